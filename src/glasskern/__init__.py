@@ -1,0 +1,1 @@
+"""Readable, certified models of tables."""

@@ -1,0 +1,1 @@
+"""The additive model: knots, priors, evidence, passes over rows, and its two estimators."""

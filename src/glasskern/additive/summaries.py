@@ -1,0 +1,54 @@
+"""What knots are chosen from: a column's distinct values and their weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glasskern.runtime.values import Floats
+
+_MAX_VALUES = 2048
+# Equal weights put the ECDF on simple fractions. An irrational offset keeps the levels off them,
+# so that rounding cannot decide which value is a quantile.
+_LEVELS = (np.arange(_MAX_VALUES - 2) + 0.5**0.5) / (_MAX_VALUES - 2)
+
+
+@dataclass(frozen=True)
+class ValueWeights:
+    """Increasing values and the weight at each. Those of a table's parts add up to the whole's."""
+
+    values: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats) -> "ValueWeights":
+        """Summarise the cells of a column that are not gaps."""
+        if len(x) and weights.min() == weights.max():  # A plain sort is several times faster.
+            x = np.sort(x)
+        else:
+            order = np.argsort(x)
+            x, weights = x[order], weights[order]
+        present = int(np.searchsorted(x, np.nan))
+        x, weights = x[:present], weights[:present]
+        is_new = np.r_[True, x[1:] != x[:-1]][:present]
+        if is_new.all():
+            return cls(x, weights)
+        starts = np.flatnonzero(is_new)
+        return cls(x[starts], np.add.reduceat(weights, starts))
+
+    def __add__(self, other: "ValueWeights") -> "ValueWeights":
+        return self.of(np.r_[self.values, other.values], np.r_[self.weights, other.weights])
+
+    def without(self, codes: Floats) -> "ValueWeights":
+        if not len(codes):
+            return self
+        kept = ~np.isin(self.values, codes)
+        return ValueWeights(self.values[kept], self.weights[kept])
+
+    def thinned(self) -> "ValueWeights":
+        """Keep both ends and exact quantiles; each takes the weight of those dropped below it."""
+        if len(self.values) <= _MAX_VALUES:
+            return self
+        cumulative = np.cumsum(self.weights)
+        quantiles = np.searchsorted(cumulative, _LEVELS * cumulative[-1])
+        kept = np.unique(np.r_[0, quantiles, len(cumulative) - 1])
+        return ValueWeights(self.values[kept], np.diff(cumulative[kept], prepend=0))

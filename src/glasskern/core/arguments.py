@@ -1,0 +1,48 @@
+"""Checks of a user's arguments. Each error names the argument, what it takes and what it got."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def check_positive(name: str, value: Any, *, also: Collection[object] = ()) -> None:
+    """Require a finite number above zero, or one of `also`."""
+    if not (_is_among(value, also) or (_is_a(value, Real) and 0 < value < math.inf)):
+        raise _refusal(name, value, "a positive number", also)
+
+
+def check_count(name: str, value: Any, *, least: int = 1, also: Collection[object] = ()) -> None:
+    """Require a whole number of at least `least`, or one of `also`."""
+    if not (_is_among(value, also) or (_is_a(value, Integral) and value >= least)):
+        wanted = "a positive whole number" if least == 1 else f"a whole number of at least {least}"
+        raise _refusal(name, value, wanted, also)
+
+
+def check_choice(name: str, value: Any, choices: Collection[object]) -> None:
+    if not _is_among(value, choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, Integral | np.bool_):
+        raise _refusal(name, value, "True or False", ())
+
+
+def check_n_jobs(value: Any) -> None:
+    if value is not None and not (_is_a(value, Integral) and value != 0):
+        raise _refusal("n_jobs", value, "a whole number other than 0", (None,))
+
+
+def _is_a(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _is_among(value: Any, choices: Collection[object]) -> bool:
+    return (value is None or isinstance(value, str)) and value in choices
+
+
+def _refusal(name: str, value: Any, wanted: str, also: Collection[object]) -> ValueError:
+    return ValueError(f"{name} must be {' or '.join([wanted, *map(repr, also)])}; got {value!r}.")

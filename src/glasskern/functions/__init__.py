@@ -1,0 +1,1 @@
+"""Fitted functions as immutable values. They evaluate; they never fit."""

@@ -1,0 +1,77 @@
+"""Axes: a column's values laid out as slots, each of which can hold one effect.
+
+A row's *position* on an axis is i + t: it counts 1 − t towards slot i and t towards slot i + 1.
+That is the hat basis. The last slot is always that of a gap.
+"""
+
+import numpy as np
+from msgspec import field
+
+from glasskern.functions.curves import Curve, LevelTable
+from glasskern.functions.lookup import find_positions
+from glasskern.runtime.values import Floats, Value, is_increasing
+
+
+class NumberAxis(Value, frozen=True, tag="numbers"):
+    """Slots: the knots, the special codes, a gap."""
+
+    knots: Floats
+    special: Floats = field(default_factory=lambda: np.empty(0))
+
+    def _check(self) -> None:
+        self._require(is_increasing(self.knots) and self.knots.size, "knots must increase")
+        self._require(is_increasing(self.special), "special codes must increase")
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) + len(self.special) + 1
+
+    @property
+    def points(self) -> Floats:
+        """The encoded value that each slot stands for."""
+        return np.concatenate([self.knots, self.special, [np.nan]])
+
+    def positions(self, x: Floats) -> Floats:
+        out = np.empty(len(x))
+        find_positions(x, self.knots, self.special, out)
+        return out
+
+    def function(self, effects: Floats) -> Curve:
+        """Join the knots' effects by straight lines, and stay flat beyond them."""
+        at_knots = effects[: len(self.knots)]
+        slopes = np.diff(at_knots) / np.diff(self.knots)
+        pieces = np.column_stack([np.r_[at_knots[0], at_knots], np.r_[0, slopes, 0]])
+        special_effects = effects[len(self.knots) : -1]
+        return Curve(self.knots, pieces, float(effects[-1]), self.special, special_effects)
+
+
+class LevelAxis(Value, frozen=True, tag="levels"):
+    """Slots: the levels, any other label, a gap."""
+
+    n_levels: int
+
+    @property
+    def size(self) -> int:
+        return self.n_levels + 2
+
+    @property
+    def points(self) -> Floats:
+        """The encoded value that each slot stands for."""
+        return np.append(np.arange(self.n_levels + 1.0), np.nan)
+
+    def positions(self, codes: Floats) -> Floats:
+        return np.fmin(codes, self.size - 1)  # fmin replaces NaN.
+
+    def function(self, effects: Floats) -> LevelTable:
+        return LevelTable(effects[:-2], float(effects[-2]), float(effects[-1]))
+
+
+Axis = NumberAxis | LevelAxis
+
+
+def slot_weights(axis: Axis, x: Floats, weights: Floats) -> Floats:
+    """The weight of the rows at each slot; a row between two knots is shared between them."""
+    share, slot = np.modf(axis.positions(x))
+    below = slot.astype(np.intp)
+    lower = np.bincount(below, weights * (1 - share), axis.size)
+    return lower + np.bincount(below + 1, weights * share, axis.size + 1)[:-1]

@@ -1,0 +1,60 @@
+"""Functions of one encoded column."""
+
+import numpy as np
+from msgspec import field
+from msgspec.structs import replace
+
+from glasskern.functions.lookup import evaluate_pieces
+from glasskern.runtime.values import Floats, Value, is_increasing
+
+
+class Curve(Value, frozen=True, tag="curve"):
+    """A piecewise polynomial, with effects of their own for a gap and for special codes.
+
+    Where i of the knots are ≤ x, the value is Σₖ pieces[i, k]·(x − knots[max(i − 1, 0)])ᵏ.
+    So the first and the last piece say how the curve goes on beyond the knots.
+    """
+
+    knots: Floats
+    pieces: Floats
+    missing: float = 0.0
+    special: Floats = field(default_factory=lambda: np.empty(0))
+    special_effects: Floats = field(default_factory=lambda: np.empty(0))
+
+    def _check(self) -> None:
+        self._require(is_increasing(self.knots) and self.knots.size, "knots must increase")
+        self._require(
+            self.pieces.ndim == 2 and self.pieces.size and len(self.pieces) == len(self.knots) + 1,
+            "there must be one more piece than knots",
+        )
+        self._require(
+            is_increasing(self.special) and self.special.shape == self.special_effects.shape,
+            "each special code needs one effect",
+        )
+
+    def __call__(self, x: Floats) -> Floats:
+        effects = evaluate_pieces(x, self.knots, self.pieces, self.missing)
+        for k in range(len(self.special)):
+            effects[x == self.special[k]] = self.special_effects[k]
+        return effects
+
+    def shifted(self, by: float) -> "Curve":
+        """The curve plus a constant. A gap and the special codes keep their effects."""
+        pieces = self.pieces.copy()
+        pieces[:, 0] += by
+        return replace(self, pieces=pieces)
+
+
+class LevelTable(Value, frozen=True, tag="levels"):
+    """One effect per level; `other` is that of any label that the schema does not list."""
+
+    effects: Floats
+    other: float
+    missing: float
+
+    def _check(self) -> None:
+        self._require(self.effects.ndim == 1, "effects must be a list of numbers")
+
+    def __call__(self, codes: Floats) -> Floats:
+        table = np.append(self.effects, (self.other, self.missing))
+        return table[np.fmin(codes, len(table) - 1).astype(np.intp)]  # fmin replaces NaN.

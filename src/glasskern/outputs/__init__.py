@@ -1,0 +1,1 @@
+"""Model files, plots and reports. They read fitted records, never a solver."""

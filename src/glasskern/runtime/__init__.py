@@ -1,0 +1,1 @@
+"""Plumbing under every layer: array types, compilation and threads."""

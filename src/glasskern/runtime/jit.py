@@ -1,0 +1,22 @@
+"""The one way to compile a loop."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, release the GIL, and cache on disk where a folder is writable.
+
+    Numba's cache misses when a compiled function is an argument, and goes stale when a callee
+    in another file changes. So a compiled function calls only those of its own file. Its
+    `parallel=True` is unsafe after a fork: use `runtime.threads` instead.
+    """
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # No writable folder: compile in each process.
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)

@@ -1,0 +1,1 @@
+"""SATURNN, its two kernels, and exact kernel logistic regression."""

@@ -1,0 +1,155 @@
+"""A column's cells, however they are stored, as numbers or as labels."""
+
+import datetime as dt
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.frames import Name
+
+Kind = Literal["number", "date", "time", "duration", "text", "code", "boolean"]
+"""How a column is read. A code is a number that stands for a category."""
+
+LEVEL_KINDS = ("text", "code", "boolean")
+
+_KIND_OF_INFERRED: dict[str, Kind] = {
+    **dict.fromkeys(("floating", "integer", "mixed-integer-float", "integer-na"), "number"),
+    **dict.fromkeys(("decimal", "empty"), "number"),
+    **dict.fromkeys(("datetime64", "datetime", "date", "period"), "date"),
+    **dict.fromkeys(("timedelta64", "timedelta"), "duration"),
+    "time": "time",
+    "boolean": "boolean",
+}
+_KIND_OF_DTYPE: dict[str, Kind] = {
+    **dict.fromkeys("fiu", "number"),
+    "b": "boolean",
+    "M": "date",
+    "m": "duration",
+}
+_SECOND = np.timedelta64(1, "s")
+
+
+def stored_kind(cells: Any, name: Name) -> Kind:
+    """The kind that a column's type of storage implies."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        kind = stored_kind(cells.cat.categories.to_series(), name)
+        return "code" if kind == "number" else kind
+    if cells.dtype.kind in _KIND_OF_DTYPE:
+        return _KIND_OF_DTYPE[cells.dtype.kind]
+    if isinstance(cells.dtype, pd.StringDtype):
+        return "text"
+    present = cells.dropna().to_numpy(dtype=object)
+    inferred = infer_dtype(present)
+    if inferred == "complex":
+        raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers.")
+    if inferred.startswith("mixed") and all(isinstance(v, Real | Decimal) for v in present):
+        return "number"
+    return _KIND_OF_INFERRED.get(inferred, "text")
+
+
+def as_numbers(cells: Any, kind: Kind, name: Name) -> Floats:
+    """Numbers as they are; dates in seconds since 1970 (UTC); times and durations in seconds."""
+    if kind == "number" and isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub":
+        return np.asarray(cells.to_numpy(), dtype=float)
+    present = cells.notna().to_numpy()
+    cells = cells[present]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.astype(cells.cat.categories.dtype)
+    stored = stored_kind(cells, name)
+    if stored == "text":
+        filled = (cells.astype(str).str.strip() != "").to_numpy()
+        present = _narrow(present, filled)
+        cells = cells[filled]
+    values = np.full(len(present), np.nan)
+    if len(cells):
+        if stored not in (kind, "text") and (stored, kind) != ("boolean", "number"):
+            raise ValueError(f"Column {name!r} should hold {kind}s, but holds {stored}s.")
+        values[present] = _CONVERTERS[kind](cells)
+        unread = np.isnan(values[present])
+        if stored == "text" and unread.any():
+            raise ValueError(
+                f"Column {name!r} should hold {kind}s, but holds {cells[unread].iloc[0]!r}."
+            )
+    return values
+
+
+def as_labels(cells: Any, kind: Kind) -> tuple[Ints, list[str | None]]:
+    """Return each cell's place in a list of labels. The last label, None, is that of a gap."""
+    try:
+        places, distinct = pd.factorize(cells)
+    except (TypeError, NotImplementedError):  # Cells such as lists cannot be hashed.
+        places, distinct = pd.factorize(cells.astype(object).map(str, na_action="ignore"))
+    labels = [label(value, kind) or None for value in distinct]
+    return np.where(places < 0, len(labels), places), [*labels, None]
+
+
+def label(value: object, kind: Kind = "text") -> str:
+    """The text by which a level is matched, so that 1, 1.0 and "1" are one level."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if kind == "boolean":
+        text = label(value)
+        return {"true": "True", "1": "True", "false": "False", "0": "False"}.get(text.lower(), text)
+    if kind == "code" and isinstance(value, str):
+        number = pd.to_numeric(value, errors="coerce")
+        return value if pd.isna(number) else label(number)
+    if isinstance(value, bool | np.bool_):
+        return str(int(value) if kind == "code" else value)
+    if isinstance(value, float | np.floating | Decimal):
+        if np.isnan(float(value)):
+            return ""
+        return str(int(value)) if float(value).is_integer() else str(float(str(value)))
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def from_seconds(seconds: float, kind: Kind) -> Any:
+    """Undo `as_numbers` for one value, to the microsecond."""
+    if kind == "number":
+        return float(seconds)
+    microseconds = round(seconds * 1e6)
+    if kind == "duration":
+        return pd.Timedelta(np.timedelta64(microseconds, "us"))
+    moment = pd.Timestamp(np.datetime64(microseconds, "us"))
+    return moment.time() if kind == "time" else moment
+
+
+def _narrow(mask: Any, within: Any) -> Any:
+    narrowed = np.zeros_like(mask)
+    narrowed[mask] = within
+    return narrowed
+
+
+def _numbers(cells: Any) -> Any:
+    try:
+        return cells.astype(float).to_numpy()  # Rounds text correctly; `to_numeric` may not.
+    except (ValueError, TypeError):
+        return pd.to_numeric(cells.astype(str), errors="coerce").to_numpy(float, na_value=np.nan)
+
+
+def _dates(cells: Any) -> Any:
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        cells = cells.dt.to_timestamp()
+    elif isinstance(cells.dtype, pd.ArrowDtype):
+        cells = cells.astype(object)
+    moments = pd.to_datetime(cells, utc=True, errors="coerce", format="ISO8601")
+    return (
+        moments.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "s")
+    ) / _SECOND
+
+
+def _durations(cells: Any) -> Any:
+    return pd.to_timedelta(cells.to_numpy(), errors="coerce").to_numpy() / _SECOND
+
+
+def _times(cells: Any) -> Any:
+    return _dates("1970-01-01T" + cells.astype(object).astype(str))
+
+
+_CONVERTERS = {"number": _numbers, "date": _dates, "duration": _durations, "time": _times}

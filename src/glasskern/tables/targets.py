@@ -1,0 +1,95 @@
+"""Targets and weights: checked, and turned into numbers."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import as_numbers, stored_kind
+from glasskern.tables.frames import as_series, as_table
+
+Label = bool | int | float | str
+
+
+def target_series(y: Any, n_rows: int, reader: str) -> Any:
+    """Return y as a series with one cell per row; its name is that of y, or "y"."""
+    if y is None:
+        raise ValueError(f"{reader} requires y to be passed, but the target y is None.")
+    name = getattr(y, "name", None)
+    if len(_shape(y)) != 1:
+        table = as_table(y) if len(_shape(y)) == 2 else y
+        name = next(iter(getattr(table, "columns", ())), None)
+        y = column_or_1d(table, warn=True)
+    series = as_series(y).rename("y" if name in (None, "") else str(name))
+    if len(series) != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but the target has {len(series):,}.")
+    return series
+
+
+def numeric_target(y: Any) -> Floats:
+    _refuse_gaps(y.isna().to_numpy(), y.name)
+    values = as_numbers(y, "number", y.name)
+    _refuse_gaps(np.isnan(values), y.name)
+    if np.isinf(values).any():
+        raise ValueError(f"The target {y.name!r} contains infinity (inf).")
+    return values
+
+
+def class_target(y: Any) -> tuple[Floats, tuple[Label, ...]]:
+    """Return each row's class, as a place among the sorted labels, and those labels."""
+    _refuse_gaps(y.isna().to_numpy(), y.name)
+    kind = stored_kind(y, y.name)
+    if kind == "number" and (numeric_target(y) % 1).any():
+        raise ValueError(
+            f"Unknown label type: the target {y.name!r} is continuous, and a classifier needs "
+            "classes. AdditiveRegressor predicts numbers."
+        )
+    places, distinct = y.factorize()
+    labels = [value.item() if isinstance(value, np.generic) else value for value in distinct]
+    _refuse_gaps(np.array([value == "" for value in labels])[places], y.name)
+    types = {str if isinstance(value, str) else isinstance(value, int | float) for value in labels}
+    if types not in ({str}, {True}):
+        raise ValueError(
+            f"Unknown label type: the classes in {y.name!r} must be all text, or all whole numbers "
+            f"or booleans, but they include {labels[:4]!r}."
+        )
+    if len(labels) < 2:
+        raise ValueError(
+            f"The target {y.name!r} has only one class, {labels[0]!r}; a classifier needs two."
+        )
+    order = sorted(range(len(labels)), key=labels.__getitem__)
+    return np.argsort(order).astype(float)[places], tuple(labels[i] for i in order)
+
+
+def row_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    if _shape(sample_weight) != (n_rows,):
+        raise ValueError(
+            f"sample_weight needs one number for each of the {n_rows:,} rows, but its shape is "
+            f"{_shape(sample_weight)}."
+        )
+    name = getattr(sample_weight, "name", None) or "sample_weight"
+    weights = as_numbers(as_series(sample_weight), "number", name)
+    for fault, rows in (("a gap or infinity", ~np.isfinite(weights)), ("negative", weights < 0)):
+        if rows.any():
+            raise ValueError(f"The weight in {name!r} is {fault} in {_count(rows)}.")
+    if not weights.any():
+        raise ValueError(f"Every weight in {name!r} is zero, which leaves no rows.")
+    return weights
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    return tuple(values.shape if hasattr(values, "shape") else np.asarray(values).shape)
+
+
+def _refuse_gaps(gaps: Any, name: str) -> None:
+    if gaps.any():
+        raise ValueError(f"The target {name!r} has a gap (NaN) in {_count(gaps)}. Drop such rows.")
+
+
+def _count(rows: Any) -> str:
+    return f"{rows.sum():,} row{'s' * int(rows.sum() > 1)}, first at position {rows.argmax():,}"
