@@ -1,0 +1,70 @@
+"""Dates, times of day and durations as people write them."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
+
+LIKE_A_DATE = (
+    r"(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d|(?:19|20)\d\d-(?:0\d|1[0-2])"
+    rf"|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} (?:\d{{1,2}},? )?\d{{4}})(?:,?[ T]\d.*)?"
+)
+LIKE_A_TIME = _CLOCK
+LIKE_A_DURATION = r"-?\d+ days?(?:,? \+?\d+:\d\d:\d\d(?:\.\d+)?)?|\d+:\d\d:\d\d(?:\.\d+)?"
+
+# Years of two digits are left to --date-format, since their century would be a guess.
+_FORMATS = (
+    *(mark.join(("%d", "%m", "%Y")) for mark in "/.-"),
+    *(mark.join(("%m", "%d", "%Y")) for mark in "/.-"),
+    *(form for b in ("%b", "%B") for form in (f"%d {b} %Y", f"%d-{b}-%Y", f"{b} %Y")),
+    *(form for b in ("%b", "%B") for form in (f"{b} %d, %Y", f"{b} %d %Y")),
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+)
+_CLOCK_FORMATS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p")
+
+
+def date_readings(words: Any, date_format: str | None) -> dict[str, Any]:
+    """The words as moments in each format that they may have, with NaT where it does not fit."""
+    readings = {date_format: read_dates(words, date_format)} if date_format else {}
+    iso = read_dates(words.where(words.str.match(r"\d{4}-")), "ISO8601")
+    for whole in (*readings.items(), ("%Y-%m-%d", iso)):
+        if whole[1].notna().all():
+            return dict([whole])
+    parts = words.str.extract(rf"^(.*?)(?:,? ({_CLOCK}))?$", flags=re.IGNORECASE | re.DOTALL)
+    since_midnight = _clock(parts[1].fillna("0:00")) - pd.Timestamp("1900-01-01")
+    for form in [date_format] if date_format else _FORMATS:
+        if read_dates(parts[0].head(50), form).notna().any():
+            readings[form] = read_dates(parts[0], form) + since_midnight
+    if date_format:
+        readings[date_format] = read_dates(words, date_format).fillna(readings[date_format])
+    return readings | {"%Y-%m-%d": iso}
+
+
+def read_dates(words: Any, form: str) -> Any:
+    """Moments in UTC, where a word names its zone."""
+    try:
+        moments = pd.to_datetime(words, format=form, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise ValueError(f"--date-format {form!r} cannot be used: {error}.") from None
+    return moments.dt.tz_localize(None).dt.as_unit("us")
+
+
+def read_times(words: Any) -> Any:
+    return _clock(words).dt.time
+
+
+def read_durations(words: Any) -> Any:
+    # pandas would take a bare number as nanoseconds.
+    return pd.to_timedelta(words.where(words.str.contains("[a-zA-Z:]")), errors="coerce")
+
+
+def _clock(words: Any) -> Any:
+    words = words.str.replace(" ", "", regex=False)
+    moments = read_dates(words, _CLOCK_FORMATS[0])
+    for form in _CLOCK_FORMATS[1:]:
+        moments = moments.fillna(read_dates(words[moments.isna()], form))
+    return moments
