@@ -1,0 +1,144 @@
+"""The model file: one JSON object, which holds data and never code.
+
+Its keys are `format`, `version`, `checksum` and `model`. The model is an estimator's name, its
+arguments and its fitted record, whose fields are those of the classes in `core.records`.
+"""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from sklearn.base import is_classifier
+
+from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
+from glasskern.core.estimator import Estimator, fitted_record
+from glasskern.core.records import AdditiveRecord
+from glasskern.outputs.stored_arguments import Stored, restore, store
+from glasskern.outputs.writing import FilePath, replacing
+from glasskern.runtime.values import Floats, Value
+from glasskern.saturnn.logistic import KernelLogisticClassifier
+
+FORMAT = "glasskern-model"
+VERSION = 1
+
+# All that a file can name. A new estimator joins the table, and a new record the union.
+ESTIMATORS: dict[str, type[Estimator[Any]]] = {
+    "AdditiveClassifier": AdditiveClassifier,
+    "AdditiveRegressor": AdditiveRegressor,
+    "KernelLogisticClassifier": KernelLogisticClassifier,
+}
+AnyRecord = AdditiveRecord
+
+
+class SavedModel(Value, frozen=True):
+    estimator: str
+    arguments: dict[str, Stored]
+    record: AnyRecord
+
+
+def save(model: Any, path: FilePath) -> None:
+    """Write a fitted estimator to one JSON file. If that fails, an old file stays whole."""
+    record = fitted_record(model)
+    name = type(model).__name__
+    if ESTIMATORS.get(name) is not type(model):
+        raise TypeError(f"A model file cannot hold a {name}, only {', '.join(ESTIMATORS)}.")
+    arguments = {key: store(value, key) for key, value in model.get_params(deep=False).items()}
+    saved = {"estimator": name, "arguments": arguments, "record": record}
+    content = msgspec.to_builtins(saved, enc_hook=_from_numpy)
+    try:
+        checksum = _checksum(content)
+    except ValueError:
+        raise ValueError("The model holds NaN or infinity, so it cannot be saved.") from None
+    document = {"format": FORMAT, "version": VERSION, "checksum": checksum, "model": content}
+    with replacing(path) as file:
+        file.write(msgspec.json.encode(document))
+        file.write(b"\n")
+
+
+def load(path: FilePath) -> Any:
+    """Read back an estimator that `save` wrote. No code in the file is run.
+
+    Raises:
+        ValueError: The file is not a model, is cut short or edited, or is from a newer version.
+    """
+    shown = repr(os.fspath(path))
+    content = _verified(_parsed(Path(path).read_bytes(), shown), shown)
+    try:
+        return _rebuilt(content)
+    except (ValueError, TypeError, msgspec.ValidationError) as error:
+        raise ValueError(
+            f"{shown} holds a model that this version of glasskern cannot read ({error}). "
+            "If a newer version wrote it, upgrade glasskern."
+        ) from None
+
+
+def _parsed(data: bytes, shown: str) -> dict[str, Any]:
+    # An editor may have added a byte-order mark, or saved the text as UTF-16.
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    try:
+        document = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        if not text.strip():
+            raise ValueError(f"{shown} is empty, so it holds no model.") from None
+        if re.search(rf'"format"\s*:\s*"{FORMAT}"', text):
+            raise ValueError(f"{shown} is cut short or damaged ({error}).") from None
+        document = None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{shown} is not a glasskern model file.")
+    return document
+
+
+def _verified(document: dict[str, Any], shown: str) -> Any:
+    version = document.get("version")
+    # The version comes first, as a later one may have another kind of checksum.
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{shown} is from a newer version of glasskern: its format is version {version}, and "
+            f"this one reads up to {VERSION}. Upgrade glasskern."
+        )
+    content = document.get("model")
+    whole = {"format": FORMAT, "version": VERSION, "checksum": _checksum(content), "model": content}
+    if document != whole:
+        raise ValueError(
+            f"{shown} was edited or damaged after it was saved: it does not match its checksum."
+        )
+    return content
+
+
+def _rebuilt(content: Any) -> Any:
+    saved = msgspec.convert(content, SavedModel, dec_hook=_to_array)
+    if saved.estimator not in ESTIMATORS:
+        raise ValueError(f"there is no estimator {saved.estimator!r}")
+    arguments = {name: restore(value) for name, value in saved.arguments.items()}
+    model = ESTIMATORS[saved.estimator](**arguments)
+    if is_classifier(model) != bool(saved.record.classes):
+        raise ValueError(f"its record is not that of {saved.estimator}")
+    return model._adopt(saved.record)
+
+
+def _checksum(content: Any) -> str:
+    """Of the values, not of their layout. It shows accidents and edits; it is no signature."""
+    # The standard library's spelling of numbers is stable across releases, and it refuses NaN,
+    # which msgspec would write as null.
+    canonical = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"
+
+
+def _from_numpy(value: object) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise NotImplementedError(f"A model file cannot hold a {type(value).__name__}.")
+
+
+def _to_array(_: type, value: Any) -> Floats:
+    """Arrays are nested lists. NumPy alone would take null for NaN, and "1" for 1."""
+    nested: Any = list[float]
+    first = value
+    while isinstance(first, list) and first and isinstance(first := first[0], list):
+        nested = list[nested]
+    return np.array(msgspec.convert(value, nested), dtype=float)
