@@ -1,0 +1,85 @@
+"""How well a model predicts a table, in the measures that suit its task."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+from sklearn.metrics import roc_auc_score
+
+from glasskern.core.estimator import fitted_record
+from glasskern.core.losses import Logistic
+from glasskern.core.records import Record
+from glasskern.core.training import weighted_rows
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind, as_labels, label
+from glasskern.tables.targets import Label, numeric_target, target_series
+
+MEANINGS = {
+    "log-loss": "How surprising the outcomes are, given the probabilities. Lower is better.",
+    "AUC": "The chance that a row of the class is ranked above one that is not. Higher is better.",
+    "accuracy": "The share of rows whose likelier class is the true one. Higher is better.",
+    "RMSE": "The root mean squared error, in the target's units. Lower is better.",
+    "R²": "The share of the target's variance that is explained. Higher is better.",
+}
+
+
+def held_out_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
+    """Log-loss, AUC and accuracy for a classifier; RMSE and R² for a regressor.
+
+    A score that the rows leave undefined is left out: AUC for one class, R² for a constant y.
+    """
+    record = fitted_record(model)
+    rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    if not record.classes:
+        return _number_scores(truth, model.predict(rows), weights)
+    log_odds = model.decision_function(rows)
+    scores = {"log-loss": float(weights @ Logistic()(truth, log_odds).value)}
+    if np.ptp(truth):
+        scores["AUC"] = float(roc_auc_score(truth, log_odds, sample_weight=weights))
+    return scores | {"accuracy": float(weights @ (truth == (log_odds > 0)))}
+
+
+def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
+    """The same scores for the best constant prediction: the mean or class share of these rows."""
+    record = fitted_record(model)
+    _, truth, weights = _scored_rows(record, X, y, sample_weight)
+    if not record.classes:
+        return _number_scores(truth, weights @ truth, weights)
+    shares = np.array([weights @ (1 - truth), weights @ truth])
+    ranking = {"AUC": 0.5} if np.ptp(truth) else {}
+    return {"log-loss": float(entr(shares).sum()), **ranking, "accuracy": float(shares.max())}
+
+
+def _scored_rows(record: Record, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats, Floats]:
+    """The rows that count, their target as numbers, and weights that sum to 1."""
+    rows, weights, kept = weighted_rows(X, sample_weight)
+    target = target_series(y, len(kept), "Scoring")[kept]
+    truth = _class_places(target, record.classes) if record.classes else numeric_target(target)
+    return rows, truth, weights / weights.sum()
+
+
+def _class_places(y: Any, classes: tuple[Label, ...]) -> Floats:
+    """Classes match as levels do, so that 1, 1.0 and "1" are one class."""
+    first = classes[0]
+    kind: Kind = (
+        "boolean" if isinstance(first, bool) else "text" if isinstance(first, str) else "code"
+    )
+    known = [label(value, kind) for value in classes]
+    places, labels = as_labels(y, kind)
+    for text in (labels[place] for place in np.unique(places)):
+        if text is None:
+            raise ValueError(f"The target {y.name!r} has a gap (NaN). Drop such rows.")
+        if text not in known:
+            raise ValueError(
+                f"The target {y.name!r} holds {text!r}, but the model's classes are "
+                f"{' and '.join(map(repr, classes))}."
+            )
+    return np.array([np.nan if text is None else known.index(text) for text in labels])[places]
+
+
+def _number_scores(y: Floats, predicted: Any, weights: Floats) -> dict[str, float]:
+    error = weights @ (y - predicted) ** 2
+    scores = {"RMSE": float(np.sqrt(error))}
+    if np.ptp(y):
+        scores["R²"] = float(1 - error / (weights @ (y - weights @ y) ** 2))
+    return scores
