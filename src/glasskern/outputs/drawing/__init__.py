@@ -1,0 +1,1 @@
+"""All that imports matplotlib. Import it only inside the function that draws."""

@@ -1,0 +1,108 @@
+"""The look of every figure, and the figure that keeps it."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+
+INK, MUTED, RULE = "#1c2733", "#5b6875", "#e6eaee"
+EFFECT, ASIDE, WEIGHT = "#1769aa", "#c2610c", "#c3ccd5"
+
+LETTER = 0.075
+"""The width of a letter of a tick label, in inches."""
+
+_STYLE = {
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,  # A user's "$x$" is text.
+    "axes.edgecolor": WEIGHT,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.formatter.limits": (-4, 6),
+    "grid.color": RULE,
+    "xtick.color": WEIGHT,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "ytick.major.size": 0,
+}
+_CJK_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Hiragino Sans",
+    "PingFang SC",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "WenQuanYi Zen Hei",
+)
+
+
+class Box(NamedTuple):
+    """A rectangle, in inches from the figure's lower left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    def inset(self, left: float = 0, bottom: float = 0, right: float = 0, top: float = 0) -> "Box":
+        width, height = self.width - left - right, self.height - bottom - top
+        return Box(self.x + left, self.y + bottom, width, height)
+
+
+class Canvas(Figure):
+    """Laid out in inches, since a layout engine takes seconds on a grid of terms."""
+
+    def axes_in(self, box: Box) -> Axes:
+        width, height = self.get_size_inches()
+        return self.add_axes(
+            (box.x / width, box.y / height, box.width / width, box.height / height)
+        )
+
+    def write(self, x: float, y: float, text: str, **style: Any) -> None:
+        width, height = self.get_size_inches()
+        self.text(x / width, y / height, text, **style)
+
+    # Ticks are made and text is measured only when the user draws, so the style must hold then.
+    def draw(self, renderer: Any) -> None:
+        with styled():
+            super().draw(renderer)
+
+    def get_tightbbox(self, *args: Any, **kwargs: Any) -> Any:
+        with styled():
+            return super().get_tightbbox(*args, **kwargs)
+
+    def _repr_png_(self) -> bytes:
+        """A notebook has no other way to show a figure until pyplot has been imported."""
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our style in place of the user's, which still decides how a file is written."""
+    of_files = ("svg.", "pdf.", "ps.", "pgf.")
+    kept = {
+        key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key.startswith(of_files)
+    }
+    style: Any = ["default", kept, _STYLE, {"font.family": _fonts()}]
+    with matplotlib.style.context(style), warnings.catch_warnings():
+        # A letter that no installed font has is drawn as a box, which says as much.
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
+        yield
+
+
+@cache
+def _fonts() -> list[str]:
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]
