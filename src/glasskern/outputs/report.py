@@ -1,0 +1,76 @@
+"""The report: one HTML file that needs no network, for a reader who does not run Python."""
+
+from typing import Any
+
+from glasskern.core.estimator import fitted_record
+from glasskern.core.records import AdditiveRecord
+from glasskern.outputs import report_facts, wording
+from glasskern.outputs.views import by_importance, effect_range, term_view
+from glasskern.outputs.writing import FilePath, replacing
+
+
+def report(
+    model: Any, path: FilePath, X: Any = None, y: Any = None, *, sample_weight: Any = None
+) -> None:
+    """Write what the model predicts, its certificate, how it reads each column, and its curves.
+
+    Given X and y, the report adds the model's scores on those rows, beside those of a constant
+    prediction. Give rows that the model was not fitted on. `sample_weight` weights those rows.
+    """
+    record = fitted_record(model)
+    if (X is None) != (y is None):
+        given, absent = ("y", "X") if X is None else ("X", "y")
+        raise ValueError(f"report got {given} without {absent}; it needs both to score the model.")
+    if X is None and sample_weight is not None:
+        raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
+    facts = {
+        "record": record,
+        "estimator": type(model).__name__,
+        "settings": report_facts.settings(model),
+        "columns": report_facts.columns(record),
+        "scoring": None if X is None else report_facts.scoring(model, X, y, sample_weight),
+    }
+    match record:
+        case AdditiveRecord():
+            page = _render("additive.html", facts | _additive_facts(record))
+        case _:
+            raise TypeError(f"There is no report for {type(model).__name__}.")
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _additive_facts(record: AdditiveRecord) -> dict[str, Any]:
+    from glasskern.outputs.drawing import figures, svg  # Matplotlib is slow to import.
+
+    score, order = record.scores[0], by_importance(record)
+    views = [term_view(record, position) for position in order]
+    effects = effect_range(views)
+    terms = [
+        {
+            "id": f"term-{position}",
+            "view": view,
+            "profile": score.profiles[position],
+            "svg": svg.inline_svg(figures.bare_panel(view, effects), f"term-{position}"),
+        }
+        for position, view in zip(order, views, strict=True)
+    ]
+    return {
+        "terms": terms,
+        "intercept": score.function.intercept,
+        "unit": wording.effect_unit(record),
+    }
+
+
+def _render(template: str, facts: dict[str, Any]) -> str:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("glasskern.outputs"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = ("bound", "cell", "counted", "in_column", "number", "percent")
+    environment.filters.update({name: getattr(wording, name) for name in filters})
+    return environment.get_template(template).render(facts)

@@ -1,0 +1,90 @@
+"""What the report says of any model, as plain values for its templates."""
+
+from typing import Any
+
+import numpy as np
+
+from glasskern.core import reading
+from glasskern.core.records import AdditiveRecord, Record
+from glasskern.core.training import weighted_rows
+from glasskern.outputs import wording
+from glasskern.outputs.scores import MEANINGS, constant_scores, held_out_scores
+from glasskern.outputs.stored_arguments import restore, store
+from glasskern.tables.schema import Column
+
+_READ_AS = {
+    "number": "numbers",
+    "date": "dates",
+    "time": "times of day",
+    "duration": "durations",
+    "text": "categories",
+    "code": "numbered categories",
+    "boolean": "true or false",
+}
+_LETTERS_OF_LEVELS = 60
+
+
+def settings(model: Any) -> dict[str, str]:
+    return {name: repr(_plain(value)) for name, value in model.get_params(deep=False).items()}
+
+
+def columns(record: Record) -> list[dict[str, str]]:
+    return [
+        {"name": wording.title(c.name), "kind": _READ_AS[c.kind], "details": _details(c, record)}
+        for c in record.schema.columns
+    ]
+
+
+def scoring(model: Any, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+    scores = held_out_scores(model, X, y, sample_weight)
+    constant = constant_scores(model, X, y, sample_weight)
+    return {
+        "n_rows": len(weighted_rows(X, sample_weight)[0]),
+        "weighted": sample_weight is not None,
+        "scores": [(name, scores[name], constant[name], MEANINGS[name]) for name in scores],
+    }
+
+
+def _details(column: Column, record: Record) -> str:
+    parts = []
+    if column.levels:
+        parts.append(f"{wording.counted(len(column.levels), 'level')}: {_first(column.levels)}")
+    if column.pooled:
+        parts.append(f"{wording.counted(column.pooled, 'rare level')} pooled as “(other)”")
+    parts += _seen_in_training(column, record)
+    if column.special:
+        parts.append(f"special codes: {', '.join(map(wording.cell, column.special))}")
+    return "; ".join(parts)
+
+
+def _first(levels: tuple[str, ...]) -> str:
+    named = [f"“{wording.one_line(level, 40)}”" for level in levels]
+    room = int((np.cumsum([len(name) for name in named]) <= _LETTERS_OF_LEVELS).sum())
+    return ", ".join(named[:room]) + " and more" * (room < len(named))
+
+
+def _seen_in_training(column: Column, record: Record) -> list[str]:
+    if not isinstance(record, AdditiveRecord):
+        return []
+    frame = reading.curve_frame(record, reading.term_position(record, column.name))
+    values = frame[frame["kind"] == "value"]
+    parts = []
+    if not column.has_levels and values["weight"].any():
+        ends = [values["value"].iloc[end] for end in (0, -1)]
+        low, high = (wording.cell(end) for end in ends)
+        if column.kind == "number":  # Few digits, but enough to tell the ends apart.
+            digits = 4 if abs(ends[1]) < 100 * (ends[1] - ends[0]) else 12
+            low, high = (wording.number(end, digits) for end in ends)
+        parts.append(f"always {low}" if len(values) == 1 else f"{low} to {high}")
+    if missing := frame["weight"][frame["kind"] == "missing"].sum():
+        parts.append(f"{wording.percent(missing / frame['weight'].sum())} missing")
+    return parts
+
+
+def _plain(value: Any) -> Any:
+    """The argument as a user would type it, the same before saving and after loading."""
+    try:
+        value = restore(store(value, ""))
+    except ValueError:
+        return value
+    return value.tolist() if isinstance(value, np.ndarray) else value
