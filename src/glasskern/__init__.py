@@ -1,1 +1,47 @@
 """Readable, certified models of tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
+    from glasskern.core.certificate import Certificate
+    from glasskern.outputs.model_file import load, save
+    from glasskern.outputs.plots import plot
+    from glasskern.outputs.report import report
+    from glasskern.saturnn.expected import expected_kernel
+    from glasskern.saturnn.logistic import KernelLogisticClassifier
+
+__all__ = [
+    "AdditiveClassifier",
+    "AdditiveRegressor",
+    "Certificate",
+    "KernelLogisticClassifier",
+    "expected_kernel",
+    "load",
+    "plot",
+    "report",
+    "save",
+]
+
+# Names load on first use, so that the command starts without the libraries it does not need.
+_MODULES = {
+    "additive.estimators": ("AdditiveClassifier", "AdditiveRegressor"),
+    "core.certificate": ("Certificate",),
+    "outputs.model_file": ("load", "save"),
+    "outputs.plots": ("plot",),
+    "outputs.report": ("report",),
+    "saturnn.expected": ("expected_kernel",),
+    "saturnn.logistic": ("KernelLogisticClassifier",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"glasskern.{module}"), name)
+    raise AttributeError(f"module 'glasskern' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

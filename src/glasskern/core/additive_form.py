@@ -51,12 +51,9 @@ class AdditiveForm(Estimator[AdditiveRecord]):
         for term in record.scores[0].function.terms:
             j, curve = term.columns[0], term.function
             column = record.schema.columns[j]
-            is_flat_date = (
-                column.kind == "date"
-                and isinstance(curve, Curve)
-                and not curve.pieces[-1, 1:].any()
-            )
-            if is_flat_date and (matrix[:, j] > (last := curve.knots[-1])).any():
+            if column.kind != "date" or not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
+                continue
+            if (matrix[:, j] > (last := curve.knots[-1])).any():
                 warnings.warn(
                     f"Column {column.name!r} has dates past {from_seconds(last, 'date')}, the last "
                     "one in training. Its curve is flat there: no trend is carried on.",

@@ -32,6 +32,7 @@ class Loss(Protocol):
     link: ClassVar[Link]
     has_dispersion: ClassVar[bool]
     """Whether the noise has a scale that must be estimated."""
+    is_quadratic: ClassVar[bool]
 
     def __call__(self, y: Floats, f: Floats) -> Derivatives: ...
 
@@ -42,6 +43,7 @@ class Gaussian:
 
     link: ClassVar[Link] = "identity"
     has_dispersion: ClassVar[bool] = True
+    is_quadratic: ClassVar[bool] = True
 
     def __call__(self, y: Floats, f: Floats) -> Derivatives:
         residual = y - f
@@ -54,6 +56,7 @@ class Logistic:
 
     link: ClassVar[Link] = "logit"
     has_dispersion: ClassVar[bool] = False
+    is_quadratic: ClassVar[bool] = False
 
     def __call__(self, y: Floats, f: Floats) -> Derivatives:
         # Written in e^(−|f|), which cannot overflow and keeps tiny losses exact.

@@ -74,4 +74,5 @@ def slot_weights(axis: Axis, x: Floats, weights: Floats) -> Floats:
     share, slot = np.modf(axis.positions(x))
     below = slot.astype(np.intp)
     lower = np.bincount(below, weights * (1 - share), axis.size)
-    return lower + np.bincount(below + 1, weights * share, axis.size + 1)[:-1]
+    upper = np.bincount(below + 1, weights * share, axis.size + 1)[:-1]
+    return np.add(lower, upper, dtype=float)

@@ -1,0 +1,93 @@
+"""Choosing the smoothing: the θ under which the data are likeliest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from glasskern.additive.newton import Iterate, State, descend
+from glasskern.additive.priors import Prior
+from glasskern.core.progress import Progress
+from glasskern.runtime.values import Floats
+
+_MAX_STEPS = 30
+_SMALL_GAIN = 0.02
+# Separated classes would push θ up for ever, and pure noise down.
+_THETA_RANGE = (1e-10, 100.0)
+# Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
+_LEAST_DISPERSION = 1e-6
+
+
+def choose_smoothing(state: State, n_rows: float, progress: Progress) -> State:
+    """Alternate Newton steps on the coefficients with steps on log θ and the dispersion."""
+    for step in range(1, _MAX_STEPS + 1):
+        progress(f"smoothing: step {step}")
+        current = _near_optimum(state)
+        thetas, gain = _updated_thetas(state, current)
+        dispersion = state.dispersion
+        if state.likelihood.loss.has_dispersion:
+            spare_rows = max(n_rows - current.posterior.degrees_of_freedom.sum(), 1)
+            dispersion = max(current.point.pearson / spare_rows, _LEAST_DISPERSION)
+        curvature = state.curvature.refreshed(state.likelihood, current.point.coefficients)
+        is_settled = (
+            gain < _SMALL_GAIN
+            and abs(np.log(dispersion / state.dispersion)) < 0.01
+            and curvature is state.curvature
+        )
+        state = State(state.likelihood, state.priors, thetas, dispersion, curvature, current.point)
+        if is_settled:
+            break
+    return state
+
+
+def smoothed(state: State, factor: float) -> State:
+    """Divide every θ but the intercept's by the factor."""
+    return replace(state, thetas=[state.thetas[0], *(theta / factor for theta in state.thetas[1:])])
+
+
+def evidence_step(
+    fit: Floats, freedom: Floats, offset: Floats | None = None
+) -> tuple[Floats, float]:
+    """The step in ρ = log θ, and about twice the log evidence that it gains.
+
+    With fit = θ·aᵀKa, freedom = θ·tr(PK), and offset = ρ − ρ̄ the distance from the mean of the
+    parts of the same kind, towards which each is drawn, the step is
+
+        clip([½(fit − freedom) − ¼·offset] / [½·max(fit, freedom) + ¼], −2, 2)
+    """
+    slope = (fit - freedom) / 2 - (0 if offset is None else offset / 4)
+    step = np.clip(slope / (np.maximum(fit, freedom) / 2 + 0.25), -2, 2)
+    return step, float(np.sum(slope * step))
+
+
+def _near_optimum(state: State) -> Iterate:
+    posterior = state.posterior()
+    current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
+    for current in islice(descend(state.likelihood, current), 1):  # noqa: B007, B020
+        pass
+    return current
+
+
+def _updated_thetas(state: State, current: Iterate) -> tuple[list[Floats], float]:
+    fit, freedom = _part_statistics(state.priors, current)
+    theta = np.concatenate(state.thetas)
+    rho = np.log(theta)
+    _, kind = np.unique([k for prior in state.priors for k in prior.kinds], return_inverse=True)
+    offset = rho - (np.bincount(kind, rho) / np.bincount(kind))[kind]
+    free = np.arange(len(theta)) > 0  # The intercept's prior is fixed.
+    free &= ~((theta >= _THETA_RANGE[1]) & (fit > freedom + offset / 2 / theta))
+    step, gain = evidence_step((theta * fit)[free], (theta * freedom)[free], offset[free])
+    theta[free] = np.clip(theta[free] * np.exp(step), *_THETA_RANGE)
+    return np.split(theta, np.cumsum([len(prior.kinds) for prior in state.priors])[:-1]), gain
+
+
+def _part_statistics(priors: Sequence[Prior], current: Iterate) -> tuple[Floats, Floats]:
+    """aᵀKa and tr(PK) for each part K, with a = Σ⁻¹·coefficients and P = (I + HΣ)⁻¹H."""
+    posterior, fits, freedoms = current.posterior, [], []
+    for j, prior in enumerate(priors):
+        dual = prior.basis.T @ posterior.terms[j].dual
+        a = dual @ current.z[posterior.spans[j]]
+        fits.append(prior.parts @ a @ a)
+        freedoms.append(np.tensordot(prior.parts, dual @ posterior.resolved[j] @ dual.T))
+    return np.concatenate(fits), np.concatenate(freedoms)

@@ -1,0 +1,68 @@
+"""Compiled loops over rows in the hat basis.
+
+`positions` is columns × rows (see `functions.axes`), and column j's slots begin at `starts[j]`.
+A row on a column's last slot touches the next one with weight 0, so vectors and matrices carry
+one spare entry at their end. Unsigned indices spare Numba its check for negative ones.
+"""
+
+import numpy as np
+from numpy import uint64
+
+from glasskern.runtime.jit import compiled
+from glasskern.runtime.values import Floats, Ints
+
+
+@compiled
+def add_scores(positions: Floats, starts: Ints, coefficients: Floats, scores: Floats) -> None:
+    """scores += B·coefficients"""
+    for j in range(len(positions)):
+        column, values = positions[j], coefficients[starts[j] :]
+        for i in range(len(column)):
+            slot = np.int32(column[i])
+            left = values[uint64(slot)]
+            scores[i] += left + (column[i] - slot) * (values[uint64(slot + 1)] - left)
+
+
+@compiled
+def add_slot_sums(positions: Floats, starts: Ints, per_row: Floats, sums: Floats) -> None:
+    """sums += Bᵀ·per_row"""
+    for j in range(len(positions)):
+        column, totals = positions[j], sums[starts[j] :]
+        for i in range(len(column)):
+            slot = np.int32(column[i])
+            right = (column[i] - slot) * per_row[i]
+            totals[uint64(slot)] += per_row[i] - right
+            totals[uint64(slot + 1)] += right
+
+
+@compiled
+def add_bands(positions: Floats, starts: Ints, weights: Floats, bands: Floats) -> None:
+    """Add each column's own block of BᵀWB, which is tridiagonal: bands[s] is entries (s, s:s+2)."""
+    for j in range(len(positions)):
+        column, own = positions[j], bands[starts[j] :]
+        for i in range(len(column)):
+            slot = np.int32(column[i])
+            share = column[i] - slot
+            left = weights[i] * (1 - share)
+            own[uint64(slot), 0] += left * (1 - share)
+            own[uint64(slot), 1] += left * share
+            own[uint64(slot + 1), 0] += weights[i] * share * share
+
+
+@compiled
+def add_crossings(positions: Floats, starts: Ints, weights: Floats, gram: Floats) -> None:
+    """Add the blocks of BᵀWB that lie above the columns' own."""
+    for j in range(len(positions)):
+        for k in range(j + 1, len(positions)):
+            first, second = positions[j], positions[k]
+            top, side = starts[j], starts[k]
+            for i in range(len(first)):
+                row, column = np.int32(first[i]), np.int32(second[i])
+                lower = weights[i] * (first[i] - row)
+                upper = weights[i] - lower
+                share = second[i] - column
+                r, c = uint64(top + row), uint64(side + column)
+                gram[r, c] += upper - upper * share
+                gram[r, c + uint64(1)] += upper * share
+                gram[r + uint64(1), c] += lower - lower * share
+                gram[r + uint64(1), c + uint64(1)] += lower * share

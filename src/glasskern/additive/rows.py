@@ -1,0 +1,79 @@
+"""The training rows, which the solver sees only through passes whose results add up."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Generic, Protocol, TypeVar
+
+from glasskern.additive.summaries import ValueWeights
+from glasskern.runtime.threads import map_in_order, row_blocks
+from glasskern.runtime.values import Floats
+
+Part = TypeVar("Part", covariant=True)
+Result = TypeVar("Result")
+
+# A part's Hessian is large, so parts are few. Their size must not depend on the threads.
+_MOST_PARTS = 8
+_LEAST_ROWS = 16_384
+
+
+@dataclass(frozen=True)
+class RawPart:
+    """Some rows of an encoded table."""
+
+    X: Floats
+    y: Floats
+    weights: Floats
+
+
+class Rows(Protocol[Part]):
+    def map(self, function: Callable[[Part], Result]) -> "Rows[Result]":
+        """The rows with `function` applied to each part."""
+
+    def total(self, function: Callable[[Part], Result]) -> Result:
+        """One pass: the sum of `function` over the parts, in order."""
+
+
+class Table(Rows[RawPart], Protocol):
+    def value_weights(
+        self, columns: Sequence[int], skipped: Sequence[Floats]
+    ) -> list[ValueWeights]:
+        """Each column's thinned summary, without its `skipped` codes."""
+
+
+@dataclass(frozen=True)
+class LocalRows(Generic[Part]):
+    """Parts in this process, worked on by threads."""
+
+    parts: Sequence[Part]
+    n_jobs: int | None
+
+    def map(self, function: Callable[[Part], Result]) -> "LocalRows[Result]":
+        return LocalRows(list(map_in_order(function, self.parts, self.n_jobs)), self.n_jobs)
+
+    def total(self, function: Callable[[Part], Result]) -> Result:
+        results: Any = map_in_order(function, self.parts, self.n_jobs)
+        total: Result = reduce(operator.iadd, results)
+        return total
+
+
+@dataclass(frozen=True)
+class LocalTable(LocalRows[RawPart]):
+    whole: RawPart
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, weights: Floats, n_jobs: int | None = None) -> "LocalTable":
+        size = max(_LEAST_ROWS, -(-len(X) // _MOST_PARTS))
+        parts = [RawPart(X[rows], y[rows], weights[rows]) for rows in row_blocks(len(X), size)]
+        return cls(parts, n_jobs, RawPart(X, y, weights))
+
+    def value_weights(
+        self, columns: Sequence[int], skipped: Sequence[Floats]
+    ) -> list[ValueWeights]:
+        def summarise(job: tuple[int, Floats]) -> ValueWeights:
+            whole = ValueWeights.of(self.whole.X[:, job[0]], self.whole.weights)
+            return whole.without(job[1]).thinned()
+
+        n_jobs = self.n_jobs if len(self.parts) > 1 else 1
+        return list(map_in_order(summarise, list(zip(columns, skipped, strict=True)), n_jobs))

@@ -1,0 +1,72 @@
+"""What the SATURNN estimators share: their arguments, scaling, and the form of their result."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from glasskern.additive.knots import choose_knots
+from glasskern.additive.rows import LocalTable
+from glasskern.additive.summaries import ValueWeights
+from glasskern.core.additive_form import AdditiveFormClassifier
+from glasskern.core.arguments import check_count, check_flag, check_positive
+from glasskern.core.records import Score, TermProfile
+from glasskern.core.training import Training
+from glasskern.functions.axes import NumberAxis, slot_weights
+from glasskern.functions.curves import Curve
+from glasskern.functions.sums import Term, TermSum
+from glasskern.runtime.values import Floats
+from glasskern.saturnn.scaling import Scale, column_scales, is_squeezed
+from glasskern.tables.frames import quote_columns
+
+_LISTED_VALUES = 128
+
+
+class SaturnnFamily(AdditiveFormClassifier):
+    width: int
+    radius: float
+    scale: bool
+
+    def _check_arguments(self) -> None:
+        check_count("width", self.width)
+        check_positive("radius", self.radius)
+        check_flag("scale", self.scale)
+
+    def _survey(self, training: Training) -> tuple[LocalTable, list[ValueWeights], list[Scale]]:
+        """The rows, a summary of each column, and each column's map to [−radius, radius]."""
+        table, names = (
+            LocalTable.of(training.X, training.y, training.weights),
+            training.schema.names,
+        )
+        summaries = table.value_weights(range(len(names)), [np.empty(0)] * len(names))
+        squeezed = [name for name, s in zip(names, summaries, strict=True) if is_squeezed(s.values)]
+        if self.scale and squeezed:
+            warnings.warn(
+                f"A few far values squeeze the rest of {quote_columns(squeezed)} into a sliver of "
+                "the range, so the model can hardly tell those apart. Cap or transform the "
+                "values, or use AdditiveClassifier.",
+                stacklevel=4,
+            )
+        return table, summaries, column_scales(summaries, self.radius, self.scale)
+
+
+def centred_score(
+    constant: float,
+    curves: list[Curve],
+    training: Training,
+    summaries: Sequence[ValueWeights],
+    freedoms: Sequence[float] | None = None,
+) -> Score:
+    """Move each curve's mean over the training rows into the intercept. Empties `curves`."""
+    terms, profiles, weights = [], [], training.weights
+    for j, summary in enumerate(summaries):
+        curve, x = curves.pop(0), training.X[:, j]  # Curves can be large: hold none twice.
+        effects = curve(x)
+        mean = float(effects[0] + np.average(effects - effects[0], weights=weights))
+        spread = float(np.sqrt(np.average((effects - mean) ** 2, weights=weights)))
+        axis = NumberAxis(choose_knots(summary, _LISTED_VALUES).values)
+        freedom = None if freedoms is None else freedoms[j]
+        constant += mean
+        terms.append(Term((j,), curve.shifted(-mean)))
+        profiles.append(TermProfile((axis,), slot_weights(axis, x, weights), spread, freedom))
+    return Score(TermSum(float(constant), tuple(terms)), tuple(profiles))

@@ -1,0 +1,60 @@
+"""What the exact solver needs of a kernel that is a constant plus one kernel per column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from glasskern.core.training import refuse_gaps
+from glasskern.functions.curves import Curve
+from glasskern.runtime.threads import map_in_order
+from glasskern.runtime.values import Floats
+from glasskern.tables.frames import as_frame
+from glasskern.tables.inference import numbers_only_schema
+
+# With fewer rows, starting threads costs more than a column's work.
+_ROWS_FOR_THREADS = 20_000
+
+
+class ColumnKernel(Protocol):
+    """One column's kernel k, bound to that column's training values xᵢ."""
+
+    def matrix(self, x: Floats, z: Floats) -> Floats:
+        """k at every pair of values, in the user's units."""
+
+    def multiply(self, a: Floats) -> Floats:
+        """Σᵢ aᵢ·k(x, xᵢ) at each training value x, in time linear in the rows."""
+
+    def curve(self, a: Floats) -> Curve:
+        """Σᵢ aᵢ·k(x, xᵢ) as a function of any x."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    constant: float
+    columns: Sequence[ColumnKernel]
+
+    def multiply(self, a: Floats) -> Floats:
+        """K·a"""
+        product = np.full(len(a), self.constant * a.sum())
+        for part in map_in_order(lambda k: k.multiply(a), self.columns, threads_for(len(a))):
+            product += part
+        return product
+
+    def curves(self, a: Floats) -> list[Curve]:
+        return list(map_in_order(lambda k: k.curve(a), self.columns, threads_for(len(a))))
+
+
+def threads_for(n_rows: int) -> int | None:
+    return None if n_rows >= _ROWS_FOR_THREADS else 1
+
+
+def kernel_inputs(X: Any, Y: Any, reader: str) -> tuple[Floats, Floats]:
+    """The two tables of a kernel function as matrices. Y's columns match X's by name."""
+    frame = as_frame(X)
+    schema = numbers_only_schema(frame, reader)
+    left, right = schema.encode(frame, reader), schema.encode(Y, reader)
+    refuse_gaps(left, schema, reader)
+    refuse_gaps(right, schema, reader)
+    return left, right

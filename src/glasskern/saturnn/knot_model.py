@@ -1,0 +1,172 @@
+"""A kernel interpolated on a few knots per column: K ≈ B·L·Lᵀ·Bᵀ, with B the hat basis.
+
+This small model chooses α, gives the exact solver its start, and preconditions its steps.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_solve, cholesky
+from scipy.linalg.lapack import dtrtri
+
+from glasskern.additive.design import Chunk, Design
+from glasskern.additive.evidence import evidence_step
+from glasskern.additive.knots import choose_knots
+from glasskern.additive.newton import Curvature
+from glasskern.additive.passes import Likelihood, Point
+from glasskern.additive.rows import LocalTable
+from glasskern.additive.summaries import ValueWeights
+from glasskern.core.losses import Logistic, score_of
+from glasskern.core.progress import Progress
+from glasskern.functions.axes import NumberAxis
+from glasskern.runtime.threads import map_in_order
+from glasskern.runtime.values import Floats
+from glasskern.saturnn.kernels import Kernel
+
+_KNOTS = 48
+# The system over all knots is dense, so a wide table gets fewer per column.
+_MOST_KNOTS = 3000
+_MAX_STEPS = 40
+# Of 1/α. Separated classes would push it up for ever, and pure noise down.
+_THETA_RANGE = (1e-6, 1e4)
+
+
+@dataclass(frozen=True)
+class Factored:
+    """The Cholesky factor of αI + LᵀHL, for one Hessian H of the loss."""
+
+    curvature: Curvature
+    projected: Floats
+    alpha: float
+    root: Floats
+
+    def solve(self, vector: Floats) -> Floats:
+        return cho_solve((self.root, False), vector, check_finite=False)
+
+    def freedom(self) -> Floats:
+        """Each direction's degrees of freedom: the diagonal of I − α·(αI + LᵀHL)⁻¹."""
+        inverse = dtrtri(self.root)[0]
+        return 1 - self.alpha * np.einsum("ij,ij->i", inverse, inverse)
+
+
+class KnotModel:
+    def __init__(
+        self, table: LocalTable, summaries: Sequence[ValueWeights], kernel: Kernel
+    ) -> None:
+        count = min(_KNOTS, max(4, _MOST_KNOTS // len(summaries)))
+        self.axes = [NumberAxis(choose_knots(summary, count).values) for summary in summaries]
+        self._design = Design(range(len(self.axes)), self.axes)
+        self._rows = table.map(self._design.place)
+        self.likelihood = Likelihood(self._rows, self._design, Logistic())
+        self._factors = [np.full((1, 1), np.sqrt(kernel.constant))]
+        for axis, column in zip(self.axes, kernel.columns, strict=True):
+            variances, vectors = np.linalg.eigh(column.matrix(axis.knots, axis.knots))
+            kept = variances > 1e-12 * variances[-1]
+            factor = vectors[:, kept] * np.sqrt(variances[kept])
+            self._factors.append(np.pad(factor, ((0, 1), (0, 0))))  # No row is on the gap's slot.
+        self._factor = sparse.block_diag(self._factors, format="csr")
+        edges = np.cumsum([0, *(factor.shape[1] for factor in self._factors)])
+        self.spans = [slice(*ends) for ends in pairwise(edges.tolist())]
+        self._base = score_of(np.average(table.whole.y, weights=table.whole.weights), "logit")
+
+    def expand(self, z: Floats) -> Floats:
+        """B·L·z"""
+        coefficients = self._factor @ z
+
+        def scores(chunks: list[Chunk]) -> list[Floats]:
+            return [self._design.scores(chunk, coefficients) for chunk in chunks]
+
+        return np.concatenate(self._rows.total(scores))
+
+    def project(self, per_row: Floats) -> Floats:
+        """Lᵀ·Bᵀ·per_row"""
+        jobs = list(zip(self._rows.parts, self._split(per_row), strict=True))
+
+        def sums(job: tuple[list[Chunk], list[Floats]]) -> Floats:
+            return np.sum(
+                [self._design.slot_sums(*each) for each in zip(*job, strict=True)], axis=0
+            )
+
+        return np.sum(list(map_in_order(sums, jobs)), axis=0) @ self._factor
+
+    def _refreshed(self, last: Factored, coefficients: Floats, alpha: float) -> Factored:
+        """Factor the system at these coefficients, reusing all that still holds of the last."""
+        curvature = last.curvature.refreshed(self.likelihood, coefficients)
+        if curvature is not last.curvature:
+            return self._factor_system(curvature, None, alpha)
+        return (
+            last if alpha == last.alpha else self._factor_system(curvature, last.projected, alpha)
+        )
+
+    def fit(
+        self, alpha: float | None, weight_unit: float, progress: Progress
+    ) -> tuple[Floats, Factored]:
+        """Minimise Σ w·logloss + (α/2)·‖z‖²; without α, choose it by the evidence too.
+
+        The evidence counts a weight of `weight_unit` as one row.
+        """
+        is_automatic, settled = alpha is None, alpha is not None
+        alpha = weight_unit if alpha is None else alpha
+        constant = np.r_[self._base, np.zeros(self._design.size - 1)]
+        system = self._factor_system(
+            Curvature(self.likelihood.hessian(constant), constant), None, alpha
+        )
+        # Start near the base rate: from a score of zero, a rare class is smoothed away.
+        z = system.solve(system.curvature.hessian @ constant @ self._factor)
+        point = self.likelihood.at(self._factor @ z)
+        for step in range(1, 2 * _MAX_STEPS):
+            progress(f"knot model: step {step}")
+            z, point, decrease = self._newton_step(z, point, system)
+            if settled and decrease < 1e-4 * alpha:
+                break
+            if is_automatic and not settled:
+                fit = np.array([alpha * z @ z / weight_unit])
+                (change,), _ = evidence_step(fit, system.freedom().sum(keepdims=True))
+                theta = np.clip(weight_unit / alpha * np.exp(change), *_THETA_RANGE)
+                is_still = abs(np.log(theta * alpha / weight_unit)) < 0.01
+                settled = (is_still and decrease < weight_unit) or step >= _MAX_STEPS
+                alpha = alpha if settled else float(weight_unit / theta)
+            system = self._refreshed(system, point.coefficients, alpha)
+        return z, system
+
+    def weighted(self, weights: Floats, alpha: float) -> Factored:
+        """Factor the system for the Hessian BᵀWB with these weights W."""
+        jobs = list(zip(self._rows.parts, self._split(weights), strict=True))
+        upper = sum(map_in_order(lambda job: self._design.gram(*job), jobs))
+        hessian = upper + np.triu(upper, 1).T
+        return self._factor_system(Curvature(hessian, np.empty(0)), None, alpha)
+
+    def _factor_system(
+        self, curvature: Curvature, projected: Floats | None, alpha: float
+    ) -> Factored:
+        if projected is None:
+            projected = self._project_rows(self._project_rows(curvature.hessian).T)
+        ridge = alpha + 1e-15 * projected.trace()  # A tiny α is lost in rounding.
+        root = cholesky(projected + ridge * np.eye(len(projected)), check_finite=False)
+        return Factored(curvature, projected, alpha, root)
+
+    def _newton_step(
+        self, z: Floats, point: Point, system: Factored
+    ) -> tuple[Floats, Point, float]:
+        pull = point.pull @ self._factor - system.alpha * z
+        direction = system.solve(pull)
+        decrease, before = float(pull @ direction), point.loss + system.alpha * z @ z / 2
+        for length in 0.5 ** np.arange(30):
+            trial = z + length * direction
+            found = self.likelihood.at(self._factor @ trial)
+            after = found.loss + system.alpha * trial @ trial / 2
+            if after <= before * (1 + 1e-12) - 1e-4 * length * decrease:
+                return trial, found, decrease
+        return z, point, 0.0
+
+    def _project_rows(self, matrix: Floats) -> Floats:
+        blocks = zip(self._factors, self._design.blocks, strict=True)
+        return np.vstack([factor.T @ matrix[block] for factor, block in blocks])
+
+    def _split(self, per_row: Floats) -> list[list[Floats]]:
+        sizes = [len(chunk.y) for part in self._rows.parts for chunk in part]
+        pieces = iter(np.split(per_row, np.cumsum(sizes)[:-1]))
+        return [[next(pieces) for _ in part] for part in self._rows.parts]
