@@ -1,0 +1,77 @@
+"""What `fit` tells about its table and its model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from glasskern.cli.messages import counted, say, say_rows
+from glasskern.cli.target import Target
+from glasskern.core.certificate import Certificate
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.schema import Column, Schema
+
+_TOP_TERMS = 10
+_LEVELS_SHOWN = 4
+
+
+def say_columns(schema: Schema, X: Any) -> None:
+    say_rows([_column_row(column, X[column.name]) for column in schema.columns])
+
+
+def say_task(model: object, target: Target, y: Any) -> None:
+    say()
+    say(f"Task: {target.task} of {target.column.name!r}, with {type(model).__name__}")
+    if target.column.levels:
+        other, positive = target.column.levels
+        count = (y == target.classes[1]).sum()
+        renamed = "" if str(target.classes[0]) == other else f", saved as {target.classes[0]!r}"
+        say(
+            f"Positive class: {positive!r}, in {count:,} of {counted(len(y), 'row')} "
+            f"(the other is {other!r}{renamed})"
+        )
+
+
+def say_scores(scores: Mapping[str, float], where: str) -> None:
+    say()
+    say(f"Held-out scores, on {where}:")
+    say_rows([(name, f"{value:.4g}") for name, value in scores.items()])
+
+
+def say_terms(summary: Any) -> None:
+    say()
+    say("Top terms, by the standard deviation of their effect:")
+    top = summary["importance"].head(_TOP_TERMS)
+    say_rows([(str(term), f"{importance:.4g}") for term, importance in top.items()])
+
+
+def say_certificate(certificate: Certificate) -> None:
+    outcome = "converged" if certificate.converged else "stopped short"
+    gap = "" if certificate.gap is None else f", at most {certificate.gap:.2g} above the optimum"
+    say()
+    say(
+        f"Certificate: {outcome} after {counted(certificate.iterations, 'step')}; "
+        f"objective {certificate.objective:.6g}{gap}"
+    )
+
+
+def _column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:
+    values = column.encode(cells)
+    present = values[~np.isnan(values)]
+    if column.has_levels:
+        shown = ", ".join(repr(level[:24]) for level in column.levels[:_LEVELS_SHOWN])
+        rest = len(column.levels[_LEVELS_SHOWN:]) + column.pooled
+        held = f"{shown} and {rest:,} more" if rest else shown
+        held = held if shown else f"{rest:,} rare levels, pooled"
+    elif len(present):
+        held = " to ".join(_shown(end, column) for end in (present.min(), present.max()))
+    else:
+        held = "empty"
+    gaps = len(values) - len(present)
+    return str(column.name), column.kind, held, counted(gaps, "gap") if gaps else ""
+
+
+def _shown(value: float, column: Column) -> str:
+    if column.kind == "number":
+        return f"{value:.8g}"
+    return str(from_seconds(value, column.kind)).removesuffix(" 00:00:00")

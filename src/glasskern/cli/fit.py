@@ -1,0 +1,126 @@
+"""`glasskern fit`: from a file to a scored and saved model."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from glasskern.cli import account
+from glasskern.cli.messages import counted, note, say
+from glasskern.cli.models import new_estimator, offer_named, parse_settings
+from glasskern.cli.paths import check_outputs, read_inputs
+from glasskern.cli.target import Target, choose_target
+from glasskern.core.estimator import fitted_record
+from glasskern.outputs.model_file import save
+from glasskern.outputs.scores import held_out_scores
+from glasskern.tables.file_options import FileOptions
+from glasskern.tables.files import TableFile
+
+_HOLD_OUT_ONE_IN = 5
+
+
+def run_fit(
+    data: Path,
+    options: FileOptions,
+    *,
+    target: str | None,
+    positive: str | None = None,
+    model_name: str = "additive",
+    drop: Sequence[str] = (),
+    settings: Sequence[str] = (),
+    test: Path | None = None,
+    out: Path,
+    report: Path | None = None,
+) -> None:
+    offer, arguments = offer_named(model_name), parse_settings(settings)
+    check_outputs({"--out": out, "--report": report}, [data, test])
+    file, *test_files = read_inputs([data, test] if test else [data], options)
+    goal = _goal(file, model_name, target, positive)
+    model = new_estimator(offer, goal.task if goal else "no target", arguments)
+    X, y = _training_rows(file, goal, drop, arguments.get("categorical"))
+    for test_file in test_files:  # Its cells can be read only once the fit has typed the columns.
+        for name in [*X.columns, *([y.name] if goal else [])]:
+            test_file.find(name, "--test")
+
+    note(f"Fitting {counted(len(X), 'row')}...")
+    schema = fitted_record(model.fit(X, y)).schema
+    test_rows = _with_target(test_files[0].conform(schema), test_files[0], goal) if test else ()
+    say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
+    account.say_columns(schema, X)
+    if goal:
+        account.say_task(model, goal, y)
+    if test_rows:
+        where = f"{counted(len(test_rows[0]), 'row')} of {test}"
+        account.say_scores(held_out_scores(model, *test_rows), where)
+    else:
+        _score_on_a_part(model, X, y)
+    if hasattr(model, "summary"):
+        account.say_terms(model.summary())
+    account.say_certificate(model.certificate_)
+
+    save(model, out)
+    say()
+    say(f"Model, fitted on all {counted(len(X), 'row')}: {out}")
+    if report:
+        from glasskern.outputs.report import report as write_report
+
+        write_report(model, report, *test_rows)
+        say(f"Report: {report}")
+
+
+def _goal(file: TableFile, model: str, target: str | None, positive: str | None) -> Target | None:
+    tasks = offer_named(model).estimators
+    if "no target" in tasks:
+        if target is not None or positive is not None:
+            raise ValueError(f"--model {model} takes no --target or --positive.")
+        return None
+    if target is None:
+        raise ValueError(f"Give --target, the column of {file.path} to predict.")
+    goal = choose_target(file, target, positive)
+    if goal.task not in tasks:
+        raise ValueError(
+            f"--model {model} is for {' or '.join(tasks)}, but the target {target!r} calls for "
+            f"{goal.task}. --model additive does both."
+        )
+    return goal
+
+
+def _training_rows(
+    file: TableFile, goal: Target | None, drop: Sequence[str], categorical: Any
+) -> tuple[Any, Any]:
+    dropped = {file.find(name, "--drop") for name in drop}
+    target = goal.column.name if goal else None
+    if target in dropped:
+        raise ValueError(f"--drop names the target, {target!r}.")
+    names = [name for name in file.cells.columns if name != target and name not in dropped]
+    if "Unnamed: 0" in names:
+        note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
+    categories = categorical if isinstance(categorical, list) else [categorical]
+    return _with_target(file.infer(names, categories), file, goal)
+
+
+def _with_target(X: Any, file: TableFile, goal: Target | None) -> tuple[Any, Any]:
+    if goal is None:
+        return X, None
+    y = goal.read(file)
+    return (X if len(y) == len(X) else X.loc[y.index]), y
+
+
+def _score_on_a_part(model: Any, X: Any, y: Any) -> None:
+    """Fit once more without a fifth of the rows (of each class), and score on those."""
+    groups = pd.Series(y.to_numpy() if is_classifier(model) else np.zeros(len(X)))
+    if groups.value_counts().min() < _HOLD_OUT_ONE_IN:
+        note("Warning: There are too few rows to hold some out. Give --test for a score.")
+        return
+    part = groups.groupby(groups).sample(frac=1 / _HOLD_OUT_ONE_IN, random_state=0)
+    held = groups.index.isin(part.index)
+    note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
+        trial = clone(model).fit(X[~held], None if y is None else y[~held])
+        scores = held_out_scores(trial, X[held], None if y is None else y[held])
+    account.say_scores(scores, f"{counted(held.sum(), 'row')} left out of a second fit")

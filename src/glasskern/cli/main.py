@@ -1,0 +1,150 @@
+"""The commands and their flags. Each imports its work when called, so that --help is quick."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from glasskern.cli import file_flags as flags
+from glasskern.cli.messages import note, one_line_warnings, say
+from glasskern.cli.models import MODELS
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or Parquet file.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"glasskern {version('glasskern')}")
+        raise typer.Exit
+
+
+@app.callback()
+def glasskern(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Readable, certified models of tables. Start with: glasskern demo"""
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path(
+        "glasskern-demo"
+    ),
+) -> None:
+    """Fit a model to a real table, and write its report."""
+    from glasskern.cli.demo import run_demo
+
+    run_demo(out)
+
+
+@app.command()
+def fit(
+    data: Data,
+    target: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None,
+    positive: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The class to predict; by default the last in sorted order."),
+    ] = None,
+    model: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(MODELS)}.")] = "additive",
+    drop: Annotated[
+        list[str] | None, Option(metavar="COL", help="Leave a column out. May be repeated.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="An argument of the estimator, as JSON or a bare word. May be repeated.",
+        ),
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="FILE", help="Score on this file, not on a fifth of DATA.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The model file.")] = Path("model.json"),
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    sep: flags.Sep = None,
+    encoding: flags.Encoding = None,
+    skip_rows: flags.SkipRows = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    na: flags.Na = None,
+    date_format: flags.DateFormat = None,
+) -> None:
+    """Fit a model to a table, score it on held-out rows, and save it."""
+    from glasskern.cli.fit import run_fit
+
+    run_fit(
+        data,
+        flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format),
+        target=target,
+        positive=positive,
+        model_name=model,
+        drop=drop or (),
+        settings=settings or (),
+        test=test,
+        out=out,
+        report=report,
+    )
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model file, as fit saves it.")],
+    data: Data,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="Copy a column to the output. May be repeated."),
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each term's effect, on the link scale.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A .csv, .tsv or .parquet file, in place of standard output."),
+    ] = None,
+    sep: flags.Sep = None,
+    encoding: flags.Encoding = None,
+    skip_rows: flags.SkipRows = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    na: flags.Na = None,
+    date_format: flags.DateFormat = None,
+) -> None:
+    """Predict each row's mean, or its probability of the positive class."""
+    from glasskern.cli.predict import run_predict
+
+    options = flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format)
+    run_predict(model, data, options, keep=keep or (), explain=explain, out=out)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status. A user's mistake is one line and status 2."""
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not suit the terminal.
+    try:
+        with one_line_warnings():
+            return app(given or ["--help"], prog_name="glasskern", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        cause = getattr(error, "format_message", error.__str__)()
+    except OSError as error:
+        cause = (
+            f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error)
+        )
+    except ValueError as error:
+        cause = str(error)
+    except MemoryError:
+        cause = "There is not enough memory for this table."
+    note(f"Error: {cause}")
+    return 2

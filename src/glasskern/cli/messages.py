@@ -1,0 +1,46 @@
+"""Lines for a person: results on standard output, all else on standard error."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+
+def say(line: str = "") -> None:
+    print(_printable(line), flush=True)
+
+
+def note(line: str) -> None:
+    print(_printable(" ".join(line.splitlines())), file=sys.stderr, flush=True)
+
+
+def say_rows(rows: Sequence[Sequence[str]]) -> None:
+    """Print rows of cells, indented and aligned."""
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+@contextmanager
+def one_line_warnings() -> Iterator[None]:
+    """Show each warning once, without the file and line of our code that raised it."""
+    shown = set()
+
+    def show(message: Warning | str, *where: object, **more: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            note(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield
+
+
+def _printable(line: str) -> str:
+    """A name from a file must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)

@@ -1,0 +1,73 @@
+"""The models that the command offers. A new one is an entry in `MODELS`."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import glasskern
+
+Task = Literal["classification", "regression", "no target"]
+
+
+def _mean_or_probability(model: Any, X: Any) -> dict[str, Any]:
+    is_classifier = hasattr(model, "classes_")
+    return {"prediction": model.predict_proba(X)[:, 1] if is_classifier else model.predict(X)}
+
+
+@dataclass(frozen=True)
+class Offer:
+    estimators: Mapping[Task, str]
+    """For each task that the model does, the estimator's public name: it is imported on use."""
+    outputs: Callable[[Any, Any], dict[str, Any]] = _mean_or_probability
+    """From a fitted model and a table to the columns that `predict` writes."""
+
+
+MODELS = {
+    "additive": Offer({"classification": "AdditiveClassifier", "regression": "AdditiveRegressor"}),
+    "eklr": Offer({"classification": "KernelLogisticClassifier"}),
+}
+
+
+def offer_named(name: str) -> Offer:
+    if name not in MODELS:
+        raise ValueError(f"--model takes one of {', '.join(MODELS)}; got {name!r}.")
+    return MODELS[name]
+
+
+def offer_of(model: object) -> Offer:
+    return next(o for o in MODELS.values() if type(model).__name__ in o.estimators.values())
+
+
+def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
+    """The arguments that `--set NAME=VALUE` gives."""
+    arguments = {}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise ValueError(f"--set takes NAME=VALUE; got {setting!r}.")
+        if name in arguments:
+            raise ValueError(f"--set gives {name!r} twice.")
+        try:
+            arguments[name] = json.loads(text)
+        except json.JSONDecodeError as error:
+            if text.startswith(("[", "{")):
+                raise ValueError(
+                    f"--set {name}: {text} is not JSON ({error.msg}). Put names in double quotes, "
+                    "and the whole in single quotes."
+                ) from None
+            arguments[name] = {"True": True, "False": False, "None": None}.get(text, text)
+    return arguments
+
+
+def new_estimator(offer: Offer, task: Task, arguments: Mapping[str, Any]) -> Any:
+    estimator = getattr(glasskern, offer.estimators[task])(verbose=sys.stderr.isatty())
+    known = estimator.get_params()
+    for name in arguments:
+        if name not in known:
+            raise ValueError(
+                f"--set: {type(estimator).__name__} has no argument {name!r}. It takes "
+                f"{', '.join(known)}."
+            )
+    return estimator.set_params(**arguments)

@@ -1,0 +1,51 @@
+"""`glasskern predict`: a saved model on the rows of a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from glasskern.cli.messages import counted, note
+from glasskern.cli.models import offer_of
+from glasskern.cli.paths import check_outputs, read_inputs
+from glasskern.cli.table_output import check_format, write_table
+from glasskern.core.estimator import fitted_record
+from glasskern.outputs.model_file import load
+from glasskern.tables.file_options import FileOptions
+
+
+def run_predict(
+    model_path: Path,
+    data: Path,
+    options: FileOptions,
+    *,
+    keep: Sequence[str],
+    explain: bool,
+    out: Path | None,
+) -> None:
+    check_outputs({"--out": out}, [model_path, data])
+    check_format(out)
+    model: Any = load(model_path)
+    if explain and not hasattr(model, "explain"):
+        raise ValueError(f"--explain is for sums of terms, and {type(model).__name__} is none.")
+    (file,) = read_inputs([data], options)
+    kept = [file.find(name, "--keep") for name in keep]
+    X = file.conform(fitted_record(model).schema)
+
+    columns = {name: file.cells[name] for name in kept}
+    for name, values in offer_of(model).outputs(model, X).items():
+        if name in columns:
+            raise ValueError(
+                f"--keep {name} has the name of an output column. Rename it in {data}."
+            )
+        columns[name] = values
+    if explain:
+        for term, effects in model.explain(X).items():
+            name = str(term)
+            while name in columns:
+                name += " (effect)"
+            columns[name] = effects
+    write_table(pd.DataFrame(columns, index=X.index), out)
+    if out:
+        note(f"Wrote {counted(len(X), 'row')} to {out}.")

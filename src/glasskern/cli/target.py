@@ -1,0 +1,91 @@
+"""The target column: the task that it sets, and which class is the positive one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasskern.cli.messages import counted, note
+from glasskern.cli.models import Task
+from glasskern.tables.cells import Kind, as_labels, as_numbers, label, stored_kind
+from glasskern.tables.files import TableFile
+from glasskern.tables.schema import Column
+from glasskern.tables.targets import Label
+from glasskern.tables.written_columns import tidy
+
+
+@dataclass(frozen=True)
+class Target:
+    """For two classes, the levels of `column` are their labels, with the positive one last."""
+
+    column: Column
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.column.levels else "regression"
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The labels that the model gets. It sorts them, so the first is renamed if it must be."""
+        levels = self.column.levels
+        other, positive = (_as_class(level, self.column.kind) for level in levels)
+        if type(other) is type(positive) and other < positive:
+            return other, positive
+        renamed = f"(not {levels[1]})"
+        return renamed if renamed < levels[1] else f" {renamed}", levels[1]
+
+    def read(self, file: TableFile) -> Any:
+        """The target of those rows that have one, under the file's index."""
+        name = file.find(self.column.name, "--target")
+        cells = file.column(name, self.column)
+        y = pd.Series(self.column.encode(cells), cells.index, name=self.column.name).dropna()
+        if y.empty:
+            raise ValueError(f"{file.path}: the target {name!r} has no values.")
+        if len(y) < len(cells):
+            note(f"{file.path}: skipped {counted(len(cells) - len(y), 'row')} without a target.")
+        if not self.column.levels:
+            return y
+        if (is_other := y == len(self.column.levels)).any():
+            raise ValueError(
+                f"{file.path}: the target {name!r} holds {label(cells[is_other.idxmax()])!r}, but "
+                f"its classes are {' and '.join(map(repr, self.column.levels))}."
+            )
+        return y.map(dict(enumerate(self.classes)))
+
+
+def choose_target(file: TableFile, given: str, positive: str | None) -> Target:
+    """Two distinct values are classes, and more numbers than that are a regression."""
+    name = file.find(given, "--target")
+    cells = file.infer([name], categories=[name])[name]
+    if stored_kind(cells, name) == "text" and cells.nunique() > 2:
+        cells = file.infer([name])[name]  # Names the stray word, if most are numbers.
+    kind = stored_kind(cells, name)
+    if kind not in ("number", "code", "text", "boolean"):
+        raise ValueError(f"The target {name!r} holds {kind}s. It must hold numbers or two classes.")
+    if kind == "number":
+        distinct = np.unique(as_numbers(cells, kind, name))
+        if np.count_nonzero(~np.isnan(distinct)) > 2:
+            if positive is not None:
+                raise ValueError(f"--positive is for two classes, but {name!r} holds many numbers.")
+            return Target(Column(name, kind))
+        kind = "code"
+    found = {text for text in as_labels(cells, kind)[1] if text is not None}
+    levels = sorted(found, key=float if kind == "code" else str)
+    if len(levels) != 2:
+        listed = ", ".join(map(repr, levels[:6])) + ", ..." * (len(levels) > 6)
+        held = f"{counted(len(levels), 'distinct value')} ({listed})" if levels else "no values"
+        hint = " If one marks a gap, give --na." if len(levels) > 2 else ""
+        raise ValueError(f"The target {name!r} has {held}. It needs two classes, or numbers.{hint}")
+    if positive is not None:
+        chosen = positive if positive in levels else label(tidy(positive), kind)
+        if chosen not in levels:
+            raise ValueError(f"--positive takes {levels[0]!r} or {levels[1]!r}; got {positive!r}.")
+        levels.sort(key=chosen.__eq__)
+    return Target(Column(name, kind, tuple(levels)))
+
+
+def _as_class(level: str, kind: Kind) -> Any:
+    if kind == "boolean":
+        return level == "True"
+    return int(level) if kind == "code" and float(level).is_integer() else level

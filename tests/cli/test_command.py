@@ -1,0 +1,173 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glasskern as gk
+from glasskern.cli.main import main
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=120).round(2)
+    frame = pd.DataFrame(
+        {
+            "x": x,
+            "zip": rng.choice(["01234", "1234"], 120),
+            "amount": (3 * x + rng.normal(size=120)).round(2),
+            "paid": np.where(2 * x + rng.logistic(size=120) > 0, "yes", "no"),
+        }
+    )
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def run(capsys, table):
+    def run_command(line, status=0):
+        returned = main(line.split())
+        printed = capsys.readouterr()
+        assert returned == status, printed.err
+        return printed
+
+    return run_command
+
+
+def parsed(printed, **how):
+    return pd.read_csv(io.StringIO(printed.out), **how)
+
+
+def test_fit_gives_its_account_and_saves_the_model_of_all_rows(run, table):
+    printed = run("fit data.csv --target paid --set smoothing=2 --report report.html")
+    for part in ("'01234'", "classification", "Positive class: 'yes'", "Held-out", "Certificate"):
+        assert part in printed.out
+    assert "<svg" in Path("report.html").read_text(encoding="utf-8")
+    model = gk.AdditiveClassifier(smoothing=2).fit(table.drop(columns="paid"), table["paid"])
+    predicted = parsed(run("predict model.json data.csv"))
+    assert list(predicted) == ["prediction"]
+    np.testing.assert_allclose(predicted["prediction"], model.predict_proba(table)[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive"),
+    [(("no", "yes"), "no"), ((0, 1), "0"), ((False, True), "false"), (("#1", "#2"), "#1")],
+)
+def test_the_positive_class_is_the_one_predicted(run, table, labels, positive):
+    table["paid"] = table["paid"].map({"no": labels[0], "yes": labels[1]})
+    table.to_csv("data.csv", index=False)
+    run("fit data.csv --target paid --test data.csv --out usual.json")
+    run(f"fit data.csv --target paid --test data.csv --positive {positive}")
+    assert gk.load("usual.json").classes_.tolist() == list(labels)
+    assert gk.load("model.json").classes_[1] == str(labels[0])
+    usual, turned = (parsed(run(f"predict {name}.json data.csv")) for name in ("usual", "model"))
+    np.testing.assert_allclose(usual + turned, 1, atol=1e-6)
+
+
+def test_rows_without_a_target_are_skipped_and_counted(run, table):
+    table.loc[:2, "amount"] = np.nan
+    table.to_parquet("data.parquet")
+    printed = run("fit data.parquet --target amount")
+    assert "skipped 3 rows" in printed.err
+    assert "regression" in printed.out
+    assert "all 117 rows" in printed.out
+
+
+def test_effects_add_up_and_kept_columns_are_as_written(run):
+    run("fit data.csv --target amount --drop paid")
+    Path("new.csv").write_text("=id,x,zip\n007,1.50,01234\n=1+1,-2,1234\nNA,,9\n")
+    printed = run("predict model.json new.csv --keep =id --keep x --explain")
+    written = parsed(printed, dtype=str, na_filter=False)
+    assert written["'=id"].tolist() == ["007", "'=1+1", "NA"]
+    assert written["x"].tolist() == ["1.50", "-2", ""]
+    effects = parsed(printed)[["(intercept)", "x (effect)", "zip"]]
+    np.testing.assert_allclose(effects.sum(axis=1), parsed(printed)["prediction"])
+
+
+def test_eklr_predicts_to_each_format(run):
+    run("fit data.csv --target paid --model eklr --drop zip")
+    expected = parsed(run("predict model.json data.csv"))
+    assert not run("predict model.json data.csv --out p.parquet").out
+    run("predict model.json data.csv --keep x --out p.tsv")
+    np.testing.assert_allclose(pd.read_parquet("p.parquet"), expected)
+    np.testing.assert_allclose(pd.read_csv("p.tsv", sep="\t")[["prediction"]], expected)
+
+
+def test_a_warning_is_one_line_shown_once(run, table):
+    table.assign(id=[f"row{i}" for i in table.index]).to_csv("data.csv", index=False)
+    lines = run("fit data.csv --target paid").err.splitlines()
+    assert [line[:20] for line in lines if "ID" in line] == ["Warning: Column 'id'"]
+
+
+def test_a_tiny_table_is_fitted_without_a_score(run, table):
+    table.head(4).to_csv("data.csv", index=False)
+    assert "too few rows" in run("fit data.csv --target amount").err
+    assert Path("model.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit", "DATA"),
+        ("fit data.csv --targt paid", "--targt"),
+        ("fit absent.csv --target paid", "absent.csv"),
+        ("fit data.csv", "--target"),
+        ("fit data.csv --target pain", "'paid'"),
+        ("fit data.csv --target paid --positive maybe", "'no' or 'yes'"),
+        ("fit data.csv --target amount --positive 1", "two classes"),
+        ("fit data.csv --target amount --model eklr", "regression"),
+        ("fit data.csv --target paid --model eklr", "'zip'"),
+        ("fit data.csv --target paid --model forest", "additive"),
+        ("fit data.csv --target paid --drop paid", "the target"),
+        ("fit data.csv --target paid --set depth=3", "smoothing"),
+        ("fit data.csv --target paid --set smoothing=much", "positive number"),
+        ("fit data.csv --target paid --set categorical=[x]", "JSON"),
+        ("fit data.csv --target paid --sep ab", "--sep"),
+        ("fit data.csv --target paid --encoding klingon", "--encoding"),
+        ("fit data.csv --target paid --out ./data.csv", "is an input"),
+        ("fit data.csv --target paid --report model.json", "is also --out"),
+        ("fit data.csv --target paid --report absent/r.html", "no folder"),
+        ("fit data.csv --target paid --test three.csv", "'maybe'"),
+        ("fit three.csv --target paid", "3 distinct values"),
+        ("predict data.csv data.csv", "data.csv"),
+        ("demo --out data.csv", "folder"),
+    ],
+)
+def test_a_mistake_is_one_line_and_writes_nothing(run, table, line, cause):
+    table.loc[0, "paid"] = "maybe"
+    table.to_csv("three.csv", index=False)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    printed = run(line, status=2)
+    (error,) = (line for line in printed.err.splitlines() if not line.startswith("Fitting"))
+    assert error.startswith("Error: ")
+    assert cause in error
+    assert not printed.out
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_demo_ends_by_naming_its_report(run):
+    report = Path("glasskern-demo", "report.html")
+    assert run("demo").out.splitlines()[-1] == f"Report: {report}"
+    assert "<svg" in report.read_text(encoding="utf-8")
+
+
+def test_version(run):
+    assert run("--version").out.startswith("glasskern 0.")
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [("--help", {"pandas", "sklearn"}), ("predict model.json data.csv", {"matplotlib", "jinja2"})],
+)
+def test_a_command_imports_only_what_it_needs(run, line, unwanted):
+    run("fit data.csv --target paid")
+    command = [sys.executable, "-X", "importtime", "-m", "glasskern", *line.split()]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {entry.rpartition("|")[2].strip() for entry in imports.splitlines()}
+    assert "typer" in loaded
+    assert not unwanted & loaded
