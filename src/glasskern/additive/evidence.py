@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from glasskern.core.progress import Progress
 from glasskern.runtime.values import Floats
 
 _MAX_STEPS = 30
-_SMALL_GAIN = 0.02
+_SMALL_GAIN = 0.05
 # Separated classes would push θ up for ever, and pure noise down.
 _THETA_RANGE = (1e-10, 100.0)
 # Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
@@ -23,7 +22,7 @@ def choose_smoothing(state: State, n_rows: float, progress: Progress) -> State:
     """Alternate Newton steps on the coefficients with steps on log θ and the dispersion."""
     for step in range(1, _MAX_STEPS + 1):
         progress(f"smoothing: step {step}")
-        current = _near_optimum(state)
+        current = _newton_step(state)
         thetas, gain = _updated_thetas(state, current)
         dispersion = state.dispersion
         if state.likelihood.loss.has_dispersion:
@@ -46,27 +45,26 @@ def smoothed(state: State, factor: float) -> State:
     return replace(state, thetas=[state.thetas[0], *(theta / factor for theta in state.thetas[1:])])
 
 
-def evidence_step(
-    fit: Floats, freedom: Floats, offset: Floats | None = None
-) -> tuple[Floats, float]:
+def evidence_step(fit: Floats, freedom: Floats, offset: Floats | float = 0) -> tuple[Floats, float]:
     """The step in ρ = log θ, and about twice the log evidence that it gains.
 
     With fit = θ·aᵀKa, freedom = θ·tr(PK), and offset = ρ − ρ̄ the distance from the mean of the
-    parts of the same kind, towards which each is drawn, the step is
+    parts of the same kind, the step is
 
-        clip([½(fit − freedom) − ¼·offset] / [½·max(fit, freedom) + ¼], −2, 2)
+        clip([½(fit − freedom) − ¼·clip(offset, −1, 1)] / [½·max(fit, freedom) + ¼], −2, 2)
+
+    The pull towards ρ̄ shares strength between columns. It is bounded, or one wiggly column
+    would make columns of noise wiggle too.
     """
-    slope = (fit - freedom) / 2 - (0 if offset is None else offset / 4)
+    slope = (fit - freedom) / 2 - np.clip(offset, -1, 1) / 4
     step = np.clip(slope / (np.maximum(fit, freedom) / 2 + 0.25), -2, 2)
     return step, float(np.sum(slope * step))
 
 
-def _near_optimum(state: State) -> Iterate:
+def _newton_step(state: State) -> Iterate:
     posterior = state.posterior()
     current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
-    for current in islice(descend(state.likelihood, current), 1):  # noqa: B007, B020
-        pass
-    return current
+    return next(descend(state.likelihood, current), current)
 
 
 def _updated_thetas(state: State, current: Iterate) -> tuple[list[Floats], float]:
@@ -76,7 +74,7 @@ def _updated_thetas(state: State, current: Iterate) -> tuple[list[Floats], float
     _, kind = np.unique([k for prior in state.priors for k in prior.kinds], return_inverse=True)
     offset = rho - (np.bincount(kind, rho) / np.bincount(kind))[kind]
     free = np.arange(len(theta)) > 0  # The intercept's prior is fixed.
-    free &= ~((theta >= _THETA_RANGE[1]) & (fit > freedom + offset / 2 / theta))
+    free &= ~((theta >= _THETA_RANGE[1]) & (fit > freedom))
     step, gain = evidence_step((theta * fit)[free], (theta * freedom)[free], offset[free])
     theta[free] = np.clip(theta[free] * np.exp(step), *_THETA_RANGE)
     return np.split(theta, np.cumsum([len(prior.kinds) for prior in state.priors])[:-1]), gain

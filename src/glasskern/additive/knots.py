@@ -45,10 +45,20 @@ def choose_knots(summary: ValueWeights, max_knots: int) -> Knots:
 
 
 def evenly_spaced(places: Floats, count: int) -> Ints:
-    """The indices of the increasing `places` nearest to `count` even steps from 0 to 1."""
+    """The indices of up to `count` of the increasing `places`, nearest to even steps from 0 to 1.
+
+    Several steps fall on a heavily tied value, so the steps shrink until the count is used.
+    """
     midpoints = (places[1:] + places[:-1]) / 2
-    inner = np.searchsorted(midpoints, np.linspace(0, 1, count)[1:-1] + _TIE)
-    return np.unique(np.r_[0, inner, len(places) - 1])
+    chosen, steps = np.array([0, len(places) - 1]), 2
+    while len(chosen) < min(count, len(places)):
+        steps += count - len(chosen)
+        inner = np.searchsorted(midpoints, np.linspace(0, 1, steps)[1:-1] + _TIE)
+        finer = np.unique(np.r_[0, inner, len(places) - 1])
+        if len(finer) > count or steps > 20 * count:
+            break
+        chosen = finer
+    return chosen
 
 
 def _to_unit(increasing: Floats) -> Floats:

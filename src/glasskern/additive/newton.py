@@ -118,7 +118,7 @@ def _direction(current: Iterate, history: list[tuple[Floats, Floats]]) -> Floats
 
 
 def _line_search(likelihood: Likelihood, current: Iterate, direction: Floats) -> Iterate | None:
-    slope = current.gradient @ direction
+    slope = float(current.gradient @ direction)
     if not slope < 0:
         return None
     move, length = current.posterior.coefficients(direction), 1.0
@@ -126,7 +126,7 @@ def _line_search(likelihood: Likelihood, current: Iterate, direction: Floats) ->
         with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is shortened.
             point = likelihood.at(current.point.coefficients + length * move)
             trial = Iterate(current.posterior, point, current.z + length * direction)
-            rise, new_slope = trial.objective - current.objective, trial.gradient @ direction
+            rise, new_slope = trial.objective - current.objective, float(trial.gradient @ direction)
         # Near the optimum F changes by less than its rounding, but its slope still tells.
         is_level = abs(rise) <= 1e-10 * current.objective
         if abs(new_slope) <= -0.9 * slope if is_level else rise <= 1e-4 * length * slope:

@@ -13,7 +13,7 @@ from glasskern.additive.priors import Prior
 from glasskern.runtime.values import Floats
 
 # A direction with less than this ratio of data to prior hardly takes from other terms.
-_WEAK = 0.003
+_WEAK = 0.02
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """The training rows, which the solver sees only through passes whose results add up."""
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from glasskern.additive.summaries import ValueWeights
 from glasskern.runtime.threads import map_in_order, row_blocks
@@ -27,15 +28,18 @@ class RawPart:
     weights: Floats
 
 
-class Rows(Protocol[Part]):
+class Rows(ABC, Generic[Part]):
+    @abstractmethod
     def map(self, function: Callable[[Part], Result]) -> "Rows[Result]":
         """The rows with `function` applied to each part."""
 
+    @abstractmethod
     def total(self, function: Callable[[Part], Result]) -> Result:
         """One pass: the sum of `function` over the parts, in order."""
 
 
-class Table(Rows[RawPart], Protocol):
+class Table(Rows[RawPart]):
+    @abstractmethod
     def value_weights(
         self, columns: Sequence[int], skipped: Sequence[Floats]
     ) -> list[ValueWeights]:
@@ -43,7 +47,7 @@ class Table(Rows[RawPart], Protocol):
 
 
 @dataclass(frozen=True)
-class LocalRows(Generic[Part]):
+class LocalRows(Rows[Part]):
     """Parts in this process, worked on by threads."""
 
     parts: Sequence[Part]
@@ -59,7 +63,7 @@ class LocalRows(Generic[Part]):
 
 
 @dataclass(frozen=True)
-class LocalTable(LocalRows[RawPart]):
+class LocalTable(LocalRows[RawPart], Table):
     whole: RawPart
 
     @classmethod

@@ -15,7 +15,6 @@ from glasskern.core.training import Training
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.sums import Term, TermSum
-from glasskern.runtime.values import Floats
 from glasskern.saturnn.scaling import Scale, column_scales, is_squeezed
 from glasskern.tables.frames import quote_columns
 

@@ -56,7 +56,7 @@ def solve_exactly(
         _, residual, curvature = Logistic()(problem.y, f)
         excess = weights * residual - alpha * a
         k_excess = kernel.multiply(excess)
-        objective, gap = problem.objective(a, f), max(excess @ k_excess / (2 * alpha), 0)
+        objective, gap = problem.objective(a, f), abs(float(excess @ k_excess)) / (2 * alpha)
         progress(f"solving: gap {gap:.1e}")
         if iteration and (gap <= tol * objective or iteration == max_iter or is_stuck):
             return a, certify(objective, gap, tol, iteration)
@@ -68,7 +68,7 @@ def solve_exactly(
         root = np.sqrt(basis_weights)
         v, k_v = _conjugate_gradients(problem, knots, system, root, root * k_excess, goal)
         step, k_step = (excess - root * v) / alpha, (k_excess - k_v) / alpha
-        length = _step_length(problem, a, f, step, k_step, excess @ k_step)
+        length = _step_length(problem, a, f, step, k_step, float(excess @ k_step))
         a, is_stuck = a + length * step, length == 0
 
 
@@ -88,7 +88,7 @@ def _conjugate_gradients(
         if (projected @ projected + alpha * residual @ residual) / (2 * alpha**3) <= goal:
             break
         preconditioned = residual - root * knots.expand(system.solve(projected))
-        product = residual @ preconditioned
+        product = float(residual @ preconditioned)
         direction = preconditioned + product / last_product * direction
         k_direction = problem.kernel.multiply(root * direction)
         image = alpha * direction + root * k_direction

@@ -23,7 +23,7 @@ class KernelLogisticClassifier(SaturnnFamily):
         radius: float = 1.0,
         alpha: float | str = "auto",
         scale: bool = True,
-        tol: float = 1e-12,
+        tol: float = 1e-14,
         max_iter: int = 100,
         verbose: bool = False,
     ) -> None:

@@ -49,6 +49,12 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
     for name, cells in frame.items():
         kind = stored_kind(cells, name)
         if kind in ("text", "code"):
+            odd = [cell for cell in cells.dropna().head(100) if isinstance(cell, Mapping | list)]
+            if odd:
+                raise TypeError(
+                    f"Column {name!r} holds {odd[0]!r}. Each cell of the argument must be neither "
+                    "a collection nor a string, but a number."
+                )
             raise ValueError(
                 f"Column {name!r} holds text or categories, and {reader} takes only numbers. "
                 "AdditiveClassifier and AdditiveRegressor take it as it is."

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from glasskern.core.losses import Gaussian, Logistic
+
+LOSSES = [(Gaussian(), [-2.0, 0.3]), (Logistic(), [0.0, 1.0])]
+
+
+@pytest.mark.parametrize(("loss", "targets"), LOSSES, ids=repr)
+def test_derivatives_equal_finite_differences(loss, targets):
+    y, f = (grid.ravel() for grid in np.meshgrid(targets, np.linspace(-4, 4, 17)))
+    at, below, above = loss(y, f), loss(y, f - 1e-5), loss(y, f + 1e-5)
+    assert_allclose(at.residual, (below.value - above.value) / 2e-5, rtol=1e-6, atol=1e-8)
+    assert_allclose(at.curvature, (below.residual - above.residual) / 2e-5, rtol=1e-6, atol=1e-8)
+    assert (at.value >= 0).all()
+
+
+def test_the_logistic_loss_is_exact_in_its_tails():
+    value, residual, _ = Logistic()(np.array([1.0, 0, 1]), np.array([50.0, 1e4, -1e4]))
+    assert_allclose(value, [np.exp(-50), 1e4, 1e4])
+    assert_allclose(residual, [np.exp(-50), -1, 1])

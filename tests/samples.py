@@ -1,0 +1,30 @@
+"""Small seeded tables."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+
+def numbers(n=400, d=3, seed=0):
+    """X, a smooth additive signal, a noisy target, and classes drawn from the signal."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d))
+    signal = np.sin(2 * X[:, 0]) + X[:, 1 % d]
+    return X, signal, signal + 0.3 * rng.normal(size=n), 1 * (rng.random(n) < expit(2 * signal))
+
+
+def mixed(n=400, seed=0):
+    """Numbers, text, booleans and gaps, with a numeric target."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, n).astype(float),
+            "town": rng.choice(["north", "south", "east"], n).astype(object),
+            "income": np.round(rng.lognormal(size=n), 2),
+            "member": rng.random(n) < 0.4,
+        }
+    )
+    y = np.sin(X["age"] / 10) + (X["town"] == "east") + np.log1p(X["income"]) + X["member"]
+    X.loc[rng.random(n) < 0.1, "age"] = np.nan
+    X.loc[rng.random(n) < 0.1, "town"] = None
+    return X, (y + 0.3 * rng.normal(size=n)).to_numpy()
