@@ -12,6 +12,7 @@ from glasskern.runtime.values import Floats
 
 _MAX_STEPS = 30
 _SMALL_GAIN = 0.05
+_WHITE_TOLL = 2.0
 # Separated classes would push θ up for ever, and pure noise down.
 _THETA_RANGE = (1e-10, 100.0)
 # Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
@@ -71,11 +72,15 @@ def _updated_thetas(state: State, current: Iterate) -> tuple[list[Floats], float
     fit, freedom = _part_statistics(state.priors, current)
     theta = np.concatenate(state.thetas)
     rho = np.log(theta)
-    _, kind = np.unique([k for prior in state.priors for k in prior.kinds], return_inverse=True)
+    kinds = np.array([kind for prior in state.priors for kind in prior.kinds])
+    _, kind = np.unique(kinds, return_inverse=True)
     offset = rho - (np.bincount(kind, rho) / np.bincount(kind))[kind]
     free = np.arange(len(theta)) > 0  # The intercept's prior is fixed.
     free &= ~((theta >= _THETA_RANGE[1]) & (fit > freedom))
-    step, gain = evidence_step((theta * fit)[free], (theta * freedom)[free], offset[free])
+    fit, freedom = theta * fit, theta * freedom
+    # Jagged curves are hard to read, so a white part must earn more than its place.
+    freedom += _WHITE_TOLL * (kinds == "white") * freedom / (1 + freedom)
+    step, gain = evidence_step(fit[free], freedom[free], offset[free])
     theta[free] = np.clip(theta[free] * np.exp(step), *_THETA_RANGE)
     return np.split(theta, np.cumsum([len(prior.kinds) for prior in state.priors])[:-1]), gain
 

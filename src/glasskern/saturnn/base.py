@@ -1,7 +1,7 @@
 """What the SATURNN estimators share: their arguments, scaling, and the form of their result."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from glasskern.core.training import Training
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.sums import Term, TermSum
+from glasskern.runtime.values import Floats
 from glasskern.saturnn.scaling import Scale, column_scales, is_squeezed
 from glasskern.tables.frames import quote_columns
 
@@ -51,21 +52,20 @@ class SaturnnFamily(AdditiveFormClassifier):
 
 def centred_score(
     constant: float,
-    curves: list[Curve],
+    curves: Iterable[tuple[Curve, Floats]],
     training: Training,
     summaries: Sequence[ValueWeights],
     freedoms: Sequence[float] | None = None,
 ) -> Score:
-    """Move each curve's mean over the training rows into the intercept. Empties `curves`."""
+    """Move each curve's mean into the intercept. A curve comes with its values at the rows."""
     terms, profiles, weights = [], [], training.weights
-    for j, summary in enumerate(summaries):
-        curve, x = curves.pop(0), training.X[:, j]  # Curves can be large: hold none twice.
-        effects = curve(x)
+    for j, (curve, effects) in enumerate(curves):
         mean = float(effects[0] + np.average(effects - effects[0], weights=weights))
         spread = float(np.sqrt(np.average((effects - mean) ** 2, weights=weights)))
-        axis = NumberAxis(choose_knots(summary, _LISTED_VALUES).values)
+        axis = NumberAxis(choose_knots(summaries[j], _LISTED_VALUES).values)
         freedom = None if freedoms is None else freedoms[j]
         constant += mean
+        at_slots = slot_weights(axis, training.X[:, j], weights)
         terms.append(Term((j,), curve.shifted(-mean)))
-        profiles.append(TermProfile((axis,), slot_weights(axis, x, weights), spread, freedom))
+        profiles.append(TermProfile((axis,), at_slots, spread, freedom))
     return Score(TermSum(float(constant), tuple(terms)), tuple(profiles))

@@ -1,6 +1,6 @@
 """What the exact solver needs of a kernel that is a constant plus one kernel per column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -42,8 +42,11 @@ class Kernel:
             product += part
         return product
 
-    def curves(self, a: Floats) -> list[Curve]:
-        return list(map_in_order(lambda k: k.curve(a), self.columns, threads_for(len(a))))
+    def curves(self, a: Floats) -> Iterator[tuple[Curve, Floats]]:
+        """Each column's share of Σᵢ aᵢ·κ(x, xᵢ), and its values at the rows."""
+        return map_in_order(
+            lambda k: (k.curve(a), k.multiply(a)), self.columns, threads_for(len(a))
+        )
 
 
 def threads_for(n_rows: int) -> int | None:

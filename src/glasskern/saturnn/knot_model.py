@@ -27,8 +27,8 @@ from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel
 
 _KNOTS = 48
-# The system over all knots is dense, so a wide table gets about one knot per row, within these.
-_ALL_KNOTS = (1000, 3000)
+# The system over all knots is dense, so its size follows the rows, within these bounds.
+_ALL_KNOTS = (360, 3000)
 _MAX_STEPS = 40
 # Of 1/α. Separated classes would push it up for ever, and pure noise down.
 _THETA_RANGE = (1e-6, 1e4)
@@ -56,7 +56,7 @@ class KnotModel:
     def __init__(
         self, table: LocalTable, summaries: Sequence[ValueWeights], kernel: Kernel
     ) -> None:
-        budget = int(np.clip(len(table.whole.y), *_ALL_KNOTS))
+        budget = int(np.clip(len(table.whole.y) / 12, *_ALL_KNOTS))
         count = min(_KNOTS, max(4, budget // len(summaries)))
         self.axes = [NumberAxis(choose_knots(summary, count).values) for summary in summaries]
         self._design = Design(range(len(self.axes)), self.axes)

@@ -1,0 +1,12 @@
+"""Redraw the README's picture: python docs/pictures/draw.py"""
+
+from pathlib import Path
+
+from sklearn.datasets import load_diabetes
+
+import glasskern as gk
+
+X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+X = X.rename(columns={"bp": "blood_pressure", "s5": "log_triglycerides"})
+model = gk.AdditiveRegressor().fit(X[["bmi", "log_triglycerides", "age"]], y.rename("progression"))
+gk.plot(model).savefig(Path(__file__).with_name("curves.png"), dpi=90)
