@@ -19,6 +19,8 @@ ESTIMATORS = [
     (gk.AdditiveClassifier(), {"frequency_weights": True}),
     (gk.AdditiveRegressor(), {"frequency_weights": True}),
     (gk.KernelLogisticClassifier(), {"alpha": 0.5}),
+    (gk.KernelLogisticClassifier(kernel="tangent", width=300), {"alpha": 0.5}),
+    (gk.SaturnnClassifier(width=300), {"max_distance": 2.0}),
 ]
 EQUIVALENCE = "check_sample_weight_equivalence_on_dense_data"
 

@@ -9,19 +9,23 @@ if TYPE_CHECKING:
     from glasskern.outputs.model_file import load, save
     from glasskern.outputs.plots import plot
     from glasskern.outputs.report import report
+    from glasskern.saturnn.classifier import SaturnnClassifier
     from glasskern.saturnn.expected import expected_kernel
     from glasskern.saturnn.logistic import KernelLogisticClassifier
+    from glasskern.saturnn.tangent import tangent_kernel
 
 __all__ = [
     "AdditiveClassifier",
     "AdditiveRegressor",
     "Certificate",
     "KernelLogisticClassifier",
+    "SaturnnClassifier",
     "expected_kernel",
     "load",
     "plot",
     "report",
     "save",
+    "tangent_kernel",
 ]
 
 # Names load on first use, so that the command starts without the libraries it does not need.
@@ -31,6 +35,8 @@ _MODULES = {
     "outputs.model_file": ("load", "save"),
     "outputs.plots": ("plot",),
     "outputs.report": ("report",),
+    "saturnn.classifier": ("SaturnnClassifier",),
+    "saturnn.tangent": ("tangent_kernel",),
     "saturnn.expected": ("expected_kernel",),
     "saturnn.logistic": ("KernelLogisticClassifier",),
 }

@@ -6,7 +6,7 @@ from samples import mixed, numbers
 import glasskern as gk
 
 
-@pytest.fixture(scope="module", params=["additive", "kernel"])
+@pytest.fixture(scope="module", params=["additive", "expected", "tangent", "network", "linearized"])
 def fitted(request):
     weights = np.random.default_rng(0).uniform(1, 5, 400)
     if request.param == "additive":
@@ -14,7 +14,14 @@ def fitted(request):
         X.index += 1000
         return gk.AdditiveClassifier().fit(X, y > 1.5, weights), X, weights
     X, _, _, classes = numbers()
-    return gk.KernelLogisticClassifier().fit(X, classes, weights), X, weights
+    if request.param in ("expected", "tangent"):
+        return (
+            gk.KernelLogisticClassifier(kernel=request.param).fit(X, classes, weights),
+            X,
+            weights,
+        )
+    network = gk.SaturnnClassifier(width=500).fit(X, classes, weights)
+    return network if request.param == "network" else network.linearized(), X, weights
 
 
 def test_a_row_of_explain_sums_to_its_score(fitted):

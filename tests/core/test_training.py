@@ -7,8 +7,8 @@ from samples import mixed, numbers
 
 import glasskern as gk
 
-CLASSIFIERS = [gk.AdditiveClassifier, gk.KernelLogisticClassifier]
-NUMBERS_ONLY = [gk.KernelLogisticClassifier]
+CLASSIFIERS = [gk.AdditiveClassifier, gk.KernelLogisticClassifier, gk.SaturnnClassifier]
+NUMBERS_ONLY = [gk.KernelLogisticClassifier, gk.SaturnnClassifier]
 ALL = [*CLASSIFIERS, gk.AdditiveRegressor]
 
 
@@ -85,6 +85,10 @@ def test_a_model_of_numbers_names_one_that_takes_more(estimator):
         (gk.AdditiveRegressor(special={"a": [1]}, categorical="a"), "'a' is read as code"),
         (gk.KernelLogisticClassifier(alpha=-1), "alpha must be a positive number or 'auto'"),
         (gk.KernelLogisticClassifier(kernel="rbf"), "kernel must be one of"),
+        (gk.KernelLogisticClassifier(kernel="tangent", random_state="x"), "random_state must be"),
+        (gk.SaturnnClassifier(width=-3), "width must be a positive"),
+        (gk.SaturnnClassifier(radius=-1.0), "radius must be a positive"),
+        (gk.SaturnnClassifier(max_distance=0), "max_distance must be a positive"),
         (gk.KernelLogisticClassifier(width=0), "width must be a positive"),
         (gk.KernelLogisticClassifier(radius=0), "radius must be a positive"),
     ],

@@ -86,6 +86,12 @@ def test_an_unseen_level_gets_the_mean_and_a_gap_its_own_effect():
     assert_allclose(model.predict(new), [1, 2, 3], atol=1e-5)
 
 
+def test_a_level_in_another_letter_case_is_pointed_out(fitted):
+    model, X, _, _ = fitted
+    with pytest.warns(UserWarning, match="'town' holds 'North'.*training had 'north'"):
+        model.predict(X.assign(town="North"))
+
+
 def test_declared_categories_match_in_any_storage():
     X = pd.DataFrame({"plan": [1, 2, 30] * 20})
     model = gk.AdditiveRegressor(categorical=["plan"]).fit(X, [5, 0, 4] * 20)
@@ -168,6 +174,7 @@ class TestTimeAxes:
             lambda s: s.astype("datetime64[s]"),
             lambda s: s.astype("datetime64[ns]"),
             lambda s: s.dt.date,
+            lambda s: s.astype(str),
             lambda s: s.dt.date.astype(pd.ArrowDtype(pa.date32())),
             lambda s: s.dt.to_period("D"),
             lambda s: s.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),

@@ -12,7 +12,6 @@ from glasskern.runtime.values import Floats
 
 _MAX_STEPS = 30
 _SMALL_GAIN = 0.05
-_WHITE_TOLL = 2.0
 # Separated classes would push θ up for ever, and pure noise down.
 _THETA_RANGE = (1e-10, 100.0)
 # Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
@@ -78,8 +77,8 @@ def _updated_thetas(state: State, current: Iterate) -> tuple[list[Floats], float
     free = np.arange(len(theta)) > 0  # The intercept's prior is fixed.
     free &= ~((theta >= _THETA_RANGE[1]) & (fit > freedom))
     fit, freedom = theta * fit, theta * freedom
-    # Jagged curves are hard to read, so a white part must earn more than its place.
-    freedom += _WHITE_TOLL * (kinds == "white") * freedom / (1 + freedom)
+    # Jagged curves are hard to read, so a white part is charged up to one more degree of freedom.
+    freedom += (kinds == "white") * freedom / (1 + freedom)
     step, gain = evidence_step(fit[free], freedom[free], offset[free])
     theta[free] = np.clip(theta[free] * np.exp(step), *_THETA_RANGE)
     return np.split(theta, np.cumsum([len(prior.kinds) for prior in state.priors])[:-1]), gain

@@ -25,10 +25,9 @@ def say_task(model: object, target: Target, y: Any) -> None:
     if target.column.levels:
         other, positive = target.column.levels
         count = (y == target.classes[1]).sum()
-        renamed = "" if str(target.classes[0]) == other else f", saved as {target.classes[0]!r}"
         say(
             f"Positive class: {positive!r}, in {count:,} of {counted(len(y), 'row')} "
-            f"(the other is {other!r}{renamed})"
+            f"(the other is {other!r})"
         )
 
 

@@ -47,7 +47,7 @@ def run_fit(
             test_file.find(name, "--test")
 
     note(f"Fitting {counted(len(X), 'row')}...")
-    schema = fitted_record(model.fit(X, y)).schema
+    schema = fitted_record(_fitted(model, goal, X, y)).schema
     test_rows = _with_target(test_files[0].conform(schema), test_files[0], goal) if test else ()
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
     account.say_columns(schema, X)
@@ -57,7 +57,7 @@ def run_fit(
         where = f"{counted(len(test_rows[0]), 'row')} of {test}"
         account.say_scores(held_out_scores(model, *test_rows), where)
     else:
-        _score_on_a_part(model, X, y)
+        _score_on_a_part(model, goal, X, y)
     if hasattr(model, "summary"):
         account.say_terms(model.summary())
     account.say_certificate(model.certificate_)
@@ -110,7 +110,11 @@ def _with_target(X: Any, file: TableFile, goal: Target | None) -> tuple[Any, Any
     return (X if len(y) == len(X) else X.loc[y.index]), y
 
 
-def _score_on_a_part(model: Any, X: Any, y: Any) -> None:
+def _fitted(model: Any, goal: Target | None, X: Any, y: Any) -> Any:
+    return goal.fit(model, X, y) if goal else model.fit(X)
+
+
+def _score_on_a_part(model: Any, goal: Target | None, X: Any, y: Any) -> None:
     """Fit once more without a fifth of the rows (of each class), and score on those."""
     groups = pd.Series(y.to_numpy() if is_classifier(model) else np.zeros(len(X)))
     if groups.value_counts().min() < _HOLD_OUT_ONE_IN:
@@ -121,6 +125,6 @@ def _score_on_a_part(model: Any, X: Any, y: Any) -> None:
     note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        trial = clone(model).fit(X[~held], None if y is None else y[~held])
+        trial = _fitted(clone(model), goal, X[~held], None if y is None else y[~held])
         scores = held_out_scores(trial, X[held], None if y is None else y[held])
     account.say_scores(scores, f"{counted(held.sum(), 'row')} left out of a second fit")

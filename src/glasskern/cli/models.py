@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import glasskern
@@ -22,11 +22,15 @@ class Offer:
     """For each task that the model does, the estimator's public name: it is imported on use."""
     outputs: Callable[[Any, Any], dict[str, Any]] = _mean_or_probability
     """From a fitted model and a table to the columns that `predict` writes."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """Those that the model's name settles."""
 
 
 MODELS = {
     "additive": Offer({"classification": "AdditiveClassifier", "regression": "AdditiveRegressor"}),
-    "eklr": Offer({"classification": "KernelLogisticClassifier"}),
+    "eklr": Offer({"classification": "KernelLogisticClassifier"}, arguments={"kernel": "expected"}),
+    "klr": Offer({"classification": "KernelLogisticClassifier"}, arguments={"kernel": "tangent"}),
+    "saturnn": Offer({"classification": "SaturnnClassifier"}),
 }
 
 
@@ -70,4 +74,8 @@ def new_estimator(offer: Offer, task: Task, arguments: Mapping[str, Any]) -> Any
                 f"--set: {type(estimator).__name__} has no argument {name!r}. It takes "
                 f"{', '.join(known)}."
             )
-    return estimator.set_params(**arguments)
+        if arguments[name] != offer.arguments.get(name, arguments[name]):
+            raise ValueError(
+                f"--set {name} contradicts --model, which means {offer.arguments[name]!r}."
+            )
+    return estimator.set_params(**{**offer.arguments, **arguments})

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import replace
 
 from glasskern.cli.messages import counted, note
 from glasskern.cli.models import Task
+from glasskern.core.estimator import fitted_record
 from glasskern.tables.cells import Kind, as_labels, as_numbers, label, stored_kind
 from glasskern.tables.files import TableFile
 from glasskern.tables.schema import Column
@@ -27,13 +29,15 @@ class Target:
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        """The labels that the model gets. It sorts them, so the first is renamed if it must be."""
-        levels = self.column.levels
-        other, positive = (_as_class(level, self.column.kind) for level in levels)
-        if type(other) is type(positive) and other < positive:
-            return other, positive
-        renamed = f"(not {levels[1]})"
-        return renamed if renamed < levels[1] else f" {renamed}", levels[1]
+        """The labels as the library would take them from a frame."""
+        return tuple(_as_class(level, self.column.kind) for level in self.column.levels)
+
+    def fit(self, model: Any, X: Any, y: Any) -> Any:
+        """Fit with the positive class as `classes_[1]`, even where it sorts first."""
+        if not self.column.levels:
+            return model.fit(X, y)
+        model.fit(X, y.map({label: place for place, label in enumerate(self.classes)}))
+        return model._adopt(replace(fitted_record(model), classes=self.classes))
 
     def read(self, file: TableFile) -> Any:
         """The target of those rows that have one, under the file's index."""

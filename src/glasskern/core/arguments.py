@@ -36,6 +36,12 @@ def check_n_jobs(value: Any) -> None:
         raise _refusal("n_jobs", value, "a whole number other than 0", (None,))
 
 
+def check_seed(value: Any) -> None:
+    is_seed = _is_a(value, Integral) and 0 <= value < 2**32
+    if not (is_seed or value is None or isinstance(value, np.random.RandomState)):
+        raise _refusal("random_state", value, "a whole number from 0 to 2³² − 1", (None,))
+
+
 def _is_a(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 

@@ -22,7 +22,7 @@ class Record(Value, frozen=True, kw_only=True):
     n_rows: int
     target: str | None = None
     classes: tuple[Label, ...] = ()
-    choices: dict[str, float] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    choices: dict[str, float | None] = {}  # noqa: RUF012 (msgspec copies an empty default)
     arrays: dict[str, Floats] = {}  # noqa: RUF012
 
 
@@ -69,6 +69,13 @@ class AdditiveRecord(Record, frozen=True, kw_only=True, tag="additive"):
                 self._require(
                     column and _suits(term.function, column), "a term must suit its column"
                 )
+
+
+class NetworkRecord(AdditiveRecord, frozen=True, kw_only=True, tag="network"):
+    """A SATURNN, with its linearisation and that one's training loss."""
+
+    linearized: Score
+    linearized_loss: float
 
 
 def _suits(function: Curve | LevelTable, column: Column) -> bool:

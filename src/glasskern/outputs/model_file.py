@@ -17,10 +17,11 @@ from sklearn.base import is_classifier
 
 from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
 from glasskern.core.estimator import Estimator, fitted_record
-from glasskern.core.records import AdditiveRecord
+from glasskern.core.records import AdditiveRecord, NetworkRecord
 from glasskern.outputs.stored_arguments import Stored, restore, store
 from glasskern.outputs.writing import FilePath, replacing
 from glasskern.runtime.values import Floats, Value
+from glasskern.saturnn.classifier import SaturnnClassifier
 from glasskern.saturnn.logistic import KernelLogisticClassifier
 
 FORMAT = "glasskern-model"
@@ -31,8 +32,9 @@ ESTIMATORS: dict[str, type[Estimator[Any]]] = {
     "AdditiveClassifier": AdditiveClassifier,
     "AdditiveRegressor": AdditiveRegressor,
     "KernelLogisticClassifier": KernelLogisticClassifier,
+    "SaturnnClassifier": SaturnnClassifier,
 }
-AnyRecord = AdditiveRecord
+AnyRecord = AdditiveRecord | NetworkRecord
 
 
 class SavedModel(Value, frozen=True):

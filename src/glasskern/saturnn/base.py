@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,14 @@ from glasskern.additive.knots import choose_knots
 from glasskern.additive.rows import LocalTable
 from glasskern.additive.summaries import ValueWeights
 from glasskern.core.additive_form import AdditiveFormClassifier
-from glasskern.core.arguments import check_count, check_flag, check_positive
+from glasskern.core.arguments import check_count, check_flag, check_positive, check_seed
 from glasskern.core.records import Score, TermProfile
 from glasskern.core.training import Training
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.sums import Term, TermSum
 from glasskern.runtime.values import Floats
+from glasskern.saturnn.neurons import Start
 from glasskern.saturnn.scaling import Scale, column_scales, is_squeezed
 from glasskern.tables.frames import quote_columns
 
@@ -26,11 +28,16 @@ class SaturnnFamily(AdditiveFormClassifier):
     width: int
     radius: float
     scale: bool
+    random_state: Any
 
     def _check_arguments(self) -> None:
         check_count("width", self.width)
         check_positive("radius", self.radius)
         check_flag("scale", self.scale)
+        check_seed(self.random_state)
+
+    def _draw_start(self, n_columns: int) -> Start:
+        return Start.draw(self.width, n_columns, self.radius, self.random_state)
 
     def _survey(self, training: Training) -> tuple[LocalTable, list[ValueWeights], list[Scale]]:
         """The rows, a summary of each column, and each column's map to [−radius, radius]."""

@@ -1,12 +1,16 @@
 """Kernel logistic regression, solved exactly from products with K alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from glasskern.additive.rows import LocalTable
+from glasskern.additive.summaries import ValueWeights
 from glasskern.core.certificate import Certificate, certify
 from glasskern.core.losses import Logistic
 from glasskern.core.progress import Progress
+from glasskern.core.training import evidence_scale
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel
 from glasskern.saturnn.knot_model import Factored, KnotModel
@@ -30,7 +34,37 @@ class Problem:
         return float(self.weights @ Logistic()(self.y, f).value + self.alpha * a @ f / 2)
 
 
-def solve_exactly(
+@dataclass(frozen=True)
+class KernelFit:
+    """`freedoms` is each column's degrees of freedom in the knot model."""
+
+    dual_coef: Floats
+    alpha: float
+    freedoms: list[float]
+    certificate: Certificate
+
+
+def fit_kernel(
+    kernel: Kernel,
+    table: LocalTable,
+    summaries: Sequence[ValueWeights],
+    alpha: float | None,
+    tol: float,
+    max_iter: int,
+    progress: Progress,
+) -> KernelFit:
+    """Solve the `Problem`; without α, at the one that the evidence chooses."""
+    y, weights = table.whole.y, table.whole.weights
+    knots = KnotModel(table, summaries, kernel)
+    z, system = knots.fit(alpha, 1 / evidence_scale(weights), progress)
+    problem = Problem(kernel, y, weights, system.alpha)
+    a, certificate = _newton(problem, knots, z, tol, max_iter, progress)
+    freedom = system.freedom()
+    freedoms = [max(float(freedom[span].sum()), 0.0) for span in knots.spans[1:]]
+    return KernelFit(a, system.alpha, freedoms, certificate)
+
+
+def _newton(
     problem: Problem,
     knots: KnotModel,
     z: Floats,

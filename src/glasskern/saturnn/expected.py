@@ -9,6 +9,7 @@ from glasskern.functions.curves import Curve
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats, Ints
+from glasskern.saturnn.distinct import distinct_values
 from glasskern.saturnn.kernels import Kernel, kernel_inputs, threads_for
 from glasskern.saturnn.scaling import Scale
 
@@ -62,7 +63,7 @@ class _ExpectedColumn:
     def __init__(self, x: Floats, scale: Scale, share: float) -> None:
         self._scale, self._share = scale, share
         clipped = np.r_[scale.low, scale.high, np.clip(x, scale.low, scale.high)]
-        self._knots, self._knot_of_row = _distinct(clipped, np.argsort(clipped))
+        self._knots, self._knot_of_row = distinct_values(clipped)
         self._knot_of_row = self._knot_of_row[2:]
         self._outside = np.flatnonzero(clipped[2:] != x)
         # How far each of those rows lies below −r, and above r.
@@ -100,21 +101,6 @@ class _ExpectedColumn:
         return (m2 + np.array([-2, 2]) * r * m1 + r**2 * m0) / (8 * r) + np.array(
             [below, above]
         ) / 2
-
-
-@compiled
-def _distinct(x: Floats, order: Ints) -> tuple[Floats, Ints]:
-    """The distinct values in order, and the place of each x among them."""
-    values, places = np.empty(len(x)), np.empty(len(x), np.uint32)
-    for k in range(len(x)):
-        values[k] = x[order[k]]
-    last = 0
-    for k in range(len(x)):
-        if values[k] != values[last]:
-            last += 1
-            values[last] = values[k]
-        places[order[k]] = last
-    return values[: last + 1].copy(), places
 
 
 @compiled

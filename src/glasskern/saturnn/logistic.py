@@ -1,19 +1,40 @@
 """KernelLogisticClassifier."""
 
+from typing import Any
+
 import numpy as np
 
 from glasskern.core.arguments import check_choice, check_positive
 from glasskern.core.progress import Progress
 from glasskern.core.records import AdditiveRecord
-from glasskern.core.training import Training, evidence_scale
+from glasskern.core.training import Training
 from glasskern.saturnn.base import SaturnnFamily, centred_score
-from glasskern.saturnn.exact import Problem, solve_exactly
+from glasskern.saturnn.exact import fit_kernel
 from glasskern.saturnn.expected import bind_expected
-from glasskern.saturnn.knot_model import KnotModel
+from glasskern.saturnn.tangent import bind_tangent
 
 
 class KernelLogisticClassifier(SaturnnFamily):
-    """Logistic regression in a kernel of SATURNN, solved exactly with no n × n matrix."""
+    """Logistic regression in a kernel of SATURNN, solved exactly with no n × n matrix.
+
+    It minimises Σᵢ wᵢ·logloss(yᵢ, fᵢ) + (α/2)·aᵀKa with f = Ka. X must hold numbers without gaps,
+    and y two classes.
+
+    Args:
+        kernel: "expected" for the paper's EKLR, "tangent" for its KLR.
+        width: The number of neurons in the network whose kernel this is.
+        radius: Their kinks lie in [−radius, radius].
+        alpha: α, or "auto" to choose it by the evidence.
+        scale: Whether to map each column's training range to [−radius, radius].
+        random_state: The seed of the tangent kernel's neurons. The expected kernel draws nothing.
+        tol: The gap to reach, relative to the objective.
+        max_iter: The most Newton steps.
+        verbose: Whether to show a progress bar.
+
+    Attributes:
+        alpha_: The α in force.
+        dual_coef_: a, with one entry per training row.
+    """
 
     def __init__(
         self,
@@ -23,6 +44,7 @@ class KernelLogisticClassifier(SaturnnFamily):
         radius: float = 1.0,
         alpha: float | str = "auto",
         scale: bool = True,
+        random_state: Any = 0,
         tol: float = 1e-14,
         max_iter: int = 100,
         verbose: bool = False,
@@ -32,34 +54,32 @@ class KernelLogisticClassifier(SaturnnFamily):
         self.radius = radius
         self.alpha = alpha
         self.scale = scale
+        self.random_state = random_state
         self.tol = tol
         self.max_iter = max_iter
         self.verbose = verbose
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        check_choice("kernel", self.kernel, ("expected",))
+        check_choice("kernel", self.kernel, ("expected", "tangent"))
         check_positive("alpha", self.alpha, also=("auto",))
 
     def _solve(self, training: Training, progress: Progress) -> AdditiveRecord:
         table, summaries, scales = self._survey(training)
-        kernel = bind_expected(training.X, scales, self.width)
-        knots = KnotModel(table, summaries, kernel)
+        if self.kernel == "expected":
+            kernel = bind_expected(training.X, scales, self.width)
+        else:
+            kernel = bind_tangent(training.X, scales, self._draw_start(len(scales)))
         alpha = None if self.alpha == "auto" else float(self.alpha)
-        z, system = knots.fit(alpha, 1 / evidence_scale(training.weights), progress)
-        problem = Problem(kernel, training.y, training.weights, system.alpha)
-        a, certificate = solve_exactly(problem, knots, z, self.tol, self.max_iter, progress)
-        freedom = system.freedom()
-        freedoms = [float(freedom[span].sum()) for span in knots.spans[1:]]
-        del knots
-        dual_coef = np.zeros(len(training.kept))
+        fit = fit_kernel(kernel, table, summaries, alpha, self.tol, self.max_iter, progress)
+        a, dual_coef = fit.dual_coef, np.zeros(len(training.kept))
         dual_coef[training.kept] = a
         constant = kernel.constant * a.sum()
         return AdditiveRecord(
             **training.record_fields(),
-            certificate=certificate,
-            choices={"alpha": system.alpha},
+            certificate=fit.certificate,
+            choices={"alpha": fit.alpha},
             arrays={"dual_coef": dual_coef},
             link="logit",
-            scores=(centred_score(constant, kernel.curves(a), training, summaries, freedoms),),
+            scores=(centred_score(constant, kernel.curves(a), training, summaries, fit.freedoms),),
         )

@@ -1,5 +1,6 @@
 """Choosing a schema for a training table."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,7 @@ from glasskern.tables.schema import Column, Schema, position_of
 MAX_LEVELS = 500
 # Up to this many levels, even one that is seen once keeps its own effect.
 _FEW_LEVELS = 32
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def infer_schema(
@@ -31,6 +33,8 @@ def infer_schema(
         kind = stored_kind(cells, name)
         if j in declared and kind not in LEVEL_KINDS:
             kind = "code" if kind == "number" else "text"
+        elif j not in declared and kind == "text" and _spells_dates(cells):
+            kind = "date"
         if j in codes and kind != "number":
             raise ValueError(f"special is for columns of numbers, but {name!r} is read as {kind}.")
         if kind in LEVEL_KINDS:
@@ -71,6 +75,15 @@ def count_levels(cells: Any, kind: Kind, counts: Floats | None = None) -> Counte
         if text is not None and rows > 0:
             seen[text] += rows
     return seen
+
+
+def _spells_dates(cells: Any) -> bool:
+    """Whether all labels are ISO 8601 dates, which `pandas.read_csv` leaves as text."""
+    labels = as_labels(cells, "text")[1]
+    present = [text for text in labels if text is not None]
+    if not (present and all(_ISO_DATE.match(text) for text in present)):
+        return False
+    return bool(pd.to_datetime(present, utc=True, errors="coerce", format="ISO8601").notna().all())
 
 
 def _level_column(name: Name, kind: Kind, seen: Counter[str]) -> Column:

@@ -1,5 +1,6 @@
 """The schema: how each column was read at fit time, and so how any later table is read."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,21 @@ class Column(Value, frozen=True):
             alias: Kind = "boolean" if stored == "boolean" else "code"
             code = {label(level, alias): i for i, level in enumerate(self.levels)} | code
         code[None] = np.nan
+        self._warn_of_near_misses([text for text in labels if text and text not in code])
         return np.array([code.get(text, len(self.levels)) for text in labels], float)[places]
+
+    def _warn_of_near_misses(self, unseen: list[str]) -> None:
+        if not unseen or self.pooled:  # A pooled label may have been seen.
+            return
+        known = {level.strip().casefold(): level for level in self.levels}
+        for text in unseen:
+            if level := known.get(text.strip().casefold()):
+                warnings.warn(
+                    f"Column {self.name!r} holds {text!r}, which counts as unseen: training had "
+                    f"{level!r}.",
+                    stacklevel=2,
+                )
+                return
 
 
 class Schema(Value, frozen=True):

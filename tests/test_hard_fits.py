@@ -1,15 +1,23 @@
 """Fits that broke other libraries."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from samples import mixed, numbers
+from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 import glasskern as gk
 
-CLASSIFIERS = [gk.AdditiveClassifier, gk.KernelLogisticClassifier]
+CLASSIFIERS = [
+    gk.AdditiveClassifier,
+    gk.KernelLogisticClassifier,
+    partial(gk.KernelLogisticClassifier, kernel="tangent"),
+    gk.SaturnnClassifier,
+]
 
 
 def scores(model, X):
@@ -83,16 +91,26 @@ def test_separated_classes_are_ranked_and_finite(estimator, n, flipped):
     assert np.ptp(model.predict_proba(X)[:, 1]) > (0.5 if n > 4 else 0.2)
 
 
-@pytest.mark.parametrize("estimator", CLASSIFIERS)
-@pytest.mark.parametrize(("n", "d", "positives"), [(100_000, 4, 10), (40, 100, 20)])
-def test_little_information_is_no_worse_than_a_constant(estimator, n, d, positives):
+def excess_over_a_constant(estimator, n, d, positives):
+    """The expected log-loss on new rows, less that of the training rows' base rate."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(n + 100_000, d))
-    risk = X[:, 0] * 2 + rng.logistic(size=len(X))
-    y = risk > np.sort(risk[:n])[-positives - 1]
-    model = estimator().fit(X[:n], y[:n])
-    constant = log_loss(y[n:], np.full(100_000, y[:n].mean()))
-    assert log_loss(y[n:], model.predict_proba(X[n:])) <= constant
+    X = rng.normal(size=(n + 20_000, d))
+    risk = X[:n, 0] * 2 + rng.logistic(size=n)
+    threshold = np.sort(risk)[-positives - 1]
+    found = estimator().fit(X[:n], risk > threshold).decision_function(X[n:])
+    truth, base = expit(X[n:, 0] * 2 - threshold), logit(positives / n)
+    return np.mean(np.logaddexp(0, found) - np.logaddexp(0, base) - truth * (found - base))
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS)
+def test_ten_positives_are_no_worse_than_a_constant(estimator):
+    assert excess_over_a_constant(estimator, 100_000, 4, 10) <= 0
+
+
+# So few rows cannot undo the network's random start; its page in the manual says so.
+@pytest.mark.parametrize("estimator", [c for c in CLASSIFIERS if c is not gk.SaturnnClassifier])
+def test_more_columns_than_rows_are_no_worse_than_a_constant(estimator):
+    assert excess_over_a_constant(estimator, 40, 100, 20) <= 0
 
 
 def test_threads_change_nothing():

@@ -1,0 +1,71 @@
+"""Training the network: accelerated projected gradient, with backtracking and restarts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from glasskern.core.certificate import Certificate
+from glasskern.core.losses import Logistic
+from glasskern.core.progress import Progress
+from glasskern.runtime.values import Floats
+from glasskern.saturnn.network import Network
+
+_PATIENCE = 10
+
+
+def train(
+    network: Network,
+    y: Floats,
+    weights: Floats,
+    max_distance: float | None,
+    tol: float,
+    max_iter: int,
+    progress: Progress,
+) -> tuple[Floats, Certificate]:
+    """Minimise Σᵢ wᵢ·logloss(yᵢ, ψ(xᵢ; θ)) subject to ‖θ − θ⁰‖ ≤ max_distance.
+
+    The loss has kinks in b, so its gradient need not vanish. Training ends when ten steps have
+    lowered the loss by less than tol times its value.
+    """
+    losses = []
+    for theta, loss in descend(network, y, weights, max_distance):  # noqa: B007
+        losses.append(loss)
+        progress(f"training: loss {loss:.6g}")
+        is_still = len(losses) > _PATIENCE and losses[-1 - _PATIENCE] - loss <= tol * loss
+        if is_still or len(losses) == max_iter:
+            break
+    return theta, Certificate(loss, None, is_still, len(losses))
+
+
+def descend(
+    network: Network, y: Floats, weights: Floats, max_distance: float | None
+) -> Iterator[tuple[Floats, float]]:
+    """θ and its loss after each step, without end. The loss never rises."""
+    theta = ahead = network.origin
+    loss, momentum, rate = np.inf, 1.0, 1 / weights.sum()
+    while True:
+        psi = network.at(ahead)
+        value, residual, _ = Logistic()(y, psi.at_rows())
+        gradient, loss_ahead = network.gradient(psi, -weights * residual), float(weights @ value)
+        # The rate grows again, as the loss flattens while the fit improves.
+        for rate in 1.2 * rate * 0.5 ** np.arange(20):  # noqa: B020
+            trial = _into_ball(ahead - rate * gradient, network.origin, max_distance)
+            step = trial - ahead
+            trial_loss = float(weights @ Logistic()(y, network.at(trial).at_rows()).value)
+            if trial_loss <= loss_ahead + gradient @ step + step @ step / (2 * rate):
+                break
+        if trial_loss < loss:
+            last, momentum = momentum, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+            ahead = trial + (last - 1) / momentum * (trial - theta)
+            theta, loss = trial, trial_loss
+        else:
+            ahead, momentum = theta, 1.0
+        yield theta, loss
+
+
+def _into_ball(theta: Floats, centre: Floats, radius: float | None) -> Floats:
+    if radius is None:
+        return theta
+    away = theta - centre
+    distance = np.linalg.norm(away)
+    return theta if distance <= radius else centre + away * (radius / distance)

@@ -1,0 +1,134 @@
+"""SATURNN's neurons, and sums over them that never form the rows × neurons activations."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from glasskern.functions.curves import Curve
+from glasskern.runtime.jit import compiled
+from glasskern.runtime.values import Floats, Ints
+from glasskern.saturnn.distinct import distinct_values
+from glasskern.saturnn.scaling import Scale
+
+
+@dataclass(frozen=True)
+class Start:
+    """The random draw θ⁰ = (β₀, β, b), and the signs. Column j has the neurons spans[j]."""
+
+    spans: list[slice]
+    signs: Floats
+    beta_0: float
+    beta: Floats
+    biases: Floats
+
+    @classmethod
+    def draw(cls, width: int, n_columns: int, radius: float, random_state: Any) -> "Start":
+        """Columns and signs are uniform, β₀ and β standard normal, and b uniform on [−r, r]."""
+        rng = check_random_state(random_state)
+        edges = np.cumsum([0, *np.bincount(rng.randint(n_columns, size=width), None, n_columns)])
+        spans = [slice(*ends) for ends in pairwise(edges.tolist())]
+        signs = rng.choice([-1.0, 1.0], width)
+        return cls(
+            spans, signs, rng.normal(), rng.normal(size=width), rng.uniform(-radius, radius, width)
+        )
+
+
+class SortedColumn:
+    """A training column, scaled and sorted once."""
+
+    def __init__(self, x: Floats, scale: Scale) -> None:
+        self.scale = scale
+        self.values, self.value_of_row = distinct_values(scale(x))
+
+
+class Neurons:
+    """Neurons aₖ(x) = sₖ·x + bₖ on one column. Each is active on one end of its sorted values."""
+
+    def __init__(self, column: SortedColumn, signs: Floats, biases: Floats) -> None:
+        self._column, self._signs, self._biases = column, signs, biases
+        self._cuts = _cuts(column.values, signs, biases)
+
+    def at_rows(self, ramps: Floats, steps: Floats) -> Floats:
+        """Σₖ rampsₖ·relu(aₖ(x)) + stepsₖ·1{aₖ(x) > 0} at each training row."""
+        column = self._column
+        at_values = _sum_neurons(column.values, self._cuts, self._signs, self._biases, ramps, steps)
+        return at_values.take(column.value_of_row)
+
+    def over_rows(self, per_row: Floats) -> tuple[Floats, Floats]:
+        """Σᵢ per_rowᵢ·relu(aₖ(xᵢ)) and Σᵢ per_rowᵢ·1{aₖ(xᵢ) > 0}, for each neuron."""
+        column = self._column
+        return _sum_rows(
+            column.values, column.value_of_row, per_row, self._cuts, self._signs, self._biases
+        )
+
+    def curve(self, ramps: Floats, steps: Floats) -> Curve:
+        """The function of `at_rows`, at any x in the user's units."""
+        scale, signs = self._column.scale, self._signs
+        offsets = ramps * self._biases + steps
+        if not (len(signs) and scale.slope):
+            return Curve(np.array([scale.middle]), np.full((2, 1), offsets @ (self._biases > 0)))
+        kinks = scale.middle - signs * self._biases / scale.slope
+        # A piece holds its left end, but a rising neuron is not yet active on its kink.
+        knots, knot_of = np.unique(
+            np.where(signs > 0, np.nextafter(kinks, np.inf), kinks), return_inverse=True
+        )
+        slopes = np.cumsum(np.r_[-ramps[signs < 0].sum(), np.bincount(knot_of, ramps)])
+        heights = np.cumsum(np.r_[offsets[signs < 0].sum(), np.bincount(knot_of, signs * offsets)])
+        anchors = scale(np.r_[knots[0], knots])
+        return scale.curve(knots, np.column_stack([heights + slopes * anchors, slopes]))
+
+
+@compiled
+def _cuts(values: Floats, signs: Floats, biases: Floats) -> Ints:
+    """A rising neuron is active on values[cut:], a falling one on values[:cut]."""
+    cuts = np.empty(len(signs), np.uint32)
+    for k in range(len(signs)):
+        kink = -biases[k] if signs[k] > 0 else np.nextafter(biases[k], -np.inf)
+        start, length = np.uint64(0), np.uint64(len(values))
+        while length > 1:
+            half = length >> np.uint64(1)
+            start += half * np.uint64(values[start + half] <= kink)
+            length -= half
+        cuts[k] = start + np.uint64(values[start] <= kink)
+    return cuts
+
+
+@compiled
+def _sum_neurons(
+    values: Floats, cuts: Ints, signs: Floats, biases: Floats, ramps: Floats, steps: Floats
+) -> Floats:
+    changes = np.zeros((len(values) + 1, 2))
+    slope = height = 0.0
+    for k in range(len(signs)):
+        offset, is_falling = ramps[k] * biases[k] + steps[k], (1 - signs[k]) / 2
+        slope -= is_falling * ramps[k]
+        height += is_falling * offset
+        changes[cuts[k], 0] += ramps[k]
+        changes[cuts[k], 1] += signs[k] * offset
+    sums = np.empty(len(values))
+    for i in range(len(values)):
+        slope += changes[i, 0]
+        height += changes[i, 1]
+        sums[i] = height + slope * values[i]
+    return sums
+
+
+@compiled
+def _sum_rows(
+    values: Floats, value_of_row: Ints, per_row: Floats, cuts: Ints, signs: Floats, biases: Floats
+) -> tuple[Floats, Floats]:
+    below = np.zeros((len(values) + 1, 2))
+    for i in range(len(per_row)):
+        below[value_of_row[i] + 1, 0] += per_row[i]
+    for i in range(len(values)):
+        below[i + 1, 1] = below[i, 1] + below[i + 1, 0] * values[i]
+        below[i + 1, 0] += below[i, 0]
+    ramps, steps = np.empty(len(signs)), np.empty(len(signs))
+    for k in range(len(signs)):
+        is_rising = (1 + signs[k]) / 2
+        steps[k] = is_rising * below[-1, 0] - signs[k] * below[cuts[k], 0]
+        ramps[k] = is_rising * below[-1, 1] - below[cuts[k], 1] + biases[k] * steps[k]
+    return ramps, steps
