@@ -36,7 +36,7 @@ for width, (above, below) in zip(
         auc = roc_auc_score(y_test, model.decision_function(X_test))
         print(f"p = {width:>7,}  {name:<18}  test AUC {auc:.3f}")
     above.set(title=f"p = {width:,}", aspect="equal")
-    below.set(xlabel="x₁, at x₂ = 0", ylim=(-16, 9))
+    below.set(xlabel="x₁, at x₂ = 0", ylim=(-9, 9))
 figure.axes[3].set_ylabel("log-odds of the inner circle")
 figure.axes[5].legend(frameon=False)
 figure.savefig("saturnn_circles.png", dpi=80)

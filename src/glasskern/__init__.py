@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from glasskern.outputs.model_file import load, save
     from glasskern.outputs.plots import plot
     from glasskern.outputs.report import report
+    from glasskern.psd.density import PSDDensity
+    from glasskern.psd.general import PSDSolution, fit_psd
+    from glasskern.psd.intensity import PSDIntensity
+    from glasskern.psd.nonnegative import NonNegativeRegressor
     from glasskern.saturnn.classifier import SaturnnClassifier
     from glasskern.saturnn.expected import expected_kernel
     from glasskern.saturnn.logistic import KernelLogisticClassifier
@@ -19,8 +23,13 @@ __all__ = [
     "AdditiveRegressor",
     "Certificate",
     "KernelLogisticClassifier",
+    "NonNegativeRegressor",
+    "PSDDensity",
+    "PSDIntensity",
+    "PSDSolution",
     "SaturnnClassifier",
     "expected_kernel",
+    "fit_psd",
     "load",
     "plot",
     "report",
@@ -35,6 +44,10 @@ _MODULES = {
     "outputs.model_file": ("load", "save"),
     "outputs.plots": ("plot",),
     "outputs.report": ("report",),
+    "psd.density": ("PSDDensity",),
+    "psd.general": ("PSDSolution", "fit_psd"),
+    "psd.intensity": ("PSDIntensity",),
+    "psd.nonnegative": ("NonNegativeRegressor",),
     "saturnn.classifier": ("SaturnnClassifier",),
     "saturnn.tangent": ("tangent_kernel",),
     "saturnn.expected": ("expected_kernel",),

@@ -64,7 +64,7 @@ def test_the_positive_class_is_the_one_predicted(run, table, labels, positive):
     run("fit data.csv --target paid --test data.csv --out usual.json")
     run(f"fit data.csv --target paid --test data.csv --positive {positive}")
     assert gk.load("usual.json").classes_.tolist() == list(labels)
-    assert gk.load("model.json").classes_[1] == str(labels[0])
+    assert gk.load("model.json").classes_.tolist() == [labels[1], labels[0]]
     usual, turned = (parsed(run(f"predict {name}.json data.csv")) for name in ("usual", "model"))
     np.testing.assert_allclose(usual + turned, 1, atol=1e-6)
 

@@ -4,18 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from glasskern.additive.passes import Likelihood, Point
 from glasskern.additive.posterior import Posterior
 from glasskern.additive.priors import Prior
 from glasskern.core.certificate import Certificate, certify
+from glasskern.core.lbfgs import lbfgs
 from glasskern.core.progress import Progress
 from glasskern.runtime.values import Floats
 
 # The root mean square change in the scores past which a Hessian is computed anew.
 _STALE = 0.1
-_MEMORY = 30
 
 
 @dataclass(frozen=True)
@@ -75,14 +73,12 @@ class Iterate:
 
 def descend(likelihood: Likelihood, start: Iterate) -> Iterator[Iterate]:
     """Newton steps on a stale Hessian, corrected by L-BFGS. Ends when no step lowers F."""
-    current = start
-    history: list[tuple[Floats, Floats]] = []
-    while found := _line_search(likelihood, current, _direction(current, history)):
-        step, change = found.z - current.z, found.gradient - current.gradient
-        if step @ change > 0:
-            history = [*history[-_MEMORY:], (step, change)]
-        current = found
-        yield current
+
+    def moved(current: Iterate, step: Floats) -> Iterate:
+        coefficients = current.point.coefficients + current.posterior.coefficients(step)
+        return Iterate(current.posterior, likelihood.at(coefficients), current.z + step)
+
+    return lbfgs(start, moved, start.posterior.solve, memory=30)
 
 
 def solve(
@@ -104,34 +100,3 @@ def solve(
             current = Iterate(posterior, current.point, posterior.whiten(fresh.coefficients))
             steps = descend(state.likelihood, current)
     return current, certify(current.objective, current.gap, tol, iteration)
-
-
-def _direction(current: Iterate, history: list[tuple[Floats, Floats]]) -> Floats:
-    direction, shares = -current.gradient, []
-    for step, change in reversed(history):
-        shares.append(step @ direction / (step @ change))
-        direction = direction - shares[-1] * change
-    direction = current.posterior.solve(direction)
-    for (step, change), share in zip(history, reversed(shares), strict=True):
-        direction = direction + (share - change @ direction / (step @ change)) * step
-    return direction
-
-
-def _line_search(likelihood: Likelihood, current: Iterate, direction: Floats) -> Iterate | None:
-    slope = float(current.gradient @ direction)
-    if not slope < 0:
-        return None
-    move, length = current.posterior.coefficients(direction), 1.0
-    for _ in range(30):
-        with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is shortened.
-            point = likelihood.at(current.point.coefficients + length * move)
-            trial = Iterate(current.posterior, point, current.z + length * direction)
-            rise, new_slope = trial.objective - current.objective, float(trial.gradient @ direction)
-        # Near the optimum F changes by less than its rounding, but its slope still tells.
-        is_level = abs(rise) <= 1e-10 * current.objective
-        if abs(new_slope) <= -0.9 * slope if is_level else rise <= 1e-4 * length * slope:
-            return trial
-        if is_level and new_slope < 0:
-            return trial if trial.gap < current.gap else None
-        length *= max(0.1, slope / (slope - new_slope)) if new_slope > -slope / 2 else 0.5
-    return None

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.runtime.values import Floats
+
 
 def check_positive(name: str, value: Any, *, also: Collection[object] = ()) -> None:
     """Require a finite number above zero, or one of `also`."""
@@ -42,12 +44,21 @@ def check_seed(value: Any) -> None:
         raise _refusal("random_state", value, "a whole number from 0 to 2³² − 1", (None,))
 
 
+def checked_matrix(name: str, value: Any) -> Floats:
+    matrix = np.asarray(value)
+    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must be a matrix of numbers; got the shape {matrix.shape}.")
+    if not np.isfinite(matrix).all():
+        raise ValueError(f"{name} holds NaN or infinity.")
+    return np.asarray(matrix, float)
+
+
 def _is_a(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
 def _is_among(value: Any, choices: Collection[object]) -> bool:
-    return (value is None or isinstance(value, str)) and value in choices
+    return (value is None or isinstance(value, str) or _is_a(value, Real)) and value in choices
 
 
 def _refusal(name: str, value: Any, wanted: str, also: Collection[object]) -> ValueError:

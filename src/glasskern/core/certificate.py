@@ -21,6 +21,22 @@ class Certificate:
     iterations: int
 
 
-def certify(objective: float, gap: float, tol: float, iterations: int) -> Certificate:
-    """Converged means gap ≤ tol·|objective|."""
-    return Certificate(float(objective), float(gap), bool(gap <= tol * abs(objective)), iterations)
+def shortfall(certificate: Certificate, fitter: str, max_iter: int) -> str:
+    """The warning for a fit that did not converge."""
+    gap = "" if certificate.gap is None else f", at most {certificate.gap:.3g} from the optimum"
+    advice = "max_iter or tol" if certificate.iterations >= max_iter else "tol"
+    return (
+        f"{fitter} stopped short after {certificate.iterations} steps, with an objective of "
+        f"{certificate.objective:.6g}{gap}. Raise {advice}."
+    )
+
+
+def certify(
+    objective: float, gap: float, tol: float, iterations: int, least_scale: float = 0.0
+) -> Certificate:
+    """Converged means gap ≤ tol·max(|objective|, least_scale).
+
+    An objective that can pass through zero, such as a log-likelihood, needs that least scale.
+    """
+    converged = bool(gap <= tol * max(abs(objective), least_scale))
+    return Certificate(float(objective), float(gap), converged, iterations)

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from glasskern.core.arguments import check_count, check_flag, check_positive
-from glasskern.core.certificate import Certificate
+from glasskern.core.certificate import shortfall
 from glasskern.core.progress import Progress, progress_bar
 from glasskern.core.records import Record
 from glasskern.core.training import Training, read_target, refuse_gaps, weighted_rows
@@ -42,7 +42,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             record = self._solve(training, progress)
         self._adopt(record)
         if not record.certificate.converged:
-            warnings.warn(self._shortfall(record.certificate), ConvergenceWarning, stacklevel=2)
+            message = shortfall(record.certificate, self._name, self.max_iter)
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def _check_arguments(self) -> None:
@@ -101,14 +102,6 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     @property
     def _name(self) -> str:
         return type(self).__name__
-
-    def _shortfall(self, certificate: Certificate) -> str:
-        gap = "" if certificate.gap is None else f", at most {certificate.gap:.3g} from the optimum"
-        advice = "max_iter or tol" if certificate.iterations >= self.max_iter else "tol"
-        return (
-            f"{self._name} stopped short after {certificate.iterations} steps, with an objective "
-            f"of {certificate.objective:.6g}{gap}. Raise {advice}."
-        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")

@@ -1,9 +1,13 @@
 """Fitted records: all that an estimator keeps, and all that saving and reading need."""
 
+import numpy as np
+
 from glasskern.core.certificate import Certificate
 from glasskern.core.losses import Link
 from glasskern.functions.axes import Axis
 from glasskern.functions.curves import Curve, LevelTable
+from glasskern.functions.density import Density
+from glasskern.functions.kernel_form import SquaredForm
 from glasskern.functions.sums import TermSum
 from glasskern.runtime.values import Floats, Value
 from glasskern.tables.schema import Column, Schema
@@ -76,6 +80,58 @@ class NetworkRecord(AdditiveRecord, frozen=True, kw_only=True, tag="network"):
 
     linearized: Score
     linearized_loss: float
+
+
+class Histogram(Value, frozen=True):
+    """Where the training rows lie on one column: the share of their weight in each bin."""
+
+    edges: Floats
+    shares: Floats
+
+    def _check(self) -> None:
+        self._require(self.shares.shape == (len(self.edges) - 1,), "each bin needs a share")
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats) -> "Histogram":
+        """Even bins over all but the farthest values. Each holds as many of any rounded values."""
+        distinct = np.unique(x)
+        low, high = np.quantile(x, (0.001, 0.999), method="nearest")
+        step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else abs(low) * 1e-6 or 1.0
+        count = np.clip(2 * len(x) ** (1 / 3), 8, 60)
+        width = step * max(1, round((high - low) / count / step))
+        edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
+        return cls(edges, np.histogram(x, edges, weights=weights)[0] / weights.sum())
+
+    @property
+    def median(self) -> float:
+        below = np.cumsum(np.r_[0, self.shares])
+        return float(np.interp(below[-1] / 2, below, self.edges))
+
+
+class DensityRecord(Record, frozen=True, kw_only=True, tag="density"):
+    """A density or, with the expected `total` of events, an intensity.
+
+    A conditional density has no histograms, as no training row need meet its condition.
+    """
+
+    density: Density
+    histograms: tuple[Histogram, ...]
+    total: float | None = None
+
+    def _check(self) -> None:
+        size = len(self.schema.columns)
+        self._require(len(self.density.shown) == size, "the density must suit the columns")
+        self._require(len(self.histograms) in (0, size), "each column needs a histogram")
+
+
+class NonNegativeRecord(Record, frozen=True, kw_only=True, tag="nonnegative"):
+    function: SquaredForm
+    histograms: tuple[Histogram, ...]
+
+    def _check(self) -> None:
+        self._require(
+            len(self.histograms) == len(self.schema.columns), "each column needs a histogram"
+        )
 
 
 def _suits(function: Curve | LevelTable, column: Column) -> bool:

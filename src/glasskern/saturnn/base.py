@@ -1,6 +1,5 @@
 """What the SATURNN estimators share: their arguments, scaling, and the form of their result."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,14 +11,14 @@ from glasskern.additive.summaries import ValueWeights
 from glasskern.core.additive_form import AdditiveFormClassifier
 from glasskern.core.arguments import check_count, check_flag, check_positive, check_seed
 from glasskern.core.records import Score, TermProfile
+from glasskern.core.scales import warn_if_squeezed
 from glasskern.core.training import Training
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.sums import Term, TermSum
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.neurons import Start
-from glasskern.saturnn.scaling import Scale, column_scales, is_squeezed
-from glasskern.tables.frames import quote_columns
+from glasskern.saturnn.scaling import Scale, column_scales
 
 _LISTED_VALUES = 128
 
@@ -46,14 +45,8 @@ class SaturnnFamily(AdditiveFormClassifier):
             training.schema.names,
         )
         summaries = table.value_weights(range(len(names)), [np.empty(0)] * len(names))
-        squeezed = [name for name, s in zip(names, summaries, strict=True) if is_squeezed(s.values)]
-        if self.scale and squeezed:
-            warnings.warn(
-                f"A few far values squeeze the rest of {quote_columns(squeezed)} into a sliver of "
-                "the range, so the model can hardly tell those apart. Cap or transform the "
-                "values, or use AdditiveClassifier.",
-                stacklevel=4,
-            )
+        if self.scale:
+            warn_if_squeezed([summary.values for summary in summaries], names)
         return table, summaries, column_scales(summaries, self.radius, self.scale)
 
 

@@ -39,11 +39,3 @@ def column_scales(summaries: list[ValueWeights], radius: float, scale: bool) -> 
     if not scale:
         return [Scale(-radius, radius, radius)] * len(summaries)
     return [Scale(float(s.values[0]), float(s.values[-1]), radius) for s in summaries]
-
-
-def is_squeezed(distinct: Floats) -> bool:
-    """Whether a few far values leave the others, given in order, a sliver of the range."""
-    if len(distinct) < 4:
-        return False
-    spare = max(1, len(distinct) // 10)
-    return bool(distinct[-1 - spare] - distinct[spare] < 1e-3 * (distinct[-1] - distinct[0]))

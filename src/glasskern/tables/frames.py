@@ -1,7 +1,7 @@
 """Any kind of table to a pandas frame, and its columns by name."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +16,13 @@ Name = str | int
 
 def as_name(label: object) -> Name:
     return int(label) if isinstance(label, Integral) and not isinstance(label, bool) else str(label)
+
+
+def as_list(given: Any) -> list[Any]:
+    """An argument that takes none, one or many, as a list."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def as_table(X: Any) -> Any:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, stored_kind
-from glasskern.tables.frames import Name
+from glasskern.tables.frames import Name, as_list
 from glasskern.tables.schema import Column, Schema, position_of
 
 MAX_LEVELS = 500
@@ -26,7 +26,7 @@ def infer_schema(
 ) -> Schema:
     """Type each column of a result of `as_frame`. `counts` says how often each row occurs."""
     names = list(frame.columns)
-    declared = {position_of(name, names, "categorical") for name in _as_list(categorical)}
+    declared = {position_of(name, names, "categorical") for name in as_list(categorical)}
     codes = _special_codes(special, names)
     columns = []
     for j, (name, cells) in enumerate(frame.items()):
@@ -124,14 +124,8 @@ def _special_codes(special: Any, names: list[Name]) -> dict[int, tuple[float, ..
         raise ValueError(f"special must map columns to lists of codes, but is {special!r}.")
     found = {}
     for name, given in special.items():
-        codes = _as_list(given)
+        codes = as_list(given)
         if not all(isinstance(code, Real) and np.isfinite(float(code)) for code in codes):
             raise ValueError(f"special codes of column {name!r} must be finite numbers: {given!r}.")
         found[position_of(name, names, "special")] = tuple(sorted({float(c) for c in codes}))
     return found
-
-
-def _as_list(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -1,0 +1,78 @@
+"""Preconditioned L-BFGS, for objectives that may be infinite and must be solved to rounding."""
+
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from glasskern.runtime.values import Floats
+
+
+class Evaluated(Protocol):
+    @property
+    def z(self) -> Floats: ...
+
+    @property
+    def objective(self) -> float: ...
+
+    @property
+    def gradient(self) -> Floats: ...
+
+
+Point = TypeVar("Point", bound=Evaluated)
+
+
+def lbfgs(
+    start: Point,
+    moved: Callable[[Point, Floats], Point],
+    precondition: Callable[[Floats], Floats],
+    *,
+    memory: int,
+    rescale: bool = False,
+) -> Iterator[Point]:
+    """Yield the point after each step, until no step helps.
+
+    `moved(point, step)` evaluates at point.z + step. `precondition` applies an approximate
+    inverse Hessian; with `rescale`, one that is known only up to a factor.
+    """
+    current, factor = start, 1.0
+    history: list[tuple[Floats, Floats, float]] = []
+    while True:
+        direction, shares = -current.gradient, []
+        for step, change, product in reversed(history):
+            shares.append(step @ direction / product)
+            direction -= shares[-1] * change
+        direction = factor * precondition(direction)
+        for (step, change, product), share in zip(history, reversed(shares), strict=True):
+            direction += (share - change @ direction / product) * step
+        found = _line_search(current, direction, moved)
+        if found is None:
+            return
+        step, change = found.z - current.z, found.gradient - current.gradient
+        if (product := float(step @ change)) > 0:
+            history = [*history[1 - memory :], (step, change, product)]
+            if rescale:
+                factor = product / float(change @ precondition(change))
+        current = found
+        yield current
+
+
+def _line_search(
+    current: Point, direction: Floats, moved: Callable[[Point, Floats], Point]
+) -> Point | None:
+    slope, length = float(current.gradient @ direction), 1.0
+    for _ in range(40 if slope < 0 else 0):
+        with np.errstate(all="ignore"):  # A step out of the domain is shortened.
+            trial = moved(current, length * direction)
+            rise, new_slope = trial.objective - current.objective, float(trial.gradient @ direction)
+        if not np.isfinite(rise + new_slope):
+            length *= 0.2
+            continue
+        # Near the optimum the objective changes by less than its rounding, but slopes still tell.
+        if abs(rise) > 1e-10 * abs(current.objective):
+            if rise <= 1e-4 * length * slope:
+                return trial
+        elif new_slope <= -0.9 * slope:
+            return trial if new_slope > slope * (1 - 1e-3) else None
+        length *= max(0.1, slope / (slope - new_slope)) if new_slope > -slope else 0.5
+    return None

@@ -1,0 +1,48 @@
+"""The matrix of features φ(xᵢ), worked on in blocks of rows."""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from glasskern.runtime.threads import map_in_order, row_blocks
+from glasskern.runtime.values import Floats
+
+_BLOCK_ROWS = 8192
+# A matrix of more entries is stored in single precision. Sums stay in double.
+_LARGE = 50_000_000
+
+
+class Features:
+    def __init__(self, n_rows: int, size: int, of_rows: Callable[[slice], Floats]) -> None:
+        self.n_rows, self.size = n_rows, size
+        self._rows = row_blocks(n_rows, _BLOCK_ROWS)
+        dtype = np.float32 if n_rows * size > _LARGE else np.float64
+        stored = map_in_order(lambda rows: np.asarray(of_rows(rows), dtype), self._rows)
+        self._blocks = list(stored)
+
+    @classmethod
+    def of(cls, phi: Floats) -> "Features":
+        return cls(len(phi), phi.shape[1], phi.__getitem__)
+
+    def times(self, matrix: Floats) -> Floats:
+        """Φ·matrix"""
+        products = self._each(lambda phi, _: phi @ matrix)
+        return products[0] if len(products) == 1 else np.concatenate(products)
+
+    def transposed_times(self, per_row: Floats) -> Floats:
+        """Φᵀ·per_row"""
+        return reduce(operator.add, self._each(lambda phi, rows: phi.T @ per_row[rows]))
+
+    def gram(self, weights: Floats) -> Floats:
+        """Σᵢ weightsᵢ·φᵢφᵢᵀ"""
+        return reduce(operator.add, self._each(lambda phi, rows: phi.T * weights[rows] @ phi))
+
+    def _each(self, work: Callable[[Floats, slice], Floats]) -> list[Floats]:
+        def on_block(k: int) -> Floats:
+            return work(np.asarray(self._blocks[k], float), self._rows[k])
+
+        if len(self._blocks) == 1:
+            return [on_block(0)]
+        return list(map_in_order(on_block, range(len(self._blocks))))

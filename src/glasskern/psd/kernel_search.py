@@ -1,0 +1,52 @@
+"""The Gaussian kernel of a PSD regressor, with its settings chosen on held-out rows."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from glasskern.core.progress import Progress
+from glasskern.functions.kernel_form import KernelFeatures, gaussian_kernel
+from glasskern.psd.landmarks import choose_landmarks, whitening
+from glasskern.psd.points import centre_and_scale, standardised
+from glasskern.psd.search import climb, splits
+from glasskern.psd.settings import Settings
+from glasskern.runtime.values import Floats, Ints
+
+_SEARCHED_ROWS = 3000
+
+HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
+"""From all rows' features, α, the rows to fit on and the rows to score on, to a summed loss."""
+
+
+def choose_kernel(
+    X: Floats, weights: Floats, settings: Settings, held_out_loss: HeldOutLoss, progress: Progress
+) -> tuple[KernelFeatures, Floats, dict[str, float]]:
+    """Return the kernel k, the matrix that turns it into the features φ, and the choices."""
+    centre, scale = centre_and_scale(X, weights)
+    scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
+    Z, rng = standardised(X, centre, scale), settings.rng
+    folds = splits(len(Z), rng, _SEARCHED_ROWS) if len(Z) > 1 else []
+    searched = np.concatenate(folds[0]) if folds else np.arange(1)
+    some_landmarks = choose_landmarks(Z, settings.few_landmarks, rng)
+
+    @cache
+    def features_at(bandwidth: float) -> Floats:
+        widths = np.full(Z.shape[1], bandwidth)
+        mixing = whitening(some_landmarks, widths)
+        phi = np.zeros((len(Z), mixing.shape[1]))  # Rows that no fold reads take no memory.
+        phi[searched] = gaussian_kernel(Z[searched], some_landmarks, widths) @ mixing
+        return phi
+
+    def score(bandwidth: float, alpha: float) -> float:
+        progress(f"trying bandwidth {bandwidth:.2g} and alpha {alpha:.1g}")
+        return -sum(held_out_loss(features_at(bandwidth), alpha, *fold) for fold in folds)
+
+    usual = 0.8 * np.sqrt(Z.shape[1])
+    bandwidths = [settings.bandwidth] if settings.bandwidth else usual * 1.6 ** np.arange(-6, 7)
+    alphas = [settings.alpha] if settings.alpha else 1e-3 * 5.0 ** np.arange(-4, 5)
+    bandwidth, alpha = climb(score, [list(bandwidths), list(alphas)])
+    landmarks = choose_landmarks(Z, settings.n_landmarks, rng)
+    features = KernelFeatures(centre + scale * landmarks, bandwidth * scale)
+    choices = {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}
+    return features, whitening(landmarks, np.full(Z.shape[1], bandwidth)), choices

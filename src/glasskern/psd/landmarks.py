@@ -1,0 +1,34 @@
+"""Spread-out rows, and the paper's Gaussian-kernel features on them."""
+
+import numpy as np
+from sklearn.cluster import kmeans_plusplus
+
+from glasskern.functions.kernel_form import gaussian_kernel
+from glasskern.runtime.values import Floats
+
+_AUTOMATIC = 100
+_MOST = 5000
+_SEARCHED_ROWS = 20_000
+# Directions of K with a smaller share of its largest eigenvalue count as null.
+_NULL = 1e-8
+
+
+def choose_landmarks(Z: Floats, count: int | str | None, rng: np.random.RandomState) -> Floats:
+    """Distinct rows: all for None, else `count` of them, spread by k-means++ seeding."""
+    wanted = len(Z) if count is None else _AUTOMATIC if isinstance(count, str) else count
+    if min(wanted, len(Z)) > _MOST:
+        raise ValueError(
+            f"n_landmarks={count} gives {min(wanted, len(Z)):,} landmarks, and at most {_MOST:,} "
+            'fit in a dense matrix. Give a smaller number, or "auto".'
+        )
+    distinct = np.unique(Z[rng.permutation(len(Z))[:_SEARCHED_ROWS]], axis=0)
+    if len(distinct) <= wanted:
+        return distinct
+    return np.array(kmeans_plusplus(distinct, wanted, random_state=rng)[0])
+
+
+def whitening(landmarks: Floats, widths: Floats) -> Floats:
+    """V⁻¹, for K = VᵀV without its null directions: the features are φ(x) = V⁻ᵀk(x)."""
+    values, vectors = np.linalg.eigh(gaussian_kernel(landmarks, landmarks, widths))
+    kept = values > _NULL * values[-1]
+    return vectors[:, kept] / np.sqrt(values[kept])

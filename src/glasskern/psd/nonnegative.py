@@ -1,0 +1,139 @@
+"""NonNegativeRegressor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from glasskern.additive import fit as additive
+from glasskern.additive.rows import LocalTable
+from glasskern.core.certificate import Certificate
+from glasskern.core.estimator import Estimator
+from glasskern.core.losses import Gaussian
+from glasskern.core.progress import Progress, silent
+from glasskern.core.records import Histogram, NonNegativeRecord
+from glasskern.core.scales import warn_if_squeezed
+from glasskern.core.training import Training, evidence_scale
+from glasskern.functions.kernel_form import MeanFeatures, SquaredForm
+from glasskern.psd.features import Features
+from glasskern.psd.gaps import frobenius_gap
+from glasskern.psd.kernel_search import choose_kernel
+from glasskern.psd.problem import Point, Problem
+from glasskern.psd.ranks import ranks_of
+from glasskern.psd.settings import PSDArguments
+from glasskern.psd.solver import solve
+from glasskern.runtime.values import Floats, Ints
+
+_L2_RATIO = 0.01
+# With learned features, the clipped additive model is one feature, and nearly free of penalty.
+_ROOT_BOOST = 100.0
+
+
+class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRecord]):
+    """Least squares with a prediction f(x) = φ(x)ᵀAφ(x), A ⪰ 0, that is never negative.
+
+    It minimises ½·mean (f − y)² + α·tr A + (0.01·α/2)·‖A‖², with y in units of its root mean
+    square. X must hold numbers without gaps. Noise may take y itself below zero.
+
+    Args:
+        features: "learned" from an additive model, or the paper's "gaussian" kernel.
+        bandwidth: Of the Gaussian kernel, in standard deviations of each column.
+        n_landmarks: The rows on which that kernel is centred; None for all.
+        alpha: The trace penalty, against the mean loss.
+        random_state: The seed for the landmarks and the held-out rows.
+        tol: The gap to reach, relative to the objective.
+        max_iter: The most steps.
+        verbose: Whether to show a progress bar.
+    """
+
+    def __init__(
+        self,
+        *,
+        features: str = "learned",
+        bandwidth: float | str = "auto",
+        n_landmarks: int | str | None = "auto",
+        alpha: float | str = "auto",
+        random_state: Any = 0,
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        verbose: bool = False,
+    ) -> None:
+        self.features = features
+        self.bandwidth = bandwidth
+        self.n_landmarks = n_landmarks
+        self.alpha = alpha
+        self.random_state = random_state
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def predict(self, X: Any) -> Floats:
+        """The fitted mean of each row, which is at least 0 at any input."""
+        return self._fitted.function(self._encode(X, self._fitted.schema))
+
+    def _solve(self, training: Training, progress: Progress) -> NonNegativeRecord:
+        X, weights, settings = training.X, training.weights, self._settings()
+        unit = float(np.sqrt(np.average(training.y**2, weights=weights))) or 1.0
+        y = training.y / unit
+        features: Any
+        if self.features == "learned":
+            inputs = [additive.Input(j) for j in range(X.shape[1])]
+            table = LocalTable.of(X, training.y, weights)
+            fit = additive.fit_additive(table, inputs, Gaussian(), additive.Settings(), progress)
+            mean = fit.score.function
+            features = MeanFeatures(mean, ranks_of(mean(X), weights), unit)
+            mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(features.size - 1)])
+            noise, n_rows = fit.dispersion / unit**2, weights.sum() * evidence_scale(weights)
+            choices = {"alpha": settings.alpha or max(20 * noise / n_rows, 1e-7)}
+        else:
+            warn_if_squeezed([np.unique(x) for x in X.T], training.schema.names)
+
+            def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
+                factor, _ = _least_squares(
+                    Features.of(phi[fit]), y[fit], weights[fit], alpha, 1e-2, 150
+                )
+                return float(
+                    weights[held] @ (np.sum((phi[held] @ factor) ** 2, axis=1) - y[held]) ** 2
+                )
+
+            features, mixing, choices = choose_kernel(X, weights, settings, held_out_loss, progress)
+        phi = Features(len(X), mixing.shape[1], lambda rows: features(X[rows]) @ mixing)
+        factor, certificate = _least_squares(
+            phi, y, weights, choices["alpha"], self.tol, self.max_iter, progress
+        )
+        return NonNegativeRecord(
+            **training.record_fields(),
+            certificate=certificate,
+            choices=dict(choices),
+            function=SquaredForm(features, mixing @ factor * np.sqrt(unit)),
+            histograms=tuple(Histogram.of(x, weights) for x in X.T),
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+def _least_squares(
+    phi: Features,
+    y: Floats,
+    weights: Floats,
+    alpha: float,
+    tol: float,
+    max_iter: int,
+    progress: Progress = silent,
+) -> tuple[Floats, Certificate]:
+    shares = weights / weights.sum()
+
+    def loss(f: Floats) -> tuple[float, Floats]:
+        residual = f[:, 0] - y
+        return float(shares @ residual**2 / 2), (shares * residual)[:, None]
+
+    problem = Problem(phi, loss, alpha * np.eye(phi.size)[None], _L2_RATIO * alpha)
+    roots = phi.transposed_times((shares * np.sqrt(np.maximum(y, 0)))[:, None])
+    start = np.linalg.solve(phi.gram(shares) + (alpha + 1e-4) * np.eye(phi.size), roots)
+    point, certificate = solve(
+        Point(problem, np.asarray(start, float).ravel()), frobenius_gap, tol, max_iter, progress, least_scale=1e-4
+    )
+    return point.factors[0], certificate
