@@ -8,8 +8,20 @@ import pytest
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-@pytest.mark.parametrize("name", ["saturnn_circles"])
-def test_example_draws_its_picture(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "saturnn_circles",
+        "psd_density_1d --quick --seeds 2",
+        "psd_density_10d --quick",
+        "psd_own_loss",
+    ],
+)
+def test_example_draws_its_picture(command, tmp_path, monkeypatch):
+    name = command.split()[0]
+    monkeypatch.setattr("sys.argv", command.split())
+    # Python puts a script's folder on the path, but runpy does not.
+    monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     assert (tmp_path / f"{name}.png").stat().st_size > 10_000
