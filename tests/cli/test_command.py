@@ -171,3 +171,62 @@ def test_a_command_imports_only_what_it_needs(run, line, unwanted):
     loaded = {entry.rpartition("|")[2].strip() for entry in imports.splitlines()}
     assert "typer" in loaded
     assert not unwanted & loaded
+
+
+@pytest.mark.parametrize("name", ["saturnn", "klr"])
+def test_the_network_and_its_kernel(run, table, name):
+    run(f"fit data.csv --target paid --drop zip --drop amount --model {name} --set width=200")
+    model = gk.load("model.json")
+    assert model.get_params().get("kernel") == {"saturnn": None, "klr": "tangent"}[name]
+    predicted = parsed(run("predict model.json data.csv"))["prediction"]
+    np.testing.assert_allclose(predicted, model.predict_proba(table)[:, 1])
+    assert predicted.corr(table["x"]) > 0.8
+
+
+ONLY_X = "fit data.csv --drop zip --drop paid --drop amount"
+
+
+def test_a_nonnegative_regression(run, table):
+    printed = run("fit data.csv --target amount --drop zip --drop paid --model nonnegative")
+    assert "RMSE" in printed.out
+    predicted = parsed(run("predict model.json data.csv"))["prediction"]
+    np.testing.assert_allclose(predicted, gk.load("model.json").predict(table))
+    assert predicted.min() >= 0
+    assert "density or intensity" in run("sample model.json -n 3", status=2).err
+
+
+def test_a_density_is_fitted_evaluated_and_sampled(run, table):
+    assert "mean log-likelihood" in run(f"{ONLY_X} --model density --report report.html").out
+    model = gk.load("model.json")
+    predicted = parsed(run("predict model.json data.csv"))["prediction"]
+    np.testing.assert_allclose(np.log(predicted), model.score_samples(table))
+    drawn = parsed(run("sample model.json -n 7 --seed 3"))
+    pd.testing.assert_frame_equal(drawn, model.sample(7, random_state=3))
+    assert "Give -n" in run("sample model.json", status=2).err
+    assert "is an input" in run("sample model.json -n 1 --out model.json", status=2).err
+    assert "takes no --target" in run(f"{ONLY_X} --model density --target x", status=2).err
+
+
+def test_an_intensity_of_dates_gives_one_realisation(run):
+    days = pd.DataFrame({"day": pd.date_range("2024-01-02", periods=100, freq="3D")})
+    days.to_csv("days.csv", index=False)
+    run('fit days.csv --model intensity --set bounds={"day":["2024-01-01","2024-11-01"]}')
+    rates = parsed(run("predict model.json days.csv"))["prediction"]
+    assert rates.median() * 86_400 == pytest.approx(1 / 3, rel=0.2)
+    run("sample model.json --seed 0 --out drawn.csv")
+    drawn = pd.read_csv("drawn.csv", parse_dates=["day"])["day"]
+    assert 60 < len(drawn) < 140
+    assert drawn.between("2024-01-01", "2024-11-01").all()
+    assert "takes no -n" in run("sample model.json -n 5", status=2).err
+
+
+def test_an_intensity_is_scored_at_its_full_rate_and_in_its_full_window(run):
+    x = np.random.default_rng(0).uniform(1, 9, 300)
+    held = pd.Series(np.zeros(300)).groupby(np.zeros(300)).sample(frac=0.2, random_state=0).index
+    x[held[:2]] = 0.9, 9.1
+    pd.DataFrame({"x": x}).to_csv("events.csv", index=False)
+    printed = run("fit events.csv --model intensity")
+    score = float(printed.out.split("mean log-likelihood")[1].split()[0])
+    assert score == pytest.approx(np.log(300 / 8.2) - 1, abs=0.12)
+    pd.DataFrame({"x": [5.5, 20.5]}).to_csv("later.csv", index=False)
+    assert "1 row outside" in run("fit events.csv --model intensity --test later.csv").err

@@ -51,3 +51,32 @@ def labelled():
 @pytest.fixture(scope="session", params=["AdditiveClassifier", "KernelLogisticClassifier"])
 def classifier(request, labelled):
     return getattr(gk, request.param)().fit(*labelled)
+
+
+@pytest.fixture(scope="session")
+def events():
+    rng = np.random.default_rng(2)
+    size = rng.gamma(3, size=150)
+    return pd.DataFrame(
+        {
+            "when": pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 900, 150), "D"),
+            "$x^$<b>": size,
+            "depth": size + rng.normal(size=150),
+        }
+    )
+
+
+@pytest.fixture(scope="session")
+def density(events):
+    return gk.PSDDensity(bounds={"$x^$<b>": (0, np.inf)}).fit(events)
+
+
+@pytest.fixture(scope="session")
+def intensity(events):
+    window = pd.Timestamp("2021-01-01"), pd.Timestamp("2023-07-01")
+    return gk.PSDIntensity(bounds={"when": window}).fit(events[["when"]])
+
+
+@pytest.fixture(scope="session")
+def nonnegative(events):
+    return gk.NonNegativeRegressor().fit(events.iloc[:, :2], events["depth"].abs())

@@ -15,6 +15,8 @@ from glasskern.cli.models import new_estimator, offer_named, parse_settings
 from glasskern.cli.paths import check_outputs, read_inputs
 from glasskern.cli.target import Target, choose_target
 from glasskern.core.estimator import fitted_record
+from glasskern.core.records import DensityRecord
+from glasskern.outputs.density_scores import count_outside
 from glasskern.outputs.model_file import save
 from glasskern.outputs.scores import held_out_scores
 from glasskern.tables.file_options import FileOptions
@@ -47,7 +49,8 @@ def run_fit(
             test_file.find(name, "--test")
 
     note(f"Fitting {counted(len(X), 'row')}...")
-    schema = fitted_record(_fitted(model, goal, X, y)).schema
+    record = fitted_record(_fitted(model, goal, X, y))
+    schema = record.schema
     test_rows = _with_target(test_files[0].conform(schema), test_files[0], goal) if test else ()
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
     account.say_columns(schema, X)
@@ -56,6 +59,11 @@ def run_fit(
     if test_rows:
         where = f"{counted(len(test_rows[0]), 'row')} of {test}"
         account.say_scores(held_out_scores(model, *test_rows), where)
+        if isinstance(record, DensityRecord) and (outside := count_outside(record, test_rows[0])):
+            note(
+                f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
+                "score is -inf. Widen them with --set bounds."
+            )
     else:
         _score_on_a_part(model, goal, X, y)
     if hasattr(model, "summary"):
@@ -125,6 +133,22 @@ def _score_on_a_part(model: Any, goal: Target | None, X: Any, y: Any) -> None:
     note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        trial = _fitted(clone(model), goal, X[~held], None if y is None else y[~held])
-        scores = held_out_scores(trial, X[held], None if y is None else y[held])
+        record = fitted_record(model)
+        if isinstance(record, DensityRecord) and record.total is not None:
+            scores = _intensity_scores(model, record, X, held)
+        else:
+            trial = _fitted(clone(model), goal, X[~held], None if y is None else y[~held])
+            scores = held_out_scores(trial, X[held], None if y is None else y[held])
     account.say_scores(scores, f"{counted(held.sum(), 'row')} left out of a second fit")
+
+
+def _intensity_scores(model: Any, record: DensityRecord, X: Any, held: Any) -> dict[str, float]:
+    """Each part is weighted to stand for all the events, so that its rate is the model's.
+
+    The trial keeps the model's window: one guessed from its own events could exclude the others.
+    """
+    events = record.schema.encode(X)
+    weights = 1 / np.where(held, held.mean(), 1 - held.mean())
+    trial = clone(model).set_params(bounds=dict(enumerate(record.density.bounds)))
+    trial.fit(events[~held], sample_weight=weights[~held])
+    return held_out_scores(trial, events[held], sample_weight=weights[held])

@@ -17,6 +17,11 @@ from glasskern.cli.models import MODELS
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or Parquet file.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, as fit saves it.")]
+TableOut = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A .csv, .tsv or .parquet file, in place of standard output."),
+]
 
 
 def _show_version(asked: bool) -> None:
@@ -100,7 +105,7 @@ def fit(
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model file, as fit saves it.")],
+    model: Model,
     data: Data,
     keep: Annotated[
         list[str] | None,
@@ -109,10 +114,7 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Add each term's effect, on the link scale.")
     ] = False,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A .csv, .tsv or .parquet file, in place of standard output."),
-    ] = None,
+    out: TableOut = None,
     sep: flags.Sep = None,
     encoding: flags.Encoding = None,
     skip_rows: flags.SkipRows = None,
@@ -121,11 +123,28 @@ def predict(
     na: flags.Na = None,
     date_format: flags.DateFormat = None,
 ) -> None:
-    """Predict each row's mean, or its probability of the positive class."""
+    """Predict each row's mean, probability of the positive class, density or rate."""
     from glasskern.cli.predict import run_predict
 
     options = flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format)
     run_predict(model, data, options, keep=keep or (), explain=explain, out=out)
+
+
+@app.command()
+def sample(
+    model: Model,
+    n: Annotated[
+        int | None, Option("-n", metavar="N", min=1, help="How many rows; not for an intensity.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Makes the draw repeatable.")
+    ] = None,
+    out: TableOut = None,
+) -> None:
+    """Draw rows from a density, or one realisation of an intensity."""
+    from glasskern.cli.sample import run_sample
+
+    run_sample(model, n=n, seed=seed, out=out)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

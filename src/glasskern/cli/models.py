@@ -16,6 +16,12 @@ def _mean_or_probability(model: Any, X: Any) -> dict[str, Any]:
     return {"prediction": model.predict_proba(X)[:, 1] if is_classifier else model.predict(X)}
 
 
+def _density(model: Any, X: Any) -> dict[str, Any]:
+    import numpy as np  # Not at the top, so that --help is quick.
+
+    return {"prediction": np.exp(model.score_samples(X))}
+
+
 @dataclass(frozen=True)
 class Offer:
     estimators: Mapping[Task, str]
@@ -31,6 +37,9 @@ MODELS = {
     "eklr": Offer({"classification": "KernelLogisticClassifier"}, arguments={"kernel": "expected"}),
     "klr": Offer({"classification": "KernelLogisticClassifier"}, arguments={"kernel": "tangent"}),
     "saturnn": Offer({"classification": "SaturnnClassifier"}),
+    "nonnegative": Offer({"regression": "NonNegativeRegressor"}),
+    "density": Offer({"no target": "PSDDensity"}, _density),
+    "intensity": Offer({"no target": "PSDIntensity"}),
 }
 
 

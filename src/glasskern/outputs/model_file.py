@@ -17,9 +17,12 @@ from sklearn.base import is_classifier
 
 from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
 from glasskern.core.estimator import Estimator, fitted_record
-from glasskern.core.records import AdditiveRecord, NetworkRecord
+from glasskern.core.records import AdditiveRecord, DensityRecord, NetworkRecord, NonNegativeRecord
 from glasskern.outputs.stored_arguments import Stored, restore, store
 from glasskern.outputs.writing import FilePath, replacing
+from glasskern.psd.density import PSDDensity
+from glasskern.psd.intensity import PSDIntensity
+from glasskern.psd.nonnegative import NonNegativeRegressor
 from glasskern.runtime.values import Floats, Value
 from glasskern.saturnn.classifier import SaturnnClassifier
 from glasskern.saturnn.logistic import KernelLogisticClassifier
@@ -32,9 +35,12 @@ ESTIMATORS: dict[str, type[Estimator[Any]]] = {
     "AdditiveClassifier": AdditiveClassifier,
     "AdditiveRegressor": AdditiveRegressor,
     "KernelLogisticClassifier": KernelLogisticClassifier,
+    "NonNegativeRegressor": NonNegativeRegressor,
+    "PSDDensity": PSDDensity,
+    "PSDIntensity": PSDIntensity,
     "SaturnnClassifier": SaturnnClassifier,
 }
-AnyRecord = AdditiveRecord | NetworkRecord
+AnyRecord = AdditiveRecord | NetworkRecord | DensityRecord | NonNegativeRecord
 
 
 class SavedModel(Value, frozen=True):
@@ -118,9 +124,23 @@ def _rebuilt(content: Any) -> Any:
         raise ValueError(f"there is no estimator {saved.estimator!r}")
     arguments = {name: restore(value) for name, value in saved.arguments.items()}
     model = ESTIMATORS[saved.estimator](**arguments)
-    if is_classifier(model) != bool(saved.record.classes):
+    if is_classifier(model) != bool(saved.record.classes) or not _suits(saved.record, model):
         raise ValueError(f"its record is not that of {saved.estimator}")
     return model._adopt(saved.record)
+
+
+def _suits(record: AnyRecord, model: object) -> bool:
+    match record:
+        case DensityRecord(total=None):
+            return isinstance(model, PSDDensity)
+        case DensityRecord(total=float(total)):
+            is_window = np.isfinite(record.density.support).all()
+            return isinstance(model, PSDIntensity) and total > 0 and bool(is_window)
+        case NonNegativeRecord():
+            return isinstance(model, NonNegativeRegressor)
+        case NetworkRecord():
+            return isinstance(model, SaturnnClassifier)
+    return isinstance(model, AdditiveClassifier | AdditiveRegressor | KernelLogisticClassifier)
 
 
 def _checksum(content: Any) -> str:

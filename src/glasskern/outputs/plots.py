@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from glasskern.core import reading
 from glasskern.core.estimator import fitted_record
-from glasskern.core.records import AdditiveRecord
+from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord
 from glasskern.outputs import wording
+from glasskern.outputs.density_views import density_view
+from glasskern.outputs.slices import slice_view, slice_views
 from glasskern.outputs.views import by_importance, term_view
 
 if TYPE_CHECKING:
@@ -18,13 +20,39 @@ def plot(model: Any, term: Any = None) -> "Figure":
     Grey bars show where the training rows lie. The effects of gaps, special codes, pooled levels
     and far outliers stand beside the curve.
 
+    A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
+    a pair. A non-negative regression is its prediction along each column, the others at their
+    medians.
+
     The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
     """
     match fitted_record(model):
         case AdditiveRecord() as record:
             return _plot_terms(record, term)
+        case NonNegativeRecord() as record:
+            return _plot_slices(record, term)
+        case DensityRecord() as record:
+            return _plot_density(record, term)
         case _:
             raise TypeError(f"There is no plot for {type(model).__name__}.")
+
+
+def _plot_density(record: DensityRecord, term: Any) -> "Figure":
+    from glasskern.outputs.drawing.densities import density_figure
+
+    return density_figure(density_view(record, term))
+
+
+def _plot_slices(record: NonNegativeRecord, term: Any) -> "Figure":
+    from glasskern.outputs.drawing import figures
+
+    caption = f"Predicted {wording.printable(record.target or 'y')}"
+    if len(record.histograms) == 1 and term is None:
+        return figures.close_up(slice_view(record, 0), caption)
+    caption += ", with the other columns at their medians" * (len(record.histograms) > 1)
+    if term is not None:
+        return figures.close_up(slice_view(record, record.schema.position(term, "term")), caption)
+    return figures.grid(slice_views(record), caption)
 
 
 def _plot_terms(record: AdditiveRecord, term: Any) -> "Figure":

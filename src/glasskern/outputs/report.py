@@ -3,8 +3,10 @@
 from typing import Any
 
 from glasskern.core.estimator import fitted_record
-from glasskern.core.records import AdditiveRecord
+from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord
 from glasskern.outputs import report_facts, wording
+from glasskern.outputs.density_views import density_view
+from glasskern.outputs.slices import slice_views
 from glasskern.outputs.views import by_importance, effect_range, term_view
 from glasskern.outputs.writing import FilePath, replacing
 
@@ -16,9 +18,13 @@ def report(
 
     Given X and y, the report adds the model's scores on those rows, beside those of a constant
     prediction. Give rows that the model was not fitted on. `sample_weight` weights those rows.
+    A density or an intensity is scored on X alone.
     """
     record = fitted_record(model)
-    if (X is None) != (y is None):
+    if isinstance(record, DensityRecord):
+        if y is not None:
+            raise ValueError(f"{type(model).__name__} has no target. Give X without y.")
+    elif (X is None) != (y is None):
         given, absent = ("y", "X") if X is None else ("X", "y")
         raise ValueError(f"report got {given} without {absent}; it needs both to score the model.")
     if X is None and sample_weight is not None:
@@ -33,6 +39,10 @@ def report(
     match record:
         case AdditiveRecord():
             page = _render("additive.html", facts | _additive_facts(record))
+        case NonNegativeRecord():
+            page = _render("nonnegative.html", facts | _slice_facts(record))
+        case DensityRecord():
+            page = _render("density.html", facts | _density_facts(record))
         case _:
             raise TypeError(f"There is no report for {type(model).__name__}.")
     with replacing(path) as file:
@@ -58,6 +68,33 @@ def _additive_facts(record: AdditiveRecord) -> dict[str, Any]:
         "terms": terms,
         "intercept": score.function.intercept,
         "unit": wording.effect_unit(record),
+    }
+
+
+def _slice_facts(record: NonNegativeRecord) -> dict[str, Any]:
+    from glasskern.outputs.drawing import figures, svg
+
+    views = slice_views(record)
+    heights = effect_range(views)
+    return {
+        "slices": [
+            (view.title, svg.inline_svg(figures.bare_panel(view, heights), f"column-{position}"))
+            for position, view in enumerate(views)
+        ]
+    }
+
+
+def _density_facts(record: DensityRecord) -> dict[str, Any]:
+    from glasskern.outputs.drawing import densities, svg
+
+    view = density_view(record)
+    *first, last = map(wording.title, record.schema.names)
+    subject = f"{', '.join(first)} and {last}" if first else last
+    return {
+        "view": view,
+        "subject": subject if len(first) < 4 else f"{len(first) + 1} columns",
+        "is_bounded": any(ends != (None, None) for ends in record.density.bounds),
+        "svg": svg.inline_svg(densities.density_figure(view, titled=False), "density"),
     }
 
 

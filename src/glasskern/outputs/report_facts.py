@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 
 from glasskern.core import reading
-from glasskern.core.records import AdditiveRecord, Record
+from glasskern.core.estimator import fitted_record
+from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord, Record
 from glasskern.core.training import weighted_rows
 from glasskern.outputs import wording
+from glasskern.outputs.density_scores import count_outside
 from glasskern.outputs.scores import MEANINGS, constant_scores, held_out_scores
 from glasskern.outputs.stored_arguments import restore, store
+from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column
 
 _READ_AS = {
@@ -38,10 +41,14 @@ def columns(record: Record) -> list[dict[str, str]]:
 def scoring(model: Any, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
     scores = held_out_scores(model, X, y, sample_weight)
     constant = constant_scores(model, X, y, sample_weight)
+    record = fitted_record(model)
     return {
+        "n_outside": count_outside(record, X, sample_weight)
+        if isinstance(record, DensityRecord)
+        else 0,
         "n_rows": len(weighted_rows(X, sample_weight)[0]),
         "weighted": sample_weight is not None,
-        "scores": [(name, scores[name], constant[name], MEANINGS[name]) for name in scores],
+        "scores": [(name, scores[name], constant.get(name), MEANINGS[name]) for name in scores],
     }
 
 
@@ -64,6 +71,8 @@ def _first(levels: tuple[str, ...]) -> str:
 
 
 def _seen_in_training(column: Column, record: Record) -> list[str]:
+    if isinstance(record, DensityRecord | NonNegativeRecord):
+        return _median_and_bounds(column, record)
     if not isinstance(record, AdditiveRecord):
         return []
     frame = reading.curve_frame(record, reading.term_position(record, column.name))
@@ -79,6 +88,34 @@ def _seen_in_training(column: Column, record: Record) -> list[str]:
     if missing := frame["weight"][frame["kind"] == "missing"].sum():
         parts.append(f"{wording.percent(missing / frame['weight'].sum())} missing")
     return parts
+
+
+def _median_and_bounds(column: Column, record: DensityRecord | NonNegativeRecord) -> list[str]:
+    j, parts = record.schema.names.index(column.name), []
+    if record.histograms:
+        edges, median = record.histograms[j].edges, record.histograms[j].median
+        if column.kind == "number":
+            shown = wording.number(median, 3 if abs(median) < 10 * np.ptp(edges) else 8)
+        else:
+            step = 86_400 if np.ptp(edges) > 30 * 86_400 else 1
+            shown = wording.cell(from_seconds(median // step * step, column.kind))
+        parts.append(f"median about {shown}")
+    if isinstance(record, DensityRecord):
+        ends = record.density.bounds[record.density.shown[j]]
+        limits = [
+            f"{word} {_end(end, column)}"
+            for word, end in zip(("from", "up to"), ends, strict=True)
+            if end is not None
+        ]
+        if limits:
+            parts.append(" ".join(["bounded" if record.total is None else "window", *limits]))
+    return parts
+
+
+def _end(value: float, column: Column) -> str:
+    if column.kind == "number":
+        return wording.number(value, 6 if abs(value) < 1000 else 10)
+    return wording.cell(from_seconds(round(value), column.kind))
 
 
 def _plain(value: Any) -> Any:

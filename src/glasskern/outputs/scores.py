@@ -8,8 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 from glasskern.core.estimator import fitted_record
 from glasskern.core.losses import Logistic
-from glasskern.core.records import Record
+from glasskern.core.records import DensityRecord, Record
 from glasskern.core.training import weighted_rows
+from glasskern.outputs import density_scores
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, as_labels, label
 from glasskern.tables.targets import Label, numeric_target, target_series
@@ -20,15 +21,24 @@ MEANINGS = {
     "accuracy": "The share of rows whose likelier class is the true one. Higher is better.",
     "RMSE": "The root mean squared error, in the target's units. Lower is better.",
     "R²": "The share of the target's variance that is explained. Higher is better.",
+    density_scores.NAME: "How well the model expected these rows, per row. Higher is better.",
 }
 
 
-def held_out_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
+def held_out_scores(
+    model: Any, X: Any, y: Any = None, sample_weight: Any = None
+) -> dict[str, float]:
     """Log-loss, AUC and accuracy for a classifier; RMSE and R² for a regressor.
 
+    A density or an intensity takes no y, and has its own `score`: the mean log-likelihood.
     A score that the rows leave undefined is left out: AUC for one class, R² for a constant y.
     """
     record = fitted_record(model)
+    if isinstance(record, DensityRecord):
+        if y is not None:
+            raise ValueError(f"{type(model).__name__} has no target. Give X without y.")
+        rows, weights, _ = weighted_rows(X, sample_weight)
+        return {density_scores.NAME: model.score(rows, sample_weight=weights)}
     rows, truth, weights = _scored_rows(record, X, y, sample_weight)
     if not record.classes:
         return _number_scores(truth, model.predict(rows), weights)
@@ -40,8 +50,13 @@ def held_out_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> di
 
 
 def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
-    """The same scores for the best constant prediction: the mean or class share of these rows."""
+    """The same scores for the best constant prediction: the mean or class share of these rows.
+
+    No density is constant, so the best Gaussian stands in.
+    """
     record = fitted_record(model)
+    if isinstance(record, DensityRecord):
+        return density_scores.rival_scores(record, X, sample_weight)
     _, truth, weights = _scored_rows(record, X, y, sample_weight)
     if not record.classes:
         return _number_scores(truth, weights @ truth, weights)

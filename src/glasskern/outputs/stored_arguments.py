@@ -1,13 +1,15 @@
-"""Constructor arguments as JSON, which by itself has no tuples and only text for keys."""
+"""Constructor arguments as JSON, which has no tuples, no dates, and only text for keys."""
 
 from __future__ import annotations
 
+import datetime as dt
 import math
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Callable, Collection, Mapping, Set
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from glasskern.runtime.values import Value
 
@@ -21,22 +23,45 @@ class StoredMapping(Value, frozen=True, tag="mapping"):
     items: list[tuple[Stored, Stored]]
 
 
-Stored = bool | int | float | str | StoredSequence | StoredMapping | None
+class StoredText(Value, frozen=True, tag="text"):
+    """An end of a box that JSON has no value for."""
+
+    kind: Literal["number", "moment", "date", "time", "duration"]
+    text: str
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "number": float,
+    "moment": pd.Timestamp,
+    "date": dt.date.fromisoformat,
+    "time": dt.time.fromisoformat,
+    "duration": pd.Timedelta,
+}
+
+Stored = bool | int | float | str | StoredText | StoredSequence | StoredMapping | None
 
 
 def store(value: Any, name: str) -> Stored:
     """NumPy scalars become Python's, and a collection of any other kind becomes a list."""
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, dt.datetime | np.datetime64):
+        return StoredText("moment", pd.Timestamp(value).isoformat())
+    if isinstance(value, dt.timedelta | np.timedelta64):
+        return StoredText("duration", str(pd.Timedelta(value)))
+    if isinstance(value, dt.date | dt.time):
+        return StoredText("date" if isinstance(value, dt.date) else "time", value.isoformat())
+    if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | str):
         return value
-    if isinstance(value, Real) and math.isfinite(value):
-        return float(value)
+    if isinstance(value, Real):
+        return float(value) if math.isfinite(value) else StoredText("number", str(float(value)))
     if isinstance(value, Mapping):
         return StoredMapping([(store(k, name), store(v, name)) for k, v in value.items()])
     if not isinstance(value, Collection) or isinstance(value, bytes):
         raise ValueError(
-            f"The argument {name} holds {value!r}, but a model file takes only finite numbers, "
+            f"The argument {name} holds {value!r}, but a model file takes only numbers, dates, "
             "text, None and collections of those."
         )
     items = [store(item, name) for item in value]
@@ -48,6 +73,8 @@ def store(value: Any, name: str) -> Stored:
 
 
 def restore(stored: Stored) -> Any:
+    if isinstance(stored, StoredText):
+        return _READERS[stored.kind](stored.text)
     if isinstance(stored, StoredMapping):
         return {restore(key): restore(value) for key, value in stored.items}
     if not isinstance(stored, StoredSequence):

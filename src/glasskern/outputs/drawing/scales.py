@@ -43,22 +43,26 @@ def values_across(axes: Axes, knots: Floats, kind: Kind, inches: float) -> None:
     """Span the knots. Coordinates are those that `coordinates` gives."""
     margin = (0.05 if len(knots) > 6 else 0.12) * (knots[-1] - knots[0])
     limits = np.array([knots[0] - margin, knots[-1] + margin])
+    if kind == "date":
+        limits = np.clip(limits, *_CALENDAR.astype(float))
+    value_ticks(axes.xaxis, limits, kind, inches, whole=not (knots % 1).any())
+    axes.set_xlim(*coordinates(limits, kind))
+
+
+def value_ticks(axis: Axis, limits: Floats, kind: Kind, inches: float, whole: bool = False) -> None:
     most = max(3, round(inches / 0.6))
     if kind == "date":
         locator = dates.AutoDateLocator(tz=dt.UTC, minticks=2, maxticks=max(6, most))
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=dt.UTC))
-        limits = np.clip(limits, *_CALENDAR.astype(float))
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=dt.UTC))
     elif kind == "time":
-        _clock_ticks(axes, limits, most)
+        _clock_ticks(axis, limits, most)
     elif kind == "duration":
-        _duration_ticks(axes, limits, most)
+        _duration_ticks(axis, limits, most)
     else:
-        if np.abs(knots).max() >= 10_000:  # Long labels need more room.
+        if np.abs(limits).max() >= 10_000:  # Long labels need more room.
             most = max(3, round(inches / 0.8))
-        whole = not (knots % 1).any()
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
-    axes.set_xlim(*coordinates(limits, kind))
+        axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
 
 
 def coordinates(values: Floats, kind: Kind) -> Floats:
@@ -84,16 +88,16 @@ def _round_values(low: float, high: float, most: int) -> Floats:
     return ticks[(low <= ticks) & (ticks <= high)]
 
 
-def _clock_ticks(axes: Axes, limits: Floats, most: int) -> None:
+def _clock_ticks(axis: Axis, limits: Floats, most: int) -> None:
     low, high = np.clip(limits, 0, _DAY)
     step = next(step for step in _CLOCK_STEPS if high - low <= step * most)
     ticks = range(int(np.ceil(low / step)) * step, int(high) + 1, step)
     labels = [f"{t // 3600:02}:{t // 60 % 60:02}" + f":{t % 60:02}" * (step < 60) for t in ticks]
-    axes.set_xticks(ticks, labels)
+    axis.set_ticks(ticks, labels)
 
 
-def _duration_ticks(axes: Axes, limits: Floats, most: int) -> None:
+def _duration_ticks(axis: Axis, limits: Floats, most: int) -> None:
     low, high = limits
     size, unit = next((pair for pair in _UNITS if high - low >= 3 * pair[0]), _UNITS[-1])
     ticks = _round_values(low / size, high / size, most)
-    axes.set_xticks(ticks * size, [f"{wording.number(tick, 10)} {unit}" for tick in ticks])
+    axis.set_ticks(ticks * size, [f"{wording.number(tick, 10)} {unit}" for tick in ticks])
