@@ -14,6 +14,7 @@ from sklearn.utils import estimator_checks
 
 import glasskern as gk
 
+FIXED_KERNEL = {"features": "gaussian", "bandwidth": 5.0, "alpha": 0.01, "n_landmarks": None}
 # Each as it comes, and set up so that a weight of 2 is the row twice.
 ESTIMATORS = [
     (gk.AdditiveClassifier(), {"frequency_weights": True}),
@@ -21,8 +22,13 @@ ESTIMATORS = [
     (gk.KernelLogisticClassifier(), {"alpha": 0.5}),
     (gk.KernelLogisticClassifier(kernel="tangent", width=300), {"alpha": 0.5}),
     (gk.SaturnnClassifier(width=300), {"max_distance": 2.0}),
+    (gk.NonNegativeRegressor(), FIXED_KERNEL),
+    (gk.PSDDensity(), FIXED_KERNEL),
+    (gk.PSDIntensity(), FIXED_KERNEL),
 ]
 EQUIVALENCE = "check_sample_weight_equivalence_on_dense_data"
+# The checks give no window to an intensity, and some have dependent columns.
+pytestmark = pytest.mark.filterwarnings("ignore:(bounds gives no window|The rows lie in a plane)")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

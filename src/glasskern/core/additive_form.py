@@ -1,6 +1,5 @@
 """Predicting and reading, written once for every model that is a sum of terms."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from glasskern.core.losses import mean_of
 from glasskern.core.records import AdditiveRecord
 from glasskern.functions.curves import Curve
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 
 
@@ -54,10 +54,9 @@ class AdditiveForm(Estimator[AdditiveRecord]):
             if column.kind != "date" or not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
                 continue
             if (matrix[:, j] > (last := curve.knots[-1])).any():
-                warnings.warn(
+                warn(
                     f"Column {column.name!r} has dates past {from_seconds(last, 'date')}, the last "
-                    "one in training. Its curve is flat there: no trend is carried on.",
-                    stacklevel=4,
+                    "one in training. Its curve is flat there: no trend is carried on."
                 )
         return matrix
 

@@ -1,6 +1,5 @@
 """The base of every estimator: check the arguments, call a solver, keep one frozen record."""
 
-import warnings
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from glasskern.core.records import Record
 from glasskern.core.training import Training, read_target, refuse_gaps, weighted_rows
 from glasskern.runtime.threads import single_threaded_blas
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.schema import Schema
 
@@ -43,7 +43,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         self._adopt(record)
         if not record.certificate.converged:
             message = shortfall(record.certificate, self._name, self.max_iter)
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return self
 
     def _check_arguments(self) -> None:

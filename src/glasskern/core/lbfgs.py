@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
 import numpy as np
+from scipy.linalg.lapack import dtrtrs
 
 from glasskern.runtime.values import Floats
 
@@ -36,25 +37,31 @@ def lbfgs(
     inverse Hessian; with `rescale`, one that is known only up to a factor.
     """
     current, factor = start, 1.0
-    history: list[tuple[Floats, Floats, float]] = []
+    steps, changes = np.zeros((2, memory, len(start.z)))
+    stored = 0
     while True:
-        direction, shares = -current.gradient, []
-        for step, change, product in reversed(history):
-            shares.append(step @ direction / product)
-            direction -= shares[-1] * change
-        direction = factor * precondition(direction)
-        for (step, change, product), share in zip(history, reversed(shares), strict=True):
-            direction += (share - change @ direction / product) * step
+        # The compact form of the two-loop recursion, with the newest pair last.
+        S, Y = steps[memory - stored :], changes[memory - stored :]
+        products = S @ Y.T
+        shares = _solved(products, S @ current.gradient, False)
+        direction = factor * precondition(shares @ Y - current.gradient)
+        direction -= _solved(products, products.diagonal() * shares + Y @ direction, True) @ S
         found = _line_search(current, direction, moved)
         if found is None:
             return
         step, change = found.z - current.z, found.gradient - current.gradient
         if (product := float(step @ change)) > 0:
-            history = [*history[1 - memory :], (step, change, product)]
+            steps[:-1], changes[:-1] = steps[1:], changes[1:]
+            steps[-1], changes[-1], stored = step, change, min(stored + 1, memory)
             if rescale:
                 factor = product / float(change @ precondition(change))
         current = found
         yield current
+
+
+def _solved(matrix: Floats, vector: Floats, transposed: bool) -> Floats:
+    """Solve with the matrix's upper triangle."""
+    return dtrtrs(matrix, vector, trans=int(transposed))[0] if len(vector) else vector
 
 
 def _line_search(

@@ -87,6 +87,7 @@ class Histogram(Value, frozen=True):
 
     edges: Floats
     shares: Floats
+    median: float
 
     def _check(self) -> None:
         self._require(self.shares.shape == (len(self.edges) - 1,), "each bin needs a share")
@@ -100,12 +101,8 @@ class Histogram(Value, frozen=True):
         count = np.clip(2 * len(x) ** (1 / 3), 8, 60)
         width = step * max(1, round((high - low) / count / step))
         edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
-        return cls(edges, np.histogram(x, edges, weights=weights)[0] / weights.sum())
-
-    @property
-    def median(self) -> float:
-        below = np.cumsum(np.r_[0, self.shares])
-        return float(np.interp(below[-1] / 2, below, self.edges))
+        median = float(np.quantile(x, 0.5, weights=weights, method="inverted_cdf"))
+        return cls(edges, np.histogram(x, edges, weights=weights)[0] / weights.sum(), median)
 
 
 class DensityRecord(Record, frozen=True, kw_only=True, tag="density"):

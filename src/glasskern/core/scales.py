@@ -1,9 +1,9 @@
 """A warning for models that measure a column by its range or its standard deviation."""
 
-import warnings
 from collections.abc import Sequence
 
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.frames import Name, quote_columns
 
 
@@ -11,10 +11,9 @@ def warn_if_squeezed(distinct: Sequence[Floats], names: Sequence[Name]) -> None:
     """`distinct` holds each column's values, or quantiles of them, in order."""
     squeezed = [name for name, values in zip(names, distinct, strict=True) if _is_squeezed(values)]
     if squeezed:
-        warnings.warn(
+        warn(
             f"A few far values squeeze the rest of {quote_columns(squeezed)} into a sliver of the "
-            "range, so the model can hardly tell those apart. Cap or transform the values.",
-            stacklevel=5,
+            "range, so the model can hardly tell those apart. Cap or transform the values."
         )
 
 

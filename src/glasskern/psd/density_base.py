@@ -1,6 +1,5 @@
 """What the density and the intensity share: boxes, fitting, and rows in the user's terms."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -19,6 +18,7 @@ from glasskern.psd.density_fit import fit_kernel, fit_learned
 from glasskern.psd.points import Points
 from glasskern.psd.settings import PSDArguments
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Column, Schema
@@ -37,7 +37,7 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         n_landmarks: int | str | None = "auto",
         alpha: float | str = "auto",
         random_state: Any = 0,
-        tol: float = 1e-6,
+        tol: float = 1e-5,
         max_iter: int = 5000,
         verbose: bool = False,
     ) -> None:
@@ -73,7 +73,11 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         if outside.any():
             columns = quote_columns([names[j] for j in np.flatnonzero(outside)])
             raise ValueError(f"The bounds of {columns} must hold all its values, and have a width.")
-        points = Points.of(X, training.weights, low, high)
+        rows, weights = X, training.weights
+        if self.bandwidth != "auto":  # Nothing then counts rows, so a weight of 2 is the row twice.
+            rows, row_of = np.unique(X, axis=0, return_inverse=True)
+            weights = np.asarray(np.bincount(row_of.ravel(), weights), float)
+        points = Points.of(rows, weights, low, high)
         warn_if_squeezed([np.unique(x) for x in X.T], names)
         _warn_if_flat(points, training.schema)
         fitter = fit_learned if self.features == "learned" else fit_kernel
@@ -152,8 +156,7 @@ def _warn_if_flat(points: Points, schema: Schema) -> None:
     is_involved = (np.abs(directions[:, variances < 1e-10]) > 1e-3).any(axis=1)
     if is_involved.any():
         columns = quote_columns([schema.names[j] for j in np.flatnonzero(is_involved)])
-        warnings.warn(
+        warn(
             f"The rows lie in a plane, through {columns}: one is constant, or a linear function of "
-            "others. The density is finite, but its height is arbitrary. Drop such a column.",
-            stacklevel=5,
+            "others. The density is finite, but its height is arbitrary. Drop such a column."
         )

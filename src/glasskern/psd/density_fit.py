@@ -25,7 +25,16 @@ _MIXTURE_ROWS = 50_000
 _ALPHA = 0.3
 # The mixtures' mass, against at most 1 in all: it leaves about half to the fitted form.
 _BASE = 0.4
-_ROUGH = {"tol": 3e-3, "max_iter": 150}
+_ALPHA_ALONE = 0.003
+
+
+@dataclass(frozen=True)
+class _Option:
+    """The sizes of the mixtures that give the features, their fixed mass, and the penalty."""
+
+    sizes: list[int]
+    base: float
+    alpha: float
 
 
 @dataclass(frozen=True)
@@ -38,19 +47,22 @@ class DensityFit:
 def fit_learned(points: Points, settings: Settings, progress: Progress) -> DensityFit:
     """Take the components of four mixtures of neighbouring sizes as features."""
     rng, points = settings.rng, points.unrounded(settings.rng)
-    alpha = _ALPHA if settings.alpha is None else settings.alpha
     sizes = [k for k in _SIZES if k * (4 + 2 * points.Z.shape[1]) <= points.weights.sum()]
     if len(sizes) < 2:
         (single,) = _mixtures(points, [1], rng)
         form = with_floor(single.gaussians, np.zeros((1, 1)), np.ones(1), 0.0, points)
         loss = -_held_out_score(form, points) / points.weights.sum()
-        return DensityFit(form, Certificate(loss, 0.0, True, 1), {"alpha": alpha})
+        return DensityFit(
+            form, Certificate(loss, 0.0, True, 1), {"alpha": settings.alpha or _ALPHA}
+        )
     progress("choosing features")
-    window, base = _choose_sizes(points, sizes, alpha, rng)
+    option = _choose_option(points, sizes, settings.alpha, rng)
     some = points.rows(rng.permutation(len(points.Z))[:_MIXTURE_ROWS])
-    basis = _mixture_basis(points, _mixtures(some, sorted({1, *window}), rng), window, base)
-    form, certificate = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)
-    return DensityFit(form, certificate, {"alpha": alpha})
+    basis = _mixture_basis(points, _mixtures(some, sorted({1, *option.sizes}), rng), option)
+    form, certificate = fit_form(
+        points, basis, option.alpha, settings.tol, settings.max_iter, progress
+    )
+    return DensityFit(form, certificate, {"alpha": option.alpha})
 
 
 def fit_kernel(points: Points, settings: Settings, progress: Progress) -> DensityFit:
@@ -77,8 +89,7 @@ def fit_kernel(points: Points, settings: Settings, progress: Progress) -> Densit
         total, widths = 0.0, np.maximum(bandwidth, least_widths)
         for fit, held, landmarks in folds:
             basis = _kernel_basis(fit, landmarks, widths)
-            form = fit_form(fit, basis, penalty(bandwidth, ratio), **_ROUGH)[0]  # type: ignore[arg-type]
-            total += _held_out_score(form, held)
+            total += _rough_score(fit, held, basis, penalty(bandwidth, ratio))
         return total
 
     usual = 2 * points.weights.sum() ** (-1 / (size + 4))
@@ -97,10 +108,10 @@ def fit_kernel(points: Points, settings: Settings, progress: Progress) -> Densit
     return DensityFit(form, certificate, dict(choices))
 
 
-def _choose_sizes(
-    points: Points, sizes: list[int], alpha: float, rng: np.random.RandomState
-) -> tuple[list[int], float]:
-    """The sizes whose averaged mixtures score best on held-out rows, and the mixtures' mass."""
+def _choose_option(
+    points: Points, sizes: list[int], alpha: float | None, rng: np.random.RandomState
+) -> _Option:
+    """Take the sizes whose averaged mixtures score best on held-out rows."""
     folds = [(points.rows(fit), points.rows(held)) for fit, held in splits(len(points.Z), rng)]
     fitted = [dict(zip(sizes, _mixtures(fit, sizes, rng), strict=True)) for fit, _ in folds]
     windows = [sizes[max(0, stop - _NEIGHBOURS) : stop] for stop in range(1, len(sizes) + 1)]
@@ -112,20 +123,20 @@ def _choose_sizes(
         ]
         scores += np.array(averaged) @ held.weights
     best = int(np.argmax(scores))
+    usual = _Option(windows[best], _BASE, alpha or _ALPHA)
     if not points.is_bounded:
-        return windows[best], _BASE
+        return usual
 
-    # Mixtures know no edges: they sag there, and spend components on them. The form does not.
-    def score(option: tuple[list[int], float]) -> float:
+    def score(option: _Option) -> float:
         total = 0.0
         for (fit, held), mixtures in zip(folds, fitted, strict=True):
-            chosen = [mixtures[size] for size in sorted({1, *option[0]})]
-            basis = _mixture_basis(fit, chosen, *option)
-            total += _held_out_score(fit_form(fit, basis, alpha, **_ROUGH)[0], held)  # type: ignore[arg-type]
+            chosen = [mixtures[size] for size in sorted({1, *option.sizes})]
+            total += _rough_score(fit, held, _mixture_basis(fit, chosen, option), option.alpha)
         return total
 
-    options = [(windows[k], 0.0) for k in sorted({0, best // 3, 2 * best // 3, best})]
-    options.append((windows[best], _BASE))
+    # Mixtures sag at an edge, and spend components on it. A lightly penalised form does not.
+    places = sorted({0, best // 3, 2 * best // 3, best})
+    options = [*(_Option(windows[k], 0.0, alpha or _ALPHA_ALONE) for k in places), usual]
     found = np.array(list(map_in_order(score, options)))
     # A simpler option is as good if it trails by less than chance would explain.
     return options[int(np.argmax(found >= found.max() - 2))]
@@ -140,19 +151,29 @@ def _mixtures(points: Points, sizes: Sequence[int], rng: np.random.RandomState) 
     return list(map_in_order(fit, jobs, None if len(points.Z) > 2000 else 1))
 
 
-def _mixture_basis(
-    points: Points, mixtures: list[Mixture], window: list[int], base: float
-) -> Basis:
-    """The first mixture is the overall Gaussian; those of the window's sizes come last."""
+def _mixture_basis(points: Points, mixtures: list[Mixture], option: _Option) -> Basis:
+    """The first mixture is the overall Gaussian; those of the option's sizes come last."""
     groups = [mixture.gaussians for mixture in mixtures]
-    if points.is_bounded:  # Wide features let the density stay level up to an edge.
-        groups.insert(0, wide_gaussians(points.Z.shape[1]))
+    if points.is_bounded:
+        groups.insert(0, _edge_gaussians(points))
     gaussians = Gaussians.joined(groups)
-    shares = np.concatenate([mixture.shares for mixture in mixtures[-len(window) :]])
-    weights = np.pad(base / len(window) * shares, (len(gaussians) - len(shares), 0))
+    shares = np.concatenate([mixture.shares for mixture in mixtures[-len(option.sizes) :]])
+    weights = np.pad(option.base / len(option.sizes) * shares, (len(gaussians) - len(shares), 0))
     integrals = root_integrals(gaussians, points.low, points.high)
     scales = 1 / np.sqrt(np.diag(integrals))
     return Basis(gaussians, np.diag(scales), integrals * np.outer(scales, scales), weights)
+
+
+def _edge_gaussians(points: Points) -> Gaussians:
+    """Wide Gaussians, and one on each near bound, let the density stay level or rise to an edge."""
+    unit = np.eye(points.Z.shape[1])
+    near = [
+        unit[j] * end[j]
+        for end in (points.low, points.high)
+        for j in np.flatnonzero(np.abs(end) < 4)
+    ]
+    on_edges = Gaussians(np.reshape(near, (-1, len(unit))), np.tile(2 * unit, (len(near), 1, 1)))
+    return Gaussians.joined([wide_gaussians(len(unit)), on_edges])
 
 
 def _kernel_basis(points: Points, landmarks: Floats, widths: Floats) -> Basis:
@@ -161,6 +182,10 @@ def _kernel_basis(points: Points, landmarks: Floats, widths: Floats) -> Basis:
     mixing = whitening(landmarks, widths) * np.prod(np.pi * widths**2) ** 0.25
     integrals = mixing.T @ root_integrals(gaussians, points.low, points.high) @ mixing
     return Basis(gaussians, mixing, integrals, np.zeros(len(landmarks)))
+
+
+def _rough_score(fit: Points, held: Points, basis: Basis, alpha: float) -> float:
+    return _held_out_score(fit_form(fit, basis, alpha, tol=5e-4, max_iter=200)[0], held)
 
 
 def _held_out_score(form: GaussianForm, held: Points) -> float:

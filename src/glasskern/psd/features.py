@@ -2,12 +2,14 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from glasskern.runtime.threads import map_in_order, row_blocks
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 _BLOCK_ROWS = 8192
 # A matrix of more entries is stored in single precision. Sums stay in double.
@@ -39,6 +41,13 @@ class Features:
         """Σᵢ weightsᵢ·φᵢφᵢᵀ"""
         return reduce(operator.add, self._each(lambda phi, rows: phi.T * weights[rows] @ phi))
 
+    def some_rows(self, step: int) -> tuple[Floats, Ints]:
+        """About every step-th row, and which those are."""
+        chosen = [np.arange(rows.start, rows.stop, step) for rows in self._rows]
+        return np.concatenate(
+            [block[::step] for block in self._blocks], dtype=float
+        ), np.concatenate(chosen)
+
     def _each(self, work: Callable[[Floats, slice], Floats]) -> list[Floats]:
         def on_block(k: int) -> Floats:
             return work(np.asarray(self._blocks[k], float), self._rows[k])
@@ -46,3 +55,18 @@ class Features:
         if len(self._blocks) == 1:
             return [on_block(0)]
         return list(map_in_order(on_block, range(len(self._blocks))))
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A regressor's features φ(x) = mixingᵀ·function(x), their rows, and the penalty for them."""
+
+    function: Any
+    mixing: Floats
+    rows: Features
+    alpha: float
+    other_choices: dict[str, float]
+
+    @property
+    def choices(self) -> dict[str, float | None]:
+        return {"alpha": self.alpha, **self.other_choices}

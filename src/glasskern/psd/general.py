@@ -1,6 +1,5 @@
 """fit_psd: the general problem of the PSD paper, for a loss of the user's own."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +16,7 @@ from glasskern.psd.problem import Point, Problem, PSDLoss
 from glasskern.psd.solver import solve
 from glasskern.runtime.threads import single_threaded_blas
 from glasskern.runtime.values import Floats, read_only
+from glasskern.runtime.warning import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def fit_psd(
         else:
             point, certificate = _solve_with_trace_alone(start, alpha, tol, max_iter)
     if not certificate.converged:
-        warnings.warn(shortfall(certificate, "fit_psd", max_iter), ConvergenceWarning, stacklevel=2)
+        warn(shortfall(certificate, "fit_psd", max_iter), ConvergenceWarning)
     factor = read_only(point.factors[0] if rays is None else point.factors)
     return PSDSolution(factor, certificate, None if rays is None else read_only(rays))
 

@@ -1,6 +1,5 @@
 """PSDIntensity."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from glasskern.core.training import Training
 from glasskern.functions.density import Limits
 from glasskern.psd.density_base import DensityBase, random_numbers, scoring_weights
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.frames import quote_columns
 
 
@@ -64,10 +64,9 @@ class PSDIntensity(DensityBase):
             name for name, ends in zip(training.schema.names, given, strict=True) if None in ends
         ]
         if guessed:
-            warnings.warn(
+            warn(
                 f"bounds gives no window for {quote_columns(guessed)}, so the data's range stands "
-                "in. A rate is too high if more than that was observed.",
-                stacklevel=4,
+                "in. A rate is too high if more than that was observed."
             )
         return tuple(
             (float(x.min()) if low is None else low, float(x.max()) if high is None else high)

@@ -7,6 +7,7 @@ import numpy as np
 
 from glasskern.core.progress import Progress
 from glasskern.functions.kernel_form import KernelFeatures, gaussian_kernel
+from glasskern.psd.features import Basis, Features
 from glasskern.psd.landmarks import choose_landmarks, whitening
 from glasskern.psd.points import centre_and_scale, standardised
 from glasskern.psd.search import climb, splits
@@ -21,8 +22,7 @@ HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
 
 def choose_kernel(
     X: Floats, weights: Floats, settings: Settings, held_out_loss: HeldOutLoss, progress: Progress
-) -> tuple[KernelFeatures, Floats, dict[str, float]]:
-    """Return the kernel k, the matrix that turns it into the features φ, and the choices."""
+) -> Basis:
     centre, scale = centre_and_scale(X, weights)
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
     Z, rng = standardised(X, centre, scale), settings.rng
@@ -47,6 +47,16 @@ def choose_kernel(
     alphas = [settings.alpha] if settings.alpha else 1e-3 * 5.0 ** np.arange(-4, 5)
     bandwidth, alpha = climb(score, [list(bandwidths), list(alphas)])
     landmarks = choose_landmarks(Z, settings.n_landmarks, rng)
-    features = KernelFeatures(centre + scale * landmarks, bandwidth * scale)
-    choices = {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}
-    return features, whitening(landmarks, np.full(Z.shape[1], bandwidth)), choices
+    widths = np.full(Z.shape[1], bandwidth)
+    mixing = whitening(landmarks, widths)
+    return Basis(
+        KernelFeatures(centre + scale * landmarks, bandwidth * scale),
+        mixing,
+        Features(
+            len(Z),
+            mixing.shape[1],
+            lambda rows: gaussian_kernel(Z[rows], landmarks, widths) @ mixing,
+        ),
+        alpha,
+        {"bandwidth": bandwidth, "n_landmarks": len(landmarks)},
+    )

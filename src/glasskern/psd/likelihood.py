@@ -94,18 +94,13 @@ def with_floor(
 ) -> GaussianForm:
     """Add the wide Gaussians, and scale the whole to integral 1."""
     wide, box = wide_gaussians(points.Z.shape[1]), (points.low, points.high)
-    share = 1 / (1 + _distinct_rows(points.Z))
+    share = 1 / (1 + len(points.Z))
     scale = (1 - share) / (square_mass + mixture @ gaussians.masses(*box))
     weights = np.r_[mixture * scale, share / 2 / wide.masses(*box)]
     log_weights = np.log(weights, where=weights > 0, out=np.full(len(weights), _ABSENT))
     every = Gaussians.joined([gaussians, wide])
     factor = np.pad(factor * np.sqrt(scale), ((0, 2), (0, 0)))
     return GaussianForm(every.means, every.covariances, factor, log_weights)
-
-
-def _distinct_rows(Z: Floats) -> int:
-    """Repeats count once, so that a weight of 2 can be the row twice."""
-    return len(np.unique(np.sum(Z * np.sqrt(2 + np.arange(Z.shape[1])), axis=1)))
 
 
 def _start(features: Features, shares: Floats, cost: Floats) -> Floats:

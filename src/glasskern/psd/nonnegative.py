@@ -15,9 +15,10 @@ from glasskern.core.records import Histogram, NonNegativeRecord
 from glasskern.core.scales import warn_if_squeezed
 from glasskern.core.training import Training, evidence_scale
 from glasskern.functions.kernel_form import MeanFeatures, SquaredForm
-from glasskern.psd.features import Features
+from glasskern.psd.features import Basis, Features
 from glasskern.psd.gaps import frobenius_gap
 from glasskern.psd.kernel_search import choose_kernel
+from glasskern.psd.points import snapped
 from glasskern.psd.problem import Point, Problem
 from glasskern.psd.ranks import ranks_of
 from glasskern.psd.settings import PSDArguments
@@ -74,17 +75,9 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRe
     def _solve(self, training: Training, progress: Progress) -> NonNegativeRecord:
         X, weights, settings = training.X, training.weights, self._settings()
         unit = float(np.sqrt(np.average(training.y**2, weights=weights))) or 1.0
-        y = training.y / unit
-        features: Any
+        y = snapped(training.y / unit)
         if self.features == "learned":
-            inputs = [additive.Input(j) for j in range(X.shape[1])]
-            table = LocalTable.of(X, training.y, weights)
-            fit = additive.fit_additive(table, inputs, Gaussian(), additive.Settings(), progress)
-            mean = fit.score.function
-            features = MeanFeatures(mean, ranks_of(mean(X), weights), unit)
-            mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(features.size - 1)])
-            noise, n_rows = fit.dispersion / unit**2, weights.sum() * evidence_scale(weights)
-            choices = {"alpha": settings.alpha or max(20 * noise / n_rows, 1e-7)}
+            basis = _learned_basis(training, unit, settings.alpha, progress)
         else:
             warn_if_squeezed([np.unique(x) for x in X.T], training.schema.names)
 
@@ -96,16 +89,15 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRe
                     weights[held] @ (np.sum((phi[held] @ factor) ** 2, axis=1) - y[held]) ** 2
                 )
 
-            features, mixing, choices = choose_kernel(X, weights, settings, held_out_loss, progress)
-        phi = Features(len(X), mixing.shape[1], lambda rows: features(X[rows]) @ mixing)
+            basis = choose_kernel(X, weights, settings, held_out_loss, progress)
         factor, certificate = _least_squares(
-            phi, y, weights, choices["alpha"], self.tol, self.max_iter, progress
+            basis.rows, y, weights, basis.alpha, self.tol, self.max_iter, progress
         )
         return NonNegativeRecord(
             **training.record_fields(),
             certificate=certificate,
-            choices=dict(choices),
-            function=SquaredForm(features, mixing @ factor * np.sqrt(unit)),
+            choices=basis.choices,
+            function=SquaredForm(basis.function, basis.mixing @ factor * np.sqrt(unit)),
             histograms=tuple(Histogram.of(x, weights) for x in X.T),
         )
 
@@ -113,6 +105,21 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRe
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags
+
+
+def _learned_basis(
+    training: Training, unit: float, alpha: float | None, progress: Progress
+) -> Basis:
+    X, weights = training.X, training.weights
+    inputs = [additive.Input(j) for j in range(X.shape[1])]
+    table = LocalTable.of(X, training.y, weights)
+    fit = additive.fit_additive(table, inputs, Gaussian(), additive.Settings(), progress)
+    mean = fit.score.function
+    features = MeanFeatures(mean, ranks_of(mean(X), weights), unit)
+    mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(features.size - 1)])
+    noise, n_rows = fit.dispersion / unit**2, weights.sum() * evidence_scale(weights)
+    phi = Features(len(X), features.size, lambda rows: features(X[rows]) @ mixing)
+    return Basis(features, mixing, phi, alpha or max(20 * noise / n_rows, 1e-7), {})
 
 
 def _least_squares(
@@ -134,6 +141,11 @@ def _least_squares(
     roots = phi.transposed_times((shares * np.sqrt(np.maximum(y, 0)))[:, None])
     start = np.linalg.solve(phi.gram(shares) + (alpha + 1e-4) * np.eye(phi.size), roots)
     point, certificate = solve(
-        Point(problem, np.asarray(start, float).ravel()), frobenius_gap, tol, max_iter, progress, least_scale=1e-4
+        Point(problem, np.asarray(start, float).ravel()),
+        frobenius_gap,
+        tol,
+        max_iter,
+        progress,
+        least_scale=1e-4,
     )
     return point.factors[0], certificate

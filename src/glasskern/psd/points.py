@@ -31,7 +31,7 @@ class Points:
         scale = np.where(scale > 0, scale, 1e-6 * np.where(centre == 0, 1, np.abs(centre)))
         Z, low, high = (standardised(each, centre, scale) for each in (X, low, high))
         steps = np.array([_rounding_step(z) for z in Z.T])
-        return cls(Z, _snapped(weights * evidence_scale(weights)), centre, scale, steps, low, high)
+        return cls(Z, snapped(weights * evidence_scale(weights)), centre, scale, steps, low, high)
 
     @property
     def is_bounded(self) -> bool:
@@ -60,10 +60,10 @@ def centre_and_scale(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def standardised(X: Floats, centre: Floats, scale: Floats) -> Floats:
-    return _snapped((X - centre) / scale)
+    return snapped((X - centre) / scale)
 
 
-def _snapped(values: Floats) -> Floats:
+def snapped(values: Floats) -> Floats:
     """Drop the last bits, which depend on the user's units and which a long search magnifies."""
     mantissa, exponent = np.frexp(values)
     return np.ldexp(np.round(mantissa * 2.0**30), exponent - 30)

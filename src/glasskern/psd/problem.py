@@ -28,6 +28,12 @@ class Problem:
     unit: Floats | None = None
     ridge: Floats | None = None
 
+    @cached_property
+    def cost_sizes(self) -> Floats:
+        """The costs with their eigenvalues made positive."""
+        values, vectors = np.linalg.eigh(self.costs)
+        return vectors * np.abs(values)[:, None] @ vectors.transpose(0, 2, 1)
+
 
 class Point:
     """The problem at the factors Uₖ, blocks × features × rank, and the linear part b.
@@ -43,10 +49,14 @@ class Point:
         length = 1.0 if problem.unit is None else np.sqrt(np.vdot(factors, problem.unit @ factors))
         self.factors = factors = factors / length
 
-        roots = problem.features.times(np.hstack([*factors, self.linear.reshape(size, -1)]))
+        roots = problem.features.times(
+            np.concatenate([*factors, self.linear.reshape(size, -1)], axis=1)
+        )
         split = n_blocks * factors.shape[2]
         by_block = roots[:, :split].reshape(len(roots), n_blocks, -1)
-        self.outputs = np.hstack([np.einsum("ikr,ikr->ik", by_block, by_block), roots[:, split:]])
+        self.outputs = np.concatenate(
+            [np.einsum("ikr,ikr->ik", by_block, by_block), roots[:, split:]], axis=1
+        )
         loss, self.slopes = problem.loss(self.outputs)
 
         by_block *= self.slopes[:, :n_blocks, None]

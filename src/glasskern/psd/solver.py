@@ -4,17 +4,14 @@ from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
-from scipy.linalg import eigh
 
 from glasskern.core.certificate import Certificate, certify
 from glasskern.core.lbfgs import lbfgs
 from glasskern.core.progress import Progress, silent
+from glasskern.psd.curvature import Curvature
 from glasskern.psd.problem import Point
-from glasskern.runtime.values import Floats
 
 _NEW_COLUMNS = 3
-# How far the preconditioner may speed up a factor's short columns.
-_DAMPING = 0.03
 
 
 def solve(
@@ -32,12 +29,13 @@ def solve(
     gradient's most negative eigenvectors become new columns, and dead columns go.
     """
     iterations, idle_rounds, least_gap = 0, 0, np.inf
-    metrics = _metrics(point)
+    curvature = Curvature(point)
     while True:
-        before = point.objective
-        steps = lbfgs(point, Point.moved, _preconditioner(point, metrics), memory=12, rescale=True)
-        taken = 0
-        for point in islice(steps, min(15 + iterations // 3, max_iter - iterations)):  # noqa: B007
+        before, taken = point.objective, 0
+        steps = lbfgs(point, Point.moved, curvature.preconditioner(point), memory=12, rescale=True)
+        # A round is about as long as it takes to build its preconditioner.
+        length = 8 + point.factors[0].size // 25 + iterations // 10
+        for point in islice(steps, min(length, max_iter - iterations)):  # noqa: B007
             taken += 1
         iterations += max(taken, 1)
         gap = gap_at(point)
@@ -47,60 +45,21 @@ def solve(
         certificate = certify(point.objective, gap, tol, iterations, least_scale)
         if certificate.converged or iterations >= max_iter or idle_rounds == 3:
             return point, certificate
-        metrics = _metrics(point)
-        point = _regrown(point, metrics)
+        curvature = Curvature(point)
+        point = _regrown(point, curvature)
 
 
-def _metrics(point: Point) -> Floats:
-    """Per output, a stand-in for the curvature in φ: Σᵢ |∂loss/∂fᵢ|·φᵢφᵢᵀ, plus the penalties."""
-    problem = point.problem
-    sizes = np.abs(point.slopes)
-    sizes = sizes + 0.1 * np.median(sizes, axis=0)
-    metrics = np.array([problem.features.gram(column) for column in sizes.T])
-    values, vectors = np.linalg.eigh(problem.costs)
-    metrics[: len(values)] += vectors * np.abs(values)[:, None] @ vectors.transpose(0, 2, 1)
-    if problem.unit is not None:
-        metrics += abs(point.alignment) * problem.unit
-    if problem.ridge is not None:
-        metrics[-1] += np.diag(problem.ridge)
-    floor = 1e-12 * np.trace(metrics, axis1=1, axis2=2) + 1e-300
-    floor[: len(values)] += problem.l2 * np.sum(point.factors**2, axis=(1, 2))
-    return metrics + floor[:, None, None] * np.eye(metrics.shape[1])
-
-
-def _preconditioner(point: Point, metrics: Floats) -> Callable[[Floats], Floats]:
-    factors, split = point.factors, len(point.linear)
-    left = np.linalg.inv(metrics)
-    lengths = factors.transpose(0, 2, 1) @ metrics[: len(factors)] @ factors
-    totals = np.trace(lengths, axis1=1, axis2=2)[:, None, None] + 1e-300
-    right = np.linalg.inv(lengths / totals + _DAMPING * np.eye(factors.shape[2])) / 8
-
-    def precondition(gradient: Floats) -> Floats:
-        in_factors = (
-            left[: len(factors)] @ gradient[split:].reshape(factors.shape) @ right
-        ).ravel()
-        return np.r_[left[-1] @ gradient[:split], in_factors] if split else in_factors
-
-    return precondition
-
-
-def _regrown(point: Point, metrics: Floats) -> Point:
-    problem = point.problem
-    gradients = point.prices + problem.l2 * point.matrices
-    if problem.unit is not None:
-        gradients = gradients - point.alignment * problem.unit
-    kept, added = [], []
-    for factor, gradient, metric in zip(point.factors, gradients, metrics, strict=False):
+def _regrown(point: Point, curvature: Curvature) -> Point:
+    problem, kept, added = point.problem, [], []
+    for factor, metric, spectrum in zip(
+        point.factors, curvature.metrics, curvature.spectra, strict=False
+    ):
         lengths, rotation = np.linalg.eigh(factor.T @ metric @ factor)
-        kept.append((factor @ rotation)[:, lengths >= 1e-10 * lengths[-1]])
-        values, vectors = eigh(
-            gradient, metric, subset_by_index=(0, min(_NEW_COLUMNS, len(metric)) - 1)
-        )
+        kept.append((factor @ rotation)[:, lengths >= 1e-7 * lengths[-1]])
+        values, vectors = (each[..., :_NEW_COLUMNS] for each in spectrum)
         # A direction that the factor already spans needs no column of its own.
-        spanned = (kept[-1].T @ metric @ vectors) ** 2 / (
-            lengths[-kept[-1].shape[1] :, None] + 1e-300
-        )
-        is_new = (values < 0) & (lengths[-kept[-1].shape[1] :] @ spanned <= -values * lengths.sum())
+        spanned = np.sum((factor.T @ metric @ vectors) ** 2, axis=0)
+        is_new = (values < 0) & (spanned <= np.maximum(-values, 0.01) * lengths.sum())
         size = max(lengths.sum(), 1e-6 * abs(point.objective))
         added.append(vectors[:, is_new] * np.sqrt(-values[is_new] * size))
     rank = max(old.shape[1] + new.shape[1] for old, new in zip(kept, added, strict=True))

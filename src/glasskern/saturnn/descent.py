@@ -11,6 +11,9 @@ from glasskern.runtime.values import Floats
 from glasskern.saturnn.network import Network
 
 _PATIENCE = 10
+# A kink that crosses a row raises the loss a little. Treated as overshooting, each such rise
+# would cut the rate and the momentum, and training would crawl.
+_SLACK = 1e-5
 
 
 def train(
@@ -40,9 +43,10 @@ def train(
 def descend(
     network: Network, y: Floats, weights: Floats, max_distance: float | None
 ) -> Iterator[tuple[Floats, float]]:
-    """θ and its loss after each step, without end. The loss never rises."""
-    theta = ahead = network.origin
-    loss, momentum, rate = np.inf, 1.0, 1 / weights.sum()
+    """The best θ so far and its loss, after each step and without end."""
+    best = theta = ahead = network.origin
+    least = loss = np.inf
+    momentum, rate = 1.0, 1 / weights.sum()
     while True:
         psi = network.at(ahead)
         value, residual, _ = Logistic()(y, psi.at_rows())
@@ -52,15 +56,17 @@ def descend(
             trial = _into_ball(ahead - rate * gradient, network.origin, max_distance)
             step = trial - ahead
             trial_loss = float(weights @ Logistic()(y, network.at(trial).at_rows()).value)
-            if trial_loss <= loss_ahead + gradient @ step + step @ step / (2 * rate):
+            if trial_loss <= loss_ahead * (1 + _SLACK) + gradient @ step + step @ step / (2 * rate):
                 break
-        if trial_loss < loss:
+        if trial_loss < loss * (1 + 10 * _SLACK):
             last, momentum = momentum, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
             ahead = trial + (last - 1) / momentum * (trial - theta)
             theta, loss = trial, trial_loss
         else:
             ahead, momentum = theta, 1.0
-        yield theta, loss
+        if loss < least:
+            best, least = theta, loss
+        yield best, least
 
 
 def _into_ball(theta: Floats, centre: Floats, radius: float | None) -> Floats:

@@ -1,7 +1,6 @@
 """Choosing a schema for a training table."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from numbers import Real
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, stored_kind
 from glasskern.tables.frames import Name, as_list
 from glasskern.tables.schema import Column, Schema, position_of
@@ -104,16 +104,14 @@ def _warn_if_not_a_category(name: Name, seen: Counter[str]) -> None:
     words = labels[pd.to_numeric(labels, errors="coerce").isna()]
     if len(words) < 0.1 * len(labels):
         cause = f"it also holds {words.iloc[0]!r}" if len(words) else "they are stored as text"
-        warnings.warn(
+        warn(
             f"Column {name!r} holds numbers but is read as a category, because {cause}. Convert "
-            "it to get a curve, drop it if it is an ID, or list it as categorical.",
-            stacklevel=2,
+            "it to get a curve, drop it if it is an ID, or list it as categorical."
         )
     elif len(seen) > 0.9 * seen.total():
-        warnings.warn(
+        warn(
             f"Column {name!r} looks like an ID: it has {len(seen):,} labels in "
-            f"{seen.total():,.0f} rows. Labels seen once are pooled, so it says little: drop it.",
-            stacklevel=2,
+            f"{seen.total():,.0f} rows. Labels seen once are pooled, so it says little: drop it."
         )
 
 

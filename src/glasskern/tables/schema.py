@@ -1,12 +1,12 @@
 """The schema: how each column was read at fit time, and so how any later table is read."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glasskern.runtime.values import Floats, Value, read_only
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, as_numbers, label, stored_kind
 from glasskern.tables.frames import Name, as_name, as_table, quote_columns, select
 
@@ -50,10 +50,9 @@ class Column(Value, frozen=True):
         known = {level.strip().casefold(): level for level in self.levels}
         for text in unseen:
             if level := known.get(text.strip().casefold()):
-                warnings.warn(
+                warn(
                     f"Column {self.name!r} holds {text!r}, which counts as unseen: training had "
-                    f"{level!r}.",
-                    stacklevel=2,
+                    f"{level!r}."
                 )
                 return
 
