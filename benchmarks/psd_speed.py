@@ -52,9 +52,7 @@ def against_cvxpy(n=200, m=30):
         ours, found = best_time(lambda f=loss, W=linear: gk.fit_psd(phi, f, alpha=ALPHA, linear=W))
         theirs, best = best_time(lambda e=expression: by_cvxpy(phi, e))
         apart = abs(found.certificate.objective - best)
-        print(
-            f"{name}: {ours:.3f} s, {theirs / ours:.0f}× as fast; {found.certificate.iterations} steps; {apart:.0e} apart"
-        )
+        print(f"{name}: {ours:.3f} s, {theirs / ours:.0f}× as fast; {apart:.0e} apart")
 
 
 if __name__ == "__main__":

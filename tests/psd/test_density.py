@@ -103,7 +103,8 @@ def test_the_log_density_is_finite_within_the_bounds_however_far(fitted):
     inside = [True, True, not model.bounds, not model.bounds]
     assert np.isfinite(model.score_samples(far)).tolist() == inside
     assert np.isfinite(model.marginal("b").score_samples(far)).all()
-    assert np.isfinite(model.condition({"b": 150}).mean()).all()
+    with pytest.warns(UserWarning, match="'b' is set to 150"):
+        assert np.isfinite(model.condition({"b": 150}).mean()).all()
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 5])
@@ -154,6 +155,11 @@ def test_a_multiple_of_another_column_is_named(seed):
         model = gk.PSDDensity(random_state=seed).fit(X)
     assert np.isfinite(model.score_samples(X)).all()
     assert np.isfinite(model.score_samples(X.assign(twice=0))).all()
+
+
+def test_the_tails_hardly_widen_a_small_table():
+    X = banana(50)
+    assert_allclose(np.diag(gk.PSDDensity().fit(X).covariance()), X.var(), rtol=0.25)
 
 
 def test_too_few_rows_give_one_gaussian():

@@ -1,7 +1,7 @@
-"""The design matrix B, which is never formed: an intercept, then each column's hat basis."""
+"""The design matrix B, which is never formed: an intercept, each column's hat basis, and pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,30 +10,78 @@ from glasskern.additive import loops
 from glasskern.additive.rows import RawPart
 from glasskern.functions.axes import Axis
 from glasskern.runtime.threads import row_blocks
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # A chunk's positions stay in cache from the start of a pass's work on it to the end.
 _CHUNK_ROWS = 8192
+_DENSE_ROWS = 512
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """A few rows, placed on the axes. `positions` is columns × rows."""
+    """A few rows, placed on the axes. `positions` is columns × rows.
+
+    `weights` multiply the losses. `counts` are the weights without any exposure.
+    """
 
     positions: Floats
     y: Floats
     weights: Floats
+    counts: Floats
+    offset: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Products of a function of the term `first` and one of the term `second`.
+
+    `left` and `right` hold each term's functions, slots × functions. `picks` lists the products.
+    """
+
+    first: int
+    second: int
+    left: Floats
+    right: Floats
+    picks: Ints
+
+    def matrix(self, coefficients: Floats) -> Floats:
+        """The coefficients as left functions × right functions; leading axes are kept."""
+        matrix = np.zeros((*coefficients.shape[:-1], self.left.shape[1], self.right.shape[1]))
+        matrix[..., self.picks[:, 0], self.picks[:, 1]] = coefficients
+        return matrix
+
+    def table(self, coefficients: Floats) -> Floats:
+        """The effect at each pair of slots."""
+        return self.left @ self.matrix(coefficients) @ self.right.T
+
+    def project(self, table: Floats) -> Floats:
+        """The transpose of `table`."""
+        return (self.left.T @ table @ self.right)[self.picks[:, 0], self.picks[:, 1]]
+
+    def cut(self, count: int) -> "Pair":
+        """With only its first products, and only the functions that those use."""
+        picks = self.picks[:count]
+        left, right = (
+            np.array(f[:, : picks[:, k].max() + 1]) for k, f in enumerate((self.left, self.right))
+        )
+        return replace(self, left=left, right=right, picks=picks)
 
 
 class Design:
-    """`blocks` are the slices of a coefficient vector: the intercept's, then each term's."""
+    """`blocks` slice a coefficient vector: the intercept's, each column's, each pair's."""
 
-    def __init__(self, columns: Sequence[int], axes: Sequence[Axis]) -> None:
-        self.columns, self.axes = tuple(columns), tuple(axes)
-        edges = np.cumsum([0, 1, *(axis.size for axis in axes)])
+    def __init__(
+        self, columns: Sequence[int], axes: Sequence[Axis], pairs: Sequence[Pair] = ()
+    ) -> None:
+        self.columns, self.axes, self.pairs = tuple(columns), tuple(axes), tuple(pairs)
+        edges = np.cumsum([0, 1, *(axis.size for axis in axes), *(len(p.picks) for p in pairs)])
         self.blocks = [slice(*ends) for ends in pairwise(edges.tolist())]
-        self.size = int(edges[-1])
-        self._starts = edges[1:-1]
+        self.pair_blocks = self.blocks[1 + len(axes) :]
+        self.size, self._n_slots = int(edges[-1]), int(edges[1 + len(axes)])
+        self._starts = edges[1 : 1 + len(axes)]
+
+    def with_pairs(self, pairs: Sequence[Pair]) -> "Design":
+        return Design(self.columns, self.axes, pairs)
 
     def place(self, part: RawPart) -> list[Chunk]:
         chunks = []
@@ -41,25 +89,48 @@ class Design:
             positions = np.empty((len(self.axes), rows.stop - rows.start))
             for j, (column, axis) in enumerate(zip(self.columns, self.axes, strict=True)):
                 positions[j] = axis.positions(part.X[rows, column])
-            chunks.append(Chunk(positions, part.y[rows], part.weights[rows]))
+            some = part.rows(rows)
+            chunks.append(Chunk(positions, some.y, some.loss_weights, some.weights, some.offset))
         return chunks
 
-    def scores(self, chunk: Chunk, coefficients: Floats) -> Floats:
-        """B·coefficients"""
-        scores = np.full(len(chunk.y), coefficients[0])
-        loops.add_scores(chunk.positions, self._starts, np.append(coefficients, 0.0), scores)
-        return scores
+    def scores(self, chunks: Sequence[Chunk], coefficients: Floats) -> list[Floats]:
+        """B·coefficients, plus any offset."""
+        padded = np.append(coefficients[: self._n_slots], 0.0)
+        tables = [self._empty_table(pair) for pair in self.pairs]
+        for table, pair, block in zip(tables, self.pairs, self.pair_blocks, strict=True):
+            table[:-1, :-1] = pair.table(coefficients[block])
+        results = []
+        for chunk in chunks:
+            scores = np.full(len(chunk.y), coefficients[0])
+            loops.add_scores(chunk.positions, self._starts, padded, scores)
+            for pair, table in zip(self.pairs, tables, strict=True):
+                loops.add_surface(
+                    chunk.positions[pair.first], chunk.positions[pair.second], table, scores
+                )
+            results.append(scores if chunk.offset is None else scores + chunk.offset)
+        return results
 
-    def slot_sums(self, chunk: Chunk, per_row: Floats) -> Floats:
+    def sums(self, chunks: Sequence[Chunk], per_row: Sequence[Floats]) -> Floats:
         """Bᵀ·per_row"""
-        sums = np.zeros(self.size + 1)
-        sums[0] = per_row.sum()
-        loops.add_slot_sums(chunk.positions, self._starts, per_row, sums)
-        return sums[:-1]
+        sums = np.zeros(self._n_slots + 1)
+        for chunk, values in zip(chunks, per_row, strict=True):
+            sums[0] += values.sum()
+            loops.add_slot_sums(chunk.positions, self._starts, values, sums)
+        projected = [pair.project(self.table_sums(pair, chunks, per_row)) for pair in self.pairs]
+        return np.concatenate([sums[:-1], *projected])
+
+    def table_sums(self, pair: Pair, chunks: Sequence[Chunk], per_row: Sequence[Floats]) -> Floats:
+        """The sum of per_row at each of a pair's slots."""
+        table = self._empty_table(pair)
+        for chunk, values in zip(chunks, per_row, strict=True):
+            loops.add_surface_sums(
+                chunk.positions[pair.first], chunk.positions[pair.second], values, table
+            )
+        return table[:-1, :-1]
 
     def bands(self, chunks: Sequence[Chunk], weights: Sequence[Floats]) -> Floats:
-        """The terms' own blocks of BᵀWB, packed for `tridiagonal`."""
-        bands = np.zeros((self.size + 1, 2))
+        """The columns' own blocks of BᵀWB, packed for `tridiagonal`."""
+        bands = np.zeros((self._n_slots + 1, 2))
         for chunk, per_row in zip(chunks, weights, strict=True):
             bands[0, 0] += per_row.sum()
             loops.add_bands(chunk.positions, self._starts, per_row, bands)
@@ -71,11 +142,41 @@ class Design:
         for chunk, per_row in zip(chunks, weights, strict=True):
             loops.add_crossings(chunk.positions, self._starts, per_row, padded)
         gram, bands = padded[:-1, :-1], self.bands(chunks, weights)
-        for block in self.blocks:
+        for block in self.blocks[: 1 + len(self.axes)]:
             own = tridiagonal(bands[block])
             gram[block, block] = np.triu(own)
             gram[0, block] = own.sum(axis=0)  # A column's hat functions sum to 1.
+        if self.pairs:
+            split = self._n_slots
+            gram[:split, split:], gram[split:, split:] = self._pair_gram(chunks, weights)
         return gram
+
+    def pair_rows(self, positions: Floats) -> Floats:
+        """The pairs' columns of B, at a few rows."""
+        rows = np.empty((positions.shape[1], self.size - self._n_slots))
+        for pair, block in zip(self.pairs, self.pair_blocks, strict=True):
+            left = loops.read_rows(positions[pair.first], pair.left)
+            right = loops.read_rows(positions[pair.second], pair.right)
+            loops.write_products(left, right, pair.picks, rows, block.start - self._n_slots)
+        return rows
+
+    def _pair_gram(
+        self, chunks: Sequence[Chunk], weights: Sequence[Floats]
+    ) -> tuple[Floats, Floats]:
+        size = self.size - self._n_slots
+        across, among = np.zeros((self._n_slots + 1, size)), np.zeros((size, size))
+        for chunk, per_row in zip(chunks, weights, strict=True):
+            for rows in row_blocks(len(per_row), max(_DENSE_ROWS, size)):
+                positions = np.array(chunk.positions[:, rows])
+                dense = self.pair_rows(positions)
+                loops.add_slot_rows(positions, self._starts, dense, per_row[rows], across)
+                dense *= np.sqrt(per_row[rows, None])
+                among += dense.T @ dense
+        across[0] = across[self.blocks[1]].sum(axis=0)
+        return across[:-1], np.triu(among)
+
+    def _empty_table(self, pair: Pair) -> Floats:
+        return np.zeros((len(pair.left) + 1, len(pair.right) + 1))
 
 
 def tridiagonal(bands: Floats) -> Floats:

@@ -2,19 +2,34 @@
 
 from typing import Any
 
+import numpy as np
+from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
-from glasskern.additive.fit import Input, Settings, fit_additive
-from glasskern.additive.rows import LocalTable
+from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
+from glasskern.additive.requests import read_inputs, read_interactions, table_schema
+from glasskern.additive.rows import LocalTable, RawPart
 from glasskern.core.additive_form import AdditiveForm, AdditiveFormClassifier
-from glasskern.core.arguments import check_count, check_flag, check_n_jobs, check_positive
-from glasskern.core.losses import Gaussian, Logistic, Loss, mean_of
+from glasskern.core.arguments import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_level,
+    check_n_jobs,
+    check_positive,
+)
+from glasskern.core.losses import Logistic, Loss, loss_of
 from glasskern.core.progress import Progress
 from glasskern.core.records import AdditiveRecord
-from glasskern.core.training import Training
+from glasskern.core.roles import role_position, role_values
+from glasskern.core.scoring import explained_deviance
+from glasskern.core.training import Training, read_target
 from glasskern.runtime.values import Floats
-from glasskern.tables.inference import infer_schema
 from glasskern.tables.schema import Schema
+from glasskern.tables.targets import row_weights
+
+_FAMILIES = ("gaussian", "poisson", "gamma", "tweedie", "negative_binomial")
+_MOST_CLASSES = 100
 
 
 class _Additive(AdditiveForm):
@@ -23,9 +38,11 @@ class _Additive(AdditiveForm):
     def __init__(
         self,
         *,
-        interactions: Any = 0,
+        interactions: Any = "auto",
         categorical: Any = None,
         special: Any = None,
+        shapes: Any = None,
+        offset: Any = None,
         smoothing: float = 1.0,
         max_knots: int = 64,
         frequency_weights: bool = False,
@@ -37,6 +54,8 @@ class _Additive(AdditiveForm):
         self.interactions = interactions
         self.categorical = categorical
         self.special = special
+        self.shapes = shapes
+        self.offset = offset
         self.smoothing = smoothing
         self.max_knots = max_knots
         self.frequency_weights = frequency_weights
@@ -45,12 +64,22 @@ class _Additive(AdditiveForm):
         self.max_iter = max_iter
         self.verbose = verbose
 
-    def _loss(self) -> Loss:
-        raise NotImplementedError
+    def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """Bounds on each row's fitted mean or probability, not on its outcome: rows × 2."""
+        check_level("level", level)
+        record = self._fitted
+        if record.link == "softmax":
+            raise ValueError(
+                f"confidence_interval takes two classes; this model has {len(record.classes)}."
+            )
+        rows = self._rows(X)
+        scores, reach = (
+            record.score_rows(rows),
+            ndtri((1 + level) / 2) * record.scores[0].errors(rows),
+        )
+        return np.column_stack([record.means(scores + side * reach, rows) for side in (-1, 1)])
 
     def _check_arguments(self) -> None:
-        if self.interactions != 0:
-            raise ValueError(f"interactions must be 0; got {self.interactions!r}.")
         check_positive("smoothing", self.smoothing)
         check_count("max_knots", self.max_knots, least=2)
         check_flag("frequency_weights", self.frequency_weights)
@@ -58,43 +87,186 @@ class _Additive(AdditiveForm):
 
     def _schema(self, frame: Any, weights: Floats) -> Schema:
         counts = weights if self.frequency_weights else None
-        return infer_schema(
-            frame, categorical=self.categorical, special=self.special, counts=counts
-        )
+        return table_schema(frame, self.categorical, self.special, self.shapes, counts)
 
-    def _solve(self, training: Training, progress: Progress) -> AdditiveRecord:
-        inputs = [
-            Input(j, len(column.levels) if column.has_levels else None, column.special)
-            for j, column in enumerate(training.schema.columns)
-        ]
+    def _fit_terms(
+        self, training: Training, losses: list[Loss], exposure_name: Any, progress: Progress
+    ) -> tuple[AdditiveFit, dict[str, Any]]:
+        """The fit, and the fields of its record that both estimators share."""
+        schema, X = training.schema, training.X
+        offset, exposure = (
+            role_position(schema, self.offset, "offset"),
+            role_position(schema, exposure_name, "exposure"),
+        )
+        inputs = read_inputs(schema, self.shapes, [j for j in (offset, exposure) if j is not None])
+        interactions = read_interactions(self.interactions, schema, inputs)
+        roles = (
+            role_values(X, schema, offset, "offset"),
+            role_values(X, schema, exposure, "exposure", fitting=True),
+        )
+        table = LocalTable.of(RawPart(X, training.y, training.weights, *roles), self.n_jobs)
         settings = Settings(
-            self.smoothing, self.max_knots, self.frequency_weights, self.tol, self.max_iter
+            interactions,
+            self.smoothing,
+            self.max_knots,
+            self.frequency_weights,
+            self.tol,
+            self.max_iter,
         )
-        table = LocalTable.of(training.X, training.y, training.weights, self.n_jobs)
-        loss = self._loss()
-        fit = fit_additive(table, inputs, loss, settings, progress)
-        return AdditiveRecord(
-            **training.record_fields(),
-            certificate=fit.certificate,
-            choices={"dispersion": float(fit.dispersion)} if loss.has_dispersion else {},
-            link=loss.link,
-            scores=(fit.score,),
-        )
+        fit = fit_additive(table, inputs, losses, settings, progress)
+        fields = {
+            "certificate": fit.certificate,
+            "scores": fit.scores,
+            "offset": offset,
+            "exposure": exposure,
+        }
+        return fit, training.record_fields() | fields
+
+    def _adopt(self, record: AdditiveRecord) -> Any:
+        super()._adopt(record)
+        names, terms = record.schema.names, record.scores[0].function.terms
+        self.interactions_ = [
+            tuple(names[j] for j in t.columns) for t in terms if len(t.columns) == 2
+        ]
+        return self
 
 
 class AdditiveClassifier(AdditiveFormClassifier, _Additive):
-    """The log-odds of `classes_[1]` as a sum of one curve per column."""
+    """Log-odds as a sum of one curve per column and a few pairs; a softmax for more classes.
 
-    def _loss(self) -> Loss:
-        return Logistic()
+    X may hold numbers, text, booleans, dates and gaps. Nothing is random.
+
+    Args:
+        interactions: "auto", a number of pairs, or a list of column pairs.
+        categorical: Columns of numbers to read as categories.
+        special: Codes with effects of their own, as `{"income": [-999]}`.
+        shapes: Maps a column to "increasing", "decreasing", "convex" or "concave", or to a tuple
+            of two. The log-odds of `classes_[1]` then have that shape at every input.
+        offset: A column of X that is added to the log-odds, and gets no term.
+        smoothing: Times the automatic choice; more is smoother.
+        max_knots: The most points at which a curve may bend.
+        frequency_weights: Whether `sample_weight` counts rows. If not, its scale changes nothing.
+        n_jobs: Threads; None for every core.
+        tol: The gap to reach, relative to the objective.
+        max_iter: The most steps on the final problem.
+        verbose: Whether to show a progress bar.
+
+    Attributes:
+        interactions_: The pairs of columns in the model.
+    """
+
+    def _solve(self, training: Training, progress: Progress) -> AdditiveRecord:
+        n_classes = len(training.classes)
+        if n_classes > _MOST_CLASSES:
+            raise ValueError(
+                f"The target {training.target!r} has {n_classes:,} classes, and the most is "
+                f"{_MOST_CLASSES}. AdditiveRegressor predicts numbers."
+            )
+        for name in ("shapes", "offset"):
+            if n_classes > 2 and getattr(self, name) not in (None, {}):
+                raise ValueError(
+                    f"{name} speaks of the log-odds of one class against one other, but the target "
+                    f"{training.target!r} has {n_classes} classes. Fit one class against the rest."
+                )
+        losses: list[Loss] = [Logistic(k) for k in (range(n_classes) if n_classes > 2 else [1])]
+        _, fields = self._fit_terms(training, losses, None, progress)
+        return AdditiveRecord(**fields, link="softmax" if n_classes > 2 else "logit")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = True
+        return tags
 
 
 class AdditiveRegressor(RegressorMixin, _Additive):
-    """The mean of y as a sum of one curve per column."""
+    """The mean of y, or its log, as a sum of one curve per column and a few pairs.
+
+    It takes the arguments of `AdditiveClassifier`, and these.
+
+    Args:
+        family: "gaussian"; or, with a log link, "poisson", "gamma", "tweedie" or
+            "negative_binomial".
+        power: The Tweedie variance is proportional to the mean to this power, from 1 to 2.
+        exposure: A column of X over which y is a total. It gets no term, and `predict` gives
+            exposure × rate.
+
+    Attributes:
+        interactions_: The pairs of columns in the model.
+        dispersion_: The variance of y over that of its family, at an exposure of 1. For the
+            negative binomial, the a in the variance μ + aμ².
+    """
+
+    def __init__(
+        self,
+        *,
+        family: str = "gaussian",
+        power: float = 1.5,
+        exposure: Any = None,
+        interactions: Any = "auto",
+        categorical: Any = None,
+        special: Any = None,
+        shapes: Any = None,
+        offset: Any = None,
+        smoothing: float = 1.0,
+        max_knots: int = 64,
+        frequency_weights: bool = False,
+        n_jobs: int | None = None,
+        tol: float = 1e-8,
+        max_iter: int = 200,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            interactions=interactions,
+            categorical=categorical,
+            special=special,
+            shapes=shapes,
+            offset=offset,
+            smoothing=smoothing,
+            max_knots=max_knots,
+            frequency_weights=frequency_weights,
+            n_jobs=n_jobs,
+            tol=tol,
+            max_iter=max_iter,
+            verbose=verbose,
+        )
+        self.family = family
+        self.power = power
+        self.exposure = exposure
 
     def predict(self, X: Any) -> Floats:
-        """The fitted mean of each row."""
-        return mean_of(self._scores(X), self._fitted.link)
+        """The fitted mean of each row: with an exposure, the total over it."""
+        rows = self._rows(X)
+        return self._fitted.means(self._fitted.score_rows(rows, self.n_jobs), rows)
 
-    def _loss(self) -> Loss:
-        return Gaussian()
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """D², the share of the family's deviance that is explained; R² for the Gaussian."""
+        rows = self._rows(X)
+        values = read_target(y, np.ones(len(rows), bool), classify=False, reader=self._name)[0]
+        return explained_deviance(self._fitted, rows, values, row_weights(sample_weight, len(rows)))
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_choice("family", self.family, _FAMILIES)
+        check_positive("power", self.power)
+        if self.family != "tweedie" and self.power != 1.5:
+            raise ValueError(f'power is for family="tweedie", but family is {self.family!r}.')
+        if not 1 <= self.power <= 2:
+            raise ValueError(
+                f"power must be from 1 to 2, where the fit is convex; got {self.power}."
+            )
+
+    def _solve(self, training: Training, progress: Progress) -> AdditiveRecord:
+        loss = loss_of(self.family, self.power)
+        loss.check_target(training.y, training.target, self.family)
+        if loss.link == "log" and not training.y.any():
+            raise ValueError(f"The target {training.target!r} is 0 in every row, so it has no log.")
+        fit, fields = self._fit_terms(training, [loss], self.exposure, progress)
+        choices: dict[str, float | None] = {"dispersion": fit.dispersion}
+        return AdditiveRecord(
+            **fields, choices=choices, link=loss.link, family=self.family, power=float(self.power)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "gaussian"
+        return tags

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from glasskern.additive.newton import Iterate, State, descend
-from glasskern.additive.priors import Prior
+from glasskern.additive.newton import Curvature, Iterate, State, descend
+from glasskern.additive.passes import Likelihood
+from glasskern.additive.priors import INTERCEPT_PRIOR, Prior
 from glasskern.core.progress import Progress
 from glasskern.runtime.values import Floats
 
@@ -16,6 +17,17 @@ _SMALL_GAIN = 0.05
 _THETA_RANGE = (1e-10, 100.0)
 # Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
 _LEAST_DISPERSION = 1e-6
+
+
+def first_state(likelihood: Likelihood, priors: Sequence[Prior], n_rows: float) -> State:
+    """Start from the intercept alone: from a score of zero, a rare class is smoothed away."""
+    thetas = [np.ones(1), *(np.full(len(prior.kinds), 0.1 / len(priors)) for prior in priors)]
+    zero = np.zeros(likelihood.design.size)
+    point, curvature = likelihood.at(zero), Curvature(likelihood.hessian(zero), zero)
+    dispersion = (
+        max(point.pearson / n_rows, _LEAST_DISPERSION) if likelihood.loss.has_dispersion else 1.0
+    )
+    return State(likelihood, [INTERCEPT_PRIOR, *priors], thetas, dispersion, curvature, point)
 
 
 def choose_smoothing(state: State, n_rows: float, progress: Progress) -> State:

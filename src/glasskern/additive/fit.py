@@ -1,39 +1,32 @@
-"""The additive fit, from arrays to a sum of terms and its certificate."""
+"""The additive fit, from arrays to sums of terms and their certificate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
+from glasskern.additive.columns import Column, Input, choose_axes
+from glasskern.additive.constrained import solve_shaped
 from glasskern.additive.design import Chunk, Design
-from glasskern.additive.evidence import choose_smoothing, smoothed
-from glasskern.additive.knots import choose_knots
-from glasskern.additive.newton import Curvature, Iterate, State, solve
-from glasskern.additive.passes import Likelihood
-from glasskern.additive.priors import INTERCEPT_PRIOR, column_parts, column_prior
+from glasskern.additive.evidence import choose_smoothing, first_state, smoothed
+from glasskern.additive.newton import Iterate, State, solve
+from glasskern.additive.overdispersion import choose_excess
+from glasskern.additive.passes import Likelihood, column_grams
+from glasskern.additive.priors import column_prior
+from glasskern.additive.readout import read_out
 from glasskern.additive.rows import RawPart, Table
-from glasskern.additive.units import Units, choose_units
+from glasskern.additive.selection import Interactions, add_pairs
+from glasskern.additive.shapes import Shapes
+from glasskern.additive.softmax import solve_softmax
+from glasskern.additive.units import Units, best_constant, choose_units
 from glasskern.core.certificate import Certificate
-from glasskern.core.losses import Loss
+from glasskern.core.losses import Loss, NegativeBinomial
 from glasskern.core.progress import Progress, silent
-from glasskern.core.records import Score, TermProfile
-from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
-from glasskern.functions.sums import Term, TermSum
-from glasskern.runtime.values import Floats
-
-
-@dataclass(frozen=True)
-class Input:
-    """A column of the encoded table that gets a term. It holds numbers unless it has levels."""
-
-    column: int
-    n_levels: int | None = None
-    special: tuple[float, ...] = ()
+from glasskern.core.records import Score
 
 
 @dataclass(frozen=True)
 class Settings:
+    interactions: Interactions = "auto"
     smoothing: float = 1.0
     max_knots: int = 64
     frequency_weights: bool = False
@@ -43,80 +36,82 @@ class Settings:
 
 @dataclass(frozen=True)
 class AdditiveFit:
-    """`dispersion` is in the target's units; `state` is the final problem, in the solver's."""
+    """One score, final problem and solution per output. The last two are in `units`."""
 
-    score: Score
+    scores: tuple[Score, ...]
     certificate: Certificate
-    dispersion: float
-    state: State
+    states: list[State]
+    solutions: list[Iterate]
+    units: Units
+
+    @property
+    def dispersion(self) -> float:
+        """In the target's units; for the negative binomial, its a."""
+        loss = self.states[0].likelihood.loss
+        if isinstance(loss, NegativeBinomial):
+            return loss.excess
+        return self.units.user_dispersion(self.states[0].dispersion)
 
 
 def fit_additive(
     table: Table,
     inputs: Sequence[Input],
-    loss: Loss,
+    losses: Sequence[Loss],
     settings: Settings,
     progress: Progress = silent,
 ) -> AdditiveFit:
-    """Choose knots and smoothing, then minimise Σ w·loss / dispersion + ½·cᵀΣ⁻¹c."""
+    """Choose knots, smoothing and pairs, then minimise Σ w·loss / dispersion + ½·cᵀΣ⁻¹c.
+
+    Several losses are those of each class against the rest. They choose the smoothing of one
+    softmax model. Smoothing is chosen without the shapes: under them it flattens true curves.
+    """
     progress("placing knots")
-    units = choose_units(table, loss, settings.frequency_weights)
-    axes, places = _choose_axes(table, inputs, settings.max_knots)
-    design = Design([each.column for each in inputs], axes)
-    likelihood = Likelihood(table.map(partial(_place, design, units)), design, loss, units.base)
-    grams = likelihood.term_grams()
-    state = choose_smoothing(_start(likelihood, grams, places), units.n_rows, progress)
-    state = smoothed(state, settings.smoothing)
-    best, certificate = solve(state, settings.tol, settings.max_iter, progress)
-    dispersion = state.dispersion * units.scale**2
-    state = replace(state, point=best.point)
-    return AdditiveFit(_score(design, best, grams, units), certificate, dispersion, state)
+    units = choose_units(table, losses[0], settings.frequency_weights)
+    axes = choose_axes(table, inputs, settings.max_knots)
+    design = Design([each.column for each in inputs], [axis for axis, _ in axes])
+    rows = table.map(partial(_place, design, units))
+    grams = column_grams(rows, design)
+    columns = [
+        Column(each, *axis, gram) for each, axis, gram in zip(inputs, axes, grams, strict=True)
+    ]
+    priors = [column_prior(column.parts, column.gram) for column in columns]
 
+    def with_excess(states: list[State]) -> list[State]:
+        is_counts = isinstance(losses[0], NegativeBinomial)
+        return [choose_excess(states[0], units.n_rows, progress)] if is_counts else states
 
-def _choose_axes(
-    table: Table, inputs: Sequence[Input], max_knots: int
-) -> tuple[list[Axis], list[Floats | None]]:
-    numbers = [each for each in inputs if each.n_levels is None]
-    codes = [np.array(each.special, float) for each in numbers]
-    summaries = iter(table.value_weights([each.column for each in numbers], codes))
-    axes: list[Axis] = []
-    places: list[Floats | None] = []
-    for each in inputs:
-        if each.n_levels is None:
-            knots = choose_knots(next(summaries), max_knots)
-            axes.append(NumberAxis(knots.values, np.array(each.special, float)))
-            places.append(knots.places)
+    likelihoods = [
+        Likelihood(rows, design, loss, best_constant(table, units, loss)) for loss in losses
+    ]
+    states = [
+        choose_smoothing(first_state(each, priors, units.n_rows), units.n_rows, progress)
+        for each in likelihoods
+    ]
+    states = with_excess(
+        add_pairs(with_excess(states), columns, settings.interactions, units.n_rows, progress)
+    )
+    states = [smoothed(state, settings.smoothing) for state in states]
+
+    limits = settings.tol, settings.max_iter, progress
+    if len(states) > 1:
+        solutions, certificate = solve_softmax(states, *limits)
+    else:
+        if any(each.is_shaped for each in inputs):
+            best, certificate = solve_shaped(
+                states[0], Shapes(states[0].likelihood.design, columns), *limits
+            )
         else:
-            axes.append(LevelAxis(each.n_levels))
-            places.append(None)
-    return axes, places
+            best, certificate = solve(states[0], *limits)
+        solutions = [best]
+    states = [
+        replace(state, point=best.point) for state, best in zip(states, solutions, strict=True)
+    ]
+    scores = tuple(
+        read_out(s.likelihood, columns, best, units)
+        for s, best in zip(states, solutions, strict=True)
+    )
+    return AdditiveFit(scores, certificate, states, solutions, units)
 
 
 def _place(design: Design, units: Units, part: RawPart) -> list[Chunk]:
     return design.place(units.convert(part))
-
-
-def _start(likelihood: Likelihood, grams: list[Floats], places: list[Floats | None]) -> State:
-    """Start from the intercept alone: from a score of zero, a rare class is smoothed away."""
-    priors = [INTERCEPT_PRIOR]
-    for gram, t in zip(grams, places, strict=True):
-        parts = column_parts(gram, len(gram) - 1 if t is None else len(t), t)
-        priors.append(column_prior(parts, gram))
-    thetas = [np.ones(1), *(np.full(len(prior.kinds), 0.1 / len(grams)) for prior in priors[1:])]
-    zero = np.zeros(likelihood.design.size)
-    curvature = Curvature(likelihood.hessian(zero), zero)
-    return State(likelihood, priors, thetas, 1.0, curvature, likelihood.at(zero))
-
-
-def _score(design: Design, best: Iterate, grams: list[Floats], units: Units) -> Score:
-    coefficients = best.point.coefficients * units.scale
-    freedoms = best.posterior.degrees_of_freedom
-    terms, profiles = [], []
-    for j, (axis, gram) in enumerate(zip(design.axes, grams, strict=True)):
-        effects = coefficients[design.blocks[j + 1]]
-        terms.append(Term((design.columns[j],), axis.function(effects)))
-        importance = float(np.sqrt(max(effects @ gram @ effects, 0) / gram.sum()))
-        weights = gram.sum(axis=0) / units.weight
-        profiles.append(TermProfile((axis,), weights, importance, float(freedoms[j + 1])))
-    intercept = float(units.centre + units.base + coefficients[0])
-    return Score(TermSum(intercept, tuple(terms)), tuple(profiles))

@@ -66,3 +66,71 @@ def add_crossings(positions: Floats, starts: Ints, weights: Floats, gram: Floats
                 gram[r, c + uint64(1)] += upper * share
                 gram[r + uint64(1), c] += lower - lower * share
                 gram[r + uint64(1), c + uint64(1)] += lower * share
+
+
+@compiled
+def add_surface(first: Floats, second: Floats, table: Floats, scores: Floats) -> None:
+    """scores += the table, read bilinearly at two columns' positions. It has a spare edge."""
+    for i in range(len(first)):
+        row, column = np.int32(first[i]), np.int32(second[i])
+        r, c, across = uint64(row), uint64(column), second[i] - column
+        upper = table[r, c] + across * (table[r, c + uint64(1)] - table[r, c])
+        lower = table[r + uint64(1), c]
+        lower += across * (table[r + uint64(1), c + uint64(1)] - lower)
+        scores[i] += upper + (first[i] - row) * (lower - upper)
+
+
+@compiled
+def add_surface_sums(first: Floats, second: Floats, per_row: Floats, table: Floats) -> None:
+    """The transpose of `add_surface`."""
+    for i in range(len(first)):
+        row, column = np.int32(first[i]), np.int32(second[i])
+        r, c, across = uint64(row), uint64(column), second[i] - column
+        lower = per_row[i] * (first[i] - row)
+        upper = per_row[i] - lower
+        table[r, c] += upper - upper * across
+        table[r, c + uint64(1)] += upper * across
+        table[r + uint64(1), c] += lower - lower * across
+        table[r + uint64(1), c + uint64(1)] += lower * across
+
+
+@compiled
+def read_rows(positions: Floats, table: Floats) -> Floats:
+    """B·table for one column, where the table is slots × k."""
+    out = np.empty((len(positions), table.shape[1]))
+    for i in range(len(positions)):
+        slot = int(positions[i])
+        left, right = table[slot], table[min(slot + 1, len(table) - 1)]
+        share, row = positions[i] - slot, out[i]
+        for k in range(len(row)):
+            row[k] = left[k] + share * (right[k] - left[k])
+    return out
+
+
+@compiled
+def add_slot_rows(
+    positions: Floats, starts: Ints, rows: Floats, weights: Floats, sums: Floats
+) -> None:
+    """sums += Bᵀ·diag(weights)·rows"""
+    for j in range(len(positions)):
+        for i in range(len(rows)):
+            slot = np.int32(positions[j, i])
+            right = weights[i] * (positions[j, i] - slot)
+            _add_scaled(sums[starts[j] + slot], weights[i] - right, rows[i])
+            if right:
+                _add_scaled(sums[starts[j] + slot + 1], right, rows[i])
+
+
+@compiled
+def _add_scaled(total: Floats, scale: float, row: Floats) -> None:
+    for k in range(len(row)):
+        total[k] += scale * row[k]
+
+
+@compiled
+def write_products(left: Floats, right: Floats, picks: Ints, out: Floats, start: int) -> None:
+    """out[i, start + k] = left[i, picks[k, 0]]·right[i, picks[k, 1]]"""
+    for i in range(len(left)):
+        a, b, row = left[i], right[i], out[i, start:]
+        for k in range(len(picks)):
+            row[k] = a[uint64(picks[k, 0])] * b[uint64(picks[k, 1])]

@@ -44,9 +44,13 @@ class State:
     curvature: Curvature
     point: Point
 
-    def posterior(self) -> Posterior:
+    def posterior(self, exact: bool = False) -> Posterior:
         blocks, hessian = self.likelihood.design.blocks, self.curvature.hessian
-        return Posterior(self.priors, self.thetas, blocks, hessian, self.dispersion)
+        return Posterior(self.priors, self.thetas, blocks, hessian, self.dispersion, exact)
+
+    @cached_property
+    def freedoms(self) -> Floats:
+        return self.posterior().degrees_of_freedom
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Point:
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Σᵢ wᵢ·loss(yᵢ, base + (B·coefficients)ᵢ), over rows that may be anywhere."""
+    """Σᵢ wᵢ·loss(yᵢ, base + offsetᵢ + (B·coefficients)ᵢ), over rows that may be anywhere."""
 
     rows: Rows[list[Chunk]]
     design: Design
@@ -31,45 +31,47 @@ class Likelihood:
     base: float = 0.0
 
     def at(self, coefficients: Floats) -> Point:
-        sums = self.rows.total(
-            partial(_gradient, self.design, self.loss, self._based(coefficients))
-        )
+        sums = self.rows.total(partial(_gradient, self.design, self.loss, self.based(coefficients)))
         return Point(coefficients, float(sums[-2]), sums[:-2], float(sums[-1]))
 
     def hessian(self, coefficients: Floats) -> Floats:
-        upper = self.rows.total(
-            partial(_hessian, self.design, self.loss, self._based(coefficients))
+        return symmetric(
+            self.rows.total(partial(_hessian, self.design, self.loss, self.based(coefficients)))
         )
-        return upper + np.triu(upper, 1).T
 
-    def term_grams(self) -> list[Floats]:
-        """Each term's BᵀwB under the rows' own weights."""
-        bands = self.rows.total(partial(_bands, self.design))
-        return [tridiagonal(bands[block]) for block in self.design.blocks[1:]]
+    def based(self, coefficients: Floats) -> Floats:
+        return np.concatenate([coefficients[:1] + self.base, coefficients[1:]])
 
-    def _based(self, coefficients: Floats) -> Floats:
-        return np.r_[coefficients[0] + self.base, coefficients[1:]]
+
+def column_grams(rows: Rows[list[Chunk]], design: Design) -> list[Floats]:
+    """Each column's BᵀwB, by the rows' counts."""
+    bands = rows.total(partial(_bands, design))
+    return [tridiagonal(bands[block]) for block in design.blocks[1 : 1 + len(design.axes)]]
+
+
+def symmetric(upper: Floats) -> Floats:
+    whole = upper + upper.T
+    np.fill_diagonal(whole, upper.diagonal())
+    return whole
 
 
 def _gradient(design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    sums = np.zeros(design.size + 2)
-    for chunk in chunks:
-        value, residual, curvature = loss(chunk.y, design.scores(chunk, coefficients))
-        weighted = chunk.weights * residual
-        sums[:-2] += design.slot_sums(chunk, weighted)
-        sums[-2] += chunk.weights @ value
+    total, pearson, residuals = 0.0, 0.0, []
+    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
+        value, residual, _ = loss(chunk.y, scores)
+        residuals.append(chunk.weights * residual)
+        total += float(chunk.weights @ value)
         if loss.has_dispersion:
-            sums[-1] += weighted @ (residual / curvature)
-    return sums
+            pearson += float(chunk.weights @ loss.pearson(chunk.y, scores))
+    return np.append(design.sums(chunks, residuals), (total, pearson))
 
 
 def _hessian(design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    weights = [
-        chunk.weights * loss(chunk.y, design.scores(chunk, coefficients)).curvature
-        for chunk in chunks
-    ]
-    return design.gram(chunks, weights)
+    scores = design.scores(chunks, coefficients)
+    return design.gram(
+        chunks, [c.weights * loss(c.y, f).curvature for c, f in zip(chunks, scores, strict=True)]
+    )
 
 
 def _bands(design: Design, chunks: list[Chunk]) -> Floats:
-    return design.bands(chunks, [chunk.weights for chunk in chunks])
+    return design.bands(chunks, [chunk.counts for chunk in chunks])

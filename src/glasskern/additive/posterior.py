@@ -1,12 +1,12 @@
 """The Gaussian posterior of the coefficients at one Hessian and one choice of smoothing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.linalg.lapack import dtrtri
 
 from glasskern.additive.priors import Prior
@@ -34,10 +34,6 @@ class Directions:
         return cls(factor @ rotation, dual @ rotation, np.maximum(-negated, 0))
 
     @cached_property
-    def n_strong(self) -> int:
-        return int((self.strength > _WEAK).sum())
-
-    @cached_property
     def scaled(self) -> Floats:
         """The factor, scaled so that the term alone would have the identity as its posterior."""
         return self.factor / np.sqrt(1 + self.strength)
@@ -48,7 +44,7 @@ class Posterior:
 
     Most directions are weak. Leaving out what ties them to other terms shrinks the dense part
     of A several times over. `solve` is thus close to A⁻¹, not equal: that changes the number of
-    steps, but neither the optimum nor the gap, which need L alone.
+    steps, but neither the optimum nor the gap, which need L alone. With `exact`, all are kept.
     """
 
     def __init__(
@@ -58,6 +54,7 @@ class Posterior:
         blocks: Sequence[slice],
         hessian: Floats,
         dispersion: float,
+        exact: bool = False,
     ) -> None:
         self.blocks, self.dispersion = blocks, dispersion
         self.terms = [
@@ -65,18 +62,21 @@ class Posterior:
             for prior, theta, block in zip(priors, thetas, blocks, strict=True)
         ]
         self.spans = _consecutive([len(term.strength) for term in self.terms])
-        self._strong_spans = _consecutive([term.n_strong for term in self.terms])
+        weak = -1.0 if exact else _WEAK
+        self._n_strong = [int((term.strength > weak).sum()) for term in self.terms]
+        self.strong_spans = _consecutive(self._n_strong)
         strength = np.concatenate([term.strength for term in self.terms])
-        self._is_strong = strength > _WEAK
+        self._is_strong = strength > weak
         self._scale = 1 / np.sqrt(1 + strength)
-        self._root = cholesky(self._coupling(hessian), check_finite=False, overwrite_a=True)
+        self.coupling = self._coupling(hessian)
+        self._root = cholesky(self.coupling, check_finite=False)
 
     def _coupling(self, hessian: Floats) -> Floats:
         """The upper triangle of A among the strong directions, scaled to a unit diagonal."""
-        size = self._strong_spans[-1].stop
-        strong = [term.scaled[:, : term.n_strong] for term in self.terms]
+        size = self.strong_spans[-1].stop
+        strong = [term.scaled[:, :n] for term, n in zip(self.terms, self._n_strong, strict=True)]
         half, coupling = np.zeros((size, len(hessian))), np.zeros((size, size), order="F")
-        for factor, block, span in zip(strong, self.blocks, self._strong_spans, strict=True):
+        for factor, block, span in zip(strong, self.blocks, self.strong_spans, strict=True):
             coupling[: span.start, span] = half[: span.start, block] @ factor
             half[span, block.stop :] = factor.T @ hessian[block, block.stop :] / self.dispersion
         np.fill_diagonal(
@@ -93,8 +93,9 @@ class Posterior:
         return np.concatenate([term.factor @ z[span] for term, span in self._each(self.spans)])
 
     def whitened_pull(self, pull: Floats) -> Floats:
-        """Lᵀ·pull"""
-        return np.concatenate([pull[b] @ term.factor for term, b in self._each(self.blocks)])
+        """Lᵀ·pull, for one vector or for each row of a matrix."""
+        parts = [pull[..., block] @ term.factor for term, block in self._each(self.blocks)]
+        return np.concatenate(parts, axis=-1)
 
     def solve(self, vector: Floats) -> Floats:
         """About A⁻¹·vector."""
@@ -104,14 +105,42 @@ class Posterior:
             scaled[strong] = cho_solve((self._root, False), scaled[strong], check_finite=False)
         return self._scale * scaled
 
+    def root_solve(self, columns: Floats, transposed: bool = False) -> Floats:
+        """R⁻¹·columns or R⁻ᵀ·columns, where A = RᵀR."""
+        scale, strong = self._scale[:, None], self._is_strong
+        solved = columns * scale if transposed else columns.copy()
+        solved[strong] = solve_triangular(
+            self._root, solved[strong], int(transposed), check_finite=False
+        )
+        return solved if transposed else solved * scale
+
+    def root_times(self, z: Floats) -> Floats:
+        """R·z"""
+        product = z / self._scale
+        product[self._is_strong] = self._root @ product[self._is_strong]
+        return product
+
+    def variances(self, maps: Mapping[int, Floats]) -> Floats:
+        """The variance of each row of Σₖ maps[k]·(the coefficients of block k)."""
+        alone, tied = np.zeros(1), np.zeros(1)
+        for k, matrix in maps.items():
+            loadings, count = matrix @ self.terms[k].scaled, self._n_strong[k]
+            alone = alone + np.sum(loadings[:, count:] ** 2, axis=1)
+            tied = tied + loadings[:, :count] @ self._inverse_root[self.strong_spans[k]]
+        return np.add(alone, np.sum(np.square(tied), axis=1))
+
+    @cached_property
+    def _inverse_root(self) -> Floats:
+        return dtrtri(self._root)[0] if self._root.size else self._root
+
     @cached_property
     def resolved(self) -> list[Floats]:
         """Each term's block of I − A⁻¹: how much of its prior the data resolve."""
-        inverse = dtrtri(self._root)[0] if self._root.size else self._root
         blocks = []
-        for term, span in self._each(self._strong_spans):
+        for term, span in self._each(self.strong_spans):
             block = np.diag(term.strength / (1 + term.strength))
-            rows = inverse[span, span.start :] / np.sqrt(1 + term.strength[: term.n_strong, None])
+            rows = self._inverse_root[span, span.start :]
+            rows = rows / np.sqrt(1 + term.strength[: len(rows), None])
             block[: len(rows), : len(rows)] = np.eye(len(rows)) - rows @ rows.T
             blocks.append(block)
         return blocks

@@ -50,13 +50,16 @@ def column_prior(parts: Parts, gram: Floats) -> Prior:
     return Prior.of(basis, parts)
 
 
-def column_parts(gram: Floats, n_ordinary: int, places: Floats | None) -> Parts:
+def column_parts(
+    gram: Floats, n_ordinary: int, places: Floats | None, line: Floats | None
+) -> Parts:
     """The parts of one column, each centred and of unit variance over the training rows.
 
     The first `n_ordinary` slots are knots at the places t or, without places, levels. With
     Δ = |t − t′|, knots have the parts linear t·t′, smooth Δ³ without its constant and line,
     rough −Δ, and white, the identity. Levels have the identity. Each later slot (a special code,
-    a gap) has a part of its own.
+    a gap) has a part of its own. A convex or concave column also has x·x′, for the knots' values
+    `line`: the linear part is a line in t, not in x.
     """
     weights = gram.sum(axis=0)
     used = np.flatnonzero(weights > 0)
@@ -65,6 +68,8 @@ def column_parts(gram: Floats, n_ordinary: int, places: Floats | None) -> Parts:
     if len(ordinary) > 1:
         for kind, covariance in _ordinary_parts(weights[ordinary], places):
             parts.append((kind, _standardised(covariance, ordinary, gram)))
+    if len(ordinary) > 2 and line is not None:
+        parts.append(("line", _standardised(np.outer(line, line), ordinary, gram)))
     # Two slots have one contrast between them, which needs one part.
     for slot in used[len(ordinary) :][int(not len(ordinary) and len(used) <= 2) :]:
         parts.append(("missing", _standardised(np.diag(1.0 * (used == slot)), used, gram)))

@@ -26,6 +26,16 @@ class RawPart:
     X: Floats
     y: Floats
     weights: Floats
+    offset: Floats | None = None
+    exposure: Floats | None = None
+
+    @property
+    def loss_weights(self) -> Floats:
+        return self.weights if self.exposure is None else self.weights * self.exposure
+
+    def rows(self, chosen: slice) -> "RawPart":
+        offset, exposure = (None if v is None else v[chosen] for v in (self.offset, self.exposure))
+        return RawPart(self.X[chosen], self.y[chosen], self.weights[chosen], offset, exposure)
 
 
 class Rows(ABC, Generic[Part]):
@@ -67,10 +77,9 @@ class LocalTable(LocalRows[RawPart], Table):
     whole: RawPart
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, weights: Floats, n_jobs: int | None = None) -> "LocalTable":
-        size = max(_LEAST_ROWS, -(-len(X) // _MOST_PARTS))
-        parts = [RawPart(X[rows], y[rows], weights[rows]) for rows in row_blocks(len(X), size)]
-        return cls(parts, n_jobs, RawPart(X, y, weights))
+    def of(cls, whole: RawPart, n_jobs: int | None = None) -> "LocalTable":
+        size = max(_LEAST_ROWS, -(-len(whole.X) // _MOST_PARTS))
+        return cls([whole.rows(rows) for rows in row_blocks(len(whole.X), size)], n_jobs, whole)
 
     def value_weights(
         self, columns: Sequence[int], skipped: Sequence[Floats]

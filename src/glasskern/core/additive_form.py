@@ -20,19 +20,22 @@ class AdditiveForm(Estimator[AdditiveRecord]):
     def explain(self, X: Any) -> Any:
         """Split each row's score into its terms.
 
-        Returns a frame with X's index, a column "(intercept)", and one column per term. The
-        effects are on the link scale (log-odds for a classifier), and a row sums to its score.
+        Returns a frame with X's index, and the columns "(intercept)", "(offset)" if there is one,
+        and one per term; a pair is headed "a & b". The effects are on the link scale, and a row
+        sums to its score. With more than two classes the columns are (class, term).
         """
         index = X.index if isinstance(X, pd.DataFrame) else None
         return reading.explanation(self._fitted, self._rows(X), index)
 
     def curve(self, term: Any) -> Any:
-        """List the effect of one term, which is addressed by its column.
+        """List the effect of one term, which is addressed by its column or by a tuple of two.
 
-        Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`
-        and `weight`, the weight of the training rows at or near that value.
+        Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
+        its 90% band from `lower` to `upper`, and the `weight` of the training rows at or near that
+        value. A pair adds `value_2` and `kind_2`; more than two classes add `class`. SATURNN and
+        its kernels have no band, and give NaN for it.
         """
-        return reading.curve_frame(self._fitted, reading.term_position(self._fitted, term))
+        return reading.curve_of_all_classes(self._fitted, reading.term_position(self._fitted, term))
 
     def summary(self) -> Any:
         """List the terms, the most important first.
@@ -43,7 +46,7 @@ class AdditiveForm(Estimator[AdditiveRecord]):
         return reading.summary_frame(self._fitted)
 
     def _scores(self, X: Any) -> Floats:
-        return self._fitted.scores[0].function(self._rows(X), getattr(self, "n_jobs", None))
+        return self._fitted.score_rows(self._rows(X), getattr(self, "n_jobs", None))
 
     def _rows(self, X: Any) -> Floats:
         record = self._fitted
@@ -63,18 +66,20 @@ class AdditiveForm(Estimator[AdditiveRecord]):
 
 class AdditiveFormClassifier(ClassifierMixin, AdditiveForm):
     def decision_function(self, X: Any) -> Floats:
-        """The log-odds of `classes_[1]`."""
+        """The log-odds of `classes_[1]`; with more than two classes, scores as rows × classes."""
         return self._scores(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as rows × classes."""
         scores = self._scores(X)
+        if scores.ndim == 2:
+            return mean_of(scores, "softmax")
         return np.column_stack([mean_of(-scores, "logit"), mean_of(scores, "logit")])
 
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row."""
-        is_second = self._scores(X) > 0
-        return self.classes_[is_second.astype(np.intp)]
+        scores = self._scores(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -23,6 +23,11 @@ def check_count(name: str, value: Any, *, least: int = 1, also: Collection[objec
         raise _refusal(name, value, wanted, also)
 
 
+def check_level(name: str, value: Any) -> None:
+    if not (_is_a(value, Real) and 0 < value < 1):
+        raise _refusal(name, value, "a number between 0 and 1", ())
+
+
 def check_choice(name: str, value: Any, choices: Collection[object]) -> None:
     if not _is_among(value, choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

@@ -1,23 +1,29 @@
 """Losses of one row, as functions of its score f. Each is convex in f and never negative."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, Protocol
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax, xlogy
 
 from glasskern.runtime.values import Floats
 
-Link = Literal["identity", "logit"]
+Link = Literal["identity", "logit", "log", "softmax"]
+# e to this power is near the largest float; a straight curve far out of range can pass it.
+_LARGEST_LOG = 700
 
 
 def mean_of(scores: Floats, link: Link) -> Floats:
     """Undo the link: the mean or probability that a score stands for."""
+    if link == "log":
+        return np.exp(np.minimum(scores, _LARGEST_LOG))
+    if link == "softmax":
+        return softmax(scores, axis=1)
     return expit(scores) if link == "logit" else scores
 
 
 def score_of(mean: float, link: Link) -> float:
-    return float(logit(mean)) if link == "logit" else mean
+    return float(logit(mean) if link == "logit" else np.log(mean) if link == "log" else mean)
 
 
 class Derivatives(NamedTuple):
@@ -28,17 +34,32 @@ class Derivatives(NamedTuple):
     curvature: Floats
 
 
-class Loss(Protocol):
+class Loss:
     link: ClassVar[Link]
-    has_dispersion: ClassVar[bool]
-    """Whether the noise has a scale that must be estimated."""
-    is_quadratic: ClassVar[bool]
+    has_dispersion: ClassVar[bool] = False
+    """Whether the noise has a scale that must be estimated, from `pearson`."""
+    is_quadratic: ClassVar[bool] = False
 
-    def __call__(self, y: Floats, f: Floats) -> Derivatives: ...
+    def __call__(self, y: Floats, f: Floats) -> Derivatives:
+        raise NotImplementedError
+
+    def pearson(self, y: Floats, f: Floats) -> Floats:
+        """(y − mean)² over the variance that the family gives to that mean."""
+        raise NotImplementedError
+
+    def check_target(self, y: Floats, name: str | None, family: str | None) -> None:
+        """Refuse a target outside the family's range."""
+        needs_positive = getattr(self, "power", 1) == 2
+        outside = np.count_nonzero(y <= 0 if needs_positive else y < 0)
+        if self.link == "log" and outside:
+            raise ValueError(
+                f"The target {name!r} is {'0 or ' * needs_positive}negative in {outside:,} of its "
+                f"rows, which the {family} family does not allow."
+            )
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class Gaussian(Loss):
     """½·(y − f)²"""
 
     link: ClassVar[Link] = "identity"
@@ -49,21 +70,81 @@ class Gaussian:
         residual = y - f
         return Derivatives(0.5 * residual**2, residual, np.ones_like(f))
 
+    def pearson(self, y: Floats, f: Floats) -> Floats:
+        return (y - f) ** 2
+
 
 @dataclass(frozen=True)
-class Logistic:
-    """log(1 + eᶠ) − y·f, for y in {0, 1}"""
+class Logistic(Loss):
+    """log(1 + eᶠ) − [y = positive]·f"""
 
+    positive: int = 1
     link: ClassVar[Link] = "logit"
-    has_dispersion: ClassVar[bool] = False
-    is_quadratic: ClassVar[bool] = False
 
     def __call__(self, y: Floats, f: Floats) -> Derivatives:
         # Written in e^(−|f|), which cannot overflow and keeps tiny losses exact.
         odds = np.exp(-np.abs(f))
         likelier = 1 / (1 + odds)
         rarer = odds * likelier
-        sign = 2 * y - 1
+        sign = 2.0 * (y == self.positive) - 1
         margin = sign * f
         value = np.log1p(odds) - np.minimum(margin, 0)
         return Derivatives(value, sign * np.where(margin > 0, rarer, likelier), rarer * likelier)
+
+
+@dataclass(frozen=True)
+class Tweedie(Loss):
+    """Half the deviance at the mean μ = eᶠ, for the variance μᵖ: ∫ (y − t)/tᵖ dt from μ to y.
+
+    The power 1 is the Poisson family, and 2 the gamma.
+    """
+
+    power: float
+    link: ClassVar[Link] = "log"
+    has_dispersion: ClassVar[bool] = True
+
+    def __call__(self, y: Floats, f: Floats) -> Derivatives:
+        p, mean = self.power, np.exp(f)
+        ratio, size = y / mean, np.exp((2 - p) * f)
+        if p == 1:
+            relative = xlogy(ratio, ratio) - (ratio - 1)
+        elif p == 2:
+            relative = (ratio - 1) - np.log(ratio)
+        else:
+            relative = (ratio ** (2 - p) - 1 - (2 - p) * (ratio - 1)) / ((1 - p) * (2 - p))
+        curvature = size * (2 - p + (p - 1) * ratio)
+        return Derivatives(size * np.maximum(relative, 0), size * (ratio - 1), curvature)
+
+    def pearson(self, y: Floats, f: Floats) -> Floats:
+        return (y - np.exp(f)) ** 2 * np.exp(-self.power * f)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Loss):
+    """y·log(y/μ) − (y + 1/a)·log((1 + ay)/(1 + aμ)) at μ = eᶠ, for the variance μ + aμ²."""
+
+    excess: float = 1.0
+    link: ClassVar[Link] = "log"
+
+    def __call__(self, y: Floats, f: Floats) -> Derivatives:
+        a, mean = self.excess, np.exp(f)
+        inflation = 1 + a * mean
+        value = xlogy(y, y / mean) - (y + 1 / a) * np.log1p(a * (y - mean) / inflation)
+        return Derivatives(
+            np.maximum(value, 0), (y - mean) / inflation, mean * (1 + a * y) / inflation**2
+        )
+
+    def pearson(self, y: Floats, f: Floats) -> Floats:
+        mean = np.exp(f)
+        return (y - mean) ** 2 / (mean + self.excess * mean**2)
+
+
+def loss_of(family: str, power: float, excess: float = 1.0) -> Loss:
+    """The loss of a regression family."""
+    if family == "negative_binomial":
+        return NegativeBinomial(excess)
+    return (
+        Gaussian()
+        if family == "gaussian"
+        else Tweedie({"poisson": 1, "gamma": 2}.get(family, power))
+    )

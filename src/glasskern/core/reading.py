@@ -4,50 +4,89 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from glasskern.core.records import AdditiveRecord
+from glasskern.core.roles import role_values
 from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.functions.sums import Term
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.frames import Name
+from glasskern.tables.frames import Name, as_list
 from glasskern.tables.schema import Column, Schema
 
 INTERCEPT = "(intercept)"
+OFFSET = "(offset)"
+BAND_LEVEL = 0.9
 
 
 def term_name(term: Term, schema: Schema) -> Name:
-    return schema.names[term.columns[0]]
+    names = [schema.names[j] for j in term.columns]
+    return names[0] if len(names) == 1 else " & ".join(map(str, names))
 
 
 def term_position(record: AdditiveRecord, address: object) -> int:
-    """The place of the term that a user addressed by its column."""
-    wanted = (record.schema.position(address, "term"),)
-    return [term.columns for term in record.scores[0].function.terms].index(wanted)
+    """The place of the term that a user addressed by its column, its two columns, or its name."""
+    terms = record.scores[0].function.terms
+    names = [term_name(term, record.schema) for term in terms]
+    if isinstance(address, str) and address in names:
+        return names.index(address)
+    wanted = sorted(record.schema.position(name, "term") for name in as_list(address))
+    for position, term in enumerate(terms):
+        if sorted(term.columns) == wanted:
+            return position
+    pairs = [name for name, term in zip(names, terms, strict=True) if len(term.columns) == 2]
+    raise ValueError(f"The model has no term {address!r}. Its pairs are {pairs}.")
 
 
 def explanation(record: AdditiveRecord, X: Floats, index: Any) -> Any:
-    function = record.scores[0].function
-    effects = [np.full(len(X), function.intercept), *(term(X) for term in function.terms)]
-    names = [INTERCEPT, *(term_name(term, record.schema) for term in function.terms)]
-    return pd.DataFrame(np.column_stack(effects), index=index, columns=names)
+    offset, frames = role_values(X, record.schema, record.offset, "offset"), []
+    for score in record.scores:
+        terms = score.function.terms
+        effects = [np.full(len(X), score.function.intercept), *(term(X) for term in terms)]
+        names = [INTERCEPT, *(term_name(term, record.schema) for term in terms)]
+        if offset is not None:
+            effects.insert(1, offset)
+            names.insert(1, OFFSET)
+        frames.append(pd.DataFrame(np.column_stack(effects), index=index, columns=names))
+    if len(frames) == 1:
+        return frames[0]
+    return pd.concat(frames, axis=1, keys=record.classes, names=["class", "term"])
 
 
-def curve_frame(record: AdditiveRecord, position: int) -> Any:
-    score = record.scores[0]
+def curve_frame(record: AdditiveRecord, position: int, output: int = 0) -> Any:
+    """One score's term, with a row for each slot or pair of slots that is worth showing."""
+    score = record.scores[output]
     term, profile = score.function.terms[position], score.profiles[position]
-    (axis,) = profile.axes
-    values, kinds = slot_labels(axis, record.schema.columns[term.columns[0]])
-    frame = pd.DataFrame(
-        {
-            "value": pd.Series(values, dtype=object),
-            "kind": kinds,
-            "effect": term.function(axis.points),
-            "weight": profile.weights,
-        }
+    slots = np.indices(profile.weights.shape).reshape(len(profile.axes), -1)
+    columns, shown = {}, np.ones(slots.shape[1], bool)
+    for k, (axis, j, suffix) in enumerate(
+        zip(profile.axes, term.columns, ("", "_2"), strict=False)
+    ):
+        values, kinds = slot_labels(axis, record.schema.columns[j])
+        columns[f"value{suffix}"] = pd.Series([values[slot] for slot in slots[k]], dtype=object)
+        columns[f"kind{suffix}"] = np.array(kinds)[slots[k]]
+        is_reached = np.bincount(slots[k], profile.weights.ravel()) > 0
+        shown &= (np.isin(kinds, ["value", "special"]) | is_reached)[slots[k]]
+    effects = term.function(
+        *(axis.points[slot] for axis, slot in zip(profile.axes, slots, strict=True))
     )
-    shown = frame["kind"].isin(["value", "special"]) | (frame["weight"] > 0)
+    reach = (
+        np.nan if profile.errors is None else ndtri((1 + BAND_LEVEL) / 2) * profile.errors.ravel()
+    )
+    columns |= {"effect": effects, "lower": effects - reach, "upper": effects + reach}
+    frame = pd.DataFrame(columns | {"weight": profile.weights.ravel()})
     return frame[shown].reset_index(drop=True).infer_objects()
+
+
+def curve_of_all_classes(record: AdditiveRecord, position: int) -> Any:
+    if len(record.scores) == 1:
+        return curve_frame(record, position)
+    frames = [
+        curve_frame(record, position, k).assign(**{"class": c})
+        for k, c in enumerate(record.classes)
+    ]
+    return pd.concat(frames, ignore_index=True)
 
 
 def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
@@ -62,13 +101,24 @@ def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
     return [*values, None], [*kinds, "missing"]
 
 
+def importances(record: AdditiveRecord) -> Floats:
+    """Each term's standard deviation; over several classes, the root of their mean square."""
+    return np.sqrt(
+        np.mean([[p.importance**2 for p in score.profiles] for score in record.scores], axis=0)
+    )
+
+
 def summary_frame(record: AdditiveRecord) -> Any:
     score = record.scores[0]
-    names = [term_name(term, record.schema) for term in score.function.terms]
-    frame = pd.DataFrame(
-        [(profile.importance, profile.degrees_of_freedom) for profile in score.profiles],
-        index=pd.Index(names, name="term"),
-        columns=["importance", "degrees_of_freedom"],
-        dtype=float,
+    freedoms = np.array(
+        [[p.degrees_of_freedom for p in each.profiles] for each in record.scores], float
     )
-    return frame.assign(shape="free").sort_values("importance", ascending=False, kind="stable")
+    frame = pd.DataFrame(
+        {
+            "importance": importances(record),
+            "degrees_of_freedom": freedoms.sum(axis=0),
+            "shape": [", ".join(profile.shape) or "free" for profile in score.profiles],
+        },
+        pd.Index([term_name(term, record.schema) for term in score.function.terms], name="term"),
+    )
+    return frame.sort_values("importance", ascending=False, kind="stable")

@@ -3,12 +3,16 @@
 import numpy as np
 
 from glasskern.core.certificate import Certificate
-from glasskern.core.losses import Link
-from glasskern.functions.axes import Axis
+from glasskern.core.losses import Link, mean_of
+from glasskern.core.roles import role_values
+from glasskern.functions.axes import Axis, LevelAxis
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.density import Density
 from glasskern.functions.kernel_form import SquaredForm
 from glasskern.functions.sums import TermSum
+from glasskern.functions.surfaces import Surface
+from glasskern.functions.uncertainty import Uncertainty
+from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Value
 from glasskern.tables.schema import Column, Schema
 from glasskern.tables.targets import Label
@@ -34,17 +38,21 @@ class TermProfile(Value, frozen=True):
     """How a term stands to the training rows.
 
     `weights` is the rows' weight at each slot of `axes`, in the user's units. `importance` is
-    the term's standard deviation over those rows.
+    the term's standard deviation over those rows. `errors` is the posterior standard deviation
+    of its effect at each slot.
     """
 
     axes: tuple[Axis, ...]
     weights: Floats
     importance: float
     degrees_of_freedom: float | None = None
+    shape: tuple[str, ...] = ()
+    errors: Floats | None = None
 
     def _check(self) -> None:
         sizes = tuple(axis.size for axis in self.axes)
         self._require(self.weights.shape == sizes, "there must be one weight per slot")
+        self._require(self.errors is None or self.errors.shape == sizes, "each slot needs an error")
 
 
 class Score(Value, frozen=True):
@@ -52,27 +60,74 @@ class Score(Value, frozen=True):
 
     function: TermSum
     profiles: tuple[TermProfile, ...]
+    uncertainty: Uncertainty | None = None
 
     def _check(self) -> None:
         self._require(len(self.profiles) == len(self.function.terms), "each term needs a profile")
+        if self.uncertainty:
+            shapes = [term.alone.shape for term in self.uncertainty.terms]
+            self._require(shapes == [p.weights.shape for p in self.profiles], "sizes must agree")
+
+    def errors(self, X: Floats) -> Floats:
+        """The posterior standard deviation of the score at the rows of an encoded table."""
+        assert self.uncertainty is not None
+        axes, errors = [profile.axes for profile in self.profiles], np.empty(len(X))
+        for rows in row_blocks(len(X), 16_384):
+            values = [[X[rows, j] for j in term.columns] for term in self.function.terms]
+            errors[rows] = np.sqrt(self.uncertainty.variance(axes, values))
+        return errors
 
 
 class AdditiveRecord(Record, frozen=True, kw_only=True, tag="additive"):
-    """A model of additive form. It has one score; for two classes, that of `classes[1]`."""
+    """A model of additive form. A softmax has one score per class; any other model has one.
+
+    `offset` and `exposure` are places of columns. A regression has a `family`.
+    """
 
     link: Link
     scores: tuple[Score, ...]
+    offset: int | None = None
+    exposure: int | None = None
+    family: str | None = None
+    power: float = 1.5
 
     def _check(self) -> None:
-        self._require(len(self.scores) == 1, "there must be one score")
-        self._require(len(self.classes) == 2 * (self.link == "logit"), "classes must suit the link")
+        classes, scores = len(self.classes), len(self.scores)
+        fits = {"logit": (classes, scores) == (2, 1), "softmax": classes == scores > 2}
+        self._require(
+            fits.get(self.link, (classes, scores) == (0, 1)), "classes must suit the link"
+        )
         columns = dict(enumerate(self.schema.columns))
+        self._require({self.offset, self.exposure} <= {None, *columns}, "a role needs a column")
         for score in self.scores:
-            for term in score.function.terms:
-                column = columns.get(term.columns[0])
-                self._require(
-                    column and _suits(term.function, column), "a term must suit its column"
+            for term, profile in zip(score.function.terms, score.profiles, strict=True):
+                own = [columns.get(j) for j in term.columns]
+                parts = (
+                    term.function.axes if isinstance(term.function, Surface) else [term.function]
                 )
+                for each in (parts, profile.axes):
+                    self._require(
+                        len(each) == len(own) and all(map(_suits, each, own)),
+                        "a term must suit its columns",
+                    )
+
+    def score_rows(self, X: Floats, n_jobs: int | None = None) -> Floats:
+        """The scores of an encoded table, offset included; for a softmax, rows × classes."""
+        if self.link == "softmax":
+            return np.column_stack([score.function(X, n_jobs) for score in self.scores])
+        scores, offset = (
+            self.scores[0].function(X, n_jobs),
+            role_values(X, self.schema, self.offset, "offset"),
+        )
+        return scores if offset is None else scores + offset
+
+    def means(self, scores: Floats, X: Floats) -> Floats:
+        """The means or probabilities of these scores, times any exposure."""
+        means, exposure = (
+            mean_of(scores, self.link),
+            role_values(X, self.schema, self.exposure, "exposure"),
+        )
+        return means if exposure is None else means * exposure
 
 
 class NetworkRecord(AdditiveRecord, frozen=True, kw_only=True, tag="network"):
@@ -131,7 +186,8 @@ class NonNegativeRecord(Record, frozen=True, kw_only=True, tag="nonnegative"):
         )
 
 
-def _suits(function: Curve | LevelTable, column: Column) -> bool:
-    if isinstance(function, LevelTable):
-        return column.has_levels and len(function.effects) == len(column.levels)
-    return not column.has_levels
+def _suits(part: Curve | LevelTable | Axis, column: Column | None) -> bool:
+    if isinstance(part, LevelTable | LevelAxis):
+        count = part.n_levels if isinstance(part, LevelAxis) else len(part.effects)
+        return column is not None and column.has_levels and count == len(column.levels)
+    return column is not None and not column.has_levels

@@ -62,7 +62,7 @@ def refuse_gaps(X: Floats, schema: Schema, reader: str) -> None:
         names = [schema.names[j] for j in np.flatnonzero(gaps.any(axis=0))]
         raise ValueError(
             f"There are gaps (NaN) in {quote_columns(names)}, and {reader} takes only numbers. "
-            "AdditiveClassifier and AdditiveRegressor take gaps as they are."
+            "Drop those rows; or, to predict, use AdditiveClassifier or AdditiveRegressor."
         )
 
 

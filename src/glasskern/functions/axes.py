@@ -9,14 +9,15 @@ from msgspec import field
 
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.lookup import find_positions
-from glasskern.runtime.values import Floats, Value, is_increasing
+from glasskern.runtime.values import Floats, Ints, Value, is_increasing
 
 
 class NumberAxis(Value, frozen=True, tag="numbers"):
-    """Slots: the knots, the special codes, a gap."""
+    """Slots: the knots, the special codes, a gap. Effects beyond them are flat or `straight`."""
 
     knots: Floats
     special: Floats = field(default_factory=lambda: np.empty(0))
+    straight: bool = False
 
     def _check(self) -> None:
         self._require(is_increasing(self.knots) and self.knots.size, "knots must increase")
@@ -36,11 +37,23 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         find_positions(x, self.knots, self.special, out)
         return out
 
+    def locate(self, x: Floats) -> tuple[Ints, Floats]:
+        """Each position as a slot and a share, which leaves [0, 1] beyond a straight axis."""
+        positions, knots = self.positions(x), self.knots
+        slots = positions.astype(np.intp)
+        shares = positions - slots
+        if self.straight and len(knots) > 1:
+            beyond = (slots < len(knots)) & ((x < knots[0]) | (x > knots[-1]))
+            slots[beyond] = left = np.minimum(slots[beyond], len(knots) - 2)
+            shares[beyond] = (x[beyond] - knots[left]) / (knots[left + 1] - knots[left])
+        return slots, shares
+
     def function(self, effects: Floats) -> Curve:
-        """Join the knots' effects by straight lines, and stay flat beyond them."""
+        """Join the knots' effects by straight lines."""
         at_knots = effects[: len(self.knots)]
         slopes = np.diff(at_knots) / np.diff(self.knots)
-        pieces = np.column_stack([np.r_[at_knots[0], at_knots], np.r_[0, slopes, 0]])
+        slopes = np.pad(slopes, 1, "edge" if self.straight and len(slopes) else "constant")
+        pieces = np.column_stack([np.r_[at_knots[0], at_knots], slopes])
         special_effects = effects[len(self.knots) : -1]
         return Curve(self.knots, pieces, float(effects[-1]), self.special, special_effects)
 
@@ -61,6 +74,9 @@ class LevelAxis(Value, frozen=True, tag="levels"):
 
     def positions(self, codes: Floats) -> Floats:
         return np.fmin(codes, self.size - 1)  # fmin replaces NaN.
+
+    def locate(self, codes: Floats) -> tuple[Ints, Floats]:
+        return self.positions(codes).astype(np.intp), np.zeros(len(codes))
 
     def function(self, effects: Floats) -> LevelTable:
         return LevelTable(effects[:-2], float(effects[-2]), float(effects[-1]))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from glasskern.functions.curves import Curve, LevelTable
+from glasskern.functions.surfaces import Surface
 from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats, Value
 
@@ -12,10 +13,11 @@ _BLOCK_ROWS = 16_384
 
 class Term(Value, frozen=True):
     columns: tuple[int, ...]
-    function: Curve | LevelTable
+    function: Curve | LevelTable | Surface
 
     def _check(self) -> None:
-        self._require(len(self.columns) == 1, "a curve reads one column")
+        count = 1 + isinstance(self.function, Surface)
+        self._require(len(self.columns) == count, "a curve reads one column, and a surface two")
 
     def __call__(self, X: Floats) -> Floats:
         return self.function(*(X[:, j] for j in self.columns))

@@ -13,9 +13,12 @@ from glasskern.core.records import Histogram
 from glasskern.functions.density import Density
 from glasskern.psd.density_base import DensityBase, random_numbers, read_value, scoring_weights
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.schema import Schema
+
+_FAR = 10
 
 
 class PSDDensity(DensityMixin, DensityBase):
@@ -79,6 +82,12 @@ class PSDDensity(DensityMixin, DensityBase):
             if not (np.isfinite(x) and low[j] <= x <= high[j]):
                 raise ValueError(
                     f"Column {name!r} needs a finite value within its bounds; got {value!r}."
+                )
+            centre, spread = density.centre[density.shown[j]], density.scale[density.shown[j]]
+            if abs(x - centre) > _FAR * spread:
+                warn(
+                    f"Column {name!r} is set to {value!r}, over {_FAR} standard deviations from its "
+                    "mean. So far from the data, the conditional density says little."
                 )
         rest = [j for j in range(len(schema.columns)) if j not in fixed]
         return self._derived(density.given(fixed, at), rest, ())

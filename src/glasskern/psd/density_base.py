@@ -69,10 +69,14 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
             )
         limits = self._limits(training)
         low, high = as_arrays(limits)
-        outside = ((low > X) | (high < X)).any(axis=0) | (low == high)
-        if outside.any():
-            columns = quote_columns([names[j] for j in np.flatnonzero(outside)])
-            raise ValueError(f"The bounds of {columns} must hold all its values, and have a width.")
+        for name, x, first, last in zip(names, X.T, low, high, strict=True):
+            if first == last:
+                raise ValueError(f"The bounds of column {name!r} have no width.")
+            if outside := np.count_nonzero((x < first) | (x > last)):
+                raise ValueError(
+                    f"The bounds of column {name!r} must hold all its values, but {outside:,} lie "
+                    f"outside: they run from {x.min():.8g} to {x.max():.8g}."
+                )
         rows, weights = X, training.weights
         if self.bandwidth != "auto":  # Nothing then counts rows, so a weight of 2 is the row twice.
             rows, row_of = np.unique(X, axis=0, return_inverse=True)

@@ -16,8 +16,10 @@ from glasskern.psd.problem import Point, Problem
 from glasskern.psd.solver import solve
 from glasskern.runtime.values import Floats
 
-# Two wide Gaussians share the mass of one row, so that no outlier has density zero.
+# Two wide Gaussians keep any outlier from a density of zero. Their masses, in rows, are small
+# enough to add no more variance than a row or two would.
 _WIDE = (3.0, 10.0)
+_WIDE_ROWS = np.array([0.1, 0.004])
 _ABSENT = -1e300
 
 
@@ -94,9 +96,9 @@ def with_floor(
 ) -> GaussianForm:
     """Add the wide Gaussians, and scale the whole to integral 1."""
     wide, box = wide_gaussians(points.Z.shape[1]), (points.low, points.high)
-    share = 1 / (1 + len(points.Z))
-    scale = (1 - share) / (square_mass + mixture @ gaussians.masses(*box))
-    weights = np.r_[mixture * scale, share / 2 / wide.masses(*box)]
+    shares = _WIDE_ROWS / len(points.Z)
+    scale = (1 - shares.sum()) / (square_mass + mixture @ gaussians.masses(*box))
+    weights = np.r_[mixture * scale, shares / wide.masses(*box)]
     log_weights = np.log(weights, where=weights > 0, out=np.full(len(weights), _ABSENT))
     every = Gaussians.joined([gaussians, wide])
     factor = np.pad(factor * np.sqrt(scale), ((0, 2), (0, 0)))

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from glasskern.additive import fit as additive
-from glasskern.additive.rows import LocalTable
+from glasskern.additive.columns import Input
+from glasskern.additive.rows import LocalTable, RawPart
 from glasskern.core.certificate import Certificate
 from glasskern.core.estimator import Estimator
 from glasskern.core.losses import Gaussian
@@ -111,10 +112,10 @@ def _learned_basis(
     training: Training, unit: float, alpha: float | None, progress: Progress
 ) -> Basis:
     X, weights = training.X, training.weights
-    inputs = [additive.Input(j) for j in range(X.shape[1])]
-    table = LocalTable.of(X, training.y, weights)
-    fit = additive.fit_additive(table, inputs, Gaussian(), additive.Settings(), progress)
-    mean = fit.score.function
+    inputs = [Input(j) for j in range(X.shape[1])]
+    table = LocalTable.of(RawPart(X, training.y, weights))
+    fit = additive.fit_additive(table, inputs, [Gaussian()], additive.Settings(), progress)
+    mean = fit.scores[0].function
     features = MeanFeatures(mean, ranks_of(mean(X), weights), unit)
     mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(features.size - 1)])
     noise, n_rows = fit.dispersion / unit**2, weights.sum() * evidence_scale(weights)

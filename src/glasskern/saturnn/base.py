@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.additive.knots import choose_knots
-from glasskern.additive.rows import LocalTable
+from glasskern.additive.rows import LocalTable, RawPart
 from glasskern.additive.summaries import ValueWeights
 from glasskern.core.additive_form import AdditiveFormClassifier
 from glasskern.core.arguments import check_count, check_flag, check_positive, check_seed
@@ -41,7 +41,7 @@ class SaturnnFamily(AdditiveFormClassifier):
     def _survey(self, training: Training) -> tuple[LocalTable, list[ValueWeights], list[Scale]]:
         """The rows, a summary of each column, and each column's map to [−radius, radius]."""
         table, names = (
-            LocalTable.of(training.X, training.y, training.weights),
+            LocalTable.of(RawPart(training.X, training.y, training.weights)),
             training.schema.names,
         )
         summaries = table.value_weights(range(len(names)), [np.empty(0)] * len(names))

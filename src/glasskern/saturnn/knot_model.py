@@ -5,6 +5,7 @@ This small model chooses α, gives the exact solver its start, and preconditions
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,11 +13,11 @@ from scipy import sparse
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dtrtri
 
-from glasskern.additive.design import Chunk, Design
+from glasskern.additive.design import Design
 from glasskern.additive.evidence import evidence_step
 from glasskern.additive.knots import choose_knots
 from glasskern.additive.newton import Curvature
-from glasskern.additive.passes import Likelihood, Point
+from glasskern.additive.passes import Likelihood, Point, symmetric
 from glasskern.additive.rows import LocalTable
 from glasskern.additive.summaries import ValueWeights
 from glasskern.core.losses import Logistic, score_of
@@ -75,23 +76,13 @@ class KnotModel:
 
     def expand(self, z: Floats) -> Floats:
         """B·L·z"""
-        coefficients = self._factor @ z
-
-        def scores(chunks: list[Chunk]) -> list[Floats]:
-            return [self._design.scores(chunk, coefficients) for chunk in chunks]
-
+        scores = partial(self._design.scores, coefficients=self._factor @ z)
         return np.concatenate(self._rows.total(scores))
 
     def project(self, per_row: Floats) -> Floats:
         """Lᵀ·Bᵀ·per_row"""
         jobs = list(zip(self._rows.parts, self._split(per_row), strict=True))
-
-        def sums(job: tuple[list[Chunk], list[Floats]]) -> Floats:
-            return np.sum(
-                [self._design.slot_sums(*each) for each in zip(*job, strict=True)], axis=0
-            )
-
-        return np.sum(list(map_in_order(sums, jobs)), axis=0) @ self._factor
+        return sum(map_in_order(lambda job: self._design.sums(*job), jobs)) @ self._factor
 
     def _refreshed(self, last: Factored, coefficients: Floats, alpha: float) -> Factored:
         """Factor the system at these coefficients, reusing all that still holds of the last."""
@@ -136,8 +127,9 @@ class KnotModel:
     def weighted(self, weights: Floats, alpha: float) -> Factored:
         """Factor the system for the Hessian BᵀWB with these weights W."""
         jobs = list(zip(self._rows.parts, self._split(weights), strict=True))
-        upper = sum(map_in_order(lambda job: self._design.gram(*job), jobs))
-        hessian = upper + np.triu(upper, 1).T
+        hessian = symmetric(
+            np.asarray(sum(map_in_order(lambda job: self._design.gram(*job), jobs)))
+        )
         return self._factor_system(Curvature(hessian, np.empty(0)), None, alpha)
 
     def _factor_system(

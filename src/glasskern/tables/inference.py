@@ -61,7 +61,7 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
                 )
             raise ValueError(
                 f"Column {name!r} holds text or categories, and {reader} takes only numbers. "
-                "AdditiveClassifier and AdditiveRegressor take it as it is."
+                "Drop it; or, to predict, use AdditiveClassifier or AdditiveRegressor."
             )
         columns.append(Column(name, "number" if kind == "boolean" else kind))
     return Schema(tuple(columns))

@@ -1,0 +1,111 @@
+"""Scoring pairs by the evidence that each would add to a fitted model."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from glasskern.additive import loops
+from glasskern.additive.design import Chunk, Design
+from glasskern.additive.newton import State
+from glasskern.additive.pairs import Modes
+from glasskern.core.losses import Loss
+from glasskern.runtime.threads import row_blocks
+from glasskern.runtime.values import Floats, Ints
+
+_FUNCTIONS = 4
+_THETAS = np.geomspace(1e-7, 10, 33)
+# Rows times pairs that get an exact Hessian.
+_BUDGET = 2e7
+_BLOCK_ROWS = 2048
+_UPPER = np.triu_indices(_FUNCTIONS + 1)
+
+
+def score_pairs(state: State, modes: Sequence[Modes], candidates: Ints, n_rows: float) -> Floats:
+    """The best over θ of ½·Σᵢ [θgᵢ²/(1 + θλᵢ) − log(1 + θλᵢ)], for each candidate pair.
+
+    λ are the eigenvalues of the Hessian of its 4 × 4 leading products, with the two main effects
+    projected out, and g is the gradient in that basis. Where pairs are many, a first score that
+    takes the columns as independent picks those that get the exact one; the others get 0.
+    """
+    likelihood, size = state.likelihood, _FUNCTIONS + 1
+    tables = [np.zeros((len(each.functions), size)) for each in modes]
+    for table, each in zip(tables, modes, strict=True):
+        leading = each.functions[:, :_FUNCTIONS] * np.sqrt(each.variances[:_FUNCTIONS])
+        table[:, 0], table[:, 1 : 1 + leading.shape[1]] = 1, leading
+    at = (likelihood.design, likelihood.loss, likelihood.based(state.point.coefficients), tables)
+    pulls = likelihood.rows.total(partial(_pulls, *at)).reshape(len(modes), size, len(modes), size)
+    gradients = pulls[candidates[:, 0], :, candidates[:, 1]] / state.dispersion
+
+    chosen = np.arange(len(candidates))
+    if len(candidates) > (most := int(np.clip(_BUDGET / n_rows, 20, 1000))):
+        variances = np.array([np.pad(m.variances, (0, _FUNCTIONS))[:_FUNCTIONS] for m in modes])
+        strengths = variances[candidates[:, 0], :, None] * variances[candidates[:, 1], None]
+        strengths *= state.curvature.hessian[0, 0] / state.dispersion
+        rough = _best_evidence(*(x.reshape(len(x), -1) for x in (gradients[:, 1:, 1:], strengths)))
+        chosen = np.sort(np.argsort(-rough, kind="stable")[:most])
+    moments = likelihood.rows.total(partial(_moments, *at, candidates[chosen])) / state.dispersion
+    scores = np.zeros(len(candidates))
+    scores[chosen] = _exact_scores(gradients[chosen], moments)
+    return scores
+
+
+def _exact_scores(gradients: Floats, moments: Floats) -> Floats:
+    size = _FUNCTIONS + 1
+    place = np.zeros((size, size), int)
+    place[_UPPER] = place[_UPPER[::-1]] = np.arange(len(_UPPER[0]))
+    hessians = moments[:, place[:, None, :, None], place[None, :, None, :]].reshape(
+        -1, size**2, size**2
+    )
+    is_product = np.outer(np.arange(size), np.arange(size)).ravel() > 0
+    gradients, across = gradients.reshape(-1, size**2), hessians[:, is_product][:, :, ~is_product]
+    mains = hessians[:, ~is_product][:, :, ~is_product]
+    loadings = across @ np.linalg.inv(mains + 1e-6 * mains[:, :1, :1] * np.eye(mains.shape[1]))
+    rest = hessians[:, is_product][:, :, is_product] - loadings @ across.transpose(0, 2, 1)
+    pulls = gradients[:, is_product] - np.einsum("kij,kj->ki", loadings, gradients[:, ~is_product])
+    strengths, vectors = np.linalg.eigh(rest)
+    return _best_evidence(np.einsum("kij,ki->kj", vectors, pulls), np.maximum(strengths, 0))
+
+
+def _best_evidence(gradients: Floats, strengths: Floats) -> Floats:
+    gains = [
+        np.sum(theta * gradients**2 / (1 + theta * strengths) - np.log1p(theta * strengths), axis=1)
+        for theta in _THETAS
+    ]
+    return np.max(gains, axis=0) / 2
+
+
+def _pulls(
+    design: Design, loss: Loss, coefficients: Floats, tables: list[Floats], chunks: list[Chunk]
+) -> Floats:
+    total = np.zeros((len(tables) * (_FUNCTIONS + 1),) * 2)
+    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
+        values = np.hstack(
+            [loops.read_rows(*each) for each in zip(chunk.positions, tables, strict=True)]
+        )
+        total += values.T * (chunk.weights * loss(chunk.y, scores).residual) @ values
+    return total
+
+
+def _moments(
+    design: Design,
+    loss: Loss,
+    coefficients: Floats,
+    tables: list[Floats],
+    pairs: Ints,
+    chunks: list[Chunk],
+) -> Floats:
+    """For each pair, Σ W·(products within the first column) ⊗ (products within the second)."""
+    picks = np.column_stack(_UPPER)
+    total = np.zeros((len(pairs), len(picks), len(picks)))
+    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
+        roots = (chunk.weights * loss(chunk.y, scores).curvature) ** 0.25
+        for rows in row_blocks(len(roots), _BLOCK_ROWS):
+            squares = {}
+            for j in np.unique(pairs):
+                values = loops.read_rows(chunk.positions[j, rows], tables[j]) * roots[rows, None]
+                squares[j] = np.empty((len(values), len(picks)))
+                loops.write_products(values, values, picks, squares[j], 0)
+            for k, (first, second) in enumerate(pairs):
+                total[k] += squares[first].T @ squares[second]
+    return total
