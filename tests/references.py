@@ -1,5 +1,7 @@
 """Slow, obvious versions of what the library computes quickly."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import expit
@@ -13,9 +15,8 @@ def dense_design(likelihood):
     """The matrix B, with y and the weights, one unit vector at a time."""
     design = likelihood.design
     chunks = [chunk for part in likelihood.rows.parts for chunk in part]
-    B = np.vstack(
-        [np.column_stack([design.scores(c, e) for e in np.eye(design.size)]) for c in chunks]
-    )
+    plain = [replace(chunk, offset=None) for chunk in chunks]
+    B = np.column_stack([np.concatenate(design.scores(plain, e)) for e in np.eye(design.size)])
     return B, np.concatenate([c.y for c in chunks]), np.concatenate([c.weights for c in chunks])
 
 

@@ -19,6 +19,7 @@ FIXED_KERNEL = {"features": "gaussian", "bandwidth": 5.0, "alpha": 0.01, "n_land
 ESTIMATORS = [
     (gk.AdditiveClassifier(), {"frequency_weights": True}),
     (gk.AdditiveRegressor(), {"frequency_weights": True}),
+    (gk.AdditiveRegressor(family="poisson"), {"frequency_weights": True}),
     (gk.KernelLogisticClassifier(), {"alpha": 0.5}),
     (gk.KernelLogisticClassifier(kernel="tangent", width=300), {"alpha": 0.5}),
     (gk.SaturnnClassifier(width=300), {"max_distance": 2.0}),

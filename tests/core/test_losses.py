@@ -2,9 +2,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from glasskern.core.losses import Gaussian, Logistic
+from glasskern.core.losses import Gaussian, Logistic, NegativeBinomial, Tweedie
 
-LOSSES = [(Gaussian(), [-2.0, 0.3]), (Logistic(), [0.0, 1.0])]
+LOSSES = [
+    (Gaussian(), [-2.0, 0.3]),
+    (Logistic(), [0.0, 1.0]),
+    (Tweedie(1), [0.0, 3.0]),
+    (Tweedie(1.5), [0.0, 0.7]),
+    (Tweedie(2), [0.1, 5.0]),
+    (NegativeBinomial(0.4), [0.0, 6.0]),
+]
 
 
 @pytest.mark.parametrize(("loss", "targets"), LOSSES, ids=repr)

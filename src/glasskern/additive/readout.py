@@ -16,6 +16,7 @@ from glasskern.additive.passes import Likelihood
 from glasskern.additive.posterior import Posterior
 from glasskern.additive.units import Units
 from glasskern.core.records import Score, TermProfile
+from glasskern.functions.axes import NumberAxis
 from glasskern.functions.sums import Term, TermSum
 from glasskern.functions.surfaces import function_on
 from glasskern.functions.uncertainty import TermNoise, Uncertainty
@@ -23,6 +24,7 @@ from glasskern.runtime.values import Floats
 
 # The directions whose ties to other terms a saved model keeps.
 _MOST_SHARED = 300
+_LOOSE = 0.01
 _SHAPE_WORDS = {"slope": ("", "increasing", "decreasing"), "bend": ("", "convex", "concave")}
 
 
@@ -79,7 +81,7 @@ def read_out(
     return Score(
         TermSum(float(units.score_shift + scale * intercept), tuple(terms)),
         tuple(profiles),
-        _uncertainty(posterior, raw, [each.shape for each in weights], scale),
+        _uncertainty(posterior, raw, profiles, scale),
     )
 
 
@@ -132,14 +134,21 @@ def _split(pair: Pair, columns: Sequence[Column], table: Floats) -> _Split:
 
 
 def _uncertainty(
-    posterior: Posterior, raw: list[Floats], shapes: list[tuple[int, ...]], scale: float
+    posterior: Posterior, raw: list[Floats], profiles: list[TermProfile], scale: float
 ) -> Uncertainty:
-    """Keep the ties among the most entangled directions; take the others as independent."""
+    """Keep the ties among the most entangled directions; take the others as independent.
+
+    Between knots, the errors of those others are interpolated, which overstates them a little.
+    """
+    shapes = [profile.weights.shape for profile in profiles]
+    is_interpolated = [any(isinstance(a, NumberAxis) for a in p.axes) for p in profiles]
     coupling = posterior.coupling
     entanglement = np.sum(coupling**2, axis=0) + np.sum(coupling**2, axis=1) - 2
     entanglement[0] = np.inf  # The intercept.
+    for span, needs_all in zip(posterior.strong_spans[1:], is_interpolated, strict=True):
+        entanglement[span] += needs_all * 2 * _LOOSE
     chosen = np.argsort(-entanglement, kind="stable")[:_MOST_SHARED]
-    chosen = np.sort(chosen[entanglement[chosen] > 0.01])
+    chosen = np.sort(chosen[entanglement[chosen] > _LOOSE])
     root = dtrtri(cholesky(coupling[np.ix_(chosen, chosen)], check_finite=False))[0] * scale
     root[0] *= posterior.terms[0].scaled[0, 0]
     terms = []

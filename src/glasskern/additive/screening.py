@@ -1,14 +1,14 @@
 """Scoring pairs by the evidence that each would add to a fitted model."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from glasskern.additive import loops
 from glasskern.additive.design import Chunk, Design
-from glasskern.additive.newton import State
-from glasskern.additive.pairs import Modes
+from glasskern.additive.newton import Iterate, State
+from glasskern.additive.pairs import PairCatalogue
 from glasskern.core.losses import Loss
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
@@ -17,17 +17,21 @@ _FUNCTIONS = 4
 _THETAS = np.geomspace(1e-7, 10, 33)
 # Rows times pairs that get an exact Hessian.
 _BUDGET = 2e7
+_SHORTLIST = 30
 _BLOCK_ROWS = 2048
 _UPPER = np.triu_indices(_FUNCTIONS + 1)
 
 
-def score_pairs(state: State, modes: Sequence[Modes], candidates: Ints, n_rows: float) -> Floats:
-    """The best over θ of ½·Σᵢ [θgᵢ²/(1 + θλᵢ) − log(1 + θλᵢ)], for each candidate pair.
+def score_pairs(state: State, catalogue: PairCatalogue, candidates: Ints, n_rows: float) -> Floats:
+    """The log evidence that each candidate pair's 4 × 4 leading products would add.
 
-    λ are the eigenvalues of the Hessian of its 4 × 4 leading products, with the two main effects
-    projected out, and g is the gradient in that basis. Where pairs are many, a first score that
-    takes the columns as independent picks those that get the exact one; the others get 0.
+    That is the best over θ of ½·Σᵢ [θgᵢ²/(1 + θλᵢ) − log(1 + θλᵢ)], where λ are the eigenvalues
+    of the products' Hessian, and g is the gradient in that basis. Three estimates of the Hessian
+    follow each other, each dearer and for fewer pairs: as if the columns were independent; with
+    the pair's two main effects projected out; and with the whole model projected out. A pair that
+    the first rules out scores 0.
     """
+    modes = catalogue.modes
     likelihood, size = state.likelihood, _FUNCTIONS + 1
     tables = [np.zeros((len(each.functions), size)) for each in modes]
     for table, each in zip(tables, modes, strict=True):
@@ -46,11 +50,41 @@ def score_pairs(state: State, modes: Sequence[Modes], candidates: Ints, n_rows: 
         chosen = np.sort(np.argsort(-rough, kind="stable")[:most])
     moments = likelihood.rows.total(partial(_moments, *at, candidates[chosen])) / state.dispersion
     scores = np.zeros(len(candidates))
-    scores[chosen] = _exact_scores(gradients[chosen], moments)
+    pulls, strengths = _without_mains(gradients[chosen], moments)
+    scores[chosen] = _best_evidence(pulls, strengths)
+    # Flexible curves soak up part of a pair, unless the rows far outnumber their freedom.
+    if state.freedoms.sum() > 0.01 * n_rows:
+        hopeful = _best_evidence(pulls, strengths / 4)
+        best = chosen[np.argsort(-hopeful, kind="stable")[:_SHORTLIST]]
+        scores[best] = _scores_beside_the_model(state, catalogue, candidates[best])
     return scores
 
 
-def _exact_scores(gradients: Floats, moments: Floats) -> Floats:
+def _scores_beside_the_model(state: State, catalogue: PairCatalogue, candidates: Ints) -> Floats:
+    design, posterior = state.likelihood.design, state.posterior()
+    pairs = [catalogue.pair(first, second, _FUNCTIONS**2) for first, second in candidates]
+    wider = replace(state.likelihood, design=design.with_pairs([*design.pairs, *pairs]))
+    coefficients = np.pad(state.point.coefficients, (0, wider.design.size - design.size))
+    hessian = wider.hessian(coefficients) / state.dispersion
+    pull = wider.at(coefficients).pull / state.dispersion
+    current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
+    unfinished = posterior.root_solve(current.gradient[:, None], transposed=True)[:, 0]
+    scores = []
+    for pair, block in zip(pairs, wider.design.pair_blocks[len(design.pairs) :], strict=True):
+        scale = np.sqrt(catalogue.prior(pair).parts[0].diagonal())
+        explained = posterior.root_solve(
+            posterior.whitened_pull(hessian[block, : design.size]).T, True
+        )
+        rest = (hessian[block, block] - explained.T @ explained) * np.outer(scale, scale)
+        strengths, vectors = np.linalg.eigh(rest)
+        # Leaving out the weak directions' ties can overstate what the model explains.
+        strengths = np.maximum(strengths, 0.1 * (scale**2 * hessian[block, block].diagonal()).min())
+        gradient = (pull[block] + unfinished @ explained) * scale @ vectors
+        scores.append(_best_evidence(gradient[None], strengths[None])[0])
+    return np.array(scores)
+
+
+def _without_mains(gradients: Floats, moments: Floats) -> tuple[Floats, Floats]:
     size = _FUNCTIONS + 1
     place = np.zeros((size, size), int)
     place[_UPPER] = place[_UPPER[::-1]] = np.arange(len(_UPPER[0]))
@@ -64,7 +98,7 @@ def _exact_scores(gradients: Floats, moments: Floats) -> Floats:
     rest = hessians[:, is_product][:, :, is_product] - loadings @ across.transpose(0, 2, 1)
     pulls = gradients[:, is_product] - np.einsum("kij,kj->ki", loadings, gradients[:, ~is_product])
     strengths, vectors = np.linalg.eigh(rest)
-    return _best_evidence(np.einsum("kij,ki->kj", vectors, pulls), np.maximum(strengths, 0))
+    return np.einsum("kij,ki->kj", vectors, pulls), np.maximum(strengths, 0)
 
 
 def _best_evidence(gradients: Floats, strengths: Floats) -> Floats:

@@ -64,7 +64,7 @@ def add_pairs(
         untried = [pair for pair in candidates if pair not in sizes]
         if untried and len(proposed) < most:
             scores = np.max(
-                [score_pairs(s, catalogue.modes, np.array(untried), n_rows) for s in states], axis=0
+                [score_pairs(s, catalogue, np.array(untried), n_rows) for s in states], axis=0
             )
             for k in np.argsort(-scores, kind="stable")[: most - len(proposed)]:
                 if scores[k] > least_score:

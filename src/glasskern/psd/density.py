@@ -86,8 +86,8 @@ class PSDDensity(DensityMixin, DensityBase):
             centre, spread = density.centre[density.shown[j]], density.scale[density.shown[j]]
             if abs(x - centre) > _FAR * spread:
                 warn(
-                    f"Column {name!r} is set to {value!r}, over {_FAR} standard deviations from its "
-                    "mean. So far from the data, the conditional density says little."
+                    f"Column {name!r} is set to {value!r}, over {_FAR} standard deviations from "
+                    "its mean. So far from the data, the conditional density says little."
                 )
         rest = [j for j in range(len(schema.columns)) if j not in fixed]
         return self._derived(density.given(fixed, at), rest, ())
