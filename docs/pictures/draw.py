@@ -8,5 +8,6 @@ import glasskern as gk
 
 X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
 X = X.rename(columns={"bp": "blood_pressure", "s5": "log_triglycerides"})
-model = gk.AdditiveRegressor().fit(X[["bmi", "log_triglycerides", "age"]], y.rename("progression"))
+X = X[["bmi", "log_triglycerides", "age"]]
+model = gk.AdditiveRegressor(interactions=0).fit(X, y.rename("progression"))
 gk.plot(model).savefig(Path(__file__).with_name("curves.png"), dpi=90)

@@ -89,6 +89,62 @@ def test_effects_add_up_and_kept_columns_are_as_written(run):
     np.testing.assert_allclose(effects.sum(axis=1), parsed(printed)["prediction"])
 
 
+def test_shapes_reach_the_model(run, table):
+    table.assign(big=table["x"] > 0).to_csv("data.csv", index=False)
+    shapes = "--shape x=increasing --shape X=concave --shape big=increasing"
+    assert "increasing, concave" in run(f"fit data.csv --target amount {shapes}").out
+    model = gk.load("model.json")
+    assert model.shapes == {"x": ("increasing", "concave"), "big": "increasing"}
+    predicted = parsed(run("predict model.json data.csv"))["prediction"]
+    np.testing.assert_allclose(predicted, model.predict(table.assign(big=table["x"] > 0)))
+
+
+def test_weights_are_no_feature_and_count_in_scores(run, table):
+    weights = np.arange(120) % 3
+    table.assign(w=weights).to_csv("data.csv", index=False)
+    X, y = table.drop(columns="amount"), table["amount"]
+    model = gk.AdditiveRegressor().fit(X, y, weights)
+    printed = run("fit data.csv --target amount --weight w --test data.csv --report report.html")
+    assert f"{model.score(X, y, weights):.4g}" in printed.out
+    assert "80 weighted rows" in Path("report.html").read_text(encoding="utf-8")
+    assert gk.load("model.json").feature_names_in_.tolist() == list(X)
+    np.testing.assert_allclose(gk.load("model.json").predict(X), model.predict(X))
+
+    # Rows that weigh next to nothing cannot spoil the held-out score.
+    spoilt = table.assign(amount=y + 100 * (weights == 0), w=weights + 1e-9)
+    spoilt.to_csv("data.csv", index=False)
+    assert float(run("fit data.csv --target amount --weight w").out.split("RMSE")[1].split()[0]) < 3
+
+
+def test_several_labels_give_a_probability_for_each(run, table):
+    table["paid"] = pd.qcut(table["amount"], 3, ["no", "part", "yes"])
+    table.to_csv("data.csv", index=False)
+    printed = run("fit data.csv --target paid --drop amount")
+    assert "3 classes" in printed.out
+    assert "log-loss" in printed.out
+    model, written = gk.load("model.json"), parsed(run("predict model.json data.csv --explain"))
+    assert written["prediction"].tolist() == model.predict(table).tolist()
+    chances = written[["probability_no", "probability_part", "probability_yes"]]
+    np.testing.assert_allclose(chances, model.predict_proba(table))
+    scores = written.filter(like="part: ").sum(axis=1)
+    np.testing.assert_allclose(scores, model.decision_function(table)[:, 1])
+
+
+@pytest.mark.parametrize("role", ["exposure", "offset"])
+def test_a_family_makes_two_numbers_a_regression(run, table, role):
+    table = table.assign(paid=1 * (table["paid"] == "yes"), years=1 + table.index % 3)
+    table.loc[:19, "x"] = -99
+    table.to_csv("data.csv", index=False)
+    given = {"family": "poisson", role: "years", "special": {"x": [-99]}}
+    settings = f'--set family=poisson --set {role}=years --set special={{"x":[-99]}}'
+    printed = run(f'fit data.csv --target paid {settings} --set interactions=[["x","zip"]]')
+    assert "deviance" in printed.out
+    model = gk.AdditiveRegressor(**given, interactions=[("x", "zip")])
+    model.fit(table.drop(columns="paid"), table["paid"])
+    predicted = parsed(run("predict model.json data.csv"))["prediction"]
+    np.testing.assert_allclose(predicted, model.predict(table))
+
+
 def test_eklr_predicts_to_each_format(run):
     run("fit data.csv --target paid --model eklr --drop zip")
     expected = parsed(run("predict model.json data.csv"))
@@ -133,7 +189,17 @@ def test_a_tiny_table_is_fitted_without_a_score(run, table):
         ("fit data.csv --target paid --report model.json", "is also --out"),
         ("fit data.csv --target paid --report absent/r.html", "no folder"),
         ("fit data.csv --target paid --test three.csv", "'maybe'"),
-        ("fit three.csv --target paid", "3 distinct values"),
+        ("fit three.csv --target paid --positive yes", "has 3"),
+        ("fit three.csv --target paid --model eklr", "two classes"),
+        ("fit three.csv --target paid --shape x=increasing", "3 classes"),
+        ("fit data.csv --target paid --shape x", "COL=SHAPE"),
+        ("fit data.csv --target paid --shape x=up", "'increasing'"),
+        ("fit data.csv --target paid --shape age=convex", "'age'"),
+        ("fit data.csv --target paid --shape x=convex --set shapes={}", "not both"),
+        ("fit data.csv --target paid --shape x=convex --model eklr", "no --shape"),
+        ("fit data.csv --target paid --weight x", "negative"),
+        ("fit data.csv --target paid --weight paid", "the target"),
+        ("fit data.csv --target paid --set family=poisson", "holds labels"),
         ("predict data.csv data.csv", "data.csv"),
         ("demo --out data.csv", "folder"),
     ],

@@ -51,6 +51,7 @@ def test_ids_are_unique_and_every_reference_stays_in_the_page(page):
     assert len(ids) == len(set(ids))
     references = page.values("href", "xlink:href", "src")
     references += re.findall(r"url\((.*?)\)", str(page.attributes) + page.text)
+    references = [each for each in references if not each.startswith("data:image/png;base64,")]
     assert set(references) <= {"data:,", *(f"#{name}" for name in ids)}
 
 

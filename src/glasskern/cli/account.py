@@ -13,6 +13,7 @@ from glasskern.tables.schema import Column, Schema
 
 _TOP_TERMS = 10
 _LEVELS_SHOWN = 4
+_CLASSES_SHOWN = 10
 
 
 def say_columns(schema: Schema, X: Any) -> None:
@@ -22,13 +23,29 @@ def say_columns(schema: Schema, X: Any) -> None:
 def say_task(model: object, target: Target, y: Any) -> None:
     say()
     say(f"Task: {target.task} of {target.column.name!r}, with {type(model).__name__}")
-    if target.column.levels:
+    if len(target.classes) > 2:
+        counts = y.value_counts()
+        shown = [f"{name!r} in {count:,}" for name, count in counts.head(_CLASSES_SHOWN).items()]
+        rest = ", ..." * (len(counts) > _CLASSES_SHOWN)
+        say(f"{len(counts):,} classes, in {counted(len(y), 'row')}: {', '.join(shown)}{rest}")
+    elif target.classes:
         other, positive = target.column.levels
         count = (y == target.classes[1]).sum()
         say(
             f"Positive class: {positive!r}, in {count:,} of {counted(len(y), 'row')} "
             f"(the other is {other!r})"
         )
+
+
+def say_roles(model: Any, weights: Any) -> None:
+    """The family, and the columns that have no term."""
+    if getattr(model, "family", "gaussian") != "gaussian":
+        say(f"Family: {model.family}, so effects are on the log scale")
+    for role in ("exposure", "offset"):
+        if (name := getattr(model, role, None)) is not None:
+            say(f"{role.capitalize()}: {name!r}")
+    if weights is not None:
+        say(f"Weights: {weights.name!r}, in fitting and in scoring")
 
 
 def say_scores(scores: Mapping[str, float], where: str) -> None:
@@ -40,8 +57,12 @@ def say_scores(scores: Mapping[str, float], where: str) -> None:
 def say_terms(summary: Any) -> None:
     say()
     say("Top terms, by the standard deviation of their effect:")
-    top = summary["importance"].head(_TOP_TERMS)
-    say_rows([(str(term), f"{importance:.4g}") for term, importance in top.items()])
+    say_rows(
+        [
+            (str(term), f"{row['importance']:.4g}", "" if row["shape"] == "free" else row["shape"])
+            for term, row in summary.head(_TOP_TERMS).iterrows()
+        ]
+    )
 
 
 def say_certificate(certificate: Certificate) -> None:

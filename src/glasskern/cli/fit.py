@@ -1,7 +1,7 @@
 """`glasskern fit`: from a file to a scored and saved model."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from glasskern.cli import account
 from glasskern.cli.messages import counted, note, say
 from glasskern.cli.models import new_estimator, offer_named, parse_settings
 from glasskern.cli.paths import check_outputs, read_inputs
+from glasskern.cli.rows import Rows, read_rows
+from glasskern.cli.shapes import parse_shapes
 from glasskern.cli.target import Target, choose_target
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import DensityRecord
@@ -33,6 +35,8 @@ def run_fit(
     positive: str | None = None,
     model_name: str = "additive",
     drop: Sequence[str] = (),
+    shapes: Sequence[str] = (),
+    weight: str | None = None,
     settings: Sequence[str] = (),
     test: Path | None = None,
     out: Path,
@@ -41,31 +45,41 @@ def run_fit(
     offer, arguments = offer_named(model_name), parse_settings(settings)
     check_outputs({"--out": out, "--report": report}, [data, test])
     file, *test_files = read_inputs([data, test] if test else [data], options)
-    goal = _goal(file, model_name, target, positive)
+    goal = _goal(file, model_name, target, positive, arguments)
     model = new_estimator(offer, goal.task if goal else "no target", arguments)
-    X, y = _training_rows(file, goal, drop, arguments.get("categorical"))
+    if shapes:
+        if "shapes" not in model.get_params():
+            raise ValueError(f"--model {model_name} takes no --shape. --model additive does.")
+        if "shapes" in arguments:
+            raise ValueError("Give --shape or --set shapes, not both.")
+        model.set_params(shapes=parse_shapes(shapes, file))
+    rows = read_rows(_features(file, goal, drop, weight, arguments), file, goal, weight)
+    X, y, weights = rows
     for test_file in test_files:  # Its cells can be read only once the fit has typed the columns.
-        for name in [*X.columns, *([y.name] if goal else [])]:
+        for name in [*X.columns, *(part.name for part in (y, weights) if part is not None)]:
             test_file.find(name, "--test")
 
     note(f"Fitting {counted(len(X), 'row')}...")
-    record = fitted_record(_fitted(model, goal, X, y))
+    record = fitted_record(_fitted(model, goal, rows))
     schema = record.schema
-    test_rows = _with_target(test_files[0].conform(schema), test_files[0], goal) if test else ()
+    test_rows = None
+    if test:
+        test_rows = read_rows(test_files[0].conform(schema), test_files[0], goal, weight)
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
     account.say_columns(schema, X)
     if goal:
         account.say_task(model, goal, y)
+    account.say_roles(model, weights)
     if test_rows:
-        where = f"{counted(len(test_rows[0]), 'row')} of {test}"
+        where = f"{counted(len(test_rows.X), 'row')} of {test}"
         account.say_scores(held_out_scores(model, *test_rows), where)
-        if isinstance(record, DensityRecord) and (outside := count_outside(record, test_rows[0])):
+        if isinstance(record, DensityRecord) and (outside := count_outside(record, test_rows.X)):
             note(
                 f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
                 "score is -inf. Widen them with --set bounds."
             )
     else:
-        _score_on_a_part(model, goal, X, y)
+        _score_on_a_part(model, goal, rows)
     if hasattr(model, "summary"):
         account.say_terms(model.summary())
     account.say_certificate(model.certificate_)
@@ -76,11 +90,18 @@ def run_fit(
     if report:
         from glasskern.outputs.report import report as write_report
 
-        write_report(model, report, *test_rows)
+        scored = test_rows or Rows(None, None, None)
+        write_report(model, report, scored.X, scored.y, sample_weight=scored.weights)
         say(f"Report: {report}")
 
 
-def _goal(file: TableFile, model: str, target: str | None, positive: str | None) -> Target | None:
+def _goal(
+    file: TableFile,
+    model: str,
+    target: str | None,
+    positive: str | None,
+    arguments: Mapping[str, Any],
+) -> Target | None:
     tasks = offer_named(model).estimators
     if "no target" in tasks:
         if target is not None or positive is not None:
@@ -88,44 +109,54 @@ def _goal(file: TableFile, model: str, target: str | None, positive: str | None)
         return None
     if target is None:
         raise ValueError(f"Give --target, the column of {file.path} to predict.")
-    goal = choose_target(file, target, positive)
+    regress = "regression" in tasks and bool(arguments.keys() & {"family", "exposure"})
+    goal = choose_target(file, target, positive, regress=regress)
     if goal.task not in tasks:
         raise ValueError(
             f"--model {model} is for {' or '.join(tasks)}, but the target {target!r} calls for "
             f"{goal.task}. --model additive does both."
         )
+    if len(goal.classes) > 2 and model != "additive":
+        raise ValueError(
+            f"--model {model} takes two classes, but the target {target!r} has "
+            f"{len(goal.classes):,}. --model additive takes more."
+        )
     return goal
 
 
-def _training_rows(
-    file: TableFile, goal: Target | None, drop: Sequence[str], categorical: Any
-) -> tuple[Any, Any]:
+def _features(
+    file: TableFile,
+    goal: Target | None,
+    drop: Sequence[str],
+    weight: str | None,
+    arguments: Mapping[str, Any],
+) -> Any:
     dropped = {file.find(name, "--drop") for name in drop}
     target = goal.column.name if goal else None
     if target in dropped:
         raise ValueError(f"--drop names the target, {target!r}.")
+    if weight is not None:
+        weight = file.find(weight, "--weight")
+        if weight == target:
+            raise ValueError(f"--weight names the target, {target!r}.")
+        if weight not in (arguments.get("exposure"), arguments.get("offset")):
+            dropped.add(weight)
     names = [name for name in file.cells.columns if name != target and name not in dropped]
     if "Unnamed: 0" in names:
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
-    categories = categorical if isinstance(categorical, list) else [categorical]
-    return _with_target(file.infer(names, categories), file, goal)
+    categorical: Any = arguments.get("categorical")
+    categories: list[Any] = categorical if isinstance(categorical, list) else [categorical]
+    return file.infer(names, categories)
 
 
-def _with_target(X: Any, file: TableFile, goal: Target | None) -> tuple[Any, Any]:
-    if goal is None:
-        return X, None
-    y = goal.read(file)
-    return (X if len(y) == len(X) else X.loc[y.index]), y
+def _fitted(model: Any, goal: Target | None, rows: Rows) -> Any:
+    return goal.fit(model, *rows) if goal else model.fit(rows.X, sample_weight=rows.weights)
 
 
-def _fitted(model: Any, goal: Target | None, X: Any, y: Any) -> Any:
-    return goal.fit(model, X, y) if goal else model.fit(X)
-
-
-def _score_on_a_part(model: Any, goal: Target | None, X: Any, y: Any) -> None:
+def _score_on_a_part(model: Any, goal: Target | None, rows: Rows) -> None:
     """Fit once more without a fifth of the rows (of each class), and score on those."""
-    groups = pd.Series(y.to_numpy() if is_classifier(model) else np.zeros(len(X)))
-    if groups.value_counts().min() < _HOLD_OUT_ONE_IN:
+    groups = pd.Series(rows.y.to_numpy() if is_classifier(model) else np.zeros(len(rows.X)))
+    if groups.value_counts().head(2).min() < _HOLD_OUT_ONE_IN:
         note("Warning: There are too few rows to hold some out. Give --test for a score.")
         return
     part = groups.groupby(groups).sample(frac=1 / _HOLD_OUT_ONE_IN, random_state=0)
@@ -135,20 +166,22 @@ def _score_on_a_part(model: Any, goal: Target | None, X: Any, y: Any) -> None:
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
         record = fitted_record(model)
         if isinstance(record, DensityRecord) and record.total is not None:
-            scores = _intensity_scores(model, record, X, held)
+            scores = _intensity_scores(model, record, rows, held)
         else:
-            trial = _fitted(clone(model), goal, X[~held], None if y is None else y[~held])
-            scores = held_out_scores(trial, X[held], None if y is None else y[held])
+            trial = _fitted(clone(model), goal, rows.where(~held))
+            scores = held_out_scores(trial, *rows.where(held))
     account.say_scores(scores, f"{counted(held.sum(), 'row')} left out of a second fit")
 
 
-def _intensity_scores(model: Any, record: DensityRecord, X: Any, held: Any) -> dict[str, float]:
+def _intensity_scores(model: Any, record: DensityRecord, rows: Rows, held: Any) -> dict[str, float]:
     """Each part is weighted to stand for all the events, so that its rate is the model's.
 
     The trial keeps the model's window: one guessed from its own events could exclude the others.
     """
-    events = record.schema.encode(X)
+    events = record.schema.encode(rows.X)
     weights = 1 / np.where(held, held.mean(), 1 - held.mean())
+    if rows.weights is not None:
+        weights *= rows.weights.to_numpy()
     trial = clone(model).set_params(bounds=dict(enumerate(record.density.bounds)))
     trial.fit(events[~held], sample_weight=weights[~held])
     return held_out_scores(trial, events[held], sample_weight=weights[held])

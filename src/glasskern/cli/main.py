@@ -65,6 +65,16 @@ def fit(
     drop: Annotated[
         list[str] | None, Option(metavar="COL", help="Leave a column out. May be repeated.")
     ] = None,
+    shape: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COL=SHAPE",
+            help="increasing, decreasing, convex or concave. May be repeated, also for one column.",
+        ),
+    ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="The rows' weights, in fitting and in scoring.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option(
@@ -96,6 +106,8 @@ def fit(
         positive=positive,
         model_name=model,
         drop=drop or (),
+        shapes=shape or (),
+        weight=weight,
         settings=settings or (),
         test=test,
         out=out,
@@ -123,7 +135,7 @@ def predict(
     na: flags.Na = None,
     date_format: flags.DateFormat = None,
 ) -> None:
-    """Predict each row's mean, probability of the positive class, density or rate."""
+    """Predict each row's mean, probability, class, density or rate."""
     from glasskern.cli.predict import run_predict
 
     options = flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format)

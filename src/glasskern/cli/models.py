@@ -12,8 +12,13 @@ Task = Literal["classification", "regression", "no target"]
 
 
 def _mean_or_probability(model: Any, X: Any) -> dict[str, Any]:
-    is_classifier = hasattr(model, "classes_")
-    return {"prediction": model.predict_proba(X)[:, 1] if is_classifier else model.predict(X)}
+    if not hasattr(model, "classes_"):
+        return {"prediction": model.predict(X)}
+    chances = model.predict_proba(X)
+    if len(model.classes_) == 2:
+        return {"prediction": chances[:, 1]}
+    each = {f"probability_{name}": chances[:, k] for k, name in enumerate(model.classes_)}
+    return {"prediction": model.classes_[chances.argmax(axis=1)], **each}
 
 
 def _density(model: Any, X: Any) -> dict[str, Any]:

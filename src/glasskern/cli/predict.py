@@ -42,7 +42,7 @@ def run_predict(
         columns[name] = values
     if explain:
         for term, effects in model.explain(X).items():
-            name = str(term)
+            name = ": ".join(map(str, term)) if isinstance(term, tuple) else str(term)
             while name in columns:
                 name += " (effect)"
             columns[name] = effects

@@ -19,7 +19,7 @@ from glasskern.tables.written_columns import tidy
 
 @dataclass(frozen=True)
 class Target:
-    """For two classes, the levels of `column` are their labels, with the positive one last."""
+    """For classes, the levels of `column` are their labels. Of two, the positive one is last."""
 
     column: Column
 
@@ -32,12 +32,14 @@ class Target:
         """The labels as the library would take them from a frame."""
         return tuple(_as_class(level, self.column.kind) for level in self.column.levels)
 
-    def fit(self, model: Any, X: Any, y: Any) -> Any:
+    def fit(self, model: Any, X: Any, y: Any, weights: Any) -> Any:
         """Fit with the positive class as `classes_[1]`, even where it sorts first."""
         if not self.column.levels:
-            return model.fit(X, y)
-        model.fit(X, y.map({label: place for place, label in enumerate(self.classes)}))
-        return model._adopt(replace(fitted_record(model), classes=self.classes))
+            return model.fit(X, y, sample_weight=weights)
+        model.fit(X, y.map({c: k for k, c in enumerate(self.classes)}), sample_weight=weights)
+        # A class may have lost all its rows to weights of zero.
+        classes = tuple(self.classes[int(place)] for place in model.classes_)
+        return model._adopt(replace(fitted_record(model), classes=classes))
 
     def read(self, file: TableFile) -> Any:
         """The target of those rows that have one, under the file's index."""
@@ -58,15 +60,22 @@ class Target:
         return y.map(dict(enumerate(self.classes)))
 
 
-def choose_target(file: TableFile, given: str, positive: str | None) -> Target:
-    """Two distinct values are classes, and more numbers than that are a regression."""
+def choose_target(file: TableFile, given: str, positive: str | None, *, regress: bool) -> Target:
+    """Labels are classes, and so are two distinct numbers unless `regress`."""
     name = file.find(given, "--target")
     cells = file.infer([name], categories=[name])[name]
     if stored_kind(cells, name) == "text" and cells.nunique() > 2:
         cells = file.infer([name])[name]  # Names the stray word, if most are numbers.
     kind = stored_kind(cells, name)
     if kind not in ("number", "code", "text", "boolean"):
-        raise ValueError(f"The target {name!r} holds {kind}s. It must hold numbers or two classes.")
+        raise ValueError(f"The target {name!r} holds {kind}s. It must hold numbers or classes.")
+    if regress:
+        if kind not in ("number", "code") or positive is not None:
+            cause = (
+                "--positive is for classes" if positive is not None else f"{name!r} holds labels"
+            )
+            raise ValueError(f"--set family and exposure are for a regression, but {cause}.")
+        return Target(Column(name, "number"))
     if kind == "number":
         distinct = np.unique(as_numbers(cells, kind, name))
         if np.count_nonzero(~np.isnan(distinct)) > 2:
@@ -76,11 +85,14 @@ def choose_target(file: TableFile, given: str, positive: str | None) -> Target:
         kind = "code"
     found = {text for text in as_labels(cells, kind)[1] if text is not None}
     levels = sorted(found, key=float if kind == "code" else str)
-    if len(levels) != 2:
-        listed = ", ".join(map(repr, levels[:6])) + ", ..." * (len(levels) > 6)
-        held = f"{counted(len(levels), 'distinct value')} ({listed})" if levels else "no values"
-        hint = " If one marks a gap, give --na." if len(levels) > 2 else ""
-        raise ValueError(f"The target {name!r} has {held}. It needs two classes, or numbers.{hint}")
+    if len(levels) < 2:
+        held = f"1 distinct value ({levels[0]!r})" if levels else "no values"
+        raise ValueError(f"The target {name!r} has {held}. It needs two classes, or numbers.")
+    if positive is not None and len(levels) > 2:
+        raise ValueError(
+            f"--positive is for two classes, but {name!r} has {len(levels):,}. "
+            "If one marks a gap, give --na."
+        )
     if positive is not None:
         chosen = positive if positive in levels else label(tidy(positive), kind)
         if chosen not in levels:

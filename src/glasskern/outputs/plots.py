@@ -7,8 +7,9 @@ from glasskern.core.estimator import fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord
 from glasskern.outputs import wording
 from glasskern.outputs.density_views import density_view
+from glasskern.outputs.overview import by_importance, views_of
 from glasskern.outputs.slices import slice_view, slice_views
-from glasskern.outputs.views import by_importance, term_view
+from glasskern.outputs.views import MOST_CLASSES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,7 +19,8 @@ def plot(model: Any, term: Any = None) -> "Figure":
     """Draw every term, the most important first and all on one scale; or the one named.
 
     Grey bars show where the training rows lie. The effects of gaps, special codes, pooled levels
-    and far outliers stand beside the curve.
+    and far outliers stand beside the curve, and shading is a 90% band. A pair, as in
+    `term=("a", "b")`, is a heat map. With more than two classes, each has its own line or map.
 
     A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
     a pair. A non-negative regression is its prediction along each column, the others at their
@@ -59,6 +61,10 @@ def _plot_terms(record: AdditiveRecord, term: Any) -> "Figure":
     from glasskern.outputs.drawing import figures  # Matplotlib is slow to import.
 
     caption = f"Effect on {wording.effect_unit(record)}"
-    if term is not None:
-        return figures.close_up(term_view(record, reading.term_position(record, term)), caption)
-    return figures.grid([term_view(record, place) for place in by_importance(record)], caption)
+    if len(record.scores) > MOST_CLASSES:
+        caption += f" ({MOST_CLASSES} of {len(record.scores)} shown)"
+    if term is None:
+        views = [views_of(record, place, most_maps=1)[0] for place in by_importance(record)]
+        return figures.grid(views, caption)
+    views = views_of(record, reading.term_position(record, term), MOST_CLASSES)
+    return figures.grid(views, caption) if len(views) > 1 else figures.close_up(views[0], caption)

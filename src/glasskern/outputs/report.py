@@ -2,13 +2,17 @@
 
 from typing import Any
 
+from glasskern.core import reading
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord
 from glasskern.outputs import report_facts, wording
 from glasskern.outputs.density_views import density_view
+from glasskern.outputs.overview import by_importance, shared_ranges, views_of
 from glasskern.outputs.slices import slice_views
-from glasskern.outputs.views import by_importance, effect_range, term_view
+from glasskern.outputs.views import TermView, effect_range
 from glasskern.outputs.writing import FilePath, replacing
+
+_MAPS_PER_PAIR = 3
 
 
 def report(
@@ -50,24 +54,32 @@ def report(
 
 
 def _additive_facts(record: AdditiveRecord) -> dict[str, Any]:
-    from glasskern.outputs.drawing import figures, svg  # Matplotlib is slow to import.
+    from glasskern.outputs.drawing import canvas, figures, svg  # Matplotlib is slow to import.
 
-    score, order = record.scores[0], by_importance(record)
-    views = [term_view(record, position) for position in order]
-    effects = effect_range(views)
-    terms = [
-        {
-            "id": f"term-{position}",
-            "view": view,
-            "profile": score.profiles[position],
-            "svg": svg.inline_svg(figures.bare_panel(view, effects), f"term-{position}"),
-        }
-        for position, view in zip(order, views, strict=True)
-    ]
+    order, summary = by_importance(record), reading.summary_frame(record)
+    groups = [views_of(record, position, _MAPS_PER_PAIR) for position in order]
+    views = [view for group in groups for view in group]
+    ranges, terms = iter(shared_ranges(views)), []
+    for position, group, row in zip(order, groups, summary.itertuples(), strict=True):
+        pictures = []
+        for k, view in enumerate(group):
+            name = f"term-{position}" + f"-{k}" * bool(k)
+            markup = svg.inline_svg(figures.bare_panel(view, next(ranges)), name)
+            spots = view.levels + view.beside if isinstance(view, TermView) else ()
+            pictures.append({"id": name, "view": view, "spots": spots, "svg": markup})
+        terms.append({"summary": row, "pictures": pictures})
+    singles = [view for view in views if isinstance(view, TermView)]
     return {
         "terms": terms,
-        "intercept": score.function.intercept,
+        "intercept": record.scores[0].function.intercept,
         "unit": wording.effect_unit(record),
+        "roles": report_facts.roles(record),
+        "has_bands": singles[0].has_bands,
+        "has_freedom": summary["degrees_of_freedom"].notna().all(),
+        "has_shapes": (summary["shape"] != "free").any(),
+        "has_pairs": len(singles) < len(views),
+        "maps_per_pair": _MAPS_PER_PAIR,
+        "classes": list(zip(singles[0].classes, canvas.CLASSES, strict=False)),
     }
 
 

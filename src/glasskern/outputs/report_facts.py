@@ -38,6 +38,13 @@ def columns(record: Record) -> list[dict[str, str]]:
     ]
 
 
+def roles(record: AdditiveRecord) -> dict[str, str]:
+    """The names of the offset and the exposure, where the model has them."""
+    places = {"offset": record.offset, "exposure": record.exposure}
+    names = record.schema.names
+    return {role: wording.title(names[j]) for role, j in places.items() if j is not None}
+
+
 def scoring(model: Any, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
     scores = held_out_scores(model, X, y, sample_weight)
     constant = constant_scores(model, X, y, sample_weight)
@@ -75,6 +82,9 @@ def _seen_in_training(column: Column, record: Record) -> list[str]:
         return _median_and_bounds(column, record)
     if not isinstance(record, AdditiveRecord):
         return []
+    j = record.schema.names.index(column.name)
+    if j in (record.offset, record.exposure):
+        return [f"the {'offset' if j == record.offset else 'exposure'}, which has no term"]
     frame = reading.curve_frame(record, reading.term_position(record, column.name))
     values = frame[frame["kind"] == "value"]
     parts = []

@@ -1,14 +1,16 @@
 """How well a model predicts a table, in the measures that suit its task."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, log_softmax
 from sklearn.metrics import roc_auc_score
 
 from glasskern.core.estimator import fitted_record
 from glasskern.core.losses import Logistic
-from glasskern.core.records import DensityRecord, Record
+from glasskern.core.records import AdditiveRecord, DensityRecord, Record
+from glasskern.core.roles import role_values
+from glasskern.core.scoring import deviances
 from glasskern.core.training import weighted_rows
 from glasskern.outputs import density_scores
 from glasskern.runtime.values import Floats
@@ -18,9 +20,11 @@ from glasskern.tables.targets import Label, numeric_target, target_series
 MEANINGS = {
     "log-loss": "How surprising the outcomes are, given the probabilities. Lower is better.",
     "AUC": "The chance that a row of the class is ranked above one that is not. Higher is better.",
-    "accuracy": "The share of rows whose likelier class is the true one. Higher is better.",
+    "accuracy": "The share of rows whose likeliest class is the true one. Higher is better.",
     "RMSE": "The root mean squared error, in the target's units. Lower is better.",
     "R²": "The share of the target's variance that is explained. Higher is better.",
+    "deviance": "The family's mean deviance: its own measure of error. Lower is better.",
+    "D²": "The share of the deviance that is explained. Higher is better.",
     density_scores.NAME: "How well the model expected these rows, per row. Higher is better.",
 }
 
@@ -30,6 +34,8 @@ def held_out_scores(
 ) -> dict[str, float]:
     """Log-loss, AUC and accuracy for a classifier; RMSE and R² for a regressor.
 
+    More than two classes have no AUC. With a log link or an exposure, the deviance and D² take
+    the place of R².
     A density or an intensity takes no y, and has its own `score`: the mean log-likelihood.
     A score that the rows leave undefined is left out: AUC for one class, R² for a constant y.
     """
@@ -40,8 +46,17 @@ def held_out_scores(
         rows, weights, _ = weighted_rows(X, sample_weight)
         return {density_scores.NAME: model.score(rows, sample_weight=weights)}
     rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    if _has_deviance(record):
+        ours, null = deviances(record, record.schema.encode(rows), truth, weights)
+        return _family_scores(ours, null, truth, model.predict(rows), weights)
     if not record.classes:
         return _number_scores(truth, model.predict(rows), weights)
+    if len(record.classes) > 2:
+        logs = log_softmax(model.decision_function(rows), axis=1)
+        return {
+            "log-loss": float(-weights @ logs[np.arange(len(truth)), truth.astype(int)]),
+            "accuracy": float(weights @ (truth == logs.argmax(axis=1))),
+        }
     log_odds = model.decision_function(rows)
     scores = {"log-loss": float(weights @ Logistic()(truth, log_odds).value)}
     if np.ptp(truth):
@@ -52,17 +67,31 @@ def held_out_scores(
 def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
     """The same scores for the best constant prediction: the mean or class share of these rows.
 
-    No density is constant, so the best Gaussian stands in.
+    With an exposure it is the rate that is constant. No density is constant, so the best
+    Gaussian stands in.
     """
     record = fitted_record(model)
     if isinstance(record, DensityRecord):
         return density_scores.rival_scores(record, X, sample_weight)
-    _, truth, weights = _scored_rows(record, X, y, sample_weight)
+    rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    if _has_deviance(record):
+        encoded = record.schema.encode(rows)
+        null = deviances(record, encoded, truth, weights)[1]
+        given = role_values(encoded, record.schema, record.exposure, "exposure")
+        exposure = np.ones(len(truth)) if given is None else given
+        predicted = exposure * (weights @ truth) / (weights @ exposure)
+        return _family_scores(null, null, truth, predicted, weights)
     if not record.classes:
         return _number_scores(truth, weights @ truth, weights)
-    shares = np.array([weights @ (1 - truth), weights @ truth])
-    ranking = {"AUC": 0.5} if np.ptp(truth) else {}
+    shares = np.bincount(truth.astype(int), weights)
+    ranking = {"AUC": 0.5} if np.ptp(truth) and len(record.classes) == 2 else {}
     return {"log-loss": float(entr(shares).sum()), **ranking, "accuracy": float(shares.max())}
+
+
+def _has_deviance(record: Record) -> TypeGuard[AdditiveRecord]:
+    if not isinstance(record, AdditiveRecord):
+        return False
+    return record.link == "log" or record.exposure is not None
 
 
 def _scored_rows(record: Record, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats, Floats]:
@@ -90,6 +119,16 @@ def _class_places(y: Any, classes: tuple[Label, ...]) -> Floats:
                 f"{' and '.join(map(repr, classes))}."
             )
     return np.array([np.nan if text is None else known.index(text) for text in labels])[places]
+
+
+def _family_scores(
+    deviance: float, null: float, y: Floats, predicted: Floats, weights: Floats
+) -> dict[str, float]:
+    # For equal outcomes, the null deviance is zero only to rounding.
+    is_defined = null > 0 and np.ptp(y) > 0
+    explained = {"D²": 1 - deviance / null} if is_defined else {}
+    error = _number_scores(y, predicted, weights)["RMSE"]
+    return {"deviance": deviance, **explained, "RMSE": error}
 
 
 def _number_scores(y: Floats, predicted: Any, weights: Floats) -> dict[str, float]:

@@ -16,7 +16,8 @@ def slice_view(record: NonNegativeRecord, position: int) -> TermView:
     rows[:, position] = x
     borders = np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]]
     shares = np.diff(np.interp(borders, histogram.edges, np.cumsum(np.r_[0, histogram.shares])))
-    trace = Trace(x, record.function(rows), x, shares)
+    heights = record.function(rows)[None]
+    trace = Trace(x, heights, np.full_like(heights, np.nan), x, shares)
     return TermView(wording.title(column.name), column.kind, trace, (), ())
 
 

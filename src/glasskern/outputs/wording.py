@@ -57,7 +57,13 @@ def title(name: Name) -> str:
 def effect_unit(record: AdditiveRecord) -> str:
     """What an effect is added to."""
     target = printable(record.target or "y")
-    return f"the log-odds that {target} is {cell(record.classes[1])}" if record.classes else target
+    if record.link == "softmax":
+        return f"the score of each class of {target}"
+    if record.classes:
+        return f"the log-odds that {target} is {cell(record.classes[1])}"
+    if record.exposure is not None:
+        target += f" per unit of {title(record.schema.names[record.exposure])}"
+    return f"the log of expected {target}" if record.link == "log" else target
 
 
 def printable(text: str) -> str:

@@ -14,6 +14,7 @@ from matplotlib.font_manager import fontManager
 
 INK, MUTED, RULE = "#1c2733", "#5b6875", "#e6eaee"
 EFFECT, ASIDE, WEIGHT = "#1769aa", "#c2610c", "#c3ccd5"
+CLASSES = (EFFECT, "#d9730d", "#1b9e77", "#b8327d", "#6f54b5", "#8c6d31", "#45b4e0", "#444444")
 
 LETTER = 0.075
 """The width of a letter of a tick label, in inches."""

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from glasskern.outputs import wording
 from glasskern.outputs.drawing import scales, spots
 from glasskern.outputs.drawing.canvas import LETTER, MUTED, Box, Canvas
+from glasskern.outputs.drawing.heat_maps import draw_heat_map
 from glasskern.outputs.drawing.scales import Range
 from glasskern.outputs.drawing.traces import draw_trace
+from glasskern.outputs.overview import View
+from glasskern.outputs.pair_views import PairView
 from glasskern.outputs.views import Spot, TermView, Trace
 
 # In inches.
@@ -16,7 +19,10 @@ _TICKS_LEFT = 0.55
 _GAP = 0.12
 
 
-def draw_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None:
+def draw_panel(canvas: Canvas, box: Box, view: View, effects: Range) -> None:
+    if isinstance(view, PairView):
+        draw_heat_map(canvas, box, view, effects)
+        return
     box = box.inset(bottom=TICKS_BELOW)
     if view.trace:
         _trace_panel(canvas, box.inset(left=_TICKS_LEFT), view, view.trace, effects)
@@ -43,7 +49,7 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
     axes.set_label(view.title)
     scales.effects_upward(axes, effects)
     scales.values_across(axes, trace.knots, view.kind, main.width)
-    draw_trace(axes, trace, view.kind)
+    draw_trace(axes, trace, view.kind, effects)
     if beside:
         side = canvas.axes_in(box.inset(left=main.width + _GAP))
         scales.effects_upward(side, effects)
@@ -64,7 +70,7 @@ def _row_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None
     beside = spots.weightiest(view.beside, max(room // 2, room - len(view.levels)))
     levels = spots.weightiest(view.levels, room - len(beside))
     if view.kind == "text":  # Codes have an order of their own.
-        levels.sort(key=lambda spot: -spot.effect)
+        levels.sort(key=lambda spot: -spot.effects[0])
     if len(levels) < len(view.levels):
         _note(canvas, box, f"the {len(levels)} of {len(view.levels):,} levels that matter most")
     elif len(beside) < len(view.beside):
@@ -76,7 +82,7 @@ def _row_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None
     axes = canvas.axes_in(box)
     axes.set_label(view.title)
     scales.effects_across(axes, effects, box.width)
-    spots.draw_rows(axes, shown, letters)
+    spots.draw_rows(axes, shown, effects, letters)
 
 
 def _width(row: Sequence[Spot]) -> float:

@@ -26,7 +26,7 @@ _CALENDAR = np.array(["0001-01-02", "9999-12-31"], dtype="datetime64[s]")
 def effects_upward(axes: Axes, effects: Range) -> None:
     """Effects on the vertical axis, with the band at the bottom."""
     low, high = effects
-    _effect_ticks(axes.yaxis, effects, 7)
+    effect_ticks(axes.yaxis, effects, 7)
     axes.set_ylim(low - (high - low) * BAND / (1 - BAND), high)
     axes.axhline(0, color=MUTED, linewidth=0.7, zorder=1)
 
@@ -34,7 +34,7 @@ def effects_upward(axes: Axes, effects: Range) -> None:
 def effects_across(axes: Axes, effects: Range, inches: float) -> None:
     """Effects on the horizontal axis, with the band at the right."""
     low, high = effects
-    _effect_ticks(axes.xaxis, effects, 4 if inches < 2.2 else 6)
+    effect_ticks(axes.xaxis, effects, 4 if inches < 2.2 else 6)
     axes.set_xlim(low, high + (high - low) * BAND / (1 - BAND))
     axes.axvline(0, color=MUTED, linewidth=0.7, zorder=1)
 
@@ -70,7 +70,7 @@ def coordinates(values: Floats, kind: Kind) -> Floats:
     return values / _DAY + dates.date2num(np.datetime64(0, "s")) if kind == "date" else values
 
 
-def _effect_ticks(axis: Axis, effects: Range, most: int) -> None:
+def effect_ticks(axis: Axis, effects: Range, most: int) -> None:
     ticks = _round_values(*effects, most)
     axis.set_ticks(ticks, [_short(tick) for tick in ticks])
     axis.grid(True)

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from glasskern.outputs.drawing.canvas import EFFECT, WEIGHT
-from glasskern.outputs.drawing.scales import BAND, coordinates
+from glasskern.outputs.drawing.canvas import CLASSES, WEIGHT
+from glasskern.outputs.drawing.scales import BAND, Range, coordinates
 from glasskern.outputs.views import Trace
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
@@ -14,12 +14,20 @@ _FEW_KNOTS = 12
 _BINS = 32
 
 
-def draw_trace(axes: Axes, trace: Trace, kind: Kind) -> None:
-    axes.plot(coordinates(trace.x, kind), trace.effects, color=EFFECT, linewidth=2, zorder=3)
-    knots, band = coordinates(trace.knots, kind), axes.get_xaxis_transform()
+def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> None:
+    x, knots = coordinates(trace.x, kind), coordinates(trace.knots, kind)
+    band, opacity = axes.get_xaxis_transform(), 0.2 if len(trace.effects) == 1 else 0.12
+    for effects, reaches, colour in zip(trace.effects, trace.reaches, CLASSES, strict=False):
+        axes.plot(x, effects, color=colour, linewidth=2, zorder=3)
+        if np.isfinite(reaches).all():
+            # A band is straight between knots, so only its corners need be drawn.
+            corners = np.isin(trace.x, trace.knots)
+            lower, upper = np.clip([effects - reaches, effects + reaches], *scale)[:, corners]
+            axes.fill_between(x[corners], lower, upper, color=colour, alpha=opacity, linewidth=0)
+        if len(knots) <= _FEW_KNOTS:
+            marks = np.interp(trace.knots, trace.x, effects)
+            axes.plot(knots, marks, "o", color=colour, markersize=4.5, zorder=3)
     if len(knots) <= _FEW_KNOTS:
-        effects = np.interp(trace.knots, trace.x, trace.effects)
-        axes.plot(knots, effects, "o", color=EFFECT, markersize=4.5, zorder=3)
         width = np.ptp(knots) / 20
         axes.bar(knots, _heights(trace.shares), width, color=WEIGHT, transform=band)
     else:
