@@ -24,6 +24,8 @@ ESTIMATORS = [
     (gk.KernelLogisticClassifier(kernel="tangent", width=300), {"alpha": 0.5}),
     (gk.SaturnnClassifier(width=300), {"max_distance": 2.0}),
     (gk.NonNegativeRegressor(), FIXED_KERNEL),
+    (gk.HeteroscedasticRegressor(), FIXED_KERNEL),
+    (gk.MultiQuantileRegressor(), FIXED_KERNEL),
     (gk.PSDDensity(), FIXED_KERNEL),
     (gk.PSDIntensity(), FIXED_KERNEL),
 ]

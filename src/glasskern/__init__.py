@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from glasskern.outputs.report import report
     from glasskern.psd.density import PSDDensity
     from glasskern.psd.general import PSDSolution, fit_psd
+    from glasskern.psd.heteroscedastic import HeteroscedasticRegressor
     from glasskern.psd.intensity import PSDIntensity
     from glasskern.psd.nonnegative import NonNegativeRegressor
+    from glasskern.psd.quantiles import MultiQuantileRegressor
     from glasskern.saturnn.classifier import SaturnnClassifier
     from glasskern.saturnn.expected import expected_kernel
     from glasskern.saturnn.logistic import KernelLogisticClassifier
@@ -22,7 +24,9 @@ __all__ = [
     "AdditiveClassifier",
     "AdditiveRegressor",
     "Certificate",
+    "HeteroscedasticRegressor",
     "KernelLogisticClassifier",
+    "MultiQuantileRegressor",
     "NonNegativeRegressor",
     "PSDDensity",
     "PSDIntensity",
@@ -46,6 +50,8 @@ _MODULES = {
     "outputs.report": ("report",),
     "psd.density": ("PSDDensity",),
     "psd.general": ("PSDSolution", "fit_psd"),
+    "psd.heteroscedastic": ("HeteroscedasticRegressor",),
+    "psd.quantiles": ("MultiQuantileRegressor",),
     "psd.intensity": ("PSDIntensity",),
     "psd.nonnegative": ("NonNegativeRegressor",),
     "saturnn.classifier": ("SaturnnClassifier",),

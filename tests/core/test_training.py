@@ -9,7 +9,13 @@ import glasskern as gk
 
 CLASSIFIERS = [gk.AdditiveClassifier, gk.KernelLogisticClassifier, gk.SaturnnClassifier]
 NUMBERS_ONLY = [gk.KernelLogisticClassifier, gk.SaturnnClassifier]
-ALL = [*CLASSIFIERS, gk.AdditiveRegressor]
+ALL = [
+    *CLASSIFIERS,
+    gk.AdditiveRegressor,
+    gk.NonNegativeRegressor,
+    gk.MultiQuantileRegressor,
+    gk.HeteroscedasticRegressor,
+]
 
 
 @pytest.fixture

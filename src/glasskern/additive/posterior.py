@@ -129,6 +129,14 @@ class Posterior:
             tied = tied + loadings[:, :count] @ self._inverse_root[self.strong_spans[k]]
         return np.add(alone, np.sum(np.square(tied), axis=1))
 
+    def row_variances(self, loadings: Floats) -> Floats:
+        """The variance of each row's score, given its loadings on all terms' scaled directions."""
+        tied, alone = (
+            loadings[:, self._is_strong] @ self._inverse_root,
+            loadings[:, ~self._is_strong],
+        )
+        return np.einsum("ij,ij->i", tied, tied) + np.einsum("ij,ij->i", alone, alone)
+
     @cached_property
     def _inverse_root(self) -> Floats:
         return dtrtri(self._root)[0] if self._root.size else self._root

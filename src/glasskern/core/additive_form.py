@@ -11,9 +11,11 @@ from glasskern.core.estimator import Estimator
 from glasskern.core.losses import mean_of
 from glasskern.core.records import AdditiveRecord
 from glasskern.functions.curves import Curve
+from glasskern.functions.sums import TermSum
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
+from glasskern.tables.schema import Schema
 
 
 class AdditiveForm(Estimator[AdditiveRecord]):
@@ -51,17 +53,21 @@ class AdditiveForm(Estimator[AdditiveRecord]):
     def _rows(self, X: Any) -> Floats:
         record = self._fitted
         matrix = self._encode(X, record.schema)
-        for term in record.scores[0].function.terms:
-            j, curve = term.columns[0], term.function
-            column = record.schema.columns[j]
-            if column.kind != "date" or not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
-                continue
-            if (matrix[:, j] > (last := curve.knots[-1])).any():
-                warn(
-                    f"Column {column.name!r} has dates past {from_seconds(last, 'date')}, the last "
-                    "one in training. Its curve is flat there: no trend is carried on."
-                )
+        warn_past_last_date(record.scores[0].function, record.schema, matrix)
         return matrix
+
+
+def warn_past_last_date(function: TermSum, schema: Schema, X: Floats) -> None:
+    for term in function.terms:
+        j, curve = term.columns[0], term.function
+        column = schema.columns[j]
+        if column.kind != "date" or not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
+            continue
+        if (X[:, j] > (last := curve.knots[-1])).any():
+            warn(
+                f"Column {column.name!r} has dates past {from_seconds(last, 'date')}, the last "
+                "one in training. Its curve is flat there: no trend is carried on."
+            )
 
 
 class AdditiveFormClassifier(ClassifierMixin, AdditiveForm):

@@ -1,5 +1,6 @@
 """How far a fit can be from its optimum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -40,3 +41,13 @@ def certify(
     """
     converged = bool(gap <= tol * max(abs(objective), least_scale))
     return Certificate(float(objective), float(gap), converged, iterations)
+
+
+def combined(parts: Sequence[Certificate]) -> Certificate:
+    """The certificate of the sum of several convex problems."""
+    return Certificate(
+        sum(part.objective for part in parts),
+        sum(part.gap or 0.0 for part in parts),
+        all(part.converged for part in parts),
+        max(part.iterations for part in parts),
+    )

@@ -21,8 +21,15 @@ HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
 
 
 def choose_kernel(
-    X: Floats, weights: Floats, settings: Settings, held_out_loss: HeldOutLoss, progress: Progress
+    X: Floats,
+    weights: Floats,
+    settings: Settings,
+    held_out_loss: HeldOutLoss,
+    progress: Progress,
+    *,
+    constant: bool = False,
 ) -> Basis:
+    """With `constant`, the rows' features start with a 1 that the basis's mixing leaves out."""
     centre, scale = centre_and_scale(X, weights)
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
     Z, rng = standardised(X, centre, scale), settings.rng
@@ -30,12 +37,16 @@ def choose_kernel(
     searched = np.concatenate(folds[0]) if folds else np.arange(1)
     some_landmarks = choose_landmarks(Z, settings.few_landmarks, rng)
 
+    def features(rows: Floats, landmarks: Floats, widths: Floats, mixing: Floats) -> Floats:
+        phi = gaussian_kernel(rows, landmarks, widths) @ mixing
+        return np.column_stack([np.ones(len(phi)), phi]) if constant else phi
+
     @cache
     def features_at(bandwidth: float) -> Floats:
         widths = np.full(Z.shape[1], bandwidth)
-        mixing = whitening(some_landmarks, widths)
-        phi = np.zeros((len(Z), mixing.shape[1]))  # Rows that no fold reads take no memory.
-        phi[searched] = gaussian_kernel(Z[searched], some_landmarks, widths) @ mixing
+        found = features(Z[searched], some_landmarks, widths, whitening(some_landmarks, widths))
+        phi = np.zeros((len(Z), found.shape[1]))  # Rows that no fold reads take no memory.
+        phi[searched] = found
         return phi
 
     def score(bandwidth: float, alpha: float) -> float:
@@ -54,8 +65,8 @@ def choose_kernel(
         mixing,
         Features(
             len(Z),
-            mixing.shape[1],
-            lambda rows: gaussian_kernel(Z[rows], landmarks, widths) @ mixing,
+            mixing.shape[1] + constant,
+            lambda rows: features(Z[rows], landmarks, widths, mixing),
         ),
         alpha,
         {"bandwidth": bandwidth, "n_landmarks": len(landmarks)},

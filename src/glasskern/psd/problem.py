@@ -45,15 +45,16 @@ class Point:
         self.problem, self.z = problem, z
         n_blocks, size = problem.costs.shape[:2]
         self.linear = z[: size if problem.ridge is not None else 0]
-        factors = z[len(self.linear) :].reshape(n_blocks, size, -1)
+        rank = (len(z) - len(self.linear)) // max(n_blocks * size, 1)
+        factors = z[len(self.linear) :].reshape(n_blocks, size, rank)
         length = 1.0 if problem.unit is None else np.sqrt(np.vdot(factors, problem.unit @ factors))
         self.factors = factors = factors / length
 
         roots = problem.features.times(
             np.concatenate([*factors, self.linear.reshape(size, -1)], axis=1)
         )
-        split = n_blocks * factors.shape[2]
-        by_block = roots[:, :split].reshape(len(roots), n_blocks, -1)
+        split = n_blocks * rank
+        by_block = roots[:, :split].reshape(len(roots), n_blocks, rank)
         self.outputs = np.concatenate(
             [np.einsum("ikr,ikr->ik", by_block, by_block), roots[:, split:]], axis=1
         )
@@ -62,7 +63,7 @@ class Point:
         by_block *= self.slopes[:, :n_blocks, None]
         roots[:, split:] = self.slopes[:, n_blocks:]
         pulled = problem.features.transposed_times(roots)
-        half = pulled[:, :split].reshape(size, n_blocks, -1).transpose(1, 0, 2)
+        half = pulled[:, :split].reshape(size, n_blocks, rank).transpose(1, 0, 2)
         charged = problem.costs @ factors
         self.objective = float(loss + np.vdot(factors, charged))
         half = half + charged
@@ -95,4 +96,4 @@ class Point:
     def prices(self) -> Floats:
         """Gₖ = Σᵢ (∂loss/∂fᵢₖ)·φᵢφᵢᵀ + Cₖ: the gradient in Aₖ, but for the Frobenius term."""
         grams = [self.problem.features.gram(self.slopes[:, k]) for k in range(len(self.factors))]
-        return self.problem.costs + np.array(grams)
+        return self.problem.costs + np.reshape(grams, self.problem.costs.shape)

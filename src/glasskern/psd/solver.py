@@ -34,7 +34,7 @@ def solve(
         before, taken = point.objective, 0
         steps = lbfgs(point, Point.moved, curvature.preconditioner(point), memory=12, rescale=True)
         # A round is about as long as it takes to build its preconditioner.
-        length = 8 + point.factors[0].size // 25 + iterations // 10
+        length = 8 + point.factors[:1].size // 25 + iterations // 10
         for point in islice(steps, min(length, max_iter - iterations)):  # noqa: B007
             taken += 1
         iterations += max(taken, 1)
@@ -62,6 +62,8 @@ def _regrown(point: Point, curvature: Curvature) -> Point:
         is_new = (values < 0) & (spanned <= np.maximum(-values, 0.01) * lengths.sum())
         size = max(lengths.sum(), 1e-6 * abs(point.objective))
         added.append(vectors[:, is_new] * np.sqrt(-values[is_new] * size))
+    if not kept:
+        return point
     rank = max(old.shape[1] + new.shape[1] for old, new in zip(kept, added, strict=True))
     for length in [*0.3 ** np.arange(1, 12), 0]:
         joined = [np.hstack([old, length * new]) for old, new in zip(kept, added, strict=True)]

@@ -1,0 +1,56 @@
+"""Quantiles that are monotone in some columns.
+
+Each level gets an additive model under the shapes, and the levels are sorted at each row. The k-th
+smallest of increasing functions is increasing, and sorting never raises the summed pinball loss.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from glasskern.additive.columns import Input
+from glasskern.additive.fit import Settings
+from glasskern.additive.leverage import left_out_scores
+from glasskern.additive.rows import RawPart
+from glasskern.core.certificate import Certificate
+from glasskern.core.progress import Progress
+from glasskern.core.training import Training
+from glasskern.functions.sums import TermSum
+from glasskern.psd.frames import LeftOut, weighted_mean
+from glasskern.runtime.values import Floats
+
+
+def fit_monotone(
+    training: Training,
+    inputs: Sequence[Input],
+    left_out: LeftOut,
+    standardised: Floats,
+    levels: Sequence[float],
+    settings: Settings,
+    progress: Progress,
+) -> tuple[tuple[TermSum, ...], list[Certificate], Floats]:
+    """One Newton step on the pinball loss from each free level Q, taken under the shapes.
+
+    That is least squares to Q + (τ − [y ≤ Q])/density(Q). Each model is then moved so that the
+    share τ of the left-out rows lies below it. Also returns which rows do.
+    """
+    y, weights, spread = training.y, training.weights, np.exp(left_out.log_spread)
+    models, certificates, below = [], [], []
+
+    def quantile(values: Floats, at: Floats | float) -> Floats:
+        return np.asarray(np.quantile(values, at, weights=weights, method="inverted_cdf"))
+
+    for level, offsets in zip(levels, standardised.T, strict=True):
+        free, reach = left_out.centre + spread * offsets, min(level, 1 - level) / 2
+        sparsity = np.ptp(quantile((y - free) / spread, level + np.array([-reach, reach]))) / (
+            2 * reach
+        )
+        working = free + spread * sparsity * (level - (y <= free))
+        part = RawPart(training.X, working, weights)
+        fit = weighted_mean(part, left_out.log_spread, inputs, settings, progress)
+        residuals, model = y - left_out_scores(fit), fit.scores[0].function
+        shift = float(quantile(residuals, level))
+        models.append(TermSum(model.intercept + shift, model.terms))
+        certificates.append(fit.certificate)
+        below.append(residuals <= shift)
+    return tuple(models), certificates, np.column_stack(below)
