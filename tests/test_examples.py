@@ -1,4 +1,4 @@
-"""The examples that need no data or peers run, and draw their picture."""
+"""The examples that need no download or peers run, and draw their picture."""
 
 import runpy
 from pathlib import Path
@@ -15,6 +15,9 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
         "psd_density_1d --quick --seeds 2",
         "psd_density_10d --quick",
         "psd_own_loss",
+        "psd_variance --seeds 1",
+        "psd_quantiles --seeds 1",
+        "forecast --since 1985",
     ],
 )
 def test_example_draws_its_picture(command, tmp_path, monkeypatch):
