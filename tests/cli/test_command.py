@@ -296,3 +296,22 @@ def test_an_intensity_is_scored_at_its_full_rate_and_in_its_full_window(run):
     assert score == pytest.approx(np.log(300 / 8.2) - 1, abs=0.12)
     pd.DataFrame({"x": [5.5, 20.5]}).to_csv("later.csv", index=False)
     assert "1 row outside" in run("fit events.csv --model intensity --test later.csv").err
+
+
+def test_quantiles_keep_a_shape_and_report_coverage_per_level(run):
+    flags = "--model quantiles --set quantiles=[0.9,0.1] --shape x=increasing"
+    coverage = run(f"fit data.csv --target amount {flags}").out.split("Held-out coverage")[1]
+    assert all(level in coverage for level in ("q0.1", "q0.5", "q0.9"))
+    predicted = parsed(run("predict model.json data.csv"))
+    assert list(predicted) == ["prediction", "q0.9", "q0.1"]
+    assert predicted["prediction"].between(predicted["q0.1"], predicted["q0.9"]).all()
+    assert gk.load("model.json").shapes == {"x": "increasing"}
+
+
+def test_a_variance_model_writes_its_deviation(run, table):
+    printed = run("fit data.csv --target amount --model heteroscedastic --test data.csv")
+    assert "log-likelihood" in printed.out
+    assert "q0.95" in printed.out
+    predicted = parsed(run("predict model.json data.csv"))
+    assert list(predicted) == ["prediction", "std"]
+    np.testing.assert_allclose(predicted.T, gk.load("model.json").predict(table, return_std=True))

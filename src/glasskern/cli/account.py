@@ -54,6 +54,12 @@ def say_scores(scores: Mapping[str, float], where: str) -> None:
     say_rows([(name, f"{value:.4g}") for name, value in scores.items()])
 
 
+def say_coverage(coverage: Mapping[float, float]) -> None:
+    say()
+    say("Held-out coverage, the share of those outcomes at or below each quantile:")
+    say_rows([(f"q{level}", f"{share:.3f}") for level, share in coverage.items()])
+
+
 def say_terms(summary: Any) -> None:
     say()
     say("Top terms, by the standard deviation of their effect:")

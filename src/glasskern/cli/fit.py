@@ -18,9 +18,10 @@ from glasskern.cli.shapes import parse_shapes
 from glasskern.cli.target import Target, choose_target
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import DensityRecord
+from glasskern.core.spread import SpreadRecord
 from glasskern.outputs.density_scores import count_outside
 from glasskern.outputs.model_file import save
-from glasskern.outputs.scores import held_out_scores
+from glasskern.outputs.scores import held_out_scores, level_coverage
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import TableFile
 
@@ -49,7 +50,7 @@ def run_fit(
     model = new_estimator(offer, goal.task if goal else "no target", arguments)
     if shapes:
         if "shapes" not in model.get_params():
-            raise ValueError(f"--model {model_name} takes no --shape. --model additive does.")
+            raise ValueError(f"--model {model_name} takes no --shape. additive and quantiles do.")
         if "shapes" in arguments:
             raise ValueError("Give --shape or --set shapes, not both.")
         model.set_params(shapes=parse_shapes(shapes, file))
@@ -72,7 +73,7 @@ def run_fit(
     account.say_roles(model, weights)
     if test_rows:
         where = f"{counted(len(test_rows.X), 'row')} of {test}"
-        account.say_scores(held_out_scores(model, *test_rows), where)
+        _say_held_out(model, test_rows, where)
         if isinstance(record, DensityRecord) and (outside := count_outside(record, test_rows.X)):
             note(
                 f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
@@ -162,15 +163,21 @@ def _score_on_a_part(model: Any, goal: Target | None, rows: Rows) -> None:
     part = groups.groupby(groups).sample(frac=1 / _HOLD_OUT_ONE_IN, random_state=0)
     held = groups.index.isin(part.index)
     note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
+    where = f"{counted(held.sum(), 'row')} left out of a second fit"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
         record = fitted_record(model)
         if isinstance(record, DensityRecord) and record.total is not None:
-            scores = _intensity_scores(model, record, rows, held)
+            account.say_scores(_intensity_scores(model, record, rows, held), where)
         else:
             trial = _fitted(clone(model), goal, rows.where(~held))
-            scores = held_out_scores(trial, *rows.where(held))
-    account.say_scores(scores, f"{counted(held.sum(), 'row')} left out of a second fit")
+            _say_held_out(trial, rows.where(held), where)
+
+
+def _say_held_out(model: Any, rows: Rows, where: str) -> None:
+    account.say_scores(held_out_scores(model, *rows), where)
+    if isinstance(record := fitted_record(model), SpreadRecord):
+        account.say_coverage(level_coverage(record, *rows))
 
 
 def _intensity_scores(model: Any, record: DensityRecord, rows: Rows, held: Any) -> dict[str, float]:

@@ -27,6 +27,18 @@ def _density(model: Any, X: Any) -> dict[str, Any]:
     return {"prediction": np.exp(model.score_samples(X))}
 
 
+def _quantiles(model: Any, X: Any) -> dict[str, Any]:
+    from glasskern.core.estimator import fitted_record
+
+    record: Any = fitted_record(model)
+    each = zip(record.levels, model.predict_quantiles(X).T, strict=True)
+    return {"prediction": model.predict(X), **{f"q{level}": found for level, found in each}}
+
+
+def _mean_and_deviation(model: Any, X: Any) -> dict[str, Any]:
+    return dict(zip(("prediction", "std"), model.predict(X, return_std=True), strict=True))
+
+
 @dataclass(frozen=True)
 class Offer:
     estimators: Mapping[Task, str]
@@ -43,6 +55,8 @@ MODELS = {
     "klr": Offer({"classification": "KernelLogisticClassifier"}, arguments={"kernel": "tangent"}),
     "saturnn": Offer({"classification": "SaturnnClassifier"}),
     "nonnegative": Offer({"regression": "NonNegativeRegressor"}),
+    "heteroscedastic": Offer({"regression": "HeteroscedasticRegressor"}, _mean_and_deviation),
+    "quantiles": Offer({"regression": "MultiQuantileRegressor"}, _quantiles),
     "density": Offer({"no target": "PSDDensity"}, _density),
     "intensity": Offer({"no target": "PSDIntensity"}),
 }

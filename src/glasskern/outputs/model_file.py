@@ -1,7 +1,8 @@
 """The model file: one JSON object, which holds data and never code.
 
 Its keys are `format`, `version`, `checksum` and `model`. The model is an estimator's name, its
-arguments and its fitted record, whose fields are those of the classes in `core.records`.
+arguments and its fitted record, whose fields are those of the classes in `core.records` and
+`core.spread`.
 """
 
 import hashlib
@@ -18,11 +19,14 @@ from sklearn.base import is_classifier
 from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
 from glasskern.core.estimator import Estimator, fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NetworkRecord, NonNegativeRecord
+from glasskern.core.spread import QuantileRecord, VarianceRecord
 from glasskern.outputs.stored_arguments import Stored, restore, store
 from glasskern.outputs.writing import FilePath, replacing
 from glasskern.psd.density import PSDDensity
+from glasskern.psd.heteroscedastic import HeteroscedasticRegressor
 from glasskern.psd.intensity import PSDIntensity
 from glasskern.psd.nonnegative import NonNegativeRegressor
+from glasskern.psd.quantiles import MultiQuantileRegressor
 from glasskern.runtime.values import Floats, Value
 from glasskern.saturnn.classifier import SaturnnClassifier
 from glasskern.saturnn.logistic import KernelLogisticClassifier
@@ -34,13 +38,22 @@ VERSION = 1
 ESTIMATORS: dict[str, type[Estimator[Any]]] = {
     "AdditiveClassifier": AdditiveClassifier,
     "AdditiveRegressor": AdditiveRegressor,
+    "HeteroscedasticRegressor": HeteroscedasticRegressor,
     "KernelLogisticClassifier": KernelLogisticClassifier,
+    "MultiQuantileRegressor": MultiQuantileRegressor,
     "NonNegativeRegressor": NonNegativeRegressor,
     "PSDDensity": PSDDensity,
     "PSDIntensity": PSDIntensity,
     "SaturnnClassifier": SaturnnClassifier,
 }
-AnyRecord = AdditiveRecord | NetworkRecord | DensityRecord | NonNegativeRecord
+AnyRecord = (
+    AdditiveRecord
+    | NetworkRecord
+    | DensityRecord
+    | NonNegativeRecord
+    | QuantileRecord
+    | VarianceRecord
+)
 
 
 class SavedModel(Value, frozen=True):
@@ -138,6 +151,10 @@ def _suits(record: AnyRecord, model: object) -> bool:
             return isinstance(model, PSDIntensity) and total > 0 and bool(is_window)
         case NonNegativeRecord():
             return isinstance(model, NonNegativeRegressor)
+        case QuantileRecord():
+            return isinstance(model, MultiQuantileRegressor)
+        case VarianceRecord():
+            return isinstance(model, HeteroscedasticRegressor)
         case NetworkRecord():
             return isinstance(model, SaturnnClassifier)
     return isinstance(model, AdditiveClassifier | AdditiveRegressor | KernelLogisticClassifier)

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any
 from glasskern.core import reading
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord
+from glasskern.core.spread import SpreadRecord
 from glasskern.outputs import wording
 from glasskern.outputs.density_views import density_view
 from glasskern.outputs.overview import by_importance, views_of
 from glasskern.outputs.slices import slice_view, slice_views
+from glasskern.outputs.spread_views import driver_ranks, fan_view, fan_views, training_coverage
 from glasskern.outputs.views import MOST_CLASSES
 
 if TYPE_CHECKING:
@@ -26,6 +28,9 @@ def plot(model: Any, term: Any = None) -> "Figure":
     a pair. A non-negative regression is its prediction along each column, the others at their
     medians.
 
+    A quantile or variance model is a fan chart along the column that moves it most, with its
+    coverage and what drives its centre and its spread. `term` gives the fan along that column.
+
     The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
     """
     match fitted_record(model):
@@ -35,6 +40,8 @@ def plot(model: Any, term: Any = None) -> "Figure":
             return _plot_slices(record, term)
         case DensityRecord() as record:
             return _plot_density(record, term)
+        case SpreadRecord() as record:
+            return _plot_spread(record, term)
         case _:
             raise TypeError(f"There is no plot for {type(model).__name__}.")
 
@@ -43,6 +50,17 @@ def _plot_density(record: DensityRecord, term: Any) -> "Figure":
     from glasskern.outputs.drawing.densities import density_figure
 
     return density_figure(density_view(record, term))
+
+
+def _plot_spread(record: SpreadRecord, term: Any) -> "Figure":
+    from glasskern.outputs.drawing.spreads import spread_figure
+
+    caption = f"Predicted range of {wording.printable(record.target or 'y')}"
+    caption += ", with the other columns at typical values" * (len(record.typical) > 1)
+    if term is not None:
+        return spread_figure(caption, fan_view(record, record.schema.position(term, "term")))
+    fan = fan_views(record)[0]
+    return spread_figure(caption, fan, training_coverage(record), driver_ranks(record))
 
 
 def _plot_slices(record: NonNegativeRecord, term: Any) -> "Figure":

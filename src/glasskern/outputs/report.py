@@ -5,9 +5,11 @@ from typing import Any
 from glasskern.core import reading
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord
+from glasskern.core.spread import SpreadRecord
 from glasskern.outputs import report_facts, wording
 from glasskern.outputs.density_views import density_view
 from glasskern.outputs.overview import by_importance, shared_ranges, views_of
+from glasskern.outputs.scores import level_coverage
 from glasskern.outputs.slices import slice_views
 from glasskern.outputs.views import TermView, effect_range
 from glasskern.outputs.writing import FilePath, replacing
@@ -47,6 +49,11 @@ def report(
             page = _render("nonnegative.html", facts | _slice_facts(record))
         case DensityRecord():
             page = _render("density.html", facts | _density_facts(record))
+        case SpreadRecord():
+            from glasskern.outputs.spread_facts import spread_facts  # It imports matplotlib.
+
+            held_out = {} if X is None else level_coverage(record, X, y, sample_weight)
+            page = _render("spread.html", facts | spread_facts(record, held_out))
         case _:
             raise TypeError(f"There is no report for {type(model).__name__}.")
     with replacing(path) as file:

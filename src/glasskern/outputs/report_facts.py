@@ -7,10 +7,11 @@ import numpy as np
 from glasskern.core import reading
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord, Record
+from glasskern.core.spread import SpreadRecord
 from glasskern.core.training import weighted_rows
 from glasskern.outputs import wording
 from glasskern.outputs.density_scores import count_outside
-from glasskern.outputs.scores import MEANINGS, constant_scores, held_out_scores
+from glasskern.outputs.scores import constant_scores, held_out_scores, meaning
 from glasskern.outputs.stored_arguments import restore, store
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column
@@ -55,7 +56,7 @@ def scoring(model: Any, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
         else 0,
         "n_rows": len(weighted_rows(X, sample_weight)[0]),
         "weighted": sample_weight is not None,
-        "scores": [(name, scores[name], constant.get(name), MEANINGS[name]) for name in scores],
+        "scores": [(name, scores[name], constant.get(name), meaning(name)) for name in scores],
     }
 
 
@@ -78,7 +79,9 @@ def _first(levels: tuple[str, ...]) -> str:
 
 
 def _seen_in_training(column: Column, record: Record) -> list[str]:
-    if isinstance(record, DensityRecord | NonNegativeRecord):
+    if isinstance(record, SpreadRecord) and (drivers := record.drivers()):
+        return _seen_in_training(column, drivers[0])
+    if isinstance(record, DensityRecord | NonNegativeRecord | SpreadRecord):
         return _median_and_bounds(column, record)
     if not isinstance(record, AdditiveRecord):
         return []
@@ -100,10 +103,12 @@ def _seen_in_training(column: Column, record: Record) -> list[str]:
     return parts
 
 
-def _median_and_bounds(column: Column, record: DensityRecord | NonNegativeRecord) -> list[str]:
+def _median_and_bounds(
+    column: Column, record: DensityRecord | NonNegativeRecord | SpreadRecord
+) -> list[str]:
     j, parts = record.schema.names.index(column.name), []
-    if record.histograms:
-        edges, median = record.histograms[j].edges, record.histograms[j].median
+    if record.histograms and (histogram := record.histograms[j]):
+        edges, median = histogram.edges, histogram.median
         if column.kind == "number":
             shown = wording.number(median, 3 if abs(median) < 10 * np.ptp(edges) else 8)
         else:

@@ -11,13 +11,14 @@ from glasskern.core.losses import Logistic
 from glasskern.core.records import AdditiveRecord, DensityRecord, Record
 from glasskern.core.roles import role_values
 from glasskern.core.scoring import deviances
+from glasskern.core.spread import SpreadRecord
 from glasskern.core.training import weighted_rows
-from glasskern.outputs import density_scores
+from glasskern.outputs import density_scores, spread_scores
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, as_labels, label
 from glasskern.tables.targets import Label, numeric_target, target_series
 
-MEANINGS = {
+_MEANINGS = {
     "log-loss": "How surprising the outcomes are, given the probabilities. Lower is better.",
     "AUC": "The chance that a row of the class is ranked above one that is not. Higher is better.",
     "accuracy": "The share of rows whose likeliest class is the true one. Higher is better.",
@@ -26,7 +27,15 @@ MEANINGS = {
     "deviance": "The family's mean deviance: its own measure of error. Lower is better.",
     "D²": "The share of the deviance that is explained. Higher is better.",
     density_scores.NAME: "How well the model expected these rows, per row. Higher is better.",
+    spread_scores.PINBALL: "The quantiles' error, averaged over the levels. Lower is better.",
+    spread_scores.LIKELIHOOD: "How well the model expected each outcome. Higher is better.",
 }
+
+
+def meaning(score: str) -> str:
+    if score.startswith(spread_scores.COVERAGE):
+        return "The share of outcomes inside the band. Nearer to what it promises is better."
+    return _MEANINGS[score]
 
 
 def held_out_scores(
@@ -36,6 +45,8 @@ def held_out_scores(
 
     More than two classes have no AUC. With a log link or an exposure, the deviance and D² take
     the place of R².
+    Quantiles have the pinball loss, and a variance model the log-likelihood; both add the
+    coverage of their widest band.
     A density or an intensity takes no y, and has its own `score`: the mean log-likelihood.
     A score that the rows leave undefined is left out: AUC for one class, R² for a constant y.
     """
@@ -46,6 +57,8 @@ def held_out_scores(
         rows, weights, _ = weighted_rows(X, sample_weight)
         return {density_scores.NAME: model.score(rows, sample_weight=weights)}
     rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    if isinstance(record, SpreadRecord):
+        return spread_scores.model_scores(record, record.schema.encode(rows), truth, weights)
     if _has_deviance(record):
         ours, null = deviances(record, record.schema.encode(rows), truth, weights)
         return _family_scores(ours, null, truth, model.predict(rows), weights)
@@ -74,6 +87,8 @@ def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> di
     if isinstance(record, DensityRecord):
         return density_scores.rival_scores(record, X, sample_weight)
     rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    if isinstance(record, SpreadRecord):
+        return spread_scores.rival_scores(record, truth, weights)
     if _has_deviance(record):
         encoded = record.schema.encode(rows)
         null = deviances(record, encoded, truth, weights)[1]
@@ -86,6 +101,16 @@ def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> di
     shares = np.bincount(truth.astype(int), weights)
     ranking = {"AUC": 0.5} if np.ptp(truth) and len(record.classes) == 2 else {}
     return {"log-loss": float(entr(shares).sum()), **ranking, "accuracy": float(shares.max())}
+
+
+def level_coverage(
+    record: SpreadRecord, X: Any, y: Any, sample_weight: Any = None
+) -> dict[float, float]:
+    """For each level, the share of the outcomes that are at or below its quantile."""
+    rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    below = truth[:, None] <= spread_scores.shown_quantiles(record, record.schema.encode(rows))
+    levels = spread_scores.shown_levels(record)
+    return dict(zip(levels.tolist(), (weights @ below).tolist(), strict=True))
 
 
 def _has_deviance(record: Record) -> TypeGuard[AdditiveRecord]:

@@ -16,7 +16,7 @@ _BINS = 32
 
 def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> None:
     x, knots = coordinates(trace.x, kind), coordinates(trace.knots, kind)
-    band, opacity = axes.get_xaxis_transform(), 0.2 if len(trace.effects) == 1 else 0.12
+    opacity = 0.2 if len(trace.effects) == 1 else 0.12
     for effects, reaches, colour in zip(trace.effects, trace.reaches, CLASSES, strict=False):
         axes.plot(x, effects, color=colour, linewidth=2, zorder=3)
         if np.isfinite(reaches).all():
@@ -27,12 +27,17 @@ def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> None:
         if len(knots) <= _FEW_KNOTS:
             marks = np.interp(trace.knots, trace.x, effects)
             axes.plot(knots, marks, "o", color=colour, markersize=4.5, zorder=3)
+    draw_weights(axes, knots, trace.shares)
+
+
+def draw_weights(axes: Axes, knots: Floats, shares: Floats) -> None:
+    band = axes.get_xaxis_transform()
     if len(knots) <= _FEW_KNOTS:
         width = np.ptp(knots) / 20
-        axes.bar(knots, _heights(trace.shares), width, color=WEIGHT, transform=band)
+        axes.bar(knots, _heights(shares), width, color=WEIGHT, transform=band)
     else:
         edges = np.linspace(knots[0], knots[-1], _BINS + 1)
-        heights = _heights(_binned(knots, trace.shares, edges))
+        heights = _heights(_binned(knots, shares, edges))
         axes.stairs(heights, edges, fill=True, color=WEIGHT, linewidth=0, transform=band)
 
 
