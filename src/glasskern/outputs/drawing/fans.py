@@ -25,7 +25,7 @@ def fan_range(views: list[FanView]) -> Range:
 
 def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
     longest = max(map(wording.display_width, view.labels), default=0)
-    is_slanted = (longest + 1) * LETTER * len(view.labels) > box.width - _LEFT
+    is_slanted = 0.9 * longest * LETTER * len(view.labels) > box.width - _LEFT
     box = box.inset(left=_LEFT, bottom=_BELOW + 0.5 * is_slanted)
     axes = canvas.axes_in(box)
     axes.set_label(view.title)

@@ -87,7 +87,7 @@ def _draw_coverage(canvas: Canvas, box: Box, training: Coverage, held_out: Cover
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
         axis.set_label_text(name, color=MUTED)
     axes.grid(True)
-    axes.legend(loc="upper left", frameon=False, fontsize=8)
+    axes.legend(loc="lower right", edgecolor="none", framealpha=1, fontsize=8)
 
 
 def _draw_ranking(canvas: Canvas, box: Box, rank: Ranking) -> None:
