@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
     from glasskern.core.certificate import Certificate
+    from glasskern.outputs.exports.onnx_model import to_onnx
+    from glasskern.outputs.exports.sql import to_sql
     from glasskern.outputs.model_file import load, save
     from glasskern.outputs.plots import plot
     from glasskern.outputs.report import report
@@ -39,12 +41,16 @@ __all__ = [
     "report",
     "save",
     "tangent_kernel",
+    "to_onnx",
+    "to_sql",
 ]
 
 # Names load on first use, so that the command starts without the libraries it does not need.
 _MODULES = {
     "additive.estimators": ("AdditiveClassifier", "AdditiveRegressor"),
     "core.certificate": ("Certificate",),
+    "outputs.exports.onnx_model": ("to_onnx",),
+    "outputs.exports.sql": ("to_sql",),
     "outputs.model_file": ("load", "save"),
     "outputs.plots": ("plot",),
     "outputs.report": ("report",),
