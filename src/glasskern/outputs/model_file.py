@@ -2,14 +2,13 @@
 
 Its keys are `format`, `version`, `checksum` and `model`. The model is an estimator's name, its
 arguments and its fitted record, whose fields are those of the classes in `core.records` and
-`core.spread`.
+`core.spread`. docs/model-file.md describes the format.
 """
 
 import hashlib
 import json
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -33,6 +32,7 @@ from glasskern.saturnn.logistic import KernelLogisticClassifier
 
 FORMAT = "glasskern-model"
 VERSION = 1
+MOST_BYTES = 10**9
 
 # All that a file can name. A new estimator joins the table, and a new record the union.
 ESTIMATORS: dict[str, type[Estimator[Any]]] = {
@@ -70,14 +70,19 @@ def save(model: Any, path: FilePath) -> None:
         raise TypeError(f"A model file cannot hold a {name}, only {', '.join(ESTIMATORS)}.")
     arguments = {key: store(value, key) for key, value in model.get_params(deep=False).items()}
     saved = {"estimator": name, "arguments": arguments, "record": record}
+    # As Python's numbers, the arrays would take several times their memory. So first a lower
+    # bound on the size: no number is shorter than "0.0,".
+    _check_size(4 * _count_numbers(record), "This model's file would be")
     content = msgspec.to_builtins(saved, enc_hook=_from_numpy)
     try:
         checksum = _checksum(content)
     except ValueError:
         raise ValueError("The model holds NaN or infinity, so it cannot be saved.") from None
     document = {"format": FORMAT, "version": VERSION, "checksum": checksum, "model": content}
+    data = msgspec.json.encode(document)
+    _check_size(len(data) + 1, "This model's file would be")
     with replacing(path) as file:
-        file.write(msgspec.json.encode(document))
+        file.write(data)
         file.write(b"\n")
 
 
@@ -85,20 +90,47 @@ def load(path: FilePath) -> Any:
     """Read back an estimator that `save` wrote. No code in the file is run.
 
     Raises:
-        ValueError: The file is not a model, is cut short or edited, or is from a newer version.
+        ValueError: The file is not a model, is cut short or edited, is from a newer version, or
+            is over 1 GB.
     """
     shown = repr(os.fspath(path))
-    content = _verified(_parsed(Path(path).read_bytes(), shown), shown)
+    content = _verified(_parsed(_read(path, shown), shown), shown)
     try:
         return _rebuilt(content)
-    except (ValueError, TypeError, msgspec.ValidationError) as error:
+    except (ValueError, TypeError, OverflowError, msgspec.ValidationError) as error:
         raise ValueError(
             f"{shown} holds a model that this version of glasskern cannot read ({error}). "
             "If a newer version wrote it, upgrade glasskern."
         ) from None
 
 
-def _parsed(data: bytes, shown: str) -> dict[str, Any]:
+def _check_size(n_bytes: int, subject: str) -> None:
+    if n_bytes > MOST_BYTES:
+        raise ValueError(f"{subject} over {MOST_BYTES / 1e9:g} GB, the most for a model file.")
+
+
+def _count_numbers(value: object) -> int:
+    """In the arrays of a record."""
+    if isinstance(value, Value):
+        value = msgspec.structs.astuple(value)
+    elif isinstance(value, dict):
+        value = tuple(value.values())
+    if isinstance(value, tuple):
+        return sum(map(_count_numbers, value))
+    return value.size if isinstance(value, np.ndarray) else 0
+
+
+def _read(path: FilePath, shown: str) -> bytearray:
+    data = bytearray()
+    with open(path, "rb") as file:
+        _check_size(os.fstat(file.fileno()).st_size, f"{shown} is")
+        while block := file.read(2**20):  # A pipe does not tell its size.
+            data += block
+            _check_size(len(data), f"{shown} is")
+    return data
+
+
+def _parsed(data: bytearray, shown: str) -> dict[str, Any]:
     # An editor may have added a byte-order mark, or saved the text as UTF-16.
     text = data.decode(json.detect_encoding(data), errors="replace")
     try:
