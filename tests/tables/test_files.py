@@ -69,6 +69,9 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "NA": CLEAN.replace(",,", ",NA,"),
     "None": CLEAN.replace(",,", ",None,"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "no last line end": CLEAN.rstrip(),
+    "quotes": CLEAN.replace("Köln", '"Köln"'),
     "capitals": CLEAN.replace("true", "TRUE"),
     "day first": dated("%d.%m.%Y"),
     "month first": dated("%m/%d/%Y %I:%M %p"),
@@ -112,7 +115,7 @@ def test_a_doubt_names_its_place_and_the_flag_settles_it(read, content, message,
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Line 3 has 2 cells"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Line 3 has 2 cells.*--sep or --skip-rows"),
         ("a,b\n1,2\n3,4,\n5,6\n", "Line 3 has 3 cells"),
         ("a,b\n1,x,2\n3,y,4\n", "Line 2 has 3 cells"),
         ('a,b\n1,"x\n2,y\n', "Line 2 cannot be split"),
@@ -125,7 +128,8 @@ def test_a_doubt_names_its_place_and_the_flag_settles_it(read, content, message,
         ("a,b\n2024-01-31,x\n2024-02-30,y\n", "Line 3: '2024-02-30'"),
         ("a,b\n", "no rows"),
         ("", "no table"),
-        (b"PK\x03\x04", "workbook"),
+        (b"PK\x03\x04", "not a whole workbook"),
+        (b"\x1f\x8b", "compressed"),
         (b"PAR1 cut short", "not a whole Parquet file"),
     ],
 )
@@ -138,6 +142,24 @@ def test_a_late_fraction_and_a_leading_hash_are_read_as_written(read):
     table = read("a,b\n" + "x,1\n" * 50_000 + "#N/A,1.6\n")
     assert table["b"].iloc[-1] == 1.6
     assert table["a"].isna().sum() == 1
+
+
+@pytest.mark.parametrize("way", ["plain", "quoted", "parquet"])
+def test_too_many_columns_are_refused(read, way):
+    wide = pd.DataFrame(np.zeros((1, 5001))).add_prefix("x")
+    content = (
+        wide.to_parquet()
+        if way == "parquet"
+        else wide.to_csv(index=False, quoting=int(way == "quoted"))
+    )
+    with pytest.raises(ValueError, match="5,001 columns, and the limit is 5,000"):
+        read(content)
+
+
+def test_a_late_word_settles_the_decimal_mark(read):
+    assert (
+        read("a;b\n" + "".join(f"1.{k};x\n" for k in range(100, 200)) + "0,5;x\n")["a"][0] == 1100
+    )
 
 
 def test_other_columns_settle_the_decimal_mark(read):

@@ -1,4 +1,4 @@
-"""A table in a file: CSV, TSV or Parquet."""
+"""A table in a file: CSV, TSV, Parquet or a workbook."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,21 +11,26 @@ import pandas as pd
 from glasskern.tables.delimited import read_delimited
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.frames import Name, quote_columns
+from glasskern.tables.grid import check_width
 from glasskern.tables.schema import Column, Schema
+from glasskern.tables.workbooks import read_workbook
 from glasskern.tables.written_columns import WrittenColumns, tidy
 
-_ARCHIVES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
 class TableFile:
     path: Path
     cells: Any
-    """The frame as written. A text file's cells are text, and its index holds line numbers."""
+    """The frame as written. Except from Parquet, cells are text and the index holds lines."""
     layout: str
     """How the file was taken, in a few words."""
     written: WrittenColumns | None = None
     """None if the format stores types of its own."""
+    sep: str | None = None
+    """None unless it is a text file."""
 
     def find(self, name: Name, asker: str) -> str:
         """The file's name for a column. Letter case counts only where it tells two apart."""
@@ -34,7 +39,8 @@ class TableFile:
             return str(name)
         alike = [own for own in names if tidy(own).casefold() == tidy(str(name)).casefold()]
         if len(alike) != 1:
-            hint = " If the header is misread, give --sep or --skip-rows." if self.written else ""
+            flags = "--sep or --skip-rows" if self.sep else "--skip-rows"
+            hint = f" If the header is misread, give {flags}." if self.written else ""
             raise ValueError(
                 f"{self.path}: {asker} needs column {name!r}, but the file has "
                 f"{quote_columns(names, 20)}.{hint}"
@@ -69,11 +75,15 @@ def read_file(path: Path, options: FileOptions) -> TableFile:
     with _naming(path):
         if data.startswith(b"PAR1"):
             return TableFile(path, _read_parquet(data), "Parquet")
-        if data.startswith(_ARCHIVES):
-            raise ValueError("It is a workbook or an archive. Save the table as CSV or Parquet.")
+        if data.startswith(_WORKBOOKS):
+            cells, sheet, line = read_workbook(data, options)
+            layout = f"sheet {sheet!r}, header on line {line}"
+            return TableFile(path, cells, layout, WrittenColumns(cells, None, options))
+        if data.startswith(_GZIP):
+            raise ValueError("It is compressed. Unpack it first.")
         cells, sep, encoding, line = read_delimited(data, options)
     layout = f"{encoding}, separated by {sep!r}, header on line {line}"
-    return TableFile(path, cells, layout, WrittenColumns(cells, sep, options))
+    return TableFile(path, cells, layout, WrittenColumns(cells, sep, options), sep)
 
 
 def _read_parquet(data: bytes) -> Any:
@@ -81,7 +91,9 @@ def _read_parquet(data: bytes) -> Any:
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(pa.BufferReader(data)).read()
+        file = pq.ParquetFile(pa.BufferReader(data))
+        check_width(len(file.schema_arrow), "It")
+        table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"It is not a whole Parquet file: {error}") from None
     if len(set(table.column_names)) < table.num_columns:

@@ -13,7 +13,13 @@ from glasskern.tables import written_dates as dates
 from glasskern.tables.cells import Kind
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.schema import Column
-from glasskern.tables.written_numbers import LIKE_A_NUMBER, are_codes, decimal_marks, read_numbers
+from glasskern.tables.written_numbers import (
+    LIKE_A_NUMBER,
+    are_codes,
+    are_plain,
+    decimal_marks,
+    read_numbers,
+)
 
 _GAPS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"}
 # Among other words these are levels: "None" is an answer to "Which garage?".
@@ -37,9 +43,10 @@ class WrittenColumns:
     """Types the columns of a frame of text whose index holds line numbers.
 
     Each distinct word is read once, in a series indexed by the line where it first occurs.
+    `sep` is None for a workbook.
     """
 
-    def __init__(self, cells: Any, sep: str, options: FileOptions) -> None:
+    def __init__(self, cells: Any, sep: str | None, options: FileOptions) -> None:
         self._cells, self._sep, self._options = cells, sep, options
         self._gaps = _GAPS | {tidy(word) for word in options.na}
         self._marks = decimal_marks(options.decimal, options.thousands)
@@ -84,8 +91,9 @@ class WrittenColumns:
     def _words(self, name: str, gaps: set[str]) -> tuple[Any, Any]:
         """The distinct words that are no gap, and for each row the first line of its word."""
         cells = self._cells[name]
-        words = cells.drop_duplicates()
-        rows = pd.Series(words.index[pd.factorize(cells)[0]], cells.index, name=name)
+        places = pd.factorize(cells)[0]
+        words = cells[~pd.Index(places).duplicated()]
+        rows = pd.Series(words.index[places], cells.index, name=name)
         is_plain = words.str.fullmatch("[ -~]*")
         words = words.str.strip()
         if not is_plain.all():
@@ -100,6 +108,8 @@ class WrittenColumns:
         form = self._options.date_format
         if form and dates.read_dates(words, form).notna().all():
             return "date"
+        if are_plain(words):
+            return "text" if are_codes(words) else "number"
         counts = rows.value_counts()[words.index]
         shares = {}
         for kind, pattern in _LOOKS.items():
@@ -126,7 +136,8 @@ class WrittenColumns:
         advice = f" If it is a number, write it plainly or give --decimal or --thousands.{advice}"
         _refuse_unread(words, readings[mark], name, "a number", advice)
         if (doubt := _disagreement(readings)) is not None:
-            marks = self._marks_in_use
+            # A workbook's true numbers say nothing of how its text was typed.
+            marks = self._marks_in_use if self._sep else set()
             # Only where semicolons hint at decimal commas is a lone 1.234 in doubt.
             if "." in words[doubt] and (self._sep == "," or (self._sep != ";" and not marks)):
                 marks = marks | {"."}
@@ -141,7 +152,12 @@ class WrittenColumns:
         return readings[mark].mask(readings[mark].isin(gaps))
 
     def _number_readings(self, words: Any) -> dict[str, Any]:
-        return {mark: read_numbers(words, mark, self._options.thousands) for mark in self._marks}
+        def read(some: Any, marks: list[str]) -> dict[str, Any]:
+            return {mark: read_numbers(some, mark, self._options.thousands) for mark in marks}
+
+        # A mark that fails on the first words matters only if no mark reads them all.
+        likely = read(words, _complete(read(words.head(50), self._marks)))
+        return likely if _complete(likely) else read(words, self._marks)
 
     @cached_property
     def _marks_in_use(self) -> set[str]:

@@ -19,6 +19,8 @@ def decimal_marks(decimal: str | None, thousands: str | None) -> list[str]:
 
 def read_numbers(words: Any, decimal: str, thousands: str | None) -> Any:
     """Return a series of floats, with NaN where a word is no number with this decimal mark."""
+    if decimal == "." and are_plain(words):
+        return pd.Series(words.astype("float64[pyarrow]").to_numpy(float), words.index)
     words = words.str.replace("−", "-", regex=False)
     priced = words[words.str.contains(_CURRENCY)]
     if len(priced):  # Only the first currency goes: amounts in two do not share a scale.
@@ -31,6 +33,11 @@ def read_numbers(words: Any, decimal: str, thousands: str | None) -> Any:
     plain = words[words.str.fullmatch(number)].str.replace(group, "", regex=True)
     plain = plain.str.replace(decimal, ".", regex=False)
     return pd.Series(plain.to_numpy(object), plain.index, dtype=float).reindex(words.index)
+
+
+def are_plain(words: Any) -> bool:
+    """Whether all are written as programs write them, which is quick to read."""
+    return bool(words.str.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?").all())
 
 
 def are_codes(words: Any) -> bool:
