@@ -201,6 +201,14 @@ def test_a_tiny_table_is_fitted_without_a_score(run, table):
         ("fit data.csv --target paid --weight paid", "the target"),
         ("fit data.csv --target paid --set family=poisson", "holds labels"),
         ("predict data.csv data.csv", "data.csv"),
+        ("report m.json --na ?", "DATA"),
+        ("report m.json data.csv --out data.csv", "is an input"),
+        ("export m.json", "--to"),
+        ("export m.json --to pmml", "sql or onnx"),
+        ("export m.json --to sql --table t", "--dialect"),
+        ("export m.json --to onnx --keep x", "--keep is for --to sql"),
+        ("export m.json --to onnx --explain", "--explain is for --to sql"),
+        ("export m.json --to onnx --out m.json", "is an input"),
         ("demo --out data.csv", "folder"),
     ],
 )
@@ -218,8 +226,79 @@ def test_a_mistake_is_one_line_and_writes_nothing(run, table, line, cause):
 
 def test_the_demo_ends_by_naming_its_report(run):
     report = Path("glasskern-demo", "report.html")
-    assert run("demo").out.splitlines()[-1] == f"Report: {report}"
-    assert "<svg" in report.read_text(encoding="utf-8")
+    assert run("demo").out.splitlines()[-1] == f"Open the main report first: {report}"
+    for name in ("report", "quantiles", "density"):
+        assert "<svg" in report.with_stem(name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["demo", "fit", "predict", "report", "export", "sample"])
+def test_help_gives_an_example(run, command):
+    assert f"    glasskern {command} " in run(f"{command} --help").out.split("For example:")[1]
+
+
+def test_progress_is_shown_only_on_a_terminal(run, monkeypatch):
+    line = "fit data.csv --target paid --report [b]r.html"
+    assert "Reading" not in run(line).err
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    printed = run(line)
+    for task in ("Reading data.csv", "AdditiveClassifier", "Writing [b]r.html"):
+        assert task in printed.err
+    assert "\x1b" not in printed.out
+
+
+def test_a_workbook_gives_the_model_of_the_text_file(run, table):
+    table.to_excel("data.xlsx", index=False, sheet_name="Loans", startrow=2)
+    run("fit data.csv --target paid --out text.json")
+    assert "sheet 'Loans', header on line 3" in run("fit data.xlsx --target paid").out
+    assert run("predict model.json data.xlsx").out == run("predict text.json data.csv").out
+    assert "for text files" in run("predict model.json data.xlsx --sep ,", status=2).err
+
+
+def test_a_missing_extra_is_one_line(run, table, monkeypatch):
+    table.to_excel("data.xlsx", index=False)
+    gk.save(gk.AdditiveRegressor().fit(table[["x"]], table["amount"]), "model.json")
+    for module, extra, line in (
+        ("python_calamine", "[excel]", "predict model.json data.xlsx"),
+        ("onnx", "[onnx]", "export model.json --to onnx"),
+    ):
+        monkeypatch.setitem(sys.modules, module, None)
+        (error,) = run(line, status=2).err.splitlines()
+        assert extra in error
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), (0.0, 1.0), ("0.5", "1.5"), (False, True), None])
+def test_the_report_of_a_saved_model_is_that_of_the_library(run, table, labels):
+    y = table["paid"].map({"no": labels[0], "yes": labels[1]}) if labels else table["amount"]
+    table[["x"]].join(y).to_csv("data.csv", index=False)
+    estimator = gk.AdditiveClassifier() if labels else gk.AdditiveRegressor()
+    gk.save(estimator.fit(table[["x"]], y), "model.json")
+    gk.report(gk.load("model.json"), "expected.html", table[["x"]], y)
+    assert run("report model.json data.csv").out == "Report: report.html\n"
+    assert Path("report.html").read_bytes() == Path("expected.html").read_bytes()
+
+
+def test_a_report_needs_a_target_only_to_score_a_prediction(run, table):
+    gk.save(gk.AdditiveRegressor().fit(table[["x"]], table["amount"].to_numpy()), "model.json")
+    assert "needs column 'y'" in run("report model.json data.csv", status=2).err
+    run("report model.json --out bare.html")
+    assert "<svg" in Path("bare.html").read_text(encoding="utf-8")
+    gk.save(gk.PSDDensity().fit(table[["x"]]), "model.json")
+    run("report model.json data.csv")
+    assert "log-likelihood" in Path("report.html").read_text(encoding="utf-8")
+    assert "sum of terms" in run("export model.json --to onnx", status=2).err
+
+
+def test_exports_are_those_of_the_library(run):
+    run("fit data.csv --target paid")
+    model = gk.load("model.json")
+    query = gk.to_sql(model, table="t", dialect="sqlite", keep=["id"], explain=True) + "\n"
+    line = "export model.json --to sql --table t --dialect sqlite --keep id --explain"
+    assert run(line).out == query
+    assert not run(f"{line} --out q.sql").out
+    assert Path("q.sql").read_text(encoding="utf-8") == query
+    run("export model.json --to onnx")
+    assert Path("model.onnx").read_bytes() == gk.to_onnx(model).SerializeToString()
 
 
 def test_version(run):

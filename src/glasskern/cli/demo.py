@@ -1,14 +1,18 @@
-"""`glasskern demo`: the `fit` command, on a table that scikit-learn ships."""
+"""`glasskern demo`: three models of a table that scikit-learn ships."""
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 from sklearn.datasets import load_diabetes
 
 from glasskern.cli.fit import run_fit
 from glasskern.cli.messages import say
+from glasskern.cli.models import new_estimator, offer_named
 from glasskern.cli.paths import check_outputs
+from glasskern.cli.report import write_report
 from glasskern.cli.table_output import write_table
+from glasskern.outputs.model_file import save
 from glasskern.tables.file_options import FileOptions
 
 _TARGET = "progression"
@@ -31,11 +35,50 @@ def run_demo(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     data, model, report = (folder / name for name in ("diabetes.csv", "model.json", "report.html"))
     check_outputs({"--out": data}, [])
-    write_table(load_diabetes(as_frame=True, scaled=False).frame.rename(columns=_NAMES), data)
+    table = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=_NAMES)
+    write_table(table, data)
 
     settings = ["categorical=sex"]
-    command = ["fit", data, "--target", _TARGET, "--set", *settings, "--out", model]
+    command = [
+        "fit",
+        data,
+        "--target",
+        _TARGET,
+        "--set",
+        *settings,
+        "--out",
+        model,
+        "--report",
+        report,
+    ]
     say("How far diabetes progressed in a year, in 442 patients (Efron et al., 2004). This runs:")
-    say(f"  glasskern {shlex.join(map(str, [*command, '--report', report]))}")
+    _say_command(command)
     say()
     run_fit(data, FileOptions(), target=_TARGET, settings=settings, out=model, report=report)
+    _two_columns(table[["bmi", _TARGET]], folder)
+    say()
+    say(f"Open the main report first: {report}")
+
+
+def _two_columns(table: Any, folder: Path) -> None:
+    """A quantile fan and a density, without the account and the second fit of `fit`."""
+    data = folder / "bmi.csv"
+    write_table(table, data)
+    for name, subject in (
+        ("quantiles", "A quantile fan of progression by"),
+        ("density", "The joint density of progression and"),
+    ):
+        out, report = folder / f"{name}.json", folder / f"{name}.html"
+        target = ["--target", _TARGET] if name == "quantiles" else []
+        say()
+        say(f"{subject} body mass index, as from:")
+        _say_command(["fit", data, *target, "--model", name, "--out", out, "--report", report])
+        model = new_estimator(offer_named(name), "regression" if target else "no target", {})
+        model.fit(*((table[["bmi"]], table[_TARGET]) if target else (table,)))
+        save(model, out)
+        write_report(model, report)
+        say(f"Report: {report}")
+
+
+def _say_command(words: list[Any]) -> None:
+    say(f"  glasskern {shlex.join(map(str, words))}")

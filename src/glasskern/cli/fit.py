@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from glasskern.cli import account
-from glasskern.cli.messages import counted, note, say
+from glasskern.cli.messages import counted, note, say, working
 from glasskern.cli.models import new_estimator, offer_named, parse_settings
-from glasskern.cli.paths import check_outputs, read_inputs
+from glasskern.cli.paths import check_outputs, conformed, read_inputs
+from glasskern.cli.report import write_report
 from glasskern.cli.rows import Rows, read_rows
 from glasskern.cli.shapes import parse_shapes
 from glasskern.cli.target import Target, choose_target
@@ -65,7 +66,7 @@ def run_fit(
     schema = record.schema
     test_rows = None
     if test:
-        test_rows = read_rows(test_files[0].conform(schema), test_files[0], goal, weight)
+        test_rows = read_rows(conformed(test_files[0], schema), test_files[0], goal, weight)
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
     account.say_columns(schema, X)
     if goal:
@@ -89,10 +90,7 @@ def run_fit(
     say()
     say(f"Model, fitted on all {counted(len(X), 'row')}: {out}")
     if report:
-        from glasskern.outputs.report import report as write_report
-
-        scored = test_rows or Rows(None, None, None)
-        write_report(model, report, scored.X, scored.y, sample_weight=scored.weights)
+        write_report(model, report, test_rows)
         say(f"Report: {report}")
 
 
@@ -147,7 +145,8 @@ def _features(
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
     categorical: Any = arguments.get("categorical")
     categories: list[Any] = categorical if isinstance(categorical, list) else [categorical]
-    return file.infer(names, categories)
+    with working(f"Reading the columns of {file.path}"):
+        return file.infer(names, categories)
 
 
 def _fitted(model: Any, goal: Target | None, rows: Rows) -> Any:

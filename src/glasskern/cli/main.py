@@ -16,12 +16,17 @@ from glasskern.cli.models import MODELS
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or Parquet file.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or Parquet file, or a workbook.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, as fit saves it.")]
 TableOut = Annotated[
     Path | None,
     Option(metavar="FILE", help="A .csv, .tsv or .parquet file, in place of standard output."),
 ]
+
+
+def _examples(*commands: str) -> str:
+    # The mark \b keeps the lines from being wrapped into one paragraph.
+    return "\b\nFor example:\n" + "\n".join(f"  glasskern {command}" for command in commands)
 
 
 def _show_version(asked: bool) -> None:
@@ -32,7 +37,13 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(
+    epilog=_examples(
+        "fit loans.csv --target default --report report.html",
+        "predict model.json new.csv --keep id",
+        "export --help",
+    )
+)
 def glasskern(
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -41,19 +52,25 @@ def glasskern(
     """Readable, certified models of tables. Start with: glasskern demo"""
 
 
-@app.command()
+@app.command(epilog=_examples("demo --out tour"))
 def demo(
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path(
         "glasskern-demo"
     ),
 ) -> None:
-    """Fit a model to a real table, and write its report."""
+    """Fit three models to a real table, and write their reports."""
     from glasskern.cli.demo import run_demo
 
     run_demo(out)
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "fit loans.csv --target default --drop id --report report.html",
+        "fit wages.xlsx --target wage --model quantiles --shape age=increasing",
+        "fit policies.csv --target claims --set family=poisson --set exposure=years",
+    )
+)
 def fit(
     data: Data,
     target: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None,
@@ -115,7 +132,7 @@ def fit(
     )
 
 
-@app.command()
+@app.command(epilog=_examples("predict model.json new.csv --keep id --explain --out scored.csv"))
 def predict(
     model: Model,
     data: Data,
@@ -142,7 +159,66 @@ def predict(
     run_predict(model, data, options, keep=keep or (), explain=explain, out=out)
 
 
-@app.command()
+@app.command(epilog=_examples("report model.json held_out.csv --out report.html"))
+def report(
+    model: Model,
+    data: Annotated[
+        Path | None,
+        Argument(metavar="DATA", help="Held-out rows, with their target, to score on."),
+    ] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The HTML file.")] = Path("report.html"),
+    sep: flags.Sep = None,
+    encoding: flags.Encoding = None,
+    skip_rows: flags.SkipRows = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    na: flags.Na = None,
+    date_format: flags.DateFormat = None,
+) -> None:
+    """Write a model's report: one HTML file that needs no network."""
+    from glasskern.cli.report import run_report
+
+    options = flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format)
+    run_report(model, data, options, out=out)
+
+
+@app.command(
+    epilog=_examples(
+        "export model.json --to sql --table loans --dialect postgres --keep id",
+        "export model.json --to onnx --out model.onnx",
+    )
+)
+def export(
+    model: Model,
+    to: Annotated[str, Option(metavar="sql|onnx", help="The format.")],
+    table: Annotated[str | None, Option(metavar="NAME", help="SQL: the table to score.")] = None,
+    dialect: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="SQL: sqlite, duckdb, postgres or, untested, another of sqlglot's."
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="SQL: copy a column to the output. May be repeated."),
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="SQL: add each term's effect, on the link scale.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="By default standard output for SQL, model.onnx for ONNX."),
+    ] = None,
+) -> None:
+    """Write a model as SQL or ONNX, to score without Python."""
+    from glasskern.cli.export import run_export
+
+    run_export(
+        model, to=to, table=table, dialect=dialect, keep=keep or (), explain=explain, out=out
+    )
+
+
+@app.command(epilog=_examples("sample density.json -n 1000 --seed 0 --out drawn.csv"))
 def sample(
     model: Model,
     n: Annotated[
@@ -173,7 +249,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         cause = (
             f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error)
         )
-    except ValueError as error:
+    except (ValueError, ImportError) as error:
         cause = str(error)
     except MemoryError:
         cause = "There is not enough memory for this table."

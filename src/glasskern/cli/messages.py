@@ -26,6 +26,27 @@ def counted(number: int, noun: str) -> str:
 
 
 @contextmanager
+def working(task: str) -> Iterator[None]:
+    """On a terminal, show the task and its time until it ends. Fits have a bar of their own."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.SpinnerColumn("line"),
+        progress.TextColumn("{task.description}", markup=False),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as shown:
+        shown.add_task(_printable(task), total=None)
+        yield
+
+
+@contextmanager
 def one_line_warnings() -> Iterator[None]:
     """Show each warning once, without the file and line of our code that raised it."""
     shown = set()

@@ -3,9 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from glasskern.cli.messages import working
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import TableFile, read_file
+from glasskern.tables.schema import Schema
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | None]) -> None:
@@ -27,12 +30,22 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | No
 
 
 def read_inputs(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
-    files = [read_file(path, options) for path in paths]
+    files = []
+    for path in paths:
+        with working(f"Reading {path}"):
+            files.append(read_file(path, options))
     if options != FileOptions() and not any(file.written for file in files):
         raise ValueError(
             f"{paths[0]} stores its own types. Flags such as --sep and --na are for text files."
         )
+    if (options.sep or options.encoding) and not any(file.sep for file in files):
+        raise ValueError(f"--sep and --encoding are for text files, and {paths[0]} is none.")
     return files
+
+
+def conformed(file: TableFile, schema: Schema) -> Any:
+    with working(f"Reading the columns of {file.path}"):
+        return file.conform(schema)
 
 
 def _is_same_file(one: Path, other: Path) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from glasskern.cli.messages import counted, note
+from glasskern.cli.messages import counted, note, working
 from glasskern.cli.models import offer_of
-from glasskern.cli.paths import check_outputs, read_inputs
+from glasskern.cli.paths import check_outputs, conformed, read_inputs
 from glasskern.cli.table_output import check_format, write_table
 from glasskern.core.estimator import fitted_record
 from glasskern.outputs.model_file import load
@@ -31,10 +31,12 @@ def run_predict(
         raise ValueError(f"--explain is for sums of terms, and {type(model).__name__} is none.")
     (file,) = read_inputs([data], options)
     kept = [file.find(name, "--keep") for name in keep]
-    X = file.conform(fitted_record(model).schema)
+    X = conformed(file, fitted_record(model).schema)
 
     columns = {name: file.cells[name] for name in kept}
-    for name, values in offer_of(model).outputs(model, X).items():
+    with working(f"Predicting {counted(len(X), 'row')}"):
+        outputs = offer_of(model).outputs(model, X)
+    for name, values in outputs.items():
         if name in columns:
             raise ValueError(
                 f"--keep {name} has the name of an output column. Rename it in {data}."

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from glasskern.cli.messages import counted, note
 from glasskern.cli.models import Task
 from glasskern.core.estimator import fitted_record
+from glasskern.core.records import Record
 from glasskern.tables.cells import Kind, as_labels, as_numbers, label, stored_kind
 from glasskern.tables.files import TableFile
 from glasskern.tables.schema import Column
@@ -99,6 +100,20 @@ def choose_target(file: TableFile, given: str, positive: str | None, *, regress:
             raise ValueError(f"--positive takes {levels[0]!r} or {levels[1]!r}; got {positive!r}.")
         levels.sort(key=chosen.__eq__)
     return Target(Column(name, kind, tuple(levels)))
+
+
+def saved_target(record: Record) -> Target:
+    """The target that a model was fitted on, to read from another file."""
+    if record.target is None:
+        raise ValueError(
+            "The model does not know its target's name, so it cannot be scored on a file. Leave "
+            "DATA out, or fit it on a named column."
+        )
+    if not record.classes:
+        return Target(Column(record.target, "number"))
+    kind = stored_kind(pd.Series(record.classes), record.target)
+    kind = "code" if kind == "number" else kind
+    return Target(Column(record.target, kind, tuple(label(c, kind) for c in record.classes)))
 
 
 def _as_class(level: str, kind: Kind) -> Any:
