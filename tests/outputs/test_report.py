@@ -56,7 +56,8 @@ def test_ids_are_unique_and_every_reference_stays_in_the_page(page):
 
 
 def test_names_and_levels_stay_text(page):
-    assert not {"script", "b"} & set(page.tags)
+    assert "b" not in page.tags
+    assert page.tags.count("script") == 2  # The calculator, and its data.
     assert {"</script><b>", 'a" id="b', "$x^$", "東京", "größe"} <= set(page.texts)
     assert "\x00" not in page.text
 

@@ -39,7 +39,7 @@ class Marginals:
 
     def estimated(self, columns: tuple[int, ...], grids: list[Floats]) -> Floats:
         """On even grids. Each point has the cell around it, and so half a cell at an end."""
-        X, weights = self._draws
+        X, weights = self.draws
         edges = [np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]] for x in grids]
         masses = np.histogramdd(X[:, list(columns)], edges, weights=weights)[0]
         sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0)
@@ -48,12 +48,12 @@ class Marginals:
 
     def bulk(self, column: int) -> Floats:
         """The ends of a stretch that holds nearly all of a column's mass."""
-        X, weights = self._draws
+        X, weights = self.draws
         order = np.argsort(X[:, column])
         return np.interp([0.002, 0.998], np.cumsum(weights[order]), X[order, column])
 
     @cached_property
-    def _draws(self) -> tuple[Floats, Floats]:
+    def draws(self) -> tuple[Floats, Floats]:
         """Rows, and weights that sum to 1. Unlike exact draws, their cost is known beforehand."""
         density, form = self._density, self._density.form
         size, rng = len(density.centre), np.random.default_rng(0)

@@ -7,8 +7,11 @@ from glasskern.core.estimator import fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NonNegativeRecord
 from glasskern.core.spread import SpreadRecord
 from glasskern.outputs import report_facts, wording
+from glasskern.outputs.calculator import calculator
+from glasskern.outputs.comparisons import Comparisons, comparisons
 from glasskern.outputs.density_views import density_view
 from glasskern.outputs.overview import by_importance, shared_ranges, views_of
+from glasskern.outputs.promises import promises
 from glasskern.outputs.scores import level_coverage
 from glasskern.outputs.slices import slice_views
 from glasskern.outputs.views import TermView, effect_range
@@ -20,10 +23,13 @@ _MAPS_PER_PAIR = 3
 def report(
     model: Any, path: FilePath, X: Any = None, y: Any = None, *, sample_weight: Any = None
 ) -> None:
-    """Write what the model predicts, its certificate, how it reads each column, and its curves.
+    """Write what the model predicts and promises, its certificate, its columns and its curves.
+
+    A model that is a sum of terms also gets a what-if calculator.
 
     Given X and y, the report adds the model's scores on those rows, beside those of a constant
-    prediction. Give rows that the model was not fitted on. `sample_weight` weights those rows.
+    prediction, its calibration, and actual against expected for each term or column. Give rows
+    that the model was not fitted on. `sample_weight` weights those rows.
     A density or an intensity is scored on X alone.
     """
     record = fitted_record(model)
@@ -35,15 +41,21 @@ def report(
         raise ValueError(f"report got {given} without {absent}; it needs both to score the model.")
     if X is None and sample_weight is not None:
         raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
+    takes_gaps = model.__sklearn_tags__().input_tags.allow_nan
     facts = {
         "record": record,
         "estimator": type(model).__name__,
         "settings": report_facts.settings(model),
         "columns": report_facts.columns(record),
         "scoring": None if X is None else report_facts.scoring(model, X, y, sample_weight),
+        "promises": promises(record, takes_gaps=takes_gaps),
+        "calculator": None,
     }
+    if X is not None:
+        facts["compared"] = _comparison_facts(comparisons(model, record, X, y, sample_weight))
     match record:
         case AdditiveRecord():
+            facts["calculator"] = calculator(record, takes_gaps=takes_gaps)
             page = _render("additive.html", facts | _additive_facts(record))
         case NonNegativeRecord():
             page = _render("nonnegative.html", facts | _slice_facts(record))
@@ -58,6 +70,18 @@ def report(
             raise TypeError(f"There is no report for {type(model).__name__}.")
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
+
+
+def _comparison_facts(compared: Comparisons) -> dict[str, Any]:
+    from glasskern.outputs.drawing import calibration, canvas, svg
+
+    lines = compared.calibration
+    return compared._asdict() | {
+        "svg": lines and svg.inline_svg(calibration.bare_calibration(lines), "calibration"),
+        "key": [
+            (line.measure, colour) for line, colour in zip(lines, canvas.CLASSES, strict=False)
+        ],
+    }
 
 
 def _additive_facts(record: AdditiveRecord) -> dict[str, Any]:
@@ -127,6 +151,7 @@ def _render(template: str, facts: dict[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     filters = ("bound", "cell", "counted", "in_column", "number", "percent")
     environment.filters.update({name: getattr(wording, name) for name in filters})
     return environment.get_template(template).render(facts)

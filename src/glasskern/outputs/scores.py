@@ -56,7 +56,7 @@ def held_out_scores(
             raise ValueError(f"{type(model).__name__} has no target. Give X without y.")
         rows, weights, _ = weighted_rows(X, sample_weight)
         return {density_scores.NAME: model.score(rows, sample_weight=weights)}
-    rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    rows, truth, weights = scored_rows(record, X, y, sample_weight)
     if isinstance(record, SpreadRecord):
         return spread_scores.model_scores(record, record.schema.encode(rows), truth, weights)
     if _has_deviance(record):
@@ -86,7 +86,7 @@ def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> di
     record = fitted_record(model)
     if isinstance(record, DensityRecord):
         return density_scores.rival_scores(record, X, sample_weight)
-    rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    rows, truth, weights = scored_rows(record, X, y, sample_weight)
     if isinstance(record, SpreadRecord):
         return spread_scores.rival_scores(record, truth, weights)
     if _has_deviance(record):
@@ -107,7 +107,7 @@ def level_coverage(
     record: SpreadRecord, X: Any, y: Any, sample_weight: Any = None
 ) -> dict[float, float]:
     """For each level, the share of the outcomes that are at or below its quantile."""
-    rows, truth, weights = _scored_rows(record, X, y, sample_weight)
+    rows, truth, weights = scored_rows(record, X, y, sample_weight)
     below = truth[:, None] <= spread_scores.shown_quantiles(record, record.schema.encode(rows))
     levels = spread_scores.shown_levels(record)
     return dict(zip(levels.tolist(), (weights @ below).tolist(), strict=True))
@@ -119,7 +119,7 @@ def _has_deviance(record: Record) -> TypeGuard[AdditiveRecord]:
     return record.link == "log" or record.exposure is not None
 
 
-def _scored_rows(record: Record, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats, Floats]:
+def scored_rows(record: Record, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats, Floats]:
     """The rows that count, their target as numbers, and weights that sum to 1."""
     rows, weights, kept = weighted_rows(X, sample_weight)
     target = target_series(y, len(kept), "Scoring")[kept]

@@ -1,0 +1,216 @@
+"use strict";
+(() => {
+  const model = JSON.parse(document.getElementById("calculator-model").textContent);
+
+  // Entries. Each reader gives the number that Python would, or NaN. None guesses.
+
+  const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+  const MICROSECONDS = { d: 864e8, day: 864e8, days: 864e8, h: 36e8, min: 6e7, s: 1e6, ms: 1e3 };
+
+  function clockMicroseconds(text, mostHours = 23) {
+    const parts = /^(\d+):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,6}))?)?$/.exec(text);
+    if (!parts || Number(parts[1]) > mostHours) return NaN;
+    const [, hours, minutes, seconds = 0, fraction = ""] = parts;
+    return (hours * 3600 + minutes * 60 + Number(seconds)) * 1e6 + Number(fraction.padEnd(6, "0"));
+  }
+
+  function readDate(text) {
+    const parts = /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(?:Z|([+-])(\d\d:\d\d))?)?$/.exec(text);
+    if (!parts) return NaN;
+    const [, day, clock = "0:00", sign, zone = "0:00"] = parts;
+    const midnight = new Date(`${day}T00:00:00Z`);
+    // A browser takes 30 February for a day in March.
+    if (!midnight.toJSON()?.startsWith(day)) return NaN;
+    const ahead = (sign === "-" ? -1 : 1) * clockMicroseconds(zone);
+    return (midnight.getTime() * 1e3 + (clockMicroseconds(clock) - ahead)) / 1e6;
+  }
+
+  function readDuration(text) {
+    const single = /^(-?\d+(?:\.\d+)?) *(days?|d|h|min|s|ms)$/.exec(text);
+    if (single) return Math.round(single[1] * MICROSECONDS[single[2]] * 1e3) / 1e9;
+    // As pandas writes them: "-1 days +23:00:00" is an hour less than nothing.
+    const parts = /^(?:(\d+) days?,? |(-\d+) days? \+|(-))?(\d+:\d\d:[\d.]+)$/.exec(text);
+    if (!parts) return NaN;
+    const clock = (parts[3] ? -1 : 1) * clockMicroseconds(parts[4], Infinity);
+    return ((parts[1] ?? parts[2] ?? 0) * MICROSECONDS.d + clock) / 1e6;
+  }
+
+  const READERS = {
+    number: [(text) => (NUMBER.test(text) ? Number(text) : NaN), "a number such as 1234.5, with no commas"],
+    date: [readDate, "a date such as 2024-03-31 or 2024-03-31 14:30"],
+    time: [(text) => clockMicroseconds(text) / 1e6, "a time such as 14:30 or 14:30:15"],
+    duration: [readDuration, "a duration such as 90 min, 2.5 h or 3 days 04:30:00"],
+  };
+
+  // The encoded value, which is NaN for a gap, with any note on it; or a fault.
+  function read(j, entry) {
+    const column = model.columns[j];
+    const text = entry.trim().replaceAll("−", "-");
+    if (column.levels) return { value: text ? Number(text) : NaN };
+    const [reader, example] = READERS[column.kind];
+    if (!text && takesGap(j)) return { value: NaN, note: "Counts as missing." };
+    const value = reader(text);
+    if (!Number.isFinite(value)) return { fault: `Enter ${example}.` };
+    if (j === model.exposure && value < 0) return { fault: "An exposure cannot be negative." };
+    if (column.special.includes(value)) return { value, note: "A special code." };
+    const isBeyond = column.range && (value < column.range[0] || value > column.range[1]);
+    return { value, note: isBeyond ? "Outside the training range." : "" };
+  }
+
+  function takesGap(j) {
+    return model.takesGaps && j !== model.offset && j !== model.exposure;
+  }
+
+  // The model.
+
+  function ofOneColumn(f, x) {
+    if (Number.isNaN(x)) return f.missing;
+    if (f.effects) return f.effects[x];
+    if (f.special.includes(x)) return f.specialEffects[f.special.indexOf(x)];
+    let [low, high] = [0, f.knots.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (f.knots[middle] <= x) low = middle + 1;
+      else high = middle;
+    }
+    const step = x - f.knots[Math.max(low - 1, 0)];
+    return f.pieces[low].reduceRight((value, coefficient) => value * step + coefficient);
+  }
+
+  function effectOf(term, row) {
+    if (!term.cells) return ofOneColumn(term, row[term.columns[0]]);
+    const [[down, u], [across, v]] = term.locators.map((pair, k) =>
+      pair.map((f) => ofOneColumn(f, row[term.columns[k]])),
+    );
+    const [a, b, c, d] = term.cells[down * term.width + across];
+    return a + b * u + (c + d * u) * v;
+  }
+
+  const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+  function reasonsOf(score, row) {
+    const reasons = score.terms.map((term) => ({
+      name: term.columns.map((j) => model.columns[j].name).join(" & "),
+      effect: effectOf(term, row),
+    }));
+    if (model.offset !== null) reasons.push({ name: "(offset)", effect: row[model.offset] });
+    return reasons;
+  }
+
+  function meansOf(scores, row) {
+    if (model.link === "logit") return [1 / (1 + Math.exp(-scores[0]))];
+    if (model.link === "softmax") {
+      const odds = scores.map((score) => Math.exp(score - Math.max(...scores)));
+      return odds.map((each) => each / sum(odds));
+    }
+    const rate = model.link === "log" ? Math.min(Math.exp(scores[0]), model.largestMean) : scores[0];
+    return [model.exposure === null ? rate : rate * row[model.exposure]];
+  }
+
+  // The page. Names and levels only ever become text nodes.
+
+  function element(tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children);
+    return made;
+  }
+
+  function written(value, options) {
+    const isExtreme = value !== 0 && !(Math.abs(value) >= 1e-6 && Math.abs(value) < 1e12);
+    const notation = isExtreme ? "scientific" : "standard";
+    return value.toLocaleString("en-US", { notation, ...options }).replaceAll("-", "−");
+  }
+
+  function percent(share) {
+    if (share < 1e-4) return "<0.01%";
+    return share > 0.9999 ? ">99.99%" : `${(100 * share).toFixed(2)}%`;
+  }
+
+  // The element's value keeps every digit.
+  const figure = (value, text) => element("data", { value: String(value) }, text);
+
+  function field(column, j) {
+    const id = `entry-${j}`;
+    let input = element("input", { id, type: "text", autocomplete: "off", spellcheck: false });
+    if (column.levels) {
+      input = element("select", { id });
+      column.levels.forEach((level, k) => input.add(new Option(level, k)));
+      input.add(new Option("(any other)", column.levels.length));
+      if (takesGap(j)) input.add(new Option("(missing)", ""));
+    }
+    input.value = column.start;
+    input.setAttribute("aria-describedby", `note-${j}`);
+    const note = element("small", { id: `note-${j}` });
+    const role = j === model.offset ? " (offset)" : j === model.exposure ? " (exposure)" : "";
+    const label = element("label", { htmlFor: id }, column.name + role);
+    document.getElementById("entries").append(element("div", {}, label, input, note));
+    return { input, note };
+  }
+
+  function showReasons(intercept, reasons, total) {
+    const largest = Math.max(...reasons.map(({ effect }) => Math.abs(effect))) || 1;
+    const decimals = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(largest))));
+    const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+    const line = (name, effect, isTerm) => {
+      const bar = element("span", { className: effect < 0 ? "less" : "more" });
+      bar.style.width = `${isTerm ? (50 * Math.abs(effect)) / largest : 0}%`;
+      const signDisplay = isTerm ? "exceptZero" : "auto";
+      const notation = Math.abs(effect) < 1e12 ? "standard" : "scientific";
+      const text = written(effect, { ...digits, signDisplay, notation });
+      return element(
+        "tr",
+        { className: isTerm ? "" : "total" },
+        element("th", { scope: "row" }, name),
+        element("td", { className: "push" }, bar),
+        element("td", { className: "number" }, figure(effect, text)),
+      );
+    };
+    const ranked = [...reasons].sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
+    reasonRows.append(
+      line("Starting value", intercept),
+      ...ranked.map(({ name, effect }) => line(name, effect, true)),
+      line("Sum", total),
+    );
+  }
+
+  function refuse(text) {
+    answer.append(element("p", { className: "fault" }, text));
+  }
+
+  function update() {
+    answer.replaceChildren();
+    reasonRows.replaceChildren();
+    const entries = fields.map(({ input, note }, j) => {
+      const entry = read(j, input.value);
+      note.textContent = entry.fault ?? entry.note ?? "";
+      input.setAttribute("aria-invalid", Boolean(entry.fault));
+      return entry;
+    });
+    const faulty = model.columns.filter((_, j) => entries[j].fault).map(({ name }) => name);
+    if (faulty.length) return refuse(`No prediction: check ${faulty.join(", ")}.`);
+
+    const row = entries.map(({ value }) => value);
+    const reasons = model.scores.map((score) => reasonsOf(score, row));
+    const scores = reasons.map((each, k) => model.scores[k].intercept + sum(each.map((r) => r.effect)));
+    const means = meansOf(scores, row);
+    if (![...scores, ...means].every(Number.isFinite)) return refuse("No prediction: a value is too large.");
+
+    const classes = model.classes.slice(-means.length);
+    means.forEach((mean, k) => {
+      const name = classes.length ? `Probability of ${classes[k]}` : `Expected ${model.target}`;
+      const digits = Math.abs(mean) < 1e4 ? { maximumSignificantDigits: 5 } : { maximumFractionDigits: 2 };
+      const text = classes.length ? percent(mean) : written(mean, digits);
+      answer.append(element("p", {}, element("small", {}, name), figure(mean, text)));
+    });
+    const k = explained?.selectedIndex ?? 0;
+    showReasons(model.scores[k].intercept, reasons[k], scores[k]);
+  }
+
+  const [answer, reasonRows, explained, panel] = ["answer", "reasons", "explained", "what-if"].map(
+    (id) => document.getElementById(id),
+  );
+  const fields = model.columns.map(field);
+  panel.addEventListener("input", update);
+  panel.hidden = false;
+  update();
+})();
