@@ -168,6 +168,8 @@ def _rebuilt(content: Any) -> Any:
     if saved.estimator not in ESTIMATORS:
         raise ValueError(f"there is no estimator {saved.estimator!r}")
     arguments = {name: restore(value) for name, value in saved.arguments.items()}
+    if not isinstance(arguments.get("n_jobs"), int | None):  # The one argument that predict reads.
+        raise ValueError("n_jobs is not a whole number")
     model = ESTIMATORS[saved.estimator](**arguments)
     if is_classifier(model) != bool(saved.record.classes) or not _suits(saved.record, model):
         raise ValueError(f"its record is not that of {saved.estimator}")
@@ -189,7 +191,9 @@ def _suits(record: AnyRecord, model: object) -> bool:
             return isinstance(model, HeteroscedasticRegressor)
         case NetworkRecord():
             return isinstance(model, SaturnnClassifier)
-    return isinstance(model, AdditiveClassifier | AdditiveRegressor | KernelLogisticClassifier)
+        case AdditiveRecord() if isinstance(model, AdditiveClassifier | AdditiveRegressor):
+            return record.link == "softmax" or record.scores[0].uncertainty is not None
+    return isinstance(model, KernelLogisticClassifier)
 
 
 def _checksum(content: Any) -> str:
