@@ -16,7 +16,7 @@ from glasskern.outputs.marginals import Marginals
 from glasskern.outputs.overview import by_importance
 from glasskern.outputs.scores import scored_rows
 from glasskern.outputs.views import shown_outputs
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 _TENTHS, _PER_COLUMN, _PER_SIDE = 10, 8, 3
 _MASSES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
@@ -33,7 +33,7 @@ class Comparison:
     labels: list[str]
     actual: Floats
     expected: Floats
-    counts: Floats
+    counts: Ints
 
     @property
     def lines(self) -> list[dict[str, Any]]:
@@ -84,7 +84,7 @@ class _Outcome:
         )
         labels = [groups.labels[k] for k in present]
         return Comparison(
-            title, self.name, self.is_share, labels, actual / size, expected / size, 1.0 * counts
+            title, self.name, self.is_share, labels, actual / size, expected / size, counts
         )
 
     def calibration(self) -> Comparison:
@@ -175,6 +175,7 @@ def _of_density(record: DensityRecord, X: Floats, weights: Floats) -> Comparison
         ends, size = value_labels(cuts, column.kind), len(cuts) + 1
         inner = [f"{low} to {high}" for low, high in pairwise(ends)]
         places = np.searchsorted(cuts, X[:, j])
+        expected = np.bincount(np.searchsorted(cuts, draws[:, j]), masses, size)
         terms.append(
             Comparison(
                 wording.title(column.name),
@@ -182,8 +183,8 @@ def _of_density(record: DensityRecord, X: Floats, weights: Floats) -> Comparison
                 is_share,
                 [f"up to {ends[0]}", *inner, f"past {ends[-1]}"],
                 np.bincount(places, shares if is_share else weights, size).astype(float),
-                np.bincount(np.searchsorted(cuts, draws[:, j]), masses * (record.total or 1), size),
-                1.0 * np.bincount(places, minlength=size),
+                expected.astype(float) * (record.total or 1),
+                np.bincount(places, minlength=size),
             )
         )
     even = np.searchsorted(np.cumsum(masses), (np.arange(_RANKED_DRAWS) + 0.5) / _RANKED_DRAWS)
