@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 
@@ -44,3 +45,22 @@ def large_table(n, d=20, seed=0):
 def log_odds(X):
     x0, x1, x2, x3, x4 = X.T[:5]
     return np.sin(2 * x0) + np.abs(x1) - 0.8 + 0.8 * (x2 > 0.5) - 0.3 * x3**2 + 0.5 * x4
+
+
+def mixed_table(n, seed=0):
+    """The large table with two categories, gaps in two columns, and two true pairs."""
+    rng = np.random.default_rng(seed + 1000)
+    X, _ = large_table(n, seed=seed)
+    region, plan = rng.integers(12, size=n), rng.integers(4, size=n)
+    score = (
+        log_odds(X)
+        + 0.4 * np.sin(region)
+        + 0.5 * X[:, 0] * X[:, 5]
+        + 0.4 * (plan - 1.5) * np.tanh(X[:, 6])
+    )
+    frame = pd.DataFrame(X[:, :18]).add_prefix("x")
+    for name in ("x1", "x7"):
+        frame[name] = frame[name].mask(rng.random(n) < 0.1)
+    frame["region"] = pd.Categorical.from_codes(region, list("abcdefghijkl"))
+    frame["plan"] = pd.Categorical.from_codes(plan, list("wxyz"))
+    return frame, 1 * (rng.random(n) < expit(score))

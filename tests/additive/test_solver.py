@@ -69,7 +69,7 @@ def optimum(state, conditions=lambda coefficients: []):
     factor[0, 0] = 1  # The wide intercept, rescaled for the conic solver's sake.
     z = cp.Variable(factor.shape[1])
     f = state.likelihood.base + B @ factor @ z
-    penalty = cp.sum_squares(z[1:]) / 2 + cp.square(z[0]) / 2e6
+    penalty = cp.sum_squares(z[1:]) / 2 + cp.square(z[0]) / (2e6 * state.thetas[0][0])
     objective = weights @ symbolic_loss(loss, y, f) / state.dispersion + penalty
     cp.Problem(cp.Minimize(objective), conditions(factor @ z)).solve(cp.CLARABEL)
     return weights @ loss(y, f.value).value / state.dispersion + penalty.value, f.value
@@ -88,7 +88,7 @@ def test_passes_equal_dense_products(loss):
     assert point.loss == pytest.approx(weights @ value)
     assert_allclose(point.pull, B.T @ (weights * residual), atol=1e-10)
     hessian = B.T @ (B * (weights * curvature)[:, None])
-    assert_allclose(likelihood.hessian(point.coefficients), hessian, atol=1e-10)
+    assert_allclose(likelihood.hessian(point.coefficients).matrix, hessian, atol=1e-10)
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
@@ -124,7 +124,7 @@ def test_evidence_statistics_equal_the_dense_formulas(monkeypatch, weak, toleran
     belief = state.posterior()
     current = Iterate(belief, state.point, belief.whiten(state.point.coefficients))
     fits, freedoms = evidence._part_statistics(state.priors, current)
-    H, a = state.curvature.hessian, state.point.pull
+    H, a = state.curvature.hessian.matrix, state.point.pull
     P = np.linalg.solve(np.eye(len(H)) + H @ prior_covariance(state), H)
     expected = []
     for prior, block in zip(state.priors, state.likelihood.design.blocks, strict=True):
@@ -192,7 +192,7 @@ def test_terms_and_errors_equal_the_dense_posterior():
     assert_allclose(
         score.function(X), units.centre + units.scale * B @ state.point.coefficients, atol=1e-9
     )
-    precision = np.eye(L.shape[1]) + L.T @ state.curvature.hessian @ L / state.dispersion
+    precision = np.eye(L.shape[1]) + L.T @ state.curvature.hessian.matrix @ L / state.dispersion
     variances = np.einsum("ij,ji->i", B @ L, np.linalg.solve(precision, (B @ L).T))
     assert_allclose(score.errors(X), units.scale * np.sqrt(variances), rtol=0.05)
 

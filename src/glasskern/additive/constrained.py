@@ -25,7 +25,12 @@ def solve_shaped(
 
     F − min F ≤ ½‖∇F − LᵀCᵀλ‖² + λᵀC·c
     """
-    likelihood, posterior = state.likelihood, state.posterior(exact=True)
+    likelihood, at = state.likelihood.whole_if_possible(), state.point.coefficients
+    if state.likelihood.is_sketched:
+        state = replace(state, curvature=Curvature(likelihood.hessian(at), at))
+    # On a whole Hessian, a quadratic loss needs one step; more cannot beat rounding.
+    most_steps = 5 if likelihood.loss.is_quadratic and not likelihood.is_sketched else max_iter
+    posterior = state.posterior(exact=True)
     current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
     active = np.zeros((0, likelihood.design.size))
     for iteration in range(1, max_iter + 1):
@@ -49,7 +54,7 @@ def solve_shaped(
         gap = min(float(rest @ rest / 2 + multipliers @ (active @ coefficients)), current.objective)
         progress(f"solving with shapes: gap {gap:.1e}")
         certificate = certify(current.objective, max(gap, 0), tol, iteration)
-        if certificate.converged or is_stuck or (likelihood.loss.is_quadratic and iteration == 5):
+        if certificate.converged or is_stuck or iteration == most_steps:
             break
         if not likelihood.loss.is_quadratic and iteration < 12:
             curvature = Curvature(likelihood.hessian(coefficients), coefficients)
@@ -69,7 +74,7 @@ def _projected_step(
     posterior: Posterior = current.posterior
     from_edge = current.point.coefficients - _MARGIN * shapes.inside
     position = posterior.root_times(posterior.whiten(from_edge))
-    descent = -posterior.root_solve(current.gradient[:, None], transposed=True)[:, 0]
+    descent = -posterior.root_solve(current.gradient, transposed=True)
 
     def normals_of(rows: Floats) -> tuple[Floats, Floats]:
         normals = posterior.root_solve(posterior.whitened_pull(rows).T, transposed=True)
@@ -81,7 +86,7 @@ def _projected_step(
         multipliers = _nonnegative_least_squares(normals, -(position + descent))
         binding = multipliers > 0
         active, normals, multipliers = active[binding], normals[:, binding], multipliers[binding]
-        step = posterior.root_solve((descent + normals @ multipliers)[:, None])[:, 0]
+        step = posterior.root_solve(descent + normals @ multipliers)
         reached = from_edge + posterior.coefficients(step)
         rows = shapes.tightest(reached)
         broken = rows[rows @ reached < -1e-13 * max(1, np.abs(reached).max())]

@@ -1,6 +1,6 @@
 """The design matrix B, which is never formed: an intercept, each column's hat basis, and pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -13,7 +13,7 @@ from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
 # A chunk's positions stay in cache from the start of a pass's work on it to the end.
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS = 16_384
 _DENSE_ROWS = 512
 
 
@@ -78,46 +78,62 @@ class Design:
         self.blocks = [slice(*ends) for ends in pairwise(edges.tolist())]
         self.pair_blocks = self.blocks[1 + len(axes) :]
         self.size, self._n_slots = int(edges[-1]), int(edges[1 + len(axes)])
-        self._starts = edges[1 : 1 + len(axes)]
+        self.starts = edges[1 : 1 + len(axes)]
+        # Each slot's position on its axis, and whether rows can lie between it and the next.
+        self._places = np.concatenate([[0.0], *(np.arange(axis.size) for axis in axes)])
+        last_knots = [len(getattr(axis, "knots", ())) - 1 for axis in axes]
+        self._is_between = self._places < np.repeat(
+            [0, *last_knots], np.diff(edges[: 2 + len(axes)])
+        )
 
     def with_pairs(self, pairs: Sequence[Pair]) -> "Design":
         return Design(self.columns, self.axes, pairs)
 
     def place(self, part: RawPart) -> list[Chunk]:
-        chunks = []
+        chunks, every = [], np.empty(len(self.axes) * len(part.X))  # One block gets huge pages.
         for rows in row_blocks(len(part.X), _CHUNK_ROWS):
-            positions = np.empty((len(self.axes), rows.stop - rows.start))
+            positions = every[len(self.axes) * rows.start : len(self.axes) * rows.stop]
+            positions = positions.reshape(len(self.axes), rows.stop - rows.start)
             for j, (column, axis) in enumerate(zip(self.columns, self.axes, strict=True)):
-                positions[j] = axis.positions(part.X[rows, column])
+                axis.positions(part.X[rows, column], positions[j])
             some = part.rows(rows)
             chunks.append(Chunk(positions, some.y, some.loss_weights, some.weights, some.offset))
         return chunks
 
     def scores(self, chunks: Sequence[Chunk], coefficients: Floats) -> list[Floats]:
         """B·coefficients, plus any offset."""
-        padded = np.append(coefficients[: self._n_slots], 0.0)
-        tables = [self._empty_table(pair) for pair in self.pairs]
+        return list(self.each_score(chunks, coefficients))
+
+    def each_score(self, chunks: Sequence[Chunk], coefficients: Floats) -> Iterator[Floats]:
+        at_slots = coefficients[: self._n_slots]
+        slopes = np.diff(at_slots, append=0) * self._is_between
+        lines = np.column_stack([at_slots - self._places * slopes, slopes])
+        has_curves, tables = at_slots[1:].any(), [self._empty_table(pair) for pair in self.pairs]
         for table, pair, block in zip(tables, self.pairs, self.pair_blocks, strict=True):
             table[:-1, :-1] = pair.table(coefficients[block])
-        results = []
         for chunk in chunks:
             scores = np.full(len(chunk.y), coefficients[0])
-            loops.add_scores(chunk.positions, self._starts, padded, scores)
+            if has_curves:
+                loops.add_scores(chunk.positions, self.starts, lines, scores)
             for pair, table in zip(self.pairs, tables, strict=True):
                 loops.add_surface(
                     chunk.positions[pair.first], chunk.positions[pair.second], table, scores
                 )
-            results.append(scores if chunk.offset is None else scores + chunk.offset)
-        return results
+            yield scores if chunk.offset is None else scores + chunk.offset
 
-    def sums(self, chunks: Sequence[Chunk], per_row: Sequence[Floats]) -> Floats:
+    def sums(self, chunks: Sequence[Chunk], per_row: Iterable[Floats]) -> Floats:
         """Bᵀ·per_row"""
-        sums = np.zeros(self._n_slots + 1)
+        sums, tables = np.zeros((self._n_slots, 2)), [self._empty_table(p) for p in self.pairs]
         for chunk, values in zip(chunks, per_row, strict=True):
-            sums[0] += values.sum()
-            loops.add_slot_sums(chunk.positions, self._starts, values, sums)
-        projected = [pair.project(self.table_sums(pair, chunks, per_row)) for pair in self.pairs]
-        return np.concatenate([sums[:-1], *projected])
+            sums[0, 0] += values.sum()
+            loops.add_slot_sums(chunk.positions, self.starts, values, sums)
+            for pair, table in zip(self.pairs, tables, strict=True):
+                loops.add_surface_sums(
+                    chunk.positions[pair.first], chunk.positions[pair.second], values, table
+                )
+        projected = [p.project(t[:-1, :-1]) for p, t in zip(self.pairs, tables, strict=True)]
+        to_next = (sums[:, 1] - self._places * sums[:, 0]) * self._is_between
+        return np.concatenate([sums[:, 0] - np.diff(to_next, prepend=0), *projected])
 
     def table_sums(self, pair: Pair, chunks: Sequence[Chunk], per_row: Sequence[Floats]) -> Floats:
         """The sum of per_row at each of a pair's slots."""
@@ -133,14 +149,14 @@ class Design:
         bands = np.zeros((self._n_slots + 1, 2))
         for chunk, per_row in zip(chunks, weights, strict=True):
             bands[0, 0] += per_row.sum()
-            loops.add_bands(chunk.positions, self._starts, per_row, bands)
+            loops.add_bands(chunk.positions, self.starts, per_row, bands)
         return bands[:-1]
 
     def gram(self, chunks: Sequence[Chunk], weights: Sequence[Floats]) -> Floats:
         """The upper triangle of BᵀWB."""
         padded = np.zeros((self.size + 1, self.size + 1))
         for chunk, per_row in zip(chunks, weights, strict=True):
-            loops.add_crossings(chunk.positions, self._starts, per_row, padded)
+            loops.add_crossings(chunk.positions, self.starts, per_row, padded)
         gram, bands = padded[:-1, :-1], self.bands(chunks, weights)
         for block in self.blocks[: 1 + len(self.axes)]:
             own = tridiagonal(bands[block])
@@ -169,7 +185,7 @@ class Design:
             for rows in row_blocks(len(per_row), max(_DENSE_ROWS, size)):
                 positions = np.array(chunk.positions[:, rows])
                 dense = self.pair_rows(positions)
-                loops.add_slot_rows(positions, self._starts, dense, per_row[rows], across)
+                loops.add_slot_rows(positions, self.starts, dense, per_row[rows], across)
                 dense *= np.sqrt(per_row[rows, None])
                 among += dense.T @ dense
         across[0] = across[self.blocks[1]].sum(axis=0)

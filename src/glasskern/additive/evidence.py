@@ -13,6 +13,7 @@ from glasskern.runtime.values import Floats
 
 _MAX_STEPS = 30
 _SMALL_GAIN = 0.05
+_SMALL_GAIN_PER_ROW = 1e-5
 # Separated classes would push θ up for ever, and pure noise down.
 _THETA_RANGE = (1e-10, 100.0)
 # Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
@@ -21,7 +22,9 @@ _LEAST_DISPERSION = 1e-6
 
 def first_state(likelihood: Likelihood, priors: Sequence[Prior], n_rows: float) -> State:
     """Start from the intercept alone: from a score of zero, a rare class is smoothed away."""
-    thetas = [np.ones(1), *(np.full(len(prior.kinds), 0.1 / len(priors)) for prior in priors)]
+    # The intercept stays all but free, yet a wider prior would only loosen the gap.
+    intercept = np.clip([100 / n_rows], 1e-4, 1)
+    thetas = [intercept, *(np.full(len(prior.kinds), 0.1 / len(priors)) for prior in priors)]
     zero = np.zeros(likelihood.design.size)
     point, curvature = likelihood.at(zero), Curvature(likelihood.hessian(zero), zero)
     dispersion = (
@@ -42,7 +45,7 @@ def choose_smoothing(state: State, n_rows: float, progress: Progress) -> State:
             dispersion = max(current.point.pearson / spare_rows, _LEAST_DISPERSION)
         curvature = state.curvature.refreshed(state.likelihood, current.point.coefficients)
         is_settled = (
-            gain < _SMALL_GAIN
+            gain < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * n_rows)
             and abs(np.log(dispersion / state.dispersion)) < 0.01
             and curvature is state.curvature
         )

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from glasskern.additive.columns import Column, Input, choose_axes
 from glasskern.additive.constrained import solve_shaped
 from glasskern.additive.design import Chunk, Design
 from glasskern.additive.evidence import choose_smoothing, first_state, smoothed
 from glasskern.additive.newton import Iterate, State, solve
 from glasskern.additive.overdispersion import choose_excess
+from glasskern.additive.pairs import modes_of
 from glasskern.additive.passes import Likelihood, column_grams
 from glasskern.additive.priors import column_prior
 from glasskern.additive.readout import read_out
@@ -80,8 +83,10 @@ def fit_additive(
         is_counts = isinstance(losses[0], NegativeBinomial)
         return [choose_excess(states[0], units.n_rows, progress)] if is_counts else states
 
+    probes = [modes_of(column, np.zeros((1, column.axis.size))).probes for column in columns]
     likelihoods = [
-        Likelihood(rows, design, loss, best_constant(table, units, loss)) for loss in losses
+        Likelihood(rows, design, loss, best_constant(table, units, loss), units.n_rows, probes)
+        for loss in losses
     ]
     states = [
         choose_smoothing(first_state(each, priors, units.n_rows), units.n_rows, progress)

@@ -11,28 +11,30 @@ from numpy import uint64
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 
+PROBES = 4
+"""The functions of each column that sketches and screens use."""
+
 
 @compiled
-def add_scores(positions: Floats, starts: Ints, coefficients: Floats, scores: Floats) -> None:
-    """scores += B·coefficients"""
+def add_scores(positions: Floats, starts: Ints, lines: Floats, scores: Floats) -> None:
+    """scores += B·coefficients, where lines[slot] is the height and slope in the position there."""
     for j in range(len(positions)):
-        column, values = positions[j], coefficients[starts[j] :]
+        column, own = positions[j], lines[starts[j] :]
         for i in range(len(column)):
-            slot = np.int32(column[i])
-            left = values[uint64(slot)]
-            scores[i] += left + (column[i] - slot) * (values[uint64(slot + 1)] - left)
+            slot = uint64(np.int32(column[i]))
+            scores[i] += own[slot, 0] + column[i] * own[slot, 1]
 
 
 @compiled
 def add_slot_sums(positions: Floats, starts: Ints, per_row: Floats, sums: Floats) -> None:
-    """sums += Bᵀ·per_row"""
+    """The transpose of `add_scores`."""
     for j in range(len(positions)):
-        column, totals = positions[j], sums[starts[j] :]
+        column, own = positions[j], sums[starts[j] :]
         for i in range(len(column)):
-            slot = np.int32(column[i])
-            right = (column[i] - slot) * per_row[i]
-            totals[uint64(slot)] += per_row[i] - right
-            totals[uint64(slot + 1)] += right
+            slot, value = uint64(np.int32(column[i])), per_row[i]
+            moment = value * column[i]
+            own[slot, 0] += value
+            own[slot, 1] += moment
 
 
 @compiled
@@ -134,3 +136,34 @@ def write_products(left: Floats, right: Floats, picks: Ints, out: Floats, start:
         a, b, row = left[i], right[i], out[i, start:]
         for k in range(len(picks)):
             row[k] = a[uint64(picks[k, 0])] * b[uint64(picks[k, 1])]
+
+
+@compiled
+def write_probes(
+    positions: Floats, rows: Ints, starts: Ints, table: Floats, scales: Floats, out: Floats
+) -> None:
+    """out[k] begins with 1 and each column's `PROBES` functions at rows[k], all times its scale."""
+    for k in range(len(rows)):
+        i, row = uint64(rows[k]), out[k]
+        scale = row[0] = scales[i]
+        for j in range(len(positions)):
+            slot = np.int32(positions[j, i])
+            right = scale * (positions[j, i] - slot)
+            s, at = uint64(starts[j] + slot), uint64(1 + PROBES * j)
+            for f in range(PROBES):
+                row[at + uint64(f)] = (scale - right) * table[s, f] + right * table[
+                    s + uint64(1), f
+                ]
+
+
+@compiled
+def add_cell_moments(first: Floats, second: Floats, weights: Floats, moments: Floats) -> None:
+    """moments[row, column, a, b] += weight·uᵃ·vᵇ, at the positions row + u and column + v."""
+    for i in range(len(first)):
+        row, column = np.int32(first[i]), np.int32(second[i])
+        cell, weight, v = moments[uint64(row), uint64(column)], weights[i], second[i] - column
+        for a in range(3):
+            cell[a, 0] += weight
+            cell[a, 1] += weight * v
+            cell[a, 2] += weight * v * v
+            weight *= first[i] - row

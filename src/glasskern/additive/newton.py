@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from glasskern.additive.hessians import Hessian
 from glasskern.additive.passes import Likelihood, Point
 from glasskern.additive.posterior import Posterior
 from glasskern.additive.priors import Prior
@@ -14,21 +15,27 @@ from glasskern.runtime.values import Floats
 
 # The root mean square change in the scores past which a Hessian is computed anew.
 _STALE = 0.1
+_STALE_SKETCH = 0.25
+# So many steps on a sketch mean that columns are tied beyond their probes.
+_SLOW = 40
 
 
 @dataclass(frozen=True)
 class Curvature:
     """A Hessian, and the coefficients at which it was computed."""
 
-    hessian: Floats
+    hessian: Hessian
     coefficients: Floats
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.hessian.own[0][0, 0])
 
     def refreshed(self, likelihood: Likelihood, coefficients: Floats) -> "Curvature":
         """Itself while it is close enough, since its pass is by far the dearest."""
-        moved = coefficients - self.coefficients
-        if likelihood.loss.is_quadratic or (
-            moved @ self.hessian @ moved <= _STALE**2 * self.hessian[0, 0]
-        ):
+        stale = _STALE_SKETCH if likelihood.is_sketched else _STALE
+        moved = self.hessian.square(coefficients - self.coefficients)
+        if likelihood.loss.is_quadratic or moved <= stale**2 * self.total_weight:
             return self
         return Curvature(likelihood.hessian(coefficients), coefficients)
 
@@ -45,8 +52,8 @@ class State:
     point: Point
 
     def posterior(self, exact: bool = False) -> Posterior:
-        blocks, hessian = self.likelihood.design.blocks, self.curvature.hessian
-        return Posterior(self.priors, self.thetas, blocks, hessian, self.dispersion, exact)
+        hessian = self.curvature.hessian
+        return Posterior(self.priors, self.thetas, hessian, self.dispersion, exact)
 
     @cached_property
     def freedoms(self) -> Floats:
@@ -92,13 +99,17 @@ def solve(
     curvature, posterior = state.curvature, state.posterior()
     current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
     steps = descend(state.likelihood, current)
-    for iteration in range(1, max_iter + 1):  # noqa: B007
+    for iteration in range(1, max_iter + 1):
         found = next(steps, None)
         current = found or current
         progress(f"solving: gap {current.gap:.1e}")
         if found is None or current.gap <= tol * current.objective:
             break
         fresh = curvature.refreshed(state.likelihood, current.point.coefficients)
+        if iteration == _SLOW and state.likelihood.is_sketched:
+            state = replace(state, likelihood=state.likelihood.whole_if_possible())
+            at = current.point.coefficients
+            fresh = Curvature(state.likelihood.hessian(at), at)
         if fresh is not curvature:
             curvature, posterior = fresh, replace(state, curvature=fresh).posterior()
             current = Iterate(posterior, current.point, posterior.whiten(fresh.coefficients))

@@ -7,6 +7,7 @@ import numpy as np
 
 from glasskern.additive.columns import Column
 from glasskern.additive.design import Pair
+from glasskern.additive.loops import PROBES
 from glasskern.additive.priors import Prior
 from glasskern.runtime.values import Floats
 
@@ -26,6 +27,17 @@ class Modes:
 
     functions: Floats
     variances: Floats
+
+    @property
+    def probes(self) -> Floats:
+        """The leading functions, filled up with zeros."""
+        leading = np.zeros((len(self.functions), PROBES))
+        leading[:, : len(self.variances)] = self.functions[:, :PROBES]
+        return leading
+
+    @property
+    def probe_variances(self) -> Floats:
+        return np.pad(self.variances, (0, PROBES))[:PROBES]
 
 
 def modes_of(column: Column, curves: Floats) -> Modes:

@@ -1,14 +1,25 @@
 """The passes over rows. Each is a function of one part whose results add up."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from glasskern.additive.design import Chunk, Design, tridiagonal
+from glasskern.additive.hessians import Hessian, WholeHessian
 from glasskern.additive.rows import Rows
+from glasskern.additive.sketch import Sketch
 from glasskern.core.losses import Loss
 from glasskern.runtime.values import Floats
+
+RowWeights = Callable[[list[Chunk]], list[Floats]]
+"""From a part's chunks to the diagonal of W."""
+
+# A whole Hessian is sketched instead past this many coefficients, or this much work: about half a
+# second of it.
+_MOST_WHOLE = 4500
+_MOST_WORK = 1e8
 
 
 @dataclass(frozen=True)
@@ -23,21 +34,42 @@ class Point:
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Σᵢ wᵢ·loss(yᵢ, base + offsetᵢ + (B·coefficients)ᵢ), over rows that may be anywhere."""
+    """Σᵢ wᵢ·loss(yᵢ, base + offsetᵢ + (B·coefficients)ᵢ), over rows that may be anywhere.
+
+    With `probes`, a few functions of each column, a large problem's Hessian is sketched.
+    """
 
     rows: Rows[list[Chunk]]
     design: Design
     loss: Loss
     base: float = 0.0
+    n_rows: float = 0.0
+    probes: Sequence[Floats] = ()
+
+    @property
+    def is_sketched(self) -> bool:
+        columns, products = len(self.design.axes), sum(len(p.picks) for p in self.design.pairs)
+        work = self.n_rows * (columns**2 / 2 + columns * products / 8 + products**2 / 400)
+        return bool(self.probes) and (work > _MOST_WORK or self.design.size > _MOST_WHOLE)
+
+    def whole_if_possible(self) -> "Likelihood":
+        return replace(self, probes=()) if self.design.size <= _MOST_WHOLE else self
 
     def at(self, coefficients: Floats) -> Point:
         sums = self.rows.total(partial(_gradient, self.design, self.loss, self.based(coefficients)))
         return Point(coefficients, float(sums[-2]), sums[:-2], float(sums[-1]))
 
-    def hessian(self, coefficients: Floats) -> Floats:
-        return symmetric(
-            self.rows.total(partial(_hessian, self.design, self.loss, self.based(coefficients)))
+    def hessian(self, coefficients: Floats) -> Hessian:
+        return self.hessian_by(
+            partial(_curvatures, self.design, self.loss, self.based(coefficients))
         )
+
+    def hessian_by(self, weights: RowWeights) -> Hessian:
+        if self.is_sketched:
+            sketch = Sketch(self.design, self.probes)
+            return sketch.hessian(self.rows.total(partial(_weighted, sketch.sums, weights)))
+        upper = self.rows.total(partial(_weighted, self.design.gram, weights))
+        return WholeHessian(symmetric(upper), self.design.blocks)
 
     def based(self, coefficients: Floats) -> Floats:
         return np.concatenate([coefficients[:1] + self.base, coefficients[1:]])
@@ -56,21 +88,31 @@ def symmetric(upper: Floats) -> Floats:
 
 
 def _gradient(design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    total, pearson, residuals = 0.0, 0.0, []
-    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
-        value, residual, _ = loss(chunk.y, scores)
-        residuals.append(chunk.weights * residual)
-        total += float(chunk.weights @ value)
-        if loss.has_dispersion:
-            pearson += float(chunk.weights @ loss.pearson(chunk.y, scores))
-    return np.append(design.sums(chunks, residuals), (total, pearson))
+    totals = np.zeros(2)
+
+    def residuals() -> Iterator[Floats]:
+        # One chunk at a time, so that it is still in cache when its residuals are summed.
+        for chunk, scores in zip(chunks, design.each_score(chunks, coefficients), strict=True):
+            value, residual, _ = loss(chunk.y, scores)
+            totals[0] += chunk.weights @ value
+            if loss.has_dispersion:
+                totals[1] += chunk.weights @ loss.pearson(chunk.y, scores)
+            yield chunk.weights * residual
+
+    return np.append(design.sums(chunks, residuals()), totals)
 
 
-def _hessian(design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    scores = design.scores(chunks, coefficients)
-    return design.gram(
-        chunks, [c.weights * loss(c.y, f).curvature for c, f in zip(chunks, scores, strict=True)]
-    )
+def _curvatures(
+    design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]
+) -> list[Floats]:
+    scores = design.each_score(chunks, coefficients)
+    return [c.weights * loss(c.y, f).curvature for c, f in zip(chunks, scores, strict=True)]
+
+
+def _weighted(
+    work: Callable[[list[Chunk], list[Floats]], Floats], weights: RowWeights, chunks: list[Chunk]
+) -> Floats:
+    return work(chunks, weights(chunks))
 
 
 def _bands(design: Design, chunks: list[Chunk]) -> Floats:

@@ -145,7 +145,7 @@ def _uncertainty(
     coupling = posterior.coupling
     entanglement = np.sum(coupling**2, axis=0) + np.sum(coupling**2, axis=1) - 2
     entanglement[0] = np.inf  # The intercept.
-    for span, needs_all in zip(posterior.strong_spans[1:], is_interpolated, strict=True):
+    for span, needs_all in zip(posterior.tied_spans[1:], is_interpolated, strict=True):
         entanglement[span] += needs_all * 2 * _LOOSE
     chosen = np.argsort(-entanglement, kind="stable")[:_MOST_SHARED]
     chosen = np.sort(chosen[entanglement[chosen] > _LOOSE])
@@ -153,7 +153,7 @@ def _uncertainty(
     root[0] *= posterior.terms[0].scaled[0, 0]
     terms = []
     for term, span, table, shape in zip(
-        posterior.terms[1:], posterior.strong_spans[1:], raw, shapes, strict=True
+        posterior.terms[1:], posterior.tied_spans[1:], raw, shapes, strict=True
     ):
         functions = table @ term.scaled
         is_shared = np.isin(span.start + np.arange(functions.shape[1]), chosen[chosen < span.stop])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
+from glasskern.additive.sorting import summarise
 from glasskern.additive.summaries import ValueWeights
 from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats
@@ -84,9 +85,9 @@ class LocalTable(LocalRows[RawPart], Table):
     def value_weights(
         self, columns: Sequence[int], skipped: Sequence[Floats]
     ) -> list[ValueWeights]:
-        def summarise(job: tuple[int, Floats]) -> ValueWeights:
-            whole = ValueWeights.of(self.whole.X[:, job[0]], self.whole.weights)
-            return whole.without(job[1]).thinned()
+        def of_group(group: slice) -> list[ValueWeights]:
+            return summarise(self.whole.X, self.whole.weights, columns[group], skipped[group])
 
-        n_jobs = self.n_jobs if len(self.parts) > 1 else 1
-        return list(map_in_order(summarise, list(zip(columns, skipped, strict=True)), n_jobs))
+        groups = row_blocks(len(columns), 1 if self.whole.X.flags.f_contiguous else 2)
+        found = map_in_order(of_group, groups, self.n_jobs if len(self.parts) > 1 else 1)
+        return [summary for group in found for summary in group]

@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from glasskern.additive import loops
 from glasskern.additive.design import Chunk, Design
+from glasskern.additive.hessians import WholeHessian
 from glasskern.additive.newton import Iterate, State
 from glasskern.additive.pairs import PairCatalogue
 from glasskern.core.losses import Loss
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
-_FUNCTIONS = 4
+_FUNCTIONS = loops.PROBES
 _THETAS = np.geomspace(1e-7, 10, 33)
 # Rows times pairs that get an exact Hessian.
 _BUDGET = 2e7
@@ -22,38 +24,42 @@ _BLOCK_ROWS = 2048
 _UPPER = np.triu_indices(_FUNCTIONS + 1)
 
 
-def score_pairs(state: State, catalogue: PairCatalogue, candidates: Ints, n_rows: float) -> Floats:
+def score_pairs(state: State, catalogue: PairCatalogue, candidates: Ints, least: float) -> Floats:
     """The log evidence that each candidate pair's 4 × 4 leading products would add.
 
     That is the best over θ of ½·Σᵢ [θgᵢ²/(1 + θλᵢ) − log(1 + θλᵢ)], where λ are the eigenvalues
     of the products' Hessian, and g is the gradient in that basis. Three estimates of the Hessian
     follow each other, each dearer and for fewer pairs: as if the columns were independent; with
     the pair's two main effects projected out; and with the whole model projected out. A pair that
-    the first rules out scores 0.
+    the first puts far below `least`, or behind too many others, scores 0.
     """
     modes = catalogue.modes
-    likelihood, size = state.likelihood, _FUNCTIONS + 1
-    tables = [np.zeros((len(each.functions), size)) for each in modes]
-    for table, each in zip(tables, modes, strict=True):
-        leading = each.functions[:, :_FUNCTIONS] * np.sqrt(each.variances[:_FUNCTIONS])
-        table[:, 0], table[:, 1 : 1 + leading.shape[1]] = 1, leading
+    likelihood = state.likelihood
+    n_rows = likelihood.n_rows
+    tables = [each.probes * np.sqrt(each.probe_variances) for each in modes]
     at = (likelihood.design, likelihood.loss, likelihood.based(state.point.coefficients), tables)
-    pulls = likelihood.rows.total(partial(_pulls, *at)).reshape(len(modes), size, len(modes), size)
-    gradients = pulls[candidates[:, 0], :, candidates[:, 1]] / state.dispersion
+    pulls = likelihood.rows.total(partial(_pulls, *at)) / state.dispersion
+    picks = np.column_stack(
+        [np.zeros(len(modes), int), 1 + np.arange(len(modes) * _FUNCTIONS).reshape(len(modes), -1)]
+    )
+    gradients = pulls[picks[candidates[:, 0], :, None], picks[candidates[:, 1], None]]
 
     chosen = np.arange(len(candidates))
     if len(candidates) > (most := int(np.clip(_BUDGET / n_rows, 20, 1000))):
-        variances = np.array([np.pad(m.variances, (0, _FUNCTIONS))[:_FUNCTIONS] for m in modes])
+        variances = np.array([each.probe_variances for each in modes])
         strengths = variances[candidates[:, 0], :, None] * variances[candidates[:, 1], None]
-        strengths *= state.curvature.hessian[0, 0] / state.dispersion
+        strengths *= state.curvature.total_weight / state.dispersion
         rough = _best_evidence(*(x.reshape(len(x), -1) for x in (gradients[:, 1:, 1:], strengths)))
         chosen = np.sort(np.argsort(-rough, kind="stable")[:most])
-    moments = likelihood.rows.total(partial(_moments, *at, candidates[chosen])) / state.dispersion
+        chosen = chosen[rough[chosen] > (0.7 * least if likelihood.is_sketched else -np.inf)]
     scores = np.zeros(len(candidates))
+    if not len(chosen):
+        return scores
+    moments = likelihood.rows.total(partial(_moments, *at, candidates[chosen])) / state.dispersion
     pulls, strengths = _without_mains(gradients[chosen], moments)
     scores[chosen] = _best_evidence(pulls, strengths)
     # Flexible curves soak up part of a pair, unless the rows far outnumber their freedom.
-    if state.freedoms.sum() > 0.01 * n_rows:
+    if not likelihood.is_sketched and state.freedoms.sum() > 0.01 * n_rows:
         hopeful = _best_evidence(pulls, strengths / 4)
         best = chosen[np.argsort(-hopeful, kind="stable")[:_SHORTLIST]]
         scores[best] = _scores_beside_the_model(state, catalogue, candidates[best])
@@ -65,10 +71,11 @@ def _scores_beside_the_model(state: State, catalogue: PairCatalogue, candidates:
     pairs = [catalogue.pair(first, second, _FUNCTIONS**2) for first, second in candidates]
     wider = replace(state.likelihood, design=design.with_pairs([*design.pairs, *pairs]))
     coefficients = np.pad(state.point.coefficients, (0, wider.design.size - design.size))
-    hessian = wider.hessian(coefficients) / state.dispersion
+    whole = replace(wider, probes=()).hessian(coefficients)
+    hessian = cast(WholeHessian, whole).matrix / state.dispersion
     pull = wider.at(coefficients).pull / state.dispersion
     current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
-    unfinished = posterior.root_solve(current.gradient[:, None], transposed=True)[:, 0]
+    unfinished = posterior.root_solve(current.gradient, transposed=True)
     scores = []
     for pair, block in zip(pairs, wider.design.pair_blocks[len(design.pairs) :], strict=True):
         scale = np.sqrt(catalogue.prior(pair).parts[0].diagonal())
@@ -112,12 +119,23 @@ def _best_evidence(gradients: Floats, strengths: Floats) -> Floats:
 def _pulls(
     design: Design, loss: Loss, coefficients: Floats, tables: list[Floats], chunks: list[Chunk]
 ) -> Floats:
-    total = np.zeros((len(tables) * (_FUNCTIONS + 1),) * 2)
-    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
-        values = np.hstack(
-            [loops.read_rows(*each) for each in zip(chunk.positions, tables, strict=True)]
-        )
-        total += values.T * (chunk.weights * loss(chunk.y, scores).residual) @ values
+    """ZᵀRZ for the probes Z and the residuals R: one symmetric product for each sign."""
+    total = np.zeros((1 + len(tables) * _FUNCTIONS,) * 2)
+    table, values = (
+        np.vstack([*tables, np.zeros(_FUNCTIONS)]),
+        np.empty((_BLOCK_ROWS // 2, len(total))),
+    )
+    for chunk, scores in zip(chunks, design.each_score(chunks, coefficients), strict=True):
+        residual = chunk.weights * loss(chunk.y, scores).residual
+        roots = np.sqrt(np.abs(residual))
+        for sign in (1, -1):
+            chosen = np.flatnonzero(sign * residual > 0)
+            for rows in row_blocks(len(chosen), len(values)):
+                Z = values[: rows.stop - rows.start]
+                loops.write_probes(
+                    chunk.positions, chosen[rows], design.starts - 1, table, roots, Z
+                )
+                total += sign * (Z.T @ Z)
     return total
 
 
@@ -130,7 +148,7 @@ def _moments(
     chunks: list[Chunk],
 ) -> Floats:
     """For each pair, Σ W·(products within the first column) ⊗ (products within the second)."""
-    picks = np.column_stack(_UPPER)
+    picks, tables = np.column_stack(_UPPER), [np.insert(each, 0, 1, axis=1) for each in tables]
     total = np.zeros((len(pairs), len(picks), len(picks)))
     for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
         roots = (chunk.weights * loss(chunk.y, scores).curvature) ** 0.25

@@ -8,6 +8,7 @@ import numpy as np
 
 from glasskern.additive.columns import Column
 from glasskern.additive.evidence import choose_smoothing
+from glasskern.additive.hessians import WholeHessian
 from glasskern.additive.newton import Curvature, State
 from glasskern.additive.pairs import MOST_PRODUCTS, PairCatalogue, modes_of
 from glasskern.additive.screening import score_pairs
@@ -23,6 +24,9 @@ Sizes = dict[tuple[int, int], int]
 _MOST_PAIRS = 40
 _ALL_PRODUCTS = 3000
 _ROUNDS = 3
+_STRONG = 1000
+# A pair that lowers the mean loss by less is not worth reading.
+_LEAST_GAIN_PER_ROW = 1e-4
 _FIRST_THETAS = (0.01, 0.002)
 
 
@@ -56,19 +60,23 @@ def add_pairs(
         else len(wanted)
     )
     # The best of many useless pairs scores higher than the best of a few.
-    least_score = max(2.5, np.log(len(candidates) or 1) - 1) if wanted == "auto" else -np.inf
+    by_chance = max(2.5, np.log(len(candidates) or 1) - 1)
+    least_score = max(by_chance, _LEAST_GAIN_PER_ROW * n_rows) if wanted == "auto" else -np.inf
     sizes: Sizes = {}
-    for _ in range(_ROUNDS):
+    for is_more_to_come in reversed(range(_ROUNDS)):
         progress("screening pairs")
         proposed = _grown(states, sizes) if sizes else {}
         untried = [pair for pair in candidates if pair not in sizes]
         if untried and len(proposed) < most:
             scores = np.max(
-                [score_pairs(s, catalogue, np.array(untried), n_rows) for s in states], axis=0
+                [score_pairs(s, catalogue, np.array(untried), least_score) for s in states], axis=0
             )
-            for k in np.argsort(-scores, kind="stable")[: most - len(proposed)]:
-                if scores[k] > least_score:
-                    proposed[untried[k]] = _first_size(scores[k])
+            order = np.argsort(-scores, kind="stable")
+            passed = {untried[k]: scores[k] for k in order if scores[k] > least_score}
+            chosen = _without_echoes(passed) if wanted == "auto" and is_more_to_come else passed
+            proposed |= {
+                pair: _first_size(passed[pair]) for pair in list(chosen)[: most - len(proposed)]
+            }
         proposed = {
             pair: len(catalogue.pair(*pair, size).picks)
             for pair, size in _within_budget(proposed).items()
@@ -84,6 +92,16 @@ def add_pairs(
             sizes = {pair: size for pair, size in sizes.items() if pair not in idle}
             states = [_rebuilt(state, catalogue, sizes) for state in states]
     return states
+
+
+def _without_echoes(scores: dict[tuple[int, int], float]) -> list[tuple[int, int]]:
+    """A strong pair lends some of its score to pairs of correlated columns. Let those wait."""
+    strong = {pair: score for pair, score in scores.items() if score > _STRONG}
+    return [
+        pair
+        for pair, score in scores.items()
+        if all(score > (0.3 if set(pair) & set(other) else 0.05) * s for other, s in strong.items())
+    ]
 
 
 def _first_size(score: float) -> int:
@@ -134,10 +152,10 @@ def _rebuilt(state: State, catalogue: PairCatalogue, sizes: Sizes) -> State:
             source[block.start : block.start + len(kept)] = kept
     coefficients = np.append(state.point.coefficients, 0.0)[source]
     likelihood = replace(state.likelihood, design=design)
-    if (source >= 0).all():
-        curvature = Curvature(
-            state.curvature.hessian[np.ix_(source, source)], state.curvature.coefficients[source]
-        )
+    hessian = state.curvature.hessian
+    if (source >= 0).all() and isinstance(hessian, WholeHessian):
+        hessian = WholeHessian(hessian.matrix[np.ix_(source, source)], design.blocks)
+        curvature = Curvature(hessian, state.curvature.coefficients[source])
     else:
         curvature = Curvature(likelihood.hessian(coefficients), coefficients)
     priors = [*state.priors[:n_fixed], *map(catalogue.prior, design.pairs)]

@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from glasskern.additive.design import Chunk, Design
 from glasskern.additive.newton import Curvature, Iterate, State
-from glasskern.additive.passes import Point, symmetric
+from glasskern.additive.passes import Point
 from glasskern.additive.posterior import Posterior
 from glasskern.core.certificate import Certificate, certify
 from glasskern.core.lbfgs import lbfgs
@@ -74,7 +74,9 @@ def solve_softmax(
     while True:
         posteriors = []
         for k, state in enumerate(states):
-            hessian = symmetric(rows.total(partial(_own_hessian, design, based(coefficients), k)))
+            hessian = state.likelihood.hessian_by(
+                partial(_own_curvatures, design, based(coefficients), k)
+            )
             posteriors.append(
                 replace(state, curvature=Curvature(hessian, coefficients[k])).posterior()
             )
@@ -137,6 +139,8 @@ def _gradients(design: Design, coefficients: list[Floats], chunks: list[Chunk]) 
     return np.column_stack([pulls, np.full(len(pulls), loss)])
 
 
-def _own_hessian(design: Design, coefficients: list[Floats], k: int, chunks: list[Chunk]) -> Floats:
+def _own_curvatures(
+    design: Design, coefficients: list[Floats], k: int, chunks: list[Chunk]
+) -> list[Floats]:
     logs = zip(chunks, _log_probabilities(design, coefficients, chunks), strict=True)
-    return design.gram(chunks, [-c.weights * np.exp(log[k]) * np.expm1(log[k]) for c, log in logs])
+    return [-c.weights * np.exp(log[k]) * np.expm1(log[k]) for c, log in logs]

@@ -1,5 +1,7 @@
 """Fitted records: all that an estimator keeps, and all that saving and reading need."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from glasskern.core.certificate import Certificate
@@ -8,8 +10,8 @@ from glasskern.core.roles import role_values
 from glasskern.functions.axes import Axis, LevelAxis
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.density import Density
-from glasskern.functions.kernel_form import SquaredForm
-from glasskern.functions.sums import TermSum
+from glasskern.functions.kernel_form import KernelFeatures, SquaredForm
+from glasskern.functions.sums import Term, TermSum
 from glasskern.functions.surfaces import Surface
 from glasskern.functions.uncertainty import Uncertainty
 from glasskern.runtime.threads import row_blocks
@@ -100,16 +102,11 @@ class AdditiveRecord(Record, frozen=True, kw_only=True, tag="additive"):
         columns = dict(enumerate(self.schema.columns))
         self._require({self.offset, self.exposure} <= {None, *columns}, "a role needs a column")
         for score in self.scores:
+            self._require(suits_schema(score.function, self.schema), "a term must suit its columns")
             for term, profile in zip(score.function.terms, score.profiles, strict=True):
-                own = [columns.get(j) for j in term.columns]
-                parts = (
-                    term.function.axes if isinstance(term.function, Surface) else [term.function]
+                self._require(
+                    _all_suit(profile.axes, term, self.schema), "axes must suit their columns"
                 )
-                for each in (parts, profile.axes):
-                    self._require(
-                        len(each) == len(own) and all(map(_suits, each, own)),
-                        "a term must suit its columns",
-                    )
 
     def score_rows(self, X: Floats, n_jobs: int | None = None) -> Floats:
         """The scores of an encoded table, offset included; for a softmax, rows × classes."""
@@ -181,9 +178,27 @@ class NonNegativeRecord(Record, frozen=True, kw_only=True, tag="nonnegative"):
     histograms: tuple[Histogram, ...]
 
     def _check(self) -> None:
+        features = self.function.features
+        if isinstance(features, KernelFeatures):
+            self._require(len(features.widths) == len(self.schema.columns), "sizes must agree")
+        else:
+            self._require(suits_schema(features.mean, self.schema), "a term must suit its columns")
         self._require(
             len(self.histograms) == len(self.schema.columns), "each column needs a histogram"
         )
+
+
+def suits_schema(function: TermSum, schema: Schema) -> bool:
+    """Whether each term reads columns that exist, and that are of its kind."""
+    return all(
+        _all_suit(t.function.axes if isinstance(t.function, Surface) else [t.function], t, schema)
+        for t in function.terms
+    )
+
+
+def _all_suit(parts: Sequence[Curve | LevelTable | Axis], term: Term, schema: Schema) -> bool:
+    own = [schema.columns[j] if 0 <= j < len(schema.columns) else None for j in term.columns]
+    return len(parts) == len(own) and all(map(_suits, parts, own))
 
 
 def _suits(part: Curve | LevelTable | Axis, column: Column | None) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glasskern.core.records import AdditiveRecord, Histogram, Record, Score
+from glasskern.core.records import AdditiveRecord, Histogram, Record, Score, suits_schema
 from glasskern.functions.kernel_form import HARMONICS, KernelFeatures, Ranks
 from glasskern.functions.sums import TermSum
 from glasskern.runtime.threads import row_blocks
@@ -78,6 +78,8 @@ class SpreadRecord(Record, frozen=True, kw_only=True):
         fits = all(factor.ndim == 2 and len(factor) == size for factor in self.factors)
         self._require(fits and self.linear.shape == (size,), "the forms must suit the features")
         self._require(len(self.histograms) == len(self.typical) == n_columns, "sizes must agree")
+        if isinstance(self.frame, KernelFrame):
+            self._require(len(self.frame.kernel.widths) == n_columns, "sizes must agree")
         self.drivers()
 
     def drivers(self) -> tuple[AdditiveRecord, AdditiveRecord] | None:
@@ -156,6 +158,8 @@ class QuantileRecord(SpreadRecord, frozen=True, kw_only=True, tag="quantiles"):
             len(self.factors) + 1 == len(self.coverage) == count, "each level needs a form"
         )
         self._require(len(self.monotone) in (0, count), "each level needs a model")
+        fits = all(suits_schema(model, self.schema) for model in self.monotone)
+        self._require(fits, "a term must suit its columns")
 
     @property
     def fitted_levels(self) -> list[float]:

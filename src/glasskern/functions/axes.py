@@ -32,8 +32,8 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         """The encoded value that each slot stands for."""
         return np.concatenate([self.knots, self.special, [np.nan]])
 
-    def positions(self, x: Floats) -> Floats:
-        out = np.empty(len(x))
+    def positions(self, x: Floats, out: Floats | None = None) -> Floats:
+        out = np.empty(len(x)) if out is None else out
         find_positions(x, self.knots, self.special, out)
         return out
 
@@ -72,8 +72,8 @@ class LevelAxis(Value, frozen=True, tag="levels"):
         """The encoded value that each slot stands for."""
         return np.append(np.arange(self.n_levels + 1.0), np.nan)
 
-    def positions(self, codes: Floats) -> Floats:
-        return np.fmin(codes, self.size - 1)  # fmin replaces NaN.
+    def positions(self, codes: Floats, out: Floats | None = None) -> Floats:
+        return np.fmin(codes, self.size - 1, out=out)  # fmin replaces NaN.
 
     def locate(self, codes: Floats) -> tuple[Ints, Floats]:
         return self.positions(codes).astype(np.intp), np.zeros(len(codes))
@@ -87,8 +87,9 @@ Axis = NumberAxis | LevelAxis
 
 def slot_weights(axis: Axis, x: Floats, weights: Floats) -> Floats:
     """The weight of the rows at each slot; a row between two knots is shared between them."""
-    share, slot = np.modf(axis.positions(x))
-    below = slot.astype(np.intp)
-    lower = np.bincount(below, weights * (1 - share), axis.size)
-    upper = np.bincount(below + 1, weights * share, axis.size + 1)[:-1]
-    return np.add(lower, upper, dtype=float)
+    positions = axis.positions(x)
+    slots = positions.astype(np.intp)
+    upper = np.bincount(slots, weights * (positions - slots), axis.size)
+    return np.subtract(
+        np.bincount(slots, weights, axis.size), np.diff(upper, prepend=0), dtype=float
+    )

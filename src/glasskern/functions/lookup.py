@@ -1,53 +1,67 @@
 """Compiled searches among knots."""
 
 import numpy as np
+from numpy import uint64
 
 from glasskern.runtime.jit import compiled
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
+
+_BATCH = 512
 
 
 @compiled
-def _count_at_most(knots: Floats, x: float) -> int:
-    """How many of the knots, of which there is at least one, are ≤ x. Free of branches on x."""
-    start, length = np.uint64(0), np.uint64(len(knots))
-    while length > 1:
-        half = length >> np.uint64(1)
-        start += half * np.uint64(knots[start + half] <= x)
-        length -= half
-    return np.int64(start) + (knots[start] <= x)
+def count_at_most(knots: Floats, x: Floats) -> Ints:
+    """For each x, how many of the knots, of which there is at least one, are ≤ x.
+
+    A batch of rows takes each step of the binary search together, with no branch to mispredict.
+    """
+    counts = np.zeros(len(x), np.uint32)
+    for first in range(0, len(x), _BATCH):
+        values, found = x[first : first + _BATCH].copy(), counts[first : first + _BATCH]
+        length = len(knots)
+        while length > 1:
+            half = length >> 1
+            ahead = knots[half:]
+            for i in range(len(values)):
+                found[i] += np.uint32(half) & -np.int32(ahead[found[i]] <= values[i])
+            length -= half
+        for i in range(len(values)):
+            found[i] += knots[found[i]] <= values[i]
+    return counts
 
 
 @compiled
 def find_positions(x: Floats, knots: Floats, special: Floats, out: Floats) -> None:
     """Write each x's position among the slots of a `NumberAxis`."""
-    n_knots = len(knots)
-    gap_slot = n_knots + len(special)
+    x, n_knots = x.copy(), len(knots)
+    counts = count_at_most(knots, x)
+    # By the count: the slot on the left, its knot, and one over the distance to the next.
+    slots, lefts, rates = np.zeros(n_knots + 1), np.zeros(n_knots + 1), np.zeros(n_knots + 1)
+    for k in range(1, n_knots):
+        slots[k], lefts[k], rates[k] = k - 1, knots[k - 1], 1 / (knots[k] - knots[k - 1])
+    slots[n_knots] = n_knots - 1
     for i in range(len(x)):
-        value = x[i]
-        if np.isnan(value):
-            out[i] = gap_slot
-            continue
-        above = _count_at_most(knots, value)
-        if above == 0 or above == n_knots:
-            out[i] = max(above - 1, 0)
-        else:
-            left = knots[above - 1]
-            out[i] = above - 1 + (value - left) / (knots[above] - left)
-        for k in range(len(special)):
-            if value == special[k]:
-                out[i] = n_knots + k
+        n = uint64(counts[i])
+        position = slots[n] + min((x[i] - lefts[n]) * rates[n], 1.0)
+        out[i] = position if x[i] == x[i] else n_knots + len(special)
+    for code in range(len(special)):
+        for i in range(len(x)):
+            out[i] = n_knots + code if x[i] == special[code] else out[i]
 
 
 @compiled
 def evaluate_pieces(x: Floats, knots: Floats, pieces: Floats, missing: float) -> Floats:
     """Evaluate a `Curve`'s polynomials by Horner's rule."""
-    out = np.empty(len(x))
-    degree = pieces.shape[1] - 1
-    for i in range(len(x)):
-        piece = _count_at_most(knots, x[i])
-        step = x[i] - knots[max(piece - 1, 0)]
-        value = pieces[piece, degree]
-        for power in range(degree - 1, -1, -1):
-            value = value * step + pieces[piece, power]
-        out[i] = missing if np.isnan(x[i]) else value
+    out, degree = x.copy(), pieces.shape[1] - 1
+    counts = count_at_most(knots, out)
+    for i in range(len(out)):
+        piece = uint64(counts[i])
+        step = out[i] - knots[piece - uint64(piece > 0)]
+        if degree == 1:
+            value = pieces[piece, 1] * step + pieces[piece, 0]
+        else:
+            value = pieces[piece, degree]
+            for power in range(degree - 1, -1, -1):
+                value = value * step + pieces[piece, power]
+        out[i] = value if step == step else missing
     return out

@@ -18,7 +18,7 @@ from glasskern.saturnn.knot_model import Factored, KnotModel
 _MAX_INNER_STEPS = 300
 # The relative change in W past which the preconditioner is built anew. Until then steps use the
 # old W throughout, as Woodbury's identity needs the same one on both sides.
-_STALE = 1e-3
+_STALE = 5e-3
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from glasskern.functions.curves import Curve
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats, Ints
-from glasskern.saturnn.distinct import distinct_values
 from glasskern.saturnn.kernels import Kernel, kernel_inputs, threads_for
 from glasskern.saturnn.scaling import Scale
+
+Cubic = tuple[float, float, float, float]
 
 
 def expected_kernel(X: Any, Y: Any, *, width: int = 10_000, radius: float = 1.0) -> Floats:
@@ -62,76 +63,112 @@ class _ExpectedColumn:
 
     def __init__(self, x: Floats, scale: Scale, share: float) -> None:
         self._scale, self._share = scale, share
-        clipped = np.r_[scale.low, scale.high, np.clip(x, scale.low, scale.high)]
-        self._knots, self._knot_of_row = distinct_values(clipped)
-        self._knot_of_row = self._knot_of_row[2:]
-        self._outside = np.flatnonzero(clipped[2:] != x)
+        clipped = np.clip(x, scale.low, scale.high)
+        self._order = np.argsort(clipped).astype(np.uint32)
+        self._sorted = clipped.take(self._order)
+        self._outside = np.flatnonzero(clipped != x)
         # How far each of those rows lies below −r, and above r.
         self._beyond = np.maximum(np.outer((-1, 1), scale(x[self._outside])) - scale.radius, 0)
 
     def matrix(self, x: Floats, z: Floats) -> Floats:
         return self._share * _column_matrix(self._scale(x), self._scale(z), self._scale.radius)
 
-    def multiply(self, a: Floats) -> Floats:
-        values = np.empty((len(self._knots), 1))
-        slopes = self._sweep(a, values)
-        product = values.ravel().take(self._knot_of_row)
+    def add_product(self, a: Floats, product: Floats) -> None:
+        jumps, cubic, slopes = self._start(a)
+        _add_values(
+            self._sorted, self._scale.middle, self._scale.slope, jumps, cubic, self._order, product
+        )
         product[self._outside] += slopes @ self._beyond
-        return product
 
     def curve(self, a: Floats) -> Curve:
-        pieces = np.zeros((len(self._knots) + 1, 4))
-        below, above = self._sweep(a, pieces[1:])
-        pieces[0, :2] = pieces[1, 0], -below
+        jumps, cubic, (below, above) = self._start(a)
+        scale = self._scale
+        x = np.concatenate([[scale.low], self._sorted, [scale.high]])
+        knots, pieces = _pieces(x, scale.middle, scale.slope, np.pad(jumps, 1), cubic)
+        pieces[0] = pieces[1, 0], -below, 0, 0
         pieces[-1, 1:] = above, 0, 0
-        return self._scale.curve(self._knots, pieces)
+        return scale.curve(knots, pieces)
 
-    def _sweep(self, a: Floats, out: Floats) -> Floats:
-        """Fill in the cubic after each knot; return the outward slopes beyond the two ends."""
-        r, knots = self._scale.radius, self._scale(self._knots)
-        mass, (m0, m1, m2, m3) = _masses(self._knot_of_row, a, self._share, knots)
+    def _start(self, a: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each sorted row's jump, the cubic left of all rows, and the slopes beyond the two ends."""
+        r, scale = self._scale.radius, self._scale
+        jumps, moments = _jumps(
+            self._sorted, scale.middle, scale.slope, a, self._order, self._share / (2 * r)
+        )
+        m0, m1, m2, m3 = 2 * r * np.array(moments)
         below, above = self._share * self._beyond @ a[self._outside]
-        # The powers of x left of every knot, where Δ = xᵢ − x.
+        # Left of every row, Δ = xᵢ − x.
         cubic = np.array([m3 / 6 - m1, m0 - m2 / 2, m1 / 2, -m0 / 6]) / (4 * r)
         cubic[:2] += m0 * (r**2 / 6 + 0.5), m1 / 2
         cubic[:3] += (below * np.array([r**2, -2 * r, 1]) + above * np.array([r**2, 2 * r, 1])) / (
             8 * r
         )
-        _pass_knots(knots, mass, 1 / (4 * r), cubic, out)
-        return (m2 + np.array([-2, 2]) * r * m1 + r**2 * m0) / (8 * r) + np.array(
+        slopes = (m2 + np.array([-2, 2]) * r * m1 + r**2 * m0) / (8 * r) + np.array(
             [below, above]
         ) / 2
+        return jumps, cubic, slopes
 
 
 @compiled
-def _masses(
-    knot_of_row: Ints, a: Floats, share: float, knots: Floats
+def _jumps(
+    x: Floats, middle: float, slope: float, a: Floats, order: Ints, factor: float
 ) -> tuple[Floats, tuple[float, float, float, float]]:
-    """The sum of share·a at each knot, and its first four moments."""
-    mass = np.zeros(len(knots))
-    for i in range(len(a)):
-        mass[knot_of_row[i]] += share * a[i]
+    """factor·a in sorted order, and its first four moments."""
+    jumps = np.empty(len(x))
+    for k in range(len(x)):
+        jumps[k] = factor * a[order[k]]
     m0 = m1 = m2 = m3 = 0.0
-    for k in range(len(knots)):
-        z = knots[k]
-        m0, m1 = m0 + mass[k], m1 + mass[k] * z
-        m2, m3 = m2 + mass[k] * z * z, m3 + mass[k] * z * z * z
-    return mass, (m0, m1, m2, m3)
+    for k in range(len(x)):
+        z, jump = (x[k] - middle) * slope, jumps[k]
+        m0, m1, m2, m3 = m0 + jump, m1 + jump * z, m2 + jump * z * z, m3 + jump * z * z * z
+    return jumps, (m0, m1, m2, m3)
 
 
 @compiled
-def _pass_knots(knots: Floats, mass: Floats, factor: float, cubic: Floats, out: Floats) -> None:
-    """Passing a knot z turns the sign of its Δ, which adds 2·mass·[(x − z)³/6 − (x − z)].
+def _passed(q: Cubic, z: float, jump: float) -> Cubic:
+    """Passing a row at z turns the sign of its Δ, which adds jump·[(x − z)³/6 − (x − z)]."""
+    return (
+        q[0] + jump * z * (1 - z * z * (1 / 6)),
+        q[1] + jump * (z * z * 0.5 - 1),
+        q[2] - jump * z * 0.5,
+        q[3] + jump * (1 / 6),
+    )
 
-    Writes the value at each knot and, if `out` has room, the other Taylor coefficients there.
-    """
-    q0, q1, q2, q3 = cubic[0], cubic[1], cubic[2], cubic[3]
-    for k in range(len(knots)):
-        z, jump = knots[k], 2 * factor * mass[k]
-        q0 += jump * z * (1 - z * z * (1 / 6))
-        q1 += jump * (z * z * 0.5 - 1)
-        q2 -= jump * z * 0.5
-        q3 += jump * (1 / 6)
-        out[k, 0] = q0 + z * (q1 + z * (q2 + z * q3))
-        if out.shape[1] == 4:
-            out[k, 1], out[k, 2], out[k, 3] = q1 + z * (2 * q2 + 3 * z * q3), q2 + 3 * z * q3, q3
+
+@compiled
+def _add_values(
+    x: Floats,
+    middle: float,
+    slope: float,
+    jumps: Floats,
+    cubic: Floats,
+    order: Ints,
+    product: Floats,
+) -> None:
+    """Add the value at each row. Overwrites `jumps`."""
+    q = cubic[0], cubic[1], cubic[2], cubic[3]
+    for k in range(len(x)):
+        z = (x[k] - middle) * slope
+        q = _passed(q, z, jumps[k])
+        jumps[k] = q[0] + z * (q[1] + z * (q[2] + z * q[3]))
+    for k in range(len(x)):  # A loop of its own lets many of these cache misses overlap.
+        product[order[k]] += jumps[k]
+
+
+@compiled
+def _pieces(
+    x: Floats, middle: float, slope: float, jumps: Floats, cubic: Floats
+) -> tuple[Floats, Floats]:
+    """The distinct x and, from the second piece on, the Taylor coefficients after each."""
+    count = 1 + np.count_nonzero(x[1:] != x[:-1])
+    knots, pieces, place = np.empty(count), np.empty((count + 1, 4)), 0
+    q = cubic[0], cubic[1], cubic[2], cubic[3]
+    for k in range(len(x)):
+        z = (x[k] - middle) * slope
+        q = _passed(q, z, jumps[k])
+        place += k == 0 or x[k] != x[k - 1]
+        knots[place - 1] = x[k]
+        pieces[place, 0] = q[0] + z * (q[1] + z * (q[2] + z * q[3]))
+        pieces[place, 1] = q[1] + z * (2 * q[2] + 3 * z * q[3])
+        pieces[place, 2], pieces[place, 3] = q[2] + 3 * z * q[3], q[3]
+    return knots, pieces

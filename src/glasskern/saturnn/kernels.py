@@ -15,6 +15,7 @@ from glasskern.tables.inference import numbers_only_schema
 
 # With fewer rows, starting threads costs more than a column's work.
 _ROWS_FOR_THREADS = 20_000
+_GROUPS = 4
 
 
 class ColumnKernel(Protocol):
@@ -23,8 +24,8 @@ class ColumnKernel(Protocol):
     def matrix(self, x: Floats, z: Floats) -> Floats:
         """k at every pair of values, in the user's units."""
 
-    def multiply(self, a: Floats) -> Floats:
-        """Σᵢ aᵢ·k(x, xᵢ) at each training value x, in time linear in the rows."""
+    def add_product(self, a: Floats, product: Floats) -> None:
+        """Add Σᵢ aᵢ·k(x, xᵢ) at each training value x, in time linear in the rows."""
 
     def curve(self, a: Floats) -> Curve:
         """Σᵢ aᵢ·k(x, xᵢ) as a function of any x."""
@@ -37,16 +38,22 @@ class Kernel:
 
     def multiply(self, a: Floats) -> Floats:
         """K·a"""
-        product = np.full(len(a), self.constant * a.sum())
-        for part in map_in_order(lambda k: k.multiply(a), self.columns, threads_for(len(a))):
-            product += part
-        return product
+        groups = [self.columns[first::_GROUPS] for first in range(min(_GROUPS, len(self.columns)))]
+        parts = map_in_order(lambda group: _product(group, a), groups, threads_for(len(a)))
+        return np.add(sum(parts), self.constant * a.sum())
 
     def curves(self, a: Floats) -> Iterator[tuple[Curve, Floats]]:
         """Each column's share of Σᵢ aᵢ·κ(x, xᵢ), and its values at the rows."""
         return map_in_order(
-            lambda k: (k.curve(a), k.multiply(a)), self.columns, threads_for(len(a))
+            lambda k: (k.curve(a), _product([k], a)), self.columns, threads_for(len(a))
         )
+
+
+def _product(columns: Sequence[ColumnKernel], a: Floats) -> Floats:
+    product = np.zeros(len(a))
+    for column in columns:
+        column.add_product(a, product)
+    return product
 
 
 def threads_for(n_rows: int) -> int | None:

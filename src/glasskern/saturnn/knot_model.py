@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,7 @@ from scipy.linalg.lapack import dtrtri
 
 from glasskern.additive.design import Design
 from glasskern.additive.evidence import evidence_step
+from glasskern.additive.hessians import WholeHessian
 from glasskern.additive.knots import choose_knots
 from glasskern.additive.newton import Curvature
 from glasskern.additive.passes import Likelihood, Point, symmetric
@@ -27,7 +29,7 @@ from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel
 
-_KNOTS = 48
+_KNOTS = 80
 # The system over all knots is dense, so its size follows the rows, within these bounds.
 _ALL_KNOTS = (360, 3000)
 _MAX_STEPS = 40
@@ -57,7 +59,7 @@ class KnotModel:
     def __init__(
         self, table: LocalTable, summaries: Sequence[ValueWeights], kernel: Kernel
     ) -> None:
-        budget = int(np.clip(len(table.whole.y) / 12, *_ALL_KNOTS))
+        budget = int(np.clip(22 * len(table.whole.y) ** (1 / 3), *_ALL_KNOTS))
         count = min(_KNOTS, max(4, budget // len(summaries)))
         self.axes = [NumberAxis(choose_knots(summary, count).values) for summary in summaries]
         self._design = Design(range(len(self.axes)), self.axes)
@@ -107,7 +109,7 @@ class KnotModel:
             Curvature(self.likelihood.hessian(constant), constant), None, alpha
         )
         # Start near the base rate: from a score of zero, a rare class is smoothed away.
-        z = system.solve(system.curvature.hessian @ constant @ self._factor)
+        z = system.solve(_matrix(system.curvature) @ constant @ self._factor)
         point = self.likelihood.at(self._factor @ z)
         for step in range(1, 2 * _MAX_STEPS):
             progress(f"knot model: step {step}")
@@ -130,13 +132,15 @@ class KnotModel:
         hessian = symmetric(
             np.asarray(sum(map_in_order(lambda job: self._design.gram(*job), jobs)))
         )
-        return self._factor_system(Curvature(hessian, np.empty(0)), None, alpha)
+        return self._factor_system(
+            Curvature(WholeHessian(hessian, self._design.blocks), np.empty(0)), None, alpha
+        )
 
     def _factor_system(
         self, curvature: Curvature, projected: Floats | None, alpha: float
     ) -> Factored:
         if projected is None:
-            projected = self._project_rows(self._project_rows(curvature.hessian).T)
+            projected = self._project_rows(self._project_rows(_matrix(curvature)).T)
         ridge = alpha + 1e-15 * projected.trace()  # A tiny α is lost in rounding.
         root = cholesky(projected + ridge * np.eye(len(projected)), check_finite=False)
         return Factored(curvature, projected, alpha, root)
@@ -163,3 +167,7 @@ class KnotModel:
         sizes = [len(chunk.y) for part in self._rows.parts for chunk in part]
         pieces = iter(np.split(per_row, np.cumsum(sizes)[:-1]))
         return [[next(pieces) for _ in part] for part in self._rows.parts]
+
+
+def _matrix(curvature: Curvature) -> Floats:
+    return cast(WholeHessian, curvature.hessian).matrix

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from glasskern.functions.curves import Curve
+from glasskern.functions.lookup import count_at_most
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
-from glasskern.saturnn.distinct import distinct_values
 from glasskern.saturnn.scaling import Scale
 
 
@@ -41,7 +41,8 @@ class SortedColumn:
 
     def __init__(self, x: Floats, scale: Scale) -> None:
         self.scale = scale
-        self.values, self.value_of_row = distinct_values(scale(x))
+        self.values, places = np.unique(scale(x), return_inverse=True)
+        self.value_of_row = places.astype(np.uint32)
 
 
 class Neurons:
@@ -49,7 +50,9 @@ class Neurons:
 
     def __init__(self, column: SortedColumn, signs: Floats, biases: Floats) -> None:
         self._column, self._signs, self._biases = column, signs, biases
-        self._cuts = _cuts(column.values, signs, biases)
+        # A rising neuron is active on values[cut:], and a falling one on values[:cut].
+        kinks = np.where(signs > 0, -biases, np.nextafter(biases, -np.inf))
+        self._cuts = count_at_most(column.values, kinks)
 
     def at_rows(self, ramps: Floats, steps: Floats) -> Floats:
         """Σₖ rampsₖ·relu(aₖ(x)) + stepsₖ·1{aₖ(x) > 0} at each training row."""
@@ -79,21 +82,6 @@ class Neurons:
         heights = np.cumsum(np.r_[offsets[signs < 0].sum(), np.bincount(knot_of, signs * offsets)])
         anchors = scale(np.r_[knots[0], knots])
         return scale.curve(knots, np.column_stack([heights + slopes * anchors, slopes]))
-
-
-@compiled
-def _cuts(values: Floats, signs: Floats, biases: Floats) -> Ints:
-    """A rising neuron is active on values[cut:], a falling one on values[:cut]."""
-    cuts = np.empty(len(signs), np.uint32)
-    for k in range(len(signs)):
-        kink = -biases[k] if signs[k] > 0 else np.nextafter(biases[k], -np.inf)
-        start, length = np.uint64(0), np.uint64(len(values))
-        while length > 1:
-            half = length >> np.uint64(1)
-            start += half * np.uint64(values[start + half] <= kink)
-            length -= half
-        cuts[k] = start + np.uint64(values[start] <= kink)
-    return cuts
 
 
 @compiled

@@ -65,8 +65,8 @@ class _TangentColumn:
         matrix = _column_matrix(self._scale(x), self._scale(z), self._start, self._span)
         return matrix / len(self._start.signs)
 
-    def multiply(self, a: Floats) -> Floats:
-        return self._neurons.at_rows(*self._coefficients(a))
+    def add_product(self, a: Floats, product: Floats) -> None:
+        product += self._neurons.at_rows(*self._coefficients(a))
 
     def curve(self, a: Floats) -> Curve:
         return self._neurons.curve(*self._coefficients(a))
