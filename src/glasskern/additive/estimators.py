@@ -1,14 +1,19 @@
 """AdditiveClassifier and AdditiveRegressor."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, is_classifier
 
+from glasskern.additive.cluster_rows import ClusterTable
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.additive.requests import read_inputs, read_interactions, table_schema
-from glasskern.additive.rows import LocalTable, RawPart
+from glasskern.additive.requests import read_inputs, read_interactions, shaped_schema, table_schema
+from glasskern.additive.rows import LocalTable, RawPart, Table
+from glasskern.cluster import scoring as cluster_scoring
+from glasskern.cluster.partitions import Partitions
+from glasskern.cluster.training import ClusterTraining
 from glasskern.core.additive_form import AdditiveForm, AdditiveFormClassifier
 from glasskern.core.arguments import (
     check_choice,
@@ -19,21 +24,26 @@ from glasskern.core.arguments import (
     check_positive,
 )
 from glasskern.core.losses import Logistic, Loss, loss_of
+from glasskern.core.partitionwise import partitionwise
 from glasskern.core.progress import Progress
 from glasskern.core.records import AdditiveRecord
 from glasskern.core.roles import role_position, role_values
 from glasskern.core.scoring import explained_deviance
 from glasskern.core.training import Training, read_target
 from glasskern.runtime.values import Floats
+from glasskern.tables.frames import is_dask_frame
 from glasskern.tables.schema import Schema
 from glasskern.tables.targets import row_weights
 
 _FAMILIES = ("gaussian", "poisson", "gamma", "tweedie", "negative_binomial")
 _MOST_CLASSES = 100
 
+AnyTraining = Training | ClusterTraining
+
 
 class _Additive(AdditiveForm):
     _takes_any_table = True
+    _takes_dask = True
 
     def __init__(
         self,
@@ -64,6 +74,7 @@ class _Additive(AdditiveForm):
         self.max_iter = max_iter
         self.verbose = verbose
 
+    @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Bounds on each row's fitted mean or probability, not on its outcome: rows × 2."""
         check_level("level", level)
@@ -89,22 +100,38 @@ class _Additive(AdditiveForm):
         counts = weights if self.frequency_weights else None
         return table_schema(frame, self.categorical, self.special, self.shapes, counts)
 
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        if not is_dask_frame(X):
+            return super()._training(X, y, sample_weight)
+        if self.n_jobs is not None:
+            raise ValueError(
+                "n_jobs is for a table in memory. On Dask, the workers set the threads."
+            )
+        return ClusterTraining.of(
+            Partitions.of(X, y, sample_weight, self._name),
+            lambda table: shaped_schema(table, self.categorical, self.special, self.shapes),
+            classify=is_classifier(self),
+            weights_count=self.frequency_weights,
+        )
+
+    def _table(self, training: AnyTraining, offset: int | None, exposure: int | None) -> Table:
+        if isinstance(training, Training):
+            return LocalTable.of(_raw_part(offset, exposure, training), self.n_jobs)
+        training.total(partial(_check_rows, offset, exposure))
+        return ClusterTable(training.parts.map(partial(_raw_part, offset, exposure)))
+
     def _fit_terms(
-        self, training: Training, losses: list[Loss], exposure_name: Any, progress: Progress
+        self, training: AnyTraining, losses: list[Loss], exposure_name: Any, progress: Progress
     ) -> tuple[AdditiveFit, dict[str, Any]]:
         """The fit, and the fields of its record that both estimators share."""
-        schema, X = training.schema, training.X
+        schema = training.schema
         offset, exposure = (
             role_position(schema, self.offset, "offset"),
             role_position(schema, exposure_name, "exposure"),
         )
         inputs = read_inputs(schema, self.shapes, [j for j in (offset, exposure) if j is not None])
         interactions = read_interactions(self.interactions, schema, inputs)
-        roles = (
-            role_values(X, schema, offset, "offset"),
-            role_values(X, schema, exposure, "exposure", fitting=True),
-        )
-        table = LocalTable.of(RawPart(X, training.y, training.weights, *roles), self.n_jobs)
+        table = self._table(training, offset, exposure)
         settings = Settings(
             interactions,
             self.smoothing,
@@ -155,7 +182,13 @@ class AdditiveClassifier(AdditiveFormClassifier, _Additive):
         interactions_: The pairs of columns in the model.
     """
 
-    def _solve(self, training: Training, progress: Progress) -> AdditiveRecord:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the share of the rows whose likeliest class is the true one."""
+        if is_dask_frame(X):
+            return cluster_scoring.accuracy(self, Partitions.of(X, y, sample_weight, self._name))
+        return float(super().score(X, y, sample_weight))
+
+    def _solve(self, training: AnyTraining, progress: Progress) -> AdditiveRecord:
         n_classes = len(training.classes)
         if n_classes > _MOST_CLASSES:
             raise ValueError(
@@ -233,6 +266,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         self.power = power
         self.exposure = exposure
 
+    @partitionwise
     def predict(self, X: Any) -> Floats:
         """The fitted mean of each row: with an exposure, the total over it."""
         rows = self._rows(X)
@@ -240,6 +274,9 @@ class AdditiveRegressor(RegressorMixin, _Additive):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """D², the share of the family's deviance that is explained; R² for the Gaussian."""
+        if is_dask_frame(X):
+            partitions = Partitions.of(X, y, sample_weight, self._name)
+            return cluster_scoring.explained_deviance(self._fitted, partitions)
         rows = self._rows(X)
         values = read_target(y, np.ones(len(rows), bool), classify=False, reader=self._name)[0]
         return explained_deviance(self._fitted, rows, values, row_weights(sample_weight, len(rows)))
@@ -255,10 +292,9 @@ class AdditiveRegressor(RegressorMixin, _Additive):
                 f"power must be from 1 to 2, where the fit is convex; got {self.power}."
             )
 
-    def _solve(self, training: Training, progress: Progress) -> AdditiveRecord:
+    def _solve(self, training: AnyTraining, progress: Progress) -> AdditiveRecord:
         loss = loss_of(self.family, self.power)
-        loss.check_target(training.y, training.target, self.family)
-        if loss.link == "log" and not training.y.any():
+        if loss.link == "log" and not training.total(partial(_count_positive, loss, self.family)):
             raise ValueError(f"The target {training.target!r} is 0 in every row, so it has no log.")
         fit, fields = self._fit_terms(training, [loss], self.exposure, progress)
         choices: dict[str, float | None] = {"dispersion": fit.dispersion}
@@ -270,3 +306,22 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family != "gaussian"
         return tags
+
+
+def _raw_part(offset: int | None, exposure: int | None, training: Training) -> RawPart:
+    X, schema = training.X, training.schema
+    roles = (
+        role_values(X, schema, offset, "offset"),
+        role_values(X, schema, exposure, "exposure", fitting=True),
+    )
+    # Copies, since a view of one column would keep all of X in memory.
+    return RawPart(X, training.y, training.weights, *(v if v is None else v.copy() for v in roles))
+
+
+def _check_rows(offset: int | None, exposure: int | None, training: Training) -> int:
+    return len(_raw_part(offset, exposure, training).y)
+
+
+def _count_positive(loss: Loss, family: str, training: Training) -> int:
+    loss.check_target(training.y, training.target, family)
+    return int(np.count_nonzero(training.y))

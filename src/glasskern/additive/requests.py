@@ -9,7 +9,7 @@ from glasskern.additive.selection import Interactions
 from glasskern.core.arguments import check_count
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list, as_name
-from glasskern.tables.inference import infer_schema
+from glasskern.tables.inference import TableInParts, schema_of_parts
 from glasskern.tables.schema import Column, Schema
 
 _SHAPES = {
@@ -24,12 +24,16 @@ _MOST_PAIRS = 300
 def table_schema(
     frame: Any, categorical: Any, special: Any, shapes: Any, counts: Floats | None = None
 ) -> Schema:
+    return shaped_schema(TableInParts.whole(frame, counts), categorical, special, shapes)
+
+
+def shaped_schema(table: TableInParts, categorical: Any, special: Any, shapes: Any) -> Schema:
     """A boolean with a shape is read as the numbers 0 and 1."""
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
         )
-    schema = infer_schema(frame, categorical=categorical, special=special, counts=counts)
+    schema = schema_of_parts(table, categorical, special)
     shaped = {as_name(name) for name in shapes or ()}
     return Schema(
         tuple(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 _MAX_VALUES = 2048
 # Equal weights put the ECDF on simple fractions. An irrational offset keeps the levels off them,
@@ -49,6 +49,16 @@ class ValueWeights:
         if len(self.values) <= _MAX_VALUES:
             return self
         cumulative = np.cumsum(self.weights)
-        quantiles = np.searchsorted(cumulative, _LEVELS * cumulative[-1])
-        kept = np.unique(np.r_[0, quantiles, len(cumulative) - 1])
+        kept = _quantile_places(cumulative)
         return ValueWeights(self.values[kept], np.diff(cumulative[kept], prepend=0))
+
+    def kept_places(self) -> Ints:
+        """The places of the values that `thinned` keeps."""
+        if len(self.values) <= _MAX_VALUES:
+            return np.arange(len(self.values))
+        return _quantile_places(np.cumsum(self.weights))
+
+
+def _quantile_places(cumulative: Floats) -> Ints:
+    quantiles = np.searchsorted(cumulative, _LEVELS * cumulative[-1])
+    return np.unique(np.r_[0, quantiles, len(cumulative) - 1])

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from glasskern.core import reading
 from glasskern.core.estimator import Estimator
 from glasskern.core.losses import mean_of
+from glasskern.core.partitionwise import partitionwise
 from glasskern.core.records import AdditiveRecord
 from glasskern.functions.curves import Curve
 from glasskern.functions.sums import TermSum
@@ -19,6 +20,7 @@ from glasskern.tables.schema import Schema
 
 
 class AdditiveForm(Estimator[AdditiveRecord]):
+    @partitionwise
     def explain(self, X: Any) -> Any:
         """Split each row's score into its terms.
 
@@ -71,10 +73,12 @@ def warn_past_last_date(function: TermSum, schema: Schema, X: Floats) -> None:
 
 
 class AdditiveFormClassifier(ClassifierMixin, AdditiveForm):
+    @partitionwise
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of `classes_[1]`; with more than two classes, scores as rows × classes."""
         return self._scores(X)
 
+    @partitionwise
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as rows × classes."""
         scores = self._scores(X)
@@ -82,6 +86,7 @@ class AdditiveFormClassifier(ClassifierMixin, AdditiveForm):
             return mean_of(scores, "softmax")
         return np.column_stack([mean_of(-scores, "logit"), mean_of(scores, "logit")])
 
+    @partitionwise
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row."""
         scores = self._scores(X)

@@ -26,6 +26,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
 
     _takes_any_table: ClassVar[bool] = False
     """Whether X may hold text and gaps."""
+    _takes_dask: ClassVar[bool] = False
+    """Whether X may be a Dask frame."""
 
     tol: float
     max_iter: int

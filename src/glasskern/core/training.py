@@ -1,5 +1,6 @@
 """From the arguments of `fit` to arrays that a solver can take."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,13 @@ class Training:
     target: str | None
     classes: tuple[Label, ...]
 
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def total(self, function: Callable[["Training"], Any]) -> Any:
+        """The sum of `function` over the parts of the table: in memory, there is one."""
+        return function(self)
+
     def record_fields(self) -> dict[str, Any]:
         """The fields that every fitted record takes from its training table."""
         return {
@@ -37,12 +45,16 @@ class Training:
 def weighted_rows(X: Any, sample_weight: Any) -> tuple[Any, Floats, Any]:
     """Return the frame and weights of the rows that count, and a mask of those rows."""
     frame = as_frame(X)
-    if 0 in frame.shape:
-        lack = "no rows" if len(frame) == 0 else "no columns to learn from"
-        raise ValueError(f"The table has {lack}: its shape is {frame.shape}.")
+    refuse_empty(frame.shape)
     weights = row_weights(sample_weight, len(frame))
     kept = weights > 0
     return (frame, weights, kept) if kept.all() else (frame[kept], weights[kept], kept)
+
+
+def refuse_empty(shape: tuple[int, int]) -> None:
+    if 0 in shape:
+        lack = "no rows" if shape[0] == 0 else "no columns to learn from"
+        raise ValueError(f"The table has {lack}: its shape is {shape}.")
 
 
 def read_target(

@@ -25,6 +25,15 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
+def is_dask(values: Any) -> bool:
+    """Whether this is a Dask collection, told without importing Dask."""
+    return hasattr(type(values), "__dask_graph__")
+
+
+def is_dask_frame(X: Any) -> bool:
+    return is_dask(X) and isinstance(getattr(X, "_meta", None), pd.DataFrame)
+
+
 def as_table(X: Any) -> Any:
     """Return a pandas frame if X has named columns, else a two-dimensional array."""
     if isinstance(X, pd.DataFrame):
@@ -33,6 +42,11 @@ def as_table(X: Any) -> Any:
         return X
     if isinstance(X, np.ndarray) and X.dtype.names:
         return pd.DataFrame(X)
+    if is_dask_frame(X):
+        raise TypeError(
+            "X is a Dask frame, which only AdditiveClassifier and AdditiveRegressor take, to fit "
+            "and to predict. Bring it into memory with X.compute()."
+        )
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it into memory first.")

@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, stored_kind
@@ -21,29 +24,54 @@ _FEW_LEVELS = 32
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
+Survey = Callable[[Any, Floats | None], Sums]
+"""From some rows of a frame, and how often each occurs, to a result for each column."""
+
+
+@dataclass(frozen=True)
+class TableInParts:
+    """A table's column names, and a way to add up a survey over its parts."""
+
+    names: list[Name]
+    total: Callable[[Survey], Sums]
+
+    @classmethod
+    def whole(cls, frame: Any, counts: Floats | None = None) -> "TableInParts":
+        return cls(list(frame.columns), lambda survey: survey(frame, counts))
+
+
 def infer_schema(
     frame: Any, *, categorical: Any = None, special: Any = None, counts: Floats | None = None
 ) -> Schema:
     """Type each column of a result of `as_frame`. `counts` says how often each row occurs."""
-    names = list(frame.columns)
-    declared = {position_of(name, names, "categorical") for name in as_list(categorical)}
-    codes = _special_codes(special, names)
-    columns = []
-    for j, (name, cells) in enumerate(frame.items()):
-        kind = stored_kind(cells, name)
-        if j in declared and kind not in LEVEL_KINDS:
+    return schema_of_parts(TableInParts.whole(frame, counts), categorical, special)
+
+
+def schema_of_parts(table: TableInParts, categorical: Any, special: Any) -> Schema:
+    """The same schema, however the rows are split."""
+    names = table.names
+    declared = {names[position_of(name, names, "categorical")] for name in as_list(categorical)}
+    codes = {names[j]: own for j, own in _special_codes(special, names).items()}
+    kinds: dict[Name, Kind] = {}
+    for name, storage in table.total(_storages).items():
+        kind = storage.kind
+        if name in declared and kind not in LEVEL_KINDS:
             kind = "code" if kind == "number" else "text"
-        elif j not in declared and kind == "text" and _spells_dates(cells):
+        elif name not in declared and kind == "text" and storage.spells_dates:
             kind = "date"
-        if j in codes and kind != "number":
+        if name in codes and kind != "number":
             raise ValueError(f"special is for columns of numbers, but {name!r} is read as {kind}.")
-        if kind in LEVEL_KINDS:
-            seen = count_levels(cells, kind, counts)
-            if kind == "text" and j not in declared:
-                _warn_if_not_a_category(name, seen)
-            columns.append(_level_column(name, kind, seen))
+        kinds[name] = kind
+    with_levels = {name: kind for name, kind in kinds.items() if kind in LEVEL_KINDS}
+    seen = table.total(partial(_level_counts, with_levels)) if with_levels else Sums()
+    columns = []
+    for name, kind in kinds.items():
+        if kind == "text" and name not in declared:
+            _warn_if_not_a_category(name, seen[name])
+        if name in seen:
+            columns.append(_level_column(name, kind, seen[name]))
         else:
-            columns.append(Column(name, kind, special=codes.get(j, ())))
+            columns.append(Column(name, kind, special=codes.get(name, ())))
     return Schema(tuple(columns))
 
 
@@ -77,13 +105,44 @@ def count_levels(cells: Any, kind: Kind, counts: Floats | None = None) -> Counte
     return seen
 
 
-def _spells_dates(cells: Any) -> bool:
+@dataclass(frozen=True)
+class _Storage:
+    """How some cells of a column are stored. Gaps alone say nothing against other cells."""
+
+    kind: Kind
+    is_filled: bool
+    spells_dates: bool = False
+
+    @classmethod
+    def of(cls, cells: Any, name: Name) -> "_Storage":
+        kind = stored_kind(cells, name)
+        if kind != "text":
+            return cls(kind, bool(pd.notna(cells.array[:1]).any() or cells.notna().any()))
+        present = [text for text in as_labels(cells, "text")[1] if text is not None]
+        return cls(kind, bool(present), _spell_dates(present))
+
+    def __add__(self, other: "_Storage") -> "_Storage":
+        if not (self.is_filled and other.is_filled):
+            return other if other.is_filled else self
+        if self.kind == other.kind:
+            return _Storage(self.kind, True, self.spells_dates and other.spells_dates)
+        are_numbers = {self.kind, other.kind} == {"number", "boolean"}
+        return _Storage("number" if are_numbers else "text", True)
+
+
+def _storages(frame: Any, counts: Floats | None) -> Sums:
+    return Sums({name: _Storage.of(cells, name) for name, cells in frame.items()})
+
+
+def _level_counts(kinds: dict[Name, Kind], frame: Any, counts: Floats | None) -> Sums:
+    return Sums({name: count_levels(frame[name], kind, counts) for name, kind in kinds.items()})
+
+
+def _spell_dates(labels: list[str]) -> bool:
     """Whether all labels are ISO 8601 dates, which `pandas.read_csv` leaves as text."""
-    labels = as_labels(cells, "text")[1]
-    present = [text for text in labels if text is not None]
-    if not (present and all(_ISO_DATE.match(text) for text in present)):
+    if not (labels and all(_ISO_DATE.match(text) for text in labels)):
         return False
-    return bool(pd.to_datetime(present, utc=True, errors="coerce", format="ISO8601").notna().all())
+    return bool(pd.to_datetime(labels, utc=True, errors="coerce", format="ISO8601").notna().all())
 
 
 def _level_column(name: Name, kind: Kind, seen: Counter[str]) -> Column:

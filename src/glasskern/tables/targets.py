@@ -1,15 +1,30 @@
 """Targets and weights: checked, and turned into numbers."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_series, as_table
 
 Label = bool | int | float | str
+
+
+class RowError(ValueError):
+    """A fault in some rows. Its fields let those of a table's parts be added up.
+
+    `fault` is the message before and after the words that count the rows.
+    """
+
+    def __init__(self, fault: tuple[str, str], count: int, first: int) -> None:
+        super().__init__(fault, count, first)
+        self.fault, self.count, self.first = fault, count, first
+
+    def __str__(self) -> str:
+        rows = f"{self.count:,} row{'s' * (self.count > 1)}, first at position {self.first:,}"
+        return f"{self.fault[0]} in {rows}.{self.fault[1]}"
 
 
 def target_series(y: Any, n_rows: int, reader: str) -> Any:
@@ -38,6 +53,13 @@ def numeric_target(y: Any) -> Floats:
 
 def class_target(y: Any) -> tuple[Floats, tuple[Label, ...]]:
     """Return each row's class, as a place among the sorted labels, and those labels."""
+    places, labels = class_labels(y)
+    classes = sorted_classes(labels, y.name)
+    return class_places(places, labels, classes), classes
+
+
+def class_labels(y: Any) -> tuple[Ints, list[Any]]:
+    """Return each row's place among the labels as they first occur, and those labels."""
     _refuse_gaps(y.isna().to_numpy(), y.name)
     kind = stored_kind(y, y.name)
     if kind == "number" and (numeric_target(y) % 1).any():
@@ -48,21 +70,38 @@ def class_target(y: Any) -> tuple[Floats, tuple[Label, ...]]:
     places, distinct = y.factorize()
     labels = [value.item() if isinstance(value, np.generic) else value for value in distinct]
     _refuse_gaps(np.array([value == "" for value in labels])[places], y.name)
+    return places, labels
+
+
+def sorted_classes(labels: list[Any], name: str) -> tuple[Label, ...]:
     types = {str if isinstance(value, str) else isinstance(value, int | float) for value in labels}
     if types not in ({str}, {True}):
         raise ValueError(
-            f"Unknown label type: the classes in {y.name!r} must be all text, or all whole numbers "
+            f"Unknown label type: the classes in {name!r} must be all text, or all whole numbers "
             f"or booleans, but they include {labels[:4]!r}."
         )
     if len(labels) < 2:
         raise ValueError(
-            f"The target {y.name!r} has only one class, {labels[0]!r}; a classifier needs two."
+            f"The target {name!r} has only one class, {labels[0]!r}; a classifier needs two."
         )
-    order = sorted(range(len(labels)), key=labels.__getitem__)
-    return np.argsort(order).astype(float)[places], tuple(labels[i] for i in order)
+    return tuple(sorted(labels))
+
+
+def class_places(places: Ints, labels: list[Any], classes: tuple[Label, ...]) -> Floats:
+    """From a result of `class_labels` to each row's place in `classes`."""
+    place = {label: k for k, label in enumerate(classes)}
+    return np.array([place[label] for label in labels], float)[places]
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> Floats:
+    weights = part_weights(sample_weight, n_rows)
+    if sample_weight is not None and not weights.any():
+        refuse_no_weight(sample_weight)
+    return weights
+
+
+def part_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """The weights of some of a table's rows, which may all be zero."""
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
@@ -72,14 +111,20 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
             f"sample_weight needs one number for each of the {n_rows:,} rows, but its shape is "
             f"{_shape(sample_weight)}."
         )
-    name = getattr(sample_weight, "name", None) or "sample_weight"
+    name = _weight_name(sample_weight)
     weights = as_numbers(as_series(sample_weight), "number", name)
     for fault, rows in (("a gap or infinity", ~np.isfinite(weights)), ("negative", weights < 0)):
-        if rows.any():
-            raise ValueError(f"The weight in {name!r} is {fault} in {_count(rows)}.")
-    if not weights.any():
-        raise ValueError(f"Every weight in {name!r} is zero, which leaves no rows.")
+        _refuse_rows(rows, f"The weight in {name!r} is {fault}")
     return weights
+
+
+def refuse_no_weight(sample_weight: Any) -> NoReturn:
+    name = _weight_name(sample_weight)
+    raise ValueError(f"Every weight in {name!r} is zero, which leaves no rows.")
+
+
+def _weight_name(sample_weight: Any) -> str:
+    return getattr(sample_weight, "name", None) or "sample_weight"
 
 
 def _shape(values: Any) -> tuple[int, ...]:
@@ -87,9 +132,9 @@ def _shape(values: Any) -> tuple[int, ...]:
 
 
 def _refuse_gaps(gaps: Any, name: str) -> None:
-    if gaps.any():
-        raise ValueError(f"The target {name!r} has a gap (NaN) in {_count(gaps)}. Drop such rows.")
+    _refuse_rows(gaps, f"The target {name!r} has a gap (NaN)", " Drop such rows.")
 
 
-def _count(rows: Any) -> str:
-    return f"{rows.sum():,} row{'s' * int(rows.sum() > 1)}, first at position {rows.argmax():,}"
+def _refuse_rows(rows: Any, fault: str, advice: str = "") -> None:
+    if rows.any():
+        raise RowError((fault, advice), int(rows.sum()), int(rows.argmax()))
