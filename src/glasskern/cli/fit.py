@@ -26,7 +26,7 @@ from glasskern.outputs.scores import held_out_scores, level_coverage
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import TableFile
 
-_HOLD_OUT_ONE_IN = 5
+HOLD_OUT_ONE_IN = 5
 
 
 def run_fit(
@@ -44,18 +44,16 @@ def run_fit(
     out: Path,
     report: Path | None = None,
 ) -> None:
-    offer, arguments = offer_named(model_name), parse_settings(settings)
+    offer_named(model_name)  # A wrong name is refused before the long read.
+    arguments = parse_settings(settings)
+    if data.is_dir():
+        raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
     check_outputs({"--out": out, "--report": report}, [data, test])
     file, *test_files = read_inputs([data, test] if test else [data], options)
-    goal = _goal(file, model_name, target, positive, arguments)
-    model = new_estimator(offer, goal.task if goal else "no target", arguments)
-    if shapes:
-        if "shapes" not in model.get_params():
-            raise ValueError(f"--model {model_name} takes no --shape. additive and quantiles do.")
-        if "shapes" in arguments:
-            raise ValueError("Give --shape or --set shapes, not both.")
-        model.set_params(shapes=parse_shapes(shapes, file))
-    rows = read_rows(_features(file, goal, drop, weight, arguments), file, goal, weight)
+    goal = choose_goal(file, model_name, target, positive, arguments)
+    model = new_model(model_name, goal, arguments, shapes, file)
+    names = feature_names(file, goal, drop, weight, arguments)
+    rows = read_rows(_features(file, names, arguments), file, goal, weight)
     X, y, weights = rows
     for test_file in test_files:  # Its cells can be read only once the fit has typed the columns.
         for name in [*X.columns, *(part.name for part in (y, weights) if part is not None)]:
@@ -82,19 +80,40 @@ def run_fit(
             )
     else:
         _score_on_a_part(model, goal, rows)
+    finish_fit(model, out, report, test_rows)
+
+
+def new_model(
+    model_name: str,
+    goal: Target | None,
+    arguments: Mapping[str, Any],
+    shapes: Sequence[str],
+    file: TableFile,
+) -> Any:
+    model = new_estimator(offer_named(model_name), goal.task if goal else "no target", arguments)
+    if shapes:
+        if "shapes" not in model.get_params():
+            raise ValueError(f"--model {model_name} takes no --shape. additive and quantiles do.")
+        if "shapes" in arguments:
+            raise ValueError("Give --shape or --set shapes, not both.")
+        model.set_params(shapes=parse_shapes(shapes, file))
+    return model
+
+
+def finish_fit(model: Any, out: Path, report: Path | None, test_rows: Rows | None) -> None:
     if hasattr(model, "summary"):
         account.say_terms(model.summary())
     account.say_certificate(model.certificate_)
 
     save(model, out)
     say()
-    say(f"Model, fitted on all {counted(len(X), 'row')}: {out}")
+    say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {out}")
     if report:
         write_report(model, report, test_rows)
         say(f"Report: {report}")
 
 
-def _goal(
+def choose_goal(
     file: TableFile,
     model: str,
     target: str | None,
@@ -123,13 +142,13 @@ def _goal(
     return goal
 
 
-def _features(
+def feature_names(
     file: TableFile,
     goal: Target | None,
     drop: Sequence[str],
     weight: str | None,
     arguments: Mapping[str, Any],
-) -> Any:
+) -> list[str]:
     dropped = {file.find(name, "--drop") for name in drop}
     target = goal.column.name if goal else None
     if target in dropped:
@@ -143,6 +162,10 @@ def _features(
     names = [name for name in file.cells.columns if name != target and name not in dropped]
     if "Unnamed: 0" in names:
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
+    return names
+
+
+def _features(file: TableFile, names: list[str], arguments: Mapping[str, Any]) -> Any:
     categorical: Any = arguments.get("categorical")
     categories: list[Any] = categorical if isinstance(categorical, list) else [categorical]
     with working(f"Reading the columns of {file.path}"):
@@ -156,10 +179,10 @@ def _fitted(model: Any, goal: Target | None, rows: Rows) -> Any:
 def _score_on_a_part(model: Any, goal: Target | None, rows: Rows) -> None:
     """Fit once more without a fifth of the rows (of each class), and score on those."""
     groups = pd.Series(rows.y.to_numpy() if is_classifier(model) else np.zeros(len(rows.X)))
-    if groups.value_counts().head(2).min() < _HOLD_OUT_ONE_IN:
+    if groups.value_counts().head(2).min() < HOLD_OUT_ONE_IN:
         note("Warning: There are too few rows to hold some out. Give --test for a score.")
         return
-    part = groups.groupby(groups).sample(frac=1 / _HOLD_OUT_ONE_IN, random_state=0)
+    part = groups.groupby(groups).sample(frac=1 / HOLD_OUT_ONE_IN, random_state=0)
     held = groups.index.isin(part.index)
     note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
     where = f"{counted(held.sum(), 'row')} left out of a second fit"

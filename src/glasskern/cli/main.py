@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -105,6 +106,12 @@ def fit(
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The model file.")] = Path("model.json"),
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None,
+    dask: Annotated[
+        bool, Option("--dask", help="Fit a folder of Parquet files on a local Dask cluster.")
+    ] = False,
+    dask_scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="The same, on a cluster that is running.")
+    ] = None,
     sep: flags.Sep = None,
     encoding: flags.Encoding = None,
     skip_rows: flags.SkipRows = None,
@@ -114,9 +121,13 @@ def fit(
     date_format: flags.DateFormat = None,
 ) -> None:
     """Fit a model to a table, score it on held-out rows, and save it."""
+    from glasskern.cli.cluster_fit import run_cluster_fit
     from glasskern.cli.fit import run_fit
 
-    run_fit(
+    if dask and dask_scheduler:
+        raise ValueError("Give --dask or --dask-scheduler, not both.")
+    run = partial(run_cluster_fit, dask_scheduler) if dask or dask_scheduler else run_fit
+    run(
         data,
         flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format),
         target=target,

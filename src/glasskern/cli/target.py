@@ -38,6 +38,12 @@ class Target:
         if not self.column.levels:
             return model.fit(X, y, sample_weight=weights)
         model.fit(X, y.map({c: k for k, c in enumerate(self.classes)}), sample_weight=weights)
+        return self.with_labels(model)
+
+    def with_labels(self, model: Any) -> Any:
+        """Give the labels to a model that was fitted on places in `classes`."""
+        if not self.column.levels:
+            return model
         # A class may have lost all its rows to weights of zero.
         classes = tuple(self.classes[int(place)] for place in model.classes_)
         return model._adopt(replace(fitted_record(model), classes=classes))
