@@ -63,8 +63,8 @@ def fitted(name, kind="plain", n=MILLION):
 
 def compare(title, ours, peer, theirs):
     print(
-        f"{title}: {ours[0]:.2f} s against {peer}'s {theirs[0]:.2f} s, {theirs[0] / ours[0]:.1f}× as "
-        f"fast; test loss {ours[1]:.5f} against {theirs[1]:.5f}",
+        f"{title}: {ours[0]:.2f} s against {peer}'s {theirs[0]:.2f} s, "
+        f"{theirs[0] / ours[0]:.1f}× as fast; test loss {ours[1]:.5f} against {theirs[1]:.5f}",
         flush=True,
     )
 
@@ -82,7 +82,7 @@ def fit():
             best_time(lambda m=name, r=rows: fitted(m)[2].predict_proba(r), repeats)[0]
             for name in ("default", "LightGBM")
         )
-        print(f"predicting {len(rows):,}: {ours:.2g} s, {theirs / ours:.1f}× as fast as LightGBM")
+        print(f"predicting {len(rows):,}: {ours:.2g} s, {theirs / ours:.1f}× as fast")
 
 
 def pairs():
@@ -92,17 +92,13 @@ def pairs():
 def scaling():
     seconds = fitted("no pairs")[0]
     print(f"two threads: {fitted('one thread')[0] / seconds:.2f}× one")
-    print(
-        f"ten times the rows: {seconds / fitted('no pairs', 'plain', MILLION // 10)[0]:.1f}× the time"
-    )
+    print(f"10× the rows: {seconds / fitted('no pairs', 'plain', MILLION // 10)[0]:.1f}× the time")
     for kind in ("plain", "mixed"):
         X, y = table(kind, MILLION, 0)
         tracemalloc.start()
         MODELS["default"]().fit(X, y)
         size = X.nbytes if kind == "plain" else X.memory_usage().sum()
-        print(
-            f"memory beyond the input, {kind}: {tracemalloc.get_traced_memory()[1] / size:.2f}× it"
-        )
+        print(f"extra memory, {kind}: {tracemalloc.get_traced_memory()[1] / size:.2f}× input")
         tracemalloc.stop()
 
 
@@ -127,9 +123,8 @@ def startup():
             )[0]
 
         ours = seconds("-m", "glasskern", "predict", "model.json", "rows.csv")
-        print(
-            f"glasskern predict: {ours:.2f} s, {ours / seconds('-c', 'import sklearn.linear_model'):.2f}× the import"
-        )
+        importing = seconds("-c", "import sklearn.linear_model")
+        print(f"glasskern predict: {ours:.2f} s, {ours / importing:.2f}× the import")
 
 
 def bam():

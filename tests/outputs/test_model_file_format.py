@@ -11,7 +11,7 @@ import jsonschema
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from outputs.saved.write import answers, cases, new_rows
 
@@ -169,12 +169,10 @@ def check_edit(document, where, value, rows, path):
 def test_an_edit_under_a_right_checksum_is_refused_or_leaves_a_model(file, path, data):
     document = json.loads(file.read_bytes())
     where = data.draw(st.sampled_from(list(places(document["model"]))))
-    assume(not ("columns" in where and {"mean", "monotone"} & {*where}))  # See the next test.
     value = data.draw(st.sampled_from(edits(reduce(getitem, where, document["model"]))))
     check_edit(document, where, value, recorded(file)[0], path)
 
 
-@pytest.mark.xfail(reason="These records do not check their sums against the schema.", strict=True)
 @pytest.mark.parametrize(
     ("name", "where"),
     [("nonnegative", ("function", "features", "mean")), ("quantiles", ("monotone", 0))],

@@ -189,7 +189,7 @@ def test_an_intensity_counts_events_in_time():
     assert np.std([len(each) for each in drawn]) == pytest.approx(2000**0.5, rel=0.4)
     assert drawn[0]["when"].between(start, "2024-04-10").all()
     with pytest.warns(UserWarning, match="no window for column 'when'"):
-        gk.PSDIntensity().fit(events[:50])
+        gk.PSDIntensity().fit(events[:50].astype(str))
 
 
 @pytest.mark.parametrize(

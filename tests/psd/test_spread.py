@@ -129,6 +129,18 @@ def test_every_level_is_monotone_and_none_cross(seed):
         assert (np.diff(found, axis=2) >= 0).all()
 
 
+@pytest.mark.parametrize("levels", [0, 3], ids=["flat", "three groups"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mostly_zero_target_with_few_distinct_means(levels, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(levels, size=(3000, 1)) if levels else rng.random((3000, 1))
+    y = (rng.random(3000) < 0.1) * rng.exponential(1000, 3000)
+    found = gk.MultiQuantileRegressor(quantiles=[0.95, 0.99]).fit(X, y).predict_quantiles(X)
+    assert_allclose(np.mean(y[:, None] <= found, axis=0), [0.95, 0.99], atol=0.01)
+    mean, sd = gk.HeteroscedasticRegressor().fit(X, y).predict(X, return_std=True)
+    assert_allclose([mean.mean(), sd.mean()], [y.mean(), y.std()], rtol=0.15)
+
+
 def test_the_median_is_always_fitted_and_levels_keep_their_order():
     X, y = wavy(300)
     model = gk.MultiQuantileRegressor(quantiles=(0.9, 0.1)).fit(X, y)

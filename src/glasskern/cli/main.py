@@ -14,6 +14,9 @@ from typer import Argument, Option
 from glasskern.cli import file_flags as flags
 from glasskern.cli.messages import note, one_line_warnings, say
 from glasskern.cli.models import MODELS
+from glasskern.runtime.notice import on_first_compilation
+
+_COMPILING = "Compiling loops for this machine; later runs will be faster..."
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -252,7 +255,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not suit the terminal.
     try:
-        with one_line_warnings():
+        with one_line_warnings(), on_first_compilation(partial(note, _COMPILING)):
             return app(given or ["--help"], prog_name="glasskern", standalone_mode=False) or 0
     except typer.TyperException as error:
         cause = getattr(error, "format_message", error.__str__)()

@@ -41,12 +41,13 @@ class Features:
         """Σᵢ weightsᵢ·φᵢφᵢᵀ"""
         return reduce(operator.add, self._each(lambda phi, rows: phi.T * weights[rows] @ phi))
 
-    def some_rows(self, step: int) -> tuple[Floats, Ints]:
-        """About every step-th row, and which those are."""
-        chosen = [np.arange(rows.start, rows.stop, step) for rows in self._rows]
-        return np.concatenate(
-            [block[::step] for block in self._blocks], dtype=float
-        ), np.concatenate(chosen)
+    def rows(self, chosen: Ints) -> Floats:
+        """The rows at these increasing places."""
+        by_block = np.split(
+            chosen, np.searchsorted(chosen, [rows.start for rows in self._rows[1:]])
+        )
+        each = zip(self._blocks, by_block, self._rows, strict=True)
+        return np.concatenate([block[some - rows.start] for block, some, rows in each], dtype=float)
 
     def _each(self, work: Callable[[Floats, slice], Floats]) -> list[Floats]:
         def on_block(k: int) -> Floats:

@@ -22,9 +22,13 @@ _SPREAD = Settings(interactions=0, max_knots=16)
 
 @dataclass(frozen=True)
 class LeftOut:
-    """A frame, and each training row's centre and log spread as if it had been left out."""
+    """A frame, and each training row's centre and log spread as if it had been left out.
+
+    `inputs` are the same two as fitted, from which the rows' features are made.
+    """
 
     frame: LearnedFrame
+    inputs: tuple[Floats, Floats]
     centre: Floats
     log_spread: Floats
     pairs: list[tuple[int, int]]
@@ -36,6 +40,7 @@ def learn_frame(
     """Fit the mean, then a log-link model of its absolute residuals; then both again, by 1/spread.
 
     Residuals of rows that were fitted are too small. Left-out ones are why the intervals cover.
+    But a left-out score is no input: where the fit is flat, it would give the row's own y away.
     """
     X, y, weights = part.X, part.y, part.weights
     # An exact fit would leave the spread no logarithm.
@@ -46,14 +51,16 @@ def learn_frame(
         centre = left_out_scores(mean)
         sizes = np.abs(y - centre)
         sizes += least + 1e-3 * np.average(sizes, weights=weights)
-        table = LocalTable.of(RawPart(np.column_stack([X, centre]), sizes, weights))
+        wider = np.column_stack([X, mean.scores[0].function(X)])
+        table = LocalTable.of(RawPart(wider, sizes, weights))
         spread = fit_additive(table, [*inputs, Input(X.shape[1])], [Tweedie(2)], _SPREAD, progress)
         log_spread = left_out_scores(spread)
         scores = [replace(fit.scores[0], uncertainty=None) for fit in (mean, spread)]
         found = [(pair.first, pair.second) for pair in mean.states[0].likelihood.design.pairs]
         del mean, spread, table  # Their placed rows are as large as X.
-    ranks = ranks_of(centre, weights), ranks_of(log_spread, weights)
-    return LeftOut(LearnedFrame(scores[0], scores[1], *ranks), centre, log_spread, found)
+    fitted = wider[:, -1].copy(), scores[1].function(wider)
+    frame = LearnedFrame(scores[0], scores[1], *(ranks_of(each, weights) for each in fitted))
+    return LeftOut(frame, fitted, centre, log_spread, found)
 
 
 def weighted_mean(

@@ -92,6 +92,10 @@ class MultiQuantileRegressor(SpreadBase[QuantileRecord]):
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
+        if isinstance(self.quantiles, str):
+            raise ValueError(
+                f"quantiles must be a list such as [0.05, 0.95]; got {self.quantiles!r}."
+            )
         for level in as_list(self.quantiles):
             check_level("Each of quantiles", level)
         if len(set(self._levels)) < len(self._levels):

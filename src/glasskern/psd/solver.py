@@ -34,7 +34,7 @@ def solve(
         before, taken = point.objective, 0
         steps = lbfgs(point, Point.moved, curvature.preconditioner(point), memory=12, rescale=True)
         # A round is about as long as it takes to build its preconditioner.
-        length = 8 + point.factors[:1].size // 25 + iterations // 10
+        length = 8 + len(point.z) // 40 + iterations // 10
         for point in islice(steps, min(length, max_iter - iterations)):  # noqa: B007
             taken += 1
         iterations += max(taken, 1)

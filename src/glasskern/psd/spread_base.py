@@ -25,6 +25,7 @@ from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver import solve
 from glasskern.psd.spread_problems import Quantiles, Variance
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.schema import Schema
 
 RecordType = TypeVar("RecordType", bound=SpreadRecord)
@@ -69,7 +70,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[RecordType]):
 
     def _schema(self, frame: Any, weights: Floats) -> Schema:
         if self.features == "gaussian":
-            return super()._schema(frame, weights)
+            return numbers_only_schema(frame, 'features="gaussian" (unlike "learned")')
         return table_schema(frame, self.categorical, self.special, getattr(self, "shapes", None))
 
     def _rows(self, X: Any) -> Floats:
@@ -94,7 +95,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[RecordType]):
             rows = Features(
                 len(X),
                 size,
-                lambda some: found.frame.features(found.centre[some], found.log_spread[some]),
+                lambda some: found.frame.features(*(each[some] for each in found.inputs)),
             )
             basis = Basis(
                 found.frame, np.eye(size), rows, self._settings().alpha or _PRIOR_ROWS / n_rows, {}

@@ -1,16 +1,17 @@
 """The paper's two regression problems, on a standardised target z. The first feature is 1."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import LinAlgError, eigh
-from scipy.special import ndtr
 
-from glasskern.core.spread import LEAST_PRECISION, stacked
+from glasskern.core.spread import LEAST_PRECISION
 from glasskern.psd.features import Features
 from glasskern.psd.gaps import least_eigenvalue
 from glasskern.psd.problem import Point, Problem
+from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats
 
 # The constant is all but free, or predictions would drift away from the data. The little that is
@@ -67,15 +68,10 @@ class Quantiles:
     width: float
 
     def __call__(self, outputs: Floats) -> tuple[float, Floats]:
-        middle = self.levels.index(0.5)
-        e = (self.z[:, None] - stacked(outputs, middle)) / self.width
-        pulls = self.levels - ndtr(-e)
-        bumps = np.exp(-np.minimum(e * e, 1400) / 2) / np.sqrt(2 * np.pi)
-        value = self.width * np.sum(self.shares @ (e * pulls + bumps))
-        # A gap moves every level beyond it, away from the median, which moves them all.
-        count = len(self.levels)
-        moves = stacked(np.eye(count), middle)
-        return float(value), -(pulls * self.shares[:, None]) @ moves.T
+        levels = np.array(self.levels)
+        return _smoothed_pinball(
+            outputs, self.z, self.shares, levels, self.levels.index(0.5), self.width
+        )
 
     def start(self, features: Features, alpha: float) -> Point:
         values = np.quantile(self.z, self.levels, weights=self.shares, method="inverted_cdf")
@@ -93,6 +89,41 @@ class Quantiles:
             metric = min(self.levels[k], 1 - self.levels[k + 1]) * gram + cost
             shortfall += max(0.0, -least_eigenvalue(prices, metric))
         return min(_tangent_gap(point, point.objective * shortfall), point.objective)
+
+
+@compiled
+def _smoothed_pinball(
+    outputs: Floats, z: Floats, shares: Floats, levels: Floats, middle: int, width: float
+) -> tuple[float, Floats]:
+    slopes, total = np.empty_like(outputs), 0.0
+    for i in range(len(z)):
+        value, pull = _one_level((z[i] - outputs[i, -1]) / width, levels[middle])
+        for side, count in ((-1, middle), (1, len(levels) - 1 - middle)):
+            level, first_gap = outputs[i, -1], middle - (side < 0)
+            for k in range(count):
+                level += side * outputs[i, first_gap + side * k]
+                loss, slopes[i, first_gap + side * k] = _one_level(
+                    (z[i] - level) / width, levels[middle + side * (k + 1)]
+                )
+                value += loss
+            # A gap moves every level beyond it, and the median moves them all.
+            beyond = 0.0
+            for k in range(count - 1, -1, -1):
+                beyond += slopes[i, first_gap + side * k]
+                slopes[i, first_gap + side * k] = -side * shares[i] * beyond
+            pull += beyond
+        slopes[i, -1] = -shares[i] * pull
+        total += shares[i] * value
+    return width * total, slopes
+
+
+@compiled
+def _one_level(e: float, level: float) -> tuple[float, float]:
+    """e·(τ − Φ(−e)) + ϕ(e), and its derivative."""
+    if abs(e) > 9:  # The normal's tail is below rounding.
+        return e * (level - (e < 0)), level - (e < 0)
+    pull = level - math.erfc(e / math.sqrt(2)) / 2
+    return e * pull + math.exp(-e * e / 2) / math.sqrt(2 * math.pi), pull
 
 
 def smoothing_width(n_rows: float) -> float:

@@ -90,7 +90,7 @@ class _ExpectedColumn:
         return scale.curve(knots, pieces)
 
     def _start(self, a: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each sorted row's jump, the cubic left of all rows, and the slopes beyond the two ends."""
+        """Each sorted row's jump, the cubic left of all rows, and the slopes beyond the ends."""
         r, scale = self._scale.radius, self._scale
         jumps, moments = _jumps(
             self._sorted, scale.middle, scale.slope, a, self._order, self._share / (2 * r)

@@ -80,6 +80,8 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
     columns = []
     for name, cells in frame.items():
         kind = stored_kind(cells, name)
+        if kind == "text" and _Storage.of(cells, name).spells_dates:
+            kind = "date"
         if kind in ("text", "code"):
             odd = [cell for cell in cells.dropna().head(100) if isinstance(cell, Mapping | list)]
             if odd:
