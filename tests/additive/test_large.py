@@ -22,6 +22,7 @@ from glasskern.core.progress import silent
 @pytest.fixture
 def sketched(monkeypatch):
     monkeypatch.setattr(passes, "_MOST_WORK", 0)
+    monkeypatch.setattr(passes, "_FEW_ROWS", 0)
 
 
 def test_buckets_give_the_summary_of_a_full_sort():
@@ -76,6 +77,7 @@ def test_a_sketch_gives_nearly_the_same_model_even_with_twin_columns(arguments, 
     X = X.assign(twin=X["age"], region=X["town"] == "east", constant=1)
     expected = gk.AdditiveRegressor(**arguments).fit(X, y).predict(X)
     monkeypatch.setattr(passes, "_MOST_WORK", 0)
+    monkeypatch.setattr(passes, "_FEW_ROWS", 0)
     assert np.std(gk.AdditiveRegressor(**arguments).fit(X, y).predict(X) - expected) < 0.01
 
 

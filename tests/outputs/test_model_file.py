@@ -74,7 +74,7 @@ def test_arguments_come_back(regressor, path, given, expected):
 def test_every_public_estimator_can_be_named_by_a_file():
     public = [getattr(gk, name) for name in gk.__all__]
     estimators = {c for c in public if isinstance(c, type) and issubclass(c, Estimator)}
-    assert estimators == set(model_file.ESTIMATORS.values())
+    assert estimators == {getattr(gk, name) for name in model_file.ESTIMATORS}
 
 
 def test_what_cannot_be_saved_is_refused(regressor, path):

@@ -39,7 +39,7 @@ def recorded(file):
 
 
 def test_every_estimator_has_a_saved_file():
-    assert {type(gk.load(file)) for file in SAVED} == set(model_file.ESTIMATORS.values())
+    assert {type(gk.load(file)).__name__ for file in SAVED} == set(model_file.ESTIMATORS)
 
 
 @each_file

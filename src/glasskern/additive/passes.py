@@ -16,10 +16,11 @@ from glasskern.runtime.values import Floats
 RowWeights = Callable[[list[Chunk]], list[Floats]]
 """From a part's chunks to the diagonal of W."""
 
-# A whole Hessian is sketched instead past this many coefficients, or this much work: about half a
-# second of it.
+# A Hessian is sketched if it is too large to factor, or if many rows make it dear: the work is in
+# updates of a pair of columns at a row. With few rows, all ties matter to the smoothing.
 _MOST_WHOLE = 4500
-_MOST_WORK = 1e8
+_MOST_WORK = 1e7
+_FEW_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Likelihood:
     def is_sketched(self) -> bool:
         columns, products = len(self.design.axes), sum(len(p.picks) for p in self.design.pairs)
         work = self.n_rows * (columns**2 / 2 + columns * products / 8 + products**2 / 400)
-        return bool(self.probes) and (work > _MOST_WORK or self.design.size > _MOST_WHOLE)
+        is_dear = work > _MOST_WORK and self.n_rows > _FEW_ROWS
+        return bool(self.probes) and (is_dear or self.design.size > _MOST_WHOLE)
 
     def whole_if_possible(self) -> "Likelihood":
         return replace(self, probes=()) if self.design.size <= _MOST_WHOLE else self

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glasskern.additive.summaries import _LEVELS, _MAX_VALUES, ValueWeights
+from glasskern.additive.summaries import LEVELS, MAX_VALUES, ValueWeights
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 
@@ -34,7 +34,7 @@ def _of_equal_rows(x: Floats, weight: float, codes: Floats) -> ValueWeights:
     x.sort()
     x = x[: np.searchsorted(x, np.nan)]
     is_last = np.append(x[1:] != x[:-1], True)[: len(x)]
-    if np.count_nonzero(is_last) <= _MAX_VALUES:
+    if np.count_nonzero(is_last) <= MAX_VALUES:
         values = x[is_last]
     else:
         values = np.unique(x[_ranks(len(x))])
@@ -48,7 +48,7 @@ def _by_buckets(x: Floats, weight: float) -> ValueWeights | None:
     if len(sample) < 100 or not sample[-3] > sample[2]:
         return None
     buckets, counts = _bucketed(x, sample[2], (_BUCKETS - 3) / (sample[-3] - sample[2]))
-    if np.count_nonzero(counts[:-1]) <= _MAX_VALUES:
+    if np.count_nonzero(counts[:-1]) <= MAX_VALUES:
         return None
     ranks = _ranks(int((ends := np.cumsum(counts[:-1]))[-1]))
     holders = np.searchsorted(ends, ranks, "right")
@@ -62,7 +62,7 @@ def _by_buckets(x: Floats, weight: float) -> ValueWeights | None:
 
 
 def _ranks(count: int) -> Ints:
-    return np.r_[0, (_LEVELS * count).astype(int), count - 1]
+    return np.r_[0, (LEVELS * count).astype(int), count - 1]
 
 
 @compiled

@@ -6,10 +6,10 @@ import numpy as np
 
 from glasskern.runtime.values import Floats, Ints
 
-_MAX_VALUES = 2048
+MAX_VALUES = 2048
 # Equal weights put the ECDF on simple fractions. An irrational offset keeps the levels off them,
 # so that rounding cannot decide which value is a quantile.
-_LEVELS = (np.arange(_MAX_VALUES - 2) + 0.5**0.5) / (_MAX_VALUES - 2)
+LEVELS = (np.arange(MAX_VALUES - 2) + 0.5**0.5) / (MAX_VALUES - 2)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class ValueWeights:
 
     def thinned(self) -> "ValueWeights":
         """Keep both ends and exact quantiles; each takes the weight of those dropped below it."""
-        if len(self.values) <= _MAX_VALUES:
+        if len(self.values) <= MAX_VALUES:
             return self
         cumulative = np.cumsum(self.weights)
         kept = _quantile_places(cumulative)
@@ -54,11 +54,11 @@ class ValueWeights:
 
     def kept_places(self) -> Ints:
         """The places of the values that `thinned` keeps."""
-        if len(self.values) <= _MAX_VALUES:
+        if len(self.values) <= MAX_VALUES:
             return np.arange(len(self.values))
         return _quantile_places(np.cumsum(self.weights))
 
 
 def _quantile_places(cumulative: Floats) -> Ints:
-    quantiles = np.searchsorted(cumulative, _LEVELS * cumulative[-1])
+    quantiles = np.searchsorted(cumulative, LEVELS * cumulative[-1])
     return np.unique(np.r_[0, quantiles, len(cumulative) - 1])

@@ -1,5 +1,7 @@
 """The commands and their flags. Each imports its work when called, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -251,6 +253,9 @@ def sample(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status. A user's mistake is one line and status 2."""
+    if arguments is None:  # The process is ours. Tracing the libraries' objects only costs time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     given = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may not suit the terminal.

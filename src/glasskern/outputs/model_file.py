@@ -15,37 +15,31 @@ import msgspec
 import numpy as np
 from sklearn.base import is_classifier
 
-from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
-from glasskern.core.estimator import Estimator, fitted_record
+import glasskern
+from glasskern.core.estimator import fitted_record
 from glasskern.core.records import AdditiveRecord, DensityRecord, NetworkRecord, NonNegativeRecord
 from glasskern.core.spread import QuantileRecord, VarianceRecord
 from glasskern.outputs.stored_arguments import Stored, restore, store
 from glasskern.outputs.writing import FilePath, replacing
-from glasskern.psd.density import PSDDensity
-from glasskern.psd.heteroscedastic import HeteroscedasticRegressor
-from glasskern.psd.intensity import PSDIntensity
-from glasskern.psd.nonnegative import NonNegativeRegressor
-from glasskern.psd.quantiles import MultiQuantileRegressor
 from glasskern.runtime.values import Floats, Value
-from glasskern.saturnn.classifier import SaturnnClassifier
-from glasskern.saturnn.logistic import KernelLogisticClassifier
 
 FORMAT = "glasskern-model"
 VERSION = 1
 MOST_BYTES = 10**9
 
-# All that a file can name. A new estimator joins the table, and a new record the union.
-ESTIMATORS: dict[str, type[Estimator[Any]]] = {
-    "AdditiveClassifier": AdditiveClassifier,
-    "AdditiveRegressor": AdditiveRegressor,
-    "HeteroscedasticRegressor": HeteroscedasticRegressor,
-    "KernelLogisticClassifier": KernelLogisticClassifier,
-    "MultiQuantileRegressor": MultiQuantileRegressor,
-    "NonNegativeRegressor": NonNegativeRegressor,
-    "PSDDensity": PSDDensity,
-    "PSDIntensity": PSDIntensity,
-    "SaturnnClassifier": SaturnnClassifier,
-}
+# All that a file can name, each imported on use. A new estimator joins these, and a new record
+# the union.
+ESTIMATORS = (
+    "AdditiveClassifier",
+    "AdditiveRegressor",
+    "HeteroscedasticRegressor",
+    "KernelLogisticClassifier",
+    "MultiQuantileRegressor",
+    "NonNegativeRegressor",
+    "PSDDensity",
+    "PSDIntensity",
+    "SaturnnClassifier",
+)
 AnyRecord = (
     AdditiveRecord
     | NetworkRecord
@@ -66,7 +60,7 @@ def save(model: Any, path: FilePath) -> None:
     """Write a fitted estimator to one JSON file. If that fails, an old file stays whole."""
     record = fitted_record(model)
     name = type(model).__name__
-    if ESTIMATORS.get(name) is not type(model):
+    if name not in ESTIMATORS or getattr(glasskern, name) is not type(model):
         raise TypeError(f"A model file cannot hold a {name}, only {', '.join(ESTIMATORS)}.")
     arguments = {key: store(value, key) for key, value in model.get_params(deep=False).items()}
     saved = {"estimator": name, "arguments": arguments, "record": record}
@@ -170,30 +164,32 @@ def _rebuilt(content: Any) -> Any:
     arguments = {name: restore(value) for name, value in saved.arguments.items()}
     if not isinstance(arguments.get("n_jobs"), int | None):  # The one argument that predict reads.
         raise ValueError("n_jobs is not a whole number")
-    model = ESTIMATORS[saved.estimator](**arguments)
-    if is_classifier(model) != bool(saved.record.classes) or not _suits(saved.record, model):
+    model = getattr(glasskern, saved.estimator)(**arguments)
+    if is_classifier(model) != bool(saved.record.classes) or not _suits(
+        saved.record, saved.estimator
+    ):
         raise ValueError(f"its record is not that of {saved.estimator}")
     return model._adopt(saved.record)
 
 
-def _suits(record: AnyRecord, model: object) -> bool:
+def _suits(record: AnyRecord, estimator: str) -> bool:
     match record:
         case DensityRecord(total=None):
-            return isinstance(model, PSDDensity)
+            return estimator == "PSDDensity"
         case DensityRecord(total=float(total)):
             is_window = np.isfinite(record.density.support).all()
-            return isinstance(model, PSDIntensity) and total > 0 and bool(is_window)
+            return estimator == "PSDIntensity" and total > 0 and bool(is_window)
         case NonNegativeRecord():
-            return isinstance(model, NonNegativeRegressor)
+            return estimator == "NonNegativeRegressor"
         case QuantileRecord():
-            return isinstance(model, MultiQuantileRegressor)
+            return estimator == "MultiQuantileRegressor"
         case VarianceRecord():
-            return isinstance(model, HeteroscedasticRegressor)
+            return estimator == "HeteroscedasticRegressor"
         case NetworkRecord():
-            return isinstance(model, SaturnnClassifier)
-        case AdditiveRecord() if isinstance(model, AdditiveClassifier | AdditiveRegressor):
+            return estimator == "SaturnnClassifier"
+        case AdditiveRecord() if estimator in ("AdditiveClassifier", "AdditiveRegressor"):
             return record.link == "softmax" or record.scores[0].uncertainty is not None
-    return isinstance(model, KernelLogisticClassifier)
+    return estimator == "KernelLogisticClassifier"
 
 
 def _checksum(content: Any) -> str:
