@@ -34,10 +34,8 @@ def _of_equal_rows(x: Floats, weight: float, codes: Floats) -> ValueWeights:
     x.sort()
     x = x[: np.searchsorted(x, np.nan)]
     is_last = np.append(x[1:] != x[:-1], True)[: len(x)]
-    if np.count_nonzero(is_last) <= MAX_VALUES:
-        values = x[is_last]
-    else:
-        values = np.unique(x[_ranks(len(x))])
+    are_few = np.count_nonzero(is_last) <= MAX_VALUES
+    values = x[is_last] if are_few else np.unique(x[_ranks(len(x))])
     return ValueWeights(values, weight * np.diff(np.searchsorted(x, values, "right"), prepend=0))
 
 
