@@ -81,6 +81,13 @@ def test_a_sketch_gives_nearly_the_same_model_even_with_twin_columns(arguments, 
     assert np.std(gk.AdditiveRegressor(**arguments).fit(X, y).predict(X) - expected) < 0.01
 
 
+def test_near_copies_of_a_column_get_no_pairs_from_a_sketch(sketched):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_000, 1)) + 0.05 * rng.normal(size=(10_000, 12))
+    y = np.sin(3 * X[:, 0]) + 0.3 * rng.normal(size=10_000)
+    assert gk.AdditiveRegressor().fit(X, y).interactions_ == []
+
+
 def test_three_classes_on_a_sketch(sketched):
     X, _, y, _ = numbers(1000)
     classes = np.digitize(y, [-0.5, 0.5])

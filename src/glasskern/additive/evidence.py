@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from glasskern.core.progress import Progress
 from glasskern.runtime.values import Floats
 
 _MAX_STEPS = 30
+_SKETCH_STEPS = 20
 _SMALL_GAIN = 0.05
 _SMALL_GAIN_PER_ROW = 1e-5
 # Separated classes would push θ up for ever, and pure noise down.
@@ -37,7 +39,9 @@ def choose_smoothing(state: State, n_rows: float, progress: Progress) -> State:
     """Alternate Newton steps on the coefficients with steps on log θ and the dispersion."""
     for step in range(1, _MAX_STEPS + 1):
         progress(f"smoothing: step {step}")
-        current = _newton_step(state)
+        current = _newton_steps(
+            state, _SKETCH_STEPS if state.likelihood.is_sketched and step > 2 else 1
+        )
         thetas, gain = _updated_thetas(state, current)
         dispersion = state.dispersion
         if state.likelihood.loss.has_dispersion:
@@ -76,10 +80,15 @@ def evidence_step(fit: Floats, freedom: Floats, offset: Floats | float = 0) -> t
     return step, float(np.sum(slope * step))
 
 
-def _newton_step(state: State) -> Iterate:
+def _newton_steps(state: State, most: int) -> Iterate:
+    """One step, or more while they still gain: a sketch steers poorly among near copies."""
     posterior = state.posterior()
     current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
-    return next(descend(state.likelihood, current), current)
+    for found in islice(descend(state.likelihood, current), most):
+        current, gain = found, current.objective - found.objective
+        if gain < _SMALL_GAIN_PER_ROW * state.likelihood.n_rows:
+            break
+    return current
 
 
 def _updated_thetas(state: State, current: Iterate) -> tuple[list[Floats], float]:
