@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cholesky
+from scipy.linalg import block_diag, cholesky
 from scipy.linalg.lapack import dtrtri
 
 from glasskern.additive import loops
@@ -16,7 +16,7 @@ from glasskern.additive.passes import Likelihood
 from glasskern.additive.posterior import Posterior
 from glasskern.additive.units import Units
 from glasskern.core.records import Score, TermProfile
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.functions.sums import Term, TermSum
 from glasskern.functions.surfaces import function_on
 from glasskern.functions.uncertainty import TermNoise, Uncertainty
@@ -25,6 +25,8 @@ from glasskern.runtime.values import Floats
 # The directions whose ties to other terms a saved model keeps.
 _MOST_SHARED = 300
 _LOOSE = 0.01
+# In rows. Without it, the chance make-up of a few rows at a knot would put a kink in the curve.
+_STIFFNESS = 300
 _SHAPE_WORDS = {"slope": ("", "increasing", "decreasing"), "bend": ("", "convex", "concave")}
 
 
@@ -124,6 +126,7 @@ def _split(pair: Pair, columns: Sequence[Column], table: Floats) -> _Split:
         # The ridge settles what the rows leave open, and centres both curves.
         gram = np.block([[np.diag(rows), weights], [weights.T, np.diag(across)]])
         gram += np.diag(1e-3 * margins + (margins == 0))
+        gram += _STIFFNESS * block_diag(_bending(one.coarse_axis), _bending(other.coarse_axis))
         curves = np.linalg.solve(gram, np.vstack([weighted.sum(axis=1), weighted.sum(axis=0)]))
         surfaces = raw - constants - curves[: len(rows), None] - curves[None, len(rows) :]
         surfaces *= np.outer(rows > 0, across > 0)[:, :, None]
@@ -131,6 +134,12 @@ def _split(pair: Pair, columns: Sequence[Column], table: Floats) -> _Split:
     return _Split(
         raw.reshape(weights.size, -1), surfaces.reshape(weights.size, -1), constants, moved, weights
     )
+
+
+def _bending(axis: Axis) -> Floats:
+    """The sum of squared second differences over the knots, as a matrix."""
+    bends = np.diff(np.eye(axis.size)[: len(getattr(axis, "knots", ()))], 2, axis=0)
+    return bends.T @ bends
 
 
 def _uncertainty(

@@ -96,7 +96,9 @@ def _newton(
             return a, certify(objective, gap, tol, iteration)
         iteration += 1
         goal = max(0.1 * tol * objective, gap * min(1e-4, gap / objective))
-        if np.abs(weights * curvature - basis_weights).sum() > _STALE * basis_weights.sum():
+        # The start's f is rougher than the knot model's, whose W is the better guess at first.
+        change = np.abs(weights * curvature - basis_weights).sum() / basis_weights.sum()
+        if change > (_STALE if iteration > 1 else 0.2):
             basis_weights = weights * curvature
             system = knots.weighted(basis_weights, alpha)
         root = np.sqrt(basis_weights)
