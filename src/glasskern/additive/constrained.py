@@ -94,10 +94,8 @@ def _projected_step(
         is_new = np.abs(new_normals.T @ normals).max(axis=1, initial=0) < 1 - 1e-14
         if not is_new.any():
             return step, active, multipliers
-        active, normals = (
-            np.vstack([active, rows[is_new]]),
-            np.hstack([normals, new_normals[:, is_new]]),
-        )
+        active = np.vstack([active, rows[is_new]])
+        normals = np.hstack([normals, new_normals[:, is_new]])
     return step, active[: len(multipliers)], multipliers
 
 

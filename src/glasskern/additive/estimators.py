@@ -84,10 +84,8 @@ class _Additive(AdditiveForm):
                 f"confidence_interval takes two classes; this model has {len(record.classes)}."
             )
         rows = self._rows(X)
-        scores, reach = (
-            record.score_rows(rows),
-            ndtri((1 + level) / 2) * record.scores[0].errors(rows),
-        )
+        scores = record.score_rows(rows)
+        reach = ndtri((1 + level) / 2) * record.scores[0].errors(rows)
         return np.column_stack([record.means(scores + side * reach, rows) for side in (-1, 1)])
 
     def _check_arguments(self) -> None:
@@ -125,10 +123,8 @@ class _Additive(AdditiveForm):
     ) -> tuple[AdditiveFit, dict[str, Any]]:
         """The fit, and the fields of its record that both estimators share."""
         schema = training.schema
-        offset, exposure = (
-            role_position(schema, self.offset, "offset"),
-            role_position(schema, exposure_name, "exposure"),
-        )
+        offset = role_position(schema, self.offset, "offset")
+        exposure = role_position(schema, exposure_name, "exposure")
         inputs = read_inputs(schema, self.shapes, [j for j in (offset, exposure) if j is not None])
         interactions = read_interactions(self.interactions, schema, inputs)
         table = self._table(training, offset, exposure)

@@ -121,10 +121,8 @@ def _pulls(
 ) -> Floats:
     """ZᵀRZ for the probes Z and the residuals R: one symmetric product for each sign."""
     total = np.zeros((1 + len(tables) * _FUNCTIONS,) * 2)
-    table, values = (
-        np.vstack([*tables, np.zeros(_FUNCTIONS)]),
-        np.empty((_BLOCK_ROWS // 2, len(total))),
-    )
+    table = np.vstack([*tables, np.zeros(_FUNCTIONS)])
+    values = np.empty((_BLOCK_ROWS // 2, len(total)))
     for chunk, scores in zip(chunks, design.each_score(chunks, coefficients), strict=True):
         residual = chunk.weights * loss(chunk.y, scores).residual
         roots = np.sqrt(np.abs(residual))

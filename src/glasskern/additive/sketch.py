@@ -33,10 +33,8 @@ class Sketch:
         n_pair_probes = sum(len(pair.picks) for pair in leading.pairs)
         gram = np.zeros((1 + loops.PROBES * len(self.probes) + n_pair_probes,) * 2)
         moments = [np.zeros((len(pair.left), len(pair.right), 3, 3)) for pair in design.pairs]
-        table, values = (
-            np.vstack([*self.probes, np.zeros(loops.PROBES)]),
-            np.empty((_BLOCK_ROWS, len(gram))),
-        )
+        table = np.vstack([*self.probes, np.zeros(loops.PROBES)])
+        values = np.empty((_BLOCK_ROWS, len(gram)))
         for chunk, per_row in zip(chunks, weights, strict=True):
             for pair, cells in zip(design.pairs, moments, strict=True):
                 loops.add_cell_moments(

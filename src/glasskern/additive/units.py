@@ -99,10 +99,8 @@ def _second_moments(loss: Loss, total: float, exposed: float, mean: float, part:
 
 def _null_moments(units: Units, loss: Loss, part: RawPart) -> Floats:
     part = units.convert(part)
-    weights, y = (
-        part.loss_weights,
-        part.y == loss.positive if isinstance(loss, Logistic) else part.y,
-    )
+    weights = part.loss_weights
+    y = part.y == loss.positive if isinstance(loss, Logistic) else part.y
     offsets = (0, 0) if part.offset is None else (weights @ part.offset, len(weights))
     return np.array([weights.sum(), weights @ y, *offsets])
 

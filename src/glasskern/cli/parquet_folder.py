@@ -33,7 +33,8 @@ class ParquetFolder:
         try:
             empty = _read(path, None)._meta
         except ValueError as error:
-            raise ValueError(f"{path}: Dask needs Parquet files here. {error}") from None
+            cause = f" {error}" if path.is_dir() else ""  # In a folder, it names the file.
+            raise ValueError(f"{path}: Dask needs Parquet files here.{cause}") from None
         # pandas saves an index without a name as a column, and so does Dask.
         names = [n for n in empty if not n.startswith(("__index_level_", "__null_dask_index__"))]
         if not names:

@@ -32,6 +32,11 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | No
 def read_inputs(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
     files = []
     for path in paths:
+        if path.is_dir():
+            raise ValueError(
+                f"{path} is a folder, which only fit --dask reads. Name a file; or, in Python, give "
+                "the model a Dask frame."
+            )
         with working(f"Reading {path}"):
             files.append(read_file(path, options))
     if options != FileOptions() and not any(file.written for file in files):

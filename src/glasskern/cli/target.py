@@ -1,4 +1,4 @@
-"""The target column: the task that it sets, and which class is the positive one."""
+"""The target column: the task that it sets, its classes, and which of two is the positive one."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -112,18 +112,14 @@ class AdditiveRecord(Record, frozen=True, kw_only=True, tag="additive"):
         """The scores of an encoded table, offset included; for a softmax, rows × classes."""
         if self.link == "softmax":
             return np.column_stack([score.function(X, n_jobs) for score in self.scores])
-        scores, offset = (
-            self.scores[0].function(X, n_jobs),
-            role_values(X, self.schema, self.offset, "offset"),
-        )
+        scores = self.scores[0].function(X, n_jobs)
+        offset = role_values(X, self.schema, self.offset, "offset")
         return scores if offset is None else scores + offset
 
     def means(self, scores: Floats, X: Floats) -> Floats:
         """The means or probabilities of these scores, times any exposure."""
-        means, exposure = (
-            mean_of(scores, self.link),
-            role_values(X, self.schema, self.exposure, "exposure"),
-        )
+        means = mean_of(scores, self.link)
+        exposure = role_values(X, self.schema, self.exposure, "exposure")
         return means if exposure is None else means * exposure
 
 

@@ -62,11 +62,9 @@ class Gaussians:
         """Each one's log density of these values, and the other columns given them."""
         fixed = list(columns)
         rest = [j for j in range(self.means.shape[1]) if j not in fixed]
-        known, others, across = (
-            self.marginal(fixed),
-            self.marginal(rest),
-            self.covariances[:, fixed][:, :, rest],
-        )
+        known = self.marginal(fixed)
+        others = self.marginal(rest)
+        across = self.covariances[:, fixed][:, :, rest]
         slopes = np.linalg.solve(known.covariances, across)
         means = others.means + np.einsum("ki,kij->kj", values - known.means, slopes)
         covariances = others.covariances - across.transpose(0, 2, 1) @ slopes

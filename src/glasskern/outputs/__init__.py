@@ -1,1 +1,1 @@
-"""Model files, plots and reports. They read fitted records, never a solver."""
+"""Model files, plots, reports and exports. They read fitted records, never a solver."""

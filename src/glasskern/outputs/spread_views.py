@@ -124,10 +124,8 @@ def _places(record: SpreadRecord, position: int) -> tuple[Floats, Floats, Floats
     place = reading.term_position(drivers[0], column.name)
     if trace := term_view(drivers[0], place).trace:
         return trace.x, trace.knots, trace.shares, ()
-    frame, (axis,) = (
-        reading.curve_frame(drivers[0], place),
-        drivers[0].scores[0].profiles[place].axes,
-    )
+    frame = reading.curve_frame(drivers[0], place)
+    (axis,) = drivers[0].scores[0].profiles[place].axes
     values = frame[frame["kind"] == "value"]
     shares = values["weight"].to_numpy() / frame["weight"].sum()
     if not shares.any():  # Only gaps, special codes or pooled levels were seen.

@@ -98,10 +98,8 @@ def fit_kernel(points: Points, settings: Settings, progress: Progress) -> Densit
     )
     ratios = 6.0 ** np.arange(-5, 2) if settings.alpha is None else [0]
     bandwidth, ratio = climb(score, [list(bandwidths), list(ratios)])
-    landmarks, alpha = (
-        choose_landmarks(points.Z, settings.n_landmarks, rng),
-        penalty(bandwidth, ratio),
-    )
+    landmarks = choose_landmarks(points.Z, settings.n_landmarks, rng)
+    alpha = penalty(bandwidth, ratio)
     basis = _kernel_basis(points, landmarks, np.maximum(bandwidth, least_widths))
     form, certificate = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)
     choices = {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}

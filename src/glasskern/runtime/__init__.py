@@ -1,1 +1,1 @@
-"""Plumbing under every layer: array types, compilation and threads."""
+"""Plumbing under every layer: array types, compilation, threads, warnings and extras."""

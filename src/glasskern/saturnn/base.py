@@ -40,10 +40,8 @@ class SaturnnFamily(AdditiveFormClassifier):
 
     def _survey(self, training: Training) -> tuple[LocalTable, list[ValueWeights], list[Scale]]:
         """The rows, a summary of each column, and each column's map to [−radius, radius]."""
-        table, names = (
-            LocalTable.of(RawPart(training.X, training.y, training.weights)),
-            training.schema.names,
-        )
+        table = LocalTable.of(RawPart(training.X, training.y, training.weights))
+        names = training.schema.names
         summaries = table.value_weights(range(len(names)), [np.empty(0)] * len(names))
         if self.scale:
             warn_if_squeezed([summary.values for summary in summaries], names)

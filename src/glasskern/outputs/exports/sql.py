@@ -86,7 +86,7 @@ def _query(
             name = f"{record.classes[k]}: {term}" if len(scores) > 1 else str(term)
             while name.casefold() in map(str.casefold, outputs):
                 name += " (effect)"
-            outputs[name] = text if text in terms[k] else f"CAST({text} AS DOUBLE PRECISION)"
+            outputs[name] = text if text in terms[k] else _double(text)
     wrap([], {quoted(name, '"'): text for name, text in outputs.items()})
     return query
 
@@ -111,10 +111,8 @@ def _encoded(column: Column, dialect: Dialect) -> str:
     if not column.has_levels:
         return dialect.numbers[column.kind].format(cell)
     if column.kind == "text":
-        value, keys = (
-            f"NULLIF(CAST({cell} AS TEXT), '')",
-            [quoted(level, "'") for level in column.levels],
-        )
+        value = f"NULLIF(CAST({cell} AS TEXT), '')"
+        keys = [quoted(level, "'") for level in column.levels]
     else:
         value = dialect.numbers["number"].format(cell)
         keys = [number(pieces.level_number(level)) for level in column.levels]
