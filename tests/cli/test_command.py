@@ -210,6 +210,7 @@ def test_a_tiny_table_is_fitted_without_a_score(run, table):
         ("export m.json --to onnx --explain", "--explain is for --to sql"),
         ("export m.json --to onnx --out m.json", "is an input"),
         ("demo --out data.csv", "folder"),
+        ("fit data.csv --target paid --test .", "only fit --dask reads"),
     ],
 )
 def test_a_mistake_is_one_line_and_writes_nothing(run, table, line, cause):

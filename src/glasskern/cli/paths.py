@@ -34,8 +34,8 @@ def read_inputs(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
     for path in paths:
         if path.is_dir():
             raise ValueError(
-                f"{path} is a folder, which only fit --dask reads. Name a file; or, in Python, give "
-                "the model a Dask frame."
+                f"{path} is a folder, which only fit --dask reads. Name a file; or, in Python, "
+                "give the model a Dask frame."
             )
         with working(f"Reading {path}"):
             files.append(read_file(path, options))

@@ -1,4 +1,6 @@
-"""A regression's deviance on some rows."""
+"""What the estimators' `score` methods share."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,6 +8,7 @@ from glasskern.core.losses import NegativeBinomial, loss_of, mean_of
 from glasskern.core.records import AdditiveRecord
 from glasskern.core.roles import role_values
 from glasskern.runtime.values import Floats
+from glasskern.tables.targets import row_weights
 
 
 def deviances(
@@ -34,3 +37,9 @@ def explained_deviance(record: AdditiveRecord, rows: Floats, y: Floats, weights:
     """D². As in scikit-learn, a constant target scores 1 if it is met exactly, and else 0."""
     model, null = deviances(record, rows, y, weights)
     return 1 - model / null if null > 0 else float(model == 0)
+
+
+def scoring_weights(sample_weight: Any, logs: Floats) -> tuple[Floats, Floats]:
+    """The weights and log densities of the rows that count."""
+    weights = row_weights(sample_weight, len(logs))
+    return weights[weights > 0], logs[weights > 0]

@@ -10,8 +10,9 @@ from sklearn.base import DensityMixin, clone
 
 from glasskern.core.arguments import check_count
 from glasskern.core.records import Histogram
+from glasskern.core.scoring import scoring_weights
 from glasskern.functions.density import Density
-from glasskern.psd.density_base import DensityBase, random_numbers, read_value, scoring_weights
+from glasskern.psd.density_base import DensityBase, random_numbers, read_value
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds

@@ -22,7 +22,6 @@ from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Column, Schema
-from glasskern.tables.targets import row_weights
 
 _MOST_COLUMNS = 50
 
@@ -123,12 +122,6 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
 def random_numbers(random_state: Any) -> np.random.RandomState:
     check_seed(random_state)
     return check_random_state(random_state)
-
-
-def scoring_weights(sample_weight: Any, logs: Floats) -> tuple[Floats, Floats]:
-    """The weights and log densities of the rows that count."""
-    weights = row_weights(sample_weight, len(logs))
-    return weights[weights > 0], logs[weights > 0]
 
 
 def read_value(value: Any, column: Column) -> float:

@@ -7,9 +7,9 @@ from scipy.special import ndtri
 
 from glasskern.core.arguments import check_flag, check_level
 from glasskern.core.progress import Progress
+from glasskern.core.scoring import scoring_weights
 from glasskern.core.spread import VarianceRecord
 from glasskern.core.training import Training
-from glasskern.psd.density_base import scoring_weights
 from glasskern.psd.spread_base import SpreadBase
 from glasskern.psd.spread_problems import Variance
 from glasskern.runtime.values import Floats

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.core.scoring import scoring_weights
 from glasskern.core.training import Training
 from glasskern.functions.density import Limits
-from glasskern.psd.density_base import DensityBase, random_numbers, scoring_weights
+from glasskern.psd.density_base import DensityBase, random_numbers
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import quote_columns
