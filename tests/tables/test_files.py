@@ -7,7 +7,7 @@ import pytest
 
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import read_file
-from glasskern.tables.inference import infer_schema
+from glasskern.tables.inference import TableInParts, schema_of_parts
 from glasskern.tables.schema import Column, Schema
 
 CLEAN = """\
@@ -36,6 +36,10 @@ def read(opened):
         return file.infer(list(file.cells)).reset_index(drop=True)
 
     return read_all
+
+
+def infer_schema(frame):
+    return schema_of_parts(TableInParts.whole(frame), None, None)
 
 
 def dated(form):

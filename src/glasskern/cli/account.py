@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.cli.messages import counted, say, say_rows
+from glasskern.cli.messages import say, say_rows
 from glasskern.cli.target import Target
 from glasskern.core.certificate import Certificate
+from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column, Schema
 

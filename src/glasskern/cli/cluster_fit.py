@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier
 
 from glasskern.cli import account
 from glasskern.cli.fit import HOLD_OUT_ONE_IN, choose_goal, feature_names, finish_fit, new_model
-from glasskern.cli.messages import counted, note, say, say_rows
+from glasskern.cli.messages import note, say, say_rows
 from glasskern.cli.models import parse_settings
 from glasskern.cli.parquet_folder import ParquetFolder
 from glasskern.cli.paths import check_outputs
@@ -23,6 +23,7 @@ from glasskern.core.estimator import fitted_record
 from glasskern.core.partitionwise import worker_copy
 from glasskern.outputs.scores import held_out_scores
 from glasskern.runtime.sums import Sums
+from glasskern.runtime.words import counted
 from glasskern.tables.file_options import FileOptions
 
 # The scores whose power is a mean over rows. AUC is not one, as it ranks all the rows together.

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from glasskern.cli import account
-from glasskern.cli.messages import counted, note, say, working
+from glasskern.cli.messages import note, say, working
 from glasskern.cli.models import new_estimator, offer_named, parse_settings
 from glasskern.cli.paths import check_outputs, conformed, read_inputs
 from glasskern.cli.report import write_report
@@ -23,6 +23,7 @@ from glasskern.core.spread import SpreadRecord
 from glasskern.outputs.density_scores import count_outside
 from glasskern.outputs.model_file import save
 from glasskern.outputs.scores import held_out_scores, level_coverage
+from glasskern.runtime.words import counted
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import TableFile
 

@@ -21,10 +21,6 @@ def say_rows(rows: Sequence[Sequence[str]]) -> None:
         say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * int(number != 1)}"
-
-
 @contextmanager
 def working(task: str) -> Iterator[None]:
     """On a terminal, show the task and its time until it ends. Fits have a bar of their own."""

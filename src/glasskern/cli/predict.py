@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from glasskern.cli.messages import counted, note, working
+from glasskern.cli.messages import note, working
 from glasskern.cli.models import offer_of
 from glasskern.cli.paths import check_outputs, conformed, read_inputs
 from glasskern.cli.table_output import check_format, write_table
 from glasskern.core.estimator import fitted_record
 from glasskern.outputs.model_file import load
+from glasskern.runtime.words import counted
 from glasskern.tables.file_options import FileOptions
 
 

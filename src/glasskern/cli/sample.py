@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from glasskern.cli.messages import counted, note
+from glasskern.cli.messages import note
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import check_format, write_table
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import DensityRecord
 from glasskern.outputs.model_file import load
+from glasskern.runtime.words import counted
 
 
 def run_sample(model_path: Path, *, n: int | None, seed: int | None, out: Path | None) -> None:

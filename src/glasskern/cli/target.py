@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from glasskern.cli.messages import counted, note
+from glasskern.cli.messages import note
 from glasskern.cli.models import Task
 from glasskern.core.estimator import fitted_record
 from glasskern.core.records import Record
+from glasskern.runtime.words import counted
 from glasskern.tables.cells import Kind, as_labels, as_numbers, label, stored_kind
 from glasskern.tables.files import TableFile
 from glasskern.tables.schema import Column

@@ -16,6 +16,7 @@ from glasskern.outputs.scores import level_coverage
 from glasskern.outputs.slices import slice_views
 from glasskern.outputs.views import TermView, effect_range
 from glasskern.outputs.writing import FilePath, replacing
+from glasskern.runtime.words import counted
 
 _MAPS_PER_PAIR = 3
 
@@ -152,6 +153,6 @@ def _render(template: str, facts: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    filters = ("bound", "cell", "counted", "in_column", "number", "percent")
-    environment.filters.update({name: getattr(wording, name) for name in filters})
+    filters = ("bound", "cell", "in_column", "number", "percent")
+    environment.filters.update({name: getattr(wording, name) for name in filters}, counted=counted)
     return environment.get_template(template).render(facts)

@@ -13,6 +13,7 @@ from glasskern.outputs import wording
 from glasskern.outputs.density_scores import count_outside
 from glasskern.outputs.scores import constant_scores, held_out_scores, meaning
 from glasskern.outputs.stored_arguments import restore, store
+from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column
 
@@ -63,9 +64,9 @@ def scoring(model: Any, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
 def _details(column: Column, record: Record) -> str:
     parts = []
     if column.levels:
-        parts.append(f"{wording.counted(len(column.levels), 'level')}: {_first(column.levels)}")
+        parts.append(f"{counted(len(column.levels), 'level')}: {_first(column.levels)}")
     if column.pooled:
-        parts.append(f"{wording.counted(column.pooled, 'rare level')} pooled as “(other)”")
+        parts.append(f"{counted(column.pooled, 'rare level')} pooled as “(other)”")
     parts += _seen_in_training(column, record)
     if column.special:
         parts.append(f"special codes: {', '.join(map(wording.cell, column.special))}")

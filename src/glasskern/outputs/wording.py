@@ -37,10 +37,6 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if is_round else f"{share:.1%}"
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
-
-
 def cell(value: object) -> str:
     """A level, a special code or a point of a curve."""
     if isinstance(value, float):

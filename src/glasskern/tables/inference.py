@@ -40,15 +40,8 @@ class TableInParts:
         return cls(list(frame.columns), lambda survey: survey(frame, counts))
 
 
-def infer_schema(
-    frame: Any, *, categorical: Any = None, special: Any = None, counts: Floats | None = None
-) -> Schema:
-    """Type each column of a result of `as_frame`. `counts` says how often each row occurs."""
-    return schema_of_parts(TableInParts.whole(frame, counts), categorical, special)
-
-
 def schema_of_parts(table: TableInParts, categorical: Any, special: Any) -> Schema:
-    """The same schema, however the rows are split."""
+    """Type each column. The schema is the same however the rows are split."""
     names = table.names
     declared = {names[position_of(name, names, "categorical")] for name in as_list(categorical)}
     codes = {names[j]: own for j, own in _special_codes(special, names).items()}
