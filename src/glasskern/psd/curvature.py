@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dpotrs
 from glasskern.psd.problem import Point
 from glasskern.runtime.values import Floats, Ints
 
-_MOST_ROWS = 6000
+_SAMPLE_ROWS = 6000
 # With more unknowns, steps are preconditioned by the metrics alone.
 _MOST_ENTRIES = 1600
 
@@ -110,9 +110,10 @@ def _bends(point: Point, k: int) -> Floats:
 
 def _sample(sizes: Floats) -> tuple[Ints, Floats]:
     """Rows drawn in step with their curvature, which a few may hold, and the weight of each."""
-    if len(sizes) <= _MOST_ROWS:
+    if len(sizes) <= _SAMPLE_ROWS:
         return np.arange(len(sizes)), np.ones(len(sizes))
     shares = sizes @ (1 / (sizes.sum(axis=0) + 1e-300)) + 1e-3 / len(sizes)
-    draws = (np.arange(_MOST_ROWS) + 0.5) * shares.sum() / _MOST_ROWS
+    count = max(_SAMPLE_ROWS, len(sizes) // 50)
+    draws = (np.arange(count) + 0.5) * shares.sum() / count
     rows, counts = np.unique(np.searchsorted(np.cumsum(shares), draws), return_counts=True)
-    return rows, counts * shares.sum() / _MOST_ROWS / shares[rows]
+    return rows, counts * shares.sum() / count / shares[rows]

@@ -30,8 +30,9 @@ class Features:
 
     def times(self, matrix: Floats) -> Floats:
         """Φ·matrix"""
-        products = self._each(lambda phi, _: phi @ matrix)
-        return products[0] if len(products) == 1 else np.concatenate(products)
+        product = np.empty((self.n_rows, matrix.shape[1]))
+        self._each(lambda phi, rows: np.matmul(phi, matrix, out=product[rows]))
+        return product
 
     def transposed_times(self, per_row: Floats) -> Floats:
         """Φᵀ·per_row"""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from glasskern.psd.features import Features
+from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats
 
 PSDLoss = Callable[[Floats], tuple[float, Floats]]
@@ -54,14 +55,10 @@ class Point:
             np.concatenate([*factors, self.linear.reshape(size, -1)], axis=1)
         )
         split = n_blocks * rank
-        by_block = roots[:, :split].reshape(len(roots), n_blocks, rank)
-        self.outputs = np.concatenate(
-            [np.einsum("ikr,ikr->ik", by_block, by_block), roots[:, split:]], axis=1
-        )
+        self.outputs = _outputs(roots, n_blocks, rank)
         loss, self.slopes = problem.loss(self.outputs)
 
-        by_block *= self.slopes[:, :n_blocks, None]
-        roots[:, split:] = self.slopes[:, n_blocks:]
+        _pull_back(roots, self.slopes, n_blocks, rank)
         pulled = problem.features.transposed_times(roots)
         half = pulled[:, :split].reshape(size, n_blocks, rank).transpose(1, 0, 2)
         charged = problem.costs @ factors
@@ -97,3 +94,30 @@ class Point:
         """Gₖ = Σᵢ (∂loss/∂fᵢₖ)·φᵢφᵢᵀ + Cₖ: the gradient in Aₖ, but for the Frobenius term."""
         grams = [self.problem.features.gram(self.slopes[:, k]) for k in range(len(self.factors))]
         return self.problem.costs + np.reshape(grams, self.problem.costs.shape)
+
+
+@compiled
+def _outputs(roots: Floats, n_blocks: int, rank: int) -> Floats:
+    """Each block's sum of squares, and then any linear output as it is."""
+    n_linear = roots.shape[1] - n_blocks * rank
+    outputs = np.empty((len(roots), n_blocks + n_linear))
+    for i in range(len(roots)):
+        for k in range(n_blocks):
+            total = 0.0
+            for r in range(k * rank, (k + 1) * rank):
+                total += roots[i, r] ** 2
+            outputs[i, k] = total
+        if n_linear:
+            outputs[i, -1] = roots[i, -1]
+    return outputs
+
+
+@compiled
+def _pull_back(roots: Floats, slopes: Floats, n_blocks: int, rank: int) -> None:
+    """Make the roots half the loss's gradient in them, and any linear output its slope."""
+    for i in range(len(roots)):
+        for k in range(n_blocks):
+            for r in range(k * rank, (k + 1) * rank):
+                roots[i, r] *= slopes[i, k]
+        if slopes.shape[1] > n_blocks:
+            roots[i, -1] = slopes[i, -1]
