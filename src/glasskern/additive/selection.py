@@ -49,16 +49,10 @@ def add_pairs(
         candidates = [
             p for p in combinations(range(len(columns)), 2) if catalogue.is_affordable(*p)
         ]
+        most = _MOST_PAIRS if isinstance(wanted, str) else wanted
     else:
-        candidates = list(wanted)
+        candidates, most = list(wanted), len(wanted)
     candidates = [pair for pair in candidates if catalogue.allows(*pair)]
-    most = (
-        _MOST_PAIRS
-        if isinstance(wanted, str)
-        else wanted
-        if isinstance(wanted, int)
-        else len(wanted)
-    )
     # The best of many useless pairs scores higher than the best of a few.
     by_chance = max(2.5, np.log(len(candidates) or 1) - 1)
     least_score = max(by_chance, _LEAST_GAIN_PER_ROW * n_rows) if wanted == "auto" else -np.inf

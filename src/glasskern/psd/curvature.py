@@ -85,10 +85,9 @@ class Curvature:
         )
         roots = vectors * np.sqrt(np.abs(values))[:, None]
         hessian = np.diag(np.concatenate(diagonals))
+        negligible = 1e-4 * np.median(np.abs(roots).max(axis=(1, 2)))
         for root in roots.transpose(2, 1, 0):
-            used = np.flatnonzero(
-                np.abs(root).max(axis=0) > 1e-4 * np.median(np.abs(roots).max(axis=(1, 2)))
-            )
+            used = np.flatnonzero(np.abs(root).max(axis=0) > negligible)
             stacked = np.hstack(
                 [each[used] * r[used, None] for each, r in zip(jacobians, root, strict=True)]
             )
