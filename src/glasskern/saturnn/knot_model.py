@@ -71,7 +71,7 @@ class KnotModel:
             kept = variances > 1e-12 * variances[-1]
             factor = vectors[:, kept] * np.sqrt(variances[kept])
             self._factors.append(np.pad(factor, ((0, 1), (0, 0))))  # No row is on the gap's slot.
-        self._factor = sparse.block_diag(self._factors, format="csr")
+        self._factor = sparse.block_diag(list(map(sparse.coo_array, self._factors)), format="csr")
         edges = np.cumsum([0, *(factor.shape[1] for factor in self._factors)])
         self.spans = [slice(*ends) for ends in pairwise(edges.tolist())]
         self._base = score_of(np.average(table.whole.y, weights=table.whole.weights), "logit")
