@@ -5,8 +5,10 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
+from glasskern.runtime.jit_cache import ForgivingCache
 from glasskern.runtime.notice import announce_compilation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,7 +32,9 @@ def compiled(function: Function) -> Function:
     in another file changes. So a compiled function calls only those of its own file. Its
     `parallel=True` is unsafe after a fork: use `runtime.threads` instead.
     """
+    if numba.config.DISABLE_JIT:  # Compiled arithmetic gives no warnings either.
+        return np.errstate(all="ignore")(function)
     dispatcher = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # No writable folder: compile in each process.
-        dispatcher.enable_caching()
+        dispatcher._cache = ForgivingCache(function)
     return cast(Function, dispatcher)

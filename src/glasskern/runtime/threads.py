@@ -1,10 +1,11 @@
 """Threads that leave results independent of their number: fixed blocks, combined in order."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -44,10 +45,42 @@ def map_in_order(
             yield waiting.popleft().result()
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
+class _SharedBlasLimit:
+    """The first fit to start sets the process's limit, and the last to end lifts it.
+
+    Both happen in a thread of their own, as threadpoolctl lets only the setter lift a limit.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._held = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                keeper, limit = self._held.enter_context(ThreadPoolExecutor(1)), ExitStack()
+                self._held.callback(lambda: keeper.submit(limit.close).result())
+                keeper.submit(lambda: limit.enter_context(_limit_blas())).result()
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._held.close()
+
+
+_SHARED_LIMIT = _SharedBlasLimit()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
     """NumPy and SciPy each bring a pool of spinning threads, which starve each other and ours."""
-    limit: AbstractContextManager[Any] = _controller().limit(limits=1, user_api="blas")
-    return limit
+    with _SHARED_LIMIT, _limit_blas():  # Some builds of BLAS have a limit for each thread.
+        yield
+
+
+def _limit_blas() -> Any:
+    return _controller().limit(limits=1, user_api="blas")
 
 
 @cache

@@ -1,0 +1,70 @@
+"""A fit leaves BLAS's threads as it found them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+from samples import numbers
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+import glasskern as gk
+from glasskern.runtime.threads import single_threaded_blas
+
+
+def blas_pools():
+    return ThreadpoolController().select(user_api="blas").info()
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in blas_pools()}
+
+
+@pytest.fixture
+def two_threads():
+    """As a process starts: with no limit of threadpoolctl's still open."""
+    before = max(blas_threads())
+
+    def set_threads(count):
+        for pool in ThreadpoolController().select(user_api="blas").lib_controllers:
+            pool._get_symbol("openblas_set_num_threads")(count)
+
+    if {pool["internal_api"] for pool in blas_pools()} != {"openblas"}:
+        pytest.skip("This test sets the threads of OpenBLAS.")
+    set_threads(2)
+    yield
+    set_threads(before)
+
+
+class Paused(gk.AdditiveRegressor):
+    """Waits inside its fit until it is told to go on."""
+
+    def _solve(self, training, progress):
+        self.has_started.set()
+        assert self.may_go_on.wait(60)
+        return super()._solve(training, progress)
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_overlapping_fits_restore_the_threads_when_the_last_ends(two_threads, order):
+    X, _, y, _ = numbers(50)
+    models, fits = [Paused(), Paused()], []
+    with ThreadPoolExecutor(2) as pool:
+        for model in models:
+            model.has_started, model.may_go_on = Event(), Event()
+            fits.append(pool.submit(model.fit, X, y))
+            assert model.has_started.wait(60)
+        found = []
+        for k in order:
+            models[k].may_go_on.set()
+            fits[k].result()
+            found.append(blas_threads())
+    assert found == [{1}, {2}]
+
+
+def test_a_users_own_limit_is_restored_even_after_a_failure():
+    with threadpool_limits(2, "blas"):
+        with single_threaded_blas():
+            assert blas_threads() == {1}
+        with pytest.raises(KeyboardInterrupt), single_threaded_blas():
+            raise KeyboardInterrupt
+        assert blas_threads() == {2}
