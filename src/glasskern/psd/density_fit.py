@@ -10,7 +10,7 @@ from glasskern.core.certificate import Certificate
 from glasskern.core.progress import Progress
 from glasskern.functions.gaussian_form import GaussianForm
 from glasskern.functions.gaussians import Gaussians
-from glasskern.psd.landmarks import choose_landmarks, whitening
+from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
 from glasskern.psd.likelihood import Basis, fit_form, root_integrals, wide_gaussians, with_floor
 from glasskern.psd.mixtures import Mixture, fit_mixture
 from glasskern.psd.points import Points
@@ -68,6 +68,7 @@ def fit_learned(points: Points, settings: Settings, progress: Progress) -> Densi
 def fit_kernel(points: Points, settings: Settings, progress: Progress) -> DensityFit:
     """The paper's Gaussian kernel, with its bandwidth and α chosen on held-out rows."""
     rng, (n, size) = settings.rng, points.Z.shape
+    n_landmarks = landmark_count(settings.n_landmarks, n)  # Refuses before the search.
     least_widths = np.zeros(size)
     if settings.bandwidth is None:
         points, least_widths = points.unrounded(rng), 0.8 * points.steps
@@ -98,7 +99,7 @@ def fit_kernel(points: Points, settings: Settings, progress: Progress) -> Densit
     )
     ratios = 6.0 ** np.arange(-5, 2) if settings.alpha is None else [0]
     bandwidth, ratio = climb(score, [list(bandwidths), list(ratios)])
-    landmarks = choose_landmarks(points.Z, settings.n_landmarks, rng)
+    landmarks = choose_landmarks(points.Z, n_landmarks, rng)
     alpha = penalty(bandwidth, ratio)
     basis = _kernel_basis(points, landmarks, np.maximum(bandwidth, least_widths))
     form, certificate = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)

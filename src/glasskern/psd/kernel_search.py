@@ -8,7 +8,7 @@ import numpy as np
 from glasskern.core.progress import Progress
 from glasskern.functions.kernel_form import KernelFeatures, gaussian_kernel
 from glasskern.psd.features import Basis, Features
-from glasskern.psd.landmarks import choose_landmarks, whitening
+from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
 from glasskern.psd.points import centre_and_scale, standardised
 from glasskern.psd.search import climb, splits
 from glasskern.psd.settings import Settings
@@ -30,6 +30,7 @@ def choose_kernel(
     constant: bool = False,
 ) -> Basis:
     """With `constant`, the rows' features start with a 1 that the basis's mixing leaves out."""
+    n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
     centre, scale = centre_and_scale(X, weights)
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
     Z, rng = standardised(X, centre, scale), settings.rng
@@ -57,7 +58,7 @@ def choose_kernel(
     bandwidths = [settings.bandwidth] if settings.bandwidth else usual * 1.6 ** np.arange(-6, 7)
     alphas = [settings.alpha] if settings.alpha else 1e-3 * 5.0 ** np.arange(-4, 5)
     bandwidth, alpha = climb(score, [list(bandwidths), list(alphas)])
-    landmarks = choose_landmarks(Z, settings.n_landmarks, rng)
+    landmarks = choose_landmarks(Z, n_landmarks, rng)
     widths = np.full(Z.shape[1], bandwidth)
     mixing = whitening(landmarks, widths)
     return Basis(

@@ -13,14 +13,20 @@ _SEARCHED_ROWS = 20_000
 _NULL = 1e-8
 
 
-def choose_landmarks(Z: Floats, count: int | str | None, rng: np.random.RandomState) -> Floats:
-    """Distinct rows: all for None, else `count` of them, spread by k-means++ seeding."""
-    wanted = len(Z) if count is None else _AUTOMATIC if isinstance(count, str) else count
-    if min(wanted, len(Z)) > _MOST:
+def landmark_count(count: int | str | None, n_rows: int) -> int:
+    """The most landmarks that `n_landmarks` asks of so many rows."""
+    wanted = n_rows if count is None else _AUTOMATIC if isinstance(count, str) else count
+    if min(wanted, n_rows) > _MOST:
         raise ValueError(
-            f"n_landmarks={count} gives {min(wanted, len(Z)):,} landmarks, and at most {_MOST:,} "
+            f"n_landmarks={count} gives {min(wanted, n_rows):,} landmarks, and at most {_MOST:,} "
             'fit in a dense matrix. Give a smaller number, or "auto".'
         )
+    return wanted
+
+
+def choose_landmarks(Z: Floats, count: int | str | None, rng: np.random.RandomState) -> Floats:
+    """Distinct rows: all for None, else `count` of them, spread by k-means++ seeding."""
+    wanted = landmark_count(count, len(Z))
     distinct = np.unique(Z[rng.permutation(len(Z))[:_SEARCHED_ROWS]], axis=0)
     if len(distinct) <= wanted:
         return distinct
