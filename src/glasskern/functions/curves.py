@@ -1,7 +1,7 @@
 """Functions of one encoded column."""
 
 import numpy as np
-from msgspec import field
+from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
 from glasskern.functions.lookup import evaluate_pieces
@@ -13,6 +13,9 @@ class Curve(Value, frozen=True, tag="curve"):
 
     Where i of the knots are ≤ x, the value is Σₖ pieces[i, k]·(x − knots[max(i − 1, 0)])ᵏ.
     So the first and the last piece say how the curve goes on beyond the knots.
+
+    With a `unit`, that difference is divided by it. Only a column of extreme size has one: in
+    its own units, the coefficient of a cube would overflow or vanish.
     """
 
     knots: Floats
@@ -20,6 +23,7 @@ class Curve(Value, frozen=True, tag="curve"):
     missing: float = 0.0
     special: Floats = field(default_factory=lambda: np.empty(0))
     special_effects: Floats = field(default_factory=lambda: np.empty(0))
+    unit: float | UnsetType = UNSET
 
     def _check(self) -> None:
         self._require(is_increasing(self.knots) and self.knots.size, "knots must increase")
@@ -31,9 +35,10 @@ class Curve(Value, frozen=True, tag="curve"):
             is_increasing(self.special) and self.special.shape == self.special_effects.shape,
             "each special code needs one effect",
         )
+        self._require(self.unit is UNSET or self.unit > 0, "the unit must be positive")
 
     def __call__(self, x: Floats) -> Floats:
-        effects = evaluate_pieces(x, self.knots, self.pieces, self.missing)
+        effects = evaluate_pieces(x, self.knots, self.pieces, self.missing, self.unit or 1.0)
         for k in range(len(self.special)):
             effects[x == self.special[k]] = self.special_effects[k]
         return effects

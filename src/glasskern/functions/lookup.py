@@ -7,6 +7,7 @@ from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 
 _BATCH = 512
+_LARGEST = float(np.finfo(float).max)
 
 
 @compiled
@@ -38,11 +39,13 @@ def find_positions(x: Floats, knots: Floats, special: Floats, out: Floats) -> No
     # By the count: the slot on the left, its knot, and one over the distance to the next.
     slots, lefts, rates = np.zeros(n_knots + 1), np.zeros(n_knots + 1), np.zeros(n_knots + 1)
     for k in range(1, n_knots):
-        slots[k], lefts[k], rates[k] = k - 1, knots[k - 1], 1 / (knots[k] - knots[k - 1])
+        slots[k], lefts[k] = k - 1, knots[k - 1]
+        rates[k] = min(1 / (knots[k] - knots[k - 1]), _LARGEST)
     slots[n_knots] = n_knots - 1
     for i in range(len(x)):
         n = uint64(counts[i])
-        position = slots[n] + min((x[i] - lefts[n]) * rates[n], 1.0)
+        share = (x[i] - lefts[n]) * rates[n]
+        position = slots[n] + (share if share < 1 else 1.0)  # Never NaN: it becomes an index.
         out[i] = position if x[i] == x[i] else n_knots + len(special)
     for code in range(len(special)):
         for i in range(len(x)):
@@ -50,13 +53,15 @@ def find_positions(x: Floats, knots: Floats, special: Floats, out: Floats) -> No
 
 
 @compiled
-def evaluate_pieces(x: Floats, knots: Floats, pieces: Floats, missing: float) -> Floats:
+def evaluate_pieces(
+    x: Floats, knots: Floats, pieces: Floats, missing: float, unit: float
+) -> Floats:
     """Evaluate a `Curve`'s polynomials by Horner's rule."""
     out, degree = x.copy(), pieces.shape[1] - 1
-    counts = count_at_most(knots, out)
+    counts, rate = count_at_most(knots, out), 1 / unit
     for i in range(len(out)):
         piece = uint64(counts[i])
-        step = out[i] - knots[piece - uint64(piece > 0)]
+        step = (out[i] - knots[piece - uint64(piece > 0)]) * rate
         if degree == 1:
             value = pieces[piece, 1] * step + pieces[piece, 0]
         else:

@@ -60,6 +60,7 @@ def _function(function: Curve | LevelTable | Surface) -> dict[str, Any]:
     return {
         "knots": function.knots.tolist(),
         "pieces": function.pieces.tolist(),
+        "unit": function.unit or 1,
         "missing": function.missing,
         "special": function.special.tolist(),
         "specialEffects": function.special_effects.tolist(),

@@ -18,7 +18,7 @@ from glasskern.functions.curves import Curve
 from glasskern.functions.sums import Term, TermSum
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.neurons import Start
-from glasskern.saturnn.scaling import Scale, column_scales
+from glasskern.saturnn.scaling import Scale, column_scales, refuse_unscalable
 
 _LISTED_VALUES = 128
 
@@ -40,8 +40,9 @@ class SaturnnFamily(AdditiveFormClassifier):
 
     def _survey(self, training: Training) -> tuple[LocalTable, list[ValueWeights], list[Scale]]:
         """The rows, a summary of each column, and each column's map to [−radius, radius]."""
-        table = LocalTable.of(RawPart(training.X, training.y, training.weights))
         names = training.schema.names
+        refuse_unscalable(training.X, names, self.scale)
+        table = LocalTable.of(RawPart(training.X, training.y, training.weights))
         summaries = table.value_weights(range(len(names)), [np.empty(0)] * len(names))
         if self.scale:
             warn_if_squeezed([summary.values for summary in summaries], names)

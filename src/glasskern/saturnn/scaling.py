@@ -1,5 +1,6 @@
 """The map from a user's columns to the interval [−r, r] where the neurons' kinks start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,14 @@ import numpy as np
 from glasskern.additive.summaries import ValueWeights
 from glasskern.functions.curves import Curve
 from glasskern.runtime.values import Floats
+from glasskern.tables.frames import Name
+
+# Past this slope, or its inverse, a cubic's coefficients in the user's units near a float's limits.
+_EXTREME_SLOPE = 1e30
+# The inverse of a shorter range, or of the distances within it, overflows.
+_SHORTEST_RANGE = 1e-300
+# The kernel holds products of the values, and beside such ones its other terms round away.
+_LARGEST_UNSCALED = 1e20
 
 
 @dataclass(frozen=True)
@@ -30,8 +39,19 @@ class Scale:
 
     def curve(self, knots: Floats, pieces: Floats) -> Curve:
         """A curve in the user's units, from knots in those and pieces in the scaled ones."""
+        if self.slope and not 1 / _EXTREME_SLOPE < self.slope < _EXTREME_SLOPE:
+            return Curve(knots, pieces, unit=1 / self.slope)
         pieces *= self.slope ** np.arange(pieces.shape[1])
         return Curve(knots, pieces)
+
+
+def refuse_unscalable(X: Floats, names: Sequence[Name], scale: bool) -> None:
+    for name, low, high in zip(names, X.min(axis=0).tolist(), X.max(axis=0).tolist(), strict=True):
+        fault = f"Column {name!r} runs from {low:.3g} to {high:.3g}, which is"
+        if not scale and max(-low, high) > _LARGEST_UNSCALED:
+            raise ValueError(f"{fault} too large for scale=False. Rescale it, or set scale=True.")
+        if scale and low < high and not _SHORTEST_RANGE <= high - low < np.inf:
+            raise ValueError(f"{fault} at the limit of floating-point numbers. Rescale it.")
 
 
 def column_scales(summaries: list[ValueWeights], radius: float, scale: bool) -> list[Scale]:

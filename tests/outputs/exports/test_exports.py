@@ -210,3 +210,20 @@ def test_refusals(small, monkeypatch):
     monkeypatch.setattr(pieces, "MOST_PIECES", 10)
     with pytest.raises(ValueError, match="at most 10 knots"):
         gk.to_sql(model, table="t", dialect="sqlite")
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgres", "onnx"])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("estimator", [gk.AdditiveClassifier, gk.KernelLogisticClassifier])
+def test_a_column_of_extreme_size_equals_python(estimator, unit, engine):
+    X, y = table(200, 0)
+    X[NUMBER] = unit * np.random.default_rng(0).normal(size=200) + unit * y
+    model = estimator().fit(X[[NUMBER]], y > 1.5)
+    X[NUMBER] *= 1.1
+    if engine == "onnx":
+        session = onnxruntime.InferenceSession(gk.to_onnx(model).SerializeToString())
+        found = {"prediction": session.run(None, {NUMBER: X[NUMBER].to_numpy()})[0]}
+    else:
+        query = gk.to_sql(model, table=TABLE, dialect=engine, keep=["id"])
+        found = run(engine, X, query).sort_values("id")
+    assert_equal(found, {"prediction": model.predict_proba(X[[NUMBER]])[:, 1]})

@@ -7,8 +7,13 @@ from glasskern.runtime.values import Floats
 
 
 def number(value: float) -> str:
+    """An effect or a coefficient. A negligible one is 0, as PostgreSQL fails on underflow."""
+    return _exact(value if abs(value) > 1e-200 else 0.0)
+
+
+def _exact(value: float) -> str:
     """With an exponent, so that no engine takes it for a decimal of few digits."""
-    text = repr(float(value) if abs(value) > 1e-200 else 0.0)  # PostgreSQL fails on underflow.
+    text = repr(float(value) + 0.0)  # Adding zero turns −0 into 0.
     text = text if "e" in text else f"{text}e0"
     return f"({text})" if text.startswith("-") else text
 
@@ -35,7 +40,7 @@ def function(fitted: Curve | LevelTable, x: str) -> str:
         inside = _search(x, fitted.knots.tolist(), lambda i: _polynomial(fitted, i, x))
         codes = zip(fitted.special, fitted.special_effects, strict=True)
         special = "".join(
-            f" WHEN {x} = {number(code)} THEN {number(effect)}" for code, effect in codes
+            f" WHEN {x} = {_exact(code)} THEN {number(effect)}" for code, effect in codes
         )
     return f"CASE WHEN {x} IS NULL THEN {number(fitted.missing)}{special} ELSE {inside} END"
 
@@ -51,7 +56,11 @@ def bilinear(cells: Floats, cell: str, u: str, v: str) -> str:
 
 def _polynomial(curve: Curve, piece: int, x: str) -> str:
     *lower, highest = curve.pieces[piece]
-    step, text = f"({x} - {number(curve.knots[max(piece - 1, 0)])})", number(highest)
+    step = f"({x} - {_exact(curve.knots[max(piece - 1, 0)])})"
+    if curve.unit:
+        step = f"({step} / {_exact(curve.unit)})"
+    is_vast = curve.knots[-1] - curve.knots[0] > 1e100  # Then no slope is negligible.
+    text = _exact(highest) if is_vast else number(highest)
     for coefficient in reversed(lower):
         text = number(coefficient) + ("" if text == number(0) else f" + {step} * ({text})")
     return text
@@ -67,6 +76,6 @@ def _search(x: str, edges: Sequence[float], leaf: Callable[[int], str]) -> str:
         below, above = between(first, middle), between(middle + 1, last)
         if below == above:
             return below
-        return f"CASE WHEN {x} < {number(edges[middle])} THEN {below} ELSE {above} END"
+        return f"CASE WHEN {x} < {_exact(edges[middle])} THEN {below} ELSE {above} END"
 
     return between(0, len(edges))

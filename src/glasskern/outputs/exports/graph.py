@@ -45,6 +45,8 @@ class Graph:
             return self.op("Gather", np.r_[fitted.effects, fitted.other, fitted.missing], x)
         piece = self.count_at_most(fitted.knots, x)
         step = self.op("Sub", x, self.op("Gather", np.r_[fitted.knots[0], fitted.knots], piece))
+        if fitted.unit:
+            step = self.op("Div", step, fitted.unit)
         *lower, value = (self.op("Gather", column, piece) for column in fitted.pieces.T)
         for coefficient in reversed(lower):
             value = self.op("Add", self.op("Mul", value, step), coefficient)
