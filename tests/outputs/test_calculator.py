@@ -196,6 +196,50 @@ def test_a_bad_entry_gets_a_message_and_no_number(opened, data, name, column, te
         assert page.locator("#what-if data").count() == 0
 
 
+def shown_entries(page):
+    return page.eval_on_selector_all("#what-if :is(input, select)", "all => all.map(e => e.value)")
+
+
+@pytest.mark.parametrize("name", ["gaussian", "classes"])
+@pytest.mark.parametrize("way_back", ["go_back", "reload"])
+@pytest.mark.parametrize("refills", [False, True])
+def test_the_answer_belongs_to_the_entries_on_coming_back(browser, opened, name, way_back, refills):
+    page = browser.new_page()
+    page.goto(opened(name)[1].url)
+    if refills:  # As in a browser that ignores `autocomplete`.
+        ignore = "all => all.forEach(e => e.removeAttribute('autocomplete'))"
+        page.add_init_script(
+            "addEventListener('DOMContentLoaded', () => "
+            f"({ignore})(document.querySelectorAll('[autocomplete]')))"
+        )
+        page.reload()
+    at_first = answers(page)
+    for each in page.locator("select").all():
+        each.select_option(index=(int(each.evaluate("e => e.selectedIndex")) + 1) % 2)
+    page.fill("#entry-0", "1.5")
+    assert answers(page) != at_first
+    if way_back == "go_back":
+        page.goto("about:blank")
+    getattr(page, way_back)()
+    page.evaluate("new Promise(done => setTimeout(done, 100))")
+    entries, shown = shown_entries(page), page.inner_text("#what-if")
+    page.dispatch_event("#entry-0", "input")
+    assert (shown_entries(page), page.inner_text("#what-if")) == (entries, shown)
+    page.close()
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_column_of_extreme_size_equals_python(browser, labelled, tmp_path, unit):
+    X, y = labelled[0] * unit, labelled[1]
+    model = gk.KernelLogisticClassifier().fit(X, y)
+    gk.report(model, tmp_path / "report.html")
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    row = X.head(1) * 1.1
+    enter(page, row.iloc[0])
+    assert_allclose(answers(page), model.predict_proba(row)[:, 1], rtol=1e-9)
+
+
 def test_hostile_names_and_levels_are_text(opened):
     _, page, _ = opened("classes")
     assert page.locator("img, b").count() == 0

@@ -1,8 +1,11 @@
 import re
 from html.parser import HTMLParser
 
+import numpy as np
+import pandas as pd
 import pytest
 from msgspec.structs import replace
+from numpy.testing import assert_allclose
 
 import glasskern as gk
 from glasskern.core.certificate import Certificate
@@ -73,6 +76,44 @@ def test_it_has_scores_only_if_given_data(page, classifier, labelled, path):
     assert "The probability that arrival is late" in scored.text
     assert f"{held_out_scores(classifier, *labelled)['AUC']:.4g}" in scored.texts
     assert "scores" not in page.values("id")
+
+
+def first_table(path):
+    """The values, effects, half bands (NaN if none) and percentages of the first term's table."""
+    table = re.search(r"<details>.*?<tbody>(.*?)</tbody>", path.read_text("utf-8"), re.S)[1]
+    plain = table.replace("−", "-").replace(",", "").replace("&lt;0.1", "0")
+    line = r"<td>(.*?)</td><td.*?>([^ <]+)(?: <small>± (.*?)</small>)?</td><td.*?>(.*?)%"
+    return np.array([[float(cell or "nan") for cell in row] for row in re.findall(line, plain)]).T
+
+
+@pytest.mark.filterwarnings("ignore:A few far values")
+@pytest.mark.parametrize("far", [[], [300_000], [-5000, 4000, 300_000]])
+@pytest.mark.parametrize("estimator", [gk.AdditiveRegressor, gk.KernelLogisticClassifier])
+def test_a_curves_table_is_the_whole_curve_with_its_band(path, estimator, far):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 100, 1000), far]
+    y = np.sin(x / 8) + rng.normal(0, 0.3, len(x))
+    has_band = estimator is gk.AdditiveRegressor
+    model = estimator().fit(pd.DataFrame({"x": x}), y if has_band else y > 0)
+    gk.report(model, path)
+    values, effects, reaches, percents = first_table(path)
+    curve = model.curve("x")
+    knots = curve["value"].to_numpy(float)
+    assert 20 <= len(values) <= 80
+    assert_allclose(values[[0, -1]], [x.min(), x.max()], rtol=1e-3)
+    at_values = model.explain(pd.DataFrame({"x": values}))["x"]
+    assert_allclose(effects, at_values, rtol=0.01, atol=0.002)
+    joined = np.interp(knots, values, effects)
+    assert_allclose(joined, curve["effect"], rtol=0.01, atol=0.02 * np.ptp(curve["effect"]))
+    if has_band:
+        bands = np.interp(values, knots, curve["upper"] - curve["effect"])
+        assert_allclose(reaches, bands, rtol=0.05)
+    assert percents.sum() == pytest.approx(100, abs=2)
+    assert percents[values > 1000].sum() <= 0.3
+
+
+def test_every_column_has_a_table(page, regressor):
+    assert page.texts.count("As a table") == regressor.n_features_in_
 
 
 def test_the_same_model_gives_the_same_bytes(classifier, path, tmp_path):

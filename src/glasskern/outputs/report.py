@@ -14,6 +14,7 @@ from glasskern.outputs.overview import by_importance, shared_ranges, views_of
 from glasskern.outputs.promises import promises
 from glasskern.outputs.scores import level_coverage
 from glasskern.outputs.slices import slice_views
+from glasskern.outputs.term_tables import table_lines
 from glasskern.outputs.views import TermView, effect_range
 from glasskern.outputs.writing import FilePath, replacing
 from glasskern.runtime.words import counted
@@ -97,7 +98,7 @@ def _additive_facts(record: AdditiveRecord) -> dict[str, Any]:
         for k, view in enumerate(group):
             name = f"term-{position}" + f"-{k}" * bool(k)
             markup = svg.inline_svg(figures.bare_panel(view, next(ranges)), name)
-            spots = view.levels + view.beside if isinstance(view, TermView) else ()
+            spots = table_lines(view) if isinstance(view, TermView) else []
             pictures.append({"id": name, "view": view, "spots": spots, "svg": markup})
         terms.append({"summary": row, "pictures": pictures})
     singles = [view for view in views if isinstance(view, TermView)]

@@ -55,7 +55,8 @@ class Trace:
 class TermView:
     """A trace or levels, and the spots that are set beside them.
 
-    `remark` names any shape. There is one line, or one for each of `classes`.
+    `remark` names any shape. There is one line, or one for each of `classes`. With a trace,
+    `knots` are all those of the curve, in view or not, and `at_knots` has a spot for each.
     """
 
     title: str
@@ -65,6 +66,8 @@ class TermView:
     beside: tuple[Spot, ...]
     remark: str = ""
     classes: tuple[str, ...] = ()
+    knots: tuple[float, ...] = ()
+    at_knots: tuple[Spot, ...] = ()
 
     @property
     def has_bands(self) -> bool:
@@ -102,10 +105,11 @@ def term_view(record: AdditiveRecord, position: int) -> TermView:
     x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
     x = np.setdiff1d(x, axis.special)
     effects = np.array([t.function(x) for t in terms if isinstance(t.function, Curve)])
-    at_knots = np.transpose([spot.reaches for spot in values])
-    reaches = np.array([np.interp(x, knots, line) for line in at_knots])
+    bands = np.transpose([spot.reaches for spot in values])
+    reaches = np.array([np.interp(x, knots, line) for line in bands])
     trace = Trace(x, effects, reaches, knots[start:stop], shares[start:stop])
-    return replace(view, trace=trace, levels=(), beside=(*far, *view.beside))
+    view = replace(view, trace=trace, levels=(), beside=(*far, *view.beside))
+    return replace(view, knots=tuple(knots), at_knots=tuple(values))
 
 
 def shown_outputs(record: AdditiveRecord) -> list[int]:

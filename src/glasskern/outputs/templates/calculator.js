@@ -73,7 +73,7 @@
       if (f.knots[middle] <= x) low = middle + 1;
       else high = middle;
     }
-    const step = x - f.knots[Math.max(low - 1, 0)];
+    const step = (x - f.knots[Math.max(low - 1, 0)]) / f.unit;
     return f.pieces[low].reduceRight((value, coefficient) => value * step + coefficient);
   }
 
@@ -133,7 +133,7 @@
     const id = `entry-${j}`;
     let input = element("input", { id, type: "text", autocomplete: "off", spellcheck: false });
     if (column.levels) {
-      input = element("select", { id });
+      input = element("select", { id, autocomplete: "off" });
       column.levels.forEach((level, k) => input.add(new Option(level, k)));
       input.add(new Option("(any other)", column.levels.length));
       if (takesGap(j)) input.add(new Option("(missing)", ""));
@@ -210,7 +210,11 @@
     (id) => document.getElementById(id),
   );
   const fields = model.columns.map(field);
+  // After Back or a reload, a browser may refill entries without an event. `autocomplete` asks it
+  // not to; where it does all the same, the answer follows.
   panel.addEventListener("input", update);
+  panel.addEventListener("change", update);
+  window.addEventListener("pageshow", update);
   panel.hidden = false;
   update();
 })();
