@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+from datetime import time
+from decimal import Decimal
 from itertools import pairwise
 
 import dask
@@ -258,3 +260,30 @@ def test_label_counts_are_bounded(monkeypatch):
 def test_importing_glasskern_does_not_import_dask():
     code = "import sys; from glasskern import *; print({'dask', 'distributed'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("cells", "what"), [([Decimal("1.50"), Decimal(7)], "numbers"), ([time(9), time(17)], "times")]
+)
+def test_objects_that_dask_turns_into_text_get_a_warning(client, cells, what):
+    frame = pd.DataFrame({"c": cells * 20, "y": [1.0, 2.0] * 20})
+    as_text = dd.from_pandas(frame, 2)
+    with pytest.warns(UserWarning, match=f"'c' holds {what}.*convert-string"):
+        gk.AdditiveRegressor().fit(as_text[["c"]], as_text["y"])
+    in_memory = gk.AdditiveRegressor().fit(frame[["c"]], frame["y"])
+    found = in_memory.predict(as_text[["c"]]).compute()
+    np.testing.assert_allclose(found, frame["y"], atol=1e-3)
+
+
+def test_a_partition_in_another_order_gets_a_warning(client, table):
+    X, y, _ = arguments(split(table, (0, 1000, N)), "y", columns=["a"])
+    model = gk.AdditiveRegressor().fit(table[["a"]], table["y"])
+    with pytest.warns(UserWarning, match="index of y has the same labels"):
+        model.score(X.map_partitions(pd.DataFrame.sort_values, "a"), y)
+
+
+def test_a_partition_of_unseen_labels_gets_a_warning(table):
+    model = gk.AdditiveRegressor().fit(table[["town"]], table["y"])
+    lazy = model.predict(split(table.assign(town="west"), (0, 1000, N)))
+    with pytest.warns(UserWarning, match=r"'town' has unseen labels.* in 100%"):
+        lazy.compute(scheduler="synchronous")

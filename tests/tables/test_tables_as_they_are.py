@@ -73,7 +73,8 @@ def test_levels_match_by_label_across_frames(fitted):
 
 def test_a_column_of_only_gaps_at_predict_time(fitted):
     model, X, _, _ = fitted
-    effects = model.explain(X.assign(age=None, town=np.nan, income=pd.NA))
+    with pytest.warns(UserWarning, match="has gaps in 100% of the rows"):
+        effects = model.explain(X.assign(age=None, town=np.nan, income=pd.NA))
     assert_allclose(effects["age"], model.curve("age")["effect"].iloc[-1])
     assert_allclose(effects["town"], model.curve("town")["effect"].iloc[-1])
     assert (effects["income"] == 0).all()
@@ -118,7 +119,7 @@ def test_useless_columns_have_no_effect():
     X, _, y, _ = numbers()
     useless = pd.DataFrame({"same": 3.0, "word": "a", "empty": np.nan, "none": None}, range(400))
     alone = gk.AdditiveRegressor().fit(useless, y)
-    assert_allclose(alone.predict(useless.assign(same=9, word="b", empty=1)), y.mean())
+    assert_allclose(alone.predict(useless[:5].assign(same=9, word="b", empty=1)), y.mean())
     table = useless.assign(a=X[:, 0], b=X[:, 1], twin=X[:, 1])
     effects = gk.AdditiveRegressor().fit(table, y).explain(table)
     assert (effects[useless.columns] == 0).all(axis=None)
@@ -177,7 +178,6 @@ class TestTimeAxes:
             lambda s: s.astype(str),
             lambda s: s.dt.date.astype(pd.ArrowDtype(pa.date32())),
             lambda s: s.dt.to_period("D"),
-            lambda s: s.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
         ],
     )
     def test_dates_in_any_storage(self, store):

@@ -10,6 +10,8 @@ from glasskern.cluster.checks import checked_total
 from glasskern.cluster.parts import Parts
 from glasskern.core.training import refuse_empty
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
+from glasskern.tables.alignment import reorderings
 from glasskern.tables.frames import as_frame, is_dask
 from glasskern.tables.targets import part_weights, refuse_no_weight, target_series
 
@@ -42,12 +44,14 @@ class Partitions:
         target = target_series(None if y is None else y._meta, 0, reader).name
         names = list(as_frame(X._meta).columns)
         parts = Parts.zipped(X, y, sample_weight).map(_partition)
-        given, kept = np.transpose(checked_total(parts, _count_rows))
-        refuse_empty((int(given.sum()), len(names)))
-        if not kept.any():
+        given, kept, messages = zip(*checked_total(parts, _survey), strict=True)
+        refuse_empty((sum(given), len(names)))
+        for message in next(filter(None, messages), ()):
+            warn(f"{message} This speaks of the first such partition.")
+        if not any(kept):
             refuse_no_weight(sample_weight)
         parts = parts.where(kept).map(partial(_rows_that_count, reader))
-        return cls(parts, names, int(kept.sum()), target)
+        return cls(parts, names, sum(kept), target)
 
 
 def _check_series(argument: str, values: Any, X: Any) -> None:
@@ -72,8 +76,10 @@ def _partition(given: tuple[Any, Any, Any]) -> Partition:
     return Partition(*given)
 
 
-def _count_rows(part: Partition) -> list[tuple[int, int]]:
-    return [(len(part), int(np.count_nonzero(part_weights(part.weights, len(part)))))]
+def _survey(part: Partition) -> list[tuple[int, int, list[str]]]:
+    """The rows, those that count, and any warnings, which on a worker nobody would see."""
+    kept = int(np.count_nonzero(part_weights(part.weights, len(part))))
+    return [(len(part), kept, reorderings(part.frame, part.y, part.weights))]
 
 
 def _rows_that_count(reader: str, part: Partition) -> Partition:

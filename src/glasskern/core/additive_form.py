@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from glasskern.core import reading
 from glasskern.core.estimator import Estimator
@@ -15,8 +16,10 @@ from glasskern.functions.curves import Curve
 from glasskern.functions.sums import TermSum
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Schema
+from glasskern.tables.targets import row_weights, scored_labels
 
 
 class AdditiveForm(Estimator[AdditiveRecord]):
@@ -54,7 +57,7 @@ class AdditiveForm(Estimator[AdditiveRecord]):
 
     def _rows(self, X: Any) -> Floats:
         record = self._fitted
-        matrix = self._encode(X, record.schema)
+        matrix = self._encode(X, record.schema, record.scores[0])
         warn_past_last_date(record.scores[0].function, record.schema, matrix)
         return matrix
 
@@ -66,8 +69,9 @@ def warn_past_last_date(function: TermSum, schema: Schema, X: Floats) -> None:
         if column.kind != "date" or not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
             continue
         if (X[:, j] > (last := curve.knots[-1])).any():
+            shown = f"{from_seconds(last, 'date')}{' UTC' if column.zone else ''}"
             warn(
-                f"Column {column.name!r} has dates past {from_seconds(last, 'date')}, the last "
+                f"Column {column.name!r} has dates past {shown}, the last "
                 "one in training. Its curve is flat there: no trend is carried on."
             )
 
@@ -91,6 +95,14 @@ class AdditiveFormClassifier(ClassifierMixin, AdditiveForm):
         """The likeliest class of each row."""
         scores = self._scores(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the share of the rows whose likeliest class is the true one."""
+        found = self.predict(X)
+        truth = scored_labels(y, len(found), self._name)
+        weights = row_weights(sample_weight, len(found))
+        warn_if_reordered(X, y, sample_weight)
+        return float(accuracy_score(truth, found, sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """The base of every estimator: check the arguments, call a solver, keep one frozen record."""
 
+from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -10,11 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from glasskern.core.arguments import check_count, check_flag, check_positive
 from glasskern.core.certificate import shortfall
 from glasskern.core.progress import Progress, progress_bar
-from glasskern.core.records import Record
+from glasskern.core.records import Record, Score
 from glasskern.core.training import Training, read_target, refuse_gaps, weighted_rows
+from glasskern.core.usual import usual_shares
 from glasskern.runtime.threads import single_threaded_blas
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.schema import Schema
 
@@ -64,6 +67,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         if tags.target_tags.required:
             classify = is_classifier(self)
             values, target, classes = read_target(y, kept, classify=classify, reader=self._name)
+            warn_if_reordered(X, y)
         if len(classes) > 2 and not tags.classifier_tags.multi_class:
             raise ValueError(
                 f"Only binary classification is supported. The target {target!r} has "
@@ -72,8 +76,12 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         schema = self._schema(frame, weights)
         return Training(schema, self._encode(frame, schema), values, weights, kept, target, classes)
 
-    def _encode(self, X: Any, schema: Schema) -> Floats:
-        matrix = schema.encode(X, self._name)
+    def _encode(self, X: Any, schema: Schema, fitted: Score | None = None) -> Floats:
+        """With a `fitted` score, warn of rows that are far from those that it was fitted on."""
+        usual = None
+        if fitted is not None and self._takes_any_table:
+            usual = partial(usual_shares, self._fitted, fitted)
+        matrix = schema.encode(X, self._name, usual)
         if not self._takes_any_table:
             refuse_gaps(matrix, schema, self._name)
         return matrix

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.runtime.values import Floats
+from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.frames import as_frame, quote_columns
 from glasskern.tables.schema import Schema
 from glasskern.tables.targets import Label, class_target, numeric_target, row_weights, target_series
@@ -47,6 +48,7 @@ def weighted_rows(X: Any, sample_weight: Any) -> tuple[Any, Floats, Any]:
     frame = as_frame(X)
     refuse_empty(frame.shape)
     weights = row_weights(sample_weight, len(frame))
+    warn_if_reordered(X, sample_weight=sample_weight)
     kept = weights > 0
     return (frame, weights, kept) if kept.all() else (frame[kept], weights[kept], kept)
 

@@ -12,11 +12,11 @@ from glasskern.core.arguments import check_count
 from glasskern.core.records import Histogram
 from glasskern.core.scoring import scoring_weights
 from glasskern.functions.density import Density
-from glasskern.psd.density_base import DensityBase, random_numbers, read_value
+from glasskern.psd.density_base import DensityBase, as_cells, random_numbers, read_value
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.cells import from_seconds
-from glasskern.tables.frames import as_list, as_name
+from glasskern.tables.alignment import warn_if_reordered
+from glasskern.tables.frames import as_list, as_name, as_series
 from glasskern.tables.schema import Schema
 
 _FAR = 10
@@ -47,6 +47,7 @@ class PSDDensity(DensityMixin, DensityBase):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
         weights, logs = scoring_weights(sample_weight, self._log_density(X))
+        warn_if_reordered(X, sample_weight=sample_weight)
         return float(np.average(logs, weights=weights))
 
     def sample(self, n_samples: int = 1, *, random_state: Any = None) -> Any:
@@ -107,7 +108,7 @@ class PSDDensity(DensityMixin, DensityBase):
     def cdf(self, x: Any) -> Any:
         """P(X ≤ x) at a value or at each of many, for a density of one column."""
         density, (column,) = self._one_column("cdf"), self._fitted.schema.columns
-        values = column.encode(pd.Series(np.ravel(x)))
+        values = column.encode(as_series(x if np.ndim(x) == 1 else np.ravel(x)))
         if np.isnan(values).any():
             raise ValueError(f"cdf got a gap (NaN) for column {column.name!r}.")
         return density.cdf(values) if np.ndim(x) else float(density.cdf(values)[0])
@@ -120,9 +121,7 @@ class PSDDensity(DensityMixin, DensityBase):
             raise ValueError(f"ppf takes levels from 0 to 1; got {q!r}.")
         values = density.ppf(levels)
         if column.kind != "number":
-            values = np.array(
-                [from_seconds(v, column.kind) if np.isfinite(v) else pd.NaT for v in values]
-            )
+            values = np.array(list(as_cells(values, column)), dtype=object)
         return values if np.ndim(q) else values[0]
 
     def _one_column(self, method: str) -> Density:

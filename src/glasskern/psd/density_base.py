@@ -21,6 +21,7 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import quote_columns
+from glasskern.tables.moments import as_moments
 from glasskern.tables.schema import Column, Schema
 
 _MOST_COLUMNS = 50
@@ -109,14 +110,17 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         columns = self._fitted.schema.columns
         if not any(isinstance(column.name, str) or column.kind != "number" for column in columns):
             return X
-        return pd.DataFrame(
-            {
-                column.name: x
-                if column.kind == "number"
-                else [from_seconds(v, column.kind) for v in x]
-                for column, x in zip(columns, X.T, strict=True)
-            }
-        )
+        pairs = zip(columns, X.T, strict=True)
+        return pd.DataFrame({column.name: as_cells(x, column) for column, x in pairs})
+
+
+def as_cells(x: Floats, column: Column) -> Any:
+    """Encoded values in the user's terms. Dates are in the time zone of training."""
+    if column.kind == "number":
+        return x
+    if column.kind == "date":
+        return as_moments(x, column.zone)
+    return [from_seconds(v, column.kind) if np.isfinite(v) else pd.NaT for v in x]
 
 
 def random_numbers(random_state: Any) -> np.random.RandomState:

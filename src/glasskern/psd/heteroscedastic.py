@@ -13,6 +13,7 @@ from glasskern.core.training import Training
 from glasskern.psd.spread_base import SpreadBase
 from glasskern.psd.spread_problems import Variance
 from glasskern.runtime.values import Floats
+from glasskern.tables.alignment import warn_if_reordered
 
 
 class HeteroscedasticRegressor(SpreadBase[VarianceRecord]):
@@ -79,11 +80,13 @@ class HeteroscedasticRegressor(SpreadBase[VarianceRecord]):
         """The log density of each row's y, in the units of y."""
         mean, deviation = self.predict(X, return_std=True)
         z = (self._target(y, len(mean)) - mean) / deviation
+        warn_if_reordered(X, y)
         return -(z**2 + np.log(2 * np.pi)) / 2 - np.log(deviation)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean log-likelihood of the rows."""
         weights, logs = scoring_weights(sample_weight, self.log_likelihood(X, y))
+        warn_if_reordered(X, sample_weight=sample_weight)
         return float(np.average(logs, weights=weights))
 
     def _loss(self, z: Floats, weights: Floats, spread: Floats, n_rows: float) -> Variance:

@@ -10,6 +10,7 @@ from glasskern.functions.density import Limits
 from glasskern.psd.density_base import DensityBase, random_numbers
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.frames import quote_columns
 
 
@@ -39,6 +40,7 @@ class PSDIntensity(DensityBase):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The Poisson log-likelihood of these events as one realisation, per event."""
         weights, logs = scoring_weights(sample_weight, self._log_density(X))
+        warn_if_reordered(X, sample_weight=sample_weight)
         return float((weights @ (logs + np.log(self._expected)) - self._expected) / weights.sum())
 
     def expected_count(self, box: Any) -> float:

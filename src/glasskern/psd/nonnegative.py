@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from glasskern.additive import fit as additive
 from glasskern.additive.columns import Input
@@ -25,6 +26,8 @@ from glasskern.psd.ranks import ranks_of
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver import solve
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.alignment import warn_if_reordered
+from glasskern.tables.targets import numeric_target, row_weights, target_series
 
 _L2_RATIO = 0.01
 # With learned features, the clipped additive model is one feature, and nearly free of penalty.
@@ -72,6 +75,14 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRe
     def predict(self, X: Any) -> Floats:
         """The fitted mean of each row, which is at least 0 at any input."""
         return self._fitted.function(self._encode(X, self._fitted.schema))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the target's variance that is explained."""
+        found = self.predict(X)
+        truth = numeric_target(target_series(y, len(found), self._name))
+        weights = row_weights(sample_weight, len(found))
+        warn_if_reordered(X, y, sample_weight)
+        return float(r2_score(truth, found, sample_weight=weights))
 
     def _solve(self, training: Training, progress: Progress) -> NonNegativeRecord:
         X, weights, settings = training.X, training.weights, self._settings()

@@ -16,6 +16,7 @@ from glasskern.psd.monotone import fit_monotone
 from glasskern.psd.spread_base import SpreadBase
 from glasskern.psd.spread_problems import Quantiles, smoothing_width
 from glasskern.runtime.values import Floats
+from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.frames import as_list
 from glasskern.tables.targets import row_weights
 
@@ -76,6 +77,7 @@ class MultiQuantileRegressor(SpreadBase[QuantileRecord]):
         """The share of the pinball loss that is explained (D²), averaged over the levels."""
         found = self.predict_quantiles(X)
         values, weights = self._target(y, len(found)), row_weights(sample_weight, len(found))
+        warn_if_reordered(X, y, sample_weight)
         each = zip(found.T, self._fitted.levels, strict=True)
         return float(
             np.mean(

@@ -75,9 +75,10 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[RecordType]):
 
     def _rows(self, X: Any) -> Floats:
         record = self._fitted
-        rows = self._encode(X, record.schema)
-        if not isinstance(record.frame, KernelFrame):
-            warn_past_last_date(record.frame.centre.function, record.schema, rows)
+        if isinstance(record.frame, KernelFrame):
+            return self._encode(X, record.schema)
+        rows = self._encode(X, record.schema, record.frame.centre)
+        warn_past_last_date(record.frame.centre.function, record.schema, rows)
         return rows
 
     def _target(self, y: Any, n_rows: int) -> Floats:

@@ -1,6 +1,7 @@
 """A column's cells, however they are stored, as numbers or as labels."""
 
 import datetime as dt
+import re
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
@@ -10,7 +11,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.arrow import unwrapped
 from glasskern.tables.frames import Name
+from glasskern.tables.moments import read_moments
 
 Kind = Literal["number", "date", "time", "duration", "text", "code", "boolean"]
 """How a column is read. A code is a number that stands for a category."""
@@ -32,10 +35,12 @@ _KIND_OF_DTYPE: dict[str, Kind] = {
     "m": "duration",
 }
 _SECOND = np.timedelta64(1, "s")
+_WHOLE_NUMBER = re.compile(r"-?[0-9]{1,40}")
 
 
 def stored_kind(cells: Any, name: Name) -> Kind:
     """The kind that a column's type of storage implies."""
+    cells = unwrapped(cells)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         kind = stored_kind(cells.cat.categories.to_series(), name)
         return "code" if kind == "number" else kind
@@ -49,13 +54,22 @@ def stored_kind(cells: Any, name: Name) -> Kind:
         raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers.")
     if inferred.startswith("mixed") and all(isinstance(v, Real | Decimal) for v in present):
         return "number"
+    if inferred == "mixed" and all(isinstance(v, dt.date | np.datetime64) for v in present):
+        return "date"
     return _KIND_OF_INFERRED.get(inferred, "text")
 
 
 def as_numbers(cells: Any, kind: Kind, name: Name) -> Floats:
     """Numbers as they are; dates in seconds since 1970 (UTC); times and durations in seconds."""
+    return numbers_and_zones(cells, kind, name)[0]
+
+
+def numbers_and_zones(cells: Any, kind: Kind, name: Name) -> tuple[Floats, set[str]]:
+    """The result of `as_numbers`, and the time zones of any dates, as `read_moments` names them."""
+    zones: set[str] = set()
     if kind == "number" and isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub":
-        return np.asarray(cells.to_numpy(), dtype=float)
+        return np.asarray(cells.to_numpy(), dtype=float), zones
+    cells = unwrapped(cells)
     present = cells.notna().to_numpy()
     cells = cells[present]
     if isinstance(cells.dtype, pd.CategoricalDtype):
@@ -69,21 +83,34 @@ def as_numbers(cells: Any, kind: Kind, name: Name) -> Floats:
     if len(cells):
         if stored not in (kind, "text") and (stored, kind) != ("boolean", "number"):
             raise ValueError(f"Column {name!r} should hold {kind}s, but holds {stored}s.")
-        values[present] = _CONVERTERS[kind](cells)
+        if kind == "date":
+            values[present], zones = read_moments(cells)
+        else:
+            values[present] = _CONVERTERS[kind](cells)
         unread = np.isnan(values[present])
-        if stored == "text" and unread.any():
+        if stored != "number" and unread.any():
             raise ValueError(
                 f"Column {name!r} should hold {kind}s, but holds {cells[unread].iloc[0]!r}."
             )
-    return values
+    return values, zones
+
+
+def is_float32(cells: Any) -> bool:
+    dtype = cells.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        dtype = dtype.categories.dtype
+    return bool(dtype.kind == "f" and getattr(dtype, "numpy_dtype", dtype) == np.float32)
 
 
 def as_labels(cells: Any, kind: Kind) -> tuple[Ints, list[str | None]]:
     """Return each cell's place in a list of labels. The last label, None, is that of a gap."""
+    cells = unwrapped(cells)
     try:
         places, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError):  # Cells such as lists cannot be hashed.
         places, distinct = pd.factorize(cells.astype(object).map(str, na_action="ignore"))
+    if is_float32(cells):  # As Python's floats, 0.1 would be spelled 0.10000000149011612.
+        distinct = np.asarray(distinct, np.float32)
     labels = [label(value, kind) or None for value in distinct]
     return np.where(places < 0, len(labels), places), [*labels, None]
 
@@ -96,6 +123,8 @@ def label(value: object, kind: Kind = "text") -> str:
         text = label(value)
         return {"true": "True", "1": "True", "false": "False", "0": "False"}.get(text.lower(), text)
     if kind == "code" and isinstance(value, str):
+        if _WHOLE_NUMBER.fullmatch(value):  # pandas would round one of more than 64 bits.
+            return str(int(value))
         number = pd.to_numeric(value, errors="coerce")
         return value if pd.isna(number) else label(number)
     if isinstance(value, bool | np.bool_):
@@ -133,23 +162,12 @@ def _numbers(cells: Any) -> Any:
         return pd.to_numeric(cells.astype(str), errors="coerce").to_numpy(float, na_value=np.nan)
 
 
-def _dates(cells: Any) -> Any:
-    if isinstance(cells.dtype, pd.PeriodDtype):
-        cells = cells.dt.to_timestamp()
-    elif isinstance(cells.dtype, pd.ArrowDtype):
-        cells = cells.astype(object)
-    moments = pd.to_datetime(cells, utc=True, errors="coerce", format="ISO8601")
-    return (
-        moments.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "s")
-    ) / _SECOND
-
-
 def _durations(cells: Any) -> Any:
     return pd.to_timedelta(cells.to_numpy(), errors="coerce").to_numpy() / _SECOND
 
 
 def _times(cells: Any) -> Any:
-    return _dates("1970-01-01T" + cells.astype(object).astype(str))
+    return read_moments("1970-01-01T" + cells.astype(object).astype(str))[0]
 
 
-_CONVERTERS = {"number": _numbers, "date": _dates, "duration": _durations, "time": _times}
+_CONVERTERS = {"number": _numbers, "duration": _durations, "time": _times}

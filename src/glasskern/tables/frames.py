@@ -8,7 +8,16 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.utils import check_array
+
+from glasskern.tables.arrow import (
+    from_arrow,
+    from_narwhals,
+    is_arrow_column,
+    needs_unwrapping,
+    unwrapped,
+)
 
 Name = str | int
 """A column's name. An array's columns are named by position."""
@@ -36,28 +45,8 @@ def is_dask_frame(X: Any) -> bool:
 
 def as_table(X: Any) -> Any:
     """Return a pandas frame if X has named columns, else a two-dimensional array."""
-    if isinstance(X, pd.DataFrame):
-        return X
-    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.shape[1]:
-        return X
-    if isinstance(X, np.ndarray) and X.dtype.names:
-        return pd.DataFrame(X)
-    if is_dask_frame(X):
-        raise TypeError(
-            "X is a Dask frame, which only AdditiveClassifier and AdditiveRegressor take, to fit "
-            "and to predict. Bring it into memory with X.compute()."
-        )
-    frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError("X is a lazy frame. Collect it into memory first.")
-    if isinstance(frame, nw.DataFrame):
-        _refuse_repeats(frame.columns)
-        return pd.DataFrame({name: frame[name].to_pandas() for name in frame.columns})
-    if isinstance(X, np.ma.MaskedArray):
-        return pd.DataFrame(X).to_numpy()
-    if isinstance(X, list | tuple):
-        X = np.array(X, dtype=object)  # Else one word would turn every number into text.
-    return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+    table = _opened(X)
+    return _converted(table, table.columns) if isinstance(table, nw.DataFrame) else table
 
 
 def as_frame(X: Any) -> Any:
@@ -67,50 +56,113 @@ def as_frame(X: Any) -> Any:
         return pd.DataFrame(table, copy=False)
     names = [as_name(label) for label in table.columns]
     _refuse_repeats(names)
-    return table.set_axis(pd.Index(names, dtype=object), axis=1)
+    frame = table.set_axis(pd.Index(names, dtype=object), axis=1)
+    for j, dtype in enumerate(table.dtypes):
+        if needs_unwrapping(dtype):
+            frame.isetitem(j, unwrapped(table.iloc[:, j]).array)
+    return frame
 
 
 def as_series(values: Any) -> Any:
     """Return a target or weights, of any library, as a pandas series."""
     if isinstance(values, pd.Series):
-        return values
+        return unwrapped(values)
+    if is_arrow_column(values):
+        return from_arrow(values)
     series = nw.from_native(values, pass_through=True, series_only=True)
     if isinstance(series, nw.Series):
-        return series.to_pandas()
+        return from_narwhals(series)
+    if isinstance(values, np.ma.MaskedArray):
+        values = _with_gaps(values)
     return pd.Series(np.asarray(values, dtype=object if isinstance(values, list) else None))
 
 
-def select(table: Any, names: Sequence[Name], reader: str) -> Any:
-    """Take the named columns from a result of `as_table`, in the order given.
+def select(X: Any, names: Sequence[Name], reader: str) -> Any:
+    """What `as_table` gives, for the named columns in the order given. No other is converted.
 
     Columns match by position only when one side has no names.
     """
-    if isinstance(table, pd.DataFrame):
-        labels = [as_name(label) for label in table.columns.tolist()]
-        if labels == list(names):
-            return table
-        wanted = set(names)
-        _refuse_repeats([label for label in labels if label in wanted])
-        place = {label: j for j, label in enumerate(labels)}
-        absent = [name for name in names if name not in place]
-        if not absent:
-            return table.iloc[:, [place[name] for name in names]]
-        if not (_are_positions(names) or _are_positions(labels)):
-            raise ValueError(
-                f"The table lacks {quote_columns(absent)}, which the model was fitted on."
-            )
-    if table.shape[1] != len(names):
-        raise ValueError(
-            f"X has {table.shape[1]} features, but {reader} is expecting {len(names)} features "
-            "as input."
-        )
-    return table
+    table = _opened(X)
+    if isinstance(table, nw.DataFrame):
+        places = _places(table.columns, names, reader)
+        return _converted(table, [table.columns[j] for j in places])
+    if isinstance(table, np.ndarray):
+        _check_width(table.shape[1], names, reader)
+        return table
+    labels = [as_name(label) for label in table.columns.tolist()]
+    return table if labels == list(names) else table.iloc[:, _places(labels, names, reader)]
 
 
 def quote_columns(names: Sequence[Name], most: int = 8) -> str:
     """Columns as a message names them: "column 'a'", or "columns 'a', 'b' and 3 more"."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:most]))}{rest}"
+
+
+def _opened(X: Any) -> Any:
+    """X as a pandas frame, a two-dimensional array, or a narwhals frame of another library's."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.shape[1]:
+        return X
+    if isinstance(X, np.ma.MaskedArray):
+        if X.dtype.names:
+            return pd.DataFrame({name: _with_gaps(X[name]) for name in X.dtype.names})
+        X = _with_gaps(X[:, None] if X.ndim == 1 else X)
+    if isinstance(X, np.ndarray) and X.dtype.names:
+        return pd.DataFrame(X)
+    if is_dask_frame(X):
+        raise TypeError(
+            "X is a Dask frame, which only AdditiveClassifier and AdditiveRegressor take, to fit "
+            "and to predict. Bring it into memory with X.compute()."
+        )
+    frame = nw.from_native(pa.table(X) if isinstance(X, pa.RecordBatch) else X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it into memory first.")
+    if isinstance(frame, nw.DataFrame):
+        _refuse_repeats(frame.columns)
+        return frame
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object)  # Else one word would turn every number into text.
+    return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+
+
+def _converted(frame: Any, names: Sequence[str]) -> Any:
+    return pd.DataFrame({name: from_narwhals(frame.get_column(name)) for name in names})
+
+
+def _with_gaps(masked: Any) -> Any:
+    """A plain array, with a gap in place of each masked cell."""
+    gaps, kind = np.ma.getmaskarray(masked), masked.dtype.kind
+    if not gaps.any():
+        return masked.data
+    if kind in "Mm":
+        return np.where(gaps, np.array("NaT", masked.dtype), masked.data)
+    if kind == "f" or (kind in "iu" and np.abs(masked.compressed()).max(initial=0) < 2**53):
+        return np.where(gaps, np.nan, masked.data)
+    cells = masked.data.astype(object)
+    cells[gaps] = None
+    return cells
+
+
+def _places(labels: Sequence[Name], names: Sequence[Name], reader: str) -> list[int]:
+    wanted = set(names)
+    _refuse_repeats([label for label in labels if label in wanted])
+    place = {label: j for j, label in enumerate(labels)}
+    absent = [name for name in names if name not in place]
+    if not absent:
+        return [place[name] for name in names]
+    if not (_are_positions(names) or _are_positions(labels)):
+        raise ValueError(f"The table lacks {quote_columns(absent)}, which the model was fitted on.")
+    _check_width(len(labels), names, reader)
+    return list(range(len(names)))
+
+
+def _check_width(width: int, names: Sequence[Name], reader: str) -> None:
+    if width != len(names):
+        raise ValueError(
+            f"X has {width} features, but {reader} is expecting {len(names)} features as input."
+        )
 
 
 def _are_positions(names: Sequence[Name]) -> bool:

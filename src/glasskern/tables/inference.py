@@ -14,14 +14,21 @@ import pandas as pd
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, stored_kind
+from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, numbers_and_zones, stored_kind
 from glasskern.tables.frames import Name, as_list
+from glasskern.tables.levels import plain_spelling
+from glasskern.tables.moments import common_zone, read_moments
 from glasskern.tables.schema import Column, Schema, position_of
 
 MAX_LEVELS = 500
 # Up to this many levels, even one that is seen once keeps its own effect.
 _FEW_LEVELS = 32
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# As Python spells them. A leading zero shows a code, which was text all along.
+_SPELLED_OBJECTS = {
+    "numbers": re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?"),
+    "times": re.compile(r"(-?\d+ days?,? \+?)?\d\d?:\d\d:\d\d(\.\d+)?"),
+}
 
 
 Survey = Callable[[Any, Floats | None], Sums]
@@ -34,10 +41,11 @@ class TableInParts:
 
     names: list[Name]
     total: Callable[[Survey], Sums]
+    is_dask: bool = True
 
     @classmethod
     def whole(cls, frame: Any, counts: Floats | None = None) -> "TableInParts":
-        return cls(list(frame.columns), lambda survey: survey(frame, counts))
+        return cls(list(frame.columns), lambda survey: survey(frame, counts), is_dask=False)
 
 
 def schema_of_parts(table: TableInParts, categorical: Any, special: Any) -> Schema:
@@ -46,7 +54,8 @@ def schema_of_parts(table: TableInParts, categorical: Any, special: Any) -> Sche
     declared = {names[position_of(name, names, "categorical")] for name in as_list(categorical)}
     codes = {names[j]: own for j, own in _special_codes(special, names).items()}
     kinds: dict[Name, Kind] = {}
-    for name, storage in table.total(_storages).items():
+    storages = table.total(_storages)
+    for name, storage in storages.items():
         kind = storage.kind
         if name in declared and kind not in LEVEL_KINDS:
             kind = "code" if kind == "number" else "text"
@@ -60,11 +69,16 @@ def schema_of_parts(table: TableInParts, categorical: Any, special: Any) -> Sche
     columns = []
     for name, kind in kinds.items():
         if kind == "text" and name not in declared:
-            _warn_if_not_a_category(name, seen[name])
+            if table.is_dask and (spelled := _spelled_objects(seen[name])):
+                _warn_of_dask_text(name, spelled)
+            else:
+                _warn_if_not_a_category(name, seen[name])
+            _warn_of_spellings(name, seen[name])
         if name in seen:
             columns.append(_level_column(name, kind, seen[name]))
         else:
-            columns.append(Column(name, kind, special=codes.get(name, ())))
+            zone = storages[name].zone if kind == "date" else None
+            columns.append(Column(name, kind, special=codes.get(name, ()), zone=zone))
     return Schema(tuple(columns))
 
 
@@ -72,9 +86,8 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
     """The schema for a model that takes no text. Booleans count as 0 and 1."""
     columns = []
     for name, cells in frame.items():
-        kind = stored_kind(cells, name)
-        if kind == "text" and _Storage.of(cells, name).spells_dates:
-            kind = "date"
+        storage = _Storage.of(cells, name)
+        kind = "date" if storage.spells_dates else storage.kind
         if kind in ("text", "code"):
             odd = [cell for cell in cells.dropna().head(100) if isinstance(cell, Mapping | list)]
             if odd:
@@ -86,7 +99,8 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
                 f"Column {name!r} holds text or categories, and {reader} takes only numbers. "
                 "Drop it; or, to predict, use AdditiveClassifier or AdditiveRegressor."
             )
-        columns.append(Column(name, "number" if kind == "boolean" else kind))
+        zone = storage.zone if kind == "date" else None
+        columns.append(Column(name, "number" if kind == "boolean" else kind, zone=zone))
     return Schema(tuple(columns))
 
 
@@ -107,20 +121,26 @@ class _Storage:
     kind: Kind
     is_filled: bool
     spells_dates: bool = False
+    zone: str = ""
 
     @classmethod
     def of(cls, cells: Any, name: Name) -> "_Storage":
         kind = stored_kind(cells, name)
+        if kind == "date":
+            zones = numbers_and_zones(cells, kind, name)[1]
+            return cls(kind, bool(zones), zone=common_zone(zones))
         if kind != "text":
             return cls(kind, bool(pd.notna(cells.array[:1]).any() or cells.notna().any()))
         present = [text for text in as_labels(cells, "text")[1] if text is not None]
-        return cls(kind, bool(present), _spell_dates(present))
+        zones = _zones_of_spelled_dates(present)
+        return cls(kind, bool(present), bool(zones), common_zone(zones))
 
     def __add__(self, other: "_Storage") -> "_Storage":
         if not (self.is_filled and other.is_filled):
             return other if other.is_filled else self
         if self.kind == other.kind:
-            return _Storage(self.kind, True, self.spells_dates and other.spells_dates)
+            zone = common_zone([self.zone, other.zone])
+            return _Storage(self.kind, True, self.spells_dates and other.spells_dates, zone)
         are_numbers = {self.kind, other.kind} == {"number", "boolean"}
         return _Storage("number" if are_numbers else "text", True)
 
@@ -133,11 +153,12 @@ def _level_counts(kinds: dict[Name, Kind], frame: Any, counts: Floats | None) ->
     return Sums({name: count_levels(frame[name], kind, counts) for name, kind in kinds.items()})
 
 
-def _spell_dates(labels: list[str]) -> bool:
-    """Whether all labels are ISO 8601 dates, which `pandas.read_csv` leaves as text."""
+def _zones_of_spelled_dates(labels: list[str]) -> set[str]:
+    """Empty unless all labels are ISO 8601 dates, which `pandas.read_csv` leaves as text."""
     if not (labels and all(_ISO_DATE.match(text) for text in labels)):
-        return False
-    return bool(pd.to_datetime(labels, utc=True, errors="coerce", format="ISO8601").notna().all())
+        return set()
+    seconds, zones = read_moments(pd.Series(labels, dtype=object))
+    return set() if np.isnan(seconds).any() else zones
 
 
 def _level_column(name: Name, kind: Kind, seen: Counter[str]) -> Column:
@@ -167,6 +188,33 @@ def _warn_if_not_a_category(name: Name, seen: Counter[str]) -> None:
             f"Column {name!r} looks like an ID: it has {len(seen):,} labels in "
             f"{seen.total():,.0f} rows. Labels seen once are pooled, so it says little: drop it."
         )
+
+
+def _spelled_objects(seen: Counter[str]) -> str | None:
+    for what, pattern in _SPELLED_OBJECTS.items():
+        if seen and all(pattern.fullmatch(text) for text in seen):
+            return what
+    return None
+
+
+def _warn_of_dask_text(name: Name, what: str) -> None:
+    warn(
+        f"Column {name!r} holds {what} but is read as a category, because they are stored as text. "
+        "Dask turns decimals, times and other objects into text unless its setting "
+        '"dataframe.convert-string" is False. Set that, convert the column, or list it as '
+        "categorical."
+    )
+
+
+def _warn_of_spellings(name: Name, seen: Counter[str]) -> None:
+    first: dict[str, str] = {}
+    for text in sorted(seen):
+        if (other := first.setdefault(plain_spelling(text), text)) != text:
+            warn(
+                f"Column {name!r} holds both {other!r} and {text!r}, which count as two levels. "
+                "Spell them alike if they are one, or list the column as categorical."
+            )
+            return
 
 
 def _special_codes(special: Any, names: list[Name]) -> dict[int, tuple[float, ...]]:

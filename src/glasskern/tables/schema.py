@@ -1,21 +1,42 @@
 """The schema: how each column was read at fit time, and so how any later table is read."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glasskern.runtime.values import Floats, Value, read_only
+from glasskern.runtime.values import Floats, Ints, Value, read_only
 from glasskern.runtime.warning import warn
-from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, as_numbers, label, stored_kind
-from glasskern.tables.frames import Name, as_name, as_table, quote_columns, select
+from glasskern.tables.arrow import unwrapped
+from glasskern.tables.cells import (
+    LEVEL_KINDS,
+    Kind,
+    as_labels,
+    is_float32,
+    label,
+    numbers_and_zones,
+    stored_kind,
+)
+from glasskern.tables.frames import Name, as_name, quote_columns, select
+from glasskern.tables.levels import plain_spelling, rounded_matches
+from glasskern.tables.surprises import (
+    LEAST_ROWS,
+    Usual,
+    UsualShares,
+    are_many,
+    is_far_above,
+    share_of_rows,
+)
 
 
 class Column(Value, frozen=True):
     """One column. Encoded, a gap is NaN and a level is its place in `levels`.
 
     Any other label is encoded as `len(levels)`. `pooled` counts the training levels that were
-    too rare to list, and so share that code with unseen ones.
+    too rare to list, and so share that code with unseen ones. `zone` is the time zone of the
+    training dates: "" if they had none, and None if that is not known.
     """
 
     name: Name
@@ -23,6 +44,7 @@ class Column(Value, frozen=True):
     levels: tuple[str, ...] = ()
     pooled: int = 0
     special: tuple[float, ...] = ()
+    zone: str | None = None
 
     def _check(self) -> None:
         self._require(len(set(self.levels)) == len(self.levels), "levels must differ")
@@ -31,30 +53,60 @@ class Column(Value, frozen=True):
     def has_levels(self) -> bool:
         return self.kind in LEVEL_KINDS
 
-    def encode(self, cells: Any) -> Floats:
+    def encode(self, cells: Any, usual: Usual | None = None) -> Floats:
         if not self.has_levels:
-            return as_numbers(cells, self.kind, self.name)
+            values, zones = numbers_and_zones(cells, self.kind, self.name)
+            self._warn_of_other_zones(zones)
+            return values
+        cells = unwrapped(cells)
         places, labels = as_labels(cells, self.kind)
         code: dict[str | None, float] = {level: i for i, level in enumerate(self.levels)}
         if self.kind == "text" and (stored := stored_kind(cells, self.name)) != "text":
             # A reader that took "01234" for 1234, or "TRUE" for True, must still find the level.
             alias: Kind = "boolean" if stored == "boolean" else "code"
             code = {label(level, alias): i for i, level in enumerate(self.levels)} | code
+        if self.kind == "code":
+            others = [text for text in labels if text and text not in code]
+            code.update(rounded_matches(others, self.levels, is_float32(cells)).items())
         code[None] = np.nan
-        self._warn_of_near_misses([text for text in labels if text and text not in code])
+        if unseen := {k: text for k, text in enumerate(labels) if text and text not in code}:
+            self._warn_of_unseen(unseen, places, usual)
         return np.array([code.get(text, len(self.levels)) for text in labels], float)[places]
 
-    def _warn_of_near_misses(self, unseen: list[str]) -> None:
-        if not unseen or self.pooled:  # A pooled label may have been seen.
-            return
-        known = {level.strip().casefold(): level for level in self.levels}
-        for text in unseen:
-            if level := known.get(text.strip().casefold()):
-                warn(
+    def _warn_of_other_zones(self, zones: set[str]) -> None:
+        if self.zone and "" in zones:
+            warn(
+                f"Column {self.name!r} had the time zone {self.zone} in training, but holds times "
+                "without a zone. They are read as UTC. Give them their zone, as tz_localize does."
+            )
+        elif self.zone == "" and (local := zones - {"", "UTC"}):
+            warn(
+                f"Column {self.name!r} had no time zone in training, but holds times in "
+                f"{min(local)}. They are converted to UTC. If training had local "
+                "times, drop the zone, as tz_localize(None) does."
+            )
+
+    def _warn_of_unseen(self, unseen: dict[int, str], places: Ints, usual: Usual | None) -> None:
+        """`unseen` maps some of the values in `places` to their labels."""
+        rows = np.bincount(places)
+        count, n_rows = int(rows[list(unseen)].sum()), len(places)
+        said = []
+        if not self.pooled:  # A pooled label may have been seen.
+            known = {plain_spelling(level): level for level in self.levels}
+            if text := next((t for t in unseen.values() if plain_spelling(t) in known), None):
+                said.append(
                     f"Column {self.name!r} holds {text!r}, which counts as unseen: training had "
-                    f"{level!r}."
+                    f"{known[plain_spelling(text)]!r}."
                 )
-                return
+        if usual and are_many(count, n_rows) and is_far_above(count, n_rows, usual().unseen):
+            commonest = unseen[max(unseen, key=rows.__getitem__)]
+            said.append(
+                f"Column {self.name!r} has {'unseen or pooled' if self.pooled else 'unseen'} "
+                f"labels, such as {commonest!r}, in {share_of_rows(count, n_rows)}. They get no "
+                "effect of their own. Check that they are spelled as in training."
+            )
+        if said:
+            warn(" ".join(said))
 
 
 class Schema(Value, frozen=True):
@@ -71,18 +123,35 @@ class Schema(Value, frozen=True):
         """The place of the column that the user named in `argument`."""
         return position_of(name, self.names, argument)
 
-    def encode(self, X: Any, reader: str = "the model") -> Floats:
-        """Return a read-only matrix, rows × columns. A table of float64 is not copied."""
-        table = select(as_table(X), self.names, reader)
+    def encode(
+        self, X: Any, reader: str = "the model", usual: Callable[[int], UsualShares] | None = None
+    ) -> Floats:
+        """Return a read-only matrix, rows × columns. A table of float64 is not copied.
+
+        With `usual`, which takes a column's place, far more gaps or unseen labels get a warning.
+        """
+        table = select(X, self.names, reader)
         if all(column.kind == "number" for column in self.columns) and _is_plain_numbers(table):
             matrix = np.asarray(table, dtype=float)
         else:
             frame = pd.DataFrame(table, copy=False)
             matrix = np.empty(frame.shape, order="F")
             for j, (_, cells) in enumerate(frame.items()):
-                matrix[:, j] = self.columns[j].encode(cells)
-        self._refuse_infinity(matrix)
+                matrix[:, j] = self.columns[j].encode(cells, partial(usual, j) if usual else None)
+        if not np.isfinite(matrix).all():
+            self._refuse_infinity(matrix)
+            if usual and len(matrix) >= LEAST_ROWS:
+                self._warn_of_gaps(matrix, usual)
         return read_only(matrix)
+
+    def _warn_of_gaps(self, matrix: Floats, usual: Callable[[int], UsualShares]) -> None:
+        n_rows, counts = len(matrix), np.isnan(matrix).sum(axis=0, dtype=np.uint32).tolist()
+        for j, count in enumerate(counts):
+            if are_many(count, n_rows) and is_far_above(count, n_rows, share := usual(j).gaps):
+                warn(
+                    f"Column {self.columns[j].name!r} has gaps in {share_of_rows(count, n_rows)}, "
+                    f"against {share:.0%} in training. Check that it arrived whole."
+                )
 
     def _refuse_infinity(self, matrix: Floats) -> None:
         infinite = np.isinf(matrix)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.arrow import is_arrow_column
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_series, as_table
 
@@ -40,6 +41,13 @@ def target_series(y: Any, n_rows: int, reader: str) -> Any:
     if len(series) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but the target has {len(series):,}.")
     return series
+
+
+def scored_labels(y: Any, n_rows: int, reader: str) -> Any:
+    """The true classes, in a form that scikit-learn's metrics take."""
+    series = target_series(y, n_rows, reader)
+    _refuse_gaps(series.isna().to_numpy(), series.name)
+    return series.astype(object).infer_objects().to_numpy()
 
 
 def numeric_target(y: Any) -> Floats:
@@ -128,6 +136,8 @@ def _weight_name(sample_weight: Any) -> str:
 
 
 def _shape(values: Any) -> tuple[int, ...]:
+    if is_arrow_column(values):
+        return (len(values),)
     return tuple(values.shape if hasattr(values, "shape") else np.asarray(values).shape)
 
 

@@ -1,0 +1,68 @@
+"""Arrow and Polars columns as pandas series, with every gap and every digit kept."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+# Arrow has no such types.
+_POLARS_ONLY = ("Int128", "UInt128", "Object")
+
+
+def is_arrow_column(values: Any) -> bool:
+    return isinstance(values, pa.Array | pa.ChunkedArray)
+
+
+def from_narwhals(series: Any) -> Any:
+    native = series.to_native()
+    if is_arrow_column(native):
+        return from_arrow(native)
+    if not series.implementation.is_polars():
+        return series.to_pandas()
+    if str(native.dtype) in _POLARS_ONLY:
+        return pd.Series(native.to_list(), dtype=object, name=series.name)
+    return from_arrow(native.to_arrow()).rename(series.name)
+
+
+def from_arrow(cells: Any) -> Any:
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return _categories(cells)
+    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+        return pd.Series(cells.to_pylist(), dtype=object)
+    if pa.types.is_integer(kind) and cells.null_count:
+        # As floats, whole numbers above 2⁵³ would merge.
+        values, gaps = np.asarray(cells.fill_null(0)), np.asarray(cells.is_null())
+        return pd.Series(pd.arrays.IntegerArray(values, gaps))
+    return cells.to_pandas(date_as_object=False).rename(None)
+
+
+def needs_unwrapping(dtype: Any) -> bool:
+    """Whether this is an Arrow type that pandas can hold, but not work on."""
+    if not isinstance(dtype, pd.ArrowDtype):
+        return False
+    types = pa.types
+    awkward = (types.is_dictionary, types.is_string_view, types.is_binary_view, types.is_null)
+    return any(test(dtype.pyarrow_dtype) for test in (*awkward, types.is_date, types.is_timestamp))
+
+
+def unwrapped(cells: Any) -> Any:
+    """A pandas series in a type of storage that pandas can work on."""
+    if not needs_unwrapping(cells.dtype):
+        return cells
+    return from_arrow(pa.array(cells.array)).set_axis(cells.index).rename(cells.name)
+
+
+def _categories(cells: Any) -> Any:
+    """Each chunk has its own dictionary, which may itself hold nulls and repeats."""
+    chunks = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+    words = pa.chunked_array([chunk.dictionary for chunk in chunks], cells.type.value_type)
+    code_of_word, categories = pd.factorize(from_arrow(words))
+    codes, start = [np.empty(0, np.intp)], 0
+    for chunk in chunks:
+        own = np.append(code_of_word[start : start + len(chunk.dictionary)], -1)
+        codes.append(own[np.asarray(chunk.indices.cast(pa.int64()).fill_null(-1))])
+        start += len(chunk.dictionary)
+    dtype = pd.CategoricalDtype(categories, cells.type.ordered)
+    return pd.Series(pd.Categorical.from_codes(np.concatenate(codes), dtype=dtype))
