@@ -1,7 +1,6 @@
 """Storage that once lost a gap, a digit, a date or a time zone."""
 
 import datetime as dt
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd

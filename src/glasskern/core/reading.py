@@ -1,5 +1,6 @@
 """An additive record as frames that a person can read."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,14 @@ def curve_frame(record: AdditiveRecord, position: int, output: int = 0) -> Any:
     )
     columns |= {"effect": effects, "lower": effects - reach, "upper": effects + reach}
     frame = pd.DataFrame(columns | {"weight": profile.weights.ravel()})
-    return frame[shown].reset_index(drop=True).infer_objects()
+    frame = frame[shown].reset_index(drop=True)
+    return frame.assign(**{name: _typed(frame[name]) for name in frame if "value" in name})
+
+
+def _typed(values: Any) -> Any:
+    """In their own type of storage, unless floats would merge large codes."""
+    is_large = any(isinstance(v, Integral) and abs(int(v)) >= 2**53 for v in values)
+    return values if is_large else values.infer_objects()
 
 
 def curve_of_all_classes(record: AdditiveRecord, position: int) -> Any:

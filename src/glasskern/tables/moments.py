@@ -16,6 +16,8 @@ from pandas.api.types import infer_dtype
 from glasskern.runtime.values import Floats
 
 _OFFSET = r"\d[T ]\d[\d:.,]* ?(?P<offset>Z|[+-]\d\d?:?(?:\d\d)?)\s*$"
+_LAST_SECOND = dt.datetime(9999, 12, 31, 23, 59, 59, tzinfo=dt.UTC).timestamp()
+_DAY = 86_400
 
 
 def read_moments(cells: Any) -> tuple[Floats, set[str]]:
@@ -23,6 +25,13 @@ def read_moments(cells: Any) -> tuple[Floats, set[str]]:
 
     The cells have no gaps. A moment without a zone is taken to be in UTC.
     """
+    seconds, zones = _read(cells)
+    # Rounding, or a zone, takes the usual "end of time" into a year that no calendar shows.
+    seconds[(seconds > _LAST_SECOND) & (seconds < _LAST_SECOND + _DAY)] = _LAST_SECOND
+    return seconds, zones
+
+
+def _read(cells: Any) -> tuple[Floats, set[str]]:
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if isinstance(cells.dtype, pd.DatetimeTZDtype):

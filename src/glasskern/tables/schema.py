@@ -66,12 +66,20 @@ class Column(Value, frozen=True):
             alias: Kind = "boolean" if stored == "boolean" else "code"
             code = {label(level, alias): i for i, level in enumerate(self.levels)} | code
         if self.kind == "code":
+            self._warn_of_rounded_codes(cells, labels)
             others = [text for text in labels if text and text not in code]
             code.update(rounded_matches(others, self.levels, is_float32(cells)).items())
         code[None] = np.nan
         if unseen := {k: text for k, text in enumerate(labels) if text and text not in code}:
             self._warn_of_unseen(unseen, places, usual)
         return np.array([code.get(text, len(self.levels)) for text in labels], float)[places]
+
+    def _warn_of_rounded_codes(self, cells: Any, labels: list[str | None]) -> None:
+        if cells.dtype.kind == "f" and any(2**53 <= abs(float(t)) < np.inf for t in labels if t):
+            warn(
+                f"Column {self.name!r} holds codes from 2⁵³ up as floats, which may have merged "
+                "some. Store them as text, or as integers that take gaps, such as pandas' Int64."
+            )
 
     def _warn_of_other_zones(self, zones: set[str]) -> None:
         if self.zone and "" in zones:
