@@ -5,8 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from glasskern.tables.file_options import FileOptions
-from glasskern.tables.files import read_file
 from glasskern.tables.inference import TableInParts, schema_of_parts
 from glasskern.tables.schema import Column, Schema
 
@@ -17,25 +15,6 @@ São Paulo,-20.25,2024-02-01,false
 Köln,,2023-12-05,true
 """
 SEMICOLONS = CLEAN.replace(",", ";")
-
-
-@pytest.fixture
-def opened(tmp_path):
-    def open_file(content, **flags):
-        path = tmp_path / "q[1].csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_file(path, FileOptions(**flags))
-
-    return open_file
-
-
-@pytest.fixture
-def read(opened):
-    def read_all(content, **flags):
-        file = opened(content, **flags)
-        return file.infer(list(file.cells)).reset_index(drop=True)
-
-    return read_all
 
 
 def infer_schema(frame):
@@ -103,7 +82,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, way):
             {"date_format": "%d/%m/%y"},
             pd.Timestamp("2024-01-31"),
         ),
-        ('a,b\n1,"x\ny"\n\n?,y\n2,x\n', r"Line 5: '\?' in column 'a'.*--na", {"na": ("?",)}, 1),
+        ('a,b\n1,"x\ny"\n\n-,y\n2,x\n', "Line 5: '-' in column 'a'.*--na", {"na": ("-",)}, 1),
         ("a;b\n1.234;x\n", "Line 2.*1.234 or 1234.*--decimal", {"decimal": ","}, 1234),
         ('a,b\n"1,234",x\n', "Line 2.*--decimal", {"thousands": ","}, 1234),
         ("By,me\na,b,c\n1,2,3\n", "Line 2 has 3 cells.*--skip-rows", {"skip_rows": 1}, 1),
@@ -126,7 +105,8 @@ def test_a_doubt_names_its_place_and_the_flag_settles_it(read, content, message,
         ("a,a\n1,2\n", "'a' more than once"),
         ("1,2.5\n3,4\n", "Line 1 should name the columns"),
         ("a,b\nx,1\ny,2\nTotal,3\n", "Line 4 looks like a row of totals"),
-        ("a,b\n12%,x\n15%,y\n", "Line 2: '12%'"),
+        ("a,b\n12%,x\n15,y\n", "Line 3: '15' in column 'a' has no percent sign, but '12%'"),
+        ("a,b\n(1.5),x\n2,y\n", r"Line 2: '\(1.5\)'"),
         ("a,b\n$1,x\n€2,y\n", "Line 3: '€2'"),
         ("a;b\n1,5;x\n2.5;y\n", "in column 'a' is not a number"),
         ("a,b\n2024-01-31,x\n2024-02-30,y\n", "Line 3: '2024-02-30'"),

@@ -87,7 +87,7 @@ def test_true_numbers_do_not_settle_the_mark_of_text(read):
     [
         ([], None, "no table"),
         ([["a", "b"]], None, "no rows"),
-        ([[], ["a"], [1], [2], ["?"]], None, r"Line 5: '\?' in column 'a'.*--na"),
+        ([[], ["a"], [1], [2], ["-"]], None, "Line 5: '-' in column 'a'.*--na"),
         ([["a", "b"], ["x", 1], [None, 2]], "A2:A3", "Line 2 has merged cells"),
         ([["a", "b"], ["x", 1], ["Total", 1]], None, "Line 3 looks like a row of totals"),
         ([list(range(5001))], None, "5,001 columns"),

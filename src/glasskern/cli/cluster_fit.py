@@ -9,22 +9,24 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from glasskern.cli import account
+from glasskern.cli import account, decisions
 from glasskern.cli.fit import HOLD_OUT_ONE_IN, choose_goal, feature_names, finish_fit, new_model
 from glasskern.cli.messages import note, say, say_rows
-from glasskern.cli.models import parse_settings
+from glasskern.cli.models import parse_settings, with_names
 from glasskern.cli.parquet_folder import ParquetFolder
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.rows import Rows
 from glasskern.cluster.checks import checked_total
 from glasskern.cluster.clients import local_client, remote_client
 from glasskern.cluster.partitions import Partition, Partitions
+from glasskern.cluster.parts import Parts
 from glasskern.core.estimator import fitted_record
 from glasskern.core.partitionwise import worker_copy
 from glasskern.outputs.scores import held_out_scores
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import counted
 from glasskern.tables.file_options import FileOptions
+from glasskern.tables.schema import Schema
 
 # The scores whose power is a mean over rows. AUC is not one, as it ranks all the rows together.
 _POWERS = {"log-loss": 1, "accuracy": 1, "deviance": 1, "RMSE": 2}
@@ -58,6 +60,7 @@ def run_cluster_fit(
     check_outputs({"--out": out, "--report": report}, [data, test])
     with remote_client(scheduler) if scheduler else local_client():
         folder = ParquetFolder.open(data)
+        arguments = with_names(arguments, folder.header)
         goal = choose_goal(folder.distinct(target), model_name, target, positive, arguments)
         assert goal is not None
         model = new_model(model_name, goal, arguments, shapes, folder.header)
@@ -70,6 +73,8 @@ def run_cluster_fit(
         record = fitted_record(model.fit(*rows))
         say(f"Read {counted(record.n_rows, 'row')} with a target from {data} (Parquet, on Dask):")
         say_rows([(str(column.name), column.kind) for column in record.schema.columns])
+        counts = Parts.zipped(rows.X).total(partial(_survey, record.schema))
+        decisions.say_decisions(list(decisions.about_columns(record.schema, counts, arguments)))
         say()
         say(f"Task: {goal.task} of {goal.column.name!r}, with {type(model).__name__}")
         if len(goal.classes) == 2:
@@ -82,6 +87,10 @@ def run_cluster_fit(
         else:
             _score_on_a_part(model, rows)
     finish_fit(goal.with_labels(model), out, report, None)
+
+
+def _survey(schema: Schema, frames: tuple[Any, ...]) -> Sums:
+    return decisions.survey(schema, frames[0])
 
 
 def _score_on_a_part(model: Any, rows: Rows) -> None:

@@ -17,6 +17,13 @@ Na = Annotated[
 DateFormat = Annotated[
     str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
 ]
+Header = Annotated[
+    bool | None,
+    Option(
+        "--header/--no-header",
+        help="Whether the first row names the columns. Without names, they are 0, 1 and so on.",
+    ),
+]
 
 
 def file_options(
@@ -27,6 +34,8 @@ def file_options(
     thousands: Thousands,
     na: Na,
     date_format: DateFormat,
+    header: Header,
 ) -> FileOptions:
     sep = "\t" if sep in ("tab", r"\t") else sep
-    return FileOptions(sep, encoding, skip_rows, decimal, thousands, tuple(na or ()), date_format)
+    gaps = tuple(na or ())
+    return FileOptions(sep, encoding, skip_rows, decimal, thousands, gaps, date_format, header)

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from glasskern.cli import account
+from glasskern.cli import account, decisions
 from glasskern.cli.messages import note, say, working
-from glasskern.cli.models import new_estimator, offer_named, parse_settings
+from glasskern.cli.models import new_estimator, offer_named, parse_settings, with_names
 from glasskern.cli.paths import check_outputs, conformed, read_inputs
 from glasskern.cli.report import write_report
 from glasskern.cli.rows import Rows, read_rows
@@ -26,6 +26,7 @@ from glasskern.outputs.scores import held_out_scores, level_coverage
 from glasskern.runtime.words import counted
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import TableFile
+from glasskern.tables.schema import Schema
 
 HOLD_OUT_ONE_IN = 5
 
@@ -51,6 +52,7 @@ def run_fit(
         raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
     check_outputs({"--out": out, "--report": report}, [data, test])
     file, *test_files = read_inputs([data, test] if test else [data], options)
+    arguments = with_names(arguments, file)
     goal = choose_goal(file, model_name, target, positive, arguments)
     model = new_model(model_name, goal, arguments, shapes, file)
     names = feature_names(file, goal, drop, weight, arguments)
@@ -68,6 +70,7 @@ def run_fit(
         test_rows = read_rows(conformed(test_files[0], schema), test_files[0], goal, weight)
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
     account.say_columns(schema, X)
+    _say_decisions(file, schema, rows, goal, arguments)
     if goal:
         account.say_task(model, goal, y)
     account.say_roles(model, weights)
@@ -154,6 +157,8 @@ def feature_names(
     target = goal.column.name if goal else None
     if target in dropped:
         raise ValueError(f"--drop names the target, {target!r}.")
+    if file.has_row_names:
+        dropped.add(file.cells.columns[0])
     if weight is not None:
         weight = file.find(weight, "--weight")
         if weight == target:
@@ -171,6 +176,20 @@ def _features(file: TableFile, names: list[str], arguments: Mapping[str, Any]) -
     categories: list[Any] = categorical if isinstance(categorical, list) else [categorical]
     with working(f"Reading the columns of {file.path}"):
         return file.infer(names, categories)
+
+
+def _say_decisions(
+    file: TableFile, schema: Schema, rows: Rows, goal: Target | None, arguments: Mapping[str, Any]
+) -> None:
+    typed = dict(rows.X.items())
+    if goal:
+        typed[goal.column.name] = file.column(str(goal.column.name), goal.column)
+    if rows.weights is not None:
+        typed[rows.weights.name] = rows.weights
+    counts = decisions.survey(schema, rows.X)
+    decisions.say_decisions(
+        [*decisions.about_words(file, typed), *decisions.about_columns(schema, counts, arguments)]
+    )
 
 
 def _fitted(model: Any, goal: Target | None, rows: Rows) -> Any:

@@ -124,6 +124,7 @@ def fit(
     thousands: flags.Thousands = None,
     na: flags.Na = None,
     date_format: flags.DateFormat = None,
+    header: flags.Header = None,
 ) -> None:
     """Fit a model to a table, score it on held-out rows, and save it."""
     from glasskern.cli.cluster_fit import run_cluster_fit
@@ -134,7 +135,7 @@ def fit(
     run = partial(run_cluster_fit, dask_scheduler) if dask or dask_scheduler else run_fit
     run(
         data,
-        flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format),
+        flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format, header),
         target=target,
         positive=positive,
         model_name=model,
@@ -167,11 +168,14 @@ def predict(
     thousands: flags.Thousands = None,
     na: flags.Na = None,
     date_format: flags.DateFormat = None,
+    header: flags.Header = None,
 ) -> None:
     """Predict each row's mean, probability, class, density or rate."""
     from glasskern.cli.predict import run_predict
 
-    options = flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format)
+    options = flags.file_options(
+        sep, encoding, skip_rows, decimal, thousands, na, date_format, header
+    )
     run_predict(model, data, options, keep=keep or (), explain=explain, out=out)
 
 
@@ -190,11 +194,14 @@ def report(
     thousands: flags.Thousands = None,
     na: flags.Na = None,
     date_format: flags.DateFormat = None,
+    header: flags.Header = None,
 ) -> None:
     """Write a model's report: one HTML file that needs no network."""
     from glasskern.cli.report import run_report
 
-    options = flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format)
+    options = flags.file_options(
+        sep, encoding, skip_rows, decimal, thousands, na, date_format, header
+    )
     run_report(model, data, options, out=out)
 
 

@@ -4,9 +4,12 @@ import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import glasskern
+
+if TYPE_CHECKING:
+    from glasskern.tables.files import TableFile
 
 Task = Literal["classification", "regression", "no target"]
 
@@ -91,6 +94,21 @@ def parse_settings(settings: Sequence[str]) -> dict[str, Any]:
                 ) from None
             arguments[name] = {"True": True, "False": False, "None": None}.get(text, text)
     return arguments
+
+
+def with_names(arguments: Mapping[str, Any], file: "TableFile") -> dict[str, Any]:
+    """JSON reads the 3 of `--set exposure=3` as a number, but a file's names are all text."""
+
+    def named(value: Any) -> Any:
+        if isinstance(value, list):
+            return [named(item) for item in value]
+        return str(value) if type(value) is int and str(value) in file.cells else value
+
+    # A bare number of interactions is a count.
+    naming = {"categorical", "exposure", "offset"}
+    if isinstance(arguments.get("interactions"), list):
+        naming.add("interactions")
+    return {name: named(value) if name in naming else value for name, value in arguments.items()}
 
 
 def new_estimator(offer: Offer, task: Task, arguments: Mapping[str, Any]) -> Any:

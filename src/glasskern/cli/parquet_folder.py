@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow.dataset import ParquetFileFormat
 
 from glasskern.cli.rows import Rows
 from glasskern.cli.target import Target
@@ -14,6 +15,7 @@ from glasskern.cluster.parts import Parts
 from glasskern.runtime.extras import import_extra
 from glasskern.tables.cells import label
 from glasskern.tables.files import TableFile
+from glasskern.tables.parquet import INT96_UNIT
 
 # While it is read and encoded, a partition takes a few times its size.
 _PARTITION_SIZE = "64MB"
@@ -62,6 +64,7 @@ def _read(path: Path, columns: list[str] | None) -> Any:
     return import_extra("dask.dataframe", "dask", "A folder of Parquet files").read_parquet(
         path.resolve(),
         columns=columns,
+        dataset={"format": ParquetFileFormat(coerce_int96_timestamp_unit=INT96_UNIT)},
         index=False,
         split_row_groups="adaptive",
         blocksize=_PARTITION_SIZE,

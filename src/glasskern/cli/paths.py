@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from glasskern.cli.messages import working
+from glasskern.cli.decisions import about_percentages
+from glasskern.cli.messages import note, working
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import TableFile, read_file
 from glasskern.tables.schema import Schema
@@ -50,7 +51,12 @@ def read_inputs(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
 
 def conformed(file: TableFile, schema: Schema) -> Any:
     with working(f"Reading the columns of {file.path}"):
-        return file.conform(schema)
+        X = file.conform(schema)
+    # The model does not know whether it was fitted on 8.9 or on 0.089.
+    typed = {own: X[name] for own, name in zip(file.names_for(schema), schema.names, strict=True)}
+    for line in about_percentages(file, typed):
+        note(f"{file.path}: {line}")
+    return X
 
 
 def _is_same_file(one: Path, other: Path) -> bool:

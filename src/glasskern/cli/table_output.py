@@ -1,10 +1,12 @@
 """A table of results, to standard output or to a file."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
 from glasskern.outputs.writing import replacing
@@ -28,15 +30,56 @@ def write_table(frame: Any, path: Path | None) -> None:
     ending = path.suffix.lower()
     with replacing(path) as file:
         if ending == ".parquet":
-            frame.to_parquet(file, index=False)
+            _write_parquet(frame, file)
         else:
             _write_text(frame, file, "\t" if ending == ".tsv" else ",")
+
+
+def _write_parquet(frame: Any, file: Any) -> None:
+    import pyarrow.parquet as pq  # Slow to import.
+
+    # pandas would note their types in words that it cannot read back.
+    foreign = [name for name in frame if _is_foreign(frame[name])]
+    table = pa.Table.from_pandas(frame.drop(columns=foreign), preserve_index=False)
+    for name in foreign:
+        table = table.add_column(frame.columns.get_loc(name), name, pa.array(frame[name]))
+    pq.write_table(table, file)
+
+
+def _is_foreign(cells: Any) -> bool:
+    """Whether a column from Parquet holds bytes, nested values or a type such as UUID."""
+    if not isinstance(cells.dtype, pd.ArrowDtype):
+        return False
+    kind = cells.dtype.pyarrow_dtype
+    is_extension = isinstance(kind, pa.BaseExtensionType)
+    return is_extension or pa.types.is_nested(kind) or "binary" in str(kind)
+
+
+def _has_levels_of_bytes(cells: Any) -> bool:
+    is_category = isinstance(cells.dtype, pd.CategoricalDtype)
+    return is_category and cells.cat.categories.inferred_type == "bytes"
+
+
+def _spelled(cells: Any) -> Any:
+    """Nested values as JSON, and bytes as the text that they all are, or else in hexadecimal."""
+    values = pa.array(cells).to_pylist()
+    try:
+        values = [v.decode() if isinstance(v, bytes) else v for v in values]
+    except UnicodeDecodeError:
+        values = [v if v is None else v.hex() for v in values]
+    texts = [
+        json.dumps(v, ensure_ascii=False, default=str) if isinstance(v, list | dict) else v
+        for v in values
+    ]
+    return pd.Series(texts, cells.index, dtype=object)
 
 
 def _write_text(frame: Any, file: Any, sep: str) -> None:
     safe = frame.copy(deep=False)
     for name, cells in frame.items():
-        if not is_numeric_dtype(cells):
+        if _is_foreign(cells) or _has_levels_of_bytes(cells):
+            safe[name] = _inert(_spelled(cells))
+        elif not is_numeric_dtype(cells):
             safe[name] = _inert(cells)
     header = _inert(pd.Series(frame.columns)).tolist()
     safe.to_csv(file, sep=sep, header=header, index=False, lineterminator="\n", mode="wb")

@@ -13,9 +13,13 @@ from charset_normalizer import from_bytes
 
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.grid import MOST_COLUMNS, SAMPLE_ROWS, TEXT, check_width, find_table
+from glasskern.tables.spaced import as_separated
+from glasskern.tables.written_dates import LIKE_A_TIME
 
 # A tie goes to the earlier one, since cells often hold commas.
 _SEPARATORS = "\t;|,"
+# R's own name for them.
+ROW_NAMES = "row.names"
 
 
 class Delimited(NamedTuple):
@@ -23,7 +27,8 @@ class Delimited(NamedTuple):
     """A frame of text as written, indexed by the line on which each row starts."""
     sep: str
     encoding: str
-    header_line: int
+    header_line: int | None
+    has_row_names: bool
 
 
 def read_delimited(data: bytes, options: FileOptions) -> Delimited:
@@ -37,7 +42,9 @@ def read_delimited(data: bytes, options: FileOptions) -> Delimited:
         raise ValueError(
             "There is no table" + (f" after line {skipped}." if skipped else " in it.")
         )
-    sep = sep or max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
+    shown_sep = sep = sep or max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
+    if not (options.sep or hint) and (spaced := as_separated(text, sep)):
+        (text, sep), shown_sep = spaced, " "
     widths = _row_widths(text, sep, skipped)
     check_width(widths.max(), f"Line {widths.idxmax()}")
     rows = pd.read_csv(
@@ -51,9 +58,31 @@ def read_delimited(data: bytes, options: FileOptions) -> Delimited:
         skipinitialspace=True,
         low_memory=False,
     ).set_axis(widths.index)
-    find_title = options.skip_rows is None
-    cells, line = find_table(rows, widths, find_title=find_title, flags="--sep or --skip-rows")
-    return Delimited(cells, sep, encoding, line)
+    has_row_names = options.header is not False and _has_row_names(text, sep, rows, widths)
+    if has_row_names:
+        top = widths.index[widths > 0][0]
+        rows.loc[top] = [ROW_NAMES, *rows.loc[top].iloc[:-1]]
+        widths[top] += 1
+    cells, line = find_table(rows, widths, options, "--sep or --skip-rows")
+    return Delimited(cells, shown_sep, encoding, line, has_row_names)
+
+
+def _has_row_names(text: str, sep: str, rows: Any, widths: Any) -> bool:
+    """Whether the header is one cell short because R gives the rows' names no heading."""
+    widths = widths[widths > 0]
+    if len(widths) < 2 or (widths.iloc[1:] != widths.iloc[0] + 1).any():
+        return False
+    header, body = rows.loc[widths.index[0]].iloc[:-1], rows.loc[widths.index[1:]]
+    names, last = body.iloc[:, 0], body.iloc[:, -1].str.strip()
+    if (header == "").any() or (names == "").any() or not names.is_unique or (last == "").all():
+        return False
+    if all(line.startswith('"') for line in text.lstrip("\n").split("\n", 2)[:2]):
+        return True
+    # Without R's quotes, the extra cell may be half of 1,5 or of 2024-01-31 09:30.
+    if sep == "," or (sep == " " and body[1].str.fullmatch(LIKE_A_TIME).all()):
+        return False
+    # And one word above two columns may be a title.
+    return len(header) > 1 or bool(names.str.fullmatch(r"\d+").all())
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
@@ -63,7 +92,10 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         else:
             # Among all code pages, a few accents are too little to choose by.
             usual = ["utf_8", "utf_16", "cp1252"]
-            match = from_bytes(data, cp_isolation=usual, preemptive_behaviour=False).best()
+            # Any threshold takes a short text that is rich in accents or signs for noise.
+            match = from_bytes(
+                data, cp_isolation=usual, preemptive_behaviour=False, threshold=np.inf
+            ).best()
             if match is None:
                 raise ValueError("It is not UTF-8, UTF-16 or Windows-1252 text. Give --encoding.")
             text, encoding = str(match), match.encoding.replace("_", "-")

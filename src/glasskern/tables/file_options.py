@@ -14,6 +14,7 @@ class FileOptions:
     thousands: str | None = None
     na: tuple[str, ...] = ()
     date_format: str | None = None
+    header: bool | None = None
 
     def __post_init__(self) -> None:
         if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):

@@ -11,13 +11,12 @@ import pandas as pd
 from glasskern.tables.delimited import read_delimited
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.frames import Name, quote_columns
-from glasskern.tables.grid import check_width
+from glasskern.tables.packed import unpacked
 from glasskern.tables.schema import Column, Schema
 from glasskern.tables.workbooks import read_workbook
 from glasskern.tables.written_columns import WrittenColumns, tidy
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,10 @@ class TableFile:
     """None if the format stores types of its own."""
     sep: str | None = None
     """None unless it is a text file."""
+    has_header: bool = True
+    has_row_names: bool = False
+    """Whether the first column holds R's names of the rows."""
+    guessed_encoding: str | None = None
 
     def find(self, name: Name, asker: str) -> str:
         """The file's name for a column. Letter case counts only where it tells two apart."""
@@ -39,13 +42,24 @@ class TableFile:
             return str(name)
         alike = [own for own in names if tidy(own).casefold() == tidy(str(name)).casefold()]
         if len(alike) != 1:
-            flags = "--sep or --skip-rows" if self.sep else "--skip-rows"
-            hint = f" If the header is misread, give {flags}." if self.written else ""
             raise ValueError(
                 f"{self.path}: {asker} needs column {name!r}, but the file has "
-                f"{quote_columns(names, 20)}.{hint}"
+                f"{quote_columns(names, 20)}.{self._hint(name)}"
             )
         return alike[0]
+
+    def _hint(self, absent: Name) -> str:
+        if not self.written:
+            return ""
+        if not self.has_header:
+            return (
+                " With --no-header, columns are named by position, and the model needs each where "
+                "it stood at fit time."
+            )
+        if str(absent).isdigit():
+            return " If the file has no header, give --no-header."
+        flags = "--sep, --skip-rows" if self.sep else "--skip-rows"
+        return f" If the header is misread, give {flags} or --no-header."
 
     def infer(self, names: Sequence[str], categories: Collection[str] = ()) -> Any:
         """The named columns, each typed from all its rows. `categories` may hold any words."""
@@ -57,12 +71,14 @@ class TableFile:
 
     def conform(self, schema: Schema) -> Any:
         """The columns of a fitted model, under its names and of its kinds."""
-        names = list(self.cells.columns)
-        by_position = schema.names == list(range(len(names))) and "0" not in names
-        if not by_position:
-            names = [self.find(name, "the model") for name in schema.names]
-        pairs = zip(names, schema.columns, strict=True)
+        pairs = zip(self.names_for(schema), schema.columns, strict=True)
         return pd.DataFrame({column.name: self.column(name, column) for name, column in pairs})
+
+    def names_for(self, schema: Schema) -> list[str]:
+        """The file's names for a model's columns."""
+        names = list(self.cells.columns)[self.has_row_names :]
+        by_position = schema.names == list(range(len(names))) and "0" not in names
+        return names if by_position else [self.find(name, "the model") for name in schema.names]
 
     def column(self, name: str, like: Column) -> Any:
         with _naming(self.path):
@@ -71,42 +87,32 @@ class TableFile:
 
 def read_file(path: Path, options: FileOptions) -> TableFile:
     """The format is told by the content, whatever the file's name."""
-    data = path.read_bytes()
     with _naming(path):
+        data = unpacked(path.read_bytes(), path.suffix)
         if data.startswith(b"PAR1"):
-            return TableFile(path, _read_parquet(data), "Parquet")
+            from glasskern.tables.parquet import read_parquet  # Slow to import.
+
+            return TableFile(path, read_parquet(data), "Parquet")
         if data.startswith(_WORKBOOKS):
             cells, sheet, line = read_workbook(data, options)
-            layout = f"sheet {sheet!r}, header on line {line}"
-            return TableFile(path, cells, layout, WrittenColumns(cells, None, options))
-        if data.startswith(_GZIP):
-            raise ValueError("It is compressed. Unpack it first.")
-        cells, sep, encoding, line = read_delimited(data, options)
-    layout = f"{encoding}, separated by {sep!r}, header on line {line}"
-    return TableFile(path, cells, layout, WrittenColumns(cells, sep, options), sep)
-
-
-def _read_parquet(data: bytes) -> Any:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        check_width(len(file.schema_arrow), "It")
-        table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"It is not a whole Parquet file: {error}") from None
-    if len(set(table.column_names)) < table.num_columns:
-        raise ValueError("Two of its columns have the same name.")
-    if not table.num_rows:
-        raise ValueError("It has no rows.")
-    # pandas saves an index without a name as a column.
-    table = table.select([n for n in table.column_names if not n.startswith("__index_level_")])
-    # Arrow's types keep a large whole number exact beside a gap; categories stay categories.
-    return table.to_pandas(
-        ignore_metadata=True,
-        types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
+            layout = f"sheet {sheet!r}, {_header_place(line)}"
+            written = WrittenColumns(cells, None, options)
+            return TableFile(path, cells, layout, written, has_header=line is not None)
+        cells, sep, encoding, line, has_row_names = read_delimited(data, options)
+    return TableFile(
+        path,
+        cells,
+        f"{encoding}, separated by {sep!r}, {_header_place(line)}",
+        WrittenColumns(cells, sep, options),
+        sep,
+        has_header=line is not None,
+        has_row_names=has_row_names,
+        guessed_encoding=None if options.encoding else encoding,
     )
+
+
+def _header_place(line: int | None) -> str:
+    return f"header on line {line}" if line else "no header"
 
 
 @contextmanager

@@ -3,6 +3,10 @@
 import re
 from typing import Any
 
+from glasskern.runtime.words import counted
+from glasskern.tables.file_options import FileOptions
+from glasskern.tables.header import looks_like_data
+
 TEXT = "string[pyarrow]"
 SAMPLE_ROWS = 200
 MOST_COLUMNS = 5000
@@ -18,8 +22,8 @@ def check_width(columns: int, subject: str) -> None:
         )
 
 
-def find_table(rows: Any, widths: Any, *, find_title: bool, flags: str) -> tuple[Any, int]:
-    """The rows below the header, under its names, and the header's line.
+def find_table(rows: Any, widths: Any, options: FileOptions, flags: str) -> tuple[Any, int | None]:
+    """The rows below the header, under its names, and the header's line if there is one.
 
     `rows` and `widths`, the number of cells as written, are indexed by line. `flags` are those
     that a message may advise.
@@ -27,7 +31,11 @@ def find_table(rows: Any, widths: Any, *, find_title: bool, flags: str) -> tuple
     filled = rows.apply(lambda cells: cells.str.strip() != "").astype(bool)
     if not filled.any(axis=None):
         raise ValueError("There is no table in it.")
-    line = _header_line(filled, find_title=find_title)
+    if options.header is False:
+        return _unnamed_body(rows, filled, widths, flags), None
+    line = _header_line(filled, find_title=options.skip_rows is None)
+    if not options.header:
+        _refuse_data_as_names(rows[filled.any(axis=1)], line, flags)
     return _body(rows, filled, widths, line, flags), line
 
 
@@ -42,7 +50,6 @@ def _header_line(filled: Any, *, find_title: bool) -> int:
 
 def _body(rows: Any, filled: Any, widths: Any, line: int, flags: str) -> Any:
     names = rows.loc[line].str.strip().tolist()
-    _refuse_numbers_as_names([name for name in names if name], line, flags)
     # In a table of one column, an empty cell is a gap rather than an empty row.
     is_row = (rows.index > line) & (filled.any(axis=1) | ((widths == 1) & (len(names) == 1)))
     if not is_row.any():
@@ -55,7 +62,7 @@ def _body(rows: Any, filled: Any, widths: Any, line: int, flags: str) -> Any:
     if ragged.any():
         first = ragged.idxmax()
         raise ValueError(
-            f"Line {first} has {widths[first]} cell{'s' * int(widths[first] > 1)}, but the header "
+            f"Line {first} has {counted(widths[first], 'cell')}, but the header "
             f"on line {line} has {width}. Mend that line, or give {flags}."
         )
     used = [j for j, name in enumerate(names) if name or filled[j].any()]
@@ -69,12 +76,30 @@ def _body(rows: Any, filled: Any, widths: Any, line: int, flags: str) -> Any:
     return rows
 
 
-def _refuse_numbers_as_names(names: list[str], line: int, flags: str) -> None:
-    are_positions = len(names) > 1 and names == [str(j) for j in range(len(names))]
-    if not are_positions and all(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", n) for n in names):
+def _unnamed_body(rows: Any, filled: Any, widths: Any, flags: str) -> Any:
+    """No row is taken for a title and no column is left out, so that positions hold."""
+    width = widths[filled.any(axis=1)].mode().max()
+    is_row = filled.any(axis=1) | ((widths == 1) & (width == 1))
+    rows, widths = rows[is_row], widths[is_row]
+    if (widths != width).any():
+        first = (widths != width).idxmax()
         raise ValueError(
-            f"Line {line} should name the columns, but holds only numbers. Add a header, or give "
-            f"{flags}."
+            f"Line {first} has {counted(widths[first], 'cell')}, but most lines have {width}. "
+            f"Mend that line, or give {flags}."
+        )
+    rows = rows.iloc[:, :width].rename(columns=str)
+    _refuse_totals(rows)
+    return rows
+
+
+def _refuse_data_as_names(rows: Any, line: int, flags: str) -> None:
+    names = rows.loc[line].str.strip().tolist()
+    if looks_like_data(names, rows[rows.index > line].head(SAMPLE_ROWS)):
+        skip = f"--skip-rows {line - 1} " if line > rows.index[0] else ""
+        raise ValueError(
+            f"Line {line} should name the columns, but looks like a row of data. If the table has "
+            f"no header, give {skip}--no-header. If these are its names, give --header. Otherwise "
+            f"give {flags}."
         )
 
 

@@ -16,7 +16,7 @@ class Sheet(NamedTuple):
     cells: Any
     """A frame of text, indexed by the sheet's row numbers."""
     name: str
-    header_line: int
+    header_line: int | None
 
 
 def read_workbook(data: bytes, options: FileOptions) -> Sheet:
@@ -30,9 +30,8 @@ def read_workbook(data: bytes, options: FileOptions) -> Sheet:
     if rows.empty:
         raise ValueError(f"There is no table after line {options.skip_rows}.")
     widths = pd.Series(sheet.width, rows.index)
-    find_title = options.skip_rows is None
-    cells, line = find_table(rows, widths, find_title=find_title, flags="--skip-rows")
-    _refuse_merged_cells(sheet, line)
+    cells, line = find_table(rows, widths, options, "--skip-rows")
+    _refuse_merged_cells(sheet, line or cells.index[0])
     return Sheet(cells, sheet.name, line)
 
 

@@ -13,17 +13,16 @@ from glasskern.tables import written_dates as dates
 from glasskern.tables.cells import Kind
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.schema import Column
+from glasskern.tables.written_gaps import GAP_MARKS, GAPS, GAPS_AMONG_VALUES
 from glasskern.tables.written_numbers import (
     LIKE_A_NUMBER,
     are_codes,
+    are_mixed_codes,
     are_plain,
     decimal_marks,
     read_numbers,
 )
 
-_GAPS = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"}
-# Among other words these are levels: "None" is an answer to "Which garage?".
-_GAPS_AMONG_VALUES = ["None", "none", "na", "NAN", "Null"]
 _BOOLEANS = {"true": True, "false": False}
 _LOOKS: dict[Kind, str] = {
     "date": dates.LIKE_A_DATE,
@@ -48,34 +47,45 @@ class WrittenColumns:
 
     def __init__(self, cells: Any, sep: str | None, options: FileOptions) -> None:
         self._cells, self._sep, self._options = cells, sep, options
-        self._gaps = _GAPS | {tidy(word) for word in options.na}
+        self._gaps = GAPS | {tidy(word) for word in options.na}
         self._marks = decimal_marks(options.decimal, options.thousands)
+        self.mixed_codes: set[str] = set()
+        """The columns that `infer` read as text, though most of their words are numbers."""
 
     def infer(self, name: str, *, is_category: bool = False) -> Any:
         """Type a column by its words. In a category, numbers and other words may mix."""
         words, rows = self._words(name, self._gaps)
-        values = words[~words.isin(_GAPS_AMONG_VALUES)]
-        kind = self._kind(values, rows)
+        values = words[~words.isin(GAPS_AMONG_VALUES)]
+        unmarked = values[~values.isin(GAP_MARKS)]
+        kind = self._kind(values, unmarked, rows)
         if kind == "text" or (values.empty and not words.empty):
             return _spread(words, rows)
         if kind == "boolean":
             return _spread(values.str.lower().map(_BOOLEANS).astype("boolean"), rows)
+        readings = self._number_readings(unmarked) if kind == "number" else {}
         if is_category:
-            are_numbers = kind == "number" and _complete(self._number_readings(values))
-            if not are_numbers or len(values) < len(words):
+            are_numbers = _complete(readings) and not words.str.endswith("%").any()
+            if not are_numbers or len(unmarked) < len(words):
+                return _spread(words, rows)
+        if readings and not _complete(readings):
+            is_number = readings[_best(readings)].notna()
+            if are_mixed_codes(unmarked[is_number], unmarked[~is_number]):
+                self.mixed_codes.add(name)
                 return _spread(words, rows)
         setting = shlex.quote(f"categorical={json.dumps([name], ensure_ascii=False)}")
         advice = f" If the column holds labels, give --set {setting}, or --drop it."
-        return _spread(self._read(values, kind, name, advice), rows)
+        if readings:
+            return _spread(self._numbers(unmarked, readings, name, advice), rows)
+        return _spread(self._read(unmarked, kind, name, advice), rows)
 
     def conform(self, name: str, column: Column) -> Any:
         """Read a column as the kind that it had at fit time."""
         if column.kind == "text":
             levels = {tidy(level): level for level in column.levels}
-            gaps = (_GAPS | {"None"}) - set(levels) | set(self._options.na)
+            gaps = (GAPS | {"None"}) - set(levels) | set(self._options.na)
             words, rows = self._words(name, gaps)
             return _spread(words.astype(object).map(lambda word: levels.get(word, word)), rows)
-        words, rows = self._words(name, self._gaps | set(_GAPS_AMONG_VALUES))
+        words, rows = self._words(name, {*self._gaps, *GAPS_AMONG_VALUES, *GAP_MARKS})
         if column.kind == "boolean":
             spelled = _BOOLEANS | {"1": True, "0": False, "1.0": True, "0.0": False}
             values = words.str.lower().map(spelled).astype("boolean")
@@ -100,7 +110,12 @@ class WrittenColumns:
             words = words.map(tidy).astype(cells.dtype)
         return words[~words.isin(list(gaps))], rows
 
-    def _kind(self, words: Any, rows: Any) -> Kind:
+    def _kind(self, words: Any, unmarked: Any, rows: Any) -> Kind:
+        """`unmarked` is `words` without the marks that are gaps only among numbers or dates."""
+        if 0 < len(unmarked) < len(words):
+            kind = self._kind(unmarked, unmarked, rows)
+            if kind in _LOOKS and self._all_look_like(unmarked, kind):
+                return kind
         if words.empty:
             return "number"
         if words.str.lower().isin(list(_BOOLEANS)).all():
@@ -121,18 +136,24 @@ class WrittenColumns:
         kind = max(shares, key=shares.__getitem__)
         return "text" if shares[kind] <= 0.5 or (kind == "number" and are_codes(words)) else kind
 
+    def _all_look_like(self, words: Any, kind: Kind) -> bool:
+        form = self._options.date_format
+        if kind == "date" and form and dates.read_dates(words, form).notna().all():
+            return True
+        return bool(words.str.fullmatch(f"(?:{_LOOKS[kind]})", case=False).all())
+
     def _read(self, words: Any, kind: Kind, name: str, advice: str) -> Any:
         if kind == "number":
-            return self._numbers(words, name, advice)
+            return self._numbers(words, self._number_readings(words), name, advice)
         if kind == "date":
             return self._dates(words, name, advice)
         values = dates.read_times(words) if kind == "time" else dates.read_durations(words)
         _refuse_unread(words, values, name, f"a {kind}", advice)
         return values
 
-    def _numbers(self, words: Any, name: str, advice: str) -> Any:
-        readings = self._number_readings(words)
+    def _numbers(self, words: Any, readings: dict[str, Any], name: str, advice: str) -> Any:
         mark = _best(readings)
+        _refuse_two_scales(words[readings[mark].isna()], words, name)
         advice = f" If it is a number, write it plainly or give --decimal or --thousands.{advice}"
         _refuse_unread(words, readings[mark], name, "a number", advice)
         if (doubt := _disagreement(readings)) is not None:
@@ -162,7 +183,7 @@ class WrittenColumns:
     @cached_property
     def _marks_in_use(self) -> set[str]:
         """The decimal marks of those columns that can be read in only one way."""
-        columns = (self._words(name, self._gaps)[0] for name in self._cells)
+        columns = (self._words(name, {*self._gaps, *GAP_MARKS})[0] for name in self._cells)
         complete = (_complete(self._number_readings(words)) for words in columns)
         return {marks[0] for marks in complete if len(marks) == 1}
 
@@ -177,7 +198,7 @@ class WrittenColumns:
                 f"Line {doubt}: {words[doubt]!r} in column {name!r} could have the day or the "
                 f"month first. Give {flags}."
             )
-        return values
+        return values.dt.tz_localize("UTC") if dates.name_their_zone(words) else values
 
 
 def _spread(values: Any, rows: Any) -> Any:
@@ -198,6 +219,15 @@ def _disagreement(readings: dict[str, Any]) -> int | None:
     return next(
         (int((first != other).idxmax()) for other in others if (first != other).any()), None
     )
+
+
+def _refuse_two_scales(unread: Any, words: Any, name: str) -> None:
+    signed, bare = words[words.str.endswith("%")], unread[unread.str.fullmatch(r"[-+]?[\d.,]+")]
+    if len(signed) and len(bare):
+        raise ValueError(
+            f"Line {bare.index[0]}: {bare.iloc[0]!r} in column {name!r} has no percent sign, but "
+            f"{signed.iloc[0]!r} on line {signed.index[0]} has. Write them all one way."
+        )
 
 
 def _refuse_unread(words: Any, values: Any, name: str, wanted: str, advice: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -25,6 +26,10 @@ _FORMATS = (
     "%Y.%m.%d",
 )
 _CLOCK_FORMATS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p")
+_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
+# The calendar repeats after this long.
+_CYCLE_YEARS = 400
+_CYCLE = np.timedelta64(146_097, "D").astype("timedelta64[us]")
 
 
 def date_readings(words: Any, date_format: str | None) -> dict[str, Any]:
@@ -46,6 +51,30 @@ def date_readings(words: Any, date_format: str | None) -> dict[str, Any]:
 
 def read_dates(words: Any, form: str) -> Any:
     """Moments in UTC, where a word names its zone."""
+    moments = _parsed(words, form)
+    unread = words[moments.isna()].dropna()
+    if len(unread) and (form == "ISO8601" or "%Y" in form):
+        return moments.fillna(_far_moments(unread, form))
+    return moments
+
+
+def name_their_zone(words: Any) -> bool:
+    return len(words) > 0 and bool(words.str.contains(_ZONE).all())
+
+
+def _far_moments(words: Any, form: str) -> Any:
+    """Those that nanoseconds cannot hold, such as 9999-12-31, read in a year of like calendar."""
+    before = "" if form == "ISO8601" or form.startswith("%Y") else r".*?(?=\d{4}(?!\d))"
+    parts = words.str.extract(rf"^({before})(\d{{4}})(.*)$").dropna()
+    years = parts[1].astype("int64")
+    is_far = ~years.between(1678, 2261) & (years > 0)
+    parts, years = parts[is_far], years[is_far]
+    cycles = (years - 1800) // _CYCLE_YEARS
+    near = parts[0] + (years - cycles * _CYCLE_YEARS).astype(parts[0].dtype) + parts[2]
+    return _parsed(near, form) + cycles.to_numpy() * _CYCLE
+
+
+def _parsed(words: Any, form: str) -> Any:
     try:
         moments = pd.to_datetime(words, format=form, errors="coerce", utc=True)
     except (ValueError, re.error) as error:

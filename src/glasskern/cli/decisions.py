@@ -1,0 +1,108 @@
+"""What the command decided about a file and its columns, where a person might decide otherwise."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pandas.api.types import is_float_dtype, is_string_dtype
+
+from glasskern.cli.identifiers import looks_like_an_id
+from glasskern.cli.messages import say
+from glasskern.runtime.sums import Sums
+from glasskern.runtime.words import counted
+from glasskern.tables.delimited import ROW_NAMES
+from glasskern.tables.files import TableFile
+from glasskern.tables.frames import quote_columns
+from glasskern.tables.schema import Schema
+
+_MOST_NAMED = 8
+
+
+def say_decisions(lines: Sequence[str]) -> None:
+    if lines:
+        say()
+    for line in lines:
+        say(line)
+
+
+def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
+    """`typed` holds the columns as they were read, under the file's names and index."""
+    if file.written is None:
+        return
+    if file.has_row_names:
+        yield (
+            "The header is one cell short, as R writes it, so the first column holds row names. "
+            f"It is left out; predict copies it with --keep {ROW_NAMES}."
+        )
+    if file.guessed_encoding == "cp1252":
+        yield "The file is not UTF-8. If letters look wrong as Windows-1252, give --encoding."
+    yield from _about_gaps(file, typed)
+    yield from about_percentages(file, typed)
+    texts = {name: values for name, values in typed.items() if is_string_dtype(values.dtype)}
+    if asked := [name for name, values in texts.items() if (values == "?").any()]:
+        yield f"'?' is a level of {quote_columns(asked)}. If it marks a gap, give --na '?'."
+    if codes := [name for name in texts if name in file.written.mixed_codes]:
+        yield f"Numbers mix with other codes in {quote_columns(codes)}, so all are read as text."
+
+
+def about_percentages(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
+    numbers = [name for name, values in typed.items() if is_float_dtype(values.dtype)]
+    if file.written and (names := [n for n in numbers if file.cells[n].str.contains("%").any()]):
+        yield f"Percentages in {quote_columns(names)} are divided by 100: 8.9% is 0.089."
+
+
+def _about_gaps(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
+    places, merged = defaultdict(list), defaultdict(list)
+    for name, values in typed.items():
+        gaps = file.cells[name].loc[values.index[values.isna()]].str.strip().value_counts()
+        for word, rows in gaps.drop("", errors="ignore").items():
+            places[word].append(f"{name!r} ({counted(rows, 'row')})")
+            if "" in gaps.index and is_string_dtype(values.dtype):
+                merged[word].append(name)
+    for word, named in places.items():
+        yield f"{word!r} is read as a gap in {_listed(named)}."
+    for word, names in merged.items():
+        yield (
+            f"{word!r} is merged with the blanks in {quote_columns(names)}. If it is a label, "
+            "spell it another way."
+        )
+
+
+def survey(schema: Schema, X: Any) -> Sums:
+    """Counts of rows, for `about_columns`. Those of a table's parts add up."""
+    counts = Sums(rows=len(X))
+    for column in schema.columns:
+        cells = X[column.name]
+        counts["id", column.name] = len(X) * looks_like_an_id(column, cells)
+        if column.pooled:
+            counts["pooled", column.name] = int((column.encode(cells) == len(column.levels)).sum())
+    return counts
+
+
+def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) -> Iterator[str]:
+    roles = (arguments.get("exposure"), arguments.get("offset"))
+    rows = counts["rows"]
+    ids = [n for n in schema.names if counts["id", n] > rows / 2 and n not in roles]
+    pooled = [
+        f"{counted(column.pooled, 'level')} of {column.name!r} "
+        f"({_share(counts['pooled', column.name] / rows)} of the rows)"
+        for column in schema.columns
+        if column.pooled
+    ]
+    if pooled:
+        yield f"Rare levels are pooled, and share one effect: {_listed(pooled)}."
+    for name in ids[:_MOST_NAMED]:
+        yield (
+            f"{name!r} looks like an ID or a row number. If it is one, give "
+            f"--drop {shlex.quote(str(name))}."
+        )
+
+
+def _share(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+
+
+def _listed(items: list[str]) -> str:
+    rest = len(items[_MOST_NAMED:])
+    return ", ".join(items[:_MOST_NAMED]) + (f" and {rest:,} more" if rest else "")
