@@ -138,7 +138,7 @@ def test_dask_reads_far_dates_and_says_what_it_decided(run, table, monkeypatch):
     monkeypatch.setattr(cluster_fit, "local_client", lambda: Client(**how))
     ends = np.where(table.index % 2, "9999-12-31", "2024-01-31").astype("datetime64[us]")
     shops = [f"s{k}" if k < 40 else "big" for k in table.index]
-    stored = pa.table({"y": table["amount"], "end": ends, "shop": shops, "serial": range(120)})
+    stored = pa.table({"y": table["amount"], "end": ends, "shop": shops, "serial": range(500, 620)})
     Path("parts").mkdir()
     for k in (0, 60):
         spark = {"use_deprecated_int96_timestamps": True, "store_schema": False}

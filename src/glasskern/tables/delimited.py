@@ -92,10 +92,11 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         else:
             # Among all code pages, a few accents are too little to choose by.
             usual = ["utf_8", "utf_16", "cp1252"]
-            # Any threshold takes a short text that is rich in accents or signs for noise.
-            match = from_bytes(
+            # The library's measure of noise misjudges short texts, so the order alone decides.
+            fits = from_bytes(
                 data, cp_isolation=usual, preemptive_behaviour=False, threshold=np.inf
-            ).best()
+            )
+            match = min(fits, key=lambda fit: usual.index(fit.encoding), default=None)
             if match is None:
                 raise ValueError("It is not UTF-8, UTF-16 or Windows-1252 text. Give --encoding.")
             text, encoding = str(match), match.encoding.replace("_", "-")
