@@ -87,6 +87,16 @@ def test_fit_says_what_it_decided(run, table):
     np.testing.assert_allclose(predicted[table.index], model.predict_proba(X)[:, 1])
 
 
+def test_a_mark_that_may_part_thousands_is_told(run, table):
+    table["visits"] = [f"{30 * k:,}" for k in table.index]
+    table["dose"] = [f"{1 + k / 7:.3f}".replace(".", ",") for k in table.index]
+    table.to_csv("data.csv", sep=";", decimal=",", index=False)
+    told = "'1,020' in column 'visits' is read with three decimals. If it means 1020,"
+    (said,) = decided(run("fit data.csv --target amount --set interactions=0")).splitlines()
+    assert said.startswith(told)
+    assert told in run("predict model.json data.csv").err
+
+
 @pytest.mark.parametrize(
     ("name", "values", "expected"),
     [
@@ -133,19 +143,22 @@ def test_any_column_of_parquet_can_be_kept(run, table):
     assert list(pd.read_parquet("out.parquet")) == [*kept, "prediction"]
 
 
-def test_dask_reads_far_dates_and_says_what_it_decided(run, table, monkeypatch):
+@pytest.mark.parametrize("places", [("", ""), ("year=2023", "year=2024")])
+def test_dask_reads_far_dates_and_says_what_it_decided(run, table, monkeypatch, places):
     how = {"processes": False, "n_workers": 1, "dashboard_address": None}
     monkeypatch.setattr(cluster_fit, "local_client", lambda: Client(**how))
     ends = np.where(table.index % 2, "9999-12-31", "2024-01-31").astype("datetime64[us]")
     shops = [f"s{k}" if k < 40 else "big" for k in table.index]
     stored = pa.table({"y": table["amount"], "end": ends, "shop": shops, "serial": range(500, 620)})
-    Path("parts").mkdir()
-    for k in (0, 60):
+    for k, place in zip((0, 60), places, strict=True):
+        Path("parts", place).mkdir(parents=True, exist_ok=True)
         spark = {"use_deprecated_int96_timestamps": True, "store_schema": False}
-        pq.write_table(stored.slice(k, 60), f"parts/{k}.parquet", **spark)
+        pq.write_table(stored.slice(k, 60), Path("parts", place, f"{k}.parquet"), **spark)
     said = decided(run("fit parts --dask --target y --test parts --set interactions=0"))
     assert "40 levels of 'shop' (33.3% of the rows)" in said
     assert "--drop serial" in said
+    if places[0]:
+        stored = stored.append_column("year", pa.array(["2023"] * 60 + ["2024"] * 60))
     pq.write_table(stored, "whole.parquet")
     run("fit whole.parquet --target y --set interactions=0 --out whole.json")
     found, expected = (gk.load(name).predict(stored) for name in ("model.json", "whole.json"))

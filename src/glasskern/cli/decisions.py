@@ -38,7 +38,7 @@ def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
     if file.guessed_encoding == "cp1252":
         yield "The file is not UTF-8. If letters look wrong as Windows-1252, give --encoding."
     yield from _about_gaps(file, typed)
-    yield from about_percentages(file, typed)
+    yield from about_scales(file, typed)
     texts = {name: values for name, values in typed.items() if is_string_dtype(values.dtype)}
     if asked := [name for name, values in texts.items() if (values == "?").any()]:
         yield f"'?' is a level of {quote_columns(asked)}. If it marks a gap, give --na '?'."
@@ -46,10 +46,20 @@ def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
         yield f"Numbers mix with other codes in {quote_columns(codes)}, so all are read as text."
 
 
-def about_percentages(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
+def about_scales(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
+    """Numbers that their writer may have meant to be 100 or 1,000 times as large."""
+    if file.written is None:
+        return
     numbers = [name for name, values in typed.items() if is_float_dtype(values.dtype)]
-    if file.written and (names := [n for n in numbers if file.cells[n].str.contains("%").any()]):
+    if names := [name for name in numbers if file.cells[name].str.contains("%").any()]:
         yield f"Percentages in {quote_columns(names)} are divided by 100: 8.9% is 0.089."
+    for name in numbers:
+        if word := file.written.doubtful_fractions.get(name):
+            whole = word.replace(",", "").replace(".", "")
+            yield (
+                f"{word!r} in column {name!r} is read with three decimals. If it means {whole}, "
+                "write that column without the mark."
+            )
 
 
 def _about_gaps(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:

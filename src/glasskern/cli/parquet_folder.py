@@ -61,14 +61,21 @@ class ParquetFolder:
 
 
 def _read(path: Path, columns: list[str] | None) -> Any:
-    return import_extra("dask.dataframe", "dask", "A folder of Parquet files").read_parquet(
+    read = partial(
+        import_extra("dask.dataframe", "dask", "A folder of Parquet files").read_parquet,
         path.resolve(),
         columns=columns,
-        dataset={"format": ParquetFileFormat(coerce_int96_timestamp_unit=INT96_UNIT)},
         index=False,
         split_row_groups="adaptive",
         blocksize=_PARTITION_SIZE,
     )
+    # Dask applies the format to the rows, and not just to the types, only if the partitioning is
+    # spelled out. That way fills a file's absent columns with gaps, so it is kept for INT96.
+    file_format = ParquetFileFormat(coerce_int96_timestamp_unit=INT96_UNIT)
+    plain = read()
+    coerced = read(dataset={"format": file_format, "partitioning": {"flavor": "hive"}})
+    has_int96 = list(map(str, plain.dtypes)) != list(map(str, coerced.dtypes))
+    return coerced if has_int96 else plain
 
 
 @dataclass(frozen=True)

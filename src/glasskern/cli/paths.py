@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from glasskern.cli.decisions import about_percentages
+from glasskern.cli.decisions import about_scales
 from glasskern.cli.messages import note, working
 from glasskern.tables.file_options import FileOptions
 from glasskern.tables.files import TableFile, read_file
@@ -54,7 +54,7 @@ def conformed(file: TableFile, schema: Schema) -> Any:
         X = file.conform(schema)
     # The model does not know whether it was fitted on 8.9 or on 0.089.
     typed = {own: X[name] for own, name in zip(file.names_for(schema), schema.names, strict=True)}
-    for line in about_percentages(file, typed):
+    for line in about_scales(file, typed):
         note(f"{file.path}: {line}")
     return X
 

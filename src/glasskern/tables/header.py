@@ -27,7 +27,8 @@ _LONG_SERIES = 5
 def looks_like_data(names: list[str], below: Any) -> bool:
     """`below` holds the first rows under `names`, as text, in columns labelled by position."""
     words = {j: name for j, name in enumerate(names) if name}
-    if len(words) > 1 and all(names[1:]) and list(words.values()) == [str(j) for j in range(len(words))]:
+    positions = [str(j) for j in range(len(words))]
+    if len(words) > 1 and all(names[1:]) and list(words.values()) == positions:
         return False  # pandas names an array's columns so.
     if all(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", word) for word in words.values()):
         return True

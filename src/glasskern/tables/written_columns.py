@@ -51,6 +51,8 @@ class WrittenColumns:
         self._marks = decimal_marks(options.decimal, options.thousands)
         self.mixed_codes: set[str] = set()
         """The columns that `infer` read as text, though most of their words are numbers."""
+        self.doubtful_fractions: dict[str, str] = {}
+        """By column, a word such as 1.759 that was read as a fraction beside the likes of 660."""
 
     def infer(self, name: str, *, is_category: bool = False) -> Any:
         """Type a column by its words. In a category, numbers and other words may mix."""
@@ -169,6 +171,8 @@ class WrittenColumns:
                     "--decimal ','."
                 )
             (mark,) = marks
+            if mark in words[doubt] and words.str.fullmatch(r"-?[1-9]\d{1,2}").any():
+                self.doubtful_fractions[name] = words[doubt]
         gaps = read_numbers(pd.Series(self._options.na, dtype=words.dtype), mark, None)
         return readings[mark].mask(readings[mark].isin(gaps))
 
