@@ -19,6 +19,14 @@ from glasskern.tables.schema import Column
 RNG = np.random.default_rng(0)
 
 
+@pytest.fixture
+def small_cluster(monkeypatch):
+    """As the command's own, with one thread and a free port, but in this process."""
+    how = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    port = {"dashboard_address": "127.0.0.1:0"}
+    monkeypatch.setattr(cluster_fit, "local_client", lambda: Client(**how, scheduler_kwargs=port))
+
+
 def decided(printed):
     """The lines between the columns and the task."""
     return "\n".join(printed.out.split("\n\nTask:")[0].split("\n\n")[1:])
@@ -144,9 +152,7 @@ def test_any_column_of_parquet_can_be_kept(run, table):
 
 
 @pytest.mark.parametrize("places", [("", ""), ("year=2023", "year=2024")])
-def test_dask_reads_far_dates_and_says_what_it_decided(run, table, monkeypatch, places):
-    how = {"processes": False, "n_workers": 1, "dashboard_address": None}
-    monkeypatch.setattr(cluster_fit, "local_client", lambda: Client(**how))
+def test_dask_reads_far_dates_and_says_what_it_decided(run, table, small_cluster, places):
     ends = np.where(table.index % 2, "9999-12-31", "2024-01-31").astype("datetime64[us]")
     shops = [f"s{k}" if k < 40 else "big" for k in table.index]
     stored = pa.table({"y": table["amount"], "end": ends, "shop": shops, "serial": range(500, 620)})
