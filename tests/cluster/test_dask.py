@@ -275,6 +275,22 @@ def test_objects_that_dask_turns_into_text_get_a_warning(client, cells, what):
     np.testing.assert_allclose(found, frame["y"], atol=1e-3)
 
 
+def test_levels_are_pooled_as_in_memory(client):
+    """550 zones tie, though sums of their exposures in another order differ by rounding."""
+    rng = np.random.default_rng(0)
+    years = rng.permuted(np.tile([0.1, 0.2, 0.3, 0.7, 1.1], (600, 1)), axis=1)
+    years[:50] /= 2
+    frame = pd.DataFrame({"zone": np.repeat(np.arange(600), 5), "years": years.ravel()})
+    frame = frame.assign(y=rng.poisson(3 * frame["years"])).sample(frac=1, random_state=0)
+    model = gk.AdditiveRegressor(family="poisson", exposure="years", categorical=["zone"])
+    found, expected = (
+        clone(model).fit(*arguments(rows, "y", columns=["zone", "years"]))
+        for rows in (split(frame), frame)
+    )
+    assert fitted_record(found).schema.columns[0].levels == tuple(map(str, range(50, 600)))
+    assert_same_model(found, expected, frame)
+
+
 def test_a_partition_in_another_order_gets_a_warning(client, table):
     X, y, _ = arguments(split(table, (0, 1000, N)), "y", columns=["a"])
     model = gk.AdditiveRegressor().fit(table[["a"]], table["y"])

@@ -235,6 +235,4 @@ class TestTimeZones:
         for moment in (events[0], drawn, density.mean()["c"], median, density.ppf([0.1])[0]):
             assert str(moment.tz) == "America/Denver"
         assert density.cdf(median) == pytest.approx(0.5)
-        assert (
-            abs(median - dt.datetime(2024, 1, 3, tzinfo=ZoneInfo("America/Denver"))).seconds < 9e3
-        )
+        assert abs(median - self.times.median()) < dt.timedelta(hours=2.5)

@@ -67,8 +67,10 @@ def shuffled():
 @pytest.mark.parametrize(
     "model",
     [
+        gk.AdditiveRegressor(),
         gk.AdditiveClassifier(),
         gk.KernelLogisticClassifier(),
+        gk.SaturnnClassifier(width=50, random_state=0),
         gk.NonNegativeRegressor(),
         gk.MultiQuantileRegressor(),
         gk.HeteroscedasticRegressor(),
@@ -89,6 +91,13 @@ def test_an_index_in_another_order(model, shuffled):
             fitted = clone(model).fit(X, **given)
         with pytest.warns(UserWarning, match=message):
             assert fitted.score(X, **given) == pytest.approx(expected)
+
+
+def test_a_report_on_an_index_in_another_order(shuffled, tmp_path):
+    X, y, _ = shuffled
+    model = gk.AdditiveRegressor().fit(X, y.loc[X.index])
+    with pytest.warns(UserWarning, match="index of y has the same labels"):
+        gk.report(model, tmp_path / "report.html", X, y)
 
 
 @pytest.mark.parametrize(

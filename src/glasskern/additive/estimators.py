@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin, is_classifier
 
 from glasskern.additive.cluster_rows import ClusterTable
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.additive.requests import read_inputs, read_interactions, shaped_schema, table_schema
+from glasskern.additive.requests import read_inputs, read_interactions, shaped_schema
 from glasskern.additive.rows import LocalTable, RawPart, Table
 from glasskern.cluster import scoring as cluster_scoring
 from glasskern.cluster.partitions import Partitions
@@ -31,7 +31,10 @@ from glasskern.core.roles import role_position, role_values
 from glasskern.core.scoring import explained_deviance
 from glasskern.core.training import Training, read_target
 from glasskern.runtime.values import Floats
+from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.frames import is_dask_frame
+from glasskern.tables.inference import TableInParts
+from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.schema import Schema
 from glasskern.tables.targets import row_weights
 
@@ -95,8 +98,12 @@ class _Additive(AdditiveForm):
         check_n_jobs(self.n_jobs)
 
     def _schema(self, frame: Any, weights: Floats) -> Schema:
-        counts = weights if self.frequency_weights else None
-        return table_schema(frame, self.categorical, self.special, self.shapes, counts)
+        return self._schema_of_parts(TableInParts.whole(frame, weights))
+
+    def _schema_of_parts(self, table: TableInParts) -> Schema:
+        is_count = getattr(self, "family", None) in ("poisson", "negative_binomial")
+        meaning = RowMeaning(self.frequency_weights, is_count, getattr(self, "exposure", None))
+        return shaped_schema(table, self.categorical, self.special, self.shapes, meaning)
 
     def _training(self, X: Any, y: Any, sample_weight: Any) -> Any:
         if not is_dask_frame(X):
@@ -107,9 +114,8 @@ class _Additive(AdditiveForm):
             )
         return ClusterTraining.of(
             Partitions.of(X, y, sample_weight, self._name),
-            lambda table: shaped_schema(table, self.categorical, self.special, self.shapes),
+            self._schema_of_parts,
             classify=is_classifier(self),
-            weights_count=self.frequency_weights,
         )
 
     def _table(self, training: AnyTraining, offset: int | None, exposure: int | None) -> Table:
@@ -274,6 +280,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
             partitions = Partitions.of(X, y, sample_weight, self._name)
             return cluster_scoring.explained_deviance(self._fitted, partitions)
         rows = self._rows(X)
+        warn_if_reordered(X, y, sample_weight)
         values = read_target(y, np.ones(len(rows), bool), classify=False, reader=self._name)[0]
         return explained_deviance(self._fitted, rows, values, row_weights(sample_weight, len(rows)))
 

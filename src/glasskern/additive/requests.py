@@ -7,9 +7,9 @@ from typing import Any
 from glasskern.additive.columns import Input
 from glasskern.additive.selection import Interactions
 from glasskern.core.arguments import check_count
-from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts
+from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.schema import Column, Schema
 
 _SHAPES = {
@@ -21,19 +21,15 @@ _SHAPES = {
 _MOST_PAIRS = 300
 
 
-def table_schema(
-    frame: Any, categorical: Any, special: Any, shapes: Any, counts: Floats | None = None
+def shaped_schema(
+    table: TableInParts, categorical: Any, special: Any, shapes: Any, meaning: RowMeaning
 ) -> Schema:
-    return shaped_schema(TableInParts.whole(frame, counts), categorical, special, shapes)
-
-
-def shaped_schema(table: TableInParts, categorical: Any, special: Any, shapes: Any) -> Schema:
     """A boolean with a shape is read as the numbers 0 and 1."""
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
         )
-    schema = schema_of_parts(table, categorical, special)
+    schema = schema_of_parts(table, categorical, special, meaning)
     shaped = {as_name(name) for name in shapes or ()}
     return Schema(
         tuple(

@@ -41,13 +41,12 @@ class ClusterTraining:
         choose_schema: Callable[[TableInParts], Schema],
         *,
         classify: bool,
-        weights_count: bool,
     ) -> "ClusterTraining":
         labels = checked_total(rows.parts, partial(_target_labels, classify))[rows.target]
         classes = sorted_classes(list(labels), rows.target) if classify else ()
 
         def total(survey: Survey) -> Any:
-            return checked_total(rows.parts, partial(_surveyed, survey, weights_count))
+            return checked_total(rows.parts, partial(_surveyed, survey))
 
         schema = choose_schema(TableInParts(rows.names, total))
         parts = rows.parts.map(partial(_encoded, schema, classes))
@@ -66,8 +65,8 @@ def _target_labels(classify: bool, part: Partition) -> Sums:
     return Sums({part.y.name: Counter(class_labels(part.y)[1] if classify else ())})
 
 
-def _surveyed(survey: Survey, weights_count: bool, part: Partition) -> Sums:
-    return survey(part.frame, part.weights if weights_count else None)
+def _surveyed(survey: Survey, part: Partition) -> Sums:
+    return survey(part.frame, part.weights)
 
 
 def _encoded(schema: Schema, classes: tuple[Label, ...], part: Partition) -> Training:

@@ -15,6 +15,7 @@ from glasskern.core.spread import SpreadRecord
 from glasskern.core.training import weighted_rows
 from glasskern.outputs import density_scores, spread_scores
 from glasskern.runtime.values import Floats
+from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.cells import Kind, as_labels, label
 from glasskern.tables.targets import Label, numeric_target, target_series
 
@@ -123,6 +124,7 @@ def scored_rows(record: Record, X: Any, y: Any, sample_weight: Any) -> tuple[Any
     """The rows that count, their target as numbers, and weights that sum to 1."""
     rows, weights, kept = weighted_rows(X, sample_weight)
     target = target_series(y, len(kept), "Scoring")[kept]
+    warn_if_reordered(X, y)
     truth = _class_places(target, record.classes) if record.classes else numeric_target(target)
     return rows, truth, weights / weights.sum()
 

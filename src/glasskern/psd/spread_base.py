@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from sklearn.base import RegressorMixin
 
-from glasskern.additive.requests import read_inputs, read_interactions, table_schema
+from glasskern.additive.requests import read_inputs, read_interactions, shaped_schema
 from glasskern.additive.rows import RawPart
 from glasskern.core.additive_form import warn_past_last_date
 from glasskern.core.estimator import Estimator
@@ -25,7 +25,8 @@ from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver import solve
 from glasskern.psd.spread_problems import Quantiles, Variance
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.inference import numbers_only_schema
+from glasskern.tables.inference import TableInParts, numbers_only_schema
+from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.schema import Schema
 
 RecordType = TypeVar("RecordType", bound=SpreadRecord)
@@ -71,7 +72,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[RecordType]):
     def _schema(self, frame: Any, weights: Floats) -> Schema:
         if self.features == "gaussian":
             return numbers_only_schema(frame, 'features="gaussian" (unlike "learned")')
-        return table_schema(frame, self.categorical, self.special, getattr(self, "shapes", None))
+        table, shapes = TableInParts.whole(frame, weights), getattr(self, "shapes", None)
+        return shaped_schema(table, self.categorical, self.special, shapes, RowMeaning())
 
     def _rows(self, X: Any) -> Floats:
         record = self._fitted

@@ -14,15 +14,26 @@ import pandas as pd
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.cells import LEVEL_KINDS, Kind, as_labels, numbers_and_zones, stored_kind
-from glasskern.tables.frames import Name, as_list
+from glasskern.tables.cells import (
+    LEVEL_KINDS,
+    Kind,
+    as_labels,
+    as_numbers,
+    numbers_and_zones,
+    stored_kind,
+)
+from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.levels import plain_spelling
 from glasskern.tables.moments import common_zone, read_moments
+from glasskern.tables.pooling import (
+    FEW_LEVELS,
+    RowMeaning,
+    lone_levels,
+    most_informative,
+    warn_if_much_is_pooled,
+)
 from glasskern.tables.schema import Column, Schema, position_of
 
-MAX_LEVELS = 500
-# Up to this many levels, even one that is seen once keeps its own effect.
-_FEW_LEVELS = 32
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # As Python spells them. A leading zero shows a code, which was text all along.
 _SPELLED_OBJECTS = {
@@ -31,8 +42,8 @@ _SPELLED_OBJECTS = {
 }
 
 
-Survey = Callable[[Any, Floats | None], Sums]
-"""From some rows of a frame, and how often each occurs, to a result for each column."""
+Survey = Callable[[Any, Floats], Sums]
+"""From some rows of a frame, and their weights, to a result for each column."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +55,14 @@ class TableInParts:
     is_dask: bool = True
 
     @classmethod
-    def whole(cls, frame: Any, counts: Floats | None = None) -> "TableInParts":
-        return cls(list(frame.columns), lambda survey: survey(frame, counts), is_dask=False)
+    def whole(cls, frame: Any, weights: Floats | None = None) -> "TableInParts":
+        given = np.ones(len(frame)) if weights is None else weights
+        return cls(list(frame.columns), lambda survey: survey(frame, given), is_dask=False)
 
 
-def schema_of_parts(table: TableInParts, categorical: Any, special: Any) -> Schema:
+def schema_of_parts(
+    table: TableInParts, categorical: Any, special: Any, meaning: RowMeaning
+) -> Schema:
     """Type each column. The schema is the same however the rows are split."""
     names = table.names
     declared = {names[position_of(name, names, "categorical")] for name in as_list(categorical)}
@@ -65,20 +79,31 @@ def schema_of_parts(table: TableInParts, categorical: Any, special: Any) -> Sche
             raise ValueError(f"special is for columns of numbers, but {name!r} is read as {kind}.")
         kinds[name] = kind
     with_levels = {name: kind for name, kind in kinds.items() if kind in LEVEL_KINDS}
-    seen = table.total(partial(_level_counts, with_levels)) if with_levels else Sums()
+    seen = table.total(partial(_level_rows, with_levels, meaning)) if with_levels else Sums()
+    with_many = {name: kinds[name] for name in seen if len(seen[name]) > FEW_LEVELS}
+    survey = partial(_level_information, with_many, _exposure(meaning, kinds))
+    information = table.total(survey) if with_many else Sums()
     columns = []
     for name, kind in kinds.items():
-        if kind == "text" and name not in declared:
-            if table.is_dask and (spelled := _spelled_objects(seen[name])):
-                _warn_of_dask_text(name, spelled)
-            else:
-                _warn_if_not_a_category(name, seen[name])
-            _warn_of_spellings(name, seen[name])
-        if name in seen:
-            columns.append(_level_column(name, kind, seen[name]))
-        else:
+        if name not in seen:
             zone = storages[name].zone if kind == "date" else None
             columns.append(Column(name, kind, special=codes.get(name, ()), zone=zone))
+            continue
+        rows, lone = seen[name], lone_levels(seen[name], meaning)
+        levels, doubt = sorted(rows.keys() - lone), None
+        if kind == "text" and name not in declared:
+            doubt = _doubt_of_category(name, rows, lone, table.is_dask)
+            if doubt:
+                warn(doubt)
+            _warn_of_spellings(name, rows)
+        if name in information:
+            levels = most_informative(name, levels, information[name])
+            if not doubt:
+                warn_if_much_is_pooled(name, levels, information[name])
+        levels.sort()
+        if kind == "code":
+            levels.sort(key=float)
+        columns.append(Column(name, kind, tuple(levels), pooled=len(rows) - len(levels)))
     return Schema(tuple(columns))
 
 
@@ -145,12 +170,31 @@ class _Storage:
         return _Storage("number" if are_numbers else "text", True)
 
 
-def _storages(frame: Any, counts: Floats | None) -> Sums:
+def _storages(frame: Any, weights: Floats) -> Sums:
     return Sums({name: _Storage.of(cells, name) for name, cells in frame.items()})
 
 
-def _level_counts(kinds: dict[Name, Kind], frame: Any, counts: Floats | None) -> Sums:
+def _level_rows(kinds: dict[Name, Kind], meaning: RowMeaning, frame: Any, weights: Floats) -> Sums:
+    counts = weights if meaning.frequency_weights else None
     return Sums({name: count_levels(frame[name], kind, counts) for name, kind in kinds.items()})
+
+
+def _level_information(
+    kinds: dict[Name, Kind], exposure: tuple[Name, Kind] | None, frame: Any, weights: Floats
+) -> Sums:
+    """Σ weight × exposure over the rows of each level."""
+    if exposure:
+        name, kind = exposure
+        values = as_numbers(frame[name], kind, name)
+        weights = weights * np.where(np.isfinite(values) & (values > 0), values, 1)
+    return Sums({name: count_levels(frame[name], kind, weights) for name, kind in kinds.items()})
+
+
+def _exposure(meaning: RowMeaning, kinds: dict[Name, Kind]) -> tuple[Name, Kind] | None:
+    """A faulty exposure is passed over here, as are faulty cells. The fit refuses them by name."""
+    name = as_name(meaning.exposure)
+    is_sound = meaning.exposure is not None and kinds.get(name) in ("number", "duration")
+    return (name, kinds[name]) if is_sound else None
 
 
 def _zones_of_spelled_dates(labels: list[str]) -> set[str]:
@@ -161,33 +205,31 @@ def _zones_of_spelled_dates(labels: list[str]) -> set[str]:
     return set() if np.isnan(seconds).any() else zones
 
 
-def _level_column(name: Name, kind: Kind, seen: Counter[str]) -> Column:
-    # A threshold on the count treats tied levels alike, whatever their names or order.
-    too_rare = 1 if len(seen) > _FEW_LEVELS else 0
-    if len(seen) > MAX_LEVELS:
-        too_rare = max(too_rare, sorted(seen.values())[-MAX_LEVELS - 1])
-    levels = sorted(level for level, rows in seen.items() if rows > too_rare)
-    if kind == "code":
-        levels.sort(key=float)
-    return Column(name, kind, tuple(levels), pooled=len(seen) - len(levels))
-
-
-def _warn_if_not_a_category(name: Name, seen: Counter[str]) -> None:
-    if len(seen) <= _FEW_LEVELS:
-        return
+def _doubt_of_category(name: Name, seen: Counter[str], lone: set[str], is_dask: bool) -> str | None:
+    """A warning for text that was likely not meant as a category."""
+    if is_dask and (what := _spelled_objects(seen)):
+        return (
+            f"Column {name!r} holds {what} but is read as a category, because they are stored as "
+            "text. Dask turns decimals, times and other objects into text unless its setting "
+            '"dataframe.convert-string" is False. Set that, convert the column, or list it as '
+            "categorical."
+        )
+    if len(seen) <= FEW_LEVELS:
+        return None
     labels = pd.Series(list(seen))
     words = labels[pd.to_numeric(labels, errors="coerce").isna()]
     if len(words) < 0.1 * len(labels):
         cause = f"it also holds {words.iloc[0]!r}" if len(words) else "they are stored as text"
-        warn(
+        return (
             f"Column {name!r} holds numbers but is read as a category, because {cause}. Convert "
             "it to get a curve, drop it if it is an ID, or list it as categorical."
         )
-    elif len(seen) > 0.9 * seen.total():
-        warn(
+    if lone and len(seen) > 0.9 * seen.total():
+        return (
             f"Column {name!r} looks like an ID: it has {len(seen):,} labels in "
             f"{seen.total():,.0f} rows. Labels seen once are pooled, so it says little: drop it."
         )
+    return None
 
 
 def _spelled_objects(seen: Counter[str]) -> str | None:
@@ -195,15 +237,6 @@ def _spelled_objects(seen: Counter[str]) -> str | None:
         if seen and all(pattern.fullmatch(text) for text in seen):
             return what
     return None
-
-
-def _warn_of_dask_text(name: Name, what: str) -> None:
-    warn(
-        f"Column {name!r} holds {what} but is read as a category, because they are stored as text. "
-        "Dask turns decimals, times and other objects into text unless its setting "
-        '"dataframe.convert-string" is False. Set that, convert the column, or list it as '
-        "categorical."
-    )
 
 
 def _warn_of_spellings(name: Name, seen: Counter[str]) -> None:
