@@ -42,6 +42,8 @@ def random_table(rng, n):
     return X, signal.clip(-3, 3).to_numpy()
 
 
+# The shapes are drawn without regard to the data, and the probes are strange on purpose.
+@pytest.mark.filterwarnings("ignore:The data clearly contradict", "ignore:Column .* has")
 @pytest.mark.parametrize("seed", range(16))
 def test_no_step_goes_the_wrong_way(seed):
     rng = np.random.default_rng(seed)
