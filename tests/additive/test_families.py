@@ -35,6 +35,28 @@ def test_exposure_scales_the_prediction_and_its_unit_changes_nothing(family):
     assert_allclose(other.confidence_interval(days), model.confidence_interval(X), rtol=1e-4)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_weight_of_a_curve_is_the_exposure(family):
+    X, _, y = policies()
+    X["young"] = X["age"] < 0
+    model = gk.AdditiveRegressor(family=family, exposure="years", interactions=[("age", "young")])
+    model.fit(X, y + 0.1, np.full(len(y), 2))
+    expected = 2 * X.groupby("young")["years"].sum()
+    assert_allclose(model.curve("young")["weight"], expected)
+    assert_allclose(model.curve(("age", "young")).groupby("value_2")["weight"].sum(), expected)
+
+
+def test_an_offset_is_no_credit_to_the_score():
+    X, _, y = policies()
+    by_exposure = gk.AdditiveRegressor(family="poisson", exposure="years").fit(X, y).score(X, y)
+    X["years"] = np.log(X["years"])
+    by_offset = gk.AdditiveRegressor(family="poisson", offset="years").fit(X, y).score(X, y)
+    assert by_offset == pytest.approx(by_exposure, abs=0.005)
+    model = gk.AdditiveRegressor(offset="years").fit(X, y)
+    expected = 1 - np.mean((y - model.predict(X)) ** 2) / np.var(y - X["years"])
+    assert model.score(X, y) == pytest.approx(expected)
+
+
 def test_a_grid_search_scores_with_the_exposure():
     X, _, y = policies()
     model = gk.AdditiveRegressor(family="poisson", exposure="years")

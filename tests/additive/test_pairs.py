@@ -6,7 +6,6 @@ from samples import mixed, numbers
 import glasskern as gk
 
 
-@pytest.mark.filterwarnings("ignore:Column 'age' has gaps")  # The probes repeat one row.
 def test_true_pairs_of_every_kind_are_found_and_read():
     X, y = mixed(1500)
     y = y + (X["town"] == "north") * X["income"].clip(upper=3) + 2 * X["age"].isna() * X["member"]
@@ -24,8 +23,7 @@ def test_true_pairs_of_every_kind_are_found_and_read():
     )
     assert_allclose(model.explain(probes)["town & income"], curve["effect"], atol=1e-12)
     assert curve["weight"].sum() == pytest.approx(1500)
-    with pytest.warns(UserWarning, match="'town' has unseen labels"):
-        assert (model.explain(X.assign(town="unseen"))["town & income"] == 0).all()
+    assert (model.explain(X.assign(town="unseen"))["town & income"] == 0).all()
 
 
 def test_a_count_or_a_list_sets_the_pairs():

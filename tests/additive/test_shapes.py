@@ -105,7 +105,9 @@ def test_the_named_column_is_the_shaped_one_and_special_codes_are_free():
     y = 5 * (X["v"] == -999) - X["w"] + 0.2 * X["between"] + np.log1p(X["v"].clip(0)).fillna(0)
     y += 0.2 * rng.normal(size=400)
     shapes = {"v": "increasing", "between": "decreasing"}
-    model = gk.AdditiveRegressor(shapes=shapes, special={"v": [-999]}, interactions=0).fit(X, y)
+    model = gk.AdditiveRegressor(shapes=shapes, special={"v": [-999]}, interactions=0)
+    with pytest.warns(UserWarning, match="contradict the shape of column 'between'"):
+        model.fit(X, y)
     assert model.summary()["shape"].to_dict() == dict.fromkeys(X, "free") | shapes
     curve = model.curve("v").set_index("kind")["effect"]
     assert curve["special"] - curve["value"].iloc[0] == pytest.approx(5, abs=0.4)

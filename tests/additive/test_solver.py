@@ -124,7 +124,7 @@ def test_evidence_statistics_equal_the_dense_formulas(monkeypatch, weak, toleran
     belief = state.posterior()
     current = Iterate(belief, state.point, belief.whiten(state.point.coefficients))
     fits, freedoms = evidence._part_statistics(state.priors, current)
-    H, a = state.curvature.hessian.matrix, state.point.pull
+    H, a = state.curvature.hessian.matrix / state.dispersion, state.point.pull / state.dispersion
     P = np.linalg.solve(np.eye(len(H)) + H @ prior_covariance(state), H)
     expected = []
     for prior, block in zip(state.priors, state.likelihood.design.blocks, strict=True):
@@ -176,6 +176,7 @@ def test_softmax_is_cvxpys_optimum_with_an_honest_gap():
         [s.likelihood.base + B @ L @ z for s, L, z in zip(result.states, factors, zs, strict=True)]
     )
     loss = cp.log_sum_exp(f, axis=0) - cp.sum(cp.multiply(np.eye(3)[:, y.astype(int)], f), axis=0)
+    weights = weights / result.states[0].dispersion
     best = cp.Problem(cp.Minimize(weights @ loss + sum(map(cp.sum_squares, zs)) / 2)).solve(
         cp.CLARABEL
     )

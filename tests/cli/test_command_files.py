@@ -169,3 +169,16 @@ def test_dask_reads_far_dates_and_says_what_it_decided(run, table, small_cluster
     run("fit whole.parquet --target y --set interactions=0 --out whole.json")
     found, expected = (gk.load(name).predict(stored) for name in ("model.json", "whole.json"))
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_an_offset_is_scored_against_a_constant_plus_the_offset(run, table, small_cluster):
+    base = 10.0 * (table.index % 7)
+    stored = table[["x"]].assign(base=base, y=table["amount"] + base)
+    stored.to_parquet("rows.parquet")
+    for flag in ("", "--dask"):
+        out = run(f"fit rows.parquet --target y --set offset=base --test rows.parquet {flag}").out
+        error = np.mean((stored["y"] - gk.load("model.json").predict(stored)) ** 2)
+        assert "R²" not in out
+        assert float(out.split("D²")[1].split()[0]) == pytest.approx(
+            1 - error / np.var(table["amount"]), abs=1e-4
+        )

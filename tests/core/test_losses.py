@@ -27,3 +27,13 @@ def test_the_logistic_loss_is_exact_in_its_tails():
     value, residual, _ = Logistic()(np.array([1.0, 0, 1]), np.array([50.0, 1e4, -1e4]))
     assert_allclose(value, [np.exp(-50), 1e4, 1e4])
     assert_allclose(residual, [np.exp(-50), -1, 1])
+
+
+@pytest.mark.parametrize(("loss", "targets"), LOSSES, ids=repr)
+def test_a_loss_stays_finite_and_convex_at_any_score(loss, targets):
+    f = np.r_[-1e9, np.linspace(-1000, 1000, 81), 1e9]
+    for y in targets:
+        value, residual, curvature = loss(np.full(len(f), y), f)
+        assert np.isfinite([value, residual, curvature]).all()
+        tangents = value[:-1] - residual[:-1] * np.diff(f)
+        assert (value[1:] >= tangents - 1e-9 * (1 + np.abs(value[:-1]) + value[1:])).all()

@@ -165,7 +165,6 @@ def test_pooled_levels_and_far_values_equal_python(browser, regressor, table, tm
         ("size", " -.5e-1 "),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Column 'day' had no time zone")
 def test_typed_entries_are_read_as_python_reads_them(opened, data, column, text):
     model, page, _ = opened("gaussian")
     enter(page, data[0].loc[0])

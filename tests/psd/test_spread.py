@@ -110,7 +110,6 @@ def test_levels_cover_on_skewed_growing_noise():
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.filterwarnings("ignore:Column .* has (unseen|gaps)")  # Strange probes, on purpose.
 def test_every_level_is_monotone_and_none_cross(seed):
     X, y = mixed(600, seed)
     y = y + X["income"].clip(upper=3) * np.random.default_rng(seed).normal(size=600) / 2

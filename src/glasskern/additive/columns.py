@@ -9,6 +9,7 @@ import numpy as np
 from glasskern.additive.knots import choose_knots, evenly_spaced
 from glasskern.additive.priors import Parts, column_parts
 from glasskern.additive.rows import Table
+from glasskern.additive.summaries import ValueWeights
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.runtime.values import Floats, Ints
 
@@ -20,6 +21,7 @@ class Input:
     """A column of the encoded table that gets a term. It holds numbers unless it has levels.
 
     `slope` and `bend` are the signs that its shape asks of the first and second derivative.
+    With a `bulk`, values outside that range get no knot, and are fitted as if at its nearer end.
     """
 
     column: int
@@ -27,6 +29,7 @@ class Input:
     special: tuple[float, ...] = ()
     slope: int = 0
     bend: int = 0
+    bulk: tuple[float, float] | None = None
 
     @property
     def is_shaped(self) -> bool:
@@ -95,7 +98,10 @@ def choose_axes(
     axes: list[tuple[Axis, Floats | None]] = []
     for each in inputs:
         if each.n_levels is None:
-            knots = choose_knots(next(summaries), max_knots)
+            summary = next(summaries)
+            if each.bulk:
+                summary = ValueWeights.of(np.clip(summary.values, *each.bulk), summary.weights)
+            knots = choose_knots(summary, max_knots)
             axes.append(
                 (
                     NumberAxis(knots.values, np.array(each.special, float), bool(each.bend)),

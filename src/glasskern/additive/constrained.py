@@ -16,14 +16,18 @@ from glasskern.runtime.values import Floats
 # Shapes hold with this much to spare, so that rounding in a prediction cannot break them.
 _MARGIN = 1e-10
 _MOST_ROUNDS = 500
+# After so many, a new Hessian no longer repays its pass.
+_NEWTON_STEPS = 30
 
 
 def solve_shaped(
     state: State, shapes: Shapes, tol: float, max_iter: int, progress: Progress
-) -> tuple[Iterate, Certificate]:
+) -> tuple[Iterate, Certificate, Floats]:
     """Every iterate has the shapes. With conditions C·c ≥ 0 and any multipliers λ ≥ 0,
 
     F − min F ≤ ½‖∇F − LᵀCᵀλ‖² + λᵀC·c
+
+    The last result is the rows of C that bind, each times its multiplier.
     """
     likelihood, at = state.likelihood.whole_if_possible(), state.point.coefficients
     if state.likelihood.is_sketched:
@@ -33,34 +37,35 @@ def solve_shaped(
     posterior = state.posterior(exact=True)
     current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
     active = np.zeros((0, likelihood.design.size))
+
+    def iterate_at(coefficients: Floats) -> Iterate:
+        coefficients = shapes.repaired(coefficients, _MARGIN / 2)
+        return Iterate(posterior, likelihood.at(coefficients), posterior.whiten(coefficients))
+
     for iteration in range(1, max_iter + 1):
-        start = current.point.coefficients
         step, active, multipliers = _projected_step(current, shapes, active)
+        target = current.point.coefficients + posterior.coefficients(step)
+        if iteration == 1:  # The free optimum lacks the shapes. The intercept alone has them.
+            current = iterate_at(np.zeros(len(target)))
+        start, is_stuck = current.point.coefficients, iteration > 1
         for length in 0.5 ** np.arange(30):
-            coefficients = shapes.repaired(
-                start + length * posterior.coefficients(step), _MARGIN / 2
-            )
             with np.errstate(over="ignore", invalid="ignore"):
-                trial = Iterate(
-                    posterior, likelihood.at(coefficients), posterior.whiten(coefficients)
-                )
-                # The start is the free optimum, so the first step must go uphill.
-                if trial.objective <= (
-                    np.inf if iteration == 1 else current.objective * (1 + 1e-10)
-                ):
+                trial = iterate_at(start + length * (target - start))
+                if trial.objective <= current.objective * (1 + 1e-10):
+                    current, is_stuck = trial, is_stuck and length < 1e-6
                     break
-        is_stuck, current = length < 1e-6, trial
+        coefficients = current.point.coefficients
         rest = current.gradient - posterior.whitened_pull(multipliers @ active)
         gap = min(float(rest @ rest / 2 + multipliers @ (active @ coefficients)), current.objective)
         progress(f"solving with shapes: gap {gap:.1e}")
         certificate = certify(current.objective, max(gap, 0), tol, iteration)
         if certificate.converged or is_stuck or iteration == most_steps:
             break
-        if not likelihood.loss.is_quadratic and iteration < 12:
+        if not likelihood.loss.is_quadratic and iteration < _NEWTON_STEPS:
             curvature = Curvature(likelihood.hessian(coefficients), coefficients)
             posterior = replace(state, curvature=curvature).posterior(exact=True)
             current = Iterate(posterior, current.point, posterior.whiten(coefficients))
-    return current, certificate
+    return current, certificate, multipliers[:, None] * active
 
 
 def _projected_step(

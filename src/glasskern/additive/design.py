@@ -21,13 +21,15 @@ _DENSE_ROWS = 512
 class Chunk:
     """A few rows, placed on the axes. `positions` is columns × rows.
 
-    `weights` multiply the losses. `counts` are the weights without any exposure.
+    `counts` are the rows' own weights. `weights` are those times any precision, and multiply the
+    losses. `sizes` are those times any exposure, and are what a reader is shown.
     """
 
     positions: Floats
     y: Floats
     weights: Floats
     counts: Floats
+    sizes: Floats
     offset: Floats | None = None
 
 
@@ -97,7 +99,10 @@ class Design:
             for j, (column, axis) in enumerate(zip(self.columns, self.axes, strict=True)):
                 axis.positions(part.X[rows, column], positions[j])
             some = part.rows(rows)
-            chunks.append(Chunk(positions, some.y, some.loss_weights, some.weights, some.offset))
+            sizes = some.weights if some.exposure is None else some.weights * some.exposure
+            chunks.append(
+                Chunk(positions, some.y, some.loss_weights, some.weights, sizes, some.offset)
+            )
         return chunks
 
     def scores(self, chunks: Sequence[Chunk], coefficients: Floats) -> list[Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin, is_classifier
 
+from glasskern.additive.cautions import warn_about
 from glasskern.additive.cluster_rows import ClusterTable
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.requests import read_inputs, read_interactions, shaped_schema
@@ -125,7 +126,12 @@ class _Additive(AdditiveForm):
         return ClusterTable(training.parts.map(partial(_raw_part, offset, exposure)))
 
     def _fit_terms(
-        self, training: AnyTraining, losses: list[Loss], exposure_name: Any, progress: Progress
+        self,
+        training: AnyTraining,
+        losses: list[Loss],
+        progress: Progress,
+        exposure_name: Any = None,
+        dispersion: float | None = None,
     ) -> tuple[AdditiveFit, dict[str, Any]]:
         """The fit, and the fields of its record that both estimators share."""
         schema = training.schema
@@ -141,8 +147,10 @@ class _Additive(AdditiveForm):
             self.frequency_weights,
             self.tol,
             self.max_iter,
+            dispersion,
         )
         fit = fit_additive(table, inputs, losses, settings, progress)
+        warn_about(fit, schema)
         fields = {
             "certificate": fit.certificate,
             "scores": fit.scores,
@@ -204,7 +212,7 @@ class AdditiveClassifier(AdditiveFormClassifier, _Additive):
                     f"{training.target!r} has {n_classes} classes. Fit one class against the rest."
                 )
         losses: list[Loss] = [Logistic(k) for k in (range(n_classes) if n_classes > 2 else [1])]
-        _, fields = self._fit_terms(training, losses, None, progress)
+        _, fields = self._fit_terms(training, losses, progress)
         return AdditiveRecord(**fields, link="softmax" if n_classes > 2 else "logit")
 
     def __sklearn_tags__(self) -> Any:
@@ -224,6 +232,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         power: The Tweedie variance is proportional to the mean to this power, from 1 to 2.
         exposure: A column of X over which y is a total. It gets no term, and `predict` gives
             exposure × rate.
+        dispersion: "auto" to estimate `dispersion_`, or its value: 1 for a plain Poisson model.
 
     Attributes:
         interactions_: The pairs of columns in the model.
@@ -237,6 +246,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         family: str = "gaussian",
         power: float = 1.5,
         exposure: Any = None,
+        dispersion: float | str = "auto",
         interactions: Any = "auto",
         categorical: Any = None,
         special: Any = None,
@@ -267,6 +277,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         self.family = family
         self.power = power
         self.exposure = exposure
+        self.dispersion = dispersion
 
     @partitionwise
     def predict(self, X: Any) -> Floats:
@@ -288,6 +299,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         super()._check_arguments()
         check_choice("family", self.family, _FAMILIES)
         check_positive("power", self.power)
+        check_positive("dispersion", self.dispersion, also=("auto",))
         if self.family != "tweedie" and self.power != 1.5:
             raise ValueError(f'power is for family="tweedie", but family is {self.family!r}.')
         if not 1 <= self.power <= 2:
@@ -296,11 +308,12 @@ class AdditiveRegressor(RegressorMixin, _Additive):
             )
 
     def _solve(self, training: AnyTraining, progress: Progress) -> AdditiveRecord:
-        loss = loss_of(self.family, self.power)
+        given = None if self.dispersion == "auto" else float(self.dispersion)
+        loss = loss_of(self.family, self.power, given or 1.0)
         if loss.link == "log" and not training.total(partial(_count_positive, loss, self.family)):
             raise ValueError(f"The target {training.target!r} is 0 in every row, so it has no log.")
-        fit, fields = self._fit_terms(training, [loss], self.exposure, progress)
-        choices: dict[str, float | None] = {"dispersion": fit.dispersion}
+        fit, fields = self._fit_terms(training, [loss], progress, self.exposure, given)
+        choices: dict[str, float | None] = {"dispersion": given or fit.dispersion}
         return AdditiveRecord(
             **fields, choices=choices, link=loss.link, family=self.family, power=float(self.power)
         )

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from glasskern.additive.dispersion import DispersionRule
 from glasskern.additive.newton import Curvature, Iterate, State, descend
 from glasskern.additive.passes import Likelihood
 from glasskern.additive.priors import INTERCEPT_PRIOR, Prior
@@ -18,24 +19,20 @@ _SMALL_GAIN = 0.05
 _SMALL_GAIN_PER_ROW = 1e-5
 # Separated classes would push θ up for ever, and pure noise down.
 _THETA_RANGE = (1e-10, 100.0)
-# Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
-_LEAST_DISPERSION = 1e-6
 
 
-def first_state(likelihood: Likelihood, priors: Sequence[Prior], n_rows: float) -> State:
+def first_state(likelihood: Likelihood, priors: Sequence[Prior], rule: DispersionRule) -> State:
     """Start from the intercept alone: from a score of zero, a rare class is smoothed away."""
     # The intercept stays all but free, yet a wider prior would only loosen the gap.
-    intercept = np.clip([100 / n_rows], 1e-4, 1)
+    intercept = np.clip([100 / likelihood.n_rows], 1e-4, 1)
     thetas = [intercept, *(np.full(len(prior.kinds), 0.1 / len(priors)) for prior in priors)]
     zero = np.zeros(likelihood.design.size)
     point, curvature = likelihood.at(zero), Curvature(likelihood.hessian(zero), zero)
-    dispersion = (
-        max(point.pearson / n_rows, _LEAST_DISPERSION) if likelihood.loss.has_dispersion else 1.0
-    )
+    dispersion = rule.first(likelihood, point)
     return State(likelihood, [INTERCEPT_PRIOR, *priors], thetas, dispersion, curvature, point)
 
 
-def choose_smoothing(state: State, n_rows: float, progress: Progress) -> State:
+def choose_smoothing(state: State, rule: DispersionRule, progress: Progress) -> State:
     """Alternate Newton steps on the coefficients with steps on log θ and the dispersion."""
     for step in range(1, _MAX_STEPS + 1):
         progress(f"smoothing: step {step}")
@@ -43,13 +40,11 @@ def choose_smoothing(state: State, n_rows: float, progress: Progress) -> State:
             state, _SKETCH_STEPS if state.likelihood.is_sketched and step > 2 else 1
         )
         thetas, gain = _updated_thetas(state, current)
-        dispersion = state.dispersion
-        if state.likelihood.loss.has_dispersion:
-            spare_rows = max(n_rows - current.posterior.degrees_of_freedom.sum(), 1)
-            dispersion = max(current.point.pearson / spare_rows, _LEAST_DISPERSION)
+        freedom = current.posterior.degrees_of_freedom.sum()
+        dispersion = rule.updated(state.likelihood, current.point, state.dispersion, freedom)
         curvature = state.curvature.refreshed(state.likelihood, current.point.coefficients)
         is_settled = (
-            gain < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * n_rows)
+            gain < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * state.likelihood.n_rows)
             and abs(np.log(dispersion / state.dispersion)) < 0.01
             and curvature is state.curvature
         )

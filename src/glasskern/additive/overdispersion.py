@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from glasskern.additive.design import Chunk, Design
+from glasskern.additive.dispersion import DispersionRule
 from glasskern.additive.evidence import choose_smoothing
 from glasskern.additive.newton import Curvature, State
 from glasskern.core.losses import NegativeBinomial
@@ -15,18 +16,18 @@ from glasskern.runtime.values import Floats
 _GRID = np.geomspace(1e-8, 1e3, 67)
 
 
-def choose_excess(state: State, n_rows: float, progress: Progress) -> State:
-    """Alternate with the smoothing, until Σ w·Pearson² is the rows less the degrees of freedom."""
+def choose_excess(state: State, rule: DispersionRule, progress: Progress) -> State:
+    """Alternate with the smoothing, until the mean Pearson² is 1 − degrees of freedom / rows."""
+    n_rows = rule.units.n_rows
     for _ in range(5):
         likelihood, coefficients = state.likelihood, state.point.coefficients
         assert isinstance(likelihood.loss, NegativeBinomial)
-        pearson = likelihood.rows.total(
-            partial(_pearson, likelihood.design, likelihood.based(coefficients))
+        squares, variances = likelihood.rows.total(
+            partial(_pearson_sums, likelihood.design, likelihood.based(coefficients))
         )
-        spare_rows = max(n_rows - state.freedoms.sum(), 1)
-        excess = float(
-            np.exp(np.interp(-np.log(spare_rows), -np.log(pearson + 1e-300), np.log(_GRID)))
-        )
+        means = np.minimum.accumulate(squares / variances) + 1e-300
+        spare_share = max(n_rows - state.freedoms.sum(), 1) / n_rows
+        excess = float(np.exp(np.interp(-np.log(spare_share), -np.log(means), np.log(_GRID))))
         if abs(np.log(excess / likelihood.loss.excess)) < 0.02:
             break
         likelihood = replace(likelihood, loss=NegativeBinomial(excess))
@@ -34,12 +35,21 @@ def choose_excess(state: State, n_rows: float, progress: Progress) -> State:
         state = replace(
             state, likelihood=likelihood, curvature=curvature, point=likelihood.at(coefficients)
         )
-        state = choose_smoothing(state, n_rows, progress)
+        state = choose_smoothing(state, rule, progress)
     return state
 
 
-def _pearson(design: Design, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    total = np.zeros(len(_GRID))
+def _pearson_sums(design: Design, coefficients: Floats, chunks: list[Chunk]) -> Floats:
+    """Σ k·(y − μ)²/V and Σ k·(y + aμ²)/V at each a, for k = w·μ/(μ + ½). Their means are equal.
+
+    By k, one event at a tiny mean says little. By y in place of μ, so does a row whose exposure
+    ended with its event.
+    """
+    sums = np.zeros((2, len(_GRID)))
     for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
-        total += [chunk.weights @ NegativeBinomial(a).pearson(chunk.y, scores) for a in _GRID]
-    return total
+        mean = np.exp(scores)
+        moments = chunk.weights / (mean + 0.5) * np.array([(chunk.y - mean) ** 2, chunk.y, mean**2])
+        for k, a in enumerate(_GRID):
+            squares, counts, squared_means = moments @ (1 / (1 + a * mean))
+            sums[:, k] += squares, counts + a * squared_means
+    return sums

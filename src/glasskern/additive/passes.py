@@ -25,12 +25,11 @@ _FEW_ROWS = 30_000
 
 @dataclass(frozen=True)
 class Point:
-    """Coefficients, and there: Σ w·loss, its gradient with the sign turned, and Σ w·Pearson²."""
+    """Coefficients, and there: Σ w·loss, and its gradient with the sign turned."""
 
     coefficients: Floats
     loss: float
     pull: Floats
-    pearson: float
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Likelihood:
 
     def at(self, coefficients: Floats) -> Point:
         sums = self.rows.total(partial(_gradient, self.design, self.loss, self.based(coefficients)))
-        return Point(coefficients, float(sums[-2]), sums[:-2], float(sums[-1]))
+        return Point(coefficients, float(sums[-1]), sums[:-1])
 
     def hessian(self, coefficients: Floats) -> Hessian:
         return self.hessian_by(
@@ -90,18 +89,16 @@ def symmetric(upper: Floats) -> Floats:
 
 
 def _gradient(design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    totals = np.zeros(2)
+    total = np.zeros(1)
 
     def residuals() -> Iterator[Floats]:
         # One chunk at a time, so that it is still in cache when its residuals are summed.
         for chunk, scores in zip(chunks, design.each_score(chunks, coefficients), strict=True):
             value, residual, _ = loss(chunk.y, scores)
-            totals[0] += chunk.weights @ value
-            if loss.has_dispersion:
-                totals[1] += chunk.weights @ loss.pearson(chunk.y, scores)
+            total[0] += chunk.weights @ value
             yield chunk.weights * residual
 
-    return np.append(design.sums(chunks, residuals()), totals)
+    return np.append(design.sums(chunks, residuals()), total)
 
 
 def _curvatures(

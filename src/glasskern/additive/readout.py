@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dtrtri
 
 from glasskern.additive import loops
 from glasskern.additive.columns import Column
-from glasskern.additive.design import Chunk, Design, Pair
+from glasskern.additive.design import Chunk, Design, Pair, tridiagonal
 from glasskern.additive.newton import Iterate
 from glasskern.additive.passes import Likelihood
 from glasskern.additive.posterior import Posterior
@@ -20,6 +20,7 @@ from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.functions.sums import Term, TermSum
 from glasskern.functions.surfaces import function_on
 from glasskern.functions.uncertainty import TermNoise, Uncertainty
+from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 
 # The directions whose ties to other terms a saved model keeps.
@@ -46,12 +47,8 @@ def read_out(
 ) -> Score:
     design, posterior, scale = likelihood.design, best.posterior, units.effect_scale
     coefficients = [best.point.coefficients[block] for block in design.blocks]
-    tables = likelihood.rows.total(partial(_pair_weights, design)) if design.pairs else np.empty(0)
-    ends = np.cumsum([len(pair.left) * len(pair.right) for pair in design.pairs], dtype=int)
-    splits = [
-        _split(pair, columns, table)
-        for pair, table in zip(design.pairs, np.split(tables, ends), strict=False)
-    ]
+    tables = _pair_tables(likelihood, "counts")
+    splits = [_split(p, columns, table) for p, table in zip(design.pairs, tables, strict=True)]
 
     # Each term's effects are linear in some blocks of coefficients, by matrices of slots × block.
     maps: list[dict[int, Floats]] = [{1 + j: np.eye(c.axis.size)} for j, c in enumerate(columns)]
@@ -69,6 +66,7 @@ def read_out(
     importances = np.sqrt(_sums_of_squares(likelihood, members, effects) / units.n_rows)
 
     terms, profiles = [], []
+    shown = _exposures(likelihood, columns) if units.has_exposure else weights
     for k, own in enumerate(members):
         axes = (own[0].axis,) if len(own) == 1 else tuple(c.coarse_axis for c in own)
         terms.append(Term(tuple(c.input.column for c in own), function_on(axes, effects[k])))
@@ -76,7 +74,7 @@ def read_out(
         freedom = float(posterior.degrees_of_freedom[1 + k])
         profiles.append(
             TermProfile(
-                axes, weights[k] / units.weight, float(importances[k]), freedom, _shape(own), errors
+                axes, shown[k] / units.weight, float(importances[k]), freedom, _shape(own), errors
             )
         )
     raw = [np.eye(c.axis.size) for c in columns] + [split.raw for split in splits]
@@ -85,6 +83,26 @@ def read_out(
         tuple(profiles),
         _uncertainty(posterior, raw, profiles, scale),
     )
+
+
+def _exposures(likelihood: Likelihood, columns: Sequence[Column]) -> list[Floats]:
+    """Each term's weight times exposure, at its slots."""
+    design = likelihood.design
+    bands = likelihood.rows.total(partial(_exposure_bands, design))
+    by_column = [tridiagonal(bands[b]).sum(axis=0) for b in design.blocks[1 : 1 + len(columns)]]
+    by_pair = [
+        columns[pair.first].refinement.T @ table @ columns[pair.second].refinement
+        for pair, table in zip(design.pairs, _pair_tables(likelihood, "sizes"), strict=True)
+    ]
+    return by_column + by_pair
+
+
+def _pair_tables(likelihood: Likelihood, field: str) -> list[Floats]:
+    """For each pair, the sum of a field of `Chunk` at its slots."""
+    design = likelihood.design
+    if not design.pairs:
+        return []
+    return list(likelihood.rows.total(partial(_pair_sums, design, field)).values())
 
 
 def _sums_of_squares(
@@ -111,7 +129,6 @@ def _split(pair: Pair, columns: Sequence[Column], table: Floats) -> _Split:
     With a shaped column only the constant goes: the rest would bend its curve the wrong way.
     """
     one, other = columns[pair.first], columns[pair.second]
-    table = table.reshape(len(pair.left), len(pair.right))
     weights = one.refinement.T @ table @ other.refinement
     left, right = pair.left[one.coarse_slots], pair.right[other.coarse_slots]
     raw = left[:, None, pair.picks[:, 0]] * right[None, :, pair.picks[:, 1]]
@@ -192,11 +209,13 @@ def _shape(columns: list[Column]) -> tuple[str, ...]:
     )
 
 
-def _pair_weights(design: Design, chunks: list[Chunk]) -> Floats:
-    counts = [chunk.counts for chunk in chunks]
-    return np.concatenate(
-        [design.table_sums(pair, chunks, counts) for pair in design.pairs], axis=None
-    )
+def _exposure_bands(design: Design, chunks: list[Chunk]) -> Floats:
+    return design.bands(chunks, [chunk.sizes for chunk in chunks])
+
+
+def _pair_sums(design: Design, field: str, chunks: list[Chunk]) -> Sums:
+    per_row = [getattr(chunk, field) for chunk in chunks]
+    return Sums(enumerate(design.table_sums(pair, chunks, per_row) for pair in design.pairs))
 
 
 def _pair_squares(design: Design, tables: list[Floats], chunks: list[Chunk]) -> Floats:

@@ -41,7 +41,7 @@ def shaped_schema(
 
 def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> list[Input]:
     """One input per column, but for those that play another role."""
-    signs: dict[int, dict[str, int]] = {}
+    signs: dict[int, dict[str, Any]] = {}
     for name, given in (shapes or {}).items():
         j, words = schema.position(name, "shapes"), as_list(given)
         if schema.columns[j].has_levels or j in without:

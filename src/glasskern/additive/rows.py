@@ -22,21 +22,25 @@ _LEAST_ROWS = 16_384
 
 @dataclass(frozen=True)
 class RawPart:
-    """Some rows of an encoded table."""
+    """Some rows of an encoded table. A row's noise has a variance of 1/`precision`."""
 
     X: Floats
     y: Floats
     weights: Floats
     offset: Floats | None = None
     exposure: Floats | None = None
+    precision: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
 
     @property
     def loss_weights(self) -> Floats:
-        return self.weights if self.exposure is None else self.weights * self.exposure
+        return self.weights if self.precision is None else self.weights * self.precision
 
-    def rows(self, chosen: slice) -> "RawPart":
-        offset, exposure = (None if v is None else v[chosen] for v in (self.offset, self.exposure))
-        return RawPart(self.X[chosen], self.y[chosen], self.weights[chosen], offset, exposure)
+    def rows(self, chosen: Any) -> "RawPart":
+        given = {name: values for name, values in vars(self).items() if values is not None}
+        return RawPart(**{name: values[chosen] for name, values in given.items()})
 
 
 class Rows(ABC, Generic[Part]):

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from glasskern.additive.columns import Column
+from glasskern.additive.dispersion import DispersionRule
 from glasskern.additive.evidence import choose_smoothing
 from glasskern.additive.hessians import WholeHessian
 from glasskern.additive.newton import Curvature, State
@@ -34,7 +35,7 @@ def add_pairs(
     states: list[State],
     columns: Sequence[Column],
     wanted: Interactions,
-    n_rows: float,
+    rule: DispersionRule,
     progress: Progress,
 ) -> list[State]:
     """Screen pairs on the residuals and refit; then let busy pairs grow, and screen again."""
@@ -55,7 +56,9 @@ def add_pairs(
     candidates = [pair for pair in candidates if catalogue.allows(*pair)]
     # The best of many useless pairs scores higher than the best of a few.
     by_chance = max(2.5, np.log(len(candidates) or 1) - 1)
-    least_score = max(by_chance, _LEAST_GAIN_PER_ROW * n_rows) if wanted == "auto" else -np.inf
+    least_score = max(by_chance, _LEAST_GAIN_PER_ROW * rule.units.n_rows)
+    if wanted != "auto":
+        least_score = -np.inf
     sizes: Sizes = {}
     for is_more_to_come in reversed(range(_ROUNDS)):
         progress("screening pairs")
@@ -78,7 +81,7 @@ def add_pairs(
         if proposed == sizes:
             break
         states = [
-            choose_smoothing(_rebuilt(s, catalogue, proposed), n_rows, progress) for s in states
+            choose_smoothing(_rebuilt(s, catalogue, proposed), rule, progress) for s in states
         ]
         sizes = proposed
         if wanted == "auto" and (idle := _idle_pairs(states)):

@@ -11,20 +11,28 @@ import numpy as np
 
 from glasskern.additive.columns import Column
 from glasskern.additive.design import Design
+from glasskern.functions.axes import NumberAxis
 from glasskern.runtime.values import Floats
 
 
 class ColumnShape:
+    """A column's conditions, each with a ray: a curve of height 1 that moves that one alone.
+
+    One far value makes some intervals 10¹⁰ times as long as others. The rays keep their scale
+    there, which no one smooth curve would.
+    """
+
     def __init__(self, design: Design, columns: Sequence[Column], j: int) -> None:
-        column, u = columns[j], columns[j].unit_knots
-        slope, bend = column.input.slope, column.input.bend
-        rises = np.diff(np.eye(column.axis.size)[: len(u)], axis=0)
-        bends = np.diff(rises / np.diff(u)[:, None], axis=0)
-        conditions = np.vstack(
-            [slope * rises[: len(u) * abs(slope)], bend * bends[: len(u) * abs(bend)]]
-        )
-        self._conditions = conditions / np.abs(conditions).max(axis=1, keepdims=True, initial=0)
-        self._size, self._block = design.size, design.blocks[1 + j]
+        column = columns[j]
+        assert isinstance(column.axis, NumberAxis)
+        knots = column.axis.knots
+        conditions, rays = _cone(knots, column.input.slope, column.input.bend)
+        self._room = np.sum(conditions * rays, axis=1)  # Centring could round it to 0.
+        weights = column.weights[: len(knots)]
+        rays -= (rays @ weights)[:, None] / (weights.sum() or 1)
+        others = ((0, 0), (0, column.axis.size - len(knots)))
+        self._conditions, self._rays = np.pad(conditions, others), np.pad(rays, others)
+        self._size, self.block = design.size, design.blocks[1 + j]
         # For each pair: its block, the conditions on this column's functions, and the other's.
         self._pairs = []
         for pair, block in zip(design.pairs, design.pair_blocks, strict=True):
@@ -35,20 +43,21 @@ class ColumnShape:
                 across = functions[1 - side][other.coarse_slots][:, pair.picks[:, 1 - side]]
                 self._pairs.append((block, own, across))
         # A centred curve that meets every condition with room to spare.
-        inside = slope * (3 * u if bend else column.places) + bend * u**2  # type: ignore[operator]
-        inside = np.pad(inside, (0, column.axis.size - len(u)))
-        inside[: len(u)] -= column.weights @ inside / (column.weights[: len(u)].sum() or 1)
         self.inside = np.zeros(design.size)
-        self.inside[self._block] = inside
-        self.room = self._conditions @ inside
+        self.inside[self.block] = self._rays.sum(axis=0) / max(len(rays), 1)
 
     def tightest(self, coefficients: Floats) -> Floats:
         """For each condition, its row at the other columns' least favourable slots."""
         rows = np.zeros((len(self._conditions), self._size))
-        rows[:, self._block] = self._conditions
+        rows[:, self.block] = self._conditions
         for block, own, across in self._pairs:
             rows[:, block] = own * across[np.argmin(own * coefficients[block] @ across.T, axis=1)]
         return rows
+
+    def repair(self, coefficients: Floats, margin: float) -> Floats:
+        """The change of its curve after which each condition has `margin` of what `inside` has."""
+        slack = self.tightest(coefficients) @ coefficients / self._room
+        return np.maximum(margin / max(len(slack), 1) - slack, 0) @ self._rays
 
 
 class Shapes:
@@ -64,8 +73,28 @@ class Shapes:
         return np.vstack([column.tightest(coefficients) for column in self._columns])
 
     def repaired(self, coefficients: Floats, margin: float) -> Floats:
-        """Add to each curve just enough of `inside` that it keeps that multiple of its room."""
+        coefficients = coefficients.copy()
         for column in self._columns:
-            slack = column.tightest(coefficients) @ coefficients / column.room
-            coefficients = coefficients + max(margin - slack.min(initial=np.inf), 0) * column.inside
+            coefficients[column.block] += column.repair(coefficients, margin)
         return coefficients
+
+
+def _cone(knots: Floats, slope: int, bend: int) -> tuple[Floats, Floats]:
+    """The conditions on a curve's values at the knots, and their rays: both conditions × knots."""
+    n = len(knots)
+    rises = np.diff(np.eye(n), axis=0)
+    if not bend or n == 1:
+        return slope * rises, slope * np.triu(np.ones((n - 1, n)), 1)
+    slopes = rises / np.diff(knots)[:, None]
+    conditions = bend * np.diff(slopes, axis=0)
+    # From each knot, a hinge that rises to 1 at the last knot, or at the first.
+    to_last = np.maximum(knots - knots[:-1, None], 0) / (knots[-1] - knots[:-1, None])
+    to_first = np.maximum(knots[1:, None] - knots, 0) / (knots[1:, None] - knots[0])
+    # A bent curve is monotone if it is so at its flatter end.
+    if slope == bend:
+        conditions, rays = np.vstack([slope * slopes[0], conditions]), bend * to_last
+    elif slope:
+        conditions, rays = np.vstack([conditions, slope * slopes[-1]]), bend * to_first
+    else:
+        rays = bend * (to_last[1:] + to_first[:-1])
+    return conditions / np.abs(conditions).max(axis=1, keepdims=True, initial=0), rays

@@ -21,7 +21,7 @@ _ROUND = 15
 
 @dataclass(frozen=True)
 class _Joint:
-    """F = Σ w·log-loss + ½‖z‖², with each class's z under that class's own prior."""
+    """F = Σ w·log-loss / dispersion + ½‖z‖², with each class's z under that class's own prior."""
 
     classes: list[Iterate]
 
@@ -31,7 +31,8 @@ class _Joint:
 
     @cached_property
     def objective(self) -> float:
-        return float(self.classes[0].point.loss + self.z @ self.z / 2)
+        first = self.classes[0]
+        return float(first.point.loss / first.posterior.dispersion + self.z @ self.z / 2)
 
     @cached_property
     def gradient(self) -> Floats:
@@ -54,8 +55,7 @@ def solve_softmax(
     def at(posteriors: list[Posterior], coefficients: list[Floats], zs: list[Floats]) -> _Joint:
         sums = rows.total(partial(_gradients, design, based(coefficients)))
         points = [
-            Point(c, float(row[-1]), row[:-1], 0.0)
-            for c, row in zip(coefficients, sums, strict=True)
+            Point(c, float(row[-1]), row[:-1]) for c, row in zip(coefficients, sums, strict=True)
         ]
         return _Joint([Iterate(*each) for each in zip(posteriors, points, zs, strict=True)])
 

@@ -39,8 +39,8 @@ class AdditiveForm(Estimator[AdditiveRecord]):
 
         Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
         its 90% band from `lower` to `upper`, and the `weight` of the training rows at or near that
-        value. A pair adds `value_2` and `kind_2`; more than two classes add `class`. SATURNN and
-        its kernels have no band, and give NaN for it.
+        value, times any exposure. A pair adds `value_2` and `kind_2`; more than two classes add
+        `class`. SATURNN and its kernels have no band, and give NaN for it.
         """
         return reading.curve_of_all_classes(self._fitted, reading.term_position(self._fitted, term))
 

@@ -1,5 +1,6 @@
 """How far a fit can be from its optimum."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -39,7 +40,7 @@ def certify(
 
     An objective that can pass through zero, such as a log-likelihood, needs that least scale.
     """
-    converged = bool(gap <= tol * max(abs(objective), least_scale))
+    converged = bool(gap <= tol * max(abs(objective), least_scale) < math.inf)
     return Certificate(float(objective), float(gap), converged, iterations)
 
 

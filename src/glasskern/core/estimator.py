@@ -45,6 +45,11 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         training = self._training(X, y, sample_weight)
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
             record = self._solve(training, progress)
+        if not np.isfinite(record.certificate.objective):
+            raise ValueError(
+                f"{self._name} could not fit these rows, as its loss left the range of a float. "
+                "Look for mistyped values of extreme size in the target, the weights and X."
+            )
         self._adopt(record)
         if not record.certificate.converged:
             message = shortfall(record.certificate, self._name, self.max_iter)

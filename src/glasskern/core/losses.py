@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, softmax, xlogy
+from scipy.special import expit, logit, powm1, softmax, xlogy
 
 from glasskern.runtime.values import Floats
 
 Link = Literal["identity", "logit", "log", "softmax"]
 # e to this power is near the largest float; a straight curve far out of range can pass it.
 _LARGEST_LOG = 700
+# Past this score a loss goes on along its tangent, so that no product of means leaves the range.
+_LARGEST_FITTED_LOG = 200
 
 
 def mean_of(scores: Floats, link: Link) -> Floats:
@@ -37,14 +39,10 @@ class Derivatives(NamedTuple):
 class Loss:
     link: ClassVar[Link]
     has_dispersion: ClassVar[bool] = False
-    """Whether the noise has a scale that must be estimated, from `pearson`."""
+    """Whether the noise has a scale that must be estimated."""
     is_quadratic: ClassVar[bool] = False
 
     def __call__(self, y: Floats, f: Floats) -> Derivatives:
-        raise NotImplementedError
-
-    def pearson(self, y: Floats, f: Floats) -> Floats:
-        """(y − mean)² over the variance that the family gives to that mean."""
         raise NotImplementedError
 
     def check_target(self, y: Floats, name: str | None, family: str | None) -> None:
@@ -69,9 +67,6 @@ class Gaussian(Loss):
     def __call__(self, y: Floats, f: Floats) -> Derivatives:
         residual = y - f
         return Derivatives(0.5 * residual**2, residual, np.ones_like(f))
-
-    def pearson(self, y: Floats, f: Floats) -> Floats:
-        return (y - f) ** 2
 
 
 @dataclass(frozen=True)
@@ -104,19 +99,17 @@ class Tweedie(Loss):
     has_dispersion: ClassVar[bool] = True
 
     def __call__(self, y: Floats, f: Floats) -> Derivatives:
-        p, mean = self.power, np.exp(f)
-        ratio, size = y / mean, np.exp((2 - p) * f)
+        p, within = self.power, np.clip(f, -_LARGEST_FITTED_LOG, _LARGEST_FITTED_LOG)
+        ratio, size = y / np.exp(within), np.exp((2 - p) * within)
         if p == 1:
             relative = xlogy(ratio, ratio) - (ratio - 1)
         elif p == 2:
             relative = (ratio - 1) - np.log(ratio)
         else:
-            relative = (ratio ** (2 - p) - 1 - (2 - p) * (ratio - 1)) / ((1 - p) * (2 - p))
-        curvature = size * (2 - p + (p - 1) * ratio)
-        return Derivatives(size * np.maximum(relative, 0), size * (ratio - 1), curvature)
-
-    def pearson(self, y: Floats, f: Floats) -> Floats:
-        return (y - np.exp(f)) ** 2 * np.exp(-self.power * f)
+            relative = (powm1(ratio, 2 - p) - (2 - p) * (ratio - 1)) / ((1 - p) * (2 - p))
+        residual, curvature = size * (ratio - 1), size * (2 - p + (p - 1) * ratio)
+        value = size * relative + residual * (within - f)
+        return Derivatives(np.maximum(value, 0), residual, curvature)
 
 
 @dataclass(frozen=True)
@@ -127,16 +120,15 @@ class NegativeBinomial(Loss):
     link: ClassVar[Link] = "log"
 
     def __call__(self, y: Floats, f: Floats) -> Derivatives:
-        a, mean = self.excess, np.exp(f)
+        within = np.clip(f, -_LARGEST_FITTED_LOG, _LARGEST_FITTED_LOG)
+        a, mean = self.excess, np.exp(within)
         inflation = 1 + a * mean
-        value = xlogy(y, y / mean) - (y + 1 / a) * np.log1p(a * (y - mean) / inflation)
-        return Derivatives(
-            np.maximum(value, 0), (y - mean) / inflation, mean * (1 + a * y) / inflation**2
-        )
-
-    def pearson(self, y: Floats, f: Floats) -> Floats:
-        mean = np.exp(f)
-        return (y - mean) ** 2 / (mean + self.excess * mean**2)
+        residual = (y - mean) / inflation
+        # log1p is exact near the optimum, and log where the mean is far too high.
+        log_ratio = np.log1p(np.maximum(a * residual, -0.5))
+        log_ratio += np.log(np.minimum(2 * (1 + a * y) / inflation, 1))
+        value = xlogy(y, y / mean) - (y + 1 / a) * log_ratio + residual * (within - f)
+        return Derivatives(np.maximum(value, 0), residual, mean * (1 + a * y) / inflation**2)
 
 
 def loss_of(family: str, power: float, excess: float = 1.0) -> Loss:

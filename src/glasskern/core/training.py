@@ -80,11 +80,14 @@ def refuse_gaps(X: Floats, schema: Schema, reader: str) -> None:
         )
 
 
-def evidence_scale(weights: Floats) -> float:
-    """The factor that makes relative weights sum to their effective count, (Σw)²/Σw².
+def evidence_scale(weights: Floats, residuals: Floats | float = 1.0) -> float:
+    """The factor Σ w·r² / Σ w²·r², after which relative weights count rows as evidence.
 
-    Automatic choices would take a weight of 10 as ten independent rows, and overfit.
+    Automatic choices would take a weight of 10 as ten independent rows, and overfit. Without
+    residuals r, the weights then sum to their effective count, (Σw)²/Σw². With those of a constant,
+    a rare class that was sampled more densely than the rest counts in full.
     """
     largest = weights.max()
     relative = weights / largest  # Squares of very large or small weights would leave the range.
-    return float(relative.sum() / (relative @ relative) / largest)
+    squares = relative * np.square(residuals)
+    return float(squares.sum() / (squares @ relative) / largest)

@@ -16,7 +16,6 @@ def json_schema() -> dict[str, Any]:
     (model,), parts = msgspec.json.schema_components(
         [SavedModel], schema_hook=lambda _: dict(_ARRAY), ref_template="#/$defs/{name}"
     )
-    parts = json.loads(json.dumps(parts), object_hook=_with_null_last)
     for part in parts.values():
         part.pop("description", None)  # So that the schema changes only when the format does.
     parts["SavedModel"]["properties"]["estimator"] = {"enum": sorted(ESTIMATORS)}
@@ -36,13 +35,6 @@ def json_schema() -> dict[str, Any]:
         "additionalProperties": False,
         "$defs": dict(sorted(parts.items())),
     }
-
-
-def _with_null_last(part: dict[str, Any]) -> dict[str, Any]:
-    """Versions of msgspec differ in where they list it."""
-    if "anyOf" in part:
-        part["anyOf"].sort(key=lambda choice: choice == {"type": "null"})
-    return part
 
 
 if __name__ == "__main__":

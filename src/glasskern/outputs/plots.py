@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def plot(model: Any, term: Any = None) -> "Figure":
     """Draw every term, the most important first and all on one scale; or the one named.
 
-    Grey bars show where the training rows lie. The effects of gaps, special codes, pooled levels
+    Grey bars show where the training data lie. The effects of gaps, special codes, pooled levels
     and far outliers stand beside the curve, and shading is a 90% band. A pair, as in
     `term=("a", "b")`, is a heat map. With more than two classes, each has its own line or map.
 

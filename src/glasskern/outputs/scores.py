@@ -9,8 +9,7 @@ from sklearn.metrics import roc_auc_score
 from glasskern.core.estimator import fitted_record
 from glasskern.core.losses import Logistic
 from glasskern.core.records import AdditiveRecord, DensityRecord, Record
-from glasskern.core.roles import role_values
-from glasskern.core.scoring import deviances
+from glasskern.core.scoring import deviances, mean_deviance, null_model, null_sums
 from glasskern.core.spread import SpreadRecord
 from glasskern.core.training import weighted_rows
 from glasskern.outputs import density_scores, spread_scores
@@ -44,8 +43,8 @@ def held_out_scores(
 ) -> dict[str, float]:
     """Log-loss, AUC and accuracy for a classifier; RMSE and R² for a regressor.
 
-    More than two classes have no AUC. With a log link or an exposure, the deviance and D² take
-    the place of R².
+    More than two classes have no AUC. With a log link, an exposure or an offset, the deviance and
+    D² take the place of R².
     Quantiles have the pinball loss, and a variance model the log-likelihood; both add the
     coverage of their widest band.
     A density or an intensity takes no y, and has its own `score`: the mean log-likelihood.
@@ -81,8 +80,8 @@ def held_out_scores(
 def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
     """The same scores for the best constant prediction: the mean or class share of these rows.
 
-    With an exposure it is the rate that is constant. No density is constant, so the best
-    Gaussian stands in.
+    With an exposure it is the rate that is constant, and a regressor's offset is added to it. No
+    density is constant, so the best Gaussian stands in.
     """
     record = fitted_record(model)
     if isinstance(record, DensityRecord):
@@ -92,10 +91,9 @@ def constant_scores(model: Any, X: Any, y: Any, sample_weight: Any = None) -> di
         return spread_scores.rival_scores(record, truth, weights)
     if _has_deviance(record):
         encoded = record.schema.encode(rows)
-        null = deviances(record, encoded, truth, weights)[1]
-        given = role_values(encoded, record.schema, record.exposure, "exposure")
-        exposure = np.ones(len(truth)) if given is None else given
-        predicted = exposure * (weights @ truth) / (weights @ exposure)
+        constant = null_model(record, null_sums(record, encoded, truth, weights))
+        null = mean_deviance(constant, encoded, truth, weights)
+        predicted = constant.means(constant.score_rows(encoded), encoded)
         return _family_scores(null, null, truth, predicted, weights)
     if not record.classes:
         return _number_scores(truth, weights @ truth, weights)
@@ -115,9 +113,9 @@ def level_coverage(
 
 
 def _has_deviance(record: Record) -> TypeGuard[AdditiveRecord]:
-    if not isinstance(record, AdditiveRecord):
+    if not isinstance(record, AdditiveRecord) or record.classes:
         return False
-    return record.link == "log" or record.exposure is not None
+    return record.link == "log" or (record.exposure, record.offset) != (None, None)
 
 
 def scored_rows(record: Record, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Floats, Floats]:

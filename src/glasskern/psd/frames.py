@@ -70,7 +70,7 @@ def weighted_mean(
     settings: Settings,
     progress: Progress,
 ) -> AdditiveFit:
-    """Least squares by 1/spread. Given as an exposure, that moves neither knots nor centring."""
+    """Least squares by 1/spread. Given as a precision, that moves neither knots nor centring."""
     precision = np.exp(np.clip(np.median(log_spread) - log_spread, -7, 7))
-    table = LocalTable.of(RawPart(part.X, part.y * precision, part.weights, None, precision))
+    table = LocalTable.of(RawPart(part.X, part.y, part.weights, precision=precision))
     return fit_additive(table, inputs, [Gaussian()], settings, progress)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from glasskern.additive.cautions import warn_if_contradicted
 from glasskern.additive.columns import Input
 from glasskern.additive.fit import Settings
 from glasskern.additive.leverage import left_out_scores
@@ -35,7 +36,7 @@ def fit_monotone(
     share τ of the left-out rows lies below it. Also returns which rows do.
     """
     y, weights, spread = training.y, training.weights, np.exp(left_out.log_spread)
-    models, certificates, below = [], [], []
+    models, certificates, conflicts, below = [], [], [], []
 
     def quantile(values: Floats, at: Floats | float) -> Floats:
         return np.asarray(np.quantile(values, at, weights=weights, method="inverted_cdf"))
@@ -52,5 +53,7 @@ def fit_monotone(
         shift = float(quantile(residuals, level))
         models.append(TermSum(model.intercept + shift, model.terms))
         certificates.append(fit.certificate)
+        conflicts.append(fit.conflicts)
         below.append(residuals <= shift)
+    warn_if_contradicted(conflicts, training.schema)
     return tuple(models), certificates, np.column_stack(below)

@@ -56,7 +56,8 @@ def fit_kernel(
     """Solve the `Problem`; without α, at the one that the evidence chooses."""
     y, weights = table.whole.y, table.whole.weights
     knots = KnotModel(table, summaries, kernel)
-    z, system = knots.fit(alpha, 1 / evidence_scale(weights), progress)
+    unit = 1 / evidence_scale(weights, y - np.average(y, weights=weights))
+    z, system = knots.fit(alpha, unit, progress)
     problem = Problem(kernel, y, weights, system.alpha)
     a, certificate = _newton(problem, knots, z, tol, max_iter, progress)
     freedom = system.freedom()

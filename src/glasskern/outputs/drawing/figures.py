@@ -63,7 +63,7 @@ def _key(views: Sequence[View], inches: float) -> list[tuple[int, float, str, st
     """The line, indent, text and colour of each entry, in lines of so many inches."""
     terms = [view for view in views if isinstance(view, TermView)]
     sentences = {
-        "Grey bars show where the training rows lie.": bool(terms),
+        "Grey bars show where the training data lie.": bool(terms),
         "Shading is a 90% band.": any(view.has_bands for view in terms),
         "Grey cells have no training rows.": len(terms) < len(views),
     }
