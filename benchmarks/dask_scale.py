@@ -13,9 +13,9 @@ import pandas as pd
 from measuring import large_table, peak_gigabytes
 
 import glasskern as gk
-from glasskern.cluster.clients import local_client
-from glasskern.cluster.parts import HeldParts, Parts
-from glasskern.outputs.scores import held_out_scores
+from glasskern.presentation.scores import held_out_scores
+from glasskern.rows.cluster.clients import local_client
+from glasskern.rows.cluster.parts import HeldParts, Parts
 
 FILE_ROWS = 250_000
 BILLION = 10**9

@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from glasskern.additive.estimators import AdditiveClassifier, AdditiveRegressor
-    from glasskern.core.certificate import Certificate
-    from glasskern.outputs.exports.onnx_model import to_onnx
-    from glasskern.outputs.exports.sql import to_sql
-    from glasskern.outputs.model_file import load, save
-    from glasskern.outputs.plots import plot
-    from glasskern.outputs.report import report
-    from glasskern.psd.density import PSDDensity
-    from glasskern.psd.general import PSDSolution, fit_psd
-    from glasskern.psd.heteroscedastic import HeteroscedasticRegressor
-    from glasskern.psd.intensity import PSDIntensity
-    from glasskern.psd.nonnegative import NonNegativeRegressor
-    from glasskern.psd.quantiles import MultiQuantileRegressor
-    from glasskern.saturnn.classifier import SaturnnClassifier
+    from glasskern.estimators.additive import AdditiveClassifier, AdditiveRegressor
+    from glasskern.estimators.density import PSDDensity
+    from glasskern.estimators.heteroscedastic import HeteroscedasticRegressor
+    from glasskern.estimators.intensity import PSDIntensity
+    from glasskern.estimators.kernel_logistic import KernelLogisticClassifier
+    from glasskern.estimators.nonnegative import NonNegativeRegressor
+    from glasskern.estimators.quantiles import MultiQuantileRegressor
+    from glasskern.estimators.saturnn import SaturnnClassifier
+    from glasskern.export.onnx.model import to_onnx
+    from glasskern.export.sql.query import to_sql
+    from glasskern.model.certificate import Certificate
+    from glasskern.presentation.plots import plot
+    from glasskern.presentation.report import report
+    from glasskern.psd.solver.general import PSDSolution, fit_psd
     from glasskern.saturnn.expected import expected_kernel
-    from glasskern.saturnn.logistic import KernelLogisticClassifier
     from glasskern.saturnn.tangent import tangent_kernel
+    from glasskern.storage.model_file import load, save
 
 __all__ = [
     "AdditiveClassifier",
@@ -47,23 +47,23 @@ __all__ = [
 
 # Names load on first use, so that the command starts without the libraries it does not need.
 _MODULES = {
-    "additive.estimators": ("AdditiveClassifier", "AdditiveRegressor"),
-    "core.certificate": ("Certificate",),
-    "outputs.exports.onnx_model": ("to_onnx",),
-    "outputs.exports.sql": ("to_sql",),
-    "outputs.model_file": ("load", "save"),
-    "outputs.plots": ("plot",),
-    "outputs.report": ("report",),
-    "psd.density": ("PSDDensity",),
-    "psd.general": ("PSDSolution", "fit_psd"),
-    "psd.heteroscedastic": ("HeteroscedasticRegressor",),
-    "psd.quantiles": ("MultiQuantileRegressor",),
-    "psd.intensity": ("PSDIntensity",),
-    "psd.nonnegative": ("NonNegativeRegressor",),
-    "saturnn.classifier": ("SaturnnClassifier",),
+    "estimators.additive": ("AdditiveClassifier", "AdditiveRegressor"),
+    "model.certificate": ("Certificate",),
+    "export.onnx.model": ("to_onnx",),
+    "export.sql.query": ("to_sql",),
+    "storage.model_file": ("load", "save"),
+    "presentation.plots": ("plot",),
+    "presentation.report": ("report",),
+    "estimators.density": ("PSDDensity",),
+    "psd.solver.general": ("PSDSolution", "fit_psd"),
+    "estimators.heteroscedastic": ("HeteroscedasticRegressor",),
+    "estimators.quantiles": ("MultiQuantileRegressor",),
+    "estimators.intensity": ("PSDIntensity",),
+    "estimators.nonnegative": ("NonNegativeRegressor",),
+    "estimators.saturnn": ("SaturnnClassifier",),
     "saturnn.tangent": ("tangent_kernel",),
     "saturnn.expected": ("expected_kernel",),
-    "saturnn.logistic": ("KernelLogisticClassifier",),
+    "estimators.kernel_logistic": ("KernelLogisticClassifier",),
 }
 
 

@@ -8,15 +8,15 @@ from numpy.testing import assert_allclose
 from samples import mixed, numbers
 
 import glasskern as gk
-from glasskern.additive import passes
-from glasskern.additive.columns import Input
 from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.newton import Curvature, solve
-from glasskern.additive.rows import LocalTable, RawPart
-from glasskern.additive.sorting import summarise
-from glasskern.additive.summaries import ValueWeights
+from glasskern.additive.solver import passes
+from glasskern.additive.solver.newton import Curvature, solve
+from glasskern.additive.terms.columns import Input
 from glasskern.core.losses import Logistic
-from glasskern.core.progress import silent
+from glasskern.rows.batches import LocalTable, RawPart
+from glasskern.rows.sorting import summarise
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.progress import silent
 
 
 @pytest.fixture

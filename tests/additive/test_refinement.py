@@ -3,9 +3,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from glasskern.additive.refinement import refined_value_weights
-from glasskern.additive.rows import LocalRows, RawPart
-from glasskern.additive.summaries import ValueWeights
+from glasskern.rows.batches import LocalRows, RawPart
+from glasskern.rows.refinement import refined_value_weights
+from glasskern.rows.value_weights import ValueWeights
 
 N = 120_000
 COLUMNS = {

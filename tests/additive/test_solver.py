@@ -7,14 +7,15 @@ from numpy.testing import assert_allclose
 from references import dense_design, hat_matrix, prior_covariance, prior_factor
 from samples import numbers
 
-from glasskern.additive import evidence, posterior
-from glasskern.additive.columns import Input
 from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.knots import choose_knots
-from glasskern.additive.newton import Iterate
-from glasskern.additive.rows import LocalTable, RawPart
-from glasskern.additive.summaries import ValueWeights
+from glasskern.additive.selection import evidence
+from glasskern.additive.solver import posterior
+from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.terms.columns import Input
+from glasskern.additive.terms.knots import choose_knots
 from glasskern.core.losses import Gaussian, Logistic, NegativeBinomial, Tweedie
+from glasskern.rows.batches import LocalTable, RawPart
+from glasskern.rows.value_weights import ValueWeights
 
 LOSSES = [Gaussian(), Logistic(), Tweedie(1), Tweedie(1.4), Tweedie(2), NegativeBinomial()]
 

@@ -12,7 +12,7 @@ import pytest
 from distributed import Client
 
 import glasskern as gk
-from glasskern.cli import cluster_fit
+from glasskern.cli.commands import cluster_fit
 from glasskern.cli.identifiers import looks_like_an_id
 from glasskern.tables.schema import Column
 

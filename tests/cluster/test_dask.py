@@ -17,13 +17,13 @@ from dask.sizeof import sizeof
 from sklearn.base import clone
 
 import glasskern as gk
-from glasskern.additive.rows import RawPart
-from glasskern.cli import cluster_fit
+from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
-from glasskern.cluster import checks
-from glasskern.cluster.clients import local_client
-from glasskern.cluster.parts import HeldParts, Parts
-from glasskern.core.estimator import fitted_record
+from glasskern.estimators.base import fitted_record
+from glasskern.rows.batches import RawPart
+from glasskern.rows.cluster import checks
+from glasskern.rows.cluster.clients import local_client
+from glasskern.rows.cluster.parts import HeldParts, Parts
 
 N = 3000
 FEATURES = ["a", "b", "town", "day"]

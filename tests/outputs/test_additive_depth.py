@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import glasskern as gk
-from glasskern.outputs.scores import constant_scores, held_out_scores
+from glasskern.presentation.scores import constant_scores, held_out_scores
 
 
 @pytest.fixture(scope="module")

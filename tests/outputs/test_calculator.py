@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from services import lacking
 
 import glasskern as gk
-from glasskern.outputs.exports import pieces
+from glasskern.export import pieces
 
 TEXT = "</script><img src=x>"
 LEVELS = ["O'Brien", 'a"b', "</script><b>", "<!--", "größe"]

@@ -4,9 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import glasskern as gk
-from glasskern.core.estimator import fitted_record
-from glasskern.outputs.comparisons import comparisons
-from glasskern.outputs.promises import promises
+from glasskern.estimators.base import fitted_record
+from glasskern.presentation.comparisons import comparisons
+from glasskern.presentation.promises import promises
 
 
 def compared(model, X, y=None, weights=None):

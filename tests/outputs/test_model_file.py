@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from sklearn.exceptions import NotFittedError
 
 import glasskern as gk
-from glasskern.core.estimator import Estimator, fitted_record
-from glasskern.outputs import model_file
+from glasskern.estimators.base import Estimator, fitted_record
+from glasskern.storage import model_file
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from outputs.saved.write import answers, cases, new_rows
 
 import glasskern as gk
-from glasskern.outputs import model_file
-from glasskern.outputs.model_schema import json_schema
+from glasskern.storage import model_file
+from glasskern.storage.json_schema import json_schema
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "model-file.schema.json"
 SAVED = sorted((Path(__file__).parent / "saved").glob("version_*/*.model.json"))
@@ -54,7 +54,7 @@ def test_a_saved_file_gives_its_recorded_answers(file):
 
 
 def test_the_schema_is_current():
-    command = "python -m glasskern.outputs.model_schema > docs/model-file.schema.json"
+    command = "python -m glasskern.storage.json_schema > docs/model-file.schema.json"
     assert SCHEMA.read_text() == json.dumps(json_schema(), indent=2) + "\n", f"Run {command}"
     jsonschema.Draft202012Validator.check_schema(json_schema())
 

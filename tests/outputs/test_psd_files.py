@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from numpy.testing import assert_array_equal
 
 import glasskern as gk
-from glasskern.core.estimator import fitted_record
-from glasskern.outputs import model_file
+from glasskern.estimators.base import fitted_record
+from glasskern.storage import model_file
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from matplotlib import dates
 from scipy.stats import multivariate_normal
 
 import glasskern as gk
-from glasskern.core.estimator import fitted_record
-from glasskern.outputs import marginals
-from glasskern.outputs.density_views import density_view
-from glasskern.outputs.scores import constant_scores, held_out_scores
+from glasskern.estimators.base import fitted_record
+from glasskern.presentation.scores import constant_scores, held_out_scores
+from glasskern.presentation.views import marginals
+from glasskern.presentation.views.densities import density_view
 
 SIZE = "$x^$<b>"
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
 import glasskern as gk
-from glasskern.core.certificate import Certificate
-from glasskern.core.estimator import fitted_record
-from glasskern.outputs.scores import held_out_scores
+from glasskern.estimators.base import fitted_record
+from glasskern.model.certificate import Certificate
+from glasskern.presentation.scores import held_out_scores
 
 
 class Page(HTMLParser):

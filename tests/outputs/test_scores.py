@@ -4,7 +4,7 @@ from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 
 import glasskern as gk
-from glasskern.outputs.scores import constant_scores, held_out_scores
+from glasskern.presentation.scores import constant_scores, held_out_scores
 
 
 def by_scikit_learn(model, X, y, weights):

@@ -8,9 +8,9 @@ from scipy.stats import norm
 from sklearn.metrics import mean_pinball_loss
 
 import glasskern as gk
-from glasskern.core.estimator import fitted_record
-from glasskern.outputs.scores import constant_scores, held_out_scores, level_coverage
-from glasskern.outputs.spread_views import fan_view
+from glasskern.estimators.base import fitted_record
+from glasskern.presentation.scores import constant_scores, held_out_scores, level_coverage
+from glasskern.presentation.views.fans import fan_view
 
 KIND = "$k^$<b>"
 KERNEL = {"features": "gaussian", "bandwidth": 1, "n_landmarks": 6, "alpha": 0.01}

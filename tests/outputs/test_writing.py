@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from glasskern.outputs.writing import replacing
+from glasskern.runtime.writing import replacing
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 

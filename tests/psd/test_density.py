@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import glasskern as gk
-from glasskern.functions.boxes import box_probabilities
-from glasskern.psd import features
+from glasskern.functions.gaussian.boxes import box_probabilities
+from glasskern.psd.solver import features
 
 
 def banana(n=300, seed=0):

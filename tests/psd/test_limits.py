@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from samples import numbers
 
 import glasskern as gk
-from glasskern.psd import density_fit, kernel_search
+from glasskern.psd.conditional import kernel_search
+from glasskern.psd.density import fit as density_fit
 
 KERNEL = {"features": "gaussian", "n_landmarks": 10, "bandwidth": 1.0, "alpha": 0.01}
 REGRESSORS = [gk.NonNegativeRegressor, gk.HeteroscedasticRegressor, gk.MultiQuantileRegressor]

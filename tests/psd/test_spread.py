@@ -9,14 +9,14 @@ from samples import mixed, numbers
 from scipy import optimize, stats
 
 import glasskern as gk
-from glasskern.additive.columns import Input
 from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.leverage import left_out_scores
-from glasskern.additive.rows import LocalTable, RawPart
+from glasskern.additive.results.leverage import left_out_scores
+from glasskern.additive.terms.columns import Input
 from glasskern.core.losses import Gaussian
-from glasskern.psd.features import Features
-from glasskern.psd.solver import solve
-from glasskern.psd.spread_problems import Quantiles, Variance
+from glasskern.psd.conditional.losses import Quantiles, Variance
+from glasskern.psd.solver.features import Features
+from glasskern.psd.solver.low_rank import solve
+from glasskern.rows.batches import LocalTable, RawPart
 
 NINE = np.linspace(0.1, 0.9, 9)
 KINDS = [{}, {"features": "gaussian", "n_landmarks": 15}]

@@ -1,7 +1,7 @@
 import pytest
 
-from glasskern.tables.file_options import FileOptions
-from glasskern.tables.files import read_file
+from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.table_file import read_file
 
 
 @pytest.fixture

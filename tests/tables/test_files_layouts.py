@@ -9,7 +9,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from glasskern.tables import packed
+from glasskern.tables.files import packed
 
 CENSUS = """\
 39, State-gov, 77516, 0, 0, <=50K

@@ -4,8 +4,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from glasskern.tables.file_options import FileOptions
-from glasskern.tables.files import read_file
+from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.table_file import read_file
 
 CLEAN = """\
 zip,rate,joined,member,at,took

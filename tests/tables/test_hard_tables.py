@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import glasskern as gk
-from glasskern.core.estimator import fitted_record
+from glasskern.estimators.base import fitted_record
 
 WORDS, EFFECTS = ["a", "b", None] * 30, [1.0, 2.0, 10.0] * 30
 BIG = 2**53

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import glasskern as gk
 from glasskern.cli.main import main
-from glasskern.core.estimator import fitted_record
+from glasskern.estimators.base import fitted_record
 
 KINDS = ["number", "number", "text", "boolean", "date", "date", "code"]
 

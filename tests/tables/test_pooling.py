@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import is_classifier
 
 import glasskern as gk
-from glasskern.core.estimator import fitted_record
+from glasskern.estimators.base import fitted_record
 
 
 def labels(count, start=0):

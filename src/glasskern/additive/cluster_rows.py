@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from glasskern.additive.refinement import refined_value_weights
-from glasskern.additive.rows import Part, RawPart, Result, Rows, Table
-from glasskern.additive.summaries import ValueWeights
-from glasskern.cluster.parts import Parts
+from glasskern.rows.batches import Part, RawPart, Result, Rows, Table
+from glasskern.rows.cluster.parts import Parts
+from glasskern.rows.refinement import refined_value_weights
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 
 

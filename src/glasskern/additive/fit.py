@@ -6,27 +6,27 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.additive.columns import Column, Input, choose_axes
-from glasskern.additive.conflicts import CLEAR_COST, Conflict, bulk_range, conflicts_of
-from glasskern.additive.constrained import solve_shaped
-from glasskern.additive.design import Chunk, Design
-from glasskern.additive.dispersion import DispersionRule
-from glasskern.additive.evidence import choose_smoothing, first_state, smoothed
-from glasskern.additive.newton import Iterate, State, solve
-from glasskern.additive.overdispersion import choose_excess
-from glasskern.additive.pairs import modes_of
-from glasskern.additive.passes import Likelihood, column_grams
-from glasskern.additive.priors import column_prior
-from glasskern.additive.readout import read_out
-from glasskern.additive.rows import RawPart, Table
-from glasskern.additive.selection import Interactions, add_pairs
-from glasskern.additive.shapes import Shapes
-from glasskern.additive.softmax import solve_softmax
+from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, bulk_range, conflicts_of
+from glasskern.additive.results.readout import read_out
+from glasskern.additive.selection.dispersion import DispersionRule
+from glasskern.additive.selection.evidence import choose_smoothing, first_state, smoothed
+from glasskern.additive.selection.overdispersion import choose_excess
+from glasskern.additive.selection.pairs import Interactions, add_pairs
+from glasskern.additive.solver.constrained import solve_shaped
+from glasskern.additive.solver.newton import Iterate, State, solve
+from glasskern.additive.solver.passes import Likelihood, column_grams
+from glasskern.additive.solver.softmax import solve_softmax
+from glasskern.additive.terms.columns import Column, Input, choose_axes
+from glasskern.additive.terms.design import Chunk, Design
+from glasskern.additive.terms.pairs import modes_of
+from glasskern.additive.terms.priors import column_prior
+from glasskern.additive.terms.shapes import Shapes
 from glasskern.additive.units import Units, best_constant, choose_units
-from glasskern.core.certificate import Certificate
 from glasskern.core.losses import Loss, NegativeBinomial
-from glasskern.core.progress import Progress, silent
-from glasskern.core.records import Score
+from glasskern.model.certificate import Certificate
+from glasskern.model.record import Score
+from glasskern.rows.batches import RawPart, Table
+from glasskern.runtime.progress import Progress, silent
 
 _FEW_ROWS_PER_LEVEL = 3
 # Levels per row, past which too few rows share a level to show the noise.

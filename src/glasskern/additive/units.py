@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.additive.rows import RawPart, Rows
 from glasskern.core.losses import Gaussian, Logistic, Loss, NegativeBinomial, Tweedie, score_of
+from glasskern.rows.batches import RawPart, Rows
 from glasskern.runtime.values import Floats
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from glasskern.cli.messages import say, say_rows
 from glasskern.cli.target import Target
-from glasskern.core.certificate import Certificate
+from glasskern.model.certificate import Certificate
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column, Schema

@@ -11,8 +11,8 @@ from glasskern.cli.identifiers import looks_like_an_id
 from glasskern.cli.messages import say
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import counted
-from glasskern.tables.delimited import ROW_NAMES
-from glasskern.tables.files import TableFile
+from glasskern.tables.files.delimited import ROW_NAMES
+from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Schema
 

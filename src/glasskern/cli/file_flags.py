@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from glasskern.tables.file_options import FileOptions
+from glasskern.tables.files.options import FileOptions
 
 Sep = Annotated[str | None, Option(metavar="CHAR", help="What separates cells: ',', ';' or tab.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding, such as cp1251.")]

@@ -65,7 +65,7 @@ def demo(
     ),
 ) -> None:
     """Fit three models to a real table, and write their reports."""
-    from glasskern.cli.demo import run_demo
+    from glasskern.cli.commands.demo import run_demo
 
     run_demo(out)
 
@@ -127,8 +127,8 @@ def fit(
     header: flags.Header = None,
 ) -> None:
     """Fit a model to a table, score it on held-out rows, and save it."""
-    from glasskern.cli.cluster_fit import run_cluster_fit
-    from glasskern.cli.fit import run_fit
+    from glasskern.cli.commands.cluster_fit import run_cluster_fit
+    from glasskern.cli.commands.fit import run_fit
 
     if dask and dask_scheduler:
         raise ValueError("Give --dask or --dask-scheduler, not both.")
@@ -171,7 +171,7 @@ def predict(
     header: flags.Header = None,
 ) -> None:
     """Predict each row's mean, probability, class, density or rate."""
-    from glasskern.cli.predict import run_predict
+    from glasskern.cli.commands.predict import run_predict
 
     options = flags.file_options(
         sep, encoding, skip_rows, decimal, thousands, na, date_format, header
@@ -197,7 +197,7 @@ def report(
     header: flags.Header = None,
 ) -> None:
     """Write a model's report: one HTML file that needs no network."""
-    from glasskern.cli.report import run_report
+    from glasskern.cli.commands.report import run_report
 
     options = flags.file_options(
         sep, encoding, skip_rows, decimal, thousands, na, date_format, header
@@ -234,7 +234,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a model as SQL or ONNX, to score without Python."""
-    from glasskern.cli.export import run_export
+    from glasskern.cli.commands.export import run_export
 
     run_export(
         model, to=to, table=table, dialect=dialect, keep=keep or (), explain=explain, out=out
@@ -253,7 +253,7 @@ def sample(
     out: TableOut = None,
 ) -> None:
     """Draw rows from a density, or one realisation of an intensity."""
-    from glasskern.cli.sample import run_sample
+    from glasskern.cli.commands.sample import run_sample
 
     run_sample(model, n=n, seed=seed, out=out)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import glasskern
 
 if TYPE_CHECKING:
-    from glasskern.tables.files import TableFile
+    from glasskern.tables.files.table_file import TableFile
 
 Task = Literal["classification", "regression", "no target"]
 
@@ -31,7 +31,7 @@ def _density(model: Any, X: Any) -> dict[str, Any]:
 
 
 def _quantiles(model: Any, X: Any) -> dict[str, Any]:
-    from glasskern.core.estimator import fitted_record
+    from glasskern.estimators.base import fitted_record
 
     record: Any = fitted_record(model)
     each = zip(record.levels, model.predict_quantiles(X).T, strict=True)

@@ -11,11 +11,11 @@ from pyarrow.dataset import ParquetFileFormat
 
 from glasskern.cli.rows import Rows
 from glasskern.cli.target import Target
-from glasskern.cluster.parts import Parts
+from glasskern.rows.cluster.parts import Parts
 from glasskern.runtime.extras import import_extra
 from glasskern.tables.cells import label
-from glasskern.tables.files import TableFile
-from glasskern.tables.parquet import INT96_UNIT
+from glasskern.tables.files.parquet import INT96_UNIT
+from glasskern.tables.files.table_file import TableFile
 
 # While it is read and encoded, a partition takes a few times its size.
 _PARTITION_SIZE = "64MB"

@@ -7,8 +7,8 @@ from typing import Any
 
 from glasskern.cli.decisions import about_scales
 from glasskern.cli.messages import note, working
-from glasskern.tables.file_options import FileOptions
-from glasskern.tables.files import TableFile, read_file
+from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.table_file import TableFile, read_file
 from glasskern.tables.schema import Schema
 
 

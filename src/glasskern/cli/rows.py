@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from glasskern.cli.target import Target
-from glasskern.tables.files import TableFile
+from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import row_weights
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from glasskern.tables.files import TableFile
+from glasskern.tables.files.table_file import TableFile
 
 
 def parse_shapes(given: Sequence[str], file: TableFile) -> dict[str, str | tuple[str, ...]]:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
-from glasskern.outputs.writing import replacing
+from glasskern.runtime.writing import replacing
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".json", ".html", ".gz", ".zip")
 _FORMULA = r"\s*[-+=@]|[\t\r]"

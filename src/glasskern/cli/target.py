@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from glasskern.cli.messages import note
 from glasskern.cli.models import Task
-from glasskern.core.estimator import fitted_record
-from glasskern.core.records import Record
+from glasskern.estimators.base import fitted_record
+from glasskern.model.record import Record
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import Kind, as_labels, as_numbers, label, stored_kind
-from glasskern.tables.files import TableFile
+from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.files.written.columns import tidy
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import Label
-from glasskern.tables.written_columns import tidy
 
 
 @dataclass(frozen=True)

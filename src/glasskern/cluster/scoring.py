@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.cluster.checks import checked_total
-from glasskern.cluster.partitions import Partition, Partitions
-from glasskern.core.partitionwise import worker_copy
-from glasskern.core.records import AdditiveRecord
 from glasskern.core.scoring import mean_deviance, null_model, null_sums
+from glasskern.estimators.partitionwise import worker_copy
+from glasskern.model.record import AdditiveRecord
+from glasskern.rows.cluster.checks import checked_total
+from glasskern.rows.cluster.partitions import Partition, Partitions
 from glasskern.runtime.values import Floats
 from glasskern.tables.targets import numeric_target
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.cluster.checks import checked_total
-from glasskern.cluster.partitions import Partition, Partitions
-from glasskern.cluster.parts import Parts
-from glasskern.core.training import Training
+from glasskern.rows.cluster.checks import checked_total
+from glasskern.rows.cluster.partitions import Partition, Partitions
+from glasskern.rows.cluster.parts import Parts
+from glasskern.rows.training import Training
 from glasskern.runtime.sums import Sums
 from glasskern.tables.inference import Survey, TableInParts
 from glasskern.tables.schema import Schema

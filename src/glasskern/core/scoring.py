@@ -6,9 +6,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasskern.core.losses import Loss, NegativeBinomial, Tweedie, loss_of, mean_of, score_of
-from glasskern.core.records import AdditiveRecord, Score
-from glasskern.core.roles import role_values
 from glasskern.functions.sums import TermSum
+from glasskern.model.record import AdditiveRecord, Score
+from glasskern.rows.roles import role_values
 from glasskern.runtime.values import Floats
 from glasskern.tables.targets import row_weights
 

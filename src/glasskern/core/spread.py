@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from glasskern.core.records import AdditiveRecord, Histogram, Record, Score, suits_schema
 from glasskern.functions.kernel_form import HARMONICS, KernelFeatures, Ranks
 from glasskern.functions.sums import TermSum
+from glasskern.model.record import AdditiveRecord, Histogram, Record, Score, suits_schema
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Value
 from glasskern.tables.schema import Column, Schema

@@ -1,6 +1,6 @@
 """What a fitted model leads one to expect of new rows."""
 
-from glasskern.core.records import Record, Score
+from glasskern.model.record import Record, Score
 from glasskern.tables.surprises import UsualShares
 
 

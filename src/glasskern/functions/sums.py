@@ -3,7 +3,7 @@
 import numpy as np
 
 from glasskern.functions.curves import Curve, LevelTable
-from glasskern.functions.surfaces import Surface
+from glasskern.functions.grids import Surface
 from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats, Value
 

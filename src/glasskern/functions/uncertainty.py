@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from glasskern.functions.axes import Axis
-from glasskern.functions.surfaces import function_on
+from glasskern.functions.grids import function_on
 from glasskern.runtime.values import Floats, Value
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from glasskern.core.arguments import check_choice, check_count, check_positive, check_seed
+from glasskern.runtime.arguments import check_choice, check_count, check_positive, check_seed
 
 _SEARCH_LANDMARKS = 200
 

@@ -5,20 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.additive.knots import choose_knots
-from glasskern.additive.rows import LocalTable, RawPart
-from glasskern.additive.summaries import ValueWeights
-from glasskern.core.additive_form import AdditiveFormClassifier
-from glasskern.core.arguments import check_count, check_flag, check_positive, check_seed
-from glasskern.core.records import Score, TermProfile
-from glasskern.core.scales import warn_if_squeezed
-from glasskern.core.training import Training
+from glasskern.additive.terms.knots import choose_knots
+from glasskern.estimators.additive_form import AdditiveFormClassifier
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.sums import Term, TermSum
+from glasskern.model.record import Score, TermProfile
+from glasskern.rows.batches import LocalTable, RawPart
+from glasskern.rows.training import Training
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.arguments import check_count, check_flag, check_positive, check_seed
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.neurons import Start
 from glasskern.saturnn.scaling import Scale, column_scales, refuse_unscalable
+from glasskern.tables.scales import warn_if_squeezed
 
 _LISTED_VALUES = 128
 

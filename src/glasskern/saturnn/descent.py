@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from glasskern.core.certificate import Certificate
 from glasskern.core.losses import Logistic
-from glasskern.core.progress import Progress
+from glasskern.model.certificate import Certificate
+from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.network import Network
 

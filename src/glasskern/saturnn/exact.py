@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.additive.rows import LocalTable
-from glasskern.additive.summaries import ValueWeights
-from glasskern.core.certificate import Certificate, certify
 from glasskern.core.losses import Logistic
-from glasskern.core.progress import Progress
-from glasskern.core.training import evidence_scale
+from glasskern.model.certificate import Certificate, certify
+from glasskern.rows.batches import LocalTable
+from glasskern.rows.training import evidence_scale
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel
 from glasskern.saturnn.knot_model import Factored, KnotModel

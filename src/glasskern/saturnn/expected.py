@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.core.arguments import check_count, check_positive
 from glasskern.functions.curves import Curve
+from glasskern.runtime.arguments import check_count, check_positive
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats, Ints

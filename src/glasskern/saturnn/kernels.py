@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from glasskern.core.training import refuse_gaps
 from glasskern.functions.curves import Curve
+from glasskern.rows.training import refuse_gaps
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_frame

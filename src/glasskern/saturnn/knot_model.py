@@ -14,17 +14,17 @@ from scipy import sparse
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dtrtri
 
-from glasskern.additive.design import Design
-from glasskern.additive.evidence import evidence_step
-from glasskern.additive.hessians import WholeHessian
-from glasskern.additive.knots import choose_knots
-from glasskern.additive.newton import Curvature
-from glasskern.additive.passes import Likelihood, Point, symmetric
-from glasskern.additive.rows import LocalTable
-from glasskern.additive.summaries import ValueWeights
+from glasskern.additive.selection.evidence import evidence_step
+from glasskern.additive.solver.hessians import WholeHessian
+from glasskern.additive.solver.newton import Curvature
+from glasskern.additive.solver.passes import Likelihood, Point, symmetric
+from glasskern.additive.terms.design import Design
+from glasskern.additive.terms.knots import choose_knots
 from glasskern.core.losses import Logistic, score_of
-from glasskern.core.progress import Progress
 from glasskern.functions.axes import NumberAxis
+from glasskern.rows.batches import LocalTable
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.progress import Progress
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.additive.summaries import ValueWeights
 from glasskern.functions.curves import Curve
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import Name
 

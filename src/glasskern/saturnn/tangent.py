@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.core.arguments import check_count, check_positive, check_seed
 from glasskern.functions.curves import Curve
+from glasskern.runtime.arguments import check_count, check_positive, check_seed
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel, kernel_inputs
 from glasskern.saturnn.neurons import Neurons, SortedColumn, Start

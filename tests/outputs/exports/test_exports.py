@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose
 from services import lacking
 
 import glasskern as gk
-from glasskern.outputs.exports import pieces
+from glasskern.export import pieces
 
 TEXT, NUMBER = 'O\'Brien "a"; --', "größe $x$ %s"
 LEVELS = ["O'Brien", 'a"b', "</script>", "=1+1", "größe", "back\\slash", "?"]

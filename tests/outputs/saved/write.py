@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import glasskern as gk
-from glasskern.outputs.model_file import VERSION
+from glasskern.storage.model_file import VERSION
 
 METHODS = (
     "predict",

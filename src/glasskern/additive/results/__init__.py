@@ -1,0 +1,1 @@
+"""From a solution to terms that read true, their bands, and left-out predictions."""

@@ -1,0 +1,1 @@
+"""Choosing the smoothing, the dispersion and the pairs, by the evidence."""

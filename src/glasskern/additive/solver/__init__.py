@@ -1,0 +1,1 @@
+"""Minimising the penalised loss at a given smoothing, with a proven gap."""

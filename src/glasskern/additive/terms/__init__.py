@@ -1,0 +1,1 @@
+"""Each kind of term: its basis, its prior and the conditions of its shapes."""

@@ -1,0 +1,65 @@
+"""Where a curve may bend."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.values import Floats, Ints
+
+# Far above rounding and far below any real difference: a tie falls the same way in any unit.
+_TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class Knots:
+    """Knots, and the place t of each in [0, 1] by which the prior measures distance."""
+
+    values: Floats
+    places: Floats
+
+
+def choose_knots(summary: ValueWeights, max_knots: int) -> Knots:
+    """Take data values evenly spaced in 0.5·ECDF + 0.35·rank + 0.15·range.
+
+    Each of the three runs from 0 to 1; rank is among the distinct values. The places are
+    t = ½·ECDF + ½·range. Against outliers, range counts no gap between neighbouring values as
+    more than their 10–90% spread, and both ends of such a gap become knots.
+    """
+    summary = summary.thinned()
+    values = summary.values
+    if len(values) < 2:
+        return Knots(values if len(values) else np.zeros(1), np.zeros(1))
+    gaps = np.diff(values)
+    low, high = values[np.round(np.array([0.1, 0.9]) * (len(values) - 1) + _TIE).astype(int)]
+    in_range = _to_unit(np.r_[0, np.cumsum(np.minimum(gaps, high - low))])
+    ecdf = _to_unit(np.cumsum(summary.weights) - summary.weights / 2)
+    chosen: Ints = np.arange(len(values))
+    if len(values) > max_knots:
+        wide = np.flatnonzero(gaps > (high - low) * (1 + _TIE))
+        wide = wide[np.argsort(-gaps[wide], kind="stable")[: (max_knots - 2) // 4]]
+        spacing = 0.5 * ecdf + 0.35 * np.linspace(0, 1, len(values)) + 0.15 * in_range
+        even = evenly_spaced(spacing, max_knots - 2 * len(wide))
+        chosen = np.unique(np.r_[even, wide, wide + 1])
+    return Knots(values[chosen], (ecdf[chosen] + in_range[chosen]) / 2)
+
+
+def evenly_spaced(places: Floats, count: int) -> Ints:
+    """The indices of up to `count` of the increasing `places`, nearest to even steps from 0 to 1.
+
+    Several steps fall on a heavily tied value, so the steps shrink until the count is used.
+    """
+    midpoints = (places[1:] + places[:-1]) / 2
+    chosen, steps = np.array([0, len(places) - 1]), 2
+    while len(chosen) < min(count, len(places)):
+        steps += count - len(chosen)
+        inner = np.searchsorted(midpoints, np.linspace(0, 1, steps)[1:-1] + _TIE)
+        finer = np.unique(np.r_[0, inner, len(places) - 1])
+        if len(finer) > count or steps > 20 * count:
+            break
+        chosen = finer
+    return chosen
+
+
+def _to_unit(increasing: Floats) -> Floats:
+    return (increasing - increasing[0]) / (increasing[-1] - increasing[0])

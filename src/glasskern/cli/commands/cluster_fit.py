@@ -1,0 +1,133 @@
+"""`glasskern fit --dask`: from a folder of Parquet files to a scored and saved model."""
+
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from glasskern.cli import account, decisions
+from glasskern.cli.commands.fit import (
+    HOLD_OUT_ONE_IN,
+    choose_goal,
+    feature_names,
+    finish_fit,
+    new_model,
+)
+from glasskern.cli.messages import note, say, say_rows
+from glasskern.cli.models import parse_settings, with_names
+from glasskern.cli.parquet_folder import ParquetFolder
+from glasskern.cli.paths import check_outputs
+from glasskern.cli.rows import Rows
+from glasskern.estimators.base import fitted_record
+from glasskern.estimators.partitionwise import worker_copy
+from glasskern.presentation.scores import held_out_scores
+from glasskern.rows.cluster.checks import checked_total
+from glasskern.rows.cluster.clients import local_client, remote_client
+from glasskern.rows.cluster.partitions import Partition, Partitions
+from glasskern.rows.cluster.parts import Parts
+from glasskern.runtime.sums import Sums
+from glasskern.runtime.words import counted
+from glasskern.tables.files.options import FileOptions
+from glasskern.tables.schema import Schema
+
+# The scores whose power is a mean over rows. AUC is not one, as it ranks all the rows together.
+_POWERS = {"log-loss": 1, "accuracy": 1, "deviance": 1, "RMSE": 2}
+_LEAST_ROWS_TO_HOLD_OUT = 100
+
+
+def run_cluster_fit(
+    scheduler: str | None,
+    data: Path,
+    options: FileOptions,
+    *,
+    target: str | None,
+    positive: str | None,
+    model_name: str,
+    drop: Sequence[str],
+    shapes: Sequence[str],
+    weight: str | None,
+    settings: Sequence[str],
+    test: Path | None,
+    out: Path,
+    report: Path | None,
+) -> None:
+    """Without a scheduler's address, start a local cluster."""
+    if model_name != "additive":
+        raise ValueError(f"Only --model additive runs on Dask; got {model_name!r}.")
+    if options != FileOptions():
+        raise ValueError("Dask reads Parquet. Flags such as --sep and --na are for text files.")
+    if target is None:
+        raise ValueError(f"Give --target, the column of {data} to predict.")
+    arguments = parse_settings(settings)
+    check_outputs({"--out": out, "--report": report}, [data, test])
+    with remote_client(scheduler) if scheduler else local_client():
+        folder = ParquetFolder.open(data)
+        arguments = with_names(arguments, folder.header)
+        goal = choose_goal(folder.distinct(target), model_name, target, positive, arguments)
+        assert goal is not None
+        model = new_model(model_name, goal, arguments, shapes, folder.header)
+        features = feature_names(folder.header, goal, drop, weight, arguments)
+        weight = weight and folder.header.find(weight, "--weight")
+        rows = folder.rows(features, goal, weight)
+        test_rows = ParquetFolder.open(test).rows(features, goal, weight) if test else None
+
+        note(f"Fitting {counted(rows.X.npartitions, 'partition')}...")
+        record = fitted_record(model.fit(*rows))
+        say(f"Read {counted(record.n_rows, 'row')} with a target from {data} (Parquet, on Dask):")
+        say_rows([(str(column.name), column.kind) for column in record.schema.columns])
+        counts = Parts.zipped(rows.X).total(partial(_survey, record.schema))
+        decisions.say_decisions(list(decisions.about_columns(record.schema, counts, arguments)))
+        say()
+        say(f"Task: {goal.task} of {goal.column.name!r}, with {type(model).__name__}")
+        if len(goal.classes) == 2:
+            say("Positive class: {1!r} (the other is {0!r})".format(*goal.column.levels))
+        account.say_roles(model, rows.weights)
+        if test_rows:
+            _say_held_out(model, test_rows, f"of {test}")
+        elif record.n_rows < _LEAST_ROWS_TO_HOLD_OUT:
+            note("Warning: There are too few rows to hold some out. Give --test for a score.")
+        else:
+            _score_on_a_part(model, rows)
+    finish_fit(goal.with_labels(model), out, report, None)
+
+
+def _survey(schema: Schema, frames: tuple[Any, ...]) -> Sums:
+    return decisions.survey(schema, frames[0])
+
+
+def _score_on_a_part(model: Any, rows: Rows) -> None:
+    note("Fitting again without a fifth of the rows, to score on them...")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
+        trial = clone(model).fit(*_part(rows, held=False))
+    _say_held_out(trial, _part(rows, held=True), "left out of a second fit")
+
+
+def _part(rows: Rows, *, held: bool) -> Rows:
+    return Rows(*(v if v is None else v.map_partitions(_drawn, held, meta=v._meta) for v in rows))
+
+
+def _drawn(cells: Any, held: bool, partition_info: Any = None) -> Any:
+    """Seeded by the partition's number, so that X, y and the weights keep the same rows."""
+    rng = np.random.default_rng(partition_info["number"])
+    return cells[(rng.integers(HOLD_OUT_ONE_IN, size=len(cells)) == 0) == held]
+
+
+def _say_held_out(model: Any, rows: Rows, where: str) -> None:
+    partitions = Partitions.of(*rows, "Scoring")
+    sums = checked_total(partitions.parts, partial(_score_sums, worker_copy(model)))
+    weight = sums.pop("weight")
+    scores = {name: (total / weight) ** (1 / _POWERS[name]) for name, total in sums.items()}
+    if not is_classifier(model):
+        scores["D²" if "deviance" in scores else "R²"] = model.score(*rows)
+    account.say_scores(scores, f"{counted(partitions.n_rows, 'row')} {where}")
+
+
+def _score_sums(model: Any, part: Partition) -> Sums:
+    scores, weight = held_out_scores(model, part.frame, part.y, part.weights), part.weights.sum()
+    sums = {name: weight * scores[name] ** p for name, p in _POWERS.items() if name in scores}
+    return Sums(sums, weight=weight)

@@ -1,0 +1,58 @@
+"""`glasskern export`: a saved model as SQL or ONNX."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import glasskern
+from glasskern.cli.messages import note, working
+from glasskern.cli.paths import check_outputs
+from glasskern.runtime.writing import replacing
+from glasskern.storage.model_file import load
+
+
+def run_export(
+    model_path: Path,
+    *,
+    to: str,
+    table: str | None,
+    dialect: str | None,
+    keep: Sequence[str],
+    explain: bool,
+    out: Path | None,
+) -> None:
+    if to not in ("sql", "onnx"):
+        raise ValueError(f"--to takes sql or onnx; got {to!r}.")
+    if to == "onnx":
+        given = {
+            "--table": table is not None,
+            "--dialect": dialect is not None,
+            "--keep": bool(keep),
+            "--explain": explain,
+        }
+        for flag, is_given in given.items():
+            if is_given:
+                raise ValueError(f"{flag} is for --to sql.")
+        out = out or Path("model.onnx")
+    elif table is None or dialect is None:
+        raise ValueError(
+            "--to sql needs --table, the table to score, and --dialect, such as sqlite, duckdb or "
+            "postgres."
+        )
+    check_outputs({"--out": out}, [model_path])
+    with working(f"Exporting {model_path}"):
+        model = load(model_path)
+        if table is None or dialect is None:
+            content = glasskern.to_onnx(model).SerializeToString()
+        else:
+            query = glasskern.to_sql(
+                model, table=table, dialect=dialect, keep=list(keep), explain=explain
+            )
+            content = f"{query}\n".encode()
+    if out is None:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+        return
+    with replacing(out) as file:
+        file.write(content)
+    note(f"Wrote {to.upper()} to {out}.")

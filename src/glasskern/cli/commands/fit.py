@@ -1,0 +1,236 @@
+"""`glasskern fit`: from a file to a scored and saved model."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from glasskern.cli import account, decisions
+from glasskern.cli.commands.report import write_report
+from glasskern.cli.messages import note, say, working
+from glasskern.cli.models import new_estimator, offer_named, parse_settings, with_names
+from glasskern.cli.paths import check_outputs, conformed, read_inputs
+from glasskern.cli.rows import Rows, read_rows
+from glasskern.cli.shapes import parse_shapes
+from glasskern.cli.target import Target, choose_target
+from glasskern.core.spread import SpreadRecord
+from glasskern.estimators.base import fitted_record
+from glasskern.model.record import DensityRecord
+from glasskern.presentation.density_scores import count_outside
+from glasskern.presentation.scores import held_out_scores, level_coverage
+from glasskern.runtime.words import counted
+from glasskern.storage.model_file import save
+from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.schema import Schema
+
+HOLD_OUT_ONE_IN = 5
+
+
+def run_fit(
+    data: Path,
+    options: FileOptions,
+    *,
+    target: str | None,
+    positive: str | None = None,
+    model_name: str = "additive",
+    drop: Sequence[str] = (),
+    shapes: Sequence[str] = (),
+    weight: str | None = None,
+    settings: Sequence[str] = (),
+    test: Path | None = None,
+    out: Path,
+    report: Path | None = None,
+) -> None:
+    offer_named(model_name)  # A wrong name is refused before the long read.
+    arguments = parse_settings(settings)
+    if data.is_dir():
+        raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
+    check_outputs({"--out": out, "--report": report}, [data, test])
+    file, *test_files = read_inputs([data, test] if test else [data], options)
+    arguments = with_names(arguments, file)
+    goal = choose_goal(file, model_name, target, positive, arguments)
+    model = new_model(model_name, goal, arguments, shapes, file)
+    names = feature_names(file, goal, drop, weight, arguments)
+    rows = read_rows(_features(file, names, arguments), file, goal, weight)
+    X, y, weights = rows
+    for test_file in test_files:  # Its cells can be read only once the fit has typed the columns.
+        for name in [*X.columns, *(part.name for part in (y, weights) if part is not None)]:
+            test_file.find(name, "--test")
+
+    note(f"Fitting {counted(len(X), 'row')}...")
+    record = fitted_record(_fitted(model, goal, rows))
+    schema = record.schema
+    test_rows = None
+    if test:
+        test_rows = read_rows(conformed(test_files[0], schema), test_files[0], goal, weight)
+    say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
+    account.say_columns(schema, X)
+    _say_decisions(file, schema, rows, goal, arguments)
+    if goal:
+        account.say_task(model, goal, y)
+    account.say_roles(model, weights)
+    if test_rows:
+        where = f"{counted(len(test_rows.X), 'row')} of {test}"
+        _say_held_out(model, test_rows, where)
+        if isinstance(record, DensityRecord) and (outside := count_outside(record, test_rows.X)):
+            note(
+                f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
+                "score is -inf. Widen them with --set bounds."
+            )
+    else:
+        _score_on_a_part(model, goal, rows)
+    finish_fit(model, out, report, test_rows)
+
+
+def new_model(
+    model_name: str,
+    goal: Target | None,
+    arguments: Mapping[str, Any],
+    shapes: Sequence[str],
+    file: TableFile,
+) -> Any:
+    model = new_estimator(offer_named(model_name), goal.task if goal else "no target", arguments)
+    if shapes:
+        if "shapes" not in model.get_params():
+            raise ValueError(f"--model {model_name} takes no --shape. additive and quantiles do.")
+        if "shapes" in arguments:
+            raise ValueError("Give --shape or --set shapes, not both.")
+        model.set_params(shapes=parse_shapes(shapes, file))
+    return model
+
+
+def finish_fit(model: Any, out: Path, report: Path | None, test_rows: Rows | None) -> None:
+    if hasattr(model, "summary"):
+        account.say_terms(model.summary())
+    account.say_certificate(model.certificate_)
+
+    save(model, out)
+    say()
+    say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {out}")
+    if report:
+        write_report(model, report, test_rows)
+        say(f"Report: {report}")
+
+
+def choose_goal(
+    file: TableFile,
+    model: str,
+    target: str | None,
+    positive: str | None,
+    arguments: Mapping[str, Any],
+) -> Target | None:
+    tasks = offer_named(model).estimators
+    if "no target" in tasks:
+        if target is not None or positive is not None:
+            raise ValueError(f"--model {model} takes no --target or --positive.")
+        return None
+    if target is None:
+        raise ValueError(f"Give --target, the column of {file.path} to predict.")
+    regress = "regression" in tasks and bool(arguments.keys() & {"family", "exposure"})
+    goal = choose_target(file, target, positive, regress=regress)
+    if goal.task not in tasks:
+        raise ValueError(
+            f"--model {model} is for {' or '.join(tasks)}, but the target {target!r} calls for "
+            f"{goal.task}. --model additive does both."
+        )
+    if len(goal.classes) > 2 and model != "additive":
+        raise ValueError(
+            f"--model {model} takes two classes, but the target {target!r} has "
+            f"{len(goal.classes):,}. --model additive takes more."
+        )
+    return goal
+
+
+def feature_names(
+    file: TableFile,
+    goal: Target | None,
+    drop: Sequence[str],
+    weight: str | None,
+    arguments: Mapping[str, Any],
+) -> list[str]:
+    dropped = {file.find(name, "--drop") for name in drop}
+    target = goal.column.name if goal else None
+    if target in dropped:
+        raise ValueError(f"--drop names the target, {target!r}.")
+    if file.has_row_names:
+        dropped.add(file.cells.columns[0])
+    if weight is not None:
+        weight = file.find(weight, "--weight")
+        if weight == target:
+            raise ValueError(f"--weight names the target, {target!r}.")
+        if weight not in (arguments.get("exposure"), arguments.get("offset")):
+            dropped.add(weight)
+    names = [name for name in file.cells.columns if name != target and name not in dropped]
+    if "Unnamed: 0" in names:
+        note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
+    return names
+
+
+def _features(file: TableFile, names: list[str], arguments: Mapping[str, Any]) -> Any:
+    categorical: Any = arguments.get("categorical")
+    categories: list[Any] = categorical if isinstance(categorical, list) else [categorical]
+    with working(f"Reading the columns of {file.path}"):
+        return file.infer(names, categories)
+
+
+def _say_decisions(
+    file: TableFile, schema: Schema, rows: Rows, goal: Target | None, arguments: Mapping[str, Any]
+) -> None:
+    typed = dict(rows.X.items())
+    if goal:
+        typed[goal.column.name] = file.column(str(goal.column.name), goal.column)
+    if rows.weights is not None:
+        typed[rows.weights.name] = rows.weights
+    counts = decisions.survey(schema, rows.X)
+    decisions.say_decisions(
+        [*decisions.about_words(file, typed), *decisions.about_columns(schema, counts, arguments)]
+    )
+
+
+def _fitted(model: Any, goal: Target | None, rows: Rows) -> Any:
+    return goal.fit(model, *rows) if goal else model.fit(rows.X, sample_weight=rows.weights)
+
+
+def _score_on_a_part(model: Any, goal: Target | None, rows: Rows) -> None:
+    """Fit once more without a fifth of the rows (of each class), and score on those."""
+    groups = pd.Series(rows.y.to_numpy() if is_classifier(model) else np.zeros(len(rows.X)))
+    if groups.value_counts().head(2).min() < HOLD_OUT_ONE_IN:
+        note("Warning: There are too few rows to hold some out. Give --test for a score.")
+        return
+    part = groups.groupby(groups).sample(frac=1 / HOLD_OUT_ONE_IN, random_state=0)
+    held = groups.index.isin(part.index)
+    note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
+    where = f"{counted(held.sum(), 'row')} left out of a second fit"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
+        record = fitted_record(model)
+        if isinstance(record, DensityRecord) and record.total is not None:
+            account.say_scores(_intensity_scores(model, record, rows, held), where)
+        else:
+            trial = _fitted(clone(model), goal, rows.where(~held))
+            _say_held_out(trial, rows.where(held), where)
+
+
+def _say_held_out(model: Any, rows: Rows, where: str) -> None:
+    account.say_scores(held_out_scores(model, *rows), where)
+    if isinstance(record := fitted_record(model), SpreadRecord):
+        account.say_coverage(level_coverage(record, *rows))
+
+
+def _intensity_scores(model: Any, record: DensityRecord, rows: Rows, held: Any) -> dict[str, float]:
+    """Each part is weighted to stand for all the events, so that its rate is the model's.
+
+    The trial keeps the model's window: one guessed from its own events could exclude the others.
+    """
+    events = record.schema.encode(rows.X)
+    weights = 1 / np.where(held, held.mean(), 1 - held.mean())
+    if rows.weights is not None:
+        weights *= rows.weights.to_numpy()
+    trial = clone(model).set_params(bounds=dict(enumerate(record.density.bounds)))
+    trial.fit(events[~held], sample_weight=weights[~held])
+    return held_out_scores(trial, events[held], sample_weight=weights[held])

@@ -1,0 +1,54 @@
+"""`glasskern predict`: a saved model on the rows of a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from glasskern.cli.messages import note, working
+from glasskern.cli.models import offer_of
+from glasskern.cli.paths import check_outputs, conformed, read_inputs
+from glasskern.cli.table_output import check_format, write_table
+from glasskern.estimators.base import fitted_record
+from glasskern.runtime.words import counted
+from glasskern.storage.model_file import load
+from glasskern.tables.files.options import FileOptions
+
+
+def run_predict(
+    model_path: Path,
+    data: Path,
+    options: FileOptions,
+    *,
+    keep: Sequence[str],
+    explain: bool,
+    out: Path | None,
+) -> None:
+    check_outputs({"--out": out}, [model_path, data])
+    check_format(out)
+    model: Any = load(model_path)
+    if explain and not hasattr(model, "explain"):
+        raise ValueError(f"--explain is for sums of terms, and {type(model).__name__} is none.")
+    (file,) = read_inputs([data], options)
+    kept = [file.find(name, "--keep") for name in keep]
+    X = conformed(file, fitted_record(model).schema)
+
+    columns = {name: file.cells[name] for name in kept}
+    with working(f"Predicting {counted(len(X), 'row')}"):
+        outputs = offer_of(model).outputs(model, X)
+    for name, values in outputs.items():
+        if name in columns:
+            raise ValueError(
+                f"--keep {name} has the name of an output column. Rename it in {data}."
+            )
+        columns[name] = values
+    if explain:
+        for term, effects in model.explain(X).items():
+            name = ": ".join(map(str, term)) if isinstance(term, tuple) else str(term)
+            while name in columns:
+                name += " (effect)"
+            columns[name] = effects
+    write_table(pd.DataFrame(columns, index=X.index), out)
+    if out:
+        note(f"Wrote {counted(len(X), 'row')} to {out}.")

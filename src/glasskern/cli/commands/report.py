@@ -1,0 +1,41 @@
+"""`glasskern report`: the report of a saved model, scored on a file if one is given."""
+
+from pathlib import Path
+from typing import Any
+
+from glasskern.cli.messages import say, working
+from glasskern.cli.paths import check_outputs, conformed, read_inputs
+from glasskern.cli.rows import Rows, read_rows
+from glasskern.cli.target import saved_target
+from glasskern.estimators.base import fitted_record
+from glasskern.model.record import DensityRecord, Record
+from glasskern.storage.model_file import load
+from glasskern.tables.files.options import FileOptions
+
+
+def run_report(model_path: Path, data: Path | None, options: FileOptions, *, out: Path) -> None:
+    if data is None and options != FileOptions():
+        raise ValueError("Flags such as --sep and --na say how to read DATA, and none is given.")
+    check_outputs({"--out": out}, [model_path, data])
+    model = load(model_path)
+    write_report(model, out, _scored_rows(fitted_record(model), data, options) if data else None)
+    say(f"Report: {out}")
+
+
+def write_report(model: Any, path: Path, rows: Rows | None = None) -> None:
+    with working(f"Writing {path}"):
+        from glasskern.presentation.report import report
+
+        X, y, weights = rows or (None, None, None)
+        report(model, path, X, y, sample_weight=weights)
+
+
+def _scored_rows(record: Record, data: Path, options: FileOptions) -> Rows:
+    goal = None if isinstance(record, DensityRecord) else saved_target(record)
+    (file,) = read_inputs([data], options)
+    if goal:
+        file.find(goal.column.name, "scoring the model")
+    rows = read_rows(conformed(file, record.schema), file, goal, None)
+    if goal and goal.classes:  # A model from Python may store them in another type.
+        return rows._replace(y=rows.y.map(dict(zip(goal.classes, record.classes, strict=True))))
+    return rows

@@ -1,0 +1,101 @@
+"""HeteroscedasticRegressor."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from glasskern.core.scoring import scoring_weights
+from glasskern.core.spread import VarianceRecord
+from glasskern.estimators.spread_base import SpreadBase
+from glasskern.psd.conditional.losses import Variance
+from glasskern.rows.training import Training
+from glasskern.runtime.arguments import check_flag, check_level
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats
+from glasskern.tables.alignment import warn_if_reordered
+
+
+class HeteroscedasticRegressor(SpreadBase[VarianceRecord]):
+    """A Gaussian whose mean and variance both depend on X. The variance is finite and positive.
+
+    The precision is a PSD model and mean × precision a linear one, in which the likelihood is
+    jointly convex.
+
+    Args:
+        features: "learned" from additive models, which take text, dates and gaps; or the paper's
+            "gaussian" kernel, which takes numbers.
+        bandwidth: Of the Gaussian kernel, in standard deviations of each column.
+        n_landmarks: The rows on which that kernel is centred; None for all.
+        alpha: The penalty, against the mean loss.
+        interactions: For the learned mean: "auto", a number of pairs, or a list of column pairs.
+        categorical: Columns of numbers to read as categories.
+        special: Codes with effects of their own, as `{"income": [-999]}`.
+        random_state: The seed for the Gaussian kernel's landmarks and held-out rows.
+        tol: The gap to reach, relative to the objective or to 1, whichever is larger.
+        max_iter: The most steps.
+        verbose: Whether to show a progress bar.
+    """
+
+    def __init__(
+        self,
+        *,
+        features: str = "learned",
+        bandwidth: float | str = "auto",
+        n_landmarks: int | str | None = "auto",
+        alpha: float | str = "auto",
+        interactions: Any = "auto",
+        categorical: Any = None,
+        special: Any = None,
+        random_state: Any = 0,
+        tol: float = 1e-6,
+        max_iter: int = 5000,
+        verbose: bool = False,
+    ) -> None:
+        self.features = features
+        self.bandwidth = bandwidth
+        self.n_landmarks = n_landmarks
+        self.alpha = alpha
+        self.interactions = interactions
+        self.categorical = categorical
+        self.special = special
+        self.random_state = random_state
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Each row's mean; with `return_std`, also the standard deviation of its outcome."""
+        check_flag("return_std", return_std)
+        mean, deviation = self._fitted.mean_and_deviation(self._rows(X)).T
+        return (mean, deviation) if return_std else mean
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
+        """Bounds on each row's outcome if that is Gaussian, as rows × 2."""
+        check_level("level", level)
+        mean, deviation = self.predict(X, return_std=True)
+        return mean[:, None] + np.outer(deviation, ndtri([(1 - level) / 2, (1 + level) / 2]))
+
+    def log_likelihood(self, X: Any, y: Any) -> Floats:
+        """The log density of each row's y, in the units of y."""
+        mean, deviation = self.predict(X, return_std=True)
+        z = (self._target(y, len(mean)) - mean) / deviation
+        warn_if_reordered(X, y)
+        return -(z**2 + np.log(2 * np.pi)) / 2 - np.log(deviation)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The mean log-likelihood of the rows."""
+        weights, logs = scoring_weights(sample_weight, self.log_likelihood(X, y))
+        warn_if_reordered(X, sample_weight=sample_weight)
+        return float(np.average(logs, weights=weights))
+
+    def _loss(self, z: Floats, weights: Floats, spread: Floats, n_rows: float) -> Variance:
+        return Variance(z, weights / weights.sum())
+
+    def _solve(self, training: Training, progress: Progress) -> VarianceRecord:
+        return VarianceRecord(**self._fit_forms(training, progress).fields)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # A log-likelihood is not on the scale of R².
+        return tags

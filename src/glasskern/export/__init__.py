@@ -1,0 +1,1 @@
+"""A model as SQL, ONNX or JavaScript, for scoring where Python is not."""

@@ -1,0 +1,1 @@
+"""Sums and squares of Gaussians, whose integrals have closed forms."""

@@ -1,0 +1,1 @@
+"""A fitted model as data: features, terms, named predictors and a head."""

@@ -1,1 +1,0 @@
-"""A model of additive form as SQL or ONNX, for scoring where Python is not."""

@@ -1,0 +1,68 @@
+"""A fan chart: nested bands along a column, or nested boxes at each of its levels."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from glasskern.presentation import wording
+from glasskern.presentation.drawing import scales
+from glasskern.presentation.drawing.canvas import LETTER, MUTED, WEIGHT, Box, Canvas
+from glasskern.presentation.drawing.scales import BAND, Range
+from glasskern.presentation.drawing.traces import draw_weights
+from glasskern.presentation.views.fans import FanView
+
+SHADES = ("#cfe2f2", "#9cc4e4", "#6fa8d5", "#4a8fc6")
+MIDDLE = "#0f4573"
+# In inches.
+_LEFT, _BELOW = 0.65, 0.42
+
+
+def fan_range(views: list[FanView]) -> Range:
+    heights = np.concatenate([view.lines.ravel() for view in views])
+    low, high = heights.min(), heights.max()
+    margin = max(0.05 * (high - low), 1e-6 * abs(high), 1e-9)
+    return float(low - margin), float(high + margin)
+
+
+def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
+    longest = max(map(wording.display_width, view.labels), default=0)
+    is_slanted = 0.9 * longest * LETTER * len(view.labels) > box.width - _LEFT
+    box = box.inset(left=_LEFT, bottom=_BELOW + 0.5 * is_slanted)
+    axes = canvas.axes_in(box)
+    axes.set_label(view.title)
+    low, high = heights
+    scales.value_ticks(axes.yaxis, np.array(heights), "number", 1.5 * box.height)
+    axes.set_ylim(low, high)
+    axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= high])
+    axes.set_ylim(low - (high - low) * BAND / (1 - BAND), high)
+    axes.grid(axis="y")
+    if view.labels:
+        _boxes(axes, view, is_slanted)
+        return axes
+    scales.values_across(axes, view.knots, view.kind, box.width)
+    x = scales.coordinates(view.x, view.kind)
+    for band, shade in zip(view.bands, SHADES, strict=False):
+        axes.fill_between(x, band.lower, band.upper, color=shade, linewidth=0, label=band.name)
+    axes.plot(x, view.middle, color=MIDDLE, linewidth=2, label=view.middle_name)
+    draw_weights(axes, scales.coordinates(view.knots, view.kind), view.shares)
+    return axes
+
+
+def _boxes(axes: Axes, view: FanView, is_slanted: bool) -> None:
+    order = np.arange(len(view.x))
+    if view.kind == "text":  # Codes have an order of their own.
+        order = np.argsort(view.middle, kind="stable")
+    places = np.argsort(order)
+    for band, shade in zip(view.bands, SHADES, strict=False):
+        axes.bar(places, band.upper - band.lower, 0.6, band.lower, color=shade, label=band.name)
+    axes.hlines(view.middle, places - 0.3, places + 0.3, MIDDLE, lw=2, label=view.middle_name)
+    weights = 0.9 * BAND * view.shares / view.shares.max()
+    axes.bar(places, weights, 0.6, color=WEIGHT, transform=axes.get_xaxis_transform())
+    labels = [wording.one_line(view.labels[k], 16 if is_slanted else 80) for k in order]
+    axes.set_xticks(range(len(order)), labels)
+    if is_slanted:
+        for label in axes.get_xticklabels():
+            label.set(rotation=40, ha="right", rotation_mode="anchor", size=8)
+    axes.set_xlim(-0.6, len(order) - 0.4)
+    if view.left_out:
+        note = f"the {len(order)} commonest of {len(order) + view.left_out:,} levels"
+        axes.text(0.01, 0.96, note, transform=axes.transAxes, size=7.5, style="italic", color=MUTED)

@@ -1,0 +1,97 @@
+"""A pair as a heat map, with its gaps and special codes in strips along the edges."""
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgb
+
+from glasskern.presentation import wording
+from glasskern.presentation.drawing import scales
+from glasskern.presentation.drawing.canvas import EFFECT, LETTER, MUTED, Box, Canvas
+from glasskern.presentation.drawing.scales import Range
+from glasskern.presentation.views.pairs import PairSide, PairView, Patch, Strip
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind
+
+_COLOURS = LinearSegmentedColormap.from_list(
+    "effect", ["#0d4572", EFFECT, "#9cc3e4", "#fdfdfc", "#f3ae98", "#c8402f", "#82191a"], N=255
+)
+# Cells fade to grey, since white is an effect of zero.
+_NO_DATA, _FADE = np.array(to_rgb("#d3d6d9")), 0.85
+# In inches.
+_BELOW, _NAME, _KEY, _BAR, _GAP, _SLOT = 0.56, 0.22, 0.66, 0.09, 0.05, 0.17
+
+
+def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> None:
+    """Cells are the pixels of small images, which keeps an SVG file small."""
+    most_letters = int(0.25 * box.width / LETTER)
+    labels = [label for strip in view.up.strips for label in strip.labels]
+    least = 6 if view.up.strips[0].ends is not None else 1
+    letters = min(most_letters, max([least, *map(wording.display_width, labels)]))
+    inner = box.inset(left=_NAME + letters * LETTER + 0.05, bottom=_BELOW, right=_KEY)
+    columns = _spans(view.across, inner.width, slot=7 * LETTER)
+    rows = _spans(view.up, inner.height, slot=_SLOT)
+    for (i, j), patch in view.patches.items():
+        (x, width), (y, height) = columns[i], rows[j]
+        across, up = view.across.strips[i], view.up.strips[j]
+        axes = canvas.axes_in(Box(inner.x + x, inner.y + y, width, height))
+        axes.set_label(view.title if (i, j) == (0, 0) else "")
+        _ticks(axes.xaxis, across, view.across.kind, width)
+        _ticks(axes.yaxis, up, view.up.kind, 1.3 * height, letters)
+        extent = (*_limits(across, view.across.kind), *_limits(up, view.up.kind))
+        pixels = _pixels(patch, effects)
+        axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="none")
+        axes.spines[:].set_visible(True)
+        axes.tick_params(bottom=j == 0, labelbottom=j == 0, labelleft=i == 0)
+        axes.yaxis.get_offset_text().set(visible=i == 0, size=7)
+        axes.xaxis.get_offset_text().set(visible=j == 0, size=7)
+    middle = inner.x + inner.width / 2, inner.y + inner.height / 2
+    canvas.write(middle[0], box.y + 0.16, _name(view.across, inner.width), ha="center", color=MUTED)
+    name = _name(view.up, inner.height + _BELOW)
+    canvas.write(box.x + 0.03, middle[1], name, rotation=90, va="center", color=MUTED)
+    _colour_bar(canvas, Box(inner.x + inner.width + 2 * _GAP, inner.y, _BAR, inner.height), effects)
+
+
+def _spans(side: PairSide, inches: float, slot: float) -> list[tuple[float, float]]:
+    """Each strip's start and length."""
+    if len(side.strips) == 1:
+        return [(0, inches)]
+    beside = min(slot * len(side.strips[1].labels), 0.45 * inches)
+    return [(0, inches - beside - _GAP), (inches - beside, beside)]
+
+
+def _limits(strip: Strip, kind: Kind) -> Range:
+    if strip.ends is None:
+        return -0.5, len(strip.labels) - 0.5
+    low, high = scales.coordinates(strip.ends, kind)
+    return low, high
+
+
+def _ticks(axis: Axis, strip: Strip, kind: Kind, inches: float, letters: int = 0) -> None:
+    """Without a number of `letters`, labels get those that fit side by side."""
+    if strip.ends is not None:
+        scales.value_ticks(axis, strip.ends, kind, inches, whole=not (strip.ends % 1).any())
+        return
+    letters = letters or max(2, int(inches / len(strip.labels) / (0.85 * LETTER)))
+    labels = [wording.one_line(label, letters) for label in strip.labels]
+    axis.set_ticks(range(len(labels)), labels, size=8)
+
+
+def _pixels(patch: Patch, effects: Range) -> Floats:
+    colours = _COLOURS(Normalize(*effects)(patch.effects.T))[..., :3]
+    return np.where(patch.has_data.T[..., None], colours, colours + _FADE * (_NO_DATA - colours))
+
+
+def _name(side: PairSide, inches: float) -> str:
+    rest = f" ({side.left_out:,} not shown)" * bool(side.left_out)
+    return wording.one_line(side.title, max(6, int(inches / LETTER) - len(rest))) + rest
+
+
+def _colour_bar(canvas: Canvas, box: Box, effects: Range) -> None:
+    axes = canvas.axes_in(box)
+    ramp = _COLOURS(np.linspace(0, 1, 63))[:, None]
+    axes.imshow(ramp, extent=(0, 1, *effects), origin="lower", aspect="auto", interpolation="none")
+    axes.set_xticks([])
+    axes.yaxis.tick_right()
+    scales.effect_ticks(axes.yaxis, effects, 6)
+    axes.grid(False)
+    axes.spines[:].set_visible(False)

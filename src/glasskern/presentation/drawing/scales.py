@@ -1,0 +1,103 @@
+"""The axes of a panel: the effect, and a column's values in the user's own terms."""
+
+import datetime as dt
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from glasskern.presentation import wording
+from glasskern.presentation.drawing.canvas import MUTED
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind
+
+Range = tuple[float, float]
+
+BAND = 0.17
+"""The share of a panel, beyond the range of effects, that shows the weight of the data."""
+
+_DAY = 86_400
+_UNITS = ((_DAY, "d"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
+_CLOCK_STEPS = (1, 5, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
+_CALENDAR = np.array(["0001-01-02", "9999-12-31"], dtype="datetime64[s]")
+
+
+def effects_upward(axes: Axes, effects: Range) -> None:
+    """Effects on the vertical axis, with the band at the bottom."""
+    low, high = effects
+    effect_ticks(axes.yaxis, effects, 7)
+    axes.set_ylim(low - (high - low) * BAND / (1 - BAND), high)
+    axes.axhline(0, color=MUTED, linewidth=0.7, zorder=1)
+
+
+def effects_across(axes: Axes, effects: Range, inches: float) -> None:
+    """Effects on the horizontal axis, with the band at the right."""
+    low, high = effects
+    effect_ticks(axes.xaxis, effects, 4 if inches < 2.2 else 6)
+    axes.set_xlim(low, high + (high - low) * BAND / (1 - BAND))
+    axes.axvline(0, color=MUTED, linewidth=0.7, zorder=1)
+
+
+def values_across(axes: Axes, knots: Floats, kind: Kind, inches: float) -> None:
+    """Span the knots. Coordinates are those that `coordinates` gives."""
+    margin = (0.05 if len(knots) > 6 else 0.12) * (knots[-1] - knots[0])
+    limits = np.array([knots[0] - margin, knots[-1] + margin])
+    if kind == "date":
+        limits = np.clip(limits, *_CALENDAR.astype(float))
+    value_ticks(axes.xaxis, limits, kind, inches, whole=not (knots % 1).any())
+    axes.set_xlim(*coordinates(limits, kind))
+
+
+def value_ticks(axis: Axis, limits: Floats, kind: Kind, inches: float, whole: bool = False) -> None:
+    most = max(3, round(inches / 0.6))
+    if kind == "date":
+        locator = dates.AutoDateLocator(tz=dt.UTC, minticks=2, maxticks=max(6, most))
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=dt.UTC))
+    elif kind == "time":
+        _clock_ticks(axis, limits, most)
+    elif kind == "duration":
+        _duration_ticks(axis, limits, most)
+    else:
+        if np.abs(limits).max() >= 10_000:  # Long labels need more room.
+            most = max(3, round(inches / 0.8))
+        axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+
+
+def coordinates(values: Floats, kind: Kind) -> Floats:
+    """Dates become matplotlib's, so that a user can add dates of their own to the axes."""
+    return values / _DAY + dates.date2num(np.datetime64(0, "s")) if kind == "date" else values
+
+
+def effect_ticks(axis: Axis, effects: Range, most: int) -> None:
+    ticks = _round_values(*effects, most)
+    axis.set_ticks(ticks, [_short(tick) for tick in ticks])
+    axis.grid(True)
+
+
+def _short(tick: float) -> str:
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if size <= abs(tick) < 1000 * size:
+            return wording.number(tick / size) + suffix
+    return wording.number(tick)
+
+
+def _round_values(low: float, high: float, most: int) -> Floats:
+    ticks = np.asarray(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
+    return ticks[(low <= ticks) & (ticks <= high)]
+
+
+def _clock_ticks(axis: Axis, limits: Floats, most: int) -> None:
+    low, high = np.clip(limits, 0, _DAY)
+    step = next(step for step in _CLOCK_STEPS if high - low <= step * most)
+    ticks = range(int(np.ceil(low / step)) * step, int(high) + 1, step)
+    labels = [f"{t // 3600:02}:{t // 60 % 60:02}" + f":{t % 60:02}" * (step < 60) for t in ticks]
+    axis.set_ticks(ticks, labels)
+
+
+def _duration_ticks(axis: Axis, limits: Floats, most: int) -> None:
+    low, high = limits
+    size, unit = next((pair for pair in _UNITS if high - low >= 3 * pair[0]), _UNITS[-1])
+    ticks = _round_values(low / size, high / size, most)
+    axis.set_ticks(ticks * size, [f"{wording.number(tick, 10)} {unit}" for tick in ticks])

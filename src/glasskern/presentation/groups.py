@@ -1,0 +1,65 @@
+"""Rows in a few named groups, by the values of a column or of a pair."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from glasskern.presentation import wording
+from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.cells import Kind, from_seconds
+from glasskern.tables.schema import Column
+
+
+class Groups(NamedTuple):
+    """Each row's place in `labels`. A group may be empty."""
+
+    places: Ints
+    labels: list[str]
+
+
+def column_groups(column: Column, x: Floats, weights: Floats, most: int) -> Groups:
+    """At most so many stretches or levels. Gaps, special codes and other levels stand apart."""
+    if column.has_levels:
+        sizes = np.bincount(np.nan_to_num(x, nan=len(column.levels)).astype(np.intp), weights)
+        kept = np.sort(np.argsort(-sizes[: len(column.levels)], kind="stable")[:most])
+        places = np.where(np.isin(x, kept), np.searchsorted(kept, x), len(kept))
+        labels = [*(wording.one_line(column.levels[k], 40) for k in kept), "(other)"]
+    else:
+        plain = ~np.isnan(x) & ~np.isin(x, column.special)
+        places, labels = np.zeros(len(x), np.intp), []
+        if plain.any():
+            places[plain], labels = stretches(x[plain], weights[plain], most, column.kind)
+    codes = () if column.has_levels else column.special
+    apart = [(x == code, f"code {wording.cell(code)}") for code in codes]
+    for rows, label in [*apart, (np.isnan(x), "missing")]:
+        places[rows] = len(labels)
+        labels.append(label)
+    return Groups(places, labels)
+
+
+def stretches(x: Floats, weights: Floats, most: int, kind: Kind = "number") -> Groups:
+    """Of about equal weight. Equal values stay together."""
+    values, inverse = np.unique(x, return_inverse=True)
+    sizes = np.bincount(inverse, weights)
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    bins = values if len(values) <= most else np.minimum(np.floor(middles * most), most - 1)
+    _, firsts, places = np.unique(bins, return_index=True, return_inverse=True)
+    lows, highs = values[firsts], values[np.r_[firsts[1:], len(values)] - 1]
+    ends = value_labels(np.r_[lows, highs], kind)
+    pairs = zip(ends, ends[len(lows) :], strict=False)
+    return Groups(places[inverse], [a if a == b else f"{a} to {b}" for a, b in pairs])
+
+
+def crossed(first: Groups, second: Groups) -> Groups:
+    labels = [f"{a} & {b}" for a in first.labels for b in second.labels]
+    return Groups(first.places * len(second.labels) + second.places, labels)
+
+
+def value_labels(values: Floats, kind: Kind) -> list[str]:
+    """No more exact than their spread calls for."""
+    spread = np.subtract(*np.quantile(values, [0.75, 0.25])) or np.ptp(values)
+    if kind == "number":
+        ratio = np.median(np.abs(values)) / spread if spread else 1
+        return [wording.number(v, 3 + int(np.log10(max(ratio, 1)))) for v in values]
+    step = 86_400 if spread > 10 * 86_400 else 1 if spread > 10 else 1e-6
+    return [wording.cell(from_seconds(v // step * step, kind)) for v in values]

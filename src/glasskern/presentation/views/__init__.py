@@ -1,0 +1,1 @@
+"""What each picture shows, worked out without a plotting library."""

@@ -1,0 +1,177 @@
+"""What the picture of a term shows, worked out without a plotting library."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from glasskern.functions.axes import NumberAxis
+from glasskern.functions.curves import Curve
+from glasskern.model import effects as reading
+from glasskern.model.record import AdditiveRecord
+from glasskern.presentation import wording
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind, from_seconds
+
+# The bulk of a column is the shortest stretch with this much of its weight and half its knots.
+_BULK_SHARE = 0.9
+# A value further from the bulk than this many of its lengths would squash it.
+_REACH = 8
+_TRACE_POINTS = 200
+# Bands may widen the scale by this share of the effects' range, at each end.
+_BAND_ROOM = 0.3
+MOST_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Effects that are not on a curve, one per line of the view, and half of each one's band.
+
+    Its kind is one of `curve`'s, or "far" for an outlier. Without bands, `reaches` is NaN.
+    """
+
+    label: str
+    kind: str
+    effects: Floats
+    reaches: Floats
+    share: float
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Curves over the values that are in view, and the share of the weight at each knot.
+
+    `effects` and `reaches`, which are half the bands, are lines × points.
+    """
+
+    x: Floats
+    effects: Floats
+    reaches: Floats
+    knots: Floats
+    shares: Floats
+
+
+@dataclass(frozen=True)
+class TermView:
+    """A trace or levels, and the spots that are set beside them.
+
+    `remark` names any shape. There is one line, or one for each of `classes`. With a trace,
+    `knots` are all those of the curve, in view or not, and `at_knots` has a spot for each.
+    """
+
+    title: str
+    kind: Kind
+    trace: Trace | None
+    levels: tuple[Spot, ...]
+    beside: tuple[Spot, ...]
+    remark: str = ""
+    classes: tuple[str, ...] = ()
+    knots: tuple[float, ...] = ()
+    at_knots: tuple[Spot, ...] = ()
+
+    @property
+    def has_bands(self) -> bool:
+        reaches = self.trace.reaches if self.trace else [s.reaches for s in self.levels]
+        return bool(np.isfinite(reaches).any())
+
+
+def term_view(record: AdditiveRecord, position: int) -> TermView:
+    outputs = shown_outputs(record)
+    terms = [record.scores[k].function.terms[position] for k in outputs]
+    profile = record.scores[0].profiles[position]
+    (axis,), column = profile.axes, record.schema.columns[terms[0].columns[0]]
+    spots = _spots([reading.curve_frame(record, position, k) for k in outputs])
+    values = [spot for spot in spots if spot.kind == "value"]
+    view = TermView(
+        title=wording.title(column.name),
+        kind=column.kind,
+        trace=None,
+        levels=tuple(spot for spot in values if spot.share > 0),
+        beside=tuple(spot for spot in spots if spot.kind != "value"),
+        remark=", ".join(profile.shape),
+        classes=tuple(wording.cell(record.classes[k]) for k in outputs if len(outputs) > 1),
+    )
+    if not isinstance(axis, NumberAxis) or not is_curve(axis):
+        return view
+
+    knots, shares = axis.knots, np.array([spot.share for spot in values])
+    start, stop = in_view(knots, shares)
+    far = []
+    for words, end, rest in (("down to", 0, shares[:start]), ("up to", -1, shares[stop:])):
+        if len(rest):
+            label = f"{words}\n{_brief(knots[end], column.kind)}"
+            far.append(replace(values[end], label=label, kind="far", share=rest.sum()))
+    # A curve may bend between knots, and a special code among its values is no part of it.
+    x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
+    x = np.setdiff1d(x, axis.special)
+    effects = np.array([t.function(x) for t in terms if isinstance(t.function, Curve)])
+    bands = np.transpose([spot.reaches for spot in values])
+    reaches = np.array([np.interp(x, knots, line) for line in bands])
+    trace = Trace(x, effects, reaches, knots[start:stop], shares[start:stop])
+    view = replace(view, trace=trace, levels=(), beside=(*far, *view.beside))
+    return replace(view, knots=tuple(knots), at_knots=tuple(values))
+
+
+def shown_outputs(record: AdditiveRecord) -> list[int]:
+    """The places of the scores that get a line: of many classes, those with the largest effects."""
+    sizes = np.array([sum(p.importance**2 for p in score.profiles) for score in record.scores])
+    return sorted(np.argsort(-sizes, kind="stable")[:MOST_CLASSES].tolist())
+
+
+def is_curve(axis: NumberAxis) -> bool:
+    """A constant, or a column of 0 and 1, is shown as levels."""
+    return len(axis.knots) > 1 and axis.knots.tolist() != [0, 1]
+
+
+def effect_range(views: list[TermView]) -> tuple[float, float]:
+    """One scale that holds zero and every effect, except those of outliers.
+
+    It holds the bands too, unless a wide one would flatten the curves.
+    """
+    parts: list[Spot | Trace] = [view.trace for view in views if view.trace]
+    parts += [spot for view in views for spot in view.levels + view.beside if spot.kind != "far"]
+    effects = np.concatenate([[0.0], *(part.effects.ravel() for part in parts)])
+    reaches = np.nan_to_num(np.concatenate([[0.0], *(part.reaches.ravel() for part in parts)]))
+    room = max(_BAND_ROOM * np.ptp(effects), 2 * np.median(reaches))
+    low = max((effects - reaches).min(), effects.min() - room)
+    high = min((effects + reaches).max(), effects.max() + room)
+    margin = 0.06 * (high - low) or 1.0
+    return float(low - margin), float(high + margin)
+
+
+def spot_label(value: object, kind: str) -> str:
+    return {"missing": "missing", "pooled": "(other)"}.get(kind) or wording.cell(value)
+
+
+def _spots(frames: list[Any]) -> list[Spot]:
+    """From one curve's frame for each line."""
+    effects = np.column_stack([frame["effect"] for frame in frames])
+    reaches = np.column_stack([frame["upper"] for frame in frames]) - effects
+    shares = frames[0]["weight"].to_numpy() / frames[0]["weight"].sum()
+    return [
+        Spot(spot_label(row.value, row.kind), row.kind, effects[i], reaches[i], shares[i])
+        for i, row in enumerate(frames[0].itertuples())
+    ]
+
+
+def _brief(value: float, kind: Kind) -> str:
+    if kind == "number":
+        return wording.number(value)
+    if kind == "duration" and abs(value) >= 86_400:
+        return f"{wording.number(value / 86_400)} d"
+    shown = from_seconds(round(value), kind)
+    return str(shown).split()[0] if kind == "date" else wording.cell(shown)
+
+
+def in_view(knots: Floats, shares: Floats) -> tuple[int, int]:
+    """The start and stop of the knots that are within reach of the bulk."""
+    below = np.r_[0, np.cumsum(shares)]
+    first = np.arange(len(knots))
+    by_weight = np.searchsorted(below, below[:-1] + _BULK_SHARE * below[-1]) - 1
+    last = np.maximum(by_weight, first + max(1, (len(knots) - 1) // 2))
+    fits = last < len(knots)
+    lows, highs = knots[first[fits]], knots[last[fits]]
+    best = np.argmin(highs - lows)
+    reach = _REACH * (highs[best] - lows[best])
+    start = np.searchsorted(knots, lows[best] - reach)
+    return int(start), int(np.searchsorted(knots, highs[best] + reach, side="right"))

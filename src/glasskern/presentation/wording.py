@@ -1,0 +1,85 @@
+"""Values as short text, the same in plots and in the report."""
+
+import datetime as dt
+import math
+import unicodedata
+from decimal import ROUND_CEILING, Context
+
+from glasskern.model.record import AdditiveRecord
+from glasskern.tables.frames import Name
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To so many significant digits; whole numbers below a billion are written out."""
+    text = f"{value + 0.0:.{digits}g}"  # Adding zero turns −0 into 0.
+    if 1000 <= abs(float(text)) < 1e9 and abs(value) >= 10 ** (digits - 1):
+        text = f"{value:,.0f}"
+    text = text.replace("inf", "∞")
+    return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
+
+
+def bound(value: float) -> str:
+    """Rounded up, so that what is shown is still a bound."""
+    return number(float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(str(value))))
+
+
+def in_column(value: float, largest: float) -> str:
+    """With the decimals that give the largest number of a table's column three digits."""
+    if not 0.001 <= largest < 1e9:
+        return number(value)
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.001:
+        return "<0.1%"
+    is_round = share in (0, 1) or 0.0995 <= share < 0.995
+    return f"{share:.0%}" if is_round else f"{share:.1%}"
+
+
+def cell(value: object) -> str:
+    """A level, a special code or a point of a curve."""
+    if isinstance(value, float):
+        return number(value, 10)
+    if isinstance(value, dt.datetime | dt.timedelta):
+        return str(value).removesuffix(" 00:00:00").removeprefix("0 days ")
+    return printable(str(value))
+
+
+def title(name: Name) -> str:
+    return f"column {name}" if isinstance(name, int) else printable(name)
+
+
+def effect_unit(record: AdditiveRecord) -> str:
+    """What an effect is added to."""
+    target = printable(record.target or "y")
+    if record.link == "softmax":
+        return f"the score of each class of {target}"
+    if record.classes:
+        return f"the log-odds that {target} is {cell(record.classes[1])}"
+    if record.exposure is not None:
+        target += f" per unit of {title(record.schema.names[record.exposure])}"
+    return f"the log of expected {target}" if record.link == "log" else target
+
+
+def printable(text: str) -> str:
+    """Control characters, which neither a font nor HTML can hold, become spaces."""
+    return "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+
+
+def one_line(text: str, width: int) -> str:
+    """Cut to `width` Latin letters. The middle goes, as like names often differ at the end."""
+    letters = printable(text)
+    if display_width(letters) <= width:
+        return letters
+    keep = min(len(letters), width) - 1
+    while True:
+        tail = keep // 3
+        cut = f"{letters[: keep - tail]}…{letters[len(letters) - tail :]}"
+        if display_width(cut) <= width or keep <= 1:
+            return cut
+        keep -= 1
+
+
+def display_width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)

@@ -1,0 +1,74 @@
+"""The Gaussian kernel of a PSD regressor, with its settings chosen on held-out rows."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from glasskern.functions.kernel_form import KernelFeatures, gaussian_kernel
+from glasskern.psd.density.points import centre_and_scale, standardised
+from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
+from glasskern.psd.search import climb, splits
+from glasskern.psd.settings import Settings
+from glasskern.psd.solver.features import Basis, Features
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats, Ints
+
+_SEARCHED_ROWS = 3000
+
+HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
+"""From all rows' features, α, the rows to fit on and the rows to score on, to a summed loss."""
+
+
+def choose_kernel(
+    X: Floats,
+    weights: Floats,
+    settings: Settings,
+    held_out_loss: HeldOutLoss,
+    progress: Progress,
+    *,
+    constant: bool = False,
+) -> Basis:
+    """With `constant`, the rows' features start with a 1 that the basis's mixing leaves out."""
+    n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
+    centre, scale = centre_and_scale(X, weights)
+    scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
+    Z, rng = standardised(X, centre, scale), settings.rng
+    folds = splits(len(Z), rng, _SEARCHED_ROWS) if len(Z) > 1 else []
+    searched = np.concatenate(folds[0]) if folds else np.arange(1)
+    some_landmarks = choose_landmarks(Z, settings.few_landmarks, rng)
+
+    def features(rows: Floats, landmarks: Floats, widths: Floats, mixing: Floats) -> Floats:
+        phi = gaussian_kernel(rows, landmarks, widths) @ mixing
+        return np.column_stack([np.ones(len(phi)), phi]) if constant else phi
+
+    @cache
+    def features_at(bandwidth: float) -> Floats:
+        widths = np.full(Z.shape[1], bandwidth)
+        found = features(Z[searched], some_landmarks, widths, whitening(some_landmarks, widths))
+        phi = np.zeros((len(Z), found.shape[1]))  # Rows that no fold reads take no memory.
+        phi[searched] = found
+        return phi
+
+    def score(bandwidth: float, alpha: float) -> float:
+        progress(f"trying bandwidth {bandwidth:.2g} and alpha {alpha:.1g}")
+        return -sum(held_out_loss(features_at(bandwidth), alpha, *fold) for fold in folds)
+
+    usual = 0.8 * np.sqrt(Z.shape[1])
+    bandwidths = [settings.bandwidth] if settings.bandwidth else usual * 1.6 ** np.arange(-6, 7)
+    alphas = [settings.alpha] if settings.alpha else 1e-3 * 5.0 ** np.arange(-4, 5)
+    bandwidth, alpha = climb(score, [list(bandwidths), list(alphas)])
+    landmarks = choose_landmarks(Z, n_landmarks, rng)
+    widths = np.full(Z.shape[1], bandwidth)
+    mixing = whitening(landmarks, widths)
+    return Basis(
+        KernelFeatures(centre + scale * landmarks, bandwidth * scale),
+        mixing,
+        Features(
+            len(Z),
+            mixing.shape[1] + constant,
+            lambda rows: features(Z[rows], landmarks, widths, mixing),
+        ),
+        alpha,
+        {"bandwidth": bandwidth, "n_landmarks": len(landmarks)},
+    )

@@ -1,0 +1,1 @@
+"""Fitting a density: its features, and the likelihood on them."""

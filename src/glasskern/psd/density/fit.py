@@ -1,0 +1,197 @@
+"""Choosing a density's features, learned or the paper's, and fitting it on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from glasskern.functions.gaussian.form import GaussianForm
+from glasskern.functions.gaussian.gaussians import Gaussians
+from glasskern.model.certificate import Certificate
+from glasskern.psd.density.likelihood import (
+    Basis,
+    fit_form,
+    root_integrals,
+    wide_gaussians,
+    with_floor,
+)
+from glasskern.psd.density.mixtures import Mixture, fit_mixture
+from glasskern.psd.density.points import Points
+from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
+from glasskern.psd.search import climb, splits
+from glasskern.psd.settings import Settings
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.threads import map_in_order
+from glasskern.runtime.values import Floats
+
+_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+_NEIGHBOURS = 4
+_MIXTURE_ROWS = 50_000
+_ALPHA = 0.3
+# The mixtures' mass, against at most 1 in all: it leaves about half to the fitted form.
+_BASE = 0.4
+_ALPHA_ALONE = 0.003
+
+
+@dataclass(frozen=True)
+class _Option:
+    """The sizes of the mixtures that give the features, their fixed mass, and the penalty."""
+
+    sizes: list[int]
+    base: float
+    alpha: float
+
+
+@dataclass(frozen=True)
+class DensityFit:
+    form: GaussianForm
+    certificate: Certificate
+    choices: dict[str, float | None]
+
+
+def fit_learned(points: Points, settings: Settings, progress: Progress) -> DensityFit:
+    """Take the components of four mixtures of neighbouring sizes as features."""
+    rng, points = settings.rng, points.unrounded(settings.rng)
+    sizes = [k for k in _SIZES if k * (4 + 2 * points.Z.shape[1]) <= points.weights.sum()]
+    if len(sizes) < 2:
+        (single,) = _mixtures(points, [1], rng)
+        form = with_floor(single.gaussians, np.zeros((1, 1)), np.ones(1), 0.0, points)
+        loss = -_held_out_score(form, points) / points.weights.sum()
+        return DensityFit(
+            form, Certificate(loss, 0.0, True, 1), {"alpha": settings.alpha or _ALPHA}
+        )
+    progress("choosing features")
+    option = _choose_option(points, sizes, settings.alpha, rng)
+    some = points.rows(rng.permutation(len(points.Z))[:_MIXTURE_ROWS])
+    basis = _mixture_basis(points, _mixtures(some, sorted({1, *option.sizes}), rng), option)
+    form, certificate = fit_form(
+        points, basis, option.alpha, settings.tol, settings.max_iter, progress
+    )
+    return DensityFit(form, certificate, {"alpha": option.alpha})
+
+
+def fit_kernel(points: Points, settings: Settings, progress: Progress) -> DensityFit:
+    """The paper's Gaussian kernel, with its bandwidth and α chosen on held-out rows."""
+    rng, (n, size) = settings.rng, points.Z.shape
+    n_landmarks = landmark_count(settings.n_landmarks, n)  # Refuses before the search.
+    least_widths = np.zeros(size)
+    if settings.bandwidth is None:
+        points, least_widths = points.unrounded(rng), 0.8 * points.steps
+    folds = [
+        (
+            points.rows(fit),
+            points.rows(held),
+            choose_landmarks(points.Z[fit], settings.few_landmarks, rng),
+        )
+        for fit, held in (splits(n, rng, 5000) if n > 1 else [])
+    ]
+
+    def penalty(bandwidth: float, ratio: float) -> float:
+        volume = np.prod(np.sqrt(np.pi) * np.maximum(bandwidth, least_widths))  # That of ∫k².
+        return float(ratio * volume) if settings.alpha is None else settings.alpha
+
+    def score(bandwidth: float, ratio: float) -> float:
+        progress(f"trying bandwidth {bandwidth:.2g}")
+        total, widths = 0.0, np.maximum(bandwidth, least_widths)
+        for fit, held, landmarks in folds:
+            basis = _kernel_basis(fit, landmarks, widths)
+            total += _rough_score(fit, held, basis, penalty(bandwidth, ratio))
+        return total
+
+    usual = 2 * points.weights.sum() ** (-1 / (size + 4))
+    bandwidths = (
+        usual * 1.5 ** np.arange(-6, 7) if settings.bandwidth is None else [settings.bandwidth]
+    )
+    ratios = 6.0 ** np.arange(-5, 2) if settings.alpha is None else [0]
+    bandwidth, ratio = climb(score, [list(bandwidths), list(ratios)])
+    landmarks = choose_landmarks(points.Z, n_landmarks, rng)
+    alpha = penalty(bandwidth, ratio)
+    basis = _kernel_basis(points, landmarks, np.maximum(bandwidth, least_widths))
+    form, certificate = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)
+    choices = {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}
+    return DensityFit(form, certificate, dict(choices))
+
+
+def _choose_option(
+    points: Points, sizes: list[int], alpha: float | None, rng: np.random.RandomState
+) -> _Option:
+    """Take the sizes whose averaged mixtures score best on held-out rows."""
+    folds = [(points.rows(fit), points.rows(held)) for fit, held in splits(len(points.Z), rng)]
+    fitted = [dict(zip(sizes, _mixtures(fit, sizes, rng), strict=True)) for fit, _ in folds]
+    windows = [sizes[max(0, stop - _NEIGHBOURS) : stop] for stop in range(1, len(sizes) + 1)]
+    scores = np.zeros(len(windows))
+    for (_, held), mixtures in zip(folds, fitted, strict=True):
+        logs = {size: mixture.log_density(held.Z) for size, mixture in mixtures.items()}
+        averaged = [
+            logsumexp([logs[k] for k in each], axis=0) - np.log(len(each)) for each in windows
+        ]
+        scores += np.array(averaged) @ held.weights
+    best = int(np.argmax(scores))
+    usual = _Option(windows[best], _BASE, alpha or _ALPHA)
+    if not points.is_bounded:
+        return usual
+
+    def score(option: _Option) -> float:
+        total = 0.0
+        for (fit, held), mixtures in zip(folds, fitted, strict=True):
+            chosen = [mixtures[size] for size in sorted({1, *option.sizes})]
+            total += _rough_score(fit, held, _mixture_basis(fit, chosen, option), option.alpha)
+        return total
+
+    # Mixtures sag at an edge, and spend components on it. A lightly penalised form does not.
+    places = sorted({0, best // 3, 2 * best // 3, best})
+    options = [*(_Option(windows[k], 0.0, alpha or _ALPHA_ALONE) for k in places), usual]
+    found = np.array(list(map_in_order(score, options)))
+    # A simpler option is as good if it trails by less than chance would explain.
+    return options[int(np.argmax(found >= found.max() - 2))]
+
+
+def _mixtures(points: Points, sizes: Sequence[int], rng: np.random.RandomState) -> list[Mixture]:
+    def fit(job: tuple[int, int]) -> Mixture:
+        size, seeded = min(job[0], len(points.Z)), np.random.RandomState(job[1])
+        return fit_mixture(points.Z, points.weights, size, points.least_variance, seeded)
+
+    jobs = list(zip(sizes, rng.randint(2**31, size=len(sizes)), strict=True))
+    return list(map_in_order(fit, jobs, None if len(points.Z) > 2000 else 1))
+
+
+def _mixture_basis(points: Points, mixtures: list[Mixture], option: _Option) -> Basis:
+    """The first mixture is the overall Gaussian; those of the option's sizes come last."""
+    groups = [mixture.gaussians for mixture in mixtures]
+    if points.is_bounded:
+        groups.insert(0, _edge_gaussians(points))
+    gaussians = Gaussians.joined(groups)
+    shares = np.concatenate([mixture.shares for mixture in mixtures[-len(option.sizes) :]])
+    weights = np.pad(option.base / len(option.sizes) * shares, (len(gaussians) - len(shares), 0))
+    integrals = root_integrals(gaussians, points.low, points.high)
+    scales = 1 / np.sqrt(np.diag(integrals))
+    return Basis(gaussians, np.diag(scales), integrals * np.outer(scales, scales), weights)
+
+
+def _edge_gaussians(points: Points) -> Gaussians:
+    """Wide Gaussians, and one on each near bound, let the density stay level or rise to an edge."""
+    unit = np.eye(points.Z.shape[1])
+    near = [
+        unit[j] * end[j]
+        for end in (points.low, points.high)
+        for j in np.flatnonzero(np.abs(end) < 4)
+    ]
+    on_edges = Gaussians(np.reshape(near, (-1, len(unit))), np.tile(2 * unit, (len(near), 1, 1)))
+    return Gaussians.joined([wide_gaussians(len(unit)), on_edges])
+
+
+def _kernel_basis(points: Points, landmarks: Floats, widths: Floats) -> Basis:
+    """k(x, z) = exp(−‖x − z‖²/2s²) is (πs²)^(d/4) times the root of N(x; z, s²/2)."""
+    gaussians = Gaussians(landmarks, np.tile(np.diag(widths**2 / 2), (len(landmarks), 1, 1)))
+    mixing = whitening(landmarks, widths) * np.prod(np.pi * widths**2) ** 0.25
+    integrals = mixing.T @ root_integrals(gaussians, points.low, points.high) @ mixing
+    return Basis(gaussians, mixing, integrals, np.zeros(len(landmarks)))
+
+
+def _rough_score(fit: Points, held: Points, basis: Basis, alpha: float) -> float:
+    return _held_out_score(fit_form(fit, basis, alpha, tol=5e-4, max_iter=200)[0], held)
+
+
+def _held_out_score(form: GaussianForm, held: Points) -> float:
+    return float(held.weights @ form.log_values(form.gaussians.log_densities(held.Z)))

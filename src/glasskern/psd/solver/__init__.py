@@ -1,0 +1,1 @@
+"""The convex problem behind every PSD model, its solver and its gaps."""

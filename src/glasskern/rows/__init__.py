@@ -1,0 +1,1 @@
+"""The rows of a table in batches, in memory or on Dask, and what is summed over them."""

@@ -1,0 +1,83 @@
+"""Summarising the columns of a table in memory, quickly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from glasskern.rows.value_weights import LEVELS, MAX_VALUES, ValueWeights
+from glasskern.runtime.jit import compiled
+from glasskern.runtime.values import Floats, Ints
+
+_BUCKETS = 65_536
+
+
+def summarise(
+    X: Floats, weights: Floats, columns: Sequence[int], skipped: Sequence[Floats]
+) -> list[ValueWeights]:
+    """`ValueWeights.of(x, weights).without(codes).thinned()` for a few neighbouring columns."""
+    copies = np.empty((len(columns), len(X)))
+    _copy_columns(X, np.array(columns), copies)
+    if weights.min() < weights.max():
+        return [
+            ValueWeights.of(x, weights).without(c).thinned()
+            for x, c in zip(copies, skipped, strict=True)
+        ]
+    return [_of_equal_rows(x, float(weights[0]), c) for x, c in zip(copies, skipped, strict=True)]
+
+
+def _of_equal_rows(x: Floats, weight: float, codes: Floats) -> ValueWeights:
+    """With equal weights, a quantile is a place in the sorted column."""
+    for code in codes:
+        x[x == code] = np.nan
+    if len(x) > _BUCKETS and (found := _by_buckets(x, weight)):
+        return found
+    x.sort()
+    x = x[: np.searchsorted(x, np.nan)]
+    is_last = np.append(x[1:] != x[:-1], True)[: len(x)]
+    are_few = np.count_nonzero(is_last) <= MAX_VALUES
+    values = x[is_last] if are_few else np.unique(x[_ranks(len(x))])
+    return ValueWeights(values, weight * np.diff(np.searchsorted(x, values, "right"), prepend=0))
+
+
+def _by_buckets(x: Floats, weight: float) -> ValueWeights | None:
+    """Count the values in even buckets, and sort only those of the buckets that hold a quantile."""
+    sample = np.sort(x[:: len(x) // 1000])
+    sample = sample[~np.isnan(sample)]
+    if len(sample) < 100 or not sample[-3] > sample[2]:
+        return None
+    buckets, counts = _bucketed(x, sample[2], (_BUCKETS - 3) / (sample[-3] - sample[2]))
+    if np.count_nonzero(counts[:-1]) <= MAX_VALUES:
+        return None
+    ranks = _ranks(int((ends := np.cumsum(counts[:-1]))[-1]))
+    holders = np.searchsorted(ends, ranks, "right")
+    is_wanted = np.zeros(_BUCKETS, bool)
+    is_wanted[holders] = True
+    skipped = np.cumsum(counts * ~is_wanted)[holders]
+    some = np.sort(x[is_wanted.take(buckets)])
+    values, first = np.unique(some[ranks - skipped], return_index=True)
+    at_most = np.searchsorted(some, values, "right") + skipped[first]
+    return ValueWeights(values, weight * np.diff(at_most, prepend=0))
+
+
+def _ranks(count: int) -> Ints:
+    return np.r_[0, (LEVELS * count).astype(int), count - 1]
+
+
+@compiled
+def _bucketed(x: Floats, low: float, rate: float) -> tuple[Ints, Ints]:
+    """Each value's bucket, and each bucket's count. The last is that of the gaps."""
+    buckets, counts = np.empty(len(x), np.uint16), np.zeros(_BUCKETS, np.int64)
+    for i in range(len(x)):
+        place = min(max((x[i] - low) * rate + 1, 0.0), _BUCKETS - 2.0)
+        buckets[i] = np.int32(place if x[i] == x[i] else _BUCKETS - 1.0)
+    for bucket in buckets:
+        counts[bucket] += 1
+    return buckets, counts
+
+
+@compiled
+def _copy_columns(X: Floats, columns: Ints, out: Floats) -> None:
+    """Row by row, as columns of a C-ordered table share their cache lines."""
+    for i in range(len(X)):
+        for k in range(len(columns)):
+            out[k, i] = X[i, columns[k]]

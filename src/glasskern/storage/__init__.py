@@ -1,0 +1,1 @@
+"""The model file, in its present version and every earlier one."""

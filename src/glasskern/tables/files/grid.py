@@ -1,0 +1,111 @@
+"""The table in a grid of text, from a text file or a sheet: its header and its rows."""
+
+import re
+from typing import Any
+
+from glasskern.runtime.words import counted
+from glasskern.tables.files.header import looks_like_data
+from glasskern.tables.files.options import FileOptions
+
+TEXT = "string[pyarrow]"
+SAMPLE_ROWS = 200
+MOST_COLUMNS = 5000
+
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+def check_width(columns: int, subject: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(
+            f"{subject} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Keep fewer, "
+            "with one row per case."
+        )
+
+
+def find_table(rows: Any, widths: Any, options: FileOptions, flags: str) -> tuple[Any, int | None]:
+    """The rows below the header, under its names, and the header's line if there is one.
+
+    `rows` and `widths`, the number of cells as written, are indexed by line. `flags` are those
+    that a message may advise.
+    """
+    filled = rows.apply(lambda cells: cells.str.strip() != "").astype(bool)
+    if not filled.any(axis=None):
+        raise ValueError("There is no table in it.")
+    if options.header is False:
+        return _unnamed_body(rows, filled, widths, flags), None
+    line = _header_line(filled, find_title=options.skip_rows is None)
+    if not options.header:
+        _refuse_data_as_names(rows[filled.any(axis=1)], line, flags)
+    return _body(rows, filled, widths, line, flags), line
+
+
+def _header_line(filled: Any, *, find_title: bool) -> int:
+    """The first row that names most columns. A title or a note above it fills only a few."""
+    top = filled[filled.any(axis=1)].head(SAMPLE_ROWS)
+    if not find_title:
+        return int(top.index[0])
+    counts = top.sum(axis=1) + ~top[0]  # A column of row names often has no name itself.
+    return int((counts > counts.quantile(0.75) / 2).idxmax())
+
+
+def _body(rows: Any, filled: Any, widths: Any, line: int, flags: str) -> Any:
+    names = rows.loc[line].str.strip().tolist()
+    # In a table of one column, an empty cell is a gap rather than an empty row.
+    is_row = (rows.index > line) & (filled.any(axis=1) | ((widths == 1) & (len(names) == 1)))
+    if not is_row.any():
+        raise ValueError(f"There are no rows below the header on line {line}.")
+    rows, filled, width, widths = rows[is_row], filled[is_row], widths[line], widths[is_row]
+    named = max(j for j, name in enumerate(names) if name) + 1
+    # A separator at the end of every row is harmless, and on a few rows is a shifted cell.
+    ragged = ~widths.isin([width, widths.mode()[0]]) | (widths < named)
+    ragged |= filled.iloc[:, width:].any(axis=1)
+    if ragged.any():
+        first = ragged.idxmax()
+        raise ValueError(
+            f"Line {first} has {counted(widths[first], 'cell')}, but the header "
+            f"on line {line} has {width}. Mend that line, or give {flags}."
+        )
+    used = [j for j, name in enumerate(names) if name or filled[j].any()]
+    rows = rows[used].set_axis([names[j] or f"Unnamed: {j}" for j in used], axis=1)
+    if rows.columns.has_duplicates:
+        raise ValueError(
+            f"The header on line {line} has {rows.columns[rows.columns.duplicated()][0]!r} more "
+            "than once. Rename one, or give --skip-rows if the header is further down."
+        )
+    _refuse_totals(rows)
+    return rows
+
+
+def _unnamed_body(rows: Any, filled: Any, widths: Any, flags: str) -> Any:
+    """No row is taken for a title and no column is left out, so that positions hold."""
+    width = widths[filled.any(axis=1)].mode().max()
+    is_row = filled.any(axis=1) | ((widths == 1) & (width == 1))
+    rows, widths = rows[is_row], widths[is_row]
+    if (widths != width).any():
+        first = (widths != width).idxmax()
+        raise ValueError(
+            f"Line {first} has {counted(widths[first], 'cell')}, but most lines have {width}. "
+            f"Mend that line, or give {flags}."
+        )
+    rows = rows.iloc[:, :width].rename(columns=str)
+    _refuse_totals(rows)
+    return rows
+
+
+def _refuse_data_as_names(rows: Any, line: int, flags: str) -> None:
+    names = rows.loc[line].str.strip().tolist()
+    if looks_like_data(names, rows[rows.index > line].head(SAMPLE_ROWS)):
+        skip = f"--skip-rows {line - 1} " if line > rows.index[0] else ""
+        raise ValueError(
+            f"Line {line} should name the columns, but looks like a row of data. If the table has "
+            f"no header, give {skip}--no-header. If these are its names, give --header. Otherwise "
+            f"give {flags}."
+        )
+
+
+def _refuse_totals(rows: Any) -> None:
+    for name, cell in rows.iloc[-1].items():
+        if _TOTAL.fullmatch(cell.strip()) and (rows[name] == cell).sum() == 1:
+            raise ValueError(
+                f"Line {rows.index[-1]} looks like a row of totals ({cell!r}). Delete that line."
+            )

@@ -1,0 +1,123 @@
+"""A table in a file: CSV, TSV, Parquet or a workbook."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from glasskern.tables.files.delimited import read_delimited
+from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.packed import unpacked
+from glasskern.tables.files.workbooks import read_workbook
+from glasskern.tables.files.written.columns import WrittenColumns, tidy
+from glasskern.tables.frames import Name, quote_columns
+from glasskern.tables.schema import Column, Schema
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    cells: Any
+    """The frame as written. Except from Parquet, cells are text and the index holds lines."""
+    layout: str
+    """How the file was taken, in a few words."""
+    written: WrittenColumns | None = None
+    """None if the format stores types of its own."""
+    sep: str | None = None
+    """None unless it is a text file."""
+    has_header: bool = True
+    has_row_names: bool = False
+    """Whether the first column holds R's names of the rows."""
+    guessed_encoding: str | None = None
+
+    def find(self, name: Name, asker: str) -> str:
+        """The file's name for a column. Letter case counts only where it tells two apart."""
+        names: list[str] = list(self.cells.columns)
+        if str(name) in names:
+            return str(name)
+        alike = [own for own in names if tidy(own).casefold() == tidy(str(name)).casefold()]
+        if len(alike) != 1:
+            raise ValueError(
+                f"{self.path}: {asker} needs column {name!r}, but the file has "
+                f"{quote_columns(names, 20)}.{self._hint(name)}"
+            )
+        return alike[0]
+
+    def _hint(self, absent: Name) -> str:
+        if not self.written:
+            return ""
+        if not self.has_header:
+            return (
+                " With --no-header, columns are named by position, and the model needs each where "
+                "it stood at fit time."
+            )
+        if str(absent).isdigit():
+            return " If the file has no header, give --no-header."
+        flags = "--sep, --skip-rows" if self.sep else "--skip-rows"
+        return f" If the header is misread, give {flags} or --no-header."
+
+    def infer(self, names: Sequence[str], categories: Collection[str] = ()) -> Any:
+        """The named columns, each typed from all its rows. `categories` may hold any words."""
+        if self.written is None:
+            return self.cells[list(names)]
+        with _naming(self.path):
+            typed = {n: self.written.infer(n, is_category=n in categories) for n in names}
+        return pd.DataFrame(typed, index=self.cells.index)
+
+    def conform(self, schema: Schema) -> Any:
+        """The columns of a fitted model, under its names and of its kinds."""
+        pairs = zip(self.names_for(schema), schema.columns, strict=True)
+        return pd.DataFrame({column.name: self.column(name, column) for name, column in pairs})
+
+    def names_for(self, schema: Schema) -> list[str]:
+        """The file's names for a model's columns."""
+        names = list(self.cells.columns)[self.has_row_names :]
+        by_position = schema.names == list(range(len(names))) and "0" not in names
+        return names if by_position else [self.find(name, "the model") for name in schema.names]
+
+    def column(self, name: str, like: Column) -> Any:
+        with _naming(self.path):
+            return self.written.conform(name, like) if self.written else self.cells[name]
+
+
+def read_file(path: Path, options: FileOptions) -> TableFile:
+    """The format is told by the content, whatever the file's name."""
+    with _naming(path):
+        data = unpacked(path.read_bytes(), path.suffix)
+        if data.startswith(b"PAR1"):
+            from glasskern.tables.files.parquet import read_parquet  # Slow to import.
+
+            return TableFile(path, read_parquet(data), "Parquet")
+        if data.startswith(_WORKBOOKS):
+            cells, sheet, line = read_workbook(data, options)
+            layout = f"sheet {sheet!r}, {_header_place(line)}"
+            written = WrittenColumns(cells, None, options)
+            return TableFile(path, cells, layout, written, has_header=line is not None)
+        cells, sep, encoding, line, has_row_names = read_delimited(data, options)
+    return TableFile(
+        path,
+        cells,
+        f"{encoding}, separated by {sep!r}, {_header_place(line)}",
+        WrittenColumns(cells, sep, options),
+        sep,
+        has_header=line is not None,
+        has_row_names=has_row_names,
+        guessed_encoding=None if options.encoding else encoding,
+    )
+
+
+def _header_place(line: int | None) -> str:
+    return f"header on line {line}" if line else "no header"
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -1,0 +1,1 @@
+"""Cells that are written as text, to numbers, dates and gaps."""
