@@ -11,11 +11,11 @@ from unittest.mock import patch
 import dask.dataframe as dd
 import pandas as pd
 from measuring import large_table, peak_gigabytes
+from sklearn.metrics import log_loss
 
 import glasskern as gk
-from glasskern.presentation.scores import held_out_scores
+from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches
 from glasskern.rows.cluster.clients import local_client
-from glasskern.rows.cluster.parts import HeldParts, Parts
 
 FILE_ROWS = 250_000
 BILLION = 10**9
@@ -38,12 +38,12 @@ def bytes_sent(dask_worker):
 @contextmanager
 def metered(client):
     """Count passes, seconds and bytes, apart for those over the files and over the placed rows."""
-    meters = {Parts: Counter(), HeldParts: Counter()}
+    meters = {ClusterBatches: Counter(), HeldBatches: Counter()}
 
     def metering(total, meter):
-        def measured(parts, function):
+        def measured(batches, function):
             sent, start = sum(client.run(bytes_sent).values()), time.perf_counter()
-            result = total(parts, function)
+            result = total(batches, function)
             meter.update(passes=1, seconds=time.perf_counter() - start)
             meter.update(bytes=sum(client.run(bytes_sent).values()) - sent)
             return result
@@ -51,10 +51,12 @@ def metered(client):
         return measured
 
     with (
-        patch.object(Parts, "total", metering(Parts.total, meters[Parts])),
-        patch.object(HeldParts, "total", metering(HeldParts.total, meters[HeldParts])),
+        patch.object(
+            ClusterBatches, "total", metering(ClusterBatches.total, meters[ClusterBatches])
+        ),
+        patch.object(HeldBatches, "total", metering(HeldBatches.total, meters[HeldBatches])),
     ):
-        yield {"the files": meters[Parts], "the placed rows": meters[HeldParts]}
+        yield {"the files": meters[ClusterBatches], "the placed rows": meters[HeldBatches]}
 
 
 def main():
@@ -78,7 +80,7 @@ def main():
             model = fit(dd.read_parquet(folder), interactions)
         seconds, peaks = time.perf_counter() - start, client.run(peak_gigabytes)
 
-    loss = held_out_scores(model, test, test["y"])["log-loss"]
+    loss = log_loss(test["y"], model.predict_proba(test))
     print(f"{n:,} rows × 20, {size / 1e9:.2f} GB of Parquet, {len(workers)} workers of 1.5 GB")
     print(f"Fit: {seconds:.1f} s; test log-loss {loss:.4f}; gap {model.certificate_.gap:.2g}")
     for over, meter in meters.items():

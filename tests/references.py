@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 from scipy.special import expit
 
@@ -14,7 +15,7 @@ def hat_matrix(x, knots):
 def dense_design(likelihood):
     """The matrix B, with y and the weights, one unit vector at a time."""
     design = likelihood.design
-    chunks = [chunk for part in likelihood.rows.parts for chunk in part]
+    chunks = [chunk for batch in likelihood.rows.items for chunk in batch]
     plain = [replace(chunk, offset=None) for chunk in chunks]
     B = np.column_stack([np.concatenate(design.scores(plain, e)) for e in np.eye(design.size)])
     return B, np.concatenate([c.y for c in chunks]), np.concatenate([c.weights for c in chunks])
@@ -58,3 +59,13 @@ def dense_kernel_newton(K, y, weights, alpha):
 def to_unit_box(X, like=None):
     like = X if like is None else like
     return 2 * (X - like.min(axis=0)) / np.ptp(like, axis=0) - 1
+
+
+def assert_same_summaries(found, expected):
+    def numbers(summary):
+        bins = summary.histogram
+        shown = [bins.edges, bins.shares] if bins else []
+        return np.concatenate([[summary.typical, summary.gaps], summary.shares, *shown])
+
+    for ours, theirs in zip(found, expected, strict=True):
+        assert_allclose(numbers(ours), numbers(theirs), rtol=1e-12, atol=1e-12)

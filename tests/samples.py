@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+SPECIAL_CODES = {"income": [-999, -1]}
+
 
 def numbers(n=400, d=3, seed=0):
     """X, a smooth additive signal, a noisy target, and classes drawn from the signal."""
@@ -28,3 +30,13 @@ def mixed(n=400, seed=0):
     X.loc[rng.random(n) < 0.1, "age"] = np.nan
     X.loc[rng.random(n) < 0.1, "town"] = None
     return X, (y + 0.3 * rng.normal(size=n)).to_numpy()
+
+
+def summarised_table(n=20_000):
+    """Every sort of column that a summary tells apart, and weights that depend on the gaps."""
+    rng = np.random.default_rng(0)
+    X, _ = mixed(n)
+    X["income"] = np.where(X.index % 9 < 2, np.where(X.index % 9, -1, -999), X["income"])
+    X["shop"] = np.where(X.index < 60, [f"lone {k}" for k in X.index], X["town"].fillna("web"))
+    X = X.assign(height=rng.normal(170, 10, n), constant=7.0, empty=np.nan)
+    return X, rng.uniform(0.5, 1.5, n) * np.where(X["age"].isna(), 0.1, 1)

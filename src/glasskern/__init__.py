@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from glasskern.estimators.registry import ESTIMATORS, estimator_named
+
 if TYPE_CHECKING:
     from glasskern.estimators.additive import AdditiveClassifier, AdditiveRegressor
     from glasskern.estimators.density import PSDDensity
@@ -47,27 +49,21 @@ __all__ = [
 
 # Names load on first use, so that the command starts without the libraries it does not need.
 _MODULES = {
-    "estimators.additive": ("AdditiveClassifier", "AdditiveRegressor"),
     "model.certificate": ("Certificate",),
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
     "presentation.plots": ("plot",),
     "presentation.report": ("report",),
-    "estimators.density": ("PSDDensity",),
     "psd.solver.general": ("PSDSolution", "fit_psd"),
-    "estimators.heteroscedastic": ("HeteroscedasticRegressor",),
-    "estimators.quantiles": ("MultiQuantileRegressor",),
-    "estimators.intensity": ("PSDIntensity",),
-    "estimators.nonnegative": ("NonNegativeRegressor",),
-    "estimators.saturnn": ("SaturnnClassifier",),
     "saturnn.tangent": ("tangent_kernel",),
     "saturnn.expected": ("expected_kernel",),
-    "estimators.kernel_logistic": ("KernelLogisticClassifier",),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ESTIMATORS:
+        return estimator_named(name)
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"glasskern.{module}"), name)

@@ -104,7 +104,7 @@ def test_an_offset_is_added_as_it_is(family):
 @pytest.mark.parametrize(
     ("arguments", "change", "message"),
     [
-        ({"family": "poisson"}, lambda X, y: (X, y - 1), "'claims' is negative.*poisson"),
+        ({"family": "poisson"}, lambda X, y: (X, y - 1), "'claims' is negative.*Poisson"),
         ({"family": "gamma"}, lambda X, y: (X, y), "'claims' is 0 or negative.*gamma"),
         ({"family": "tweedie"}, lambda X, y: (X, y * 0), "'claims' is 0 in every row"),
         ({"family": "tweedie", "power": 3}, lambda X, y: (X, y), "power must be from 1 to 2"),

@@ -12,10 +12,8 @@ from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.solver import passes
 from glasskern.additive.solver.newton import Curvature, solve
 from glasskern.additive.terms.columns import Input
-from glasskern.core.losses import Logistic
-from glasskern.rows.batches import LocalTable, RawPart
-from glasskern.rows.sorting import summarise
-from glasskern.rows.value_weights import ValueWeights
+from glasskern.families.binomial import Binomial
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.progress import silent
 
 
@@ -25,32 +23,12 @@ def sketched(monkeypatch):
     monkeypatch.setattr(passes, "_FEW_ROWS", 0)
 
 
-def test_buckets_give_the_summary_of_a_full_sort():
-    rng = np.random.default_rng(0)
-    z = rng.normal(size=80_000)
-    columns = [
-        z,
-        np.exp(4 * z),
-        np.round(z, 3),
-        np.round(z),
-        np.maximum(z, 0),
-        np.where(z > 1, np.nan, z),
-        z * np.nan,
-    ]
-    X = np.column_stack([*columns, np.where(z < -1, -999, z)])
-    X[0, 0], weights, codes = 1e12, np.full(len(X), 0.5), np.array([-999.0])
-    for x, found in zip(X.T, summarise(X, weights, range(8), [codes] * 8), strict=True):
-        expected = ValueWeights.of(x, weights).without(codes).thinned()
-        assert np.array_equal(found.values, expected.values)
-        assert np.array_equal(found.weights, expected.weights)
-
-
 def test_a_sketch_has_exact_own_blocks_and_leads_to_the_same_optimum(sketched):
     X, _, _, y = numbers(2000, 4)
     X[::7, 1] = np.nan
-    table = LocalTable.of(RawPart(X, y * 1.0, np.ones(2000)))
+    table = LocalBatches.of(Batch(X, y * 1.0, np.ones(2000)))
     fit = fit_additive(
-        table, [Input(j) for j in range(4)], [Logistic()], Settings([(0, 1), (3, 1)])
+        table, [Input(j) for j in range(4)], [Binomial()], Settings([(0, 1), (3, 1)])
     )
     state, at = fit.states[0], fit.states[0].point.coefficients
     sketch, whole = state.likelihood.hessian(at), state.likelihood.whole_if_possible().hessian(at)

@@ -6,6 +6,7 @@ from samples import mixed, numbers
 import glasskern as gk
 
 
+@pytest.mark.filterwarnings("ignore:Column '.*' has (unseen labels|gaps)")  # The probes do.
 def test_true_pairs_of_every_kind_are_found_and_read():
     X, y = mixed(1500)
     y = y + (X["town"] == "north") * X["income"].clip(upper=3) + 2 * X["age"].isna() * X["member"]

@@ -13,17 +13,21 @@ from glasskern.additive.solver import posterior
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.columns import Input
 from glasskern.additive.terms.knots import choose_knots
-from glasskern.core.losses import Gaussian, Logistic, NegativeBinomial, Tweedie
-from glasskern.rows.batches import LocalTable, RawPart
+from glasskern.families.binomial import Binomial
+from glasskern.families.gaussian import Gaussian
+from glasskern.families.negative_binomial import NegativeBinomial
+from glasskern.families.tweedie import Tweedie
+from glasskern.model.computation import predictor_values
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.value_weights import ValueWeights
 
-LOSSES = [Gaussian(), Logistic(), Tweedie(1), Tweedie(1.4), Tweedie(2), NegativeBinomial()]
+LOSSES = [Gaussian(), Binomial(), Tweedie(1), Tweedie(1.4), Tweedie(2), NegativeBinomial()]
 
 
 def target(loss, signal, rng):
     if isinstance(loss, Gaussian):
         return signal + 0.3 * rng.normal(size=len(signal))
-    if isinstance(loss, Logistic):
+    if isinstance(loss, Binomial):
         return 1.0 * (2 * signal > rng.logistic(size=len(signal)))
     amounts = np.exp(signal / 2) * rng.gamma(3, size=len(signal))
     return amounts if loss == Tweedie(2) else 1.0 * rng.poisson(amounts)
@@ -42,7 +46,7 @@ def fit(loss, shapes=({}, {}), **settings):
         if len(losses) > 1
         else target(loss, signal, rng)
     )
-    table = LocalTable.of(RawPart(X, y, rng.uniform(0.5, 2, 200)))
+    table = LocalBatches.of(Batch(X, y, rng.uniform(0.5, 2, 200)))
     inputs = [Input(0, **shapes[0]), Input(1, **shapes[1]), Input(2, n_levels=3)]
     settings = Settings([(0, 2), (1, 0)], max_knots=7, **settings)
     return fit_additive(table, inputs, losses, settings), X
@@ -52,12 +56,12 @@ def symbolic_loss(loss, y, f):
     """Each row's loss, up to a constant."""
     if isinstance(loss, Gaussian):
         return cp.square(y - f) / 2
-    if isinstance(loss, Logistic):
+    if isinstance(loss, Binomial):
         return cp.logistic(f) - cp.multiply(y, f)
     if isinstance(loss, NegativeBinomial):
-        return cp.multiply(y + 1 / loss.excess, cp.logistic(f + np.log(loss.excess))) - cp.multiply(
-            y, f
-        )
+        return cp.multiply(
+            y + 1 / loss.overdispersion, cp.logistic(f + np.log(loss.overdispersion))
+        ) - cp.multiply(y, f)
     p = loss.power
     first = f if p == 2 else cp.exp((2 - p) * f) / (2 - p)
     return first + cp.multiply(y, -f if p == 1 else cp.exp((1 - p) * f) / (p - 1))
@@ -66,7 +70,7 @@ def symbolic_loss(loss, y, f):
 def optimum(state, conditions=lambda coefficients: []):
     """The optimal objective by cvxpy, on the library's scale, and the scores there."""
     B, y, weights = dense_design(state.likelihood)
-    factor, loss = prior_factor(state), state.likelihood.loss
+    factor, loss = prior_factor(state), state.likelihood.family
     factor[0, 0] = 1  # The wide intercept, rescaled for the conic solver's sake.
     z = cp.Variable(factor.shape[1])
     f = state.likelihood.base + B @ factor @ z
@@ -85,7 +89,7 @@ def test_passes_equal_dense_products(loss):
     assert_allclose(
         B[:, design.blocks[1]][:, :-1], hat_matrix(X[:, 0], design.axes[0].knots), atol=1e-14
     )
-    value, residual, curvature = likelihood.loss(y, likelihood.base + B @ point.coefficients)
+    value, residual, curvature = likelihood.family(y, likelihood.base + B @ point.coefficients)
     assert point.loss == pytest.approx(weights @ value)
     assert_allclose(point.pull, B.T @ (weights * residual), atol=1e-10)
     hessian = B.T @ (B * (weights * curvature)[:, None])
@@ -104,7 +108,7 @@ def test_the_fit_is_cvxpys_optimum(loss):
 
 @pytest.mark.parametrize(
     ("loss", "smoothing"),
-    [(Gaussian(), 3e3), (Logistic(), 300), (Logistic(), 1e-3), (Tweedie(1), 1e-2)],
+    [(Gaussian(), 3e3), (Binomial(), 300), (Binomial(), 1e-3), (Tweedie(1), 1e-2)],
 )
 def test_the_gap_is_honest_when_stopped_early(loss, smoothing):
     best = fit(loss, smoothing=smoothing, tol=1e-13)[0]
@@ -120,7 +124,7 @@ def test_the_gap_is_honest_when_stopped_early(loss, smoothing):
 
 @pytest.mark.parametrize(("weak", "tolerance"), [(0.0, 1e-6), (posterior._WEAK, 0.02)])
 def test_evidence_statistics_equal_the_dense_formulas(monkeypatch, weak, tolerance):
-    state = fit(Logistic())[0].states[0]
+    state = fit(Binomial())[0].states[0]
     monkeypatch.setattr(posterior, "_WEAK", weak)
     belief = state.posterior()
     current = Iterate(belief, state.point, belief.whiten(state.point.coefficients))
@@ -137,7 +141,7 @@ def test_evidence_statistics_equal_the_dense_formulas(monkeypatch, weak, toleran
     assert_allclose(found[:, 1], (theta * expected)[:, 1], atol=tolerance)
 
 
-@pytest.mark.parametrize("loss", [Gaussian(), Logistic(), Tweedie(1)], ids=repr)
+@pytest.mark.parametrize("loss", [Gaussian(), Binomial(), Tweedie(1)], ids=repr)
 def test_a_shaped_fit_is_the_optimum_under_slack_constraints(loss):
     shapes = ({"slope": 1}, {"slope": -1})
     result, _ = fit(loss, shapes)
@@ -168,7 +172,7 @@ def test_a_shaped_fit_is_the_optimum_under_slack_constraints(loss):
 
 
 def test_softmax_is_cvxpys_optimum_with_an_honest_gap():
-    losses = [Logistic(k) for k in range(3)]
+    losses = [Binomial(k) for k in range(3)]
     result, _ = fit(losses)
     B, y, weights = dense_design(result.states[0].likelihood)
     factors = [prior_factor(state) for state in result.states]
@@ -189,14 +193,18 @@ def test_softmax_is_cvxpys_optimum_with_an_honest_gap():
 
 def test_terms_and_errors_equal_the_dense_posterior():
     result, X = fit(Gaussian())
-    state, (score,), units = result.states[0], result.scores, result.units
+    state, (predictor,), units = result.states[0], result.predictors, result.units
     B, L = dense_design(state.likelihood)[0], prior_factor(state)
     assert_allclose(
-        score.function(X), units.centre + units.scale * B @ state.point.coefficients, atol=1e-9
+        predictor_values(predictor, X),
+        units.centre + units.scale * B @ state.point.coefficients,
+        atol=1e-9,
     )
     precision = np.eye(L.shape[1]) + L.T @ state.curvature.hessian.matrix @ L / state.dispersion
     variances = np.einsum("ij,ji->i", B @ L, np.linalg.solve(precision, (B @ L).T))
-    assert_allclose(score.errors(X), units.scale * np.sqrt(variances), rtol=0.05)
+    assert_allclose(
+        predictor.errors(lambda j: X[:, j]), units.scale * np.sqrt(variances), rtol=0.05
+    )
 
 
 def test_summaries_add_up_however_the_rows_are_split():

@@ -1,10 +1,14 @@
 import io
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import glasskern as gk
@@ -366,3 +370,30 @@ def test_a_variance_model_writes_its_deviation(run, table):
     predicted = parsed(run("predict model.json data.csv"))
     assert list(predicted) == ["prediction", "std"]
     np.testing.assert_allclose(predicted.T, gk.load("model.json").predict(table, return_std=True))
+
+
+@pytest.mark.parametrize("name", ["quantiles", "heteroscedastic"])
+def test_a_model_of_the_spread_is_exported(run, table, name):
+    run(f"fit data.csv --target amount --model {name} --test data.csv")
+    query = run("export model.json --to sql --table t --dialect sqlite").out
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql("t", database, index=False)
+        scored = pd.read_sql(query, database)
+    predicted = parsed(run("predict model.json data.csv"))
+    pd.testing.assert_frame_equal(scored, predicted, rtol=1e-9, atol=1e-9)
+    run("export model.json --to onnx")
+    assert Path("model.onnx").read_bytes() == gk.to_onnx(gk.load("model.json")).SerializeToString()
+
+
+def test_an_ordered_column_of_parquet_takes_a_shape(run, table):
+    """The first row group lists only some of the levels."""
+    sizes = ["small", "medium", "large"]
+    table["size"] = pd.qcut(table["x"], 3, sizes)
+    whole = table[["size", "amount"]]
+    ends = whole[whole["size"] != "medium"].copy()
+    ends["size"] = ends["size"].cat.remove_unused_categories()
+    parts = [pa.Table.from_pandas(part, preserve_index=False) for part in (ends, whole)]
+    pq.write_table(pa.concat_tables(parts), "data.parquet", row_group_size=len(ends))
+    printed = run("fit data.parquet --target amount --shape size=increasing")
+    assert "'small' < 'medium' < 'large'" in printed.out
+    assert gk.load("model.json").curve("size")["value"].tolist() == sizes

@@ -40,7 +40,7 @@ def assert_solves(model, objective):
 
 def test_non_negative_least_squares():
     model = gk.NonNegativeRegressor(**KERNEL).fit(X, Y)
-    A, _, f = psd_model(model._record.function.features.landmarks)
+    A, _, f = psd_model(model._record.head.forms.basis.landmarks)
     penalty = 0.02 * (cp.trace(A) + 0.005 * cp.sum_squares(A))
     assert_solves(model, cp.sum_squares(f - Y / np.sqrt(np.mean(Y**2))) / 120 + penalty)
 

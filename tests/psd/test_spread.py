@@ -12,11 +12,11 @@ import glasskern as gk
 from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.results.leverage import left_out_scores
 from glasskern.additive.terms.columns import Input
-from glasskern.core.losses import Gaussian
+from glasskern.families.gaussian import Gaussian
 from glasskern.psd.conditional.losses import Quantiles, Variance
-from glasskern.psd.solver.features import Features
+from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.low_rank import solve
-from glasskern.rows.batches import LocalTable, RawPart
+from glasskern.rows.batches import Batch, LocalBatches
 
 NINE = np.linspace(0.1, 0.9, 9)
 KINDS = [{}, {"features": "gaussian", "n_landmarks": 15}]
@@ -36,9 +36,9 @@ def wavy(n, seed=0):
 
 def assert_solves(loss, best):
     def run(max_iter):
-        return solve(loss.start(Features.of(PHI), ALPHA), loss.gap, 1e-8, max_iter, least_scale=1)[
-            1
-        ]
+        return solve(
+            loss.start(BasisMatrix.of(PHI), ALPHA), loss.gap, 1e-8, max_iter, least_scale=1
+        )[1]
 
     assert run(5000).converged
     assert run(5000).objective == pytest.approx(best, abs=1e-6)
@@ -70,9 +70,9 @@ def test_the_quantile_problem_equals_scipys_at_full_rank(levels):
     assert_solves(Quantiles(Z, np.full(N, 1 / N), levels, 0.15), best)
 
 
-def test_left_out_scores_equal_refits():
+def test_left_out_linear_predictors_equal_refits():
     X, _, y, _ = numbers(80)
-    table = LocalTable.of(RawPart(X, y, np.ones(80)))
+    table = LocalBatches.of(Batch(X, y, np.ones(80)))
     fit = fit_additive(
         table, [Input(0), Input(1), Input(2)], [Gaussian()], Settings([(0, 1)], max_knots=8)
     )
@@ -109,12 +109,15 @@ def test_levels_cover_on_skewed_growing_noise():
     assert_allclose(below[X[:, 0] > 7].mean(axis=0), model.quantiles, atol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:Column '.*' has (unseen labels|gaps)")  # The probes do.
 @pytest.mark.parametrize("seed", range(3))
 def test_every_level_is_monotone_and_none_cross(seed):
     X, y = mixed(600, seed)
     y = y + X["income"].clip(upper=3) * np.random.default_rng(seed).normal(size=600) / 2
     shapes = {"income": "increasing", "age": "decreasing"}  # The second is false.
-    model = gk.MultiQuantileRegressor(shapes=shapes, interactions=[("income", "town")]).fit(X, y)
+    model = gk.MultiQuantileRegressor(shapes=shapes, interactions=[("income", "town")])
+    with pytest.warns(UserWarning, match="contradict the shape of column 'age'"):
+        model.fit(X, y)
     assert_allclose(
         np.mean(y.to_numpy()[:, None] <= model.predict_quantiles(X), axis=0),
         model.quantiles,

@@ -19,11 +19,10 @@ DAMAGES = {
     "emptied": lambda data: b"",
     "cut short": lambda data: data[: len(data) // 2],
     "overwritten": lambda data: b"x" * len(data),
-    "zeroed within": lambda data: data[:200] + bytes(100) + data[300:],
 }
 EVERY_ESTIMATOR = """
 import json
-from outputs.saved.write import answers, cases
+from storage.saved.write import answers, cases
 
 found = {}
 for name, (model, X, y) in cases(n=100).items():

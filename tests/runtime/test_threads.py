@@ -1,5 +1,7 @@
 """A fit leaves BLAS's threads as it found them."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -9,6 +11,21 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import glasskern as gk
 from glasskern.runtime.threads import single_threaded_blas
+
+LATE_FIT = """
+import threading
+import numpy as np
+from glasskern import AdditiveRegressor
+from glasskern.runtime.threads import map_in_order
+
+def late():
+    threading.main_thread().join()
+    x = np.arange(50.0)
+    print(round(AdditiveRegressor().fit(x[:, None], 2 * x).predict([[10]])[0]))
+    print(*map_in_order(abs, range(-5, 0), n_jobs=2))
+
+threading.Thread(target=late).start()
+"""
 
 
 def blas_pools():
@@ -59,6 +76,11 @@ def test_overlapping_fits_restore_the_threads_when_the_last_ends(two_threads, or
             fits[k].result()
             found.append(blas_threads())
     assert found == [{1}, {2}]
+
+
+def test_a_fit_may_outlive_the_main_thread():
+    done = subprocess.run([sys.executable, "-c", LATE_FIT], capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["20", "5 4 3 2 1"], done.stderr
 
 
 def test_a_users_own_limit_is_restored_even_after_a_failure():

@@ -49,7 +49,7 @@ TEXT = {
 @pytest.mark.parametrize("store", TEXT.values(), ids=TEXT)
 def test_nulls_in_text_are_gaps(store):
     model = gk.AdditiveRegressor().fit(store(WORDS), EFFECTS, np.arange(90) > 0)
-    assert column_of(model).levels == ("a", "b")
+    assert column_of(model).levels == (("b", "a") if store is TEXT["enum"] else ("a", "b"))
     for X in (store(WORDS), pd.DataFrame({"c": WORDS})):
         assert_allclose(model.predict(X), EFFECTS, atol=1e-4)
 

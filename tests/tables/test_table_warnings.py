@@ -115,3 +115,9 @@ def test_an_equal_or_unrelated_index_is_no_surprise(index, shuffled):
     X = shuffled[0]
     y = pd.Series(2 * X["x"].to_numpy(), index(X.index))
     assert_allclose(gk.AdditiveRegressor().fit(X, y).predict(X), y, atol=0.01)
+
+
+def test_two_spellings_of_a_class():
+    y = pd.Series(["yes", "Yes", "no"] * 9, name="paid")
+    with pytest.warns(UserWarning, match="target 'paid' holds both 'Yes' and 'yes'"):
+        gk.AdditiveClassifier().fit(np.arange(27.0)[:, None], y)

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.core.losses import Gaussian, Logistic, Loss, NegativeBinomial, Tweedie, score_of
-from glasskern.rows.batches import RawPart, Rows
+from glasskern.families.base import Family
+from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.weights import evidence_sums
 from glasskern.runtime.values import Floats
 
 
@@ -15,163 +16,156 @@ from glasskern.runtime.values import Floats
 class Units:
     """The solver sees (y − centre)/scale, under weights times `weight`, which sum to `n_rows`.
 
-    `n_given` counts the rows, whatever their relative weights. Under a log link `n_events` counts
-    those whose y is not 0. Precisions, which exposures are, are divided by their mean, `precision`.
-    `is_counts` says that the family is Poisson and every y a whole number.
+    `n_given` counts the rows, whatever their relative weights, and `n_events` those that the family
+    calls events. Precisions, which exposures are, are divided by their mean, `precision`.
+    `is_whole` says that every y is a whole number.
     """
 
-    loss: Loss
+    family: Family
     weight: float
     n_rows: float
     n_given: float
     n_events: float
     is_relative: bool
-    is_counts: bool
+    is_whole: bool
     has_exposure: bool
     precision: float
     centre: float
     scale: float
     design_effect: float = 1.0
 
-    def convert(self, part: RawPart) -> RawPart:
-        part = _as_rates(self.loss, part)
+    def convert(self, batch: Batch) -> Batch:
+        batch = self.family.as_rates(batch)
         return replace(
-            part,
-            y=(part.y - self.centre) / self.scale,
-            weights=part.weights * self.weight,
-            precision=None if part.precision is None else part.precision / self.precision,
+            batch,
+            y=(batch.y - self.centre) / self.scale,
+            weights=batch.weights * self.weight,
+            precision=None if batch.precision is None else batch.precision / self.precision,
         )
 
     @property
-    def effect_scale(self) -> float:
-        """From the solver's scores to the user's, they are times this, plus `score_shift`."""
-        return self.scale if self.loss.link == "identity" else 1.0
+    def shift(self) -> float:
+        """The user's linear predictor is this, plus `effect_scale` times the solver's."""
+        return self.family.predictor_units(self.centre, self.scale)[0]
 
     @property
-    def score_shift(self) -> float:
-        return self.centre if self.loss.link == "identity" else float(np.log(self.scale))
+    def effect_scale(self) -> float:
+        return self.family.predictor_units(self.centre, self.scale)[1]
+
+    @property
+    def least_dispersion(self) -> float:
+        """In the target's units."""
+        return self.family.least_dispersion(self.is_whole)
 
     def solver_dispersion(self, dispersion: float) -> float:
         """From a dispersion in the target's units, at an exposure of 1."""
-        power = self.loss.power if isinstance(self.loss, Tweedie) else 0
-        return float(dispersion * self.design_effect / self.scale ** (2 - power) / self.precision)
+        unit = self.family.dispersion_unit(self.scale)
+        return float(dispersion * self.design_effect / unit / self.precision)
 
 
-def choose_units(rows: Rows[RawPart], losses: Sequence[Loss], frequency_weights: bool) -> Units:
+def choose_units(
+    rows: Batches[Batch], families: Sequence[Family], frequency_weights: bool
+) -> Units:
     """Standardise the target where the family allows, and make relative weights sum to (Σw)²/Σw².
 
     Left as they are, a weight of 10 would count as ten independent rows, and the fit overfit.
     """
-    loss = losses[0]
-    tallies, sums = rows.total(partial(_first_moments, loss))
+    family = families[0]
+    tallies, sums = rows.total(partial(_first_moments, family))
     count, fractions, with_exposure = tallies
     total, exposed, weighted_y = sums
     mean = weighted_y / exposed
-    concentration, shift, square = rows.total(partial(_second_moments, loss, total, exposed, mean))
-    n_rows = total if frequency_weights else 1 / concentration
-    centre, scale = 0.0, mean if isinstance(loss, Tweedie) else 1.0
-    if isinstance(loss, Gaussian):
-        variance = square - shift**2
-        # What is left of a constant target is the rounding of its mean.
-        centre, scale = mean + shift, np.sqrt(variance) if variance > 1e-8 * square else 1.0
+    of_rows, of_events, (shift, square) = rows.total(
+        partial(_second_moments, family, total, exposed, mean)
+    )
+    n_rows, n_events = (
+        total * once if frequency_weights else once**2 / twice
+        for once, twice in (of_rows, of_events)
+    )
+    variance = square - shift**2
+    # What is left of a constant target is the rounding of its mean.
+    deviation = np.sqrt(variance) if variance > 1e-8 * square else 0.0
+    centre, scale = family.standardisation(mean + shift, deviation)
     units = Units(
-        loss,
+        family,
         weight=n_rows / total,
         n_rows=n_rows,
         n_given=total if frequency_weights else count,
-        n_events=n_rows,
+        n_events=n_events,
         is_relative=not frequency_weights,
-        is_counts=loss == Tweedie(1) and not fractions,
+        is_whole=not fractions,
         has_exposure=bool(with_exposure),
         precision=exposed / total,
         centre=centre,
         scale=scale,
     )
-    if loss.link == "log":
-        weight, squares = rows.total(partial(_event_weights, units))
-        units = replace(units, n_events=weight if frequency_weights else weight**2 / squares)
-    if frequency_weights or isinstance(loss, Gaussian) or np.isclose(n_rows, count):
+    # Least squares has one variance for all rows, so there the count above is already right.
+    if frequency_weights or family.is_quadratic or np.isclose(n_rows, count):
         return units
-    return replace(units, design_effect=_design_effect(rows, losses, units))
+    return replace(units, design_effect=_design_effect(rows, families, units))
 
 
-def _design_effect(rows: Rows[RawPart], losses: Sequence[Loss], units: Units) -> float:
+def _design_effect(rows: Batches[Batch], families: Sequence[Family], units: Units) -> float:
     """δ = Σ w²·r² / Σ w·r², for the residuals r of the intercept alone.
 
     It is the variance of the gradient over what the weights claim, and about 1 unless they depend
     on y. If every event was kept and a tenth of the other rows, the events hold the evidence, and
     each counts in full however small its weight: δ is a tenth.
     """
-    constants = [best_constant(rows, units, loss) for loss in losses]
-    twice, once = rows.total(partial(_weighted_squares, units, losses, constants))
+    constants = [best_constant(rows, units, family) for family in families]
+    once, twice = rows.total(partial(_weighted_squares, units, families, constants))
     return float(twice / once) if once else 1.0
 
 
-def best_constant(rows: Rows[RawPart], units: Units, loss: Loss) -> float:
+def best_constant(rows: Batches[Batch], units: Units, family: Family) -> float:
     """The intercept of a fit without terms, in the solver's units."""
-    total, outcome, offset, spread = rows.total(partial(_null_moments, units, loss))
-    constant = score_of(outcome / total, loss.link) - offset / total
-    for _ in range(100 if spread else 0):
-        pull, curvature = rows.total(partial(_null_derivatives, units, loss, constant))
-        step = float(np.clip(pull / curvature, -1, 1))
+    total, outcome, offset, has_offset = rows.total(partial(_null_moments, units, family))
+    constant = family.linear_at(outcome / total) - offset / total
+    for _ in range(100 if has_offset else 0):
+        residual, curvature = rows.total(partial(_null_derivatives, units, family, constant))
+        step = float(np.clip(residual / curvature, -1, 1))
         constant += step
         if abs(step) < 1e-3:
             break
     return float(constant)
 
 
-def _as_rates(loss: Loss, part: RawPart) -> RawPart:
-    """y is a total over its exposure: fit y/e with the precision e, or take log e as an offset."""
-    if part.exposure is not None and isinstance(loss, NegativeBinomial):
-        offset = np.log(part.exposure) + (0 if part.offset is None else part.offset)
-        part = replace(part, offset=offset)
-    elif part.exposure is not None:
-        part = replace(part, y=part.y / part.exposure, precision=part.exposure)
-    if part.offset is not None and isinstance(loss, Gaussian):
-        part = replace(part, y=part.y - part.offset, offset=None)
-    return part
-
-
-def _first_moments(loss: Loss, part: RawPart) -> Floats:
-    rates = _as_rates(loss, part)
+def _first_moments(family: Family, batch: Batch) -> Floats:
+    rates = family.as_rates(batch)
     weights = rates.loss_weights
-    tallies = len(part), np.count_nonzero(part.y != np.rint(part.y)), part.exposure is not None
-    return np.array([tallies, (part.weights.sum(), weights.sum(), weights @ rates.y)])
+    tallies = len(batch), np.count_nonzero(batch.y != np.rint(batch.y)), batch.exposure is not None
+    return np.array([tallies, (batch.weights.sum(), weights.sum(), weights @ rates.y)])
 
 
-def _second_moments(loss: Loss, total: float, exposed: float, mean: float, part: RawPart) -> Floats:
-    part = _as_rates(loss, part)
-    share, deviation = part.loss_weights / exposed, part.y - mean
-    return np.array([np.sum((part.weights / total) ** 2), share @ deviation, share @ deviation**2])
+def _second_moments(
+    family: Family, total: float, exposed: float, mean: float, batch: Batch
+) -> Floats:
+    batch = family.as_rates(batch)
+    shares, deviation = batch.loss_weights / exposed, batch.y - mean
+    weights = batch.weights / total
+    counts = evidence_sums(weights), evidence_sums(weights[family.events(batch.y)])
+    return np.array([*counts, (shares @ deviation, shares @ deviation**2)])
 
 
 def _weighted_squares(
-    units: Units, losses: Sequence[Loss], constants: Sequence[float], part: RawPart
+    units: Units, families: Sequence[Family], constants: Sequence[float], batch: Batch
 ) -> Floats:
-    part = units.convert(part)
-    offset = np.zeros(len(part)) if part.offset is None else part.offset
-    each = zip(losses, constants, strict=True)
-    squares = sum(loss(part.y, constant + offset).residual ** 2 for loss, constant in each)
-    squares = squares * part.loss_weights**2
-    return np.array([np.sum(squares), np.sum(squares / part.weights)])
+    batch = units.convert(batch)
+    offset = np.zeros(len(batch)) if batch.offset is None else batch.offset
+    each = zip(families, constants, strict=True)
+    squares = sum(family(batch.y, constant + offset).residual ** 2 for family, constant in each)
+    return evidence_sums(batch.weights, squares * (batch.loss_weights / batch.weights) ** 2)
 
 
-def _event_weights(units: Units, part: RawPart) -> Floats:
-    weights = units.weight * part.weights[part.y != 0]
-    return np.array([weights.sum(), weights @ weights])
+def _null_moments(units: Units, family: Family, batch: Batch) -> Floats:
+    batch = units.convert(batch)
+    weights = batch.loss_weights
+    offsets = (0, 0) if batch.offset is None else (weights @ batch.offset, 1)
+    return np.array([weights.sum(), weights @ family.outcome(batch.y), *offsets])
 
 
-def _null_moments(units: Units, loss: Loss, part: RawPart) -> Floats:
-    part = units.convert(part)
-    weights = part.loss_weights
-    y = part.y == loss.positive if isinstance(loss, Logistic) else part.y
-    offsets = (0, 0) if part.offset is None else (weights @ part.offset, len(weights))
-    return np.array([weights.sum(), weights @ y, *offsets])
-
-
-def _null_derivatives(units: Units, loss: Loss, constant: float, part: RawPart) -> Floats:
-    part = units.convert(part)
-    _, residual, curvature = loss(
-        part.y, np.add(constant, 0 if part.offset is None else part.offset)
-    )
-    return np.array([part.loss_weights @ residual, part.loss_weights @ curvature])
+def _null_derivatives(units: Units, family: Family, constant: float, batch: Batch) -> Floats:
+    batch = units.convert(batch)
+    assert batch.offset is not None
+    _, residual, curvature = family(batch.y, constant + batch.offset)
+    return np.array([batch.loss_weights @ residual, batch.loss_weights @ curvature])

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import say, say_rows
-from glasskern.cli.target import Target
+from glasskern.families import family_named
 from glasskern.model.certificate import Certificate
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
@@ -41,7 +42,9 @@ def say_task(model: object, target: Target, y: Any) -> None:
 def say_roles(model: Any, weights: Any) -> None:
     """The family, and the columns that have no term."""
     if getattr(model, "family", "gaussian") != "gaussian":
-        say(f"Family: {model.family}, so effects are on the log scale")
+        link = family_named(model.family).link
+        say(f"Family: {model.family}, so effects are on the {link} scale")
+        say(f"Dispersion: {model.dispersion_:.4g}")
     for role in ("exposure", "offset"):
         if (name := getattr(model, role, None)) is not None:
             say(f"{role.capitalize()}: {name!r}")
@@ -86,7 +89,8 @@ def _column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:
     values = column.encode(cells)
     present = values[~np.isnan(values)]
     if column.has_levels:
-        shown = ", ".join(repr(level[:24]) for level in column.levels[:_LEVELS_SHOWN])
+        between = " < " if column.ordered else ", "
+        shown = between.join(repr(level[:24]) for level in column.levels[:_LEVELS_SHOWN])
         rest = len(column.levels[_LEVELS_SHOWN:]) + column.pooled
         held = f"{shown} and {rest:,} more" if rest else shown
         held = held if shown else f"{rest:,} rare levels, pooled"

@@ -10,13 +10,11 @@ from pandas.api.types import is_float_dtype, is_string_dtype
 from glasskern.cli.identifiers import looks_like_an_id
 from glasskern.cli.messages import say
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.words import counted
+from glasskern.runtime.words import MOST_LISTED, counted, listed
 from glasskern.tables.files.delimited import ROW_NAMES
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Schema
-
-_MOST_NAMED = 8
 
 
 def say_decisions(lines: Sequence[str]) -> None:
@@ -35,8 +33,7 @@ def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
             "The header is one cell short, as R writes it, so the first column holds row names. "
             f"It is left out; predict copies it with --keep {ROW_NAMES}."
         )
-    if file.guessed_encoding == "cp1252":
-        yield "The file is not UTF-8. If letters look wrong as Windows-1252, give --encoding."
+    yield from about_layout(file)
     yield from _about_gaps(file, typed)
     yield from about_scales(file, typed)
     texts = {name: values for name, values in typed.items() if is_string_dtype(values.dtype)}
@@ -44,6 +41,19 @@ def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
         yield f"'?' is a level of {quote_columns(asked)}. If it marks a gap, give --na '?'."
     if codes := [name for name in texts if name in file.written.mixed_codes]:
         yield f"Numbers mix with other codes in {quote_columns(codes)}, so all are read as text."
+    for name, (one, other) in file.written.equal_labels.items():
+        yield f"{one!r} and {other!r} are two levels of {name!r}. If not, write them alike."
+
+
+def about_layout(file: TableFile) -> Iterator[str]:
+    """Guesses that would garble the labels, or lose a row, if they were wrong."""
+    if file.guessed_encoding == "cp1252":
+        yield "The file is not UTF-8. If letters look wrong as Windows-1252, give --encoding."
+    if line := file.doubtful_header_line:
+        yield (
+            f"Line {line} is read as the header, though it resembles the rows below it. If it is "
+            "data, give --no-header. If it is the header, --header says so."
+        )
 
 
 def about_scales(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
@@ -51,7 +61,7 @@ def about_scales(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
     if file.written is None:
         return
     numbers = [name for name, values in typed.items() if is_float_dtype(values.dtype)]
-    if names := [name for name in numbers if file.cells[name].str.contains("%").any()]:
+    if names := [name for name in numbers if file.has_percentages(name)]:
         yield f"Percentages in {quote_columns(names)} are divided by 100: 8.9% is 0.089."
     for name in numbers:
         if word := file.written.doubtful_fractions.get(name):
@@ -71,7 +81,7 @@ def _about_gaps(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
             if "" in gaps.index and is_string_dtype(values.dtype):
                 merged[word].append(name)
     for word, named in places.items():
-        yield f"{word!r} is read as a gap in {_listed(named)}."
+        yield f"{word!r} is read as a gap in {listed(named)}."
     for word, names in merged.items():
         yield (
             f"{word!r} is merged with the blanks in {quote_columns(names)}. If it is a label, "
@@ -101,8 +111,8 @@ def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) ->
         if column.pooled
     ]
     if pooled:
-        yield f"Rare levels are pooled, and share one effect: {_listed(pooled)}."
-    for name in ids[:_MOST_NAMED]:
+        yield f"Rare levels are pooled, and share one effect: {listed(pooled)}."
+    for name in ids[:MOST_LISTED]:
         yield (
             f"{name!r} looks like an ID or a row number. If it is one, give "
             f"--drop {shlex.quote(str(name))}."
@@ -111,8 +121,3 @@ def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) ->
 
 def _share(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
-
-
-def _listed(items: list[str]) -> str:
-    rest = len(items[_MOST_NAMED:])
-    return ", ".join(items[:_MOST_NAMED]) + (f" and {rest:,} more" if rest else "")

@@ -15,7 +15,7 @@ from typer import Argument, Option
 
 from glasskern.cli import file_flags as flags
 from glasskern.cli.messages import note, one_line_warnings, say
-from glasskern.cli.models import MODELS
+from glasskern.cli.model_flags import MODELS
 from glasskern.runtime.notice import on_first_compilation
 
 _COMPILING = "Compiling loops for this machine; later runs will be faster..."

@@ -1,27 +1,34 @@
-"""AdditiveClassifier and AdditiveRegressor."""
+"""The default model: a GAM of one curve per column and a few pairs, smoothed by the evidence.
+
+The classifier and the regressor share one fit, and differ in their family and their head.
+"""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.special import ndtri
-from sklearn.base import RegressorMixin, is_classifier
+from sklearn.base import RegressorMixin
 
-from glasskern.additive.cluster_rows import ClusterTable
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.cluster import scoring as cluster_scoring
-from glasskern.cluster.training import ClusterTraining
-from glasskern.core.losses import Logistic, Loss, loss_of
-from glasskern.core.scoring import explained_deviance
-from glasskern.estimators.additive_form import AdditiveForm, AdditiveFormClassifier
-from glasskern.estimators.cautions import warn_about
-from glasskern.estimators.partitionwise import partitionwise
-from glasskern.estimators.requests import read_inputs, read_interactions, shaped_schema
-from glasskern.model.record import AdditiveRecord
-from glasskern.rows.batches import LocalTable, RawPart, Table
-from glasskern.rows.cluster.partitions import Partitions
-from glasskern.rows.roles import role_position, role_values
-from glasskern.rows.training import Training, read_target
+from glasskern.estimators.requests import read_inputs, read_interactions, shaped_schema, with_values
+from glasskern.estimators.shared.cautions import warn_about
+from glasskern.estimators.shared.partitionwise import partitionwise
+from glasskern.estimators.shared.sum_of_terms import SumOfTerms, SumOfTermsClassifier
+from glasskern.evaluation import scores
+from glasskern.families import REGRESSION_FAMILIES, family_named
+from glasskern.families.base import Family
+from glasskern.families.binomial import Binomial
+from glasskern.model.computation import Computation
+from glasskern.model.effects import Effects
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.classes import LogitHead, SoftmaxHead, class_head
+from glasskern.model.heads.mean import MeanHead
+from glasskern.model.record import PredictionRecord
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.rows.training import TrainingSet, table_in_parts
 from glasskern.runtime.arguments import (
     check_choice,
     check_count,
@@ -32,20 +39,14 @@ from glasskern.runtime.arguments import (
 )
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
-from glasskern.tables.alignment import warn_if_reordered
-from glasskern.tables.frames import is_dask_frame
-from glasskern.tables.inference import TableInParts
 from glasskern.tables.pooling import RowMeaning
+from glasskern.tables.roles import role_position
 from glasskern.tables.schema import Schema
-from glasskern.tables.targets import row_weights
 
-_FAMILIES = ("gaussian", "poisson", "gamma", "tweedie", "negative_binomial")
 _MOST_CLASSES = 100
 
-AnyTraining = Training | ClusterTraining
 
-
-class _Additive(AdditiveForm):
+class _Additive(SumOfTerms):
     _takes_any_table = True
     _takes_dask = True
 
@@ -83,14 +84,19 @@ class _Additive(AdditiveForm):
         """Bounds on each row's fitted mean or probability, not on its outcome: rows × 2."""
         check_level("level", level)
         record = self._fitted
-        if record.link == "softmax":
+        if len(record.predictors) > 1:
             raise ValueError(
                 f"confidence_interval takes two classes; this model has {len(record.classes)}."
             )
-        rows = self._rows(X)
-        scores = record.score_rows(rows)
-        reach = ndtri((1 + level) / 2) * record.scores[0].errors(rows)
-        return np.column_stack([record.means(scores + side * reach, rows) for side in (-1, 1)])
+        head, predictor = cast(MeanHead | LogitHead, record.head), record.predictor(LINEAR)
+
+        def bounds(rows: Computation[Floats]) -> dict[int, Floats]:
+            reach = ndtri((1 + level) / 2) * predictor.errors(rows.feature)
+            return {
+                side: head.mean_at(rows, rows.predictor(LINEAR) + side * reach) for side in (-1, 1)
+            }
+
+        return np.column_stack(list(record.compute(bounds, self._encode(X), self.n_jobs).values()))
 
     def _check_arguments(self) -> None:
         check_positive("smoothing", self.smoothing)
@@ -98,50 +104,31 @@ class _Additive(AdditiveForm):
         check_flag("frequency_weights", self.frequency_weights)
         check_n_jobs(self.n_jobs)
 
-    def _schema(self, frame: Any, weights: Floats) -> Schema:
-        return self._schema_of_parts(TableInParts.whole(frame, weights))
-
-    def _schema_of_parts(self, table: TableInParts) -> Schema:
-        is_count = getattr(self, "family", None) in ("poisson", "negative_binomial")
-        meaning = RowMeaning(self.frequency_weights, is_count, getattr(self, "exposure", None))
-        return shaped_schema(table, self.categorical, self.special, self.shapes, meaning)
-
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        if not is_dask_frame(X):
-            return super()._training(X, y, sample_weight)
-        if self.n_jobs is not None:
+    def _schema(self, given: GivenRows, mean_target: float) -> Schema:
+        if self.n_jobs is not None and not given.batches.is_in_memory:
             raise ValueError(
                 "n_jobs is for a table in memory. On Dask, the workers set the threads."
             )
-        return ClusterTraining.of(
-            Partitions.of(X, y, sample_weight, self._name),
-            self._schema_of_parts,
-            classify=is_classifier(self),
-        )
+        table, meaning = table_in_parts(given), self._row_meaning(mean_target)
+        return shaped_schema(table, self.categorical, self.special, self.shapes, meaning)
 
-    def _table(self, training: AnyTraining, offset: int | None, exposure: int | None) -> Table:
-        if isinstance(training, Training):
-            return LocalTable.of(_raw_part(offset, exposure, training), self.n_jobs)
-        training.total(partial(_check_rows, offset, exposure))
-        return ClusterTable(training.parts.map(partial(_raw_part, offset, exposure)))
+    def _row_meaning(self, mean_target: float) -> RowMeaning:
+        return RowMeaning(self.frequency_weights)
 
     def _fit_terms(
         self,
-        training: AnyTraining,
-        losses: list[Loss],
+        training: TrainingSet,
+        families: list[Family],
+        head: MeanHead | LogitHead | SoftmaxHead,
         progress: Progress,
-        exposure_name: Any = None,
         dispersion: float | None = None,
-    ) -> tuple[AdditiveFit, dict[str, Any]]:
-        """The fit, and the fields of its record that both estimators share."""
+    ) -> tuple[AdditiveFit, PredictionRecord]:
         schema = training.schema
         offset = role_position(schema, self.offset, "offset")
-        exposure = role_position(schema, exposure_name, "exposure")
-        inputs = read_inputs(schema, self.shapes, [j for j in (offset, exposure) if j is not None])
-        interactions = read_interactions(self.interactions, schema, inputs)
-        table = self._table(training, offset, exposure)
+        roles = [j for j in (offset, head.exposure) if j is not None]
+        inputs = with_values(read_inputs(schema, self.shapes, roles), training)
         settings = Settings(
-            interactions,
+            read_interactions(self.interactions, schema, inputs),
             self.smoothing,
             self.max_knots,
             self.frequency_weights,
@@ -149,26 +136,33 @@ class _Additive(AdditiveForm):
             self.max_iter,
             dispersion,
         )
-        fit = fit_additive(table, inputs, losses, settings, progress)
+        batches = training.with_roles(offset, head.exposure)
+        fit = fit_additive(batches, inputs, families, settings, progress)
         warn_about(fit, schema)
-        fields = {
-            "certificate": fit.certificate,
-            "scores": fit.scores,
-            "offset": offset,
-            "exposure": exposure,
-        }
-        return fit, training.record_fields() | fields
+        named = zip(fit.predictors, head.predictors, strict=True)
+        return fit, PredictionRecord(
+            **training.record_fields(),
+            certificate=fit.certificate,
+            predictors=tuple(replace(each, name=name, offset=offset) for each, name in named),
+            head=head,
+        )
 
-    def _adopt(self, record: AdditiveRecord) -> Any:
+    def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
-        names, terms = record.schema.names, record.scores[0].function.terms
+        effects = Effects.of(record)
         self.interactions_ = [
-            tuple(names[j] for j in t.columns) for t in terms if len(t.columns) == 2
+            tuple(column.name for column in effects.columns(key))
+            for key in effects.keys
+            if len(key) > 1
         ]
         return self
 
 
-class AdditiveClassifier(AdditiveFormClassifier, _Additive):
+def _has_bands(record: PredictionRecord) -> bool:
+    return record.predictor(LINEAR).covariance_root is not None and not record.derived
+
+
+class AdditiveClassifier(SumOfTermsClassifier, _Additive):
     """Log-odds as a sum of one curve per column and a few pairs; a softmax for more classes.
 
     X may hold numbers, text, booleans, dates and gaps. Nothing is random.
@@ -192,13 +186,11 @@ class AdditiveClassifier(AdditiveFormClassifier, _Additive):
         interactions_: The pairs of columns in the model.
     """
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy: the share of the rows whose likeliest class is the true one."""
-        if is_dask_frame(X):
-            return cluster_scoring.accuracy(self, Partitions.of(X, y, sample_weight, self._name))
-        return float(super().score(X, y, sample_weight))
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        return record.kind == "softmax" or (record.kind == "logit" and _has_bands(record))
 
-    def _solve(self, training: AnyTraining, progress: Progress) -> AdditiveRecord:
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         n_classes = len(training.classes)
         if n_classes > _MOST_CLASSES:
             raise ValueError(
@@ -211,9 +203,9 @@ class AdditiveClassifier(AdditiveFormClassifier, _Additive):
                     f"{name} speaks of the log-odds of one class against one other, but the target "
                     f"{training.target!r} has {n_classes} classes. Fit one class against the rest."
                 )
-        losses: list[Loss] = [Logistic(k) for k in (range(n_classes) if n_classes > 2 else [1])]
-        _, fields = self._fit_terms(training, losses, progress)
-        return AdditiveRecord(**fields, link="softmax" if n_classes > 2 else "logit")
+        positives = range(n_classes) if n_classes > 2 else [1]
+        families: list[Family] = [Binomial(k) for k in positives]
+        return self._fit_terms(training, families, class_head(training.classes), progress)[1]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -282,62 +274,60 @@ class AdditiveRegressor(RegressorMixin, _Additive):
     @partitionwise
     def predict(self, X: Any) -> Floats:
         """The fitted mean of each row: with an exposure, the total over it."""
-        rows = self._rows(X)
-        return self._fitted.means(self._fitted.score_rows(rows, self.n_jobs), rows)
+        prediction: Floats = self._outputs(X)["prediction"]
+        return prediction
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """D², the share of the family's deviance that is explained; R² for the Gaussian."""
-        if is_dask_frame(X):
-            partitions = Partitions.of(X, y, sample_weight, self._name)
-            return cluster_scoring.explained_deviance(self._fitted, partitions)
-        rows = self._rows(X)
-        warn_if_reordered(X, y, sample_weight)
-        values = read_target(y, np.ones(len(rows), bool), classify=False, reader=self._name)[0]
-        return explained_deviance(self._fitted, rows, values, row_weights(sample_weight, len(rows)))
+        rows = self._given(X, y, sample_weight)
+        return scores.explained_deviance(self._fitted, rows, self._name, self.n_jobs)
+
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        if record.kind != "mean" or record.head.family not in REGRESSION_FAMILIES:
+            return False
+        return _has_bands(record)
+
+    @property
+    def _given_dispersion(self) -> float | None:
+        return None if self.dispersion == "auto" else float(self.dispersion)
+
+    @property
+    def _family(self) -> Family:
+        return family_named(self.family, self.power, self._given_dispersion)
+
+    def _row_meaning(self, mean_target: float) -> RowMeaning:
+        events = mean_target if self._family.is_count else None
+        return RowMeaning(self.frequency_weights, events, self.exposure)
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        check_choice("family", self.family, _FAMILIES)
+        check_choice("family", self.family, REGRESSION_FAMILIES)
         check_positive("power", self.power)
         check_positive("dispersion", self.dispersion, also=("auto",))
-        if self.family != "tweedie" and self.power != 1.5:
+        if not self._family.takes_power and self.power != 1.5:
             raise ValueError(f'power is for family="tweedie", but family is {self.family!r}.')
         if not 1 <= self.power <= 2:
             raise ValueError(
                 f"power must be from 1 to 2, where the fit is convex; got {self.power}."
             )
 
-    def _solve(self, training: AnyTraining, progress: Progress) -> AdditiveRecord:
-        given = None if self.dispersion == "auto" else float(self.dispersion)
-        loss = loss_of(self.family, self.power, given or 1.0)
-        if loss.link == "log" and not training.total(partial(_count_positive, loss, self.family)):
-            raise ValueError(f"The target {training.target!r} is 0 in every row, so it has no log.")
-        fit, fields = self._fit_terms(training, [loss], progress, self.exposure, given)
-        choices: dict[str, float | None] = {"dispersion": given or fit.dispersion}
-        return AdditiveRecord(
-            **fields, choices=choices, link=loss.link, family=self.family, power=float(self.power)
-        )
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
+        family, given, target = self._family, self._given_dispersion, training.target
+        family.check_events(training.batches.total(partial(_count_events, family, target)), target)
+        exposure = role_position(training.schema, self.exposure, "exposure")
+        head = MeanHead(cast(Any, family.link), self.family, float(self.power), exposure)
+        fit, record = self._fit_terms(training, [family], head, progress, given)
+        return replace(record, choices={"dispersion": given or fit.dispersion})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family != "gaussian"
+        tags.target_tags.positive_only = (
+            self.family in REGRESSION_FAMILIES and family_named(self.family).link == "log"
+        )
         return tags
 
 
-def _raw_part(offset: int | None, exposure: int | None, training: Training) -> RawPart:
-    X, schema = training.X, training.schema
-    roles = (
-        role_values(X, schema, offset, "offset"),
-        role_values(X, schema, exposure, "exposure", fitting=True),
-    )
-    # Copies, since a view of one column would keep all of X in memory.
-    return RawPart(X, training.y, training.weights, *(v if v is None else v.copy() for v in roles))
-
-
-def _check_rows(offset: int | None, exposure: int | None, training: Training) -> int:
-    return len(_raw_part(offset, exposure, training).y)
-
-
-def _count_positive(loss: Loss, family: str, training: Training) -> int:
-    loss.check_target(training.y, training.target, family)
-    return int(np.count_nonzero(training.y))
+def _count_events(family: Family, target: str | None, batch: Batch) -> int:
+    family.check_target(batch.y, target)
+    return int(np.count_nonzero(family.events(batch.y)))

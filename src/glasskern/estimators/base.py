@@ -1,31 +1,37 @@
 """The base of every estimator: check the arguments, call a solver, keep one frozen record."""
 
-from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from glasskern.core.usual import usual_shares
 from glasskern.model.certificate import shortfall
-from glasskern.model.record import Record, Score
-from glasskern.rows.training import Training, read_target, refuse_gaps, weighted_rows
+from glasskern.model.new_rows import refuse_gaps
+from glasskern.model.operations import label_array
+from glasskern.model.record import Record
+from glasskern.rows.given import GivenRows, given_rows
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count, check_flag, check_positive
 from glasskern.runtime.progress import Progress, progress_bar
 from glasskern.runtime.threads import single_threaded_blas
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.alignment import warn_if_reordered
+from glasskern.tables.frames import as_frame, is_dask_frame
 from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.schema import Schema
+from glasskern.tables.targets import Label
 
 RecordType = TypeVar("RecordType", bound=Record)
 
 
 class Estimator(BaseEstimator, Generic[RecordType]):
-    """A subclass writes `_check_arguments` and `_solve`; and `_schema`, if it takes any table."""
+    """A subclass writes `_check_arguments`, `_solve` and `_accepts`.
+
+    If it takes text and gaps, it also writes `_schema`.
+    """
 
     _takes_any_table: ClassVar[bool] = False
     """Whether X may hold text and gaps."""
@@ -42,7 +48,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         check_count("max_iter", self.max_iter)
         check_flag("verbose", self.verbose)
         self._check_arguments()
-        training = self._training(X, y, sample_weight)
+        training = self._training(self._given(X, y, sample_weight))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
             record = self._solve(training, progress)
         if not np.isfinite(record.certificate.objective):
@@ -59,37 +65,43 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     def _check_arguments(self) -> None:
         raise NotImplementedError
 
-    def _solve(self, training: Training, progress: Progress) -> RecordType:
+    def _solve(self, training: TrainingSet, progress: Progress) -> RecordType:
         raise NotImplementedError
 
-    def _schema(self, frame: Any, weights: Floats) -> Schema:
-        return numbers_only_schema(frame, self._name)
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        """Whether this class could have fitted the record, which comes from a file."""
+        raise NotImplementedError
 
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        frame, weights, kept = weighted_rows(X, sample_weight)
-        tags = self.__sklearn_tags__()
-        values, target, classes = np.empty(0), None, ()  # type: Floats, str | None, tuple
-        if tags.target_tags.required:
-            classify = is_classifier(self)
-            values, target, classes = read_target(y, kept, classify=classify, reader=self._name)
-            warn_if_reordered(X, y)
-        if len(classes) > 2 and not tags.classifier_tags.multi_class:
+    def _schema(self, given: GivenRows, mean_target: float) -> Schema:
+        return numbers_only_schema(given.batches.whole.X, self._name)
+
+    def _given(self, X: Any, y: Any, sample_weight: Any) -> GivenRows:
+        if is_dask_frame(X) and not self._takes_dask:
+            as_frame(X)  # Refuses it, and names the estimators that take one.
+        needs_target = self.__sklearn_tags__().target_tags.required
+        return given_rows(X, y, sample_weight, self._name, needs_target=needs_target)
+
+    def _training(self, given: GivenRows) -> TrainingSet:
+        classify = is_classifier(self)
+        training = TrainingSet.of(given, self._schema, classify=classify, n_jobs=self._n_jobs)
+        if len(training.classes) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise ValueError(
-                f"Only binary classification is supported. The target {target!r} has "
-                f"{len(classes)} classes, and {self._name} takes two."
+                f"Only binary classification is supported. The target {training.target!r} has "
+                f"{len(training.classes)} classes, and {self._name} takes two."
             )
-        schema = self._schema(frame, weights)
-        return Training(schema, self._encode(frame, schema), values, weights, kept, target, classes)
-
-    def _encode(self, X: Any, schema: Schema, fitted: Score | None = None) -> Floats:
-        """With a `fitted` score, warn of rows that are far from those that it was fitted on."""
-        usual = None
-        if fitted is not None and self._takes_any_table:
-            usual = partial(usual_shares, self._fitted, fitted)
-        matrix = schema.encode(X, self._name, usual)
         if not self._takes_any_table:
-            refuse_gaps(matrix, schema, self._name)
-        return matrix
+            refuse_gaps(training.whole.X, training.schema, self._name)
+        return training
+
+    def _encode(self, X: Any) -> Floats:
+        return self._fitted.encode(X, self._name)
+
+    def _outputs(self, X: Any) -> dict[str, Any]:
+        """By the names that the command and the exports use."""
+        record: Any = self._fitted
+        outputs: dict[str, Any] = record.outputs(self._encode(X), self._n_jobs)
+        return outputs
 
     def _adopt(self, record: RecordType) -> Self:
         """Become the fitted model that the record describes, be it new or read from a file."""
@@ -102,8 +114,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         if all(isinstance(name, str) for name in record.schema.names):
             self.feature_names_in_ = np.array(record.schema.names, dtype=object)
         if record.classes:
-            is_text = isinstance(record.classes[0], str)
-            self.classes_ = np.array(record.classes, dtype=object if is_text else None)
+            self.classes_ = label_array(record.classes)
         for name, value in (record.choices | record.arrays).items():
             setattr(self, f"{name}_", value)
         return self
@@ -117,6 +128,10 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     @property
     def _name(self) -> str:
         return type(self).__name__
+
+    @property
+    def _n_jobs(self) -> int | None:
+        return getattr(self, "n_jobs", None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")
@@ -133,3 +148,14 @@ def fitted_record(model: object) -> Record:
         raise TypeError(f"Expected a fitted glasskern estimator, but got {type(model).__name__}.")
     record: Record = model._fitted
     return record
+
+
+def outputs_of(model: Estimator[Any], X: Any) -> dict[str, Any]:
+    """The columns that `glasskern predict` writes."""
+    return model._outputs(X)
+
+
+def with_classes(model: Estimator[Any], classes: tuple[Label, ...]) -> Any:
+    """The fitted classifier, with these labels in place of its own."""
+    record = model._fitted
+    return model._adopt(replace(record, head=replace(record.head, classes=classes)))

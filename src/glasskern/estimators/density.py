@@ -1,4 +1,7 @@
-"""PSDDensity."""
+"""A joint density of a few columns, as a PSD form in Gaussians.
+
+Its marginals, conditionals and moments follow from the fitted form, without another fit.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -8,14 +11,13 @@ import pandas as pd
 from msgspec.structs import replace
 from sklearn.base import DensityMixin, clone
 
-from glasskern.core.scoring import scoring_weights
-from glasskern.estimators.density_base import DensityBase, as_cells, random_numbers, read_value
+from glasskern.estimators.shared.density import DensityBase, as_cells, random_numbers, read_value
+from glasskern.evaluation import scores
 from glasskern.functions.gaussian.density import Density
-from glasskern.model.record import Histogram
+from glasskern.model.summaries import ColumnSummary
 from glasskern.runtime.arguments import check_count
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.frames import as_list, as_name, as_series
 from glasskern.tables.schema import Schema
 
@@ -46,9 +48,7 @@ class PSDDensity(DensityMixin, DensityBase):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density of the rows."""
-        weights, logs = scoring_weights(sample_weight, self._log_density(X))
-        warn_if_reordered(X, sample_weight=sample_weight)
-        return float(np.average(logs, weights=weights))
+        return scores.mean_log_density(self._fitted, self._given(X, y, sample_weight), self._name)
 
     def sample(self, n_samples: int = 1, *, random_state: Any = None) -> Any:
         """Exact, independent draws."""
@@ -65,8 +65,8 @@ class PSDDensity(DensityMixin, DensityBase):
         kept = [record.schema.position(name, "marginal") for name in as_list(columns)]
         if not kept or len(set(kept)) < len(kept):
             raise ValueError(f"marginal needs one or more different columns; got {columns!r}.")
-        histograms = tuple(record.histograms[j] for j in kept) if record.histograms else ()
-        return self._derived(record.density.marginal(kept), kept, histograms)
+        summaries = tuple(record.summaries[j] for j in kept)
+        return self._derived(record.density.marginal(kept), kept, summaries)
 
     def condition(self, values: Any) -> Self:
         """The fitted density of the other columns, given `{column: value}`."""
@@ -92,7 +92,8 @@ class PSDDensity(DensityMixin, DensityBase):
                     "its mean. So far from the data, the conditional density says little."
                 )
         rest = [j for j in range(len(schema.columns)) if j not in fixed]
-        return self._derived(density.given(fixed, at), rest, ())
+        # No training row need meet the condition, so the columns have no summaries.
+        return self._derived(density.given(fixed, at), rest, (None,) * len(rest))
 
     def mean(self) -> Any:
         """Each column's mean."""
@@ -124,13 +125,20 @@ class PSDDensity(DensityMixin, DensityBase):
             values = np.array(list(as_cells(values, column)), dtype=object)
         return values if np.ndim(q) else values[0]
 
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        return bool(record.kind == "density")
+
+    def _outputs(self, X: Any) -> dict[str, Any]:
+        return {"prediction": np.exp(self._log_density(X))}
+
     def _one_column(self, method: str) -> Density:
         if len(self._fitted.schema.columns) != 1:
             raise ValueError(f"{method} is for a density of one column. Take a marginal first.")
         return self._fitted.density
 
     def _derived(
-        self, density: Density, kept: list[int], histograms: tuple[Histogram, ...]
+        self, density: Density, kept: list[int], summaries: tuple[ColumnSummary | None, ...]
     ) -> Self:
         schema = self._fitted.schema
         columns = [schema.columns[j] for j in kept]
@@ -145,5 +153,5 @@ class PSDDensity(DensityMixin, DensityBase):
         renamed = Schema(tuple(replace(column, name=names[column.name]) for column in columns))
         model: Self = clone(self).set_params(bounds=bounds or None)
         return model._adopt(
-            replace(self._fitted, schema=renamed, density=density, histograms=histograms)
+            replace(self._fitted, schema=renamed, density=density, summaries=summaries)
         )

@@ -1,22 +1,28 @@
-"""HeteroscedasticRegressor."""
+"""A Gaussian regression whose variance depends on the row, as its mean does.
+
+Its precision is a small constant plus a PSD form, so the variance is positive and finite
+everywhere.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from glasskern.core.scoring import scoring_weights
-from glasskern.core.spread import VarianceRecord
-from glasskern.estimators.spread_base import SpreadBase
+from glasskern.estimators.shared.spread import SpreadBase
+from glasskern.evaluation import scores
+from glasskern.model.heads.variance import VarianceHead
+from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.losses import Variance
-from glasskern.rows.training import Training
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_flag, check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.tables.alignment import warn_if_reordered
+from glasskern.tables.targets import numeric_target, target_series
 
 
-class HeteroscedasticRegressor(SpreadBase[VarianceRecord]):
+class HeteroscedasticRegressor(SpreadBase):
     """A Gaussian whose mean and variance both depend on X. The variance is finite and positive.
 
     The precision is a PSD model and mean × precision a linear one, in which the likelihood is
@@ -67,7 +73,7 @@ class HeteroscedasticRegressor(SpreadBase[VarianceRecord]):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Each row's mean; with `return_std`, also the standard deviation of its outcome."""
         check_flag("return_std", return_std)
-        mean, deviation = self._fitted.mean_and_deviation(self._rows(X)).T
+        mean, deviation = self._outputs(X).values()
         return (mean, deviation) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
@@ -79,21 +85,25 @@ class HeteroscedasticRegressor(SpreadBase[VarianceRecord]):
     def log_likelihood(self, X: Any, y: Any) -> Floats:
         """The log density of each row's y, in the units of y."""
         mean, deviation = self.predict(X, return_std=True)
-        z = (self._target(y, len(mean)) - mean) / deviation
+        z = (numeric_target(target_series(y, len(mean), self._name)) - mean) / deviation
         warn_if_reordered(X, y)
         return -(z**2 + np.log(2 * np.pi)) / 2 - np.log(deviation)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean log-likelihood of the rows."""
-        weights, logs = scoring_weights(sample_weight, self.log_likelihood(X, y))
-        warn_if_reordered(X, sample_weight=sample_weight)
-        return float(np.average(logs, weights=weights))
+        rows = self._given(X, y, sample_weight)
+        return scores.gaussian_log_likelihood(self._fitted, rows, self._name)
 
     def _loss(self, z: Floats, weights: Floats, spread: Floats, n_rows: float) -> Variance:
         return Variance(z, weights / weights.sum())
 
-    def _solve(self, training: Training, progress: Progress) -> VarianceRecord:
-        return VarianceRecord(**self._fit_forms(training, progress).fields)
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
+        fit = self._fit_forms(training, progress)
+        return PredictionRecord(**fit.fields, head=VarianceHead(fit.forms))
+
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        return bool(record.kind == "variance")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,16 +1,15 @@
-"""PSDIntensity."""
+"""The rate of events over time or space: their expected total, times their density in a window."""
 
 from typing import Any
 
 import numpy as np
 
-from glasskern.core.scoring import scoring_weights
-from glasskern.estimators.density_base import DensityBase, random_numbers
+from glasskern.estimators.shared.density import DensityBase, random_numbers
+from glasskern.evaluation import scores
 from glasskern.functions.gaussian.density import Limits
-from glasskern.rows.training import Training
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.frames import quote_columns
 
 
@@ -39,9 +38,8 @@ class PSDIntensity(DensityBase):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The Poisson log-likelihood of these events as one realisation, per event."""
-        weights, logs = scoring_weights(sample_weight, self._log_density(X))
-        warn_if_reordered(X, sample_weight=sample_weight)
-        return float((weights @ (logs + np.log(self._expected)) - self._expected) / weights.sum())
+        rows = self._given(X, y, sample_weight)
+        return scores.poisson_log_likelihood(self._fitted, rows, self._name)
 
     def expected_count(self, box: Any) -> float:
         """The mean number of events in a box. Columns that it does not name span the window."""
@@ -52,15 +50,24 @@ class PSDIntensity(DensityBase):
         rng = random_numbers(random_state)
         return self._as_rows(self._fitted.density.sample(rng.poisson(self._expected), rng))
 
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        if record.kind != "intensity":
+            return False
+        return bool(record.total > 0 and np.isfinite(record.density.support).all())
+
+    def _outputs(self, X: Any) -> dict[str, Any]:
+        return {"prediction": self.predict(X)}
+
     @property
     def _expected(self) -> float:
         return self._fitted.total or 0.0
 
-    def _total(self, training: Training) -> float:
-        return float(training.weights.sum())
+    def _total(self, training: TrainingSet) -> float:
+        return float(training.whole.weights.sum())
 
-    def _limits(self, training: Training) -> Limits:
-        given, X = super()._limits(training), training.X
+    def _limits(self, training: TrainingSet) -> Limits:
+        given, X = super()._limits(training), training.whole.X
         if len(X) == 1 and any(None in ends for ends in given):
             raise ValueError("The range of 1 sample is no window. Give bounds for every column.")
         guessed = [

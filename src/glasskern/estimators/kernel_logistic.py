@@ -1,14 +1,19 @@
-"""KernelLogisticClassifier."""
+"""Exact logistic regression in one of SATURNN's kernels.
+
+Both kernels are sums over the columns, so the fit is a GAM with one penalty for all its curves.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from glasskern.model.record import AdditiveRecord
-from glasskern.rows.training import Training
+from glasskern.estimators.shared.saturnn import SaturnnFamily, centred_predictor
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.classes import LogitHead
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_choice, check_positive
 from glasskern.runtime.progress import Progress
-from glasskern.saturnn.base import SaturnnFamily, centred_score
 from glasskern.saturnn.exact import fit_kernel
 from glasskern.saturnn.expected import bind_expected
 from glasskern.saturnn.tangent import bind_tangent
@@ -64,22 +69,29 @@ class KernelLogisticClassifier(SaturnnFamily):
         check_choice("kernel", self.kernel, ("expected", "tangent"))
         check_positive("alpha", self.alpha, also=("auto",))
 
-    def _solve(self, training: Training, progress: Progress) -> AdditiveRecord:
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         table, summaries, scales = self._survey(training)
         if self.kernel == "expected":
-            kernel = bind_expected(training.X, scales, self.width)
+            kernel = bind_expected(training.whole.X, scales, self.width)
         else:
-            kernel = bind_tangent(training.X, scales, self._draw_start(len(scales)))
+            kernel = bind_tangent(training.whole.X, scales, self._draw_start(len(scales)))
         alpha = None if self.alpha == "auto" else float(self.alpha)
         fit = fit_kernel(kernel, table, summaries, alpha, self.tol, self.max_iter, progress)
         a, dual_coef = fit.dual_coef, np.zeros(len(training.kept))
         dual_coef[training.kept] = a
-        constant = kernel.constant * a.sum()
-        return AdditiveRecord(
+        constant, curves = kernel.constant * a.sum(), kernel.curves(a)
+        return PredictionRecord(
             **training.record_fields(),
             certificate=fit.certificate,
             choices={"alpha": fit.alpha},
             arrays={"dual_coef": dual_coef},
-            link="logit",
-            scores=(centred_score(constant, kernel.curves(a), training, summaries, fit.freedoms),),
+            takes_gaps=False,
+            predictors=(
+                centred_predictor(LINEAR, constant, curves, training, summaries, fit.freedoms),
+            ),
+            head=LogitHead(training.classes),
         )
+
+    @classmethod
+    def _accepts(cls, record: Record) -> bool:
+        return record.kind == "logit" and "dual_coef" in record.arrays

@@ -1,40 +1,47 @@
-"""NonNegativeRegressor."""
+"""Least squares for a mean that is never negative but, unlike one with a log link, may be 0.
+
+The prediction is one PSD form.
+"""
 
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from glasskern.additive import fit as additive
 from glasskern.additive.terms.columns import Input
-from glasskern.core.losses import Gaussian
 from glasskern.estimators.base import Estimator
-from glasskern.functions.kernel_form import MeanFeatures, SquaredForm
+from glasskern.evaluation import scores
+from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
-from glasskern.model.record import Histogram, NonNegativeRecord
+from glasskern.model.computation import predictor_values
+from glasskern.model.heads.base import CENTRE
+from glasskern.model.heads.bases import Forms, WaveBasis
+from glasskern.model.heads.square import SquareHead
+from glasskern.model.operations import ArrayOperations
+from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.ranks import ranks_of
 from glasskern.psd.density.points import snapped
 from glasskern.psd.settings import PSDArguments
-from glasskern.psd.solver.features import Basis, Features
+from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
 from glasskern.psd.solver.gaps import frobenius_gap
 from glasskern.psd.solver.low_rank import solve
 from glasskern.psd.solver.problem import Point, Problem
-from glasskern.rows.batches import LocalTable, RawPart
-from glasskern.rows.training import Training, evidence_scale
+from glasskern.rows.training import TrainingSet
+from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress, silent
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.alignment import warn_if_reordered
-from glasskern.tables.scales import warn_if_squeezed
-from glasskern.tables.targets import numeric_target, row_weights, target_series
+from glasskern.tables.far_values import warn_if_squeezed
 
 _L2_RATIO = 0.01
 # With learned features, the clipped additive model is one feature, and nearly free of penalty.
 _ROOT_BOOST = 100.0
 
 
-class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRecord]):
+class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     """Least squares with a prediction f(x) = φ(x)ᵀAφ(x), A ⪰ 0, that is never negative.
 
     It minimises ½·mean (f − y)² + α·tr A + (0.01·α/2)·‖A‖², with y in units of its root mean
@@ -74,28 +81,31 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRe
 
     def predict(self, X: Any) -> Floats:
         """The fitted mean of each row, which is at least 0 at any input."""
-        return self._fitted.function(self._encode(X, self._fitted.schema))
+        prediction: Floats = self._outputs(X)["prediction"]
+        return prediction
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the target's variance that is explained."""
-        found = self.predict(X)
-        truth = numeric_target(target_series(y, len(found), self._name))
-        weights = row_weights(sample_weight, len(found))
-        warn_if_reordered(X, y, sample_weight)
-        return float(r2_score(truth, found, sample_weight=weights))
+        return scores.explained_variance(self._fitted, self._given(X, y, sample_weight), self._name)
 
-    def _solve(self, training: Training, progress: Progress) -> NonNegativeRecord:
-        X, weights, settings = training.X, training.weights, self._settings()
-        unit = float(np.sqrt(np.average(training.y**2, weights=weights))) or 1.0
-        y = snapped(training.y / unit)
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        return bool(record.kind == "square")
+
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
+        X, weights, settings = training.whole.X, training.whole.weights, self._settings()
+        unit = float(np.sqrt(np.average(training.whole.y**2, weights=weights))) or 1.0
+        y, centre = snapped(training.whole.y / unit), None
         if self.features == "learned":
-            basis = _learned_basis(training, unit, settings.alpha, progress)
+            centre, basis = _learned_basis(training, unit, settings.alpha, progress)
         else:
-            warn_if_squeezed([np.unique(x) for x in X.T], training.schema.names)
+            warn_if_squeezed(
+                [each.values for each in training.values.values()], training.schema.names
+            )
 
             def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
                 factor, _ = _least_squares(
-                    Features.of(phi[fit]), y[fit], weights[fit], alpha, 1e-2, 150
+                    BasisMatrix.of(phi[fit]), y[fit], weights[fit], alpha, 1e-2, 150
                 )
                 return float(
                     weights[held] @ (np.sum((phi[held] @ factor) ** 2, axis=1) - y[held]) ** 2
@@ -105,12 +115,13 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRe
         factor, certificate = _least_squares(
             basis.rows, y, weights, basis.alpha, self.tol, self.max_iter, progress
         )
-        return NonNegativeRecord(
+        return PredictionRecord(
             **training.record_fields(),
             certificate=certificate,
             choices=basis.choices,
-            function=SquaredForm(basis.function, basis.mixing @ factor * np.sqrt(unit)),
-            histograms=tuple(Histogram.of(x, weights) for x in X.T),
+            takes_gaps=False,
+            predictors=() if centre is None else (centre,),
+            head=SquareHead(Forms(basis.function, (basis.mixing @ factor * np.sqrt(unit),))),
         )
 
     def __sklearn_tags__(self) -> Any:
@@ -120,22 +131,28 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[NonNegativeRe
 
 
 def _learned_basis(
-    training: Training, unit: float, alpha: float | None, progress: Progress
-) -> Basis:
-    X, weights = training.X, training.weights
-    inputs = [Input(j) for j in range(X.shape[1])]
-    table = LocalTable.of(RawPart(X, training.y, weights))
-    fit = additive.fit_additive(table, inputs, [Gaussian()], additive.Settings(), progress)
-    mean = fit.scores[0].function
-    features = MeanFeatures(mean, ranks_of(mean(X), weights), unit)
-    mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(features.size - 1)])
-    noise, n_rows = fit.dispersion / unit**2, weights.sum() * evidence_scale(weights)
-    phi = Features(len(X), features.size, lambda rows: features(X[rows]) @ mixing)
-    return Basis(features, mixing, phi, alpha or max(20 * noise / n_rows, 1e-7), {})
+    training: TrainingSet, unit: float, alpha: float | None, progress: Progress
+) -> tuple[Predictor, ChosenBasis]:
+    rows = training.whole
+    inputs = [Input(j, values=values) for j, values in training.values.items()]
+    fit = additive.fit_additive(
+        training.batches, inputs, [Gaussian()], additive.Settings(), progress
+    )
+    centre = replace(fit.predictors[0].without_profiles(), name=CENTRE)
+    fitted = predictor_values(centre, rows.X)
+    basis = WaveBasis((CENTRE,), (ranks_of(fitted, rows.weights),), unit)
+    mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(basis.size - 1)])
+
+    def at(some: slice) -> Floats:
+        ops = ArrayOperations(len(fitted[some]))
+        return np.column_stack(basis.functions(ops, [fitted[some]])) @ mixing
+
+    alpha = alpha or max(20 * fit.dispersion / unit**2 / effective_rows(rows.weights), 1e-7)
+    return centre, ChosenBasis(basis, mixing, BasisMatrix(len(rows), basis.size, at), alpha, {})
 
 
 def _least_squares(
-    phi: Features,
+    phi: BasisMatrix,
     y: Floats,
     weights: Floats,
     alpha: float,

@@ -1,29 +1,40 @@
-"""MultiQuantileRegressor."""
+"""Several quantiles of the target at once, which cross at no input.
 
-from typing import Any
+The distance from each level to the next is a PSD form. Under shapes, the levels are sorted instead.
+"""
+
+from typing import Any, cast
 
 import numpy as np
-from sklearn.metrics import d2_pinball_score
+from msgspec.structs import replace
 
 from glasskern.additive.fit import Settings
-from glasskern.core.spread import QuantileRecord, stacked, with_median
-from glasskern.estimators.requests import read_inputs
-from glasskern.estimators.spread_base import SpreadBase
+from glasskern.estimators.requests import read_inputs, with_values
+from glasskern.estimators.shared.cautions import warn_if_contradicted
+from glasskern.estimators.shared.spread import SpreadBase
+from glasskern.evaluation import scores
 from glasskern.model.certificate import combined
+from glasskern.model.heads.quantiles import (
+    LevelsHead,
+    QuantileHead,
+    SortedQuantileHead,
+    stacked,
+    with_median,
+)
+from glasskern.model.operations import ArrayOperations
+from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
 from glasskern.psd.conditional.monotone import fit_monotone
-from glasskern.rows.training import Training
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
-from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.frames import as_list
-from glasskern.tables.targets import row_weights
 
 _MOST_LEVELS = 99
 
 
-class MultiQuantileRegressor(SpreadBase[QuantileRecord]):
+class MultiQuantileRegressor(SpreadBase):
     """Several quantiles of y that cross at no input: a median, and PSD gaps between the levels.
 
     It takes the arguments of `HeteroscedasticRegressor`, and these.
@@ -66,27 +77,22 @@ class MultiQuantileRegressor(SpreadBase[QuantileRecord]):
 
     def predict(self, X: Any) -> Floats:
         """Each row's median."""
-        record = self._fitted
-        return record.fitted_quantiles(self._rows(X))[:, record.fitted_levels.index(0.5)]
+        median: Floats = self._outputs(X)["prediction"]
+        return median
 
     def predict_quantiles(self, X: Any) -> Floats:
         """Rows × levels, in the order of `quantiles`."""
-        return self._fitted.quantiles(self._rows(X))
+        head = cast(LevelsHead, self._fitted.head)
+        found = self._fitted.compute(head.quantiles, self._encode(X))
+        return np.column_stack([found[level] for level in head.levels])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the pinball loss that is explained (D²), averaged over the levels."""
-        found = self.predict_quantiles(X)
-        values, weights = self._target(y, len(found)), row_weights(sample_weight, len(found))
-        warn_if_reordered(X, y, sample_weight)
-        each = zip(found.T, self._fitted.levels, strict=True)
-        return float(
-            np.mean(
-                [
-                    d2_pinball_score(values, q, sample_weight=weights, alpha=level)
-                    for q, level in each
-                ]
-            )
-        )
+        return scores.explained_pinball(self._fitted, self._given(X, y, sample_weight), self._name)
+
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        return record.kind in ("quantiles", "sorted quantiles")
 
     @property
     def _levels(self) -> tuple[float, ...]:
@@ -112,7 +118,7 @@ class MultiQuantileRegressor(SpreadBase[QuantileRecord]):
         shares = weights * spread / (weights @ spread)
         return Quantiles(z, shares, with_median(self._levels), smoothing_width(n_rows))
 
-    def _solve(self, training: Training, progress: Progress) -> QuantileRecord:
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         inputs, levels = read_inputs(training.schema, self.shapes), with_median(self._levels)
         for each in inputs:
             if each.bend:
@@ -120,15 +126,31 @@ class MultiQuantileRegressor(SpreadBase[QuantileRecord]):
                     f"Column {training.schema.names[each.column]!r} is to be convex or concave, "
                     "but quantiles can only be held increasing or decreasing."
                 )
-        fit = self._fit_forms(training, progress)
-        fields, standardised = fit.fields, stacked(fit.point.outputs, levels.index(0.5))
-        below: Any = fit.z[:, None] <= standardised
-        if fit.left_out and any(each.is_shaped for each in inputs):
-            settings = Settings(fit.left_out.pairs, tol=self.tol, max_iter=self.max_iter)
-            models, certificates, below = fit_monotone(
-                training, inputs, fit.left_out, standardised, levels, settings, progress
+        fit, rows = self._fit_forms(training, progress), training.whole
+        forms, shares = list(fit.point.outputs.T), rows.weights / rows.weights.sum()
+        standardised = np.column_stack(
+            stacked(ArrayOperations(len(rows)), forms, levels.index(0.5))
+        )
+        if not (fit.learned and any(each.is_shaped for each in inputs)):
+            coverage = shares @ (fit.z[:, None] <= standardised)
+            return PredictionRecord(
+                **fit.fields, head=QuantileHead(self._levels, coverage, fit.forms)
             )
-            certificate = combined([fields["certificate"], *certificates])
-            fields = fields | {"monotone": models, "certificate": certificate}
-        coverage = training.weights @ below / training.weights.sum()
-        return QuantileRecord(**fields, levels=self._levels, coverage=coverage)
+        settings = Settings(fit.learned.pairs, tol=self.tol, max_iter=self.max_iter)
+        monotone = fit_monotone(
+            rows,
+            with_values(inputs, training),
+            fit.learned,
+            standardised,
+            levels,
+            settings,
+            progress,
+        )
+        warn_if_contradicted(monotone.conflicts, training.schema)
+        head = SortedQuantileHead(self._levels, shares @ monotone.below)
+        named = zip(monotone.predictors, head.predictors, strict=True)
+        fields: dict[str, Any] = fit.fields | {
+            "predictors": (*fit.learned.predictors, *(replace(p, name=name) for p, name in named)),
+            "certificate": combined([fit.fields["certificate"], *monotone.certificates]),
+        }
+        return PredictionRecord(**fields, head=head)

@@ -1,11 +1,13 @@
 """The table arguments, from the user's column names to what the solver takes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from glasskern.additive.selection.pairs import Interactions
 from glasskern.additive.terms.columns import Input
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count
 from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts
@@ -44,9 +46,14 @@ def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> lis
     signs: dict[int, dict[str, Any]] = {}
     for name, given in (shapes or {}).items():
         j, words = schema.position(name, "shapes"), as_list(given)
-        if schema.columns[j].has_levels or j in without:
-            cause = "has no term" if j in without else "is read as a category, which has no order"
-            raise ValueError(f"shapes names column {name!r}, which {cause}.")
+        column = schema.columns[j]
+        if j in without:
+            raise ValueError(f"shapes names column {name!r}, which has no term.")
+        if column.has_levels and not column.ordered:
+            raise ValueError(
+                f"shapes names column {name!r}, which is read as a category, which has no order. "
+                "If its levels have one, store it as an ordered category."
+            )
         signs[j] = dict(
             _SHAPES[word] for word in words if isinstance(word, str) and word in _SHAPES
         )
@@ -54,6 +61,11 @@ def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> lis
             raise ValueError(
                 f"The shape of column {name!r} must be 'increasing' or 'decreasing', 'convex' or "
                 f"'concave', or one of each; got {given!r}."
+            )
+        if column.ordered and "bend" in signs[j]:
+            raise ValueError(
+                f"Column {name!r} is an ordered category, whose levels have no distances. It can "
+                f"be 'increasing' or 'decreasing', but not convex or concave; got {given!r}."
             )
     inputs = [
         Input(
@@ -96,3 +108,8 @@ def read_interactions(given: Any, schema: Schema, inputs: Sequence[Input]) -> In
 def _refuse_too_many(count: int) -> None:
     if count > _MOST_PAIRS:
         raise ValueError(f"interactions asks for {count:,} pairs; the most is {_MOST_PAIRS}.")
+
+
+def with_values(inputs: Sequence[Input], training: TrainingSet) -> list[Input]:
+    """So that the solver and the record's summaries share one look at each column."""
+    return [replace(each, values=training.values.get(each.column)) for each in inputs]

@@ -1,29 +1,36 @@
-"""SaturnnClassifier."""
+"""A classifier that is one wide layer of neurons, each of which reads a single column.
+
+Its log-odds are thus a sum of one piecewise linear curve per column, and read like those of a GAM.
+"""
 
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 from sklearn.base import clone
 
-from glasskern.core.losses import Logistic
-from glasskern.model.record import NetworkRecord
-from glasskern.rows.training import Training
+from glasskern.estimators.shared.saturnn import SaturnnFamily, centred_predictor
+from glasskern.families.binomial import Binomial
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.classes import LogitHead
+from glasskern.model.record import PredictionRecord
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_positive
 from glasskern.runtime.progress import Progress
-from glasskern.saturnn.base import SaturnnFamily, centred_score
 from glasskern.saturnn.descent import train
 from glasskern.saturnn.exact import fit_kernel
 from glasskern.saturnn.expected import bind_expected
 from glasskern.saturnn.network import Network
 from glasskern.saturnn.neurons import SortedColumn
 
+_LINEARIZED = "linearized"
+
 
 class SaturnnClassifier(SaturnnFamily):
     """A ReLU network in which each neuron reads one column, so that it is a sum of curves.
 
-    The log-odds are ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p. Training moves β and b, but no
+    The log-odds are ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p. TrainingSet moves β and b, but no
     further than `max_distance` from their random start. That problem is not convex, so the
     certificate has no gap. X must hold numbers without gaps, and y two classes.
 
@@ -34,7 +41,7 @@ class SaturnnClassifier(SaturnnFamily):
             no limit (SATURNN∞), which leaves `max_iter` as the only guard against overfitting.
         scale: Whether to map each column's training range to [−radius, radius].
         random_state: The seed of the start.
-        tol: Training ends when ten steps lower the loss by less than this share.
+        tol: TrainingSet ends when ten steps lower the loss by less than this share.
         max_iter: The most steps.
         verbose: Whether to show a progress bar.
 
@@ -69,10 +76,11 @@ class SaturnnClassifier(SaturnnFamily):
 
         It can be read, plotted and saved. Fitting it again trains a network.
         """
-        record = cast(NetworkRecord, self._fitted)
-        certificate = replace(record.certificate, objective=record.linearized_loss)
+        record, predictor = self._fitted, self._fitted.predictor(_LINEARIZED)
         linear = msgspec.structs.replace(
-            record, scores=(record.linearized,), certificate=certificate
+            record,
+            predictors=(msgspec.structs.replace(predictor, name=LINEAR), predictor),
+            certificate=replace(record.certificate, objective=record.objectives[_LINEARIZED]),
         )
         model: Self = clone(self)
         return model._adopt(linear)
@@ -81,9 +89,9 @@ class SaturnnClassifier(SaturnnFamily):
         super()._check_arguments()
         check_positive("max_distance", self.max_distance, also=("auto", None))
 
-    def _solve(self, training: Training, progress: Progress) -> NetworkRecord:
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         table, summaries, scales = self._survey(training)
-        X, y, weights = training.X, training.y, training.weights
+        X, y, weights = training.whole.X, training.whole.y, training.whole.weights
         if self.max_distance == "auto":
             kernel = bind_expected(X, scales, self.width)
             a = fit_kernel(kernel, table, summaries, None, 1e-10, 100, progress).dual_coef
@@ -94,15 +102,24 @@ class SaturnnClassifier(SaturnnFamily):
         network = Network(columns, self._draw_start(len(columns)))
         theta, certificate = train(network, y, weights, limit, self.tol, self.max_iter, progress)
         psi, linear = network.at(theta), network.linearized(theta)
-        return NetworkRecord(
+        return PredictionRecord(
             **training.record_fields(),
             certificate=certificate,
             choices={
                 "max_distance": limit,
                 "distance": float(np.linalg.norm(theta - network.origin)),
             },
-            link="logit",
-            scores=(centred_score(psi.constant, psi.curves(), training, summaries),),
-            linearized=centred_score(linear.constant, linear.curves(), training, summaries),
-            linearized_loss=float(weights @ Logistic()(y, linear.at_rows()).value),
+            takes_gaps=False,
+            predictors=tuple(
+                centred_predictor(name, each.constant, each.curves(), training, summaries)
+                for name, each in ((LINEAR, psi), (_LINEARIZED, linear))
+            ),
+            head=LogitHead(training.classes),
+            objectives={_LINEARIZED: float(weights @ Binomial()(y, linear.at_rows()).value)},
         )
+
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        if record.kind != "logit" or _LINEARIZED not in record.objectives:
+            return False
+        return [predictor.name for predictor in record.predictors] == [LINEAR, _LINEARIZED]

@@ -4,12 +4,17 @@ A row's *position* on an axis is i + t: it counts 1 − t towards slot i and t t
 That is the hat basis. The last slot is always that of a gap.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
 from msgspec import field
 
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.lookup import find_positions
 from glasskern.runtime.values import Floats, Ints, Value, is_increasing
+
+Location = tuple[Ints, Floats]
+"""For each row, its slot and its share of the next one."""
 
 
 class NumberAxis(Value, frozen=True, tag="numbers"):
@@ -28,6 +33,11 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         return len(self.knots) + len(self.special) + 1
 
     @property
+    def key(self) -> Hashable:
+        """Equal for axes that locate every value alike."""
+        return self.knots.tobytes(), self.special.tobytes(), self.straight
+
+    @property
     def points(self) -> Floats:
         """The encoded value that each slot stands for."""
         return np.concatenate([self.knots, self.special, [np.nan]])
@@ -37,7 +47,7 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         find_positions(x, self.knots, self.special, out)
         return out
 
-    def locate(self, x: Floats) -> tuple[Ints, Floats]:
+    def locate(self, x: Floats) -> Location:
         """Each position as a slot and a share, which leaves [0, 1] beyond a straight axis."""
         positions, knots = self.positions(x), self.knots
         slots = positions.astype(np.intp)
@@ -68,6 +78,11 @@ class LevelAxis(Value, frozen=True, tag="levels"):
         return self.n_levels + 2
 
     @property
+    def key(self) -> Hashable:
+        """Equal for axes that locate every value alike."""
+        return self.n_levels
+
+    @property
     def points(self) -> Floats:
         """The encoded value that each slot stands for."""
         return np.append(np.arange(self.n_levels + 1.0), np.nan)
@@ -75,7 +90,7 @@ class LevelAxis(Value, frozen=True, tag="levels"):
     def positions(self, codes: Floats, out: Floats | None = None) -> Floats:
         return np.fmin(codes, self.size - 1, out=out)  # fmin replaces NaN.
 
-    def locate(self, codes: Floats) -> tuple[Ints, Floats]:
+    def locate(self, codes: Floats) -> Location:
         return self.positions(codes).astype(np.intp), np.zeros(len(codes))
 
     def function(self, effects: Floats) -> LevelTable:

@@ -1,4 +1,4 @@
-"""Functions of one encoded column."""
+"""Functions of one feature: a piecewise polynomial of a number, or one effect for each level."""
 
 import numpy as np
 from msgspec import UNSET, UnsetType, field

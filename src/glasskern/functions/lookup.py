@@ -1,4 +1,4 @@
-"""Compiled searches among knots."""
+"""Finding the two knots that each value lies between, in compiled loops: most of a prediction."""
 
 import numpy as np
 from numpy import uint64
@@ -6,7 +6,7 @@ from numpy import uint64
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 
-_BATCH = 512
+_BLOCK_ROWS = 512
 _LARGEST = float(np.finfo(float).max)
 
 
@@ -14,11 +14,11 @@ _LARGEST = float(np.finfo(float).max)
 def count_at_most(knots: Floats, x: Floats) -> Ints:
     """For each x, how many of the knots, of which there is at least one, are ≤ x.
 
-    A batch of rows takes each step of the binary search together, with no branch to mispredict.
+    A block of rows takes each step of the binary search together, with no branch to mispredict.
     """
     counts = np.zeros(len(x), np.uint32)
-    for first in range(0, len(x), _BATCH):
-        values, found = x[first : first + _BATCH].copy(), counts[first : first + _BATCH]
+    for first in range(0, len(x), _BLOCK_ROWS):
+        values, found = x[first : first + _BLOCK_ROWS].copy(), counts[first : first + _BLOCK_ROWS]
         length = len(knots)
         while length > 1:
             half = length >> 1

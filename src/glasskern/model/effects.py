@@ -1,5 +1,7 @@
-"""An additive record as frames that a person can read."""
+"""A record's terms as frames that a person can read: `explain`, `curve` and `summary`."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -8,93 +10,147 @@ import pandas as pd
 from scipy.special import ndtri
 
 from glasskern.functions.axes import Axis, NumberAxis
-from glasskern.functions.sums import Term
-from glasskern.model.record import AdditiveRecord
-from glasskern.rows.roles import role_values
+from glasskern.model.computation import Computation
+from glasskern.model.operations import V
+from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Key, Term, TermProfile, key_of
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import Name, as_list
-from glasskern.tables.schema import Column, Schema
+from glasskern.tables.schema import Column, position_of
+from glasskern.tables.targets import Label
 
 INTERCEPT = "(intercept)"
 OFFSET = "(offset)"
 BAND_LEVEL = 0.9
 
 
-def term_name(term: Term, schema: Schema) -> Name:
-    names = [schema.names[j] for j in term.columns]
-    return names[0] if len(names) == 1 else " & ".join(map(str, names))
+@dataclass(frozen=True)
+class Effects:
+    """Predictors that have the same terms, to be read side by side: one, or one per class."""
 
+    record: PredictionRecord
+    predictors: tuple[Predictor, ...]
 
-def term_position(record: AdditiveRecord, address: object) -> int:
-    """The place of the term that a user addressed by its column, its two columns, or its name."""
-    terms = record.scores[0].function.terms
-    names = [term_name(term, record.schema) for term in terms]
-    if isinstance(address, str) and address in names:
-        return names.index(address)
-    wanted = sorted(record.schema.position(name, "term") for name in as_list(address))
-    for position, term in enumerate(terms):
-        if sorted(term.columns) == wanted:
-            return position
-    pairs = [name for name, term in zip(names, terms, strict=True) if len(term.columns) == 2]
-    raise ValueError(f"The model has no term {address!r}. Its pairs are {pairs}.")
+    @classmethod
+    def of(cls, record: PredictionRecord, predictor: str | None = None) -> "Effects":
+        """Those that explain the model's predictions, or else the one named."""
+        names = record.head.explained if predictor is None else (predictor,)
+        return cls(record, tuple(map(record.predictor, names)))
 
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """What tells several predictors apart. One needs none."""
+        return self.record.classes if len(self.predictors) > 1 else ()
 
-def explanation(record: AdditiveRecord, X: Floats, index: Any) -> Any:
-    offset, frames = role_values(X, record.schema, record.offset, "offset"), []
-    for score in record.scores:
-        terms = score.function.terms
-        effects = [np.full(len(X), score.function.intercept), *(term(X) for term in terms)]
-        names = [INTERCEPT, *(term_name(term, record.schema) for term in terms)]
-        if offset is not None:
-            effects.insert(1, offset)
-            names.insert(1, OFFSET)
-        frames.append(pd.DataFrame(np.column_stack(effects), index=index, columns=names))
-    if len(frames) == 1:
-        return frames[0]
-    return pd.concat(frames, axis=1, keys=record.classes, names=["class", "term"])
+    @property
+    def keys(self) -> list[Key]:
+        return self.predictors[0].keys
 
+    def term(self, key: Key, output: int = 0) -> Term:
+        return self.predictors[output].term(key)
 
-def curve_frame(record: AdditiveRecord, position: int, output: int = 0) -> Any:
-    """One score's term, with a row for each slot or pair of slots that is worth showing."""
-    score = record.scores[output]
-    term, profile = score.function.terms[position], score.profiles[position]
-    slots = np.indices(profile.weights.shape).reshape(len(profile.axes), -1)
-    columns, shown = {}, np.ones(slots.shape[1], bool)
-    for k, (axis, j, suffix) in enumerate(
-        zip(profile.axes, term.columns, ("", "_2"), strict=False)
-    ):
-        values, kinds = slot_labels(axis, record.schema.columns[j])
-        columns[f"value{suffix}"] = pd.Series([values[slot] for slot in slots[k]], dtype=object)
-        columns[f"kind{suffix}"] = np.array(kinds)[slots[k]]
-        is_reached = np.bincount(slots[k], profile.weights.ravel()) > 0
-        shown &= (np.isin(kinds, ["value", "special"]) | is_reached)[slots[k]]
-    effects = term.function(
-        *(axis.points[slot] for axis, slot in zip(profile.axes, slots, strict=True))
-    )
-    reach = (
-        np.nan if profile.errors is None else ndtri((1 + BAND_LEVEL) / 2) * profile.errors.ravel()
-    )
-    columns |= {"effect": effects, "lower": effects - reach, "upper": effects + reach}
-    frame = pd.DataFrame(columns | {"weight": profile.weights.ravel()})
-    frame = frame[shown].reset_index(drop=True)
-    return frame.assign(**{name: _typed(frame[name]) for name in frame if "value" in name})
+    def profile(self, key: Key, output: int = 0) -> TermProfile:
+        profile = self.term(key, output).profile
+        assert profile is not None
+        return profile
 
+    def columns(self, key: Key) -> list[Column]:
+        """The features of a term, in the order of its axes."""
+        return [self._features[j] for j in self.term(key).features]
 
-def _typed(values: Any) -> Any:
-    """In their own type of storage, unless floats would merge large codes."""
-    is_large = any(isinstance(v, Integral) and abs(int(v)) >= 2**53 for v in values)
-    return values if is_large else values.infer_objects()
+    def name(self, key: Key) -> Name:
+        names = [column.name for column in self.columns(key)]
+        return names[0] if len(names) == 1 else " & ".join(map(str, names))
 
+    def find(self, address: object) -> Key:
+        """The term that a user addressed by its column, its columns, or its name."""
+        named = {self.name(key): key for key in reversed(self.keys)}
+        if isinstance(address, str) and address in named:
+            return named[address]
+        names = [column.name for column in self._features]
+        key = key_of(position_of(name, names, "term") for name in as_list(address))
+        if key not in self.keys:
+            pairs = [self.name(key) for key in self.keys if len(key) > 1]
+            raise ValueError(f"The model has no term {address!r}. Its pairs are {pairs}.")
+        return key
 
-def curve_of_all_classes(record: AdditiveRecord, position: int) -> Any:
-    if len(record.scores) == 1:
-        return curve_frame(record, position)
-    frames = [
-        curve_frame(record, position, k).assign(**{"class": c})
-        for k, c in enumerate(record.classes)
-    ]
-    return pd.concat(frames, ignore_index=True)
+    def importance(self, key: Key) -> float:
+        """The term's standard deviation; over several classes, the root of their mean square."""
+        return float(np.sqrt(np.mean([p.importance**2 for p in self._profiles(key)])))
+
+    def by_importance(self) -> list[Key]:
+        return sorted(self.keys, key=self.importance, reverse=True)
+
+    def reasons(self, rows: Computation[V], output: int = 0) -> list[tuple[Name, V]]:
+        """The named parts that add up to a predictor: intercept, any offset, and each term."""
+        predictor = self.predictors[output]
+        parts: list[tuple[Name, V]] = [(INTERCEPT, rows.ops.total(predictor.intercept, []))]
+        if predictor.offset is not None:
+            parts.append((OFFSET, rows.feature(predictor.offset)))
+        return [*parts, *zip(map(self.name, self.keys), rows.effects(predictor.name), strict=True)]
+
+    def explanation(self, X: Floats, index: Any) -> Any:
+        frames = [self._explanation(X, index, output) for output in range(len(self.predictors))]
+        if not self.labels:
+            return frames[0]
+        return pd.concat(frames, axis=1, keys=self.labels, names=["class", "term"])
+
+    def curve(self, key: Key, output: int = 0) -> Any:
+        """One predictor's term, with a row for each combination of slots that is worth showing."""
+        profile = self.profile(key, output)
+        slots = np.indices(profile.weights.shape).reshape(len(profile.axes), -1)
+        columns, shown = {}, np.ones(slots.shape[1], bool)
+        sides = zip(profile.axes, self.columns(key), slots, ("", "_2", "_3"), strict=False)
+        for axis, column, own, suffix in sides:
+            values, kinds = slot_labels(axis, column)
+            columns[f"value{suffix}"] = pd.Series([values[slot] for slot in own], dtype=object)
+            columns[f"kind{suffix}"] = np.array(kinds)[own]
+            is_reached = np.bincount(own, profile.weights.ravel()) > 0
+            shown &= (np.isin(kinds, ["value", "special"]) | is_reached)[own]
+        points = (axis.points[own] for axis, own in zip(profile.axes, slots, strict=True))
+        effects = self.term(key, output).function(*points)
+        errors = np.nan if profile.errors is None else profile.errors.ravel()
+        reach = ndtri((1 + BAND_LEVEL) / 2) * errors
+        columns |= {"effect": effects, "lower": effects - reach, "upper": effects + reach}
+        frame = pd.DataFrame(columns | {"weight": profile.weights.ravel()})
+        frame = frame[shown].reset_index(drop=True)
+        return frame.assign(**{name: _typed(frame[name]) for name in frame if "value" in name})
+
+    def curves(self, key: Key) -> Any:
+        """`curve` for every class, one below the other."""
+        if not self.labels:
+            return self.curve(key)
+        frames = [self.curve(key, k).assign(**{"class": c}) for k, c in enumerate(self.labels)]
+        return pd.concat(frames, ignore_index=True)
+
+    def summary(self) -> Any:
+        keys = self.by_importance()
+        freedoms = [[p.degrees_of_freedom for p in self._profiles(key)] for key in keys]
+        columns = {
+            "importance": [self.importance(key) for key in keys],
+            "degrees_of_freedom": np.array(freedoms, float).sum(axis=1),
+            "shape": [", ".join(self.profile(key).shape) or "free" for key in keys],
+        }
+        return pd.DataFrame(columns, pd.Index([self.name(key) for key in keys], name="term"))
+
+    @cached_property
+    def _features(self) -> tuple[Column, ...]:
+        return self.record.features
+
+    def _profiles(self, key: Key) -> list[TermProfile]:
+        return [self.profile(key, output) for output in range(len(self.predictors))]
+
+    def _explanation(self, X: Floats, index: Any, output: int) -> Any:
+        names: list[Name] = []
+
+        def by_place(rows: Computation[Floats]) -> dict[int, Floats]:
+            names[:], values = zip(*self.reasons(rows, output), strict=True)
+            return dict(enumerate(values))  # A column may be named like a pair.
+
+        found = self.record.compute(by_place, X, only_role="offset")
+        return pd.DataFrame(np.column_stack(list(found.values())), index=index, columns=names)
 
 
 def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
@@ -109,24 +165,7 @@ def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
     return [*values, None], [*kinds, "missing"]
 
 
-def importances(record: AdditiveRecord) -> Floats:
-    """Each term's standard deviation; over several classes, the root of their mean square."""
-    return np.sqrt(
-        np.mean([[p.importance**2 for p in score.profiles] for score in record.scores], axis=0)
-    )
-
-
-def summary_frame(record: AdditiveRecord) -> Any:
-    score = record.scores[0]
-    freedoms = np.array(
-        [[p.degrees_of_freedom for p in each.profiles] for each in record.scores], float
-    )
-    frame = pd.DataFrame(
-        {
-            "importance": importances(record),
-            "degrees_of_freedom": freedoms.sum(axis=0),
-            "shape": [", ".join(profile.shape) or "free" for profile in score.profiles],
-        },
-        pd.Index([term_name(term, record.schema) for term in score.function.terms], name="term"),
-    )
-    return frame.sort_values("importance", ascending=False, kind="stable")
+def _typed(values: Any) -> Any:
+    """In their own type of storage, unless floats would merge large codes."""
+    is_large = any(isinstance(v, Integral) and abs(int(v)) >= 2**53 for v in values)
+    return values if is_large else values.infer_objects()

@@ -1,204 +1,165 @@
-"""Fitted records: all that an estimator keeps, and all that saving and reading need."""
+"""The fitted record: all that an estimator keeps, and all that saving, reading and exports need.
 
-from collections.abc import Sequence
+Every model of a target is one `PredictionRecord`: table → features → terms → predictors → head.
+A density has no target, and stays a record of its own.
+"""
 
-import numpy as np
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from glasskern.core.losses import Link, mean_of
-from glasskern.functions.axes import Axis, LevelAxis
-from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.gaussian.density import Density
-from glasskern.functions.grids import Surface
-from glasskern.functions.kernel_form import KernelFeatures, SquaredForm
-from glasskern.functions.sums import Term, TermSum
-from glasskern.functions.uncertainty import Uncertainty
 from glasskern.model.certificate import Certificate
-from glasskern.rows.roles import role_values
-from glasskern.runtime.threads import row_blocks
+from glasskern.model.computation import Computation, compute_rows
+from glasskern.model.features import DerivedFeature
+from glasskern.model.heads import AnyHead
+from glasskern.model.new_rows import refuse_gaps, warn_past_last_date
+from glasskern.model.predictors import Predictor
+from glasskern.model.summaries import ColumnSummary
 from glasskern.runtime.values import Floats, Value
+from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Column, Schema
+from glasskern.tables.surprises import UsualShares
 from glasskern.tables.targets import Label
 
 
 class Record(Value, frozen=True, kw_only=True):
     """What every fitted model has.
 
-    `choices` holds the automatic choices and `arrays` any further results; an estimator shows
-    the entry "alpha" as `alpha_`. `n_rows` counts the training rows whose weight is not zero.
+    `n_rows` counts the training rows whose weight is not zero. `summaries` has an entry for each
+    column: None where nothing is known, as for a conditional density. `choices` holds the automatic
+    choices and `arrays` any further results; an estimator shows the entry "alpha" as `alpha_`.
     """
 
     schema: Schema
     certificate: Certificate
     n_rows: int
+    summaries: tuple[ColumnSummary | None, ...]
     target: str | None = None
-    classes: tuple[Label, ...] = ()
-    choices: dict[str, float | None] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    takes_gaps: bool = True
+    choices: dict[str, int | float | None] = {}  # noqa: RUF012 (msgspec copies an empty default)
     arrays: dict[str, Floats] = {}  # noqa: RUF012
 
+    def _check(self) -> None:
+        self._require(len(self.summaries) == len(self.schema.columns), "sizes must agree")
+        for summary, column in zip(self.summaries, self.schema.columns, strict=True):
+            self._require(not summary or summary.suits(column), "a summary must suit its column")
 
-class TermProfile(Value, frozen=True):
-    """How a term stands to the training rows.
+    @property
+    def kind(self) -> str:
+        """The name by which its presenter is chosen."""
+        raise NotImplementedError
 
-    `weights` is the rows' weight at each slot of `axes`, in the user's units. `importance` is
-    the term's standard deviation over those rows. `errors` is the posterior standard deviation
-    of its effect at each slot.
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return ()
+
+    def encode(self, X: Any, reader: str = "the model") -> Floats:
+        """New rows as floats, with a warning if they are far from those of training."""
+        matrix = self.schema.encode(X, reader, self._usual_shares if self.takes_gaps else None)
+        if not self.takes_gaps:
+            refuse_gaps(matrix, self.schema, reader)
+        return matrix
+
+    def _usual_shares(self, j: int) -> UsualShares:
+        summary = self.summaries[j]
+        if summary is None:
+            return UsualShares(gaps=1.0, unseen=1.0)
+        return summary.usual_shares(self.schema.columns[j], self.n_rows)
+
+
+class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
+    """A predictor may read only those before it. The head need not read them all.
+
+    `objectives` holds the training loss of any predictor that could stand in for the head's own.
     """
 
-    axes: tuple[Axis, ...]
-    weights: Floats
-    importance: float
-    degrees_of_freedom: float | None = None
-    shape: tuple[str, ...] = ()
-    errors: Floats | None = None
+    predictors: tuple[Predictor, ...]
+    head: AnyHead
+    derived: tuple[DerivedFeature, ...] = ()
+    objectives: dict[str, float] = {}  # noqa: RUF012
 
     def _check(self) -> None:
-        sizes = tuple(axis.size for axis in self.axes)
-        self._require(self.weights.shape == sizes, "there must be one weight per slot")
-        self._require(self.errors is None or self.errors.shape == sizes, "each slot needs an error")
+        super()._check()
+        features, n_columns, earlier = self.features, len(self.schema.columns), set[str]()
+        for predictor in self.predictors:
+            terms = predictor.terms
+            self._require(all(t.suits(features) for t in terms), "a term must suit its columns")
+            read = [self.derived[j - n_columns] for t in terms for j in t.key if j >= n_columns]
+            needed = {name for feature in read for name in feature.needed_predictors}
+            self._require(needed <= earlier, "a predictor may read only earlier ones")
+            self._require(predictor.name not in earlier, "the predictors' names must differ")
+            earlier.add(predictor.name)
+        self._require(set(self.head.predictors) <= earlier, "the head needs its predictors")
+        self._require(self.head.suits(self.schema), "the head must suit the columns")
+        roles = {self.head.exposure, *(predictor.offset for predictor in self.predictors)}
+        self._require(roles <= {None, *range(n_columns)}, "a role needs a column")
+        explained = [self.predictor(name) for name in self.head.explained]
+        self._require(all(p.keys == explained[0].keys for p in explained), "terms must agree")
+        self._require(all(t.profile for p in explained for t in p.terms), "a term needs a profile")
 
+    @property
+    def kind(self) -> str:
+        return str(self.head.__struct_config__.tag)
 
-class Score(Value, frozen=True):
-    """A sum of terms on the link scale, with one profile per term."""
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.head.labels
 
-    function: TermSum
-    profiles: tuple[TermProfile, ...]
-    uncertainty: Uncertainty | None = None
+    @property
+    def features(self) -> tuple[Column, ...]:
+        """The table's columns, and then the derived features as if they were columns."""
+        return (*self.schema.columns, *(feature.column for feature in self.derived))
 
-    def _check(self) -> None:
-        self._require(len(self.profiles) == len(self.function.terms), "each term needs a profile")
-        if self.uncertainty:
-            shapes = [term.alone.shape for term in self.uncertainty.terms]
-            self._require(shapes == [p.weights.shape for p in self.profiles], "sizes must agree")
+    @property
+    def roles(self) -> dict[str, int]:
+        """The places of the offset and the exposure, where the model has them."""
+        offset = self.predictors[0].offset if self.predictors else None
+        places = {"offset": offset, "exposure": self.head.exposure}
+        return {role: j for role, j in places.items() if j is not None}
 
-    def errors(self, X: Floats) -> Floats:
-        """The posterior standard deviation of the score at the rows of an encoded table."""
-        assert self.uncertainty is not None
-        axes, errors = [profile.axes for profile in self.profiles], np.empty(len(X))
-        for rows in row_blocks(len(X), 16_384):
-            values = [[X[rows, j] for j in term.columns] for term in self.function.terms]
-            errors[rows] = np.sqrt(self.uncertainty.variance(axes, values))
-        return errors
+    def predictor(self, name: str) -> Predictor:
+        return next(predictor for predictor in self.predictors if predictor.name == name)
 
+    def encode(self, X: Any, reader: str = "the model") -> Floats:
+        matrix = super().encode(X, reader)
+        for predictor in self.predictors[:1]:
+            warn_past_last_date(predictor, self.schema, matrix)
+        return matrix
 
-class AdditiveRecord(Record, frozen=True, kw_only=True, tag="additive"):
-    """A model of additive form. A softmax has one score per class; any other model has one.
+    def outputs(self, X: Floats, n_jobs: int | None = None) -> dict[str, Any]:
+        """The head's outputs at each row of an encoded table, under the names that exports use."""
+        return self.compute(self.head.outputs, X, n_jobs)
 
-    `offset` and `exposure` are places of columns. A regression has a `family`.
-    """
+    def linear_predictors(self, X: Floats, n_jobs: int | None = None) -> dict[str, Floats]:
+        """The value of each predictor that the head reads, with any offset."""
+        names = self.head.predictors
+        return self.compute(lambda rows: {n: rows.predictor(n) for n in names}, X, n_jobs, "offset")
 
-    link: Link
-    scores: tuple[Score, ...]
-    offset: int | None = None
-    exposure: int | None = None
-    family: str | None = None
-    power: float = 1.5
-
-    def _check(self) -> None:
-        classes, scores = len(self.classes), len(self.scores)
-        fits = {"logit": (classes, scores) == (2, 1), "softmax": classes == scores > 2}
-        self._require(
-            fits.get(self.link, (classes, scores) == (0, 1)), "classes must suit the link"
-        )
-        columns = dict(enumerate(self.schema.columns))
-        self._require({self.offset, self.exposure} <= {None, *columns}, "a role needs a column")
-        for score in self.scores:
-            self._require(suits_schema(score.function, self.schema), "a term must suit its columns")
-            for term, profile in zip(score.function.terms, score.profiles, strict=True):
-                self._require(
-                    _all_suit(profile.axes, term, self.schema), "axes must suit their columns"
-                )
-
-    def score_rows(self, X: Floats, n_jobs: int | None = None) -> Floats:
-        """The scores of an encoded table, offset included; for a softmax, rows × classes."""
-        if self.link == "softmax":
-            return np.column_stack([score.function(X, n_jobs) for score in self.scores])
-        scores = self.scores[0].function(X, n_jobs)
-        offset = role_values(X, self.schema, self.offset, "offset")
-        return scores if offset is None else scores + offset
-
-    def means(self, scores: Floats, X: Floats) -> Floats:
-        """The means or probabilities of these scores, times any exposure."""
-        means = mean_of(scores, self.link)
-        exposure = role_values(X, self.schema, self.exposure, "exposure")
-        return means if exposure is None else means * exposure
-
-
-class NetworkRecord(AdditiveRecord, frozen=True, kw_only=True, tag="network"):
-    """A SATURNN, with its linearisation and that one's training loss."""
-
-    linearized: Score
-    linearized_loss: float
-
-
-class Histogram(Value, frozen=True):
-    """Where the training rows lie on one column: the share of their weight in each bin."""
-
-    edges: Floats
-    shares: Floats
-    median: float
-
-    def _check(self) -> None:
-        self._require(self.shares.shape == (len(self.edges) - 1,), "each bin needs a share")
-
-    @classmethod
-    def of(cls, x: Floats, weights: Floats) -> "Histogram":
-        """Even bins over all but the farthest values. Each holds as many of any rounded values."""
-        distinct = np.unique(x)
-        low, high = np.quantile(x, (0.001, 0.999), method="nearest")
-        step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else abs(low) * 1e-6 or 1.0
-        count = np.clip(2 * len(x) ** (1 / 3), 8, 60)
-        width = step * max(1, round((high - low) / count / step))
-        edges = low - step / 2 + width * np.arange((high - low + step / 2) // width + 2)
-        median = float(np.quantile(x, 0.5, weights=weights, method="inverted_cdf"))
-        return cls(edges, np.histogram(x, edges, weights=weights)[0] / weights.sum(), median)
+    def compute(
+        self,
+        wanted: Callable[[Computation[Floats]], Mapping[Any, Floats]],
+        X: Floats,
+        n_jobs: int | None = None,
+        only_role: str | None = None,
+    ) -> dict[Any, Floats]:
+        """Refuses a faulty offset or exposure; with `only_role`, the other is not read."""
+        for role, j in self.roles.items():
+            if only_role in (None, role):
+                role_values(X, self.schema, j, role)
+        return compute_rows(wanted, X, self.predictors, self.derived, n_jobs)
 
 
 class DensityRecord(Record, frozen=True, kw_only=True, tag="density"):
-    """A density or, with the expected `total` of events, an intensity.
-
-    A conditional density has no histograms, as no training row need meet its condition.
-    """
+    """A density or, with the expected `total` of events, an intensity."""
 
     density: Density
-    histograms: tuple[Histogram, ...]
     total: float | None = None
 
     def _check(self) -> None:
-        size = len(self.schema.columns)
-        self._require(len(self.density.shown) == size, "the density must suit the columns")
-        self._require(len(self.histograms) in (0, size), "each column needs a histogram")
+        super()._check()
+        fits = len(self.density.shown) == len(self.schema.columns)
+        self._require(fits, "the density must suit the columns")
 
-
-class NonNegativeRecord(Record, frozen=True, kw_only=True, tag="nonnegative"):
-    function: SquaredForm
-    histograms: tuple[Histogram, ...]
-
-    def _check(self) -> None:
-        features = self.function.features
-        if isinstance(features, KernelFeatures):
-            self._require(len(features.widths) == len(self.schema.columns), "sizes must agree")
-        else:
-            self._require(suits_schema(features.mean, self.schema), "a term must suit its columns")
-        self._require(
-            len(self.histograms) == len(self.schema.columns), "each column needs a histogram"
-        )
-
-
-def suits_schema(function: TermSum, schema: Schema) -> bool:
-    """Whether each term reads columns that exist, and that are of its kind."""
-    return all(
-        _all_suit(t.function.axes if isinstance(t.function, Surface) else [t.function], t, schema)
-        for t in function.terms
-    )
-
-
-def _all_suit(parts: Sequence[Curve | LevelTable | Axis], term: Term, schema: Schema) -> bool:
-    own = [schema.columns[j] if 0 <= j < len(schema.columns) else None for j in term.columns]
-    return len(parts) == len(own) and all(map(_suits, parts, own))
-
-
-def _suits(part: Curve | LevelTable | Axis, column: Column | None) -> bool:
-    if isinstance(part, LevelTable | LevelAxis):
-        count = part.n_levels if isinstance(part, LevelAxis) else len(part.effects)
-        return column is not None and column.has_levels and count == len(column.levels)
-    return column is not None and not column.has_levels
+    @property
+    def kind(self) -> str:
+        return "density" if self.total is None else "intensity"

@@ -1,91 +1,122 @@
-"""An additive record as the plain data that the report's calculator evaluates."""
+"""The report's what-if calculator: an entry for each column, beside the record in JavaScript."""
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from glasskern.core.losses import mean_of
-from glasskern.export import pieces
+from glasskern.export.graph import Node
+from glasskern.export.javascript.program import Program, evaluator
+from glasskern.export.lowering import NotExportableError, TooLargeError, lower
 from glasskern.functions.axes import NumberAxis
-from glasskern.functions.curves import Curve, LevelTable
-from glasskern.functions.grids import Surface
-from glasskern.model import effects as reading
-from glasskern.model.record import AdditiveRecord
+from glasskern.functions.curves import Curve
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.terms import Term
 from glasskern.presentation import wording
+from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
+from glasskern.tables.frames import Name
+from glasskern.tables.special_codes import code_aliases
 
 
-def calculator(record: AdditiveRecord, *, takes_gaps: bool) -> dict[str, Any]:
-    """The script, its hash for the page's policy, and its data; or the size that rules it out."""
-    if (count := pieces.count_pieces(record)) > pieces.MOST_PIECES:
-        return {"script": None, "count": count, "limit": pieces.MOST_PIECES}
-    script = (files("glasskern.presentation") / "templates/calculator.js").read_text(
-        encoding="utf-8"
-    )
+class Answer(NamedTuple):
+    """A number to show. `output` is a key of `record.head.outputs`; `label` is plain text."""
+
+    output: str
+    label: str
+    is_probability: bool = False
+
+
+def calculator(record: Record, *, takes_gaps: bool, answers: Sequence[Answer]) -> dict[str, Any]:
+    """What templates/calculator.html needs as `calculator`, also when there is no calculator.
+
+    `answers` are shown in their order, such as Answer("prediction", "Expected price"). Reasons are
+    shown for `record.head.explained`, if any; the template then also reads `unit`, the words that
+    end "The reasons add up to …".
+
+    With a calculator, the result has its "script", and the "hash" of that for the page's policy.
+    Without one, "script" is None, and the template says why: too large, or not exportable.
+    """
+    try:
+        lowered = lower(record)
+    except TooLargeError as size:
+        return {"script": None, "count": size.count, "limit": size.limit}
+    except NotExportableError as reason:
+        return {"script": None, "reason": str(reason)}
+    record = cast(PredictionRecord, record)
+    shown = [lowered.outputs[answer.output] for answer in answers]
+    parts = [node for reasons in lowered.reasons for _, node in reasons]
+    program = Program([*shown, *parts], lowered.columns)
     model = {
-        "link": record.link,
-        "largestMean": float(mean_of(np.array([np.inf]), "log")[0]),
-        "offset": record.offset,
-        "exposure": record.exposure,
-        "takesGaps": takes_gaps,
-        "target": wording.cell(record.target or "y"),
-        "classes": [wording.cell(label) for label in record.classes],
-        "columns": [_column(record, j) for j in range(len(record.schema.columns))],
-        "scores": [
-            {
-                "intercept": score.function.intercept,
-                "terms": [
-                    {"columns": term.columns, **_function(term.function)}
-                    for term in score.function.terms
-                ],
-            }
-            for score in record.scores
+        "steps": program.steps,
+        "columns": [_column(record, j, takes_gaps) for j in range(len(lowered.columns))],
+        "answers": [
+            {"step": program.places[node], "label": label, "isProbability": is_probability}
+            for node, (_, label, is_probability) in zip(shown, answers, strict=True)
         ],
+        "reasons": [_reasons(each, program) for each in lowered.reasons],
     }
+    page = (files("glasskern.presentation") / "templates/calculator.js").read_text(encoding="utf-8")
+    script = evaluator() + page
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return {"script": script, "hash": digest, "model": model}
-
-
-def _function(function: Curve | LevelTable | Surface) -> dict[str, Any]:
-    if isinstance(function, LevelTable):
-        effects = [*function.effects.tolist(), function.other]
-        return {"effects": effects, "missing": function.missing}
-    if isinstance(function, Surface):
-        return {
-            "locators": [list(map(_function, pieces.locators(axis))) for axis in function.axes],
-            "width": function.axes[1].size,
-            "cells": pieces.cells(function).tolist(),
-        }
     return {
-        "knots": function.knots.tolist(),
-        "pieces": function.pieces.tolist(),
-        "unit": function.unit or 1,
-        "missing": function.missing,
-        "special": function.special.tolist(),
-        "specialEffects": function.special_effects.tolist(),
+        "script": script,
+        "hash": digest,
+        "model": model,
+        "takes_gaps": takes_gaps,
+        "classes": [wording.cell(label) for label in lowered.labels],
     }
 
 
-def _column(record: AdditiveRecord, j: int) -> dict[str, Any]:
+def _reasons(parts: list[tuple[Name, Node]], program: Program) -> list[dict[str, Any]]:
+    return [{"name": wording.title(name), "step": program.places[node]} for name, node in parts]
+
+
+def _column(record: PredictionRecord, j: int, takes_gaps: bool) -> dict[str, Any]:
     """Its entry starts at the training rows' median, or at their commonest level."""
     column = record.schema.columns[j]
-    facts = {"name": wording.title(column.name), "kind": column.kind, "special": column.special}
-    if j in (record.offset, record.exposure):
-        return facts | {"start": f"{int(j == record.exposure)}{' s' * (column.kind != 'number')}"}
-    profile = record.scores[0].profiles[reading.term_position(record, column.name)]
-    (axis,) = profile.axes
-    if not isinstance(axis, NumberAxis):
+    role = next((role for role, place in record.roles.items() if place == j), None)
+    facts = {
+        "name": wording.title(column.name),
+        "kind": column.kind,
+        "special": [*column.special, *code_aliases(column.special)],
+        "role": role,
+        "takesGaps": takes_gaps and not role,
+    }
+    if role:
+        return facts | {"start": f"{int(role == 'exposure')}{' s' * (column.kind != 'number')}"}
+    term = next((p.term((j,)) for p in record.predictors if (j,) in p.keys), None)
+    typical = _typical(record, j, term)
+    if column.has_levels:
         levels = [wording.printable(level) for level in column.levels]
-        return facts | {"levels": levels, "start": str(profile.weights[:-1].argmax())}
-    knots, below = axis.knots, np.cumsum(profile.weights[: len(axis.knots)])
-    if not below[-1]:
+        return facts | {"levels": levels, "start": str(int(typical or 0))}
+    if typical is None:
         return facts | {"start": ""}
-    median = knots[np.searchsorted(below, below[-1] / 2)]
-    step = np.subtract(*np.quantile(knots, [0.75, 0.25]))
-    return facts | {"start": _entry(median, step, column.kind), "range": knots[[0, -1]].tolist()}
+    if (knots := _knots(term)) is None:
+        return facts | {"start": _entry(typical, 0.0, column.kind)}
+    spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
+    return facts | {"start": _entry(typical, spread, column.kind), "range": knots[[0, -1]].tolist()}
+
+
+def _knots(term: Term | None) -> Floats | None:
+    """They span the training values. A network's curve may bend beyond, but not its profile."""
+    side = term and (term.profile.axes[0] if term.profile else term.function)
+    return side.knots if isinstance(side, NumberAxis | Curve) else None
+
+
+def _typical(record: Record, j: int, term: Term | None) -> float | None:
+    """None if training had no ordinary value. Without a summary, the column's term tells."""
+    if summary := record.summaries[j]:
+        has_numbers = not np.isclose(summary.gaps + summary.shares.sum(), 1, rtol=1e-12, atol=0)
+        return summary.typical if has_numbers or record.schema.columns[j].has_levels else None
+    weights = term.profile.weights if term and term.profile else None
+    if (knots := _knots(term)) is None:
+        return None if weights is None else float(weights[:-1].argmax())
+    below = np.cumsum(np.ones(len(knots)) if weights is None else weights[: len(knots)])
+    return float(knots[np.searchsorted(below, below[-1] / 2)]) if below[-1] else None
 
 
 def _entry(value: float, spread: float, kind: Kind) -> str:

@@ -2,24 +2,15 @@
 
 from typing import Any
 
-from glasskern.core.spread import SpreadRecord
 from glasskern.estimators.base import fitted_record
-from glasskern.model import effects as reading
-from glasskern.model.record import AdditiveRecord, DensityRecord, NonNegativeRecord
+from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.presentation import report_facts, wording
 from glasskern.presentation.calculator import calculator
-from glasskern.presentation.comparisons import Comparisons, comparisons
-from glasskern.presentation.promises import promises
-from glasskern.presentation.scores import level_coverage
-from glasskern.presentation.views.densities import density_view
-from glasskern.presentation.views.overview import by_importance, shared_ranges, views_of
-from glasskern.presentation.views.slices import slice_views
-from glasskern.presentation.views.term_tables import table_lines
-from glasskern.presentation.views.terms import TermView, effect_range
+from glasskern.presentation.presenters import Presenter, presenter_of
+from glasskern.rows.given import given_rows
 from glasskern.runtime.words import counted
 from glasskern.runtime.writing import FilePath, replacing
-
-_MAPS_PER_PAIR = 3
+from glasskern.tables.frames import is_dask_frame
 
 
 def report(
@@ -27,123 +18,57 @@ def report(
 ) -> None:
     """Write what the model predicts and promises, its certificate, its columns and its curves.
 
-    A model that is a sum of terms also gets a what-if calculator.
+    A model of a target also gets a what-if calculator.
 
     Given X and y, the report adds the model's scores on those rows, beside those of a constant
     prediction, its calibration, and actual against expected for each term or column. Give rows
     that the model was not fitted on. `sample_weight` weights those rows.
     A density or an intensity is scored on X alone.
     """
-    record = fitted_record(model)
-    if isinstance(record, DensityRecord):
+    record, name = fitted_record(model), type(model).__name__
+    presenter = presenter_of(record)
+    if not presenter.has_target:
         if y is not None:
-            raise ValueError(f"{type(model).__name__} has no target. Give X without y.")
+            raise ValueError(f"{name} has no target. Give X without y.")
     elif (X is None) != (y is None):
         given, absent = ("y", "X") if X is None else ("X", "y")
         raise ValueError(f"report got {given} without {absent}; it needs both to score the model.")
     if X is None and sample_weight is not None:
         raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
-    takes_gaps = model.__sklearn_tags__().input_tags.allow_nan
+    rows = None if X is None else _scored_rows(presenter, X, y, sample_weight, name)
+    takes_gaps, answers = record.takes_gaps, presenter.answers
     facts = {
         "record": record,
-        "estimator": type(model).__name__,
+        "estimator": name,
+        "title": presenter.title,
         "settings": report_facts.settings(model),
-        "columns": report_facts.columns(record),
-        "scoring": None if X is None else report_facts.scoring(model, X, y, sample_weight),
-        "promises": promises(record, takes_gaps=takes_gaps),
-        "calculator": None,
+        "columns": report_facts.columns(record, presenter.column_notes),
+        "promises": presenter.promises(),
+        "scoring": rows and _scoring(presenter, rows, is_weighted=sample_weight is not None),
+        "calculator": answers and calculator(record, takes_gaps=takes_gaps, answers=answers),
     }
-    if X is not None:
-        facts["compared"] = _comparison_facts(comparisons(model, record, X, y, sample_weight))
-    match record:
-        case AdditiveRecord():
-            facts["calculator"] = calculator(record, takes_gaps=takes_gaps)
-            page = _render("additive.html", facts | _additive_facts(record))
-        case NonNegativeRecord():
-            page = _render("nonnegative.html", facts | _slice_facts(record))
-        case DensityRecord():
-            page = _render("density.html", facts | _density_facts(record))
-        case SpreadRecord():
-            from glasskern.presentation.spread_facts import spread_facts  # It imports matplotlib.
-
-            held_out = {} if X is None else level_coverage(record, X, y, sample_weight)
-            page = _render("spread.html", facts | spread_facts(record, held_out))
-        case _:
-            raise TypeError(f"There is no report for {type(model).__name__}.")
+    page = _render(presenter.template, facts | presenter.facts(rows))
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
 
-def _comparison_facts(compared: Comparisons) -> dict[str, Any]:
-    from glasskern.presentation.drawing import calibration, canvas, svg
-
-    lines = compared.calibration
-    return compared._asdict() | {
-        "svg": lines and svg.inline_svg(calibration.bare_calibration(lines), "calibration"),
-        "key": [
-            (line.measure, colour) for line, colour in zip(lines, canvas.CLASSES, strict=False)
-        ],
-    }
-
-
-def _additive_facts(record: AdditiveRecord) -> dict[str, Any]:
-    from glasskern.presentation.drawing import (
-        canvas,
-        figures,
-        svg,  # Matplotlib is slow to import.
+def _scored_rows(presenter: Presenter[Any], X: Any, y: Any, weights: Any, name: str) -> ScoredRows:
+    if is_dask_frame(X):
+        raise TypeError("A report takes rows in memory, but X is a Dask frame. Compute a sample.")
+    return presenter.scored(
+        given_rows(X, y, weights, name, needs_target=presenter.has_target), name
     )
 
-    order, summary = by_importance(record), reading.summary_frame(record)
-    groups = [views_of(record, position, _MAPS_PER_PAIR) for position in order]
-    views = [view for group in groups for view in group]
-    ranges, terms = iter(shared_ranges(views)), []
-    for position, group, row in zip(order, groups, summary.itertuples(), strict=True):
-        pictures = []
-        for k, view in enumerate(group):
-            name = f"term-{position}" + f"-{k}" * bool(k)
-            markup = svg.inline_svg(figures.bare_panel(view, next(ranges)), name)
-            spots = table_lines(view) if isinstance(view, TermView) else []
-            pictures.append({"id": name, "view": view, "spots": spots, "svg": markup})
-        terms.append({"summary": row, "pictures": pictures})
-    singles = [view for view in views if isinstance(view, TermView)]
+
+def _scoring(presenter: Presenter[Any], rows: ScoredRows, *, is_weighted: bool) -> dict[str, Any]:
+    from glasskern.presentation import sections  # Matplotlib is slow to import.
+
     return {
-        "terms": terms,
-        "intercept": record.scores[0].function.intercept,
-        "unit": wording.effect_unit(record),
-        "roles": report_facts.roles(record),
-        "has_bands": singles[0].has_bands,
-        "has_freedom": summary["degrees_of_freedom"].notna().all(),
-        "has_shapes": (summary["shape"] != "free").any(),
-        "has_pairs": len(singles) < len(views),
-        "maps_per_pair": _MAPS_PER_PAIR,
-        "classes": list(zip(singles[0].classes, canvas.CLASSES, strict=False)),
-    }
-
-
-def _slice_facts(record: NonNegativeRecord) -> dict[str, Any]:
-    from glasskern.presentation.drawing import figures, svg
-
-    views = slice_views(record)
-    heights = effect_range(views)
-    return {
-        "slices": [
-            (view.title, svg.inline_svg(figures.bare_panel(view, heights), f"column-{position}"))
-            for position, view in enumerate(views)
-        ]
-    }
-
-
-def _density_facts(record: DensityRecord) -> dict[str, Any]:
-    from glasskern.presentation.drawing import densities, svg
-
-    view = density_view(record)
-    *first, last = map(wording.title, record.schema.names)
-    subject = f"{', '.join(first)} and {last}" if first else last
-    return {
-        "view": view,
-        "subject": subject if len(first) < 4 else f"{len(first) + 1} columns",
-        "is_bounded": any(ends != (None, None) for ends in record.density.bounds),
-        "svg": svg.inline_svg(densities.density_figure(view, titled=False), "density"),
+        "n_rows": rows.n_rows,
+        "weighted": is_weighted,
+        "scores": presenter.score_lines(rows),
+        "rival": presenter.rival,
+        "compared": sections.comparisons(presenter.comparisons(rows.batches.whole)),
     }
 
 

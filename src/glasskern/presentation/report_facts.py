@@ -1,17 +1,13 @@
 """What the report says of any model, as plain values for its templates."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from glasskern.core.spread import SpreadRecord
-from glasskern.estimators.base import fitted_record
-from glasskern.model import effects as reading
-from glasskern.model.record import AdditiveRecord, DensityRecord, NonNegativeRecord, Record
+from glasskern.model.effects import Effects
+from glasskern.model.record import Record
 from glasskern.presentation import wording
-from glasskern.presentation.density_scores import count_outside
-from glasskern.presentation.scores import constant_scores, held_out_scores, meaning
-from glasskern.rows.training import weighted_rows
 from glasskern.runtime.words import counted
 from glasskern.storage.arguments import restore, store
 from glasskern.tables.cells import from_seconds
@@ -33,41 +29,66 @@ def settings(model: Any) -> dict[str, str]:
     return {name: repr(_plain(value)) for name, value in model.get_params(deep=False).items()}
 
 
-def columns(record: Record) -> list[dict[str, str]]:
+def columns(record: Record, notes: Callable[[int], list[str]]) -> list[dict[str, str]]:
+    """`notes` takes a column's place, and says what training saw of it."""
     return [
-        {"name": wording.title(c.name), "kind": _READ_AS[c.kind], "details": _details(c, record)}
-        for c in record.schema.columns
+        {
+            "name": wording.title(column.name),
+            "kind": "ordered " * column.ordered + _READ_AS[column.kind],
+            "details": _details(column, notes(j)),
+        }
+        for j, column in enumerate(record.schema.columns)
     ]
 
 
-def roles(record: AdditiveRecord) -> dict[str, str]:
-    """The names of the offset and the exposure, where the model has them."""
-    places = {"offset": record.offset, "exposure": record.exposure}
-    names = record.schema.names
-    return {role: wording.title(names[j]) for role, j in places.items() if j is not None}
+def range_and_gaps(model: Effects, j: int) -> list[str]:
+    """Of a column with a term, whose knots reach the far values that a histogram leaves out."""
+    column, summary = model.record.schema.columns[j], model.record.summaries[j]
+    frame, parts = model.curve((j,)), []
+    values = frame[frame["kind"] == "value"]
+    if not column.has_levels and values["weight"].any():
+        ends = [values["value"].iloc[end] for end in (0, -1)]
+        low, high = (wording.cell(end) for end in ends)
+        if column.kind == "number":  # Few digits, but enough to tell the ends apart.
+            digits = 4 if abs(ends[1]) < 100 * (ends[1] - ends[0]) else 12
+            low, high = (wording.number(end, digits) for end in ends)
+        parts.append(f"always {low}" if len(values) == 1 else f"{low} to {high}")
+    weights = frame["weight"]
+    if (
+        gaps := summary.gaps
+        if summary
+        else weights[frame["kind"] == "missing"].sum() / weights.sum()
+    ):
+        parts.append(f"{wording.percent(gaps)} missing")
+    return parts
 
 
-def scoring(model: Any, X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
-    scores = held_out_scores(model, X, y, sample_weight)
-    constant = constant_scores(model, X, y, sample_weight)
-    record = fitted_record(model)
-    return {
-        "n_outside": count_outside(record, X, sample_weight)
-        if isinstance(record, DensityRecord)
-        else 0,
-        "n_rows": len(weighted_rows(X, sample_weight)[0]),
-        "weighted": sample_weight is not None,
-        "scores": [(name, scores[name], constant.get(name), meaning(name)) for name in scores],
-    }
+def median(record: Record, j: int) -> list[str]:
+    """Nothing, unless the record has a summary of the column's numbers."""
+    column, summary = record.schema.columns[j], record.summaries[j]
+    if not (summary and summary.histogram):
+        return []
+    value, length = summary.typical, np.ptp(summary.histogram.edges)
+    if column.kind == "number":
+        return [f"median about {wording.number(value, 3 if abs(value) < 10 * length else 8)}"]
+    step = 86_400 if length > 30 * 86_400 else 1
+    return [f"median about {wording.cell(from_seconds(value // step * step, column.kind))}"]
 
 
-def _details(column: Column, record: Record) -> str:
+def limits(word: str, ends: tuple[float | None, float | None], column: Column) -> list[str]:
+    """As in "bounded from 0"; nothing if both ends are open."""
+    named = zip(("from", "up to"), ends, strict=True)
+    parts = [f"{side} {_end(end, column)}" for side, end in named if end is not None]
+    return [" ".join([word, *parts])] if parts else []
+
+
+def _details(column: Column, notes: list[str]) -> str:
     parts = []
     if column.levels:
         parts.append(f"{counted(len(column.levels), 'level')}: {_first(column.levels)}")
     if column.pooled:
         parts.append(f"{counted(column.pooled, 'rare level')} pooled as “(other)”")
-    parts += _seen_in_training(column, record)
+    parts += notes
     if column.special:
         parts.append(f"special codes: {', '.join(map(wording.cell, column.special))}")
     return "; ".join(parts)
@@ -77,55 +98,6 @@ def _first(levels: tuple[str, ...]) -> str:
     named = [f"“{wording.one_line(level, 40)}”" for level in levels]
     room = int((np.cumsum([len(name) for name in named]) <= _LETTERS_OF_LEVELS).sum())
     return ", ".join(named[:room]) + " and more" * (room < len(named))
-
-
-def _seen_in_training(column: Column, record: Record) -> list[str]:
-    if isinstance(record, SpreadRecord) and (drivers := record.drivers()):
-        return _seen_in_training(column, drivers[0])
-    if isinstance(record, DensityRecord | NonNegativeRecord | SpreadRecord):
-        return _median_and_bounds(column, record)
-    if not isinstance(record, AdditiveRecord):
-        return []
-    j = record.schema.names.index(column.name)
-    if j in (record.offset, record.exposure):
-        return [f"the {'offset' if j == record.offset else 'exposure'}, which has no term"]
-    frame = reading.curve_frame(record, reading.term_position(record, column.name))
-    values = frame[frame["kind"] == "value"]
-    parts = []
-    if not column.has_levels and values["weight"].any():
-        ends = [values["value"].iloc[end] for end in (0, -1)]
-        low, high = (wording.cell(end) for end in ends)
-        if column.kind == "number":  # Few digits, but enough to tell the ends apart.
-            digits = 4 if abs(ends[1]) < 100 * (ends[1] - ends[0]) else 12
-            low, high = (wording.number(end, digits) for end in ends)
-        parts.append(f"always {low}" if len(values) == 1 else f"{low} to {high}")
-    if missing := frame["weight"][frame["kind"] == "missing"].sum():
-        parts.append(f"{wording.percent(missing / frame['weight'].sum())} missing")
-    return parts
-
-
-def _median_and_bounds(
-    column: Column, record: DensityRecord | NonNegativeRecord | SpreadRecord
-) -> list[str]:
-    j, parts = record.schema.names.index(column.name), []
-    if record.histograms and (histogram := record.histograms[j]):
-        edges, median = histogram.edges, histogram.median
-        if column.kind == "number":
-            shown = wording.number(median, 3 if abs(median) < 10 * np.ptp(edges) else 8)
-        else:
-            step = 86_400 if np.ptp(edges) > 30 * 86_400 else 1
-            shown = wording.cell(from_seconds(median // step * step, column.kind))
-        parts.append(f"median about {shown}")
-    if isinstance(record, DensityRecord):
-        ends = record.density.bounds[record.density.shown[j]]
-        limits = [
-            f"{word} {_end(end, column)}"
-            for word, end in zip(("from", "up to"), ends, strict=True)
-            if end is not None
-        ]
-        if limits:
-            parts.append(" ".join(["bounded" if record.total is None else "window", *limits]))
-    return parts
 
 
 def _end(value: float, column: Column) -> str:

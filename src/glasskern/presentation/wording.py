@@ -5,7 +5,6 @@ import math
 import unicodedata
 from decimal import ROUND_CEILING, Context
 
-from glasskern.model.record import AdditiveRecord
 from glasskern.tables.frames import Name
 
 
@@ -50,16 +49,9 @@ def title(name: Name) -> str:
     return f"column {name}" if isinstance(name, int) else printable(name)
 
 
-def effect_unit(record: AdditiveRecord) -> str:
-    """What an effect is added to."""
-    target = printable(record.target or "y")
-    if record.link == "softmax":
-        return f"the score of each class of {target}"
-    if record.classes:
-        return f"the log-odds that {target} is {cell(record.classes[1])}"
-    if record.exposure is not None:
-        target += f" per unit of {title(record.schema.names[record.exposure])}"
-    return f"the log of expected {target}" if record.link == "log" else target
+def level_name(level: float) -> str:
+    """That of a quantile."""
+    return f"{100 * level:.10g}%"
 
 
 def printable(text: str) -> str:

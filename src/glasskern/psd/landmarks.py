@@ -1,9 +1,12 @@
-"""Spread-out rows, and the paper's Gaussian-kernel features on them."""
+"""The Gaussian kernel as a finite basis: one bump at each of a few rows, the landmarks.
+
+Landmarks are to a kernel what knots are to a spline. This is Nyström's approximation.
+"""
 
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
-from glasskern.functions.kernel_form import gaussian_kernel
+from glasskern.functions.gaussian.kernel import gaussian_kernel
 from glasskern.runtime.values import Floats
 
 _AUTOMATIC = 100

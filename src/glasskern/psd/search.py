@@ -1,4 +1,4 @@
-"""Choosing settings on held-out rows."""
+"""Choosing a bandwidth or a penalty: climb a grid of them, by the score on held-out rows."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

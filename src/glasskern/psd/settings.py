@@ -12,7 +12,7 @@ _SEARCH_LANDMARKS = 200
 
 
 @dataclass(frozen=True)
-class Settings:
+class PSDSettings:
     """`bandwidth` and `alpha` are None where they are to be chosen."""
 
     bandwidth: float | None
@@ -48,7 +48,7 @@ class PSDArguments:
             if self.features == "learned" and getattr(self, name) != "auto":
                 raise ValueError(f'{name} is for features="gaussian"; learned features have none.')
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> PSDSettings:
         bandwidth, alpha = (None if v == "auto" else float(v) for v in (self.bandwidth, self.alpha))
         rng = check_random_state(self.random_state)
-        return Settings(bandwidth, self.n_landmarks, alpha, rng, self.tol, self.max_iter)
+        return PSDSettings(bandwidth, self.n_landmarks, alpha, rng, self.tol, self.max_iter)

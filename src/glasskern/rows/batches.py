@@ -1,97 +1,104 @@
-"""The training rows, which the solver sees only through passes whose results add up."""
+"""Batches: the only way in which a fit or a metric sees rows.
+
+Work on rows is a function of one batch whose results add up. In memory the batches have a fixed
+size and are added in order, so threads change no result. A Dask cluster is one more way to add.
+"""
 
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from glasskern.rows.sorting import summarise
-from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats
 
-Part = TypeVar("Part", covariant=True)
+Item = TypeVar("Item", covariant=True)
 Result = TypeVar("Result")
 
-# A part's Hessian is large, so parts are few. Their size must not depend on the threads.
-_MOST_PARTS = 8
+# A batch's Hessian is large, so batches are few. Their size must not depend on the threads.
+_MOST_BATCHES = 8
 _LEAST_ROWS = 16_384
 
 
 @dataclass(frozen=True)
-class RawPart:
-    """Some rows of an encoded table. A row's noise has a variance of 1/`precision`."""
+class Batch:
+    """Some rows, with their target, weights and roles.
 
-    X: Floats
-    y: Floats
+    X and y are the user's frame and series at first, and floats once encoded; a class is then its
+    place among the classes. A row's noise has a variance in proportion to 1/`precision`.
+    """
+
+    X: Any
+    y: Any
     weights: Floats
     offset: Floats | None = None
     exposure: Floats | None = None
     precision: Floats | None = None
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.X)
 
     @property
     def loss_weights(self) -> Floats:
         return self.weights if self.precision is None else self.weights * self.precision
 
-    def rows(self, chosen: Any) -> "RawPart":
+    def rows(self, chosen: Any) -> "Batch":
         given = {name: values for name, values in vars(self).items() if values is not None}
-        return RawPart(**{name: values[chosen] for name, values in given.items()})
+        return replace(self, **{name: values[chosen] for name, values in given.items()})
 
 
-class Rows(ABC, Generic[Part]):
+class Batches(ABC, Generic[Item]):
+    """Batches, or what has been made of each."""
+
+    is_in_memory: ClassVar[bool]
+
     @abstractmethod
-    def map(self, function: Callable[[Part], Result]) -> "Rows[Result]":
-        """The rows with `function` applied to each part."""
+    def map(self, function: Callable[[Item], Result]) -> "Batches[Result]":
+        """With `function` applied to each. On Dask that is done anew in every pass."""
 
     @abstractmethod
-    def total(self, function: Callable[[Part], Result]) -> Result:
-        """One pass: the sum of `function` over the parts, in order."""
+    def total(self, function: Callable[[Item], Result]) -> Result:
+        """One pass: the sum of `function` over the batches."""
 
-
-class Table(Rows[RawPart]):
     @abstractmethod
-    def value_weights(
-        self, columns: Sequence[int], skipped: Sequence[Floats]
-    ) -> list[ValueWeights]:
-        """Each column's thinned summary, without its `skipped` codes."""
+    def held(self) -> "Batches[Item]":
+        """Computed once, for many passes."""
+
+    @property
+    def whole(self) -> Batch:
+        """All the rows of a table in memory."""
+        raise TypeError("This needs a table in memory, but got a Dask frame.")
 
 
 @dataclass(frozen=True)
-class LocalRows(Rows[Part]):
-    """Parts in this process, worked on by threads."""
+class LocalBatches(Batches[Item]):
+    """In this process, worked on by threads. `source` is the batch that they were cut from."""
 
-    parts: Sequence[Part]
-    n_jobs: int | None
+    items: Sequence[Item]
+    n_jobs: int | None = None
+    source: Batch | None = None
+    is_in_memory = True
 
-    def map(self, function: Callable[[Part], Result]) -> "LocalRows[Result]":
-        return LocalRows(list(map_in_order(function, self.parts, self.n_jobs)), self.n_jobs)
+    @staticmethod
+    def of(whole: Batch, n_jobs: int | None = None) -> "LocalBatches[Batch]":
+        size = max(_LEAST_ROWS, -(-len(whole) // _MOST_BATCHES))
+        return LocalBatches([whole.rows(r) for r in row_blocks(len(whole), size)], n_jobs, whole)
 
-    def total(self, function: Callable[[Part], Result]) -> Result:
-        results: Any = map_in_order(function, self.parts, self.n_jobs)
+    def map(self, function: Callable[[Item], Result]) -> "LocalBatches[Result]":
+        return LocalBatches(list(map_in_order(function, self.items, self.n_jobs)), self.n_jobs)
+
+    def total(self, function: Callable[[Item], Result]) -> Result:
+        results: Any = map_in_order(function, self.items, self.n_jobs)
         total: Result = reduce(operator.iadd, results)
         return total
 
+    def held(self) -> "LocalBatches[Item]":
+        return self
 
-@dataclass(frozen=True)
-class LocalTable(LocalRows[RawPart], Table):
-    whole: RawPart
-
-    @classmethod
-    def of(cls, whole: RawPart, n_jobs: int | None = None) -> "LocalTable":
-        size = max(_LEAST_ROWS, -(-len(whole.X) // _MOST_PARTS))
-        return cls([whole.rows(rows) for rows in row_blocks(len(whole.X), size)], n_jobs, whole)
-
-    def value_weights(
-        self, columns: Sequence[int], skipped: Sequence[Floats]
-    ) -> list[ValueWeights]:
-        def of_group(group: slice) -> list[ValueWeights]:
-            return summarise(self.whole.X, self.whole.weights, columns[group], skipped[group])
-
-        groups = row_blocks(len(columns), 1 if self.whole.X.flags.f_contiguous else 2)
-        found = map_in_order(of_group, groups, self.n_jobs if len(self.parts) > 1 else 1)
-        return [summary for group in found for summary in group]
+    @property
+    def whole(self) -> Batch:
+        (whole,) = self.items if self.source is None else [self.source]
+        assert isinstance(whole, Batch)
+        return whole

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.rows.batches import RawPart, Rows
+from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints
@@ -25,7 +25,7 @@ _SIGN = np.uint64(1 << 63)
 
 
 def refined_value_weights(
-    rows: Rows[RawPart], columns: Sequence[int], skipped: Sequence[Floats]
+    rows: Batches[Batch], columns: Sequence[int], skipped: Sequence[Floats]
 ) -> list[ValueWeights]:
     """Each column's `ValueWeights.of(...).without(skipped).thinned()`."""
     everything = _Cells(*(np.array([v]) for v in (-np.inf, np.inf, 1.0, _CELLS + 1)))
@@ -68,7 +68,7 @@ class _Cells:
 
 @dataclass(frozen=True)
 class _Found:
-    """The cells that some rows fill. `ids` tell which of another part's are the same."""
+    """The cells that some rows fill. `ids` tell which of another batch's are the same."""
 
     ids: Ints
     cells: _Cells
@@ -105,8 +105,8 @@ class _Cuts:
         widths = (lasts - firsts) // pieces + 1 if count > _CELLS else np.ones_like(firsts)
         return cls(column, skipped, firsts, lasts, widths)
 
-    def found_in(self, part: RawPart) -> _Found:
-        summary = ValueWeights.of(part.X[:, self.column], part.weights).without(self.skipped)
+    def found_in(self, batch: Batch) -> _Found:
+        summary = ValueWeights.of(batch.X[:, self.column], batch.weights).without(self.skipped)
         ranks = _ranks(summary.values)
         cell = np.searchsorted(self.firsts, ranks, side="right") - 1
         inside = (cell >= 0) & (ranks <= self.lasts[cell])
@@ -116,8 +116,8 @@ class _Cuts:
         return _Found.merged(ids, _Cells(values, values, summary.weights[inside], counts))
 
 
-def _split(cuts: dict[int, _Cuts], part: RawPart) -> Sums:
-    return Sums({k: own.found_in(part) for k, own in cuts.items()})
+def _split(cuts: dict[int, _Cuts], batch: Batch) -> Sums:
+    return Sums({k: own.found_in(batch) for k, own in cuts.items()})
 
 
 def _ranks(values: Floats) -> Ints:

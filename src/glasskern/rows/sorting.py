@@ -4,11 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from glasskern.rows.batches import Batch
 from glasskern.rows.value_weights import LEVELS, MAX_VALUES, ValueWeights
 from glasskern.runtime.jit import compiled
+from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats, Ints
 
 _BUCKETS = 65_536
+
+
+def sorted_value_weights(
+    whole: Batch, columns: Sequence[int], skipped: Sequence[Floats], n_jobs: int | None
+) -> list[ValueWeights]:
+    def of_group(group: slice) -> list[ValueWeights]:
+        return summarise(whole.X, whole.weights, columns[group], skipped[group])
+
+    groups = row_blocks(len(columns), 1 if whole.X.flags.f_contiguous else 2)
+    return [summary for group in map_in_order(of_group, groups, n_jobs) for summary in group]
 
 
 def summarise(

@@ -1,93 +1,126 @@
-"""From the arguments of `fit` to arrays that a solver can take."""
+"""The training set: a schema, and encoded batches that a solver can take."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from glasskern.runtime.values import Floats
-from glasskern.tables.alignment import warn_if_reordered
-from glasskern.tables.frames import as_frame, quote_columns
+from glasskern.rows.batches import Batch, Batches, LocalBatches
+from glasskern.rows.given import GivenRows
+from glasskern.rows.summaries import column_summaries, column_values
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.sums import Sums
+from glasskern.tables.inference import Survey, TableInParts
+from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Schema
-from glasskern.tables.targets import Label, class_target, numeric_target, row_weights, target_series
+from glasskern.tables.targets import (
+    Label,
+    class_labels,
+    class_places,
+    numeric_target,
+    sorted_classes,
+)
 
 
 @dataclass(frozen=True)
-class Training:
-    """The rows whose weight is not zero. For a classifier, y holds places in `classes`."""
+class TrainingSet:
+    """The rows whose weight is not zero. In memory, `kept` marks them among all that were given."""
 
     schema: Schema
-    X: Floats
-    y: Floats
-    weights: Floats
-    kept: Any
-    """A mask of these rows among those that the user gave."""
+    batches: Batches[Batch]
+    n_rows: int
     target: str | None
     classes: tuple[Label, ...]
+    kept: Any
 
-    def __len__(self) -> int:
-        return len(self.X)
+    @classmethod
+    def of(
+        cls,
+        given: GivenRows,
+        choose_schema: Callable[[GivenRows, float], Schema],
+        *,
+        classify: bool,
+        n_jobs: int | None = None,
+    ) -> "TrainingSet":
+        """`choose_schema` also gets the mean of a numeric target."""
+        classes: tuple[Label, ...] = ()
+        mean = 0.0
+        if given.target is not None and classify:
+            labels = given.batches.total(_labels)[given.target]
+            classes = sorted_classes(list(labels), given.target)
+        elif given.target is not None:
+            mean = given.batches.total(partial(_target_share, given.n_rows))
+        schema = choose_schema(given, mean)
+        batches = given.batches.map(partial(_encoded, schema, classes))
+        if batches.is_in_memory:
+            batches = LocalBatches.of(batches.whole, n_jobs)
+        return cls(schema, batches, given.n_rows, given.target, classes, given.kept)
 
-    def total(self, function: Callable[["Training"], Any]) -> Any:
-        """The sum of `function` over the parts of the table: in memory, there is one."""
-        return function(self)
+    @property
+    def whole(self) -> Batch:
+        return self.batches.whole
+
+    @cached_property
+    def values(self) -> dict[int, ValueWeights]:
+        """For each column of numbers, its values without gaps and special codes."""
+        codes = {j: c.special for j, c in enumerate(self.schema.columns) if not c.has_levels}
+        return column_values(self.batches, codes)
+
+    def with_roles(self, offset: int | None, exposure: int | None) -> Batches[Batch]:
+        """The batches, with the columns at these places as their roles."""
+        if offset is None and exposure is None:
+            return self.batches
+        add_roles = partial(_with_roles, self.schema, offset, exposure)
+        if isinstance(self.batches, LocalBatches):  # So that a fault is counted over all the rows.
+            return LocalBatches.of(add_roles(self.whole), self.batches.n_jobs)
+        return self.batches.map(add_roles)
 
     def record_fields(self) -> dict[str, Any]:
         """The fields that every fitted record takes from its training table."""
         return {
             "schema": self.schema,
-            "n_rows": len(self.X),
+            "n_rows": self.n_rows,
             "target": self.target,
-            "classes": self.classes,
+            "summaries": column_summaries(self.batches, self.schema, self.values, self.n_rows),
         }
 
 
-def weighted_rows(X: Any, sample_weight: Any) -> tuple[Any, Floats, Any]:
-    """Return the frame and weights of the rows that count, and a mask of those rows."""
-    frame = as_frame(X)
-    refuse_empty(frame.shape)
-    weights = row_weights(sample_weight, len(frame))
-    warn_if_reordered(X, sample_weight=sample_weight)
-    kept = weights > 0
-    return (frame, weights, kept) if kept.all() else (frame[kept], weights[kept], kept)
+def table_in_parts(given: GivenRows) -> TableInParts:
+    """The rows as the choice of a schema takes them."""
+
+    def total(survey: Survey) -> Sums:
+        return given.batches.total(partial(_surveyed, survey))
+
+    return TableInParts(given.names, total, is_dask=not given.batches.is_in_memory)
 
 
-def refuse_empty(shape: tuple[int, int]) -> None:
-    if 0 in shape:
-        lack = "no rows" if shape[0] == 0 else "no columns to learn from"
-        raise ValueError(f"The table has {lack}: its shape is {shape}.")
+def _surveyed(survey: Survey, batch: Batch) -> Sums:
+    return survey(batch.X, batch.weights)
 
 
-def read_target(
-    y: Any, kept: Any, *, classify: bool, reader: str
-) -> tuple[Floats, str, tuple[Label, ...]]:
-    """Return the target of the kept rows as numbers, its name, and its classes if it has any."""
-    series = target_series(y, len(kept), reader)
-    if not kept.all():
-        series = series[kept]
-    values, classes = class_target(series) if classify else (numeric_target(series), ())
-    return values, series.name, classes
+def _labels(batch: Batch) -> Sums:
+    return Sums({batch.y.name: Counter(class_labels(batch.y)[1])})
 
 
-def refuse_gaps(X: Floats, schema: Schema, reader: str) -> None:
-    gaps = np.isnan(X)
-    if gaps.any():
-        names = [schema.names[j] for j in np.flatnonzero(gaps.any(axis=0))]
-        raise ValueError(
-            f"There are gaps (NaN) in {quote_columns(names)}, and {reader} takes only numbers. "
-            "Drop those rows; or, to predict, use AdditiveClassifier or AdditiveRegressor."
-        )
+def _target_share(n_rows: int, batch: Batch) -> float:
+    return float(np.sum(numeric_target(batch.y) / n_rows))
 
 
-def evidence_scale(weights: Floats, residuals: Floats | float = 1.0) -> float:
-    """The factor Σ w·r² / Σ w²·r², after which relative weights count rows as evidence.
+def _encoded(schema: Schema, classes: tuple[Label, ...], batch: Batch) -> Batch:
+    y = batch.y
+    if y is not None:
+        # A copy, since a view of one column would keep a whole partition in memory.
+        y = np.array(class_places(*class_labels(y), classes) if classes else numeric_target(y))
+    return Batch(schema.encode(batch.X), y, np.array(batch.weights))
 
-    Automatic choices would take a weight of 10 as ten independent rows, and overfit. Without
-    residuals r, the weights then sum to their effective count, (Σw)²/Σw². With those of a constant,
-    a rare class that was sampled more densely than the rest counts in full.
-    """
-    largest = weights.max()
-    relative = weights / largest  # Squares of very large or small weights would leave the range.
-    squares = relative * np.square(residuals)
-    return float(squares.sum() / (squares @ relative) / largest)
+
+def _with_roles(schema: Schema, offset: int | None, exposure: int | None, batch: Batch) -> Batch:
+    found = {
+        role: role_values(batch.X, schema, j, role, fitting=True)
+        for role, j in (("offset", offset), ("exposure", exposure))
+    }
+    # Copies, since a view of one column would keep all of X in memory.
+    return replace(batch, **{role: v.copy() for role, v in found.items() if v is not None})

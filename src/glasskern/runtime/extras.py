@@ -1,4 +1,4 @@
-"""Libraries that only some features need."""
+"""Importing a library that not every user needs, with an error that says how to install it."""
 
 from importlib import import_module
 from typing import Any

@@ -1,4 +1,4 @@
-"""The one way to compile a loop."""
+"""The one way to compile a loop over rows: by Numba, on first use, with a cache on disk."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -4,9 +4,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -36,37 +36,42 @@ def map_in_order(
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Result]] = deque()
+        waiting: deque[Callable[[], Result]] = deque()
         for item in items:
-            waiting.append(pool.submit(function, item))
+            try:
+                waiting.append(pool.submit(function, item).result)
+            except RuntimeError:  # Pools take no work once the main thread has ended.
+                waiting.append(partial(function, item))
             if len(waiting) > threads:
-                yield waiting.popleft().result()
+                yield waiting.popleft()()
         while waiting:
-            yield waiting.popleft().result()
+            yield waiting.popleft()()
 
 
 class _SharedBlasLimit:
-    """The first fit to start sets the process's limit, and the last to end lifts it.
-
-    Both happen in a thread of their own, as threadpoolctl lets only the setter lift a limit.
-    """
+    """The first fit to start sets the process's limit, and the last to end lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._holders, self._held = threading.Lock(), 0, ExitStack()
+        self._lock, self._holders, self._undo = threading.Lock(), 0, ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                keeper, limit = self._held.enter_context(ThreadPoolExecutor(1)), ExitStack()
-                self._held.callback(lambda: keeper.submit(limit.close).result())
-                keeper.submit(lambda: limit.enter_context(_limit_blas())).result()
+                _in_brief_thread(lambda: self._undo.callback(_limit_blas().restore_original_limits))
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._held.close()
+                _in_brief_thread(self._undo.close)
+
+
+def _in_brief_thread(action: Callable[[], object]) -> None:
+    """While the thread that set a limit lives, threadpoolctl lets no other change it."""
+    thread = threading.Thread(target=action)
+    thread.start()
+    thread.join()
 
 
 _SHARED_LIMIT = _SharedBlasLimit()

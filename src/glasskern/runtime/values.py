@@ -1,4 +1,4 @@
-"""Array types, and the base of every immutable record."""
+"""Array types, and the base of the immutable values that a fitted record is made of."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ Ints = NDArray[np.integer[Any]]
 
 
 class Value(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
-    """A frozen record that a model file can hold. Its field names are part of that format.
+    """A frozen value that a model file can hold. Its field names are part of that format.
 
     Compiled loops do not check bounds, so a subclass states in `_check` how the sizes of its
-    fields must agree. That runs for a record read from a file too.
+    fields must agree. That runs for a value read from a file too.
     """
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ import warnings
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("glasskern."):
-        frame, level = frame.f_back, level + 1
+    caller, level = inspect.currentframe(), 1
+    while caller is not None and caller.f_globals.get("__name__", "").startswith("glasskern."):
+        caller, level = caller.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -1,5 +1,14 @@
-"""Wording that the command and the report share."""
+"""Wording that messages, the command and the report share."""
+
+from collections.abc import Sequence
+
+MOST_LISTED = 8
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+def listed(items: Sequence[str], most: int = MOST_LISTED) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest

@@ -1,1 +1,6 @@
-"""SATURNN, its two kernels, and exact kernel logistic regression."""
+"""SATURNN: an additive model that is a wide network, each of whose neurons reads one column.
+
+A wide network stays near its random start, and there it acts as a kernel machine. So this package
+holds the network, the kernel of one start, that kernel's mean over all starts, and exact logistic
+regression in either.
+"""

@@ -1,10 +1,13 @@
-"""Training the network: accelerated projected gradient, with backtracking and restarts."""
+"""Training the network while it stays within a ball around its random start.
+
+The method is accelerated projected gradient descent, with backtracking and restarts.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from glasskern.core.losses import Logistic
+from glasskern.families.binomial import Binomial
 from glasskern.model.certificate import Certificate
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -49,13 +52,13 @@ def descend(
     momentum, rate = 1.0, 1 / weights.sum()
     while True:
         psi = network.at(ahead)
-        value, residual, _ = Logistic()(y, psi.at_rows())
+        value, residual, _ = Binomial()(y, psi.at_rows())
         gradient, loss_ahead = network.gradient(psi, -weights * residual), float(weights @ value)
         # The rate grows again, as the loss flattens while the fit improves.
         for rate in 1.2 * rate * 0.5 ** np.arange(20):  # noqa: B020
             trial = _into_ball(ahead - rate * gradient, network.origin, max_distance)
             step = trial - ahead
-            trial_loss = float(weights @ Logistic()(y, network.at(trial).at_rows()).value)
+            trial_loss = float(weights @ Binomial()(y, network.at(trial).at_rows()).value)
             if trial_loss <= loss_ahead * (1 + _SLACK) + gradient @ step + step @ step / (2 * rate):
                 break
         if trial_loss < loss * (1 + 10 * _SLACK):

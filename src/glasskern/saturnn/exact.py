@@ -1,15 +1,19 @@
-"""Kernel logistic regression, solved exactly from products with K alone."""
+"""Kernel logistic regression, solved exactly from products with K alone.
+
+The kernel matrix K, rows × rows, is never formed. Newton's method takes its steps by conjugate
+gradients, which a small spline model of the same kernel preconditions.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.core.losses import Logistic
+from glasskern.families.binomial import Binomial
 from glasskern.model.certificate import Certificate, certify
-from glasskern.rows.batches import LocalTable
-from glasskern.rows.training import evidence_scale
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.value_weights import ValueWeights
+from glasskern.rows.weights import evidence_scale
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel
@@ -22,7 +26,7 @@ _STALE = 5e-3
 
 
 @dataclass(frozen=True)
-class Problem:
+class KernelProblem:
     """Minimise Σᵢ wᵢ·logloss(yᵢ, fᵢ) + (α/2)·aᵀKa over a, with f = Ka."""
 
     kernel: Kernel
@@ -31,7 +35,7 @@ class Problem:
     alpha: float
 
     def objective(self, a: Floats, f: Floats) -> float:
-        return float(self.weights @ Logistic()(self.y, f).value + self.alpha * a @ f / 2)
+        return float(self.weights @ Binomial()(self.y, f).value + self.alpha * a @ f / 2)
 
 
 @dataclass(frozen=True)
@@ -46,19 +50,19 @@ class KernelFit:
 
 def fit_kernel(
     kernel: Kernel,
-    table: LocalTable,
+    batches: LocalBatches[Batch],
     summaries: Sequence[ValueWeights],
     alpha: float | None,
     tol: float,
     max_iter: int,
     progress: Progress,
 ) -> KernelFit:
-    """Solve the `Problem`; without α, at the one that the evidence chooses."""
-    y, weights = table.whole.y, table.whole.weights
-    knots = KnotModel(table, summaries, kernel)
+    """Solve the `KernelProblem`; without α, at the one that the evidence chooses."""
+    y, weights = batches.whole.y, batches.whole.weights
+    knots = KnotModel(batches, summaries, kernel)
     unit = 1 / evidence_scale(weights, y - np.average(y, weights=weights))
     z, system = knots.fit(alpha, unit, progress)
-    problem = Problem(kernel, y, weights, system.alpha)
+    problem = KernelProblem(kernel, y, weights, system.alpha)
     a, certificate = _newton(problem, knots, z, tol, max_iter, progress)
     freedom = system.freedom()
     freedoms = [max(float(freedom[span].sum()), 0.0) for span in knots.spans[1:]]
@@ -66,7 +70,7 @@ def fit_kernel(
 
 
 def _newton(
-    problem: Problem,
+    problem: KernelProblem,
     knots: KnotModel,
     z: Floats,
     tol: float,
@@ -75,10 +79,10 @@ def _newton(
 ) -> tuple[Floats, Certificate]:
     """Newton's method from the knot model's optimum.
 
-    With u = w ⊙ (y − σ(f)) and e = u − αa, the duality gap is exactly eᵀKe/(2α).
+    With u = w ⊙ (y − σ(f)) and the dual residual e = u − αa, the duality gap is exactly eᵀKe/(2α).
     """
     kernel, alpha, weights = problem.kernel, problem.alpha, problem.weights
-    at_knots = Logistic()(problem.y, knots.expand(z))
+    at_knots = Binomial()(problem.y, knots.expand(z))
     basis_weights = weights * at_knots.curvature
     system = knots.weighted(basis_weights, alpha)
     # The knot model's u, moved by its last Newton step: K/α would magnify what is left of that.
@@ -88,10 +92,11 @@ def _newton(
     iteration, is_stuck = 0, False
     while True:
         f = kernel.multiply(a)
-        _, residual, curvature = Logistic()(problem.y, f)
-        excess = weights * residual - alpha * a
-        k_excess = kernel.multiply(excess)
-        objective, gap = problem.objective(a, f), abs(float(excess @ k_excess)) / (2 * alpha)
+        _, residual, curvature = Binomial()(problem.y, f)
+        dual_residual = weights * residual - alpha * a
+        k_residual = kernel.multiply(dual_residual)
+        objective = problem.objective(a, f)
+        gap = abs(float(dual_residual @ k_residual)) / (2 * alpha)
         progress(f"solving: gap {gap:.1e}")
         if iteration and (gap <= tol * objective or iteration == max_iter or is_stuck):
             return a, certify(objective, gap, tol, iteration)
@@ -103,14 +108,19 @@ def _newton(
             basis_weights = weights * curvature
             system = knots.weighted(basis_weights, alpha)
         root = np.sqrt(basis_weights)
-        v, k_v = _conjugate_gradients(problem, knots, system, root, root * k_excess, goal)
-        step, k_step = (excess - root * v) / alpha, (k_excess - k_v) / alpha
-        length = _step_length(problem, a, f, step, k_step, float(excess @ k_step))
+        v, k_v = _conjugate_gradients(problem, knots, system, root, root * k_residual, goal)
+        step, k_step = (dual_residual - root * v) / alpha, (k_residual - k_v) / alpha
+        length = _step_length(problem, a, f, step, k_step, float(dual_residual @ k_step))
         a, is_stuck = a + length * step, length == 0
 
 
 def _conjugate_gradients(
-    problem: Problem, knots: KnotModel, system: Factored, root: Floats, target: Floats, goal: float
+    problem: KernelProblem,
+    knots: KnotModel,
+    system: Factored,
+    root: Floats,
+    target: Floats,
+    goal: float,
 ) -> tuple[Floats, Floats]:
     """Solve (αI + W^½KW^½)·v = target, with root = W^½. Return v and K·W^½·v.
 
@@ -138,7 +148,7 @@ def _conjugate_gradients(
 
 
 def _step_length(
-    problem: Problem, a: Floats, f: Floats, step: Floats, k_step: Floats, decrease: float
+    problem: KernelProblem, a: Floats, f: Floats, step: Floats, k_step: Floats, decrease: float
 ) -> float:
     before = problem.objective(a, f)
     for length in 0.5 ** np.arange(40):

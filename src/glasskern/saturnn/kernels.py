@@ -1,4 +1,8 @@
-"""What the exact solver needs of a kernel that is a constant plus one kernel per column."""
+"""An additive kernel: a constant plus one kernel per column.
+
+A fit in such a kernel is a sum of one curve per column, as in any GAM. The exact solver asks only
+for products with the kernel matrix, and for those curves.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from glasskern.functions.curves import Curve
-from glasskern.rows.training import refuse_gaps
+from glasskern.model.new_rows import refuse_gaps
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_frame
@@ -39,8 +43,8 @@ class Kernel:
     def multiply(self, a: Floats) -> Floats:
         """K·a"""
         groups = [self.columns[first::_GROUPS] for first in range(min(_GROUPS, len(self.columns)))]
-        parts = map_in_order(lambda group: _product(group, a), groups, threads_for(len(a)))
-        return np.add(sum(parts), self.constant * a.sum())
+        products = map_in_order(lambda group: _product(group, a), groups, threads_for(len(a)))
+        return np.add(sum(products), self.constant * a.sum())
 
     def curves(self, a: Floats) -> Iterator[tuple[Curve, Floats]]:
         """Each column's share of Σᵢ aᵢ·κ(x, xᵢ), and its values at the rows."""

@@ -17,12 +17,12 @@ from scipy.linalg.lapack import dtrtri
 from glasskern.additive.selection.evidence import evidence_step
 from glasskern.additive.solver.hessians import WholeHessian
 from glasskern.additive.solver.newton import Curvature
-from glasskern.additive.solver.passes import Likelihood, Point, symmetric
+from glasskern.additive.solver.passes import Likelihood, Visit, symmetric
 from glasskern.additive.terms.design import Design
 from glasskern.additive.terms.knots import choose_knots
-from glasskern.core.losses import Logistic, score_of
+from glasskern.families.binomial import Binomial
 from glasskern.functions.axes import NumberAxis
-from glasskern.rows.batches import LocalTable
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.threads import map_in_order
@@ -57,14 +57,14 @@ class Factored:
 
 class KnotModel:
     def __init__(
-        self, table: LocalTable, summaries: Sequence[ValueWeights], kernel: Kernel
+        self, batches: LocalBatches[Batch], summaries: Sequence[ValueWeights], kernel: Kernel
     ) -> None:
-        budget = int(np.clip(22 * len(table.whole.y) ** (1 / 3), *_ALL_KNOTS))
+        budget = int(np.clip(22 * len(batches.whole.y) ** (1 / 3), *_ALL_KNOTS))
         count = min(_KNOTS, max(4, budget // len(summaries)))
         self.axes = [NumberAxis(choose_knots(summary, count).values) for summary in summaries]
         self._design = Design(range(len(self.axes)), self.axes)
-        self._rows = table.map(self._design.place)
-        self.likelihood = Likelihood(self._rows, self._design, Logistic())
+        self._rows = batches.map(self._design.place)
+        self.likelihood = Likelihood(self._rows, self._design, Binomial())
         self._factors = [np.full((1, 1), np.sqrt(kernel.constant))]
         for axis, column in zip(self.axes, kernel.columns, strict=True):
             variances, vectors = np.linalg.eigh(column.matrix(axis.knots, axis.knots))
@@ -74,16 +74,18 @@ class KnotModel:
         self._factor = sparse.block_diag(list(map(sparse.coo_array, self._factors)), format="csr")
         edges = np.cumsum([0, *(factor.shape[1] for factor in self._factors)])
         self.spans = [slice(*ends) for ends in pairwise(edges.tolist())]
-        self._base = score_of(np.average(table.whole.y, weights=table.whole.weights), "logit")
+        self._base = Binomial().linear_at(
+            np.average(batches.whole.y, weights=batches.whole.weights)
+        )
 
     def expand(self, z: Floats) -> Floats:
         """B·L·z"""
-        scores = partial(self._design.scores, coefficients=self._factor @ z)
-        return np.concatenate(self._rows.total(scores))
+        linear = partial(self._design.scores, coefficients=self._factor @ z)
+        return np.concatenate(self._rows.total(linear))
 
     def project(self, per_row: Floats) -> Floats:
         """Lᵀ·Bᵀ·per_row"""
-        jobs = list(zip(self._rows.parts, self._split(per_row), strict=True))
+        jobs = list(zip(self._rows.items, self._split(per_row), strict=True))
         return sum(map_in_order(lambda job: self._design.sums(*job), jobs)) @ self._factor
 
     def _refreshed(self, last: Factored, coefficients: Floats, alpha: float) -> Factored:
@@ -108,7 +110,7 @@ class KnotModel:
         system = self._factor_system(
             Curvature(self.likelihood.hessian(constant), constant), None, alpha
         )
-        # Start near the base rate: from a score of zero, a rare class is smoothed away.
+        # Start near the base rate: from log-odds of zero, a rare class is smoothed away.
         z = system.solve(_matrix(system.curvature) @ constant @ self._factor)
         point = self.likelihood.at(self._factor @ z)
         for step in range(1, 2 * _MAX_STEPS):
@@ -128,7 +130,7 @@ class KnotModel:
 
     def weighted(self, weights: Floats, alpha: float) -> Factored:
         """Factor the system for the Hessian BᵀWB with these weights W."""
-        jobs = list(zip(self._rows.parts, self._split(weights), strict=True))
+        jobs = list(zip(self._rows.items, self._split(weights), strict=True))
         hessian = symmetric(
             np.asarray(sum(map_in_order(lambda job: self._design.gram(*job), jobs)))
         )
@@ -146,11 +148,11 @@ class KnotModel:
         return Factored(curvature, projected, alpha, root)
 
     def _newton_step(
-        self, z: Floats, point: Point, system: Factored
-    ) -> tuple[Floats, Point, float]:
-        pull = point.pull @ self._factor - system.alpha * z
-        direction = system.solve(pull)
-        decrease, before = float(pull @ direction), point.loss + system.alpha * z @ z / 2
+        self, z: Floats, point: Visit, system: Factored
+    ) -> tuple[Floats, Visit, float]:
+        gradient = system.alpha * z - point.pull @ self._factor
+        direction = -system.solve(gradient)
+        decrease, before = -float(gradient @ direction), point.loss + system.alpha * z @ z / 2
         for length in 0.5 ** np.arange(30):
             trial = z + length * direction
             found = self.likelihood.at(self._factor @ trial)
@@ -164,9 +166,9 @@ class KnotModel:
         return np.vstack([factor.T @ matrix[block] for factor, block in blocks])
 
     def _split(self, per_row: Floats) -> list[list[Floats]]:
-        sizes = [len(chunk.y) for part in self._rows.parts for chunk in part]
+        sizes = [len(chunk.y) for chunks in self._rows.items for chunk in chunks]
         pieces = iter(np.split(per_row, np.cumsum(sizes)[:-1]))
-        return [[next(pieces) for _ in part] for part in self._rows.parts]
+        return [[next(pieces) for _ in chunks] for chunks in self._rows.items]
 
 
 def _matrix(curvature: Curvature) -> Floats:

@@ -18,8 +18,8 @@ class Expansion:
     columns: list[tuple[Neurons, Floats, Floats]]
 
     def at_rows(self) -> Floats:
-        parts = (neurons.at_rows(ramps, steps) for neurons, ramps, steps in self.columns)
-        return np.add(sum(parts), self.constant)
+        effects = (neurons.at_rows(ramps, steps) for neurons, ramps, steps in self.columns)
+        return np.add(sum(effects), self.constant)
 
     def curves(self) -> Iterator[tuple[Curve, Floats]]:
         """Each column's curve, and its values at the rows."""

@@ -1,4 +1,7 @@
-"""SATURNN's neurons, and sums over them that never form the rows × neurons activations."""
+"""SATURNN's neurons, and sums over them that never form the rows × neurons activations.
+
+A neuron is a hinge in one column. Once that column is sorted, a sum of hinges is a running total.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise

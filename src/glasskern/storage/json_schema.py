@@ -5,21 +5,26 @@ from typing import Any
 
 import msgspec
 
-from glasskern.storage.model_file import ESTIMATORS, FORMAT, VERSION, SavedModel
+from glasskern.estimators.registry import ESTIMATORS
+from glasskern.storage.arrays import PackedArray
+from glasskern.storage.model_file import FORMAT, VERSION, SavedModel
 
 # Every array has the one type, whatever its dimensions.
 _ARRAY = {"$ref": "#/$defs/Array"}
+_LISTED = {"$ref": "#/$defs/ListedArray"}
 
 
 def json_schema() -> dict[str, Any]:
     """It states fields and types. That sizes agree is beyond a schema, and left to `load`."""
-    (model,), parts = msgspec.json.schema_components(
-        [SavedModel], schema_hook=lambda _: dict(_ARRAY), ref_template="#/$defs/{name}"
+    (model, packed), parts = msgspec.json.schema_components(
+        [SavedModel, PackedArray], schema_hook=lambda _: dict(_ARRAY), ref_template="#/$defs/{name}"
     )
+    parts = json.loads(json.dumps(parts), object_hook=_with_null_last)
     for part in parts.values():
         part.pop("description", None)  # So that the schema changes only when the format does.
     parts["SavedModel"]["properties"]["estimator"] = {"enum": sorted(ESTIMATORS)}
-    parts["Array"] = {"type": "array", "items": {"anyOf": [{"type": "number"}, _ARRAY]}}
+    parts["Array"] = {"anyOf": [_LISTED, packed]}
+    parts["ListedArray"] = {"type": "array", "items": {"anyOf": [{"type": "number"}, _LISTED]}}
     properties = {
         "format": {"const": FORMAT},
         "version": {"const": VERSION},
@@ -35,6 +40,13 @@ def json_schema() -> dict[str, Any]:
         "additionalProperties": False,
         "$defs": dict(sorted(parts.items())),
     }
+
+
+def _with_null_last(part: dict[str, Any]) -> dict[str, Any]:
+    """Versions of msgspec differ in where they list it."""
+    if "anyOf" in part:
+        part["anyOf"].sort(key=lambda choice: choice == {"type": "null"})
+    return part
 
 
 if __name__ == "__main__":

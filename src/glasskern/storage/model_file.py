@@ -1,8 +1,9 @@
 """The model file: one JSON object, which holds data and never code.
 
 Its keys are `format`, `version`, `checksum` and `model`. The model is an estimator's name, its
-arguments and its fitted record, whose fields are those of the classes in `core.records` and
-`core.spread`. docs/model-file.md describes the format.
+arguments and its fitted record, whose fields are those of the classes in `glasskern.model`. A file
+of an earlier version is parsed by its own frozen layout, and upgraded. docs/model-file.md describes
+the format.
 """
 
 import hashlib
@@ -13,62 +14,41 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from sklearn.base import is_classifier
 
-import glasskern
-from glasskern.core.spread import QuantileRecord, VarianceRecord
 from glasskern.estimators.base import fitted_record
-from glasskern.model.record import AdditiveRecord, DensityRecord, NetworkRecord, NonNegativeRecord
-from glasskern.runtime.values import Floats, Value
+from glasskern.estimators.registry import ESTIMATORS, estimator_named
+from glasskern.model.record import DensityRecord, PredictionRecord
+from glasskern.runtime.values import Value
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.storage.arguments import Stored, restore, store
+from glasskern.storage.arrays import restore_array, store_array
+from glasskern.storage.v1 import layout as layout_v1
+from glasskern.storage.v1.upgrade import upgrade
 
 FORMAT = "glasskern-model"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 10**9
-
-# All that a file can name, each imported on use. A new estimator joins these, and a new record
-# the union.
-ESTIMATORS = (
-    "AdditiveClassifier",
-    "AdditiveRegressor",
-    "HeteroscedasticRegressor",
-    "KernelLogisticClassifier",
-    "MultiQuantileRegressor",
-    "NonNegativeRegressor",
-    "PSDDensity",
-    "PSDIntensity",
-    "SaturnnClassifier",
-)
-AnyRecord = (
-    AdditiveRecord
-    | NetworkRecord
-    | DensityRecord
-    | NonNegativeRecord
-    | QuantileRecord
-    | VarianceRecord
-)
 
 
 class SavedModel(Value, frozen=True):
     estimator: str
     arguments: dict[str, Stored]
-    record: AnyRecord
+    record: PredictionRecord | DensityRecord
 
 
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted estimator to one JSON file. If that fails, an old file stays whole."""
     record = fitted_record(model)
     name = type(model).__name__
-    if name not in ESTIMATORS or getattr(glasskern, name) is not type(model):
+    if name not in ESTIMATORS or estimator_named(name) is not type(model):
         raise TypeError(f"A model file cannot hold a {name}, only {', '.join(ESTIMATORS)}.")
     arguments = {key: store(value, key) for key, value in model.get_params(deep=False).items()}
     saved = {"estimator": name, "arguments": arguments, "record": record}
-    # As Python's numbers, the arrays would take several times their memory. So first a lower
-    # bound on the size: no number is shorter than "0.0,".
+    # Encoding takes several times the arrays' memory. So first a lower bound on the size: no
+    # number is shorter than "0.0,".
     _check_size(4 * _count_numbers(record), "This model's file would be")
-    content = msgspec.to_builtins(saved, enc_hook=_from_numpy)
     try:
+        content = msgspec.to_builtins(saved, enc_hook=_from_numpy)
         checksum = _checksum(content)
     except ValueError:
         raise ValueError("The model holds NaN or infinity, so it cannot be saved.") from None
@@ -88,9 +68,10 @@ def load(path: FilePath) -> Any:
             is over 1 GB.
     """
     shown = repr(os.fspath(path))
-    content = _verified(_parsed(_read(path, shown), shown), shown)
+    document = _parsed(_read(path, shown), shown)
+    _verify(document, shown)
     try:
-        return _rebuilt(content)
+        return _rebuilt(_READERS[document["version"]](document["model"]))
     except (ValueError, TypeError, OverflowError, msgspec.ValidationError) as error:
         raise ValueError(
             f"{shown} holds a model that this version of glasskern cannot read ({error}). "
@@ -140,7 +121,7 @@ def _parsed(data: bytearray, shown: str) -> dict[str, Any]:
     return document
 
 
-def _verified(document: dict[str, Any], shown: str) -> Any:
+def _verify(document: dict[str, Any], shown: str) -> None:
     version = document.get("version")
     # The version comes first, as a later one may have another kind of checksum.
     if isinstance(version, int) and version > VERSION:
@@ -149,47 +130,35 @@ def _verified(document: dict[str, Any], shown: str) -> Any:
             f"this one reads up to {VERSION}. Upgrade glasskern."
         )
     content = document.get("model")
-    whole = {"format": FORMAT, "version": VERSION, "checksum": _checksum(content), "model": content}
-    if document != whole:
+    whole = {"format": FORMAT, "version": version, "checksum": _checksum(content), "model": content}
+    if document != whole or version not in list(_READERS):
         raise ValueError(
             f"{shown} was edited or damaged after it was saved: it does not match its checksum."
         )
-    return content
 
 
-def _rebuilt(content: Any) -> Any:
-    saved = msgspec.convert(content, SavedModel, dec_hook=_to_array)
+def _read_version_1(content: Any) -> SavedModel:
+    old = layout_v1.parse(content)
+    return SavedModel(old.estimator, old.arguments, upgrade(old.record, old.estimator))
+
+
+def _read_version_2(content: Any) -> SavedModel:
+    return msgspec.convert(content, SavedModel, dec_hook=lambda _, stored: restore_array(stored))
+
+
+_READERS = {1: _read_version_1, 2: _read_version_2}
+
+
+def _rebuilt(saved: SavedModel) -> Any:
     if saved.estimator not in ESTIMATORS:
         raise ValueError(f"there is no estimator {saved.estimator!r}")
     arguments = {name: restore(value) for name, value in saved.arguments.items()}
     if not isinstance(arguments.get("n_jobs"), int | None):  # The one argument that predict reads.
         raise ValueError("n_jobs is not a whole number")
-    model = getattr(glasskern, saved.estimator)(**arguments)
-    if is_classifier(model) != bool(saved.record.classes) or not _suits(
-        saved.record, saved.estimator
-    ):
+    estimator = estimator_named(saved.estimator)
+    if not estimator._accepts(saved.record):
         raise ValueError(f"its record is not that of {saved.estimator}")
-    return model._adopt(saved.record)
-
-
-def _suits(record: AnyRecord, estimator: str) -> bool:
-    match record:
-        case DensityRecord(total=None):
-            return estimator == "PSDDensity"
-        case DensityRecord(total=float(total)):
-            is_window = np.isfinite(record.density.support).all()
-            return estimator == "PSDIntensity" and total > 0 and bool(is_window)
-        case NonNegativeRecord():
-            return estimator == "NonNegativeRegressor"
-        case QuantileRecord():
-            return estimator == "MultiQuantileRegressor"
-        case VarianceRecord():
-            return estimator == "HeteroscedasticRegressor"
-        case NetworkRecord():
-            return estimator == "SaturnnClassifier"
-        case AdditiveRecord() if estimator in ("AdditiveClassifier", "AdditiveRegressor"):
-            return record.link == "softmax" or record.scores[0].uncertainty is not None
-    return estimator == "KernelLogisticClassifier"
+    return estimator(**arguments)._adopt(saved.record)
 
 
 def _checksum(content: Any) -> str:
@@ -201,15 +170,8 @@ def _checksum(content: Any) -> str:
 
 
 def _from_numpy(value: object) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+    if isinstance(value, np.ndarray):
+        return store_array(value)
+    if isinstance(value, np.generic):
+        return value.item()
     raise NotImplementedError(f"A model file cannot hold a {type(value).__name__}.")
-
-
-def _to_array(_: type, value: Any) -> Floats:
-    """Arrays are nested lists. NumPy alone would take null for NaN, and "1" for 1."""
-    nested: Any = list[float]
-    first = value
-    while isinstance(first, list) and first and isinstance(first := first[0], list):
-        nested = list[nested]
-    return np.array(msgspec.convert(value, nested), dtype=float)

@@ -96,10 +96,15 @@ def numbers_and_zones(cells: Any, kind: Kind, name: Name) -> tuple[Floats, set[s
 
 
 def is_float32(cells: Any) -> bool:
+    return float_type(cells) is np.float32
+
+
+def float_type(cells: Any) -> Any:
+    """The NumPy type of a column's floats, and float64 for any other column."""
     dtype = cells.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         dtype = dtype.categories.dtype
-    return bool(dtype.kind == "f" and getattr(dtype, "numpy_dtype", dtype) == np.float32)
+    return getattr(dtype, "numpy_dtype", dtype).type if dtype.kind == "f" else np.float64
 
 
 def as_labels(cells: Any, kind: Kind) -> tuple[Ints, list[str | None]]:
@@ -109,10 +114,20 @@ def as_labels(cells: Any, kind: Kind) -> tuple[Ints, list[str | None]]:
         places, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError):  # Cells such as lists cannot be hashed.
         places, distinct = pd.factorize(cells.astype(object).map(str, na_action="ignore"))
-    if is_float32(cells):  # As Python's floats, 0.1 would be spelled 0.10000000149011612.
-        distinct = np.asarray(distinct, np.float32)
+    if is_float32(cells):
+        # SQL and ONNX compare a code as a double, in which 0.1 becomes 0.10000000149011612.
+        distinct = np.asarray(distinct, float if kind == "code" else np.float32)
     labels = [label(value, kind) or None for value in distinct]
     return np.where(places < 0, len(labels), places), [*labels, None]
+
+
+def ordered_labels(cells: Any, kind: Kind) -> tuple[str, ...] | None:
+    """All the labels of an ordered category, in its order. None for any other column."""
+    dtype = unwrapped(cells).dtype
+    if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):
+        return None
+    each_once = pd.Categorical.from_codes(np.arange(len(dtype.categories)), dtype=dtype)
+    return tuple(dict.fromkeys(filter(None, as_labels(pd.Series(each_once), kind)[1])))
 
 
 def label(value: object, kind: Kind = "text") -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils import check_array
 
+from glasskern.runtime.words import MOST_LISTED, listed
 from glasskern.tables.arrow import (
     from_arrow,
     from_narwhals,
@@ -93,10 +94,9 @@ def select(X: Any, names: Sequence[Name], reader: str) -> Any:
     return table if labels == list(names) else table.iloc[:, _places(labels, names, reader)]
 
 
-def quote_columns(names: Sequence[Name], most: int = 8) -> str:
+def quote_columns(names: Sequence[Name], most: int = MOST_LISTED) -> str:
     """Columns as a message names them: "column 'a'", or "columns 'a', 'b' and 3 more"."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return f"column{'s' * (len(names) > 1)} {', '.join(map(repr, names[:most]))}{rest}"
+    return f"column{'s' * (len(names) > 1)} {listed([repr(name) for name in names], most)}"
 
 
 def _opened(X: Any) -> Any:

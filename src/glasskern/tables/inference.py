@@ -1,4 +1,8 @@
-"""Choosing a schema for a training table."""
+"""Choosing a schema for a training table: each column's kind, and a category's levels.
+
+Every choice rests on surveys of the rows whose results add up, so that a table in memory and one
+in many parts get the same schema.
+"""
 
 import re
 from collections import Counter
@@ -20,10 +24,11 @@ from glasskern.tables.cells import (
     as_labels,
     as_numbers,
     numbers_and_zones,
+    ordered_labels,
     stored_kind,
 )
 from glasskern.tables.frames import Name, as_list, as_name
-from glasskern.tables.levels import plain_spelling
+from glasskern.tables.levels import are_mostly_distinct, common_order, two_spellings
 from glasskern.tables.moments import common_zone, read_moments
 from glasskern.tables.pooling import (
     FEW_LEVELS,
@@ -89,7 +94,8 @@ def schema_of_parts(
             zone = storages[name].zone if kind == "date" else None
             columns.append(Column(name, kind, special=codes.get(name, ()), zone=zone))
             continue
-        rows, lone = seen[name], lone_levels(seen[name], meaning)
+        rows = seen[name]
+        lone = lone_levels(rows, information[name], meaning) if name in information else set()
         levels, doubt = sorted(rows.keys() - lone), None
         if kind == "text" and name not in declared:
             doubt = _doubt_of_category(name, rows, lone, table.is_dask)
@@ -103,7 +109,10 @@ def schema_of_parts(
         levels.sort()
         if kind == "code":
             levels.sort(key=float)
-        columns.append(Column(name, kind, tuple(levels), pooled=len(rows) - len(levels)))
+        if place := storages[name].places:
+            levels.sort(key=place.__getitem__)
+        pooled = len(rows) - len(levels)
+        columns.append(Column(name, kind, tuple(levels), pooled=pooled, ordered=bool(place)))
     return Schema(tuple(columns))
 
 
@@ -141,31 +150,46 @@ def count_levels(cells: Any, kind: Kind, counts: Floats | None = None) -> Counte
 
 @dataclass(frozen=True)
 class _Storage:
-    """How some cells of a column are stored. Gaps alone say nothing against other cells."""
+    """How some cells of a column are stored. Gaps alone say nothing against other cells.
+
+    `orders` holds the labels of an ordered category as each part lists them, and None for a part
+    that has no order.
+    """
 
     kind: Kind
     is_filled: bool
     spells_dates: bool = False
     zone: str = ""
+    orders: frozenset[tuple[str, ...] | None] = frozenset([None])
+
+    @property
+    def places(self) -> dict[str, int]:
+        """Each label's place in the order, if the parts settle one."""
+        listed = [order for order in self.orders if order is not None]
+        merged = common_order(listed) if len(listed) == len(self.orders) else None
+        return {label: k for k, label in enumerate(merged or ())}
 
     @classmethod
     def of(cls, cells: Any, name: Name) -> "_Storage":
         kind = stored_kind(cells, name)
+        orders = frozenset([ordered_labels(cells, kind)])
         if kind == "date":
             zones = numbers_and_zones(cells, kind, name)[1]
-            return cls(kind, bool(zones), zone=common_zone(zones))
+            return cls(kind, bool(zones), zone=common_zone(zones), orders=orders)
         if kind != "text":
-            return cls(kind, bool(pd.notna(cells.array[:1]).any() or cells.notna().any()))
+            is_filled = bool(pd.notna(cells.array[:1]).any() or cells.notna().any())
+            return cls(kind, is_filled, orders=orders)
         present = [text for text in as_labels(cells, "text")[1] if text is not None]
         zones = _zones_of_spelled_dates(present)
-        return cls(kind, bool(present), bool(zones), common_zone(zones))
+        return cls(kind, bool(present), bool(zones), common_zone(zones), orders)
 
     def __add__(self, other: "_Storage") -> "_Storage":
         if not (self.is_filled and other.is_filled):
             return other if other.is_filled else self
         if self.kind == other.kind:
             zone = common_zone([self.zone, other.zone])
-            return _Storage(self.kind, True, self.spells_dates and other.spells_dates, zone)
+            spells_dates = self.spells_dates and other.spells_dates
+            return _Storage(self.kind, True, spells_dates, zone, self.orders | other.orders)
         are_numbers = {self.kind, other.kind} == {"number", "boolean"}
         return _Storage("number" if are_numbers else "text", True)
 
@@ -224,7 +248,7 @@ def _doubt_of_category(name: Name, seen: Counter[str], lone: set[str], is_dask: 
             f"Column {name!r} holds numbers but is read as a category, because {cause}. Convert "
             "it to get a curve, drop it if it is an ID, or list it as categorical."
         )
-    if lone and len(seen) > 0.9 * seen.total():
+    if lone and are_mostly_distinct(len(seen), seen.total()):
         return (
             f"Column {name!r} looks like an ID: it has {len(seen):,} labels in "
             f"{seen.total():,.0f} rows. Labels seen once are pooled, so it says little: drop it."
@@ -240,14 +264,11 @@ def _spelled_objects(seen: Counter[str]) -> str | None:
 
 
 def _warn_of_spellings(name: Name, seen: Counter[str]) -> None:
-    first: dict[str, str] = {}
-    for text in sorted(seen):
-        if (other := first.setdefault(plain_spelling(text), text)) != text:
-            warn(
-                f"Column {name!r} holds both {other!r} and {text!r}, which count as two levels. "
-                "Spell them alike if they are one, or list the column as categorical."
-            )
-            return
+    if pair := two_spellings(seen):
+        warn(
+            f"Column {name!r} holds both {pair[0]!r} and {pair[1]!r}, which count as two levels. "
+            "Spell them alike if they are one, or list the column as categorical."
+        )
 
 
 def _special_codes(special: Any, names: list[Name]) -> dict[int, tuple[float, ...]]:

@@ -1,17 +1,36 @@
-"""Labels that differ from a level, and yet may mean it."""
+"""How a category's labels relate: which may mean one level, their order, and how many they are."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 # A float32 holds any six digits. A level with more, that a float32 spells, was rounded to one.
 _EXACT_DIGITS = 6
 
+Level = TypeVar("Level", int, str)
+
 
 def plain_spelling(text: str) -> str:
     """What is left of a label without letter case, extra spaces or a choice of Unicode form."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def two_spellings(labels: Iterable[str]) -> tuple[str, str] | None:
+    """The first two labels, in sorted order, that have the same plain spelling."""
+    first: dict[str, str] = {}
+    for text in sorted(labels):
+        if (other := first.setdefault(plain_spelling(text), text)) != text:
+            return other, text
+    return None
+
+
+def are_mostly_distinct(n_labels: int, n_rows: float) -> bool:
+    """Whether nearly every row has a label of its own, as in a column of IDs."""
+    return n_labels > 0.9 * n_rows
 
 
 def rounded_matches(labels: list[str], levels: Sequence[str], is_float32: bool) -> dict[str, int]:
@@ -31,6 +50,24 @@ def rounded_matches(labels: list[str], levels: Sequence[str], is_float32: bool) 
             if len(places) == 1 and (is_rounded or _was_float32(levels[places[0]])):
                 matches[text] = int(places[0])
     return matches
+
+
+def common_order(orders: Iterable[Sequence[Level]]) -> list[Level] | None:
+    """The one order of all levels that keeps each of `orders`; None if there is not exactly one.
+
+    Each part of a table may list only the levels that it holds.
+    """
+    sorter: TopologicalSorter[Level] = TopologicalSorter()
+    steps: set[tuple[Level, Level]] = set()
+    for order in orders:
+        for k, level in enumerate(order):
+            sorter.add(level, *order[max(k - 1, 0) : k])
+        steps.update(pairwise(order))
+    try:
+        merged = list(sorter.static_order())
+    except CycleError:
+        return None
+    return merged if steps.issuperset(pairwise(merged)) else None
 
 
 def _number(text: str) -> float:

@@ -48,6 +48,13 @@ def _read(cells: Any) -> tuple[Floats, set[str]]:
     return seconds, zones if has_zone.all() else zones | {""}
 
 
+def written_zones(words: Any) -> Any:
+    """The zone of each text: the offset from UTC that follows its time, if one does."""
+    found = pc.extract_regex(pa.array(words.to_numpy(dtype=object), pa.large_string()), _OFFSET)
+    offsets = pd.Series(pc.struct_field(found, "offset").fill_null("").to_pylist(), words.index)
+    return offsets.map({offset: offset and _offset_name(offset) for offset in offsets.unique()})
+
+
 def common_zone(zones: Iterable[str]) -> str:
     """The one zone of a column. UTC stands for several, such as a winter and a summer offset."""
     named = set(zones) - {""}

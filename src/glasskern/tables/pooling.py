@@ -11,52 +11,57 @@ from glasskern.tables.frames import Name
 
 # Up to this many levels, even one that is seen once keeps its own effect.
 FEW_LEVELS = 32
-# Each level is an unknown of the fit. Ties with the last of the first number are kept too, up to
-# the second.
-_RANKED_LEVELS = 500
+# Each level is an unknown of the fit.
 _MOST_LEVELS = 1000
-# Totals by zone or branch have a row for each. More levels of one row than this are IDs.
-_MOST_TOTALS = 1000
+# A count of so many events gives its rate to within a fifth.
+_MANY_EVENTS = 25
+# One row with so many times the average weight is as good as several.
+_HEAVY_ROW = 2
 # A long tail of rare labels is ordinary, and may well hold half of the rows.
 _MOST_POOLED_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
 class RowMeaning:
-    """What one row of a table stands for."""
+    """What one row of a table stands for. `mean_count` is that of a target that counts events."""
 
     frequency_weights: bool = False
-    is_count: bool = False
+    mean_count: float | None = None
     exposure: Any = None
 
     @property
     def is_total(self) -> bool:
-        return self.is_count or self.exposure is not None
+        """Whether a single row may say much about its level, as a zone's yearly claims do."""
+        if self.mean_count is None:
+            return self.exposure is not None
+        return self.mean_count >= _MANY_EVENTS
 
 
-def lone_levels(rows: Counter[str], meaning: RowMeaning) -> set[str]:
+def lone_levels(rows: Counter[str], information: Counter[str], meaning: RowMeaning) -> set[str]:
     """The levels whose one row is too little to learn an effect from."""
     lone = {level for level, count in rows.items() if count <= 1}
-    are_totals = meaning.is_total and len(lone) <= _MOST_TOTALS
-    return set() if are_totals or len(rows) <= FEW_LEVELS else lone
+    if meaning.is_total and len(lone) <= _MOST_LEVELS:
+        return set()
+    heavy = _HEAVY_ROW * information.total() / rows.total()
+    return {level for level in lone if information[level] < heavy}
 
 
 def most_informative(name: Name, levels: list[str], information: Counter[str]) -> list[str]:
     """Those of `levels` that have the most information, Σ weight × exposure."""
-    if len(levels) <= _RANKED_LEVELS:
+    if len(levels) <= _MOST_LEVELS:
         return levels
     # Rounded, so that the order in which rows were added up breaks no tie.
     total = information.total()
     share = {level: float(np.float32(information[level] / total)) for level in levels}
     ranked = sorted(levels, key=lambda level: (-share[level], level))
-    kept = [level for level in ranked if share[level] >= share[ranked[_RANKED_LEVELS - 1]]]
-    if len(kept) > _MOST_LEVELS:
+    if share[ranked[_MOST_LEVELS]] == share[ranked[_MOST_LEVELS // 2]]:
         warn(
             f"Column {name!r} can keep only {_MOST_LEVELS:,} of its {len(information):,} levels. "
-            f"Among levels of equal weight, those from {kept[_MOST_LEVELS]!r} on, in sorted order, "
-            "are pooled and share one effect. Group the levels, or drop the column if it is an ID."
+            f"Among levels of equal weight, those from {ranked[_MOST_LEVELS]!r} on, in sorted "
+            "order, are pooled and share one effect. Group the levels, or drop the column if it is "
+            "an ID."
         )
-    return kept[:_MOST_LEVELS]
+    return ranked[:_MOST_LEVELS]
 
 
 def warn_if_much_is_pooled(name: Name, kept: list[str], information: Counter[str]) -> None:

@@ -14,6 +14,7 @@ from glasskern.tables.cells import (
     LEVEL_KINDS,
     Kind,
     as_labels,
+    float_type,
     is_float32,
     label,
     numbers_and_zones,
@@ -21,9 +22,10 @@ from glasskern.tables.cells import (
 )
 from glasskern.tables.frames import Name, as_name, quote_columns, select
 from glasskern.tables.levels import plain_spelling, rounded_matches
+from glasskern.tables.special_codes import is_never_rounded, with_exact_codes
 from glasskern.tables.surprises import (
     LEAST_ROWS,
-    Usual,
+    LazyUsualShares,
     UsualShares,
     are_many,
     is_far_above,
@@ -36,7 +38,8 @@ class Column(Value, frozen=True):
 
     Any other label is encoded as `len(levels)`. `pooled` counts the training levels that were
     too rare to list, and so share that code with unseen ones. `zone` is the time zone of the
-    training dates: "" if they had none, and None if that is not known.
+    training dates: "" if they had none, and None if that is not known. The levels of an
+    `ordered` category are in its own order, and those of any other are sorted.
     """
 
     name: Name
@@ -45,18 +48,24 @@ class Column(Value, frozen=True):
     pooled: int = 0
     special: tuple[float, ...] = ()
     zone: str | None = None
+    ordered: bool = False
 
     def _check(self) -> None:
         self._require(len(set(self.levels)) == len(self.levels), "levels must differ")
+        self._require(self.has_levels or not self.ordered, "only a category can be ordered")
 
     @property
     def has_levels(self) -> bool:
         return self.kind in LEVEL_KINDS
 
-    def encode(self, cells: Any, usual: Usual | None = None) -> Floats:
+    def encode(self, cells: Any, usual: LazyUsualShares | None = None) -> Floats:
         if not self.has_levels:
             values, zones = numbers_and_zones(cells, self.kind, self.name)
             self._warn_of_other_zones(zones)
+            if self.special:
+                return with_exact_codes(
+                    values, self.special, float_type(unwrapped(cells)), self.name
+                )
             return values
         cells = unwrapped(cells)
         places, labels = as_labels(cells, self.kind)
@@ -94,7 +103,9 @@ class Column(Value, frozen=True):
                 "times, drop the zone, as tz_localize(None) does."
             )
 
-    def _warn_of_unseen(self, unseen: dict[int, str], places: Ints, usual: Usual | None) -> None:
+    def _warn_of_unseen(
+        self, unseen: dict[int, str], places: Ints, usual: LazyUsualShares | None
+    ) -> None:
         """`unseen` maps some of the values in `places` to their labels."""
         rows = np.bincount(places)
         count, n_rows = int(rows[list(unseen)].sum()), len(places)
@@ -117,8 +128,24 @@ class Column(Value, frozen=True):
             warn(" ".join(said))
 
 
+class Notation(Value, frozen=True):
+    """How the training file wrote its values, as far as `glasskern fit` was told by flags.
+
+    `percentages` names the columns, and the target, whose numbers had percent signs.
+    """
+
+    na: tuple[str, ...] = ()
+    decimal: str | None = None
+    thousands: str | None = None
+    date_format: str | None = None
+    percentages: tuple[str, ...] = ()
+
+
 class Schema(Value, frozen=True):
+    """Only the command reads `notation`, for a file that it would refuse or might misread."""
+
     columns: tuple[Column, ...]
+    notation: Notation | None = None
 
     def _check(self) -> None:
         self._require(len(set(self.names)) == len(self.columns), "column names must differ")
@@ -134,12 +161,12 @@ class Schema(Value, frozen=True):
     def encode(
         self, X: Any, reader: str = "the model", usual: Callable[[int], UsualShares] | None = None
     ) -> Floats:
-        """Return a read-only matrix, rows × columns. A table of float64 is not copied.
+        """Return a read-only matrix, rows × columns. A table of float64 is seldom copied.
 
         With `usual`, which takes a column's place, far more gaps or unseen labels get a warning.
         """
         table = select(X, self.names, reader)
-        if all(column.kind == "number" for column in self.columns) and _is_plain_numbers(table):
+        if all(map(_takes_numbers_as_they_are, self.columns)) and _is_plain_numbers(table):
             matrix = np.asarray(table, dtype=float)
         else:
             frame = pd.DataFrame(table, copy=False)
@@ -177,6 +204,10 @@ def position_of(name: object, names: list[Name], argument: str) -> int:
             f"{argument} names column {name!r}, but the table has {quote_columns(names)}."
         )
     return names.index(as_name(name))
+
+
+def _takes_numbers_as_they_are(column: Column) -> bool:
+    return column.kind == "number" and all(map(is_never_rounded, column.special))
 
 
 def _is_plain_numbers(table: Any) -> bool:

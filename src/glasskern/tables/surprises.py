@@ -22,7 +22,7 @@ class UsualShares(NamedTuple):
     unseen: float
 
 
-Usual = Callable[[], UsualShares]
+LazyUsualShares = Callable[[], UsualShares]
 """Called only once many rows are in doubt, so that ordinary predictions pay nothing."""
 
 

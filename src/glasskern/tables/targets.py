@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.warning import warn
 from glasskern.tables.arrow import is_arrow_column
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_series, as_table
+from glasskern.tables.levels import two_spellings
 
 Label = bool | int | float | str
 
@@ -92,7 +94,16 @@ def sorted_classes(labels: list[Any], name: str) -> tuple[Label, ...]:
         raise ValueError(
             f"The target {name!r} has only one class, {labels[0]!r}; a classifier needs two."
         )
+    warn_of_class_spellings(labels, name)
     return tuple(sorted(labels))
+
+
+def warn_of_class_spellings(labels: list[Any], name: str) -> None:
+    if pair := two_spellings(label for label in labels if isinstance(label, str)):
+        warn(
+            f"The target {name!r} holds both {pair[0]!r} and {pair[1]!r}, which count as two "
+            "classes. Spell them alike if they are one."
+        )
 
 
 def class_places(places: Ints, labels: list[Any], classes: tuple[Label, ...]) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.additive.terms.columns import Column
+from glasskern.additive.terms.columns import ColumnBasis
 from glasskern.additive.terms.design import Design
 from glasskern.functions.axes import NumberAxis
 from glasskern.runtime.values import Floats
@@ -15,7 +15,7 @@ CLEAR_COST = 8.0
 # Of a curve's variance. With many rows, even a harmless wiggle costs much.
 _MUCH_OF_THE_CURVE = 0.25
 # Of the rows, at one end. With more, the far values are a part of the data like any other.
-_FEW_ROWS = 0.02
+_FEW_ROWS = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Conflict:
 
 
 def conflicts_of(
-    design: Design, columns: Sequence[Column], free: Floats, shaped: Floats, forces: Floats
+    design: Design, columns: Sequence[ColumnBasis], free: Floats, shaped: Floats, forces: Floats
 ) -> dict[int, Conflict]:
     """By column of the table, from the coefficients without and with the shapes.
 
@@ -48,7 +48,7 @@ def conflicts_of(
     return found
 
 
-def bulk_range(column: Column) -> tuple[float, float] | None:
+def bulk_range(column: ColumnBasis) -> tuple[float, float] | None:
     """The range without a few far values, or None if there are none.
 
     They lie beyond a gap between knots that is wider than the middle 80% of the knots.

@@ -24,9 +24,7 @@ def left_out_scores(fit: AdditiveFit) -> Floats:
     state, units = fit.states[0], fit.units
     coefficients = state.likelihood.based(state.point.coefficients)
     work = partial(_left_out, state.likelihood, coefficients, fit.solutions[0].posterior)
-    return units.score_shift + units.effect_scale * np.concatenate(
-        state.likelihood.rows.total(work)
-    )
+    return units.shift + units.effect_scale * np.concatenate(state.likelihood.rows.total(work))
 
 
 def _left_out(
@@ -46,7 +44,7 @@ def _left_out(
                 for b in design.pair_blocks
             ]
             variances[rows] = posterior.row_variances(np.hstack(loadings))
-        _, residual, curvature = likelihood.loss(chunk.y, scores)
+        _, residual, curvature = likelihood.family(chunk.y, scores)
         influence = chunk.weights * variances / posterior.dispersion
         results.append(
             scores - influence * residual / (1 - np.minimum(influence * curvature, _MOST_LEVERAGE))

@@ -12,14 +12,14 @@ from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.solver.passes import Likelihood
 from glasskern.additive.solver.posterior import Posterior
 from glasskern.additive.terms import loops
-from glasskern.additive.terms.columns import Column
+from glasskern.additive.terms.columns import ColumnBasis
 from glasskern.additive.terms.design import Chunk, Design, Pair, tridiagonal
 from glasskern.additive.units import Units
 from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.functions.grids import function_on
-from glasskern.functions.sums import Term, TermSum
-from glasskern.functions.uncertainty import TermNoise, Uncertainty
-from glasskern.model.record import Score, TermProfile
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.predictors import Predictor
+from glasskern.model.terms import Term, TermProfile, TermUncertainty
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 
@@ -43,8 +43,8 @@ class _Split:
 
 
 def read_out(
-    likelihood: Likelihood, columns: Sequence[Column], best: Iterate, units: Units
-) -> Score:
+    likelihood: Likelihood, columns: Sequence[ColumnBasis], best: Iterate, units: Units
+) -> Predictor:
     design, posterior, scale = likelihood.design, best.posterior, units.effect_scale
     coefficients = [best.point.coefficients[block] for block in design.blocks]
     tables = _pair_tables(likelihood, "counts")
@@ -65,27 +65,29 @@ def read_out(
     ]
     importances = np.sqrt(_sums_of_squares(likelihood, members, effects) / units.n_rows)
 
-    terms, profiles = [], []
-    shown = _exposures(likelihood, columns) if units.has_exposure else weights
-    for k, own in enumerate(members):
-        axes = (own[0].axis,) if len(own) == 1 else tuple(c.coarse_axis for c in own)
-        terms.append(Term(tuple(c.input.column for c in own), function_on(axes, effects[k])))
-        errors = _rounded(scale * np.sqrt(posterior.variances(maps[k]))).reshape(weights[k].shape)
-        freedom = float(posterior.degrees_of_freedom[1 + k])
-        profiles.append(
-            TermProfile(
-                axes, shown[k] / units.weight, float(importances[k]), freedom, _shape(own), errors
-            )
-        )
     raw = [np.eye(c.axis.size) for c in columns] + [split.raw for split in splits]
-    return Score(
-        TermSum(float(units.score_shift + scale * intercept), tuple(terms)),
-        tuple(profiles),
-        _uncertainty(posterior, raw, profiles, scale),
-    )
+    all_axes = [
+        (own[0].axis,) if len(own) == 1 else tuple(c.coarse_axis for c in own) for own in members
+    ]
+    uncertainties, root = _uncertainty(posterior, raw, all_axes, scale)
+    shown = _exposures(likelihood, columns) if units.has_exposure else weights
+    terms = []
+    for k, (own, axes) in enumerate(zip(members, all_axes, strict=True)):
+        profile = TermProfile(
+            axes,
+            shown[k] / units.weight,
+            float(importances[k]),
+            float(posterior.degrees_of_freedom[1 + k]),
+            _shape(own),
+            _rounded(scale * np.sqrt(posterior.variances(maps[k]))).reshape(weights[k].shape),
+            uncertainties[k],
+        )
+        features = tuple(c.input.column for c in own)
+        terms.append(Term(features, function_on(axes, effects[k]), profile))
+    return Predictor(LINEAR, float(units.shift + scale * intercept), tuple(terms), None, root)
 
 
-def _exposures(likelihood: Likelihood, columns: Sequence[Column]) -> list[Floats]:
+def _exposures(likelihood: Likelihood, columns: Sequence[ColumnBasis]) -> list[Floats]:
     """Each term's weight times exposure, at its slots."""
     design = likelihood.design
     bands = likelihood.rows.total(partial(_exposure_bands, design))
@@ -106,7 +108,7 @@ def _pair_tables(likelihood: Likelihood, field: str) -> list[Floats]:
 
 
 def _sums_of_squares(
-    likelihood: Likelihood, members: list[list[Column]], effects: list[Floats]
+    likelihood: Likelihood, members: list[list[ColumnBasis]], effects: list[Floats]
 ) -> Floats:
     """Σ w·effect² over the training rows, for each term."""
     terms = list(zip(members, effects, strict=True))
@@ -123,7 +125,7 @@ def _sums_of_squares(
     return np.maximum(squares, 0)
 
 
-def _split(pair: Pair, columns: Sequence[Column], table: Floats) -> _Split:
+def _split(pair: Pair, columns: Sequence[ColumnBasis], table: Floats) -> _Split:
     """Take out what the pair holds of a main effect, by least squares over the training rows.
 
     With a shaped column only the constant goes: the rest would bend its curve the wrong way.
@@ -160,14 +162,14 @@ def _bending(axis: Axis) -> Floats:
 
 
 def _uncertainty(
-    posterior: Posterior, raw: list[Floats], profiles: list[TermProfile], scale: float
-) -> Uncertainty:
+    posterior: Posterior, raw: list[Floats], all_axes: list[tuple[Axis, ...]], scale: float
+) -> tuple[list[TermUncertainty], Floats]:
     """Keep the ties among the most entangled directions; take the others as independent.
 
     Between knots, the errors of those others are interpolated, which overstates them a little.
     """
-    shapes = [profile.weights.shape for profile in profiles]
-    is_interpolated = [any(isinstance(a, NumberAxis) for a in p.axes) for p in profiles]
+    shapes = [tuple(axis.size for axis in axes) for axes in all_axes]
+    is_interpolated = [any(isinstance(a, NumberAxis) for a in axes) for axes in all_axes]
     coupling = posterior.coupling
     entanglement = np.sum(coupling**2, axis=0) + np.sum(coupling**2, axis=1) - 2
     entanglement[0] = np.inf  # The intercept.
@@ -185,21 +187,18 @@ def _uncertainty(
         is_shared = np.isin(span.start + np.arange(functions.shape[1]), chosen[chosen < span.stop])
         alone = scale * np.linalg.norm(functions[:, ~is_shared], axis=1)
         shared = tuple(_rounded(each).reshape(shape) for each in functions.T[is_shared])
-        terms.append(TermNoise(shared, _rounded(alone).reshape(shape)))
-    return Uncertainty(tuple(terms), _rounded(root[np.triu_indices(len(root))], 9))
+        terms.append(TermUncertainty(shared, _rounded(alone).reshape(shape)))
+    return terms, _rounded(root[np.triu_indices(len(root))])
 
 
-def _rounded(values: Floats, digits: int = 7) -> Floats:
-    """Fewer digits than the largest has, which keeps a model file small."""
-    largest = np.abs(values).max(initial=0)
-    return (
-        np.round(values, digits - 1 - int(np.floor(np.log10(largest))))
-        if largest > 1e-200
-        else values
-    )
+def _rounded(values: Floats) -> Floats:
+    """To the digits of a float32, which halves their room in a model file."""
+    mantissa, exponent = np.frexp(values)
+    rounded: Floats = np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
+    return np.where(np.abs(values) > 1e-12 * np.abs(values).max(initial=0), rounded, 0.0)
 
 
-def _shape(columns: list[Column]) -> tuple[str, ...]:
+def _shape(columns: list[ColumnBasis]) -> tuple[str, ...]:
     if len(columns) > 1:
         return ()
     return tuple(

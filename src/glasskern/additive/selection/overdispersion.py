@@ -1,36 +1,31 @@
-"""The negative binomial's a, in the variance μ + aμ²."""
+"""A parameter of the noise that sits in the loss itself, such as the negative binomial's a."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from glasskern.additive.selection.dispersion import DispersionRule
+from glasskern.additive.selection.dispersion import DispersionRule, spare_share
 from glasskern.additive.selection.evidence import choose_smoothing
 from glasskern.additive.solver.newton import Curvature, State
 from glasskern.additive.terms.design import Chunk, Design
-from glasskern.core.losses import NegativeBinomial
+from glasskern.families.base import Family
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
-_GRID = np.geomspace(1e-8, 1e3, 67)
 
-
-def choose_excess(state: State, rule: DispersionRule, progress: Progress) -> State:
-    """Alternate with the smoothing, until the mean Pearson² is 1 − degrees of freedom / rows."""
-    n_rows = rule.units.n_rows
+def choose_overdispersion(state: State, rule: DispersionRule, progress: Progress) -> State:
+    """Alternate with the smoothing, until the family is content."""
     for _ in range(5):
         likelihood, coefficients = state.likelihood, state.point.coefficients
-        assert isinstance(likelihood.loss, NegativeBinomial)
-        squares, variances = likelihood.rows.total(
-            partial(_pearson_sums, likelihood.design, likelihood.based(coefficients))
+        at = likelihood.design, likelihood.family, likelihood.based(coefficients)
+        spare = spare_share(rule.units.n_rows, state.freedoms.sum())
+        family = likelihood.family.with_overdispersion(
+            likelihood.rows.total(partial(_sums, *at)), spare
         )
-        means = np.minimum.accumulate(squares / variances) + 1e-300
-        spare_share = max(n_rows - state.freedoms.sum(), 1) / n_rows
-        excess = float(np.exp(np.interp(-np.log(spare_share), -np.log(means), np.log(_GRID))))
-        if abs(np.log(excess / likelihood.loss.excess)) < 0.02:
+        if family is likelihood.family:
             break
-        likelihood = replace(likelihood, loss=NegativeBinomial(excess))
+        likelihood = replace(likelihood, family=family)
         curvature = Curvature(likelihood.hessian(coefficients), coefficients)
         state = replace(
             state, likelihood=likelihood, curvature=curvature, point=likelihood.at(coefficients)
@@ -39,17 +34,8 @@ def choose_excess(state: State, rule: DispersionRule, progress: Progress) -> Sta
     return state
 
 
-def _pearson_sums(design: Design, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    """Σ k·(y − μ)²/V and Σ k·(y + aμ²)/V at each a, for k = w·μ/(μ + ½). Their means are equal.
-
-    By k, one event at a tiny mean says little. By y in place of μ, so does a row whose exposure
-    ended with its event.
-    """
-    sums = np.zeros((2, len(_GRID)))
-    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
-        mean = np.exp(scores)
-        moments = chunk.weights / (mean + 0.5) * np.array([(chunk.y - mean) ** 2, chunk.y, mean**2])
-        for k, a in enumerate(_GRID):
-            squares, counts, squared_means = moments @ (1 / (1 + a * mean))
-            sums[:, k] += squares, counts + a * squared_means
-    return sums
+def _sums(design: Design, family: Family, coefficients: Floats, chunks: list[Chunk]) -> Floats:
+    each = zip(chunks, design.each_score(chunks, coefficients), strict=True)
+    return np.sum(
+        [family.overdispersion_sums(c.y, linear, c.weights) for c, linear in each], axis=0
+    )

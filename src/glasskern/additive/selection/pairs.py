@@ -11,7 +11,7 @@ from glasskern.additive.selection.evidence import choose_smoothing
 from glasskern.additive.selection.screening import score_pairs
 from glasskern.additive.solver.hessians import WholeHessian
 from glasskern.additive.solver.newton import Curvature, State
-from glasskern.additive.terms.columns import Column
+from glasskern.additive.terms.columns import ColumnBasis
 from glasskern.additive.terms.pairs import MOST_PRODUCTS, PairCatalogue, modes_of
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -33,7 +33,7 @@ _FIRST_THETAS = (0.01, 0.002)
 
 def add_pairs(
     states: list[State],
-    columns: Sequence[Column],
+    columns: Sequence[ColumnBasis],
     wanted: Interactions,
     rule: DispersionRule,
     progress: Progress,

@@ -11,7 +11,7 @@ from glasskern.additive.solver.newton import Iterate, State
 from glasskern.additive.terms import loops
 from glasskern.additive.terms.design import Chunk, Design
 from glasskern.additive.terms.pairs import PairCatalogue
-from glasskern.core.losses import Loss
+from glasskern.families.base import Family
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -37,7 +37,7 @@ def score_pairs(state: State, catalogue: PairCatalogue, candidates: Ints, least:
     likelihood = state.likelihood
     n_rows = likelihood.n_rows
     tables = [each.probes * np.sqrt(each.probe_variances) for each in modes]
-    at = (likelihood.design, likelihood.loss, likelihood.based(state.point.coefficients), tables)
+    at = (likelihood.design, likelihood.family, likelihood.based(state.point.coefficients), tables)
     pulls = likelihood.rows.total(partial(_pulls, *at)) / state.dispersion
     picks = np.column_stack(
         [np.zeros(len(modes), int), 1 + np.arange(len(modes) * _FUNCTIONS).reshape(len(modes), -1)]
@@ -117,14 +117,14 @@ def _best_evidence(gradients: Floats, strengths: Floats) -> Floats:
 
 
 def _pulls(
-    design: Design, loss: Loss, coefficients: Floats, tables: list[Floats], chunks: list[Chunk]
+    design: Design, family: Family, coefficients: Floats, tables: list[Floats], chunks: list[Chunk]
 ) -> Floats:
     """ZᵀRZ for the probes Z and the residuals R: one symmetric product for each sign."""
     total = np.zeros((1 + len(tables) * _FUNCTIONS,) * 2)
     table = np.vstack([*tables, np.zeros(_FUNCTIONS)])
     values = np.empty((_BLOCK_ROWS // 2, len(total)))
     for chunk, scores in zip(chunks, design.each_score(chunks, coefficients), strict=True):
-        residual = chunk.weights * loss(chunk.y, scores).residual
+        residual = chunk.weights * family(chunk.y, scores).residual
         roots = np.sqrt(np.abs(residual))
         for sign in (1, -1):
             chosen = np.flatnonzero(sign * residual > 0)
@@ -139,7 +139,7 @@ def _pulls(
 
 def _moments(
     design: Design,
-    loss: Loss,
+    family: Family,
     coefficients: Floats,
     tables: list[Floats],
     pairs: Ints,
@@ -149,7 +149,7 @@ def _moments(
     picks, tables = np.column_stack(_UPPER), [np.insert(each, 0, 1, axis=1) for each in tables]
     total = np.zeros((len(pairs), len(picks), len(picks)))
     for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
-        roots = (chunk.weights * loss(chunk.y, scores).curvature) ** 0.25
+        roots = (chunk.weights * family(chunk.y, scores).curvature) ** 0.25
         for rows in row_blocks(len(roots), _BLOCK_ROWS):
             squares = {}
             for j in np.unique(pairs):

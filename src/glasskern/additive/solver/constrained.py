@@ -33,7 +33,7 @@ def solve_shaped(
     if state.likelihood.is_sketched:
         state = replace(state, curvature=Curvature(likelihood.hessian(at), at))
     # On a whole Hessian, a quadratic loss needs one step; more cannot beat rounding.
-    most_steps = 5 if likelihood.loss.is_quadratic and not likelihood.is_sketched else max_iter
+    most_steps = 5 if likelihood.family.is_quadratic and not likelihood.is_sketched else max_iter
     posterior = state.posterior(exact=True)
     current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
     active = np.zeros((0, likelihood.design.size))
@@ -61,7 +61,7 @@ def solve_shaped(
         certificate = certify(current.objective, max(gap, 0), tol, iteration)
         if certificate.converged or is_stuck or iteration == most_steps:
             break
-        if not likelihood.loss.is_quadratic and iteration < _NEWTON_STEPS:
+        if not likelihood.family.is_quadratic and iteration < _NEWTON_STEPS:
             curvature = Curvature(likelihood.hessian(coefficients), coefficients)
             posterior = replace(state, curvature=curvature).posterior(exact=True)
             current = Iterate(posterior, current.point, posterior.whiten(coefficients))

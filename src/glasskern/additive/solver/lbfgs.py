@@ -20,17 +20,17 @@ class Evaluated(Protocol):
     def gradient(self) -> Floats: ...
 
 
-Point = TypeVar("Point", bound=Evaluated)
+Trial = TypeVar("Trial", bound=Evaluated)
 
 
 def lbfgs(
-    start: Point,
-    moved: Callable[[Point, Floats], Point],
+    start: Trial,
+    moved: Callable[[Trial, Floats], Trial],
     precondition: Callable[[Floats], Floats],
     *,
     memory: int,
     rescale: bool = False,
-) -> Iterator[Point]:
+) -> Iterator[Trial]:
     """Yield the point after each step, until no step helps.
 
     `moved(point, step)` evaluates at point.z + step. `precondition` applies an approximate
@@ -65,8 +65,8 @@ def _solved(matrix: Floats, vector: Floats, transposed: bool) -> Floats:
 
 
 def _line_search(
-    current: Point, direction: Floats, moved: Callable[[Point, Floats], Point]
-) -> Point | None:
+    current: Trial, direction: Floats, moved: Callable[[Trial, Floats], Trial]
+) -> Trial | None:
     slope, length = float(current.gradient @ direction), 1.0
     for _ in range(40 if slope < 0 else 0):
         with np.errstate(all="ignore"):  # A step out of the domain is shortened.

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from glasskern.additive.solver.hessians import Hessian
 from glasskern.additive.solver.lbfgs import lbfgs
-from glasskern.additive.solver.passes import Likelihood, Point
+from glasskern.additive.solver.passes import Likelihood, Visit
 from glasskern.additive.solver.posterior import Posterior
 from glasskern.additive.terms.priors import Prior
 from glasskern.model.certificate import Certificate, certify
@@ -35,7 +35,7 @@ class Curvature:
         """Itself while it is close enough, since its pass is by far the dearest."""
         stale = _STALE_SKETCH if likelihood.is_sketched else _STALE
         moved = self.hessian.square(coefficients - self.coefficients)
-        if likelihood.loss.is_quadratic or moved <= stale**2 * self.total_weight:
+        if likelihood.family.is_quadratic or moved <= stale**2 * self.total_weight:
             return self
         return Curvature(likelihood.hessian(coefficients), coefficients)
 
@@ -49,7 +49,7 @@ class State:
     thetas: Sequence[Floats]
     dispersion: float
     curvature: Curvature
-    point: Point
+    point: Visit
 
     def posterior(self, exact: bool = False) -> Posterior:
         hessian = self.curvature.hessian
@@ -65,7 +65,7 @@ class Iterate:
     """A point as the objective F(z) = Σ w·loss / dispersion + ½‖z‖² sees it."""
 
     posterior: Posterior
-    point: Point
+    point: Visit
     z: Floats
 
     @cached_property

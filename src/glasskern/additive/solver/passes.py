@@ -9,8 +9,8 @@ import numpy as np
 from glasskern.additive.solver.hessians import Hessian, WholeHessian
 from glasskern.additive.solver.sketch import Sketch
 from glasskern.additive.terms.design import Chunk, Design, tridiagonal
-from glasskern.core.losses import Loss
-from glasskern.rows.batches import Rows
+from glasskern.families.base import Family
+from glasskern.rows.batches import Batches
 from glasskern.runtime.values import Floats
 
 RowWeights = Callable[[list[Chunk]], list[Floats]]
@@ -24,7 +24,7 @@ _FEW_ROWS = 30_000
 
 
 @dataclass(frozen=True)
-class Point:
+class Visit:
     """Coefficients, and there: Σ w·loss, and its gradient with the sign turned."""
 
     coefficients: Floats
@@ -39,9 +39,9 @@ class Likelihood:
     With `probes`, a few functions of each column, a large problem's Hessian is sketched.
     """
 
-    rows: Rows[list[Chunk]]
+    rows: Batches[list[Chunk]]
     design: Design
-    loss: Loss
+    family: Family
     base: float = 0.0
     n_rows: float = 0.0
     probes: Sequence[Floats] = ()
@@ -56,13 +56,15 @@ class Likelihood:
     def whole_if_possible(self) -> "Likelihood":
         return replace(self, probes=()) if self.design.size <= _MOST_WHOLE else self
 
-    def at(self, coefficients: Floats) -> Point:
-        sums = self.rows.total(partial(_gradient, self.design, self.loss, self.based(coefficients)))
-        return Point(coefficients, float(sums[-1]), sums[:-1])
+    def at(self, coefficients: Floats) -> Visit:
+        sums = self.rows.total(
+            partial(_gradient, self.design, self.family, self.based(coefficients))
+        )
+        return Visit(coefficients, float(sums[-1]), sums[:-1])
 
     def hessian(self, coefficients: Floats) -> Hessian:
         return self.hessian_by(
-            partial(_curvatures, self.design, self.loss, self.based(coefficients))
+            partial(_curvatures, self.design, self.family, self.based(coefficients))
         )
 
     def hessian_by(self, weights: RowWeights) -> Hessian:
@@ -76,7 +78,7 @@ class Likelihood:
         return np.concatenate([coefficients[:1] + self.base, coefficients[1:]])
 
 
-def column_grams(rows: Rows[list[Chunk]], design: Design) -> list[Floats]:
+def column_grams(rows: Batches[list[Chunk]], design: Design) -> list[Floats]:
     """Each column's BᵀwB, by the rows' counts."""
     bands = rows.total(partial(_bands, design))
     return [tridiagonal(bands[block]) for block in design.blocks[1 : 1 + len(design.axes)]]
@@ -88,13 +90,13 @@ def symmetric(upper: Floats) -> Floats:
     return whole
 
 
-def _gradient(design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]) -> Floats:
+def _gradient(design: Design, family: Family, coefficients: Floats, chunks: list[Chunk]) -> Floats:
     total = np.zeros(1)
 
     def residuals() -> Iterator[Floats]:
         # One chunk at a time, so that it is still in cache when its residuals are summed.
         for chunk, scores in zip(chunks, design.each_score(chunks, coefficients), strict=True):
-            value, residual, _ = loss(chunk.y, scores)
+            value, residual, _ = family(chunk.y, scores)
             total[0] += chunk.weights @ value
             yield chunk.weights * residual
 
@@ -102,10 +104,10 @@ def _gradient(design: Design, loss: Loss, coefficients: Floats, chunks: list[Chu
 
 
 def _curvatures(
-    design: Design, loss: Loss, coefficients: Floats, chunks: list[Chunk]
+    design: Design, family: Family, coefficients: Floats, chunks: list[Chunk]
 ) -> list[Floats]:
     scores = design.each_score(chunks, coefficients)
-    return [c.weights * loss(c.y, f).curvature for c, f in zip(chunks, scores, strict=True)]
+    return [c.weights * family(c.y, f).curvature for c, f in zip(chunks, scores, strict=True)]
 
 
 def _weighted(

@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from glasskern.additive.solver.lbfgs import lbfgs
 from glasskern.additive.solver.newton import Curvature, Iterate, State
-from glasskern.additive.solver.passes import Point
+from glasskern.additive.solver.passes import Visit
 from glasskern.additive.solver.posterior import Posterior
 from glasskern.additive.terms.design import Chunk, Design
 from glasskern.model.certificate import Certificate, certify
@@ -55,7 +55,7 @@ def solve_softmax(
     def at(posteriors: list[Posterior], coefficients: list[Floats], zs: list[Floats]) -> _Joint:
         sums = rows.total(partial(_gradients, design, based(coefficients)))
         points = [
-            Point(c, float(row[-1]), row[:-1]) for c, row in zip(coefficients, sums, strict=True)
+            Visit(c, float(row[-1]), row[:-1]) for c, row in zip(coefficients, sums, strict=True)
         ]
         return _Joint([Iterate(*each) for each in zip(posteriors, points, zs, strict=True)])
 

@@ -1,15 +1,16 @@
 """What the solver knows of one column: its request, its axis, and where the rows lie on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from glasskern.additive.terms.knots import choose_knots, evenly_spaced
-from glasskern.additive.terms.priors import Parts, column_parts
+from glasskern.additive.terms.priors import PriorParts, column_parts
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
-from glasskern.rows.batches import Table
+from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
 
@@ -22,6 +23,7 @@ class Input:
 
     `slope` and `bend` are the signs that its shape asks of the first and second derivative.
     With a `bulk`, values outside that range get no knot, and are fitted as if at its nearer end.
+    `values` spares a pass over the rows, if they are known.
     """
 
     column: int
@@ -30,6 +32,7 @@ class Input:
     slope: int = 0
     bend: int = 0
     bulk: tuple[float, float] | None = None
+    values: ValueWeights | None = field(default=None, compare=False)
 
     @property
     def is_shaped(self) -> bool:
@@ -37,7 +40,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnBasis:
     """`places` are the knots' places for the prior, and `gram` is BᵀwB."""
 
     input: Input
@@ -50,7 +53,7 @@ class Column:
         return self.gram.sum(axis=0)
 
     @cached_property
-    def parts(self) -> Parts:
+    def parts(self) -> PriorParts:
         if isinstance(self.axis, LevelAxis):
             return column_parts(self.gram, self.axis.size - 1, None, None)
         line = self.unit_knots if self.input.bend else None
@@ -89,16 +92,15 @@ class Column:
 
 
 def choose_axes(
-    table: Table, inputs: Sequence[Input], max_knots: int
+    rows: Batches[Batch], inputs: Sequence[Input], max_knots: int
 ) -> list[tuple[Axis, Floats | None]]:
     """Each input's axis, and its knots' places."""
-    numbers = [each for each in inputs if each.n_levels is None]
-    codes = [np.array(each.special, float) for each in numbers]
-    summaries = iter(table.value_weights([each.column for each in numbers], codes))
+    unknown = {e.column: e.special for e in inputs if e.n_levels is None and e.values is None}
+    found = column_values(rows, unknown)
     axes: list[tuple[Axis, Floats | None]] = []
     for each in inputs:
         if each.n_levels is None:
-            summary = next(summaries)
+            summary = each.values or found[each.column]
             if each.bulk:
                 summary = ValueWeights.of(np.clip(summary.values, *each.bulk), summary.weights)
             knots = choose_knots(summary, max_knots)

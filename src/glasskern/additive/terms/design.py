@@ -8,7 +8,7 @@ import numpy as np
 
 from glasskern.additive.terms import loops
 from glasskern.functions.axes import Axis
-from glasskern.rows.batches import RawPart
+from glasskern.rows.batches import Batch
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -91,7 +91,7 @@ class Design:
     def with_pairs(self, pairs: Sequence[Pair]) -> "Design":
         return Design(self.columns, self.axes, pairs)
 
-    def place(self, part: RawPart) -> list[Chunk]:
+    def place(self, part: Batch) -> list[Chunk]:
         chunks, every = [], np.empty(len(self.axes) * len(part.X))  # One block gets huge pages.
         for rows in row_blocks(len(part.X), _CHUNK_ROWS):
             positions = every[len(self.axes) * rows.start : len(self.axes) * rows.stop]

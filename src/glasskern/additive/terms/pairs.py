@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.additive.terms.columns import Column
+from glasskern.additive.terms.columns import ColumnBasis
 from glasskern.additive.terms.design import Pair
 from glasskern.additive.terms.loops import PROBES
 from glasskern.additive.terms.priors import Prior
@@ -40,7 +40,7 @@ class Modes:
         return np.pad(self.variances, (0, PROBES))[:PROBES]
 
 
-def modes_of(column: Column, curves: Floats) -> Modes:
+def modes_of(column: ColumnBasis, curves: Floats) -> Modes:
     """The eigenfunctions of a fixed mix of the column's parts, and of its fitted `curves`.
 
     Effects often multiply, so a column's own curve is a likely factor of its pairs.
@@ -68,7 +68,9 @@ def modes_of(column: Column, curves: Floats) -> Modes:
     return Modes(functions, variances[kept] / variances[kept].sum())
 
 
-def _line_first(column: Column, slots: np.ndarray, whitening: Floats, covariance: Floats) -> Floats:
+def _line_first(
+    column: ColumnBasis, slots: np.ndarray, whitening: Floats, covariance: Floats
+) -> Floats:
     """Under a convex or concave shape, x itself is the one function that a pair can add freely."""
     line = (
         whitening @ np.pad(column.unit_knots, (0, column.axis.size - len(column.unit_knots)))[slots]
@@ -81,7 +83,7 @@ def _line_first(column: Column, slots: np.ndarray, whitening: Floats, covariance
 class PairCatalogue:
     """Every pair that the columns allow. A pair's products come in order of prior variance."""
 
-    def __init__(self, columns: Sequence[Column], modes: Sequence[Modes]) -> None:
+    def __init__(self, columns: Sequence[ColumnBasis], modes: Sequence[Modes]) -> None:
         self.columns, self.modes = columns, modes
 
     def allows(self, first: int, second: int) -> bool:

@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dtrtri
 
 from glasskern.runtime.values import Floats
 
-Parts = list[tuple[str, Floats]]
+PriorParts = list[tuple[str, Floats]]
 """Each part's kind, and its covariance K."""
 
 
@@ -21,7 +21,7 @@ class Prior:
     parts: Floats
 
     @classmethod
-    def of(cls, basis: Floats, parts: Parts) -> "Prior":
+    def of(cls, basis: Floats, parts: PriorParts) -> "Prior":
         rank = basis.shape[1]
         reduced = np.array([basis.T @ part @ basis for _, part in parts])
         return cls(basis, tuple(kind for kind, _ in parts), reduced.reshape(len(parts), rank, rank))
@@ -41,7 +41,7 @@ class Prior:
 INTERCEPT_PRIOR = Prior(np.ones((1, 1)), ("intercept",), np.full((1, 1, 1), 1e6))
 
 
-def column_prior(parts: Parts, gram: Floats) -> Prior:
+def column_prior(parts: PriorParts, gram: Floats) -> Prior:
     """Effects have mean zero over the training rows, and are 0 on a slot that no row reached."""
     weights = gram.sum(axis=0)
     used = np.flatnonzero(weights > 0)
@@ -52,7 +52,7 @@ def column_prior(parts: Parts, gram: Floats) -> Prior:
 
 def column_parts(
     gram: Floats, n_ordinary: int, places: Floats | None, line: Floats | None
-) -> Parts:
+) -> PriorParts:
     """The parts of one column, each centred and of unit variance over the training rows.
 
     The first `n_ordinary` slots are knots at the places t or, without places, levels. With
@@ -64,7 +64,7 @@ def column_parts(
     weights = gram.sum(axis=0)
     used = np.flatnonzero(weights > 0)
     ordinary = used[used < n_ordinary]
-    parts: Parts = []
+    parts: PriorParts = []
     if len(ordinary) > 1:
         for kind, covariance in _ordinary_parts(weights[ordinary], places):
             parts.append((kind, _standardised(covariance, ordinary, gram)))
@@ -76,7 +76,7 @@ def column_parts(
     return parts
 
 
-def _ordinary_parts(weights: Floats, places: Floats | None) -> Parts:
+def _ordinary_parts(weights: Floats, places: Floats | None) -> PriorParts:
     identity = np.eye(len(weights))
     # Two values mean the same whether they are stored as numbers, booleans or text.
     if places is None or len(weights) == 2:

@@ -3,15 +3,18 @@
 The model is linear between a column's knots. So it increases in that column exactly when, on each
 interval, the curve's rise plus, for each pair with the column, the least rise over the other
 column's slots, is not negative. Convexity is the same with changes of slope.
+
+The levels of an ordered category play the part of knots. Any other label, like a gap or a special
+code, has a slot that no condition reads.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from glasskern.additive.terms.columns import Column
+from glasskern.additive.terms.columns import ColumnBasis
 from glasskern.additive.terms.design import Design
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.runtime.values import Floats
 
 
@@ -22,10 +25,9 @@ class ColumnShape:
     there, which no one smooth curve would.
     """
 
-    def __init__(self, design: Design, columns: Sequence[Column], j: int) -> None:
+    def __init__(self, design: Design, columns: Sequence[ColumnBasis], j: int) -> None:
         column = columns[j]
-        assert isinstance(column.axis, NumberAxis)
-        knots = column.axis.knots
+        knots = _knots(column.axis)
         conditions, rays = _cone(knots, column.input.slope, column.input.bend)
         self._room = np.sum(conditions * rays, axis=1)  # Centring could round it to 0.
         weights = column.weights[: len(knots)]
@@ -63,7 +65,7 @@ class ColumnShape:
 class Shapes:
     """All conditions of a model. They are too many to list, so they are found as needed."""
 
-    def __init__(self, design: Design, columns: Sequence[Column]) -> None:
+    def __init__(self, design: Design, columns: Sequence[ColumnBasis]) -> None:
         self._columns = [
             ColumnShape(design, columns, j) for j, c in enumerate(columns) if c.input.is_shaped
         ]
@@ -77,6 +79,13 @@ class Shapes:
         for column in self._columns:
             coefficients[column.block] += column.repair(coefficients, margin)
         return coefficients
+
+
+def _knots(axis: Axis) -> Floats:
+    """A schema lists only levels that training rows hold, so the prior lets each of them move."""
+    if isinstance(axis, NumberAxis):
+        return axis.knots
+    return np.arange(max(axis.n_levels, 1.0))  # If all are pooled, their one slot has no condition.
 
 
 def _cone(knots: Floats, slope: int, bend: int) -> tuple[Floats, Floats]:

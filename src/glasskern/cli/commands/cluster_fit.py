@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from glasskern.cli import account, decisions
 from glasskern.cli.commands.fit import (
@@ -16,26 +16,21 @@ from glasskern.cli.commands.fit import (
     feature_names,
     finish_fit,
     new_model,
+    say_held_out,
 )
+from glasskern.cli.inputs.dataset import Dataset
+from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
-from glasskern.cli.models import parse_settings, with_names
-from glasskern.cli.parquet_folder import ParquetFolder
+from glasskern.cli.model_flags import parse_settings, with_names
 from glasskern.cli.paths import check_outputs
-from glasskern.cli.rows import Rows
 from glasskern.estimators.base import fitted_record
-from glasskern.estimators.partitionwise import worker_copy
-from glasskern.presentation.scores import held_out_scores
-from glasskern.rows.cluster.checks import checked_total
+from glasskern.rows.cluster.batches import ClusterBatches
 from glasskern.rows.cluster.clients import local_client, remote_client
-from glasskern.rows.cluster.partitions import Partition, Partitions
-from glasskern.rows.cluster.parts import Parts
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import counted
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.schema import Schema
 
-# The scores whose power is a mean over rows. AUC is not one, as it ranks all the rows together.
-_POWERS = {"log-loss": 1, "accuracy": 1, "deviance": 1, "RMSE": 2}
 _LEAST_ROWS_TO_HOLD_OUT = 100
 
 
@@ -79,7 +74,7 @@ def run_cluster_fit(
         record = fitted_record(model.fit(*rows))
         say(f"Read {counted(record.n_rows, 'row')} with a target from {data} (Parquet, on Dask):")
         say_rows([(str(column.name), column.kind) for column in record.schema.columns])
-        counts = Parts.zipped(rows.X).total(partial(_survey, record.schema))
+        counts = ClusterBatches.zipped(rows.X).total(partial(_survey, record.schema))
         decisions.say_decisions(list(decisions.about_columns(record.schema, counts, arguments)))
         say()
         say(f"Task: {goal.task} of {goal.column.name!r}, with {type(model).__name__}")
@@ -87,7 +82,7 @@ def run_cluster_fit(
             say("Positive class: {1!r} (the other is {0!r})".format(*goal.column.levels))
         account.say_roles(model, rows.weights)
         if test_rows:
-            _say_held_out(model, test_rows, f"of {test}")
+            say_held_out(model, test_rows, f"of {test}")
         elif record.n_rows < _LEAST_ROWS_TO_HOLD_OUT:
             note("Warning: There are too few rows to hold some out. Give --test for a score.")
         else:
@@ -99,35 +94,21 @@ def _survey(schema: Schema, frames: tuple[Any, ...]) -> Sums:
     return decisions.survey(schema, frames[0])
 
 
-def _score_on_a_part(model: Any, rows: Rows) -> None:
+def _score_on_a_part(model: Any, rows: Dataset) -> None:
     note("Fitting again without a fifth of the rows, to score on them...")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
         trial = clone(model).fit(*_part(rows, held=False))
-    _say_held_out(trial, _part(rows, held=True), "left out of a second fit")
+    say_held_out(trial, _part(rows, held=True), "left out of a second fit")
 
 
-def _part(rows: Rows, *, held: bool) -> Rows:
-    return Rows(*(v if v is None else v.map_partitions(_drawn, held, meta=v._meta) for v in rows))
+def _part(rows: Dataset, *, held: bool) -> Dataset:
+    return Dataset(
+        *(v if v is None else v.map_partitions(_drawn, held, meta=v._meta) for v in rows)
+    )
 
 
 def _drawn(cells: Any, held: bool, partition_info: Any = None) -> Any:
     """Seeded by the partition's number, so that X, y and the weights keep the same rows."""
     rng = np.random.default_rng(partition_info["number"])
     return cells[(rng.integers(HOLD_OUT_ONE_IN, size=len(cells)) == 0) == held]
-
-
-def _say_held_out(model: Any, rows: Rows, where: str) -> None:
-    partitions = Partitions.of(*rows, "Scoring")
-    sums = checked_total(partitions.parts, partial(_score_sums, worker_copy(model)))
-    weight = sums.pop("weight")
-    scores = {name: (total / weight) ** (1 / _POWERS[name]) for name, total in sums.items()}
-    if not is_classifier(model):
-        scores["D²" if "deviance" in scores else "R²"] = model.score(*rows)
-    account.say_scores(scores, f"{counted(partitions.n_rows, 'row')} {where}")
-
-
-def _score_sums(model: Any, part: Partition) -> Sums:
-    scores, weight = held_out_scores(model, part.frame, part.y, part.weights), part.weights.sum()
-    sums = {name: weight * scores[name] ** p for name, p in _POWERS.items() if name in scores}
-    return Sums(sums, weight=weight)

@@ -11,17 +11,21 @@ from sklearn.base import clone, is_classifier
 
 from glasskern.cli import account, decisions
 from glasskern.cli.commands.report import write_report
+from glasskern.cli.inputs.dataset import Dataset, read_dataset
+from glasskern.cli.inputs.files import conformed, read_inputs
+from glasskern.cli.inputs.remembered_flags import remembering
+from glasskern.cli.inputs.target import Target, choose_target
 from glasskern.cli.messages import note, say, working
-from glasskern.cli.models import new_estimator, offer_named, parse_settings, with_names
-from glasskern.cli.paths import check_outputs, conformed, read_inputs
-from glasskern.cli.rows import Rows, read_rows
-from glasskern.cli.shapes import parse_shapes
-from glasskern.cli.target import Target, choose_target
-from glasskern.core.spread import SpreadRecord
+from glasskern.cli.model_flags import (
+    new_estimator,
+    offer_named,
+    parse_settings,
+    parse_shapes,
+    with_names,
+)
+from glasskern.cli.paths import check_outputs
 from glasskern.estimators.base import fitted_record
-from glasskern.model.record import DensityRecord
-from glasskern.presentation.density_scores import count_outside
-from glasskern.presentation.scores import held_out_scores, level_coverage
+from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import save
 from glasskern.tables.files.options import FileOptions
@@ -56,18 +60,20 @@ def run_fit(
     goal = choose_goal(file, model_name, target, positive, arguments)
     model = new_model(model_name, goal, arguments, shapes, file)
     names = feature_names(file, goal, drop, weight, arguments)
-    rows = read_rows(_features(file, names, arguments), file, goal, weight)
+    rows = read_dataset(_features(file, names, arguments), file, goal, weight)
     X, y, weights = rows
     for test_file in test_files:  # Its cells can be read only once the fit has typed the columns.
         for name in [*X.columns, *(part.name for part in (y, weights) if part is not None)]:
             test_file.find(name, "--test")
 
     note(f"Fitting {counted(len(X), 'row')}...")
-    record = fitted_record(_fitted(model, goal, rows))
-    schema = record.schema
+    model = remembering(_fitted(model, goal, rows), file, options, goal)
+    schema = fitted_record(model).schema
     test_rows = None
     if test:
-        test_rows = read_rows(conformed(test_files[0], schema), test_files[0], goal, weight)
+        test_rows = read_dataset(
+            conformed(test_files[0], schema, goal), test_files[0], goal, weight
+        )
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
     account.say_columns(schema, X)
     _say_decisions(file, schema, rows, goal, arguments)
@@ -75,9 +81,8 @@ def run_fit(
         account.say_task(model, goal, y)
     account.say_roles(model, weights)
     if test_rows:
-        where = f"{counted(len(test_rows.X), 'row')} of {test}"
-        _say_held_out(model, test_rows, where)
-        if isinstance(record, DensityRecord) and (outside := count_outside(record, test_rows.X)):
+        say_held_out(model, test_rows, f"of {test}")
+        if outside := presenter_of(fitted_record(model)).count_outside(test_rows.for_scoring()):
             note(
                 f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
                 "score is -inf. Widen them with --set bounds."
@@ -104,8 +109,8 @@ def new_model(
     return model
 
 
-def finish_fit(model: Any, out: Path, report: Path | None, test_rows: Rows | None) -> None:
-    if hasattr(model, "summary"):
+def finish_fit(model: Any, out: Path, report: Path | None, test_rows: Dataset | None) -> None:
+    if presenter_of(fitted_record(model)).is_sum_of_terms:
         account.say_terms(model.summary())
     account.say_certificate(model.certificate_)
 
@@ -179,7 +184,11 @@ def _features(file: TableFile, names: list[str], arguments: Mapping[str, Any]) -
 
 
 def _say_decisions(
-    file: TableFile, schema: Schema, rows: Rows, goal: Target | None, arguments: Mapping[str, Any]
+    file: TableFile,
+    schema: Schema,
+    rows: Dataset,
+    goal: Target | None,
+    arguments: Mapping[str, Any],
 ) -> None:
     typed = dict(rows.X.items())
     if goal:
@@ -192,11 +201,11 @@ def _say_decisions(
     )
 
 
-def _fitted(model: Any, goal: Target | None, rows: Rows) -> Any:
+def _fitted(model: Any, goal: Target | None, rows: Dataset) -> Any:
     return goal.fit(model, *rows) if goal else model.fit(rows.X, sample_weight=rows.weights)
 
 
-def _score_on_a_part(model: Any, goal: Target | None, rows: Rows) -> None:
+def _score_on_a_part(model: Any, goal: Target | None, rows: Dataset) -> None:
     """Fit once more without a fifth of the rows (of each class), and score on those."""
     groups = pd.Series(rows.y.to_numpy() if is_classifier(model) else np.zeros(len(rows.X)))
     if groups.value_counts().head(2).min() < HOLD_OUT_ONE_IN:
@@ -205,32 +214,34 @@ def _score_on_a_part(model: Any, goal: Target | None, rows: Rows) -> None:
     part = groups.groupby(groups).sample(frac=1 / HOLD_OUT_ONE_IN, random_state=0)
     held = groups.index.isin(part.index)
     note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
-    where = f"{counted(held.sum(), 'row')} left out of a second fit"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        record = fitted_record(model)
-        if isinstance(record, DensityRecord) and record.total is not None:
-            account.say_scores(_intensity_scores(model, record, rows, held), where)
+        if presenter_of(fitted_record(model)).counts_events:
+            trial, scored = _intensity_trial(model, rows, held)
         else:
-            trial = _fitted(clone(model), goal, rows.where(~held))
-            _say_held_out(trial, rows.where(held), where)
+            trial, scored = _fitted(clone(model), goal, rows.where(~held)), rows.where(held)
+        say_held_out(trial, scored, "left out of a second fit")
 
 
-def _say_held_out(model: Any, rows: Rows, where: str) -> None:
-    account.say_scores(held_out_scores(model, *rows), where)
-    if isinstance(record := fitted_record(model), SpreadRecord):
-        account.say_coverage(level_coverage(record, *rows))
+def say_held_out(model: Any, rows: Dataset, where: str) -> None:
+    """`where` follows the count of the rows, which may be in memory or on Dask."""
+    presenter, given = presenter_of(fitted_record(model)), rows.for_scoring()
+    account.say_scores(presenter.scores(given), f"{counted(given.n_rows, 'row')} {where}")
+    if coverage := presenter.coverage(given):
+        account.say_coverage(coverage)
 
 
-def _intensity_scores(model: Any, record: DensityRecord, rows: Rows, held: Any) -> dict[str, float]:
-    """Each part is weighted to stand for all the events, so that its rate is the model's.
+def _intensity_trial(model: Any, rows: Dataset, held: Any) -> tuple[Any, Dataset]:
+    """A fit without the held events, and those events.
 
-    The trial keeps the model's window: one guessed from its own events could exclude the others.
+    Each part is weighted to stand for all the events, so that its rate is the model's. The trial
+    keeps the model's window: one guessed from its own events could exclude the others.
     """
+    record: Any = fitted_record(model)
     events = record.schema.encode(rows.X)
     weights = 1 / np.where(held, held.mean(), 1 - held.mean())
     if rows.weights is not None:
         weights *= rows.weights.to_numpy()
     trial = clone(model).set_params(bounds=dict(enumerate(record.density.bounds)))
     trial.fit(events[~held], sample_weight=weights[~held])
-    return held_out_scores(trial, events[held], sample_weight=weights[held])
+    return trial, Dataset(events[held], None, weights[held])

@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from glasskern.cli.inputs.files import conformed, read_inputs
+from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.messages import note, working
-from glasskern.cli.models import offer_of
-from glasskern.cli.paths import check_outputs, conformed, read_inputs
+from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import check_format, write_table
-from glasskern.estimators.base import fitted_record
+from glasskern.estimators.base import fitted_record, outputs_of
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import load
 from glasskern.tables.files.options import FileOptions
@@ -32,11 +33,12 @@ def run_predict(
         raise ValueError(f"--explain is for sums of terms, and {type(model).__name__} is none.")
     (file,) = read_inputs([data], options)
     kept = [file.find(name, "--keep") for name in keep]
-    X = conformed(file, fitted_record(model).schema)
+    schema = fitted_record(model).schema
+    X = conformed(with_remembered_flags(file, options, schema), schema)
 
     columns = {name: file.cells[name] for name in kept}
     with working(f"Predicting {counted(len(X), 'row')}"):
-        outputs = offer_of(model).outputs(model, X)
+        outputs = outputs_of(model, X)
     for name, values in outputs.items():
         if name in columns:
             raise ValueError(

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from glasskern.cli.inputs.dataset import Dataset, read_dataset
+from glasskern.cli.inputs.files import conformed, read_inputs
+from glasskern.cli.inputs.remembered_flags import with_remembered_flags
+from glasskern.cli.inputs.target import saved_target
 from glasskern.cli.messages import say, working
-from glasskern.cli.paths import check_outputs, conformed, read_inputs
-from glasskern.cli.rows import Rows, read_rows
-from glasskern.cli.target import saved_target
+from glasskern.cli.paths import check_outputs
 from glasskern.estimators.base import fitted_record
-from glasskern.model.record import DensityRecord, Record
+from glasskern.model.record import Record
+from glasskern.presentation.presenters import presenter_of
 from glasskern.storage.model_file import load
 from glasskern.tables.files.options import FileOptions
 
@@ -22,7 +25,7 @@ def run_report(model_path: Path, data: Path | None, options: FileOptions, *, out
     say(f"Report: {out}")
 
 
-def write_report(model: Any, path: Path, rows: Rows | None = None) -> None:
+def write_report(model: Any, path: Path, rows: Dataset | None = None) -> None:
     with working(f"Writing {path}"):
         from glasskern.presentation.report import report
 
@@ -30,12 +33,13 @@ def write_report(model: Any, path: Path, rows: Rows | None = None) -> None:
         report(model, path, X, y, sample_weight=weights)
 
 
-def _scored_rows(record: Record, data: Path, options: FileOptions) -> Rows:
-    goal = None if isinstance(record, DensityRecord) else saved_target(record)
+def _scored_rows(record: Record, data: Path, options: FileOptions) -> Dataset:
+    goal = saved_target(record) if presenter_of(record).has_target else None
     (file,) = read_inputs([data], options)
     if goal:
         file.find(goal.column.name, "scoring the model")
-    rows = read_rows(conformed(file, record.schema), file, goal, None)
+    file = with_remembered_flags(file, options, record.schema, goal)
+    rows = read_dataset(conformed(file, record.schema, goal), file, goal, None)
     if goal and goal.classes:  # A model from Python may store them in another type.
         return rows._replace(y=rows.y.map(dict(zip(goal.classes, record.classes, strict=True))))
     return rows

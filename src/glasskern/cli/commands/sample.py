@@ -8,7 +8,7 @@ from glasskern.cli.messages import note
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import check_format, write_table
 from glasskern.estimators.base import fitted_record
-from glasskern.model.record import DensityRecord
+from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import load
 
@@ -17,13 +17,12 @@ def run_sample(model_path: Path, *, n: int | None, seed: int | None, out: Path |
     check_outputs({"--out": out}, [model_path])
     check_format(out)
     model = load(model_path)
-    record = fitted_record(model)
-    if not isinstance(record, DensityRecord):
+    if not hasattr(model, "sample"):
         raise ValueError(
             f"sample is for --model density or intensity; {model_path} holds "
             f"{type(model).__name__}."
         )
-    if record.total is not None:
+    if presenter_of(fitted_record(model)).counts_events:
         if n is not None:
             raise ValueError("An intensity takes no -n: the number of its events is random.")
         rows = model.sample(random_state=seed)

@@ -1,17 +1,79 @@
-"""Fitted functions as SQL expressions of an encoded column. A gap is NULL."""
+"""The graph's operations as SQL expressions of their operands. A gap is NULL."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
+from math import ceil
 
-from glasskern.functions.curves import Curve, LevelTable
+import numpy as np
+
+from glasskern.export.graph import Node
+from glasskern.export.sql.dialects import Dialect
+from glasskern.functions.curves import Curve
 from glasskern.runtime.values import Floats
 
+# These write an operand more than once, so it must be a name. Hence no CASE of one operation
+# stands in a CASE of another.
+REPEAT_OPERANDS = ("curve", "lookup", "smallest", "label", "exp")
+# How tightly an expression holds together. All others need no brackets.
+BINDING = {"total": 1, "add": 1, "dot": 1, "subtract": 1, "negate": 1, "multiply": 2, "divide": 2}
 
-def number(value: float) -> str:
-    """An effect or a coefficient. A negligible one is 0, as PostgreSQL fails on underflow."""
-    return _exact(value if abs(value) > 1e-200 else 0.0)
+_SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / "}
+# SQL Server nests ten CASEs, and a lookup may search along three axes.
+_SEARCH_DEPTH = 3
+# Up to this many branches, one CASE is about as quick as anything else.
+_FEW_BRANCHES = 16
+# Engines limit the depth of an expression, and SQLite the arguments of a function.
+_GROUP_SIZE = 50
 
 
-def _exact(value: float) -> str:
+def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
+    """Any operation but "column". The operands of "smallest" are followed by their `ranks`."""
+    detail = node.detail
+    match node.operation:
+        case "constant":
+            return exact(detail)
+        case "curve":
+            return as_double(_curve(detail, operands[0]))
+        case "lookup":
+            return _lookup(detail, operands, dialect)
+        case "total":
+            return _grouped(operands, lambda parts: "\n    + ".join(parts), "({})")
+        case "dot":
+            pairs = zip(detail, operands, strict=True)
+            return " + ".join(f"{_number(weight)} * {each}" for weight, each in pairs)
+        case "smallest":
+            count = len(node.operands)
+            return _match(str(detail), operands[count:], operands[:count])
+        case "label":
+            labels = [quoted(c, "'") if isinstance(c, str) else repr(c + 0) for c in detail]
+            return _match(_greatest(operands, dialect), operands, labels)
+        case "exp":  # PostgreSQL fails on underflow too. LEAST and GREATEST would skip a NULL.
+            x, cap = operands[0], detail
+            return f"EXP(CASE WHEN {x} > {cap} THEN {cap} WHEN {x} < -600 THEN -600 ELSE {x} END)"
+        case "negate":
+            return f"-{operands[0]}"
+        case "square":
+            return f"POWER({operands[0]}, 2)"
+        case "sqrt" | "cos":
+            return f"{node.operation.upper()}({operands[0]})"
+        case "maximum":
+            return _greatest(operands, dialect)
+        case _:
+            return _SIGNS[node.operation].join(operands)
+
+
+def ranks(values: Sequence[str]) -> list[str]:
+    """For each value, how many come before it when sorted. Equal values keep their order."""
+
+    def rank(i: int) -> str:
+        others = [(each, "<=" if j < i else "<") for j, each in enumerate(values) if j != i]
+        counts = [f"CASE WHEN {each} {sign} {values[i]} THEN 1 ELSE 0 END" for each, sign in others]
+        return _grouped(counts or ["0"], " + ".join, "({})")
+
+    return [rank(i) for i in range(len(values))]
+
+
+def exact(value: float) -> str:
     """With an exponent, so that no engine takes it for a decimal of few digits."""
     text = repr(float(value) + 0.0)  # Adding zero turns −0 into 0.
     text = text if "e" in text else f"{text}e0"
@@ -24,58 +86,97 @@ def quoted(text: object, mark: str) -> str:
     return mark + str(text).replace(mark, 2 * mark) + mark
 
 
-def total(terms: Sequence[str]) -> str:
-    """A balanced sum, since engines limit the depth of an expression."""
-    if len(terms) <= 8:
-        return " + ".join(terms)
-    return f"({total(terms[: len(terms) // 2])}) + ({total(terms[len(terms) // 2 :])})"
+def as_double(text: str) -> str:
+    return f"CAST({text} AS DOUBLE PRECISION)"
 
 
-def function(fitted: Curve | LevelTable, x: str) -> str:
-    if isinstance(fitted, LevelTable):
-        effects = [*fitted.effects, fitted.other]
-        inside = _search(x, range(1, len(effects)), lambda i: number(effects[i]))
-        special = ""
-    else:
-        inside = _search(x, fitted.knots.tolist(), lambda i: _polynomial(fitted, i, x))
-        codes = zip(fitted.special, fitted.special_effects, strict=True)
-        special = "".join(
-            f" WHEN {x} = {_exact(code)} THEN {number(effect)}" for code, effect in codes
-        )
-    return f"CASE WHEN {x} IS NULL THEN {number(fitted.missing)}{special} ELSE {inside} END"
+def _flushed(values: Floats | float) -> Floats:
+    """A negligible effect or coefficient is 0, as PostgreSQL fails on underflow."""
+    return np.where(np.abs(values) > 1e-200, values, 0.0)
 
 
-def bilinear(cells: Floats, cell: str, u: str, v: str) -> str:
-    def leaf(i: int) -> str:
-        a, *rest = cells[i]
-        factors = zip(rest, (u, v, f"{u} * {v}"), strict=True)
-        return " + ".join([number(a), *(f"{number(k)} * {name}" for k, name in factors if k)])
-
-    return _search(cell, range(1, len(cells)), leaf)
+def _number(value: float) -> str:
+    return exact(float(_flushed(value)))
 
 
-def _polynomial(curve: Curve, piece: int, x: str) -> str:
-    *lower, highest = curve.pieces[piece]
-    step = f"({x} - {_exact(curve.knots[max(piece - 1, 0)])})"
-    if curve.unit:
-        step = f"({step} / {_exact(curve.unit)})"
+def _grouped(parts: Sequence[str], join: Callable[[Sequence[str]], str], bracket: str) -> str:
+    if len(parts) <= _GROUP_SIZE:
+        return join(parts)
+    groups = (parts[first : first + _GROUP_SIZE] for first in range(0, len(parts), _GROUP_SIZE))
+    return _grouped([bracket.format(join(group)) for group in groups], join, bracket)
+
+
+def _greatest(values: Sequence[str], dialect: Dialect) -> str:
+    def of(parts: Sequence[str]) -> str:  # SQLite's MAX of one argument is the aggregate.
+        return f"{dialect.greatest}({', '.join(parts)})" if parts[1:] else f"({parts[0]})"
+
+    return _grouped(values, of, "{}")
+
+
+def _match(value: str, keys: Sequence[str], results: Sequence[str]) -> str:
+    branches = (f"WHEN {key} THEN {result}" for key, result in zip(keys, results, strict=True))
+    return f"CASE {value} {' '.join(branches)} END"
+
+
+def branches_apart(curve: Curve, x: str) -> str:
+    """Those of a gap and of the special codes."""
+    codes = zip(curve.special, curve.special_effects, strict=True)
+    special = "".join(f"WHEN {x} = {exact(code)} THEN {_number(effect)} " for code, effect in codes)
+    return f"WHEN {x} IS NULL THEN {_number(curve.missing)} {special}"
+
+
+def coefficients(curve: Curve) -> Floats:
     is_vast = curve.knots[-1] - curve.knots[0] > 1e100  # Then no slope is negligible.
-    text = _exact(highest) if is_vast else number(highest)
+    return curve.pieces if is_vast else _flushed(curve.pieces)
+
+
+def _curve(curve: Curve, x: str) -> str:
+    starts = [curve.knots[0], *curve.knots]
+    steps = (step(curve, x, exact(start)) for start in starts)
+    pieces = [polynomial(list(map(exact, c)), next(steps)) for c in coefficients(curve)]
+    return search(x, [exact(knot) for knot in curve.knots], pieces, branches_apart(curve, x))
+
+
+def step(curve: Curve, x: str, start: str) -> str:
+    return f"({x} - {start})" + (f" / {exact(curve.unit)}" if curve.unit else "")
+
+
+def polynomial(rising: Sequence[str], step: str) -> str:
+    """By Horner's rule, from the coefficients of rising powers."""
+    *lower, text = rising
     for coefficient in reversed(lower):
-        text = number(coefficient) + ("" if text == number(0) else f" + {step} * ({text})")
+        factor = f"({text})" if " " in text else text
+        text = coefficient + ("" if text == exact(0) else f" + {step} * {factor}")
     return text
 
 
-def _search(x: str, edges: Sequence[float], leaf: Callable[[int], str]) -> str:
-    """A binary search for leaf(i), where i of the edges are ≤ x."""
+def _lookup(table: Floats, indices: Sequence[str], dialect: Dialect) -> str:
+    if dialect.entry is None or table.size <= _FEW_BRANCHES:
+        return as_double(_searched_table(table, indices))
+    strides = (table[(0,) * (k + 1)].size for k in range(table.ndim))
+    place = " + ".join(i if n == 1 else f"{i} * {n}" for i, n in zip(indices, strides, strict=True))
+    return dialect.entry(_flushed(table.ravel()), f"CAST({place} AS INTEGER)")
 
-    def between(first: int, last: int) -> str:
-        if first == last:
-            return leaf(first)
-        middle = (first + last) // 2
-        below, above = between(first, middle), between(middle + 1, last)
-        if below == above:
-            return below
-        return f"CASE WHEN {x} < {_exact(edges[middle])} THEN {below} ELSE {above} END"
 
-    return between(0, len(edges))
+def _searched_table(table: Floats, indices: Sequence[str]) -> str:
+    if not indices:
+        return _number(float(table))
+    parts = [_searched_table(part, indices[1:]) for part in table]
+    return search(indices[0], [str(i) for i in range(1, len(parts))], parts)
+
+
+def search(x: str, edges: Sequence[str], leaves: Sequence[str], first_branches: str = "") -> str:
+    """leaves[i], where i of the edges are ≤ x, by a shallow tree of CASEs with many branches."""
+    # Each is a leaf, and the edge below which it holds. Equal neighbours become one.
+    pairs = zip(leaves, [*edges, ""], strict=True)
+    branches = [list(run)[-1] for _, run in groupby(pairs, lambda pair: pair[0])]
+    width = max(_FEW_BRANCHES, ceil(len(branches) ** (1 / _SEARCH_DEPTH)) + 1)
+
+    def case(among: Sequence[tuple[str, str]], first: str = "") -> str:
+        whens = first + "".join(f"WHEN {x} < {edge} THEN {leaf} " for leaf, edge in among[:-1])
+        return f"CASE {whens}ELSE {among[-1][0]} END" if whens else among[-1][0]
+
+    while len(branches) > width:
+        groups = (branches[start : start + width] for start in range(0, len(branches), width))
+        branches = [(case(group), group[-1][1]) for group in groups]
+    return case(branches, first_branches)

@@ -1,4 +1,4 @@
-"""A probability density in the user's units, with its calculus."""
+"""A fitted density in the user's units, with its marginals, conditionals, moments and draws."""
 
 import numpy as np
 from msgspec.structs import replace

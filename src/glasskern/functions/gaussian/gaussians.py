@@ -85,8 +85,10 @@ class Gaussians:
     def masses(self, low: Floats, high: Floats) -> Floats:
         """Each one's probability of the box."""
         cut = np.flatnonzero(np.isfinite(low) | np.isfinite(high))
-        part = self.marginal(cut.tolist())
-        return box_probabilities(part.covariances, low[cut] - part.means, high[cut] - part.means)
+        marginal = self.marginal(cut.tolist())
+        return box_probabilities(
+            marginal.covariances, low[cut] - marginal.means, high[cut] - marginal.means
+        )
 
     def first_moments(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """∫N and ∫x·N over the box. By parts, the second is μ·∫N + Σ·(the flow in by each face)."""

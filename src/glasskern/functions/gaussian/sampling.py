@@ -9,7 +9,7 @@ from glasskern.functions.gaussian.form import GaussianForm, SignedSum
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
-_BATCH = 16_384
+_TRIES_AT_ONCE = 16_384
 _MOST_TRIES = 1e6
 
 
@@ -34,11 +34,11 @@ def quantiles(
     at_low = weights @ ndtr((low - means) / sd)
     targets = at_low + levels * (weights @ ndtr((high - means) / sd) - at_low)
 
-    def excess(x: Floats, rows: Ints) -> Floats:
+    def cdf_error(x: Floats, rows: Ints) -> Floats:
         return np.einsum("ik,ik->i", weights[rows], ndtr((x[:, None] - means) / sd)) - targets[rows]
 
     found = find_root(
-        excess, (low, high), args=(np.arange(len(levels)),), tolerances={"xatol": 1e-12}
+        cdf_error, (low, high), args=(np.arange(len(levels)),), tolerances={"xatol": 1e-12}
     )
     return np.where(found.success, found.x, np.where(levels < 0.5, low, high))
 
@@ -60,7 +60,7 @@ def _by_rejection(
     gaussians, roots = form.gaussians, np.linalg.cholesky(form.covariances)
     kept, count = [np.empty((0, len(low)))], 0
     while count < n:
-        tries = int(min(_BATCH, 1.2 * (n - count) * envelope.sum() + 16))
+        tries = int(min(_TRIES_AT_ONCE, 1.2 * (n - count) * envelope.sum() + 16))
         chosen = rng.choice(len(envelope), tries, p=envelope / envelope.sum())
         noise = rng.normal(size=(tries, len(low)))
         X = form.means[chosen] + np.einsum("kij,kj->ki", roots[chosen], noise)

@@ -1,1 +1,21 @@
-"""From a record's predictors to its outputs. Each head is written once, for every target."""
+"""Heads: from a record's predictors to its outputs.
+
+A head is written once, over `model.operations`. Python, SQL, ONNX and the calculator all follow
+from its `outputs`.
+"""
+
+from glasskern.model.heads.classes import LogitHead, SoftmaxHead
+from glasskern.model.heads.mean import MeanHead
+from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead
+from glasskern.model.heads.square import SquareHead
+from glasskern.model.heads.variance import VarianceHead
+
+AnyHead = (
+    MeanHead
+    | LogitHead
+    | SoftmaxHead
+    | QuantileHead
+    | SortedQuantileHead
+    | VarianceHead
+    | SquareHead
+)

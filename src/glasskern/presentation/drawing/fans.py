@@ -49,7 +49,7 @@ def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
 
 def _boxes(axes: Axes, view: FanView, is_slanted: bool) -> None:
     order = np.arange(len(view.x))
-    if view.kind == "text":  # Codes have an order of their own.
+    if not view.has_own_order:
         order = np.argsort(view.middle, kind="stable")
     places = np.argsort(order)
     for band, shade in zip(view.bands, SHADES, strict=False):

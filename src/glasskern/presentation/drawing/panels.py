@@ -69,7 +69,7 @@ def _row_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None
     room = round(box.height / ROW)
     beside = spots.weightiest(view.beside, max(room // 2, room - len(view.levels)))
     levels = spots.weightiest(view.levels, room - len(beside))
-    if view.kind == "text":  # Codes have an order of their own.
+    if not view.has_own_order:
         levels.sort(key=lambda spot: -spot.effects[0])
     if len(levels) < len(view.levels):
         _note(canvas, box, f"the {len(levels)} of {len(view.levels):,} levels that matter most")

@@ -3,8 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from glasskern.model.summaries import Histogram
 from glasskern.presentation.drawing.canvas import CLASSES, WEIGHT
 from glasskern.presentation.drawing.scales import BAND, Range, coordinates
+from glasskern.presentation.views.slices import cell_edges
 from glasskern.presentation.views.terms import Trace
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
@@ -43,8 +45,7 @@ def draw_weights(axes: Axes, knots: Floats, shares: Floats) -> None:
 
 def _binned(knots: Floats, shares: Floats, edges: Floats) -> Floats:
     """Knots crowd where the rows do, so their weights show a density only in equal bins."""
-    borders = np.r_[knots[0], (knots[1:] + knots[:-1]) / 2, knots[-1]]
-    return np.diff(np.interp(edges, borders, np.r_[0, np.cumsum(shares)]))
+    return Histogram(cell_edges(knots), shares).rebinned(edges)
 
 
 def _heights(shares: Floats) -> Floats:

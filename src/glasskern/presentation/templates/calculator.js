@@ -1,4 +1,4 @@
-"use strict";
+// The page's entries and display. `evaluate`, which works out the model, comes before this.
 (() => {
   const model = JSON.parse(document.getElementById("calculator-model").textContent);
 
@@ -48,63 +48,13 @@
     const text = entry.trim().replaceAll("−", "-");
     if (column.levels) return { value: text ? Number(text) : NaN };
     const [reader, example] = READERS[column.kind];
-    if (!text && takesGap(j)) return { value: NaN, note: "Counts as missing." };
+    if (!text && column.takesGaps) return { value: NaN, note: "Counts as missing." };
     const value = reader(text);
     if (!Number.isFinite(value)) return { fault: `Enter ${example}.` };
-    if (j === model.exposure && value < 0) return { fault: "An exposure cannot be negative." };
+    if (column.role === "exposure" && value < 0) return { fault: "An exposure cannot be negative." };
     if (column.special.includes(value)) return { value, note: "A special code." };
     const isBeyond = column.range && (value < column.range[0] || value > column.range[1]);
     return { value, note: isBeyond ? "Outside the training range." : "" };
-  }
-
-  function takesGap(j) {
-    return model.takesGaps && j !== model.offset && j !== model.exposure;
-  }
-
-  // The model.
-
-  function ofOneColumn(f, x) {
-    if (Number.isNaN(x)) return f.missing;
-    if (f.effects) return f.effects[x];
-    if (f.special.includes(x)) return f.specialEffects[f.special.indexOf(x)];
-    let [low, high] = [0, f.knots.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (f.knots[middle] <= x) low = middle + 1;
-      else high = middle;
-    }
-    const step = (x - f.knots[Math.max(low - 1, 0)]) / f.unit;
-    return f.pieces[low].reduceRight((value, coefficient) => value * step + coefficient);
-  }
-
-  function effectOf(term, row) {
-    if (!term.cells) return ofOneColumn(term, row[term.columns[0]]);
-    const [[down, u], [across, v]] = term.locators.map((pair, k) =>
-      pair.map((f) => ofOneColumn(f, row[term.columns[k]])),
-    );
-    const [a, b, c, d] = term.cells[down * term.width + across];
-    return a + b * u + (c + d * u) * v;
-  }
-
-  const sum = (values) => values.reduce((total, value) => total + value, 0);
-
-  function reasonsOf(score, row) {
-    const reasons = score.terms.map((term) => ({
-      name: term.columns.map((j) => model.columns[j].name).join(" & "),
-      effect: effectOf(term, row),
-    }));
-    if (model.offset !== null) reasons.push({ name: "(offset)", effect: row[model.offset] });
-    return reasons;
-  }
-
-  function meansOf(scores, row) {
-    if (model.link === "logit") return [1 / (1 + Math.exp(-scores[0]))];
-    if (model.link === "softmax") {
-      const odds = scores.map((score) => Math.exp(score - Math.max(...scores)));
-      return odds.map((each) => each / sum(odds));
-    }
-    const rate = model.link === "log" ? Math.min(Math.exp(scores[0]), model.largestMean) : scores[0];
-    return [model.exposure === null ? rate : rate * row[model.exposure]];
   }
 
   // The page. Names and levels only ever become text nodes.
@@ -134,21 +84,23 @@
     let input = element("input", { id, type: "text", autocomplete: "off", spellcheck: false });
     if (column.levels) {
       input = element("select", { id, autocomplete: "off" });
-      column.levels.forEach((level, k) => input.add(new Option(level, k)));
-      input.add(new Option("(any other)", column.levels.length));
-      if (takesGap(j)) input.add(new Option("(missing)", ""));
+      const options = document.createDocumentFragment();
+      [...column.levels, "(any other)"].forEach((level, k) => options.append(new Option(level, k)));
+      if (column.takesGaps) options.append(new Option("(missing)", ""));
+      input.append(options);
     }
     input.value = column.start;
     input.setAttribute("aria-describedby", `note-${j}`);
     const note = element("small", { id: `note-${j}` });
-    const role = j === model.offset ? " (offset)" : j === model.exposure ? " (exposure)" : "";
+    const role = column.role ? ` (${column.role})` : "";
     const label = element("label", { htmlFor: id }, column.name + role);
     document.getElementById("entries").append(element("div", {}, label, input, note));
     return { input, note };
   }
 
-  function showReasons(intercept, reasons, total) {
-    const largest = Math.max(...reasons.map(({ effect }) => Math.abs(effect))) || 1;
+  function showReasons([{ effect: intercept }, ...reasons]) {
+    const total = reasons.reduce((sum, { effect }) => sum + effect, intercept);
+    const largest = Math.max(0, ...reasons.map(({ effect }) => Math.abs(effect))) || 1;
     const decimals = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(largest))));
     const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
     const line = (name, effect, isTerm) => {
@@ -179,7 +131,7 @@
 
   function update() {
     answer.replaceChildren();
-    reasonRows.replaceChildren();
+    reasonRows?.replaceChildren();
     const entries = fields.map(({ input, note }, j) => {
       const entry = read(j, input.value);
       note.textContent = entry.fault ?? entry.note ?? "";
@@ -189,21 +141,20 @@
     const faulty = model.columns.filter((_, j) => entries[j].fault).map(({ name }) => name);
     if (faulty.length) return refuse(`No prediction: check ${faulty.join(", ")}.`);
 
-    const row = entries.map(({ value }) => value);
-    const reasons = model.scores.map((score) => reasonsOf(score, row));
-    const scores = reasons.map((each, k) => model.scores[k].intercept + sum(each.map((r) => r.effect)));
-    const means = meansOf(scores, row);
-    if (![...scores, ...means].every(Number.isFinite)) return refuse("No prediction: a value is too large.");
+    const found = evaluate(model.steps, entries.map(({ value }) => value));
+    const isFinite = ({ step }) => Number.isFinite(found[step]);
+    if (![model.answers, ...model.reasons].flat().every(isFinite)) {
+      return refuse("No prediction: a value is too large.");
+    }
 
-    const classes = model.classes.slice(-means.length);
-    means.forEach((mean, k) => {
-      const name = classes.length ? `Probability of ${classes[k]}` : `Expected ${model.target}`;
-      const digits = Math.abs(mean) < 1e4 ? { maximumSignificantDigits: 5 } : { maximumFractionDigits: 2 };
-      const text = classes.length ? percent(mean) : written(mean, digits);
-      answer.append(element("p", {}, element("small", {}, name), figure(mean, text)));
-    });
-    const k = explained?.selectedIndex ?? 0;
-    showReasons(model.scores[k].intercept, reasons[k], scores[k]);
+    for (const { step, label, isProbability } of model.answers) {
+      const value = found[step];
+      const digits = Math.abs(value) < 1e4 ? { maximumSignificantDigits: 5 } : { maximumFractionDigits: 2 };
+      const text = isProbability ? percent(value) : written(value, digits);
+      answer.append(element("p", {}, element("small", {}, label), figure(value, text)));
+    }
+    const reasons = model.reasons[explained?.selectedIndex ?? 0];
+    if (reasons) showReasons(reasons.map(({ name, step }) => ({ name, effect: found[step] })));
   }
 
   const [answer, reasonRows, explained, panel] = ["answer", "reasons", "explained", "what-if"].map(

@@ -9,6 +9,7 @@ import numpy as np
 from glasskern.model.record import DensityRecord
 from glasskern.presentation import wording
 from glasskern.presentation.views.marginals import Marginals
+from glasskern.presentation.views.slices import histogram_of
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 
@@ -20,6 +21,19 @@ SHARES = (0.99, 0.9, 0.75, 0.5, 0.25)
 _ALONE, _IN_GRID, _ESTIMATED = (400, 120), (150, 48), (120, 48)
 _DAY = 86_400
 _UNITS = ((_DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
+
+
+@dataclass(frozen=True)
+class Mass:
+    """What the heights add up to: a `total` of probability, or of events.
+
+    `heading` comes before the columns' names. Where it `fills_bounds`, all within them is in view.
+    """
+
+    total: float
+    noun: str
+    heading: str
+    fills_bounds: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +70,7 @@ class Marginal:
 class DensityView:
     """One marginal, or those of each column and each pair, under their places among `sides`."""
 
-    is_rate: bool
+    mass: Mass
     sides: tuple[Side, ...]
     marginals: dict[tuple[int, ...], Marginal]
     left_out: int
@@ -66,13 +80,13 @@ class DensityView:
         names = [side.title for side in self.sides]
         what = " and ".join(names) if len(names) <= 2 else "each column and each pair"
         rest = f" (the first {len(names)} of {len(names) + self.left_out})" * bool(self.left_out)
-        return f"{'Rate of events over' if self.is_rate else 'Density of'} {what}{rest}"
+        return f"{self.mass.heading} {what}{rest}"
 
     @property
     def measure(self) -> str:
         """The unit of the heights of a single marginal."""
         per = " and ".join(f"per {side.unit}" for side in self.sides)
-        return f"{'events' if self.is_rate else 'probability'} {per}"
+        return f"{self.mass.noun} {per}"
 
     @property
     def key(self) -> list[str]:
@@ -81,18 +95,18 @@ class DensityView:
             lines.append("Grey bars show where the training rows lie.")
         if len(self.sides) > 1:
             shares = ", ".join(f"{100 * share:.0f}" for share in SHARES[::-1])
-            what = "events" if self.is_rate else "probability"
+            what = self.mass.noun
             lines.append(f"From dark to light, contours hold {shares}% of the {what} in view.")
         if not all(marginal.is_exact for marginal in marginals):
             lines.append("Estimated from random draws of the model, and lightly smoothed.")
         return lines
 
 
-def density_view(record: DensityRecord, term: Any = None) -> DensityView:
+def density_view(record: DensityRecord, mass: Mass, term: Any = None) -> DensityView:
     columns = _chosen(record, term)
     left_out, columns = len(columns[MOST_COLUMNS:]), columns[:MOST_COLUMNS]
     source, places = Marginals(record.density), range(len(columns))
-    sides = tuple(_side(record, source, j) for j in columns)
+    sides = tuple(_side(record, mass, source, j) for j in columns)
     is_grid = len(columns) > 2
     groups = [*combinations(places, 1), *combinations(places, 2)] if is_grid else [tuple(places)]
     marginals = {}
@@ -103,16 +117,15 @@ def density_view(record: DensityRecord, term: Any = None) -> DensityView:
         count = count if is_exact else _ESTIMATED[len(group) - 1]
         grids = [np.linspace(side.ends[0], side.ends[1], count) for side in own]
         heights = (source.exact if is_exact else source.estimated)(shown, grids)
-        scale = (record.total or 1) * np.prod([side.size for side in own])
+        scale = mass.total * np.prod([side.size for side in own])
         bars = None
-        if len(group) == 1 and record.histograms:
-            histogram = record.histograms[shown[0]]
+        if len(group) == 1 and (histogram := histogram_of(record, shown[0])):
             # A bin that a bound cuts holds its rows in what is left of it.
             edges = np.clip(histogram.edges, *(end[shown[0]] for end in record.density.support))
             widths = np.diff(edges)
             bars = scale * histogram.shares / np.where(widths > 0, widths, np.inf), edges
         marginals[group] = Marginal(own, grids, scale * heights, bars, is_exact)
-    return DensityView(record.total is not None, sides, marginals, left_out)
+    return DensityView(mass, sides, marginals, left_out)
 
 
 def _chosen(record: DensityRecord, term: Any) -> list[int]:
@@ -125,11 +138,12 @@ def _chosen(record: DensityRecord, term: Any) -> list[int]:
     return columns
 
 
-def _side(record: DensityRecord, source: Marginals, j: int) -> Side:
+def _side(record: DensityRecord, mass: Mass, source: Marginals, j: int) -> Side:
     column = record.schema.columns[j]
     ends = np.array([end[j] for end in record.density.support])
-    if record.total is None:  # An intensity shows its whole window.
-        low, high = record.histograms[j].edges[[0, -1]] if record.histograms else source.bulk(j)
+    if not mass.fills_bounds:
+        histogram = histogram_of(record, j)
+        low, high = histogram.edges[[0, -1]] if histogram else source.bulk(j)
         margin = 0.1 * (high - low)
         ends = np.clip([low - margin, high + margin], *ends)
     if column.kind == "time":

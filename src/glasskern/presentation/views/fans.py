@@ -1,21 +1,35 @@
 """What the pictures of a quantile or variance model show, worked out without a plotting library."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.core.spread import QuantileRecord, SpreadRecord, VarianceRecord
 from glasskern.functions.axes import NumberAxis
-from glasskern.model import effects as reading
-from glasskern.model.record import AdditiveRecord
+from glasskern.model.effects import Effects
+from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
-from glasskern.presentation.spread_scores import level_name, shown_levels, shown_quantiles
-from glasskern.presentation.views.overview import by_importance
-from glasskern.presentation.views.terms import term_view
+from glasskern.presentation.views.slices import even_steps, rows_along, typical_row
+from glasskern.presentation.views.terms import has_own_order, term_view
+from glasskern.presentation.wording import level_name
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 
-_POINTS, _MOST_LEVELS, _MOST_BANDS, _MOST_TERMS = 200, 12, 4, 8
+_MOST_LEVELS, _MOST_BANDS, _MOST_TERMS = 12, 4, 8
+
+
+@dataclass(frozen=True)
+class FanSource:
+    """A model as its fans read it.
+
+    `quantiles` takes encoded rows, and gives a line for each level, in rising order and with the
+    level 0.5. The terms of `centre`, where it has any, say where each column's values lie.
+    """
+
+    record: PredictionRecord
+    quantiles: Callable[[Floats], dict[float, Floats]]
+    middle_name: str
+    centre: Effects | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,7 @@ class FanView:
     middle_name: str
     middle: Floats
     bands: tuple[Band, ...]
+    has_own_order: bool
 
     @property
     def lines(self) -> Floats:
@@ -57,79 +72,62 @@ class Ranking:
     terms: list[tuple[str, float]]
 
 
-def fan_view(record: SpreadRecord, position: int) -> FanView:
-    column = record.schema.columns[position]
-    x, knots, shares, labels = _places(record, position)
+def fan_view(source: FanSource, position: int) -> FanView:
+    column = source.record.schema.columns[position]
+    x, knots, shares, labels = _places(source, position)
     left_out = len(labels[_MOST_LEVELS:])
     if labels:
         kept = np.sort(np.argsort(-shares, kind="stable")[:_MOST_LEVELS])
         x, knots, shares = x[kept], knots[kept], shares[kept]
         labels = tuple(labels[k] for k in kept)
-    rows = np.tile(record.typical, (len(x), 1))
-    rows[:, position] = x
-    levels, lines = shown_levels(record), shown_quantiles(record, rows).T
-    middle = int(np.searchsorted(levels, 0.5))
+    quantiles = source.quantiles(rows_along(source.record, position, x))
+    levels, lines = list(quantiles), list(quantiles.values())
+    middle = levels.index(0.5)
     bands = tuple(
         Band(f"{level_name(levels[low])} to {level_name(levels[high])}", lines[low], lines[high])
         for low, high in _band_ends(middle, len(levels))
     )
-    name = "mean" if isinstance(record, VarianceRecord) else "median"
-    title = wording.title(column.name)
     return FanView(
-        title, column.kind, x, knots, shares, labels, left_out, name, lines[middle], bands
+        title=wording.title(column.name),
+        kind=column.kind,
+        x=x,
+        knots=knots,
+        shares=shares,
+        labels=labels,
+        left_out=left_out,
+        middle_name=source.middle_name,
+        middle=lines[middle],
+        bands=bands,
+        has_own_order=has_own_order(column),
     )
 
 
-def fan_views(record: SpreadRecord) -> list[FanView]:
+def fan_views(source: FanSource) -> list[FanView]:
     """One for each column; first the one that moves its fan most where the rows lie."""
-    views = [fan_view(record, position) for position in range(len(record.typical))]
+    views = [fan_view(source, j) for j in range(len(source.record.schema.columns))]
     return sorted(views, key=_movement, reverse=True)
 
 
-def training_coverage(record: SpreadRecord) -> dict[float, float]:
-    """Empty for a variance model, which keeps none."""
-    if not isinstance(record, QuantileRecord):
-        return {}
-    return dict(zip(record.fitted_levels, record.coverage.tolist(), strict=True))
-
-
-def driver_ranks(record: SpreadRecord) -> list[Ranking]:
-    if not (drivers := record.drivers()):
-        return []
-    target = wording.one_line(record.target or "y", 20)
+def leading_terms(driver: Effects) -> list[tuple[str, float]]:
     return [
-        Ranking("What drives the centre", f"typical effect on {target}", _leading(drivers[0])),
-        Ranking("What drives the spread", "typical effect on its log", _leading(drivers[1])),
+        (" & ".join(wording.title(c.name) for c in driver.columns(key)), driver.importance(key))
+        for key in driver.by_importance()[:_MOST_TERMS]
     ]
 
 
-def _leading(driver: AdditiveRecord) -> list[tuple[str, float]]:
-    sizes, terms = reading.importances(driver), driver.scores[0].function.terms
-    names = [wording.title(name) for name in driver.schema.names]
-    return [
-        (" & ".join(names[j] for j in terms[k].columns), float(sizes[k]))
-        for k in by_importance(driver)[:_MOST_TERMS]
-    ]
-
-
-def _places(record: SpreadRecord, position: int) -> tuple[Floats, Floats, Floats, tuple[str, ...]]:
+def _places(source: FanSource, position: int) -> tuple[Floats, Floats, Floats, tuple[str, ...]]:
     """A view's `x`, `knots`, `shares` and `labels`."""
-    column, histogram = record.schema.columns[position], record.histograms[position]
-    if not (drivers := record.drivers()):
-        assert histogram  # The Gaussian kernel takes only numbers.
-        edges = histogram.edges
-        x = np.linspace(edges[0], edges[-1], _POINTS)
-        borders = np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]]
-        return x, x, np.diff(np.interp(borders, edges, np.cumsum(np.r_[0, histogram.shares]))), ()
-    place = reading.term_position(drivers[0], column.name)
-    if trace := term_view(drivers[0], place).trace:
+    centre, key = source.centre, (position,)
+    if centre is None:  # The Gaussian kernel takes only numbers.
+        x, shares = even_steps(source.record, position)
+        return x, x, shares, ()
+    if trace := term_view(centre, key).trace:
         return trace.x, trace.knots, trace.shares, ()
-    frame = reading.curve_frame(drivers[0], place)
-    (axis,) = drivers[0].scores[0].profiles[place].axes
+    frame, (axis,) = centre.curve(key), centre.profile(key).axes
     values = frame[frame["kind"] == "value"]
     shares = values["weight"].to_numpy() / frame["weight"].sum()
     if not shares.any():  # Only gaps, special codes or pooled levels were seen.
-        x = record.typical[[position]]
+        x = typical_row(source.record)[[position]]
         return x, x, np.ones(1), ("any",)
     x = axis.knots if isinstance(axis, NumberAxis) else np.arange(len(values), dtype=float)
     seen = shares > 0

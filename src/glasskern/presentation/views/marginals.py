@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from glasskern.functions.gaussian.density import Density, as_arrays
 from glasskern.functions.gaussian.gaussians import Gaussians
+from glasskern.presentation.views.slices import cell_edges
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
@@ -40,7 +41,7 @@ class Marginals:
     def estimated(self, columns: tuple[int, ...], grids: list[Floats]) -> Floats:
         """On even grids. Each point has the cell around it, and so half a cell at an end."""
         X, weights = self.draws
-        edges = [np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]] for x in grids]
+        edges = [cell_edges(x) for x in grids]
         masses = np.histogramdd(X[:, list(columns)], edges, weights=weights)[0]
         sizes = np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0)
         masses, sizes = (gaussian_filter(part, 1.2, mode="constant") for part in (masses, sizes))

@@ -1,29 +1,28 @@
-"""A model's terms side by side: their order, their views and the scales that they share."""
+"""A model's terms side by side: their views and the scales that they share."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from glasskern.model import effects as reading
-from glasskern.model.record import AdditiveRecord
+from glasskern.model.effects import Effects
+from glasskern.model.terms import Key
 from glasskern.presentation.views.pairs import PairView, pair_view
-from glasskern.presentation.views.terms import TermView, effect_range, term_view
+from glasskern.presentation.views.terms import TermView, effect_range, importances, term_view
 
 View = TermView | PairView
 
 
-def by_importance(record: AdditiveRecord) -> list[int]:
-    """The places of the terms, in the order of `summary`."""
-    return np.argsort(-reading.importances(record), kind="stable").tolist()
-
-
-def views_of(record: AdditiveRecord, position: int, most_maps: int) -> list[View]:
+def views_of(model: Effects, key: Key, most_maps: int) -> list[View]:
     """A column has one view. A pair has one per class, for those that it moves most."""
-    if len(record.scores[0].function.terms[position].columns) == 1:
-        return [term_view(record, position)]
-    sizes = np.array([score.profiles[position].importance for score in record.scores])
-    outputs = sorted(np.argsort(-sizes, kind="stable")[:most_maps])
-    return [pair_view(record, position, output) for output in outputs]
+    if len(key) == 1:
+        return [term_view(model, key)]
+    outputs = sorted(np.argsort(-importances(model, key), kind="stable")[:most_maps])
+    return [pair_view(model, key, output) for output in outputs]
+
+
+def leading_views(model: Effects, most: int | None = None) -> dict[Key, View]:
+    """One for each term, the most important first."""
+    return {key: views_of(model, key, most_maps=1)[0] for key in model.by_importance()[:most]}
 
 
 def shared_ranges(views: Sequence[View]) -> list[tuple[float, float]]:

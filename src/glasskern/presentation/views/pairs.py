@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from glasskern.functions.axes import Axis, NumberAxis
-from glasskern.model import effects as reading
-from glasskern.model.record import AdditiveRecord
+from glasskern.model.effects import Effects, slot_labels
+from glasskern.model.terms import Key
 from glasskern.presentation import wording
 from glasskern.presentation.views import terms as views
 from glasskern.runtime.values import Floats
@@ -69,14 +69,13 @@ class PairView:
         return max(np.abs(p.effects[p.has_data]).max(initial=0) for p in self.patches.values())
 
 
-def pair_view(record: AdditiveRecord, position: int, output: int) -> PairView:
-    score = record.scores[output]
-    term, profile = score.function.terms[position], score.profiles[position]
+def pair_view(model: Effects, key: Key, output: int) -> PairView:
+    term, profile = model.term(key, output), model.profile(key, output)
     sides = [
-        _side(axis, record.schema.columns[j], profile.weights.sum(axis=1 - k))
-        for k, (axis, j) in enumerate(zip(profile.axes, term.columns, strict=True))
+        _side(axis, column, profile.weights.sum(axis=1 - k))
+        for k, (axis, column) in enumerate(zip(profile.axes, model.columns(key), strict=True))
     ]
-    rows = profile.weights * record.n_rows / profile.weights.sum()
+    rows = profile.weights * model.record.n_rows / profile.weights.sum()
     # The labels of levels are easier to read one under the other.
     is_turned = _label_room(sides[0]) > _label_room(sides[1])
     patches = {}
@@ -89,13 +88,13 @@ def pair_view(record: AdditiveRecord, position: int, output: int) -> PairView:
         else:
             patches[i, j] = Patch(effects, has_data)
     across, up = sides[::-1] if is_turned else sides
-    named = [f"class {wording.cell(record.classes[output])}"] if len(record.scores) > 1 else []
-    title = wording.title(reading.term_name(term, record.schema))
+    named = [f"class {wording.cell(model.labels[output])}"] if model.labels else []
+    title = wording.title(model.name(key))
     return PairView(title, ", ".join([*named, *profile.shape]), across, up, patches)
 
 
 def _side(axis: Axis, column: Column, weights: Floats) -> PairSide:
-    values, kinds = reading.slot_labels(axis, column)
+    values, kinds = slot_labels(axis, column)
     labels = [views.spot_label(value, kind) for value, kind in zip(values, kinds, strict=True)]
     seen = np.flatnonzero(weights > 0).tolist()
     strips, most = [], _MOST_LEVELS

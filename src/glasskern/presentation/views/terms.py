@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis
-from glasskern.functions.curves import Curve
-from glasskern.model import effects as reading
-from glasskern.model.record import AdditiveRecord
+from glasskern.model.effects import Effects
+from glasskern.model.terms import Key
 from glasskern.presentation import wording
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
+from glasskern.tables.schema import Column
 
 # The bulk of a column is the shortest stretch with this much of its weight and half its knots.
 _BULK_SHARE = 0.9
@@ -57,6 +57,7 @@ class TermView:
 
     `remark` names any shape. There is one line, or one for each of `classes`. With a trace,
     `knots` are all those of the curve, in view or not, and `at_knots` has a spot for each.
+    Levels without an order of their own may be drawn in that of their effects.
     """
 
     title: str
@@ -68,6 +69,7 @@ class TermView:
     classes: tuple[str, ...] = ()
     knots: tuple[float, ...] = ()
     at_knots: tuple[Spot, ...] = ()
+    has_own_order: bool = True
 
     @property
     def has_bands(self) -> bool:
@@ -75,12 +77,10 @@ class TermView:
         return bool(np.isfinite(reaches).any())
 
 
-def term_view(record: AdditiveRecord, position: int) -> TermView:
-    outputs = shown_outputs(record)
-    terms = [record.scores[k].function.terms[position] for k in outputs]
-    profile = record.scores[0].profiles[position]
-    (axis,), column = profile.axes, record.schema.columns[terms[0].columns[0]]
-    spots = _spots([reading.curve_frame(record, position, k) for k in outputs])
+def term_view(model: Effects, key: Key) -> TermView:
+    outputs, profile = shown_outputs(model), model.profile(key)
+    (axis,), (column,) = profile.axes, model.columns(key)
+    spots = _spots([model.curve(key, k) for k in outputs])
     values = [spot for spot in spots if spot.kind == "value"]
     view = TermView(
         title=wording.title(column.name),
@@ -89,7 +89,8 @@ def term_view(record: AdditiveRecord, position: int) -> TermView:
         levels=tuple(spot for spot in values if spot.share > 0),
         beside=tuple(spot for spot in spots if spot.kind != "value"),
         remark=", ".join(profile.shape),
-        classes=tuple(wording.cell(record.classes[k]) for k in outputs if len(outputs) > 1),
+        classes=tuple(wording.cell(model.labels[k]) for k in outputs if model.labels),
+        has_own_order=has_own_order(column),
     )
     if not isinstance(axis, NumberAxis) or not is_curve(axis):
         return view
@@ -104,7 +105,7 @@ def term_view(record: AdditiveRecord, position: int) -> TermView:
     # A curve may bend between knots, and a special code among its values is no part of it.
     x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
     x = np.setdiff1d(x, axis.special)
-    effects = np.array([t.function(x) for t in terms if isinstance(t.function, Curve)])
+    effects = np.array([model.term(key, k).function(x) for k in outputs])
     bands = np.transpose([spot.reaches for spot in values])
     reaches = np.array([np.interp(x, knots, line) for line in bands])
     trace = Trace(x, effects, reaches, knots[start:stop], shares[start:stop])
@@ -112,10 +113,20 @@ def term_view(record: AdditiveRecord, position: int) -> TermView:
     return replace(view, knots=tuple(knots), at_knots=tuple(values))
 
 
-def shown_outputs(record: AdditiveRecord) -> list[int]:
-    """The places of the scores that get a line: of many classes, those with the largest effects."""
-    sizes = np.array([sum(p.importance**2 for p in score.profiles) for score in record.scores])
+def shown_outputs(model: Effects) -> list[int]:
+    """The places of the predictors that get a line: of many, those with the largest effects."""
+    sizes = np.sum([importances(model, key) ** 2 for key in model.keys], axis=0)
     return sorted(np.argsort(-sizes, kind="stable")[:MOST_CLASSES].tolist())
+
+
+def importances(model: Effects, key: Key) -> Floats:
+    """The term's importance in each predictor."""
+    return np.array([model.profile(key, k).importance for k in range(len(model.predictors))])
+
+
+def has_own_order(column: Column) -> bool:
+    """All but plain text: codes count up, and an ordered category has the order it was given."""
+    return column.ordered or column.kind != "text"
 
 
 def is_curve(axis: NumberAxis) -> bool:

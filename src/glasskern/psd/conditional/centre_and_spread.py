@@ -1,4 +1,7 @@
-"""Learning a centre and a spread for each row, and the residuals that new rows would have."""
+"""A location-scale model: one additive predictor for each row's centre, one for its spread.
+
+The PSD forms then have only the standardised residuals left to model.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +13,14 @@ from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.results.leverage import left_out_scores
 from glasskern.additive.selection.pairs import Interactions
 from glasskern.additive.terms.columns import Input
-from glasskern.core.losses import Gaussian, Tweedie
-from glasskern.core.spread import LearnedFrame
+from glasskern.families.gamma import Gamma
+from glasskern.families.gaussian import Gaussian
+from glasskern.model.computation import predictor_values
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD
+from glasskern.model.heads.bases import WaveBasis
+from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.ranks import ranks_of
-from glasskern.rows.batches import LocalTable, RawPart
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
@@ -21,50 +28,53 @@ _SPREAD = Settings(interactions=0, max_knots=16)
 
 
 @dataclass(frozen=True)
-class LeftOut:
-    """A frame, and each training row's centre and log spread as if it had been left out.
+class CentreAndSpread:
+    """Two predictors, of which the log spread reads the centre as one more feature.
 
-    `inputs` are the same two as fitted, from which the rows' features are made.
+    `fitted` holds their values at the training rows, from which the rows' basis is made. `centre`
+    and `log_spread` are the same two as if each row had been left out.
     """
 
-    frame: LearnedFrame
-    inputs: tuple[Floats, Floats]
+    predictors: tuple[Predictor, Predictor]
+    basis: WaveBasis
+    fitted: tuple[Floats, Floats]
     centre: Floats
     log_spread: Floats
     pairs: list[tuple[int, int]]
 
 
-def learn_frame(
-    part: RawPart, inputs: Sequence[Input], interactions: Interactions, progress: Progress
-) -> LeftOut:
+def learn_centre_and_spread(
+    rows: Batch, inputs: Sequence[Input], interactions: Interactions, progress: Progress
+) -> CentreAndSpread:
     """Fit the mean, then a log-link model of its absolute residuals; then both again, by 1/spread.
 
     Residuals of rows that were fitted are too small. Left-out ones are why the intervals cover.
-    But a left-out score is no input: where the fit is flat, it would give the row's own y away.
+    But a left-out value is no input: where the fit is flat, it would give the row's own y away.
     """
-    X, y, weights = part.X, part.y, part.weights
+    X, y, weights = rows.X, rows.y, rows.weights
     # An exact fit would leave the spread no logarithm.
     least = 1e-7 * np.std(y) + 1e-12 * np.abs(y).max() or 1e-12
     log_spread = np.zeros(len(y))
     for pairs in (0, interactions):
-        mean = weighted_mean(part, log_spread, inputs, Settings(pairs), progress)
+        mean = weighted_mean(rows, log_spread, inputs, Settings(pairs), progress)
         centre = left_out_scores(mean)
         sizes = np.abs(y - centre)
         sizes += least + 1e-3 * np.average(sizes, weights=weights)
-        wider = np.column_stack([X, mean.scores[0].function(X)])
-        table = LocalTable.of(RawPart(wider, sizes, weights))
-        spread = fit_additive(table, [*inputs, Input(X.shape[1])], [Tweedie(2)], _SPREAD, progress)
+        wider = np.column_stack([X, predictor_values(mean.predictors[0], X)])
+        batches = LocalBatches.of(Batch(wider, sizes, weights))
+        spread = fit_additive(batches, [*inputs, Input(X.shape[1])], [Gamma()], _SPREAD, progress)
         log_spread = left_out_scores(spread)
-        scores = [replace(fit.scores[0], uncertainty=None) for fit in (mean, spread)]
+        first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
+        second = replace(spread.predictors[0].without_uncertainty(), name=LOG_SPREAD)
         found = [(pair.first, pair.second) for pair in mean.states[0].likelihood.design.pairs]
-        del mean, spread, table  # Their placed rows are as large as X.
-    fitted = wider[:, -1].copy(), scores[1].function(wider)
-    frame = LearnedFrame(scores[0], scores[1], *(ranks_of(each, weights) for each in fitted))
-    return LeftOut(frame, fitted, centre, log_spread, found)
+        del mean, spread, batches  # Their placed rows are as large as X.
+    fitted = wider[:, -1].copy(), predictor_values(second, wider)
+    basis = WaveBasis((CENTRE, LOG_SPREAD), tuple(ranks_of(each, weights) for each in fitted))
+    return CentreAndSpread((first, second), basis, fitted, centre, log_spread, found)
 
 
 def weighted_mean(
-    part: RawPart,
+    rows: Batch,
     log_spread: Floats,
     inputs: Sequence[Input],
     settings: Settings,
@@ -72,5 +82,5 @@ def weighted_mean(
 ) -> AdditiveFit:
     """Least squares by 1/spread. Given as a precision, that moves neither knots nor centring."""
     precision = np.exp(np.clip(np.median(log_spread) - log_spread, -7, 7))
-    table = LocalTable.of(RawPart(part.X, part.y, part.weights, precision=precision))
-    return fit_additive(table, inputs, [Gaussian()], settings, progress)
+    batches = LocalBatches.of(Batch(rows.X, rows.y, rows.weights, precision=precision))
+    return fit_additive(batches, inputs, [Gaussian()], settings, progress)

@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from glasskern.functions.kernel_form import KernelFeatures, gaussian_kernel
+from glasskern.functions.gaussian.kernel import gaussian_kernel
+from glasskern.model.heads.bases import KernelBasis
 from glasskern.psd.density.points import centre_and_scale, standardised
 from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
 from glasskern.psd.search import climb, splits
-from glasskern.psd.settings import Settings
-from glasskern.psd.solver.features import Basis, Features
+from glasskern.psd.settings import PSDSettings
+from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 
@@ -23,12 +24,12 @@ HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
 def choose_kernel(
     X: Floats,
     weights: Floats,
-    settings: Settings,
+    settings: PSDSettings,
     held_out_loss: HeldOutLoss,
     progress: Progress,
     *,
     constant: bool = False,
-) -> Basis:
+) -> ChosenBasis:
     """With `constant`, the rows' features start with a 1 that the basis's mixing leaves out."""
     n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
     centre, scale = centre_and_scale(X, weights)
@@ -61,10 +62,10 @@ def choose_kernel(
     landmarks = choose_landmarks(Z, n_landmarks, rng)
     widths = np.full(Z.shape[1], bandwidth)
     mixing = whitening(landmarks, widths)
-    return Basis(
-        KernelFeatures(centre + scale * landmarks, bandwidth * scale),
+    return ChosenBasis(
+        KernelBasis(centre + scale * landmarks, bandwidth * scale, constant),
         mixing,
-        Features(
+        BasisMatrix(
             len(Z),
             mixing.shape[1] + constant,
             lambda rows: features(Z[rows], landmarks, widths, mixing),

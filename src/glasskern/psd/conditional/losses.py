@@ -1,4 +1,7 @@
-"""The paper's two regression problems, on a standardised target z. The first feature is 1."""
+"""The two convex losses of a standardised target z: that of a variance, and that of quantiles.
+
+Each brings its start, and its own bound on the distance from the optimum. The first feature is 1.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import LinAlgError, eigh
 
-from glasskern.core.spread import LEAST_PRECISION
-from glasskern.psd.solver.features import Features
+from glasskern.model.heads.variance import LEAST_PRECISION
+from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.gaps import least_eigenvalue
 from glasskern.psd.solver.problem import Point, Problem
 from glasskern.runtime.jit import compiled
@@ -33,7 +36,7 @@ class Variance:
         slopes = np.column_stack([(self.z**2 - mean**2 - 1 / precision) / 2, mean - self.z])
         return float(value), slopes * self.shares[:, None]
 
-    def start(self, features: Features, alpha: float) -> Point:
+    def start(self, features: BasisMatrix, alpha: float) -> Point:
         mean = self.shares @ self.z
         precision = 1 / (self.shares @ (self.z - mean) ** 2 + 2 * _CONSTANT_PENALTY)
         return _constant_start(
@@ -73,7 +76,7 @@ class Quantiles:
             outputs, self.z, self.shares, levels, self.levels.index(0.5), self.width
         )
 
-    def start(self, features: Features, alpha: float) -> Point:
+    def start(self, features: BasisMatrix, alpha: float) -> Point:
         values = np.quantile(self.z, self.levels, weights=self.shares, method="inverted_cdf")
         gaps = np.diff(values) + 0.1 * self.width
         return _constant_start(self, features, alpha, gaps, values[self.levels.index(0.5)])
@@ -97,7 +100,7 @@ def _smoothed_pinball(
 ) -> tuple[float, Floats]:
     slopes, total = np.empty_like(outputs), 0.0
     for i in range(len(z)):
-        value, pull = _one_level((z[i] - outputs[i, -1]) / width, levels[middle])
+        value, derivative = _one_level((z[i] - outputs[i, -1]) / width, levels[middle])
         for side, count in ((-1, middle), (1, len(levels) - 1 - middle)):
             level, first_gap = outputs[i, -1], middle - (side < 0)
             for k in range(count):
@@ -111,8 +114,8 @@ def _smoothed_pinball(
             for k in range(count - 1, -1, -1):
                 beyond += slopes[i, first_gap + side * k]
                 slopes[i, first_gap + side * k] = -side * shares[i] * beyond
-            pull += beyond
-        slopes[i, -1] = -shares[i] * pull
+            derivative += beyond
+        slopes[i, -1] = -shares[i] * derivative
         total += shares[i] * value
     return width * total, slopes
 
@@ -122,8 +125,8 @@ def _one_level(e: float, level: float) -> tuple[float, float]:
     """e·(τ − Φ(−e)) + ϕ(e), and its derivative."""
     if abs(e) > 9:  # The normal's tail is below rounding.
         return e * (level - (e < 0)), level - (e < 0)
-    pull = level - math.erfc(e / math.sqrt(2)) / 2
-    return e * pull + math.exp(-e * e / 2) / math.sqrt(2 * math.pi), pull
+    derivative = level - math.erfc(e / math.sqrt(2)) / 2
+    return e * derivative + math.exp(-e * e / 2) / math.sqrt(2 * math.pi), derivative
 
 
 def smoothing_width(n_rows: float) -> float:
@@ -132,7 +135,11 @@ def smoothing_width(n_rows: float) -> float:
 
 
 def _constant_start(
-    loss: Variance | Quantiles, features: Features, alpha: float, squares: Floats, constant: float
+    loss: Variance | Quantiles,
+    features: BasisMatrix,
+    alpha: float,
+    squares: Floats,
+    constant: float,
 ) -> Point:
     penalties = np.r_[_CONSTANT_PENALTY, np.full(features.size - 1, alpha)]
     costs = np.tile(np.diag(penalties), (len(squares), 1, 1))

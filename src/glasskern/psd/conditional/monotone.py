@@ -5,37 +5,47 @@ smallest of increasing functions is increasing, and sorting never raises the sum
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from glasskern.additive.fit import Settings
+from glasskern.additive.results.conflicts import Conflict
 from glasskern.additive.results.leverage import left_out_scores
 from glasskern.additive.terms.columns import Input
-from glasskern.estimators.cautions import warn_if_contradicted
-from glasskern.functions.sums import TermSum
 from glasskern.model.certificate import Certificate
-from glasskern.psd.conditional.centre_and_spread import LeftOut, weighted_mean
-from glasskern.rows.batches import RawPart
-from glasskern.rows.training import Training
+from glasskern.model.predictors import Predictor
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, weighted_mean
+from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
 
+class MonotoneFit(NamedTuple):
+    """One entry for each level. `below` says which left-out rows lie below it, as rows × levels."""
+
+    predictors: list[Predictor]
+    certificates: list[Certificate]
+    conflicts: list[dict[int, Conflict]]
+    below: Floats
+
+
 def fit_monotone(
-    training: Training,
+    rows: Batch,
     inputs: Sequence[Input],
-    left_out: LeftOut,
+    left_out: CentreAndSpread,
     standardised: Floats,
     levels: Sequence[float],
     settings: Settings,
     progress: Progress,
-) -> tuple[tuple[TermSum, ...], list[Certificate], Floats]:
+) -> MonotoneFit:
     """One Newton step on the pinball loss from each free level Q, taken under the shapes.
 
     That is least squares to Q + (τ − [y ≤ Q])/density(Q). Each model is then moved so that the
-    share τ of the left-out rows lies below it. Also returns which rows do.
+    share τ of the left-out rows lies below it.
     """
-    y, weights, spread = training.y, training.weights, np.exp(left_out.log_spread)
+    y, weights, spread = rows.y, rows.weights, np.exp(left_out.log_spread)
     models, certificates, conflicts, below = [], [], [], []
 
     def quantile(values: Floats, at: Floats | float) -> Floats:
@@ -47,13 +57,12 @@ def fit_monotone(
             2 * reach
         )
         working = free + spread * sparsity * (level - (y <= free))
-        part = RawPart(training.X, working, weights)
-        fit = weighted_mean(part, left_out.log_spread, inputs, settings, progress)
-        residuals, model = y - left_out_scores(fit), fit.scores[0].function
+        working_rows = Batch(rows.X, working, weights)
+        fit = weighted_mean(working_rows, left_out.log_spread, inputs, settings, progress)
+        residuals, model = y - left_out_scores(fit), fit.predictors[0].without_profiles()
         shift = float(quantile(residuals, level))
-        models.append(TermSum(model.intercept + shift, model.terms))
+        models.append(replace(model, intercept=model.intercept + shift))
         certificates.append(fit.certificate)
         conflicts.append(fit.conflicts)
         below.append(residuals <= shift)
-    warn_if_contradicted(conflicts, training.schema)
-    return tuple(models), certificates, np.column_stack(below)
+    return MonotoneFit(models, certificates, conflicts, np.column_stack(below))

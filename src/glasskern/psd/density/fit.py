@@ -1,4 +1,7 @@
-"""Choosing a density's features, learned or the paper's, and fitting it on them."""
+"""Fitting a density: choose Gaussians on held-out rows, then the best PSD form in them.
+
+The Gaussians are either learned, as the components of mixtures, or a kernel's bumps at landmarks.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ from glasskern.functions.gaussian.form import GaussianForm
 from glasskern.functions.gaussian.gaussians import Gaussians
 from glasskern.model.certificate import Certificate
 from glasskern.psd.density.likelihood import (
-    Basis,
+    DensityBasis,
     fit_form,
     root_integrals,
     wide_gaussians,
@@ -20,7 +23,7 @@ from glasskern.psd.density.mixtures import Mixture, fit_mixture
 from glasskern.psd.density.points import Points
 from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
 from glasskern.psd.search import climb, splits
-from glasskern.psd.settings import Settings
+from glasskern.psd.settings import PSDSettings
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
@@ -50,7 +53,7 @@ class DensityFit:
     choices: dict[str, float | None]
 
 
-def fit_learned(points: Points, settings: Settings, progress: Progress) -> DensityFit:
+def fit_learned(points: Points, settings: PSDSettings, progress: Progress) -> DensityFit:
     """Take the components of four mixtures of neighbouring sizes as features."""
     rng, points = settings.rng, points.unrounded(settings.rng)
     sizes = [k for k in _SIZES if k * (4 + 2 * points.Z.shape[1]) <= points.weights.sum()]
@@ -71,7 +74,7 @@ def fit_learned(points: Points, settings: Settings, progress: Progress) -> Densi
     return DensityFit(form, certificate, {"alpha": option.alpha})
 
 
-def fit_kernel(points: Points, settings: Settings, progress: Progress) -> DensityFit:
+def fit_kernel(points: Points, settings: PSDSettings, progress: Progress) -> DensityFit:
     """The paper's Gaussian kernel, with its bandwidth and α chosen on held-out rows."""
     rng, (n, size) = settings.rng, points.Z.shape
     n_landmarks = landmark_count(settings.n_landmarks, n)  # Refuses before the search.
@@ -156,7 +159,7 @@ def _mixtures(points: Points, sizes: Sequence[int], rng: np.random.RandomState) 
     return list(map_in_order(fit, jobs, None if len(points.Z) > 2000 else 1))
 
 
-def _mixture_basis(points: Points, mixtures: list[Mixture], option: _Option) -> Basis:
+def _mixture_basis(points: Points, mixtures: list[Mixture], option: _Option) -> DensityBasis:
     """The first mixture is the overall Gaussian; those of the option's sizes come last."""
     groups = [mixture.gaussians for mixture in mixtures]
     if points.is_bounded:
@@ -166,7 +169,7 @@ def _mixture_basis(points: Points, mixtures: list[Mixture], option: _Option) -> 
     weights = np.pad(option.base / len(option.sizes) * shares, (len(gaussians) - len(shares), 0))
     integrals = root_integrals(gaussians, points.low, points.high)
     scales = 1 / np.sqrt(np.diag(integrals))
-    return Basis(gaussians, np.diag(scales), integrals * np.outer(scales, scales), weights)
+    return DensityBasis(gaussians, np.diag(scales), integrals * np.outer(scales, scales), weights)
 
 
 def _edge_gaussians(points: Points) -> Gaussians:
@@ -181,15 +184,15 @@ def _edge_gaussians(points: Points) -> Gaussians:
     return Gaussians.joined([wide_gaussians(len(unit)), on_edges])
 
 
-def _kernel_basis(points: Points, landmarks: Floats, widths: Floats) -> Basis:
+def _kernel_basis(points: Points, landmarks: Floats, widths: Floats) -> DensityBasis:
     """k(x, z) = exp(−‖x − z‖²/2s²) is (πs²)^(d/4) times the root of N(x; z, s²/2)."""
     gaussians = Gaussians(landmarks, np.tile(np.diag(widths**2 / 2), (len(landmarks), 1, 1)))
     mixing = whitening(landmarks, widths) * np.prod(np.pi * widths**2) ** 0.25
     integrals = mixing.T @ root_integrals(gaussians, points.low, points.high) @ mixing
-    return Basis(gaussians, mixing, integrals, np.zeros(len(landmarks)))
+    return DensityBasis(gaussians, mixing, integrals, np.zeros(len(landmarks)))
 
 
-def _rough_score(fit: Points, held: Points, basis: Basis, alpha: float) -> float:
+def _rough_score(fit: Points, held: Points, basis: DensityBasis, alpha: float) -> float:
     return _held_out_score(fit_form(fit, basis, alpha, tol=5e-4, max_iter=200)[0], held)
 
 

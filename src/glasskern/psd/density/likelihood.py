@@ -9,7 +9,7 @@ from glasskern.functions.gaussian.form import GaussianForm
 from glasskern.functions.gaussian.gaussians import Gaussians
 from glasskern.model.certificate import Certificate
 from glasskern.psd.density.points import Points
-from glasskern.psd.solver.features import Features
+from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.gaps import budget_gap
 from glasskern.psd.solver.low_rank import solve
 from glasskern.psd.solver.problem import Point, Problem
@@ -24,7 +24,7 @@ _ABSENT = -1e300
 
 
 @dataclass(frozen=True)
-class Basis:
+class DensityBasis:
     """The features φ = mixingᵀ·√N, their integrals W = ∫φφᵀ, and a fixed mixture to add to."""
 
     gaussians: Gaussians
@@ -51,7 +51,7 @@ def wide_gaussians(size: int) -> Gaussians:
 
 def fit_form(
     points: Points,
-    basis: Basis,
+    basis: DensityBasis,
     alpha: float,
     tol: float,
     max_iter: int,
@@ -74,7 +74,7 @@ def fit_form(
         return roots @ basis.mixing
 
     size = basis.mixing.shape[1]
-    features = Features(len(Z), size, scaled_features)
+    features = BasisMatrix(len(Z), size, scaled_features)
     constant = shares @ peaks
 
     def loss(f: Floats) -> tuple[float, Floats]:
@@ -105,7 +105,7 @@ def with_floor(
     return GaussianForm(every.means, every.covariances, factor, log_weights)
 
 
-def _start(features: Features, shares: Floats, cost: Floats) -> Floats:
+def _start(features: BasisMatrix, shares: Floats, cost: Floats) -> Floats:
     """A column along the mean feature, and two random ones that keep every row's f above zero."""
     noise = np.random.default_rng(0).normal(size=(features.size, 2))
     mean = features.transposed_times(shares[:, None])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glasskern.rows.training import evidence_scale
+from glasskern.rows.weights import evidence_scale
 from glasskern.runtime.values import Floats, Ints
 
 _LEAST_VARIANCE = 1e-8
@@ -12,7 +12,7 @@ _LEAST_VARIANCE = 1e-8
 
 @dataclass(frozen=True)
 class Points:
-    """Z = (X − centre)/scale. `steps` is each column's rounding step, and 0 if it has no ties.
+    """Z = (X − centre)/scale. `steps` is each column's rounding step, or 0 if values seldom repeat.
 
     The weights sum to the effective number of rows.
     """

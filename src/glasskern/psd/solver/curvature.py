@@ -1,4 +1,4 @@
-"""The curvature of a PSD problem near a point, to precondition steps and to choose new columns."""
+"""The curvature of a PSD problem in its factors, to precondition steps and choose new columns."""
 
 from collections.abc import Callable
 
@@ -14,17 +14,19 @@ _SAMPLE_ROWS = 6000
 _MOST_ENTRIES = 1600
 
 
-class Curvature:
+class FactorCurvature:
     """Per output, a metric Σᵢ fᵢ·loss″ᵢ·φᵢφᵢᵀ + penalties, and the spectrum of ∇A against it."""
 
     def __init__(self, point: Point) -> None:
         problem, n_blocks = point.problem, len(point.factors)
         sizes = np.column_stack(
-            [np.abs(_bends(point, k)[:, k]) for k in range(point.outputs.shape[1])]
+            [np.abs(_second_derivatives(point, k)[:, k]) for k in range(point.outputs.shape[1])]
         )
         sizes[:, :n_blocks] *= point.outputs[:, :n_blocks]
         self._sample, self._sample_weights = _sample(sizes)
-        self._bends = np.array([_bends(point, k)[self._sample] for k in range(sizes.shape[1])])
+        self._seconds = np.array(
+            [_second_derivatives(point, k)[self._sample] for k in range(sizes.shape[1])]
+        )
         sizes[:, :n_blocks] += 0.1 * np.abs(point.slopes[:, :n_blocks])
         metrics = np.array([problem.features.gram(column) for column in sizes.T])
         metrics[:n_blocks] += problem.cost_sizes
@@ -54,8 +56,8 @@ class Curvature:
 
         def precondition(gradient: Floats) -> Floats:
             by_block = gradient[split:].reshape(point.factors.shape)
-            parts = [basis.T @ each for basis, each in zip(bases, by_block, strict=True)]
-            inside = np.concatenate([*parts, inverse @ gradient[:split]], axis=None)
+            rotated = [basis.T @ each for basis, each in zip(bases, by_block, strict=True)]
+            inside = np.concatenate([*rotated, inverse @ gradient[:split]], axis=None)
             inside = solve_inside(inside) if solve_inside else inside / 4
             blocks = inside[: len(inside) - split].reshape(len(bases), size, rank)
             back = [basis @ each for basis, each in zip(bases, blocks, strict=True)]
@@ -64,7 +66,7 @@ class Curvature:
         return precondition
 
     def _inside_solver(self, point: Point) -> Callable[[Floats], Floats]:
-        """Solve with that Hessian, whose order is the factors, then the linear part."""
+        """Solve with that Hessian, whose order is the factors, then the linear coefficients."""
         problem, phi = point.problem, point.problem.features.rows(self._sample)
         least = 1e-6 if len(phi) == len(point.outputs) else 1e-3
         jacobians, diagonals = [], []
@@ -79,9 +81,11 @@ class Curvature:
             jacobians.append(phi)
             diagonals.append(problem.ridge + least * self.metrics[-1].diagonal())
         # Each row's second derivatives across the outputs, as a sum of squares.
-        bends = self._bends.transpose(1, 0, 2) * self._sample_weights[:, None, None]
+        seconds = self._seconds.transpose(1, 0, 2) * self._sample_weights[:, None, None]
         values, vectors = (
-            np.linalg.eigh(bends) if len(jacobians) > 1 else (bends[:, 0], np.ones_like(bends))
+            np.linalg.eigh(seconds)
+            if len(jacobians) > 1
+            else (seconds[:, 0], np.ones_like(seconds))
         )
         roots = vectors * np.sqrt(np.abs(values))[:, None]
         hessian = np.diag(np.concatenate(diagonals))
@@ -97,14 +101,14 @@ class Curvature:
         return lambda vector: dpotrs(factor, vector)[0]
 
 
-def _bends(point: Point, k: int) -> Floats:
+def _second_derivatives(point: Point, k: int) -> Floats:
     """Each slope's derivative in output k, by finite differences, as if rows were independent."""
     output, nudged = point.outputs[:, k], point.outputs.copy()
     nudge = 1e-6 * (output + 1e-300 if k < len(point.factors) else np.ones(len(output)))
     nudged[:, k] += nudge
     with np.errstate(all="ignore"):
-        bends = (point.problem.loss(nudged)[1] - point.slopes) / nudge[:, None]
-    return np.where(np.abs(bends) < 1e100, bends, 0)
+        seconds = (point.problem.loss(nudged)[1] - point.slopes) / nudge[:, None]
+    return np.where(np.abs(seconds) < 1e100, seconds, 0)
 
 
 def _sample(sizes: Floats) -> tuple[Ints, Floats]:

@@ -1,4 +1,4 @@
-"""The matrix of features φ(xᵢ), worked on in blocks of rows."""
+"""The design matrix Φ of a PSD model, whose row i is φ(xᵢ), worked on in blocks of rows."""
 
 import operator
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _BLOCK_ROWS = 8192
 _LARGE = 50_000_000
 
 
-class Features:
+class BasisMatrix:
     def __init__(self, n_rows: int, size: int, of_rows: Callable[[slice], Floats]) -> None:
         self.n_rows, self.size = n_rows, size
         self._rows = row_blocks(n_rows, _BLOCK_ROWS)
@@ -25,7 +25,7 @@ class Features:
         self._blocks = list(stored)
 
     @classmethod
-    def of(cls, phi: Floats) -> "Features":
+    def of(cls, phi: Floats) -> "BasisMatrix":
         return cls(len(phi), phi.shape[1], phi.__getitem__)
 
     def times(self, matrix: Floats) -> Floats:
@@ -60,12 +60,12 @@ class Features:
 
 
 @dataclass(frozen=True)
-class Basis:
+class ChosenBasis:
     """A regressor's features φ(x) = mixingᵀ·function(x), their rows, and the penalty for them."""
 
     function: Any
     mixing: Floats
-    rows: Features
+    rows: BasisMatrix
     alpha: float
     other_choices: dict[str, float]
 

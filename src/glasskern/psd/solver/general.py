@@ -1,4 +1,4 @@
-"""fit_psd: the general problem of the PSD paper, for a loss of the user's own."""
+"""`fit_psd`: the best PSD form in the user's own features, under the user's own convex loss."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from glasskern.model.certificate import Certificate, certify, shortfall
 from glasskern.psd.solver.cones import rays_of
-from glasskern.psd.solver.features import Features
+from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.gaps import frobenius_gap, least_eigenvalue
 from glasskern.psd.solver.low_rank import solve
 from glasskern.psd.solver.problem import Point, Problem, PSDLoss
@@ -82,7 +82,7 @@ def fit_psd(
     unit = None if unit_integral is None else _symmetric("unit_integral", unit_integral, size)
     if unit is not None and np.linalg.eigvalsh(unit)[0] < -1e-6 * unit.trace() + 1e-300:
         raise ValueError("unit_integral must be positive semi-definite, and not zero.")
-    problem = Problem(Features.of(phi), _checked_loss(loss, rays), costs, alpha * l2_ratio, unit)
+    problem = Problem(BasisMatrix.of(phi), _checked_loss(loss, rays), costs, alpha * l2_ratio, unit)
     with single_threaded_blas():
         start = _start(problem, phi)
         if l2_ratio:

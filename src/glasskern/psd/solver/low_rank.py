@@ -1,4 +1,7 @@
-"""The one PSD solver: L-BFGS on thin factors, which grow until the gap proves the optimum."""
+"""The one PSD solver: L-BFGS on thin factors, which grow until the gap proves the optimum.
+
+Written as UUᵀ, a matrix is PSD without any constraint, and an optimum seldom needs many columns.
+"""
 
 from collections.abc import Callable
 from itertools import islice
@@ -7,7 +10,7 @@ import numpy as np
 
 from glasskern.additive.solver.lbfgs import lbfgs
 from glasskern.model.certificate import Certificate, certify
-from glasskern.psd.solver.curvature import Curvature
+from glasskern.psd.solver.curvature import FactorCurvature
 from glasskern.psd.solver.problem import Point
 from glasskern.runtime.progress import Progress, silent
 
@@ -29,7 +32,7 @@ def solve(
     gradient's most negative eigenvectors become new columns, and dead columns go.
     """
     iterations, idle_rounds, least_gap = 0, 0, np.inf
-    curvature = Curvature(point)
+    curvature = FactorCurvature(point)
     while True:
         before, taken = point.objective, 0
         steps = lbfgs(point, Point.moved, curvature.preconditioner(point), memory=12, rescale=True)
@@ -45,11 +48,11 @@ def solve(
         certificate = certify(point.objective, gap, tol, iterations, least_scale)
         if certificate.converged or iterations >= max_iter or idle_rounds == 3:
             return point, certificate
-        curvature = Curvature(point)
+        curvature = FactorCurvature(point)
         point = _regrown(point, curvature)
 
 
-def _regrown(point: Point, curvature: Curvature) -> Point:
+def _regrown(point: Point, curvature: FactorCurvature) -> Point:
     problem, kept, added = point.problem, [], []
     for factor, metric, spectrum in zip(
         point.factors, curvature.metrics, curvature.spectra, strict=False

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from glasskern.psd.solver.features import Features
+from glasskern.psd.solver.features import BasisMatrix
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats
 
@@ -22,7 +22,7 @@ class Problem:
     penalty included. With `unit` = W, the one matrix is held to tr(AW) = 1.
     """
 
-    features: Features
+    features: BasisMatrix
     loss: PSDLoss
     costs: Floats
     l2: float = 0.0
@@ -37,7 +37,7 @@ class Problem:
 
 
 class Point:
-    """The problem at the factors Uₖ, blocks × features × rank, and the linear part b.
+    """The problem at the factors Uₖ, blocks × features × rank, and the linear coefficients b.
 
     Under the unit constraint, U is scaled onto it, so the objective ignores the length of z.
     """
@@ -58,9 +58,9 @@ class Point:
         self.outputs = _outputs(roots, n_blocks, rank)
         loss, self.slopes = problem.loss(self.outputs)
 
-        _pull_back(roots, self.slopes, n_blocks, rank)
-        pulled = problem.features.transposed_times(roots)
-        half = pulled[:, :split].reshape(size, n_blocks, rank).transpose(1, 0, 2)
+        _apply_chain_rule(roots, self.slopes, n_blocks, rank)
+        summed = problem.features.transposed_times(roots)
+        half = summed[:, :split].reshape(size, n_blocks, rank).transpose(1, 0, 2)
         charged = problem.costs @ factors
         self.objective = float(loss + np.vdot(factors, charged))
         half = half + charged
@@ -72,7 +72,7 @@ class Point:
         self.alignment = float(np.vdot(half, factors))
         if problem.unit is not None:
             half = (half - self.alignment * problem.unit @ factors) / length
-        self.linear_gradient = pulled[:, split:].ravel()
+        self.linear_gradient = summed[:, split:].ravel()
         if problem.ridge is not None:
             self.objective += float(problem.ridge @ self.linear**2 / 2)
             self.linear_gradient = self.linear_gradient + problem.ridge * self.linear
@@ -113,7 +113,7 @@ def _outputs(roots: Floats, n_blocks: int, rank: int) -> Floats:
 
 
 @compiled
-def _pull_back(roots: Floats, slopes: Floats, n_blocks: int, rank: int) -> None:
+def _apply_chain_rule(roots: Floats, slopes: Floats, n_blocks: int, rank: int) -> None:
     """Make the roots half the loss's gradient in them, and any linear output its slope."""
     for i in range(len(roots)):
         for k in range(n_blocks):

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from glasskern.rows.cluster.parts import Parts
 from glasskern.runtime.sums import Sums
 from glasskern.tables.targets import RowError
 
@@ -14,24 +12,18 @@ from glasskern.tables.targets import RowError
 _MOST_LABELS = 1_000_000
 
 
-def checked_total(parts: Parts, function: Callable[[Any], Any]) -> Any:
-    """Like `parts.total`, but of several errors the first is raised, whichever worker is faster.
-
-    A part's length is its number of rows.
-    """
-    outcome = parts.total(partial(_attempt, function))
-    if outcome.error is None:
-        return outcome.value
-    if not isinstance(outcome.error, RowError) and len(parts.sources) > 1:
-        outcome.error.add_note("This speaks only of the first partition that has a fault.")
-    raise outcome.error
-
-
 @dataclass(frozen=True)
 class _Outcome:
     n_rows: int
     value: Any = None
     error: Exception | None = None
+
+    def result(self, *, has_many: bool) -> Any:
+        if self.error is None:
+            return self.value
+        if has_many and not isinstance(self.error, RowError):
+            self.error.add_note("This speaks only of the first partition that has a fault.")
+        raise self.error
 
     def __add__(self, later: "_Outcome") -> "_Outcome":
         n_rows, first, second = self.n_rows + later.n_rows, self.error, later.error
@@ -44,7 +36,8 @@ class _Outcome:
         return _Outcome(n_rows, error=first or second)
 
 
-def _attempt(function: Callable[[Any], Any], part: Sized) -> _Outcome:
+def attempt(function: Callable[[Any], Any], part: Sized) -> _Outcome:
+    """The result for one batch, or its fault. Either adds up with those of the others."""
     try:
         return _bounded(len(part), function(part))
     except (ValueError, TypeError) as error:

@@ -11,7 +11,14 @@ import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from glasskern.tables.files.grid import MOST_COLUMNS, SAMPLE_ROWS, TEXT, check_width, find_table
+from glasskern.tables.files.grid import (
+    MOST_COLUMNS,
+    SAMPLE_ROWS,
+    TEXT,
+    Table,
+    check_width,
+    find_table,
+)
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.spaced import as_separated
 from glasskern.tables.files.written.dates import LIKE_A_TIME
@@ -23,11 +30,9 @@ ROW_NAMES = "row.names"
 
 
 class Delimited(NamedTuple):
-    cells: Any
-    """A frame of text as written, indexed by the line on which each row starts."""
+    table: Table
     sep: str
     encoding: str
-    header_line: int | None
     has_row_names: bool
 
 
@@ -63,8 +68,8 @@ def read_delimited(data: bytes, options: FileOptions) -> Delimited:
         top = widths.index[widths > 0][0]
         rows.loc[top] = [ROW_NAMES, *rows.loc[top].iloc[:-1]]
         widths[top] += 1
-    cells, line = find_table(rows, widths, options, "--sep or --skip-rows")
-    return Delimited(cells, shown_sep, encoding, line, has_row_names)
+    table = find_table(rows, widths, options, "--sep or --skip-rows")
+    return Delimited(table, shown_sep, encoding, has_row_names)
 
 
 def _has_row_names(text: str, sep: str, rows: Any, widths: Any) -> bool:
@@ -76,13 +81,12 @@ def _has_row_names(text: str, sep: str, rows: Any, widths: Any) -> bool:
     names, last = body.iloc[:, 0], body.iloc[:, -1].str.strip()
     if (header == "").any() or (names == "").any() or not names.is_unique or (last == "").all():
         return False
+    if len(header) == 1 and not names.str.fullmatch(r"\d+").all():
+        return False  # One word above two columns may be a title.
     if all(line.startswith('"') for line in text.lstrip("\n").split("\n", 2)[:2]):
         return True
     # Without R's quotes, the extra cell may be half of 1,5 or of 2024-01-31 09:30.
-    if sep == "," or (sep == " " and body[1].str.fullmatch(LIKE_A_TIME).all()):
-        return False
-    # And one word above two columns may be a title.
-    return len(header) > 1 or bool(names.str.fullmatch(r"\d+").all())
+    return not (sep == "," or (sep == " " and body[1].str.fullmatch(LIKE_A_TIME).all()))
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
@@ -92,7 +96,8 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         else:
             # Among all code pages, a few accents are too little to choose by.
             usual = ["utf_8", "utf_16", "cp1252"]
-            # The library's measure of noise misjudges short texts, so the order alone decides.
+            # The library finds more noise in some French than in Russian read as Windows-1252, so
+            # no threshold parts them. The order alone decides, and each command tells of its guess.
             fits = from_bytes(
                 data, cp_isolation=usual, preemptive_behaviour=False, threshold=np.inf
             )

@@ -1,17 +1,27 @@
 """The table in a grid of text, from a text file or a sheet: its header and its rows."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from glasskern.runtime.words import counted
-from glasskern.tables.files.header import looks_like_data
+from glasskern.tables.files.header import Verdict, judge_first_row
 from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.written.numbers import LIKE_A_NUMBER
 
 TEXT = "string[pyarrow]"
 SAMPLE_ROWS = 200
 MOST_COLUMNS = 5000
 
+# The byte-order mark of a second file stays in its first cell, and so do the quotes behind it.
+_AROUND_A_NAME = ' \t\ufeff"'
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+
+
+class Table(NamedTuple):
+    cells: Any
+    """A frame of text as written, indexed by the line or the sheet's row on which each starts."""
+    header_line: int | None
+    is_header_in_doubt: bool = False
 
 
 def check_width(columns: int, subject: str) -> None:
@@ -22,7 +32,7 @@ def check_width(columns: int, subject: str) -> None:
         )
 
 
-def find_table(rows: Any, widths: Any, options: FileOptions, flags: str) -> tuple[Any, int | None]:
+def find_table(rows: Any, widths: Any, options: FileOptions, flags: str) -> Table:
     """The rows below the header, under its names, and the header's line if there is one.
 
     `rows` and `widths`, the number of cells as written, are indexed by line. `flags` are those
@@ -32,11 +42,17 @@ def find_table(rows: Any, widths: Any, options: FileOptions, flags: str) -> tupl
     if not filled.any(axis=None):
         raise ValueError("There is no table in it.")
     if options.header is False:
-        return _unnamed_body(rows, filled, widths, flags), None
+        return Table(_unnamed_body(rows, filled, widths, flags), None)
     line = _header_line(filled, find_title=options.skip_rows is None)
-    if not options.header:
-        _refuse_data_as_names(rows[filled.any(axis=1)], line, flags)
-    return _body(rows, filled, widths, line, flags), line
+    repeats = _repeats_of_header(rows, line)
+    others = rows[filled.any(axis=1)].drop(repeats)
+    verdict = "names" if options.header else _check_header(others, line, flags)
+    if len(repeats):
+        raise ValueError(
+            f"Line {repeats[0]} repeats the header. Delete that line; or, if line {line} is a row "
+            "of data, give --no-header."
+        )
+    return Table(_body(rows, filled, widths, line, flags), line, verdict == "in doubt")
 
 
 def _header_line(filled: Any, *, find_title: bool) -> int:
@@ -46,6 +62,20 @@ def _header_line(filled: Any, *, find_title: bool) -> int:
         return int(top.index[0])
     counts = top.sum(axis=1) + ~top[0]  # A column of row names often has no name itself.
     return int((counts > counts.quantile(0.75) / 2).idxmax())
+
+
+def _repeats_of_header(rows: Any, line: int) -> Any:
+    """The lines below the header that equal it, as where two files were joined end to end."""
+    names, below = rows.loc[line].str.strip(_AROUND_A_NAME), rows[rows.index > line]
+    repeats = below
+    for j, name in names.items():
+        repeats = repeats[repeats[j].str.strip(_AROUND_A_NAME) == name]
+        if repeats.empty:
+            return repeats.index
+    # A true row may equal names that are numbers, or those of tick boxes, which hold their name.
+    words = names[(names != "") & ~names.str.fullmatch(LIKE_A_NUMBER)]
+    can_tell = any(not below[j].str.strip().isin([word, ""]).all() for j, word in words.items())
+    return repeats.index if can_tell else repeats.index[:0]
 
 
 def _body(rows: Any, filled: Any, widths: Any, line: int, flags: str) -> Any:
@@ -92,15 +122,17 @@ def _unnamed_body(rows: Any, filled: Any, widths: Any, flags: str) -> Any:
     return rows
 
 
-def _refuse_data_as_names(rows: Any, line: int, flags: str) -> None:
+def _check_header(rows: Any, line: int, flags: str) -> Verdict:
     names = rows.loc[line].str.strip().tolist()
-    if looks_like_data(names, rows[rows.index > line].head(SAMPLE_ROWS)):
+    verdict = judge_first_row(names, rows[rows.index > line].head(SAMPLE_ROWS))
+    if verdict == "data":
         skip = f"--skip-rows {line - 1} " if line > rows.index[0] else ""
         raise ValueError(
             f"Line {line} should name the columns, but looks like a row of data. If the table has "
             f"no header, give {skip}--no-header. If these are its names, give --header. Otherwise "
             f"give {flags}."
         )
+    return verdict
 
 
 def _refuse_totals(rows: Any) -> None:

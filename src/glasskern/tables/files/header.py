@@ -2,13 +2,15 @@
 
 import re
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from glasskern.tables.files.written.dates import LIKE_A_DATE, LIKE_A_TIME
 from glasskern.tables.files.written.gaps import GAP_MARKS, GAPS, GAPS_AMONG_VALUES
 from glasskern.tables.files.written.numbers import LIKE_A_NUMBER
+
+Verdict = Literal["names", "in doubt", "data"]
 
 _FORMS = {
     "date": re.compile(LIKE_A_DATE, re.IGNORECASE),
@@ -24,14 +26,17 @@ _ROWS_FOR_A_RANGE = 5
 _LONG_SERIES = 5
 
 
-def looks_like_data(names: list[str], below: Any) -> bool:
-    """`below` holds the first rows under `names`, as text, in columns labelled by position."""
+def judge_first_row(names: list[str], below: Any) -> Verdict:
+    """Only numbers alone, or words that recur below, show data. Some numbers may be headings.
+
+    `below` holds the first rows under `names`, as text, in columns labelled by position.
+    """
     words = {j: name for j, name in enumerate(names) if name}
     positions = [str(j) for j in range(len(words))]
     if len(words) > 1 and all(names[1:]) and list(words.values()) == positions:
-        return False  # pandas names an array's columns so.
+        return "names"  # pandas names an array's columns so.
     if all(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", word) for word in words.values()):
-        return True
+        return "data"
     tops = {j: _form(word) for j, word in words.items() if word not in _SILENT}
     cells = {j: {cell.strip() for cell in below[j].tolist()} - _SILENT for j in tops}
     forms = {j: _shared_form(cells[j]) for j in tops if cells[j]}
@@ -41,10 +46,12 @@ def looks_like_data(names: list[str], below: Any) -> bool:
     texts = [j for j in forms if forms[j] == "text" and len(cells[j]) > 1]
     recurring = sum(words[j] in cells[j] for j in texts)
     if headed := len(typed) - len(alike):
-        return recurring > 0 and len(alike) + recurring > 2 * headed
+        return "data" if recurring and len(alike) + recurring > 2 * headed else "names"
     if not alike:
-        return recurring > len(texts) / 2
-    return recurring > 0 or not _are_headings({j: words[j] for j in alike}, below)
+        return "data" if recurring > len(texts) / 2 else "names"
+    if recurring:
+        return "data"
+    return "names" if _are_headings({j: words[j] for j in alike}, below) else "in doubt"
 
 
 def _form(word: str) -> str:
@@ -72,10 +79,12 @@ def _are_headings(words: dict[int, str], below: Any) -> bool:
     if len(tops) >= _LONG_SERIES and (row_steps >= 0).all(axis=1).mean() < 0.5:
         return True
     is_outside = ~((rows <= tops).any(axis=0) & (rows >= tops).any(axis=0))
-    return len(rows) >= _ROWS_FOR_A_RANGE and bool(is_outside.all()) and _differ(words, below)
+    if len(rows) < _ROWS_FOR_A_RANGE or not is_outside.all():
+        return False
+    return _has_heading_of_unseen_length(words, below)
 
 
-def _differ(words: dict[int, str], below: Any) -> bool:
+def _has_heading_of_unseen_length(words: dict[int, str], below: Any) -> bool:
     """Whether some heading has a number of digits that no cell below it has."""
     return any(len(word) not in set(below[j].str.strip().str.len()) for j, word in words.items())
 

@@ -1,8 +1,8 @@
 """A table in a file: CSV, TSV, Parquet or a workbook."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from glasskern.tables.files.written.columns import WrittenColumns, tidy
 from glasskern.tables.frames import Name, quote_columns
 from glasskern.tables.schema import Column, Schema
 
+_GZIP = b"\x1f\x8b"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -34,6 +35,10 @@ class TableFile:
     has_row_names: bool = False
     """Whether the first column holds R's names of the rows."""
     guessed_encoding: str | None = None
+    doubtful_header_line: int | None = None
+    """The line that was taken for the header, if it may as well be a row of data."""
+    already_read: Mapping[str, Any] = field(default_factory=dict)
+    """Columns that `column` gives as they are, since they were read under other flags."""
 
     def find(self, name: Name, asker: str) -> str:
         """The file's name for a column. Letter case counts only where it tells two apart."""
@@ -52,6 +57,10 @@ class TableFile:
         if not self.written:
             return ""
         if not self.has_header:
+            first_row = {tidy(cell).casefold() for cell in self.cells.iloc[0]}
+            if tidy(str(absent)).casefold() in first_row and not str(absent).isdigit():
+                line = self.cells.index[0]
+                return f" Line {line} holds that name. If it is the header, remove --no-header."
             return (
                 " With --no-header, columns are named by position, and the model needs each where "
                 "it stood at fit time."
@@ -65,9 +74,17 @@ class TableFile:
         """The named columns, each typed from all its rows. `categories` may hold any words."""
         if self.written is None:
             return self.cells[list(names)]
-        with _naming(self.path):
-            typed = {n: self.written.infer(n, is_category=n in categories) for n in names}
+        with self._reading_cells():
+            labels, infer = self.written.labels, self.written.infer
+            typed = {name: labels(name) if name in categories else infer(name) for name in names}
         return pd.DataFrame(typed, index=self.cells.index)
+
+    def infer_classes(self, name: str) -> Any:
+        """A column that may hold any words, and in which 1 and 1.0 are one class."""
+        if self.written is None:
+            return self.cells[name]
+        with self._reading_cells():
+            return self.written.infer(name, is_category=True)
 
     def conform(self, schema: Schema) -> Any:
         """The columns of a fitted model, under its names and of its kinds."""
@@ -81,33 +98,58 @@ class TableFile:
         return names if by_position else [self.find(name, "the model") for name in schema.names]
 
     def column(self, name: str, like: Column) -> Any:
-        with _naming(self.path):
+        if name in self.already_read:
+            return self.already_read[name]
+        with self._reading_cells():
             return self.written.conform(name, like) if self.written else self.cells[name]
+
+    @contextmanager
+    def _reading_cells(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            is_first_row = not self.has_header and str(error).startswith(
+                f"Line {self.cells.index[0]}:"
+            )
+            hint = " If that line is the header, remove --no-header." if is_first_row else ""
+            raise ValueError(f"{self.path}: {error}{hint}") from None
+
+    def has_percentages(self, name: str) -> bool:
+        return self.written is not None and bool(self.cells[name].str.contains("%").any())
+
+    def under(self, options: FileOptions) -> "TableFile":
+        """The same table, under other flags for its numbers, dates and gaps."""
+        if self.sep is None and (options.decimal or options.thousands):
+            return read_file(self.path, options)  # A workbook's true numbers take their mark.
+        return replace(self, written=WrittenColumns(self.cells, self.sep, options))
 
 
 def read_file(path: Path, options: FileOptions) -> TableFile:
-    """The format is told by the content, whatever the file's name."""
+    """The name tells only whether the file is compressed. Its content tells the format."""
     with _naming(path):
         data = unpacked(path.read_bytes(), path.suffix)
+        if data.startswith(_GZIP):
+            raise ValueError("It is compressed. Unpack it, or end its name in .gz.")
         if data.startswith(b"PAR1"):
             from glasskern.tables.files.parquet import read_parquet  # Slow to import.
 
             return TableFile(path, read_parquet(data), "Parquet")
         if data.startswith(_WORKBOOKS):
-            cells, sheet, line = read_workbook(data, options)
-            layout = f"sheet {sheet!r}, {_header_place(line)}"
-            written = WrittenColumns(cells, None, options)
-            return TableFile(path, cells, layout, written, has_header=line is not None)
-        cells, sep, encoding, line, has_row_names = read_delimited(data, options)
+            table, sheet = read_workbook(data, options)
+            place, sep, encoding, has_row_names = f"sheet {sheet!r}", None, None, False
+        else:
+            table, sep, encoding, has_row_names = read_delimited(data, options)
+            place = f"{encoding}, separated by {sep!r}"
     return TableFile(
         path,
-        cells,
-        f"{encoding}, separated by {sep!r}, {_header_place(line)}",
-        WrittenColumns(cells, sep, options),
+        table.cells,
+        f"{place}, {_header_place(table.header_line)}",
+        WrittenColumns(table.cells, sep, options),
         sep,
-        has_header=line is not None,
+        has_header=table.header_line is not None,
         has_row_names=has_row_names,
         guessed_encoding=None if options.encoding else encoding,
+        doubtful_header_line=table.header_line if table.is_header_in_doubt else None,
     )
 
 

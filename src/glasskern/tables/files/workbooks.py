@@ -7,16 +7,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from glasskern.runtime.extras import import_extra
-from glasskern.tables.files.grid import TEXT, check_width, find_table
+from glasskern.tables.files.grid import TEXT, Table, check_width, find_table
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.written.numbers import decimal_marks
 
 
 class Sheet(NamedTuple):
-    cells: Any
-    """A frame of text, indexed by the sheet's row numbers."""
+    table: Table
     name: str
-    header_line: int | None
 
 
 def read_workbook(data: bytes, options: FileOptions) -> Sheet:
@@ -30,9 +28,9 @@ def read_workbook(data: bytes, options: FileOptions) -> Sheet:
     if rows.empty:
         raise ValueError(f"There is no table after line {options.skip_rows}.")
     widths = pd.Series(sheet.width, rows.index)
-    cells, line = find_table(rows, widths, options, "--skip-rows")
-    _refuse_merged_cells(sheet, line or cells.index[0])
-    return Sheet(cells, sheet.name, line)
+    table = find_table(rows, widths, options, "--skip-rows")
+    _refuse_merged_cells(sheet, table.header_line or table.cells.index[0])
+    return Sheet(table, sheet.name)
 
 
 def _only_sheet(data: bytes) -> Any:

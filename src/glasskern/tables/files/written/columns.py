@@ -20,6 +20,7 @@ from glasskern.tables.files.written.numbers import (
     are_plain,
     decimal_marks,
     read_numbers,
+    with_every_digit,
 )
 from glasskern.tables.schema import Column
 
@@ -53,6 +54,23 @@ class WrittenColumns:
         """The columns that `infer` read as text, though most of their words are numbers."""
         self.doubtful_fractions: dict[str, str] = {}
         """By column, a word such as 1.759 that was read as a fraction beside the likes of 660."""
+        self.equal_labels: dict[str, tuple[str, str]] = {}
+        """By column, two words such as 250.1 and 250.10 that `labels` kept apart."""
+
+    def labels(self, name: str) -> Any:
+        """Type a declared category. It is text wherever numbers would merge two of its words."""
+        cells = self.infer(name, is_category=True)
+        if cells.dtype.kind != "f":
+            return cells
+        words, rows = self._words(name, self._gaps)
+        words = words[cells.loc[words.index].notna()]
+        codes = with_every_digit(words, cells.loc[words.index])
+        distinct = codes[~words.duplicated()]
+        if not distinct.duplicated().any():
+            return _spread(codes, rows)
+        twins = words[codes == distinct[distinct.duplicated()].iloc[0]].unique()
+        self.equal_labels[name] = twins[0], twins[1]
+        return _spread(words, rows)
 
     def infer(self, name: str, *, is_category: bool = False) -> Any:
         """Type a column by its words. In a category, numbers and other words may mix."""
@@ -96,8 +114,10 @@ class WrittenColumns:
             values = (words.str.lower() == "true").astype(float)
         elif column.kind == "code" and not _complete(self._number_readings(words)):
             values = words  # A word among the codes is one more unseen level.
+        elif column.kind == "code":
+            values = _codes(words, self._read(words, "number", name, ""), column.levels)
         else:
-            values = self._read(words, "number" if column.kind == "code" else column.kind, name, "")
+            values = self._read(words, column.kind, name, "")
         return _spread(values, rows)
 
     def _words(self, name: str, gaps: set[str]) -> tuple[Any, Any]:
@@ -202,7 +222,21 @@ class WrittenColumns:
                 f"Line {doubt}: {words[doubt]!r} in column {name!r} could have the day or the "
                 f"month first. Give {flags}."
             )
-        return values.dt.tz_localize("UTC") if dates.name_their_zone(words) else values
+        return dates.in_their_zones(values, words)
+
+
+def _codes(words: Any, values: Any, levels: tuple[str, ...]) -> Any:
+    """With every digit, unless the fit had them as floats, and so knows them only rounded."""
+    codes = with_every_digit(words, values)
+    if codes is values or any(
+        text.lstrip("-").isdigit() and int(text) != float(text) for text in levels
+    ):
+        return codes
+    known = set(map(float, levels))
+    is_rounded = (
+        code != value and value in known for code, value in zip(codes, values, strict=True)
+    )
+    return values if any(is_rounded) else codes
 
 
 def _spread(values: Any, rows: Any) -> Any:

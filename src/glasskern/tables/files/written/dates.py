@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glasskern.tables.moments import as_moments, read_moments, written_zones
+
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
 
@@ -26,7 +28,6 @@ _FORMATS = (
     "%Y.%m.%d",
 )
 _CLOCK_FORMATS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p")
-_ZONE = r":\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 # The calendar repeats after this long.
 _CYCLE_YEARS = 400
 _CYCLE = np.timedelta64(146_097, "D").astype("timedelta64[us]")
@@ -35,7 +36,7 @@ _CYCLE = np.timedelta64(146_097, "D").astype("timedelta64[us]")
 def date_readings(words: Any, date_format: str | None) -> dict[str, Any]:
     """The words as moments in each format that they may have, with NaT where it does not fit."""
     readings = {date_format: read_dates(words, date_format)} if date_format else {}
-    iso = read_dates(words.where(words.str.match(r"\d{4}-")), "ISO8601")
+    iso = _iso_dates(words)
     for whole in (*readings.items(), ("%Y-%m-%d", iso)):
         if whole[1].notna().all():
             return dict([whole])
@@ -53,18 +54,32 @@ def read_dates(words: Any, form: str) -> Any:
     """Moments in UTC, where a word names its zone."""
     moments = _parsed(words, form)
     unread = words[moments.isna()].dropna()
-    if len(unread) and (form == "ISO8601" or "%Y" in form):
+    if len(unread) and "%Y" in form:
         return moments.fillna(_far_moments(unread, form))
     return moments
 
 
-def name_their_zone(words: Any) -> bool:
-    return len(words) > 0 and bool(words.str.contains(_ZONE).all())
+def in_their_zones(moments: Any, words: Any) -> Any:
+    """Moments in UTC, each moved to the offset that its word names, for the schema to see."""
+    zones = written_zones(words.str.replace("UTC", "Z"))
+    parts = [
+        part.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else part
+        for zone, part in moments.groupby(zones)
+    ]
+    if len(parts) > 1:  # No type of column holds several zones.
+        return pd.concat([part.astype(object) for part in parts])
+    return parts[0] if parts else moments
+
+
+def _iso_dates(words: Any) -> Any:
+    """Read as the same text is in memory."""
+    alike = words[words.str.match(r"\d{4}-")]
+    return pd.Series(as_moments(read_moments(alike)[0], None), alike.index).reindex(words.index)
 
 
 def _far_moments(words: Any, form: str) -> Any:
     """Those that nanoseconds cannot hold, such as 9999-12-31, read in a year of like calendar."""
-    before = "" if form == "ISO8601" or form.startswith("%Y") else r".*?(?=\d{4}(?!\d))"
+    before = "" if form.startswith("%Y") else r".*?(?=\d{4}(?!\d))"
     parts = words.str.extract(rf"^({before})(\d{{4}})(.*)$").dropna()
     years = parts[1].astype("int64")
     is_far = ~years.between(1678, 2261) & (years > 0)

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _CURRENCY = "[$€£¥]"
@@ -52,6 +53,25 @@ def _read_percentages(words: Any, decimal: str, thousands: str | None) -> Any:
     scaled = words.str.replace(" ?%$", "e-2", regex=True).where(has_sign, words + "e0")
     values = read_numbers(scaled, decimal, thousands)
     return values.where(has_sign | (values == 0))
+
+
+def with_every_digit(words: Any, values: Any) -> Any:
+    """The words' values, with whole numbers that a float would round as integers."""
+    is_large = values.abs().between(2**53, np.inf, inclusive="left")
+    if not is_large.any():
+        return values
+    cells = zip(words, values, is_large, strict=True)
+    exact = [_whole_number(word, value) if large else value for word, value, large in cells]
+    return pd.Series(exact, values.index, dtype=object)
+
+
+def _whole_number(word: str, value: float) -> int | float:
+    """The word's digits, if they spell the value with or without a fraction of zeros."""
+    for text in (word, re.sub(r"[.,]0*$", "", word)):
+        digits = re.sub(r"\D", "", text).lstrip("0")
+        if float(digits) == abs(value):
+            return int(digits) if value > 0 else -int(digits)
+    return value
 
 
 def are_plain(words: Any) -> bool:

@@ -1,0 +1,141 @@
+"""The flags that told `fit` how values are written, which the model file remembers.
+
+A later file may come from elsewhere, so they never change a column that can be read without them.
+A column that would be refused gets the fewest of them that let it be read.
+"""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from glasskern.cli.inputs.target import Target
+from glasskern.cli.messages import note, working
+from glasskern.estimators.base import fitted_record
+from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.frames import Name, quote_columns
+from glasskern.tables.schema import Column, Notation, Schema
+
+Flags = tuple[str, ...]
+"""Some of the fields that `Notation` and `FileOptions` share."""
+
+
+def remembering(model: Any, file: TableFile, options: FileOptions, goal: Target | None) -> Any:
+    """The fitted model, with what its file and the options say of how values are written."""
+    record = fitted_record(model)
+    columns = [*record.schema.columns, *([goal.column] if goal else [])]
+    numbers = [str(column.name) for column in columns if column.kind == "number"]
+    percentages = tuple(filter(file.has_percentages, numbers))
+    flags = options.na, options.decimal, options.thousands, options.date_format
+    if not (any(flags) or percentages):
+        return model
+    schema = msgspec.structs.replace(record.schema, notation=Notation(*flags, percentages))
+    return model._adopt(msgspec.structs.replace(record, schema=schema))
+
+
+def with_remembered_flags(
+    file: TableFile, options: FileOptions, schema: Schema, goal: Target | None = None
+) -> TableFile:
+    """The file with the model's columns read, and a line on each use of a remembered flag."""
+    notation = schema.notation
+    if notation is None or file.written is None:
+        return file
+    wanted = dict(zip(file.names_for(schema), schema.columns, strict=True))
+    if goal:
+        wanted[file.find(goal.column.name, "scoring the model")] = goal.column
+    typed = {}
+    used: dict[Flags, list[Name]] = defaultdict(list)
+    unused: dict[Flags, list[Name]] = defaultdict(list)
+    readings = _Readings(file, dict(_choices(options, notation)))
+    with working(f"Reading the columns of {file.path}"):
+        for name, column in wanted.items():
+            read = partial(readings.of, name, column, goal is not None and column is goal.column)
+            choices = [flags for flags in readings.choices if _bear_on(flags, column)]
+            if (plainest := next(read(choices), None)) is None:
+                continue  # It is refused later, in the terms of the flags that were given.
+            flags, typed[name] = plainest
+            if flags:
+                used[flags].append(name)
+            fuller = choices[choices.index(flags) + 1 :]
+            fullest = next(read(reversed(fuller)), None)
+            if fullest and _differ(fullest[1], typed[name]):
+                cause = next(own for own, cells in read(fuller) if _differ(cells, typed[name]))
+                unused[tuple(field for field in cause if field not in flags)].append(name)
+    for flags, names in used.items():
+        spelled = _spelled(flags, notation)
+        note(f"{file.path}: as in the fit, read {quote_columns(names)} with {spelled}")
+    for flags, names in unused.items():
+        note(
+            f"Warning: {file.path}: fit was given {_spelled(flags, notation)}, which would change "
+            f"{quote_columns(names)}. If this file is written the same way, give that again."
+        )
+    return replace(file, already_read=typed)
+
+
+def _choices(options: FileOptions, notation: Notation) -> Iterator[tuple[Flags, FileOptions]]:
+    """Each way to add remembered flags, the fewest first. Those that were given take precedence."""
+    added: dict[str, Any] = {}
+    if set(notation.na) - set(options.na):
+        added["na"] = (*options.na, *notation.na)
+    for field in ("decimal", "thousands", "date_format"):
+        if getattr(notation, field) and not getattr(options, field):
+            added[field] = getattr(notation, field)
+    for count in range(len(added) + 1):
+        for flags in combinations(added, count):
+            try:
+                yield flags, replace(options, **{field: added[field] for field in flags})
+            except ValueError:  # A remembered mark is one that was given for the other purpose.
+                continue
+
+
+class _Readings:
+    """A file under each choice of flags, opened when it is first needed."""
+
+    def __init__(self, file: TableFile, choices: dict[Flags, FileOptions]) -> None:
+        self.choices = choices
+        self._files: dict[Flags, TableFile] = {(): file}
+
+    def of(
+        self, name: str, column: Column, is_target: bool, choices: Iterable[Flags]
+    ) -> Iterator[tuple[Flags, Any]]:
+        """The column under each of those choices that leaves nothing in it to refuse."""
+        for flags in choices:
+            if flags not in self._files:
+                self._files[flags] = self._files[()].under(self.choices[flags])
+            try:
+                cells = self._files[flags].column(name, column)
+            except ValueError:
+                continue
+            if column.kind == "number" and np.isinf(column.encode(cells)).any():
+                continue
+            if is_target and column.levels and (column.encode(cells) == len(column.levels)).any():
+                continue
+            yield flags, cells
+
+
+def _bear_on(flags: Flags, column: Column) -> bool:
+    marks = ("decimal", "thousands")
+    own = {"number": marks, "code": marks, "date": ("date_format",)}.get(column.kind, ())
+    return set(flags) <= {"na", *own}
+
+
+def _differ(one: Any, other: Any) -> bool:
+    is_filled = one.notna()
+    if (is_filled != other.notna()).any():
+        return True
+    return bool((one[is_filled] != other[is_filled]).any())
+
+
+def _spelled(flags: Flags, notation: Notation) -> str:
+    words = []
+    for field in flags:
+        for value in notation.na if field == "na" else [getattr(notation, field)]:
+            words += [f"--{field.replace('_', '-')}", value]
+    return shlex.join(words)

@@ -1,1 +1,0 @@
-"""What the model families share: losses, the certificate, fitted records, estimator bases."""

@@ -1,0 +1,1 @@
+"""What several estimators share: their base classes, their warnings, and predicting on Dask."""

@@ -1,0 +1,163 @@
+"""What the density and the intensity share: boxes, fitting, and rows in the user's terms."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from glasskern.estimators.base import Estimator
+from glasskern.functions.gaussian.density import Density, Limits, as_arrays
+from glasskern.model.record import DensityRecord
+from glasskern.psd.density.fit import fit_kernel, fit_learned
+from glasskern.psd.density.points import Points
+from glasskern.psd.settings import PSDArguments
+from glasskern.rows.training import TrainingSet
+from glasskern.runtime.arguments import check_seed
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.far_values import warn_if_squeezed
+from glasskern.tables.frames import quote_columns
+from glasskern.tables.moments import as_moments
+from glasskern.tables.schema import Column, Schema
+
+_MOST_COLUMNS = 50
+
+
+class DensityBase(PSDArguments, Estimator[DensityRecord]):
+    def __init__(
+        self,
+        *,
+        bounds: Any = None,
+        features: str = "learned",
+        bandwidth: float | str = "auto",
+        n_landmarks: int | str | None = "auto",
+        alpha: float | str = "auto",
+        random_state: Any = 0,
+        tol: float = 1e-5,
+        max_iter: int = 5000,
+        verbose: bool = False,
+    ) -> None:
+        self.bounds = bounds
+        self.features = features
+        self.bandwidth = bandwidth
+        self.n_landmarks = n_landmarks
+        self.alpha = alpha
+        self.random_state = random_state
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X, which must be numbers or dates without gaps. y is not used."""
+        return super().fit(X, y, sample_weight)
+
+    def _limits(self, training: TrainingSet) -> Limits:
+        return read_box({} if self.bounds is None else self.bounds, training.schema, "bounds")
+
+    def _total(self, training: TrainingSet) -> float | None:
+        return None
+
+    def _solve(self, training: TrainingSet, progress: Progress) -> DensityRecord:
+        X, names = training.whole.X, training.schema.names
+        if len(names) > _MOST_COLUMNS:
+            raise ValueError(
+                f"{self._name} takes at most {_MOST_COLUMNS} columns; got {len(names)}."
+            )
+        limits = self._limits(training)
+        low, high = as_arrays(limits)
+        for name, x, first, last in zip(names, X.T, low, high, strict=True):
+            if first == last:
+                raise ValueError(f"The bounds of column {name!r} have no width.")
+            if outside := np.count_nonzero((x < first) | (x > last)):
+                raise ValueError(
+                    f"The bounds of column {name!r} must hold all its values, but {outside:,} lie "
+                    f"outside: they run from {x.min():.8g} to {x.max():.8g}."
+                )
+        rows, weights = X, training.whole.weights
+        if self.bandwidth != "auto":  # Nothing then counts rows, so a weight of 2 is the row twice.
+            rows, row_of = np.unique(X, axis=0, return_inverse=True)
+            weights = np.asarray(np.bincount(row_of.ravel(), weights), float)
+        points = Points.of(rows, weights, low, high)
+        warn_if_squeezed([each.values for each in training.values.values()], names)
+        _warn_if_flat(points, training.schema)
+        fitter = fit_learned if self.features == "learned" else fit_kernel
+        fit = fitter(points, self._settings(), progress)
+        return DensityRecord(
+            **training.record_fields(),
+            certificate=fit.certificate,
+            choices=fit.choices,
+            density=Density(
+                fit.form, points.centre, points.scale, limits, tuple(range(len(names)))
+            ),
+            takes_gaps=False,
+            total=self._total(training),
+        )
+
+    def _log_density(self, X: Any) -> Floats:
+        return self._fitted.density.log_density(self._encode(X))
+
+    def _probability(self, box: Any) -> float:
+        return self._fitted.density.probability(
+            *as_arrays(read_box(box, self._fitted.schema, "box"))
+        )
+
+    def _as_rows(self, X: Floats) -> Any:
+        """A frame if the columns have names, else an array."""
+        columns = self._fitted.schema.columns
+        if not any(isinstance(column.name, str) or column.kind != "number" for column in columns):
+            return X
+        pairs = zip(columns, X.T, strict=True)
+        return pd.DataFrame({column.name: as_cells(x, column) for column, x in pairs})
+
+
+def as_cells(x: Floats, column: Column) -> Any:
+    """Encoded values in the user's terms. Dates are in the time zone of training."""
+    if column.kind == "number":
+        return x
+    if column.kind == "date":
+        return as_moments(x, column.zone)
+    return [from_seconds(v, column.kind) if np.isfinite(v) else pd.NaT for v in x]
+
+
+def random_numbers(random_state: Any) -> np.random.RandomState:
+    check_seed(random_state)
+    return check_random_state(random_state)
+
+
+def read_value(value: Any, column: Column) -> float:
+    """One cell as its column encodes it; NaN for None."""
+    return float(column.encode(pd.Series([value]))[0])
+
+
+def read_box(box: Any, schema: Schema, argument: str) -> Limits:
+    """Each column's (low, high), with None for an open end."""
+    if not isinstance(box, Mapping):
+        raise ValueError(f"{argument} must map columns to (low, high); got {box!r}.")
+    limits: list[tuple[float | None, float | None]] = [(None, None)] * len(schema.columns)
+    for name, ends in box.items():
+        j = schema.position(name, argument)
+        if np.shape(ends) != (2,):
+            raise ValueError(f"{argument} of column {name!r} must be (low, high); got {ends!r}.")
+        low, high = (read_value(end, schema.columns[j]) for end in ends)
+        if low > high or low == np.inf or high == -np.inf:
+            raise ValueError(f"{argument} of column {name!r} has its low above its high: {ends!r}.")
+        limits[j] = (low if np.isfinite(low) else None, high if np.isfinite(high) else None)
+    return tuple(limits)
+
+
+def _warn_if_flat(points: Points, schema: Schema) -> None:
+    """Rows that lie in a plane have no density, so the fit's thickness across it is arbitrary."""
+    if len(points.Z) <= points.Z.shape[1] + 1:
+        return
+    variances, directions = np.linalg.eigh(points.Z.T @ points.Z / len(points.Z))
+    is_involved = (np.abs(directions[:, variances < 1e-10]) > 1e-3).any(axis=1)
+    if is_involved.any():
+        columns = quote_columns([schema.names[j] for j in np.flatnonzero(is_involved)])
+        warn(
+            f"The rows lie in a plane, through {columns}: one is constant, or a linear function of "
+            "others. The density is finite, but its height is arbitrary. Drop such a column."
+        )

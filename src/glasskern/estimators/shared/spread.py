@@ -1,0 +1,154 @@
+"""What the quantile and the variance model share.
+
+Both standardise y by each row's centre and spread, and model what is left by PSD forms and one
+linear form.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+from sklearn.base import RegressorMixin
+
+from glasskern.estimators.base import Estimator
+from glasskern.estimators.requests import read_inputs, read_interactions, shaped_schema, with_values
+from glasskern.model.features import PredictorFeature
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD
+from glasskern.model.heads.bases import Forms
+from glasskern.model.operations import ArrayOperations
+from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, learn_centre_and_spread
+from glasskern.psd.conditional.kernel_search import choose_kernel
+from glasskern.psd.conditional.losses import Quantiles, Variance
+from glasskern.psd.density.points import centre_and_scale, snapped
+from glasskern.psd.settings import PSDArguments
+from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
+from glasskern.psd.solver.low_rank import solve
+from glasskern.psd.solver.problem import Point
+from glasskern.rows.given import GivenRows
+from glasskern.rows.training import TrainingSet, table_in_parts
+from glasskern.rows.weights import effective_rows
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.far_values import warn_if_squeezed
+from glasskern.tables.inference import numbers_only_schema
+from glasskern.tables.pooling import RowMeaning
+from glasskern.tables.schema import Schema
+
+# The penalty on learned features weighs as much as this many rows.
+_PRIOR_ROWS = 20
+
+
+@dataclass(frozen=True)
+class SpreadFit:
+    """The fields of a record but for its head, the head's forms, and what they were solved from."""
+
+    fields: dict[str, Any]
+    forms: Forms
+    point: Point
+    z: Floats
+    learned: CentreAndSpread | None
+
+
+class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
+    interactions: Any
+    categorical: Any
+    special: Any
+
+    def _loss(
+        self, z: Floats, weights: Floats, spread: Floats, n_rows: float
+    ) -> Variance | Quantiles:
+        raise NotImplementedError
+
+    @property
+    def _takes_any_table(self) -> bool:  # type: ignore[override]
+        return self.features != "gaussian"
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        defaults = {"interactions": "auto", "categorical": None, "special": None, "shapes": None}
+        for name, default in defaults.items():
+            given = getattr(self, name, None)
+            if self.features == "gaussian" and not (
+                isinstance(given, str | None) and given == default
+            ):
+                raise ValueError(f'{name} is for features="learned"; the Gaussian kernel has none.')
+
+    def _schema(self, given: GivenRows, mean_target: float) -> Schema:
+        if self.features == "gaussian":
+            reader = 'features="gaussian" (unlike "learned")'
+            return numbers_only_schema(given.batches.whole.X, reader)
+        table, shapes = table_in_parts(given), getattr(self, "shapes", None)
+        return shaped_schema(table, self.categorical, self.special, shapes, RowMeaning())
+
+    def _fit_forms(self, training: TrainingSet, progress: Progress) -> SpreadFit:
+        rows, learned = training.whole, None
+        n_rows, fields = effective_rows(rows.weights), training.record_fields()
+        if self.features == "learned":
+            inputs = with_values(read_inputs(training.schema, None), training)
+            interactions = read_interactions(self.interactions, training.schema, inputs)
+            learned = learn_centre_and_spread(rows, inputs, interactions, progress)
+            spread, predictors = np.exp(learned.log_spread), learned.predictors
+            z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)
+            fields["derived"] = (PredictorFeature(_centre_name(training.schema), CENTRE),)
+        else:
+            (centre,), (scale,) = centre_and_scale(rows.y[:, None], rows.weights)
+            scale = scale or 1e-12 * abs(centre) or 1e-12
+            predictors = (
+                Predictor(CENTRE, float(centre)),
+                Predictor(LOG_SPREAD, float(np.log(scale))),
+            )
+            z, spread = snapped((rows.y - centre) / scale), np.ones(len(rows))
+            basis = self._kernel_basis(training, z, n_rows, progress)
+        loss = self._loss(z, rows.weights, spread, n_rows)
+        start = loss.start(basis.rows, basis.alpha)
+        point, certificate = solve(
+            start, loss.gap, self.tol, self.max_iter, progress, least_scale=1.0
+        )
+        fields |= {
+            "certificate": certificate,
+            "choices": basis.choices,
+            "predictors": predictors,
+            "takes_gaps": self._takes_any_table,
+        }
+        factors = tuple(basis.mixing @ point.factors)
+        forms = Forms(basis.function, factors, basis.mixing @ point.linear)
+        return SpreadFit(fields, forms, point, z, learned)
+
+    def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
+        def at(rows: slice) -> Floats:
+            values = [each[rows] for each in learned.fitted]
+            return np.column_stack(learned.basis.functions(ArrayOperations(len(values[0])), values))
+
+        size, alpha = learned.basis.size, self._settings().alpha or _PRIOR_ROWS / n_rows
+        matrix = BasisMatrix(len(learned.centre), size, at)
+        return ChosenBasis(learned.basis, np.eye(size), matrix, alpha, {})
+
+    def _kernel_basis(
+        self, training: TrainingSet, z: Floats, n_rows: float, progress: Progress
+    ) -> ChosenBasis:
+        X, weights, ones = training.whole.X, training.whole.weights, np.ones(len(z))
+        warn_if_squeezed([each.values for each in training.values.values()], training.schema.names)
+
+        def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
+            losses = [
+                self._loss(z[rows], weights[rows], ones[rows], n_rows) for rows in (fit, held)
+            ]
+            matrices = [BasisMatrix.of(phi[rows]) for rows in (fit, held)]
+            point, _ = solve(
+                losses[0].start(matrices[0], alpha), losses[0].gap, 3e-3, 100, least_scale=1.0
+            )
+            outputs = Point(losses[1].start(matrices[1], alpha).problem, point.z).outputs
+            return losses[1](outputs)[0] * float(weights[held].sum())
+
+        basis = choose_kernel(X, weights, self._settings(), held_out_loss, progress, constant=True)
+        return replace(basis, mixing=block_diag(1, basis.mixing))
+
+
+def _centre_name(schema: Schema) -> str:
+    name = "(centre)"
+    while name in schema.names:
+        name = f"({name})"
+    return name

@@ -1,0 +1,84 @@
+"""Predicting and reading, written once for every model that is a sum of terms."""
+
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+
+from glasskern.estimators.base import Estimator
+from glasskern.estimators.shared.partitionwise import partitionwise
+from glasskern.evaluation import scores
+from glasskern.model.effects import Effects
+from glasskern.model.heads.classes import ClassHead
+from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import Floats
+
+
+class SumOfTerms(Estimator[PredictionRecord]):
+    @partitionwise
+    def explain(self, X: Any) -> Any:
+        """Split each row's linear predictor into its terms.
+
+        Returns a frame with X's index, and the columns "(intercept)", "(offset)" if there is one,
+        and one per term; a pair is headed "a & b". The effects are on the link scale, and a row
+        sums to that predictor. With more than two classes the columns are (class, term).
+        """
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return Effects.of(self._fitted).explanation(self._encode(X), index)
+
+    def curve(self, term: Any) -> Any:
+        """List the effect of one term, which is addressed by its column or by a tuple of two.
+
+        Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
+        its 90% band from `lower` to `upper`, and the `weight` of the training rows at or near that
+        value, times any exposure. A pair adds `value_2` and `kind_2`; more than two classes add
+        `class`. SATURNN and its kernels have no band, and give NaN for it.
+        """
+        effects = Effects.of(self._fitted)
+        return effects.curves(effects.find(term))
+
+    def summary(self) -> Any:
+        """List the terms, the most important first.
+
+        Returns a frame of `importance` (the term's standard deviation over the training rows),
+        `degrees_of_freedom` and `shape`.
+        """
+        return Effects.of(self._fitted).summary()
+
+
+class SumOfTermsClassifier(ClassifierMixin, SumOfTerms):
+    @partitionwise
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of `classes_[1]`; with more than two classes, rows × classes."""
+        found = list(self._fitted.linear_predictors(self._encode(X), self._n_jobs).values())
+        return found[0] if len(found) == 1 else np.column_stack(found)
+
+    @partitionwise
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class, as rows × classes."""
+        head, matrix = self._head, self._encode(X)
+        found = self._fitted.compute(
+            lambda rows: dict(enumerate(head.probabilities(rows))), matrix, self._n_jobs
+        )
+        return np.column_stack(list(found.values()))
+
+    @partitionwise
+    def predict(self, X: Any) -> Any:
+        """The likeliest class of each row."""
+        head, matrix = self._head, self._encode(X)
+        return self._fitted.compute(lambda rows: {0: head.likeliest(rows)}, matrix, self._n_jobs)[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the share of the rows whose likeliest class is the true one."""
+        rows = self._given(X, y, sample_weight)
+        return scores.accuracy(self._fitted, rows, self._name, self._n_jobs)
+
+    @property
+    def _head(self) -> ClassHead:
+        return cast(ClassHead, self._fitted.head)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

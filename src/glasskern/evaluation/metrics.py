@@ -1,0 +1,153 @@
+"""Metrics: sums over one batch, and then a finish. Sums add up, so rows may lie anywhere.
+
+Most are the weighted mean of one value per row, and need only say what that value is.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.metrics import roc_auc_score
+
+from glasskern.evaluation.predictions import Predictions
+from glasskern.families import family_of
+from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import Floats
+
+
+class Metric:
+    def row_values(self, predicted: Predictions) -> Floats:
+        raise NotImplementedError
+
+    def sums(self, predicted: Predictions) -> Any:
+        """Σ w·value and Σ w."""
+        weights = predicted.batch.weights
+        return np.array([weights @ self.row_values(predicted), weights.sum()])
+
+    def finish(self, sums: Any) -> float:
+        return float(sums[0] / sums[1])
+
+
+class Accuracy(Metric):
+    """Whether the likeliest class is the true one. Of equally likely classes the first counts."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        return np.equal(predicted.log_odds.argmax(axis=1), predicted.batch.y).astype(float)
+
+
+class LogLoss(Metric):
+    """−log of the true class's probability."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        places = predicted.batch.y.astype(np.intp)
+        return -log_softmax(predicted.log_odds, axis=1)[np.arange(len(places)), places]
+
+
+class AreaUnderRoc(Metric):
+    """Of two classes. It ranks all the rows together, so its sums are the rows themselves.
+
+    That suits only a table in memory.
+    """
+
+    def sums(self, predicted: Predictions) -> Any:
+        return [(predicted.batch.y, predicted.log_odds[:, 1], predicted.batch.weights)]
+
+    def finish(self, sums: Any) -> float:
+        y, log_odds, weights = map(np.concatenate, zip(*sums, strict=True))
+        return float(roc_auc_score(y, log_odds, sample_weight=weights))
+
+
+class SquaredError(Metric):
+    def row_values(self, predicted: Predictions) -> Floats:
+        errors: Floats = predicted.batch.y - predicted.outputs["prediction"]
+        return errors**2
+
+
+class RootMeanSquaredError(SquaredError):
+    def finish(self, sums: Any) -> float:
+        return float(np.sqrt(super().finish(sums)))
+
+
+class Deviance(Metric):
+    """That of the record's family."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        record, y = cast(PredictionRecord, predicted.record), predicted.batch.y
+        family = family_of(record)
+        family.check_target(y, record.target)
+        return family.deviances(y, predicted.linear, predicted.role("exposure"))
+
+
+@dataclass(frozen=True)
+class PinballLoss(Metric):
+    """max(τ·e, (τ − 1)·e) for the error e = y − quantile, averaged over the levels τ."""
+
+    levels: tuple[float, ...]
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        levels = np.array(self.levels)[:, None]
+        errors = predicted.batch.y - np.array([predicted.quantiles[at] for at in self.levels])
+        losses: Floats = np.maximum(levels * errors, (levels - 1) * errors).mean(axis=0)
+        return losses
+
+
+@dataclass(frozen=True)
+class Coverage(Metric):
+    """Whether y is at or below the quantile of level `high`, and at or above any of level `low`."""
+
+    quantiles: Callable[[Predictions], dict[float, Floats]]
+    high: float
+    low: float | None = None
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        y, found = predicted.batch.y, self.quantiles(predicted)
+        floor = -np.inf if self.low is None else found[self.low]
+        return ((floor <= y) & (y <= found[self.high])).astype(float)
+
+
+class GaussianLogLikelihood(Metric):
+    def row_values(self, predicted: Predictions) -> Floats:
+        outputs = predicted.outputs
+        return gaussian_log_densities(predicted.batch.y, outputs["prediction"], outputs["std"])
+
+
+class LogDensity(Metric):
+    def row_values(self, predicted: Predictions) -> Floats:
+        return predicted.log_densities
+
+
+@dataclass(frozen=True)
+class PoissonLogLikelihood(LogDensity):
+    """(Σ w·log λ(x) − Λ)/Σ w, for the rate λ that is the density times the `expected` events Λ."""
+
+    expected: float
+
+    def finish(self, sums: Any) -> float:
+        return float(super().finish(sums) + np.log(self.expected) - self.expected / sums[1])
+
+
+@dataclass(frozen=True)
+class ShareExplained(Metric):
+    """1 − loss/(the loss of a `constant` model): R² for the squared error, and else D².
+
+    As in scikit-learn, where the constant has no loss it is 1 for an exact model, and else 0.
+    """
+
+    loss: Metric
+    constant: PredictionRecord
+
+    def sums(self, predicted: Predictions) -> Any:
+        both = predicted, replace(predicted, record=self.constant)
+        return np.array([self.loss.sums(each) for each in both])
+
+    def finish(self, sums: Any) -> float:
+        ours, constant = map(self.loss.finish, sums)
+        return 1 - ours / constant if constant > 0 else float(ours == 0)
+
+
+def gaussian_log_densities(y: Floats, mean: Floats, std: Floats) -> Floats:
+    """−(z² + log 2π)/2 − log std, for z = (y − mean)/std."""
+    logs: Floats = -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
+    return logs

@@ -1,0 +1,68 @@
+"""Rows that are ready to be scored: encoded as a record reads them, with the target as numbers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from glasskern.evaluation.metrics import Metric
+from glasskern.evaluation.predictions import Predictions
+from glasskern.model.record import Record
+from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.sums import Sums
+from glasskern.runtime.values import Floats
+from glasskern.tables.targets import numeric_target
+
+Name = TypeVar("Name")
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    batches: Batches[Batch]
+    n_rows: int
+    n_jobs: int | None
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        rows: GivenRows,
+        read_target: Callable[[Any], Floats] = numeric_target,
+        reader: str = "the model",
+        n_jobs: int | None = None,
+    ) -> "ScoredRows":
+        batches = rows.batches.map(partial(_encoded, record, read_target, reader))
+        # Dask runs a task on each core already.
+        return cls(batches, rows.n_rows, n_jobs if batches.is_in_memory else n_jobs or 1)
+
+    def scores(self, record: Record, metrics: Mapping[Name, Metric]) -> dict[Name, float]:
+        """In one pass."""
+        sums = self.batches.total(partial(_metric_sums, record, metrics, self.n_jobs))
+        return {name: metric.finish(sums[name]) for name, metric in metrics.items()}
+
+    def score(self, record: Record, metric: Metric) -> float:
+        return self.scores(record, {"": metric})[""]
+
+    def target_varies(self) -> bool:
+        return bool(np.ptp(self.batches.total(_target_range)) > 0)
+
+
+def _encoded(
+    record: Record, read_target: Callable[[Any], Floats], reader: str, batch: Batch
+) -> Batch:
+    X = record.encode(batch.X, reader)
+    return Batch(X, np.zeros(len(X)) if batch.y is None else read_target(batch.y), batch.weights)
+
+
+def _metric_sums(
+    record: Record, metrics: Mapping[Any, Metric], n_jobs: int | None, batch: Batch
+) -> Sums:
+    predicted = Predictions(record, batch, n_jobs)
+    return Sums({name: metric.sums(predicted) for name, metric in metrics.items()})
+
+
+def _target_range(batch: Batch) -> list[float]:
+    return [batch.y.min(), batch.y.max()]

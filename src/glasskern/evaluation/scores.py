@@ -1,0 +1,80 @@
+"""The one number that each estimator's `score` gives. Higher is always better.
+
+`reader` names the estimator in messages, and `n_jobs` limits the threads.
+"""
+
+from functools import partial
+from typing import cast
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from glasskern.evaluation import constants, metrics
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.evaluation.targets import any_classes
+from glasskern.model.heads.quantiles import LevelsHead
+from glasskern.model.record import DensityRecord, PredictionRecord
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.warning import warn
+
+_ANY = "the model"
+
+
+def accuracy(
+    record: PredictionRecord, rows: GivenRows, reader: str = _ANY, n_jobs: int | None = None
+) -> float:
+    """A label that the model does not know counts as wrong."""
+    scored = ScoredRows.of(record, rows, partial(any_classes, record.classes), reader, n_jobs)
+    return scored.score(record, metrics.Accuracy())
+
+
+def explained_deviance(
+    record: PredictionRecord, rows: GivenRows, reader: str = _ANY, n_jobs: int | None = None
+) -> float:
+    """D², in the record's family."""
+    scored = ScoredRows.of(record, rows, reader=reader, n_jobs=n_jobs)
+    constant = constants.constant_rate(record, scored)
+    return scored.score(record, metrics.ShareExplained(metrics.Deviance(), constant))
+
+
+def explained_variance(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
+    """R²"""
+    scored = ScoredRows.of(record, rows, reader=reader)
+    if scored.n_rows < 2:
+        return _undefined("R²")
+    constant = constants.constant_mean(record, scored)
+    return scored.score(record, metrics.ShareExplained(metrics.SquaredError(), constant))
+
+
+def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
+    """The D² of the pinball loss at each level that was asked for, averaged."""
+    scored = ScoredRows.of(record, rows, reader=reader)
+    if scored.n_rows < 2:
+        return _undefined("D²")
+    constant = constants.constant_quantiles(record, scored)
+    shares = {
+        level: metrics.ShareExplained(metrics.PinballLoss((level,)), constant)
+        for level in cast(LevelsHead, record.head).levels
+    }
+    return float(np.mean(list(scored.scores(record, shares).values())))
+
+
+def gaussian_log_likelihood(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
+    """Per row, in the units of the target."""
+    return ScoredRows.of(record, rows, reader=reader).score(record, metrics.GaussianLogLikelihood())
+
+
+def mean_log_density(record: DensityRecord, rows: GivenRows, reader: str = _ANY) -> float:
+    return ScoredRows.of(record, rows, reader=reader).score(record, metrics.LogDensity())
+
+
+def poisson_log_likelihood(record: DensityRecord, rows: GivenRows, reader: str = _ANY) -> float:
+    """Of the rows as one realisation of an intensity, per event."""
+    metric = metrics.PoissonLogLikelihood(cast(float, record.total))
+    return ScoredRows.of(record, rows, reader=reader).score(record, metric)
+
+
+def _undefined(name: str) -> float:
+    """What scikit-learn's own metrics answer."""
+    warn(f"{name} is not well-defined with fewer than two rows.", UndefinedMetricWarning)
+    return np.nan

@@ -1,0 +1,45 @@
+"""The numbers that stand for a level or a special code, as `Column.encode` has it."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from glasskern.functions.curves import Curve
+from glasskern.tables.levels import rounded_matches
+from glasskern.tables.schema import Column
+from glasskern.tables.special_codes import code_aliases
+
+# From here on, a float64 no longer holds every whole number.
+LEAST_LARGE_CODE = 2**53
+
+
+def level_number(level: str) -> float:
+    return float({"True": "1", "False": "0"}.get(level, level))
+
+
+def slots_by_number(column: Column) -> dict[float, int]:
+    """Each level that a float64 holds, and what a float32 makes of it where Python takes that."""
+    numbers = np.array([level_number(level) for level in column.levels])
+    rounded = {slot for level, slot in large_codes(column).items() if int(level) != float(level)}
+    slots = {x: slot for slot, x in enumerate(numbers.tolist()) if slot not in rounded}
+    singles = numbers[numbers % 1 != 0].astype(np.float32)
+    # A driver either widens a float32, or reads its shortest spelling.
+    others = {*singles.tolist(), *(float(str(single)) for single in singles)} - slots.keys()
+    matches = rounded_matches([repr(x) for x in sorted(others)], column.levels, False)
+    return slots | {float(text): slot for text, slot in matches.items()}
+
+
+def with_aliases(curve: Curve, column: Column) -> Curve:
+    """A curve of this column that also knows its special codes after a float32 rounded them."""
+    effects = dict(zip(curve.special.tolist(), curve.special_effects.tolist(), strict=True))
+    aliases = code_aliases(column.special)
+    effects |= {alias: effects[code] for alias, code in aliases.items() if code in effects}
+    codes = sorted(effects)
+    return replace(
+        curve, special=np.array(codes), special_effects=np.array([effects[c] for c in codes])
+    )
+
+
+def large_codes(column: Column) -> dict[str, int]:
+    """The slots of the levels that only their digits tell from their neighbours."""
+    levels = enumerate(column.levels)
+    return {level: slot for slot, level in levels if abs(level_number(level)) >= LEAST_LARGE_CODE}

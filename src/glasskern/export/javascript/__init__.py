@@ -1,0 +1,1 @@
+"""A graph as plain data, and the JavaScript function that evaluates it."""

@@ -1,0 +1,45 @@
+"use strict";
+// The value of each step of a graph, at one encoded row. A gap is NaN.
+function evaluate(steps, row) {
+  const sum = (values) => values.reduce((total, value) => total + value);
+
+  function curve([x], f) {
+    if (Number.isNaN(x)) return f.missing;
+    if (f.special.includes(x)) return f.specialEffects[f.special.indexOf(x)];
+    let [low, high] = [0, f.knots.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (f.knots[middle] <= x) low = middle + 1;
+      else high = middle;
+    }
+    const step = (x - f.knots[Math.max(low - 1, 0)]) / f.unit;
+    return f.pieces[low].reduceRight((value, coefficient) => value * step + coefficient);
+  }
+
+  const operations = {
+    column: (_, { place, gap }) => (Number.isNaN(row[place]) ? (gap ?? NaN) : row[place]),
+    constant: (_, value) => value,
+    curve,
+    lookup: (indices, table) => indices.reduce((part, index) => part[index], table),
+    total: sum,
+    add: sum,
+    dot: (values, weights) => sum(values.map((value, i) => value * weights[i])),
+    smallest: (values, k) => Float64Array.from(values).sort()[k],
+    label: (values, labels) => labels[values.indexOf(Math.max(...values))],
+    exp: ([x], largest) => Math.exp(Math.min(x, largest)),
+    subtract: ([a, b]) => a - b,
+    multiply: ([a, b]) => a * b,
+    divide: ([a, b]) => a / b,
+    negate: ([x]) => -x,
+    square: ([x]) => x * x,
+    sqrt: ([x]) => Math.sqrt(x),
+    cos: ([x]) => Math.cos(x),
+    maximum: (values) => Math.max(...values),
+  };
+
+  const found = [];
+  for (const [operation, operands, detail] of steps) {
+    found.push(operations[operation](operands.map((place) => found[place]), detail));
+  }
+  return found;
+}

@@ -1,0 +1,45 @@
+"""A graph as a list of steps in JSON, for `evaluate` in evaluate.js."""
+
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from typing import Any
+
+from glasskern.export.graph import Node, in_order
+from glasskern.tables.schema import Column
+
+
+def evaluator() -> str:
+    """The source of `evaluate(steps, row)`, which returns the value of every step."""
+    return (files("glasskern.export.javascript") / "evaluate.js").read_text(encoding="utf-8")
+
+
+class Program:
+    """Each of `steps` is an operation, the places of its operands, and its detail."""
+
+    def __init__(self, wanted: Iterable[Node], columns: Sequence[Column]) -> None:
+        self.places = {node: place for place, node in enumerate(in_order(wanted))}
+        self.steps = [
+            [node.operation, [self.places[each] for each in node.operands], _detail(node, columns)]
+            for node in self.places
+        ]
+
+
+def _detail(node: Node, columns: Sequence[Column]) -> Any:
+    detail = node.detail
+    match node.operation:
+        case "column":
+            column = columns[detail]
+            return {"place": detail, "gap": len(column.levels) + 1 if column.has_levels else None}
+        case "curve":
+            return {
+                "knots": detail.knots.tolist(),
+                "pieces": detail.pieces.tolist(),
+                "unit": detail.unit or 1,
+                "missing": detail.missing,
+                "special": detail.special.tolist(),
+                "specialEffects": detail.special_effects.tolist(),
+            }
+        case "lookup" | "dot":
+            return detail.tolist()
+        case _:
+            return detail

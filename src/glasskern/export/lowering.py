@@ -1,0 +1,139 @@
+"""A record as a graph: its own computation, run on values that note what was done to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.estimators.base import fitted_record
+from glasskern.export import grids
+from glasskern.export.codes import with_aliases
+from glasskern.export.graph import Node, as_node
+from glasskern.functions.axes import Axis
+from glasskern.functions.curves import Curve, LevelTable
+from glasskern.functions.grids import Grid
+from glasskern.model.computation import Computation
+from glasskern.model.effects import Effects
+from glasskern.model.operations import LARGEST_LOG
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.runtime.values import Floats
+from glasskern.tables.frames import Name
+from glasskern.tables.schema import Column
+from glasskern.tables.targets import Label
+
+MOST_PIECES = 200_000
+
+
+class NotExportableError(ValueError):
+    """Its message says why, and names a model that can be exported."""
+
+
+class TooLargeError(ValueError):
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
+        self.count, self.limit = count, MOST_PIECES
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """`reasons` has the named parts of each explained predictor, and `labels` tells those apart."""
+
+    columns: tuple[Column, ...]
+    outputs: dict[str, Node]
+    reasons: list[list[tuple[Name, Node]]]
+    labels: tuple[Label, ...]
+
+
+def lower(record: Record) -> Lowered:
+    if not hasattr(record, "head"):
+        raise NotExportableError(
+            "It has no target to predict. A model that has, such as AdditiveRegressor, can be "
+            "exported."
+        )
+    record, ops = cast(PredictionRecord, record), GraphOperations(record.schema.columns)
+    columns = [Node("column", (), j) for j in range(len(record.schema.columns))]
+    rows = Computation(ops, columns, record.predictors, record.derived)
+    outputs, effects = record.head.outputs(rows), Effects.of(record)
+    if ops.n_pieces > MOST_PIECES:
+        raise TooLargeError(ops.n_pieces)
+    reasons = [effects.reasons(rows, k) for k in range(len(effects.predictors))]
+    return Lowered(record.schema.columns, outputs, reasons, effects.labels)
+
+
+def lower_model(model: Any, exporter: str) -> Lowered:
+    """`lower` for a fitted estimator, with refusals in the name of the public function."""
+    try:
+        return lower(fitted_record(model))
+    except NotExportableError as reason:
+        raise ValueError(
+            f"{exporter} takes a sum of terms, and {type(model).__name__} is none. {reason}"
+        ) from None
+    except TooLargeError as size:
+        raise ValueError(
+            f"{exporter} takes at most {size.limit:,} knots and cells, and this model has "
+            f"{size.count:,}. An exact kernel fit has a knot at every training value; the additive "
+            "model has at most max_knots per column."
+        ) from None
+
+
+class GraphOperations:
+    """`Operations` on nodes. `n_pieces` counts the knots and cells so far; levels are free."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self.n_pieces = 0
+
+    def curve(self, function: Curve | LevelTable, x: Node) -> Node:
+        if isinstance(function, LevelTable):
+            return Node("lookup", (x,), np.r_[function.effects, function.other, function.missing])
+        self.n_pieces += len(function.knots)
+        return self._curve_of(x, function)
+
+    def _curve_of(self, x: Node, curve: Curve) -> Node:
+        if x.operation == "column" and self._columns[x.detail].special:
+            curve = with_aliases(curve, self._columns[x.detail])
+        return Node("curve", (x,), curve)
+
+    def locate(self, axis: Axis, x: Node) -> list[grids.Corner]:
+        return grids.corners(axis, x, self._curve_of)
+
+    def grid(self, function: Grid, locations: Sequence[list[grids.Corner]]) -> Node:
+        self.n_pieces += function.effects.size
+        return grids.interpolated(function, locations)
+
+    def total(self, constant: float, values: Sequence[Node]) -> Node:
+        parts = (*values,) if values and not constant else (as_node(constant), *values)
+        return parts[0] if len(parts) == 1 else Node("total", parts)
+
+    def running_totals(self, values: Sequence[Node]) -> list[Node]:
+        return [Node("add", tuple(values[: k + 1])) if k else each for k, each in enumerate(values)]
+
+    def combine(self, values: Sequence[Node], matrix: Floats) -> list[Node]:
+        return [Node("dot", tuple(values), weights) for weights in matrix.T]
+
+    def kernel(
+        self, values: Sequence[Node], landmarks: Floats, widths: Floats, matrix: Floats
+    ) -> list[Node]:
+        raise NotExportableError(
+            'Its Gaussian kernel joins all the columns. The same model with features="learned" '
+            "can be exported, and so can AdditiveRegressor."
+        )
+
+    def exp(self, x: Node) -> Node:
+        return Node("exp", (x,), LARGEST_LOG)
+
+    def sqrt(self, x: Node) -> Node:
+        return Node("sqrt", (x,))
+
+    def cos(self, x: Node) -> Node:
+        return Node("cos", (x,))
+
+    def maximum(self, values: Sequence[Node]) -> Node:
+        return Node("maximum", tuple(values))
+
+    def sort(self, values: Sequence[Node]) -> list[Node]:
+        return [Node("smallest", tuple(values), k) for k in range(len(values))]
+
+    def label_of_largest(self, values: Sequence[Node], labels: Sequence[Label]) -> Node:
+        return Node("label", tuple(values), tuple(labels))

@@ -1,0 +1,64 @@
+"""The user's table, and its columns encoded as `Column.encode` has it, whatever their types."""
+
+from collections.abc import Mapping
+
+from glasskern.export import codes
+from glasskern.export.sql.dialects import Dialect
+from glasskern.export.sql.expressions import exact, quoted
+from glasskern.tables.schema import Column
+
+# A CASE tries one level after the other. More are found by a join, which may reorder the rows.
+_MOST_LISTED_LEVELS = 1000
+
+
+class Source:
+    """`text` is what follows FROM. It grows by a join for each column of very many levels."""
+
+    def __init__(self, table: str, dialect: Dialect) -> None:
+        self.text = ".".join(quoted(part, '"') for part in table.split(".")) + " AS t"
+        self._dialect, self._n_joins = dialect, 0
+
+    def cell(self, name: object) -> str:
+        """Qualified, or SQLite would take the name of an absent column for a string."""
+        return "t." + quoted(name, '"')
+
+    def encoded(self, column: Column) -> str:
+        """A number, with NULL for a gap; or a level's slot."""
+        cell, other = self.cell(column.name), len(column.levels)
+        if not column.has_levels:
+            return self._dialect.numbers[column.kind].format(cell)
+        if column.kind == "text":
+            value = self._dialect.text.format(cell)
+            slots = {quoted(level, "'"): slot for slot, level in enumerate(column.levels)}
+            branches = f"WHEN {cell} IS NULL OR {value} = '' THEN {other + 1}"
+        else:
+            value = self._dialect.numbers["number"].format(cell)
+            slots = {exact(x): slot for x, slot in codes.slots_by_number(column).items()}
+            branches = f"WHEN {value} IS NULL THEN {other + 1}{self._large_codes(column, value)}"
+        return f"CASE {branches} ELSE {self._slot(value, slots, other)} END"
+
+    def _large_codes(self, column: Column, number: str) -> str:
+        """A branch that matches them by their digits. One with an exponent is stored as a float."""
+        large = {quoted(level, "'"): slot for level, slot in codes.large_codes(column).items()}
+        if not large:
+            return ""
+        cell = self.cell(column.name)
+        text, digits = f"CAST({cell} AS TEXT)", self._dialect.digits.format(cell)
+        return (
+            f" WHEN ABS({number}) >= {exact(codes.LEAST_LARGE_CODE)}"
+            f" AND REPLACE(LOWER({text}), 'e', '') = {text}"
+            f" THEN {self._slot(digits, large, len(column.levels))}"
+        )
+
+    def _slot(self, value: str, slots: Mapping[str, int], other: int) -> str:
+        if not slots:
+            return str(other)
+        if len(slots) <= _MOST_LISTED_LEVELS or self._dialect.levels is None:
+            listed = " ".join(f"WHEN {key} THEN {slot}" for key, slot in slots.items())
+            return f"CASE {value} {listed} ELSE {other} END"
+        self._n_joins += 1
+        name = f"levels{self._n_joins}"
+        rows = ",".join(f"({key},{slot})" for key, slot in slots.items())
+        levels = self._dialect.levels.format(rows, name)
+        self.text += f"\nLEFT JOIN {levels} ON {name}.column1 = {value}"
+        return f"COALESCE({name}.column2, {other})"

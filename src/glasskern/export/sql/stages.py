@@ -1,0 +1,135 @@
+"""A graph as nested SELECTs, as few as may be.
+
+SQL can name a value only as a column of a subquery. So a value that is needed once is written where
+it is used, and any other becomes a column of the first stage that can work it out. SQLite 3.40
+spends six of the hundred places of its parser's stack on each stage.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from glasskern.export.graph import Node, in_order
+from glasskern.export.sql import expressions
+from glasskern.export.sql.dialects import Dialect
+from glasskern.export.sql.long_curves import MOST_LISTED_KNOTS, LongCurve
+from glasskern.export.sql.source import Source
+from glasskern.tables.schema import Column
+
+# PostgreSQL allows a SELECT 1,664 columns, and SQLite 2,000.
+_MOST_COLUMNS = 1600
+_TIGHTEST = 3
+
+
+class Fragment(NamedTuple):
+    """An expression, the stages' columns that it reads, and its place in `expressions.BINDING`."""
+
+    text: str
+    reads: frozenset[str] = frozenset()
+    binding: int = _TIGHTEST
+
+
+class Stages:
+    """Stage 0 reads the table. Each later one reads the stage before it."""
+
+    def __init__(self, source: Source, columns: Sequence[Column], dialect: Dialect) -> None:
+        self._source, self._dialect = source, dialect
+        self._defined: dict[str, tuple[int, Fragment]] = {}
+        self._ranks: dict[tuple[Node, ...], list[Fragment]] = {}
+        self._columns = [self._of_table(source.encoded(column), "x") for column in columns]
+
+    def kept(self, name: object) -> Fragment:
+        """A column of the table, as it is."""
+        return self._of_table(self._source.cell(name), "k")
+
+    def written(self, wanted: Sequence[Node]) -> list[Fragment]:
+        nodes = in_order(wanted)
+        uses = Counter(set(wanted))
+        for node in nodes:
+            is_repeated = node.operation in expressions.REPEAT_OPERANDS
+            uses.update(node.operands * (2 if is_repeated else 1))
+        found: dict[Node, Fragment] = {}
+        for node in nodes:
+            fragment = self._fragment(node, [found[each] for each in node.operands])
+            needs_name = uses[node] > 1 and node.operands
+            found[node] = self._named(fragment) if needs_name else fragment
+        return [_typed(node, found[node]) for node in wanted]
+
+    def query(self, outputs: Mapping[str, Fragment]) -> str:
+        """From the outside in, so that each stage carries only what a later one reads."""
+        selects = [_select({name: each.text for name, each in outputs.items()})]
+        needed = {name for each in outputs.values() for name in each.reads}
+        for stage in range(self._stage_after(needed) - 1, 0, -1):
+            columns = {}
+            for name, (own, fragment) in self._defined.items():
+                if name in needed:
+                    columns[name] = fragment if own == stage else Fragment(name, frozenset([name]))
+            selects.append(_select({name: each.text for name, each in columns.items()}))
+            needed = {name for each in columns.values() for name in each.reads}
+        first = {name: each.text for name, (own, each) in self._defined.items() if own == 0}
+        opening = "".join(f"{select}\nFROM (\n" for select in selects)
+        closing = f"{self._dialect.fence}\n) AS t" * len(selects)
+        return f"{opening}{_select(first)}\nFROM {self._source.text}{closing}"
+
+    def _fragment(self, node: Node, operands: list[Fragment]) -> Fragment:
+        if node.operation == "column":
+            column: Fragment = self._columns[node.detail]
+            return column
+        entry = self._dialect.entry
+        if node.operation == "curve" and entry and len(node.detail.knots) > MOST_LISTED_KNOTS:
+            return self._long_curve(LongCurve(node.detail, operands[0].text, entry), operands[0])
+        if node.operation == "smallest":
+            operands = operands + self._ranks_of(node.operands, operands)
+        binding = expressions.BINDING.get(node.operation, _TIGHTEST)
+        # A dot's operands are factors, and a function brings its own brackets.
+        least = 0 if binding == _TIGHTEST else _TIGHTEST if node.operation == "dot" else binding + 1
+        texts = [each.text if each.binding >= least else f"({each.text})" for each in operands]
+        return Fragment(
+            expressions.expression(node, texts, self._dialect), _reads(operands), binding
+        )
+
+    def _long_curve(self, curve: LongCurve, x: Fragment) -> Fragment:
+        block = self._named(Fragment(curve.block(), x.reads))
+        piece = self._named(Fragment(curve.piece(block.text), _reads([x, block])))
+        step = self._named(Fragment(curve.step(piece.text), _reads([x, piece])))
+        return Fragment(curve.value(piece.text, step.text), _reads([x, piece, step]))
+
+    def _ranks_of(self, nodes: tuple[Node, ...], values: list[Fragment]) -> list[Fragment]:
+        if nodes not in self._ranks:
+            ranks = expressions.ranks([each.text for each in values])
+            self._ranks[nodes] = [self._named(Fragment(rank, _reads(values))) for rank in ranks]
+        return self._ranks[nodes]
+
+    def _of_table(self, text: str, letter: str) -> Fragment:
+        return self._define(letter, 0, Fragment(text))
+
+    def _named(self, fragment: Fragment) -> Fragment:
+        return self._define("v", self._stage_after(fragment.reads), fragment)
+
+    def _define(self, letter: str, stage: int, fragment: Fragment) -> Fragment:
+        name = f"{letter}{len(self._defined)}"
+        self._defined[name] = stage, fragment
+        return Fragment(name, frozenset([name]))
+
+    def _stage_after(self, reads: frozenset[str] | set[str]) -> int:
+        return 1 + max((self._defined[name][0] for name in reads), default=0)
+
+
+def _reads(fragments: Sequence[Fragment]) -> frozenset[str]:
+    return frozenset(name for each in fragments for name in each.reads)
+
+
+def _typed(node: Node, output: Fragment) -> Fragment:
+    """PostgreSQL would return a decimal for what is worked out from literals alone."""
+    if node.operation == "label" or any(each.operation == "column" for each in in_order([node])):
+        return output
+    return Fragment(expressions.as_double(output.text), output.reads)
+
+
+def _select(columns: Mapping[str, str]) -> str:
+    if len(columns) > _MOST_COLUMNS:
+        raise ValueError(
+            f"to_sql needs {len(columns):,} columns here; engines allow {_MOST_COLUMNS:,}."
+        )
+    lines = (text if name == text else f"{text} AS {name}" for name, text in columns.items())
+    return "SELECT\n  " + ",\n  ".join(lines)

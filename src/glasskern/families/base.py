@@ -1,0 +1,169 @@
+"""What the solver and the metrics may ask of a family, and the answers that most families share.
+
+A family's loss is half its deviance, as a function of the linear predictor η. It is convex in η and
+never negative, which the certificate relies on.
+"""
+
+from dataclasses import replace
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+
+# Past this η a loss goes on along its tangent, so that no product of means leaves the range.
+LARGEST_FITTED_LOG = 200
+# Stands for a mean of 0, which has no logarithm.
+_TINY = 1e-300
+
+
+class Derivatives(NamedTuple):
+    """Per row: the loss, minus its derivative in η, and its second derivative."""
+
+    value: Floats
+    residual: Floats
+    curvature: Floats
+
+
+class Family:
+    title: ClassVar[str]
+    """Its name in a sentence."""
+    link: ClassVar[Literal["identity", "log", "logit"]]
+    has_dispersion: ClassVar[bool] = False
+    """Whether a scale φ of the noise divides the loss."""
+    has_overdispersion: ClassVar[bool] = False
+    """Whether the loss itself holds a parameter of the noise."""
+    takes_power: ClassVar[bool] = False
+    is_quadratic: ClassVar[bool] = False
+    is_count: ClassVar[bool] = False
+    """Whether one row may stand for many events."""
+
+    @classmethod
+    def of(cls, power: float, dispersion: float | None) -> Self:
+        """From the estimator's arguments, most of which a family has no use for."""
+        return cls()
+
+    def __call__(self, y: Floats, linear: Floats) -> Derivatives:
+        raise NotImplementedError
+
+    def check_target(self, y: Floats, name: str | None) -> None:
+        """Refuse a target outside the family's range."""
+
+    def check_events(self, n_events: int, name: str | None) -> None:
+        """Refuse a training table with so few `events`."""
+
+    def events(self, y: Floats) -> np.ndarray:
+        """The rows that a fit could memorise."""
+        return np.ones(len(y), bool)
+
+    def outcome(self, y: Floats) -> Floats:
+        """What the mean is a mean of."""
+        return y
+
+    def linear_at(self, mean: float) -> float:
+        """The link function."""
+        raise NotImplementedError
+
+    def as_rates(self, batch: Batch) -> Batch:
+        """y is a total over its exposure e, so fit y/e with the precision e."""
+        if batch.exposure is None:
+            return batch
+        return replace(batch, y=batch.y / batch.exposure, precision=batch.exposure)
+
+    def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
+        """A centre and a scale of y that would change nothing but the units of the fit."""
+        return 0.0, 1.0
+
+    def predictor_units(self, centre: float, scale: float) -> tuple[float, float]:
+        """The shift and the factor that take η back from a standardised y to the user's."""
+        return 0.0, 1.0
+
+    def dispersion_unit(self, scale: float) -> float:
+        """By how much φ grows when y is multiplied by the scale."""
+        return 1.0
+
+    def least_dispersion(self, is_whole: bool) -> float:
+        """What φ cannot fall below, given whether every y is a whole number."""
+        return 0.0
+
+    def dispersion_sums(
+        self, batch: Batch, linear: Floats, dispersion: float, is_relative: bool
+    ) -> Floats:
+        """Two sums whose ratio estimates φ from a fit that has used no degree of freedom."""
+        deviances = 2 * self(batch.y, linear).value
+        return np.array([batch.loss_weights @ deviances, batch.weights.sum()])
+
+    def shown_dispersion(self, dispersion: float) -> float:
+        """`dispersion_`, given the fitted φ."""
+        return dispersion
+
+    def overdispersion_sums(self, y: Floats, linear: Floats, weights: Floats) -> Floats:
+        raise NotImplementedError
+
+    def with_overdispersion(self, sums: Floats, spare_share: float) -> Self:
+        """The family that those sums call for, or itself if it is close enough.
+
+        `spare_share` is the share of the rows' degrees of freedom that the fit has left.
+        """
+        raise NotImplementedError
+
+    def deviances(self, y: Floats, linear: Floats, exposure: Floats | None) -> Floats:
+        rates = self.as_rates(Batch(None, y, np.ones(len(y)), linear, exposure))
+        offset = np.zeros(len(y)) if rates.offset is None else rates.offset
+        return 2 * rates.loss_weights * self(rates.y, offset).value
+
+    def constant_sums(
+        self, y: Floats, weights: Floats, offset: Floats | None, exposure: Floats | None
+    ) -> Floats:
+        """Two sums whose ratio is the mean of the best model without terms."""
+        raise NotImplementedError
+
+    def constant(self, sums: Floats) -> float:
+        """That model's intercept."""
+        return self.linear_at(sums[0] / sums[1])
+
+
+class LogLinkFamily(Family):
+    """A family of a target that is never negative, with the mean μ = exp(η)."""
+
+    link = "log"
+
+    @property
+    def variance_power(self) -> float:
+        """The p of a variance that grows like μᵖ."""
+        return 1
+
+    @property
+    def allows_zero(self) -> bool:
+        return True
+
+    def check_target(self, y: Floats, name: str | None) -> None:
+        if outside := np.count_nonzero(y < 0 if self.allows_zero else y <= 0):
+            raise ValueError(
+                f"The target {name!r} is {'' if self.allows_zero else '0 or '}negative in "
+                f"{outside:,} of its rows, which the {self.title} family does not allow."
+            )
+
+    def check_events(self, n_events: int, name: str | None) -> None:
+        if not n_events:
+            raise ValueError(f"The target {name!r} is 0 in every row, so it has no log.")
+
+    def events(self, y: Floats) -> np.ndarray:
+        return y > 0
+
+    def linear_at(self, mean: float) -> float:
+        return float(np.log(max(mean, _TINY)))
+
+    def predictor_units(self, centre: float, scale: float) -> tuple[float, float]:
+        return float(np.log(scale)), 1.0
+
+    def constant_sums(
+        self, y: Floats, weights: Floats, offset: Floats | None, exposure: Floats | None
+    ) -> Floats:
+        """Σ w·y·exp((1 − p)·o) and Σ w·e·exp((2 − p)·o), for the offset o and the exposure e."""
+        p, offset = self.variance_power, np.zeros(len(y)) if offset is None else offset
+        exposed = weights if exposure is None else weights * exposure
+        return np.array(
+            [weights @ (y * np.exp((1 - p) * offset)), exposed @ np.exp((2 - p) * offset)]
+        )

@@ -1,0 +1,73 @@
+"""The negative binomial family, for counts with the variance μ + aμ². a is the overdispersion."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import xlogy
+
+from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, LogLinkFamily
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+
+# One pass tries all these values of a, from a plain Poisson to nearly all zeros.
+_TRIED = np.geomspace(1e-8, 1e3, 67)
+# A smaller relative change of a is not worth another fit.
+_SETTLED = 0.02
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(LogLinkFamily):
+    """y·log(y/μ) − (y + 1/a)·log((1 + ay)/(1 + aμ))"""
+
+    overdispersion: float = 1.0
+    title = "negative binomial"
+    has_overdispersion = True
+    is_count = True
+
+    @classmethod
+    def of(cls, power: float, dispersion: float | None) -> Self:
+        return cls(dispersion or 1.0)
+
+    def __call__(self, y: Floats, linear: Floats) -> Derivatives:
+        within = np.clip(linear, -LARGEST_FITTED_LOG, LARGEST_FITTED_LOG)
+        a, mean = self.overdispersion, np.exp(within)
+        inflation = 1 + a * mean
+        residual = (y - mean) / inflation
+        # log1p is exact near the optimum, and log where the mean is far too high.
+        log_ratio = np.log1p(np.maximum(a * residual, -0.5))
+        log_ratio += np.log(np.minimum(2 * (1 + a * y) / inflation, 1))
+        value = xlogy(y, y / mean) - (y + 1 / a) * log_ratio + residual * (within - linear)
+        return Derivatives(np.maximum(value, 0), residual, mean * (1 + a * y) / inflation**2)
+
+    def as_rates(self, batch: Batch) -> Batch:
+        """A rate is no count, so the log of the exposure joins the offset instead."""
+        if batch.exposure is None:
+            return batch
+        offset = np.log(batch.exposure) + (0 if batch.offset is None else batch.offset)
+        return replace(batch, offset=offset)
+
+    def shown_dispersion(self, dispersion: float) -> float:
+        return self.overdispersion
+
+    def overdispersion_sums(self, y: Floats, linear: Floats, weights: Floats) -> Floats:
+        """Σ k·(y − μ)²/V and Σ k·(y + aμ²)/V at each a, for k = w·μ/(μ + ½). Their means are equal.
+
+        By k, one event at a tiny mean says little. By y in place of μ, so does a row whose exposure
+        ended with its event.
+        """
+        mean, sums = np.exp(linear), np.zeros((2, len(_TRIED)))
+        moments = weights / (mean + 0.5) * np.array([(y - mean) ** 2, y, mean**2])
+        for k, a in enumerate(_TRIED):
+            squares, counts, squared_means = moments @ (1 / (1 + a * mean))
+            sums[:, k] = squares, counts + a * squared_means
+        return sums
+
+    def with_overdispersion(self, sums: Floats, spare_share: float) -> Self:
+        """The a at which the mean squared Pearson residual is `spare_share`."""
+        means = np.minimum.accumulate(sums[0] / sums[1]) + 1e-300
+        a = float(np.exp(np.interp(-np.log(spare_share), -np.log(means), np.log(_TRIED))))
+        return self if abs(np.log(a / self.overdispersion)) < _SETTLED else type(self)(a)
+
+
+FAMILY = NegativeBinomial

@@ -1,0 +1,47 @@
+"""What the families with the variance φ·μᵖ share: Poisson (p = 1), Tweedie and gamma (p = 2)."""
+
+import numpy as np
+
+from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, LogLinkFamily
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+
+
+class PowerVarianceFamily(LogLinkFamily):
+    """The loss is ∫ (y − t)/tᵖ dt from μ to y, which is μ^(2 − p) times a function of y/μ."""
+
+    has_dispersion = True
+
+    def loss_at_unit_mean(self, ratio: Floats) -> Floats:
+        raise NotImplementedError
+
+    def __call__(self, y: Floats, linear: Floats) -> Derivatives:
+        p = self.variance_power
+        within = np.clip(linear, -LARGEST_FITTED_LOG, LARGEST_FITTED_LOG)
+        ratio, size = y / np.exp(within), np.exp((2 - p) * within)
+        residual, curvature = size * (ratio - 1), size * (2 - p + (p - 1) * ratio)
+        value = size * self.loss_at_unit_mean(ratio) + residual * (within - linear)
+        return Derivatives(np.maximum(value, 0), residual, curvature)
+
+    def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
+        return 0.0, mean
+
+    def dispersion_unit(self, scale: float) -> float:
+        return float(scale ** (2 - self.variance_power))
+
+    def dispersion_sums(
+        self, batch: Batch, linear: Floats, dispersion: float, is_relative: bool
+    ) -> Floats:
+        """Σ a·r² and Σ a, for Pearson residuals r, each weighted by one over the variance of r².
+
+        With the exposure e, that is a ∝ m/(m/φ + p·(2p − 1)/2) for m = e·μ^(2 − p), from the
+        family's kurtosis. Where events are common, a is constant and the ratio is Pearson's mean.
+        Where they are rare, for counts it is Σ (y − μ)² / Σ μ.
+
+        A relative weight enters the squares twice, as it does the variance of the gradient.
+        """
+        p, weights = self.variance_power, batch.weights
+        information = batch.loss_weights / weights * np.exp((2 - p) * linear)
+        shares = weights * information / (information / dispersion + p * (2 * p - 1) / 2)
+        squares = information * (batch.y / np.exp(linear) - 1) ** 2
+        return np.array([shares @ (squares * weights if is_relative else squares), shares.sum()])

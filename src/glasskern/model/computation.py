@@ -1,0 +1,93 @@
+"""The way of rows through a model: columns → features → terms → predictors.
+
+This is the only place where a predictor is evaluated, for NumPy and for every export. A head asks
+for what it needs by name, and each thing is worked out once.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Generic
+
+import numpy as np
+
+from glasskern.functions.axes import Axis
+from glasskern.functions.grids import Grid
+from glasskern.model.features import DerivedFeature
+from glasskern.model.operations import ArrayOperations, Operations, V
+from glasskern.model.predictors import Predictor
+from glasskern.model.terms import Term
+from glasskern.runtime.threads import map_in_order, row_blocks
+from glasskern.runtime.values import Floats
+
+# A block's rows stay in cache while each term reads its column.
+_BLOCK_ROWS = 8192
+
+
+class Computation(Generic[V]):
+    """`columns` are the encoded columns of some rows, as values that `ops` takes."""
+
+    def __init__(
+        self,
+        ops: Operations[V],
+        columns: Sequence[V],
+        predictors: Sequence[Predictor],
+        derived: Sequence[DerivedFeature] = (),
+    ) -> None:
+        self.ops, self.columns, self._derived = ops, columns, derived
+        self._predictors = {predictor.name: predictor for predictor in predictors}
+        self._known: dict[Hashable, Any] = {}
+
+    def feature(self, j: int) -> V:
+        if j < len(self.columns):
+            return self.columns[j]
+        return self._once(("feature", j), lambda: self._derived[j - len(self.columns)].value(self))
+
+    def effects(self, name: str) -> list[V]:
+        """Those of a predictor's terms, in their order."""
+        terms = self._predictors[name].terms
+        found: list[V] = self._once(("effects", name), lambda: list(map(self._effect, terms)))
+        return found
+
+    def predictor(self, name: str) -> V:
+        own = self._predictors[name]
+        offset = [] if own.offset is None else [self.feature(own.offset)]
+        return self._once(
+            ("predictor", name), lambda: self.ops.total(own.intercept, self.effects(name) + offset)
+        )
+
+    def _effect(self, term: Term) -> V:
+        if not isinstance(term.function, Grid):
+            return self.ops.curve(term.function, self.feature(term.features[0]))
+        return self.ops.grid(
+            term.function, list(map(self._located, term.features, term.function.axes))
+        )
+
+    def _located(self, j: int, axis: Axis) -> Any:
+        return self._once(("located", j, axis.key), lambda: self.ops.locate(axis, self.feature(j)))
+
+    def _once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+
+def compute_rows(
+    wanted: Callable[[Computation[Floats]], Mapping[Any, Floats]],
+    X: Floats,
+    predictors: Sequence[Predictor],
+    derived: Sequence[DerivedFeature] = (),
+    n_jobs: int | None = None,
+) -> dict[Any, Floats]:
+    """The `wanted` values at each row of an encoded table, by NumPy."""
+
+    def of_block(rows: slice) -> Mapping[Any, Floats]:
+        block = X[rows]
+        return wanted(Computation(ArrayOperations(len(block)), list(block.T), predictors, derived))
+
+    blocks = list(map_in_order(of_block, row_blocks(len(X), _BLOCK_ROWS) or [slice(0)], n_jobs))
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def predictor_values(predictor: Predictor, X: Floats, n_jobs: int | None = None) -> Floats:
+    """One predictor alone, at rows that hold all the features that it reads."""
+    name = predictor.name
+    return compute_rows(lambda rows: {name: rows.predictor(name)}, X, [predictor], (), n_jobs)[name]

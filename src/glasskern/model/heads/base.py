@@ -1,0 +1,39 @@
+"""What every head answers, so that no other code need ask which head it has."""
+
+from glasskern.model.computation import Computation
+from glasskern.model.operations import V
+from glasskern.runtime.values import Value
+from glasskern.tables.schema import Schema
+from glasskern.tables.targets import Label
+
+# The names of predictors. A model with one sum of terms calls it `LINEAR`.
+LINEAR, CENTRE, LOG_SPREAD = "linear", "centre", "log spread"
+
+
+class Head(Value, frozen=True):
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """The names of those that it reads."""
+        raise NotImplementedError
+
+    @property
+    def explained(self) -> tuple[str, ...]:
+        """Those whose terms are the whole model, so that they are a prediction's reasons."""
+        return ()
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """A classifier's classes."""
+        return ()
+
+    @property
+    def exposure(self) -> int | None:
+        """The place of the column that multiplies the prediction."""
+        return None
+
+    def suits(self, schema: Schema) -> bool:
+        return True
+
+    def outputs(self, rows: Computation[V]) -> dict[str, V]:
+        """By name, with "prediction" first."""
+        raise NotImplementedError

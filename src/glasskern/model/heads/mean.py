@@ -1,0 +1,36 @@
+"""The head of a regression: the mean is one predictor through a link, times any exposure."""
+
+from typing import Literal
+
+from glasskern.model.computation import Computation
+from glasskern.model.heads.base import LINEAR, Head
+from glasskern.model.operations import V
+
+
+class MeanHead(Head, frozen=True, tag="mean"):
+    """`family` and `power` say how the model is scored, and change no prediction."""
+
+    link: Literal["identity", "log"]
+    family: str
+    power: float = 1.5
+    exposure_column: int | None = None
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return (LINEAR,)
+
+    @property
+    def explained(self) -> tuple[str, ...]:
+        return self.predictors
+
+    @property
+    def exposure(self) -> int | None:
+        return self.exposure_column
+
+    def outputs(self, rows: Computation[V]) -> dict[str, V]:
+        return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
+
+    def mean_at(self, rows: Computation[V], linear: V) -> V:
+        """The mean of these rows at any value of the linear predictor."""
+        rate = rows.ops.exp(linear) if self.link == "log" else linear
+        return rate if self.exposure is None else rate * rows.feature(self.exposure)

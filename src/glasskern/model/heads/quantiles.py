@@ -1,0 +1,92 @@
+"""Heads whose quantiles cross at no input: by gaps that are never negative, or by sorting."""
+
+from collections.abc import Sequence
+
+from glasskern.model.computation import Computation
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD, Head
+from glasskern.model.heads.bases import Forms
+from glasskern.model.operations import Operations, V
+from glasskern.runtime.values import Floats
+from glasskern.tables.schema import Schema
+
+
+class LevelsHead(Head, frozen=True):
+    """`levels` are those asked for, in the user's order. The median is always fitted too.
+
+    `coverage` is the share of the training rows below each fitted level, each row as if left out
+    of the centre and the spread.
+    """
+
+    levels: tuple[float, ...]
+    coverage: Floats
+
+    def _check(self) -> None:
+        self._require(self.levels and all(0 < at < 1 for at in self.levels), "levels lie in (0, 1)")
+        self._require(self.coverage.shape == (len(self.fitted_levels),), "sizes must agree")
+
+    @property
+    def fitted_levels(self) -> list[float]:
+        return with_median(self.levels)
+
+    def quantiles(self, rows: Computation[V]) -> dict[float, V]:
+        """By fitted level, in rising order."""
+        return dict(zip(self.fitted_levels, self._rising(rows), strict=True))
+
+    def outputs(self, rows: Computation[V]) -> dict[str, V]:
+        found = self.quantiles(rows)
+        return {"prediction": found[0.5], **{f"q{level}": found[level] for level in self.levels}}
+
+    def _rising(self, rows: Computation[V]) -> list[V]:
+        raise NotImplementedError
+
+
+class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
+    """For (y − centre)/spread, the linear form is the median, and each PSD form the next gap."""
+
+    forms: Forms
+
+    def _check(self) -> None:
+        super()._check()
+        fits = len(self.forms.factors) + 1 == len(self.fitted_levels)
+        self._require(fits and self.forms.linear is not None, "each level needs a form")
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *self.forms.basis.predictors)))
+
+    def suits(self, schema: Schema) -> bool:
+        return self.forms.basis.suits(schema)
+
+    def _rising(self, rows: Computation[V]) -> list[V]:
+        centre, spread = rows.predictor(CENTRE), rows.ops.exp(rows.predictor(LOG_SPREAD))
+        standardised = stacked(rows.ops, self.forms.values(rows), self.fitted_levels.index(0.5))
+        return [centre + spread * each for each in standardised]
+
+
+class SortedQuantileHead(LevelsHead, frozen=True, tag="sorted quantiles"):
+    """Each fitted level has a predictor, and the quantiles are their values, sorted.
+
+    The k-th smallest of increasing functions is increasing, so the predictors' shapes hold.
+    """
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return tuple(f"level {k}" for k in range(len(self.fitted_levels)))
+
+    def _rising(self, rows: Computation[V]) -> list[V]:
+        return rows.ops.sort([rows.predictor(name) for name in self.predictors])
+
+
+def with_median(levels: Sequence[float]) -> list[float]:
+    return sorted({0.5, *levels})
+
+
+def stacked(ops: Operations[V], forms: Sequence[V], middle: int) -> list[V]:
+    """Levels from their gaps and, last, the median. Rounding is monotone, so none can cross."""
+    *gaps, median = forms
+    below, above = ops.running_totals(gaps[:middle][::-1]), ops.running_totals(gaps[middle:])
+    return [
+        *(median - each for each in reversed(below)),
+        median,
+        *(median + each for each in above),
+    ]

@@ -1,0 +1,36 @@
+"""Checks of the rows that a model is asked about."""
+
+import numpy as np
+
+from glasskern.functions.curves import Curve
+from glasskern.model.predictors import Predictor
+from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.frames import quote_columns
+from glasskern.tables.schema import Schema
+
+
+def refuse_gaps(X: Floats, schema: Schema, reader: str) -> None:
+    gaps = np.isnan(X)
+    if gaps.any():
+        names = [schema.names[j] for j in np.flatnonzero(gaps.any(axis=0))]
+        raise ValueError(
+            f"There are gaps (NaN) in {quote_columns(names)}, and {reader} takes only numbers. "
+            "Drop those rows; or, to predict, use AdditiveClassifier or AdditiveRegressor."
+        )
+
+
+def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats) -> None:
+    for j, column in enumerate(schema.columns):
+        if column.kind != "date" or (j,) not in predictor.keys:
+            continue
+        curve = predictor.term((j,)).function
+        if not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
+            continue
+        if (X[:, j] > curve.knots[-1]).any():
+            shown = f"{from_seconds(curve.knots[-1], 'date')}{' UTC' if column.zone else ''}"
+            warn(
+                f"Column {column.name!r} has dates past {shown}, the last "
+                "one in training. Its curve is flat there: no trend is carried on."
+            )

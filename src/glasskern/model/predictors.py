@@ -1,0 +1,82 @@
+"""Predictors: named sums of terms. A model has one, one per class, or a centre and a spread."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from glasskern.functions.grids import function_on
+from glasskern.model.terms import Key, Term, TermUncertainty
+from glasskern.runtime.values import Floats, Value
+
+
+class Predictor(Value, frozen=True, dict=True):
+    """The intercept, plus its terms, plus the feature `offset` as it is.
+
+    `covariance_root` belongs to the terms' shared functions, with the intercept's 1 first. It is
+    upper triangular, and is stored row by row without its zeros.
+    """
+
+    name: str
+    intercept: float
+    terms: tuple[Term, ...] = ()
+    offset: int | None = None
+    covariance_root: Floats | None = None
+
+    def _check(self) -> None:
+        self._require(len(self.keys) == len(self.terms), "terms must differ")
+        if self.covariance_root is not None:
+            known = [t.profile and t.profile.uncertainty for t in self.terms]
+            self._require(all(known), "each term needs its uncertainty")
+            size = self._n_shared
+            fits = self.covariance_root.shape == (size * (size + 1) // 2,)
+            self._require(fits, "the root must suit the terms")
+
+    @property
+    def keys(self) -> list[Key]:
+        return list(self._by_key)
+
+    def term(self, key: Key) -> Term:
+        return self._by_key[key]
+
+    def errors(self, feature: Callable[[int], Floats]) -> Floats:
+        """The posterior standard deviation √(‖rootᵀv‖² + Σ independent²), given each feature.
+
+        v holds the shared functions at a row.
+        """
+        root = np.zeros((self._n_shared, self._n_shared))
+        root[np.triu_indices(len(root))] = self.covariance_root
+        shared, variance = [np.ones(len(feature(0)))], np.zeros(len(feature(0)))
+        for term, own in zip(self.terms, self._uncertainties, strict=True):
+            assert term.profile
+            axes, values = term.profile.axes, [feature(j) for j in term.features]
+            shared += [function_on(axes, effects)(*values) for effects in own.shared]
+            variance += function_on(axes, own.independent)(*values) ** 2
+        errors: Floats = np.sqrt(variance + np.sum((root.T @ np.array(shared)) ** 2, axis=0))
+        return errors
+
+    def without_uncertainty(self) -> "Predictor":
+        """It can still be read, with bands on its terms, and saves in far less room."""
+        terms = tuple(
+            replace(term, profile=term.profile and replace(term.profile, uncertainty=None))
+            for term in self.terms
+        )
+        return replace(self, terms=terms, covariance_root=None)
+
+    def without_profiles(self) -> "Predictor":
+        """It can still predict."""
+        terms = tuple(replace(term, profile=None) for term in self.terms)
+        return replace(self, terms=terms, covariance_root=None)
+
+    @cached_property
+    def _by_key(self) -> dict[Key, Term]:
+        return {term.key: term for term in self.terms}
+
+    @property
+    def _uncertainties(self) -> list[TermUncertainty]:
+        return [t.profile.uncertainty for t in self.terms if t.profile and t.profile.uncertainty]
+
+    @property
+    def _n_shared(self) -> int:
+        return 1 + sum(len(each.shared) for each in self._uncertainties)

@@ -1,0 +1,152 @@
+"""What every presenter answers, so that no plot, page or command need ask which kind it has.
+
+Matplotlib is slow to import, and the command needs only scores. So a presenter imports `drawing`
+and `sections` inside the methods that draw.
+"""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from glasskern.evaluation.metrics import Metric, RootMeanSquaredError, ShareExplained, SquaredError
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.presentation import report_facts, wording
+from glasskern.presentation.calculator import Answer
+from glasskern.presentation.comparisons import Comparisons
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.values import Floats
+from glasskern.tables.targets import numeric_target
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Presented = TypeVar("Presented", bound=Record)
+
+
+class Score(NamedTuple):
+    """A metric, under the name and with the meaning that a reader sees."""
+
+    name: str
+    metric: Metric
+    meaning: str
+
+
+class Rival(NamedTuple):
+    """What a model's scores stand beside: its heading, and its place in a sentence."""
+
+    name: str = "Constant"
+    in_words: str = "the best prediction that is the same for each of them"
+
+
+RMSE = Score(
+    "RMSE",
+    RootMeanSquaredError(),
+    "The root mean squared error, in the target's units. Lower is better.",
+)
+
+
+def squared_error_scores(constant: PredictionRecord, rows: ScoredRows) -> list[Score]:
+    """RMSE and, if the target varies, R²."""
+    meaning = "The share of the target's variance that is explained. Higher is better."
+    explained = Score("R²", ShareExplained(SquaredError(), constant), meaning)
+    return [RMSE, explained] if rows.target_varies() else [RMSE]
+
+
+class Presenter(Generic[Presented]):
+    template: ClassVar[str]
+    has_target: ClassVar[bool] = True
+    is_sum_of_terms: ClassVar[bool] = False
+    counts_events: ClassVar[bool] = False
+    """Whether the rows are one whole observation, so that a part of them must be weighted up."""
+
+    def __init__(self, record: Presented) -> None:
+        self.record = record
+
+    # How well it predicts. Rows may be in memory or on Dask.
+
+    def scored(self, rows: GivenRows, reader: str = "the model") -> ScoredRows:
+        return ScoredRows.of(self.record, rows, self._read_target, reader)
+
+    def scores(self, rows: GivenRows) -> dict[str, float]:
+        """One that the rows leave undefined is left out: AUC for one class, R² for a constant y."""
+        scored = self.scored(rows)
+        return measured(self.record, scored, self._scored_by(scored))
+
+    def score_lines(self, rows: ScoredRows) -> list[tuple[str, float, float | None, str]]:
+        """Each score's name, the model's value, any value of its `rival`, and its meaning."""
+        scores = self._scored_by(rows)
+        ours, theirs = measured(self.record, rows, scores), self._rival_scores(rows, scores)
+        return [(name, ours[name], theirs.get(name), meaning) for name, _, meaning in scores]
+
+    def coverage(self, rows: GivenRows) -> dict[float, float]:
+        """For each level of quantile that it has, the share of the outcomes at or below it."""
+        return {}
+
+    def count_outside(self, rows: GivenRows) -> int:
+        """The rows that the model rules out."""
+        return 0
+
+    @property
+    def rival(self) -> Rival:
+        return Rival()
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        """Actual against expected, on encoded rows."""
+        raise NotImplementedError
+
+    # What it shows and says.
+
+    def figure(self, term: Any) -> "Figure":
+        raise NotImplementedError
+
+    @property
+    def title(self) -> str:
+        return f"The expected value of {self._target}"
+
+    @property
+    def answers(self) -> list[Answer]:
+        """What the calculator shows. Without any, the report has no calculator."""
+        return [Answer("prediction", f"Expected {self._target}")]
+
+    def promises(self) -> list[str]:
+        """What holds by the model's form, in plain words."""
+        return [*self._form_promises(), self._input_promise()]
+
+    def column_notes(self, j: int) -> list[str]:
+        """What training saw of a column."""
+        return report_facts.median(self.record, j)
+
+    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+        """What its own template reads, with the sentences of the page's "lead"."""
+        raise NotImplementedError
+
+    # What a kind fills in.
+
+    def _read_target(self, y: Any) -> Floats:
+        return numeric_target(y)
+
+    def _scored_by(self, rows: ScoredRows) -> list[Score]:
+        raise NotImplementedError
+
+    def _constant(self, rows: ScoredRows) -> PredictionRecord:
+        """The best model of these rows that reads no column."""
+        raise NotImplementedError
+
+    def _rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+        return measured(self._constant(rows), rows, scores)
+
+    def _form_promises(self) -> list[str]:
+        raise NotImplementedError
+
+    def _input_promise(self) -> str:
+        if self.record.takes_gaps:
+            return "A missing value or a level that training never saw still gets a prediction."
+        return "A row with a missing value is refused, never filled in."
+
+    @property
+    def _target(self) -> str:
+        return wording.printable(self.record.target or "y")
+
+
+def measured(record: Record, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    return rows.scores(record, {score.name: score.metric for score in scores})

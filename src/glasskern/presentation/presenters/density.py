@@ -1,0 +1,113 @@
+"""A density: it has no target, and is scored by how likely it finds the rows."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from glasskern.evaluation.constants import best_gaussian_log_density
+from glasskern.evaluation.metrics import LogDensity, Metric
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.record import DensityRecord
+from glasskern.presentation import report_facts, wording
+from glasskern.presentation.calculator import Answer
+from glasskern.presentation.comparisons import Comparisons, by_draws
+from glasskern.presentation.presenters.base import Presenter, Rival, Score
+from glasskern.presentation.views.densities import DensityView, Mass, density_view
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.values import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_NAMED = 4
+
+
+class DensityPresenter(Presenter[DensityRecord]):
+    template = "density.html"
+    has_target = False
+    _limits_word = "bounded"
+    _score_note = ""
+
+    @property
+    def title(self) -> str:
+        *first, last = names = list(map(wording.title, self.record.schema.names))
+        subject = f"{', '.join(first)} and {last}" if first else last
+        if len(names) > _MOST_NAMED:
+            subject = f"{len(names)} columns"
+        return f"The {self._mass.heading.lower()} {subject}"
+
+    @property
+    def answers(self) -> list[Answer]:
+        return []
+
+    @property
+    def rival(self) -> Rival:
+        return Rival("Gaussian", "the single Gaussian that fits them best")
+
+    def count_outside(self, rows: GivenRows) -> int:
+        return self._count_outside(self.scored(rows))
+
+    def view(self, term: Any = None) -> DensityView:
+        return density_view(self.record, self._mass, term)
+
+    def figure(self, term: Any) -> "Figure":
+        from glasskern.presentation.drawing.densities import density_figure
+
+        return density_figure(self.view(term))
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        return by_draws(self.record.density, self.record.schema, batch.X, batch.weights)
+
+    def column_notes(self, j: int) -> list[str]:
+        density, column = self.record.density, self.record.schema.columns[j]
+        limits = report_facts.limits(self._limits_word, density.bounds[density.shown[j]], column)
+        return super().column_notes(j) + limits
+
+    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+        from glasskern.presentation import sections
+
+        lead = [*self._lead(), "That holds by the model's form, and not only at the training rows."]
+        if not any(self.record.summaries):
+            lead.append("This density is conditional on the values of other columns.")
+        return sections.density(self.view()) | {
+            "lead": lead,
+            "score_note": self._score_note,
+            "n_outside": self._count_outside(rows) if rows else 0,
+        }
+
+    @property
+    def _mass(self) -> Mass:
+        return Mass(1.0, "probability", "Density of", fills_bounds=False)
+
+    @property
+    def _likelihood(self) -> Metric:
+        return LogDensity()
+
+    def _rival_likelihood(self, rows: ScoredRows) -> float | None:
+        return best_gaussian_log_density(self.record, rows)
+
+    def _lead(self) -> list[str]:
+        is_bounded = any(ends != (None, None) for ends in self.record.density.bounds)
+        return [
+            "The model says which values are common and which are rare.",
+            "The density is never negative, and its probabilities add up to "
+            f"1{' within the bounds' * is_bounded}.",
+        ]
+
+    def _form_promises(self) -> list[str]:
+        return ["The density is never negative.", "Its probabilities add up to 1."]
+
+    def _scored_by(self, rows: ScoredRows) -> list[Score]:
+        meaning = "How well the model expected these rows, per row. Higher is better."
+        return [Score("mean log-likelihood", self._likelihood, meaning)]
+
+    def _rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+        value = self._rival_likelihood(rows)
+        return {} if value is None else {scores[0].name: value}
+
+    def _count_outside(self, rows: ScoredRows) -> int:
+        return int(rows.batches.total(partial(_count_beyond, *self.record.density.support)))
+
+
+def _count_beyond(low: Floats, high: Floats, batch: Batch) -> int:
+    return int(((low > batch.X) | (high < batch.X)).any(axis=1).sum())

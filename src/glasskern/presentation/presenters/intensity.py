@@ -1,0 +1,64 @@
+"""An intensity: a density over a window, times the number of events expected in it."""
+
+from dataclasses import replace
+from typing import cast
+
+from glasskern.evaluation.constants import even_rate_log_likelihood
+from glasskern.evaluation.metrics import Metric, PoissonLogLikelihood
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.presentation import wording
+from glasskern.presentation.comparisons import Comparisons
+from glasskern.presentation.presenters.base import Rival
+from glasskern.presentation.presenters.density import DensityPresenter
+from glasskern.presentation.views.densities import Mass
+from glasskern.rows.batches import Batch
+
+
+class IntensityPresenter(DensityPresenter):
+    counts_events = True
+    _limits_word = "window"
+    _score_note = "The rows count as all the events of one more observation of the same window."
+
+    @property
+    def rival(self) -> Rival:
+        return Rival(in_words="the best constant rate")
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        """A column's groups hold counts of events in place of shares."""
+        shares, seen = super().comparisons(batch), batch.weights.sum()
+        counts = [
+            replace(
+                each,
+                measure="events",
+                is_share=False,
+                actual=each.actual * seen,
+                expected=each.expected * self._expected,
+            )
+            for each in shares.terms
+        ]
+        return shares._replace(terms=counts)
+
+    @property
+    def _expected(self) -> float:
+        return cast(float, self.record.total)
+
+    @property
+    def _mass(self) -> Mass:
+        return Mass(self._expected, "events", "Rate of events over", fills_bounds=True)
+
+    @property
+    def _likelihood(self) -> Metric:
+        return PoissonLogLikelihood(self._expected)
+
+    def _rival_likelihood(self, rows: ScoredRows) -> float:
+        return even_rate_log_likelihood(self.record, rows)
+
+    def _lead(self) -> list[str]:
+        return [
+            "The model says how often events occur at each point of a window.",
+            "The rate is never negative, and over the whole window it adds up to "
+            f"{wording.number(self._expected, 6)} expected events.",
+        ]
+
+    def _form_promises(self) -> list[str]:
+        return ["The rate is never negative.", "No event is expected outside the window."]

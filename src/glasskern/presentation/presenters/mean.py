@@ -1,0 +1,83 @@
+"""A regression: its effects add up to the mean or, with a log link, multiply."""
+
+from typing import cast
+
+from glasskern.evaluation.constants import constant_rate
+from glasskern.evaluation.metrics import Deviance, ShareExplained
+from glasskern.evaluation.predictions import Predictions
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.families import family_of
+from glasskern.model.heads import MeanHead
+from glasskern.model.record import PredictionRecord
+from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation.presenters.base import RMSE, Rival, Score, squared_error_scores
+from glasskern.presentation.presenters.terms import TermsPresenter
+from glasskern.rows.batches import Batch
+
+_DEVIANCE = Score(
+    "deviance", Deviance(), "The family's mean deviance: its own measure of error. Lower is better."
+)
+
+
+class MeanPresenter(TermsPresenter):
+    @property
+    def unit(self) -> str:
+        return f"the log of expected {self._rate}" if self._multiplies else self._rate
+
+    @property
+    def rival(self) -> Rival:
+        offset, exposure = self._roles.get("offset"), self._roles.get("exposure")
+        if exposure is not None:
+            also = "" if offset is None else f", with its {offset} as an offset"
+            return Rival(in_words=f"their overall rate, times each row's {exposure}{also}")
+        if offset is not None:
+            return Rival(in_words=f"the best constant, with each row's {offset} as an offset")
+        return Rival()
+
+    def _scored_by(self, rows: ScoredRows) -> list[Score]:
+        constant = self._constant(rows)
+        if family_of(self.record).is_quadratic and not self._roles:
+            return squared_error_scores(constant, rows)
+        # For equal outcomes, the constant's deviance is zero only to rounding.
+        if not (rows.target_varies() and rows.score(constant, Deviance()) > 0):
+            return [_DEVIANCE, RMSE]
+        meaning = "The share of the deviance that is explained. Higher is better."
+        return [_DEVIANCE, Score("D²", ShareExplained(Deviance(), constant), meaning), RMSE]
+
+    def _constant(self, rows: ScoredRows) -> PredictionRecord:
+        return constant_rate(self.record, rows)
+
+    def _outcomes(self, batch: Batch) -> list[Outcome]:
+        predicted = Predictions(self.record, batch)
+        means, exposure = predicted.outputs["prediction"], predicted.role("exposure")
+        if exposure is None:
+            return [Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)]
+        return [Outcome(self._rate, False, batch.y, means, batch.weights, exposure)]
+
+    def _meaning_of_sum(self) -> list[str]:
+        said = [f"The sum is its prediction of {self.unit}."]
+        if self._multiplies:
+            said = [
+                f"The sum is {self.unit}, so effects multiply: 0.1 more adds about 10%, and 0.69 "
+                "more doubles it.",
+            ]
+        if not (family := family_of(self.record)).is_quadratic:
+            said.append(f"The family is {family.title}.")
+        if "exposure" in self._roles:
+            said.append(f"A row's prediction is that rate times its {self._roles['exposure']}.")
+        return said
+
+    def _output_promises(self) -> list[str]:
+        said = ["The prediction is never negative."] if self._multiplies else []
+        if "exposure" in self._roles:
+            said.append(f"Twice the {self._roles['exposure']} gives twice the prediction.")
+        return said
+
+    @property
+    def _multiplies(self) -> bool:
+        return cast(MeanHead, self.record.head).link == "log"
+
+    @property
+    def _rate(self) -> str:
+        exposure = self._roles.get("exposure")
+        return self._target if exposure is None else f"{self._target} per unit of {exposure}"

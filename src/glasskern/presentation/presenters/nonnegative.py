@@ -1,0 +1,52 @@
+"""A regression that is a sum of squares. It has no terms to show, so it is shown in slices."""
+
+from typing import TYPE_CHECKING, Any
+
+from glasskern.evaluation.constants import constant_mean
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.record import PredictionRecord
+from glasskern.presentation.comparisons import Comparisons, Outcome, by_each_column
+from glasskern.presentation.presenters.base import Presenter, Score, squared_error_scores
+from glasskern.presentation.views.slices import slice_view, slice_views
+from glasskern.rows.batches import Batch
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class NonNegativePresenter(Presenter[PredictionRecord]):
+    template = "nonnegative.html"
+
+    def figure(self, term: Any) -> "Figure":
+        from glasskern.presentation.drawing import figures
+
+        record, has_others = self.record, len(self.record.schema.columns) > 1
+        caption = f"Predicted {self._target}"
+        caption += ", with the other columns at their medians" * has_others
+        if term is None and has_others:
+            return figures.grid(slice_views(record), caption)
+        position = 0 if term is None else record.schema.position(term, "term")
+        return figures.close_up(slice_view(record, position), caption)
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        means = self.record.outputs(batch.X)["prediction"]
+        outcome = Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)
+        return by_each_column([outcome], self.record.schema, batch.X)
+
+    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+        from glasskern.presentation import sections
+
+        lead = (
+            "The prediction is a sum of squares, so it is never negative: not at the training "
+            "rows, not between them, and not far from them."
+        )
+        return {"lead": [lead], "slices": sections.slices(slice_views(self.record))}
+
+    def _scored_by(self, rows: ScoredRows) -> list[Score]:
+        return squared_error_scores(self._constant(rows), rows)
+
+    def _constant(self, rows: ScoredRows) -> PredictionRecord:
+        return constant_mean(self.record, rows)
+
+    def _form_promises(self) -> list[str]:
+        return ["The prediction is never negative."]

@@ -1,0 +1,140 @@
+"""The base for a model of a whole range of outcomes: fans, coverage, and what drives them."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from glasskern.evaluation.metrics import Coverage
+from glasskern.evaluation.predictions import Predictions
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.effects import Effects
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD
+from glasskern.model.record import PredictionRecord
+from glasskern.presentation import report_facts, wording
+from glasskern.presentation.comparisons import Comparisons, Outcome, by_each_column
+from glasskern.presentation.presenters.base import Presenter, Score
+from glasskern.presentation.views.fans import FanSource, Ranking, fan_view, fan_views, leading_terms
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.values import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class SpreadPresenter(Presenter[PredictionRecord]):
+    template = "spread.html"
+    _middle_name: ClassVar[str]
+    _adjustment: ClassVar[str] = ""
+    """Ends "The model starts from a centre and a spread for each row, and adjusts them"."""
+
+    @property
+    def title(self) -> str:
+        return f"The likely range of {self._target}"
+
+    @property
+    def fans(self) -> FanSource:
+        centre = self._drivers.get("centre")
+        return FanSource(self.record, self._quantiles_at, self._middle_name, centre)
+
+    def coverage(self, rows: GivenRows) -> dict[float, float]:
+        return self._coverage(self.scored(rows))
+
+    def figure(self, term: Any) -> "Figure":
+        from glasskern.presentation.drawing.spreads import spread_figure
+
+        schema, caption = self.record.schema, f"Predicted range of {self._target}"
+        caption += ", with the other columns at typical values" * (len(schema.columns) > 1)
+        if term is not None:
+            return spread_figure(caption, fan_view(self.fans, schema.position(term, "term")))
+        on = {"centre": wording.one_line(self._target, 20), "spread": "its log"}
+        rankings = [
+            Ranking(f"What drives the {name}", f"typical effect on {on[name]}", leading_terms(each))
+            for name, each in self._drivers.items()
+        ]
+        return spread_figure(caption, fan_views(self.fans)[0], self._training_coverage, rankings)
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        """For the middle, and for the widest band."""
+        predicted = Predictions(self.record, batch)
+        outcomes = [self._middle_outcome(predicted)]
+        if self._band_mass:
+            inside = self._band.row_values(predicted)
+            name, expected = f"share in the {self._band_name} band", self._band_mass
+            outcomes.append(
+                Outcome(name, True, inside, np.full(len(inside), expected), batch.weights)
+            )
+        return by_each_column(outcomes, self.record.schema, batch.X)
+
+    def column_notes(self, j: int) -> list[str]:
+        if centre := self._drivers.get("centre"):
+            return report_facts.range_and_gaps(centre, j)
+        return super().column_notes(j)
+
+    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+        from glasskern.presentation import sections
+
+        given = self._coverage(rows) if rows else {}
+        return {
+            "lead": self._lead(),
+            "adjustment": self._adjustment,
+            "drivers": {n: sections.leading_terms(each, n) for n, each in self._drivers.items()},
+            **sections.coverage(self._levels, self._training_coverage, given),
+            **sections.leading_fans(fan_views(self.fans)),
+        }
+
+    @property
+    def _levels(self) -> list[float]:
+        """Those that are shown: in rising order, and with 0.5."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _quantiles(predicted: Predictions) -> dict[float, Floats]:
+        """For each of `_levels`."""
+        raise NotImplementedError
+
+    def _middle_outcome(self, predicted: Predictions) -> Outcome:
+        raise NotImplementedError
+
+    def _lead(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def _training_coverage(self) -> dict[float, float]:
+        return {}
+
+    @cached_property
+    def _drivers(self) -> dict[str, Effects]:
+        """The predictors behind learned features. A Gaussian kernel's have no terms."""
+        if not self.record.predictor(CENTRE).terms:
+            return {}
+        named = {"centre": CENTRE, "spread": LOG_SPREAD}
+        return {name: Effects.of(self.record, predictor) for name, predictor in named.items()}
+
+    @property
+    def _band(self) -> Coverage:
+        """The widest one."""
+        return Coverage(self._quantiles, high=self._levels[-1], low=self._levels[0])
+
+    @property
+    def _band_mass(self) -> float:
+        return self._levels[-1] - self._levels[0]
+
+    @property
+    def _band_name(self) -> str:
+        return wording.level_name(self._band_mass)
+
+    def _band_scores(self) -> list[Score]:
+        """None for a median alone."""
+        meaning = "The share of outcomes inside the band. Nearer to what it promises is better."
+        score = Score(f"coverage of the {self._band_name} band", self._band, meaning)
+        return [score] if self._band_mass else []
+
+    def _coverage(self, rows: ScoredRows) -> dict[float, float]:
+        return rows.scores(self.record, {at: Coverage(self._quantiles, at) for at in self._levels})
+
+    def _quantiles_at(self, X: Floats) -> dict[float, Floats]:
+        return self._quantiles(
+            Predictions(self.record, Batch(X, np.zeros(len(X)), np.ones(len(X))))
+        )

@@ -1,0 +1,153 @@
+"""The bases for a model whose terms are the whole of it: of a mean, or of classes."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from glasskern.evaluation.constants import constant_shares
+from glasskern.evaluation.metrics import Accuracy, LogLoss
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.evaluation.targets import known_classes
+from glasskern.model.effects import Effects
+from glasskern.model.record import PredictionRecord
+from glasskern.presentation import report_facts, wording
+from glasskern.presentation.comparisons import Comparisons, Outcome
+from glasskern.presentation.presenters.base import Presenter, Score
+from glasskern.presentation.views.overview import leading_views, views_of
+from glasskern.presentation.views.terms import MOST_CLASSES, importances, shown_outputs
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LOG_LOSS = Score(
+    "log-loss",
+    LogLoss(),
+    "How surprising the outcomes are, given the probabilities. Lower is better.",
+)
+ACCURACY = Score(
+    "accuracy",
+    Accuracy(),
+    "The share of rows whose likeliest class is the true one. Higher is better.",
+)
+
+_SHAPES = {
+    "increasing": "never falls",
+    "decreasing": "never rises",
+    "convex": "only bends upward",
+    "concave": "only bends downward",
+}
+
+
+class TermsPresenter(Presenter[PredictionRecord]):
+    template = "additive.html"
+    is_sum_of_terms = True
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects.of(self.record)
+
+    @property
+    def unit(self) -> str:
+        """What an effect is added to."""
+        raise NotImplementedError
+
+    def figure(self, term: Any) -> "Figure":
+        from glasskern.presentation.drawing import figures
+
+        model, caption = self.effects, f"Effect on {self.unit}"
+        if len(model.predictors) > MOST_CLASSES:
+            caption += f" ({MOST_CLASSES} of {len(model.predictors)} shown)"
+        if term is None:
+            return figures.grid(list(leading_views(model).values()), caption)
+        views = views_of(model, model.find(term), MOST_CLASSES)
+        if len(views) > 1:
+            return figures.grid(views, caption)
+        return figures.close_up(views[0], caption)
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        model, outcomes, terms = self.effects, self._outcomes(batch), []
+        for key in model.by_importance():
+            most_moved = outcomes[importances(model, key).argmax()]
+            places = model.term(key).features
+            terms.append(most_moved.by_columns(self.record.schema, batch.X, places))
+        calibration = [outcomes[k].calibration() for k in shown_outputs(model)]
+        return Comparisons(calibration, terms, picks_classes=len(outcomes) > 1)
+
+    def column_notes(self, j: int) -> list[str]:
+        roles = [role for role, place in self.record.roles.items() if place == j]
+        if roles:
+            return [f"the {roles[0]}, which has no term"]
+        return report_facts.range_and_gaps(self.effects, j)
+
+    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+        from glasskern.presentation import sections
+
+        return sections.all_terms(self.effects) | {
+            "lead": [f"{self._start()} {self._addends()}.", *self._meaning_of_sum()],
+            "unit": self.unit,
+            "share_heading": "Weight" if "exposure" in self._roles else "Rows",
+        }
+
+    def _outcomes(self, batch: Batch) -> list[Outcome]:
+        """One for each predictor."""
+        raise NotImplementedError
+
+    def _meaning_of_sum(self) -> list[str]:
+        raise NotImplementedError
+
+    def _output_promises(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def _roles(self) -> dict[str, str]:
+        """The names of the offset and the exposure, where the model has them."""
+        names = self.record.schema.names
+        return {role: wording.title(names[j]) for role, j in self.record.roles.items()}
+
+    def _start(self) -> str:
+        intercept = self.effects.predictors[0].intercept
+        return f"The model starts from {wording.number(intercept, 4)} and adds"
+
+    def _addends(self) -> str:
+        roles, has_pairs = self._roles, any(len(key) > 1 for key in self.effects.keys)
+        offset = f"the offset {roles['offset']} as it is, and " if "offset" in roles else ""
+        columns = f"one effect for each {'other ' * bool(roles)}column"
+        return offset + columns + " and for each pair below" * has_pairs
+
+    def _form_promises(self) -> list[str]:
+        model = self.effects
+        shapes = {key: model.profile(key).shape for key in model.keys if len(key) == 1}
+        return [
+            "The terms are the whole model: the reasons for a prediction add up to its score.",
+            *self._output_promises(),
+            *(
+                f"As {wording.title(model.name(key))} rises and the rest stays the same, "
+                f"the score {' and '.join(_SHAPES[each] for each in shape)}. "
+                "Missing values and special codes stand apart."
+                for key, shape in shapes.items()
+                if shape
+            ),
+        ]
+
+    def _input_promise(self) -> str:
+        needed = f" Only the {' and the '.join(self._roles)} must be given."
+        return super()._input_promise() + needed * bool(self._roles)
+
+
+class ClassesPresenter(TermsPresenter):
+    def _read_target(self, y: Any) -> Floats:
+        return known_classes(self.record.classes, y)
+
+    def _constant(self, rows: ScoredRows) -> PredictionRecord:
+        return constant_shares(self.record, rows)
+
+    def _output_promises(self) -> list[str]:
+        return ["The probabilities lie between 0 and 1, and add up to 1 over the classes."]
+
+    def _class_name(self, k: int) -> str:
+        return wording.cell(self.record.classes[k])
+
+    def _class_outcome(self, batch: Batch, k: int, probabilities: Floats) -> Outcome:
+        name = f"share of {self._class_name(k)}"
+        return Outcome(name, True, batch.y == k, probabilities, batch.weights)

@@ -1,0 +1,42 @@
+"""Two classes: the effects add up to the log-odds of the second."""
+
+from glasskern.evaluation.metrics import AreaUnderRoc
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.presentation.calculator import Answer
+from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation.presenters.base import Score
+from glasskern.presentation.presenters.terms import ACCURACY, LOG_LOSS, ClassesPresenter
+from glasskern.rows.batches import Batch
+
+_AUC = Score(
+    "AUC",
+    AreaUnderRoc(),
+    "The chance that a row of the class is ranked above one that is not. Higher is better.",
+)
+
+
+class TwoClassesPresenter(ClassesPresenter):
+    @property
+    def title(self) -> str:
+        return f"The probability that {self._target} is {self._class_name(1)}"
+
+    @property
+    def unit(self) -> str:
+        return f"the log-odds that {self._target} is {self._class_name(1)}"
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [Answer("prediction", f"Probability of {self._class_name(1)}", is_probability=True)]
+
+    def _scored_by(self, rows: ScoredRows) -> list[Score]:
+        can_rank = rows.batches.is_in_memory and rows.target_varies()
+        return [LOG_LOSS, _AUC, ACCURACY] if can_rank else [LOG_LOSS, ACCURACY]
+
+    def _outcomes(self, batch: Batch) -> list[Outcome]:
+        return [self._class_outcome(batch, 1, self.record.outputs(batch.X)["prediction"])]
+
+    def _meaning_of_sum(self) -> list[str]:
+        return [
+            f"The sum is {self.unit} rather than {self._class_name(0)}.",
+            "A sum of zero is an even chance, and each 0.69 more doubles the odds.",
+        ]

@@ -1,0 +1,106 @@
+"""The report's sections that hold pictures, as markup and plain values for their templates.
+
+This imports matplotlib, which is slow, so it is itself imported only when a report is written.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from glasskern.model.effects import Effects
+from glasskern.presentation.comparisons import Comparisons
+from glasskern.presentation.drawing import calibration, canvas, densities, fans, figures, spreads
+from glasskern.presentation.drawing.svg import inline_svg
+from glasskern.presentation.views.densities import DensityView
+from glasskern.presentation.views.fans import FanView
+from glasskern.presentation.views.overview import leading_views, shared_ranges, views_of
+from glasskern.presentation.views.term_tables import table_lines
+from glasskern.presentation.views.terms import TermView, effect_range
+from glasskern.presentation.wording import level_name
+
+_MAPS_PER_PAIR = 3
+_MOST_PICTURES = 6
+
+
+def comparisons(compared: Comparisons) -> dict[str, Any]:
+    lines = compared.calibration
+    return compared._asdict() | {
+        "svg": lines and inline_svg(calibration.bare_calibration(lines), "calibration"),
+        "key": list(zip((line.measure for line in lines), canvas.CLASSES, strict=False)),
+    }
+
+
+def all_terms(model: Effects) -> dict[str, Any]:
+    """The most important first, each with its line of `summary`, its pictures and their tables."""
+    groups = {key: views_of(model, key, _MAPS_PER_PAIR) for key in model.by_importance()}
+    views = [view for group in groups.values() for view in group]
+    ranges, summary, terms = iter(shared_ranges(views)), model.summary(), []
+    for (key, group), row in zip(groups.items(), summary.itertuples(), strict=True):
+        pictures = []
+        for k, view in enumerate(group):
+            name = f"term-{model.keys.index(key)}" + f"-{k}" * bool(k)
+            markup = inline_svg(figures.bare_panel(view, next(ranges)), name)
+            spots = table_lines(view) if isinstance(view, TermView) else []
+            pictures.append({"id": name, "view": view, "spots": spots, "svg": markup})
+        terms.append({"summary": row, "pictures": pictures})
+    singles = [view for view in views if isinstance(view, TermView)]
+    return {
+        "terms": terms,
+        "has_bands": singles[0].has_bands,
+        "has_freedom": summary["degrees_of_freedom"].notna().all(),
+        "has_shapes": (summary["shape"] != "free").any(),
+        "has_pairs": len(singles) < len(views),
+        "maps_per_pair": _MAPS_PER_PAIR,
+        "n_predictors": len(model.predictors),
+        "classes": list(zip(singles[0].classes, canvas.CLASSES, strict=False)),
+    }
+
+
+def leading_terms(model: Effects, prefix: str) -> list[tuple[str, float, str]]:
+    """The title, importance and picture of each."""
+    views, terms = leading_views(model, _MOST_PICTURES), []
+    for (key, view), effects in zip(views.items(), shared_ranges([*views.values()]), strict=True):
+        markup = inline_svg(figures.bare_panel(view, effects), f"{prefix}-{model.keys.index(key)}")
+        terms.append((view.title, model.importance(key), markup))
+    return terms
+
+
+def slices(views: list[TermView]) -> list[tuple[str, str]]:
+    heights = effect_range(views)
+    return [
+        (view.title, inline_svg(figures.bare_panel(view, heights), f"column-{position}"))
+        for position, view in enumerate(views)
+    ]
+
+
+def leading_fans(views: list[FanView]) -> dict[str, Any]:
+    views = views[:_MOST_PICTURES]
+    heights, first = fans.fan_range(views), views[0]
+    return {
+        "key": [
+            (first.middle_name, fans.MIDDLE),
+            *zip((band.name for band in first.bands), fans.SHADES, strict=False),
+        ],
+        "fans": [
+            (view.title, inline_svg(spreads.bare_fan(view, heights), f"fan-{k}"))
+            for k, view in enumerate(views)
+        ],
+    }
+
+
+def coverage(
+    levels: Sequence[float], training: Mapping[float, float], given: Mapping[float, float]
+) -> dict[str, Any]:
+    """On the training rows and on the rows given. Either may be unknown."""
+    is_known = training or given
+    return {
+        "levels": [(level_name(at), training.get(at), given.get(at)) for at in levels],
+        "has_training_coverage": bool(training),
+        "coverage": is_known and inline_svg(spreads.bare_coverage(training, given), "coverage"),
+    }
+
+
+def density(view: DensityView) -> dict[str, Any]:
+    return {
+        "view": view,
+        "svg": inline_svg(densities.density_figure(view, titled=False), "density"),
+    }

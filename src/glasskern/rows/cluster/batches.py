@@ -1,0 +1,133 @@
+"""Batches on a cluster, one per partition, and passes over them that add up on the workers."""
+
+import copy
+import operator
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+from glasskern.rows.batches import Batches, Item, Result
+from glasskern.rows.cluster.checks import attempt
+from glasskern.runtime.extras import import_extra
+
+# A task holds all that it adds in memory, and a result may be a large Hessian.
+_ADDED_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class ClusterBatches(Batches[Item]):
+    """Each pass computes them afresh from their source, so they take no room between passes.
+
+    An item is what `steps` make, in one task, of a tuple of Dask's delayed values or futures.
+    """
+
+    client: Any
+    sources: Sequence[tuple[Any, ...]]
+    steps: tuple[Callable[[Any], Any], ...] = ()
+    is_in_memory = False
+
+    @staticmethod
+    def zipped(*collections: Any) -> "ClusterBatches[Any]":
+        """Tuples of the matching partitions of Dask frames or series. None stays None."""
+        distributed = import_extra("distributed", "dask", "A Dask frame")
+        try:
+            client = distributed.get_client()
+        except ValueError:
+            raise ValueError(
+                "X is a Dask frame, but no client is active. Start one with distributed.Client()."
+            ) from None
+        # Optimising would merge the partitions of a narrow read, such as y's, but not those of X.
+        columns = [
+            [None] * collections[0].npartitions
+            if each is None
+            else each.to_delayed(optimize_graph=False)
+            for each in collections
+        ]
+        return ClusterBatches(client, list(zip(*columns, strict=True)))
+
+    def where(self, chosen: Sequence[object]) -> "ClusterBatches[Item]":
+        pairs = zip(self.sources, chosen, strict=True)
+        return replace(self, sources=[source for source, keep in pairs if keep])
+
+    def map(self, function: Callable[[Item], Result]) -> "ClusterBatches[Result]":
+        return ClusterBatches(self.client, self.sources, (*self.steps, function))
+
+    def total(self, function: Callable[[Item], Result]) -> Result:
+        """In order. Of several errors the first is raised, whichever worker is faster."""
+        tasks = self.map(partial(attempt, function))._tasks(_name(function))
+        total: Result = _total(self.client, tasks).result(has_many=len(self.sources) > 1)
+        return total
+
+    def held(self) -> "HeldBatches[Item]":
+        """Dask keeps their recipe, and so replaces any that are lost."""
+        futures = self.client.compute(self._tasks(_name(self.steps[-1])), optimize_graph=False)
+        return HeldBatches(self.client, [(future,) for future in futures], (_held_value,))
+
+    def _tasks(self, name: str) -> list[Any]:
+        run = partial(_run, self.steps)
+        return [_task(name, run, *source) for source in self.sources]
+
+
+@dataclass(frozen=True)
+class HeldBatches(ClusterBatches[Item]):
+    """In the workers' memory, or spilled to their disks."""
+
+    def total(self, function: Callable[[Item], Result]) -> Result:
+        """Each worker adds its own results first, so that few of them travel."""
+        holders = self.client.who_has([future for (future,) in self.sources])
+        by_holder = sorted(self.sources, key=lambda each: sorted(holders.get(each[0].key, ())))
+        tasks = replace(self, sources=by_holder).map(function)._tasks(_name(function))
+        total: Result = _total(self.client, tasks)
+        return total
+
+
+class _Sized:
+    """A value with its true size.
+
+    Dask takes a record of arrays for a few bytes, and so would neither spill it nor mind moving it.
+    """
+
+    def __init__(self, value: Any) -> None:
+        buffers: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        self.value, self._size = value, len(rest) + sum(each.raw().nbytes for each in buffers)
+
+    def __sizeof__(self) -> int:
+        return self._size
+
+
+def _total(client: Any, tasks: list[Any]) -> Any:
+    while len(tasks) > 1:
+        groups = [tasks[k : k + _ADDED_AT_ONCE] for k in range(0, len(tasks), _ADDED_AT_ONCE)]
+        tasks = [_task("add", _add, *group) if len(group) > 1 else group[0] for group in groups]
+    return client.compute(tasks[0], optimize_graph=False).result().value
+
+
+def _task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    from dask.delayed import delayed
+
+    return delayed(function, name=name, pure=False)(*arguments)
+
+
+def _name(function: Any) -> str:
+    """Dask learns how long tasks take by their names, and shows them on its dashboard."""
+    if isinstance(function, partial):
+        return _name(function.func)
+    return str(getattr(function, "__name__", "pass")).strip("_")
+
+
+def _run(steps: Sequence[Callable[[Any], Any]], *source: Any) -> _Sized:
+    return _Sized(reduce(lambda value, step: step(value), steps, source))
+
+
+def _add(first: _Sized, *others: _Sized) -> _Sized:
+    # A task may run again after a failure, so it must leave its inputs as they are.
+    return _Sized(
+        reduce(operator.iadd, (each.value for each in others), copy.deepcopy(first.value))
+    )
+
+
+def _held_value(source: tuple[_Sized]) -> Any:
+    return source[0].value

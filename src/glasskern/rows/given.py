@@ -1,0 +1,83 @@
+"""From the X, y and weights that a user gives to batches of the rows that count."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glasskern.rows.batches import Batch, Batches, LocalBatches
+from glasskern.rows.cluster.partitions import partitions
+from glasskern.runtime.warning import warn
+from glasskern.tables.alignment import reorderings
+from glasskern.tables.frames import Name, as_frame, is_dask_frame
+from glasskern.tables.schema import Schema
+from glasskern.tables.targets import part_weights, refuse_no_weight, target_series
+
+
+@dataclass(frozen=True)
+class GivenRows:
+    """Each batch holds a frame, a series or None, and at least one row. No weight is zero.
+
+    In memory, `kept` marks these rows among all that were given.
+    """
+
+    batches: Batches[Batch]
+    names: list[Name]
+    n_rows: int
+    target: str | None
+    kept: Any = None
+
+
+def given_rows(
+    X: Any, y: Any, sample_weight: Any, reader: str, *, needs_target: bool = True
+) -> GivenRows:
+    y = y if needs_target else None
+    if is_dask_frame(X):
+        return _of_dask(X, y, sample_weight, reader, needs_target)
+    frame = as_frame(X)
+    refuse_empty(frame.shape)
+    weights = part_weights(sample_weight, len(frame))
+    if not weights.any():
+        refuse_no_weight(sample_weight)
+    batch = _rows_that_count(reader, needs_target, Batch(frame, y, weights))
+    for message in reorderings(X, y, sample_weight):
+        warn(message)
+    target = batch.y.name if needs_target else None
+    return GivenRows(LocalBatches([batch]), list(frame.columns), len(batch), target, weights > 0)
+
+
+def encoded(schema: Schema, batch: Batch) -> Batch:
+    return replace(batch, X=schema.encode(batch.X))
+
+
+def refuse_empty(shape: tuple[int, int]) -> None:
+    if 0 in shape:
+        lack = "no rows" if shape[0] == 0 else "no columns to learn from"
+        raise ValueError(f"The table has {lack}: its shape is {shape}.")
+
+
+def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, needs_target: bool) -> GivenRows:
+    batches = partitions(X, y, sample_weight)
+    target = target_series(getattr(y, "_meta", None), 0, reader).name if needs_target else None
+    names = list(as_frame(X._meta).columns)
+    given, kept, messages = zip(*batches.total(_survey), strict=True)
+    refuse_empty((sum(given), len(names)))
+    for message in next(filter(None, messages), ()):
+        warn(f"{message} This speaks of the first such partition.")
+    if not any(kept):
+        refuse_no_weight(sample_weight)
+    counted = batches.where(kept).map(partial(_rows_that_count, reader, needs_target))
+    return GivenRows(counted, names, sum(kept), target)
+
+
+def _survey(batch: Batch) -> list[tuple[int, int, list[str]]]:
+    """The rows, those that count, and any warnings, which on a worker nobody would see."""
+    kept = int(np.count_nonzero(part_weights(batch.weights, len(batch))))
+    return [(len(batch), kept, reorderings(batch.X, batch.y, batch.weights))]
+
+
+def _rows_that_count(reader: str, needs_target: bool, given: Batch) -> Batch:
+    y = target_series(given.y, len(given), reader) if needs_target else None
+    batch = Batch(as_frame(given.X), y, part_weights(given.weights, len(given)))
+    return batch if batch.weights.all() else batch.rows(batch.weights > 0)

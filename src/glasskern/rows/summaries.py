@@ -1,0 +1,59 @@
+"""Summaries of the training columns: their values by weight, and what a record keeps of them."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from glasskern.model.summaries import ColumnSummary
+from glasskern.rows.batches import Batch, Batches, LocalBatches
+from glasskern.rows.refinement import refined_value_weights
+from glasskern.rows.sorting import sorted_value_weights
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.sums import Sums
+from glasskern.tables.schema import Schema
+
+
+def column_values(
+    batches: Batches[Batch], skipped: Mapping[int, Sequence[float]]
+) -> dict[int, ValueWeights]:
+    """`ValueWeights.thinned` of each column in `skipped`, without the codes listed there.
+
+    Passes find that for any batches. A whole table in memory gives the same faster, by sorting.
+    """
+    columns, codes = list(skipped), [np.array(each, float) for each in skipped.values()]
+    if isinstance(batches, LocalBatches) and batches.source is not None:
+        n_jobs = batches.n_jobs if len(batches.items) > 1 else 1
+        found = sorted_value_weights(batches.source, columns, codes, n_jobs)
+    else:
+        found = refined_value_weights(batches, columns, codes)
+    return dict(zip(columns, found, strict=True))
+
+
+def column_summaries(
+    batches: Batches[Batch], schema: Schema, values: Mapping[int, ValueWeights], n_rows: int
+) -> tuple[ColumnSummary, ...]:
+    summaries = []
+    for j, counts in batches.total(partial(_counts, schema)).items():
+        if j in values:
+            weights = values[j].weights
+            rows = weights / (weights.sum() or 1) * (n_rows - counts.sum())
+            summaries.append(ColumnSummary.of_numbers(values[j].values, rows, counts, n_rows))
+        else:
+            summaries.append(ColumnSummary.of_levels(counts))
+    return tuple(summaries)
+
+
+def _counts(schema: Schema, batch: Batch) -> Sums:
+    """Each column's rows at its levels and pooled levels, or its special codes; then its gaps."""
+    gaps, counts = np.isnan(batch.X), Sums()
+    has_gaps = gaps.any()
+    for j, column in enumerate(schema.columns):
+        x = batch.X[:, j]
+        if column.has_levels:
+            slots = np.fmin(x, len(column.levels) + 1).astype(np.intp)  # fmin replaces NaN.
+            counts[j] = np.bincount(slots, minlength=len(column.levels) + 2)
+        else:
+            apart = [np.count_nonzero(x == code) for code in column.special]
+            counts[j] = np.array([*apart, np.count_nonzero(gaps[:, j]) if has_gaps else 0])
+    return counts

@@ -1,0 +1,255 @@
+"""Every head, in three SQL engines, onnxruntime and the calculator, equals Python."""
+
+import datetime as dt
+from typing import get_args
+
+import built
+import engines
+import jinja2
+import numpy as np
+import pandas as pd
+import pytest
+from engines import SQL_ENGINES, TABLE, assert_equal
+
+import glasskern as gk
+from glasskern.estimators.base import fitted_record
+from glasskern.export.lowering import lower
+from glasskern.export.sql.dialects import PORTABLE
+from glasskern.export.sql.query import write_query
+from glasskern.functions.axes import LevelAxis, NumberAxis
+from glasskern.model.heads import AnyHead
+from glasskern.presentation.calculator import Answer, calculator
+from glasskern.tables.schema import Column
+
+TEXT, NUMBER = 'O\'Brien "a"; --', "größe $x$ %s"
+LEVELS = ["O'Brien", 'a"b', "</script>", "=1+1", "größe", "back\\slash", "?"]
+TYPES = {TEXT: "TEXT", "plan": "INTEGER", "member": "BOOLEAN", "day": "TIMESTAMP", "at": "TIME"}
+pytestmark = pytest.mark.filterwarnings("ignore:Column 'day' has dates past")
+
+
+def table(n, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            TEXT: rng.choice(LEVELS, n),
+            NUMBER: rng.normal(size=n),
+            "income": np.where(rng.random(n) < 0.1, -999, np.round(rng.lognormal(size=n), 1)),
+            "plan": rng.choice([1, 2, 10], n),
+            "member": rng.random(n) < 0.5,
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 10**8, n), "s"),
+            "at": [dt.time(*each) for each in rng.integers(0, 24, (n, 3))],
+            "years": rng.uniform(0.5, 2, n),
+        }
+    )
+    signal = (
+        X[NUMBER] * (X["plan"] == 2)
+        + X[TEXT].str.len() / 5
+        + (X["income"] < 0)
+        + X["day"].dt.year % 2 / 2
+    )
+    holes = X.astype(object).mask(rng.random(X.shape) < 0.05, None).assign(years=X["years"])
+    return holes, signal.to_numpy() + rng.normal(size=n) / 2
+
+
+PAIRS = [(NUMBER, "plan"), ("income", "day"), (TEXT, "member"), ("income", TEXT)]
+SETTINGS = {
+    "interactions": PAIRS,
+    "categorical": ["plan"],
+    "special": {"income": [-999]},
+    "max_knots": 30,
+}
+NUMBERS = [NUMBER, "member", "day"]
+
+
+def on_numbers(model, X, y):
+    complete = X[NUMBERS].notna().all(axis=1).to_numpy()
+    return model.fit(X.loc[complete, NUMBERS], y[complete] > 1.5)
+
+
+SPREAD = {name: SETTINGS[name] for name in ("interactions", "categorical", "special")}
+QUANTILES = (0.9, 0.05, 0.25, 0.75, 0.6)
+
+
+def non_negative(X, y):
+    complete = X[NUMBERS].notna().all(axis=1).to_numpy()
+    return gk.NonNegativeRegressor().fit(X.loc[complete, NUMBERS], np.maximum(y[complete] - 1, 0))
+
+
+def with_triples(X, y):
+    """A column has other axes in each term: flat or straight, odd or even, and of one knot."""
+    special = np.array([-999.0])
+    columns = [
+        Column(TEXT, "text", tuple(LEVELS)),
+        Column(NUMBER, "number"),
+        Column("income", "number", special=(-999.0,)),
+        Column("years", "number"),
+    ]
+    text, years = LevelAxis(len(LEVELS)), NumberAxis(np.array([0.7, 1, 1.1, 1.8]))
+    terms = {
+        (1, 2, 3): [built.even_axis(6), NumberAxis(np.array([0.5, 1, 3]), special), years],
+        (2, 0, 1): [NumberAxis(np.array([0.2, 2]), special), text, built.even_axis(9)],
+        (0, 1): [text, NumberAxis(np.array([-1, 0, 0.3]), straight=True)],
+        (3, 2): [years, NumberAxis(np.array([0.1, 0.4, 1, 2]), special, straight=True)],
+        (1, 3): [NumberAxis(np.array([0.0]), straight=True), built.even_axis(4)],
+    }
+    return built.regressor(columns, terms)
+
+
+MODELS = {
+    "gaussian": lambda X, y: gk.AdditiveRegressor(**SETTINGS, shapes={NUMBER: "convex"}).fit(X, y),
+    "poisson": lambda X, y: gk.AdditiveRegressor(
+        **SETTINGS, family="poisson", exposure="years"
+    ).fit(X, np.exp(y)),
+    "offset": lambda X, y: gk.AdditiveClassifier(**SETTINGS, offset="years").fit(X, y > 1.5),
+    "classes": lambda X, y: gk.AdditiveClassifier(**SETTINGS).fit(
+        X, np.take(LEVELS, np.digitize(y, [1, 2]))
+    ),
+    "eklr": lambda X, y: on_numbers(gk.KernelLogisticClassifier(), X, y),
+    "klr": lambda X, y: on_numbers(gk.KernelLogisticClassifier(kernel="tangent", width=200), X, y),
+    "saturnn": lambda X, y: on_numbers(gk.SaturnnClassifier(width=200), X, y),
+    "quantiles": lambda X, y: gk.MultiQuantileRegressor(quantiles=QUANTILES, **SPREAD).fit(X, y),
+    "sorted": lambda X, y: gk.MultiQuantileRegressor(
+        quantiles=QUANTILES, shapes={NUMBER: "increasing"}, **SPREAD
+    ).fit(X, y),
+    "variance": lambda X, y: gk.HeteroscedasticRegressor(**SPREAD).fit(X, y),
+    "square": non_negative,
+    "triples": with_triples,
+}
+
+
+def python_outputs(model, rows):
+    """By the estimators' public methods."""
+    classes = getattr(model, "classes_", ())
+    if len(classes) == 2:
+        return {"prediction": model.predict_proba(rows)[:, 1]}
+    if isinstance(model, gk.HeteroscedasticRegressor):
+        return dict(zip(["prediction", "std"], model.predict(rows, return_std=True), strict=True))
+    more = {}
+    if len(classes):
+        more = zip([f"probability_{c}" for c in classes], model.predict_proba(rows).T, strict=True)
+    if isinstance(model, gk.MultiQuantileRegressor):
+        levels = np.asarray(model.predict_quantiles(rows)).T
+        more = zip([f"q{level}" for level in model.quantiles], levels, strict=True)
+    return {"prediction": model.predict(rows), **dict(more)}
+
+
+@pytest.fixture(scope="module")
+def models():
+    return {name: fit(*table(400, 0)) for name, fit in MODELS.items()}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with engines.chromium() as browser:
+        yield browser
+
+
+def awkward_rows(model):
+    """Training rows, which lie on the knots, and new ones; with gaps, unseen and far values."""
+    rows = pd.concat([table(400, 0)[0], table(100, 1)[0]], ignore_index=True)
+    rows.loc[:4, TEXT], rows.loc[5:9, TEXT], rows.loc[10:14, "plan"] = "unseen", "", 7
+    rows.loc[15:18, NUMBER], rows.loc[19:20, "income"] = [-1e4, 1e4, 40, np.nan], [-500, 1e9]
+    rows.loc[21:22, "day"] = [pd.Timestamp("1950-06-01"), pd.Timestamp("2100-01-01")]
+    if not model.__sklearn_tags__().input_tags.allow_nan:
+        rows = rows.dropna(subset=NUMBERS).reset_index(drop=True)
+    return rows
+
+
+def by_calculator(browser, model, rows, names):
+    record, takes_gaps = fitted_record(model), model.__sklearn_tags__().input_tags.allow_nan
+    facts = calculator(record, takes_gaps=takes_gaps, answers=[Answer(n, n) for n in names])
+    loader = jinja2.PackageLoader("glasskern.presentation")
+    template = jinja2.Environment(loader=loader, autoescape=True).get_template("calculator.html")
+    numbers = [column.name for column in record.schema.columns if column.kind == "number"]
+    rows = rows.astype(dict.fromkeys(numbers, float))  # Some models read a boolean as 0 or 1.
+    page, found = browser.new_page(), []
+    page.set_content(template.render(calculator=facts))
+    for row in rows[record.schema.names].itertuples(index=False):
+        engines.enter(page, row)
+        found.append(engines.answers(page))
+        assert found[-1], page.inner_text("#answer")
+    page.close()
+    return dict(zip(names, np.array(found, float).T, strict=True))
+
+
+def in_seconds(rows):
+    day = (pd.to_datetime(rows["day"]) - pd.Timestamp(0)).dt.total_seconds()
+    at = pd.to_timedelta(rows["at"].map(str, na_action="ignore")).dt.total_seconds()
+    return rows.assign(day=day, at=at)
+
+
+def test_every_head_has_a_model_here(models):
+    assert {type(fitted_record(each).head) for each in models.values()} == set(get_args(AnyHead))
+
+
+@pytest.mark.parametrize("target", [*SQL_ENGINES, "portable", "onnx", "calculator"])
+@pytest.mark.parametrize("name", MODELS)
+def test_every_export_equals_python(models, name, target, request):
+    model = models[name]
+    rows = awkward_rows(model)
+    if target == "portable":  # What sqlglot translates from. It takes no NaN for a gap.
+        rows.loc[18, NUMBER] = 0.0
+    if target == "calculator":
+        rows = rows.head(40)
+    expected = python_outputs(model, rows)
+    if target == "calculator":  # It shows numbers, and so no likeliest class.
+        expected = {name: each for name, each in expected.items() if each.dtype == float}
+        found = by_calculator(request.getfixturevalue("browser"), model, rows, list(expected))
+    elif target == "onnx":
+        found = engines.by_onnx(model, in_seconds(rows))
+    elif target == "portable":
+        query = write_query(lower(fitted_record(model)), TABLE, PORTABLE, ["id"], False)
+        with engines.database("duckdb", rows, TYPES) as result:
+            found = result(f"{query} ORDER BY 1").drop(columns="id")
+    else:
+        found = engines.by_sql(target, model, rows, TYPES).drop(columns="id")
+    assert list(found) == list(expected)
+    assert_equal(found, expected)
+    if "q0.05" in expected:
+        rising = ["q0.05", "q0.25", "prediction", "q0.6", "q0.75", "q0.9"]
+        assert (np.diff([np.array(found[name], float) for name in rising], axis=0) >= 0).all()
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("name", MODELS)
+def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
+    model = models[name]
+    if name in ("quantiles", "sorted", "variance", "square"):
+        with pytest.raises(
+            ValueError, match=r"explain=True takes a sum of terms, such as Additive"
+        ):
+            gk.to_sql(model, table=TABLE, dialect=engine, explain=True)
+        return
+    rows = awkward_rows(model)
+    found = engines.by_sql(engine, model, rows, TYPES, keep=[NUMBER], explain=True)
+    expected, terms = python_outputs(model, rows), model.explain(rows)
+    names = [": ".join(name) if isinstance(name, tuple) else name for name in terms]
+    names = [f"{name} (effect)" if name == NUMBER else name for name in names]
+    assert list(found) == ["id", NUMBER, *expected, *names]
+    assert_equal(found, expected | dict(zip(names, terms.to_numpy().T, strict=True)))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_sqlite_has_room_to_use_the_query_in_a_larger_one(models, name):
+    query, rows = gk.to_sql(models[name], table=TABLE, dialect="sqlite"), table(5, 0)[0]
+    larger = f"SELECT COUNT(*) FROM (SELECT * FROM ({query} UNION ALL {query}))"
+    with engines.database("sqlite", rows, TYPES) as result:
+        assert result(larger).iloc[0, 0] == 10
+
+
+@pytest.mark.parametrize("target", [*SQL_ENGINES, "onnx"])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("estimator", [gk.AdditiveClassifier, gk.KernelLogisticClassifier])
+def test_a_column_of_extreme_size_equals_python(estimator, unit, target):
+    y = table(200, 0)[1]
+    X = pd.DataFrame({NUMBER: unit * np.random.default_rng(0).normal(size=200) + unit * y})
+    model = estimator().fit(X, y > 1.5)
+    X *= 1.1
+    found = engines.by_onnx(model, X) if target == "onnx" else engines.by_sql(target, model, X)
+    assert_equal(found, {"prediction": model.predict_proba(X)[:, 1]})
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+def test_a_gap_in_an_offset_gives_null(models, engine):
+    rows = table(3, 0)[0].assign(years=None)
+    assert list(engines.by_sql(engine, models["offset"], rows, TYPES)["prediction"]) == [None] * 3

@@ -1,0 +1,48 @@
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from glasskern.families import REGRESSION_FAMILIES, family_named
+from glasskern.families.binomial import Binomial
+from glasskern.families.tweedie import Tweedie
+
+FAMILIES = [family_named(name, dispersion=0.4) for name in REGRESSION_FAMILIES]
+FAMILIES += [Tweedie(1), Tweedie(2), Binomial()]
+
+
+def targets_of(family):
+    """Those of a few values that the family allows."""
+    allowed = []
+    for y in (-2.0, 0.0, 0.1, 0.3, 0.7, 1.0, 3.0, 6.0):
+        with suppress(ValueError):
+            family.check_target(np.array([y]), "y")
+            allowed.append(y)
+    assert allowed
+    return allowed
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=repr)
+def test_derivatives_equal_finite_differences(family):
+    y, f = (grid.ravel() for grid in np.meshgrid(targets_of(family), np.linspace(-4, 4, 17)))
+    at, below, above = family(y, f), family(y, f - 1e-5), family(y, f + 1e-5)
+    assert_allclose(at.residual, (below.value - above.value) / 2e-5, rtol=1e-6, atol=1e-8)
+    assert_allclose(at.curvature, (below.residual - above.residual) / 2e-5, rtol=1e-6, atol=1e-8)
+    assert (at.value >= 0).all()
+
+
+def test_the_logistic_loss_is_exact_in_its_tails():
+    value, residual, _ = Binomial()(np.array([1.0, 0, 1]), np.array([50.0, 1e4, -1e4]))
+    assert_allclose(value, [np.exp(-50), 1e4, 1e4])
+    assert_allclose(residual, [np.exp(-50), -1, 1])
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=repr)
+def test_a_loss_stays_finite_and_convex_at_any_linear_predictor(family):
+    f = np.r_[-1e9, np.linspace(-1000, 1000, 81), 1e9]
+    for y in targets_of(family):
+        value, residual, curvature = family(np.full(len(f), y), f)
+        assert np.isfinite([value, residual, curvature]).all()
+        tangents = value[:-1] - residual[:-1] * np.diff(f)
+        assert (value[1:] >= tangents - 1e-9 * (1 + np.abs(value[:-1]) + value[1:])).all()

@@ -1,0 +1,26 @@
+"""What a fitted model's presenter says of some rows."""
+
+from glasskern.estimators.base import fitted_record
+from glasskern.presentation.presenters import presenter_of
+from glasskern.rows.given import given_rows
+
+
+def presenter(model):
+    return presenter_of(fitted_record(model))
+
+
+def given(X, y=None, weights=None):
+    return given_rows(X, y, weights, "Scoring", needs_target=y is not None)
+
+
+def held_out_scores(model, *rows):
+    return presenter(model).scores(given(*rows))
+
+
+def constant_scores(model, *rows):
+    lines = presenter(model).score_lines(presenter(model).scored(given(*rows)))
+    return {name: rival for name, _, rival, _ in lines if rival is not None}
+
+
+def compared(model, *rows):
+    return presenter(model).comparisons(presenter(model).scored(given(*rows)).batches.whole)

@@ -1,0 +1,321 @@
+"""The additive estimators on a real cluster of worker processes."""
+
+import os
+import signal
+import subprocess
+import sys
+from datetime import time
+from decimal import Decimal
+from itertools import pairwise
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from dask.sizeof import sizeof
+from references import assert_same_summaries
+from samples import SPECIAL_CODES, summarised_table
+from sklearn.base import clone
+
+import glasskern as gk
+from glasskern.cli.commands import cluster_fit
+from glasskern.cli.main import main
+from glasskern.estimators.base import fitted_record
+from glasskern.rows.batches import Batch
+from glasskern.rows.cluster import checks
+from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches
+from glasskern.rows.cluster.clients import local_client
+from glasskern.tables import pooling
+
+N = 3000
+FEATURES = ["a", "b", "town", "day"]
+UNEVEN = (0, 0, 1, 40, 40, 1700, N, N)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_client(2) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, N))
+    town = rng.choice(["north", "south", "east"], N).astype(object)
+    town[-30:], town[:40] = "island", None
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 20, N), "D")
+    signal = np.sin(2 * a) + a * b + (town == "east")
+    frame = pd.DataFrame({"a": a, "b": b, "town": town, "day": days.strftime("%Y-%m-%d")})
+    frame.loc[rng.random(N) < 0.05, "b"] = np.nan
+    frame["y"] = signal + 0.3 * rng.normal(size=N)
+    frame["label"] = np.where(signal + rng.logistic(size=N) > 0, "yes", "no")
+    frame["grade"] = np.where(np.arange(N) >= 1700, 2 * (a > 0), b > 0).astype(int)
+    frame["years"] = rng.uniform(0.5, 2, N)
+    frame["claims"] = rng.poisson(frame["years"] * np.exp(np.sin(a) + rng.normal(0, 0.5, N)))
+    frame["w"] = rng.integers(0, 4, N) * (np.arange(N) >= 40)
+    return frame
+
+
+def split(frame, edges=UNEVEN):
+    pieces = [dask.delayed(frame.iloc[slice(*ends)]) for ends in pairwise(edges)]
+    with dask.config.set({"dataframe.convert-string": False}):
+        return dd.from_delayed(pieces, meta=frame.iloc[:0])
+
+
+def arguments(frame, target, weight=None, columns=FEATURES):
+    return frame[columns], frame[target], frame[weight] if weight else None
+
+
+def assert_same_model(found, expected, X):
+    ours, theirs = fitted_record(found), fitted_record(expected)
+    assert repr(ours.schema) == repr(theirs.schema)
+    assert (ours.n_rows, ours.target, ours.classes) == (
+        theirs.n_rows,
+        theirs.target,
+        theirs.classes,
+    )
+    assert_same_summaries(ours.summaries, theirs.summaries)
+    pd.testing.assert_frame_equal(found.explain(X), expected.explain(X), rtol=0, atol=1e-6)
+    assert found.certificate_.converged
+
+
+@pytest.mark.parametrize("edges", [(0, N), (0, 1000, 2000, N), UNEVEN])
+def test_partitioning_does_not_change_the_model(client, table, edges):
+    model = gk.AdditiveRegressor(max_knots=12)
+    expected = clone(model).fit(*arguments(table, "y"))
+    model.fit(*arguments(split(table, edges), "y"))
+    assert model.interactions_
+    assert_same_model(model, expected, table)
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "columns"),
+    [
+        (
+            gk.AdditiveClassifier(interactions=[("a", "b")], shapes={"day": "increasing"}),
+            "label",
+            FEATURES,
+        ),
+        (gk.AdditiveClassifier(interactions=0, frequency_weights=True), "grade", ["b", "town"]),
+        (gk.AdditiveRegressor(family="poisson", exposure="years"), "claims", ["a", "years"]),
+    ],
+    ids=["two classes", "three classes", "counts"],
+)
+def test_weighted_fits_and_predictions_match_those_in_memory(client, table, model, target, columns):
+    model = clone(model).set_params(max_knots=8)
+    local, spread = (arguments(t, target, "w", columns) for t in (table, split(table)))
+    expected = clone(model).fit(*local)
+    assert_same_model(model.fit(*spread), expected, table)
+    assert model.score(*spread) == pytest.approx(model.score(*local), abs=1e-12)
+
+    methods = ["predict", "predict_proba", "decision_function"]
+    methods += ["confidence_interval"] * (target != "grade")
+    for method in (getattr(model, name) for name in methods if hasattr(model, name)):
+        lazy = method(spread[0])
+        assert dask.is_dask_collection(lazy)
+        if target == "label" and method.__name__ == "predict":
+            np.testing.assert_array_equal(lazy.compute(), method(local[0]))
+        else:
+            np.testing.assert_allclose(lazy.compute(), method(local[0]), atol=1e-12)
+    pd.testing.assert_frame_equal(model.explain(spread[0]).compute(), model.explain(local[0]))
+
+
+def test_spilled_rows_and_a_killed_worker_do_not_change_the_model(client, table, monkeypatch):
+    model = gk.AdditiveClassifier(interactions=0, max_knots=8)
+    expected = clone(model).fit(*arguments(table, "label"))
+    total, passes, killed = HeldBatches.total, [], []
+
+    def spill_all(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+        return len(dask_worker.data.slow)
+
+    def total_with_a_death(batches, function):
+        passes.append(function)
+        if len(passes) == 2:
+            assert sum(client.run(spill_all).values()) >= len(batches.sources)
+        if len(passes) == 4:
+            holder = client.who_has(batches.sources[0])[batches.sources[0][0].key][0]
+            killed.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(killed[0], signal.SIGKILL)
+        return total(batches, function)
+
+    monkeypatch.setattr(HeldBatches, "total", total_with_a_death)
+    model.fit(*arguments(split(table, (0, 1000, 2000, N)), "label"))
+    client.wait_for_workers(2)
+    assert killed[0] not in client.run(os.getpid).values()
+    assert_same_model(model, expected, table)
+
+
+def test_column_summaries_are_those_in_memory(client):
+    X, weights = summarised_table()
+    frame = X.assign(y=0.0, w=weights)
+    model = gk.AdditiveRegressor(special=SPECIAL_CODES, interactions=0, max_knots=2)
+    found, expected = (
+        fitted_record(clone(model).fit(*arguments(rows, "y", "w", list(X)))).summaries
+        for rows in (split(frame, (0, 0, 1, 40, 7000, len(X))), frame)
+    )
+    assert_same_summaries(found, expected)
+
+
+def test_a_lazy_prediction_outlives_a_later_fit(client, table):
+    model = gk.AdditiveRegressor(interactions=0).fit(table[["a"]], table["y"])
+    expected, lazy = model.predict(table), model.predict(split(table))
+    model.fit(table[["b"]], table["y"])
+    np.testing.assert_array_equal(lazy.compute(), expected)
+
+
+def test_dask_knows_the_size_of_held_rows_and_so_can_spill_them(client, table):
+    def place(_):
+        return [Batch(np.zeros((1000, 10)), np.zeros(1000), np.zeros(1000))]
+
+    held = ClusterBatches.zipped(split(table, (0, N))).map(place).held()
+    assert 96_000 < client.submit(sizeof, *held.sources[0]).result() < 100_000
+
+
+@pytest.mark.parametrize(
+    ("estimator", "column", "rows", "value"),
+    [
+        (gk.AdditiveRegressor, "y", [50, 60, 2000], np.nan),
+        (gk.AdditiveRegressor, "y", [2000], np.inf),
+        (gk.AdditiveRegressor, "a", [2000], np.inf),
+        (gk.AdditiveRegressor, "w", [1000, 2500], -1),
+        (gk.AdditiveRegressor, "w", slice(None), 0),
+        (gk.AdditiveClassifier, "y", slice(None), 1),
+        (gk.AdditiveClassifier, "y", [2000], 0.5),
+    ],
+)
+def test_errors_are_those_of_a_table_in_memory(client, table, estimator, column, rows, value):
+    table = table.assign(y=table["grade"] * 1.0, w=1.0 * (table.index != 5))
+    table.loc[rows, column] = value
+    errors = []
+    for frame in (table, split(table)):
+        with pytest.raises(ValueError, match=repr(column)) as caught:
+            estimator().fit(*arguments(frame, "y", "w"))
+        errors.append(str(caught.value))
+    assert errors[0] == errors[1]
+
+
+def test_what_cannot_run_on_dask_is_refused(client, table):
+    X, y, _ = arguments(split(table), "y")
+    model = gk.AdditiveRegressor()
+    with pytest.raises(TypeError, match="y must be a Dask series"):
+        model.fit(X, table["y"])
+    with pytest.raises(ValueError, match="7 partitions, but y has 1"):
+        model.fit(X, split(table, (0, N))["y"])
+    with pytest.raises(ValueError, match="rows, but that of y has"):
+        model.fit(split(table, (0, 9, N))[FEATURES], split(table, (0, 8, N))["y"])
+    with pytest.raises(ValueError, match="no rows"):
+        model.fit(*arguments(split(table, (0, 0, 0)), "y"))
+    with pytest.raises(ValueError, match="n_jobs"):
+        gk.AdditiveRegressor(n_jobs=2).fit(X, y)
+    for other in (gk.KernelLogisticClassifier(), gk.MultiQuantileRegressor(), gk.PSDDensity()):
+        with pytest.raises(TypeError, match="only AdditiveClassifier and AdditiveRegressor"):
+            other.fit(X, y)
+
+
+def write_folder(frame, folder):
+    folder.mkdir()
+    for k, ends in enumerate(pairwise((0, 40, 40, 1700, N))):
+        frame.iloc[slice(*ends)].astype({"town": "string"}).to_parquet(folder / f"{k}.parquet")
+    return str(folder)
+
+
+def test_the_command_saves_the_model_that_it_would_in_memory(client, table, tmp_path, capsys):
+    frame = table[["a", "town", "w", "label"]].astype({"label": "string"})
+    frame.loc[100:109, "label"] = None
+    frame.to_parquet(tmp_path / "whole.parquet")
+    flags = ["--target", "label", "--positive", "no", "--weight", "w", "--set", "interactions=0"]
+    cluster = [
+        write_folder(frame, tmp_path / "parts"),
+        "--dask-scheduler",
+        client.scheduler.address,
+    ]
+    assert main(["fit", *cluster, *flags, "--out", str(tmp_path / "dask.json")]) == 0
+    said = capsys.readouterr().out
+    assert "left out of a second fit" in said
+    assert 0.4 < float(said.split("log-loss")[1].split()[0]) < 0.69
+    assert main(["fit", str(tmp_path / "whole.parquet"), *flags, "--out", str(tmp_path / "m")]) == 0
+    assert_same_model(gk.load(tmp_path / "dask.json"), gk.load(tmp_path / "m"), table)
+
+
+def test_the_command_scores_a_test_folder(client, table, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(cluster_fit, "local_client", client.as_current)
+    monkeypatch.chdir(tmp_path)
+    folder = write_folder(table[["a", "town", "y"]], tmp_path / "parts")
+    flags = ["--target", "y", "--drop", "town", "--test", folder]
+    assert main(["fit", folder, "--dask", *flags]) == 0
+    said, model = capsys.readouterr().out, gk.load("model.json")
+    error = np.sqrt(np.mean((model.predict(table) - table["y"]) ** 2))
+    assert f"RMSE  {error:.4g}" in said
+    assert f"R²    {model.score(table, table['y']):.4g}" in said
+
+    for more, cause in [
+        ([], "give --dask"),
+        (["--dask", "--model", "eklr"], "Only --model additive"),
+        (["--dask", "--sep", ";"], "for text files"),
+        (["--dask", "--drop", "absent"], "needs column 'absent'"),
+    ]:
+        assert main(["fit", folder, *flags, *more]) == 2
+        assert cause in capsys.readouterr().err
+
+
+def test_label_counts_are_bounded(monkeypatch):
+    monkeypatch.setattr(checks, "_MOST_LABELS", 3)
+    first, second = (
+        checks.attempt(lambda ids: checks.Sums(id=checks.Counter(ids)), ids) for ids in ("ab", "cd")
+    )
+    assert first.error is None
+    assert "'id' has over 3 labels" in str((first + second).error)
+
+
+def test_importing_glasskern_does_not_import_dask():
+    code = "import sys; from glasskern import *; print({'dask', 'distributed'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("cells", "what"), [([Decimal("1.50"), Decimal(7)], "numbers"), ([time(9), time(17)], "times")]
+)
+def test_objects_that_dask_turns_into_text_get_a_warning(client, cells, what):
+    frame = pd.DataFrame({"c": cells * 20, "y": [1.0, 2.0] * 20})
+    as_text = dd.from_pandas(frame, 2)
+    with pytest.warns(UserWarning, match=f"'c' holds {what}.*convert-string"):
+        gk.AdditiveRegressor().fit(as_text[["c"]], as_text["y"])
+    in_memory = gk.AdditiveRegressor().fit(frame[["c"]], frame["y"])
+    found = in_memory.predict(as_text[["c"]]).compute()
+    np.testing.assert_allclose(found, frame["y"], atol=1e-3)
+
+
+def test_levels_are_pooled_as_in_memory(client, monkeypatch):
+    """80 zones tie, though sums of their exposures in another order differ by rounding."""
+    monkeypatch.setattr(pooling, "_MOST_LEVELS", 40)
+    rng = np.random.default_rng(0)
+    years = rng.permuted(np.tile([0.1, 0.2, 0.3, 0.7, 1.1], (90, 1)), axis=1)
+    years[:10] /= 2
+    frame = pd.DataFrame({"zone": np.repeat(np.arange(90), 5), "years": years.ravel()})
+    frame = frame.assign(y=rng.poisson(3 * frame["years"])).sample(frac=1, random_state=0)
+    model = gk.AdditiveRegressor(family="poisson", exposure="years", categorical=["zone"])
+    with pytest.warns(UserWarning, match="'zone' can keep only 40 of its 90 levels"):
+        found, expected = (
+            clone(model).fit(*arguments(rows, "y", columns=["zone", "years"]))
+            for rows in (split(frame, (0, 0, 1, 40, 200, 450)), frame)
+        )
+    assert fitted_record(found).schema.columns[0].levels == tuple(map(str, range(10, 50)))
+    assert_same_model(found, expected, frame)
+
+
+def test_a_partition_in_another_order_gets_a_warning(client, table):
+    X, y, _ = arguments(split(table, (0, 1000, N)), "y", columns=["a"])
+    model = gk.AdditiveRegressor().fit(table[["a"]], table["y"])
+    with pytest.warns(UserWarning, match="index of y has the same labels"):
+        model.score(X.map_partitions(pd.DataFrame.sort_values, "a"), y)
+
+
+def test_a_partition_of_unseen_labels_gets_a_warning(table):
+    model = gk.AdditiveRegressor().fit(table[["town"]], table["y"])
+    lazy = model.predict(split(table.assign(town="west"), (0, 1000, N)))
+    with pytest.warns(UserWarning, match=r"'town' has unseen labels.* in 100%"):
+        lazy.compute(scheduler="synchronous")

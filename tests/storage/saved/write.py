@@ -1,0 +1,105 @@
+"""Write the saved models that every later version must open, each with rows and its answers.
+
+A file that exists is left alone: it stands for those that users hold.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import glasskern as gk
+
+METHODS = (
+    "predict",
+    "predict_proba",
+    "predict_quantiles",
+    "predict_interval",
+    "confidence_interval",
+    "score_samples",
+)
+
+
+def answers(model, X):
+    """What each method that the model has says of these rows."""
+    names = [name for name in METHODS if hasattr(model, name)]
+    if len(getattr(model, "classes_", ())) > 2:
+        names.remove("confidence_interval")
+    return {name: np.asarray(getattr(model, name)(X)).tolist() for name in names}
+
+
+def table(rng, n):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(30 * rng.integers(0, 12, n), "D")
+    return pd.DataFrame(
+        {
+            "age": rng.uniform(20, 70, n).round(),
+            "size": rng.normal(size=n).round(1),
+            "income": rng.choice([20, 30, 40, 60, -999, np.nan], n),
+            "region": rng.choice(["north", "süd", "東", None], n),
+            "opened": days,
+            "years": rng.uniform(0.5, 2, n).round(2),
+        }
+    )
+
+
+def cases(seed=0, n=150):
+    """By name, an unfitted model and the data for it."""
+    rng = np.random.default_rng(seed)
+    X = table(rng, n)
+    signal = (X["age"] - 45) / 20 + X["size"] * np.where(X["region"] == "north", 1, -0.5)
+    signal += 1.0 * (X["income"] == -999) + 0.5 * (X["opened"] > "2024-06")
+    y = (signal + rng.normal(0, 0.3, n) * X["age"] / 45).rename("outcome")
+    counts = rng.poisson(X["years"] * np.exp(signal / 2))
+    late = (y > 0).map({True: "late", False: "early"})
+    grade = pd.qcut(y, 3, labels=["a", "b", "c"]).astype(str)
+    two, mixed = X[["age", "size"]], X[["age", "income", "region"]]
+    special, rising = {"income": [-999]}, {"age": "increasing"}
+    rich = {"special": special, "interactions": [("size", "region")], "max_knots": 6}
+    kernel = {"features": "gaussian", "n_landmarks": 8, "bandwidth": 1.0, "alpha": 0.01}
+    shapes = {"age": ("increasing", "concave")}
+    return {
+        "additive_binary": (gk.AdditiveClassifier(shapes=rising, offset="years", **rich), X, late),
+        "additive_classes": (gk.AdditiveClassifier(**rich), X.drop(columns="years"), grade),
+        "additive_counts": (
+            gk.AdditiveRegressor(family="poisson", exposure="years", shapes=shapes, **rich),
+            X,
+            counts,
+        ),
+        "eklr": (gk.KernelLogisticClassifier(), two, late),
+        "saturnn": (gk.SaturnnClassifier(width=30, max_distance=3, tol=1e-4), two, late),
+        "nonnegative": (gk.NonNegativeRegressor(), two, y.abs()),
+        "nonnegative_kernel": (gk.NonNegativeRegressor(**kernel), two, y.abs()),
+        "heteroscedastic": (gk.HeteroscedasticRegressor(special=special), mixed, y),
+        "quantiles": (gk.MultiQuantileRegressor(quantiles=(0.9, 0.1), shapes=rising), mixed, y),
+        "quantiles_kernel": (gk.MultiQuantileRegressor(quantiles=(0.1, 0.9), **kernel), two, y),
+        "density": (gk.PSDDensity(bounds={"age": (0, np.inf)}), two, None),
+        "intensity": (
+            gk.PSDIntensity(bounds={"opened": ("2023-12-01", "2025-01-01")}, **kernel),
+            X[["opened"]],
+            None,
+        ),
+    }
+
+
+def new_rows():
+    rows = table(np.random.default_rng(1), 12)
+    rows.loc[:1, "age"] = 5, 120
+    rows.loc[:1, "region"] = "unseen", None
+    rows.loc[:1, "income"] = -999, np.nan
+    rows["opened"] = rows["opened"].clip(upper=pd.Timestamp("2024-10-01"))
+    return rows
+
+
+if __name__ == "__main__":
+    from glasskern.storage.model_file import VERSION
+
+    folder = Path(__file__).parent / f"version_{VERSION}"
+    folder.mkdir(exist_ok=True)
+    for name, (model, X, y) in cases().items():
+        if not (path := folder / f"{name}.model.json").exists():
+            gk.save(model.fit(X, y), path)
+            rows = new_rows()[X.columns]
+            expected = {"rows": json.loads(rows.to_json(orient="records", date_format="iso"))}
+            expected["answers"] = answers(model, rows)
+            (folder / f"{name}.answers.json").write_text(json.dumps(expected) + "\n")
