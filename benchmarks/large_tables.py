@@ -1,10 +1,10 @@
-"""Test loss and CPU time of the default additive model, against a well-set LightGBM.
+"""Test loss and CPU time of the additive model, against a well-set LightGBM.
 
-python benchmarks/large_tables.py FOLDER [TABLE...]
+python benchmarks/large_tables.py FOLDER [TABLE...] [--picture FILE]
 
 Each .parquet file in the folder is a table whose last column is the target: a boolean for two
 classes, else a number. IDs are dropped, and codes are stored as text. The loss is log-loss or the
-root mean squared error, on a fixed fifth of the rows. Both models run on one thread.
+root mean squared error, on a fixed fifth of the rows. All models run on one thread.
 
 The project's figures come from these public tables of 5,000 to 50,000 rows, which it does not ship:
 
@@ -20,11 +20,13 @@ The project's figures come from these public tables of 5,000 to 50,000 rows, whi
 import argparse
 import math
 import time
+from functools import partial
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from measuring import mixed_table
 from real_tables import as_categories, geometric_mean
 from sklearn.metrics import log_loss, root_mean_squared_error
@@ -59,11 +61,17 @@ def fit_lightgbm(X: pd.DataFrame, y: np.ndarray):
     return lightgbm.train(settings, lightgbm.Dataset(X, y), rounds).predict
 
 
-def fit_glasskern(X: pd.DataFrame, y: np.ndarray):
+def fit_glasskern(X: pd.DataFrame, y: np.ndarray, max_order: int = 2, family: str = "gaussian"):
     if y.dtype != bool:
-        return gk.AdditiveRegressor(n_jobs=1).fit(X, y).predict
-    model = gk.AdditiveClassifier(n_jobs=1).fit(X, y)
+        return gk.AdditiveRegressor(max_order=max_order, family=family, n_jobs=1).fit(X, y).predict
+    model = gk.AdditiveClassifier(max_order=max_order, n_jobs=1).fit(X, y)
     return lambda rows: model.predict_proba(rows)[:, 1]
+
+
+OURS = {
+    "default": fit_glasskern,
+    "triples and link": partial(fit_glasskern, max_order=3, family="auto"),
+}
 
 
 def loss_and_seconds(fit, X: pd.DataFrame, y: np.ndarray) -> tuple[float, float]:
@@ -77,38 +85,71 @@ def loss_and_seconds(fit, X: pd.DataFrame, y: np.ndarray) -> tuple[float, float]
 
 def compile_loops() -> None:
     X, y = mixed_table(6000)
-    for target in (y.astype(bool), y + X["x0"].to_numpy() * X["x5"].to_numpy()):
-        fit_glasskern(X, target)
+    product = (X["x0"] * X["x5"] * (1 + X["x6"])).to_numpy()
+    for target in (y.astype(bool), np.abs(y + product)):
+        for fit in OURS.values():
+            fit(X, target)
 
 
-def compare(files: list[Path]) -> None:
-    line = "{:16}{:>12}{:>12}{:>8}{:>13}{:>13}".format
-    print(line("table", "glasskern", "LightGBM", "ratio", "glasskern s", "LightGBM s"))
-    ratios, seconds = [], np.zeros(2)
-    for file in files:
-        table = pd.read_parquet(file)
-        X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
-        ours, our_seconds = loss_and_seconds(fit_glasskern, X, y)
-        theirs, their_seconds = loss_and_seconds(fit_lightgbm, *as_categories(X), y)
-        ratios.append(ours / theirs)
-        seconds += our_seconds, their_seconds
-        losses = f"{ours:.4g}", f"{theirs:.4g}", f"{ratios[-1]:.3f}"
-        print(line(file.stem, *losses, f"{our_seconds:.1f}", f"{their_seconds:.1f}"), flush=True)
-    print(f"Geometric mean of the loss ratios: {geometric_mean(ratios):.3f}")
-    print(
-        f"Ratio of total CPU time: {seconds[0] / seconds[1]:.1f} "
-        f"({seconds[0]:.1f} s against {seconds[1]:.1f} s)"
-    )
+def measure(file: Path) -> dict[tuple[str, str], float]:
+    table = pd.read_parquet(file)
+    X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
+    their_loss, their_seconds = loss_and_seconds(fit_lightgbm, *as_categories(X), y)
+    row = {("LightGBM", "loss"): their_loss, ("LightGBM", "seconds"): their_seconds}
+    for name, fit in OURS.items():
+        loss, row[name, "seconds"] = loss_and_seconds(fit, X, y)
+        row[name, "ratio"] = loss / their_loss
+    return row
+
+
+def totals(results: pd.DataFrame, name: str) -> tuple[float, float]:
+    """Ratios to LightGBM: of the total CPU time, and the geometric mean of those of the loss."""
+    seconds = results[name, "seconds"].sum() / results["LightGBM", "seconds"].sum()
+    return seconds, geometric_mean(results[name, "ratio"])
+
+
+def draw(results: pd.DataFrame, file: Path) -> None:
+    figure = Figure(figsize=(7.5, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for name, colour in zip(OURS, ("#0072b2", "#d55e00"), strict=True):
+        seconds = results[name, "seconds"] / results["LightGBM", "seconds"]
+        axes.scatter(seconds, results[name, "ratio"], s=18, color=colour, alpha=0.45, linewidths=0)
+        axes.scatter(*totals(results, name), s=130, color=colour, label=f"glasskern, {name}")
+    axes.scatter(1, 1, s=110, color="black", marker="s", label="Well-set LightGBM")
+    for line in (axes.axhline, axes.axvline):
+        line(1, color="0.8", linewidth=0.8, zorder=0)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.set_xlabel("CPU time, as a ratio to LightGBM's")
+    axes.set_ylabel("Test loss, as a ratio to LightGBM's")
+    axes.set_title(f"Each small dot is a table; a large one is all {len(results)}", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(labelspacing=0.9, borderpad=0.8, edgecolor="0.5")
+    figure.savefig(file, dpi=110)
+
+
+def compare(files: list[Path]) -> pd.DataFrame:
+    results = pd.DataFrame([measure(file) for file in files], [file.stem for file in files])
+    results.columns = pd.MultiIndex.from_tuples(results.columns)
+    print(results.to_string(float_format="{:.4g}".format))
+    print(f"LightGBM: {results['LightGBM', 'seconds'].sum():.1f} s in all")
+    for name in OURS:
+        seconds, loss = totals(results, name)
+        print(f"{name}: {loss:.3f} of its loss, in {seconds:.2f} of its CPU time")
+    return results
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", help="names without .parquet; by default all")
+    parser.add_argument("--picture", type=Path, help="where to draw loss against time")
     arguments = parser.parse_args()
     found = {file.stem: file for file in sorted(arguments.folder.glob("*.parquet"))}
     if not found or not found.keys() >= set(arguments.tables):
         parser.error(f"The tables in {arguments.folder} are: {', '.join(found) or 'none'}.")
     with threadpool_limits(1):
         compile_loops()
-        compare([found[name] for name in arguments.tables or found])
+        results = compare([found[name] for name in arguments.tables or found])
+    if arguments.picture:
+        draw(results, arguments.picture)

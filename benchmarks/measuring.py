@@ -64,3 +64,14 @@ def mixed_table(n, seed=0):
     frame["region"] = pd.Categorical.from_codes(region, list("abcdefghijkl"))
     frame["plan"] = pd.Categorical.from_codes(plan, list("wxyz"))
     return frame, 1 * (rng.random(n) < expit(score))
+
+
+def many_levels_table(n, seed=0, levels=100_000):
+    """Ten columns of the large table, and a category whose levels each shift the log-odds."""
+    effects = np.random.default_rng(999).normal(0, 0.7, levels)  # The same for every seed.
+    rng = np.random.default_rng(seed + 2000)
+    X, _ = large_table(n, 10, seed)
+    store = rng.integers(levels, size=n)
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame["store"] = pd.Categorical.from_codes(store, [f"s{k}" for k in range(levels)])
+    return frame, 1 * (rng.random(n) < expit(log_odds(X) + effects[store]))

@@ -2,26 +2,32 @@
 
     python benchmarks/speed.py [PART...]
 
-The parts are fit, pairs, scaling, wide, kernel, startup, bam and ebm; by default, all. Times run
-from a table in memory to a fitted model, after compilation, with two threads for everyone. bam
-needs R with its package mgcv.
+The parts are fit, pairs, scaling, wide, levels, kernel, startup, bam and ebm; by default, all.
+Times run from a table in memory to a fitted model, after compilation, with two threads for
+everyone. bam needs R with its package mgcv.
 """
 
 import subprocess
 import sys
 import tracemalloc
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from lightgbm import LGBMClassifier
-from measuring import best_time, large_table, mixed_table
+from measuring import best_time, large_table, many_levels_table, mixed_table
 from sklearn.metrics import log_loss
 
 import glasskern as gk
 
 MILLION = 1_000_000
+TABLES = {
+    "plain": large_table,
+    "mixed": mixed_table,
+    "wide": partial(large_table, d=300),
+    "levels": many_levels_table,
+}
 MODELS = {
     "no pairs": lambda: gk.AdditiveClassifier(interactions=0, n_jobs=2),
     "default": lambda: gk.AdditiveClassifier(n_jobs=2),
@@ -42,11 +48,7 @@ cat(seconds[["elapsed"]], -mean(log(ifelse(test$V21 == 1, p, 1 - p))))
 
 @cache
 def table(kind, n, seed):
-    return (
-        mixed_table(n, seed)
-        if kind == "mixed"
-        else large_table(n, 300 if kind == "wide" else 20, seed)
-    )
+    return TABLES[kind](n, seed=seed)
 
 
 @cache
@@ -106,6 +108,10 @@ def wide():
     against_lightgbm("100,000 × 300", "default", "wide", 100_000)
 
 
+def levels():
+    against_lightgbm("100,000 levels", "default", "levels")
+
+
 def kernel():
     against_lightgbm("EKLR", "EKLR")
 
@@ -150,6 +156,7 @@ def ebm(n=20_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fit, pairs, scaling, wide, kernel, startup, bam, ebm)}
+    every = (fit, pairs, scaling, wide, levels, kernel, startup, bam, ebm)
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

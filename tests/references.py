@@ -1,10 +1,9 @@
 """Slow, obvious versions of what the library computes quickly."""
 
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.testing import assert_allclose
-from scipy.linalg import block_diag
 from scipy.special import expit
 
 
@@ -12,31 +11,60 @@ def hat_matrix(x, knots):
     return np.column_stack([np.interp(x, knots, unit) for unit in np.eye(len(knots))])
 
 
-def dense_design(likelihood):
-    """The matrix B, with y and the weights, one unit vector at a time."""
-    design = likelihood.design
-    chunks = [chunk for batch in likelihood.rows.items for chunk in batch]
-    plain = [replace(chunk, offset=None) for chunk in chunks]
-    B = np.column_stack([np.concatenate(design.scores(plain, e)) for e in np.eye(design.size)])
-    return B, np.concatenate([c.y for c in chunks]), np.concatenate([c.weights for c in chunks])
+def slot_matrix(axis, x):
+    """Rows × slots: each row's share in each slot of the axis."""
+    return np.maximum(1 - np.abs(axis.positions(x)[:, None] - np.arange(axis.size)), 0)
 
 
-def prior_covariance(state):
-    blocks = [
-        prior.basis @ np.tensordot(theta, prior.parts, 1) @ prior.basis.T
-        for prior, theta in zip(state.priors, state.thetas, strict=True)
-    ]
-    return block_diag(*blocks)
+def dense_term(term, X):
+    """A term's columns of B at any rows: all products of its sides' functions."""
+    products = np.ones((len(X), 1))
+    for side in term.sides:
+        values = slot_matrix(side.axis, np.ascontiguousarray(X[:, side.column.input.column]))
+        values = values if side.functions is None else values @ side.functions
+        products = (products[:, :, None] * values[:, None]).reshape(len(X), -1)
+    return products
 
 
-def prior_factor(state):
-    """Any L with LLᵀ = Σ."""
-    covariance, factors = prior_covariance(state), []
-    for block in state.likelihood.design.blocks:
-        variances, vectors = np.linalg.eigh(covariance[block, block])
-        kept = variances > 1e-13 * variances.max()
-        factors.append(vectors[:, kept] * np.sqrt(variances[kept]))
-    return block_diag(*factors)
+def dense_design(design, X):
+    return np.hstack([dense_term(term, X) for term in design.terms])
+
+
+class DenseProblem:
+    """A solution's problem written out, in the solver's units. F is B in the coordinates z."""
+
+    def __init__(self, solution, X):
+        likelihood = solution.expansion.likelihood
+        chunks = [chunk for batch in likelihood.rows.items for chunk in batch]
+        self.y = np.concatenate([chunk.y for chunk in chunks])
+        self.weights = np.concatenate([chunk.loss_weights for chunk in chunks])
+        self.design, self.family, self.base = likelihood.design, likelihood.family, likelihood.base
+        self.dispersion, self.scales = solution.dispersion, solution.scales
+        self.B = dense_design(self.design, X)
+        self.F = self.B * self.scales
+        self.linear = self.base + self.B @ solution.expansion.coefficients
+        value, residual, curvature = self.family(self.y, self.linear)
+        self.loss = self.weights @ value
+        self.residuals, self.curvatures = self.weights * residual, self.weights * curvature
+
+    @cached_property
+    def hessian(self):
+        return self.B.T @ (self.B * self.curvatures[:, None])
+
+    @cached_property
+    def precision(self):
+        whitened = self.hessian * np.outer(self.scales, self.scales) / self.dispersion
+        return np.eye(len(whitened)) + whitened
+
+    @cached_property
+    def covariance(self):
+        """Of z."""
+        return np.linalg.inv(self.precision)
+
+    def errors(self, loadings):
+        """The posterior standard deviation of each entry of loadings·coefficients."""
+        loadings = loadings * self.scales
+        return np.sqrt(np.sum(loadings @ self.covariance * loadings, axis=1))
 
 
 def kernel_objective(K, y, weights, alpha, a):

@@ -15,6 +15,15 @@ def numbers(n=400, d=3, seed=0):
     return X, signal, signal + 0.3 * rng.normal(size=n), 1 * (rng.random(n) < expit(2 * signal))
 
 
+def busy(n=3000, seed=0):
+    """X, a signal whose pairs have more detail than the dense block holds, and a target."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n, 4))
+    a, b, c, d = X.T
+    signal = a + np.sin(3 * a * b) + np.cos(3 * b + 2 * c**2) + np.abs(c - d) + (c * d > 0.5) / 2
+    return X, signal, signal + 0.3 * rng.normal(size=n)
+
+
 def mixed(n=400, seed=0):
     """Numbers, text, booleans and gaps, with a numeric target."""
     rng = np.random.default_rng(seed)

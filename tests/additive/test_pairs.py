@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from samples import mixed, numbers
+from samples import busy, mixed, numbers
 
 import glasskern as gk
+from glasskern.additive.selection import screening
 
 
 @pytest.mark.filterwarnings("ignore:Column '.*' has (unseen labels|gaps)")  # The probes do.
@@ -27,6 +29,20 @@ def test_true_pairs_of_every_kind_are_found_and_read():
     assert (model.explain(X.assign(town="unseen"))["town & income"] == 0).all()
 
 
+def test_a_category_of_one_level_and_gaps_pairs_with_another():
+    rng = np.random.default_rng(0)
+    is_ticked, town = rng.random(600) < 0.5, rng.choice(list("abcd"), 600)
+    X = pd.DataFrame({"ticked": np.where(is_ticked, "yes", None), "town": town})
+    y = (is_ticked ^ np.isin(town, ["a", "b"])) + rng.normal(0, 0.15, 600)
+    assert gk.AdditiveRegressor().fit(X, y).score(X, y) > 0.85
+
+
+def test_a_count_of_pairs_is_met_where_few_candidates_can_be_afforded(monkeypatch):
+    monkeypatch.setattr(screening, "_BUDGET", 1)
+    X = np.random.default_rng(0).normal(size=(200, 9))
+    assert len(gk.AdditiveRegressor(interactions=25).fit(X[:, 1:], X[:, 0]).interactions_) == 25
+
+
 def test_a_count_or_a_list_sets_the_pairs():
     X, _, y, _ = numbers(400, 4)
     y = y + X[:, 2] * X[:, 3]
@@ -40,22 +56,30 @@ def test_a_count_or_a_list_sets_the_pairs():
 
 @pytest.mark.parametrize("strength", [0, 1], ids=["noise", "additive"])
 @pytest.mark.parametrize("seed", range(6))
-def test_auto_adds_no_harmful_pair(strength, seed):
+def test_auto_adds_no_harmful_pair_or_triple(strength, seed):
     X, signal, _, _ = numbers(4500, 8, seed)
     noise = np.random.default_rng(seed + 100).logistic(size=4500)
     y = strength * signal + noise
     estimator, target = (gk.AdditiveClassifier, y > 0) if seed % 2 else (gk.AdditiveRegressor, y)
     losses = []
-    for interactions in ("auto", 0):
-        f = (
-            estimator(interactions=interactions)
-            .fit(X[:500], target[:500])
-            .explain(X[500:])
-            .sum(axis=1)
-        )
+    for arguments in ({}, {"max_order": 3}, {"interactions": 0}):
+        f = estimator(**arguments).fit(X[:500], target[:500]).explain(X[500:]).sum(axis=1)
         held = target[500:]
         losses.append(np.mean(np.logaddexp(0, f) - held * f) if seed % 2 else np.std(f - held))
-    assert losses[0] <= 1.01 * losses[1]
+    assert max(losses[:2]) <= 1.01 * losses[2]
+
+
+def test_busy_pairs_bring_in_no_harmful_triple_or_pair_of_noise():
+    X, _, y = busy(8000)
+    X = np.column_stack([X, np.random.default_rng(1).normal(size=(8000, 3))])
+    true, found = (
+        np.std(
+            gk.AdditiveRegressor(max_order=order).fit(X[:3000, :d], y[:3000]).predict(X[3000:, :d])
+            - y[3000:]
+        )
+        for order, d in ((2, 4), (3, 7))
+    )
+    assert found <= 1.01 * true
 
 
 def test_units_change_nothing_with_pairs():

@@ -61,6 +61,75 @@ def test_no_step_goes_the_wrong_way(seed):
             X, rng.poisson(np.exp(signal))
         )
 
+    assert_shapes_hold(model, X, shapes, seed, rng)
+
+
+@pytest.mark.filterwarnings("ignore:The data clearly contradict", "ignore:Column .* has")
+@pytest.mark.parametrize("seed", range(6))
+def test_shapes_hold_through_triples(seed):
+    rng = np.random.default_rng(seed)
+    X, signal = random_table(rng, 300)
+    shapes = {"u": CHOICES[seed]} | ({"v": CHOICES[1 - seed]} if seed < 2 else {})
+    terms = [("before", "u", "v"), ("w", "between", "u"), ("u", "w")]
+    model = gk.AdditiveRegressor(shapes=shapes, special={"v": [-999]}, interactions=terms)
+    model.fit(X, signal + 0.2 * rng.normal(size=300))
+    assert len(model.interactions_) == 3
+    assert_shapes_hold(model, X, shapes, seed, rng)
+
+
+@pytest.mark.filterwarnings("ignore:The data clearly contradict", "ignore:Column .* has")
+@pytest.mark.parametrize("seed", range(6))
+def test_shapes_hold_where_triples_share_floors_with_their_pairs(seed):
+    rng = np.random.default_rng(seed)
+    X, signal = random_table(rng, 300)
+    shapes = {"u": CHOICES[seed]}
+    third = "w" if seed % 2 else "between"  # Only the smaller leaves room to join both triples.
+    terms = [("u", "v"), ("v", third, "u"), ("before", "u", "v"), ("u", third), ("before", "u")]
+    model = gk.AdditiveRegressor(shapes=shapes, special={"v": [-999]}, interactions=terms)
+    model.fit(X, signal + 0.2 * rng.normal(size=300))
+    assert model.certificate_.converged
+    assert_shapes_hold(model, X, shapes, seed, rng)
+
+
+@pytest.mark.parametrize("n_triples", [1, 2])
+def test_a_true_shape_through_triples_costs_no_accuracy(n_triples):
+    rng = np.random.default_rng(0)
+    (a, b), levels = rng.uniform(0, 2, (2, 1500)), rng.integers(3, size=(n_triples, 1500))
+    X = pd.DataFrame({"a": a, "b": b} | {f"g{k}": pd.Categorical(g) for k, g in enumerate(levels)})
+    # Flat in a at the first levels, where the triples must cancel the pair of a and b.
+    truth = a * b * np.array([0, 1, 3])[levels].sum(axis=0)
+    y = rng.normal(truth, 0.3)
+    free, shaped = (
+        np.std(gk.AdditiveRegressor(max_order=3, shapes=shapes).fit(X, y).predict(X) - truth)
+        for shapes in (None, {"a": "increasing"})
+    )
+    assert shaped < 1.1 * free < 0.15
+
+
+@pytest.mark.parametrize("n_levels", [5, 40])
+@pytest.mark.parametrize("terms", [0, [("grade", "x")], [("x", "grade", "member")]])
+def test_an_ordered_category_is_monotone_in_its_own_order(n_levels, terms):
+    rng = np.random.default_rng(0)
+    grades = pd.CategoricalDtype([f"g{k}" for k in rng.permutation(n_levels)], ordered=True)
+
+    def table(codes, x, member):
+        return pd.DataFrame(
+            {"grade": pd.Categorical.from_codes(codes, dtype=grades), "x": x, "member": member}
+        )
+
+    codes, x, member = rng.integers(n_levels, size=800), rng.normal(size=800), rng.random(800) < 0.5
+    signal = (codes >= n_levels // 2) * (1 + member * (x > 0))
+    model = gk.AdditiveRegressor(shapes={"grade": "increasing"}, interactions=terms)
+    model.fit(table(codes, x, member), rng.normal(signal, 0.5))
+    grid = np.meshgrid(
+        range(n_levels), [-100, *np.linspace(-3, 3, 25), 100], [False, True], indexing="ij"
+    )
+    found = model.predict(table(*map(np.ravel, grid))).reshape(n_levels, -1)
+    assert (np.diff(found, axis=0) >= 0).all()
+    assert np.mean(found[-1] - found[0]) == pytest.approx(1.25, abs=0.3)
+
+
+def assert_shapes_hold(model, X, shapes, seed, rng):
     others = X.sample(30, random_state=seed).reset_index(drop=True)
     others.loc[:4, "before"], others.loc[5:9, "w"] = "unseen", np.nan
     others.loc[10:19, ["u", "v", "w"]] *= rng.choice([-1000, 1000], (10, 3))

@@ -119,3 +119,31 @@ def test_nothing_is_remembered_without_a_flag_or_after_another_fit(run, table):
     model = gk.load("model.json")
     assert fitted_record(model).schema.notation.na == ("?",)
     assert fitted_record(model.fit(table[["x"]], table["amount"])).schema.notation is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "sep", "words", "values"),
+    [
+        ("--decimal ,", ";", ["1.234", "2.500"], None),
+        ("--decimal ,", ",", ["1,234", "660"], None),
+        ("--decimal ,", ",", ["1,234", "2,500"], None),
+        ("--decimal ,", "\t", ["1,234", "660"], None),
+        ("--decimal .", "\t", ["1,234", "2,500"], None),
+        ("--decimal .", ";", ["1.234", "2.500"], None),
+        ("--thousands ,", ";", ["1,234", "2,500"], None),
+        ("--thousands .", ",", ["1,234", "2,500"], None),
+        ("--decimal ,", ";", ["1,234", "2,500"], [1.234, 2.5]),
+        ("--decimal , --thousands .", ";", ["1.234", "660"], [1234, 660]),
+        ("--thousands ,", ",", ["1,234", "660"], [1234, 660]),
+    ],
+)
+def test_a_remembered_mark_settles_no_word_in_doubt(run, table, flags, sep, words, values):
+    write(table, ["1", "700", "3000"])
+    run(f"{FIT} {flags}")
+    pd.DataFrame({"x": words, "id": [1, 2]}).to_csv("new.csv", sep=sep, index=False)
+    printed = run("predict model.json new.csv", status=0 if values else 2)
+    if values:
+        expected = gk.load("model.json").predict(pd.DataFrame({"x": values}))
+        np.testing.assert_allclose(np.array(printed.out.split()[1:], float), expected)
+    else:
+        assert "could be 1.234 or 1234" in printed.err or "could be 1234 or 1.234" in printed.err

@@ -239,10 +239,10 @@ def test_refusals(small, monkeypatch):
         gk.to_sql(model, table="t", dialect="sequel")
     with pytest.raises(ValueError, match="name of an output column"):
         gk.to_sql(model, table="t", dialect="sqlite", keep="Prediction")
-    with pytest.raises(ValueError, match=r"PSDDensity is none.*AdditiveRegressor"):
+    with pytest.raises(ValueError, match=r"PSDDensity is not one.*AdditiveRegressor"):
         gk.to_onnx(gk.PSDDensity().fit(X[["income"]]))
     kernel = gk.NonNegativeRegressor(features="gaussian").fit(X[["income"]], X["income"] ** 2)
-    with pytest.raises(ValueError, match=r"NonNegativeRegressor is none.*features=.learned"):
+    with pytest.raises(ValueError, match=r"NonNegativeRegressor is not one.*features=.learned"):
         gk.to_sql(kernel, table="t", dialect="sqlite")
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ImportError, match=r"\[onnx\]"):

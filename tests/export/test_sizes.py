@@ -15,6 +15,7 @@ import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.export.sql.expressions import search
 from glasskern.functions.axes import LevelAxis, NumberAxis
+from glasskern.model.heads.classes import class_head
 from glasskern.tables.schema import Column
 
 TARGETS = [*SQL_ENGINES, "onnx"]
@@ -72,6 +73,31 @@ def test_a_hundred_thousand_levels_are_no_knots_or_cells(target, monkeypatch):
     )
     found = scored(target, model, rows, {"shop": "TEXT", "code": "BIGINT"})
     assert_equal(found, {"prediction": model.predict(rows)})
+
+
+@pytest.mark.parametrize("target", ["sqlite", "onnx"])
+def test_ten_classes_with_the_pairs_of_a_default_fit_equal_python(target):
+    columns = [Column(f"c{j}", "number") for j in range(26)]
+    pairs = [(j, j + step) for step in (1, 2) for j in range(24)]
+    terms = {pair: [built.even_axis(34)] * 2 for pair in pairs}
+    terms |= {(j, j + 3): [built.even_axis(66)] * 2 for j in range(2)}
+    head, records = (
+        class_head(tuple(range(10))),
+        [built.regressor(columns, terms, k) for k in range(10)],
+    )
+    named = zip(map(fitted_record, records), head.predictors, strict=True)
+    predictors = tuple(replace(record.predictors[0], name=name) for record, name in named)
+    record = replace(fitted_record(records[0]), head=head, predictors=predictors)
+    model = gk.AdditiveClassifier()._adopt(record)
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 26))).add_prefix("c")
+    expected = {f"probability_{k}": p for k, p in enumerate(model.predict_proba(rows).T)}
+    assert_equal(scored(target, model, rows), {"prediction": model.predict(rows), **expected})
+
+
+def test_long_curves_have_a_limit_of_their_own():
+    model = built.of_one_column(Column("x", "number"), built.even_axis(200_002))
+    with pytest.raises(ValueError, match=r"200,000 knots in curves of over 1,000, .* has 200,001"):
+        gk.to_onnx(model)
 
 
 @pytest.fixture(scope="module")
@@ -161,3 +187,24 @@ def test_sorting_keeps_equal_values(many_levels, target):
     expected = np.asarray(model.predict_quantiles(rows)).T
     assert set(expected.ravel()) == {0, 1, 2}
     assert_equal(scored(target, model, rows), dict(zip(names, expected, strict=True)))
+
+
+def test_420_columns_in_210_pairs_run_in_sqlite():
+    columns = [Column(f"c{j}", "number") for j in range(420)]
+    terms = {(j,): [built.even_axis(3)] for j in range(420)}
+    terms |= {(j, j + 1): [built.even_axis(3)] * 2 for j in range(0, 420, 2)}
+    model = built.regressor(columns, terms)
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 420))).add_prefix("c")
+    assert_equal(scored("sqlite", model, rows), {"prediction": model.predict(rows)})
+
+
+@pytest.mark.parametrize("engine", SQL_ENGINES)
+def test_long_curves_are_written_narrowly_before_they_are_refused(engine, monkeypatch):
+    columns = [Column(name, "number") for name in "abc"]
+    model = built.regressor(columns, {(j,): [built.even_axis(311)] for j in range(3)})
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=list("abc"))
+    monkeypatch.setattr("glasskern.export.sql.stages._MOST_COLUMNS", 4)
+    assert_equal(scored(engine, model, rows), {"prediction": model.predict(rows)})
+    monkeypatch.setattr("glasskern.export.sql.stages._MOST_COLUMNS", 2)
+    with pytest.raises(ValueError, match="to_sql needs 3 columns"):
+        gk.to_sql(model, table=TABLE, dialect=engine)

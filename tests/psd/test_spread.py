@@ -4,19 +4,13 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from references import dense_design, prior_factor
-from samples import mixed, numbers
+from samples import mixed
 from scipy import optimize, stats
 
 import glasskern as gk
-from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.results.leverage import left_out_scores
-from glasskern.additive.terms.columns import Input
-from glasskern.families.gaussian import Gaussian
 from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.low_rank import solve
-from glasskern.rows.batches import Batch, LocalBatches
 
 NINE = np.linspace(0.1, 0.9, 9)
 KINDS = [{}, {"features": "gaussian", "n_landmarks": 15}]
@@ -70,22 +64,6 @@ def test_the_quantile_problem_equals_scipys_at_full_rank(levels):
     assert_solves(Quantiles(Z, np.full(N, 1 / N), levels, 0.15), best)
 
 
-def test_left_out_linear_predictors_equal_refits():
-    X, _, y, _ = numbers(80)
-    table = LocalBatches.of(Batch(X, y, np.ones(80)))
-    fit = fit_additive(
-        table, [Input(0), Input(1), Input(2)], [Gaussian()], Settings([(0, 1)], max_knots=8)
-    )
-    state = fit.states[0]
-    B, z, _ = dense_design(state.likelihood)
-    F, expected = B @ prior_factor(state), []
-    for i in range(80):
-        rest = np.delete(F, i, axis=0)
-        ridge = rest.T @ rest + state.dispersion * np.eye(F.shape[1])
-        expected.append(F[i] @ np.linalg.solve(ridge, rest.T @ np.delete(z, i)))
-    assert_allclose(left_out_scores(fit), y.mean() + y.std() * np.array(expected), atol=0.02)
-
-
 @pytest.mark.parametrize("arguments", KINDS, ids=["learned", "gaussian"])
 @pytest.mark.parametrize("seed", range(2))
 def test_levels_never_cross_and_the_variance_stays_finite(arguments, seed):
@@ -130,6 +108,26 @@ def test_every_level_is_monotone_and_none_cross(seed):
         found = model.predict_quantiles(probes).reshape(20, len(x), -1)
         assert (sign * np.diff(found, axis=1) >= 0).all()
         assert (np.diff(found, axis=2) >= 0).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_contradicted_shape_leaves_about_the_unconditional_quantiles(seed):
+    """Leverages that ignored the binding shape would be near 1, and blow the residuals up."""
+    x = np.arange(15.0)
+    y = 115 + 2.5 * x + x**2 / 14 + np.random.default_rng(seed).normal(0, 0.4, 15)
+    with pytest.warns(UserWarning, match="contradict the shape"):
+        model = gk.MultiQuantileRegressor(shapes={0: "decreasing"}).fit(x[:, None], y)
+    expected = np.tile(np.quantile(y, model.quantiles), (15, 1))
+    assert_allclose(model.predict_quantiles(x[:, None]), expected, atol=0.2 * np.ptp(y))
+
+
+@pytest.mark.parametrize("seed", range(5, 9))
+def test_levels_that_are_flat_at_zero_contradict_no_shape(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(200, 1))
+    model = gk.MultiQuantileRegressor(quantiles=np.arange(1, 20) / 20, shapes={0: "increasing"})
+    model.fit(x, np.maximum(rng.normal(x[:, 0]), 0))
+    assert (np.diff(model.predict_quantiles(np.sort(x, axis=0)), axis=0) >= 0).all()
 
 
 @pytest.mark.parametrize("levels", [0, 3], ids=["flat", "three groups"])
@@ -184,7 +182,7 @@ def test_units_weights_and_exact_targets(estimator):
         ({"quantiles": (0, 0.5)}, "between 0 and 1; got 0"),
         ({"quantiles": (5, 95)}, "between 0 and 1; got 5"),
         ({"quantiles": ()}, "1 to 99 levels"),
-        ({"shapes": {"age": "convex"}}, "'age' is to be convex"),
+        ({"shapes": {"age": "convex"}}, "'age' is to be linear, convex or concave"),
         ({"features": "gaussian", "shapes": {"age": "increasing"}}, "shapes is for features"),
         ({"features": "gaussian"}, "'town' holds text"),
     ],

@@ -64,7 +64,8 @@ class Paused(gk.AdditiveRegressor):
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
 def test_overlapping_fits_restore_the_threads_when_the_last_ends(two_threads, order):
     X, _, y, _ = numbers(50)
-    models, fits = [Paused(), Paused()], []
+    models, fits, before = [Paused(), Paused()], [], blas_threads()
+    assert 2 in before  # A BLAS that was built without threads stays at 1.
     with ThreadPoolExecutor(2) as pool:
         for model in models:
             model.has_started, model.may_go_on = Event(), Event()
@@ -75,7 +76,7 @@ def test_overlapping_fits_restore_the_threads_when_the_last_ends(two_threads, or
             models[k].may_go_on.set()
             fits[k].result()
             found.append(blas_threads())
-    assert found == [{1}, {2}]
+    assert found == [{1}, before]
 
 
 def test_a_fit_may_outlive_the_main_thread():
@@ -85,8 +86,10 @@ def test_a_fit_may_outlive_the_main_thread():
 
 def test_a_users_own_limit_is_restored_even_after_a_failure():
     with threadpool_limits(2, "blas"):
+        before = blas_threads()
+        assert 2 in before
         with single_threaded_blas():
             assert blas_threads() == {1}
         with pytest.raises(KeyboardInterrupt), single_threaded_blas():
             raise KeyboardInterrupt
-        assert blas_threads() == {2}
+        assert blas_threads() == before

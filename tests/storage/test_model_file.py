@@ -46,7 +46,8 @@ def test_a_classifier_comes_back_exactly(classifier, labelled, path):
     X, _ = labelled
     loaded = reloaded(classifier, path)
     assert type(loaded) is type(classifier)
-    assert vars(loaded).keys() == vars(classifier).keys()
+    # Each fit reads `_asked` anew from the arguments.
+    assert vars(loaded).keys() == vars(classifier).keys() - {"_asked"}
     np.testing.assert_array_equal(loaded.predict_proba(X), classifier.predict_proba(X))
 
 

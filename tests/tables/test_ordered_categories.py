@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import dask.dataframe as dd
+import engines
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -14,6 +15,7 @@ from distributed import Client
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
+from glasskern.presentation.presenters import presenter_of
 from glasskern.tables.levels import common_order
 
 SIZES = ["tiny", "small", "medium", "large", "huge"]
@@ -112,21 +114,24 @@ def test_gaps_and_unseen_labels_are_free_of_the_shape():
     X.loc[:59, "size"], y[:60] = np.nan, X["x"][:60] - 5
     model = gk.AdditiveRegressor(shapes=RISING, interactions=0).fit(X, y)
     assert column_of(model).levels == tuple(SIZES)
-    effects = model.explain(pd.DataFrame({"size": ["tiny", None, "unused"], "x": 0}))["size"]
+    with pytest.warns(UserWarning, match="1 row with a level that training never saw"):
+        effects = model.explain(pd.DataFrame({"size": ["tiny", None, "unused"], "x": 0}))["size"]
     assert effects[1] - effects[0] == pytest.approx(-5, abs=0.15)
     assert effects[2] == 0
 
 
-@pytest.mark.filterwarnings("ignore:Column 'grade' (keeps|looks like an ID)")
+@pytest.mark.filterwarnings("ignore:Column 'grade' (keeps|looks like an ID|has about one row)")
 @pytest.mark.parametrize("n_common", [0, 1, 40])
-def test_pooling_keeps_the_order(n_common):
+def test_pooling_keeps_the_order_and_a_shape_keeps_every_level(n_common):
     grades = [f"g{k}" for k in range(120, 0, -1)]
     common = grades[::3][:n_common]
     X = pd.DataFrame({"grade": ordered(grades + common * 9, grades)})
     y = X["grade"].cat.codes / 10 + np.random.default_rng(0).normal(size=len(X))
+    free = gk.AdditiveRegressor().fit(X, y)
+    assert column_of(free).levels == tuple(common)
+    assert column_of(free).pooled == 120 - n_common
     model = gk.AdditiveRegressor(shapes={"grade": "increasing"}).fit(X, y)
-    assert column_of(model).levels == tuple(common)
-    assert column_of(model).pooled == 120 - n_common
+    assert column_of(model).levels == tuple(grades)
     effects = model.curve("grade").query("kind == 'value'")["effect"]
     assert (np.diff(effects) >= 0).all()
     assert model.certificate_.converged
@@ -138,11 +143,13 @@ def test_ordered_numbers_are_still_codes_and_export_as_such():
     assert column_of(model).kind == "code"
     assert model.curve("rank")["value"].tolist() == [10, 1, 3]
     new = pd.DataFrame({"rank": [1, 3, 10, 2]})
-    np.testing.assert_allclose(model.predict(new), [2, 7, 0, 3], atol=1e-3)
+    with pytest.warns(UserWarning, match="never saw"):
+        predicted = model.predict(new)
+    np.testing.assert_allclose(predicted, [2, 7, 0, 3], atol=1e-3)
     with closing(sqlite3.connect(":memory:")) as database:
         new.to_sql("t", database, index=False)
         scored = pd.read_sql(gk.to_sql(model, table="t", dialect="sqlite"), database)
-    np.testing.assert_allclose(scored["prediction"], model.predict(new), atol=1e-9)
+    np.testing.assert_allclose(scored["prediction"], predicted, atol=1e-9)
 
 
 def test_every_quantile_keeps_the_shape():
@@ -217,3 +224,43 @@ def test_dask_gives_the_model_of_memory(tmp_path):
             model = gk.AdditiveRegressor(shapes=RISING).fit(lazy[["size", "x"]], lazy["y"])
             assert column_of(model).levels == tuple(SIZES)
             np.testing.assert_allclose(model.predict(X), expected.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("types", [(int, float), (float, int)])
+def test_bands_match_whether_their_edges_are_integers_or_floats(types):
+    old, new = (
+        pd.DataFrame({"band": pd.cut([-5, 30, 60] * 20, np.array([-10, 25, 50, 100], own))})
+        for own in types
+    )
+    model = gk.AdditiveRegressor().fit(old, [1, 3, 8] * 20)
+    expected, text = model.predict(old), new.astype(str)
+    np.testing.assert_array_equal(model.predict(new), expected)
+    np.testing.assert_array_equal(model.predict(text), expected)
+    engines.assert_equal(engines.by_sql("sqlite", model, text, None), {"prediction": expected})
+    engines.assert_equal(engines.by_onnx(model, text), {"prediction": expected})
+    assert column_of(model).encode(pd.Series(["[25, 50)", "(25, 50.5]"])).tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("estimator", [gk.AdditiveRegressor, gk.MultiQuantileRegressor])
+def test_a_declared_level_without_rows_is_named_as_an_exception(estimator):
+    X, y = sized(200)
+    seen = (X["size"] != "huge").to_numpy()
+    model = estimator(shapes=RISING, interactions=0).fit(X[seen], y[seen])
+    assert "never saw stand apart" in " ".join(presenter_of(fitted_record(model)).promises())
+
+
+@pytest.mark.parametrize(
+    "rising",
+    [
+        [False, True],
+        list(pd.to_datetime(["2020-01-01", "2020-02-01"])),
+        ["2020-01-01", "2020-02-01"],
+        list(pd.to_timedelta([2, 10], "D")),
+    ],
+)
+def test_a_shape_refuses_a_declared_order_that_it_would_ignore(rising):
+    model, y = gk.AdditiveRegressor(shapes=RISING), [1, 5] * 20
+    X = pd.DataFrame({"size": ordered(rising * 20, rising)})
+    np.testing.assert_allclose(model.fit(X, y).predict(X), y, atol=0.01)
+    with pytest.raises(ValueError, match=r"'size' .* follows the natural order"):
+        model.fit(pd.DataFrame({"size": ordered(rising * 20, rising[::-1])}), y)

@@ -13,7 +13,7 @@ from glasskern.tables import pooling
 
 @pytest.fixture
 def low_cap(monkeypatch):
-    """A fit of the usual 1,000 levels takes many seconds."""
+    """The usual cap of 100,000 levels would need large tables."""
     monkeypatch.setattr(pooling, "_MOST_LEVELS", 100)
 
 
@@ -114,7 +114,8 @@ def test_a_faulty_exposure_is_still_refused(exposure, value, message):
         gk.AdditiveRegressor(family="poisson", exposure=exposure).fit(X, noise(X))
 
 
-def test_ties_past_the_cap_are_split_by_label():
+def test_ties_past_the_cap_are_split_by_label(monkeypatch):
+    monkeypatch.setattr(pooling, "_MOST_LEVELS", 1000)
     X = stores([2] * 1100 + [3] * 100).sample(frac=1, random_state=0)
     with pytest.warns(UserWarning, match=r"'store' can keep only 1,000 of its 1,200.*'s0900'"):
         model = gk.AdditiveRegressor().fit(X, noise(X))
@@ -123,12 +124,38 @@ def test_ties_past_the_cap_are_split_by_label():
 
 @pytest.mark.parametrize(
     ("rows_of_each", "message"),
-    [([1] * 33, "keeps 0 of its 33 .* 100%"), ([3] * 100 + [2] * 600, "keeps 100 of .* 80%")],
+    [
+        ([1] * 33, "keeps 0 of its 33 .* 100%"),
+        ([2] * 20 + [1] * 60, "keeps 20 of .* 60%"),
+        ([3] * 100 + [2] * 600, "keeps 100 of .* 80%"),
+    ],
 )
 def test_a_column_that_is_mostly_pooled_gets_a_warning(rows_of_each, message, low_cap):
     X = stores(rows_of_each)
     with pytest.warns(UserWarning, match=f"'store' {message}"):
         gk.AdditiveRegressor(categorical=["store"]).fit(X, noise(X))
+
+
+def test_thousands_of_levels_keep_their_effects_but_for_lone_ones(tmp_path):
+    rng, rows = np.random.default_rng(0), [3] * 5000 + [1] * 500
+    X, effects = stores(rows), np.repeat(np.r_[rng.normal(size=5000), np.full(500, 2)], rows)
+    gk.save(gk.AdditiveRegressor().fit(X, rng.normal(effects, 0.3)), tmp_path / "model.json")
+    model = gk.load(tmp_path / "model.json")
+    assert kept(model) == labels(5000)
+    assert np.corrcoef(model.predict(X), effects)[0, 1] > 0.98
+    assert model.predict(pd.DataFrame({"store": ["new"]})) == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize("use", ["pair", "shape"])
+def test_a_costly_category_keeps_fewer_levels(use, monkeypatch):
+    monkeypatch.setattr(pooling, "_MOST_COSTLY_LEVELS", 40)
+    X = stores([5] * 40 + [2] * 60).astype(pd.CategoricalDtype(labels(100), ordered=True))
+    X = X.assign(other=X["store"], x=np.arange(len(X)) % 2)
+    arguments = {"interactions": [("store", "x")]} if use == "pair" else {}
+    arguments = arguments or {"shapes": {"store": "increasing"}}
+    model = gk.AdditiveRegressor(**arguments).fit(X, noise(X))
+    assert kept(model) == labels(40)
+    assert len(fitted_record(model).schema.columns[1].levels) == 100
 
 
 def test_a_long_tail_is_pooled_without_a_warning():

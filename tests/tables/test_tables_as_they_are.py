@@ -147,8 +147,9 @@ def test_fifty_thousand_levels_give_a_small_model(tmp_path):
     X, y = pd.DataFrame({"shop": [f"s{i}" for i in shop]}), (shop == 1) + rng.normal(size=100_000)
     model = gk.AdditiveRegressor().fit(X, y)
     gk.save(model, tmp_path / "model.json")
-    assert (tmp_path / "model.json").stat().st_size < 200_000
-    assert "pooled" in set(model.curve("shop")["kind"])
+    kinds, n_repeated = model.curve("shop")["kind"], np.count_nonzero(np.bincount(shop) > 1)
+    assert kinds.value_counts().to_dict() == {"value": n_repeated, "pooled": 1}
+    assert (tmp_path / "model.json").stat().st_size < 100 * n_repeated
     assert_allclose(model.predict(pd.DataFrame({"shop": ["s1", "s49999"]})), [1, 0], atol=0.1)
 
 

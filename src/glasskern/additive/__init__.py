@@ -1,1 +1,1 @@
-"""The additive model: knots, priors, evidence, passes over rows, and its two estimators."""
+"""The additive model: its terms, their selection, the solver, and the results of a fit."""

@@ -1,34 +1,44 @@
-"""The additive fit, from arrays to sums of terms and their certificate."""
+"""The additive fit, from batches of rows to predictors and their certificate.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+The recipe: place the rows on knots, choose the curves' smoothing, add interactions, solve the final
+convex problem, and read the terms out.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, bulk_range, conflicts_of
+from glasskern.additive.results.leverage import LeftOut
+from glasskern.additive.results.posterior import Posterior, saved_posterior, with_groups_absorbed
 from glasskern.additive.results.readout import read_out
 from glasskern.additive.selection.dispersion import DispersionRule
-from glasskern.additive.selection.evidence import choose_smoothing, first_state, smoothed
+from glasskern.additive.selection.interactions import Interactions, add_interactions
 from glasskern.additive.selection.overdispersion import choose_overdispersion
-from glasskern.additive.selection.pairs import Interactions, add_pairs
-from glasskern.additive.solver.constrained import solve_shaped
-from glasskern.additive.solver.newton import Iterate, State, solve
-from glasskern.additive.solver.passes import Likelihood, column_grams
+from glasskern.additive.selection.smoothing import Smoothing, choose_smoothing
+from glasskern.additive.solver.barrier import solve_shaped
+from glasskern.additive.solver.block import DenseBlock, Preconditioner
+from glasskern.additive.solver.likelihood import Likelihood
+from glasskern.additive.solver.newton import Iterate, solve
 from glasskern.additive.solver.softmax import solve_softmax
-from glasskern.additive.terms.columns import ColumnBasis, Input, choose_axes
-from glasskern.additive.terms.design import Chunk, Design
-from glasskern.additive.terms.pairs import modes_of
-from glasskern.additive.terms.priors import column_prior
-from glasskern.additive.terms.shapes import Shapes
+from glasskern.additive.terms.bases import INTERCEPT
+from glasskern.additive.terms.columns import Input, PlacedColumn
+from glasskern.additive.terms.curves import curve_basis
+from glasskern.additive.terms.design import Design
+from glasskern.additive.terms.placing import place_rows
 from glasskern.additive.units import Units, best_constant, choose_units
 from glasskern.families.base import Family
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import predictor_values
 from glasskern.model.predictors import Predictor
+from glasskern.model.terms import Key, key_of
 from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime.progress import Progress, silent
+from glasskern.runtime.values import Floats
 
+# With fewer, a category's effects are hard to tell from a large dispersion.
 _FEW_ROWS_PER_LEVEL = 3
 # Levels per row, past which too few rows share a level to show the noise.
 _NO_REPEATS = 0.9
@@ -36,6 +46,11 @@ _NO_REPEATS = 0.9
 
 @dataclass(frozen=True)
 class Settings:
+    """`dispersion` is in the target's units, and None is to estimate it.
+
+    `smoothing` holds for every term but those in `term_smoothing`, by their columns in the table.
+    """
+
     interactions: Interactions = "auto"
     smoothing: float = 1.0
     max_knots: int = 64
@@ -43,41 +58,64 @@ class Settings:
     tol: float = 1e-8
     max_iter: int = 200
     dispersion: float | None = None
-    """In the target's units; for the negative binomial, its a. None is to estimate it."""
+    max_order: int = 2
+    term_smoothing: Mapping[Key, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class AdditiveFit:
-    """One predictor, final problem and solution per output. The last two are in `units`.
+    """One predictor and one solution, in `units`, per output.
 
-    `confounded` is a column whose effects cannot be told from the noise.
+    `confounded` is a column whose effects cannot be told from the noise. `posterior` is the first
+    output's, with any binding shapes held fixed.
     """
 
     predictors: tuple[Predictor, ...]
     certificate: Certificate
-    states: list[State]
     solutions: list[Iterate]
+    posterior: Posterior
     units: Units
-    columns: list[ColumnBasis]
+    columns: list[PlacedColumn]
     conflicts: dict[int, Conflict]
     confounded: int | None
 
     @property
+    def family(self) -> Family:
+        return self.solutions[0].expansion.likelihood.family
+
+    @property
     def dispersion(self) -> float:
         """In the target's units; for the negative binomial, its a."""
-        state = self.states[0]
-        dispersion = state.dispersion / self.units.solver_dispersion(1.0)
-        return state.likelihood.family.shown_dispersion(dispersion)
+        dispersion = self.solutions[0].dispersion / self.units.solver_dispersion(1.0)
+        return self.family.shown_dispersion(dispersion)
+
+    @property
+    def interactions(self) -> list[tuple[int, ...]]:
+        """As places among the inputs."""
+        terms = self.solutions[0].expansion.likelihood.design.terms
+        return [term.places for term in terms if len(term.sides) > 1]
+
+    def left_out_predictors(self) -> Floats:
+        """Each training row's linear predictor as if it had been left out, in the user's units."""
+        left_out = LeftOut(self.solutions[0], self.posterior).values()
+        return self.units.shift + self.units.effect_scale * left_out
+
+    def left_out_error(self) -> float:
+        """Σ w·(rate − left-out mean)², in the target's units."""
+        left_out = LeftOut(self.solutions[0], self.posterior)
+        return self.units.scale**2 * left_out.squared_error(self.family.link == "log")
 
 
 def fit_additive(
-    table: Batches[Batch],
+    batches: Batches[Batch],
     inputs: Sequence[Input],
     families: Sequence[Family],
     settings: Settings,
     progress: Progress = silent,
+    *,
+    is_last_use: bool = False,
 ) -> AdditiveFit:
-    """Choose knots, smoothing and pairs, then minimise Σ w·loss / dispersion + ½·cᵀΣ⁻¹c.
+    """Choose knots, smoothing and interactions, then minimise Σ w·loss/φ + ½·cᵀΣ⁻¹c.
 
     Several families are those of each class against the rest. They choose the smoothing of one
     softmax model. Smoothing is chosen without the shapes: under them it flattens true curves.
@@ -85,8 +123,11 @@ def fit_additive(
     A convex or concave curve must reach a far value in a straight line, so one mistyped value can
     bend all of it. Where that happens, the fit is done again without knots at such values, and
     that fit is kept if it serves the other rows clearly better.
+
+    If this `is_last_use` of the batches, a cluster drops each as soon as it is placed.
     """
-    fit = _fit(table, inputs, families, settings, progress)
+    is_last_use &= not any(each.bend for each in inputs)
+    fit = _fit(batches, inputs, families, settings, progress, is_last_use)
     is_unsolved = not fit.certificate.converged
     bulks = {
         column.input.column: bulk
@@ -98,17 +139,128 @@ def fit_additive(
     if not bulks:
         return fit
     trimmed = [replace(each, bulk=bulks.get(each.column)) for each in inputs]
-    second = _fit(table, trimmed, families, settings, progress)
+    second = _fit(batches, trimmed, families, settings, progress)
     if is_unsolved and second.certificate.converged:
         return second
-    judged = fit.states[0]
     before, after = (
-        table.total(
-            partial(_bulk_loss, bulks, fit.units, judged.likelihood.family, each.predictors[0])
-        )
+        batches.total(partial(_bulk_loss, bulks, fit.units, fit.family, each.predictors[0]))
         for each in (fit, second)
     )
-    return second if (before - after) / judged.dispersion > CLEAR_COST / 2 else fit
+    return second if (before - after) / fit.solutions[0].dispersion > CLEAR_COST / 2 else fit
+
+
+def _fit(
+    batches: Batches[Batch],
+    inputs: Sequence[Input],
+    families: Sequence[Family],
+    settings: Settings,
+    progress: Progress,
+    is_last_use: bool = False,
+) -> AdditiveFit:
+    progress("placing knots")
+    units = choose_units(batches, families, settings.frequency_weights)
+    constants = [best_constant(batches, units, family) for family in families]
+    rows, columns, orientation, copies = place_rows(
+        batches, inputs, units, settings.max_knots, is_last_use
+    )
+    units = replace(units, copies=copies)
+    design = Design([INTERCEPT, *map(curve_basis, range(len(columns)), columns)])
+    likelihoods = [
+        Likelihood(rows, design, family, base, units.n_rows, units.is_relative, orientation)
+        for family, base in zip(families, constants, strict=True)
+    ]
+    states = _chosen_model(likelihoods, columns, units, settings, progress)
+    starts = [_smoothed(state, settings) for state in states]
+
+    limits = settings.tol, settings.max_iter, progress
+    conflicts, bound_root = {}, None
+    if len(starts) > 1:
+        solutions, blocks, certificate = solve_softmax(starts, *limits)
+    elif any(each.is_shaped for each in inputs):
+        shaped = solve_shaped(starts[0], *limits)
+        solutions, blocks, certificate = [shaped.iterate], [shaped.block], shaped.certificate
+        conflicts = conflicts_of(starts[0], shaped.iterate, shaped.forces)
+        bound_root = shaped.bound_root
+    else:
+        best, block, certificate = solve(starts[0], starts[0].final_block(), *limits)
+        solutions, blocks = [best], [block]
+
+    read = [_read(*each, units) for each in zip(states, solutions, blocks, strict=True)]
+    posterior = read[0][1]
+    if bound_root is not None and np.array_equal(posterior.chosen, blocks[0].chosen):
+        posterior = replace(
+            posterior, root=solutions[0].scales[posterior.chosen, None] * bound_root
+        )
+    confounded = _confounded(columns, units, settings)
+    predictors = tuple(predictor for predictor, _ in read)
+    return AdditiveFit(
+        predictors, certificate, solutions, posterior, units, columns, conflicts, confounded
+    )
+
+
+def _chosen_model(
+    likelihoods: list[Likelihood],
+    columns: list[PlacedColumn],
+    units: Units,
+    settings: Settings,
+    progress: Progress,
+) -> list[Smoothing]:
+    """The terms, their smoothing and the noise, for each output."""
+    rule = DispersionRule.of(units, settings.dispersion)
+
+    def with_overdispersion(states: list[Smoothing]) -> list[Smoothing]:
+        is_estimated = units.family.has_overdispersion and settings.dispersion is None
+        return [choose_overdispersion(states[0], rule, progress)] if is_estimated else states
+
+    states = [Smoothing.first(each, rule) for each in likelihoods]
+    constant_loss = sum(state.expansion.loss for state in states)
+    most_levels = max(map(_n_levels, columns))
+    if units.least_dispersion and units.n_given < _FEW_ROWS_PER_LEVEL * most_levels:
+        # The levels and a large φ explain the rows alike, so the search stays near its start.
+        plain = replace(rule, is_fixed=True)
+        states = [choose_smoothing(Smoothing.first(likelihoods[0], plain), plain, progress)]
+    states = [choose_smoothing(state, rule, progress) for state in states]
+    gain = (constant_loss - sum(state.expansion.loss for state in states)) / states[0].dispersion
+    wanted = settings.interactions, settings.max_order
+    states = add_interactions(with_overdispersion(states), columns, *wanted, gain, rule, progress)
+    return with_overdispersion(states)
+
+
+def _smoothed(state: Smoothing, settings: Settings) -> Iterate:
+    """With each term's θ divided by the smoothing that the user asked for."""
+    design, thetas = state.design, state.thetas.copy()
+    for term, block in zip(design.terms[1:], design.part_blocks[1:], strict=True):
+        key = key_of(side.column.input.column for side in term.sides)
+        thetas[block] /= settings.term_smoothing.get(key, settings.smoothing)
+    return Iterate(state.expansion, design.scales(thetas), state.dispersion)
+
+
+def _read(
+    state: Smoothing, best: Iterate, block: DenseBlock, units: Units
+) -> tuple[Predictor, Posterior]:
+    design = state.design
+    freedoms = design.by_term(Preconditioner(block, best.scales, best.dispersion).freedoms)
+    if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
+        chosen = Preconditioner(block, state.iterate.scales, state.dispersion).freedoms
+        freedoms *= np.minimum(design.by_term(state.freedoms) / (design.by_term(chosen) + 1e-9), 1)
+    approximation = Preconditioner(with_groups_absorbed(best, block), best.scales, best.dispersion)
+    posterior = Posterior.of(approximation, freedoms.sum())
+    saved = saved_posterior(best, approximation, freedoms.sum())
+    return read_out(best, posterior, saved, freedoms, units), posterior
+
+
+def _confounded(columns: list[PlacedColumn], units: Units, settings: Settings) -> int | None:
+    """The column, if any, with about a level for each row, while the noise is to be estimated."""
+    finest, family = max(columns, key=_n_levels), units.family
+    is_estimated = (family.has_dispersion or family.has_overdispersion) and not settings.dispersion
+    # Counts start from φ = 1. Beside other columns, one with a level per row may still be an ID.
+    is_anchored = bool(units.least_dispersion) and len(columns) == 1
+    has_no_repeats = _n_levels(finest) > max(_NO_REPEATS * units.n_given, 2)
+    return finest.input.column if is_estimated and has_no_repeats and not is_anchored else None
+
+
+def _n_levels(column: PlacedColumn) -> int:
+    return int(np.count_nonzero(column.weights)) if column.input.n_levels else 0
 
 
 def _bulk_loss(
@@ -116,90 +268,14 @@ def _bulk_loss(
     units: Units,
     family: Family,
     predictor: Predictor,
-    part: Batch,
+    batch: Batch,
 ) -> float:
     """The loss of the rows that hold no far value, in the solver's units."""
-    is_far = [(part.X[:, j] < low) | (part.X[:, j] > high) for j, (low, high) in bulks.items()]
-    part = units.convert(part.rows(~np.any(is_far, axis=0)))
-    scores = (predictor_values(predictor, part.X, 1) - units.shift) / units.effect_scale
-    if part.offset is not None:
-        scores += part.offset
-    return float(part.loss_weights @ family(part.y, scores).value)
-
-
-def _fit(
-    table: Batches[Batch],
-    inputs: Sequence[Input],
-    families: Sequence[Family],
-    settings: Settings,
-    progress: Progress,
-) -> AdditiveFit:
-    progress("placing knots")
-    units = choose_units(table, families, settings.frequency_weights)
-    rule = DispersionRule.of(units, settings.dispersion)
-    axes = choose_axes(table, inputs, settings.max_knots)
-    design = Design([each.column for each in inputs], [axis for axis, _ in axes])
-    rows = table.map(partial(_place, design, units)).held()
-    grams = column_grams(rows, design)
-    columns = [
-        ColumnBasis(each, *axis, gram) for each, axis, gram in zip(inputs, axes, grams, strict=True)
-    ]
-    priors = [column_prior(column.parts, column.gram) for column in columns]
-
-    def with_overdispersion(states: list[State]) -> list[State]:
-        is_open = families[0].has_overdispersion and settings.dispersion is None
-        return [choose_overdispersion(states[0], rule, progress)] if is_open else states
-
-    probes = [modes_of(column, np.zeros((1, column.axis.size))).probes for column in columns]
-    likelihoods = [
-        Likelihood(rows, design, family, best_constant(table, units, family), units.n_rows, probes)
-        for family in families
-    ]
-    finest = max(columns, key=_levels_in_use)
-    rows_per_level = units.n_given / max(_levels_in_use(finest), 1)
-    states = [first_state(each, priors, rule) for each in likelihoods]
-    if units.least_dispersion and rows_per_level < _FEW_ROWS_PER_LEVEL:
-        # The levels and a large φ explain the rows alike, so the search stays near its start.
-        plain = replace(rule, is_fixed=True)
-        states = [choose_smoothing(first_state(likelihoods[0], priors, plain), plain, progress)]
-    states = [choose_smoothing(state, rule, progress) for state in states]
-    states = with_overdispersion(
-        add_pairs(with_overdispersion(states), columns, settings.interactions, rule, progress)
-    )
-    states = [smoothed(state, settings.smoothing) for state in states]
-
-    limits, conflicts = (settings.tol, settings.max_iter, progress), {}
-    if len(states) > 1:
-        solutions, certificate = solve_softmax(states, *limits)
-    elif any(each.is_shaped for each in inputs):
-        design, free = states[0].likelihood.design, states[0].point.coefficients
-        best, certificate, forces = solve_shaped(states[0], Shapes(design, columns), *limits)
-        solutions = [best]
-        conflicts = conflicts_of(design, columns, free, best.point.coefficients, forces)
-    else:
-        best, certificate = solve(states[0], *limits)
-        solutions = [best]
-    states = [
-        replace(state, point=best.point) for state, best in zip(states, solutions, strict=True)
-    ]
-    predictors = tuple(
-        read_out(s.likelihood, columns, best, units)
-        for s, best in zip(states, solutions, strict=True)
-    )
-    is_estimated = families[0].has_dispersion or families[0].has_overdispersion
-    # Counts start from φ = 1. Beside other columns, one with a level per row may still be an ID.
-    is_anchored = bool(units.least_dispersion) and len(columns) == 1
-    is_free = is_estimated and settings.dispersion is None and not is_anchored
-    has_no_repeats = _levels_in_use(finest) > max(_NO_REPEATS * units.n_given, 2)
-    confounded = finest.input.column if is_free and has_no_repeats else None
-    return AdditiveFit(
-        predictors, certificate, states, solutions, units, columns, conflicts, confounded
-    )
-
-
-def _levels_in_use(column: ColumnBasis) -> int:
-    return int(np.count_nonzero(column.weights)) if column.input.n_levels else 0
-
-
-def _place(design: Design, units: Units, part: Batch) -> list[Chunk]:
-    return design.place(units.convert(part))
+    is_far = [(batch.X[:, j] < low) | (batch.X[:, j] > high) for j, (low, high) in bulks.items()]
+    batch = units.convert(batch.rows(~np.any(is_far, axis=0)))
+    linear = (
+        predictor_values(predictor, np.asarray(batch.X), 1) - units.shift
+    ) / units.effect_scale
+    if batch.offset is not None:
+        linear += batch.offset
+    return float(batch.loss_weights @ family(batch.y, linear).value)

@@ -18,7 +18,8 @@ class Units:
 
     `n_given` counts the rows, whatever their relative weights, and `n_events` those that the family
     calls events. Precisions, which exposures are, are divided by their mean, `precision`.
-    `is_whole` says that every y is a whole number.
+    `is_whole` says that every y is a whole number. `mean` is that of y as the solver sees it.
+    A row is held `copies` times on average, and the copies add no evidence.
     """
 
     family: Family
@@ -32,14 +33,17 @@ class Units:
     precision: float
     centre: float
     scale: float
+    mean: float
     design_effect: float = 1.0
+    copies: float = 1.0
 
     def convert(self, batch: Batch) -> Batch:
-        batch = self.family.as_rates(batch)
+        """What does not change is not copied."""
+        batch, is_standard = self.family.as_rates(batch), (self.centre, self.scale) == (0, 1)
         return replace(
             batch,
-            y=(batch.y - self.centre) / self.scale,
-            weights=batch.weights * self.weight,
+            y=np.asarray(batch.y, float) if is_standard else (batch.y - self.centre) / self.scale,
+            weights=batch.weights if self.weight == 1 else batch.weights * self.weight,
             precision=None if batch.precision is None else batch.precision / self.precision,
         )
 
@@ -57,10 +61,16 @@ class Units:
         """In the target's units."""
         return self.family.least_dispersion(self.is_whole)
 
+    @property
+    def has_free_dispersion(self) -> bool:
+        """Whether φ has no floor, and most rows bear on it."""
+        is_free = self.family.has_dispersion and not self.least_dispersion
+        return is_free and self.n_events > self.n_rows / 2
+
     def solver_dispersion(self, dispersion: float) -> float:
         """From a dispersion in the target's units, at an exposure of 1."""
         unit = self.family.dispersion_unit(self.scale)
-        return float(dispersion * self.design_effect / unit / self.precision)
+        return float(dispersion * self.design_effect * self.copies / unit / self.precision)
 
 
 def choose_units(
@@ -82,6 +92,8 @@ def choose_units(
         total * once if frequency_weights else once**2 / twice
         for once, twice in (of_rows, of_events)
     )
+    if not frequency_weights and np.isclose(n_rows, count, rtol=1e-12):
+        n_rows = count  # Equal weights, whatever the rounding.
     variance = square - shift**2
     # What is left of a constant target is the rounding of its mean.
     deviation = np.sqrt(variance) if variance > 1e-8 * square else 0.0
@@ -98,6 +110,7 @@ def choose_units(
         precision=exposed / total,
         centre=centre,
         scale=scale,
+        mean=(mean + shift - centre) / scale,
     )
     # Least squares has one variance for all rows, so there the count above is already right.
     if frequency_weights or family.is_quadratic or np.isclose(n_rows, count):

@@ -7,8 +7,9 @@ import numpy as np
 
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import say, say_rows
-from glasskern.families import family_named
+from glasskern.estimators.base import fitted_record
 from glasskern.model.certificate import Certificate
+from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column, Schema
@@ -40,12 +41,11 @@ def say_task(model: object, target: Target, y: Any) -> None:
 
 
 def say_roles(model: Any, weights: Any) -> None:
-    """The family, and the columns that have no term."""
-    if getattr(model, "family", "gaussian") != "gaussian":
-        link = family_named(model.family).link
-        say(f"Family: {model.family}, so effects are on the {link} scale")
-        say(f"Dispersion: {model.dispersion_:.4g}")
-    for role in ("exposure", "offset"):
+    """The family, and the columns that play a role."""
+    is_chosen = model.get_params().get("family") == "auto"
+    for line in presenter_of(fitted_record(model)).family_lines(is_chosen):
+        say(line)
+    for role in ("exposure", "offset", "groups"):
         if (name := getattr(model, role, None)) is not None:
             say(f"{role.capitalize()}: {name!r}")
     if weights is not None:

@@ -101,7 +101,7 @@ def survey(schema: Schema, X: Any) -> Sums:
 
 
 def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) -> Iterator[str]:
-    roles = (arguments.get("exposure"), arguments.get("offset"))
+    roles = (arguments.get("exposure"), arguments.get("offset"), arguments.get("groups"))
     rows = counts["rows"]
     ids = [n for n in schema.names if counts["id", n] > rows / 2 and n not in roles]
     pooled = [

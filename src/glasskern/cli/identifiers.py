@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.runtime.values import Floats
-from glasskern.tables.cells import as_numbers
-from glasskern.tables.inference import count_levels
+from glasskern.tables.cells import as_labels, as_numbers
 from glasskern.tables.levels import are_mostly_distinct
 from glasskern.tables.schema import Column
 
@@ -26,7 +25,7 @@ def looks_like_an_id(column: Column, cells: Any) -> bool:
     if len(cells) < _LEAST_ROWS or column.kind not in ("number", "code", "text"):
         return False
     if column.has_levels:
-        return are_mostly_distinct(len(count_levels(cells, column.kind)), len(cells))
+        return are_mostly_distinct(len(as_labels(cells, column.kind)[1]), len(cells))
     values = as_numbers(cells, "number", column.name)
     # Above 2⁵³ distinct cells may be equal as floats.
     if not ((values >= 0) & (values == np.round(values))).all() or not cells.is_unique:

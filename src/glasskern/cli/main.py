@@ -92,11 +92,20 @@ def fit(
         list[str] | None,
         Option(
             metavar="COL=SHAPE",
-            help="increasing, decreasing, convex or concave. May be repeated, also for one column.",
+            help="increasing, decreasing, linear, convex or concave. May be repeated, also for one "
+            "column.",
         ),
     ] = None,
     weight: Annotated[
         str | None, Option(metavar="COL", help="The rows' weights, in fitting and in scoring.")
+    ] = None,
+    groups: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="A column whose rows belong together, such as a patient's visits. Whole groups "
+            "are held out.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -142,6 +151,7 @@ def fit(
         drop=drop or (),
         shapes=shape or (),
         weight=weight,
+        groups=groups,
         settings=settings or (),
         test=test,
         out=out,

@@ -76,6 +76,19 @@ def parse_shapes(given: Sequence[str], file: "TableFile") -> dict[str, str | tup
     return {name: own[0] if len(own) == 1 else tuple(own) for name, own in words.items()}
 
 
+def with_groups(
+    arguments: Mapping[str, Any], groups: str | None, model: str, file: "TableFile"
+) -> dict[str, Any]:
+    """With the argument that `--groups COL` gives."""
+    if groups is None:
+        return dict(arguments)
+    if model != "additive":
+        raise ValueError(f"--model {model} takes no --groups. additive does.")
+    if "groups" in arguments:
+        raise ValueError("Give --groups or --set groups, not both.")
+    return {**arguments, "groups": file.find(groups, "--groups")}
+
+
 def with_names(arguments: Mapping[str, Any], file: "TableFile") -> dict[str, Any]:
     """JSON reads the 3 of `--set exposure=3` as a number, but a file's names are all text."""
 
@@ -85,7 +98,7 @@ def with_names(arguments: Mapping[str, Any], file: "TableFile") -> dict[str, Any
         return str(value) if type(value) is int and str(value) in file.cells else value
 
     # A bare number of interactions is a count.
-    naming = {"categorical", "exposure", "offset"}
+    naming = {"categorical", "exposure", "offset", "groups"}
     if isinstance(arguments.get("interactions"), list):
         naming.add("interactions")
     return {name: named(value) if name in naming else value for name, value in arguments.items()}

@@ -3,8 +3,9 @@
 The classifier and the regressor share one fit, and differ in their family and their head.
 """
 
+from collections.abc import Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,10 +13,19 @@ from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.estimators.requests import read_inputs, read_interactions, shaped_schema, with_values
-from glasskern.estimators.shared.cautions import warn_about
+from glasskern.additive.terms.columns import Input
+from glasskern.estimators.requests import read_inputs, requested_schema, with_values
+from glasskern.estimators.shared.cautions import warn_about, warn_of_absent_terms
+from glasskern.estimators.shared.family_choice import ADDING, choose_family
+from glasskern.estimators.shared.named_terms import (
+    asked_interactions,
+    check_smoothing,
+    read_interactions,
+    read_term_smoothing,
+)
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms, SumOfTermsClassifier
+from glasskern.estimators.shared.wild_rows import warn_of_wild_row
 from glasskern.evaluation import scores
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family
@@ -26,7 +36,7 @@ from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.classes import LogitHead, SoftmaxHead, class_head
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.record import PredictionRecord
-from glasskern.rows.batches import Batch
+from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet, table_in_parts
 from glasskern.runtime.arguments import (
@@ -46,6 +56,15 @@ from glasskern.tables.schema import Schema
 _MOST_CLASSES = 100
 
 
+class _Task(NamedTuple):
+    """What the solver is given, whatever the family, and the place of any offset."""
+
+    batches: Batches[Batch]
+    inputs: list[Input]
+    settings: Settings
+    offset: int | None
+
+
 class _Additive(SumOfTerms):
     _takes_any_table = True
     _takes_dask = True
@@ -54,11 +73,13 @@ class _Additive(SumOfTerms):
         self,
         *,
         interactions: Any = "auto",
+        max_order: int = 2,
         categorical: Any = None,
         special: Any = None,
         shapes: Any = None,
         offset: Any = None,
-        smoothing: float = 1.0,
+        groups: Any = None,
+        smoothing: float | Mapping[Any, float] = 1.0,
         max_knots: int = 64,
         frequency_weights: bool = False,
         n_jobs: int | None = None,
@@ -67,10 +88,12 @@ class _Additive(SumOfTerms):
         verbose: bool = False,
     ) -> None:
         self.interactions = interactions
+        self.max_order = max_order
         self.categorical = categorical
         self.special = special
         self.shapes = shapes
         self.offset = offset
+        self.groups = groups
         self.smoothing = smoothing
         self.max_knots = max_knots
         self.frequency_weights = frequency_weights
@@ -84,7 +107,7 @@ class _Additive(SumOfTerms):
         """Bounds on each row's fitted mean or probability, not on its outcome: rows × 2."""
         check_level("level", level)
         record = self._fitted
-        if len(record.predictors) > 1:
+        if not record.head.has_one_mean:
             raise ValueError(
                 f"confidence_interval takes two classes; this model has {len(record.classes)}."
             )
@@ -99,7 +122,8 @@ class _Additive(SumOfTerms):
         return np.column_stack(list(record.compute(bounds, self._encode(X), self.n_jobs).values()))
 
     def _check_arguments(self) -> None:
-        check_positive("smoothing", self.smoothing)
+        self._asked = asked_interactions(self.interactions, self.max_order)
+        check_smoothing(self.smoothing)
         check_count("max_knots", self.max_knots, least=2)
         check_flag("frequency_weights", self.frequency_weights)
         check_n_jobs(self.n_jobs)
@@ -109,39 +133,64 @@ class _Additive(SumOfTerms):
             raise ValueError(
                 "n_jobs is for a table in memory. On Dask, the workers set the threads."
             )
-        table, meaning = table_in_parts(given), self._row_meaning(mean_target)
-        return shaped_schema(table, self.categorical, self.special, self.shapes, meaning)
+        return requested_schema(
+            table_in_parts(given),
+            self._row_meaning(mean_target),
+            categorical=self.categorical,
+            special=self.special,
+            shapes=self.shapes,
+            interactions=self._asked,
+            groups=self.groups,
+        )
 
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         return RowMeaning(self.frequency_weights)
 
+    def _task(
+        self, training: TrainingSet, exposure: int | None = None, dispersion: float | None = None
+    ) -> _Task:
+        schema = training.schema
+        offset = role_position(schema, self.offset, "offset")
+        roles = [j for j in (offset, exposure) if j is not None]
+        inputs = read_inputs(schema, self.shapes, roles)
+        interactions = read_interactions(self._asked, schema, inputs)
+        if isinstance(self.smoothing, Mapping):
+            by_term = read_term_smoothing(
+                self.smoothing, schema, inputs, interactions, self.max_order
+            )
+            smoothing = 1.0
+        else:
+            smoothing, by_term = self.smoothing, {}
+        settings = Settings(
+            interactions=interactions,
+            smoothing=smoothing,
+            max_knots=self.max_knots,
+            frequency_weights=self.frequency_weights,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            dispersion=dispersion,
+            max_order=self.max_order,
+            term_smoothing=by_term,
+        )
+        batches = training.with_roles(offset, exposure)
+        return _Task(batches, with_values(inputs, training), settings, offset)
+
     def _fit_terms(
         self,
         training: TrainingSet,
+        task: _Task,
         families: list[Family],
         head: MeanHead | LogitHead | SoftmaxHead,
         progress: Progress,
-        dispersion: float | None = None,
     ) -> tuple[AdditiveFit, PredictionRecord]:
-        schema = training.schema
-        offset = role_position(schema, self.offset, "offset")
-        roles = [j for j in (offset, head.exposure) if j is not None]
-        inputs = with_values(read_inputs(schema, self.shapes, roles), training)
-        settings = Settings(
-            read_interactions(self.interactions, schema, inputs),
-            self.smoothing,
-            self.max_knots,
-            self.frequency_weights,
-            self.tol,
-            self.max_iter,
-            dispersion,
-        )
-        batches = training.with_roles(offset, head.exposure)
-        fit = fit_additive(batches, inputs, families, settings, progress)
-        warn_about(fit, schema)
+        batches, inputs, settings, offset = task
+        fields = training.record_fields()
+        fit = fit_additive(batches, inputs, families, settings, progress, is_last_use=True)
+        warn_about(fit, training.schema)
+        warn_of_absent_terms(settings.term_smoothing, fit, training.schema)
         named = zip(fit.predictors, head.predictors, strict=True)
         return fit, PredictionRecord(
-            **training.record_fields(),
+            **fields,
             certificate=fit.certificate,
             predictors=tuple(replace(each, name=name, offset=offset) for each, name in named),
             head=head,
@@ -168,13 +217,17 @@ class AdditiveClassifier(SumOfTermsClassifier, _Additive):
     X may hold numbers, text, booleans, dates and gaps. Nothing is random.
 
     Args:
-        interactions: "auto", a number of pairs, or a list of column pairs.
+        interactions: "auto", a number of pairs, or a list of pairs and triples of columns.
+        max_order: 3 lets "auto" find terms of three columns too.
         categorical: Columns of numbers to read as categories.
         special: Codes with effects of their own, as `{"income": [-999]}`.
-        shapes: Maps a column to "increasing", "decreasing", "convex" or "concave", or to a tuple
-            of two. The log-odds of `classes_[1]` then have that shape at every input.
+        shapes: Maps a column to "increasing", "decreasing", "linear", "convex" or "concave", or
+            to a tuple of two. The log-odds of `classes_[1]` then have that shape at every input.
         offset: A column of X that is added to the log-odds, and gets no term.
-        smoothing: Times the automatic choice; more is smoother.
+        groups: A column of X whose rows are not independent, such as a patient's visits. Each
+            group gets a shrunk effect, and a new group gets 0.
+        smoothing: Times the automatic choice; more is smoother. Or a factor for some terms, as
+            `{"age": 10, ("age", "sex"): 3}`.
         max_knots: The most points at which a curve may bend.
         frequency_weights: Whether `sample_weight` counts rows. If not, its scale changes nothing.
         n_jobs: Threads; None for every core.
@@ -183,7 +236,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _Additive):
         verbose: Whether to show a progress bar.
 
     Attributes:
-        interactions_: The pairs of columns in the model.
+        interactions_: The pairs and triples of columns in the model.
     """
 
     @classmethod
@@ -205,7 +258,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _Additive):
                 )
         positives = range(n_classes) if n_classes > 2 else [1]
         families: list[Family] = [Binomial(k) for k in positives]
-        return self._fit_terms(training, families, class_head(training.classes), progress)[1]
+        head = class_head(training.classes)
+        return self._fit_terms(training, self._task(training), families, head, progress)[1]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -220,14 +274,16 @@ class AdditiveRegressor(RegressorMixin, _Additive):
 
     Args:
         family: "gaussian"; or, with a log link, "poisson", "gamma", "tweedie" or
-            "negative_binomial".
+            "negative_binomial". "auto" takes effects that add or that multiply, whichever predict
+            left-out rows better.
         power: The Tweedie variance is proportional to the mean to this power, from 1 to 2.
         exposure: A column of X over which y is a total. It gets no term, and `predict` gives
             exposure × rate.
         dispersion: "auto" to estimate `dispersion_`, or its value: 1 for a plain Poisson model.
 
     Attributes:
-        interactions_: The pairs of columns in the model.
+        interactions_: The pairs and triples of columns in the model.
+        family_: The family that was fitted.
         dispersion_: The variance of y over that of its family, at an exposure of 1. For the
             negative binomial, the a in the variance μ + aμ².
     """
@@ -240,11 +296,13 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         exposure: Any = None,
         dispersion: float | str = "auto",
         interactions: Any = "auto",
+        max_order: int = 2,
         categorical: Any = None,
         special: Any = None,
         shapes: Any = None,
         offset: Any = None,
-        smoothing: float = 1.0,
+        groups: Any = None,
+        smoothing: float | Mapping[Any, float] = 1.0,
         max_knots: int = 64,
         frequency_weights: bool = False,
         n_jobs: int | None = None,
@@ -254,10 +312,12 @@ class AdditiveRegressor(RegressorMixin, _Additive):
     ) -> None:
         super().__init__(
             interactions=interactions,
+            max_order=max_order,
             categorical=categorical,
             special=special,
             shapes=shapes,
             offset=offset,
+            groups=groups,
             smoothing=smoothing,
             max_knots=max_knots,
             frequency_weights=frequency_weights,
@@ -292,20 +352,26 @@ class AdditiveRegressor(RegressorMixin, _Additive):
     def _given_dispersion(self) -> float | None:
         return None if self.dispersion == "auto" else float(self.dispersion)
 
+    def _adopt(self, record: PredictionRecord) -> Any:
+        super()._adopt(record)
+        self.family_ = cast(MeanHead, record.head).family
+        return self
+
     @property
-    def _family(self) -> Family:
-        return family_named(self.family, self.power, self._given_dispersion)
+    def _first_family(self) -> Family:
+        """The one asked for. Until "auto" has chosen, the table is read as for the Gaussian."""
+        return family_named(ADDING if self.family == "auto" else self.family, self.power)
 
     def _row_meaning(self, mean_target: float) -> RowMeaning:
-        events = mean_target if self._family.is_count else None
+        events = mean_target if self._first_family.is_count else None
         return RowMeaning(self.frequency_weights, events, self.exposure)
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        check_choice("family", self.family, REGRESSION_FAMILIES)
+        check_choice("family", self.family, (*REGRESSION_FAMILIES, "auto"))
         check_positive("power", self.power)
         check_positive("dispersion", self.dispersion, also=("auto",))
-        if not self._family.takes_power and self.power != 1.5:
+        if not self._first_family.takes_power and self.power != 1.5:
             raise ValueError(f'power is for family="tweedie", but family is {self.family!r}.')
         if not 1 <= self.power <= 2:
             raise ValueError(
@@ -313,11 +379,17 @@ class AdditiveRegressor(RegressorMixin, _Additive):
             )
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
-        family, given, target = self._family, self._given_dispersion, training.target
-        family.check_events(training.batches.total(partial(_count_events, family, target)), target)
+        name, given, target = self.family, self._given_dispersion, training.target
         exposure = role_position(training.schema, self.exposure, "exposure")
-        head = MeanHead(cast(Any, family.link), self.family, float(self.power), exposure)
-        fit, record = self._fit_terms(training, [family], head, progress, given)
+        task = self._task(training, exposure, given)
+        if name == "auto":
+            _refuse_what_needs_a_link(task, training.schema)
+            name = choose_family(task.batches, task.inputs, task.settings, progress)
+        family = family_named(name, self.power, given)
+        family.check_events(training.batches.total(partial(_count_events, family, target)), target)
+        head = MeanHead(cast(Any, family.link), name, float(self.power), exposure)
+        fit, record = self._fit_terms(training, task, [family], head, progress)
+        warn_of_wild_row(fit, training)
         return replace(record, choices={"dispersion": given or fit.dispersion})
 
     def __sklearn_tags__(self) -> Any:
@@ -326,6 +398,26 @@ class AdditiveRegressor(RegressorMixin, _Additive):
             self.family in REGRESSION_FAMILIES and family_named(self.family).link == "log"
         )
         return tags
+
+
+def _refuse_what_needs_a_link(task: _Task, schema: Schema) -> None:
+    """An exposure and a monotone shape mean the same under both links. These do not."""
+    needs = {
+        "offset is added to the mean under one, and to its log under the other": (
+            task.offset is not None
+        ),
+        "dispersion has other units under each": task.settings.dispersion is not None,
+    }
+    for each in task.inputs:
+        column = schema.names[each.column]
+        cause = f"the shape of column {column!r} is that of the mean under one, and of its log"
+        needs[f"{cause} under the other"] = each.is_straight
+    for cause, applies in needs.items():
+        if applies:
+            raise ValueError(
+                f'family="auto" chooses between "gaussian" and a log link, but {cause}. '
+                "Name the family."
+            )
 
 
 def _count_events(family: Family, target: str | None, batch: Batch) -> int:

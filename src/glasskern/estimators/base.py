@@ -36,7 +36,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     _takes_any_table: ClassVar[bool] = False
     """Whether X may hold text and gaps."""
     _takes_dask: ClassVar[bool] = False
-    """Whether X may be a Dask frame."""
+    """Whether X may be a Dask frame. Such a fit never needs X as one matrix."""
 
     tol: float
     max_iter: int
@@ -84,7 +84,13 @@ class Estimator(BaseEstimator, Generic[RecordType]):
 
     def _training(self, given: GivenRows) -> TrainingSet:
         classify = is_classifier(self)
-        training = TrainingSet.of(given, self._schema, classify=classify, n_jobs=self._n_jobs)
+        training = TrainingSet.of(
+            given,
+            self._schema,
+            classify=classify,
+            n_jobs=self._n_jobs,
+            shares_columns=self._takes_dask,
+        )
         if len(training.classes) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise ValueError(
                 f"Only binary classification is supported. The target {training.target!r} has "

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from glasskern.estimators.shared.spread import SpreadBase
+from glasskern.estimators.shared.wild_rows import without_wild_residual
 from glasskern.evaluation import scores
 from glasskern.model.heads.variance import VarianceHead
 from glasskern.model.record import PredictionRecord
@@ -34,7 +35,8 @@ class HeteroscedasticRegressor(SpreadBase):
         bandwidth: Of the Gaussian kernel, in standard deviations of each column.
         n_landmarks: The rows on which that kernel is centred; None for all.
         alpha: The penalty, against the mean loss.
-        interactions: For the learned mean: "auto", a number of pairs, or a list of column pairs.
+        interactions: For the learned mean: "auto", a number of pairs, or a list of pairs and
+            triples of columns.
         categorical: Columns of numbers to read as categories.
         special: Codes with effects of their own, as `{"income": [-999]}`.
         random_state: The seed for the Gaussian kernel's landmarks and held-out rows.
@@ -99,6 +101,9 @@ class HeteroscedasticRegressor(SpreadBase):
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         fit = self._fit_forms(training, progress)
+        if fit.learned:
+            tamed = without_wild_residual(fit.learned.plain_centre, training)
+            fit = fit if tamed is training else self._fit_forms(tamed, progress)
         return PredictionRecord(**fit.fields, head=VarianceHead(fit.forms))
 
     @classmethod

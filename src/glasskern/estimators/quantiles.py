@@ -121,10 +121,10 @@ class MultiQuantileRegressor(SpreadBase):
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         inputs, levels = read_inputs(training.schema, self.shapes), with_median(self._levels)
         for each in inputs:
-            if each.bend:
+            if each.is_straight:
                 raise ValueError(
-                    f"Column {training.schema.names[each.column]!r} is to be convex or concave, "
-                    "but quantiles can only be held increasing or decreasing."
+                    f"Column {training.schema.names[each.column]!r} is to be linear, convex or "
+                    "concave, but quantiles can only be held increasing or decreasing."
                 )
         fit, rows = self._fit_forms(training, progress), training.whole
         forms, shares = list(fit.point.outputs.T), rows.weights / rows.weights.sum()

@@ -2,37 +2,51 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
-from glasskern.additive.selection.pairs import Interactions
+import numpy as np
+
 from glasskern.additive.terms.columns import Input
+from glasskern.estimators.shared.named_terms import Asked, interacting_columns
 from glasskern.rows.training import TrainingSet
-from glasskern.runtime.arguments import check_count
 from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts
-from glasskern.tables.pooling import RowMeaning
-from glasskern.tables.schema import Column, Schema
+from glasskern.tables.pooling import LevelUse, RowMeaning
+from glasskern.tables.schema import Column, Schema, position_of
 
 _SHAPES = {
     "increasing": ("slope", 1),
     "decreasing": ("slope", -1),
     "convex": ("bend", 1),
     "concave": ("bend", -1),
+    "linear": ("is_linear", True),
 }
-_MOST_PAIRS = 300
 
 
-def shaped_schema(
-    table: TableInParts, categorical: Any, special: Any, shapes: Any, meaning: RowMeaning
+def requested_schema(
+    table: TableInParts,
+    meaning: RowMeaning,
+    *,
+    categorical: Any,
+    special: Any,
+    shapes: Any,
+    interactions: Asked,
+    groups: Any = None,
 ) -> Schema:
     """A boolean with a shape is read as the numbers 0 and 1."""
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
         )
-    schema = schema_of_parts(table, categorical, special, meaning)
-    shaped = {as_name(name) for name in shapes or ()}
+    if np.ndim(groups):
+        raise ValueError("groups takes the name of one column of X, not its values or a list.")
+    shaped, group = {as_name(name) for name in shapes or ()}, None
+    if groups is not None:
+        group = table.names[position_of(groups, table.names, "groups")]
+    if group in shaped:
+        raise ValueError(f"shapes names column {group!r}, which holds the groups. They take none.")
+    use = LevelUse(frozenset(shaped | interacting_columns(interactions)), group, frozenset(shaped))
+    schema = schema_of_parts(table, categorical, special, meaning, use)
     return Schema(
         tuple(
             Column(c.name, "number") if c.kind == "boolean" and c.name in shaped else c
@@ -52,24 +66,29 @@ def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> lis
         if column.has_levels and not column.ordered:
             raise ValueError(
                 f"shapes names column {name!r}, which is read as a category, which has no order. "
-                "If its levels have one, store it as an ordered category."
+                "If its levels have one, store it as an ordered category, as pandas, Polars and "
+                "a Parquet file can. A text file cannot."
             )
         signs[j] = dict(
             _SHAPES[word] for word in words if isinstance(word, str) and word in _SHAPES
         )
-        if not words or len(signs[j]) < len(words):
+        if not words or len(signs[j]) < len(words) or {"bend", "is_linear"} <= signs[j].keys():
             raise ValueError(
-                f"The shape of column {name!r} must be 'increasing' or 'decreasing', 'convex' or "
-                f"'concave', or one of each; got {given!r}."
+                f"The shape of column {name!r} must be 'increasing' or 'decreasing'; 'linear', "
+                f"'convex' or 'concave'; or one of each; got {given!r}."
             )
-        if column.ordered and "bend" in signs[j]:
+        if column.ordered and signs[j].keys() != {"slope"}:
             raise ValueError(
                 f"Column {name!r} is an ordered category, whose levels have no distances. It can "
-                f"be 'increasing' or 'decreasing', but not convex or concave; got {given!r}."
+                f"be 'increasing' or 'decreasing', not convex, concave or linear; got {given!r}."
             )
     inputs = [
         Input(
-            j, len(column.levels) if column.has_levels else None, column.special, **signs.get(j, {})
+            j,
+            len(column.levels) if column.has_levels else None,
+            column.special,
+            is_group=column.is_group,
+            **signs.get(j, {}),
         )
         for j, column in enumerate(schema.columns)
         if j not in without
@@ -77,37 +96,6 @@ def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> lis
     if not inputs:
         raise ValueError("The table has no columns to learn from, besides its offset or exposure.")
     return inputs
-
-
-def read_interactions(given: Any, schema: Schema, inputs: Sequence[Input]) -> Interactions:
-    if isinstance(given, str | Integral | float | None):
-        check_count("interactions", given, least=0, also=("auto",))
-        if isinstance(given, str):
-            return given
-        _refuse_too_many(count := int(given))  # type: ignore[arg-type]
-        return count
-    place = {each.column: k for k, each in enumerate(inputs)}
-    pairs: dict[frozenset[int], tuple[int, int]] = {}
-    for names in given:
-        columns = [schema.position(name, "interactions") for name in as_list(names)]
-        if len(columns) != 2 or len(place.keys() & columns) != 2:
-            raise ValueError(
-                f"interactions must list pairs of two columns that have terms; got {names!r}."
-            )
-        first, second = (inputs[place[j]] for j in columns)
-        if first.is_shaped and second.is_shaped and (first.bend or second.bend):
-            raise ValueError(
-                f"The pair {names!r} joins a convex or concave column with another shaped one. "
-                "Beyond the data, both shapes could not hold."
-            )
-        pairs.setdefault(frozenset(columns), (place[columns[0]], place[columns[1]]))
-    _refuse_too_many(len(pairs))
-    return list(pairs.values())
-
-
-def _refuse_too_many(count: int) -> None:
-    if count > _MOST_PAIRS:
-        raise ValueError(f"interactions asks for {count:,} pairs; the most is {_MOST_PAIRS}.")
 
 
 def with_values(inputs: Sequence[Input], training: TrainingSet) -> list[Input]:

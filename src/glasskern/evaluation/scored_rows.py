@@ -18,6 +18,9 @@ from glasskern.tables.targets import numeric_target
 
 Name = TypeVar("Name")
 
+# Weights within this power of two of 1 leave any sum far from overflow and underflow.
+_MODERATE_EXPONENT = 64
+
 
 @dataclass(frozen=True)
 class ScoredRows:
@@ -33,8 +36,13 @@ class ScoredRows:
         read_target: Callable[[Any], Floats] = numeric_target,
         reader: str = "the model",
         n_jobs: int | None = None,
+        counts_events: bool = False,
     ) -> "ScoredRows":
-        batches = rows.batches.map(partial(_encoded, record, read_target, reader))
+        """Unless they count events, weights are relative, and extreme ones are scaled to near 1."""
+        exponent = int(np.frexp(rows.largest_weight)[1])
+        if counts_events or abs(exponent) <= _MODERATE_EXPONENT:
+            exponent = 0
+        batches = rows.batches.map(partial(_encoded, record, read_target, reader, exponent))
         # Dask runs a task on each core already.
         return cls(batches, rows.n_rows, n_jobs if batches.is_in_memory else n_jobs or 1)
 
@@ -51,10 +59,11 @@ class ScoredRows:
 
 
 def _encoded(
-    record: Record, read_target: Callable[[Any], Floats], reader: str, batch: Batch
+    record: Record, read_target: Callable[[Any], Floats], reader: str, exponent: int, batch: Batch
 ) -> Batch:
     X = record.encode(batch.X, reader)
-    return Batch(X, np.zeros(len(X)) if batch.y is None else read_target(batch.y), batch.weights)
+    y = np.zeros(len(X)) if batch.y is None else read_target(batch.y)
+    return Batch(X, y, np.ldexp(batch.weights, -exponent) if exponent else batch.weights)
 
 
 def _metric_sums(

@@ -34,7 +34,7 @@ def explained_deviance(
     """D², in the record's family."""
     scored = ScoredRows.of(record, rows, reader=reader, n_jobs=n_jobs)
     constant = constants.constant_rate(record, scored)
-    return scored.score(record, metrics.ShareExplained(metrics.Deviance(), constant))
+    return _share_explained(record, scored, metrics.Deviance(), constant)
 
 
 def explained_variance(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
@@ -43,7 +43,7 @@ def explained_variance(record: PredictionRecord, rows: GivenRows, reader: str = 
     if scored.n_rows < 2:
         return _undefined("R²")
     constant = constants.constant_mean(record, scored)
-    return scored.score(record, metrics.ShareExplained(metrics.SquaredError(), constant))
+    return _share_explained(record, scored, metrics.SquaredError(), constant)
 
 
 def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
@@ -71,7 +71,16 @@ def mean_log_density(record: DensityRecord, rows: GivenRows, reader: str = _ANY)
 def poisson_log_likelihood(record: DensityRecord, rows: GivenRows, reader: str = _ANY) -> float:
     """Of the rows as one realisation of an intensity, per event."""
     metric = metrics.PoissonLogLikelihood(cast(float, record.total))
-    return ScoredRows.of(record, rows, reader=reader).score(record, metric)
+    return ScoredRows.of(record, rows, reader=reader, counts_events=True).score(record, metric)
+
+
+def _share_explained(
+    record: PredictionRecord, rows: ScoredRows, loss: metrics.Metric, constant: PredictionRecord
+) -> float:
+    # For equal outcomes the constant has no loss, but would be left with that of rounding.
+    if not (constant.roles or rows.target_varies()):
+        return float(rows.score(record, loss) == 0)
+    return rows.score(record, metrics.ShareExplained(loss, constant))
 
 
 def _undefined(name: str) -> float:

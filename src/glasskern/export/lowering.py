@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +16,17 @@ from glasskern.functions.grids import Grid
 from glasskern.model.computation import Computation
 from glasskern.model.effects import Effects
 from glasskern.model.operations import LARGEST_LOG
-from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.record import Record
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import Name
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import Label
 
-MOST_PIECES = 200_000
+# Twice the largest automatic pairs of ten classes: 50 each, of up to 10,000 cells.
+MOST_PIECES = 10_000_000
+# A curve with more knots than this is an exact kernel fit's, which grows with the training rows.
+_LONG_CURVE = 1000
+_MOST_LONG_KNOTS = 200_000
 
 
 class NotExportableError(ValueError):
@@ -30,9 +34,9 @@ class NotExportableError(ValueError):
 
 
 class TooLargeError(ValueError):
-    def __init__(self, count: int) -> None:
-        super().__init__(count)
-        self.count, self.limit = count, MOST_PIECES
+    def __init__(self, count: int, limit: int, what: str) -> None:
+        super().__init__(count, limit, what)
+        self.count, self.limit, self.what = count, limit, what
 
 
 @dataclass(frozen=True)
@@ -45,18 +49,21 @@ class Lowered:
     labels: tuple[Label, ...]
 
 
-def lower(record: Record) -> Lowered:
-    if not hasattr(record, "head"):
+def lower(fitted: Record) -> Lowered:
+    if (record := fitted.as_prediction()) is None:
         raise NotExportableError(
             "It has no target to predict. A model that has, such as AdditiveRegressor, can be "
             "exported."
         )
-    record, ops = cast(PredictionRecord, record), GraphOperations(record.schema.columns)
+    ops = GraphOperations(record.schema.columns)
     columns = [Node("column", (), j) for j in range(len(record.schema.columns))]
     rows = Computation(ops, columns, record.predictors, record.derived)
     outputs, effects = record.head.outputs(rows), Effects.of(record)
     if ops.n_pieces > MOST_PIECES:
-        raise TooLargeError(ops.n_pieces)
+        raise TooLargeError(ops.n_pieces, MOST_PIECES, "knots and cells")
+    if ops.n_long_knots > _MOST_LONG_KNOTS:
+        what = f"knots in curves of over {_LONG_CURVE:,}"
+        raise TooLargeError(ops.n_long_knots, _MOST_LONG_KNOTS, what)
     reasons = [effects.reasons(rows, k) for k in range(len(effects.predictors))]
     return Lowered(record.schema.columns, outputs, reasons, effects.labels)
 
@@ -67,11 +74,11 @@ def lower_model(model: Any, exporter: str) -> Lowered:
         return lower(fitted_record(model))
     except NotExportableError as reason:
         raise ValueError(
-            f"{exporter} takes a sum of terms, and {type(model).__name__} is none. {reason}"
+            f"{exporter} takes a sum of terms, and {type(model).__name__} is not one. {reason}"
         ) from None
     except TooLargeError as size:
         raise ValueError(
-            f"{exporter} takes at most {size.limit:,} knots and cells, and this model has "
+            f"{exporter} takes at most {size.limit:,} {size.what}, and this model has "
             f"{size.count:,}. An exact kernel fit has a knot at every training value; the additive "
             "model has at most max_knots per column."
         ) from None
@@ -82,12 +89,14 @@ class GraphOperations:
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
-        self.n_pieces = 0
+        self.n_pieces = self.n_long_knots = 0
 
     def curve(self, function: Curve | LevelTable, x: Node) -> Node:
         if isinstance(function, LevelTable):
             return Node("lookup", (x,), np.r_[function.effects, function.other, function.missing])
         self.n_pieces += len(function.knots)
+        if len(function.knots) > _LONG_CURVE:
+            self.n_long_knots += len(function.knots)
         return self._curve_of(x, function)
 
     def _curve_of(self, x: Node, curve: Curve) -> Node:

@@ -1,8 +1,8 @@
 """A record's terms as frames that a person can read: `explain`, `curve` and `summary`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -72,8 +72,9 @@ class Effects:
         names = [column.name for column in self._features]
         key = key_of(position_of(name, names, "term") for name in as_list(address))
         if key not in self.keys:
-            pairs = [self.name(key) for key in self.keys if len(key) > 1]
-            raise ValueError(f"The model has no term {address!r}. Its pairs are {pairs}.")
+            known = [self.name(key) for key in self.keys if len(key) > 1]
+            what = "pairs and triples" if any(len(key) > 2 for key in self.keys) else "pairs"
+            raise ValueError(f"The model has no term {address!r}. Its {what} are {known}.")
         return key
 
     def importance(self, key: Key) -> float:
@@ -100,23 +101,25 @@ class Effects:
     def curve(self, key: Key, output: int = 0) -> Any:
         """One predictor's term, with a row for each combination of slots that is worth showing."""
         profile = self.profile(key, output)
-        slots = np.indices(profile.weights.shape).reshape(len(profile.axes), -1)
-        columns, shown = {}, np.ones(slots.shape[1], bool)
-        sides = zip(profile.axes, self.columns(key), slots, ("", "_2", "_3"), strict=False)
-        for axis, column, own, suffix in sides:
+        shown, labels = [], []
+        for k, (axis, column) in enumerate(zip(profile.axes, self.columns(key), strict=True)):
             values, kinds = slot_labels(axis, column)
-            columns[f"value{suffix}"] = pd.Series([values[slot] for slot in own], dtype=object)
-            columns[f"kind{suffix}"] = np.array(kinds)[own]
-            is_reached = np.bincount(own, profile.weights.ravel()) > 0
-            shown &= (np.isin(kinds, ["value", "special"]) | is_reached)[own]
+            is_reached = profile.weights_along(k) > 0
+            shown.append(np.flatnonzero(np.isin(kinds, ["value", "special"]) | is_reached))
+            own = pd.Series(values, dtype=object).take(shown[-1])
+            labels.append((_typed(own), np.array(kinds, object)[shown[-1]]))
+        places = np.indices([len(own) for own in shown]).reshape(len(shown), -1)
+        columns = {}
+        for (typed, named), at, suffix in zip(labels, places, ("", "_2", "_3"), strict=False):
+            columns[f"value{suffix}"] = typed.take(at).reset_index(drop=True)
+            columns[f"kind{suffix}"] = named[at]
+        slots = tuple(own[at] for own, at in zip(shown, places, strict=True))
         points = (axis.points[own] for axis, own in zip(profile.axes, slots, strict=True))
         effects = self.term(key, output).function(*points)
-        errors = np.nan if profile.errors is None else profile.errors.ravel()
+        errors = np.nan if profile.errors is None else profile.errors[slots]
         reach = ndtri((1 + BAND_LEVEL) / 2) * errors
-        columns |= {"effect": effects, "lower": effects - reach, "upper": effects + reach}
-        frame = pd.DataFrame(columns | {"weight": profile.weights.ravel()})
-        frame = frame[shown].reset_index(drop=True)
-        return frame.assign(**{name: _typed(frame[name]) for name in frame if "value" in name})
+        bands = {"effect": effects, "lower": effects - reach, "upper": effects + reach}
+        return pd.DataFrame(columns | bands | {"weight": profile.weights[slots]})
 
     def curves(self, key: Key) -> Any:
         """`curve` for every class, one below the other."""
@@ -159,13 +162,20 @@ def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
         values = [from_seconds(point, column.kind) for point in axis.points[:-1]]
         kinds = ["value"] * len(axis.knots) + ["special"] * len(axis.special)
     else:
-        read = {"code": pd.to_numeric, "boolean": "True".__eq__}.get(column.kind, str)
+        read = _LEVEL_READERS.get(column.kind, str)
         values = [*map(read, column.levels), None]
         kinds = ["value"] * axis.n_levels + ["pooled"]
     return [*values, None], [*kinds, "missing"]
 
 
+def _code(level: str) -> int | float:
+    return int(level) if level.removeprefix("-").isdecimal() else float(level)
+
+
+_LEVEL_READERS: dict[str, Callable[[str], Any]] = {"code": _code, "boolean": "True".__eq__}
+
+
 def _typed(values: Any) -> Any:
     """In their own type of storage, unless floats would merge large codes."""
-    is_large = any(isinstance(v, Integral) and abs(int(v)) >= 2**53 for v in values)
+    is_large = any(isinstance(v, int) and abs(v) >= 2**53 for v in values)
     return values if is_large else values.infer_objects()

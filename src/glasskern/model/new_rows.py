@@ -1,11 +1,14 @@
 """Checks of the rows that a model is asked about."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from glasskern.functions.curves import Curve
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Schema
@@ -33,4 +36,18 @@ def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats) -> None
             warn(
                 f"Column {column.name!r} has dates past {shown}, the last "
                 "one in training. Its curve is flat there: no trend is carried on."
+            )
+
+
+def warn_outside_shapes(predictors: Sequence[Predictor], schema: Schema, X: Floats) -> None:
+    """A level that an ordered category declares, but training never saw, has no place in it."""
+    for j, column in enumerate(schema.columns):
+        if not (column.ordered and (count := int((X[:, j] == len(column.levels)).sum()))):
+            continue
+        profiles = (each.term((j,)).profile for each in predictors if (j,) in each.keys)
+        if any(profile and profile.shape for profile in profiles):
+            warn(
+                f"Column {column.name!r} has a shape, but {counted(count, 'row')} with a level "
+                f"that training {'pooled or ' * bool(column.pooled)}never saw. The shape does not "
+                "hold for such a level, even if the category declares it."
             )

@@ -51,7 +51,7 @@ class Predictor(Value, frozen=True, dict=True):
         for term, own in zip(self.terms, self._uncertainties, strict=True):
             assert term.profile
             axes, values = term.profile.axes, [feature(j) for j in term.features]
-            shared += [function_on(axes, effects)(*values) for effects in own.shared]
+            shared += own.shared_at(axes, values)
             variance += function_on(axes, own.independent)(*values) ** 2
         errors: Floats = np.sqrt(variance + np.sum((root.T @ np.array(shared)) ** 2, axis=0))
         return errors
@@ -79,4 +79,4 @@ class Predictor(Value, frozen=True, dict=True):
 
     @property
     def _n_shared(self) -> int:
-        return 1 + sum(len(each.shared) for each in self._uncertainties)
+        return 1 + sum(each.n_shared for each in self._uncertainties)

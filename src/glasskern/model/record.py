@@ -12,7 +12,7 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.features import DerivedFeature
 from glasskern.model.heads import AnyHead
-from glasskern.model.new_rows import refuse_gaps, warn_past_last_date
+from glasskern.model.new_rows import refuse_gaps, warn_outside_shapes, warn_past_last_date
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary
 from glasskern.runtime.values import Floats, Value
@@ -52,6 +52,10 @@ class Record(Value, frozen=True, kw_only=True):
     @property
     def classes(self) -> tuple[Label, ...]:
         return ()
+
+    def as_prediction(self) -> "PredictionRecord | None":
+        """Itself, if it predicts a target."""
+        return None
 
     def encode(self, X: Any, reader: str = "the model") -> Floats:
         """New rows as floats, with a warning if they are far from those of training."""
@@ -117,6 +121,9 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         places = {"offset": offset, "exposure": self.head.exposure}
         return {role: j for role, j in places.items() if j is not None}
 
+    def as_prediction(self) -> "PredictionRecord":
+        return self
+
     def predictor(self, name: str) -> Predictor:
         return next(predictor for predictor in self.predictors if predictor.name == name)
 
@@ -124,6 +131,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         matrix = super().encode(X, reader)
         for predictor in self.predictors[:1]:
             warn_past_last_date(predictor, self.schema, matrix)
+        warn_outside_shapes(self.predictors, self.schema, matrix)
         return matrix
 
     def outputs(self, X: Floats, n_jobs: int | None = None) -> dict[str, Any]:

@@ -1,10 +1,13 @@
 """Terms: a fitted function of one to three features, and how it stands to the training rows."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
 
 from glasskern.functions.axes import Axis, LevelAxis
 from glasskern.functions.curves import Curve, LevelTable
-from glasskern.functions.grids import Grid
+from glasskern.functions.grids import Grid, function_on
 from glasskern.runtime.values import Floats, Value
 from glasskern.tables.schema import Column
 
@@ -19,16 +22,34 @@ def key_of(features: Iterable[int]) -> Key:
 class TermUncertainty(Value, frozen=True):
     """A term's share in the posterior variance of its predictor, as effects at its slots.
 
-    `shared` stacks the functions whose coefficients are correlated with those of other terms.
-    `independent` is the standard deviation of the rest.
+    The coefficients of its shared functions are correlated with those of other terms. Such a
+    function is a table in `shared`, or the product of one row of each of `factors`, which are
+    functions × slots for each axis. `independent` is the standard deviation of the rest.
     """
 
     shared: tuple[Floats, ...]
     independent: Floats
+    factors: tuple[Floats, ...] = ()
 
     def _check(self) -> None:
-        shapes = {each.shape for each in self.shared}
-        self._require(shapes <= {self.independent.shape}, "sizes must agree")
+        sizes = self.independent.shape
+        self._require(all(each.shape == sizes for each in self.shared), "sizes must agree")
+        shapes = [(len(self.factors[0]), size) for size in sizes] if self.factors else []
+        self._require([each.shape for each in self.factors] == shapes, "sizes must agree")
+
+    @property
+    def n_shared(self) -> int:
+        return len(self.shared) + (len(self.factors[0]) if self.factors else 0)
+
+    def shared_at(self, axes: Sequence[Axis], values: Sequence[Floats]) -> list[Floats]:
+        """Each shared function at some rows: first the tables, then the products."""
+        found = [function_on(axes, effects)(*values) for effects in self.shared]
+        products: Any = 1
+        for axis, x, factor in zip(axes, values, self.factors, strict=False):
+            slots, shares = axis.locate(x)
+            rises = np.diff(factor, append=factor[:, -1:])
+            products = products * (factor[:, slots] + shares * rises[:, slots])
+        return [*found, *products] if self.factors else found
 
 
 class TermProfile(Value, frozen=True):
@@ -53,6 +74,10 @@ class TermProfile(Value, frozen=True):
         self._require(self.errors is None or self.errors.shape == sizes, "each slot needs an error")
         if self.uncertainty:
             self._require(self.uncertainty.independent.shape == sizes, "sizes must agree")
+
+    def weights_along(self, k: int) -> Floats:
+        """The weight at each slot of axis k."""
+        return self.weights.sum(axis=tuple(j for j in range(len(self.axes)) if j != k))
 
 
 class Term(Value, frozen=True):

@@ -21,6 +21,9 @@ from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.frames import Name
 from glasskern.tables.special_codes import code_aliases
 
+# A browser is slow to open a longer list, and nobody could find a level in it.
+_MOST_LISTED = 1000
+
 
 class Answer(NamedTuple):
     """A number to show. `output` is a key of `record.head.outputs`; `label` is plain text."""
@@ -43,7 +46,7 @@ def calculator(record: Record, *, takes_gaps: bool, answers: Sequence[Answer]) -
     try:
         lowered = lower(record)
     except TooLargeError as size:
-        return {"script": None, "count": size.count, "limit": size.limit}
+        return {"script": None, "count": size.count, "limit": size.limit, "what": size.what}
     except NotExportableError as reason:
         return {"script": None, "reason": str(reason)}
     record = cast(PredictionRecord, record)
@@ -92,7 +95,9 @@ def _column(record: PredictionRecord, j: int, takes_gaps: bool) -> dict[str, Any
     typical = _typical(record, j, term)
     if column.has_levels:
         levels = [wording.printable(level) for level in column.levels]
-        return facts | {"levels": levels, "start": str(int(typical or 0))}
+        start, is_typed = int(typical or 0), len(levels) > _MOST_LISTED
+        shown = [*levels, "(any other)"][start] if is_typed else str(start)
+        return facts | {"levels": levels, "isTyped": is_typed, "start": shown}
     if typical is None:
         return facts | {"start": ""}
     if (knots := _knots(term)) is None:

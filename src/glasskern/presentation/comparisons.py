@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,7 +15,9 @@ from glasskern.presentation.views.marginals import Marginals
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column, Schema
 
-_TENTHS, _PER_COLUMN, _PER_SIDE = 10, 8, 3
+_TENTHS, _PER_COLUMN = 10, 8
+# The groups on each side of a term of so many columns, which cross to about as many in all.
+_PER_SIDE = {1: _PER_COLUMN, 2: 3, 3: 2}
 _MASSES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 _RANKED_DRAWS = 4000
 
@@ -96,11 +99,11 @@ class Outcome:
         return self.by("By prediction", Groups(places, [str(k + 1) for k in range(len(labels))]))
 
     def by_columns(self, schema: Schema, X: Floats, places: Sequence[int]) -> Comparison:
-        """By one column of the encoded rows, or by a pair."""
-        most, sizes = _PER_COLUMN if len(places) == 1 else _PER_SIDE, self.weights * self.exposure
+        """By one column of the encoded rows, or by two or three crossed."""
+        most, sizes = _PER_SIDE[len(places)], self.weights * self.exposure
         parts = [column_groups(schema.columns[j], X[:, j], sizes, most) for j in places]
         title = " & ".join(wording.title(schema.names[j]) for j in places)
-        return self.by(title, parts[0] if len(parts) == 1 else crossed(*parts))
+        return self.by(title, reduce(crossed, parts))
 
 
 def by_each_column(outcomes: Sequence[Outcome], schema: Schema, X: Floats) -> Comparisons:

@@ -1,4 +1,4 @@
-"""Rows in a few named groups, by the values of a column or of a pair."""
+"""Rows in a few named groups, by the values of one or more columns."""
 
 from typing import NamedTuple
 

@@ -14,7 +14,9 @@ def plot(model: Any, term: Any = None) -> "Figure":
 
     Grey bars show where the training data lie. The effects of gaps, special codes, pooled levels
     and far outliers stand beside the curve, and shading is a 90% band. A pair, as in
-    `term=("a", "b")`, is a heat map. With more than two classes, each has its own line or map.
+    `term=("a", "b")`, is a heat map. A triple is a few, with one column held at a few values; among
+    all the terms, only its strongest is drawn. With more than two classes, each has its own line or
+    maps.
 
     A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
     a pair. A non-negative regression is its prediction along each column, the others at their

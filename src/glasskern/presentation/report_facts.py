@@ -95,7 +95,7 @@ def _details(column: Column, notes: list[str]) -> str:
 
 
 def _first(levels: tuple[str, ...]) -> str:
-    named = [f"“{wording.one_line(level, 40)}”" for level in levels]
+    named = [f"“{wording.one_line(level, 40)}”" for level in levels[:_LETTERS_OF_LEVELS]]
     room = int((np.cumsum([len(name) for name in named]) <= _LETTERS_OF_LEVELS).sum())
     return ", ".join(named[:room]) + " and more" * (room < len(named))
 

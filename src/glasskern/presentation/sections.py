@@ -15,7 +15,7 @@ from glasskern.presentation.views.fans import FanView
 from glasskern.presentation.views.overview import leading_views, shared_ranges, views_of
 from glasskern.presentation.views.term_tables import table_lines
 from glasskern.presentation.views.terms import TermView, effect_range
-from glasskern.presentation.wording import level_name
+from glasskern.presentation.wording import interactions, level_name
 
 _MAPS_PER_PAIR = 3
 _MOST_PICTURES = 6
@@ -31,7 +31,10 @@ def comparisons(compared: Comparisons) -> dict[str, Any]:
 
 def all_terms(model: Effects) -> dict[str, Any]:
     """The most important first, each with its line of `summary`, its pictures and their tables."""
-    groups = {key: views_of(model, key, _MAPS_PER_PAIR) for key in model.by_importance()}
+    groups = {
+        key: views_of(model, key, _MAPS_PER_PAIR if len(key) == 2 else 1)
+        for key in model.by_importance()
+    }
     views = [view for group in groups.values() for view in group]
     ranges, summary, terms = iter(shared_ranges(views)), model.summary(), []
     for (key, group), row in zip(groups.items(), summary.itertuples(), strict=True):
@@ -48,7 +51,7 @@ def all_terms(model: Effects) -> dict[str, Any]:
         "has_bands": singles[0].has_bands,
         "has_freedom": summary["degrees_of_freedom"].notna().all(),
         "has_shapes": (summary["shape"] != "free").any(),
-        "has_pairs": len(singles) < len(views),
+        "interactions": interactions(model.keys),
         "maps_per_pair": _MAPS_PER_PAIR,
         "n_predictors": len(model.predictors),
         "classes": list(zip(singles[0].classes, canvas.CLASSES, strict=False)),

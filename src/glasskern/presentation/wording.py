@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import unicodedata
+from collections.abc import Iterable, Sized
 from decimal import ROUND_CEILING, Context
 
 from glasskern.tables.frames import Name
@@ -49,6 +50,12 @@ def title(name: Name) -> str:
     return f"column {name}" if isinstance(name, int) else printable(name)
 
 
+def interactions(keys: Iterable[Sized]) -> list[str]:
+    """The kinds of terms of several columns that are among these."""
+    orders = set(map(len, keys))
+    return [word for order, word in ((2, "pair"), (3, "triple")) if order in orders]
+
+
 def level_name(level: float) -> str:
     """That of a quantile."""
     return f"{100 * level:.10g}%"
@@ -56,6 +63,8 @@ def level_name(level: float) -> str:
 
 def printable(text: str) -> str:
     """Control characters, which neither a font nor HTML can hold, become spaces."""
+    if text.isprintable():
+        return text
     return "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
 
 

@@ -27,7 +27,8 @@ class Batch:
     """Some rows, with their target, weights and roles.
 
     X and y are the user's frame and series at first, and floats once encoded; a class is then its
-    place among the classes. A row's noise has a variance in proportion to 1/`precision`.
+    place among the classes. A row's noise has a variance in proportion to 1/`precision`. For the
+    additive estimators, an encoded X may be `rows.columns.SharedColumns`.
     """
 
     X: Any
@@ -66,6 +67,17 @@ class Batches(ABC, Generic[Item]):
     def held(self) -> "Batches[Item]":
         """Computed once, for many passes."""
 
+    def in_order(self) -> "Batches[Item]":
+        """For sums whose order matters, as that of lists does. Held batches may add up in any."""
+        return self
+
+    def release(self) -> None:
+        """Let a cluster drop the held batches that these come from. A later pass reads anew."""
+
+    @abstractmethod
+    def zip(self, other: "Batches[Result]") -> "Batches[tuple[Item, Result]]":
+        """Each beside what was made of it. Both must be held."""
+
     @property
     def whole(self) -> Batch:
         """All the rows of a table in memory."""
@@ -96,6 +108,10 @@ class LocalBatches(Batches[Item]):
 
     def held(self) -> "LocalBatches[Item]":
         return self
+
+    def zip(self, other: Batches[Result]) -> "LocalBatches[tuple[Item, Result]]":
+        assert isinstance(other, LocalBatches)
+        return LocalBatches(list(zip(self.items, other.items, strict=True)), self.n_jobs)
 
     @property
     def whole(self) -> Batch:

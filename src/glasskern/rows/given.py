@@ -1,6 +1,7 @@
 """From the X, y and weights that a user gives to batches of the rows that count."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.cluster.partitions import partitions
+from glasskern.runtime.sums import Sums
 from glasskern.runtime.warning import warn
 from glasskern.tables.alignment import reorderings
 from glasskern.tables.frames import Name, as_frame, is_dask_frame
-from glasskern.tables.schema import Schema
 from glasskern.tables.targets import part_weights, refuse_no_weight, target_series
 
 
@@ -19,7 +20,8 @@ from glasskern.tables.targets import part_weights, refuse_no_weight, target_seri
 class GivenRows:
     """Each batch holds a frame, a series or None, and at least one row. No weight is zero.
 
-    In memory, `kept` marks these rows among all that were given.
+    In memory, `kept` marks these rows among all that were given. `surveyed` has the results of
+    surveys of X that an earlier pass took along.
     """
 
     batches: Batches[Batch]
@@ -27,6 +29,8 @@ class GivenRows:
     n_rows: int
     target: str | None
     kept: Any = None
+    surveyed: Mapping[Any, Sums] = field(default_factory=dict)
+    largest_weight: float = 1.0
 
 
 def given_rows(
@@ -44,11 +48,10 @@ def given_rows(
     for message in reorderings(X, y, sample_weight):
         warn(message)
     target = batch.y.name if needs_target else None
-    return GivenRows(LocalBatches([batch]), list(frame.columns), len(batch), target, weights > 0)
-
-
-def encoded(schema: Schema, batch: Batch) -> Batch:
-    return replace(batch, X=schema.encode(batch.X))
+    names, largest = list(frame.columns), float(weights.max())
+    return GivenRows(
+        LocalBatches([batch]), names, len(batch), target, weights > 0, largest_weight=largest
+    )
 
 
 def refuse_empty(shape: tuple[int, int]) -> None:
@@ -61,20 +64,21 @@ def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, needs_target: bool
     batches = partitions(X, y, sample_weight)
     target = target_series(getattr(y, "_meta", None), 0, reader).name if needs_target else None
     names = list(as_frame(X._meta).columns)
-    given, kept, messages = zip(*batches.total(_survey), strict=True)
+    given, kept, largest, messages = zip(*batches.total(_survey), strict=True)
     refuse_empty((sum(given), len(names)))
     for message in next(filter(None, messages), ()):
         warn(f"{message} This speaks of the first such partition.")
     if not any(kept):
         refuse_no_weight(sample_weight)
     counted = batches.where(kept).map(partial(_rows_that_count, reader, needs_target))
-    return GivenRows(counted, names, sum(kept), target)
+    return GivenRows(counted, names, sum(kept), target, largest_weight=max(largest))
 
 
-def _survey(batch: Batch) -> list[tuple[int, int, list[str]]]:
-    """The rows, those that count, and any warnings, which on a worker nobody would see."""
-    kept = int(np.count_nonzero(part_weights(batch.weights, len(batch))))
-    return [(len(batch), kept, reorderings(batch.X, batch.y, batch.weights))]
+def _survey(batch: Batch) -> list[tuple[int, int, float, list[str]]]:
+    """The rows, those that count, the largest weight, and warnings, which a worker cannot show."""
+    weights = part_weights(batch.weights, len(batch))
+    kept, largest = int(np.count_nonzero(weights)), float(weights.max(initial=0))
+    return [(len(batch), kept, largest, reorderings(batch.X, batch.y, batch.weights))]
 
 
 def _rows_that_count(reader: str, needs_target: bool, given: Batch) -> Batch:

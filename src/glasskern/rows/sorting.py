@@ -19,7 +19,7 @@ def sorted_value_weights(
     def of_group(group: slice) -> list[ValueWeights]:
         return summarise(whole.X, whole.weights, columns[group], skipped[group])
 
-    groups = row_blocks(len(columns), 1 if whole.X.flags.f_contiguous else 2)
+    groups = row_blocks(len(columns), 2 if _is_row_major(whole.X) else 1)
     return [summary for group in map_in_order(of_group, groups, n_jobs) for summary in group]
 
 
@@ -28,13 +28,21 @@ def summarise(
 ) -> list[ValueWeights]:
     """`ValueWeights.of(x, weights).without(codes).thinned()` for a few neighbouring columns."""
     copies = np.empty((len(columns), len(X)))
-    _copy_columns(X, np.array(columns), copies)
+    if _is_row_major(X):
+        _copy_columns(X, np.array(columns), copies)
+    else:
+        for j, copy in zip(columns, copies, strict=True):
+            copy[:] = X[:, j]
     if weights.min() < weights.max():
         return [
             ValueWeights.of(x, weights).without(c).thinned()
             for x, c in zip(copies, skipped, strict=True)
         ]
     return [_of_equal_rows(x, float(weights[0]), c) for x, c in zip(copies, skipped, strict=True)]
+
+
+def _is_row_major(X: object) -> bool:
+    return isinstance(X, np.ndarray) and not X.flags.f_contiguous
 
 
 def _of_equal_rows(x: Floats, weight: float, codes: Floats) -> ValueWeights:

@@ -46,8 +46,9 @@ def column_summaries(
 
 def _counts(schema: Schema, batch: Batch) -> Sums:
     """Each column's rows at its levels and pooled levels, or its special codes; then its gaps."""
-    gaps, counts = np.isnan(batch.X), Sums()
-    has_gaps = gaps.any()
+    counts = Sums()
+    # One look at a whole matrix is far quicker than one at each of its columns.
+    is_complete = isinstance(batch.X, np.ndarray) and not np.isnan(batch.X).any()
     for j, column in enumerate(schema.columns):
         x = batch.X[:, j]
         if column.has_levels:
@@ -55,5 +56,5 @@ def _counts(schema: Schema, batch: Batch) -> Sums:
             counts[j] = np.bincount(slots, minlength=len(column.levels) + 2)
         else:
             apart = [np.count_nonzero(x == code) for code in column.special]
-            counts[j] = np.array([*apart, np.count_nonzero(gaps[:, j]) if has_gaps else 0])
+            counts[j] = np.array([*apart, 0 if is_complete else np.count_nonzero(np.isnan(x))])
     return counts

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from glasskern.rows.batches import Batch, Batches, LocalBatches
+from glasskern.rows.columns import compact, encoded_without_copy
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import column_summaries, column_values
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.sums import Sums
-from glasskern.tables.inference import Survey, TableInParts
+from glasskern.runtime.values import Floats
+from glasskern.tables.inference import Survey, TableInParts, survey_storages
 from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Schema
 from glasskern.tables.targets import (
@@ -27,7 +29,10 @@ from glasskern.tables.targets import (
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The rows whose weight is not zero. In memory, `kept` marks them among all that were given."""
+    """The rows whose weight is not zero.
+
+    In memory, `kept` marks them among all that were given, and `index` holds their labels.
+    """
 
     schema: Schema
     batches: Batches[Batch]
@@ -35,6 +40,7 @@ class TrainingSet:
     target: str | None
     classes: tuple[Label, ...]
     kept: Any
+    index: Any = None
 
     @classmethod
     def of(
@@ -44,20 +50,34 @@ class TrainingSet:
         *,
         classify: bool,
         n_jobs: int | None = None,
+        shares_columns: bool = False,
     ) -> "TrainingSet":
-        """`choose_schema` also gets the mean of a numeric target."""
+        """`choose_schema` also gets the mean of a numeric target.
+
+        A fit that reads X only by columns may ask that it `shares_columns` with a frame in memory.
+        """
         classes: tuple[Label, ...] = ()
-        mean = 0.0
-        if given.target is not None and classify:
-            labels = given.batches.total(_labels)[given.target]
-            classes = sorted_classes(list(labels), given.target)
-        elif given.target is not None:
-            mean = given.batches.total(partial(_target_share, given.n_rows))
+        mean, is_in_memory = 0.0, given.batches.is_in_memory
+        if given.target is not None:
+            survey = partial(_target_survey, classify, given.n_rows, not is_in_memory)
+            found = given.batches.total(survey)
+            if classify:
+                classes = sorted_classes(list(found[given.target]), given.target)
+            else:
+                mean = found[given.target]
+            given = replace(given, surveyed=found[None])
         schema = choose_schema(given, mean)
-        batches = given.batches.map(partial(_encoded, schema, classes))
-        if batches.is_in_memory:
-            batches = LocalBatches.of(batches.whole, n_jobs)
-        return cls(schema, batches, given.n_rows, given.target, classes, given.kept)
+        batches: Batches[Batch]
+        if is_in_memory:
+            whole = given.batches.whole
+            X = encoded_without_copy(schema, whole.X) if shares_columns else schema.encode(whole.X)
+            weights = compact(whole.weights) if shares_columns else np.array(whole.weights)
+            rows = Batch(X, _target(classes, whole.y), weights)
+            batches = LocalBatches.of(rows, n_jobs)
+        else:
+            batches = given.batches.map(partial(_encoded, schema, classes)).held()
+        index = given.batches.whole.X.index if is_in_memory else None
+        return cls(schema, batches, given.n_rows, given.target, classes, given.kept, index)
 
     @property
     def whole(self) -> Batch:
@@ -79,7 +99,7 @@ class TrainingSet:
         return self.batches.map(add_roles)
 
     def record_fields(self) -> dict[str, Any]:
-        """The fields that every fitted record takes from its training table."""
+        """The fields that every fitted record takes from its training table. It takes a pass."""
         return {
             "schema": self.schema,
             "n_rows": self.n_rows,
@@ -92,6 +112,8 @@ def table_in_parts(given: GivenRows) -> TableInParts:
     """The rows as the choice of a schema takes them."""
 
     def total(survey: Survey) -> Sums:
+        if survey in given.surveyed:
+            return given.surveyed[survey]
         return given.batches.total(partial(_surveyed, survey))
 
     return TableInParts(given.names, total, is_dask=not given.batches.is_in_memory)
@@ -101,20 +123,26 @@ def _surveyed(survey: Survey, batch: Batch) -> Sums:
     return survey(batch.X, batch.weights)
 
 
-def _labels(batch: Batch) -> Sums:
-    return Sums({batch.y.name: Counter(class_labels(batch.y)[1])})
+def _target_survey(classify: bool, n_rows: int, with_storages: bool, batch: Batch) -> Sums:
+    """Under the target's name, its labels or its share of the mean; under None, other surveys.
+
+    Each pass over a Dask frame reads its source, so this one also does the schema's first.
+    """
+    y = batch.y
+    own = Counter(class_labels(y)[1]) if classify else float(np.sum(numeric_target(y) / n_rows))
+    others = {survey_storages: _surveyed(survey_storages, batch)} if with_storages else {}
+    return Sums({y.name: own, None: Sums(others)})
 
 
-def _target_share(n_rows: int, batch: Batch) -> float:
-    return float(np.sum(numeric_target(batch.y) / n_rows))
+def _target(classes: tuple[Label, ...], y: Any) -> Floats | None:
+    if y is None:
+        return None
+    # A copy, since a view of one column would keep a whole partition in memory.
+    return np.array(class_places(*class_labels(y), classes) if classes else numeric_target(y))
 
 
 def _encoded(schema: Schema, classes: tuple[Label, ...], batch: Batch) -> Batch:
-    y = batch.y
-    if y is not None:
-        # A copy, since a view of one column would keep a whole partition in memory.
-        y = np.array(class_places(*class_labels(y), classes) if classes else numeric_target(y))
-    return Batch(schema.encode(batch.X), y, np.array(batch.weights))
+    return Batch(schema.encode(batch.X), _target(classes, batch.y), np.array(batch.weights))
 
 
 def _with_roles(schema: Schema, offset: int | None, exposure: int | None, batch: Batch) -> Batch:

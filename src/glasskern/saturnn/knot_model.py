@@ -5,28 +5,21 @@ This small model chooses α, gives the exact solver its start, and preconditions
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
-from typing import cast
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dtrtri
 
-from glasskern.additive.selection.evidence import evidence_step
-from glasskern.additive.solver.hessians import WholeHessian
-from glasskern.additive.solver.newton import Curvature
-from glasskern.additive.solver.passes import Likelihood, Visit, symmetric
-from glasskern.additive.terms.design import Design
 from glasskern.additive.terms.knots import choose_knots
 from glasskern.families.binomial import Binomial
 from glasskern.functions.axes import NumberAxis
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
+from glasskern.saturnn.hats import HatBasis
 from glasskern.saturnn.kernels import Kernel
 
 _KNOTS = 80
@@ -35,13 +28,25 @@ _ALL_KNOTS = (360, 3000)
 _MAX_STEPS = 40
 # Of 1/α. Separated classes would push it up for ever, and pure noise down.
 _THETA_RANGE = (1e-6, 1e4)
+# The root mean square change in the log-odds past which a Hessian is computed anew.
+_STALE = 0.1
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """Coefficients of B, and there: Σ w·loss, its gradient with the sign turned, and W."""
+
+    coefficients: Floats
+    loss: float
+    pull: Floats
+    curvatures: Floats
 
 
 @dataclass(frozen=True)
 class Factored:
     """The Cholesky factor of αI + LᵀHL, for one Hessian H of the loss."""
 
-    curvature: Curvature
+    hessian: Floats
     projected: Floats
     alpha: float
     root: Floats
@@ -62,9 +67,7 @@ class KnotModel:
         budget = int(np.clip(22 * len(batches.whole.y) ** (1 / 3), *_ALL_KNOTS))
         count = min(_KNOTS, max(4, budget // len(summaries)))
         self.axes = [NumberAxis(choose_knots(summary, count).values) for summary in summaries]
-        self._design = Design(range(len(self.axes)), self.axes)
-        self._rows = batches.map(self._design.place)
-        self.likelihood = Likelihood(self._rows, self._design, Binomial())
+        self._hats, self._batches = HatBasis(batches, self.axes), batches
         self._factors = [np.full((1, 1), np.sqrt(kernel.constant))]
         for axis, column in zip(self.axes, kernel.columns, strict=True):
             variances, vectors = np.linalg.eigh(column.matrix(axis.knots, axis.knots))
@@ -80,22 +83,11 @@ class KnotModel:
 
     def expand(self, z: Floats) -> Floats:
         """B·L·z"""
-        linear = partial(self._design.scores, coefficients=self._factor @ z)
-        return np.concatenate(self._rows.total(linear))
+        return self._hats.expand(self._factor @ z)
 
     def project(self, per_row: Floats) -> Floats:
         """Lᵀ·Bᵀ·per_row"""
-        jobs = list(zip(self._rows.items, self._split(per_row), strict=True))
-        return sum(map_in_order(lambda job: self._design.sums(*job), jobs)) @ self._factor
-
-    def _refreshed(self, last: Factored, coefficients: Floats, alpha: float) -> Factored:
-        """Factor the system at these coefficients, reusing all that still holds of the last."""
-        curvature = last.curvature.refreshed(self.likelihood, coefficients)
-        if curvature is not last.curvature:
-            return self._factor_system(curvature, None, alpha)
-        return (
-            last if alpha == last.alpha else self._factor_system(curvature, last.projected, alpha)
-        )
+        return self._hats.project(per_row) @ self._factor
 
     def fit(
         self, alpha: float | None, weight_unit: float, progress: Progress
@@ -106,70 +98,74 @@ class KnotModel:
         """
         is_automatic, settled = alpha is None, alpha is not None
         alpha = weight_unit if alpha is None else alpha
-        constant = np.r_[self._base, np.zeros(self._design.size - 1)]
-        system = self._factor_system(
-            Curvature(self.likelihood.hessian(constant), constant), None, alpha
-        )
+        constant = np.r_[self._base, np.zeros(self._hats.size - 1)]
+        system, centre = self.weighted(self._visit(constant).curvatures, alpha), constant
         # Start near the base rate: from log-odds of zero, a rare class is smoothed away.
-        z = system.solve(_matrix(system.curvature) @ constant @ self._factor)
-        point = self.likelihood.at(self._factor @ z)
+        z = system.solve(system.hessian @ constant @ self._factor)
+        point = self._visit(self._factor @ z)
         for step in range(1, 2 * _MAX_STEPS):
             progress(f"knot model: step {step}")
             z, point, decrease = self._newton_step(z, point, system)
             if settled and decrease < 1e-4 * alpha:
                 break
             if is_automatic and not settled:
-                fit = np.array([alpha * z @ z / weight_unit])
-                (change,), _ = evidence_step(fit, system.freedom().sum(keepdims=True))
+                change = _evidence_step(float(alpha * z @ z) / weight_unit, system.freedom().sum())
                 theta = np.clip(weight_unit / alpha * np.exp(change), *_THETA_RANGE)
                 is_still = abs(np.log(theta * alpha / weight_unit)) < 0.01
                 settled = (is_still and decrease < weight_unit) or step >= _MAX_STEPS
                 alpha = alpha if settled else float(weight_unit / theta)
-            system = self._refreshed(system, point.coefficients, alpha)
+            moved = point.coefficients - centre
+            if moved @ system.hessian @ moved > _STALE**2 * system.hessian[0, 0]:
+                system, centre = self.weighted(point.curvatures, alpha), point.coefficients
+            elif alpha != system.alpha:
+                system = _factored(system.hessian, system.projected, alpha)
         return z, system
 
     def weighted(self, weights: Floats, alpha: float) -> Factored:
         """Factor the system for the Hessian BᵀWB with these weights W."""
-        jobs = list(zip(self._rows.items, self._split(weights), strict=True))
-        hessian = symmetric(
-            np.asarray(sum(map_in_order(lambda job: self._design.gram(*job), jobs)))
-        )
-        return self._factor_system(
-            Curvature(WholeHessian(hessian, self._design.blocks), np.empty(0)), None, alpha
-        )
+        hessian = self._hats.gram(weights)
+        return _factored(hessian, self._project_rows(self._project_rows(hessian).T), alpha)
 
-    def _factor_system(
-        self, curvature: Curvature, projected: Floats | None, alpha: float
-    ) -> Factored:
-        if projected is None:
-            projected = self._project_rows(self._project_rows(_matrix(curvature)).T)
-        ridge = alpha + 1e-15 * projected.trace()  # A tiny α is lost in rounding.
-        root = cholesky(projected + ridge * np.eye(len(projected)), check_finite=False)
-        return Factored(curvature, projected, alpha, root)
+    def _visit(self, coefficients: Floats) -> _Visit:
+        rows = self._batches.whole
+        curvatures = np.empty(len(rows))
+
+        def loss_of(some: slice, linear: Floats) -> tuple[float, Floats]:
+            weights = rows.weights[some]
+            value, residual, curvature = Binomial()(rows.y[some], linear)
+            np.multiply(weights, curvature, out=curvatures[some])
+            return float(weights @ value), weights * residual
+
+        return _Visit(coefficients, *self._hats.loss_and_pull(coefficients, loss_of), curvatures)
 
     def _newton_step(
-        self, z: Floats, point: Visit, system: Factored
-    ) -> tuple[Floats, Visit, float]:
+        self, z: Floats, point: _Visit, system: Factored
+    ) -> tuple[Floats, _Visit, float]:
         gradient = system.alpha * z - point.pull @ self._factor
         direction = -system.solve(gradient)
         decrease, before = -float(gradient @ direction), point.loss + system.alpha * z @ z / 2
         for length in 0.5 ** np.arange(30):
             trial = z + length * direction
-            found = self.likelihood.at(self._factor @ trial)
+            found = self._visit(self._factor @ trial)
             after = found.loss + system.alpha * trial @ trial / 2
             if after <= before * (1 + 1e-12) - 1e-4 * length * decrease:
                 return trial, found, decrease
         return z, point, 0.0
 
     def _project_rows(self, matrix: Floats) -> Floats:
-        blocks = zip(self._factors, self._design.blocks, strict=True)
+        blocks = zip(self._factors, self._hats.blocks, strict=True)
         return np.vstack([factor.T @ matrix[block] for factor, block in blocks])
 
-    def _split(self, per_row: Floats) -> list[list[Floats]]:
-        sizes = [len(chunk.y) for chunks in self._rows.items for chunk in chunks]
-        pieces = iter(np.split(per_row, np.cumsum(sizes)[:-1]))
-        return [[next(pieces) for _ in chunks] for chunks in self._rows.items]
+
+def _factored(hessian: Floats, projected: Floats, alpha: float) -> Factored:
+    ridge = alpha + 1e-15 * projected.trace()  # A tiny α is lost in rounding.
+    root = cholesky(projected + ridge * np.eye(len(projected)), check_finite=False)
+    return Factored(hessian, projected, alpha, root)
 
 
-def _matrix(curvature: Curvature) -> Floats:
-    return cast(WholeHessian, curvature.hessian).matrix
+def _evidence_step(fit: float, freedom: float) -> float:
+    """The step in log(1/α): (fit − freedom) / (max(fit, freedom) + ½).
+
+    The evidence is stationary where the fit, α·‖z‖², equals the degrees of freedom.
+    """
+    return (fit - freedom) / (max(fit, freedom) + 0.5)

@@ -8,7 +8,7 @@ import numpy as np
 from glasskern.runtime.values import Floats, Value
 
 # Nobody reads a longer list, and as text a number takes two to four times its packed room.
-MOST_LISTED = 256
+_MOST_UNPACKED = 256
 
 _BYTE_LAYOUTS = {"float32": "<f4", "float64": "<f8"}
 
@@ -26,7 +26,7 @@ def store_array(array: Floats) -> list[Any] | PackedArray:
     array = np.asarray(array, dtype=float)
     _refuse_non_finite(array)
     # Lists without rows cannot say how long a row is.
-    if array.size <= MOST_LISTED and all(array.shape[:-1]):
+    if array.size <= _MOST_UNPACKED and all(array.shape[:-1]):
         listed: list[Any] = array.tolist()
         return listed
     with np.errstate(over="ignore", under="ignore"):

@@ -139,7 +139,8 @@ def _verify(document: dict[str, Any], shown: str) -> None:
 
 def _read_version_1(content: Any) -> SavedModel:
     old = layout_v1.parse(content)
-    return SavedModel(old.estimator, old.arguments, upgrade(old.record, old.estimator))
+    arguments = msgspec.convert(msgspec.to_builtins(old.arguments), dict[str, Stored])
+    return SavedModel(old.estimator, arguments, upgrade(old.record, old.estimator))
 
 
 def _read_version_2(content: Any) -> SavedModel:

@@ -42,11 +42,15 @@ def stored_kind(cells: Any, name: Name) -> Kind:
     """The kind that a column's type of storage implies."""
     cells = unwrapped(cells)
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        kind = stored_kind(cells.cat.categories.to_series(), name)
+        categories = cells.dtype.categories  # They may be many, and remember their type.
+        is_text = categories.inferred_type == "string" and len(categories)
+        kind = "text" if is_text else stored_kind(categories.to_series(), name)
         return "code" if kind == "number" else kind
     if cells.dtype.kind in _KIND_OF_DTYPE:
         return _KIND_OF_DTYPE[cells.dtype.kind]
     if isinstance(cells.dtype, pd.StringDtype):
+        return "text"
+    if cells.dtype == object and len(cells) and infer_dtype(cells, skipna=False) == "string":
         return "text"
     present = cells.dropna().to_numpy(dtype=object)
     inferred = infer_dtype(present)
@@ -117,8 +121,14 @@ def as_labels(cells: Any, kind: Kind) -> tuple[Ints, list[str | None]]:
     if is_float32(cells):
         # SQL and ONNX compare a code as a double, in which 0.1 becomes 0.10000000149011612.
         distinct = np.asarray(distinct, float if kind == "code" else np.float32)
-    labels = [label(value, kind) or None for value in distinct]
-    return np.where(places < 0, len(labels), places), [*labels, None]
+    else:
+        distinct = distinct.to_numpy(dtype=object)  # Far quicker to go through than an index.
+    if kind == "text" and set(map(type, distinct)) == {str}:
+        labels = [text or None for text in distinct]
+    else:
+        labels = [label(value, kind) or None for value in distinct]
+    places[places < 0] = len(labels)
+    return places, [*labels, None]
 
 
 def ordered_labels(cells: Any, kind: Kind) -> tuple[str, ...] | None:

@@ -57,7 +57,8 @@ def as_frame(X: Any) -> Any:
         return pd.DataFrame(table, copy=False)
     names = [as_name(label) for label in table.columns]
     _refuse_repeats(names)
-    frame = table.set_axis(pd.Index(names, dtype=object), axis=1)
+    frame = table.copy(deep=False)  # Before pandas 3, `set_axis` copies the cells.
+    frame.columns = pd.Index(names, dtype=object)
     for j, dtype in enumerate(table.dtypes):
         if needs_unwrapping(dtype):
             frame.isetitem(j, unwrapped(table.iloc[:, j]).array)

@@ -32,6 +32,7 @@ from glasskern.tables.levels import are_mostly_distinct, common_order, two_spell
 from glasskern.tables.moments import common_zone, read_moments
 from glasskern.tables.pooling import (
     FEW_LEVELS,
+    LevelUse,
     RowMeaning,
     lone_levels,
     most_informative,
@@ -40,6 +41,8 @@ from glasskern.tables.pooling import (
 from glasskern.tables.schema import Column, Schema, position_of
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# So many rows settle most questions about a column, and spare a pass over the rest.
+_FIRST_ROWS = 100
 # As Python spells them. A leading zero shows a code, which was text all along.
 _SPELLED_OBJECTS = {
     "numbers": re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?"),
@@ -66,14 +69,16 @@ class TableInParts:
 
 
 def schema_of_parts(
-    table: TableInParts, categorical: Any, special: Any, meaning: RowMeaning
+    table: TableInParts, categorical: Any, special: Any, meaning: RowMeaning, use: LevelUse
 ) -> Schema:
     """Type each column. The schema is the same however the rows are split."""
     names = table.names
     declared = {names[position_of(name, names, "categorical")] for name in as_list(categorical)}
+    if use.groups is not None:
+        declared.add(use.groups)
     codes = {names[j]: own for j, own in _special_codes(special, names).items()}
     kinds: dict[Name, Kind] = {}
-    storages = table.total(_storages)
+    storages = table.total(survey_storages)
     for name, storage in storages.items():
         kind = storage.kind
         if name in declared and kind not in LEVEL_KINDS:
@@ -82,38 +87,68 @@ def schema_of_parts(
             kind = "date"
         if name in codes and kind != "number":
             raise ValueError(f"special is for columns of numbers, but {name!r} is read as {kind}.")
+        if name in use.shaped:
+            _refuse_unnatural_order(name, kind, storage.orders)
         kinds[name] = kind
     with_levels = {name: kind for name, kind in kinds.items() if kind in LEVEL_KINDS}
-    seen = table.total(partial(_level_rows, with_levels, meaning)) if with_levels else Sums()
-    with_many = {name: kinds[name] for name in seen if len(seen[name]) > FEW_LEVELS}
-    survey = partial(_level_information, with_many, _exposure(meaning, kinds))
-    information = table.total(survey) if with_many else Sums()
+    survey = partial(_level_tallies, with_levels, meaning, _exposure(meaning, kinds))
+    tallies = table.total(survey) if with_levels else Sums()
     columns = []
     for name, kind in kinds.items():
-        if name not in seen:
+        if name not in tallies:
             zone = storages[name].zone if kind == "date" else None
             columns.append(Column(name, kind, special=codes.get(name, ()), zone=zone))
             continue
-        rows = seen[name]
-        lone = lone_levels(rows, information[name], meaning) if name in information else set()
-        levels, doubt = sorted(rows.keys() - lone), None
-        if kind == "text" and name not in declared:
-            doubt = _doubt_of_category(name, rows, lone, table.is_dask)
-            if doubt:
-                warn(doubt)
-            _warn_of_spellings(name, rows)
-        if name in information:
-            levels = most_informative(name, levels, information[name])
-            if not doubt:
-                warn_if_much_is_pooled(name, levels, information[name])
-        levels.sort()
+        is_guessed = kind == "text" and name not in declared
+        levels = _kept_levels(name, tallies, meaning, use, is_guessed, table.is_dask)
         if kind == "code":
             levels.sort(key=float)
         if place := storages[name].places:
             levels.sort(key=place.__getitem__)
-        pooled = len(rows) - len(levels)
-        columns.append(Column(name, kind, tuple(levels), pooled=pooled, ordered=bool(place)))
+        pooled, is_group = len(tallies[name]) - len(levels), name == use.groups
+        columns.append(
+            Column(name, kind, tuple(levels), pooled, ordered=bool(place), is_group=is_group)
+        )
     return Schema(tuple(columns))
+
+
+def _refuse_unnatural_order(
+    name: Name, kind: Kind, orders: frozenset[tuple[str, ...] | None]
+) -> None:
+    """A shape follows the values of booleans, dates and times, whatever order was declared."""
+    if kind in ("text", "code"):
+        return
+    for order in filter(None, orders):
+        if kind == "boolean":
+            values = np.array([text == "True" for text in order], float)
+        else:
+            values = as_numbers(pd.Series(order, dtype=object), kind, name)
+        if len(falls := np.flatnonzero(np.diff(values) < 0)):
+            raise ValueError(
+                f"Column {name!r} is an ordered category that puts {order[falls[0]]} before "
+                f"{order[falls[0] + 1]}, but a shape follows the natural order of {kind}s. Drop "
+                "the declared order, or name the levels with words."
+            )
+
+
+def _kept_levels(
+    name: Name, tallies: Sums, meaning: RowMeaning, use: LevelUse, is_guessed: bool, is_dask: bool
+) -> list[str]:
+    """In sorted order. If the column `is_guessed` to be a category, that may get a warning."""
+    rows, information = tallies[name], tallies[name, "information"]
+    has_many = len(rows) > FEW_LEVELS
+    pools = has_many and use.pools_lone_levels(name)
+    lone = lone_levels(rows, information, meaning) if pools else set()
+    doubt = _doubt_of_category(name, rows, lone, is_dask) if is_guessed else None
+    if doubt:
+        warn(doubt)
+    if is_guessed:
+        _warn_of_spellings(name, rows)
+    levels = sorted(level for level in rows if level not in lone)
+    levels = most_informative(name, levels, information, use.most_levels(name))
+    if has_many and not doubt:
+        warn_if_much_is_pooled(name, levels, information)
+    return levels
 
 
 def numbers_only_schema(frame: Any, reader: str) -> Schema:
@@ -136,16 +171,6 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
         zone = storage.zone if kind == "date" else None
         columns.append(Column(name, "number" if kind == "boolean" else kind, zone=zone))
     return Schema(tuple(columns))
-
-
-def count_levels(cells: Any, kind: Kind, counts: Floats | None = None) -> Counter[str]:
-    """Rows per label. The counts of a table's parts add up to those of the whole."""
-    places, labels = as_labels(cells, kind)
-    seen: Counter[str] = Counter()
-    for text, rows in zip(labels, np.bincount(places, counts, len(labels)), strict=True):
-        if text is not None and rows > 0:
-            seen[text] += rows
-    return seen
 
 
 @dataclass(frozen=True)
@@ -179,7 +204,9 @@ class _Storage:
         if kind != "text":
             is_filled = bool(pd.notna(cells.array[:1]).any() or cells.notna().any())
             return cls(kind, is_filled, orders=orders)
-        present = [text for text in as_labels(cells, "text")[1] if text is not None]
+        if any(not _ISO_DATE.match(text) for text in _labels_of(cells.iloc[:_FIRST_ROWS])):
+            return cls(kind, True, zone=common_zone(()), orders=orders)
+        present = _labels_of(cells)
         zones = _zones_of_spelled_dates(present)
         return cls(kind, bool(present), bool(zones), common_zone(zones), orders)
 
@@ -194,24 +221,45 @@ class _Storage:
         return _Storage("number" if are_numbers else "text", True)
 
 
-def _storages(frame: Any, weights: Floats) -> Sums:
+def _labels_of(cells: Any) -> list[str]:
+    return [text for text in as_labels(cells, "text")[1] if text is not None]
+
+
+def survey_storages(frame: Any, weights: Floats) -> Sums:
     return Sums({name: _Storage.of(cells, name) for name, cells in frame.items()})
 
 
-def _level_rows(kinds: dict[Name, Kind], meaning: RowMeaning, frame: Any, weights: Floats) -> Sums:
-    counts = weights if meaning.frequency_weights else None
-    return Sums({name: count_levels(frame[name], kind, counts) for name, kind in kinds.items()})
-
-
-def _level_information(
-    kinds: dict[Name, Kind], exposure: tuple[Name, Kind] | None, frame: Any, weights: Floats
+def _level_tallies(
+    kinds: dict[Name, Kind],
+    meaning: RowMeaning,
+    exposure: tuple[Name, Kind] | None,
+    frame: Any,
+    weights: Floats,
 ) -> Sums:
-    """Σ weight × exposure over the rows of each level."""
+    """Each level's rows under the column's name, and under (name, "information") its Σ w·e.
+
+    w is a row's weight, and e any exposure.
+    """
+    counts, sizes = weights if meaning.frequency_weights else None, weights
     if exposure:
-        name, kind = exposure
-        values = as_numbers(frame[name], kind, name)
-        weights = weights * np.where(np.isfinite(values) & (values > 0), values, 1)
-    return Sums({name: count_levels(frame[name], kind, weights) for name, kind in kinds.items()})
+        values = as_numbers(frame[exposure[0]], exposure[1], exposure[0])
+        sizes = weights * np.where(np.isfinite(values) & (values > 0), values, 1)
+    tallies = Sums()
+    for name, kind in kinds.items():
+        places, labels = as_labels(frame[name], kind)
+        tallies[name] = _by_label(labels, np.bincount(places, counts, len(labels)))
+        tallies[name, "information"] = _by_label(labels, np.bincount(places, sizes, len(labels)))
+    return tallies
+
+
+def _by_label(labels: list[str | None], sums: Any) -> Counter[str]:
+    found: Counter[Any] = Counter(dict(zip(labels, sums.tolist(), strict=True)))
+    if len(found) < len(labels):  # Cells that differ may have one label, as 1 and "1" do.
+        found = Counter()
+        for text, amount in zip(labels, sums.tolist(), strict=True):
+            found[text] += amount
+    del found[None]
+    return found
 
 
 def _exposure(meaning: RowMeaning, kinds: dict[Name, Kind]) -> tuple[Name, Kind] | None:
@@ -240,9 +288,10 @@ def _doubt_of_category(name: Name, seen: Counter[str], lone: set[str], is_dask: 
         )
     if len(seen) <= FEW_LEVELS:
         return None
-    labels = pd.Series(list(seen))
-    words = labels[pd.to_numeric(labels, errors="coerce").isna()]
-    if len(words) < 0.1 * len(labels):
+    labels, most_words = pd.Series(list(seen)), 0.1 * len(seen)
+    # Parsing is slow, and in ordinary text the first labels hold enough words.
+    words = _words_among(labels.iloc[: len(labels) // 5])
+    if len(words) < most_words and len(words := _words_among(labels)) < most_words:
         cause = f"it also holds {words.iloc[0]!r}" if len(words) else "they are stored as text"
         return (
             f"Column {name!r} holds numbers but is read as a category, because {cause}. Convert "
@@ -254,6 +303,10 @@ def _doubt_of_category(name: Name, seen: Counter[str], lone: set[str], is_dask: 
             f"{seen.total():,.0f} rows. Labels seen once are pooled, so it says little: drop it."
         )
     return None
+
+
+def _words_among(labels: Any) -> Any:
+    return labels[pd.to_numeric(labels, errors="coerce").isna()]
 
 
 def _spelled_objects(seen: Counter[str]) -> str | None:

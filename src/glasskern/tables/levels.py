@@ -1,15 +1,19 @@
 """How a category's labels relate: which may mean one level, their order, and how many they are."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import TypeVar
 
 import numpy as np
 
 # A float32 holds any six digits. A level with more, that a float32 spells, was rounded to one.
 _EXACT_DIGITS = 6
+# As pandas writes an interval of numbers.
+_EDGE = r"-?(?:inf|\d+(?:\.\d+)?(?:e[-+]\d+)?)"
+_BAND = re.compile(rf"([(\[])({_EDGE}), ({_EDGE})([)\]])")
 
 Level = TypeVar("Level", int, str)
 
@@ -21,11 +25,32 @@ def plain_spelling(text: str) -> str:
 
 def two_spellings(labels: Iterable[str]) -> tuple[str, str] | None:
     """The first two labels, in sorted order, that have the same plain spelling."""
+    plain = {text: plain_spelling(text) for text in labels}
+    if len(set(plain.values())) == len(plain):  # As is usual, and then no sorting is needed.
+        return None
     first: dict[str, str] = {}
-    for text in sorted(labels):
-        if (other := first.setdefault(plain_spelling(text), text)) != text:
+    for text in sorted(plain):
+        if (other := first.setdefault(plain[text], text)) != text:
             return other, text
     return None
+
+
+def band_spellings(label: str) -> list[str]:
+    """Of a band such as (0, 25], with each whole edge as an integer and as a float.
+
+    pandas turns the edges into floats when a gap, or one fraction, comes among them.
+    """
+    if not (band := _BAND.fullmatch(label)):
+        return []
+    opening, low, high, closing = band.groups()
+    edges = product(_edge_spellings(low), _edge_spellings(high))
+    return [f"{opening}{left}, {right}{closing}" for left, right in edges]
+
+
+def _edge_spellings(edge: str) -> list[str]:
+    number = float(edge)
+    is_whole = number.is_integer() and abs(number) < 2**53  # Beyond that, floats merge edges.
+    return [str(int(number)), str(number)] if is_whole else [edge]
 
 
 def are_mostly_distinct(n_labels: int, n_rows: float) -> bool:

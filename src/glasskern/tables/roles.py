@@ -14,6 +14,8 @@ def role_position(schema: Schema, name: Any, role: str) -> int | None:
     if np.ndim(name):
         raise ValueError(f"{role} takes the name of a column of X, not its values.")
     j = schema.position(name, role)
+    if schema.columns[j].is_group:
+        raise ValueError(f"Column {name!r} cannot be both the {role} and the groups.")
     if schema.columns[j].kind not in ("number", "duration") or schema.columns[j].special:
         raise ValueError(f"The {role} column {name!r} must hold plain numbers.")
     return j

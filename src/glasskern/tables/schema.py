@@ -1,7 +1,7 @@
 """The schema: how each column was read at fit time, and so how any later table is read."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from glasskern.tables.cells import (
     stored_kind,
 )
 from glasskern.tables.frames import Name, as_name, quote_columns, select
-from glasskern.tables.levels import plain_spelling, rounded_matches
+from glasskern.tables.levels import band_spellings, plain_spelling, rounded_matches
 from glasskern.tables.special_codes import is_never_rounded, with_exact_codes
 from glasskern.tables.surprises import (
     LEAST_ROWS,
@@ -33,13 +33,14 @@ from glasskern.tables.surprises import (
 )
 
 
-class Column(Value, frozen=True):
+class Column(Value, frozen=True, dict=True):
     """One column. Encoded, a gap is NaN and a level is its place in `levels`.
 
     Any other label is encoded as `len(levels)`. `pooled` counts the training levels that were
     too rare to list, and so share that code with unseen ones. `zone` is the time zone of the
     training dates: "" if they had none, and None if that is not known. The levels of an
-    `ordered` category are in its own order, and those of any other are sorted.
+    `ordered` category are in its own order, and those of any other are sorted. If it `is_group`,
+    its levels are groups of rows, and new ones are to be expected.
     """
 
     name: Name
@@ -49,10 +50,12 @@ class Column(Value, frozen=True):
     special: tuple[float, ...] = ()
     zone: str | None = None
     ordered: bool = False
+    is_group: bool = False
 
     def _check(self) -> None:
         self._require(len(set(self.levels)) == len(self.levels), "levels must differ")
         self._require(self.has_levels or not self.ordered, "only a category can be ordered")
+        self._require(self.has_levels or not self.is_group, "only a category can hold groups")
 
     @property
     def has_levels(self) -> bool:
@@ -69,19 +72,45 @@ class Column(Value, frozen=True):
             return values
         cells = unwrapped(cells)
         places, labels = as_labels(cells, self.kind)
-        code: dict[str | None, float] = {level: i for i, level in enumerate(self.levels)}
+        known, rounded = self.places, {}
         if self.kind == "text" and (stored := stored_kind(cells, self.name)) != "text":
-            # A reader that took "01234" for 1234, or "TRUE" for True, must still find the level.
-            alias: Kind = "boolean" if stored == "boolean" else "code"
-            code = {label(level, alias): i for i, level in enumerate(self.levels)} | code
+            known = self._places_of_booleans if stored == "boolean" else self._places_of_numbers
         if self.kind == "code":
             self._warn_of_rounded_codes(cells, labels)
-            others = [text for text in labels if text and text not in code]
-            code.update(rounded_matches(others, self.levels, is_float32(cells)).items())
-        code[None] = np.nan
-        if unseen := {k: text for k, text in enumerate(labels) if text and text not in code}:
+            others = [text for text in labels if text and text not in known]
+            rounded = rounded_matches(others, self.levels, is_float32(cells))
+        other = len(self.levels)
+        known = known | rounded if rounded else known
+        codes = np.array([known.get(text, other) if text else np.nan for text in labels], float)
+        unseen = {int(k): str(labels[k]) for k in np.flatnonzero(codes == other)}
+        if unseen and not self.is_group:
             self._warn_of_unseen(unseen, places, usual)
-        return np.array([code.get(text, len(self.levels)) for text in labels], float)[places]
+        return codes[places]
+
+    # These are kept, so that one row costs no pass over the levels.
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each level's place, by its label and then by any other spelling of a band."""
+        places = {level: i for i, level in enumerate(self.levels)}
+        for i, level in enumerate(self.levels):
+            for spelling in band_spellings(level):
+                places.setdefault(spelling, i)
+        return places
+
+    @cached_property
+    def _places_of_numbers(self) -> dict[str, int]:
+        """A reader that took "01234" for 1234 must still find the level."""
+        return {label(level, "code"): i for i, level in enumerate(self.levels)} | self.places
+
+    @cached_property
+    def _places_of_booleans(self) -> dict[str, int]:
+        """As must one that took "TRUE" for True."""
+        return {label(level, "boolean"): i for i, level in enumerate(self.levels)} | self.places
+
+    @cached_property
+    def _plain_spellings(self) -> dict[str, str]:
+        return {plain_spelling(level): level for level in self.levels}
 
     def _warn_of_rounded_codes(self, cells: Any, labels: list[str | None]) -> None:
         if cells.dtype.kind == "f" and any(2**53 <= abs(float(t)) < np.inf for t in labels if t):
@@ -111,7 +140,7 @@ class Column(Value, frozen=True):
         count, n_rows = int(rows[list(unseen)].sum()), len(places)
         said = []
         if not self.pooled:  # A pooled label may have been seen.
-            known = {plain_spelling(level): level for level in self.levels}
+            known = self._plain_spellings
             if text := next((t for t in unseen.values() if plain_spelling(t) in known), None):
                 said.append(
                     f"Column {self.name!r} holds {text!r}, which counts as unseen: training had "

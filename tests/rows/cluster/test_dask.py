@@ -4,9 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
+from collections import Counter
 from datetime import time
 from decimal import Decimal
 from itertools import pairwise
+from operator import itemgetter
 
 import dask
 import dask.dataframe as dd
@@ -14,17 +17,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.sizeof import sizeof
+from distributed import wait
+from distributed.protocol.pickle import dumps
 from references import assert_same_summaries
 from samples import SPECIAL_CODES, summarised_table
 from sklearn.base import clone
 
 import glasskern as gk
+from glasskern.additive import fit as additive_fit
+from glasskern.additive.terms.placing import Chunk
 from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
 from glasskern.estimators.base import fitted_record
 from glasskern.rows.batches import Batch
 from glasskern.rows.cluster import checks
-from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches
+from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches, _name
 from glasskern.rows.cluster.clients import local_client
 from glasskern.tables import pooling
 
@@ -98,7 +105,11 @@ def test_partitioning_does_not_change_the_model(client, table, edges):
             "label",
             FEATURES,
         ),
-        (gk.AdditiveClassifier(interactions=0, frequency_weights=True), "grade", ["b", "town"]),
+        (
+            gk.AdditiveClassifier(interactions=[("b", "town")], frequency_weights=True),
+            "grade",
+            ["b", "town"],
+        ),
         (gk.AdditiveRegressor(family="poisson", exposure="years"), "claims", ["a", "years"]),
     ],
     ids=["two classes", "three classes", "counts"],
@@ -122,8 +133,11 @@ def test_weighted_fits_and_predictions_match_those_in_memory(client, table, mode
     pd.testing.assert_frame_equal(model.explain(spread[0]).compute(), model.explain(local[0]))
 
 
-def test_spilled_rows_and_a_killed_worker_do_not_change_the_model(client, table, monkeypatch):
-    model = gk.AdditiveClassifier(interactions=0, max_knots=8)
+@pytest.mark.parametrize("fatal_pass", ["first_moments", "column_sums", "product"])
+def test_spilled_rows_and_a_killed_worker_do_not_change_the_model(
+    client, table, monkeypatch, fatal_pass
+):
+    model = gk.AdditiveClassifier(interactions=[("a", "b")], max_knots=8)
     expected = clone(model).fit(*arguments(table, "label"))
     total, passes, killed = HeldBatches.total, [], []
 
@@ -135,8 +149,10 @@ def test_spilled_rows_and_a_killed_worker_do_not_change_the_model(client, table,
     def total_with_a_death(batches, function):
         passes.append(function)
         if len(passes) == 2:
+            wait([source[0] for source in batches.sources])
             assert sum(client.run(spill_all).values()) >= len(batches.sources)
-        if len(passes) == 4:
+        if _name(function) == fatal_pass and not killed:
+            wait(batches.sources[0])
             holder = client.who_has(batches.sources[0])[batches.sources[0][0].key][0]
             killed.append(client.run(os.getpid, workers=[holder])[holder])
             os.kill(killed[0], signal.SIGKILL)
@@ -147,6 +163,83 @@ def test_spilled_rows_and_a_killed_worker_do_not_change_the_model(client, table,
     client.wait_for_workers(2)
     assert killed[0] not in client.run(os.getpid).values()
     assert_same_model(model, expected, table)
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (gk.AdditiveClassifier(interactions=0), "label"),
+        (gk.AdditiveRegressor(interactions=0, family="auto", exposure="years"), "claims"),
+        (gk.AdditiveRegressor(interactions=0, shapes={"a": "convex"}), "y"),
+    ],
+    ids=["classes", "automatic family", "bent"],
+)
+def test_a_fit_reads_its_source_at_most_four_times(client, table, tmp_path, model, target):
+    table = table.assign(shop=(table.index % 50).astype(str) + "th", a=table["a"] ** 2)
+    table.loc[7, "a"] = 1e4
+    log = tmp_path / "reads"
+
+    def noted(piece):
+        with log.open("a") as file:
+            file.write(f"{piece.index[0]}\n")
+        return piece
+
+    frame = split(table, (0, 1000, N)).map_partitions(noted, meta=table.iloc[:0])
+    model = clone(model).set_params(max_knots=6)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Column 'a' has a few values|The data clearly")
+        model.fit(*arguments(frame, target, "w", ["a", "shop", "years"]))
+    assert Counter(log.read_text().split()) == {"0": 4, "1000": 4}
+
+
+def test_the_workers_keep_one_copy_of_the_rows(client, table, monkeypatch):
+    def copies(dask_worker):
+        held = [getattr(each, "value", None) for each in list(dask_worker.data.values())]
+        lists = [each for each in held if isinstance(each, list)]
+        placed = sum(len(chunk) for each in lists for chunk in each if isinstance(chunk, Chunk))
+        return placed + sum(len(each) for each in held if isinstance(each, Batch))
+
+    read_out, found = additive_fit.read_out, []
+
+    def counting(*given):
+        found.append(sum(client.run(copies).values()))
+        return read_out(*given)
+
+    monkeypatch.setattr(additive_fit, "read_out", counting)
+    model = gk.AdditiveRegressor(interactions=0, max_knots=6)
+    model.fit(*arguments(split(table, (0, 1000, N)), "y"))
+    assert found == [N]
+
+
+def test_a_wild_row_is_named_by_its_position_in_the_whole_table(client, table):
+    table = table.assign(y=table["y"].mask(table.index == 1234, 1e4))
+    X, y, _ = arguments(split(table, range(0, N + 1, 500)), "y", columns=["town"])
+    with pytest.warns(UserWarning, match="the row at position 1,234 "):
+        gk.AdditiveRegressor().fit(X, y)
+
+
+def test_released_batches_are_read_anew(client, table):
+    held = ClusterBatches.zipped(split(table, (0, 1000, N))).map(itemgetter(0)).held()
+    mapped = held.map(itemgetter(["a"]))
+    mapped.release()
+    assert held.total(len) == mapped.total(len) == N
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_constant_is_sent_once_and_outlives_the_workers(client, table):
+    constant = np.random.default_rng(0).normal(size=1_500_000)
+    frames = ClusterBatches.zipped(split(table, range(0, N + 1, 500)))
+    held = frames.map(lambda given: constant[given[0].index].sum()).held()
+    assert held.total(float) == pytest.approx(constant[:N].sum())
+
+    def recipe_bytes(dask_scheduler):
+        return sum(len(dumps(task.run_spec)) for task in dask_scheduler.tasks.values())
+
+    assert constant.nbytes < client.run_on_scheduler(recipe_bytes) < 1.2 * constant.nbytes
+    for pid in client.run(os.getpid).values():
+        os.kill(pid, signal.SIGKILL)
+    assert held.total(float) == pytest.approx(constant[:N].sum())
+    client.wait_for_workers(2)
 
 
 def test_column_summaries_are_those_in_memory(client):
@@ -298,7 +391,10 @@ def test_levels_are_pooled_as_in_memory(client, monkeypatch):
     frame = pd.DataFrame({"zone": np.repeat(np.arange(90), 5), "years": years.ravel()})
     frame = frame.assign(y=rng.poisson(3 * frame["years"])).sample(frac=1, random_state=0)
     model = gk.AdditiveRegressor(family="poisson", exposure="years", categorical=["zone"])
-    with pytest.warns(UserWarning, match="'zone' can keep only 40 of its 90 levels"):
+    with (
+        pytest.warns(UserWarning, match="'zone' keeps 40 of its 90 levels"),
+        pytest.warns(UserWarning, match="'zone' can keep only 40 of its 90 levels"),
+    ):
         found, expected = (
             clone(model).fit(*arguments(rows, "y", columns=["zone", "years"]))
             for rows in (split(frame, (0, 0, 1, 40, 200, 450)), frame)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from glasskern.tables.inference import TableInParts, schema_of_parts
-from glasskern.tables.pooling import RowMeaning
+from glasskern.tables.pooling import LevelUse, RowMeaning
 from glasskern.tables.schema import Column, Schema
 
 CLEAN = """\
@@ -19,7 +19,7 @@ SEMICOLONS = CLEAN.replace(",", ";")
 
 
 def infer_schema(frame):
-    return schema_of_parts(TableInParts.whole(frame), None, None, RowMeaning())
+    return schema_of_parts(TableInParts.whole(frame), None, None, RowMeaning(), LevelUse())
 
 
 def dated(form):

@@ -1,12 +1,12 @@
 """Where a shape and the rows disagree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glasskern.additive.terms.columns import ColumnBasis
-from glasskern.additive.terms.design import Design
+from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.terms.columns import PlacedColumn
 from glasskern.functions.axes import NumberAxis
 from glasskern.runtime.values import Floats
 
@@ -20,35 +20,58 @@ _FEW_ROWS = 0.05
 
 @dataclass(frozen=True)
 class Conflict:
-    """What a column's shape costs in the objective, and the share of its curve that it changes."""
+    """What a column's shape costs in the objective, and the share of its curve that it changes.
+
+    `variance` is that of the curve without the shape, in the solver's units.
+    """
 
     cost: float
     share: float
+    variance: float
 
     @property
     def is_clear(self) -> bool:
         return self.cost > CLEAR_COST and self.share > _MUCH_OF_THE_CURVE
 
 
-def conflicts_of(
-    design: Design, columns: Sequence[ColumnBasis], free: Floats, shaped: Floats, forces: Floats
-) -> dict[int, Conflict]:
-    """By column of the table, from the coefficients without and with the shapes.
+def conflicts_of(free: Iterate, shaped: Iterate, forces: dict[int, Floats]) -> dict[int, Conflict]:
+    """By column of the table, from the fits without and with the shapes.
 
-    `forces` are the binding conditions, each times its multiplier. For a quadratic loss the shapes
-    cost ½·λᵀC·(shaped − free), which splits by the column whose curve a condition reads.
+    `forces` holds Cᵀλ by the place of its column. For a quadratic loss the shapes cost
+    ½·λᵀC·(shaped − free), which splits by column.
     """
-    change, found = shaped - free, {}
-    for column, block in zip(columns, design.blocks[1:], strict=False):
-        if column.input.is_shaped:
-            own = forces[forces[:, block].any(axis=1)]
-            changed, whole = (c[block] @ column.gram @ c[block] for c in (change, free))
-            cost = float(np.sum(own @ change) / 2)
-            found[column.input.column] = Conflict(cost, float(changed / whole) if whole else 0.0)
+    design, found = free.expansion.likelihood.design, {}
+    before, after = (each.expansion.coefficients for each in (free, shaped))
+    for place, force in forces.items():
+        term, block = design.terms[1 + place], design.blocks[1 + place]
+        column = term.sides[0].column
+        curves = np.column_stack([term.table(each[block]) for each in (after - before, before)])
+        changed, whole = column.gram(curves).diagonal()
+        cost = float(force @ (shaped.z - free.z) / 2)
+        share = float(changed / whole) if whole else 0.0
+        found[column.input.column] = Conflict(cost, share, float(whole / column.weights.sum()))
     return found
 
 
-def bulk_range(column: ColumnBasis) -> tuple[float, float] | None:
+def judged_together(
+    fits: Sequence[dict[int, Conflict]], scales: Sequence[float]
+) -> list[dict[int, Conflict]]:
+    """For several fits to one table, each with the unit of its effects.
+
+    The worst of many costs more by chance. And a curve that is all but flat is easily changed
+    whole, so it counts as at least as large as the column's curves are on average.
+    """
+    judged: list[dict[int, Conflict]] = [{} for _ in fits]
+    for j in fits[0]:
+        sizes = np.array([fit[j].variance for fit in fits]) * np.square(scales)
+        factors = sizes / np.maximum(sizes, sizes.mean() or 1)
+        for fit, factor, found in zip(fits, factors, judged, strict=True):
+            cost = fit[j].cost - float(np.log(len(fits)))
+            found[j] = replace(fit[j], cost=cost, share=float(factor * fit[j].share))
+    return judged
+
+
+def bulk_range(column: PlacedColumn) -> tuple[float, float] | None:
     """The range without a few far values, or None if there are none.
 
     They lie beyond a gap between knots that is wider than the middle 80% of the knots.

@@ -1,52 +1,82 @@
-"""Each training row's score as if that row had been left out."""
+"""Each training row's linear predictor as if that row had been left out."""
 
 from functools import partial
 
 import numpy as np
 
-from glasskern.additive.fit import AdditiveFit
-from glasskern.additive.solver.passes import Likelihood
-from glasskern.additive.solver.posterior import Posterior
-from glasskern.additive.terms import loops
-from glasskern.additive.terms.design import Chunk
+from glasskern.additive.results.posterior import Posterior
+from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.terms.design import DesignColumns, Layout
+from glasskern.additive.terms.placing import Chunk
+from glasskern.families.base import Family
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
+# The rows whose columns of B are written out at a time, which bounds the memory.
 _BLOCK_ROWS = 1024
+# A leverage is an estimate, and 1/(1 − h) would magnify its error without bound.
 _MOST_LEVERAGE = 0.95
 
 
-def left_out_scores(fit: AdditiveFit) -> Floats:
-    """f − h/(1 − h)·(the row's Newton residual), with h its leverage; in the user's units.
+class LeftOut:
+    """η − h/(1 − h)·(the row's Newton residual), with h its leverage; in the solver's units.
 
-    At fixed smoothing this is exact for the Gaussian family, and one Newton step for the others.
+    At fixed smoothing that is exact for the Gaussian family, and one Newton step for the others.
+    But h itself is only as exact as the `Posterior`.
     """
-    state, units = fit.states[0], fit.units
-    coefficients = state.likelihood.based(state.point.coefficients)
-    work = partial(_left_out, state.likelihood, coefficients, fit.solutions[0].posterior)
-    return units.shift + units.effect_scale * np.concatenate(state.likelihood.rows.total(work))
+
+    def __init__(self, best: Iterate, posterior: Posterior) -> None:
+        likelihood = best.expansion.likelihood
+        design, self._best = likelihood.design, best
+        variances = posterior.overlapping_variances(likelihood.n_rows, at_new_rows=False)
+        tables = design.variance_tables(variances / best.dispersion)
+        root = posterior.root / np.sqrt(best.dispersion)
+        at = design.layout, tables, design.columns(posterior.chosen), root
+        self._of_chunk = partial(_left_out, likelihood.family, likelihood.is_relative, *at)
+
+    def values(self) -> Floats:
+        """For a table in memory, in the order of its rows."""
+        return np.concatenate(self._total(partial(_listed, self._of_chunk)))
+
+    def squared_error(self, is_log: bool) -> float:
+        """Σ w·(y − mean)², where the mean is exp(η) or η."""
+        return float(self._total(partial(_squared_error, self._of_chunk, is_log)))
+
+    def _total(self, function: partial) -> Floats:
+        expansion = self._best.expansion
+        total: Floats = expansion.likelihood.total(expansion.coefficients, function)
+        return total
+
+
+def _listed(left_out: partial, chunk: Chunk, linear: Floats) -> list[Floats]:
+    return [left_out(chunk, linear)]
+
+
+def _squared_error(left_out: partial, is_log: bool, chunk: Chunk, linear: Floats) -> float:
+    linear = left_out(chunk, linear)
+    means = np.exp(np.minimum(linear, 100)) if is_log else linear
+    return float(chunk.loss_weights @ (chunk.y - means) ** 2)
 
 
 def _left_out(
-    likelihood: Likelihood, coefficients: Floats, posterior: Posterior, chunks: list[Chunk]
-) -> list[Floats]:
-    design, results = likelihood.design, []
-    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
-        variances = np.empty(len(scores))
-        for rows in row_blocks(len(scores), _BLOCK_ROWS):
-            positions = np.array(chunk.positions[:, rows])
-            pairs, start = design.pair_rows(positions), design.blocks[len(design.axes)].stop
-            terms = iter(posterior.terms)
-            loadings = [np.tile(next(terms).scaled, (positions.shape[1], 1))]
-            loadings += [loops.read_rows(column, next(terms).scaled) for column in positions]
-            loadings += [
-                pairs[:, b.start - start : b.stop - start] @ next(terms).scaled
-                for b in design.pair_blocks
-            ]
-            variances[rows] = posterior.row_variances(np.hstack(loadings))
-        _, residual, curvature = likelihood.family(chunk.y, scores)
-        influence = chunk.weights * variances / posterior.dispersion
-        results.append(
-            scores - influence * residual / (1 - np.minimum(influence * curvature, _MOST_LEVERAGE))
-        )
-    return results
+    family: Family,
+    is_relative: bool,
+    layout: Layout,
+    tables: Floats,
+    columns: DesignColumns,
+    root: Floats,
+    chunk: Chunk,
+    linear: Floats,
+) -> Floats:
+    apart, joint = layout.read(chunk, layout.coarse(chunk), tables), np.empty(len(chunk))
+    for rows in row_blocks(len(chunk), _BLOCK_ROWS):
+        loadings = root.T @ columns.at(np.ascontiguousarray(chunk.positions[:, rows]))
+        joint[rows] = np.einsum("ij,ij->j", loadings, loadings)
+    _, residual, curvature = family(chunk.y, linear)
+    # Of a row that counts for several, one is left out.
+    influences = (
+        np.array([apart, joint]) * chunk.loss_weights / (1 if is_relative else chunk.weights)
+    )
+    # The two parts were fitted to the row each on its own. Their variances add only without it.
+    without = influences / (1 - np.minimum(influences * curvature, _MOST_LEVERAGE))
+    return linear - without.sum(axis=0) * residual

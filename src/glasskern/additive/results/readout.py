@@ -1,194 +1,161 @@
-"""From the solver's coefficients to terms that read true, with their bands."""
+"""From the solver's coefficients to a predictor whose terms read true, with their bands."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
-from scipy.linalg import block_diag, cholesky
-from scipy.linalg.lapack import dtrtri
 
+from glasskern.additive.results.centring import split_off
+from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
-from glasskern.additive.solver.passes import Likelihood
-from glasskern.additive.solver.posterior import Posterior
-from glasskern.additive.terms import loops
-from glasskern.additive.terms.columns import ColumnBasis
-from glasskern.additive.terms.design import Chunk, Design, Pair, tridiagonal
+from glasskern.additive.terms.bases import TermBasis, along_axes
+from glasskern.additive.terms.design import Design, Layout
+from glasskern.additive.terms.placing import Chunk, PlacedRows
 from glasskern.additive.units import Units
-from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.functions.grids import function_on
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
-from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import Floats
-
-# The directions whose ties to other terms a saved model keeps.
-_MOST_SHARED = 300
-_LOOSE = 0.01
-# In rows. Without it, the chance make-up of a few rows at a knot would put a kink in the curve.
-_STIFFNESS = 300
-_SHAPE_WORDS = {"slope": ("", "increasing", "decreasing"), "bend": ("", "convex", "concave")}
-
-
-@dataclass(frozen=True)
-class _Split:
-    """A pair's products, each split into a constant, a curve per column, and a pure surface."""
-
-    raw: Floats
-    surfaces: Floats
-    constants: Floats
-    curves: tuple[Floats, Floats]
-    weights: Floats
+from glasskern.runtime.values import Floats, Ints
 
 
 def read_out(
-    likelihood: Likelihood, columns: Sequence[ColumnBasis], best: Iterate, units: Units
+    best: Iterate, posterior: Posterior, saved: Posterior, freedoms: Floats, units: Units
 ) -> Predictor:
-    design, posterior, scale = likelihood.design, best.posterior, units.effect_scale
-    coefficients = [best.point.coefficients[block] for block in design.blocks]
-    tables = _pair_tables(likelihood, "counts")
-    splits = [_split(p, columns, table) for p, table in zip(design.pairs, tables, strict=True)]
-
-    # Each term's effects are linear in some blocks of coefficients, by matrices of slots × block.
-    maps: list[dict[int, Floats]] = [{1 + j: np.eye(c.axis.size)} for j, c in enumerate(columns)]
-    intercept = coefficients[0][0] + likelihood.base
-    for k, (pair, split) in enumerate(zip(design.pairs, splits, strict=True), 1 + len(columns)):
-        maps.append({k: split.surfaces})
-        maps[pair.first][k], maps[pair.second][k] = split.curves
-        intercept += split.constants @ coefficients[k]
-    members = [[c] for c in columns] + [[columns[p.first], columns[p.second]] for p in design.pairs]
-    weights = [c.weights for c in columns] + [split.weights for split in splits]
-    effects = [
-        scale * np.reshape(sum(matrix @ coefficients[k] for k, matrix in each.items()), at.shape)
-        for each, at in zip(maps, weights, strict=True)
-    ]
-    importances = np.sqrt(_sums_of_squares(likelihood, members, effects) / units.n_rows)
-
-    raw = [np.eye(c.axis.size) for c in columns] + [split.raw for split in splits]
-    all_axes = [
-        (own[0].axis,) if len(own) == 1 else tuple(c.coarse_axis for c in own) for own in members
-    ]
-    uncertainties, root = _uncertainty(posterior, raw, all_axes, scale)
-    shown = _exposures(likelihood, columns) if units.has_exposure else weights
+    """The bands of the terms come from `posterior`, and those of predictions from `saved`."""
+    likelihood, scale = best.expansion.likelihood, units.effect_scale
+    design, rows = likelihood.design, likelihood.rows
+    weights = rows.total(partial(_weight_sums, design.layout, False))
+    shown = (
+        rows.total(partial(_weight_sums, design.layout, True)) if units.has_exposure else weights
+    )
+    cells, errors = _centred(
+        design, likelihood.tables(best.expansion.coefficients), weights, posterior
+    )
+    importances = np.sqrt(_sums_of_squares(design, rows, cells) / units.n_rows)
+    variances = saved.overlapping_variances(likelihood.n_rows, at_new_rows=True)
+    independent = np.sqrt(design.variance_tables(variances))
     terms = []
-    for k, (own, axes) in enumerate(zip(members, all_axes, strict=True)):
+    for k, (basis, span) in list(enumerate(zip(design.terms, design.spans, strict=True)))[1:]:
+        axes, shape = tuple(side.axis for side in basis.sides), basis.shape
+        own_weights = shown[span].reshape(shape) / units.weight
         profile = TermProfile(
             axes,
-            shown[k] / units.weight,
-            float(importances[k]),
-            float(posterior.degrees_of_freedom[1 + k]),
-            _shape(own),
-            _rounded(scale * np.sqrt(posterior.variances(maps[k]))).reshape(weights[k].shape),
-            uncertainties[k],
+            own_weights if len(axes) == 1 else _rounded(own_weights),
+            float(scale * importances[k]),
+            float(freedoms[k]),
+            _shape(basis),
+            _rounded(scale * errors[span].reshape(shape)),
+            _uncertainty(basis, _within(saved, design.blocks[k])[1], scale * independent[span]),
         )
-        features = tuple(c.input.column for c in own)
-        terms.append(Term(features, function_on(axes, effects[k]), profile))
-    return Predictor(LINEAR, float(units.shift + scale * intercept), tuple(terms), None, root)
+        features = tuple(side.column.input.column for side in basis.sides)
+        terms.append(Term(features, function_on(axes, scale * cells[span].reshape(shape)), profile))
+    root = _rounded(scale * saved.root[np.triu_indices(len(saved.root))])
+    return Predictor(LINEAR, float(units.shift + scale * cells[0]), tuple(terms), None, root)
 
 
-def _exposures(likelihood: Likelihood, columns: Sequence[ColumnBasis]) -> list[Floats]:
-    """Each term's weight times exposure, at its slots."""
-    design = likelihood.design
-    bands = likelihood.rows.total(partial(_exposure_bands, design))
-    by_column = [tridiagonal(bands[b]).sum(axis=0) for b in design.blocks[1 : 1 + len(columns)]]
-    by_pair = [
-        columns[pair.first].refinement.T @ table @ columns[pair.second].refinement
-        for pair, table in zip(design.pairs, _pair_tables(likelihood, "sizes"), strict=True)
+def _centred(
+    design: Design, cells: Floats, weights: Floats, posterior: Posterior
+) -> tuple[Floats, Floats]:
+    """The tables with terms centred and curves moved, and each cell's standard deviation."""
+    variances = _at_slots(design, posterior.variances)
+    # For each column: the block's coefficients that move its curve, and by how much at each slot.
+    movers: dict[int, list[tuple[Ints, Floats]]] = {}
+    curve_spans = {
+        t.places[0]: s for t, s in zip(design.terms, design.spans, strict=True) if len(t.sides) == 1
+    }
+    for term, block, span in list(zip(design.terms, design.blocks, design.spans, strict=True))[1:]:
+        among, own = _within(posterior, block)
+        if len(term.sides) == 1:
+            (side,), is_reached = term.sides, weights[span] > 0
+            if side.functions is not None:
+                movers.setdefault(side.place, []).append((among, side.functions[:, own]))
+                continue
+            variances[span][own] = np.sum(posterior.root[among] ** 2, axis=1)
+            if not side.column.input.is_group:  # A new group is an average one, whatever its size.
+                mean = np.average(cells[span], weights=weights[span])
+                cells[span] -= mean * is_reached
+                cells[0] += mean
+            continue
+        tables = np.concatenate(
+            [cells[span].reshape(*term.shape, 1), _products(term, own)], axis=-1
+        )
+        constants, curves, rest = split_off(term, weights[span].reshape(term.shape), tables)
+        rest = rest.reshape(-1, len(constants))
+        cells[0], cells[span] = cells[0] + constants[0], rest[:, 0]
+        variances[span] += _variances(rest[:, 1:], posterior.root[among])
+        for side, curve in zip(term.sides, curves, strict=True):
+            fine = side.refined(curve)
+            cells[curve_spans[side.place]] += fine[:, 0]
+            movers.setdefault(side.place, []).append((among, fine[:, 1:]))
+    for place, found in movers.items():
+        among, loadings = (np.hstack(each) for each in zip(*found, strict=True))
+        variances[curve_spans[place]] += _variances(loadings, posterior.root[among])
+    return cells, np.sqrt(variances)
+
+
+def _at_slots(design: Design, variances: Floats) -> Floats:
+    """The variance that independent coefficients give each cell. Between knots it is less."""
+    cells = design.layout.zeros()
+    for term, block, span in zip(design.terms, design.blocks, design.spans, strict=True):
+        squares = [None if each is None else each**2 for each in term.to_table]
+        cells[span] = along_axes(squares, term.counts, variances[block])
+    return cells
+
+
+def _within(posterior: Posterior, block: slice) -> tuple[Ints, Ints]:
+    """A term's correlated coefficients: their places among all those, and within the term."""
+    among = np.arange(*np.searchsorted(posterior.chosen, (block.start, block.stop)))
+    return among, posterior.chosen[among] - block.start
+
+
+def _variances(loadings: Floats, root: Floats) -> Floats:
+    return np.maximum(np.einsum("ij,ij->i", loadings @ (root @ root.T), loadings), 0)
+
+
+def _factors(term: TermBasis, own: Ints) -> list[Floats]:
+    """For each axis, slots × these coefficients."""
+    each = zip(term.sides, np.unravel_index(own, term.counts), strict=True)
+    return [
+        np.empty((side.count, 0)) if side.functions is None else side.functions[:, k]
+        for side, k in each
     ]
-    return by_column + by_pair
 
 
-def _pair_tables(likelihood: Likelihood, field: str) -> list[Floats]:
-    """For each pair, the sum of a field of `Chunk` at its slots."""
-    design = likelihood.design
-    if not design.pairs:
-        return []
-    return list(likelihood.rows.total(partial(_pair_sums, design, field)).values())
+def _products(term: TermBasis, own: Ints) -> Floats:
+    """The table of each of these coefficients, along the last axis."""
+    return reduce(lambda table, factor: table[..., None, :] * factor, _factors(term, own))
 
 
-def _sums_of_squares(
-    likelihood: Likelihood, members: list[list[ColumnBasis]], effects: list[Floats]
-) -> Floats:
+def _uncertainty(term: TermBasis, own: Ints, independent: Floats) -> TermUncertainty:
+    factors = tuple(_rounded(each.T) for each in _factors(term, own)) if len(own) else ()
+    return TermUncertainty((), _rounded(independent).reshape(term.shape), factors)
+
+
+def _sums_of_squares(design: Design, rows: PlacedRows, cells: Floats) -> Floats:
     """Σ w·effect² over the training rows, for each term."""
-    terms = list(zip(members, effects, strict=True))
-    squares = np.array([e @ own[0].gram @ e for own, e in terms if len(own) == 1])
-    tables = [
-        np.pad(own[0].refinement @ e @ own[1].refinement.T, (0, 1))
-        for own, e in terms
-        if len(own) == 2
-    ]
-    if tables:
-        squares = np.r_[
-            squares, likelihood.rows.total(partial(_pair_squares, likelihood.design, tables))
-        ]
+    squares = np.zeros(len(design.terms))
+    for k, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
+        if len(term.sides) == 1:
+            squares[k] = term.sides[0].column.gram(cells[span, None]).item()
+    if design.order > 1:
+        squares[1:] += rows.total(partial(_interaction_squares, design.layout, cells))
     return np.maximum(squares, 0)
 
 
-def _split(pair: Pair, columns: Sequence[ColumnBasis], table: Floats) -> _Split:
-    """Take out what the pair holds of a main effect, by least squares over the training rows.
-
-    With a shaped column only the constant goes: the rest would bend its curve the wrong way.
-    """
-    one, other = columns[pair.first], columns[pair.second]
-    weights = one.refinement.T @ table @ other.refinement
-    left, right = pair.left[one.coarse_slots], pair.right[other.coarse_slots]
-    raw = left[:, None, pair.picks[:, 0]] * right[None, :, pair.picks[:, 1]]
-    constants = pair.project(table) / table.sum()
-    rows, across = weights.sum(axis=1), weights.sum(axis=0)
-    curves = np.zeros((len(rows) + len(across), len(pair.picks)))
-    if one.input.is_shaped or other.input.is_shaped:
-        surfaces = raw - constants
-    else:
-        weighted = weights[:, :, None] * (raw - constants)
-        margins = np.r_[rows, across]
-        # The ridge settles what the rows leave open, and centres both curves.
-        gram = np.block([[np.diag(rows), weights], [weights.T, np.diag(across)]])
-        gram += np.diag(1e-3 * margins + (margins == 0))
-        gram += _STIFFNESS * block_diag(_bending(one.coarse_axis), _bending(other.coarse_axis))
-        curves = np.linalg.solve(gram, np.vstack([weighted.sum(axis=1), weighted.sum(axis=0)]))
-        surfaces = raw - constants - curves[: len(rows), None] - curves[None, len(rows) :]
-        surfaces *= np.outer(rows > 0, across > 0)[:, :, None]
-    moved = one.refinement @ curves[: len(rows)], other.refinement @ curves[len(rows) :]
-    return _Split(
-        raw.reshape(weights.size, -1), surfaces.reshape(weights.size, -1), constants, moved, weights
-    )
+def _interaction_squares(layout: Layout, cells: Floats, chunks: list[Chunk]) -> Floats:
+    squares = np.zeros(len(layout.terms))
+    for chunk in chunks:
+        coarse = layout.coarse(chunk)
+        for k in np.flatnonzero(layout.terms[:, 0] > 1):
+            effects = replace(layout, terms=layout.terms[k : k + 1]).read(chunk, coarse, cells)
+            squares[k] += chunk.weights @ (effects - cells[0]) ** 2
+    return squares
 
 
-def _bending(axis: Axis) -> Floats:
-    """The sum of squared second differences over the knots, as a matrix."""
-    bends = np.diff(np.eye(axis.size)[: len(getattr(axis, "knots", ()))], 2, axis=0)
-    return bends.T @ bends
-
-
-def _uncertainty(
-    posterior: Posterior, raw: list[Floats], all_axes: list[tuple[Axis, ...]], scale: float
-) -> tuple[list[TermUncertainty], Floats]:
-    """Keep the ties among the most entangled directions; take the others as independent.
-
-    Between knots, the errors of those others are interpolated, which overstates them a little.
-    """
-    shapes = [tuple(axis.size for axis in axes) for axes in all_axes]
-    is_interpolated = [any(isinstance(a, NumberAxis) for a in axes) for axes in all_axes]
-    coupling = posterior.coupling
-    entanglement = np.sum(coupling**2, axis=0) + np.sum(coupling**2, axis=1) - 2
-    entanglement[0] = np.inf  # The intercept.
-    for span, needs_all in zip(posterior.tied_spans[1:], is_interpolated, strict=True):
-        entanglement[span] += needs_all * 2 * _LOOSE
-    chosen = np.argsort(-entanglement, kind="stable")[:_MOST_SHARED]
-    chosen = np.sort(chosen[entanglement[chosen] > _LOOSE])
-    root = dtrtri(cholesky(coupling[np.ix_(chosen, chosen)], check_finite=False))[0] * scale
-    root[0] *= posterior.terms[0].scaled[0, 0]
-    terms = []
-    for term, span, table, shape in zip(
-        posterior.terms[1:], posterior.tied_spans[1:], raw, shapes, strict=True
-    ):
-        functions = table @ term.scaled
-        is_shared = np.isin(span.start + np.arange(functions.shape[1]), chosen[chosen < span.stop])
-        alone = scale * np.linalg.norm(functions[:, ~is_shared], axis=1)
-        shared = tuple(_rounded(each).reshape(shape) for each in functions.T[is_shared])
-        terms.append(TermUncertainty(shared, _rounded(alone).reshape(shape)))
-    return terms, _rounded(root[np.triu_indices(len(root))])
+def _weight_sums(layout: Layout, with_exposure: bool, chunks: list[Chunk]) -> Floats:
+    sizes = (c.weights * c.exposure if with_exposure else c.weights for c in chunks)  # type: ignore[operator]
+    return np.maximum(layout.sums(chunks, sizes), 0)
 
 
 def _rounded(values: Floats) -> Floats:
@@ -198,35 +165,13 @@ def _rounded(values: Floats) -> Floats:
     return np.where(np.abs(values) > 1e-12 * np.abs(values).max(initial=0), rounded, 0.0)
 
 
-def _shape(columns: list[ColumnBasis]) -> tuple[str, ...]:
-    if len(columns) > 1:
+def _shape(term: TermBasis) -> tuple[str, ...]:
+    if len(term.sides) > 1:
         return ()
-    return tuple(
-        word
-        for name, words in _SHAPE_WORDS.items()
-        if (word := words[getattr(columns[0].input, name)])
+    asked = term.sides[0].column.input
+    words = (
+        ("", "increasing", "decreasing")[asked.slope],
+        ("", "convex", "concave")[asked.bend],
+        "linear" * asked.is_linear,
     )
-
-
-def _exposure_bands(design: Design, chunks: list[Chunk]) -> Floats:
-    return design.bands(chunks, [chunk.sizes for chunk in chunks])
-
-
-def _pair_sums(design: Design, field: str, chunks: list[Chunk]) -> Sums:
-    per_row = [getattr(chunk, field) for chunk in chunks]
-    return Sums(enumerate(design.table_sums(pair, chunks, per_row) for pair in design.pairs))
-
-
-def _pair_squares(design: Design, tables: list[Floats], chunks: list[Chunk]) -> Floats:
-    squares = np.zeros(len(tables))
-    for k, (pair, table) in enumerate(zip(design.pairs, tables, strict=True)):
-        for chunk in chunks:
-            effects = np.zeros(len(chunk.y))
-            loops.add_surface(
-                chunk.positions[pair.first],
-                chunk.positions[pair.second],
-                table,
-                effects,
-            )
-            squares[k] += chunk.counts @ effects**2
-    return squares
+    return tuple(filter(None, words))

@@ -1,1 +1,1 @@
-"""Choosing the smoothing, the dispersion and the pairs, by the evidence."""
+"""Choosing the smoothing, the dispersion and the interactions, by the evidence."""

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.additive.solver.passes import Likelihood, Visit
-from glasskern.additive.terms.design import Chunk, Design
+from glasskern.additive.solver.likelihood import Expansion
+from glasskern.additive.terms.placing import Chunk
 from glasskern.additive.units import Units
 from glasskern.families.base import Family
 from glasskern.rows.batches import Batch
@@ -29,40 +29,44 @@ class DispersionRule:
     units: Units
     least: float
     is_fixed: bool
+    is_given: bool = False
 
     @classmethod
     def of(cls, units: Units, given: float | None) -> "DispersionRule":
         if not units.family.has_dispersion:
             return cls(units, units.design_effect, True)
         if given is not None:
-            return cls(units, min(units.solver_dispersion(given), _MOST_DISPERSION), True)
+            return cls(units, min(units.solver_dispersion(given), _MOST_DISPERSION), True, True)
         least = units.solver_dispersion(units.least_dispersion)
         return cls(units, max(least, _LEAST_DISPERSION), False)
 
-    def first(self, likelihood: Likelihood, point: Visit) -> float:
-        """At the intercept alone. From infinity, every row's events count as rare."""
-        return self.updated(likelihood, point, np.inf, 0.0)
+    def first(self, expansion: Expansion) -> float:
+        """At the intercept alone. From infinity, every row's events count as rare.
 
-    def updated(
-        self, likelihood: Likelihood, point: Visit, dispersion: float, freedom: float
-    ) -> float:
+        A given φ starts there too, so that giving the estimate leads the search the same way.
+        """
+        if self.is_given:
+            return max(self.least, DispersionRule.of(self.units, None).first(expansion))
+        return self.updated(expansion, np.inf, 0.0)
+
+    def updated(self, expansion: Expansion, dispersion: float, freedom: float) -> float:
         """least + (P − least·(1 − ν/n))⁺ / (1 − ν/N), for the mean squared Pearson residual P.
 
         The fit has ν degrees of freedom. Of the n rows, N have an event, and those are all that
-        it has to memorise. Where N = n, this is the usual P/(1 − ν/n).
+        it has to memorise. Where N = n, this is the usual P/(1 − ν/n). If the table holds
+        k copies of each row, N is at most n/k and φ is k times as large, as if it held one.
         """
         if self.is_fixed:
             return self.least
-        units, family = self.units, likelihood.family
+        units, family = self.units, expansion.likelihood.family
         if family.is_quadratic:  # Its sums are at hand.
-            squares, rows = 2 * point.loss, units.n_rows
+            squares, rows = 2 * expansion.loss, units.n_rows
         else:
-            at = likelihood.design, family, likelihood.based(point.coefficients)
-            squares, rows = likelihood.rows.total(
-                partial(_sums, *at, dispersion, units.is_relative)
-            )
+            work = partial(_sums, family, dispersion, units.is_relative)
+            squares, rows = expansion.likelihood.total(expansion.coefficients, work)
         surplus = squares / rows - self.least * spare_share(units.n_rows, freedom)
-        return float(self.least + max(surplus, 0) / spare_share(units.n_events, freedom))
+        memorable = min(units.n_events, units.n_rows / units.copies)
+        return float(self.least + units.copies * max(surplus, 0) / spare_share(memorable, freedom))
 
 
 def spare_share(n_rows: float, freedom: float) -> float:
@@ -71,15 +75,7 @@ def spare_share(n_rows: float, freedom: float) -> float:
 
 
 def _sums(
-    design: Design,
-    family: Family,
-    coefficients: Floats,
-    dispersion: float,
-    is_relative: bool,
-    chunks: list[Chunk],
+    family: Family, dispersion: float, is_relative: bool, chunk: Chunk, linear: Floats
 ) -> Floats:
-    sums = np.zeros(2)
-    for chunk, linear in zip(chunks, design.each_score(chunks, coefficients), strict=True):
-        batch = Batch(None, chunk.y, chunk.counts, precision=chunk.weights / chunk.counts)
-        sums += family.dispersion_sums(batch, linear, dispersion, is_relative)
-    return sums
+    batch = Batch(None, chunk.y, chunk.weights, precision=chunk.loss_weights / chunk.weights)
+    return family.dispersion_sums(batch, linear, dispersion, is_relative)

@@ -3,39 +3,30 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from glasskern.additive.selection.dispersion import DispersionRule, spare_share
-from glasskern.additive.selection.evidence import choose_smoothing
-from glasskern.additive.solver.newton import Curvature, State
-from glasskern.additive.terms.design import Chunk, Design
+from glasskern.additive.selection.smoothing import Smoothing, choose_smoothing
+from glasskern.additive.terms.placing import Chunk
 from glasskern.families.base import Family
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
+# Each round chooses the smoothing anew. This ends a search that does not settle.
+_MOST_ROUNDS = 5
 
-def choose_overdispersion(state: State, rule: DispersionRule, progress: Progress) -> State:
+
+def choose_overdispersion(state: Smoothing, rule: DispersionRule, progress: Progress) -> Smoothing:
     """Alternate with the smoothing, until the family is content."""
-    for _ in range(5):
-        likelihood, coefficients = state.likelihood, state.point.coefficients
-        at = likelihood.design, likelihood.family, likelihood.based(coefficients)
+    for _ in range(_MOST_ROUNDS):
+        likelihood, coefficients = state.expansion.likelihood, state.expansion.coefficients
+        sums = likelihood.total(coefficients, partial(_sums, likelihood.family))
         spare = spare_share(rule.units.n_rows, state.freedoms.sum())
-        family = likelihood.family.with_overdispersion(
-            likelihood.rows.total(partial(_sums, *at)), spare
-        )
+        family = likelihood.family.with_overdispersion(sums, spare)
         if family is likelihood.family:
             break
-        likelihood = replace(likelihood, family=family)
-        curvature = Curvature(likelihood.hessian(coefficients), coefficients)
-        state = replace(
-            state, likelihood=likelihood, curvature=curvature, point=likelihood.at(coefficients)
-        )
-        state = choose_smoothing(state, rule, progress)
+        expansion = replace(likelihood, family=family).at(coefficients)
+        state = choose_smoothing(replace(state, expansion=expansion, block=None), rule, progress)
     return state
 
 
-def _sums(design: Design, family: Family, coefficients: Floats, chunks: list[Chunk]) -> Floats:
-    each = zip(chunks, design.each_score(chunks, coefficients), strict=True)
-    return np.sum(
-        [family.overdispersion_sums(c.y, linear, c.weights) for c, linear in each], axis=0
-    )
+def _sums(family: Family, chunk: Chunk, linear: Floats) -> Floats:
+    return family.overdispersion_sums(chunk.y, linear, chunk.loss_weights)

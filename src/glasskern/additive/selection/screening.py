@@ -1,161 +1,193 @@
-"""Scoring pairs by the evidence that each would add to a fitted model."""
+"""Screening: the evidence that each candidate interaction would add to a fitted model.
 
+A candidate's gradient g comes from the real residuals, on a coarse grid. Simulated residuals give
+the variance v of each entry, with all that the model explains already taken out. Taking the entries
+as independent, with the prior θλ, the evidence is the best over θ of
+
+    ½·Σ [θλ·g²/(1 + θλ·v) − log(1 + θλ·v)]
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from itertools import pairwise
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.solver.hessians import WholeHessian
-from glasskern.additive.solver.newton import Iterate, State
-from glasskern.additive.terms import loops
-from glasskern.additive.terms.design import Chunk, Design
-from glasskern.additive.terms.pairs import PairCatalogue
-from glasskern.families.base import Family
+from glasskern.additive.selection.simulation import error_tables, simulate, simulated_residuals
+from glasskern.additive.selection.smoothing import Smoothing
+from glasskern.additive.solver.block import Preconditioner
+from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk
+from glasskern.additive.solver.noise import Noise
+from glasskern.additive.terms.bases import INTERCEPT, TermBasis
+from glasskern.additive.terms.design import Design, DesignColumns, Layout
+from glasskern.additive.terms.interactions import Catalogue
+from glasskern.additive.terms.keys import MOST_DRAWS
+from glasskern.additive.terms.lanes import LANES
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
-_FUNCTIONS = loops.PROBES
-_THETAS = np.geomspace(1e-7, 10, 33)
-# Rows times pairs that get an exact Hessian.
-_BUDGET = 2e7
-_SHORTLIST = 30
-_BLOCK_ROWS = 2048
-_UPPER = np.triu_indices(_FUNCTIONS + 1)
+Places = tuple[int, ...]
+
+# By order. Coarser than a fitted term's, so that many candidates fit in one pass.
+_KNOTS = {2: 12, 3: 6}
+# A candidate has one part, so that its evidence is a search over one θ.
+_POWER = 1.2
+# The totals of θλ·v that are tried: from barely visible to overwhelming.
+_STRENGTHS = np.geomspace(0.5, 1e5, 12)
+# Six simulations give a variance only roughly, so a quarter is taken from the rows' own noise.
+_SIMULATED_SHARE = 0.75
+# Nor is it taken for much less than is usual, or the luckiest of many candidates would pass.
+_LEAST_USUAL = 0.8
+# Further draws are made for so much work, each with a few steps from its truth.
+_FREE_WORK, _STEPS = 6e5, 4
+# Each batch returns so many sums in every lane, so this bounds the memory.
+_CELLS_PER_PASS = 150_000
+# Rows times candidates. Past it, pairs are first sifted by a few leading modes.
+_BUDGET = 3e7
+# Even a tall table gets a choice; and however few the rows, each candidate costs a basis.
+_FEWEST_CANDIDATES, _MOST_CANDIDATES = 20, 600
+# The modes of each column that sift. The work grows with their square.
+_LEADING = 4
 
 
-def score_pairs(state: State, catalogue: PairCatalogue, candidates: Ints, least: float) -> Floats:
-    """The log evidence that each candidate pair's 4 × 4 leading products would add.
+class Evidence(NamedTuple):
+    """The log evidence that a candidate would add, and the θ at which it does."""
 
-    That is the best over θ of ½·Σᵢ [θgᵢ²/(1 + θλᵢ) − log(1 + θλᵢ)], where λ are the eigenvalues
-    of the products' Hessian, and g is the gradient in that basis. Three estimates of the Hessian
-    follow each other, each dearer and for fewer pairs: as if the columns were independent; with
-    the pair's two main effects projected out; and with the whole model projected out. A pair that
-    the first puts far below `least`, or behind too many others, scores 0.
+    gain: float
+    theta: float
+
+
+def screen(
+    state: Smoothing, catalogue: Catalogue, candidates: Sequence[Places], least: float, wanted: int
+) -> dict[Places, Evidence]:
+    """For the candidates that are worth a look, the likeliest of which should come first.
+
+    At least so many as are `wanted` get a look, however tall the table.
     """
-    modes = catalogue.modes
-    likelihood = state.likelihood
-    n_rows = likelihood.n_rows
-    tables = [each.probes * np.sqrt(each.probe_variances) for each in modes]
-    at = (likelihood.design, likelihood.family, likelihood.based(state.point.coefficients), tables)
-    pulls = likelihood.rows.total(partial(_pulls, *at)) / state.dispersion
-    picks = np.column_stack(
-        [np.zeros(len(modes), int), 1 + np.arange(len(modes) * _FUNCTIONS).reshape(len(modes), -1)]
+    affordable = _BUDGET / state.expansion.likelihood.n_rows
+    most = int(np.clip(affordable, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
+    most = max(most, wanted)
+    if len(candidates) > most and len(candidates[0]) == 2:
+        gains = _leading_gains(state, catalogue, np.array(candidates))
+        order = np.argsort(-gains, kind="stable")
+        candidates = [candidates[k] for k in order if gains[k] > least / 4]
+    powers = {"screening": _POWER}
+    terms = [catalogue.basis(each, _KNOTS[len(each)], powers) for each in candidates[:most]]
+    if not terms:
+        return {}
+    simulations, found = list(_simulations(state, len(terms))), dict[Places, Evidence]()
+    for design in _in_passes(terms):
+        passes = [
+            partial(_lane_sums, state.design.layout, *each, design.layout) for each in simulations
+        ]
+        sums = [state.expansion.rows.total(each) / state.dispersion for each in passes]
+        found |= _evidence(design, sums, state.dispersion)
+    return found
+
+
+def _simulations(state: Smoothing, n_candidates: int) -> Iterator[tuple[Floats, Noise]]:
+    """The errors and the noise of each draw. A small table can afford several."""
+    assert state.block is not None
+    current, noise = state.iterate, state.noise
+    precondition = Preconditioner(state.block, current.scales, state.dispersion)
+    work = state.work + state.expansion.likelihood.n_rows * n_candidates / (2 * _STEPS)
+    for draw in range(min(1 + int(_FREE_WORK / work), MOST_DRAWS)):
+        noise, fits = replace(noise, draw=draw), state.simulated
+        if draw or fits is None:
+            fits = simulate(current, precondition, noise, state.design.drawn_signs(draw), _STEPS)[1]
+        yield error_tables(current, noise, fits), noise
+
+
+def _in_passes(terms: list[TermBasis]) -> Iterator[Design]:
+    passes = np.cumsum([prod(term.shape) for term in terms]) // _CELLS_PER_PASS
+    for first, last in pairwise([0, *np.flatnonzero(np.diff(passes)) + 1, len(terms)]):
+        yield Design([INTERCEPT, *terms[first:last]])
+
+
+def _lane_sums(
+    model: Layout, errors: Floats, noise: Noise, candidates: Layout, batch: ExpandedBatch
+) -> Floats:
+    """The first lane is the real residual, and the last the noise's variance."""
+    sums = candidates.zeros((LANES,))
+    for chunk, own in each_chunk(batch):
+        lanes = simulated_residuals(model, errors, noise, chunk, model.coarse(chunk), own)
+        lanes[:, 0], lanes[:, -1] = own.residual, noise.variances(chunk, own)
+        candidates.add(chunk, candidates.coarse(chunk), lanes, sums)
+    return sums
+
+
+def _evidence(design: Design, sums: list[Floats], dispersion: float) -> dict[Places, Evidence]:
+    gradients = [design.projected(each) for each in sums]
+    alone = design.diagonal(sums[0][:, -1].copy()) / dispersion
+    simulated = np.mean(np.hstack([each[:, 1:-1] for each in gradients]) ** 2, axis=1)
+    starts, priors = np.array([block.start for block in design.blocks]), design.parts.sum(axis=0)
+    found, whole = (np.add.reduceat(priors * each, starts) for each in (simulated, alone + 1e-300))
+    rescaled = alone * np.repeat(found / whole, np.diff(starts, append=design.size))
+    variances = _SIMULATED_SHARE * simulated + (1 - _SIMULATED_SHARE) * rescaled
+    variances = np.maximum(variances, _LEAST_USUAL * np.median((found / whole)[1:]) * alone)
+    gains, thetas = _best_gains(priors * gradients[0][:, 0] ** 2, priors * variances, starts)
+    each = list(zip(design.terms, design.spans, gains, thetas, strict=True))[1:]
+    return {
+        term.places: Evidence(float(gain), float(theta))
+        for term, span, gain, theta in each
+        if not _is_nested(term, sums[0][span, -1])
+    }
+
+
+def _best_gains(squares: Floats, variances: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """For each candidate, whose λ·g² and λ·v begin at `starts`: the evidence, and its θ."""
+    units = 1 / (np.add.reduceat(variances, starts) + 1e-100)
+    each = np.repeat(units, np.diff(starts, append=len(squares)))
+    squares, variances = squares * each, variances * each
+    gains = np.array(
+        [
+            np.add.reduceat(k * squares / (1 + k * variances) - np.log1p(k * variances), starts) / 2
+            for k in _STRENGTHS
+        ]
     )
-    gradients = pulls[picks[candidates[:, 0], :, None], picks[candidates[:, 1], None]]
-
-    chosen = np.arange(len(candidates))
-    if len(candidates) > (most := int(np.clip(_BUDGET / n_rows, 20, 1000))):
-        variances = np.array([each.probe_variances for each in modes])
-        strengths = variances[candidates[:, 0], :, None] * variances[candidates[:, 1], None]
-        strengths *= state.curvature.total_weight / state.dispersion
-        rough = _best_evidence(*(x.reshape(len(x), -1) for x in (gradients[:, 1:, 1:], strengths)))
-        chosen = np.sort(np.argsort(-rough, kind="stable")[:most])
-        chosen = chosen[rough[chosen] > (0.7 * least if likelihood.is_sketched else -np.inf)]
-    scores = np.zeros(len(candidates))
-    if not len(chosen):
-        return scores
-    moments = likelihood.rows.total(partial(_moments, *at, candidates[chosen])) / state.dispersion
-    pulls, strengths = _without_mains(gradients[chosen], moments)
-    scores[chosen] = _best_evidence(pulls, strengths)
-    # Flexible curves soak up part of a pair, unless the rows far outnumber their freedom.
-    if not likelihood.is_sketched and state.freedoms.sum() > 0.01 * n_rows:
-        hopeful = _best_evidence(pulls, strengths / 4)
-        best = chosen[np.argsort(-hopeful, kind="stable")[:_SHORTLIST]]
-        scores[best] = _scores_beside_the_model(state, catalogue, candidates[best])
-    return scores
+    return gains.max(axis=0), units * _STRENGTHS[gains.argmax(axis=0)]
 
 
-def _scores_beside_the_model(state: State, catalogue: PairCatalogue, candidates: Ints) -> Floats:
-    design, posterior = state.likelihood.design, state.posterior()
-    pairs = [catalogue.pair(first, second, _FUNCTIONS**2) for first, second in candidates]
-    wider = replace(state.likelihood, design=design.with_pairs([*design.pairs, *pairs]))
-    coefficients = np.pad(state.point.coefficients, (0, wider.design.size - design.size))
-    whole = replace(wider, probes=()).hessian(coefficients)
-    hessian = cast(WholeHessian, whole).matrix / state.dispersion
-    pull = wider.at(coefficients).pull / state.dispersion
-    current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
-    unfinished = posterior.root_solve(current.gradient, transposed=True)
-    scores = []
-    for pair, block in zip(pairs, wider.design.pair_blocks[len(design.pairs) :], strict=True):
-        scale = np.sqrt(catalogue.prior(pair).parts[0].diagonal())
-        explained = posterior.root_solve(
-            posterior.whitened_pull(hessian[block, : design.size]).T, True
-        )
-        rest = (hessian[block, block] - explained.T @ explained) * np.outer(scale, scale)
-        strengths, vectors = np.linalg.eigh(rest)
-        # Leaving out the weak directions' ties can overstate what the model explains.
-        strengths = np.maximum(strengths, 0.1 * (scale**2 * hessian[block, block].diagonal()).min())
-        gradient = (pull[block] + unfinished @ explained) * scale @ vectors
-        scores.append(_best_evidence(gradient[None], strengths[None])[0])
-    return np.array(scores)
+def _is_nested(term: TermBasis, masses: Floats) -> bool:
+    """Whether one category determines the other, as a postcode does its state."""
+    if len(term.sides) > 2 or any(side.column.places is not None for side in term.sides):
+        return False
+    is_reached = masses.reshape(term.shape) > 0
+    levels = is_reached[:-2, :-2]  # Without the pooled levels and the gaps.
+    # Beside a single level, those are the contrast.
+    if all(np.count_nonzero(levels.any(axis=k)) > 1 for k in (0, 1)):
+        is_reached = levels
+    return bool(min(is_reached.sum(axis=k).max(initial=0) for k in (0, 1)) <= 1)
 
 
-def _without_mains(gradients: Floats, moments: Floats) -> tuple[Floats, Floats]:
-    size = _FUNCTIONS + 1
-    place = np.zeros((size, size), int)
-    place[_UPPER] = place[_UPPER[::-1]] = np.arange(len(_UPPER[0]))
-    hessians = moments[:, place[:, None, :, None], place[None, :, None, :]].reshape(
-        -1, size**2, size**2
-    )
-    is_product = np.outer(np.arange(size), np.arange(size)).ravel() > 0
-    gradients, across = gradients.reshape(-1, size**2), hessians[:, is_product][:, :, ~is_product]
-    mains = hessians[:, ~is_product][:, :, ~is_product]
-    loadings = across @ np.linalg.inv(mains + 1e-6 * mains[:, :1, :1] * np.eye(mains.shape[1]))
-    rest = hessians[:, is_product][:, :, is_product] - loadings @ across.transpose(0, 2, 1)
-    pulls = gradients[:, is_product] - np.einsum("kij,kj->ki", loadings, gradients[:, ~is_product])
-    strengths, vectors = np.linalg.eigh(rest)
-    return np.einsum("kij,ki->kj", vectors, pulls), np.maximum(strengths, 0)
-
-
-def _best_evidence(gradients: Floats, strengths: Floats) -> Floats:
-    gains = [
-        np.sum(theta * gradients**2 / (1 + theta * strengths) - np.log1p(theta * strengths), axis=1)
-        for theta in _THETAS
+def _leading_gains(state: Smoothing, catalogue: Catalogue, pairs: Ints) -> Floats:
+    """From the products of a few modes, as if the columns were independent: one matrix product."""
+    places = np.unique(pairs)
+    modes = [catalogue.modes(j, _KNOTS[2]) for j in places.tolist()]
+    functions = [
+        (each.side, min(k, each.side.count - 1)) for each in modes for k in range(_LEADING)
     ]
-    return np.max(gains, axis=0) / 2
+    factors = np.column_stack([np.arange(len(functions)), np.full((len(functions), 2), -1)])
+    sums = state.expansion.rows.total(partial(_residual_gram, DesignColumns.of(functions, factors)))
+    first, second = np.searchsorted(places, pairs).T
+    gradients = sums.reshape(len(places), _LEADING, len(places), _LEADING)[first, :, second]
+    leading = np.array([np.pad(each.prior(_POWER), (0, _LEADING))[:_LEADING] for each in modes])
+    priors = (leading[first, :, None] * leading[second, None]).ravel()
+    assert state.block is not None
+    variance = state.block.diagonal[0] / state.dispersion
+    squares = (gradients.ravel() / state.dispersion) ** 2
+    starts = np.arange(len(pairs)) * _LEADING**2
+    return _best_gains(priors * squares, priors * variance, starts)[0]
 
 
-def _pulls(
-    design: Design, family: Family, coefficients: Floats, tables: list[Floats], chunks: list[Chunk]
-) -> Floats:
-    """ZᵀRZ for the probes Z and the residuals R: one symmetric product for each sign."""
-    total = np.zeros((1 + len(tables) * _FUNCTIONS,) * 2)
-    table = np.vstack([*tables, np.zeros(_FUNCTIONS)])
-    values = np.empty((_BLOCK_ROWS // 2, len(total)))
-    for chunk, scores in zip(chunks, design.each_score(chunks, coefficients), strict=True):
-        residual = chunk.weights * family(chunk.y, scores).residual
-        roots = np.sqrt(np.abs(residual))
-        for sign in (1, -1):
-            chosen = np.flatnonzero(sign * residual > 0)
-            for rows in row_blocks(len(chosen), len(values)):
-                Z = values[: rows.stop - rows.start]
-                loops.write_probes(
-                    chunk.positions, chosen[rows], design.starts - 1, table, roots, Z
-                )
-                total += sign * (Z.T @ Z)
-    return total
-
-
-def _moments(
-    design: Design,
-    family: Family,
-    coefficients: Floats,
-    tables: list[Floats],
-    pairs: Ints,
-    chunks: list[Chunk],
-) -> Floats:
-    """For each pair, Σ W·(products within the first column) ⊗ (products within the second)."""
-    picks, tables = np.column_stack(_UPPER), [np.insert(each, 0, 1, axis=1) for each in tables]
-    total = np.zeros((len(pairs), len(picks), len(picks)))
-    for chunk, scores in zip(chunks, design.scores(chunks, coefficients), strict=True):
-        roots = (chunk.weights * family(chunk.y, scores).curvature) ** 0.25
-        for rows in row_blocks(len(roots), _BLOCK_ROWS):
-            squares = {}
-            for j in np.unique(pairs):
-                values = loops.read_rows(chunk.positions[j, rows], tables[j]) * roots[rows, None]
-                squares[j] = np.empty((len(values), len(picks)))
-                loops.write_products(values, values, picks, squares[j], 0)
-            for k, (first, second) in enumerate(pairs):
-                total[k] += squares[first].T @ squares[second]
-    return total
+def _residual_gram(columns: DesignColumns, batch: ExpandedBatch) -> Floats:
+    gram = np.zeros((len(columns.factors),) * 2)
+    for chunk, own in each_chunk(batch):
+        for rows in row_blocks(len(chunk), 1024):
+            # Single precision is twice as fast, and this only sifts.
+            values = columns.at(np.ascontiguousarray(chunk.positions[:, rows])).astype(np.float32)
+            gram += (values * own.residual[rows].astype(np.float32)) @ values.T
+    return gram

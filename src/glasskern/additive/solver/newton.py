@@ -1,117 +1,112 @@
-"""Minimising the penalised loss at fixed smoothing, with a proven gap."""
+"""Minimising F(z) = Σ w·loss/φ + ½‖z‖² at a given smoothing, for the coefficients σ·z.
 
-from collections.abc import Iterator, Sequence
+F − ½‖z‖² is convex, so ½‖∇F‖² bounds F − min F. That is the certificate's gap.
+"""
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from glasskern.additive.solver.hessians import Hessian
-from glasskern.additive.solver.lbfgs import lbfgs
-from glasskern.additive.solver.passes import Likelihood, Visit
-from glasskern.additive.solver.posterior import Posterior
-from glasskern.additive.terms.priors import Prior
+import numpy as np
+
+from glasskern.additive.solver.block import DenseBlock, Preconditioner, strongest
+from glasskern.additive.solver.conjugate import conjugate_gradients
+from glasskern.additive.solver.likelihood import Expansion
+from glasskern.additive.terms.lanes import in_lanes
 from glasskern.model.certificate import Certificate, certify
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
-# The root mean square change in the scores past which a Hessian is computed anew.
-_STALE = 0.1
-_STALE_SKETCH = 0.25
-# So many steps on a sketch mean that columns are tied beyond their probes.
-_SLOW = 40
-
-
-@dataclass(frozen=True)
-class Curvature:
-    """A Hessian, and the coefficients at which it was computed."""
-
-    hessian: Hessian
-    coefficients: Floats
-
-    @property
-    def total_weight(self) -> float:
-        return float(self.hessian.own[0][0, 0])
-
-    def refreshed(self, likelihood: Likelihood, coefficients: Floats) -> "Curvature":
-        """Itself while it is close enough, since its pass is by far the dearest."""
-        stale = _STALE_SKETCH if likelihood.is_sketched else _STALE
-        moved = self.hessian.square(coefficients - self.coefficients)
-        if likelihood.family.is_quadratic or moved <= stale**2 * self.total_weight:
-            return self
-        return Curvature(likelihood.hessian(coefficients), coefficients)
-
-
-@dataclass(frozen=True)
-class State:
-    """Where a fit stands: the problem, its smoothing, and the current coefficients."""
-
-    likelihood: Likelihood
-    priors: Sequence[Prior]
-    thetas: Sequence[Floats]
-    dispersion: float
-    curvature: Curvature
-    point: Visit
-
-    def posterior(self, exact: bool = False) -> Posterior:
-        hessian = self.curvature.hessian
-        return Posterior(self.priors, self.thetas, hessian, self.dispersion, exact)
-
-    @cached_property
-    def freedoms(self) -> Floats:
-        return self.posterior().degrees_of_freedom
+# Each step's residual is kept, for later ones to be made orthogonal to, so this bounds the memory.
+MOST_INNER_STEPS = 80
+# Until the loss is well described by its expansion, a finer solve is wasted.
+_NEWTON_REDUCTION = 1e-4
+# Objectives closer than this share differ by rounding alone.
+ROUNDING = 1e-12
+# The final block also gives the bands, so it is larger and from more rows than those before.
+_FINAL_SIZE, _FINAL_ROWS_PER_COEFFICIENT = 600, 20
 
 
 @dataclass(frozen=True)
 class Iterate:
-    """A point as the objective F(z) = Σ w·loss / dispersion + ½‖z‖² sees it."""
+    """An expansion of the loss, as the objective sees it."""
 
-    posterior: Posterior
-    point: Visit
-    z: Floats
+    expansion: Expansion
+    scales: Floats
+    dispersion: float
+
+    @cached_property
+    def z(self) -> Floats:
+        zeros = np.zeros(len(self.scales))
+        return np.divide(self.expansion.coefficients, self.scales, zeros, where=self.scales > 0)
 
     @cached_property
     def objective(self) -> float:
-        return float(self.point.loss / self.posterior.dispersion + self.z @ self.z / 2)
+        return float(self.expansion.loss / self.dispersion + self.z @ self.z / 2)
 
     @cached_property
     def gradient(self) -> Floats:
-        return self.z - self.posterior.whitened_pull(self.point.pull) / self.posterior.dispersion
+        return self.z - self.scales * self.expansion.descent / self.dispersion
 
     @property
     def gap(self) -> float:
-        """F − min F ≤ ½‖∇F‖², as F − ½‖z‖² is convex; and F − min F ≤ F, as no loss is negative."""
+        """½‖∇F‖², or F itself if that is less, as no loss is negative."""
         return min(float(self.gradient @ self.gradient / 2), self.objective)
 
+    @cached_property
+    def lane_scales(self) -> Floats:
+        return in_lanes(self.scales)
 
-def descend(likelihood: Likelihood, start: Iterate) -> Iterator[Iterate]:
-    """Newton steps on a stale Hessian, corrected by L-BFGS. Ends when no step lowers F."""
+    def hessian_times(self, vector: Floats) -> Floats:
+        """(I + σ·BᵀWB·σ/φ)·vector, with or without lanes."""
+        scales = self.scales if vector.ndim == 1 else self.lane_scales
+        image = self.expansion.hessian_times(scales * vector)
+        image *= scales
+        image /= self.dispersion
+        image += vector
+        return image
 
-    def moved(current: Iterate, step: Floats) -> Iterate:
-        coefficients = current.point.coefficients + current.posterior.coefficients(step)
-        return Iterate(current.posterior, likelihood.at(coefficients), current.z + step)
+    def at(self, z: Floats) -> "Iterate":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return replace(self, expansion=self.expansion.likelihood.at(self.scales * z))
 
-    return lbfgs(start, moved, start.posterior.solve, memory=30)
+    def along(self, step: Floats) -> "Iterate":
+        """The first of 1, ½, ¼, … of the step that lowers the objective; else itself."""
+        slope = min(float(self.gradient @ step), 0)
+        for length in 0.5 ** np.arange(30):
+            trial = self.at(self.z + length * step)
+            if trial.objective <= self.objective * (1 + ROUNDING) + 1e-4 * length * slope:
+                return trial
+        return self
+
+    def final_block(self, required: np.ndarray | None = None) -> DenseBlock:
+        strengths = self.scales**2 * self.expansion.diagonal / self.dispersion
+        chosen = strongest(strengths, _FINAL_SIZE, required)
+        return DenseBlock.of(self.expansion, chosen, self.dispersion, _FINAL_ROWS_PER_COEFFICIENT)
 
 
 def solve(
-    state: State, tol: float, max_iter: int, progress: Progress
-) -> tuple[Iterate, Certificate]:
-    """Run to a gap of tol·objective."""
-    curvature, posterior = state.curvature, state.posterior()
-    current = Iterate(posterior, state.point, posterior.whiten(state.point.coefficients))
-    steps = descend(state.likelihood, current)
+    current: Iterate, block: DenseBlock, tol: float, max_iter: int, progress: Progress
+) -> tuple[Iterate, DenseBlock, Certificate]:
+    """Newton steps to a gap of tol·objective. The block that is returned holds there."""
+    is_quadratic = current.expansion.likelihood.family.is_quadratic
+    precondition = Preconditioner(block, current.scales, current.dispersion)
     for iteration in range(1, max_iter + 1):
-        found = next(steps, None)
-        current = found or current
+        step = conjugate_gradients(
+            current.hessian_times,
+            precondition,
+            -current.gradient,
+            MOST_INNER_STEPS,
+            reduction=_NEWTON_REDUCTION ** (4 if is_quadratic else min(iteration, 3)),
+            least_square=tol * current.objective,
+        )
+        last, current = current, current.along(step)
         progress(f"solving: gap {current.gap:.1e}")
-        if found is None or current.gap <= tol * current.objective:
+        if not is_quadratic and block.has_moved(current.expansion.coefficients):
+            block = current.final_block()
+            precondition = Preconditioner(block, current.scales, current.dispersion)
+        is_stuck = (
+            current.objective >= last.objective * (1 - ROUNDING) and current.gap > last.gap / 2
+        )
+        if current.gap <= tol * current.objective or is_stuck:
             break
-        fresh = curvature.refreshed(state.likelihood, current.point.coefficients)
-        if iteration == _SLOW and state.likelihood.is_sketched:
-            state = replace(state, likelihood=state.likelihood.whole_if_possible())
-            at = current.point.coefficients
-            fresh = Curvature(state.likelihood.hessian(at), at)
-        if fresh is not curvature:
-            curvature, posterior = fresh, replace(state, curvature=fresh).posterior()
-            current = Iterate(posterior, current.point, posterior.whiten(fresh.coefficients))
-            steps = descend(state.likelihood, current)
-    return current, certify(current.objective, current.gap, tol, iteration)
+    return current, block, certify(current.objective, current.gap, tol, iteration)

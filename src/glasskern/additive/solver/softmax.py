@@ -2,26 +2,29 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import log_softmax
 
+from glasskern.additive.solver.block import DenseBlock, Preconditioner
 from glasskern.additive.solver.lbfgs import lbfgs
-from glasskern.additive.solver.newton import Curvature, Iterate, State
-from glasskern.additive.solver.passes import Visit
-from glasskern.additive.solver.posterior import Posterior
-from glasskern.additive.terms.design import Chunk, Design
+from glasskern.additive.solver.likelihood import BatchExpansion, Expansion, RowDerivatives
+from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.terms.design import Layout
+from glasskern.additive.terms.placing import Chunk
 from glasskern.model.certificate import Certificate, certify
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
-# Steps between new Hessians.
+# Steps before the blocks are first computed anew. Later rounds are longer, as a new one loses the
+# memory of L-BFGS.
 _ROUND = 15
 
 
 @dataclass(frozen=True)
 class _Joint:
-    """F = Σ w·log-loss / dispersion + ½‖z‖², with each class's z under that class's own prior."""
+    """F = Σ w·log-loss/φ + ½‖z‖², with each class's z under that class's own prior."""
 
     classes: list[Iterate]
 
@@ -32,7 +35,7 @@ class _Joint:
     @cached_property
     def objective(self) -> float:
         first = self.classes[0]
-        return float(first.point.loss / first.posterior.dispersion + self.z @ self.z / 2)
+        return float(first.expansion.loss / first.dispersion + self.z @ self.z / 2)
 
     @cached_property
     def gradient(self) -> Floats:
@@ -42,105 +45,82 @@ class _Joint:
     def gap(self) -> float:
         return min(float(self.gradient @ self.gradient / 2), self.objective)
 
+    def moved(self, step: Floats) -> "_Joint":
+        likelihoods = [each.expansion.likelihood for each in self.classes]
+        zs = np.split(self.z + step, len(self.classes))
+        coefficients = [each.scales * z for each, z in zip(self.classes, zs, strict=True)]
+        tables = [each.tables(c) for each, c in zip(likelihoods, coefficients, strict=True)]
+        expanded = likelihoods[0].rows.map(partial(_expanded, likelihoods[0].design.layout, tables))
+        expanded = expanded.held()
+        sums = expanded.total(_sums_of)
+        return _Joint(
+            [
+                replace(each, expansion=Expansion(own, c, sums[k], expanded.map(itemgetter(k))))
+                for k, (each, own, c) in enumerate(
+                    zip(self.classes, likelihoods, coefficients, strict=True)
+                )
+            ]
+        )
+
 
 def solve_softmax(
-    states: list[State], tol: float, max_iter: int, progress: Progress
-) -> tuple[list[Iterate], Certificate]:
+    classes: list[Iterate], tol: float, max_iter: int, progress: Progress
+) -> tuple[list[Iterate], list[DenseBlock], Certificate]:
     """Start from each class against the rest, and keep the smoothing chosen there."""
-    rows, design = states[0].likelihood.rows, states[0].likelihood.design
-
-    def based(coefficients: list[Floats]) -> list[Floats]:
-        return [s.likelihood.based(c) for s, c in zip(states, coefficients, strict=True)]
-
-    def at(posteriors: list[Posterior], coefficients: list[Floats], zs: list[Floats]) -> _Joint:
-        sums = rows.total(partial(_gradients, design, based(coefficients)))
-        points = [
-            Visit(c, float(row[-1]), row[:-1]) for c, row in zip(coefficients, sums, strict=True)
-        ]
-        return _Joint([Iterate(*each) for each in zip(posteriors, points, zs, strict=True)])
-
-    def moved(joint: _Joint, step: Floats) -> _Joint:
-        steps = list(zip(joint.classes, np.split(step, len(states)), strict=True))
-        coefficients = [
-            each.point.coefficients + each.posterior.coefficients(s) for each, s in steps
-        ]
-        return at(
-            [each.posterior for each in joint.classes],
-            coefficients,
-            [each.z + s for each, s in steps],
-        )
-
-    coefficients, iteration = [state.point.coefficients for state in states], 0
+    joint, iteration = _Joint(classes), 0
+    joint = joint.moved(0 * joint.z)  # Each class's own loss gives way to the joint one.
+    blocks = [each.final_block() for each in joint.classes]
     while True:
-        posteriors = []
-        for k, state in enumerate(states):
-            hessian = state.likelihood.hessian_by(
-                partial(_own_curvatures, design, based(coefficients), k)
-            )
-            posteriors.append(
-                replace(state, curvature=Curvature(hessian, coefficients[k])).posterior()
-            )
-        joint = at(
-            posteriors,
-            coefficients,
-            [p.whiten(c) for p, c in zip(posteriors, coefficients, strict=True)],
-        )
-        steps = lbfgs(joint, moved, _Preconditioner(posteriors, states[0]), memory=30)
-        for _ in range(_ROUND + iteration):
+        steps = lbfgs(joint, _Joint.moved, _JointPreconditioner(joint.classes, blocks), memory=30)
+        for _ in range(_ROUND + 4 * iteration):
             found, iteration = next(steps, None), iteration + 1
             joint = found or joint
             progress(f"solving: gap {joint.gap:.1e}")
             certificate = certify(joint.objective, joint.gap, tol, iteration)
-            if found is None or certificate.converged or iteration == max_iter:
-                return joint.classes, certificate
-        coefficients = [each.point.coefficients for each in joint.classes]
+            if is_over := found is None or certificate.converged or iteration == max_iter:
+                break
+        blocks = [
+            each.final_block() if block.has_moved(each.expansion.coefficients) else block
+            for each, block in zip(joint.classes, blocks, strict=True)
+        ]
+        if is_over:
+            return joint.classes, blocks, certificate
 
 
-class _Preconditioner:
+class _JointPreconditioner:
     """Each class's own Hessian; but a function added to all classes meets the prior alone."""
 
-    def __init__(self, posteriors: list[Posterior], state: State) -> None:
-        self._posteriors = posteriors
-        self._common = [
-            np.linalg.qr(np.vstack([p.terms[j].dual.T @ prior.basis for p in posteriors]))[0]
-            for j, prior in enumerate(state.priors)
-        ]
+    def __init__(self, classes: list[Iterate], blocks: list[DenseBlock]) -> None:
+        pairs = zip(classes, blocks, strict=True)
+        self._own = [Preconditioner(block, each.scales, each.dispersion) for each, block in pairs]
+        inverses = 1 / np.maximum([each.scales for each in classes], 1e-100)
+        self._common = inverses / np.linalg.norm(inverses, axis=0)
 
     def __call__(self, gradient: Floats) -> Floats:
-        by_class = gradient.reshape(len(self._posteriors), -1)
+        by_class = gradient.reshape(self._common.shape)
         common = self._common_part(by_class)
-        solved = np.array(
-            [p.solve(g) for p, g in zip(self._posteriors, by_class - common, strict=True)]
-        )
+        solved = np.array([own(g) for own, g in zip(self._own, by_class - common, strict=True)])
         return (solved - self._common_part(solved) + common).ravel()
 
     def _common_part(self, by_class: Floats) -> Floats:
-        part = np.empty_like(by_class)
-        for basis, span in zip(self._common, self._posteriors[0].spans, strict=True):
-            part[:, span] = (basis @ (by_class[:, span].ravel() @ basis)).reshape(len(part), -1)
-        return part
+        return self._common * np.sum(self._common * by_class, axis=0)
 
 
-def _log_probabilities(
-    design: Design, coefficients: list[Floats], chunks: list[Chunk]
-) -> list[Floats]:
-    by_class = [design.scores(chunks, each) for each in coefficients]
-    return [log_softmax(np.array(scores), axis=0) for scores in zip(*by_class, strict=True)]
+def _expanded(layout: Layout, tables: list[Floats], chunks: list[Chunk]) -> list[BatchExpansion]:
+    """For each class, with the curvature along that class alone."""
+    expansions = [BatchExpansion([], layout.zeros()) for _ in tables]
+    for chunk in chunks:
+        coarse, weights = layout.coarse(chunk), chunk.loss_weights
+        logs = log_softmax([layout.read(chunk, coarse, cells) for cells in tables], axis=0)
+        loss = -weights @ logs[chunk.y.astype(int), np.arange(len(chunk))]
+        for k, (log, (derivatives, sums)) in enumerate(zip(logs, expansions, strict=True)):
+            share = np.exp(log)
+            residual = weights * ((chunk.y == k) - share)
+            derivatives.append(RowDerivatives(residual, -weights * share * np.expm1(log)))
+            layout.add(chunk, coarse, residual, sums)
+            sums[-1] += loss
+    return expansions
 
 
-def _gradients(design: Design, coefficients: list[Floats], chunks: list[Chunk]) -> Floats:
-    """Per class, the gradient with its sign turned, and then the loss."""
-    logs = list(zip(chunks, _log_probabilities(design, coefficients, chunks), strict=True))
-    loss = -sum(c.weights @ log[c.y.astype(int), np.arange(len(c.y))] for c, log in logs)
-    pulls = [
-        design.sums(chunks, [c.weights * ((c.y == k) - np.exp(log[k])) for c, log in logs])
-        for k in range(len(coefficients))
-    ]
-    return np.column_stack([pulls, np.full(len(pulls), loss)])
-
-
-def _own_curvatures(
-    design: Design, coefficients: list[Floats], k: int, chunks: list[Chunk]
-) -> list[Floats]:
-    logs = zip(chunks, _log_probabilities(design, coefficients, chunks), strict=True)
-    return [-c.weights * np.exp(log[k]) * np.expm1(log[k]) for c, log in logs]
+def _sums_of(expansions: list[BatchExpansion]) -> Floats:
+    return np.array([each.sums for each in expansions])

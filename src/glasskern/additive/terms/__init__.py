@@ -1,1 +1,1 @@
-"""Each kind of term: its basis, its prior and the conditions of its shapes."""
+"""Each kind of term, with its basis, prior and shapes; and the design that reads them at rows."""

@@ -7,23 +7,21 @@ from functools import cached_property
 import numpy as np
 
 from glasskern.additive.terms.knots import choose_knots, evenly_spaced
-from glasskern.additive.terms.priors import PriorParts, column_parts
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
 
-_COARSE_KNOTS = 24
-
 
 @dataclass(frozen=True)
 class Input:
     """A column of the encoded table that gets a term. It holds numbers unless it has levels.
 
-    `slope` and `bend` are the signs that its shape asks of the first and second derivative.
-    With a `bulk`, values outside that range get no knot, and are fitted as if at its nearer end.
-    `values` spares a pass over the rows, if they are known.
+    `slope` and `bend` are the signs that its shape asks of the first and second derivative. If it
+    `is_linear`, it has only two knots. If it `is_group`, the rows of a level are not independent
+    evidence. With a `bulk`, values outside that range get no knot, and are fitted as if at its
+    nearer end. `values` spares a pass over the rows, if they are known.
     """
 
     column: int
@@ -31,64 +29,71 @@ class Input:
     special: tuple[float, ...] = ()
     slope: int = 0
     bend: int = 0
+    is_linear: bool = False
+    is_group: bool = False
     bulk: tuple[float, float] | None = None
     values: ValueWeights | None = field(default=None, compare=False)
 
     @property
     def is_shaped(self) -> bool:
+        """Whether its shape is a set of conditions on the coefficients."""
         return bool(self.slope or self.bend)
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether its terms go on straight beyond the data, where others go flat."""
+        return bool(self.bend) or self.is_linear
+
+
+def may_interact(inputs: Sequence[Input]) -> bool:
+    """Far out along a straight column, a term would outgrow the shape of any other of its own."""
+    return not any(
+        one.is_straight and other.is_shaped
+        for one in inputs
+        for other in inputs
+        if other is not one
+    )
 
 
 @dataclass(frozen=True)
-class ColumnBasis:
-    """`places` are the knots' places for the prior, and `gram` is BᵀwB."""
+class PlacedColumn:
+    """`places` are the knots' places for the prior, and `key` is that of `terms.keys`.
+
+    For the hat basis B and the rows' weights w, `bands` holds BᵀwB at (s, s) and at (s, s + 1).
+    """
 
     input: Input
     axis: Axis
     places: Floats | None
-    gram: Floats
+    bands: Floats
+    key: int
 
     @cached_property
     def weights(self) -> Floats:
-        return self.gram.sum(axis=0)
+        return self.bands.sum(axis=1) + np.r_[0, self.bands[:-1, 1]]
 
-    @cached_property
-    def parts(self) -> PriorParts:
-        if isinstance(self.axis, LevelAxis):
-            return column_parts(self.gram, self.axis.size - 1, None, None)
-        line = self.unit_knots if self.input.bend else None
-        return column_parts(self.gram, len(self.axis.knots), self.places, line)
+    @property
+    def n_ordinary(self) -> int:
+        """The first slots, which are knots, or levels with the pooled one."""
+        return self.axis.size - 1 if self.places is None else len(self.places)
 
-    @cached_property
-    def unit_knots(self) -> Floats:
-        """The knots, moved and scaled to [0, 1]."""
-        knots = self.axis.knots if isinstance(self.axis, NumberAxis) else np.zeros(1)
-        return (knots - knots[0]) / (np.ptp(knots) or 1)
+    def gram(self, functions: Floats) -> Floats:
+        """Σ w·f·g over the training rows, for functions given as slots × functions."""
+        beside = functions[:-1].T @ (self.bands[:-1, 1:] * functions[1:])
+        return functions.T @ (self.bands[:, :1] * functions) + beside + beside.T
 
-    @cached_property
-    def coarse_slots(self) -> Ints:
-        """The slots that a pair's surface keeps: fewer knots, and all the others."""
-        if self.places is None or len(self.places) <= _COARSE_KNOTS:
+    def coarse_slots(self, most_knots: int) -> Ints:
+        """The slots that a coarser axis keeps: fewer knots, and all the others."""
+        if self.places is None or len(self.places) <= most_knots:
             return np.arange(self.axis.size)
         spacing = (self.places + np.linspace(0, 1, len(self.places))) / 2
-        return np.r_[evenly_spaced(spacing, _COARSE_KNOTS), len(self.places) : self.axis.size]
+        return np.r_[evenly_spaced(spacing, most_knots), len(self.places) : self.axis.size]
 
-    @cached_property
-    def coarse_axis(self) -> Axis:
+    def coarse_axis(self, slots: Ints) -> Axis:
         if isinstance(self.axis, LevelAxis):
             return self.axis
-        knots = self.axis.knots[self.coarse_slots[self.coarse_slots < len(self.axis.knots)]]
+        knots = self.axis.knots[slots[slots < len(self.axis.knots)]]
         return NumberAxis(knots, self.axis.special, self.axis.straight)
-
-    @cached_property
-    def refinement(self) -> Floats:
-        """Slots × coarse slots: a function on the coarse axis, as one on the fine axis."""
-        refinement = np.eye(self.axis.size)[:, self.coarse_slots]
-        if isinstance(self.axis, NumberAxis) and isinstance(self.coarse_axis, NumberAxis):
-            fine, coarse = self.axis.knots, self.coarse_axis.knots
-            for k, unit in enumerate(np.eye(len(coarse))):
-                refinement[: len(fine), k] = np.interp(fine, coarse, unit)
-        return refinement
 
 
 def choose_axes(
@@ -99,17 +104,13 @@ def choose_axes(
     found = column_values(rows, unknown)
     axes: list[tuple[Axis, Floats | None]] = []
     for each in inputs:
-        if each.n_levels is None:
-            summary = each.values or found[each.column]
-            if each.bulk:
-                summary = ValueWeights.of(np.clip(summary.values, *each.bulk), summary.weights)
-            knots = choose_knots(summary, max_knots)
-            axes.append(
-                (
-                    NumberAxis(knots.values, np.array(each.special, float), bool(each.bend)),
-                    knots.places,
-                )
-            )
-        else:
+        if each.n_levels is not None:
             axes.append((LevelAxis(each.n_levels), None))
+            continue
+        summary = each.values or found[each.column]
+        if each.bulk:
+            summary = ValueWeights.of(np.clip(summary.values, *each.bulk), summary.weights)
+        knots = choose_knots(summary, 2 if each.is_linear else max_knots)
+        special = np.array(each.special, float)
+        axes.append((NumberAxis(knots.values, special, each.is_straight), knots.places))
     return axes

@@ -1,205 +1,228 @@
-"""The design matrix B, which is never formed: an intercept, each column's hat basis, and pairs."""
+"""The design matrix B, which is never formed.
 
-from collections.abc import Iterable, Iterator, Sequence
+B·c goes from coefficients to the terms' tables, which is done once, and from the tables to the
+rows, which is a pass. Bᵀ goes back the same way. Vectors of either kind may have lanes.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
+from math import prod
 
 import numpy as np
+from scipy import sparse
 
 from glasskern.additive.terms import loops
-from glasskern.functions.axes import Axis
-from glasskern.rows.batches import Batch
-from glasskern.runtime.threads import row_blocks
+from glasskern.additive.terms.bases import Side, TermBasis, along_axes
+from glasskern.additive.terms.keys import signs_of
+from glasskern.additive.terms.lanes import aligned_empty
+from glasskern.additive.terms.placing import Chunk
 from glasskern.runtime.values import Floats, Ints
 
-# A chunk's positions stay in cache from the start of a pass's work on it to the end.
-_CHUNK_ROWS = 16_384
-_DENSE_ROWS = 512
-
 
 @dataclass(frozen=True)
-class Chunk:
-    """A few rows, placed on the axes. `positions` is columns × rows.
+class Layout:
+    """All that a pass needs of a design. The first cell is the intercept's.
 
-    `counts` are the rows' own weights. `weights` are those times any precision, and multiply the
-    losses. `sizes` are those times any exposure, and are what a reader is shown.
+    A row of `terms` holds a term's number of axes, its first cell, the three rows of positions
+    that it reads, and the strides of its first two axes. A term of one column reads the chunk's
+    own positions. The others read those on coarser axes, which the last three fields describe.
     """
 
-    positions: Floats
-    y: Floats
-    weights: Floats
-    counts: Floats
-    sizes: Floats
-    offset: Floats | None = None
+    n_cells: int
+    terms: Ints
+    columns: Ints
+    starts: Ints
+    maps: Floats
 
+    def zeros(self, lanes: tuple[int, ...] = ()) -> Floats:
+        cells = aligned_empty((self.n_cells, *lanes))
+        cells.fill(0)
+        return cells
 
-@dataclass(frozen=True)
-class Pair:
-    """Products of a function of the term `first` and one of the term `second`.
+    def of_curves(self) -> "Layout":
+        """Without the interactions."""
+        return replace(self, terms=self.terms[self.terms[:, 0] == 1], columns=self.columns[:0])
 
-    `left` and `right` hold each term's functions, slots × functions. `picks` lists the products.
-    """
+    def coarse(self, chunk: Chunk) -> Floats:
+        out = np.empty((len(self.columns), len(chunk)))
+        loops.coarse_positions(chunk.positions, self.columns, self.starts, self.maps, out)
+        return out
 
-    first: int
-    second: int
-    left: Floats
-    right: Floats
-    picks: Ints
+    def read(self, chunk: Chunk, coarse: Floats, cells: Floats) -> Floats:
+        """The sum of all tables at each row."""
+        out = aligned_empty((len(chunk), *cells.shape[1:]))
+        loops.read_tables(chunk.positions, coarse, self.terms, cells, out)
+        return out
 
-    def matrix(self, coefficients: Floats) -> Floats:
-        """The coefficients as left functions × right functions; leading axes are kept."""
-        matrix = np.zeros((*coefficients.shape[:-1], self.left.shape[1], self.right.shape[1]))
-        matrix[..., self.picks[:, 0], self.picks[:, 1]] = coefficients
-        return matrix
+    def add(self, chunk: Chunk, coarse: Floats, values: Floats, cells: Floats) -> None:
+        """The transpose of `read`."""
+        cells[0] += np.ones(len(chunk)) @ values
+        loops.add_to_tables(chunk.positions, coarse, self.terms, values, cells)
 
-    def table(self, coefficients: Floats) -> Floats:
-        """The effect at each pair of slots."""
-        return self.left @ self.matrix(coefficients) @ self.right.T
-
-    def project(self, table: Floats) -> Floats:
-        """The transpose of `table`."""
-        return (self.left.T @ table @ self.right)[self.picks[:, 0], self.picks[:, 1]]
-
-    def cut(self, count: int) -> "Pair":
-        """With only its first products, and only the functions that those use."""
-        picks = self.picks[:count]
-        left, right = (
-            np.array(f[:, : picks[:, k].max() + 1]) for k, f in enumerate((self.left, self.right))
-        )
-        return replace(self, left=left, right=right, picks=picks)
+    def sums(self, chunks: Iterable[Chunk], per_row: Iterable[Floats]) -> Floats:
+        """`add` over several chunks, each with its own values."""
+        cells = None
+        for chunk, values in zip(chunks, per_row, strict=True):
+            cells = self.zeros(values.shape[1:]) if cells is None else cells
+            self.add(chunk, self.coarse(chunk), values, cells)
+        assert cells is not None
+        return cells
 
 
 class Design:
-    """`blocks` slice a coefficient vector: the intercept's, each column's, each pair's."""
+    """The first term is the intercept.
 
-    def __init__(
-        self, columns: Sequence[int], axes: Sequence[Axis], pairs: Sequence[Pair] = ()
-    ) -> None:
-        self.columns, self.axes, self.pairs = tuple(columns), tuple(axes), tuple(pairs)
-        edges = np.cumsum([0, 1, *(axis.size for axis in axes), *(len(p.picks) for p in pairs)])
-        self.blocks = [slice(*ends) for ends in pairwise(edges.tolist())]
-        self.pair_blocks = self.blocks[1 + len(axes) :]
-        self.size, self._n_slots = int(edges[-1]), int(edges[1 + len(axes)])
-        self.starts = edges[1 : 1 + len(axes)]
-        # Each slot's position on its axis, and whether rows can lie between it and the next.
-        self._places = np.concatenate([[0.0], *(np.arange(axis.size) for axis in axes)])
-        last_knots = [len(getattr(axis, "knots", ())) - 1 for axis in axes]
-        self._is_between = self._places < np.repeat(
-            [0, *last_knots], np.diff(edges[: 2 + len(axes)])
+    For each term, `blocks` slice the coefficients, `spans` the cells, and `part_blocks` the θ.
+    """
+
+    def __init__(self, terms: Sequence[TermBasis]) -> None:
+        self.terms = tuple(terms)
+        self.blocks = _consecutive(prod(term.counts) for term in terms)
+        self.spans = _consecutive(prod(term.shape) for term in terms)
+        self.part_blocks = _consecutive(len(term.kinds) for term in terms)
+        self.size = self.blocks[-1].stop
+        self.order = max(len(term.sides) for term in terms)
+
+    @cached_property
+    def layout(self) -> Layout:
+        views: dict[tuple[int, int], tuple[int, Side]] = {}
+        rows, spare = [], 2
+        for term, span in zip(self.terms[1:], self.spans[1:], strict=True):
+            read = list(term.places)
+            for k, side in enumerate(term.sides if len(read) > 1 else ()):
+                read[k] = views.setdefault((side.place, len(side.slots)), (len(views), side))[0]
+            strides = prod(term.shape[1:]), prod(term.shape[2:])
+            rows.append([len(read), span.start, *[*read, 0, 0][:3], *strides])
+            spare = max(spare, sum(strides) + 2)
+        sides = [side for _, side in views.values()]
+        maps = [side.fine_positions for side in sides]
+        return Layout(
+            self.spans[-1].stop + spare,
+            np.array(rows, np.int64).reshape(-1, 7),
+            np.array([side.place for side in sides], np.int64),
+            np.cumsum([0, *map(len, maps)]),
+            np.concatenate([*maps, [0.0]]),
         )
 
-    def with_pairs(self, pairs: Sequence[Pair]) -> "Design":
-        return Design(self.columns, self.axes, pairs)
+    @cached_property
+    def parts(self) -> sparse.csr_array:
+        """All terms' parts × all coefficients."""
+        values = np.concatenate([term.parts.ravel() for term in self.terms])
+        each = [np.arange(b.start, b.stop) for t, b in self._each(self.blocks) for _ in t.kinds]
+        ends = np.cumsum([0, *map(len, each)])
+        return sparse.csr_array((values, np.concatenate(each), ends), (len(each), self.size))
 
-    def place(self, part: Batch) -> list[Chunk]:
-        chunks, every = [], np.empty(len(self.axes) * len(part.X))  # One block gets huge pages.
-        for rows in row_blocks(len(part.X), _CHUNK_ROWS):
-            positions = every[len(self.axes) * rows.start : len(self.axes) * rows.stop]
-            positions = positions.reshape(len(self.axes), rows.stop - rows.start)
-            for j, (column, axis) in enumerate(zip(self.columns, self.axes, strict=True)):
-                axis.positions(part.X[rows, column], positions[j])
-            some = part.rows(rows)
-            sizes = some.weights if some.exposure is None else some.weights * some.exposure
-            chunks.append(
-                Chunk(positions, some.y, some.loss_weights, some.weights, sizes, some.offset)
-            )
-        return chunks
+    @property
+    def may_overlap(self) -> bool:
+        """Whether weak coefficients of different terms can stand in for each other.
 
-    def scores(self, chunks: Sequence[Chunk], coefficients: Floats) -> list[Floats]:
-        """B·coefficients, plus any offset."""
-        return list(self.each_score(chunks, coefficients))
+        Products can, and the levels of large categories. The quick waves of curves hardly do.
+        """
+        n_large = sum(side.functions is None for term in self.terms for side in term.sides)
+        return self.order > 1 or n_large > 1
 
-    def each_score(self, chunks: Sequence[Chunk], coefficients: Floats) -> Iterator[Floats]:
-        at_slots = coefficients[: self._n_slots]
-        slopes = np.diff(at_slots, append=0) * self._is_between
-        lines = np.column_stack([at_slots - self._places * slopes, slopes])
-        has_curves, tables = at_slots[1:].any(), [self._empty_table(pair) for pair in self.pairs]
-        for table, pair, block in zip(tables, self.pairs, self.pair_blocks, strict=True):
-            table[:-1, :-1] = pair.table(coefficients[block])
-        for chunk in chunks:
-            scores = np.full(len(chunk.y), coefficients[0])
-            if has_curves:
-                loops.add_scores(chunk.positions, self.starts, lines, scores)
-            for pair, table in zip(self.pairs, tables, strict=True):
-                loops.add_surface(
-                    chunk.positions[pair.first], chunk.positions[pair.second], table, scores
-                )
-            yield scores if chunk.offset is None else scores + chunk.offset
+    @property
+    def has_groups(self) -> bool:
+        return any(side.column.input.is_group for term in self.terms for side in term.sides)
 
-    def sums(self, chunks: Sequence[Chunk], per_row: Iterable[Floats]) -> Floats:
-        """Bᵀ·per_row"""
-        sums, tables = np.zeros((self._n_slots, 2)), [self._empty_table(p) for p in self.pairs]
-        for chunk, values in zip(chunks, per_row, strict=True):
-            sums[0, 0] += values.sum()
-            loops.add_slot_sums(chunk.positions, self.starts, values, sums)
-            for pair, table in zip(self.pairs, tables, strict=True):
-                loops.add_surface_sums(
-                    chunk.positions[pair.first], chunk.positions[pair.second], values, table
-                )
-        projected = [p.project(t[:-1, :-1]) for p, t in zip(self.pairs, tables, strict=True)]
-        to_next = (sums[:, 1] - self._places * sums[:, 0]) * self._is_between
-        return np.concatenate([sums[:, 0] - np.diff(to_next, prepend=0), *projected])
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """That of each part."""
+        return np.array([kind for term in self.terms for kind in term.kinds])
 
-    def table_sums(self, pair: Pair, chunks: Sequence[Chunk], per_row: Sequence[Floats]) -> Floats:
-        """The sum of per_row at each of a pair's slots."""
-        table = self._empty_table(pair)
-        for chunk, values in zip(chunks, per_row, strict=True):
-            loops.add_surface_sums(
-                chunk.positions[pair.first], chunk.positions[pair.second], values, table
-            )
-        return table[:-1, :-1]
+    @cached_property
+    def signs(self) -> Floats:
+        return self.drawn_signs(0)
 
-    def bands(self, chunks: Sequence[Chunk], weights: Sequence[Floats]) -> Floats:
-        """The columns' own blocks of BᵀWB, packed for `tridiagonal`."""
-        bands = np.zeros((self._n_slots + 1, 2))
-        for chunk, per_row in zip(chunks, weights, strict=True):
-            bands[0, 0] += per_row.sum()
-            loops.add_bands(chunk.positions, self.starts, per_row, bands)
-        return bands[:-1]
+    def drawn_signs(self, draw: int) -> Floats:
+        """Coefficients × lanes: fixed draws from the prior, in units of its deviations."""
+        return signs_of(np.concatenate([term.keys for term in self.terms]), draw)
 
-    def gram(self, chunks: Sequence[Chunk], weights: Sequence[Floats]) -> Floats:
-        """The upper triangle of BᵀWB."""
-        padded = np.zeros((self.size + 1, self.size + 1))
-        for chunk, per_row in zip(chunks, weights, strict=True):
-            loops.add_crossings(chunk.positions, self.starts, per_row, padded)
-        gram, bands = padded[:-1, :-1], self.bands(chunks, weights)
-        for block in self.blocks[: 1 + len(self.axes)]:
-            own = tridiagonal(bands[block])
-            gram[block, block] = np.triu(own)
-            gram[0, block] = own.sum(axis=0)  # A column's hat functions sum to 1.
-        if self.pairs:
-            split = self._n_slots
-            gram[:split, split:], gram[split:, split:] = self._pair_gram(chunks, weights)
-        return gram
+    def scales(self, thetas: Floats) -> Floats:
+        """Each coefficient's prior standard deviation."""
+        return np.sqrt(thetas @ self.parts)
 
-    def pair_rows(self, positions: Floats) -> Floats:
-        """The pairs' columns of B, at a few rows."""
-        rows = np.empty((positions.shape[1], self.size - self._n_slots))
-        for pair, block in zip(self.pairs, self.pair_blocks, strict=True):
-            left = loops.read_rows(positions[pair.first], pair.left)
-            right = loops.read_rows(positions[pair.second], pair.right)
-            loops.write_products(left, right, pair.picks, rows, block.start - self._n_slots)
-        return rows
+    def tables(self, coefficients: Floats) -> Floats:
+        """The cells of all terms' tables, end to end."""
+        cells = self.layout.zeros(coefficients.shape[1:])
+        for term, block, span in zip(self.terms, self.blocks, self.spans, strict=True):
+            cells[span] = along_axes(term.to_table, term.counts, coefficients[block])
+        return cells
 
-    def _pair_gram(
-        self, chunks: Sequence[Chunk], weights: Sequence[Floats]
-    ) -> tuple[Floats, Floats]:
-        size = self.size - self._n_slots
-        across, among = np.zeros((self._n_slots + 1, size)), np.zeros((size, size))
-        for chunk, per_row in zip(chunks, weights, strict=True):
-            for rows in row_blocks(len(per_row), max(_DENSE_ROWS, size)):
-                positions = np.array(chunk.positions[:, rows])
-                dense = self.pair_rows(positions)
-                loops.add_slot_rows(positions, self.starts, dense, per_row[rows], across)
-                dense *= np.sqrt(per_row[rows, None])
-                among += dense.T @ dense
-        across[0] = across[self.blocks[1]].sum(axis=0)
-        return across[:-1], np.triu(among)
+    def projected(self, cells: Floats) -> Floats:
+        """The transpose of `tables`."""
+        each = self._each(self.spans)
+        return np.concatenate([along_axes(t.from_table, t.shape, cells[span]) for t, span in each])
 
-    def _empty_table(self, pair: Pair) -> Floats:
-        return np.zeros((len(pair.left) + 1, len(pair.right) + 1))
+    def diagonal(self, cells: Floats) -> Floats:
+        """About that of BᵀWB, from the sums of W at the cells."""
+        found = []
+        for term, span in self._each(self.spans):
+            squares = [None if side.squares is None else side.squares.T for side in term.sides]
+            found.append(along_axes(squares, term.shape, cells[span]))
+        return np.maximum(np.concatenate(found), 0)
+
+    def variance_tables(self, variances: Floats) -> Floats:
+        """The transpose of `diagonal`: about the variance that independent coefficients give."""
+        cells = self.layout.zeros()
+        for term, block, span in zip(self.terms, self.blocks, self.spans, strict=True):
+            cells[span] = along_axes([s.squares for s in term.sides], term.counts, variances[block])
+        return cells
+
+    def by_term(self, per_coefficient: Floats) -> Floats:
+        return np.array([per_coefficient[block].sum() for block in self.blocks])
+
+    def columns(self, chosen: Ints) -> "DesignColumns":
+        """These columns of B, for the coefficients at rising places."""
+        functions: dict[tuple[Side, int], int] = {}
+        factors = np.full((len(chosen), 3), -1)
+        ends = np.searchsorted(chosen, [block.stop for block in self.blocks])
+        for (term, block), first, last in zip(
+            self._each(self.blocks), [0, *ends], ends, strict=False
+        ):
+            if term.sides and last > first:
+                indices = np.unravel_index(chosen[first:last] - block.start, term.counts)
+                for axis, (side, own) in enumerate(zip(term.sides, indices, strict=True)):
+                    found = [functions.setdefault((side, k), len(functions)) for k in own.tolist()]
+                    factors[first:last, axis] = found
+        return DesignColumns.of(list(functions), factors)
+
+    def _each(self, slices: Sequence[slice]) -> "zip[tuple[TermBasis, slice]]":
+        return zip(self.terms, slices, strict=True)
 
 
-def tridiagonal(bands: Floats) -> Floats:
-    beside = np.diag(bands[:-1, 1], 1)
-    return np.diag(bands[:, 0]) + beside + beside.T
+@dataclass(frozen=True)
+class DesignColumns:
+    """A few columns of B, written out. Each is a product of up to three functions of one column."""
+
+    places: Ints
+    starts: Ints
+    values: Floats
+    factors: Ints
+
+    @classmethod
+    def of(cls, functions: Sequence[tuple[Side, int]], factors: Ints) -> "DesignColumns":
+        """`factors` names three of `functions` for each column, with −1 for the constant."""
+        starts, values, length = [], [], 0
+        for side, k in functions:
+            starts.append(-1 - k if side.functions is None else length)
+            if side.functions is not None:
+                values.append(side.fine_functions[:, k])
+                length += len(values[-1])
+        places = np.array([side.place for side, _ in functions], np.int64)
+        return cls(places, np.array(starts, np.int64), np.concatenate([*values, [0.0]]), factors)
+
+    def at(self, positions: Floats) -> Floats:
+        """These columns × rows."""
+        functions = np.empty((len(self.places) + 1, positions.shape[1]))
+        functions[-1] = 1
+        loops.read_functions(positions, self.places, self.starts, self.values, functions)
+        out = np.empty((len(self.factors), positions.shape[1]))
+        loops.multiply_functions(functions, self.factors, out)
+        return out
+
+
+def _consecutive(lengths: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(np.cumsum([0, *lengths]).tolist())]

@@ -1,169 +1,193 @@
-"""Compiled loops over rows in the hat basis.
+"""Compiled loops over rows: reading the terms' tables, and adding into them.
 
-`positions` is columns × rows (see `functions.axes`), and column j's slots begin at `starts[j]`.
-A row on a column's last slot touches the next one with weight 0, so vectors and matrices carry
-one spare entry at their end. Unsigned indices spare Numba its check for negative ones.
+A row's position on an axis is its slot plus its share of the next (see `functions.axes`). All
+tables lie end to end in one array of cells, with or without lanes. A row on an axis's last slot
+touches the cell after it with weight 0, so that array has spare cells at its end. Unsigned indices
+spare Numba its check for negative ones.
 """
 
 import numpy as np
 from numpy import uint64
 
+from glasskern.additive.terms.lanes import add_scaled, load, plus_scaled, store
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 
-PROBES = 4
-"""The functions of each column that sketches and screens use."""
+_ONE = uint64(1)
 
 
 @compiled
-def add_scores(positions: Floats, starts: Ints, lines: Floats, scores: Floats) -> None:
-    """scores += B·coefficients, where lines[slot] is the height and slope in the position there."""
-    for j in range(len(positions)):
-        column, own = positions[j], lines[starts[j] :]
-        for i in range(len(column)):
-            slot = uint64(np.int32(column[i]))
-            scores[i] += own[slot, 0] + column[i] * own[slot, 1]
-
-
-@compiled
-def add_slot_sums(positions: Floats, starts: Ints, per_row: Floats, sums: Floats) -> None:
-    """The transpose of `add_scores`."""
-    for j in range(len(positions)):
-        column, own = positions[j], sums[starts[j] :]
-        for i in range(len(column)):
-            slot, value = uint64(np.int32(column[i])), per_row[i]
-            moment = value * column[i]
-            own[slot, 0] += value
-            own[slot, 1] += moment
-
-
-@compiled
-def add_bands(positions: Floats, starts: Ints, weights: Floats, bands: Floats) -> None:
-    """Add each column's own block of BᵀWB, which is tridiagonal: bands[s] is entries (s, s:s+2)."""
-    for j in range(len(positions)):
-        column, own = positions[j], bands[starts[j] :]
+def coarse_positions(fine: Floats, columns: Ints, starts: Ints, maps: Floats, out: Floats) -> None:
+    """out[v] = the positions on a coarser axis, whose value at each fine slot `maps` holds."""
+    for v in range(len(columns)):
+        column, own, row = fine[columns[v]], maps[starts[v] :], out[v]
         for i in range(len(column)):
             slot = np.int32(column[i])
-            share = column[i] - slot
-            left = weights[i] * (1 - share)
-            own[uint64(slot), 0] += left * (1 - share)
-            own[uint64(slot), 1] += left * share
-            own[uint64(slot + 1), 0] += weights[i] * share * share
+            left = own[uint64(slot)]
+            row[i] = left + (column[i] - slot) * (own[uint64(slot) + _ONE] - left)
 
 
 @compiled
-def add_crossings(positions: Floats, starts: Ints, weights: Floats, gram: Floats) -> None:
-    """Add the blocks of BᵀWB that lie above the columns' own."""
-    for j in range(len(positions)):
-        for k in range(j + 1, len(positions)):
-            first, second = positions[j], positions[k]
-            top, side = starts[j], starts[k]
-            for i in range(len(first)):
-                row, column = np.int32(first[i]), np.int32(second[i])
-                lower = weights[i] * (first[i] - row)
-                upper = weights[i] - lower
-                share = second[i] - column
-                r, c = uint64(top + row), uint64(side + column)
-                gram[r, c] += upper - upper * share
-                gram[r, c + uint64(1)] += upper * share
-                gram[r + uint64(1), c] += lower - lower * share
-                gram[r + uint64(1), c + uint64(1)] += lower * share
+def read_tables(fine: Floats, coarse: Floats, layout: Ints, cells: Floats, out: Floats) -> None:
+    """out = the sum of the tables at the rows. `design.Layout` describes the rows of `layout`."""
+    for i in range(len(out)):
+        store(out, uint64(i), load(cells, uint64(0)))
+    for t in range(len(layout)):
+        order, table, term = layout[t, 0], cells[layout[t, 1] :], layout[t]
+        if order == 1:
+            _read_curve(fine[term[2]], table, out)
+        elif order == 2:
+            _read_pair(coarse[term[2]], coarse[term[3]], term[5], table, out)
+        else:
+            first, second, third = coarse[term[2]], coarse[term[3]], coarse[term[4]]
+            _read_triple(first, second, third, term[5], term[6], table, out)
 
 
 @compiled
-def add_surface(first: Floats, second: Floats, table: Floats, scores: Floats) -> None:
-    """scores += the table, read bilinearly at two columns' positions. It has a spare edge."""
-    for i in range(len(first)):
-        row, column = np.int32(first[i]), np.int32(second[i])
-        r, c, across = uint64(row), uint64(column), second[i] - column
-        upper = table[r, c] + across * (table[r, c + uint64(1)] - table[r, c])
-        lower = table[r + uint64(1), c]
-        lower += across * (table[r + uint64(1), c + uint64(1)] - lower)
-        scores[i] += upper + (first[i] - row) * (lower - upper)
+def add_to_tables(
+    fine: Floats, coarse: Floats, layout: Ints, values: Floats, cells: Floats
+) -> None:
+    """The transpose of `read_tables`."""
+    for t in range(len(layout)):
+        order, table, term = layout[t, 0], cells[layout[t, 1] :], layout[t]
+        if order == 1:
+            _add_curve(fine[term[2]], values, table)
+        elif order == 2:
+            _add_pair(coarse[term[2]], coarse[term[3]], term[5], values, table)
+        else:
+            first, second, third = coarse[term[2]], coarse[term[3]], coarse[term[4]]
+            _add_triple(first, second, third, term[5], term[6], values, table)
 
 
 @compiled
-def add_surface_sums(first: Floats, second: Floats, per_row: Floats, table: Floats) -> None:
-    """The transpose of `add_surface`."""
-    for i in range(len(first)):
-        row, column = np.int32(first[i]), np.int32(second[i])
-        r, c, across = uint64(row), uint64(column), second[i] - column
-        lower = per_row[i] * (first[i] - row)
-        upper = per_row[i] - lower
-        table[r, c] += upper - upper * across
-        table[r, c + uint64(1)] += upper * across
-        table[r + uint64(1), c] += lower - lower * across
-        table[r + uint64(1), c + uint64(1)] += lower * across
-
-
-@compiled
-def read_rows(positions: Floats, table: Floats) -> Floats:
-    """B·table for one column, where the table is slots × k."""
-    out = np.empty((len(positions), table.shape[1]))
+def _read_curve(positions: Floats, table: Floats, out: Floats) -> None:
     for i in range(len(positions)):
-        slot = int(positions[i])
-        left, right = table[slot], table[min(slot + 1, len(table) - 1)]
-        share, row = positions[i] - slot, out[i]
-        for k in range(len(row)):
-            row[k] = left[k] + share * (right[k] - left[k])
-    return out
+        slot = np.int32(positions[i])
+        share, cell = positions[i] - slot, uint64(slot)
+        total = plus_scaled(load(out, uint64(i)), 1 - share, load(table, cell))
+        store(out, uint64(i), plus_scaled(total, share, load(table, cell + _ONE)))
 
 
 @compiled
-def add_slot_rows(
-    positions: Floats, starts: Ints, rows: Floats, weights: Floats, sums: Floats
-) -> None:
-    """sums += Bᵀ·diag(weights)·rows"""
-    for j in range(len(positions)):
-        for i in range(len(rows)):
-            slot = np.int32(positions[j, i])
-            right = weights[i] * (positions[j, i] - slot)
-            _add_scaled(sums[starts[j] + slot], weights[i] - right, rows[i])
-            if right:
-                _add_scaled(sums[starts[j] + slot + 1], right, rows[i])
+def _add_curve(positions: Floats, values: Floats, table: Floats) -> None:
+    for i in range(len(positions)):
+        slot = np.int32(positions[i])
+        share, cell, value = positions[i] - slot, uint64(slot), load(values, uint64(i))
+        add_scaled(table, cell, 1 - share, value)
+        add_scaled(table, cell + _ONE, share, value)
 
 
 @compiled
-def _add_scaled(total: Floats, scale: float, row: Floats) -> None:
-    for k in range(len(row)):
-        total[k] += scale * row[k]
-
-
-@compiled
-def write_products(left: Floats, right: Floats, picks: Ints, out: Floats, start: int) -> None:
-    """out[i, start + k] = left[i, picks[k, 0]]·right[i, picks[k, 1]]"""
-    for i in range(len(left)):
-        a, b, row = left[i], right[i], out[i, start:]
-        for k in range(len(picks)):
-            row[k] = a[uint64(picks[k, 0])] * b[uint64(picks[k, 1])]
-
-
-@compiled
-def write_probes(
-    positions: Floats, rows: Ints, starts: Ints, table: Floats, scales: Floats, out: Floats
-) -> None:
-    """out[k] begins with 1 and each column's `PROBES` functions at rows[k], all times its scale."""
-    for k in range(len(rows)):
-        i, row = uint64(rows[k]), out[k]
-        scale = row[0] = scales[i]
-        for j in range(len(positions)):
-            slot = np.int32(positions[j, i])
-            right = scale * (positions[j, i] - slot)
-            s, at = uint64(starts[j] + slot), uint64(1 + PROBES * j)
-            for f in range(PROBES):
-                row[at + uint64(f)] = (scale - right) * table[s, f] + right * table[
-                    s + uint64(1), f
-                ]
-
-
-@compiled
-def add_cell_moments(first: Floats, second: Floats, weights: Floats, moments: Floats) -> None:
-    """moments[row, column, a, b] += weight·uᵃ·vᵇ, at the positions row + u and column + v."""
+def _read_pair(first: Floats, second: Floats, stride: int, table: Floats, out: Floats) -> None:
     for i in range(len(first)):
         row, column = np.int32(first[i]), np.int32(second[i])
-        cell, weight, v = moments[uint64(row), uint64(column)], weights[i], second[i] - column
-        for a in range(3):
-            cell[a, 0] += weight
-            cell[a, 1] += weight * v
-            cell[a, 2] += weight * v * v
-            weight *= first[i] - row
+        down, across = first[i] - row, second[i] - column
+        cell, below, both = uint64(row * stride + column), uint64(stride), down * across
+        total = plus_scaled(load(out, uint64(i)), 1 - down - across + both, load(table, cell))
+        total = plus_scaled(total, across - both, load(table, cell + _ONE))
+        total = plus_scaled(total, down - both, load(table, cell + below))
+        store(out, uint64(i), plus_scaled(total, both, load(table, cell + below + _ONE)))
+
+
+@compiled
+def _add_pair(first: Floats, second: Floats, stride: int, values: Floats, table: Floats) -> None:
+    for i in range(len(first)):
+        row, column = np.int32(first[i]), np.int32(second[i])
+        down, across, value = first[i] - row, second[i] - column, load(values, uint64(i))
+        cell, below, both = uint64(row * stride + column), uint64(stride), down * across
+        add_scaled(table, cell, (1 - down) * (1 - across), value)
+        add_scaled(table, cell + _ONE, across - both, value)
+        add_scaled(table, cell + below, down - both, value)
+        add_scaled(table, cell + below + _ONE, both, value)
+
+
+@compiled
+def _read_triple(
+    first: Floats, second: Floats, third: Floats, far: int, stride: int, table: Floats, out: Floats
+) -> None:
+    for i in range(len(first)):
+        layer, row, column = np.int32(first[i]), np.int32(second[i]), np.int32(third[i])
+        deep, down, across = first[i] - layer, second[i] - row, third[i] - column
+        total = load(out, uint64(i))
+        for corner in range(4):
+            behind, below = corner >> 1, corner & 1
+            weight = (deep if behind else 1 - deep) * (down if below else 1 - down)
+            cell = uint64((layer + behind) * far + (row + below) * stride + column)
+            total = plus_scaled(total, weight - weight * across, load(table, cell))
+            total = plus_scaled(total, weight * across, load(table, cell + _ONE))
+        store(out, uint64(i), total)
+
+
+@compiled
+def _add_triple(
+    first: Floats,
+    second: Floats,
+    third: Floats,
+    far: int,
+    stride: int,
+    values: Floats,
+    table: Floats,
+) -> None:
+    for i in range(len(first)):
+        layer, row, column = np.int32(first[i]), np.int32(second[i]), np.int32(third[i])
+        deep, down, across = first[i] - layer, second[i] - row, third[i] - column
+        value = load(values, uint64(i))
+        for corner in range(4):
+            behind, below = corner >> 1, corner & 1
+            weight = (deep if behind else 1 - deep) * (down if below else 1 - down)
+            cell = uint64((layer + behind) * far + (row + below) * stride + column)
+            add_scaled(table, cell, weight - weight * across, value)
+            add_scaled(table, cell + _ONE, weight * across, value)
+
+
+@compiled
+def add_column_sums(fine: Floats, starts: Ints, weights: Floats, y: Floats, sums: Floats) -> None:
+    """Add, at each slot, entries (s, s) and (s, s + 1) of the column's BᵀwB, and that of Bᵀwy."""
+    for j in range(len(fine)):
+        column, own = fine[j], sums[starts[j] :]
+        for i in range(len(column)):
+            slot = np.int32(column[i])
+            share, s = column[i] - slot, uint64(slot)
+            left = weights[i] * (1 - share)
+            own[s, 0] += left * (1 - share)
+            own[s, 1] += left * share
+            own[s, 2] += left * y[i]
+            own[s + _ONE, 0] += weights[i] * share * share
+
+
+@compiled
+def read_functions(fine: Floats, columns: Ints, starts: Ints, values: Floats, out: Floats) -> None:
+    """out[k] = a function of one column, from its `values` at the fine slots.
+
+    A negative start, −1 − s, stands for the function that is 1 at slot s alone.
+    """
+    for k in range(len(columns)):
+        column, row = fine[columns[k]], out[k]
+        if starts[k] < 0:
+            for i in range(len(column)):
+                row[i] = column[i] == -1 - starts[k]
+            continue
+        own = values[starts[k] :]
+        for i in range(len(column)):
+            slot = np.int32(column[i])
+            left = own[uint64(slot)]
+            row[i] = left + (column[i] - slot) * (own[uint64(slot) + _ONE] - left)
+
+
+@compiled
+def multiply_functions(functions: Floats, factors: Ints, out: Floats) -> None:
+    """out[k] = the product of the three rows of `functions` that factors[k] names."""
+    for k in range(len(factors)):
+        a, b, c = functions[factors[k, 0]], functions[factors[k, 1]], functions[factors[k, 2]]
+        row = out[k]
+        for i in range(len(row)):
+            row[i] = a[i] * b[i] * c[i]
+
+
+@compiled
+def scaled_rows(values: Floats, factors: Floats) -> Floats:
+    """values[i] *= factors[i], in place. NumPy is slow to broadcast along so few lanes."""
+    for i in range(len(factors)):
+        value = load(values, uint64(i))
+        store(values, uint64(i), plus_scaled(plus_scaled(value, -1.0, value), factors[i], value))
+    return values

@@ -1,21 +1,55 @@
 """Shapes as linear conditions on the coefficients, which then hold at every input.
 
-The model is linear between a column's knots. So it increases in that column exactly when, on each
-interval, the curve's rise plus, for each pair with the column, the least rise over the other
-column's slots, is not negative. Convexity is the same with changes of slope.
+The model is linear between a column's knots. So it increases in that column if, on each interval,
+the curve's rise plus, for each interaction with the column, the least rise over the slots of its
+other columns, is not negative. Convexity is the same with changes of slope.
 
-The levels of an ordered category play the part of knots. Any other label, like a gap or a special
-code, has a slot that no condition reads.
+Each least rise is one more unknown, a *floor*, which all those rises must stay above. A triple
+and its pairs offset each other, so they share their floors: the least rise is that of their sum.
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
-from glasskern.additive.terms.columns import ColumnBasis
+from glasskern.additive.terms.bases import Side, TermBasis
 from glasskern.additive.terms.design import Design
 from glasskern.functions.axes import Axis, NumberAxis
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
+
+# Shared floors have a dense condition for each cell of the terms' common grid. This is room for
+# three numbers, or for two and a category of about 60 levels.
+_MOST_SHARED_CELLS = 20_000
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """matrix·x[unknowns] ≥ 0, where x holds all coefficients and then all floors."""
+
+    unknowns: Ints
+    matrix: Floats
+
+
+@dataclass(frozen=True)
+class _Floors:
+    """Those of one interaction, or of triples and their pairs, along one column.
+
+    `rises` is floors × other slots × the coefficients at `unknowns`. `shares` says how much of each
+    floor enters each of the curve's conditions.
+    """
+
+    places: Ints
+    unknowns: Ints
+    rises: Floats
+    shares: Floats
+
+    @property
+    def conditions(self) -> Conditions:
+        count, others, size = self.rises.shape
+        floors = -np.repeat(np.eye(count), others, axis=0)
+        matrix = np.hstack([self.rises.reshape(count * others, size), floors])
+        return Conditions(np.r_[self.unknowns, self.places], matrix)
 
 
 class ColumnShape:
@@ -25,60 +59,143 @@ class ColumnShape:
     there, which no one smooth curve would.
     """
 
-    def __init__(self, design: Design, columns: Sequence[ColumnBasis], j: int) -> None:
-        column = columns[j]
-        knots = _knots(column.axis)
-        conditions, rays = _cone(knots, column.input.slope, column.input.bend)
-        self._room = np.sum(conditions * rays, axis=1)  # Centring could round it to 0.
-        weights = column.weights[: len(knots)]
-        rays -= (rays @ weights)[:, None] / (weights.sum() or 1)
-        others = ((0, 0), (0, column.axis.size - len(knots)))
-        self._conditions, self._rays = np.pad(conditions, others), np.pad(rays, others)
-        self._size, self.block = design.size, design.blocks[1 + j]
-        # For each pair: its block, the conditions on this column's functions, and the other's.
-        self._pairs = []
-        for pair, block in zip(design.pairs, design.pair_blocks, strict=True):
-            if j in (pair.first, pair.second):
-                side = int(j == pair.second)
-                functions, other = (pair.left, pair.right), columns[(pair.second, pair.first)[side]]
-                own = (self._conditions @ functions[side])[:, pair.picks[:, side]]
-                across = functions[1 - side][other.coarse_slots][:, pair.picks[:, 1 - side]]
-                self._pairs.append((block, own, across))
-        # A centred curve that meets every condition with room to spare.
-        self.inside = np.zeros(design.size)
-        self.inside[self.block] = self._rays.sum(axis=0) / max(len(rays), 1)
+    def __init__(self, design: Design, curve: int, first_floor: int) -> None:
+        (side,), self.block = design.terms[curve].sides, design.blocks[curve]
+        assert side.functions is not None
+        self.side, knots = side, _knots(side.axis)
+        conditions, rays = _cone(knots, side.column.input.slope, side.column.input.bend)
+        self.room = np.sum(conditions * rays, axis=1)
+        others = ((0, 0), (0, side.axis.size - len(knots)))
+        at_slots, rays = np.pad(conditions, others), np.pad(rays, others)
+        # A constant may be added to the knots' effects, which changes no condition.
+        free = np.column_stack([side.functions, np.ones(side.axis.size)])[: len(knots)]
+        self._rays = np.linalg.lstsq(free, rays[:, : len(knots)].T, rcond=None)[0][:-1].T
+        self._floors: list[_Floors] = []
+        for group in _groups(design, side.place):
+            self._floors.append(_floors(design, group, side.place, at_slots, first_floor))
+            first_floor += len(self._floors[-1].places)
+        self.last_floor = first_floor
+        own = np.arange(self.block.start, self.block.stop)
+        self._own = Conditions(
+            np.concatenate([own, *(each.places for each in self._floors)]),
+            np.hstack([at_slots @ side.functions, *(each.shares for each in self._floors)]),
+        )
+        self.conditions = [self._own, *(each.conditions for each in self._floors)]
 
-    def tightest(self, coefficients: Floats) -> Floats:
-        """For each condition, its row at the other columns' least favourable slots."""
-        rows = np.zeros((len(self._conditions), self._size))
-        rows[:, self.block] = self._conditions
-        for block, own, across in self._pairs:
-            rows[:, block] = own * across[np.argmin(own * coefficients[block] @ across.T, axis=1)]
-        return rows
+    def repair(self, x: Floats, margin: float) -> list[Floats]:
+        """Set the floors, and change the curve, so that each condition has room. Return the room.
 
-    def repair(self, coefficients: Floats, margin: float) -> Floats:
-        """The change of its curve after which each condition has `margin` of what `inside` has."""
-        slack = self.tightest(coefficients) @ coefficients / self._room
-        return np.maximum(margin / max(len(slack), 1) - slack, 0) @ self._rays
+        The margin is the height that this would add to a flat curve. It is also the share by which
+        a repair overshoots, so that the room is in scale with the terms.
+        """
+        slacks, each = [], margin / max(len(self.room), 1)
+        for floors in self._floors:
+            rises = floors.rises @ x[floors.unknowns]
+            spare = each * (floors.shares.T @ self.room)[:, None] / len(self._floors)
+            spare = spare + margin * np.ptp(rises, axis=1, keepdims=True)
+            x[floors.places] = (rises - spare).min(axis=1)
+            slacks.append(np.maximum(rises - x[floors.places, None], spare).ravel())
+        slack = self._own.matrix @ x[self._own.unknowns] / self.room
+        wanted = np.maximum(slack, each - margin * slack)
+        x[self.block] += (wanted - slack) @ self._rays
+        return [wanted * self.room, *slacks]
+
+    def balanced(self, multipliers: list[Floats]) -> list[Floats]:
+        """Scaled so that their force on each floor is 0, as the gap needs."""
+        found = [multipliers[0]]
+        for floors, own in zip(self._floors, multipliers[1:], strict=True):
+            own = own.reshape(floors.rises.shape[:2])
+            found.append(
+                (own * (multipliers[0] @ floors.shares / own.sum(axis=1))[:, None]).ravel()
+            )
+        return found
 
 
-class Shapes:
-    """All conditions of a model. They are too many to list, so they are found as needed."""
+def column_shapes(design: Design) -> list[ColumnShape]:
+    shapes, first_floor = [], design.size
+    for k, term in enumerate(design.terms):
+        if len(term.sides) == 1 and term.is_shaped:
+            shapes.append(ColumnShape(design, k, first_floor))
+            first_floor = shapes[-1].last_floor
+    return shapes
 
-    def __init__(self, design: Design, columns: Sequence[ColumnBasis]) -> None:
-        self._columns = [
-            ColumnShape(design, columns, j) for j, c in enumerate(columns) if c.input.is_shaped
-        ]
-        self.inside: Floats = np.sum([column.inside for column in self._columns], axis=0)
 
-    def tightest(self, coefficients: Floats) -> Floats:
-        return np.vstack([column.tightest(coefficients) for column in self._columns])
+def _groups(design: Design, place: int) -> list[list[int]]:
+    """The column's interactions, by the floors that they share.
 
-    def repaired(self, coefficients: Floats, margin: float) -> Floats:
-        coefficients = coefficients.copy()
-        for column in self._columns:
-            coefficients[column.block] += column.repair(coefficients, margin)
-        return coefficients
+    Each triple joins its pairs, and so the earlier triples that hold them, while there is room.
+    """
+    terms = design.terms
+    own = [k for k, term in enumerate(terms) if len(term.sides) > 1 and place in term.places]
+    group_of: dict[int, tuple[int, ...]] = {k: (k,) for k in own}
+    links = [(k, j) for k in own for j in own if {*terms[j].places} < {*terms[k].places}]
+    # Every pair finds a triple before two triples use up the room.
+    for may_be_taken in (False, True):
+        for triple, pair in links:
+            joined = tuple(sorted({*group_of[triple], *group_of[pair]}))
+            cells = prod(map(len, _common_slots([terms[k] for k in joined]).values()))
+            if cells <= _MOST_SHARED_CELLS and (may_be_taken or len(group_of[pair]) == 1):
+                group_of |= dict.fromkeys(joined, joined)
+    return [list(group) for group in dict.fromkeys(group_of.values())]
+
+
+def _common_slots(terms: list[TermBasis]) -> dict[int, Ints]:
+    """By place. Each term is linear between these, so their sum is least at one of them."""
+    slots: dict[int, Ints] = {}
+    for term in terms:
+        for side in term.sides:
+            slots[side.place] = np.union1d(slots.get(side.place, side.slots), side.slots)
+    return slots
+
+
+def _floors(
+    design: Design, group: list[int], place: int, conditions: Floats, first: int
+) -> _Floors:
+    terms = [design.terms[k] for k in group]
+    sides = [term.sides[term.places.index(place)] for term in terms]
+    units, shares = _runs(np.hstack([_on_coarse_axis(conditions, side) for side in sides]))
+    ends = np.cumsum([len(side.slots) for side in sides])[:-1]
+    others = {j: slots for j, slots in _common_slots(terms).items() if j != place}
+    cells = dict(zip(others, np.meshgrid(*others.values(), indexing="ij"), strict=True))
+    unknowns, along, across = [], [], []
+    for k, term, own_units in zip(group, terms, np.split(units, ends, axis=1), strict=True):
+        live = np.flatnonzero(term.parts.any(axis=0))
+        unknowns.append(design.blocks[k].start + live)
+        factors = []
+        for side, own in zip(term.sides, np.unravel_index(live, term.counts), strict=True):
+            assert side.functions is not None
+            if side.place == place:
+                along.append(own_units @ side.functions[:, own])
+            else:
+                factors.append(side.fine_functions[:, own][cells[side.place].ravel()])
+        across.append(np.prod(factors, axis=0))
+    rises = np.hstack(along)[:, None] * np.unique(np.hstack(across), axis=0)
+    return _Floors(first + np.arange(len(rises)), np.concatenate(unknowns), rises, shares)
+
+
+def _on_coarse_axis(conditions: Floats, side: Side) -> Floats:
+    """Between its knots a term does not bend, so what is found there is rounding."""
+    refinement = side.refined(np.eye(len(side.slots)))
+    coarse = conditions @ refinement
+    rounding = 1e-12 * (np.abs(conditions) @ refinement).max(axis=1, initial=0)
+    coarse[np.abs(coarse).max(axis=1, initial=0) <= rounding] = 0
+    return coarse
+
+
+def _runs(coarse: Floats) -> tuple[Floats, Floats]:
+    """On coarser axes, a run of the curve's conditions is one and the same, up to its size.
+
+    Return one condition for each run, and the sizes as conditions × runs.
+    """
+    sizes = np.abs(coarse).max(axis=1, initial=0)
+    reached = np.flatnonzero(sizes)
+    units = coarse[reached] / sizes[reached, None]
+    supports = np.abs(units) > 0
+    is_new = np.r_[True, (supports[1:] != supports[:-1]).any(axis=1)][: len(units)]
+    is_new[1:] |= np.abs(np.diff(units, axis=0)).max(axis=1, initial=0) > 1e-6
+    shares = np.zeros((len(coarse), np.count_nonzero(is_new)))
+    shares[reached, np.cumsum(is_new) - 1] = sizes[reached]
+    return units[is_new], shares
 
 
 def _knots(axis: Axis) -> Floats:

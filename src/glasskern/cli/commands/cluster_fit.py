@@ -17,11 +17,13 @@ from glasskern.cli.commands.fit import (
     finish_fit,
     new_model,
     say_held_out,
+    score_on_groups,
 )
+from glasskern.cli.held_groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
-from glasskern.cli.model_flags import parse_settings, with_names
+from glasskern.cli.model_flags import parse_settings, with_groups, with_names
 from glasskern.cli.paths import check_outputs
 from glasskern.estimators.base import fitted_record
 from glasskern.rows.cluster.batches import ClusterBatches
@@ -45,6 +47,7 @@ def run_cluster_fit(
     drop: Sequence[str],
     shapes: Sequence[str],
     weight: str | None,
+    groups: str | None,
     settings: Sequence[str],
     test: Path | None,
     out: Path,
@@ -62,6 +65,7 @@ def run_cluster_fit(
     with remote_client(scheduler) if scheduler else local_client():
         folder = ParquetFolder.open(data)
         arguments = with_names(arguments, folder.header)
+        arguments = with_groups(arguments, groups, model_name, folder.header)
         goal = choose_goal(folder.distinct(target), model_name, target, positive, arguments)
         assert goal is not None
         model = new_model(model_name, goal, arguments, shapes, folder.header)
@@ -83,6 +87,8 @@ def run_cluster_fit(
         account.say_roles(model, rows.weights)
         if test_rows:
             say_held_out(model, test_rows, f"of {test}")
+        elif held := HeldGroups.of(record.schema, HOLD_OUT_ONE_IN):
+            score_on_groups(model, held, rows, lambda kept: clone(model).fit(*kept))
         elif record.n_rows < _LEAST_ROWS_TO_HOLD_OUT:
             note("Warning: There are too few rows to hold some out. Give --test for a score.")
         else:

@@ -1,7 +1,8 @@
 """`glasskern fit`: from a file to a scored and saved model."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ from sklearn.base import clone, is_classifier
 
 from glasskern.cli import account, decisions
 from glasskern.cli.commands.report import write_report
+from glasskern.cli.held_groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
-from glasskern.cli.inputs.files import conformed, read_inputs
+from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import remembering
 from glasskern.cli.inputs.target import Target, choose_target
 from glasskern.cli.messages import note, say, working
@@ -21,6 +23,7 @@ from glasskern.cli.model_flags import (
     offer_named,
     parse_settings,
     parse_shapes,
+    with_groups,
     with_names,
 )
 from glasskern.cli.paths import check_outputs
@@ -30,6 +33,7 @@ from glasskern.runtime.words import counted
 from glasskern.storage.model_file import save
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.frames import is_dask
 from glasskern.tables.schema import Schema
 
 HOLD_OUT_ONE_IN = 5
@@ -45,6 +49,7 @@ def run_fit(
     drop: Sequence[str] = (),
     shapes: Sequence[str] = (),
     weight: str | None = None,
+    groups: str | None = None,
     settings: Sequence[str] = (),
     test: Path | None = None,
     out: Path,
@@ -55,8 +60,8 @@ def run_fit(
     if data.is_dir():
         raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
     check_outputs({"--out": out, "--report": report}, [data, test])
-    file, *test_files = read_inputs([data, test] if test else [data], options)
-    arguments = with_names(arguments, file)
+    file, *test_files = open_files([data, test] if test else [data], options)
+    arguments = with_groups(with_names(arguments, file), groups, model_name, file)
     goal = choose_goal(file, model_name, target, positive, arguments)
     model = new_model(model_name, goal, arguments, shapes, file)
     names = feature_names(file, goal, drop, weight, arguments)
@@ -87,6 +92,8 @@ def run_fit(
                 f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
                 "score is -inf. Widen them with --set bounds."
             )
+    elif held := HeldGroups.of(schema, HOLD_OUT_ONE_IN):
+        score_on_groups(model, held, rows, partial(_fitted, clone(model), goal))
     else:
         _score_on_a_part(model, goal, rows)
     finish_fit(model, out, report, test_rows)
@@ -171,6 +178,11 @@ def feature_names(
         if weight not in (arguments.get("exposure"), arguments.get("offset")):
             dropped.add(weight)
     names = [name for name in file.cells.columns if name != target and name not in dropped]
+    groups = arguments.get("groups")
+    if isinstance(groups, str) and groups in {target, *dropped}:
+        raise ValueError(
+            f"The groups, {groups!r}, cannot also be the target, the weight or a dropped column."
+        )
     if "Unnamed: 0" in names:
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
     return names
@@ -179,6 +191,7 @@ def feature_names(
 def _features(file: TableFile, names: list[str], arguments: Mapping[str, Any]) -> Any:
     categorical: Any = arguments.get("categorical")
     categories: list[Any] = categorical if isinstance(categorical, list) else [categorical]
+    categories = [*categories, arguments.get("groups")]
     with working(f"Reading the columns of {file.path}"):
         return file.infer(names, categories)
 
@@ -221,6 +234,25 @@ def _score_on_a_part(model: Any, goal: Target | None, rows: Dataset) -> None:
         else:
             trial, scored = _fitted(clone(model), goal, rows.where(~held)), rows.where(held)
         say_held_out(trial, scored, "left out of a second fit")
+
+
+def score_on_groups(
+    model: Any, held: HeldGroups, rows: Dataset, fit_again: Callable[[Dataset], Any]
+) -> None:
+    """Fit once more without a fifth of the groups, and score on those. Rows may be on Dask."""
+    kept, has_enough = held.part(rows, held=False), len(held.places) > 0
+    if has_enough and is_classifier(model):
+        n_classes = kept.y.nunique()
+        has_enough = (n_classes.compute() if is_dask(kept.y) else n_classes) == len(model.classes_)
+    if not has_enough:
+        note("Warning: There are too few groups to hold some out. Give --test for a score.")
+        return
+    groups = counted(len(held.places), "group")
+    note(f"Fitting again without {groups}, to score on them...")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
+        trial = fit_again(kept)
+        say_held_out(trial, held.part(rows, held=True), f"of {groups} left out of a second fit")
 
 
 def say_held_out(model: Any, rows: Dataset, where: str) -> None:

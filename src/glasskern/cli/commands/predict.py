@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from glasskern.cli.inputs.files import conformed, read_inputs
+from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.messages import note, working
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import check_format, write_table
 from glasskern.estimators.base import fitted_record, outputs_of
+from glasskern.model.headings import free_heading, term_heading
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import load
 from glasskern.tables.files.options import FileOptions
@@ -30,8 +31,11 @@ def run_predict(
     check_format(out)
     model: Any = load(model_path)
     if explain and not hasattr(model, "explain"):
-        raise ValueError(f"--explain is for sums of terms, and {type(model).__name__} is none.")
-    (file,) = read_inputs([data], options)
+        raise ValueError(
+            f"--explain lists the effect of each term, but a {type(model).__name__} does not add "
+            "up terms. Leave out --explain."
+        )
+    (file,) = open_files([data], options)
     kept = [file.find(name, "--keep") for name in keep]
     schema = fitted_record(model).schema
     X = conformed(with_remembered_flags(file, options, schema), schema)
@@ -47,10 +51,7 @@ def run_predict(
         columns[name] = values
     if explain:
         for term, effects in model.explain(X).items():
-            name = ": ".join(map(str, term)) if isinstance(term, tuple) else str(term)
-            while name in columns:
-                name += " (effect)"
-            columns[name] = effects
+            columns[free_heading(term_heading(term), columns.__contains__)] = effects
     write_table(pd.DataFrame(columns, index=X.index), out)
     if out:
         note(f"Wrote {counted(len(X), 'row')} to {out}.")

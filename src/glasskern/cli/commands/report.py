@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
-from glasskern.cli.inputs.files import conformed, read_inputs
+from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.inputs.target import saved_target
 from glasskern.cli.messages import say, working
@@ -35,7 +35,7 @@ def write_report(model: Any, path: Path, rows: Dataset | None = None) -> None:
 
 def _scored_rows(record: Record, data: Path, options: FileOptions) -> Dataset:
     goal = saved_target(record) if presenter_of(record).has_target else None
-    (file,) = read_inputs([data], options)
+    (file,) = open_files([data], options)
     if goal:
         file.find(goal.column.name, "scoring the model")
     file = with_remembered_flags(file, options, record.schema, goal)

@@ -16,7 +16,7 @@ from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Schema
 
 
-def read_inputs(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
+def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
     files = []
     for path in paths:
         if path.is_dir():

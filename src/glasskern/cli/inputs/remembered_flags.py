@@ -1,9 +1,11 @@
 """The flags that told `fit` how values are written, which the model file remembers.
 
 A later file may come from elsewhere, so they never change a column that can be read without them.
-A column that would be refused gets the fewest of them that let it be read.
+A column that would be refused gets the fewest of them that let it be read. A mark for
+decimals or thousands is left out where the file gives reason to doubt it.
 """
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -20,11 +22,18 @@ from glasskern.cli.messages import note, working
 from glasskern.estimators.base import fitted_record
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.files.written.numbers import decimal_marks
 from glasskern.tables.frames import Name, quote_columns
 from glasskern.tables.schema import Column, Notation, Schema
 
 Flags = tuple[str, ...]
 """Some of the fields that `Notation` and `FileOptions` share."""
+
+# A word such as 1.234 or $1,234, whose two readings differ by a factor of 1,000.
+_TWO_WAYS = r"[^\d.,]*[1-9]\d{0,2}([.,])\d{3}(?:[eE][-+]?\d+)?[^\d.,]*"
+_SMALL_WHOLE = r"[^\d.,]*[1-9]\d{0,2}[^\d.,]*"
+# The decimal mark that a file's separator hints at.
+_USUAL_DECIMAL = {",": ".", ";": ","}
 
 
 def remembering(model: Any, file: TableFile, options: FileOptions, goal: Target | None) -> Any:
@@ -58,7 +67,8 @@ def with_remembered_flags(
         for name, column in wanted.items():
             read = partial(readings.of, name, column, goal is not None and column is goal.column)
             choices = [flags for flags in readings.choices if _bear_on(flags, column)]
-            if (plainest := next(read(choices), None)) is None:
+            trusted = (flags for flags in choices if not readings.is_in_doubt(name, flags))
+            if (plainest := next(read(trusted), None)) is None:
                 continue  # It is refused later, in the terms of the flags that were given.
             flags, typed[name] = plainest
             if flags:
@@ -101,6 +111,23 @@ class _Readings:
     def __init__(self, file: TableFile, choices: dict[Flags, FileOptions]) -> None:
         self.choices = choices
         self._files: dict[Flags, TableFile] = {(): file}
+
+    def is_in_doubt(self, name: str, flags: Flags) -> bool:
+        """Whether a remembered mark would settle the likes of 1.234 on too little evidence."""
+        if not {"decimal", "thousands"} & set(flags):
+            return False
+        file, options = self._files[()], self.choices[flags]
+        words = file.cells[name].dropna().unique().tolist()
+        marks = {found[1] for word in words if (found := re.fullmatch(_TWO_WAYS, word))}
+        decimals = decimal_marks(options.decimal, options.thousands)
+        if not marks or len(decimals) > 1:  # Then the flags settle nothing about such a word.
+            return False
+        (decimal,) = decimals
+        if _USUAL_DECIMAL.get(file.sep or "", decimal) != decimal:
+            return True
+        if marks - {decimal, options.thousands}:  # Fit was never told that it marks thousands.
+            return True
+        return decimal in marks and any(re.fullmatch(_SMALL_WHOLE, word) for word in words)
 
     def of(
         self, name: str, column: Column, is_target: bool, choices: Iterable[Flags]

@@ -1,9 +1,10 @@
 """Warnings about a finished fit, in the user's column names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from glasskern.additive.fit import AdditiveFit
 from glasskern.additive.results.conflicts import Conflict
+from glasskern.model.terms import Key
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Schema
@@ -13,6 +14,14 @@ def warn_about(fit: AdditiveFit, schema: Schema) -> None:
     _warn_of_far_values(fit, schema)
     warn_if_contradicted([fit.conflicts], schema)
     _warn_if_dispersion_is_open(fit, schema)
+
+
+def warn_of_absent_terms(smoothed: Iterable[Key], fit: AdditiveFit, schema: Schema) -> None:
+    for key in sorted(set(smoothed) - set(fit.predictors[0].keys)):
+        warn(
+            f"smoothing names {tuple(schema.names[j] for j in key)!r}, but the fit did not choose "
+            "that term. List it in interactions to have it."
+        )
 
 
 def _warn_of_far_values(fit: AdditiveFit, schema: Schema) -> None:
@@ -38,7 +47,7 @@ def warn_if_contradicted(fits: Sequence[dict[int, Conflict]], schema: Schema) ->
 
 
 def _warn_if_dispersion_is_open(fit: AdditiveFit, schema: Schema) -> None:
-    if fit.confounded is not None:
+    if fit.confounded is not None and not schema.columns[fit.confounded].is_group:
         warn(
             f"Column {schema.names[fit.confounded]!r} has about one row per level, so its effects "
             "cannot be told from noise, and how far they are shrunk is arbitrary. Drop the column "

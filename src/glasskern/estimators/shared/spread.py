@@ -12,7 +12,8 @@ from scipy.linalg import block_diag
 from sklearn.base import RegressorMixin
 
 from glasskern.estimators.base import Estimator
-from glasskern.estimators.requests import read_inputs, read_interactions, shaped_schema, with_values
+from glasskern.estimators.requests import read_inputs, requested_schema, with_values
+from glasskern.estimators.shared.named_terms import asked_interactions, read_interactions
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD
 from glasskern.model.heads.bases import Forms
@@ -75,20 +76,27 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
                 isinstance(given, str | None) and given == default
             ):
                 raise ValueError(f'{name} is for features="learned"; the Gaussian kernel has none.')
+        self._asked = asked_interactions(self.interactions)
 
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
         if self.features == "gaussian":
             reader = 'features="gaussian" (unlike "learned")'
             return numbers_only_schema(given.batches.whole.X, reader)
-        table, shapes = table_in_parts(given), getattr(self, "shapes", None)
-        return shaped_schema(table, self.categorical, self.special, shapes, RowMeaning())
+        return requested_schema(
+            table_in_parts(given),
+            RowMeaning(),
+            categorical=self.categorical,
+            special=self.special,
+            shapes=getattr(self, "shapes", None),
+            interactions=self._asked,
+        )
 
     def _fit_forms(self, training: TrainingSet, progress: Progress) -> SpreadFit:
         rows, learned = training.whole, None
         n_rows, fields = effective_rows(rows.weights), training.record_fields()
         if self.features == "learned":
             inputs = with_values(read_inputs(training.schema, None), training)
-            interactions = read_interactions(self.interactions, training.schema, inputs)
+            interactions = read_interactions(self._asked, training.schema, inputs)
             learned = learn_centre_and_spread(rows, inputs, interactions, progress)
             spread, predictors = np.exp(learned.log_spread), learned.predictors
             z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)

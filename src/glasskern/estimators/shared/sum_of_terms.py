@@ -28,12 +28,13 @@ class SumOfTerms(Estimator[PredictionRecord]):
         return Effects.of(self._fitted).explanation(self._encode(X), index)
 
     def curve(self, term: Any) -> Any:
-        """List the effect of one term, which is addressed by its column or by a tuple of two.
+        """List the effect of one term, which is addressed by its column or by a tuple of columns.
 
         Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
         its 90% band from `lower` to `upper`, and the `weight` of the training rows at or near that
-        value, times any exposure. A pair adds `value_2` and `kind_2`; more than two classes add
-        `class`. SATURNN and its kernels have no band, and give NaN for it.
+        value, times any exposure. A pair adds `value_2` and `kind_2`, and a triple `value_3` and
+        `kind_3` too; more than two classes add `class`. SATURNN and its kernels have no band, and
+        give NaN for it.
         """
         effects = Effects.of(self._fitted)
         return effects.curves(effects.find(term))

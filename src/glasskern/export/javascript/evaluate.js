@@ -16,11 +16,19 @@ function evaluate(steps, row) {
     return f.pieces[low].reduceRight((value, coefficient) => value * step + coefficient);
   }
 
+  // A table is its doubles, row by row, in Base64. Only the one that is wanted is decoded.
+  function lookup(indices, { shape, packed }) {
+    const first = 8 * indices.reduce((place, index, k) => place * shape[k] + index, 0);
+    const start = 4 * Math.floor(first / 3);
+    const bytes = Uint8Array.from(atob(packed.slice(start, start + 16)), (c) => c.charCodeAt(0));
+    return new DataView(bytes.buffer).getFloat64(first % 3, true);
+  }
+
   const operations = {
     column: (_, { place, gap }) => (Number.isNaN(row[place]) ? (gap ?? NaN) : row[place]),
     constant: (_, value) => value,
     curve,
-    lookup: (indices, table) => indices.reduce((part, index) => part[index], table),
+    lookup,
     total: sum,
     add: sum,
     dot: (values, weights) => sum(values.map((value, i) => value * weights[i])),

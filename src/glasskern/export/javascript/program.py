@@ -1,5 +1,6 @@
 """A graph as a list of steps in JSON, for `evaluate` in evaluate.js."""
 
+import base64
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
@@ -39,7 +40,10 @@ def _detail(node: Node, columns: Sequence[Column]) -> Any:
                 "special": detail.special.tolist(),
                 "specialEffects": detail.special_effects.tolist(),
             }
-        case "lookup" | "dot":
+        case "lookup":  # In half the room of their digits.
+            packed = base64.b64encode(detail.astype("<f8").tobytes()).decode()
+            return {"shape": detail.shape, "packed": packed}
+        case "dot":
             return detail.tolist()
         case _:
             return detail

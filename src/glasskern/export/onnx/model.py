@@ -62,7 +62,7 @@ def _encoded(builder: Builder, column: Column) -> str:
     if not column.has_levels:
         return cell
     if column.kind == "text":
-        keys, slots = [*column.levels, ""], [*range(other), other + 1]
+        keys, slots = [*column.places, ""], [*column.places.values(), other + 1]
         table = {"keys_strings": keys, "values_int64s": slots, "default_int64": other}
         return op("LabelEncoder", cell, domain="ai.onnx.ml", **table)
     by_number = _slots_by_number(column)

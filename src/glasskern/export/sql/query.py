@@ -9,8 +9,9 @@ from glasskern.export.lowering import Lowered, lower_model
 from glasskern.export.sql.dialects import PORTABLE, TESTED, Dialect
 from glasskern.export.sql.expressions import quoted
 from glasskern.export.sql.source import Source
-from glasskern.export.sql.stages import Stages
+from glasskern.export.sql.stages import Stages, TooWideError
 from glasskern.export.sql.translation import translated
+from glasskern.model.headings import free_heading, term_heading
 from glasskern.runtime.arguments import check_flag
 from glasskern.tables.frames import as_list
 
@@ -33,7 +34,7 @@ def to_sql(model: Any, *, table: str, dialect: str, keep: Any = (), explain: boo
     if explain and not lowered.reasons:
         raise ValueError(
             f"explain=True takes a sum of terms, such as AdditiveRegressor, and "
-            f"{type(model).__name__} is none. It can be exported without."
+            f"{type(model).__name__} is not one. It can be exported without."
         )
     if not (isinstance(table, str) and all(table.split("."))):
         raise ValueError(f"table must be the name of a table; got {table!r}.")
@@ -54,21 +55,27 @@ def write_query(
     wanted = dict(lowered.outputs)
     taken |= {name.casefold() for name in wanted}
     for name, node in _reasons(lowered) if explain else ():
-        while name.casefold() in taken:
-            name += " (effect)"
-        taken.add(name.casefold())
-        wanted[name] = node
+        heading = free_heading(name, lambda text: text.casefold() in taken)
+        taken.add(heading.casefold())
+        wanted[heading] = node
 
-    stages = Stages(Source(table, dialect), lowered.columns, dialect)
-    fragments = [*map(stages.kept, kept), *stages.written(list(wanted.values()))]
     headings = [quoted(name, '"') for name in _fitted_names([*kept, *wanted], dialect)]
-    return stages.query(dict(zip(headings, fragments, strict=True)))
+
+    def query(is_narrow: bool) -> str:
+        stages = Stages(Source(table, dialect), lowered.columns, dialect, is_narrow)
+        fragments = [*map(stages.kept, kept), *stages.written(list(wanted.values()))]
+        return stages.query(dict(zip(headings, fragments, strict=True)))
+
+    try:
+        return query(is_narrow=False)
+    except TooWideError:
+        return query(is_narrow=True)
 
 
 def _reasons(lowered: Lowered) -> list[tuple[str, Node]]:
-    prefixes = [f"{label}: " for label in lowered.labels] or [""]
-    each = zip(prefixes, lowered.reasons, strict=True)
-    return [(f"{prefix}{name}", node) for prefix, parts in each for name, node in parts]
+    classes: Sequence[tuple[object, ...]] = [(label,) for label in lowered.labels] or [()]
+    each = zip(classes, lowered.reasons, strict=True)
+    return [(term_heading((*own, name)), node) for own, parts in each for name, node in parts]
 
 
 def _cut(name: str, n_bytes: int | None) -> str:

@@ -29,7 +29,7 @@ class Source:
             return self._dialect.numbers[column.kind].format(cell)
         if column.kind == "text":
             value = self._dialect.text.format(cell)
-            slots = {quoted(level, "'"): slot for slot, level in enumerate(column.levels)}
+            slots = {quoted(level, "'"): slot for level, slot in column.places.items()}
             branches = f"WHEN {cell} IS NULL OR {value} = '' THEN {other + 1}"
         else:
             value = self._dialect.numbers["number"].format(cell)

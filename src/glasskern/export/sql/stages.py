@@ -21,6 +21,10 @@ _MOST_COLUMNS = 1600
 _TIGHTEST = 3
 
 
+class TooWideError(ValueError):
+    pass
+
+
 class Fragment(NamedTuple):
     """An expression, the stages' columns that it reads, and its place in `expressions.BINDING`."""
 
@@ -30,10 +34,16 @@ class Fragment(NamedTuple):
 
 
 class Stages:
-    """Stage 0 reads the table. Each later one reads the stage before it."""
+    """Stage 0 reads the table. Each later one reads the stage before it.
 
-    def __init__(self, source: Source, columns: Sequence[Column], dialect: Dialect) -> None:
-        self._source, self._dialect = source, dialect
+    If it `is_narrow`, it spends text to save columns: a long curve is one CASE, and a grid's
+    weights are written out at each use.
+    """
+
+    def __init__(
+        self, source: Source, columns: Sequence[Column], dialect: Dialect, is_narrow: bool
+    ) -> None:
+        self._source, self._dialect, self._is_narrow = source, dialect, is_narrow
         self._defined: dict[str, tuple[int, Fragment]] = {}
         self._ranks: dict[tuple[Node, ...], list[Fragment]] = {}
         self._columns = [self._of_table(source.encoded(column), "x") for column in columns]
@@ -48,10 +58,11 @@ class Stages:
         for node in nodes:
             is_repeated = node.operation in expressions.REPEAT_OPERANDS
             uses.update(node.operands * (2 if is_repeated else 1))
+        inlined = _weights(nodes) if self._is_narrow else set()
         found: dict[Node, Fragment] = {}
         for node in nodes:
             fragment = self._fragment(node, [found[each] for each in node.operands])
-            needs_name = uses[node] > 1 and node.operands
+            needs_name = uses[node] > 1 and node.operands and node not in inlined
             found[node] = self._named(fragment) if needs_name else fragment
         return [_typed(node, found[node]) for node in wanted]
 
@@ -75,7 +86,7 @@ class Stages:
         if node.operation == "column":
             column: Fragment = self._columns[node.detail]
             return column
-        entry = self._dialect.entry
+        entry = None if self._is_narrow else self._dialect.entry
         if node.operation == "curve" and entry and len(node.detail.knots) > MOST_LISTED_KNOTS:
             return self._long_curve(LongCurve(node.detail, operands[0].text, entry), operands[0])
         if node.operation == "smallest":
@@ -115,6 +126,13 @@ class Stages:
         return 1 + max((self._defined[name][0] for name in reads), default=0)
 
 
+def _weights(nodes: Sequence[Node]) -> set[Node]:
+    """The curves that serve only as factors."""
+    other_uses = {each for node in nodes if node.operation != "multiply" for each in node.operands}
+    factors = {each for node in nodes if node.operation == "multiply" for each in node.operands}
+    return {node for node in factors - other_uses if node.operation == "curve"}
+
+
 def _reads(fragments: Sequence[Fragment]) -> frozenset[str]:
     return frozenset(name for each in fragments for name in each.reads)
 
@@ -128,7 +146,7 @@ def _typed(node: Node, output: Fragment) -> Fragment:
 
 def _select(columns: Mapping[str, str]) -> str:
     if len(columns) > _MOST_COLUMNS:
-        raise ValueError(
+        raise TooWideError(
             f"to_sql needs {len(columns):,} columns here; engines allow {_MOST_COLUMNS:,}."
         )
     lines = (text if name == text else f"{text} AS {name}" for name, text in columns.items())

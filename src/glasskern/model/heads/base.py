@@ -31,6 +31,16 @@ class Head(Value, frozen=True):
         """The place of the column that multiplies the prediction."""
         return None
 
+    @property
+    def family_and_power(self) -> tuple[str, float]:
+        """What its deviance is measured by. Without a family of its own, that is squared error."""
+        return "gaussian", 1.5
+
+    @property
+    def has_one_mean(self) -> bool:
+        """Whether it gives one mean or probability, as `mean_at` the predictor `LINEAR`."""
+        return False
+
     def suits(self, schema: Schema) -> bool:
         return True
 

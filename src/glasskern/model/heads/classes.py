@@ -39,6 +39,10 @@ class LogitHead(ClassHead, frozen=True, tag="logit"):
     def predictors(self) -> tuple[str, ...]:
         return (LINEAR,)
 
+    @property
+    def has_one_mean(self) -> bool:
+        return True
+
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 

@@ -27,6 +27,14 @@ class MeanHead(Head, frozen=True, tag="mean"):
     def exposure(self) -> int | None:
         return self.exposure_column
 
+    @property
+    def family_and_power(self) -> tuple[str, float]:
+        return self.family, self.power
+
+    @property
+    def has_one_mean(self) -> bool:
+        return True
+
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 

@@ -17,10 +17,9 @@ _CAPTION, _TITLE, _MARGIN = 0.42, 0.36, 0.15
 _LINE = 0.2
 
 
-def grid(views: Sequence[View], caption: str) -> Canvas:
-    across = max(min(len(views), 3), math.isqrt(len(views)))
-    if len(views) == 4:
-        across = 2
+def grid(views: Sequence[View], caption: str, across: int | None = None) -> Canvas:
+    if across is None:
+        across = 2 if len(views) == 4 else max(min(len(views), 3), math.isqrt(len(views)))
     return _figure(views, caption, across, _CELL_WIDTH, _CELL_HEIGHT)
 
 

@@ -23,6 +23,10 @@ _BELOW, _NAME, _KEY, _BAR, _GAP, _SLOT = 0.56, 0.22, 0.66, 0.09, 0.05, 0.17
 
 def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> None:
     """Cells are the pixels of small images, which keeps an SVG file small."""
+    if view.held:
+        box = box.inset(top=_NAME - _GAP)
+        words = wording.one_line(view.held, int(box.width / LETTER))
+        canvas.write(box.x + box.width / 2, box.y + box.height + _GAP, words, ha="center")
     most_letters = int(0.25 * box.width / LETTER)
     labels = [label for strip in view.up.strips for label in strip.labels]
     least = 6 if view.up.strips[0].ends is not None else 1

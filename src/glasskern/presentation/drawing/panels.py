@@ -72,7 +72,8 @@ def _row_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None
     if not view.has_own_order:
         levels.sort(key=lambda spot: -spot.effects[0])
     if len(levels) < len(view.levels):
-        _note(canvas, box, f"the {len(levels)} of {len(view.levels):,} levels that matter most")
+        count = len(view.levels) + view.left_out
+        _note(canvas, box, f"the {len(levels)} of {count:,} levels that matter most")
     elif len(beside) < len(view.beside):
         _note(canvas, box, f"{len(view.beside) - len(beside)} more not shown")
     shown = levels + beside

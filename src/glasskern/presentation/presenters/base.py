@@ -65,7 +65,9 @@ class Presenter(Generic[Presented]):
     # How well it predicts. Rows may be in memory or on Dask.
 
     def scored(self, rows: GivenRows, reader: str = "the model") -> ScoredRows:
-        return ScoredRows.of(self.record, rows, self._read_target, reader)
+        return ScoredRows.of(
+            self.record, rows, self._read_target, reader, counts_events=self.counts_events
+        )
 
     def scores(self, rows: GivenRows) -> dict[str, float]:
         """One that the rows leave undefined is left out: AUC for one class, R² for a constant y."""
@@ -111,6 +113,10 @@ class Presenter(Generic[Presented]):
     def promises(self) -> list[str]:
         """What holds by the model's form, in plain words."""
         return [*self._form_promises(), self._input_promise()]
+
+    def family_lines(self, is_chosen: bool) -> list[str]:
+        """What the command says of the family, which the fit may have chosen itself."""
+        return []
 
     def column_notes(self, j: int) -> list[str]:
         """What training saw of a column."""

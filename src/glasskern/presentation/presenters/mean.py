@@ -34,6 +34,16 @@ class MeanPresenter(TermsPresenter):
             return Rival(in_words=f"the best constant, with each row's {offset} as an offset")
         return Rival()
 
+    def family_lines(self, is_chosen: bool) -> list[str]:
+        head = cast(MeanHead, self.record.head)
+        named = f"Family: {head.family}{', chosen' * is_chosen}"
+        if family_of(self.record).is_quadratic:
+            return [f"{named}, so effects are in the target's units"] if is_chosen else []
+        return [
+            f"{named}, so effects are on the {head.link} scale",
+            f"Dispersion: {self.record.choices['dispersion']:.4g}",
+        ]
+
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         constant = self._constant(rows)
         if family_of(self.record).is_quadratic and not self._roles:

@@ -91,4 +91,6 @@ class ShapedQuantilePresenter(QuantilePresenter):
 
     def _form_promises(self) -> list[str]:
         shapes = "Every quantile keeps the shapes that are listed under Settings."
+        if any(column.ordered for column in self.record.schema.columns):
+            shapes += " Levels that training pooled or never saw stand apart."
         return [*super()._form_promises(), shapes]

@@ -34,6 +34,7 @@ ACCURACY = Score(
 _SHAPES = {
     "increasing": "never falls",
     "decreasing": "never rises",
+    "linear": "follows a straight line",
     "convex": "only bends upward",
     "concave": "only bends downward",
 }
@@ -60,9 +61,12 @@ class TermsPresenter(Presenter[PredictionRecord]):
             caption += f" ({MOST_CLASSES} of {len(model.predictors)} shown)"
         if term is None:
             return figures.grid(list(leading_views(model).values()), caption)
-        views = views_of(model, model.find(term), MOST_CLASSES)
+        key = model.find(term)
+        views = views_of(model, key, MOST_CLASSES)
         if len(views) > 1:
-            return figures.grid(views, caption)
+            is_by_class = len(key) > 2 and len(model.predictors) > 1  # Then each has a row of maps.
+            across = len(views) // min(len(model.predictors), MOST_CLASSES) if is_by_class else None
+            return figures.grid(views, caption, across)
         return figures.close_up(views[0], caption)
 
     def comparisons(self, batch: Batch) -> Comparisons:
@@ -110,10 +114,10 @@ class TermsPresenter(Presenter[PredictionRecord]):
         return f"The model starts from {wording.number(intercept, 4)} and adds"
 
     def _addends(self) -> str:
-        roles, has_pairs = self._roles, any(len(key) > 1 for key in self.effects.keys)
+        roles, joint = self._roles, wording.interactions(self.effects.keys)
         offset = f"the offset {roles['offset']} as it is, and " if "offset" in roles else ""
         columns = f"one effect for each {'other ' * bool(roles)}column"
-        return offset + columns + " and for each pair below" * has_pairs
+        return offset + columns + f" and for each {' and '.join(joint)} below" * bool(joint)
 
     def _form_promises(self) -> list[str]:
         model = self.effects
@@ -124,11 +128,17 @@ class TermsPresenter(Presenter[PredictionRecord]):
             *(
                 f"As {wording.title(model.name(key))} rises and the rest stays the same, "
                 f"the score {' and '.join(_SHAPES[each] for each in shape)}. "
-                "Missing values and special codes stand apart."
+                f"Missing values and {self._apart_from_shape(key[0])} stand apart."
                 for key, shape in shapes.items()
                 if shape
             ),
         ]
+
+    def _apart_from_shape(self, j: int) -> str:
+        column = self.record.features[j]
+        if not column.ordered:
+            return "special codes"
+        return f"levels that training {'pooled or ' * bool(column.pooled)}never saw"
 
     def _input_promise(self) -> str:
         needed = f" Only the {' and the '.join(self._roles)} must be given."

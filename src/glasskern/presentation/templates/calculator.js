@@ -42,10 +42,27 @@
     duration: [readDuration, "a duration such as 90 min, 2.5 h or 3 days 04:30:00"],
   };
 
+  // A category of very many levels is typed. Its label is matched exactly, and a code by its value.
+  const places = model.columns.map(
+    ({ isTyped, levels }) => isTyped && new Map(levels.map((level, k) => [level, k])),
+  );
+  const MOST_SUGGESTIONS = 20;
+
+  function readLevel(j, entry) {
+    const { kind, levels } = model.columns[j];
+    const text = kind === "code" ? entry.trim() : entry;
+    if (!text) return { value: NaN, note: "Counts as missing." };
+    const isNumber = kind === "code" && NUMBER.test(text) && Math.abs(text) < 2 ** 53;
+    const value = places[j].get(text) ?? (isNumber ? places[j].get(String(Number(text))) : undefined);
+    if (value !== undefined) return { value };
+    return { value: levels.length, note: "Not a level of the model: counts as any other." };
+  }
+
   // The encoded value, which is NaN for a gap, with any note on it; or a fault.
   function read(j, entry) {
     const column = model.columns[j];
     const text = entry.trim().replaceAll("−", "-");
+    if (column.isTyped) return readLevel(j, entry);
     if (column.levels) return { value: text ? Number(text) : NaN };
     const [reader, example] = READERS[column.kind];
     if (!text && column.takesGaps) return { value: NaN, note: "Counts as missing." };
@@ -79,10 +96,25 @@
   // The element's value keeps every digit.
   const figure = (value, text) => element("data", { value: String(value) }, text);
 
+  function suggestions(input, levels) {
+    const list = element("datalist", { id: `${input.id}-levels` });
+    input.setAttribute("list", list.id);
+    input.addEventListener("input", () => {
+      const typed = input.value.toLowerCase();
+      list.replaceChildren();
+      for (const level of levels) {
+        if (level.toLowerCase().includes(typed)) list.append(new Option(level, level));
+        if (list.childElementCount === MOST_SUGGESTIONS) break;
+      }
+    });
+    return list;
+  }
+
   function field(column, j) {
     const id = `entry-${j}`;
     let input = element("input", { id, type: "text", autocomplete: "off", spellcheck: false });
-    if (column.levels) {
+    const lists = column.isTyped ? [suggestions(input, column.levels)] : [];
+    if (column.levels && !column.isTyped) {
       input = element("select", { id, autocomplete: "off" });
       const options = document.createDocumentFragment();
       [...column.levels, "(any other)"].forEach((level, k) => options.append(new Option(level, k)));
@@ -94,7 +126,7 @@
     const note = element("small", { id: `note-${j}` });
     const role = column.role ? ` (${column.role})` : "";
     const label = element("label", { htmlFor: id }, column.name + role);
-    document.getElementById("entries").append(element("div", {}, label, input, note));
+    document.getElementById("entries").append(element("div", {}, label, input, note, ...lists));
     return { input, note };
   }
 

@@ -1,4 +1,4 @@
-"""A column's term as the lines of a table: all its levels, or points along its whole curve."""
+"""A column's term as the lines of a table: its leading levels, or points along its whole curve."""
 
 import re
 from dataclasses import replace

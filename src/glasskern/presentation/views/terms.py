@@ -20,6 +20,8 @@ _REACH = 8
 _TRACE_POINTS = 200
 # Bands may widen the scale by this share of the effects' range, at each end.
 _BAND_ROOM = 0.3
+# More than any picture shows, and enough for a table of countries.
+_MOST_LEVELS = 250
 MOST_CLASSES = 8
 
 
@@ -57,7 +59,8 @@ class TermView:
 
     `remark` names any shape. There is one line, or one for each of `classes`. With a trace,
     `knots` are all those of the curve, in view or not, and `at_knots` has a spot for each.
-    Levels without an order of their own may be drawn in that of their effects.
+    Levels without an order of their own may be drawn in that of their effects. Of very many,
+    `levels` has those that matter most, and `left_out` counts the rest.
     """
 
     title: str
@@ -70,6 +73,7 @@ class TermView:
     knots: tuple[float, ...] = ()
     at_knots: tuple[Spot, ...] = ()
     has_own_order: bool = True
+    left_out: int = 0
 
     @property
     def has_bands(self) -> bool:
@@ -80,7 +84,8 @@ class TermView:
 def term_view(model: Effects, key: Key) -> TermView:
     outputs, profile = shown_outputs(model), model.profile(key)
     (axis,), (column,) = profile.axes, model.columns(key)
-    spots = _spots([model.curve(key, k) for k in outputs])
+    most = _MOST_LEVELS if column.has_levels else axis.size
+    spots, left_out = _spots([model.curve(key, k) for k in outputs], most)
     values = [spot for spot in spots if spot.kind == "value"]
     view = TermView(
         title=wording.title(column.name),
@@ -91,6 +96,7 @@ def term_view(model: Effects, key: Key) -> TermView:
         remark=", ".join(profile.shape),
         classes=tuple(wording.cell(model.labels[k]) for k in outputs if model.labels),
         has_own_order=has_own_order(column),
+        left_out=left_out,
     )
     if not isinstance(axis, NumberAxis) or not is_curve(axis):
         return view
@@ -154,15 +160,22 @@ def spot_label(value: object, kind: str) -> str:
     return {"missing": "missing", "pooled": "(other)"}.get(kind) or wording.cell(value)
 
 
-def _spots(frames: list[Any]) -> list[Spot]:
-    """From one curve's frame for each line."""
+def _spots(frames: list[Any], most: int) -> tuple[list[Spot], int]:
+    """From one curve's frame for each line; and how many values with rows are left out.
+
+    Of over `most` values, those stay that add most to the term's importance.
+    """
     effects = np.column_stack([frame["effect"] for frame in frames])
     reaches = np.column_stack([frame["upper"] for frame in frames]) - effects
     shares = frames[0]["weight"].to_numpy() / frames[0]["weight"].sum()
-    return [
-        Spot(spot_label(row.value, row.kind), row.kind, effects[i], reaches[i], shares[i])
-        for i, row in enumerate(frames[0].itertuples())
+    values = np.flatnonzero(frames[0]["kind"] == "value")
+    sizes = shares * np.sum(effects**2, axis=1)
+    rest = values[np.lexsort((-shares[values], -sizes[values]))[most:]]
+    spots = [
+        Spot(spot_label(value, kind), kind, effects[i], reaches[i], shares[i])
+        for i, value, kind in frames[0][["value", "kind"]].drop(rest).itertuples()
     ]
+    return spots, int(np.count_nonzero(shares[rest]))
 
 
 def _brief(value: float, kind: Kind) -> str:

@@ -10,8 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.additive.results.leverage import left_out_scores
-from glasskern.additive.selection.pairs import Interactions
+from glasskern.additive.selection.interactions import Interactions
 from glasskern.additive.terms.columns import Input
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
@@ -32,7 +31,8 @@ class CentreAndSpread:
     """Two predictors, of which the log spread reads the centre as one more feature.
 
     `fitted` holds their values at the training rows, from which the rows' basis is made. `centre`
-    and `log_spread` are the same two as if each row had been left out.
+    and `log_spread` are the same two as if each row had been left out. `plain_centre` is the
+    left-out mean of the first fit, in which no spread weighs the rows.
     """
 
     predictors: tuple[Predictor, Predictor]
@@ -40,7 +40,8 @@ class CentreAndSpread:
     fitted: tuple[Floats, Floats]
     centre: Floats
     log_spread: Floats
-    pairs: list[tuple[int, int]]
+    pairs: list[tuple[int, ...]]
+    plain_centre: Floats
 
 
 def learn_centre_and_spread(
@@ -54,23 +55,23 @@ def learn_centre_and_spread(
     X, y, weights = rows.X, rows.y, rows.weights
     # An exact fit would leave the spread no logarithm.
     least = 1e-7 * np.std(y) + 1e-12 * np.abs(y).max() or 1e-12
-    log_spread = np.zeros(len(y))
+    log_spread, centres = np.zeros(len(y)), []
     for pairs in (0, interactions):
         mean = weighted_mean(rows, log_spread, inputs, Settings(pairs), progress)
-        centre = left_out_scores(mean)
+        centres.append(centre := mean.left_out_predictors())
         sizes = np.abs(y - centre)
         sizes += least + 1e-3 * np.average(sizes, weights=weights)
         wider = np.column_stack([X, predictor_values(mean.predictors[0], X)])
         batches = LocalBatches.of(Batch(wider, sizes, weights))
         spread = fit_additive(batches, [*inputs, Input(X.shape[1])], [Gamma()], _SPREAD, progress)
-        log_spread = left_out_scores(spread)
+        log_spread = spread.left_out_predictors()
         first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
         second = replace(spread.predictors[0].without_uncertainty(), name=LOG_SPREAD)
-        found = [(pair.first, pair.second) for pair in mean.states[0].likelihood.design.pairs]
+        found = mean.interactions
         del mean, spread, batches  # Their placed rows are as large as X.
     fitted = wider[:, -1].copy(), predictor_values(second, wider)
     basis = WaveBasis((CENTRE, LOG_SPREAD), tuple(ranks_of(each, weights) for each in fitted))
-    return CentreAndSpread((first, second), basis, fitted, centre, log_spread, found)
+    return CentreAndSpread((first, second), basis, fitted, centre, log_spread, found, centres[0])
 
 
 def weighted_mean(

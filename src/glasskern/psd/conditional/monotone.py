@@ -11,8 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasskern.additive.fit import Settings
-from glasskern.additive.results.conflicts import Conflict
-from glasskern.additive.results.leverage import left_out_scores
+from glasskern.additive.results.conflicts import Conflict, judged_together
 from glasskern.additive.terms.columns import Input
 from glasskern.model.certificate import Certificate
 from glasskern.model.predictors import Predictor
@@ -46,7 +45,7 @@ def fit_monotone(
     share τ of the left-out rows lies below it.
     """
     y, weights, spread = rows.y, rows.weights, np.exp(left_out.log_spread)
-    models, certificates, conflicts, below = [], [], [], []
+    models, certificates, conflicts, scales, below = [], [], [], [], []
 
     def quantile(values: Floats, at: Floats | float) -> Floats:
         return np.asarray(np.quantile(values, at, weights=weights, method="inverted_cdf"))
@@ -59,10 +58,13 @@ def fit_monotone(
         working = free + spread * sparsity * (level - (y <= free))
         working_rows = Batch(rows.X, working, weights)
         fit = weighted_mean(working_rows, left_out.log_spread, inputs, settings, progress)
-        residuals, model = y - left_out_scores(fit), fit.predictors[0].without_profiles()
+        residuals, model = y - fit.left_out_predictors(), fit.predictors[0].without_profiles()
         shift = float(quantile(residuals, level))
         models.append(replace(model, intercept=model.intercept + shift))
         certificates.append(fit.certificate)
         conflicts.append(fit.conflicts)
+        scales.append(fit.units.scale)
         below.append(residuals <= shift)
-    return MonotoneFit(models, certificates, conflicts, np.column_stack(below))
+    return MonotoneFit(
+        models, certificates, judged_together(conflicts, scales), np.column_stack(below)
+    )

@@ -10,6 +10,7 @@ from typing import Any
 
 from glasskern.rows.batches import Batches, Item, Result
 from glasskern.rows.cluster.checks import attempt
+from glasskern.rows.cluster.sending import Parcel, sent_once
 from glasskern.runtime.extras import import_extra
 
 # A task holds all that it adds in memory, and a result may be a large Hessian.
@@ -20,12 +21,15 @@ _ADDED_AT_ONCE = 4
 class ClusterBatches(Batches[Item]):
     """Each pass computes them afresh from their source, so they take no room between passes.
 
-    An item is what `steps` make, in one task, of a tuple of Dask's delayed values or futures.
+    An item is what `steps` make, in one task, of a tuple of Dask's delayed values or futures. If
+    those are held straight from the source, `origin` is their recipe. All that are mapped from
+    them share one list of `sources`, so that any can release them.
     """
 
     client: Any
-    sources: Sequence[tuple[Any, ...]]
+    sources: list[tuple[Any, ...]]
     steps: tuple[Callable[[Any], Any], ...] = ()
+    origin: "ClusterBatches[Any] | None" = None
     is_in_memory = False
 
     @staticmethod
@@ -52,7 +56,7 @@ class ClusterBatches(Batches[Item]):
         return replace(self, sources=[source for source, keep in pairs if keep])
 
     def map(self, function: Callable[[Item], Result]) -> "ClusterBatches[Result]":
-        return ClusterBatches(self.client, self.sources, (*self.steps, function))
+        return ClusterBatches(self.client, self.sources, (*self.steps, function), self.origin)
 
     def total(self, function: Callable[[Item], Result]) -> Result:
         """In order. Of several errors the first is raised, whichever worker is faster."""
@@ -62,21 +66,41 @@ class ClusterBatches(Batches[Item]):
 
     def held(self) -> "HeldBatches[Item]":
         """Dask keeps their recipe, and so replaces any that are lost."""
+        if isinstance(self, HeldBatches):
+            return self
         futures = self.client.compute(self._tasks(_name(self.steps[-1])), optimize_graph=False)
-        return HeldBatches(self.client, [(future,) for future in futures], (_held_value,))
+        # A recipe that names earlier futures would keep their values in memory.
+        is_from_source = not _is_future(self.sources[0][0])
+        origin = self if is_from_source else None
+        return HeldBatches(self.client, [(future,) for future in futures], (_held_value,), origin)
+
+    def release(self) -> None:
+        if self.origin is not None:
+            self.sources[:] = [(task,) for task in self.origin._tasks("anew")]
+
+    def zip(self, other: Batches[Result]) -> "HeldBatches[tuple[Item, Result]]":
+        assert isinstance(self, HeldBatches)
+        assert isinstance(other, HeldBatches)
+        sources = [mine + theirs for mine, theirs in zip(self.sources, other.sources, strict=True)]
+        return HeldBatches(self.client, sources, (_held_values,))
 
     def _tasks(self, name: str) -> list[Any]:
-        run = partial(_run, self.steps)
-        return [_task(name, run, *source) for source in self.sources]
+        steps = sent_once(self.client, self.steps)
+        return [_task(name, _run, steps, *source) for source in self.sources]
 
 
 @dataclass(frozen=True)
 class HeldBatches(ClusterBatches[Item]):
     """In the workers' memory, or spilled to their disks."""
 
+    def in_order(self) -> ClusterBatches[Item]:
+        return ClusterBatches(self.client, self.sources, self.steps, self.origin)
+
     def total(self, function: Callable[[Item], Result]) -> Result:
         """Each worker adds its own results first, so that few of them travel."""
-        holders = self.client.who_has([future for (future,) in self.sources])
+        if not _is_future(self.sources[0][0]):  # They were released.
+            return super().total(function)
+        holders = self.client.who_has([source[0] for source in self.sources])
         by_holder = sorted(self.sources, key=lambda each: sorted(holders.get(each[0].key, ())))
         tasks = replace(self, sources=by_holder).map(function)._tasks(_name(function))
         total: Result = _total(self.client, tasks)
@@ -118,8 +142,14 @@ def _name(function: Any) -> str:
     return str(getattr(function, "__name__", "pass")).strip("_")
 
 
-def _run(steps: Sequence[Callable[[Any], Any]], *source: Any) -> _Sized:
-    return _Sized(reduce(lambda value, step: step(value), steps, source))
+def _is_future(source: Any) -> bool:
+    from distributed import Future
+
+    return isinstance(source, Future)
+
+
+def _run(steps: Parcel, *source: Any) -> _Sized:
+    return _Sized(reduce(lambda value, step: step(value), steps.contents, source))
 
 
 def _add(first: _Sized, *others: _Sized) -> _Sized:
@@ -131,3 +161,7 @@ def _add(first: _Sized, *others: _Sized) -> _Sized:
 
 def _held_value(source: tuple[_Sized]) -> Any:
     return source[0].value
+
+
+def _held_values(source: tuple[_Sized, ...]) -> tuple[Any, ...]:
+    return tuple(each.value for each in source)

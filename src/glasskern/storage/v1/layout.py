@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 
 from glasskern.runtime.values import Floats
-from glasskern.storage.arguments import Stored
 from glasskern.storage.arrays import from_lists
 
 
@@ -228,9 +227,26 @@ AnyRecordV1 = (
 )
 
 
+class StoredSequenceV1(StructV1, frozen=True, tag="sequence"):
+    kind: Literal["list", "tuple", "array"]
+    items: "list[StoredV1]"
+
+
+class StoredMappingV1(StructV1, frozen=True, tag="mapping"):
+    items: "list[tuple[StoredV1, StoredV1]]"
+
+
+class StoredTextV1(StructV1, frozen=True, tag="text"):
+    kind: Literal["number", "moment", "date", "time", "duration"]
+    text: str
+
+
+StoredV1 = bool | int | float | str | StoredTextV1 | StoredSequenceV1 | StoredMappingV1 | None
+
+
 class SavedModelV1(StructV1, frozen=True):
     estimator: str
-    arguments: dict[str, Stored]
+    arguments: dict[str, StoredV1]
     record: AnyRecordV1
 
 

@@ -1,0 +1,121 @@
+"""The Gaussian posterior of the coefficients, from which bands and leverages come.
+
+It has covariances within the dense block, which on a tall table comes from a sample of the rows.
+The other coefficients are taken as independent, which overstates the variance that they add to a
+prediction, since they partly stand in for each other. So for predictions their variances are scaled
+to the degrees of freedom that the fit has.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from glasskern.additive.solver.block import DenseBlock, Preconditioner, inverse_root, strongest
+from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk
+from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.terms.design import DesignColumns
+from glasskern.runtime.threads import row_blocks
+from glasskern.runtime.values import Floats, Ints
+
+# The coefficients whose covariances a saved model keeps. Its size grows with their square.
+_MOST_SAVED = 300
+# Groups times coefficients of the block. Each batch returns so many sums, which must fit in memory.
+_MOST_GROUP_SUMS = 2e7
+# The degrees of freedom are estimates. So they count for at most this share of the rows, and the
+# independent variances keep at least this share of their size.
+_MOST_FREEDOM, _LEAST_OVERLAP = 0.95, 0.1
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The `chosen` coefficients have the covariance root·rootᵀ, and the others `variances`.
+
+    Of the fit's degrees of `freedom`, the chosen hold `joint_freedom`. Each on its own, the others
+    would hold `freedom_alone`.
+    """
+
+    chosen: Ints
+    root: Floats
+    variances: Floats
+    freedom: float
+    joint_freedom: float
+    freedom_alone: float
+
+    @classmethod
+    def of(
+        cls, approximation: Preconditioner, freedom: float, kept: Ints | None = None
+    ) -> "Posterior":
+        """With `kept`, only those places in the block are not taken as independent."""
+        chosen, root = approximation.block.chosen, approximation.inverse_root
+        if kept is not None and len(kept) < len(chosen):
+            chosen, root = chosen[kept], inverse_root(approximation.precision[np.ix_(kept, kept)])
+        scales, strengths = approximation.scales, approximation.strengths
+        variances, alone = scales**2 / (1 + strengths), strengths / (1 + strengths)
+        variances[chosen] = alone[chosen] = 0
+        joint = float(len(chosen) - np.sum(root**2))
+        return cls(chosen, scales[chosen, None] * root, variances, freedom, joint, alone.sum())
+
+    def overlapping_variances(self, n_rows: float, at_new_rows: bool) -> Floats:
+        """`variances`, scaled to what they add to a prediction together.
+
+        With ν degrees of freedom, a training row's leverage is about h = ν/n, and a new row's
+        variance is the odds h/(1 − h) times the noise's. The parts' odds add up.
+        """
+        shares = np.minimum(np.array([self.freedom, self.joint_freedom]) / n_rows, _MOST_FREEDOM)
+        whole, joint = shares / (1 - shares)
+        odds = max(whole - joint, 0)
+        wanted = n_rows * (odds if at_new_rows else odds / (1 + odds))
+        overlap = np.clip(wanted / (self.freedom_alone + 1e-9), _LEAST_OVERLAP, 1)
+        return float(overlap) * self.variances
+
+
+def saved_posterior(best: Iterate, approximation: Preconditioner, freedom: float) -> Posterior:
+    """Small enough for a model file. Levels that are their own functions are never correlated."""
+    design, chosen = best.expansion.likelihood.design, approximation.block.chosen
+    strengths = approximation.strengths.copy()
+    for term, block in zip(design.terms, design.blocks, strict=True):
+        if any(side.functions is None for side in term.sides):
+            strengths[block] = 0
+    return Posterior.of(approximation, freedom, strongest(strengths[chosen], _MOST_SAVED - 1))
+
+
+def with_groups_absorbed(best: Iterate, block: DenseBlock) -> DenseBlock:
+    """A block that allows for the groups' effects: H − Sᵀ·(diag(W) + φ/σ²)⁻¹·S, for their sums S.
+
+    A column that is constant within groups is known only as well as their number allows. With
+    the groups' effects held fixed, it would seem to be known as well as the rows' number allows.
+    """
+    design = best.expansion.likelihood.design
+    each = zip(design.terms[1:], design.blocks[1:], strict=True)
+    found = [(t.sides[0], own) for t, own in each if t.sides[0].column.input.is_group]
+    if not found:
+        return block
+    ((side, own),) = found
+    strengths = best.scales**2 * block.diagonal / best.dispersion
+    strengths[own] = 0
+    chosen = strongest(strengths, int(min(len(block.chosen), _MOST_GROUP_SUMS / side.count)))
+    work = partial(_group_sums, design.columns(chosen), side.place, side.count)
+    gram, sums = np.split(best.expansion.rows.total(work), [len(chosen)])
+    variances = best.scales[own] ** 2
+    sums *= np.sqrt(variances / (variances * sums[:, 0] + best.dispersion))[:, None]
+    return replace(block, chosen=chosen, hessian=gram - sums.T @ sums * (1 - 1e-10))
+
+
+def _group_sums(columns: DesignColumns, place: int, n_groups: int, batch: ExpandedBatch) -> Floats:
+    """The columns' BᵀWB, and below it each group's Σ W·B."""
+    size = len(columns.factors)
+    total = np.zeros((size + n_groups, size))
+    for chunk, own in each_chunk(batch):
+        for rows in row_blocks(len(chunk), 2048):
+            roots = np.sqrt(own.curvature[rows])
+            written = columns.at(np.ascontiguousarray(chunk.positions[:, rows])) * roots
+            groups, members = np.unique(
+                chunk.positions[place, rows].astype(int), return_inverse=True
+            )
+            total[:size] += written @ written.T
+            total[size + groups] += (
+                sparse.csr_array((roots, (members, np.arange(len(roots))))) @ written.T
+            )
+    return total

@@ -1,0 +1,218 @@
+"""Choosing the smoothing: the θ under which the data are likeliest.
+
+A part's *fit* is Σᵢ sᵢ·zᵢ², where sᵢ is the share of coefficient i's prior variance that the part
+supplies. The evidence is stationary where each part's fit to the real target equals its mean fit to
+targets drawn from the model. That mean has a closed form if the dense block holds nearly all that
+the data determine. Otherwise it is simulated.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glasskern.additive.selection.dispersion import DispersionRule
+from glasskern.additive.selection.simulation import mean_squares, simulate
+from glasskern.additive.solver.block import DenseBlock, Preconditioner, share_outside, strongest
+from glasskern.additive.solver.conjugate import conjugate_gradients
+from glasskern.additive.solver.likelihood import Expansion, Likelihood
+from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.solver.noise import Noise
+from glasskern.additive.terms.design import Design
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats
+
+# The block is factored at every update, so it is smaller and from fewer rows than the final one.
+_BLOCK_SIZE, _BLOCK_ROWS_PER_COEFFICIENT = 300, 10
+# Rows times terms, past which a pass costs more than several updates of θ.
+_TALL, _UPDATES_WITHOUT_PASSES = 3e6, 6
+# A search that creeps must end, and sooner if each update simulates.
+_MOST_UPDATES, _MOST_DEAR_UPDATES = 25, 8
+# A small model gets further ones, for so much work.
+_FREE_WORK, _WORK_PER_COEFFICIENT = 1e6, 20
+# Each solve starts from the last, so a few steps do. The first on a design has further to go.
+_INNER_STEPS, _FIRST_INNER_STEPS = 5, 8
+# In log evidence: less is not worth another update.
+_SMALL_GAIN, _SMALL_GAIN_PER_ROW = 0.05, 1e-5
+# Separated classes would push θ up for ever, and pure noise down.
+_THETA_RANGE = (1e-10, 100.0)
+# The plain fixed point creeps, and with this power it does not yet overshoot.
+_HASTE = 1.3
+# The closed form overstates the freedom outside the block, and so smooths too much. It serves up
+# to this share, by whether the table is tall: then detail matters less, and simulating is dear.
+_MOST_OUTSIDE = {False: 0.05, True: 0.4}
+# Fine detail starts no stronger than so many rows can tell, or it would fill the dense block.
+_FIRST_ROWS = {"rough": 300, "white": 30}
+# Updates in closed form before the first simulation, which says little while θ is far off.
+_WARM_UP = 2
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """Where the choice stands for one predictor. `freedoms` has an entry for each coefficient.
+
+    `simulated` holds the simulated fits, while they are in use.
+    """
+
+    expansion: Expansion
+    thetas: Floats
+    dispersion: float
+    freedoms: Floats
+    block: DenseBlock | None = None
+    simulated: Floats | None = None
+
+    @classmethod
+    def first(cls, likelihood: Likelihood, rule: DispersionRule) -> "Smoothing":
+        """From the intercept alone: from a predictor of zero, a rare class is smoothed away."""
+        design = likelihood.design
+        thetas = np.full(design.parts.shape[0], 0.1 / (len(design.terms) - 1))
+        for kind, rows in _FIRST_ROWS.items():
+            thetas[design.kinds == kind] = min(thetas[0], rows / likelihood.n_rows)
+        # From less, curves would first take up the groups' differences, and be slow to let go.
+        thetas[design.kinds == "group"] = 0.5
+        # The intercept stays all but free, yet a wider prior would only loosen the gap.
+        thetas[0] = np.clip(100 / likelihood.n_rows, 1e-4, 1)
+        expansion = likelihood.at(np.zeros(design.size))
+        return cls(expansion, thetas, rule.first(expansion), np.zeros(design.size))
+
+    @property
+    def design(self) -> Design:
+        return self.expansion.likelihood.design
+
+    @property
+    def iterate(self) -> Iterate:
+        return Iterate(self.expansion, self.design.scales(self.thetas), self.dispersion)
+
+    @property
+    def work(self) -> float:
+        """That of a product with the Hessian, where a row reading a term counts 1."""
+        reads = self.expansion.likelihood.n_rows * len(self.design.terms)
+        return reads + _WORK_PER_COEFFICIENT * self.design.size
+
+    @property
+    def noise(self) -> Noise:
+        likelihood = self.expansion.likelihood
+        family = likelihood.family
+        is_wild = family.has_dispersion or family.has_overdispersion or self.design.has_groups
+        noise = Noise(is_wild, likelihood.is_relative, likelihood.orientation)
+        return noise.matched(self.expansion, self.dispersion)
+
+
+def choose_smoothing(
+    state: Smoothing, rule: DispersionRule, progress: Progress, most_dear: int = _MOST_DEAR_UPDATES
+) -> Smoothing:
+    """Alternate Newton steps on the coefficients with steps on log θ and the dispersion.
+
+    An update that simulates is dear, so there are few. Before the first, the closed form brings θ
+    near: far from there, an unfinished simulation says little.
+    """
+    n_simulated, n_rows = 0, state.expansion.likelihood.n_rows
+    most_dear += int(_FREE_WORK / state.work)
+    for update in range(1, _MOST_UPDATES + 1):
+        progress(f"smoothing: step {update}")
+        may_simulate = update > _WARM_UP or state.simulated is not None
+        last_dispersion = state.dispersion
+        state, gain = _updated(state, rule, may_simulate)
+        n_simulated += state.simulated is not None
+        is_settled = (
+            gain < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * n_rows)
+            and abs(np.log(state.dispersion / last_dispersion)) < 0.01
+            and not (state.block and state.block.has_moved(state.expansion.coefficients))
+        )
+        if is_settled or n_simulated == most_dear:
+            break
+    return state
+
+
+def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tuple[Smoothing, float]:
+    """One step on the coefficients and one on θ, with about the evidence that the latter gains."""
+    block, is_simulated = _block(state, may_simulate)
+    design, thetas, fits = state.design, state.thetas, None
+    is_tall = _is_tall(state)
+    if is_tall and not is_simulated:
+        thetas = _thetas_without_passes(state, block)
+    current = replace(state, thetas=thetas).iterate
+    precondition = Preconditioner(block, current.scales, state.dispersion)
+    if is_simulated:
+        fits = _first_fits(state, precondition) if state.simulated is None else state.simulated
+        most_steps = _FIRST_INNER_STEPS if state.block is None else _INNER_STEPS
+        step, fits = simulate(current, precondition, state.noise, fits, most_steps)
+        freedoms = expected = mean_squares(fits)
+    else:
+        freedoms, expected = precondition.freedoms, precondition.expected_fits()
+        if is_tall and not precondition.is_crowded:
+            step = precondition(-current.gradient)
+        else:
+            step = conjugate_gradients(
+                current.hessian_times, precondition, -current.gradient, _INNER_STEPS, reduction=0.01
+            )
+    current = current.along(step)
+    thetas, gain = _updated_thetas(design, thetas, current.z**2, expected)
+    dispersion = rule.updated(current.expansion, state.dispersion, freedoms.sum())
+    return Smoothing(current.expansion, thetas, dispersion, freedoms, block, fits), gain
+
+
+def _is_tall(state: Smoothing) -> bool:
+    return bool(state.expansion.likelihood.n_rows * len(state.design.terms) > _TALL)
+
+
+def _thetas_without_passes(state: Smoothing, block: DenseBlock) -> Floats:
+    """Where a pass is dear, θ first moves as far as the block alone can tell."""
+    thetas = state.thetas
+    for _ in range(_UPDATES_WITHOUT_PASSES):
+        current = replace(state, thetas=thetas).iterate
+        precondition = Preconditioner(block, current.scales, state.dispersion)
+        if precondition.is_crowded:
+            break
+        z = current.z - precondition(current.gradient)
+        thetas, gain = _updated_thetas(state.design, thetas, z**2, precondition.expected_fits())
+        if gain < _SMALL_GAIN:
+            break
+    return thetas
+
+
+def _first_fits(state: Smoothing, precondition: Preconditioner) -> Floats:
+    """Simulated fits that are as far along as the real one: at 0 for terms that it has just got."""
+    signs = state.design.signs * (state.expansion.coefficients != 0)[:, None]
+    return (signs - precondition(signs)) * np.abs(signs)
+
+
+def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
+    """The last block while it serves, since its pass is the dearest; and whether to simulate."""
+    block, expansion, design = state.block, state.expansion, state.design
+    is_fresh = block is not None and not block.has_moved(expansion.coefficients)
+    diagonal = block.diagonal if block and is_fresh else expansion.diagonal
+    strengths = state.thetas @ design.parts * diagonal / state.dispersion
+    chosen, alone = strongest(strengths, _BLOCK_SIZE), strengths / (1 + strengths)
+    is_crowded = (
+        design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
+    )
+    is_simulated = design.has_groups or (is_crowded and may_simulate)
+    noise = None if is_simulated else state.noise
+    noise = noise if noise and noise.is_wild else None
+    if block and is_fresh and not (noise and block.noise is None):
+        covered = 0.8 if is_crowded else 0.95
+        if alone[block.chosen].sum() >= covered * alone[chosen].sum():
+            return block, is_simulated
+    block = DenseBlock.of(expansion, chosen, state.dispersion, _BLOCK_ROWS_PER_COEFFICIENT, noise)
+    return block, is_simulated
+
+
+def _updated_thetas(
+    design: Design, thetas: Floats, squares: Floats, expected: Floats
+) -> tuple[Floats, float]:
+    """Multiply each θ by (fit / mean fit)^1.3, within e^±2. Also return about the evidence gained.
+
+    Each log θ is drawn towards the mean of its kind, which shares strength between terms. That is
+    worth at most half a degree of freedom, or one wiggly column would make noise wiggle too.
+    """
+    variances = np.maximum(thetas @ design.parts, 1e-300)
+    fit, mean = (thetas * (design.parts @ (each / variances)) for each in (squares, expected))
+    kinds = design.kinds
+    # Jagged curves are hard to read, so a white part is charged up to one more degree of freedom.
+    mean += (kinds == "white") * mean / (1 + mean)
+    kind, logs = np.unique(kinds, return_inverse=True)[1], np.log(thetas)
+    excess = np.clip(logs - (np.bincount(kind, logs) / np.bincount(kind))[kind], -1, 1) / 2
+    up, down = fit + np.maximum(-excess, 0) + 0.5, mean + np.maximum(excess, 0) + 0.5
+    updated = np.clip(thetas * np.exp(np.clip(_HASTE * np.log(up / down), -2, 2)), *_THETA_RANGE)
+    updated[0] = thetas[0]  # The intercept's prior is fixed.
+    return updated, float((up - down) @ np.log(updated / thetas) / 2 / _HASTE)

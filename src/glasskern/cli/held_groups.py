@@ -1,0 +1,40 @@
+"""Holding out whole groups, so that a score speaks of groups that the fit has not seen."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glasskern.cli.inputs.dataset import Dataset
+from glasskern.tables.frames import is_dask
+from glasskern.tables.schema import Column, Schema
+
+
+@dataclass(frozen=True)
+class HeldGroups:
+    """`places` are among the column's levels. A row without a group is never held out."""
+
+    column: Column
+    places: Any
+
+    @classmethod
+    def of(cls, schema: Schema, one_in: int) -> "HeldGroups | None":
+        """A fixed random share of the groups, if the model has any."""
+        column = next((column for column in schema.columns if column.is_group), None)
+        if column is None:
+            return None
+        order = np.random.default_rng(0).permutation(len(column.levels))
+        return cls(column, order[: len(order) // one_in])
+
+    def part(self, rows: Dataset, *, held: bool) -> Dataset:
+        groups = rows.X[self.column.name]
+
+        def chosen(cells: Any) -> Any:
+            if is_dask(cells):
+                return cells.map_partitions(self._chosen, groups, held, meta=cells._meta)
+            return self._chosen(cells, groups, held)
+
+        return Dataset(*(None if cells is None else chosen(cells) for cells in rows))
+
+    def _chosen(self, cells: Any, groups: Any, held: bool) -> Any:
+        return cells[np.isin(self.column.encode(groups), self.places) == held]

@@ -1,0 +1,42 @@
+"""`family="auto"`: whether effects add or multiply, by which predicts left-out rows better."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from glasskern.additive.fit import Settings, fit_additive
+from glasskern.additive.terms.columns import Input
+from glasskern.families import family_named
+from glasskern.rows.batches import Batch, Batches
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Ints
+
+ADDING = "gaussian"
+# Far finer than any difference between the two errors that matters.
+_LOOSE_TOL = 1e-5
+
+
+def choose_family(
+    batches: Batches[Batch], inputs: Sequence[Input], settings: Settings, progress: Progress
+) -> str:
+    """The one with the lower left-out squared error, on a model of free curves alone.
+
+    Tweedie's loss at y = 0 is √μ, which is steep without bound. With interactions, such a fit
+    spends itself on the zeros and neglects the large values. So zeros call for Poisson's loss, μ.
+    """
+    negatives, zeros, positives = batches.total(_count_signs)
+    if negatives or not positives:
+        return ADDING
+    multiplying = "poisson" if zeros else "tweedie"
+    free = [replace(each, slope=0) for each in inputs]
+    cheap = replace(settings, interactions=0, max_order=2, tol=max(settings.tol, _LOOSE_TOL))
+    adding_error, multiplying_error = (
+        fit_additive(batches, free, [family_named(name)], cheap, progress).left_out_error()
+        for name in (ADDING, multiplying)
+    )
+    return multiplying if multiplying_error < adding_error else ADDING
+
+
+def _count_signs(batch: Batch) -> Ints:
+    return np.count_nonzero([batch.y < 0, batch.y == 0, batch.y > 0], axis=1)

@@ -1,0 +1,129 @@
+"""The arguments that name terms, `interactions` and `smoothing`, as the solver takes them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import prod
+from numbers import Integral
+from typing import Any
+
+from glasskern.additive.selection.interactions import Interactions
+from glasskern.additive.terms.columns import Input, may_interact
+from glasskern.model.terms import Key, key_of
+from glasskern.runtime.arguments import check_count, check_positive
+from glasskern.tables.frames import Name, as_list, as_name
+from glasskern.tables.schema import Schema
+
+Asked = str | int | list[Any]
+"""Automatic, a count of pairs, or terms by their columns' names."""
+
+_MOST_TERMS = 300
+# As many as an export takes. A number has about so many slots in a triple.
+_MOST_TRIPLE_CELLS, _NUMBER_SLOTS = 200_000, 13
+
+
+def asked_interactions(given: Any, max_order: Any = 2) -> Asked:
+    """Checked as far as that needs no table. An iterator is read here, once."""
+    if not isinstance(max_order, Integral) or max_order not in (2, 3):
+        raise ValueError(
+            f"max_order must be 2 or 3; got {max_order!r}. For curves alone, give interactions=0."
+        )
+    asked: Asked
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        asked = list(given)
+        may_have_triples = any(len(as_list(names)) > 2 for names in asked)
+    else:
+        check_count("interactions", given, least=0, also=("auto",))
+        asked, may_have_triples = given if given == "auto" else int(given), given == "auto"
+    if max_order == 3 and not may_have_triples:
+        raise ValueError(
+            f'max_order=3 lets interactions="auto" find triples, but interactions is {asked!r}. '
+            "Leave out one of the two, or name the triples in a list."
+        )
+    return asked
+
+
+def interacting_columns(asked: Asked) -> set[Name]:
+    terms = asked if isinstance(asked, list) else []
+    return {as_name(name) for names in terms for name in as_list(names)}
+
+
+def read_interactions(asked: Asked, schema: Schema, inputs: Sequence[Input]) -> Interactions:
+    if not isinstance(asked, list):
+        _refuse_too_many(asked if isinstance(asked, int) else 0)
+        return asked
+    place = {each.column: k for k, each in enumerate(inputs)}
+    terms: dict[Key, tuple[int, ...]] = {}
+    for names in asked:
+        columns = [schema.position(name, "interactions") for name in as_list(names)]
+        if len(columns) not in (2, 3) or len(place.keys() & columns) != len(columns):
+            raise ValueError(
+                "interactions must list pairs of two columns that have terms, or triples of three; "
+                f"got {names!r}."
+            )
+        _check_interaction(names, [inputs[place[j]] for j in columns])
+        terms.setdefault(key_of(columns), tuple(place[j] for j in columns))
+    _refuse_too_many(len(terms))
+    return list(terms.values())
+
+
+def _check_interaction(names: Any, sides: Sequence[Input]) -> None:
+    term = f"The {'pair' if len(sides) == 2 else 'triple'} {names!r}"
+    if any(side.is_group for side in sides):
+        raise ValueError(f"{term} holds the column of groups, which joins no interaction.")
+    if not may_interact(sides):
+        raise ValueError(
+            f"{term} joins a linear, convex or concave column with another shaped one. "
+            "Beyond the data, both shapes could not hold."
+        )
+    cells = prod(_NUMBER_SLOTS if side.n_levels is None else side.n_levels + 2 for side in sides)
+    if len(sides) == 3 and cells > _MOST_TRIPLE_CELLS:
+        raise ValueError(
+            f"{term} would be a table of about {cells:,} cells; the most is "
+            f"{_MOST_TRIPLE_CELLS:,}. Merge some levels, or name its pairs instead."
+        )
+
+
+def _refuse_too_many(count: int) -> None:
+    if count > _MOST_TERMS:
+        raise ValueError(f"interactions asks for {count:,} terms; the most is {_MOST_TERMS}.")
+
+
+def check_smoothing(given: Any) -> None:
+    if not isinstance(given, Mapping):
+        check_positive("smoothing", given)
+        return
+    for term, factor in given.items():
+        check_positive(f"The smoothing of {term!r}", factor)
+
+
+def read_term_smoothing(
+    given: Mapping[Any, float],
+    schema: Schema,
+    inputs: Sequence[Input],
+    interactions: Interactions,
+    max_order: int,
+) -> dict[Key, float]:
+    """Refuses a term that the model cannot come to have."""
+    by_column, factors = {each.column: each for each in inputs}, {}
+    for term, factor in given.items():
+        key = key_of(schema.position(name, "smoothing") for name in _columns_of(term, schema))
+        if not key or len(by_column.keys() & key) != len(key):
+            raise ValueError(f"smoothing names {term!r}, which has no term.")
+        if isinstance(interactions, str | int):
+            is_possible = bool(interactions) and len(key) <= max_order
+        else:
+            is_possible = key in [key_of(inputs[k].column for k in own) for own in interactions]
+        if len(key) > 1 and not is_possible:
+            raise ValueError(
+                f"smoothing names {term!r}, which the model will not have. List it in interactions."
+            )
+        if key in factors:
+            raise ValueError(f"smoothing names the term {term!r} twice.")
+        factors[key] = float(factor)
+    return factors
+
+
+def _columns_of(term: Any, schema: Schema) -> list[Any]:
+    """JSON has no tuple for a key, so a term may also be given by its heading, "a & b"."""
+    if isinstance(term, str) and term not in schema.names:
+        return list(term.split(" & "))
+    return as_list(term)

@@ -1,0 +1,85 @@
+"""`fit --groups`, and the flags that speak of single terms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glasskern as gk
+from glasskern.cli.held_groups import HeldGroups
+from glasskern.cli.inputs.dataset import Dataset
+from glasskern.estimators.base import fitted_record
+
+
+@pytest.fixture
+def visits(table):
+    """The target is the patient's own number, so only a leak could predict it."""
+    rng = np.random.default_rng(0)
+    patient = rng.permutation(np.repeat(np.arange(50), 6))
+    y = rng.normal(size=50)[patient] + rng.normal(0, 0.05, 300)
+    frame = pd.DataFrame({"patient": patient, "x": rng.normal(size=300), "y": y})
+    frame.to_csv("visits.csv", index=False)
+    frame.to_parquet("visits.parquet", row_group_size=100)
+    return frame
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "visits.csv --groups patient",
+        "visits.csv --set groups=patient",
+        "visits.parquet --groups patient --dask",
+    ],
+)
+def test_whole_groups_are_held_out(run, visits, flags):
+    printed = run(f"fit {flags} --target y")
+    assert "Groups: 'patient'" in printed.out
+    assert "on 60 rows of 10 groups left out" in printed.out
+    assert float(printed.out.split("R²")[1].split()[0]) < 0.1
+    assert "Warning" not in printed.err
+    model = gk.load("model.json")
+    assert model.groups == "patient"
+    assert model.score(visits, visits["y"]) > 0.9
+    assert "Warning" not in run("predict model.json visits.csv").err
+
+
+def test_each_partition_holds_out_the_same_groups(visits):
+    dd = pytest.importorskip("dask.dataframe")
+    model = gk.AdditiveRegressor(groups="patient").fit(visits[["patient", "x"]], visits["y"])
+    held = HeldGroups.of(fitted_record(model).schema, 5)
+    parts = dd.from_pandas(visits, 4).reset_index(drop=True).clear_divisions()
+    for is_held in (True, False):
+        local, lazy = (
+            held.part(Dataset(frame[["patient", "x"]], frame["y"], None), held=is_held)
+            for frame in (visits, parts)
+        )
+        assert lazy.y.compute(scheduler="sync").tolist() == local.y.tolist()
+        assert lazy.X.compute(scheduler="sync")["x"].tolist() == local.X["x"].tolist()
+
+
+def test_too_few_groups_give_a_model_but_no_score(run):
+    printed = run("fit data.csv --target paid --groups zip")
+    assert "too few groups" in printed.err
+    assert "Held-out" not in printed.out
+    assert gk.load("model.json").curve("zip")["value"].tolist() == ["01234", "1234"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--groups ward", "'ward'"),
+        ("--groups amount", "cannot also be the target"),
+        ("--groups zip --drop zip", "cannot also be the target"),
+        ("--groups zip --set groups=zip", "not both"),
+        ("--groups zip --model quantiles", "takes no --groups"),
+    ],
+)
+def test_faulty_groups_are_refused(run, flags, message):
+    assert message in run(f"fit data.csv --target amount {flags}", status=2).err
+
+
+def test_single_terms_and_the_chosen_family(run):
+    run('fit data.csv --target amount --shape x=linear --set smoothing={"zip":10}')
+    model = gk.load("model.json")
+    assert (model.summary().loc["x", "shape"], model.smoothing) == ("linear", {"zip": 10})
+    printed = run("fit data.csv --target amount --set family=auto --set max_order=3")
+    assert "Family: gaussian, chosen" in printed.out

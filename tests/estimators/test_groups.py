@@ -1,0 +1,104 @@
+"""`groups`: rows that belong together are not independent evidence."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GroupShuffleSplit
+
+import glasskern as gk
+from glasskern.estimators.base import fitted_record
+from glasskern.tables import pooling
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def visits(seed=0, n_patients=60, n_visits=8):
+    """Age is constant within a patient, whose own effect is twice the noise."""
+    rng = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(n_patients), n_visits)
+    age, own = rng.uniform(-1, 1, n_patients)[patient], rng.normal(size=n_patients)[patient]
+    X = pd.DataFrame({"patient": patient, "age": age, "dose": rng.normal(size=len(patient))})
+    return X, age + own + X["dose"] + rng.normal(0, 0.5, len(X)), own
+
+
+@pytest.mark.parametrize("storage", [int, float, str, "category", "datetime64[s]"])
+def test_groups_get_shrunk_effects_and_new_ones_none(storage, tmp_path):
+    X, y, own = visits()
+    new = X.assign(patient=X["patient"] + 1000).astype({"patient": storage})
+    X = X.astype({"patient": storage})
+    gk.save(gk.AdditiveRegressor(groups="patient").fit(X, y), tmp_path / "model.json")
+    model = gk.load(tmp_path / "model.json")
+    assert np.corrcoef(model.explain(X)["patient"], own)[0, 1] > 0.9
+    assert (model.explain(new)["patient"] == 0).all()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_classifier_takes_groups_and_pairs_none(n_classes):
+    X, y, own = visits(n_patients=20, n_visits=60)
+    classes = pd.qcut(y + 3 * own * X["dose"], n_classes, labels=False)
+    model = gk.AdditiveClassifier(groups="patient").fit(X, classes)
+    assert not any("patient" in term for term in model.interactions_)
+    assert (model.explain(X.assign(patient=-1)).filter(like="patient") == 0).all(axis=None)
+
+
+def test_groups_of_one_row_are_kept_without_a_warning():
+    X, y, _ = visits(n_patients=200, n_visits=1)
+    X["patient"] = "p" + X["patient"].astype(str)
+    model = gk.AdditiveRegressor(groups="patient").fit(X, y)
+    assert len(fitted_record(model).schema.columns[0].levels) == 200
+
+
+def test_a_new_group_gets_0_past_the_limit_too(monkeypatch):
+    monkeypatch.setattr(pooling, "_MOST_LEVELS", 50)
+    X, y, _ = visits()
+    with pytest.warns(UserWarning, match="can keep only 50"):
+        model = gk.AdditiveRegressor(groups="patient").fit(X, y)
+    assert_allclose(model.explain(X.assign(patient=-1))["patient"], 0, atol=0)
+
+
+def test_intervals_cover_for_a_column_that_is_constant_within_groups():
+    new = pd.DataFrame({"patient": -1, "age": np.linspace(-0.9, 0.9, 10), "dose": 0.0})
+    bands, intervals = [], []
+    for seed in range(40):
+        X, y, _ = visits(seed)
+        model = gk.AdditiveRegressor(groups="patient", interactions=0).fit(X, y)
+        curve = model.curve("age")
+        bands.append(
+            (curve["value"] - X["age"].mean()).between(curve["lower"], curve["upper"]).mean()
+        )
+        intervals.append(new["age"].between(*model.confidence_interval(new).T).mean())
+    assert 0.82 < np.mean(bands) < 0.98
+    assert 0.82 < np.mean(intervals) < 0.98
+
+
+def test_a_random_number_per_patient_costs_little_on_new_patients():
+    visits = pytest.importorskip("rdatasets").data("survival", "pbcseq")
+    X, y = visits[["id", "age", "sex", "trt", "day"]].copy(), np.log(visits["bili"])
+    X["noise"] = np.random.default_rng(0).normal(size=X["id"].max() + 1)[X["id"]]
+    plain, shortfalls = pd.get_dummies(X.drop(columns="id"), drop_first=True), []
+    for train, test in GroupShuffleSplit(5, test_size=0.3, random_state=0).split(X, y, X["id"]):
+        model = gk.AdditiveRegressor(groups="id").fit(X.iloc[train], y.iloc[train])
+        line = LinearRegression().fit(plain.iloc[train], y.iloc[train])
+        shortfalls.append(
+            line.score(plain.iloc[test], y.iloc[test]) - model.score(X.iloc[test], y.iloc[test])
+        )
+    assert np.mean(shortfalls) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"groups": "ward"}, "groups names column 'ward'"),
+        ({"groups": np.arange(480)}, "not its values"),
+        ({"groups": ["patient", "age"]}, "one column"),
+        ({"shapes": {"patient": "increasing"}}, "holds the groups"),
+        ({"interactions": [("patient", "age")]}, "joins no interaction"),
+        ({"offset": "patient"}, "both the offset and the groups"),
+        ({"special": {"patient": [0]}}, "special is for columns of numbers"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        gk.AdditiveRegressor(**{"groups": "patient"} | arguments).fit(*visits()[:2])

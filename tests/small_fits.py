@@ -1,0 +1,44 @@
+"""Additive fits that are small enough to be written out as dense matrices."""
+
+import numpy as np
+from samples import numbers
+
+from glasskern.additive.fit import Settings, fit_additive
+from glasskern.additive.terms.columns import Input
+from glasskern.families.binomial import Binomial
+from glasskern.families.gamma import Gamma
+from glasskern.families.gaussian import Gaussian
+from glasskern.families.negative_binomial import NegativeBinomial
+from glasskern.families.poisson import Poisson
+from glasskern.families.tweedie import Tweedie
+from glasskern.rows.batches import Batch, LocalBatches
+
+FAMILIES = [Gaussian(), Binomial(), Poisson(), Tweedie(1.4), Gamma(), NegativeBinomial()]
+CLASSES = [Binomial(k) for k in range(3)]
+PAIRS, TRIPLE = [(0, 2), (1, 0)], [(0, 2), (1, 2, 0)]
+
+
+def drawn(family, signal, rng):
+    if family is CLASSES:
+        return 1.0 * np.digitize(signal + rng.normal(size=len(signal)), [-1, 1])
+    if isinstance(family, Gaussian):
+        return signal + 0.3 * rng.normal(size=len(signal))
+    if isinstance(family, Binomial):
+        return 1.0 * (2 * signal > rng.logistic(size=len(signal)))
+    amounts = np.exp(signal / 2) * rng.gamma(3, size=len(signal))
+    return amounts if isinstance(family, Gamma) else 1.0 * rng.poisson(amounts)
+
+
+def small_fit(family, shapes=({}, {}), terms=PAIRS, n=200, n_levels=3, max_knots=7, **settings):
+    """The fit and X: two numbers, one with gaps, and a category, under uneven weights."""
+    X, signal, _, _ = numbers(n)
+    rng = np.random.default_rng(1)
+    X[:, 2] = np.arange(n) % n_levels
+    signal = signal + X[:, 0] * (X[:, 2] % 3 - 1) / 2
+    X[::9, 1] = np.nan
+    table = LocalBatches.of(Batch(X, drawn(family, signal, rng), rng.uniform(0.5, 2, n)))
+    inputs = [Input(0, **shapes[0]), Input(1, **shapes[1]), Input(2, n_levels=n_levels)]
+    families = family if family is CLASSES else [family]
+    return fit_additive(
+        table, inputs, families, Settings(terms, max_knots=max_knots, **settings)
+    ), X
