@@ -7,10 +7,12 @@ from numpy.testing import assert_allclose
 from references import DenseProblem
 from small_fits import CLASSES, FAMILIES, PAIRS, TRIPLE, small_fit
 
+from glasskern.additive.solver.newton import solve
 from glasskern.families.binomial import Binomial
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.negative_binomial import NegativeBinomial
 from glasskern.families.poisson import Poisson
+from glasskern.runtime.progress import silent
 
 MONOTONE = ({"slope": 1}, {"slope": -1})
 
@@ -127,7 +129,8 @@ def test_a_shaped_fit_is_cvxpys_optimum_with_an_honest_gap(family, shapes, terms
     objective, _ = optimum(fit.solutions[0], X, shape_conditions)
     assert fit.certificate.converged
     assert fit.certificate.objective == pytest.approx(objective, rel=1e-6)
-    assert objective > optimum(fit.solutions[0], X)[0] + 1
+    free, _, _ = solve(fit.solutions[0], fit.solutions[0].final_block(), 1e-8, 200, silent)
+    assert objective > free.objective + 1  # So the shapes bind.
     for steps in (1, 4, 8):
         early = small_fit(family, shapes, terms, max_iter=steps)[0].certificate
         assert early.gap >= early.objective - objective > 0
