@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from glasskern.estimators.nonnegative import NonNegativeRegressor
     from glasskern.estimators.quantiles import MultiQuantileRegressor
     from glasskern.estimators.saturnn import SaturnnClassifier
+    from glasskern.estimators.survival import AdditiveSurvival
     from glasskern.export.onnx.model import to_onnx
     from glasskern.export.sql.query import to_sql
     from glasskern.model.certificate import Certificate
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AdditiveClassifier",
     "AdditiveRegressor",
+    "AdditiveSurvival",
     "Certificate",
     "HeteroscedasticRegressor",
     "KernelLogisticClassifier",

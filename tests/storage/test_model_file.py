@@ -46,8 +46,7 @@ def test_a_classifier_comes_back_exactly(classifier, labelled, path):
     X, _ = labelled
     loaded = reloaded(classifier, path)
     assert type(loaded) is type(classifier)
-    # Each fit reads `_asked` anew from the arguments.
-    assert vars(loaded).keys() == vars(classifier).keys() - {"_asked"}
+    assert vars(loaded).keys() == vars(classifier).keys()
     np.testing.assert_array_equal(loaded.predict_proba(X), classifier.predict_proba(X))
 
 

@@ -24,12 +24,13 @@ from glasskern.additive.solver.likelihood import Likelihood
 from glasskern.additive.solver.newton import Iterate, solve
 from glasskern.additive.solver.softmax import solve_softmax
 from glasskern.additive.terms.bases import INTERCEPT
-from glasskern.additive.terms.columns import Input, PlacedColumn
+from glasskern.additive.terms.columns import Input, PlacedColumn, stage_column
 from glasskern.additive.terms.curves import curve_basis
 from glasskern.additive.terms.design import Design
 from glasskern.additive.terms.placing import place_rows
 from glasskern.additive.units import Units, best_constant, choose_units
 from glasskern.families.base import Family
+from glasskern.families.staged import StagedFamily
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import predictor_values
 from glasskern.model.predictors import Predictor
@@ -143,7 +144,7 @@ def fit_additive(
     if is_unsolved and second.certificate.converged:
         return second
     before, after = (
-        batches.total(partial(_bulk_loss, bulks, fit.units, fit.family, each.predictors[0]))
+        batches.total(partial(_bulk_loss, bulks, fit.units, *_of_whole_rows(each)))
         for each in (fit, second)
     )
     return second if (before - after) / fit.solutions[0].dispersion > CLEAR_COST / 2 else fit
@@ -160,9 +161,12 @@ def _fit(
     progress("placing knots")
     units = choose_units(batches, families, settings.frequency_weights)
     constants = [best_constant(batches, units, family) for family in families]
+    of_table = [each for each in inputs if not each.is_stage]
     rows, columns, orientation, copies = place_rows(
-        batches, inputs, units, settings.max_knots, is_last_use
+        batches, of_table, units, settings.max_knots, is_last_use
     )
+    if isinstance(units.family, StagedFamily):
+        columns.append(stage_column(inputs[-1], units.n_rows * units.family.shares))
     units = replace(units, copies=copies)
     design = Design([INTERCEPT, *map(curve_basis, range(len(columns)), columns)])
     likelihoods = [
@@ -231,7 +235,8 @@ def _smoothed(state: Smoothing, settings: Settings) -> Iterate:
     design, thetas = state.design, state.thetas.copy()
     for term, block in zip(design.terms[1:], design.part_blocks[1:], strict=True):
         key = key_of(side.column.input.column for side in term.sides)
-        thetas[block] /= settings.term_smoothing.get(key, settings.smoothing)
+        if term.kinds != ("baseline",):
+            thetas[block] /= settings.term_smoothing.get(key, settings.smoothing)
     return Iterate(state.expansion, design.scales(thetas), state.dispersion)
 
 
@@ -261,6 +266,16 @@ def _confounded(columns: list[PlacedColumn], units: Units, settings: Settings) -
 
 def _n_levels(column: PlacedColumn) -> int:
     return int(np.count_nonzero(column.weights)) if column.input.n_levels else 0
+
+
+def _of_whole_rows(fit: AdditiveFit) -> tuple[Family, Predictor]:
+    """A fitted baseline moves into the family, and effects that change are left at their mean."""
+    family, predictor = fit.family, fit.predictors[0]
+    if not isinstance(family, StagedFamily):
+        return family, predictor
+    stage = fit.columns[-1]
+    baseline = predictor.term((stage.input.column,)).function(stage.axis.points[:-1])
+    return replace(family, baseline=baseline), predictor.without_feature(stage.input.column)
 
 
 def _bulk_loss(

@@ -5,46 +5,35 @@ The classifier and the regressor share one fit, and differ in their family and t
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from msgspec.structs import replace
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
-from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.additive.terms.columns import Input
-from glasskern.estimators.requests import read_inputs, requested_schema, with_values
-from glasskern.estimators.shared.cautions import warn_about, warn_of_absent_terms
+from glasskern.estimators.shared.additive import Additive, Task, has_bands
 from glasskern.estimators.shared.family_choice import ADDING, choose_family
-from glasskern.estimators.shared.named_terms import (
-    asked_interactions,
-    check_smoothing,
-    read_interactions,
-    read_term_smoothing,
-)
+from glasskern.estimators.shared.ordinal import ordinal_task, without_cuts
 from glasskern.estimators.shared.partitionwise import partitionwise
-from glasskern.estimators.shared.sum_of_terms import SumOfTerms, SumOfTermsClassifier
+from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
 from glasskern.estimators.shared.wild_rows import warn_of_wild_row
 from glasskern.evaluation import scores
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family
 from glasskern.families.binomial import Binomial
 from glasskern.model.computation import Computation
-from glasskern.model.effects import Effects
 from glasskern.model.heads.base import LINEAR
-from glasskern.model.heads.classes import LogitHead, SoftmaxHead, class_head
+from glasskern.model.heads.classes import LogitHead, class_head
 from glasskern.model.heads.mean import MeanHead
+from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.record import PredictionRecord
-from glasskern.rows.batches import Batch, Batches
-from glasskern.rows.given import GivenRows
-from glasskern.rows.training import TrainingSet, table_in_parts
+from glasskern.rows.batches import Batch
+from glasskern.rows.target_kinds import TargetKind, ordered_classes
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import (
     check_choice,
-    check_count,
-    check_flag,
     check_level,
-    check_n_jobs,
     check_positive,
 )
 from glasskern.runtime.progress import Progress
@@ -56,52 +45,7 @@ from glasskern.tables.schema import Schema
 _MOST_CLASSES = 100
 
 
-class _Task(NamedTuple):
-    """What the solver is given, whatever the family, and the place of any offset."""
-
-    batches: Batches[Batch]
-    inputs: list[Input]
-    settings: Settings
-    offset: int | None
-
-
-class _Additive(SumOfTerms):
-    _takes_any_table = True
-    _takes_dask = True
-
-    def __init__(
-        self,
-        *,
-        interactions: Any = "auto",
-        max_order: int = 2,
-        categorical: Any = None,
-        special: Any = None,
-        shapes: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-        smoothing: float | Mapping[Any, float] = 1.0,
-        max_knots: int = 64,
-        frequency_weights: bool = False,
-        n_jobs: int | None = None,
-        tol: float = 1e-8,
-        max_iter: int = 200,
-        verbose: bool = False,
-    ) -> None:
-        self.interactions = interactions
-        self.max_order = max_order
-        self.categorical = categorical
-        self.special = special
-        self.shapes = shapes
-        self.offset = offset
-        self.groups = groups
-        self.smoothing = smoothing
-        self.max_knots = max_knots
-        self.frequency_weights = frequency_weights
-        self.n_jobs = n_jobs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
-
+class _WithBands(Additive):
     @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Bounds on each row's fitted mean or probability, not on its outcome: rows × 2."""
@@ -121,102 +65,16 @@ class _Additive(SumOfTerms):
 
         return np.column_stack(list(record.compute(bounds, self._encode(X), self.n_jobs).values()))
 
-    def _check_arguments(self) -> None:
-        self._asked = asked_interactions(self.interactions, self.max_order)
-        check_smoothing(self.smoothing)
-        check_count("max_knots", self.max_knots, least=2)
-        check_flag("frequency_weights", self.frequency_weights)
-        check_n_jobs(self.n_jobs)
 
-    def _schema(self, given: GivenRows, mean_target: float) -> Schema:
-        if self.n_jobs is not None and not given.batches.is_in_memory:
-            raise ValueError(
-                "n_jobs is for a table in memory. On Dask, the workers set the threads."
-            )
-        return requested_schema(
-            table_in_parts(given),
-            self._row_meaning(mean_target),
-            categorical=self.categorical,
-            special=self.special,
-            shapes=self.shapes,
-            interactions=self._asked,
-            groups=self.groups,
-        )
-
-    def _row_meaning(self, mean_target: float) -> RowMeaning:
-        return RowMeaning(self.frequency_weights)
-
-    def _task(
-        self, training: TrainingSet, exposure: int | None = None, dispersion: float | None = None
-    ) -> _Task:
-        schema = training.schema
-        offset = role_position(schema, self.offset, "offset")
-        roles = [j for j in (offset, exposure) if j is not None]
-        inputs = read_inputs(schema, self.shapes, roles)
-        interactions = read_interactions(self._asked, schema, inputs)
-        if isinstance(self.smoothing, Mapping):
-            by_term = read_term_smoothing(
-                self.smoothing, schema, inputs, interactions, self.max_order
-            )
-            smoothing = 1.0
-        else:
-            smoothing, by_term = self.smoothing, {}
-        settings = Settings(
-            interactions=interactions,
-            smoothing=smoothing,
-            max_knots=self.max_knots,
-            frequency_weights=self.frequency_weights,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            dispersion=dispersion,
-            max_order=self.max_order,
-            term_smoothing=by_term,
-        )
-        batches = training.with_roles(offset, exposure)
-        return _Task(batches, with_values(inputs, training), settings, offset)
-
-    def _fit_terms(
-        self,
-        training: TrainingSet,
-        task: _Task,
-        families: list[Family],
-        head: MeanHead | LogitHead | SoftmaxHead,
-        progress: Progress,
-    ) -> tuple[AdditiveFit, PredictionRecord]:
-        batches, inputs, settings, offset = task
-        fields = training.record_fields()
-        fit = fit_additive(batches, inputs, families, settings, progress, is_last_use=True)
-        warn_about(fit, training.schema)
-        warn_of_absent_terms(settings.term_smoothing, fit, training.schema)
-        named = zip(fit.predictors, head.predictors, strict=True)
-        return fit, PredictionRecord(
-            **fields,
-            certificate=fit.certificate,
-            predictors=tuple(replace(each, name=name, offset=offset) for each, name in named),
-            head=head,
-        )
-
-    def _adopt(self, record: PredictionRecord) -> Any:
-        super()._adopt(record)
-        effects = Effects.of(record)
-        self.interactions_ = [
-            tuple(column.name for column in effects.columns(key))
-            for key in effects.keys
-            if len(key) > 1
-        ]
-        return self
-
-
-def _has_bands(record: PredictionRecord) -> bool:
-    return record.predictor(LINEAR).covariance_root is not None and not record.derived
-
-
-class AdditiveClassifier(SumOfTermsClassifier, _Additive):
+class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
     """Log-odds as a sum of one curve per column and a few pairs; a softmax for more classes.
 
     X may hold numbers, text, booleans, dates and gaps. Nothing is random.
 
     Args:
+        ordinal: True, or the labels from the lowest to the highest, for classes with an order.
+            One sum of terms is then the log-odds of a higher class at every threshold, and takes
+            shapes. True needs numbers or an ordered category. `classes_` is in that order.
         interactions: "auto", a number of pairs, or a list of pairs and triples of columns.
         max_order: 3 lets "auto" find terms of three columns too.
         categorical: Columns of numbers to read as categories.
@@ -237,11 +95,61 @@ class AdditiveClassifier(SumOfTermsClassifier, _Additive):
 
     Attributes:
         interactions_: The pairs and triples of columns in the model.
+        thresholds_: Of more than two ordered classes, one after each but the last. The log-odds of
+            a class above the k-th are `decision_function` less `thresholds_[k]`.
     """
+
+    def __init__(
+        self,
+        *,
+        ordinal: Any = False,
+        interactions: Any = "auto",
+        max_order: int = 2,
+        categorical: Any = None,
+        special: Any = None,
+        shapes: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        smoothing: float | Mapping[Any, float] = 1.0,
+        max_knots: int = 64,
+        frequency_weights: bool = False,
+        n_jobs: int | None = None,
+        tol: float = 1e-8,
+        max_iter: int = 200,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            interactions=interactions,
+            max_order=max_order,
+            categorical=categorical,
+            special=special,
+            shapes=shapes,
+            offset=offset,
+            groups=groups,
+            smoothing=smoothing,
+            max_knots=max_knots,
+            frequency_weights=frequency_weights,
+            n_jobs=n_jobs,
+            tol=tol,
+            max_iter=max_iter,
+            verbose=verbose,
+        )
+        self.ordinal = ordinal
 
     @classmethod
     def _accepts(cls, record: Any) -> bool:
-        return record.kind == "softmax" or (record.kind == "logit" and _has_bands(record))
+        return record.kind == "softmax" or (
+            record.kind in ("logit", "ordinal") and has_bands(record)
+        )
+
+    def _adopt(self, record: PredictionRecord) -> Any:
+        super()._adopt(record)
+        if isinstance(record.head, OrdinalHead):
+            self.thresholds_ = record.head.cuts
+        return self
+
+    def _target_kind(self) -> TargetKind:
+        return ordered_classes(self.ordinal) or super()._target_kind()
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         n_classes = len(training.classes)
@@ -250,16 +158,25 @@ class AdditiveClassifier(SumOfTermsClassifier, _Additive):
                 f"The target {training.target!r} has {n_classes:,} classes, and the most is "
                 f"{_MOST_CLASSES}. AdditiveRegressor predicts numbers."
             )
+        if n_classes > 2 and ordered_classes(self.ordinal):
+            task, family, seen = ordinal_task(self._task(training), n_classes)
+            _, (fitted,), fields = self._fit_terms(training, task, [family], progress)
+            predictor, thresholds = without_cuts(fitted, len(training.schema.columns))
+            ordinal = OrdinalHead(training.classes, seen, thresholds)
+            return PredictionRecord(**fields, predictors=(predictor,), head=ordinal)
         for name in ("shapes", "offset"):
             if n_classes > 2 and getattr(self, name) not in (None, {}):
                 raise ValueError(
                     f"{name} speaks of the log-odds of one class against one other, but the target "
-                    f"{training.target!r} has {n_classes} classes. Fit one class against the rest."
+                    f"{training.target!r} has {n_classes} classes. Fit one class against the "
+                    "rest, or give ordinal if they have an order."
                 )
         positives = range(n_classes) if n_classes > 2 else [1]
         families: list[Family] = [Binomial(k) for k in positives]
         head = class_head(training.classes)
-        return self._fit_terms(training, self._task(training), families, head, progress)[1]
+        _, predictors, fields = self._fit_terms(training, self._task(training), families, progress)
+        named = (replace(p, name=name) for p, name in zip(predictors, head.predictors, strict=True))
+        return PredictionRecord(**fields, predictors=tuple(named), head=head)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -267,7 +184,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _Additive):
         return tags
 
 
-class AdditiveRegressor(RegressorMixin, _Additive):
+class AdditiveRegressor(RegressorMixin, _WithBands):
     """The mean of y, or its log, as a sum of one curve per column and a few pairs.
 
     It takes the arguments of `AdditiveClassifier`, and these.
@@ -346,7 +263,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
     def _accepts(cls, record: Any) -> bool:
         if record.kind != "mean" or record.head.family not in REGRESSION_FAMILIES:
             return False
-        return _has_bands(record)
+        return has_bands(record)
 
     @property
     def _given_dispersion(self) -> float | None:
@@ -388,9 +305,10 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         family = family_named(name, self.power, given)
         family.check_events(training.batches.total(partial(_count_events, family, target)), target)
         head = MeanHead(cast(Any, family.link), name, float(self.power), exposure)
-        fit, record = self._fit_terms(training, task, [family], head, progress)
+        fit, predictors, fields = self._fit_terms(training, task, [family], progress)
         warn_of_wild_row(fit, training)
-        return replace(record, choices={"dispersion": given or fit.dispersion})
+        choices: dict[str, Any] = {"dispersion": given or fit.dispersion}
+        return PredictionRecord(**fields, predictors=tuple(predictors), head=head, choices=choices)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -400,7 +318,7 @@ class AdditiveRegressor(RegressorMixin, _Additive):
         return tags
 
 
-def _refuse_what_needs_a_link(task: _Task, schema: Schema) -> None:
+def _refuse_what_needs_a_link(task: Task, schema: Schema) -> None:
     """An exposure and a monotone shape mean the same under both links. These do not."""
     needs = {
         "offset is added to the mean under one, and to its log under the other": (

@@ -1,5 +1,7 @@
 """The base of every estimator: check the arguments, call a solver, keep one frozen record."""
 
+import copy
+from collections.abc import Iterator
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -47,10 +49,11 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         check_positive("tol", self.tol)
         check_count("max_iter", self.max_iter)
         check_flag("verbose", self.verbose)
-        self._check_arguments()
-        training = self._training(self._given(X, y, sample_weight))
+        fitter = self._with_listed_arguments()
+        fitter._check_arguments()
+        training = fitter._training(fitter._given(X, y, sample_weight))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
-            record = self._solve(training, progress)
+            record = fitter._solve(training, progress)
         if not np.isfinite(record.certificate.objective):
             raise ValueError(
                 f"{self._name} could not fit these rows, as its loss left the range of a float. "
@@ -61,6 +64,14 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             message = shortfall(record.certificate, self._name, self.max_iter)
             warn(message, ConvergenceWarning)
         return self
+
+    def _with_listed_arguments(self) -> Self:
+        """A copy for one fit, since an iterator can be read only once."""
+        fitter = copy.copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, Iterator):
+                setattr(fitter, name, list(value))
+        return fitter
 
     def _check_arguments(self) -> None:
         raise NotImplementedError

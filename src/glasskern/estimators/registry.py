@@ -6,6 +6,7 @@ from typing import Any
 ESTIMATORS = {
     "AdditiveClassifier": "additive",
     "AdditiveRegressor": "additive",
+    "AdditiveSurvival": "survival",
     "HeteroscedasticRegressor": "heteroscedastic",
     "KernelLogisticClassifier": "kernel_logistic",
     "MultiQuantileRegressor": "quantiles",

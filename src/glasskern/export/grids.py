@@ -28,6 +28,8 @@ class Corner(NamedTuple):
 def corners(axis: Axis, x: Node, curve_of: Callable[[Node, Curve], Node]) -> list[Corner]:
     if isinstance(axis, LevelAxis):
         return [Corner(slice(None), x)]
+    if axis.stepped:
+        return [Corner(slice(None), curve_of(x, axis.function(np.arange(float(axis.size)))))]
     return [
         Corner(slice(parity, None, 2), *(curve_of(x, f) for f in _curves(axis, parity)))
         for parity in (0, 1)

@@ -15,6 +15,7 @@ from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.grids import Grid
 from glasskern.model.computation import Computation
 from glasskern.model.effects import Effects
+from glasskern.model.lifetimes import with_times
 from glasskern.model.operations import LARGEST_LOG
 from glasskern.model.record import Record
 from glasskern.runtime.values import Floats
@@ -68,10 +69,10 @@ def lower(fitted: Record) -> Lowered:
     return Lowered(record.schema.columns, outputs, reasons, effects.labels)
 
 
-def lower_model(model: Any, exporter: str) -> Lowered:
+def lower_model(model: Any, exporter: str, times: Any = None) -> Lowered:
     """`lower` for a fitted estimator, with refusals in the name of the public function."""
     try:
-        return lower(fitted_record(model))
+        return lower(with_times(fitted_record(model), times))
     except NotExportableError as reason:
         raise ValueError(
             f"{exporter} takes a sum of terms, and {type(model).__name__} is not one. {reason}"
@@ -129,8 +130,8 @@ class GraphOperations:
             "can be exported, and so can AdditiveRegressor."
         )
 
-    def exp(self, x: Node) -> Node:
-        return Node("exp", (x,), LARGEST_LOG)
+    def exp(self, x: Node, largest: int = LARGEST_LOG) -> Node:
+        return Node("exp", (x,), largest)
 
     def sqrt(self, x: Node) -> Node:
         return Node("sqrt", (x,))

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import field
 
 from glasskern.functions.curves import Curve, LevelTable
-from glasskern.functions.lookup import find_positions
+from glasskern.functions.lookup import count_at_most, find_positions
 from glasskern.runtime.values import Floats, Ints, Value, is_increasing
 
 Location = tuple[Ints, Floats]
@@ -18,15 +18,20 @@ Location = tuple[Ints, Floats]
 
 
 class NumberAxis(Value, frozen=True, tag="numbers"):
-    """Slots: the knots, the special codes, a gap. Effects beyond them are flat or `straight`."""
+    """Slots: the knots, the special codes, a gap. Effects beyond them are flat or `straight`.
+
+    If it is `stepped`, a knot's effect holds up to the next knot, with no line between them.
+    """
 
     knots: Floats
     special: Floats = field(default_factory=lambda: np.empty(0))
     straight: bool = False
+    stepped: bool = False
 
     def _check(self) -> None:
         self._require(is_increasing(self.knots) and self.knots.size, "knots must increase")
         self._require(is_increasing(self.special), "special codes must increase")
+        self._require(not (self.straight and self.stepped), "steps cannot go on straight")
 
     @property
     def size(self) -> int:
@@ -35,7 +40,7 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
     @property
     def key(self) -> Hashable:
         """Equal for axes that locate every value alike."""
-        return self.knots.tobytes(), self.special.tobytes(), self.straight
+        return self.knots.tobytes(), self.special.tobytes(), self.straight, self.stepped
 
     @property
     def points(self) -> Floats:
@@ -45,6 +50,9 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
     def positions(self, x: Floats, out: Floats | None = None) -> Floats:
         out = np.empty(len(x)) if out is None else out
         find_positions(x, self.knots, self.special, out)
+        if self.stepped:  # Just under a knot, a position may have been rounded up to it.
+            among = out < len(self.knots)
+            out[among] = np.maximum(count_at_most(self.knots, x[among]), 1) - 1
         return out
 
     def locate(self, x: Floats) -> Location:
@@ -59,9 +67,11 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         return slots, shares
 
     def function(self, effects: Floats) -> Curve:
-        """Join the knots' effects by straight lines."""
+        """Join the knots' effects by straight lines, or hold each as a step."""
         at_knots = effects[: len(self.knots)]
-        slopes = np.diff(at_knots) / np.diff(self.knots)
+        slopes = np.zeros(len(at_knots) - 1)
+        if not self.stepped:
+            slopes = np.diff(at_knots) / np.diff(self.knots)
         slopes = np.pad(slopes, 1, "edge" if self.straight and len(slopes) else "constant")
         pieces = np.column_stack([np.r_[at_knots[0], at_knots], slopes])
         special_effects = effects[len(self.knots) : -1]

@@ -5,6 +5,7 @@ for what it needs by name, and each thing is worked out once.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, Generic
 
 import numpy as np
@@ -41,18 +42,28 @@ class Computation(Generic[V]):
             return self.columns[j]
         return self._once(("feature", j), lambda: self._derived[j - len(self.columns)].value(self))
 
+    def fitted(self, name: str) -> Predictor:
+        return self._predictors[name]
+
     def effects(self, name: str) -> list[V]:
         """Those of a predictor's terms, in their order."""
-        terms = self._predictors[name].terms
-        found: list[V] = self._once(("effects", name), lambda: list(map(self._effect, terms)))
-        return found
+        return self._effects(name, self._predictors[name].terms)
 
     def predictor(self, name: str) -> V:
         own = self._predictors[name]
-        offset = [] if own.offset is None else [self.feature(own.offset)]
-        return self._once(
-            ("predictor", name), lambda: self.ops.total(own.intercept, self.effects(name) + offset)
-        )
+        return self._once(("predictor", name), lambda: self._total(own, own.intercept, own.terms))
+
+    def predictor_without(self, name: str, j: int) -> V:
+        """Without its intercept, and the terms that read feature j."""
+        own = self._predictors[name]
+        return self._total(own, 0.0, [term for term in own.terms if j not in term.features])
+
+    def _total(self, predictor: Predictor, constant: float, terms: Sequence[Term]) -> V:
+        offset = [] if predictor.offset is None else [self.feature(predictor.offset)]
+        return self.ops.total(constant, self._effects(predictor.name, terms) + offset)
+
+    def _effects(self, name: str, terms: Sequence[Term]) -> list[V]:
+        return [self._once((name, t.features), partial(self._effect, t)) for t in terms]
 
     def _effect(self, term: Term) -> V:
         if not isinstance(term.function, Grid):

@@ -13,6 +13,8 @@ from glasskern.tables.schema import Column
 if TYPE_CHECKING:
     from glasskern.model.computation import Computation
 
+TIME = "(time)"
+
 
 class PredictorFeature(Value, frozen=True, tag="predictor"):
     """The value of an earlier predictor, as when the spread depends on the centre."""
@@ -33,4 +35,22 @@ class PredictorFeature(Value, frozen=True, tag="predictor"):
         return rows.predictor(self.predictor)
 
 
-DerivedFeature = PredictorFeature
+class TimeFeature(Value, frozen=True, tag="time"):
+    """A survival model's time since the start. Every row is read `at` one and the same."""
+
+    at: float
+    is_span: bool = False
+
+    @property
+    def column(self) -> Column:
+        return Column(TIME, "duration" if self.is_span else "number")
+
+    @property
+    def needed_predictors(self) -> tuple[str, ...]:
+        return ()
+
+    def value(self, rows: "Computation[V]") -> V:
+        return rows.ops.total(self.at, [])
+
+
+DerivedFeature = PredictorFeature | TimeFeature

@@ -58,8 +58,8 @@ class Operations(Protocol[V]):
     ) -> list[V]:
         """`combine` of the Gaussian kernel between the values and each landmark."""
 
-    def exp(self, x: V) -> V:
-        """e to the power of min(x, `LARGEST_LOG`)."""
+    def exp(self, x: V, largest: int = LARGEST_LOG) -> V:
+        """e to the power of min(x, largest)."""
 
     def sqrt(self, x: V) -> V: ...
 
@@ -106,8 +106,8 @@ class ArrayOperations:
     ) -> list[Floats]:
         return list(matrix.T @ gaussian_kernel(np.column_stack(values), landmarks, widths).T)
 
-    def exp(self, x: Floats) -> Floats:
-        return np.exp(np.minimum(x, LARGEST_LOG))
+    def exp(self, x: Floats, largest: int = LARGEST_LOG) -> Floats:
+        return np.exp(np.minimum(x, largest))
 
     def sqrt(self, x: Floats) -> Floats:
         return np.sqrt(x)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.linalg import rq
 
 from glasskern.functions.grids import function_on
 from glasskern.model.terms import Key, Term, TermUncertainty
@@ -55,6 +56,16 @@ class Predictor(Value, frozen=True, dict=True):
             variance += function_on(axes, own.independent)(*values) ** 2
         errors: Floats = np.sqrt(variance + np.sum((root.T @ np.array(shared)) ** 2, axis=0))
         return errors
+
+    def without_feature(self, j: int) -> "Predictor":
+        """Without the terms that read it. The others keep their own covariances."""
+        terms = tuple(term for term in self.terms if j not in term.features)
+        if self.covariance_root is None:
+            return replace(self, terms=terms)
+        counts = [1, *(each.n_shared for each in self._uncertainties)]
+        is_kept = np.repeat([True, *(j not in term.features for term in self.terms)], counts)
+        root = rq(self._root[is_kept], mode="economic")[0]
+        return replace(self, terms=terms, covariance_root=root[np.triu_indices(len(root))])
 
     def without_uncertainty(self) -> "Predictor":
         """It can still be read, with bands on its terms, and saves in far less room."""

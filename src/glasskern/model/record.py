@@ -95,6 +95,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
             earlier.add(predictor.name)
         self._require(set(self.head.predictors) <= earlier, "the head needs its predictors")
         self._require(self.head.suits(self.schema), "the head must suit the columns")
+        self._require(self.head.suits_terms(self), "the head must suit the terms")
         roles = {self.head.exposure, *(predictor.offset for predictor in self.predictors)}
         self._require(roles <= {None, *range(n_columns)}, "a role needs a column")
         explained = [self.predictor(name) for name in self.head.explained]

@@ -6,8 +6,8 @@ import numpy as np
 
 from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.terms.chunks import Chunk
 from glasskern.additive.terms.design import DesignColumns, Layout
-from glasskern.additive.terms.placing import Chunk
 from glasskern.families.base import Family
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
@@ -70,7 +70,7 @@ def _left_out(
 ) -> Floats:
     apart, joint = layout.read(chunk, layout.coarse(chunk), tables), np.empty(len(chunk))
     for rows in row_blocks(len(chunk), _BLOCK_ROWS):
-        loadings = root.T @ columns.at(np.ascontiguousarray(chunk.positions[:, rows]))
+        loadings = root.T @ columns.at(chunk.positions_at(rows))
         joint[rows] = np.einsum("ij,ij->j", loadings, loadings)
     _, residual, curvature = family(chunk.y, linear)
     # Of a row that counts for several, one is left out.

@@ -9,8 +9,8 @@ from glasskern.additive.results.centring import split_off
 from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.bases import TermBasis, along_axes
+from glasskern.additive.terms.chunks import Chunk, PlacedRows
 from glasskern.additive.terms.design import Design, Layout
-from glasskern.additive.terms.placing import Chunk, PlacedRows
 from glasskern.additive.units import Units
 from glasskern.functions.grids import function_on
 from glasskern.model.heads.base import LINEAR
@@ -26,6 +26,7 @@ def read_out(
     likelihood, scale = best.expansion.likelihood, units.effect_scale
     design, rows = likelihood.design, likelihood.rows
     weights = rows.total(partial(_weight_sums, design.layout, False))
+    _add_staged_weights(design, weights)
     shown = (
         rows.total(partial(_weight_sums, design.layout, True)) if units.has_exposure else weights
     )
@@ -138,8 +139,13 @@ def _sums_of_squares(design: Design, rows: PlacedRows, cells: Floats) -> Floats:
     for k, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
         if len(term.sides) == 1:
             squares[k] = term.sides[0].column.gram(cells[span, None]).item()
+        elif term.is_staged:
+            side, shares = term.sides[0], term.sides[1].column.weights
+            by_stage = side.column.gram(side.refined(cells[span].reshape(term.shape))).diagonal()
+            squares[k] = np.average(by_stage, weights=shares)
     if design.order > 1:
-        squares[1:] += rows.total(partial(_interaction_squares, design.layout, cells))
+        plain = [k for k, term in enumerate(design.terms) if term.sides and not term.is_staged]
+        squares[plain] += rows.total(partial(_interaction_squares, design.layout, cells))
     return np.maximum(squares, 0)
 
 
@@ -154,8 +160,17 @@ def _interaction_squares(layout: Layout, cells: Floats, chunks: list[Chunk]) -> 
 
 
 def _weight_sums(layout: Layout, with_exposure: bool, chunks: list[Chunk]) -> Floats:
-    sizes = (c.weights * c.exposure if with_exposure else c.weights for c in chunks)  # type: ignore[operator]
-    return np.maximum(layout.sums(chunks, sizes), 0)
+    sized = ((c, c.weights * c.exposure if with_exposure else c.weights) for c in chunks)  # type: ignore[operator]
+    return np.maximum(layout.sums(sized), 0)
+
+
+def _add_staged_weights(design: Design, weights: Floats) -> None:
+    """Every row counts at every stage, so that a pair with time is centred at each time."""
+    for term, span in zip(design.terms, design.spans, strict=True):
+        if term.is_staged:
+            margins = [s.column.weights @ s.refined(np.eye(len(s.slots))) for s in term.sides]
+            product = reduce(np.multiply.outer, margins).ravel()
+            weights[span] = product * weights[0] / product.sum()
 
 
 def _rounded(values: Floats) -> Floats:

@@ -71,11 +71,11 @@ def screen(
     most = int(np.clip(affordable, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
     most = max(most, wanted)
     if len(candidates) > most and len(candidates[0]) == 2:
-        gains = _leading_gains(state, catalogue, np.array(candidates))
-        order = np.argsort(-gains, kind="stable")
-        candidates = [candidates[k] for k in order if gains[k] > least / 4]
+        candidates = _sifted(state, catalogue, candidates, least, most)
+    else:
+        candidates = candidates[:most]
     powers = {"screening": _POWER}
-    terms = [catalogue.basis(each, _KNOTS[len(each)], powers) for each in candidates[:most]]
+    terms = [catalogue.basis(each, _KNOTS[len(each)], powers) for each in candidates]
     if not terms:
         return {}
     simulations, found = list(_simulations(state, len(terms))), dict[Places, Evidence]()
@@ -86,6 +86,17 @@ def screen(
         sums = [state.expansion.rows.total(each) / state.dispersion for each in passes]
         found |= _evidence(design, sums, state.dispersion)
     return found
+
+
+def _sifted(
+    state: Smoothing, catalogue: Catalogue, pairs: Sequence[Places], least: float, most: int
+) -> list[Places]:
+    """The likeliest pairs of two columns. Those with the stage are few, and all get a look."""
+    staged = [p for p in pairs if catalogue.columns[p[-1]].input.is_stage]
+    plain = [p for p in pairs if not catalogue.columns[p[-1]].input.is_stage]
+    gains = _leading_gains(state, catalogue, np.array(plain)) if plain else np.empty(0)
+    order = np.argsort(-gains, kind="stable")
+    return [plain[k] for k in order if gains[k] > least / 4][:most] + staged
 
 
 def _simulations(state: Smoothing, n_candidates: int) -> Iterator[tuple[Floats, Noise]]:
@@ -186,8 +197,9 @@ def _leading_gains(state: Smoothing, catalogue: Catalogue, pairs: Ints) -> Float
 def _residual_gram(columns: DesignColumns, batch: ExpandedBatch) -> Floats:
     gram = np.zeros((len(columns.factors),) * 2)
     for chunk, own in each_chunk(batch):
-        for rows in row_blocks(len(chunk), 1024):
+        residuals = chunk.by_row(own.residual)
+        for rows in row_blocks(len(residuals), 1024):
             # Single precision is twice as fast, and this only sifts.
-            values = columns.at(np.ascontiguousarray(chunk.positions[:, rows])).astype(np.float32)
-            gram += (values * own.residual[rows].astype(np.float32)) @ values.T
+            values = columns.at(chunk.rows.positions_at(rows)).astype(np.float32)
+            gram += (values * residuals[rows].astype(np.float32)) @ values.T
     return gram

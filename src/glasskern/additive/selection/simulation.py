@@ -15,9 +15,9 @@ from glasskern.additive.solver.likelihood import ExpandedBatch, RowDerivatives, 
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms import loops
+from glasskern.additive.terms.chunks import AnyChunk
 from glasskern.additive.terms.design import Layout
 from glasskern.additive.terms.lanes import LANES
-from glasskern.additive.terms.placing import Chunk
 from glasskern.runtime.values import Floats
 
 
@@ -28,6 +28,8 @@ def simulate(
     design = current.expansion.likelihood.design
     work = partial(_residual_sums, design.layout, error_tables(current, noise, fits), noise)
     target = design.projected(current.expansion.rows.total(work))
+    if extra := current.expansion.baseline_loss:
+        target[extra.block] += extra.hessian @ _errors(current, noise, fits)[extra.block]
     target *= current.lane_scales
     target /= current.dispersion
     target -= fits
@@ -46,13 +48,22 @@ def mean_squares(fits: Floats) -> Floats:
 
 def error_tables(current: Iterate, noise: Noise, fits: Floats) -> Floats:
     """What each lane's fit has missed of its truth."""
+    return current.expansion.likelihood.design.tables(_errors(current, noise, fits))
+
+
+def _errors(current: Iterate, noise: Noise, fits: Floats) -> Floats:
     design = current.expansion.likelihood.design
     signs = design.drawn_signs(noise.draw) if noise.draw else design.signs
-    return design.tables(current.lane_scales * (signs - fits))
+    return current.lane_scales * (signs - fits)
 
 
 def simulated_residuals(
-    layout: Layout, errors: Floats, noise: Noise, chunk: Chunk, coarse: Floats, own: RowDerivatives
+    layout: Layout,
+    errors: Floats,
+    noise: Noise,
+    chunk: AnyChunk,
+    coarse: Floats,
+    own: RowDerivatives,
 ) -> Floats:
     """Rows × lanes."""
     residuals = loops.scaled_rows(layout.read(chunk, coarse, errors), own.curvature)

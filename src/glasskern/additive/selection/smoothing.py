@@ -44,6 +44,8 @@ _MOST_OUTSIDE = {False: 0.05, True: 0.4}
 _FIRST_ROWS = {"rough": 300, "white": 30}
 # Updates in closed form before the first simulation, which says little while θ is far off.
 _WARM_UP = 2
+# The stages' intercepts are all but free, as in Cox's model and the ordered logit.
+_BASELINE_THETA = 25.0
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Smoothing:
             thetas[design.kinds == kind] = min(thetas[0], rows / likelihood.n_rows)
         # From less, curves would first take up the groups' differences, and be slow to let go.
         thetas[design.kinds == "group"] = 0.5
+        thetas[design.kinds == "baseline"] = _BASELINE_THETA
         # The intercept stays all but free, yet a wider prior would only loosen the gap.
         thetas[0] = np.clip(100 / likelihood.n_rows, 1e-4, 1)
         expansion = likelihood.at(np.zeros(design.size))
@@ -214,5 +217,6 @@ def _updated_thetas(
     excess = np.clip(logs - (np.bincount(kind, logs) / np.bincount(kind))[kind], -1, 1) / 2
     up, down = fit + np.maximum(-excess, 0) + 0.5, mean + np.maximum(excess, 0) + 0.5
     updated = np.clip(thetas * np.exp(np.clip(_HASTE * np.log(up / down), -2, 2)), *_THETA_RANGE)
-    updated[0] = thetas[0]  # The intercept's prior is fixed.
+    is_fixed = (kinds == "intercept") | (kinds == "baseline")
+    updated[is_fixed] = thetas[is_fixed]
     return updated, float((up - down) @ np.log(updated / thetas) / 2 / _HASTE)

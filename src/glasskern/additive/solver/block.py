@@ -16,9 +16,9 @@ from scipy.linalg.lapack import dtrtri
 from glasskern.additive.solver.likelihood import ExpandedBatch, Expansion, each_chunk
 from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms import keys
+from glasskern.additive.terms.chunks import AnyChunk
 from glasskern.additive.terms.design import DesignColumns, Layout
 from glasskern.additive.terms.lanes import in_lanes
-from glasskern.additive.terms.placing import Chunk
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -69,10 +69,12 @@ class DenseBlock:
         wanted = max(
             rows_per_coefficient * len(chosen), affordable / len(chosen) ** 2, _LEAST_SAMPLE
         )
-        is_tall = expansion.likelihood.n_rows > 1.5 * wanted
+        is_tall = expansion.likelihood.n_pieces > 1.5 * wanted
         sample = _Sample.of(expansion, dispersion, wanted) if is_tall else None
         work = partial(_grams, design.columns(chosen), sample, noise)
         grams = expansion.rows.total(work)
+        for gram in grams:
+            expansion.add_baseline_hessian(gram, chosen)
         if sample:  # It may have missed a coefficient's few rows.
             lacking = np.maximum(diagonal[chosen] / 3 - grams[0].diagonal(), 0)
             grams += np.diag(lacking)
@@ -202,7 +204,7 @@ class _Sample:
             design.layout.of_curves(), rarities, dispersion, expansion.likelihood.is_relative
         )
 
-    def chances(self, chunk: Chunk, curvature: Floats) -> Floats:
+    def chances(self, chunk: AnyChunk, curvature: Floats) -> Floats:
         """Equal rows are drawn together, as one row that counts for them all would be."""
         rarity = self.curves.read(chunk, self.curves.coarse(chunk), self.rarities)
         together = chunk.repeats if self.is_relative else chunk.repeats / chunk.weights
@@ -221,7 +223,7 @@ def _grams(
         if sample:
             chances = sample.chances(chunk, own.max(axis=0))
             drawn = np.flatnonzero(keys.uniform_of(chunk.keys) < chances)
-        positions.append(chunk.positions[:, drawn] if sample else chunk.positions)
+        positions.append(chunk.positions_at(drawn if sample else slice(None)))
         weights.append(own[:, drawn] / chances[drawn] if sample else own)
     if sample:
         positions, weights = [np.hstack(positions)], [np.hstack(weights)]
@@ -236,4 +238,4 @@ def _grams(
 
 
 def _noise_sums(layout: Layout, noise: Noise, batch: ExpandedBatch) -> Floats:
-    return layout.sums(batch[0], (noise.variances(*each) for each in each_chunk(batch)))
+    return layout.sums((chunk, noise.variances(chunk, own)) for chunk, own in each_chunk(batch))

@@ -3,19 +3,20 @@
 Every function here that takes chunks is one pass over rows, whose results add up.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from glasskern.additive.terms import loops
+from glasskern.additive.terms.chunks import AnyChunk, Chunk, PlacedRows, SplitChunk
 from glasskern.additive.terms.design import Design, Layout
-from glasskern.additive.terms.placing import Chunk, PlacedRows
 from glasskern.families.base import Family
+from glasskern.families.staged import StagedFamily
 from glasskern.rows.batches import Batches
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 
 class RowDerivatives(NamedTuple):
@@ -32,7 +33,27 @@ class BatchExpansion(NamedTuple):
     sums: Floats
 
 
-ExpandedBatch = tuple[list[Chunk], BatchExpansion]
+class SplitExpansion(NamedTuple):
+    """For rows in stages. The pieces' derivatives would take rows × stages of room.
+
+    So it keeps only the part of η that a row's pieces share, and works them out in each pass.
+    """
+
+    of_rows: list[Floats]
+    sums: Floats
+    at_pieces: Callable[[Chunk, Floats], tuple[SplitChunk, RowDerivatives, float]]
+
+
+ExpandedBatch = tuple[list[Chunk], BatchExpansion | SplitExpansion]
+
+
+class BaselineLoss(NamedTuple):
+    """A family's `Coupling` over all rows, in the coefficients of the baseline's `block`."""
+
+    block: slice
+    value: float
+    descent: Floats
+    hessian: Floats
 
 
 @dataclass(frozen=True)
@@ -54,17 +75,41 @@ class Likelihood:
     def tables(self, coefficients: Floats) -> Floats:
         cells = self.design.tables(coefficients)
         cells[0] += self.base
+        if isinstance(self.family, StagedFamily):
+            cells[self.design.spans[self.design.baseline]][:-1] += self.family.baseline
         return cells
 
+    @property
+    def n_pieces(self) -> float:
+        """A row that is not split is one."""
+        is_split = isinstance(self.family, StagedFamily)
+        return self.n_rows * (cast(StagedFamily, self.family).pieces_per_row if is_split else 1)
+
     def at(self, coefficients: Floats) -> "Expansion":
-        work = partial(_expanded, self.design.layout, self.family, self.tables(coefficients))
+        layout, family, cells = self.design.layout, self.family, self.tables(coefficients)
+        work: Callable[[list[Chunk]], BatchExpansion | SplitExpansion]
+        if isinstance(family, StagedFamily):
+            work = partial(_split_expanded, layout, family, cells, self.design.has_groups)
+            baseline_loss = self._baseline_loss(family, cells)
+        else:
+            work, baseline_loss = partial(_expanded, layout, family, cells), None
         expanded = self.rows.map(work).held()
-        return Expansion(self, coefficients, expanded.total(_sums_of), expanded)
+        return Expansion(self, coefficients, expanded.total(_sums_of), expanded, baseline_loss)
 
     def total(self, coefficients: Floats, function: Callable[[Chunk, Floats], Any]) -> Any:
         """The sum over the chunks of `function` of each and its η."""
         return self.rows.total(
             partial(_summed, self.design.layout, self.tables(coefficients), function)
+        )
+
+    def _baseline_loss(self, family: StagedFamily, cells: Floats) -> BaselineLoss | None:
+        design, k, weight = self.design, self.design.baseline, self.n_rows
+        if (found := family.coupling(cells[design.spans[k]][:-1])) is None:
+            return None
+        functions = design.terms[k].sides[0].fine_functions[:-1]
+        descent, hessian = -found.gradient @ functions, functions.T @ found.hessian @ functions
+        return BaselineLoss(
+            design.blocks[k], weight * found.value, weight * descent, weight * hessian
         )
 
 
@@ -75,16 +120,20 @@ class Expansion:
     likelihood: Likelihood
     coefficients: Floats
     sums: Floats
-    batches: Batches[BatchExpansion]
+    batches: Batches[BatchExpansion | SplitExpansion]
+    baseline_loss: BaselineLoss | None = None
 
     @property
     def loss(self) -> float:
-        return float(self.sums[-1])
+        return float(self.sums[-1] + (self.baseline_loss.value if self.baseline_loss else 0))
 
     @cached_property
     def descent(self) -> Floats:
         """Minus the gradient."""
-        return self.likelihood.design.projected(self.sums)
+        descent = self.likelihood.design.projected(self.sums)
+        if extra := self.baseline_loss:
+            descent[extra.block] += extra.descent
+        return descent
 
     @cached_property
     def rows(self) -> Batches[ExpandedBatch]:
@@ -93,13 +142,25 @@ class Expansion:
     @cached_property
     def diagonal(self) -> Floats:
         """About that of the Hessian BᵀWB."""
-        return self.likelihood.design.diagonal(self.cell_curvatures)
+        diagonal = self.likelihood.design.diagonal(self.cell_curvatures)
+        if extra := self.baseline_loss:
+            diagonal[extra.block] += extra.hessian.diagonal()
+        return diagonal
 
     def hessian_times(self, vector: Floats) -> Floats:
         design = self.likelihood.design
-        return design.projected(
-            self.rows.total(partial(_product, design.layout, design.tables(vector)))
-        )
+        sums = self.rows.total(partial(_product, design.layout, design.tables(vector)))
+        image = design.projected(sums)
+        if extra := self.baseline_loss:
+            image[extra.block] += extra.hessian @ vector[extra.block]
+        return image
+
+    def add_baseline_hessian(self, hessian: Floats, chosen: Ints) -> None:
+        """To that of the rows among the `chosen` coefficients."""
+        if extra := self.baseline_loss:
+            among = slice(*np.searchsorted(chosen, (extra.block.start, extra.block.stop)))
+            own = chosen[among] - extra.block.start
+            hessian[among, among] += extra.hessian[np.ix_(own, own)]
 
     @cached_property
     def cell_curvatures(self) -> Floats:
@@ -112,8 +173,11 @@ def linear_predictor(layout: Layout, cells: Floats, chunk: Chunk, coarse: Floats
     return linear if chunk.offset is None else linear + chunk.offset
 
 
-def each_chunk(batch: ExpandedBatch) -> "zip[tuple[Chunk, RowDerivatives]]":
-    return zip(batch[0], batch[1].derivatives, strict=True)
+def each_chunk(batch: ExpandedBatch) -> Iterator[tuple[AnyChunk, RowDerivatives]]:
+    chunks, expansion = batch
+    if isinstance(expansion, BatchExpansion):
+        return zip(chunks, expansion.derivatives, strict=True)
+    return (expansion.at_pieces(*each)[:2] for each in zip(chunks, expansion.of_rows, strict=True))
 
 
 def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]) -> BatchExpansion:
@@ -132,7 +196,41 @@ def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]
     return BatchExpansion(derivatives, sums)
 
 
-def _sums_of(expansion: BatchExpansion) -> Floats:
+def _split_expanded(
+    layout: Layout, family: StagedFamily, cells: Floats, has_groups: bool, chunks: list[Chunk]
+) -> SplitExpansion:
+    at_pieces = partial(_at_pieces, layout, family, cells, has_groups)
+    sums, of_rows, loss = layout.zeros(), [], 0.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        for chunk in chunks:
+            coarse = layout.coarse(chunk)
+            of_rows.append(linear_predictor(layout, cells, chunk, coarse))
+            split, derivatives, own_loss = at_pieces(chunk, of_rows[-1])
+            layout.add(split, coarse, derivatives.residual, sums)
+            loss += own_loss
+    sums[-1] = loss
+    return SplitExpansion(of_rows, sums, at_pieces)
+
+
+def _at_pieces(
+    layout: Layout,
+    family: StagedFamily,
+    cells: Floats,
+    has_groups: bool,
+    chunk: Chunk,
+    of_rows: Floats,
+) -> tuple[SplitChunk, RowDerivatives, float]:
+    """The pieces, their derivatives and their loss."""
+    split = SplitChunk(chunk, family.pieces(chunk.y), has_groups)
+    coarse = layout.coarse(chunk) if len(layout.staged) > 1 else np.empty((0, 0))
+    linear, weights = layout.at_pieces(split, coarse, cells, of_rows), split.weights
+    value, residual, curvature = family.piece_family(split.y, linear)
+    residual *= weights
+    curvature *= weights
+    return split, RowDerivatives(residual, curvature), float(weights @ value)
+
+
+def _sums_of(expansion: BatchExpansion | SplitExpansion) -> Floats:
     return expansion.sums.copy()
 
 
@@ -153,4 +251,4 @@ def _product(layout: Layout, cells: Floats, batch: ExpandedBatch) -> Floats:
 
 
 def _curvature_sums(layout: Layout, batch: ExpandedBatch) -> Floats:
-    return layout.sums(batch[0], (each.curvature for each in batch[1].derivatives))
+    return layout.sums((chunk, own.curvature) for chunk, own in each_chunk(batch))

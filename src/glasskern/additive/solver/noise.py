@@ -16,7 +16,7 @@ from glasskern.additive.solver.likelihood import (
     each_chunk,
 )
 from glasskern.additive.terms import keys, loops
-from glasskern.additive.terms.placing import Chunk
+from glasskern.additive.terms.chunks import AnyChunk
 from glasskern.runtime.values import Floats
 
 # Of the model's variance. A row that the fit has memorised would else claim to have no noise.
@@ -51,20 +51,22 @@ class Noise:
             noise, factor=dispersion * curvature / own if own else 1.0, dominant=dominant
         )
 
-    def variances(self, chunk: Chunk, derivatives: RowDerivatives) -> Floats:
+    def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         """A row that counts for several holds as many independent residuals."""
         squares = self._squares(chunk, derivatives)
         return squares if self.is_relative else squares / chunk.weights
 
-    def draws(self, chunk: Chunk, derivatives: RowDerivatives) -> Floats:
+    def draws(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         """Rows × lanes. Equal rows share their signs, so each gives 1/√repeats of its size."""
         sizes = np.sqrt(self._squares(chunk, derivatives) / chunk.repeats)
         signed = np.copysign(sizes, self.orientation * derivatives.residual)
         return loops.scaled_rows(keys.signs_of(chunk.keys, self.draw), signed)
 
-    def _squares(self, chunk: Chunk, derivatives: RowDerivatives) -> Floats:
+    def _squares(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         squares = self.dispersion * derivatives.curvature * chunk.weights
-        if self.is_wild:
+        if self.is_wild and chunk.rows is not chunk:  # A floor on each piece would add up.
+            squares = derivatives.residual**2
+        elif self.is_wild:
             squares = np.maximum(derivatives.residual**2, _LEAST_SHARE * squares)
         squares *= self.factor
         if self.dominant < np.inf:

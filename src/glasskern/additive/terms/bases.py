@@ -102,6 +102,11 @@ class TermBasis:
     def is_shaped(self) -> bool:
         return any(side.column.input.is_shaped for side in self.sides)
 
+    @property
+    def is_staged(self) -> bool:
+        """Whether it reads the stage, which is then its last side."""
+        return any(side.column.input.is_stage for side in self.sides)
+
     @cached_property
     def keys(self) -> Ints:
         """One for each coefficient, whatever the order of the sides."""

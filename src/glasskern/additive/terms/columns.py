@@ -22,6 +22,9 @@ class Input:
     `is_linear`, it has only two knots. If it `is_group`, the rows of a level are not independent
     evidence. With a `bulk`, values outside that range get no knot, and are fitted as if at its
     nearer end. `values` spares a pass over the rows, if they are known.
+
+    With `stages`, it is no column but the stage of a `StagedFamily`, on that axis. It comes last,
+    and joins pairs only if effects `may_change` from stage to stage.
     """
 
     column: int
@@ -33,6 +36,12 @@ class Input:
     is_group: bool = False
     bulk: tuple[float, float] | None = None
     values: ValueWeights | None = field(default=None, compare=False)
+    stages: NumberAxis | None = None
+    may_change: bool = True
+
+    @property
+    def is_stage(self) -> bool:
+        return self.stages is not None
 
     @property
     def is_shaped(self) -> bool:
@@ -46,7 +55,12 @@ class Input:
 
 
 def may_interact(inputs: Sequence[Input]) -> bool:
-    """Far out along a straight column, a term would outgrow the shape of any other of its own."""
+    """Far out along a straight column, a term would outgrow the shape of any other of its own.
+
+    The stage joins no triple.
+    """
+    if any(each.is_stage and (len(inputs) > 2 or not each.may_change) for each in inputs):
+        return False
     return not any(
         one.is_straight and other.is_shaped
         for one in inputs
@@ -84,16 +98,22 @@ class PlacedColumn:
 
     def coarse_slots(self, most_knots: int) -> Ints:
         """The slots that a coarser axis keeps: fewer knots, and all the others."""
-        if self.places is None or len(self.places) <= most_knots:
+        if self.places is None or len(self.places) <= most_knots or self.input.is_stage:
             return np.arange(self.axis.size)
         spacing = (self.places + np.linspace(0, 1, len(self.places))) / 2
         return np.r_[evenly_spaced(spacing, most_knots), len(self.places) : self.axis.size]
 
     def coarse_axis(self, slots: Ints) -> Axis:
-        if isinstance(self.axis, LevelAxis):
+        if isinstance(self.axis, LevelAxis) or len(slots) == self.axis.size:
             return self.axis
         knots = self.axis.knots[slots[slots < len(self.axis.knots)]]
         return NumberAxis(knots, self.axis.special, self.axis.straight)
+
+
+def stage_column(stage: Input, weights: Floats) -> PlacedColumn:
+    assert stage.stages is not None
+    bands = np.column_stack([np.r_[weights, 0], np.zeros(len(weights) + 1)])
+    return PlacedColumn(stage, stage.stages, np.linspace(0, 1, len(weights)), bands, key=1)
 
 
 def choose_axes(

@@ -37,6 +37,9 @@ def curve_basis(place: int, column: PlacedColumn) -> TermBasis:
 
     ordinary, apart = slots[is_used & is_ordinary], slots[is_used & ~is_ordinary]
     functions, variances = _ordinary_functions(column, ordinary)
+    if column.input.is_stage:
+        parts = np.ones((1, functions.shape[1]))
+        return TermBasis((Side(place, column, slots, functions),), ("baseline",), parts)
     # Two slots have one contrast between them, which needs one function.
     singles = [
         ("missing", 1.0 * (slots == slot), is_used) for slot in apart[int(not len(ordinary)) :]

@@ -15,9 +15,9 @@ from scipy import sparse
 
 from glasskern.additive.terms import loops
 from glasskern.additive.terms.bases import Side, TermBasis, along_axes
+from glasskern.additive.terms.chunks import AnyChunk, SplitChunk
 from glasskern.additive.terms.keys import signs_of
 from glasskern.additive.terms.lanes import aligned_empty
-from glasskern.additive.terms.placing import Chunk
 from glasskern.runtime.values import Floats, Ints
 
 
@@ -28,46 +28,58 @@ class Layout:
     A row of `terms` holds a term's number of axes, its first cell, the three rows of positions
     that it reads, and the strides of its first two axes. A term of one column reads the chunk's
     own positions. The others read those on coarser axes, which the last three fields describe.
+    Terms whose last axis is the stage are listed in `staged`, and only pieces read them.
     """
 
     n_cells: int
     terms: Ints
+    staged: Ints
     columns: Ints
     starts: Ints
     maps: Floats
 
     def zeros(self, lanes: tuple[int, ...] = ()) -> Floats:
-        cells = aligned_empty((self.n_cells, *lanes))
-        cells.fill(0)
-        return cells
+        return _aligned_zeros((self.n_cells, *lanes))
 
     def of_curves(self) -> "Layout":
         """Without the interactions."""
-        return replace(self, terms=self.terms[self.terms[:, 0] == 1], columns=self.columns[:0])
+        terms, staged = (each[each[:, 0] == 1] for each in (self.terms, self.staged))
+        return replace(self, terms=terms, staged=staged, columns=self.columns[:0])
 
-    def coarse(self, chunk: Chunk) -> Floats:
-        out = np.empty((len(self.columns), len(chunk)))
-        loops.coarse_positions(chunk.positions, self.columns, self.starts, self.maps, out)
+    def coarse(self, chunk: AnyChunk) -> Floats:
+        out = np.empty((len(self.columns), len(chunk.rows)))
+        loops.coarse_positions(chunk.rows.positions, self.columns, self.starts, self.maps, out)
         return out
 
-    def read(self, chunk: Chunk, coarse: Floats, cells: Floats) -> Floats:
-        """The sum of all tables at each row."""
-        out = aligned_empty((len(chunk), *cells.shape[1:]))
-        loops.read_tables(chunk.positions, coarse, self.terms, cells, out)
+    def read(self, chunk: AnyChunk, coarse: Floats, cells: Floats) -> Floats:
+        """The sum of all tables at each row, or at each piece."""
+        out = aligned_empty((len(chunk.rows), *cells.shape[1:]))
+        loops.read_tables(chunk.rows.positions, coarse, self.terms, cells, out)
+        return self.at_pieces(chunk, coarse, cells, out) if isinstance(chunk, SplitChunk) else out
+
+    def at_pieces(
+        self, chunk: SplitChunk, coarse: Floats, cells: Floats, of_rows: Floats
+    ) -> Floats:
+        """The rows' values, plus the staged tables."""
+        out, (owners, stages, _) = aligned_empty((len(chunk), *cells.shape[1:])), chunk.pieces
+        loops.read_pieces(coarse, self.staged, owners, stages, cells, of_rows, out)
         return out
 
-    def add(self, chunk: Chunk, coarse: Floats, values: Floats, cells: Floats) -> None:
+    def add(self, chunk: AnyChunk, coarse: Floats, values: Floats, cells: Floats) -> None:
         """The transpose of `read`."""
-        cells[0] += np.ones(len(chunk)) @ values
-        loops.add_to_tables(chunk.positions, coarse, self.terms, values, cells)
+        if isinstance(chunk, SplitChunk):
+            of_rows = _aligned_zeros((len(chunk.rows), *values.shape[1:]))
+            owners, stages, _ = chunk.pieces
+            loops.add_pieces(coarse, self.staged, owners, stages, values, cells, of_rows)
+            values = of_rows
+        cells[0] += np.ones(len(values)) @ values
+        loops.add_to_tables(chunk.rows.positions, coarse, self.terms, values, cells)
 
-    def sums(self, chunks: Iterable[Chunk], per_row: Iterable[Floats]) -> Floats:
-        """`add` over several chunks, each with its own values."""
-        cells = None
-        for chunk, values in zip(chunks, per_row, strict=True):
-            cells = self.zeros(values.shape[1:]) if cells is None else cells
+    def sums(self, chunks_and_values: Iterable[tuple[AnyChunk, Floats]]) -> Floats:
+        """`add` over several chunks, without lanes."""
+        cells = self.zeros()
+        for chunk, values in chunks_and_values:
             self.add(chunk, self.coarse(chunk), values, cells)
-        assert cells is not None
         return cells
 
 
@@ -88,19 +100,22 @@ class Design:
     @cached_property
     def layout(self) -> Layout:
         views: dict[tuple[int, int], tuple[int, Side]] = {}
-        rows, spare = [], 2
+        rows: dict[bool, list[list[int]]] = {False: [], True: []}
+        spare = 2
         for term, span in zip(self.terms[1:], self.spans[1:], strict=True):
             read = list(term.places)
             for k, side in enumerate(term.sides if len(read) > 1 else ()):
-                read[k] = views.setdefault((side.place, len(side.slots)), (len(views), side))[0]
+                if not side.column.input.is_stage:
+                    read[k] = views.setdefault((side.place, len(side.slots)), (len(views), side))[0]
             strides = prod(term.shape[1:]), prod(term.shape[2:])
-            rows.append([len(read), span.start, *[*read, 0, 0][:3], *strides])
+            rows[term.is_staged].append([len(read), span.start, *[*read, 0, 0][:3], *strides])
             spare = max(spare, sum(strides) + 2)
         sides = [side for _, side in views.values()]
         maps = [side.fine_positions for side in sides]
         return Layout(
             self.spans[-1].stop + spare,
-            np.array(rows, np.int64).reshape(-1, 7),
+            np.array(rows[False], np.int64).reshape(-1, 7),
+            np.array(rows[True], np.int64).reshape(-1, 7),
             np.array([side.place for side in sides], np.int64),
             np.cumsum([0, *map(len, maps)]),
             np.concatenate([*maps, [0.0]]),
@@ -123,9 +138,14 @@ class Design:
         n_large = sum(side.functions is None for term in self.terms for side in term.sides)
         return self.order > 1 or n_large > 1
 
-    @property
+    @cached_property
     def has_groups(self) -> bool:
         return any(side.column.input.is_group for term in self.terms for side in term.sides)
+
+    @property
+    def baseline(self) -> int:
+        """The place of the stages' own term, in a design that has one."""
+        return next(k for k, term in enumerate(self.terms) if term.is_staged)
 
     @cached_property
     def kinds(self) -> np.ndarray:
@@ -222,6 +242,12 @@ class DesignColumns:
         out = np.empty((len(self.factors), positions.shape[1]))
         loops.multiply_functions(functions, self.factors, out)
         return out
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    values = aligned_empty(shape)
+    values.fill(0)
+    return values
 
 
 def _consecutive(lengths: Iterable[int]) -> list[slice]:

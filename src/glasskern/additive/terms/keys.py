@@ -44,6 +44,11 @@ def signs_of(keys: Ints, draw: int = 0) -> Floats:
     return _SIGNS[draw].take(keys.astype(np.uint8), axis=0)
 
 
+def with_signs_of(keys: Ints, others: Ints) -> Ints:
+    lowest = uint64(255)
+    return keys & ~lowest | others & lowest
+
+
 def uniform_of(keys: Ints) -> Floats:
     """In [0, 1), and independent of the signs."""
     return (keys >> uint64(40)) / 2.0**24

@@ -141,6 +141,60 @@ def _add_triple(
 
 
 @compiled
+def read_pieces(
+    coarse: Floats,
+    layout: Ints,
+    owners: Ints,
+    stages: Ints,
+    cells: Floats,
+    of_rows: Floats,
+    out: Floats,
+) -> None:
+    """out = each piece's row's value, plus the tables whose last axis is the stage."""
+    for p in range(len(out)):
+        store(out, uint64(p), load(of_rows, uint64(owners[p])))
+    for t in range(len(layout)):
+        table, stride = cells[layout[t, 1] :], layout[t, 5]
+        if layout[t, 0] == 1:
+            for p in range(len(out)):
+                add_scaled(out, uint64(p), 1.0, load(table, uint64(stages[p])))
+            continue
+        positions = coarse[layout[t, 2]]
+        for p in range(len(out)):
+            slot = np.int32(positions[owners[p]])
+            share, cell = positions[owners[p]] - slot, uint64(slot * stride + stages[p])
+            total = plus_scaled(load(out, uint64(p)), 1 - share, load(table, cell))
+            store(out, uint64(p), plus_scaled(total, share, load(table, cell + uint64(stride))))
+
+
+@compiled
+def add_pieces(
+    coarse: Floats,
+    layout: Ints,
+    owners: Ints,
+    stages: Ints,
+    values: Floats,
+    cells: Floats,
+    of_rows: Floats,
+) -> None:
+    """The transpose of `read_pieces`, which adds to `cells` and to `of_rows`."""
+    for p in range(len(values)):
+        add_scaled(of_rows, uint64(owners[p]), 1.0, load(values, uint64(p)))
+    for t in range(len(layout)):
+        table, stride = cells[layout[t, 1] :], layout[t, 5]
+        if layout[t, 0] == 1:
+            for p in range(len(values)):
+                add_scaled(table, uint64(stages[p]), 1.0, load(values, uint64(p)))
+            continue
+        positions = coarse[layout[t, 2]]
+        for p in range(len(values)):
+            slot = np.int32(positions[owners[p]])
+            share, cell = positions[owners[p]] - slot, uint64(slot * stride + stages[p])
+            add_scaled(table, cell, 1 - share, load(values, uint64(p)))
+            add_scaled(table, cell + uint64(stride), share, load(values, uint64(p)))
+
+
+@compiled
 def add_column_sums(fine: Floats, starts: Ints, weights: Floats, y: Floats, sums: Floats) -> None:
     """Add, at each slot, entries (s, s) and (s, s + 1) of the column's BᵀwB, and that of Bᵀwy."""
     for j in range(len(fine)):

@@ -21,7 +21,7 @@ _MOST_TRIPLE_CELLS, _NUMBER_SLOTS = 200_000, 13
 
 
 def asked_interactions(given: Any, max_order: Any = 2) -> Asked:
-    """Checked as far as that needs no table. An iterator is read here, once."""
+    """Checked as far as that needs no table."""
     if not isinstance(max_order, Integral) or max_order not in (2, 3):
         raise ValueError(
             f"max_order must be 2 or 3; got {max_order!r}. For curves alone, give interactions=0."
@@ -60,6 +60,7 @@ def read_interactions(asked: Asked, schema: Schema, inputs: Sequence[Input]) -> 
                 f"got {names!r}."
             )
         _check_interaction(names, [inputs[place[j]] for j in columns])
+        columns.sort(key=lambda j: inputs[place[j]].is_stage)
         terms.setdefault(key_of(columns), tuple(place[j] for j in columns))
     _refuse_too_many(len(terms))
     return list(terms.values())
@@ -69,6 +70,10 @@ def _check_interaction(names: Any, sides: Sequence[Input]) -> None:
     term = f"The {'pair' if len(sides) == 2 else 'triple'} {names!r}"
     if any(side.is_group for side in sides):
         raise ValueError(f"{term} holds the column of groups, which joins no interaction.")
+    if any(side.is_stage and not side.may_change for side in sides):
+        raise ValueError(f"{term} is an effect that changes, which proportional=True forbids.")
+    if len(sides) == 3 and any(side.is_stage for side in sides):
+        raise ValueError(f"{term} holds the time, which joins only pairs.")
     if not may_interact(sides):
         raise ValueError(
             f"{term} joins a linear, convex or concave column with another shaped one. "
@@ -108,6 +113,8 @@ def read_term_smoothing(
         key = key_of(schema.position(name, "smoothing") for name in _columns_of(term, schema))
         if not key or len(by_column.keys() & key) != len(key):
             raise ValueError(f"smoothing names {term!r}, which has no term.")
+        if len(key) == 1 and by_column[key[0]].is_stage:
+            raise ValueError(f"smoothing names {term!r}, the baseline, which is not smoothed.")
         if isinstance(interactions, str | int):
             is_possible = bool(interactions) and len(key) <= max_order
         else:

@@ -76,7 +76,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
                 isinstance(given, str | None) and given == default
             ):
                 raise ValueError(f'{name} is for features="learned"; the Gaussian kernel has none.')
-        self._asked = asked_interactions(self.interactions)
+        asked_interactions(self.interactions)
 
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
         if self.features == "gaussian":
@@ -88,7 +88,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             categorical=self.categorical,
             special=self.special,
             shapes=getattr(self, "shapes", None),
-            interactions=self._asked,
+            interactions=asked_interactions(self.interactions),
         )
 
     def _fit_forms(self, training: TrainingSet, progress: Progress) -> SpreadFit:
@@ -96,7 +96,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         n_rows, fields = effective_rows(rows.weights), training.record_fields()
         if self.features == "learned":
             inputs = with_values(read_inputs(training.schema, None), training)
-            interactions = read_interactions(self._asked, training.schema, inputs)
+            asked = asked_interactions(self.interactions)
+            interactions = read_interactions(asked, training.schema, inputs)
             learned = learn_centre_and_spread(rows, inputs, interactions, progress)
             spread, predictors = np.exp(learned.log_spread), learned.predictors
             z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)

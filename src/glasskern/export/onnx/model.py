@@ -12,14 +12,14 @@ from glasskern.runtime.extras import import_extra
 from glasskern.tables.schema import Column
 
 
-def to_onnx(model: Any) -> Any:
+def to_onnx(model: Any, *, times: Any = None) -> Any:
     """An `onnx.ModelProto` of a model that `to_sql` takes, with one input vector per column.
 
     Text is a string, with "" for a gap. All else is float64, with NaN for a gap: booleans as 0
     and 1, dates in seconds since 1970 (UTC), times and durations in seconds. The outputs are
-    those of `to_sql`.
+    those of `to_sql`, which also says what `times` are.
     """
-    lowered = lower_model(model, "to_onnx")
+    lowered = lower_model(model, "to_onnx", times)
     onnx = import_extra("onnx", "onnx", "to_onnx")
     columns, outputs = lowered.columns, lowered.outputs
     names = [str(column.name) for column in columns]

@@ -16,20 +16,31 @@ from glasskern.runtime.arguments import check_flag
 from glasskern.tables.frames import as_list
 
 
-def to_sql(model: Any, *, table: str, dialect: str, keep: Any = (), explain: bool = False) -> str:
+def to_sql(
+    model: Any,
+    *,
+    table: str,
+    dialect: str,
+    keep: Any = (),
+    explain: bool = False,
+    times: Any = None,
+) -> str:
     """A SELECT that scores each row of a table. Densities and Gaussian kernels have none.
 
     Its columns are those in `keep`, then `prediction`: the mean, the median, or the probability
     of `classes_[1]`. With more classes it is the likeliest; each one's `probability_CLASS` follows.
-    Quantiles follow as `q0.05` and so on, and a standard deviation as `std`.
+    Quantiles follow as `q0.05` and so on, and a standard deviation as `std`. A survival model's
+    `prediction` is its cumulative hazard at `horizon_`.
 
     Args:
         table: The table's name. Dots separate it from a schema's.
         dialect: "sqlite", "duckdb" or "postgres". Any other of sqlglot's is translated, untested.
         keep: Columns of the table to copy.
         explain: Whether to add the columns of `model.explain`, for a model that is a sum of terms.
+        times: For a survival model. Each adds the survival to that time, such as `survival_365`;
+            or `survival_365_days`, if the durations were time spans.
     """
-    lowered = lower_model(model, "to_sql")
+    lowered = lower_model(model, "to_sql", times)
     check_flag("explain", explain)
     if explain and not lowered.reasons:
         raise ValueError(

@@ -5,7 +5,9 @@ from its `outputs`.
 """
 
 from glasskern.model.heads.classes import LogitHead, SoftmaxHead
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.mean import MeanHead
+from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead
 from glasskern.model.heads.square import SquareHead
 from glasskern.model.heads.variance import VarianceHead
@@ -18,4 +20,6 @@ AnyHead = (
     | SortedQuantileHead
     | VarianceHead
     | SquareHead
+    | OrdinalHead
+    | HazardHead
 )

@@ -1,10 +1,15 @@
 """What every head answers, so that no other code need ask which head it has."""
 
+from typing import TYPE_CHECKING
+
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
 from glasskern.runtime.values import Value
 from glasskern.tables.schema import Schema
 from glasskern.tables.targets import Label
+
+if TYPE_CHECKING:
+    from glasskern.model.record import PredictionRecord
 
 # The names of predictors. A model with one sum of terms calls it `LINEAR`.
 LINEAR, CENTRE, LOG_SPREAD = "linear", "centre", "log spread"
@@ -42,6 +47,9 @@ class Head(Value, frozen=True):
         return False
 
     def suits(self, schema: Schema) -> bool:
+        return True
+
+    def suits_terms(self, record: "PredictionRecord") -> bool:
         return True
 
     def outputs(self, rows: Computation[V]) -> dict[str, V]:

@@ -58,7 +58,13 @@ class LogitHead(ClassHead, frozen=True, tag="logit"):
         return [self.mean_at(rows, -linear), self.mean_at(rows, linear)]
 
 
-class SoftmaxHead(ClassHead, frozen=True, tag="softmax"):
+class ManyClassHead(ClassHead, frozen=True):
+    def outputs(self, rows: Computation[V]) -> dict[str, V]:
+        each = zip(self.classes, self.probabilities(rows), strict=True)
+        return {"prediction": self.likeliest(rows), **{f"probability_{c}": p for c, p in each}}
+
+
+class SoftmaxHead(ManyClassHead, frozen=True, tag="softmax"):
     """Class k has the predictor ηₖ, and the probability exp(ηₖ)/Σⱼ exp(ηⱼ)."""
 
     def _check(self) -> None:
@@ -67,10 +73,6 @@ class SoftmaxHead(ClassHead, frozen=True, tag="softmax"):
     @property
     def predictors(self) -> tuple[str, ...]:
         return tuple(f"class {k}" for k in range(len(self.classes)))
-
-    def outputs(self, rows: Computation[V]) -> dict[str, V]:
-        each = zip(self.classes, self.probabilities(rows), strict=True)
-        return {"prediction": self.likeliest(rows), **{f"probability_{c}": p for c, p in each}}
 
     def log_odds(self, rows: Computation[V]) -> list[V]:
         return [rows.predictor(name) for name in self.predictors]

@@ -1,0 +1,92 @@
+"""Chunks: the placed rows as a pass reads them, whole or split into the pieces of their stages."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from glasskern.additive.terms import keys
+from glasskern.families.staged import Pieces
+from glasskern.rows.batches import Batches
+from glasskern.runtime.values import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A few rows. `positions` is columns × rows.
+
+    `weights` are the rows' own, and `loss_weights` those times any precision. Equal rows have
+    equal `keys`, and `repeats` says about how many there are in the whole table. In a group, the
+    lowest bits of a key, which give the signs, are the group's, and `repeats` is 1.
+    """
+
+    positions: Floats
+    y: Floats
+    weights: Floats
+    loss_weights: Floats
+    offset: Floats | None
+    exposure: Floats | None
+    keys: Ints
+    repeats: Floats
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def rows(self) -> "Chunk":
+        return self
+
+    def positions_at(self, chosen: slice | Ints) -> Floats:
+        return np.ascontiguousarray(self.positions[:, chosen])
+
+    def by_row(self, values: Floats) -> Floats:
+        return values
+
+
+@dataclass(frozen=True)
+class SplitChunk:
+    """Stands in for a chunk with one row for each piece, and the stage as its last column.
+
+    Pieces have signs of their own, unless they are to `share_signs` with their row's group.
+    """
+
+    rows: Chunk
+    pieces: Pieces
+    share_signs: bool
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def y(self) -> Floats:
+        return self.pieces.y
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.rows.weights.take(self.pieces.owners)
+
+    @property
+    def loss_weights(self) -> Floats:
+        return self.weights
+
+    @cached_property
+    def repeats(self) -> Floats:
+        return self.rows.repeats.take(self.pieces.owners)
+
+    @cached_property
+    def keys(self) -> Ints:
+        shared = self.rows.keys.take(self.pieces.owners)
+        own = keys.mixed(shared + self.pieces.stages * np.uint64(2) + (self.y < 0))
+        return keys.with_signs_of(own, shared) if self.share_signs else own
+
+    def positions_at(self, chosen: slice | Ints) -> Floats:
+        of_rows = self.rows.positions.take(self.pieces.owners[chosen], axis=1)
+        return np.vstack([of_rows, self.pieces.stages[chosen]])
+
+    def by_row(self, values: Floats) -> Floats:
+        """The sums over each row's pieces."""
+        return 1.0 * np.bincount(self.pieces.owners, values, len(self.rows))
+
+
+AnyChunk = Chunk | SplitChunk
+PlacedRows = Batches[list[Chunk]]

@@ -1,0 +1,172 @@
+"""What the additive estimators share: their arguments, and one fit of the terms."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
+from glasskern.additive.terms.columns import Input
+from glasskern.estimators.requests import read_inputs, requested_schema, with_values
+from glasskern.estimators.shared.cautions import warn_about, warn_of_absent_terms
+from glasskern.estimators.shared.named_terms import (
+    asked_interactions,
+    check_smoothing,
+    read_interactions,
+    read_term_smoothing,
+)
+from glasskern.estimators.shared.sum_of_terms import SumOfTerms
+from glasskern.families.base import Family
+from glasskern.model.effects import Effects
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
+from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.given import GivenRows
+from glasskern.rows.training import TrainingSet, table_in_parts
+from glasskern.runtime.arguments import (
+    check_count,
+    check_flag,
+    check_n_jobs,
+)
+from glasskern.runtime.progress import Progress
+from glasskern.tables.pooling import RowMeaning
+from glasskern.tables.roles import role_position
+from glasskern.tables.schema import Column, Schema
+
+
+class Task(NamedTuple):
+    """What the solver is given, whatever the family, and the place of any offset."""
+
+    batches: Batches[Batch]
+    inputs: list[Input]
+    settings: Settings
+    offset: int | None
+    features: Schema
+
+
+class Additive(SumOfTerms):
+    _takes_any_table = True
+    _takes_dask = True
+
+    def __init__(
+        self,
+        *,
+        interactions: Any = "auto",
+        max_order: int = 2,
+        categorical: Any = None,
+        special: Any = None,
+        shapes: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        smoothing: float | Mapping[Any, float] = 1.0,
+        max_knots: int = 64,
+        frequency_weights: bool = False,
+        n_jobs: int | None = None,
+        tol: float = 1e-8,
+        max_iter: int = 200,
+        verbose: bool = False,
+    ) -> None:
+        self.interactions = interactions
+        self.max_order = max_order
+        self.categorical = categorical
+        self.special = special
+        self.shapes = shapes
+        self.offset = offset
+        self.groups = groups
+        self.smoothing = smoothing
+        self.max_knots = max_knots
+        self.frequency_weights = frequency_weights
+        self.n_jobs = n_jobs
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def _check_arguments(self) -> None:
+        asked_interactions(self.interactions, self.max_order)
+        check_smoothing(self.smoothing)
+        check_count("max_knots", self.max_knots, least=2)
+        check_flag("frequency_weights", self.frequency_weights)
+        check_n_jobs(self.n_jobs)
+
+    def _schema(self, given: GivenRows, mean_target: float) -> Schema:
+        if self.n_jobs is not None and not given.batches.is_in_memory:
+            raise ValueError(
+                "n_jobs is for a table in memory. On Dask, the workers set the threads."
+            )
+        return requested_schema(
+            table_in_parts(given),
+            self._row_meaning(mean_target),
+            categorical=self.categorical,
+            special=self.special,
+            shapes=self.shapes,
+            interactions=asked_interactions(self.interactions, self.max_order),
+            groups=self.groups,
+        )
+
+    def _row_meaning(self, mean_target: float) -> RowMeaning:
+        return RowMeaning(self.frequency_weights)
+
+    def _task(
+        self,
+        training: TrainingSet,
+        exposure: int | None = None,
+        dispersion: float | None = None,
+        time: tuple[Column, Input] | None = None,
+    ) -> Task:
+        """`time` is one more feature, which `interactions` and `smoothing` may name."""
+        schema = training.schema
+        offset = role_position(schema, self.offset, "offset")
+        roles = [j for j in (offset, exposure) if j is not None]
+        inputs = read_inputs(schema, self.shapes, roles)
+        if time:
+            schema, inputs = Schema((*schema.columns, time[0])), [*inputs, time[1]]
+        asked = asked_interactions(self.interactions, self.max_order)
+        interactions = read_interactions(asked, schema, inputs)
+        if isinstance(self.smoothing, Mapping):
+            by_term = read_term_smoothing(
+                self.smoothing, schema, inputs, interactions, self.max_order
+            )
+            smoothing = 1.0
+        else:
+            smoothing, by_term = self.smoothing, {}
+        settings = Settings(
+            interactions=interactions,
+            smoothing=smoothing,
+            max_knots=self.max_knots,
+            frequency_weights=self.frequency_weights,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            dispersion=dispersion,
+            max_order=self.max_order,
+            term_smoothing=by_term,
+        )
+        batches = training.with_roles(offset, exposure)
+        return Task(batches, with_values(inputs, training), settings, offset, schema)
+
+    def _fit_terms(
+        self, training: TrainingSet, task: Task, families: list[Family], progress: Progress
+    ) -> tuple[AdditiveFit, list[Predictor], dict[str, Any]]:
+        """The fit, its predictors, and the record's fields but for those and the head."""
+        fields = training.record_fields()
+        fit = fit_additive(
+            task.batches, task.inputs, families, task.settings, progress, is_last_use=True
+        )
+        warn_about(fit, task.features)
+        warn_of_absent_terms(task.settings.term_smoothing, fit, task.features)
+        predictors = [replace(each, offset=task.offset) for each in fit.predictors]
+        return fit, predictors, fields | {"certificate": fit.certificate}
+
+    def _adopt(self, record: PredictionRecord) -> Any:
+        super()._adopt(record)
+        effects = Effects.of(record)
+        self.interactions_ = [
+            tuple(column.name for column in effects.columns(key))
+            for key in effects.keys
+            if len(key) > 1
+        ]
+        return self
+
+
+def has_bands(record: PredictionRecord) -> bool:
+    return record.predictor(LINEAR).covariance_root is not None

@@ -1,0 +1,154 @@
+"""The time to an event, when some rows have not had it yet: a GAM for the log hazard."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+import pandas as pd
+
+from glasskern.additive.clock import choose_clock
+from glasskern.additive.results.baseline import in_real_time
+from glasskern.additive.terms.columns import Input
+from glasskern.estimators.shared.additive import Additive, has_bands
+from glasskern.estimators.shared.partitionwise import partitionwise
+from glasskern.evaluation import scores
+from glasskern.model.effects import Effects
+from glasskern.model.features import TIME, TimeFeature
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.lifetimes import at_time, survival
+from glasskern.model.record import PredictionRecord
+from glasskern.rows.target_kinds import LIFETIMES, TargetKind
+from glasskern.rows.training import TrainingSet
+from glasskern.runtime.arguments import check_flag
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats
+from glasskern.tables.lifetimes import read_times
+
+
+class AdditiveSurvival(Additive):
+    """The log hazard as a baseline in time, plus one curve per column and a few pairs.
+
+    y has two columns, the duration and then whether it ended in the event, and a third for a late
+    entry; or it is scikit-survival's structured array. Durations are numbers or time spans.
+    Survival starts at 1 and never rises. The baseline is the term "(time)", and an effect that
+    changes over time is a pair such as `("age", "(time)")`.
+
+    It takes the arguments of `AdditiveClassifier` but `ordinal`. Shapes are those of the log
+    hazard, and hold at every time.
+
+    Args:
+        proportional: Whether to forbid effects that change over time, as Cox's model does.
+
+    Attributes:
+        horizon_: The time by which two thirds of the training events had happened.
+        interactions_: The pairs and triples in the model.
+    """
+
+    def __init__(
+        self,
+        *,
+        proportional: bool = False,
+        interactions: Any = "auto",
+        max_order: int = 2,
+        categorical: Any = None,
+        special: Any = None,
+        shapes: Any = None,
+        offset: Any = None,
+        groups: Any = None,
+        smoothing: float | Mapping[Any, float] = 1.0,
+        max_knots: int = 64,
+        frequency_weights: bool = False,
+        n_jobs: int | None = None,
+        tol: float = 1e-8,
+        max_iter: int = 200,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            interactions=interactions,
+            max_order=max_order,
+            categorical=categorical,
+            special=special,
+            shapes=shapes,
+            offset=offset,
+            groups=groups,
+            smoothing=smoothing,
+            max_knots=max_knots,
+            frequency_weights=frequency_weights,
+            n_jobs=n_jobs,
+            tol=tol,
+            max_iter=max_iter,
+            verbose=verbose,
+        )
+        self.proportional = proportional
+
+    @partitionwise
+    def predict(self, X: Any) -> Floats:
+        """Each row's risk: its cumulative hazard at `horizon_`."""
+        prediction: Floats = self._outputs(X)["prediction"]
+        return prediction
+
+    @partitionwise
+    def predict_survival(self, X: Any, times: Any) -> Floats:
+        """The probability of no event up to each time, as rows × times.
+
+        Beyond the training rows' last event, the last hazard carries on.
+        """
+        asked = read_times(times, self._head.target.is_span, "times")
+        return survival(self._fitted, self._encode(X), asked, self.n_jobs)
+
+    @partitionwise
+    def explain(self, X: Any, *, at: Any = None) -> Any:
+        """Split each row's log hazard at `horizon_`, or at the time `at`, into its terms."""
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return Effects.of(at_time(self._fitted, at)).explanation(self._encode(X), index)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's concordance: the share of comparable pairs whose riskier row fails first."""
+        rows = self._given(X, y, sample_weight)
+        return scores.concordance(self._fitted, rows, self._name, self.n_jobs)
+
+    @property
+    def _head(self) -> HazardHead:
+        return cast(HazardHead, self._fitted.head)
+
+    @classmethod
+    def _accepts(cls, record: Any) -> bool:
+        return record.kind == "hazard" and has_bands(record)
+
+    def _adopt(self, record: PredictionRecord) -> Any:
+        super()._adopt(record)
+        horizon, is_span = self._head.horizon, self._head.target.is_span
+        self.horizon_ = pd.Timedelta(seconds=horizon) if is_span else horizon
+        return self
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_flag("proportional", self.proportional)
+
+    def _target_kind(self) -> TargetKind:
+        return LIFETIMES
+
+    def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
+        if TIME in training.schema.names:
+            raise ValueError(f"Column {TIME!r} has the name of the model's own time. Rename it.")
+        target, place = training.lifetime_columns, len(training.schema.columns)
+        assert target is not None
+        clock = choose_clock(training.batches, self.frequency_weights)
+        time = TimeFeature(clock.horizon, target.is_span)
+        stage = Input(
+            place, stages=clock.axis(clock.stretches[:-1]), may_change=not self.proportional
+        )
+        task = self._task(training, time=(time.column, stage))
+        task = task._replace(batches=task.batches.map(clock.with_histories))
+        _, (predictor,), fields = self._fit_terms(training, task, [clock.family], progress)
+        return PredictionRecord(
+            **fields,
+            predictors=(in_real_time(predictor, place, clock),),
+            head=HazardHead(target, clock.horizon),
+            derived=(time,),
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
+        return tags

@@ -1,0 +1,46 @@
+"""A survival record at the times that a user asks about."""
+
+from typing import Any, cast
+
+import numpy as np
+from msgspec.structs import replace
+
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.runtime.values import Floats
+from glasskern.tables.lifetimes import read_times
+
+
+def at_time(record: PredictionRecord, at: Any) -> PredictionRecord:
+    """The record whose terms are read at that time. None is its horizon."""
+    if at is None:
+        return record
+    times = read_times(at, _head(record).target.is_span, "at")
+    if len(times) != 1:
+        raise ValueError(f"at takes one time; got {len(times)}.")
+    return replace(record, derived=(replace(record.derived[0], at=float(times[0])),))
+
+
+def with_times(record: Record, times: Any) -> Record:
+    """The record whose outputs also hold the survival to each time. None is no time."""
+    if times is None:
+        return record
+    if not (isinstance(record, PredictionRecord) and isinstance(record.head, HazardHead)):
+        raise ValueError("times is for a survival model, AdditiveSurvival, and this is not one.")
+    distinct = dict.fromkeys(read_times(times, record.head.target.is_span, "times").tolist())
+    return replace(record, head=replace(record.head, times=tuple(distinct)))
+
+
+def survival(
+    record: PredictionRecord, X: Floats, times: Floats, n_jobs: int | None = None
+) -> Floats:
+    """Rows × times, for an encoded table and encoded times."""
+    head = _head(record)
+    hazards = record.compute(
+        lambda rows: dict(enumerate(head.cumulative_hazards(rows, times.tolist()))), X, n_jobs
+    )
+    return np.exp(-np.column_stack(list(hazards.values())))
+
+
+def _head(record: PredictionRecord) -> HazardHead:
+    return cast(HazardHead, record.head)
