@@ -13,6 +13,7 @@ from glasskern.model.new_rows import refuse_gaps
 from glasskern.model.operations import label_array
 from glasskern.model.record import Record
 from glasskern.rows.given import GivenRows, given_rows
+from glasskern.rows.target_kinds import CLASSES, NUMBERS, TargetKind
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count, check_flag, check_positive
 from glasskern.runtime.progress import Progress, progress_bar
@@ -76,18 +77,27 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
         return numbers_only_schema(given.batches.whole.X, self._name)
 
+    def _target_kind(self) -> TargetKind:
+        return CLASSES if is_classifier(self) else NUMBERS
+
     def _given(self, X: Any, y: Any, sample_weight: Any) -> GivenRows:
         if is_dask_frame(X) and not self._takes_dask:
             as_frame(X)  # Refuses it, and names the estimators that take one.
         needs_target = self.__sklearn_tags__().target_tags.required
-        return given_rows(X, y, sample_weight, self._name, needs_target=needs_target)
+        return given_rows(
+            X,
+            y,
+            sample_weight,
+            self._name,
+            needs_target=needs_target,
+            read_target=self._target_kind().read,
+        )
 
     def _training(self, given: GivenRows) -> TrainingSet:
-        classify = is_classifier(self)
         training = TrainingSet.of(
             given,
             self._schema,
-            classify=classify,
+            kind=self._target_kind(),
             n_jobs=self._n_jobs,
             shares_columns=self._takes_dask,
         )

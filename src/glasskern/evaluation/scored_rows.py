@@ -14,6 +14,7 @@ from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
+from glasskern.tables.lifetimes import LifetimeColumns, LifetimeSurvey, lifetime_array
 from glasskern.tables.targets import numeric_target
 
 Name = TypeVar("Name")
@@ -46,6 +47,19 @@ class ScoredRows:
         # Dask runs a task on each core already.
         return cls(batches, rows.n_rows, n_jobs if batches.is_in_memory else n_jobs or 1)
 
+    @classmethod
+    def of_lifetimes(
+        cls,
+        record: Record,
+        rows: GivenRows,
+        fitted: LifetimeColumns,
+        reader: str = "the model",
+        n_jobs: int | None = None,
+    ) -> "ScoredRows":
+        """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
+        rows.batches.total(_lifetime_survey).check_for_scoring(fitted)
+        return cls.of(record, rows, lifetime_array, reader, n_jobs)
+
     def scores(self, record: Record, metrics: Mapping[Name, Metric]) -> dict[Name, float]:
         """In one pass."""
         sums = self.batches.total(partial(_metric_sums, record, metrics, self.n_jobs))
@@ -64,6 +78,10 @@ def _encoded(
     X = record.encode(batch.X, reader)
     y = np.zeros(len(X)) if batch.y is None else read_target(batch.y)
     return Batch(X, y, np.ldexp(batch.weights, -exponent) if exponent else batch.weights)
+
+
+def _lifetime_survey(batch: Batch) -> LifetimeSurvey:
+    return LifetimeSurvey.of(batch.y)
 
 
 def _metric_sums(

@@ -27,8 +27,9 @@ class Batch:
     """Some rows, with their target, weights and roles.
 
     X and y are the user's frame and series at first, and floats once encoded; a class is then its
-    place among the classes. A row's noise has a variance in proportion to 1/`precision`. For the
-    additive estimators, an encoded X may be `rows.columns.SharedColumns`.
+    place among the classes, and lifetimes are rows × 3. A row's noise has a variance in proportion
+    to 1/`precision`. For the additive estimators, an encoded X may be
+    `rows.columns.SharedColumns`.
     """
 
     X: Any

@@ -1,6 +1,6 @@
 """From the X, y and weights that a user gives to batches of the rows that count."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -15,13 +15,16 @@ from glasskern.tables.alignment import reorderings
 from glasskern.tables.frames import Name, as_frame, is_dask_frame
 from glasskern.tables.targets import part_weights, refuse_no_weight, target_series
 
+ReadTarget = Callable[[Any, int, str], Any]
+"""From y, the number of rows and the reader's name to a series, or to a frame of lifetimes."""
+
 
 @dataclass(frozen=True)
 class GivenRows:
-    """Each batch holds a frame, a series or None, and at least one row. No weight is zero.
+    """Each batch holds a frame, a target or None, and at least one row. No weight is zero.
 
     In memory, `kept` marks these rows among all that were given. `surveyed` has the results of
-    surveys of X that an earlier pass took along.
+    surveys of X that an earlier pass took along. The `target` of lifetimes is the duration.
     """
 
     batches: Batches[Batch]
@@ -34,20 +37,26 @@ class GivenRows:
 
 
 def given_rows(
-    X: Any, y: Any, sample_weight: Any, reader: str, *, needs_target: bool = True
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    reader: str,
+    *,
+    needs_target: bool = True,
+    read_target: ReadTarget = target_series,
 ) -> GivenRows:
-    y = y if needs_target else None
+    y, read = (y, read_target) if needs_target else (None, None)
     if is_dask_frame(X):
-        return _of_dask(X, y, sample_weight, reader, needs_target)
+        return _of_dask(X, y, sample_weight, reader, read)
     frame = as_frame(X)
     refuse_empty(frame.shape)
     weights = part_weights(sample_weight, len(frame))
     if not weights.any():
         refuse_no_weight(sample_weight)
-    batch = _rows_that_count(reader, needs_target, Batch(frame, y, weights))
+    batch = _rows_that_count(reader, read, Batch(frame, y, weights))
     for message in reorderings(X, y, sample_weight):
         warn(message)
-    target = batch.y.name if needs_target else None
+    target = _target_name(batch.y) if read else None
     names, largest = list(frame.columns), float(weights.max())
     return GivenRows(
         LocalBatches([batch]), names, len(batch), target, weights > 0, largest_weight=largest
@@ -60,9 +69,9 @@ def refuse_empty(shape: tuple[int, int]) -> None:
         raise ValueError(f"The table has {lack}: its shape is {shape}.")
 
 
-def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, needs_target: bool) -> GivenRows:
-    batches = partitions(X, y, sample_weight)
-    target = target_series(getattr(y, "_meta", None), 0, reader).name if needs_target else None
+def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, read: ReadTarget | None) -> GivenRows:
+    batches = partitions(X, y, sample_weight, y_is_table=read is not target_series)
+    target = _target_name(read(getattr(y, "_meta", None), 0, reader)) if read else None
     names = list(as_frame(X._meta).columns)
     given, kept, largest, messages = zip(*batches.total(_survey), strict=True)
     refuse_empty((sum(given), len(names)))
@@ -70,8 +79,12 @@ def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, needs_target: bool
         warn(f"{message} This speaks of the first such partition.")
     if not any(kept):
         refuse_no_weight(sample_weight)
-    counted = batches.where(kept).map(partial(_rows_that_count, reader, needs_target))
+    counted = batches.where(kept).map(partial(_rows_that_count, reader, read))
     return GivenRows(counted, names, sum(kept), target, largest_weight=max(largest))
+
+
+def _target_name(y: Any) -> str:
+    return str(y.name if y.ndim == 1 else y.columns[0])
 
 
 def _survey(batch: Batch) -> list[tuple[int, int, float, list[str]]]:
@@ -81,7 +94,7 @@ def _survey(batch: Batch) -> list[tuple[int, int, float, list[str]]]:
     return [(len(batch), kept, largest, reorderings(batch.X, batch.y, batch.weights))]
 
 
-def _rows_that_count(reader: str, needs_target: bool, given: Batch) -> Batch:
-    y = target_series(given.y, len(given), reader) if needs_target else None
+def _rows_that_count(reader: str, read: ReadTarget | None, given: Batch) -> Batch:
+    y = read(given.y, len(given), reader) if read else None
     batch = Batch(as_frame(given.X), y, part_weights(given.weights, len(given)))
     return batch if batch.weights.all() else batch.rows(batch.weights > 0)

@@ -1,6 +1,5 @@
 """The training set: a schema, and encoded batches that a solver can take."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,19 +11,14 @@ from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.columns import compact, encoded_without_copy
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import column_summaries, column_values
+from glasskern.rows.target_kinds import TargetFacts, TargetKind
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import Floats
 from glasskern.tables.inference import Survey, TableInParts, survey_storages
+from glasskern.tables.lifetimes import LifetimeColumns
 from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Schema
-from glasskern.tables.targets import (
-    Label,
-    class_labels,
-    class_places,
-    numeric_target,
-    sorted_classes,
-)
+from glasskern.tables.targets import Label
 
 
 @dataclass(frozen=True)
@@ -41,6 +35,7 @@ class TrainingSet:
     classes: tuple[Label, ...]
     kept: Any
     index: Any = None
+    lifetime_columns: LifetimeColumns | None = None
 
     @classmethod
     def of(
@@ -48,36 +43,41 @@ class TrainingSet:
         given: GivenRows,
         choose_schema: Callable[[GivenRows, float], Schema],
         *,
-        classify: bool,
+        kind: TargetKind,
         n_jobs: int | None = None,
         shares_columns: bool = False,
     ) -> "TrainingSet":
-        """`choose_schema` also gets the mean of a numeric target.
+        """`choose_schema` also gets the mean of a numeric target, or the share of events.
 
         A fit that reads X only by columns may ask that it `shares_columns` with a frame in memory.
         """
-        classes: tuple[Label, ...] = ()
-        mean, is_in_memory = 0.0, given.batches.is_in_memory
+        facts, is_in_memory = TargetFacts(), given.batches.is_in_memory
         if given.target is not None:
-            survey = partial(_target_survey, classify, given.n_rows, not is_in_memory)
+            survey = partial(_target_survey, kind, given.target, given.n_rows, not is_in_memory)
             found = given.batches.total(survey)
-            if classify:
-                classes = sorted_classes(list(found[given.target]), given.target)
-            else:
-                mean = found[given.target]
+            facts = kind.facts(found[given.target], given.target, given.n_rows)
             given = replace(given, surveyed=found[None])
-        schema = choose_schema(given, mean)
+        schema = choose_schema(given, facts.mean)
         batches: Batches[Batch]
         if is_in_memory:
             whole = given.batches.whole
             X = encoded_without_copy(schema, whole.X) if shares_columns else schema.encode(whole.X)
             weights = compact(whole.weights) if shares_columns else np.array(whole.weights)
-            rows = Batch(X, _target(classes, whole.y), weights)
+            rows = Batch(X, _target(kind, facts, whole.y), weights)
             batches = LocalBatches.of(rows, n_jobs)
         else:
-            batches = given.batches.map(partial(_encoded, schema, classes)).held()
+            batches = given.batches.map(partial(_encoded, schema, kind, facts)).held()
         index = given.batches.whole.X.index if is_in_memory else None
-        return cls(schema, batches, given.n_rows, given.target, classes, given.kept, index)
+        return cls(
+            schema,
+            batches,
+            given.n_rows,
+            given.target,
+            facts.classes,
+            given.kept,
+            index,
+            facts.lifetime_columns,
+        )
 
     @property
     def whole(self) -> Batch:
@@ -123,26 +123,23 @@ def _surveyed(survey: Survey, batch: Batch) -> Sums:
     return survey(batch.X, batch.weights)
 
 
-def _target_survey(classify: bool, n_rows: int, with_storages: bool, batch: Batch) -> Sums:
-    """Under the target's name, its labels or its share of the mean; under None, other surveys.
+def _target_survey(
+    kind: TargetKind, name: str, n_rows: int, with_storages: bool, batch: Batch
+) -> Sums:
+    """Under the target's name, the survey of its kind; under None, other surveys.
 
     Each pass over a Dask frame reads its source, so this one also does the schema's first.
     """
-    y = batch.y
-    own = Counter(class_labels(y)[1]) if classify else float(np.sum(numeric_target(y) / n_rows))
     others = {survey_storages: _surveyed(survey_storages, batch)} if with_storages else {}
-    return Sums({y.name: own, None: Sums(others)})
+    return Sums({name: kind.survey(batch, n_rows), None: Sums(others)})
 
 
-def _target(classes: tuple[Label, ...], y: Any) -> Floats | None:
-    if y is None:
-        return None
-    # A copy, since a view of one column would keep a whole partition in memory.
-    return np.array(class_places(*class_labels(y), classes) if classes else numeric_target(y))
+def _target(kind: TargetKind, facts: TargetFacts, y: Any) -> Any:
+    return None if y is None else kind.encode(y, facts)
 
 
-def _encoded(schema: Schema, classes: tuple[Label, ...], batch: Batch) -> Batch:
-    return Batch(schema.encode(batch.X), _target(classes, batch.y), np.array(batch.weights))
+def _encoded(schema: Schema, kind: TargetKind, facts: TargetFacts, batch: Batch) -> Batch:
+    return Batch(schema.encode(batch.X), _target(kind, facts, batch.y), np.array(batch.weights))
 
 
 def _with_roles(schema: Schema, offset: int | None, exposure: int | None, batch: Batch) -> Batch:

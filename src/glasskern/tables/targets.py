@@ -133,7 +133,7 @@ def part_weights(sample_weight: Any, n_rows: int) -> Floats:
     name = _weight_name(sample_weight)
     weights = as_numbers(as_series(sample_weight), "number", name)
     for fault, rows in (("a gap or infinity", ~np.isfinite(weights)), ("negative", weights < 0)):
-        _refuse_rows(rows, f"The weight in {name!r} is {fault}")
+        refuse_rows(rows, f"The weight in {name!r} is {fault}")
     return weights
 
 
@@ -153,9 +153,9 @@ def _shape(values: Any) -> tuple[int, ...]:
 
 
 def _refuse_gaps(gaps: Any, name: str) -> None:
-    _refuse_rows(gaps, f"The target {name!r} has a gap (NaN)", " Drop such rows.")
+    refuse_rows(gaps, f"The target {name!r} has a gap (NaN)", " Drop such rows.")
 
 
-def _refuse_rows(rows: Any, fault: str, advice: str = "") -> None:
+def refuse_rows(rows: Any, fault: str, advice: str = "") -> None:
     if rows.any():
         raise RowError((fault, advice), int(rows.sum()), int(rows.argmax()))

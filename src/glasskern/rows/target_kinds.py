@@ -1,0 +1,89 @@
+"""The kinds of target. Each is read, surveyed in one pass over the rows, and then encoded."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+from glasskern.tables.lifetimes import (
+    LifetimeColumns,
+    LifetimeSurvey,
+    lifetime_array,
+    lifetime_frame,
+)
+from glasskern.tables.targets import (
+    Label,
+    class_labels,
+    class_places,
+    numeric_target,
+    sorted_classes,
+    target_series,
+)
+
+
+@dataclass(frozen=True)
+class TargetFacts:
+    """What all the rows tell of a target. The `mean` of lifetimes is the share of events."""
+
+    mean: float = 0.0
+    classes: tuple[Label, ...] = ()
+    lifetime_columns: LifetimeColumns | None = None
+
+
+class TargetKind(ABC):
+    read = staticmethod(target_series)
+    """The `read_target` of `given_rows`."""
+
+    @abstractmethod
+    def survey(self, batch: Batch, n_rows: int) -> Any:
+        """Adds up over the batches, which have `n_rows` in all."""
+
+    @abstractmethod
+    def facts(self, surveyed: Any, name: str, n_rows: int) -> TargetFacts:
+        """Refuses a target that cannot be fitted."""
+
+    @abstractmethod
+    def encode(self, y: Any, facts: TargetFacts) -> Floats:
+        """A new array, since a view of one column would keep a whole partition in memory."""
+
+
+class Numbers(TargetKind):
+    def survey(self, batch: Batch, n_rows: int) -> float:
+        return float(np.sum(numeric_target(batch.y) / n_rows))
+
+    def facts(self, surveyed: float, name: str, n_rows: int) -> TargetFacts:
+        return TargetFacts(mean=surveyed)
+
+    def encode(self, y: Any, facts: TargetFacts) -> Floats:
+        return np.array(numeric_target(y))
+
+
+class Classes(TargetKind):
+    def survey(self, batch: Batch, n_rows: int) -> Counter[Any]:
+        return Counter(class_labels(batch.y)[1])
+
+    def facts(self, surveyed: Counter[Any], name: str, n_rows: int) -> TargetFacts:
+        return TargetFacts(classes=sorted_classes(list(surveyed), name))
+
+    def encode(self, y: Any, facts: TargetFacts) -> Floats:
+        return class_places(*class_labels(y), facts.classes)
+
+
+class Lifetimes(TargetKind):
+    read = staticmethod(lifetime_frame)
+
+    def survey(self, batch: Batch, n_rows: int) -> LifetimeSurvey:
+        return LifetimeSurvey.of(batch.y, batch.X)
+
+    def facts(self, surveyed: LifetimeSurvey, name: str, n_rows: int) -> TargetFacts:
+        return TargetFacts(surveyed.n_events / n_rows, lifetime_columns=surveyed.for_fitting())
+
+    def encode(self, y: Any, facts: TargetFacts) -> Floats:
+        return lifetime_array(y)
+
+
+NUMBERS, CLASSES, LIFETIMES = Numbers(), Classes(), Lifetimes()
