@@ -67,6 +67,7 @@ class TermProfile(Value, frozen=True):
     shape: tuple[str, ...] = ()
     errors: Floats | None = None
     uncertainty: TermUncertainty | None = None
+    p_value: float | None = None
 
     def _check(self) -> None:
         sizes = tuple(axis.size for axis in self.axes)

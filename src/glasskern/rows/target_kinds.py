@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.runtime.sums import Sums
+from glasskern.tables.class_order import declared_order, in_order, listed_labels
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import (
@@ -71,6 +73,27 @@ class Classes(TargetKind):
 
     def encode(self, y: Any, facts: TargetFacts) -> Floats:
         return class_places(*class_labels(y), facts.classes)
+
+
+@dataclass(frozen=True)
+class OrderedClasses(Classes):
+    """In the order of `labels`; or without them, in that of the numbers or the ordered category."""
+
+    labels: tuple[Label, ...] | None
+
+    def survey(self, batch: Batch, n_rows: int) -> Sums:  # type: ignore[override]
+        return Sums(seen=super().survey(batch, n_rows), orders=Counter([declared_order(batch.y)]))
+
+    def facts(self, surveyed: Sums, name: str, n_rows: int) -> TargetFacts:  # type: ignore[override]
+        seen = super().facts(surveyed["seen"], name, n_rows).classes
+        return TargetFacts(classes=in_order(seen, self.labels, list(surveyed["orders"]), name))
+
+
+def ordered_classes(ordinal: Any) -> OrderedClasses | None:
+    """From the argument `ordinal`."""
+    if isinstance(ordinal, bool | np.bool_):
+        return OrderedClasses(None) if ordinal else None
+    return OrderedClasses(listed_labels(ordinal))
 
 
 class Lifetimes(TargetKind):

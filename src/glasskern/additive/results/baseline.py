@@ -47,7 +47,7 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
 
 
 def _constant_hazard_p_value(clock: Clock, intercepts: Floats, errors: Floats) -> float:
-    """Wald's test that the stretches have one mean hazard. The steps, chosen by it, would differ."""
+    """Wald's test that the stretches have one mean hazard. Steps were chosen to differ."""
     starts, rates = clock.stretches[:-1], np.repeat(clock.rates[:-1], np.diff(clock.steps))
     exposed = clock.at_risk * np.diff(clock.edges)
     means: Floats = np.add.reduceat(rates * exposed, starts) / np.add.reduceat(exposed, starts)

@@ -1,0 +1,59 @@
+"""The order of a target's classes: listed by the user, declared by its type, or that of numbers."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from glasskern.tables.targets import Label
+
+Order = tuple[Label, ...]
+
+
+def listed_labels(ordinal: Any) -> Order:
+    is_list = isinstance(ordinal, Iterable) and not isinstance(ordinal, str | Set | Mapping)
+    labels = _plain(ordinal) if is_list else ()
+    is_text = [isinstance(label, str) for label in labels]
+    are_numbers = all(isinstance(label, int | float) and label % 1 == 0 for label in labels)
+    if len(labels) < 2 or not (all(is_text) or are_numbers):
+        raise ValueError(
+            "ordinal must be True, False, or a list of the classes from the lowest to the highest, "
+            f"all text or all whole numbers; got {ordinal!r}."
+        )
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"ordinal lists a class twice: {list(labels)!r}.")
+    return labels
+
+
+def declared_order(y: Any) -> Order | None:
+    """That of an ordered category."""
+    return _plain(y.cat.categories) if getattr(y.dtype, "ordered", False) else None
+
+
+def in_order(
+    seen: Order, listed: Order | None, declared: Sequence[Order | None], name: str
+) -> Order:
+    """`seen` is sorted. `declared` has the different orders that a table's parts declare."""
+    if listed is None and len(declared) > 1:
+        raise ValueError(
+            f"The partitions of the target {name!r} declare different classes or orders. "
+            "List the classes in ordinal."
+        )
+    order = listed or declared[0]
+    if order is None and isinstance(seen[0], str):
+        raise ValueError(
+            f"The target {name!r} is plain text, whose order ordinal=True cannot know. List its "
+            f"classes from the lowest to the highest, as in ordinal={list(seen[:5])!r}, or store "
+            "it as an ordered category."
+        )
+    if order is None:
+        return seen
+    if unlisted := [label for label in seen if label not in order]:
+        raise ValueError(
+            f"The target {name!r} holds {unlisted[0]!r}, which ordinal does not list: {list(order)}."
+        )
+    return order
+
+
+def _plain(labels: Iterable[Any]) -> Order:
+    return tuple(each.item() if isinstance(each, np.generic) else each for each in labels)
