@@ -14,6 +14,7 @@ from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, bulk_rang
 from glasskern.additive.results.leverage import LeftOut
 from glasskern.additive.results.posterior import Posterior, saved_posterior, with_groups_absorbed
 from glasskern.additive.results.readout import read_out
+from glasskern.additive.selection.baseline import with_refined_baseline
 from glasskern.additive.selection.dispersion import DispersionRule
 from glasskern.additive.selection.interactions import Interactions, add_interactions
 from glasskern.additive.selection.overdispersion import choose_overdispersion
@@ -224,6 +225,7 @@ def _chosen_model(
         plain = replace(rule, is_fixed=True)
         states = [choose_smoothing(Smoothing.first(likelihoods[0], plain), plain, progress)]
     states = [choose_smoothing(state, rule, progress) for state in states]
+    states = [with_refined_baseline(state, rule, progress) for state in states]
     gain = (constant_loss - sum(state.expansion.loss for state in states)) / states[0].dispersion
     wanted = settings.interactions, settings.max_order
     states = add_interactions(with_overdispersion(states), columns, *wanted, gain, rule, progress)

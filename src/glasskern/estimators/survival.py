@@ -5,12 +5,13 @@ from typing import Any, cast
 
 import pandas as pd
 
-from glasskern.additive.clock import choose_clock
 from glasskern.additive.results.baseline import in_real_time
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.shared.additive import Additive, has_bands
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.evaluation import scores
+from glasskern.families.clock import choose_clock
+from glasskern.families.hazard import Hazard
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME, TimeFeature
 from glasskern.model.heads.hazard import HazardHead
@@ -138,11 +139,12 @@ class AdditiveSurvival(Additive):
             place, stages=clock.axis(clock.stretches[:-1]), may_change=not self.proportional
         )
         task = self._task(training, time=(time.column, stage))
-        task = task._replace(batches=task.batches.map(clock.with_histories))
-        _, (predictor,), fields = self._fit_terms(training, task, [clock.family], progress)
+        family = Hazard.on(clock)
+        task = task._replace(batches=task.batches.map(family.with_histories))
+        fit, (predictor,), fields = self._fit_terms(training, task, [family], progress)
         return PredictionRecord(
             **fields,
-            predictors=(in_real_time(predictor, place, clock),),
+            predictors=(in_real_time(predictor, place, cast(Hazard, fit.family).clock),),
             head=HazardHead(target, clock.horizon),
             derived=(time,),
         )

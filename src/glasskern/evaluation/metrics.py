@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 
 from glasskern.evaluation.predictions import Predictions
+from glasskern.evaluation.survival import concordance
 from glasskern.families import family_of
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
@@ -57,6 +58,16 @@ class AreaUnderRoc(Metric):
     def finish(self, sums: Any) -> float:
         y, log_odds, weights = map(np.concatenate, zip(*sums, strict=True))
         return float(roc_auc_score(y, log_odds, sample_weight=weights))
+
+
+class Concordance(Metric):
+    """Harrell's. It too ranks all the rows together, so a cluster sends five numbers for each."""
+
+    def sums(self, predicted: Predictions) -> Any:
+        return [(predicted.batch.y, predicted.outputs["prediction"], predicted.batch.weights)]
+
+    def finish(self, sums: Any) -> float:
+        return concordance(*map(np.concatenate, zip(*sums, strict=True)))
 
 
 class SquaredError(Metric):

@@ -12,6 +12,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from glasskern.evaluation import constants, metrics
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.evaluation.targets import any_classes
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import DensityRecord, PredictionRecord
 from glasskern.rows.given import GivenRows
@@ -62,6 +63,14 @@ def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = _
 def gaussian_log_likelihood(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
     """Per row, in the units of the target."""
     return ScoredRows.of(record, rows, reader=reader).score(record, metrics.GaussianLogLikelihood())
+
+
+def concordance(
+    record: PredictionRecord, rows: GivenRows, reader: str = _ANY, n_jobs: int | None = None
+) -> float:
+    target = cast(HazardHead, record.head).target
+    scored = ScoredRows.of_lifetimes(record, rows, target, reader, n_jobs)
+    return scored.score(record, metrics.Concordance())
 
 
 def mean_log_density(record: DensityRecord, rows: GivenRows, reader: str = _ANY) -> float:

@@ -2,29 +2,27 @@
 
 Time is cut into many short cells, and each stretch is a run of them. An event has the probability
 of its whole cell (Prentice and Gloeckler, 1978), so tied times need no correction. Time is measured
-by a *clock*, the cumulative hazard of all rows together, against which a few stretches are enough.
+by a `Clock` that already follows the baseline, against which a few stretches are enough.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, Family
+from glasskern.families.clock import Clock, at_risk_sums
 from glasskern.families.staged import Pieces, StagedFamily
+from glasskern.rows.batches import Batch
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.lifetimes import EVENT
 
 # A power of two, so that a history is exact as a float. The cells must be fewer.
-CELL_BASE = 4096
-
-
-def histories(first: Ints, last: Ints, events: Floats) -> Floats:
-    """Each row's target as one number: it survived the cells from `first` to before `last`.
-
-    Any event is in the cell `last`.
-    """
-    history: Floats = events + (last + first / CELL_BASE) / CELL_BASE
-    return history
+_BITS = 12
+_BASE = 2**_BITS
+# Sums over the rows at risk are differences, which would lose ratios of a wider range.
+_LARGEST_LOG_RISK = 12
 
 
 class _Interval(Family):
@@ -49,29 +47,64 @@ class _Interval(Family):
 
 @dataclass(frozen=True, eq=False)
 class Hazard(StagedFamily):
-    """`clock` is read at each cell's start, and at the end. y comes from `histories`.
+    """y is a row's history as one number: event + (last + first/`_BASE`)/`_BASE`.
 
-    `stretches` holds each stretch's first cell, and then the number of cells.
+    The row survived the cells from `first` to before `last`, and any event is in the cell `last`.
     """
 
-    clock: Floats
-    stretches: Ints
+    clock: Clock
     title = "hazard"
     link = "log"
     piece_family = _Interval()
 
+    @classmethod
+    def on(cls, clock: Clock) -> Self:
+        starts, n_events = clock.stretches[:-1], clock.events.sum()
+        return cls(
+            clock,
+            baseline=np.zeros(len(starts)),
+            shares=np.add.reduceat(clock.events, starts) / n_events,
+            pieces_per_row=(clock.at_risk[starts].sum() + n_events) / clock.n_rows,
+        )
+
+    def with_histories(self, batch: Batch) -> Batch:
+        """From a batch of lifetimes."""
+        first, last = self.clock.cells(batch.y)
+        return replace(batch, y=batch.y[:, EVENT] + (last + first / _BASE) / _BASE)
+
     def pieces(self, y: Floats) -> Pieces:
-        n_stretches = len(self.stretches) - 1
-        stretch_of = np.repeat(np.arange(n_stretches), np.diff(self.stretches))
-        most = len(y) * (n_stretches + 1)
+        stretches = self.clock.stretches
+        stretch_of = np.repeat(np.arange(len(stretches) - 1), np.diff(stretches))
+        most = len(y) * len(stretches)
         room = np.empty(most, np.uint32), np.empty(most, np.uint8), np.empty(most)
-        count = _write_pieces(y, self.clock, self.stretches, stretch_of, *room)
+        count = _write_pieces(*_history(y), self.clock.readings, stretches, stretch_of, *room)
         return Pieces(room[0][:count], room[1][:count], room[2][:count])
+
+    def refinement_sums(self, y: Floats, linear: Floats, weights: Floats) -> Floats:
+        """Σ w·exp(η) and Σ w over the rows at risk in each cell."""
+        ratios = np.exp(np.clip(linear, -_LARGEST_LOG_RISK, _LARGEST_LOG_RISK))
+        history, n_cells = _history(y), len(self.clock.times)
+        return np.array([at_risk_sums(*history, w, n_cells) for w in (weights * ratios, weights)])
+
+    def refined(self, sums: Floats) -> Self:
+        """The hazard of all rows together falls as the frail ones leave, even within a stretch.
+
+        A clock that ignored that would shrink strong effects by several per cent.
+        """
+        risks = np.divide(*sums, out=np.ones(sums.shape[1]), where=(sums > 0).all(axis=0))
+        return self.on(replace(self.clock, risks=risks))
+
+
+def _history(y: Floats) -> tuple[Ints, Ints, Floats]:
+    whole = (y * _BASE**2).astype(np.int64)
+    return whole & (_BASE - 1), (whole >> _BITS) & (_BASE - 1), np.floor(y)
 
 
 @compiled
 def _write_pieces(
-    y: Floats,
+    firsts: Ints,
+    lasts: Ints,
+    events: Floats,
     clock: Floats,
     stretches: Ints,
     stretch_of: Ints,
@@ -80,15 +113,14 @@ def _write_pieces(
     times: Floats,
 ) -> int:
     n = np.uint64(0)
-    for i in range(len(y)):
-        whole = int(y[i] * CELL_BASE * CELL_BASE)
-        first, last = whole % CELL_BASE, whole // CELL_BASE % CELL_BASE
+    for i in range(len(events)):
+        first, last = firsts[i], lasts[i]
         if first < last:
             for k in range(stretch_of[first], stretch_of[last - 1] + 1):
                 owners[n], stages[n] = i, k
                 times[n] = clock[min(last, stretches[k + 1])] - clock[max(first, stretches[k])]
                 n += np.uint64(1)
-        if y[i] >= 1:
+        if events[i]:
             owners[n], stages[n], times[n] = i, stretch_of[last], clock[last] - clock[last + 1]
             n += np.uint64(1)
     return int(n)

@@ -5,7 +5,7 @@ over its *pieces*, each a plain row at one stage. Pieces are made anew in each p
 """
 
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -44,6 +44,14 @@ class StagedFamily(Family):
     def coupling(self, baseline: Floats) -> Coupling | None:
         """What the loss holds besides its pieces."""
         return None
+
+    def refinement_sums(self, y: Floats, linear: Floats, weights: Floats) -> Floats:
+        """What `refined` needs of the rows. Their η leaves out all that depends on the stage."""
+        return np.empty(0)
+
+    def refined(self, sums: Floats) -> Self:
+        """Itself; or one whose `baseline` is right for that η, in more detail than stages give."""
+        return self
 
     def __call__(self, y: Floats, linear: Floats) -> Derivatives:
         """The sums over each row's pieces, with the baseline held where it starts."""

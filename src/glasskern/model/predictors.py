@@ -64,7 +64,7 @@ class Predictor(Value, frozen=True, dict=True):
             return replace(self, terms=terms)
         counts = [1, *(each.n_shared for each in self._uncertainties)]
         is_kept = np.repeat([True, *(j not in term.features for term in self.terms)], counts)
-        root = rq(self._root[is_kept], mode="economic")[0]
+        root = rq(self._root()[is_kept], mode="economic")[0]
         return replace(self, terms=terms, covariance_root=root[np.triu_indices(len(root))])
 
     def without_uncertainty(self) -> "Predictor":

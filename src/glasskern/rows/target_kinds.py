@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.runtime.sums import Sums
-from glasskern.tables.class_order import declared_order, in_order, listed_labels
 from glasskern.rows.batches import Batch
+from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
+from glasskern.tables.class_order import declared_order, in_order, listed_labels
 from glasskern.tables.lifetimes import (
     LifetimeColumns,
     LifetimeSurvey,

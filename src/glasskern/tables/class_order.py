@@ -50,7 +50,8 @@ def in_order(
         return seen
     if unlisted := [label for label in seen if label not in order]:
         raise ValueError(
-            f"The target {name!r} holds {unlisted[0]!r}, which ordinal does not list: {list(order)}."
+            f"The target {name!r} holds {unlisted[0]!r}, which ordinal does not list: "
+            f"{list(order)}."
         )
     return order
 

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import chdtrc
 
-from glasskern.additive.clock import Clock
+from glasskern.families.clock import Clock
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
 from glasskern.runtime.values import Floats
@@ -48,10 +48,8 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
 
 def _constant_hazard_p_value(clock: Clock, intercepts: Floats, errors: Floats) -> float:
     """Wald's test that the stretches have one mean hazard. Steps were chosen to differ."""
-    starts, rates = clock.stretches[:-1], np.repeat(clock.rates[:-1], np.diff(clock.steps))
-    exposed = clock.at_risk * np.diff(clock.edges)
-    means: Floats = np.add.reduceat(rates * exposed, starts) / np.add.reduceat(exposed, starts)
-    logs = np.log(means) + intercepts[:-1]
+    starts = clock.stretches[:-1]
+    logs = np.log(clock.mean_rates(clock.stretches)) + intercepts[:-1]
     variances = np.maximum(1 / np.add.reduceat(clock.events, starts), errors[:-1] ** 2)
     square = np.sum((logs - np.average(logs, weights=1 / variances)) ** 2 / variances)
     return float(chdtrc(len(starts) - 1, square)) if len(starts) > 1 else 1.0

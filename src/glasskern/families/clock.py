@@ -1,0 +1,200 @@
+"""The time scale of a survival fit: its cells, its stretches, and the clock that it is read by.
+
+Cells end at the event times, or at about 2,000 of their quantiles. The clock is Breslow's estimate
+of the baseline's cumulative hazard, in as few straight steps as stay well inside the Kaplan-Meier
+band. Like the knots of a curve, all this is chosen before the final convex fit.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from glasskern.functions.axes import NumberAxis
+from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.summaries import column_values
+from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
+
+# Each stretch has an intercept of its own, which needs some events. The fit's time grows with them.
+_MOST_STRETCHES, _EVENTS_PER_STRETCH = 12, 10
+# In standard errors of the Kaplan-Meier curve: how far a step may stray from it.
+_TOLERANCE = 0.5
+# The same on the scale of log(−log S), just inside the 95% band.
+_BAND = 1.8
+# Of the events, by `horizon`.
+_HORIZON_SHARE = 2 / 3
+# Sums of weights that differ by less are equal but for rounding.
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Cell m runs from `edges[m]` to `edges[m + 1]`, and holds the events up to `times[m]`.
+
+    Those are the same, but that events at 0 get a short cell after it. `events` and `at_risk` are
+    in rows of evidence, whatever the weights' scale. `risks` is the mean hazard ratio of the rows
+    at risk. `stretches` and `steps` each list first cells, and then the number of cells.
+    `time_after` is the time that rows spent at risk after the last event.
+    """
+
+    times: Floats
+    edges: Floats
+    events: Floats
+    at_risk: Floats
+    risks: Floats
+    time_after: float
+    n_rows: float
+
+    @property
+    def horizon(self) -> float:
+        return float(self.edges[_cells_reaching(self.events, np.array([_HORIZON_SHARE]))[0]])
+
+    @cached_property
+    def stretches(self) -> Ints:
+        count = int(np.clip(self.events.sum() / _EVENTS_PER_STRETCH + _TIE, 1, _MOST_STRETCHES))
+        inner = _cells_reaching(self.events, np.arange(1, count) / count)
+        return np.unique(np.r_[0, inner, len(self.times)])
+
+    @cached_property
+    def steps(self) -> Ints:
+        tolerances = _tolerances(self.events, self.at_risk)
+        return _steps(self.stretches, self._observed, self.exposures, tolerances)
+
+    @cached_property
+    def exposures(self) -> Floats:
+        return self.at_risk * self.risks * np.diff(self.edges)
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The hazard in each step, and last that after the last event.
+
+        There the last stretch's hazard counts as half an event, against those that did not come.
+        """
+        last = slice(self.stretches[-2], None)
+        observed, exposures = self._observed[last].sum(), self.exposures[last].sum()
+        missed = self.time_after * self.risks[-1] * observed / exposures
+        return np.r_[self.mean_rates(self.steps), observed / exposures * 0.5 / (0.5 + missed)]
+
+    @cached_property
+    def readings(self) -> Floats:
+        """At each edge."""
+        rates = np.repeat(self.rates[:-1], np.diff(self.steps))
+        return np.r_[0, np.cumsum(rates * np.diff(self.edges))]
+
+    def mean_rates(self, runs: Ints) -> Floats:
+        """The hazard in each run of cells: the steps, or the stretches."""
+        observed, exposures = (
+            np.add.reduceat(c, runs[:-1]) for c in (self._observed, self.exposures)
+        )
+        rates: Floats = observed / exposures
+        return rates
+
+    def axis(self, first_cells: Ints) -> NumberAxis:
+        """A cell holds its end but not its start, so each knot lies just after an edge."""
+        knots = np.nextafter(self.edges[first_cells], np.inf)
+        return NumberAxis(np.r_[0, knots[1:]], stepped=True)
+
+    def cells(self, y: Floats) -> tuple[Ints, Ints]:
+        return _cells(self.times, y)
+
+    @cached_property
+    def _observed(self) -> Floats:
+        """−n·log(1 − d/n) for d events among n, which is about d unless many are tied.
+
+        Where all who are left have their event, half a row is taken to survive.
+        """
+        shares = np.minimum(self.events / self.at_risk, 1 - 0.5 / (self.at_risk + 1))
+        return -self.at_risk * np.log1p(-shares)
+
+
+def choose_clock(batches: Batches[Batch], frequency_weights: bool) -> Clock:
+    """The batches' y holds lifetimes, with at least one event after the time 0."""
+    times = column_values(batches.map(_event_times), {0: ()})[0].values
+    largest = max(batches.total(_largest_weight))
+    sums = batches.total(partial(_risk_sums, times, largest))
+    total, squares, time_after = sums[2, :3]
+    scale = largest if frequency_weights else total / squares
+    events, at_risk = scale * sums[0, : len(times)], scale * sums[1, : len(times)]
+    at_risk = np.maximum(at_risk, events)
+    edges = np.r_[0, times]
+    if not times[0]:
+        edges[1] = min(batches.total(_shortest_time)) / 2
+
+    risks = np.ones(len(times))
+    return Clock(times, edges, events, at_risk, risks, scale * time_after, scale * total)
+
+
+def at_risk_sums(first: Ints, last: Ints, events: Floats, values: Floats, n_cells: int) -> Floats:
+    """For each cell, the sum of the values of the rows that are at risk in it."""
+    ends, size = last + (events > 0), n_cells + 1
+    leaving = np.bincount(ends, values, size) - np.bincount(first, values, size)
+    # From the end, so that the last few rows are not lost in the rounding of all the others.
+    sums: Floats = np.cumsum(leaving[::-1])[-2::-1]
+    return sums
+
+
+def _cells_reaching(events: Floats, shares: Floats) -> Ints:
+    """How many cells it takes to hold each share of the events."""
+    return 1 + np.searchsorted(np.cumsum(events) / events.sum(), shares - _TIE)
+
+
+def _tolerances(events: Floats, at_risk: Floats) -> Floats:
+    """In events, for too many and for too few. At the start the band is far from symmetric.
+
+    After a time with few at risk, Greenwood's error would stay large for good.
+    """
+    so_far = np.cumsum(events)
+    greenwood = at_risk * np.sqrt(np.cumsum(events / at_risk**2))
+    either = _TOLERANCE * np.minimum(greenwood, np.sqrt(so_far)) + 1
+    return np.array([np.minimum(either, -so_far * np.expm1(-_BAND / np.sqrt(so_far))), -either])
+
+
+def _steps(stretches: Ints, observed: Floats, exposed: Floats, tolerances: Floats) -> Ints:
+    """Split each run of cells where its events are furthest from those of one constant hazard."""
+    found, runs = list(stretches), list(pairwise(stretches))
+    while runs:
+        first, end = runs.pop()
+        seen, expected = np.cumsum(observed[first:end]), np.cumsum(exposed[first:end])
+        surplus = seen - expected * (seen[-1] / expected[-1])
+        misses = np.max(surplus / tolerances[:, first:end], axis=0)
+        worst = int(misses.astype(np.float32).argmax())  # So that rounding breaks no tie.
+        if misses[worst] > 1 + _TIE:
+            found.append(middle := first + worst + 1)
+            runs += [(first, middle), (middle, end)]
+    return np.unique(found)
+
+
+def _cells(times: Floats, y: Floats) -> tuple[Ints, Ints]:
+    """A row is at risk on (entry, exit]: its first cell, and the first that it did not survive."""
+    first = np.searchsorted(times, y[:, ENTRY], "right") * (y[:, ENTRY] > 0)
+    last = np.searchsorted(times, y[:, DURATION], "right")
+    ends_with_event = (y[:, EVENT] > 0) & (last > 0) & (times[last - 1] == y[:, DURATION])
+    return first, last - ends_with_event
+
+
+def _event_times(batch: Batch) -> Batch:
+    times = np.where(batch.y[:, EVENT] > 0, batch.y[:, DURATION], np.nan)
+    return Batch(times[:, None], None, batch.weights)
+
+
+def _largest_weight(batch: Batch) -> list[float]:
+    return [float(batch.weights.max())]
+
+
+def _shortest_time(batch: Batch) -> list[float]:
+    times = batch.y[:, [DURATION, ENTRY]]
+    return [float(times[times > 0].min(initial=np.inf))]
+
+
+def _risk_sums(times: Floats, unit: float, batch: Batch) -> Floats:
+    """Rows: each cell's events; its rows at risk; Σ w, Σ w² and the time after the last event."""
+    y, weights, n_cells = batch.y, batch.weights / unit, len(times)
+    first, last = _cells(times, y)
+    after = np.maximum(y[:, DURATION] - np.maximum(y[:, ENTRY], times[-1]), 0)
+    sums = np.zeros((3, n_cells + 2))
+    sums[0] = np.bincount(last, weights * y[:, EVENT], n_cells + 2)
+    sums[1, :n_cells] = at_risk_sums(first, last, y[:, EVENT], weights, n_cells)
+    sums[2, :3] = weights.sum(), weights @ weights, weights @ after
+    return sums
