@@ -10,14 +10,16 @@ import pandas as pd
 from scipy.special import ndtri
 
 from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.model.asked_values import SUFFIXES, AskedValues
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
+from glasskern.model.term_errors import band_errors, slot_weights_at
 from glasskern.model.terms import Key, Term, TermProfile, key_of
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.frames import Name, as_list
+from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.schema import Column, position_of
 from glasskern.tables.targets import Label
 
@@ -77,6 +79,12 @@ class Effects:
             raise ValueError(f"The model has no term {address!r}. Its {what} are {known}.")
         return key
 
+    def order(self, key: Key, address: object) -> list[Name]:
+        """The names of a term's columns, in the order in which the user addressed them."""
+        names = [column.name for column in self.columns(key)]
+        given = [as_name(name) for name in as_list(address)]
+        return given if len(given) == len(names) else names
+
     def importance(self, key: Key) -> float:
         """The term's standard deviation; over several classes, the root of their mean square."""
         return float(np.sqrt(np.mean([p.importance**2 for p in self._profiles(key)])))
@@ -98,7 +106,7 @@ class Effects:
             return frames[0]
         return pd.concat(frames, axis=1, keys=self.labels, names=["class", "term"])
 
-    def curve(self, key: Key, output: int = 0) -> Any:
+    def curve(self, key: Key, output: int = 0, level: float = BAND_LEVEL) -> Any:
         """One predictor's term, with a row for each combination of slots that is worth showing."""
         profile = self.profile(key, output)
         shown, labels = [], []
@@ -110,23 +118,42 @@ class Effects:
             labels.append((_typed(own), np.array(kinds, object)[shown[-1]]))
         places = np.indices([len(own) for own in shown]).reshape(len(shown), -1)
         columns = {}
-        for (typed, named), at, suffix in zip(labels, places, ("", "_2", "_3"), strict=False):
+        for (typed, named), at, suffix in zip(labels, places, SUFFIXES, strict=False):
             columns[f"value{suffix}"] = typed.take(at).reset_index(drop=True)
             columns[f"kind{suffix}"] = named[at]
         slots = tuple(own[at] for own, at in zip(shown, places, strict=True))
         points = (axis.points[own] for axis, own in zip(profile.axes, slots, strict=True))
         effects = self.term(key, output).function(*points)
         errors = np.nan if profile.errors is None else profile.errors[slots]
-        reach = ndtri((1 + BAND_LEVEL) / 2) * errors
-        bands = {"effect": effects, "lower": effects - reach, "upper": effects + reach}
-        return pd.DataFrame(columns | bands | {"weight": profile.weights[slots]})
+        return _with_bands(columns, effects, errors, profile.weights[slots], level)
 
-    def curves(self, key: Key) -> Any:
+    def curves(self, key: Key, level: float = BAND_LEVEL) -> Any:
         """`curve` for every class, one below the other."""
-        if not self.labels:
-            return self.curve(key)
-        frames = [self.curve(key, k).assign(**{"class": c}) for k, c in enumerate(self.labels)]
-        return pd.concat(frames, ignore_index=True)
+        return self._by_class(lambda output: self.curve(key, output, level))
+
+    def curves_at(self, address: object, at: Any, level: float = BAND_LEVEL) -> Any:
+        """`curves` at a user's values."""
+        key = self.find(address)
+        if isinstance(at, pd.Series | pd.DataFrame) and _repeats(
+            at, whole := self.curves(key, level)
+        ):
+            return whole
+        asked = AskedValues.of("at", at, self.columns(key), self.order(key, address))
+        profile, values = self.profile(key), asked.encoded
+        asked.refuse_unseen("at", profile, only_gaps=True)
+        columns = {}
+        for k, (column, x) in enumerate(zip(asked.columns, values, strict=True)):
+            kinds = np.where(np.isin(x, column.special), "special", "value").astype(object)
+            kinds[np.isnan(x)] = "missing"
+            columns[f"value{SUFFIXES[k]}"] = _typed(asked.given[k])
+            columns[f"kind{SUFFIXES[k]}"] = kinds
+
+        def frame(output: int) -> Any:
+            effects = self.term(key, output).function(*values)
+            errors = band_errors(self.predictors[output], key, values)
+            return _with_bands(columns, effects, errors, slot_weights_at(profile, values), level)
+
+        return self._by_class(frame)
 
     def summary(self) -> Any:
         keys = self.by_importance()
@@ -142,6 +169,12 @@ class Effects:
     def _features(self) -> tuple[Column, ...]:
         return self.record.features
 
+    def _by_class(self, frame: Callable[[int], Any]) -> Any:
+        if not self.labels:
+            return frame(0)
+        frames = [frame(k).assign(**{"class": c}) for k, c in enumerate(self.labels)]
+        return pd.concat(frames, ignore_index=True)
+
     def _profiles(self, key: Key) -> list[TermProfile]:
         return [self.profile(key, output) for output in range(len(self.predictors))]
 
@@ -154,6 +187,21 @@ class Effects:
 
         found = self.record.compute(by_place, X, only_role="offset")
         return pd.DataFrame(np.column_stack(list(found.values())), index=index, columns=names)
+
+
+def _with_bands(
+    columns: dict[str, Any], effects: Floats, errors: Any, weights: Floats, level: float
+) -> Any:
+    reach = ndtri((1 + level) / 2) * errors
+    bands = {"effect": effects, "lower": effects - reach, "upper": effects + reach}
+    return pd.DataFrame(columns | bands | {"weight": weights})
+
+
+def _repeats(at: Any, whole: Any) -> bool:
+    """Whether `at` is the values of a whole curve, where a None may stand for the pooled levels."""
+    values = whole.filter(regex="^value")
+    given = at.to_frame() if isinstance(at, pd.Series) else at
+    return bool(given.filter(list(values.columns)).equals(values))
 
 
 def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:

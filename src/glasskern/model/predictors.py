@@ -45,8 +45,7 @@ class Predictor(Value, frozen=True, dict=True):
 
         v holds the shared functions at a row.
         """
-        root = np.zeros((self._n_shared, self._n_shared))
-        root[np.triu_indices(len(root))] = self.covariance_root
+        root = self._root()
         shared, variance = [np.ones(len(feature(0)))], np.zeros(len(feature(0)))
         for term, own in zip(self.terms, self._uncertainties, strict=True):
             assert term.profile
@@ -55,6 +54,12 @@ class Predictor(Value, frozen=True, dict=True):
             variance += function_on(axes, own.independent)(*values) ** 2
         errors: Floats = np.sqrt(variance + np.sum((root.T @ np.array(shared)) ** 2, axis=0))
         return errors
+
+    def root_of(self, key: Key) -> Floats:
+        """The rows of the covariance's root that belong to one term's shared functions."""
+        ends = np.cumsum([1, *(each.n_shared for each in self._uncertainties)])
+        place = self.keys.index(key)
+        return self._root()[ends[place] : ends[place + 1]]
 
     def without_uncertainty(self) -> "Predictor":
         """It can still be read, with bands on its terms, and saves in far less room."""
@@ -68,6 +73,11 @@ class Predictor(Value, frozen=True, dict=True):
         """It can still predict."""
         terms = tuple(replace(term, profile=None) for term in self.terms)
         return replace(self, terms=terms, covariance_root=None)
+
+    def _root(self) -> Floats:
+        root = np.zeros((self._n_shared, self._n_shared))
+        root[np.triu_indices(len(root))] = self.covariance_root
+        return root
 
     @cached_property
     def _by_key(self) -> dict[Key, Term]:

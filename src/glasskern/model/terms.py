@@ -25,17 +25,24 @@ class TermUncertainty(Value, frozen=True):
     The coefficients of its shared functions are correlated with those of other terms. Such a
     function is a table in `shared`, or the product of one row of each of `factors`, which are
     functions × slots for each axis. `independent` is the standard deviation of the rest.
+
+    `coefficients` are the fitted ones of the shared functions, and `slack` is how much of each
+    one's prior precision a contrast's interval gives up. An older file has neither.
     """
 
     shared: tuple[Floats, ...]
     independent: Floats
     factors: tuple[Floats, ...] = ()
+    coefficients: Floats | None = None
+    slack: Floats | None = None
 
     def _check(self) -> None:
         sizes = self.independent.shape
         self._require(all(each.shape == sizes for each in self.shared), "sizes must agree")
         shapes = [(len(self.factors[0]), size) for size in sizes] if self.factors else []
         self._require([each.shape for each in self.factors] == shapes, "sizes must agree")
+        each = {None if v is None else v.shape for v in (self.coefficients, self.slack)}
+        self._require(each in ({None}, {(self.n_shared,)}), "sizes must agree")
 
     @property
     def n_shared(self) -> int:

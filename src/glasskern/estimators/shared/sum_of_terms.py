@@ -9,9 +9,11 @@ from sklearn.base import ClassifierMixin
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.evaluation import scores
+from glasskern.model.contrasts import contrast
 from glasskern.model.effects import Effects
 from glasskern.model.heads.classes import ClassHead
 from glasskern.model.record import PredictionRecord
+from glasskern.runtime.arguments import check_level
 from glasskern.runtime.values import Floats
 
 
@@ -27,17 +29,45 @@ class SumOfTerms(Estimator[PredictionRecord]):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return Effects.of(self._fitted).explanation(self._encode(X), index)
 
-    def curve(self, term: Any) -> Any:
+    def curve(self, term: Any, *, at: Any = None, level: float = 0.9) -> Any:
         """List the effect of one term, which is addressed by its column or by a tuple of columns.
 
         Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
-        its 90% band from `lower` to `upper`, and the `weight` of the training rows at or near that
+        its band from `lower` to `upper`, and the `weight` of the training rows at or near that
         value, times any exposure. A pair adds `value_2` and `kind_2`, and a triple `value_3` and
         `kind_3` too; more than two classes add `class`. SATURNN and its kernels have no band, and
         give NaN for it.
+
+        Args:
+            term: A column, or a tuple of columns.
+            at: A value or a list, in the column's own type, with None in a list for a gap. For a
+                pair or a triple, tuples in the order of `term`, or a frame. By default, the
+                term's own knots and levels.
+            level: The probability of the band.
         """
+        check_level("level", level)
         effects = Effects.of(self._fitted)
-        return effects.curves(effects.find(term))
+        if at is None:
+            return effects.curves(effects.find(term), level)
+        return effects.curves_at(term, at, level)
+
+    def contrast(self, term: Any, base: Any, value: Any, *, level: float = 0.95) -> Any:
+        """Say how far the linear predictor moves when a column goes from `base` to `value`.
+
+        Returns a frame with a row for each value: the `difference`, and its interval from `lower`
+        to `upper`. A log or logit link adds `ratio`, `ratio_lower` and `ratio_upper`, of means or
+        of the odds of `classes_[1]`. The column's pairs and triples count too, averaged over the
+        training rows. SATURNN and its kernels give NaN for the bounds.
+
+        Args:
+            term: A column; or a pair or a triple, whose columns then move together.
+            base: A value in the column's own type, None for a gap, or a list with one for each
+                `value`. For a pair or a triple, a value is a tuple in the order of `term`.
+            value: A value or a list.
+            level: The probability of the interval.
+        """
+        check_level("level", level)
+        return contrast(Effects.of(self._fitted), term, base, value, level)
 
     def summary(self) -> Any:
         """List the terms, the most important first.

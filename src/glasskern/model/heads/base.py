@@ -41,6 +41,11 @@ class Head(Value, frozen=True):
         """Whether it gives one mean or probability, as `mean_at` the predictor `LINEAR`."""
         return False
 
+    @property
+    def has_ratios(self) -> bool:
+        """Whether e to a difference in its predictor is a ratio, as of rates or of odds."""
+        return False
+
     def suits(self, schema: Schema) -> bool:
         return True
 

@@ -43,6 +43,10 @@ class LogitHead(ClassHead, frozen=True, tag="logit"):
     def has_one_mean(self) -> bool:
         return True
 
+    @property
+    def has_ratios(self) -> bool:
+        return True
+
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 

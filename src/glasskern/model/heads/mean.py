@@ -35,6 +35,10 @@ class MeanHead(Head, frozen=True, tag="mean"):
     def has_one_mean(self) -> bool:
         return True
 
+    @property
+    def has_ratios(self) -> bool:
+        return self.link == "log"
+
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 
