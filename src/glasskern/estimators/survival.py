@@ -15,11 +15,11 @@ from glasskern.families.hazard import Hazard
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME, TimeFeature
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.lifetimes import at_time, survival
+from glasskern.model.lifetimes import at_time, hazard_contrast, survival
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.target_kinds import LIFETIMES, TargetKind
 from glasskern.rows.training import TrainingSet
-from glasskern.runtime.arguments import check_flag
+from glasskern.runtime.arguments import check_flag, check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import read_times
@@ -101,6 +101,17 @@ class AdditiveSurvival(Additive):
         """Split each row's log hazard at `horizon_`, or at the time `at`, into its terms."""
         index = X.index if isinstance(X, pd.DataFrame) else None
         return Effects.of(at_time(self._fitted, at)).explanation(self._encode(X), index)
+
+    def contrast(
+        self, term: Any, base: Any, value: Any, *, level: float = 0.95, at: Any = None
+    ) -> Any:
+        """The log hazard ratio of `value` to `base`, and the ratio itself, with their intervals.
+
+        It is that of `AdditiveClassifier.contrast`. An effect that changes is read at `horizon_`,
+        or at the time `at`.
+        """
+        check_level("level", level)
+        return hazard_contrast(self._fitted, term, base, value, level, at)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance: the share of comparable pairs whose riskier row fails first."""

@@ -5,6 +5,9 @@ from typing import Any, cast
 import numpy as np
 from msgspec.structs import replace
 
+from glasskern.model.contrasts import contrast
+from glasskern.model.effects import Effects
+from glasskern.model.features import TimeFeature
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.runtime.values import Floats
@@ -19,6 +22,18 @@ def at_time(record: PredictionRecord, at: Any) -> PredictionRecord:
     if len(times) != 1:
         raise ValueError(f"at takes one time; got {len(times)}.")
     return replace(record, derived=(replace(record.derived[0], at=float(times[0])),))
+
+
+def hazard_contrast(
+    record: PredictionRecord, address: object, base: Any, value: Any, level: float, at: Any
+) -> Any:
+    effects, time = Effects.of(at_time(record, at)), len(record.schema.columns)
+    if time not in effects.find(address):
+        held = {time: cast(TimeFeature, effects.record.derived[0]).at}
+        return contrast(effects, address, base, value, level, held)
+    if at is not None:
+        raise ValueError(f"The term {address!r} has its own times, in base and value. Drop at.")
+    return contrast(effects, address, base, value, level)
 
 
 def with_times(record: Record, times: Any) -> Record:

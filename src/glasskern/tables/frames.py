@@ -114,8 +114,8 @@ def _opened(X: Any) -> Any:
         return pd.DataFrame(X)
     if is_dask_frame(X):
         raise TypeError(
-            "X is a Dask frame, which only AdditiveClassifier and AdditiveRegressor take, to fit "
-            "and to predict. Bring it into memory with X.compute()."
+            "X is a Dask frame, which only AdditiveClassifier, AdditiveRegressor and "
+            "AdditiveSurvival take, to fit and to predict. Bring it into memory with X.compute()."
         )
     frame = nw.from_native(pa.table(X) if isinstance(X, pa.RecordBatch) else X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):

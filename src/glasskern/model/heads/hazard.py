@@ -43,6 +43,10 @@ class HazardHead(Head, frozen=True, tag="hazard"):
         return (LINEAR,)
 
     @property
+    def has_ratios(self) -> bool:
+        return True
+
+    @property
     def explained(self) -> tuple[str, ...]:
         return self.predictors
 

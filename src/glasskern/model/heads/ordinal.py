@@ -34,6 +34,10 @@ class OrdinalHead(ManyClassHead, frozen=True, tag="ordinal"):
         return (LINEAR,)
 
     @property
+    def has_ratios(self) -> bool:
+        return True
+
+    @property
     def cuts(self) -> Floats:
         """The threshold after each class but the last, seen or not."""
         counts = np.searchsorted(self.seen, np.arange(len(self.classes) - 1), "right")
