@@ -91,7 +91,9 @@ class Hazard(StagedFamily):
 
         A clock that ignored that would shrink strong effects by several per cent.
         """
-        risks = np.divide(*sums, out=np.ones(sums.shape[1]), where=(sums > 0).all(axis=0))
+        risks = np.divide(
+            sums[0], sums[1], out=np.ones(sums.shape[1]), where=(sums > 0).all(axis=0)
+        )
         return self.on(replace(self.clock, risks=risks))
 
 

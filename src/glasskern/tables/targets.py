@@ -3,6 +3,7 @@
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import column_or_1d
 
 from glasskern.runtime.values import Floats, Ints
@@ -42,6 +43,8 @@ def target_series(y: Any, n_rows: int, reader: str) -> Any:
     series = as_series(y).rename("y" if name in (None, "") else str(name))
     if len(series) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but the target has {len(series):,}.")
+    if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):
+        return series.cat.rename_categories(str)  # The bands of pd.cut, as text.
     return series
 
 

@@ -109,11 +109,10 @@ def _group_sums(columns: DesignColumns, place: int, n_groups: int, batch: Expand
     total = np.zeros((size + n_groups, size))
     for chunk, own in each_chunk(batch):
         for rows in row_blocks(len(chunk), 2048):
+            positions = chunk.positions_at(rows)
             roots = np.sqrt(own.curvature[rows])
-            written = columns.at(np.ascontiguousarray(chunk.positions[:, rows])) * roots
-            groups, members = np.unique(
-                chunk.positions[place, rows].astype(int), return_inverse=True
-            )
+            written = columns.at(positions) * roots
+            groups, members = np.unique(positions[place].astype(int), return_inverse=True)
             total[:size] += written @ written.T
             total[size + groups] += (
                 sparse.csr_array((roots, (members, np.arange(len(roots))))) @ written.T

@@ -87,7 +87,7 @@ class Likelihood:
 
     def at(self, coefficients: Floats) -> "Expansion":
         layout, family, cells = self.design.layout, self.family, self.tables(coefficients)
-        work: Callable[[list[Chunk]], BatchExpansion | SplitExpansion]
+        work: Callable[[list[Chunk]], Any]
         if isinstance(family, StagedFamily):
             work = partial(_split_expanded, layout, family, cells, self.design.has_groups)
             baseline_loss = self._baseline_loss(family, cells)

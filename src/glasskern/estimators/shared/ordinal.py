@@ -21,7 +21,7 @@ def ordinal_task(task: Task, n_classes: int) -> tuple[Task, Ordinal, tuple[int, 
     seen = np.flatnonzero(weights)
     axis = NumberAxis(np.arange(len(seen) - 1.0), stepped=True)
     cuts = Input(len(task.features.columns), stages=axis, may_change=False)
-    batches = task.batches.map(partial(_among_seen, np.cumsum(weights > 0) - 1.0))
+    batches = task.batches.map(partial(_among_seen, np.cumsum(weights > 0, dtype=float) - 1))
     task = task._replace(batches=batches, inputs=[*task.inputs, cuts])
     return task, Ordinal.of_classes(weights[seen]), tuple(seen.tolist())
 
@@ -35,7 +35,7 @@ def without_cuts(predictor: Predictor, cuts: int) -> tuple[Predictor, Floats]:
 
 
 def _class_weights(n_classes: int, batch: Batch) -> Floats:
-    return 1.0 * np.bincount(batch.y.astype(np.intp), batch.weights, n_classes)
+    return np.bincount(batch.y.astype(np.intp), batch.weights, n_classes).astype(float)
 
 
 def _among_seen(places: Floats, batch: Batch) -> Batch:
