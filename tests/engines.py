@@ -77,16 +77,16 @@ def database(engine, rows, types=None):
         yield result
 
 
-def by_sql(engine, model, rows, types=None, keep=(), explain=False):
-    query = gk.to_sql(model, table=TABLE, dialect=engine, keep=["id", *keep], explain=explain)
+def by_sql(engine, model, rows, types=None, keep=(), **more):
+    query = gk.to_sql(model, table=TABLE, dialect=engine, keep=["id", *keep], **more)
     assert query.startswith("SELECT")
     with database(engine, rows, types) as result:
         return result(f"{query} ORDER BY 1")
 
 
-def by_onnx(model, rows):
+def by_onnx(model, rows, **more):
     """Dates and times must be in seconds already."""
-    exported = gk.to_onnx(model)
+    exported = gk.to_onnx(model, **more)
     onnx.checker.check_model(exported, full_check=True)
     session = onnxruntime.InferenceSession(exported.SerializeToString())
     feed = {

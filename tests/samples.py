@@ -49,3 +49,16 @@ def summarised_table(n=20_000):
     X["shop"] = np.where(X.index < 60, [f"lone {k}" for k in X.index], X["town"].fillna("web"))
     X = X.assign(height=rng.normal(170, 10, n), constant=7.0, empty=np.nan)
     return X, rng.uniform(0.5, 1.5, n) * np.where(X["age"].isna(), 0.1, 1)
+
+
+def cohort(n, seed=0, strength=1, shape=1.5, late=False, ends=2):
+    """Weibull lifetimes with proportional hazards. Late entry depends on a column."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.normal(size=n), "b": rng.integers(0, 2, n), "c": 3 * rng.random(n)})
+    times = (rng.exponential(size=n) / np.exp(strength * X @ [0.7, -0.5, 0.3])) ** (1 / shape)
+    censored = ends * rng.exponential(size=n)
+    y = pd.DataFrame({"time": np.minimum(times, censored), "event": times <= censored})
+    if not late:
+        return X, y
+    y["entry"] = rng.uniform(0, 0.5, n) * (1 + X["b"])
+    return X[y["entry"] < y["time"]], y[y["entry"] < y["time"]]

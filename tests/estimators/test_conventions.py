@@ -70,7 +70,8 @@ def test_grid_search_over_a_pipeline(estimator, argument, good, bad):
 def test_a_fitted_model_survives_pickling(name):
     X, _, y, classes = numbers(120, 2)
     model = getattr(gk, name)()
-    model.fit(X, classes if is_classifier(model) else np.abs(y))
+    y = np.column_stack([np.abs(y), classes]) if name == "AdditiveSurvival" else np.abs(y)
+    model.fit(X, classes if is_classifier(model) else y)
     copy = pickle.loads(pickle.dumps(model))
     np.testing.assert_equal(outputs_of(copy, X), outputs_of(model, X))
     assert copy.certificate_ == model.certificate_

@@ -95,6 +95,14 @@ def with_triples(X, y):
     return built.regressor(columns, terms)
 
 
+def survival(X, y):
+    pairs = [*PAIRS, (NUMBER, "(time)"), (TEXT, "(time)"), ("income", "(time)")]
+    model = gk.AdditiveSurvival(
+        **SETTINGS | {"interactions": pairs}, shapes={NUMBER: "linear"}, offset="years"
+    )
+    return model.fit(X, np.column_stack([np.minimum(np.exp(-y), 0.8), np.exp(-y) < 0.8]))
+
+
 MODELS = {
     "gaussian": lambda X, y: gk.AdditiveRegressor(**SETTINGS, shapes={NUMBER: "convex"}).fit(X, y),
     "poisson": lambda X, y: gk.AdditiveRegressor(
@@ -114,6 +122,10 @@ MODELS = {
     "variance": lambda X, y: gk.HeteroscedasticRegressor(**SPREAD).fit(X, y),
     "square": non_negative,
     "triples": with_triples,
+    "ordinal": lambda X, y: gk.AdditiveClassifier(**SETTINGS, ordinal=LEVELS[:5]).fit(
+        X, np.take(LEVELS, [0, 1, 3, 4])[np.digitize(y, [1, 1.5, 2])]
+    ),
+    "survival": survival,
 }
 
 
@@ -227,6 +239,19 @@ def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
     names = [f"{name} (effect)" if name == NUMBER else name for name in names]
     assert list(found) == ["id", NUMBER, *expected, *names]
     assert_equal(found, expected | dict(zip(names, terms.to_numpy().T, strict=True)))
+
+
+@pytest.mark.parametrize("target", [*SQL_ENGINES, "onnx"])
+def test_survival_is_exported_at_chosen_times(models, target):
+    model, times = models["survival"], [0.25, 0, 3, 1e9]
+    rows = awkward_rows(model)
+    if target == "onnx":
+        found = engines.by_onnx(model, in_seconds(rows), times=times)
+    else:
+        found = engines.by_sql(target, model, rows, TYPES, times=times).drop(columns="id")
+    names = ["survival_0.25", "survival_0", "survival_3", "survival_1000000000"]
+    assert list(found) == ["prediction", *names]
+    assert_equal(found, dict(zip(names, model.predict_survival(rows, times).T, strict=True)))
 
 
 @pytest.mark.parametrize("name", MODELS)

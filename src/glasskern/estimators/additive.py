@@ -29,7 +29,7 @@ from glasskern.model.heads.mean import MeanHead
 from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
-from glasskern.rows.target_kinds import TargetKind, ordered_classes
+from glasskern.rows.target_kinds import OrderedClasses, TargetKind
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import (
     check_choice,
@@ -149,7 +149,11 @@ class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
         return self
 
     def _target_kind(self) -> TargetKind:
-        return ordered_classes(self.ordinal) or super()._target_kind()
+        return OrderedClasses(self.ordinal) if self._is_ordinal else super()._target_kind()
+
+    @property
+    def _is_ordinal(self) -> bool:
+        return self.ordinal is not False and self.ordinal is not np.False_
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         n_classes = len(training.classes)
@@ -158,7 +162,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
                 f"The target {training.target!r} has {n_classes:,} classes, and the most is "
                 f"{_MOST_CLASSES}. AdditiveRegressor predicts numbers."
             )
-        if n_classes > 2 and ordered_classes(self.ordinal):
+        if n_classes > 2 and self._is_ordinal:
             task, family, seen = ordinal_task(self._task(training), n_classes)
             _, (fitted,), fields = self._fit_terms(training, task, [family], progress)
             predictor, thresholds = without_cuts(fitted, len(training.schema.columns))

@@ -109,8 +109,8 @@ class Clock:
         return -self.at_risk * np.log1p(-shares)
 
 
-def choose_clock(batches: Batches[Batch], frequency_weights: bool) -> Clock:
-    """The batches' y holds lifetimes, with at least one event after the time 0."""
+def choose_clock(batches: Batches[Batch], frequency_weights: bool, name: str = "duration") -> Clock:
+    """The batches' y holds lifetimes, with at least one event. `name` is the duration's."""
     times = column_values(batches.map(_event_times), {0: ()})[0].values
     largest = max(batches.total(_largest_weight))
     sums = batches.total(partial(_risk_sums, times, largest))
@@ -121,6 +121,8 @@ def choose_clock(batches: Batches[Batch], frequency_weights: bool) -> Clock:
     edges = np.r_[0, times]
     if not times[0]:
         edges[1] = min(batches.total(_shortest_time)) / 2
+    if np.isinf(edges[1]):
+        raise ValueError(f"The duration {name!r} is 0 in every row, so no time is observed.")
 
     risks = np.ones(len(times))
     return Clock(times, edges, events, at_risk, risks, scale * time_after, scale * total)

@@ -57,7 +57,7 @@ class StagedFamily(Family):
         """The sums over each row's pieces, with the baseline held where it starts."""
         owners, stages, own = self.pieces(y)
         of_pieces = self.piece_family(own, linear[owners] + self.baseline[stages])
-        return Derivatives(*(1.0 * np.bincount(owners, each, len(y)) for each in of_pieces))
+        return Derivatives(*(np.bincount(owners, each, len(y)).astype(float) for each in of_pieces))
 
     def linear_at(self, mean: float) -> float:
         """The baseline that a fit starts from is already right for a model without terms."""

@@ -77,23 +77,17 @@ class Classes(TargetKind):
 
 @dataclass(frozen=True)
 class OrderedClasses(Classes):
-    """In the order of `labels`; or without them, in that of the numbers or the ordered category."""
+    """In the order that the argument `ordinal` lists; or if True, in that of the target itself."""
 
-    labels: tuple[Label, ...] | None
+    ordinal: Any
 
     def survey(self, batch: Batch, n_rows: int) -> Sums:  # type: ignore[override]
         return Sums(seen=super().survey(batch, n_rows), orders=Counter([declared_order(batch.y)]))
 
     def facts(self, surveyed: Sums, name: str, n_rows: int) -> TargetFacts:  # type: ignore[override]
         seen = super().facts(surveyed["seen"], name, n_rows).classes
-        return TargetFacts(classes=in_order(seen, self.labels, list(surveyed["orders"]), name))
-
-
-def ordered_classes(ordinal: Any) -> OrderedClasses | None:
-    """From the argument `ordinal`."""
-    if isinstance(ordinal, bool | np.bool_):
-        return OrderedClasses(None) if ordinal else None
-    return OrderedClasses(listed_labels(ordinal))
+        listed = listed_labels(self.ordinal)
+        return TargetFacts(classes=in_order(seen, listed, list(surveyed["orders"]), name))
 
 
 class Lifetimes(TargetKind):

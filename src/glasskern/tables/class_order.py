@@ -10,7 +10,9 @@ from glasskern.tables.targets import Label
 Order = tuple[Label, ...]
 
 
-def listed_labels(ordinal: Any) -> Order:
+def listed_labels(ordinal: Any) -> Order | None:
+    if isinstance(ordinal, bool | np.bool_):
+        return None
     is_list = isinstance(ordinal, Iterable) and not isinstance(ordinal, str | Set | Mapping)
     labels = _plain(ordinal) if is_list else ()
     is_text = [isinstance(label, str) for label in labels]

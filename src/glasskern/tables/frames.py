@@ -69,6 +69,8 @@ def as_series(values: Any) -> Any:
     """Return a target or weights, of any library, as a pandas series."""
     if isinstance(values, pd.Series):
         return unwrapped(values)
+    if isinstance(values, pd.Categorical | pd.CategoricalIndex):  # As an array it has no order.
+        return unwrapped(pd.Series(values))
     if is_arrow_column(values):
         return from_arrow(values)
     series = nw.from_native(values, pass_through=True, series_only=True)

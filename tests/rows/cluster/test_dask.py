@@ -62,6 +62,9 @@ def table():
     frame["years"] = rng.uniform(0.5, 2, N)
     frame["claims"] = rng.poisson(frame["years"] * np.exp(np.sin(a) + rng.normal(0, 0.5, N)))
     frame["w"] = rng.integers(0, 4, N) * (np.arange(N) >= 40)
+    frame["entry"] = rng.random(N) * (b > 0) / 4
+    frame["exit"] = frame["entry"] + rng.exponential(size=N) ** (1 + (a > 0)) / np.exp(a / 2)
+    frame["ended"] = (rng.random(N) < 0.9) & (np.arange(N) >= 50)
     return frame
 
 
@@ -95,6 +98,17 @@ def test_partitioning_does_not_change_the_model(client, table, edges):
     model.fit(*arguments(split(table, edges), "y"))
     assert model.interactions_
     assert_same_model(model, expected, table)
+
+
+def test_fits_in_stages_match_those_in_memory(client, table):
+    ordinal = gk.AdditiveClassifier(ordinal=[2, 1, 0], max_knots=8, interactions=0)
+    survival = gk.AdditiveSurvival(max_knots=8, interactions=[("a", "(time)")])
+    for model, target in ((ordinal, "grade"), (survival, ["exit", "ended", "entry"])):
+        local, spread = (arguments(t, target, "w", ["a", "town"]) for t in (table, split(table)))
+        assert_same_model(model.fit(*spread), clone(model).fit(*local), table)
+        assert model.score(*spread) == pytest.approx(model.score(*local), abs=1e-12)
+    lazy, found = (survival.predict_survival(rows[0], [0.5, 1]) for rows in (spread, local))
+    np.testing.assert_allclose(lazy.compute(), found, atol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ class Likelihood:
             baseline_loss = self._baseline_loss(family, cells)
         else:
             work, baseline_loss = partial(_expanded, layout, family, cells), None
-        expanded = self.rows.map(work).held()
+        expanded: Batches[Any] = self.rows.map(work).held()
         return Expansion(self, coefficients, expanded.total(_sums_of), expanded, baseline_loss)
 
     def total(self, coefficients: Floats, function: Callable[[Chunk, Floats], Any]) -> Any:

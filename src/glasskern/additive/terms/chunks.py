@@ -85,7 +85,7 @@ class SplitChunk:
 
     def by_row(self, values: Floats) -> Floats:
         """The sums over each row's pieces."""
-        return 1.0 * np.bincount(self.pieces.owners, values, len(self.rows))
+        return np.bincount(self.pieces.owners, values, len(self.rows)).astype(float)
 
 
 AnyChunk = Chunk | SplitChunk

@@ -117,6 +117,7 @@ def read_term_smoothing(
             raise ValueError(f"smoothing names {term!r}, the baseline, which is not smoothed.")
         if isinstance(interactions, str | int):
             is_possible = bool(interactions) and len(key) <= max_order
+            is_possible &= may_interact([by_column[j] for j in key])
         else:
             is_possible = key in [key_of(inputs[k].column for k in own) for own in interactions]
         if len(key) > 1 and not is_possible:
