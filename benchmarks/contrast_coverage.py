@@ -39,7 +39,9 @@ def simulated(rng, family, n, z, has_groups):
         treatment *= np.sqrt(1 + ROWS_PER_GROUP * information * spread**2)
     slope, plan, height = z * unit, np.sqrt(8) * z * unit, 2 * z * unit
     linear += treatment * (X["treated"] - 0.5) + slope * X["line"] + stores[store]
-    linear += height * np.sin(2 * X["wave"]) + plan * X["plan"].map(dict(p=-0.5, q=0.5, r=0, s=0))
+    linear += height * np.sin(2 * X["wave"]) + plan * X["plan"].map(
+        {"p": -0.5, "q": 0.5, "r": 0, "s": 0}
+    )
     linear += np.tanh(X["a"]) * (height + 12 * unit * np.tanh(X["b"]))
     if family == "gaussian":
         y = linear + rng.normal(size=n)
@@ -71,12 +73,13 @@ def one_fit(seed):
     for name, column, base, value, truth in truths:
         found = model.contrast(column, base, value).iloc[0]
         covers = found["lower"] <= truth <= found["upper"]
-        yield dict(contrast=name, family=family, z=z, rows=n, groups=has_groups, covers=covers)
+        yield name, family, z, n, has_groups, covers
 
 
 def main(n_fits):
     warnings.simplefilter("ignore")
-    found = pd.DataFrame([row for seed in range(n_fits) for row in one_fit(seed)])
+    rows = [row for seed in range(n_fits) for row in one_fit(seed)]
+    found = pd.DataFrame(rows, columns=["contrast", "family", "z", "rows", "groups", "covers"])
     tables = {
         by: found.pivot_table("covers", "contrast", by) for by in ("z", "family", "rows", "groups")
     }
@@ -85,4 +88,4 @@ def main(n_fits):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 540)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 324)

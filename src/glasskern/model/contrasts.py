@@ -12,7 +12,7 @@ from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
 from glasskern.model.term_errors import slot_loadings
-from glasskern.model.terms import Term
+from glasskern.model.terms import UNDERSMOOTHING, Term
 from glasskern.runtime.values import Floats
 
 # The root has the digits of a float32, so a smaller share of the precision is rounding.
@@ -30,7 +30,7 @@ def contrast(
     level: float,
     fixed: Mapping[int, float] | None = None,
 ) -> Any:
-    """The frame that a user gets. Other features are averaged, unless `fixed` at an encoded value."""
+    """The user's frame. Other features are averaged, unless `fixed` at an encoded value."""
     if effects.labels:
         raise ValueError(
             f"contrast takes two classes; this model has {len(effects.labels)}. Fit an "
@@ -83,13 +83,15 @@ def differences(
     def change(term: Term, read: Callable[..., Any]) -> Any:
         return _averaged(term, read, end) - _averaged(term, read, start)
 
-    difference = sum(change(term, term.function) for term in terms)
+    difference: Any = sum(change(term, term.function) for term in terms)
     if predictor.covariance_root is None:
         return difference, difference, np.full(len(difference), np.nan)
     loadings, rest = np.zeros((1, len(difference))), np.zeros(len(difference))
+    centre = difference
     for term in terms:
         profile = term.profile
-        assert profile and profile.uncertainty
+        assert profile
+        assert profile.uncertainty
         own, errors = profile.uncertainty, profile.uncertainty.independent
         if own.n_shared:
             loadings = loadings + predictor.root_of(term.key).T @ change(
@@ -97,6 +99,11 @@ def differences(
             )
         elif profile.errors is not None:
             errors = profile.errors  # `independent` is scaled down, for a sum of all the terms.
+        if own.level_slack:  # As in `_less_shrunk`, for coefficients that are independent.
+            (axis,) = profile.axes
+            kept = np.maximum(1 - own.level_slack * errors**2, 1 / UNDERSMOOTHING)
+            shifts = term.function(axis.points) * (1 / kept - 1)
+            centre, errors = centre + change(term, axis.function(shifts)), errors / np.sqrt(kept)
         # An interaction's functions are centred along each axis, so averaging removes the rest.
         if set(term.features) <= end.keys():
             before, after = (
@@ -105,7 +112,7 @@ def differences(
             )
             rest += (after - before).power(2).sum(axis=1)
     shift, variance = _less_shrunk(predictor, terms, loadings)
-    return difference, difference + shift, np.sqrt(variance + rest)
+    return difference, centre + shift, np.sqrt(variance + rest)
 
 
 def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> tuple[Any, Floats]:
@@ -119,7 +126,7 @@ def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> t
     kept, pull = np.eye(len(loadings)), np.zeros(len(loadings))
     for term in terms:
         own = term.profile and term.profile.uncertainty
-        if own and own.n_shared and own.slack is not None:
+        if own and own.n_shared and own.slack is not None and own.coefficients is not None:
             root = predictor.root_of(term.key)
             kept -= root.T @ (own.slack[:, None] * root)
             pull += root.T @ (own.slack * own.coefficients)
@@ -129,7 +136,8 @@ def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> t
 
 
 def _shared(term: Term, *values: Floats) -> Floats:
-    assert term.profile and term.profile.uncertainty
+    assert term.profile
+    assert term.profile.uncertainty
     return np.array(term.profile.uncertainty.shared_at(term.profile.axes, values))
 
 

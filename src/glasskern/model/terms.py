@@ -14,6 +14,9 @@ from glasskern.tables.schema import Column
 Key = tuple[int, ...]
 """What a term is found by: the places of its features, in rising order."""
 
+UNDERSMOOTHING = 4
+"""A contrast's interval widens a prior variance so many times: twice the chosen deviation."""
+
 
 def key_of(features: Iterable[int]) -> Key:
     return tuple(sorted(features))
@@ -27,7 +30,8 @@ class TermUncertainty(Value, frozen=True):
     functions × slots for each axis. `independent` is the standard deviation of the rest.
 
     `coefficients` are the fitted ones of the shared functions, and `slack` is how much of each
-    one's prior precision a contrast's interval gives up. An older file has neither.
+    one's prior precision a contrast's interval gives up. `level_slack` is the same for each
+    level of a category too large to share functions. An older file has none of these.
     """
 
     shared: tuple[Floats, ...]
@@ -35,6 +39,7 @@ class TermUncertainty(Value, frozen=True):
     factors: tuple[Floats, ...] = ()
     coefficients: Floats | None = None
     slack: Floats | None = None
+    level_slack: float = 0.0
 
     def _check(self) -> None:
         sizes = self.independent.shape
