@@ -9,22 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from distributed import Client
 
 import glasskern as gk
-from glasskern.cli.commands import cluster_fit
 from glasskern.cli.identifiers import looks_like_an_id
 from glasskern.tables.schema import Column
 
 RNG = np.random.default_rng(0)
-
-
-@pytest.fixture
-def small_cluster(monkeypatch):
-    """As the command's own, with one thread and a free port, but in this process."""
-    how = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
-    port = {"dashboard_address": "127.0.0.1:0"}
-    monkeypatch.setattr(cluster_fit, "local_client", lambda: Client(**how, scheduler_kwargs=port))
 
 
 def decided(printed):

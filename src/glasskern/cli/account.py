@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.cli.inputs.lifetime_target import LifetimeTarget
+from glasskern.cli.inputs.ordered_target import OrderedTarget
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import say, say_rows
 from glasskern.estimators.base import fitted_record
@@ -23,10 +25,18 @@ def say_columns(schema: Schema, X: Any) -> None:
     say_rows([_column_row(column, X[column.name]) for column in schema.columns])
 
 
-def say_task(model: object, target: Target, y: Any) -> None:
+def say_task(model: Any, target: Target, y: Any) -> None:
+    """On Dask `y` is None, since counting would take a pass."""
     say()
     say(f"Task: {target.task} of {target.column.name!r}, with {type(model).__name__}")
-    if len(target.classes) > 2:
+    if isinstance(target, LifetimeTarget):
+        _say_lifetimes(model, target, y)
+    elif isinstance(target, OrderedTarget) and len(target.classes) > 2:
+        _say_order(target, y)
+    elif y is None:
+        if len(target.classes) == 2:
+            say("Positive class: {1!r} (the other is {0!r})".format(*target.column.levels))
+    elif len(target.classes) > 2:
         counts = y.value_counts()
         shown = [f"{name!r} in {count:,}" for name, count in counts.head(_CLASSES_SHOWN).items()]
         rest = ", ..." * (len(counts) > _CLASSES_SHOWN)
@@ -83,6 +93,26 @@ def say_certificate(certificate: Certificate) -> None:
         f"Certificate: {outcome} after {counted(certificate.iterations, 'step')}; "
         f"objective {certificate.objective:.6g}{gap}"
     )
+
+
+def _say_lifetimes(model: Any, target: LifetimeTarget, y: Any) -> None:
+    event = target.event.name
+    count = "" if y is None else f", in {int(y[event].sum()):,} of {counted(len(y), 'row')}"
+    say(f"Event: {event!r}{count}")
+    if target.entry:
+        say(f"Entry: {target.entry.name!r}")
+    is_span = target.column.kind == "duration"
+    horizon = model.horizon_ if is_span else f"{model.horizon_:.6g}"
+    say(f"Horizon: {horizon}; a prediction is the cumulative hazard up to then")
+
+
+def _say_order(target: OrderedTarget, y: Any) -> None:
+    """All the classes, since a wrong order would go unnoticed otherwise."""
+    shown = [repr(name) for name in target.classes]
+    if y is not None:
+        counts = y.value_counts()
+        shown = [f"{name!r} in {counts.get(name, 0):,}" for name in target.classes]
+    say(f"{len(shown):,} ordered classes, from the lowest: {', '.join(shown)}")
 
 
 def _column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:

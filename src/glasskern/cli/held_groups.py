@@ -1,6 +1,6 @@
 """Holding out whole groups, so that a score speaks of groups that the fit has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ class HeldGroups:
 
     column: Column
     places: Any
+    one_in: int
 
     @classmethod
     def of(cls, schema: Schema, one_in: int) -> "HeldGroups | None":
@@ -23,8 +24,19 @@ class HeldGroups:
         column = next((column for column in schema.columns if column.is_group), None)
         if column is None:
             return None
-        order = np.random.default_rng(0).permutation(len(column.levels))
-        return cls(column, order[: len(order) // one_in])
+        return cls(column, _share(np.arange(len(column.levels)), one_in), one_in)
+
+    def with_events(self, rows: Dataset) -> "HeldGroups":
+        """That share of the groups with an event, and of the rest. None, if the first are few."""
+        counts = rows.events > 0 if rows.weights is None else rows.events * rows.weights > 0
+        labels = rows.X[self.column.name][counts].drop_duplicates()
+        found = self.column.encode(labels.compute() if is_dask(labels) else labels)
+        places = np.arange(len(self.column.levels))
+        has_event = np.isin(places, found)
+        held = _share(places[has_event], self.one_in)
+        if len(held):
+            held = np.r_[held, _share(places[~has_event], self.one_in)]
+        return replace(self, places=held)
 
     def part(self, rows: Dataset, *, held: bool) -> Dataset:
         groups = rows.X[self.column.name]
@@ -38,3 +50,7 @@ class HeldGroups:
 
     def _chosen(self, cells: Any, groups: Any, held: bool) -> Any:
         return cells[np.isin(self.column.encode(groups), self.places) == held]
+
+
+def _share(places: Any, one_in: int) -> Any:
+    return np.random.default_rng(0).permutation(places)[: len(places) // one_in]

@@ -16,6 +16,7 @@ from typer import Argument, Option
 from glasskern.cli import file_flags as flags
 from glasskern.cli.messages import note, one_line_warnings, say
 from glasskern.cli.model_flags import MODELS
+from glasskern.cli.target_flags import TargetFlags
 from glasskern.runtime.notice import on_first_compilation
 
 _COMPILING = "Compiling loops for this machine; later runs will be faster..."
@@ -27,6 +28,13 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, as fit sav
 TableOut = Annotated[
     Path | None,
     Option(metavar="FILE", help="A .csv, .tsv or .parquet file, in place of standard output."),
+]
+Times = Annotated[
+    list[str] | None,
+    Option(
+        metavar="T,T",
+        help="Add the survival to each time: 365,730 or, for time spans, '365 days,730 days'.",
+    ),
 ]
 
 
@@ -75,6 +83,8 @@ def demo(
         "fit loans.csv --target default --drop id --report report.html",
         "fit wages.xlsx --target wage --model quantiles --shape age=increasing",
         "fit policies.csv --target claims --set family=poisson --set exposure=years",
+        "fit trial.csv --target days --event died",
+        "fit survey.csv --target health --order poor --order fair --order good",
     )
 )
 def fit(
@@ -83,6 +93,34 @@ def fit(
     positive: Annotated[
         str | None,
         Option(metavar="LABEL", help="The class to predict; by default the last in sorted order."),
+    ] = None,
+    event: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="Whether the event happened (1, true, yes) or the row is censored (0, false, "
+            "no). --target is then the duration.",
+        ),
+    ] = None,
+    entry: Annotated[
+        str | None, Option(metavar="COL", help="With --event: when each row came under watch.")
+    ] = None,
+    proportional: Annotated[
+        bool, Option("--proportional", help="With --event: no effect may change over time.")
+    ] = False,
+    ordinal: Annotated[
+        bool,
+        Option(
+            "--ordinal",
+            help="The target's classes have an order: whole numbers, or an ordered category.",
+        ),
+    ] = False,
+    order: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LABEL",
+            help="Repeat for each class, from the lowest to the highest. Implies --ordinal.",
+        ),
     ] = None,
     model: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(MODELS)}.")] = "additive",
     drop: Annotated[
@@ -145,8 +183,7 @@ def fit(
     run(
         data,
         flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format, header),
-        target=target,
-        positive=positive,
+        TargetFlags(target, positive, event, entry, proportional, ordinal, order or ()),
         model_name=model,
         drop=drop or (),
         shapes=shape or (),
@@ -159,7 +196,12 @@ def fit(
     )
 
 
-@app.command(epilog=_examples("predict model.json new.csv --keep id --explain --out scored.csv"))
+@app.command(
+    epilog=_examples(
+        "predict model.json new.csv --keep id --explain --out scored.csv",
+        "predict model.json patients.csv --times 365,730",
+    )
+)
 def predict(
     model: Model,
     data: Data,
@@ -170,6 +212,7 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Add each term's effect, on the link scale.")
     ] = False,
+    times: Times = None,
     out: TableOut = None,
     sep: flags.Sep = None,
     encoding: flags.Encoding = None,
@@ -180,13 +223,13 @@ def predict(
     date_format: flags.DateFormat = None,
     header: flags.Header = None,
 ) -> None:
-    """Predict each row's mean, probability, class, density or rate."""
+    """Predict each row's mean, probability, class, risk, density or rate."""
     from glasskern.cli.commands.predict import run_predict
 
     options = flags.file_options(
         sep, encoding, skip_rows, decimal, thousands, na, date_format, header
     )
-    run_predict(model, data, options, keep=keep or (), explain=explain, out=out)
+    run_predict(model, data, options, keep=keep or (), explain=explain, times=times or (), out=out)
 
 
 @app.command(epilog=_examples("report model.json held_out.csv --out report.html"))
@@ -238,6 +281,7 @@ def export(
     explain: Annotated[
         bool, Option("--explain", help="SQL: add each term's effect, on the link scale.")
     ] = False,
+    times: Times = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="By default standard output for SQL, model.onnx for ONNX."),
@@ -247,7 +291,14 @@ def export(
     from glasskern.cli.commands.export import run_export
 
     run_export(
-        model, to=to, table=table, dialect=dialect, keep=keep or (), explain=explain, out=out
+        model,
+        to=to,
+        table=table,
+        dialect=dialect,
+        keep=keep or (),
+        explain=explain,
+        times=times or (),
+        out=out,
     )
 
 

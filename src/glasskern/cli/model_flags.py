@@ -14,7 +14,7 @@ import glasskern
 if TYPE_CHECKING:
     from glasskern.tables.files.table_file import TableFile
 
-Task = Literal["classification", "regression", "no target"]
+Task = Literal["classification", "regression", "survival", "no target"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,13 @@ class Offer:
 
 
 MODELS = {
-    "additive": Offer({"classification": "AdditiveClassifier", "regression": "AdditiveRegressor"}),
+    "additive": Offer(
+        {
+            "classification": "AdditiveClassifier",
+            "regression": "AdditiveRegressor",
+            "survival": "AdditiveSurvival",
+        }
+    ),
     "eklr": Offer({"classification": "KernelLogisticClassifier"}, arguments={"kernel": "expected"}),
     "klr": Offer({"classification": "KernelLogisticClassifier"}, arguments={"kernel": "tangent"}),
     "saturnn": Offer({"classification": "SaturnnClassifier"}),

@@ -21,10 +21,12 @@ from glasskern.cli.commands.fit import (
 )
 from glasskern.cli.held_groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset
+from glasskern.cli.inputs.lifetime_target import indicators
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
 from glasskern.cli.model_flags import parse_settings, with_groups, with_names
 from glasskern.cli.paths import check_outputs
+from glasskern.cli.target_flags import TargetFlags
 from glasskern.estimators.base import fitted_record
 from glasskern.rows.cluster.batches import ClusterBatches
 from glasskern.rows.cluster.clients import local_client, remote_client
@@ -40,9 +42,8 @@ def run_cluster_fit(
     scheduler: str | None,
     data: Path,
     options: FileOptions,
+    asked: TargetFlags,
     *,
-    target: str | None,
-    positive: str | None,
     model_name: str,
     drop: Sequence[str],
     shapes: Sequence[str],
@@ -58,17 +59,22 @@ def run_cluster_fit(
         raise ValueError(f"Only --model additive runs on Dask; got {model_name!r}.")
     if options != FileOptions():
         raise ValueError("Dask reads Parquet. Flags such as --sep and --na are for text files.")
-    if target is None:
-        raise ValueError(f"Give --target, the column of {data} to predict.")
     arguments = parse_settings(settings)
+    asked.check(model_name, arguments)
+    if asked.target is None:
+        raise ValueError(f"Give --target, the column of {data} to predict.")
     check_outputs({"--out": out, "--report": report}, [data, test])
     with remote_client(scheduler) if scheduler else local_client():
         folder = ParquetFolder.open(data)
         arguments = with_names(arguments, folder.header)
         arguments = with_groups(arguments, groups, model_name, folder.header)
-        goal = choose_goal(folder.distinct(target), model_name, target, positive, arguments)
+        values = folder.distinct(asked.target, "--target", for_order=asked.ordinal)
+        goal = choose_goal(values, model_name, asked, arguments)
         assert goal is not None
-        model = new_model(model_name, goal, arguments, shapes, folder.header)
+        if asked.event is not None:  # One partition might hold only some of the wrong codes.
+            codes = folder.distinct(asked.event, "--event")
+            indicators(codes.cells[codes.find(asked.event, "--event")])
+        model = new_model(model_name, goal, asked, arguments, shapes, folder.header)
         features = feature_names(folder.header, goal, drop, weight, arguments)
         weight = weight and folder.header.find(weight, "--weight")
         rows = folder.rows(features, goal, weight)
@@ -80,10 +86,7 @@ def run_cluster_fit(
         say_rows([(str(column.name), column.kind) for column in record.schema.columns])
         counts = ClusterBatches.zipped(rows.X).total(partial(_survey, record.schema))
         decisions.say_decisions(list(decisions.about_columns(record.schema, counts, arguments)))
-        say()
-        say(f"Task: {goal.task} of {goal.column.name!r}, with {type(model).__name__}")
-        if len(goal.classes) == 2:
-            say("Positive class: {1!r} (the other is {0!r})".format(*goal.column.levels))
+        account.say_task(model, goal, None)
         account.say_roles(model, rows.weights)
         if test_rows:
             say_held_out(model, test_rows, f"of {test}")
@@ -101,11 +104,15 @@ def _survey(schema: Schema, frames: tuple[Any, ...]) -> Sums:
 
 
 def _score_on_a_part(model: Any, rows: Dataset) -> None:
+    kept, held = _part(rows, held=False), _part(rows, held=True)
+    if rows.has_lifetimes and not (held.has_events() and kept.has_events()):
+        note("Warning: There are too few events to hold some out. Give --test for a score.")
+        return
     note("Fitting again without a fifth of the rows, to score on them...")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        trial = clone(model).fit(*_part(rows, held=False))
-    say_held_out(trial, _part(rows, held=True), "left out of a second fit")
+        trial = clone(model).fit(*kept)
+    say_held_out(trial, held, "left out of a second fit")
 
 
 def _part(rows: Dataset, *, held: bool) -> Dataset:

@@ -12,6 +12,7 @@ from glasskern.cli.messages import say
 from glasskern.cli.model_flags import new_estimator, offer_named
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import write_table
+from glasskern.cli.target_flags import TargetFlags
 from glasskern.storage.model_file import save
 from glasskern.tables.files.options import FileOptions
 
@@ -54,7 +55,7 @@ def run_demo(folder: Path) -> None:
     say("How far diabetes progressed in a year, in 442 patients (Efron et al., 2004). This runs:")
     _say_command(command)
     say()
-    run_fit(data, FileOptions(), target=_TARGET, settings=settings, out=model, report=report)
+    run_fit(data, FileOptions(), TargetFlags(_TARGET), settings=settings, out=model, report=report)
     _two_columns(table[["bmi", _TARGET]], folder)
     say()
     say(f"Open the main report first: {report}")

@@ -7,6 +7,7 @@ from pathlib import Path
 import glasskern
 from glasskern.cli.messages import note, working
 from glasskern.cli.paths import check_outputs
+from glasskern.cli.times_flag import parse_times
 from glasskern.runtime.writing import replacing
 from glasskern.storage.model_file import load
 
@@ -19,6 +20,7 @@ def run_export(
     dialect: str | None,
     keep: Sequence[str],
     explain: bool,
+    times: Sequence[str],
     out: Path | None,
 ) -> None:
     if to not in ("sql", "onnx"):
@@ -42,11 +44,12 @@ def run_export(
     check_outputs({"--out": out}, [model_path])
     with working(f"Exporting {model_path}"):
         model = load(model_path)
+        asked = parse_times(times, model)
         if table is None or dialect is None:
-            content = glasskern.to_onnx(model).SerializeToString()
+            content = glasskern.to_onnx(model, times=asked).SerializeToString()
         else:
             query = glasskern.to_sql(
-                model, table=table, dialect=dialect, keep=list(keep), explain=explain
+                model, table=table, dialect=dialect, keep=list(keep), explain=explain, times=asked
             )
             content = f"{query}\n".encode()
     if out is None:

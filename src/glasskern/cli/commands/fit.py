@@ -15,6 +15,8 @@ from glasskern.cli.commands.report import write_report
 from glasskern.cli.held_groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
 from glasskern.cli.inputs.files import conformed, open_files
+from glasskern.cli.inputs.lifetime_target import LifetimeTarget, choose_lifetimes, indicators
+from glasskern.cli.inputs.ordered_target import choose_ordered
 from glasskern.cli.inputs.remembered_flags import remembering
 from glasskern.cli.inputs.target import Target, choose_target
 from glasskern.cli.messages import note, say, working
@@ -27,6 +29,7 @@ from glasskern.cli.model_flags import (
     with_names,
 )
 from glasskern.cli.paths import check_outputs
+from glasskern.cli.target_flags import TargetFlags
 from glasskern.estimators.base import fitted_record
 from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
@@ -42,9 +45,8 @@ HOLD_OUT_ONE_IN = 5
 def run_fit(
     data: Path,
     options: FileOptions,
+    asked: TargetFlags,
     *,
-    target: str | None,
-    positive: str | None = None,
     model_name: str = "additive",
     drop: Sequence[str] = (),
     shapes: Sequence[str] = (),
@@ -57,18 +59,20 @@ def run_fit(
 ) -> None:
     offer_named(model_name)  # A wrong name is refused before the long read.
     arguments = parse_settings(settings)
+    asked.check(model_name, arguments)
     if data.is_dir():
         raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
     check_outputs({"--out": out, "--report": report}, [data, test])
     file, *test_files = open_files([data, test] if test else [data], options)
     arguments = with_groups(with_names(arguments, file), groups, model_name, file)
-    goal = choose_goal(file, model_name, target, positive, arguments)
-    model = new_model(model_name, goal, arguments, shapes, file)
+    goal = choose_goal(file, model_name, asked, arguments)
+    model = new_model(model_name, goal, asked, arguments, shapes, file)
     names = feature_names(file, goal, drop, weight, arguments)
     rows = read_dataset(_features(file, names, arguments), file, goal, weight)
     X, y, weights = rows
+    targets = [column.name for column in goal.columns] if goal else []
     for test_file in test_files:  # Its cells can be read only once the fit has typed the columns.
-        for name in [*X.columns, *(part.name for part in (y, weights) if part is not None)]:
+        for name in [*X.columns, *targets, *([] if weights is None else [weights.name])]:
             test_file.find(name, "--test")
 
     note(f"Fitting {counted(len(X), 'row')}...")
@@ -102,11 +106,16 @@ def run_fit(
 def new_model(
     model_name: str,
     goal: Target | None,
+    asked: TargetFlags,
     arguments: Mapping[str, Any],
     shapes: Sequence[str],
     file: TableFile,
 ) -> Any:
     model = new_estimator(offer_named(model_name), goal.task if goal else "no target", arguments)
+    if goal:
+        model.set_params(**goal.arguments)
+    if asked.proportional:
+        model.set_params(proportional=True)
     if shapes:
         if "shapes" not in model.get_params():
             raise ValueError(f"--model {model_name} takes no --shape. additive and quantiles do.")
@@ -132,10 +141,10 @@ def finish_fit(model: Any, out: Path, report: Path | None, test_rows: Dataset | 
 def choose_goal(
     file: TableFile,
     model: str,
-    target: str | None,
-    positive: str | None,
+    asked: TargetFlags,
     arguments: Mapping[str, Any],
 ) -> Target | None:
+    target, positive = asked.target, asked.positive
     tasks = offer_named(model).estimators
     if "no target" in tasks:
         if target is not None or positive is not None:
@@ -143,6 +152,10 @@ def choose_goal(
         return None
     if target is None:
         raise ValueError(f"Give --target, the column of {file.path} to predict.")
+    if asked.event is not None:
+        return choose_lifetimes(file, target, asked.event, asked.entry)
+    if asked.is_ordered:
+        return choose_ordered(file, target, asked.order)
     regress = "regression" in tasks and bool(arguments.keys() & {"family", "exposure"})
     goal = choose_target(file, target, positive, regress=regress)
     if goal.task not in tasks:
@@ -166,20 +179,23 @@ def feature_names(
     arguments: Mapping[str, Any],
 ) -> list[str]:
     dropped = {file.find(name, "--drop") for name in drop}
-    target = goal.column.name if goal else None
-    if target in dropped:
-        raise ValueError(f"--drop names the target, {target!r}.")
+    targets = {column.name: role for role, column in goal.roles.items()} if goal else {}
+    for name, role in targets.items():
+        if name in dropped:
+            raise ValueError(f"--drop names the {role}, {name!r}.")
+        if name in (arguments.get("exposure"), arguments.get("offset")) and len(targets) > 1:
+            raise ValueError(f"--set names the {role}, {name!r}, which is never a model's column.")
     if file.has_row_names:
         dropped.add(file.cells.columns[0])
     if weight is not None:
         weight = file.find(weight, "--weight")
-        if weight == target:
-            raise ValueError(f"--weight names the target, {target!r}.")
+        if weight in targets:
+            raise ValueError(f"--weight names the {targets[weight]}, {weight!r}.")
         if weight not in (arguments.get("exposure"), arguments.get("offset")):
             dropped.add(weight)
-    names = [name for name in file.cells.columns if name != target and name not in dropped]
+    names = [name for name in file.cells.columns if name not in targets and name not in dropped]
     groups = arguments.get("groups")
-    if isinstance(groups, str) and groups in {target, *dropped}:
+    if isinstance(groups, str) and groups in {*targets, *dropped}:
         raise ValueError(
             f"The groups, {groups!r}, cannot also be the target, the weight or a dropped column."
         )
@@ -204,8 +220,11 @@ def _say_decisions(
     arguments: Mapping[str, Any],
 ) -> None:
     typed = dict(rows.X.items())
-    if goal:
-        typed[goal.column.name] = file.column(str(goal.column.name), goal.column)
+    for column in goal.columns if goal else ():
+        typed[column.name] = file.column(str(column.name), column)
+    if isinstance(goal, LifetimeTarget):  # Its marks for a gap are no levels.
+        cells = typed[goal.event.name]
+        typed[goal.event.name] = pd.Series(indicators(cells), cells.index)
     if rows.weights is not None:
         typed[rows.weights.name] = rows.weights
     counts = decisions.survey(schema, rows.X)
@@ -219,10 +238,15 @@ def _fitted(model: Any, goal: Target | None, rows: Dataset) -> Any:
 
 
 def _score_on_a_part(model: Any, goal: Target | None, rows: Dataset) -> None:
-    """Fit once more without a fifth of the rows (of each class), and score on those."""
-    groups = pd.Series(rows.y.to_numpy() if is_classifier(model) else np.zeros(len(rows.X)))
-    if groups.value_counts().head(2).min() < HOLD_OUT_ONE_IN:
-        note("Warning: There are too few rows to hold some out. Give --test for a score.")
+    """Fit once more without a fifth of the rows (of each class, or of the events), and score."""
+    if rows.has_lifetimes:
+        groups = pd.Series(rows.events.to_numpy())
+        scarce, count = "events", groups.sum()
+    else:
+        groups = pd.Series(rows.y.to_numpy() if is_classifier(model) else np.zeros(len(rows.X)))
+        scarce, count = "rows", groups.value_counts().head(2).min()
+    if count < HOLD_OUT_ONE_IN:
+        note(f"Warning: There are too few {scarce} to hold some out. Give --test for a score.")
         return
     part = groups.groupby(groups).sample(frac=1 / HOLD_OUT_ONE_IN, random_state=0)
     held = groups.index.isin(part.index)
@@ -240,12 +264,15 @@ def score_on_groups(
     model: Any, held: HeldGroups, rows: Dataset, fit_again: Callable[[Dataset], Any]
 ) -> None:
     """Fit once more without a fifth of the groups, and score on those. Rows may be on Dask."""
+    if rows.has_lifetimes:
+        held = held.with_events(rows)
     kept, has_enough = held.part(rows, held=False), len(held.places) > 0
     if has_enough and is_classifier(model):
-        n_classes = kept.y.nunique()
-        has_enough = (n_classes.compute() if is_dask(kept.y) else n_classes) == len(model.classes_)
+        has_all = kept.y.nunique() == rows.y.nunique()
+        has_enough = has_all.compute() if is_dask(kept.y) else has_all
     if not has_enough:
-        note("Warning: There are too few groups to hold some out. Give --test for a score.")
+        scarce = "groups with events" if rows.has_lifetimes else "groups"
+        note(f"Warning: There are too few {scarce} to hold some out. Give --test for a score.")
         return
     groups = counted(len(held.places), "group")
     note(f"Fitting again without {groups}, to score on them...")

@@ -11,8 +11,10 @@ from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.messages import note, working
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import check_format, write_table
+from glasskern.cli.times_flag import parse_times
 from glasskern.estimators.base import fitted_record, outputs_of
 from glasskern.model.headings import free_heading, term_heading
+from glasskern.model.lifetimes import with_times
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import load
 from glasskern.tables.files.options import FileOptions
@@ -25,6 +27,7 @@ def run_predict(
     *,
     keep: Sequence[str],
     explain: bool,
+    times: Sequence[str],
     out: Path | None,
 ) -> None:
     check_outputs({"--out": out}, [model_path, data])
@@ -35,6 +38,8 @@ def run_predict(
             f"--explain lists the effect of each term, but a {type(model).__name__} does not add "
             "up terms. Leave out --explain."
         )
+    if asked := parse_times(times, model):
+        model._adopt(with_times(fitted_record(model), asked))
     (file,) = open_files([data], options)
     kept = [file.find(name, "--keep") for name in keep]
     schema = fitted_record(model).schema

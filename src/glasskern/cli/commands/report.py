@@ -5,8 +5,9 @@ from typing import Any
 
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
 from glasskern.cli.inputs.files import conformed, open_files
+from glasskern.cli.inputs.lifetime_target import LifetimeTarget, saved_lifetimes
 from glasskern.cli.inputs.remembered_flags import with_remembered_flags
-from glasskern.cli.inputs.target import saved_target
+from glasskern.cli.inputs.target import Target, saved_target
 from glasskern.cli.messages import say, working
 from glasskern.cli.paths import check_outputs
 from glasskern.estimators.base import fitted_record
@@ -34,10 +35,14 @@ def write_report(model: Any, path: Path, rows: Dataset | None = None) -> None:
 
 
 def _scored_rows(record: Record, data: Path, options: FileOptions) -> Dataset:
-    goal = saved_target(record) if presenter_of(record).has_target else None
+    goal: Target | None = None
+    if lifetimes := saved_lifetimes(record):
+        goal = LifetimeTarget.of(lifetimes)
+    elif presenter_of(record).has_target:
+        goal = saved_target(record)
     (file,) = open_files([data], options)
-    if goal:
-        file.find(goal.column.name, "scoring the model")
+    for column in goal.columns if goal else ():
+        file.find(column.name, "scoring the model")
     file = with_remembered_flags(file, options, record.schema, goal)
     rows = read_dataset(conformed(file, record.schema, goal), file, goal, None)
     if goal and goal.classes:  # A model from Python may store them in another type.

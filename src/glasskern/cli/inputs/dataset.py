@@ -7,8 +7,10 @@ import pandas as pd
 from glasskern.cli.inputs.target import Target
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.frames import is_dask
+from glasskern.tables.lifetimes import EVENT, lifetime_frame
 from glasskern.tables.schema import Column
-from glasskern.tables.targets import row_weights
+from glasskern.tables.targets import row_weights, target_series
 
 
 class Dataset(NamedTuple):
@@ -18,11 +20,26 @@ class Dataset(NamedTuple):
     y: Any
     weights: Any
 
+    @property
+    def has_lifetimes(self) -> bool:
+        return self.y is not None and self.y.ndim == 2
+
+    @property
+    def events(self) -> Any:
+        """Of lifetimes: 1 where the event happened, and 0 where the row is censored."""
+        return self.y[self.y.columns[EVENT]]
+
+    def has_events(self) -> bool:
+        """In a row that counts. It takes a pass on Dask."""
+        found = (self.events if self.weights is None else self.events * self.weights).any()
+        return bool(found.compute() if is_dask(self.y) else found)
+
     def where(self, mask: Any) -> "Dataset":
         return Dataset(*(None if part is None else part[mask] for part in self))
 
     def for_scoring(self) -> GivenRows:
-        return given_rows(*self, "Scoring", needs_target=self.y is not None)
+        read = lifetime_frame if self.has_lifetimes else target_series
+        return given_rows(*self, "Scoring", needs_target=self.y is not None, read_target=read)
 
 
 def read_dataset(X: Any, file: TableFile, goal: Target | None, weight: str | None) -> Dataset:

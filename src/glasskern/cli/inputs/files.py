@@ -49,7 +49,7 @@ def _warn_of_bare_numbers(file: TableFile, schema: Schema, goal: Target | None) 
     """Where the fit had 6%, a 6 could be on either scale. Zero is on both."""
     percentages = schema.notation.percentages if schema.notation else ()
     bare = []
-    for column in [*schema.columns, *([goal.column] if goal else [])]:
+    for column in [*schema.columns, *(goal.columns if goal else [])]:
         if column.name in percentages:
             name = file.find(column.name, "the model")
             values = as_numbers(file.column(name, column), "number", name)

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pyarrow.dataset import ParquetFileFormat
 
@@ -13,7 +12,6 @@ from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.inputs.target import Target
 from glasskern.rows.cluster.batches import ClusterBatches
 from glasskern.runtime.extras import import_extra
-from glasskern.tables.cells import label
 from glasskern.tables.files.parquet import INT96_UNIT
 from glasskern.tables.files.table_file import TableFile
 
@@ -43,30 +41,36 @@ class ParquetFolder:
             raise ValueError(f"{path} holds no Parquet files.")
         return cls(TableFile(path, empty[names], "Parquet"))
 
-    def distinct(self, given: str) -> TableFile:
-        """A table of the target's first distinct values."""
-        name = self.header.find(given, "--target")
-        found = ClusterBatches.zipped(_read(self.header.path, [name])).total(_Distinct.of)
-        return TableFile(self.header.path, found.frame, "Parquet")
+    def distinct(self, given: str, flag: str, *, for_order: bool = False) -> TableFile:
+        """A table with a column's first distinct values, and only the names of the others.
+
+        Read together, row groups that list different levels would get the order in which those
+        first occur. So `for_order` reads each alone, and keeps an order only if all agree.
+        """
+        name = self.header.find(given, flag)
+        cells = _read(self.header.path, [name], by_row_group=for_order)
+        found = ClusterBatches.zipped(cells).total(_Distinct.of).frame.reset_index(drop=True)
+        return TableFile(
+            self.header.path, found.reindex(columns=self.header.cells.columns), "Parquet"
+        )
 
     def rows(self, features: list[str], goal: Target, weight: str | None) -> Dataset:
-        """Those that have a target. A class is given as its place in `goal.classes`."""
-        target = str(goal.column.name)
-        wanted = dict.fromkeys([*features, target, *([weight] if weight else [])])
+        """Those that have a target."""
+        targets = [str(column.name) for column in goal.columns]
+        wanted = dict.fromkeys([*features, *targets, *([weight] if weight else [])])
         names = {self.header.find(name, "the fit"): name for name in wanted}
         frame = _read(self.header.path, list(names)).rename(columns=names)
-        prepare = partial(_with_target, goal)
-        frame = frame.map_partitions(prepare, meta=prepare(frame._meta))
-        return Dataset(frame[features], frame[target], frame[weight] if weight else None)
+        frame = frame.map_partitions(goal.in_partition, meta=goal.in_partition(frame._meta))
+        return Dataset(frame[features], goal.within(frame), frame[weight] if weight else None)
 
 
-def _read(path: Path, columns: list[str] | None) -> Any:
+def _read(path: Path, columns: list[str] | None, *, by_row_group: bool = False) -> Any:
     read = partial(
         import_extra("dask.dataframe", "dask", "A folder of Parquet files").read_parquet,
         path.resolve(),
         columns=columns,
         index=False,
-        split_row_groups="adaptive",
+        split_row_groups=True if by_row_group else "adaptive",
         blocksize=_PARTITION_SIZE,
     )
     # Dask applies the format to the rows, and not just to the types, only if the partitioning is
@@ -88,14 +92,3 @@ class _Distinct:
 
     def __add__(self, other: "_Distinct") -> "_Distinct":
         return self.of((self.frame, other.frame))
-
-
-def _with_target(goal: Target, frame: Any) -> Any:
-    column = goal.column
-    y = column.encode(frame[column.name])
-    if column.levels and (is_other := y == len(column.levels)).any():
-        raise ValueError(
-            f"The target {column.name!r} holds {label(frame[column.name][is_other].iloc[0])!r}, "
-            f"which is not among its {len(column.levels):,} classes."
-        )
-    return frame.assign(**{str(column.name): y})[~np.isnan(y)]

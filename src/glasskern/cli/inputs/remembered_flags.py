@@ -39,7 +39,7 @@ _USUAL_DECIMAL = {",": ".", ";": ","}
 def remembering(model: Any, file: TableFile, options: FileOptions, goal: Target | None) -> Any:
     """The fitted model, with what its file and the options say of how values are written."""
     record = fitted_record(model)
-    columns = [*record.schema.columns, *([goal.column] if goal else [])]
+    columns = [*record.schema.columns, *(goal.columns if goal else [])]
     numbers = [str(column.name) for column in columns if column.kind == "number"]
     percentages = tuple(filter(file.has_percentages, numbers))
     flags = options.na, options.decimal, options.thousands, options.date_format
@@ -57,15 +57,15 @@ def with_remembered_flags(
     if notation is None or file.written is None:
         return file
     wanted = dict(zip(file.names_for(schema), schema.columns, strict=True))
-    if goal:
-        wanted[file.find(goal.column.name, "scoring the model")] = goal.column
+    targets = goal.columns if goal else []
+    wanted |= {file.find(column.name, "scoring the model"): column for column in targets}
     typed = {}
     used: dict[Flags, list[Name]] = defaultdict(list)
     unused: dict[Flags, list[Name]] = defaultdict(list)
     readings = _Readings(file, dict(_choices(options, notation)))
     with working(f"Reading the columns of {file.path}"):
         for name, column in wanted.items():
-            read = partial(readings.of, name, column, goal is not None and column is goal.column)
+            read = partial(readings.of, name, column, goal if column in targets else None)
             choices = [flags for flags in readings.choices if _bear_on(flags, column)]
             trusted = (flags for flags in choices if not readings.is_in_doubt(name, flags))
             if (plainest := next(read(trusted), None)) is None:
@@ -130,7 +130,7 @@ class _Readings:
         return decimal in marks and any(re.fullmatch(_SMALL_WHOLE, word) for word in words)
 
     def of(
-        self, name: str, column: Column, is_target: bool, choices: Iterable[Flags]
+        self, name: str, column: Column, goal: Target | None, choices: Iterable[Flags]
     ) -> Iterator[tuple[Flags, Any]]:
         """The column under each of those choices that leaves nothing in it to refuse."""
         for flags in choices:
@@ -142,7 +142,7 @@ class _Readings:
                 continue
             if column.kind == "number" and np.isinf(column.encode(cells)).any():
                 continue
-            if is_target and column.levels and (column.encode(cells) == len(column.levels)).any():
+            if goal and not goal.takes(column, cells):
                 continue
             yield flags, cells
 

@@ -33,6 +33,24 @@ class Target:
         """The labels as the library would take them from a frame."""
         return tuple(_as_class(level, self.column.kind) for level in self.column.levels)
 
+    @property
+    def roles(self) -> dict[str, Column]:
+        """Each of its columns, by the flag that names it."""
+        return {"target": self.column}
+
+    @property
+    def columns(self) -> list[Column]:
+        return list(self.roles.values())
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What the estimator must be told of it."""
+        return {}
+
+    def takes(self, column: Column, cells: Any) -> bool:
+        """Whether the cells of one of its columns hold no label that would be refused."""
+        return not (column.levels and (column.encode(cells) == len(column.levels)).any())
+
     def fit(self, model: Any, X: Any, y: Any, weights: Any) -> Any:
         """Fit with the positive class as `classes_[1]`, even where it sorts first."""
         if not self.column.levels:
@@ -65,6 +83,22 @@ class Target:
                 f"its classes are {' and '.join(map(repr, self.column.levels))}."
             )
         return y.map(dict(enumerate(self.classes)))
+
+    def in_partition(self, frame: Any) -> Any:
+        """The rows that have a target. A class is given as its place in `classes`."""
+        column = self.column
+        y = column.encode(frame[column.name])
+        if column.levels and (is_other := y == len(column.levels)).any():
+            raise ValueError(
+                f"The target {column.name!r} holds "
+                f"{label(frame[column.name][is_other].iloc[0])!r}, which is not among its "
+                f"{len(column.levels):,} classes."
+            )
+        return frame.assign(**{str(column.name): y})[~np.isnan(y)]
+
+    def within(self, frame: Any) -> Any:
+        """The y of a frame whose partitions are from `in_partition`."""
+        return frame[self.column.name]
 
 
 def choose_target(file: TableFile, given: str, positive: str | None, *, regress: bool) -> Target:
