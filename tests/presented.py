@@ -9,18 +9,22 @@ def presenter(model):
     return presenter_of(fitted_record(model))
 
 
-def given(X, y=None, weights=None):
-    return given_rows(X, y, weights, "Scoring", needs_target=y is not None)
+def given(X, y=None, weights=None, **reading):
+    return given_rows(X, y, weights, "Scoring", needs_target=y is not None, **reading)
+
+
+def scored(model, *rows):
+    return presenter(model).scored(given(*rows, read_target=presenter(model).read_y))
 
 
 def held_out_scores(model, *rows):
-    return presenter(model).scores(given(*rows))
+    return presenter(model).scores(given(*rows, read_target=presenter(model).read_y))
 
 
 def constant_scores(model, *rows):
-    lines = presenter(model).score_lines(presenter(model).scored(given(*rows)))
+    lines = presenter(model).score_lines(scored(model, *rows))
     return {name: rival for name, _, rival, _ in lines if rival is not None}
 
 
 def compared(model, *rows):
-    return presenter(model).comparisons(presenter(model).scored(given(*rows)).batches.whole)
+    return presenter(model).comparisons(scored(model, *rows).batches.whole)

@@ -43,12 +43,15 @@ def constant_mean(record: PredictionRecord, rows: ScoredRows) -> PredictionRecor
     return constant_rate(_without_terms(record, MeanHead("identity", "gaussian"), [0.0]), rows)
 
 
-def constant_shares(record: PredictionRecord, rows: ScoredRows) -> PredictionRecord:
-    """Each class's share of the weight."""
+def constant_shares(
+    record: PredictionRecord, rows: ScoredRows, head: AnyHead | None = None
+) -> PredictionRecord:
+    """Each class's share of the weight, under the record's own head or another of its classes."""
+    head = head or record.head
     weights = rows.batches.total(partial(_class_weights, len(record.classes)))
     logs = np.log(weights, out=np.full(len(weights), _LOG_OF_NOTHING), where=weights > 0)
     # A head with a predictor for all classes but the first has that one's log-odds at 0.
-    return _without_terms(record, record.head, (logs - logs[0])[-len(record.head.predictors) :])
+    return _without_terms(record, head, (logs - logs[0])[-len(head.predictors) :])
 
 
 def constant_quantiles(record: PredictionRecord, rows: ScoredRows) -> PredictionRecord:

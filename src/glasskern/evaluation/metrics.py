@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn.metrics import roc_auc_score
 
 from glasskern.evaluation.predictions import Predictions
@@ -44,6 +44,16 @@ class LogLoss(Metric):
     def row_values(self, predicted: Predictions) -> Floats:
         places = predicted.batch.y.astype(np.intp)
         return -log_softmax(predicted.log_odds, axis=1)[np.arange(len(places)), places]
+
+
+class RankedProbabilityScore(Metric):
+    """The mean of (P(class ≤ k) − 1{y ≤ k})² over all ordered classes k but the last."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        up_to = np.cumsum(softmax(predicted.log_odds, axis=1), axis=1)[:, :-1]
+        is_up_to = predicted.batch.y[:, None] <= np.arange(up_to.shape[1])
+        errors: Floats = np.mean((up_to - is_up_to) ** 2, axis=1)
+        return errors
 
 
 class AreaUnderRoc(Metric):

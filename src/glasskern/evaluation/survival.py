@@ -19,6 +19,10 @@ from glasskern.tables.targets import row_weights
 _ROUNDING = 1e-12
 
 
+class NoComparablePairError(ValueError):
+    """The rows leave concordance undefined."""
+
+
 @dataclass(frozen=True)
 class KaplanMeier:
     """A step at each of the `times` of events. The band has no width where the curve is 0."""
@@ -93,7 +97,7 @@ def concordance(y: Floats, risk: Any, weights: Any = None) -> float:
     n_changes = np.searchsorted(-moments[order], -exits[events])
     has_pairs = np.append(0, np.cumsum(signs))[n_changes] > 0
     if not has_pairs.any():
-        raise ValueError(
+        raise NoComparablePairError(
             "Concordance needs a comparable pair: a row with an event, and another that was at "
             "risk then and outlasted it. These rows have none."
         )

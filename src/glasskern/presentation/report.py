@@ -55,9 +55,10 @@ def report(
 def _scored_rows(presenter: Presenter[Any], X: Any, y: Any, weights: Any, name: str) -> ScoredRows:
     if is_dask_frame(X):
         raise TypeError("A report takes rows in memory, but X is a Dask frame. Compute a sample.")
-    return presenter.scored(
-        given_rows(X, y, weights, name, needs_target=presenter.has_target), name
+    given = given_rows(
+        X, y, weights, name, needs_target=presenter.has_target, read_target=presenter.read_y
     )
+    return presenter.scored(given, name)
 
 
 def _scoring(presenter: Presenter[Any], rows: ScoredRows, *, is_weighted: bool) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from decimal import ROUND_CEILING, Context
 
 from glasskern.tables.frames import Name
 
+_TIME_UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
+
 
 def number(value: float, digits: int = 3) -> str:
     """To so many significant digits; whole numbers below a billion are written out."""
@@ -16,6 +18,19 @@ def number(value: float, digits: int = 3) -> str:
         text = f"{value:,.0f}"
     text = text.replace("inf", "∞")
     return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
+
+
+def time_unit(seconds: float) -> tuple[int, str]:
+    """The length and name of the largest unit that goes into a time span a few times."""
+    return next((unit for unit in _TIME_UNITS if seconds >= 3 * unit[0]), _TIME_UNITS[-1])
+
+
+def elapsed(time: float, is_span: bool) -> str:
+    """A survival model's time, which is a plain number or a span in seconds."""
+    if not is_span:
+        return number(time, 4)
+    size, unit = time_unit(time)
+    return f"{number(time / size, 4)} {unit}s"
 
 
 def bound(value: float) -> str:

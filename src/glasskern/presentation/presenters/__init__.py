@@ -8,10 +8,12 @@ from typing import Any
 from glasskern.model.record import Record
 from glasskern.presentation.presenters.base import Presenter
 from glasskern.presentation.presenters.density import DensityPresenter
+from glasskern.presentation.presenters.hazard import HazardPresenter
 from glasskern.presentation.presenters.intensity import IntensityPresenter
 from glasskern.presentation.presenters.many_classes import ManyClassesPresenter
 from glasskern.presentation.presenters.mean import MeanPresenter
 from glasskern.presentation.presenters.nonnegative import NonNegativePresenter
+from glasskern.presentation.presenters.ordinal import OrdinalPresenter
 from glasskern.presentation.presenters.quantiles import QuantilePresenter, ShapedQuantilePresenter
 from glasskern.presentation.presenters.two_classes import TwoClassesPresenter
 from glasskern.presentation.presenters.variance import VariancePresenter
@@ -22,6 +24,8 @@ _BY_KIND: dict[str, type[Presenter[Any]]] = {
     "mean": MeanPresenter,
     "logit": TwoClassesPresenter,
     "softmax": ManyClassesPresenter,
+    "ordinal": OrdinalPresenter,
+    "hazard": HazardPresenter,
     "quantiles": QuantilePresenter,
     "sorted quantiles": ShapedQuantilePresenter,
     "variance": VariancePresenter,

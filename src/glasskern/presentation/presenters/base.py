@@ -15,7 +15,7 @@ from glasskern.presentation.comparisons import Comparisons
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
-from glasskern.tables.targets import numeric_target
+from glasskern.tables.targets import numeric_target, target_series
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,6 +58,8 @@ class Presenter(Generic[Presented]):
     is_sum_of_terms: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False
     """Whether the rows are one whole observation, so that a part of them must be weighted up."""
+    read_y = staticmethod(target_series)
+    """The `read_target` of `given_rows`, for the rows that it scores."""
 
     def __init__(self, record: Presented) -> None:
         self.record = record

@@ -10,7 +10,7 @@ from glasskern.evaluation.targets import known_classes
 from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import report_facts, wording
-from glasskern.presentation.comparisons import Comparisons, Outcome
+from glasskern.presentation.comparisons import Comparison, Comparisons, Outcome
 from glasskern.presentation.presenters.base import Presenter, Score
 from glasskern.presentation.views.overview import leading_views, views_of
 from glasskern.presentation.views.terms import MOST_CLASSES, importances, shown_outputs
@@ -43,6 +43,8 @@ _SHAPES = {
 class TermsPresenter(Presenter[PredictionRecord]):
     template = "additive.html"
     is_sum_of_terms = True
+    ratio = ""
+    """What exp(effect) is called, if effects are shown as that."""
 
     @cached_property
     def effects(self) -> Effects:
@@ -52,6 +54,11 @@ class TermsPresenter(Presenter[PredictionRecord]):
     def unit(self) -> str:
         """What an effect is added to."""
         raise NotImplementedError
+
+    @property
+    def multiplied(self) -> str:
+        """What a `ratio` multiplies."""
+        return ""
 
     def figure(self, term: Any) -> "Figure":
         from glasskern.presentation.drawing import figures
@@ -70,12 +77,9 @@ class TermsPresenter(Presenter[PredictionRecord]):
         return figures.close_up(views[0], caption)
 
     def comparisons(self, batch: Batch) -> Comparisons:
-        model, outcomes, terms = self.effects, self._outcomes(batch), []
-        for key in model.by_importance():
-            most_moved = outcomes[importances(model, key).argmax()]
-            places = model.term(key).features
-            terms.append(most_moved.by_columns(self.record.schema, batch.X, places))
-        calibration = [outcomes[k].calibration() for k in shown_outputs(model)]
+        outcomes = self._outcomes(batch)
+        calibration = [outcomes[k].calibration() for k in shown_outputs(self.effects)]
+        terms = self._by_terms(batch, outcomes)
         return Comparisons(calibration, terms, picks_classes=len(outcomes) > 1)
 
     def column_notes(self, j: int) -> list[str]:
@@ -92,6 +96,14 @@ class TermsPresenter(Presenter[PredictionRecord]):
             "unit": self.unit,
             "share_heading": "Weight" if "exposure" in self._roles else "Rows",
         }
+
+    def _by_terms(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
+        model, terms = self.effects, []
+        for key in model.by_importance():
+            most_moved = outcomes[importances(model, key).argmax()]
+            places = model.term(key).features
+            terms.append(most_moved.by_columns(self.record.schema, batch.X, places))
+        return terms
 
     def _outcomes(self, batch: Batch) -> list[Outcome]:
         """One for each predictor."""
@@ -127,12 +139,18 @@ class TermsPresenter(Presenter[PredictionRecord]):
             *self._output_promises(),
             *(
                 f"As {wording.title(model.name(key))} rises and the rest stays the same, "
-                f"the score {' and '.join(_SHAPES[each] for each in shape)}. "
+                f"{self._shape_in_words(shape)}. "
                 f"Missing values and {self._apart_from_shape(key[0])} stand apart."
                 for key, shape in shapes.items()
                 if shape
             ),
         ]
+
+    def _shape_in_words(self, shape: tuple[str, ...]) -> str:
+        return f"the score {self._course(shape)}"
+
+    def _course(self, shape: tuple[str, ...]) -> str:
+        return " and ".join(_SHAPES[each] for each in shape)
 
     def _apart_from_shape(self, j: int) -> str:
         column = self.record.features[j]

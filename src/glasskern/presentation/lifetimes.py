@@ -1,0 +1,143 @@
+"""What a survival model predicts of some rows, beside what happened to them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from glasskern.evaluation.survival import KaplanMeier, brier_scores, kaplan_meier
+from glasskern.functions.curves import Curve
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.record import PredictionRecord
+from glasskern.presentation.groups import stretches
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
+
+_BRIER_TIMES, _CURVE_TIMES = 50, 120
+# Outside these quantiles of the durations, a Brier score rests on a few rows.
+_BRIER_SPAN = (0.1, 0.9)
+_RISK_NAMES = {
+    1: ["all rows"],
+    2: ["lower risk", "higher risk"],
+    3: ["low risk", "middle risk", "high risk"],
+}
+# With fewer events in a group, its Kaplan-Meier curve says little.
+_EVENTS_PER_GROUP = 10
+# So many rows' curves are held at once.
+_BLOCK_ROWS = 20_000
+
+
+class BrierCurves(NamedTuple):
+    """The scores of the model, and of Kaplan-Meier's curve of the same rows."""
+
+    times: Floats
+    model: Floats
+    rival: Floats
+
+    def integrated(self, scores: Floats) -> float:
+        """(∫ score dt)/(the length of time), by the trapezoid rule."""
+        return float(np.trapezoid(scores, self.times) / np.ptp(self.times))
+
+
+@dataclass(frozen=True)
+class RiskGroup:
+    """`predicted` is the mean of its rows' curves at `times`, and `y` holds their lifetimes."""
+
+    name: str
+    y: Floats
+    observed: KaplanMeier
+    times: Floats
+    predicted: Floats
+
+    @property
+    def n_events(self) -> int:
+        return int(self.y[:, EVENT].sum())
+
+    def n_at_risk(self, time: float) -> int:
+        return int(_is_at_risk(self.y, time).sum())
+
+
+@dataclass(frozen=True)
+class Lifetimes:
+    """With late entry, the rows tell only of survival given that to `start`, their first entry."""
+
+    record: PredictionRecord
+    batch: Batch
+
+    @cached_property
+    def start(self) -> float:
+        return float(self.batch.y[:, ENTRY].min())
+
+    @cached_property
+    def brier(self) -> BrierCurves | None:
+        """None without an event, or without two times at which a row is at risk."""
+        y, weights = self.batch.y, self.batch.weights
+        ends = np.quantile(y[:, DURATION], _BRIER_SPAN, weights=weights, method="inverted_cdf")
+        even = np.unique(np.linspace(*ends, _BRIER_TIMES))
+        times = np.array([time for time in even if _is_at_risk(y, time).any()])
+        if len(times) < 2 or not y[:, EVENT].any():
+            return None
+        ours = self._survival(self.batch.X, times)
+        theirs = np.broadcast_to(kaplan_meier(y, weights).at(times), ours.shape)
+        return BrierCurves(times, *(brier_scores(y, s, times, weights) for s in (ours, theirs)))
+
+    def risk_groups(self) -> list[RiskGroup]:
+        """Of about equal weight, from the lowest predicted risk up."""
+        batch = self.batch
+        most = int(np.clip(batch.y[:, EVENT].sum() // _EVENTS_PER_GROUP, 1, len(_RISK_NAMES)))
+        places, labels = stretches(self.record.outputs(batch.X)["prediction"], batch.weights, most)
+        names = _RISK_NAMES[len(labels)]
+        return [self._group(name, batch.rows(places == k)) for k, name in enumerate(names)]
+
+    def expected_events(self) -> Floats:
+        """H(exit) − H(entry) for each row, whose sum over any group should match its events."""
+        return hazards_between(self.record, self.batch.X, *self.batch.y.T[[ENTRY, DURATION]])
+
+    def _group(self, name: str, rows: Batch) -> RiskGroup:
+        own = Lifetimes(self.record, rows)
+        times = np.linspace(own.start, rows.y[:, DURATION].max(), _CURVE_TIMES)
+        blocks = (slice(k, k + _BLOCK_ROWS) for k in range(0, len(rows), _BLOCK_ROWS))
+        total = sum(rows.weights[block] @ own._survival(rows.X[block], times) for block in blocks)
+        observed = kaplan_meier(rows.y, rows.weights)
+        return RiskGroup(name, rows.y, observed, times, total / rows.weights.sum())
+
+    def _survival(self, X: Floats, times: Floats) -> Floats:
+        hazards = cumulative_hazards(self.record, X, np.r_[self.start, times])
+        return np.exp(np.minimum(hazards[:, :1] - hazards[:, 1:], 0))
+
+
+def cumulative_hazards(record: PredictionRecord, X: Floats, times: Floats) -> Floats:
+    """Rows × times."""
+    head = cast(HazardHead, record.head)
+    found = record.compute(
+        lambda rows: dict(enumerate(head.cumulative_hazards(rows, times.tolist()))), X
+    )
+    return np.column_stack(list(found.values()))
+
+
+def hazards_between(record: PredictionRecord, X: Floats, starts: Floats, ends: Floats) -> Floats:
+    """Each row's H(end) − H(start). H is straight between the baseline's steps."""
+    knots = step_times(record)
+    knots = np.r_[knots, 2 * max(knots[-1], ends.max()) + 1]
+    found = np.empty(len(X))
+    for first in range(0, len(X), _BLOCK_ROWS):
+        block = slice(first, first + _BLOCK_ROWS)
+        hazards, times = cumulative_hazards(record, X[block], knots), [starts[block], ends[block]]
+        rows, k = np.arange(len(hazards)), np.searchsorted(knots, times, "right") - 1
+        shares = (times - knots[k]) / np.diff(knots)[k]
+        before, after = hazards[rows, k] + shares * np.diff(hazards)[rows, k]
+        found[block] = after - before
+    return found
+
+
+def step_times(record: PredictionRecord) -> Floats:
+    """Where the baseline's steps start. The last starts at the training rows' last event."""
+    baseline = record.predictor(LINEAR).term((len(record.schema.columns),))
+    return cast(Curve, baseline.function).knots
+
+
+def _is_at_risk(y: Floats, time: float) -> Floats:
+    return (y[:, DURATION] >= time) & ((y[:, ENTRY] < time) | (y[:, ENTRY] == 0))

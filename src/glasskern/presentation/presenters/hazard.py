@@ -1,0 +1,125 @@
+"""Survival: the effects multiply a baseline hazard, which is a step function of time."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.evaluation.metrics import Concordance
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.evaluation.survival import NoComparablePairError
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.presentation import wording
+from glasskern.presentation.calculator import Answer
+from glasskern.presentation.comparisons import Comparisons, Outcome
+from glasskern.presentation.lifetimes import Lifetimes
+from glasskern.presentation.presenters.base import Rival
+from glasskern.presentation.presenters.terms import TermsPresenter
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.tables.lifetimes import EVENT, lifetime_frame
+
+_CONCORDANCE = (
+    "Of two rows, the chance that the one whose event comes first has the higher predicted risk. "
+    "Higher is better."
+)
+
+
+class HazardPresenter(TermsPresenter):
+    ratio = "hazard ratio"
+    read_y = staticmethod(lifetime_frame)
+
+    @property
+    def title(self) -> str:
+        return f"The time until {self._event}"
+
+    @property
+    def unit(self) -> str:
+        return f"the log hazard at {self._when(self._head.horizon)}"
+
+    @property
+    def multiplied(self) -> str:
+        return f"the hazard of {self._event}"
+
+    @property
+    def rival(self) -> Rival:
+        return Rival("Kaplan-Meier", "their Kaplan-Meier curve, which is the same for each of them")
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [Answer("prediction", f"Cumulative hazard at {self._when(self._head.horizon)}")]
+
+    def scored(self, rows: GivenRows, reader: str = "the model") -> ScoredRows:
+        return ScoredRows.of_lifetimes(self.record, rows, self._head.target, reader)
+
+    def scores(self, rows: GivenRows) -> dict[str, float]:
+        return {name: ours for name, ours, _, _ in self.score_lines(self.scored(rows))}
+
+    def score_lines(self, rows: ScoredRows) -> list[tuple[str, float, float | None, str]]:
+        """Concordance needs a comparable pair. The Brier score needs an event, and memory."""
+        lines: list[tuple[str, float, float | None, str]] = []
+        if not np.isnan(concordance := rows.score(self.record, _ConcordanceIfAny())):
+            lines.append(("concordance", concordance, 0.5, _CONCORDANCE))
+        if rows.batches.is_in_memory and (
+            brier := Lifetimes(self.record, rows.batches.whole).brier
+        ):
+            first, last = map(self._when, brier.times[[0, -1]])
+            meaning = (
+                f"The squared error of the predicted survival, averaged from {first} to {last}. "
+                "Lower is better."
+            )
+            ours, theirs = map(brier.integrated, (brier.model, brier.rival))
+            lines.append(("integrated Brier score", ours, theirs, meaning))
+        return lines
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        """Events, against the hazard that the rows ran up while they were watched."""
+        expected = Lifetimes(self.record, batch).expected_events()
+        events = Outcome("events per row", False, batch.y[:, EVENT], expected, batch.weights)
+        keys = [key for key in self.effects.by_importance() if self._time not in key]
+        places = [self.effects.term(key).features for key in keys]
+        return Comparisons([], [events.by_columns(self.record.schema, batch.X, p) for p in places])
+
+    @property
+    def _head(self) -> HazardHead:
+        return cast(HazardHead, self.record.head)
+
+    @property
+    def _time(self) -> int:
+        return len(self.record.schema.columns)
+
+    @property
+    def _event(self) -> str:
+        name = wording.printable(self._head.target.event)
+        return "the event" if name == "event" else f"the event “{name}”"
+
+    def _when(self, time: float) -> str:
+        is_span = self._head.target.is_span
+        return "time " * (not is_span) + wording.elapsed(time, is_span)
+
+    def _start(self) -> str:
+        return "The model starts from a baseline that changes over time, and adds"
+
+    def _meaning_of_sum(self) -> list[str]:
+        return [
+            "The sum is the log of the hazard: the rate of the event among rows that have not had "
+            "it yet. So effects multiply, and a hazard ratio of 2 doubles that rate.",
+            f"Time is counted as in the column {self._target}.",
+        ]
+
+    def _output_promises(self) -> list[str]:
+        said = ["Survival starts at 1, never rises, and never falls below 0."]
+        if not any(self._time in key and len(key) > 1 for key in self.effects.keys):
+            said.append("The hazard ratio of any two rows is the same at every time.")
+        return said
+
+    def _shape_in_words(self, shape: tuple[str, ...]) -> str:
+        subject = "hazard" if set(shape) <= {"increasing", "decreasing"} else "log of the hazard"
+        return f"the {subject} {self._course(shape)}, at every time"
+
+
+class _ConcordanceIfAny(Concordance):
+    def finish(self, sums: Any) -> float:
+        try:
+            return super().finish(sums)
+        except NoComparablePairError:
+            return np.nan

@@ -1,0 +1,98 @@
+"""Ordered classes: one sum of terms, which multiplies the odds of a higher class at every cut."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.evaluation.constants import constant_shares
+from glasskern.evaluation.metrics import RankedProbabilityScore
+from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.heads.classes import class_head
+from glasskern.model.heads.ordinal import OrdinalHead
+from glasskern.model.record import PredictionRecord
+from glasskern.presentation.comparisons import Comparisons, Outcome
+from glasskern.presentation.presenters.base import Rival, Score
+from glasskern.presentation.presenters.many_classes import ManyClassesPresenter
+from glasskern.presentation.presenters.terms import ACCURACY, LOG_LOSS, TermsPresenter
+from glasskern.presentation.views.terms import MOST_CLASSES
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+
+_RANKED = Score(
+    "ranked probability score",
+    RankedProbabilityScore(),
+    "The squared error of the probability of being above each class, so that a near miss costs "
+    "less than a far one. Lower is better.",
+)
+
+
+class OrdinalPresenter(ManyClassesPresenter):
+    template = "ordinal.html"
+    ratio = "odds ratio"
+
+    @property
+    def unit(self) -> str:
+        return f"the log-odds of a higher {self._target}"
+
+    @property
+    def multiplied(self) -> str:
+        return f"the odds of a higher {self._target}"
+
+    @property
+    def rival(self) -> Rival:
+        return Rival("Shares", "the classes' shares among them")
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        """Calibration is shown at each threshold, or at evenly spread ones of very many."""
+        probabilities, cuts = self._probabilities(batch), self._head.seen[:-1]
+        shown = np.unique(np.linspace(0, len(cuts) - 1, MOST_CLASSES).round().astype(int))
+        calibration = []
+        for k in (cuts[place] for place in shown):
+            name, above = f"share above {self._class_name(k)}", probabilities[k + 1 :].sum(axis=0)
+            calibration.append(Outcome(name, True, batch.y > k, above, batch.weights).calibration())
+        return Comparisons(calibration, self._by_terms(batch, self._outcomes(batch)))
+
+    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+        head, names = self._head, list(map(self._class_name, range(len(self.record.classes))))
+        named = [names[k] for k in head.seen]
+        return super().facts(rows) | {
+            "thresholds": list(zip(named, named[1:], head.thresholds.tolist(), strict=False)),
+            "unseen": [name for k, name in enumerate(names) if k not in head.seen],
+        }
+
+    @property
+    def _head(self) -> OrdinalHead:
+        return cast(OrdinalHead, self.record.head)
+
+    def _scored_by(self, rows: ScoredRows) -> list[Score]:
+        return [LOG_LOSS, ACCURACY, _RANKED]
+
+    def _constant(self, rows: ScoredRows) -> PredictionRecord:
+        """The classes' shares, which need no order."""
+        return constant_shares(self.record, rows, class_head(self.record.classes))
+
+    def _probabilities(self, batch: Batch) -> Floats:
+        """Classes × rows."""
+        found = self.record.outputs(batch.X)
+        return np.array([found[answer.output] for answer in self.answers])
+
+    def _outcomes(self, batch: Batch) -> list[Outcome]:
+        ranks = np.arange(1, len(self.record.classes) + 1)
+        name = f"mean rank of the class, from 1 to {ranks[-1]}"
+        expected = ranks @ self._probabilities(batch)
+        return [Outcome(name, False, batch.y + 1, expected, batch.weights)]
+
+    def _start(self) -> str:
+        return TermsPresenter._start(self)
+
+    def _meaning_of_sum(self) -> list[str]:
+        return [
+            "The sum is a score that all the classes share. Less a threshold, it is the log-odds "
+            "of a class above that threshold, so each 0.69 more doubles those odds."
+        ]
+
+    def _output_promises(self) -> list[str]:
+        return [
+            *super()._output_promises(),
+            "A higher score never lowers the probability of being above any class.",
+        ]
