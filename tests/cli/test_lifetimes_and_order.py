@@ -55,7 +55,9 @@ def test_a_survival_fit_is_the_librarys_and_its_outputs_agree(run, lives):
     lives.to_csv("lives.csv", index=False)
     flags = "--entry start --weight w --proportional --shape x=increasing"
     said = run(f"fit lives.csv {FIT} {flags}").out
-    assert "concordance" in said.lower() and "Brier" in said and "on 60 rows" in said
+    assert "concordance" in said.lower()
+    assert "Brier" in said
+    assert "on 60 rows" in said
     saved = glasskern.load("model.json")
     assert list(saved.feature_names_in_) == ["x"]
     model = glasskern.AdditiveSurvival(
@@ -87,7 +89,9 @@ def test_time_spans_words_and_gaps(run, lives):
     assert "skipped 2 rows" in printed.err
     got = written(run("predict model.json lives.csv --times 365days"))
     np.testing.assert_allclose(got.survival_365_days, plain.survival_365, atol=1e-4)
-    assert "as in the fit, read 'died' with --na lost" in run("report model.json spans.csv").err
+    assert (
+        "as in the fit, read column 'died' with --na lost" in run("report model.json spans.csv").err
+    )
     assert '"365 days"' in run("predict model.json lives.csv --times 365", 2).err
     onnx = pytest.importorskip("onnx")
     run("export model.json --to onnx --times 365days")
@@ -105,6 +109,13 @@ def test_rare_events_are_on_both_sides(run, lives, monkeypatch, flags):
     assert "ward" not in held[0].X or held[0].X.ward.nunique() == 10
     rare.assign(died=(lives.index < 4).astype(int)).to_csv("rare.csv", index=False)
     assert "events to hold some out" in run(f"fit rare.csv {FIT} {flags}").err
+
+
+def test_a_test_file_without_events_gets_no_score(run, lives):
+    lives.assign(died=0).to_csv("new.csv", index=False)
+    printed = run(f"fit lives.csv {FIT} --test new.csv")
+    assert "too few events for a score" in printed.err
+    assert "Held-out" not in printed.out
 
 
 @pytest.mark.parametrize(
@@ -145,7 +156,8 @@ def test_refusals_of_lifetimes(run, lives, flags, cause):
 @pytest.mark.parametrize("given", [f"grades.csv {ORDER}", "grades.parquet --ordinal"])
 def test_ordered_classes_keep_their_order(run, grades, given):
     said = run(f"fit {given} --target grade --shape x=increasing").out
-    assert "from the lowest: 'low' in" in said and "Held-out" in said
+    assert "from the lowest: 'low' in" in said
+    assert "Held-out" in said
     model = glasskern.AdditiveClassifier(ordinal=True, shapes={"x": "increasing"})
     model.fit(grades[["x"]], grades.grade)
     got = written(run("predict model.json grades.csv"))
@@ -197,7 +209,7 @@ def test_lifetimes_on_dask(run, lives, small_cluster, flags):
     in_parts(lives)
     predictions = []
     for given in ("parts --dask", "whole.parquet"):
-        assert "Brier" in run(f"fit {given} {FIT} {flags}").out
+        assert "concordance" in run(f"fit {given} {FIT} {flags}").out
         predictions.append(written(run("predict model.json whole.parquet --times 100")))
     pd.testing.assert_frame_equal(*predictions, rtol=1e-3)
 

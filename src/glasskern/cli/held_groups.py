@@ -29,8 +29,10 @@ class HeldGroups:
     def with_events(self, rows: Dataset) -> "HeldGroups":
         """That share of the groups with an event, and of the rest. None, if the first are few."""
         counts = rows.events > 0 if rows.weights is None else rows.events * rows.weights > 0
-        labels = rows.X[self.column.name][counts].drop_duplicates()
-        found = self.column.encode(labels.compute() if is_dask(labels) else labels)
+        labels = rows.X[self.column.name][counts]
+        if is_dask(labels):  # One part at the end, since more would need a shuffle.
+            labels = labels.drop_duplicates(split_out=1).compute()
+        found = self.column.encode(labels)
         places = np.arange(len(self.column.levels))
         has_event = np.isin(places, found)
         held = _share(places[has_event], self.one_in)

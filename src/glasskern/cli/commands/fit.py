@@ -285,7 +285,13 @@ def score_on_groups(
 def say_held_out(model: Any, rows: Dataset, where: str) -> None:
     """`where` follows the count of the rows, which may be in memory or on Dask."""
     presenter, given = presenter_of(fitted_record(model)), rows.for_scoring()
-    account.say_scores(presenter.scores(given), f"{counted(given.n_rows, 'row')} {where}")
+    scored = f"{counted(given.n_rows, 'row')} {where}"
+    if not (scores := presenter.scores(given)):  # Only those of lifetimes can all be undefined.
+        note(f"Warning: The {scored} have too few events for a score.")
+        return
+    account.say_scores(scores, scored)
+    if rows.has_lifetimes and is_dask(rows.y):
+        note("The Brier score needs its rows in memory. For it, give report a held-out file.")
     if coverage := presenter.coverage(given):
         account.say_coverage(coverage)
 
