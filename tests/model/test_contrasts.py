@@ -227,3 +227,13 @@ def test_a_saved_model_has_the_same_contrasts(fitted, tmp_path):
     loaded = gk.load(tmp_path / "model.json")
     for asked in (("a", 0, 1), ("store", "s0", "s1")):
         assert_frame_equal(loaded.contrast(*asked), model.contrast(*asked))
+
+
+def test_the_interval_of_a_shrunk_effect_is_that_of_least_squares():
+    on = np.arange(400) % 2 == 0
+    noise = np.random.default_rng(0).normal(size=400)
+    y = 0.25 * on + noise - np.where(on, noise[on].mean(), noise[~on].mean())
+    model = gk.AdditiveRegressor(dispersion=1).fit(pd.DataFrame({"on": on}), y)
+    difference, *bounds = model.contrast("on", False, True).iloc[0]
+    assert difference < 0.23
+    assert_allclose(bounds, [0.25 - 0.196, 0.25 + 0.196], atol=1e-3)

@@ -15,7 +15,7 @@ from glasskern.additive.units import Units
 from glasskern.functions.grids import function_on
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
-from glasskern.model.terms import Term, TermProfile, TermUncertainty
+from glasskern.model.terms import UNDERSMOOTHING, Term, TermProfile, TermUncertainty
 from glasskern.runtime.values import Floats, Ints
 
 
@@ -47,7 +47,7 @@ def read_out(
             float(freedoms[k]),
             _shape(basis),
             _rounded(scale * errors[span].reshape(shape)),
-            _uncertainty(basis, _within(saved, design.blocks[k])[1], scale * independent[span]),
+            _uncertainty(best, k, saved, scale, independent[span]),
         )
         features = tuple(side.column.input.column for side in basis.sides)
         terms.append(Term(features, function_on(axes, scale * cells[span].reshape(shape)), profile))
@@ -72,11 +72,14 @@ def _centred(
             if side.functions is not None:
                 movers.setdefault(side.place, []).append((among, side.functions[:, own]))
                 continue
-            variances[span][own] = np.sum(posterior.root[among] ** 2, axis=1)
+            root = posterior.root[among]
             if not side.column.input.is_group:  # A new group is an average one, whatever its size.
                 mean = np.average(cells[span], weights=weights[span])
                 cells[span] -= mean * is_reached
                 cells[0] += mean
+                # What the levels share is uncertain, but goes to the intercept with their mean.
+                root = root - weights[span][own] @ root / weights[span].sum()
+            variances[span][own] = np.sum(root**2, axis=1)
             continue
         tables = np.concatenate(
             [cells[span].reshape(*term.shape, 1), _products(term, own)], axis=-1
@@ -128,9 +131,32 @@ def _products(term: TermBasis, own: Ints) -> Floats:
     return reduce(lambda table, factor: table[..., None, :] * factor, _factors(term, own))
 
 
-def _uncertainty(term: TermBasis, own: Ints, independent: Floats) -> TermUncertainty:
-    factors = tuple(_rounded(each.T) for each in _factors(term, own)) if len(own) else ()
-    return TermUncertainty((), _rounded(independent).reshape(term.shape), factors)
+def _uncertainty(
+    best: Iterate, k: int, saved: Posterior, scale: float, independent: Floats
+) -> TermUncertainty:
+    design = best.expansion.likelihood.design
+    term, block = design.terms[k], design.blocks[k]
+    own, rest = _within(saved, block)[1], _rounded(scale * independent).reshape(term.shape)
+    if term.sides[0].functions is None and (widest := scale * best.scales[block].max()):
+        return TermUncertainty((), rest, level_slack=float((1 - 1 / UNDERSMOOTHING) / widest**2))
+    if not len(own):
+        return TermUncertainty((), rest)
+    factors = tuple(_rounded(each.T) for each in _factors(term, own))
+    coefficients = scale * best.expansion.coefficients[block][own]
+    slack = _slack_shares(term)[own] / (scale * best.scales[block][own]) ** 2
+    return TermUncertainty((), rest, factors, coefficients, slack)
+
+
+def _slack_shares(term: TermBasis) -> Floats:
+    """The share of each coefficient's prior precision that a contrast's interval gives up.
+
+    A line, a level, a gap and a special code give up all of it, and so are as in a GLM.
+    """
+    parts = dict(zip(term.kinds, term.parts, strict=True))
+    is_wave = np.full(term.parts.shape[1], len(term.sides) > 1)
+    if "white" in parts:
+        is_wave = (parts["white"] > 0) & (parts["linear"] < 0.5)
+    return np.where(is_wave, 1 - 1 / UNDERSMOOTHING, 1.0)
 
 
 def _sums_of_squares(design: Design, rows: PlacedRows, cells: Floats) -> Floats:
