@@ -237,3 +237,12 @@ def test_the_interval_of_a_shrunk_effect_is_that_of_least_squares():
     difference, *bounds = model.contrast("on", False, True).iloc[0]
     assert difference < 0.23
     assert_allclose(bounds, [0.25 - 0.196, 0.25 + 0.196], atol=1e-3)
+
+
+def test_an_effect_that_is_shrunk_to_nothing_keeps_a_wide_interval():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.random((1000, 12)) < 0.5), rng.normal(size=1000)
+    X_and_constant = np.column_stack([X, np.ones(1000)])
+    y -= X_and_constant @ np.linalg.lstsq(X_and_constant, y)[0]
+    found = gk.AdditiveRegressor(dispersion=1, smoothing=100).fit(X, y).contrast(3, False, True)
+    assert_allclose(found.iloc[0], [0, -0.125, 0.125], atol=0.005)

@@ -78,7 +78,9 @@ def saved_posterior(best: Iterate, approximation: Preconditioner, freedom: float
     for term, block in zip(design.terms, design.blocks, strict=True):
         if any(side.functions is None for side in term.sides):
             strengths[block] = 0
-    return Posterior.of(approximation, freedom, strongest(strengths[chosen], _MOST_SAVED - 1))
+    plain = design.plain_effects[chosen]
+    kept = strongest(strengths[chosen], _MOST_SAVED - 1 - int(plain.sum()), plain)
+    return Posterior.of(approximation, freedom, kept)
 
 
 def with_groups_absorbed(best: Iterate, block: DenseBlock) -> DenseBlock:

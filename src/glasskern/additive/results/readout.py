@@ -152,11 +152,7 @@ def _slack_shares(term: TermBasis) -> Floats:
 
     A line, a level, a gap and a special code give up all of it, and so are as in a GLM.
     """
-    parts = dict(zip(term.kinds, term.parts, strict=True))
-    is_wave = np.full(term.parts.shape[1], len(term.sides) > 1)
-    if "white" in parts:
-        is_wave = (parts["white"] > 0) & (parts["linear"] < 0.5)
-    return np.where(is_wave, 1 - 1 / UNDERSMOOTHING, 1.0)
+    return np.where(term.is_wave, 1 - 1 / UNDERSMOOTHING, 1.0)
 
 
 def _sums_of_squares(design: Design, rows: PlacedRows, cells: Floats) -> Floats:

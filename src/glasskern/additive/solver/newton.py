@@ -79,8 +79,11 @@ class Iterate:
         return self
 
     def final_block(self, required: np.ndarray | None = None) -> DenseBlock:
+        """It holds plain effects however weak, so that one shrunk to 0 still gets its interval."""
         strengths = self.scales**2 * self.expansion.diagonal / self.dispersion
-        chosen = strongest(strengths, _FINAL_SIZE, required)
+        plain = self.expansion.likelihood.design.plain_effects & (self.scales > 0)
+        required = plain if required is None else required | plain
+        chosen = strongest(strengths, _FINAL_SIZE - int(plain.sum()), required)
         return DenseBlock.of(self.expansion, chosen, self.dispersion, _FINAL_ROWS_PER_COEFFICIENT)
 
 

@@ -108,6 +108,14 @@ class TermBasis:
         return any(side.column.input.is_stage for side in self.sides)
 
     @cached_property
+    def is_wave(self) -> np.ndarray:
+        """For each coefficient, whether it is more than a line, a level, a gap or a code."""
+        parts = dict(zip(self.kinds, self.parts, strict=True))
+        if "white" in parts:
+            return (parts["white"] > 0) & (parts["linear"] < 0.5)
+        return np.full(self.parts.shape[1], len(self.sides) > 1)
+
+    @cached_property
     def keys(self) -> Ints:
         """One for each coefficient, whatever the order of the sides."""
         together = reduce(np.add.outer, [side.keys for side in self.sides], np.zeros(1, np.uint64))

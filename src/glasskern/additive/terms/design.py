@@ -20,6 +20,9 @@ from glasskern.additive.terms.keys import signs_of
 from glasskern.additive.terms.lanes import aligned_empty
 from glasskern.runtime.values import Floats, Ints
 
+# Half of the coefficients whose covariances a model keeps.
+_MOST_PLAIN = 150
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -146,6 +149,18 @@ class Design:
     def baseline(self) -> int:
         """The place of the stages' own term, in a design that has one."""
         return next(k for k, term in enumerate(self.terms) if term.is_staged)
+
+    @cached_property
+    def plain_effects(self) -> np.ndarray:
+        """Which coefficients a GLM would have too: lines, levels, gaps and special codes.
+
+        A wide table has too many, and then keeps the first few of each term.
+        """
+        ranks = np.full(self.size, np.inf)
+        for term, block in self._each(self.blocks):
+            if len(term.sides) == 1 and term.sides[0].functions is not None:
+                ranks[block] = np.where(term.is_wave, np.inf, np.cumsum(~term.is_wave))
+        return ranks < np.sort(np.r_[ranks, np.inf])[min(_MOST_PLAIN, self.size)]
 
     @cached_property
     def kinds(self) -> np.ndarray:
