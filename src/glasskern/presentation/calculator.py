@@ -16,6 +16,7 @@ from glasskern.functions.curves import Curve
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.terms import Term
 from glasskern.presentation import wording
+from glasskern.presentation.lifetimes import TimeScale
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.frames import Name
@@ -33,7 +34,21 @@ class Answer(NamedTuple):
     is_probability: bool = False
 
 
-def calculator(record: Record, *, takes_gaps: bool, answers: Sequence[Answer]) -> dict[str, Any]:
+class SurvivalCurve(NamedTuple):
+    """The `outputs` that hold the survival at `times`, between which its log must be straight."""
+
+    times: list[float]
+    outputs: list[str]
+    scale: TimeScale
+
+
+def calculator(
+    record: Record,
+    *,
+    takes_gaps: bool,
+    answers: Sequence[Answer],
+    curve: SurvivalCurve | None = None,
+) -> dict[str, Any]:
     """What templates/calculator.html needs as `calculator`, also when there is no calculator.
 
     `answers` are shown in their order, such as Answer("prediction", "Expected price"). Reasons are
@@ -52,7 +67,8 @@ def calculator(record: Record, *, takes_gaps: bool, answers: Sequence[Answer]) -
     record = cast(PredictionRecord, record)
     shown = [lowered.outputs[answer.output] for answer in answers]
     parts = [node for reasons in lowered.reasons for _, node in reasons]
-    program = Program([*shown, *parts], lowered.columns)
+    points = [lowered.outputs[output] for output in curve.outputs] if curve else []
+    program = Program([*shown, *parts, *points], lowered.columns)
     model = {
         "steps": program.steps,
         "columns": [_column(record, j, takes_gaps) for j in range(len(lowered.columns))],
@@ -61,6 +77,7 @@ def calculator(record: Record, *, takes_gaps: bool, answers: Sequence[Answer]) -
             for node, (_, label, is_probability) in zip(shown, answers, strict=True)
         ],
         "reasons": [_reasons(each, program) for each in lowered.reasons],
+        "curve": curve and _curve(curve, [program.places[node] for node in points]),
     }
     page = (files("glasskern.presentation") / "templates/calculator.js").read_text(encoding="utf-8")
     script = evaluator() + page
@@ -71,6 +88,18 @@ def calculator(record: Record, *, takes_gaps: bool, answers: Sequence[Answer]) -
         "model": model,
         "takes_gaps": takes_gaps,
         "classes": [wording.cell(label) for label in lowered.labels],
+    }
+
+
+def _curve(curve: SurvivalCurve, steps: list[int]) -> dict[str, Any]:
+    scale = curve.scale
+    return {
+        "times": curve.times,
+        "steps": steps,
+        "ticks": list(zip(scale.ticks, scale.labels, strict=True)),
+        "name": scale.name,
+        "unit": scale.unit[0],
+        "suffix": f" {scale.name}" * scale.is_span,
     }
 
 

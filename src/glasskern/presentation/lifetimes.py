@@ -5,18 +5,21 @@ from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.optimize import brentq
 
 from glasskern.evaluation.survival import KaplanMeier, brier_scores, kaplan_meier
 from glasskern.functions.curves import Curve
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import PredictionRecord
+from glasskern.presentation import wording
 from glasskern.presentation.groups import stretches
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
 
 _BRIER_TIMES, _CURVE_TIMES = 50, 120
+_MOST_TICKS = 5  # The numbers at risk at each must fit on a phone.
 # Outside these quantiles of the durations, a Brier score rests on a few rows.
 _BRIER_SPAN = (0.1, 0.9)
 _RISK_NAMES = {
@@ -28,6 +31,40 @@ _RISK_NAMES = {
 _EVENTS_PER_GROUP = 10
 # So many rows' curves are held at once.
 _BLOCK_ROWS = 20_000
+
+
+class TimeScale(NamedTuple):
+    """An axis of time. Spans are in seconds, and are labelled in a unit that suits the end."""
+
+    start: float
+    end: float
+    is_span: bool
+
+    @property
+    def unit(self) -> tuple[int, str]:
+        return wording.time_unit(self.end) if self.is_span else (1, "")
+
+    @property
+    def name(self) -> str:
+        return f"{self.unit[1]}s" if self.is_span else "time"
+
+    @property
+    def ticks(self) -> list[float]:
+        """A few round times."""
+        size = self.unit[0]
+        if not (least := (self.end - self.start) / size / _MOST_TICKS):
+            return [self.start]
+        steps = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(least))
+        step = steps[steps >= least][0] * size
+        counts = np.arange(np.ceil(self.start / step), np.floor(self.end / step) + 1)
+        return [float(f"{count * step:.14g}") for count in counts]
+
+    @property
+    def labels(self) -> list[str]:
+        return [wording.number(tick / self.unit[0], 8) for tick in self.ticks]
+
+    def label(self, time: float) -> str:
+        return wording.elapsed(time, self.is_span)
 
 
 class BrierCurves(NamedTuple):
@@ -44,13 +81,17 @@ class BrierCurves(NamedTuple):
 
 @dataclass(frozen=True)
 class RiskGroup:
-    """`predicted` is the mean of its rows' curves at `times`, and `y` holds their lifetimes."""
+    """`predicted` is the mean of its rows' curves at `times`, and `y` holds their lifetimes.
+
+    `median` is where that mean reaches ½, if it does by the training rows' last event.
+    """
 
     name: str
     y: Floats
     observed: KaplanMeier
     times: Floats
     predicted: Floats
+    median: float | None
 
     @property
     def n_events(self) -> int:
@@ -76,7 +117,7 @@ class Lifetimes:
         """None without an event, or without two times at which a row is at risk."""
         y, weights = self.batch.y, self.batch.weights
         ends = np.quantile(y[:, DURATION], _BRIER_SPAN, weights=weights, method="inverted_cdf")
-        even = np.unique(np.linspace(*ends, _BRIER_TIMES))
+        even = np.unique(np.linspace(ends[0], ends[1], _BRIER_TIMES))
         times = np.array([time for time in even if _is_at_risk(y, time).any()])
         if len(times) < 2 or not y[:, EVENT].any():
             return None
@@ -99,10 +140,24 @@ class Lifetimes:
     def _group(self, name: str, rows: Batch) -> RiskGroup:
         own = Lifetimes(self.record, rows)
         times = np.linspace(own.start, rows.y[:, DURATION].max(), _CURVE_TIMES)
-        blocks = (slice(k, k + _BLOCK_ROWS) for k in range(0, len(rows), _BLOCK_ROWS))
-        total = sum(rows.weights[block] @ own._survival(rows.X[block], times) for block in blocks)
         observed = kaplan_meier(rows.y, rows.weights)
-        return RiskGroup(name, rows.y, observed, times, total / rows.weights.sum())
+        return RiskGroup(name, rows.y, observed, times, own._mean_survival(times), own._median())
+
+    def _median(self) -> float | None:
+        def excess(time: float) -> float:
+            return float(self._mean_survival(np.array([time]))[0] - 0.5)
+
+        last = step_times(self.record)[-1]
+        if excess(last) > 0:
+            return None
+        return float(brentq(excess, self.start, last, xtol=1e-9 * last))
+
+    def _mean_survival(self, times: Floats) -> Floats:
+        X, shares = self.batch.X, self.batch.weights / self.batch.weights.sum()
+        blocks = (slice(k, k + _BLOCK_ROWS) for k in range(0, len(X), _BLOCK_ROWS))
+        parts = [shares[block] @ self._survival(X[block], times) for block in blocks]
+        mean: Floats = np.sum(parts, axis=0)
+        return mean
 
     def _survival(self, X: Floats, times: Floats) -> Floats:
         hazards = cumulative_hazards(self.record, X, np.r_[self.start, times])

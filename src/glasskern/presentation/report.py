@@ -5,7 +5,6 @@ from typing import Any
 from glasskern.estimators.base import fitted_record
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.presentation import report_facts, wording
-from glasskern.presentation.calculator import calculator
 from glasskern.presentation.presenters import Presenter, presenter_of
 from glasskern.rows.given import given_rows
 from glasskern.runtime.words import counted
@@ -36,7 +35,6 @@ def report(
     if X is None and sample_weight is not None:
         raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
     rows = None if X is None else _scored_rows(presenter, X, y, sample_weight, name)
-    takes_gaps, answers = record.takes_gaps, presenter.answers
     facts = {
         "record": record,
         "estimator": name,
@@ -45,7 +43,7 @@ def report(
         "columns": report_facts.columns(record, presenter.column_notes),
         "promises": presenter.promises(),
         "scoring": rows and _scoring(presenter, rows, is_weighted=sample_weight is not None),
-        "calculator": answers and calculator(record, takes_gaps=takes_gaps, answers=answers),
+        "calculator": presenter.calculator(),
     }
     page = _render(presenter.template, facts | presenter.facts(rows))
     with replacing(path) as file:
@@ -84,6 +82,6 @@ def _render(template: str, facts: dict[str, Any]) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    filters = ("bound", "cell", "in_column", "number", "percent")
+    filters = ("bound", "cell", "in_column", "number", "p_value", "percent", "ratio")
     environment.filters.update({name: getattr(wording, name) for name in filters}, counted=counted)
     return environment.get_template(template).render(facts)

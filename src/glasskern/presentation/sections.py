@@ -3,16 +3,26 @@
 This imports matplotlib, which is slow, so it is itself imported only when a report is written.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from glasskern.model.effects import Effects
+from glasskern.model.terms import Key
 from glasskern.presentation.comparisons import Comparisons
-from glasskern.presentation.drawing import calibration, canvas, densities, fans, figures, spreads
+from glasskern.presentation.drawing import (
+    calibration,
+    canvas,
+    densities,
+    fans,
+    figures,
+    lifetimes,
+    spreads,
+)
 from glasskern.presentation.drawing.svg import inline_svg
+from glasskern.presentation.lifetimes import Lifetimes, TimeScale
 from glasskern.presentation.views.densities import DensityView
 from glasskern.presentation.views.fans import FanView
-from glasskern.presentation.views.overview import leading_views, shared_ranges, views_of
+from glasskern.presentation.views.overview import View, leading_views, shared_ranges
 from glasskern.presentation.views.term_tables import table_lines
 from glasskern.presentation.views.terms import TermView, effect_range
 from glasskern.presentation.wording import interactions, level_name
@@ -29,11 +39,10 @@ def comparisons(compared: Comparisons) -> dict[str, Any]:
     }
 
 
-def all_terms(model: Effects) -> dict[str, Any]:
+def all_terms(model: Effects, viewer: Callable[[Key, int], list[View]]) -> dict[str, Any]:
     """The most important first, each with its line of `summary`, its pictures and their tables."""
     groups = {
-        key: views_of(model, key, _MAPS_PER_PAIR if len(key) == 2 else 1)
-        for key in model.by_importance()
+        key: viewer(key, _MAPS_PER_PAIR if len(key) == 2 else 1) for key in model.by_importance()
     }
     views = [view for group in groups.values() for view in group]
     ranges, summary, terms = iter(shared_ranges(views)), model.summary(), []
@@ -44,14 +53,17 @@ def all_terms(model: Effects) -> dict[str, Any]:
             markup = inline_svg(figures.bare_panel(view, next(ranges)), name)
             spots = table_lines(view) if isinstance(view, TermView) else []
             pictures.append({"id": name, "view": view, "spots": spots, "svg": markup})
-        terms.append({"summary": row, "pictures": pictures})
-    singles = [view for view in views if isinstance(view, TermView)]
+        terms.append({"summary": row, "pictures": pictures, "p_value": model.profile(key).p_value})
+    singles = [view for view in views if isinstance(view, TermView) and not view.has_own_key]
+    mapped = [key for key, group in groups.items() if not isinstance(group[0], TermView)]
     return {
         "terms": terms,
         "has_bands": singles[0].has_bands,
         "has_freedom": summary["degrees_of_freedom"].notna().all(),
         "has_shapes": (summary["shape"] != "free").any(),
         "interactions": interactions(model.keys),
+        "has_p_values": any(term["p_value"] is not None for term in terms),
+        "mapped": interactions(mapped),
         "maps_per_pair": _MAPS_PER_PAIR,
         "n_predictors": len(model.predictors),
         "classes": list(zip(singles[0].classes, canvas.CLASSES, strict=False)),
@@ -99,6 +111,17 @@ def coverage(
         "levels": [(level_name(at), training.get(at), given.get(at)) for at in levels],
         "has_training_coverage": bool(training),
         "coverage": is_known and inline_svg(spreads.bare_coverage(training, given), "coverage"),
+    }
+
+
+def survival(rows: Lifetimes, is_span: bool) -> dict[str, Any]:
+    groups = rows.risk_groups()
+    scale = TimeScale(rows.start, max(group.times[-1] for group in groups), is_span)
+    return {
+        "scale": scale,
+        "groups": list(zip(groups, canvas.CLASSES, strict=False)),
+        "svg": inline_svg(lifetimes.bare_risk_groups(groups, scale), "risk-groups"),
+        "brier": rows.brier and inline_svg(lifetimes.bare_brier(rows.brier, scale), "brier"),
     }
 
 

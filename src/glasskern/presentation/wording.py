@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import sys
 import unicodedata
 from collections.abc import Iterable, Sized
 from decimal import ROUND_CEILING, Context
@@ -31,6 +32,16 @@ def elapsed(time: float, is_span: bool) -> str:
         return number(time, 4)
     size, unit = time_unit(time)
     return f"{number(time / size, 4)} {unit}s"
+
+
+def ratio(log: float) -> str:
+    return number(math.exp(log) if log < math.log(sys.float_info.max) else math.inf)
+
+
+def p_value(value: float | None) -> str:
+    if value is None:
+        return "—"
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def bound(value: float) -> str:

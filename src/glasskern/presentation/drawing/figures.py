@@ -67,7 +67,8 @@ def _key(views: Sequence[View], inches: float) -> list[tuple[int, float, str, st
         "Grey cells have no training rows.": len(terms) < len(views),
     }
     entries = [(text, MUTED) for text, applies in sentences.items() if applies]
-    for name, colour in zip(terms[0].classes if terms else (), CLASSES, strict=False):
+    classes = next((view.classes for view in terms if not view.has_own_key), ())
+    for name, colour in zip(classes, CLASSES, strict=False):
         entries.append((f"● {wording.one_line(name, 24)}", colour))
     key, line, x = [], 0, 0.0
     for text, colour in entries:

@@ -52,7 +52,8 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
     canvas.write(middle[0], box.y + 0.16, _name(view.across, inner.width), ha="center", color=MUTED)
     name = _name(view.up, inner.height + _BELOW)
     canvas.write(box.x + 0.03, middle[1], name, rotation=90, va="center", color=MUTED)
-    _colour_bar(canvas, Box(inner.x + inner.width + 2 * _GAP, inner.y, _BAR, inner.height), effects)
+    bar = Box(inner.x + inner.width + 2 * _GAP, inner.y, _BAR, inner.height)
+    _colour_bar(canvas, bar, effects, view.is_ratio)
 
 
 def _spans(side: PairSide, inches: float, slot: float) -> list[tuple[float, float]]:
@@ -90,12 +91,12 @@ def _name(side: PairSide, inches: float) -> str:
     return wording.one_line(side.title, max(6, int(inches / LETTER) - len(rest))) + rest
 
 
-def _colour_bar(canvas: Canvas, box: Box, effects: Range) -> None:
+def _colour_bar(canvas: Canvas, box: Box, effects: Range, is_ratio: bool) -> None:
     axes = canvas.axes_in(box)
     ramp = _COLOURS(np.linspace(0, 1, 63))[:, None]
     axes.imshow(ramp, extent=(0, 1, *effects), origin="lower", aspect="auto", interpolation="none")
     axes.set_xticks([])
     axes.yaxis.tick_right()
-    scales.effect_ticks(axes.yaxis, effects, 6)
+    scales.effect_ticks(axes.yaxis, effects, 6, is_ratio)
     axes.grid(False)
     axes.spines[:].set_visible(False)

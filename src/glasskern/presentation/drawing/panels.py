@@ -47,12 +47,18 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
     main = box.inset(right=_width(beside) + _GAP) if beside else box
     axes = canvas.axes_in(main)
     axes.set_label(view.title)
-    scales.effects_upward(axes, effects)
-    scales.values_across(axes, trace.knots, view.kind, main.width)
-    draw_trace(axes, trace, view.kind, effects)
+    scales.effects_upward(axes, effects, view.is_ratio)
+    if view.is_baseline:  # A rate of 1 is nothing special.
+        axes.lines[0].remove()
+    span = trace.x if trace.is_stepped else trace.knots
+    scales.values_across(axes, span, view.kind, main.width, has_margin=not trace.is_stepped)
+    lines = draw_trace(axes, trace, view.kind, effects)
+    if view.has_own_key:
+        names = [wording.one_line(name, 30) for name in view.classes]
+        axes.legend(lines, names, fontsize=8, frameon=False, handlelength=1, labelspacing=0.2)
     if beside:
         side = canvas.axes_in(box.inset(left=main.width + _GAP))
-        scales.effects_upward(side, effects)
+        scales.effects_upward(side, effects, view.is_ratio)
         side.tick_params(labelleft=False)
         spots.draw_columns(side, beside, effects, whole=1)
 
@@ -61,7 +67,7 @@ def _column_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> N
     every = view.levels + view.beside
     axes = canvas.axes_in(box)
     axes.set_label(view.title)
-    scales.effects_upward(axes, effects)
+    scales.effects_upward(axes, effects, view.is_ratio)
     spots.draw_columns(axes, every, effects, whole=max(spot.share for spot in every))
 
 
@@ -82,7 +88,7 @@ def _row_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None
     box = box.inset(left=max(_TICKS_LEFT, letters * LETTER + _GAP))
     axes = canvas.axes_in(box)
     axes.set_label(view.title)
-    scales.effects_across(axes, effects, box.width)
+    scales.effects_across(axes, effects, box.width, view.is_ratio)
     spots.draw_rows(axes, shown, effects, letters)
 
 

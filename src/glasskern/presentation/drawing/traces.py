@@ -1,7 +1,10 @@
 """A curve, with the weight of the data under it."""
 
+from typing import Literal
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from glasskern.model.summaries import Histogram
 from glasskern.presentation.drawing.canvas import CLASSES, WEIGHT
@@ -16,20 +19,30 @@ _FEW_KNOTS = 12
 _BINS = 32
 
 
-def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> None:
+def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> list[Line2D]:
+    """Returns its lines, for a key."""
+    lines: list[Line2D] = []
     x, knots = coordinates(trace.x, kind), coordinates(trace.knots, kind)
     opacity = 0.2 if len(trace.effects) == 1 else 0.12
     for effects, reaches, colour in zip(trace.effects, trace.reaches, CLASSES, strict=False):
-        axes.plot(x, effects, color=colour, linewidth=2, zorder=3)
+        style = "steps-post" if trace.is_stepped else "default"
+        lines += axes.plot(x, effects, color=colour, linewidth=2, zorder=3, drawstyle=style)
         if np.isfinite(reaches).all():
             # A band is straight between knots, so only its corners need be drawn.
-            corners = np.isin(trace.x, trace.knots)
+            corners = np.isin(trace.x, trace.knots) | trace.is_stepped
             lower, upper = np.clip([effects - reaches, effects + reaches], *scale)[:, corners]
-            axes.fill_between(x[corners], lower, upper, color=colour, alpha=opacity, linewidth=0)
-        if len(knots) <= _FEW_KNOTS:
+            step: Literal["post"] | None = "post" if trace.is_stepped else None
+            axes.fill_between(
+                x[corners], lower, upper, step=step, color=colour, alpha=opacity, linewidth=0
+            )
+        if len(knots) <= _FEW_KNOTS and not trace.is_stepped:
             marks = np.interp(trace.knots, trace.x, effects)
             axes.plot(knots, marks, "o", color=colour, markersize=4.5, zorder=3)
-    draw_weights(axes, knots, trace.shares)
+    if trace.is_stepped:
+        _draw_histogram(axes, Histogram(x, trace.shares))
+    else:
+        draw_weights(axes, knots, trace.shares)
+    return lines
 
 
 def draw_weights(axes: Axes, knots: Floats, shares: Floats) -> None:
@@ -38,14 +51,14 @@ def draw_weights(axes: Axes, knots: Floats, shares: Floats) -> None:
         width = np.ptp(knots) / 20
         axes.bar(knots, _heights(shares), width, color=WEIGHT, transform=band)
     else:
-        edges = np.linspace(knots[0], knots[-1], _BINS + 1)
-        heights = _heights(_binned(knots, shares, edges))
-        axes.stairs(heights, edges, fill=True, color=WEIGHT, linewidth=0, transform=band)
+        _draw_histogram(axes, Histogram(cell_edges(knots), shares))
 
 
-def _binned(knots: Floats, shares: Floats, edges: Floats) -> Floats:
+def _draw_histogram(axes: Axes, weights: Histogram) -> None:
     """Knots crowd where the rows do, so their weights show a density only in equal bins."""
-    return Histogram(cell_edges(knots), shares).rebinned(edges)
+    edges = np.linspace(weights.edges[0], weights.edges[-1], _BINS + 1)
+    heights, band = _heights(weights.rebinned(edges)), axes.get_xaxis_transform()
+    axes.stairs(heights, edges, fill=True, color=WEIGHT, linewidth=0, transform=band)
 
 
 def _heights(shares: Floats) -> Floats:

@@ -10,7 +10,7 @@ from glasskern.evaluation.metrics import Metric, RootMeanSquaredError, ShareExpl
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.presentation import report_facts, wording
-from glasskern.presentation.calculator import Answer
+from glasskern.presentation.calculator import Answer, calculator
 from glasskern.presentation.comparisons import Comparisons
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
@@ -111,6 +111,11 @@ class Presenter(Generic[Presented]):
     def answers(self) -> list[Answer]:
         """What the calculator shows. Without any, the report has no calculator."""
         return [Answer("prediction", f"Expected {self._target}")]
+
+    def calculator(self) -> dict[str, Any] | None:
+        if not self.answers:
+            return None
+        return calculator(self.record, takes_gaps=self.record.takes_gaps, answers=self.answers)
 
     def promises(self) -> list[str]:
         """What holds by the model's form, in plain words."""

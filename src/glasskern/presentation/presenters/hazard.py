@@ -3,21 +3,26 @@
 from typing import Any, cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from glasskern.evaluation.metrics import Concordance
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.evaluation.survival import NoComparablePairError
 from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.terms import Key
 from glasskern.presentation import wording
-from glasskern.presentation.calculator import Answer
+from glasskern.presentation.calculator import Answer, SurvivalCurve, calculator
 from glasskern.presentation.comparisons import Comparisons, Outcome
-from glasskern.presentation.lifetimes import Lifetimes
+from glasskern.presentation.lifetimes import Lifetimes, TimeScale, step_times
 from glasskern.presentation.presenters.base import Rival
 from glasskern.presentation.presenters.terms import TermsPresenter
+from glasskern.presentation.views.hazards import baseline_view, change_view
+from glasskern.presentation.views.overview import View
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
-from glasskern.tables.lifetimes import EVENT, lifetime_frame
+from glasskern.tables.lifetimes import ENTRY, EVENT, lifetime_frame
 
+_CURVE_POINTS, _MOST_ANSWERS = 60, 3
 _CONCORDANCE = (
     "Of two rows, the chance that the one whose event comes first has the higher predicted risk. "
     "Higher is better."
@@ -25,6 +30,7 @@ _CONCORDANCE = (
 
 
 class HazardPresenter(TermsPresenter):
+    template = "hazard.html"
     ratio = "hazard ratio"
     read_y = staticmethod(lifetime_frame)
 
@@ -44,9 +50,29 @@ class HazardPresenter(TermsPresenter):
     def rival(self) -> Rival:
         return Rival("Kaplan-Meier", "their Kaplan-Meier curve, which is the same for each of them")
 
-    @property
-    def answers(self) -> list[Answer]:
-        return [Answer("prediction", f"Cumulative hazard at {self._when(self._head.horizon)}")]
+    def calculator(self) -> dict[str, Any]:
+        """The curve runs to the training rows' last event, through every step of the baseline."""
+        head, steps = self._head, step_times(self.record)
+        scale = TimeScale(0, float(steps[-1]), head.target.is_span)
+        even = np.linspace(0, scale.end, _CURVE_POINTS)
+        times = np.unique(np.r_[steps, even, scale.ticks]).tolist()
+        answers = [
+            Answer(head.heading(time), f"Survival to {self._when(time)}", is_probability=True)
+            for time in scale.ticks[1 : 1 + _MOST_ANSWERS]
+        ]
+        record = replace(self.record, head=replace(head, times=tuple(times)))
+        curve = SurvivalCurve(times, list(map(head.heading, times)), scale)
+        return calculator(record, takes_gaps=record.takes_gaps, answers=answers, curve=curve)
+
+    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+        from glasskern.presentation import sections
+
+        given = rows and Lifetimes(self.record, rows.batches.whole)
+        return super().facts(rows) | {
+            "survival": given and sections.survival(given, self._head.target.is_span),
+            "has_entry": given and given.batch.y[:, ENTRY].any(),
+            "has_changes": self._has_changes,
+        }
 
     def scored(self, rows: GivenRows, reader: str = "the model") -> ScoredRows:
         return ScoredRows.of_lifetimes(self.record, rows, self._head.target, reader)
@@ -92,6 +118,21 @@ class HazardPresenter(TermsPresenter):
         name = wording.printable(self._head.target.event)
         return "the event" if name == "event" else f"the event “{name}”"
 
+    @property
+    def _has_changes(self) -> bool:
+        return any(self._time in key and len(key) > 1 for key in self.effects.keys)
+
+    @property
+    def _ratios_of(self) -> str:
+        return self._event
+
+    def _views(self, key: Key, most_classes: int) -> list[View]:
+        if key == (self._time,):
+            return [baseline_view(self.effects, key)]
+        if self._time in key and (view := change_view(self.effects, key)):
+            return [view]
+        return super()._views(key, most_classes)
+
     def _when(self, time: float) -> str:
         is_span = self._head.target.is_span
         return "time " * (not is_span) + wording.elapsed(time, is_span)
@@ -103,12 +144,12 @@ class HazardPresenter(TermsPresenter):
         return [
             "The sum is the log of the hazard: the rate of the event among rows that have not had "
             "it yet. So effects multiply, and a hazard ratio of 2 doubles that rate.",
-            f"Time is counted as in the column {self._target}.",
+            f"Time is counted as in the column “{self._target}”.",
         ]
 
     def _output_promises(self) -> list[str]:
         said = ["Survival starts at 1, never rises, and never falls below 0."]
-        if not any(self._time in key and len(key) > 1 for key in self.effects.keys):
+        if not self._has_changes:
             said.append("The hazard ratio of any two rows is the same at every time.")
         return said
 

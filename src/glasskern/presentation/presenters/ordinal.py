@@ -64,6 +64,10 @@ class OrdinalPresenter(ManyClassesPresenter):
     def _head(self) -> OrdinalHead:
         return cast(OrdinalHead, self.record.head)
 
+    @property
+    def _ratios_of(self) -> str:
+        return f"a higher {self._target}"
+
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         return [LOG_LOSS, ACCURACY, _RANKED]
 

@@ -1,5 +1,6 @@
 """The bases for a model whose terms are the whole of it: of a mean, or of classes."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,12 @@ from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.evaluation.targets import known_classes
 from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Key
 from glasskern.presentation import report_facts, wording
 from glasskern.presentation.comparisons import Comparison, Comparisons, Outcome
 from glasskern.presentation.presenters.base import Presenter, Score
-from glasskern.presentation.views.overview import leading_views, views_of
-from glasskern.presentation.views.terms import MOST_CLASSES, importances, shown_outputs
+from glasskern.presentation.views.overview import View, strongest, views_of
+from glasskern.presentation.views.terms import MOST_CLASSES, TermView, importances, shown_outputs
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
@@ -64,17 +66,24 @@ class TermsPresenter(Presenter[PredictionRecord]):
         from glasskern.presentation.drawing import figures
 
         model, caption = self.effects, f"Effect on {self.unit}"
+        if self.ratio:
+            caption = f"{self.ratio.capitalize()}s for {self._ratios_of}"
         if len(model.predictors) > MOST_CLASSES:
             caption += f" ({MOST_CLASSES} of {len(model.predictors)} shown)"
         if term is None:
-            return figures.grid(list(leading_views(model).values()), caption)
+            leading = [strongest(self.views(key, 1)) for key in model.by_importance()]
+            return figures.grid(leading, caption)
         key = model.find(term)
-        views = views_of(model, key, MOST_CLASSES)
+        views = self.views(key, MOST_CLASSES)
         if len(views) > 1:
             is_by_class = len(key) > 2 and len(model.predictors) > 1  # Then each has a row of maps.
             across = len(views) // min(len(model.predictors), MOST_CLASSES) if is_by_class else None
             return figures.grid(views, caption, across)
-        return figures.close_up(views[0], caption)
+        is_baseline = isinstance(views[0], TermView) and views[0].is_baseline
+        return figures.close_up(views[0], "The baseline hazard" if is_baseline else caption)
+
+    def views(self, key: Key, most_classes: int) -> list[View]:
+        return [replace(view, is_ratio=bool(self.ratio)) for view in self._views(key, most_classes)]
 
     def comparisons(self, batch: Batch) -> Comparisons:
         outcomes = self._outcomes(batch)
@@ -91,11 +100,20 @@ class TermsPresenter(Presenter[PredictionRecord]):
     def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
         from glasskern.presentation import sections
 
-        return sections.all_terms(self.effects) | {
+        return sections.all_terms(self.effects, self.views) | {
             "lead": [f"{self._start()} {self._addends()}.", *self._meaning_of_sum()],
             "unit": self.unit,
+            "ratio": self.ratio,
+            "multiplied": self.multiplied,
             "share_heading": "Weight" if "exposure" in self._roles else "Rows",
         }
+
+    @property
+    def _ratios_of(self) -> str:
+        return self._target
+
+    def _views(self, key: Key, most_classes: int) -> list[View]:
+        return views_of(self.effects, key, most_classes)
 
     def _by_terms(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
         model, terms = self.effects, []

@@ -157,6 +157,41 @@
     );
   }
 
+  // The log of the survival is straight between the curve's times, so this is exact.
+  function medianOf(times, heights) {
+    const k = heights.findIndex((height) => height <= 0.5);
+    if (k < 0) return NaN;
+    const [before, after] = [heights[k - 1], heights[k]].map(Math.log);
+    return times[k - 1] + ((times[k] - times[k - 1]) * (before + Math.LN2)) / (before - after);
+  }
+
+  function showSurvival({ times, ticks, name, unit, suffix }, heights) {
+    const draw = (tag, attributes, text = "") => {
+      const made = document.createElementNS(chart.namespaceURI, tag);
+      for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
+      made.textContent = text;
+      chart.append(made);
+    };
+    const x = (time) => 44 + (336 * time) / times.at(-1);
+    const y = (height) => 170 - 160 * height;
+    for (const height of [0, 0.25, 0.5, 0.75, 1]) {
+      draw("path", { d: `M${x(0)} ${y(height)}H${x(times.at(-1))}` });
+      draw("text", { x: 38, y: y(height) + 4, "text-anchor": "end" }, `${100 * height}%`);
+    }
+    for (const [time, label] of ticks) {
+      draw("path", { d: `M${x(time)} ${y(0)}V${y(1)}` });
+      draw("text", { x: x(time), y: 187, "text-anchor": "middle" }, label);
+    }
+    draw("text", { x: x(times.at(-1) / 2), y: 204, "text-anchor": "middle" }, name);
+    draw("polyline", { points: times.map((time, k) => `${x(time)},${y(heights[k])}`).join(" ") });
+
+    const median = medianOf(times, heights);
+    const isReached = !Number.isNaN(median);
+    if (isReached) draw("circle", { cx: x(median), cy: y(0.5), r: 4 });
+    const text = isReached ? written(median / unit, { maximumSignificantDigits: 4 }) + suffix : "not reached";
+    answer.append(element("p", {}, element("small", {}, "Median survival"), figure(median, text)));
+  }
+
   function refuse(text) {
     answer.append(element("p", { className: "fault" }, text));
   }
@@ -164,6 +199,7 @@
   function update() {
     answer.replaceChildren();
     reasonRows?.replaceChildren();
+    chart?.replaceChildren();
     const entries = fields.map(({ input, note }, j) => {
       const entry = read(j, input.value);
       note.textContent = entry.fault ?? entry.note ?? "";
@@ -185,6 +221,7 @@
       const text = isProbability ? percent(value) : written(value, digits);
       answer.append(element("p", {}, element("small", {}, label), figure(value, text)));
     }
+    if (model.curve) showSurvival(model.curve, model.curve.steps.map((step) => found[step]));
     const reasons = model.reasons[explained?.selectedIndex ?? 0];
     if (reasons) showReasons(reasons.map(({ name, step }) => ({ name, effect: found[step] })));
   }
@@ -192,6 +229,7 @@
   const [answer, reasonRows, explained, panel] = ["answer", "reasons", "explained", "what-if"].map(
     (id) => document.getElementById(id),
   );
+  const chart = document.querySelector("#survival svg");
   const fields = model.columns.map(field);
   // After Back or a reload, a browser may refill entries without an event. `autocomplete` asks it
   // not to; where it does all the same, the answer follows.

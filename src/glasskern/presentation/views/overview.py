@@ -21,18 +21,26 @@ def views_of(model: Effects, key: Key, most_classes: int) -> list[View]:
 
 
 def leading_views(model: Effects, most: int | None = None) -> dict[Key, View]:
-    """One for each term, the most important first. That of a triple is its strongest map."""
-    return {
-        key: max(views_of(model, key, 1), key=lambda view: getattr(view, "size", 0))
-        for key in model.by_importance()[:most]
-    }
+    """One for each term, the most important first."""
+    return {key: strongest(views_of(model, key, 1)) for key in model.by_importance()[:most]}
+
+
+def strongest(views: Sequence[View]) -> View:
+    """Of a triple's maps. Any other term has one view for a class."""
+    return max(views, key=lambda view: getattr(view, "size", 0))
 
 
 def shared_ranges(views: Sequence[View]) -> list[tuple[float, float]]:
-    """Each view's range of effects: one for all columns, and one about zero for all maps."""
-    of_columns = effect_range([view for view in views if isinstance(view, TermView)])
+    """One for all columns, one about zero for all maps, and its own for a baseline."""
+    of_columns = effect_range([v for v in views if isinstance(v, TermView) and not v.is_baseline])
     sizes = [view.largest for view in views if isinstance(view, PairView)]
     if len(sizes) < len(views):  # Beside the curves, a negligible pair must look pale.
         sizes.append(0.05 * (of_columns[1] - of_columns[0]))
     largest = max(sizes) or 1
-    return [of_columns if isinstance(view, TermView) else (-largest, largest) for view in views]
+
+    def range_of(view: View) -> tuple[float, float]:
+        if isinstance(view, PairView):
+            return -largest, largest
+        return effect_range([view]) if view.is_baseline else of_columns
+
+    return list(map(range_of, views))

@@ -77,6 +77,7 @@ class PairView:
     patches: dict[tuple[int, int], Patch]
     held: str = ""
     size: float = 0.0
+    is_ratio: bool = False
 
     @property
     def largest(self) -> float:
@@ -100,7 +101,9 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     axis, maps = profile.axes[k], []
     del sides[k]
     mesh = np.meshgrid(*(a.points for j, a in enumerate(profile.axes) if j != k), indexing="ij")
-    for slot, words in _slices(axis, columns[k], weights[k]).items():
+    name = wording.one_line(wording.title(columns[k].name), 20)
+    for slot, label in telling_slots(axis, columns[k], weights[k]).items():
+        words = f"where {name} is {label}"
         function, near = partial(_held, term.function, k, axis.points[slot]), rows.take(slot, k)
         size = float(near.ravel() @ function(*map(np.ravel, mesh)) ** 2)
         maps.append(PairView(title, remark, *_surface(sides, function, near), words, size))
@@ -137,7 +140,7 @@ def _n_values(axis: Axis, weights: Floats) -> int:
     return min(count, _MOST_SLICES + 1) if is_curve else count
 
 
-def _slices(axis: Axis, column: Column, weights: Floats) -> dict[int, str]:
+def telling_slots(axis: Axis, column: Column, weights: Floats) -> dict[int, str]:
     """The slots at which a column is held, each in words."""
     values, kinds = slot_labels(axis, column)
     commonest = [int(slot) for slot in np.argsort(-weights, kind="stable") if weights[slot] > 0]
@@ -151,8 +154,7 @@ def _slices(axis: Axis, column: Column, weights: Floats) -> dict[int, str]:
         commonest = [slot for slot in commonest if kinds[slot] != "value"]
     for slot in commonest[: _MOST_SLICES - len(labels)]:
         labels[slot] = views.spot_label(values[slot], kinds[slot])
-    name = wording.one_line(wording.title(column.name), 20)
-    return {slot: f"where {name} is {labels[slot]}" for slot in sorted(labels)}
+    return dict(sorted(labels.items()))
 
 
 def _side(axis: Axis, column: Column, weights: Floats) -> PairSide:
@@ -162,6 +164,7 @@ def _side(axis: Axis, column: Column, weights: Floats) -> PairSide:
     if isinstance(axis, NumberAxis) and views.is_curve(axis):
         start, stop = views.in_view(axis.knots, weights[: len(axis.knots)])
         ends = axis.knots[[start, stop - 1]]
+        ends[1] += axis.stepped * views.RUN_ON * np.ptp(ends)
         centres = ends[0] + np.ptp(ends) * (np.arange(_CELLS) + 0.5) / _CELLS
         # A special code among the values is no part of the surface.
         centres = np.where(np.isin(centres, axis.special), np.nextafter(centres, np.inf), centres)
@@ -169,6 +172,8 @@ def _side(axis: Axis, column: Column, weights: Floats) -> PairSide:
         nearness = np.zeros((_CELLS, axis.size))
         # The nearest knot counts in full, as it stands for all the rows up to the next.
         nearness[:, : len(axis.knots)] = np.exp((squares.min(axis=1)[:, None] - squares) / 2)
+        if axis.stepped:
+            nearness = np.eye(axis.size)[axis.locate(centres)[0]]
         strips, most = [Strip(centres, nearness, ends)], _MOST_BESIDE
         seen = [slot for slot in seen if kinds[slot] != "value"]
     kept = sorted(sorted(seen, key=lambda slot: -weights[slot])[:most])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,9 +28,10 @@ def table_lines(view: TermView) -> list[Spot]:
 def _curve_lines(view: TermView) -> list[Spot]:
     knots, spots = np.array(view.knots), view.at_knots
     shares = np.array([spot.share for spot in spots])
-    listed = _telling_knots(knots, spots, shares)
+    is_stepped = view.trace and view.trace.is_stepped
+    listed = np.arange(len(knots)) if is_stepped else _telling_knots(knots, spots, shares)
     pooled = slot_weights(NumberAxis(knots[listed]), knots, shares)
-    spacing = np.pad(np.diff(knots), 1, "edge")
+    spacing = np.pad(np.diff(knots), 1, "edge") if len(knots) > 1 else np.zeros(2)
     lines = []
     for k, share in zip(listed, pooled[: len(listed)], strict=True):
         label, slack = spots[k].label, _ROUNDING * spacing[k : k + 2].min()
@@ -38,7 +40,15 @@ def _curve_lines(view: TermView) -> list[Spot]:
         elif slack >= 1:
             label = re.sub(r"\.\d+", "", label)  # The fraction of a second.
         lines.append(replace(spots[k], label=label, share=share))
-    return lines
+    return _as_steps(lines) if is_stepped else lines
+
+
+def _as_steps(lines: list[Spot]) -> list[Spot]:
+    """The first step and the last have no outer end."""
+    cuts = [line.label for line in lines[1:]]
+    inner = [f"{low} to {high}" for low, high in pairwise(cuts)]
+    labels = [f"under {cuts[0]}", *inner, f"from {cuts[-1]} on"] if cuts else ["any"]
+    return [replace(line, label=label) for line, label in zip(lines, labels, strict=True)]
 
 
 def _telling_knots(knots: Floats, spots: tuple[Spot, ...], shares: Floats) -> Ints:

@@ -1,5 +1,6 @@
 """What the picture of a term shows, worked out without a plotting library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +24,8 @@ _BAND_ROOM = 0.3
 # More than any picture shows, and enough for a table of countries.
 _MOST_LEVELS = 250
 MOST_CLASSES = 8
+# The last step is drawn on for this share of the length of the others.
+RUN_ON = 0.08
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Spot:
 class Trace:
     """Curves over the values that are in view, and the share of the weight at each knot.
 
-    `effects` and `reaches`, which are half the bands, are lines × points.
+    `effects` and `reaches`, which are half the bands, are lines × points. If it `is_stepped`, each
+    holds from its point to the next, and `x` is the knots and then where the picture ends.
     """
 
     x: Floats
@@ -51,6 +55,7 @@ class Trace:
     reaches: Floats
     knots: Floats
     shares: Floats
+    is_stepped: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,9 @@ class TermView:
     `knots` are all those of the curve, in view or not, and `at_knots` has a spot for each.
     Levels without an order of their own may be drawn in that of their effects. Of very many,
     `levels` has those that matter most, and `left_out` counts the rest.
+
+    With `is_ratio`, effects are logs, and are labelled by their exponentials. A baseline is the log
+    of a rate, on a scale of its own. With `has_own_key`, no other view has its `classes`.
     """
 
     title: str
@@ -74,6 +82,9 @@ class TermView:
     at_knots: tuple[Spot, ...] = ()
     has_own_order: bool = True
     left_out: int = 0
+    is_ratio: bool = False
+    is_baseline: bool = False
+    has_own_key: bool = False
 
     @property
     def has_bands(self) -> bool:
@@ -108,15 +119,26 @@ def term_view(model: Effects, key: Key) -> TermView:
         if len(rest):
             label = f"{words}\n{_brief(knots[end], column.kind)}"
             far.append(replace(values[end], label=label, kind="far", share=rest.sum()))
+    view = replace(view, levels=(), beside=(*far, *view.beside))
+    view = replace(view, knots=tuple(knots), at_knots=tuple(values))
+    if axis.stepped:
+        return replace(view, trace=stepped_trace(knots[start:stop], values[start:stop]))
     # A curve may bend between knots, and a special code among its values is no part of it.
     x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
     x = np.setdiff1d(x, axis.special)
     effects = np.array([model.term(key, k).function(x) for k in outputs])
     bands = np.transpose([spot.reaches for spot in values])
     reaches = np.array([np.interp(x, knots, line) for line in bands])
-    trace = Trace(x, effects, reaches, knots[start:stop], shares[start:stop])
-    view = replace(view, trace=trace, levels=(), beside=(*far, *view.beside))
-    return replace(view, knots=tuple(knots), at_knots=tuple(values))
+    return replace(view, trace=Trace(x, effects, reaches, knots[start:stop], shares[start:stop]))
+
+
+def stepped_trace(knots: Floats, spots: Sequence[Spot], last: float | None = None) -> Trace:
+    """A step for each knot and its spot. The picture runs on past the last knot, or past `last`."""
+    last = knots[-1] if last is None else last
+    x, held = np.r_[knots, last + RUN_ON * (last - knots[0])], [*spots, spots[-1]]
+    effects = np.transpose([spot.effects for spot in held])
+    reaches = np.transpose([spot.reaches for spot in held])
+    return Trace(x, effects, reaches, knots, np.array([spot.share for spot in spots]), True)
 
 
 def shown_outputs(model: Effects) -> list[int]:
@@ -137,18 +159,19 @@ def has_own_order(column: Column) -> bool:
 
 def is_curve(axis: NumberAxis) -> bool:
     """A constant, or a column of 0 and 1, is shown as levels."""
-    return len(axis.knots) > 1 and axis.knots.tolist() != [0, 1]
+    return len(axis.knots) > 1 and (axis.stepped or axis.knots.tolist() != [0, 1])
 
 
 def effect_range(views: list[TermView]) -> tuple[float, float]:
     """One scale that holds zero and every effect, except those of outliers.
 
-    It holds the bands too, unless a wide one would flatten the curves.
+    It holds the bands too, unless a wide one would flatten the curves. A baseline needs no zero.
     """
     parts: list[Spot | Trace] = [view.trace for view in views if view.trace]
     parts += [spot for view in views for spot in view.levels + view.beside if spot.kind != "far"]
-    effects = np.concatenate([[0.0], *(part.effects.ravel() for part in parts)])
-    reaches = np.nan_to_num(np.concatenate([[0.0], *(part.reaches.ravel() for part in parts)]))
+    zero = [] if views and all(view.is_baseline for view in views) else [0.0]
+    effects = np.concatenate([zero, *(part.effects.ravel() for part in parts)])
+    reaches = np.nan_to_num(np.concatenate([zero, *(part.reaches.ravel() for part in parts)]))
     room = max(_BAND_ROOM * np.ptp(effects), 2 * np.median(reaches))
     low = max((effects - reaches).min(), effects.min() - room)
     high = min((effects + reaches).max(), effects.max() + room)

@@ -1,0 +1,78 @@
+"""The terms of a survival model that read its time: the baseline, and effects that change."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from scipy.special import ndtri
+
+from glasskern.functions.axes import NumberAxis
+from glasskern.model.contrasts import differences
+from glasskern.model.effects import BAND_LEVEL, Effects
+from glasskern.model.terms import Key
+from glasskern.presentation import wording
+from glasskern.presentation.views.pairs import telling_slots
+from glasskern.presentation.views.terms import Spot, TermView, is_curve, stepped_trace, term_view
+
+
+def baseline_view(model: Effects, key: Key) -> TermView:
+    """exp(intercept + term) per unit of time: the hazard of a row whose other effects are 0."""
+    view = term_view(model, key)
+    size, unit = 1, "unit of time"
+    if view.kind == "duration":
+        size, unit = wording.time_unit(view.knots[-1])
+    level = model.predictors[0].intercept + np.log(size)
+    spots = tuple(replace(spot, effects=spot.effects + level) for spot in view.at_knots)
+    return replace(
+        view,
+        trace=stepped_trace(np.array(view.knots), spots),
+        at_knots=spots,
+        beside=(),
+        remark=f"hazard per {unit}",
+        is_baseline=True,
+    )
+
+
+def change_view(model: Effects, key: Key) -> TermView | None:
+    """The log hazard ratio of a few values to a typical one, in each stretch of time.
+
+    It is the contrast, so the column's own term is in it. None if the column has only one value.
+    """
+    (j, time), profile = model.term(key).features, model.profile(key)
+    (axis, clock), (column, when) = profile.axes, model.columns(key)
+    weights, starts = profile.weights_along(0), cast(NumberAxis, clock).knots
+    labels = telling_slots(axis, column, weights)
+    base = max(labels, key=lambda slot: weights[slot])
+    if isinstance(axis, NumberAxis) and is_curve(axis):
+        below = np.cumsum(weights[: len(axis.knots)])
+        base = min(labels, key=lambda slot: abs(slot - np.searchsorted(below, below[-1] / 2)))
+    if not (others := [slot for slot in labels if slot != base]):
+        return None
+
+    settings = {slot: {j: np.full(len(starts), axis.points[slot])} for slot in labels}
+    found = [
+        differences(model.predictors[0], settings[base], settings[slot], {time: starts})
+        for slot in others
+    ]
+    effects, centres, errors = np.transpose(found, (1, 2, 0))
+    # A contrast's interval need not be centred on it. This band is, and holds that interval.
+    reaches = ndtri((1 + BAND_LEVEL) / 2) * errors + np.abs(centres - effects)
+    shares = profile.weights_along(1)[: len(starts)] / profile.weights.sum()
+    own = term_view(model, (time,))
+    named = dict(zip(own.knots, (spot.label for spot in own.at_knots), strict=True))
+    spots = tuple(
+        Spot(named[start], "value", *line)
+        for start, *line in zip(starts, effects, reaches, shares, strict=True)
+    )
+    return TermView(
+        title=wording.title(model.name(key)),
+        kind=when.kind,
+        trace=stepped_trace(starts, spots, own.knots[-1]),
+        levels=(),
+        beside=(),
+        remark="hazard ratio",
+        classes=tuple(f"{labels[slot]} vs {labels[base]}" for slot in others),
+        knots=tuple(starts),
+        at_knots=spots,
+        has_own_key=True,
+    )
