@@ -22,6 +22,7 @@ def report(
     Given X and y, the report adds the model's scores on those rows, beside those of a constant
     prediction, its calibration, and actual against expected for each term or column. Give rows
     that the model was not fitted on. `sample_weight` weights those rows.
+    A survival model stands beside Kaplan-Meier's curve.
     A density or an intensity is scored on X alone.
     """
     record, name = fitted_record(model), type(model).__name__

@@ -119,7 +119,7 @@ def survival(rows: Lifetimes, is_span: bool) -> dict[str, Any]:
     scale = TimeScale(rows.start, max(group.times[-1] for group in groups), is_span)
     return {
         "scale": scale,
-        "groups": list(zip(groups, canvas.CLASSES, strict=False)),
+        "groups": list(zip(groups, lifetimes.RISKS, strict=False)),
         "svg": inline_svg(lifetimes.bare_risk_groups(groups, scale), "risk-groups"),
         "brier": rows.brier and inline_svg(lifetimes.bare_brier(rows.brier, scale), "brier"),
     }

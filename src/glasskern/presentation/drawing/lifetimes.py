@@ -6,14 +6,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from glasskern.presentation.drawing.canvas import CLASSES, EFFECT, MUTED, Box, Canvas, styled
+from glasskern.presentation.drawing.canvas import ASIDE, EFFECT, MUTED, Box, Canvas, styled
 from glasskern.presentation.lifetimes import BrierCurves, RiskGroup, TimeScale
+
+RISKS = (EFFECT, "#6f54b5", ASIDE)
+"""From the lowest risk to the highest."""
 
 
 def bare_risk_groups(groups: Sequence[RiskGroup], scale: TimeScale) -> Canvas:
     with styled():
         canvas, axes = _over_time(scale, "survival")
-        for group, colour in zip(groups, CLASSES, strict=False):
+        for group, colour in zip(groups, RISKS, strict=False):
             curve = group.observed
             times = np.r_[group.times[0], curve.times, group.times[-1]]
             lower, upper = curve.band_at(times)

@@ -32,7 +32,7 @@ class OrdinalPresenter(ManyClassesPresenter):
 
     @property
     def unit(self) -> str:
-        return f"the log-odds of a higher {self._target}"
+        return f"the score: less a threshold, the log-odds of a higher {self._target}"
 
     @property
     def multiplied(self) -> str:

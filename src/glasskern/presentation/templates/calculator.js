@@ -89,6 +89,7 @@
   }
 
   function percent(share) {
+    if (share === 0) return "0%";
     if (share < 1e-4) return "<0.01%";
     return share > 0.9999 ? ">99.99%" : `${(100 * share).toFixed(2)}%`;
   }

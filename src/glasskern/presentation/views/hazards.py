@@ -18,7 +18,7 @@ from glasskern.presentation.views.terms import Spot, TermView, is_curve, stepped
 def baseline_view(model: Effects, key: Key) -> TermView:
     """exp(intercept + term) per unit of time: the hazard of a row whose other effects are 0."""
     view = term_view(model, key)
-    size, unit = 1, "unit of time"
+    size, unit = 1, "time unit"
     if view.kind == "duration":
         size, unit = wording.time_unit(view.knots[-1])
     level = model.predictors[0].intercept + np.log(size)
@@ -70,7 +70,6 @@ def change_view(model: Effects, key: Key) -> TermView | None:
         trace=stepped_trace(starts, spots, own.knots[-1]),
         levels=(),
         beside=(),
-        remark="hazard ratio",
         classes=tuple(f"{labels[slot]} vs {labels[base]}" for slot in others),
         knots=tuple(starts),
         at_knots=spots,

@@ -1,0 +1,55 @@
+"""The scores, report and calculator of ordered classes, of which training lacked one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from engines import answers, chromium, enter
+from numpy.testing import assert_allclose
+from presented import compared, constant_scores, held_out_scores
+
+import glasskern as gk
+
+CLASSES = ["poor", "<fair>", "good", "best"]
+
+
+@pytest.fixture(scope="module")
+def graded():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=300)})
+    places = np.take([0, 2, 3], np.digitize(2 * X["x"] + rng.logistic(size=300), [-1, 1]))
+    return gk.AdditiveClassifier(ordinal=CLASSES).fit(X, np.take(CLASSES, places)), X, places
+
+
+def test_scores_follow_their_definitions(graded):
+    model, X, places = graded
+    truth = np.eye(4)[places]
+    shares = np.tile(truth.mean(axis=0), (len(X), 1))
+    for scores, found in ((held_out_scores, model.predict_proba(X)), (constant_scores, shares)):
+        expected = {
+            "log-loss": -np.log(found[truth == 1]).mean(),
+            "accuracy": np.mean(found.argmax(axis=1) == places),
+            "ranked probability score": np.mean(np.cumsum(found - truth, axis=1)[:, :3] ** 2),
+        }
+        assert scores(model, X, np.take(CLASSES, places)) == pytest.approx(expected)
+
+
+def test_calibration_is_at_each_threshold(graded):
+    model, X, places = graded
+    lines = compared(model, X, np.take(CLASSES, places)).calibration
+    assert [line.measure for line in lines] == ["share above poor", "share above good"]
+    assert lines[1].actual @ lines[1].counts == pytest.approx(np.sum(places == 3))
+    assert lines[1].expected @ lines[1].counts == pytest.approx(model.predict_proba(X)[:, 3].sum())
+
+
+def test_the_page_has_the_thresholds_and_each_probability_in_order(graded, tmp_path):
+    model, X, _ = graded
+    gk.report(model, tmp_path / "report.html", X, np.resize(CLASSES, len(X)))
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto((tmp_path / "report.html").as_uri())
+        enter(page, X.iloc[0])
+        assert_allclose(answers(page), model.predict_proba(X)[0], rtol=0, atol=1e-9)
+        labels = page.locator("#answer small").all_inner_texts()
+        assert labels == [f"Probability of {name}" for name in CLASSES]
+        assert "No training row had “<fair>”" in page.inner_text("#thresholds")
+        assert f"{model.thresholds_[-1]:.4g}" in page.inner_text("#thresholds")
