@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from engines import answers, chromium, enter
 from numpy.testing import assert_allclose
 from presented import constant_scores, held_out_scores, presenter, scored
@@ -104,7 +105,9 @@ def test_scores_are_those_of_the_predictions(model, cohort):
 def test_dask_rows_get_the_concordance(model, cohort):
     X, y = cohort
     frame = dd.from_pandas(X.join(y), npartitions=2)
-    found = held_out_scores(model, frame[list(X)], frame[list(y)])
+    how = {"processes": False, "n_workers": 1, "threads_per_worker": 1}
+    with Client(**how, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}):
+        found = held_out_scores(model, frame[list(X)], frame[list(y)])
     assert found == pytest.approx({"concordance": model.score(X, y)})
 
 
