@@ -32,7 +32,7 @@ class OrdinalPresenter(ManyClassesPresenter):
 
     @property
     def unit(self) -> str:
-        return f"the log-odds of a higher {self._target}"
+        return f"the score: less a threshold, the log-odds of a higher {self._target}"
 
     @property
     def multiplied(self) -> str:
@@ -63,6 +63,10 @@ class OrdinalPresenter(ManyClassesPresenter):
     @property
     def _head(self) -> OrdinalHead:
         return cast(OrdinalHead, self.record.head)
+
+    @property
+    def _ratios_of(self) -> str:
+        return f"a higher {self._target}"
 
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         return [LOG_LOSS, ACCURACY, _RANKED]
