@@ -1,4 +1,4 @@
-"""Redraw the pictures of docs/uses.md from its own code: python docs/pictures/draw_uses.py"""
+"""Redraw the pictures of the worked uses from their own code: python docs/pictures/draw_uses.py"""
 
 import re
 from contextlib import chdir
@@ -7,12 +7,20 @@ from tempfile import TemporaryDirectory
 
 import glasskern as gk
 
-here = Path(__file__).resolve().parent
-page = (here.parent / "uses.md").read_text("utf-8")
-credit, claims = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
-names = {}
+HERE = Path(__file__).resolve().parent
+# For each page, its first examples in order: the picture, and how it is drawn from their names.
+PICTURES = {
+    "uses.md": {
+        "credit": lambda names: gk.plot(names["model"], "Income"),
+        "claims": lambda names: gk.plot(names["model"]),
+    },
+    "survival.md": {"hazard_ratios": lambda names: gk.plot(names["model"])},
+}
+
 with TemporaryDirectory() as folder, chdir(folder):
-    exec(credit, names)
-    gk.plot(names["model"], "Income").savefig(here / "credit.png", dpi=90)
-    exec(claims, names)
-    gk.plot(names["model"]).savefig(here / "claims.png", dpi=90)
+    for page, pictures in PICTURES.items():
+        text, names = (HERE.parent / page).read_text("utf-8"), {}
+        examples = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
+        for example, (name, draw) in zip(examples, pictures.items(), strict=False):
+            exec(example, names)
+            draw(names).savefig(HERE / f"{name}.png", dpi=90)

@@ -1,4 +1,4 @@
-"""Fits in stages against their likelihoods written out row by row, and against a plain optimiser."""
+"""Fits in stages against their likelihoods written out in full, and against a plain optimiser."""
 
 import numpy as np
 import pytest
