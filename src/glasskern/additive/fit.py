@@ -12,6 +12,7 @@ import numpy as np
 
 from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, bulk_range, conflicts_of
 from glasskern.additive.results.leverage import LeftOut
+from glasskern.additive.results.p_values import with_p_values
 from glasskern.additive.results.posterior import Posterior, saved_posterior, with_groups_absorbed
 from glasskern.additive.results.readout import read_out
 from glasskern.additive.selection.dispersion import DispersionRule
@@ -42,6 +43,8 @@ from glasskern.runtime.values import Floats
 _FEW_ROWS_PER_LEVEL = 3
 # Levels per row, past which too few rows share a level to show the noise.
 _NO_REPEATS = 0.9
+# For a solve that only p-values read. They take one more Newton step themselves.
+_TESTING_TOL, _TESTING_STEPS = 1e-5, 20
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Settings:
     dispersion: float | None = None
     max_order: int = 2
     term_smoothing: Mapping[Key, float] = field(default_factory=dict)
+    p_values: bool = False
 
 
 @dataclass(frozen=True)
@@ -193,6 +197,12 @@ def _fit(
         )
     confounded = _confounded(columns, units, settings)
     predictors = tuple(predictor for predictor, _ in read)
+    if settings.p_values:
+        progress("testing the terms")
+        tested = solutions if len(starts) == 1 else list(map(_against_the_rest, starts, states))
+        named = () if isinstance(settings.interactions, str | int) else settings.interactions
+        freedoms = [state.freedoms.sum() for state in states]
+        predictors = with_p_values(predictors, tested, freedoms, named, units)
     return AdditiveFit(
         predictors, certificate, solutions, posterior, units, columns, conflicts, confounded
     )
@@ -233,6 +243,12 @@ def _smoothed(state: Smoothing, settings: Settings) -> Iterate:
         key = key_of(side.column.input.column for side in term.sides)
         thetas[block] /= settings.term_smoothing.get(key, settings.smoothing)
     return Iterate(state.expansion, design.scales(thetas), state.dispersion)
+
+
+def _against_the_rest(start: Iterate, state: Smoothing) -> Iterate:
+    """One class's own model. In the softmax, the other classes can stand in for its terms."""
+    block = state.block or start.final_block()
+    return solve(start, block, _TESTING_TOL, _TESTING_STEPS, silent)[0]
 
 
 def _read(

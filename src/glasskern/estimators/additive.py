@@ -171,6 +171,7 @@ class _Additive(SumOfTerms):
             dispersion=dispersion,
             max_order=self.max_order,
             term_smoothing=by_term,
+            p_values=True,
         )
         batches = training.with_roles(offset, exposure)
         return _Task(batches, with_values(inputs, training), settings, offset)

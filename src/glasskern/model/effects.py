@@ -135,6 +135,7 @@ class Effects:
             "importance": [self.importance(key) for key in keys],
             "degrees_of_freedom": np.array(freedoms, float).sum(axis=1),
             "shape": [", ".join(self.profile(key).shape) or "free" for key in keys],
+            "p_value": np.array([self.profile(key).p_value for key in keys], float),
         }
         return pd.DataFrame(columns, pd.Index([self.name(key) for key in keys], name="term"))
 

@@ -57,7 +57,8 @@ class TermProfile(Value, frozen=True):
 
     `weights` is the training rows' weight at each slot of `axes`, times any exposure. `importance`
     is the term's standard deviation over those rows. `errors` is the posterior standard deviation
-    of its effect at each slot.
+    of its effect at each slot. `p_value` tests that the term is 0, in every class if there are
+    several.
     """
 
     axes: tuple[Axis, ...]
@@ -67,11 +68,13 @@ class TermProfile(Value, frozen=True):
     shape: tuple[str, ...] = ()
     errors: Floats | None = None
     uncertainty: TermUncertainty | None = None
+    p_value: float | None = None
 
     def _check(self) -> None:
         sizes = tuple(axis.size for axis in self.axes)
         self._require(self.weights.shape == sizes, "there must be one weight per slot")
         self._require(self.errors is None or self.errors.shape == sizes, "each slot needs an error")
+        self._require(self.p_value is None or 0 <= self.p_value <= 1, "a p-value is from 0 to 1")
         if self.uncertainty:
             self._require(self.uncertainty.independent.shape == sizes, "sizes must agree")
 

@@ -15,14 +15,15 @@ from scipy import sparse
 from glasskern.additive.solver.block import DenseBlock, Preconditioner, inverse_root, strongest
 from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk
 from glasskern.additive.solver.newton import Iterate
-from glasskern.additive.terms.design import DesignColumns
+from glasskern.additive.terms.bases import Side
+from glasskern.additive.terms.design import Design, DesignColumns
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
 # The coefficients whose covariances a saved model keeps. Its size grows with their square.
 _MOST_SAVED = 300
 # Groups times coefficients of the block. Each batch returns so many sums, which must fit in memory.
-_MOST_GROUP_SUMS = 2e7
+MOST_GROUP_SUMS = 2e7
 # The degrees of freedom are estimates. So they count for at most this share of the rows, and the
 # independent variances keep at least this share of their size.
 _MOST_FREEDOM, _LEAST_OVERLAP = 0.95, 0.1
@@ -87,20 +88,34 @@ def with_groups_absorbed(best: Iterate, block: DenseBlock) -> DenseBlock:
     A column that is constant within groups is known only as well as their number allows. With
     the groups' effects held fixed, it would seem to be known as well as the rows' number allows.
     """
-    design = best.expansion.likelihood.design
-    each = zip(design.terms[1:], design.blocks[1:], strict=True)
-    found = [(t.sides[0], own) for t, own in each if t.sides[0].column.input.is_group]
-    if not found:
+    found = group_term(best.expansion.likelihood.design)
+    if found is None:
         return block
-    ((side, own),) = found
+    side, own = found
     strengths = best.scales**2 * block.diagonal / best.dispersion
     strengths[own] = 0
-    chosen = strongest(strengths, int(min(len(block.chosen), _MOST_GROUP_SUMS / side.count)))
-    work = partial(_group_sums, design.columns(chosen), side.place, side.count)
-    gram, sums = np.split(best.expansion.rows.total(work), [len(chosen)])
-    variances = best.scales[own] ** 2
-    sums *= np.sqrt(variances / (variances * sums[:, 0] + best.dispersion))[:, None]
-    return replace(block, chosen=chosen, hessian=gram - sums.T @ sums * (1 - 1e-10))
+    chosen = strongest(strengths, int(min(len(block.chosen), MOST_GROUP_SUMS / side.count)))
+    hessian = absorbed(*group_sums(best, side, chosen), best.scales[own], best.dispersion)
+    return replace(block, chosen=chosen, hessian=hessian)
+
+
+def group_term(design: Design) -> tuple[Side, slice] | None:
+    """The side of the groups' own term, and its coefficients."""
+    each = zip(design.terms[1:], design.blocks[1:], strict=True)
+    return next(((t.sides[0], own) for t, own in each if t.sides[0].column.input.is_group), None)
+
+
+def group_sums(best: Iterate, groups: Side, chosen: Ints) -> tuple[Floats, Floats]:
+    """BᵀWB among the chosen, and each group's Σ W·B."""
+    columns = best.expansion.likelihood.design.columns(chosen)
+    total = best.expansion.rows.total(partial(_group_sums, columns, groups.place, groups.count))
+    return total[: len(chosen)], total[len(chosen) :]
+
+
+def absorbed(gram: Floats, sums: Floats, scales: Floats, dispersion: float) -> Floats:
+    """`gram` less what the groups take up, whose effects have the prior deviations `scales`."""
+    sums = sums * (scales / np.sqrt(scales**2 * sums[:, 0] + dispersion))[:, None]
+    return gram - sums.T @ sums * (1 - 1e-10)
 
 
 def _group_sums(columns: DesignColumns, place: int, n_groups: int, batch: ExpandedBatch) -> Floats:

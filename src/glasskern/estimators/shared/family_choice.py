@@ -30,7 +30,8 @@ def choose_family(
         return ADDING
     multiplying = "poisson" if zeros else "tweedie"
     free = [replace(each, slope=0) for each in inputs]
-    cheap = replace(settings, interactions=0, max_order=2, tol=max(settings.tol, _LOOSE_TOL))
+    tol = max(settings.tol, _LOOSE_TOL)
+    cheap = replace(settings, interactions=0, max_order=2, tol=tol, p_values=False)
     adding_error, multiplying_error = (
         fit_additive(batches, free, [family_named(name)], cheap, progress).left_out_error()
         for name in (ADDING, multiplying)

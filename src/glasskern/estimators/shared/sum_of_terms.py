@@ -43,7 +43,8 @@ class SumOfTerms(Estimator[PredictionRecord]):
         """List the terms, the most important first.
 
         Returns a frame of `importance` (the term's standard deviation over the training rows),
-        `degrees_of_freedom` and `shape`.
+        `degrees_of_freedom`, `shape` and `p_value`. That tests whether the term is 0, given the
+        others, and is NaN where no test can be trusted.
         """
         return Effects.of(self._fitted).summary()
 

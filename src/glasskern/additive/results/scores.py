@@ -1,0 +1,121 @@
+"""The scores of a few coefficients, given all the others, and their variance if they are 0."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from glasskern.additive.results.posterior import absorbed, group_sums, group_term
+from glasskern.additive.selection.dispersion import spare_share
+from glasskern.additive.solver.block import DenseBlock, inverse_root
+from glasskern.additive.solver.likelihood import ExpandedBatch, RowDerivatives, each_chunk
+from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.solver.noise import Noise
+from glasskern.additive.terms.design import DesignColumns
+from glasskern.additive.terms.placing import Chunk
+from glasskern.runtime.threads import row_blocks
+from glasskern.runtime.values import Floats, Ints
+
+# A sample with so many rows for each coefficient understates a variance by at most a twelfth.
+_ROWS_PER_COEFFICIENT = 12
+
+
+class Score(NamedTuple):
+    """Its `variance` by the model and by the residuals, and each entry's `spare` freedom."""
+
+    values: Floats
+    variance: Floats
+    sandwich: Floats
+    spare: Floats
+
+
+@dataclass(frozen=True)
+class _OwnNoise(Noise):
+    """Each row's squared residual, with no floor: the model's variance has a test of its own."""
+
+    def variances(self, chunk: Chunk, derivatives: RowDerivatives) -> Floats:
+        squares = derivatives.residual**2
+        return squares if self.is_relative else squares / chunk.weights
+
+
+class Scores:
+    """Within a block of `chosen` coefficients, whose priors are widened to the `least` strengths.
+
+    `freedom` is that of the whole fit.
+    """
+
+    def __init__(self, best: Iterate, chosen: Ints, least: Floats, freedom: float) -> None:
+        expansion, dispersion = best.expansion, best.dispersion
+        hessian, noise, between, n_groups = _moments(best, chosen)
+        masses = np.maximum(hessian.diagonal(), 1e-12 * hessian[0, 0] + 1e-100) / dispersion
+        scales = np.maximum(best.scales[chosen], np.sqrt(least / masses))
+        whitening = np.outer(scales, scales / dispersion)
+        root = inverse_root(hessian * whitening + np.eye(len(chosen)))
+        self._chosen, self._inverse = chosen, root @ root.T
+        z = expansion.coefficients[chosen] / scales
+        self._z = z - self._inverse @ (z - scales * expansion.descent[chosen] / dispersion)
+
+        n_rows = expansion.likelihood.n_rows
+        share = spare_share(n_rows, freedom)
+        self._spare = np.full(len(chosen), max(share * n_rows, 1))
+        if n_groups:  # What differs between groups is known only as well as their number allows.
+            share = spare_share(n_groups, float(between @ (1 - self._inverse.diagonal())))
+            self._spare = 1 / (between**2 / (share * n_groups) + (1 - between) ** 2 / self._spare)
+        self._surplus = (noise / share - hessian) * whitening
+
+    def of(self, tested: Ints) -> Score:
+        """u = S·ẑ, for S = ((A⁻¹)ⱼⱼ)⁻¹ and the block's optimum ẑ.
+
+        Its variance is V = S − I; or, with the gradient's variance J in place of the Hessian H,
+        V + S·[A⁻¹·(J − H)·A⁻¹]ⱼⱼ·S. But for their units, none depends on these coefficients' prior.
+        """
+        own = np.searchsorted(self._chosen, tested)
+        precision = np.linalg.inv(self._inverse[np.ix_(own, own)])
+        variance, loadings = precision - np.eye(len(own)), precision @ self._inverse[own]
+        sandwich = variance + loadings @ self._surplus @ loadings.T
+        return Score(precision @ self._z[own], variance, sandwich, self._spare[own])
+
+
+def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, Floats, float]:
+    """H, and J over φ; each column's share of variance between groups, and their number.
+
+    With groups, H has their effects absorbed, and J = Σ s·sᵀ for each group's s = Σ B·r.
+    """
+    expansion, likelihood = best.expansion, best.expansion.likelihood
+    noise = _OwnNoise(True, likelihood.is_relative, dispersion=best.dispersion)
+    found = group_term(likelihood.design)
+    if found is None:
+        block = DenseBlock.of(expansion, chosen, best.dispersion, _ROWS_PER_COEFFICIENT, noise)
+        assert block.noise is not None
+        return block.hessian, block.noise, np.zeros(len(chosen)), 0
+    (side, own), columns = found, likelihood.design.columns(chosen)
+    gram, sums = group_sums(best, side, chosen)
+    n_slots = side.column.n_ordinary - 1  # Pooled levels and gaps are no group.
+    work = partial(_group_scores, columns, side.place, n_slots, noise)
+    alone, scores = np.split(expansion.rows.total(work), [len(chosen)])
+    reached = sums[:n_slots][sums[:n_slots, 0] > 0]
+    between = (1 / reached[:, 0]) @ reached**2 / np.maximum(gram.diagonal(), 1e-300)
+    n_units = len(reached) + side.column.weights[n_slots:].sum()
+    hessian = absorbed(gram, sums, best.scales[own], best.dispersion)
+    return hessian, (alone + scores.T @ scores) / best.dispersion, between, max(n_units, 1)
+
+
+def _group_scores(
+    columns: DesignColumns, place: int, n_groups: int, noise: Noise, batch: ExpandedBatch
+) -> Floats:
+    """The gradient's variance over the rows in no group, and below it each group's Σ B·r."""
+    size = len(columns.factors)
+    total = np.zeros((size + n_groups, size))
+    for chunk, own in each_chunk(batch):
+        deviations = np.sqrt(noise.variances(chunk, own))
+        for rows in row_blocks(len(chunk), 2048):
+            written = columns.at(np.ascontiguousarray(chunk.positions[:, rows]))
+            slots = chunk.positions[place, rows].astype(int)
+            groups, members = np.unique(slots, return_inverse=True)
+            sums = sparse.csr_array((own.residual[rows], (members, np.arange(len(slots)))))
+            total[size + groups[groups < n_groups]] += (sums @ written.T)[groups < n_groups]
+            alone = written[:, slots >= n_groups] * deviations[rows][slots >= n_groups]
+            total[:size] += alone @ alone.T
+    return total
