@@ -12,6 +12,7 @@ import numpy as np
 
 from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, bulk_range, conflicts_of
 from glasskern.additive.results.leverage import LeftOut
+from glasskern.additive.results.p_values import with_p_values
 from glasskern.additive.results.posterior import Posterior, saved_posterior, with_groups_absorbed
 from glasskern.additive.results.readout import read_out
 from glasskern.additive.selection.baseline import with_refined_baseline
@@ -44,6 +45,8 @@ from glasskern.runtime.values import Floats
 _FEW_ROWS_PER_LEVEL = 3
 # Levels per row, past which too few rows share a level to show the noise.
 _NO_REPEATS = 0.9
+# For a solve that only p-values read. They take one more Newton step themselves.
+_TESTING_TOL, _TESTING_STEPS = 1e-5, 20
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Settings:
     dispersion: float | None = None
     max_order: int = 2
     term_smoothing: Mapping[Key, float] = field(default_factory=dict)
+    p_values: bool = False
 
 
 @dataclass(frozen=True)
@@ -198,6 +202,12 @@ def _fit(
         )
     confounded = _confounded(columns, units, settings)
     predictors = tuple(predictor for predictor, _ in read)
+    if settings.p_values:
+        progress("testing the terms")
+        tested = solutions if len(starts) == 1 else list(map(_against_the_rest, starts, states))
+        named = () if isinstance(settings.interactions, str | int) else settings.interactions
+        freedoms = [state.freedoms.sum() for state in states]
+        predictors = with_p_values(predictors, tested, freedoms, named, units)
     return AdditiveFit(
         predictors, certificate, solutions, posterior, units, columns, conflicts, confounded
     )
@@ -242,15 +252,24 @@ def _smoothed(state: Smoothing, settings: Settings) -> Iterate:
     return Iterate(state.expansion, design.scales(thetas), state.dispersion)
 
 
+def _against_the_rest(start: Iterate, state: Smoothing) -> Iterate:
+    """One class's own model. In the softmax, the other classes can stand in for its terms."""
+    block = state.block or start.final_block()
+    return solve(start, block, _TESTING_TOL, _TESTING_STEPS, silent)[0]
+
+
 def _read(
     state: Smoothing, best: Iterate, block: DenseBlock, units: Units
 ) -> tuple[Predictor, Posterior]:
     design = state.design
-    freedoms = design.by_term(Preconditioner(block, best.scales, best.dispersion).freedoms)
+    approximation = Preconditioner(block, best.scales, best.dispersion)
+    freedoms = design.by_term(approximation.freedoms)
     if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
         chosen = Preconditioner(block, state.iterate.scales, state.dispersion).freedoms
         freedoms *= np.minimum(design.by_term(state.freedoms) / (design.by_term(chosen) + 1e-9), 1)
-    approximation = Preconditioner(with_groups_absorbed(best, block), best.scales, best.dispersion)
+    if design.has_groups:
+        absorbed = with_groups_absorbed(best, block)
+        approximation = Preconditioner(absorbed, best.scales, best.dispersion)
     posterior = Posterior.of(approximation, freedoms.sum())
     saved = saved_posterior(best, approximation, freedoms.sum())
     return read_out(best, posterior, saved, freedoms, units), posterior

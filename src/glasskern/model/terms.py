@@ -69,7 +69,8 @@ class TermProfile(Value, frozen=True):
 
     `weights` is the training rows' weight at each slot of `axes`, times any exposure. `importance`
     is the term's standard deviation over those rows. `errors` is the posterior standard deviation
-    of its effect at each slot.
+    of its effect at each slot. `p_value` tests that the term is 0, in every class if there are
+    several.
     """
 
     axes: tuple[Axis, ...]
@@ -85,6 +86,7 @@ class TermProfile(Value, frozen=True):
         sizes = tuple(axis.size for axis in self.axes)
         self._require(self.weights.shape == sizes, "there must be one weight per slot")
         self._require(self.errors is None or self.errors.shape == sizes, "each slot needs an error")
+        self._require(self.p_value is None or 0 <= self.p_value <= 1, "a p-value is from 0 to 1")
         if self.uncertainty:
             self._require(self.uncertainty.independent.shape == sizes, "sizes must agree")
 

@@ -19,7 +19,7 @@ import numpy as np
 from glasskern.additive.selection.simulation import error_tables, simulate, simulated_residuals
 from glasskern.additive.selection.smoothing import Smoothing
 from glasskern.additive.solver.block import Preconditioner
-from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk
+from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk, each_row
 from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms.bases import INTERCEPT, TermBasis
 from glasskern.additive.terms.design import Design, DesignColumns, Layout
@@ -196,10 +196,9 @@ def _leading_gains(state: Smoothing, catalogue: Catalogue, pairs: Ints) -> Float
 
 def _residual_gram(columns: DesignColumns, batch: ExpandedBatch) -> Floats:
     gram = np.zeros((len(columns.factors),) * 2)
-    for chunk, own in each_chunk(batch):
-        residuals = chunk.by_row(own.residual)
-        for rows in row_blocks(len(residuals), 1024):
+    for chunk, own in each_row(batch):
+        for rows in row_blocks(len(chunk), 1024):
             # Single precision is twice as fast, and this only sifts.
-            values = columns.at(chunk.rows.positions_at(rows)).astype(np.float32)
-            gram += (values * residuals[rows].astype(np.float32)) @ values.T
+            values = columns.at(chunk.positions_at(rows)).astype(np.float32)
+            gram += (values * own.residual[rows].astype(np.float32)) @ values.T
     return gram

@@ -180,6 +180,12 @@ def each_chunk(batch: ExpandedBatch) -> Iterator[tuple[AnyChunk, RowDerivatives]
     return (expansion.at_pieces(*each)[:2] for each in zip(chunks, expansion.of_rows, strict=True))
 
 
+def each_row(batch: ExpandedBatch) -> Iterator[tuple[Chunk, RowDerivatives]]:
+    """`each_chunk`, with any pieces of a row added up."""
+    for chunk, own in each_chunk(batch):
+        yield chunk.rows, RowDerivatives(*map(chunk.by_row, own))
+
+
 def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]) -> BatchExpansion:
     sums, derivatives, loss = layout.zeros(), [], 0.0
     with np.errstate(over="ignore", invalid="ignore"):  # A step that is far too long is refused.
