@@ -207,3 +207,20 @@ def test_a_table_without_time_is_refused():
         gk.AdditiveSurvival().fit(X.rename(columns={"a": "(time)"}), y)
     with pytest.raises(ValueError, match="times is for a survival model"):
         gk.to_onnx(gk.AdditiveRegressor().fit(X, y["time"]), times=[1])
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_small_groups_without_a_frailty_do_not_inflate_a_ratio(size):
+    X, y = cohort(1500)
+    model = gk.AdditiveSurvival(groups="id", interactions=0).fit(X.assign(id=X.index // size), y)
+    assert model.contrast("a", -1, 1)["difference"].item() == pytest.approx(1.4, abs=0.2)
+
+
+def test_no_hazard_comes_before_the_first_entry():
+    X, y = cohort(300, late=True)
+    y[["time", "entry"]] += 70
+    model = gk.AdditiveSurvival(interactions=[("a", "(time)")]).fit(X, y)
+    curves = model.predict_survival(X, [0, 50, y["entry"].min(), 71])
+    assert (curves[:, :3] == 1).all()
+    assert (curves[:, 3] < 1).all()
+    assert model.contrast("a", 0, 1, at=71).columns.name == "at 71.0"

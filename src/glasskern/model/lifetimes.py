@@ -11,6 +11,7 @@ from glasskern.model.features import TimeFeature
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.runtime.values import Floats
+from glasskern.tables.cells import from_seconds
 from glasskern.tables.lifetimes import read_times
 
 
@@ -29,8 +30,11 @@ def hazard_contrast(
 ) -> Any:
     effects, time = Effects.of(at_time(record, at)), len(record.schema.columns)
     if time not in effects.find(address):
-        held = {time: cast(TimeFeature, effects.record.derived[0]).at}
-        return contrast(effects, address, base, value, level, held)
+        feature = cast(TimeFeature, effects.record.derived[0])
+        found = contrast(effects, address, base, value, level, {time: feature.at})
+        if any((j, time) in effects.keys for j in effects.find(address)):
+            found.columns.name = f"at {from_seconds(feature.at, feature.column.kind)}"
+        return found
     if at is not None:
         raise ValueError(f"The term {address!r} has its own times, in base and value. Drop at.")
     return contrast(effects, address, base, value, level)

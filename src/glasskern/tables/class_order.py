@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.runtime import words
 from glasskern.tables.targets import Label
 
 Order = tuple[Label, ...]
@@ -45,8 +46,8 @@ def in_order(
     if order is None and isinstance(seen[0], str):
         raise ValueError(
             f"The target {name!r} is plain text, whose order ordinal=True cannot know. List its "
-            f"classes from the lowest to the highest, as in ordinal={list(seen[:5])!r}, or store "
-            "it as an ordered category."
+            f"classes from the lowest to the highest in ordinal, or store it as an ordered "
+            f"category. In no order, they are {words.listed(list(map(repr, seen)))}."
         )
     if order is None:
         return seen

@@ -29,6 +29,7 @@ _CODING = "It must be 1 or True where the event happened, and 0 or False where t
 _MOST_CODES = 10
 # pandas would read text without a unit as nanoseconds.
 _SPAN_TEXT = re.compile(r"\d\s*[a-df-zA-DF-Z]|\d:\d")
+_BARE_M = re.compile(r"^\s*[\d.]+\s*[mM]\s*$")
 
 
 class LifetimeColumns(Value, frozen=True):
@@ -53,6 +54,8 @@ def lifetime_frame(y: Any, n_rows: int, reader: str) -> Any:
         shape = (len(y),) if is_arrow_column(y) else tuple(y.shape)
         if len(shape) != 2:
             raise ValueError(f"For {reader}, {_LAYOUT}, but its shape is {shape}.")
+        if shape[0] in (2, 3) and shape[1] == n_rows > 3:
+            raise ValueError(f"{_LAYOUT}, but it holds them as rows. Use numpy.column_stack.")
     width = len(fields) if fields else y.shape[1]
     if width not in (2, 3):
         raise ValueError(f"For {reader}, {_LAYOUT}, but it has {counted(width, 'column')}.")
@@ -208,6 +211,10 @@ def _time(given: Any, is_span: bool, argument: str) -> float:
     value, has_unit = given, isinstance(given, dt.timedelta | np.timedelta64)
     if isinstance(given, str):
         has_unit = bool(_SPAN_TEXT.search(given))
+        if _BARE_M.search(given):
+            raise ValueError(
+                f"{argument} holds {given!r}, which may mean months. Give days, or min."
+            )
     elif isinstance(given, bool) or not (has_unit or isinstance(given, Real | Decimal)):
         value = None
     try:

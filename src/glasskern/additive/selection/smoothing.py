@@ -18,6 +18,7 @@ from glasskern.additive.solver.likelihood import Expansion, Likelihood
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms.design import Design
+from glasskern.families.staged import StagedFamily
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
@@ -96,6 +97,8 @@ class Smoothing:
         likelihood = self.expansion.likelihood
         family = likelihood.family
         is_wild = family.has_dispersion or family.has_overdispersion or self.design.has_groups
+        # The residuals of pieces vanish as a frailty takes them up, which would let it grow.
+        is_wild &= not isinstance(family, StagedFamily)
         noise = Noise(is_wild, likelihood.is_relative, likelihood.orientation)
         return noise.matched(self.expansion, self.dispersion)
 

@@ -89,7 +89,7 @@ class Likelihood:
         layout, family, cells = self.design.layout, self.family, self.tables(coefficients)
         work: Callable[[list[Chunk]], Any]
         if isinstance(family, StagedFamily):
-            work = partial(_split_expanded, layout, family, cells, self.design.has_groups)
+            work = partial(_split_expanded, layout, family, cells)
             baseline_loss = self._baseline_loss(family, cells)
         else:
             work, baseline_loss = partial(_expanded, layout, family, cells), None
@@ -203,9 +203,9 @@ def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]
 
 
 def _split_expanded(
-    layout: Layout, family: StagedFamily, cells: Floats, has_groups: bool, chunks: list[Chunk]
+    layout: Layout, family: StagedFamily, cells: Floats, chunks: list[Chunk]
 ) -> SplitExpansion:
-    at_pieces = partial(_at_pieces, layout, family, cells, has_groups)
+    at_pieces = partial(_at_pieces, layout, family, cells)
     sums, of_rows, loss = layout.zeros(), [], 0.0
     with np.errstate(over="ignore", invalid="ignore"):
         for chunk in chunks:
@@ -222,12 +222,11 @@ def _at_pieces(
     layout: Layout,
     family: StagedFamily,
     cells: Floats,
-    has_groups: bool,
     chunk: Chunk,
     of_rows: Floats,
 ) -> tuple[SplitChunk, RowDerivatives, float]:
     """The pieces, their derivatives and their loss."""
-    split = SplitChunk(chunk, family.pieces(chunk.y), has_groups)
+    split = SplitChunk(chunk, family.pieces(chunk.y))
     coarse = layout.coarse(chunk) if len(layout.staged) > 1 else np.empty((0, 0))
     linear, weights = layout.at_pieces(split, coarse, cells, of_rows), split.weights
     value, residual, curvature = family.piece_family(split.y, linear)

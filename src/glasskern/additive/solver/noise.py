@@ -64,9 +64,7 @@ class Noise:
 
     def _squares(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         squares = self.dispersion * derivatives.curvature * chunk.weights
-        if self.is_wild and chunk.rows is not chunk:  # A floor on each piece would add up.
-            squares = derivatives.residual**2
-        elif self.is_wild:
+        if self.is_wild:
             squares = np.maximum(derivatives.residual**2, _LEAST_SHARE * squares)
         squares *= self.factor
         if self.dominant < np.inf:

@@ -45,14 +45,10 @@ class Chunk:
 
 @dataclass(frozen=True)
 class SplitChunk:
-    """Stands in for a chunk with one row for each piece, and the stage as its last column.
-
-    Pieces have signs of their own, unless they are to `share_signs` with their row's group.
-    """
+    """Stands in for a chunk with one row for each piece, and the stage as its last column."""
 
     rows: Chunk
     pieces: Pieces
-    share_signs: bool
 
     def __len__(self) -> int:
         return len(self.y)
@@ -76,8 +72,7 @@ class SplitChunk:
     @cached_property
     def keys(self) -> Ints:
         shared = self.rows.keys.take(self.pieces.owners)
-        own = keys.mixed(shared + self.pieces.stages * np.uint64(2) + (self.y < 0))
-        return keys.with_signs_of(own, shared) if self.share_signs else own
+        return keys.mixed(shared + self.pieces.stages * np.uint64(2) + (self.y < 0))
 
     def positions_at(self, chosen: slice | Ints) -> Floats:
         of_rows = self.rows.positions.take(self.pieces.owners[chosen], axis=1)

@@ -86,7 +86,7 @@ class HazardHead(Head, frozen=True, tag="hazard"):
             changes = [_in_stretch(rows, pair, k) for pair in pairs]
             return rows.ops.exp(rows.ops.total(0.0, [steady, *changes]), _LARGEST_LOG_RATIO)
 
-        stretches = np.searchsorted(starts, times, "right") - 1
+        stretches = np.maximum(np.searchsorted(starts, times, "right") - 1, 0)
         ratios = [ratio(k) for k in range(stretches.max() + 1)]
         baseline = cast(Curve, predictor.term((time,)).function)
         at_starts = _integrals(baseline, predictor.intercept, starts)
@@ -111,7 +111,8 @@ def _in_stretch(rows: Computation[V], pair: Term, k: int) -> V:
 
 
 def _integrals(steps: Curve, intercept: float, times: Floats) -> Floats:
-    """∫₀ᵗ exp(intercept + steps(s)) ds, where the first step starts at 0."""
+    """∫ exp(intercept + steps(s)) ds up to t, from the first knot: the first entry in training."""
+    times = np.maximum(times, steps.knots[0])
     rates = np.exp(intercept + steps(steps.knots))
     totals = np.r_[0, np.cumsum(rates[:-1] * np.diff(steps.knots))]
     k = np.searchsorted(steps.knots, times, "right") - 1
