@@ -44,7 +44,7 @@ _FEW_ROWS_PER_LEVEL = 3
 # Levels per row, past which too few rows share a level to show the noise.
 _NO_REPEATS = 0.9
 # For a solve that only p-values read. They take one more Newton step themselves.
-_TESTING_TOL, _TESTING_STEPS = 1e-5, 20
+_TESTING_TOL, _TESTING_STEPS = 1e-4, 20
 
 
 @dataclass(frozen=True)
@@ -201,7 +201,7 @@ def _fit(
         progress("testing the terms")
         tested = solutions if len(starts) == 1 else list(map(_against_the_rest, starts, states))
         named = () if isinstance(settings.interactions, str | int) else settings.interactions
-        freedoms = [state.freedoms.sum() for state in states]
+        freedoms = [state.freedoms for state in states]
         predictors = with_p_values(predictors, tested, freedoms, named, units)
     return AdditiveFit(
         predictors, certificate, solutions, posterior, units, columns, conflicts, confounded

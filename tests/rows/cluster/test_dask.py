@@ -85,6 +85,8 @@ def assert_same_model(found, expected, X):
     )
     assert_same_summaries(ours.summaries, theirs.summaries)
     pd.testing.assert_frame_equal(found.explain(X), expected.explain(X), rtol=0, atol=1e-6)
+    p_values = (each.summary()["p_value"].sort_index() for each in (found, expected))
+    np.testing.assert_allclose(*p_values, rtol=1e-3, atol=1e-9)
     assert found.certificate_.converged
 
 

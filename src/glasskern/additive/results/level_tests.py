@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtr
 
-from glasskern.additive.results.posterior import group_term
+from glasskern.additive.results.posterior import count_units, group_term
+from glasskern.additive.selection.dispersion import spare_share
 from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk
 from glasskern.additive.solver.newton import Iterate
 from glasskern.runtime.values import Floats, Ints
@@ -21,13 +22,21 @@ _NO_PAIRS = 1e-10
 _NORMAL = 1e8
 
 
-def level_p_value(best: Iterate, k: int) -> float:
-    """That of term k, from the residuals r + W·c that the rows would have without its effects c."""
+def level_p_value(best: Iterate, k: int, freedoms: Floats) -> float:
+    """That of term k, from the residuals r + (1 − h)·W·c that rows would have without its effects.
+
+    Of those effects c, the other terms would take up the share h: their degrees of freedom over
+    the number of groups or rows. `freedoms` has an entry for each coefficient.
+    """
     expansion, likelihood = best.expansion, best.expansion.likelihood
     design = likelihood.design
     (side,), effects = design.terms[k].sides, expansion.coefficients[design.blocks[k]]
     groups = None if side.column.input.is_group else group_term(design)
     grouped = (groups[0].place, groups[0].column.n_ordinary - 1) if groups else None
+    others = freedoms.sum() - freedoms[design.blocks[k]].sum()
+    if groups:
+        others -= freedoms[groups[1]].sum()
+    effects = effects * spare_share(count_units(groups[0]) if groups else likelihood.n_rows, others)
     work = partial(_row_powers, side.place, effects, grouped, likelihood.is_relative)
     powers = expansion.rows.total(work)
     if groups:

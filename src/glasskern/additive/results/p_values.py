@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasskern.additive.results.level_tests import level_p_value
-from glasskern.additive.results.posterior import MOST_GROUP_SUMS, group_term
+from glasskern.additive.results.posterior import MOST_GROUP_SUMS, count_units, group_term
 from glasskern.additive.results.scores import Score, Scores
 from glasskern.additive.results.tails import weighted_chi2_tail
 from glasskern.additive.solver.block import strongest
@@ -53,7 +53,7 @@ class _Tested(NamedTuple):
 def with_p_values(
     predictors: Sequence[Predictor],
     solutions: Sequence[Iterate],
-    freedoms: Sequence[float],
+    freedoms: Sequence[Floats],
     named: Collection[Sequence[int]],
     units: Units,
 ) -> tuple[Predictor, ...]:
@@ -81,7 +81,7 @@ def with_p_values(
     return tuple(map(marked, predictors))
 
 
-def _p_values(best: Iterate, freedom: float, wanted: list[int], units: Units) -> dict[int, float]:
+def _p_values(best: Iterate, freedoms: Floats, wanted: list[int], units: Units) -> dict[int, float]:
     expansion, design = best.expansion, best.expansion.likelihood.design
     n_events = units.n_events
     if not units.family.has_dispersion:
@@ -91,14 +91,14 @@ def _p_values(best: Iterate, freedom: float, wanted: list[int], units: Units) ->
     if groups := group_term(design):
         strengths[groups[1]] = 0
         room = min(room, MOST_GROUP_SUMS / groups[0].count)
-        n_events = min(n_events, groups[0].count)
+        n_events = min(n_events, count_units(groups[0]))
 
     found, tested = {}, {}
     n_functions = int(np.clip(_BUDGET // max(len(wanted), 1), *_FUNCTIONS))
     for k in wanted:
         term = design.terms[k]
         if term.sides[0].functions is None:
-            found[k] = level_p_value(best, k)
+            found[k] = level_p_value(best, k, freedoms)
         elif not term.parts.size:  # A constant column.
             found[k] = 1.0
         else:
@@ -114,7 +114,7 @@ def _p_values(best: Iterate, freedom: float, wanted: list[int], units: Units) ->
         required = np.zeros(design.size, bool)
         required[np.concatenate([each.places for each in some.values()])] = True
         chosen = strongest(strengths, int(min(_OTHERS, room / 2)), required)
-        scores = Scores(best, chosen, least[chosen], freedom)
+        scores = Scores(best, chosen, least[chosen], freedoms.sum())
         found |= {k: _tail(scores.of(each.places), each.weights) for k, each in some.items()}
     return found
 

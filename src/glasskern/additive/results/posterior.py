@@ -105,6 +105,12 @@ def group_term(design: Design) -> tuple[Side, slice] | None:
     return next(((t.sides[0], own) for t, own in each if t.sides[0].column.input.is_group), None)
 
 
+def count_units(groups: Side) -> float:
+    """The groups, and the rows that are in none: those of pooled levels and gaps."""
+    within, alone = np.split(groups.column.weights, [groups.column.n_ordinary - 1])
+    return max(float(np.count_nonzero(within) + alone.sum()), 1)
+
+
 def group_sums(best: Iterate, groups: Side, chosen: Ints) -> tuple[Floats, Floats]:
     """BᵀWB among the chosen, and each group's Σ W·B."""
     columns = best.expansion.likelihood.design.columns(chosen)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from glasskern.additive.results.posterior import absorbed, group_sums, group_term
+from glasskern.additive.results.posterior import absorbed, count_units, group_sums, group_term
 from glasskern.additive.selection.dispersion import spare_share
 from glasskern.additive.solver.block import DenseBlock, inverse_root
 from glasskern.additive.solver.likelihood import ExpandedBatch, RowDerivatives, each_chunk
@@ -63,6 +63,7 @@ class Scores:
         if n_groups:  # What differs between groups is known only as well as their number allows.
             share = spare_share(n_groups, float(between @ (1 - self._inverse.diagonal())))
             self._spare = 1 / (between**2 / (share * n_groups) + (1 - between) ** 2 / self._spare)
+            share **= 2  # As if each group were left out: groups differ much in their leverage.
         self._surplus = (noise / share - hessian) * whitening
 
     def of(self, tested: Ints) -> Score:
@@ -97,9 +98,8 @@ def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, Floats, float
     alone, scores = np.split(expansion.rows.total(work), [len(chosen)])
     reached = sums[:n_slots][sums[:n_slots, 0] > 0]
     between = (1 / reached[:, 0]) @ reached**2 / np.maximum(gram.diagonal(), 1e-300)
-    n_units = len(reached) + side.column.weights[n_slots:].sum()
     hessian = absorbed(gram, sums, best.scales[own], best.dispersion)
-    return hessian, (alone + scores.T @ scores) / best.dispersion, between, max(n_units, 1)
+    return hessian, (alone + scores.T @ scores) / best.dispersion, between, count_units(side)
 
 
 def _group_scores(
