@@ -10,6 +10,7 @@ from samples import cohort
 from sklearn.model_selection import cross_val_score
 
 import glasskern as gk
+from glasskern.presentation.lifetimes import hazards_between
 
 LINEAR = {"interactions": 0, "shapes": dict.fromkeys("abc", "linear"), "smoothing": 1e-4}
 
@@ -76,6 +77,23 @@ def test_tied_times_give_kaplan_meier(rows, times, expected):
     X = np.random.default_rng(0).normal(size=(len(y), 1))
     found = gk.AdditiveSurvival().fit(X, y).predict_survival(X, times)
     assert_allclose(found.mean(axis=0), expected, atol=0.005)
+
+
+def test_no_hazard_is_run_up_before_the_first_entry(tmp_path):
+    """Ages in whole years, of rows that all enter at 50, are the years since then plus 50."""
+    X, y = fading(1000)
+    y["years"] = np.ceil(2 * y["years"])
+    pairs, times = [("treated", "(time)")], np.array([0, 0.5, 1, 3])
+    since = gk.AdditiveSurvival(interactions=pairs).fit(X, y)
+    ages = y.assign(years=y["years"] + 50, entry=50)
+    gk.save(gk.AdditiveSurvival(interactions=pairs).fit(X, ages), tmp_path / "model.json")
+    by_age = gk.load(tmp_path / "model.json")
+    assert (by_age.predict_survival(X, [0, 25, 50]) == 1).all()
+    assert_allclose(by_age.predict_survival(X, times + 50), since.predict_survival(X, times))
+    assert_allclose(by_age.summary()["p_value"], since.summary()["p_value"], atol=1e-6)
+    rows, start = by_age._encode(X), np.full(len(X), 50.0)
+    expected = -np.log(since.predict_survival(X, 0.5)[:, 0])
+    assert_allclose(hazards_between(by_age._fitted, rows, start, start + 0.5), expected)
 
 
 def test_an_effect_that_changes_is_found_and_read_at_a_time(changing):

@@ -91,7 +91,8 @@ class AdditiveSurvival(Additive):
     def predict_survival(self, X: Any, times: Any) -> Floats:
         """The probability of no event up to each time, as rows × times.
 
-        Beyond the training rows' last event, the last hazard carries on.
+        It is 1 up to the training rows' first entry. Beyond their last event, the last hazard
+        carries on.
         """
         asked = read_times(times, self._head.target.is_span, "times")
         return survival(self._fitted, self._encode(X), asked, self.n_jobs)
@@ -156,7 +157,7 @@ class AdditiveSurvival(Additive):
         return PredictionRecord(
             **fields,
             predictors=(in_real_time(predictor, place, cast(Hazard, fit.family).clock),),
-            head=HazardHead(target, clock.horizon),
+            head=HazardHead(target, clock.horizon, start=float(clock.edges[0])),
             derived=(time,),
         )
 

@@ -33,10 +33,11 @@ _TIE = 1e-9
 class Clock:
     """Cell m runs from `edges[m]` to `edges[m + 1]`, and holds the events up to `times[m]`.
 
-    Those are the same, but that events at 0 get a short cell after it. `events` and `at_risk` are
-    in rows of evidence, whatever the weights' scale. `risks` is the mean hazard ratio of the rows
-    at risk. `stretches` and `steps` each list first cells, and then the number of cells.
-    `time_after` is the time that rows spent at risk after the last event.
+    Those are the same, but that events at 0 get a short cell after it. The first cell starts at
+    the first entry. `events` and `at_risk` are in rows of evidence, whatever the weights' scale.
+    `risks` is the mean hazard ratio of the rows at risk. `stretches` and `steps` each list first
+    cells, and then the number of cells. `time_after` is the time that rows spent at risk after
+    the last event.
     """
 
     times: Floats
@@ -118,7 +119,7 @@ def choose_clock(batches: Batches[Batch], frequency_weights: bool, name: str = "
     scale = largest if frequency_weights else total / squares
     events, at_risk = scale * sums[0, : len(times)], scale * sums[1, : len(times)]
     at_risk = np.maximum(at_risk, events)
-    edges = np.r_[0, times]
+    edges = np.r_[min(batches.total(_first_entry)), times]
     if not times[0]:
         edges[1] = min(batches.total(_shortest_time)) / 2
     if np.isinf(edges[1]):
@@ -183,6 +184,10 @@ def _event_times(batch: Batch) -> Batch:
 
 def _largest_weight(batch: Batch) -> list[float]:
     return [float(batch.weights.max())]
+
+
+def _first_entry(batch: Batch) -> list[float]:
+    return [float(batch.y[:, ENTRY].min())]
 
 
 def _shortest_time(batch: Batch) -> list[float]:

@@ -49,12 +49,18 @@ def with_times(record: Record, times: Any) -> Record:
 def survival(
     record: PredictionRecord, X: Floats, times: Floats, n_jobs: int | None = None
 ) -> Floats:
+    return np.exp(-cumulative_hazards(record, X, times, n_jobs))
+
+
+def cumulative_hazards(
+    record: PredictionRecord, X: Floats, times: Floats, n_jobs: int | None = None
+) -> Floats:
     """Rows × times, for an encoded table and encoded times."""
     head = _head(record)
     hazards = record.compute(
         lambda rows: dict(enumerate(head.cumulative_hazards(rows, times.tolist()))), X, n_jobs
     )
-    return np.exp(-np.column_stack(list(hazards.values())))
+    return np.column_stack(list(hazards.values()))
 
 
 def _head(record: PredictionRecord) -> HazardHead:

@@ -11,6 +11,7 @@ from glasskern.evaluation.survival import KaplanMeier, brier_scores, kaplan_meie
 from glasskern.functions.curves import Curve
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.lifetimes import cumulative_hazards
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
 from glasskern.presentation.groups import stretches
@@ -164,15 +165,6 @@ class Lifetimes:
         return np.exp(np.minimum(hazards[:, :1] - hazards[:, 1:], 0))
 
 
-def cumulative_hazards(record: PredictionRecord, X: Floats, times: Floats) -> Floats:
-    """Rows × times."""
-    head = cast(HazardHead, record.head)
-    found = record.compute(
-        lambda rows: dict(enumerate(head.cumulative_hazards(rows, times.tolist()))), X
-    )
-    return np.column_stack(list(found.values()))
-
-
 def hazards_between(record: PredictionRecord, X: Floats, starts: Floats, ends: Floats) -> Floats:
     """Each row's H(end) − H(start). H is straight between the baseline's steps."""
     knots = step_times(record)
@@ -189,9 +181,9 @@ def hazards_between(record: PredictionRecord, X: Floats, starts: Floats, ends: F
 
 
 def step_times(record: PredictionRecord) -> Floats:
-    """Where the baseline's steps start. The last starts at the training rows' last event."""
+    """Where the hazard changes: at the training rows' first entry, and last at their last event."""
     baseline = record.predictor(LINEAR).term((len(record.schema.columns),))
-    return cast(Curve, baseline.function).knots
+    return np.union1d(cast(Curve, baseline.function).knots, cast(HazardHead, record.head).start)
 
 
 def _is_at_risk(y: Floats, time: float) -> Floats:

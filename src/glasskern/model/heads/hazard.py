@@ -1,6 +1,7 @@
 """The head of a survival model: the log hazard is one predictor, with the time as a feature."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -28,15 +29,17 @@ class HazardHead(Head, frozen=True, tag="hazard"):
     """Survival to t is exp(−H(t)), for H(t) = ∫₀ᵗ exp(η(s)) ds. It starts at 1 and never rises.
 
     The time is the first derived feature, and η is a step function of it. The prediction is
-    H(`horizon`). `times` are those at which the outputs also hold the survival.
+    H(`horizon`). `times` are those at which the outputs also hold the survival. No row was watched
+    before `start`, the first entry, so the hazard counts only from there.
     """
 
     target: LifetimeColumns
     horizon: float
     times: tuple[float, ...] = ()
+    start: float = 0.0
 
     def _check(self) -> None:
-        self._require(min((self.horizon, *self.times)) >= 0, "no time is negative")
+        self._require(min((self.start, self.horizon, *self.times)) >= 0, "no time is negative")
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -89,10 +92,9 @@ class HazardHead(Head, frozen=True, tag="hazard"):
         stretches = np.searchsorted(starts, times, "right") - 1
         ratios = [ratio(k) for k in range(stretches.max() + 1)]
         baseline = cast(Curve, predictor.term((time,)).function)
-        at_starts = _integrals(baseline, predictor.intercept, starts)
-        since_start = (
-            _integrals(baseline, predictor.intercept, np.array(times)) - at_starts[stretches]
-        )
+        integrals = partial(_integrals, baseline, predictor.intercept, self.start)
+        at_starts = integrals(starts)
+        since_start = integrals(np.array(times)) - at_starts[stretches]
         whole = zip(ratios[:-1], np.diff(at_starts).tolist(), strict=False)
         before = rows.ops.running_totals([each * hazard for each, hazard in whole])
         return [
@@ -110,11 +112,12 @@ def _in_stretch(rows: Computation[V], pair: Term, k: int) -> V:
     return rows.ops.curve(grid.axes[0].function(grid.effects[:, k]), rows.feature(pair.features[0]))
 
 
-def _integrals(steps: Curve, intercept: float, times: Floats) -> Floats:
-    """∫₀ᵗ exp(intercept + steps(s)) ds, where the first step starts at 0."""
+def _integrals(steps: Curve, intercept: float, start: float, times: Floats) -> Floats:
+    """∫ exp(intercept + steps(s)) ds from `start` to each time, and 0 for an earlier one."""
     rates = np.exp(intercept + steps(steps.knots))
-    totals = np.r_[0, np.cumsum(rates[:-1] * np.diff(steps.knots))]
-    k = np.searchsorted(steps.knots, times, "right") - 1
+    knots, times = np.maximum(steps.knots, start), np.maximum(times, start)
+    totals = np.r_[0, np.cumsum(rates[:-1] * np.diff(knots))]
+    k = np.searchsorted(knots, times, "right") - 1
     with np.errstate(over="ignore"):
-        integrals: Floats = np.minimum(totals[k] + rates[k] * (times - steps.knots[k]), 1e100)
+        integrals: Floats = np.minimum(totals[k] + rates[k] * (times - knots[k]), 1e100)
     return integrals
