@@ -66,6 +66,12 @@ def cases(seed=0, n=150):
             X,
             counts,
         ),
+        "additive_ordinal": (gk.AdditiveClassifier(ordinal=list("cbza"), **rich), X, grade),
+        "survival": (
+            gk.AdditiveSurvival(**rich | {"interactions": [("age", "(time)")]}),
+            X,
+            pd.DataFrame({"time": np.exp(-y).clip(upper=2), "died": np.exp(-y) < 2}),
+        ),
         "eklr": (gk.KernelLogisticClassifier(), two, late),
         "saturnn": (gk.SaturnnClassifier(width=30, max_distance=3, tol=1e-4), two, late),
         "nonnegative": (gk.NonNegativeRegressor(), two, y.abs()),
