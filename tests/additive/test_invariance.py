@@ -10,7 +10,7 @@ from samples import busy, mixed
 
 import glasskern as gk
 from glasskern.additive.selection import smoothing
-from glasskern.additive.terms import placing
+from glasskern.additive.terms import repeats
 from glasskern.rows import batches
 
 
@@ -97,9 +97,9 @@ def test_the_mirrored_target_gets_the_mirrored_model(case):
     assert_allclose(mirrored.explain(case.X), -case.model.explain(case.X), atol=1e-6)
 
 
-@pytest.mark.parametrize("buckets", [placing._MOST_BUCKETS, 2**10], ids=["short", "as if tall"])
+@pytest.mark.parametrize("buckets", [repeats._MOST_BUCKETS, 2**10], ids=["short", "as if tall"])
 def test_a_frequency_of_two_is_the_row_given_twice(case, buckets, monkeypatch):
-    monkeypatch.setattr(placing, "_MOST_BUCKETS", buckets)
+    monkeypatch.setattr(repeats, "_MOST_BUCKETS", buckets)
     counts = np.random.default_rng(0).choice([1, 1, 1, 2], len(case.y))
     rows = np.repeat(np.arange(len(counts)), counts)
     repeated = case.fit(case.X.iloc[rows], case.y[rows])

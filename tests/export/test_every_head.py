@@ -24,7 +24,7 @@ from glasskern.tables.schema import Column
 TEXT, NUMBER = 'O\'Brien "a"; --', "größe $x$ %s"
 LEVELS = ["O'Brien", 'a"b', "</script>", "=1+1", "größe", "back\\slash", "?"]
 TYPES = {TEXT: "TEXT", "plan": "INTEGER", "member": "BOOLEAN", "day": "TIMESTAMP", "at": "TIME"}
-pytestmark = pytest.mark.filterwarnings("ignore:Column 'day' has dates past")
+pytestmark = pytest.mark.filterwarnings("ignore:Column 'day' (has dates past|had the time zone)")
 
 
 def table(n, seed):
@@ -103,6 +103,15 @@ def survival(X, y):
     return model.fit(X, np.column_stack([np.minimum(np.exp(-y), 0.8), np.exp(-y) < 0.8]))
 
 
+def with_calendar(X, y):
+    """Trained in a zone whose clocks change. The other rows name the same moments in UTC."""
+    pairs = [("day", TEXT), ("day (day)", "income"), ("day (week)", "day (year)"), (NUMBER, "plan")]
+    cycles = {"day": ("day", "week", "year"), "income": 2.5, NUMBER: 1, "at": "day"}
+    model = gk.AdditiveRegressor(**SETTINGS | {"interactions": pairs}, time="day", cycles=cycles)
+    local = pd.to_datetime(X["day"], utc=True).dt.tz_convert("Australia/Lord_Howe")
+    return model.fit(X.assign(day=local), y + local.dt.hour.fillna(0) / 8)
+
+
 MODELS = {
     "gaussian": lambda X, y: gk.AdditiveRegressor(**SETTINGS, shapes={NUMBER: "convex"}).fit(X, y),
     "poisson": lambda X, y: gk.AdditiveRegressor(
@@ -126,6 +135,7 @@ MODELS = {
         X, np.take(LEVELS, [0, 1, 3, 4])[np.digitize(y, [1, 1.5, 2])]
     ),
     "survival": survival,
+    "calendar": with_calendar,
 }
 
 

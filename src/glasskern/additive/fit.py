@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, bulk_range, conflicts_of
+from glasskern.additive.results.dependence import variance_inflation
 from glasskern.additive.results.leverage import LeftOut
 from glasskern.additive.results.p_values import with_p_values
 from glasskern.additive.results.posterior import Posterior, saved_posterior, with_groups_absorbed
@@ -54,6 +55,7 @@ class Settings:
     """`dispersion` is in the target's units, and None is to estimate it.
 
     `smoothing` holds for every term but those in `term_smoothing`, by their columns in the table.
+    With `inference`, terms get p-values; or in a series, bands that allow for dependent rows.
     """
 
     interactions: Interactions = "auto"
@@ -65,7 +67,7 @@ class Settings:
     dispersion: float | None = None
     max_order: int = 2
     term_smoothing: Mapping[Key, float] = field(default_factory=dict)
-    p_values: bool = False
+    inference: bool = False
 
 
 @dataclass(frozen=True)
@@ -194,7 +196,11 @@ def _fit(
         best, block, certificate = solve(starts[0], starts[0].final_block(), *limits)
         solutions, blocks = [best], [block]
 
-    read = [_read(*each, units) for each in zip(states, solutions, blocks, strict=True)]
+    trends = [(k, column) for k, column in enumerate(columns) if column.input.is_trend]
+    inflation = 1.0
+    if trends and settings.inference:
+        inflation = variance_inflation(solutions[0].expansion, *trends[0])
+    read = [_read(*each, units, inflation) for each in zip(states, solutions, blocks, strict=True)]
     posterior = read[0][1]
     if bound_root is not None and np.array_equal(posterior.chosen, blocks[0].chosen):
         posterior = replace(
@@ -202,7 +208,7 @@ def _fit(
         )
     confounded = _confounded(columns, units, settings)
     predictors = tuple(predictor for predictor, _ in read)
-    if settings.p_values:
+    if settings.inference and not trends:
         progress("testing the terms")
         tested = solutions if len(starts) == 1 else list(map(_against_the_rest, starts, states))
         named = () if isinstance(settings.interactions, str | int) else settings.interactions
@@ -259,7 +265,7 @@ def _against_the_rest(start: Iterate, state: Smoothing) -> Iterate:
 
 
 def _read(
-    state: Smoothing, best: Iterate, block: DenseBlock, units: Units
+    state: Smoothing, best: Iterate, block: DenseBlock, units: Units, inflation: float
 ) -> tuple[Predictor, Posterior]:
     design = state.design
     approximation = Preconditioner(block, best.scales, best.dispersion)
@@ -267,9 +273,9 @@ def _read(
     if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
         chosen = Preconditioner(block, state.iterate.scales, state.dispersion).freedoms
         freedoms *= np.minimum(design.by_term(state.freedoms) / (design.by_term(chosen) + 1e-9), 1)
-    if design.has_groups:
-        absorbed = with_groups_absorbed(best, block)
-        approximation = Preconditioner(absorbed, best.scales, best.dispersion)
+    if design.has_groups or inflation > 1:
+        block = with_groups_absorbed(best, block) if design.has_groups else block
+        approximation = Preconditioner(block, best.scales, inflation * best.dispersion)
     posterior = Posterior.of(approximation, freedoms.sum())
     saved = saved_posterior(best, approximation, freedoms.sum())
     return read_out(best, posterior, saved, freedoms, units), posterior

@@ -12,7 +12,9 @@ from msgspec.structs import replace
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
+from glasskern.additive.terms.columns import Input
 from glasskern.estimators.shared.additive import Additive, Task, has_bands
+from glasskern.estimators.shared.calendar import Calendar, read_calendar
 from glasskern.estimators.shared.family_choice import ADDING, choose_family
 from glasskern.estimators.shared.ordinal import ordinal_task, without_cuts
 from glasskern.estimators.shared.partitionwise import partitionwise
@@ -45,7 +47,12 @@ from glasskern.tables.schema import Schema
 _MOST_CLASSES = 100
 
 
-class _WithBands(Additive):
+class _OfOneOutcome(Additive):
+    """What the classifier and the regressor have, and a survival model has not."""
+
+    time: Any
+    cycles: Any
+
     @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
         """Bounds on each row's fitted mean or probability, not on its outcome: rows × 2."""
@@ -65,8 +72,12 @@ class _WithBands(Additive):
 
         return np.column_stack(list(record.compute(bounds, self._encode(X), self.n_jobs).values()))
 
+    def _calendar(self, training: TrainingSet, inputs: list[Input]) -> Calendar:
+        asked = self.time, self.cycles, self.max_knots
+        return read_calendar(training.schema, inputs, training.batches, *asked)
 
-class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
+
+class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
     """Log-odds as a sum of one curve per column and a few pairs; a softmax for more classes.
 
     X may hold numbers, text, booleans, dates and gaps. Nothing is random.
@@ -84,6 +95,10 @@ class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
         offset: A column of X that is added to the log-odds, and gets no term.
         groups: A column of X whose rows are not independent, such as a patient's visits. Each
             group gets a shrunk effect, and a new group gets 0.
+        time: The column of dates that orders the rows. Its curve becomes a slow trend that carries
+            on, and it gets the cycles that its span and step allow, such as `"when (week)"`.
+        cycles: Terms that wrap around, as `{"wind": 360, "when": ("week", "year")}`: a number's
+            period, or some of a date's "day", "week" and "year", by its own time zone.
         smoothing: Times the automatic choice; more is smoother. Or a factor for some terms, as
             `{"age": 10, ("age", "sex"): 3}`.
         max_knots: The most points at which a curve may bend.
@@ -110,6 +125,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
         shapes: Any = None,
         offset: Any = None,
         groups: Any = None,
+        time: Any = None,
+        cycles: Any = None,
         smoothing: float | Mapping[Any, float] = 1.0,
         max_knots: int = 64,
         frequency_weights: bool = False,
@@ -135,6 +152,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
             verbose=verbose,
         )
         self.ordinal = ordinal
+        self.time = time
+        self.cycles = cycles
 
     @classmethod
     def _accepts(cls, record: Any) -> bool:
@@ -165,7 +184,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
         if n_classes > 2 and self._is_ordinal:
             task, family, seen = ordinal_task(self._task(training), n_classes)
             _, (fitted,), fields = self._fit_terms(training, task, [family], progress)
-            predictor, thresholds = without_cuts(fitted, len(training.schema.columns))
+            predictor, thresholds = without_cuts(fitted, task.inputs[-1].column)
             ordinal = OrdinalHead(training.classes, seen, thresholds)
             return PredictionRecord(**fields, predictors=(predictor,), head=ordinal)
         for name in ("shapes", "offset"):
@@ -188,7 +207,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _WithBands):
         return tags
 
 
-class AdditiveRegressor(RegressorMixin, _WithBands):
+class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
     """The mean of y, or its log, as a sum of one curve per column and a few pairs.
 
     It takes the arguments of `AdditiveClassifier`, and these.
@@ -223,6 +242,8 @@ class AdditiveRegressor(RegressorMixin, _WithBands):
         shapes: Any = None,
         offset: Any = None,
         groups: Any = None,
+        time: Any = None,
+        cycles: Any = None,
         smoothing: float | Mapping[Any, float] = 1.0,
         max_knots: int = 64,
         frequency_weights: bool = False,
@@ -251,6 +272,8 @@ class AdditiveRegressor(RegressorMixin, _WithBands):
         self.power = power
         self.exposure = exposure
         self.dispersion = dispersion
+        self.time = time
+        self.cycles = cycles
 
     @partitionwise
     def predict(self, X: Any) -> Floats:
@@ -304,7 +327,7 @@ class AdditiveRegressor(RegressorMixin, _WithBands):
         exposure = role_position(training.schema, self.exposure, "exposure")
         task = self._task(training, exposure, given)
         if name == "auto":
-            _refuse_what_needs_a_link(task, training.schema)
+            _refuse_what_needs_a_link(task, task.features)
             name = choose_family(task.batches, task.inputs, task.settings, progress)
         family = family_named(name, self.power, given)
         family.check_events(training.batches.total(partial(_count_events, family, target)), target)

@@ -33,8 +33,8 @@ class AdditiveSurvival(Additive):
     Survival starts at 1 and never rises. The baseline is the term "(time)", and an effect that
     changes over time is a pair such as `("age", "(time)")`.
 
-    It takes the arguments of `AdditiveClassifier` but `ordinal`. Shapes are those of the log
-    hazard, and hold at every time.
+    It takes the arguments of `AdditiveClassifier` but `ordinal`, `time` and `cycles`. Shapes are
+    those of the log hazard, and hold at every time.
 
     Args:
         proportional: Whether to forbid effects that change over time, as Cox's model does.
@@ -150,15 +150,15 @@ class AdditiveSurvival(Additive):
         stage = Input(
             place, stages=clock.axis(clock.stretches[:-1]), may_change=not self.proportional
         )
-        task = self._task(training, time=(time.column, stage))
+        task = self._task(training, stage=(time.column, stage))
         family = Hazard.on(clock)
         task = task._replace(batches=task.batches.map(family.with_histories))
         fit, (predictor,), fields = self._fit_terms(training, task, [family], progress)
+        fields["derived"] = (time,)
         return PredictionRecord(
             **fields,
             predictors=(in_real_time(predictor, place, cast(Hazard, fit.family).clock),),
             head=HazardHead(target, clock.horizon),
-            derived=(time,),
         )
 
     def __sklearn_tags__(self) -> Any:

@@ -11,6 +11,7 @@
 | dot | Their sum, each times its weight | The weights |
 | smallest | The k-th smallest of them, from 0 | k |
 | label | The label of the first largest of them | The labels |
+| remainder | That of the operand, from 0 up to the period | The period |
 | exp | e to the operand, or to the cap if that is less | The cap |
 
 The other operations are what their names say.
@@ -22,7 +23,7 @@ from typing import Any, Literal
 
 Operation = Literal[
     "column", "constant", "curve", "lookup", "total", "add", "dot", "smallest", "label", "exp",
-    "subtract", "multiply", "divide", "negate", "square", "sqrt", "cos", "maximum",
+    "subtract", "multiply", "divide", "negate", "square", "sqrt", "cos", "maximum", "remainder",
 ]  # fmt: skip
 
 

@@ -90,7 +90,9 @@ def _curves(axis: NumberAxis, parity: int) -> tuple[Curve, Curve]:
     is_here = apart % 2 == parity
 
     def curve(pieces: Floats, at_apart: Floats) -> Curve:
-        return Curve(knots, pieces, float(at_apart[-1]), axis.special, at_apart[:-1])
+        return Curve(
+            knots, pieces, float(at_apart[-1]), axis.special, at_apart[:-1], period=axis.period
+        )
 
     return curve(1.0 * indices[:, None], 1.0 * (apart // 2) * is_here), curve(
         weights, 1.0 * is_here

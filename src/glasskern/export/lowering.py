@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from glasskern.estimators.base import fitted_record
 from glasskern.export import grids
@@ -103,7 +104,18 @@ class GraphOperations:
     def _curve_of(self, x: Node, curve: Curve) -> Node:
         if x.operation == "column" and self._columns[x.detail].special:
             curve = with_aliases(curve, self._columns[x.detail])
-        return Node("curve", (x,), curve)
+        if curve.period is None:
+            return Node("curve", (x,), curve)
+        plain = replace(curve, period=None, special=np.empty(0), special_effects=np.empty(0))
+        if x.operation != "column":  # A derived feature lies within its period.
+            return Node("curve", (x,), plain)
+        wrapped = Node("curve", (self.remainder(x, curve.period),), plain)
+        if not len(curve.special):
+            return wrapped
+        # A code is known only before the remainder is taken, so a second curve corrects for it.
+        corrections = curve.special_effects - plain(curve.special % curve.period)
+        codes = Curve(np.zeros(1), np.zeros((2, 1)), 0.0, curve.special, corrections)
+        return wrapped + Node("curve", (x,), codes)
 
     def locate(self, axis: Axis, x: Node) -> list[grids.Corner]:
         return grids.corners(axis, x, self._curve_of)
@@ -132,6 +144,9 @@ class GraphOperations:
 
     def exp(self, x: Node, largest: int = LARGEST_LOG) -> Node:
         return Node("exp", (x,), largest)
+
+    def remainder(self, x: Node, period: float) -> Node:
+        return Node("remainder", (x,), float(period))
 
     def sqrt(self, x: Node) -> Node:
         return Node("sqrt", (x,))

@@ -21,17 +21,20 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
     """Slots: the knots, the special codes, a gap. Effects beyond them are flat or `straight`.
 
     If it is `stepped`, a knot's effect holds up to the next knot, with no line between them.
+    With a `period`, the knots run from 0 to that, and any other value is read at its remainder.
     """
 
     knots: Floats
     special: Floats = field(default_factory=lambda: np.empty(0))
     straight: bool = False
     stepped: bool = False
+    period: float | None = None
 
     def _check(self) -> None:
         self._require(is_increasing(self.knots) and self.knots.size, "knots must increase")
         self._require(is_increasing(self.special), "special codes must increase")
         self._require(not (self.straight and self.stepped), "steps cannot go on straight")
+        self._require(self.period is None or self.period == self.knots[-1] > 0, "a cycle must end")
 
     @property
     def size(self) -> int:
@@ -40,7 +43,13 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
     @property
     def key(self) -> Hashable:
         """Equal for axes that locate every value alike."""
-        return self.knots.tobytes(), self.special.tobytes(), self.straight, self.stepped
+        return (
+            self.knots.tobytes(),
+            self.special.tobytes(),
+            self.straight,
+            self.stepped,
+            self.period,
+        )
 
     @property
     def points(self) -> Floats:
@@ -50,6 +59,9 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
     def positions(self, x: Floats, out: Floats | None = None) -> Floats:
         out = np.empty(len(x)) if out is None else out
         find_positions(x, self.knots, self.special, out)
+        if self.period is not None:
+            beyond = (out < len(self.knots)) & ((x < 0) | (x > self.period))
+            out[beyond] = NumberAxis(self.knots).positions(x[beyond] % self.period)
         if self.stepped:  # Just under a knot, a position may have been rounded up to it.
             among = out < len(self.knots)
             out[among] = np.maximum(count_at_most(self.knots, x[among]), 1) - 1
@@ -75,7 +87,14 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         slopes = np.pad(slopes, 1, "edge" if self.straight and len(slopes) else "constant")
         pieces = np.column_stack([np.r_[at_knots[0], at_knots], slopes])
         special_effects = effects[len(self.knots) : -1]
-        return Curve(self.knots, pieces, float(effects[-1]), self.special, special_effects)
+        return Curve(
+            self.knots,
+            pieces,
+            float(effects[-1]),
+            self.special,
+            special_effects,
+            period=self.period,
+        )
 
 
 class LevelAxis(Value, frozen=True, tag="levels"):

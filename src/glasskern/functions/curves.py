@@ -15,7 +15,8 @@ class Curve(Value, frozen=True, tag="curve"):
     So the first and the last piece say how the curve goes on beyond the knots.
 
     With a `unit`, that difference is divided by it. Only a column of extreme size has one: in
-    its own units, the coefficient of a cube would overflow or vanish.
+    its own units, the coefficient of a cube would overflow or vanish. With a `period`, an x
+    that is no special code is first replaced by its remainder.
     """
 
     knots: Floats
@@ -24,6 +25,7 @@ class Curve(Value, frozen=True, tag="curve"):
     special: Floats = field(default_factory=lambda: np.empty(0))
     special_effects: Floats = field(default_factory=lambda: np.empty(0))
     unit: float | UnsetType = UNSET
+    period: float | None = None
 
     def _check(self) -> None:
         self._require(is_increasing(self.knots) and self.knots.size, "knots must increase")
@@ -36,9 +38,11 @@ class Curve(Value, frozen=True, tag="curve"):
             "each special code needs one effect",
         )
         self._require(self.unit is UNSET or self.unit > 0, "the unit must be positive")
+        self._require(self.period is None or self.period > 0, "the period must be positive")
 
     def __call__(self, x: Floats) -> Floats:
-        effects = evaluate_pieces(x, self.knots, self.pieces, self.missing, self.unit or 1.0)
+        within = x if self.period is None else x % self.period
+        effects = evaluate_pieces(within, self.knots, self.pieces, self.missing, self.unit or 1.0)
         for k in range(len(self.special)):
             effects[x == self.special[k]] = self.special_effects[k]
         return effects

@@ -6,6 +6,7 @@ A new kind of feature is one more class here, with a `column` and a `value`, in 
 
 from typing import TYPE_CHECKING
 
+from glasskern.model.calendar import CalendarFeature
 from glasskern.model.operations import V
 from glasskern.runtime.values import Value
 from glasskern.tables.schema import Column
@@ -53,4 +54,4 @@ class TimeFeature(Value, frozen=True, tag="time"):
         return rows.ops.total(self.at, [])
 
 
-DerivedFeature = PredictorFeature | TimeFeature
+DerivedFeature = PredictorFeature | TimeFeature | CalendarFeature

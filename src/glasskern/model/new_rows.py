@@ -24,9 +24,9 @@ def refuse_gaps(X: Floats, schema: Schema, reader: str) -> None:
         )
 
 
-def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats) -> None:
+def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats, time: int | None) -> None:
     for j, column in enumerate(schema.columns):
-        if column.kind != "date" or (j,) not in predictor.keys:
+        if column.kind != "date" or j == time or (j,) not in predictor.keys:
             continue
         curve = predictor.term((j,)).function
         if not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():

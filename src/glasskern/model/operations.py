@@ -61,6 +61,9 @@ class Operations(Protocol[V]):
     def exp(self, x: V, largest: int = LARGEST_LOG) -> V:
         """e to the power of min(x, largest)."""
 
+    def remainder(self, x: V, period: float) -> V:
+        """x − period·⌊x/period⌋"""
+
     def sqrt(self, x: V) -> V: ...
 
     def cos(self, x: V) -> V: ...
@@ -108,6 +111,9 @@ class ArrayOperations:
 
     def exp(self, x: Floats, largest: int = LARGEST_LOG) -> Floats:
         return np.exp(np.minimum(x, largest))
+
+    def remainder(self, x: Floats, period: float) -> Floats:
+        return x % period
 
     def sqrt(self, x: Floats) -> Floats:
         return np.sqrt(x)

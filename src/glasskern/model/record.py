@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from glasskern.functions.gaussian.density import Density
+from glasskern.model.calendar import CalendarFeature
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.features import DerivedFeature
@@ -75,12 +76,14 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     """A predictor may read only those before it. The head need not read them all.
 
     `objectives` holds the training loss of any predictor that could stand in for the head's own.
+    `time` is the place of the column of dates that orders the rows, and whose trend carries on.
     """
 
     predictors: tuple[Predictor, ...]
     head: AnyHead
     derived: tuple[DerivedFeature, ...] = ()
     objectives: dict[str, float] = {}  # noqa: RUF012
+    time: int | None = None
 
     def _check(self) -> None:
         super()._check()
@@ -98,6 +101,9 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         self._require(self.head.suits_terms(self), "the head must suit the terms")
         roles = {self.head.exposure, *(predictor.offset for predictor in self.predictors)}
         self._require(roles <= {None, *range(n_columns)}, "a role needs a column")
+        dates = {j for j, column in enumerate(self.schema.columns) if column.kind == "date"}
+        sources = [each.source for each in self.derived if isinstance(each, CalendarFeature)]
+        self._require({self.time, *sources} <= {None, *dates}, "a calendar needs a column of dates")
         explained = [self.predictor(name) for name in self.head.explained]
         self._require(all(p.keys == explained[0].keys for p in explained), "terms must agree")
         self._require(all(t.profile for p in explained for t in p.terms), "a term needs a profile")
@@ -131,7 +137,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     def encode(self, X: Any, reader: str = "the model") -> Floats:
         matrix = super().encode(X, reader)
         for predictor in self.predictors[:1]:
-            warn_past_last_date(predictor, self.schema, matrix)
+            warn_past_last_date(predictor, self.schema, matrix, self.time)
         warn_outside_shapes(self.predictors, self.schema, matrix)
         return matrix
 

@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 from scipy.linalg import block_diag
 
-from glasskern.additive.terms.bases import TermBasis
+from glasskern.additive.terms.bases import Side, TermBasis
 from glasskern.functions.axes import Axis
 from glasskern.runtime.values import Floats
 
@@ -40,15 +40,25 @@ def split_off(
         joint = summed(weights, j, k)
         gram[ends[j] : ends[j + 1], ends[k] : ends[k + 1]] = joint if j < k else joint.T
     weighted = weights[..., None] * tables
-    curves = np.split(
-        np.linalg.solve(gram, np.vstack([summed(weighted, k) for k in axes])), ends[1:-1]
-    )
+    sums = np.vstack([summed(weighted, k) for k in axes])
+    if any(side.column.tied for side in term.sides):  # What moves to a cycle must wrap around too.
+        hats = block_diag(*(_closed(side) for side in term.sides))
+        solved = hats @ np.linalg.solve(hats.T @ gram @ hats, hats.T @ sums)
+    else:
+        solved = np.linalg.solve(gram, sums)
+    curves = np.split(solved, ends[1:-1])
     is_reached = np.ones(1, bool)
     for k, (curve, margin) in enumerate(zip(curves, margins, strict=True)):
         others = tuple(j for j in axes if j != k)
         tables = tables - np.expand_dims(curve, others)
-        is_reached = is_reached & np.expand_dims(margin[:, None] > 0, others)
+        side = term.sides[k]
+        is_known = (margin > 0) | np.isin(side.slots, side.column.tied)
+        is_reached = is_reached & np.expand_dims(is_known[:, None], others)
     return constants, curves, tables * is_reached
+
+
+def _closed(side: Side) -> Floats:
+    return side.column.hats(side.slots, side.slots[~np.isin(side.slots, side.column.tied)])
 
 
 def _bending(axis: Axis) -> Floats:

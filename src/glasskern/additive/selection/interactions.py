@@ -219,7 +219,7 @@ def _candidates(search: _Search, order: int) -> list[Places]:
             if len(triple := tuple(sorted({*one, *other}))) == 3:
                 promise[triple] = promise.get(triple, 0) + freedoms[one] * freedoms[other]
         candidates = sorted(promise, key=lambda triple: -promise[triple])
-    is_plain = not any(c.input.is_straight or c.input.is_stage for c in columns)
+    is_plain = not any(c.input.is_straight or c.input.is_stage or c.input.is_trend for c in columns)
     return [
         places
         for places in candidates

@@ -96,7 +96,7 @@ class Smoothing:
     def noise(self) -> Noise:
         likelihood = self.expansion.likelihood
         family = likelihood.family
-        is_wild = family.has_dispersion or family.has_overdispersion or self.design.has_groups
+        is_wild = family.has_dispersion or family.has_overdispersion or self.design.shares_signs
         # The residuals of pieces vanish as a frailty takes them up, which would let it grow.
         is_wild &= not isinstance(family, StagedFamily)
         noise = Noise(is_wild, likelihood.is_relative, likelihood.orientation)
@@ -192,7 +192,7 @@ def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
     is_crowded = (
         design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
     )
-    is_simulated = design.has_groups or (is_crowded and may_simulate)
+    is_simulated = design.shares_signs or (is_crowded and may_simulate)
     noise = None if is_simulated else state.noise
     noise = noise if noise and noise.is_wild else None
     if block and is_fresh and not (noise and block.noise is None):

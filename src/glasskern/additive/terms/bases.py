@@ -112,7 +112,7 @@ class TermBasis:
         """For each coefficient, whether it is more than a line, a level, a gap or a code."""
         parts = dict(zip(self.kinds, self.parts, strict=True))
         if "white" in parts:
-            return (parts["white"] > 0) & (parts["linear"] < 0.5)
+            return (parts["white"] > 0) & (parts.get("linear", 0) < 0.5)
         return np.full(self.parts.shape[1], len(self.sides) > 1)
 
     @cached_property

@@ -5,13 +5,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from msgspec import structs
 
-from glasskern.additive.terms.knots import choose_knots, evenly_spaced
+from glasskern.additive.terms.knots import Knots, choose_knots, cycle_knots, evenly_spaced
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
+
+# Of a period: too little to change an effect.
+_OFF_CODE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,10 @@ class Input:
 
     With `stages`, it is no column but the stage of a `StagedFamily`, on that axis. It comes last,
     and joins pairs only if effects `may_change` from stage to stage.
+
+    With a `period` it wraps around, and if `by_day` it counts the days of a week. With a `block`,
+    it is the time, whose curve is the trend: rows within so many seconds are not independent. The
+    trend pairs only with a category that is no mere flag. `most_knots` overrides the fit's limit.
     """
 
     column: int
@@ -38,6 +46,15 @@ class Input:
     values: ValueWeights | None = field(default=None, compare=False)
     stages: NumberAxis | None = None
     may_change: bool = True
+    period: float | None = None
+    by_day: bool = False
+    block: float | None = None
+    is_flag: bool = False
+    most_knots: int | None = None
+
+    @property
+    def is_trend(self) -> bool:
+        return self.block is not None
 
     @property
     def is_stage(self) -> bool:
@@ -57,8 +74,11 @@ class Input:
 def may_interact(inputs: Sequence[Input]) -> bool:
     """Far out along a straight column, a term would outgrow the shape of any other of its own.
 
-    The stage joins no triple.
+    The stage joins no triple, and the trend only a category that may tell series apart.
     """
+    has_series = any(each.n_levels and not (each.is_flag or each.is_shaped) for each in inputs)
+    if any(each.is_trend for each in inputs) and (len(inputs) > 2 or not has_series):
+        return False
     if any(each.is_stage and (len(inputs) > 2 or not each.may_change) for each in inputs):
         return False
     return not any(
@@ -74,6 +94,7 @@ class PlacedColumn:
     """`places` are the knots' places for the prior, and `key` is that of `terms.keys`.
 
     For the hat basis B and the rows' weights w, `bands` holds BᵀwB at (s, s) and at (s, s + 1).
+    `tied` are the knots that only close a cycle.
     """
 
     input: Input
@@ -81,6 +102,7 @@ class PlacedColumn:
     places: Floats | None
     bands: Floats
     key: int
+    tied: tuple[int, ...] = ()
 
     @cached_property
     def weights(self) -> Floats:
@@ -90,6 +112,26 @@ class PlacedColumn:
     def n_ordinary(self) -> int:
         """The first slots, which are knots, or levels with the pooled one."""
         return self.axis.size - 1 if self.places is None else len(self.places)
+
+    @cached_property
+    def is_reached(self) -> np.ndarray:
+        """For each slot, whether the rows say anything of its effect."""
+        is_reached = self.weights > 0
+        is_reached[list(self.tied)] = is_reached[: self.n_ordinary].any()
+        return is_reached
+
+    def hats(self, slots: Ints, own: Ints) -> Floats:
+        """`slots` × `own`: the function that is 1 at each of those, none of which is tied.
+
+        A tied knot lies on the line from a cycle's last knot round to its first.
+        """
+        hats = 1.0 * np.equal.outer(slots, own)
+        if self.tied and (n := int(np.count_nonzero(own < self.n_ordinary))):
+            first, last = self.axis.points[own[[0, n - 1]]]
+            share = first / (first + self.axis.points[self.n_ordinary - 1] - last)
+            hats[np.isin(slots, self.tied), 0] += 1 - share
+            hats[np.isin(slots, self.tied), n - 1] += share
+        return hats
 
     def gram(self, functions: Floats) -> Floats:
         """Σ w·f·g over the training rows, for functions given as slots × functions."""
@@ -107,7 +149,7 @@ class PlacedColumn:
         if isinstance(self.axis, LevelAxis) or len(slots) == self.axis.size:
             return self.axis
         knots = self.axis.knots[slots[slots < len(self.axis.knots)]]
-        return NumberAxis(knots, self.axis.special, self.axis.straight)
+        return structs.replace(self.axis, knots=knots)
 
 
 def stage_column(stage: Input, weights: Floats) -> PlacedColumn:
@@ -118,19 +160,25 @@ def stage_column(stage: Input, weights: Floats) -> PlacedColumn:
 
 def choose_axes(
     rows: Batches[Batch], inputs: Sequence[Input], max_knots: int
-) -> list[tuple[Axis, Floats | None]]:
-    """Each input's axis, and its knots' places."""
+) -> list[tuple[Axis, Knots | None]]:
     unknown = {e.column: e.special for e in inputs if e.n_levels is None and e.values is None}
     found = column_values(rows, unknown)
-    axes: list[tuple[Axis, Floats | None]] = []
-    for each in inputs:
-        if each.n_levels is not None:
-            axes.append((LevelAxis(each.n_levels), None))
-            continue
-        summary = each.values or found[each.column]
-        if each.bulk:
-            summary = ValueWeights.of(np.clip(summary.values, *each.bulk), summary.weights)
-        knots = choose_knots(summary, 2 if each.is_linear else max_knots)
-        special = np.array(each.special, float)
-        axes.append((NumberAxis(knots.values, special, each.is_straight), knots.places))
-    return axes
+    return [
+        _number_axis(each, each.values or found[each.column], each.most_knots or max_knots)
+        if each.n_levels is None
+        else (LevelAxis(each.n_levels), None)
+        for each in inputs
+    ]
+
+
+def _number_axis(asked: Input, summary: ValueWeights, max_knots: int) -> tuple[Axis, Knots]:
+    special = np.array(asked.special, float)
+    if asked.period:
+        knots = cycle_knots(summary, max_knots, asked.period, asked.by_day)
+        # A code may be a knot's number too, as where 0 is calm and 360 is north.
+        values = knots.values + np.isin(knots.values, special) * _OFF_CODE * asked.period
+        return NumberAxis(np.r_[values[:-1], asked.period], special, period=asked.period), knots
+    if asked.bulk:
+        summary = ValueWeights.of(np.clip(summary.values, *asked.bulk), summary.weights)
+    knots = choose_knots(summary, 2 if asked.is_linear else max_knots)
+    return NumberAxis(knots.values, special, asked.is_straight), knots

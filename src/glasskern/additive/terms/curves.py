@@ -24,7 +24,7 @@ def curve_basis(place: int, column: PlacedColumn) -> TermBasis:
     linear kernel is a line in the knots' places.
     """
     slots = np.arange(column.axis.size)
-    is_used, is_ordinary = column.weights > 0, slots < column.n_ordinary
+    is_used, is_ordinary = column.is_reached.copy(), slots < column.n_ordinary
     if column.input.is_group:  # Groups past the limit share the slot of new ones, which stays 0.
         is_used[column.n_ordinary - 1] = False
     is_many = column.places is None and np.count_nonzero(is_used) > _FEW_LEVELS
@@ -36,6 +36,7 @@ def curve_basis(place: int, column: PlacedColumn) -> TermBasis:
         return TermBasis((Side(place, column, slots, None),), kinds, parts[kept])
 
     ordinary, apart = slots[is_used & is_ordinary], slots[is_used & ~is_ordinary]
+    ordinary = np.setdiff1d(ordinary, column.tied).astype(int)
     functions, variances = _ordinary_functions(column, ordinary)
     if column.input.is_stage:
         parts = np.ones((1, functions.shape[1]))
@@ -59,22 +60,29 @@ def curve_basis(place: int, column: PlacedColumn) -> TermBasis:
 
 def _ordinary_functions(column: PlacedColumn, used: np.ndarray) -> tuple[Floats, dict[str, Floats]]:
     """Those on the `used` knots or levels, and each kernel's variance along each of them."""
-    hats = 1.0 * np.equal.outer(np.arange(column.axis.size), used)
+    hats = column.hats(np.arange(column.axis.size), used)
     if len(used) < 2:
         return hats[:, :0], {}
     gram = column.gram(hats) / column.weights.sum()
-    found = kernels.ordinary_kernels(gram, column.places)
+    places = None if column.places is None else column.places[used]
+    found = kernels.ordinary_kernels(gram, places, bool(column.tied))
     if "category" in found:
         mix = kernels.tilted(found["category"], gram.sum(axis=0))
+    elif column.tied:
+        mix = kernels.tilted(_waves(found), gram.sum(axis=0))
     else:
-        assert column.places is not None
-        flat = kernels.without_line(gram, column.places)
-        waves = sum(share * found[kind] for kind, share in _MIX.items())
-        mix = _LINE_FIRST * found["linear"] + flat @ waves @ flat.T
+        assert places is not None
+        flat = kernels.without_line(gram, places)
+        mix = _LINE_FIRST * found["linear"] + flat @ _waves(found) @ flat.T
     functions = kernels.eigenfunctions(mix, gram)[1]
     duals = gram @ functions
     variances = {kind: np.sum(duals * (kernel @ duals), axis=0) for kind, kernel in found.items()}
     return hats @ functions, {kind: np.maximum(each, 0) for kind, each in variances.items()}
+
+
+def _waves(found: dict[str, Floats]) -> Floats:
+    waves: Floats = np.sum([share * found[kind] for kind, share in _MIX.items()], axis=0)
+    return waves
 
 
 def _unit(column: PlacedColumn, values: Floats, where: np.ndarray) -> Floats:

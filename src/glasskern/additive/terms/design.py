@@ -145,6 +145,11 @@ class Design:
     def has_groups(self) -> bool:
         return any(side.column.input.is_group for term in self.terms for side in term.sides)
 
+    @cached_property
+    def shares_signs(self) -> bool:
+        """Whether rows are dependent: within groups, or within blocks of time."""
+        return self.has_groups or any(s.column.input.is_trend for t in self.terms for s in t.sides)
+
     @property
     def baseline(self) -> int:
         """The place of the stages' own term, in a design that has one."""

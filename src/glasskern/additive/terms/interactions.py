@@ -58,7 +58,8 @@ class Catalogue:
         return self._modes(place, 0 if places is None else min(knots, len(places)))
 
     def varies(self, place: int) -> bool:
-        return bool(np.count_nonzero(self.columns[place].weights) > 1)
+        column = self.columns[place]
+        return bool(np.count_nonzero(np.delete(column.weights, list(column.tied))) > 1)
 
     def basis(
         self,
@@ -87,8 +88,8 @@ def _modes(place: int, column: PlacedColumn, curves: Floats, knots: int) -> Mode
     weights = column.weights[side.slots]
     most = MOST_LEVELS if column.places is None else len(weights)
     used = np.sort(np.argsort(-weights.astype(np.float32), kind="stable")[:most])
-    used = used[weights[used] > 0]
-    hats = 1.0 * np.equal.outer(np.arange(len(weights)), used)
+    used = used[(weights[used] > 0) & ~np.isin(side.slots[used], column.tied)]
+    hats = column.hats(side.slots, side.slots[used])
     gram = column.gram(side.refined(hats)) / column.weights.sum()
     shares, slots = gram.sum(axis=0), side.slots[used]
 
@@ -97,7 +98,7 @@ def _modes(place: int, column: PlacedColumn, curves: Floats, knots: int) -> Mode
     covariance: Floats = np.diag((np.arange(len(used)) >= n).astype(float))
     if n > 1:
         places = None if column.places is None else column.places[slots[:n]]
-        found = kernels.ordinary_kernels(gram[:n, :n] / shares[:n].sum(), places)
+        found = kernels.ordinary_kernels(gram[:n, :n] / shares[:n].sum(), places, bool(column.tied))
         covariance[:n, :n] = sum(_MIX.get(kind, 0) * kernel for kind, kernel in found.items())
     own = kernels.centred(curves[:, slots].T @ curves[:, slots], shares)
     covariance += _OWN_CURVE * own / (np.vdot(own, gram) + 1e-12)

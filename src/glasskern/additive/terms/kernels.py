@@ -5,23 +5,31 @@ import numpy as np
 from glasskern.runtime.values import Floats
 
 
-def ordinary_kernels(gram: Floats, places: Floats | None) -> dict[str, Floats]:
+def ordinary_kernels(
+    gram: Floats, places: Floats | None, is_cycle: bool = False
+) -> dict[str, Floats]:
     """Those of knots at the places t or, without places, of levels. `gram` is their BᵀwB.
 
     With Δ = |t − t′|, knots have the kernels linear t·t′, smooth Δ³ without its constant and line,
-    rough −Δ, and white, the identity. Levels have the identity.
+    rough −Δ, and white, the identity. Levels have the identity. Around a cycle there is no line,
+    the smooth kernel is −(Δ·(1 − Δ))², and the rough one −Δ·(1 − Δ).
     """
     identity = np.eye(len(gram))
     # Two values mean the same whether they are stored as numbers, booleans or text.
     if places is None or len(gram) == 2:
         return {"category": standardised(identity, gram)}
-    distance, flat = np.abs(places[:, None] - places), without_line(gram, places)
-    kernels = {
-        "linear": np.outer(places, places),
-        "smooth": flat @ distance**3 @ flat.T,
-        "rough": -distance,
-        "white": identity,
-    }
+    distance = np.abs(places[:, None] - places)
+    if is_cycle:
+        around = distance * (1 - distance)
+        kernels = {"smooth": -(around**2), "rough": -around, "white": identity}
+    else:
+        flat = without_line(gram, places)
+        kernels = {
+            "linear": np.outer(places, places),
+            "smooth": flat @ distance**3 @ flat.T,
+            "rough": -distance,
+            "white": identity,
+        }
     return {kind: standardised(kernel, gram) for kind, kernel in kernels.items()}
 
 

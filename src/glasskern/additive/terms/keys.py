@@ -36,7 +36,11 @@ def keys_of_numbers(values: Floats, step: float) -> Ints:
 
 
 def numbered_keys(key: int, count: int) -> Ints:
-    return mixed(mixed(np.arange(1, count + 1, dtype=np.uint64)) + uint64(key))
+    return keys_of_groups(key, np.arange(count))
+
+
+def keys_of_groups(key: int, numbers: Ints) -> Ints:
+    return mixed(mixed(numbers.astype(np.uint64) + uint64(1)) + uint64(key))
 
 
 def signs_of(keys: Ints, draw: int = 0) -> Floats:

@@ -9,14 +9,22 @@ from glasskern.runtime.values import Floats, Ints
 
 # Far above rounding and far below any real difference: a tie falls the same way in any unit.
 _TIE = 1e-6
+# Of a day: from 23:30, a day's effect turns into the next one's.
+_LATEST_IN_DAY = 0.98
+# For the prior, a day's two ends are this far apart, where two days are 1.
+_WITHIN_DAY = 0.25
 
 
 @dataclass(frozen=True)
 class Knots:
-    """Knots, and the place t of each in [0, 1] by which the prior measures distance."""
+    """Knots, and the place t of each in [0, 1] by which the prior measures distance.
+
+    Those of a cycle's ends that are `tied` have no effect of their own, but close the circle.
+    """
 
     values: Floats
     places: Floats
+    tied: tuple[int, ...] = ()
 
 
 def choose_knots(summary: ValueWeights, max_knots: int) -> Knots:
@@ -42,6 +50,29 @@ def choose_knots(summary: ValueWeights, max_knots: int) -> Knots:
         even = evenly_spaced(spacing, max_knots - 2 * len(wide))
         chosen = np.unique(np.r_[even, wide, wide + 1])
     return Knots(values[chosen], (ecdf[chosen] + in_range[chosen]) / 2)
+
+
+def cycle_knots(summary: ValueWeights, max_knots: int, period: float, by_day: bool) -> Knots:
+    """Data values around a circle, between knots at 0 and at the period.
+
+    `by_day`, they are each day's earliest and latest, so that a weekend can start within an hour.
+    """
+    summary = ValueWeights.of(summary.values % period, summary.weights)
+    values = summary.values[summary.values < period]  # A tiny negative one rounds up to that.
+    if by_day:
+        days = np.split(values, np.flatnonzero(np.diff(np.floor(values))) + 1)
+        ends = [(day[:1], day[day % 1 <= _LATEST_IN_DAY][-1:]) for day in days]
+        own = np.unique(np.concatenate([each for two in ends for each in two]))
+    elif len(values) > max_knots:
+        own = choose_knots(ValueWeights(values, summary.weights[: len(values)]), max_knots).values
+    else:
+        own = values
+    # Two knots that all but meet across the seam could differ by a step.
+    if len(own) > 2 and own[0] + period - own[-1] < np.median(np.diff(own)) / 2 and not by_day:
+        own = own[:-1]
+    knots = np.unique(np.r_[0, own, period])
+    places = (np.floor(knots) + _WITHIN_DAY * (knots % 1) if by_day else knots) / period
+    return Knots(knots, places, tuple(np.flatnonzero(~np.isin(knots, own)).tolist()))
 
 
 def evenly_spaced(places: Floats, count: int) -> Ints:

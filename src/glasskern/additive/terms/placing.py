@@ -48,12 +48,11 @@ def place_rows(
         batches.release()
     starts = np.cumsum([0, *(axis.size for axis, _ in axes)])
     sums = np.split(rows.total(partial(_column_sums, starts, units.mean))[:-1], starts[1:-1])
-    columns = [
-        PlacedColumn(each, axis, places, own[:, :2].copy(), key)
-        for each, (axis, places), own, key in zip(
-            inputs, axes, sums, _column_keys(sums), strict=True
-        )
-    ]
+    columns = []
+    each_column = zip(inputs, axes, sums, _column_keys(sums), strict=True)
+    for asked, (axis, knots), own, key in each_column:
+        places, tied = (knots.places, knots.tied) if knots else (None, ())
+        columns.append(PlacedColumn(asked, axis, places, own[:, :2].copy(), key, tied))
     orientation = _orientation(sums)
     rows, copies = with_keys_and_repeats(rows, columns, units, orientation)
     return Placement(rows, columns, orientation, copies)

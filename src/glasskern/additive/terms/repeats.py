@@ -23,6 +23,8 @@ _USUAL_BUCKET = 0.85
 _FEW_COPIES = 1.1
 # Of a standardised target: rows that are this close count as equal.
 _SAME_TARGET = 1e-4
+# Of a block of time. Regular dates lie on the edges of blocks, where rounding would decide.
+_OFF_EDGE = 1e-6 * 0.5**0.5
 
 
 def with_keys_and_repeats(
@@ -36,7 +38,8 @@ def with_keys_and_repeats(
     counts = rows.total(partial(_bucket_counts, size, units.is_relative))
     # Rows that differ share buckets too. So many are to be expected, and are not counted.
     crowding = float(np.quantile(counts, _USUAL_BUCKET, method="lower"))
-    group = next(((j, c) for j, c in enumerate(columns) if c.input.is_group), None)
+    sharing = [(j, c) for j, c in enumerate(columns) if c.input.is_group or c.input.is_trend]
+    group = max(sharing, key=lambda each: each[1].input.is_group, default=None)
     finish = partial(_with_repeats, counts.astype(np.float32), crowding, group)
     copies = _copies(rows, columns, counts, units, partial(_with_keys, starts, slot_keys, 0.0, 0.0))
     return rows.map(finish).held(), copies
@@ -107,10 +110,19 @@ def _with_repeats(
         repeats, own = np.maximum(found - np.float32(crowding), np.minimum(found, 1)), chunk.keys
         if group:
             j, column = group
-            slots = chunk.positions[j].astype(np.intp)
-            shared = keys.numbered_keys(column.key, column.axis.size)[slots]
-            is_grouped = slots < column.axis.size - 2  # Pooled levels and gaps are no group.
+            numbers, is_grouped = group_numbers(column, chunk.positions[j])
+            shared = keys.keys_of_groups(column.key, numbers)
             own = np.where(is_grouped, keys.with_signs_of(own, shared), own)
             repeats[is_grouped] = 1
         finished.append(replace(chunk, keys=own, repeats=repeats))
     return finished
+
+
+def group_numbers(column: PlacedColumn, positions: Floats) -> tuple[Ints, np.ndarray]:
+    """Each row's group or block of time, and whether it has one. A gap or pooled level has not."""
+    if column.input.block is None:
+        return positions.astype(np.intp), positions < column.axis.size - 2
+    knots = column.axis.points[: column.n_ordinary]
+    elapsed = np.interp(positions, np.arange(len(knots)), knots - knots[0])
+    numbers = (elapsed / column.input.block + _OFF_EDGE).astype(np.intp)
+    return numbers, positions < len(knots)

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
+from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.requests import read_inputs, requested_schema, with_values
+from glasskern.estimators.shared.calendar import Calendar
 from glasskern.estimators.shared.cautions import warn_about, warn_of_absent_terms
 from glasskern.estimators.shared.named_terms import (
     asked_interactions,
@@ -43,6 +45,7 @@ class Task(NamedTuple):
     settings: Settings
     offset: int | None
     features: Schema
+    calendar: Calendar
 
 
 class Additive(SumOfTerms):
@@ -107,20 +110,25 @@ class Additive(SumOfTerms):
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         return RowMeaning(self.frequency_weights)
 
+    def _calendar(self, training: TrainingSet, inputs: list[Input]) -> Calendar:
+        return Calendar(inputs)
+
     def _task(
         self,
         training: TrainingSet,
         exposure: int | None = None,
         dispersion: float | None = None,
-        time: tuple[Column, Input] | None = None,
+        stage: tuple[Column, Input] | None = None,
     ) -> Task:
-        """`time` is one more feature, which `interactions` and `smoothing` may name."""
+        """The `stage` is one more feature, which `interactions` and `smoothing` may name."""
         schema = training.schema
         offset = role_position(schema, self.offset, "offset")
         roles = [j for j in (offset, exposure) if j is not None]
         inputs = read_inputs(schema, self.shapes, roles)
-        if time:
-            schema, inputs = Schema((*schema.columns, time[0])), [*inputs, time[1]]
+        calendar = self._calendar(training, inputs)
+        schema, inputs = calendar.schema(schema), calendar.inputs
+        if stage:
+            schema, inputs = Schema((*schema.columns, stage[0])), [*inputs, stage[1]]
         asked = asked_interactions(self.interactions, self.max_order)
         interactions = read_interactions(asked, schema, inputs)
         if isinstance(self.smoothing, Mapping):
@@ -140,10 +148,12 @@ class Additive(SumOfTerms):
             dispersion=dispersion,
             max_order=self.max_order,
             term_smoothing=by_term,
-            p_values=True,
+            inference=True,
         )
         batches = training.with_roles(offset, exposure)
-        return Task(batches, with_values(inputs, training), settings, offset, schema)
+        if calendar.features:
+            batches = batches.map(calendar.widened)
+        return Task(batches, with_values(inputs, training), settings, offset, schema, calendar)
 
     def _fit_terms(
         self, training: TrainingSet, task: Task, families: list[Family], progress: Progress
@@ -156,7 +166,10 @@ class Additive(SumOfTerms):
         warn_about(fit, task.features)
         warn_of_absent_terms(task.settings.term_smoothing, fit, task.features)
         predictors = [replace(each, offset=task.offset) for each in fit.predictors]
-        return fit, predictors, fields | {"certificate": fit.certificate}
+        if (time := task.calendar.time) is not None:
+            predictors = [carried_on(each, time) for each in predictors]
+        fields |= {"certificate": fit.certificate, "derived": task.calendar.features, "time": time}
+        return fit, predictors, fields
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.terms.columns import Input
+from glasskern.additive.terms.columns import Input, may_interact
 from glasskern.families import family_named
 from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime.progress import Progress
@@ -31,7 +31,10 @@ def choose_family(
     multiplying = "poisson" if zeros else "tweedie"
     free = [replace(each, slope=0) for each in inputs]
     tol = max(settings.tol, _LOOSE_TOL)
-    cheap = replace(settings, interactions=0, max_order=2, tol=tol, p_values=False)
+    cheap = replace(settings, interactions=0, max_order=2, tol=tol, inference=False)
+    if any(trend.is_trend and may_interact([trend, other]) for trend in free for other in free):
+        # Several series differ by their pairs. Without those, either link would fit badly.
+        cheap = replace(cheap, interactions=settings.interactions)
     adding_error, multiplying_error = (
         fit_additive(batches, free, [family_named(name)], cheap, progress).left_out_error()
         for name in (ADDING, multiplying)

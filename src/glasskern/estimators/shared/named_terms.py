@@ -74,6 +74,11 @@ def _check_interaction(names: Any, sides: Sequence[Input]) -> None:
         raise ValueError(f"{term} is an effect that changes, which proportional=True forbids.")
     if len(sides) == 3 and any(side.is_stage for side in sides):
         raise ValueError(f"{term} holds the time, which joins only pairs.")
+    if any(side.is_trend for side in sides) and not may_interact(sides):
+        raise ValueError(
+            f"{term} holds the trend, which pairs only with a category that tells series apart. "
+            "A cycle, such as 'when (week)', pairs with any column."
+        )
     if not may_interact(sides):
         raise ValueError(
             f"{term} joins a linear, convex or concave column with another shaped one. "

@@ -65,6 +65,9 @@ class Builder:
             case "exp":
                 x, cap = operands[0], float(detail)
                 return op("Exp", op("Where", op("Greater", x, cap), cap, x))
+            case "remainder":  # That of a float has the sign of x.
+                signed = op("Mod", operands[0], detail, fmod=1)
+                return op("Where", op("Less", signed, 0.0), op("Add", signed, detail), signed)
             case "square":
                 return op("Mul", *operands, *operands)
             case "cos":  # Older versions of onnxruntime have no Cos for float64.

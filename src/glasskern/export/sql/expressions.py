@@ -13,7 +13,7 @@ from glasskern.runtime.values import Floats
 
 # These write an operand more than once, so it must be a name. Hence no CASE of one operation
 # stands in a CASE of another.
-REPEAT_OPERANDS = ("curve", "lookup", "smallest", "label", "exp")
+REPEAT_OPERANDS = ("curve", "lookup", "smallest", "label", "exp", "remainder")
 # How tightly an expression holds together. All others need no brackets.
 BINDING = {"total": 1, "add": 1, "dot": 1, "subtract": 1, "negate": 1, "multiply": 2, "divide": 2}
 
@@ -50,6 +50,9 @@ def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
         case "exp":  # PostgreSQL fails on underflow too. LEAST and GREATEST would skip a NULL.
             x, cap = operands[0], detail
             return f"EXP(CASE WHEN {x} > {cap} THEN {cap} WHEN {x} < -600 THEN -600 ELSE {x} END)"
+        case "remainder":
+            x, period = operands[0], exact(detail)
+            return f"({x} - {period} * FLOOR({x} / {period}))"
         case "negate":
             return f"-{operands[0]}"
         case "square":

@@ -1,0 +1,212 @@
+"""The arguments `time` and `cycles`: a slow trend, and terms that wrap around."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from glasskern.additive.terms.columns import Input
+from glasskern.functions.axes import NumberAxis
+from glasskern.functions.curves import Curve
+from glasskern.model.calendar import DAY, HOUR, PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
+from glasskern.model.computation import compute_rows
+from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.columns import SharedColumns
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.values import Floats
+from glasskern.tables.frames import as_list
+from glasskern.tables.schema import Column, Schema
+from glasskern.tables.zones import clock_changes
+
+# A cycle is found if the usual step is at most this share of it. Half a year can be 184 days.
+_LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "year": 0.51}
+# It must also come about twice, or it cannot be told from the trend.
+_LEAST_REPEATS = 1.9
+# With more, the trend zigzags with the seasons, and its end is little but noise.
+_KNOTS_PER_YEAR, _LEAST_KNOTS = 1, 4
+# Rows so close together are not independent evidence. A short series needs shorter blocks.
+_BLOCK, _BLOCK_STEPS, _LEAST_BLOCKS = 28 * DAY, 3, 12
+# A year of days gets this many times `max_knots`, so that a holiday can have a knot of its own.
+_YEAR_KNOTS = 6
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """`time` is the place of that column. The `features` follow the table's columns.
+
+    `inputs` are the solver's, for the columns and then for those features.
+    """
+
+    inputs: list[Input]
+    features: tuple[CalendarFeature, ...] = ()
+    time: int | None = None
+
+    def schema(self, table: Schema) -> Schema:
+        """With the features as if they were columns."""
+        return Schema((*table.columns, *(feature.column for feature in self.features)))
+
+    def widened(self, batch: Batch) -> Batch:
+        """With the features after its columns."""
+        if not self.features:
+            return batch
+        X = batch.X
+        columns = list(X.columns) if isinstance(X, SharedColumns) else list(X.T)
+        return replace(batch, X=SharedColumns([*columns, *map(partial(_values, X), self.features)]))
+
+
+@dataclass(frozen=True)
+class _Span:
+    """In seconds: the first and the last moment, and the usual step from one to the next."""
+
+    first: float
+    last: float
+    step: float
+
+    @classmethod
+    def of(cls, batches: Batches[Batch], j: int, name: object) -> "_Span":
+        hours = batches.total(partial(_distinct_hours, j)).values * HOUR
+        if not len(hours):
+            raise ValueError(f"Column {name!r} holds no date.")
+        return cls(
+            hours[0], hours[-1], float(np.median(np.diff(hours))) if len(hours) > 1 else HOUR
+        )
+
+    @property
+    def length(self) -> float:
+        return self.last - self.first + self.step
+
+    def resolves(self, cycle: Cycle) -> bool:
+        return self.step <= _LONGEST_STEP[cycle] * SECONDS[cycle]
+
+    def repeats(self, cycle: Cycle) -> float:
+        return self.length / SECONDS[cycle]
+
+
+def read_calendar(
+    schema: Schema,
+    inputs: Sequence[Input],
+    batches: Batches[Batch],
+    time: Any,
+    cycles: Any,
+    max_knots: int,
+) -> Calendar:
+    by_column = {each.column: each for each in inputs}
+    place = _time_place(schema, time, by_column)
+    asked = _asked_cycles(schema, cycles, by_column)
+    features, extra = list[CalendarFeature](), list[Input]()
+    for j in sorted(asked if place is None else {*asked, place}):
+        column = schema.columns[j]
+        if column.kind != "date":
+            by_column[j] = _periodic(by_column[j], column, asked[j])
+            continue
+        span = _Span.of(batches, j, column.name)
+        if j == place:
+            by_column[j] = _trend(by_column[j], span, max_knots)
+        found = _named_cycles(column, asked[j], span) if j in asked else _found_cycles(span)
+        offsets = _offsets(column, span) if found else None
+        for cycle in found:
+            features.append(CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets))
+            extra.append(_cycle_input(len(schema.columns) + len(extra), cycle, max_knots))
+    for feature in features:
+        if feature.name in schema.names:
+            raise ValueError(f"Column {feature.name!r} has the name of a cycle's term. Rename it.")
+    if place is not None:  # A flag, such as that of a holiday, tells no series apart.
+        flags = (j for j, c in enumerate(schema.columns) if c.kind == "boolean" and j in by_column)
+        by_column |= {j: replace(by_column[j], is_flag=True) for j in flags}
+    return Calendar([*by_column.values(), *extra], tuple(features), place)
+
+
+def _time_place(schema: Schema, time: Any, inputs: Mapping[int, Input]) -> int | None:
+    if time is None:
+        return None
+    if np.ndim(time):
+        raise ValueError("time takes the name of one column of X, not its values or a list.")
+    j = schema.position(time, "time")
+    if schema.columns[j].kind != "date" or schema.columns[j].special or j not in inputs:
+        raise ValueError(
+            f"time names column {time!r}, which must hold plain dates or timestamps. Convert it, "
+            "as pandas.to_datetime does."
+        )
+    return j
+
+
+def _asked_cycles(schema: Schema, cycles: Any, inputs: Mapping[int, Input]) -> dict[int, Any]:
+    if cycles is not None and not isinstance(cycles, Mapping):
+        raise ValueError(
+            'cycles must map columns to periods, as in {"wind": 360, "when": ("week", "year")}; '
+            f"got {cycles!r}."
+        )
+    asked = {schema.position(name, "cycles"): given for name, given in (cycles or {}).items()}
+    for j in asked:
+        if j not in inputs or schema.columns[j].has_levels:
+            raise ValueError(
+                f"cycles names column {schema.names[j]!r}, which has no curve: it is read as a "
+                "category, or is the offset or the exposure."
+            )
+    return asked
+
+
+def _periodic(plain: Input, column: Column, period: Any) -> Input:
+    if column.kind == "time" and as_list(period) == ["day"]:
+        period = DAY
+    if isinstance(period, bool) or not (isinstance(period, Real) and 0 < float(period) < np.inf):
+        raise ValueError(
+            f"Column {column.name!r} holds no dates, so its cycle is a period in its own unit, "
+            f"such as 360; got {period!r}."
+        )
+    if plain.is_shaped or plain.is_straight:
+        raise ValueError(f"Column {column.name!r} wraps around, so it cannot have a shape.")
+    return replace(plain, period=float(period))
+
+
+def _found_cycles(span: _Span) -> list[Cycle]:
+    return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= _LEAST_REPEATS]
+
+
+def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
+    names = as_list(given)
+    if not all(isinstance(name, str) and name in PERIODS for name in names):
+        raise ValueError(
+            f"The cycles of column {column.name!r} must be among 'day', 'week' and 'year'; "
+            f"got {given!r}."
+        )
+    cycles = [cycle for cycle in PERIODS if cycle in names]
+    for cycle in cycles:
+        if span.repeats(cycle) < 0.99:
+            raise ValueError(
+                f"Column {column.name!r} spans less than one {cycle}, which is too short for that "
+                "cycle. Leave it out of cycles."
+            )
+    return cycles
+
+
+def _offsets(column: Column, span: _Span) -> Curve | None:
+    if column.zone in (None, "", "UTC"):
+        return None
+    moments, offsets = clock_changes(str(column.zone), span.first, span.last)
+    return NumberAxis(moments, stepped=True).function(np.r_[offsets, 0])
+
+
+def _trend(plain: Input, span: _Span, max_knots: int) -> Input:
+    knots = max(round(_KNOTS_PER_YEAR * span.length / YEAR) + 1, _LEAST_KNOTS)
+    block = min(max(_BLOCK, _BLOCK_STEPS * span.step), span.length / _LEAST_BLOCKS)
+    return replace(plain, most_knots=min(knots, max_knots), block=block)
+
+
+def _cycle_input(place: int, cycle: Cycle, max_knots: int) -> Input:
+    most_knots = _YEAR_KNOTS * max_knots if cycle == "year" else None
+    return Input(place, period=PERIODS[cycle], by_day=cycle == "week", most_knots=most_knots)
+
+
+def _distinct_hours(j: int, batch: Batch) -> ValueWeights:
+    return ValueWeights.of(np.floor(batch.X[:, j] / HOUR), np.ones(len(batch)))
+
+
+def _values(X: Any, feature: CalendarFeature) -> Floats:
+    alone = CalendarFeature(feature.name, 0, feature.cycle, feature.offsets)
+    return compute_rows(
+        lambda rows: {0: alone.value(rows)}, X[:, feature.source][:, None], (), n_jobs=1
+    )[0]
