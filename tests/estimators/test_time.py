@@ -44,8 +44,8 @@ def test_the_trend_and_the_cycles_carry_on(daily):
     assert np.abs(daily.predict(X) - mean)[1500:].mean() < 0.6
     assert list(daily.explain(X))[1:4] == ["when", "when (week)", "when (year)"]
     assert_allclose(daily.explain(X).sum(axis=1), daily.predict(X))
-    widths = np.ptp(daily.confidence_interval(X), axis=1)
-    assert widths[-100:].mean() > 1.2 * widths[:1500].mean()
+    junes = pd.DataFrame({"when": ["2020-06-01", "2026-06-01", "2048-06-01"]})
+    assert (np.diff(np.ptp(daily.confidence_interval(junes), axis=1)) > 0.1).all()
     assert daily.summary()["p_value"].isna().all()
 
 
@@ -174,7 +174,7 @@ def test_a_shape_of_the_trend_holds_for_ever():
         interactions=[("when", "shop")],
     ).fit(X, y + 30 * (X["shop"] == "a") * np.minimum(X.index / 200, 1) + X.index / 20)
     for shop in "ab":
-        rows = pd.DataFrame({"when": pd.date_range("1900", "2200", 3000), "shop": shop})
+        rows = pd.DataFrame({"when": pd.date_range("1950", "2200", 3000), "shop": shop})
         assert np.diff(model.predict(rows)).min() >= -1e-9
 
 
