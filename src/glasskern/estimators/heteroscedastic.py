@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from glasskern.estimators.shared.spread import SpreadBase
+from glasskern.estimators.shared.spread import SpreadBase, warn_if_too_few
 from glasskern.estimators.shared.wild_rows import without_wild_residual
 from glasskern.evaluation import scores
 from glasskern.model.heads.variance import VarianceHead
@@ -21,6 +21,9 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.targets import numeric_target, target_series
+
+# The ends of the interval that `predict_interval` gives by default.
+_USUAL_LEVELS = (0.05, 0.95)
 
 
 class HeteroscedasticRegressor(SpreadBase):
@@ -39,6 +42,8 @@ class HeteroscedasticRegressor(SpreadBase):
             triples of columns.
         categorical: Columns of numbers to read as categories.
         special: Codes with effects of their own, as `{"income": [-999]}`.
+        groups: A column of X whose rows are not independent, such as a patient's visits. Each
+            group gets a shrunk effect, and a new one a band that is wider by their spread.
         random_state: The seed for the Gaussian kernel's landmarks and held-out rows.
         tol: The gap to reach, relative to the objective or to 1, whichever is larger.
         max_iter: The most steps.
@@ -55,6 +60,7 @@ class HeteroscedasticRegressor(SpreadBase):
         interactions: Any = "auto",
         categorical: Any = None,
         special: Any = None,
+        groups: Any = None,
         random_state: Any = 0,
         tol: float = 1e-6,
         max_iter: int = 5000,
@@ -67,6 +73,7 @@ class HeteroscedasticRegressor(SpreadBase):
         self.interactions = interactions
         self.categorical = categorical
         self.special = special
+        self.groups = groups
         self.random_state = random_state
         self.tol = tol
         self.max_iter = max_iter
@@ -96,15 +103,18 @@ class HeteroscedasticRegressor(SpreadBase):
         rows = self._given(X, y, sample_weight)
         return scores.gaussian_log_likelihood(self._fitted, rows, self._name)
 
-    def _loss(self, z: Floats, weights: Floats, spread: Floats, n_rows: float) -> Variance:
+    def _loss(
+        self, z: Floats, weights: Floats, spread: Floats, n_rows: float, is_skewed: bool = False
+    ) -> Variance:
         return Variance(z, weights / weights.sum())
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
+        warn_if_too_few(training, _USUAL_LEVELS)
         fit = self._fit_forms(training, progress)
         if fit.learned:
             tamed = without_wild_residual(fit.learned.plain_centre, training)
             fit = fit if tamed is training else self._fit_forms(tamed, progress)
-        return PredictionRecord(**fit.fields, head=VarianceHead(fit.forms))
+        return PredictionRecord(**fit.fields, head=VarianceHead(fit.forms, fit.location))
 
     @classmethod
     def _accepts(cls, record: Any) -> bool:

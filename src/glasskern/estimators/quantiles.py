@@ -11,18 +11,19 @@ from msgspec.structs import replace
 from glasskern.additive.fit import Settings
 from glasskern.estimators.requests import read_inputs, with_values
 from glasskern.estimators.shared.cautions import warn_if_contradicted
-from glasskern.estimators.shared.spread import SpreadBase
+from glasskern.estimators.shared.spread import SpreadBase, warn_if_too_few
 from glasskern.evaluation import scores
+from glasskern.families.base import Family
+from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import combined
 from glasskern.model.heads.quantiles import (
     LevelsHead,
     QuantileHead,
     SortedQuantileHead,
-    stacked,
     with_median,
 )
-from glasskern.model.operations import ArrayOperations
 from glasskern.model.record import PredictionRecord
+from glasskern.psd.conditional.anchors import anchors_of, filled_in
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
 from glasskern.psd.conditional.monotone import fit_monotone
 from glasskern.rows.training import TrainingSet
@@ -44,6 +45,8 @@ class MultiQuantileRegressor(SpreadBase):
         shapes: Maps a column to "increasing" or "decreasing", which every level then is.
     """
 
+    _has_skew = True
+
     def __init__(
         self,
         *,
@@ -56,6 +59,7 @@ class MultiQuantileRegressor(SpreadBase):
         interactions: Any = "auto",
         categorical: Any = None,
         special: Any = None,
+        groups: Any = None,
         random_state: Any = 0,
         tol: float = 1e-6,
         max_iter: int = 5000,
@@ -70,6 +74,7 @@ class MultiQuantileRegressor(SpreadBase):
         self.interactions = interactions
         self.categorical = categorical
         self.special = special
+        self.groups = groups
         self.random_state = random_state
         self.tol = tol
         self.max_iter = max_iter
@@ -113,10 +118,18 @@ class MultiQuantileRegressor(SpreadBase):
                 f"quantiles must list 1 to {_MOST_LEVELS} levels; got {len(self._levels)}."
             )
 
-    def _loss(self, z: Floats, weights: Floats, spread: Floats, n_rows: float) -> Quantiles:
+    def _loss(
+        self, z: Floats, weights: Floats, spread: Floats, n_rows: float, is_skewed: bool = False
+    ) -> Quantiles:
         # The pinball loss of y is the spread times that of z.
         shares = weights * spread / (weights @ spread)
-        return Quantiles(z, shares, with_median(self._levels), smoothing_width(n_rows))
+        return Quantiles(
+            z, shares, anchors_of(with_median(self._levels)), smoothing_width(n_rows, is_skewed)
+        )
+
+    def _centre_family(self, y: Floats) -> Family | None:
+        # Shaped levels whose effects multiply are fitted to log y, which a zero lacks.
+        return Gaussian() if self.shapes and y.min() <= 0 else None
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         inputs, levels = read_inputs(training.schema, self.shapes), with_median(self._levels)
@@ -127,14 +140,13 @@ class MultiQuantileRegressor(SpreadBase):
                     "concave, but quantiles can only be held increasing or decreasing."
                 )
         fit, rows = self._fit_forms(training, progress), training.whole
-        forms, shares = list(fit.point.outputs.T), rows.weights / rows.weights.sum()
-        standardised = np.column_stack(
-            stacked(ArrayOperations(len(rows)), forms, levels.index(0.5))
-        )
+        warn_if_too_few(training, levels)
+        shares = rows.weights / rows.weights.sum()
+        forms, standardised = filled_in(levels, fit.forms, fit.point.outputs, fit.z, shares)
         if not (fit.learned and any(each.is_shaped for each in inputs)):
             coverage = shares @ (fit.z[:, None] <= standardised)
             return PredictionRecord(
-                **fit.fields, head=QuantileHead(self._levels, coverage, fit.forms)
+                **fit.fields, head=QuantileHead(self._levels, coverage, forms, fit.location)
             )
         settings = Settings(fit.learned.pairs, tol=self.tol, max_iter=self.max_iter)
         monotone = fit_monotone(
@@ -147,8 +159,8 @@ class MultiQuantileRegressor(SpreadBase):
             progress,
         )
         warn_if_contradicted(monotone.conflicts, training.schema)
-        head = SortedQuantileHead(self._levels, shares @ monotone.below)
-        named = zip(monotone.predictors, head.predictors, strict=True)
+        head = SortedQuantileHead(self._levels, shares @ monotone.below, monotone.location)
+        named = zip(monotone.predictors, head.level_predictors, strict=True)
         fields: dict[str, Any] = fit.fields | {
             "predictors": (*fit.learned.predictors, *(replace(p, name=name) for p, name in named)),
             "certificate": combined([fit.fields["certificate"], *monotone.certificates]),

@@ -4,8 +4,9 @@ Both standardise y by each row's centre and spread, and model what is left by PS
 linear form.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -14,9 +15,11 @@ from sklearn.base import RegressorMixin
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.requests import read_inputs, requested_schema, with_values
 from glasskern.estimators.shared.named_terms import asked_interactions, read_interactions
+from glasskern.families.base import Family
 from glasskern.model.features import PredictorFeature
-from glasskern.model.heads.base import CENTRE, LOG_SPREAD
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import Forms
+from glasskern.model.heads.location import Location
 from glasskern.model.operations import ArrayOperations
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
@@ -33,6 +36,7 @@ from glasskern.rows.training import TrainingSet, table_in_parts
 from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.warning import warn
 from glasskern.tables.far_values import warn_if_squeezed
 from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.pooling import RowMeaning
@@ -52,16 +56,26 @@ class SpreadFit:
     z: Floats
     learned: CentreAndSpread | None
 
+    @property
+    def location(self) -> Location:
+        return self.learned.location if self.learned else Location()
+
 
 class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     interactions: Any
     categorical: Any
     special: Any
+    groups: Any
+    _has_skew: ClassVar[bool] = False
 
     def _loss(
-        self, z: Floats, weights: Floats, spread: Floats, n_rows: float
+        self, z: Floats, weights: Floats, spread: Floats, n_rows: float, is_skewed: bool = False
     ) -> Variance | Quantiles:
         raise NotImplementedError
+
+    def _centre_family(self, y: Floats) -> Family | None:
+        """None is to choose it."""
+        return None
 
     @property
     def _takes_any_table(self) -> bool:  # type: ignore[override]
@@ -69,7 +83,9 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        defaults = {"interactions": "auto", "categorical": None, "special": None, "shapes": None}
+        defaults = {"interactions": "auto"} | dict.fromkeys(
+            ("categorical", "special", "shapes", "groups")
+        )
         for name, default in defaults.items():
             given = getattr(self, name, None)
             if self.features == "gaussian" and not (
@@ -89,6 +105,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             special=self.special,
             shapes=getattr(self, "shapes", None),
             interactions=asked_interactions(self.interactions),
+            groups=self.groups,
         )
 
     def _fit_forms(self, training: TrainingSet, progress: Progress) -> SpreadFit:
@@ -98,7 +115,14 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             inputs = with_values(read_inputs(training.schema, None), training)
             asked = asked_interactions(self.interactions)
             interactions = read_interactions(asked, training.schema, inputs)
-            learned = learn_centre_and_spread(rows, inputs, interactions, progress)
+            learned = learn_centre_and_spread(
+                rows,
+                inputs,
+                interactions,
+                progress,
+                with_skew=self._has_skew,
+                family=self._centre_family(rows.y),
+            )
             spread, predictors = np.exp(learned.log_spread), learned.predictors
             z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)
             fields["derived"] = (PredictorFeature(_centre_name(training.schema), CENTRE),)
@@ -111,7 +135,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             )
             z, spread = snapped((rows.y - centre) / scale), np.ones(len(rows))
             basis = self._kernel_basis(training, z, n_rows, progress)
-        loss = self._loss(z, rows.weights, spread, n_rows)
+        is_skewed = any(each.name == SKEW for each in predictors)
+        loss = self._loss(z, rows.weights, spread, n_rows, is_skewed)
         start = loss.start(basis.rows, basis.alpha)
         point, certificate = solve(
             start, loss.gap, self.tol, self.max_iter, progress, least_scale=1.0
@@ -131,7 +156,10 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             values = [each[rows] for each in learned.fitted]
             return np.column_stack(learned.basis.functions(ArrayOperations(len(values[0])), values))
 
-        size, alpha = learned.basis.size, self._settings().alpha or _PRIOR_ROWS / n_rows
+        size, alpha = (
+            learned.basis.size,
+            self._settings().alpha or _PRIOR_ROWS * learned.caution / n_rows,
+        )
         matrix = BasisMatrix(len(learned.centre), size, at)
         return ChosenBasis(learned.basis, np.eye(size), matrix, alpha, {})
 
@@ -154,6 +182,19 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
         basis = choose_kernel(X, weights, self._settings(), held_out_loss, progress, constant=True)
         return replace(basis, mixing=block_diag(1, basis.mixing))
+
+
+def warn_if_too_few(training: TrainingSet, levels: Sequence[float]) -> None:
+    """A new outcome passes the largest of n with probability 1/(n + 1): rows show no rarer tail."""
+    n_rows = effective_rows(training.whole.weights)
+    outermost = max(levels, key=lambda level: round(abs(level - 0.5), 12))
+    needed = np.ceil(1 / min(outermost, 1 - outermost) - 1 - 1e-6)
+    if round(n_rows) < needed:
+        counted = "has" if round(n_rows) == len(training.whole) else "has weights worth"
+        warn(
+            f"Too few rows for a band: the table {counted} {n_rows:.0f}, and the {outermost:g} "
+            f"quantile needs at least {needed:,.0f}. Expect the band to cover less than it says."
+        )
 
 
 def _centre_name(schema: Schema) -> str:

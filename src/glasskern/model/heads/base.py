@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # The names of predictors. A model with one sum of terms calls it `LINEAR`.
 LINEAR, CENTRE, LOG_SPREAD = "linear", "centre", "log spread"
+SKEW, NEW_LEVELS = "skew", "new levels"
 
 
 class Head(Value, frozen=True):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, Head
 from glasskern.model.heads.bases import Forms
+from glasskern.model.heads.location import Location
 from glasskern.model.operations import Operations, V
 from glasskern.runtime.values import Floats
 from glasskern.tables.schema import Schema
@@ -44,6 +45,7 @@ class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
     """For (y − centre)/spread, the linear form is the median, and each PSD form the next gap."""
 
     forms: Forms
+    location: Location = Location()
 
     def _check(self) -> None:
         super()._check()
@@ -52,15 +54,17 @@ class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *self.forms.basis.predictors)))
+        others = *self.forms.basis.predictors, *self.location.predictors
+        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *others)))
 
     def suits(self, schema: Schema) -> bool:
         return self.forms.basis.suits(schema)
 
     def _rising(self, rows: Computation[V]) -> list[V]:
-        centre, spread = rows.predictor(CENTRE), rows.ops.exp(rows.predictor(LOG_SPREAD))
+        centre, spread = self.location.centre_and_spread(rows)
         standardised = stacked(rows.ops, self.forms.values(rows), self.fitted_levels.index(0.5))
-        return [centre + spread * each for each in standardised]
+        rising = [centre + spread * each for each in standardised]
+        return self.location.widened(rows, self.fitted_levels, rising)
 
 
 class SortedQuantileHead(LevelsHead, frozen=True, tag="sorted quantiles"):
@@ -69,12 +73,22 @@ class SortedQuantileHead(LevelsHead, frozen=True, tag="sorted quantiles"):
     The k-th smallest of increasing functions is increasing, so the predictors' shapes hold.
     """
 
+    location: Location = Location()
+
     @property
     def predictors(self) -> tuple[str, ...]:
+        return (*self.level_predictors, *self.location.predictors)
+
+    @property
+    def level_predictors(self) -> tuple[str, ...]:
         return tuple(f"level {k}" for k in range(len(self.fitted_levels)))
 
     def _rising(self, rows: Computation[V]) -> list[V]:
-        return rows.ops.sort([rows.predictor(name) for name in self.predictors])
+        linear = [rows.predictor(name) for name in self.level_predictors]
+        if self.location.unit:  # At the typical noise, since the row's own would break the shapes.
+            shifts = self.location.shifts(rows, self.fitted_levels, rows.ops.total(1.0, []))
+            linear = [each + shift for each, shift in zip(linear, shifts, strict=True)]
+        return rows.ops.sort([self.location.unlinked(rows, each) for each in linear])
 
 
 def with_median(levels: Sequence[float]) -> list[float]:

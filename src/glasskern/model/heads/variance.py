@@ -3,6 +3,7 @@
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, Head
 from glasskern.model.heads.bases import Forms
+from glasskern.model.heads.location import Location
 from glasskern.model.operations import V
 from glasskern.tables.schema import Schema
 
@@ -14,6 +15,7 @@ class VarianceHead(Head, frozen=True, tag="variance"):
     """(y − centre)/spread has the precision q = 0.01 + the PSD form, and the mean linear/q."""
 
     forms: Forms
+    location: Location = Location()
 
     def _check(self) -> None:
         fits = len(self.forms.factors) == 1 and self.forms.linear is not None
@@ -21,16 +23,17 @@ class VarianceHead(Head, frozen=True, tag="variance"):
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *self.forms.basis.predictors)))
+        others = *self.forms.basis.predictors, *self.location.predictors
+        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *others)))
 
     def suits(self, schema: Schema) -> bool:
         return self.forms.basis.suits(schema)
 
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
-        centre, spread = rows.predictor(CENTRE), rows.ops.exp(rows.predictor(LOG_SPREAD))
+        centre, spread = self.location.centre_and_spread(rows)
         square, linear = self.forms.values(rows)
         precision = square + LEAST_PRECISION
         return {
             "prediction": centre + spread * linear / precision,
-            "std": spread / rows.ops.sqrt(precision),
+            "std": self.location.widened_deviation(rows, spread / rows.ops.sqrt(precision)),
         }

@@ -1,7 +1,7 @@
 """The base for a model of a whole range of outcomes: fans, coverage, and what drives them."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         if term is not None:
             return spread_figure(caption, fan_view(self.fans, schema.position(term, "term")))
         on = {"centre": wording.one_line(self._target, 20), "spread": "its log"}
+        if cast(Any, self.record.head).location.link == "log":
+            on["centre"] = "its log"
         rankings = [
             Ranking(f"What drives the {name}", f"typical effect on {on[name]}", leading_terms(each))
             for name, each in self._drivers.items()

@@ -12,76 +12,232 @@ from msgspec.structs import replace
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.selection.interactions import Interactions
 from glasskern.additive.terms.columns import Input
+from glasskern.families.base import Family
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
+from glasskern.families.poisson import Poisson
 from glasskern.model.computation import predictor_values
-from glasskern.model.heads.base import CENTRE, LOG_SPREAD
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import WaveBasis
+from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
+from glasskern.psd.conditional.left_out import left_out_predictors
+from glasskern.psd.conditional.new_levels import new_level_variances
 from glasskern.psd.conditional.ranks import ranks_of
 from glasskern.rows.batches import Batch, LocalBatches
+from glasskern.rows.weights import effective_rows, evidence_scale
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
-_SPREAD = Settings(interactions=0, max_knots=16)
+# In a smaller group, the left-out residuals are so alike that each gives the others' size away.
+_LEAST_GROUP_ROWS = 10
+# In left-out log-likelihood, what the log link or a skew must gain. Chance seldom gives as much.
+_CLEAR_GAIN = 4
+# No row's precision is more than e to this power from the typical one.
+_PRECISION_REACH = 7
 
 
 @dataclass(frozen=True)
 class CentreAndSpread:
-    """Two predictors, of which the log spread reads the centre as one more feature.
+    """The centre, the log spread, any skew, and any variance of new levels, as predictors.
 
-    `fitted` holds their values at the training rows, from which the rows' basis is made. `centre`
-    and `log_spread` are the same two as if each row had been left out. `plain_centre` is the
-    left-out mean of the first fit, in which no spread weighs the rows.
+    The log spread reads the centre's predictor as one more feature. `fitted` holds the values of
+    the basis's predictors at the training rows. `centre`, in the units of y, and `log_spread` are
+    as if each row had been left out. `plain_centre` is the left-out mean of the first fit, in which
+    effects add and no spread weighs the rows. `family` is the centre's. `caution` multiplies every
+    penalty, and is 1 unless the weights depend on the residuals.
     """
 
-    predictors: tuple[Predictor, Predictor]
+    predictors: tuple[Predictor, ...]
+    location: Location
+    family: Family
     basis: WaveBasis
-    fitted: tuple[Floats, Floats]
+    fitted: tuple[Floats, ...]
     centre: Floats
     log_spread: Floats
     pairs: list[tuple[int, ...]]
     plain_centre: Floats
+    caution: float
+
+
+@dataclass(frozen=True)
+class _Round:
+    """One fit of both. `loss` is the left-out mean of log(spread) + |residual|/spread."""
+
+    family: Family
+    predictors: tuple[Predictor, Predictor]
+    fitted: tuple[Floats, Floats]
+    centre: Floats
+    log_spread: Floats
+    pairs: list[tuple[int, ...]]
+    loss: float
 
 
 def learn_centre_and_spread(
-    rows: Batch, inputs: Sequence[Input], interactions: Interactions, progress: Progress
+    rows: Batch,
+    inputs: Sequence[Input],
+    interactions: Interactions,
+    progress: Progress,
+    *,
+    with_skew: bool = False,
+    family: Family | None = None,
 ) -> CentreAndSpread:
     """Fit the mean, then a log-link model of its absolute residuals; then both again, by 1/spread.
+
+    Unless its `family` is given, the first round is tried with effects that add and with effects
+    that multiply. They are judged by likelihood, since a squared error sees only the largest rows.
 
     Residuals of rows that were fitted are too small. Left-out ones are why the intervals cover.
     But a left-out value is no input: where the fit is flat, it would give the row's own y away.
     """
-    X, y, weights = rows.X, rows.y, rows.weights
-    # An exact fit would leave the spread no logarithm.
-    least = 1e-7 * np.std(y) + 1e-12 * np.abs(y).max() or 1e-12
-    log_spread, centres = np.zeros(len(y)), []
-    for pairs in (0, interactions):
-        mean = weighted_mean(rows, log_spread, inputs, Settings(pairs), progress)
-        centres.append(centre := mean.left_out_predictors())
-        sizes = np.abs(y - centre)
-        sizes += least + 1e-3 * np.average(sizes, weights=weights)
-        wider = np.column_stack([X, predictor_values(mean.predictors[0], X)])
-        batches = LocalBatches.of(Batch(wider, sizes, weights))
-        spread = fit_additive(batches, [*inputs, Input(X.shape[1])], [Gamma()], _SPREAD, progress)
-        log_spread = spread.left_out_predictors()
-        first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
-        second = replace(spread.predictors[0].without_uncertainty(), name=LOG_SPREAD)
-        found = mean.interactions
-        del mean, spread, batches  # Their placed rows are as large as X.
-    fitted = wider[:, -1].copy(), predictor_values(second, wider)
-    basis = WaveBasis((CENTRE, LOG_SPREAD), tuple(ranks_of(each, weights) for each in fitted))
-    return CentreAndSpread((first, second), basis, fitted, centre, log_spread, found, centres[0])
+    y, weights = rows.y, rows.weights
+    first = plain = _fit_round(rows, inputs, family or Gaussian(), None, 0, progress)
+    if family is None and y.min() >= 0 and np.ptp(y) > 0:
+        rival = _fit_round(rows, inputs, Gamma() if y.min() else Poisson(), None, 0, progress)
+        if effective_rows(weights) * (plain.loss - rival.loss) > _CLEAR_GAIN:
+            first = rival
+    # The loss has a variance of its own, and the precision is for the rest.
+    relative = first.log_spread - _log_deviation(first.family, first.centre)
+    # Squared, since the few heavy rows that a sample holds understate it.
+    caution = _design_effect(weights, (y - first.centre) / np.exp(first.log_spread)) ** 2
+    last = _fit_round(
+        rows, inputs, first.family, precision_of(relative), interactions, progress, caution
+    )
+
+    predictors, fitted = [*last.predictors], [*last.fitted]
+    z = (y - last.centre) / np.exp(last.log_spread)
+    if with_skew and (
+        skew := _skew(Batch(rows.X, z, weights), _of_noise(inputs, rows.X), caution, progress)
+    ):
+        predictors.append(skew)
+        fitted.append(predictor_values(skew, rows.X))
+    names = tuple(each.name for each in predictors)
+    basis = WaveBasis(names, tuple(ranks_of(each, weights) for each in fitted))
+
+    is_log = last.family.link == "log"
+    noise = np.exp(last.log_spread) / (last.centre if is_log else 1)
+    unit = DEVIATION_PER_SPREAD * float(np.exp(np.average(np.log(noise), weights=weights)))
+    excess = (z**2 - DEVIATION_PER_SPREAD**2) * (noise / unit) ** 2
+    if between := new_level_variances(predictors[0], rows.X, inputs, excess, unit):
+        predictors.append(between)
+    return CentreAndSpread(
+        tuple(predictors),
+        Location("log" if is_log else "identity", unit if between else None),
+        last.family,
+        basis,
+        tuple(fitted),
+        last.centre,
+        last.log_spread,
+        last.pairs,
+        plain.centre,
+        caution,
+    )
+
+
+def precision_of(log_spread: Floats) -> Floats:
+    """1/spread. Given as a precision, that moves neither knots nor centring."""
+    return np.exp(np.clip(np.median(log_spread) - log_spread, -_PRECISION_REACH, _PRECISION_REACH))
 
 
 def weighted_mean(
     rows: Batch,
-    log_spread: Floats,
+    precision: Floats | None,
     inputs: Sequence[Input],
+    family: Family,
     settings: Settings,
     progress: Progress,
 ) -> AdditiveFit:
-    """Least squares by 1/spread. Given as a precision, that moves neither knots nor centring."""
-    precision = np.exp(np.clip(np.median(log_spread) - log_spread, -7, 7))
     batches = LocalBatches.of(Batch(rows.X, rows.y, rows.weights, precision=precision))
-    return fit_additive(batches, inputs, [Gaussian()], settings, progress)
+    return fit_additive(batches, inputs, [family], settings, progress)
+
+
+def _fit_round(
+    rows: Batch,
+    inputs: Sequence[Input],
+    family: Family,
+    precision: Floats | None,
+    interactions: Interactions,
+    progress: Progress,
+    smoothing: float = 1.0,
+) -> _Round:
+    X, y, weights = rows.X, rows.y, rows.weights
+    mean = weighted_mean(
+        rows, precision, inputs, family, Settings(interactions, smoothing), progress
+    )
+    first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
+    centre, pairs, linear = left_out_predictors(mean), mean.interactions, predictor_values(first, X)
+    del mean  # Its placed rows are as large as X.
+    scales = np.ones(len(y))
+    if family.link == "log":
+        # One Newton step can overshoot for a row that is alone, and exp would magnify that.
+        centre = scales = np.exp(np.clip(centre, linear.min() - 1, linear.max() + 1))
+    # An exact fit would leave the spread no logarithm.
+    least = 1e-7 * np.std(y) + 1e-12 * np.abs(y).max() or 1e-12
+    sizes = np.abs(y - centre)
+    sizes += least + 1e-3 * scales * np.average(sizes, weights=weights) / np.mean(scales)
+    wider = np.column_stack([X, linear])
+    batches = LocalBatches.of(Batch(wider, sizes, weights))
+    spread = fit_additive(
+        batches,
+        [*_of_noise(inputs, X), Input(X.shape[1])],
+        [Gamma()],
+        _noise_settings(smoothing),
+        progress,
+    )
+    second = replace(spread.predictors[0].without_uncertainty(), name=LOG_SPREAD)
+    log_spread = left_out_predictors(spread)
+    loss = float(np.average(log_spread + sizes / np.exp(log_spread), weights=weights))
+    fitted = linear, predictor_values(second, wider)
+    return _Round(family, (first, second), fitted, centre, log_spread, pairs, loss)
+
+
+def _design_effect(weights: Floats, z: Floats) -> float:
+    """How many times fewer rows the weights are worth in the outer tenths of z than overall.
+
+    It is about 1 unless they depend on the residual. Then a few heavy rows hold a whole tail.
+    """
+    if not np.ptp(weights):
+        return 1.0
+    low, high = np.quantile(z, [0.1, 0.9], weights=weights, method="inverted_cdf")
+    tails = (z <= low, z >= high)
+    return max(1.0, *(evidence_scale(weights) / evidence_scale(weights, 1.0 * t) for t in tails))
+
+
+def _noise_settings(smoothing: float) -> Settings:
+    return Settings(interactions=0, smoothing=smoothing, max_knots=16)
+
+
+def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
+    """Those that the spread and the skew read: all but a column of small groups."""
+    return [
+        each
+        for each in inputs
+        if not each.is_group or len(X) >= _LEAST_GROUP_ROWS * (each.n_levels or 0)
+    ]
+
+
+def _log_deviation(family: Family, centre: Floats) -> Floats | float:
+    """That of the noise which the family expects, up to a constant."""
+    return family.variance_power / 2 * np.log(centre) if family.link == "log" else 0.0
+
+
+def _skew(
+    standardised: Batch, inputs: Sequence[Input], smoothing: float, progress: Progress
+) -> Predictor | None:
+    """An additive model of whether z is above its median, if that clearly depends on the row.
+
+    Rows with one mean and one spread can still differ in which way their noise leans.
+    """
+    z, weights = standardised.y, standardised.weights
+    above = 1.0 * (z > np.quantile(z, 0.5, weights=weights, method="inverted_cdf"))
+    if not (above.any() and inputs):
+        return None
+    rows = Batch(standardised.X, above, weights)
+    fit = weighted_mean(rows, None, inputs, Gaussian(), _noise_settings(smoothing), progress)
+    constant, error = (
+        weights @ (above - each) ** 2
+        for each in (np.average(above, weights=weights), left_out_predictors(fit))
+    )
+    if effective_rows(weights) / smoothing * (1 - error / constant) / 2 <= _CLEAR_GAIN:
+        return None
+    return replace(fit.predictors[0].without_profiles(), name=SKEW)

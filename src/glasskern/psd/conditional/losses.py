@@ -129,9 +129,12 @@ def _one_level(e: float, level: float) -> tuple[float, float]:
     return e * derivative + math.exp(-e * e / 2) / math.sqrt(2 * math.pi), derivative
 
 
-def smoothing_width(n_rows: float) -> float:
-    """A fixed width would bias the outer levels, however many the rows."""
-    return 0.15 * min(1.0, (1000 / n_rows) ** (1 / 3))
+def smoothing_width(n_rows: float, is_skewed: bool = False) -> float:
+    """A fixed width would bias the outer levels, however many the rows.
+
+    Skewed noise has a steep side, over which the usual width would spill.
+    """
+    return (0.05 if is_skewed else 0.15) * min(1.0, (1000 / n_rows) ** (1 / 3))
 
 
 def _constant_start(

@@ -13,9 +13,12 @@ from msgspec.structs import replace
 from glasskern.additive.fit import Settings
 from glasskern.additive.results.conflicts import Conflict, judged_together
 from glasskern.additive.terms.columns import Input
+from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
+from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, weighted_mean
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, precision_of, weighted_mean
+from glasskern.psd.conditional.left_out import left_out_predictors
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -28,6 +31,7 @@ class MonotoneFit(NamedTuple):
     certificates: list[Certificate]
     conflicts: list[dict[int, Conflict]]
     below: Floats
+    location: Location
 
 
 def fit_monotone(
@@ -41,24 +45,30 @@ def fit_monotone(
 ) -> MonotoneFit:
     """One Newton step on the pinball loss from each free level Q, taken under the shapes.
 
-    That is least squares to Q + (τ − [y ≤ Q])/density(Q). Each model is then moved so that the
-    share τ of the left-out rows lies below it.
+    That is least squares to Q + (τ − [y ≤ Q])/density(Q). The step is cut to be no noisier than y
+    itself, or an outer level would be smoothed flat where rows are few. Each model is then moved so
+    that the share τ of the left-out rows lies below it.
     """
     y, weights, spread = rows.y, rows.weights, np.exp(left_out.log_spread)
+    frees = left_out.centre[:, None] + spread[:, None] * standardised
+    if left_out.location.link == "log":  # The quantiles of log y are the logs of those of y.
+        y, frees, spread = np.log(y), np.log(np.maximum(frees, y.min())), spread / left_out.centre
+    precision = precision_of(np.log(spread))
     models, certificates, conflicts, scales, below = [], [], [], [], []
 
     def quantile(values: Floats, at: Floats | float) -> Floats:
         return np.asarray(np.quantile(values, at, weights=weights, method="inverted_cdf"))
 
-    for level, offsets in zip(levels, standardised.T, strict=True):
-        free, reach = left_out.centre + spread * offsets, min(level, 1 - level) / 2
+    for level, free in zip(levels, frees.T, strict=True):
+        reach = min(level, 1 - level) / 2
         sparsity = np.ptp(quantile((y - free) / spread, level + np.array([-reach, reach]))) / (
             2 * reach
         )
-        working = free + spread * sparsity * (level - (y <= free))
+        step = min(sparsity, DEVIATION_PER_SPREAD / np.sqrt(level * (1 - level)))
+        working = free + spread * step * (level - (y <= free))
         working_rows = Batch(rows.X, working, weights)
-        fit = weighted_mean(working_rows, left_out.log_spread, inputs, settings, progress)
-        residuals, model = y - fit.left_out_predictors(), fit.predictors[0].without_profiles()
+        fit = weighted_mean(working_rows, precision, inputs, Gaussian(), settings, progress)
+        residuals, model = y - left_out_predictors(fit), fit.predictors[0].without_profiles()
         shift = float(quantile(residuals, level))
         models.append(replace(model, intercept=model.intercept + shift))
         certificates.append(fit.certificate)
@@ -66,5 +76,9 @@ def fit_monotone(
         scales.append(fit.units.scale)
         below.append(residuals <= shift)
     return MonotoneFit(
-        models, certificates, judged_together(conflicts, scales), np.column_stack(below)
+        models,
+        certificates,
+        judged_together(conflicts, scales),
+        np.column_stack(below),
+        left_out.location,
     )

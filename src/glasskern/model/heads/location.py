@@ -1,0 +1,74 @@
+"""How a head reads its centre, and how it widens a band at a level that training never saw."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from glasskern.model.computation import Computation
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD, NEW_LEVELS
+from glasskern.model.operations import V
+from glasskern.runtime.values import Value
+
+# The spread is a mean absolute residual. A normal's standard deviation is this many times that.
+DEVIATION_PER_SPREAD = float(np.sqrt(np.pi / 2))
+
+
+class Location(Value, frozen=True):
+    """Under the log `link`, effects multiply: the centre is e to its predictor.
+
+    With a `unit`, the predictor `NEW_LEVELS` is (τ/unit)². On the link's scale, τ is the standard
+    deviation of the effects that a row lacks because its levels are new. It is 0 for other rows.
+    """
+
+    link: Literal["identity", "log"] = "identity"
+    unit: float | None = None
+
+    def _check(self) -> None:
+        self._require(self.unit is None or self.unit > 0, "the unit must be positive")
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return () if self.unit is None else (NEW_LEVELS,)
+
+    def unlinked(self, rows: Computation[V], linear: V) -> V:
+        return rows.ops.exp(linear) if self.link == "log" else linear
+
+    def centre_and_spread(self, rows: Computation[V]) -> tuple[V, V]:
+        return self.unlinked(rows, rows.predictor(CENTRE)), rows.ops.exp(rows.predictor(LOG_SPREAD))
+
+    def widened(self, rows: Computation[V], levels: Sequence[float], rising: list[V]) -> list[V]:
+        """Quantiles of y, moved by `shifts` at the row's own noise. They still cannot cross."""
+        if self.unit is None:
+            return rising
+        ops, log_noise = rows.ops, rows.predictor(LOG_SPREAD)
+        if self.link == "log":
+            log_noise = log_noise - rows.predictor(CENTRE)
+        shifts = self.shifts(rows, levels, ops.exp(log_noise) * (DEVIATION_PER_SPREAD / self.unit))
+        if self.link == "identity":
+            return [each + shift for each, shift in zip(rising, shifts, strict=True)]
+        zero = ops.total(0.0, [])
+        return [
+            ops.maximum([each, zero]) * ops.exp(shift) - ops.maximum([-each, zero])
+            for each, shift in zip(rising, shifts, strict=True)
+        ]
+
+    def shifts(self, rows: Computation[V], levels: Sequence[float], noise: V) -> list[V]:
+        """Φ⁻¹(level)·(√(σ² + τ²) − σ) on the link's scale, for σ = `noise`·unit."""
+        assert self.unit
+        between = rows.predictor(NEW_LEVELS)
+        growth = between / (rows.ops.sqrt(noise * noise + between) + noise)
+        return [growth * float(self.unit * ndtri(level)) for level in levels]
+
+    def widened_deviation(self, rows: Computation[V], deviation: V) -> V:
+        """√(σ² + τ²), or under the log link √(σ² + centre²·(exp(τ²) − 1))."""
+        if self.unit is None:
+            return deviation
+        ops, between = rows.ops, rows.predictor(NEW_LEVELS)
+        if self.link == "log":
+            excess = ops.sqrt(ops.exp(between * self.unit**2) - 1.0)
+            ratio = ops.exp(rows.predictor(CENTRE)) * excess / deviation
+        else:
+            ratio = ops.sqrt(between) * self.unit / deviation
+        return deviation * ops.sqrt(ratio * ratio + 1.0)
