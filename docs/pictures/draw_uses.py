@@ -9,11 +9,13 @@ import glasskern as gk
 
 HERE = Path(__file__).resolve().parent
 # For each page, its first examples in order: the picture, and how it is drawn from their names.
+# None stands for an example without a picture.
 PICTURES = {
     "uses.md": {
         "credit": lambda names: gk.plot(names["model"], "Income"),
         "claims": lambda names: gk.plot(names["model"]),
     },
+    "intervals.md": {None: None, "growth_chart": lambda names: names["figure"]},
     "survival.md": {"hazard_ratios": lambda names: gk.plot(names["model"])},
 }
 
@@ -23,4 +25,5 @@ with TemporaryDirectory() as folder, chdir(folder):
         examples = re.findall(r"^```python\n(.*?)^```", text, re.M | re.S)
         for example, (name, draw) in zip(examples, pictures.items(), strict=False):
             exec(example, names)
-            draw(names).savefig(HERE / f"{name}.png", dpi=90)
+            if draw:
+                draw(names).savefig(HERE / f"{name}.png", dpi=90)

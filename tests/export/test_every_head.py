@@ -75,6 +75,14 @@ def non_negative(X, y):
     return gk.NonNegativeRegressor().fit(X.loc[complete, NUMBERS], np.maximum(y[complete] - 1, 0))
 
 
+def calibrated(model, low=-np.inf, high=np.inf):
+    def fit(X, y):
+        more, outcomes = table(200, 2)
+        return model.fit(X, y.clip(low, high)).calibrate(more, (outcomes * 1.2).clip(low, high))
+
+    return fit
+
+
 def with_triples(X, y):
     """A column has other axes in each term: flat or straight, odd or even, and of one knot."""
     special = np.array([-999.0])
@@ -120,6 +128,11 @@ MODELS = {
         quantiles=QUANTILES, shapes={NUMBER: "increasing"}, **SPREAD
     ).fit(X, y),
     "variance": lambda X, y: gk.HeteroscedasticRegressor(**SPREAD).fit(X, y),
+    "bounded": calibrated(gk.MultiQuantileRegressor(bounds=(0, 9), **SPREAD), 0, 8),
+    "bounded sorted": calibrated(
+        gk.MultiQuantileRegressor(shapes={NUMBER: "increasing"}, **SPREAD), 0.1, 2
+    ),
+    "calibrated variance": calibrated(gk.HeteroscedasticRegressor(**SPREAD)),
     "square": non_negative,
     "triples": with_triples,
     "ordinal": lambda X, y: gk.AdditiveClassifier(**SETTINGS, ordinal=LEVELS[:5]).fit(
@@ -226,7 +239,7 @@ def test_every_export_equals_python(models, name, target, request):
 @pytest.mark.parametrize("name", MODELS)
 def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
     model = models[name]
-    if name in ("quantiles", "sorted", "variance", "square"):
+    if not fitted_record(model).head.explained:
         with pytest.raises(
             ValueError, match=r"explain=True takes a sum of terms, such as Additive"
         ):

@@ -40,6 +40,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     """Whether X may hold text and gaps."""
     _takes_dask: ClassVar[bool] = False
     """Whether X may be a Dask frame. Such a fit never needs X as one matrix."""
+    _arguments_of_older_files: ClassVar[dict[str, Any]] = {}
+    """What a model was fitted with if its file lacks an argument, where that is not the default."""
 
     tol: float
     max_iter: int
@@ -136,6 +138,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             delattr(self, name)
         self._record = record
         self.certificate_ = record.certificate
+        self.history_ = [change.as_dict() for change in record.history]
         self.n_iter_ = record.certificate.iterations
         self.n_features_in_ = len(record.schema.columns)
         if all(isinstance(name, str) for name in record.schema.names):

@@ -4,23 +4,27 @@ Its precision is a small constant plus a PSD form, so the variance is positive a
 everywhere.
 """
 
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
-from scipy.special import ndtri
+from msgspec.structs import replace
+from scipy.special import ndtr
 
+from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase
 from glasskern.estimators.shared.wild_rows import without_wild_residual
 from glasskern.evaluation import scores
-from glasskern.model.heads.variance import VarianceHead
+from glasskern.model.centiles import centiles_among
+from glasskern.model.heads.variance import Residuals, VarianceHead
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.losses import Variance
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_flag, check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
-from glasskern.tables.alignment import warn_if_reordered
-from glasskern.tables.targets import numeric_target, target_series
+
+# Rows that the model predicts exactly must still leave the standard deviation positive.
+_LEAST_SCALE = 1e-6
 
 
 class HeteroscedasticRegressor(SpreadBase):
@@ -79,22 +83,53 @@ class HeteroscedasticRegressor(SpreadBase):
         return (mean, deviation) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Bounds on each row's outcome if that is Gaussian, as rows × 2."""
+        """Bounds on each row's outcome, as rows × 2: a Gaussian's, or conformal if calibrated."""
         check_level("level", level)
+        head, ends = self._head, ((1 - level) / 2, (1 + level) / 2)
+        if head.calibration:
+            refuse_too_few(len(head.calibration.scores), ends[0], f"An interval of level {level}")
         mean, deviation = self.predict(X, return_std=True)
-        return mean[:, None] + np.outer(deviation, ndtri([(1 - level) / 2, (1 + level) / 2]))
+        return np.column_stack([head.quantile(mean, deviation, end) for end in ends])
+
+    def cdf(self, X: Any, y: Any) -> Floats:
+        """Each row's P(Y ≤ y): a Gaussian's, or after `calibrate` by the residuals of its rows."""
+        z, _ = self._standardised(X, y)
+        calibration = self._head.calibration
+        return centiles_among(z, calibration.scores) if calibration else np.asarray(ndtr(z))
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """A new model whose intervals are conformal, by rows that this one was not fitted on.
+
+        Its means are the same, and its standard deviations are scaled to suit those rows. It takes
+        the place of any earlier calibration.
+        """
+        matrix, outcomes = encoded_rows(self, X, y)
+        refuse_too_few(len(outcomes), 0.05, "The default interval, of level 0.9,")
+        mean, deviation = self._fitted.compute(self._head.uncalibrated, matrix).values()
+        z = np.sort((outcomes - mean) / deviation)
+        scale = max(float(np.hypot.reduce(z) / np.sqrt(len(z))), _LEAST_SCALE)
+        head = replace(self._head, calibration=Residuals(scale, z / scale))
+        return calibrated(self, head, len(z))
 
     def log_likelihood(self, X: Any, y: Any) -> Floats:
         """The log density of each row's y, in the units of y."""
-        mean, deviation = self.predict(X, return_std=True)
-        z = (numeric_target(target_series(y, len(mean), self._name)) - mean) / deviation
-        warn_if_reordered(X, y)
+        z, deviation = self._standardised(X, y)
         return -(z**2 + np.log(2 * np.pi)) / 2 - np.log(deviation)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean log-likelihood of the rows."""
         rows = self._given(X, y, sample_weight)
         return scores.gaussian_log_likelihood(self._fitted, rows, self._name)
+
+    @property
+    def _head(self) -> VarianceHead:
+        return cast(VarianceHead, self._fitted.head)
+
+    def _standardised(self, X: Any, y: Any) -> tuple[Floats, Floats]:
+        """(y − mean)/std, and std."""
+        matrix, outcomes = encoded_rows(self, X, y)
+        mean, deviation = self._fitted.outputs(matrix).values()
+        return (outcomes - mean) / deviation, deviation
 
     def _loss(self, z: Floats, weights: Floats, spread: Floats, n_rows: float) -> Variance:
         return Variance(z, weights / weights.sum())

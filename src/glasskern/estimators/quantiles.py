@@ -3,19 +3,23 @@
 The distance from each level to the next is a PSD form. Under shapes, the levels are sorted instead.
 """
 
-from typing import Any, cast
+import dataclasses
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from glasskern.additive.fit import Settings
 from glasskern.estimators.requests import read_inputs, with_values
+from glasskern.estimators.shared.bounds import chosen_bounds, given_ends, refuse_outside
+from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.cautions import warn_if_contradicted
 from glasskern.estimators.shared.spread import SpreadBase
 from glasskern.evaluation import scores
+from glasskern.model.centiles import centiles
 from glasskern.model.certificate import combined
+from glasskern.model.heads.conformal import level_shift
 from glasskern.model.heads.quantiles import (
-    LevelsHead,
     QuantileHead,
     SortedQuantileHead,
     stacked,
@@ -25,6 +29,8 @@ from glasskern.model.operations import ArrayOperations
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
 from glasskern.psd.conditional.monotone import fit_monotone
+from glasskern.psd.conditional.piles import fit_piles
+from glasskern.rows.batches import LocalBatches
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.progress import Progress
@@ -42,13 +48,18 @@ class MultiQuantileRegressor(SpreadBase):
     Args:
         quantiles: Different levels between 0 and 1. The median is always fitted.
         shapes: Maps a column to "increasing" or "decreasing", which every level then is.
+        bounds: `(low, high)`, which no quantile leaves, with None for an open end; or None. With
+            "auto", no quantile is negative if y never is, nor past an end at which y piles up.
     """
+
+    _arguments_of_older_files: ClassVar[dict[str, Any]] = {"bounds": None}
 
     def __init__(
         self,
         *,
         quantiles: Any = (0.05, 0.25, 0.5, 0.75, 0.95),
         shapes: Any = None,
+        bounds: Any = "auto",
         features: str = "learned",
         bandwidth: float | str = "auto",
         n_landmarks: int | str | None = "auto",
@@ -63,6 +74,7 @@ class MultiQuantileRegressor(SpreadBase):
     ) -> None:
         self.quantiles = quantiles
         self.shapes = shapes
+        self.bounds = bounds
         self.features = features
         self.bandwidth = bandwidth
         self.n_landmarks = n_landmarks
@@ -82,9 +94,48 @@ class MultiQuantileRegressor(SpreadBase):
 
     def predict_quantiles(self, X: Any) -> Floats:
         """Rows × levels, in the order of `quantiles`."""
-        head = cast(LevelsHead, self._fitted.head)
-        found = self._fitted.compute(head.quantiles, self._encode(X))
-        return np.column_stack([found[level] for level in head.levels])
+        found = self._fitted.compute(self._head.quantiles, self._encode(X))
+        return np.column_stack([found[level] for level in self._head.levels])
+
+    def cdf(self, X: Any, y: Any) -> Floats:
+        """Each row's P(Y ≤ y): which centile its outcome is. At a fitted quantile, that level."""
+        record, head = self._fitted, self._head
+        if len(head.fitted_levels) == 1:
+            raise ValueError(
+                "cdf needs a spread, and this model has only the median. Fit it with more levels, "
+                "such as quantiles=(0.05, 0.25, 0.5, 0.75, 0.95)."
+            )
+        matrix, outcomes = encoded_rows(self, X, y)
+        log_odds = record.compute(
+            lambda rows: {pile.value: rows.predictor(pile.predictor) for pile in head.piles}, matrix
+        )
+        piles = [(pile, log_odds[pile.value]) for pile in head.piles]
+        return centiles(outcomes, record.compute(head.quantiles, matrix), head.bounds, piles)
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """A new model whose levels are conformal, by rows that this one was not fitted on.
+
+        It takes the place of any earlier calibration.
+        """
+        record, head = self._fitted, self._head
+        matrix, outcomes = encoded_rows(self, X, y)
+        outermost = max(head.fitted_levels, key=lambda level: abs(level - 0.5))
+        refuse_too_few(len(outcomes), outermost, f"The level {outermost}")
+        bounds, advice = head.bounds, "No band could cover those. Fit again with wider bounds."
+        refuse_outside(outcomes, bounds.ends, record.target, advice)
+        # A band must be able to reach an end on which a row lies.
+        if bounds.ends[0] in outcomes:
+            bounds = replace(bounds, low_margin=0.0)
+        if bounds.ends[1] in outcomes:
+            bounds = replace(bounds, high_margin=0.0)
+        unit, *quantiles = record.compute(
+            lambda rows: dict(enumerate([head.shift_unit(rows), *head.uncalibrated(rows)])), matrix
+        ).values()
+        shifts = tuple(
+            level_shift(outcomes, quantile, unit, level, bounds)
+            for level, quantile in zip(head.fitted_levels, quantiles, strict=True)
+        )
+        return calibrated(self, replace(head, shifts=shifts, bounds=bounds), len(outcomes))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the pinball loss that is explained (D²), averaged over the levels."""
@@ -94,12 +145,22 @@ class MultiQuantileRegressor(SpreadBase):
     def _accepts(cls, record: Any) -> bool:
         return record.kind in ("quantiles", "sorted quantiles")
 
+    def _adopt(self, record: PredictionRecord) -> Self:
+        super()._adopt(record)
+        self.bounds_ = self._head.bounds.ends
+        return self
+
+    @property
+    def _head(self) -> QuantileHead | SortedQuantileHead:
+        return cast(QuantileHead | SortedQuantileHead, self._fitted.head)
+
     @property
     def _levels(self) -> tuple[float, ...]:
         return tuple(map(float, as_list(self.quantiles)))
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
+        given_ends(self.bounds)
         if isinstance(self.quantiles, str):
             raise ValueError(
                 f"quantiles must be a list such as [0.05, 0.95]; got {self.quantiles!r}."
@@ -119,6 +180,24 @@ class MultiQuantileRegressor(SpreadBase):
         return Quantiles(z, shares, with_median(self._levels), smoothing_width(n_rows))
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
+        rows = training.whole
+        bounds = chosen_bounds(self.bounds, rows.y, rows.weights, training.target)
+        inputs = with_values(read_inputs(training.schema, None), training)
+        piled = fit_piles(rows, inputs, bounds, progress)
+        latent = LocalBatches.of(dataclasses.replace(rows, y=piled.latent))
+        record, below = self._fit_levels(dataclasses.replace(training, batches=latent), progress)
+        head = cast(QuantileHead | SortedQuantileHead, record.head)
+        head = replace(head, bounds=bounds, piles=piled.piles)
+        if (on_bound := np.isin(rows.y, bounds.ends)).any():  # Their latent y does not tell.
+            found = record.compute(head.quantiles, rows.X[on_bound])
+            below[on_bound] = rows.y[on_bound, None] <= np.column_stack(list(found.values()))
+            head = replace(head, coverage=rows.weights @ below / rows.weights.sum())
+        return replace(record, head=head, predictors=(*record.predictors, *piled.predictors))
+
+    def _fit_levels(
+        self, training: TrainingSet, progress: Progress
+    ) -> tuple[PredictionRecord, Any]:
+        """The record without bounds, and which left-out rows lie below each level."""
         inputs, levels = read_inputs(training.schema, self.shapes), with_median(self._levels)
         for each in inputs:
             if each.is_straight:
@@ -132,10 +211,9 @@ class MultiQuantileRegressor(SpreadBase):
             stacked(ArrayOperations(len(rows)), forms, levels.index(0.5))
         )
         if not (fit.learned and any(each.is_shaped for each in inputs)):
-            coverage = shares @ (fit.z[:, None] <= standardised)
-            return PredictionRecord(
-                **fit.fields, head=QuantileHead(self._levels, coverage, fit.forms)
-            )
+            below = fit.z[:, None] <= standardised
+            free = QuantileHead(self._levels, shares @ below, fit.forms)
+            return PredictionRecord(**fit.fields, head=free), below
         settings = Settings(fit.learned.pairs, tol=self.tol, max_iter=self.max_iter)
         monotone = fit_monotone(
             rows,
@@ -153,4 +231,4 @@ class MultiQuantileRegressor(SpreadBase):
             "predictors": (*fit.learned.predictors, *(replace(p, name=name) for p, name in named)),
             "certificate": combined([fit.fields["certificate"], *monotone.certificates]),
         }
-        return PredictionRecord(**fields, head=head)
+        return PredictionRecord(**fields, head=head), monotone.below

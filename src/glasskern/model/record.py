@@ -12,6 +12,7 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.features import DerivedFeature
 from glasskern.model.heads import AnyHead
+from glasskern.model.history import Change
 from glasskern.model.new_rows import refuse_gaps, warn_outside_shapes, warn_past_last_date
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary
@@ -28,6 +29,7 @@ class Record(Value, frozen=True, kw_only=True):
     `n_rows` counts the training rows whose weight is not zero. `summaries` has an entry for each
     column: None where nothing is known, as for a conditional density. `choices` holds the automatic
     choices and `arrays` any further results; an estimator shows the entry "alpha" as `alpha_`.
+    `history` lists what was done to the model after its fit, in order.
     """
 
     schema: Schema
@@ -38,6 +40,7 @@ class Record(Value, frozen=True, kw_only=True):
     takes_gaps: bool = True
     choices: dict[str, int | float | None] = {}  # noqa: RUF012 (msgspec copies an empty default)
     arrays: dict[str, Floats] = {}  # noqa: RUF012
+    history: tuple[Change, ...] = ()
 
     def _check(self) -> None:
         self._require(len(self.summaries) == len(self.schema.columns), "sizes must agree")

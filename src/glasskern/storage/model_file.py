@@ -159,7 +159,7 @@ def _rebuilt(saved: SavedModel) -> Any:
     estimator = estimator_named(saved.estimator)
     if not estimator._accepts(saved.record):
         raise ValueError(f"its record is not that of {saved.estimator}")
-    return estimator(**arguments)._adopt(saved.record)
+    return estimator(**estimator._arguments_of_older_files | arguments)._adopt(saved.record)
 
 
 def _checksum(content: Any) -> str:

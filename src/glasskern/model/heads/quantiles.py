@@ -1,16 +1,30 @@
 """Heads whose quantiles cross at no input: by gaps that are never negative, or by sorting."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, Head
 from glasskern.model.heads.bases import Forms
+from glasskern.model.heads.bounds import Bounds, Pile
+from glasskern.model.heads.conformal import ordered_outwards
 from glasskern.model.operations import Operations, V
 from glasskern.runtime.values import Floats
 from glasskern.tables.schema import Schema
 
+if TYPE_CHECKING:
+    from glasskern.model.record import PredictionRecord
 
-class LevelsHead(Head, frozen=True):
+
+class _LastSteps(Head, frozen=True, kw_only=True):
+    """`shifts` are a calibration's, one for each fitted level. `piles` serve only `cdf`."""
+
+    shifts: tuple[float, ...] = ()
+    bounds: Bounds = Bounds()
+    piles: tuple[Pile, ...] = ()
+
+
+class LevelsHead(_LastSteps, frozen=True):
     """`levels` are those asked for, in the user's order. The median is always fitted too.
 
     `coverage` is the share of the training rows below each fitted level, each row as if left out
@@ -23,6 +37,11 @@ class LevelsHead(Head, frozen=True):
     def _check(self) -> None:
         self._require(self.levels and all(0 < at < 1 for at in self.levels), "levels lie in (0, 1)")
         self._require(self.coverage.shape == (len(self.fitted_levels),), "sizes must agree")
+        self._require(len(self.shifts) in (0, len(self.fitted_levels)), "each level needs a shift")
+
+    def suits_terms(self, record: "PredictionRecord") -> bool:
+        names = {predictor.name for predictor in record.predictors}
+        return all(pile.predictor in names for pile in self.piles)
 
     @property
     def fitted_levels(self) -> list[float]:
@@ -30,7 +49,20 @@ class LevelsHead(Head, frozen=True):
 
     def quantiles(self, rows: Computation[V]) -> dict[float, V]:
         """By fitted level, in rising order."""
-        return dict(zip(self.fitted_levels, self._rising(rows), strict=True))
+        levels, found = self.fitted_levels, self.uncalibrated(rows)
+        if self.shifts:
+            unit = self.shift_unit(rows)
+            found = [each + unit * shift for each, shift in zip(found, self.shifts, strict=True)]
+            found = ordered_outwards(rows.ops, found, levels.index(0.5))
+        return {at: self.bounds.held(rows.ops, q) for at, q in zip(levels, found, strict=True)}
+
+    def uncalibrated(self, rows: Computation[V]) -> list[V]:
+        """The rising quantiles that a calibration starts from, before their bounds."""
+        return self._rising(rows)
+
+    def shift_unit(self, rows: Computation[V]) -> V:
+        """What a shift is measured in. Only a unit that is the same in every row keeps shapes."""
+        return rows.ops.total(1.0, [])
 
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         found = self.quantiles(rows)
@@ -56,6 +88,9 @@ class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
 
     def suits(self, schema: Schema) -> bool:
         return self.forms.basis.suits(schema)
+
+    def shift_unit(self, rows: Computation[V]) -> V:
+        return rows.ops.exp(rows.predictor(LOG_SPREAD))
 
     def _rising(self, rows: Computation[V]) -> list[V]:
         centre, spread = rows.predictor(CENTRE), rows.ops.exp(rows.predictor(LOG_SPREAD))

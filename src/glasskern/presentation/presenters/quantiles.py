@@ -14,7 +14,7 @@ from glasskern.presentation.calculator import Answer
 from glasskern.presentation.comparisons import Outcome
 from glasskern.presentation.presenters.base import Score
 from glasskern.presentation.presenters.spread import SpreadPresenter
-from glasskern.presentation.wording import level_name
+from glasskern.presentation.wording import level_name, number
 from glasskern.runtime.values import Floats
 
 
@@ -45,6 +45,8 @@ class QuantilePresenter(SpreadPresenter):
 
     @property
     def _training_coverage(self) -> dict[float, float]:
+        if self._head.shifts:  # It was measured before the levels moved.
+            return {}
         return dict(zip(self._levels, self._head.coverage.tolist(), strict=True))
 
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
@@ -80,7 +82,15 @@ class QuantilePresenter(SpreadPresenter):
         ]
 
     def _form_promises(self) -> list[str]:
-        return ["A higher quantile is never below a lower one."]
+        ends = {"below": self._head.bounds.low, "above": self._head.bounds.high}
+        return [
+            "A higher quantile is never below a lower one.",
+            *(
+                f"No quantile is {side} {number(end, 10)}."
+                for side, end in ends.items()
+                if end is not None
+            ),
+        ]
 
 
 class ShapedQuantilePresenter(QuantilePresenter):

@@ -79,6 +79,7 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         return {
             "lead": self._lead(),
             "adjustment": self._adjustment,
+            "calibration_rows": self._calibration_rows,
             "drivers": {n: sections.leading_terms(each, n) for n, each in self._drivers.items()},
             **sections.coverage(self._levels, self._training_coverage, given),
             **sections.leading_fans(fan_views(self.fans)),
@@ -103,6 +104,12 @@ class SpreadPresenter(Presenter[PredictionRecord]):
     @property
     def _training_coverage(self) -> dict[float, float]:
         return {}
+
+    @property
+    def _calibration_rows(self) -> Any:
+        """How many the last calibration had; None without one."""
+        changes = [each for each in self.record.history if each.action == "calibrate"]
+        return changes[-1].details.get("rows") if changes else None
 
     @cached_property
     def _drivers(self) -> dict[str, Effects]:

@@ -1,11 +1,15 @@
 """A Gaussian whose mean and standard deviation both depend on the row."""
 
+from typing import cast
+
+import numpy as np
 from scipy.special import ndtri
 
 from glasskern.evaluation.constants import constant_gaussian
 from glasskern.evaluation.metrics import GaussianLogLikelihood
 from glasskern.evaluation.predictions import Predictions
 from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.heads.variance import VarianceHead
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation.calculator import Answer
 from glasskern.presentation.comparisons import Outcome
@@ -18,7 +22,10 @@ _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 class VariancePresenter(SpreadPresenter):
-    _middle_name = "mean"
+    @property
+    def _middle_name(self) -> str:  # type: ignore[override]
+        """A calibration's median need not be the mean."""
+        return "median" if self._calibration_rows else "mean"
 
     @property
     def answers(self) -> list[Answer]:
@@ -31,7 +38,8 @@ class VariancePresenter(SpreadPresenter):
     @staticmethod
     def _quantiles(predicted: Predictions) -> dict[float, Floats]:
         mean, std = predicted.outputs["prediction"], predicted.outputs["std"]
-        return {level: mean + std * ndtri(level) for level in _LEVELS}
+        head = cast(VarianceHead, cast(PredictionRecord, predicted.record).head)
+        return {at: head.quantile(mean, std, at) for at in _LEVELS}
 
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         meaning = "How well the model expected each outcome. Higher is better."
@@ -49,9 +57,20 @@ class VariancePresenter(SpreadPresenter):
         return Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)
 
     def _lead(self) -> list[str]:
-        return [
+        gives = (
             "For each row the model gives a mean and a standard deviation, which is always "
-            "positive and finite.",
+            "positive and finite."
+        )
+        if self._calibration_rows:
+            head = cast(VarianceHead, self.record.head)
+            low, high = (head.quantile(np.zeros(1), np.ones(1), _LEVELS[k])[0] for k in (0, -1))
+            return [
+                gives,
+                f"By its calibration, about {self._band_name} of outcomes should fall between "
+                f"{low:+.2f} and {high:+.2f} standard deviations from the mean.",
+            ]
+        return [
+            gives,
             f"If outcomes follow a bell curve, about {self._band_name} should fall within "
             f"{ndtri(_LEVELS[-1]):.2f} standard deviations of the mean.",
         ]

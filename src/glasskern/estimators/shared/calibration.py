@@ -1,0 +1,40 @@
+"""What `cdf` and `calibrate` share in the quantile and the variance model."""
+
+import copy
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from glasskern.estimators.base import Estimator
+from glasskern.model.heads import AnyHead
+from glasskern.model.heads.conformal import rows_needed
+from glasskern.model.history import Change
+from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import Floats
+from glasskern.tables.alignment import warn_if_reordered
+from glasskern.tables.targets import numeric_target, target_series
+
+Model = TypeVar("Model", bound=Estimator[PredictionRecord])
+
+
+def encoded_rows(model: Estimator[PredictionRecord], X: Any, y: Any) -> tuple[Floats, Floats]:
+    matrix = model._encode(X)
+    outcomes = numeric_target(target_series(y, len(matrix), model._name))
+    warn_if_reordered(X, y)
+    return matrix, outcomes
+
+
+def refuse_too_few(n_rows: int, level: float, purpose: str) -> None:
+    if n_rows < (needed := rows_needed(level)):
+        raise ValueError(
+            f"{purpose} needs at least {needed:,} rows for calibration, and calibrate was given "
+            f"{n_rows:,}."
+        )
+
+
+def calibrated(model: Model, head: AnyHead, n_rows: int) -> Model:
+    """A new model with this head. The two share only frozen values."""
+    record = model._fitted
+    history = (*record.history, Change("calibrate", {"rows": n_rows}))
+    fresh = type(model)(**copy.deepcopy(model.get_params(deep=False)))
+    return fresh._adopt(replace(record, head=head, history=history))

@@ -1,0 +1,96 @@
+"""Values at which a target piles up, such as a cost of 0 or a cap.
+
+A smooth fit only comes near a pile. So the rows on a bound are moved beyond it, the quantiles of
+that latent target are fitted, and the head cuts them off at the bound. Since the cut is monotone,
+the result is the quantile of y itself, however far the rows were moved.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.special import expit, ndtri
+from scipy.stats import norm
+
+from glasskern.additive.fit import Settings, fit_additive
+from glasskern.additive.terms.columns import Input
+from glasskern.families.binomial import Binomial
+from glasskern.model.computation import predictor_values
+from glasskern.model.heads.bounds import Bounds, Pile
+from glasskern.model.predictors import Predictor
+from glasskern.rows.batches import Batch, LocalBatches
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats
+
+# Fewer equal rows than this, or a smaller share, come about by rounding alone.
+_LEAST_ROWS, _LEAST_SHARE = 5, 0.01
+# With this share a value is a pile whatever its neighbours hold. So there are at most ten of them.
+_LARGE_SHARE = 0.1
+# Surer than this, a fitted probability says little, and would move a row very far.
+_SUREST = 0.999
+# Of the expected depth. Deeper, the centre and the spread follow the pile, and the other levels
+# grow noisy; shallower, the levels in the pile come out of it.
+_DEPTH = 0.2
+_SETTINGS = Settings(interactions=0, max_knots=16)
+
+
+@dataclass(frozen=True)
+class FittedPiles:
+    piles: tuple[Pile, ...]
+    predictors: tuple[Predictor, ...]
+    latent: Floats
+
+
+def piles_up_at_least(y: Floats, weights: Floats) -> bool:
+    """Whether the least y is a pile. The last value of a tail of counts is none: it holds few."""
+    _, counts, shares = _distinct(y, weights)
+    if len(counts) < 2 or counts[0] < _LEAST_ROWS:
+        return False
+    return bool(shares[0] >= min(_LARGE_SHARE, max(_LEAST_SHARE, 2 * shares[1])))
+
+
+def fit_piles(
+    rows: Batch, inputs: Sequence[Input], bounds: Bounds, progress: Progress
+) -> FittedPiles:
+    """A logistic model for the share up to each pile, and y with the piles on its bounds moved."""
+    (low, high), (values, counts, shares) = bounds.ends, _distinct(rows.y, rows.weights)
+    on_bound = np.isin(values, bounds.ends)
+    is_pile = (counts >= _LEAST_ROWS) & (shares >= np.where(on_bound, _LEAST_SHARE, _LARGE_SHARE))
+    piles, predictors, latent = list[Pile](), [], np.array(rows.y)
+    for value in values[is_pile].tolist():
+        is_up_to = rows.y < value if value == high else rows.y <= value
+        if is_up_to.all() or not is_up_to.any():
+            continue
+        batches = LocalBatches.of(Batch(rows.X, is_up_to * 1.0, rows.weights))
+        fit = fit_additive(batches, inputs, [Binomial()], _SETTINGS, progress)
+        odds = fit.predictors[0].without_profiles()
+        on_pile, distances = rows.y == value, np.abs(rows.y - value)
+        reach = float(np.average(distances[~on_pile], weights=rows.weights[~on_pile]))
+        piles.append(Pile(value, f"pile {len(piles)}", reach))
+        predictors.append(replace(odds, name=piles[-1].predictor))
+        if value in (low, high):
+            inwards = 1 if value == low else -1
+            share = expit(inwards * predictor_values(odds, rows.X))
+            depths = _DEPTH * _depths(distances, rows.weights, share)
+            latent[on_pile] -= inwards * depths[on_pile]
+    return FittedPiles(tuple(piles), tuple(predictors), latent)
+
+
+def _depths(distances: Floats, weights: Floats, share: Floats) -> Floats:
+    """How far beyond the bound a row of the pile is expected, were y a censored Gaussian.
+
+    With the share p on the pile and a = Φ⁻¹(p), that is σ·(ϕ(a)/p + a). The other rows are expected
+    σ·(ϕ(a)/(1 − p) − a) inside the bound, from which σ is estimated.
+    """
+    share, others = np.clip(share, 1 - _SUREST, _SUREST), distances > 0
+    a = ndtri(share)
+    sizes = distances / (norm.pdf(a) / (1 - share) - a)
+    scale = np.average(sizes[others], weights=weights[others])
+    return np.asarray(scale * (norm.pdf(a) / share + a))
+
+
+def _distinct(y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """The values in rising order, the rows that have each, and their share of the weight."""
+    values, places, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return values, counts.astype(float), np.bincount(places, weights) / weights.sum()
