@@ -48,6 +48,9 @@ class HeteroscedasticRegressor(SpreadBase):
         special: Codes with effects of their own, as `{"income": [-999]}`.
         groups: A column of X whose rows are not independent, such as a patient's visits. Each
             group gets a shrunk effect, and a new one a band that is wider by their spread.
+        time: The column of dates that orders the rows, as in `AdditiveRegressor`. Past the last
+            date, bands widen by the errors that forecasts from earlier dates made.
+        cycles: Terms that wrap around, as in `AdditiveRegressor`.
         random_state: The seed for the Gaussian kernel's landmarks and held-out rows.
         tol: The gap to reach, relative to the objective or to 1, whichever is larger.
         max_iter: The most steps.
@@ -65,6 +68,8 @@ class HeteroscedasticRegressor(SpreadBase):
         categorical: Any = None,
         special: Any = None,
         groups: Any = None,
+        time: Any = None,
+        cycles: Any = None,
         random_state: Any = 0,
         tol: float = 1e-6,
         max_iter: int = 5000,
@@ -78,6 +83,8 @@ class HeteroscedasticRegressor(SpreadBase):
         self.categorical = categorical
         self.special = special
         self.groups = groups
+        self.time = time
+        self.cycles = cycles
         self.random_state = random_state
         self.tol = tol
         self.max_iter = max_iter
@@ -145,10 +152,12 @@ class HeteroscedasticRegressor(SpreadBase):
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         warn_if_too_few(training, _USUAL_LEVELS)
-        fit = self._fit_forms(training, progress)
+        task = self._task(training)
+        fit = self._fit_forms(training, task, progress)
         if fit.learned:
             tamed = without_wild_residual(fit.learned.plain_centre, training)
-            fit = fit if tamed is training else self._fit_forms(tamed, progress)
+            if tamed is not training:
+                fit = self._fit_forms(training, task.with_target(tamed.whole.y), progress)
         return PredictionRecord(**fit.fields, head=VarianceHead(fit.forms, fit.location))
 
     @classmethod

@@ -3,18 +3,19 @@
 The distance from each level to the next is a PSD form. Under shapes, the levels are sorted instead.
 """
 
-import dataclasses
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from msgspec.structs import replace
 
 from glasskern.additive.fit import Settings
-from glasskern.estimators.requests import read_inputs, with_values
+from glasskern.additive.results.trend import carried_on
+from glasskern.additive.terms.columns import Input
 from glasskern.estimators.shared.bounds import chosen_bounds, given_ends, refuse_outside
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.cautions import warn_if_contradicted
-from glasskern.estimators.shared.spread import SpreadBase, warn_if_too_few
+from glasskern.estimators.shared.spread import SpreadBase, SpreadTask, warn_if_too_few
 from glasskern.evaluation import scores
 from glasskern.families.base import Family
 from glasskern.families.gaussian import Gaussian
@@ -31,12 +32,12 @@ from glasskern.psd.conditional.anchors import anchors_of, filled_in
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
 from glasskern.psd.conditional.monotone import fit_monotone
 from glasskern.psd.conditional.piles import fit_piles
-from glasskern.rows.batches import LocalBatches
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list
+from glasskern.tables.schema import Schema
 
 _MOST_LEVELS = 99
 
@@ -70,6 +71,8 @@ class MultiQuantileRegressor(SpreadBase):
         categorical: Any = None,
         special: Any = None,
         groups: Any = None,
+        time: Any = None,
+        cycles: Any = None,
         random_state: Any = 0,
         tol: float = 1e-6,
         max_iter: int = 5000,
@@ -86,6 +89,8 @@ class MultiQuantileRegressor(SpreadBase):
         self.categorical = categorical
         self.special = special
         self.groups = groups
+        self.time = time
+        self.cycles = cycles
         self.random_state = random_state
         self.tol = tol
         self.max_iter = max_iter
@@ -192,12 +197,11 @@ class MultiQuantileRegressor(SpreadBase):
         return Gaussian() if self.shapes and y.min() <= 0 else None
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
-        rows = training.whole
+        rows, task = training.whole, self._task(training)
+        _refuse_other_shapes(task.inputs, training.schema)
         bounds = chosen_bounds(self.bounds, rows.y, rows.weights, training.target)
-        inputs = with_values(read_inputs(training.schema, None), training)
-        piled = fit_piles(rows, inputs, bounds, progress)
-        latent = LocalBatches.of(dataclasses.replace(rows, y=piled.latent))
-        record, below = self._fit_levels(dataclasses.replace(training, batches=latent), progress)
+        piled = fit_piles(task.rows, task.free_inputs, bounds, progress)
+        record, below = self._fit_levels(training, task.with_target(piled.latent), progress)
         head = cast(QuantileHead | SortedQuantileHead, record.head)
         head = replace(head, bounds=bounds, piles=piled.piles)
         if (on_bound := np.isin(rows.y, bounds.ends)).any():  # Their latent y does not tell.
@@ -207,17 +211,11 @@ class MultiQuantileRegressor(SpreadBase):
         return replace(record, head=head, predictors=(*record.predictors, *piled.predictors))
 
     def _fit_levels(
-        self, training: TrainingSet, progress: Progress
+        self, training: TrainingSet, task: SpreadTask, progress: Progress
     ) -> tuple[PredictionRecord, Any]:
         """The record without bounds, and which left-out rows lie below each level."""
-        inputs, levels = read_inputs(training.schema, self.shapes), with_median(self._levels)
-        for each in inputs:
-            if each.is_straight:
-                raise ValueError(
-                    f"Column {training.schema.names[each.column]!r} is to be linear, convex or "
-                    "concave, but quantiles can only be held increasing or decreasing."
-                )
-        fit, rows = self._fit_forms(training, progress), training.whole
+        inputs, rows, levels = task.inputs, task.rows, with_median(self._levels)
+        fit = self._fit_forms(training, task, progress)
         warn_if_too_few(training, levels)
         shares = rows.weights / rows.weights.sum()
         forms, standardised = filled_in(levels, fit.forms, fit.point.outputs, fit.z, shares)
@@ -228,7 +226,7 @@ class MultiQuantileRegressor(SpreadBase):
         settings = Settings(fit.learned.pairs, tol=self.tol, max_iter=self.max_iter)
         monotone = fit_monotone(
             rows,
-            with_values(inputs, training),
+            inputs,
             fit.learned,
             standardised,
             levels,
@@ -237,9 +235,25 @@ class MultiQuantileRegressor(SpreadBase):
         )
         warn_if_contradicted(monotone.conflicts, training.schema)
         head = SortedQuantileHead(self._levels, shares @ monotone.below, monotone.location)
-        named = zip(monotone.predictors, head.level_predictors, strict=True)
+        fitted, time = monotone.predictors, task.calendar.time
+        fitted = [(p if time is None else carried_on(p, time)).without_profiles() for p in fitted]
+        named = zip(fitted, head.level_predictors, strict=True)
         fields: dict[str, Any] = fit.fields | {
             "predictors": (*fit.learned.predictors, *(replace(p, name=name) for p, name in named)),
             "certificate": combined([fit.fields["certificate"], *monotone.certificates]),
         }
         return PredictionRecord(**fields, head=head), monotone.below
+
+
+def _refuse_other_shapes(inputs: Sequence[Input], schema: Schema) -> None:
+    for each in inputs:
+        if each.is_straight:
+            raise ValueError(
+                f"Column {schema.names[each.column]!r} is to be linear, convex or concave, but "
+                "quantiles can only be held increasing or decreasing."
+            )
+        if each.is_trend and each.is_shaped:
+            raise ValueError(
+                f"Column {schema.names[each.column]!r} is the time, along which a band widens. So "
+                "its levels cannot all be monotone in it. AdditiveRegressor takes that shape."
+            )

@@ -12,8 +12,11 @@ import numpy as np
 from scipy.linalg import block_diag
 from sklearn.base import RegressorMixin
 
+from glasskern.additive.fit import Settings
+from glasskern.additive.terms.columns import Input
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.requests import read_inputs, requested_schema, with_values
+from glasskern.estimators.shared.calendar import Calendar, read_calendar
 from glasskern.estimators.shared.named_terms import asked_interactions, read_interactions
 from glasskern.families.base import Family
 from glasskern.model.features import PredictorFeature
@@ -23,6 +26,7 @@ from glasskern.model.heads.location import Location
 from glasskern.model.operations import ArrayOperations
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
+from glasskern.psd.conditional.backtest import forecast_variance
 from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, learn_centre_and_spread
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
@@ -31,6 +35,7 @@ from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
 from glasskern.psd.solver.low_rank import solve
 from glasskern.psd.solver.problem import Point
+from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet, table_in_parts
 from glasskern.rows.weights import effective_rows
@@ -44,6 +49,25 @@ from glasskern.tables.schema import Schema
 
 # The penalty on learned features weighs as much as this many rows.
 _PRIOR_ROWS = 20
+
+
+@dataclass(frozen=True)
+class SpreadTask:
+    """The rows with their calendar's features after their columns, and the inputs of both.
+
+    `inputs` have the user's shapes, which the centre and the spread are fitted without.
+    """
+
+    rows: Batch
+    inputs: list[Input]
+    calendar: Calendar
+
+    @property
+    def free_inputs(self) -> list[Input]:
+        return [replace(each, slope=0) for each in self.inputs]
+
+    def with_target(self, y: Floats) -> "SpreadTask":
+        return replace(self, rows=replace(self.rows, y=y))
 
 
 @dataclass(frozen=True)
@@ -66,6 +90,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     categorical: Any
     special: Any
     groups: Any
+    time: Any
+    cycles: Any
     _has_skew: ClassVar[bool] = False
 
     def _loss(
@@ -84,7 +110,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     def _check_arguments(self) -> None:
         super()._check_arguments()
         defaults = {"interactions": "auto"} | dict.fromkeys(
-            ("categorical", "special", "shapes", "groups")
+            ("categorical", "special", "shapes", "groups", "time", "cycles")
         )
         for name, default in defaults.items():
             given = getattr(self, name, None)
@@ -108,13 +134,21 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             groups=self.groups,
         )
 
-    def _fit_forms(self, training: TrainingSet, progress: Progress) -> SpreadFit:
-        rows, learned = training.whole, None
+    def _task(self, training: TrainingSet) -> SpreadTask:
+        inputs = read_inputs(training.schema, getattr(self, "shapes", None))
+        asked = self.time, self.cycles, Settings().max_knots
+        calendar = read_calendar(training.schema, inputs, training.batches, *asked)
+        rows = calendar.widened(training.whole)
+        rows = replace(rows, X=np.asarray(rows.X))
+        return SpreadTask(rows, with_values(calendar.inputs, training), calendar)
+
+    def _fit_forms(self, training: TrainingSet, task: SpreadTask, progress: Progress) -> SpreadFit:
+        rows, calendar, learned = task.rows, task.calendar, None
         n_rows, fields = effective_rows(rows.weights), training.record_fields()
         if self.features == "learned":
-            inputs = with_values(read_inputs(training.schema, None), training)
+            inputs, features = task.free_inputs, calendar.schema(training.schema)
             asked = asked_interactions(self.interactions)
-            interactions = read_interactions(asked, training.schema, inputs)
+            interactions = read_interactions(asked, features, inputs)
             learned = learn_centre_and_spread(
                 rows,
                 inputs,
@@ -123,9 +157,13 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
                 with_skew=self._has_skew,
                 family=self._centre_family(rows.y),
             )
+            if calendar.time is not None:
+                term = forecast_variance(rows, inputs, learned, progress)
+                learned = learned.with_variance(term) if term else learned
             spread, predictors = np.exp(learned.log_spread), learned.predictors
             z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)
-            fields["derived"] = (PredictorFeature(_centre_name(training.schema), CENTRE),)
+            centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
+            fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
         else:
             (centre,), (scale,) = centre_and_scale(rows.y[:, None], rows.weights)
             scale = scale or 1e-12 * abs(centre) or 1e-12

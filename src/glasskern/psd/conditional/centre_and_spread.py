@@ -3,6 +3,7 @@
 The PSD forms then have only the standardised residuals left to model.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,17 +11,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
+from glasskern.additive.results.trend import carried_on
 from glasskern.additive.selection.interactions import Interactions
 from glasskern.additive.terms.columns import Input
-from glasskern.families.base import Family
+from glasskern.families.base import Family, LogLinkFamily
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
 from glasskern.model.computation import predictor_values
-from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
+from glasskern.model.heads.base import CENTRE, LOG_SPREAD, NEW_LEVELS, SKEW
 from glasskern.model.heads.bases import WaveBasis
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
+from glasskern.model.terms import Term
 from glasskern.psd.conditional.left_out import left_out_predictors
 from glasskern.psd.conditional.new_levels import new_level_variances
 from glasskern.psd.conditional.ranks import ranks_of
@@ -58,6 +61,18 @@ class CentreAndSpread:
     pairs: list[tuple[int, ...]]
     plain_centre: Floats
     caution: float
+    unit: float
+    """The typical standard deviation of the noise, on the link's scale."""
+
+    def with_variance(self, term: Term) -> "CentreAndSpread":
+        """With one more term in the variance that widens the bands."""
+        others = tuple(each for each in self.predictors if each.name != NEW_LEVELS)
+        terms = [t for each in self.predictors if each.name == NEW_LEVELS for t in each.terms]
+        return dataclasses.replace(
+            self,
+            predictors=(*others, Predictor(NEW_LEVELS, 0.0, (*terms, term))),
+            location=replace(self.location, unit=self.unit),
+        )
 
 
 @dataclass(frozen=True)
@@ -131,6 +146,7 @@ def learn_centre_and_spread(
         last.pairs,
         plain.centre,
         caution,
+        unit,
     )
 
 
@@ -165,6 +181,8 @@ def _fit_round(
         rows, precision, inputs, family, Settings(interactions, smoothing), progress
     )
     first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
+    time = next((each.column for each in inputs if each.is_trend), None)
+    first = first if time is None else carried_on(first, time)
     centre, pairs, linear = left_out_predictors(mean), mean.interactions, predictor_values(first, X)
     del mean  # Its placed rows are as large as X.
     scales = np.ones(len(y))
@@ -175,11 +193,13 @@ def _fit_round(
     least = 1e-7 * np.std(y) + 1e-12 * np.abs(y).max() or 1e-12
     sizes = np.abs(y - centre)
     sizes += least + 1e-3 * scales * np.average(sizes, weights=weights) / np.mean(scales)
+    # Where a series grows past all that it has been, so must its spread.
+    keeps_growing = time is not None and family.link == "log"
     wider = np.column_stack([X, linear])
     batches = LocalBatches.of(Batch(wider, sizes, weights))
     spread = fit_additive(
         batches,
-        [*_of_noise(inputs, X), Input(X.shape[1])],
+        [*_of_noise(inputs, X), Input(X.shape[1], is_linear=keeps_growing)],
         [Gamma()],
         _noise_settings(smoothing),
         progress,
@@ -208,17 +228,18 @@ def _noise_settings(smoothing: float) -> Settings:
 
 
 def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
-    """Those that the spread and the skew read: all but a column of small groups."""
+    """Those that the spread and the skew read: all but the trend, and a column of small groups."""
     return [
         each
         for each in inputs
+        if not each.is_trend
         if not each.is_group or len(X) >= _LEAST_GROUP_ROWS * (each.n_levels or 0)
     ]
 
 
 def _log_deviation(family: Family, centre: Floats) -> Floats | float:
     """That of the noise which the family expects, up to a constant."""
-    return family.variance_power / 2 * np.log(centre) if family.link == "log" else 0.0
+    return family.variance_power / 2 * np.log(centre) if isinstance(family, LogLinkFamily) else 0.0
 
 
 def _skew(

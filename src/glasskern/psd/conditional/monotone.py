@@ -68,7 +68,7 @@ def fit_monotone(
         working = free + spread * step * (level - (y <= free))
         working_rows = Batch(rows.X, working, weights)
         fit = weighted_mean(working_rows, precision, inputs, Gaussian(), settings, progress)
-        residuals, model = y - left_out_predictors(fit), fit.predictors[0].without_profiles()
+        residuals, model = y - left_out_predictors(fit), fit.predictors[0].without_uncertainty()
         shift = float(quantile(residuals, level))
         models.append(replace(model, intercept=model.intercept + shift))
         certificates.append(fit.certificate)
