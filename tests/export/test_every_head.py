@@ -128,9 +128,13 @@ MODELS = {
         quantiles=QUANTILES, shapes={NUMBER: "increasing"}, **SPREAD
     ).fit(X, y),
     "variance": lambda X, y: gk.HeteroscedasticRegressor(**SPREAD).fit(X, y),
-    "bounded": calibrated(gk.MultiQuantileRegressor(bounds=(0, 9), **SPREAD), 0, 8),
+    "bounded": calibrated(
+        gk.MultiQuantileRegressor(quantiles=QUANTILES, bounds=(0, 9), **SPREAD), 0, 8
+    ),
     "bounded sorted": calibrated(
-        gk.MultiQuantileRegressor(shapes={NUMBER: "increasing"}, **SPREAD), 0.1, 2
+        gk.MultiQuantileRegressor(quantiles=QUANTILES, shapes={NUMBER: "increasing"}, **SPREAD),
+        0.1,
+        2,
     ),
     "calibrated variance": calibrated(gk.HeteroscedasticRegressor(**SPREAD)),
     "square": non_negative,
