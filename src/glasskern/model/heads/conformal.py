@@ -50,9 +50,9 @@ def level_shift(y: Floats, quantile: Floats, unit: Floats, level: float, bounds:
 
 def ordered_outwards(ops: Operations[V], quantiles: Sequence[V], middle: int) -> list[V]:
     """Where levels cross, the outer one gives way. Sorting would narrow a band, and lose cover."""
-    ordered = list(quantiles)
+    ordered = list(quantiles)  # No level reads another's result: SQL would nest a query for each.
     for k in range(middle + 1, len(ordered)):
-        ordered[k] = ops.maximum([ordered[k - 1], ordered[k]])
-    for k in reversed(range(middle)):
-        ordered[k] = -ops.maximum([-ordered[k + 1], -ordered[k]])
+        ordered[k] = ops.maximum(quantiles[middle : k + 1])
+    for k in range(middle):
+        ordered[k] = -ops.maximum([-each for each in quantiles[k : middle + 1]])
     return ordered
