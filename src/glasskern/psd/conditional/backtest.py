@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtri
 
+from glasskern.functions.curves import Curve
 from glasskern.additive.fit import Settings
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
@@ -21,7 +22,7 @@ from glasskern.model.terms import Term
 from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, weighted_mean
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # Where the past is cut, as shares of the dates. Each cut costs a fit, so a long table gets fewer.
 _ORIGINS, _FEW_ORIGINS, _MANY_ROWS = (0.5, 0.6, 0.7, 0.8, 0.9), (0.65, 0.85), 10_000
@@ -60,9 +61,24 @@ def forecast_variance(
     )
     ahead = np.r_[min(1, np.diff(dates).min() / 2), np.ptp(dates) * _HORIZONS]
     ahead = np.unique(ahead[ahead >= ahead[0]])
-    variances = (first + later * (ahead / reach) ** _GROWTH) / learned.unit**2
+    missed = first + later * (ahead / reach) ** _GROWTH
+    # A few trials can all be lucky, so the whole past of the trend sets a floor.
+    variances = np.maximum(missed, _wandering(learned.predictors[0].term((time,)), ahead))
+    variances /= learned.unit**2
     axis = NumberAxis(dates[-1] + np.r_[-1, 0, ahead], straight=True)
     return Term((time,), axis.function(np.r_[0, 0, variances, 0]))
+
+
+def _wandering(trend: Term, ahead: Floats) -> Floats:
+    """The variance of a random walk whose steps vary as the trend's did from knot to knot."""
+    assert isinstance(trend.function, Curve)
+    knots = trend.function.knots[1:-1]  # Without the two that carry it on.
+    if len(knots) < 3:
+        return np.zeros(len(ahead))
+    rises, lengths = np.diff(trend.function(knots)), np.diff(knots)
+    steps = rises - lengths * rises.sum() / lengths.sum()
+    rate: float = np.sum(steps**2 / lengths) / (len(steps) - 1)
+    return rate * ahead
 
 
 def _trial(
@@ -72,7 +88,7 @@ def _trial(
     time: int,
     origin: float,
     progress: Progress,
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Ints, Floats, Floats]:
     """The later rows, how far they lie past the origin, and by how much they are missed."""
     dates = rows.X[:, time]
     past, is_later = rows.rows(dates <= origin), dates > origin
