@@ -32,8 +32,10 @@ ESTIMATORS = [
     (gk.PSDIntensity(), FIXED_KERNEL),
 ]
 EQUIVALENCE = "check_sample_weight_equivalence_on_dense_data"
-# The checks give no window to an intensity, and some have dependent columns.
-pytestmark = pytest.mark.filterwarnings("ignore:(bounds gives no window|The rows lie in a plane)")
+# The checks give no window to an intensity, and some have dependent columns or few rows.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:(bounds gives no window|The rows lie in a plane|Too few rows for a band)"
+)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

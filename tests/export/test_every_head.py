@@ -70,6 +70,14 @@ SPREAD = {name: SETTINGS[name] for name in ("interactions", "categorical", "spec
 QUANTILES = (0.9, 0.05, 0.25, 0.75, 0.6)
 
 
+def multiplying(model):
+    def fit(X, y):
+        assert fitted_record(model.fit(X, np.exp(y))).head.location.link == "log"
+        return model
+
+    return fit
+
+
 def non_negative(X, y):
     complete = X[NUMBERS].notna().all(axis=1).to_numpy()
     return gk.NonNegativeRegressor().fit(X.loc[complete, NUMBERS], np.maximum(y[complete] - 1, 0))
@@ -120,6 +128,11 @@ MODELS = {
         quantiles=QUANTILES, shapes={NUMBER: "increasing"}, **SPREAD
     ).fit(X, y),
     "variance": lambda X, y: gk.HeteroscedasticRegressor(**SPREAD).fit(X, y),
+    "log quantiles": multiplying(gk.MultiQuantileRegressor(quantiles=QUANTILES, groups=TEXT)),
+    "log sorted": multiplying(
+        gk.MultiQuantileRegressor(quantiles=QUANTILES, shapes={"years": "increasing"})
+    ),
+    "log variance": multiplying(gk.HeteroscedasticRegressor(groups=TEXT)),
     "square": non_negative,
     "triples": with_triples,
     "ordinal": lambda X, y: gk.AdditiveClassifier(**SETTINGS, ordinal=LEVELS[:5]).fit(
@@ -226,7 +239,7 @@ def test_every_export_equals_python(models, name, target, request):
 @pytest.mark.parametrize("name", MODELS)
 def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
     model = models[name]
-    if name in ("quantiles", "sorted", "variance", "square"):
+    if name.removeprefix("log ") in ("quantiles", "sorted", "variance", "square"):
         with pytest.raises(
             ValueError, match=r"explain=True takes a sum of terms, such as Additive"
         ):

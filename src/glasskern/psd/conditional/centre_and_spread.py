@@ -16,6 +16,7 @@ from glasskern.families.base import Family
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
+from glasskern.families.power_variance import PowerVarianceFamily
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import WaveBasis
@@ -218,7 +219,9 @@ def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
 
 def _log_deviation(family: Family, centre: Floats) -> Floats | float:
     """That of the noise which the family expects, up to a constant."""
-    return family.variance_power / 2 * np.log(centre) if family.link == "log" else 0.0
+    if isinstance(family, PowerVarianceFamily):
+        return family.variance_power / 2 * np.log(centre)
+    return 0.0
 
 
 def _skew(

@@ -12,6 +12,9 @@ from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
 
+# Smoothing is chosen on the same groups, so a curve takes more than its degrees of freedom show.
+_COST_OF_CHOOSING = 1.5
+
 
 def new_level_variances(
     centre: Predictor, X: Floats, inputs: Sequence[Input], excess: Floats, unit: float
@@ -68,7 +71,7 @@ def _freedom_between(centre: Predictor, X: Floats, j: int, n_groups: int) -> flo
         for k in range(X.shape[1])
         if k != j and np.array_equal(X[rows, k], X[rows[firsts[groups]], k], equal_nan=True)
     }
-    return sum(
+    return _COST_OF_CHOOSING * sum(
         term.profile.degrees_of_freedom or 0.0
         for term in centre.terms
         if term.profile and constant.issuperset(term.features)
