@@ -17,7 +17,6 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
         "psd_own_loss",
         "psd_variance --seeds 1",
         "psd_quantiles --seeds 1",
-        "forecast --since 1985",
     ],
 )
 def test_example_draws_its_picture(command, tmp_path, monkeypatch):

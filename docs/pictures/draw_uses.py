@@ -16,6 +16,7 @@ PICTURES = {
         "claims": lambda names: gk.plot(names["model"]),
     },
     "intervals.md": {None: None, "growth_chart": lambda names: names["figure"]},
+    "forecasts.md": {"demand": lambda names: gk.plot(names["model"])},
     "survival.md": {"hazard_ratios": lambda names: gk.plot(names["model"])},
 }
 

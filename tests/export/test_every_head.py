@@ -70,6 +70,14 @@ SPREAD = {name: SETTINGS[name] for name in ("interactions", "categorical", "spec
 QUANTILES = (0.9, 0.05, 0.25, 0.75, 0.6)
 
 
+def multiplying(model):
+    def fit(X, y):
+        assert fitted_record(model.fit(X, np.exp(y))).head.location.link == "log"
+        return model
+
+    return fit
+
+
 def non_negative(X, y):
     complete = X[NUMBERS].notna().all(axis=1).to_numpy()
     return gk.NonNegativeRegressor().fit(X.loc[complete, NUMBERS], np.maximum(y[complete] - 1, 0))
@@ -146,6 +154,11 @@ MODELS = {
         2,
     ),
     "calibrated variance": calibrated(gk.HeteroscedasticRegressor(**SPREAD)),
+    "log quantiles": multiplying(gk.MultiQuantileRegressor(quantiles=QUANTILES, groups=TEXT)),
+    "log sorted": multiplying(
+        gk.MultiQuantileRegressor(quantiles=QUANTILES, shapes={"years": "increasing"})
+    ),
+    "log variance": multiplying(gk.HeteroscedasticRegressor(groups=TEXT)),
     "square": non_negative,
     "triples": with_triples,
     "ordinal": lambda X, y: gk.AdditiveClassifier(**SETTINGS, ordinal=LEVELS[:5]).fit(
@@ -153,6 +166,12 @@ MODELS = {
     ),
     "survival": survival,
     "calendar": with_calendar,
+    "forecast": lambda X, y: gk.MultiQuantileRegressor(
+        quantiles=QUANTILES,
+        time="day",
+        cycles={"day": ("week", "year")},
+        **SPREAD | {"interactions": 1},
+    ).fit(X.assign(day=pd.to_datetime(X["day"], utc=True).dt.tz_convert("Europe/Oslo")), np.exp(y)),
 }
 
 

@@ -1,4 +1,4 @@
-"""How a head reads its centre, and how it widens a band at a level that training never saw."""
+"""How a head reads its centre, and how it widens a band at a new level or in the future."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import CENTRE, LOG_SPREAD, NEW_LEVELS
+from glasskern.model.heads.base import ADDED_VARIANCE, CENTRE, LOG_SPREAD
 from glasskern.model.operations import V
 from glasskern.runtime.values import Value
 
@@ -18,8 +18,9 @@ DEVIATION_PER_SPREAD = float(np.sqrt(np.pi / 2))
 class Location(Value, frozen=True):
     """Under the log `link`, effects multiply: the centre is e to its predictor.
 
-    With a `unit`, the predictor `NEW_LEVELS` is (τ/unit)². On the link's scale, τ is the standard
-    deviation of the effects that a row lacks because its levels are new. It is 0 for other rows.
+    With a `unit`, the predictor `ADDED_VARIANCE` is (τ/unit)². On the link's scale, τ is the standard
+    deviation of the effects that a row lacks because its levels are new, or its date is after the
+    last. It is 0 for other rows.
     """
 
     link: Literal["identity", "log"] = "identity"
@@ -30,7 +31,7 @@ class Location(Value, frozen=True):
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        return () if self.unit is None else (NEW_LEVELS,)
+        return () if self.unit is None else (ADDED_VARIANCE,)
 
     def unlinked(self, rows: Computation[V], linear: V) -> V:
         return rows.ops.exp(linear) if self.link == "log" else linear
@@ -57,7 +58,7 @@ class Location(Value, frozen=True):
     def shifts(self, rows: Computation[V], levels: Sequence[float], noise: V) -> list[V]:
         """Φ⁻¹(level)·(√(σ² + τ²) − σ) on the link's scale, for σ = `noise`·unit."""
         assert self.unit
-        between = rows.predictor(NEW_LEVELS)
+        between = rows.predictor(ADDED_VARIANCE)
         growth = between / (rows.ops.sqrt(noise * noise + between) + noise)
         return [growth * float(self.unit * ndtri(level)) for level in levels]
 
@@ -65,7 +66,7 @@ class Location(Value, frozen=True):
         """√(σ² + τ²), or under the log link √(σ² + centre²·(exp(τ²) − 1))."""
         if self.unit is None:
             return deviation
-        ops, between = rows.ops, rows.predictor(NEW_LEVELS)
+        ops, between = rows.ops, rows.predictor(ADDED_VARIANCE)
         if self.link == "log":
             excess = ops.sqrt(ops.exp(between * self.unit**2) - 1.0)
             ratio = ops.exp(rows.predictor(CENTRE)) * excess / deviation

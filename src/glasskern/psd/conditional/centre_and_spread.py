@@ -14,12 +14,13 @@ from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.selection.interactions import Interactions
 from glasskern.additive.terms.columns import Input
-from glasskern.families.base import Family, LogLinkFamily
+from glasskern.families.base import Family
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
+from glasskern.families.power_variance import PowerVarianceFamily
 from glasskern.model.computation import predictor_values
-from glasskern.model.heads.base import CENTRE, LOG_SPREAD, NEW_LEVELS, SKEW
+from glasskern.model.heads.base import ADDED_VARIANCE, CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import WaveBasis
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
@@ -66,11 +67,11 @@ class CentreAndSpread:
 
     def with_variance(self, term: Term) -> "CentreAndSpread":
         """With one more term in the variance that widens the bands."""
-        others = tuple(each for each in self.predictors if each.name != NEW_LEVELS)
-        terms = [t for each in self.predictors if each.name == NEW_LEVELS for t in each.terms]
+        others = tuple(each for each in self.predictors if each.name != ADDED_VARIANCE)
+        terms = [t for each in self.predictors if each.name == ADDED_VARIANCE for t in each.terms]
         return dataclasses.replace(
             self,
-            predictors=(*others, Predictor(NEW_LEVELS, 0.0, (*terms, term))),
+            predictors=(*others, Predictor(ADDED_VARIANCE, 0.0, (*terms, term))),
             location=replace(self.location, unit=self.unit),
         )
 
@@ -239,7 +240,9 @@ def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
 
 def _log_deviation(family: Family, centre: Floats) -> Floats | float:
     """That of the noise which the family expects, up to a constant."""
-    return family.variance_power / 2 * np.log(centre) if isinstance(family, LogLinkFamily) else 0.0
+    if isinstance(family, PowerVarianceFamily):
+        return family.variance_power / 2 * np.log(centre)
+    return 0.0
 
 
 def _skew(

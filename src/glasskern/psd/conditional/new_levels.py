@@ -7,10 +7,13 @@ import numpy as np
 from glasskern.additive.terms.columns import Input
 from glasskern.functions.axes import LevelAxis
 from glasskern.functions.grids import function_on
-from glasskern.model.heads.base import NEW_LEVELS
+from glasskern.model.heads.base import ADDED_VARIANCE
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
+
+# Smoothing is chosen on the same groups, so a curve takes more than its degrees of freedom show.
+_COST_OF_CHOOSING = 1.5
 
 
 def new_level_variances(
@@ -35,7 +38,7 @@ def new_level_variances(
         table[gap] = 0 if term.profile.weights[gap] else between
         if table.any():
             terms.append(Term((j,), function_on((axis,), table)))
-    return Predictor(NEW_LEVELS, 0.0, tuple(terms)) if terms else None
+    return Predictor(ADDED_VARIANCE, 0.0, tuple(terms)) if terms else None
 
 
 def _between_levels(centre: Predictor, term: Term, shared: float, unit: float) -> float:
@@ -68,7 +71,7 @@ def _freedom_between(centre: Predictor, X: Floats, j: int, n_groups: int) -> flo
         for k in range(X.shape[1])
         if k != j and np.array_equal(X[rows, k], X[rows[firsts[groups]], k], equal_nan=True)
     }
-    return sum(
+    return _COST_OF_CHOOSING * sum(
         term.profile.degrees_of_freedom or 0.0
         for term in centre.terms
         if term.profile and constant.issuperset(term.features)

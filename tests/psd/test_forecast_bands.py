@@ -1,0 +1,69 @@
+"""Bands of a forecast: they come from errors on later rows, and widen with the horizon."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import glasskern as gk
+
+
+def wandering(seed, step=1.0, n=180):
+    """Months: a season, noise, and a level that takes random steps."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"when": pd.date_range("2000", periods=n, freq="MS"), "price": rng.random(n)})
+    season = 5 * np.sin(2 * np.pi * X.index / 12) - 3 * X["price"]
+    return X, (season + np.cumsum(rng.normal(0, step, n)) + rng.normal(size=n)).to_numpy()
+
+
+def band(model, X):
+    if hasattr(model, "predict_interval"):
+        return model.predict_interval(X)
+    return model.predict_quantiles(X)[:, [0, -1]]
+
+
+@pytest.mark.parametrize("estimator", [gk.MultiQuantileRegressor, gk.HeteroscedasticRegressor])
+@pytest.mark.parametrize("step", [0, 1])
+def test_the_band_covers_the_future(estimator, step):
+    covered, growth = [], []
+    for seed in range(10):
+        X, y = wandering(seed, step)
+        low, high = band(estimator(time="when").fit(X[:156], y[:156]), X).T
+        covered.append(np.mean(((low <= y) & (y <= high))[156:]))
+        growth.append((high - low)[-6:].mean() / (high - low)[:156].mean())
+    assert 0.8 < np.mean(covered) < 0.985
+    assert np.median(growth) > 2 if step else np.median(growth) < 1.25
+
+
+def test_the_band_of_a_growing_series_grows_with_it():
+    X, y = wandering(0, step=0)
+    y = np.exp(X.index / 40 + y / 30)
+    low, high = band(gk.MultiQuantileRegressor(time="when").fit(X[:132], y[:132]), X[132:]).T
+    assert np.mean((low <= y[132:]) & (y[132:] <= high)) > 0.8
+    assert np.max(high / low) < 1.4
+
+
+def test_promises_hold_far_into_the_future():
+    X, y = wandering(1)
+    model = gk.MultiQuantileRegressor(
+        time="when", shapes={"price": "decreasing"}, bounds=(-60, None)
+    )
+    model = model.fit(X[:140], y[:140]).calibrate(X[140:], y[140:])
+    for when in ("1900-01-01", "2011-08-01 00:00:01", "2013-05-17", "2200-01-01"):
+        found = model.predict_quantiles(
+            pd.DataFrame({"when": when, "price": np.linspace(-2, 3, 99)})
+        )
+        assert (np.diff(found, axis=1) >= 0).all()
+        assert (np.diff(found, axis=0) <= 1e-9).all()
+        assert found.min() >= -60
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"shapes": {"when": "increasing"}}, "along which a band widens"),
+        ({"features": "gaussian"}, 'time is for features="learned"'),
+    ],
+)
+def test_what_cannot_be_forecast_is_refused(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        gk.MultiQuantileRegressor(time="when", **arguments).fit(*wandering(0))
