@@ -70,7 +70,7 @@ def test_too_few_groups_give_a_model_but_no_score(run):
         ("--groups amount", "cannot also be the target"),
         ("--groups zip --drop zip", "cannot also be the target"),
         ("--groups zip --set groups=zip", "not both"),
-        ("--groups zip --model quantiles", "takes no --groups"),
+        ("--groups zip --model nonnegative", "takes no --groups"),
     ],
 )
 def test_faulty_groups_are_refused(run, flags, message):

@@ -126,6 +126,7 @@ def _column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:
         held = held if shown else f"{rest:,} rare levels, pooled"
     elif len(present):
         held = " to ".join(_shown(end, column) for end in (present.min(), present.max()))
+        held += " UTC" if column.zone else ""
     else:
         held = "empty"
     gaps = len(values) - len(present)

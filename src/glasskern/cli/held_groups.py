@@ -1,6 +1,7 @@
 """Holding out whole groups, so that a score speaks of groups that the fit has not seen."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,17 +42,10 @@ class HeldGroups:
         return replace(self, places=held)
 
     def part(self, rows: Dataset, *, held: bool) -> Dataset:
-        groups = rows.X[self.column.name]
+        return rows.chosen(self.column.name, partial(self._is_chosen, held))
 
-        def chosen(cells: Any) -> Any:
-            if is_dask(cells):
-                return cells.map_partitions(self._chosen, groups, held, meta=cells._meta)
-            return self._chosen(cells, groups, held)
-
-        return Dataset(*(None if cells is None else chosen(cells) for cells in rows))
-
-    def _chosen(self, cells: Any, groups: Any, held: bool) -> Any:
-        return cells[np.isin(self.column.encode(groups), self.places) == held]
+    def _is_chosen(self, held: bool, groups: Any) -> Any:
+        return np.isin(self.column.encode(groups), self.places) == held
 
 
 def _share(places: Any, one_in: int) -> Any:

@@ -145,6 +145,14 @@ def fit(
             "are held out.",
         ),
     ] = None,
+    time: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="A column of dates to forecast along, with a trend and cycles. The latest rows "
+            "are held out.",
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option(
@@ -189,6 +197,7 @@ def fit(
         shapes=shape or (),
         weight=weight,
         groups=groups,
+        time=time,
         settings=settings or (),
         test=test,
         out=out,

@@ -82,17 +82,22 @@ def parse_shapes(given: Sequence[str], file: "TableFile") -> dict[str, str | tup
     return {name: own[0] if len(own) == 1 else tuple(own) for name, own in words.items()}
 
 
-def with_groups(
-    arguments: Mapping[str, Any], groups: str | None, model: str, file: "TableFile"
+def with_column(
+    arguments: Mapping[str, Any], argument: str, given: str | None, model: str, file: "TableFile"
 ) -> dict[str, Any]:
-    """With the argument that `--groups COL` gives."""
-    if groups is None:
+    """With the argument that `--groups COL` or `--time COL` gives."""
+    if given is None:
         return dict(arguments)
-    if model != "additive":
-        raise ValueError(f"--model {model} takes no --groups. additive does.")
-    if "groups" in arguments:
-        raise ValueError("Give --groups or --set groups, not both.")
-    return {**arguments, "groups": file.find(groups, "--groups")}
+    if not _takes(offer_named(model), argument):
+        able = ", ".join(name for name, offer in MODELS.items() if _takes(offer, argument))
+        raise ValueError(f"--model {model} takes no --{argument}. It is for {able}.")
+    if argument in arguments:
+        raise ValueError(f"Give --{argument} or --set {argument}, not both.")
+    return {**arguments, argument: file.find(given, f"--{argument}")}
+
+
+def _takes(offer: Offer, argument: str) -> bool:
+    return any(argument in getattr(glasskern, e)().get_params() for e in offer.estimators.values())
 
 
 def with_names(arguments: Mapping[str, Any], file: "TableFile") -> dict[str, Any]:
@@ -104,7 +109,7 @@ def with_names(arguments: Mapping[str, Any], file: "TableFile") -> dict[str, Any
         return str(value) if type(value) is int and str(value) in file.cells else value
 
     # A bare number of interactions is a count.
-    naming = {"categorical", "exposure", "offset", "groups"}
+    naming = {"categorical", "exposure", "offset", "groups", "time"}
     if isinstance(arguments.get("interactions"), list):
         naming.add("interactions")
     return {name: named(value) if name in naming else value for name, value in arguments.items()}

@@ -19,7 +19,7 @@ class TargetFlags:
     def is_ordered(self) -> bool:
         return self.ordinal or bool(self.order)
 
-    def check(self, model: str, arguments: Mapping[str, Any]) -> None:
+    def check(self, model: str, arguments: Mapping[str, Any], time: str | None) -> None:
         """Refuses what would be ignored or contradicted. It needs no file."""
         ordering = "--ordinal" if self.ordinal else "--order"
         if "ordinal" in arguments:
@@ -30,6 +30,11 @@ class TargetFlags:
         if self.event is None and (self.entry is not None or self.proportional):
             flag = "--proportional" if self.entry is None else "--entry"
             raise ValueError(f"{flag} is for the time to an event, and needs --event.")
+        if self.event is not None and time is not None:
+            raise ValueError(
+                "--time names the dates of a forecast, and does not go with --event. Give the "
+                "duration as --target."
+            )
         if self.proportional and "proportional" in arguments:
             raise ValueError("Give --proportional or --set proportional, not both.")
         if self.event is None and not self.is_ordered:

@@ -1,16 +1,20 @@
 """Checks of the rows that a model is asked about."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glasskern.functions.curves import Curve
+from glasskern.model.calendar import HOUR, CalendarFeature
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.frames import quote_columns
+from glasskern.tables.clocks import own_offsets
+from glasskern.tables.frames import quote_columns, select
 from glasskern.tables.schema import Schema
 
 
@@ -36,6 +40,27 @@ def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats, time: i
             warn(
                 f"Column {column.name!r} has dates past {shown}, the last "
                 "one in training. Its curve is flat there: no trend is carried on."
+            )
+
+
+def warn_of_other_clocks(derived: Sequence[object], schema: Schema, table: Any, X: Floats) -> None:
+    """Where training named no zone, new rows may show a summer time that the model lacks.
+
+    Rows in UTC, or over an hour away, are taken to be the same instants told in another zone.
+    """
+    cycles = (f for f in derived if isinstance(f, CalendarFeature) and f.cycle != "year")
+    for j, offsets in {each.source: each.offsets for each in cycles}.items():
+        column = schema.columns[j]
+        if not (column.zone and column.zone.startswith(("UTC", "+", "-"))):
+            continue
+        own = own_offsets(pd.DataFrame(select(table, schema.names, "the model")).iloc[:, j])
+        apart = np.abs(own - (0 if offsets is None else offsets(X[:, j])))
+        if count := int(((own != 0) & (apart > 0) & (apart <= HOUR)).sum()):
+            warn(
+                f"Column {column.name!r} has {counted(count, 'row')} whose offset from UTC is not "
+                f"that of the model's clock, {column.clock or column.zone}. If the local clocks "
+                "have changed, the cycles are off by as much. Fit again on times in a named zone, "
+                "as tz_convert gives and Parquet keeps, or on local times without offsets."
             )
 
 

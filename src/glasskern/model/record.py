@@ -13,7 +13,12 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.features import DerivedFeature
 from glasskern.model.heads import AnyHead
-from glasskern.model.new_rows import refuse_gaps, warn_outside_shapes, warn_past_last_date
+from glasskern.model.new_rows import (
+    refuse_gaps,
+    warn_of_other_clocks,
+    warn_outside_shapes,
+    warn_past_last_date,
+)
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary
 from glasskern.runtime.values import Floats, Value
@@ -138,6 +143,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         matrix = super().encode(X, reader)
         for predictor in self.predictors[:1]:
             warn_past_last_date(predictor, self.schema, matrix, self.time)
+        warn_of_other_clocks(self.derived, self.schema, X, matrix)
         warn_outside_shapes(self.predictors, self.schema, matrix)
         return matrix
 

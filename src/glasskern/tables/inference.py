@@ -27,6 +27,7 @@ from glasskern.tables.cells import (
     ordered_labels,
     stored_kind,
 )
+from glasskern.tables.clocks import Readings, own_offsets
 from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.levels import are_mostly_distinct, common_order, two_spellings
 from glasskern.tables.moments import common_zone, read_moments
@@ -93,11 +94,14 @@ def schema_of_parts(
     with_levels = {name: kind for name, kind in kinds.items() if kind in LEVEL_KINDS}
     survey = partial(_level_tallies, with_levels, meaning, _exposure(meaning, kinds))
     tallies = table.total(survey) if with_levels else Sums()
+    shifting = [n for n, kind in kinds.items() if kind == "date" and len(storages[n].zones) > 1]
+    readings = table.total(partial(_clock_readings, shifting)) if shifting else Sums()
     columns = []
     for name, kind in kinds.items():
         if name not in tallies:
             zone = storages[name].zone if kind == "date" else None
-            columns.append(Column(name, kind, special=codes.get(name, ()), zone=zone))
+            clock = readings[name].zone() if name in readings else None
+            columns.append(Column(name, kind, special=codes.get(name, ()), zone=zone, clock=clock))
             continue
         is_guessed = kind == "text" and name not in declared
         levels = _kept_levels(name, tallies, meaning, use, is_guessed, table.is_dask)
@@ -184,8 +188,12 @@ class _Storage:
     kind: Kind
     is_filled: bool
     spells_dates: bool = False
-    zone: str = ""
+    zones: frozenset[str] = frozenset()
     orders: frozenset[tuple[str, ...] | None] = frozenset([None])
+
+    @property
+    def zone(self) -> str:
+        return common_zone(self.zones)
 
     @property
     def places(self) -> dict[str, int]:
@@ -200,25 +208,31 @@ class _Storage:
         orders = frozenset([ordered_labels(cells, kind)])
         if kind == "date":
             zones = numbers_and_zones(cells, kind, name)[1]
-            return cls(kind, bool(zones), zone=common_zone(zones), orders=orders)
+            return cls(kind, bool(zones), zones=frozenset(zones - {""}), orders=orders)
         if kind != "text":
             is_filled = bool(pd.notna(cells.array[:1]).any() or cells.notna().any())
             return cls(kind, is_filled, orders=orders)
         if any(not _ISO_DATE.match(text) for text in _labels_of(cells.iloc[:_FIRST_ROWS])):
-            return cls(kind, True, zone=common_zone(()), orders=orders)
+            return cls(kind, True, orders=orders)
         present = _labels_of(cells)
         zones = _zones_of_spelled_dates(present)
-        return cls(kind, bool(present), bool(zones), common_zone(zones), orders)
+        return cls(kind, bool(present), bool(zones), frozenset(zones - {""}), orders)
 
     def __add__(self, other: "_Storage") -> "_Storage":
         if not (self.is_filled and other.is_filled):
             return other if other.is_filled else self
         if self.kind == other.kind:
-            zone = common_zone([self.zone, other.zone])
+            zones = self.zones | other.zones
             spells_dates = self.spells_dates and other.spells_dates
-            return _Storage(self.kind, True, spells_dates, zone, self.orders | other.orders)
+            return _Storage(self.kind, True, spells_dates, zones, self.orders | other.orders)
         are_numbers = {self.kind, other.kind} == {"number", "boolean"}
         return _Storage("number" if are_numbers else "text", True)
+
+
+def _clock_readings(names: list[Name], frame: Any, weights: Floats) -> Sums:
+    return Sums(
+        {n: Readings.of(as_numbers(frame[n], "date", n), own_offsets(frame[n])) for n in names}
+    )
 
 
 def _labels_of(cells: Any) -> list[str]:

@@ -40,7 +40,8 @@ class Column(Value, frozen=True, dict=True):
     too rare to list, and so share that code with unseen ones. `zone` is the time zone of the
     training dates: "" if they had none, and None if that is not known. The levels of an
     `ordered` category are in its own order, and those of any other are sorted. If it `is_group`,
-    its levels are groups of rows, and new ones are to be expected.
+    its levels are groups of rows, and new ones are to be expected. For dates that came with several
+    offsets from UTC, `clock` is a zone that has just those, or "" if none has.
     """
 
     name: Name
@@ -51,6 +52,7 @@ class Column(Value, frozen=True, dict=True):
     zone: str | None = None
     ordered: bool = False
     is_group: bool = False
+    clock: str | None = None
 
     def _check(self) -> None:
         self._require(len(set(self.levels)) == len(self.levels), "levels must differ")

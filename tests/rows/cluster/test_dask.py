@@ -102,6 +102,18 @@ def test_partitioning_does_not_change_the_model(client, table, edges):
     assert_same_model(model, expected, table)
 
 
+@pytest.mark.parametrize(("edges", "as_text"), [((0, 1000, 2000, N), False), (UNEVEN, True)])
+def test_time_and_cycles_match_those_in_memory(client, table, edges, as_text):
+    when = pd.date_range("2020-02-01", periods=N, freq="h", tz="Europe/Oslo")
+    wind = 100 * table["a"] % 360
+    y = table["y"] + np.arange(N) / N + (when.hour > 17) + np.sin(np.radians(wind))
+    frame = table.assign(when=when.astype(str) if as_text else when, wind=wind, y=y)
+    model = gk.AdditiveRegressor(time="when", cycles={"wind": 360}, max_knots=12, interactions=1)
+    local, spread = (arguments(t, "y", "w", ["when", "wind"]) for t in (frame, split(frame, edges)))
+    assert_same_model(model.fit(*spread), clone(model).fit(*local), frame)
+    assert "when (day)" in model.summary().index
+
+
 def test_fits_in_stages_match_those_in_memory(client, table):
     ordinal = gk.AdditiveClassifier(ordinal=[2, 1, 0], max_knots=8, interactions=0)
     survival = gk.AdditiveSurvival(max_knots=8, interactions=[("a", "(time)")])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from glasskern.cli import account, decisions
+from glasskern.cli import account, decisions, time_account
 from glasskern.cli.commands.fit import (
     HOLD_OUT_ONE_IN,
     choose_goal,
@@ -18,13 +18,15 @@ from glasskern.cli.commands.fit import (
     new_model,
     say_held_out,
     score_on_groups,
+    score_on_latest,
 )
+from glasskern.cli.held_dates import HeldDates
 from glasskern.cli.held_groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.inputs.lifetime_target import indicators
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
-from glasskern.cli.model_flags import parse_settings, with_groups, with_names
+from glasskern.cli.model_flags import parse_settings, with_column, with_names
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.target_flags import TargetFlags
 from glasskern.estimators.base import fitted_record
@@ -49,6 +51,7 @@ def run_cluster_fit(
     shapes: Sequence[str],
     weight: str | None,
     groups: str | None,
+    time: str | None,
     settings: Sequence[str],
     test: Path | None,
     out: Path,
@@ -60,14 +63,15 @@ def run_cluster_fit(
     if options != FileOptions():
         raise ValueError("Dask reads Parquet. Flags such as --sep and --na are for text files.")
     arguments = parse_settings(settings)
-    asked.check(model_name, arguments)
+    asked.check(model_name, arguments, time)
     if asked.target is None:
         raise ValueError(f"Give --target, the column of {data} to predict.")
     check_outputs({"--out": out, "--report": report}, [data, test])
     with remote_client(scheduler) if scheduler else local_client():
         folder = ParquetFolder.open(data)
         arguments = with_names(arguments, folder.header)
-        arguments = with_groups(arguments, groups, model_name, folder.header)
+        arguments = with_column(arguments, "groups", groups, model_name, folder.header)
+        arguments = with_column(arguments, "time", time, model_name, folder.header)
         values = folder.distinct(asked.target, "--target", for_order=asked.ordinal)
         goal = choose_goal(values, model_name, asked, arguments)
         assert goal is not None
@@ -88,8 +92,11 @@ def run_cluster_fit(
         decisions.say_decisions(list(decisions.about_columns(record.schema, counts, arguments)))
         account.say_task(model, goal, None)
         account.say_roles(model, rows.weights)
+        time_account.say_time(model)
         if test_rows:
             say_held_out(model, test_rows, f"of {test}")
+        elif latest := HeldDates.of(record, rows, HOLD_OUT_ONE_IN):
+            score_on_latest(model, latest, rows, lambda kept: clone(model).fit(*kept))
         elif held := HeldGroups.of(record.schema, HOLD_OUT_ONE_IN):
             score_on_groups(model, held, rows, lambda kept: clone(model).fit(*kept))
         elif record.n_rows < _LEAST_ROWS_TO_HOLD_OUT:

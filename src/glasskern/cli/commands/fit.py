@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from glasskern.cli import account, decisions
+from glasskern.cli import account, decisions, time_account
 from glasskern.cli.commands.report import write_report
+from glasskern.cli.held_dates import HeldDates
 from glasskern.cli.held_groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
 from glasskern.cli.inputs.files import conformed, open_files
@@ -25,7 +26,7 @@ from glasskern.cli.model_flags import (
     offer_named,
     parse_settings,
     parse_shapes,
-    with_groups,
+    with_column,
     with_names,
 )
 from glasskern.cli.paths import check_outputs
@@ -52,6 +53,7 @@ def run_fit(
     shapes: Sequence[str] = (),
     weight: str | None = None,
     groups: str | None = None,
+    time: str | None = None,
     settings: Sequence[str] = (),
     test: Path | None = None,
     out: Path,
@@ -59,12 +61,13 @@ def run_fit(
 ) -> None:
     offer_named(model_name)  # A wrong name is refused before the long read.
     arguments = parse_settings(settings)
-    asked.check(model_name, arguments)
+    asked.check(model_name, arguments, time)
     if data.is_dir():
         raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
     check_outputs({"--out": out, "--report": report}, [data, test])
     file, *test_files = open_files([data, test] if test else [data], options)
-    arguments = with_groups(with_names(arguments, file), groups, model_name, file)
+    arguments = with_column(with_names(arguments, file), "groups", groups, model_name, file)
+    arguments = with_column(arguments, "time", time, model_name, file)
     goal = choose_goal(file, model_name, asked, arguments)
     model = new_model(model_name, goal, asked, arguments, shapes, file)
     names = feature_names(file, goal, drop, weight, arguments)
@@ -89,6 +92,7 @@ def run_fit(
     if goal:
         account.say_task(model, goal, y)
     account.say_roles(model, weights)
+    time_account.say_time(model)
     if test_rows:
         say_held_out(model, test_rows, f"of {test}")
         if outside := presenter_of(fitted_record(model)).count_outside(test_rows.for_scoring()):
@@ -96,6 +100,8 @@ def run_fit(
                 f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
                 "score is -inf. Widen them with --set bounds."
             )
+    elif latest := HeldDates.of(fitted_record(model), rows, HOLD_OUT_ONE_IN):
+        score_on_latest(model, latest, rows, partial(_fitted, clone(model), goal))
     elif held := HeldGroups.of(schema, HOLD_OUT_ONE_IN):
         score_on_groups(model, held, rows, partial(_fitted, clone(model), goal))
     else:
@@ -199,6 +205,12 @@ def feature_names(
         raise ValueError(
             f"The groups, {groups!r}, cannot also be the target, the weight or a dropped column."
         )
+    time = arguments.get("time")
+    if isinstance(time, str) and time in {*targets, *dropped, str(groups)}:
+        raise ValueError(
+            f"The time, {time!r}, cannot also be the target, the weight, the groups or a dropped "
+            "column."
+        )
     if "Unnamed: 0" in names:
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
     return names
@@ -267,10 +279,7 @@ def score_on_groups(
     if rows.has_lifetimes:
         held = held.with_events(rows)
     kept, has_enough = held.part(rows, held=False), len(held.places) > 0
-    if has_enough and is_classifier(model):
-        has_all = kept.y.nunique() == rows.y.nunique()
-        has_enough = has_all.compute() if is_dask(kept.y) else has_all
-    if not has_enough:
+    if not (has_enough and _has_all_classes(model, kept, rows)):
         scarce = "groups with events" if rows.has_lifetimes else "groups"
         note(f"Warning: There are too few {scarce} to hold some out. Give --test for a score.")
         return
@@ -280,6 +289,35 @@ def score_on_groups(
         warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
         trial = fit_again(kept)
         say_held_out(trial, held.part(rows, held=True), f"of {groups} left out of a second fit")
+
+
+def score_on_latest(
+    model: Any, held: HeldDates, rows: Dataset, fit_again: Callable[[Dataset], Any]
+) -> None:
+    """Fit once more without the latest rows, and score on those. Rows may be on Dask."""
+    kept = held.part(rows, held=False)
+    if np.isinf(held.start) or not _has_all_classes(model, kept, rows):
+        lacking = "a second date" if np.isinf(held.start) else "a class"
+        note(f"Warning: Without the latest rows, a fit lacks {lacking}. Give --test for a score.")
+        return
+    since = f"from {held.shown} on"
+    note(f"Fitting again without the rows {since}, to score on them...")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
+        try:
+            trial = fit_again(kept)
+        except ValueError as error:  # Such as a cycle that only all the rows span.
+            note(f"Warning: The earlier rows give no fit, so give --test for a score. {error}")
+            return
+        say_held_out(trial, held.part(rows, held=True), f"{since}, left out of a second fit")
+    time_account.say_lost_cycles(model, trial)
+
+
+def _has_all_classes(model: Any, kept: Dataset, rows: Dataset) -> bool:
+    if not is_classifier(model):
+        return True
+    has_all = kept.y.nunique() == rows.y.nunique()
+    return bool(has_all.compute() if is_dask(kept.y) else has_all)
 
 
 def say_held_out(model: Any, rows: Dataset, where: str) -> None:

@@ -1,5 +1,6 @@
 """The rows that a command fits to or scores on, as an estimator's three arguments."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -37,9 +38,24 @@ class Dataset(NamedTuple):
     def where(self, mask: Any) -> "Dataset":
         return Dataset(*(None if part is None else part[mask] for part in self))
 
+    def chosen(self, name: Any, is_chosen: Callable[[Any], Any]) -> "Dataset":
+        """The rows that a test of one column's cells chooses, in memory or on Dask."""
+        by = self.X[name]
+
+        def part(cells: Any) -> Any:
+            if is_dask(cells):
+                return cells.map_partitions(_chosen, by, is_chosen, meta=cells._meta)
+            return _chosen(cells, by, is_chosen)
+
+        return Dataset(*(None if cells is None else part(cells) for cells in self))
+
     def for_scoring(self) -> GivenRows:
         read = lifetime_frame if self.has_lifetimes else target_series
         return given_rows(*self, "Scoring", needs_target=self.y is not None, read_target=read)
+
+
+def _chosen(cells: Any, by: Any, is_chosen: Callable[[Any], Any]) -> Any:
+    return cells[is_chosen(by)]
 
 
 def read_dataset(X: Any, file: TableFile, goal: Target | None, weight: str | None) -> Dataset:

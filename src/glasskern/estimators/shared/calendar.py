@@ -17,6 +17,7 @@ from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.columns import SharedColumns
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list
 from glasskern.tables.schema import Column, Schema
 from glasskern.tables.zones import clock_changes
@@ -184,9 +185,16 @@ def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
 
 
 def _offsets(column: Column, span: _Span) -> Curve | None:
-    if column.zone in (None, "", "UTC"):
+    if column.clock == "":
+        warn(
+            f"Column {column.name!r} has several offsets from UTC that fit no one time zone, so "
+            "its cycles follow UTC, not the local clock. Convert it to one zone, as tz_convert "
+            "does, or drop the offsets to keep each row's local time."
+        )
+    zone = column.clock or column.zone
+    if not zone or zone == "UTC":
         return None
-    moments, offsets = clock_changes(str(column.zone), span.first, span.last)
+    moments, offsets = clock_changes(zone, span.first, span.last)
     return NumberAxis(moments, stepped=True).function(np.r_[offsets, 0])
 
 

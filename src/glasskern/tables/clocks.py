@@ -1,0 +1,76 @@
+"""Finding the clock behind times that are written with offsets from UTC, but no zone's name."""
+
+import datetime as dt
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+import pandas as pd
+
+from glasskern.runtime.values import Floats
+from glasskern.tables.arrow import unwrapped
+from glasskern.tables.moments import written_zones
+
+_DAY = 86_400
+# Zones that fit the rows are compared on each day of the next years.
+_DAYS_AHEAD = 5 * 365
+# The years 1900 to 2200. A date such as 9999-12-31 is a placeholder, and follows no clock.
+_FIRST, _LAST = -2_208_988_800, 7_258_118_400
+
+
+def own_offsets(cells: Any) -> Floats:
+    """Each cell's local time less UTC, in seconds. NaN for a gap, or a time without a zone."""
+    cells = unwrapped(cells)
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        ahead = cells.dt.tz_localize(None) - cells.dt.tz_convert(None)
+        return np.asarray(ahead.dt.total_seconds(), float)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
+        return np.full(len(cells), np.nan)
+    zones = written_zones(pd.Series([str(cell) for cell in cells], dtype=object))
+    return np.asarray(zones.map({zone: _seconds(zone) for zone in zones.unique()}), float)
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The first and the last moment of each day and offset. Those of a table's parts add up."""
+
+    ends: Any
+
+    @classmethod
+    def of(cls, moments: Floats, offsets: Floats) -> "Readings":
+        known = (moments > _FIRST) & (moments < _LAST) & ~np.isnan(offsets)
+        moments, offsets = moments[known], offsets[known]
+        ends = pd.Series(moments).groupby([moments // _DAY, offsets]).agg(["min", "max"])
+        return cls(np.c_[ends.to_numpy().ravel(), np.repeat(ends.index.get_level_values(1), 2)])
+
+    def __add__(self, other: "Readings") -> "Readings":
+        return self.of(*np.r_[self.ends, other.ends].T)
+
+    def zone(self) -> str:
+        """A zone whose clock shows all these offsets, or "" if there is none.
+
+        Zones that agree so far may part later. The future that most of them share is taken.
+        """
+        # Shuffled, so that a wrong zone fails early.
+        ends = np.random.default_rng(0).permutation(self.ends).tolist()
+        if not ends:
+            return ""
+        ahead = (max(ends)[0] + _DAY * np.arange(_DAYS_AHEAD)).tolist()
+        futures = defaultdict(list)
+        for name in sorted(name for name in available_timezones() if "/" in name):
+            rules = ZoneInfo(name)
+            if all(_offset(rules, moment) == offset for moment, offset in ends):
+                futures[tuple(_offset(rules, moment) for moment in ahead)].append(name)
+        return max(futures.values(), key=len)[0] if futures else ""
+
+
+def _offset(rules: ZoneInfo, moment: float) -> float:
+    return (dt.datetime.fromtimestamp(moment, rules).utcoffset() or dt.timedelta()).total_seconds()
+
+
+def _seconds(zone: str) -> float:
+    if zone in ("", "UTC"):
+        return 0.0 if zone else np.nan
+    return float(f"{zone[0]}1") * (3600 * int(zone[1:3]) + 60 * int(zone[4:]))
