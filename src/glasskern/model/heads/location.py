@@ -18,9 +18,9 @@ DEVIATION_PER_SPREAD = float(np.sqrt(np.pi / 2))
 class Location(Value, frozen=True):
     """Under the log `link`, effects multiply: the centre is e to its predictor.
 
-    With a `unit`, the predictor `ADDED_VARIANCE` is (τ/unit)². On the link's scale, τ is the standard
-    deviation of the effects that a row lacks because its levels are new, or its date is after the
-    last. It is 0 for other rows.
+    With a `unit`, the predictor `ADDED_VARIANCE` is (τ/unit)². On the link's scale, τ is the
+    standard deviation of the effects that a row lacks because its levels are new, or its date is
+    after the last. It is 0 for other rows.
     """
 
     link: Literal["identity", "log"] = "identity"
