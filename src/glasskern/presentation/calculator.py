@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 
 from glasskern.export.graph import Node
 from glasskern.export.javascript.program import Program, evaluator
@@ -16,11 +17,13 @@ from glasskern.functions.curves import Curve
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.terms import Term
 from glasskern.presentation import wording
+from glasskern.presentation.dials import Dial, calendar_features, dial_of
 from glasskern.presentation.lifetimes import TimeScale
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.frames import Name
 from glasskern.tables.special_codes import code_aliases
+from glasskern.tables.zones import clock_changes, known_stretch
 
 # A browser is slow to open a longer list, and nobody could find a level in it.
 _MOST_LISTED = 1000
@@ -76,7 +79,7 @@ def calculator(
             {"step": program.places[node], "label": label, "isProbability": is_probability}
             for node, (_, label, is_probability) in zip(shown, answers, strict=True)
         ],
-        "reasons": [_reasons(each, program) for each in lowered.reasons],
+        "reasons": [_reasons(record, each, program) for each in lowered.reasons],
         "curve": curve and _curve(curve, [program.places[node] for node in points]),
     }
     page = (files("glasskern.presentation") / "templates/calculator.js").read_text(encoding="utf-8")
@@ -103,8 +106,33 @@ def _curve(curve: SurvivalCurve, steps: list[int]) -> dict[str, Any]:
     }
 
 
-def _reasons(parts: list[tuple[Name, Node]], program: Program) -> list[dict[str, Any]]:
-    return [{"name": wording.title(name), "step": program.places[node]} for name, node in parts]
+def _reasons(
+    record: PredictionRecord, parts: list[tuple[Name, Node]], program: Program
+) -> list[dict[str, Any]]:
+    """That of a cycle also says which, and of which column."""
+    cycles: dict[Name, dict[str, Any]] = {
+        each.name: {"cycle": each.cycle, "source": each.source}
+        for each in calendar_features(record).values()
+    }
+    return [
+        {"name": wording.title(name), "step": program.places[node], **cycles.get(name, {})}
+        for name, node in parts
+    ]
+
+
+def _calendar_entry(dial: Dial) -> dict[str, Any]:
+    """It starts at the last date. The page holds the zone's rules, as a browser's may differ."""
+    facts = {"start": dial.label(dial.last), "range": dial.span, "isTrend": dial.is_trend}
+    if dial.zone in ("", "UTC") or not dial.span:
+        return facts | {"zone": dial.zone}
+    moments, offsets = clock_changes(dial.zone, *dial.span)
+    last = pd.Timestamp(round(dial.last * 1e6), unit="us", tz=dial.clock).to_pydatetime()
+    if last.replace(fold=0).utcoffset() != last.replace(fold=1).utcoffset():
+        facts["start"] = str(last)
+    is_fixed = dial.zone[0] in "+-"
+    known = None if is_fixed else known_stretch(*dial.span)
+    clock = {"moments": moments.tolist(), "offsets": offsets.tolist(), "known": known}
+    return facts | {"zone": dial.zone, "clock": clock}
 
 
 def _column(record: PredictionRecord, j: int, takes_gaps: bool) -> dict[str, Any]:
@@ -129,10 +157,13 @@ def _column(record: PredictionRecord, j: int, takes_gaps: bool) -> dict[str, Any
         return facts | {"levels": levels, "isTyped": is_typed, "start": shown}
     if typical is None:
         return facts | {"start": ""}
+    if (dial := dial_of(record, j)).span:
+        return facts | _calendar_entry(dial)
     if (knots := _knots(term)) is None:
         return facts | {"start": _entry(typical, 0.0, column.kind)}
     spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
-    return facts | {"start": _entry(typical, spread, column.kind), "range": knots[[0, -1]].tolist()}
+    ends = None if dial.period else knots[[0, -1]].tolist()
+    return facts | {"start": _entry(typical, spread, column.kind), "range": ends}
 
 
 def _knots(term: Term | None) -> Floats | None:

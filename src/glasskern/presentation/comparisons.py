@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glasskern.functions.gaussian.density import Density
+from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
+from glasskern.presentation.dials import PLAIN, Dial, dial_of, with_calendar
 from glasskern.presentation.groups import Groups, column_groups, crossed, stretches, value_labels
 from glasskern.presentation.views.marginals import Marginals
 from glasskern.runtime.values import Floats, Ints
@@ -98,20 +100,34 @@ class Outcome:
         places, labels = stretches(self.expected / self.exposure, sizes, _TENTHS)
         return self.by("By prediction", Groups(places, [str(k + 1) for k in range(len(labels))]))
 
-    def by_columns(self, schema: Schema, X: Floats, places: Sequence[int]) -> Comparison:
-        """By one column of the encoded rows, or by two or three crossed."""
+    def by_columns(
+        self, schema: Schema, X: Floats, places: Sequence[int], dials: Sequence[Dial] = ()
+    ) -> Comparison:
+        """By one column of the encoded rows, or by two or three crossed. `dials` has all or none."""
         most, sizes = _PER_SIDE[len(places)], self.weights * self.exposure
-        parts = [column_groups(schema.columns[j], X[:, j], sizes, most) for j in places]
+        parts = [
+            column_groups(schema.columns[j], X[:, j], sizes, most, dials[j] if dials else PLAIN)
+            for j in places
+        ]
         title = " & ".join(wording.title(schema.names[j]) for j in places)
         return self.by(title, reduce(crossed, parts))
 
 
-def by_each_column(outcomes: Sequence[Outcome], schema: Schema, X: Floats) -> Comparisons:
+def dialled(record: PredictionRecord, X: Floats) -> tuple[Schema, Floats, list[Dial]]:
+    """The columns and then the calendar's features: their schema, values and dials."""
+    X = with_calendar(record, X)
+    places = range(X.shape[1])
+    return Schema(record.features[: len(places)]), X, [dial_of(record, j) for j in places]
+
+
+def by_each_column(
+    outcomes: Sequence[Outcome], schema: Schema, X: Floats, dials: Sequence[Dial] = ()
+) -> Comparisons:
     """For a model without terms. A share that is the same for all rows needs no calibration."""
     places = range(len(schema.columns))
     return Comparisons(
         [outcome.calibration() for outcome in outcomes if not outcome.is_share],
-        [outcome.by_columns(schema, X, (j,)) for j in places for outcome in outcomes],
+        [outcome.by_columns(schema, X, (j,), dials) for j in places for outcome in outcomes],
     )
 
 

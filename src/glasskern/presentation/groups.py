@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glasskern.presentation import wording
+from glasskern.presentation.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.schema import Column
@@ -17,7 +18,9 @@ class Groups(NamedTuple):
     labels: list[str]
 
 
-def column_groups(column: Column, x: Floats, weights: Floats, most: int) -> Groups:
+def column_groups(
+    column: Column, x: Floats, weights: Floats, most: int, dial: Dial = PLAIN
+) -> Groups:
     """At most so many stretches or levels. Gaps, special codes and other levels stand apart."""
     if column.has_levels:
         sizes = np.bincount(np.nan_to_num(x, nan=len(column.levels)).astype(np.intp), weights)
@@ -27,8 +30,11 @@ def column_groups(column: Column, x: Floats, weights: Floats, most: int) -> Grou
     else:
         plain = ~np.isnan(x) & ~np.isin(x, column.special)
         places, labels = np.zeros(len(x), np.intp), []
-        if plain.any():
-            places[plain], labels = stretches(x[plain], weights[plain], most, column.kind)
+        if dial.cycle:
+            places[plain], labels = _parts_of_cycle(x[plain], dial, most)
+        elif plain.any():
+            values = x[plain] % dial.period if dial.period else dial.local(x[plain])
+            places[plain], labels = stretches(values, weights[plain], most, column.kind)
     codes = () if column.has_levels else column.special
     apart = [(x == code, f"code {wording.cell(code)}") for code in codes]
     for rows, label in [*apart, (np.isnan(x), "missing")]:
@@ -48,6 +54,21 @@ def stretches(x: Floats, weights: Floats, most: int, kind: Kind = "number") -> G
     ends = value_labels(np.r_[lows, highs], kind)
     pairs = zip(ends, ends[len(lows) :], strict=False)
     return Groups(places[inverse], [a if a == b else f"{a} to {b}" for a, b in pairs])
+
+
+def _parts_of_cycle(x: Floats, dial: Dial, most: int) -> Groups:
+    """Whole hours, days or months. Where days must be merged, the weekend stays apart."""
+    if dial.cycle == "day":
+        step = 24 // most
+        labels = [f"{dial.label(hour)} to {dial.label(hour + step)}" for hour in range(0, 24, step)]
+        return Groups((x // step).astype(np.intp), labels)
+    if dial.cycle == "week":
+        if most < len(WEEKDAYS):
+            return Groups((x >= 5).astype(np.intp), ["Mon to Fri", "Sat and Sun"])
+        return Groups(x.astype(np.intp), list(WEEKDAYS))
+    step = -(-12 // most)
+    labels = [f"{MONTHS[k]} to {MONTHS[k + step - 1]}" for k in range(0, 12, step)]
+    return Groups(np.searchsorted(MONTH_STARTS[::step], x, "right") - 1, labels)
 
 
 def crossed(first: Groups, second: Groups) -> Groups:

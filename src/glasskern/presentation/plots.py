@@ -28,6 +28,17 @@ def plot(model: Any, term: Any = None) -> "Figure":
     A quantile or variance model is a fan chart along the column that moves it most, with its
     coverage and what drives its centre and its spread. `term` gives the fan along that column.
 
+    A model with a `time` leads with its fitted series and forecast, at typical values of the other
+    columns. A cycle is a term, as in `term="when (week)"`.
+
     The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
     """
-    return presenter_of(fitted_record(model)).figure(term)
+    presenter = presenter_of(fitted_record(model))
+    figure = presenter.figure(term)
+    if term is not None or not (series := presenter.series()):
+        return figure
+    from glasskern.presentation.drawing.series import with_series_above
+
+    caption = "The fitted series and its forecast"
+    caption += ", at typical values" * (len(presenter.record.schema.columns) > 1)
+    return with_series_above(figure, series, caption)

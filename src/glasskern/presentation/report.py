@@ -22,6 +22,7 @@ def report(
     Given X and y, the report adds the model's scores on those rows, beside those of a constant
     prediction, its calibration, and actual against expected for each term or column. Give rows
     that the model was not fitted on. `sample_weight` weights those rows.
+    A model with a `time` shows those rows as a series, beside its forecast.
     A survival model stands beside Kaplan-Meier's curve.
     A density or an intensity is scored on X alone.
     """
@@ -44,6 +45,7 @@ def report(
         "columns": report_facts.columns(record, presenter.column_notes),
         "promises": presenter.promises(),
         "scoring": rows and _scoring(presenter, rows, is_weighted=sample_weight is not None),
+        "series": _series(presenter, rows),
         "calculator": presenter.calculator(),
     }
     page = _render(presenter.template, facts | presenter.facts(rows))
@@ -70,6 +72,13 @@ def _scoring(presenter: Presenter[Any], rows: ScoredRows, *, is_weighted: bool) 
         "rival": presenter.rival,
         "compared": sections.comparisons(presenter.comparisons(rows.batches.whole)),
     }
+
+
+def _series(presenter: Presenter[Any], rows: ScoredRows | None) -> dict[str, Any] | None:
+    from glasskern.presentation import sections
+
+    views = presenter.series(rows.batches.whole if rows else None)
+    return sections.series(presenter.record, views) if views else None
 
 
 def _render(template: str, facts: dict[str, Any]) -> str:

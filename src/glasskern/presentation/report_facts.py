@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from glasskern.model.effects import Effects
-from glasskern.model.record import Record
+from glasskern.model.record import PredictionRecord, Record
 from glasskern.presentation import wording
+from glasskern.presentation.dials import dial_of
 from glasskern.runtime.words import counted
 from glasskern.storage.arguments import restore, store
 from glasskern.tables.cells import from_seconds
@@ -46,7 +47,14 @@ def range_and_gaps(model: Effects, j: int) -> list[str]:
     column, summary = model.record.schema.columns[j], model.record.summaries[j]
     frame, parts = model.curve((j,)), []
     values = frame[frame["kind"] == "value"]
-    if not column.has_levels and values["weight"].any():
+    dial = dial_of(model.record, j)
+    if dial.span:
+        parts.append(" to ".join(map(dial.label, dial.span)) + f", {dial.note}" * bool(dial.note))
+    elif dial.period:
+        parts.append(
+            f"a cycle of {wording.number(dial.period, 6)}{' s' * (column.kind != 'number')}"
+        )
+    elif not column.has_levels and values["weight"].any():
         ends = [values["value"].iloc[end] for end in (0, -1)]
         low, high = (wording.cell(end) for end in ends)
         if column.kind == "number":  # Few digits, but enough to tell the ends apart.
@@ -61,6 +69,27 @@ def range_and_gaps(model: Effects, j: int) -> list[str]:
     ):
         parts.append(f"{wording.percent(gaps)} missing")
     return parts
+
+
+def time_promises(record: PredictionRecord) -> list[str]:
+    """What the model takes for granted about its cycles and about the future."""
+    dials = {wording.title(c.name): dial_of(record, j) for j, c in enumerate(record.features)}
+    said = []
+    for name, dial in dials.items():
+        if dial.is_trend:
+            said.append(
+                f"Past {dial.label(dial.last)}, the last date in training, the trend of {name} "
+                "carries on in a straight line. Its slope is a mean of the past ones, in which "
+                "recent years count most and, unless it has a shape, an unsteady one is damped. "
+                "That is an assumption: the model foresees no turn, and takes every other effect "
+                "to stay as it was. Before the first date, the trend stays at its first value."
+            )
+        elif dial.cycle:
+            clock = f", by {dial.note}" * bool(dial.note)
+            said.append(f"The effect of {name} comes round again every {dial.cycle}{clock}.")
+        elif dial.period:
+            said.append(f"The effect of {name} wraps around: its cycle ends where it starts.")
+    return said
 
 
 def median(record: Record, j: int) -> list[str]:

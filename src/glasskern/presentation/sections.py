@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from glasskern.model.effects import Effects
+from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.presentation.comparisons import Comparisons
 from glasskern.presentation.drawing import (
@@ -18,14 +19,16 @@ from glasskern.presentation.drawing import (
     lifetimes,
     spreads,
 )
+from glasskern.presentation.drawing.series import bare_series, series_key
 from glasskern.presentation.drawing.svg import inline_svg
 from glasskern.presentation.lifetimes import Lifetimes, TimeScale
 from glasskern.presentation.views.densities import DensityView
 from glasskern.presentation.views.fans import FanView
 from glasskern.presentation.views.overview import View, leading_views, shared_ranges
+from glasskern.presentation.views.series import SeriesView, series_column
 from glasskern.presentation.views.term_tables import table_lines
 from glasskern.presentation.views.terms import TermView, effect_range
-from glasskern.presentation.wording import interactions, level_name
+from glasskern.presentation.wording import interactions, level_name, title
 
 _MAPS_PER_PAIR = 3
 _MOST_PICTURES = 6
@@ -111,6 +114,22 @@ def coverage(
         "levels": [(level_name(at), training.get(at), given.get(at)) for at in levels],
         "has_training_coverage": bool(training),
         "coverage": is_known and inline_svg(spreads.bare_coverage(training, given), "coverage"),
+    }
+
+
+def series(record: PredictionRecord, views: list[SeriesView]) -> dict[str, Any]:
+    assert record.time is not None
+    first, names, j = views[0], record.schema.names, series_column(record)
+    dial = first.dial
+    return {
+        "time": title(names[record.time]),
+        "column": None if j is None else title(names[j]),
+        "last": dial.label(dial.last) + f", {dial.note}" * bool(dial.note),
+        "has_actual": first.actual is not None,
+        "has_classes": len(first.names) > 1,
+        "has_mean_band": any(view.band and view.remark for view in views),
+        "key": series_key(first),
+        "pictures": [(v, inline_svg(bare_series(v), f"series-{k}")) for k, v in enumerate(views)],
     }
 
 

@@ -13,6 +13,12 @@ _ALWAYS, _AT_MOST = (0, 4_102_444_800), (-3_000_000_000, 8_000_000_000)
 _AHEAD = 50 * 52 * _WEEK
 
 
+def known_stretch(first: float, last: float) -> tuple[int, int]:
+    """The moments between which `clock_changes` lists the changes."""
+    start = int(np.clip(first - _WEEK, _AT_MOST[0], _ALWAYS[0]))
+    return start, int(np.clip(last + _AHEAD, _ALWAYS[1], _AT_MOST[1]))
+
+
 def clock_changes(zone: str, first: float, last: float) -> tuple[Floats, Floats]:
     """Moments, and local time less UTC from each on, in seconds. They span `first` to `last`."""
     if zone[0] in "+-":
@@ -26,8 +32,7 @@ def clock_changes(zone: str, first: float, last: float) -> tuple[Floats, Floats]
             dt.datetime.fromtimestamp(moment, rules).utcoffset() or dt.timedelta()
         ).total_seconds()
 
-    start = int(np.clip(first - _WEEK, _AT_MOST[0], _ALWAYS[0]))
-    end = int(np.clip(last + _AHEAD, _ALWAYS[1], _AT_MOST[1]))
+    start, end = known_stretch(first, last)
     moments, offsets = [start], [offset(start)]
     for after in range(start + _WEEK, end, _WEEK):
         before = after - _WEEK

@@ -38,12 +38,19 @@ def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
     if view.labels:
         _boxes(axes, view, is_slanted)
         return axes
-    scales.values_across(axes, view.knots, view.kind, box.width)
+    span = np.union1d(view.knots, view.x) if view.dial.is_trend else view.knots
+    scales.values_across(axes, span, view.kind, box.width, dial=view.dial)
+    if view.dial.is_trend:
+        scales.mark_future(axes, view.dial, "forecast")
     x = scales.coordinates(view.x, view.kind)
     for band, shade in zip(view.bands, SHADES, strict=False):
         axes.fill_between(x, band.lower, band.upper, color=shade, linewidth=0, label=band.name)
-    axes.plot(x, view.middle, color=MIDDLE, linewidth=2, label=view.middle_name)
-    draw_weights(axes, scales.coordinates(view.knots, view.kind), view.shares)
+    axes.plot(
+        x, view.middle, color=MIDDLE, linewidth=1 if view.dial.span else 2, label=view.middle_name
+    )
+    draw_weights(
+        axes, scales.coordinates(view.knots, view.kind), view.shares, bool(view.dial.period)
+    )
     return axes
 
 

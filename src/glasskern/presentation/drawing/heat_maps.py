@@ -39,8 +39,8 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
         across, up = view.across.strips[i], view.up.strips[j]
         axes = canvas.axes_in(Box(inner.x + x, inner.y + y, width, height))
         axes.set_label(view.title if (i, j) == (0, 0) else "")
-        _ticks(axes.xaxis, across, view.across.kind, width)
-        _ticks(axes.yaxis, up, view.up.kind, 1.3 * height, letters)
+        _ticks(axes.xaxis, across, view.across, width)
+        _ticks(axes.yaxis, up, view.up, 1.3 * height, letters)
         extent = (*_limits(across, view.across.kind), *_limits(up, view.up.kind))
         pixels = _pixels(patch, effects)
         axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="none")
@@ -71,10 +71,11 @@ def _limits(strip: Strip, kind: Kind) -> Range:
     return low, high
 
 
-def _ticks(axis: Axis, strip: Strip, kind: Kind, inches: float, letters: int = 0) -> None:
+def _ticks(axis: Axis, strip: Strip, side: PairSide, inches: float, letters: int = 0) -> None:
     """Without a number of `letters`, labels get those that fit side by side."""
     if strip.ends is not None:
-        scales.value_ticks(axis, strip.ends, kind, inches, whole=not (strip.ends % 1).any())
+        whole = not (strip.ends % 1).any()
+        scales.value_ticks(axis, strip.ends, side.kind, inches, whole, side.dial)
         return
     letters = letters or max(2, int(inches / len(strip.labels) / (0.85 * LETTER)))
     labels = [wording.one_line(label, letters) for label in strip.labels]

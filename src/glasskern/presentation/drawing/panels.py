@@ -50,9 +50,11 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
     scales.effects_upward(axes, effects, view.is_ratio)
     if view.is_baseline:  # A rate of 1 is nothing special.
         axes.lines[0].remove()
-    span = trace.x if trace.is_stepped else trace.knots
-    scales.values_across(axes, span, view.kind, main.width, has_margin=not trace.is_stepped)
-    lines = draw_trace(axes, trace, view.kind, effects)
+    span = trace.x if trace.is_stepped or view.dial.is_trend else trace.knots
+    scales.values_across(axes, span, view.kind, main.width, not trace.is_stepped, view.dial)
+    lines = draw_trace(axes, trace, view.kind, effects, is_cycle=bool(view.dial.period))
+    if view.dial.is_trend:
+        scales.mark_future(axes, view.dial, "carried on")
     if view.has_own_key:
         names = [wording.one_line(name, 30) for name in view.classes]
         axes.legend(lines, names, fontsize=8, frameon=False, handlelength=1, labelspacing=0.2)

@@ -1,6 +1,6 @@
 """The axes of a panel: the effect, and a column's values in the user's own terms."""
 
-import datetime as dt
+from typing import Any
 
 import numpy as np
 from matplotlib import dates, ticker
@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from glasskern.presentation import wording
+from glasskern.presentation.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
 from glasskern.presentation.drawing.canvas import MUTED
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
@@ -18,6 +19,7 @@ BAND = 0.17
 """The share of a panel, beyond the range of effects, that shows the weight of the data."""
 
 _DAY = 86_400
+_FUTURE = "#fbf3e4"
 _UNITS = ((_DAY, "d"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
 _CLOCK_STEPS = (1, 5, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
 _RATIO_SERIES = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
@@ -44,23 +46,36 @@ def effects_across(axes: Axes, effects: Range, inches: float, is_ratio: bool = F
 
 
 def values_across(
-    axes: Axes, knots: Floats, kind: Kind, inches: float, has_margin: bool = True
+    axes: Axes,
+    knots: Floats,
+    kind: Kind,
+    inches: float,
+    has_margin: bool = True,
+    dial: Dial = PLAIN,
 ) -> None:
     """Span the knots. Coordinates are those that `coordinates` gives."""
     margin = has_margin * (0.05 if len(knots) > 6 else 0.12) * (knots[-1] - knots[0])
+    if dial.period:
+        margin = 0.04 * dial.period
     limits = np.array([knots[0] - margin, knots[-1] + margin])
     if kind == "date":
         limits = np.clip(limits, *_CALENDAR.astype(float))
-    value_ticks(axes.xaxis, limits, kind, inches, whole=not (knots % 1).any())
+    value_ticks(axes.xaxis, limits, kind, inches, whole=not (knots % 1).any(), dial=dial)
+    if dial.note:
+        axes.set_xlabel(dial.note, size=7.5, style="italic", color=MUTED, loc="left", labelpad=2)
     axes.set_xlim(*coordinates(limits, kind))
 
 
-def value_ticks(axis: Axis, limits: Floats, kind: Kind, inches: float, whole: bool = False) -> None:
+def value_ticks(
+    axis: Axis, limits: Floats, kind: Kind, inches: float, whole: bool = False, dial: Dial = PLAIN
+) -> None:
     most = max(3, round(inches / 0.6))
-    if kind == "date":
-        locator = dates.AutoDateLocator(tz=dt.UTC, minticks=2, maxticks=max(6, most))
+    if dial.period and kind == "number":
+        _cycle_ticks(axis, dial, dial.period, inches)
+    elif kind == "date":
+        locator = dates.AutoDateLocator(tz=dial.clock, minticks=2, maxticks=max(6, most))
         axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=dt.UTC))
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=dial.clock))
     elif kind == "time":
         _clock_ticks(axis, limits, most)
     elif kind == "duration":
@@ -69,6 +84,19 @@ def value_ticks(axis: Axis, limits: Floats, kind: Kind, inches: float, whole: bo
         if np.abs(limits).max() >= 10_000:  # Long labels need more room.
             most = max(3, round(inches / 0.8))
         axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole))
+
+
+def mark_future(axes: Axes, dial: Dial, words: str) -> None:
+    """Tint what lies past the end of training, and name it."""
+    (left, right), last = axes.get_xlim(), float(coordinates(np.array(dial.last), "date"))
+    if last < right:
+        axes.axvspan(max(last, left), right, color=_FUTURE, linewidth=0, zorder=0)
+    if left <= last <= right:
+        axes.axvline(last, color=MUTED, linewidth=0.8, linestyle="--", zorder=2)
+    if right - last > 0.1 * (right - left):
+        style: dict[str, Any] = {"size": 7.5, "style": "italic", "color": MUTED}
+        axes.text(0.995, 0.99, words, transform=axes.transAxes, ha="right", va="top", **style)
+    axes.set_xlim(left, right)
 
 
 def coordinates(values: Floats, kind: Kind) -> Floats:
@@ -108,6 +136,26 @@ def _short(tick: float) -> str:
 def _round_values(low: float, high: float, most: int) -> Floats:
     ticks = np.asarray(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
     return ticks[(low <= ticks) & (ticks <= high)]
+
+
+def _cycle_ticks(axis: Axis, dial: Dial, period: float, inches: float) -> None:
+    if dial.cycle == "day":
+        hours = range(0, 25, 3 if inches > 4.5 else 6)
+        axis.set_ticks(hours, [dial.label(hour) for hour in hours])
+    elif dial.cycle == "week" and dial.is_daily:
+        axis.set_ticks(range(8), [*WEEKDAYS, WEEKDAYS[0]], size=8)
+    elif dial.cycle == "week":  # A name stands amid its day, between two marks.
+        axis.set_ticks(np.arange(7) + 0.5, WEEKDAYS, size=8)
+        axis.set_ticks(range(8), minor=True)
+        axis.set_tick_params(which="major", length=0, pad=7)
+        axis.set_tick_params(which="minor", length=3.5 * (axis.axis_name == "x"))
+    elif dial.cycle == "year":
+        step = 1 if inches > 4 else 2 if inches > 2 else 3
+        axis.set_ticks(MONTH_STARTS[::step], MONTHS[::step])
+    else:
+        parts = next((n for n in (4, 6, 5, 7, 3) if period % n == 0), 4)
+        ticks = np.linspace(0, period, parts + 1)
+        axis.set_ticks(ticks, [wording.number(tick, 4) for tick in ticks])
 
 
 def _clock_ticks(axis: Axis, limits: Floats, most: int) -> None:

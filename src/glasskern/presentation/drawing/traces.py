@@ -19,7 +19,9 @@ _FEW_KNOTS = 12
 _BINS = 32
 
 
-def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> list[Line2D]:
+def draw_trace(
+    axes: Axes, trace: Trace, kind: Kind, scale: Range, is_cycle: bool = False
+) -> list[Line2D]:
     """Returns its lines, for a key."""
     lines: list[Line2D] = []
     x, knots = coordinates(trace.x, kind), coordinates(trace.knots, kind)
@@ -29,7 +31,7 @@ def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> list[Line2
         lines += axes.plot(x, effects, color=colour, linewidth=2, zorder=3, drawstyle=style)
         if np.isfinite(reaches).all():
             # A band is straight between knots, so only its corners need be drawn.
-            corners = np.isin(trace.x, trace.knots) | trace.is_stepped
+            corners = np.isin(trace.x, trace.knots) | (trace.x > trace.knots[-1]) | trace.is_stepped
             lower, upper = np.clip([effects - reaches, effects + reaches], *scale)[:, corners]
             step: Literal["post"] | None = "post" if trace.is_stepped else None
             axes.fill_between(
@@ -41,17 +43,21 @@ def draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range) -> list[Line2
     if trace.is_stepped:
         _draw_histogram(axes, Histogram(x, trace.shares))
     else:
-        draw_weights(axes, knots, trace.shares)
+        draw_weights(axes, knots, trace.shares, is_cycle)
     return lines
 
 
-def draw_weights(axes: Axes, knots: Floats, shares: Floats) -> None:
+def draw_weights(axes: Axes, knots: Floats, shares: Floats, is_cycle: bool = False) -> None:
     band = axes.get_xaxis_transform()
     if len(knots) <= _FEW_KNOTS:
         width = np.ptp(knots) / 20
         axes.bar(knots, _heights(shares), width, color=WEIGHT, transform=band)
-    else:
-        _draw_histogram(axes, Histogram(cell_edges(knots), shares))
+        return
+    edges, shares = cell_edges(knots), shares.copy()
+    if is_cycle:  # Its two ends are one place.
+        widths = np.diff(edges)[[0, -1]]
+        shares[[0, -1]] = shares[[0, -1]].sum() * widths / widths.sum()
+    _draw_histogram(axes, Histogram(edges, shares))
 
 
 def _draw_histogram(axes: Axes, weights: Histogram) -> None:

@@ -12,6 +12,7 @@ from glasskern.model.record import PredictionRecord, Record
 from glasskern.presentation import report_facts, wording
 from glasskern.presentation.calculator import Answer, calculator
 from glasskern.presentation.comparisons import Comparisons
+from glasskern.presentation.views.series import Forecast, SeriesView, series_views
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
@@ -103,6 +104,12 @@ class Presenter(Generic[Presented]):
     def figure(self, term: Any) -> "Figure":
         raise NotImplementedError
 
+    def series(self, batch: Batch | None = None) -> list[SeriesView]:
+        """Of those rows, or at typical values. Only a model with a `time` has any."""
+        if not isinstance(self.record, PredictionRecord) or self.record.time is None:
+            return []
+        return series_views(self.record, self._forecast, batch)
+
     @property
     def title(self) -> str:
         return f"The expected value of {self._target}"
@@ -119,7 +126,9 @@ class Presenter(Generic[Presented]):
 
     def promises(self) -> list[str]:
         """What holds by the model's form, in plain words."""
-        return [*self._form_promises(), self._input_promise()]
+        record = self.record
+        of_time = report_facts.time_promises(record) if isinstance(record, PredictionRecord) else []
+        return [*self._form_promises(), *of_time, self._input_promise()]
 
     def family_lines(self, is_chosen: bool) -> list[str]:
         """What the command says of the family, which the fit may have chosen itself."""
@@ -137,6 +146,9 @@ class Presenter(Generic[Presented]):
 
     def _read_target(self, y: Any) -> Floats:
         return numeric_target(y)
+
+    def _forecast(self, batch: Batch) -> Forecast:
+        raise NotImplementedError
 
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         raise NotImplementedError

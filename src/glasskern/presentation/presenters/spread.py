@@ -12,9 +12,17 @@ from glasskern.model.effects import Effects
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import report_facts, wording
-from glasskern.presentation.comparisons import Comparisons, Outcome, by_each_column
+from glasskern.presentation.comparisons import Comparisons, Outcome, by_each_column, dialled
 from glasskern.presentation.presenters.base import Presenter, Score
-from glasskern.presentation.views.fans import FanSource, Ranking, fan_view, fan_views, leading_terms
+from glasskern.presentation.views.fans import (
+    Band,
+    FanSource,
+    Ranking,
+    fan_view,
+    fan_views,
+    leading_terms,
+)
+from glasskern.presentation.views.series import Forecast
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
@@ -65,7 +73,7 @@ class SpreadPresenter(Presenter[PredictionRecord]):
             outcomes.append(
                 Outcome(name, True, inside, np.full(len(inside), expected), batch.weights)
             )
-        return by_each_column(outcomes, self.record.schema, batch.X)
+        return by_each_column(outcomes, *dialled(self.record, batch.X))
 
     def column_notes(self, j: int) -> list[str]:
         if centre := self._drivers.get("centre"):
@@ -124,6 +132,12 @@ class SpreadPresenter(Presenter[PredictionRecord]):
     @property
     def _band_name(self) -> str:
         return wording.level_name(self._band_mass)
+
+    def _forecast(self, batch: Batch) -> Forecast:
+        lines, name = self._quantiles_at(batch.X), f"{self._middle_name} {self._target}"
+        band = Band(f"{self._band_name} band", lines[self._levels[0]], lines[self._levels[-1]])
+        middle = Outcome(name, False, batch.y, lines[0.5], batch.weights)
+        return Forecast([middle], band if self._band_mass else None)
 
     def _band_scores(self) -> list[Score]:
         """None for a median alone."""

@@ -12,9 +12,10 @@ from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.presentation import report_facts, wording
-from glasskern.presentation.comparisons import Comparison, Comparisons, Outcome
+from glasskern.presentation.comparisons import Comparison, Comparisons, Outcome, dialled
 from glasskern.presentation.presenters.base import Presenter, Score
 from glasskern.presentation.views.overview import View, strongest, views_of
+from glasskern.presentation.views.series import Forecast
 from glasskern.presentation.views.terms import MOST_CLASSES, TermView, importances, shown_outputs
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -117,11 +118,16 @@ class TermsPresenter(Presenter[PredictionRecord]):
 
     def _by_terms(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
         model, terms = self.effects, []
+        schema, X, dials = dialled(self.record, batch.X)
         for key in model.by_importance():
             most_moved = outcomes[importances(model, key).argmax()]
             places = model.term(key).features
-            terms.append(most_moved.by_columns(self.record.schema, batch.X, places))
+            terms.append(most_moved.by_columns(schema, X, places, dials))
         return terms
+
+    def _forecast(self, batch: Batch) -> Forecast:
+        outcomes = self._outcomes(batch)
+        return Forecast([outcomes[k] for k in shown_outputs(self.effects)])
 
     def _outcomes(self, batch: Batch) -> list[Outcome]:
         """One for each predictor."""

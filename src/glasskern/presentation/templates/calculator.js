@@ -25,6 +25,35 @@
     return (midnight.getTime() * 1e3 + (clockMicroseconds(clock) - ahead)) / 1e6;
   }
 
+  function offsetAt({ moments, offsets }, moment) {
+    return offsets[Math.max(0, moments.findLastIndex((change) => change <= moment))];
+  }
+
+  // The moment at which the model's zone shows this time. The browser's own zone plays no part.
+  function fromLocal({ zone, clock }, local) {
+    if (clock.known && (local < clock.known[0] || local > clock.known[1])) {
+      return { fault: `The model has no rules for ${zone} that year. Add the offset, as in 14:30+02:00.` };
+    }
+    const fitting = [...new Set(clock.offsets)].filter((ahead) => offsetAt(clock, local - ahead) === ahead);
+    if (fitting.length === 1) return { value: local - fitting[0] };
+    if (!fitting.length) return { fault: `The clocks of ${zone} skip this time.` };
+    const endings = fitting.map((ahead) => (ahead < 0 ? "-" : "+") + clockTime(Math.abs(ahead)));
+    return { fault: `This time comes twice in ${zone}. End it with ${endings.join(" or ")}.` };
+  }
+
+  const clockTime = (seconds) => new Date(seconds * 1e3).toISOString().slice(11, 16);
+  const CYCLES = {
+    day: { hour: "2-digit", minute: "2-digit", hourCycle: "h23" },
+    week: { weekday: "short" },
+    year: { day: "numeric", month: "short" },
+  };
+
+  function placeInCycle(cycle, { clock }, moment) {
+    if (Number.isNaN(moment)) return "missing";
+    const local = new Date((moment + (clock ? offsetAt(clock, moment) : 0)) * 1e3);
+    return local.toLocaleString("en-GB", { timeZone: "UTC", ...CYCLES[cycle] });
+  }
+
   function readDuration(text) {
     const single = /^(-?\d+(?:\.\d+)?) *(days?|d|h|min|s|ms)$/.exec(text);
     if (single) return Math.round(single[1] * MICROSECONDS[single[2]] * 1e3) / 1e9;
@@ -66,8 +95,12 @@
     if (column.levels) return { value: text ? Number(text) : NaN };
     const [reader, example] = READERS[column.kind];
     if (!text && column.takesGaps) return { value: NaN, note: "Counts as missing." };
-    const value = reader(text);
-    if (!Number.isFinite(value)) return { fault: `Enter ${example}.` };
+    const typed = reader(text);
+    if (!Number.isFinite(typed)) return { fault: `Enter ${example}.` };
+    const isLocal = column.clock && !/(Z|[+-]\d\d:\d\d)$/.test(text);
+    const { value, fault } = isLocal ? fromLocal(column, typed) : { value: typed };
+    if (fault) return { fault };
+    if (column.isTrend && value > column.range[1]) return { value, note: "A forecast: the trend is carried on." };
     if (column.role === "exposure" && value < 0) return { fault: "An exposure cannot be negative." };
     if (column.special.includes(value)) return { value, note: "A special code." };
     const isBeyond = column.range && (value < column.range[0] || value > column.range[1]);
@@ -125,7 +158,7 @@
     input.value = column.start;
     input.setAttribute("aria-describedby", `note-${j}`);
     const note = element("small", { id: `note-${j}` });
-    const role = column.role ? ` (${column.role})` : "";
+    const role = column.role ? ` (${column.role})` : column.zone ? ` (${column.zone})` : "";
     const label = element("label", { htmlFor: id }, column.name + role);
     document.getElementById("entries").append(element("div", {}, label, input, note, ...lists));
     return { input, note };
@@ -136,7 +169,7 @@
     const largest = Math.max(0, ...reasons.map(({ effect }) => Math.abs(effect))) || 1;
     const decimals = Math.min(20, Math.max(0, 2 - Math.floor(Math.log10(largest))));
     const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-    const line = (name, effect, isTerm) => {
+    const line = (name, effect, isTerm, place) => {
       const bar = element("span", { className: effect < 0 ? "less" : "more" });
       bar.style.width = `${isTerm ? (50 * Math.abs(effect)) / largest : 0}%`;
       const signDisplay = isTerm ? "exceptZero" : "auto";
@@ -145,7 +178,7 @@
       return element(
         "tr",
         { className: isTerm ? "" : "total" },
-        element("th", { scope: "row" }, name),
+        element("th", { scope: "row" }, name, ...(place ? [element("small", {}, place)] : [])),
         element("td", { className: "push" }, bar),
         element("td", { className: "number" }, figure(effect, text)),
       );
@@ -153,7 +186,7 @@
     const ranked = [...reasons].sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
     reasonRows.append(
       line("Starting value", intercept),
-      ...ranked.map(({ name, effect }) => line(name, effect, true)),
+      ...ranked.map(({ name, effect, place }) => line(name, effect, true, place)),
       line("Sum", total),
     );
   }
@@ -224,7 +257,12 @@
     }
     if (model.curve) showSurvival(model.curve, model.curve.steps.map((step) => found[step]));
     const reasons = model.reasons[explained?.selectedIndex ?? 0];
-    if (reasons) showReasons(reasons.map(({ name, step }) => ({ name, effect: found[step] })));
+    const reason = ({ name, step, cycle, source }) => ({
+      name,
+      effect: found[step],
+      place: cycle && placeInCycle(cycle, model.columns[source], entries[source].value),
+    });
+    if (reasons) showReasons(reasons.map(reason));
   }
 
   const [answer, reasonRows, explained, panel] = ["answer", "reasons", "explained", "what-if"].map(

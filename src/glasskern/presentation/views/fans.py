@@ -9,6 +9,8 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
+from glasskern.presentation.dials import PLAIN, Dial, dial_of
+from glasskern.presentation.views.periods import periods, usual_moments
 from glasskern.presentation.views.slices import even_steps, rows_along, typical_row
 from glasskern.presentation.views.terms import has_own_order, term_view
 from glasskern.presentation.wording import level_name
@@ -57,6 +59,7 @@ class FanView:
     middle: Floats
     bands: tuple[Band, ...]
     has_own_order: bool
+    dial: Dial = PLAIN
 
     @property
     def lines(self) -> Floats:
@@ -80,7 +83,14 @@ def fan_view(source: FanSource, position: int) -> FanView:
         kept = np.sort(np.argsort(-shares, kind="stable")[:_MOST_LEVELS])
         x, knots, shares = x[kept], knots[kept], shares[kept]
         labels = tuple(labels[k] for k in kept)
-    quantiles = source.quantiles(rows_along(source.record, position, x))
+    dial = dial_of(source.record, position)
+    if dial.span and not labels:  # Even steps would beat against the cycles.
+        moments = usual_moments(source.record, position)
+        groups = periods(moments, dial)
+        found = source.quantiles(rows_along(source.record, position, moments))
+        x, quantiles = groups.middles, {at: groups.means(line) for at, line in found.items()}
+    else:
+        quantiles = source.quantiles(rows_along(source.record, position, x))
     levels, lines = list(quantiles), list(quantiles.values())
     middle = levels.index(0.5)
     bands = tuple(
@@ -99,6 +109,7 @@ def fan_view(source: FanSource, position: int) -> FanView:
         middle=lines[middle],
         bands=bands,
         has_own_order=has_own_order(column),
+        dial=dial,
     )
 
 

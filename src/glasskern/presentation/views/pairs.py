@@ -14,6 +14,7 @@ from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.model.effects import Effects, slot_labels
 from glasskern.model.terms import Key
 from glasskern.presentation import wording
+from glasskern.presentation.dials import PLAIN, Dial, dial_of
 from glasskern.presentation.groups import value_labels
 from glasskern.presentation.views import terms as views
 from glasskern.runtime.values import Floats
@@ -52,6 +53,7 @@ class PairSide:
     kind: Kind
     strips: tuple[Strip, ...]
     left_out: int
+    dial: Dial = PLAIN
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     rows = profile.weights * model.record.n_rows / profile.weights.sum()
     named = [f"class {wording.cell(model.labels[output])}"] if model.labels else []
     title, remark = wording.title(model.name(key)), ", ".join([*named, *profile.shape])
-    sides = list(map(_side, profile.axes, columns, weights))
+    dials = [dial_of(model.record, j) for j in term.features]
+    sides = list(map(_side, profile.axes, columns, weights, dials))
     if len(key) == 2:
         return [PairView(title, remark, *_surface(sides, term.function, rows))]
 
@@ -103,6 +106,8 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     mesh = np.meshgrid(*(a.points for j, a in enumerate(profile.axes) if j != k), indexing="ij")
     name = wording.one_line(wording.title(columns[k].name), 20)
     for slot, label in telling_slots(axis, columns[k], weights[k]).items():
+        if (dials[k].cycle or dials[k].span) and np.isfinite(axis.points[slot]):
+            label = dials[k].label(axis.points[slot])
         words = f"where {name} is {label}"
         function, near = partial(_held, term.function, k, axis.points[slot]), rows.take(slot, k)
         size = float(near.ravel() @ function(*map(np.ravel, mesh)) ** 2)
@@ -157,18 +162,23 @@ def telling_slots(axis: Axis, column: Column, weights: Floats) -> dict[int, str]
     return dict(sorted(labels.items()))
 
 
-def _side(axis: Axis, column: Column, weights: Floats) -> PairSide:
+def _side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSide:
     values, kinds = slot_labels(axis, column)
     seen = np.flatnonzero(weights > 0).tolist()
     strips, most = [], _MOST_LEVELS
     if isinstance(axis, NumberAxis) and views.is_curve(axis):
         start, stop = views.in_view(axis.knots, weights[: len(axis.knots)])
-        ends = axis.knots[[start, stop - 1]]
+        ends = axis.knots[[0, -1] if dial.period else [start, stop - 1]]
+        if dial.is_trend:
+            ends = np.array(dial.span)
         ends[1] += axis.stepped * views.RUN_ON * np.ptp(ends)
         centres = ends[0] + np.ptp(ends) * (np.arange(_CELLS) + 0.5) / _CELLS
         # A special code among the values is no part of the surface.
         centres = np.where(np.isin(centres, axis.special), np.nextafter(centres, np.inf), centres)
-        squares = ((centres[:, None] - axis.knots) / (_NEAR * np.ptp(ends))) ** 2
+        apart = np.abs(centres[:, None] - axis.knots)
+        if dial.period:
+            apart = np.minimum(apart, dial.period - apart)
+        squares = (apart / (_NEAR * np.ptp(ends))) ** 2
         nearness = np.zeros((_CELLS, axis.size))
         # The nearest knot counts in full, as it stands for all the rows up to the next.
         nearness[:, : len(axis.knots)] = np.exp((squares.min(axis=1)[:, None] - squares) / 2)
@@ -181,7 +191,8 @@ def _side(axis: Axis, column: Column, weights: Floats) -> PairSide:
         own = 1.0 * np.equal.outer(kept, np.arange(axis.size))
         labels = tuple(views.spot_label(values[slot], kinds[slot]) for slot in kept)
         strips.append(Strip(axis.points[kept], own, labels=labels))
-    return PairSide(wording.title(column.name), column.kind, tuple(strips), len(seen) - len(kept))
+    title, left_out = wording.title(column.name), len(seen) - len(kept)
+    return PairSide(title, column.kind, tuple(strips), left_out, dial)
 
 
 def _label_room(side: PairSide) -> int:

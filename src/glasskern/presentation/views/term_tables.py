@@ -22,7 +22,15 @@ _ROUNDING = 0.001
 def table_lines(view: TermView) -> list[Spot]:
     """Far values are lines of the curve, so the picture's summary of them is left out."""
     beside = [spot for spot in view.beside if spot.kind != "far"]
-    return [*(_curve_lines(view) if view.at_knots else view.levels), *beside]
+    return [*(_curve_lines(view) if view.at_knots else view.levels), *_carried_on(view), *beside]
+
+
+def _carried_on(view: TermView) -> list[Spot]:
+    """Where a trend's picture ends."""
+    if not (view.dial.is_trend and (trace := view.trace)):
+        return []
+    label = f"{view.dial.label(round(trace.x[-1]))} (carried on)"
+    return [Spot(label, "value", trace.effects[:, -1], trace.reaches[:, -1], 0.0)]
 
 
 def _curve_lines(view: TermView) -> list[Spot]:
@@ -35,7 +43,7 @@ def _curve_lines(view: TermView) -> list[Spot]:
     lines = []
     for k, share in zip(listed, pooled[: len(listed)], strict=True):
         label, slack = spots[k].label, _ROUNDING * spacing[k : k + 2].min()
-        if view.kind == "number":
+        if view.kind == "number" and not view.dial.cycle:
             label = _rounded(knots[k], slack)
         elif slack >= 1:
             label = re.sub(r"\.\d+", "", label)  # The fraction of a second.

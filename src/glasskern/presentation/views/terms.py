@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.effects import Effects
+from glasskern.model.effects import BAND_LEVEL, Effects
+from glasskern.model.term_errors import band_errors
 from glasskern.model.terms import Key
 from glasskern.presentation import wording
+from glasskern.presentation.dials import PLAIN, Dial, dial_of, trained_knots
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.schema import Column
@@ -18,7 +21,7 @@ from glasskern.tables.schema import Column
 _BULK_SHARE = 0.9
 # A value further from the bulk than this many of its lengths would squash it.
 _REACH = 8
-_TRACE_POINTS = 200
+_TRACE_POINTS, _POINTS_AHEAD = 200, 8
 # Bands may widen the scale by this share of the effects' range, at each end.
 _BAND_ROOM = 0.3
 # More than any picture shows, and enough for a table of countries.
@@ -85,6 +88,7 @@ class TermView:
     is_ratio: bool = False
     is_baseline: bool = False
     has_own_key: bool = False
+    dial: Dial = PLAIN
 
     @property
     def has_bands(self) -> bool:
@@ -97,6 +101,7 @@ def term_view(model: Effects, key: Key) -> TermView:
     (axis,), (column,) = profile.axes, model.columns(key)
     most = _MOST_LEVELS if column.has_levels else axis.size
     spots, left_out = _spots([model.curve(key, k) for k in outputs], most)
+    dial = dial_of(model.record, key[0])
     values = [spot for spot in spots if spot.kind == "value"]
     view = TermView(
         title=wording.title(column.name),
@@ -108,12 +113,17 @@ def term_view(model: Effects, key: Key) -> TermView:
         classes=tuple(wording.cell(model.labels[k]) for k in outputs if model.labels),
         has_own_order=has_own_order(column),
         left_out=left_out,
+        dial=dial,
     )
     if not isinstance(axis, NumberAxis) or not is_curve(axis):
         return view
 
-    knots, shares = axis.knots, np.array([spot.share for spot in values])
-    start, stop = in_view(knots, shares)
+    trained = trained_knots(axis, dial.is_trend)
+    knots, values = axis.knots[trained], values[trained]
+    if dial.cycle or dial.span:
+        values = [replace(s, label=dial.label(at)) for s, at in zip(values, knots, strict=True)]
+    shares = np.array([spot.share for spot in values])
+    start, stop = (0, len(knots)) if dial.period or dial.is_trend else in_view(knots, shares)
     far = []
     for words, end, rest in (("down to", 0, shares[:start]), ("up to", -1, shares[stop:])):
         if len(rest):
@@ -126,9 +136,14 @@ def term_view(model: Effects, key: Key) -> TermView:
     # A curve may bend between knots, and a special code among its values is no part of it.
     x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
     x = np.setdiff1d(x, axis.special)
+    ahead = np.linspace(dial.last, dial.horizon, _POINTS_AHEAD)[1:] if dial.is_trend else x[:0]
+    x = np.r_[x, ahead]
     effects = np.array([model.term(key, k).function(x) for k in outputs])
     bands = np.transpose([spot.reaches for spot in values])
     reaches = np.array([np.interp(x, knots, line) for line in bands])
+    if dial.is_trend:
+        errors = np.array([band_errors(model.predictors[k], key, [ahead]) for k in outputs])
+        reaches[:, -len(ahead) :] = ndtri((1 + BAND_LEVEL) / 2) * errors
     return replace(view, trace=Trace(x, effects, reaches, knots[start:stop], shares[start:stop]))
 
 
@@ -159,7 +174,9 @@ def has_own_order(column: Column) -> bool:
 
 def is_curve(axis: NumberAxis) -> bool:
     """A constant, or a column of 0 and 1, is shown as levels."""
-    return len(axis.knots) > 1 and (axis.stepped or axis.knots.tolist() != [0, 1])
+    return len(axis.knots) > 1 and bool(
+        axis.stepped or axis.period or axis.knots.tolist() != [0, 1]
+    )
 
 
 def effect_range(views: list[TermView]) -> tuple[float, float]:
