@@ -39,7 +39,10 @@ def test_products_equal_dense_ones(written_out, lanes):
     read = [layout.read(chunk, layout.coarse(chunk), design.tables(vector)) for chunk in chunks]
     assert_allclose(np.concatenate(read), dense.B @ vector, atol=1e-9)
     values = [rng.normal(size=(len(chunk), *lanes)) for chunk in chunks]
-    summed = design.projected(layout.sums(chunks, values))
+    cells = layout.zeros(lanes)
+    for chunk, own in zip(chunks, values, strict=True):
+        layout.add(chunk, layout.coarse(chunk), own, cells)
+    summed = design.projected(cells)
     assert_allclose(summed, dense.B.T @ np.concatenate(values), atol=1e-9)
     assert_allclose(expansion.hessian_times(vector), dense.hessian @ vector, atol=1e-7)
 
