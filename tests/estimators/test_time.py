@@ -200,6 +200,7 @@ def test_a_saved_model_keeps_its_zone(hourly, tmp_path):
         ({"cycles": ["when"]}, "must map columns to periods"),
         ({"cycles": {"when": "month"}}, "among 'day', 'week' and 'year'"),
         ({"cycles": {"when": "year"}}, "spans less than one year"),
+        ({"cycles": {"when": "day"}}, "less than a day apart"),
         ({"cycles": {"price": "week"}}, "a period in its own unit"),
         ({"cycles": {"price": 0}}, "a period in its own unit"),
         ({"cycles": {"shop": 7}}, "has no curve"),
@@ -212,6 +213,13 @@ def test_what_cannot_be_fitted_is_refused(arguments, message):
     X, _, y = series(periods=100)
     with pytest.raises(ValueError, match=message):
         gk.AdditiveRegressor(**arguments).fit(X.assign(price=np.cos(X.index), shop="a"), y)
+
+
+def test_a_stray_date_gets_a_warning():
+    X, _, y = series(periods=180, freq="MS")
+    X.loc[100, "when"] = pd.Timestamp("2060")
+    with pytest.warns(UserWarning, match="'when' has 1 row dated 2060-01-01 or later"):
+        gk.AdditiveRegressor(time="when").fit(X, y)
 
 
 def test_survival_has_a_time_of_its_own():

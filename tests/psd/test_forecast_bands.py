@@ -67,3 +67,12 @@ def test_promises_hold_far_into_the_future():
 def test_what_cannot_be_forecast_is_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         gk.MultiQuantileRegressor(time="when", **arguments).fit(*wandering(0))
+
+
+def test_a_series_that_ended_early_has_its_own_horizon():
+    parts = [X.assign(shop=f"s{k}", y=y) for k in range(4) for X, y in [wandering(k)]]
+    table = pd.concat([parts[0][:100], *parts[1:]])
+    model = gk.MultiQuantileRegressor(time="when").fit(table.drop(columns="y"), table["y"])
+    ended, running = (np.ptp(band(model, part), axis=1) for part in parts[:2])
+    assert ended[:100].mean() == pytest.approx(running[:100].mean(), rel=0.5)
+    assert ended[-12:].mean() > 2 * running[-12:].mean()

@@ -18,6 +18,8 @@ from glasskern.rows.columns import SharedColumns
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted
+from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import as_list
 from glasskern.tables.schema import Column, Schema
 from glasskern.tables.zones import clock_changes
@@ -32,6 +34,8 @@ _KNOTS_PER_YEAR, _LEAST_KNOTS = 1, 4
 _BLOCK, _BLOCK_STEPS, _LEAST_BLOCKS = 28 * DAY, 3, 12
 # A year of days gets this many times `max_knots`, so that a holiday can have a knot of its own.
 _YEAR_KNOTS = 6
+# So few of the rows are stray, after a gap of so many steps that is a quarter of the span too.
+_STRAY_SHARE, _STRAY_STEPS = 0.01, 20
 
 
 @dataclass(frozen=True)
@@ -60,24 +64,29 @@ class Calendar:
 
 @dataclass(frozen=True)
 class _Span:
-    """In seconds: the first and the last moment, and the usual step from one to the next."""
+    """The hours that hold rows, in seconds, and how many rows each holds."""
 
-    first: float
-    last: float
-    step: float
+    hours: Floats
+    counts: Floats
 
     @classmethod
     def of(cls, batches: Batches[Batch], j: int, name: object) -> "_Span":
-        hours = batches.total(partial(_distinct_hours, j)).values * HOUR
-        if not len(hours):
+        found = batches.total(partial(_distinct_hours, j))
+        if not len(found.values):
             raise ValueError(f"Column {name!r} holds no date.")
-        return cls(
-            hours[0], hours[-1], float(np.median(np.diff(hours))) if len(hours) > 1 else HOUR
-        )
+        return cls(found.values * HOUR, found.weights)
+
+    @property
+    def steps(self) -> Floats:
+        return np.diff(self.hours) if len(self.hours) > 1 else np.full(1, float(HOUR))
+
+    @property
+    def step(self) -> float:
+        return float(np.median(self.steps))
 
     @property
     def length(self) -> float:
-        return self.last - self.first + self.step
+        return float(np.ptp(self.hours)) + self.step
 
     def resolves(self, cycle: Cycle) -> bool:
         return self.step <= _LONGEST_STEP[cycle] * SECONDS[cycle]
@@ -105,6 +114,7 @@ def read_calendar(
             continue
         span = _Span.of(batches, j, column.name)
         if j == place:
+            _warn_of_stray_dates(column, span)
             by_column[j] = _trend(by_column[j], span, max_knots)
         found = _named_cycles(column, asked[j], span) if j in asked else _found_cycles(span)
         offsets = _offsets(column, span) if found else None
@@ -128,8 +138,8 @@ def _time_place(schema: Schema, time: Any, inputs: Mapping[int, Input]) -> int |
     j = schema.position(time, "time")
     if schema.columns[j].kind != "date" or schema.columns[j].special or j not in inputs:
         raise ValueError(
-            f"time names column {time!r}, which must hold plain dates or timestamps. Convert it, "
-            "as pandas.to_datetime does."
+            f"time names column {time!r}, which must hold plain dates or timestamps. Convert text "
+            "with pandas.to_datetime, and build dates from a number of years or days."
         )
     return j
 
@@ -181,6 +191,11 @@ def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
                 f"Column {column.name!r} spans less than one {cycle}, which is too short for that "
                 "cycle. Leave it out of cycles."
             )
+        if span.steps.min() > 0.9 * SECONDS[cycle]:
+            raise ValueError(
+                f"No two dates of column {column.name!r} are less than a {cycle} apart, so they "
+                "cannot show that cycle. Leave it out of cycles."
+            )
     return cycles
 
 
@@ -194,8 +209,24 @@ def _offsets(column: Column, span: _Span) -> Curve | None:
     zone = column.clock or column.zone
     if not zone or zone == "UTC":
         return None
-    moments, offsets = clock_changes(zone, span.first, span.last)
+    moments, offsets = clock_changes(zone, span.hours[0], span.hours[-1])
     return NumberAxis(moments, stepped=True).function(np.r_[offsets, 0])
+
+
+def _warn_of_stray_dates(column: Column, span: _Span) -> None:
+    """A few rows after a long gap would be all that the trend's end rests on."""
+    later = np.cumsum(span.counts[::-1])[-2::-1]
+    elapsed = span.hours[:-1] - span.hours[0]
+    is_few = later <= max(_STRAY_SHARE * span.counts.sum(), 1)
+    is_stray = is_few & (np.diff(span.hours) > np.maximum(elapsed / 4, _STRAY_STEPS * span.step))
+    if is_stray.any():
+        k = int(is_stray.argmax())
+        usual, stray = (from_seconds(each, "date").date() for each in span.hours[k : k + 2])
+        warn(
+            f"Column {column.name!r} has {counted(int(later[k]), 'row')} dated {stray} or later, "
+            f"long after all the others end on {usual}. The trend runs through such a row, and a "
+            "forecast starts only after it. Mend or drop it if it is mistyped."
+        )
 
 
 def _trend(plain: Input, span: _Span, max_knots: int) -> Input:

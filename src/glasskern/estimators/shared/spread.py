@@ -158,8 +158,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
                 family=self._centre_family(rows.y),
             )
             if calendar.time is not None:
-                term = forecast_variance(rows, inputs, learned, progress)
-                learned = learned.with_variance(term) if term else learned
+                terms = forecast_variance(rows, inputs, learned, progress)
+                learned = learned.with_variance(terms) if terms else learned
             spread, predictors = np.exp(learned.log_spread), learned.predictors
             z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)

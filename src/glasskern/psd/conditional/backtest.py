@@ -4,7 +4,7 @@ The centre is fitted again on the rows up to some earlier dates, and judged on t
 What it misses by, beyond each row's own noise, is a variance τ² that grows with the horizon.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -14,8 +14,9 @@ from scipy.special import ndtri
 from glasskern.additive.fit import Settings
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.functions.curves import Curve
+from glasskern.functions.grids import Grid
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD
 from glasskern.model.terms import Term
@@ -36,12 +37,14 @@ _TRIED = np.r_[0, np.geomspace(0.05, 4, 20)]
 _MOST_JUDGED = 20_000
 # As shares of the span. Past the last, τ² goes on straight.
 _HORIZONS = np.geomspace(1e-3, 10, 21)
+# A series has ended if it lacks this last share of the span. From then its τ² has so many knots.
+_EARLY, _PAST_KNOTS = 0.05, 24
 
 
 def forecast_variance(
     rows: Batch, inputs: Sequence[Input], learned: CentreAndSpread, progress: Progress
-) -> Term | None:
-    """(τ/unit)² as a term of the time: 0 up to the last date, and then a + b·horizon^1.5."""
+) -> list[Term]:
+    """(τ/unit)² as terms of the time: 0 up to the last date, and then a + b·horizon^1.5."""
     time = next(each.column for each in inputs if each.is_trend)
     dates = np.unique(rows.X[:, time])
     dates = dates[~np.isnan(dates)]
@@ -50,7 +53,7 @@ def forecast_variance(
     trials = [_trial(rows, inputs, learned, time, origin, progress) for origin in origins]
     judged, horizons, misses = (np.concatenate(each) for each in zip(*trials, strict=True))
     if not len(judged) or not misses.any():
-        return None
+        return []
     is_log = learned.location.link == "log"
     noise = DEVIATION_PER_SPREAD * np.exp(learned.log_spread) / (learned.centre if is_log else 1)
     usual = _misses(rows.y, learned.centre, is_log) / noise
@@ -59,26 +62,53 @@ def forecast_variance(
     first, later = _best_variances(
         misses, (horizons / reach) ** _GROWTH, noise[judged], widths[judged], rows.weights[judged]
     )
-    ahead = np.r_[min(1, np.diff(dates).min() / 2), np.ptp(dates) * _HORIZONS]
-    ahead = np.unique(ahead[ahead >= ahead[0]])
-    missed = first + later * (ahead / reach) ** _GROWTH
-    # A few trials can all be lucky, so the whole past of the trend sets a floor.
-    variances = np.maximum(missed, _wandering(learned.predictors[0].term((time,)), ahead))
-    variances /= learned.unit**2
-    axis = NumberAxis(dates[-1] + np.r_[-1, 0, ahead], straight=True)
-    return Term((time,), axis.function(np.r_[0, 0, variances, 0]))
+
+    def variance(ahead: Floats) -> Floats:
+        ahead = np.maximum(ahead, 0)
+        missed = first * (ahead > 0) + later * (ahead / reach) ** _GROWTH
+        # A few trials can all be lucky, so the whole past of the trend sets a floor.
+        return np.maximum(missed, _wandering_rate(trend) * ahead) / learned.unit**2
+
+    centre = learned.predictors[0]
+    trend, soonest = centre.term((time,)), min(1, np.diff(dates).min() / 2)
+    knots = dates[-1] + np.unique(np.r_[-1, 0, soonest, np.ptp(dates) * _HORIZONS])
+    axis = NumberAxis(np.unique(knots), straight=True)
+    terms = [Term((time,), axis.function(np.r_[variance(axis.knots - dates[-1]), 0]))]
+    series = [j for key in centre.keys if time in key for j in key if j != time]
+    for each in inputs:
+        if each.column in series:
+            terms += _of_ended_series(rows.X, time, each, axis, variance)
+    return terms
 
 
-def _wandering(trend: Term, ahead: Floats) -> Floats:
-    """The variance of a random walk whose steps vary as the trend's did from knot to knot."""
+def _of_ended_series(
+    X: Floats, time: int, series: Input, axis: NumberAxis, variance: Callable[[Floats], Floats]
+) -> list[Term]:
+    """What a series that ends before the others adds, as its own horizon is longer."""
+    levels, dates = LevelAxis(series.n_levels or 0), X[:, time]
+    ends, last = np.full(levels.size, np.nan), np.nanmax(dates)
+    np.fmax.at(ends, levels.locate(X[:, series.column])[0], dates)
+    has_ended = ends < last - _EARLY * (last - np.nanmin(dates))
+    if not has_ended.any():
+        return []
+    knots = np.union1d(np.linspace(ends[has_ended].min(), last, _PAST_KNOTS), axis.knots)
+    knots = np.r_[knots[0] - 1, knots]
+    own = variance(knots[:, None] - np.where(has_ended, ends, last))
+    extra = np.maximum(own - variance(knots - last)[:, None], 0)
+    grid = Grid((NumberAxis(knots), levels), np.pad(extra, ((0, 1), (0, 0))))
+    return [Term((time, series.column), grid)]
+
+
+def _wandering_rate(trend: Term) -> float:
+    """The variance per second of a random walk whose steps vary as the trend's did from knot to knot."""
     assert isinstance(trend.function, Curve)
     knots = trend.function.knots[1:-1]  # Without the two that carry it on.
     if len(knots) < 3:
-        return np.zeros(len(ahead))
+        return 0.0
     rises, lengths = np.diff(trend.function(knots)), np.diff(knots)
     steps = rises - lengths * rises.sum() / lengths.sum()
     rate: float = np.sum(steps**2 / lengths) / (len(steps) - 1)
-    return rate * ahead
+    return rate
 
 
 def _trial(

@@ -65,13 +65,13 @@ class CentreAndSpread:
     unit: float
     """The typical standard deviation of the noise, on the link's scale."""
 
-    def with_variance(self, term: Term) -> "CentreAndSpread":
-        """With one more term in the variance that widens the bands."""
+    def with_variance(self, more: Sequence[Term]) -> "CentreAndSpread":
+        """With more terms in the variance that widens the bands."""
         others = tuple(each for each in self.predictors if each.name != ADDED_VARIANCE)
         terms = [t for each in self.predictors if each.name == ADDED_VARIANCE for t in each.terms]
         return dataclasses.replace(
             self,
-            predictors=(*others, Predictor(ADDED_VARIANCE, 0.0, (*terms, term))),
+            predictors=(*others, Predictor(ADDED_VARIANCE, 0.0, (*terms, *more))),
             location=replace(self.location, unit=self.unit),
         )
 
