@@ -103,7 +103,7 @@ class Outcome:
     def by_columns(
         self, schema: Schema, X: Floats, places: Sequence[int], dials: Sequence[Dial] = ()
     ) -> Comparison:
-        """By one column of the encoded rows, or by two or three crossed. `dials` has all or none."""
+        """By one column of the encoded rows, or by two or three crossed. Each may have a dial."""
         most, sizes = _PER_SIDE[len(places)], self.weights * self.exposure
         parts = [
             column_groups(schema.columns[j], X[:, j], sizes, most, dials[j] if dials else PLAIN)
