@@ -70,9 +70,25 @@ SPREAD = {name: SETTINGS[name] for name in ("interactions", "categorical", "spec
 QUANTILES = (0.9, 0.05, 0.25, 0.75, 0.6)
 
 
+def multiplying(model):
+    def fit(X, y):
+        assert fitted_record(model.fit(X, np.exp(y))).head.location.link == "log"
+        return model
+
+    return fit
+
+
 def non_negative(X, y):
     complete = X[NUMBERS].notna().all(axis=1).to_numpy()
     return gk.NonNegativeRegressor().fit(X.loc[complete, NUMBERS], np.maximum(y[complete] - 1, 0))
+
+
+def calibrated(model, low=-np.inf, high=np.inf):
+    def fit(X, y):
+        more, outcomes = table(200, 2)
+        return model.fit(X, y.clip(low, high)).calibrate(more, (outcomes * 1.2).clip(low, high))
+
+    return fit
 
 
 def with_triples(X, y):
@@ -129,6 +145,20 @@ MODELS = {
         quantiles=QUANTILES, shapes={NUMBER: "increasing"}, **SPREAD
     ).fit(X, y),
     "variance": lambda X, y: gk.HeteroscedasticRegressor(**SPREAD).fit(X, y),
+    "bounded": calibrated(
+        gk.MultiQuantileRegressor(quantiles=QUANTILES, bounds=(0, 9), **SPREAD), 0, 8
+    ),
+    "bounded sorted": calibrated(
+        gk.MultiQuantileRegressor(quantiles=QUANTILES, shapes={NUMBER: "increasing"}, **SPREAD),
+        0.1,
+        2,
+    ),
+    "calibrated variance": calibrated(gk.HeteroscedasticRegressor(**SPREAD)),
+    "log quantiles": multiplying(gk.MultiQuantileRegressor(quantiles=QUANTILES, groups=TEXT)),
+    "log sorted": multiplying(
+        gk.MultiQuantileRegressor(quantiles=QUANTILES, shapes={"years": "increasing"})
+    ),
+    "log variance": multiplying(gk.HeteroscedasticRegressor(groups=TEXT)),
     "square": non_negative,
     "triples": with_triples,
     "ordinal": lambda X, y: gk.AdditiveClassifier(**SETTINGS, ordinal=LEVELS[:5]).fit(
@@ -136,6 +166,12 @@ MODELS = {
     ),
     "survival": survival,
     "calendar": with_calendar,
+    "forecast": lambda X, y: gk.MultiQuantileRegressor(
+        quantiles=QUANTILES,
+        time="day",
+        cycles={"day": ("week", "year")},
+        **SPREAD | {"interactions": 1},
+    ).fit(X.assign(day=pd.to_datetime(X["day"], utc=True).dt.tz_convert("Europe/Oslo")), np.exp(y)),
 }
 
 
@@ -236,7 +272,7 @@ def test_every_export_equals_python(models, name, target, request):
 @pytest.mark.parametrize("name", MODELS)
 def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
     model = models[name]
-    if name in ("quantiles", "sorted", "variance", "square"):
+    if not fitted_record(model).head.explained:
         with pytest.raises(
             ValueError, match=r"explain=True takes a sum of terms, such as Additive"
         ):

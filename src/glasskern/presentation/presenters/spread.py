@@ -1,7 +1,7 @@
 """The base for a model of a whole range of outcomes: fans, coverage, and what drives them."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -57,6 +57,8 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         if term is not None:
             return spread_figure(caption, fan_view(self.fans, schema.position(term, "term")))
         on = {"centre": wording.one_line(self._target, 20), "spread": "its log"}
+        if cast(Any, self.record.head).location.link == "log":
+            on["centre"] = "its log"
         rankings = [
             Ranking(f"What drives the {name}", f"typical effect on {on[name]}", leading_terms(each))
             for name, each in self._drivers.items()
@@ -87,6 +89,7 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         return {
             "lead": self._lead(),
             "adjustment": self._adjustment,
+            "calibration_rows": self._calibration_rows,
             "drivers": {n: sections.leading_terms(each, n) for n, each in self._drivers.items()},
             **sections.coverage(self._levels, self._training_coverage, given),
             **sections.leading_fans(fan_views(self.fans)),
@@ -111,6 +114,12 @@ class SpreadPresenter(Presenter[PredictionRecord]):
     @property
     def _training_coverage(self) -> dict[float, float]:
         return {}
+
+    @property
+    def _calibration_rows(self) -> Any:
+        """How many the last calibration had; None without one."""
+        changes = [each for each in self.record.history if each.action == "calibrate"]
+        return changes[-1].details.get("rows") if changes else None
 
     @cached_property
     def _drivers(self) -> dict[str, Effects]:
