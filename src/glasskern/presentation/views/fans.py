@@ -10,7 +10,7 @@ from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
 from glasskern.presentation.dials import PLAIN, Dial, dial_of
-from glasskern.presentation.views.periods import periods, usual_moments
+from glasskern.presentation.views.periods import in_whole_periods, periods, usual_moments
 from glasskern.presentation.views.slices import even_steps, rows_along, typical_row
 from glasskern.presentation.views.terms import has_own_order, term_view
 from glasskern.presentation.wording import level_name
@@ -86,6 +86,7 @@ def fan_view(source: FanSource, position: int) -> FanView:
     dial = dial_of(source.record, position)
     if dial.span and not labels:  # Even steps would beat against the cycles.
         moments = usual_moments(source.record, position)
+        moments = moments[in_whole_periods(moments, dial)]
         groups = periods(moments, dial)
         found = source.quantiles(rows_along(source.record, position, moments))
         x, quantiles = groups.middles, {at: groups.means(line) for at, line in found.items()}

@@ -51,6 +51,13 @@ def periods(moments: Floats, dial: Dial, most: int = MOST_POINTS) -> Periods:
     return Periods(places, np.bincount(places, moments) / counts, name)
 
 
+def in_whole_periods(moments: Floats, dial: Dial) -> np.ndarray:
+    """Not the first period or the last, whose mean would be that of a part of a cycle."""
+    groups = periods(moments, dial)
+    is_inner = (groups.places > 0) & (groups.places < len(groups.middles) - 1)
+    return is_inner if groups.length and is_inner.any() else np.ones(len(moments), bool)
+
+
 def usual_moments(record: PredictionRecord, j: int) -> Floats:
     """From the first date to the horizon, at the hours, weekdays and months that training had."""
     dial = dial_of(record, j)
@@ -71,7 +78,9 @@ def usual_moments(record: PredictionRecord, j: int) -> Floats:
         clock = last - last.normalize()
         seconds = np.round(HOUR * knots["day"]) if "day" in knots else [clock.total_seconds()]
         days = pd.date_range(first.normalize(), end).to_numpy()
-        dates = pd.DatetimeIndex(np.add.outer(days, np.array(seconds, "m8[s]")).ravel())
+        dates = pd.DatetimeIndex(
+            np.add.outer(days, np.array(seconds, np.int64).astype("m8[s]")).ravel()
+        )
     if "week" in knots:
         dates = dates[np.isin(dates.dayofweek, np.floor(knots["week"]))]
     return dial.moments(dates[(first <= dates) & (dates <= end)].union([last]))

@@ -12,7 +12,12 @@ from glasskern.presentation import wording
 from glasskern.presentation.comparisons import Outcome
 from glasskern.presentation.dials import Dial, calendar_features, dial_of
 from glasskern.presentation.views.fans import Band
-from glasskern.presentation.views.periods import MOST_POINTS, periods, usual_moments
+from glasskern.presentation.views.periods import (
+    MOST_POINTS,
+    in_whole_periods,
+    periods,
+    usual_moments,
+)
 from glasskern.presentation.views.slices import rows_along
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -55,6 +60,8 @@ def series_views(
     for name, batch in _series(record, record.time, given).items():
         moments, found = batch.X[:, record.time], forecast(batch)
         for part, rows in _stretches(record, dial, moments).items():
+            if given is None:
+                rows[rows.copy()] = in_whole_periods(moments[rows], dial)
             title = f"{name}: {part}" if name else part.capitalize()
             views.append(_view(title, dial, moments, found, rows, has_actual=given is not None))
     return views

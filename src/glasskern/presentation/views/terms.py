@@ -141,7 +141,9 @@ def term_view(model: Effects, key: Key) -> TermView:
     effects = np.array([model.term(key, k).function(x) for k in outputs])
     bands = np.transpose([spot.reaches for spot in values])
     reaches = np.array([np.interp(x, knots, line) for line in bands])
-    if dial.is_trend:
+    if dial.is_trend and not profile.uncertainty:  # The knots' errors say nothing of the slope's.
+        reaches[:, -len(ahead) :] = np.nan
+    elif dial.is_trend:
         errors = np.array([band_errors(model.predictors[k], key, [ahead]) for k in outputs])
         reaches[:, -len(ahead) :] = ndtri((1 + BAND_LEVEL) / 2) * errors
     return replace(view, trace=Trace(x, effects, reaches, knots[start:stop], shares[start:stop]))
