@@ -1,5 +1,7 @@
 """A model of time: its cycles' axes, its forecast, and a calculator that takes local times."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,7 +84,7 @@ def test_each_shop_has_its_own_forecast():
 
 
 def test_the_report_says_what_it_assumes(path):
-    page = " ".join(path.read_text(encoding="utf-8").split())
+    page = " ".join(re.sub("<[^>]*>", "", path.read_text(encoding="utf-8")).split())
     assert f"Training ends at 2024-04-11 14:00:00, {ZONE} time" in page
     for words in ("carries on in a straight line", "no p-values", "(carried on)", "03:00 to 06:00"):
         assert words in page

@@ -48,9 +48,7 @@ def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
     axes.plot(
         x, view.middle, color=MIDDLE, linewidth=1 if view.dial.span else 2, label=view.middle_name
     )
-    draw_weights(
-        axes, scales.coordinates(view.knots, view.kind), view.shares, bool(view.dial.period)
-    )
+    draw_weights(axes, scales.coordinates(view.knots, view.kind), view.shares, view.dial)
     return axes
 
 

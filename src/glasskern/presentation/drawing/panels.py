@@ -52,7 +52,7 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
         axes.lines[0].remove()
     span = trace.x if trace.is_stepped or view.dial.is_trend else trace.knots
     scales.values_across(axes, span, view.kind, main.width, not trace.is_stepped, view.dial)
-    lines = draw_trace(axes, trace, view.kind, effects, is_cycle=bool(view.dial.period))
+    lines = draw_trace(axes, trace, view.kind, effects, view.dial)
     if view.dial.is_trend:
         scales.mark_future(axes, view.dial, "carried on")
     if view.has_own_key:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 
 from glasskern.presentation import wording
 from glasskern.presentation.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
@@ -148,7 +148,7 @@ def _cycle_ticks(axis: Axis, dial: Dial, period: float, inches: float) -> None:
         axis.set_ticks(np.arange(7) + 0.5, WEEKDAYS, size=8)
         axis.set_ticks(range(8), minor=True)
         axis.set_tick_params(which="major", length=0, pad=7)
-        axis.set_tick_params(which="minor", length=3.5 * (axis.axis_name == "x"))
+        axis.set_tick_params(which="minor", length=3.5 * isinstance(axis, XAxis))
     elif dial.cycle == "year":
         step = 1 if inches > 4 else 2 if inches > 2 else 3
         axis.set_ticks(MONTH_STARTS[::step], MONTHS[::step])

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from glasskern.model.summaries import Histogram
+from glasskern.presentation.dials import PLAIN, Dial
 from glasskern.presentation.drawing.canvas import CLASSES, WEIGHT
 from glasskern.presentation.drawing.scales import BAND, Range, coordinates
 from glasskern.presentation.views.slices import cell_edges
@@ -20,7 +21,7 @@ _BINS = 32
 
 
 def draw_trace(
-    axes: Axes, trace: Trace, kind: Kind, scale: Range, is_cycle: bool = False
+    axes: Axes, trace: Trace, kind: Kind, scale: Range, dial: Dial = PLAIN
 ) -> list[Line2D]:
     """Returns its lines, for a key."""
     lines: list[Line2D] = []
@@ -29,7 +30,7 @@ def draw_trace(
     for effects, reaches, colour in zip(trace.effects, trace.reaches, CLASSES, strict=False):
         style = "steps-post" if trace.is_stepped else "default"
         lines += axes.plot(x, effects, color=colour, linewidth=2, zorder=3, drawstyle=style)
-        if np.isfinite(reaches).all():
+        if np.isfinite(reaches[trace.x <= trace.knots[-1]]).all():
             # A band is straight between knots, so only its corners need be drawn.
             corners = np.isin(trace.x, trace.knots) | (trace.x > trace.knots[-1]) | trace.is_stepped
             lower, upper = np.clip([effects - reaches, effects + reaches], *scale)[:, corners]
@@ -43,18 +44,18 @@ def draw_trace(
     if trace.is_stepped:
         _draw_histogram(axes, Histogram(x, trace.shares))
     else:
-        draw_weights(axes, knots, trace.shares, is_cycle)
+        draw_weights(axes, knots, trace.shares, dial)
     return lines
 
 
-def draw_weights(axes: Axes, knots: Floats, shares: Floats, is_cycle: bool = False) -> None:
+def draw_weights(axes: Axes, knots: Floats, shares: Floats, dial: Dial = PLAIN) -> None:
     band = axes.get_xaxis_transform()
-    if len(knots) <= _FEW_KNOTS:
+    if len(knots) <= _FEW_KNOTS and not dial.is_trend:  # A trend has rows between its few knots.
         width = np.ptp(knots) / 20
         axes.bar(knots, _heights(shares), width, color=WEIGHT, transform=band)
         return
     edges, shares = cell_edges(knots), shares.copy()
-    if is_cycle:  # Its two ends are one place.
+    if dial.period:  # Its two ends are one place.
         widths = np.diff(edges)[[0, -1]]
         shares[[0, -1]] = shares[[0, -1]].sum() * widths / widths.sum()
     _draw_histogram(axes, Histogram(edges, shares))
