@@ -11,7 +11,6 @@ import glasskern as gk
 from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.terms.columns import Input
 from glasskern.families.gaussian import Gaussian
-from glasskern.psd.conditional.left_out import left_out_predictors
 from glasskern.rows.batches import Batch, LocalBatches
 
 BOTH = [gk.MultiQuantileRegressor, gk.HeteroscedasticRegressor]
@@ -117,7 +116,8 @@ def test_left_out_rows_of_groups_equal_those_of_the_hat_matrix():
     B = np.column_stack([np.ones(150), np.eye(32)[group], lines]) * best.scales
     hat = B @ np.linalg.solve(B.T @ B + best.dispersion * np.eye(35), B.T)
     residuals = (y - y.mean() - hat @ (y - y.mean())) / (1 - hat.diagonal())
-    assert_allclose(y - left_out_predictors(fit), residuals, atol=1e-3)
+    assert_allclose(y - fit.left_out_predictors(), residuals, atol=1e-3)
+    assert_allclose(fit.left_out_error(), residuals @ residuals, rtol=1e-3)
 
 
 @pytest.mark.parametrize("estimator", BOTH)

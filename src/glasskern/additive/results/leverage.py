@@ -1,10 +1,11 @@
 """Each training row's linear predictor as if that row had been left out."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.results.posterior import Posterior
+from glasskern.additive.results.posterior import Posterior, group_sums, group_term
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.chunks import Chunk
 from glasskern.additive.terms.design import DesignColumns, Layout
@@ -18,20 +19,40 @@ _BLOCK_ROWS = 1024
 _MOST_LEVERAGE = 0.95
 
 
+class _Groups(NamedTuple):
+    """The place of their column, and each group's v and v·S."""
+
+    place: int
+    variances: Floats
+    means: Floats
+
+
 class LeftOut:
     """η − h/(1 − h)·(the row's Newton residual), with h its leverage; in the solver's units.
 
     At fixed smoothing that is exact for the Gaussian family, and one Newton step for the others.
     But h itself is only as exact as the `Posterior`.
+
+    With groups, the row is left out and its group stays. The joint part of h is then
+    W·(v + ‖Rᵀ(b − v·S)‖²/φ), where b is the row's columns, S its group's Σ W·b, v = 1/(ΣW + φ/σ²),
+    and R the posterior's root. Without v·S, what a group's effect and a column that is constant
+    within it share would count twice.
     """
 
     def __init__(self, best: Iterate, posterior: Posterior) -> None:
         likelihood = best.expansion.likelihood
         design, self._best = likelihood.design, best
         variances = posterior.overlapping_variances(likelihood.n_rows, at_new_rows=False)
+        groups = None
+        if found := group_term(design):
+            side, own = found
+            sums, priors = group_sums(best, side, posterior.chosen)[1], best.scales[own] ** 2
+            of_group = priors / (priors * sums[:, 0] + best.dispersion)
+            groups = _Groups(side.place, of_group, sums * of_group[:, None])
+            variances[own] = 0
         tables = design.variance_tables(variances / best.dispersion)
         root = posterior.root / np.sqrt(best.dispersion)
-        at = design.layout, tables, design.columns(posterior.chosen), root
+        at = design.layout, tables, design.columns(posterior.chosen), root, groups
         self._of_chunk = partial(_left_out, likelihood.family, likelihood.is_relative, *at)
 
     def values(self) -> Floats:
@@ -65,13 +86,20 @@ def _left_out(
     tables: Floats,
     columns: DesignColumns,
     root: Floats,
+    groups: _Groups | None,
     chunk: Chunk,
     linear: Floats,
 ) -> Floats:
-    apart, joint = layout.read(chunk, layout.coarse(chunk), tables), np.empty(len(chunk))
+    apart, joint = layout.read(chunk, layout.coarse(chunk), tables), np.zeros(len(chunk))
     for rows in row_blocks(len(chunk), _BLOCK_ROWS):
-        loadings = root.T @ columns.at(chunk.positions_at(rows))
-        joint[rows] = np.einsum("ij,ij->j", loadings, loadings)
+        positions = chunk.positions_at(rows)
+        written = columns.at(positions)
+        if groups:
+            members = positions[groups.place].astype(int)
+            written = written - groups.means[members].T
+            joint[rows] = groups.variances[members]
+        loadings = root.T @ written
+        joint[rows] += np.einsum("ij,ij->j", loadings, loadings)
     _, residual, curvature = family(chunk.y, linear)
     # Of a row that counts for several, one is left out.
     influences = (

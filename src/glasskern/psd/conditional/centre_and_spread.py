@@ -25,7 +25,6 @@ from glasskern.model.heads.bases import WaveBasis
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
-from glasskern.psd.conditional.left_out import left_out_predictors
 from glasskern.psd.conditional.new_levels import new_level_variances
 from glasskern.psd.conditional.ranks import ranks_of
 from glasskern.rows.batches import Batch, LocalBatches
@@ -184,7 +183,11 @@ def _fit_round(
     first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
     time = next((each.column for each in inputs if each.is_trend), None)
     first = first if time is None else carried_on(first, time)
-    centre, pairs, linear = left_out_predictors(mean), mean.interactions, predictor_values(first, X)
+    centre, pairs, linear = (
+        mean.left_out_predictors(),
+        mean.interactions,
+        predictor_values(first, X),
+    )
     del mean  # Its placed rows are as large as X.
     scales = np.ones(len(y))
     if family.link == "log":
@@ -206,7 +209,7 @@ def _fit_round(
         progress,
     )
     second = replace(spread.predictors[0].without_uncertainty(), name=LOG_SPREAD)
-    log_spread = left_out_predictors(spread)
+    log_spread = spread.left_out_predictors()
     loss = float(np.average(log_spread + sizes / np.exp(log_spread), weights=weights))
     fitted = linear, predictor_values(second, wider)
     return _Round(family, (first, second), fitted, centre, log_spread, pairs, loss)
@@ -260,7 +263,7 @@ def _skew(
     fit = weighted_mean(rows, None, inputs, Gaussian(), _noise_settings(smoothing), progress)
     constant, error = (
         weights @ (above - each) ** 2
-        for each in (np.average(above, weights=weights), left_out_predictors(fit))
+        for each in (np.average(above, weights=weights), fit.left_out_predictors())
     )
     if effective_rows(weights) / smoothing * (1 - error / constant) / 2 <= _CLEAR_GAIN:
         return None

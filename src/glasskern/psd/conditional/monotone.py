@@ -18,7 +18,6 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, precision_of, weighted_mean
-from glasskern.psd.conditional.left_out import left_out_predictors
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -68,7 +67,7 @@ def fit_monotone(
         working = free + spread * step * (level - (y <= free))
         working_rows = Batch(rows.X, working, weights)
         fit = weighted_mean(working_rows, precision, inputs, Gaussian(), settings, progress)
-        residuals, model = y - left_out_predictors(fit), fit.predictors[0].without_uncertainty()
+        residuals, model = y - fit.left_out_predictors(), fit.predictors[0].without_uncertainty()
         shift = float(quantile(residuals, level))
         models.append(replace(model, intercept=model.intercept + shift))
         certificates.append(fit.certificate)
