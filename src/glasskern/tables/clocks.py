@@ -18,6 +18,16 @@ _DAY = 86_400
 _DAYS_AHEAD = 5 * 365
 # The years 1900 to 2200. A date such as 9999-12-31 is a placeholder, and follows no clock.
 _FIRST, _LAST = -2_208_988_800, 7_258_118_400
+# Where many people live, for the clocks that several zones share. The name is shown to users.
+_POPULOUS = frozenset(
+    {
+        *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"),
+        *("America/Anchorage", "America/Halifax", "America/Santiago", "America/Sao_Paulo"),
+        *("America/Mexico_City", "Europe/London", "Europe/Berlin", "Europe/Athens"),
+        *("Europe/Moscow", "Africa/Cairo", "Africa/Casablanca", "Asia/Jerusalem"),
+        *("Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
+    }
+)
 
 
 def own_offsets(cells: Any) -> Floats:
@@ -63,7 +73,14 @@ class Readings:
             rules = ZoneInfo(name)
             if all(_offset(rules, moment) == offset for moment, offset in ends):
                 futures[tuple(_offset(rules, moment) for moment in ahead)].append(name)
-        return max(futures.values(), key=len)[0] if futures else ""
+        if not futures:
+            return ""
+        names = max(futures.values(), key=len)
+        return min(names, key=_remoteness)
+
+
+def _remoteness(name: str) -> tuple[bool, bool]:
+    return name not in _POPULOUS, name.startswith(("Antarctica/", "Arctic/"))
 
 
 def _offset(rules: ZoneInfo, moment: float) -> float:
