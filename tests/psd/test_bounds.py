@@ -141,3 +141,13 @@ def test_centiles_never_fall_whatever_ties_and_piles_there_are():
         quantiles = {at: np.full(len(y), q) for at, q in zip(LEVELS, knots, strict=True)}
         found = centiles(y, quantiles, bounds, piles)
         assert np.diff(np.r_[0, found, 1]).min() >= -1e-15
+
+
+def test_a_small_stores_zeros_do_not_take_the_scale_of_a_large_one():
+    rng = np.random.default_rng(0)
+    store, weekend = rng.integers(5, size=2000), rng.random(2000) < 2 / 7
+    X = pd.DataFrame({"store": store.astype(str), "weekend": weekend})
+    y = rng.poisson(2 * 10.0**store * (1 + 0.3 * weekend) * rng.lognormal(0, 0.1, 2000))
+    model = gk.MultiQuantileRegressor(quantiles=(0.05, 0.5, 0.95)).fit(X, y)
+    found = model.predict_quantiles(pd.DataFrame({"store": ["0"], "weekend": [True]}))
+    assert_allclose(found[0], [0, 2, 6], atol=1.5)  # Those of a Poisson count of mean 2.6.

@@ -16,6 +16,7 @@ from scipy.stats import norm
 from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.terms.columns import Input
 from glasskern.families.binomial import Binomial
+from glasskern.families.gamma import Gamma
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.bounds import Bounds, Pile
 from glasskern.model.predictors import Predictor
@@ -72,21 +73,27 @@ def fit_piles(
         if value in (low, high):
             inwards = 1 if value == low else -1
             share = expit(inwards * predictor_values(odds, rows.X))
-            depths = _DEPTH * _depths(distances, rows.weights, share)
+            depths = _DEPTH * _depths(
+                Batch(rows.X, distances, rows.weights), inputs, share, progress
+            )
             latent[on_pile] -= inwards * depths[on_pile]
     return FittedPiles(tuple(piles), tuple(predictors), latent)
 
 
-def _depths(distances: Floats, weights: Floats, share: Floats) -> Floats:
+def _depths(distances: Batch, inputs: Sequence[Input], share: Floats, progress: Progress) -> Floats:
     """How far beyond the bound a row of the pile is expected, were y a censored Gaussian.
 
     With the share p on the pile and a = Φ⁻¹(p), that is σ·(ϕ(a)/p + a). The other rows are expected
-    σ·(ϕ(a)/(1 − p) − a) inside the bound, from which σ is estimated.
+    σ·(ϕ(a)/(1 − p) − a) inside the bound, from which σ is estimated. It is each row's own: the
+    zeros of a small store must not be moved as far as a large one's sales vary.
     """
-    share, others = np.clip(share, 1 - _SUREST, _SUREST), distances > 0
+    share, others = np.clip(share, 1 - _SUREST, _SUREST), distances.y > 0
     a = ndtri(share)
-    sizes = distances / (norm.pdf(a) / (1 - share) - a)
-    scale = np.average(sizes[others], weights=weights[others])
+    sizes = distances.y / (norm.pdf(a) / (1 - share) - a)
+    inside = LocalBatches.of(Batch(distances.X[others], sizes[others], distances.weights[others]))
+    fit = fit_additive(inside, inputs, [Gamma()], _SETTINGS, progress)
+    log_scale = predictor_values(fit.predictors[0], distances.X)
+    scale = np.exp(np.minimum(log_scale, log_scale[others].max()))
     return np.asarray(scale * (norm.pdf(a) / share + a))
 
 
