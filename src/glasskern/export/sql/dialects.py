@@ -15,7 +15,7 @@ class Dialect:
     digits before any decimal point. `entry` picks from a list of numbers by a place from 0.
     `levels` names the rows {0} as the table {1}, with column1 and column2. `fence` ends a subquery,
     and keeps the planner from pasting its columns into every use. `name_bytes` is where the engine
-    cuts a name off.
+    cuts a name off. An engine that `chains` gets its subqueries listed under WITH, not nested.
     """
 
     numbers: Mapping[Kind, str]
@@ -26,6 +26,7 @@ class Dialect:
     fence: str = ""
     greatest: str = "GREATEST"
     name_bytes: int | None = None
+    chains: bool = False
 
 
 def _sqlite_seconds(moment: str) -> str:
@@ -86,6 +87,7 @@ TESTED = {
         levels="(VALUES {0}) AS {1}",
         fence=" LIMIT -1 OFFSET 0",
         greatest="MAX",
+        chains=True,  # Up to version 3.45, its parser holds only about a dozen nested ones.
     ),
     "duckdb": Dialect(
         _with_times("NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))", "EPOCH({0})"),

@@ -16,7 +16,7 @@ class Source:
 
     def __init__(self, table: str, dialect: Dialect) -> None:
         self.text = ".".join(quoted(part, '"') for part in table.split(".")) + " AS t"
-        self._dialect, self._n_joins = dialect, 0
+        self.table, self._dialect, self._n_joins = table, dialect, 0
 
     def cell(self, name: object) -> str:
         """Qualified, or SQLite would take the name of an absent column for a string."""

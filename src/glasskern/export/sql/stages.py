@@ -1,8 +1,7 @@
 """A graph as nested SELECTs, as few as may be.
 
 SQL can name a value only as a column of a subquery. So a value that is needed once is written where
-it is used, and any other becomes a column of the first stage that can work it out. SQLite 3.40
-spends six of the hundred places of its parser's stack on each stage.
+it is used, and any other becomes a column of the first stage that can work it out.
 """
 
 from collections import Counter
@@ -78,9 +77,22 @@ class Stages:
             selects.append(_select({name: each.text for name, each in columns.items()}))
             needed = {name for each in columns.values() for name in each.reads}
         first = {name: each.text for name, (own, each) in self._defined.items() if own == 0}
+        if self._dialect.chains:
+            return self._chained(f"{_select(first)}\nFROM {self._source.text}", selects)
         opening = "".join(f"{select}\nFROM (\n" for select in selects)
         closing = f"{self._dialect.fence}\n) AS t" * len(selects)
         return f"{opening}{_select(first)}\nFROM {self._source.text}{closing}"
+
+    def _chained(self, first: str, selects: Sequence[str]) -> str:
+        """`selects` are from the outside in. A stage's name is longer than the table's own."""
+        names = [expressions.quoted(f"{self._source.table} {k}", '"') for k in range(len(selects))]
+        later = zip(selects[:0:-1], names, strict=False)
+        bodies = [first, *(f"{select}\nFROM {name}" for select, name in later)]
+        stages = ",\n".join(
+            f"{name} AS (\n{body}{self._dialect.fence}\n)"
+            for name, body in zip(names, bodies, strict=True)
+        )
+        return f"{selects[0]}\nFROM (\nWITH {stages}\nSELECT * FROM {names[-1]}\n) AS t"
 
     def _fragment(self, node: Node, operands: list[Fragment]) -> Fragment:
         if node.operation == "column":

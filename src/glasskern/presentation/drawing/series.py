@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -72,7 +73,7 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
     axes = canvas.axes_in(box.inset(left=0.6, bottom=0.42))
     axes.set_label(view.title)
     steps, last = np.diff(view.x), view.dial.last
-    pauses = np.flatnonzero(steps > _PAUSE * np.median(steps)) + 1 if len(steps) else []
+    pauses: Any = np.flatnonzero(steps > _PAUSE * np.median(steps)) + 1 if len(steps) else []
 
     def broken(values: Floats) -> Floats:
         return np.insert(values, pauses, np.nan)

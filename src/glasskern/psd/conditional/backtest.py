@@ -100,7 +100,7 @@ def _of_ended_series(
 
 
 def _wandering_rate(trend: Term) -> float:
-    """The variance per second of a random walk whose steps vary as the trend's did from knot to knot."""
+    """The variance per second of a random walk whose steps vary as the trend's did."""
     assert isinstance(trend.function, Curve)
     knots = trend.function.knots[1:-1]  # Without the two that carry it on.
     if len(knots) < 3:
