@@ -12,7 +12,7 @@ from glasskern.presentation.drawing import scales
 from glasskern.presentation.drawing.canvas import CLASSES, INK, LETTER, MUTED, Box, Canvas, styled
 from glasskern.presentation.drawing.fans import SHADES
 from glasskern.presentation.views.series import SeriesView
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # In inches.
 _HEIGHT, _CAPTION, _TITLE, _MARGIN, _LINE = 2.6, 0.45, 0.36, 0.15, 0.2
@@ -72,7 +72,8 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
     axes = canvas.axes_in(box.inset(left=0.6, bottom=0.42))
     axes.set_label(view.title)
     steps, last = np.diff(view.x), view.dial.last
-    pauses = np.flatnonzero(steps > _PAUSE * np.median(steps)) + 1 if len(steps) else []
+    usual = np.median(steps) if len(steps) else 0.0
+    pauses: Ints = np.flatnonzero(steps > _PAUSE * usual) + 1
 
     def broken(values: Floats) -> Floats:
         return np.insert(values, pauses, np.nan)
