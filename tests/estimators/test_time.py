@@ -46,6 +46,11 @@ def test_the_trend_and_the_cycles_carry_on(daily):
     assert_allclose(daily.explain(X).sum(axis=1), daily.predict(X))
     junes = pd.DataFrame({"when": ["2020-06-01", "2026-06-01", "2048-06-01"]})
     assert (np.diff(np.ptp(daily.confidence_interval(junes), axis=1)) > 0.1).all()
+    bands = daily.curve("when", at=junes["when"])
+    widths = (bands["upper"] - bands["lower"]).to_numpy()
+    assert (np.diff(widths) > 0).all()
+    assert widths[1] < 1
+    assert np.ptp(daily.contrast("when", "2020-06-01", "2026-06-01").to_numpy()) < 2
     assert daily.summary()["p_value"].isna().all()
 
 

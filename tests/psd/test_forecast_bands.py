@@ -76,3 +76,16 @@ def test_a_series_that_ended_early_has_its_own_horizon():
     ended, running = (np.ptp(band(model, part), axis=1) for part in parts[:2])
     assert ended[:100].mean() == pytest.approx(running[:100].mean(), rel=0.5)
     assert ended[-12:].mean() > 2 * running[-12:].mean()
+
+
+def test_closed_days_leave_effects_that_multiply():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"store": rng.choice(list("abcde"), 3000), "weekend": rng.random(3000) < 0.3})
+    sizes = X["store"].map(dict(zip("abcde", 2 * 10.0 ** np.arange(5), strict=True)))
+    y = sizes * (1 + 0.3 * X["weekend"]) * rng.normal(1, 0.1, 3000) * (rng.random(3000) > 0.03)
+    found = (
+        gk.MultiQuantileRegressor()
+        .fit(X, y)
+        .predict_quantiles(X[:1].assign(store="a", weekend=True))
+    )
+    np.testing.assert_allclose(found[0, 1:], [2.4, 2.6, 2.77, 3.02], rtol=0.15)

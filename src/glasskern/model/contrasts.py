@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
-from glasskern.model.term_errors import slot_loadings
+from glasskern.model.term_errors import slot_loadings, within_rows
 from glasskern.model.terms import UNDERSMOOTHING, Term
 from glasskern.runtime.values import Floats
 
@@ -107,7 +107,9 @@ def differences(
         # An interaction's functions are centred along each axis, so averaging removes the rest.
         if set(term.features) <= end.keys():
             before, after = (
-                slot_loadings(profile, errors, [each[j] for j in term.features])
+                slot_loadings(
+                    profile, errors, within_rows(profile, [each[j] for j in term.features])
+                )
                 for each in (start, end)
             )
             rest += (after - before).power(2).sum(axis=1)

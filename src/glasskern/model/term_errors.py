@@ -1,6 +1,7 @@
 """A term's posterior errors at any values, from what is saved for its slots."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -25,6 +26,9 @@ def band_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> Flo
     if profile.errors is None:
         return np.full(len(values[0]), np.nan)
     own, rest = profile.uncertainty, profile.errors.copy()
+    within = within_rows(profile, values)
+    if not all(map(partial(np.array_equal, equal_nan=True), values, within)):
+        return _carried_errors(predictor, key, values, within)
     shared: Any = np.zeros((1, len(values[0])))
     if own and own.n_shared and predictor.covariance_root is not None:
         root = predictor.root_of(key)
@@ -39,6 +43,31 @@ def band_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> Flo
     bound = abs(slot_loadings(profile, rest, values)).sum(axis=1)
     errors: Floats = np.hypot(np.linalg.norm(shared, axis=0), bound)
     return errors
+
+
+def within_rows(profile: TermProfile, values: Sequence[Floats]) -> list[Floats]:
+    """The values, with a date held within the trend's rows. Its two outer knots have none."""
+    within = list(values)
+    for k, axis in enumerate(profile.axes):
+        is_straight = isinstance(axis, NumberAxis) and axis.straight and len(axis.knots) > 3
+        if is_straight and not profile.weights_along(k)[0]:
+            within[k] = np.clip(values[k], axis.points[1], axis.points[-3])
+    return within
+
+
+def _carried_errors(
+    predictor: Predictor, key: Key, values: Sequence[Floats], within: Sequence[Floats]
+) -> Floats:
+    """Those at the trend's end, and what the uncertainty of its slope adds from there."""
+    profile, errors = predictor.term(key).profile, band_errors(predictor, key, within)
+    own = profile and profile.uncertainty
+    if not (profile and own and own.n_shared and predictor.covariance_root is not None):
+        return errors
+    there, at_end = (
+        np.sum((predictor.root_of(key).T @ own.shared_at(profile.axes, each)) ** 2, axis=0)
+        for each in (values, within)
+    )
+    return np.sqrt(errors**2 + np.maximum(there - at_end, 0))
 
 
 def slot_loadings(profile: TermProfile, errors: Floats, values: Sequence[Floats]) -> Any:

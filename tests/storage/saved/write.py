@@ -72,6 +72,11 @@ def cases(seed=0, n=150):
             X,
             pd.DataFrame({"time": np.exp(-y).clip(upper=2), "died": np.exp(-y) < 2}),
         ),
+        "forecast": (
+            gk.MultiQuantileRegressor(quantiles=(0.1, 0.9), time="opened", cycles={"size": 3}),
+            X[["opened", "size", "region"]],
+            y.clip(lower=0),
+        ),
         "eklr": (gk.KernelLogisticClassifier(), two, late),
         "saturnn": (gk.SaturnnClassifier(width=30, max_distance=3, tol=1e-4), two, late),
         "nonnegative": (gk.NonNegativeRegressor(), two, y.abs()),

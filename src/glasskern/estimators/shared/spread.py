@@ -156,6 +156,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
                 progress,
                 with_skew=self._has_skew,
                 family=self._centre_family(rows.y),
+                is_floored=bool(training.whole.y.min() >= 0),
             )
             if calendar.time is not None:
                 terms = forecast_variance(rows, inputs, learned, progress)

@@ -147,7 +147,7 @@ def _of_the_past(whole: Input, share: float) -> Input:
 
 def _misses(y: Floats, centre: Floats, is_log: bool) -> Floats:
     """On the link's scale. For the log, in a form that a y of 0 leaves finite."""
-    return np.abs(y - centre) / ((y + centre) / 2 if is_log else 1)
+    return np.abs(y - centre) / ((np.maximum(y, 0) + centre) / 2 if is_log else 1)
 
 
 def _best_variances(

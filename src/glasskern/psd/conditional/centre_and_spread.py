@@ -96,19 +96,21 @@ def learn_centre_and_spread(
     *,
     with_skew: bool = False,
     family: Family | None = None,
+    is_floored: bool = False,
 ) -> CentreAndSpread:
     """Fit the mean, then a log-link model of its absolute residuals; then both again, by 1/spread.
 
     Unless its `family` is given, the first round is tried with effects that add and with effects
     that multiply. They are judged by likelihood, since a squared error sees only the largest rows.
+    If y `is_floored`, any negative one is a 0 that was moved off its pile.
 
     Residuals of rows that were fitted are too small. Left-out ones are why the intervals cover.
     But a left-out value is no input: where the fit is flat, it would give the row's own y away.
     """
     y, weights = rows.y, rows.weights
     first = plain = _fit_round(rows, inputs, family or Gaussian(), None, 0, progress)
-    if family is None and y.min() >= 0 and np.ptp(y) > 0:
-        rival = _fit_round(rows, inputs, Gamma() if y.min() else Poisson(), None, 0, progress)
+    if family is None and (is_floored or y.min() >= 0) and np.ptp(y) > 0:
+        rival = _fit_round(rows, inputs, Gamma() if y.min() > 0 else Poisson(), None, 0, progress)
         if effective_rows(weights) * (plain.loss - rival.loss) > _CLEAR_GAIN:
             first = rival
     # The loss has a variance of its own, and the precision is for the rest.
@@ -163,7 +165,8 @@ def weighted_mean(
     settings: Settings,
     progress: Progress,
 ) -> AdditiveFit:
-    batches = LocalBatches.of(Batch(rows.X, rows.y, rows.weights, precision=precision))
+    y = np.maximum(rows.y, 0) if family.link == "log" else rows.y
+    batches = LocalBatches.of(Batch(rows.X, y, rows.weights, precision=precision))
     return fit_additive(batches, inputs, [family], settings, progress)
 
 
