@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from glasskern.estimators.kernel_logistic import KernelLogisticClassifier
     from glasskern.estimators.nonnegative import NonNegativeRegressor
     from glasskern.estimators.quantiles import MultiQuantileRegressor
+    from glasskern.estimators.revising.discretize import discretize
+    from glasskern.estimators.revising.edit import edit
     from glasskern.estimators.saturnn import SaturnnClassifier
     from glasskern.estimators.survival import AdditiveSurvival
     from glasskern.export.onnx.model import to_onnx
@@ -38,6 +40,8 @@ __all__ = [
     "PSDIntensity",
     "PSDSolution",
     "SaturnnClassifier",
+    "discretize",
+    "edit",
     "expected_kernel",
     "fit_psd",
     "load",
@@ -52,6 +56,8 @@ __all__ = [
 # Names load on first use, so that the command starts without the libraries it does not need.
 _MODULES = {
     "model.certificate": ("Certificate",),
+    "estimators.revising.discretize": ("discretize",),
+    "estimators.revising.edit": ("edit",),
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),

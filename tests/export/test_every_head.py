@@ -249,10 +249,15 @@ def test_every_export_equals_python(models, name, target, request):
         rows.loc[18, NUMBER] = 0.0
     if target == "calculator":
         rows = rows.head(40)
+    entered, record = rows, fitted_record(model)
+    if target == "calculator" and record.time is not None:  # It takes local times.
+        rows = entered = rows.drop([21, 22])
+        zone = record.schema.columns[record.time].zone
+        rows = rows.assign(day=pd.to_datetime(rows["day"]).dt.tz_localize(zone))
     expected = python_outputs(model, rows)
     if target == "calculator":  # It shows numbers, and so no likeliest class.
         expected = {name: each for name, each in expected.items() if each.dtype == float}
-        found = by_calculator(request.getfixturevalue("browser"), model, rows, list(expected))
+        found = by_calculator(request.getfixturevalue("browser"), model, entered, list(expected))
     elif target == "onnx":
         found = engines.by_onnx(model, in_seconds(rows))
     elif target == "portable":

@@ -209,7 +209,6 @@ def _fit(
     confounded = _confounded(columns, units, settings)
     predictors = tuple(predictor for predictor, _ in read)
     if settings.inference and not trends:
-        progress("testing the terms")
         tested = solutions if len(starts) == 1 else list(map(_against_the_rest, starts, states))
         named = () if isinstance(settings.interactions, str | int) else settings.interactions
         freedoms = [state.freedoms for state in states]

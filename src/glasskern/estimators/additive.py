@@ -63,6 +63,11 @@ class _OfOneOutcome(Additive):
                 f"confidence_interval takes two classes; this model has {len(record.classes)}."
             )
         head, predictor = cast(MeanHead | LogitHead, record.head), record.predictor(LINEAR)
+        if predictor.covariance_root is None:
+            raise ValueError(
+                "This model was edited, so no interval speaks for its predictions. The model from "
+                "before the edit has one."
+            )
 
         def bounds(rows: Computation[Floats]) -> dict[int, Floats]:
             reach = ndtri((1 + level) / 2) * predictor.errors(rows.feature)

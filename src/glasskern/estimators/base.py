@@ -57,6 +57,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         training = fitter._training(fitter._given(X, y, sample_weight))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
             record = fitter._solve(training, progress)
+        assert record.certificate
         if not np.isfinite(record.certificate.objective):
             raise ValueError(
                 f"{self._name} could not fit these rows, as its loss left the range of a float. "
@@ -139,7 +140,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         self._record = record
         self.certificate_ = record.certificate
         self.history_ = [change.as_dict() for change in record.history]
-        self.n_iter_ = record.certificate.iterations
+        self.n_iter_ = record.certificate.iterations if record.certificate else 0
         self.n_features_in_ = len(record.schema.columns)
         if all(isinstance(name, str) for name in record.schema.names):
             self.feature_names_in_ = np.array(record.schema.names, dtype=object)

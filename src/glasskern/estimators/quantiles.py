@@ -31,7 +31,7 @@ from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.anchors import anchors_of, filled_in
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
 from glasskern.psd.conditional.monotone import fit_monotone
-from glasskern.psd.conditional.piles import fit_piles
+from glasskern.psd.conditional.piles import FittedPiles, fit_piles
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.progress import Progress
@@ -199,8 +199,12 @@ class MultiQuantileRegressor(SpreadBase):
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         rows, task = training.whole, self._task(training)
         _refuse_other_shapes(task.inputs, training.schema)
-        bounds = chosen_bounds(self.bounds, rows.y, rows.weights, training.target)
-        piled = fit_piles(task.rows, task.free_inputs, bounds, progress)
+        # With a given kernel a weight of 2 is the row twice, which a learned pile would undo.
+        is_given = self.bandwidth != "auto"
+        bounds = chosen_bounds(self.bounds, rows.y, rows.weights, training.target, is_given)
+        piled = FittedPiles((), (), rows.y)
+        if not is_given:
+            piled = fit_piles(task.rows, task.free_inputs, bounds, progress)
         record, below = self._fit_levels(training, task.with_target(piled.latent), progress)
         head = cast(QuantileHead | SortedQuantileHead, record.head)
         head = replace(head, bounds=bounds, piles=piled.piles)

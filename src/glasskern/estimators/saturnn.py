@@ -77,6 +77,7 @@ class SaturnnClassifier(SaturnnFamily):
         It can be read, plotted and saved. Fitting it again trains a network.
         """
         record, predictor = self._fitted, self._fitted.predictor(_LINEARIZED)
+        assert record.certificate
         linear = msgspec.structs.replace(
             record,
             predictors=(msgspec.structs.replace(predictor, name=LINEAR), predictor),

@@ -35,11 +35,12 @@ class Record(Value, frozen=True, kw_only=True):
     `n_rows` counts the training rows whose weight is not zero. `summaries` has an entry for each
     column: None where nothing is known, as for a conditional density. `choices` holds the automatic
     choices and `arrays` any further results; an estimator shows the entry "alpha" as `alpha_`.
-    `history` lists what was done to the model after its fit, in order.
+    `history` lists what was done to the model after its fit, in order. An edit that is not
+    followed by a fit leaves no `certificate`.
     """
 
     schema: Schema
-    certificate: Certificate
+    certificate: Certificate | None
     n_rows: int
     summaries: tuple[ColumnSummary | None, ...]
     target: str | None = None

@@ -333,7 +333,7 @@ def test_what_cannot_run_on_dask_is_refused(client, table):
     with pytest.raises(ValueError, match="n_jobs"):
         gk.AdditiveRegressor(n_jobs=2).fit(X, y)
     for other in (gk.KernelLogisticClassifier(), gk.MultiQuantileRegressor(), gk.PSDDensity()):
-        with pytest.raises(TypeError, match="only AdditiveClassifier and AdditiveRegressor"):
+        with pytest.raises(TypeError, match="only AdditiveClassifier, AdditiveRegressor and"):
             other.fit(X, y)
 
 

@@ -7,7 +7,13 @@ from functools import cached_property
 import numpy as np
 from msgspec import structs
 
-from glasskern.additive.terms.knots import Knots, choose_knots, cycle_knots, evenly_spaced
+from glasskern.additive.terms.knots import (
+    Knots,
+    choose_knots,
+    cycle_knots,
+    evenly_spaced,
+    step_knots,
+)
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
@@ -33,6 +39,8 @@ class Input:
     With a `period` it wraps around, and if `by_day` it counts the days of a week. With a `block`,
     it is the time, whose curve is the trend: rows within so many seconds are not independent. The
     trend pairs only with a category that is no mere flag. `most_knots` overrides the fit's limit.
+
+    With `steps`, its effects are constant from each of those knots to the next.
     """
 
     column: int
@@ -51,6 +59,7 @@ class Input:
     block: float | None = None
     is_flag: bool = False
     most_knots: int | None = None
+    steps: Floats | None = field(default=None, compare=False)
 
     @property
     def is_trend(self) -> bool:
@@ -140,7 +149,8 @@ class PlacedColumn:
 
     def coarse_slots(self, most_knots: int) -> Ints:
         """The slots that a coarser axis keeps: fewer knots, and all the others."""
-        if self.places is None or len(self.places) <= most_knots or self.input.is_stage:
+        is_stepped = self.input.is_stage or self.input.steps is not None
+        if self.places is None or len(self.places) <= most_knots or is_stepped:
             return np.arange(self.axis.size)
         spacing = (self.places + np.linspace(0, 1, len(self.places))) / 2
         return np.r_[evenly_spaced(spacing, most_knots), len(self.places) : self.axis.size]
@@ -173,6 +183,10 @@ def choose_axes(
 
 def _number_axis(asked: Input, summary: ValueWeights, max_knots: int) -> tuple[Axis, Knots]:
     special = np.array(asked.special, float)
+    if asked.steps is not None:
+        knots = step_knots(asked.steps, asked.period)
+        values = _off_codes(knots.values, special, asked.period)
+        return NumberAxis(values, special, stepped=True, period=asked.period), knots
     if asked.period:
         knots = cycle_knots(summary, max_knots, asked.period, asked.by_day)
         # A code may be a knot's number too, as where 0 is calm and 360 is north.
@@ -182,3 +196,9 @@ def _number_axis(asked: Input, summary: ValueWeights, max_knots: int) -> tuple[A
         summary = ValueWeights.of(np.clip(summary.values, *asked.bulk), summary.weights)
     knots = choose_knots(summary, 2 if asked.is_linear else max_knots)
     return NumberAxis(knots.values, special, asked.is_straight), knots
+
+
+def _off_codes(knots: Floats, special: Floats, period: float | None) -> Floats:
+    """A step that starts at a special code starts just above it, or its knot would read as that."""
+    above = np.nextafter(knots, np.inf) + (knots == 0) * 1e-150
+    return np.where(np.isin(knots, special) & (knots != period), above, knots)

@@ -75,6 +75,13 @@ def cycle_knots(summary: ValueWeights, max_knots: int, period: float, by_day: bo
     return Knots(knots, places, tuple(np.flatnonzero(~np.isin(knots, own)).tolist()))
 
 
+def step_knots(starts: Floats, period: float | None) -> Knots:
+    """For the prior, each step is as far from the next as any other. A cycle ends in its first."""
+    if period is None:
+        return Knots(starts, np.linspace(0, 1, len(starts)))
+    return Knots(np.r_[starts, period], np.linspace(0, 1, len(starts) + 1), (len(starts),))
+
+
 def evenly_spaced(places: Floats, count: int) -> Ints:
     """The indices of up to `count` of the increasing `places`, nearest to even steps from 0 to 1.
 

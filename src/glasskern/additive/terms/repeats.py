@@ -11,6 +11,7 @@ from glasskern.additive.terms import keys
 from glasskern.additive.terms.chunks import Chunk, PlacedRows
 from glasskern.additive.terms.columns import PlacedColumn
 from glasskern.additive.units import Units
+from glasskern.families.staged import StagedFamily
 from glasskern.runtime.values import Floats, Ints
 
 # Equal rows are counted in a table of buckets: enough that unequal rows seldom share one, up to a
@@ -39,6 +40,8 @@ def with_keys_and_repeats(
     # Rows that differ share buckets too. So many are to be expected, and are not counted.
     crowding = float(np.quantile(counts, _USUAL_BUCKET, method="lower"))
     sharing = [(j, c) for j, c in enumerate(columns) if c.input.is_group or c.input.is_trend]
+    if isinstance(units.family, StagedFamily):  # Its pieces have signs of their own.
+        sharing = []
     group = max(sharing, key=lambda each: each[1].input.is_group, default=None)
     finish = partial(_with_repeats, counts.astype(np.float32), crowding, group)
     copies = _copies(rows, columns, counts, units, partial(_with_keys, starts, slot_keys, 0.0, 0.0))

@@ -17,6 +17,7 @@ from glasskern.estimators.shared.named_terms import (
     read_interactions,
     read_term_smoothing,
 )
+from glasskern.estimators.shared.revision import Revision
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
 from glasskern.model.effects import Effects
@@ -51,6 +52,8 @@ class Task(NamedTuple):
 class Additive(SumOfTerms):
     _takes_any_table = True
     _takes_dask = True
+    _revision: Revision | None = None
+    """Set on the copy that `edit` or `discretize` fits."""
 
     def __init__(
         self,
@@ -97,6 +100,8 @@ class Additive(SumOfTerms):
             raise ValueError(
                 "n_jobs is for a table in memory. On Dask, the workers set the threads."
             )
+        if self._revision:
+            return self._revision.record.schema
         return requested_schema(
             table_in_parts(given),
             self._row_meaning(mean_target),
@@ -153,7 +158,10 @@ class Additive(SumOfTerms):
         batches = training.with_roles(offset, exposure)
         if calendar.features:
             batches = batches.map(calendar.widened)
-        return Task(batches, with_values(inputs, training), settings, offset, schema, calendar)
+        inputs = with_values(inputs, training)
+        if self._revision:
+            batches, inputs, settings = self._revision.applied(batches, inputs, settings)
+        return Task(batches, inputs, settings, offset, schema, calendar)
 
     def _fit_terms(
         self, training: TrainingSet, task: Task, families: list[Family], progress: Progress
@@ -166,7 +174,8 @@ class Additive(SumOfTerms):
         warn_about(fit, task.features)
         warn_of_absent_terms(task.settings.term_smoothing, fit, task.features)
         predictors = [replace(each, offset=task.offset) for each in fit.predictors]
-        if (time := task.calendar.time) is not None:
+        time = task.calendar.time
+        if time is not None and any(each.is_trend for each in task.inputs):
             predictors = [carried_on(each, time) for each in predictors]
         fields |= {"certificate": fit.certificate, "derived": task.calendar.features, "time": time}
         return fit, predictors, fields
@@ -183,4 +192,6 @@ class Additive(SumOfTerms):
 
 
 def has_bands(record: PredictionRecord) -> bool:
-    return record.predictor(LINEAR).covariance_root is not None
+    """Or has lost them by an edit."""
+    is_edited = any(change.action == "edit" for change in record.history)
+    return is_edited or record.predictor(LINEAR).covariance_root is not None

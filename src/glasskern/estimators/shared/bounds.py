@@ -33,16 +33,18 @@ def given_ends(bounds: Any) -> tuple[float, float]:
     return low, high
 
 
-def chosen_bounds(bounds: Any, y: Floats, weights: Floats, target: str | None) -> Bounds:
+def chosen_bounds(
+    bounds: Any, y: Floats, weights: Floats, target: str | None, weights_count: bool = False
+) -> Bounds:
     """An end's margin reaches to the nearest row, but no further than the rows spread."""
     (low, high), least, most = given_ends(bounds), float(y.min()), float(y.max())
     refuse_outside(y, (low, high), target, "Widen bounds, or mend those rows.")
     if is_auto(bounds):
-        if piles_up_at_least(y, weights):
+        if piles_up_at_least(y, weights, weights_count):
             low = least
         elif least >= 0:
             low = 0.0
-        if piles_up_at_least(-y, weights):
+        if piles_up_at_least(-y, weights, weights_count):
             high = most
     has_low, has_high = math.isfinite(low), math.isfinite(high)
     return Bounds(

@@ -43,9 +43,10 @@ class FittedPiles:
     latent: Floats
 
 
-def piles_up_at_least(y: Floats, weights: Floats) -> bool:
+def piles_up_at_least(y: Floats, weights: Floats, weights_count: bool = False) -> bool:
     """Whether the least y is a pile. The last value of a tail of counts is none: it holds few."""
     _, counts, shares = _distinct(y, weights)
+    counts = shares * weights.sum() if weights_count else counts
     if len(counts) < 2 or counts[0] < _LEAST_ROWS:
         return False
     return bool(shares[0] >= min(_LARGE_SHARE, max(_LEAST_SHARE, 2 * shares[1])))

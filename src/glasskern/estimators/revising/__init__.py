@@ -1,0 +1,1 @@
+"""New models from a fitted one: edited, or cut into steps."""

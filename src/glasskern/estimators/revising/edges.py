@@ -1,0 +1,97 @@
+"""Choosing round edges, so that steps on them follow a column's smooth effects closely."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind
+
+# One edge is tried between each two of these quantiles, which are closer in the tails.
+_LEVELS = np.r_[0.005, 0.01, 0.02, 0.035, np.linspace(0.05, 0.95, 37), 0.965, 0.98, 0.99, 0.995]
+# A value with this share of the weight may get a band of its own.
+_PILE = 0.02
+# Of the weight. A smaller band would have an effect that is mostly noise.
+_LEAST_SHARE = 0.005
+# Of the variance of the column's effects: what an edge must gain, and what each further digit must.
+_EDGE_COST, _DIGIT_COST = 1e-3, 5e-4
+_SECONDS = (365 * 86_400, 30 * 86_400, 7 * 86_400, 86_400, 21_600, 3600, 900, 60, 10, 1)
+
+
+def round_edges(summary: ValueWeights, kind: Kind) -> tuple[Floats, Floats]:
+    """Edges that are worth trying, each above the least value; and the digits that each takes."""
+    values, shares = summary.values, summary.weights / summary.weights.sum()
+    piles = np.flatnonzero(shares >= _PILE)
+    quantiles = np.searchsorted(np.cumsum(shares), _LEVELS - 1e-9)
+    ends = np.r_[0, quantiles, piles - 1, piles, piles + 1, len(values) - 1]
+    ends = values[np.unique(np.clip(ends, 0, len(values) - 1))].tolist()
+    found = [_roundest(low, high, kind) for low, high in pairwise(ends)]
+    edges, digits = np.reshape(found, (-1, 2)).T
+    return edges, digits
+
+
+def best_edges(
+    summary: ValueWeights, effects: Floats, kind: Kind, max_bands: int, least_gain: float
+) -> Floats:
+    """Those that leave the least variance within the bands, by dynamic programming.
+
+    `effects` is the summary's values × the functions that the steps are to follow.
+    """
+    edges, digits = round_edges(summary, kind)
+    shares = summary.weights / summary.weights.sum()
+    effects = effects - shares @ effects
+    cuts = np.r_[0, np.searchsorted(summary.values, edges), len(shares)]
+    masses = np.r_[0, np.cumsum(shares)][cuts]
+    sums = np.vstack([np.zeros(effects.shape[1]), np.cumsum(shares[:, None] * effects, axis=0)])[
+        cuts
+    ]
+    # What the band from cut i to cut j explains.
+    widths, products = masses - masses[:, None], sums @ sums.T
+    squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
+    gains = np.where(widths >= _LEAST_SHARE, squares / np.maximum(widths, _LEAST_SHARE), -np.inf)
+    variance = shares @ np.sum(effects**2, axis=1)
+    gains[:, 1:-1] -= least_gain + variance * (_EDGE_COST + _DIGIT_COST * digits)
+    gains[-1, -1] = 0  # A band that is not used.
+
+    totals, choices = gains[0], []
+    for _ in range(min(max_bands, len(cuts)) - 1):
+        options = totals[:, None] + gains
+        choices.append(options.astype(np.float32).argmax(axis=0))  # So that rounding breaks no tie.
+        totals = options.max(axis=0)
+    chosen = [len(cuts) - 1]
+    for choice in reversed(choices):
+        chosen.append(choice[chosen[-1]])
+    inner = np.setdiff1d(chosen, [0, len(cuts) - 1]).astype(int)
+    best: Floats = edges[inner - 1]
+    return best
+
+
+def _roundest(low: float, high: float, kind: Kind) -> tuple[float, float]:
+    """The roundest value above `low` and up to `high`, and about how many digits it has."""
+    for digits, edge in _first_multiples(low, high, kind):
+        if low < edge <= high:
+            return edge, digits
+    return high, 17
+
+
+def _first_multiples(low: float, high: float, kind: Kind) -> Iterator[tuple[float, float]]:
+    """For ever finer units, the first multiple above `low`."""
+    if kind == "date":
+        for digits, unit in enumerate(("10Y", "Y", "3M", "M", "D", "h", "m", "s")):
+            start = np.datetime64(int(np.floor(low)), "s").astype(f"datetime64[{unit}]")
+            yield digits / 2, float((start + 1).astype("datetime64[s]").astype(np.int64))
+    elif kind != "number":
+        for digits, seconds in enumerate(_SECONDS):
+            yield digits / 2, (low // seconds + 1) * seconds
+    yield 0, 0.0
+    top = int(np.floor(np.log10(max(abs(low), abs(high)))))
+    for digits in range(15):
+        for factor, part in ((5, 0.0), (1, 0.5)):
+            exponent = top - digits
+            count = int(np.floor(low / float(f"{factor}e{exponent}")))
+            # Written as a decimal, so that 0.3 is the 0.3 that a person would type.
+            yield from (
+                (digits + part, float(f"{factor * (count + k)}e{exponent}")) for k in (1, 2)
+            )

@@ -1,0 +1,213 @@
+"""`edit`: a model in which a person has overruled a term, with the reason on record."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+
+from glasskern.estimators.revising.refitting import (
+    additive_record,
+    refitted,
+    with_change,
+    without_p_values,
+)
+from glasskern.estimators.shared.revision import Revision
+from glasskern.functions.axes import NumberAxis
+from glasskern.model.asked_values import AskedValues
+from glasskern.model.editing import edited_term, has_cells
+from glasskern.model.effects import Effects
+from glasskern.model.features import TIME
+from glasskern.model.history import Change
+from glasskern.model.record import PredictionRecord
+from glasskern.model.shape_breaks import new_break
+from glasskern.model.terms import Key, Term
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import from_seconds
+
+
+def edit(
+    model: Any,
+    term: Any,
+    effects: Any,
+    *,
+    reason: str,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+) -> Any:
+    """A new additive model in which one term has the effects that you give.
+
+    `explain` then shows exactly those, on the link scale. An edit that would break a shape is
+    refused. The edited term has no band, and without rows the new model has no certificate.
+
+    Args:
+        term: A column, or a tuple of columns.
+        effects: Maps levels or values to effects, with a line between values and no change outside
+            them. The key None is a gap. In a term of steps, a value stands for its whole band. A
+            pair of levels or steps takes tuples. None in place of the mapping drops the term.
+        reason: Why. It is kept in `history_`, in the model file and in the report.
+        X: With `y`, rows on which the intercept and the other terms are fitted again. Terms that
+            were edited, and the pairs of their columns, stay as they are.
+    """
+    record = additive_record(model, "edit")
+    _check_arguments(record, reason, X, y, sample_weight)
+    known = Effects.of(record)
+    key, before = known.find(term), known.predictors[0]
+    if known.name(key) == TIME:
+        raise ValueError(f"The term {TIME!r} is the baseline hazard, which cannot be edited.")
+    if isinstance(effects, pd.Series):
+        effects = effects.to_dict()
+    new = None if effects is None else _edited(known, key, term, effects)
+    terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
+    _refuse_broken_shapes(known, key, terms)
+    predictor = without_p_values(replace(before.without_uncertainty(), terms=_plain(terms)))
+    edited = replace(record, predictors=(predictor,), certificate=None)
+    if X is not None:
+        edited = _with_others_refitted(model, edited, X, y, sample_weight)
+    details: dict[str, Any] = {
+        "term": str(known.name(key)),
+        "effects": "dropped" if effects is None else _listed(effects),
+        "reason": reason,
+        "refitted_rows": None if X is None else edited.n_rows,
+    }
+    return with_change(model, edited, Change("edit", details))
+
+
+def _check_arguments(record: PredictionRecord, reason: Any, X: Any, y: Any, weights: Any) -> None:
+    if not (isinstance(reason, str) and reason.strip()):
+        raise ValueError(f"reason must say in words why the term is edited; got {reason!r}.")
+    if (X is None) != (y is None) or (X is None and weights is not None):
+        raise ValueError(
+            "To fit the other terms again, give X and y. Else give neither, and no weights."
+        )
+    if len(record.predictors) > 1:
+        raise ValueError(
+            "edit takes one sum of terms, and this model has one for each of its "
+            "classes. Fit an AdditiveClassifier to one class against the rest, or with ordinal."
+        )
+
+
+def _edited(known: Effects, key: Key, address: Any, effects: Any) -> Term:
+    name, axes = known.name(key), known.profile(key).axes
+    if not (isinstance(effects, Mapping) and effects):
+        raise ValueError(
+            f"effects must map values of {name!r} to numbers, or be None; got {effects!r}."
+        )
+    for value, effect in effects.items():
+        if isinstance(effect, bool) or not (
+            isinstance(effect, Real) and np.isfinite(float(effect))
+        ):
+            raise ValueError(
+                f"The effect of {name!r} at {value!r} must be a finite number; got {effect!r}."
+            )
+    if len(axes) > 1 and not all(map(has_cells, axes)):
+        raise ValueError(
+            f"The term {name!r} is a smooth surface, which has no cells to set. Drop it with None, "
+            "or discretize the model first."
+        )
+    asked = AskedValues.of("effects", list(effects), known.columns(key), known.order(key, address))
+    numbers = np.array(list(effects.values()), float)
+    _refuse_contradictions(known, key, asked, numbers)
+    return edited_term(known.term(key), asked.encoded, numbers)
+
+
+def _refuse_contradictions(known: Effects, key: Key, asked: AskedValues, effects: Floats) -> None:
+    name, places = known.name(key), []
+    for axis, x in zip(known.profile(key).axes, asked.encoded, strict=True):
+        period = axis.period if isinstance(axis, NumberAxis) else None
+        plain = x[~np.isin(x, getattr(axis, "special", ()))]
+        if period and ((plain < 0) | (plain >= period)).any():
+            raise ValueError(
+                f"{name!r} wraps around, so its values are from 0 to under {period:g}."
+            )
+        places.append(axis.locate(x)[0] if has_cells(axis) else np.nan_to_num(x, nan=np.inf))
+    first: dict[tuple[Any, ...], int] = {}
+    for i, place in enumerate(zip(*places, strict=True)):
+        if effects[first.setdefault(place, i)] != effects[i]:
+            both = [asked.given[0].tolist()[k] for k in (first[place], i)]
+            raise ValueError(
+                f"effects gives {both[0]!r} and {both[1]!r} different effects, but in "
+                f"{name!r} they are one band or level."
+            )
+
+
+def _refuse_broken_shapes(known: Effects, key: Key, after: Sequence[Term]) -> None:
+    for j in (j for j in key if (j,) in known.keys):
+        column, words = known.record.features[j], known.profile((j,)).shape
+        left = [term.key for term in after if j in term.key]
+        if words and left and (j,) not in left:
+            raise ValueError(
+                f"Column {column.name!r} is {words[0]}, and is also in {known.name(left[0])!r}. "
+                "Drop such terms first."
+            )
+        for word in words if left else ():
+            if ends := new_break(known.predictors[0].terms, after, j, word):
+                low, high = (
+                    column.levels[int(x)] if column.has_levels else _shown(x, column.kind)
+                    for x in ends
+                )
+                place = f"at {low}" if low == high else f"from {low} to {high}"
+                raise ValueError(
+                    f"Column {column.name!r} is {word}, and this edit would break that {place}"
+                    f"{', with its pairs at their least favourable' * (len(left) > 1)}."
+                )
+
+
+def _shown(x: float, kind: Any) -> str:
+    return f"{x if abs(x) > 1e-100 else 0:.12g}" if kind == "number" else str(from_seconds(x, kind))
+
+
+def _plain(terms: Sequence[Term]) -> tuple[Term, ...]:
+    """Without their covariances, which an edit leaves incomplete."""
+    return tuple(
+        replace(t, profile=t.profile and replace(t.profile, uncertainty=None)) for t in terms
+    )
+
+
+def _listed(effects: Mapping[Any, Any]) -> str:
+    return "; ".join(f"{'gap' if v is None else v}: {float(e)!r}" for v, e in effects.items())
+
+
+def _with_others_refitted(
+    model: Any, edited: PredictionRecord, X: Any, y: Any, weights: Any
+) -> PredictionRecord:
+    (before,), held = edited.predictors, _held_terms(edited)
+    steps = {
+        term.features[0]: axis.knots[: -1 if axis.period else None]
+        for term in before.terms
+        if term.profile and len(term.key) == 1
+        if isinstance(axis := term.profile.axes[0], NumberAxis) and axis.stepped
+    }
+    found = refitted(model, Revision(edited, lambda *_: steps, held), X, y, weights)
+    (fitted,) = found.predictors
+    by_key = {term.key: term for term in (*fitted.terms, *held)}
+    terms = _plain([by_key[key] for key in before.keys if key in by_key])
+    return replace(found, predictors=(replace(fitted, terms=terms, covariance_root=None),))
+
+
+def _held_terms(record: PredictionRecord) -> tuple[Term, ...]:
+    """The edited terms, and those that a fit could not change without them.
+
+    A fit moves a part of each pair into its columns' curves, so a pair needs those to be free. And
+    a shape binds all the terms of its column together.
+    """
+    (predictor,), effects = record.predictors, Effects.of(record)
+    keys = predictor.keys
+    held = {key for key in keys if effects.profile(key).errors is None}
+    shaped = {key[0] for key in keys if effects.profile(key).shape}
+    while True:
+        fixed = {j for key in keys for j in key if (j,) in held or (j,) not in keys}
+        fixed |= shaped.intersection(j for key in held for j in key)
+        if not (more := {key for key in keys if fixed.intersection(key)} - held):
+            break
+        held |= more
+    for key in held:
+        if any(column.name == TIME for column in effects.columns(key)):
+            raise ValueError(
+                f"The other terms cannot be fitted around {effects.name(key)!r}, an effect that "
+                "changes over time. Drop that term first, or edit without rows."
+            )
+    return tuple(term for term in predictor.terms if term.key in held)

@@ -1,0 +1,58 @@
+"""A fit that starts from a fitted model: it keeps that one's columns, terms and any steps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from glasskern.additive.fit import Settings
+from glasskern.additive.terms.columns import Input
+from glasskern.model.computation import predictor_values
+from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Term
+from glasskern.rows.batches import Batch, Batches
+from glasskern.runtime.values import Floats
+
+ChooseSteps = Callable[[Batches[Batch], list[Input]], Mapping[int, Floats]]
+"""From the rows and the inputs, the knots at which the steps of some features start."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The `held` terms are not fitted, but added to the offset."""
+
+    record: PredictionRecord
+    choose_steps: ChooseSteps
+    held: tuple[Term, ...] = ()
+
+    def applied(
+        self, batches: Batches[Batch], inputs: list[Input], settings: Settings
+    ) -> tuple[Batches[Batch], list[Input], Settings]:
+        held = {term.key for term in self.held}
+        free = [term for term in self.record.predictors[0].terms if term.key not in held]
+        keys = {term.key for term in free}
+        inputs = [each for each in inputs if (each.column,) in keys]
+        steps = self.choose_steps(batches, inputs)
+        inputs = [replace(each, steps=steps.get(each.column)) for each in inputs]
+        if self.held:
+            batches = batches.map(partial(_with_held, Predictor("held", 0.0, self.held)))
+        if all(each.is_stage for each in inputs):  # The solver needs a column: give it a constant.
+            batches, inputs = batches.map(_without_columns), [Input(0), *inputs]
+        place = {each.column: k for k, each in enumerate(inputs)}
+        settings = replace(
+            settings,
+            interactions=[tuple(place[j] for j in t.features) for t in free if len(t.key) > 1],
+            term_smoothing={k: v for k, v in settings.term_smoothing.items() if k in keys},
+        )
+        return batches, inputs, settings
+
+
+def _with_held(held: Predictor, batch: Batch) -> Batch:
+    effects = predictor_values(held, np.asarray(batch.X), 1)
+    return replace(batch, offset=effects if batch.offset is None else batch.offset + effects)
+
+
+def _without_columns(batch: Batch) -> Batch:
+    return replace(batch, X=np.zeros((len(batch), 1)))

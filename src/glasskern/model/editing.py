@@ -1,0 +1,85 @@
+"""A term with effects that a person has chosen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.functions.grids import Grid, function_on
+from glasskern.model.terms import Term, TermProfile
+from glasskern.runtime.values import Floats
+
+# Near 0 floats are so close that a step between two neighbours would have no finite slope.
+_NARROWEST = 1e-150
+# Of the effects' size. An edit that ends so near the curve joins it.
+_JOINS = 1e-12
+
+
+def has_cells(axis: Axis) -> bool:
+    """Whether each value lies in one slot: levels and steps do, and a curve's values do not."""
+    return not isinstance(axis, NumberAxis) or axis.stepped
+
+
+def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
+    """`values` holds, for each axis, where each of the effects is to be. It has no band."""
+    profile = term.profile
+    assert profile
+    axes, weights = profile.axes, profile.weights
+    if isinstance(term.function, Grid):
+        table = term.function.effects.copy()
+    else:
+        axis, x = axes[0], values[0]
+        table = term.function(axis.points)
+        if (
+            isinstance(axis, NumberAxis)
+            and (is_plain := ~np.isnan(x) & ~np.isin(x, axis.special)).any()
+        ):
+            order = np.argsort(x[is_plain])
+            line = x[is_plain][order], effects[is_plain][order]
+            if axis.stepped:
+                _set_bands(axis, table, *line)
+            else:
+                finer, table = _with_line(term, axis, *line)
+                axes, weights = (finer,), np.zeros(finer.size)
+                weights[finer.locate(axis.points)[0]] = profile.weights
+    table[tuple(axis.locate(x)[0] for axis, x in zip(axes, values, strict=True))] = effects
+    for k, axis in enumerate(axes):
+        if isinstance(axis, NumberAxis) and axis.period and axis.stepped:
+            along = np.moveaxis(table, k, 0)
+            along[len(axis.knots) - 1] = along[0]
+    shares = weights / weights.sum()
+    importance = np.sqrt(np.sum(shares * (table - np.sum(shares * table)) ** 2))
+    own = TermProfile(axes, weights, float(importance), shape=profile.shape)
+    return Term(term.features, function_on(axes, table), own)
+
+
+def _set_bands(axis: NumberAxis, table: Floats, x: Floats, effects: Floats) -> None:
+    """The bands between those that hold the values lie on the line, at their lower edges."""
+    first, last = axis.locate(x[[0, -1]])[0]
+    table[first : last + 1] = np.interp(axis.knots[first : last + 1], x, effects)
+
+
+def _with_line(
+    term: Term, axis: NumberAxis, x: Floats, effects: Floats
+) -> tuple[NumberAxis, Floats]:
+    """Where the line does not join the curve, a knot on the next float holds the curve's value."""
+    old, knots = term.function(x[[0, -1]]), [axis.knots, x]
+    size = np.abs(np.r_[effects, term.function(axis.knots)]).max()
+    for side, end, jump in zip((-1, 1), x[[0, -1]], effects[[0, -1]] - old, strict=True):
+        if abs(jump) > _JOINS * size:
+            beside = np.nextafter(end, side * np.inf)
+            knots.append(np.array([beside if abs(end) > _NARROWEST else end + side * _NARROWEST]))
+    joined = np.unique(np.concatenate(knots))
+    if axis.straight:  # The outer pieces set the slope beyond, so they must be the curve's own.
+        reach = np.ptp(joined)
+        below, above = joined[joined < x[0]], joined[joined > x[-1]]
+        far = [joined[0] - reach] * (len(below) < 2) + [joined[-1] + reach] * (len(above) < 2)
+        joined = np.union1d(joined, far)
+    if axis.period:
+        joined = joined[(joined >= 0) & (joined <= axis.period)]
+    finer = replace(axis, knots=joined)
+    table = term.function(finer.points)
+    is_inside = (x[0] <= joined) & (joined <= x[-1])
+    table[: len(joined)][is_inside] = np.interp(joined[is_inside], x, effects)
+    return finer, table

@@ -1,0 +1,95 @@
+"""Where a predictor breaks a column's shape, whatever the other columns hold."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from glasskern.functions.axes import NumberAxis
+from glasskern.model.terms import Term
+from glasskern.runtime.values import Floats
+
+# Of the effects, or the slopes: a smaller break is rounding.
+_ROUNDING, _SLOPE_ROUNDING = 1e-13, 1e-9
+# Past so many points, interactions are each taken at their own worst, which is stricter.
+_MOST_POINTS = 3_000_000
+_ORDER_AND_SIGNS = {
+    "increasing": (1, [1]),
+    "decreasing": (1, [-1]),
+    "convex": (2, [1]),
+    "concave": (2, [-1]),
+    "linear": (2, [1, -1]),
+}
+
+
+def new_break(
+    before: Sequence[Term], after: Sequence[Term], j: int, word: str
+) -> tuple[float, float] | None:
+    """The first stretch of feature j on which the terms `after` break the shape, if there is one.
+
+    Every term is straight between its knots, so it is enough to look at those.
+    """
+    before, after = ([term for term in terms if j in term.features] for terms in (before, after))
+    x = np.unique(np.concatenate([_ordinary_points(term, j) for term in (*before, *after)]))
+    order, signs = _ORDER_AND_SIGNS[word]
+    if len(x) <= order:
+        return None
+    for sign in signs:
+        (old, old_size), (new, size) = (
+            _worst(terms, j, x, order, sign) for terms in (before, after)
+        )
+        tolerance = _ROUNDING * size if order == 1 else _SLOPE_ROUNDING * old_size
+        broken = np.flatnonzero(new < np.minimum(old, 0) - tolerance)
+        if len(broken):
+            return float(x[broken[0]]), float(x[broken[0] + order])
+    return None
+
+
+def _ordinary_points(term: Term, j: int) -> Floats:
+    assert term.profile
+    axis = term.profile.axes[term.features.index(j)]
+    return axis.knots if isinstance(axis, NumberAxis) else axis.points[:-2]
+
+
+def _worst(terms: Sequence[Term], j: int, x: Floats, order: int, sign: int) -> tuple[Floats, float]:
+    """The least rise, or change of slope, at each step along x; and the size of its parts."""
+    worst, size = np.zeros(len(x) - order), 0.0
+    for group in _joined(terms, j, len(x)):
+        points = {j: x, **_other_points(group, j)}
+        mesh = dict(
+            zip(
+                points,
+                (m.ravel() for m in np.meshgrid(*points.values(), indexing="ij")),
+                strict=True,
+            )
+        )
+        values = np.sum([t.function(*(mesh[k] for k in t.features)) for t in group], axis=0)
+        values = values.reshape(len(x), -1)
+        if order == 2:
+            values = np.diff(values, axis=0) / np.diff(x)[:, None]
+        worst += (sign * np.diff(values, axis=0)).min(axis=1)
+        size += float(np.abs(values).max())
+    return worst, size
+
+
+def _joined(terms: Sequence[Term], j: int, n_points: int) -> list[list[Term]]:
+    """Terms that share another column can offset each other, so they are judged as one."""
+    groups: list[list[Term]] = []
+    for term in terms:
+        others = {*term.features} - {j}
+        linked = [g for g in groups if any(others.intersection(t.features) for t in g)]
+        joined = [term, *(each for group in linked for each in group)]
+        if n_points * prod(map(len, _other_points(joined, j).values())) > _MOST_POINTS:
+            linked, joined = [], [term]
+        groups = [g for g in groups if not any(g is each for each in linked)] + [joined]
+    return groups
+
+
+def _other_points(terms: Sequence[Term], j: int) -> dict[int, Floats]:
+    points: dict[int, Floats] = {}
+    for term in terms:
+        assert term.profile
+        for k, axis in zip(term.features, term.profile.axes, strict=True):
+            if k != j:
+                points[k] = np.union1d(points.get(k, axis.points), axis.points)
+    return points
