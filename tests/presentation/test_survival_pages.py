@@ -12,6 +12,7 @@ from presented import constant_scores, held_out_scores, presenter, scored
 import glasskern as gk
 from glasskern.evaluation.survival import integrated_brier_score, kaplan_meier
 from glasskern.functions.axes import NumberAxis
+from glasskern.presentation.dials import Dial
 from glasskern.presentation.lifetimes import Lifetimes
 from glasskern.presentation.views.pairs import _side
 from glasskern.presentation.views.term_tables import table_lines
@@ -81,7 +82,7 @@ def test_an_effect_that_changes_is_the_contrast_at_each_time(model):
 
 def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
     axis = NumberAxis(np.array([0.0, 1, 10]), stepped=True)
-    (strip,) = _side(axis, Column("x", "number"), np.array([1.0, 1, 1, 0])).strips
+    (strip,) = _side(axis, Column("x", "number"), np.array([1.0, 1, 1, 0]), Dial()).strips
     assert set(strip.nearness.argmax(axis=1)) == {0, 1, 2}
     assert (strip.nearness.argmax(axis=1) == np.digitize(strip.points, [1, 10])).all()
 

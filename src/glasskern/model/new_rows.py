@@ -32,7 +32,9 @@ def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats, time: i
     for j, column in enumerate(schema.columns):
         if column.kind != "date" or j == time or (j,) not in predictor.keys:
             continue
-        curve = predictor.term((j,)).function
+        curve, profile = predictor.term((j,)).function, predictor.term((j,)).profile
+        if profile and getattr(profile.axes[0], "stepped", False):  # Its last band has no end.
+            continue
         if not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
             continue
         if (X[:, j] > curve.knots[-1]).any():
