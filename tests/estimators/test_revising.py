@@ -52,7 +52,7 @@ def edges_of(model, column):
 
 
 def assert_shapes_hold(model, rng):
-    rows = loans(29, int(rng.integers(99)))[0].assign(debt=rng.choice([-1, 0, 300, 1e9], 29))
+    rows = loans()[0].sample(29, random_state=rng).assign(debt=rng.choice([-1, 0, 300, 1e9], 29))
     for column, sign, values in (
         ("income", -1, np.r_[-1e12, np.geomspace(1e3, 3e5, 150), 1e12]),
         ("age", 1, np.r_[-1e9, np.arange(10, 90, 0.5), 1e9]),
@@ -203,7 +203,7 @@ def test_random_edits_break_no_shape(start, request):
         values = X[column].dropna().sample(rng.integers(1, 4), random_state=trial).unique().tolist()
         old = model.curve(column, at=values)["effect"]
         effects = dict(
-            zip(values, old + rng.normal(0, 0.05) * rng.integers(0, 2, len(old)), strict=True)
+            zip(values, old + rng.normal(0, 0.05 if start == "smooth" else 0.5) * rng.integers(0, 2, len(old)), strict=True)
         )
         rows = {"X": X, "y": y} if trial % 10 == 9 else {}
         try:
@@ -247,7 +247,8 @@ def test_an_edit_of_a_convex_curve_keeps_its_ends():
 @pytest.mark.parametrize(
     ("term", "effects", "more", "message"),
     [
-        ("age", {30: 5, 40: 5}, {}, "'age' is increasing, and this edit would break that at 40"),
+        ("age", {30: 5, 40: 5}, {}, "break that from 30 to 31, with its pairs at their least"),
+        ("age", {30: -5}, {}, "'age' is increasing, and this edit would break that at 30"),
         ("grade", {"low": 9}, {}, "would break that from low to mid"),
         ("age", None, {}, "Drop such terms first"),
         ("region", {"west": 1}, {}, "'west', which column 'region' never had"),

@@ -184,7 +184,7 @@ def choose_axes(
 def _number_axis(asked: Input, summary: ValueWeights, max_knots: int) -> tuple[Axis, Knots]:
     special = np.array(asked.special, float)
     if asked.steps is not None:
-        knots = step_knots(asked.steps, asked.period)
+        knots = step_knots(summary, asked.steps, asked.period)
         values = _off_codes(knots.values, special, asked.period)
         return NumberAxis(values, special, stepped=True, period=asked.period), knots
     if asked.period:

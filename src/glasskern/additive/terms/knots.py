@@ -75,11 +75,17 @@ def cycle_knots(summary: ValueWeights, max_knots: int, period: float, by_day: bo
     return Knots(knots, places, tuple(np.flatnonzero(~np.isin(knots, own)).tolist()))
 
 
-def step_knots(starts: Floats, period: float | None) -> Knots:
-    """For the prior, each step is as far from the next as any other. A cycle ends in its first."""
-    if period is None:
+def step_knots(summary: ValueWeights, starts: Floats, period: float | None) -> Knots:
+    """A step's place is the mean of those that its values have on a curve. A cycle's are even."""
+    if period is not None:
+        return Knots(np.r_[starts, period], np.linspace(0, 1, len(starts) + 1), (len(starts),))
+    fine = choose_knots(summary, len(summary.values))
+    steps = np.maximum(np.searchsorted(starts, summary.values, "right") - 1, 0)
+    weights = np.bincount(steps, summary.weights, len(starts))
+    if len(starts) < 3 or not weights.all():
         return Knots(starts, np.linspace(0, 1, len(starts)))
-    return Knots(np.r_[starts, period], np.linspace(0, 1, len(starts) + 1), (len(starts),))
+    places = np.interp(summary.values, fine.values, fine.places)
+    return Knots(starts, _to_unit(np.bincount(steps, summary.weights * places) / weights))
 
 
 def evenly_spaced(places: Floats, count: int) -> Ints:

@@ -25,7 +25,7 @@ from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column, position_of
 
 # Of the variance of all the terms. An edge that gains less is not worth a line of the table.
-_LEAST_GAIN = 2e-5
+_LEAST_GAIN = 2e-6
 # A pair of two columns with more would be a table that nobody can read, and slow to fit.
 _MOST_BANDS = 100
 

@@ -16,7 +16,7 @@ _PILE = 0.02
 # Of the weight. A smaller band would have an effect that is mostly noise.
 _LEAST_SHARE = 0.005
 # Of the variance of the column's effects: what an edge must gain, and what each further digit must.
-_EDGE_COST, _DIGIT_COST = 1e-3, 5e-4
+_EDGE_COST, _DIGIT_COST = 2e-4, 2e-4
 _SECONDS = (365 * 86_400, 30 * 86_400, 7 * 86_400, 86_400, 21_600, 3600, 900, 60, 10, 1)
 
 
@@ -24,7 +24,8 @@ def round_edges(summary: ValueWeights, kind: Kind) -> tuple[Floats, Floats]:
     """Edges that are worth trying, each above the least value; and the digits that each takes."""
     values, shares = summary.values, summary.weights / summary.weights.sum()
     piles = np.flatnonzero(shares >= _PILE)
-    quantiles = np.searchsorted(np.cumsum(shares), _LEVELS - 1e-9)
+    rest = np.cumsum(np.where(shares >= _PILE, 0, shares))  # A pile would take most quantiles.
+    quantiles = np.searchsorted(rest, (_LEVELS - 1e-9) * rest[-1])
     ends = np.r_[0, quantiles, piles - 1, piles, piles + 1, len(values) - 1]
     ends = values[np.unique(np.clip(ends, 0, len(values) - 1))].tolist()
     found = [_roundest(low, high, kind) for low, high in pairwise(ends)]
