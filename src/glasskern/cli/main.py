@@ -36,6 +36,13 @@ Times = Annotated[
         help="Add the survival to each time: 365,730 or, for time spans, '365 days,730 days'.",
     ),
 ]
+Reasons = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="Add the N columns that count most against each row."),
+]
+Adverse = Annotated[
+    str | None, Option(metavar="LABEL", help="A classifier's class that counts against a row.")
+]
 
 
 def _examples(*commands: str) -> str:
@@ -208,6 +215,7 @@ def fit(
 @app.command(
     epilog=_examples(
         "predict model.json new.csv --keep id --explain --out scored.csv",
+        "predict model.json applicants.csv --reasons 4 --adverse bad",
         "predict model.json patients.csv --times 365,730",
     )
 )
@@ -222,6 +230,8 @@ def predict(
         bool, Option("--explain", help="Add each term's effect, on the link scale.")
     ] = False,
     times: Times = None,
+    reasons: Reasons = None,
+    adverse: Adverse = None,
     out: TableOut = None,
     sep: flags.Sep = None,
     encoding: flags.Encoding = None,
@@ -238,7 +248,17 @@ def predict(
     options = flags.file_options(
         sep, encoding, skip_rows, decimal, thousands, na, date_format, header
     )
-    run_predict(model, data, options, keep=keep or (), explain=explain, times=times or (), out=out)
+    run_predict(
+        model,
+        data,
+        options,
+        keep=keep or (),
+        explain=explain,
+        times=times or (),
+        reasons=reasons,
+        adverse=adverse,
+        out=out,
+    )
 
 
 @app.command(epilog=_examples("report model.json held_out.csv --out report.html"))
@@ -291,6 +311,8 @@ def export(
         bool, Option("--explain", help="SQL: add each term's effect, on the link scale.")
     ] = False,
     times: Times = None,
+    reasons: Reasons = None,
+    adverse: Adverse = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="By default standard output for SQL, model.onnx for ONNX."),
@@ -307,6 +329,8 @@ def export(
         keep=keep or (),
         explain=explain,
         times=times or (),
+        reasons=reasons,
+        adverse=adverse,
         out=out,
     )
 

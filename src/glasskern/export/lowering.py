@@ -43,12 +43,16 @@ class TooLargeError(ValueError):
 
 @dataclass(frozen=True)
 class Lowered:
-    """`reasons` has the named parts of each explained predictor, and `labels` tells those apart."""
+    """`reasons` has the named parts of each explained predictor, and `labels` tells those apart.
+
+    `rows` gives any further value, out of the same nodes.
+    """
 
     columns: tuple[Column, ...]
     outputs: dict[str, Node]
     reasons: list[list[tuple[Name, Node]]]
     labels: tuple[Label, ...]
+    rows: Computation[Node]
 
 
 def lower(fitted: Record) -> Lowered:
@@ -67,7 +71,7 @@ def lower(fitted: Record) -> Lowered:
         what = f"knots in curves of over {_LONG_CURVE:,}"
         raise TooLargeError(ops.n_long_knots, _MOST_LONG_KNOTS, what)
     reasons = [effects.reasons(rows, k) for k in range(len(effects.predictors))]
-    return Lowered(record.schema.columns, outputs, reasons, effects.labels)
+    return Lowered(record.schema.columns, outputs, reasons, effects.labels, rows)
 
 
 def lower_model(model: Any, exporter: str, times: Any = None) -> Lowered:

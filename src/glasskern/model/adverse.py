@@ -17,7 +17,7 @@ def adverse_sign(record: PredictionRecord, adverse: object) -> int:
     if not classes:
         if adverse is not None:
             raise ValueError(
-                f"adverse={adverse!r} names a class, and this model has none. A higher prediction "
+                "adverse names a class, and this model has none. A higher prediction "
                 "always counts as adverse, so leave it out."
             )
         return 1

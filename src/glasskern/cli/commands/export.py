@@ -21,6 +21,8 @@ def run_export(
     keep: Sequence[str],
     explain: bool,
     times: Sequence[str],
+    reasons: int | None,
+    adverse: str | None,
     out: Path | None,
 ) -> None:
     if to not in ("sql", "onnx"):
@@ -31,6 +33,8 @@ def run_export(
             "--dialect": dialect is not None,
             "--keep": bool(keep),
             "--explain": explain,
+            "--reasons": reasons is not None,
+            "--adverse": adverse is not None,
         }
         for flag, is_given in given.items():
             if is_given:
@@ -41,6 +45,8 @@ def run_export(
             "--to sql needs --table, the table to score, and --dialect, such as sqlite, duckdb or "
             "postgres."
         )
+    if adverse is not None and reasons is None:
+        raise ValueError("--adverse is for --reasons. Say how many, as in --reasons 4.")
     check_outputs({"--out": out}, [model_path])
     with working(f"Exporting {model_path}"):
         model = load(model_path)
@@ -49,7 +55,14 @@ def run_export(
             content = glasskern.to_onnx(model, times=asked).SerializeToString()
         else:
             query = glasskern.to_sql(
-                model, table=table, dialect=dialect, keep=list(keep), explain=explain, times=asked
+                model,
+                table=table,
+                dialect=dialect,
+                keep=list(keep),
+                explain=explain,
+                times=asked,
+                reasons=reasons or 0,
+                adverse=adverse,
             )
             content = f"{query}\n".encode()
     if out is None:

@@ -1,5 +1,6 @@
 """`glasskern predict`: a saved model on the rows of a file."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import check_format, write_table
 from glasskern.cli.times_flag import parse_times
 from glasskern.estimators.base import fitted_record, outputs_of
+from glasskern.model.adverse import adverse_sign
 from glasskern.model.headings import free_heading, term_heading
 from glasskern.model.lifetimes import with_times
 from glasskern.runtime.words import counted
@@ -28,6 +30,8 @@ def run_predict(
     keep: Sequence[str],
     explain: bool,
     times: Sequence[str],
+    reasons: int | None,
+    adverse: str | None,
     out: Path | None,
 ) -> None:
     check_outputs({"--out": out}, [model_path, data])
@@ -38,6 +42,10 @@ def run_predict(
             f"--explain lists the effect of each term, but a {type(model).__name__} does not add "
             "up terms. Leave out --explain."
         )
+    if reasons:
+        _check_reasons(model, adverse)
+    elif adverse is not None:
+        raise ValueError("--adverse is for --reasons. Say how many, as in --reasons 4.")
     if asked := parse_times(times, model):
         model._adopt(with_times(fitted_record(model), asked))
     (file,) = open_files([data], options)
@@ -48,6 +56,8 @@ def run_predict(
     columns = {name: file.cells[name] for name in kept}
     with working(f"Predicting {counted(len(X), 'row')}"):
         outputs = outputs_of(model, X)
+        if reasons:
+            outputs |= dict(model.reasons(X, adverse=adverse, top=reasons).items())
     for name, values in outputs.items():
         if name in columns:
             raise ValueError(
@@ -60,3 +70,17 @@ def run_predict(
     write_table(pd.DataFrame(columns, index=X.index), out)
     if out:
         note(f"Wrote {counted(len(X), 'row')} to {out}.")
+
+
+def _check_reasons(model: Any, adverse: str | None) -> None:
+    """Before the rows are read."""
+    record = fitted_record(model).as_prediction()
+    if not (record and hasattr(model, "reasons")):
+        raise ValueError(
+            f"--reasons takes a sum of terms, such as --model additive, and a "
+            f"{type(model).__name__} is not one. Leave out --reasons."
+        )
+    try:
+        adverse_sign(record, adverse)
+    except ValueError as error:
+        raise ValueError(re.sub("^adverse", "--adverse", str(error))) from None

@@ -12,6 +12,7 @@ from glasskern.evaluation import scores
 from glasskern.model.contrasts import contrast
 from glasskern.model.effects import Effects
 from glasskern.model.heads.classes import ClassHead
+from glasskern.model.reasons import Reasons
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.values import Floats
@@ -28,6 +29,28 @@ class SumOfTerms(Estimator[PredictionRecord]):
         """
         index = X.index if isinstance(X, pd.DataFrame) else None
         return Effects.of(self._fitted).explanation(self._encode(X), index)
+
+    @partitionwise
+    def reasons(
+        self, X: Any, *, adverse: Any = None, top: int = 4, baseline: str = "average"
+    ) -> Any:
+        """Rank the columns that push each row most towards the adverse outcome.
+
+        Returns a frame with X's index: `reason_1`, a column's name; `effect_1`, its push on the
+        link scale, which is positive; `reason_2`, and so on. Where a row runs out of reasons they
+        are None and NaN: a column that helps it, or does nothing, is never one. A pair or a triple
+        is shared equally between its columns, and of equal pushes the earlier column's is first.
+
+        Args:
+            adverse: The class that counts against a row; of ordered classes, the lowest or the
+                highest. A regressor and a survival model count upwards, and take none.
+            top: How many reasons.
+            baseline: "average" measures a push from the training rows' average, and "best" from
+                the column's most favourable effect among those that training rows reached.
+        """
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        ranking = Reasons.of(self._fitted, adverse)
+        return ranking.frame(self._encode(X), index, top, baseline, self._n_jobs)
 
     def curve(self, term: Any, *, at: Any = None, level: float = 0.9) -> Any:
         """List the effect of one term, which is addressed by its column or by a tuple of columns.

@@ -43,10 +43,10 @@ def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
             return " + ".join(f"{_number(weight)} * {each}" for weight, each in pairs)
         case "smallest":
             count = len(node.operands)
-            return _match(str(detail), operands[count:], operands[:count])
+            return match(str(detail), operands[count:], operands[:count])
         case "label":
             labels = [quoted(c, "'") if isinstance(c, str) else repr(c + 0) for c in detail]
-            return _match(_greatest(operands, dialect), operands, labels)
+            return match(greatest(operands, dialect), operands, labels)
         case "exp":  # PostgreSQL fails on underflow too. LEAST and GREATEST would skip a NULL.
             x, cap = operands[0], detail
             return f"EXP(CASE WHEN {x} > {cap} THEN {cap} WHEN {x} < -600 THEN -600 ELSE {x} END)"
@@ -60,7 +60,7 @@ def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
         case "sqrt" | "cos":
             return f"{node.operation.upper()}({operands[0]})"
         case "maximum":
-            return _greatest(operands, dialect)
+            return greatest(operands, dialect)
         case _:
             return _SIGNS[node.operation].join(operands)
 
@@ -109,14 +109,14 @@ def _grouped(parts: Sequence[str], join: Callable[[Sequence[str]], str], bracket
     return _grouped([bracket.format(join(group)) for group in groups], join, bracket)
 
 
-def _greatest(values: Sequence[str], dialect: Dialect) -> str:
+def greatest(values: Sequence[str], dialect: Dialect) -> str:
     def of(parts: Sequence[str]) -> str:  # SQLite's MAX of one argument is the aggregate.
         return f"{dialect.greatest}({', '.join(parts)})" if parts[1:] else f"({parts[0]})"
 
     return _grouped(values, of, "{}")
 
 
-def _match(value: str, keys: Sequence[str], results: Sequence[str]) -> str:
+def match(value: str, keys: Sequence[str], results: Sequence[str]) -> str:
     branches = (f"WHEN {key} THEN {result}" for key, result in zip(keys, results, strict=True))
     return f"CASE {value} {' '.join(branches)} END"
 

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
+from glasskern.estimators.base import fitted_record
 from glasskern.export.graph import Node
 from glasskern.export.lowering import Lowered, lower_model
 from glasskern.export.sql.dialects import PORTABLE, TESTED, Dialect
 from glasskern.export.sql.expressions import quoted
+from glasskern.export.sql.reasons import MOST_REASONS, ranked
 from glasskern.export.sql.source import Source
 from glasskern.export.sql.stages import Stages, TooWideError
 from glasskern.export.sql.translation import translated
 from glasskern.model.headings import free_heading, term_heading
-from glasskern.runtime.arguments import check_flag
+from glasskern.model.reasons import Reasons, reason_headings
+from glasskern.runtime.arguments import check_count, check_flag
 from glasskern.tables.frames import as_list
 
 
@@ -24,6 +27,8 @@ def to_sql(
     keep: Any = (),
     explain: bool = False,
     times: Any = None,
+    reasons: int = 0,
+    adverse: Any = None,
 ) -> str:
     """A SELECT that scores each row of a table. Densities and Gaussian kernels have none.
 
@@ -39,43 +44,65 @@ def to_sql(
         explain: Whether to add the columns of `model.explain`, for a model that is a sum of terms.
         times: For a survival model. Each adds the survival to that time, such as `survival_365`;
             or `survival_365_days`, if the durations were time spans.
+        reasons: How many of `model.reasons` to add, as `reason_1`, `effect_1` and so on; up to 20.
+        adverse: For a classifier's reasons, the class that counts against a row.
     """
     lowered = lower_model(model, "to_sql", times)
     check_flag("explain", explain)
-    if explain and not lowered.reasons:
+    check_count("reasons", reasons, least=0)
+    if (explain or reasons) and not lowered.reasons:
         raise ValueError(
-            f"explain=True takes a sum of terms, such as AdditiveRegressor, and "
-            f"{type(model).__name__} is not one. It can be exported without."
+            f"{'explain=True' if explain else 'reasons'} takes a sum of terms, such as "
+            f"AdditiveRegressor, and {type(model).__name__} is not one. It can be exported without."
         )
+    if reasons > MOST_REASONS:
+        raise ValueError(f"SQL gives at most {MOST_REASONS} reasons; got {reasons}.")
+    if adverse is not None and not reasons:
+        raise ValueError("adverse is for reasons. Say how many, as in reasons=4, or leave it out.")
+    record = fitted_record(model).as_prediction()
+    ranking = Reasons.of(record, adverse) if record and reasons else None
     if not (isinstance(table, str) and all(table.split("."))):
         raise ValueError(f"table must be the name of a table; got {table!r}.")
     dialect = str(dialect).lower().replace("postgresql", "postgres")
-    query = write_query(lowered, table, TESTED.get(dialect, PORTABLE), as_list(keep), explain)
+    engine = TESTED.get(dialect, PORTABLE)
+    query = write_query(lowered, table, engine, as_list(keep), explain, ranking, reasons)
     return query if dialect in TESTED else translated(query, dialect, lowered.columns)
 
 
 def write_query(
-    lowered: Lowered, table: str, dialect: Dialect, keep: Sequence[Any], explain: bool
+    lowered: Lowered,
+    table: str,
+    dialect: Dialect,
+    keep: Sequence[Any],
+    explain: bool,
+    ranking: Reasons | None = None,
+    top: int = 0,
 ) -> str:
     kept = list(dict.fromkeys(map(str, keep)))
     _refuse_merged_names([*(str(column.name) for column in lowered.columns), *kept], dialect)
     taken = {name.casefold() for name in kept}
-    for name in lowered.outputs:
+    outputs = [*lowered.outputs, *reason_headings(top)]
+    for name in outputs:
         if name.casefold() in taken:
             raise ValueError(f"keep names {name!r}, which is the name of an output column.")
-    wanted = dict(lowered.outputs)
-    taken |= {name.casefold() for name in wanted}
-    for name, node in _reasons(lowered) if explain else ():
+    terms = {}
+    taken |= {name.casefold() for name in outputs}
+    for name, node in _terms(lowered) if explain else ():
         heading = free_heading(name, lambda text: text.casefold() in taken)
         taken.add(heading.casefold())
-        wanted[heading] = node
+        terms[heading] = node
 
-    headings = [quoted(name, '"') for name in _fitted_names([*kept, *wanted], dialect)]
+    headings = [quoted(name, '"') for name in _fitted_names([*kept, *outputs, *terms], dialect)]
+    pushes = ranking.pushes(lowered.rows) if ranking else []
+    wanted = [*lowered.outputs.values(), *pushes, *terms.values()]
+    of_pushes = slice(len(lowered.outputs), len(lowered.outputs) + len(pushes))
 
     def query(is_narrow: bool) -> str:
         stages = Stages(Source(table, dialect), lowered.columns, dialect, is_narrow)
-        fragments = [*map(stages.kept, kept), *stages.written(list(wanted.values()))]
-        return stages.query(dict(zip(headings, fragments, strict=True)))
+        copies, written = list(map(stages.kept, kept)), stages.written(wanted)
+        if ranking:
+            written[of_pushes] = ranked(ranking, written[of_pushes], top, stages, dialect)
+        return stages.query(dict(zip(headings, copies + written, strict=True)))
 
     try:
         return query(is_narrow=False)
@@ -83,7 +110,7 @@ def write_query(
         return query(is_narrow=True)
 
 
-def _reasons(lowered: Lowered) -> list[tuple[str, Node]]:
+def _terms(lowered: Lowered) -> list[tuple[str, Node]]:
     classes: Sequence[tuple[object, ...]] = [(label,) for label in lowered.labels] or [()]
     each = zip(classes, lowered.reasons, strict=True)
     return [(term_heading((*own, name)), node) for own, parts in each for name, node in parts]

@@ -62,7 +62,7 @@ class Stages:
         for node in nodes:
             fragment = self._fragment(node, [found[each] for each in node.operands])
             needs_name = uses[node] > 1 and node.operands and node not in inlined
-            found[node] = self._named(fragment) if needs_name else fragment
+            found[node] = self.named(fragment) if needs_name else fragment
         return [_typed(node, found[node]) for node in wanted]
 
     def query(self, outputs: Mapping[str, Fragment]) -> str:
@@ -108,25 +108,25 @@ class Stages:
         least = 0 if binding == _TIGHTEST else _TIGHTEST if node.operation == "dot" else binding + 1
         texts = [each.text if each.binding >= least else f"({each.text})" for each in operands]
         return Fragment(
-            expressions.expression(node, texts, self._dialect), _reads(operands), binding
+            expressions.expression(node, texts, self._dialect), reads_of(operands), binding
         )
 
     def _long_curve(self, curve: LongCurve, x: Fragment) -> Fragment:
-        block = self._named(Fragment(curve.block(), x.reads))
-        piece = self._named(Fragment(curve.piece(block.text), _reads([x, block])))
-        step = self._named(Fragment(curve.step(piece.text), _reads([x, piece])))
-        return Fragment(curve.value(piece.text, step.text), _reads([x, piece, step]))
+        block = self.named(Fragment(curve.block(), x.reads))
+        piece = self.named(Fragment(curve.piece(block.text), reads_of([x, block])))
+        step = self.named(Fragment(curve.step(piece.text), reads_of([x, piece])))
+        return Fragment(curve.value(piece.text, step.text), reads_of([x, piece, step]))
 
     def _ranks_of(self, nodes: tuple[Node, ...], values: list[Fragment]) -> list[Fragment]:
         if nodes not in self._ranks:
             ranks = expressions.ranks([each.text for each in values])
-            self._ranks[nodes] = [self._named(Fragment(rank, _reads(values))) for rank in ranks]
+            self._ranks[nodes] = [self.named(Fragment(rank, reads_of(values))) for rank in ranks]
         return self._ranks[nodes]
 
     def _of_table(self, text: str, letter: str) -> Fragment:
         return self._define(letter, 0, Fragment(text))
 
-    def _named(self, fragment: Fragment) -> Fragment:
+    def named(self, fragment: Fragment) -> Fragment:
         return self._define("v", self._stage_after(fragment.reads), fragment)
 
     def _define(self, letter: str, stage: int, fragment: Fragment) -> Fragment:
@@ -145,7 +145,7 @@ def _weights(nodes: Sequence[Node]) -> set[Node]:
     return {node for node in factors - other_uses if node.operation == "curve"}
 
 
-def _reads(fragments: Sequence[Fragment]) -> frozenset[str]:
+def reads_of(fragments: Sequence[Fragment]) -> frozenset[str]:
     return frozenset(name for each in fragments for name in each.reads)
 
 

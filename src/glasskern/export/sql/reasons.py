@@ -1,0 +1,47 @@
+"""Ranked reasons in SQL, by the rule of `model.reasons.Reasons`.
+
+Each reason takes three stages: the largest push that is left, the first column that ties with it,
+and the pushes without that one. So the text grows with columns × reasons, not with columns².
+"""
+
+from collections.abc import Sequence
+
+from glasskern.export.sql.dialects import Dialect
+from glasskern.export.sql.expressions import as_double, exact, greatest, match, quoted
+from glasskern.export.sql.stages import Fragment, Stages, reads_of
+from glasskern.model.reasons import TIE, Reasons
+
+# Engines limit how deep subqueries nest.
+MOST_REASONS = 20
+
+
+def ranked(
+    reasons: Reasons, pushes: Sequence[Fragment], top: int, stages: Stages, dialect: Dialect
+) -> list[Fragment]:
+    """The name and the push of the first reason, then of the second, and so on."""
+
+    def named(text: str, *read: Fragment) -> Fragment:
+        return stages.named(Fragment(text, reads_of(read)))
+
+    zero, floor = exact(0), exact(2 * reasons.tolerance)
+    places = [str(j) for j in range(len(pushes))]
+    names = [quoted(name, "'") for name in reasons.names]
+    left = [
+        named(f"CASE WHEN {push.text} > {floor} THEN {push.text} ELSE {zero} END", push)
+        for push in map(stages.named, pushes)
+    ]
+    found = []
+    for _ in range(min(top, len(pushes))):
+        texts = [each.text for each in left]
+        tie = f"{greatest(texts, dialect)} * {exact(1 - TIE)} - {exact(reasons.tolerance)}"
+        least = named(tie, *left)
+        ties = " ".join(f"WHEN {each} >= {least.text} THEN {j}" for j, each in enumerate(texts))
+        first = named(f"CASE WHEN {least.text} <= 0 THEN NULL {ties} END", least, *left)
+        found.append(Fragment(match(first.text, places, names), first.reads))
+        found.append(named(match(first.text, places, texts), first, *left))
+        left = [
+            named(f"CASE {first.text} WHEN {j} THEN {zero} ELSE {each.text} END", first, each)
+            for j, each in enumerate(left)
+        ]
+    nothing = [Fragment("CAST(NULL AS TEXT)"), Fragment(as_double("NULL"))]
+    return found + nothing * (top - len(found) // 2)

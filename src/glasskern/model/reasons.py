@@ -1,0 +1,174 @@
+"""The columns that push each row most towards the adverse outcome, in order."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from glasskern.model.adverse import adverse_sign
+from glasskern.model.calendar import CalendarFeature
+from glasskern.model.computation import Computation, compute_rows
+from glasskern.model.effects import Effects
+from glasskern.model.features import TimeFeature
+from glasskern.model.operations import V
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Term
+from glasskern.runtime.arguments import check_choice, check_count
+from glasskern.runtime.values import Floats
+from glasskern.tables.frames import Name
+
+TIE = 1e-9
+"""Pushes that differ by this share are equal. Engines round differently, but by far less."""
+# Sharing rows between knots leaves rounding errors of under this share at slots that have none.
+_LEAST_WEIGHT = 1e-13
+
+
+def reason_headings(top: int) -> list[str]:
+    return [f"{word}_{k}" for k in range(1, top + 1) for word in ("reason", "effect")]
+
+
+class _Part(NamedTuple):
+    """A column's part in the term at `place`: `share` of its effect, signed to count as adverse.
+
+    `table` holds that part at the slots of the term's profile, and `weights` the training rows'.
+    """
+
+    place: int
+    term: Term
+    share: float
+    table: Floats
+    weights: Floats
+
+    @property
+    def is_reached(self) -> Any:
+        return self.weights > _LEAST_WEIGHT * self.weights.sum()
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """A column's push is the sum of its `parts`, less its mean over the training rows.
+
+    It is a reason only if that is over twice the `tolerance`. With m the largest push that is
+    left, the next reason is the first column whose push is at least m·(1 − TIE) − tolerance.
+    Rounding each push instead would part two equal ones that lie on either side of a step.
+    """
+
+    record: PredictionRecord
+    parts: dict[int, list[_Part]]
+    tolerance: float
+
+    @classmethod
+    def of(cls, record: PredictionRecord, adverse: object) -> "Reasons":
+        sign = adverse_sign(record, adverse)
+        (predictor,) = Effects.of(record).predictors
+        parts: dict[int, list[_Part]] = {}
+        for place, term in enumerate(predictor.terms):
+            assert term.profile
+            columns = {j for f in term.features if (j := _source(record, f)) is not None}
+            table = _at_slots(record, term)
+            for j in columns:
+                share = sign / len(columns)
+                part = _Part(place, term, share, share * table, term.profile.weights)
+                parts.setdefault(j, []).append(part)
+        sizes = (np.abs(p.table[p.is_reached]).max(initial=0) for c in parts.values() for p in c)
+        return cls(record, dict(sorted(parts.items())), TIE * float(max(sizes, default=0)))
+
+    @property
+    def names(self) -> list[Name]:
+        """Of the columns that have a term, in the table's order."""
+        return [self.record.schema.names[j] for j in self.parts]
+
+    def pushes(self, rows: Computation[V]) -> list[V]:
+        """One for each of `names`."""
+        effects = rows.effects(self.record.head.explained[0])
+        return [
+            rows.ops.total(-self._mean(j), [effects[part.place] * part.share for part in parts])
+            for j, parts in self.parts.items()
+        ]
+
+    def frame(self, X: Floats, index: Any, top: int, baseline: str, n_jobs: int | None) -> Any:
+        check_count("top", top)
+        check_choice("baseline", baseline, ("average", "best"))
+        leads = [self._mean(j) - self._best(j) if baseline == "best" else 0.0 for j in self.parts]
+
+        def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
+            # The last column is no reason, and is chosen once the others have run out.
+            pushes = np.column_stack([*self.pushes(rows), rows.ops.total(0.0, [])])
+            measured = pushes + np.array([*leads, 0.0])
+            is_reason = np.minimum(pushes, measured) > 2 * self.tolerance
+            return dict(enumerate(self._ranked(np.where(is_reason, measured, 0.0), top)))
+
+        found = compute_rows(of_block, X, self.record.predictors, self.record.derived, n_jobs)
+        names = np.array([*self.names, None], object)
+        columns = [
+            pd.Series(values) if k % 2 else pd.Series(names[values.astype(int)], dtype=object)
+            for k, values in found.items()
+        ]
+        frame = pd.DataFrame(dict(zip(reason_headings(top), columns, strict=True)))
+        return frame if index is None else frame.set_axis(index)
+
+    def _ranked(self, left: Floats, top: int) -> list[Floats]:
+        """The place and the push of the first reason, then of the second, and so on."""
+        found, rows = [], np.arange(len(left))
+        for _ in range(top):
+            largest = left.max(axis=1)
+            first = np.argmax(left >= (largest * (1 - TIE) - self.tolerance)[:, None], axis=1)
+            found.append(np.where(largest > 0, first, -1))
+            found.append(np.where(largest > 0, left[rows, first], np.nan))
+            left[rows, first] = 0
+        return found
+
+    def _mean(self, j: int) -> float:
+        """A fit centres its terms. An edit, which voids the certificate, does not."""
+        if self.record.certificate is not None:
+            return 0.0
+        return float(sum(np.average(p.table, weights=p.weights) for p in self.parts[j]))
+
+    def _best(self, j: int) -> float:
+        """The least sum of the column's parts. A date's trend and each of its cycles add theirs."""
+        by_feature: dict[int, list[tuple[_Part, int]]] = {}
+        for part in self.parts[j]:
+            k = [_source(self.record, f) for f in part.term.features].index(j)
+            by_feature.setdefault(part.term.features[k], []).append((part, k))
+        return sum(map(_least_sum, by_feature.values()))
+
+
+def _least_sum(parts: list[tuple[_Part, int]]) -> float:
+    """minₓ Σ (the part's least value at x), over the x and the cells that training rows reached.
+
+    Each part comes with the place of x among its axes.
+    """
+    points, curves = [], []
+    for part, k in parts:
+        assert part.term.profile
+        axis, others = part.term.profile.axes[k], tuple(np.delete(range(part.table.ndim), k))
+        least = np.where(part.is_reached, part.table, np.inf).min(axis=others)
+        is_reached = np.isfinite(least)
+        points.append(axis.points[is_reached])
+        curves.append(axis.function(np.where(is_reached, least, least.min())))
+    # A pair's knots are coarser than the column's own, and may lie where no row does.
+    own = [x for x, (part, _) in zip(points, parts, strict=True) if part.table.ndim == 1]
+    x = np.concatenate(own or points)
+    return float(np.sum([curve(x) for curve in curves], axis=0).min())
+
+
+def _source(record: PredictionRecord, feature: int) -> int | None:
+    """The column that a feature comes from. A survival model's time has none."""
+    n_columns = len(record.schema.columns)
+    if feature < n_columns:
+        return feature
+    derived = record.derived[feature - n_columns]
+    return derived.source if isinstance(derived, CalendarFeature) else None
+
+
+def _at_slots(record: PredictionRecord, term: Term) -> Floats:
+    """Its effects at the slots of its profile, with any time held where the rows are read."""
+    assert term.profile
+    points = [axis.points for axis in term.profile.axes]
+    for feature, derived in enumerate(record.derived, len(record.schema.columns)):
+        if isinstance(derived, TimeFeature) and feature in term.features:
+            k = term.features.index(feature)
+            points[k] = np.full(len(points[k]), derived.at)
+    cells = (each.ravel() for each in np.meshgrid(*points, indexing="ij"))
+    return term.function(*cells).reshape(term.profile.weights.shape)
