@@ -1,4 +1,4 @@
-"""What `fit` tells about its table and its model."""
+"""What `fit` and `discretize` tell about a table and a model."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +10,7 @@ from glasskern.cli.inputs.ordered_target import OrderedTarget
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import say, say_rows
 from glasskern.estimators.base import fitted_record
+from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
 from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
@@ -83,6 +84,18 @@ def say_terms(summary: Any) -> None:
             for term, row in summary.head(_TOP_TERMS).iterrows()
         ]
     )
+
+
+def say_bands(model: Any) -> None:
+    record: Any = fitted_record(model)
+    lines = []
+    for term in record.predictors[0].terms:
+        axis, column = term.profile.axes[0], record.features[term.features[0]]
+        if len(term.features) == 1 and isinstance(axis, NumberAxis) and axis.stepped:
+            edges = ", ".join(_shown(edge, column) for edge in axis.knots[1:])
+            lines.append((str(column.name), counted(len(axis.knots), "band"), edges))
+    say("Bands, and the edges between them; a value on an edge is in the band above:")
+    say_rows(lines)
 
 
 def say_certificate(certificate: Certificate) -> None:

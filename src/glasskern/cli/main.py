@@ -261,6 +261,46 @@ def predict(
     )
 
 
+@app.command(
+    epilog=_examples(
+        "discretize model.json loans.csv --out steps.json",
+        "discretize model.json loans.csv --max-bands 5 --edges age=25,40,60 --out steps.json",
+    )
+)
+def discretize(
+    model: Model,
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="The rows to refit to, with their target.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The new model file.")],
+    max_bands: Annotated[int, Option(metavar="N", min=2, help="The most bands of a column.")] = 8,
+    edges: Annotated[
+        list[str] | None,
+        Option(metavar="COL=a,b,c", help="A column's own edges. May be repeated."),
+    ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="The rows' weights, in fitting and in scoring.")
+    ] = None,
+    sep: flags.Sep = None,
+    encoding: flags.Encoding = None,
+    skip_rows: flags.SkipRows = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    na: flags.Na = None,
+    date_format: flags.DateFormat = None,
+    header: flags.Header = None,
+) -> None:
+    """Refit a model as steps on round edges, for a rating table or a scorecard."""
+    from glasskern.cli.commands.discretize import run_discretize
+
+    options = flags.file_options(
+        sep, encoding, skip_rows, decimal, thousands, na, date_format, header
+    )
+    run_discretize(
+        model, data, options, max_bands=max_bands, edges=edges or (), weight=weight, out=out
+    )
+
+
 @app.command(epilog=_examples("report model.json held_out.csv --out report.html"))
 def report(
     model: Model,

@@ -147,8 +147,8 @@ def saved_target(record: Record) -> Target:
     """The target that a model was fitted on, to read from another file."""
     if record.target is None:
         raise ValueError(
-            "The model does not know its target's name, so it cannot be scored on a file. Leave "
-            "DATA out, or fit it on a named column."
+            "The model does not know its target's name, so it cannot be scored on a file, or "
+            "refitted to one. Fit it on a named column; or, for a report, leave DATA out."
         )
     if not record.classes:
         return Target(Column(record.target, "number"))
