@@ -62,7 +62,7 @@ def test_every_command_takes_an_edited_model(run, table, model):
     run("predict model.json data.csv --explain")
     run("export model.json --to onnx")
     run("report model.json data.csv")
-    run("discretize model.json data.csv --out steps.json")
+    assert "was edited" in run("discretize model.json data.csv --out steps.json", status=2).err
 
 
 def test_mistakes_are_refused(run, model):

@@ -109,6 +109,13 @@ def test_best_is_among_what_training_reached_and_never_blames_a_help():
     assert found.iloc[1].tolist()[:3] == ["a", 2.0, None]
 
 
+def test_best_sees_a_dip_that_an_edit_put_between_knots():
+    dipped = term((0,), [NumberAxis(np.array([0, 0.5, 1]))], [0, -3, 2, 0], [1, 0, 1, 0])
+    model, row = with_terms(numbers("a"), [dipped], certificate=None), pd.DataFrame({"a": [1]})
+    assert model.reasons(row).effect_1[0] == 1
+    assert model.reasons(row, baseline="best").effect_1[0] == 5
+
+
 def test_best_takes_a_column_and_its_pair_at_one_value():
     pair = term(
         (0, 1), [LINE] * 2, [[2, 1, 0], [-1, -8, 0], [0, 0, 0]], [[1, 1, 0], [1, 0, 0], [0] * 3]

@@ -12,6 +12,7 @@ from glasskern.cli.messages import say, say_rows
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
+from glasskern.model.features import TIME
 from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
@@ -91,9 +92,12 @@ def say_bands(model: Any) -> None:
     lines = []
     for term in record.predictors[0].terms:
         axis, column = term.profile.axes[0], record.features[term.features[0]]
-        if len(term.features) == 1 and isinstance(axis, NumberAxis) and axis.stepped:
-            edges = ", ".join(_shown(edge, column) for edge in axis.knots[1:])
-            lines.append((str(column.name), counted(len(axis.knots), "band"), edges))
+        if len(term.features) > 1 or column.name == TIME:
+            continue
+        if isinstance(axis, NumberAxis) and axis.stepped:
+            starts = axis.knots[:-1] if axis.period else axis.knots  # A cycle ends where it began.
+            edges = ", ".join(_shown(edge, column) for edge in starts[1:])
+            lines.append((str(column.name), counted(len(starts), "band"), edges))
     say("Bands, and the edges between them; a value on an edge is in the band above:")
     say_rows(lines)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from glasskern.functions.axes import NumberAxis
 from glasskern.model.adverse import adverse_sign
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.computation import Computation, compute_rows
@@ -42,7 +43,15 @@ class _Part(NamedTuple):
 
     @property
     def is_reached(self) -> Any:
-        return self.weights > _LEAST_WEIGHT * self.weights.sum()
+        assert self.term.profile
+        is_reached = self.weights > _LEAST_WEIGHT * self.weights.sum()
+        axis, *others = self.term.profile.axes
+        if others or not isinstance(axis, NumberAxis) or axis.stepped:
+            return is_reached
+        # An edit adds knots that have no weight of their own, though rows lie around them.
+        if len(ends := np.flatnonzero(is_reached[: len(axis.knots)])):
+            is_reached[ends[0] : ends[-1]] = True
+        return is_reached
 
 
 @dataclass(frozen=True)
