@@ -96,6 +96,8 @@ class TermsPresenter(Presenter[PredictionRecord]):
         roles = [role for role, place in self.record.roles.items() if place == j]
         if roles:
             return [f"the {roles[0]}, which has no term"]
+        if (j,) not in self.effects.keys:
+            return ["without a term of its own"]
         return report_facts.range_and_gaps(self.effects, j)
 
     def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
