@@ -36,6 +36,13 @@ Times = Annotated[
         help="Add the survival to each time: 365,730 or, for time spans, '365 days,730 days'.",
     ),
 ]
+Reasons = Annotated[
+    int | None,
+    Option(metavar="N", min=1, help="Add the N columns that count most against each row."),
+]
+Adverse = Annotated[
+    str | None, Option(metavar="LABEL", help="A classifier's class that counts against a row.")
+]
 
 
 def _examples(*commands: str) -> str:
@@ -208,6 +215,7 @@ def fit(
 @app.command(
     epilog=_examples(
         "predict model.json new.csv --keep id --explain --out scored.csv",
+        "predict model.json applicants.csv --reasons 4 --adverse bad",
         "predict model.json patients.csv --times 365,730",
     )
 )
@@ -222,6 +230,8 @@ def predict(
         bool, Option("--explain", help="Add each term's effect, on the link scale.")
     ] = False,
     times: Times = None,
+    reasons: Reasons = None,
+    adverse: Adverse = None,
     out: TableOut = None,
     sep: flags.Sep = None,
     encoding: flags.Encoding = None,
@@ -238,7 +248,57 @@ def predict(
     options = flags.file_options(
         sep, encoding, skip_rows, decimal, thousands, na, date_format, header
     )
-    run_predict(model, data, options, keep=keep or (), explain=explain, times=times or (), out=out)
+    run_predict(
+        model,
+        data,
+        options,
+        keep=keep or (),
+        explain=explain,
+        times=times or (),
+        reasons=reasons,
+        adverse=adverse,
+        out=out,
+    )
+
+
+@app.command(
+    epilog=_examples(
+        "discretize model.json loans.csv --out steps.json",
+        "discretize model.json loans.csv --max-bands 5 --edges age=25,40,60 --out steps.json",
+    )
+)
+def discretize(
+    model: Model,
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="The rows to refit to, with their target.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The new model file.")],
+    max_bands: Annotated[int, Option(metavar="N", min=2, help="The most bands of a column.")] = 8,
+    edges: Annotated[
+        list[str] | None,
+        Option(metavar="COL=a,b,c", help="A column's own edges. May be repeated."),
+    ] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="The rows' weights, in fitting and in scoring.")
+    ] = None,
+    sep: flags.Sep = None,
+    encoding: flags.Encoding = None,
+    skip_rows: flags.SkipRows = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    na: flags.Na = None,
+    date_format: flags.DateFormat = None,
+    header: flags.Header = None,
+) -> None:
+    """Refit a model as steps on round edges, for a rating table or a scorecard."""
+    from glasskern.cli.commands.discretize import run_discretize
+
+    options = flags.file_options(
+        sep, encoding, skip_rows, decimal, thousands, na, date_format, header
+    )
+    run_discretize(
+        model, data, options, max_bands=max_bands, edges=edges or (), weight=weight, out=out
+    )
 
 
 @app.command(epilog=_examples("report model.json held_out.csv --out report.html"))
@@ -291,6 +351,8 @@ def export(
         bool, Option("--explain", help="SQL: add each term's effect, on the link scale.")
     ] = False,
     times: Times = None,
+    reasons: Reasons = None,
+    adverse: Adverse = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="By default standard output for SQL, model.onnx for ONNX."),
@@ -307,6 +369,8 @@ def export(
         keep=keep or (),
         explain=explain,
         times=times or (),
+        reasons=reasons,
+        adverse=adverse,
         out=out,
     )
 
