@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from glasskern.export.onnx.model import to_onnx
     from glasskern.export.sql.query import to_sql
     from glasskern.model.certificate import Certificate
+    from glasskern.presentation.drift import drift
     from glasskern.presentation.plots import plot
     from glasskern.presentation.report import report
+    from glasskern.presentation.validation import validate
     from glasskern.psd.solver.general import PSDSolution, fit_psd
     from glasskern.saturnn.expected import expected_kernel
     from glasskern.saturnn.tangent import tangent_kernel
@@ -38,6 +40,7 @@ __all__ = [
     "PSDIntensity",
     "PSDSolution",
     "SaturnnClassifier",
+    "drift",
     "expected_kernel",
     "fit_psd",
     "load",
@@ -47,6 +50,7 @@ __all__ = [
     "tangent_kernel",
     "to_onnx",
     "to_sql",
+    "validate",
 ]
 
 # Names load on first use, so that the command starts without the libraries it does not need.
@@ -55,6 +59,8 @@ _MODULES = {
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
+    "presentation.drift": ("drift",),
+    "presentation.validation": ("validate",),
     "presentation.plots": ("plot",),
     "presentation.report": ("report",),
     "psd.solver.general": ("PSDSolution", "fit_psd"),

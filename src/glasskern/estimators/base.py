@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from glasskern.evaluation.reference import rows_to_keep, with_training_predictions
 from glasskern.model.certificate import shortfall
 from glasskern.model.new_rows import refuse_gaps
 from glasskern.model.operations import label_array
@@ -55,6 +56,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         fitter = self._with_listed_arguments()
         fitter._check_arguments()
         training = fitter._training(fitter._given(X, y, sample_weight))
+        kept = rows_to_keep(training.batches, training.n_rows, len(training.schema.columns))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
             record = fitter._solve(training, progress)
         if not np.isfinite(record.certificate.objective):
@@ -62,6 +64,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
                 f"{self._name} could not fit these rows, as its loss left the range of a float. "
                 "Look for mistyped values of extreme size in the target, the weights and X."
             )
+        with single_threaded_blas():
+            record = with_training_predictions(record, kept)
         self._adopt(record)
         if not record.certificate.converged:
             message = shortfall(record.certificate, self._name, self.max_iter)

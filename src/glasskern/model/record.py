@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from glasskern.functions.gaussian.density import Density
+from glasskern.model.bins import TrainingPredictions
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
@@ -85,6 +86,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
 
     `objectives` holds the training loss of any predictor that could stand in for the head's own.
     `time` is the place of the column of dates that orders the rows, and whose trend carries on.
+    `training_predictions` is None where they are unknown; whoever changes a term must renew them.
     """
 
     predictors: tuple[Predictor, ...]
@@ -92,6 +94,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     derived: tuple[DerivedFeature, ...] = ()
     objectives: dict[str, float] = {}  # noqa: RUF012
     time: int | None = None
+    training_predictions: TrainingPredictions | None = None
 
     def _check(self) -> None:
         super()._check()

@@ -1,7 +1,8 @@
-"""What a record keeps of each training column, for plots and for warnings about new rows."""
+"""What a record keeps of each training column, for plots, warnings about new rows and drift."""
 
 import numpy as np
 
+from glasskern.model.bins import Bins
 from glasskern.runtime.values import Floats, Value
 from glasskern.tables.schema import Column
 from glasskern.tables.surprises import UsualShares
@@ -27,12 +28,14 @@ class ColumnSummary(Value, frozen=True):
 
     `gaps` and `shares` are shares of the training rows. The latter are those of a category's
     levels and then its pooled ones, or of a number's special codes. Only numbers have a histogram.
+    `bins` count the rows by their weights, for drift. A version 1 file has none.
     """
 
     typical: float
     gaps: float
     shares: Floats
     histogram: Histogram | None = None
+    bins: Bins | None = None
 
     @classmethod
     def of_levels(cls, weights: Floats) -> "ColumnSummary":
@@ -59,6 +62,10 @@ class ColumnSummary(Value, frozen=True):
             count = len(column.levels) + 1
             return self.shares.shape == (count,) and self.typical in range(count)
         return self.shares.shape == (len(column.special),)
+
+    def level_bins(self, column: Column, n_rows: int) -> Bins:
+        """A category's bins, still empty."""
+        return Bins.for_levels(self.shares[:-1], n_rows, self.usual_shares(column, n_rows).unseen)
 
     def usual_shares(self, column: Column, n_rows: int) -> UsualShares:
         """Good and Turing's estimate: new labels are as common as those seen once.

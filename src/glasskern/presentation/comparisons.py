@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glasskern.functions.gaussian.density import Density
+from glasskern.model.bins import without_last_bits
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
 from glasskern.presentation.dials import PLAIN, Dial, dial_of, with_calendar
@@ -35,6 +36,24 @@ class Comparison:
     actual: Floats
     expected: Floats
     counts: Ints
+    sizes: Floats | None = None
+
+    @property
+    def lift(self) -> list[dict[str, Any]]:
+        """From the last group down: its value over that of all, and the shares reached so far.
+
+        That has a meaning only for an outcome that is never negative.
+        """
+        if self.sizes is None or self.actual.min() < 0 or not self.actual.any():
+            return []
+        sizes, totals = self.sizes / self.sizes.sum(), self.actual * self.sizes
+        lifts = self.actual / (self.actual @ sizes)
+        reached, found = np.cumsum(sizes[::-1]), np.cumsum(totals[::-1]) / totals.sum()
+        lines = zip(self.labels[::-1], lifts[::-1], reached, found, strict=True)
+        return [
+            {"label": label, "lift": lift, "bar": lift / lifts.max(), "weight": w, "outcome": o}
+            for label, lift, w, o in lines
+        ]
 
     @property
     def lines(self) -> list[dict[str, Any]]:
@@ -84,6 +103,15 @@ class Outcome:
     weights: Floats
     exposure: Floats | float = 1.0
 
+    @property
+    def sizes(self) -> Floats:
+        return self.weights * self.exposure
+
+    @property
+    def rates(self) -> Floats:
+        """What was expected per unit of exposure, by which rows are sorted."""
+        return without_last_bits(self.expected / self.exposure)
+
     def by(self, title: str, groups: Groups) -> Comparison:
         present, places, counts = np.unique(groups.places, return_inverse=True, return_counts=True)
         actual, expected, size = (
@@ -92,19 +120,18 @@ class Outcome:
         )
         labels = [groups.labels[k] for k in present]
         return Comparison(
-            title, self.name, self.is_share, labels, actual / size, expected / size, counts
+            title, self.name, self.is_share, labels, actual / size, expected / size, counts, size
         )
 
     def calibration(self) -> Comparison:
-        sizes = self.weights * self.exposure
-        places, labels = stretches(self.expected / self.exposure, sizes, _TENTHS)
+        places, labels = stretches(self.rates, self.sizes, _TENTHS)
         return self.by("By prediction", Groups(places, [str(k + 1) for k in range(len(labels))]))
 
     def by_columns(
         self, schema: Schema, X: Floats, places: Sequence[int], dials: Sequence[Dial] = ()
     ) -> Comparison:
         """By one column of the encoded rows, or by two or three crossed. Each may have a dial."""
-        most, sizes = _PER_SIDE[len(places)], self.weights * self.exposure
+        most, sizes = _PER_SIDE[len(places)], self.sizes
         parts = [
             column_groups(schema.columns[j], X[:, j], sizes, most, dials[j] if dials else PLAIN)
             for j in places

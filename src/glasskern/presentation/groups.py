@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glasskern.model.bins import stretch_starts
 from glasskern.presentation import wording
 from glasskern.presentation.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
 from glasskern.runtime.values import Floats, Ints
@@ -46,14 +47,15 @@ def column_groups(
 def stretches(x: Floats, weights: Floats, most: int, kind: Kind = "number") -> Groups:
     """Of about equal weight. Equal values stay together."""
     values, inverse = np.unique(x, return_inverse=True)
-    sizes = np.bincount(inverse, weights)
-    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    bins = values if len(values) <= most else np.minimum(np.floor(middles * most), most - 1)
-    _, firsts, places = np.unique(bins, return_index=True, return_inverse=True)
+    firsts = stretch_starts(np.bincount(inverse, weights).astype(float), most)
     lows, highs = values[firsts], values[np.r_[firsts[1:], len(values)] - 1]
+    return Groups(np.searchsorted(firsts, inverse, "right") - 1, stretch_labels(lows, highs, kind))
+
+
+def stretch_labels(lows: Floats, highs: Floats, kind: Kind) -> list[str]:
     ends = value_labels(np.r_[lows, highs], kind)
     pairs = zip(ends, ends[len(lows) :], strict=False)
-    return Groups(places[inverse], [a if a == b else f"{a} to {b}" for a, b in pairs])
+    return [a if a == b else f"{a} to {b}" for a, b in pairs]
 
 
 def _parts_of_cycle(x: Floats, dial: Dial, most: int) -> Groups:

@@ -3,10 +3,12 @@
 from typing import Any
 
 from glasskern.estimators.base import fitted_record
+from glasskern.evaluation.drift import measure_drift
 from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.record import Record
 from glasskern.presentation import report_facts, wording
 from glasskern.presentation.presenters import Presenter, presenter_of
-from glasskern.rows.given import given_rows
+from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.words import counted
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.tables.frames import is_dask_frame
@@ -20,7 +22,8 @@ def report(
     A model of a target also gets a what-if calculator.
 
     Given X and y, the report adds the model's scores on those rows, beside those of a constant
-    prediction, its calibration, and actual against expected for each term or column. Give rows
+    prediction, its calibration and lift, and actual against expected for each term or column.
+    Given X, with or without y, it shows how far those rows have drifted from training. Give rows
     that the model was not fitted on. `sample_weight` weights those rows.
     A model with a `time` shows those rows as a series, beside its forecast.
     A survival model stands beside Kaplan-Meier's curve.
@@ -31,12 +34,13 @@ def report(
     if not presenter.has_target:
         if y is not None:
             raise ValueError(f"{name} has no target. Give X without y.")
-    elif (X is None) != (y is None):
-        given, absent = ("y", "X") if X is None else ("X", "y")
-        raise ValueError(f"report got {given} without {absent}; it needs both to score the model.")
+    elif X is None and y is not None:
+        raise ValueError("report got y without X; it needs both to score the model.")
     if X is None and sample_weight is not None:
         raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
-    rows = None if X is None else _scored_rows(presenter, X, y, sample_weight, name)
+    is_scored = X is not None and (y is not None or not presenter.has_target)
+    given = None if X is None else _given(presenter, X, y, sample_weight, name, is_scored)
+    rows = presenter.scored(given, name) if given and is_scored else None
     facts = {
         "record": record,
         "estimator": name,
@@ -45,6 +49,7 @@ def report(
         "columns": report_facts.columns(record, presenter.column_notes),
         "promises": presenter.promises(),
         "scoring": rows and _scoring(presenter, rows, is_weighted=sample_weight is not None),
+        "drift": given and _drift(record, given, name),
         "series": _series(presenter, rows),
         "calculator": presenter.calculator(),
     }
@@ -53,13 +58,22 @@ def report(
         file.write(page.encode(errors="replace"))
 
 
-def _scored_rows(presenter: Presenter[Any], X: Any, y: Any, weights: Any, name: str) -> ScoredRows:
-    if is_dask_frame(X):
+def _given(
+    presenter: Presenter[Any], X: Any, y: Any, weights: Any, name: str, is_scored: bool
+) -> GivenRows:
+    if is_scored and is_dask_frame(X):
         raise TypeError("A report takes rows in memory, but X is a Dask frame. Compute a sample.")
-    given = given_rows(
-        X, y, weights, name, needs_target=presenter.has_target, read_target=presenter.read_y
-    )
-    return presenter.scored(given, name)
+    return given_rows(X, y, weights, name, needs_target=y is not None, read_target=presenter.read_y)
+
+
+def _drift(record: Record, rows: GivenRows, name: str) -> dict[str, Any]:
+    """The columns that moved most come first, and any prediction last."""
+    frame, lacks = measure_drift(record, rows, name)
+    count = len(record.schema.columns)
+    frame = frame.astype(object).where(frame.notna(), None)
+    lines = [{"name": wording.title(name), **line} for name, line in frame.iterrows()]
+    lines[:count] = sorted(lines[:count], key=lambda line: -(line["psi"] or 0))
+    return {"n_rows": rows.n_rows, "lines": lines, "lacks": lacks}
 
 
 def _scoring(presenter: Presenter[Any], rows: ScoredRows, *, is_weighted: bool) -> dict[str, Any]:

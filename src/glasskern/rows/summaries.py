@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
+from glasskern.model.bins import Bins
 from glasskern.model.summaries import ColumnSummary
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.refinement import refined_value_weights
@@ -41,7 +43,19 @@ def column_summaries(
             summaries.append(ColumnSummary.of_numbers(values[j].values, rows, counts, n_rows))
         else:
             summaries.append(ColumnSummary.of_levels(counts))
-    return tuple(summaries)
+    empty = [
+        Bins.for_numbers(values[j].values, values[j].weights, column.special)
+        if j in values
+        else summaries[j].level_bins(column, n_rows)
+        for j, column in enumerate(schema.columns)
+    ]
+    found = batches.total(partial(bin_weights, empty))
+    return tuple(replace(each, bins=empty[j].filled(found[j])) for j, each in enumerate(summaries))
+
+
+def bin_weights(bins: Sequence[Bins], batch: Batch) -> Sums:
+    """The weight in each bin of each column."""
+    return Sums({j: each.weights_of(batch.X[:, j], batch.weights) for j, each in enumerate(bins)})
 
 
 def _counts(schema: Schema, batch: Batch) -> Sums:

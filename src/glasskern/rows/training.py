@@ -99,7 +99,7 @@ class TrainingSet:
         return self.batches.map(add_roles)
 
     def record_fields(self) -> dict[str, Any]:
-        """The fields that every fitted record takes from its training table. It takes a pass."""
+        """The fields that every fitted record takes from its training table, in two passes."""
         return {
             "schema": self.schema,
             "n_rows": self.n_rows,

@@ -1,4 +1,4 @@
-"""`glasskern report`: the report of a saved model, scored on a file if one is given."""
+"""`glasskern report`: the report of a saved model, with scores and drift on any file given."""
 
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from glasskern.model.record import Record
 from glasskern.presentation.presenters import presenter_of
 from glasskern.storage.model_file import load
 from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.frames import Name, quote_columns
 
 
 def run_report(model_path: Path, data: Path | None, options: FileOptions, *, out: Path) -> None:
@@ -41,6 +43,10 @@ def _scored_rows(record: Record, data: Path, options: FileOptions) -> Dataset:
     elif presenter_of(record).has_target:
         goal = saved_target(record)
     (file,) = open_files([data], options)
+    if goal and not any(_has(file, column.name) for column in goal.columns):
+        names = quote_columns([column.name for column in goal.columns])
+        say(f"{data} has no {names}, so the report shows drift and no scores.")
+        goal = None
     for column in goal.columns if goal else ():
         file.find(column.name, "scoring the model")
     file = with_remembered_flags(file, options, record.schema, goal)
@@ -48,3 +54,11 @@ def _scored_rows(record: Record, data: Path, options: FileOptions) -> Dataset:
     if goal and goal.classes:  # A model from Python may store them in another type.
         return rows._replace(y=rows.y.map(dict(zip(goal.classes, record.classes, strict=True))))
     return rows
+
+
+def _has(file: TableFile, name: Name) -> bool:
+    try:
+        file.find(name, "scoring the model")
+    except ValueError:
+        return False
+    return True

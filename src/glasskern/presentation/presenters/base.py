@@ -11,7 +11,7 @@ from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.presentation import report_facts, wording
 from glasskern.presentation.calculator import Answer, calculator
-from glasskern.presentation.comparisons import Comparisons
+from glasskern.presentation.comparisons import Comparisons, Outcome
 from glasskern.presentation.views.series import Forecast, SeriesView, series_views
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
@@ -59,6 +59,10 @@ class Presenter(Generic[Presented]):
     is_sum_of_terms: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False
     """Whether the rows are one whole observation, so that a part of them must be weighted up."""
+    has_outcomes: ClassVar[bool] = False
+    """Whether it gives `outcomes`, as a validation needs."""
+    takes_rival: ClassVar[bool] = False
+    """Whether one number a row is all that its scores read."""
     read_y = staticmethod(target_series)
     """The `read_target` of `given_rows`, for the rows that it scores."""
 
@@ -69,7 +73,7 @@ class Presenter(Generic[Presented]):
 
     def scored(self, rows: GivenRows, reader: str = "the model") -> ScoredRows:
         return ScoredRows.of(
-            self.record, rows, self._read_target, reader, counts_events=self.counts_events
+            self.record, rows, self.read_target, reader, counts_events=self.counts_events
         )
 
     def scores(self, rows: GivenRows) -> dict[str, float]:
@@ -80,8 +84,16 @@ class Presenter(Generic[Presented]):
     def score_lines(self, rows: ScoredRows) -> list[tuple[str, float, float | None, str]]:
         """Each score's name, the model's value, any value of its `rival`, and its meaning."""
         scores = self._scored_by(rows)
-        ours, theirs = measured(self.record, rows, scores), self._rival_scores(rows, scores)
+        ours, theirs = measured(self.record, rows, scores), self.rival_scores(rows, scores)
         return [(name, ours[name], theirs.get(name), meaning) for name, _, meaning in scores]
+
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
+        """With those for which a cluster must send a few numbers of each row."""
+        return self._scored_by(rows)
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        """What happened and what was expected: of the mean, or of each class's predictor."""
+        raise NotImplementedError
 
     def coverage(self, rows: GivenRows) -> dict[float, float]:
         """For each level of quantile that it has, the share of the outcomes at or below it."""
@@ -144,7 +156,7 @@ class Presenter(Generic[Presented]):
 
     # What a kind fills in.
 
-    def _read_target(self, y: Any) -> Floats:
+    def read_target(self, y: Any) -> Floats:
         return numeric_target(y)
 
     def _forecast(self, batch: Batch) -> Forecast:
@@ -157,7 +169,7 @@ class Presenter(Generic[Presented]):
         """The best model of these rows that reads no column."""
         raise NotImplementedError
 
-    def _rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         return measured(self._constant(rows), rows, scores)
 
     def _form_promises(self) -> list[str]:

@@ -101,7 +101,7 @@ class DensityPresenter(Presenter[DensityRecord]):
         meaning = "How well the model expected these rows, per row. Higher is better."
         return [Score("mean log-likelihood", self._likelihood, meaning)]
 
-    def _rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         value = self._rival_likelihood(rows)
         return {} if value is None else {scores[0].name: value}
 

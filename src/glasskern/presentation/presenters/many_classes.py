@@ -27,7 +27,7 @@ class ManyClassesPresenter(ClassesPresenter):
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         return [LOG_LOSS, ACCURACY]
 
-    def _outcomes(self, batch: Batch) -> list[Outcome]:
+    def outcomes(self, batch: Batch) -> list[Outcome]:
         found = self.record.outputs(batch.X)
         return [self._class_outcome(batch, k, found[a.output]) for k, a in enumerate(self.answers)]
 

@@ -20,6 +20,8 @@ _DEVIANCE = Score(
 
 
 class MeanPresenter(TermsPresenter):
+    has_outcomes = takes_rival = True
+
     @property
     def unit(self) -> str:
         return f"the log of expected {self._rate}" if self._multiplies else self._rate
@@ -57,7 +59,7 @@ class MeanPresenter(TermsPresenter):
     def _constant(self, rows: ScoredRows) -> PredictionRecord:
         return constant_rate(self.record, rows)
 
-    def _outcomes(self, batch: Batch) -> list[Outcome]:
+    def outcomes(self, batch: Batch) -> list[Outcome]:
         predicted = Predictions(self.record, batch)
         means, exposure = predicted.outputs["prediction"], predicted.role("exposure")
         if exposure is None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class NonNegativePresenter(Presenter[PredictionRecord]):
     template = "nonnegative.html"
+    has_outcomes = takes_rival = True
 
     def figure(self, term: Any) -> "Figure":
         from glasskern.presentation.drawing import figures
@@ -28,10 +29,12 @@ class NonNegativePresenter(Presenter[PredictionRecord]):
         position = 0 if term is None else record.schema.position(term, "term")
         return figures.close_up(slice_view(record, position), caption)
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def outcomes(self, batch: Batch) -> list[Outcome]:
         means = self.record.outputs(batch.X)["prediction"]
-        outcome = Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)
-        return by_each_column([outcome], self.record.schema, batch.X)
+        return [Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)]
+
+    def comparisons(self, batch: Batch) -> Comparisons:
+        return by_each_column(self.outcomes(batch), self.record.schema, batch.X)
 
     def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
         from glasskern.presentation import sections

@@ -50,7 +50,7 @@ class OrdinalPresenter(ManyClassesPresenter):
         for k in (cuts[place] for place in shown):
             name, above = f"share above {self._class_name(k)}", probabilities[k + 1 :].sum(axis=0)
             calibration.append(Outcome(name, True, batch.y > k, above, batch.weights).calibration())
-        return Comparisons(calibration, self._by_terms(batch, self._outcomes(batch)))
+        return Comparisons(calibration, self._by_terms(batch, self.outcomes(batch)))
 
     def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
         head, names = self._head, list(map(self._class_name, range(len(self.record.classes))))
@@ -80,7 +80,7 @@ class OrdinalPresenter(ManyClassesPresenter):
         found = self.record.outputs(batch.X)
         return np.array([found[answer.output] for answer in self.answers])
 
-    def _outcomes(self, batch: Batch) -> list[Outcome]:
+    def outcomes(self, batch: Batch) -> list[Outcome]:
         ranks = np.arange(1, len(self.record.classes) + 1)
         name = f"mean rank of the class, from 1 to {ranks[-1]}"
         expected = ranks @ self._probabilities(batch)

@@ -87,7 +87,7 @@ class TermsPresenter(Presenter[PredictionRecord]):
         return [replace(view, is_ratio=bool(self.ratio)) for view in self._views(key, most_classes)]
 
     def comparisons(self, batch: Batch) -> Comparisons:
-        outcomes = self._outcomes(batch)
+        outcomes = self.outcomes(batch)
         calibration = [outcomes[k].calibration() for k in shown_outputs(self.effects)]
         terms = self._by_terms(batch, outcomes)
         return Comparisons(calibration, terms, picks_classes=len(outcomes) > 1)
@@ -126,12 +126,8 @@ class TermsPresenter(Presenter[PredictionRecord]):
         return terms
 
     def _forecast(self, batch: Batch) -> Forecast:
-        outcomes = self._outcomes(batch)
+        outcomes = self.outcomes(batch)
         return Forecast([outcomes[k] for k in shown_outputs(self.effects)])
-
-    def _outcomes(self, batch: Batch) -> list[Outcome]:
-        """One for each predictor."""
-        raise NotImplementedError
 
     def _meaning_of_sum(self) -> list[str]:
         raise NotImplementedError
@@ -188,7 +184,9 @@ class TermsPresenter(Presenter[PredictionRecord]):
 
 
 class ClassesPresenter(TermsPresenter):
-    def _read_target(self, y: Any) -> Floats:
+    has_outcomes = True
+
+    def read_target(self, y: Any) -> Floats:
         return known_classes(self.record.classes, y)
 
     def _constant(self, rows: ScoredRows) -> PredictionRecord:

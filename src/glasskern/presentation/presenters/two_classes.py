@@ -16,6 +16,8 @@ _AUC = Score(
 
 
 class TwoClassesPresenter(ClassesPresenter):
+    takes_rival = True
+
     @property
     def title(self) -> str:
         return f"The probability that {self._target} is {self._class_name(1)}"
@@ -28,11 +30,13 @@ class TwoClassesPresenter(ClassesPresenter):
     def answers(self) -> list[Answer]:
         return [Answer("prediction", f"Probability of {self._class_name(1)}", is_probability=True)]
 
-    def _scored_by(self, rows: ScoredRows) -> list[Score]:
-        can_rank = rows.batches.is_in_memory and rows.target_varies()
-        return [LOG_LOSS, _AUC, ACCURACY] if can_rank else [LOG_LOSS, ACCURACY]
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
+        return [LOG_LOSS, _AUC, ACCURACY] if rows.target_varies() else [LOG_LOSS, ACCURACY]
 
-    def _outcomes(self, batch: Batch) -> list[Outcome]:
+    def _scored_by(self, rows: ScoredRows) -> list[Score]:
+        return self.all_scores(rows) if rows.batches.is_in_memory else [LOG_LOSS, ACCURACY]
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
         return [self._class_outcome(batch, 1, self.record.outputs(batch.X)["prediction"])]
 
     def _meaning_of_sum(self) -> list[str]:

@@ -15,6 +15,7 @@ from glasskern.presentation.calculator import Answer
 from glasskern.presentation.comparisons import Outcome
 from glasskern.presentation.presenters.base import Score
 from glasskern.presentation.presenters.spread import SpreadPresenter
+from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
 # A Gaussian has every level, so the usual five stand in.
@@ -22,6 +23,11 @@ _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 class VariancePresenter(SpreadPresenter):
+    has_outcomes = True
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        return [self._middle_outcome(Predictions(self.record, batch))]
+
     @property
     def _middle_name(self) -> str:  # type: ignore[override]
         """A calibration's median need not be the mean."""
@@ -48,9 +54,9 @@ class VariancePresenter(SpreadPresenter):
     def _constant(self, rows: ScoredRows) -> PredictionRecord:
         return constant_gaussian(self.record, rows)
 
-    def _rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         """Equal outcomes have no best Gaussian."""
-        return super()._rival_scores(rows, scores) if rows.target_varies() else {}
+        return super().rival_scores(rows, scores) if rows.target_varies() else {}
 
     def _middle_outcome(self, predicted: Predictions) -> Outcome:
         batch, means = predicted.batch, predicted.outputs["prediction"]
