@@ -256,7 +256,7 @@ def test_the_report_of_a_saved_model_is_that_of_the_library(run, table, labels):
 
 def test_a_report_needs_a_target_only_to_score_a_prediction(run, table):
     gk.save(gk.AdditiveRegressor().fit(table[["x"]], table["amount"].to_numpy()), "model.json")
-    assert "needs column 'y'" in run("report model.json data.csv", status=2).err
+    assert "has no column 'y'" in run("report model.json data.csv").out
     run("report model.json --out bare.html")
     assert "<svg" in Path("bare.html").read_text(encoding="utf-8")
     gk.save(gk.PSDDensity().fit(table[["x"]]), "model.json")

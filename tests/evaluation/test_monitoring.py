@@ -64,6 +64,11 @@ def test_psi_follows_its_formula_and_names_the_column(model):
     assert found.loc["age", "out_of_range"] == pytest.approx(beyond.mean())
 
 
+def test_respelling_shows_where_every_level_is_rare(model):
+    X = policies(1)[0]
+    assert gk.drift(model, X.assign(shop=X["shop"].str.upper())).loc["shop", "psi"] > 1
+
+
 def test_effect_shift_is_the_change_in_the_mean_effect_also_without_the_rows(model):
     old, new = policies(0)[0], policies(1)[0].assign(town="Ely")
     before, after = (np.average(model.explain(X), 0, X["years"])[1:] for X in (old, new))

@@ -246,7 +246,7 @@ def report(
     model: Model,
     data: Annotated[
         Path | None,
-        Argument(metavar="DATA", help="Held-out rows, with their target, to score on."),
+        Argument(metavar="DATA", help="New rows, for drift; with their target, for scores too."),
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The HTML file.")] = Path("report.html"),
     sep: flags.Sep = None,

@@ -26,6 +26,8 @@ from glasskern.tables.schema import Schema
 PREDICTION = "(prediction)"
 # The customary share for an empty bin, which keeps its logarithm finite.
 _LEAST_SHARE = 1e-4
+# From a few hundred rows up, chance adds less than this to the share of unseen labels.
+_CHANCE = 0.05
 
 
 class Drift(NamedTuple):
@@ -48,7 +50,7 @@ def measure_drift(record: Record, rows: GivenRows, reader: str) -> Drift:
     quiet = Schema(tuple(replace(c, is_group=c.has_levels) for c in record.schema.columns))
     sums = rows.batches.total(partial(_sums, record, quiet, bins, reader, rows.largest_weight))
     table = [
-        [psi(own.shares, sums["bins", j]) if own else np.nan, *sums["odd", j] / sums["weight"]]
+        [_column_psi(record, j, own, sums) if own else np.nan, *sums["odd", j] / sums["weight"]]
         for j, own in enumerate(bins)
     ]
     names, shifts = record.schema.names, np.full(len(bins), np.nan)
@@ -119,10 +121,10 @@ def _sums(
     for j, (column, own) in enumerate(zip(schema.columns, bins, strict=True)):
         x, summary, unseen, outside = X[:, j], record.summaries[j], 0.0, np.nan
         if column.has_levels:
-            unseen, outside = weights @ (x == len(column.levels)), 0.0
+            unseen, outside = weights[x == len(column.levels)].sum(), 0.0
         elif summary and summary.bins:
             low, high = summary.bins.span or (np.inf, -np.inf)
-            outside = weights @ (((x < low) | (x > high)) & ~np.isin(x, column.special))
+            outside = weights[((x < low) | (x > high)) & ~np.isin(x, column.special)].sum()
         sums["odd", j] = np.array([weights @ np.isnan(x), unseen, outside])
         if own and summary:
             # An older file's shares come from its terms, whose weights are times the exposure.
@@ -136,6 +138,21 @@ def _sums(
         known = model.training_predictions
         sums.update(of_parts, predictions=bin_weights(known.bins if known else (), totals))
     return sums
+
+
+def _column_psi(record: Record, j: int, bins: Bins | _KnotBins, sums: Sums) -> float:
+    """Unseen labels leave the rare levels' bin if they are far more than training foretold."""
+    old, new = bins.shares, sums["bins", j] / sums["bins", j].sum()
+    column, summary = record.schema.columns[j], record.summaries[j]
+    if summary and column.has_levels and isinstance(bins, Bins) and not len(bins.edges):
+        usual = min(summary.usual_shares(column, record.n_rows).unseen, old[0])
+        unseen = min(sums["odd", j][1] / sums["weight"], new[0])
+        if unseen > min(2 * usual, (1 + usual) / 2) + _CHANCE:
+            old, new = (
+                np.r_[usual, old[0] - usual, old[1:]],
+                np.r_[unseen, new[0] - unseen, new[1:]],
+            )
+    return psi(old, new)
 
 
 def _prediction_psi(record: PredictionRecord, sums: Sums) -> float:

@@ -60,7 +60,7 @@ def parts(record: PredictionRecord, X: Floats) -> Floats:
     head, rows = record.head, ArrayOperations(len(X))
     if not head.explained:
         if isinstance(head, LevelsHead):  # A later calibration must not look like drift.
-            head = replace(head, shifts=type(head.shifts)())
+            head = replace(head, shifts=())
         found = head.outputs(Computation(rows, list(X.T), record.predictors, record.derived))
         return np.array([[found["prediction"]]])
     kept = [

@@ -55,7 +55,7 @@ class Bins(Value, frozen=True):
         """Empty ones. Rare levels share a bin, which takes new labels too if those are usual."""
         least = np.clip(_LEAST_LEVEL_ROWS / n_rows, _LEAST_LEVEL_SHARE, _MUCH)
         edges = [len(shares) - 0.5] if usual_unseen < _FEW_UNSEEN else []
-        own = _largest(shares, float(least), MOST_BINS - 2 - len(edges))
+        own = _largest(shares, float(least), MOST_BINS - 3)
         return cls._empty(np.array(edges, float), own.astype(float))
 
     @classmethod

@@ -115,7 +115,7 @@ class Outcome:
     def by(self, title: str, groups: Groups) -> Comparison:
         present, places, counts = np.unique(groups.places, return_inverse=True, return_counts=True)
         actual, expected, size = (
-            np.bincount(places, self.weights * part)
+            np.bincount(places, self.weights * part).astype(float)
             for part in (self.actual, self.expected, self.exposure)
         )
         labels = [groups.labels[k] for k in present]
