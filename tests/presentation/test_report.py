@@ -135,9 +135,9 @@ def test_the_certificate_says_what_it_proves(page, labelled, path):
     assert "Certified" not in text
 
 
-@pytest.mark.parametrize("name", ["X", "y", "sample_weight"])
+@pytest.mark.parametrize("name", ["y", "sample_weight"])
 def test_an_argument_that_would_be_ignored_is_refused(regressor, table, path, name):
-    given = {"X": table[0], "y": table[1], "sample_weight": table[1] ** 2}
+    given = {"y": table[1], "sample_weight": table[1] ** 2}
     with pytest.raises(ValueError, match=f"got {name} without|^{name} weights"):
         gk.report(regressor, path, **{name: given[name]})
     assert not path.exists()

@@ -81,6 +81,7 @@ class SaturnnClassifier(SaturnnFamily):
             record,
             predictors=(msgspec.structs.replace(predictor, name=LINEAR), predictor),
             certificate=replace(record.certificate, objective=record.objectives[_LINEARIZED]),
+            training_predictions=None,  # They are those of the network.
         )
         model: Self = clone(self)
         return model._adopt(linear)
