@@ -1,10 +1,10 @@
-"""`glasskern report`: the report of a saved model, scored on a file if one is given."""
+"""`glasskern report`: the report of a saved model, with scores and drift on any file given."""
 
 from pathlib import Path
 from typing import Any
 
 from glasskern.cli.inputs.dataset import Dataset
-from glasskern.cli.inputs.saved_rows import rows_with_target
+from glasskern.cli.inputs.saved_rows import rows_to_report
 from glasskern.cli.messages import say, working
 from glasskern.cli.paths import check_outputs
 from glasskern.estimators.base import fitted_record
@@ -18,7 +18,7 @@ def run_report(model_path: Path, data: Path | None, options: FileOptions, *, out
     check_outputs({"--out": out}, [model_path, data])
     model = load(model_path)
     record = fitted_record(model)
-    rows = rows_with_target(record, data, options, "scoring the model") if data else None
+    rows = rows_to_report(record, data, options) if data else None
     write_report(model, out, rows)
     say(f"Report: {out}")
 

@@ -7,21 +7,54 @@ from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.lifetime_target import LifetimeTarget, saved_lifetimes
 from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.inputs.target import Target, saved_target
+from glasskern.cli.messages import say
 from glasskern.model.record import Record
 from glasskern.presentation.presenters import presenter_of
 from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.frames import Name, quote_columns
 
 
 def rows_with_target(
     record: Record, data: Path, options: FileOptions, purpose: str, weight: str | None = None
 ) -> Dataset:
     """`purpose` says what needs the target, should the file lack it."""
-    goal: Target | None = None
-    if lifetimes := saved_lifetimes(record):
-        goal = LifetimeTarget.of(lifetimes)
-    elif presenter_of(record).has_target:
-        goal = saved_target(record)
     (file,) = open_files([data], options)
+    return _read(record, file, options, _target(record), purpose, weight)
+
+
+def rows_to_report(record: Record, data: Path, options: FileOptions) -> Dataset:
+    """With the target if the file has it."""
+    (file,), goal = open_files([data], options), _target(record)
+    if goal and not any(_has(file, column.name) for column in goal.columns):
+        names = quote_columns([column.name for column in goal.columns])
+        say(f"{data} has no {names}, so the report shows drift and no scores.")
+        goal = None
+    return _read(record, file, options, goal, "scoring the model", None)
+
+
+def _target(record: Record) -> Target | None:
+    if lifetimes := saved_lifetimes(record):
+        return LifetimeTarget.of(lifetimes)
+    return saved_target(record) if presenter_of(record).has_target else None
+
+
+def _has(file: TableFile, name: Name) -> bool:
+    try:
+        file.find(name, "the report")
+    except ValueError:
+        return False
+    return True
+
+
+def _read(
+    record: Record,
+    file: TableFile,
+    options: FileOptions,
+    goal: Target | None,
+    purpose: str,
+    weight: str | None,
+) -> Dataset:
     for column in goal.columns if goal else ():
         file.find(column.name, purpose)
     file = with_remembered_flags(file, options, record.schema, goal)
