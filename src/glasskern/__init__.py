@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from glasskern.estimators.revising.edit import edit
     from glasskern.estimators.saturnn import SaturnnClassifier
     from glasskern.estimators.survival import AdditiveSurvival
+    from glasskern.export.excel.workbook import to_excel
     from glasskern.export.onnx.model import to_onnx
     from glasskern.export.sql.query import to_sql
     from glasskern.model.certificate import Certificate
@@ -49,6 +50,7 @@ __all__ = [
     "report",
     "save",
     "tangent_kernel",
+    "to_excel",
     "to_onnx",
     "to_sql",
 ]
@@ -58,6 +60,7 @@ _MODULES = {
     "model.certificate": ("Certificate",),
     "estimators.revising.discretize": ("discretize",),
     "estimators.revising.edit": ("edit",),
+    "export.excel.workbook": ("to_excel",),
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),

@@ -275,7 +275,7 @@ def report(
 )
 def export(
     model: Model,
-    to: Annotated[str, Option(metavar="sql|onnx", help="The format.")],
+    to: Annotated[str, Option(metavar="sql|onnx|xlsx", help="The format.")],
     table: Annotated[str | None, Option(metavar="NAME", help="SQL: the table to score.")] = None,
     dialect: Annotated[
         str | None,
@@ -291,12 +291,23 @@ def export(
         bool, Option("--explain", help="SQL: add each term's effect, on the link scale.")
     ] = False,
     times: Times = None,
+    base: Annotated[
+        list[str] | None,
+        Option(metavar="COL=LEVEL", help="xlsx: the value whose ratio is 1. May be repeated."),
+    ] = None,
+    points: Annotated[
+        str | None,
+        Option(metavar="S,O,D", help="xlsx: a score, its odds, and the points that double them."),
+    ] = None,
+    adverse: Annotated[
+        str | None, Option(metavar="LABEL", help="The class that is the bad outcome.")
+    ] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE", help="By default standard output for SQL, model.onnx for ONNX."),
+        Option(metavar="FILE", help="By default standard output, model.onnx or model.xlsx."),
     ] = None,
 ) -> None:
-    """Write a model as SQL or ONNX, to score without Python."""
+    """Write a model as SQL, ONNX or a workbook, to score without Python."""
     from glasskern.cli.commands.export import run_export
 
     run_export(
@@ -307,6 +318,9 @@ def export(
         keep=keep or (),
         explain=explain,
         times=times or (),
+        base=base or (),
+        points=points,
+        adverse=adverse,
         out=out,
     )
 

@@ -12,6 +12,7 @@ from glasskern.evaluation import scores
 from glasskern.model.contrasts import contrast
 from glasskern.model.effects import Effects
 from glasskern.model.heads.classes import ClassHead
+from glasskern.model.rating.table import Rating
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.values import Floats
@@ -68,6 +69,25 @@ class SumOfTerms(Estimator[PredictionRecord]):
         """
         check_level("level", level)
         return contrast(Effects.of(self._fitted), term, base, value, level)
+
+    def table(self, *, base: Any = None, points: Any = None, adverse: Any = None) -> Any:
+        """List the whole model as a rating table, from which any prediction can be worked out.
+
+        Returns a frame with "(intercept)" and then every term's rows: `term`, `value` (a label),
+        `kind` ("band", "knot", "level", "gap", "special code" or "unseen"), `low` and `high`,
+        `effect`, `ratio` (NaN without a log or logit link), and the `share` of the training
+        weight. A band holds low ≤ x < high, with dates and times in seconds. Between knots,
+        interpolate the effects. A pair or a triple repeats the four columns that place a row, with
+        `_2` and `_3`; more than two unordered classes add `class`.
+
+        Args:
+            base: A dict from columns to the values whose effect is to be 0, and whose ratio 1.
+                The intercept makes up for it, so no prediction changes.
+            points: For two classes, (a score, the odds against `adverse` at that score, the points
+                that double those odds). It adds `points`, which sum to a row's score.
+            adverse: The class that gets likelier as the points fall.
+        """
+        return Rating.of(self._fitted, base, points, adverse).frame()
 
     def summary(self) -> Any:
         """List the terms, the most important first.

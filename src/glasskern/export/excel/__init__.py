@@ -1,0 +1,1 @@
+"""The rating table as a workbook, with live formulas that score one row."""

@@ -1,0 +1,102 @@
+"""The sheet that scores one row: its entries, the results, and each term's part in them."""
+
+from collections.abc import Hashable
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.export.excel.entries import level_entry, number_entry
+from glasskern.export.excel.formulas import Formula
+from glasskern.export.excel.lookups import Location, effect_at, locate
+from glasskern.export.excel.sheets import Sheet
+from glasskern.export.excel.term_sheets import effect_headings, write_measures
+from glasskern.export.excel.working import Working
+from glasskern.model.computation import Computation
+from glasskern.model.effects import INTERCEPT, OFFSET
+from glasskern.model.rating.sides import Side
+from glasskern.model.rating.table import Rating
+
+_FIRST_RESULT = 3
+
+
+class _Row(Computation[Formula]):
+    """Its predictors are the totals on the sheet, and its derived features are steps."""
+
+    def __init__(self, rating: Rating, entries: list[Formula], working: Working) -> None:
+        record = rating.record
+        super().__init__(cast(Any, working), entries, record.predictors, record.derived)
+        self.totals: dict[str, Formula] = {}
+        self._record, self._working = record, working
+        self._locations: dict[Hashable, Location] = {}
+
+    def predictor(self, name: str) -> Formula:
+        return self.totals[name]
+
+    def location(self, side: Side) -> Location:
+        key, x = (side.feature, side.axis.key), self.feature(side.feature)
+        if key not in self._locations:
+            if side.feature >= len(self.columns):
+                date = self.columns[self._source(side.feature)]
+                x = Formula(f'IF({date}="","",{x})', x.value)
+                x = self._working.step(str(side.column.name), x)
+            self._locations[key] = locate(side, x, self._working)
+        return self._locations[key]
+
+    def _source(self, j: int) -> int:
+        return int(cast(Any, self._record.derived[j - len(self.columns)]).source)
+
+
+def write_score(
+    sheet: Sheet, rating: Rating, effects: list[list[str]], working: Working, meaning: str
+) -> None:
+    """`effects` has each term's range of cells for each predictor."""
+    record, points = rating.record, rating.points
+    sheet.write(0, 0, "Score one row", "title")
+    sheet.write(1, 0, f"{meaning} Type in the yellow cells; an empty one is a gap.")
+    n_results = 1 + bool(points) + (0 if record.head.has_one_mean else len(record.classes))
+    top = _FIRST_RESULT + n_results + 1
+    sheet.headings(top, ["column", "entry", "takes"])
+    entries = [_entry(sheet, top + 1 + j, rating, j, working) for j in range(len(record.summaries))]
+    row = _Row(rating, entries, working)
+    _write_terms(sheet, top + len(entries) + 2, rating, effects, row)
+    results = record.head.outputs(row)
+    if points:
+        (total,) = row.totals.values()
+        results["points"] = total * points.per_effect + points.at_zero
+    for k, (name, result) in enumerate(results.items(), _FIRST_RESULT):
+        sheet.write(k, 0, name, "heading")
+        sheet.write(k, 1, result, "result")
+
+
+def _entry(sheet: Sheet, row: int, rating: Rating, j: int, working: Working) -> Formula:
+    """It starts at the base, or else at the column's typical value."""
+    record = rating.record
+    column, summary = record.schema.columns[j], record.summaries[j]
+    start = float(rating.base[j][0]) if j in rating.base else summary.typical if summary else 0.0
+    sheet.write(row, 0, str(column.name))
+    if column.has_levels:
+        return level_entry(sheet, row, column, start, working)
+    role = next((role for role, place in record.roles.items() if place == j), None)
+    return number_entry(sheet, row, column, start, working, role)
+
+
+def _write_terms(
+    sheet: Sheet, top: int, rating: Rating, effects: list[list[str]], row: _Row
+) -> None:
+    record = rating.record
+    sheet.headings(top, ["term", *effect_headings(rating)])
+    for output, name in enumerate(record.head.explained):
+        parts = [(INTERCEPT, Formula.of(rating.intercepts[output]))]
+        if (offset := record.predictor(name).offset) is not None:
+            parts.append((OFFSET, row.feature(offset)))
+        for term, cells in zip(rating.terms, effects, strict=True):
+            locations = [row.location(side) for side in term.sides]
+            parts.append((str(term.name), effect_at(term, output, cells[output], locations)))
+        cells_above = sheet.address(top + 1, 1 + output, len(parts))
+        total = float(np.sum([part.value for _, part in parts]))
+        parts.append(("(total)", Formula(f"SUM({cells_above})", total)))
+        for k, (title, part) in enumerate(parts, 1):
+            sheet.write(top + k, 0, title, "heading" if k == len(parts) else "plain")
+            effect = sheet.keep(top + k, 1 + output, part, "effect")
+            write_measures(sheet, top + k, 2, rating, effect, has_intercept=k in (1, len(parts)))
+        row.totals[name] = effect

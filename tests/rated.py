@@ -1,0 +1,83 @@
+"""Models with every kind of column, and awkward rows, for rating tables and workbooks."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+import glasskern as gk
+
+LEVELS = ["=1+1", "*", "a?", "ab", "AB", "~", "007", "7", "<r>&</r>"]
+NUMBERS = ["age", "income"]
+
+
+@cache
+def training():
+    rng, n = np.random.default_rng(0), 600
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, n).astype(float),
+            "income": rng.uniform(10, 90, n).round(1),
+            "it's [a/b]": rng.choice(LEVELS, n),
+            "History": rng.random(n) < 0.4,
+            "zone": rng.choice([1, 2, 30], n),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, n), "D"),
+            "years": rng.uniform(0.5, 2, n),
+            "prior": rng.normal(0, 0.1, n),
+        }
+    )
+    signal = np.sin(X["age"] / 12) * (1 + X["History"]) - (X["income"] - 50) / 40
+    signal += X["it's [a/b]"].map(LEVELS.index) / 6 + X["zone"] / 40 + (X["day"].dt.year - 2021) / 2
+    signal += (X["age"] - 50) * (X["income"] - 50) / 1500
+    X.loc[:30, "age"], X.loc[31:60, "income"], X.loc[61:80, "it's [a/b]"] = np.nan, -1, None
+    return X, signal.to_numpy() + rng.normal(0, 0.5, n)
+
+
+def quietly(call, *arguments, **named):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        return call(*arguments, **named)
+
+
+@cache
+def fitted(name):
+    X, z = training()
+    rng = np.random.default_rng(1)
+    plain = {"categorical": ["zone"], "special": {"income": [-9, -1]}, "max_knots": 6}
+    alone = plain | {"interactions": 0}
+    pairs = plain | {"interactions": [("age", "income"), ("age", "History")]}
+    if name == "counts":
+        model = gk.AdditiveRegressor(family="poisson", exposure="years", offset="prior", **pairs)
+        return quietly(model.fit, X, rng.poisson(np.exp(z / 2) * X["years"]))
+    if name == "stepped":
+        return quietly(gk.discretize, fitted("risk"), X, np.where(z > 1, "bad", "good"))
+    if name == "edited":
+        return quietly(gk.edit, fitted("risk"), "age", {30: 1.0, 41: 2.0}, reason="=1+1")
+    model, y = {
+        "risk": (gk.AdditiveClassifier(**pairs), np.where(z > 1, "bad", "good")),
+        "classes": (gk.AdditiveClassifier(**alone), np.digitize(z, [0, 1.5])),
+        "ordinal": (gk.AdditiveClassifier(ordinal=True, **alone), np.digitize(z, [0, 1.5])),
+        "calendar": (
+            gk.AdditiveRegressor(time="day", cycles={"day": ["week", "year"]}, **alone),
+            z + X["day"].dt.dayofweek + np.sin(X["day"].dt.dayofyear / 58),
+        ),
+        "survival": (
+            gk.AdditiveSurvival(proportional=True, **alone),
+            pd.DataFrame({"duration": rng.exponential(np.exp(-z / 2)), "event": z > -1}),
+        ),
+    }[name]
+    return quietly(model.fit, X, y)
+
+
+def awkward_rows(model):
+    """On edges and past the ends, with gaps, special codes, and every level and new ones."""
+    table = model.table()
+    edges = table["low"][(table["term"] == "age") & np.isfinite(table["low"])].tolist()
+    rows = training()[0].iloc[100:112].reset_index(drop=True)
+    rows["age"] = [np.nan, -5, 200, 30, 41, *np.resize(edges[1:], 7)]
+    rows.loc[:4, "income"] = [-1, -9, np.nan, 1000, 0]
+    rows["it's [a/b]"] = [*LEVELS, "Ab", "new", None]
+    rows.loc[1, "zone"] = 99
+    rows.loc[:3, "day"] = pd.to_datetime([None, "2030-03-01", "2020-02-29", "1965-01-01"])
+    return rows
