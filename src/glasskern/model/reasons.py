@@ -105,7 +105,7 @@ class Reasons:
             # The last column is no reason, and is chosen once the others have run out.
             pushes = np.column_stack([*self.pushes(rows), rows.ops.total(0.0, [])])
             measured = pushes + np.array([*leads, 0.0])
-            is_reason = np.minimum(pushes, measured) > 2 * self.tolerance
+            is_reason = measured > 2 * self.tolerance
             return dict(enumerate(self._ranked(np.where(is_reason, measured, 0.0), top)))
 
         found = compute_rows(of_block, X, self.record.predictors, self.record.derived, n_jobs)
@@ -129,8 +129,8 @@ class Reasons:
         return found
 
     def _mean(self, j: int) -> float:
-        """A fit centres its terms. An edit, which voids the certificate, does not."""
-        if self.record.certificate is not None:
+        """A fit centres its terms. An edit does not."""
+        if not self.record.is_edited:
             return 0.0
         return float(sum(np.average(p.table, weights=p.weights) for p in self.parts[j]))
 

@@ -1,4 +1,4 @@
-"""`glasskern export`: a saved model as SQL or ONNX."""
+"""`glasskern export`: a saved model as SQL, ONNX or a workbook."""
 
 import sys
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 import glasskern
 from glasskern.cli.messages import note, working
 from glasskern.cli.paths import check_outputs
+from glasskern.cli.rating_flags import rating_arguments
 from glasskern.cli.times_flag import parse_times
 from glasskern.runtime.writing import replacing
 from glasskern.storage.model_file import load
@@ -22,32 +23,43 @@ def run_export(
     explain: bool,
     times: Sequence[str],
     reasons: int | None,
+    base: Sequence[str],
+    points: str | None,
     adverse: str | None,
     out: Path | None,
 ) -> None:
-    if to not in ("sql", "onnx"):
-        raise ValueError(f"--to takes sql or onnx; got {to!r}.")
-    if to == "onnx":
-        given = {
-            "--table": table is not None,
-            "--dialect": dialect is not None,
-            "--keep": bool(keep),
-            "--explain": explain,
-            "--reasons": reasons is not None,
-            "--adverse": adverse is not None,
-        }
-        for flag, is_given in given.items():
-            if is_given:
-                raise ValueError(f"{flag} is for --to sql.")
-        out = out or Path("model.onnx")
+    if to not in ("sql", "onnx", "xlsx"):
+        raise ValueError(f"--to takes sql, onnx or xlsx; got {to!r}.")
+    flags = {
+        "--table": (table is not None, ["sql"]),
+        "--dialect": (dialect is not None, ["sql"]),
+        "--keep": (bool(keep), ["sql"]),
+        "--explain": (explain, ["sql"]),
+        "--reasons": (reasons is not None, ["sql"]),
+        "--times": (bool(times), ["sql", "onnx"]),
+        "--base": (bool(base), ["xlsx"]),
+        "--points": (points is not None, ["xlsx"]),
+        "--adverse": (adverse is not None, ["sql", "xlsx"]),
+    }
+    for flag, (is_given, formats) in flags.items():
+        if is_given and to not in formats:
+            raise ValueError(f"{flag} is for --to {' and --to '.join(formats)}.")
+    if to != "sql":
+        out = out or Path(f"model.{to}")
     elif table is None or dialect is None:
         raise ValueError(
             "--to sql needs --table, the table to score, and --dialect, such as sqlite, duckdb or "
             "postgres."
         )
-    if adverse is not None and reasons is None:
+    if to == "sql" and adverse is not None and reasons is None:
         raise ValueError("--adverse is for --reasons. Say how many, as in --reasons 4.")
     check_outputs({"--out": out}, [model_path])
+    if to == "xlsx" and out:
+        with working(f"Exporting {model_path}"):
+            model = load(model_path)
+            glasskern.to_excel(model, out, **rating_arguments(model, base, points, adverse))
+        note(f"Wrote the workbook to {out}.")
+        return
     with working(f"Exporting {model_path}"):
         model = load(model_path)
         asked = parse_times(times, model)

@@ -62,7 +62,7 @@ def discretize(
 
 
 def _refuse_what_cannot_be_steps(record: PredictionRecord) -> None:
-    if any(change.action == "edit" for change in record.history):
+    if record.is_edited:
         raise ValueError(
             "This model was edited, and fitting its steps would undo that. Discretize the model "
             "from before the edit, and then edit the steps."
