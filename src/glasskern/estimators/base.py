@@ -58,7 +58,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         training = fitter._training(fitter._given(X, y, sample_weight))
         kept = rows_to_keep(training.batches, training.n_rows, len(training.schema.columns))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
-            record = fitter._solve(training, progress)
+            record = fitter._whole(fitter._solve(training, progress))
         assert record.certificate
         if not np.isfinite(record.certificate.objective):
             raise ValueError(
@@ -80,6 +80,10 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             if isinstance(value, Iterator):
                 setattr(fitter, name, list(value))
         return fitter
+
+    def _whole(self, record: RecordType) -> RecordType:
+        """With any part of the model that the solver did not fit."""
+        return record
 
     def _check_arguments(self) -> None:
         raise NotImplementedError

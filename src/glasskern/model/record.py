@@ -64,6 +64,10 @@ class Record(Value, frozen=True, kw_only=True):
     def classes(self) -> tuple[Label, ...]:
         return ()
 
+    @property
+    def is_edited(self) -> bool:
+        return any(change.action == "edit" for change in self.history)
+
     def as_prediction(self) -> "PredictionRecord | None":
         """Itself, if it predicts a target."""
         return None

@@ -55,7 +55,7 @@ def edit(
     record = additive_record(model, "edit")
     _check_arguments(record, reason, X, y, sample_weight)
     known = Effects.of(record)
-    key, before = known.find(term), known.predictors[0]
+    key, before = known.find(term), known.predictors[0].without_uncertainty()
     if known.name(key) == TIME:
         raise ValueError(f"The term {TIME!r} is the baseline hazard, which cannot be edited.")
     if isinstance(effects, pd.Series):
@@ -63,8 +63,8 @@ def edit(
     new = None if effects is None else _edited(known, key, term, effects)
     terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
     _refuse_broken_shapes(known, key, terms)
-    predictor = without_p_values(replace(before.without_uncertainty(), terms=_plain(terms)))
-    edited = replace(record, predictors=(predictor,), certificate=None)
+    predictor = without_p_values(replace(before, terms=terms))
+    edited = replace(record, predictors=(predictor,), certificate=None, training_predictions=None)
     if X is not None:
         edited = _with_others_refitted(model, edited, X, y, sample_weight)
     details: dict[str, Any] = {
@@ -160,13 +160,6 @@ def _shown(x: float, kind: Any) -> str:
     return f"{x if abs(x) > 1e-100 else 0:.12g}" if kind == "number" else str(from_seconds(x, kind))
 
 
-def _plain(terms: Sequence[Term]) -> tuple[Term, ...]:
-    """Without their covariances, which an edit leaves incomplete."""
-    return tuple(
-        replace(t, profile=t.profile and replace(t.profile, uncertainty=None)) for t in terms
-    )
-
-
 def _listed(effects: Mapping[Any, Any]) -> str:
     return "; ".join(f"{'gap' if v is None else v}: {float(e)!r}" for v, e in effects.items())
 
@@ -181,11 +174,7 @@ def _with_others_refitted(
         if term.profile and len(term.key) == 1
         if isinstance(axis := term.profile.axes[0], NumberAxis) and axis.stepped
     }
-    found = refitted(model, Revision(edited, lambda *_: steps, held), X, y, weights)
-    (fitted,) = found.predictors
-    by_key = {term.key: term for term in (*fitted.terms, *held)}
-    terms = _plain([by_key[key] for key in before.keys if key in by_key])
-    return replace(found, predictors=(replace(fitted, terms=terms, covariance_root=None),))
+    return refitted(model, Revision(edited, lambda *_: steps, held, is_edit=True), X, y, weights)
 
 
 def _held_terms(record: PredictionRecord) -> tuple[Term, ...]:

@@ -180,6 +180,9 @@ class Additive(SumOfTerms):
         fields |= {"certificate": fit.certificate, "derived": task.calendar.features, "time": time}
         return fit, predictors, fields
 
+    def _whole(self, record: PredictionRecord) -> PredictionRecord:
+        return self._revision.with_held_terms(record) if self._revision else record
+
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
         effects = Effects.of(record)
@@ -193,5 +196,4 @@ class Additive(SumOfTerms):
 
 def has_bands(record: PredictionRecord) -> bool:
     """Or has lost them by an edit."""
-    is_edited = any(change.action == "edit" for change in record.history)
-    return is_edited or record.predictor(LINEAR).covariance_root is not None
+    return record.is_edited or record.predictor(LINEAR).covariance_root is not None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
 import numpy as np
 
 from glasskern.additive.fit import Settings
@@ -26,6 +27,7 @@ class Revision:
     record: PredictionRecord
     choose_steps: ChooseSteps
     held: tuple[Term, ...] = ()
+    is_edit: bool = False
 
     def applied(
         self, batches: Batches[Batch], inputs: list[Input], settings: Settings
@@ -47,6 +49,16 @@ class Revision:
             term_smoothing={k: v for k, v in settings.term_smoothing.items() if k in keys},
         )
         return batches, inputs, settings
+
+    def with_held_terms(self, fitted: PredictionRecord) -> PredictionRecord:
+        """An edited model's terms in their old order, without the fit's stand-in for a column."""
+        if not self.is_edit:
+            return fitted
+        (before,), (found,) = self.record.predictors, fitted.predictors
+        by_key = {term.key: term for term in (*found.terms, *self.held)}
+        terms = tuple(by_key[key] for key in before.keys if key in by_key)
+        predictor = msgspec.structs.replace(found.without_uncertainty(), terms=terms)
+        return msgspec.structs.replace(fitted, predictors=(predictor,))
 
 
 def _with_held(held: Predictor, batch: Batch) -> Batch:
