@@ -46,7 +46,7 @@ def level_entry(sheet: Sheet, row: int, column: Column, start: float, working: W
         sheet.page.data_validation(row, 1, row, 1, choice)
     code = working.step(f"{column.name}", Formula(f'IF({cell}&""="",{other + 1},{found})', slot))
     note = f'IF({code}={other},"not a listed level","a level")'
-    sheet.write(row, 2, Formula(note, "a level"))
+    sheet.write(row, 2, Formula(note, "a level"), "hint")
     return code
 
 
@@ -64,6 +64,6 @@ def number_entry(
         number = f"IF({cell}<0,NA(),{number})"
     otherwise = "NA()" if role else f'IF(TRIM({cell})="","",NA())'
     hint = _HINTS[column.kind] + " in UTC" * bool(column.zone) + f": the {role}" * bool(role)
-    sheet.write(row, 2, hint)
+    sheet.write(row, 2, hint, "hint")
     text = f"IF(ISNUMBER({cell}),{number},{otherwise})"
     return working.step(f"{column.name}", Formula(text, start))

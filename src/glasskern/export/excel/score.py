@@ -55,7 +55,7 @@ def write_score(
     sheet.write(1, 0, f"{meaning} Type in the yellow cells; an empty one is a gap.")
     n_results = 1 + bool(points) + (0 if record.head.has_one_mean else len(record.classes))
     top = _FIRST_RESULT + n_results + 1
-    sheet.headings(top, ["column", "entry", "takes"])
+    sheet.headings(top, ["column", "entry", ""], numeric=[1])
     entries = [_entry(sheet, top + 1 + j, rating, j, working) for j in range(len(record.summaries))]
     row = _Row(rating, entries, working)
     _write_terms(sheet, top + len(entries) + 2, rating, effects, row)
@@ -84,7 +84,8 @@ def _write_terms(
     sheet: Sheet, top: int, rating: Rating, effects: list[list[str]], row: _Row
 ) -> None:
     record = rating.record
-    sheet.headings(top, ["term", *effect_headings(rating)])
+    headings = ["term", *effect_headings(rating)]
+    sheet.headings(top, headings, numeric=range(1, len(headings)))
     for output, name in enumerate(record.head.explained):
         parts = [(INTERCEPT, Formula.of(rating.intercepts[output]))]
         if (offset := record.predictor(name).offset) is not None:

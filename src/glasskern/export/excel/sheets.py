@@ -1,6 +1,7 @@
 """A worksheet on which text stays text, and every formula comes with its value."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ _STYLES: dict[str, dict[str, Any]] = {
     "plain": {},
     "title": {"bold": True, "font_size": 14},
     "heading": {"bold": True, "bottom": 1, "bg_color": "#E8ECF1"},
+    "hint": {"indent": 1, "font_color": "#595959"},
     "effect": {"num_format": "0.0000"},
     "points": {"num_format": "0.0"},
     "share": {"num_format": "0.0%"},
     "result": {"bold": True, "align": "right"},
 }
+_STYLES["right heading"] = _STYLES["heading"] | {"align": "right"}
 _ENTRY = {"bg_color": "#FFF8DC", "border": 1, "border_color": "#C8C8C8", "align": "right"}
 _ENTRY_FORMATS = {
     "text": "@",
@@ -72,9 +75,10 @@ class Sheet:
         """Write a formula, and return the one that reads its cell."""
         return Formula(self.write(row, column, formula, style), formula.value)
 
-    def headings(self, row: int, headings: list[str]) -> None:
+    def headings(self, row: int, headings: list[str], numeric: Container[int] = ()) -> None:
+        """Those of the `numeric` columns stand to the right, as their numbers do."""
         for k, heading in enumerate(headings):
-            self.write(row, k, heading, "heading")
+            self.write(row, k, heading, "right heading" if k in numeric else "heading")
 
     def address(self, row: int, column: int, n_rows: int = 1) -> str:
         from xlsxwriter.utility import xl_range_abs

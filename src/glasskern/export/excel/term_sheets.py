@@ -12,6 +12,7 @@ from glasskern.model.rating.table import Rating
 from glasskern.model.rating.terms import RatedTerm
 
 _HEADINGS_ROW = 2
+_WORDS = ("value", "kind")
 
 
 def effect_headings(rating: Rating) -> list[str]:
@@ -45,7 +46,8 @@ def write_term(book: Any, number: int, rating: Rating, term: RatedTerm) -> list[
     widths = [36 if each.startswith("value") else 12 for each in places]
     sheet = Sheet(book, numbered_name(number, term.name), widths + [13] * (len(measures) + 1))
     sheet.write(0, 0, str(term.name), "title")
-    sheet.headings(_HEADINGS_ROW, [*headings, *measures, "share"])
+    numeric = [k for k, h in enumerate([*places, *measures, "share"]) if not h.startswith(_WORDS)]
+    sheet.headings(_HEADINGS_ROW, [*headings, *measures, "share"], numeric)
     first, left = _HEADINGS_ROW + 1, len(headings)
     sheet.page.freeze_panes(first, 0)
     effects = np.column_stack([term.listed(each) for each in term.effects]).tolist()
