@@ -179,7 +179,7 @@ def test_a_tiny_table_is_fitted_without_a_score(run, table):
         ("report m.json --na ?", "DATA"),
         ("report m.json data.csv --out data.csv", "is an input"),
         ("export m.json", "--to"),
-        ("export m.json --to pmml", "sql or onnx"),
+        ("export m.json --to pmml", "sql, onnx or xlsx"),
         ("export m.json --to sql --table t", "--dialect"),
         ("export m.json --to onnx --keep x", "--keep is for --to sql"),
         ("export m.json --to onnx --explain", "--explain is for --to sql"),
