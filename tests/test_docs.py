@@ -8,6 +8,8 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -23,11 +25,26 @@ def run_python(page):
     exec(compile("\n".join(blocks(page, "python")), str(page), "exec"), {})
 
 
+def simulated_policies(n=6000):
+    """With the columns of freMTPL2, which the project does not ship."""
+    rng = np.random.default_rng(0)
+    ranges = {"DrivAge": (18, 90), "BonusMalus": (50, 130), "VehAge": (0, 20), "VehPower": (4, 12)}
+    table = pd.DataFrame({name: rng.integers(*ends, n) for name, ends in ranges.items()})
+    table["VehGas"] = rng.choice(["Regular", "Diesel"], n)
+    table["Area"] = rng.choice(list("ABCDEF"), n)
+    table["Exposure"] = rng.uniform(0.1, 1, n)
+    table["ClaimNb"] = rng.poisson(table["Exposure"] * table["BonusMalus"] / 400)
+    table["ClaimTotal"] = table["ClaimNb"] * rng.gamma(1, 2000, n)
+    return table
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if blocks(p, "python") and p != TUTORIAL], ids=lambda p: p.name
 )
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if page.name == "approval.md":
+        simulated_policies().to_csv("policies.csv", index=False)
     run_python(page)
 
 

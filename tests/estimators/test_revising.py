@@ -203,7 +203,12 @@ def test_random_edits_break_no_shape(start, request):
         values = X[column].dropna().sample(rng.integers(1, 4), random_state=trial).unique().tolist()
         old = model.curve(column, at=values)["effect"]
         effects = dict(
-            zip(values, old + rng.normal(0, 0.05 if start == "smooth" else 0.5) * rng.integers(0, 2, len(old)), strict=True)
+            zip(
+                values,
+                old
+                + rng.normal(0, 0.05 if start == "smooth" else 0.5) * rng.integers(0, 2, len(old)),
+                strict=True,
+            )
         )
         rows = {"X": X, "y": y} if trial % 10 == 9 else {}
         try:
@@ -280,3 +285,30 @@ def test_what_cannot_be_steps_is_refused(smooth):
     dated = pd.DataFrame({"when": pd.date_range("2020", periods=50)})
     with pytest.raises(ValueError, match="'when' is the time"):
         gk.discretize(gk.AdditiveRegressor(time="when").fit(dated, y[:50]), dated, y[:50])
+
+
+def test_a_pair_of_steps_wraps_around_with_its_cycle():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"hour": rng.uniform(0, 24, 800), "site": rng.choice(["a", "b"], 800)})
+    y = np.sin(X["hour"] / 24 * 2 * np.pi) * (1 + (X["site"] == "a")) + rng.normal(0, 0.1, 800)
+    model = gk.AdditiveRegressor(cycles={"hour": 24}, interactions=[("hour", "site")]).fit(X, y)
+    steps = gk.discretize(model, X, y)
+    for turns in (-1, 2):
+        assert_allclose(steps.predict(X.assign(hour=X["hour"] + 24 * turns)), steps.predict(X))
+
+
+def test_drift_and_reasons_are_measured_from_the_revised_model(stepped):
+    X, y = loans()
+    refitted = gk.edit(stepped, "region", {"south": 3.0}, reason="Policy.", X=X, y=y)
+    for model in (stepped, refitted):
+        found = gk.drift(model, X)
+        assert_allclose(found[["psi", "effect_shift"]], 0, atol=1e-6)
+    with pytest.warns(UserWarning, match="prediction"):
+        unknown = gk.drift(gk.edit(stepped, "region", {"south": 3.0}, reason="Policy."), X)
+    assert np.isnan(unknown.loc["(prediction)", "psi"])
+    south = X[X["region"] == "south"].tail(20)
+    parts = refitted.explain(pd.concat([south, X]))
+    push = (parts["region"] + parts["age & region"] / 2).to_numpy()
+    first = refitted.reasons(south, top=5)
+    listed = first.filter(like="effect").to_numpy()[first.filter(like="reason") == "region"]
+    assert_allclose(listed, push[:20] - push[20:].mean(), atol=1e-6)

@@ -14,8 +14,8 @@ import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.functions.grids import function_on
-from glasskern.model.history import Change
 from glasskern.model.heads import LogitHead, OrdinalHead, SoftmaxHead
+from glasskern.model.history import Change
 from glasskern.model.terms import Term, TermProfile
 from glasskern.tables.schema import Column
 
@@ -112,7 +112,10 @@ def test_best_is_among_what_training_reached():
 
 def test_best_sees_a_dip_that_an_edit_put_between_knots():
     dipped = term((0,), [NumberAxis(np.array([0, 0.5, 1]))], [0, -3, 2, 0], [1, 0, 1, 0])
-    model, row = with_terms(numbers("a"), [dipped], history=(Change("edit", {}),)), pd.DataFrame({"a": [1]})
+    model, row = (
+        with_terms(numbers("a"), [dipped], history=(Change("edit", {}),)),
+        pd.DataFrame({"a": [1]}),
+    )
     assert model.reasons(row).effect_1[0] == 1
     assert model.reasons(row, baseline="best").effect_1[0] == 5
 

@@ -59,8 +59,9 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         kept = rows_to_keep(training.batches, training.n_rows, len(training.schema.columns))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
             record = fitter._whole(fitter._solve(training, progress))
-        assert record.certificate
-        if not np.isfinite(record.certificate.objective):
+        certificate = record.certificate
+        assert certificate
+        if not np.isfinite(certificate.objective):
             raise ValueError(
                 f"{self._name} could not fit these rows, as its loss left the range of a float. "
                 "Look for mistyped values of extreme size in the target, the weights and X."
@@ -68,8 +69,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         with single_threaded_blas():
             record = with_training_predictions(record, kept)
         self._adopt(record)
-        if not record.certificate.converged:
-            message = shortfall(record.certificate, self._name, self.max_iter)
+        if not certificate.converged:
+            message = shortfall(certificate, self._name, self.max_iter)
             warn(message, ConvergenceWarning)
         return self
 

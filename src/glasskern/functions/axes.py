@@ -64,7 +64,8 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
             out[beyond] = NumberAxis(self.knots).positions(x[beyond] % self.period)
         if self.stepped:  # Just under a knot, a position may have been rounded up to it.
             among = out < len(self.knots)
-            out[among] = np.maximum(count_at_most(self.knots, x[among]), 1) - 1
+            within = x[among] if self.period is None else x[among] % self.period
+            out[among] = np.maximum(count_at_most(self.knots, within), 1) - 1
         return out
 
     def locate(self, x: Floats) -> Location:
