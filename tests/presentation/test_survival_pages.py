@@ -133,7 +133,7 @@ def test_rows_without_a_comparable_pair_still_get_a_report(model, cohort, case, 
     assert "the hazard never falls, at every time" in page
     assert "same at every time" not in page
     assert EVENT not in page
-    assert page.count('"number">—<') == model.summary().shape[0] - sum(
+    assert page.split('id="drift"')[0].count('"number">—<') == model.summary().shape[0] - sum(
         presenter(model).effects.profile(key).p_value is not None
         for key in presenter(model).effects.keys
     )
