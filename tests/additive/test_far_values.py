@@ -100,3 +100,13 @@ def test_no_fit_gives_nan(family, shape):
         assert np.isfinite(model.confidence_interval(X)).all()
         assert np.isfinite(model.curve(0)[["effect", "lower", "upper"]]).all(axis=None)
         assert np.isfinite(model.certificate_.gap)
+
+
+def test_a_p_value_that_rounding_has_ruined_is_not_given():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2)), rng.normal(size=60)
+    X[0, 0] = 1e100
+    model = gk.AdditiveRegressor(shapes={0: ("increasing", "convex")}, interactions=0)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        found = model.fit(X, y).summary()["p_value"]
+    assert (found.dropna() > 0.01).all()

@@ -69,7 +69,7 @@ def test_files_follow_the_schema(file, path):
     gk.save(gk.load(file), path)
     document = json.loads(path.read_bytes())
     validator.validate(document)
-    del document["model"]["record"]["certificate"]["gap"]
+    del document["model"]["record"]["schema"]["columns"][0]["name"]
     assert not validator.is_valid(document)
 
 

@@ -24,7 +24,7 @@ METHODS = (
 def answers(model, X):
     """What each method that the model has says of these rows."""
     names = [name for name in METHODS if hasattr(model, name)]
-    if len(getattr(model, "classes_", ())) > 2:
+    if len(getattr(model, "classes_", ())) > 2 or model.certificate_ is None:
         names.remove("confidence_interval")
     return {name: np.asarray(getattr(model, name)(X)).tolist() for name in names}
 
@@ -93,6 +93,16 @@ def cases(seed=0, n=150):
     }
 
 
+def fitted():
+    """By name, a fitted model and its columns: each of the `cases`, and one that was revised."""
+    for name, (model, X, y) in cases().items():
+        yield name, model.fit(X, y), X.columns
+    model, X, y = cases()["additive_counts"]
+    model.set_params(shapes={"age": "increasing"})
+    steps = gk.discretize(model.fit(X, y), X, y, max_bands=4)
+    yield "revised", gk.edit(steps, "region", {"north": 0.25}, reason="A cap."), X.columns
+
+
 def new_rows():
     rows = table(np.random.default_rng(1), 12)
     rows.loc[:1, "age"] = 5, 120
@@ -107,10 +117,10 @@ if __name__ == "__main__":
 
     folder = Path(__file__).parent / f"version_{VERSION}"
     folder.mkdir(exist_ok=True)
-    for name, (model, X, y) in cases().items():
+    for name, model, columns in fitted():
         if not (path := folder / f"{name}.model.json").exists():
-            gk.save(model.fit(X, y), path)
-            rows = new_rows()[X.columns]
+            gk.save(model, path)
+            rows = new_rows()[columns]
             expected = {"rows": json.loads(rows.to_json(orient="records", date_format="iso"))}
             expected["answers"] = answers(model, rows)
             (folder / f"{name}.answers.json").write_text(json.dumps(expected) + "\n")

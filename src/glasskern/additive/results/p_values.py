@@ -41,6 +41,8 @@ _LEAST_STRENGTH = 1e-4
 _FREED_SHARE, _MOST_FREED = 0.2, 0.99
 # A score with less variance is rounding: other terms can stand in for its function.
 _NO_VARIANCE = 1e-10
+# Residuals 1e10 times their modelled size are rounding errors, from a far value on a line.
+_LOST_TO_ROUNDING = 1e20
 
 
 class _Tested(NamedTuple):
@@ -70,7 +72,8 @@ def with_p_values(
         if not term.is_shaped
     ]
     found = [_p_values(*each, wanted, units) for each in zip(solutions, freedoms, strict=True)]
-    joint = {k: min(len(found) * min(each[k] for each in found), 1.0) for k in wanted}
+    least = {k: float(np.min([each[k] for each in found])) for k in wanted}
+    joint = {k: min(len(found) * p, 1.0) for k, p in least.items() if not np.isnan(p)}
 
     def marked(predictor: Predictor) -> Predictor:
         terms = [
@@ -146,6 +149,8 @@ def _in_turns(tested: dict[int, _Tested], most: float) -> Iterator[dict[int, _Te
 def _tail(score: Score, weights: Floats) -> float:
     """That of Σ weight·u²/V, by the model's variance or the residuals', whichever is larger."""
     variances = score.variance.diagonal()
+    if score.sandwich.diagonal().max() > _LOST_TO_ROUNDING * max(variances.max(), 1.0):
+        return np.nan
     factors = np.sqrt(weights * (variances > _NO_VARIANCE) / np.maximum(variances, _NO_VARIANCE))
     statistic = float(np.sum((factors * score.values) ** 2))
     spare = float(weights.sum() / (weights @ (1 / score.spare)))

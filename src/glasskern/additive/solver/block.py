@@ -99,7 +99,8 @@ class DenseBlock:
 
 def strongest(strengths: Floats, most: int, required: np.ndarray | None = None) -> Ints:
     """The places of the intercept, of any required coefficients, and of up to so many more."""
-    ranked = strengths.astype(np.float32)  # So that rounding breaks no tie.
+    largest = np.finfo(np.float32).max
+    ranked = np.minimum(strengths, largest).astype(np.float32)  # So that rounding breaks no tie.
     is_chosen = np.zeros(len(ranked), bool) if required is None else required.copy()
     is_chosen[0] = True
     ranked[is_chosen] = 0
