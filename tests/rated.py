@@ -1,5 +1,6 @@
 """Models with every kind of column, and awkward rows, for rating tables and workbooks."""
 
+import datetime as dt
 import warnings
 from functools import cache
 
@@ -10,6 +11,12 @@ import glasskern as gk
 
 LEVELS = ["=1+1", "*", "a?", "ab", "AB", "~", "007", "7", "<r>&</r>"]
 NUMBERS = ["age", "income"]
+TIMED_EDGES = {
+    "when": [pd.Timestamp("2021-07-01 18:00", tz="America/Los_Angeles")],
+    "wait": [pd.Timedelta(50, "h")],
+    "opens": [dt.time(12, 20)],
+    "debts": [4, 6],
+}
 
 
 @cache
@@ -34,6 +41,47 @@ def training():
     return X, signal.to_numpy() + rng.normal(0, 0.5, n)
 
 
+@cache
+def timed():
+    """Zoned dates, durations, times of day, pooled levels, and a special code among the values."""
+    rng, n = np.random.default_rng(0), 400
+    start = pd.Timestamp("2020-01-01", tz="America/Los_Angeles")
+    X = pd.DataFrame(
+        {
+            "when": start + pd.to_timedelta(rng.integers(0, 20_000, n), "h"),
+            "wait": pd.to_timedelta(rng.integers(0, 9000, n), "min"),
+            "opens": [dt.time(*each) for each in rng.integers(0, [24, 60], (n, 2))],
+            "shop": [f"s{k}" for k in rng.zipf(1.3, n)],
+            "debts": rng.integers(0, 9, n).astype(float),
+        }
+    )
+    signal = X["when"].dt.year - 2020 + (X["when"].dt.hour > 17) + X["wait"].dt.days / 2
+    signal += (X["opens"] > dt.time(12)) + (X["shop"] == "s1") + X["debts"]
+    return X, signal + rng.normal(0, 0.3, n)
+
+
+def _timed_steps(cycles):
+    X, y = timed()
+    model = gk.AdditiveRegressor(interactions=0, special={"debts": [4]}, cycles=cycles, max_knots=8)
+    return quietly(gk.discretize, quietly(model.fit, X, y), X, y, edges=TIMED_EDGES)
+
+
+def _timed_rows():
+    """On each edge, a second before it, and gaps; with a pooled, a new and a usual level."""
+    X = timed()[0]
+    (when,), (wait,), (opens,), _ = TIMED_EDGES.values()
+    second = pd.Timedelta(1, "s")
+    return pd.DataFrame(
+        {
+            "when": [when, when - second, pd.NaT],
+            "wait": [wait, wait - second, pd.NaT],
+            "opens": [opens, dt.time(12, 19, 59), None],
+            "shop": [X["shop"].value_counts().index[-1], "new", "s1"],
+            "debts": [4, 4.5, 3.5],
+        }
+    )
+
+
 def quietly(call, *arguments, **named):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
@@ -42,6 +90,8 @@ def quietly(call, *arguments, **named):
 
 @cache
 def fitted(name):
+    if name.startswith("timed"):
+        return _timed_steps({"when": "day"} if name == "timed cycle" else None)
     X, z = training()
     rng = np.random.default_rng(1)
     plain = {"categorical": ["zone"], "special": {"income": [-9, -1]}, "max_knots": 6}
@@ -72,6 +122,8 @@ def fitted(name):
 
 def awkward_rows(model):
     """On edges and past the ends, with gaps, special codes, and every level and new ones."""
+    if "when" in model.feature_names_in_:
+        return _timed_rows()
     table = model.table()
     edges = table["low"][(table["term"] == "age") & np.isfinite(table["low"])].tolist()
     rows = training()[0].iloc[100:112].reset_index(drop=True)

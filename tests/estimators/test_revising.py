@@ -51,6 +51,18 @@ def edges_of(model, column):
     return curve["value"][curve["kind"] == "value"].tolist()[1:]
 
 
+def is_edited(model, cells, values):
+    """Among the levels, or from the first value to the last, or from its band to the last's."""
+    if cells.name == "grade":
+        return cells.isin(values)
+    if model.history_ and model.history_[0]["action"] == "discretize":
+        cells, values = (
+            pd.Series(np.digitize(each, edges_of(model, cells.name))).where(pd.notna(each))
+            for each in (cells, values)
+        )
+    return cells.between(min(values), max(values))
+
+
 def assert_shapes_hold(model, rng):
     rows = loans()[0].sample(29, random_state=rng).assign(debt=rng.choice([-1, 0, 300, 1e9], 29))
     for column, sign, values in (
@@ -211,15 +223,17 @@ def test_random_edits_break_no_shape(start, request):
             )
         )
         rows = {"X": X, "y": y} if trial % 10 == 9 else {}
+        before = model.predict(X)
         try:
             edited = gk.edit(model, column, effects, reason="A trial", **rows)
         except ValueError as error:
             outcomes.append(str(error))
             continue
         assert_shapes_hold(edited, rng)
-        if start == "smooth" and column != "grade" and not rows:
-            outside = X[~X[column].between(min(values), max(values))]
-            assert_allclose(edited.predict(outside), model.predict(outside), atol=1e-12)
+        assert np.array_equal(model.predict(X), before)
+        if not rows:
+            is_outside = ~is_edited(model, X[column], values).to_numpy()
+            assert_allclose(edited.predict(X)[is_outside], before[is_outside], atol=1e-12)
         model = edited
     assert 3 < len(outcomes) < 27
     assert all("would break that" in each or "one band" in each for each in outcomes)
@@ -312,3 +326,15 @@ def test_drift_and_reasons_are_measured_from_the_revised_model(stepped):
     first = refitted.reasons(south, top=5)
     listed = first.filter(like="effect").to_numpy()[first.filter(like="reason") == "region"]
     assert_allclose(listed, push[:20] - push[20:].mean(), atol=1e-6)
+
+
+def test_an_edit_between_knots_shows_no_false_drift_or_reason():
+    X, y = loans()
+    X, effects = X[["region", "age"]], {32: 2.0, 41: 2.0}
+    model = gk.AdditiveRegressor(max_knots=4, interactions=0).fit(X, y)
+    with pytest.warns(UserWarning, match="lacks the mean effect of .*'age'"):
+        shifts = gk.drift(gk.edit(model, "age", effects, reason="Why"), X)["effect_shift"]
+    assert list(shifts.index[shifts.isna()]) == ["age", "(prediction)"]
+    refitted = gk.edit(model, "age", effects, reason="Why", X=X, y=y)
+    found = refitted.reasons(X[X["age"] == 35], top=1)
+    assert_allclose(found["effect_1"], 2 - refitted.explain(X)["age"].mean())

@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from rated import LEVELS, awkward_rows, fitted, quietly, training
+from rated import LEVELS, awkward_rows, fitted, quietly
 from services import lacking
 
 import glasskern as gk
@@ -16,7 +16,7 @@ from glasskern.estimators.base import outputs_of
 
 # How many of the awkward rows each model scores. Each row takes a workbook of its own.
 CASES = {"stepped": 12, "edited": 5, "counts": 3, "calendar": 4}
-CASES |= {"classes": 1, "ordinal": 1, "survival": 1}
+CASES |= {"classes": 1, "ordinal": 1, "survival": 1, "timed cycle": 3}
 SCORECARD = {"points": (600, 50, 20), "adverse": "bad", "base": {"zone": 2}}
 
 
@@ -49,6 +49,8 @@ def test_recalculated_formulas_predict(tmp_path):
         for i in range(count):
             for column, value in rows.astype(object).iloc[i].items():
                 cell = cells(book)[column]
+                if getattr(value, "tzinfo", None):
+                    value = value.tz_convert(None)
                 cell.value = None if pd.isna(value) else value
                 if isinstance(value, str):
                     cell.data_type = "s"
@@ -64,7 +66,9 @@ def test_recalculated_formulas_predict(tmp_path):
 @pytest.mark.parametrize("name", CASES)
 def test_saved_values_predict(name, tmp_path):
     entries = cells(export(name, tmp_path / "book.xlsx"))
-    row = pd.DataFrame({column: [entries[column].value] for column in training()[0]})
+    row = pd.DataFrame({each: [entries[each].value] for each in fitted(name).feature_names_in_})
+    if "when" in row:
+        row["when"] = row["when"].dt.tz_localize("UTC")
     check(name, tmp_path / "book.xlsx", row)
 
 

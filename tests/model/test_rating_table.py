@@ -1,11 +1,12 @@
 """The table alone, read as a person would read it, gives the model's predictions."""
 
+import datetime as dt
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
-from rated import NUMBERS, awkward_rows, fitted, quietly, training
+from rated import NUMBERS, awkward_rows, fitted, quietly, timed, training
 from scipy.special import expit, softmax
 
 import glasskern as gk
@@ -21,6 +22,8 @@ def shares(places, x):
     if "level" in kinds:
         is_level = (kinds == "level") & (places["value"] == str(x)).to_numpy()
         return is_level if is_level.any() else kinds == "unseen"
+    x = pd.Timedelta(str(x)) if isinstance(x, dt.time) else x
+    x = x.total_seconds() if isinstance(x, pd.Timedelta) else x
     x = x.timestamp() if isinstance(x, pd.Timestamp) else x
     low, high = places["low"].to_numpy(), places["high"].to_numpy()
     if (is_code := np.isin(kinds, ["special code", "unseen"]) & (low == x)).any():
@@ -68,6 +71,32 @@ def test_the_table_alone_predicts(name, base):
         found = expit(np.outer(totals(table, rows), [-1, 1]))
     expected = quietly(getattr(model, "predict_proba", model.predict), rows)
     np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
+def test_dates_times_and_pooled_levels_are_tabled():
+    model = fitted("timed")
+    rows, table = pd.concat([awkward_rows(model), timed()[0][:20]]), model.table()
+    np.testing.assert_allclose(totals(table, rows), quietly(model.predict, rows), rtol=1e-9)
+    labels = {"under 2021-07-02 01:00:00 UTC", "12:20:00 and over", "(pooled or new level)"}
+    assert labels | {"4 to under 6"} <= set(table["value"])
+
+
+def test_the_knots_of_a_jump_are_told_apart():
+    labels = set(fitted("edited").table()["value"].str.removesuffix(" (interpolate)"))
+    assert labels >= {"just under 30", "30", "41", "just over 41"}
+    dated = gk.edit(fitted("risk"), "day", {pd.Timestamp("2021-02-03"): 9}, reason="A fair.")
+    assert dated.table().query("term == 'day'")["value"].is_unique
+
+
+def test_what_no_table_holds_is_refused():
+    X, z = training()
+    X, z = X[NUMBERS].fillna(40)[:100], z[:100]
+    with pytest.raises(ValueError, match="'age' bends between its knots"):
+        gk.KernelLogisticClassifier(alpha=0.01).fit(X, z > 1).table()
+    changing = gk.AdditiveSurvival(interactions=[("age", "(time)")], max_knots=4)
+    quietly(changing.fit, X, pd.DataFrame({"duration": np.exp(-z), "event": z > -1}))
+    with pytest.raises(ValueError, match="'age' changes with time"):
+        changing.table()
 
 
 def test_a_network_is_tabled_on_its_own_knots():

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from glasskern.evaluation.reference import predicted, row_terms
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.model.bins import MOST_BINS, MOST_STRETCHES, Bins, stretch_starts
+from glasskern.model.editing import has_unweighed_knots
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import Histogram
 from glasskern.model.terms import Term
@@ -19,7 +20,7 @@ from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import bin_weights
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.frames import quote_columns
+from glasskern.tables.frames import Name, quote_columns
 from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Schema
 
@@ -188,6 +189,8 @@ def _effect_shifts(record: PredictionRecord, sums: Sums) -> Floats:
 def _mean_effect(term: Term) -> float:
     """Over the training weight at its slots."""
     assert term.profile
+    if has_unweighed_knots(term):
+        return np.nan
     points = np.meshgrid(*(axis.points for axis in term.profile.axes), indexing="ij")
     effects = term.function(*(each.ravel() for each in points))
     return float(np.average(effects, weights=term.profile.weights.ravel()))
@@ -210,4 +213,18 @@ def _lacks(record: Record, bins: list[Bins | _KnotBins | None]) -> list[str]:
             "The model lacks its predictions for the training rows, as after an edit or in a "
             f"version 1 file: no PSI for {PREDICTION}."
         )
+    if model and (edited := _without_mean_effect(model)):
+        said.append(
+            f"The model lacks the mean effect of {quote_columns(edited)}, whose curve was edited "
+            f"between its knots: no effect_shift there or for {PREDICTION}."
+        )
     return said
+
+
+def _without_mean_effect(record: PredictionRecord) -> list[Name]:
+    known = record.training_predictions
+    if not record.is_edited or (known and known.means is not None):
+        return []
+    terms = row_terms(record, record.head.explained[0])
+    places = {j for term, columns in terms if has_unweighed_knots(term) for j in columns}
+    return [record.schema.names[j] for j in sorted(places)]

@@ -16,6 +16,9 @@ from glasskern.runtime.values import Floats, Ints, Value, is_increasing
 Location = tuple[Ints, Floats]
 """For each row, its slot and its share of the next one."""
 
+# Near 0 floats are so close that a step between two neighbours would have no finite slope.
+_NARROWEST = 1e-150
+
 
 class NumberAxis(Value, frozen=True, tag="numbers"):
     """Slots: the knots, the special codes, a gap. Effects beyond them are flat or `straight`.
@@ -128,6 +131,11 @@ class LevelAxis(Value, frozen=True, tag="levels"):
 
 
 Axis = NumberAxis | LevelAxis
+
+
+def beside(x: float, side: int) -> float:
+    """The nearest place for another knot: above x for a `side` of 1, and below it for −1."""
+    return float(np.nextafter(x, side * np.inf) if abs(x) > _NARROWEST else x + side * _NARROWEST)
 
 
 def slot_weights(axis: Axis, x: Floats, weights: Floats) -> Floats:

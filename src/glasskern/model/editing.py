@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.functions.axes import Axis, NumberAxis, beside
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.terms import Term, TermProfile
 from glasskern.runtime.values import Floats
 
-# Near 0 floats are so close that a step between two neighbours would have no finite slope.
-_NARROWEST = 1e-150
 # Of the effects' size. An edit that ends so near the curve joins it.
 _JOINS = 1e-12
 
@@ -19,6 +17,17 @@ _JOINS = 1e-12
 def has_cells(axis: Axis) -> bool:
     """Whether each value lies in one slot: levels and steps do, and a curve's values do not."""
     return not isinstance(axis, NumberAxis) or axis.stepped
+
+
+def has_unweighed_knots(term: Term) -> bool:
+    """Whether an edit put knots among the rows, so that the term's weights miss its mean effect."""
+    profile = term.profile
+    if not profile or profile.errors is not None or len(profile.axes) > 1:
+        return False
+    (axis,) = profile.axes
+    if not isinstance(axis, NumberAxis) or axis.stepped:
+        return False
+    return not np.trim_zeros(profile.weights[: len(axis.knots)]).all()
 
 
 def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
@@ -68,8 +77,7 @@ def _with_line(
     size = np.abs(np.r_[effects, term.function(axis.knots)]).max()
     for side, end, jump in zip((-1, 1), x[[0, -1]], effects[[0, -1]] - old, strict=True):
         if abs(jump) > _JOINS * size:
-            beside = np.nextafter(end, side * np.inf)
-            knots.append(np.array([beside if abs(end) > _NARROWEST else end + side * _NARROWEST]))
+            knots.append(np.array([beside(end, side)]))
     joined = np.unique(np.concatenate(knots))
     if axis.straight:  # The outer pieces set the slope beyond, so they must be the curve's own.
         reach = np.ptp(joined)

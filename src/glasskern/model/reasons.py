@@ -10,6 +10,7 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.model.adverse import adverse_sign
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.computation import Computation, compute_rows
+from glasskern.model.editing import has_unweighed_knots
 from glasskern.model.effects import Effects
 from glasskern.model.features import TimeFeature
 from glasskern.model.operations import V
@@ -132,7 +133,17 @@ class Reasons:
         """A fit centres its terms. An edit does not."""
         if not self.record.is_edited:
             return 0.0
-        return float(sum(np.average(p.table, weights=p.weights) for p in self.parts[j]))
+        return sum(map(self._part_mean, self.parts[j]))
+
+    def _part_mean(self, part: _Part) -> float:
+        """Where an edit added knots, only a fit on rows knows it exactly."""
+        known = self.record.training_predictions
+        if known and known.means is not None and has_unweighed_knots(part.term):
+            # The means are of the terms that do not change with time.
+            earlier = self.record.predictors[0].terms[: part.place]
+            place = sum(all(_source(self.record, f) is not None for f in t.key) for t in earlier)
+            return part.share * float(known.means[0, place])
+        return float(np.average(part.table, weights=part.weights))
 
     def _best(self, j: int) -> float:
         """The least sum of the column's parts. A date's trend and each of its cycles add theirs."""

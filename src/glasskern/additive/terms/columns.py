@@ -14,7 +14,7 @@ from glasskern.additive.terms.knots import (
     evenly_spaced,
     step_knots,
 )
-from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
+from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, beside
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
@@ -200,5 +200,5 @@ def _number_axis(asked: Input, summary: ValueWeights, max_knots: int) -> tuple[A
 
 def _off_codes(knots: Floats, special: Floats, period: float | None) -> Floats:
     """A step that starts at a special code starts just above it, or its knot would read as that."""
-    above = np.nextafter(knots, np.inf) + (knots == 0) * 1e-150
+    above = [beside(knot, 1) for knot in knots]
     return np.where(np.isin(knots, special) & (knots != period), above, knots)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
+from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, beside
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds, label
 from glasskern.tables.schema import Column
@@ -52,6 +52,8 @@ class Side:
 
     def _bands(self, axis: NumberAxis) -> list[Place]:
         edges = axis.knots if axis.period else np.r_[-np.inf, axis.knots[1:], np.inf]
+        for code in axis.special:  # Which keeps its own effect, so a band starts just above it.
+            edges = np.where(edges == beside(code, 1), code, edges)
         cycle = f" (repeats every {label(axis.period)})" if axis.period else ""
         return [Place(self._span(*ends) + cycle, "band", *ends) for ends in pairwise(edges)]
 
@@ -70,9 +72,20 @@ class Side:
             notes[0].append(f"{onwards} below")
             notes[-1].append(f"{onwards} above")
         return [
-            Place(f"{self._shown(knot)} ({'; '.join(note)})", "knot", knot, knot)
-            for knot, note in zip(axis.knots, notes, strict=True)
+            Place(f"{shown} ({'; '.join(note)})", "knot", knot, knot)
+            for knot, shown, note in zip(axis.knots, self._labels(axis.knots), notes, strict=True)
         ]
+
+    def _labels(self, knots: Floats) -> list[str]:
+        """Where an edit jumps, it leaves a knot right beside the user's value, the rounder one."""
+        labels = [self._shown(knot) for knot in knots]
+        for k, (low, high) in enumerate(pairwise(knots.tolist())):
+            if high <= beside(low, 1) or low >= beside(high, -1):
+                if len(repr(low)) > len(repr(high)):
+                    labels[k] = f"just under {labels[k + 1]}"
+                else:
+                    labels[k + 1] = f"just over {labels[k]}"
+        return labels
 
     def _shown(self, value: float) -> str:
         if self.column.kind == "number":
