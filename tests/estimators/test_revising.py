@@ -338,3 +338,23 @@ def test_an_edit_between_knots_shows_no_false_drift_or_reason():
     refitted = gk.edit(model, "age", effects, reason="Why", X=X, y=y)
     found = refitted.reasons(X[X["age"] == 35], top=1)
     assert_allclose(found["effect_1"], 2 - refitted.explain(X)["age"].mean())
+
+
+@pytest.mark.parametrize("codes", [[-1], [0], [360]])
+def test_edits_of_a_cycle_stay_in_their_range_and_can_be_tabled(codes):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"wind": 10.0 * rng.integers(0, 37, 600)})
+    y = np.cos(np.radians(X["wind"])) - 5 * X["wind"].isin(codes) + rng.normal(0, 0.1, 600)
+    model = gk.AdditiveRegressor(cycles={"wind": 360}, special={"wind": codes}, max_knots=8)
+    winds = np.arange(0.5, 360)
+    rows = pd.DataFrame({"wind": winds})
+    before = model.fit(X, y).predict(rows)
+    model.table()
+    for low, high in [(0, 10), (100, 120)]:
+        model = gk.edit(model, "wind", {low: 3, high: 3}, reason="Why")
+        after, is_outside = model.predict(rows), (winds < low) | (winds > high)
+        assert_allclose(after[is_outside], before[is_outside], atol=1e-12)
+        table, before = model.table(), after
+        knots = table[table["kind"] == "knot"]
+        assert_allclose(table["effect"][0] + np.interp(winds, knots["low"], knots["effect"]), after)
+        assert knots["effect"].iloc[0] == knots["effect"].iloc[-1]

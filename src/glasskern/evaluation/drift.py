@@ -9,7 +9,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from glasskern.evaluation.reference import predicted, row_terms
-from glasskern.functions.axes import NumberAxis, slot_weights
+from glasskern.functions.axes import NumberAxis, slot_inputs, slot_weights
 from glasskern.model.bins import MOST_BINS, MOST_STRETCHES, Bins, stretch_starts
 from glasskern.model.editing import has_unweighed_knots
 from glasskern.model.record import PredictionRecord, Record
@@ -191,7 +191,7 @@ def _mean_effect(term: Term) -> float:
     assert term.profile
     if has_unweighed_knots(term):
         return np.nan
-    points = np.meshgrid(*(axis.points for axis in term.profile.axes), indexing="ij")
+    points = np.meshgrid(*map(slot_inputs, term.profile.axes), indexing="ij")
     effects = term.function(*(each.ravel() for each in points))
     return float(np.average(effects, weights=term.profile.weights.ravel()))
 

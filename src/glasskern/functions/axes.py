@@ -133,6 +133,14 @@ class LevelAxis(Value, frozen=True, tag="levels"):
 Axis = NumberAxis | LevelAxis
 
 
+def slot_inputs(axis: Axis) -> Floats:
+    """Where a function gives each slot's effect. A cycle's end may be a special code's number."""
+    points = axis.points
+    if isinstance(axis, NumberAxis) and axis.period:
+        points[len(axis.knots) - 1] = axis.knots[0]
+    return points
+
+
 def beside(x: float, side: int) -> float:
     """The nearest place for another knot: above x for a `side` of 1, and below it for −1."""
     return float(np.nextafter(x, side * np.inf) if abs(x) > _NARROWEST else x + side * _NARROWEST)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from glasskern.functions.axes import Axis, NumberAxis, beside
+from glasskern.functions.axes import Axis, NumberAxis, beside, slot_inputs
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.terms import Term, TermProfile
 from glasskern.runtime.values import Floats
@@ -39,7 +39,7 @@ def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
         table = term.function.effects.copy()
     else:
         axis, x = axes[0], values[0]
-        table = term.function(axis.points)
+        table = term.function(slot_inputs(axis))
         if (
             isinstance(axis, NumberAxis)
             and (is_plain := ~np.isnan(x) & ~np.isin(x, axis.special)).any()
@@ -51,10 +51,11 @@ def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
             else:
                 finer, table = _with_line(term, axis, *line)
                 axes, weights = (finer,), np.zeros(finer.size)
-                weights[finer.locate(axis.points)[0]] = profile.weights
+                kept = np.searchsorted(finer.knots, axis.knots)
+                weights[np.r_[kept, len(finer.knots) : finer.size]] = profile.weights
     table[tuple(axis.locate(x)[0] for axis, x in zip(axes, values, strict=True))] = effects
     for k, axis in enumerate(axes):
-        if isinstance(axis, NumberAxis) and axis.period and axis.stepped:
+        if isinstance(axis, NumberAxis) and axis.period:
             along = np.moveaxis(table, k, 0)
             along[len(axis.knots) - 1] = along[0]
     shares = weights / weights.sum()
@@ -77,7 +78,8 @@ def _with_line(
     size = np.abs(np.r_[effects, term.function(axis.knots)]).max()
     for side, end, jump in zip((-1, 1), x[[0, -1]], effects[[0, -1]] - old, strict=True):
         if abs(jump) > _JOINS * size:
-            knots.append(np.array([beside(end, side)]))
+            wraps = axis.period and end == 0 and side < 0
+            knots.append(np.array([beside(axis.knots[-1] if wraps else end, side)]))
     joined = np.unique(np.concatenate(knots))
     if axis.straight:  # The outer pieces set the slope beyond, so they must be the curve's own.
         reach = np.ptp(joined)
@@ -87,7 +89,7 @@ def _with_line(
     if axis.period:
         joined = joined[(joined >= 0) & (joined <= axis.period)]
     finer = replace(axis, knots=joined)
-    table = term.function(finer.points)
+    table = term.function(slot_inputs(finer))
     is_inside = (x[0] <= joined) & (joined <= x[-1])
     table[: len(joined)][is_inside] = np.interp(joined[is_inside], x, effects)
     return finer, table

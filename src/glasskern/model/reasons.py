@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import NumberAxis, slot_inputs
 from glasskern.model.adverse import adverse_sign
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.computation import Computation, compute_rows
@@ -185,7 +185,7 @@ def _source(record: PredictionRecord, feature: int) -> int | None:
 def _at_slots(record: PredictionRecord, term: Term) -> Floats:
     """Its effects at the slots of its profile, with any time held where the rows are read."""
     assert term.profile
-    points = [axis.points for axis in term.profile.axes]
+    points = [slot_inputs(axis) for axis in term.profile.axes]
     for feature, derived in enumerate(record.derived, len(record.schema.columns)):
         if isinstance(derived, TimeFeature) and feature in term.features:
             k = term.features.index(feature)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, NumberAxis, slot_weights
+from glasskern.functions.axes import Axis, NumberAxis, slot_inputs, slot_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.effects import Effects
@@ -38,7 +38,7 @@ class RatedTerm:
                 axes = (_exact_axis(curves, axes[0], name),)
             if axes[0] is not profile.axes[0]:
                 weights = slot_weights(axes[0], profile.axes[0].points, weights)
-            effects = [each(axes[0].points) for each in functions]
+            effects = [each(slot_inputs(axes[0])) for each in functions]
         along = [np.moveaxis(weights, k, 0).reshape(a.size, -1).sum(1) for k, a in enumerate(axes)]
         sides = map(Side, model.term(key).features, model.columns(key), axes, along)
         return cls(name, tuple(sides), np.array(effects), weights)
@@ -62,7 +62,8 @@ def _exact_axis(curves: list[Curve], profiled: Axis, name: Name) -> Axis:
     inner = [wider[:-1] + share * np.diff(wider) for share in (0.3, 0.6)]
     probes = np.concatenate([wider, *inner])
     for axis in (profiled, NumberAxis(wider, curves[0].special, straight=True)):
-        pairs = ((axis.function(curve(axis.points))(probes), curve(probes)) for curve in curves)
+        inputs = slot_inputs(axis)
+        pairs = ((axis.function(curve(inputs))(probes), curve(probes)) for curve in curves)
         if all(np.allclose(*pair, _SAME_EFFECT, _SAME_EFFECT) for pair in pairs):
             return axis
     raise ValueError(
