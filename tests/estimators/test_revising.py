@@ -358,3 +358,22 @@ def test_edits_of_a_cycle_stay_in_their_range_and_can_be_tabled(codes):
         knots = table[table["kind"] == "knot"]
         assert_allclose(table["effect"][0] + np.interp(winds, knots["low"], knots["effect"]), after)
         assert knots["effect"].iloc[0] == knots["effect"].iloc[-1]
+
+
+def test_rows_that_would_leave_a_hole_in_a_shape_are_refused(smooth, stepped):
+    X, y = loans()
+    young, lower = X["age"] < 40, X["grade"] != "high"
+    with pytest.raises(ValueError, match="'age' has no rows in its band"):
+        gk.edit(stepped, "debt", {0: 0}, reason="Why", X=X[young], y=y[young])
+    with pytest.raises(ValueError, match="'grade' has no rows in its level 'high'"):
+        gk.edit(stepped, "debt", {0: 0}, reason="Why", X=X[lower], y=y[lower])
+    with pytest.raises(ValueError, match="'grade' has no rows in its level 'high'"):
+        gk.discretize(smooth, X[lower], y[lower])
+    with pytest.raises(ValueError, match="'age', which has no values"):
+        gk.discretize(smooth, X.assign(age=np.nan), y, edges={"age": [30]})
+
+
+def test_the_last_term_is_not_dropped():
+    X, y = loans()
+    with pytest.raises(ValueError, match="last term"):
+        gk.edit(gk.AdditiveRegressor().fit(X[["region"]], y), "region", None, reason="Why")

@@ -125,6 +125,9 @@ def _steps(
         if each.period:
             summary = ValueWeights.of(summary.values % each.period, summary.weights)
         if not len(summary.values):
+            if j in given:
+                name = record.features[j].name
+                raise ValueError(f"edges names column {name!r}, which has no values in these rows.")
             continue
         if (edges := given.get(j)) is None:
             terms = [t for p in record.predictors for t in p.terms if j in t.features]

@@ -62,6 +62,8 @@ def edit(
         effects = effects.to_dict()
     new = None if effects is None else _edited(known, key, term, effects)
     terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
+    if all(known.name(each.key) == TIME for each in terms):
+        raise ValueError(f"{known.name(key)!r} is the model's last term, so it cannot be dropped.")
     _refuse_broken_shapes(known, key, terms)
     predictor = without_p_values(replace(before, terms=terms))
     edited = replace(record, predictors=(predictor,), certificate=None, training_predictions=None)

@@ -9,11 +9,15 @@ import numpy as np
 
 from glasskern.additive.fit import Settings
 from glasskern.additive.terms.columns import Input
+from glasskern.functions.axes import Axis, NumberAxis, slot_weights
 from glasskern.model.computation import predictor_values
+from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
+from glasskern.model.rating.sides import Side
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch, Batches
+from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 
 ChooseSteps = Callable[[Batches[Batch], list[Input]], Mapping[int, Floats]]
@@ -36,6 +40,7 @@ class Revision:
         free = [term for term in self.record.predictors[0].terms if term.key not in held]
         keys = {term.key for term in free}
         inputs = [each for each in inputs if (each.column,) in keys]
+        self._refuse_missing_rows(batches, inputs)
         steps = self.choose_steps(batches, inputs)
         inputs = [replace(each, steps=steps.get(each.column)) for each in inputs]
         if self.held:
@@ -50,6 +55,24 @@ class Revision:
         )
         return batches, inputs, settings
 
+    def _refuse_missing_rows(self, batches: Batches[Batch], inputs: list[Input]) -> None:
+        """A band or a level without rows would get the effect 0, whatever its neighbours have."""
+        effects, axes = Effects.of(self.record), {}
+        for each in inputs:
+            (axis,) = effects.profile((each.column,)).axes
+            keeps_bands = self.is_edit and isinstance(axis, NumberAxis) and axis.stepped
+            if (keeps_bands and not each.is_stage) or (each.n_levels and each.is_shaped):
+                axes[each.column] = axis
+        found = batches.total(partial(_slot_weights, axes)) if axes else {}
+        for j, axis in axes.items():
+            side = Side(j, self.record.features[j], axis, effects.profile((j,)).weights)
+            for slot, place in zip(side.slots, side.places, strict=True):
+                if place.kind in ("band", "level") and side.weights[slot] and not found[j][slot]:
+                    raise ValueError(
+                        f"Column {side.column.name!r} has no rows in its {place.kind} "
+                        f"{place.value!r}, so it cannot be fitted again. Give rows that cover it."
+                    )
+
     def with_held_terms(self, fitted: PredictionRecord) -> PredictionRecord:
         """An edited model's terms in their old order, without the fit's stand-in for a column."""
         if not self.is_edit:
@@ -59,6 +82,10 @@ class Revision:
         terms = tuple(by_key[key] for key in before.keys if key in by_key)
         predictor = msgspec.structs.replace(found.without_uncertainty(), terms=terms)
         return msgspec.structs.replace(fitted, predictors=(predictor,))
+
+
+def _slot_weights(axes: Mapping[int, Axis], batch: Batch) -> Sums:
+    return Sums({j: slot_weights(axis, batch.X[:, j], batch.weights) for j, axis in axes.items()})
 
 
 def _with_held(held: Predictor, batch: Batch) -> Batch:
