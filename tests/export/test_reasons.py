@@ -162,7 +162,9 @@ def test_survival_is_read_at_its_horizon():
     rows = X.head(20)
     found, best = model.reasons(rows), model.reasons(rows, baseline="best")
     assert_ranks(found, pushes_by_explain(model, rows))
-    assert (best.effect_1.dropna() > found.effect_1.dropna()).all()
+    has_reason = found.effect_1.notna()
+    assert has_reason.any()
+    assert (best.effect_1 > found.effect_1)[has_reason].all()
     assert_sql_agrees("sqlite", model, rows, 2)
 
 
