@@ -51,6 +51,18 @@ def edges_of(model, column):
     return curve["value"][curve["kind"] == "value"].tolist()[1:]
 
 
+def is_edited(model, cells, values):
+    """Among the levels, or from the first value to the last, or from its band to the last's."""
+    if cells.name == "grade":
+        return cells.isin(values)
+    if model.history_ and model.history_[0]["action"] == "discretize":
+        cells, values = (
+            pd.Series(np.digitize(each, edges_of(model, cells.name))).where(pd.notna(each))
+            for each in (cells, values)
+        )
+    return cells.between(min(values), max(values))
+
+
 def assert_shapes_hold(model, rng):
     rows = loans()[0].sample(29, random_state=rng).assign(debt=rng.choice([-1, 0, 300, 1e9], 29))
     for column, sign, values in (
@@ -211,15 +223,17 @@ def test_random_edits_break_no_shape(start, request):
             )
         )
         rows = {"X": X, "y": y} if trial % 10 == 9 else {}
+        before = model.predict(X)
         try:
             edited = gk.edit(model, column, effects, reason="A trial", **rows)
         except ValueError as error:
             outcomes.append(str(error))
             continue
         assert_shapes_hold(edited, rng)
-        if start == "smooth" and column != "grade" and not rows:
-            outside = X[~X[column].between(min(values), max(values))]
-            assert_allclose(edited.predict(outside), model.predict(outside), atol=1e-12)
+        assert np.array_equal(model.predict(X), before)
+        if not rows:
+            is_outside = ~is_edited(model, X[column], values).to_numpy()
+            assert_allclose(edited.predict(X)[is_outside], before[is_outside], atol=1e-12)
         model = edited
     assert 3 < len(outcomes) < 27
     assert all("would break that" in each or "one band" in each for each in outcomes)
@@ -312,3 +326,54 @@ def test_drift_and_reasons_are_measured_from_the_revised_model(stepped):
     first = refitted.reasons(south, top=5)
     listed = first.filter(like="effect").to_numpy()[first.filter(like="reason") == "region"]
     assert_allclose(listed, push[:20] - push[20:].mean(), atol=1e-6)
+
+
+def test_an_edit_between_knots_shows_no_false_drift_or_reason():
+    X, y = loans()
+    X, effects = X[["region", "age"]], {32: 2.0, 41: 2.0}
+    model = gk.AdditiveRegressor(max_knots=4, interactions=0).fit(X, y)
+    with pytest.warns(UserWarning, match="lacks the mean effect of .*'age'"):
+        shifts = gk.drift(gk.edit(model, "age", effects, reason="Why"), X)["effect_shift"]
+    assert list(shifts.index[shifts.isna()]) == ["age", "(prediction)"]
+    refitted = gk.edit(model, "age", effects, reason="Why", X=X, y=y)
+    found = refitted.reasons(X[X["age"] == 35], top=1)
+    assert_allclose(found["effect_1"], 2 - refitted.explain(X)["age"].mean())
+
+
+@pytest.mark.parametrize("codes", [[-1], [0], [360]])
+def test_edits_of_a_cycle_stay_in_their_range_and_can_be_tabled(codes):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"wind": 10.0 * rng.integers(0, 37, 600)})
+    y = np.cos(np.radians(X["wind"])) - 5 * X["wind"].isin(codes) + rng.normal(0, 0.1, 600)
+    model = gk.AdditiveRegressor(cycles={"wind": 360}, special={"wind": codes}, max_knots=8)
+    winds = np.arange(0.5, 360)
+    rows = pd.DataFrame({"wind": winds})
+    before = model.fit(X, y).predict(rows)
+    model.table()
+    for low, high in [(0, 10), (100, 120)]:
+        model = gk.edit(model, "wind", {low: 3, high: 3}, reason="Why")
+        after, is_outside = model.predict(rows), (winds < low) | (winds > high)
+        assert_allclose(after[is_outside], before[is_outside], atol=1e-12)
+        table, before = model.table(), after
+        knots = table[table["kind"] == "knot"]
+        assert_allclose(table["effect"][0] + np.interp(winds, knots["low"], knots["effect"]), after)
+        assert knots["effect"].iloc[0] == knots["effect"].iloc[-1]
+
+
+def test_rows_that_would_leave_a_hole_in_a_shape_are_refused(smooth, stepped):
+    X, y = loans()
+    young, lower = X["age"] < 40, X["grade"] != "high"
+    with pytest.raises(ValueError, match="'age' has no rows in its band"):
+        gk.edit(stepped, "debt", {0: 0}, reason="Why", X=X[young], y=y[young])
+    with pytest.raises(ValueError, match="'grade' has no rows in its level 'high'"):
+        gk.edit(stepped, "debt", {0: 0}, reason="Why", X=X[lower], y=y[lower])
+    with pytest.raises(ValueError, match="'grade' has no rows in its level 'high'"):
+        gk.discretize(smooth, X[lower], y[lower])
+    with pytest.raises(ValueError, match="'age', which has no values"):
+        gk.discretize(smooth, X.assign(age=np.nan), y, edges={"age": [30]})
+
+
+def test_the_last_term_is_not_dropped():
+    X, y = loans()
+    with pytest.raises(ValueError, match="last term"):
+        gk.edit(gk.AdditiveRegressor().fit(X[["region"]], y), "region", None, reason="Why")
