@@ -377,3 +377,35 @@ def test_the_last_term_is_not_dropped():
     X, y = loans()
     with pytest.raises(ValueError, match="last term"):
         gk.edit(gk.AdditiveRegressor().fit(X[["region"]], y), "region", None, reason="Why")
+
+
+def test_any_value_of_a_band_names_it_alike(smooth):
+    steps = gk.discretize(smooth, *loans(), edges={"debt": [100, 500, 1500]})
+    one, other = ({low: 0.5, high: -0.4} for low, high in ((0, 1500), (99, 9000)))
+    one, other = (gk.edit(steps, "debt", each, reason="A line.") for each in (one, other))
+    assert_allclose(one.curve("debt")["effect"][:4], [0.5, 0.44, 0.2, -0.4])
+    assert_allclose(one.curve("debt")["effect"], other.curve("debt")["effect"])
+
+
+def test_a_dropped_column_that_is_still_in_a_pair_is_named(stepped):
+    with pytest.warns(UserWarning, match="'region' still moves predictions, through 'age & reg"):
+        gk.edit(stepped, "region", None, reason="Barred.")
+
+
+def test_the_intercept_moves_every_prediction_alike(stepped):
+    X, y = loans()
+    old = stepped.explain(X)["(intercept)"].iloc[0]
+    raised = gk.edit(stepped, "(intercept)", old + 0.25, reason="Inflation.")
+    assert_allclose(raised.predict(X), stepped.predict(X) + 0.25)
+    assert raised.certificate_ is None
+    assert raised.history_[-1]["reason"] == "Inflation."
+    with pytest.raises(ValueError, match="without rows"):
+        gk.edit(stepped, "(intercept)", 0, reason="No.", X=X, y=y)
+
+
+def test_the_report_leads_with_edits_and_gives_the_true_range_of_bands(stepped, tmp_path):
+    edited = gk.edit(stepped, "debt", {0: 0.1}, reason="A <floor>.")
+    gk.report(edited, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.index("A &lt;floor&gt;.") < page.index("What it promises")
+    assert "18 to 79" in page

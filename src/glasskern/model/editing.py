@@ -65,9 +65,10 @@ def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
 
 
 def _set_bands(axis: NumberAxis, table: Floats, x: Floats, effects: Floats) -> None:
-    """The bands between those that hold the values lie on the line, at their lower edges."""
-    first, last = axis.locate(x[[0, -1]])[0]
-    table[first : last + 1] = np.interp(axis.knots[first : last + 1], x, effects)
+    """The bands between those that hold the values lie on a line through the lower edges."""
+    bands = axis.locate(x)[0]
+    between = slice(bands[0], bands[-1] + 1)
+    table[between] = np.interp(axis.knots[between], axis.knots[bands], effects)
 
 
 def _with_line(

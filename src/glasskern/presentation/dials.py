@@ -102,7 +102,16 @@ def dial_of(record: PredictionRecord, j: int) -> Dial:
         return Dial(axis.period)
     knots = axis.knots[trained_knots(axis, j == record.time)]
     zone = record.schema.columns[j].zone or ""
-    return Dial(zone=zone, span=(knots[0], knots[-1]), is_trend=j == record.time)
+    span = span_of_steps(record, j) or (knots[0], knots[-1])
+    return Dial(zone=zone, span=span, is_trend=j == record.time)
+
+
+def span_of_steps(record: PredictionRecord, j: int) -> tuple[float, float] | None:
+    """The training range of a column that was cut into bands, whose last knot is only an edge."""
+    axis, summary = own_axis(record, j), record.summaries[j] if j < len(record.summaries) else None
+    if axis and axis.stepped and not axis.period and summary and summary.bins:
+        return summary.bins.span
+    return None
 
 
 def trained_knots(axis: NumberAxis, is_trend: bool) -> slice:

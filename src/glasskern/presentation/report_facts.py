@@ -8,7 +8,7 @@ import numpy as np
 from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.presentation import wording
-from glasskern.presentation.dials import dial_of
+from glasskern.presentation.dials import dial_of, span_of_steps
 from glasskern.runtime.words import counted
 from glasskern.storage.arguments import restore, store
 from glasskern.tables.cells import from_seconds
@@ -56,11 +56,13 @@ def range_and_gaps(model: Effects, j: int) -> list[str]:
         )
     elif not column.has_levels and values["weight"].any():
         ends = [values["value"].iloc[end] for end in (0, -1)]
+        if span := span_of_steps(model.record, j):
+            ends = [from_seconds(end, column.kind) for end in span]
         low, high = (wording.cell(end) for end in ends)
         if column.kind == "number":  # Few digits, but enough to tell the ends apart.
             digits = 4 if abs(ends[1]) < 100 * (ends[1] - ends[0]) else 12
             low, high = (wording.number(end, digits) for end in ends)
-        parts.append(f"always {low}" if len(values) == 1 else f"{low} to {high}")
+        parts.append(f"always {low}" if ends[0] == ends[1] else f"{low} to {high}")
     weights = frame["weight"]
     if (
         gaps := summary.gaps

@@ -1,5 +1,6 @@
 """`edit`: a model in which a person has overruled a term, with the reason on record."""
 
+import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -18,13 +19,16 @@ from glasskern.estimators.shared.revision import Revision
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.editing import edited_term, has_cells
-from glasskern.model.effects import Effects
+from glasskern.model.effects import INTERCEPT, Effects
 from glasskern.model.features import TIME
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.history import Change
+from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.model.shape_breaks import new_break
 from glasskern.model.terms import Key, Term
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 
 
@@ -44,7 +48,7 @@ def edit(
     refused. The edited term has no band, and without rows the new model has no certificate.
 
     Args:
-        term: A column, or a tuple of columns.
+        term: A column, or a tuple of columns; or "(intercept)", whose `effects` is one number.
         effects: Maps levels or values to effects, with a line between values and no change outside
             them. The key None is a gap. In a term of steps, a value stands for its whole band. A
             pair of levels or steps takes tuples. None in place of the mapping drops the term.
@@ -54,6 +58,8 @@ def edit(
     """
     record = additive_record(model, "edit")
     _check_arguments(record, reason, X, y, sample_weight)
+    if isinstance(term, str) and term == INTERCEPT:
+        return _with_intercept(model, record, effects, reason, X)
     known = Effects.of(record)
     key, before = known.find(term), known.predictors[0].without_uncertainty()
     if known.name(key) == TIME:
@@ -65,8 +71,12 @@ def edit(
     if all(known.name(each.key) == TIME for each in terms):
         raise ValueError(f"{known.name(key)!r} is the model's last term, so it cannot be dropped.")
     _refuse_broken_shapes(known, key, terms)
-    predictor = without_p_values(replace(before, terms=terms))
-    edited = replace(record, predictors=(predictor,), certificate=None, training_predictions=None)
+    if new is None and len(key) == 1 and (left := [t.key for t in terms if key[0] in t.key]):
+        warn(
+            f"Column {known.name(key)!r} still moves predictions, through "
+            f"{', '.join(repr(known.name(each)) for each in left)}. To bar it, drop those too."
+        )
+    edited = _overruled(record, replace(before, terms=terms))
     if X is not None:
         edited = _with_others_refitted(model, edited, X, y, sample_weight)
     details: dict[str, Any] = {
@@ -76,6 +86,33 @@ def edit(
         "refitted_rows": None if X is None else edited.n_rows,
     }
     return with_change(model, edited, Change("edit", details))
+
+
+def _with_intercept(model: Any, record: PredictionRecord, value: Any, reason: str, X: Any) -> Any:
+    if isinstance(record.head, HazardHead):
+        raise ValueError("A survival model's intercept is its baseline, which cannot be edited.")
+    if X is not None:
+        raise ValueError("The intercept is edited without rows, since a fit would undo the edit.")
+    if not _is_finite(value):
+        raise ValueError(f"The intercept must be one finite number; got {value!r}.")
+    predictor = replace(record.predictors[0].without_uncertainty(), intercept=float(value))
+    details: dict[str, Any] = {
+        "term": INTERCEPT,
+        "effects": repr(float(value)),
+        "reason": reason,
+        "refitted_rows": None,
+    }
+    return with_change(model, _overruled(record, predictor), Change("edit", details))
+
+
+def _overruled(record: PredictionRecord, predictor: Predictor) -> PredictionRecord:
+    """Without what spoke only for the fit."""
+    predictors = (without_p_values(predictor),)
+    return replace(record, predictors=predictors, certificate=None, training_predictions=None)
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def _check_arguments(record: PredictionRecord, reason: Any, X: Any, y: Any, weights: Any) -> None:
@@ -99,9 +136,7 @@ def _edited(known: Effects, key: Key, address: Any, effects: Any) -> Term:
             f"effects must map values of {name!r} to numbers, or be None; got {effects!r}."
         )
     for value, effect in effects.items():
-        if isinstance(effect, bool) or not (
-            isinstance(effect, Real) and np.isfinite(float(effect))
-        ):
+        if not _is_finite(effect):
             raise ValueError(
                 f"The effect of {name!r} at {value!r} must be a finite number; got {effect!r}."
             )

@@ -33,6 +33,8 @@ def level_entry(sheet: Sheet, row: int, column: Column, start: float, working: W
         false = f'OR(UPPER({text})="FALSE",{text}="0")'
         words = f'IF({true},"True",IF({false},"False",{text}))'
         text = f'IF(ISLOGICAL({cell}),IF({cell},"True","False"),{words})'
+    else:  # A typed TRUE becomes a truth value, which LibreOffice would spell 1.
+        text = f'IF(ISLOGICAL({cell}),IF({cell},"TRUE","FALSE"),{text})'
     if column.kind == "code" and other:
         short = (float(v) if len(v) <= _LONGEST_CODE else None for v in column.levels)
         found = f"IFERROR(MATCH({cell}+0,{working.listed(f'{column.name}', short)},0)-1,{other})"

@@ -12,7 +12,7 @@ from glasskern.model.effects import BAND_LEVEL, Effects
 from glasskern.model.term_errors import band_errors
 from glasskern.model.terms import Key
 from glasskern.presentation import wording
-from glasskern.presentation.dials import PLAIN, Dial, dial_of, trained_knots
+from glasskern.presentation.dials import PLAIN, Dial, dial_of, span_of_steps, trained_knots
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.schema import Column
@@ -103,13 +103,14 @@ def term_view(model: Effects, key: Key) -> TermView:
     spots, left_out = _spots([model.curve(key, k) for k in outputs], most)
     dial = dial_of(model.record, key[0])
     values = [spot for spot in spots if spot.kind == "value"]
+    is_edited = model.record.is_edited and profile.errors is None
     view = TermView(
         title=wording.title(column.name),
         kind=column.kind,
         trace=None,
         levels=tuple(spot for spot in values if spot.share > 0),
         beside=tuple(spot for spot in spots if spot.kind != "value"),
-        remark=", ".join(profile.shape),
+        remark=", ".join([*profile.shape, *["edited"] * is_edited]),
         classes=tuple(wording.cell(model.labels[k]) for k in outputs if model.labels),
         has_own_order=has_own_order(column),
         left_out=left_out,
@@ -132,7 +133,10 @@ def term_view(model: Effects, key: Key) -> TermView:
     view = replace(view, levels=(), beside=(*far, *view.beside))
     view = replace(view, knots=tuple(knots), at_knots=tuple(values))
     if axis.stepped:
-        return replace(view, trace=stepped_trace(knots[start:stop], values[start:stop]))
+        last, span = knots[stop - 1], span_of_steps(model.record, key[0])
+        if span and stop == len(knots):  # The last band may take up to half of the picture.
+            last = float(np.clip(span[1], last, 2 * last - knots[start]))
+        return replace(view, trace=stepped_trace(knots[start:stop], values[start:stop], last))
     # A curve may bend between knots, and a special code among its values is no part of it.
     x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
     x = np.setdiff1d(x, axis.special)
