@@ -1,4 +1,4 @@
-"""A joint density of a few columns, as a PSD form in Gaussians.
+"""A joint density of a table, as a PSD form in Gaussians and, for levels and gaps, shares.
 
 Its marginals, conditionals and moments follow from the fitted form, without another fit.
 """
@@ -11,27 +11,42 @@ import pandas as pd
 from msgspec.structs import replace
 from sklearn.base import DensityMixin, clone
 
-from glasskern.estimators.shared.density import DensityBase, as_cells, random_numbers, read_value
+from glasskern.estimators.shared import table_density as tables
+from glasskern.estimators.shared.density import DensityBase, random_numbers, read_value
 from glasskern.evaluation import scores
-from glasskern.functions.gaussian.density import Density
+from glasskern.functions.table import expectations
+from glasskern.model.new_rows import refuse_gaps
+from glasskern.model.record import TableDensityRecord
 from glasskern.model.summaries import ColumnSummary
-from glasskern.runtime.arguments import check_count
+from glasskern.psd.table.fit import fit_table
+from glasskern.rows.given import GivenRows
+from glasskern.rows.training import TrainingSet
+from glasskern.runtime.arguments import check_count, check_flag
+from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list, as_name, as_series
-from glasskern.tables.schema import Schema
+from glasskern.tables.restoring import as_cells, in_type, type_name, with_filled_gaps
+from glasskern.tables.schema import Column, Schema
 
 _FAR = 10
+# Draws that show how likely a cell of each column usually is.
+_USUAL_ROWS = 300
 
 
 class PSDDensity(DensityMixin, DensityBase):
     """A probability density f(x) = φ(x)ᵀAφ(x) with A ⪰ 0: never negative, and of integral 1.
 
     Results are in the user's units. They are pandas objects if the columns have names, and
-    arrays otherwise. A box is `{column: (low, high)}`, with None for an open end.
+    arrays otherwise. A box is `{column: (low, high)}`, with None for an open end. X may hold text,
+    booleans, dates and gaps.
 
     Args:
         bounds: A box outside which the density is 0.
+        discrete: Whether whole numbers, rounded decimals and repeated values carry mass. "auto" is
+            True, unless the table is all numbers, booleans and dates, with no gap.
+        categorical: Columns of numbers that are labels.
+        frequency_weights: Whether a row of weight w is w rows, as in a histogram.
         features: "learned" from Gaussian mixtures, or the paper's "gaussian" kernel.
         bandwidth: Of the Gaussian kernel, in standard deviations of each column.
         n_landmarks: The rows on which that kernel is centred; None for all.
@@ -42,8 +57,47 @@ class PSDDensity(DensityMixin, DensityBase):
         verbose: Whether to show a progress bar.
     """
 
+    _takes_any_table = True
+    _is_table = False
+    """Set on the copy that is fitted, with `_is_discrete` and `_types`."""
+
+    def __init__(
+        self,
+        *,
+        bounds: Any = None,
+        discrete: bool | str = "auto",
+        categorical: Any = None,
+        frequency_weights: bool = False,
+        features: str = "learned",
+        bandwidth: float | str = "auto",
+        n_landmarks: int | str | None = "auto",
+        alpha: float | str = "auto",
+        random_state: Any = 0,
+        tol: float = 1e-5,
+        max_iter: int = 5000,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            bounds=bounds,
+            features=features,
+            bandwidth=bandwidth,
+            n_landmarks=n_landmarks,
+            alpha=alpha,
+            random_state=random_state,
+            tol=tol,
+            max_iter=max_iter,
+            verbose=verbose,
+        )
+        self.discrete = discrete
+        self.categorical = categorical
+        self.frequency_weights = frequency_weights
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to the rows of X. y is not used."""
+        return super().fit(X, y, sample_weight)
+
     def score_samples(self, X: Any) -> Floats:
-        """The log density at each row; −inf outside the bounds."""
+        """The log density at each row, in which discrete cells have mass; −inf outside bounds."""
         return self._log_density(X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -53,10 +107,39 @@ class PSDDensity(DensityMixin, DensityBase):
     def sample(self, n_samples: int = 1, *, random_state: Any = None) -> Any:
         """Exact, independent draws."""
         check_count("n_samples", n_samples, least=0)
-        return self._as_rows(self._fitted.density.sample(n_samples, random_numbers(random_state)))
+        X = self._fitted.density.sample(n_samples, random_numbers(random_state))
+        if not (table := self._table) or isinstance(self._as_rows(X[:0]), np.ndarray):
+            return self._as_rows(X)
+        each = zip(table.schema.columns, table.types, X.T, strict=True)
+        return pd.DataFrame({column.name: in_type(x, column, name) for column, name, x in each})
+
+    def impute(self, X: Any) -> Any:
+        """A copy of X whose gaps are filled, given the values that each row has.
+
+        A category gets its likeliest level. A number gets its mean, rounded as the column is.
+        """
+        schema = self._fitted.schema
+        rows = schema.encode(X, self._name)
+        if table := self._table:
+            with_levels = [j for j, column in enumerate(schema.columns) if column.has_levels]
+            filled = expectations.filled(table.density, rows, with_levels)
+        else:
+            filled = self._fitted.density.filled(rows)
+        return with_filled_gaps(X, schema, rows, filled)
+
+    def explain(self, X: Any) -> Any:
+        """A frame of each cell's log density, given the rest of its row."""
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(self._explained(self._encode(X)), index, self._fitted.schema.names)
 
     def probability(self, box: Any) -> float:
-        """The probability of a box. Columns that it does not name are free."""
+        """The probability of a box. Columns that it does not name are free.
+
+        A category takes a level or a list of them, a discrete number may take one value, and None
+        is a gap.
+        """
+        if table := self._table:
+            return table.density.probability(tables.read_events(box, table))
         return self._probability(box)
 
     def marginal(self, columns: Any) -> Self:
@@ -69,7 +152,7 @@ class PSDDensity(DensityMixin, DensityBase):
         return self._derived(record.density.marginal(kept), kept, summaries)
 
     def condition(self, values: Any) -> Self:
-        """The fitted density of the other columns, given `{column: value}`."""
+        """The fitted density of the other columns, given `{column: value}`. None is a gap."""
         schema, density = self._fitted.schema, self._fitted.density
         if not isinstance(values, Mapping) or not 0 < len(values) < len(schema.columns):
             raise ValueError(
@@ -77,68 +160,163 @@ class PSDDensity(DensityMixin, DensityBase):
             )
         fixed = [schema.position(name, "condition") for name in values]
         at = np.array(
-            [read_value(v, schema.columns[j]) for j, v in zip(fixed, values.values(), strict=True)]
+            [self._fixed_value(j, v) for j, v in zip(fixed, values.values(), strict=True)]
         )
-        low, high = density.support
-        for (name, value), j, x in zip(values.items(), fixed, at, strict=True):
-            if not (np.isfinite(x) and low[j] <= x <= high[j]):
-                raise ValueError(
-                    f"Column {name!r} needs a finite value within its bounds; got {value!r}."
-                )
-            centre, spread = density.centre[density.shown[j]], density.scale[density.shown[j]]
-            if abs(x - centre) > _FAR * spread:
-                warn(
-                    f"Column {name!r} is set to {value!r}, over {_FAR} standard deviations from "
-                    "its mean. So far from the data, the conditional density says little."
-                )
         rest = [j for j in range(len(schema.columns)) if j not in fixed]
         # No training row need meet the condition, so the columns have no summaries.
         return self._derived(density.given(fixed, at), rest, (None,) * len(rest))
 
     def mean(self) -> Any:
-        """Each column's mean."""
-        rows = self._as_rows(self._fitted.density.moments()[0][None])
+        """The mean of each column but the categories, where it is no gap."""
+        numbers = self._numbers("mean")
+        rows = numbers._as_rows(numbers._moments()[0][None])
         return rows.iloc[0].rename("mean") if isinstance(rows, pd.DataFrame) else rows[0]
 
     def covariance(self) -> Any:
-        """The covariance matrix. Dates, times and durations count in seconds."""
-        matrix, names = self._fitted.density.moments()[1], self._fitted.schema.names
+        """The covariance matrix of those columns. Dates, times and durations count in seconds."""
+        numbers = self._numbers("covariance")
+        matrix, names = numbers._moments()[1], numbers._fitted.schema.names
         is_named = any(isinstance(name, str) for name in names)
         return pd.DataFrame(matrix, index=names, columns=names) if is_named else matrix
 
     def cdf(self, x: Any) -> Any:
         """P(X ≤ x) at a value or at each of many, for a density of one column."""
-        density, (column,) = self._one_column("cdf"), self._fitted.schema.columns
+        column, table = self._one_column("cdf"), self._table
         values = column.encode(as_series(x if np.ndim(x) == 1 else np.ravel(x)))
         if np.isnan(values).any():
             raise ValueError(f"cdf got a gap (NaN) for column {column.name!r}.")
-        return density.cdf(values) if np.ndim(x) else float(density.cdf(values)[0])
+        found = (
+            expectations.cdf(table.density, values) if table else self._fitted.density.cdf(values)
+        )
+        return found if np.ndim(x) else float(found[0])
 
     def ppf(self, q: Any) -> Any:
         """The quantile at a level or at each of many, for a density of one column."""
-        density, (column,) = self._one_column("ppf"), self._fitted.schema.columns
+        column, table = self._one_column("ppf"), self._table
         levels = np.asarray(q, float).ravel()
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"ppf takes levels from 0 to 1; got {q!r}.")
-        values = density.ppf(levels)
+        values = (
+            expectations.ppf(table.density, levels) if table else self._fitted.density.ppf(levels)
+        )
         if column.kind != "number":
             values = np.array(list(as_cells(values, column)), dtype=object)
         return values if np.ndim(q) else values[0]
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        takes_any = self.features == "learned" and self.alpha == "auto"
+        tags.input_tags.allow_nan = takes_any
+        return tags
+
     @classmethod
     def _accepts(cls, record: Any) -> bool:
-        return bool(record.kind == "density")
+        return bool(record.kind in ("density", "table density"))
 
     def _outputs(self, X: Any) -> dict[str, Any]:
         return {"prediction": np.exp(self._log_density(X))}
 
-    def _one_column(self, method: str) -> Density:
-        if len(self._fitted.schema.columns) != 1:
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_flag("frequency_weights", self.frequency_weights)
+        if not (isinstance(self.discrete, bool | np.bool_) or self.discrete == "auto"):
+            raise ValueError(f'discrete must be True, False or "auto"; got {self.discrete!r}.')
+
+    def _schema(self, given: GivenRows, mean_target: float) -> Schema:
+        plain = None if as_list(self.categorical) else tables.plain_numbers(given)
+        self._is_discrete = plain is None if self.discrete == "auto" else bool(self.discrete)
+        self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
+        is_default = self.features == "learned" and self.alpha == "auto"
+        if plain and not (self._is_discrete or self.frequency_weights):
+            self._is_table = is_default and tables.is_skewed(plain[1])
+            return plain[0]
+        if not is_default:
+            if not plain:  # These name the column.
+                schema = super()._schema(given, mean_target)
+                refuse_gaps(schema.encode(given.batches.whole.X), schema, self._name)
+            raise ValueError(
+                'features="gaussian" and alpha are for continuous numbers, and do not go with '
+                "discrete, categorical or frequency_weights."
+            )
+        self._is_table = True
+        if plain and not self._is_discrete:
+            return plain[0]
+        return tables.table_schema(given, self.categorical, self.frequency_weights)
+
+    def _solve(self, training: TrainingSet, progress: Progress) -> Any:
+        if not self._is_table:
+            return super()._solve(training, progress)
+        weights, are_copies = training.whole.weights, self.frequency_weights
+        counts = weights if are_copies else weights / weights.mean()
+        axes = tables.table_axes(
+            training, counts, self._is_discrete, self._checked_limits(training)
+        )
+        density, certificate = fit_table(
+            axes, training.whole.X, counts, are_copies, self._settings(), progress
+        )
+        return TableDensityRecord(
+            **training.record_fields(), certificate=certificate, density=density, types=self._types
+        )
+
+    @property
+    def _table(self) -> TableDensityRecord | None:
+        record: object = self._fitted
+        return record if isinstance(record, TableDensityRecord) else None
+
+    def _explained(self, X: Floats) -> Floats:
+        density, columns = self._fitted.density, range(X.shape[1])
+        joint = density.log_density(X)
+        if len(columns) == 1:
+            return joint[:, None]
+        others = ([k for k in columns if k != j] for j in columns)
+        rests = np.column_stack([density.marginal(own).log_density(X[:, own]) for own in others])
+        with np.errstate(invalid="ignore"):  # Given a cell outside the bounds, there is no answer.
+            return joint[:, None] - rests
+
+    def _surprises(self, X: Any) -> Any:
+        """How far each cell's `explain` is below its column's usual one, which has no unit."""
+        drawn = self._fitted.density.sample(_USUAL_ROWS, np.random.RandomState(0))
+        return self._explained(drawn).mean(axis=0) - self.explain(X)
+
+    def _fixed_value(self, j: int, value: Any) -> float:
+        column, density = self._fitted.schema.columns[j], self._fitted.density
+        if table := self._table:
+            return tables.read_possible(value, column, table.density.axes[j])
+        x, (low, high) = read_value(value, column), density.support
+        if not (np.isfinite(x) and low[j] <= x <= high[j]):
+            raise ValueError(
+                f"Column {column.name!r} needs a finite value within its bounds; got {value!r}."
+            )
+        centre, spread = density.centre[density.shown[j]], density.scale[density.shown[j]]
+        if abs(x - centre) > _FAR * spread:
+            warn(
+                f"Column {column.name!r} is set to {value!r}, over {_FAR} standard deviations from "
+                "its mean. So far from the data, the conditional density says little."
+            )
+        return x
+
+    def _numbers(self, method: str) -> Self:
+        columns = self._fitted.schema.columns
+        if not (names := [column.name for column in columns if not column.has_levels]):
+            raise ValueError(f"{method} is for numbers, and every column here is a category.")
+        return self if len(names) == len(columns) else self.marginal(names)
+
+    def _moments(self) -> tuple[Floats, Floats]:
+        table = self._table
+        return expectations.moments(table.density) if table else self._fitted.density.moments()
+
+    def _one_column(self, method: str) -> Column:
+        column, *others = self._fitted.schema.columns
+        if others:
             raise ValueError(f"{method} is for a density of one column. Take a marginal first.")
-        return self._fitted.density
+        if column.has_levels:
+            raise ValueError(
+                f"Column {column.name!r} is a category. Use probability, not {method}."
+            )
+        return column
 
     def _derived(
-        self, density: Density, kept: list[int], summaries: tuple[ColumnSummary | None, ...]
+        self, density: Any, kept: list[int], summaries: tuple[ColumnSummary | None, ...]
     ) -> Self:
         schema = self._fitted.schema
         columns = [schema.columns[j] for j in kept]
@@ -151,7 +329,9 @@ class PSDDensity(DensityMixin, DensityBase):
             if as_name(n) in names
         }
         renamed = Schema(tuple(replace(column, name=names[column.name]) for column in columns))
-        model: Self = clone(self).set_params(bounds=bounds or None)
-        return model._adopt(
-            replace(self._fitted, schema=renamed, density=density, summaries=summaries)
-        )
+        labels = [names[n] for n in map(as_name, as_list(self.categorical)) if n in names]
+        model: Self = clone(self).set_params(bounds=bounds or None, categorical=labels or None)
+        changes: dict[str, Any] = {"schema": renamed, "density": density, "summaries": summaries}
+        if table := self._table:
+            changes["types"] = tuple(table.types[j] for j in kept)
+        return model._adopt(replace(self._fitted, **changes))

@@ -14,7 +14,7 @@ from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.evaluation.targets import any_classes
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
-from glasskern.model.record import DensityRecord, PredictionRecord
+from glasskern.model.record import DensityRecord, PredictionRecord, Record
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.warning import warn
 
@@ -73,7 +73,7 @@ def concordance(
     return scored.score(record, metrics.Concordance())
 
 
-def mean_log_density(record: DensityRecord, rows: GivenRows, reader: str = _ANY) -> float:
+def mean_log_density(record: Record, rows: GivenRows, reader: str = _ANY) -> float:
     return ScoredRows.of(record, rows, reader=reader).score(record, metrics.LogDensity())
 
 

@@ -7,7 +7,8 @@ A density has no target, and stays a record of its own.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from glasskern.functions.gaussian.density import Density
+from glasskern.functions.gaussian.density import Density, Limits
+from glasskern.functions.table.density import TableDensity
 from glasskern.model.bins import TrainingPredictions
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.certificate import Certificate
@@ -195,3 +196,27 @@ class DensityRecord(Record, frozen=True, kw_only=True, tag="density"):
     @property
     def kind(self) -> str:
         return "density" if self.total is None else "intensity"
+
+
+class TableDensityRecord(Record, frozen=True, kw_only=True, tag="table density"):
+    """The density of a whole table. `types` names the pandas type of each training column."""
+
+    density: TableDensity
+    types: tuple[str, ...]
+
+    def _check(self) -> None:
+        super()._check()
+        axes, columns = self.density.axes, self.schema.columns
+        self._require(len(axes) == len(self.types) == len(columns), "sizes must agree")
+        for axis, column in zip(axes, columns, strict=True):
+            if column.has_levels:
+                fits = axis.values.tolist() == list(range(len(column.levels)))
+                self._require(fits and not axis.ordinary, "an axis must suit its column")
+
+    @property
+    def kind(self) -> str:
+        return "table density"
+
+    @property
+    def bounds(self) -> Limits:
+        return tuple(axis.bounds for axis in self.density.axes)

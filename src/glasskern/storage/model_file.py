@@ -17,7 +17,7 @@ import numpy as np
 
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.registry import ESTIMATORS, estimator_named
-from glasskern.model.record import DensityRecord, PredictionRecord
+from glasskern.model.record import DensityRecord, PredictionRecord, TableDensityRecord
 from glasskern.runtime.values import Value
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.storage.arguments import Stored, restore, store
@@ -33,7 +33,7 @@ MOST_BYTES = 10**9
 class SavedModel(Value, frozen=True):
     estimator: str
     arguments: dict[str, Stored]
-    record: PredictionRecord | DensityRecord
+    record: PredictionRecord | DensityRecord | TableDensityRecord
 
 
 def save(model: Any, path: FilePath) -> None:

@@ -18,10 +18,9 @@ from glasskern.runtime.arguments import check_seed
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.cells import from_seconds
 from glasskern.tables.far_values import warn_if_squeezed
 from glasskern.tables.frames import quote_columns
-from glasskern.tables.moments import as_moments
+from glasskern.tables.restoring import as_cells
 from glasskern.tables.schema import Column, Schema
 
 _MOST_COLUMNS = 50
@@ -61,22 +60,26 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
     def _total(self, training: TrainingSet) -> float | None:
         return None
 
-    def _solve(self, training: TrainingSet, progress: Progress) -> DensityRecord:
-        X, names = training.whole.X, training.schema.names
+    def _checked_limits(self, training: TrainingSet) -> Limits:
+        names = training.schema.names
         if len(names) > _MOST_COLUMNS:
             raise ValueError(
                 f"{self._name} takes at most {_MOST_COLUMNS} columns; got {len(names)}."
             )
         limits = self._limits(training)
-        low, high = as_arrays(limits)
-        for name, x, first, last in zip(names, X.T, low, high, strict=True):
+        for name, x, first, last in zip(names, training.whole.X.T, *as_arrays(limits), strict=True):
             if first == last:
                 raise ValueError(f"The bounds of column {name!r} have no width.")
             if outside := np.count_nonzero((x < first) | (x > last)):
                 raise ValueError(
                     f"The bounds of column {name!r} must hold all its values, but {outside:,} lie "
-                    f"outside: they run from {x.min():.8g} to {x.max():.8g}."
+                    f"outside: they run from {np.nanmin(x):.8g} to {np.nanmax(x):.8g}."
                 )
+        return limits
+
+    def _solve(self, training: TrainingSet, progress: Progress) -> Any:
+        X, names, limits = training.whole.X, training.schema.names, self._checked_limits(training)
+        low, high = as_arrays(limits)
         rows, weights = X, training.whole.weights
         if self.bandwidth != "auto":  # Nothing then counts rows, so a weight of 2 is the row twice.
             rows, row_of = np.unique(X, axis=0, return_inverse=True)
@@ -114,15 +117,6 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         return pd.DataFrame({column.name: as_cells(x, column) for column, x in pairs})
 
 
-def as_cells(x: Floats, column: Column) -> Any:
-    """Encoded values in the user's terms. Dates are in the time zone of training."""
-    if column.kind == "number":
-        return x
-    if column.kind == "date":
-        return as_moments(x, column.zone)
-    return [from_seconds(v, column.kind) if np.isfinite(v) else pd.NaT for v in x]
-
-
 def random_numbers(random_state: Any) -> np.random.RandomState:
     check_seed(random_state)
     return check_random_state(random_state)
@@ -140,6 +134,8 @@ def read_box(box: Any, schema: Schema, argument: str) -> Limits:
     limits: list[tuple[float | None, float | None]] = [(None, None)] * len(schema.columns)
     for name, ends in box.items():
         j = schema.position(name, argument)
+        if schema.columns[j].has_levels:
+            raise ValueError(f"{argument} names column {name!r}, which is a category.")
         if np.shape(ends) != (2,):
             raise ValueError(f"{argument} of column {name!r} must be (low, high); got {ends!r}.")
         low, high = (read_value(end, schema.columns[j]) for end in ends)

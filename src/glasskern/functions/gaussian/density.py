@@ -88,6 +88,15 @@ class Density(Value, frozen=True):
         )
         return (self.centre + self.scale * mean)[shown], covariance[np.ix_(shown, shown)]
 
+    def filled(self, X: Floats) -> Floats:
+        """Each gap as its mean, given the row's other values, which are held within the bounds."""
+        result, within = X.copy(), np.clip(X, *self.support)
+        for row in np.flatnonzero(np.isnan(X).any(axis=1)):
+            known = np.flatnonzero(~np.isnan(X[row])).tolist()
+            rest = self.given(known, within[row, known]) if known else self
+            result[row, np.isnan(X[row])] = rest.moments()[0]
+        return result
+
     def cdf(self, x: Floats) -> Floats:
         """Of a density with one column."""
         (j,), (low, high) = self.shown, self._box

@@ -1,0 +1,131 @@
+"""What `PSDDensity` needs for whole tables: choosing that model, fitting it, and reading boxes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasskern.estimators.shared.density import read_box, read_value
+from glasskern.functions.gaussian.density import Limits
+from glasskern.functions.table.axis import GAP, OTHER, Event, TableAxis
+from glasskern.model.record import TableDensityRecord
+from glasskern.psd.table.axes import number_axis
+from glasskern.rows.given import GivenRows
+from glasskern.rows.training import TrainingSet, table_in_parts
+from glasskern.runtime.values import Floats
+from glasskern.tables.frames import as_list, as_name
+from glasskern.tables.inference import numbers_only_schema, schema_of_parts
+from glasskern.tables.levels import are_mostly_distinct
+from glasskern.tables.pooling import FEW_LEVELS, LevelUse, RowMeaning
+from glasskern.tables.schema import Column, Schema
+
+# Every component has a share for each level.
+_MOST_LEVELS = 1000
+# A standard deviation of so many times a normal's, for the same quartiles, smears the bulk.
+_SKEWED = 3
+_NORMAL_QUARTILES = 1.349
+
+
+def plain_numbers(given: GivenRows) -> tuple[Schema, Floats] | None:
+    """The schema and the rows, if all are numbers, booleans or dates, with no gap."""
+    frame = given.batches.whole.X
+    try:
+        schema = numbers_only_schema(frame, "PSDDensity")
+    except ValueError:
+        return None
+    X = schema.encode(frame)
+    return None if np.isnan(X).any() else (schema, X)
+
+
+def is_skewed(X: Floats) -> bool:
+    """Whether Gaussians in the columns' own units would be too wide for the bulk of one."""
+    low, high = np.quantile(X, [0.25, 0.75], axis=0)
+    with np.errstate(over="ignore", invalid="ignore"):  # An overflow is skewed too.
+        is_narrow = X.std(axis=0) <= _SKEWED * (high - low) / _NORMAL_QUARTILES
+    return bool(((high > low) & ~is_narrow).any())
+
+
+def table_schema(given: GivenRows, categorical: Any, frequency_weights: bool) -> Schema:
+    """No level is pooled, since a sample must be able to name it."""
+    table = table_in_parts(given)
+    use = LevelUse(shaped=frozenset(table.names))
+    schema = schema_of_parts(table, categorical, None, RowMeaning(frequency_weights), use)
+    declared = {as_name(name) for name in as_list(categorical)}
+    n_rows = given.batches.whole.weights.sum() if frequency_weights else given.n_rows
+    for column in schema.columns:
+        count = len(column.levels) + column.pooled
+        if count > _MOST_LEVELS:
+            raise ValueError(
+                f"Column {column.name!r} has {count:,} labels, and a density takes at most "
+                f"{_MOST_LEVELS:,}. Group them, or drop the column if it is an ID."
+            )
+        is_guessed = column.name not in declared
+        if is_guessed and count > FEW_LEVELS and are_mostly_distinct(count, n_rows):
+            raise ValueError(
+                f"Column {column.name!r} looks like an ID: it has {count:,} labels in "
+                f"{n_rows:,.0f} rows, which samples would repeat. Drop it, or list it as "
+                "categorical."
+            )
+    return schema
+
+
+def table_axes(
+    training: TrainingSet, counts: Floats, is_discrete: bool, limits: Limits
+) -> tuple[TableAxis, ...]:
+    axes = []
+    for column, x, ends in zip(training.schema.columns, training.whole.X.T, limits, strict=True):
+        if np.isnan(x).all():
+            raise ValueError(
+                f"Column {column.name!r} has only gaps, so it has no density. Drop it."
+            )
+        if column.has_levels:
+            levels = np.arange(len(column.levels), dtype=float)
+            axes.append(TableAxis(levels, has_gaps=bool(np.isnan(x).any())))
+        else:
+            axes.append(number_axis(x, counts, is_discrete, ends))
+    return tuple(axes)
+
+
+def read_events(box: Any, record: TableDensityRecord) -> dict[int, Event]:
+    """A tuple is a range, except of levels without an order. Anything else lists values."""
+    if not isinstance(box, Mapping):
+        raise ValueError(f"box must map columns to (low, high), or to values; got {box!r}.")
+    events = {}
+    for name, asked in box.items():
+        j = record.schema.position(name, "box")
+        column, axis = record.schema.columns[j], record.density.axes[j]
+        if not column.has_levels and np.ndim(asked):
+            low, high = read_box({name: asked}, record.schema, "box")[j]
+            events[j] = axis.between(
+                -np.inf if low is None else low, np.inf if high is None else high
+            )
+        elif not column.has_levels:
+            x = read_value(asked, column)
+            events[j] = Event(np.array([axis.size + GAP])) if np.isnan(x) else axis.between(x, x)
+        elif isinstance(asked, tuple) and len(asked) == 2 and _has_order(column):
+            low, high = (read_possible(end, column, axis, True) for end in asked)
+            events[j] = axis.between(np.nan_to_num(low), np.nan_to_num(high, nan=np.inf))
+        else:
+            listed = list(asked) if isinstance(asked, set) or np.ndim(asked) else [asked]
+            codes = [read_possible(value, column, axis, True) for value in listed]
+            events[j] = Event(np.unique(axis.cells(np.array(codes, float)).states))
+    return events
+
+
+def read_possible(value: Any, column: Column, axis: TableAxis, any_gap: bool = False) -> float:
+    """Encoded. What training rules out is refused: a misspelt level would otherwise pass."""
+    x = read_value(value, column) if not pd.isna(value) else np.nan
+    if np.isnan(x) and not (axis.has_gaps or any_gap):
+        raise ValueError(f"Column {column.name!r} had no gaps in training, so it needs a value.")
+    cells = axis.cells(np.array([x]))
+    if cells.states[0] == axis.size + OTHER or np.isinf(cells.log_rates[0]):
+        raise ValueError(
+            f"Column {column.name!r} cannot be {value!r}: its bounds, or its levels, values or "
+            "sign in training, rule that out."
+        )
+    return x
+
+
+def _has_order(column: Column) -> bool:
+    return column.ordered or column.kind != "text"

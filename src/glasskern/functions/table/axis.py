@@ -1,0 +1,84 @@
+"""One column of a table's density: the states that a cell can be in, and its normal score."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from glasskern.functions.table.score_map import ScoreMap
+from glasskern.runtime.values import Floats, Ints, Value, is_increasing
+
+ORDINARY, GAP, OTHER = -3, -2, -1
+"""The places of the last three states. The last is anything that the column never holds."""
+
+
+class Cells(NamedTuple):
+    """Each cell's state, and the scores that it leaves possible: all, unless it is ordinary."""
+
+    states: Ints
+    low: Floats
+    high: Floats
+    log_rates: Floats
+
+
+class Event(NamedTuple):
+    """A cell is in one of the `states`, or is ordinary with a score from `low` to `high`."""
+
+    states: Ints
+    low: float = 0.0
+    high: float = 0.0
+
+
+class TableAxis(Value, frozen=True):
+    """The states: each of `values`, which are levels or piles; an ordinary number; a gap; other.
+
+    Outside `bounds`, the density is 0.
+    """
+
+    values: Floats
+    ordinary: ScoreMap | None = None
+    has_gaps: bool = False
+    bounds: tuple[float | None, float | None] = (None, None)
+
+    def _check(self) -> None:
+        self._require(is_increasing(self.values), "values must increase")
+
+    @property
+    def size(self) -> int:
+        return len(self.values) + 3
+
+    @property
+    def is_drawn(self) -> Floats:
+        """1 for each state that training had, and 0 for the others."""
+        return np.r_[np.ones(len(self.values)), self.ordinary is not None, self.has_gaps, 0.0]
+
+    def cells(self, x: Floats) -> Cells:
+        states = np.where(np.isnan(x), self.size + GAP, self.size + OTHER)
+        is_listed = np.isin(x, self.values)
+        states[is_listed] = np.searchsorted(self.values, x[is_listed])
+        low, high, log_rates = np.full(len(x), -np.inf), np.full(len(x), np.inf), np.zeros(len(x))
+        if self.ordinary:
+            rows = np.flatnonzero(states == self.size + OTHER)
+            nearest = self.ordinary.rounded(x[rows])
+            is_piled = np.isin(nearest, self.values)
+            states[rows[is_piled]] = np.searchsorted(self.values, nearest[is_piled])
+            first, last, rates = self.ordinary.cells(x[rows])
+            kept = (first < np.inf) & (last > -np.inf) & ~is_piled
+            rows = rows[kept]
+            states[rows] = self.size + ORDINARY
+            low[rows], high[rows], log_rates[rows] = first[kept], last[kept], rates[kept]
+        least, most = np.array(self.bounds, float)
+        log_rates[(x < least) | (x > most)] = -np.inf
+        return Cells(states, low, high, log_rates)
+
+    def between(self, low: float, high: float) -> Event:
+        states = np.flatnonzero((low <= self.values) & (self.values <= high))
+        if not self.ordinary:
+            return Event(states)
+        first, last = self.ordinary.between(np.array([low]), np.array([high]))
+        return Event(states, float(first[0]), float(last[0]))
+
+    def nearest(self, x: Floats) -> Floats:
+        """The nearest values that the column can hold."""
+        if self.ordinary:
+            return self.ordinary.rounded(x)
+        return self.values[np.abs(x[:, None] - self.values).argmin(axis=1)]

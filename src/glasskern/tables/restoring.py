@@ -1,0 +1,103 @@
+"""Encoded values as cells again, in the types that the training table had."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.frames import as_frame, select
+from glasskern.tables.moments import as_moments
+from glasskern.tables.schema import Column, Schema
+
+
+def as_cells(x: Floats, column: Column) -> Any:
+    """In the user's terms. Dates are in the time zone of training, and a gap is None or NaN."""
+    if column.has_levels:
+        levels = np.array([*(_level(text, column) for text in column.levels), None], object)
+        return levels[np.where(np.isnan(x), -1, x).astype(int)]
+    if column.kind == "number":
+        return x
+    if column.kind == "date":
+        return as_moments(x, column.zone)
+    return [from_seconds(v, column.kind) if np.isfinite(v) else pd.NaT for v in x]
+
+
+def type_name(cells: Any) -> str:
+    """What `in_type` needs to know of a training column."""
+    return str(cells.dtype)
+
+
+def in_type(x: Floats, column: Column, name: str) -> Any:
+    """A series of the type `name`. Fractions stay floats, and dates in text become dates."""
+    cells = pd.Series(as_cells(x, column), dtype=object if column.has_levels else None)
+    if name == "category" and column.has_levels:
+        levels = as_cells(np.arange(len(column.levels), dtype=float), column).tolist()
+        return cells.astype(pd.CategoricalDtype(levels, column.ordered))
+    try:
+        dtype = pd.api.types.pandas_dtype(name)
+    except (TypeError, ImportError, NotImplementedError):  # Another pandas, or a type of Arrow's.
+        return cells.infer_objects()
+    if column.has_levels:
+        return cells.astype(dtype)
+    if column.kind != "number":
+        return cells.dt.floor(_unit(dtype)).astype(dtype) if _unit(dtype) else cells
+    if dtype.kind in "iu":
+        return _as_integers(cells, dtype)
+    return cells.astype(dtype) if dtype.kind == "f" else cells
+
+
+def with_filled_gaps(X: Any, schema: Schema, rows: Floats, filled: Floats) -> Any:
+    """A copy of X, whose encoded `rows` had gaps. Every other cell and column stays as it is."""
+    frame = as_frame(X).copy()
+    places = select(pd.DataFrame([range(frame.shape[1])], columns=frame.columns), schema.names, "")
+    for column, place, old, new in zip(
+        schema.columns, np.ravel(places), rows.T, filled.T, strict=True
+    ):
+        if (is_gap := np.isnan(old)).any():
+            frame.isetitem(place, _filled(frame.iloc[:, place], is_gap, new, column).array)
+    if isinstance(X, pd.DataFrame):
+        return frame.set_axis(X.columns, axis=1)
+    return frame if hasattr(X, "columns") else frame.to_numpy()
+
+
+def _filled(cells: Any, is_gap: Any, x: Floats, column: Column) -> Any:
+    if not column.has_levels:
+        return in_type(x, column, type_name(cells))
+    both = cells.to_numpy(object, copy=True)
+    both[is_gap] = list(as_cells(x[is_gap], column))
+    found = pd.Series(both, dtype=object)
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        new = [value for value in pd.unique(both[is_gap]) if value not in cells.cat.categories]
+        return found.astype(cells.cat.add_categories(new).dtype)
+    try:
+        typed = found.astype(cells.dtype)
+    except (TypeError, ValueError):  # As text in a column of gaps alone, which is of floats.
+        return found.infer_objects()
+    return typed if cells.notna().any() else found.infer_objects()
+
+
+def _unit(dtype: Any) -> str | None:
+    """Of a date without a zone, or a duration, in NumPy's types."""
+    is_plain = isinstance(dtype, np.dtype) and dtype.kind in "mM"
+    return np.datetime_data(dtype)[0] if is_plain else None
+
+
+def _as_integers(cells: Any, dtype: Any) -> Any:
+    """A draw may be past what a small type holds, and would wrap around in it."""
+    known = cells.dropna()
+    if (known % 1 != 0).any() or (known.abs() >= 2**63).any():
+        return cells
+    held = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+    if known.between(held.min, held.max).all():
+        return cells.astype(dtype)
+    return cells.astype("int64" if isinstance(dtype, np.dtype) else "Int64")
+
+
+def _level(text: str, column: Column) -> Any:
+    if column.kind == "boolean":
+        return text == "True"
+    if column.kind == "code":
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    return text
