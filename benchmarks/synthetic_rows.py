@@ -208,7 +208,7 @@ def nearest_values(drawn, known):
 def arf_figures(train, test):
     """ARF takes no gaps: a category's gap is a level, and a number's is a column of flags."""
     if not hasattr(np, "in1d"):  # arfpy 0.1.1 calls it, and NumPy 2.4 removed it.
-        np.in1d = np.isin
+        np.in1d = np.isin  # noqa: NPY201
     from arfpy.arf import arf
 
     table = train.copy()
