@@ -207,7 +207,9 @@ def test_the_demo_ends_by_naming_its_report(run):
         assert "<svg" in report.with_stem(name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("command", ["demo", "fit", "predict", "report", "export", "sample"])
+@pytest.mark.parametrize(
+    "command", ["demo", "fit", "predict", "report", "export", "sample", "impute"]
+)
 def test_help_gives_an_example(run, command):
     assert f"    glasskern {command} " in run(f"{command} --help").out.split("For example:")[1]
 

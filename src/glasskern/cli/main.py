@@ -92,6 +92,7 @@ def demo(
         "fit policies.csv --target claims --set family=poisson --set exposure=years",
         "fit trial.csv --target days --event died",
         "fit survey.csv --target health --order poor --order fair --order good",
+        "fit loans.csv --model density --drop id --set discrete=true --out density.json",
     )
 )
 def fit(
@@ -227,7 +228,12 @@ def predict(
         Option(metavar="COL", help="Copy a column to the output. May be repeated."),
     ] = None,
     explain: Annotated[
-        bool, Option("--explain", help="Add each term's effect, on the link scale.")
+        bool,
+        Option(
+            "--explain",
+            help="Add each term's effect, on the link scale. For a density, add each row's rank, "
+            "its oddest column and each cell's log density.",
+        ),
     ] = False,
     times: Times = None,
     reasons: Reasons = None,
@@ -385,7 +391,12 @@ def export(
     )
 
 
-@app.command(epilog=_examples("sample density.json -n 1000 --seed 0 --out drawn.csv"))
+@app.command(
+    epilog=_examples(
+        "sample density.json -n 1000 --seed 0 --out drawn.csv",
+        "sample density.json -n 1000 --given region=north --given age=40",
+    )
+)
 def sample(
     model: Model,
     n: Annotated[
@@ -394,12 +405,39 @@ def sample(
     seed: Annotated[
         int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Makes the draw repeatable.")
     ] = None,
+    given: Annotated[
+        list[str] | None,
+        Option(metavar="COL=VALUE", help="Fix a column; COL= fixes a gap. May be repeated."),
+    ] = None,
     out: TableOut = None,
 ) -> None:
     """Draw rows from a density, or one realisation of an intensity."""
     from glasskern.cli.commands.sample import run_sample
 
-    run_sample(model, n=n, seed=seed, out=out)
+    run_sample(model, n=n, given=given or (), seed=seed, out=out)
+
+
+@app.command(epilog=_examples("impute density.json loans.csv --out filled.csv"))
+def impute(
+    model: Model,
+    data: Data,
+    out: TableOut = None,
+    sep: flags.Sep = None,
+    encoding: flags.Encoding = None,
+    skip_rows: flags.SkipRows = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    na: flags.Na = None,
+    date_format: flags.DateFormat = None,
+    header: flags.Header = None,
+) -> None:
+    """Copy a table, with each gap filled from a density, given the rest of its row."""
+    from glasskern.cli.commands.impute import run_impute
+
+    options = flags.file_options(
+        sep, encoding, skip_rows, decimal, thousands, na, date_format, header
+    )
+    run_impute(model, data, options, out=out)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

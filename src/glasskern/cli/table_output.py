@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
@@ -21,18 +22,33 @@ def check_format(path: Path | None) -> None:
         raise ValueError(f"--out {path}: a table is written as .csv, .tsv or .parquet.")
 
 
+def is_parquet(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".parquet"
+
+
+def with_whole_numbers(cells: Any) -> Any:
+    """A column of floats that are all whole as integers, so that 3 is not written as 3.0."""
+    if cells.dtype.kind != "f":
+        return cells
+    values = cells.to_numpy(float, na_value=np.nan)
+    present = values[~np.isnan(values)]
+    # From 2⁵³ up every float is whole, whatever it stood for.
+    if not ((present == np.round(present)) & (np.abs(present) < 2**53)).all():
+        return cells
+    return pd.Series(values, cells.index, name=cells.name).astype("Int64")
+
+
 def write_table(frame: Any, path: Path | None) -> None:
     """The format goes by the file's ending. Text is UTF-8, whatever the locale."""
     if path is None:
         _write_text(frame, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
-    ending = path.suffix.lower()
     with replacing(path) as file:
-        if ending == ".parquet":
+        if is_parquet(path):
             _write_parquet(frame, file)
         else:
-            _write_text(frame, file, "\t" if ending == ".tsv" else ",")
+            _write_text(frame, file, "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
 def _write_parquet(frame: Any, file: Any) -> None:

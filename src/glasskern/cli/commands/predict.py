@@ -10,6 +10,7 @@ import pandas as pd
 from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.messages import note, working
+from glasskern.cli.odd_rows import is_density, odd_rows
 from glasskern.cli.paths import check_outputs
 from glasskern.cli.table_output import check_format, write_table
 from glasskern.cli.times_flag import parse_times
@@ -58,13 +59,15 @@ def run_predict(
         outputs = outputs_of(model, X)
         if reasons:
             outputs |= dict(model.reasons(X, adverse=adverse, top=reasons).items())
+        if explain and is_density(model):
+            outputs |= odd_rows(model, X)
     for name, values in outputs.items():
         if name in columns:
             raise ValueError(
                 f"--keep {name} has the name of an output column. Rename it in {data}."
             )
         columns[name] = values
-    if explain:
+    if explain and not is_density(model):
         for term, effects in model.explain(X).items():
             columns[free_heading(term_heading(term), columns.__contains__)] = effects
     write_table(pd.DataFrame(columns, index=X.index), out)

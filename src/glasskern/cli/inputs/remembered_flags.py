@@ -89,6 +89,11 @@ def with_remembered_flags(
     return replace(file, already_read=typed)
 
 
+def all_flags(options: FileOptions, schema: Schema) -> FileOptions:
+    """Those that were given, with as many remembered ones as go with them."""
+    return list(_choices(options, schema.notation))[-1][1] if schema.notation else options
+
+
 def _choices(options: FileOptions, notation: Notation) -> Iterator[tuple[Flags, FileOptions]]:
     """Each way to add remembered flags, the fewest first. Those that were given take precedence."""
     added: dict[str, Any] = {}
