@@ -108,7 +108,8 @@ def _maximised(
 def _expectations(
     rows: ScoredRows, mixture: Mixture
 ) -> tuple[float, Floats, Floats, Floats, Floats]:
-    starts: Floats = np.log(mixture.weights) - np.linalg.slogdet(mixture.covariances)[1] / 2
+    log_sizes: Floats = np.linalg.slogdet(mixture.covariances)[1]
+    starts = np.asarray(np.log(mixture.weights) - log_sizes / 2, float)
     precisions, log_shares = np.linalg.inv(mixture.covariances), np.log(mixture.shares)
     return _sums(*rows, starts, mixture.means, precisions, np.ascontiguousarray(log_shares))
 
