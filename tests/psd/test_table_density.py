@@ -36,7 +36,8 @@ def model():
 @pytest.fixture(scope="module")
 def grid(model):
     """Every discrete row, at points of `size`, with the mass that each stands for."""
-    edges = np.exp(np.linspace(-6, 6, 1501))
+    corners = model._fitted.density.axes[3].ordinary.places  # The density jumps at these.
+    edges = np.union1d(np.exp(np.linspace(-6, 6, 1501)), [*corners, 1])
     cells = product([*range(16), np.nan], "abc", [False, True], np.sqrt(edges[1:] * edges[:-1]))
     rows = pd.DataFrame(cells, columns=["count", "kind", "flag", "size"])
     return rows.assign(mass=np.exp(model.score_samples(rows)) * np.tile(np.diff(edges), 102))
@@ -44,7 +45,7 @@ def grid(model):
 
 def test_the_mass_is_one_and_marginals_are_its_sums(model, grid):
     assert model.certificate_.converged
-    assert_allclose(grid["mass"].sum(), 1, atol=2e-3)
+    assert_allclose(grid["mass"].sum(), 1, atol=1e-4)
     sums = grid.groupby(["count", "kind"], dropna=False)["mass"].sum().reset_index()
     found = np.exp(model.marginal(["count", "kind"]).score_samples(sums))
     assert_allclose(found, sums["mass"], rtol=1e-2)
@@ -149,8 +150,10 @@ def test_samples_keep_types_rounding_and_signs(tmp_path):
     drawn = gk.load(tmp_path / "model.json").sample(3000, random_state=0)
     pd.testing.assert_frame_equal(drawn, model.sample(3000, random_state=0))
     assert drawn.dtypes.to_dict() == table.dtypes.to_dict()
-    assert (drawn["price"] >= 0).all() and (drawn["price"] == drawn["price"].round(2)).all()
-    assert (drawn["loss"] < 0).all() and (drawn["loss"] % 10 == 0).all()
+    assert (drawn["price"] >= 0).all()
+    assert (drawn["price"] == drawn["price"].round(2)).all()
+    assert (drawn["loss"] < 0).all()
+    assert (drawn["loss"] % 10 == 0).all()
     assert (drawn["day"] == drawn["day"].dt.normalize()).all()
     assert 0.15 < drawn["some"].isna().mean() < 0.25
     assert np.isfinite(model.score_samples(drawn)).all()

@@ -85,6 +85,7 @@ def cases(seed=0, n=150):
         "quantiles": (gk.MultiQuantileRegressor(quantiles=(0.9, 0.1), shapes=rising), mixed, y),
         "quantiles_kernel": (gk.MultiQuantileRegressor(quantiles=(0.1, 0.9), **kernel), two, y),
         "density": (gk.PSDDensity(bounds={"age": (0, np.inf)}), two, None),
+        "table_density": (gk.PSDDensity(), X.drop(columns="years"), None),
         "intensity": (
             gk.PSDIntensity(bounds={"opened": ("2023-12-01", "2025-01-01")}, **kernel),
             X[["opened"]],

@@ -1,12 +1,14 @@
 """Choosing a column's axis: its piles, its rounding, and the map to normal scores."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from glasskern.functions.table.axis import TableAxis
 from glasskern.functions.table.score_map import ScoreMap
 from glasskern.runtime.values import Floats
 
+Flags = NDArray[np.bool_]
 Ends = tuple[float | None, float | None]
 
 # So few numbers are levels, as is a value with so large a share of the rows.
@@ -17,7 +19,8 @@ _MOST_DECIMALS, _MOST_STRETCHES = 6, 64
 # Every stretch and tail gets so many rows more, so that no value in it is impossible.
 _SPARE_ROWS = 0.3
 # A jump between neighbours of so many times the range of those around them ends a stretch.
-_WIDE, _AROUND = 3, 4
+# Among even values, chance gives one such jump in 30,000.
+_WIDE, _AROUND = 3, 8
 
 
 def number_axis(x: Floats, counts: Floats, is_discrete: bool, bounds: Ends) -> TableAxis:
@@ -60,11 +63,11 @@ def _rounding(values: Floats) -> tuple[float | None, int]:
     return None, 0
 
 
-def _limits(places: Floats, is_pile: Floats, half: float, bounds: list[float | None]) -> Ends:
+def _limits(places: Floats, is_pile: Flags, half: float, bounds: list[float | None]) -> Ends:
     """Ordinary numbers keep to the bounds and to the column's sign, and pass no outer pile."""
     found = []
     for sign, bound in zip((1, -1), bounds, strict=True):  # As lower limits, of ±places.
-        own, piles = sign * places[~is_pile.astype(bool)], sign * places[is_pile.astype(bool)]
+        own, piles = sign * places[~is_pile], sign * places[is_pile]
         limits = (piles[piles < own.min()] + half).tolist()
         if own.min() >= 0:
             limits.append(half if own.min() > 0 else -half)
@@ -74,7 +77,7 @@ def _limits(places: Floats, is_pile: Floats, half: float, bounds: list[float | N
     return found[0], found[1]
 
 
-def _cells(places: Floats, half: float, is_shared: Floats, limits: Ends) -> tuple[Floats, Floats]:
+def _cells(places: Floats, half: float, is_shared: Flags, limits: Ends) -> tuple[Floats, Floats]:
     """What each value stands for: its step; itself, if shared; or half way to its neighbours."""
     if half:
         return places - half, places + half
@@ -92,15 +95,13 @@ def _cells(places: Floats, half: float, is_shared: Floats, limits: Ends) -> tupl
 
 
 def _stretches(
-    places: Floats, rows: Floats, left: Floats, right: Floats, is_shared: Floats, piles: Floats
+    places: Floats, rows: Floats, left: Floats, right: Floats, is_shared: Flags, piles: Floats
 ) -> tuple[Floats, Floats]:
     """Edges, and the rows between them. A stretch is a shared value, a run of others, or empty."""
-    gaps, k = np.diff(places), np.arange(len(places) - 1)
-    before = places[k] - places[np.maximum(k - _AROUND, 0)]
-    after = places[np.minimum(k + 1 + _AROUND, len(places) - 1)] - places[k + 1]
-    around = np.where(before * after > 0, np.minimum(before, after), before + after)
-    shared = is_shared.astype(bool)
-    is_apart = shared[:-1] | shared[1:] | (gaps > _WIDE * around)
+    spans = places[_AROUND:] - places[:-_AROUND]
+    unknown = np.full(min(_AROUND, len(places)), np.inf)
+    around = np.minimum(np.r_[unknown, spans][:-1], np.r_[spans, unknown][1:])
+    is_apart = is_shared[:-1] | is_shared[1:] | (np.diff(places) > _WIDE * around)
     is_apart |= np.diff(np.searchsorted(piles, places)) > 0
     # Even in the scores, so that the tails get as much detail as the middle.
     count = min(2 * rows.sum() ** (1 / 3), _MOST_STRETCHES)

@@ -108,9 +108,9 @@ def _maximised(
 def _expectations(
     rows: ScoredRows, mixture: Mixture
 ) -> tuple[float, Floats, Floats, Floats, Floats]:
-    log_sizes: Floats = np.linalg.slogdet(mixture.covariances)[1]
-    starts = np.asarray(np.log(mixture.weights) - log_sizes / 2, float)
-    precisions, log_shares = np.linalg.inv(mixture.covariances), np.log(mixture.shares)
+    starts = np.log(mixture.weights) - np.linalg.slogdet(mixture.covariances)[1] / 2
+    precisions = np.asarray(np.linalg.inv(mixture.covariances), float)
+    log_shares = np.log(mixture.shares)
     return _sums(*rows, starts, mixture.means, precisions, np.ascontiguousarray(log_shares))
 
 
