@@ -35,7 +35,8 @@ def read_out(
     )
     importances = np.sqrt(_sums_of_squares(design, rows, cells) / units.n_rows)
     variances = saved.overlapping_variances(likelihood.n_rows, at_new_rows=True)
-    independent = np.sqrt(design.variance_tables(variances))
+    # Where y has no noise, rounding can take a variance below 0.
+    independent = np.sqrt(np.maximum(design.variance_tables(variances), 0))
     terms = []
     for k, (basis, span) in list(enumerate(zip(design.terms, design.spans, strict=True)))[1:]:
         axes, shape = tuple(side.axis for side in basis.sides), basis.shape
