@@ -23,7 +23,8 @@ def plot(model: Any, term: Any = None) -> "Figure":
 
     A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
     a pair. A non-negative regression is its prediction along each column, the others at their
-    medians.
+    medians. The density of a table with categories, piles or gaps is shown by seeded samples: each
+    column beside its training shares, and the most dependent pairs.
 
     A quantile or variance model is a fan chart along the column that moves it most, with its
     coverage and what drives its centre and its spread. `term` gives the fan along that column.

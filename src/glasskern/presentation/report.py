@@ -27,7 +27,8 @@ def report(
     that the model was not fitted on. `sample_weight` weights those rows.
     A model with a `time` shows those rows as a series, beside its forecast.
     A survival model stands beside Kaplan-Meier's curve.
-    A density or an intensity is scored on X alone.
+    A density or an intensity is scored on X alone. That of a table with categories, piles or gaps
+    sets its samples beside those rows, column by column and pair by pair.
     """
     record, name = fitted_record(model), type(model).__name__
     presenter = presenter_of(record)

@@ -19,12 +19,14 @@ from glasskern.presentation.drawing import (
     lifetimes,
     spreads,
 )
+from glasskern.presentation.drawing.samples import bare_shares
 from glasskern.presentation.drawing.series import bare_series, series_key
 from glasskern.presentation.drawing.svg import inline_svg
 from glasskern.presentation.lifetimes import Lifetimes, TimeScale
 from glasskern.presentation.views.densities import DensityView
 from glasskern.presentation.views.fans import FanView
 from glasskern.presentation.views.overview import View, leading_views, shared_ranges
+from glasskern.presentation.views.samples import SharesView
 from glasskern.presentation.views.series import SeriesView, series_column
 from glasskern.presentation.views.term_tables import table_lines
 from glasskern.presentation.views.terms import TermView, effect_range
@@ -149,3 +151,7 @@ def density(view: DensityView) -> dict[str, Any]:
         "view": view,
         "svg": inline_svg(densities.density_figure(view, titled=False), "density"),
     }
+
+
+def shares(views: list[SharesView], prefix: str) -> list[tuple[SharesView, str]]:
+    return [(view, inline_svg(bare_shares(view), f"{prefix}-{k}")) for k, view in enumerate(views)]

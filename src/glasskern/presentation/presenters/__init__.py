@@ -15,6 +15,7 @@ from glasskern.presentation.presenters.mean import MeanPresenter
 from glasskern.presentation.presenters.nonnegative import NonNegativePresenter
 from glasskern.presentation.presenters.ordinal import OrdinalPresenter
 from glasskern.presentation.presenters.quantiles import QuantilePresenter, ShapedQuantilePresenter
+from glasskern.presentation.presenters.table_density import TableDensityPresenter
 from glasskern.presentation.presenters.two_classes import TwoClassesPresenter
 from glasskern.presentation.presenters.variance import VariancePresenter
 
@@ -31,6 +32,7 @@ _BY_KIND: dict[str, type[Presenter[Any]]] = {
     "variance": VariancePresenter,
     "square": NonNegativePresenter,
     "density": DensityPresenter,
+    "table density": TableDensityPresenter,
     "intensity": IntensityPresenter,
 }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.model.record import DensityRecord
+from glasskern.model.record import DensityRecord, Record
 from glasskern.presentation import wording
 from glasskern.presentation.views.marginals import Marginals
 from glasskern.presentation.views.slices import histogram_of
@@ -103,7 +103,7 @@ class DensityView:
 
 
 def density_view(record: DensityRecord, mass: Mass, term: Any = None) -> DensityView:
-    columns = _chosen(record, term)
+    columns = chosen_columns(record, term)
     left_out, columns = len(columns[MOST_COLUMNS:]), columns[:MOST_COLUMNS]
     source, places = Marginals(record.density), range(len(columns))
     sides = tuple(_side(record, mass, source, j) for j in columns)
@@ -128,7 +128,7 @@ def density_view(record: DensityRecord, mass: Mass, term: Any = None) -> Density
     return DensityView(mass, sides, marginals, left_out)
 
 
-def _chosen(record: DensityRecord, term: Any) -> list[int]:
+def chosen_columns(record: Record, term: Any) -> list[int]:
     if term is None:
         return list(range(len(record.schema.columns)))
     names = term if isinstance(term, tuple | list) else [term]
