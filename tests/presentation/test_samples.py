@@ -47,7 +47,8 @@ def test_piles_and_gaps_stand_apart_and_a_placeholder_squashes_nothing(model):
     assert training["0"] == pytest.approx((pay == 0).mean())
     assert training["missing"] == pytest.approx(pay.isna().mean())
     assert (view.labels[0][0], view.labels[0][-1]) == ("0", "missing")
-    assert len(drawn) >= 10 and max(drawn.values()) < 0.3
+    assert len(drawn) >= 10
+    assert max(drawn.values()) < 0.3
     assert drawn == pytest.approx(training, abs=0.05)
 
 
