@@ -30,6 +30,7 @@ from glasskern.cli.model_flags import (
     with_names,
 )
 from glasskern.cli.paths import check_outputs
+from glasskern.cli.table_output import with_whole_numbers
 from glasskern.cli.target_flags import TargetFlags
 from glasskern.estimators.base import fitted_record
 from glasskern.presentation.presenters import presenter_of
@@ -71,7 +72,10 @@ def run_fit(
     goal = choose_goal(file, model_name, asked, arguments)
     model = new_model(model_name, goal, asked, arguments, shapes, file)
     names = feature_names(file, goal, drop, weight, arguments)
-    rows = read_dataset(_features(file, names, arguments), file, goal, weight)
+    features = _features(file, names, arguments)
+    if model_name == "density" and file.written:  # Its samples have the types of these columns.
+        features = pd.DataFrame({name: with_whole_numbers(features[name]) for name in features})
+    rows = read_dataset(features, file, goal, weight)
     X, y, weights = rows
     targets = [column.name for column in goal.columns] if goal else []
     for test_file in test_files:  # Its cells can be read only once the fit has typed the columns.

@@ -38,8 +38,8 @@ def run_impute(model_path: Path, data: Path, options: FileOptions, *, out: Path 
         # In Parquet, a NaN or an empty text is a gap too, though pandas counts it as a value.
         is_new = _are_gaps(X[column.name]) & ~_are_gaps(values)
         count += int(is_new.sum())
-        if is_parquet(out):
-            table[name] = values if file.written or is_new.any() else table[name]
+        if is_parquet(out) and file.written:
+            table[name] = with_whole_numbers(values)
         elif is_new.any() and file.written:
             flags = [options, all_flags(options, schema)]
             cells = among_written(table[name], values, is_new, column, flags)
@@ -47,7 +47,7 @@ def run_impute(model_path: Path, data: Path, options: FileOptions, *, out: Path 
                 rewritten.append(name)
             table[name] = with_whole_numbers(values) if cells is None else cells
         elif is_new.any():
-            table[name] = with_whole_numbers(values)
+            table[name] = values if is_parquet(out) else with_whole_numbers(values)
     write_table(table, out)
     if rewritten:
         note(
