@@ -219,3 +219,12 @@ def test_other_models_are_refused(run, table):
     assert "takes no --given" in run("sample model.json --given x=1", status=2).err
     assert "is for --model density" in run("impute model.json data.csv", status=2).err
     assert "is an input" in run("impute model.json data.csv --out data.csv", status=2).err
+
+
+def test_a_filled_file_of_percentages_can_be_read_again(run, table):
+    words = table.x.map("{:.2f}%".format).str.replace(".", ",")
+    table.assign(x=words.mask(table.index < 20)).to_csv("data.csv", sep=";", index=False)
+    run("fit data.csv --model density")
+    run("impute model.json data.csv --out filled.csv")
+    assert as_text("filled.csv").x[20:].tolist() == words[20:].tolist()
+    assert "Filled 0 gaps" in run("impute model.json filled.csv").err

@@ -14,7 +14,7 @@ from glasskern.runtime.writing import replacing
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".json", ".html", ".gz", ".zip")
 _FORMULA = r"\s*[-+=@]|[\t\r]"
-_SIGNED_NUMBER = r"\s*[-+]([\d.,]+([eE][-+]?\d+)?)?\s*"
+_SIGNED_NUMBER = r"\s*[-+]([$€£]?[\d.,]+([eE][-+]?\d+)?( ?[%$€£])?)?\s*"
 
 
 def check_format(path: Path | None) -> None:
