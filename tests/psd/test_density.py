@@ -199,7 +199,7 @@ def test_an_intensity_counts_events_in_time():
         (lambda X: gk.PSDDensity(bounds={"a": (1, 0)}).fit(X), "'a' has its low above"),
         (lambda X: gk.PSDDensity(bounds=(0, 1)).fit(X), "bounds must map columns"),
         (lambda X: gk.PSDDensity(bandwidth=1).fit(X), "bandwidth is for features"),
-        (lambda X: gk.PSDDensity().fit(X.assign(c="text")), "'c' holds text"),
+        (lambda X: gk.PSDDensity(alpha=1).fit(X.assign(c="text")), "'c' holds text"),
         (lambda X: gk.PSDDensity().fit(X).cdf(0), "one column"),
         (lambda X: gk.PSDDensity().fit(X).condition({"a": None}), "'a' needs a finite value"),
         (lambda X: gk.PSDDensity().fit(X).marginal("a").ppf(2), "levels from 0 to 1"),

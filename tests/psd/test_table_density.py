@@ -216,3 +216,34 @@ def test_refusals(model):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_impute_leaves_the_last_digit_of_every_other_cell():
+    moments = pd.Timestamp("2024-01-01", tz="Europe/Berlin") + pd.to_timedelta(
+        np.random.default_rng(0).integers(0, 10**15, 60), "ns"
+    )
+    table = pd.DataFrame(
+        {"id": pd.array([2**60 + 1, 2**61 + 3, None] * 20, "Int64"), "at": moments}
+    )
+    table.loc[0, "at"] = pd.NaT
+    filled = gk.PSDDensity().fit(table).impute(table)
+    assert filled.notna().all(axis=None)
+    assert filled.dtypes.to_dict() == table.dtypes.to_dict()
+    for name, cells in table.items():
+        assert filled[name][cells.notna()].tolist() == cells.dropna().tolist()
+
+
+def test_single_precision_values_are_found_by_their_decimals():
+    table = pd.DataFrame({"f": np.float32([0.1, 0.2, 0.7] * 50)})
+    model = gk.PSDDensity(discrete=True).fit(table)
+    for asked in ((None, 0.1), 0.1, table["f"][0], (0.7, None)):
+        assert_allclose(model.probability({"f": asked}), 1 / 3, atol=0.01)
+    assert_allclose(model.score_samples(pd.DataFrame({"f": [0.1]})), -np.log(3), atol=0.03)
+
+
+@pytest.mark.parametrize("start", [0, 2000, -(10**6)])
+def test_tails_do_not_depend_on_where_zero_is(start):
+    x = start + np.arange(300.0)[:, None] % 30
+    model = gk.PSDDensity(discrete=True).fit(x)
+    assert_allclose(model.covariance(), x.var(), rtol=0.15)
+    assert np.abs(model.sample(5000, random_state=0) - x.mean()).max() < 30

@@ -41,6 +41,10 @@ def in_type(x: Floats, column: Column, name: str) -> Any:
         return cells.infer_objects()
     if column.has_levels:
         return cells.astype(dtype)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return cells.dt.as_unit(dtype.unit).dt.tz_convert(dtype.tz) if column.zone else cells
+    if isinstance(dtype, pd.ArrowDtype) and "timestamp[" in name and "tz=" not in name:
+        return in_type(x, column, f"datetime64[{dtype.pyarrow_dtype.unit}]").astype(dtype)
     if column.kind != "number":
         return cells.dt.floor(_unit(dtype)).astype(dtype) if _unit(dtype) else cells
     if dtype.kind in "iu":
@@ -64,7 +68,7 @@ def with_filled_gaps(X: Any, schema: Schema, rows: Floats, filled: Floats) -> An
 
 def _filled(cells: Any, is_gap: Any, x: Floats, column: Column) -> Any:
     if not column.has_levels:
-        return in_type(x, column, type_name(cells))
+        return _filled_numbers(cells, is_gap, in_type(x[is_gap], column, type_name(cells)))
     both = cells.to_numpy(object, copy=True)
     both[is_gap] = list(as_cells(x[is_gap], column))
     found = pd.Series(both, dtype=object)
@@ -76,6 +80,17 @@ def _filled(cells: Any, is_gap: Any, x: Floats, column: Column) -> Any:
     except (TypeError, ValueError):  # As text in a column of gaps alone, which is of floats.
         return found.infer_objects()
     return typed if cells.notna().any() else found.infer_objects()
+
+
+def _filled_numbers(cells: Any, is_gap: Any, fills: Any) -> Any:
+    """The other cells are not encoded and restored, which would round some."""
+    both = cells.reset_index(drop=True)
+    fills = fills.set_axis(np.flatnonzero(is_gap))
+    if is_gap.all():
+        return fills
+    if fills.dtype != both.dtype:
+        both, fills = both.astype(object), fills.astype(object)
+    return pd.concat([both[~is_gap], fills]).sort_index().infer_objects()
 
 
 def _unit(dtype: Any) -> str | None:

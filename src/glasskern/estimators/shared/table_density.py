@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glasskern.estimators.shared.density import read_box, read_value
-from glasskern.functions.gaussian.density import Limits
+from glasskern.functions.gaussian.density import Limits, as_arrays
 from glasskern.functions.table.axis import GAP, OTHER, Event, TableAxis
 from glasskern.model.record import TableDensityRecord
 from glasskern.psd.table.axes import number_axis
@@ -25,6 +25,7 @@ _MOST_LEVELS = 1000
 # A standard deviation of so many times a normal's, for the same quartiles, smears the bulk.
 _SKEWED = 3
 _NORMAL_QUARTILES = 1.349
+_SINGLE = 2.0**-24
 
 
 def plain_numbers(given: GivenRows) -> tuple[Schema, Floats] | None:
@@ -41,9 +42,10 @@ def plain_numbers(given: GivenRows) -> tuple[Schema, Floats] | None:
 def is_skewed(X: Floats) -> bool:
     """Whether Gaussians in the columns' own units would be too wide for the bulk of one."""
     low, high = np.quantile(X, [0.25, 0.75], axis=0)
+    varies = high > low
     with np.errstate(over="ignore", invalid="ignore"):  # An overflow is skewed too.
-        is_narrow = X.std(axis=0) <= _SKEWED * (high - low) / _NORMAL_QUARTILES
-    return bool(((high > low) & ~is_narrow).any())
+        spreads = np.std(X[:, varies] / (high - low)[varies], axis=0)
+    return not (spreads <= _SKEWED / _NORMAL_QUARTILES).all()
 
 
 def table_schema(given: GivenRows, categorical: Any, frequency_weights: bool) -> Schema:
@@ -95,14 +97,8 @@ def read_events(box: Any, record: TableDensityRecord) -> dict[int, Event]:
     for name, asked in box.items():
         j = record.schema.position(name, "box")
         column, axis = record.schema.columns[j], record.density.axes[j]
-        if not column.has_levels and np.ndim(asked):
-            low, high = read_box({name: asked}, record.schema, "box")[j]
-            events[j] = axis.between(
-                -np.inf if low is None else low, np.inf if high is None else high
-            )
-        elif not column.has_levels:
-            x = read_value(asked, column)
-            events[j] = Event(np.array([axis.size + GAP])) if np.isnan(x) else axis.between(x, x)
+        if not column.has_levels:
+            events[j] = _number_event(asked, record, j)
         elif isinstance(asked, tuple) and len(asked) == 2 and _has_order(column):
             low, high = (read_possible(end, column, axis, True) for end in asked)
             events[j] = axis.between(np.nan_to_num(low), np.nan_to_num(high, nan=np.inf))
@@ -113,8 +109,24 @@ def read_events(box: Any, record: TableDensityRecord) -> dict[int, Event]:
     return events
 
 
+def _number_event(asked: Any, record: TableDensityRecord, j: int) -> Event:
+    column, axis = record.schema.columns[j], record.density.axes[j]
+    if np.ndim(asked):
+        low, high = as_arrays(read_box({column.name: asked}, record.schema, "box"))
+        first, last = low[j], high[j]
+    elif np.isnan(first := read_value(asked, column)):
+        return Event(np.array([axis.size + GAP]))
+    else:
+        last = first
+    # In single precision, 0.1 is only near 0.1.
+    slack = _SINGLE if record.types[j].lower() in ("float32", "float[pyarrow]") else 0.0
+    return axis.between(first * (1 - np.sign(first) * slack), last * (1 + np.sign(last) * slack))
+
+
 def read_possible(value: Any, column: Column, axis: TableAxis, any_gap: bool = False) -> float:
     """Encoded. What training rules out is refused: a misspelt level would otherwise pass."""
+    if np.ndim(value) or isinstance(value, set):
+        raise ValueError(f"Column {column.name!r} takes one value here; got {value!r}.")
     x = read_value(value, column) if not pd.isna(value) else np.nan
     if np.isnan(x) and not (axis.has_gaps or any_gap):
         raise ValueError(f"Column {column.name!r} had no gaps in training, so it needs a value.")
