@@ -41,6 +41,7 @@ class TableAxis(Value, frozen=True):
 
     def _check(self) -> None:
         self._require(is_increasing(self.values), "values must increase")
+        self._require(len(self.values) or self.ordinary, "a column must hold some value")
 
     @property
     def size(self) -> int:
@@ -67,10 +68,14 @@ class TableAxis(Value, frozen=True):
             states[rows] = self.size + ORDINARY
             low[rows], high[rows], log_rates[rows] = first[kept], last[kept], rates[kept]
         least, most = np.array(self.bounds, float)
+        if self.ordinary:
+            x, (least, most) = map(self.ordinary.snapped, (x, np.array([least, most])))
         log_rates[(x < least) | (x > most)] = -np.inf
         return Cells(states, low, high, log_rates)
 
     def between(self, low: float, high: float) -> Event:
+        if self.ordinary:
+            low, high = self.ordinary.snapped(np.array([low, high], float))
         states = np.flatnonzero((low <= self.values) & (self.values <= high))
         if not self.ordinary:
             return Event(states)

@@ -40,6 +40,11 @@ class TableDensity(Value, frozen=True):
         self._require(self.signs.shape == (len(self.pairs),), "each pair needs a sign")
         squares = set(range(count - len(self.pairs)))
         self._require(len(squares.intersection(paired)) == len(paired), "bad pairs")
+        self._require((np.abs(self.signs) == 1).all(), "a sign must be 1 or −1")
+        totals = [each.sum(axis=1) for each in self.terms.shares]
+        self._require(np.allclose(totals, 1), "a column's shares must add up to 1")
+        spreads = np.linalg.eigvalsh(self.terms.covariances)
+        self._require((spreads > 0).all(), "covariances must be positive definite")
 
     @property
     def scored(self) -> list[int]:

@@ -6,8 +6,18 @@ import numpy as np
 
 from glasskern.runtime.values import Floats, Value
 
-# A limit that is this near a multiple of the step is that multiple.
-_ROUNDING = 1e-9
+# A number this near a multiple of the step is that multiple: in steps, and relative to its size.
+_ROUNDING, _RELATIVE = 1e-9, 1e-14
+
+
+def in_steps(x: Floats, step: float) -> Floats:
+    """x/step, which is whole if only rounding, in single or double precision, says otherwise."""
+    with np.errstate(over="ignore", invalid="ignore"):  # An infinite number stays so.
+        steps = x / step
+        whole = np.rint(steps)
+        is_near = np.abs(steps - whole) <= _ROUNDING + _RELATIVE * np.abs(steps)
+        is_single = (step % 1 != 0) & ((whole * step).astype(np.float32) == x)
+    return np.where(is_near | is_single, whole, steps)
 
 
 class ScoreMap(Value, frozen=True):
@@ -16,6 +26,8 @@ class ScoreMap(Value, frozen=True):
     A place is the number itself or, with a `step`, the number of steps, which is then rounded. At
     t scores past an end e, a tail is at e ± reach·(exp(t) − 1); or, if that side has a limit, its
     distance from the limit is exp(−t) of e's. A flat stretch gives its place a mass.
+
+    A tail never reaches its limit, so a number on a limit is read as that side's `stand_ins`.
     """
 
     scores: Floats
@@ -24,12 +36,15 @@ class ScoreMap(Value, frozen=True):
     limits: tuple[float | None, float | None] = (None, None)
     step: float | None = None
     decimals: int = 0
+    stand_ins: tuple[float | None, float | None] = (None, None)
 
     def _check(self) -> None:
         self._require(self.scores.shape == self.places.shape == (self.scores.size,), "bad sizes")
         self._require(self.scores.size > 1 and min(self.reaches) > 0, "a map needs two ends")
         self._require(min(np.diff(self.scores).min(), np.diff(self.places).min()) >= 0, "must rise")
         self._require(self.step is None or self.step > 0, "a step must be positive")
+        low, high = self._support
+        self._require(low <= self.places[0] and self.places[-1] <= high, "must keep to its limits")
 
     def numbers(self, z: Floats) -> Floats:
         places = np.interp(z, self.scores, self.places)
@@ -47,14 +62,25 @@ class ScoreMap(Value, frozen=True):
     def rounded(self, x: Floats) -> Floats:
         if self.step is None:
             return x
-        return np.round(np.rint(x / self.step) * self.step, self.decimals) + 0.0  # No −0.
+        with np.errstate(over="ignore"):
+            return np.round(np.rint(x / self.step) * self.step, self.decimals) + 0.0  # No −0.
+
+    def snapped(self, x: Floats) -> Floats:
+        """Without the rounding error of a multiple of the step. Other numbers stay."""
+        if self.step is None:
+            return x
+        steps = in_steps(x, self.step)
+        return np.where(steps == np.rint(steps), self.rounded(x), x)
 
     def cells(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """The least and the largest score that give each number, and log dz/dx where they meet.
 
         Both are infinite for a number that the map never gives.
         """
-        places, half = (x, 0.0) if self.step is None else (np.rint(x / self.step), 0.5)
+        places, half = (x, 0.0) if self.step is None else (np.rint(in_steps(x, self.step)), 0.5)
+        for limit, stand_in in zip(self.limits, self.stand_ins, strict=True):
+            if stand_in is not None:
+                places = np.where(places == limit, stand_in, places)
         low, high = self._score(places - half, "left"), self._score(places + half, "right")
         log_rates, is_point = np.zeros(len(x)), (low >= high) & np.isfinite(low)
         log_rates[is_point] = -np.log(self._slopes(places[is_point]))
@@ -63,8 +89,8 @@ class ScoreMap(Value, frozen=True):
     def between(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The scores that give the numbers from `low` to `high`, both included."""
         if self.step is not None:
-            low = np.ceil(low / self.step - _ROUNDING) - 0.5
-            high = np.floor(high / self.step + _ROUNDING) + 0.5
+            low = np.ceil(in_steps(low, self.step)) - 0.5
+            high = np.floor(in_steps(high, self.step)) + 0.5
         first, last = self._score(low, "left"), self._score(high, "right")
         return first, np.where(low < high if self.step else low <= high, last, first)
 

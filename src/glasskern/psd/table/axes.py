@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from glasskern.functions.table.axis import TableAxis
-from glasskern.functions.table.score_map import ScoreMap
+from glasskern.functions.table.score_map import ScoreMap, in_steps
 from glasskern.runtime.values import Floats
 
 Flags = NDArray[np.bool_]
@@ -26,18 +26,22 @@ _WIDE, _AROUND = 3, 8
 def number_axis(x: Floats, counts: Floats, is_discrete: bool, bounds: Ends) -> TableAxis:
     """`counts` says how many rows each cell stands for."""
     is_gap = np.isnan(x)
-    values, place = np.unique(x[~is_gap], return_inverse=True)
-    rows = np.asarray(np.bincount(place, counts[~is_gap], len(values)), float)
+    spelt, place = np.unique(x[~is_gap], return_inverse=True)
+    step, decimals = _rounding(spelt) if is_discrete else (None, 0)
+    # 0.1 + 0.2 and 0.3 are one value.
+    values, same = np.unique(np.round(spelt, decimals) if step else spelt, return_inverse=True)
+    rows = np.asarray(np.bincount(same[place], counts[~is_gap], len(values)), float)
     is_pile = is_discrete & (rows > _PILE_SHARE * rows.sum()) & (rows >= _SHARED_ROWS)
     is_few = is_discrete and len(values) <= _FEW_VALUES
     if is_few or len(values) - is_pile.sum() < 2:
-        return TableAxis(values, None, bool(is_gap.any()), bounds)
-    step, decimals = _rounding(values) if is_discrete else (None, 0)
+        return TableAxis(spelt, None, bool(is_gap.any()), bounds)
     places, half = (values, 0.0) if step is None else (np.rint(values / step), 0.5)
-    limits = _limits(
-        places, is_pile, half, [None if b is None else b / (step or 1) for b in bounds]
-    )
+    ends = [float(in_steps(np.array(b), step)) if step and b is not None else b for b in bounds]
+    limits = _limits(places, is_pile, half, ends)
     own, rows = places[~is_pile], rows[~is_pile]
+    stand_ins = (None, None) if is_discrete else _stand_ins(own, limits)
+    for end in 0, -1:
+        own[end] = own[end] if stand_ins[end] is None else stand_ins[end]
     is_shared = is_discrete & (rows >= _SHARED_ROWS)
     is_shared[np.argsort(-rows, kind="stable")[_MOST_SHARED:]] = False
     left, right = _cells(own, half, is_shared, limits)
@@ -46,7 +50,7 @@ def number_axis(x: Floats, counts: Floats, is_discrete: bool, bounds: Ends) -> T
     scores = ndtri(np.cumsum(np.r_[_SPARE_ROWS, masses]) / (masses.sum() + 2 * _SPARE_ROWS))
     inner = min(_AROUND, len(own) - 1)
     reaches = float(own[inner] - own[0]), float(own[-1] - own[-1 - inner])
-    ordinary = ScoreMap(scores, edges, reaches, limits, step, decimals)
+    ordinary = ScoreMap(scores, edges, reaches, limits, step, decimals, stand_ins)
     return TableAxis(values[is_pile], ordinary, bool(is_gap.any()), bounds)
 
 
@@ -72,9 +76,20 @@ def _limits(places: Floats, is_pile: Flags, half: float, bounds: list[float | No
         if own.min() >= 0:
             limits.append(half if own.min() > 0 else -half)
         if bound is not None:
-            limits.append(np.ceil(sign * bound - 1e-9) - half if half else sign * bound)
+            limits.append(np.ceil(sign * bound) - half if half else sign * bound)
         found.append(float(sign * max(limits)) if limits else None)
     return found[0], found[1]
+
+
+def _stand_ins(places: Floats, limits: Ends) -> Ends:
+    """A value on a limit would get a mass. So it is moved a quarter of the way to the next."""
+    low, high = (
+        float(places[end] + (places[beside] - places[end]) / 4)
+        if places[end] == limits[end]
+        else None
+        for end, beside in ((0, 1), (-1, -2))
+    )
+    return low, high
 
 
 def _cells(places: Floats, half: float, is_shared: Flags, limits: Ends) -> tuple[Floats, Floats]:
@@ -87,7 +102,8 @@ def _cells(places: Floats, half: float, is_shared: Flags, limits: Ends) -> tuple
     below, above = (
         np.minimum(each / 2, _WIDE * near) for each in (np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
     )
-    low, high = np.array(limits, float)
+    # A tail needs room, or all of its mass would lie on the limit.
+    low, high = (np.array(limits, float) + places[[0, -1]]) / 2
     left = np.fmax(np.where(is_shared, places, places - below), low)
     right = np.fmin(np.where(is_shared, places, places + above), high)
     left[1:] = np.where(left[1:] - right[:-1] < 1e-9 * gaps, right[:-1], left[1:])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
-from glasskern.functions.table.axis import GAP, ORDINARY, TableAxis
+from glasskern.functions.table.axis import TableAxis
 from glasskern.functions.table.density import TableDensity
 from glasskern.functions.table.terms import Evidence, Terms
 from glasskern.model.certificate import Certificate
@@ -42,10 +42,7 @@ def fit_table(
 
 
 def _usual_shares(axis: TableAxis, x: Floats, counts: Floats) -> Floats:
-    states = np.where(
-        np.isin(x, axis.values), np.searchsorted(axis.values, x), axis.size + ORDINARY
-    )
-    states[np.isnan(x)] = axis.size + GAP
+    states = axis.cells(x).states
     shares = np.maximum(np.bincount(states, counts, axis.size) / counts.sum(), NEVER_SEEN)
     usual: Floats = shares / shares.sum()
     return usual
