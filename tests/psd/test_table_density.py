@@ -247,3 +247,14 @@ def test_tails_do_not_depend_on_where_zero_is(start):
     model = gk.PSDDensity(discrete=True).fit(x)
     assert_allclose(model.covariance(), x.var(), rtol=0.15)
     assert np.abs(model.sample(5000, random_state=0) - x.mean()).max() < 30
+
+
+def test_a_skewed_table_of_plain_numbers_answers_as_any_other():
+    X = np.exp(np.random.default_rng(0).normal(size=(500, 2)) * [3, 1])
+    model = gk.PSDDensity().fit(X)
+    assert model.condition({1: -0.5}).ppf([0, 1]).tolist() == [-np.inf, np.inf]
+    assert model.alpha_ == 0
+    with pytest.raises(ValueError, match="gap"):
+        model.score_samples(np.array([[np.nan, 1.0]]))
+    with pytest.warns(UserWarning, match="Give counts, not shares"):
+        gk.PSDDensity(frequency_weights=True).fit(X, sample_weight=np.full(500, 0.1))

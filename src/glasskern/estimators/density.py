@@ -59,7 +59,7 @@ class PSDDensity(DensityMixin, DensityBase):
 
     _takes_any_table = True
     _is_table = False
-    """Set on the copy that is fitted, with `_is_discrete` and `_types`."""
+    """Set on the copy that is fitted, with `_is_plain`, `_is_discrete` and `_types`."""
 
     def __init__(
         self,
@@ -224,6 +224,7 @@ class PSDDensity(DensityMixin, DensityBase):
 
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
         plain = None if as_list(self.categorical) else tables.plain_numbers(given)
+        self._is_plain = plain is not None
         self._is_discrete = plain is None if self.discrete == "auto" else bool(self.discrete)
         self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
         is_default = self.features == "learned" and self.alpha == "auto"
@@ -247,6 +248,11 @@ class PSDDensity(DensityMixin, DensityBase):
         if not self._is_table:
             return super()._solve(training, progress)
         weights, are_copies = training.whole.weights, self.frequency_weights
+        if are_copies and weights.sum() < len(weights) / 2:
+            warn(
+                f"With frequency_weights, the weights count rows, but they add up to "
+                f"{weights.sum():.3g} for {len(weights):,} rows. Give counts, not shares."
+            )
         counts = weights if are_copies else weights / weights.mean()
         axes = tables.table_axes(
             training, counts, self._is_discrete, self._checked_limits(training)
@@ -255,7 +261,12 @@ class PSDDensity(DensityMixin, DensityBase):
             axes, training.whole.X, counts, are_copies, self._settings(), progress
         )
         return TableDensityRecord(
-            **training.record_fields(), certificate=certificate, density=density, types=self._types
+            **training.record_fields(),
+            certificate=certificate,
+            density=density,
+            types=self._types,
+            choices={"alpha": 0.0},
+            takes_gaps=self._is_discrete or not self._is_plain,
         )
 
     @property

@@ -41,6 +41,8 @@ def plain_numbers(given: GivenRows) -> tuple[Schema, Floats] | None:
 
 def is_skewed(X: Floats) -> bool:
     """Whether Gaussians in the columns' own units would be too wide for the bulk of one."""
+    if (X[0] == X).all(axis=0).any():  # Only they give a constant column a density.
+        return False
     low, high = np.quantile(X, [0.25, 0.75], axis=0)
     varies = high > low
     with np.errstate(over="ignore", invalid="ignore"):  # An overflow is skewed too.

@@ -53,6 +53,11 @@ class TableAxis(Value, frozen=True):
         return np.r_[np.ones(len(self.values)), self.ordinary is not None, self.has_gaps, 0.0]
 
     def cells(self, x: Floats) -> Cells:
+        with np.errstate(over="ignore"):  # Training may have had 0.1 in single precision.
+            single = x.astype(np.float32).astype(float)
+        x = np.where(
+            np.isin(single, self.values[self.values % 1 != 0]) & ~np.isin(x, self.values), single, x
+        )
         states = np.where(np.isnan(x), self.size + GAP, self.size + OTHER)
         is_listed = np.isin(x, self.values)
         states[is_listed] = np.searchsorted(self.values, x[is_listed])

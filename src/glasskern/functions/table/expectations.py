@@ -91,6 +91,9 @@ def ppf(density: TableDensity, levels: Floats) -> Floats:
         numbers = axis.ordinary.numbers(high)
         is_past = (cdf(density, numbers) >= wanted) | np.isinf(found)
         found = np.where(is_past, np.minimum(found, numbers), found)
+        for level, end, endless in (0, 0, -np.inf), (1, -1, np.inf):
+            if axis.ordinary.limits[end] is None:
+                found[levels == level] = endless
     return found
 
 

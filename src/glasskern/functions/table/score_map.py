@@ -24,8 +24,8 @@ class ScoreMap(Value, frozen=True):
     """Straight lines through (`scores`, `places`), with a tail at each end.
 
     A place is the number itself or, with a `step`, the number of steps, which is then rounded. At
-    t scores past an end e, a tail is at e ± reach·(exp(t) − 1); or, if that side has a limit, its
-    distance from the limit is exp(−t) of e's. A flat stretch gives its place a mass.
+    t scores past an end e, a tail is at e ± u, for u = reach·(exp(t) − 1); or, with a limit at the
+    distance D from e, at e ± u·D/(u + D). A flat stretch gives its place a mass.
 
     A tail never reaches its limit, so a number on a limit is read as that side's `stand_ins`.
     """
@@ -50,10 +50,9 @@ class ScoreMap(Value, frozen=True):
         places = np.interp(z, self.scores, self.places)
         for end, sign in (0, -1), (-1, 1):
             past = np.clip(sign * (z - self.scores[end]), 0, 50)
-            if (limit := self.limits[end]) is None:
-                places += sign * self.reaches[end] * np.expm1(past)
-            else:
-                places -= (limit - self.places[end]) * np.expm1(-past)
+            if room := self._room(end):
+                free = self.reaches[end] * np.expm1(past)
+                places += sign * free / (1 + free / room)
         low, high = self._support
         if self.step is None:
             return np.clip(places, low, high)
@@ -99,6 +98,20 @@ class ScoreMap(Value, frozen=True):
         low, high = self.limits
         return -np.inf if low is None else low, np.inf if high is None else high
 
+    def _room(self, end: int) -> float:
+        """D, which is infinite without a limit."""
+        return float(abs(self._support[end] - self.places[end]))
+
+    def _freed(self, places: Floats, end: int) -> Floats:
+        """u at places past that end, which is infinite from a limit on."""
+        past, limit = np.abs(places - self.places[end]), self.limits[end]
+        if limit is None:
+            return past
+        left = places - limit if end == 0 else limit - places
+        return np.divide(
+            past * self._room(end), left, out=np.full(len(past), np.inf), where=left > 0
+        )
+
     def _score(self, places: Floats, side: Literal["left", "right"]) -> Floats:
         after = np.searchsorted(self.places, places, side)
         k = np.clip(after, 1, len(self.places) - 1)
@@ -106,12 +119,7 @@ class ScoreMap(Value, frozen=True):
             share = (places - self.places[k - 1]) / (self.places[k] - self.places[k - 1])
             z = (1 - share) * self.scores[k - 1] + share * self.scores[k]
             for end, sign, beyond in (0, -1, after == 0), (-1, 1, after == len(self.places)):
-                x, edge = places[beyond], self.places[end]
-                if (limit := self.limits[end]) is None:
-                    past = np.log1p(sign * (x - edge) / self.reaches[end])
-                else:
-                    left = (limit - x) / (limit - edge)
-                    past = np.where(sign * (limit - x) > 0, -np.log(left), np.inf)
+                past = np.log1p(self._freed(places[beyond], end) / self.reaches[end])
                 z[beyond] = self.scores[end] + sign * past
         found: Floats = z
         return found
@@ -120,7 +128,8 @@ class ScoreMap(Value, frozen=True):
         k = np.clip(np.searchsorted(self.places, places, "right"), 1, len(self.places) - 1)
         slopes = np.diff(self.places)[k - 1] / np.maximum(np.diff(self.scores)[k - 1], 1e-300)
         for end, sign in (0, -1), (-1, 1):
-            past, limit = sign * (places - self.places[end]), self.limits[end]
-            tail = self.reaches[end] + past if limit is None else sign * (limit - places)
-            slopes = np.where(past > 0, tail, slopes)
+            beyond = sign * (places - self.places[end]) > 0
+            free = self._freed(places[beyond], end)
+            squeeze = 1 + free / self._room(end)
+            slopes[beyond] = (self.reaches[end] + free) / squeeze / squeeze
         return slopes

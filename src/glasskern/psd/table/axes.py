@@ -37,7 +37,7 @@ def number_axis(x: Floats, counts: Floats, is_discrete: bool, bounds: Ends) -> T
         return TableAxis(spelt, None, bool(is_gap.any()), bounds)
     places, half = (values, 0.0) if step is None else (np.rint(values / step), 0.5)
     ends = [float(in_steps(np.array(b), step)) if step and b is not None else b for b in bounds]
-    limits = _limits(places, is_pile, half, ends)
+    limits = _limits(places, is_pile, half, ends, is_discrete)
     own, rows = places[~is_pile], rows[~is_pile]
     stand_ins = (None, None) if is_discrete else _stand_ins(own, limits)
     for end in 0, -1:
@@ -48,10 +48,16 @@ def number_axis(x: Floats, counts: Floats, is_discrete: bool, bounds: Ends) -> T
     piles = places[is_pile & (places > own[0]) & (places < own[-1])] if step else places[:0]
     edges, masses = _stretches(own, rows, left, right, is_shared, piles)
     scores = ndtri(np.cumsum(np.r_[_SPARE_ROWS, masses]) / (masses.sum() + 2 * _SPARE_ROWS))
-    inner = min(_AROUND, len(own) - 1)
-    reaches = float(own[inner] - own[0]), float(own[-1] - own[-1 - inner])
+    reaches = _reach(own, rows), _reach(own[::-1], rows[::-1])
     ordinary = ScoreMap(scores, edges, reaches, limits, step, decimals, stand_ins)
     return TableAxis(values[is_pile], ordinary, bool(is_gap.any()), bounds)
+
+
+def _reach(places: Floats, rows: Floats) -> float:
+    """The range of the outermost few rows, which a tail's first score spans too."""
+    middles = np.cumsum(rows) - rows / 2
+    reach = np.interp(_AROUND, middles - middles[0], np.abs(places - places[0]))
+    return float(reach)
 
 
 def _rounding(values: Floats) -> tuple[float | None, int]:
@@ -67,13 +73,15 @@ def _rounding(values: Floats) -> tuple[float | None, int]:
     return None, 0
 
 
-def _limits(places: Floats, is_pile: Flags, half: float, bounds: list[float | None]) -> Ends:
-    """Ordinary numbers keep to the bounds and to the column's sign, and pass no outer pile."""
+def _limits(
+    places: Floats, is_pile: Flags, half: float, bounds: list[float | None], keeps_sign: bool
+) -> Ends:
+    """Ordinary numbers keep to the bounds and perhaps the column's sign, and pass no outer pile."""
     found = []
     for sign, bound in zip((1, -1), bounds, strict=True):  # As lower limits, of ±places.
         own, piles = sign * places[~is_pile], sign * places[is_pile]
         limits = (piles[piles < own.min()] + half).tolist()
-        if own.min() >= 0:
+        if keeps_sign and own.min() >= 0:
             limits.append(half if own.min() > 0 else -half)
         if bound is not None:
             limits.append(np.ceil(sign * bound) - half if half else sign * bound)
