@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from presented import given, held_out_scores, presenter, scored
+from presented import constant_scores, given, held_out_scores, presenter, scored
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
@@ -97,7 +97,7 @@ def test_the_report_scores_warns_and_shows_no_given_value(model, tmp_path):
 
 
 def test_a_conditional_has_samples_alone(model, tmp_path):
-    conditional = model.conditional({KIND: "small", "owns": True})
+    conditional = model.condition({KIND: "small", "owns": True})
     assert list(samples(conditional).column(0).shares) == [SAMPLES]
     gk.report(conditional, tmp_path / "report.html")
     assert "is conditional on" in (tmp_path / "report.html").read_text("utf-8")
@@ -110,6 +110,13 @@ def test_what_the_command_and_drift_ask(model):
     assert presenter(model).count_outside(given(X)) == 0
     psi = gk.drift(model, X.assign(pay=X["pay"] * 50))["psi"]
     assert psi["pay"] > 0.25 > psi["owns"]
+
+
+def test_the_rival_is_the_product_of_the_marginals(model):
+    X = rows(200, 1)
+    expected = sum(model.marginal(name).score_samples(X[[name]]).mean() for name in X)
+    assert constant_scores(model, X) == pytest.approx({"mean log-likelihood": expected})
+    assert expected < model.score_samples(X).mean()
 
 
 def test_rows_beyond_a_bound_are_counted():

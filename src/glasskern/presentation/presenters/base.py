@@ -104,7 +104,7 @@ class Presenter(Generic[Presented]):
         return 0
 
     @property
-    def rival(self) -> Rival | None:
+    def rival(self) -> Rival:
         return Rival()
 
     def comparisons(self, batch: Batch) -> Comparisons:

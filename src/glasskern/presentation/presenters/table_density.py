@@ -11,7 +11,7 @@ from glasskern.model.record import TableDensityRecord
 from glasskern.presentation import report_facts, wording
 from glasskern.presentation.calculator import Answer
 from glasskern.presentation.comparisons import Comparisons
-from glasskern.presentation.presenters.base import Presenter, Score
+from glasskern.presentation.presenters.base import Presenter, Rival, Score
 from glasskern.presentation.views.densities import chosen_columns
 from glasskern.presentation.views.samples import N_SAMPLES, Samples
 from glasskern.rows.batches import Batch
@@ -37,8 +37,8 @@ class TableDensityPresenter(Presenter[TableDensityRecord]):
         return []
 
     @property
-    def rival(self) -> None:
-        return None
+    def rival(self) -> Rival:
+        return Rival("Independent", "the same model with its columns taken as independent")
 
     def count_outside(self, rows: GivenRows) -> int:
         return int(self.scored(rows).batches.total(partial(_count_beyond, self.record)))
@@ -88,7 +88,11 @@ class TableDensityPresenter(Presenter[TableDensityRecord]):
         }
 
     def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
-        return {}
+        """The mean of Σⱼ log fⱼ(xⱼ), for the marginals fⱼ."""
+        density, batch = self.record.density, rows.batches.whole
+        places = range(len(self.record.schema.columns))
+        logs = sum(density.marginal([j]).log_density(batch.X[:, [j]]) for j in places)
+        return {scores[0].name: float(np.average(logs, weights=batch.weights))}
 
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         meaning = (

@@ -26,6 +26,8 @@ N_SAMPLES = 10_000
 SAMPLES, GIVEN, TRAINING = "Samples", "Rows given", "Training rows"
 # Stretches or levels. A pair has fewer, so that a few hundred rows fill its cells.
 _PER_COLUMN, _PER_SIDE = 10, 6
+# The share from which one value is a bin of its own.
+_PILE_IN_COLUMN, _PILE_IN_SIDE = 0.05, 0.15
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Samples:
     def column(self, j: int) -> SharesView:
         summary, column = self._record.summaries[j], self._record.schema.columns[j]
         training = summary.bins if summary and GIVEN not in self._sources else None
-        bins = training or _bins(column, self._drawn[:, j], _PER_COLUMN)
+        bins = training or _bins(column, self._drawn[:, j], _PER_COLUMN, _PILE_IN_COLUMN)
         shares = {name: bins.weights_of(X[:, j], w) for name, (X, w) in self._sources.items()}
         if training:
             shares[TRAINING] = training.shares
@@ -84,8 +86,8 @@ class Samples:
 
     @cached_property
     def _sides(self) -> list[Bins]:
-        columns = self._record.schema.columns
-        return [_bins(c, x, _PER_SIDE) for c, x in zip(columns, self._drawn.T, strict=True)]
+        each = zip(self._record.schema.columns, self._drawn.T, strict=True)
+        return [_bins(c, x, _PER_SIDE, _PILE_IN_SIDE) for c, x in each]
 
     @cached_property
     def _places(self) -> dict[str, list[Ints]]:
@@ -103,7 +105,7 @@ class Samples:
         return tables
 
 
-def _bins(column: Column, x: Floats, most: int) -> Bins:
+def _bins(column: Column, x: Floats, most: int, pile: float) -> Bins:
     """The commonest levels; or each of a few values; or stretches, with piles and codes apart."""
     is_plain = x < len(column.levels) if column.has_levels else ~np.isin(x, column.special)
     values, counts = np.unique(x[is_plain & ~np.isnan(x)], return_counts=True)
@@ -111,10 +113,11 @@ def _bins(column: Column, x: Floats, most: int) -> Bins:
     if column.has_levels or len(values) <= most:
         own = np.sort(np.argsort(-counts, kind="stable")[:most])
     else:
-        own = np.flatnonzero(counts > counts.sum() / most / 2)
+        own = np.flatnonzero(counts > pile * counts.sum())
         others, sizes = np.delete(values, own), np.delete(counts, own).astype(float)
         count = max(1, round(most * sizes.sum() / counts.sum()))
-        edges = others[stretch_starts(sizes, count)[1:] - 1]
+        # No stretch runs across a pile, so the bins have one order.
+        edges = np.union1d(others[stretch_starts(sizes, count)[1:] - 1], values[own])
     apart = np.r_[values[own], column.special[:most]]
     return Bins(edges, apart, np.zeros(len(edges) + len(apart) + 2))
 
@@ -159,7 +162,7 @@ def _labels(column: Column, bins: Bins) -> list[tuple[int, str]]:
         keys = [*bins.edges, last, *np.where(is_code, np.inf, bins.values)]
         labels = _stretch_labels(column, bins)
         for value, code in zip(bins.values, is_code.tolist(), strict=True):
-            labels.append("code " * code + wording.cell(from_seconds(value, column.kind)))
+            labels.append("code " * code + _exact(column, value))
     order = np.argsort(keys, kind="stable").tolist()
     return [*((k, labels[k]) for k in order), (len(labels), "missing")]
 
@@ -169,5 +172,14 @@ def _stretch_labels(column: Column, bins: Bins) -> list[str]:
         return ["other values"]
     ends = value_labels(bins.edges, column.kind)
     if len(set(ends)) < len(ends):
-        ends = [wording.cell(from_seconds(edge, column.kind)) for edge in bins.edges]
-    return [f"up to {ends[0]}", *(f"{a} to {b}" for a, b in pairwise(ends)), f"past {ends[-1]}"]
+        ends = [_exact(column, edge) for edge in bins.edges]
+    labels = [f"up to {ends[0]}", *(f"{a} to {b}" for a, b in pairwise(ends)), f"past {ends[-1]}"]
+    # The stretches of a training summary may run across a pile.
+    around = np.searchsorted(bins.edges, np.setdiff1d(bins.values, [*bins.edges, *column.special]))
+    return [label + " (rest)" * (k in around) for k, label in enumerate(labels)]
+
+
+def _exact(column: Column, value: float) -> str:
+    if column.kind == "number" and value % 1 == 0 and abs(value) < 1e9:
+        return wording.number(value)
+    return wording.cell(from_seconds(value, column.kind))
