@@ -29,6 +29,8 @@ from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
 
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+# Tried while the largest size is the best, on tables small enough for a form in so many features.
+_FURTHER_SIZES = (96, 128)
 _NEIGHBOURS = 4
 _MIXTURE_ROWS = 50_000
 _ALPHA = 0.3
@@ -56,7 +58,7 @@ class DensityFit:
 def fit_learned(points: Points, settings: PSDSettings, progress: Progress) -> DensityFit:
     """Take the components of four mixtures of neighbouring sizes as features."""
     rng, points = settings.rng, points.unrounded(settings.rng)
-    sizes = [k for k in _SIZES if k * (4 + 2 * points.Z.shape[1]) <= points.weights.sum()]
+    sizes = _affordable(_SIZES, points)
     if len(sizes) < 2:
         (single,) = _mixtures(points, [1], rng)
         form = with_floor(single.gaussians, np.zeros((1, 1)), np.ones(1), 0.0, points)
@@ -122,15 +124,14 @@ def _choose_option(
     """Take the sizes whose averaged mixtures score best on held-out rows."""
     folds = [(points.rows(fit), points.rows(held)) for fit, held in splits(len(points.Z), rng)]
     fitted = [dict(zip(sizes, _mixtures(fit, sizes, rng), strict=True)) for fit, _ in folds]
-    windows = [sizes[max(0, stop - _NEIGHBOURS) : stop] for stop in range(1, len(sizes) + 1)]
-    scores = np.zeros(len(windows))
-    for (_, held), mixtures in zip(folds, fitted, strict=True):
-        logs = {size: mixture.log_density(held.Z) for size, mixture in mixtures.items()}
-        averaged = [
-            logsumexp([logs[k] for k in each], axis=0) - np.log(len(each)) for each in windows
-        ]
-        scores += np.array(averaged) @ held.weights
-    best = int(np.argmax(scores))
+    best = _best_window(sizes, fitted, [held for _, held in folds])
+    further = _affordable(_FURTHER_SIZES, points) if len(points.Z) <= _MIXTURE_ROWS else []
+    while further and best == len(sizes) - 1:
+        sizes = [*sizes, further.pop(0)]
+        for (fit, _), mixtures in zip(folds, fitted, strict=True):
+            (mixtures[sizes[-1]],) = _mixtures(fit, sizes[-1:], rng)
+        best = _best_window(sizes, fitted, [held for _, held in folds])
+    windows = _windows(sizes)
     usual = _Option(windows[best], _BASE, alpha or _ALPHA)
     if not points.is_bounded:
         return usual
@@ -148,6 +149,27 @@ def _choose_option(
     found = np.array(list(map_in_order(score, options)))
     # A simpler option is as good if it trails by less than chance would explain.
     return options[int(np.argmax(found >= found.max() - 2))]
+
+
+def _affordable(sizes: Sequence[int], points: Points) -> list[int]:
+    """Those that leave each component a few rows for every column."""
+    return [k for k in sizes if k * (4 + 2 * points.Z.shape[1]) <= points.weights.sum()]
+
+
+def _windows(sizes: list[int]) -> list[list[int]]:
+    return [sizes[max(0, stop - _NEIGHBOURS) : stop] for stop in range(1, len(sizes) + 1)]
+
+
+def _best_window(sizes: list[int], fitted: list[dict[int, Mixture]], helds: list[Points]) -> int:
+    """The place of the window of sizes whose average has the best held-out likelihood."""
+    windows, scores = _windows(sizes), np.zeros(len(sizes))
+    for held, mixtures in zip(helds, fitted, strict=True):
+        logs = {size: mixture.log_density(held.Z) for size, mixture in mixtures.items()}
+        averaged = [
+            logsumexp([logs[k] for k in each], axis=0) - np.log(len(each)) for each in windows
+        ]
+        scores += np.array(averaged) @ held.weights
+    return int(np.argmax(scores))
 
 
 def _mixtures(points: Points, sizes: Sequence[int], rng: np.random.RandomState) -> list[Mixture]:
