@@ -10,6 +10,7 @@ Of each table, at most 8,000 rows are kept; 70% of them train, and the rest are 
 - impute: the error in a fifth of the held-out cells, hidden at random. Each column's error is
   divided by that of its training mean or mode: RMSE for numbers, the share wrong for categories.
 - swap: the AUC at telling held-out rows from copies with one cell taken from another row.
+  In the strict form that cell always differs, so a skewed column mostly gets its rare value.
 
 --arf adds adversarial random forests, which take minutes. Seconds are CPU time.
 """
@@ -173,8 +174,8 @@ def imputation(model, train, test):
     }
 
 
-def with_one_cell_swapped(test):
-    """In each row, a random column takes its value from a random row where it differs."""
+def with_one_cell_swapped(test, must_differ):
+    """In each row, a random column takes its value from a random row."""
     rng = np.random.RandomState(0)
     varying = [name for name in test if test[name].nunique(dropna=False) > 1]
     chosen = rng.choice(varying, len(test))
@@ -183,21 +184,22 @@ def with_one_cell_swapped(test):
         codes = pd.factorize(test[name])[0]
         donors = np.arange(len(test))
         for row in np.flatnonzero(chosen == name):
-            donors[row] = rng.choice(np.flatnonzero(codes != codes[row]))
+            donors[row] = rng.choice(np.flatnonzero((codes != codes[row]) | (not must_differ)))
         swapped[name] = test[name].to_numpy()[donors]
     return swapped
 
 
 def swap_detection(model, train, test):
-    both = pd.concat([test, with_one_cell_swapped(test)], ignore_index=True)
-    is_real = np.repeat([1, 0], len(test))
+    is_real, figures = np.repeat([1, 0], len(test)), {}
     forest = IsolationForest(random_state=0).fit(coordinates(train, train))
-    # Ranks, as a log density may be minus infinity.
-    ours = pd.Series(model.score_samples(both)).rank()
-    return {
-        "swap": roc_auc_score(is_real, ours),
-        "isolation": roc_auc_score(is_real, forest.score_samples(coordinates(both, train))),
-    }
+    for form, must_differ in (("", False), ("strict ", True)):
+        both = pd.concat([test, with_one_cell_swapped(test, must_differ)], ignore_index=True)
+        # Ranks, as a log density may be minus infinity.
+        ours = pd.Series(model.score_samples(both)).rank()
+        theirs = forest.score_samples(coordinates(both, train))
+        figures[f"{form}swap"] = roc_auc_score(is_real, ours)
+        figures[f"{form}isolation"] = roc_auc_score(is_real, theirs)
+    return figures
 
 
 def nearest_values(drawn, known):
