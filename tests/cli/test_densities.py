@@ -198,9 +198,10 @@ def test_explain_ranks_the_odd_row_first_and_names_its_cell(run, flats):
     assert list(as_text(run("predict density.json new.csv"))) == ["prediction"]
     ranked = pd.read_csv(io.StringIO(run("predict density.json new.csv --keep rent --explain").out))
     cells = [f"{name} (log density)" for name in MODELLED]
-    assert list(ranked) == ["rent", "prediction", "log_density", "rank", "oddest_column", *cells]
+    added = ["log_density", "surprise", "rank", "oddest_column"]
+    assert list(ranked) == ["rent", "prediction", *added, *cells]
     assert ranked.loc[7, ["rank", "oddest_column"]].tolist() == [1, "rent"]
-    assert ranked.sort_values("rank").log_density.is_monotonic_increasing
+    assert ranked.sort_values("rank").surprise.is_monotonic_decreasing
     model, X = gk.load("density.json"), pd.read_csv("new.csv", parse_dates=["since"])[MODELLED]
     np.testing.assert_allclose(ranked.log_density, model.score_samples(X))
     np.testing.assert_allclose(ranked[cells], model.explain(X))
@@ -228,3 +229,26 @@ def test_a_filled_file_of_percentages_can_be_read_again(run, table):
     run("impute model.json data.csv --out filled.csv")
     assert as_text("filled.csv").x[20:].tolist() == words[20:].tolist()
     assert "Filled 0 gaps" in run("impute model.json filled.csv").err
+
+
+def test_an_odd_cell_ranks_first_also_in_a_row_full_of_gaps(run):
+    rng = np.random.RandomState(0)
+    table = pd.DataFrame(rng.lognormal(8, 1, (400, 5)).round(2), columns=list("abcde"))
+    table.loc[::2, ["b", "c", "d", "e"]] = np.nan
+    table.to_csv("amounts.csv", index=False)
+    run("fit amounts.csv --model density --out amounts.json")
+    table.loc[10, "a"] = -5
+    table.to_csv("new.csv", index=False)
+    ranked = pd.read_csv(io.StringIO(run("predict amounts.json new.csv --explain").out))
+    assert ranked.loc[10, "log_density"] > ranked.log_density.median()
+    assert ranked.loc[10, ["rank", "oddest_column"]].tolist() == [1, "a"]
+
+
+def test_sample_and_impute_say_when_a_level_gets_an_apostrophe(run):
+    rng = np.random.RandomState(0)
+    table = pd.DataFrame({"test": rng.choice(["-ve", "pos"], 200), "age": rng.normal(50, 9, 200)})
+    table.to_csv("tests.csv", index=False)
+    run("fit tests.csv --model density --out tests.json")
+    for command in ("sample tests.json -n 50", "impute tests.json tests.csv"):
+        assert "apostrophe in column 'test'" in run(command).err
+        assert "apostrophe" not in run(f"{command} --out rows.parquet").err

@@ -10,7 +10,9 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
+from glasskern.cli.messages import note
 from glasskern.runtime.writing import replacing
+from glasskern.tables.frames import quote_columns
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".json", ".html", ".gz", ".zip")
 _FORMULA = r"\s*[-+=@]|[\t\r]"
@@ -49,6 +51,16 @@ def write_table(frame: Any, path: Path | None) -> None:
             _write_parquet(frame, file)
         else:
             _write_text(frame, file, "\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def note_apostrophes(frame: Any, path: Path | None) -> None:
+    """For a table that a model may read again, to which `'-ve` is not `-ve`."""
+    texts = {} if is_parquet(path) else frame.select_dtypes(["object", "string", "category"])
+    if names := [name for name, cells in texts.items() if _is_live(cells.astype("string")).any()]:
+        note(
+            f"Warning: Text that a spreadsheet would run as a formula got an apostrophe in "
+            f"{quote_columns(names)}. To keep it as it is, write a .parquet file."
+        )
 
 
 def _write_parquet(frame: Any, file: Any) -> None:
@@ -105,5 +117,9 @@ def _inert(cells: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     # A bare carriage return is written without quotes, and would start a row of its own.
     text = cells.astype("string").str.replace(r"\r\n?", "\n", regex=True)
+    return text.mask(_is_live(text), "'" + text)
+
+
+def _is_live(text: Any) -> Any:
     is_live = text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_SIGNED_NUMBER)
-    return text.mask(is_live.fillna(False), "'" + text)
+    return is_live.fillna(False)

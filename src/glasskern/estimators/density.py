@@ -287,7 +287,10 @@ class PSDDensity(DensityMixin, DensityBase):
     def _surprises(self, X: Any) -> Any:
         """How far each cell's `explain` is below its column's usual one, which has no unit."""
         drawn = self._fitted.density.sample(_USUAL_ROWS, np.random.RandomState(0))
-        return self._explained(drawn).mean(axis=0) - self.explain(X)
+        logs, explained = self._explained(drawn), self.explain(X)
+        if not self._table:
+            return logs.mean(axis=0) - explained
+        return tables.usual_logs(self._table, drawn, logs, self._encode(X)) - explained
 
     def _fixed_value(self, j: int, value: Any) -> float:
         column, density = self._fitted.schema.columns[j], self._fitted.density

@@ -10,7 +10,13 @@ from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import all_flags, with_remembered_flags
 from glasskern.cli.messages import note, working
 from glasskern.cli.paths import check_outputs
-from glasskern.cli.table_output import check_format, is_parquet, with_whole_numbers, write_table
+from glasskern.cli.table_output import (
+    check_format,
+    is_parquet,
+    note_apostrophes,
+    with_whole_numbers,
+    write_table,
+)
 from glasskern.estimators.base import fitted_record
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import load
@@ -49,6 +55,7 @@ def run_impute(model_path: Path, data: Path, options: FileOptions, *, out: Path 
         elif is_new.any():
             table[name] = values if is_parquet(out) else with_whole_numbers(values)
     write_table(table, out)
+    note_apostrophes(table, out)
     if rewritten:
         note(
             f"Warning: New values could not be written like the others in "

@@ -9,7 +9,13 @@ import pandas as pd
 from glasskern.cli.given_flag import fixed_cells, parse_given
 from glasskern.cli.messages import note
 from glasskern.cli.paths import check_outputs
-from glasskern.cli.table_output import check_format, is_parquet, with_whole_numbers, write_table
+from glasskern.cli.table_output import (
+    check_format,
+    is_parquet,
+    note_apostrophes,
+    with_whole_numbers,
+    write_table,
+)
 from glasskern.estimators.base import fitted_record
 from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
@@ -43,6 +49,7 @@ def run_sample(
     if not is_parquet(out):
         table = pd.DataFrame({name: with_whole_numbers(cells) for name, cells in table.items()})
     write_table(table, out)
+    note_apostrophes(table, out)
     if out:
         note(f"Wrote {counted(len(rows), 'row')} to {out}.")
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from glasskern.estimators.shared.density import read_box, read_value
 from glasskern.functions.gaussian.density import Limits, as_arrays
-from glasskern.functions.table.axis import GAP, OTHER, Event, TableAxis
+from glasskern.functions.table.axis import GAP, ORDINARY, OTHER, Event, TableAxis
 from glasskern.model.record import TableDensityRecord
 from glasskern.psd.table.axes import number_axis
 from glasskern.rows.given import GivenRows
@@ -89,6 +89,22 @@ def table_axes(
         else:
             axes.append(number_axis(x, counts, is_discrete, ends))
     return tuple(axes)
+
+
+def usual_logs(record: TableDensityRecord, drawn: Floats, logs: Floats, X: Floats) -> Floats:
+    """For each cell of X, the mean of the `logs` of `drawn` cells that are like it.
+
+    An ordinary number's log density depends on its unit and its rounding, and a gap's or a pile's
+    does not. So those have no allowance, and do not count towards that of the numbers.
+    """
+    usual = np.tile(logs.mean(axis=0), (len(X), 1))
+    for j, axis in enumerate(record.density.axes):
+        if axis.ordinary:
+            of_drawn, of_given = (
+                axis.cells(rows[:, j]).states == axis.size + ORDINARY for rows in (drawn, X)
+            )
+            usual[:, j] = of_given * (logs[of_drawn, j].mean() if of_drawn.any() else 0.0)
+    return usual
 
 
 def read_events(box: Any, record: TableDensityRecord) -> dict[int, Event]:
