@@ -52,8 +52,8 @@ def by_lightgbm(X, y, X_test):
         when = local(rows)["when"]
         return rows.drop(columns="when").assign(
             hour=when.dt.hour + when.dt.minute / 60,
-            weekday=when.dt.dayofweek,
-            day=when.dt.dayofyear,
+            weekday=when.dt.day_of_week,
+            day=when.dt.day_of_year,
             elapsed=(when - pd.Timestamp(0)).dt.days,
         )
 

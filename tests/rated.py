@@ -110,7 +110,7 @@ def fitted(name):
         "ordinal": (gk.AdditiveClassifier(ordinal=True, **alone), np.digitize(z, [0, 1.5])),
         "calendar": (
             gk.AdditiveRegressor(time="day", cycles={"day": ["week", "year"]}, **alone),
-            z + X["day"].dt.dayofweek + np.sin(X["day"].dt.dayofyear / 58),
+            z + X["day"].dt.day_of_week + np.sin(X["day"].dt.day_of_year / 58),
         ),
         "survival": (
             gk.AdditiveSurvival(proportional=True, **alone),

@@ -24,7 +24,7 @@ def hours():
     rng, n = np.random.default_rng(0), 1200
     when = pd.date_range("2024-03-01", periods=n, freq="h", tz=ZONE)
     X = pd.DataFrame({"when": when, "wind": rng.uniform(0, 360, n)})
-    y = np.sin(when.hour / 4) + (when.dayofweek > 4) + np.cos(np.radians(X["wind"]))
+    y = np.sin(when.hour / 4) + (when.day_of_week > 4) + np.cos(np.radians(X["wind"]))
     return X, (y + np.arange(n) / 500 + rng.normal(size=n) / 4).to_numpy()
 
 

@@ -82,5 +82,5 @@ def usual_moments(record: PredictionRecord, j: int) -> Floats:
             np.add.outer(days, np.array(seconds, np.int64).astype("m8[s]")).ravel()
         )
     if "week" in knots:
-        dates = dates[np.isin(dates.dayofweek, np.floor(knots["week"]))]
+        dates = dates[np.isin(dates.day_of_week, np.floor(knots["week"]))]
     return dial.moments(dates[(first <= dates) & (dates <= end)].union([last]))
