@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from glasskern.export.onnx.model import to_onnx
     from glasskern.export.sql.query import to_sql
     from glasskern.model.certificate import Certificate
+    from glasskern.presentation.checks.validation import validate
     from glasskern.presentation.drift import drift
     from glasskern.presentation.plots import plot
     from glasskern.presentation.report import report
-    from glasskern.presentation.validation import validate
     from glasskern.psd.solver.general import PSDSolution, fit_psd
     from glasskern.saturnn.expected import expected_kernel
     from glasskern.saturnn.tangent import tangent_kernel
@@ -69,7 +69,7 @@ _MODULES = {
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
     "presentation.drift": ("drift",),
-    "presentation.validation": ("validate",),
+    "presentation.checks.validation": ("validate",),
     "presentation.plots": ("plot",),
     "presentation.report": ("report",),
     "psd.solver.general": ("PSDSolution", "fit_psd"),

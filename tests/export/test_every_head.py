@@ -18,7 +18,7 @@ from glasskern.export.sql.dialects import PORTABLE
 from glasskern.export.sql.query import write_query
 from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.model.heads import AnyHead
-from glasskern.presentation.calculator import Answer, calculator
+from glasskern.presentation.page.calculator import Answer, calculator
 from glasskern.tables.schema import Column
 
 TEXT, NUMBER = 'O\'Brien "a"; --', "größe $x$ %s"
@@ -216,7 +216,7 @@ def awkward_rows(model):
 def by_calculator(browser, model, rows, names):
     record, takes_gaps = fitted_record(model), model.__sklearn_tags__().input_tags.allow_nan
     facts = calculator(record, takes_gaps=takes_gaps, answers=[Answer(n, n) for n in names])
-    loader = jinja2.PackageLoader("glasskern.presentation")
+    loader = jinja2.PackageLoader("glasskern.presentation.page")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template("calculator.html")
     numbers = [column.name for column in record.schema.columns if column.kind == "number"]
     rows = rows.astype(dict.fromkeys(numbers, float))  # Some models read a boolean as 0 or 1.

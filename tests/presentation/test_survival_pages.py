@@ -12,8 +12,8 @@ from presented import constant_scores, held_out_scores, presenter, scored
 import glasskern as gk
 from glasskern.evaluation.survival import integrated_brier_score, kaplan_meier
 from glasskern.functions.axes import NumberAxis
+from glasskern.presentation.checks.lifetimes import Lifetimes
 from glasskern.presentation.dials import Dial
-from glasskern.presentation.lifetimes import Lifetimes
 from glasskern.presentation.views.pairs import _side
 from glasskern.presentation.views.term_tables import table_lines
 from glasskern.tables.schema import Column

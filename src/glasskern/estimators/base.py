@@ -1,7 +1,8 @@
 """The base of every estimator: check the arguments, call a solver, keep one frozen record."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -172,6 +173,20 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     @property
     def _n_jobs(self) -> int | None:
         return getattr(self, "n_jobs", None)
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """A notebook shows a fitted model's summary, in place of scikit-learn's diagram."""
+        diagram: Callable[[], str] = super()._repr_html_  # Absent if the user asked for text.
+        if not self.__sklearn_is_fitted__():
+            return diagram
+        from glasskern.presentation.notebook import summary_html
+
+        return partial(summary_html, self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self), **html}
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_record")

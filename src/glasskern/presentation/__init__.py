@@ -1,5 +1,6 @@
-"""Plots and the report. They read a fitted record, and never a solver.
+"""Plots, the report and validation. They read a fitted record, and never a solver.
 
 A presenter, chosen once by the record's kind, says what to show. `views` work out what each picture
-holds, `drawing` draws it, and `templates` lay out the page. None of those asks which kind it has.
+holds, `drawing` draws it, `checks` compare predictions with outcomes, and `page` lays out the
+report. None of those asks which kind of model it has.
 """

@@ -2,11 +2,15 @@
 
 import datetime as dt
 import math
-import sys
 import unicodedata
-from collections.abc import Iterable, Sized
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Sized
 from decimal import ROUND_CEILING, Context
+from itertools import takewhile
 
+import numpy as np
+
+from glasskern.runtime.values import Floats
 from glasskern.tables.frames import Name
 
 _TIME_UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
@@ -19,6 +23,14 @@ def number(value: float, digits: int = 3) -> str:
         text = f"{value:,.0f}"
     text = text.replace("inf", "∞")
     return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
+
+
+def digits_for(values: Floats) -> int:
+    """The significant digits that show these values' differences to about a thousandth."""
+    finite = values[np.isfinite(values)]
+    if not (len(finite) and (spread := np.ptp(finite))):
+        return 4
+    return int(np.clip(4 + np.log10(np.abs(finite).max() / spread), 4, 12))
 
 
 def time_unit(seconds: float) -> tuple[int, str]:
@@ -34,12 +46,8 @@ def elapsed(time: float, is_span: bool) -> str:
     return f"{number(time / size, 4)} {unit}s"
 
 
-def ratio(log: float) -> str:
-    return number(math.exp(log) if log < math.log(sys.float_info.max) else math.inf)
-
-
-def p_value(value: float | None) -> str:
-    if value is None:
+def p_value(value: float) -> str:
+    if math.isnan(value):
         return "—"
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
@@ -61,6 +69,14 @@ def percent(share: float) -> str:
         return "<0.1%"
     is_round = share in (0, 1) or 0.0995 <= share < 0.995
     return f"{share:.0%}" if is_round else f"{share:.1%}"
+
+
+def probability(share: float) -> str:
+    """With two digits of the smaller of the share and its complement, as far as 0.01%."""
+    nearer = min(share, 1 - share)
+    if nearer < 1e-4:
+        return "<0.01%" if share < 0.5 else ">99.99%"
+    return f"{share:.{1 if nearer >= 0.01 else 2 if nearer >= 0.001 else 3}%}"
 
 
 def cell(value: object) -> str:
@@ -106,6 +122,35 @@ def one_line(text: str, width: int) -> str:
         if display_width(cut) <= width or keep <= 1:
             return cut
         keep -= 1
+
+
+def told_apart(labels: Sequence[str], width: int) -> list[str]:
+    """Each as `one_line`; but those that would then be alike are shown from where they differ."""
+    whole = [printable(label) for label in labels]
+    short = {label: one_line(label, width) for label in whole}
+    for _ in range(len(short)):
+        alike = defaultdict(list)
+        for label, shown in short.items():
+            alike[shown].append(label)
+        if not (clashes := [group for group in alike.values() if len(group) > 1]):
+            break
+        for group in clashes:
+            short |= _from_first_difference(group, width)
+    return [short[label] for label in whole]
+
+
+def _from_first_difference(labels: list[str], width: int) -> dict[str, str]:
+    """With a little of what comes before it, back to the start of a word if that is near."""
+    letters = max(1, (width - 2) // max(map(display_width, "".join(labels))))
+    agreeing = takewhile(lambda column: len(set(column)) == 1, zip(*labels, strict=False))
+    first = len(list(agreeing))
+    earliest = max(0, first - letters // 2)
+    start = max(earliest, labels[0].find(" ", earliest, first) + 1)
+    shown = {}
+    for label in labels:
+        end = "…" if len(label) > start + letters else ""
+        shown[label] = f"…{label[start : start + letters]}{end}"
+    return shown
 
 
 def display_width(text: str) -> int:

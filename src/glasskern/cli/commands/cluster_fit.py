@@ -1,28 +1,21 @@
 """`glasskern fit --dask`: from a folder of Parquet files to a scored and saved model."""
 
-import warnings
 from collections.abc import Sequence
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
 from glasskern.cli import account, decisions, time_account
 from glasskern.cli.commands.fit import (
-    HOLD_OUT_ONE_IN,
     choose_goal,
     feature_names,
     finish_fit,
     new_model,
-    say_held_out,
-    score_on_groups,
-    score_on_latest,
 )
-from glasskern.cli.held_dates import HeldDates
-from glasskern.cli.held_groups import HeldGroups
-from glasskern.cli.inputs.dataset import Dataset
+from glasskern.cli.held_out import HeldOut, say_held_out, score_second_fit
 from glasskern.cli.inputs.lifetime_target import indicators
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
@@ -36,8 +29,6 @@ from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import counted
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.schema import Schema
-
-_LEAST_ROWS_TO_HOLD_OUT = 100
 
 
 def run_cluster_fit(
@@ -93,42 +84,14 @@ def run_cluster_fit(
         account.say_task(model, goal, None)
         account.say_roles(model, rows.weights)
         time_account.say_time(model)
+        held_out: HeldOut | None
         if test_rows:
-            say_held_out(model, test_rows, f"of {test}")
-        elif latest := HeldDates.of(record, rows, HOLD_OUT_ONE_IN):
-            score_on_latest(model, latest, rows, lambda kept: clone(model).fit(*kept))
-        elif held := HeldGroups.of(record.schema, HOLD_OUT_ONE_IN):
-            score_on_groups(model, held, rows, lambda kept: clone(model).fit(*kept))
-        elif record.n_rows < _LEAST_ROWS_TO_HOLD_OUT:
-            note("Warning: There are too few rows to hold some out. Give --test for a score.")
+            held_out = say_held_out(model, test_rows, f"of {test}", is_of_second_fit=False)
         else:
-            _score_on_a_part(model, rows)
-    finish_fit(goal.with_labels(model), out, report, None)
+            held_out = score_second_fit(model, rows, lambda kept: clone(model).fit(*kept))
+        # The rows hold places in the classes, so a copy that has no labels yet must score them.
+        finish_fit(goal.with_labels(copy(model)), out, report, held_out)
 
 
 def _survey(schema: Schema, frames: tuple[Any, ...]) -> Sums:
     return decisions.survey(schema, frames[0])
-
-
-def _score_on_a_part(model: Any, rows: Dataset) -> None:
-    kept, held = _part(rows, held=False), _part(rows, held=True)
-    if rows.has_lifetimes and not (held.has_events() and kept.has_events()):
-        note("Warning: There are too few events to hold some out. Give --test for a score.")
-        return
-    note("Fitting again without a fifth of the rows, to score on them...")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        trial = clone(model).fit(*kept)
-    say_held_out(trial, held, "left out of a second fit")
-
-
-def _part(rows: Dataset, *, held: bool) -> Dataset:
-    return Dataset(
-        *(v if v is None else v.map_partitions(_drawn, held, meta=v._meta) for v in rows)
-    )
-
-
-def _drawn(cells: Any, held: bool, partition_info: Any = None) -> Any:
-    """Seeded by the partition's number, so that X, y and the weights keep the same rows."""
-    rng = np.random.default_rng(partition_info["number"])
-    return cells[(rng.integers(HOLD_OUT_ONE_IN, size=len(cells)) == 0) == held]

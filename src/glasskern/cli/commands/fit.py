@@ -1,19 +1,16 @@
 """`glasskern fit`: from a file to a scored and saved model."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from glasskern.cli import account, decisions, time_account
-from glasskern.cli.commands.report import write_report
-from glasskern.cli.held_dates import HeldDates
-from glasskern.cli.held_groups import HeldGroups
+from glasskern.cli.commands.report import write_fit_report
+from glasskern.cli.held_out import HeldOut, say_held_out, score_second_fit
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
 from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.lifetime_target import LifetimeTarget, choose_lifetimes, indicators
@@ -38,10 +35,7 @@ from glasskern.runtime.words import counted
 from glasskern.storage.model_file import save
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
-from glasskern.tables.frames import is_dask
 from glasskern.tables.schema import Schema
-
-HOLD_OUT_ONE_IN = 5
 
 
 def run_fit(
@@ -97,20 +91,17 @@ def run_fit(
         account.say_task(model, goal, y)
     account.say_roles(model, weights)
     time_account.say_time(model)
+    held_out: HeldOut | None
     if test_rows:
-        say_held_out(model, test_rows, f"of {test}")
+        held_out = say_held_out(model, test_rows, f"of {test}", is_of_second_fit=False)
         if outside := presenter_of(fitted_record(model)).count_outside(test_rows.for_scoring()):
             note(
                 f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
                 "score is -inf. Widen them with --set bounds."
             )
-    elif latest := HeldDates.of(fitted_record(model), rows, HOLD_OUT_ONE_IN):
-        score_on_latest(model, latest, rows, partial(_fitted, clone(model), goal))
-    elif held := HeldGroups.of(schema, HOLD_OUT_ONE_IN):
-        score_on_groups(model, held, rows, partial(_fitted, clone(model), goal))
     else:
-        _score_on_a_part(model, goal, rows)
-    finish_fit(model, out, report, test_rows)
+        held_out = score_second_fit(model, rows, partial(_fitted, clone(model), goal))
+    finish_fit(model, out, report, held_out)
 
 
 def new_model(
@@ -135,7 +126,7 @@ def new_model(
     return model
 
 
-def finish_fit(model: Any, out: Path, report: Path | None, test_rows: Dataset | None) -> None:
+def finish_fit(model: Any, out: Path, report: Path | None, held_out: HeldOut | None) -> None:
     if presenter_of(fitted_record(model)).is_sum_of_terms:
         account.say_terms(model.summary())
     account.say_certificate(model.certificate_)
@@ -144,7 +135,7 @@ def finish_fit(model: Any, out: Path, report: Path | None, test_rows: Dataset | 
     say()
     say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {out}")
     if report:
-        write_report(model, report, test_rows)
+        write_fit_report(model, report, held_out)
         say(f"Report: {report}")
 
 
@@ -251,104 +242,3 @@ def _say_decisions(
 
 def _fitted(model: Any, goal: Target | None, rows: Dataset) -> Any:
     return goal.fit(model, *rows) if goal else model.fit(rows.X, sample_weight=rows.weights)
-
-
-def _score_on_a_part(model: Any, goal: Target | None, rows: Dataset) -> None:
-    """Fit once more without a fifth of the rows (of each class, or of the events), and score."""
-    if rows.has_lifetimes:
-        groups = pd.Series(rows.events.to_numpy())
-        scarce, count = "events", groups.sum()
-    else:
-        groups = pd.Series(rows.y.to_numpy() if is_classifier(model) else np.zeros(len(rows.X)))
-        scarce, count = "rows", groups.value_counts().head(2).min()
-    if count < HOLD_OUT_ONE_IN:
-        note(f"Warning: There are too few {scarce} to hold some out. Give --test for a score.")
-        return
-    part = groups.groupby(groups).sample(frac=1 / HOLD_OUT_ONE_IN, random_state=0)
-    held = groups.index.isin(part.index)
-    note(f"Fitting again without {counted(held.sum(), 'row')}, to score on them...")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        if presenter_of(fitted_record(model)).counts_events:
-            trial, scored = _intensity_trial(model, rows, held)
-        else:
-            trial, scored = _fitted(clone(model), goal, rows.where(~held)), rows.where(held)
-        say_held_out(trial, scored, "left out of a second fit")
-
-
-def score_on_groups(
-    model: Any, held: HeldGroups, rows: Dataset, fit_again: Callable[[Dataset], Any]
-) -> None:
-    """Fit once more without a fifth of the groups, and score on those. Rows may be on Dask."""
-    if rows.has_lifetimes:
-        held = held.with_events(rows)
-    kept, has_enough = held.part(rows, held=False), len(held.places) > 0
-    if not (has_enough and _has_all_classes(model, kept, rows)):
-        scarce = "groups with events" if rows.has_lifetimes else "groups"
-        note(f"Warning: There are too few {scarce} to hold some out. Give --test for a score.")
-        return
-    groups = counted(len(held.places), "group")
-    note(f"Fitting again without {groups}, to score on them...")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        trial = fit_again(kept)
-        say_held_out(trial, held.part(rows, held=True), f"of {groups} left out of a second fit")
-
-
-def score_on_latest(
-    model: Any, held: HeldDates, rows: Dataset, fit_again: Callable[[Dataset], Any]
-) -> None:
-    """Fit once more without the latest rows, and score on those. Rows may be on Dask."""
-    kept = held.part(rows, held=False)
-    if np.isinf(held.start) or not _has_all_classes(model, kept, rows):
-        lacking = "a second date" if np.isinf(held.start) else "a class"
-        note(f"Warning: Without the latest rows, a fit lacks {lacking}. Give --test for a score.")
-        return
-    since = f"from {held.shown} on"
-    note(f"Fitting again without the rows {since}, to score on them...")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # They would speak of a model nobody gets.
-        try:
-            trial = fit_again(kept)
-        except ValueError as error:  # Such as a cycle that only all the rows span.
-            note(f"Warning: The earlier rows give no fit, so give --test for a score. {error}")
-            return
-        say_held_out(trial, held.part(rows, held=True), f"{since}, left out of a second fit")
-    time_account.say_lost_cycles(model, trial)
-
-
-def _has_all_classes(model: Any, kept: Dataset, rows: Dataset) -> bool:
-    if not is_classifier(model):
-        return True
-    has_all = kept.y.nunique() == rows.y.nunique()
-    return bool(has_all.compute() if is_dask(kept.y) else has_all)
-
-
-def say_held_out(model: Any, rows: Dataset, where: str) -> None:
-    """`where` follows the count of the rows, which may be in memory or on Dask."""
-    presenter, given = presenter_of(fitted_record(model)), rows.for_scoring()
-    scored = f"{counted(given.n_rows, 'row')} {where}"
-    if not (scores := presenter.scores(given)):  # Only those of lifetimes can all be undefined.
-        note(f"Warning: The {scored} have too few events for a score.")
-        return
-    account.say_scores(scores, scored)
-    if rows.has_lifetimes and is_dask(rows.y):
-        note("The Brier score needs its rows in memory. For it, give report a held-out file.")
-    if coverage := presenter.coverage(given):
-        account.say_coverage(coverage)
-
-
-def _intensity_trial(model: Any, rows: Dataset, held: Any) -> tuple[Any, Dataset]:
-    """A fit without the held events, and those events.
-
-    Each part is weighted to stand for all the events, so that its rate is the model's. The trial
-    keeps the model's window: one guessed from its own events could exclude the others.
-    """
-    record: Any = fitted_record(model)
-    events = record.schema.encode(rows.X)
-    weights = 1 / np.where(held, held.mean(), 1 - held.mean())
-    if rows.weights is not None:
-        weights *= rows.weights.to_numpy()
-    trial = clone(model).set_params(bounds=dict(enumerate(record.density.bounds)))
-    trial.fit(events[~held], sample_weight=weights[~held])
-    return trial, Dataset(events[held], None, weights[held])

@@ -1,17 +1,26 @@
 """Actual against expected, around the line on which they agree."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from glasskern.presentation.comparisons import Comparison
-from glasskern.presentation.drawing.canvas import CLASSES, MUTED, Box, Canvas, styled
+from glasskern.presentation.checks.comparisons import Comparison
+from glasskern.presentation.drawing.canvas import (
+    CLASSES,
+    MUTED,
+    Box,
+    PageCanvas,
+    make_readable,
+    styled,
+)
+from glasskern.presentation.views.stops import Stop, Stops
 
 
-def bare_calibration(lines: Sequence[Comparison]) -> Canvas:
+def bare_calibration(lines: Sequence[Comparison]) -> PageCanvas:
     ends = [end(part) for c in lines for part in (c.actual, c.expected) for end in (min, max)]
     with styled():
-        canvas = Canvas(figsize=(4.15, 3.5))
+        canvas = PageCanvas(4.15, 3.5)
         axes = canvas.axes_in(Box(0.8, 0.5, 3.15, 2.8))
         diagonal = [min(ends), max(ends)]
         axes.plot(diagonal, diagonal, color=MUTED, linewidth=0.8, linestyle="--")
@@ -23,4 +32,14 @@ def bare_calibration(lines: Sequence[Comparison]) -> Canvas:
             if lines[0].is_share:
                 axis.set_major_formatter(PercentFormatter(1))
         axes.grid(True)
+        make_readable(axes, partial(_stops, lines))
     return canvas
+
+
+def _stops(lines: Sequence[Comparison]) -> Stops:
+    stops = []
+    for line in lines:
+        for x, y, group in zip(line.expected, line.actual, line.lines, strict=True):
+            values = [group.actual, group.expected, f"{group.count:,}"]
+            stops.append(Stop([(x, y)], f"Group {group.label}, {line.measure}", values))
+    return Stops(stops, ["actual", "expected", "rows"], "x" if len(lines) == 1 else "both")

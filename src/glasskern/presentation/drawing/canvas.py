@@ -2,15 +2,19 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+
+from glasskern.presentation.views.stops import Stops
 
 INK, MUTED, RULE = "#1c2733", "#5b6875", "#e6eaee"
 EFFECT, ASIDE, WEIGHT = "#1769aa", "#c2610c", "#c3ccd5"
@@ -19,7 +23,13 @@ CLASSES = (EFFECT, "#d9730d", "#1b9e77", "#b8327d", "#6f54b5", "#8c6d31", "#45b4
 LETTER = 0.075
 """The width of a letter of a tick label, in inches."""
 
+Side = Literal["left", "right", "bottom"]
+
+# In inches: where the name of an axis stands, from the axes and from the picture's left edge.
+_BELOW_TICKS, _EDGE = 0.25, 0.18
+_is_styled = ContextVar("is_styled", default=False)
 _STYLE = {
+    "axes.titley": 1.0,  # Or matplotlib measures every tick label to place a title.
     "font.size": 9,
     "text.color": INK,
     "text.parse_math": False,  # A user's "$x$" is text.
@@ -89,18 +99,58 @@ class Canvas(Figure):
         return image.getvalue()
 
 
+class Ruler(NamedTuple):
+    """An axis of effects with about `most` ticks, which are labelled on that `side`, if any."""
+
+    axis: Axis
+    effects: tuple[float, float]
+    most: int
+    side: Side | None
+
+
+class PageCanvas(Canvas):
+    """A picture for the report, which labels its own effects and lets a reader read values off."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height))
+        self.rulers: list[Ruler] = []
+        self.readable: list[tuple[Axes, Stops]] = []
+
+    def axes_in(self, box: Box) -> Axes:
+        axes = super().axes_in(box)
+        # Matplotlib would measure every tick label to place these. Most pictures have neither.
+        axes.xaxis.set_label_coords(0.5, -_BELOW_TICKS / box.height)
+        axes.yaxis.set_label_coords((_EDGE - box.x) / box.width, 0.5)
+        return axes
+
+
+def make_readable(axes: Axes, stops: Callable[[], Stops]) -> None:
+    """Say what a reader of the report can read off these axes. A plain figure never asks."""
+    if isinstance(axes.figure, PageCanvas):
+        axes.figure.readable.append((axes, stops()))
+
+
 @contextmanager
-def styled() -> Iterator[None]:
-    """Our style in place of the user's, which still decides how a file is written."""
-    of_files = ("svg.", "pdf.", "ps.", "pgf.")
-    kept = {
-        key: matplotlib.rcParams[key] for key in matplotlib.rcParams if key.startswith(of_files)
-    }
-    style: Any = ["default", kept, _STYLE, {"font.family": _fonts()}]
+def styled(of_files: dict[str, Any] | None = None) -> Iterator[None]:
+    """Our style in place of the user's, which by default still decides how a file is written.
+
+    Entering it is slow, so within itself it does nothing.
+    """
+    if _is_styled.get():
+        yield
+        return
+    if of_files is None:
+        settings, formats = matplotlib.rcParams, ("svg.", "pdf.", "ps.", "pgf.")
+        of_files = {key: settings[key] for key in settings if key.startswith(formats)}
+    style: Any = ["default", of_files, _STYLE, {"font.family": _fonts()}]
     with matplotlib.style.context(style), warnings.catch_warnings():
         # A letter that no installed font has is drawn as a box, which says as much.
         warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not")
-        yield
+        token = _is_styled.set(True)
+        try:
+            yield
+        finally:
+            _is_styled.reset(token)
 
 
 @cache

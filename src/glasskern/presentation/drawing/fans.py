@@ -1,14 +1,26 @@
 """A fan chart: nested bands along a column, or nested boxes at each of its levels."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from glasskern.presentation import wording
 from glasskern.presentation.drawing import scales
-from glasskern.presentation.drawing.canvas import LETTER, MUTED, WEIGHT, Box, Canvas
+from glasskern.presentation.drawing.canvas import LETTER, MUTED, WEIGHT, Box, Canvas, make_readable
 from glasskern.presentation.drawing.scales import BAND, Range
-from glasskern.presentation.drawing.traces import draw_weights
+from glasskern.presentation.drawing.traces import MOST_STOPS, draw_weights
 from glasskern.presentation.views.fans import FanView
+from glasskern.presentation.views.stops import (
+    Stop,
+    Stops,
+    of_rows,
+    place_labels,
+    pooling,
+    round_places,
+)
+from glasskern.runtime.values import Floats
 
 SHADES = ("#cfe2f2", "#9cc4e4", "#6fa8d5", "#4a8fc6")
 MIDDLE = "#0f4573"
@@ -48,8 +60,30 @@ def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
     axes.plot(
         x, view.middle, color=MIDDLE, linewidth=1 if view.dial.span else 2, label=view.middle_name
     )
-    draw_weights(axes, scales.coordinates(view.knots, view.kind), view.shares, view.dial)
+    draw_weights(axes, view.knots, view.kind, view.shares, view.dial)
+    make_readable(axes, partial(_stops_along, view))
     return axes
+
+
+def _stops_along(view: FanView) -> Stops:
+    """At round values; but at its own points where those are means over periods."""
+    places = view.x
+    if not view.dial.span:
+        places = round_places(view.knots, view.kind, view.dial, MOST_STOPS)
+    lines = np.array([np.interp(places, view.x, line) for line in view.lines])
+    labels = place_labels(places, view.kind, view.dial)
+    shares = pooling(view.knots, places) @ view.shares * (places <= view.knots[-1])
+    return _stops(view, scales.coordinates(places, view.kind), labels, lines, shares)
+
+
+def _stops(view: FanView, x: Floats, labels: Sequence[str], lines: Floats, shares: Floats) -> Stops:
+    """`lines` is as the view's own: the middle, and then the two ends of each band."""
+    stops, digits = [], wording.digits_for(lines)
+    for at, label, heights, share in zip(x, labels, lines.T, shares, strict=True):
+        middle, *ends = (wording.number(height, digits) for height in heights)
+        bands = [f"{low} to {high}" for low, high in zip(ends[::2], ends[1::2], strict=True)]
+        stops.append(Stop([(at, heights[0])], label, [middle, *bands], rows=of_rows(share)))
+    return Stops(stops, [view.middle_name, *(band.name for band in view.bands)])
 
 
 def _boxes(axes: Axes, view: FanView, is_slanted: bool) -> None:
@@ -62,8 +96,9 @@ def _boxes(axes: Axes, view: FanView, is_slanted: bool) -> None:
     axes.hlines(view.middle, places - 0.3, places + 0.3, MIDDLE, lw=2, label=view.middle_name)
     weights = 0.9 * BAND * view.shares / view.shares.max()
     axes.bar(places, weights, 0.6, color=WEIGHT, transform=axes.get_xaxis_transform())
-    labels = [wording.one_line(view.labels[k], 16 if is_slanted else 80) for k in order]
-    axes.set_xticks(range(len(order)), labels)
+    labels, x = [view.labels[k] for k in order], np.arange(len(order), dtype=float)
+    axes.set_xticks(x, wording.told_apart(labels, 16 if is_slanted else 80))
+    make_readable(axes, partial(_stops, view, x, labels, view.lines[:, order], view.shares[order]))
     if is_slanted:
         for label in axes.get_xticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor", size=8)

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 
 from glasskern.presentation import wording
 from glasskern.presentation.drawing import panels
-from glasskern.presentation.drawing.canvas import CLASSES, LETTER, MUTED, Box, Canvas, styled
+from glasskern.presentation.drawing.canvas import (
+    CLASSES,
+    LETTER,
+    MUTED,
+    Box,
+    Canvas,
+    PageCanvas,
+    styled,
+)
 from glasskern.presentation.drawing.scales import Range
 from glasskern.presentation.views.overview import View, shared_ranges
 from glasskern.presentation.views.pairs import PairView
@@ -28,12 +36,12 @@ def close_up(view: View, caption: str) -> Canvas:
     return _figure([view], caption, 1, width, _TITLE + _height(view, width, 3.5, most_rows=40))
 
 
-def bare_panel(view: View, effects: Range) -> Canvas:
+def bare_panel(view: View, effects: Range) -> PageCanvas:
     """With no title, and narrow enough for its labels to be read on a phone."""
     width = 4.0
     box = Box(0, 0, width, _height(view, width, 2.4, most_rows=20))
     with styled():
-        canvas = Canvas(figsize=(box.width + _MARGIN, box.height + _MARGIN))
+        canvas = PageCanvas(box.width + _MARGIN, box.height + _MARGIN)
         panels.draw_panel(canvas, box, view, effects)
     return canvas
 
@@ -68,8 +76,8 @@ def _key(views: Sequence[View], inches: float) -> list[tuple[int, float, str, st
     }
     entries = [(text, MUTED) for text, applies in sentences.items() if applies]
     classes = next((view.classes for view in terms if not view.has_own_key), ())
-    for name, colour in zip(classes, CLASSES, strict=False):
-        entries.append((f"● {wording.one_line(name, 24)}", colour))
+    for name, colour in zip(wording.told_apart(classes, 24), CLASSES, strict=False):
+        entries.append((f"● {name}", colour))
     key, line, x = [], 0, 0.0
     for text, colour in entries:
         is_sentence = colour == MUTED

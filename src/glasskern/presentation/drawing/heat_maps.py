@@ -1,14 +1,26 @@
 """A pair as a heat map, with its gaps and special codes in strips along the edges."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgb
 
 from glasskern.presentation import wording
 from glasskern.presentation.drawing import scales
-from glasskern.presentation.drawing.canvas import EFFECT, LETTER, MUTED, Box, Canvas
+from glasskern.presentation.drawing.canvas import (
+    EFFECT,
+    LETTER,
+    MUTED,
+    Box,
+    Canvas,
+    Ruler,
+    make_readable,
+)
+from glasskern.presentation.drawing.rulers import rule_effects
 from glasskern.presentation.drawing.scales import Range
 from glasskern.presentation.views.pairs import PairSide, PairView, Patch, Strip
+from glasskern.presentation.views.stops import Stop, Stops, of_rows
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 
@@ -45,6 +57,7 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
         pixels = _pixels(patch, effects)
         axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="none")
         axes.spines[:].set_visible(True)
+        make_readable(axes, partial(_stops, view, i, j))
         axes.tick_params(bottom=j == 0, labelbottom=j == 0, labelleft=i == 0)
         axes.yaxis.get_offset_text().set(visible=i == 0, size=7)
         axes.xaxis.get_offset_text().set(visible=j == 0, size=7)
@@ -54,6 +67,24 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
     canvas.write(box.x + 0.03, middle[1], name, rotation=90, va="center", color=MUTED)
     bar = Box(inner.x + inner.width + 2 * _GAP, inner.y, _BAR, inner.height)
     _colour_bar(canvas, bar, effects, view.is_ratio)
+
+
+def _stops(view: PairView, i: int, j: int) -> Stops:
+    """Those of one patch, line by line from the top."""
+
+    def placed(side: PairSide, strip: Strip) -> list[tuple[float, str]]:
+        places = np.arange(len(strip.labels), dtype=float)
+        if strip.ends is not None:
+            places = scales.coordinates(strip.stops.values, side.kind)
+        name = wording.one_line(side.title, 20)
+        return list(zip(places, (f"{name} {each}" for each in strip.stops.labels), strict=True))
+
+    columns, lines = placed(view.across, view.across.strips[i]), placed(view.up, view.up.strips[j])
+    at_stops, stops = view.patches[i, j].at_stops.T.tolist(), []
+    for (y, up), found in reversed(list(zip(lines, at_stops, strict=True))):
+        for (x, across), (effect, reach, share) in zip(columns, found, strict=True):
+            stops.append(Stop([(x, y)], f"{across}, {up}", [effect], [reach], of_rows(share)))
+    return Stops(stops, along="both")
 
 
 def _spans(side: PairSide, inches: float, slot: float) -> list[tuple[float, float]]:
@@ -78,7 +109,7 @@ def _ticks(axis: Axis, strip: Strip, side: PairSide, inches: float, letters: int
         scales.value_ticks(axis, strip.ends, side.kind, inches, whole, side.dial)
         return
     letters = letters or max(2, int(inches / len(strip.labels) / (0.85 * LETTER)))
-    labels = [wording.one_line(label, letters) for label in strip.labels]
+    labels = wording.told_apart(strip.labels, letters)
     axis.set_ticks(range(len(labels)), labels, size=8)
 
 
@@ -96,8 +127,6 @@ def _colour_bar(canvas: Canvas, box: Box, effects: Range, is_ratio: bool) -> Non
     axes = canvas.axes_in(box)
     ramp = _COLOURS(np.linspace(0, 1, 63))[:, None]
     axes.imshow(ramp, extent=(0, 1, *effects), origin="lower", aspect="auto", interpolation="none")
-    axes.set_xticks([])
-    axes.yaxis.tick_right()
-    scales.effect_ticks(axes.yaxis, effects, 6, is_ratio)
-    axes.grid(False)
+    axes.xaxis.set_visible(False)
+    rule_effects(Ruler(axes.yaxis, effects, 6, "right"), is_ratio)
     axes.spines[:].set_visible(False)

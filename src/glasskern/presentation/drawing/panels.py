@@ -1,13 +1,21 @@
 """One term in one box: which picture it gets, and where the parts go."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from glasskern.presentation import wording
 from glasskern.presentation.drawing import scales, spots
-from glasskern.presentation.drawing.canvas import LETTER, MUTED, Box, Canvas
+from glasskern.presentation.drawing.canvas import (
+    LETTER,
+    MUTED,
+    Box,
+    Canvas,
+    PageCanvas,
+    make_readable,
+)
 from glasskern.presentation.drawing.heat_maps import draw_heat_map
 from glasskern.presentation.drawing.scales import Range
-from glasskern.presentation.drawing.traces import draw_trace
+from glasskern.presentation.drawing.traces import draw_trace, trace_stops
 from glasskern.presentation.views.overview import View
 from glasskern.presentation.views.pairs import PairView
 from glasskern.presentation.views.terms import Spot, TermView, Trace
@@ -55,13 +63,13 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
     lines = draw_trace(axes, trace, view.kind, effects, view.dial)
     if view.dial.is_trend:
         scales.mark_future(axes, view.dial, "carried on")
-    if view.has_own_key:
-        names = [wording.one_line(name, 30) for name in view.classes]
+    make_readable(axes, partial(trace_stops, view, trace))
+    if view.has_own_key and not isinstance(canvas, PageCanvas):  # The page has a key as text.
+        names = wording.told_apart(view.classes, 30)
         axes.legend(lines, names, fontsize=8, frameon=False, handlelength=1, labelspacing=0.2)
     if beside:
         side = canvas.axes_in(box.inset(left=main.width + _GAP))
-        scales.effects_upward(side, effects, view.is_ratio)
-        side.tick_params(labelleft=False)
+        scales.effects_upward(side, effects, view.is_ratio, is_labelled=False)
         spots.draw_columns(side, beside, effects, whole=1)
 
 

@@ -1,6 +1,7 @@
 """Samples beside real rows: paired bars for a column, and heat maps side by side for a pair."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib import ticker
@@ -15,9 +16,12 @@ from glasskern.presentation.drawing.canvas import (
     MUTED,
     Box,
     Canvas,
+    PageCanvas,
+    make_readable,
     styled,
 )
 from glasskern.presentation.views.samples import SAMPLES, SharesView
+from glasskern.presentation.views.stops import Stop, Stops
 
 # In inches.
 _WIDTH, _ROW, _TITLE, _CAPTION, _MARGIN, _GAP, _LINE = 3.9, 0.2, 0.36, 0.75, 0.15, 0.12, 0.22
@@ -50,11 +54,12 @@ def samples_figure(
     return canvas
 
 
-def bare_shares(view: SharesView) -> Canvas:
-    box = Box(0, 0, _WIDTH if len(view.names) == 1 else 1.6 * _WIDTH, _height(view))
+def bare_shares(view: SharesView, peak: float | None = None) -> PageCanvas:
+    """Narrow enough for a phone. A map is darkest at `peak`, so that two can be compared."""
+    box = Box(0, 0, _WIDTH, _height(view))
     with styled():
-        canvas = Canvas(figsize=(box.width + _MARGIN, box.height + _GAP))
-        _draw(canvas, box, view)
+        canvas = PageCanvas(box.width + _MARGIN, box.height + _GAP)
+        _draw(canvas, box, view, peak)
     return canvas
 
 
@@ -67,7 +72,7 @@ def _letters(labels: list[str]) -> int:
 
 
 def _short(labels: list[str]) -> list[str]:
-    return [wording.one_line(label, _MOST_LETTERS) for label in labels]
+    return wording.told_apart(labels, _MOST_LETTERS)
 
 
 def _below(view: SharesView) -> float:
@@ -88,8 +93,22 @@ def _heading(canvas: Canvas, box: Box, view: SharesView) -> None:
     canvas.write(box.x + box.width, y, view.remark, ha="right", style="italic", color=MUTED)
 
 
-def _draw(canvas: Canvas, box: Box, view: SharesView) -> None:
-    (_bars if len(view.names) == 1 else _maps)(canvas, box, view)
+def _draw(canvas: Canvas, box: Box, view: SharesView, peak: float | None = None) -> None:
+    if len(view.names) == 1:
+        _bars(canvas, box, view)
+    else:
+        _maps(canvas, box, view, peak or view.peak)
+
+
+def _stops(view: SharesView) -> Stops:
+    stops = []
+    for cell in np.ndindex(*map(len, view.labels)):
+        shares = [float(each[cell]) for each in view.shares.values()]
+        labels = [own[k] for own, k in zip(view.labels, cell, strict=True)]
+        label = ", ".join(map("{} {}".format, view.names, labels))
+        points = [(share, cell[0]) for share in shares] if len(cell) == 1 else [(cell[0], cell[1])]
+        stops.append(Stop(points, label, [f"{share:.1%}" for share in shares]))
+    return Stops(stops, list(view.shares), "y" if len(view.names) == 1 else "both")
 
 
 def _bars(canvas: Canvas, box: Box, view: SharesView) -> None:
@@ -105,11 +124,12 @@ def _bars(canvas: Canvas, box: Box, view: SharesView) -> None:
     axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     axes.grid(axis="x")
+    make_readable(axes, partial(_stops, view))
 
 
-def _maps(canvas: Canvas, box: Box, view: SharesView) -> None:
+def _maps(canvas: Canvas, box: Box, view: SharesView, peak: float) -> None:
     """On one scale, with the percentage in each cell that rounds to 1 or more."""
-    (across, up), peak = view.labels, max(shares.max() for shares in view.shares.values())
+    across, up = view.labels
     left = max(_LINE + LETTER * _letters(up), 0.7 * LETTER * _letters(across[:1])) + _GAP
     inner = box.inset(left=left, bottom=_below(view), top=_LINE)
     step = (inner.width + _GAP) / len(view.shares)
@@ -137,6 +157,7 @@ def _maps(canvas: Canvas, box: Box, view: SharesView) -> None:
         axes.set_yticks(range(len(up)), _short(up), size=8)
         axes.tick_params(labelleft=k == 0)
         axes.spines[:].set_visible(True)
+        make_readable(axes, partial(_stops, view))
     name = wording.one_line(view.names[0], int(inner.width / LETTER))
     canvas.write(inner.x + inner.width / 2, box.y + 0.16, name, ha="center", color=MUTED)
     name = wording.one_line(view.names[1], int((inner.height + 2 * _LINE) / LETTER))

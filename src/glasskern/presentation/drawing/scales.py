@@ -9,7 +9,8 @@ from matplotlib.axis import Axis, XAxis
 
 from glasskern.presentation import wording
 from glasskern.presentation.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
-from glasskern.presentation.drawing.canvas import MUTED
+from glasskern.presentation.drawing.canvas import MUTED, Ruler
+from glasskern.presentation.drawing.rulers import round_values, rule_effects
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 
@@ -22,17 +23,13 @@ _DAY = 86_400
 _FUTURE = "#fbf3e4"
 _UNITS = ((_DAY, "d"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
 _CLOCK_STEPS = (1, 5, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
-_RATIO_SERIES = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
-# A shorter range than this may hold under three ticks of the finest series.
-_SHORT_RATIO = 3
-_LARGEST_LOG = 690  # Its exponential is still a float.
 _CALENDAR = np.array(["0001-01-02", "9999-12-31"], dtype="datetime64[s]")
 
 
-def effects_upward(axes: Axes, effects: Range, is_ratio: bool = False) -> None:
+def effects_upward(axes: Axes, effects: Range, is_ratio: bool, is_labelled: bool = True) -> None:
     """Effects on the vertical axis, with the band at the bottom."""
     low, high = effects
-    effect_ticks(axes.yaxis, effects, 7, is_ratio)
+    rule_effects(Ruler(axes.yaxis, effects, 7, "left" if is_labelled else None), is_ratio)
     axes.set_ylim(low - (high - low) * BAND / (1 - BAND), high)
     axes.axhline(0, color=MUTED, linewidth=0.7, zorder=1)
 
@@ -40,7 +37,7 @@ def effects_upward(axes: Axes, effects: Range, is_ratio: bool = False) -> None:
 def effects_across(axes: Axes, effects: Range, inches: float, is_ratio: bool = False) -> None:
     """Effects on the horizontal axis, with the band at the right."""
     low, high = effects
-    effect_ticks(axes.xaxis, effects, 4 if inches < 2.2 else 6, is_ratio)
+    rule_effects(Ruler(axes.xaxis, effects, 4 if inches < 2.2 else 6, "bottom"), is_ratio)
     axes.set_xlim(low, high + (high - low) * BAND / (1 - BAND))
     axes.axvline(0, color=MUTED, linewidth=0.7, zorder=1)
 
@@ -104,40 +101,6 @@ def coordinates(values: Floats, kind: Kind) -> Floats:
     return values / _DAY + dates.date2num(np.datetime64(0, "s")) if kind == "date" else values
 
 
-def effect_ticks(axis: Axis, effects: Range, most: int, is_ratio: bool = False) -> None:
-    """Ratios stand at their logs, so that a half is as far from 1 as a double."""
-    ticks = _round_ratios(effects, most) if is_ratio else _round_values(*effects, most)
-    labels = [wording.number(tick, 6) if is_ratio and tick < 10 else _short(tick) for tick in ticks]
-    axis.set_ticks(np.log(ticks) if is_ratio else ticks, labels)
-    axis.grid(True)
-
-
-def _round_ratios(logs: Range, most: int) -> Floats:
-    """The finest round series that fits. Over a short range, even steps are about even in logs."""
-    low, high = np.exp(np.clip(logs, -_LARGEST_LOG, _LARGEST_LOG))
-    if high < _SHORT_RATIO * low:
-        return _round_values(low, high, most - 1)
-    powers = np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-    for digits in _RATIO_SERIES:
-        ticks = np.outer(10**powers, digits).ravel()
-        ticks = ticks[(low <= ticks) & (ticks <= high)]
-        if len(ticks) <= most:
-            return ticks
-    return ticks[np.log10(ticks).round() % np.ceil(len(ticks) / most) == 0]
-
-
-def _short(tick: float) -> str:
-    for size, suffix in ((1e6, "M"), (1e3, "k")):
-        if size <= abs(tick) < 1000 * size:
-            return wording.number(tick / size) + suffix
-    return wording.number(tick)
-
-
-def _round_values(low: float, high: float, most: int) -> Floats:
-    ticks = np.asarray(ticker.MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
-    return ticks[(low <= ticks) & (ticks <= high)]
-
-
 def _cycle_ticks(axis: Axis, dial: Dial, period: float, inches: float) -> None:
     if dial.cycle == "day":
         hours = range(0, 25, 3 if inches > 4.5 else 6)
@@ -169,5 +132,5 @@ def _clock_ticks(axis: Axis, limits: Floats, most: int) -> None:
 def _duration_ticks(axis: Axis, limits: Floats, most: int) -> None:
     low, high = limits
     size, unit = next((pair for pair in _UNITS if high - low >= 3 * pair[0]), _UNITS[-1])
-    ticks = _round_values(low / size, high / size, most)
+    ticks = round_values(low / size, high / size, most)
     axis.set_ticks(ticks * size, [f"{wording.number(tick, 10)} {unit}" for tick in ticks])

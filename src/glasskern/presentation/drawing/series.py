@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,9 +10,20 @@ from matplotlib.ticker import PercentFormatter
 
 from glasskern.presentation import wording
 from glasskern.presentation.drawing import scales
-from glasskern.presentation.drawing.canvas import CLASSES, INK, LETTER, MUTED, Box, Canvas, styled
+from glasskern.presentation.drawing.canvas import (
+    CLASSES,
+    INK,
+    LETTER,
+    MUTED,
+    Box,
+    Canvas,
+    PageCanvas,
+    make_readable,
+    styled,
+)
 from glasskern.presentation.drawing.fans import SHADES
 from glasskern.presentation.views.series import SeriesView
+from glasskern.presentation.views.stops import Stop, Stops
 from glasskern.runtime.values import Floats, Ints
 
 # In inches.
@@ -29,9 +41,9 @@ def series_key(view: SeriesView) -> list[tuple[str, str]]:
     return [*key, (view.band.name, SHADES[1])] if view.band else key
 
 
-def bare_series(view: SeriesView) -> Canvas:
+def bare_series(view: SeriesView) -> PageCanvas:
     with styled():
-        canvas = Canvas(figsize=(4.4 + _MARGIN, _HEIGHT + _MARGIN))
+        canvas = PageCanvas(4.4 + _MARGIN, _HEIGHT + _MARGIN)
         _draw_series(canvas, Box(0, 0, 4.4, _HEIGHT), view)
     return canvas
 
@@ -97,3 +109,25 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
     if view.is_share:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")
+    make_readable(axes, partial(_stops, view))
+
+
+def _stops(view: SeriesView) -> Stops:
+    digits = wording.digits_for(view.predicted)
+
+    def texts(line: Floats) -> list[str]:
+        return [wording.percent(v) if view.is_share else wording.number(v, digits) for v in line]
+
+    lines = {}
+    for k, name in enumerate(view.names):
+        lines[f"predicted {name}"] = texts(view.predicted[k])
+        if view.actual is not None:
+            lines[f"actual {name}"] = texts(view.actual[k])
+    if band := view.band:
+        lines[band.name] = list(map("{} to {}".format, texts(band.lower), texts(band.upper)))
+    stops = []
+    for k, x in enumerate(scales.coordinates(view.x, "date")):
+        points = [(x, height) for height in view.predicted[:, k]]
+        label = view.dial.label(round(view.x[k]))
+        stops.append(Stop(points, label, [line[k] for line in lines.values()]))
+    return Stops(stops, list(lines))

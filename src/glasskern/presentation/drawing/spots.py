@@ -1,14 +1,16 @@
 """Effects that stand alone: levels, gaps, special codes and outliers."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from glasskern.presentation import wording
-from glasskern.presentation.drawing.canvas import ASIDE, CLASSES, EFFECT, MUTED, WEIGHT
+from glasskern.presentation.drawing.canvas import ASIDE, CLASSES, EFFECT, WEIGHT, make_readable
 from glasskern.presentation.drawing.scales import BAND, Range
+from glasskern.presentation.views.stops import Stop, Stops, of_rows
 from glasskern.presentation.views.terms import Spot
 
 
@@ -28,6 +30,7 @@ def draw_columns(axes: Axes, spots: Sequence[Spot], effects: Range, whole: float
     axes.bar(range(len(spots)), heights, 0.6, color=WEIGHT, transform=band)
     axes.set_xticks(range(len(spots)), [label_of(spot) for spot in spots])
     axes.set_xlim(-0.5, len(spots) - 0.5)
+    make_readable(axes, partial(_stops, spots, "x"))
 
 
 def draw_rows(axes: Axes, spots: Sequence[Spot], effects: Range, letters: int) -> None:
@@ -40,8 +43,9 @@ def draw_rows(axes: Axes, spots: Sequence[Spot], effects: Range, letters: int) -
             axes.plot(effect, at, "o", color=colour, markersize=_size(spot) - 1, zorder=3)
     widths = [-0.9 * BAND * spot.share / whole for spot in spots]
     axes.barh(places, widths, 0.6, left=1, color=WEIGHT, transform=axes.get_yaxis_transform())
-    axes.set_yticks(places, [wording.one_line(spot.label, letters) for spot in spots], color=MUTED)
+    axes.set_yticks(places, wording.told_apart([spot.label for spot in spots], letters))
     axes.set_ylim(len(spots) - 0.4, -0.6)
+    make_readable(axes, partial(_stops, spots, "y"))
 
 
 def label_of(spot: Spot) -> str:
@@ -54,6 +58,18 @@ def weightiest(spots: Sequence[Spot], most: int) -> list[Spot]:
     ranks = sorted(spots, key=lambda spot: (-spot.share * np.sum(spot.effects**2), -spot.share))
     kept = set(map(id, ranks[:most]))
     return [spot for spot in spots if id(spot) in kept]
+
+
+def _stops(spots: Sequence[Spot], along: Literal["x", "y"]) -> Stops:
+    stops = []
+    for place, spot in enumerate(spots):
+        marks = _marks(spot, place)
+        points = [(at, effect) if along == "x" else (effect, at) for at, effect, _, _ in marks]
+        label, rows = spot.label.replace("\n", " "), of_rows(spot.share)
+        if spot.kind == "far":  # Its effect is that of the farthest value alone.
+            label, rows = label.split(" to ", 1)[1] + ", the farthest value", ""
+        stops.append(Stop(points, label, spot.effects.tolist(), spot.reaches.tolist(), rows))
+    return Stops(stops, along=along)
 
 
 def _marks(spot: Spot, place: int) -> list[tuple[float, float, float, str]]:

@@ -1,14 +1,26 @@
 """Whole figures of a quantile or variance model: its fan, its coverage and its drivers."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from matplotlib.ticker import PercentFormatter
 
 from glasskern.presentation import wording
-from glasskern.presentation.drawing.canvas import ASIDE, EFFECT, LETTER, MUTED, Box, Canvas, styled
+from glasskern.presentation.drawing.canvas import (
+    ASIDE,
+    EFFECT,
+    LETTER,
+    MUTED,
+    Box,
+    Canvas,
+    PageCanvas,
+    make_readable,
+    styled,
+)
 from glasskern.presentation.drawing.fans import draw_fan, fan_range
 from glasskern.presentation.drawing.scales import Range
 from glasskern.presentation.views.fans import FanView, Ranking
+from glasskern.presentation.views.stops import Stop, Stops
 
 Coverage = Mapping[float, float]
 
@@ -54,16 +66,16 @@ def spread_figure(
     return canvas
 
 
-def bare_fan(view: FanView, heights: Range) -> Canvas:
+def bare_fan(view: FanView, heights: Range) -> PageCanvas:
     with styled():
-        canvas = Canvas(figsize=(4 + _MARGIN, 2.9 + _MARGIN))
+        canvas = PageCanvas(4 + _MARGIN, 2.9 + _MARGIN)
         draw_fan(canvas, Box(0, 0, 4, 2.9), view, heights)
     return canvas
 
 
-def bare_coverage(training: Coverage, held_out: Coverage) -> Canvas:
+def bare_coverage(training: Coverage, held_out: Coverage) -> PageCanvas:
     with styled():
-        canvas = Canvas(figsize=(4 + _MARGIN, 3.2 + _MARGIN))
+        canvas = PageCanvas(4 + _MARGIN, 3.2 + _MARGIN)
         _draw_coverage(canvas, Box(0, 0, 3.9, 3.2), training, held_out)
     return canvas
 
@@ -78,7 +90,7 @@ def _draw_coverage(canvas: Canvas, box: Box, training: Coverage, held_out: Cover
     axes = canvas.axes_in(box.inset(left=0.65, bottom=0.48))
     axes.set_label("coverage")
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="--", label="as promised")
-    kinds = ((training, "training rows", "o", EFFECT), (held_out, "rows given", "D", ASIDE))
+    kinds = ((training, "training rows", "o", EFFECT), (held_out, "test rows", "D", ASIDE))
     for shares, name, marker, colour in kinds:
         if shares:
             axes.plot(list(shares), list(shares.values()), marker, color=colour, ms=5, label=name)
@@ -88,6 +100,16 @@ def _draw_coverage(canvas: Canvas, box: Box, training: Coverage, held_out: Cover
         axis.set_label_text(name, color=MUTED)
     axes.grid(True)
     axes.legend(loc="lower right", edgecolor="none", framealpha=1, fontsize=8)
+    make_readable(axes, partial(_coverage_stops, {kind[1]: kind[0] for kind in kinds if kind[0]}))
+
+
+def _coverage_stops(sources: dict[str, Coverage]) -> Stops:
+    stops = []
+    for level in next(iter(sources.values())):
+        shares = [each[level] for each in sources.values()]
+        label, values = f"The {wording.level_name(level)} quantile", [f"{s:.1%}" for s in shares]
+        stops.append(Stop([(level, share) for share in shares], label, values))
+    return Stops(stops, [f"{name} at or below it" for name in sources])
 
 
 def _draw_ranking(canvas: Canvas, box: Box, rank: Ranking) -> None:

@@ -10,14 +10,24 @@ from glasskern.model.summaries import Histogram
 from glasskern.presentation.dials import PLAIN, Dial
 from glasskern.presentation.drawing.canvas import CLASSES, WEIGHT
 from glasskern.presentation.drawing.scales import BAND, Range, coordinates
-from glasskern.presentation.views.slices import cell_edges
-from glasskern.presentation.views.terms import Trace
+from glasskern.presentation.views.stops import (
+    Stop,
+    Stops,
+    cell_edges,
+    of_rows,
+    place_labels,
+    pooling,
+    round_places,
+)
+from glasskern.presentation.views.term_tables import table_lines
+from glasskern.presentation.views.terms import TermView, Trace
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 
 # With so few knots, the column takes no values between them.
 _FEW_KNOTS = 12
 _BINS = 32
+MOST_STOPS = 64
 
 
 def draw_trace(
@@ -31,8 +41,9 @@ def draw_trace(
         style = "steps-post" if trace.is_stepped else "default"
         lines += axes.plot(x, effects, color=colour, linewidth=2, zorder=3, drawstyle=style)
         if np.isfinite(reaches[trace.x <= trace.knots[-1]]).all():
-            # A band is straight between knots, so only its corners need be drawn.
-            corners = np.isin(trace.x, trace.knots) | (trace.x > trace.knots[-1]) | trace.is_stepped
+            # Between close knots a band is all but straight, so only its corners need be drawn.
+            corners = np.isin(trace.x, trace.knots) | (trace.x > trace.knots[-1])
+            corners |= trace.is_stepped or len(knots) <= _FEW_KNOTS
             lower, upper = np.clip([effects - reaches, effects + reaches], *scale)[:, corners]
             step: Literal["post"] | None = "post" if trace.is_stepped else None
             axes.fill_between(
@@ -42,30 +53,58 @@ def draw_trace(
             marks = np.interp(trace.knots, trace.x, effects)
             axes.plot(knots, marks, "o", color=colour, markersize=4.5, zorder=3)
     if trace.is_stepped:
-        _draw_histogram(axes, Histogram(x, trace.shares))
+        _draw_histogram(axes, Histogram(trace.x, trace.shares), kind)
     else:
-        draw_weights(axes, knots, trace.shares, dial)
+        draw_weights(axes, trace.knots, kind, trace.shares, dial)
     return lines
 
 
-def draw_weights(axes: Axes, knots: Floats, shares: Floats, dial: Dial = PLAIN) -> None:
-    band = axes.get_xaxis_transform()
+def trace_stops(view: TermView, trace: Trace) -> Stops:
+    """The middle of each step, or else round values."""
+    if trace.is_stepped:
+        places, shares = (trace.x[1:] + trace.x[:-1]) / 2, trace.shares
+        named = dict(zip(view.knots, (line.label for line in table_lines(view)), strict=False))
+        labels = [named[knot] for knot in trace.knots]
+        effects, reaches = trace.effects[:, :-1], trace.reaches[:, :-1]
+    else:
+        span = np.union1d(trace.knots, trace.x[[0, -1]])
+        places = round_places(span, view.kind, view.dial, MOST_STOPS)
+        labels = place_labels(places, view.kind, view.dial)
+        shares = pooling(trace.knots, places) @ trace.shares * (places <= trace.knots[-1])
+        effects, reaches = (
+            np.array([np.interp(places, trace.x, line) for line in lines])
+            for lines in (trace.effects, trace.reaches)
+        )
+    found = zip(coordinates(places, view.kind), labels, effects.T, reaches.T, shares, strict=True)
+    codes = {spot.label for spot in view.beside}  # A special code is not on the curve.
+    return Stops(
+        [
+            Stop([(x, y) for y in heights], label, heights.tolist(), bands.tolist(), of_rows(share))
+            for x, label, heights, bands, share in found
+            if label not in codes
+        ]
+    )
+
+
+def draw_weights(axes: Axes, knots: Floats, kind: Kind, shares: Floats, dial: Dial = PLAIN) -> None:
     if len(knots) <= _FEW_KNOTS and not dial.is_trend:  # A trend has rows between its few knots.
-        width = np.ptp(knots) / 20
-        axes.bar(knots, _heights(shares), width, color=WEIGHT, transform=band)
+        x, band = coordinates(knots, kind), axes.get_xaxis_transform()
+        axes.bar(x, _heights(shares), np.ptp(x) / 20, color=WEIGHT, transform=band)
         return
     edges, shares = cell_edges(knots), shares.copy()
     if dial.period:  # Its two ends are one place.
+        edges[[0, -1]] = knots[[0, -1]]
         widths = np.diff(edges)[[0, -1]]
         shares[[0, -1]] = shares[[0, -1]].sum() * widths / widths.sum()
-    _draw_histogram(axes, Histogram(edges, shares))
+    _draw_histogram(axes, Histogram(edges, shares), kind)
 
 
-def _draw_histogram(axes: Axes, weights: Histogram) -> None:
+def _draw_histogram(axes: Axes, weights: Histogram, kind: Kind) -> None:
     """Knots crowd where the rows do, so their weights show a density only in equal bins."""
     edges = np.linspace(weights.edges[0], weights.edges[-1], _BINS + 1)
     heights, band = _heights(weights.rebinned(edges)), axes.get_xaxis_transform()
-    axes.stairs(heights, edges, fill=True, color=WEIGHT, linewidth=0, transform=band)
+    x = coordinates(edges, kind)
+    axes.stairs(heights, x, fill=True, color=WEIGHT, linewidth=0, transform=band)
 
 
 def _heights(shares: Floats) -> Floats:

@@ -6,7 +6,7 @@ One is chosen here, once, by the record's kind. A new head needs a presenter, an
 from typing import Any
 
 from glasskern.model.record import Record
-from glasskern.presentation.presenters.base import Presenter
+from glasskern.presentation.presenters.base import Evidence, Presenter
 from glasskern.presentation.presenters.density import DensityPresenter
 from glasskern.presentation.presenters.hazard import HazardPresenter
 from glasskern.presentation.presenters.intensity import IntensityPresenter
@@ -19,7 +19,7 @@ from glasskern.presentation.presenters.table_density import TableDensityPresente
 from glasskern.presentation.presenters.two_classes import TwoClassesPresenter
 from glasskern.presentation.presenters.variance import VariancePresenter
 
-__all__ = ["Presenter", "presenter_of"]
+__all__ = ["Evidence", "Presenter", "presenter_of"]
 
 _BY_KIND: dict[str, type[Presenter[Any]]] = {
     "mean": MeanPresenter,

@@ -1,17 +1,19 @@
 """What every presenter answers, so that no plot, page or command need ask which kind it has.
 
 Matplotlib is slow to import, and the command needs only scores. So a presenter imports `drawing`
-and `sections` inside the methods that draw.
+and the page's cards inside the methods that draw.
 """
 
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from glasskern.evaluation.metrics import Metric, RootMeanSquaredError, ShareExplained, SquaredError
 from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.presentation import report_facts, wording
-from glasskern.presentation.calculator import Answer, calculator
-from glasskern.presentation.comparisons import Comparisons, Outcome
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Comparisons, Outcome
+from glasskern.presentation.page import descriptions
+from glasskern.presentation.page.calculator import Answer, calculator
 from glasskern.presentation.views.series import Forecast, SeriesView, series_views
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
@@ -37,6 +39,24 @@ class Rival(NamedTuple):
 
     name: str = "Constant"
     in_words: str = "the best prediction that is the same for each of them"
+
+
+class Evidence(NamedTuple):
+    """Test rows, and the presenter of the fit that predicts them.
+
+    That is the model's own, unless the model was fitted on these rows too. `second_fit` then
+    follows their count in a sentence, as in "left out of a second fit".
+    """
+
+    presenter: "Presenter[Any]"
+    rows: ScoredRows
+    is_weighted: bool
+    second_fit: str | None = None
+
+    @property
+    def batch(self) -> Batch | None:
+        """None for rows on Dask, which only get scores."""
+        return self.rows.batches.whole if self.rows.batches.is_in_memory else None
 
 
 RMSE = Score(
@@ -107,8 +127,8 @@ class Presenter(Generic[Presented]):
     def rival(self) -> Rival:
         return Rival()
 
-    def comparisons(self, batch: Batch) -> Comparisons:
-        """Actual against expected, on encoded rows."""
+    def comparisons(self, batch: Batch, shown: "Presenter[Any] | None" = None) -> Comparisons:
+        """Actual against expected on encoded rows, by the terms of `shown`, or else its own."""
         raise NotImplementedError
 
     # What it shows and says.
@@ -139,7 +159,7 @@ class Presenter(Generic[Presented]):
     def promises(self) -> list[str]:
         """What holds by the model's form, in plain words."""
         record = self.record
-        of_time = report_facts.time_promises(record) if isinstance(record, PredictionRecord) else []
+        of_time = descriptions.time_promises(record) if isinstance(record, PredictionRecord) else []
         return [*self._form_promises(), *of_time, self._input_promise()]
 
     def family_lines(self, is_chosen: bool) -> list[str]:
@@ -148,10 +168,19 @@ class Presenter(Generic[Presented]):
 
     def column_notes(self, j: int) -> list[str]:
         """What training saw of a column."""
-        return report_facts.median(self.record, j)
+        return descriptions.median(self.record, j)
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
-        """What its own template reads, with the sentences of the page's "lead"."""
+    def lead(self) -> list[str]:
+        """What the model gives, in the sentences that open a page."""
+        raise NotImplementedError
+
+    @property
+    def drivers(self) -> Effects | None:
+        """The terms that move its prediction, if it has any."""
+        return None
+
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
+        """What its own template reads, with the page's "galleries"."""
         raise NotImplementedError
 
     # What a kind fills in.

@@ -7,11 +7,12 @@ from glasskern.evaluation.constants import best_gaussian_log_density
 from glasskern.evaluation.metrics import LogDensity, Metric
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.record import DensityRecord
-from glasskern.presentation import report_facts, wording
-from glasskern.presentation.calculator import Answer
-from glasskern.presentation.comparisons import Comparisons, by_draws
-from glasskern.presentation.presenters.base import Presenter, Rival, Score
-from glasskern.presentation.views.densities import DensityView, Mass, density_view
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Comparisons, by_draws
+from glasskern.presentation.page import descriptions
+from glasskern.presentation.page.calculator import Answer
+from glasskern.presentation.presenters.base import Evidence, Presenter, Rival, Score
+from glasskern.presentation.views.densities import MOST_COLUMNS, DensityView, Mass, density_view
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
@@ -19,11 +20,11 @@ from glasskern.runtime.values import Floats
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_DRAWN = 4, 12
 
 
 class DensityPresenter(Presenter[DensityRecord]):
-    template = "density.html"
+    template = "kinds/density.html"
     has_target = False
     _limits_word = "bounded"
     _score_note = ""
@@ -45,7 +46,7 @@ class DensityPresenter(Presenter[DensityRecord]):
         return Rival("Gaussian", "the single Gaussian that fits them best")
 
     def count_outside(self, rows: GivenRows) -> int:
-        return self._count_outside(self.scored(rows))
+        return _count_outside(self.record, self.scored(rows))
 
     def view(self, term: Any = None) -> DensityView:
         return density_view(self.record, self._mass, term)
@@ -55,24 +56,29 @@ class DensityPresenter(Presenter[DensityRecord]):
 
         return density_figure(self.view(term))
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         return by_draws(self.record.density, self.record.schema, batch.X, batch.weights)
 
     def column_notes(self, j: int) -> list[str]:
         density, column = self.record.density, self.record.schema.columns[j]
-        limits = report_facts.limits(self._limits_word, density.bounds[density.shown[j]], column)
+        limits = descriptions.limits(self._limits_word, density.bounds[density.shown[j]], column)
         return super().column_notes(j) + limits
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
-        from glasskern.presentation import sections
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
+        from glasskern.presentation.page import sections
 
-        lead = [*self._lead(), "That holds by the model's form, and not only at the training rows."]
-        if not any(self.record.summaries):
-            lead.append("This density is conditional on the values of other columns.")
-        return sections.density(self.view()) | {
-            "lead": lead,
+        whole, names = self.view(), self.record.schema.names
+        alone = names if len(names) == 2 else names[MOST_COLUMNS:_MOST_DRAWN]
+        views = [whole, *map(self.view, alone)]
+        return {
+            "galleries": sections.marginals(views),
+            "heading": self._mass.heading,
+            "key": list(dict.fromkeys(line for view in views for line in view.key)),
+            "most_paired": MOST_COLUMNS,
             "score_note": self._score_note,
-            "n_outside": self._count_outside(rows) if rows else 0,
+            "n_outside": _count_outside(evidence.presenter.record, evidence.rows)
+            if evidence
+            else 0,
         }
 
     @property
@@ -86,12 +92,13 @@ class DensityPresenter(Presenter[DensityRecord]):
     def _rival_likelihood(self, rows: ScoredRows) -> float | None:
         return best_gaussian_log_density(self.record, rows)
 
-    def _lead(self) -> list[str]:
+    def lead(self) -> list[str]:
         is_bounded = any(ends != (None, None) for ends in self.record.density.bounds)
         return [
             "The model says which values are common and which are rare.",
             "The density is never negative, and its probabilities add up to "
             f"1{' within the bounds' * is_bounded}.",
+            *descriptions.conditioning(self.record),
         ]
 
     def _form_promises(self) -> list[str]:
@@ -105,8 +112,9 @@ class DensityPresenter(Presenter[DensityRecord]):
         value = self._rival_likelihood(rows)
         return {} if value is None else {scores[0].name: value}
 
-    def _count_outside(self, rows: ScoredRows) -> int:
-        return int(rows.batches.total(partial(_count_beyond, *self.record.density.support)))
+
+def _count_outside(record: DensityRecord, rows: ScoredRows) -> int:
+    return int(rows.batches.total(partial(_count_beyond, *record.density.support)))
 
 
 def _count_beyond(low: Floats, high: Floats, batch: Batch) -> int:

@@ -11,11 +11,12 @@ from glasskern.evaluation.survival import NoComparablePairError
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.terms import Key
 from glasskern.presentation import wording
-from glasskern.presentation.calculator import Answer, SurvivalCurve, calculator
-from glasskern.presentation.comparisons import Comparisons, Outcome
-from glasskern.presentation.lifetimes import Lifetimes, TimeScale, step_times
-from glasskern.presentation.presenters.base import Rival
+from glasskern.presentation.checks.comparisons import Comparisons, Outcome
+from glasskern.presentation.checks.lifetimes import Lifetimes, TimeScale, step_times
+from glasskern.presentation.page.calculator import Answer, SurvivalCurve, calculator
+from glasskern.presentation.presenters.base import Evidence, Presenter, Rival
 from glasskern.presentation.presenters.terms import TermsPresenter
+from glasskern.presentation.views.effect_scales import EffectScale, Reading
 from glasskern.presentation.views.hazards import baseline_view, change_view
 from glasskern.presentation.views.overview import View
 from glasskern.rows.batches import Batch
@@ -30,7 +31,7 @@ _CONCORDANCE = (
 
 
 class HazardPresenter(TermsPresenter):
-    template = "hazard.html"
+    template = "kinds/hazard.html"
     ratio = "hazard ratio"
     read_y = staticmethod(lifetime_frame)
 
@@ -41,10 +42,6 @@ class HazardPresenter(TermsPresenter):
     @property
     def unit(self) -> str:
         return f"the log hazard at {self._when(self._head.horizon)}"
-
-    @property
-    def multiplied(self) -> str:
-        return f"the hazard of {self._event}"
 
     @property
     def rival(self) -> Rival:
@@ -64,11 +61,12 @@ class HazardPresenter(TermsPresenter):
         curve = SurvivalCurve(times, list(map(head.heading, times)), scale)
         return calculator(record, takes_gaps=record.takes_gaps, answers=answers, curve=curve)
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
-        from glasskern.presentation import sections
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
+        from glasskern.presentation.page import sections
 
-        given = rows and Lifetimes(self.record, rows.batches.whole)
-        return super().facts(rows) | {
+        batch = evidence.batch if evidence else None
+        given = Lifetimes(evidence.presenter.record, batch) if evidence and batch else None
+        return super().facts(evidence) | {
             "survival": given and sections.survival(given, self._head.target.is_span),
             "has_entry": given and given.batch.y[:, ENTRY].any(),
             "has_changes": self._has_changes,
@@ -97,13 +95,26 @@ class HazardPresenter(TermsPresenter):
             lines.append(("integrated Brier score", ours, theirs, meaning))
         return lines
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """Events, against the hazard that the rows ran up while they were watched."""
         expected = Lifetimes(self.record, batch).expected_events()
         events = Outcome("events per row", False, batch.y[:, EVENT], expected, batch.weights)
-        keys = [key for key in self.effects.by_importance() if self._time not in key]
-        places = [self.effects.term(key).features for key in keys]
-        return Comparisons([], [events.by_columns(self.record.schema, batch.X, p) for p in places])
+        return Comparisons([], self._by_terms(batch, [events], shown))
+
+    def _scales(self) -> dict[Reading, EffectScale]:
+        meaning = "Each picture shows what a value adds to the log hazard, against the average row."
+        return {
+            "ratio": self._as_ratio("Hazard ratio", self._outcome),
+            "sum": EffectScale("Log hazard ratio", meaning=meaning),
+        }
+
+    @property
+    def _outcome(self) -> str:
+        return f"the hazard of {self._event}"
+
+    @property
+    def _summed(self) -> str:
+        return f"the log of {self._outcome}"
 
     @property
     def _head(self) -> HazardHead:
@@ -154,8 +165,7 @@ class HazardPresenter(TermsPresenter):
         return said
 
     def _shape_in_words(self, shape: tuple[str, ...]) -> str:
-        subject = "hazard" if set(shape) <= {"increasing", "decreasing"} else "log of the hazard"
-        return f"the {subject} {self._course(shape)}, at every time"
+        return f"{super()._shape_in_words(shape)}, at every time"
 
 
 class _ConcordanceIfAny(Concordance):

@@ -1,14 +1,16 @@
 """An intensity: a density over a window, times the number of events expected in it."""
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
+
+import numpy as np
 
 from glasskern.evaluation.constants import even_rate_log_likelihood
 from glasskern.evaluation.metrics import Metric, PoissonLogLikelihood
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.presentation import wording
-from glasskern.presentation.comparisons import Comparisons
-from glasskern.presentation.presenters.base import Rival
+from glasskern.presentation.checks.comparisons import Comparisons
+from glasskern.presentation.presenters.base import Presenter, Rival
 from glasskern.presentation.presenters.density import DensityPresenter
 from glasskern.presentation.views.densities import Mass
 from glasskern.rows.batches import Batch
@@ -23,9 +25,10 @@ class IntensityPresenter(DensityPresenter):
     def rival(self) -> Rival:
         return Rival(in_words="the best constant rate")
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """A column's groups hold counts of events in place of shares."""
         shares, seen = super().comparisons(batch), batch.weights.sum()
+        variance_per_event = batch.weights @ batch.weights / seen
         counts = [
             replace(
                 each,
@@ -33,6 +36,7 @@ class IntensityPresenter(DensityPresenter):
                 is_share=False,
                 actual=each.actual * seen,
                 expected=each.expected * self._expected,
+                errors=np.sqrt(each.expected * self._expected * variance_per_event),
             )
             for each in shares.terms
         ]
@@ -53,7 +57,7 @@ class IntensityPresenter(DensityPresenter):
     def _rival_likelihood(self, rows: ScoredRows) -> float:
         return even_rate_log_likelihood(self.record, rows)
 
-    def _lead(self) -> list[str]:
+    def lead(self) -> list[str]:
         return [
             "The model says how often events occur at each point of a window.",
             "The rate is never negative, and over the whole window it adds up to "

@@ -1,10 +1,12 @@
 """More than two classes: each has its own sum of the same terms, and its own line in a picture."""
 
 from glasskern.evaluation.scored_rows import ScoredRows
-from glasskern.presentation.calculator import Answer
-from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation.checks.comparisons import Outcome
+from glasskern.presentation.page.calculator import Answer
 from glasskern.presentation.presenters.base import Score
 from glasskern.presentation.presenters.terms import ACCURACY, LOG_LOSS, ClassesPresenter
+from glasskern.presentation.views.effect_scales import EffectScale, Reading
+from glasskern.presentation.views.terms import MOST_CLASSES
 from glasskern.rows.batches import Batch
 
 
@@ -30,6 +32,20 @@ class ManyClassesPresenter(ClassesPresenter):
     def outcomes(self, batch: Batch) -> list[Outcome]:
         found = self.record.outputs(batch.X)
         return [self._class_outcome(batch, k, found[a.output]) for k, a in enumerate(self.answers)]
+
+    def _scales(self) -> dict[Reading, EffectScale]:
+        """Probabilities can be drawn only where every class has a line."""
+        scales: dict[Reading, EffectScale] = {
+            "ratio": self._as_ratio("Factor", "a class's odds against a class whose factor is 1"),
+            "sum": self._added("Score"),
+        }
+        if len(self.record.classes) > MOST_CLASSES:
+            return scales
+        meaning = (
+            "Each picture shows the probability of each class, for a row whose other terms are all "
+            "at their average. For bands, choose another scale."
+        )
+        return {"outcome": EffectScale("Probability", is_share=True, meaning=meaning), **scales}
 
     def _start(self) -> str:
         count = len(self.record.classes)

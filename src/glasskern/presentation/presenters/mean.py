@@ -1,6 +1,6 @@
 """A regression: its effects add up to the mean or, with a log link, multiply."""
 
-from typing import cast
+from typing import Any, cast
 
 from glasskern.evaluation.constants import constant_rate
 from glasskern.evaluation.metrics import Deviance, ShareExplained
@@ -9,9 +9,11 @@ from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.families import family_of
 from glasskern.model.heads import MeanHead
 from glasskern.model.record import PredictionRecord
-from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Outcome
 from glasskern.presentation.presenters.base import RMSE, Rival, Score, squared_error_scores
 from glasskern.presentation.presenters.terms import TermsPresenter
+from glasskern.presentation.views.effect_scales import EffectScale, Reading
 from glasskern.rows.batches import Batch
 
 _DEVIANCE = Score(
@@ -65,6 +67,23 @@ class MeanPresenter(TermsPresenter):
         if exposure is None:
             return [Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)]
         return [Outcome(self._rate, False, batch.y, means, batch.weights, exposure)]
+
+    def _scales(self) -> dict[Reading, EffectScale]:
+        link: Any = cast(MeanHead, self.record.head).link
+        name = wording.one_line(self._rate, 28)
+        outcome = self._as_outcome(EffectScale(f"Expected {name}", link), self._outcome)
+        if not self._multiplies:
+            return {"sum": self._added(f"Change in {name}"), "outcome": outcome}
+        ratio = self._as_ratio("Ratio", self._outcome)
+        return {"ratio": ratio, "outcome": outcome, "sum": self._added("Log of the ratio")}
+
+    @property
+    def _outcome(self) -> str:
+        return f"the expected {self._rate}"
+
+    @property
+    def _summed(self) -> str:
+        return self.unit if self._multiplies else self._outcome
 
     def _meaning_of_sum(self) -> list[str]:
         said = [f"The sum is its prediction of {self.unit}."]

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 from glasskern.evaluation.constants import constant_mean
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.record import PredictionRecord
-from glasskern.presentation.comparisons import Comparisons, Outcome, by_each_column
-from glasskern.presentation.presenters.base import Presenter, Score, squared_error_scores
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Comparisons, Outcome, by_each_column
+from glasskern.presentation.presenters.base import Evidence, Presenter, Score, squared_error_scores
+from glasskern.presentation.views.effect_scales import EffectScale
 from glasskern.presentation.views.slices import slice_view, slice_views
 from glasskern.rows.batches import Batch
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class NonNegativePresenter(Presenter[PredictionRecord]):
-    template = "nonnegative.html"
+    template = "kinds/nonnegative.html"
     has_outcomes = takes_rival = True
 
     def figure(self, term: Any) -> "Figure":
@@ -33,17 +35,20 @@ class NonNegativePresenter(Presenter[PredictionRecord]):
         means = self.record.outputs(batch.X)["prediction"]
         return [Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)]
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         return by_each_column(self.outcomes(batch), self.record.schema, batch.X)
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
-        from glasskern.presentation import sections
-
-        lead = (
+    def lead(self) -> list[str]:
+        return [
             "The prediction is a sum of squares, so it is never negative: not at the training "
             "rows, not between them, and not far from them."
-        )
-        return {"lead": [lead], "slices": sections.slices(slice_views(self.record))}
+        ]
+
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
+        from glasskern.presentation.page import sections
+
+        scale = EffectScale(f"Expected {wording.one_line(self._target, 28)}")
+        return {"galleries": [sections.slices(slice_views(self.record), scale)]}
 
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         return squared_error_scores(self._constant(rows), rows)

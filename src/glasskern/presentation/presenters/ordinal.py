@@ -10,10 +10,12 @@ from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.heads.classes import class_head
 from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.record import PredictionRecord
-from glasskern.presentation.comparisons import Comparisons, Outcome
-from glasskern.presentation.presenters.base import Rival, Score
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Comparisons, Outcome
+from glasskern.presentation.presenters.base import Evidence, Presenter, Rival, Score
 from glasskern.presentation.presenters.many_classes import ManyClassesPresenter
 from glasskern.presentation.presenters.terms import ACCURACY, LOG_LOSS, TermsPresenter
+from glasskern.presentation.views.effect_scales import EffectScale, Reading
 from glasskern.presentation.views.terms import MOST_CLASSES
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -27,7 +29,7 @@ _RANKED = Score(
 
 
 class OrdinalPresenter(ManyClassesPresenter):
-    template = "ordinal.html"
+    template = "kinds/ordinal.html"
     ratio = "odds ratio"
 
     @property
@@ -35,27 +37,23 @@ class OrdinalPresenter(ManyClassesPresenter):
         return f"the score: less a threshold, the log-odds of a higher {self._target}"
 
     @property
-    def multiplied(self) -> str:
-        return f"the odds of a higher {self._target}"
-
-    @property
     def rival(self) -> Rival:
         return Rival("Shares", "the classes' shares among them")
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """Calibration is shown at each threshold, or at evenly spread ones of very many."""
         probabilities, cuts = self._probabilities(batch), self._head.seen[:-1]
-        shown = np.unique(np.linspace(0, len(cuts) - 1, MOST_CLASSES).round().astype(int))
+        places = np.unique(np.linspace(0, len(cuts) - 1, MOST_CLASSES).round().astype(int))
         calibration = []
-        for k in (cuts[place] for place in shown):
+        for k in (cuts[place] for place in places):
             name, above = f"share above {self._class_name(k)}", probabilities[k + 1 :].sum(axis=0)
             calibration.append(Outcome(name, True, batch.y > k, above, batch.weights).calibration())
-        return Comparisons(calibration, self._by_terms(batch, self.outcomes(batch)))
+        return Comparisons(calibration, self._by_terms(batch, self.outcomes(batch), shown))
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
         head, names = self._head, list(map(self._class_name, range(len(self.record.classes))))
         named = [names[k] for k in head.seen]
-        return super().facts(rows) | {
+        return super().facts(evidence) | {
             "thresholds": list(zip(named, named[1:], head.thresholds.tolist(), strict=False)),
             "unseen": [name for k, name in enumerate(names) if k not in head.seen],
         }
@@ -67,6 +65,28 @@ class OrdinalPresenter(ManyClassesPresenter):
     @property
     def _ratios_of(self) -> str:
         return f"a higher {self._target}"
+
+    def _scales(self) -> dict[Reading, EffectScale]:
+        """The probability is that of passing the threshold nearest to the average row."""
+        head = self._head
+        k = int(np.abs(head.thresholds - self.effects.predictors[0].intercept).argmin())
+        below = self._class_name(head.seen[k])
+        name = f"Probability above {wording.one_line(below, 20)}"
+        passing = EffectScale(name, "logit", -float(head.thresholds[k]), is_share=True)
+        outcome = f"the probability that {self._target} is above {below}"
+        return {
+            "ratio": self._as_ratio("Odds ratio", f"the odds of a higher {self._target}"),
+            "outcome": self._as_outcome(passing, outcome),
+            "sum": self._added("Log-odds"),
+        }
+
+    @property
+    def _outcome(self) -> str:
+        return f"the probability that {self._target} is above any given class"
+
+    @property
+    def _summed(self) -> str:
+        return f"the log-odds of a higher {self._target}"
 
     def _scored_by(self, rows: ScoredRows) -> list[Score]:
         return [LOG_LOSS, ACCURACY, _RANKED]

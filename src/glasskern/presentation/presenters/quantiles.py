@@ -10,8 +10,8 @@ from glasskern.evaluation.predictions import Predictions
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import PredictionRecord
-from glasskern.presentation.calculator import Answer
-from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation.checks.comparisons import Outcome
+from glasskern.presentation.page.calculator import Answer
 from glasskern.presentation.presenters.base import Score
 from glasskern.presentation.presenters.spread import SpreadPresenter
 from glasskern.presentation.wording import level_name, number
@@ -66,7 +66,7 @@ class QuantilePresenter(SpreadPresenter):
         )
         return Outcome("share up to the median", True, below, np.full(len(below), 0.5), weights)
 
-    def _lead(self) -> list[str]:
+    def lead(self) -> list[str]:
         if not self._band_mass:
             return [
                 "For each row the model gives the median: about half of the outcomes should fall "

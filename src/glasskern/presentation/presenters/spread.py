@@ -1,6 +1,6 @@
 """The base for a model of a whole range of outcomes: fans, coverage, and what drives them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
@@ -11,9 +11,11 @@ from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.effects import Effects
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD
 from glasskern.model.record import PredictionRecord
-from glasskern.presentation import report_facts, wording
-from glasskern.presentation.comparisons import Comparisons, Outcome, by_each_column, dialled
-from glasskern.presentation.presenters.base import Presenter, Score
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Comparisons, Outcome, by_each_column, dialled
+from glasskern.presentation.page import descriptions
+from glasskern.presentation.presenters.base import Evidence, Presenter, Score
+from glasskern.presentation.views.effect_scales import RATIO, EffectScale
 from glasskern.presentation.views.fans import (
     Band,
     FanSource,
@@ -22,6 +24,7 @@ from glasskern.presentation.views.fans import (
     fan_views,
     leading_terms,
 )
+from glasskern.presentation.views.overview import views_of
 from glasskern.presentation.views.series import Forecast
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
@@ -30,9 +33,11 @@ from glasskern.runtime.values import Floats
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_FANS, _MOST_DRIVERS = 40, 12
+
 
 class SpreadPresenter(Presenter[PredictionRecord]):
-    template = "spread.html"
+    template = "kinds/spread.html"
     _middle_name: ClassVar[str]
     _adjustment: ClassVar[str] = ""
     """Ends "The model starts from a centre and a spread for each row, and adjusts them"."""
@@ -47,7 +52,7 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         return FanSource(self.record, self._quantiles_at, self._middle_name, centre)
 
     def coverage(self, rows: GivenRows) -> dict[float, float]:
-        return self._coverage(self.scored(rows))
+        return self._coverage(self.scored(rows), self.record)
 
     def figure(self, term: Any) -> "Figure":
         from glasskern.presentation.drawing.spreads import spread_figure
@@ -57,7 +62,7 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         if term is not None:
             return spread_figure(caption, fan_view(self.fans, schema.position(term, "term")))
         on = {"centre": wording.one_line(self._target, 20), "spread": "its log"}
-        if cast(Any, self.record.head).location.link == "log":
+        if self._centre_multiplies:
             on["centre"] = "its log"
         rankings = [
             Ranking(f"What drives the {name}", f"typical effect on {on[name]}", leading_terms(each))
@@ -65,7 +70,7 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         ]
         return spread_figure(caption, fan_views(self.fans)[0], self._training_coverage, rankings)
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """For the middle, and for the widest band."""
         predicted = Predictions(self.record, batch)
         outcomes = [self._middle_outcome(predicted)]
@@ -79,21 +84,41 @@ class SpreadPresenter(Presenter[PredictionRecord]):
 
     def column_notes(self, j: int) -> list[str]:
         if centre := self._drivers.get("centre"):
-            return report_facts.range_and_gaps(centre, j)
+            return descriptions.range_and_gaps(centre, j)
         return super().column_notes(j)
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
-        from glasskern.presentation import sections
+    @property
+    def drivers(self) -> Effects | None:
+        return self._drivers.get("centre")
 
-        given = self._coverage(rows) if rows else {}
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
+        from glasskern.presentation.page import sections
+        from glasskern.presentation.page.cards import Gallery, under_any_reading
+        from glasskern.presentation.page.term_cards import TermCards
+
+        galleries = [sections.fan_gallery(fan_views(self.fans)[:_MOST_FANS])]
+        name = wording.one_line(self._target, 28)
+        scales = {
+            "centre": RATIO if self._centre_multiplies else EffectScale(f"Change in {name}"),
+            "spread": EffectScale("Factor on the width", "log"),
+        }
+        for part, model in self._drivers.items():
+            cards = TermCards(
+                model, partial(views_of, model), under_any_reading(scales[part]), part
+            )
+            galleries.append(Gallery(f"The {part}", cards.cards(_MOST_DRIVERS)))
+        test = self._coverage(evidence.rows, evidence.presenter.record) if evidence else {}
         return {
-            "lead": self._lead(),
+            "galleries": galleries,
             "adjustment": self._adjustment,
             "calibration_rows": self._calibration_rows,
-            "drivers": {n: sections.leading_terms(each, n) for n, each in self._drivers.items()},
-            **sections.coverage(self._levels, self._training_coverage, given),
-            **sections.leading_fans(fan_views(self.fans)),
+            "centre_multiplies": self._centre_multiplies,
+            **sections.coverage(self._levels, self._training_coverage, test),
         }
+
+    @property
+    def _centre_multiplies(self) -> bool:
+        return bool(cast(Any, self.record.head).location.link == "log")
 
     @property
     def _levels(self) -> list[float]:
@@ -106,9 +131,6 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         raise NotImplementedError
 
     def _middle_outcome(self, predicted: Predictions) -> Outcome:
-        raise NotImplementedError
-
-    def _lead(self) -> list[str]:
         raise NotImplementedError
 
     @property
@@ -154,8 +176,8 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         score = Score(f"coverage of the {self._band_name} band", self._band, meaning)
         return [score] if self._band_mass else []
 
-    def _coverage(self, rows: ScoredRows) -> dict[float, float]:
-        return rows.scores(self.record, {at: Coverage(self._quantiles, at) for at in self._levels})
+    def _coverage(self, rows: ScoredRows, record: PredictionRecord) -> dict[float, float]:
+        return rows.scores(record, {at: Coverage(self._quantiles, at) for at in self._levels})
 
     def _quantiles_at(self, X: Floats) -> dict[float, Floats]:
         return self._quantiles(

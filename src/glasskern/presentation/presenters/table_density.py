@@ -8,10 +8,11 @@ import numpy as np
 from glasskern.evaluation.metrics import LogDensity
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.record import TableDensityRecord
-from glasskern.presentation import report_facts, wording
-from glasskern.presentation.calculator import Answer
-from glasskern.presentation.comparisons import Comparisons
-from glasskern.presentation.presenters.base import Presenter, Rival, Score
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Comparisons
+from glasskern.presentation.page import descriptions
+from glasskern.presentation.page.calculator import Answer
+from glasskern.presentation.presenters.base import Evidence, Presenter, Rival, Score
 from glasskern.presentation.views.densities import chosen_columns
 from glasskern.presentation.views.samples import N_SAMPLES, Samples
 from glasskern.rows.batches import Batch
@@ -25,7 +26,7 @@ _MOST_PLOTTED, _MOST_PAIRS = 24, 6
 
 
 class TableDensityPresenter(Presenter[TableDensityRecord]):
-    template = "table_density.html"
+    template = "kinds/table_density.html"
     has_target = False
 
     @property
@@ -58,32 +59,33 @@ class TableDensityPresenter(Presenter[TableDensityRecord]):
             columns, pairs, caption + ", and the most dependent pairs" * bool(pairs)
         )
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """None as tables: the pictures of `facts` compare the rows with the model."""
         return Comparisons([], [])
 
     def column_notes(self, j: int) -> list[str]:
         record, summary = self.record, self.record.summaries[j]
-        limits = report_facts.limits("bounded", record.bounds[j], record.schema.columns[j])
+        limits = descriptions.limits("bounded", record.bounds[j], record.schema.columns[j])
         gaps = [f"{wording.percent(summary.gaps)} missing"] if summary and summary.gaps else []
         return super().column_notes(j) + limits + gaps
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
-        from glasskern.presentation import sections
+    def lead(self) -> list[str]:
+        said = "The model says which rows are common and which are rare, and draws new ones."
+        return [said, *descriptions.conditioning(self.record)]
 
-        record, batch = self.record, rows.batches.whole if rows else None
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
+        from glasskern.presentation.page import sections
+
+        record = evidence.presenter.record if evidence else self.record
+        batch = evidence.batch if evidence else None
         samples = Samples(record, batch)
         columns = [samples.column(j) for j in range(len(record.schema.columns))]
-        lead = ["The model says which rows are common and which are rare, and draws new ones."]
-        if not any(record.summaries):
-            lead.append("This density is conditional on the values of other columns.")
+        pairs = samples.leading_pairs(_MOST_PAIRS)
         logs = np.empty(0) if batch is None else record.density.log_density(batch.X)
         return {
-            "lead": lead,
+            "galleries": [sections.sample_columns(columns), sections.sample_pairs(pairs)],
             "n_samples": N_SAMPLES,
             "sources": list(columns[0].shares),
-            "column_pictures": sections.shares(columns, "column"),
-            "pair_pictures": sections.shares(samples.leading_pairs(_MOST_PAIRS), "pair"),
             "n_ruled_out": int(np.isneginf(logs).sum()),
         }
 

@@ -11,9 +11,11 @@ from glasskern.evaluation.targets import known_classes
 from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
-from glasskern.presentation import report_facts, wording
-from glasskern.presentation.comparisons import Comparison, Comparisons, Outcome, dialled
-from glasskern.presentation.presenters.base import Presenter, Score
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Comparison, Comparisons, Outcome, dialled
+from glasskern.presentation.page import descriptions
+from glasskern.presentation.presenters.base import Evidence, Presenter, Score
+from glasskern.presentation.views.effect_scales import EffectScale, Reading
 from glasskern.presentation.views.overview import View, strongest, views_of
 from glasskern.presentation.views.series import Forecast
 from glasskern.presentation.views.terms import MOST_CLASSES, TermView, importances, shown_outputs
@@ -44,7 +46,7 @@ _SHAPES = {
 
 
 class TermsPresenter(Presenter[PredictionRecord]):
-    template = "additive.html"
+    template = "kinds/additive.html"
     is_sum_of_terms = True
     ratio = ""
     """What exp(effect) is called, if effects are shown as that."""
@@ -59,9 +61,15 @@ class TermsPresenter(Presenter[PredictionRecord]):
         raise NotImplementedError
 
     @property
-    def multiplied(self) -> str:
-        """What a `ratio` multiplies."""
-        return ""
+    def drivers(self) -> Effects:
+        return self.effects
+
+    def lead(self) -> list[str]:
+        joint = " and ".join(f"{word}s" for word in wording.interactions(self.effects.keys))
+        also = f", and for some {joint} of columns" if joint else ""
+        return [
+            f"The model is a sum of one effect for each column{also}. All of them are on this page."
+        ]
 
     def figure(self, term: Any) -> "Figure":
         from glasskern.presentation.drawing import figures
@@ -86,10 +94,10 @@ class TermsPresenter(Presenter[PredictionRecord]):
     def views(self, key: Key, most_classes: int) -> list[View]:
         return [replace(view, is_ratio=bool(self.ratio)) for view in self._views(key, most_classes)]
 
-    def comparisons(self, batch: Batch) -> Comparisons:
+    def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         outcomes = self.outcomes(batch)
         calibration = [outcomes[k].calibration() for k in shown_outputs(self.effects)]
-        terms = self._by_terms(batch, outcomes)
+        terms = self._by_terms(batch, outcomes, shown)
         return Comparisons(calibration, terms, picks_classes=len(outcomes) > 1)
 
     def column_notes(self, j: int) -> list[str]:
@@ -98,18 +106,58 @@ class TermsPresenter(Presenter[PredictionRecord]):
             return [f"the {roles[0]}, which has no term"]
         if (j,) not in self.effects.keys:
             return ["without a term of its own"]
-        return report_facts.range_and_gaps(self.effects, j)
+        return descriptions.range_and_gaps(self.effects, j)
 
-    def facts(self, rows: ScoredRows | None) -> dict[str, Any]:
-        from glasskern.presentation import sections
+    def facts(self, evidence: Evidence | None) -> dict[str, Any]:
+        from glasskern.presentation.page.cards import Gallery
+        from glasskern.presentation.page.term_cards import MAPS_PER_PAIR, TermCards
 
-        return sections.all_terms(self.effects, self.views) | {
-            "lead": [f"{self._start()} {self._addends()}.", *self._meaning_of_sum()],
+        model, summary, scales = self.effects, self.effects.summary(), self._scales()
+        if "offset" in self._roles:  # Without its offset, a sum is no row's outcome.
+            scales.pop("outcome", None)
+        weight = "exposure" if "exposure" in self._roles else "rows"
+        chances = scales.get("outcome") if model.labels else None
+        own = {name: scale for name, scale in scales.items() if scale is not chances}
+        cards = TermCards(model, self._views, own, weight=weight, probabilities=chances).cards()
+        return {
+            "galleries": [Gallery("Terms", cards)],
+            "ranking": list(zip(cards, summary.itertuples(), strict=True)),
+            "has_freedom": summary["degrees_of_freedom"].notna().all(),
+            "has_shapes": (summary["shape"] != "free").any(),
+            "has_p_values": summary["p_value"].notna().any(),
+            "has_bands": any(model.profile(key).errors is not None for key in model.keys),
+            "interactions": wording.interactions(model.keys),
+            "n_classes": len(model.labels),
+            "most_classes": MOST_CLASSES,
+            "maps_per_pair": MAPS_PER_PAIR,
+            "scales": scales,
+            "sum_in_words": [f"{self._start()} {self._addends()}.", *self._meaning_of_sum()],
             "unit": self.unit,
-            "ratio": self.ratio,
-            "multiplied": self.multiplied,
-            "share_heading": "Weight" if "exposure" in self._roles else "Rows",
         }
+
+    def _scales(self) -> dict[Reading, EffectScale]:
+        """How its effects can be read. The report starts with the first."""
+        raise NotImplementedError
+
+    def _added(self, name: str) -> EffectScale:
+        meaning = f"Each picture shows what a value adds to {self.unit}, against the average row."
+        return EffectScale(name, meaning=meaning)
+
+    def _as_ratio(self, name: str, multiplied: str) -> EffectScale:
+        meaning = (
+            f"Each picture shows the {name.lower()}: the factor by which a value multiplies "
+            f"{multiplied}, against the average row. A half is drawn as far from 1 as a double."
+        )
+        return EffectScale(name, "log", meaning=meaning)
+
+    def _as_outcome(self, scale: EffectScale, outcome: str) -> EffectScale:
+        """The scale, started from the intercept."""
+        meaning = (
+            f"Each picture shows {outcome}, for a row whose other terms are all at their average. "
+            "A band is that of the one term alone."
+        )
+        start = scale.start + self.effects.predictors[0].intercept
+        return replace(scale, start=start, meaning=meaning)
 
     @property
     def _ratios_of(self) -> str:
@@ -118,13 +166,18 @@ class TermsPresenter(Presenter[PredictionRecord]):
     def _views(self, key: Key, most_classes: int) -> list[View]:
         return views_of(self.effects, key, most_classes)
 
-    def _by_terms(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
-        model, terms = self.effects, []
+    def _by_terms(
+        self, batch: Batch, outcomes: list[Outcome], shown: Presenter[Any] | None
+    ) -> list[Comparison]:
+        """For each term whose features these rows have: not the time of a survival model."""
+        model, terms = (shown and shown.drivers) or self.effects, []
         schema, X, dials = dialled(self.record, batch.X)
+        known = {name: j for j, name in enumerate(schema.names)}
         for key in model.by_importance():
-            most_moved = outcomes[importances(model, key).argmax()]
-            places = model.term(key).features
-            terms.append(most_moved.by_columns(schema, X, places, dials))
+            names = [column.name for column in model.columns(key)]
+            if all(name in known for name in names):
+                most_moved = outcomes[importances(model, key).argmax()]
+                terms.append(most_moved.by_columns(schema, X, [known[n] for n in names], dials))
         return terms
 
     def _forecast(self, batch: Batch) -> Forecast:
@@ -169,7 +222,18 @@ class TermsPresenter(Presenter[PredictionRecord]):
         ]
 
     def _shape_in_words(self, shape: tuple[str, ...]) -> str:
-        return f"the score {self._course(shape)}"
+        """A link keeps a direction, but not a bend or a straight line."""
+        subject = self._outcome if set(shape) <= {"increasing", "decreasing"} else self._summed
+        return f"{subject} {self._course(shape)}"
+
+    @property
+    def _outcome(self) -> str:
+        """What rises with the sum of the effects."""
+        raise NotImplementedError
+
+    @property
+    def _summed(self) -> str:
+        return self.unit
 
     def _course(self, shape: tuple[str, ...]) -> str:
         return " and ".join(_SHAPES[each] for each in shape)

@@ -2,10 +2,12 @@
 
 from glasskern.evaluation.metrics import AreaUnderRoc
 from glasskern.evaluation.scored_rows import ScoredRows
-from glasskern.presentation.calculator import Answer
-from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation import wording
+from glasskern.presentation.checks.comparisons import Outcome
+from glasskern.presentation.page.calculator import Answer
 from glasskern.presentation.presenters.base import Score
 from glasskern.presentation.presenters.terms import ACCURACY, LOG_LOSS, ClassesPresenter
+from glasskern.presentation.views.effect_scales import EffectScale, Reading
 from glasskern.rows.batches import Batch
 
 _AUC = Score(
@@ -38,6 +40,19 @@ class TwoClassesPresenter(ClassesPresenter):
 
     def outcomes(self, batch: Batch) -> list[Outcome]:
         return [self._class_outcome(batch, 1, self.record.outputs(batch.X)["prediction"])]
+
+    def _scales(self) -> dict[Reading, EffectScale]:
+        name = f"Probability of {wording.one_line(self._class_name(1), 20)}"
+        odds = f"the odds that {self._target} is {self._class_name(1)}"
+        return {
+            "ratio": self._as_ratio("Odds ratio", odds),
+            "outcome": self._as_outcome(EffectScale(name, "logit", is_share=True), self._outcome),
+            "sum": self._added("Log-odds"),
+        }
+
+    @property
+    def _outcome(self) -> str:
+        return f"the probability that {self._target} is {self._class_name(1)}"
 
     def _meaning_of_sum(self) -> list[str]:
         return [

@@ -11,8 +11,8 @@ from glasskern.evaluation.predictions import Predictions
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.model.heads.variance import VarianceHead
 from glasskern.model.record import PredictionRecord
-from glasskern.presentation.calculator import Answer
-from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation.checks.comparisons import Outcome
+from glasskern.presentation.page.calculator import Answer
 from glasskern.presentation.presenters.base import Score
 from glasskern.presentation.presenters.spread import SpreadPresenter
 from glasskern.rows.batches import Batch
@@ -35,7 +35,19 @@ class VariancePresenter(SpreadPresenter):
 
     @property
     def answers(self) -> list[Answer]:
-        return [*super().answers, Answer("std", "Standard deviation")]
+        low, high = self._band_in_deviations
+        return [
+            *super().answers,
+            Answer("std", "Standard deviation"),
+            Answer("prediction", f"{self._band_name} range, from", deviations=low),
+            Answer("prediction", "to", deviations=high),
+        ]
+
+    @property
+    def _band_in_deviations(self) -> tuple[float, float]:
+        head = cast(VarianceHead, self.record.head)
+        low, high = (head.quantile(np.zeros(1), np.ones(1), _LEVELS[k])[0] for k in (0, -1))
+        return float(low), float(high)
 
     @property
     def _levels(self) -> list[float]:
@@ -62,14 +74,13 @@ class VariancePresenter(SpreadPresenter):
         batch, means = predicted.batch, predicted.outputs["prediction"]
         return Outcome(f"mean {self._target}", False, batch.y, means, batch.weights)
 
-    def _lead(self) -> list[str]:
+    def lead(self) -> list[str]:
         gives = (
             "For each row the model gives a mean and a standard deviation, which is always "
             "positive and finite."
         )
         if self._calibration_rows:
-            head = cast(VarianceHead, self.record.head)
-            low, high = (head.quantile(np.zeros(1), np.ones(1), _LEVELS[k])[0] for k in (0, -1))
+            low, high = self._band_in_deviations
             return [
                 gives,
                 f"By its calibration, about {self._band_name} of outcomes should fall between "

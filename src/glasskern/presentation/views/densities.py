@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 
 from glasskern.model.record import DensityRecord, Record
 from glasskern.presentation import wording
@@ -58,6 +59,13 @@ class Marginal:
     is_exact: bool
 
     @property
+    def dependence(self) -> float:
+        """A pair's mutual information Σ p·log(p/(pᵢ·pⱼ)), over the cells of its grid."""
+        p = self.heights / (self.heights.sum() or 1)
+        first, second = p.sum(axis=0), p.sum(axis=1)
+        return float(xlogy(p, p).sum() - xlogy(first, first).sum() - xlogy(second, second).sum())
+
+    @property
     def levels(self) -> Floats:
         """The heights of the contours that hold `SHARES`, and then the peak."""
         heights = np.sort(self.heights.ravel())[::-1]
@@ -82,10 +90,9 @@ class DensityView:
         rest = f" (the first {len(names)} of {len(names) + self.left_out})" * bool(self.left_out)
         return f"{self.mass.heading} {what}{rest}"
 
-    @property
-    def measure(self) -> str:
-        """The unit of the heights of a single marginal."""
-        per = " and ".join(f"per {side.unit}" for side in self.sides)
+    def measure(self, marginal: Marginal) -> str:
+        """The unit of its heights."""
+        per = " and ".join(f"per {side.unit}" for side in marginal.sides)
         return f"{self.mass.noun} {per}"
 
     @property

@@ -65,6 +65,13 @@ class FanView:
     def lines(self) -> Floats:
         return np.array([self.middle, *(end for b in self.bands for end in (b.lower, b.upper))])
 
+    @property
+    def importance(self) -> float:
+        """The standard deviation of a line over the rows, as a root mean square over the lines."""
+        lines = np.array([np.interp(self.knots, self.x, line) for line in self.lines])
+        shares = self.shares / (self.shares.sum() or 1)
+        return float(np.sqrt(np.mean((lines - (lines @ shares)[:, None]) ** 2 @ shares)))
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -117,7 +124,7 @@ def fan_view(source: FanSource, position: int) -> FanView:
 def fan_views(source: FanSource) -> list[FanView]:
     """One for each column; first the one that moves its fan most where the rows lie."""
     views = [fan_view(source, j) for j in range(len(source.record.schema.columns))]
-    return sorted(views, key=_movement, reverse=True)
+    return sorted(views, key=lambda view: view.importance, reverse=True)
 
 
 def leading_terms(driver: Effects) -> list[tuple[str, float]]:
@@ -151,9 +158,3 @@ def _band_ends(middle: int, count: int) -> list[tuple[int, int]]:
     depth = max(middle, count - 1 - middle)
     steps = np.linspace(0, depth, min(depth, _MOST_BANDS), endpoint=False).astype(int).tolist()
     return [(min(k, middle), max(count - 1 - k, middle)) for k in steps]
-
-
-def _movement(view: FanView) -> float:
-    lines = np.array([np.interp(view.knots, view.x, line) for line in view.lines])
-    centres = lines @ view.shares / (view.shares.sum() or 1)
-    return float(np.sum((lines - centres[:, None]) ** 2 @ view.shares))

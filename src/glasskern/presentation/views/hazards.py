@@ -4,15 +4,21 @@ from dataclasses import replace
 from typing import cast
 
 import numpy as np
-from scipy.special import ndtri
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.contrasts import differences
-from glasskern.model.effects import BAND_LEVEL, Effects
+from glasskern.model.effects import Effects
 from glasskern.model.terms import Key
 from glasskern.presentation import wording
-from glasskern.presentation.views.pairs import telling_slots
-from glasskern.presentation.views.terms import Spot, TermView, is_curve, stepped_trace, term_view
+from glasskern.presentation.views.pairs import held_labels
+from glasskern.presentation.views.terms import (
+    BAND_REACH,
+    Spot,
+    TermView,
+    is_curve,
+    stepped_trace,
+    term_view,
+)
 
 
 def baseline_view(model: Effects, key: Key) -> TermView:
@@ -41,7 +47,7 @@ def change_view(model: Effects, key: Key) -> TermView | None:
     (j, time), profile = model.term(key).features, model.profile(key)
     (axis, clock), (column, when) = profile.axes, model.columns(key)
     weights, starts = profile.weights_along(0), cast(NumberAxis, clock).knots
-    labels = telling_slots(axis, column, weights)
+    labels = held_labels(axis, column, weights)
     base = max(labels, key=lambda slot: weights[slot])
     if isinstance(axis, NumberAxis) and is_curve(axis):
         below = np.cumsum(weights[: len(axis.knots)])
@@ -56,7 +62,7 @@ def change_view(model: Effects, key: Key) -> TermView | None:
     ]
     effects, centres, errors = np.transpose(found, (1, 2, 0))
     # A contrast's interval need not be centred on it. This band is, and holds that interval.
-    reaches = ndtri((1 + BAND_LEVEL) / 2) * errors + np.abs(centres - effects)
+    reaches = BAND_REACH * errors + np.abs(centres - effects)
     shares = profile.weights_along(1)[: len(starts)] / profile.weights.sum()
     own = term_view(model, (time,))
     named = dict(zip(own.knots, (spot.label for spot in own.at_knots), strict=True))

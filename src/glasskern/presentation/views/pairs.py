@@ -7,21 +7,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.model.effects import Effects, slot_labels
+from glasskern.model.term_errors import band_errors
 from glasskern.model.terms import Key
 from glasskern.presentation import wording
+from glasskern.presentation.checks.groups import value_labels
 from glasskern.presentation.dials import PLAIN, Dial, dial_of
-from glasskern.presentation.groups import value_labels
 from glasskern.presentation.views import terms as views
+from glasskern.presentation.views.stops import place_labels, pooling, round_places, step_labels
+from glasskern.presentation.views.terms import BAND_REACH
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.schema import Column
 
 _CELLS = 64
+# Along a side of numbers, so that the keyboard crosses a map in a few presses.
+_MOST_STOPS = 14
 _MOST_LEVELS, _MOST_BESIDE = 10, 4
 # A cell with less than this many rows' weight near it has no data.
 _FEWEST_ROWS = 0.5
@@ -30,6 +36,14 @@ _NEAR = 0.04
 # A column of numbers is held at these quantiles. A gap or a code may get one more map.
 _HELD_AT = np.array([0.1, 0.5, 0.9])
 _MOST_SLICES = 4
+
+
+class StripStops(NamedTuple):
+    """Where a strip is read off. `pooling` is stops × slots: the share of a slot's rows at each."""
+
+    values: Floats
+    labels: list[str]
+    pooling: Floats
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,7 @@ class Strip:
 
     points: Floats
     nearness: Floats
+    stops: StripStops
     ends: Floats | None = None
     labels: tuple[str, ...] = ()
 
@@ -58,10 +73,14 @@ class PairSide:
 
 @dataclass(frozen=True)
 class Patch:
-    """The cells where two strips cross, as across × up."""
+    """The cells where two strips cross, as across × up.
+
+    `at_stops` is 3 × across × up: the effect, half its band and the share of the rows at each stop.
+    """
 
     effects: Floats
     has_data: np.ndarray
+    at_stops: Floats
 
 
 @dataclass(frozen=True)
@@ -95,9 +114,14 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     named = [f"class {wording.cell(model.labels[output])}"] if model.labels else []
     title, remark = wording.title(model.name(key)), ", ".join([*named, *profile.shape])
     dials = [dial_of(model.record, j) for j in term.features]
-    sides = list(map(_side, profile.axes, columns, weights, dials))
+    sides = list(map(pair_side, profile.axes, columns, weights, dials))
+
+    def reaches(*values: Floats) -> Floats:
+        return BAND_REACH * band_errors(model.predictors[output], key, values)
+
     if len(key) == 2:
-        return [PairView(title, remark, *_surface(sides, term.function, rows))]
+        surface = _Surface(term.function, reaches, rows, model.record.n_rows)
+        return [PairView(title, remark, *_patches(sides, surface))]
 
     # Slices lose least of the column with the fewest values. Of equals, the last is held.
     k = min((2, 1, 0), key=lambda k: _n_values(profile.axes[k], weights[k]))
@@ -105,33 +129,50 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     del sides[k]
     mesh = np.meshgrid(*(a.points for j, a in enumerate(profile.axes) if j != k), indexing="ij")
     name = wording.one_line(wording.title(columns[k].name), 20)
-    for slot, label in telling_slots(axis, columns[k], weights[k]).items():
-        if (dials[k].cycle or dials[k].span) and np.isfinite(axis.points[slot]):
-            label = dials[k].label(axis.points[slot])
+    for slot, label in held_labels(axis, columns[k], weights[k], dials[k]).items():
         words = f"where {name} is {label}"
-        function, near = partial(_held, term.function, k, axis.points[slot]), rows.take(slot, k)
-        size = float(near.ravel() @ function(*map(np.ravel, mesh)) ** 2)
-        maps.append(PairView(title, remark, *_surface(sides, function, near), words, size))
+        held = [partial(_held, each, k, axis.points[slot]) for each in (term.function, reaches)]
+        surface = _Surface(held[0], held[1], rows.take(slot, k), model.record.n_rows)
+        size = float(surface.rows.ravel() @ surface.effects(*map(np.ravel, mesh)) ** 2)
+        maps.append(PairView(title, remark, *_patches(sides, surface), words, size))
     return maps
 
 
-def _surface(
-    sides: list[PairSide], function: Callable[..., Floats], rows: Floats
+class _Surface(NamedTuple):
+    """Functions of two columns. `rows` counts those at each pair of slots, of `n_rows` in all."""
+
+    effects: Callable[..., Floats]
+    reaches: Callable[..., Floats]
+    rows: Floats
+    n_rows: int
+
+
+def _patches(
+    sides: list[PairSide], surface: _Surface
 ) -> tuple[PairSide, PairSide, dict[tuple[int, int], Patch]]:
-    """The sides across and up, and their patches. `rows` counts those at each pair of slots."""
+    """The sides across and up, and their patches."""
     # The labels of levels are easier to read one under the other.
     is_turned = _label_room(sides[0]) > _label_room(sides[1])
     patches = {}
     for (i, first), (j, second) in product(*(enumerate(side.strips) for side in sides)):
-        mesh = np.meshgrid(first.points, second.points, indexing="ij")
-        effects = function(*(part.ravel() for part in mesh)).reshape(mesh[0].shape)
-        has_data = first.nearness @ rows @ second.nearness.T >= _FEWEST_ROWS
+        effects = _on_mesh(surface.effects, first.points, second.points)
+        has_data = first.nearness @ surface.rows @ second.nearness.T >= _FEWEST_ROWS
+        stops = first.stops.values, second.stops.values
+        shares = first.stops.pooling @ surface.rows @ second.stops.pooling.T / surface.n_rows
+        at_stops = np.array(
+            [_on_mesh(surface.effects, *stops), _on_mesh(surface.reaches, *stops), shares]
+        )
         if is_turned:
-            patches[j, i] = Patch(effects.T, has_data.T)
+            patches[j, i] = Patch(effects.T, has_data.T, at_stops.mT)
         else:
-            patches[i, j] = Patch(effects, has_data)
+            patches[i, j] = Patch(effects, has_data, at_stops)
     across, up = sides[::-1] if is_turned else sides
     return across, up, patches
+
+
+def _on_mesh(function: Callable[..., Floats], first: Floats, second: Floats) -> Floats:
+    mesh = np.meshgrid(first, second, indexing="ij")
+    return function(*map(np.ravel, mesh)).reshape(mesh[0].shape)
 
 
 def _held(function: Callable[..., Floats], k: int, value: float, *others: Floats) -> Floats:
@@ -145,24 +186,25 @@ def _n_values(axis: Axis, weights: Floats) -> int:
     return min(count, _MOST_SLICES + 1) if is_curve else count
 
 
-def telling_slots(axis: Axis, column: Column, weights: Floats) -> dict[int, str]:
+def held_labels(axis: Axis, column: Column, weights: Floats, dial: Dial = PLAIN) -> dict[int, str]:
     """The slots at which a column is held, each in words."""
     values, kinds = slot_labels(axis, column)
     commonest = [int(slot) for slot in np.argsort(-weights, kind="stable") if weights[slot] > 0]
     labels = {}
     if isinstance(axis, NumberAxis) and len(commonest) > _MOST_SLICES:
         below = np.cumsum(weights[: len(axis.knots)])
-        slots = np.unique(np.searchsorted(below, _HELD_AT * below[-1]))
-        labels = dict(
-            zip(slots.tolist(), value_labels(axis.knots[slots], column.kind), strict=True)
-        )
+        held = np.unique(np.searchsorted(below, _HELD_AT * below[-1]))
+        labels = dict(zip(held.tolist(), value_labels(axis.knots[held], column.kind), strict=True))
         commonest = [slot for slot in commonest if kinds[slot] != "value"]
     for slot in commonest[: _MOST_SLICES - len(labels)]:
         labels[slot] = views.spot_label(values[slot], kinds[slot])
-    return dict(sorted(labels.items()))
+    if dial.cycle or dial.span:
+        labels |= {slot: dial.label(axis.points[slot]) for slot in labels if kinds[slot] == "value"}
+    slots = sorted(labels)
+    return dict(zip(slots, wording.told_apart([labels[k] for k in slots], 30), strict=True))
 
 
-def _side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSide:
+def pair_side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSide:
     values, kinds = slot_labels(axis, column)
     seen = np.flatnonzero(weights > 0).tolist()
     strips, most = [], _MOST_LEVELS
@@ -184,15 +226,34 @@ def _side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSide:
         nearness[:, : len(axis.knots)] = np.exp((squares.min(axis=1)[:, None] - squares) / 2)
         if axis.stepped:
             nearness = np.eye(axis.size)[axis.locate(centres)[0]]
-        strips, most = [Strip(centres, nearness, ends)], _MOST_BESIDE
+        stops = _stops_along(axis, ends, column.kind, dial)
+        strips, most = [Strip(centres, nearness, stops, ends)], _MOST_BESIDE
         seen = [slot for slot in seen if kinds[slot] != "value"]
     kept = sorted(sorted(seen, key=lambda slot: -weights[slot])[:most])
     if kept:
         own = 1.0 * np.equal.outer(kept, np.arange(axis.size))
         labels = tuple(views.spot_label(values[slot], kinds[slot]) for slot in kept)
-        strips.append(Strip(axis.points[kept], own, labels=labels))
+        stops = StripStops(axis.points[kept], list(labels), own)
+        strips.append(Strip(axis.points[kept], own, stops, labels=labels))
     title, left_out = wording.title(column.name), len(seen) - len(kept)
     return PairSide(title, column.kind, tuple(strips), left_out, dial)
+
+
+def _stops_along(axis: NumberAxis, ends: Floats, kind: Kind, dial: Dial) -> StripStops:
+    """The middle of each step, or else round values. The rows of far outliers count at none."""
+    shown = np.flatnonzero((ends[0] <= axis.knots) & (axis.knots <= ends[1]))
+    knots = axis.knots[shown]
+    if axis.stepped:
+        edges = np.r_[knots, ends[1]]
+        labels = step_labels(place_labels(axis.knots, kind, dial))
+        middles = (edges[1:] + edges[:-1]) / 2
+        return StripStops(middles, [labels[k] for k in shown], np.eye(axis.size)[shown])
+    values = np.setdiff1d(
+        round_places(np.union1d(knots, ends), kind, dial, _MOST_STOPS), axis.special
+    )
+    shares = np.zeros((len(values), axis.size))
+    shares[:, shown] = pooling(knots, values) if len(shown) else 0
+    return StripStops(values, place_labels(values, kind, dial), shares)
 
 
 def _label_room(side: PairSide) -> int:

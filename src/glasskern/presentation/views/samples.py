@@ -4,7 +4,7 @@ The bins come from the model alone, so no value of a given row is shown. They ho
 shares, and so neither a long tail nor a far placeholder can squash the others.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
 
@@ -14,7 +14,7 @@ from scipy.special import xlogy
 from glasskern.model.bins import Bins, stretch_starts
 from glasskern.model.record import TableDensityRecord
 from glasskern.presentation import wording
-from glasskern.presentation.groups import value_labels
+from glasskern.presentation.checks.groups import value_labels
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import from_seconds
@@ -23,7 +23,7 @@ from glasskern.tables.schema import Column
 N_SAMPLES = 10_000
 """Chance then moves a share by at most half a percentage point, as a standard error."""
 
-SAMPLES, GIVEN, TRAINING = "Samples", "Rows given", "Training rows"
+SAMPLES, TEST, TRAINING = "Samples", "Test rows", "Training rows"
 # Stretches or levels. A pair has fewer, so that a few hundred rows fill its cells.
 _PER_COLUMN, _PER_SIDE = 10, 6
 # The share from which one value is a bin of its own.
@@ -37,10 +37,15 @@ class SharesView:
     names: list[str]
     labels: list[list[str]]
     shares: dict[str, Floats]
+    dependence: float | None = None
 
     @property
     def title(self) -> str:
         return " & ".join(self.names)
+
+    @property
+    def peak(self) -> float:
+        return float(max(shares.max() for shares in self.shares.values()))
 
     @property
     def remark(self) -> str:
@@ -59,11 +64,11 @@ class Samples:
         self._drawn = record.density.sample(N_SAMPLES, np.random.RandomState(0))
         self._sources = {SAMPLES: (self._drawn, np.full(N_SAMPLES, 1 / N_SAMPLES))}
         if rows is not None:
-            self._sources[GIVEN] = rows.X, rows.weights / rows.weights.sum()
+            self._sources[TEST] = rows.X, rows.weights / rows.weights.sum()
 
     def column(self, j: int) -> SharesView:
         summary, column = self._record.summaries[j], self._record.schema.columns[j]
-        training = summary.bins if summary and GIVEN not in self._sources else None
+        training = summary.bins if summary and TEST not in self._sources else None
         bins = training or _bins(column, self._drawn[:, j], _PER_COLUMN, _PILE_IN_COLUMN)
         shares = {name: bins.weights_of(X[:, j], w) for name, (X, w) in self._sources.items()}
         if training:
@@ -82,7 +87,7 @@ class Samples:
             return max(_information(table, self._sources[name][1]) for name, table in tables)
 
         pairs = sorted(combinations(range(len(self._sides)), 2), key=dependence, reverse=True)
-        return [self.pair(*pair) for pair in pairs[:most]]
+        return [replace(self.pair(*p), dependence=max(dependence(p), 0)) for p in pairs[:most]]
 
     @cached_property
     def _sides(self) -> list[Bins]:

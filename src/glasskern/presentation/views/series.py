@@ -9,7 +9,7 @@ import numpy as np
 from glasskern.model.calendar import DAY, YEAR
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
-from glasskern.presentation.comparisons import Outcome
+from glasskern.presentation.checks.comparisons import Outcome
 from glasskern.presentation.dials import Dial, calendar_features, dial_of
 from glasskern.presentation.views.fans import Band
 from glasskern.presentation.views.periods import (

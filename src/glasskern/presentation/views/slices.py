@@ -5,6 +5,7 @@ import numpy as np
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import Histogram
 from glasskern.presentation import wording
+from glasskern.presentation.views.stops import cell_edges
 from glasskern.presentation.views.terms import TermView, Trace
 from glasskern.runtime.values import Floats
 
@@ -45,8 +46,3 @@ def even_steps(record: Record, position: int) -> tuple[Floats, Floats]:
         raise ValueError(f"Column {name!r} cannot be drawn: the model has no histogram of it.")
     x = np.linspace(histogram.edges[0], histogram.edges[-1], _POINTS)
     return x, histogram.rebinned(cell_edges(x))
-
-
-def cell_edges(x: Floats) -> Floats:
-    """Halfway between rising points, so that each has a cell around it, and half one at an end."""
-    return np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.presentation import wording
+from glasskern.presentation.views.stops import step_labels
 from glasskern.presentation.views.terms import Spot, TermView, in_view
 from glasskern.runtime.values import Floats, Ints
 
@@ -48,15 +48,10 @@ def _curve_lines(view: TermView) -> list[Spot]:
         elif slack >= 1:
             label = re.sub(r"\.\d+", "", label)  # The fraction of a second.
         lines.append(replace(spots[k], label=label, share=share))
-    return _as_steps(lines) if is_stepped else lines
-
-
-def _as_steps(lines: list[Spot]) -> list[Spot]:
-    """The first step and the last have no outer end."""
-    cuts = [line.label for line in lines[1:]]
-    inner = [f"{low} to {high}" for low, high in pairwise(cuts)]
-    labels = [f"under {cuts[0]}", *inner, f"from {cuts[-1]} on"] if cuts else ["any"]
-    return [replace(line, label=label) for line, label in zip(lines, labels, strict=True)]
+    if is_stepped:
+        labels = step_labels([line.label for line in lines])
+        return [replace(line, label=label) for line, label in zip(lines, labels, strict=True)]
+    return lines
 
 
 def _telling_knots(knots: Floats, spots: tuple[Spot, ...], shares: Floats) -> Ints:

@@ -29,6 +29,8 @@ _MOST_LEVELS = 250
 MOST_CLASSES = 8
 # The last step is drawn on for this share of the length of the others.
 RUN_ON = 0.08
+BAND_REACH = float(ndtri((1 + BAND_LEVEL) / 2))
+"""Half a band, in standard errors."""
 
 
 @dataclass(frozen=True)
@@ -143,13 +145,9 @@ def term_view(model: Effects, key: Key) -> TermView:
     ahead = np.linspace(dial.last, dial.horizon, _POINTS_AHEAD)[1:] if dial.is_trend else x[:0]
     x = np.r_[x, ahead]
     effects = np.array([model.term(key, k).function(x) for k in outputs])
-    bands = np.transpose([spot.reaches for spot in values])
-    reaches = np.array([np.interp(x, knots, line) for line in bands])
+    reaches = BAND_REACH * np.array([band_errors(model.predictors[k], key, [x]) for k in outputs])
     if dial.is_trend and not profile.uncertainty:  # The knots' errors say nothing of the slope's.
         reaches[:, -len(ahead) :] = np.nan
-    elif dial.is_trend:
-        errors = np.array([band_errors(model.predictors[k], key, [ahead]) for k in outputs])
-        reaches[:, -len(ahead) :] = ndtri((1 + BAND_LEVEL) / 2) * errors
     return replace(view, trace=Trace(x, effects, reaches, knots[start:stop], shares[start:stop]))
 
 

@@ -1,0 +1,1 @@
+"""What a model predicts of some rows, set beside what happened to them."""

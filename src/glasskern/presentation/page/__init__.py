@@ -1,0 +1,1 @@
+"""The parts of the report: its facts, cards, pictures and calculator, and their templates."""

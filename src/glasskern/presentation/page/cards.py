@@ -1,0 +1,133 @@
+"""What the report is laid out from: pictures, on cards, in galleries.
+
+A card is one term, column or pair. The list of terms has a line for each, and the comparison of
+actual with expected by the same columns stands on it. Every kind of model fills the same cards, so
+all get the same search, links and readouts.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from glasskern.presentation.checks.comparisons import Comparison
+from glasskern.presentation.drawing.canvas import PageCanvas
+from glasskern.presentation.page.svg import inline_svg, shares_of_canvas
+from glasskern.presentation.views.effect_scales import EffectScale, Reading
+from glasskern.presentation.views.stops import Stop
+from glasskern.presentation.views.terms import TermView
+
+Scales = Mapping[Reading, EffectScale]
+"""The scale of a picture under each reading. Under one that is missing, the picture is hidden."""
+
+_READINGS: tuple[Reading, ...] = get_args(Reading)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`label` is for those who cannot see it, and `key` has the name and colour of each line.
+
+    With `scales` it shows effects, and a `table` lists them too. Its own `names` are those of its
+    lines of effects, and `weight` says what its shares are of. A pair's `form` is "map" or "lines".
+    """
+
+    id: str
+    label: str
+    canvas: PageCanvas
+    caption: str = ""
+    key: Sequence[tuple[str, str]] = ()
+    scales: Scales = field(default_factory=dict)
+    names: Sequence[str] = ()
+    weight: str = "rows"
+    table: TermView | None = None
+    form: Literal["", "map", "lines"] = ""
+
+    @property
+    def classes(self) -> str:
+        return reading_classes(list(self.scales)) if self.scales else ""
+
+    @property
+    def distinct_scales(self) -> list[tuple[str, EffectScale]]:
+        """Each once, with the CSS classes that show it."""
+        readings: dict[EffectScale, list[Reading]] = {}
+        for reading, scale in self.scales.items():
+            readings.setdefault(scale, []).append(reading)
+        return [(reading_classes(own), scale) for scale, own in readings.items()]
+
+    @property
+    def svg(self) -> str:
+        return inline_svg(self.canvas, self.id, self.distinct_scales)
+
+    @property
+    def readout(self) -> dict[str, Any]:
+        """What readouts.js reads. Places are in percent of the picture, from its top left."""
+        stops = []
+        for axes, own in self.canvas.readable:
+            points = [point for stop in own.stops for point in stop.points]
+            x, y = shares_of_canvas(axes, np.reshape(points, (-1, 2)))
+            places = iter(np.round(100 * np.column_stack([x, y]), 1).tolist())
+            stops += [_plain(stop, [next(places) for _ in stop.points]) for stop in own.stops]
+        first = self.canvas.readable[0][1]
+        scales = {
+            reading: [scale.name, scale.link, scale.start, scale.is_share, scale.digits]
+            for reading, scale in self.scales.items()
+        }
+        names = list(first.names or self.names)
+        return {
+            "stops": stops,
+            "along": first.along,
+            "names": names,
+            "scales": scales,
+            "weight": self.weight,
+        }
+
+
+@dataclass(frozen=True)
+class Card:
+    """`remark` is a few words beside its title, such as a shape."""
+
+    id: str
+    columns: tuple[str, ...]
+    pictures: list[Picture]
+    importance: float | None = None
+    remark: str = ""
+    comparisons: list[Comparison] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return " & ".join(self.columns)
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Cards whose importances, if they have any, are in one unit. The largest comes first."""
+
+    name: str
+    cards: list[Card]
+
+    @property
+    def largest(self) -> float:
+        return max((card.importance or 0 for card in self.cards), default=0) or 1
+
+
+def under_any_reading(scale: EffectScale) -> Scales:
+    return dict.fromkeys(_READINGS, scale)
+
+
+def reading_classes(readings: Sequence[Reading]) -> str:
+    """The CSS classes of what is shown only under these readings."""
+    if len(readings) == len(_READINGS):
+        return ""
+    return " ".join(["scaled", *(f"as-{reading}" for reading in readings)])
+
+
+def _plain(stop: Stop, places: list[list[float]]) -> list[Any]:
+    """JSON has no NaN. Six digits are more than any readout shows."""
+
+    def brief(value: float | str) -> float | str | None:
+        if isinstance(value, str):
+            return value
+        return float(f"{value:.6g}") if abs(value) < np.inf else None
+
+    return [places, stop.label, [*map(brief, stop.values)], [*map(brief, stop.reaches)], stop.rows]
