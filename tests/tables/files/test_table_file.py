@@ -168,6 +168,17 @@ def test_a_number_given_as_a_gap_matches_by_value(read):
     assert read("a\n-999.0\n2\n", na=("-999",))["a"].isna().tolist() == [True, False]
 
 
+@pytest.mark.parametrize("word", ["not\u00a0known", " unknown", "ignore\u0301"])
+def test_a_word_given_as_a_gap_is_one_at_predict_time_too(opened, word):
+    file = opened(f"a,b\nred,1\n{word},2\nblue,3\n", na=(word,))
+    assert file.infer(["a"])["a"].isna().tolist() == [False, True, False]
+    assert file.column("a", Column("a", "text", ("blue", "red"))).isna().tolist() == [
+        False,
+        True,
+        False,
+    ]
+
+
 def test_a_declared_category_may_mix_numbers_and_words(opened):
     file = opened("children,b\n0,x\n1,x\n2+,x\n")
     assert file.infer(["children"], ["children"])["children"].tolist() == ["0", "1", "2+"]

@@ -48,7 +48,8 @@ class WrittenColumns:
 
     def __init__(self, cells: Any, sep: str | None, options: FileOptions) -> None:
         self._cells, self._sep, self._options = cells, sep, options
-        self._gaps = GAPS | {tidy(word) for word in options.na}
+        self._given_gaps = {tidy(word) for word in options.na}
+        self._gaps = GAPS | self._given_gaps
         self._marks = decimal_marks(options.decimal, options.thousands)
         self.mixed_codes: set[str] = set()
         """The columns that `infer` read as text, though most of their words are numbers."""
@@ -102,7 +103,7 @@ class WrittenColumns:
         """Read a column as the kind that it had at fit time."""
         if column.kind == "text":
             levels = {tidy(level): level for level in column.levels}
-            gaps = (GAPS | {"None"}) - set(levels) | set(self._options.na)
+            gaps = ((GAPS | {"None"}) - set(levels)) | self._given_gaps
             words, rows = self._words(name, gaps)
             return _spread(words.astype(object).map(lambda word: levels.get(word, word)), rows)
         words, rows = self._words(name, {*self._gaps, *GAPS_AMONG_VALUES, *GAP_MARKS})
@@ -193,7 +194,7 @@ class WrittenColumns:
             (mark,) = marks
             if mark in words[doubt] and words.str.fullmatch(r"-?[1-9]\d{1,2}").any():
                 self.doubtful_fractions[name] = words[doubt]
-        gaps = read_numbers(pd.Series(self._options.na, dtype=words.dtype), mark, None)
+        gaps = read_numbers(pd.Series(sorted(self._given_gaps), dtype=words.dtype), mark, None)
         return readings[mark].mask(readings[mark].isin(gaps))
 
     def _number_readings(self, words: Any) -> dict[str, Any]:
