@@ -56,7 +56,7 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
 
     @property
     def points(self) -> Floats:
-        """The encoded value that each slot stands for."""
+        """The encoded value that each slot stands for. Read a function at `slot_inputs` instead."""
         return np.concatenate([self.knots, self.special, [np.nan]])
 
     def positions(self, x: Floats, out: Floats | None = None) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from glasskern.functions.axes import slot_inputs
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
@@ -155,7 +156,7 @@ def _averaged(term: Term, read: Callable[..., Any], setting: Setting) -> Any:
     weights = term.profile.weights.sum(axis=given, keepdims=True)
     slots = np.nonzero(weights)
     shares = weights[slots] / weights.sum()
-    points = [axis.points[at] for axis, at in zip(term.profile.axes, slots, strict=True)]
+    points = [slot_inputs(axis)[at] for axis, at in zip(term.profile.axes, slots, strict=True)]
     means = []
     for row in zip(*(setting[term.features[k]] for k in given), strict=True):
         for k, x in zip(given, row, strict=True):

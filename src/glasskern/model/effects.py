@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.functions.axes import Axis, NumberAxis, slot_inputs
 from glasskern.model.asked_values import SUFFIXES, AskedValues
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
@@ -122,7 +122,7 @@ class Effects:
             columns[f"value{suffix}"] = typed.take(at).reset_index(drop=True)
             columns[f"kind{suffix}"] = named[at]
         slots = tuple(own[at] for own, at in zip(shown, places, strict=True))
-        points = (axis.points[own] for axis, own in zip(profile.axes, slots, strict=True))
+        points = (slot_inputs(axis)[own] for axis, own in zip(profile.axes, slots, strict=True))
         effects = self.term(key, output).function(*points)
         errors = np.nan if profile.errors is None else profile.errors[slots]
         return _with_bands(columns, effects, errors, profile.weights[slots], level)

@@ -165,7 +165,7 @@ def _least_sum(parts: list[tuple[_Part, int]]) -> float:
         axis, others = part.term.profile.axes[k], tuple(np.delete(range(part.table.ndim), k))
         least = np.where(part.is_reached, part.table, np.inf).min(axis=others)
         is_reached = np.isfinite(least)
-        points.append(axis.points[is_reached])
+        points.append(slot_inputs(axis)[is_reached])
         curves.append(axis.function(np.where(is_reached, least, least.min())))
     # A pair's knots are coarser than the column's own, and may lie where no row does.
     own = [x for x, (part, _) in zip(points, parts, strict=True) if part.table.ndim == 1]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import NumberAxis, slot_inputs
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Key, TermProfile
 from glasskern.runtime.values import Floats, Ints
@@ -33,7 +33,7 @@ def band_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> Flo
     if own and own.n_shared and predictor.covariance_root is not None:
         root = predictor.root_of(key)
         for slots, shares in _corners(profile, values):
-            points = [axis.points[at] for axis, at in zip(profile.axes, slots, strict=True)]
+            points = [slot_inputs(axis)[at] for axis, at in zip(profile.axes, slots, strict=True)]
             loadings = root.T @ np.array(own.shared_at(profile.axes, points))
             saved = np.hypot(np.linalg.norm(loadings, axis=0), own.independent[slots])
             # The profile's errors allow for centring, and for covariances that were not saved.
