@@ -15,7 +15,10 @@ def fitted(code):
     y = effect * (1 + (X["coast"] == "yes")) + rng.normal(0, 0.1, len(X))
     X.loc[is_calm, "wind"] = code
     model = AdditiveRegressor(
-        cycles={"wind": 360}, special={"wind": [code]}, interactions=[("wind", "coast")], max_knots=6
+        cycles={"wind": 360},
+        special={"wind": [code]},
+        interactions=[("wind", "coast")],
+        max_knots=6,
     )
     return model.fit(X, y), X
 

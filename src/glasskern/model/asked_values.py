@@ -108,7 +108,7 @@ def _encoded(argument: str, column: Column, cells: Any) -> Floats:
     if np.isinf(x).any():
         raise ValueError(f"{argument} holds an infinite value for column {column.name!r}.")
     if column.has_levels and (is_other := x == len(column.levels)).any():
-        pooled = ", or had too seldom for an effect of its own" * bool(column.pooled)
+        pooled = ", or had too seldom for an effect of its own" if column.pooled else ""
         raise ValueError(
             f"{argument} holds {cells[is_other].tolist()[0]!r}, which column {column.name!r} never "
             f"had in training{pooled}. Its levels are {listed(list(map(repr, column.levels)))}."

@@ -13,13 +13,13 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.operations import V
 from glasskern.runtime.values import Value
+from glasskern.tables.moments import DAY, HOUR
 from glasskern.tables.schema import Column
 
 if TYPE_CHECKING:
     from glasskern.model.computation import Computation
 
 Cycle = Literal["day", "week", "year"]
-HOUR, DAY = 3600, 86_400
 YEAR = 365.2425 * DAY
 PERIODS: dict[Cycle, int] = {"day": 24, "week": 7, "year": 365}
 """In the feature's own unit: hours since midnight, and days since Monday or since 1 January."""
@@ -31,10 +31,10 @@ _FOUR_YEARS, _LEAP_FEBRUARY_28 = 1461, 2 * 365 + 58
 
 
 class CalendarFeature(Value, frozen=True, tag="calendar"):
-    """Of the column of dates at the place `source`. `offsets` is local time less UTC, if any.
+    """A cycle of the column of dates at the place `source`.
 
-    Every year has 365 days: in a leap year, 28 and 29 February share one. So a holiday keeps its
-    place from year to year.
+    `offsets` is local time less UTC, if any. Every year has 365 days: in a leap year, 28 and 29
+    February share one. So a holiday keeps its place from year to year.
     """
 
     name: str

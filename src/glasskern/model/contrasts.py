@@ -95,9 +95,8 @@ def differences(
         assert profile.uncertainty
         own, errors = profile.uncertainty, profile.uncertainty.independent
         if own.n_shared:
-            loadings = loadings + predictor.root_of(term.key).T @ change(
-                term, partial(_shared, term)
-            )
+            shared = change(term, partial(_shared, term))
+            loadings = loadings + predictor.root_of(term.key).T @ shared
         elif profile.errors is not None:
             errors = profile.errors  # `independent` is scaled down, for a sum of all the terms.
         if own.level_slack:  # As in `_less_shrunk`, for coefficients that are independent.
@@ -107,12 +106,7 @@ def differences(
             centre, errors = centre + change(term, axis.function(shifts)), errors / np.sqrt(kept)
         # An interaction's functions are centred along each axis, so averaging removes the rest.
         if set(term.features) <= end.keys():
-            before, after = (
-                slot_loadings(
-                    profile, errors, within_rows(profile, [each[j] for j in term.features])
-                )
-                for each in (start, end)
-            )
+            before, after = (_independent_loadings(term, errors, each) for each in (start, end))
             rest += (after - before).power(2).sum(axis=1)
     shift, variance = _less_shrunk(predictor, terms, loadings)
     return difference, centre + shift, np.sqrt(variance + rest)
@@ -126,16 +120,22 @@ def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> t
     slack Δ taken from the prior precision of the coefficients c, and M = I − rootᵀ·Δ·root, the
     loadings l give the shift lᵀ·M⁻¹·rootᵀ·Δ·c and the variance lᵀ·M⁻¹·l.
     """
-    kept, pull = np.eye(len(loadings)), np.zeros(len(loadings))
+    kept, gradient = np.eye(len(loadings)), np.zeros(len(loadings))
     for term in terms:
         own = term.profile and term.profile.uncertainty
         if own and own.n_shared and own.slack is not None and own.coefficients is not None:
             root = predictor.root_of(term.key)
             kept -= root.T @ (own.slack[:, None] * root)
-            pull += root.T @ (own.slack * own.coefficients)
+            gradient += root.T @ (own.slack * own.coefficients)
     shares, directions = np.linalg.eigh(kept)
     shares, along = np.maximum(shares, _LEAST_KEPT), directions.T @ loadings
-    return (pull @ directions / shares) @ along, (1 / shares) @ along**2
+    return (gradient @ directions / shares) @ along, (1 / shares) @ along**2
+
+
+def _independent_loadings(term: Term, errors: Floats, setting: Setting) -> Any:
+    assert term.profile
+    values = within_rows(term.profile, [setting[j] for j in term.features])
+    return slot_loadings(term.profile, errors, values)
 
 
 def _shared(term: Term, *values: Floats) -> Floats:

@@ -1,4 +1,8 @@
-"""A term with effects that a person has chosen."""
+"""A term with effects that a person has chosen.
+
+Levels, bands and the cells of an interaction take the new effects as they are. A curve gains a knot
+at each chosen value, runs straight between those, and stays as it was outside them.
+"""
 
 from collections.abc import Sequence
 
@@ -8,7 +12,7 @@ from msgspec.structs import replace
 from glasskern.functions.axes import Axis, NumberAxis, beside, slot_inputs
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.terms import Term, TermProfile
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # Of the effects' size. An edit that ends so near the curve joins it.
 _JOINS = 1e-12
@@ -40,12 +44,8 @@ def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
     else:
         axis, x = axes[0], values[0]
         table = term.function(slot_inputs(axis))
-        if (
-            isinstance(axis, NumberAxis)
-            and (is_plain := ~np.isnan(x) & ~np.isin(x, axis.special)).any()
-        ):
-            order = np.argsort(x[is_plain])
-            line = x[is_plain][order], effects[is_plain][order]
+        if isinstance(axis, NumberAxis) and len(rows := _ordinary_in_order(axis, x)):
+            line = x[rows], effects[rows]
             if axis.stepped:
                 _set_bands(axis, table, *line)
             else:
@@ -62,6 +62,12 @@ def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
     importance = np.sqrt(np.sum(shares * (table - np.sum(shares * table)) ** 2))
     own = TermProfile(axes, weights, float(importance), shape=profile.shape)
     return Term(term.features, function_on(axes, table), own)
+
+
+def _ordinary_in_order(axis: NumberAxis, x: Floats) -> Ints:
+    """The places of the values that are neither a gap nor a special code, from the least up."""
+    rows = np.flatnonzero(~np.isnan(x) & ~np.isin(x, axis.special))
+    return rows[np.argsort(x[rows])]
 
 
 def _set_bands(axis: NumberAxis, table: Floats, x: Floats, effects: Floats) -> None:
@@ -85,8 +91,10 @@ def _with_line(
     if axis.straight:  # The outer pieces set the slope beyond, so they must be the curve's own.
         reach = np.ptp(joined)
         below, above = joined[joined < x[0]], joined[joined > x[-1]]
-        far = [joined[0] - reach] * (len(below) < 2) + [joined[-1] + reach] * (len(above) < 2)
-        joined = np.union1d(joined, far)
+        if len(below) < 2:
+            joined = np.union1d(joined, [joined[0] - reach])
+        if len(above) < 2:
+            joined = np.union1d(joined, [joined[-1] + reach])
     if axis.period:
         joined = joined[(joined >= 0) & (joined <= axis.period)]
     finer = replace(axis, knots=joined)

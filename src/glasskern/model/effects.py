@@ -18,7 +18,7 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.term_errors import band_errors, slot_weights_at
 from glasskern.model.terms import Key, Term, TermProfile, key_of
 from glasskern.runtime.values import Floats
-from glasskern.tables.cells import from_seconds
+from glasskern.tables.cells import from_seconds, level_value
 from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.schema import Column, position_of
 from glasskern.tables.targets import Label
@@ -134,10 +134,10 @@ class Effects:
     def curves_at(self, address: object, at: Any, level: float = BAND_LEVEL) -> Any:
         """`curves` at a user's values."""
         key = self.find(address)
-        if isinstance(at, pd.Series | pd.DataFrame) and _repeats(
-            at, whole := self.curves(key, level)
-        ):
-            return whole
+        if isinstance(at, pd.Series | pd.DataFrame):
+            whole = self.curves(key, level)
+            if _repeats(at, whole):
+                return whole
         asked = AskedValues.of("at", at, self.columns(key), self.order(key, address))
         profile, values = self.profile(key), asked.encoded
         asked.refuse_unseen("at", profile, only_gaps=True)
@@ -211,17 +211,9 @@ def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
         values = [from_seconds(point, column.kind) for point in axis.points[:-1]]
         kinds = ["value"] * len(axis.knots) + ["special"] * len(axis.special)
     else:
-        read = _LEVEL_READERS.get(column.kind, str)
-        values = [*map(read, column.levels), None]
+        values = [*(level_value(level, column.kind) for level in column.levels), None]
         kinds = ["value"] * axis.n_levels + ["pooled"]
     return [*values, None], [*kinds, "missing"]
-
-
-def _code(level: str) -> int | float:
-    return int(level) if level.removeprefix("-").isdecimal() else float(level)
-
-
-_LEVEL_READERS: dict[str, Callable[[str], Any]] = {"code": _code, "boolean": "True".__eq__}
 
 
 def _typed(values: Any) -> Any:

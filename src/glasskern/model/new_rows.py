@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glasskern.functions.curves import Curve
-from glasskern.model.calendar import HOUR, CalendarFeature
+from glasskern.model.calendar import CalendarFeature
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
@@ -15,6 +15,7 @@ from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.clocks import own_offsets
 from glasskern.tables.frames import quote_columns, select
+from glasskern.tables.moments import HOUR
 from glasskern.tables.schema import Schema
 
 
@@ -73,8 +74,9 @@ def warn_outside_shapes(predictors: Sequence[Predictor], schema: Schema, X: Floa
             continue
         profiles = (each.term((j,)).profile for each in predictors if (j,) in each.keys)
         if any(profile and profile.shape for profile in profiles):
+            unknown = "pooled or never saw" if column.pooled else "never saw"
             warn(
                 f"Column {column.name!r} has a shape, but {counted(count, 'row')} with a level "
-                f"that training {'pooled or ' * bool(column.pooled)}never saw. The shape does not "
-                "hold for such a level, even if the category declares it."
+                f"that training {unknown}. The shape does not hold for such a level, even if the "
+                "category declares it."
             )

@@ -13,6 +13,7 @@ from glasskern.runtime.values import Floats
 _ROUNDING, _SLOPE_ROUNDING = 1e-13, 1e-9
 # Past so many points, interactions are each taken at their own worst, which is stricter.
 _MOST_POINTS = 3_000_000
+# For each shape, the derivative that it constrains and the signs under which that must be ≥ 0.
 _ORDER_AND_SIGNS = {
     "increasing": (1, [1]),
     "decreasing": (1, [-1]),
@@ -35,9 +36,8 @@ def new_break(
     if len(x) <= order:
         return None
     for sign in signs:
-        (old, old_size), (new, size) = (
-            _worst(terms, j, x, order, sign) for terms in (before, after)
-        )
+        old, old_size = _worst(before, j, x, order, sign)
+        new, size = _worst(after, j, x, order, sign)
         tolerance = _ROUNDING * size if order == 1 else _SLOPE_ROUNDING * old_size
         broken = np.flatnonzero(new < np.minimum(old, 0) - tolerance)
         if len(broken):
@@ -56,13 +56,8 @@ def _worst(terms: Sequence[Term], j: int, x: Floats, order: int, sign: int) -> t
     worst, size = np.zeros(len(x) - order), 0.0
     for group in _joined(terms, j, len(x)):
         points = {j: x, **_other_points(group, j)}
-        mesh = dict(
-            zip(
-                points,
-                (m.ravel() for m in np.meshgrid(*points.values(), indexing="ij")),
-                strict=True,
-            )
-        )
+        grids = np.meshgrid(*points.values(), indexing="ij")
+        mesh = {k: grid.ravel() for k, grid in zip(points, grids, strict=True)}
         values = np.sum([t.function(*(mesh[k] for k in t.features)) for t in group], axis=0)
         values = values.reshape(len(x), -1)
         if order == 2:

@@ -81,7 +81,8 @@ def numbers_and_zones(cells: Any, kind: Kind, name: Name) -> tuple[Floats, set[s
     stored = stored_kind(cells, name)
     if stored == "text":
         filled = (cells.astype(str).str.strip() != "").to_numpy()
-        present = _narrow(present, filled)
+        present = present.copy()
+        present[np.flatnonzero(present)[~filled]] = False
         cells = cells[filled]
     values = np.full(len(present), np.nan)
     if len(cells):
@@ -163,6 +164,15 @@ def label(value: object, kind: Kind = "text") -> str:
     return str(value)
 
 
+def level_value(level: str, kind: Kind) -> bool | int | float | str:
+    """Undo `label`: a level in the type that the user knows it by."""
+    if kind == "boolean":
+        return level == "True"
+    if kind == "code":
+        return int(level) if level.removeprefix("-").isdecimal() else float(level)
+    return level
+
+
 def from_seconds(seconds: float, kind: Kind) -> Any:
     """Undo `as_numbers` for one value, to the microsecond."""
     if kind == "number":
@@ -172,12 +182,6 @@ def from_seconds(seconds: float, kind: Kind) -> Any:
         return pd.Timedelta(np.timedelta64(microseconds, "us"))
     moment = pd.Timestamp(np.datetime64(microseconds, "us"))
     return moment.time() if kind == "time" else moment
-
-
-def _narrow(mask: Any, within: Any) -> Any:
-    narrowed = np.zeros_like(mask)
-    narrowed[mask] = within
-    return narrowed
 
 
 def _numbers(cells: Any) -> Any:

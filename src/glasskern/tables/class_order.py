@@ -12,6 +12,7 @@ Order = tuple[Label, ...]
 
 
 def listed_labels(ordinal: Any) -> Order | None:
+    """The classes that the argument `ordinal` lists, or None if it is True or False."""
     if isinstance(ordinal, bool | np.bool_):
         return None
     is_list = isinstance(ordinal, Iterable) and not isinstance(ordinal, str | Set | Mapping)
@@ -29,7 +30,7 @@ def listed_labels(ordinal: Any) -> Order | None:
 
 
 def declared_order(y: Any) -> Order | None:
-    """That of an ordered category."""
+    """The classes of a target that is an ordered category, or else None."""
     return _plain(y.cat.categories) if getattr(y.dtype, "ordered", False) else None
 
 

@@ -1,6 +1,5 @@
 """Finding the clock behind times that are written with offsets from UTC, but no zone's name."""
 
-import datetime as dt
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +10,9 @@ import pandas as pd
 
 from glasskern.runtime.values import Floats
 from glasskern.tables.arrow import unwrapped
-from glasskern.tables.moments import written_zones
+from glasskern.tables.moments import DAY, written_zones
+from glasskern.tables.zones import fixed_offset, offset_at
 
-_DAY = 86_400
 # Zones that fit the rows are compared on each day of the next years.
 _DAYS_AHEAD = 5 * 365
 # The years 1900 to 2200. A date such as 9999-12-31 is a placeholder, and follows no clock.
@@ -39,7 +38,7 @@ def own_offsets(cells: Any) -> Floats:
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
         return np.full(len(cells), np.nan)
     zones = written_zones(pd.Series([str(cell) for cell in cells], dtype=object))
-    return np.asarray(zones.map({zone: _seconds(zone) for zone in zones.unique()}), float)
+    return np.asarray(zones.map({zone: fixed_offset(zone) for zone in zones.unique()}), float)
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Readings:
     def of(cls, moments: Floats, offsets: Floats) -> "Readings":
         known = (moments > _FIRST) & (moments < _LAST) & ~np.isnan(offsets)
         moments, offsets = moments[known], offsets[known]
-        ends = pd.Series(moments).groupby([moments // _DAY, offsets]).agg(["min", "max"])
+        ends = pd.Series(moments).groupby([moments // DAY, offsets]).agg(["min", "max"])
         return cls(np.c_[ends.to_numpy().ravel(), np.repeat(ends.index.get_level_values(1), 2)])
 
     def __add__(self, other: "Readings") -> "Readings":
@@ -67,12 +66,12 @@ class Readings:
         ends = np.random.default_rng(0).permutation(self.ends).tolist()
         if not ends:
             return ""
-        ahead = (max(ends)[0] + _DAY * np.arange(_DAYS_AHEAD)).tolist()
+        ahead = (max(ends)[0] + DAY * np.arange(_DAYS_AHEAD)).tolist()
         futures = defaultdict(list)
         for name in sorted(name for name in available_timezones() if "/" in name):
             rules = ZoneInfo(name)
-            if all(_offset(rules, moment) == offset for moment, offset in ends):
-                futures[tuple(_offset(rules, moment) for moment in ahead)].append(name)
+            if all(offset_at(rules, moment) == offset for moment, offset in ends):
+                futures[tuple(offset_at(rules, moment) for moment in ahead)].append(name)
         if not futures:
             return ""
         names = max(futures.values(), key=len)
@@ -81,13 +80,3 @@ class Readings:
 
 def _remoteness(name: str) -> tuple[bool, bool]:
     return name not in _POPULOUS, name.startswith(("Antarctica/", "Arctic/"))
-
-
-def _offset(rules: ZoneInfo, moment: float) -> float:
-    return (dt.datetime.fromtimestamp(moment, rules).utcoffset() or dt.timedelta()).total_seconds()
-
-
-def _seconds(zone: str) -> float:
-    if zone in ("", "UTC"):
-        return 0.0 if zone else np.nan
-    return float(f"{zone[0]}1") * (3600 * int(zone[1:3]) + 60 * int(zone[4:]))

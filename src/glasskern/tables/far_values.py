@@ -6,6 +6,9 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import Name, quote_columns
 
+# The middle 80% of the values are squeezed if they span less than this share of the range.
+_SLIVER = 1e-3
+
 
 def warn_if_squeezed(distinct: Sequence[Floats], names: Sequence[Name]) -> None:
     """`distinct` holds each column's values, or quantiles of them, in order."""
@@ -21,4 +24,4 @@ def _is_squeezed(values: Floats) -> bool:
     if len(values) < 4:
         return False
     spare = max(1, len(values) // 10)
-    return bool(values[-1 - spare] - values[spare] < 1e-3 * (values[-1] - values[0]))
+    return bool(values[-1 - spare] - values[spare] < _SLIVER * (values[-1] - values[0]))

@@ -99,7 +99,8 @@ def select(X: Any, names: Sequence[Name], reader: str) -> Any:
 
 def quote_columns(names: Sequence[Name], most: int = MOST_LISTED) -> str:
     """Columns as a message names them: "column 'a'", or "columns 'a', 'b' and 3 more"."""
-    return f"column{'s' * (len(names) > 1)} {listed([repr(name) for name in names], most)}"
+    noun = "columns" if len(names) > 1 else "column"
+    return f"{noun} {listed([repr(name) for name in names], most)}"
 
 
 def _opened(X: Any) -> Any:

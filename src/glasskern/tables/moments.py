@@ -15,9 +15,11 @@ from pandas.api.types import infer_dtype
 
 from glasskern.runtime.values import Floats
 
+HOUR, DAY = 3600, 86_400
+"""In seconds, the unit of every encoded date, time and duration."""
+
 _OFFSET = r"\d[T ]\d[\d:.,]* ?(?P<offset>Z|[+-]\d\d?:?(?:\d\d)?)\s*$"
 _LAST_SECOND = dt.datetime(9999, 12, 31, 23, 59, 59, tzinfo=dt.UTC).timestamp()
-_DAY = 86_400
 
 
 def read_moments(cells: Any) -> tuple[Floats, set[str]]:
@@ -27,7 +29,7 @@ def read_moments(cells: Any) -> tuple[Floats, set[str]]:
     """
     seconds, zones = _read(cells)
     # Rounding, or a zone, takes the usual "end of time" into a year that no calendar shows.
-    seconds[(seconds > _LAST_SECOND) & (seconds < _LAST_SECOND + _DAY)] = _LAST_SECOND
+    seconds[(seconds > _LAST_SECOND) & (seconds < _LAST_SECOND + DAY)] = _LAST_SECOND
     return seconds, zones
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from glasskern.runtime.values import Floats
-from glasskern.tables.cells import from_seconds
+from glasskern.tables.cells import from_seconds, level_value
 from glasskern.tables.frames import as_frame, select
 from glasskern.tables.moments import as_moments
 from glasskern.tables.schema import Column, Schema
@@ -15,7 +15,9 @@ from glasskern.tables.schema import Column, Schema
 def as_cells(x: Floats, column: Column) -> Any:
     """In the user's terms. Dates are in the time zone of training, and a gap is None or NaN."""
     if column.has_levels:
-        levels = np.array([*(_level(text, column) for text in column.levels), None], object)
+        levels = np.array(
+            [*(level_value(text, column.kind) for text in column.levels), None], object
+        )
         return levels[np.where(np.isnan(x), -1, x).astype(int)]
     if column.kind == "number":
         return x
@@ -108,11 +110,3 @@ def _as_integers(cells: Any, dtype: Any) -> Any:
     if known.between(held.min, held.max).all():
         return cells.astype(dtype)
     return cells.astype("int64" if isinstance(dtype, np.dtype) else "Int64")
-
-
-def _level(text: str, column: Column) -> Any:
-    if column.kind == "boolean":
-        return text == "True"
-    if column.kind == "code":
-        return int(text) if text.lstrip("-").isdigit() else float(text)
-    return text

@@ -8,6 +8,7 @@ from sklearn.utils import column_or_1d
 
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted
 from glasskern.tables.arrow import is_arrow_column
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_series, as_table
@@ -27,25 +28,33 @@ class RowError(ValueError):
         self.fault, self.count, self.first = fault, count, first
 
     def __str__(self) -> str:
-        rows = f"{self.count:,} row{'s' * (self.count > 1)}, first at position {self.first:,}"
+        rows = f"{counted(self.count, 'row')}, first at position {self.first:,}"
         return f"{self.fault[0]} in {rows}.{self.fault[1]}"
 
 
 def target_series(y: Any, n_rows: int, reader: str) -> Any:
     """Return y as a series with one cell per row; its name is that of y, or "y"."""
-    if y is None:
-        raise ValueError(f"{reader} requires y to be passed, but the target y is None.")
+    require_target(y, reader)
     name = getattr(y, "name", None)
     if len(_shape(y)) != 1:
         table = as_table(y) if len(_shape(y)) == 2 else y
         name = next(iter(getattr(table, "columns", ())), None)
         y = column_or_1d(table, warn=True)
     series = as_series(y).rename("y" if name in (None, "") else str(name))
-    if len(series) != n_rows:
-        raise ValueError(f"X has {n_rows:,} rows, but the target has {len(series):,}.")
+    check_target_length(len(series), n_rows)
     if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):
         return series.cat.rename_categories(str)  # The bands of pd.cut, as text.
     return series
+
+
+def require_target(y: Any, reader: str) -> None:
+    if y is None:
+        raise ValueError(f"{reader} requires y to be passed, but the target y is None.")
+
+
+def check_target_length(length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise ValueError(f"X has {n_rows:,} rows, but the target has {length:,}.")
 
 
 def scored_labels(y: Any, n_rows: int, reader: str) -> Any:
@@ -64,13 +73,6 @@ def numeric_target(y: Any) -> Floats:
     return values
 
 
-def class_target(y: Any) -> tuple[Floats, tuple[Label, ...]]:
-    """Return each row's class, as a place among the sorted labels, and those labels."""
-    places, labels = class_labels(y)
-    classes = sorted_classes(labels, y.name)
-    return class_places(places, labels, classes), classes
-
-
 def class_labels(y: Any) -> tuple[Ints, list[Any]]:
     """Return each row's place among the labels as they first occur, and those labels."""
     _refuse_gaps(y.isna().to_numpy(), y.name)
@@ -87,8 +89,9 @@ def class_labels(y: Any) -> tuple[Ints, list[Any]]:
 
 
 def sorted_classes(labels: list[Any], name: str) -> tuple[Label, ...]:
-    types = {str if isinstance(value, str) else isinstance(value, int | float) for value in labels}
-    if types not in ({str}, {True}):
+    are_text = all(isinstance(value, str) for value in labels)
+    are_numbers = all(isinstance(value, int | float) for value in labels)
+    if not labels or not (are_text or are_numbers):
         raise ValueError(
             f"Unknown label type: the classes in {name!r} must be all text, or all whole numbers "
             f"or booleans, but they include {labels[:4]!r}."

@@ -7,6 +7,7 @@ from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
 _FAR = 38.0  # The normal tail underflows here.
+# A column whose limits leave out less than this does not count as cut.
 _NEGLIGIBLE = 1e-10
 _SOBOL_POINTS = 2048
 

@@ -2,17 +2,20 @@
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.optimize.elementwise import find_root
 from scipy.special import logsumexp
 
 from glasskern.functions.gaussian import sampling
 from glasskern.functions.gaussian.boxes import interval_probability
 from glasskern.functions.gaussian.form import GaussianForm, SignedSum
+from glasskern.functions.gaussian.sampling import BLOCK_CELLS, REACH
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Value
 
 # In standard deviations. Squares of more would overflow.
 _FARTHEST = 1e100
-_BLOCK_CELLS = 1_000_000
+# A term whose log density lies so far under the largest is lost in rounding.
+_NEGLIGIBLE_LOG = 40
 
 Limits = tuple[tuple[float | None, float | None], ...]
 
@@ -98,13 +101,13 @@ class Density(Value, frozen=True):
         return result
 
     def cdf(self, x: Floats) -> Floats:
-        """Of a density with one column."""
+        """P(X ≤ x), for a density with one column."""
         (j,), (low, high) = self.shown, self._box
         if self._hides_bounds:
             return np.array([self.probability(np.array([-np.inf]), each) for each in x[:, None]])
         weights, means, sd = self._normals()
         z = np.clip((x - self.centre[j]) / self.scale[j], low[j], high[j])[:, None]
-        blocks = row_blocks(len(z), max(1, _BLOCK_CELLS // len(weights)))
+        blocks = row_blocks(len(z), max(1, BLOCK_CELLS // len(weights)))
         below = [
             interval_probability((low[j] - means) / sd, (z[b] - means) / sd) @ weights
             for b in blocks
@@ -116,12 +119,14 @@ class Density(Value, frozen=True):
         (j,), (low, high), ((first,), (last,)) = self.shown, self._box, self.support
         weights, means, sd = self._normals()
         if self._hides_bounds:
-            reach = self.centre[j] + self.scale[j] * np.array([means - 12 * sd, means + 12 * sd])
+            reach = self.centre[j] + self.scale[j] * np.array(
+                [means - REACH * sd, means + REACH * sd]
+            )
             ends = max(first, reach.min()), min(last, reach.max())
-            x = sampling.find_root(lambda x, q: self.cdf(x) - q, ends, args=(levels,)).x
+            x = find_root(lambda x, q: self.cdf(x) - q, ends, args=(levels,)).x
         else:
             z = np.empty(len(levels))
-            for rows in row_blocks(len(z), max(1, _BLOCK_CELLS // len(weights))):
+            for rows in row_blocks(len(z), max(1, BLOCK_CELLS // len(weights))):
                 each = np.broadcast_to(weights, (len(z[rows]), len(weights)))
                 z[rows] = sampling.quantiles(each, means, sd, low[j], high[j], levels[rows])
             x = self.centre[j] + self.scale[j] * z
@@ -155,7 +160,7 @@ class Density(Value, frozen=True):
 
     def _log_joint(self, Z: Floats) -> Floats:
         gaussians, values = self.form.gaussians.marginal(self.shown), np.empty(len(Z))
-        for rows in row_blocks(len(Z), max(1, _BLOCK_CELLS // len(gaussians))):
+        for rows in row_blocks(len(Z), max(1, BLOCK_CELLS // len(gaussians))):
             values[rows] = self.form.log_values(gaussians.log_densities(Z[rows]))
         return values
 
@@ -170,11 +175,11 @@ class Density(Value, frozen=True):
     def _log_sum(self, terms: SignedSum, log_scales: Floats | int, Z: Floats) -> Floats:
         values, seen = np.full(len(Z), -np.inf), terms.gaussians.marginal(self.shown)
         hidden = [np.delete(end, self.shown) for end in self._box]
-        block_rows = 1 if self._hides_bounds else max(1, _BLOCK_CELLS // max(len(seen), 1))
+        block_rows = 1 if self._hides_bounds else max(1, BLOCK_CELLS // max(len(seen), 1))
         for rows in row_blocks(len(Z) if len(seen) else 0, block_rows):
             logs, weights = seen.log_densities(Z[rows]) + log_scales, terms.weights
             if self._hides_bounds:
-                near = np.flatnonzero(logs[0] > logs.max() - 40)
+                near = np.flatnonzero(logs[0] > logs.max() - _NEGLIGIBLE_LOG)
                 rest = terms.gaussians[near].given(self.shown, Z[rows][0])[1]
                 logs, weights = logs[:, near], weights[near] * rest.masses(*hidden)
             size, sign = logsumexp(logs, axis=1, b=weights, return_sign=True)

@@ -5,7 +5,11 @@ from scipy.spatial.distance import cdist
 
 from glasskern.runtime.values import Floats
 
+# exp(−700) is near the least normal float. Smaller ones are slow to work with.
+_LARGEST_SQUARE = 1400
+
 
 def gaussian_kernel(X: Floats, landmarks: Floats, widths: Floats) -> Floats:
     """exp(−½·Σⱼ (xⱼ − zⱼ)²/widthⱼ²), as rows × landmarks."""
-    return np.exp(-np.minimum(cdist(X / widths, landmarks / widths, "sqeuclidean"), 1400) / 2)
+    squares = cdist(X / widths, landmarks / widths, "sqeuclidean")
+    return np.exp(-np.minimum(squares, _LARGEST_SQUARE) / 2)

@@ -9,7 +9,13 @@ from glasskern.functions.gaussian.form import GaussianForm, SignedSum
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
+BLOCK_CELLS = 1_000_000
+"""Rows × Gaussians that are worked on at once, which bounds the memory."""
+REACH = 12
+"""In standard deviations. A quantile is sought within so many of some Gaussian's mean."""
+
 _TRIES_AT_ONCE = 16_384
+# For each draw that is kept. With more, sampling would seem to hang.
 _MOST_TRIES = 1e6
 
 
@@ -30,7 +36,7 @@ def quantiles(
     weights: Floats, means: Floats, sd: Floats, low: float, high: float, levels: Floats
 ) -> Floats:
     """Invert the CDFs on [low, high] of signed sums of normals: one row of weights per level."""
-    low, high = max(low, (means - 12 * sd).min()), min(high, (means + 12 * sd).max())
+    low, high = max(low, (means - REACH * sd).min()), min(high, (means + REACH * sd).max())
     at_low = weights @ ndtr((low - means) / sd)
     targets = at_low + levels * (weights @ ndtr((high - means) / sd) - at_low)
 
@@ -77,7 +83,7 @@ def _by_inversion(terms: SignedSum, low: Floats, high: Floats, levels: Floats) -
     means, sd = terms.gaussians.means, np.sqrt(np.einsum("kii->ki", terms.gaussians.covariances))
     inside = interval_probability((low - means) / sd, (high - means) / sd)
     X = np.empty_like(levels)
-    for rows in row_blocks(len(X), max(1, 1_000_000 // len(means))):
+    for rows in row_blocks(len(X), max(1, BLOCK_CELLS // len(means))):
         weights = np.tile(terms.weights, (len(X[rows]), 1))
         for j in range(len(low)):
             later = inside[:, j + 1 :].prod(axis=1)

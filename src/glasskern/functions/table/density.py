@@ -69,6 +69,7 @@ class TableDensity(Value, frozen=True):
         return scales, parts
 
     def log_density(self, X: Floats) -> Floats:
+        """log f at each row: a mass in states and stepped numbers, and a density in the others."""
         result = np.empty(len(X))
         for rows in row_blocks(len(X), BLOCK_ROWS):
             evidence = Evidence.of(self.axes, X[rows])
@@ -97,10 +98,7 @@ class TableDensity(Value, frozen=True):
 
     def probability(self, events: Mapping[int, Event]) -> float:
         """Summed over the ways to meet each event: by a listed state, or an ordinary number."""
-        ways = [
-            [True] * bool(len(event.states)) + [False] * (event.low < event.high)
-            for event in events.values()
-        ]
+        ways = [_ways_to_meet(event) for event in events.values()]
         if np.prod([len(each) for each in ways], dtype=float) > _MOST_CASES:
             raise ValueError("The box cuts too many columns that have piles. Name at most 12.")
         total = 0.0
@@ -150,3 +148,11 @@ class TableDensity(Value, frozen=True):
 
     def _scores_of(self, columns: Sequence[int]) -> list[int]:
         return [self.scored.index(j) for j in columns if self.axes[j].ordinary]
+
+
+def _ways_to_meet(event: Event) -> list[bool]:
+    """True stands for a listed state, and False for an ordinary number."""
+    ways = [True] if len(event.states) else []
+    if event.low < event.high:
+        ways.append(False)
+    return ways

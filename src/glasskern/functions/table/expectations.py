@@ -62,16 +62,16 @@ def moments(density: TableDensity) -> tuple[Floats, Floats]:
 
 
 def cdf(density: TableDensity, x: Floats) -> Floats:
-    """Of a density with one column."""
+    """P(X ≤ x), for a density with one column."""
     (axis,), (shares,), terms = density.axes, density.terms.shares, density.terms
     listed = np.cumsum(np.r_[0, density.weights @ shares[:, :ORDINARY]])
     below = listed[np.searchsorted(axis.values, x, "right")]
     ordinary = density.weights * shares[:, ORDINARY] * (axis.ordinary is not None)
-    for rows in row_blocks(len(x) if axis.ordinary else 0, _BLOCK_ROWS):
-        assert axis.ordinary
-        z = axis.ordinary.between(np.full(len(x[rows]), -np.inf), x[rows])[1][:, None]
-        z = (z - terms.means[:, 0]) / np.sqrt(terms.covariances[:, 0, 0])
-        below[rows] += interval_probability(np.array(-np.inf), z) @ ordinary
+    if axis.ordinary:
+        for rows in row_blocks(len(x), _BLOCK_ROWS):
+            z = axis.ordinary.between(np.full(len(x[rows]), -np.inf), x[rows])[1][:, None]
+            z = (z - terms.means[:, 0]) / np.sqrt(terms.covariances[:, 0, 0])
+            below[rows] += interval_probability(np.array(-np.inf), z) @ ordinary
     return np.clip(below / (listed[-1] + ordinary.sum()), 0, 1)
 
 

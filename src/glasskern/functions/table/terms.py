@@ -33,6 +33,7 @@ class Evidence(NamedTuple):
 
 
 def scored_columns(axes: Sequence[TableAxis]) -> list[int]:
+    """The columns that hold ordinary numbers, and so have a normal score."""
     return [j for j, axis in enumerate(axes) if axis.ordinary]
 
 
@@ -64,7 +65,7 @@ class Terms(Value, frozen=True):
         return Gaussians(self.means, self.covariances)
 
     def log_shares(self, states: Ints) -> Floats:
-        """Rows × terms."""
+        """Rows × terms: the log of the product of the shares of each row's states."""
         total = np.zeros((len(states), len(self)))
         for shares, own in zip(self.shares, states.T, strict=True):
             total += np.vstack([np.log(shares.T), np.zeros(len(self))])[own]  # −1 takes the 0.

@@ -15,13 +15,15 @@ from glasskern.model.operations import V
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import LifetimeColumns
+from glasskern.tables.moments import DAY
 
 if TYPE_CHECKING:
     from glasskern.model.record import PredictionRecord
 
 # Beyond this log hazard ratio nobody survives, and times any baseline it is still a float.
 _LARGEST_LOG_RATIO = 300
-_DAY = 86_400
+# A cap on the baseline's integral, so that its product with such a ratio is still a float.
+_LARGEST_HAZARD = 1e100
 
 
 class HazardHead(Head, frozen=True, tag="hazard"):
@@ -68,9 +70,9 @@ class HazardHead(Head, frozen=True, tag="hazard"):
         return {"prediction": prediction, **{name: rows.ops.exp(-each) for name, each in named}}
 
     def heading(self, time: float) -> str:
-        """A time span is counted in days."""
-        number = repr(float(time / _DAY if self.target.is_span else time)).removesuffix(".0")
-        return f"survival_{number}{'_days' * self.target.is_span}"
+        """The name of the output that holds the survival to this time. A span counts in days."""
+        number, unit = (time / DAY, "_days") if self.target.is_span else (time, "")
+        return f"survival_{repr(float(number)).removesuffix('.0')}{unit}"
 
     def cumulative_hazards(self, rows: Computation[V], times: Sequence[float]) -> list[V]:
         """Σₖ (the row's hazard ratio in stretch k)·(the baseline's hazard there, up to t).
@@ -117,5 +119,7 @@ def _integrals(steps: Curve, intercept: float, times: Floats) -> Floats:
     totals = np.r_[0, np.cumsum(rates[:-1] * np.diff(steps.knots))]
     k = np.searchsorted(steps.knots, times, "right") - 1
     with np.errstate(over="ignore"):
-        integrals: Floats = np.minimum(totals[k] + rates[k] * (times - steps.knots[k]), 1e100)
+        integrals: Floats = np.minimum(
+            totals[k] + rates[k] * (times - steps.knots[k]), _LARGEST_HAZARD
+        )
     return integrals

@@ -33,6 +33,10 @@ class Location(Value, frozen=True):
     def predictors(self) -> tuple[str, ...]:
         return () if self.unit is None else (ADDED_VARIANCE,)
 
+    def predictors_with(self, others: Sequence[str]) -> tuple[str, ...]:
+        """The centre, the spread, the others and its own, each once."""
+        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *others, *self.predictors)))
+
     def unlinked(self, rows: Computation[V], linear: V) -> V:
         return rows.ops.exp(linear) if self.link == "log" else linear
 
@@ -68,8 +72,8 @@ class Location(Value, frozen=True):
             return deviation
         ops, between = rows.ops, rows.predictor(ADDED_VARIANCE)
         if self.link == "log":
-            excess = ops.sqrt(ops.exp(between * self.unit**2) - 1.0)
-            ratio = ops.exp(rows.predictor(CENTRE)) * excess / deviation
+            variation = ops.sqrt(ops.exp(between * self.unit**2) - 1.0)
+            ratio = ops.exp(rows.predictor(CENTRE)) * variation / deviation
         else:
             ratio = ops.sqrt(between) * self.unit / deviation
         return deviation * ops.sqrt(ratio * ratio + 1.0)

@@ -11,7 +11,10 @@ from glasskern.model.heads.classes import ManyClassHead
 from glasskern.model.operations import V
 from glasskern.runtime.values import Floats, is_increasing
 
+# A class that training never had has the probability 0, whose log must stay finite.
 _LEAST_PROBABILITY = 1e-300
+# So that no product of two probabilities underflows, which PostgreSQL would refuse.
+_LARGEST_LOG_ODDS = 300
 
 
 class OrdinalHead(ManyClassHead, frozen=True, tag="ordinal"):
@@ -47,9 +50,8 @@ class OrdinalHead(ManyClassHead, frozen=True, tag="ordinal"):
     def probabilities(self, rows: Computation[V]) -> list[V]:
         """σ(u) − σ(v) as σ(u)·σ(−v)·(1 − exp(v − u)), which no rounding can make negative."""
         ops, linear, thresholds = rows.ops, rows.predictor(LINEAR), self.thresholds.tolist()
-        # Capped so that no product of two underflows, which PostgreSQL would refuse.
-        above = [1.0 / (1.0 + ops.exp(-linear + each, 300)) for each in thresholds]
-        below = [1.0 / (1.0 + ops.exp(linear - each, 300)) for each in thresholds]
+        above = [1.0 / (1.0 + ops.exp(-linear + each, _LARGEST_LOG_ODDS)) for each in thresholds]
+        below = [1.0 / (1.0 + ops.exp(linear - each, _LARGEST_LOG_ODDS)) for each in thresholds]
         inner = [
             above[k] * below[k + 1] * float(-np.expm1(low - high))
             for k, (low, high) in enumerate(pairwise(thresholds))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import CENTRE, LOG_SPREAD, Head
+from glasskern.model.heads.base import LOG_SPREAD, Head
 from glasskern.model.heads.bases import Forms
 from glasskern.model.heads.bounds import Bounds, Pile
 from glasskern.model.heads.conformal import ordered_outwards
@@ -86,8 +86,7 @@ class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        others = *self.forms.basis.predictors, *self.location.predictors
-        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *others)))
+        return self.location.predictors_with(self.forms.basis.predictors)
 
     def suits(self, schema: Schema) -> bool:
         return self.forms.basis.suits(schema)

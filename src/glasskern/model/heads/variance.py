@@ -3,7 +3,7 @@
 from scipy.special import ndtri
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import CENTRE, LOG_SPREAD, Head
+from glasskern.model.heads.base import Head
 from glasskern.model.heads.bases import Forms
 from glasskern.model.heads.conformal import ROUNDING, ceiling_score, floor_score
 from glasskern.model.heads.location import Location
@@ -40,8 +40,7 @@ class VarianceHead(Head, frozen=True, tag="variance"):
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        others = *self.forms.basis.predictors, *self.location.predictors
-        return tuple(dict.fromkeys((CENTRE, LOG_SPREAD, *others)))
+        return self.location.predictors_with(self.forms.basis.predictors)
 
     def suits(self, schema: Schema) -> bool:
         return self.forms.basis.suits(schema)

@@ -33,9 +33,8 @@ class Points:
             )
         given = list(points) if isinstance(points, tuple | list | np.ndarray) else []
         numbers = [float(v) for v in given if isinstance(v, Real) and not isinstance(v, bool)]
-        if not (len(given) == len(numbers) == 3 and np.isfinite(numbers).all()) or (
-            min(numbers[1:]) <= 0
-        ):
+        are_three_numbers = len(given) == len(numbers) == 3 and np.isfinite(numbers).all()
+        if not are_three_numbers or min(numbers[1:]) <= 0:
             raise ValueError(
                 "points takes a score, the odds at that score, and the points that double the "
                 f"odds, such as (600, 50, 20). The last two must be positive; got {points!r}."

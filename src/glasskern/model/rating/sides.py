@@ -14,6 +14,8 @@ from glasskern.tables.schema import Column
 
 
 class Place(NamedTuple):
+    """The fields that say which values a row of the table is for. A band has low ≤ x < high."""
+
     value: str
     kind: str
     low: float = np.nan
@@ -90,4 +92,5 @@ class Side:
     def _shown(self, value: float) -> str:
         if self.column.kind == "number":
             return repr(float(value)).removesuffix(".0")
-        return label(from_seconds(value, self.column.kind)) + " UTC" * bool(self.column.zone)
+        shown = label(from_seconds(value, self.column.kind))
+        return f"{shown} UTC" if self.column.zone else shown

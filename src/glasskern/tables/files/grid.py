@@ -9,6 +9,7 @@ from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.written.numbers import LIKE_A_NUMBER
 
 TEXT = "string[pyarrow]"
+# The layout is judged from so many rows at the top.
 SAMPLE_ROWS = 200
 MOST_COLUMNS = 5000
 

@@ -22,6 +22,8 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 @dataclass(frozen=True)
 class TableFile:
+    """An opened file. `infer` types its columns for a fit, and `conform` for a fitted model."""
+
     path: Path
     cells: Any
     """The frame as written. Except from Parquet, cells are text and the index holds lines."""
@@ -108,9 +110,8 @@ class TableFile:
         try:
             yield
         except ValueError as error:
-            is_first_row = not self.has_header and str(error).startswith(
-                f"Line {self.cells.index[0]}:"
-            )
+            first_line = f"Line {self.cells.index[0]}:"
+            is_first_row = not self.has_header and str(error).startswith(first_line)
             hint = " If that line is the header, remove --no-header." if is_first_row else ""
             raise ValueError(f"{self.path}: {error}{hint}") from None
 

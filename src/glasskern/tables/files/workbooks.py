@@ -11,6 +11,8 @@ from glasskern.tables.files.grid import TEXT, Table, check_width, find_table
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.written.numbers import decimal_marks
 
+_MOST_NAMED = 20
+
 
 class Sheet(NamedTuple):
     table: Table
@@ -53,9 +55,10 @@ def _only_sheet(data: bytes) -> Any:
     if not sheets:
         raise ValueError("There is no table on any visible sheet.")
     if len(sheets) > 1:
-        names = ", ".join(repr(sheet.name) for sheet in sheets[:20]) + ", ..." * (len(sheets) > 20)
+        names = ", ".join(repr(sheet.name) for sheet in sheets[:_MOST_NAMED])
+        more = ", ..." if len(sheets) > _MOST_NAMED else ""
         raise ValueError(
-            f"Several sheets hold data: {names}. "
+            f"Several sheets hold data: {names}{more}. "
             "Hide all but one, or save that one in a file of its own."
         )
     return sheets[0]

@@ -11,7 +11,7 @@ from glasskern.tables.arrow import is_arrow_column
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_frame, is_dask
 from glasskern.tables.lifetimes.times import SPAN_TEXT
-from glasskern.tables.targets import refuse_rows
+from glasskern.tables.targets import check_target_length, refuse_rows, require_target
 
 DURATION, EVENT, ENTRY = range(3)
 """The places in an array of lifetimes, rows × 3."""
@@ -32,8 +32,7 @@ class LifetimeColumns(Value, frozen=True):
 
 def lifetime_frame(y: Any, n_rows: int, reader: str) -> Any:
     """Return y as a frame of the duration, the event and any entry. No cell is checked yet."""
-    if y is None:
-        raise ValueError(f"{reader} requires y to be passed, but the target y is None.")
+    require_target(y, reader)
     if is_dask(y):
         raise TypeError("y is on Dask, but X is in memory. Take both from one frame.")
     fields = y.dtype.names if isinstance(y, np.ndarray) else None
@@ -51,8 +50,7 @@ def lifetime_frame(y: Any, n_rows: int, reader: str) -> Any:
     frame = as_frame(y)
     if fields and width == 2 and y.dtype[0].kind == "b":  # As scikit-survival orders them.
         frame = frame.iloc[:, ::-1]
-    if len(frame) != n_rows:
-        raise ValueError(f"X has {n_rows:,} rows, but the target has {len(frame):,}.")
+    check_target_length(len(frame), n_rows)
     is_unnamed = list(frame.columns) == list(range(width))
     frame.columns = list(ROLES[:width] if is_unnamed else map(str, frame.columns))
     return frame

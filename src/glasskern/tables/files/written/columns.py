@@ -170,7 +170,8 @@ class WrittenColumns:
             return self._numbers(words, self._number_readings(words), name, advice)
         if kind == "date":
             return self._dates(words, name, advice)
-        values = dates.read_times(words) if kind == "time" else dates.read_durations(words)
+        read = dates.read_times_of_day if kind == "time" else dates.read_durations
+        values = read(words)
         _refuse_unread(words, values, name, f"a {kind}", advice)
         return values
 

@@ -97,7 +97,7 @@ def _parsed(words: Any, form: str) -> Any:
     return moments.dt.tz_localize(None).dt.as_unit("us")
 
 
-def read_times(words: Any) -> Any:
+def read_times_of_day(words: Any) -> Any:
     return _clock(words).dt.time
 
 
