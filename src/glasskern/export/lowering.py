@@ -70,7 +70,7 @@ def lower(fitted: Record) -> Lowered:
     if ops.n_long_knots > _MOST_LONG_KNOTS:
         what = f"knots in curves of over {_LONG_CURVE:,}"
         raise TooLargeError(ops.n_long_knots, _MOST_LONG_KNOTS, what)
-    reasons = [effects.reasons(rows, k) for k in range(len(effects.predictors))]
+    reasons = [effects.parts(rows, k) for k in range(len(effects.predictors))]
     return Lowered(record.schema.columns, outputs, reasons, effects.labels, rows)
 
 

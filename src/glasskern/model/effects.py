@@ -92,7 +92,7 @@ class Effects:
     def by_importance(self) -> list[Key]:
         return sorted(self.keys, key=self.importance, reverse=True)
 
-    def reasons(self, rows: Computation[V], output: int = 0) -> list[tuple[Name, V]]:
+    def parts(self, rows: Computation[V], output: int = 0) -> list[tuple[Name, V]]:
         """The named parts that add up to a predictor: intercept, any offset, and each term."""
         predictor = self.predictors[output]
         parts: list[tuple[Name, V]] = [(INTERCEPT, rows.ops.total(predictor.intercept, []))]
@@ -183,7 +183,7 @@ class Effects:
         names: list[Name] = []
 
         def by_place(rows: Computation[Floats]) -> dict[int, Floats]:
-            names[:], values = zip(*self.reasons(rows, output), strict=True)
+            names[:], values = zip(*self.parts(rows, output), strict=True)
             return dict(enumerate(values))  # A column may be named like a pair.
 
         found = self.record.compute(by_place, X, only_role="offset")
