@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.functions.axes import Axis, NumberAxis, slot_inputs
 from glasskern.model.asked_values import SUFFIXES, AskedValues
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
@@ -18,7 +18,7 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.term_errors import band_errors, slot_weights_at
 from glasskern.model.terms import Key, Term, TermProfile, key_of
 from glasskern.runtime.values import Floats
-from glasskern.tables.cells import from_seconds
+from glasskern.tables.cells import from_seconds, level_value
 from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.schema import Column, position_of
 from glasskern.tables.targets import Label
@@ -92,7 +92,7 @@ class Effects:
     def by_importance(self) -> list[Key]:
         return sorted(self.keys, key=self.importance, reverse=True)
 
-    def reasons(self, rows: Computation[V], output: int = 0) -> list[tuple[Name, V]]:
+    def parts(self, rows: Computation[V], output: int = 0) -> list[tuple[Name, V]]:
         """The named parts that add up to a predictor: intercept, any offset, and each term."""
         predictor = self.predictors[output]
         parts: list[tuple[Name, V]] = [(INTERCEPT, rows.ops.total(predictor.intercept, []))]
@@ -122,7 +122,7 @@ class Effects:
             columns[f"value{suffix}"] = typed.take(at).reset_index(drop=True)
             columns[f"kind{suffix}"] = named[at]
         slots = tuple(own[at] for own, at in zip(shown, places, strict=True))
-        points = (axis.points[own] for axis, own in zip(profile.axes, slots, strict=True))
+        points = (slot_inputs(axis)[own] for axis, own in zip(profile.axes, slots, strict=True))
         effects = self.term(key, output).function(*points)
         errors = np.nan if profile.errors is None else profile.errors[slots]
         return _with_bands(columns, effects, errors, profile.weights[slots], level)
@@ -134,10 +134,10 @@ class Effects:
     def curves_at(self, address: object, at: Any, level: float = BAND_LEVEL) -> Any:
         """`curves` at a user's values."""
         key = self.find(address)
-        if isinstance(at, pd.Series | pd.DataFrame) and _repeats(
-            at, whole := self.curves(key, level)
-        ):
-            return whole
+        if isinstance(at, pd.Series | pd.DataFrame):
+            whole = self.curves(key, level)
+            if _repeats(at, whole):
+                return whole
         asked = AskedValues.of("at", at, self.columns(key), self.order(key, address))
         profile, values = self.profile(key), asked.encoded
         asked.refuse_unseen("at", profile, only_gaps=True)
@@ -183,7 +183,7 @@ class Effects:
         names: list[Name] = []
 
         def by_place(rows: Computation[Floats]) -> dict[int, Floats]:
-            names[:], values = zip(*self.reasons(rows, output), strict=True)
+            names[:], values = zip(*self.parts(rows, output), strict=True)
             return dict(enumerate(values))  # A column may be named like a pair.
 
         found = self.record.compute(by_place, X, only_role="offset")
@@ -211,17 +211,9 @@ def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
         values = [from_seconds(point, column.kind) for point in axis.points[:-1]]
         kinds = ["value"] * len(axis.knots) + ["special"] * len(axis.special)
     else:
-        read = _LEVEL_READERS.get(column.kind, str)
-        values = [*map(read, column.levels), None]
+        values = [*(level_value(level, column.kind) for level in column.levels), None]
         kinds = ["value"] * axis.n_levels + ["pooled"]
     return [*values, None], [*kinds, "missing"]
-
-
-def _code(level: str) -> int | float:
-    return int(level) if level.removeprefix("-").isdecimal() else float(level)
-
-
-_LEVEL_READERS: dict[str, Callable[[str], Any]] = {"code": _code, "boolean": "True".__eq__}
 
 
 def _typed(values: Any) -> Any:
