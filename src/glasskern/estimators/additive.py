@@ -13,13 +13,13 @@ from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
 from glasskern.additive.terms.columns import Input
+from glasskern.estimators.arguments.calendar import Calendar, read_calendar
+from glasskern.estimators.fitting.family_choice import ADDING, choose_family
+from glasskern.estimators.fitting.wild_rows import warn_of_wild_row
 from glasskern.estimators.shared.additive import Additive, Task, has_bands
-from glasskern.estimators.shared.calendar import Calendar, read_calendar
-from glasskern.estimators.shared.family_choice import ADDING, choose_family
 from glasskern.estimators.shared.ordinal import ordinal_task, without_cuts
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
-from glasskern.estimators.shared.wild_rows import warn_of_wild_row
 from glasskern.evaluation import scores
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family

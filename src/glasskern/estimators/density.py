@@ -11,8 +11,9 @@ import pandas as pd
 from msgspec.structs import replace
 from sklearn.base import DensityMixin, clone
 
-from glasskern.estimators.shared import table_density as tables
-from glasskern.estimators.shared.density import DensityBase, random_numbers, read_value
+from glasskern.estimators.arguments.boxes import read_events, read_possible, read_value
+from glasskern.estimators.fitting import table_density
+from glasskern.estimators.shared.density import DensityBase, random_numbers
 from glasskern.evaluation import scores
 from glasskern.functions.table import expectations
 from glasskern.model.new_rows import refuse_gaps
@@ -139,7 +140,7 @@ class PSDDensity(DensityMixin, DensityBase):
         is a gap.
         """
         if table := self._table:
-            return table.density.probability(tables.read_events(box, table))
+            return table.density.probability(read_events(box, table))
         return self._probability(box)
 
     def marginal(self, columns: Any) -> Self:
@@ -223,13 +224,13 @@ class PSDDensity(DensityMixin, DensityBase):
             raise ValueError(f'discrete must be True, False or "auto"; got {self.discrete!r}.')
 
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
-        plain = None if as_list(self.categorical) else tables.plain_numbers(given)
+        plain = None if as_list(self.categorical) else table_density.plain_numbers(given)
         self._is_plain = plain is not None
         self._is_discrete = plain is None if self.discrete == "auto" else bool(self.discrete)
         self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
         is_default = self.features == "learned" and self.alpha == "auto"
         if plain and not (self._is_discrete or self.frequency_weights):
-            self._is_table = is_default and tables.is_skewed(plain[1])
+            self._is_table = is_default and table_density.is_skewed(plain[1])
             return plain[0]
         if not is_default:
             if not plain:  # These name the column.
@@ -242,7 +243,7 @@ class PSDDensity(DensityMixin, DensityBase):
         self._is_table = True
         if plain and not self._is_discrete:
             return plain[0]
-        return tables.table_schema(given, self.categorical, self.frequency_weights)
+        return table_density.table_schema(given, self.categorical, self.frequency_weights)
 
     def _solve(self, training: TrainingSet, progress: Progress) -> Any:
         if not self._is_table:
@@ -254,7 +255,7 @@ class PSDDensity(DensityMixin, DensityBase):
                 f"{weights.sum():.3g} for {len(weights):,} rows. Give counts, not shares."
             )
         counts = weights if are_copies else weights / weights.mean()
-        axes = tables.table_axes(
+        axes = table_density.table_axes(
             training, counts, self._is_discrete, self._checked_limits(training)
         )
         density, certificate = fit_table(
@@ -290,12 +291,12 @@ class PSDDensity(DensityMixin, DensityBase):
         logs, explained = self._explained(drawn), self.explain(X)
         if not self._table:
             return logs.mean(axis=0) - explained
-        return tables.usual_logs(self._table, drawn, logs, self._encode(X)) - explained
+        return table_density.usual_logs(self._table, drawn, logs, self._encode(X)) - explained
 
     def _fixed_value(self, j: int, value: Any) -> float:
         column, density = self._fitted.schema.columns[j], self._fitted.density
         if table := self._table:
-            return tables.read_possible(value, column, table.density.axes[j])
+            return read_possible(value, column, table.density.axes[j])
         x, (low, high) = read_value(value, column), density.support
         if not (np.isfinite(x) and low[j] <= x <= high[j]):
             raise ValueError(

@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import ndtr
 
+from glasskern.estimators.fitting.wild_rows import without_wild_residual
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase, warn_if_too_few
-from glasskern.estimators.shared.wild_rows import without_wild_residual
 from glasskern.evaluation import scores
 from glasskern.model.centiles import centiles_among
 from glasskern.model.heads.variance import Residuals, VarianceHead

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from glasskern.additive.fit import Settings
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
-from glasskern.estimators.shared.bounds import chosen_bounds, given_ends, refuse_outside
+from glasskern.estimators.arguments.bounds import chosen_bounds, given_ends, refuse_outside
+from glasskern.estimators.fitting.cautions import warn_if_contradicted
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
-from glasskern.estimators.shared.cautions import warn_if_contradicted
 from glasskern.estimators.shared.spread import SpreadBase, SpreadTask, warn_if_too_few
 from glasskern.evaluation import scores
 from glasskern.families.base import Family

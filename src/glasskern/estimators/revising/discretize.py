@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from glasskern.additive.terms.columns import Input
+from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.revising.edges import best_edges
 from glasskern.estimators.revising.refitting import additive_record, refitted, with_change
-from glasskern.estimators.shared.revision import Revision
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
+from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.revising.refitting import (
     additive_record,
     refitted,
     with_change,
     without_p_values,
 )
-from glasskern.estimators.shared.revision import Revision
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.editing import edited_term, has_cells

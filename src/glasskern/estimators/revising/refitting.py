@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from glasskern.estimators.base import fitted_record
+from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.additive import Additive
-from glasskern.estimators.shared.revision import Revision
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.history import Change
 from glasskern.model.predictors import Predictor

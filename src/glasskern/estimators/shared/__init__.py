@@ -1,1 +1,1 @@
-"""What several estimators share: their base classes, their warnings, and predicting on Dask."""
+"""What several estimators share: their base classes, and the parts of their common methods."""

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
-from glasskern.estimators.requests import read_inputs, requested_schema, with_values
-from glasskern.estimators.shared.calendar import Calendar
-from glasskern.estimators.shared.cautions import warn_about, warn_of_absent_terms
-from glasskern.estimators.shared.named_terms import (
+from glasskern.estimators.arguments.calendar import Calendar
+from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
+from glasskern.estimators.arguments.named_terms import (
     asked_interactions,
     check_smoothing,
     read_interactions,
     read_term_smoothing,
 )
-from glasskern.estimators.shared.revision import Revision
+from glasskern.estimators.fitting.cautions import warn_about, warn_of_absent_terms
+from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
 from glasskern.model.effects import Effects

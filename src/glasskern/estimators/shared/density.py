@@ -1,12 +1,12 @@
-"""What the density and the intensity share: boxes, fitting, and rows in the user's terms."""
+"""What the density and the intensity share: bounds, fitting, and rows in the user's terms."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from glasskern.estimators.arguments.boxes import read_box
 from glasskern.estimators.base import Estimator
 from glasskern.functions.gaussian.density import Density, Limits, as_arrays
 from glasskern.model.record import DensityRecord
@@ -21,7 +21,7 @@ from glasskern.runtime.warning import warn
 from glasskern.tables.far_values import warn_if_squeezed
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.restoring import as_cells
-from glasskern.tables.schema import Column, Schema
+from glasskern.tables.schema import Schema
 
 _MOST_COLUMNS = 50
 
@@ -120,29 +120,6 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
 def random_numbers(random_state: Any) -> np.random.RandomState:
     check_seed(random_state)
     return check_random_state(random_state)
-
-
-def read_value(value: Any, column: Column) -> float:
-    """One cell as its column encodes it; NaN for None."""
-    return float(column.encode(pd.Series([value]))[0])
-
-
-def read_box(box: Any, schema: Schema, argument: str) -> Limits:
-    """Each column's (low, high), with None for an open end."""
-    if not isinstance(box, Mapping):
-        raise ValueError(f"{argument} must map columns to (low, high); got {box!r}.")
-    limits: list[tuple[float | None, float | None]] = [(None, None)] * len(schema.columns)
-    for name, ends in box.items():
-        j = schema.position(name, argument)
-        if schema.columns[j].has_levels:
-            raise ValueError(f"{argument} names column {name!r}, which is a category.")
-        if np.shape(ends) != (2,):
-            raise ValueError(f"{argument} of column {name!r} must be (low, high); got {ends!r}.")
-        low, high = (read_value(end, schema.columns[j]) for end in ends)
-        if low > high or low == np.inf or high == -np.inf:
-            raise ValueError(f"{argument} of column {name!r} has its low above its high: {ends!r}.")
-        limits[j] = (low if np.isfinite(low) else None, high if np.isfinite(high) else None)
-    return tuple(limits)
 
 
 def _warn_if_flat(points: Points, schema: Schema) -> None:

@@ -14,10 +14,10 @@ from sklearn.base import RegressorMixin
 
 from glasskern.additive.fit import Settings
 from glasskern.additive.terms.columns import Input
+from glasskern.estimators.arguments.calendar import Calendar, read_calendar
+from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
+from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.base import Estimator
-from glasskern.estimators.requests import read_inputs, requested_schema, with_values
-from glasskern.estimators.shared.calendar import Calendar, read_calendar
-from glasskern.estimators.shared.named_terms import asked_interactions, read_interactions
 from glasskern.families.base import Family
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW

@@ -1,4 +1,4 @@
-"""The table arguments, from the user's column names to what the solver takes."""
+"""The arguments `categorical`, `special`, `shapes` and `groups`, as a schema and inputs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.additive.terms.columns import Input
-from glasskern.estimators.shared.named_terms import Asked, interacting_columns
+from glasskern.estimators.arguments.named_terms import Asked, interacting_columns
 from glasskern.rows.training import TrainingSet
 from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts

@@ -1,14 +1,11 @@
-"""What `PSDDensity` needs for whole tables: choosing that model, fitting it, and reading boxes."""
+"""What `PSDDensity` needs for whole tables: choosing that model, its schema and its axes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from glasskern.estimators.shared.density import read_box, read_value
-from glasskern.functions.gaussian.density import Limits, as_arrays
-from glasskern.functions.table.axis import GAP, ORDINARY, OTHER, Event, TableAxis
+from glasskern.functions.gaussian.density import Limits
+from glasskern.functions.table.axis import ORDINARY, TableAxis
 from glasskern.model.record import TableDensityRecord
 from glasskern.psd.table.axes import number_axis
 from glasskern.rows.given import GivenRows
@@ -18,14 +15,14 @@ from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.inference import numbers_only_schema, schema_of_parts
 from glasskern.tables.levels import are_mostly_distinct
 from glasskern.tables.pooling import FEW_LEVELS, LevelUse, RowMeaning
-from glasskern.tables.schema import Column, Schema
+from glasskern.tables.schema import Schema
 
 # Every component has a share for each level.
 _MOST_LEVELS = 1000
 # A standard deviation of so many times a normal's, for the same quartiles, smears the bulk.
 _SKEWED = 3
+# The distance between a standard normal's quartiles.
 _NORMAL_QUARTILES = 1.349
-_SINGLE = 2.0**-24
 
 
 def plain_numbers(given: GivenRows) -> tuple[Schema, Floats] | None:
@@ -105,57 +102,3 @@ def usual_logs(record: TableDensityRecord, drawn: Floats, logs: Floats, X: Float
             )
             usual[:, j] = of_given * (logs[of_drawn, j].mean() if of_drawn.any() else 0.0)
     return usual
-
-
-def read_events(box: Any, record: TableDensityRecord) -> dict[int, Event]:
-    """A tuple is a range, except of levels without an order. Anything else lists values."""
-    if not isinstance(box, Mapping):
-        raise ValueError(f"box must map columns to (low, high), or to values; got {box!r}.")
-    events = {}
-    for name, asked in box.items():
-        j = record.schema.position(name, "box")
-        column, axis = record.schema.columns[j], record.density.axes[j]
-        if not column.has_levels:
-            events[j] = _number_event(asked, record, j)
-        elif isinstance(asked, tuple) and len(asked) == 2 and _has_order(column):
-            low, high = (read_possible(end, column, axis, True) for end in asked)
-            events[j] = axis.between(np.nan_to_num(low), np.nan_to_num(high, nan=np.inf))
-        else:
-            listed = list(asked) if isinstance(asked, set) or np.ndim(asked) else [asked]
-            codes = [read_possible(value, column, axis, True) for value in listed]
-            events[j] = Event(np.unique(axis.cells(np.array(codes, float)).states))
-    return events
-
-
-def _number_event(asked: Any, record: TableDensityRecord, j: int) -> Event:
-    column, axis = record.schema.columns[j], record.density.axes[j]
-    if np.ndim(asked):
-        low, high = as_arrays(read_box({column.name: asked}, record.schema, "box"))
-        first, last = low[j], high[j]
-    elif np.isnan(first := read_value(asked, column)):
-        return Event(np.array([axis.size + GAP]))
-    else:
-        last = first
-    # In single precision, 0.1 is only near 0.1.
-    slack = _SINGLE if record.types[j].lower() in ("float32", "float[pyarrow]") else 0.0
-    return axis.between(first * (1 - np.sign(first) * slack), last * (1 + np.sign(last) * slack))
-
-
-def read_possible(value: Any, column: Column, axis: TableAxis, any_gap: bool = False) -> float:
-    """Encoded. What training rules out is refused: a misspelt level would otherwise pass."""
-    if np.ndim(value) or isinstance(value, set):
-        raise ValueError(f"Column {column.name!r} takes one value here; got {value!r}.")
-    x = read_value(value, column) if not pd.isna(value) else np.nan
-    if np.isnan(x) and not (axis.has_gaps or any_gap):
-        raise ValueError(f"Column {column.name!r} had no gaps in training, so it needs a value.")
-    cells = axis.cells(np.array([x]))
-    if cells.states[0] == axis.size + OTHER or np.isinf(cells.log_rates[0]):
-        raise ValueError(
-            f"Column {column.name!r} cannot be {value!r}: its bounds, or its levels, values or "
-            "sign in training, rule that out."
-        )
-    return x
-
-
-def _has_order(column: Column) -> bool:
-    return column.ordered or column.kind != "text"

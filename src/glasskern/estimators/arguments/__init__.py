@@ -1,0 +1,1 @@
+"""Reading a user's arguments: from names and values in their terms to what a solver takes."""
