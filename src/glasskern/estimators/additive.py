@@ -33,17 +33,13 @@ from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.target_kinds import OrderedClasses, TargetKind
 from glasskern.rows.training import TrainingSet
-from glasskern.runtime.arguments import (
-    check_choice,
-    check_level,
-    check_positive,
-)
+from glasskern.runtime.arguments import check_choice, check_level, check_positive
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.roles import role_position
-from glasskern.tables.schema import Schema
 
+# Each class costs a sum of terms, and a target with more is most likely a number.
 _MOST_CLASSES = 100
 
 
@@ -332,7 +328,7 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
         exposure = role_position(training.schema, self.exposure, "exposure")
         task = self._task(training, exposure, given)
         if name == "auto":
-            _refuse_what_needs_a_link(task, task.features)
+            _refuse_what_needs_a_link(task)
             name = choose_family(task.batches, task.inputs, task.settings, progress)
         family = family_named(name, self.power, given)
         family.check_events(training.batches.total(partial(_count_events, family, target)), target)
@@ -350,24 +346,23 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
         return tags
 
 
-def _refuse_what_needs_a_link(task: Task, schema: Schema) -> None:
+def _refuse_what_needs_a_link(task: Task) -> None:
     """An exposure and a monotone shape mean the same under both links. These do not."""
-    needs = {
-        "offset is added to the mean under one, and to its log under the other": (
-            task.offset is not None
-        ),
-        "dispersion has other units under each": task.settings.dispersion is not None,
-    }
-    for each in task.inputs:
-        column = schema.names[each.column]
-        cause = f"the shape of column {column!r} is that of the mean under one, and of its log"
-        needs[f"{cause} under the other"] = each.is_straight
-    for cause, applies in needs.items():
-        if applies:
-            raise ValueError(
-                f'family="auto" chooses between "gaussian" and a log link, but {cause}. '
-                "Name the family."
-            )
+    straight = [task.features.names[each.column] for each in task.inputs if each.is_straight]
+    if task.offset is not None:
+        cause = "offset is added to the mean under one, and to its log under the other"
+    elif task.settings.dispersion is not None:
+        cause = "dispersion has other units under each"
+    elif straight:
+        cause = (
+            f"the shape of column {straight[0]!r} is that of the mean under one, and of its log "
+            "under the other"
+        )
+    else:
+        return
+    raise ValueError(
+        f'family="auto" chooses between "gaussian" and a log link, but {cause}. Name the family.'
+    )
 
 
 def _count_events(family: Family, target: str | None, batch: Batch) -> int:

@@ -30,6 +30,7 @@ from glasskern.tables.frames import as_list, as_name, as_series
 from glasskern.tables.restoring import as_cells, in_type, type_name, with_filled_gaps
 from glasskern.tables.schema import Column, Schema
 
+# In standard deviations. A condition further from its column's mean gets a warning.
 _FAR = 10
 # Draws that show how likely a cell of each column usually is.
 _USUAL_ROWS = 300
@@ -206,8 +207,7 @@ class PSDDensity(DensityMixin, DensityBase):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        takes_any = self.features == "learned" and self.alpha == "auto"
-        tags.input_tags.allow_nan = takes_any
+        tags.input_tags.allow_nan = self._allows_table
         return tags
 
     @classmethod
@@ -224,16 +224,19 @@ class PSDDensity(DensityMixin, DensityBase):
             raise ValueError(f'discrete must be True, False or "auto"; got {self.discrete!r}.')
 
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
+        """Also chooses between a density of Gaussians alone and that of a table.
+
+        Plain numbers get the first, unless they are discrete, counted by weights, or skewed.
+        """
         plain = None if as_list(self.categorical) else table_density.plain_numbers(given)
         self._is_plain = plain is not None
         self._is_discrete = plain is None if self.discrete == "auto" else bool(self.discrete)
         self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
-        is_default = self.features == "learned" and self.alpha == "auto"
         if plain and not (self._is_discrete or self.frequency_weights):
-            self._is_table = is_default and table_density.is_skewed(plain[1])
+            self._is_table = self._allows_table and table_density.is_skewed(plain[1])
             return plain[0]
-        if not is_default:
-            if not plain:  # These name the column.
+        if not self._allows_table:
+            if not plain:  # Text and gaps have refusals that name their column.
                 schema = super()._schema(given, mean_target)
                 refuse_gaps(schema.encode(given.batches.whole.X), schema, self._name)
             raise ValueError(
@@ -271,11 +274,17 @@ class PSDDensity(DensityMixin, DensityBase):
         )
 
     @property
+    def _allows_table(self) -> bool:
+        """Whether the arguments suit a table's density, which has no kernel and no penalty."""
+        return bool(self.features == "learned" and self.alpha == "auto")
+
+    @property
     def _table(self) -> TableDensityRecord | None:
         record: object = self._fitted
         return record if isinstance(record, TableDensityRecord) else None
 
     def _explained(self, X: Floats) -> Floats:
+        """log p(xⱼ | the rest) = log p(x) − log p(x without column j), as rows × columns."""
         density, columns = self._fitted.density, range(X.shape[1])
         joint = density.log_density(X)
         if len(columns) == 1:
@@ -333,6 +342,7 @@ class PSDDensity(DensityMixin, DensityBase):
     def _derived(
         self, density: Any, kept: list[int], summaries: tuple[ColumnSummary | None, ...]
     ) -> Self:
+        """A fitted estimator for a marginal or a conditional density of the `kept` columns."""
         schema = self._fitted.schema
         columns = [schema.columns[j] for j in kept]
         # An array's columns are named by position, so those that are left move up.

@@ -118,7 +118,7 @@ class HeteroscedasticRegressor(SpreadBase):
         the place of any earlier calibration.
         """
         matrix, outcomes = encoded_rows(self, X, y)
-        refuse_too_few(len(outcomes), 0.05, "The default interval, of level 0.9,")
+        refuse_too_few(len(outcomes), _USUAL_LEVELS[0], "The default interval, of level 0.9,")
         mean, deviation = self._fitted.compute(self._head.uncalibrated, matrix).values()
         z = np.sort((outcomes - mean) / deviation)
         scale = max(float(np.hypot.reduce(z) / np.sqrt(len(z))), _LEAST_SCALE)

@@ -9,9 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn.base import RegressorMixin
 
-from glasskern.additive import fit as additive
+from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.base import Estimator
+from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.evaluation import scores
 from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
@@ -19,23 +20,23 @@ from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import CENTRE
 from glasskern.model.heads.bases import Forms, WaveBasis
 from glasskern.model.heads.square import SquareHead
-from glasskern.model.operations import ArrayOperations
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
+from glasskern.psd.conditional.basis import PRIOR_ROWS, ChosenBasis, waves_at
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.ranks import ranks_of
-from glasskern.psd.density.points import snapped
 from glasskern.psd.settings import PSDArguments
-from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
+from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.gaps import frobenius_gap
 from glasskern.psd.solver.low_rank import solve
 from glasskern.psd.solver.problem import Point, Problem
+from glasskern.psd.standard_units import snapped
 from glasskern.rows.training import TrainingSet
 from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress, silent
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.far_values import warn_if_squeezed
 
+# The Frobenius penalty over the trace penalty. Any positive share gives the gap a finite bound.
 _L2_RATIO = 0.01
 # With learned features, the clipped additive model is one feature, and nearly free of penalty.
 _ROOT_BOOST = 100.0
@@ -99,17 +100,14 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
         if self.features == "learned":
             centre, basis = _learned_basis(training, unit, settings.alpha, progress)
         else:
-            warn_if_squeezed(
-                [each.values for each in training.values.values()], training.schema.names
-            )
+            warn_of_squeezed_columns(training)
 
             def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
                 factor, _ = _least_squares(
-                    BasisMatrix.of(phi[fit]), y[fit], weights[fit], alpha, 1e-2, 150
+                    BasisMatrix.of(phi[fit]), y[fit], weights[fit], alpha, tol=1e-2, max_iter=150
                 )
-                return float(
-                    weights[held] @ (np.sum((phi[held] @ factor) ** 2, axis=1) - y[held]) ** 2
-                )
+                predicted = np.sum((phi[held] @ factor) ** 2, axis=1)
+                return float(weights[held] @ (predicted - y[held]) ** 2)
 
             basis = choose_kernel(X, weights, settings, held_out_loss, progress)
         factor, certificate = _least_squares(
@@ -135,20 +133,14 @@ def _learned_basis(
 ) -> tuple[Predictor, ChosenBasis]:
     rows = training.whole
     inputs = [Input(j, values=values) for j, values in training.values.items()]
-    fit = additive.fit_additive(
-        training.batches, inputs, [Gaussian()], additive.Settings(), progress
-    )
+    fit = fit_additive(training.batches, inputs, [Gaussian()], Settings(), progress)
     centre = replace(fit.predictors[0].without_profiles(), name=CENTRE)
     fitted = predictor_values(centre, rows.X)
     basis = WaveBasis((CENTRE,), (ranks_of(fitted, rows.weights),), unit)
     mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(basis.size - 1)])
-
-    def at(some: slice) -> Floats:
-        ops = ArrayOperations(len(fitted[some]))
-        return np.column_stack(basis.functions(ops, [fitted[some]])) @ mixing
-
-    alpha = alpha or max(20 * fit.dispersion / unit**2 / effective_rows(rows.weights), 1e-7)
-    return centre, ChosenBasis(basis, mixing, BasisMatrix(len(rows), basis.size, at), alpha, {})
+    alpha = alpha or max(PRIOR_ROWS * fit.dispersion / unit**2 / effective_rows(rows.weights), 1e-7)
+    matrix = BasisMatrix(len(rows), basis.size, lambda at: waves_at(basis, [fitted], at) @ mixing)
+    return centre, ChosenBasis(basis, mixing, matrix, alpha, {})
 
 
 def _least_squares(
@@ -160,6 +152,7 @@ def _least_squares(
     max_iter: int,
     progress: Progress = silent,
 ) -> tuple[Floats, Certificate]:
+    """The factor of the best form. The start is the ridge regression of √y."""
     shares = weights / weights.sum()
 
     def loss(f: Floats) -> tuple[float, Floats]:

@@ -22,11 +22,7 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.model.centiles import centiles
 from glasskern.model.certificate import combined
 from glasskern.model.heads.conformal import level_shift
-from glasskern.model.heads.quantiles import (
-    QuantileHead,
-    SortedQuantileHead,
-    with_median,
-)
+from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead, with_median
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.anchors import anchors_of, filled_in
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
@@ -39,6 +35,7 @@ from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list
 from glasskern.tables.schema import Schema
 
+# Every centile.
 _MOST_LEVELS = 99
 
 
@@ -228,15 +225,7 @@ class MultiQuantileRegressor(SpreadBase):
             free = QuantileHead(self._levels, shares @ below, forms, fit.location)
             return PredictionRecord(**fit.fields, head=free), below
         settings = Settings(fit.learned.pairs, tol=self.tol, max_iter=self.max_iter)
-        monotone = fit_monotone(
-            rows,
-            inputs,
-            fit.learned,
-            standardised,
-            levels,
-            settings,
-            progress,
-        )
+        monotone = fit_monotone(rows, inputs, fit.learned, standardised, levels, settings, progress)
         warn_if_contradicted(monotone.conflicts, training.schema)
         head = SortedQuantileHead(self._levels, shares @ monotone.below, monotone.location)
         fitted, time = monotone.predictors, task.calendar.time

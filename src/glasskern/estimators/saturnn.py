@@ -30,7 +30,7 @@ _LINEARIZED = "linearized"
 class SaturnnClassifier(SaturnnFamily):
     """A ReLU network in which each neuron reads one column, so that it is a sum of curves.
 
-    The log-odds are ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p. TrainingSet moves β and b, but no
+    The log-odds are ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p. Training moves β and b, but no
     further than `max_distance` from their random start. That problem is not convex, so the
     certificate has no gap. X must hold numbers without gaps, and y two classes.
 
@@ -41,7 +41,7 @@ class SaturnnClassifier(SaturnnFamily):
             no limit (SATURNN∞), which leaves `max_iter` as the only guard against overfitting.
         scale: Whether to map each column's training range to [−radius, radius].
         random_state: The seed of the start.
-        tol: TrainingSet ends when ten steps lower the loss by less than this share.
+        tol: Training ends when ten steps lower the loss by less than this share.
         max_iter: The most steps.
         verbose: Whether to show a progress bar.
 
@@ -96,7 +96,10 @@ class SaturnnClassifier(SaturnnFamily):
         X, y, weights = training.whole.X, training.whole.y, training.whole.weights
         if self.max_distance == "auto":
             kernel = bind_expected(X, scales, self.width)
-            a = fit_kernel(kernel, table, summaries, None, 1e-10, 100, progress).dual_coef
+            fit = fit_kernel(
+                kernel, table, summaries, alpha=None, tol=1e-10, max_iter=100, progress=progress
+            )
+            a = fit.dual_coef
             limit: float | None = float(np.sqrt(abs(a @ kernel.multiply(a))))
         else:
             limit = None if self.max_distance is None else float(self.max_distance)

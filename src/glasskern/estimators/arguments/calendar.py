@@ -50,11 +50,11 @@ class Calendar:
     time: int | None = None
 
     def schema(self, table: Schema) -> Schema:
-        """With the features as if they were columns."""
+        """The table's schema, with the features as if they were columns."""
         return Schema((*table.columns, *(feature.column for feature in self.features)))
 
     def widened(self, batch: Batch) -> Batch:
-        """With the features after its columns."""
+        """The batch with the features' values after its columns."""
         if not self.features:
             return batch
         X = batch.X

@@ -33,7 +33,7 @@ def requested_schema(
     interactions: Asked,
     groups: Any = None,
 ) -> Schema:
-    """A boolean with a shape is read as the numbers 0 and 1."""
+    """The table's schema under these arguments. A boolean with a shape is read as 0 and 1."""
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
@@ -99,5 +99,5 @@ def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> lis
 
 
 def with_values(inputs: Sequence[Input], training: TrainingSet) -> list[Input]:
-    """So that the solver and the record's summaries share one look at each column."""
+    """The inputs with their columns' counted values, so that the solver need not count again."""
     return [replace(each, values=training.values.get(each.column)) for each in inputs]

@@ -21,7 +21,7 @@ _MOST_TRIPLE_CELLS, _NUMBER_SLOTS = 200_000, 13
 
 
 def asked_interactions(given: Any, max_order: Any = 2) -> Asked:
-    """Checked as far as that needs no table."""
+    """The argument `interactions`, checked as far as it can be without the table."""
     if not isinstance(max_order, Integral) or max_order not in (2, 3):
         raise ValueError(
             f"max_order must be 2 or 3; got {max_order!r}. For curves alone, give interactions=0."
@@ -112,7 +112,7 @@ def read_term_smoothing(
     interactions: Interactions,
     max_order: int,
 ) -> dict[Key, float]:
-    """Refuses a term that the model cannot come to have."""
+    """Each named term's factor. A term that the model cannot come to have is refused."""
     by_column, factors = {each.column: each for each in inputs}, {}
     for term, factor in given.items():
         key = key_of(schema.position(name, "smoothing") for name in _columns_of(term, schema))

@@ -20,7 +20,7 @@ _LOOSE_TOL = 1e-5
 def choose_family(
     batches: Batches[Batch], inputs: Sequence[Input], settings: Settings, progress: Progress
 ) -> str:
-    """The one with the lower left-out squared error, on a model of free curves alone.
+    """The family with the lower left-out squared error, on a model of free curves alone.
 
     Tweedie's loss at y = 0 is √μ, which is steep without bound. With interactions, such a fit
     spends itself on the zeros and neglects the large values. So zeros call for Poisson's loss, μ.

@@ -27,7 +27,7 @@ _LEAST_EVENTS = 30
 
 
 class _Losses(NamedTuple):
-    """Of some rows. `worst` holds (loss, weight, position) for the two with the largest loss."""
+    """Some rows' losses, summed. `worst` holds (loss, weight, position) for the largest two."""
 
     worst: list[tuple[float, float, int]]
     n_rows: int
@@ -45,7 +45,7 @@ class _Losses(NamedTuple):
 
 
 def warn_of_wild_row(fit: AdditiveFit, training: TrainingSet) -> None:
-    """By the family's own loss, so that a large count may have a large error."""
+    """Rows are judged by the family's own loss, so that a large count may have a large error."""
     expansion, units = fit.solutions[0].expansion, fit.units
     zero = -units.centre / units.scale
     of_chunk = partial(_chunk_losses, fit.family, expansion.likelihood.base, zero)

@@ -9,7 +9,8 @@ import numpy as np
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.revising.edges import best_edges
-from glasskern.estimators.revising.refitting import additive_record, refitted, with_change
+from glasskern.estimators.revising.refitting import additive_record, refitted
+from glasskern.estimators.shared.history import with_change
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME
@@ -57,8 +58,8 @@ def discretize(
     _refuse_what_cannot_be_steps(record)
     choose = partial(_steps, record, _given_edges(record, edges), max_bands)
     stepped = refitted(model, Revision(record, choose), X, y, sample_weight)
-    details = {"max_bands": int(max_bands), "rows": stepped.n_rows}
-    return with_change(model, stepped, Change("discretize", dict(details)))
+    change = Change("discretize", {"max_bands": int(max_bands), "rows": stepped.n_rows})
+    return with_change(model, stepped, change)
 
 
 def _refuse_what_cannot_be_steps(record: PredictionRecord) -> None:
@@ -111,14 +112,12 @@ def _steps(
     batches: Batches[Batch],
     inputs: list[Input],
 ) -> dict[int, Floats]:
+    """For each number, the knots at which its steps start: its least value, then its edges."""
     numbers = [each for each in inputs if each.n_levels is None and not each.is_stage]
     unknown = column_values(batches, {e.column: e.special for e in numbers if e.values is None})
     effects = Effects.of(record)
-    least_gain = (
-        _LEAST_GAIN
-        * len(effects.predictors)
-        * sum(effects.importance(k) ** 2 for k in effects.keys)
-    )
+    variance = sum(effects.importance(key) ** 2 for key in effects.keys)
+    least_gain = _LEAST_GAIN * len(effects.predictors) * variance
     steps = {}
     for each in numbers:
         j, summary = each.column, each.values or unknown[each.column]
@@ -157,7 +156,7 @@ def _refuse_empty_bands(column: Column, edges: Floats, values: Floats) -> None:
     counts = np.diff(np.r_[0, np.searchsorted(values, edges), len(values)])
     if not counts.all():
         k = int(counts.argmin())
-        where = f"from {from_seconds(edges[k - 1], column.kind)} " * bool(k)
+        where = f"from {from_seconds(edges[k - 1], column.kind)} " if k else ""
         where += f"below {from_seconds(edges[k], column.kind)} " if k < len(edges) else "up "
         raise ValueError(
             f"Column {column.name!r} has no rows in the band {where.strip()}, or too few to tell. "

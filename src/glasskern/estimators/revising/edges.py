@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from glasskern.model.calendar import DAY, HOUR
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
@@ -17,7 +18,8 @@ _PILE = 0.02
 _LEAST_SHARE = 0.005
 # Of the variance of the column's effects: what an edge must gain, and what each further digit must.
 _EDGE_COST, _DIGIT_COST = 2e-4, 2e-4
-_SECONDS = (365 * 86_400, 30 * 86_400, 7 * 86_400, 86_400, 21_600, 3600, 900, 60, 10, 1)
+# Round lengths of time, in seconds.
+_SECONDS = (365 * DAY, 30 * DAY, 7 * DAY, DAY, 6 * HOUR, HOUR, 900, 60, 10, 1)
 
 
 def round_edges(summary: ValueWeights, kind: Kind) -> tuple[Floats, Floats]:
@@ -36,7 +38,7 @@ def round_edges(summary: ValueWeights, kind: Kind) -> tuple[Floats, Floats]:
 def best_edges(
     summary: ValueWeights, effects: Floats, kind: Kind, max_bands: int, least_gain: float
 ) -> Floats:
-    """Those that leave the least variance within the bands, by dynamic programming.
+    """The edges that leave the least variance within the bands, by dynamic programming.
 
     `effects` is the summary's values × the functions that the steps are to follow.
     """
@@ -45,9 +47,8 @@ def best_edges(
     effects = effects - shares @ effects
     cuts = np.r_[0, np.searchsorted(summary.values, edges), len(shares)]
     masses = np.r_[0, np.cumsum(shares)][cuts]
-    sums = np.vstack([np.zeros(effects.shape[1]), np.cumsum(shares[:, None] * effects, axis=0)])[
-        cuts
-    ]
+    running = np.cumsum(shares[:, None] * effects, axis=0)
+    sums = np.vstack([np.zeros(effects.shape[1]), running])[cuts]
     # What the band from cut i to cut j explains.
     widths, products = masses - masses[:, None], sums @ sums.T
     squares = products.diagonal() + products.diagonal()[:, None] - 2 * products

@@ -10,12 +10,8 @@ import pandas as pd
 from msgspec.structs import replace
 
 from glasskern.estimators.fitting.revision import Revision
-from glasskern.estimators.revising.refitting import (
-    additive_record,
-    refitted,
-    with_change,
-    without_p_values,
-)
+from glasskern.estimators.revising.refitting import additive_record, refitted, without_p_values
+from glasskern.estimators.shared.history import with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.editing import edited_term, has_cells
@@ -79,13 +75,16 @@ def edit(
     edited = _overruled(record, replace(before, terms=terms))
     if X is not None:
         edited = _with_others_refitted(model, edited, X, y, sample_weight)
-    details: dict[str, Any] = {
-        "term": str(known.name(key)),
-        "effects": "dropped" if effects is None else _listed(effects),
-        "reason": reason,
-        "refitted_rows": None if X is None else edited.n_rows,
-    }
-    return with_change(model, edited, Change("edit", details))
+    shown = "dropped" if effects is None else _listed(effects)
+    n_rows = None if X is None else edited.n_rows
+    return with_change(model, edited, _change(str(known.name(key)), shown, reason, n_rows))
+
+
+def _change(term: str, effects: str, reason: str, refitted_rows: int | None = None) -> Change:
+    """The edit as `history_` and the model file hold it."""
+    return Change(
+        "edit", {"term": term, "effects": effects, "reason": reason, "refitted_rows": refitted_rows}
+    )
 
 
 def _with_intercept(model: Any, record: PredictionRecord, value: Any, reason: str, X: Any) -> Any:
@@ -96,17 +95,12 @@ def _with_intercept(model: Any, record: PredictionRecord, value: Any, reason: st
     if not _is_finite(value):
         raise ValueError(f"The intercept must be one finite number; got {value!r}.")
     predictor = replace(record.predictors[0].without_uncertainty(), intercept=float(value))
-    details: dict[str, Any] = {
-        "term": INTERCEPT,
-        "effects": repr(float(value)),
-        "reason": reason,
-        "refitted_rows": None,
-    }
-    return with_change(model, _overruled(record, predictor), Change("edit", details))
+    change = _change(INTERCEPT, repr(float(value)), reason)
+    return with_change(model, _overruled(record, predictor), change)
 
 
 def _overruled(record: PredictionRecord, predictor: Predictor) -> PredictionRecord:
-    """Without what spoke only for the fit."""
+    """The record with this predictor, and without what held only for the fitted one."""
     predictors = (without_p_values(predictor),)
     return replace(record, predictors=predictors, certificate=None, training_predictions=None)
 
@@ -187,9 +181,10 @@ def _refuse_broken_shapes(known: Effects, key: Key, after: Sequence[Term]) -> No
                     for x in ends
                 )
                 place = f"at {low}" if low == high else f"from {low} to {high}"
+                if len(left) > 1:
+                    place += ", with its pairs at their least favourable"
                 raise ValueError(
-                    f"Column {column.name!r} is {word}, and this edit would break that {place}"
-                    f"{', with its pairs at their least favourable' * (len(left) > 1)}."
+                    f"Column {column.name!r} is {word}, and this edit would break that {place}."
                 )
 
 

@@ -10,7 +10,6 @@ from glasskern.estimators.base import fitted_record
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.additive import Additive
 from glasskern.model.calendar import CalendarFeature
-from glasskern.model.history import Change
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.tables.frames import as_frame, is_dask_frame, select
@@ -68,9 +67,3 @@ def without_p_values(predictor: Predictor) -> Predictor:
         for term in predictor.terms
     )
     return replace(predictor, terms=tuple(terms))
-
-
-def with_change(model: Any, record: PredictionRecord, change: Change) -> Any:
-    """A new estimator. It shares only frozen values with the model."""
-    fresh = type(model)(**copy.deepcopy(model.get_params(deep=False)))
-    return fresh._adopt(replace(record, history=(*record.history, change)))

@@ -27,11 +27,7 @@ from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet, table_in_parts
-from glasskern.runtime.arguments import (
-    check_count,
-    check_flag,
-    check_n_jobs,
-)
+from glasskern.runtime.arguments import check_count, check_flag, check_n_jobs
 from glasskern.runtime.progress import Progress
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.roles import role_position
@@ -195,5 +191,5 @@ class Additive(SumOfTerms):
 
 
 def has_bands(record: PredictionRecord) -> bool:
-    """Or has lost them by an edit."""
+    """Whether the record has a covariance, as an additive fit does, or lost it by an edit."""
     return record.is_edited or record.predictor(LINEAR).covariance_root is not None

@@ -1,11 +1,11 @@
 """What `cdf` and `calibrate` share in the quantile and the variance model."""
 
-import copy
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
 from glasskern.estimators.base import Estimator
+from glasskern.estimators.shared.history import Model, with_change
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.conformal import rows_needed
 from glasskern.model.history import Change
@@ -13,8 +13,6 @@ from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
 from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.targets import numeric_target, target_series
-
-Model = TypeVar("Model", bound=Estimator[PredictionRecord])
 
 
 def encoded_rows(model: Estimator[PredictionRecord], X: Any, y: Any) -> tuple[Floats, Floats]:
@@ -33,8 +31,6 @@ def refuse_too_few(n_rows: int, level: float, purpose: str) -> None:
 
 
 def calibrated(model: Model, head: AnyHead, n_rows: int) -> Model:
-    """A new model with this head. The two share only frozen values."""
-    record = model._fitted
-    history = (*record.history, Change("calibrate", {"rows": n_rows}))
-    fresh = type(model)(**copy.deepcopy(model.get_params(deep=False)))
-    return fresh._adopt(replace(record, head=head, history=history))
+    """A new model with this head, which was calibrated on so many rows."""
+    record = replace(model._fitted, head=head)
+    return with_change(model, record, Change("calibrate", {"rows": n_rows}))

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from glasskern.estimators.arguments.boxes import read_box
 from glasskern.estimators.base import Estimator
+from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.functions.gaussian.density import Density, Limits, as_arrays
 from glasskern.model.record import DensityRecord
 from glasskern.psd.density.fit import fit_kernel, fit_learned
@@ -18,7 +19,6 @@ from glasskern.runtime.arguments import check_seed
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.tables.far_values import warn_if_squeezed
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.restoring import as_cells
 from glasskern.tables.schema import Schema
@@ -85,7 +85,7 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
             rows, row_of = np.unique(X, axis=0, return_inverse=True)
             weights = np.asarray(np.bincount(row_of.ravel(), weights), float)
         points = Points.of(rows, weights, low, high)
-        warn_if_squeezed([each.values for each in training.values.values()], names)
+        warn_of_squeezed_columns(training)
         _warn_if_flat(points, training.schema)
         fitter = fit_learned if self.features == "learned" else fit_kernel
         fit = fitter(points, self._settings(), progress)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.additive.terms.knots import choose_knots
+from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.functions.curves import Curve
@@ -18,8 +19,8 @@ from glasskern.runtime.arguments import check_count, check_flag, check_positive,
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.neurons import Start
 from glasskern.saturnn.scaling import Scale, column_scales, refuse_unscalable
-from glasskern.tables.far_values import warn_if_squeezed
 
+# The most values at which `curve` lists a term. The curve itself may have a knot at every row.
 _LISTED_VALUES = 128
 
 
@@ -42,11 +43,10 @@ class SaturnnFamily(SumOfTermsClassifier):
         self, training: TrainingSet
     ) -> tuple[LocalBatches[Batch], list[ValueWeights], list[Scale]]:
         """The rows, a summary of each column, and each column's map to [−radius, radius]."""
-        names = training.schema.names
-        refuse_unscalable(training.whole.X, names, self.scale)
+        refuse_unscalable(training.whole.X, training.schema.names, self.scale)
         table, summaries = LocalBatches.of(training.whole), list(training.values.values())
         if self.scale:
-            warn_if_squeezed([summary.values for summary in summaries], names)
+            warn_of_squeezed_columns(training)
         return table, summaries, column_scales(summaries, self.radius, self.scale)
 
 

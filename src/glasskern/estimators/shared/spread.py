@@ -6,6 +6,7 @@ linear form.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,23 +19,24 @@ from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.base import Estimator
+from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.families.base import Family
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import Forms
 from glasskern.model.heads.location import Location
-from glasskern.model.operations import ArrayOperations
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.backtest import forecast_variance
+from glasskern.psd.conditional.basis import PRIOR_ROWS, ChosenBasis, waves_at
 from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, learn_centre_and_spread
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
-from glasskern.psd.density.points import centre_and_scale, snapped
 from glasskern.psd.settings import PSDArguments
-from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
+from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.low_rank import solve
 from glasskern.psd.solver.problem import Point
+from glasskern.psd.standard_units import centre_and_scale, snapped
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet, table_in_parts
@@ -42,13 +44,15 @@ from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
-from glasskern.tables.far_values import warn_if_squeezed
 from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.schema import Schema
 
-# The penalty on learned features weighs as much as this many rows.
-_PRIOR_ROWS = 20
+# The arguments of the additive models behind learned features, with their defaults.
+_ONLY_FOR_LEARNED = {
+    "interactions": "auto",
+    **dict.fromkeys(("categorical", "special", "shapes", "groups", "time", "cycles")),
+}
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         raise NotImplementedError
 
     def _centre_family(self, y: Floats) -> Family | None:
-        """None is to choose it."""
+        """The family of the centre's model, or None to let the fit choose it."""
         return None
 
     @property
@@ -109,15 +113,13 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        defaults = {"interactions": "auto"} | dict.fromkeys(
-            ("categorical", "special", "shapes", "groups", "time", "cycles")
-        )
-        for name, default in defaults.items():
-            given = getattr(self, name, None)
-            if self.features == "gaussian" and not (
-                isinstance(given, str | None) and given == default
-            ):
-                raise ValueError(f'{name} is for features="learned"; the Gaussian kernel has none.')
+        if self.features == "gaussian":
+            for name, default in _ONLY_FOR_LEARNED.items():
+                given = getattr(self, name, None)
+                if not (isinstance(given, str | None) and given == default):
+                    raise ValueError(
+                        f'{name} is for features="learned"; the Gaussian kernel has none.'
+                    )
         asked_interactions(self.interactions)
 
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
@@ -146,21 +148,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         rows, calendar, learned = task.rows, task.calendar, None
         n_rows, fields = effective_rows(rows.weights), training.record_fields()
         if self.features == "learned":
-            inputs, features = task.free_inputs, calendar.schema(training.schema)
-            asked = asked_interactions(self.interactions)
-            interactions = read_interactions(asked, features, inputs)
-            learned = learn_centre_and_spread(
-                rows,
-                inputs,
-                interactions,
-                progress,
-                with_skew=self._has_skew,
-                family=self._centre_family(rows.y),
-                is_floored=bool(training.whole.y.min() >= 0),
-            )
-            if calendar.time is not None:
-                terms = forecast_variance(rows, inputs, learned, progress)
-                learned = learned.with_variance(terms) if terms else learned
+            learned = self._centre_and_spread(training, task, progress)
             spread, predictors = np.exp(learned.log_spread), learned.predictors
             z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
@@ -190,34 +178,44 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         forms = Forms(basis.function, factors, basis.mixing @ point.linear)
         return SpreadFit(fields, forms, point, z, learned)
 
-    def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
-        def at(rows: slice) -> Floats:
-            values = [each[rows] for each in learned.fitted]
-            return np.column_stack(learned.basis.functions(ArrayOperations(len(values[0])), values))
-
-        size, alpha = (
-            learned.basis.size,
-            self._settings().alpha or _PRIOR_ROWS * learned.caution / n_rows,
+    def _centre_and_spread(
+        self, training: TrainingSet, task: SpreadTask, progress: Progress
+    ) -> CentreAndSpread:
+        """With a `time`, the result also holds the variance that a forecast adds."""
+        rows, inputs, calendar = task.rows, task.free_inputs, task.calendar
+        asked = asked_interactions(self.interactions)
+        learned = learn_centre_and_spread(
+            rows,
+            inputs,
+            read_interactions(asked, calendar.schema(training.schema), inputs),
+            progress,
+            with_skew=self._has_skew,
+            family=self._centre_family(rows.y),
+            is_floored=bool(training.whole.y.min() >= 0),
         )
-        matrix = BasisMatrix(len(learned.centre), size, at)
-        return ChosenBasis(learned.basis, np.eye(size), matrix, alpha, {})
+        if calendar.time is None:
+            return learned
+        terms = forecast_variance(rows, inputs, learned, progress)
+        return learned.with_variance(terms) if terms else learned
+
+    def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
+        basis, size = learned.basis, learned.basis.size
+        alpha = self._settings().alpha or PRIOR_ROWS * learned.caution / n_rows
+        matrix = BasisMatrix(len(learned.centre), size, partial(waves_at, basis, learned.fitted))
+        return ChosenBasis(basis, np.eye(size), matrix, alpha, {})
 
     def _kernel_basis(
         self, training: TrainingSet, z: Floats, n_rows: float, progress: Progress
     ) -> ChosenBasis:
         X, weights, ones = training.whole.X, training.whole.weights, np.ones(len(z))
-        warn_if_squeezed([each.values for each in training.values.values()], training.schema.names)
+        warn_of_squeezed_columns(training)
 
         def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
-            losses = [
-                self._loss(z[rows], weights[rows], ones[rows], n_rows) for rows in (fit, held)
-            ]
-            matrices = [BasisMatrix.of(phi[rows]) for rows in (fit, held)]
-            point, _ = solve(
-                losses[0].start(matrices[0], alpha), losses[0].gap, 3e-3, 100, least_scale=1.0
-            )
-            outputs = Point(losses[1].start(matrices[1], alpha).problem, point.z).outputs
-            return losses[1](outputs)[0] * float(weights[held].sum())
+            loss, held_loss = (self._loss(z[i], weights[i], ones[i], n_rows) for i in (fit, held))
+            start = loss.start(BasisMatrix.of(phi[fit]), alpha)
+            point, _ = solve(start, loss.gap, tol=3e-3, max_iter=100, least_scale=1.0)
+            held_problem = held_loss.start(BasisMatrix.of(phi[held]), alpha).problem
+            return held_loss(Point(held_problem, point.z).outputs)[0] * float(weights[held].sum())
 
         basis = choose_kernel(X, weights, self._settings(), held_out_loss, progress, constant=True)
         return replace(basis, mixing=block_diag(1, basis.mixing))

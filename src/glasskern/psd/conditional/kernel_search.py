@@ -7,11 +7,12 @@ import numpy as np
 
 from glasskern.functions.gaussian.kernel import gaussian_kernel
 from glasskern.model.heads.bases import KernelBasis
-from glasskern.psd.density.points import centre_and_scale, standardised
+from glasskern.psd.conditional.basis import ChosenBasis
 from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
 from glasskern.psd.search import climb, splits
 from glasskern.psd.settings import PSDSettings
-from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
+from glasskern.psd.solver.features import BasisMatrix
+from glasskern.psd.standard_units import centre_and_scale, standardised
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 

@@ -2,9 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -57,18 +55,3 @@ class BasisMatrix:
         if len(self._blocks) == 1:
             return [on_block(0)]
         return list(map_in_order(on_block, range(len(self._blocks))))
-
-
-@dataclass(frozen=True)
-class ChosenBasis:
-    """A regressor's features φ(x) = mixingᵀ·function(x), their rows, and the penalty for them."""
-
-    function: Any
-    mixing: Floats
-    rows: BasisMatrix
-    alpha: float
-    other_choices: dict[str, float]
-
-    @property
-    def choices(self) -> dict[str, float | None]:
-        return {"alpha": self.alpha, **self.other_choices}

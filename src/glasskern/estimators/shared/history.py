@@ -1,0 +1,18 @@
+"""A changed model is a new estimator, whose history has one more entry. The old one stays."""
+
+import copy
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from glasskern.estimators.base import Estimator
+from glasskern.model.history import Change
+from glasskern.model.record import PredictionRecord
+
+Model = TypeVar("Model", bound=Estimator[PredictionRecord])
+
+
+def with_change(model: Model, record: PredictionRecord, change: Change) -> Model:
+    """A new estimator with the model's arguments and this record. They share only frozen values."""
+    fresh = type(model)(**copy.deepcopy(model.get_params(deep=False)))
+    return fresh._adopt(replace(record, history=(*record.history, change)))

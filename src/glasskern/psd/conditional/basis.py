@@ -1,0 +1,35 @@
+"""The features that a PSD regressor settles on: waves in its predictors' ranks, or a kernel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glasskern.model.heads.bases import Basis, WaveBasis
+from glasskern.model.operations import ArrayOperations
+from glasskern.psd.solver.features import BasisMatrix
+from glasskern.runtime.values import Floats
+
+PRIOR_ROWS = 20
+"""The automatic penalty on waves weighs as much as this many rows."""
+
+
+@dataclass(frozen=True)
+class ChosenBasis:
+    """A regressor's features φ(x) = mixingᵀ·function(x), their rows, and the penalty for them."""
+
+    function: Basis
+    mixing: Floats
+    rows: BasisMatrix
+    alpha: float
+    other_choices: dict[str, float]
+
+    @property
+    def choices(self) -> dict[str, float | None]:
+        return {"alpha": self.alpha, **self.other_choices}
+
+
+def waves_at(basis: WaveBasis, fitted: Sequence[Floats], rows: slice) -> Floats:
+    """Some rows × the basis's functions, from the values of its predictors at all rows."""
+    values = [each[rows] for each in fitted]
+    return np.column_stack(basis.functions(ArrayOperations(len(values[0])), values))
