@@ -21,6 +21,6 @@ def test_products_are_those_of_the_matrix():
     np.testing.assert_allclose(hats.expand(c), B @ c, atol=1e-12)
     np.testing.assert_allclose(hats.project(weights), weights @ B, atol=1e-8)
     np.testing.assert_allclose(hats.gram(weights), B.T @ (weights[:, None] * B), atol=1e-8)
-    loss, pull = hats.loss_and_pull(c, lambda rows, f: (f @ f, weights[rows] * f))
+    loss, projection = hats.loss_and_projection(c, lambda rows, f: (f @ f, weights[rows] * f))
     np.testing.assert_allclose(loss, np.sum((B @ c) ** 2))
-    np.testing.assert_allclose(pull, weights * (B @ c) @ B, atol=1e-8)
+    np.testing.assert_allclose(projection, weights * (B @ c) @ B, atol=1e-8)

@@ -9,8 +9,9 @@ from sklearn.cluster import kmeans_plusplus
 from glasskern.functions.gaussian.kernel import gaussian_kernel
 from glasskern.runtime.values import Floats
 
-_AUTOMATIC = 100
-_MOST = 5000
+# What "auto" gives, and the most for which dense matrices of landmarks × landmarks are practical.
+_AUTOMATIC, _MOST = 100, 5000
+# Landmarks are picked from a sample of so many rows.
 _SEARCHED_ROWS = 20_000
 # Directions of K with a smaller share of its largest eigenvalue count as null.
 _NULL = 1e-8
@@ -18,7 +19,8 @@ _NULL = 1e-8
 
 def landmark_count(count: int | str | None, n_rows: int) -> int:
     """The most landmarks that `n_landmarks` asks of so many rows."""
-    wanted = n_rows if count is None else _AUTOMATIC if isinstance(count, str) else count
+    asked = _AUTOMATIC if isinstance(count, str) else count
+    wanted = n_rows if asked is None else asked
     if min(wanted, n_rows) > _MOST:
         raise ValueError(
             f"n_landmarks={count} gives {min(wanted, n_rows):,} landmarks, and at most {_MOST:,} "

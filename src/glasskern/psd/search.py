@@ -1,5 +1,6 @@
 """Choosing a bandwidth or a penalty: climb a grid of them, by the score on held-out rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -19,7 +20,7 @@ def splits(n_rows: int, rng: np.random.RandomState, most_rows: int = _MOST_ROWS)
     """Rows to fit on and rows to score on: five folds of a small table, one of a large one."""
     order = rng.permutation(n_rows)[:most_rows]
     folds = np.array_split(order, min(_FOLDS, len(order)))
-    used = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
+    used = folds[: math.ceil(_ENOUGH_HELD_OUT / len(folds[0]))]
     return [(np.setdiff1d(order, held), held) for held in used]
 
 

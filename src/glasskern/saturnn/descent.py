@@ -13,6 +13,7 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.network import Network
 
+# The steps over which the loss must have stopped falling.
 _PATIENCE = 10
 # A kink that crosses a row raises the loss a little. Treated as overshooting, each such rise
 # would cut the rate and the momentum, and training would crawl.

@@ -150,6 +150,7 @@ def _conjugate_gradients(
 def _step_length(
     problem: KernelProblem, a: Floats, f: Floats, step: Floats, k_step: Floats, decrease: float
 ) -> float:
+    """Halve the step until it meets Armijo's condition; 0 if it never does."""
     before = problem.objective(a, f)
     for length in 0.5 ** np.arange(40):
         after = problem.objective(a + length * step, f + length * k_step)

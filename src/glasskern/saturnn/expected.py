@@ -34,6 +34,8 @@ def expected_kernel(X: Any, Y: Any, *, width: int = 10_000, radius: float = 1.0)
 
 
 def bind_expected(X: Floats, scales: list[Scale], width: int) -> Kernel:
+    """The expected kernel, bound to the training rows X."""
+
     def bind(j: int) -> _ExpectedColumn:
         return _ExpectedColumn(X[:, j], scales[j], 1 / len(scales))
 
@@ -100,12 +102,11 @@ class _ExpectedColumn:
         # Left of every row, Δ = xᵢ − x.
         cubic = np.array([m3 / 6 - m1, m0 - m2 / 2, m1 / 2, -m0 / 6]) / (4 * r)
         cubic[:2] += m0 * (r**2 / 6 + 0.5), m1 / 2
-        cubic[:3] += (below * np.array([r**2, -2 * r, 1]) + above * np.array([r**2, 2 * r, 1])) / (
-            8 * r
-        )
-        slopes = (m2 + np.array([-2, 2]) * r * m1 + r**2 * m0) / (8 * r) + np.array(
-            [below, above]
-        ) / 2
+        # The rows beyond the ends add below·(x − r)²/8r and above·(x + r)²/8r.
+        squares = below * np.array([r**2, -2 * r, 1]) + above * np.array([r**2, 2 * r, 1])
+        cubic[:3] += squares / (8 * r)
+        slopes = (m2 + np.array([-2, 2]) * r * m1 + r**2 * m0) / (8 * r)
+        slopes += np.array([below, above]) / 2
         return jumps, cubic, slopes
 
 

@@ -52,7 +52,7 @@ class HatBasis:
         """Bᵀ·per_row"""
         return self._at_slots(self._summed(_add_moments, per_row, (self.size, 2)))
 
-    def loss_and_pull(
+    def loss_and_projection(
         self, coefficients: Floats, loss_of: Callable[[slice, Floats], tuple[float, Floats]]
     ) -> tuple[float, Floats]:
         """The loss at B·coefficients and Bᵀ·residuals, in one pass.

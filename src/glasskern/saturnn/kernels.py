@@ -19,6 +19,7 @@ from glasskern.tables.inference import numbers_only_schema
 
 # With fewer rows, starting threads costs more than a column's work.
 _ROWS_FOR_THREADS = 20_000
+# Columns are summed in so many groups whatever the threads, so the rounding is always the same.
 _GROUPS = 4
 
 

@@ -22,6 +22,7 @@ from glasskern.runtime.values import Floats
 from glasskern.saturnn.hats import HatBasis
 from glasskern.saturnn.kernels import Kernel
 
+# The most for one column.
 _KNOTS = 80
 # The system over all knots is dense, so its size follows the rows, within these bounds.
 _ALL_KNOTS = (360, 3000)
@@ -33,12 +34,12 @@ _STALE = 0.1
 
 
 @dataclass(frozen=True)
-class _Visit:
-    """Coefficients of B, and there: Σ w·loss, its gradient with the sign turned, and W."""
+class _Iterate:
+    """Coefficients of B, and there: Σ w·loss, its negative gradient, and the weights W."""
 
     coefficients: Floats
     loss: float
-    pull: Floats
+    negative_gradient: Floats
     curvatures: Floats
 
 
@@ -61,6 +62,8 @@ class Factored:
 
 
 class KnotModel:
+    """The log-odds are B·L·z. `spans` slice z: the constant's part, then each column's."""
+
     def __init__(
         self, batches: LocalBatches[Batch], summaries: Sequence[ValueWeights], kernel: Kernel
     ) -> None:
@@ -96,19 +99,19 @@ class KnotModel:
 
         The evidence counts a weight of `weight_unit` as one row.
         """
-        is_automatic, settled = alpha is None, alpha is not None
+        settled = alpha is not None
         alpha = weight_unit if alpha is None else alpha
         constant = np.r_[self._base, np.zeros(self._hats.size - 1)]
-        system, centre = self.weighted(self._visit(constant).curvatures, alpha), constant
+        system, centre = self.weighted(self._iterate_at(constant).curvatures, alpha), constant
         # Start near the base rate: from log-odds of zero, a rare class is smoothed away.
         z = system.solve(system.hessian @ constant @ self._factor)
-        point = self._visit(self._factor @ z)
+        point = self._iterate_at(self._factor @ z)
         for step in range(1, 2 * _MAX_STEPS):
             progress(f"knot model: step {step}")
             z, point, decrease = self._newton_step(z, point, system)
             if settled and decrease < 1e-4 * alpha:
                 break
-            if is_automatic and not settled:
+            if not settled:
                 change = _evidence_step(float(alpha * z @ z) / weight_unit, system.freedom().sum())
                 theta = np.clip(weight_unit / alpha * np.exp(change), *_THETA_RANGE)
                 is_still = abs(np.log(theta * alpha / weight_unit)) < 0.01
@@ -126,7 +129,7 @@ class KnotModel:
         hessian = self._hats.gram(weights)
         return _factored(hessian, self._project_rows(self._project_rows(hessian).T), alpha)
 
-    def _visit(self, coefficients: Floats) -> _Visit:
+    def _iterate_at(self, coefficients: Floats) -> _Iterate:
         rows = self._batches.whole
         curvatures = np.empty(len(rows))
 
@@ -136,17 +139,18 @@ class KnotModel:
             np.multiply(weights, curvature, out=curvatures[some])
             return float(weights @ value), weights * residual
 
-        return _Visit(coefficients, *self._hats.loss_and_pull(coefficients, loss_of), curvatures)
+        loss, negative_gradient = self._hats.loss_and_projection(coefficients, loss_of)
+        return _Iterate(coefficients, loss, negative_gradient, curvatures)
 
     def _newton_step(
-        self, z: Floats, point: _Visit, system: Factored
-    ) -> tuple[Floats, _Visit, float]:
-        gradient = system.alpha * z - point.pull @ self._factor
+        self, z: Floats, point: _Iterate, system: Factored
+    ) -> tuple[Floats, _Iterate, float]:
+        gradient = system.alpha * z - point.negative_gradient @ self._factor
         direction = -system.solve(gradient)
         decrease, before = -float(gradient @ direction), point.loss + system.alpha * z @ z / 2
         for length in 0.5 ** np.arange(30):
             trial = z + length * direction
-            found = self._visit(self._factor @ trial)
+            found = self._iterate_at(self._factor @ trial)
             after = found.loss + system.alpha * trial @ trial / 2
             if after <= before * (1 + 1e-12) - 1e-4 * length * decrease:
                 return trial, found, decrease

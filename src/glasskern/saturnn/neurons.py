@@ -31,7 +31,8 @@ class Start:
     def draw(cls, width: int, n_columns: int, radius: float, random_state: Any) -> "Start":
         """Columns and signs are uniform, β₀ and β standard normal, and b uniform on [−r, r]."""
         rng = check_random_state(random_state)
-        edges = np.cumsum([0, *np.bincount(rng.randint(n_columns, size=width), None, n_columns)])
+        counts = np.bincount(rng.randint(n_columns, size=width), minlength=n_columns)
+        edges = np.cumsum([0, *counts])
         spans = [slice(*ends) for ends in pairwise(edges.tolist())]
         signs = rng.choice([-1.0, 1.0], width)
         return cls(

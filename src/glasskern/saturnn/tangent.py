@@ -35,6 +35,7 @@ def tangent_kernel(
 
 
 def bind_tangent(X: Floats, scales: list[Scale], start: Start) -> Kernel:
+    """The tangent kernel of this start, bound to the training rows X."""
     columns = [
         _TangentColumn(SortedColumn(x, scale), start, span)
         for x, scale, span in zip(X.T, scales, start.spans, strict=True)

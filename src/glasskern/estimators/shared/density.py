@@ -11,8 +11,8 @@ from glasskern.estimators.base import Estimator
 from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.functions.gaussian.density import Density, Limits, as_arrays
 from glasskern.model.record import DensityRecord
-from glasskern.psd.density.fit import fit_kernel, fit_learned
-from glasskern.psd.density.points import Points
+from glasskern.psd.density.fit import fit_learned, fit_on_landmarks
+from glasskern.psd.density.points import StandardPoints
 from glasskern.psd.settings import PSDArguments
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_seed
@@ -84,10 +84,10 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         if self.bandwidth != "auto":  # Nothing then counts rows, so a weight of 2 is the row twice.
             rows, row_of = np.unique(X, axis=0, return_inverse=True)
             weights = np.asarray(np.bincount(row_of.ravel(), weights), float)
-        points = Points.of(rows, weights, low, high)
+        points = StandardPoints.of(rows, weights, low, high)
         warn_of_squeezed_columns(training)
         _warn_if_flat(points, training.schema)
-        fitter = fit_learned if self.features == "learned" else fit_kernel
+        fitter = fit_learned if self.features == "learned" else fit_on_landmarks
         fit = fitter(points, self._settings(), progress)
         return DensityRecord(
             **training.record_fields(),
@@ -122,7 +122,7 @@ def random_numbers(random_state: Any) -> np.random.RandomState:
     return check_random_state(random_state)
 
 
-def _warn_if_flat(points: Points, schema: Schema) -> None:
+def _warn_if_flat(points: StandardPoints, schema: Schema) -> None:
     """Rows that lie in a plane have no density, so the fit's thickness across it is arbitrary."""
     if len(points.Z) <= points.Z.shape[1] + 1:
         return

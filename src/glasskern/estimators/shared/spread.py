@@ -200,7 +200,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
     def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
         basis, size = learned.basis, learned.basis.size
-        alpha = self._settings().alpha or PRIOR_ROWS * learned.caution / n_rows
+        alpha = self._settings().alpha or PRIOR_ROWS * learned.penalty_factor / n_rows
         matrix = BasisMatrix(len(learned.centre), size, partial(waves_at, basis, learned.fitted))
         return ChosenBasis(basis, np.eye(size), matrix, alpha, {})
 

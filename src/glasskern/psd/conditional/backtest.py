@@ -20,7 +20,7 @@ from glasskern.functions.grids import Grid
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD
 from glasskern.model.terms import Term
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, weighted_mean
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_mean
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
@@ -131,7 +131,7 @@ def _trial(
         return later[:0], np.empty(0), np.empty(0)
     share = (origin - np.nanmin(dates)) / (np.nanmax(dates) - np.nanmin(dates))
     earlier = [_of_the_past(each, share) for each in inputs]
-    fit = weighted_mean(past, None, earlier, learned.family, Settings(learned.pairs), progress)
+    fit = fit_mean(past, None, earlier, learned.family, Settings(learned.pairs), progress)
     linear = predictor_values(carried_on(fit.predictors[0], time), rows.X[later])
     is_log = learned.location.link == "log"
     centre = np.exp(np.minimum(linear, 300)) if is_log else linear
@@ -164,8 +164,8 @@ def _best_variances(
 
     def loss(variances: tuple[float, float]) -> float:
         wider = np.sqrt(noise**2 + variances[0] + variances[1] * growths) - noise
-        excess = misses - widths - ndtri((1 + _LEVEL) / 2) * wider
-        return float(np.float32(weights @ np.maximum(_LEVEL * excess, (_LEVEL - 1) * excess)))
+        beyond = misses - widths - ndtri((1 + _LEVEL) / 2) * wider
+        return float(np.float32(weights @ np.maximum(_LEVEL * beyond, (_LEVEL - 1) * beyond)))
 
     tried = (_TRIED * misses.mean()) ** 2
     return min(product(tried.tolist(), repeat=2), key=loss)

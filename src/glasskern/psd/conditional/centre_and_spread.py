@@ -47,8 +47,8 @@ class CentreAndSpread:
     The log spread reads the centre's predictor as one more feature. `fitted` holds the values of
     the basis's predictors at the training rows. `centre`, in the units of y, and `log_spread` are
     as if each row had been left out. `plain_centre` is the left-out mean of the first fit, in which
-    effects add and no spread weighs the rows. `family` is the centre's. `caution` multiplies every
-    penalty, and is 1 unless the weights depend on the residuals.
+    effects add and no spread weighs the rows. `family` is the centre's. `penalty_factor`
+    multiplies every penalty, and is 1 unless the weights depend on the residuals.
     """
 
     predictors: tuple[Predictor, ...]
@@ -60,12 +60,12 @@ class CentreAndSpread:
     log_spread: Floats
     pairs: list[tuple[int, ...]]
     plain_centre: Floats
-    caution: float
+    penalty_factor: float
     unit: float
     """The typical standard deviation of the noise, on the link's scale."""
 
     def with_variance(self, more: Sequence[Term]) -> "CentreAndSpread":
-        """With more terms in the variance that widens the bands."""
+        """A copy with more terms in the variance that widens the bands."""
         others = tuple(each for each in self.predictors if each.name != ADDED_VARIANCE)
         terms = [t for each in self.predictors if each.name == ADDED_VARIANCE for t in each.terms]
         return dataclasses.replace(
@@ -116,16 +116,15 @@ def learn_centre_and_spread(
     # The loss has a variance of its own, and the precision is for the rest.
     relative = first.log_spread - _log_deviation(first.family, first.centre)
     # Squared, since the few heavy rows that a sample holds understate it.
-    caution = _design_effect(weights, (y - first.centre) / np.exp(first.log_spread)) ** 2
+    penalty_factor = _design_effect(weights, (y - first.centre) / np.exp(first.log_spread)) ** 2
     last = _fit_round(
-        rows, inputs, first.family, precision_of(relative), interactions, progress, caution
+        rows, inputs, first.family, precision_of(relative), interactions, progress, penalty_factor
     )
 
     predictors, fitted = [*last.predictors], [*last.fitted]
     z = (y - last.centre) / np.exp(last.log_spread)
-    if with_skew and (
-        skew := _skew(Batch(rows.X, z, weights), _of_noise(inputs, rows.X), caution, progress)
-    ):
+    residuals = Batch(rows.X, z, weights)
+    if with_skew and (skew := _skew(residuals, inputs, penalty_factor, progress)):
         predictors.append(skew)
         fitted.append(predictor_values(skew, rows.X))
     names = tuple(each.name for each in predictors)
@@ -134,21 +133,21 @@ def learn_centre_and_spread(
     is_log = last.family.link == "log"
     noise = np.exp(last.log_spread) / (last.centre if is_log else 1)
     unit = DEVIATION_PER_SPREAD * float(np.exp(np.average(np.log(noise), weights=weights)))
-    excess = (z**2 - DEVIATION_PER_SPREAD**2) * (noise / unit) ** 2
-    if between := new_level_variances(predictors[0], rows.X, inputs, excess, unit):
+    unexplained = (z**2 - DEVIATION_PER_SPREAD**2) * (noise / unit) ** 2
+    if between := new_level_variances(predictors[0], rows.X, inputs, unexplained, unit):
         predictors.append(between)
     return CentreAndSpread(
-        tuple(predictors),
-        Location("log" if is_log else "identity", unit if between else None),
-        last.family,
-        basis,
-        tuple(fitted),
-        last.centre,
-        last.log_spread,
-        last.pairs,
-        plain.centre,
-        caution,
-        unit,
+        predictors=tuple(predictors),
+        location=Location("log" if is_log else "identity", unit if between else None),
+        family=last.family,
+        basis=basis,
+        fitted=tuple(fitted),
+        centre=last.centre,
+        log_spread=last.log_spread,
+        pairs=last.pairs,
+        plain_centre=plain.centre,
+        penalty_factor=penalty_factor,
+        unit=unit,
     )
 
 
@@ -157,7 +156,7 @@ def precision_of(log_spread: Floats) -> Floats:
     return np.exp(np.clip(np.median(log_spread) - log_spread, -_PRECISION_REACH, _PRECISION_REACH))
 
 
-def weighted_mean(
+def fit_mean(
     rows: Batch,
     precision: Floats | None,
     inputs: Sequence[Input],
@@ -165,6 +164,7 @@ def weighted_mean(
     settings: Settings,
     progress: Progress,
 ) -> AdditiveFit:
+    """An additive model of the mean. Under a log link, a latent y below 0 counts as 0."""
     y = np.maximum(rows.y, 0) if family.link == "log" else rows.y
     batches = LocalBatches.of(Batch(rows.X, y, rows.weights, precision=precision))
     return fit_additive(batches, inputs, [family], settings, progress)
@@ -179,18 +179,14 @@ def _fit_round(
     progress: Progress,
     smoothing: float = 1.0,
 ) -> _Round:
+    """Fit the mean, and then a Gamma model of the sizes of its left-out residuals."""
     X, y, weights = rows.X, rows.y, rows.weights
-    mean = weighted_mean(
-        rows, precision, inputs, family, Settings(interactions, smoothing), progress
-    )
+    mean = fit_mean(rows, precision, inputs, family, Settings(interactions, smoothing), progress)
     first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
     time = next((each.column for each in inputs if each.is_trend), None)
     first = first if time is None else carried_on(first, time)
-    centre, pairs, linear = (
-        mean.left_out_predictors(),
-        mean.interactions,
-        predictor_values(first, X),
-    )
+    centre, pairs = mean.left_out_predictors(), mean.interactions
+    linear = predictor_values(first, X)
     del mean  # Its placed rows are as large as X.
     scales = np.ones(len(y))
     if family.link == "log":
@@ -235,7 +231,7 @@ def _noise_settings(smoothing: float) -> Settings:
 
 
 def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
-    """Those that the spread and the skew read: all but the trend, and a column of small groups."""
+    """The inputs of the spread and the skew: all but the trend, and a column of small groups."""
     return [
         each
         for each in inputs
@@ -245,7 +241,7 @@ def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
 
 
 def _log_deviation(family: Family, centre: Floats) -> Floats | float:
-    """That of the noise which the family expects, up to a constant."""
+    """The log standard deviation that the family expects at each centre, up to a constant."""
     if isinstance(family, PowerVarianceFamily):
         return family.variance_power / 2 * np.log(centre)
     return 0.0
@@ -258,12 +254,12 @@ def _skew(
 
     Rows with one mean and one spread can still differ in which way their noise leans.
     """
-    z, weights = standardised.y, standardised.weights
+    z, weights, inputs = standardised.y, standardised.weights, _of_noise(inputs, standardised.X)
     above = 1.0 * (z > np.quantile(z, 0.5, weights=weights, method="inverted_cdf"))
     if not (above.any() and inputs):
         return None
     rows = Batch(standardised.X, above, weights)
-    fit = weighted_mean(rows, None, inputs, Gaussian(), _noise_settings(smoothing), progress)
+    fit = fit_mean(rows, None, inputs, Gaussian(), _noise_settings(smoothing), progress)
     constant, error = (
         weights @ (above - each) ** 2
         for each in (np.average(above, weights=weights), fit.left_out_predictors())

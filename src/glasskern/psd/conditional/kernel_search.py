@@ -16,6 +16,7 @@ from glasskern.psd.standard_units import centre_and_scale, standardised
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 
+# The search makes many fits, so it takes only a sample.
 _SEARCHED_ROWS = 3000
 
 HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
@@ -31,7 +32,10 @@ def choose_kernel(
     *,
     constant: bool = False,
 ) -> ChosenBasis:
-    """With `constant`, the rows' features start with a 1 that the basis's mixing leaves out."""
+    """The kernel's features at the bandwidth and α with the least held-out loss.
+
+    With `constant`, the rows' features start with a 1 that the basis's mixing leaves out.
+    """
     n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
     centre, scale = centre_and_scale(X, weights)
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.

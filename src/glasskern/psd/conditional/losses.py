@@ -52,7 +52,7 @@ class Variance:
             self.shares / (2 * (LEAST_PRECISION + point.outputs[:, 0]))
         )
         try:  # The largest of these is 1/(1 + λ). The metric itself may be singular.
-            largest = eigh(metric, point.prices[0] + metric, eigvals_only=True)[-1]
+            largest = eigh(metric, point.matrix_gradients[0] + metric, eigvals_only=True)[-1]
         except LinAlgError:
             return np.inf
         return _tangent_gap(point, np.log(max(largest, 1)) / 2)
@@ -88,9 +88,11 @@ class Quantiles:
         levels lose at least that share of their gap, so tr(Aₖ*·Mₖ) is at most the objective.
         """
         gram, shortfall = point.problem.features.gram(self.shares), 0.0
-        for k, (prices, cost) in enumerate(zip(point.prices, point.problem.costs, strict=True)):
+        for k, (G, cost) in enumerate(
+            zip(point.matrix_gradients, point.problem.costs, strict=True)
+        ):
             metric = min(self.levels[k], 1 - self.levels[k + 1]) * gram + cost
-            shortfall += max(0.0, -least_eigenvalue(prices, metric))
+            shortfall += max(0.0, -least_eigenvalue(G, metric))
         return min(_tangent_gap(point, point.objective * shortfall), point.objective)
 
 
@@ -152,6 +154,9 @@ def _constant_start(
 
 
 def _tangent_gap(point: Point, bound: float) -> float:
-    """`bound` is at least −Σ⟨G, A*⟩."""
+    """Σₖ ⟨Gₖ, Aₖ⟩ + ‖g‖²/2μ + bound, where `bound` is at least −Σₖ ⟨Gₖ, Aₖ*⟩.
+
+    g is the gradient in the linear coefficients, and μ their ridge.
+    """
     linear = point.linear_gradient @ (point.linear_gradient / np.asarray(point.problem.ridge)) / 2
     return max(float(point.alignment + linear + bound), 0.0)

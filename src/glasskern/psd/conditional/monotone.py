@@ -17,7 +17,7 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, precision_of, weighted_mean
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_mean, precision_of
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -60,13 +60,12 @@ def fit_monotone(
 
     for level, free in zip(levels, frees.T, strict=True):
         reach = min(level, 1 - level) / 2
-        sparsity = np.ptp(quantile((y - free) / spread, level + np.array([-reach, reach]))) / (
-            2 * reach
-        )
+        below_and_above = quantile((y - free) / spread, level + np.array([-reach, reach]))
+        sparsity = np.ptp(below_and_above) / (2 * reach)  # 1/density
         step = min(sparsity, DEVIATION_PER_SPREAD / np.sqrt(level * (1 - level)))
         working = free + spread * step * (level - (y <= free))
         working_rows = Batch(rows.X, working, weights)
-        fit = weighted_mean(working_rows, precision, inputs, Gaussian(), settings, progress)
+        fit = fit_mean(working_rows, precision, inputs, Gaussian(), settings, progress)
         residuals, model = y - fit.left_out_predictors(), fit.predictors[0].without_uncertainty()
         shift = float(quantile(residuals, level))
         models.append(replace(model, intercept=model.intercept + shift))

@@ -17,12 +17,12 @@ _COST_OF_CHOOSING = 1.5
 
 
 def new_level_variances(
-    centre: Predictor, X: Floats, inputs: Sequence[Input], excess: Floats, unit: float
+    centre: Predictor, X: Floats, inputs: Sequence[Input], unexplained: Floats, unit: float
 ) -> Predictor | None:
     """For each category, τ² at an unseen level and at a gap that training lacked; in unit².
 
     Pooled rows share the slot of unseen levels, so the spread has learned some of τ² from them.
-    What it has not is their `excess`: the squared left-out residual less the spread's variance.
+    The rest is `unexplained`: the squared left-out residual less the spread's variance.
     """
     terms, groups = [], {each.column for each in inputs if each.is_group}
     for term in centre.terms:
@@ -33,7 +33,7 @@ def new_level_variances(
         shared = 1 + (_freedom_between(centre, X, j, axis.n_levels) if j in groups else 0)
         between, table = _between_levels(centre, term, shared, unit), np.zeros(axis.size)
         unseen, gap = axis.n_levels, axis.n_levels + 1
-        pooled = excess[X[:, j] == unseen]
+        pooled = unexplained[X[:, j] == unseen]
         table[unseen] = np.clip((between + pooled.sum()) / (1 + len(pooled)), 0, between)
         table[gap] = 0 if term.profile.weights[gap] else between
         if table.any():

@@ -20,7 +20,7 @@ from glasskern.psd.density.likelihood import (
     with_floor,
 )
 from glasskern.psd.density.mixtures import Mixture, fit_mixture
-from glasskern.psd.density.points import Points
+from glasskern.psd.density.points import StandardPoints
 from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
 from glasskern.psd.search import climb, splits
 from glasskern.psd.settings import PSDSettings
@@ -28,15 +28,18 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
 
+# The numbers of components that a mixture may have.
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 # Tried while the largest size is the best, on tables small enough for a form in so many features.
 _FURTHER_SIZES = (96, 128)
+# So many mixtures of neighbouring sizes are averaged, which makes one window.
 _NEIGHBOURS = 4
+# The mixtures are fitted on at most so many rows. The convex step sees them all.
 _MIXTURE_ROWS = 50_000
-_ALPHA = 0.3
+# The trace penalty of a form that is added to the mixtures, and of one that stands alone.
+_ALPHA, _ALPHA_ALONE = 0.3, 0.003
 # The mixtures' mass, against at most 1 in all: it leaves about half to the fitted form.
 _BASE = 0.4
-_ALPHA_ALONE = 0.003
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class DensityFit:
     choices: dict[str, float | None]
 
 
-def fit_learned(points: Points, settings: PSDSettings, progress: Progress) -> DensityFit:
+def fit_learned(points: StandardPoints, settings: PSDSettings, progress: Progress) -> DensityFit:
     """Take the components of four mixtures of neighbouring sizes as features."""
     rng, points = settings.rng, points.unrounded(settings.rng)
     sizes = _affordable(_SIZES, points)
@@ -76,7 +79,9 @@ def fit_learned(points: Points, settings: PSDSettings, progress: Progress) -> De
     return DensityFit(form, certificate, {"alpha": option.alpha})
 
 
-def fit_kernel(points: Points, settings: PSDSettings, progress: Progress) -> DensityFit:
+def fit_on_landmarks(
+    points: StandardPoints, settings: PSDSettings, progress: Progress
+) -> DensityFit:
     """The paper's Gaussian kernel, with its bandwidth and α chosen on held-out rows."""
     rng, (n, size) = settings.rng, points.Z.shape
     n_landmarks = landmark_count(settings.n_landmarks, n)  # Refuses before the search.
@@ -114,12 +119,13 @@ def fit_kernel(points: Points, settings: PSDSettings, progress: Progress) -> Den
     alpha = penalty(bandwidth, ratio)
     basis = _kernel_basis(points, landmarks, np.maximum(bandwidth, least_widths))
     form, certificate = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)
-    choices = {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}
-    return DensityFit(form, certificate, dict(choices))
+    return DensityFit(
+        form, certificate, {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}
+    )
 
 
 def _choose_option(
-    points: Points, sizes: list[int], alpha: float | None, rng: np.random.RandomState
+    points: StandardPoints, sizes: list[int], alpha: float | None, rng: np.random.RandomState
 ) -> _Option:
     """Take the sizes whose averaged mixtures score best on held-out rows."""
     folds = [(points.rows(fit), points.rows(held)) for fit, held in splits(len(points.Z), rng)]
@@ -151,8 +157,8 @@ def _choose_option(
     return options[int(np.argmax(found >= found.max() - 2))]
 
 
-def _affordable(sizes: Sequence[int], points: Points) -> list[int]:
-    """Those that leave each component a few rows for every column."""
+def _affordable(sizes: Sequence[int], points: StandardPoints) -> list[int]:
+    """The sizes that leave each component a few rows for every column."""
     return [k for k in sizes if k * (4 + 2 * points.Z.shape[1]) <= points.weights.sum()]
 
 
@@ -160,7 +166,9 @@ def _windows(sizes: list[int]) -> list[list[int]]:
     return [sizes[max(0, stop - _NEIGHBOURS) : stop] for stop in range(1, len(sizes) + 1)]
 
 
-def _best_window(sizes: list[int], fitted: list[dict[int, Mixture]], helds: list[Points]) -> int:
+def _best_window(
+    sizes: list[int], fitted: list[dict[int, Mixture]], helds: list[StandardPoints]
+) -> int:
     """The place of the window of sizes whose average has the best held-out likelihood."""
     windows, scores = _windows(sizes), np.zeros(len(sizes))
     for held, mixtures in zip(helds, fitted, strict=True):
@@ -172,16 +180,21 @@ def _best_window(sizes: list[int], fitted: list[dict[int, Mixture]], helds: list
     return int(np.argmax(scores))
 
 
-def _mixtures(points: Points, sizes: Sequence[int], rng: np.random.RandomState) -> list[Mixture]:
+def _mixtures(
+    points: StandardPoints, sizes: Sequence[int], rng: np.random.RandomState
+) -> list[Mixture]:
     def fit(job: tuple[int, int]) -> Mixture:
-        size, seeded = min(job[0], len(points.Z)), np.random.RandomState(job[1])
+        size, seed = job
+        size, seeded = min(size, len(points.Z)), np.random.RandomState(seed)
         return fit_mixture(points.Z, points.weights, size, points.least_variance, seeded)
 
     jobs = list(zip(sizes, rng.randint(2**31, size=len(sizes)), strict=True))
     return list(map_in_order(fit, jobs, None if len(points.Z) > 2000 else 1))
 
 
-def _mixture_basis(points: Points, mixtures: list[Mixture], option: _Option) -> DensityBasis:
+def _mixture_basis(
+    points: StandardPoints, mixtures: list[Mixture], option: _Option
+) -> DensityBasis:
     """The first mixture is the overall Gaussian; those of the option's sizes come last."""
     groups = [mixture.gaussians for mixture in mixtures]
     if points.is_bounded:
@@ -194,7 +207,7 @@ def _mixture_basis(points: Points, mixtures: list[Mixture], option: _Option) -> 
     return DensityBasis(gaussians, np.diag(scales), integrals * np.outer(scales, scales), weights)
 
 
-def _edge_gaussians(points: Points) -> Gaussians:
+def _edge_gaussians(points: StandardPoints) -> Gaussians:
     """Wide Gaussians, and one on each near bound, let the density stay level or rise to an edge."""
     unit = np.eye(points.Z.shape[1])
     near = [
@@ -206,7 +219,7 @@ def _edge_gaussians(points: Points) -> Gaussians:
     return Gaussians.joined([wide_gaussians(len(unit)), on_edges])
 
 
-def _kernel_basis(points: Points, landmarks: Floats, widths: Floats) -> DensityBasis:
+def _kernel_basis(points: StandardPoints, landmarks: Floats, widths: Floats) -> DensityBasis:
     """k(x, z) = exp(−‖x − z‖²/2s²) is (πs²)^(d/4) times the root of N(x; z, s²/2)."""
     gaussians = Gaussians(landmarks, np.tile(np.diag(widths**2 / 2), (len(landmarks), 1, 1)))
     mixing = whitening(landmarks, widths) * np.prod(np.pi * widths**2) ** 0.25
@@ -214,9 +227,11 @@ def _kernel_basis(points: Points, landmarks: Floats, widths: Floats) -> DensityB
     return DensityBasis(gaussians, mixing, integrals, np.zeros(len(landmarks)))
 
 
-def _rough_score(fit: Points, held: Points, basis: DensityBasis, alpha: float) -> float:
+def _rough_score(
+    fit: StandardPoints, held: StandardPoints, basis: DensityBasis, alpha: float
+) -> float:
     return _held_out_score(fit_form(fit, basis, alpha, tol=5e-4, max_iter=200)[0], held)
 
 
-def _held_out_score(form: GaussianForm, held: Points) -> float:
+def _held_out_score(form: GaussianForm, held: StandardPoints) -> float:
     return float(held.weights @ form.log_values(form.gaussians.log_densities(held.Z)))

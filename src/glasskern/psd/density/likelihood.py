@@ -8,7 +8,7 @@ import numpy as np
 from glasskern.functions.gaussian.form import GaussianForm
 from glasskern.functions.gaussian.gaussians import Gaussians
 from glasskern.model.certificate import Certificate
-from glasskern.psd.density.points import Points
+from glasskern.psd.density.points import StandardPoints
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.gaps import budget_gap
 from glasskern.psd.solver.low_rank import solve
@@ -20,6 +20,7 @@ from glasskern.runtime.values import Floats
 # enough to add no more variance than a row or two would.
 _WIDE = (3.0, 10.0)
 _WIDE_ROWS = np.array([0.1, 0.004])
+# The log of a weight of 0, kept finite.
 _ABSENT = -1e300
 
 
@@ -50,7 +51,7 @@ def wide_gaussians(size: int) -> Gaussians:
 
 
 def fit_form(
-    points: Points,
+    points: StandardPoints,
     basis: DensityBasis,
     alpha: float,
     tol: float,
@@ -92,7 +93,11 @@ def fit_form(
 
 
 def with_floor(
-    gaussians: Gaussians, factor: Floats, mixture: Floats, square_mass: float, points: Points
+    gaussians: Gaussians,
+    factor: Floats,
+    mixture: Floats,
+    square_mass: float,
+    points: StandardPoints,
 ) -> GaussianForm:
     """Add the wide Gaussians, and scale the whole to integral 1."""
     wide, box = wide_gaussians(points.Z.shape[1]), (points.low, points.high)

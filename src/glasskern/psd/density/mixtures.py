@@ -10,8 +10,8 @@ from sklearn.cluster import kmeans_plusplus
 from glasskern.functions.gaussian.gaussians import Gaussians, monomials
 from glasskern.runtime.values import Floats
 
-_MAX_STEPS = 100
-_SMALL_GAIN = 3e-4
+# EM stops after so many steps, or at a gain of so many nats a row. The convex step does the rest.
+_MAX_STEPS, _SMALL_GAIN = 100, 3e-4
 
 
 @dataclass(frozen=True)

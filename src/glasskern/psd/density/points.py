@@ -8,11 +8,12 @@ from glasskern.psd.standard_units import centre_and_scale, snapped, standardised
 from glasskern.rows.weights import evidence_scale
 from glasskern.runtime.values import Floats, Ints
 
+# Keeps a component's covariance invertible where its rows lie in a plane.
 _LEAST_VARIANCE = 1e-8
 
 
 @dataclass(frozen=True)
-class Points:
+class StandardPoints:
     """Z = (X − centre)/scale. `steps` is each column's rounding step, or 0 if values seldom repeat.
 
     The weights sum to the effective number of rows.
@@ -27,7 +28,7 @@ class Points:
     high: Floats
 
     @classmethod
-    def of(cls, X: Floats, weights: Floats, low: Floats, high: Floats) -> "Points":
+    def of(cls, X: Floats, weights: Floats, low: Floats, high: Floats) -> "StandardPoints":
         centre, scale = centre_and_scale(X, weights)
         scale = np.where(scale > 0, scale, 1e-6 * np.where(centre == 0, 1, np.abs(centre)))
         Z, low, high = (standardised(each, centre, scale) for each in (X, low, high))
@@ -42,10 +43,10 @@ class Points:
     def least_variance(self) -> Floats:
         return _LEAST_VARIANCE + (0.3 * self.steps) ** 2
 
-    def rows(self, chosen: Ints) -> "Points":
+    def rows(self, chosen: Ints) -> "StandardPoints":
         return replace(self, Z=self.Z[chosen], weights=self.weights[chosen])
 
-    def unrounded(self, rng: np.random.RandomState) -> "Points":
+    def unrounded(self, rng: np.random.RandomState) -> "StandardPoints":
         """Spread each tied value evenly over its step, or the fit would be a row of spikes."""
         if not self.steps.any():
             return self

@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dpotrs
 from glasskern.psd.solver.problem import Point
 from glasskern.runtime.values import Floats, Ints
 
+# The Hessian only preconditions, so on a longer table a sample of the rows will do.
 _SAMPLE_ROWS = 6000
 # With more unknowns, steps are preconditioned by the metrics alone.
 _MOST_ENTRIES = 1600
@@ -30,7 +31,7 @@ class FactorCurvature:
         sizes[:, :n_blocks] += 0.1 * np.abs(point.slopes[:, :n_blocks])
         metrics = np.array([problem.features.gram(column) for column in sizes.T])
         metrics[:n_blocks] += problem.cost_sizes
-        gradients = point.prices + problem.l2 * point.matrices
+        gradients = point.matrix_gradients + problem.l2 * point.matrices
         if problem.unit is not None:
             metrics += abs(point.alignment) * problem.unit
             gradients -= point.alignment * problem.unit

@@ -15,17 +15,17 @@ def frobenius_gap(point: Point) -> float:
     """
     problem, matrices = point.problem, point.matrices
 
-    def bound(prices: Floats) -> float:
-        negative = np.minimum(np.linalg.eigvalsh(prices), 0)
-        linear = np.vdot(prices, matrices) + problem.l2 / 2 * np.vdot(matrices, matrices)
+    def bound(G: Floats) -> float:
+        negative = np.minimum(np.linalg.eigvalsh(G), 0)
+        linear = np.vdot(G, matrices) + problem.l2 / 2 * np.vdot(matrices, matrices)
         return max(float(linear + np.vdot(negative, negative) / (2 * problem.l2)), 0.0)
 
     if (unit := problem.unit) is None:
-        return bound(point.prices)
-    prices = point.prices - point.alignment * unit
-    if (at_guess := bound(prices)) == 0:
+        return bound(point.matrix_gradients)
+    G = point.matrix_gradients - point.alignment * unit
+    if (at_guess := bound(G)) == 0:
         return 0.0
-    best = minimize_scalar(lambda nu: bound(prices + nu * unit), (0, at_guess), tol=1e-3)
+    best = minimize_scalar(lambda nu: bound(G + nu * unit), (0, at_guess), tol=1e-3)
     return min(at_guess, float(best.fun))
 
 
@@ -34,7 +34,7 @@ def budget_gap(point: Point, metric: Floats, budget: float = 1.0) -> float:
 
     It holds for one block, if the optimum is known to have tr(A·M) ≤ budget.
     """
-    shortfall = max(0.0, -least_eigenvalue(point.prices[0], metric))
+    shortfall = max(0.0, -least_eigenvalue(point.matrix_gradients[0], metric))
     return max(point.alignment + budget * shortfall, 0.0)
 
 

@@ -108,10 +108,10 @@ def _solve_with_trace_alone(
 
     def gap(point: Point) -> float:
         multiplier = 0 if problem.unit is None else point.alignment * problem.unit
-        prices = point.prices + margin * np.eye(size) - multiplier
-        if min(least_eigenvalue(each, np.eye(size)) for each in prices) < 0:
+        G = point.matrix_gradients + margin * np.eye(size) - multiplier
+        if min(least_eigenvalue(each, np.eye(size)) for each in G) < 0:
             return np.inf
-        return max(float(np.vdot(prices, point.matrices)), 0.0)
+        return max(float(np.vdot(G, point.matrices)), 0.0)
 
     eased = Point(replace(problem, costs=problem.costs - margin * np.eye(size)), rough.z)
     steps = first.iterations

@@ -14,6 +14,7 @@ from glasskern.psd.solver.curvature import FactorCurvature
 from glasskern.psd.solver.problem import Point
 from glasskern.runtime.progress import Progress, silent
 
+# The most columns that a factor gains in one round.
 _NEW_COLUMNS = 3
 
 
@@ -44,7 +45,8 @@ def solve(
         gap = gap_at(point)
         progress(f"solving: gap {gap:.1e}")
         is_idle = gap >= 0.9 * least_gap and before - point.objective <= 1e-14 * abs(before)
-        idle_rounds, least_gap = idle_rounds + 1 if is_idle else 0, min(least_gap, gap)
+        idle_rounds = idle_rounds + 1 if is_idle else 0
+        least_gap = min(least_gap, gap)
         certificate = certify(point.objective, gap, tol, iterations, least_scale)
         if certificate.converged or iterations >= max_iter or idle_rounds == 3:
             return point, certificate
@@ -53,6 +55,7 @@ def solve(
 
 
 def _regrown(point: Point, curvature: FactorCurvature) -> Point:
+    """The point without its dead columns, and with new ones as long as the objective allows."""
     problem, kept, added = point.problem, [], []
     for factor, metric, spectrum in zip(
         point.factors, curvature.metrics, curvature.spectra, strict=False

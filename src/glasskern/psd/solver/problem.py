@@ -39,6 +39,7 @@ class Problem:
 class Point:
     """The problem at the factors Uₖ, blocks × features × rank, and the linear coefficients b.
 
+    z is b and then the factors, as one vector. `slopes` is the loss's gradient in the `outputs`.
     Under the unit constraint, U is scaled onto it, so the objective ignores the length of z.
     """
 
@@ -90,7 +91,7 @@ class Point:
         return self.factors @ self.factors.transpose(0, 2, 1)
 
     @cached_property
-    def prices(self) -> Floats:
+    def matrix_gradients(self) -> Floats:
         """Gₖ = Σᵢ (∂loss/∂fᵢₖ)·φᵢφᵢᵀ + Cₖ: the gradient in Aₖ, but for the Frobenius term."""
         grams = [self.problem.features.gram(self.slopes[:, k]) for k in range(len(self.factors))]
         return self.problem.costs + np.reshape(grams, self.problem.costs.shape)

@@ -24,7 +24,7 @@ _WIDE, _AROUND = 3, 8
 
 
 def number_axis(x: Floats, counts: Floats, is_discrete: bool, bounds: Ends) -> TableAxis:
-    """`counts` says how many rows each cell stands for."""
+    """The axis of a column of numbers. `counts` says how many rows each cell stands for."""
     is_gap = np.isnan(x)
     spelt, place = np.unique(x[~is_gap], return_inverse=True)
     step, decimals = _rounding(spelt) if is_discrete else (None, 0)
@@ -61,7 +61,7 @@ def _reach(places: Floats, rows: Floats) -> float:
 
 
 def _rounding(values: Floats) -> tuple[float | None, int]:
-    """The largest step of which all are multiples, if a few decimals spell it; and those."""
+    """The largest step of which all values are multiples, and its decimals, if they are few."""
     for decimals in range(_MOST_DECIMALS + 1):
         if np.abs(values).max() * 10**decimals >= 2**50:
             break
@@ -105,11 +105,10 @@ def _cells(places: Floats, half: float, is_shared: Flags, limits: Ends) -> tuple
     if half:
         return places - half, places + half
     gaps = np.diff(places)
-    near = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
+    before, after = np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]
     # Beside a wide gap, a value reaches only so far as its nearer neighbour suggests.
-    below, above = (
-        np.minimum(each / 2, _WIDE * near) for each in (np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]])
-    )
+    furthest = _WIDE * np.minimum(before, after)
+    below, above = np.minimum(before / 2, furthest), np.minimum(after / 2, furthest)
     # A tail needs room, or all of its mass would lie on the limit.
     low, high = (np.array(limits, float) + places[[0, -1]]) / 2
     left = np.fmax(np.where(is_shared, places, places - below), low)

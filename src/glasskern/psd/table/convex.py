@@ -33,19 +33,19 @@ def best_blocks(
         A = whitening @ B @ whitening
         entries = np.column_stack([A[:, 0, 0], 2 * A[:, 0, 1], A[:, 1, 1]])
         ratios = MIXTURE_SHARE + (1 - MIXTURE_SHARE) * (flat @ entries.ravel())
-        pulls = (1 - MIXTURE_SHARE) * ((weights / ratios) @ flat).reshape(count, 3)
-        G = whitening @ _blocks(pulls) @ whitening
+        slopes = (1 - MIXTURE_SHARE) * ((weights / ratios) @ flat).reshape(count, 3)
+        G = whitening @ _blocks(slopes) @ whitening
         return -float(weights @ np.log(ratios)), A, G - np.sum(G * B) * np.eye(2)
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
         factors = point.reshape(count, 2, 2)
-        loss, _, excess = at(factors)
-        return loss, -2 * (excess @ factors).ravel() / (point @ point)
+        loss, _, shifted = at(factors)
+        return loss, -2 * (shifted @ factors).ravel() / (point @ point)
 
     factors, steps = np.tile(np.eye(2), (count, 1, 1)) / np.sqrt(2 * count), 0
     while True:
-        loss, A, excess = at(factors)
-        sizes, directions = np.linalg.eigh(excess)
+        loss, A, shifted = at(factors)
+        sizes, directions = np.linalg.eigh(shifted)
         certificate = certify(constant + loss, max(sizes.max(), 0), tol, steps, least_scale=1.0)
         if certificate.converged or steps >= max_iter:
             return A, certificate

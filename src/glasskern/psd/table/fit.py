@@ -19,6 +19,7 @@ from glasskern.runtime.values import Floats, Ints
 _MOST_ROWS = 20_000
 # The difference of two closer features would take many tries to sample from.
 _MOST_OVERLAP = 0.9
+# A component's overlap is worked out exactly with only so many of its nearest.
 _CANDIDATES = 8
 
 
@@ -78,7 +79,10 @@ def _weighed(
     weights: Floats,
     settings: PSDSettings,
 ) -> tuple[TableDensity, Certificate]:
-    """A component without a partner has a block to itself, whose second feature is 0."""
+    """The best density whose PSD matrix has one 2 × 2 block for each pair of components.
+
+    A component without a partner has a block to itself, whose second feature is 0.
+    """
     count, pairs = len(squares), _pairs(squares)
     first, second = np.array(pairs, int).reshape(-1, 2).T
     alone = np.setdiff1d(np.arange(count), np.r_[first, second])

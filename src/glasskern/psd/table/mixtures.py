@@ -35,7 +35,7 @@ class ScoredRows(NamedTuple):
         return ScoredRows(self.Z[rows], self.states[rows], self.weights[rows])
 
 
-class Mixture(NamedTuple):
+class TableMixture(NamedTuple):
     """`shares` is states × components."""
 
     weights: Floats
@@ -62,7 +62,7 @@ def averaged_mixtures(
 def _best_size(
     rows: ScoredRows, usual: Floats, rng: np.random.RandomState, progress: Progress
 ) -> int:
-    """By held-out rows. Sizes double until two in a row do no better."""
+    """The size that scores best on held-out rows. Sizes double until two in a row do no better."""
     held, kept = np.split(rng.permutation(len(rows.Z)), [int(_HELD_OUT * len(rows.Z))])
     scores: list[float] = []
     for size in _SIZES:
@@ -73,12 +73,12 @@ def _best_size(
     return _SIZES[int(np.argmax(scores))] if scores else 1
 
 
-def _fitted(rows: ScoredRows, usual: Floats, size: int, rng: np.random.RandomState) -> Mixture:
+def _fitted(rows: ScoredRows, usual: Floats, size: int, rng: np.random.RandomState) -> TableMixture:
     seeds = rng.choice(len(rows.Z), size, replace=False, p=rows.weights / rows.weights.sum())
     shares = np.tile(usual[:, None] / 2, size)
     shares[rows.states[seeds], np.arange(size)[:, None]] += 1 / 2
     spreads = np.tile(np.eye(rows.Z.shape[1]), (size, 1, 1))
-    mixture = Mixture(np.full(size, 1 / size), np.nan_to_num(rows.Z[seeds]), spreads, shares)
+    mixture = TableMixture(np.full(size, 1 / size), np.nan_to_num(rows.Z[seeds]), spreads, shares)
     last = -np.inf
     for _ in range(_MOST_STEPS):
         score, *sums = _expectations(rows, mixture)
@@ -91,8 +91,8 @@ def _fitted(rows: ScoredRows, usual: Floats, size: int, rng: np.random.RandomSta
 
 def _maximised(
     usual: Floats, counts: Floats, firsts: Floats, seconds: Floats, tallies: Floats
-) -> Mixture:
-    """With d scores, each covariance is shrunk towards the components' mean one by d rows."""
+) -> TableMixture:
+    """The M step. With d scores, each covariance is shrunk towards the pooled one by d rows."""
     kept = counts >= min(1.0, counts.max())
     counts, size = counts[kept], firsts.shape[1]
     means = firsts[kept] / counts[:, None]
@@ -102,12 +102,13 @@ def _maximised(
     covariances = (scatters + size * pooled) / (counts + size)[:, None, None]
     shares = (tallies[:, kept] + _PRIOR_ROWS * usual[:, None]) / (counts + _PRIOR_ROWS)
     shares[usual <= NEVER_SEEN] = usual[usual <= NEVER_SEEN, None]
-    return Mixture(counts / counts.sum(), means, (covariances + covariances.mT) / 2, shares)
+    return TableMixture(counts / counts.sum(), means, (covariances + covariances.mT) / 2, shares)
 
 
 def _expectations(
-    rows: ScoredRows, mixture: Mixture
+    rows: ScoredRows, mixture: TableMixture
 ) -> tuple[float, Floats, Floats, Floats, Floats]:
+    """The E step: the mean log-likelihood, and the sums that `_maximised` takes."""
     starts = np.log(mixture.weights) - np.linalg.slogdet(mixture.covariances)[1] / 2
     precisions = np.asarray(np.linalg.inv(mixture.covariances), float)
     log_shares = np.log(mixture.shares)
@@ -116,7 +117,7 @@ def _expectations(
 
 @compiled
 def _invert(matrix: Floats, size: int) -> float:
-    """The leading block, which is positive definite, in place. Returns its log determinant."""
+    """Invert the positive definite leading block in place, and return its log determinant."""
     determinant = 1.0
     for p in range(size):
         pivot = matrix[p, p]
@@ -151,14 +152,16 @@ def _sums(
     count, size = means.shape
     counts, firsts, seconds = np.zeros(count), np.zeros(means.shape), np.zeros(precisions.shape)
     tallies, total = np.zeros(log_shares.shape), 0.0
-    logs, apart, pulls = np.empty(count), np.empty((count, size)), np.empty(size)
-    unknown, missing = np.empty(precisions.shape), np.empty(size, np.int64)
+    logs, deviations = np.empty(count), np.empty((count, size))
+    r, filled = np.empty(size), np.empty(size)
+    C, missing = np.empty(precisions.shape), np.empty(size, np.int64)
     for row in range(len(Z)):
         n_missing = 0
         for j in range(size):
             if np.isnan(Z[row, j]):
                 missing[n_missing] = j
                 n_missing += 1
+        # Each component's log density at the row, and its guess at the missing scores.
         for k in range(count):
             logs[k] = starts[k]
         for state in states[row]:
@@ -166,29 +169,30 @@ def _sums(
                 logs[k] += log_shares[state, k]
         for k in range(count):
             for j in range(size):
-                apart[k, j] = 0.0 if np.isnan(Z[row, j]) else Z[row, j] - means[k, j]
+                deviations[k, j] = 0.0 if np.isnan(Z[row, j]) else Z[row, j] - means[k, j]
             square = 0.0
             for i in range(size):
-                pull = 0.0
+                product = 0.0
                 for j in range(size):
-                    pull += precisions[k, i, j] * apart[k, j]
-                pulls[i] = pull
-                square += pull * apart[k, i]
+                    product += precisions[k, i, j] * deviations[k, j]
+                r[i] = product
+                square += product * deviations[k, i]
             if n_missing:
                 for i in range(n_missing):
                     for j in range(n_missing):
-                        unknown[k, i, j] = precisions[k, missing[i], missing[j]]
-                square += _invert(unknown[k], n_missing)
+                        C[k, i, j] = precisions[k, missing[i], missing[j]]
+                square += _invert(C[k], n_missing)
                 for i in range(n_missing):
                     for j in range(n_missing):
-                        apart[k, missing[i]] -= unknown[k, i, j] * pulls[missing[j]]
-                    square += apart[k, missing[i]] * pulls[missing[i]]
+                        deviations[k, missing[i]] -= C[k, i, j] * r[missing[j]]
+                    square += deviations[k, missing[i]] * r[missing[i]]
             logs[k] -= square / 2
         top, whole = logs.max(), 0.0
         for k in range(count):
             logs[k] = math.exp(logs[k] - top)
             whole += logs[k]
         total += weights[row] * (top + math.log(whole))
+        # The row joins each component's sums, by that one's share of its density.
         for k in range(count):
             if logs[k] < _NEGLIGIBLE * whole:
                 continue
@@ -197,12 +201,12 @@ def _sums(
             for state in states[row]:
                 tallies[state, k] += weight
             for j in range(size):
-                pulls[j] = means[k, j] + apart[k, j]
+                filled[j] = means[k, j] + deviations[k, j]
             for i in range(size):
-                firsts[k, i] += weight * pulls[i]
+                firsts[k, i] += weight * filled[i]
                 for j in range(size):
-                    seconds[k, i, j] += weight * pulls[i] * pulls[j]
+                    seconds[k, i, j] += weight * filled[i] * filled[j]
             for i in range(n_missing):
                 for j in range(n_missing):
-                    seconds[k, missing[i], missing[j]] += weight * unknown[k, i, j]
+                    seconds[k, missing[i], missing[j]] += weight * C[k, i, j]
     return total / weights.sum(), counts, firsts, seconds, tallies
