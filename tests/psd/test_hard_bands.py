@@ -10,6 +10,7 @@ from scipy.stats import norm
 import glasskern as gk
 from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.terms.columns import Input
+from glasskern.estimators.base import outputs_of
 from glasskern.families.gaussian import Gaussian
 from glasskern.rows.batches import Batch, LocalBatches
 
@@ -156,3 +157,17 @@ def test_a_rising_outer_centile_follows_the_few_early_births():
     model = gk.MultiQuantileRegressor(quantiles=[0.03, 0.97], shapes={"weeks": "increasing"})
     model.fit(births[["weeks"]], births["weight"])
     assert 2 < model.predict_quantiles(pd.DataFrame({"weeks": [22]}))[0, 1] < 5
+
+
+@pytest.mark.parametrize(
+    ("levels", "names"),
+    [
+        (np.linspace(0.05, 0.95, 19), [f"q{k / 20}" for k in range(1, 20)]),
+        ([(1 - 0.9) / 2, 1 / 3, 0.1234567], ["q0.05", "q0.3333333333333333", "q0.1234567"]),
+        ([0.3, 0.1 + 0.2], ["q0.3", "q0.30000000000000004"]),
+    ],
+)
+def test_a_computed_level_is_named_as_its_decimal(levels, names):
+    X, y = np.arange(100.0)[:, None], np.random.default_rng(0).normal(size=100)
+    model = gk.MultiQuantileRegressor(quantiles=levels).fit(X, y)
+    assert list(outputs_of(model, X)) == ["prediction", *names]

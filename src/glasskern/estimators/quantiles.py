@@ -37,6 +37,8 @@ from glasskern.tables.schema import Schema
 
 # Every centile.
 _MOST_LEVELS = 99
+# A few steps of arithmetic move a number below 1 by no more than this.
+_ROUNDING_ERROR = 1e-15
 
 
 class MultiQuantileRegressor(SpreadBase):
@@ -162,7 +164,10 @@ class MultiQuantileRegressor(SpreadBase):
 
     @property
     def _levels(self) -> tuple[float, ...]:
-        return tuple(map(float, as_list(self.quantiles)))
+        """The levels asked for, as decimals unless that would merge two of them."""
+        given = tuple(map(float, as_list(self.quantiles)))
+        decimals = tuple(map(_as_decimal, given))
+        return decimals if len(set(decimals)) == len(given) else given
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
@@ -236,6 +241,15 @@ class MultiQuantileRegressor(SpreadBase):
             "certificate": combined([fit.fields["certificate"], *monotone.certificates]),
         }
         return PredictionRecord(**fields, head=head), monotone.below
+
+
+def _as_decimal(level: float) -> float:
+    """The level without the error of arithmetic: np.linspace gives 0.39999999999999997 for 0.4.
+
+    A level names an output, and one that is all but 0.5 would be fitted beside the median.
+    """
+    short = round(level, 6)
+    return short if 0 < short < 1 and abs(short - level) <= _ROUNDING_ERROR else level
 
 
 def _refuse_other_shapes(inputs: Sequence[Input], schema: Schema) -> None:
