@@ -242,3 +242,24 @@ def test_an_effect_that_changes_counts_from_the_first_entry():
     assert (curves[:, :3] == 1).all()
     assert (curves[:, 3] < 1).all()
     assert model.contrast("a", 0, 1, at=71).columns.name == "at 71.0"
+
+
+@pytest.mark.parametrize("unit", [1, pd.Timedelta(days=1)])
+def test_no_term_is_read_before_the_start(unit):
+    X, y = fading(600)
+    pair = "treated", "(time)"
+    model = gk.AdditiveSurvival(interactions=[pair]).fit(X, y.assign(years=y["years"] * unit))
+    for argument, read in (
+        ("at", lambda time: model.curve("(time)", at=[unit, time])),
+        ("at", lambda time: model.curve(pair, at=(True, time))),
+        ("at", lambda time: model.curve(pair[::-1], at=(time, True))),
+        ("base", lambda time: model.contrast("(time)", time, unit)),
+        ("value", lambda time: model.contrast(pair, (False, unit), (True, time))),
+    ):
+        read(0 * unit)
+        with pytest.raises(
+            ValueError, match=f"times in {argument} must be at least 0, but one is -1"
+        ):
+            read(-unit)
+    assert len(model.curve("age", at=-1)) == len(model.contrast("age", -1, -2)) == 1
+    pd.testing.assert_frame_equal(model.curve(pair, at=model.curve(pair)), model.curve(pair))

@@ -12,6 +12,7 @@ from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.evaluation import scores
 from glasskern.families.clock import choose_clock
 from glasskern.families.hazard import Hazard
+from glasskern.model.asked_values import SUFFIXES, AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME, TimeFeature
 from glasskern.model.heads.hazard import HazardHead
@@ -23,6 +24,7 @@ from glasskern.runtime.arguments import check_flag, check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import read_times
+from glasskern.tables.schema import Column
 
 
 class AdditiveSurvival(Additive):
@@ -103,6 +105,18 @@ class AdditiveSurvival(Additive):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return Effects.of(at_time(self._fitted, at)).explanation(self._encode(X), index)
 
+    def curve(self, term: Any, *, at: Any = None, level: float = 0.9) -> Any:
+        """List the effect of one term on the log hazard, as `AdditiveClassifier.curve` does.
+
+        In the term "(time)" and in its pairs, `at` takes times from 0 on.
+        """
+        found = super().curve(term, at=at, level=level)
+        effects = Effects.of(self._fitted)
+        for column, suffix in zip(effects.columns(effects.find(term)), SUFFIXES, strict=False):
+            if at is not None and column.name == TIME:
+                _refuse_negative_times("at", column, found[f"value{suffix}"])
+        return found
+
     def contrast(
         self, term: Any, base: Any, value: Any, *, level: float = 0.95, at: Any = None
     ) -> Any:
@@ -112,7 +126,15 @@ class AdditiveSurvival(Additive):
         or at the time `at`.
         """
         check_level("level", level)
-        return hazard_contrast(self._fitted, term, base, value, level, at)
+        found = hazard_contrast(self._fitted, term, base, value, level, at)
+        effects = Effects.of(self._fitted)
+        key = effects.find(term)
+        for argument, given in (("base", base), ("value", value)):
+            asked = AskedValues.of(argument, given, effects.columns(key), effects.order(key, term))
+            for column, cells in zip(asked.columns, asked.given, strict=True):
+                if column.name == TIME:
+                    _refuse_negative_times(argument, column, cells)
+        return found
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance: the share of comparable pairs whose riskier row fails first."""
@@ -166,3 +188,12 @@ class AdditiveSurvival(Additive):
         tags.target_tags.required = tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
         return tags
+
+
+def _refuse_negative_times(argument: str, time: Column, cells: Any) -> None:
+    """There is no hazard before the start, though the first step would give a number for it."""
+    negative = cells[time.encode(cells) < 0]
+    if len(negative):
+        raise ValueError(
+            f"The times in {argument} must be at least 0, but one is {negative.iloc[0]}."
+        )
