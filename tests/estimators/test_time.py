@@ -17,7 +17,7 @@ def series(start="2018", periods=1500, freq="D", seed=0, zone=None):
     """A rising line with a cycle for the year and a step for the weekend, and its noisy values."""
     when = pd.date_range(start, periods=periods, freq=freq, tz=zone)
     years = (when - when[0]).days / 365.25
-    mean = 100 + 8 * years + 10 * np.sin(2 * np.pi * years + 1) - 6 * (when.dayofweek > 4)
+    mean = 100 + 8 * years + 10 * np.sin(2 * np.pi * years + 1) - 6 * (when.day_of_week > 4)
     noise = np.random.default_rng(seed).normal(size=periods)
     return pd.DataFrame({"when": when}), np.asarray(mean), np.asarray(mean) + noise
 
