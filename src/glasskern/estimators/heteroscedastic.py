@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.special import ndtr
 
+from glasskern.estimators.fitting.wild_rows import without_wild_residual
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase, warn_if_too_few
-from glasskern.estimators.shared.wild_rows import without_wild_residual
 from glasskern.evaluation import scores
 from glasskern.model.centiles import centiles_among
 from glasskern.model.heads.variance import Residuals, VarianceHead
@@ -118,7 +118,7 @@ class HeteroscedasticRegressor(SpreadBase):
         the place of any earlier calibration.
         """
         matrix, outcomes = encoded_rows(self, X, y)
-        refuse_too_few(len(outcomes), 0.05, "The default interval, of level 0.9,")
+        refuse_too_few(len(outcomes), _USUAL_LEVELS[0], "The default interval, of level 0.9,")
         mean, deviation = self._fitted.compute(self._head.uncalibrated, matrix).values()
         z = np.sort((outcomes - mean) / deviation)
         scale = max(float(np.hypot.reduce(z) / np.sqrt(len(z))), _LEAST_SCALE)

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from glasskern.additive.fit import Settings
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
-from glasskern.estimators.shared.bounds import chosen_bounds, given_ends, refuse_outside
+from glasskern.estimators.arguments.bounds import chosen_bounds, given_ends, refuse_outside
+from glasskern.estimators.fitting.cautions import warn_if_contradicted
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
-from glasskern.estimators.shared.cautions import warn_if_contradicted
 from glasskern.estimators.shared.spread import SpreadBase, SpreadTask, warn_if_too_few
 from glasskern.evaluation import scores
 from glasskern.families.base import Family
@@ -22,11 +22,7 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.model.centiles import centiles
 from glasskern.model.certificate import combined
 from glasskern.model.heads.conformal import level_shift
-from glasskern.model.heads.quantiles import (
-    QuantileHead,
-    SortedQuantileHead,
-    with_median,
-)
+from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead, with_median
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.anchors import anchors_of, filled_in
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
@@ -39,7 +35,10 @@ from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list
 from glasskern.tables.schema import Schema
 
+# Every centile.
 _MOST_LEVELS = 99
+# A few steps of arithmetic move a number below 1 by no more than this.
+_ROUNDING_ERROR = 1e-15
 
 
 class MultiQuantileRegressor(SpreadBase):
@@ -165,7 +164,10 @@ class MultiQuantileRegressor(SpreadBase):
 
     @property
     def _levels(self) -> tuple[float, ...]:
-        return tuple(map(float, as_list(self.quantiles)))
+        """The levels asked for, as decimals unless that would merge two of them."""
+        given = tuple(map(float, as_list(self.quantiles)))
+        decimals = tuple(map(_as_decimal, given))
+        return decimals if len(set(decimals)) == len(given) else given
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
@@ -228,15 +230,7 @@ class MultiQuantileRegressor(SpreadBase):
             free = QuantileHead(self._levels, shares @ below, forms, fit.location)
             return PredictionRecord(**fit.fields, head=free), below
         settings = Settings(fit.learned.pairs, tol=self.tol, max_iter=self.max_iter)
-        monotone = fit_monotone(
-            rows,
-            inputs,
-            fit.learned,
-            standardised,
-            levels,
-            settings,
-            progress,
-        )
+        monotone = fit_monotone(rows, inputs, fit.learned, standardised, levels, settings, progress)
         warn_if_contradicted(monotone.conflicts, training.schema)
         head = SortedQuantileHead(self._levels, shares @ monotone.below, monotone.location)
         fitted, time = monotone.predictors, task.calendar.time
@@ -247,6 +241,15 @@ class MultiQuantileRegressor(SpreadBase):
             "certificate": combined([fit.fields["certificate"], *monotone.certificates]),
         }
         return PredictionRecord(**fields, head=head), monotone.below
+
+
+def _as_decimal(level: float) -> float:
+    """The level without the error of arithmetic: np.linspace gives 0.39999999999999997 for 0.4.
+
+    A level names an output, and one that is all but 0.5 would be fitted beside the median.
+    """
+    short = round(level, 6)
+    return short if 0 < short < 1 and abs(short - level) <= _ROUNDING_ERROR else level
 
 
 def _refuse_other_shapes(inputs: Sequence[Input], schema: Schema) -> None:

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
-from glasskern.estimators.requests import read_inputs, requested_schema, with_values
-from glasskern.estimators.shared.calendar import Calendar
-from glasskern.estimators.shared.cautions import warn_about, warn_of_absent_terms
-from glasskern.estimators.shared.named_terms import (
+from glasskern.estimators.arguments.calendar import Calendar
+from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
+from glasskern.estimators.arguments.named_terms import (
     asked_interactions,
     check_smoothing,
     read_interactions,
     read_term_smoothing,
 )
-from glasskern.estimators.shared.revision import Revision
+from glasskern.estimators.fitting.cautions import warn_about, warn_of_absent_terms
+from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
 from glasskern.model.effects import Effects
@@ -27,11 +27,7 @@ from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet, table_in_parts
-from glasskern.runtime.arguments import (
-    check_count,
-    check_flag,
-    check_n_jobs,
-)
+from glasskern.runtime.arguments import check_count, check_flag, check_n_jobs
 from glasskern.runtime.progress import Progress
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.roles import role_position
@@ -195,5 +191,5 @@ class Additive(SumOfTerms):
 
 
 def has_bands(record: PredictionRecord) -> bool:
-    """Or has lost them by an edit."""
+    """Whether the record has a covariance, as an additive fit does, or lost it by an edit."""
     return record.is_edited or record.predictor(LINEAR).covariance_root is not None

@@ -7,14 +7,16 @@ import numpy as np
 
 from glasskern.functions.gaussian.kernel import gaussian_kernel
 from glasskern.model.heads.bases import KernelBasis
-from glasskern.psd.density.points import centre_and_scale, standardised
+from glasskern.psd.conditional.basis import ChosenBasis
 from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
 from glasskern.psd.search import climb, splits
 from glasskern.psd.settings import PSDSettings
-from glasskern.psd.solver.features import BasisMatrix, ChosenBasis
+from glasskern.psd.solver.features import BasisMatrix
+from glasskern.psd.standard_units import centre_and_scale, standardised
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 
+# The search makes many fits, so it takes only a sample.
 _SEARCHED_ROWS = 3000
 
 HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
@@ -30,7 +32,10 @@ def choose_kernel(
     *,
     constant: bool = False,
 ) -> ChosenBasis:
-    """With `constant`, the rows' features start with a 1 that the basis's mixing leaves out."""
+    """The kernel's features at the bandwidth and α with the least held-out loss.
+
+    With `constant`, the rows' features start with a 1 that the basis's mixing leaves out.
+    """
     n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
     centre, scale = centre_and_scale(X, weights)
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.

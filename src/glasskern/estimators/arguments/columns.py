@@ -1,4 +1,4 @@
-"""The table arguments, from the user's column names to what the solver takes."""
+"""The arguments `categorical`, `special`, `shapes` and `groups`, as a schema and inputs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.additive.terms.columns import Input
-from glasskern.estimators.shared.named_terms import Asked, interacting_columns
+from glasskern.estimators.arguments.named_terms import Asked, interacting_columns
 from glasskern.rows.training import TrainingSet
 from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts
@@ -33,7 +33,7 @@ def requested_schema(
     interactions: Asked,
     groups: Any = None,
 ) -> Schema:
-    """A boolean with a shape is read as the numbers 0 and 1."""
+    """The table's schema under these arguments. A boolean with a shape is read as 0 and 1."""
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
@@ -99,5 +99,5 @@ def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> lis
 
 
 def with_values(inputs: Sequence[Input], training: TrainingSet) -> list[Input]:
-    """So that the solver and the record's summaries share one look at each column."""
+    """The inputs with their columns' counted values, so that the solver need not count again."""
     return [replace(each, values=training.values.get(each.column)) for each in inputs]
