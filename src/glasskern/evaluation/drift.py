@@ -1,6 +1,9 @@
-"""How far new rows have moved from those of training, column by column."""
+"""How far new rows have moved from those of training, column by column.
 
-from dataclasses import dataclass
+The population stability index (PSI) compares the shares of rows in the same bins. The shift in a
+column's mean effect says how much that moves the model.
+"""
+
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,18 +11,18 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from glasskern.evaluation.reference import predicted, row_terms
-from glasskern.functions.axes import NumberAxis, slot_inputs, slot_weights
-from glasskern.model.bins import MOST_BINS, MOST_STRETCHES, Bins, stretch_starts
+from glasskern.evaluation.reference import row_terms, totals_and_sums
+from glasskern.evaluation.training_bins import AnyBins, training_bins
+from glasskern.functions.axes import slot_inputs
+from glasskern.model.bins import Bins
 from glasskern.model.editing import has_unweighed_knots
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.model.summaries import Histogram
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import bin_weights
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.values import Floats
 from glasskern.tables.frames import Name, quote_columns
 from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Schema
@@ -29,6 +32,8 @@ PREDICTION = "(prediction)"
 _LEAST_SHARE = 1e-4
 # From a few hundred rows up, chance adds less than this to the share of unseen labels.
 _CHANCE = 0.05
+# The kinds of cell whose share of a column is reported.
+_ODD_CELLS = ("missing", "unseen", "out_of_range")
 
 
 class Drift(NamedTuple):
@@ -45,77 +50,33 @@ def psi(old: Floats, new: Floats) -> float:
 
 
 def measure_drift(record: Record, rows: GivenRows, reader: str) -> Drift:
-    """In one pass."""
-    bins = [_bins(record, j) for j in range(len(record.schema.columns))]
+    """A row of figures for each column, and last for the prediction. It takes one pass."""
+    bins = [training_bins(record, j) for j in range(len(record.schema.columns))]
     # To an encoder, new labels among groups are no surprise, so it says nothing of them.
     quiet = Schema(tuple(replace(c, is_group=c.has_levels) for c in record.schema.columns))
     sums = rows.batches.total(partial(_sums, record, quiet, bins, reader, rows.largest_weight))
-    table = [
-        [_column_psi(record, j, own, sums) if own else np.nan, *sums["odd", j] / sums["weight"]]
-        for j, own in enumerate(bins)
-    ]
+    table = []
+    for j, own in enumerate(bins):
+        shares = [sums[kind, j] / sums["weight"] for kind in _ODD_CELLS]
+        table.append([_column_psi(record, j, own, sums) if own else np.nan, *shares])
     names, shifts = record.schema.names, np.full(len(bins), np.nan)
     if model := record.as_prediction():
         table.append([_prediction_psi(model, sums), np.nan, np.nan, np.nan])
         names, shifts = [*names, PREDICTION], _effect_shifts(model, sums)
     index = pd.Index(names, name="column")
-    frame = pd.DataFrame(table, index, ["psi", "missing", "unseen", "out_of_range"])
+    frame = pd.DataFrame(table, index, ["psi", *_ODD_CELLS])
     return Drift(frame.assign(effect_shift=shifts), _lacks(record, bins))
-
-
-@dataclass(frozen=True)
-class _KnotBins:
-    """For a file without bins: runs of a curve's slots. A row between two knots is shared."""
-
-    axis: NumberAxis
-    starts: Ints
-    shares: Floats
-    span = None
-
-    def weights_of(self, x: Floats, weights: Floats) -> Floats:
-        return np.add.reduceat(slot_weights(self.axis, x, weights), self.starts)
-
-
-def _bins(record: Record, j: int) -> Bins | _KnotBins | None:
-    """The record's own, or the best that an older file allows."""
-    summary, column, model = record.summaries[j], record.schema.columns[j], record.as_prediction()
-    if summary is None or summary.bins:
-        return summary.bins if summary else None
-    if column.has_levels:
-        empty = summary.level_bins(column, record.n_rows)
-        slots = np.r_[np.arange(len(summary.shares)), np.nan]
-        return empty.filled(empty.weights_of(slots, np.r_[summary.shares, summary.gaps]))
-    if model and model.head.explained:
-        first = model.predictor(model.head.explained[0])
-        profile = first.term((j,)).profile if (j,) in first.keys else None
-        if profile and isinstance(axis := profile.axes[0], NumberAxis):
-            n_knots, weights = len(axis.knots), np.maximum(profile.weights, 0)
-            runs = stretch_starts(weights[:n_knots], MOST_STRETCHES)
-            starts = np.r_[runs, n_knots : axis.size]
-            starts = np.unique(np.r_[starts[: MOST_BINS - 1], starts[-1]])
-            return _KnotBins(axis, starts, np.add.reduceat(weights, starts))
-    if summary.histogram is None:
-        return None
-    edges, shares = _merged(summary.histogram)
-    shares = np.r_[shares * (1 - summary.gaps - summary.shares.sum()), summary.shares, summary.gaps]
-    return Bins(edges, np.array(column.special, float), shares)
-
-
-def _merged(histogram: Histogram) -> tuple[Floats, Floats]:
-    """Inner edges and shares. A histogram's bin holds its lower edge, and not its upper one."""
-    starts = stretch_starts(histogram.shares, MOST_STRETCHES)
-    shares = np.add.reduceat(histogram.shares, starts) / histogram.shares.sum()
-    return np.nextafter(histogram.edges[starts[1:]], -np.inf), shares
 
 
 def _sums(
     record: Record,
     schema: Schema,
-    bins: list[Bins | _KnotBins | None],
+    bins: list[AnyBins | None],
     reader: str,
     largest_weight: float,
     batch: Batch,
 ) -> Sums:
+    """The weight in each column's bins and odd cells, and in the bins of the prediction."""
     X, weights = schema.encode(batch.X, reader), batch.weights / largest_weight
     model, sums = record.as_prediction(), Sums(weight=weights.sum())
     exposure = role_values(X, schema, model.head.exposure, "exposure") if model else None
@@ -126,38 +87,37 @@ def _sums(
         elif summary and summary.bins:
             low, high = summary.bins.span or (np.inf, -np.inf)
             outside = weights[((x < low) | (x > high)) & ~np.isin(x, column.special)].sum()
-        sums["odd", j] = np.array([weights @ np.isnan(x), unseen, outside])
+        sums["missing", j] = weights @ np.isnan(x)
+        sums["unseen", j], sums["out_of_range", j] = unseen, outside
         if own and summary:
             # An older file's shares come from its terms, whose weights are times the exposure.
             sizes = weights if summary.bins or exposure is None else weights * exposure
             sums["bins", j] = own.weights_of(x, sizes)
     if model:
         rows = Batch(X, None, weights)
-        totals, of_parts = predicted(
-            model, rows if model.takes_gaps else rows.rows(~np.isnan(X).any(axis=1))
-        )
+        if not model.takes_gaps:
+            rows = rows.rows(~np.isnan(X).any(axis=1))
+        totals, of_parts = totals_and_sums(model, rows)
         known = model.training_predictions
         sums.update(of_parts, predictions=bin_weights(known.bins if known else (), totals))
     return sums
 
 
-def _column_psi(record: Record, j: int, bins: Bins | _KnotBins, sums: Sums) -> float:
+def _column_psi(record: Record, j: int, bins: AnyBins, sums: Sums) -> float:
     """Unseen labels leave the rare levels' bin if they are far more than training foretold."""
     old, new = bins.shares, sums["bins", j] / sums["bins", j].sum()
     column, summary = record.schema.columns[j], record.summaries[j]
     if summary and column.has_levels and isinstance(bins, Bins) and not len(bins.edges):
         usual = min(summary.usual_shares(column, record.n_rows).unseen, old[0])
-        unseen = min(sums["odd", j][1] / sums["weight"], new[0])
+        unseen = min(sums["unseen", j] / sums["weight"], new[0])
         if unseen > min(2 * usual, (1 + usual) / 2) + _CHANCE:
-            old, new = (
-                np.r_[usual, old[0] - usual, old[1:]],
-                np.r_[unseen, new[0] - unseen, new[1:]],
-            )
+            old = np.r_[usual, old[0] - usual, old[1:]]
+            new = np.r_[unseen, new[0] - unseen, new[1:]]
     return psi(old, new)
 
 
 def _prediction_psi(record: PredictionRecord, sums: Sums) -> float:
-    """Of several classes, the largest."""
+    """The PSI of the prediction. Of several classes, it is the largest."""
     if not (record.training_predictions and sums["size"] > 0):
         return np.nan
     each = enumerate(record.training_predictions.bins)
@@ -187,7 +147,7 @@ def _effect_shifts(record: PredictionRecord, sums: Sums) -> Floats:
 
 
 def _mean_effect(term: Term) -> float:
-    """Over the training weight at its slots."""
+    """The term's mean, by the training weight at its slots."""
     assert term.profile
     if has_unweighed_knots(term):
         return np.nan
@@ -196,7 +156,7 @@ def _mean_effect(term: Term) -> float:
     return float(np.average(effects, weights=term.profile.weights.ravel()))
 
 
-def _lacks(record: Record, bins: list[Bins | _KnotBins | None]) -> list[str]:
+def _lacks(record: Record, bins: list[AnyBins | None]) -> list[str]:
     each = list(zip(record.schema.columns, record.summaries, bins, strict=True))
     unknown = [column.name for column, _, own in each if not own]
     coarse = [c.name for c, s, own in each if own and s and not (c.has_levels or s.bins)]

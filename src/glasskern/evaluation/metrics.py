@@ -92,7 +92,7 @@ class RootMeanSquaredError(SquaredError):
 
 
 class Deviance(Metric):
-    """That of the record's family."""
+    """Twice the loss of the record's family."""
 
     def row_values(self, predicted: Predictions) -> Floats:
         record, y = cast(PredictionRecord, predicted.record), predicted.batch.y
@@ -129,9 +129,12 @@ class Coverage(Metric):
 
 
 class GaussianLogLikelihood(Metric):
+    """−(z² + log 2π)/2 − log std, for z = (y − mean)/std."""
+
     def row_values(self, predicted: Predictions) -> Floats:
-        outputs = predicted.outputs
-        return gaussian_log_densities(predicted.batch.y, outputs["prediction"], outputs["std"])
+        y, mean, std = predicted.batch.y, predicted.outputs["prediction"], predicted.outputs["std"]
+        logs: Floats = -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
+        return logs
 
 
 class LogDensity(Metric):
@@ -166,9 +169,3 @@ class ShareExplained(Metric):
     def finish(self, sums: Any) -> float:
         ours, constant = map(self.loss.finish, sums)
         return 1 - ours / constant if constant > 0 else float(ours == 0)
-
-
-def gaussian_log_densities(y: Floats, mean: Floats, std: Floats) -> Floats:
-    """−(z² + log 2π)/2 − log std, for z = (y − mean)/std."""
-    logs: Floats = -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
-    return logs

@@ -76,8 +76,11 @@ def parts(record: PredictionRecord, X: Floats) -> Floats:
     return effects.reshape(len(kept), len(kept[0].terms), len(X))
 
 
-def predicted(record: PredictionRecord, batch: Batch) -> tuple[Batch, Sums]:
-    """The sums of the `parts`, as a batch's columns; and Σ w·part and Σ w, with any exposure."""
+def totals_and_sums(record: PredictionRecord, batch: Batch) -> tuple[Batch, Sums]:
+    """Each row's total of the `parts`, as a batch with a column for each output; and two sums.
+
+    Those are "parts", Σ w·part, and "size", Σ w, where w is the weight times any exposure.
+    """
     totals, sums, exposure = [], [], record.head.exposure
     sizes = batch.weights if exposure is None else batch.weights * batch.X[:, exposure]
     for rows in row_blocks(len(batch), _BLOCK_ROWS) or [slice(0)]:
@@ -91,7 +94,7 @@ def predicted(record: PredictionRecord, batch: Batch) -> tuple[Batch, Sums]:
 def _training_predictions(
     record: PredictionRecord, batches: Batches[Batch]
 ) -> TrainingPredictions | None:
-    both = batches.map(partial(_quietly_predicted, record)).held()
+    both = batches.map(partial(_quiet_totals_and_sums, record)).held()
     sums = both.total(_sums)
     if not (sums["size"] > 0 and np.isfinite(sums["parts"]).all()):
         return None
@@ -106,9 +109,9 @@ def _training_predictions(
     return TrainingPredictions(bins, sums["parts"] / sums["size"] if is_whole else None)
 
 
-def _quietly_predicted(record: PredictionRecord, batch: Batch) -> tuple[Batch, Sums]:
+def _quiet_totals_and_sums(record: PredictionRecord, batch: Batch) -> tuple[Batch, Sums]:
     with np.errstate(over="ignore", invalid="ignore"):  # Such sums are marked unknown.
-        return predicted(record, batch)
+        return totals_and_sums(record, batch)
 
 
 def _totals(both: tuple[Batch, Sums]) -> Batch:

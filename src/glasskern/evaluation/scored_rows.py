@@ -17,7 +17,10 @@ from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import LifetimeColumns, LifetimeSurvey, lifetime_array
 from glasskern.tables.targets import numeric_target
 
-Name = TypeVar("Name")
+MetricName = TypeVar("MetricName")
+
+ANY_READER = "the model"
+"""What messages call a model whose estimator is not named."""
 
 # Weights within this power of two of 1 leave any sum far from overflow and underflow.
 _MODERATE_EXPONENT = 64
@@ -35,7 +38,7 @@ class ScoredRows:
         record: Record,
         rows: GivenRows,
         read_target: Callable[[Any], Floats] = numeric_target,
-        reader: str = "the model",
+        reader: str = ANY_READER,
         n_jobs: int | None = None,
         counts_events: bool = False,
     ) -> "ScoredRows":
@@ -53,15 +56,17 @@ class ScoredRows:
         record: Record,
         rows: GivenRows,
         fitted: LifetimeColumns,
-        reader: str = "the model",
+        reader: str = ANY_READER,
         n_jobs: int | None = None,
     ) -> "ScoredRows":
         """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
         rows.batches.total(_lifetime_survey).check_for_scoring(fitted)
         return cls.of(record, rows, lifetime_array, reader, n_jobs)
 
-    def scores(self, record: Record, metrics: Mapping[Name, Metric]) -> dict[Name, float]:
-        """In one pass."""
+    def scores(
+        self, record: Record, metrics: Mapping[MetricName, Metric]
+    ) -> dict[MetricName, float]:
+        """Each metric's value, all in one pass."""
         sums = self.batches.total(partial(_metric_sums, record, metrics, self.n_jobs))
         return {name: metric.finish(sums[name]) for name, metric in metrics.items()}
 

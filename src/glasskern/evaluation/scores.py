@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from glasskern.evaluation import constants, metrics
-from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.evaluation.scored_rows import ANY_READER, ScoredRows
 from glasskern.evaluation.targets import any_classes
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
@@ -18,11 +18,9 @@ from glasskern.model.record import DensityRecord, PredictionRecord, Record
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.warning import warn
 
-_ANY = "the model"
-
 
 def accuracy(
-    record: PredictionRecord, rows: GivenRows, reader: str = _ANY, n_jobs: int | None = None
+    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER, n_jobs: int | None = None
 ) -> float:
     """A label that the model does not know counts as wrong."""
     scored = ScoredRows.of(record, rows, partial(any_classes, record.classes), reader, n_jobs)
@@ -30,7 +28,7 @@ def accuracy(
 
 
 def explained_deviance(
-    record: PredictionRecord, rows: GivenRows, reader: str = _ANY, n_jobs: int | None = None
+    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER, n_jobs: int | None = None
 ) -> float:
     """D², in the record's family."""
     scored = ScoredRows.of(record, rows, reader=reader, n_jobs=n_jobs)
@@ -38,8 +36,10 @@ def explained_deviance(
     return _share_explained(record, scored, metrics.Deviance(), constant)
 
 
-def explained_variance(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
-    """R²"""
+def explained_variance(
+    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER
+) -> float:
+    """R²: 1 − (the squared error)/(that of the target's mean)."""
     scored = ScoredRows.of(record, rows, reader=reader)
     if scored.n_rows < 2:
         return _undefined("R²")
@@ -47,7 +47,7 @@ def explained_variance(record: PredictionRecord, rows: GivenRows, reader: str = 
     return _share_explained(record, scored, metrics.SquaredError(), constant)
 
 
-def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
+def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER) -> float:
     """The D² of the pinball loss at each level that was asked for, averaged."""
     scored = ScoredRows.of(record, rows, reader=reader)
     if scored.n_rows < 2:
@@ -60,24 +60,28 @@ def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = _
     return float(np.mean(list(scored.scores(record, shares).values())))
 
 
-def gaussian_log_likelihood(record: PredictionRecord, rows: GivenRows, reader: str = _ANY) -> float:
+def gaussian_log_likelihood(
+    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER
+) -> float:
     """Per row, in the units of the target."""
     return ScoredRows.of(record, rows, reader=reader).score(record, metrics.GaussianLogLikelihood())
 
 
 def concordance(
-    record: PredictionRecord, rows: GivenRows, reader: str = _ANY, n_jobs: int | None = None
+    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER, n_jobs: int | None = None
 ) -> float:
     target = cast(HazardHead, record.head).target
     scored = ScoredRows.of_lifetimes(record, rows, target, reader, n_jobs)
     return scored.score(record, metrics.Concordance())
 
 
-def mean_log_density(record: Record, rows: GivenRows, reader: str = _ANY) -> float:
+def mean_log_density(record: Record, rows: GivenRows, reader: str = ANY_READER) -> float:
     return ScoredRows.of(record, rows, reader=reader).score(record, metrics.LogDensity())
 
 
-def poisson_log_likelihood(record: DensityRecord, rows: GivenRows, reader: str = _ANY) -> float:
+def poisson_log_likelihood(
+    record: DensityRecord, rows: GivenRows, reader: str = ANY_READER
+) -> float:
     """Of the rows as one realisation of an intensity, per event."""
     metric = metrics.PoissonLogLikelihood(cast(float, record.total))
     return ScoredRows.of(record, rows, reader=reader, counts_events=True).score(record, metric)

@@ -1,7 +1,6 @@
 """Kaplan-Meier's curve, concordance and Brier scores, of lifetimes in memory.
 
-`y` is rows × 3, as `tables.lifetimes` lays it out. A row is at risk on (entry, exit], and with an
-entry of 0 at time 0 too. Where times tie, events come before censoring. Weights count as rows.
+`y` is rows × 3, and `families.risk_sets` says when a row is at risk. Weights count as rows.
 """
 
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from glasskern.families.risk_sets import is_at_risk, span_sums, survived_spans
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
@@ -62,9 +62,10 @@ def kaplan_meier(y: Floats, weights: Any = None, *, level: float = 0.95) -> Kapl
     happened = y[:, EVENT] == 1
     times, places = np.unique(y[happened, DURATION], return_inverse=True)
     events = np.bincount(places, weights[happened], len(times)).astype(float)
+    spans = survived_spans(times, y)
     # Counting tells exactly when nobody is left, which a difference of weights would not.
-    is_anyone_left = _outlasting(y, np.ones(len(y)), times) > 0
-    left = np.maximum(_outlasting(y, weights, times), 0) * is_anyone_left
+    is_anyone_left = span_sums(*spans, np.ones(len(y)), len(times)) > 0
+    left = np.maximum(span_sums(*spans, weights, len(times)), 0) * is_anyone_left
     at_risk = left + events
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         log_survival = -np.cumsum(np.log1p(events / left))
@@ -85,7 +86,7 @@ def concordance(y: Floats, risk: Any, weights: Any = None) -> float:
     y, weights, kept = _counted(y, weights)
     weights = weights / weights.max()
     ranks = np.unique(risk[kept], return_inverse=True)[1]
-    exits, entries = _moments(y)
+    exits, entries = _ranked_times(y)
     events = np.flatnonzero(y[:, EVENT] == 1)
     events = events[np.argsort(-exits[events])]
     late = np.flatnonzero(y[:, ENTRY] > 0)
@@ -131,7 +132,7 @@ def brier_scores(y: Floats, survival: Any, times: Any, weights: Any = None) -> F
         predicted, ended = survival[kept, k], happened & (duration <= time)
         scores[k] = mass[ended] @ predicted[ended] ** 2
         if height > 0:
-            lasting = (duration >= time) & ~ended & ((entry < time) | (entry == 0))
+            lasting = is_at_risk(y, time) & ~ended
             if not lasting.any():
                 raise ValueError(
                     f"No row is at risk at the time {time:g}, so it has no Brier score. The rows "
@@ -144,11 +145,16 @@ def brier_scores(y: Floats, survival: Any, times: Any, weights: Any = None) -> F
 
 
 def integrated_brier_score(y: Floats, survival: Any, times: Any, weights: Any = None) -> float:
-    """The mean of the Brier score from the first time to the last, by the trapezoid rule."""
+    """The mean of the Brier score from the first time to the last."""
     times = np.asarray(times, float)
     if times.ndim != 1 or len(times) < 2 or not (np.diff(times) > 0).all():
         raise ValueError("An integrated Brier score needs at least two times, in rising order.")
-    return float(np.trapezoid(brier_scores(y, survival, times, weights), times) / np.ptp(times))
+    return mean_over_time(brier_scores(y, survival, times, weights), times)
+
+
+def mean_over_time(scores: Floats, times: Floats) -> float:
+    """(∫ score dt)/(the length of time), by the trapezoid rule."""
+    return float(np.trapezoid(scores, times) / np.ptp(times))
 
 
 def _counted(y: Floats, weights: Any) -> tuple[Floats, Floats, Any]:
@@ -169,18 +175,7 @@ def _predictions(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     return values
 
 
-def _outlasting(y: Floats, weights: Floats, times: Floats) -> Floats:
-    """At each of the rising times, the weight of the rows at risk that have no event then."""
-    # A row outlasts the times before the place `stop`, but is not yet at risk before `start`.
-    before = np.searchsorted(times, y[:, DURATION])
-    stop = np.where(y[:, EVENT] == 1, before, np.searchsorted(times, y[:, DURATION], "right"))
-    start = np.searchsorted(times, y[:, ENTRY], "right") * (y[:, ENTRY] > 0)
-    size = len(times) + 1
-    changes = np.bincount(stop, weights, size) - np.bincount(start, weights, size)
-    return np.cumsum(changes[::-1])[::-1][1:]
-
-
-def _moments(y: Floats) -> tuple[Ints, Ints]:
+def _ranked_times(y: Floats) -> tuple[Ints, Ints]:
     """Exits and entries as ranks, in which events come before all else at the same time."""
     ranks = np.unique(np.concatenate([y[:, DURATION], y[:, ENTRY]]), return_inverse=True)[1]
     return 2 * ranks[: len(y)] + (y[:, EVENT] == 0), 2 * ranks[len(y) :] + 1

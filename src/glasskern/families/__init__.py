@@ -20,6 +20,6 @@ def family_named(name: str, power: float = 1.5, dispersion: float | None = None)
 
 
 def family_of(record: PredictionRecord) -> Family:
-    """That of a regression."""
+    """The family that a regression was fitted with."""
     name, power = record.head.family_and_power
     return family_named(name, power, record.choices.get("dispersion"))

@@ -35,7 +35,9 @@ class Family:
     has_overdispersion: ClassVar[bool] = False
     """Whether the loss itself holds a parameter of the noise."""
     takes_power: ClassVar[bool] = False
+    """Whether it reads the estimator's argument `power`."""
     is_quadratic: ClassVar[bool] = False
+    """Whether the loss is a parabola in η, so that its Hessian never changes."""
     is_count: ClassVar[bool] = False
     """Whether one row may stand for many events."""
 
@@ -99,6 +101,7 @@ class Family:
         return dispersion
 
     def overdispersion_sums(self, y: Floats, linear: Floats, weights: Floats) -> Floats:
+        """What `with_overdispersion` needs of the rows."""
         raise NotImplementedError
 
     def with_overdispersion(self, sums: Floats, spare_share: float) -> Self:
@@ -109,6 +112,7 @@ class Family:
         raise NotImplementedError
 
     def deviances(self, y: Floats, linear: Floats, exposure: Floats | None) -> Floats:
+        """Twice each row's loss, with its exposure entering as it does in a fit."""
         rates = self.as_rates(Batch(None, y, np.ones(len(y)), linear, exposure))
         offset = np.zeros(len(y)) if rates.offset is None else rates.offset
         return 2 * rates.loss_weights * self(rates.y, offset).value
@@ -136,13 +140,14 @@ class LogLinkFamily(Family):
 
     @property
     def allows_zero(self) -> bool:
-        return True
+        return self.variance_power < 2
 
     def check_target(self, y: Floats, name: str | None) -> None:
         if outside := np.count_nonzero(y < 0 if self.allows_zero else y <= 0):
+            fault = "negative" if self.allows_zero else "0 or negative"
             raise ValueError(
-                f"The target {name!r} is {'' if self.allows_zero else '0 or '}negative in "
-                f"{outside:,} of its rows, which the {self.title} family does not allow."
+                f"The target {name!r} is {fault} in {outside:,} of its rows, which the "
+                f"{self.title} family does not allow."
             )
 
     def check_events(self, n_events: int, name: str | None) -> None:

@@ -11,9 +11,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from glasskern.families.risk_sets import at_risk_sums, survived_spans
 from glasskern.functions.axes import NumberAxis
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
+from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
 
@@ -23,7 +25,7 @@ _MOST_STRETCHES, _EVENTS_PER_STRETCH = 12, 10
 _TOLERANCE = 0.5
 # The same on the scale of log(−log S), just inside the 95% band.
 _BAND = 1.8
-# Of the events, by `horizon`.
+# The share of the events that have happened by the `horizon`.
 _HORIZON_SHARE = 2 / 3
 # Sums of weights that differ by less are equal but for rounding.
 _TIE = 1e-9
@@ -33,11 +35,13 @@ _TIE = 1e-9
 class Clock:
     """Cell m runs from `edges[m]` to `edges[m + 1]`, and holds the events up to `times[m]`.
 
-    Those are the same, but that events at 0 get a short cell after it. The first cell
-    starts at the first entry. `events` and `at_risk` are
-    in rows of evidence, whatever the weights' scale. `risks` is the mean hazard ratio of the rows
-    at risk. `stretches` and `steps` each list first cells, and then the number of cells.
-    `time_after` is the time that rows spent at risk after the last event.
+    A cell ends at its time, except that events at 0 get a short cell after 0. The first cell starts
+    at the first entry. `events` and `at_risk` count rows of evidence, whatever the weights' scale.
+    `risks` is the mean hazard ratio of the rows at risk. `time_after` is the time that rows spent
+    at risk after the last event.
+
+    `stretches` and `steps` are runs of cells. Each lists its runs' first cells, and then the number
+    of cells.
     """
 
     times: Floats
@@ -80,7 +84,7 @@ class Clock:
 
     @cached_property
     def readings(self) -> Floats:
-        """At each edge."""
+        """The cumulative hazard at each edge."""
         rates = np.repeat(self.rates[:-1], np.diff(self.steps))
         return np.r_[0, np.cumsum(rates * np.diff(self.edges))]
 
@@ -97,9 +101,6 @@ class Clock:
         knots = np.nextafter(self.edges[first_cells], np.inf)
         return NumberAxis(np.r_[self.edges[0], knots[1:]], stepped=True)
 
-    def cells(self, y: Floats) -> tuple[Ints, Ints]:
-        return _cells(self.times, y)
-
     @cached_property
     def _observed(self) -> Floats:
         """−n·log(1 − d/n) for d events among n, which is about d unless many are tied.
@@ -115,10 +116,9 @@ def choose_clock(batches: Batches[Batch], frequency_weights: bool, name: str = "
     times = column_values(batches.map(_event_times), {0: ()})[0].values
     largest = max(batches.total(_largest_weight))
     sums = batches.total(partial(_risk_sums, times, largest))
-    total, squares, time_after = sums[2, :3]
-    scale = largest if frequency_weights else total / squares
-    events, at_risk = scale * sums[0, : len(times)], scale * sums[1, : len(times)]
-    at_risk = np.maximum(at_risk, events)
+    scale = largest if frequency_weights else sums["weights"] / sums["squared_weights"]
+    events = scale * sums["events"]
+    at_risk = np.maximum(scale * sums["at_risk"], events)
     edges = np.r_[min(batches.total(_first_entry)), times]
     if not times[0]:
         edges[1] = min(batches.total(_shortest_time)) / 2
@@ -126,16 +126,8 @@ def choose_clock(batches: Batches[Batch], frequency_weights: bool, name: str = "
         raise ValueError(f"The duration {name!r} is 0 in every row, so no time is observed.")
 
     risks = np.ones(len(times))
-    return Clock(times, edges, events, at_risk, risks, scale * time_after, scale * total)
-
-
-def at_risk_sums(first: Ints, last: Ints, events: Floats, values: Floats, n_cells: int) -> Floats:
-    """For each cell, the sum of the values of the rows that are at risk in it."""
-    ends, size = last + (events > 0), n_cells + 1
-    leaving = np.bincount(ends, values, size) - np.bincount(first, values, size)
-    # From the end, so that the last few rows are not lost in the rounding of all the others.
-    sums: Floats = np.cumsum(leaving[::-1])[-2::-1]
-    return sums
+    time_after, n_rows = scale * sums["time_after"], scale * sums["weights"]
+    return Clock(times, edges, events, at_risk, risks, time_after, n_rows)
 
 
 def _cells_reaching(events: Floats, shares: Floats) -> Ints:
@@ -169,14 +161,6 @@ def _steps(stretches: Ints, observed: Floats, exposed: Floats, tolerances: Float
     return np.unique(found)
 
 
-def _cells(times: Floats, y: Floats) -> tuple[Ints, Ints]:
-    """A row is at risk on (entry, exit]: its first cell, and the first that it did not survive."""
-    first = np.searchsorted(times, y[:, ENTRY], "right") * (y[:, ENTRY] > 0)
-    last = np.searchsorted(times, y[:, DURATION], "right")
-    ends_with_event = (y[:, EVENT] > 0) & (last > 0) & (times[last - 1] == y[:, DURATION])
-    return first, last - ends_with_event
-
-
 def _event_times(batch: Batch) -> Batch:
     times = np.where(batch.y[:, EVENT] > 0, batch.y[:, DURATION], np.nan)
     return Batch(times[:, None], None, batch.weights)
@@ -195,13 +179,15 @@ def _shortest_time(batch: Batch) -> list[float]:
     return [float(times[times > 0].min(initial=np.inf))]
 
 
-def _risk_sums(times: Floats, unit: float, batch: Batch) -> Floats:
-    """Rows: each cell's events; its rows at risk; Σ w, Σ w² and the time after the last event."""
+def _risk_sums(times: Floats, unit: float, batch: Batch) -> Sums:
+    """With weights in this unit: two sums for each cell, and three over all the rows."""
     y, weights, n_cells = batch.y, batch.weights / unit, len(times)
-    first, last = _cells(times, y)
+    first, last = survived_spans(times, y)
     after = np.maximum(y[:, DURATION] - np.maximum(y[:, ENTRY], times[-1]), 0)
-    sums = np.zeros((3, n_cells + 2))
-    sums[0] = np.bincount(last, weights * y[:, EVENT], n_cells + 2)
-    sums[1, :n_cells] = at_risk_sums(first, last, y[:, EVENT], weights, n_cells)
-    sums[2, :3] = weights.sum(), weights @ weights, weights @ after
-    return sums
+    return Sums(
+        events=np.bincount(last, weights * y[:, EVENT], n_cells + 1)[:n_cells],
+        at_risk=at_risk_sums(first, last, y[:, EVENT], weights, n_cells),
+        weights=weights.sum(),
+        squared_weights=weights @ weights,
+        time_after=weights @ after,
+    )

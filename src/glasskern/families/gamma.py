@@ -18,10 +18,6 @@ class Gamma(PowerVarianceFamily):
     def variance_power(self) -> float:
         return 2
 
-    @property
-    def allows_zero(self) -> bool:
-        return False
-
     def loss_at_unit_mean(self, ratio: Floats) -> Floats:
         return (ratio - 1) - np.log(ratio)
 

@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, Family
-from glasskern.families.clock import Clock, at_risk_sums
+from glasskern.families.clock import Clock
+from glasskern.families.risk_sets import at_risk_sums, survived_spans
 from glasskern.families.staged import Pieces, StagedFamily
 from glasskern.rows.batches import Batch
 from glasskern.runtime.jit import compiled
@@ -68,8 +69,8 @@ class Hazard(StagedFamily):
         )
 
     def with_histories(self, batch: Batch) -> Batch:
-        """From a batch of lifetimes."""
-        first, last = self.clock.cells(batch.y)
+        """The batch with each lifetime packed into one number, as this family reads its y."""
+        first, last = survived_spans(self.clock.times, batch.y)
         return replace(batch, y=batch.y[:, EVENT] + (last + first / _BASE) / _BASE)
 
     def pieces(self, y: Floats) -> Pieces:
@@ -98,6 +99,7 @@ class Hazard(StagedFamily):
 
 
 def _history(y: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each row's `first`, `last` and event, unpacked."""
     whole = (y * _BASE**2).astype(np.int64)
     return whole & (_BASE - 1), (whole >> _BITS) & (_BASE - 1), np.floor(y)
 
@@ -107,22 +109,25 @@ def _write_pieces(
     firsts: Ints,
     lasts: Ints,
     events: Floats,
-    clock: Floats,
+    readings: Floats,
     stretches: Ints,
     stretch_of: Ints,
     owners: Ints,
     stages: Ints,
     times: Floats,
 ) -> int:
+    """Fill the last three arrays with the fields of `Pieces`, and return their length."""
     n = np.uint64(0)
     for i in range(len(events)):
         first, last = firsts[i], lasts[i]
         if first < last:
             for k in range(stretch_of[first], stretch_of[last - 1] + 1):
+                start, stop = max(first, stretches[k]), min(last, stretches[k + 1])
                 owners[n], stages[n] = i, k
-                times[n] = clock[min(last, stretches[k + 1])] - clock[max(first, stretches[k])]
+                times[n] = readings[stop] - readings[start]
                 n += np.uint64(1)
         if events[i]:
-            owners[n], stages[n], times[n] = i, stretch_of[last], clock[last] - clock[last + 1]
+            owners[n], stages[n] = i, stretch_of[last]
+            times[n] = readings[last] - readings[last + 1]
             n += np.uint64(1)
     return int(n)

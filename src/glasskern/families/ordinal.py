@@ -36,6 +36,7 @@ class Ordinal(StagedFamily):
         )
 
     def pieces(self, y: Floats) -> Pieces:
+        """A row has passed the cut below its class, and failed the one above it."""
         passed, failed = np.flatnonzero(y > 0), np.flatnonzero(y < len(self.baseline))
         stages = np.concatenate([y[passed] - 1, y[failed]]).astype(np.uint8)
         outcomes = np.repeat([1.0, 0.0], [len(passed), len(failed)])

@@ -18,9 +18,5 @@ class Poisson(PowerVarianceFamily):
     def loss_at_unit_mean(self, ratio: Floats) -> Floats:
         return xlogy(ratio, ratio) - (ratio - 1)
 
-    def least_dispersion(self, is_whole: bool) -> float:
-        """A fit that memorises rare events would otherwise take them for free of noise."""
-        return float(is_whole)
-
 
 FAMILY = Poisson

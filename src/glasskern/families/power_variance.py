@@ -13,6 +13,7 @@ class PowerVarianceFamily(LogLinkFamily):
     has_dispersion = True
 
     def loss_at_unit_mean(self, ratio: Floats) -> Floats:
+        """That function: the loss at μ = 1 and y = `ratio`."""
         raise NotImplementedError
 
     def __call__(self, y: Floats, linear: Floats) -> Derivatives:
@@ -28,6 +29,10 @@ class PowerVarianceFamily(LogLinkFamily):
 
     def dispersion_unit(self, scale: float) -> float:
         return float(scale ** (2 - self.variance_power))
+
+    def least_dispersion(self, is_whole: bool) -> float:
+        """1 for counts: a fit that memorises rare events would else take them for free of noise."""
+        return float(is_whole and self.variance_power == 1)
 
     def dispersion_sums(
         self, batch: Batch, linear: Floats, dispersion: float, is_relative: bool

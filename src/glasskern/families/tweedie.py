@@ -13,6 +13,8 @@ from glasskern.runtime.values import Floats
 
 @dataclass(frozen=True)
 class Tweedie(PowerVarianceFamily):
+    """y^(2 − p)/((1 − p)·(2 − p)) − y·μ^(1 − p)/(1 − p) + μ^(2 − p)/(2 − p)"""
+
     power: float
     title = "Tweedie"
     takes_power = True
@@ -25,18 +27,11 @@ class Tweedie(PowerVarianceFamily):
     def variance_power(self) -> float:
         return self.power
 
-    @property
-    def allows_zero(self) -> bool:
-        return self.power < 2
-
     def loss_at_unit_mean(self, ratio: Floats) -> Floats:
         p = self.power
         if p in (1, 2):  # The limits of the formula below.
             return (Poisson() if p == 1 else Gamma()).loss_at_unit_mean(ratio)
         return (powm1(ratio, 2 - p) - (2 - p) * (ratio - 1)) / ((1 - p) * (2 - p))
-
-    def least_dispersion(self, is_whole: bool) -> float:
-        return float(is_whole and self.power == 1)
 
 
 FAMILY = Tweedie

@@ -66,7 +66,7 @@ class Batches(ABC, Generic[Item]):
 
     @abstractmethod
     def held(self) -> "Batches[Item]":
-        """Computed once, for many passes."""
+        """The same batches, computed once and kept for many passes."""
 
     def in_order(self) -> "Batches[Item]":
         """For sums whose order matters, as that of lists does. Held batches may add up in any."""
@@ -77,7 +77,7 @@ class Batches(ABC, Generic[Item]):
 
     @abstractmethod
     def zip(self, other: "Batches[Result]") -> "Batches[tuple[Item, Result]]":
-        """Each beside what was made of it. Both must be held."""
+        """Each item paired with the one that was made of it in `other`. Both must be held."""
 
     @property
     def whole(self) -> Batch:

@@ -45,11 +45,12 @@ def given_rows(
     needs_target: bool = True,
     read_target: ReadTarget = target_series,
 ) -> GivenRows:
+    """Check the rows, and drop those without weight. `reader` names the caller in messages."""
     y, read = (y, read_target) if needs_target else (None, None)
     if is_dask_frame(X):
         return _of_dask(X, y, sample_weight, reader, read)
     frame = as_frame(X)
-    refuse_empty(frame.shape)
+    _refuse_empty(frame.shape)
     weights = part_weights(sample_weight, len(frame))
     if not weights.any():
         refuse_no_weight(sample_weight)
@@ -63,7 +64,7 @@ def given_rows(
     )
 
 
-def refuse_empty(shape: tuple[int, int]) -> None:
+def _refuse_empty(shape: tuple[int, int]) -> None:
     if 0 in shape:
         lack = "no rows" if shape[0] == 0 else "no columns to learn from"
         raise ValueError(f"The table has {lack}: its shape is {shape}.")
@@ -74,7 +75,7 @@ def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, read: ReadTarget |
     target = _target_name(read(getattr(y, "_meta", None), 0, reader)) if read else None
     names = list(as_frame(X._meta).columns)
     given, kept, largest, messages = zip(*batches.total(_survey), strict=True)
-    refuse_empty((sum(given), len(names)))
+    _refuse_empty((sum(given), len(names)))
     for message in next(filter(None, messages), ()):
         warn(f"{message} This speaks of the first such partition.")
     if not any(kept):

@@ -19,7 +19,9 @@ from glasskern.runtime.values import Floats, Ints
 
 # More cells a pass mean fewer passes, but larger results.
 _CELLS = 32_768
+# However few values a cell holds, it is cut into so many, so that every pass makes headway.
 _LEAST_SPLIT = 8
+# Each column adds its cells to what a batch returns, so this bounds the memory.
 _COLUMNS_AT_ONCE = 32
 _SIGN = np.uint64(1 << 63)
 
@@ -31,10 +33,10 @@ def refined_value_weights(
     everything = _Cells(*(np.array([v]) for v in (-np.inf, np.inf, 1.0, _CELLS + 1)))
     cells = [everything] * len(columns)
     while unsettled := [(k, at) for k, own in enumerate(cells) if len(at := own.unsettled())]:
-        batch = dict(unsettled[:_COLUMNS_AT_ONCE])
-        cuts = {k: _Cuts.of(columns[k], skipped[k], cells[k].at(at)) for k, at in batch.items()}
+        in_turn = dict(unsettled[:_COLUMNS_AT_ONCE])
+        cuts = {k: _Cuts.of(columns[k], skipped[k], cells[k].at(at)) for k, at in in_turn.items()}
         for k, found in rows.total(partial(_split, cuts)).items():
-            cells[k] = cells[k].replaced(batch[k], found.cells)
+            cells[k] = cells[k].replaced(in_turn[k], found.cells)
     return [own.summary.thinned() for own in cells]
 
 
@@ -52,6 +54,7 @@ class _Cells:
         return ValueWeights(self.highs, self.weights)
 
     def unsettled(self) -> Ints:
+        """The places of the cells that thinning keeps, but that still hold several values."""
         kept = self.summary.kept_places()
         return kept[self.lows[kept] < self.highs[kept]]
 

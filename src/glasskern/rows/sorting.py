@@ -1,15 +1,19 @@
-"""Summarising the columns of a table in memory, quickly."""
+"""The thinned summary of each column of a table in memory, by sorting as little as will do.
+
+`refinement` finds the same summary in passes, for rows that lie anywhere.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from glasskern.rows.batches import Batch
-from glasskern.rows.value_weights import LEVELS, MAX_VALUES, ValueWeights
+from glasskern.rows.value_weights import MAX_VALUES, PROBABILITIES, ValueWeights
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats, Ints
 
+# A bucket's number fits in 16 bits, and few of so many buckets hold a quantile.
 _BUCKETS = 65_536
 
 
@@ -55,12 +59,15 @@ def _of_equal_rows(x: Floats, weight: float, codes: Floats) -> ValueWeights:
     x = x[: np.searchsorted(x, np.nan)]
     is_last = np.append(x[1:] != x[:-1], True)[: len(x)]
     are_few = np.count_nonzero(is_last) <= MAX_VALUES
-    values = x[is_last] if are_few else np.unique(x[_ranks(len(x))])
+    values = x[is_last] if are_few else np.unique(x[_kept_ranks(len(x))])
     return ValueWeights(values, weight * np.diff(np.searchsorted(x, values, "right"), prepend=0))
 
 
 def _by_buckets(x: Floats, weight: float) -> ValueWeights | None:
-    """Count the values in even buckets, and sort only those of the buckets that hold a quantile."""
+    """Count the values in even buckets, and sort only those of the buckets that hold a quantile.
+
+    Return None if the values fill too few buckets for that.
+    """
     sample = np.sort(x[:: len(x) // 1000])
     sample = sample[~np.isnan(sample)]
     if len(sample) < 100 or not sample[-3] > sample[2]:
@@ -68,7 +75,8 @@ def _by_buckets(x: Floats, weight: float) -> ValueWeights | None:
     buckets, counts = _bucketed(x, sample[2], (_BUCKETS - 3) / (sample[-3] - sample[2]))
     if np.count_nonzero(counts[:-1]) <= MAX_VALUES:
         return None
-    ranks = _ranks(int((ends := np.cumsum(counts[:-1]))[-1]))
+    ends = np.cumsum(counts[:-1])
+    ranks = _kept_ranks(int(ends[-1]))
     holders = np.searchsorted(ends, ranks, "right")
     is_wanted = np.zeros(_BUCKETS, bool)
     is_wanted[holders] = True
@@ -79,8 +87,9 @@ def _by_buckets(x: Floats, weight: float) -> ValueWeights | None:
     return ValueWeights(values, weight * np.diff(at_most, prepend=0))
 
 
-def _ranks(count: int) -> Ints:
-    return np.r_[0, (LEVELS * count).astype(int), count - 1]
+def _kept_ranks(count: int) -> Ints:
+    """The places, among so many sorted values, of both ends and the quantiles between them."""
+    return np.r_[0, (PROBABILITIES * count).astype(int), count - 1]
 
 
 @compiled

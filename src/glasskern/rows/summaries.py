@@ -35,6 +35,7 @@ def column_values(
 def column_summaries(
     batches: Batches[Batch], schema: Schema, values: Mapping[int, ValueWeights], n_rows: int
 ) -> tuple[ColumnSummary, ...]:
+    """In two passes: one counts the levels, codes and gaps, and one fills the bins of drift."""
     summaries = []
     for j, counts in batches.total(partial(_counts, schema)).items():
         if j in values:

@@ -6,10 +6,11 @@ import numpy as np
 
 from glasskern.runtime.values import Floats, Ints
 
+# Many times the knots of any curve, yet few enough that a summary is small.
 MAX_VALUES = 2048
-# Equal weights put the ECDF on simple fractions. An irrational offset keeps the levels off them,
-# so that rounding cannot decide which value is a quantile.
-LEVELS = (np.arange(MAX_VALUES - 2) + 0.5**0.5) / (MAX_VALUES - 2)
+# Equal weights put the ECDF on simple fractions. An irrational offset keeps these off them, so
+# that rounding cannot decide which value is a quantile.
+PROBABILITIES = (np.arange(MAX_VALUES - 2) + 0.5**0.5) / (MAX_VALUES - 2)
 
 
 @dataclass(frozen=True)
@@ -60,5 +61,5 @@ class ValueWeights:
 
 
 def _quantile_places(cumulative: Floats) -> Ints:
-    quantiles = np.searchsorted(cumulative, LEVELS * cumulative[-1])
+    quantiles = np.searchsorted(cumulative, PROBABILITIES * cumulative[-1])
     return np.unique(np.r_[0, quantiles, len(cumulative) - 1])
