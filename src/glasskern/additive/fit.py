@@ -6,15 +6,16 @@ convex problem, and read the terms out.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
-from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, bulk_range, conflicts_of
+from glasskern.additive.far_values import bulk_loss, bulk_range
+from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, conflicts_of
 from glasskern.additive.results.dependence import variance_inflation
+from glasskern.additive.results.groups import with_groups_absorbed
 from glasskern.additive.results.leverage import LeftOut
 from glasskern.additive.results.p_values import with_p_values
-from glasskern.additive.results.posterior import Posterior, saved_posterior, with_groups_absorbed
+from glasskern.additive.results.posterior import Posterior, saved_posterior
 from glasskern.additive.results.readout import read_out
 from glasskern.additive.selection.baseline import with_refined_baseline
 from glasskern.additive.selection.dispersion import DispersionRule
@@ -35,7 +36,6 @@ from glasskern.additive.units import Units, best_constant, choose_units
 from glasskern.families.base import Family
 from glasskern.families.staged import StagedFamily
 from glasskern.model.certificate import Certificate
-from glasskern.model.computation import predictor_values
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Key, key_of
 from glasskern.rows.batches import Batch, Batches
@@ -99,8 +99,8 @@ class AdditiveFit:
 
     @property
     def interactions(self) -> list[tuple[int, ...]]:
-        """As places among the inputs."""
-        terms = self.solutions[0].expansion.likelihood.design.terms
+        """The pairs and triples of the model, as places among the inputs."""
+        terms = self.solutions[0].design.terms
         return [term.places for term in terms if len(term.sides) > 1]
 
     def left_out_predictors(self) -> Floats:
@@ -128,9 +128,8 @@ def fit_additive(
     Several families are those of each class against the rest. They choose the smoothing of one
     softmax model. Smoothing is chosen without the shapes: under them it flattens true curves.
 
-    A convex or concave curve must reach a far value in a straight line, so one mistyped value can
-    bend all of it. Where that happens, the fit is done again without knots at such values, and
-    that fit is kept if it serves the other rows clearly better.
+    Where `far_values` may have bent a convex or concave curve, the fit is done again without knots
+    at them, and that fit is kept if it serves the other rows clearly better.
 
     If this `is_last_use` of the batches, a cluster drops each as soon as it is placed.
     """
@@ -151,7 +150,7 @@ def fit_additive(
     if is_unsolved and second.certificate.converged:
         return second
     before, after = (
-        batches.total(partial(_bulk_loss, bulks, fit.units, *_of_whole_rows(each)))
+        bulk_loss(batches, bulks, fit.units, each.family, each.predictors[0], each.columns)
         for each in (fit, second)
     )
     return second if (before - after) / fit.solutions[0].dispersion > CLEAR_COST / 2 else fit
@@ -166,20 +165,9 @@ def _fit(
     is_last_use: bool = False,
 ) -> AdditiveFit:
     progress("placing knots")
-    units = choose_units(batches, families, settings.frequency_weights)
-    constants = [best_constant(batches, units, family) for family in families]
-    of_table = [each for each in inputs if not each.is_stage]
-    rows, columns, orientation, copies = place_rows(
-        batches, of_table, units, settings.max_knots, is_last_use
+    likelihoods, columns, units = _curve_likelihoods(
+        batches, inputs, families, settings, is_last_use
     )
-    if isinstance(units.family, StagedFamily):
-        columns.append(stage_column(inputs[-1], units.n_rows * units.family.shares))
-    units = replace(units, copies=copies)
-    design = Design([INTERCEPT, *map(curve_basis, range(len(columns)), columns)])
-    likelihoods = [
-        Likelihood(rows, design, family, base, units.n_rows, units.is_relative, orientation)
-        for family, base in zip(families, constants, strict=True)
-    ]
     states = _chosen_model(likelihoods, columns, units, settings, progress)
     starts = [_smoothed(state, settings) for state in states]
 
@@ -218,6 +206,31 @@ def _fit(
     )
 
 
+def _curve_likelihoods(
+    batches: Batches[Batch],
+    inputs: Sequence[Input],
+    families: Sequence[Family],
+    settings: Settings,
+    is_last_use: bool,
+) -> tuple[list[Likelihood], list[PlacedColumn], Units]:
+    """Place the rows, and set up each output's likelihood with one term for each input."""
+    units = choose_units(batches, families, settings.frequency_weights)
+    constants = [best_constant(batches, units, family) for family in families]
+    of_table = [each for each in inputs if not each.is_stage]
+    rows, columns, orientation, copies = place_rows(
+        batches, of_table, units, settings.max_knots, is_last_use
+    )
+    if isinstance(units.family, StagedFamily):
+        columns.append(stage_column(inputs[-1], units.n_rows * units.family.shares))
+    units = replace(units, copies=copies)
+    design = Design([INTERCEPT, *map(curve_basis, range(len(columns)), columns)])
+    likelihoods = [
+        Likelihood(rows, design, family, base, units.n_rows, units.is_relative, orientation)
+        for family, base in zip(families, constants, strict=True)
+    ]
+    return likelihoods, columns, units
+
+
 def _chosen_model(
     likelihoods: list[Likelihood],
     columns: list[PlacedColumn],
@@ -234,7 +247,7 @@ def _chosen_model(
 
     states = [Smoothing.first(each, rule) for each in likelihoods]
     constant_loss = sum(state.expansion.loss for state in states)
-    most_levels = max(map(_n_levels, columns))
+    most_levels = max(map(_n_reached_levels, columns))
     if units.least_dispersion and units.n_given < _FEW_ROWS_PER_LEVEL * most_levels:
         # The levels and a large φ explain the rows alike, so the search stays near its start.
         plain = replace(rule, is_fixed=True)
@@ -266,6 +279,7 @@ def _against_the_rest(start: Iterate, state: Smoothing) -> Iterate:
 def _read(
     state: Smoothing, best: Iterate, block: DenseBlock, units: Units, inflation: float
 ) -> tuple[Predictor, Posterior]:
+    """One output's terms and posterior. Dependent rows multiply φ by the `inflation`."""
     design = state.design
     approximation = Preconditioner(block, best.scales, best.dispersion)
     freedoms = design.by_term(approximation.freedoms)
@@ -282,41 +296,13 @@ def _read(
 
 def _confounded(columns: list[PlacedColumn], units: Units, settings: Settings) -> int | None:
     """The column, if any, with about a level for each row, while the noise is to be estimated."""
-    finest, family = max(columns, key=_n_levels), units.family
+    finest, family = max(columns, key=_n_reached_levels), units.family
     is_estimated = (family.has_dispersion or family.has_overdispersion) and not settings.dispersion
     # Counts start from φ = 1. Beside other columns, one with a level per row may still be an ID.
     is_anchored = bool(units.least_dispersion) and len(columns) == 1
-    has_no_repeats = _n_levels(finest) > max(_NO_REPEATS * units.n_given, 2)
+    has_no_repeats = _n_reached_levels(finest) > max(_NO_REPEATS * units.n_given, 2)
     return finest.input.column if is_estimated and has_no_repeats and not is_anchored else None
 
 
-def _n_levels(column: PlacedColumn) -> int:
+def _n_reached_levels(column: PlacedColumn) -> int:
     return int(np.count_nonzero(column.weights)) if column.input.n_levels else 0
-
-
-def _of_whole_rows(fit: AdditiveFit) -> tuple[Family, Predictor]:
-    """A fitted baseline moves into the family, and effects that change are left at their mean."""
-    family, predictor = fit.family, fit.predictors[0]
-    if not isinstance(family, StagedFamily):
-        return family, predictor
-    stage = fit.columns[-1]
-    baseline = predictor.term((stage.input.column,)).function(stage.axis.points[:-1])
-    return replace(family, baseline=baseline), predictor.without_feature(stage.input.column)
-
-
-def _bulk_loss(
-    bulks: dict[int, tuple[float, float]],
-    units: Units,
-    family: Family,
-    predictor: Predictor,
-    batch: Batch,
-) -> float:
-    """The loss of the rows that hold no far value, in the solver's units."""
-    is_far = [(batch.X[:, j] < low) | (batch.X[:, j] > high) for j, (low, high) in bulks.items()]
-    batch = units.convert(batch.rows(~np.any(is_far, axis=0)))
-    linear = (
-        predictor_values(predictor, np.asarray(batch.X), 1) - units.shift
-    ) / units.effect_scale
-    if batch.offset is not None:
-        linear += batch.offset
-    return float(batch.loss_weights @ family(batch.y, linear).value)

@@ -11,6 +11,9 @@ from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.weights import evidence_sums
 from glasskern.runtime.values import Floats
 
+# For the intercept beside an offset. A step moves it by at most 1, and a few are the rule.
+_MOST_NEWTON_STEPS = 100
+
 
 @dataclass(frozen=True)
 class Units:
@@ -19,7 +22,8 @@ class Units:
     `n_given` counts the rows, whatever their relative weights, and `n_events` those that the family
     calls events. Precisions, which exposures are, are divided by their mean, `precision`.
     `is_whole` says that every y is a whole number. `mean` is that of y as the solver sees it.
-    A row is held `copies` times on average, and the copies add no evidence.
+    A row is held `copies` times on average, and the copies add no evidence. `_design_effect`
+    explains the field of that name.
     """
 
     family: Family
@@ -134,7 +138,9 @@ def best_constant(rows: Batches[Batch], units: Units, family: Family) -> float:
     """The intercept of a fit without terms, in the solver's units."""
     total, outcome, offset, has_offset = rows.total(partial(_null_moments, units, family))
     constant = family.linear_at(outcome / total) - offset / total
-    for _ in range(100 if has_offset else 0):
+    if not has_offset:
+        return float(constant)
+    for _ in range(_MOST_NEWTON_STEPS):
         residual, curvature = rows.total(partial(_null_derivatives, units, family, constant))
         step = float(np.clip(residual / curvature, -1, 1))
         constant += step
@@ -144,6 +150,7 @@ def best_constant(rows: Batches[Batch], units: Units, family: Family) -> float:
 
 
 def _first_moments(family: Family, batch: Batch) -> Floats:
+    """The rows, those whose y is not whole, and any exposure; then Σ w, Σ w·e and Σ w·e·y."""
     rates = family.as_rates(batch)
     weights = rates.loss_weights
     tallies = len(batch), np.count_nonzero(batch.y != np.rint(batch.y)), batch.exposure is not None
@@ -153,6 +160,7 @@ def _first_moments(family: Family, batch: Batch) -> Floats:
 def _second_moments(
     family: Family, total: float, exposed: float, mean: float, batch: Batch
 ) -> Floats:
+    """The `evidence_sums` of all rows and of the events; then the two moments of y − mean."""
     batch = family.as_rates(batch)
     shares, deviation = batch.loss_weights / exposed, batch.y - mean
     weights = batch.weights / total
@@ -171,6 +179,7 @@ def _weighted_squares(
 
 
 def _null_moments(units: Units, family: Family, batch: Batch) -> Floats:
+    """Σ w, Σ w·outcome and Σ w·offset; and 1 if there is an offset."""
     batch = units.convert(batch)
     weights = batch.loss_weights
     offsets = (0, 0) if batch.offset is None else (weights @ batch.offset, 1)

@@ -6,16 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glasskern.additive.solver.newton import Iterate
-from glasskern.additive.terms.columns import PlacedColumn
-from glasskern.functions.axes import NumberAxis
 from glasskern.runtime.values import Floats
 
 # In log-likelihood: four standard errors on one condition.
 CLEAR_COST = 8.0
 # Of a curve's variance. With many rows, even a harmless wiggle costs much.
 _MUCH_OF_THE_CURVE = 0.25
-# Of the rows, at one end. With more, the far values are a part of the data like any other.
-_FEW_ROWS = 0.05
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ def conflicts_of(free: Iterate, shaped: Iterate, forces: dict[int, Floats]) -> d
     `forces` holds Cᵀλ by the place of its column. For a quadratic loss the shapes cost
     ½·λᵀC·(shaped − free), which splits by column.
     """
-    design, found = free.expansion.likelihood.design, {}
+    design, found = free.design, {}
     before, after = (each.expansion.coefficients for each in (free, shaped))
     for place, force in forces.items():
         term, block = design.terms[1 + place], design.blocks[1 + place]
@@ -69,23 +65,3 @@ def judged_together(
             cost = fit[j].cost - float(np.log(len(fits)))
             found[j] = replace(fit[j], cost=cost, share=float(factor * fit[j].share))
     return judged
-
-
-def bulk_range(column: PlacedColumn) -> tuple[float, float] | None:
-    """The range without a few far values, or None if there are none.
-
-    They lie beyond a gap between knots that is wider than the middle 80% of the knots.
-    """
-    assert isinstance(column.axis, NumberAxis)
-    knots = column.axis.knots
-    if len(knots) < 3:
-        return None
-    weights = column.weights[: len(knots)]
-    below = np.cumsum(weights)[:-1] / weights.sum()
-    few = max(_FEW_ROWS, 1.01 / weights.sum())
-    is_wide = np.diff(knots) > np.ptp(np.quantile(knots, [0.1, 0.9], method="nearest"))
-    first = 1 + np.flatnonzero(is_wide & (below <= few)).max(initial=-1)
-    last = np.flatnonzero(is_wide & (below >= 1 - few)).min(initial=len(knots) - 1)
-    if not 0 < last - first < len(knots) - 1:
-        return None
-    return float(knots[first]), float(knots[last])

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtr
 
-from glasskern.additive.results.posterior import count_units, group_term
+from glasskern.additive.results.groups import count_units, group_term
 from glasskern.additive.selection.dispersion import spare_share
 from glasskern.additive.solver.likelihood import ExpandedBatch, each_row
 from glasskern.additive.solver.newton import Iterate
@@ -32,7 +32,7 @@ def level_p_value(best: Iterate, k: int, freedoms: Floats) -> float:
     design = likelihood.design
     (side,), effects = design.terms[k].sides, expansion.coefficients[design.blocks[k]]
     groups = None if side.column.input.is_group else group_term(design)
-    grouped = (groups[0].place, groups[0].column.n_ordinary - 1) if groups else None
+    grouped = (groups[0].place, groups[0].column.n_own_levels) if groups else None
     others = freedoms.sum() - freedoms[design.blocks[k]].sum()
     if groups:
         others -= freedoms[groups[1]].sum()
@@ -44,7 +44,7 @@ def level_p_value(best: Iterate, k: int, freedoms: Floats) -> float:
     masses = expansion.cell_curvatures[design.spans[k]]
     is_level = side.column.weights > 0
     if side.column.input.is_group:  # Pooled levels and gaps are no group.
-        is_level[side.column.n_ordinary - 1 :] = False
+        is_level[side.column.n_own_levels :] = False
     if not masses[is_level].any():
         return 1.0
     # Large levels count alike, and small ones by their size.
@@ -96,10 +96,10 @@ def _row_powers(
 
 def _cell_powers(best: Iterate, place: int, effects: Floats) -> Floats:
     """Of each group's sum in each level, once the groups' effects have taken up what they can."""
-    found = group_term(best.expansion.likelihood.design)
+    found = group_term(best.design)
     assert found
     (side, own), n_levels = found, len(effects)
-    n_groups = side.column.n_ordinary - 1
+    n_groups = side.column.n_own_levels
     sums = best.expansion.rows.total(partial(_cell_sums, side.place, side.count, place, n_levels))
     residuals, masses = sums[:n_groups, :n_levels], sums[:n_groups, n_levels:]
     variances = best.scales[own][:n_groups] ** 2

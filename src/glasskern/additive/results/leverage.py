@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.results.posterior import Posterior, group_sums, group_term
+from glasskern.additive.results.groups import group_sums, group_term
+from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.chunks import Chunk
-from glasskern.additive.terms.design import DesignColumns, Layout
+from glasskern.additive.terms.design import WRITTEN_ROWS, DesignColumns, Layout
 from glasskern.families.base import Family
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
-# The rows whose columns of B are written out at a time, which bounds the memory.
-_BLOCK_ROWS = 1024
 # A leverage is an estimate, and 1/(1 − h) would magnify its error without bound.
 _MOST_LEVERAGE = 0.95
 
@@ -91,7 +90,7 @@ def _left_out(
     linear: Floats,
 ) -> Floats:
     apart, joint = layout.read(chunk, layout.coarse(chunk), tables), np.zeros(len(chunk))
-    for rows in row_blocks(len(chunk), _BLOCK_ROWS):
+    for rows in row_blocks(len(chunk), WRITTEN_ROWS):
         positions = chunk.positions_at(rows)
         written = columns.at(positions)
         if groups:

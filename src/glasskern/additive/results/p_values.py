@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from glasskern.additive.results.groups import MOST_GROUP_SUMS, count_units, group_term
 from glasskern.additive.results.level_tests import level_p_value
-from glasskern.additive.results.posterior import MOST_GROUP_SUMS, count_units, group_term
 from glasskern.additive.results.scores import Score, Scores
 from glasskern.additive.results.tails import weighted_chi2_tail
 from glasskern.additive.solver.block import strongest
@@ -67,7 +67,7 @@ def with_p_values(
     asked = {frozenset(places) for places in named}
     wanted = [
         k
-        for k, term in enumerate(solutions[0].expansion.likelihood.design.terms)
+        for k, term in enumerate(solutions[0].design.terms)
         if (len(term.sides) == 1 and not term.is_staged) or frozenset(term.places) in asked
         if not term.is_shaped
     ]
@@ -86,11 +86,12 @@ def with_p_values(
 
 
 def _p_values(best: Iterate, freedoms: Floats, wanted: list[int], units: Units) -> dict[int, float]:
-    expansion, design = best.expansion, best.expansion.likelihood.design
+    """For one output, by the places in the design of the `wanted` terms."""
+    expansion, design = best.expansion, best.design
     n_events = units.n_events
     if not units.family.has_dispersion:
         n_events = min(n_events, 2 * expansion.diagonal[0] / best.dispersion)
-    strengths = best.scales**2 * expansion.diagonal / best.dispersion
+    strengths = best.strengths(expansion.diagonal)
     room = float(_OTHERS + _MOST_TESTED)
     if groups := group_term(design):
         strengths[groups[1]] = 0

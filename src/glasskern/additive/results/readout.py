@@ -8,6 +8,7 @@ import numpy as np
 from glasskern.additive.results.centring import split_off
 from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
+from glasskern.additive.terms import loops
 from glasskern.additive.terms.bases import TermBasis, along_axes
 from glasskern.additive.terms.chunks import Chunk, PlacedRows
 from glasskern.additive.terms.design import Design, Layout
@@ -46,7 +47,7 @@ def read_out(
             own_weights if len(axes) == 1 else _rounded(own_weights),
             float(scale * importances[k]),
             float(freedoms[k]),
-            _shape(basis),
+            _shape_words(basis),
             _rounded(scale * errors[span].reshape(shape)),
             _uncertainty(best, k, saved, scale, independent[span]),
         )
@@ -135,7 +136,7 @@ def _products(term: TermBasis, own: Ints) -> Floats:
 def _uncertainty(
     best: Iterate, k: int, saved: Posterior, scale: float, independent: Floats
 ) -> TermUncertainty:
-    design = best.expansion.likelihood.design
+    design = best.design
     term, block = design.terms[k], design.blocks[k]
     own, rest = _within(saved, block)[1], _rounded(scale * independent).reshape(term.shape)
     if term.sides[0].functions is None and (widest := scale * best.scales[block].max()):
@@ -176,15 +177,19 @@ def _interaction_squares(layout: Layout, cells: Floats, chunks: list[Chunk]) -> 
     squares = np.zeros(len(layout.terms))
     for chunk in chunks:
         coarse = layout.coarse(chunk)
-        for k in np.flatnonzero(layout.terms[:, 0] > 1):
+        for k in np.flatnonzero(layout.terms[:, loops.ORDER] > 1):
             effects = replace(layout, terms=layout.terms[k : k + 1]).read(chunk, coarse, cells)
             squares[k] += chunk.weights @ (effects - cells[0]) ** 2
     return squares
 
 
 def _weight_sums(layout: Layout, with_exposure: bool, chunks: list[Chunk]) -> Floats:
-    sized = ((c, c.weights * c.exposure if with_exposure else c.weights) for c in chunks)  # type: ignore[operator]
-    return np.maximum(layout.sums(sized), 0)
+    def sizes(chunk: Chunk) -> Floats:
+        if with_exposure and chunk.exposure is not None:
+            return chunk.weights * chunk.exposure
+        return chunk.weights
+
+    return np.maximum(layout.sums((chunk, sizes(chunk)) for chunk in chunks), 0)
 
 
 def _add_staged_weights(design: Design, weights: Floats) -> None:
@@ -203,13 +208,15 @@ def _rounded(values: Floats) -> Floats:
     return np.where(np.abs(values) > 1e-12 * np.abs(values).max(initial=0), rounded, 0.0)
 
 
-def _shape(term: TermBasis) -> tuple[str, ...]:
+def _shape_words(term: TermBasis) -> tuple[str, ...]:
+    """What was asked of a curve's shape, as a record keeps it."""
     if len(term.sides) > 1:
         return ()
-    asked = term.sides[0].column.input
-    words = (
-        ("", "increasing", "decreasing")[asked.slope],
-        ("", "convex", "concave")[asked.bend],
-        "linear" * asked.is_linear,
-    )
-    return tuple(filter(None, words))
+    asked, words = term.sides[0].column.input, []
+    if asked.slope:
+        words.append("increasing" if asked.slope > 0 else "decreasing")
+    if asked.bend:
+        words.append("convex" if asked.bend > 0 else "concave")
+    if asked.is_linear:
+        words.append("linear")
+    return tuple(words)

@@ -1,4 +1,7 @@
-"""The scores of a few coefficients, given all the others, and their variance if they are 0."""
+"""The scores of a few coefficients, given all the others, and their variance if they are 0.
+
+A score is here Rao's: the gradient of the log-likelihood where those coefficients are 0.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from glasskern.additive.results.posterior import absorbed, count_units, group_sums, group_term
+from glasskern.additive.results.groups import (
+    GROUPED_ROWS,
+    absorbed,
+    count_units,
+    group_sums,
+    group_term,
+)
 from glasskern.additive.selection.dispersion import spare_share
 from glasskern.additive.solver.block import DenseBlock, inverse_root
 from glasskern.additive.solver.likelihood import ExpandedBatch, RowDerivatives, each_chunk
@@ -95,7 +104,7 @@ def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, Floats, float
         return block.hessian, block.noise, np.zeros(len(chosen)), 0
     (side, own), columns = found, likelihood.design.columns(chosen)
     gram, sums = group_sums(best, side, chosen)
-    n_slots = side.column.n_ordinary - 1  # Pooled levels and gaps are no group.
+    n_slots = side.column.n_own_levels
     work = partial(_group_scores, columns, side.place, n_slots, noise)
     alone, scores = np.split(expansion.rows.total(work), [len(chosen)])
     reached = sums[:n_slots][sums[:n_slots, 0] > 0]
@@ -112,7 +121,7 @@ def _group_scores(
     total = np.zeros((size + n_groups, size))
     for chunk, own in each_chunk(batch):
         deviations = np.sqrt(noise.variances(chunk, own))
-        for rows in row_blocks(len(chunk), 2048):
+        for rows in row_blocks(len(chunk), GROUPED_ROWS):
             positions = chunk.positions_at(rows)
             written, slots = columns.at(positions), positions[place].astype(int)
             groups, members = np.unique(slots, return_inverse=True)

@@ -16,7 +16,7 @@ from glasskern.families.base import Family
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
-# Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
+# For a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
 _LEAST_DISPERSION = 1e-6
 # With more, no table moves an effect, and the intercept would be lost in rounding.
 _MOST_DISPERSION = 1e5

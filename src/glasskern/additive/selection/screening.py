@@ -22,7 +22,7 @@ from glasskern.additive.solver.block import Preconditioner
 from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk, each_row
 from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms.bases import INTERCEPT, TermBasis
-from glasskern.additive.terms.design import Design, DesignColumns, Layout
+from glasskern.additive.terms.design import WRITTEN_ROWS, Design, DesignColumns, Layout
 from glasskern.additive.terms.interactions import Catalogue
 from glasskern.additive.terms.keys import MOST_DRAWS
 from glasskern.additive.terms.lanes import LANES
@@ -131,6 +131,7 @@ def _lane_sums(
 
 
 def _evidence(design: Design, sums: list[Floats], dispersion: float) -> dict[Places, Evidence]:
+    """For the design's candidates, from the `_lane_sums` of each draw."""
     gradients = [design.projected(each) for each in sums]
     alone = design.diagonal(sums[0][:, -1].copy()) / dispersion
     simulated = np.mean(np.hstack([each[:, 1:-1] for each in gradients]) ** 2, axis=1)
@@ -197,7 +198,7 @@ def _leading_gains(state: Smoothing, catalogue: Catalogue, pairs: Ints) -> Float
 def _residual_gram(columns: DesignColumns, batch: ExpandedBatch) -> Floats:
     gram = np.zeros((len(columns.factors),) * 2)
     for chunk, own in each_row(batch):
-        for rows in row_blocks(len(chunk), 1024):
+        for rows in row_blocks(len(chunk), WRITTEN_ROWS):
             # Single precision is twice as fast, and this only sifts.
             values = columns.at(chunk.positions_at(rows)).astype(np.float32)
             gram += (values * own.residual[rows].astype(np.float32)) @ values.T

@@ -25,7 +25,7 @@ def simulate(
     current: Iterate, precondition: Preconditioner, noise: Noise, fits: Floats, most_steps: int
 ) -> tuple[Floats, Floats]:
     """Improve the simulated `fits`, coefficients × lanes. Return the real fit's step, and them."""
-    design = current.expansion.likelihood.design
+    design = current.design
     work = partial(_residual_sums, design.layout, error_tables(current, noise, fits), noise)
     target = design.projected(current.expansion.rows.total(work))
     if extra := current.expansion.baseline_loss:
@@ -48,11 +48,11 @@ def mean_squares(fits: Floats) -> Floats:
 
 def error_tables(current: Iterate, noise: Noise, fits: Floats) -> Floats:
     """What each lane's fit has missed of its truth."""
-    return current.expansion.likelihood.design.tables(_errors(current, noise, fits))
+    return current.design.tables(_errors(current, noise, fits))
 
 
 def _errors(current: Iterate, noise: Noise, fits: Floats) -> Floats:
-    design = current.expansion.likelihood.design
+    design = current.design
     signs = design.drawn_signs(noise.draw) if noise.draw else design.signs
     return current.lane_scales * (signs - fits)
 

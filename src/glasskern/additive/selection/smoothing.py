@@ -27,8 +27,9 @@ _BLOCK_SIZE, _BLOCK_ROWS_PER_COEFFICIENT = 300, 10
 # Rows times terms, past which a pass costs more than several updates of θ.
 _TALL, _UPDATES_WITHOUT_PASSES = 3e6, 6
 # A search that creeps must end, and sooner if each update simulates.
-_MOST_UPDATES, _MOST_DEAR_UPDATES = 25, 8
-# A small model gets further ones, for so much work.
+_MOST_UPDATES, _MOST_SIMULATED_UPDATES = 25, 8
+# A small model gets further simulated updates for so much `work`, in which a coefficient costs as
+# much as so many rows' reads.
 _FREE_WORK, _WORK_PER_COEFFICIENT = 1e6, 20
 # Each solve starts from the last, so a few steps do. The first on a design has further to go.
 _INNER_STEPS, _FIRST_INNER_STEPS = 5, 8
@@ -37,7 +38,7 @@ _SMALL_GAIN, _SMALL_GAIN_PER_ROW = 0.05, 1e-5
 # Separated classes would push θ up for ever, and pure noise down.
 _THETA_RANGE = (1e-10, 100.0)
 # The plain fixed point creeps, and with this power it does not yet overshoot.
-_HASTE = 1.3
+_OVERRELAXATION = 1.3
 # The closed form overstates the freedom outside the block, and so smooths too much. It serves up
 # to this share, by whether the table is tall: then detail matters less, and simulating is dear.
 _MOST_OUTSIDE = {False: 0.05, True: 0.4}
@@ -88,7 +89,7 @@ class Smoothing:
 
     @property
     def work(self) -> float:
-        """That of a product with the Hessian, where a row reading a term counts 1."""
+        """The cost of a product with the Hessian, where a row reading a term counts 1."""
         reads = self.expansion.likelihood.n_rows * len(self.design.terms)
         return reads + _WORK_PER_COEFFICIENT * self.design.size
 
@@ -104,7 +105,10 @@ class Smoothing:
 
 
 def choose_smoothing(
-    state: Smoothing, rule: DispersionRule, progress: Progress, most_dear: int = _MOST_DEAR_UPDATES
+    state: Smoothing,
+    rule: DispersionRule,
+    progress: Progress,
+    most_simulated: int = _MOST_SIMULATED_UPDATES,
 ) -> Smoothing:
     """Alternate Newton steps on the coefficients with steps on log θ and the dispersion.
 
@@ -112,7 +116,7 @@ def choose_smoothing(
     near: far from there, an unfinished simulation says little.
     """
     n_simulated, n_rows = 0, state.expansion.likelihood.n_rows
-    most_dear += int(_FREE_WORK / state.work)
+    most_simulated += int(_FREE_WORK / state.work)
     for update in range(1, _MOST_UPDATES + 1):
         progress(f"smoothing: step {update}")
         may_simulate = update > _WARM_UP or state.simulated is not None
@@ -124,7 +128,7 @@ def choose_smoothing(
             and abs(np.log(state.dispersion / last_dispersion)) < 0.01
             and not (state.block and state.block.has_moved(state.expansion.coefficients))
         )
-        if is_settled or n_simulated == most_dear:
+        if is_settled or n_simulated == most_simulated:
             break
     return state
 
@@ -196,6 +200,7 @@ def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
     noise = None if is_simulated else state.noise
     noise = noise if noise and noise.is_wild else None
     if block and is_fresh and not (noise and block.noise is None):
+        # It serves while it holds this share of the freedom that a new one would.
         covered = 0.8 if is_crowded else 0.95
         if alone[block.chosen].sum() >= covered * alone[chosen].sum():
             return block, is_simulated
@@ -217,9 +222,11 @@ def _updated_thetas(
     # Jagged curves are hard to read, so a white part is charged up to one more degree of freedom.
     mean += (kinds == "white") * mean / (1 + mean)
     kind, logs = np.unique(kinds, return_inverse=True)[1], np.log(thetas)
-    excess = np.clip(logs - (np.bincount(kind, logs) / np.bincount(kind))[kind], -1, 1) / 2
-    up, down = fit + np.maximum(-excess, 0) + 0.5, mean + np.maximum(excess, 0) + 0.5
-    updated = np.clip(thetas * np.exp(np.clip(_HASTE * np.log(up / down), -2, 2)), *_THETA_RANGE)
+    above_kind = np.clip(logs - (np.bincount(kind, logs) / np.bincount(kind))[kind], -1, 1) / 2
+    up, down = fit + np.maximum(-above_kind, 0) + 0.5, mean + np.maximum(above_kind, 0) + 0.5
+    updated = np.clip(
+        thetas * np.exp(np.clip(_OVERRELAXATION * np.log(up / down), -2, 2)), *_THETA_RANGE
+    )
     is_fixed = (kinds == "intercept") | (kinds == "baseline")
     updated[is_fixed] = thetas[is_fixed]
-    return updated, float((up - down) @ np.log(updated / thetas) / 2 / _HASTE)
+    return updated, float((up - down) @ np.log(updated / thetas) / 2 / _OVERRELAXATION)

@@ -164,38 +164,38 @@ class _NewtonSystem:
 
 
 def solve_shaped(free: Iterate, tol: float, max_iter: int, progress: Progress) -> ShapedSolution:
-    """From near the optimum without the shapes."""
-    cone = _Cone(column_shapes(free.expansion.likelihood.design), free.scales)
+    """Start from `free`, which is near the optimum without the shapes."""
+    cone = _Cone(column_shapes(free.design), free.scales)
     current, slacks = _start(cone, free)
     dense, count = _DensePart(cone, current), max(len(slacks), 1)
-    target = max(current.objective - free.objective, 1.0) / count
-    multipliers, n = target / slacks, cone.n_coefficients
-    bounds: list[float] = []
+    mu = max(current.objective - free.objective, 1.0) / count
+    multipliers, n = mu / slacks, cone.n_coefficients
+    gaps: list[float] = []
     for iteration in range(1, max_iter + 1):
         system = _NewtonSystem(cone, current, dense, multipliers / slacks)
-        descent = cone.transposed_times(target / slacks)
+        descent = cone.transposed_times(mu / slacks)
         descent[:n] -= current.gradient
-        goal = max(tol * current.objective, 0.1 * target * count) / 2
+        goal = max(tol * current.objective, 0.1 * mu * count) / 2
         step = system.solve(descent, goal)
         change = cone.times(step)
-        multiplier_change = (target - multipliers * change) / slacks - multipliers
-        current, length = _line_search(current, step[:n], slacks, change, target)
+        multiplier_change = (mu - multipliers * change) / slacks - multipliers
+        current, length = _line_search(current, step[:n], slacks, change, mu)
         slacks, dual_length = slacks + length * change, _longest(multipliers, multiplier_change)
         multipliers = np.clip(
             multipliers + dual_length * multiplier_change,
-            1e-6 * target / slacks,
-            1e6 * target / slacks,
+            1e-6 * mu / slacks,
+            1e6 * mu / slacks,
         )
         forces = cone.forces(multipliers)
-        bounds.append(_gap(current, forces))
-        progress(f"solving with shapes: gap {min(bounds[-1], current.objective):.1e}")
-        patience = _LAST_PATIENCE if target * count < tol * current.objective else _PATIENCE
-        is_stuck = min(bounds[-patience:]) > min(bounds[:-patience], default=np.inf) / 2
-        if bounds[-1] <= tol * current.objective / 2 or is_stuck or iteration == max_iter:
+        gaps.append(_gap(current, forces))
+        progress(f"solving with shapes: gap {min(gaps[-1], current.objective):.1e}")
+        patience = _LAST_PATIENCE if mu * count < tol * current.objective else _PATIENCE
+        is_stuck = min(gaps[-patience:]) > min(gaps[:-patience], default=np.inf) / 2
+        if gaps[-1] <= tol * current.objective / 2 or is_stuck or iteration == max_iter:
             break
         # The further the step went, the nearer the iterate is to the path, and the more μ may fall.
         fall = np.clip((1 - min(length, dual_length)) ** 2, 0.05, 1)
-        target = max(fall * float(multipliers @ slacks), 0.05 * tol * current.objective) / count
+        mu = max(fall * float(multipliers @ slacks), 0.05 * tol * current.objective) / count
         is_quadratic = current.expansion.likelihood.family.is_quadratic
         if not is_quadratic and dense.block.has_moved(current.expansion.coefficients):
             dense = _DensePart(cone, current)
@@ -227,11 +227,11 @@ def _start(cone: _Cone, free: Iterate) -> tuple[Iterate, Floats]:
 
 
 def _line_search(
-    current: Iterate, step: Floats, slacks: Floats, change: Floats, target: float
+    current: Iterate, step: Floats, slacks: Floats, change: Floats, mu: float
 ) -> tuple[Iterate, float]:
     for length in _longest(slacks, change) * 0.5 ** np.arange(20):
         trial = current.at(current.z + length * step)
-        barrier = -target * np.log1p(length * change / slacks).sum()
+        barrier = -mu * np.log1p(length * change / slacks).sum()
         if trial.objective + barrier <= current.objective * (1 + 100 * ROUNDING):
             return trial, float(length)
     return current, 0.0

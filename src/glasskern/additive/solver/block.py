@@ -17,7 +17,7 @@ from glasskern.additive.solver.likelihood import ExpandedBatch, Expansion, each_
 from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms import keys
 from glasskern.additive.terms.chunks import AnyChunk
-from glasskern.additive.terms.design import DesignColumns, Layout
+from glasskern.additive.terms.design import WRITTEN_ROWS, DesignColumns, Layout
 from glasskern.additive.terms.lanes import in_lanes
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
@@ -32,8 +32,6 @@ _WEAK = 0.02
 _LEAST_SAMPLE = 3000
 # A sample may cost as much as a pass, in which a row reads a term in the time of so many products.
 _PRODUCTS_PER_READ = 100
-# The rows whose columns of B are written out at a time.
-_WRITTEN_ROWS = 1024
 # The root mean square change in η past which a block is computed anew.
 _STALE = 0.2
 
@@ -228,9 +226,10 @@ def _grams(
         weights.append(own[:, drawn] / chances[drawn] if sample else own)
     if sample:
         positions, weights = [np.hstack(positions)], [np.hstack(weights)]
-    grams = np.zeros((1 + bool(noise), *[len(columns.factors)] * 2))
+    size = len(columns.factors)
+    grams = np.zeros((2 if noise else 1, size, size))
     for at, own in zip(positions, weights, strict=True):
-        for rows in row_blocks(at.shape[1], _WRITTEN_ROWS):
+        for rows in row_blocks(at.shape[1], WRITTEN_ROWS):
             written = columns.at(np.ascontiguousarray(at[:, rows]))
             for gram, each in zip(grams, own[:, rows], strict=True):
                 scaled = written * np.sqrt(each)

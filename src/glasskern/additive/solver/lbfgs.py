@@ -8,6 +8,9 @@ from scipy.linalg.lapack import dtrtrs
 
 from glasskern.runtime.values import Floats
 
+# Each trial at least halves the step, so after so many it is lost in rounding.
+_MOST_TRIALS = 40
+
 
 class Evaluated(Protocol):
     @property
@@ -67,8 +70,11 @@ def _solved(matrix: Floats, vector: Floats, transposed: bool) -> Floats:
 def _line_search(
     current: Trial, direction: Floats, moved: Callable[[Trial, Floats], Trial]
 ) -> Trial | None:
+    """Backtrack to a point that meets Armijo's rule. Return None if there is none."""
     slope, length = float(current.gradient @ direction), 1.0
-    for _ in range(40 if slope < 0 else 0):
+    if not slope < 0:
+        return None
+    for _ in range(_MOST_TRIALS):
         with np.errstate(all="ignore"):  # A step out of the domain is shortened.
             trial = moved(current, length * direction)
             rise, new_slope = trial.objective - current.objective, float(trial.gradient @ direction)

@@ -6,7 +6,7 @@ Every function here that takes chunks is one pass over rows, whose results add u
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,6 +73,7 @@ class Likelihood:
     orientation: float
 
     def tables(self, coefficients: Floats) -> Floats:
+        """The design's, with `base` and any starting baseline added in."""
         cells = self.design.tables(coefficients)
         cells[0] += self.base
         if isinstance(self.family, StagedFamily):
@@ -81,9 +82,10 @@ class Likelihood:
 
     @property
     def n_pieces(self) -> float:
-        """A row that is not split is one."""
-        is_split = isinstance(self.family, StagedFamily)
-        return self.n_rows * (cast(StagedFamily, self.family).pieces_per_row if is_split else 1)
+        """About how many pieces a pass reads. A row that is not split counts as one."""
+        if isinstance(self.family, StagedFamily):
+            return self.n_rows * self.family.pieces_per_row
+        return self.n_rows
 
     def at(self, coefficients: Floats) -> "Expansion":
         layout, family, cells = self.design.layout, self.family, self.tables(coefficients)
@@ -141,7 +143,7 @@ class Expansion:
 
     @cached_property
     def diagonal(self) -> Floats:
-        """About that of the Hessian BᵀWB."""
+        """The diagonal of the Hessian BᵀWB, approximately."""
         diagonal = self.likelihood.design.diagonal(self.cell_curvatures)
         if extra := self.baseline_loss:
             diagonal[extra.block] += extra.hessian.diagonal()
@@ -156,7 +158,7 @@ class Expansion:
         return image
 
     def add_baseline_hessian(self, hessian: Floats, chosen: Ints) -> None:
-        """To that of the rows among the `chosen` coefficients."""
+        """Add the Hessian of any `baseline_loss`, in place, to one among the `chosen`."""
         if extra := self.baseline_loss:
             among = slice(*np.searchsorted(chosen, (extra.block.start, extra.block.stop)))
             own = chosen[among] - extra.block.start

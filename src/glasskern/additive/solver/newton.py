@@ -11,6 +11,7 @@ import numpy as np
 from glasskern.additive.solver.block import DenseBlock, Preconditioner, strongest
 from glasskern.additive.solver.conjugate import conjugate_gradients
 from glasskern.additive.solver.likelihood import Expansion
+from glasskern.additive.terms.design import Design
 from glasskern.additive.terms.lanes import in_lanes
 from glasskern.model.certificate import Certificate, certify
 from glasskern.runtime.progress import Progress
@@ -20,6 +21,8 @@ from glasskern.runtime.values import Floats
 MOST_INNER_STEPS = 80
 # Until the loss is well described by its expansion, a finer solve is wasted.
 _NEWTON_REDUCTION = 1e-4
+# Armijo's rule: a step must gain this share of what its slope promises.
+_SUFFICIENT_DECREASE = 1e-4
 # Objectives closer than this share differ by rounding alone.
 ROUNDING = 1e-12
 # The final block also gives the bands, so it is larger and from more rows than those before.
@@ -28,11 +31,24 @@ _FINAL_SIZE, _FINAL_ROWS_PER_COEFFICIENT = 600, 20
 
 @dataclass(frozen=True)
 class Iterate:
-    """An expansion of the loss, as the objective sees it."""
+    """A point of the search: the loss's expansion there, the prior deviations σ, and φ."""
 
     expansion: Expansion
     scales: Floats
     dispersion: float
+
+    @property
+    def design(self) -> Design:
+        return self.expansion.likelihood.design
+
+    @property
+    def plain_effects(self) -> np.ndarray:
+        """Those of the design's that the prior lets move."""
+        return self.design.plain_effects & (self.scales > 0)
+
+    def strengths(self, diagonal: Floats) -> Floats:
+        """σ²·(BᵀWB)ᵢᵢ/φ: how far the rows outweigh the prior on each coefficient."""
+        return self.scales**2 * diagonal / self.dispersion
 
     @cached_property
     def z(self) -> Floats:
@@ -74,14 +90,14 @@ class Iterate:
         slope = min(float(self.gradient @ step), 0)
         for length in 0.5 ** np.arange(30):
             trial = self.at(self.z + length * step)
-            if trial.objective <= self.objective * (1 + ROUNDING) + 1e-4 * length * slope:
+            wanted = self.objective * (1 + ROUNDING) + _SUFFICIENT_DECREASE * length * slope
+            if trial.objective <= wanted:
                 return trial
         return self
 
     def final_block(self, required: np.ndarray | None = None) -> DenseBlock:
         """It holds plain effects however weak, so that one shrunk to 0 still gets its interval."""
-        strengths = self.scales**2 * self.expansion.diagonal / self.dispersion
-        plain = self.expansion.likelihood.design.plain_effects & (self.scales > 0)
+        strengths, plain = self.strengths(self.expansion.diagonal), self.plain_effects
         required = plain if required is None else required | plain
         chosen = strongest(strengths, _FINAL_SIZE - int(plain.sum()), required)
         return DenseBlock.of(self.expansion, chosen, self.dispersion, _FINAL_ROWS_PER_COEFFICIENT)

@@ -53,14 +53,12 @@ class _Joint:
         expanded = likelihoods[0].rows.map(partial(_expanded, likelihoods[0].design.layout, tables))
         expanded = expanded.held()
         sums = expanded.total(_sums_of)
-        return _Joint(
-            [
-                replace(each, expansion=Expansion(own, c, sums[k], expanded.map(itemgetter(k))))
-                for k, (each, own, c) in enumerate(
-                    zip(self.classes, likelihoods, coefficients, strict=True)
-                )
-            ]
-        )
+        classes = []
+        for k, each in enumerate(self.classes):
+            batches = expanded.map(itemgetter(k))
+            expansion = Expansion(likelihoods[k], coefficients[k], sums[k], batches)
+            classes.append(replace(each, expansion=expansion))
+        return _Joint(classes)
 
 
 def solve_softmax(
@@ -77,7 +75,8 @@ def solve_softmax(
             joint = found or joint
             progress(f"solving: gap {joint.gap:.1e}")
             certificate = certify(joint.objective, joint.gap, tol, iteration)
-            if is_over := found is None or certificate.converged or iteration == max_iter:
+            is_over = found is None or certificate.converged or iteration == max_iter
+            if is_over:
                 break
         blocks = [
             each.final_block() if block.has_moved(each.expansion.coefficients) else block

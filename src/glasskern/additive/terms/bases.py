@@ -90,12 +90,12 @@ class TermBasis:
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        """That of its table."""
+        """The shape of its table: the number of slots on each side."""
         return tuple(len(side.slots) for side in self.sides)
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
-        """That of its coefficients."""
+        """The shape of its coefficients: the number of functions on each side."""
         return tuple(side.count for side in self.sides)
 
     @property

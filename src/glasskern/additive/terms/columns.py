@@ -20,7 +20,7 @@ from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
 
-# Of a period: too little to change an effect.
+# A knot that equals a special code moves by this share of the period, which changes no effect.
 _OFF_CODE = 1e-12
 
 
@@ -115,12 +115,18 @@ class PlacedColumn:
 
     @cached_property
     def weights(self) -> Floats:
+        """The training weight at each slot. A row between two knots is shared."""
         return self.bands.sum(axis=1) + np.r_[0, self.bands[:-1, 1]]
 
     @property
     def n_ordinary(self) -> int:
-        """The first slots, which are knots, or levels with the pooled one."""
+        """The number of first slots that are knots, or levels with the pooled one."""
         return self.axis.size - 1 if self.places is None else len(self.places)
+
+    @property
+    def n_own_levels(self) -> int:
+        """The number of a category's slots before those of the pooled levels and of the gaps."""
+        return self.n_ordinary - 1
 
     @cached_property
     def is_reached(self) -> np.ndarray:

@@ -26,7 +26,7 @@ def curve_basis(place: int, column: PlacedColumn) -> TermBasis:
     slots = np.arange(column.axis.size)
     is_used, is_ordinary = column.is_reached.copy(), slots < column.n_ordinary
     if column.input.is_group:  # Groups past the limit share the slot of new ones, which stays 0.
-        is_used[column.n_ordinary - 1] = False
+        is_used[column.n_own_levels] = False
     is_many = column.places is None and np.count_nonzero(is_used) > _FEW_LEVELS
     if (is_many and not column.input.is_shaped) or column.input.is_group:
         parts = 1.0 * np.array([is_used & is_ordinary, is_used & ~is_ordinary])
@@ -42,9 +42,8 @@ def curve_basis(place: int, column: PlacedColumn) -> TermBasis:
         parts = np.ones((1, functions.shape[1]))
         return TermBasis((Side(place, column, slots, functions),), ("baseline",), parts)
     # Two slots have one contrast between them, which needs one function.
-    singles = [
-        ("missing", 1.0 * (slots == slot), is_used) for slot in apart[int(not len(ordinary)) :]
-    ]
+    contrasted = apart if len(ordinary) else apart[1:]
+    singles = [("missing", 1.0 * (slots == slot), is_used) for slot in contrasted]
     if column.input.bend and len(ordinary) > 2:
         assert isinstance(column.axis, NumberAxis)
         line = (column.axis.knots - column.axis.knots[0]) / np.ptp(column.axis.knots)

@@ -22,15 +22,17 @@ from glasskern.runtime.values import Floats, Ints
 
 # Half of the coefficients whose covariances a model keeps.
 _MOST_PLAIN = 150
+# The rows whose `DesignColumns` are written out at a time, which bounds the memory.
+WRITTEN_ROWS = 1024
 
 
 @dataclass(frozen=True)
 class Layout:
     """All that a pass needs of a design. The first cell is the intercept's.
 
-    A row of `terms` holds a term's number of axes, its first cell, the three rows of positions
-    that it reads, and the strides of its first two axes. A term of one column reads the chunk's
-    own positions. The others read those on coarser axes, which the last three fields describe.
+    `terms` has a row for each term, whose fields `loops` names. A term of one column reads the
+    chunk's own positions. The others read those on coarser axes: each is of one of the `columns`,
+    and from its place in `starts`, `maps` holds where that column's own slots lie on it.
     Terms whose last axis is the stage are listed in `staged`, and only pieces read them.
     """
 
@@ -46,7 +48,7 @@ class Layout:
 
     def of_curves(self) -> "Layout":
         """Without the interactions."""
-        terms, staged = (each[each[:, 0] == 1] for each in (self.terms, self.staged))
+        terms, staged = (each[each[:, loops.ORDER] == 1] for each in (self.terms, self.staged))
         return replace(self, terms=terms, staged=staged, columns=self.columns[:0])
 
     def coarse(self, chunk: AnyChunk) -> Floats:
@@ -102,23 +104,25 @@ class Design:
 
     @cached_property
     def layout(self) -> Layout:
-        views: dict[tuple[int, int], tuple[int, Side]] = {}
+        coarse_axes: dict[tuple[int, int], tuple[int, Side]] = {}
         rows: dict[bool, list[list[int]]] = {False: [], True: []}
         spare = 2
         for term, span in zip(self.terms[1:], self.spans[1:], strict=True):
             read = list(term.places)
             for k, side in enumerate(term.sides if len(read) > 1 else ()):
                 if not side.column.input.is_stage:
-                    read[k] = views.setdefault((side.place, len(side.slots)), (len(views), side))[0]
+                    key = side.place, len(side.slots)
+                    read[k] = coarse_axes.setdefault(key, (len(coarse_axes), side))[0]
             strides = prod(term.shape[1:]), prod(term.shape[2:])
-            rows[term.is_staged].append([len(read), span.start, *[*read, 0, 0][:3], *strides])
+            padded = [*read, 0, 0][:3]
+            rows[term.is_staged].append([len(read), span.start, *padded, *strides])
             spare = max(spare, sum(strides) + 2)
-        sides = [side for _, side in views.values()]
+        sides = [side for _, side in coarse_axes.values()]
         maps = [side.fine_positions for side in sides]
         return Layout(
             self.spans[-1].stop + spare,
-            np.array(rows[False], np.int64).reshape(-1, 7),
-            np.array(rows[True], np.int64).reshape(-1, 7),
+            np.array(rows[False], np.int64).reshape(-1, loops.N_FIELDS),
+            np.array(rows[True], np.int64).reshape(-1, loops.N_FIELDS),
             np.array([side.place for side in sides], np.int64),
             np.cumsum([0, *map(len, maps)]),
             np.concatenate([*maps, [0.0]]),
@@ -169,7 +173,7 @@ class Design:
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        """That of each part."""
+        """The kind of each part, over all terms."""
         return np.array([kind for term in self.terms for kind in term.kinds])
 
     @cached_property

@@ -60,7 +60,8 @@ def eigenfunctions(covariance: Floats, gram: Floats) -> tuple[Floats, Floats]:
     root = np.linalg.cholesky(gram + 1e-12 * np.diag(gram.diagonal()))
     variances, vectors = np.linalg.eigh(root.T @ covariance @ root)
     variances, vectors = variances[:0:-1], vectors[:, :0:-1]  # The least is the constant's.
-    vectors = vectors * np.where(np.cos(np.arange(len(vectors)) ** 2) @ vectors < 0, -1, 1)
+    irregular = np.cos(np.arange(len(vectors)) ** 2)  # No symmetry makes a vector orthogonal to it.
+    vectors = vectors * np.where(irregular @ vectors < 0, -1, 1)
     return np.maximum(variances, 1e-14 * variances[0]), np.linalg.solve(root.T, vectors)
 
 

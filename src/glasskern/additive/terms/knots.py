@@ -1,4 +1,4 @@
-"""Where a curve may bend."""
+"""A column's knots, at which its curve may bend: on a line, around a cycle or as steps."""
 
 from dataclasses import dataclass
 

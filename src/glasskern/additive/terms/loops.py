@@ -14,6 +14,10 @@ from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 
 _ONE = uint64(1)
+# The fields of a term's row in a layout: its number of axes, its first cell, the three rows of
+# positions that it reads, and the strides of its first two axes.
+N_FIELDS = 7
+ORDER, _START, _FIRST, _SECOND, _THIRD, _STRIDE, _NEXT_STRIDE = range(N_FIELDS)
 
 
 @compiled
@@ -29,18 +33,18 @@ def coarse_positions(fine: Floats, columns: Ints, starts: Ints, maps: Floats, ou
 
 @compiled
 def read_tables(fine: Floats, coarse: Floats, layout: Ints, cells: Floats, out: Floats) -> None:
-    """out = the sum of the tables at the rows. `design.Layout` describes the rows of `layout`."""
+    """out = the sum of the tables at the rows. `layout` has a row for each term."""
     for i in range(len(out)):
         store(out, uint64(i), load(cells, uint64(0)))
     for t in range(len(layout)):
-        order, table, term = layout[t, 0], cells[layout[t, 1] :], layout[t]
+        order, table, term = layout[t, ORDER], cells[layout[t, _START] :], layout[t]
         if order == 1:
-            _read_curve(fine[term[2]], table, out)
+            _read_curve(fine[term[_FIRST]], table, out)
         elif order == 2:
-            _read_pair(coarse[term[2]], coarse[term[3]], term[5], table, out)
+            _read_pair(coarse[term[_FIRST]], coarse[term[_SECOND]], term[_STRIDE], table, out)
         else:
-            first, second, third = coarse[term[2]], coarse[term[3]], coarse[term[4]]
-            _read_triple(first, second, third, term[5], term[6], table, out)
+            first, second, third = coarse[term[_FIRST]], coarse[term[_SECOND]], coarse[term[_THIRD]]
+            _read_triple(first, second, third, term[_STRIDE], term[_NEXT_STRIDE], table, out)
 
 
 @compiled
@@ -49,14 +53,14 @@ def add_to_tables(
 ) -> None:
     """The transpose of `read_tables`."""
     for t in range(len(layout)):
-        order, table, term = layout[t, 0], cells[layout[t, 1] :], layout[t]
+        order, table, term = layout[t, ORDER], cells[layout[t, _START] :], layout[t]
         if order == 1:
-            _add_curve(fine[term[2]], values, table)
+            _add_curve(fine[term[_FIRST]], values, table)
         elif order == 2:
-            _add_pair(coarse[term[2]], coarse[term[3]], term[5], values, table)
+            _add_pair(coarse[term[_FIRST]], coarse[term[_SECOND]], term[_STRIDE], values, table)
         else:
-            first, second, third = coarse[term[2]], coarse[term[3]], coarse[term[4]]
-            _add_triple(first, second, third, term[5], term[6], values, table)
+            first, second, third = coarse[term[_FIRST]], coarse[term[_SECOND]], coarse[term[_THIRD]]
+            _add_triple(first, second, third, term[_STRIDE], term[_NEXT_STRIDE], values, table)
 
 
 @compiled
@@ -154,12 +158,12 @@ def read_pieces(
     for p in range(len(out)):
         store(out, uint64(p), load(of_rows, uint64(owners[p])))
     for t in range(len(layout)):
-        table, stride = cells[layout[t, 1] :], layout[t, 5]
-        if layout[t, 0] == 1:
+        table, stride = cells[layout[t, _START] :], layout[t, _STRIDE]
+        if layout[t, ORDER] == 1:
             for p in range(len(out)):
                 add_scaled(out, uint64(p), 1.0, load(table, uint64(stages[p])))
             continue
-        positions = coarse[layout[t, 2]]
+        positions = coarse[layout[t, _FIRST]]
         for p in range(len(out)):
             slot = np.int32(positions[owners[p]])
             share, cell = positions[owners[p]] - slot, uint64(slot * stride + stages[p])
@@ -181,12 +185,12 @@ def add_pieces(
     for p in range(len(values)):
         add_scaled(of_rows, uint64(owners[p]), 1.0, load(values, uint64(p)))
     for t in range(len(layout)):
-        table, stride = cells[layout[t, 1] :], layout[t, 5]
-        if layout[t, 0] == 1:
+        table, stride = cells[layout[t, _START] :], layout[t, _STRIDE]
+        if layout[t, ORDER] == 1:
             for p in range(len(values)):
                 add_scaled(table, uint64(stages[p]), 1.0, load(values, uint64(p)))
             continue
-        positions = coarse[layout[t, 2]]
+        positions = coarse[layout[t, _FIRST]]
         for p in range(len(values)):
             slot = np.int32(positions[owners[p]])
             share, cell = positions[owners[p]] - slot, uint64(slot * stride + stages[p])

@@ -21,12 +21,12 @@ from glasskern.runtime.values import Floats, Ints
 
 # A chunk's values in eight lanes stay in cache while each term reads its table.
 _CHUNK_ROWS = 8192
-# Where rows are split into pieces, so many times fewer do.
+# Rows that are split into pieces take more room, so their chunks are so many times shorter.
 _SPLIT_SHRINK = 2
 
 
 class Placement(NamedTuple):
-    """`copies` is how often the table holds each of its rows, where that is no chance."""
+    """`copies` is how often the table holds each row, or 1 if chance explains its repeats."""
 
     rows: PlacedRows
     columns: list[PlacedColumn]

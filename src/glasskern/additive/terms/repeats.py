@@ -1,4 +1,8 @@
-"""Each placed row's key, and how often the table repeats it."""
+"""Each placed row's key, and how often the table repeats it.
+
+Equal rows have equal keys, so they draw the same random signs. Their number is needed to give
+those draws the right size, and to keep exact copies from passing for a target without noise.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -31,7 +35,7 @@ _OFF_EDGE = 1e-6 * 0.5**0.5
 def with_keys_and_repeats(
     rows: PlacedRows, columns: Sequence[PlacedColumn], units: Units, orientation: float
 ) -> tuple[PlacedRows, float]:
-    """Also returns how often the table holds each of its rows, where that is no chance."""
+    """The rows with their `keys` and `repeats`; and the table's `copies`, as `Units` has them."""
     starts = np.cumsum([0, *(column.axis.size for column in columns)])
     slot_keys = np.concatenate([keys.numbered_keys(c.key, c.axis.size) for c in columns])
     rows = rows.map(partial(_with_keys, starts, slot_keys, units.mean, orientation))
@@ -124,7 +128,7 @@ def _with_repeats(
 def group_numbers(column: PlacedColumn, positions: Floats) -> tuple[Ints, np.ndarray]:
     """Each row's group or block of time, and whether it has one. A gap or pooled level has not."""
     if column.input.block is None:
-        return positions.astype(np.intp), positions < column.axis.size - 2
+        return positions.astype(np.intp), positions < column.n_own_levels
     knots = column.axis.points[: column.n_ordinary]
     elapsed = np.interp(positions, np.arange(len(knots)), knots - knots[0])
     numbers = (elapsed / column.input.block + _OFF_EDGE).astype(np.intp)

@@ -71,7 +71,7 @@ class ColumnShape:
         free = np.column_stack([side.functions, np.ones(side.axis.size)])[: len(knots)]
         self._rays = np.linalg.lstsq(free, rays[:, : len(knots)].T, rcond=None)[0][:-1].T
         self._floors: list[_Floors] = []
-        for group in _groups(design, side.place):
+        for group in _sharing_floors(design, side.place):
             self._floors.append(_floors(design, group, side.place, at_slots, first_floor))
             first_floor += len(self._floors[-1].places)
         self.last_floor = first_floor
@@ -120,7 +120,7 @@ def column_shapes(design: Design) -> list[ColumnShape]:
     return shapes
 
 
-def _groups(design: Design, place: int) -> list[list[int]]:
+def _sharing_floors(design: Design, place: int) -> list[list[int]]:
     """The column's interactions, by the floors that they share.
 
     Each triple joins its pairs, and so the earlier triples that hold them, while there is room.
