@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from references import DenseProblem, hat_matrix, slot_matrix
 from small_fits import FAMILIES, TRIPLE, small_fit
 
-from glasskern.additive.terms import placing
-from glasskern.additive.terms.lanes import LANES
+from glasskern.additive.terms.passes import placing
+from glasskern.additive.terms.passes.lanes import LANES
 from glasskern.families.binomial import Binomial
 from glasskern.rows import batches
 

@@ -10,7 +10,7 @@ from samples import busy, mixed
 
 import glasskern as gk
 from glasskern.additive.selection import smoothing
-from glasskern.additive.terms import repeats
+from glasskern.additive.terms.passes import repeats
 from glasskern.rows import batches
 
 

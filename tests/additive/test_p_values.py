@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import glasskern as gk
-from glasskern.additive.results import p_values
-from glasskern.additive.results.level_tests import agreement_tail
-from glasskern.additive.results.tails import weighted_chi2_tail
+from glasskern.additive.results.significance import p_values
+from glasskern.additive.results.significance.level_tests import agreement_tail
+from glasskern.additive.results.significance.tails import weighted_chi2_tail
 
 
 def table(seed, n=400):

@@ -14,9 +14,9 @@ from glasskern.additive.results.conflicts import CLEAR_COST, Conflict, conflicts
 from glasskern.additive.results.dependence import variance_inflation
 from glasskern.additive.results.groups import with_groups_absorbed
 from glasskern.additive.results.leverage import LeftOut
-from glasskern.additive.results.p_values import with_p_values
 from glasskern.additive.results.posterior import Posterior, saved_posterior
 from glasskern.additive.results.readout import read_out
+from glasskern.additive.results.significance.p_values import with_p_values
 from glasskern.additive.selection.baseline import with_refined_baseline
 from glasskern.additive.selection.dispersion import DispersionRule
 from glasskern.additive.selection.interactions import Interactions, add_interactions
@@ -31,7 +31,7 @@ from glasskern.additive.terms.bases import INTERCEPT
 from glasskern.additive.terms.columns import Input, PlacedColumn, stage_column
 from glasskern.additive.terms.curves import curve_basis
 from glasskern.additive.terms.design import Design
-from glasskern.additive.terms.placing import place_rows
+from glasskern.additive.terms.passes.placing import place_rows
 from glasskern.additive.units import Units, best_constant, choose_units
 from glasskern.families.base import Family
 from glasskern.families.staged import StagedFamily

@@ -25,7 +25,7 @@ from sklearn.base import clone
 
 import glasskern as gk
 from glasskern.additive import fit as additive_fit
-from glasskern.additive.terms.chunks import Chunk
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
 from glasskern.estimators.base import fitted_record

@@ -6,7 +6,7 @@ import numpy as np
 
 from glasskern.additive.solver.likelihood import ExpandedBatch, Expansion, each_row
 from glasskern.additive.terms.columns import PlacedColumn
-from glasskern.additive.terms.repeats import group_numbers
+from glasskern.additive.terms.passes.repeats import group_numbers
 from glasskern.runtime.values import Floats
 
 

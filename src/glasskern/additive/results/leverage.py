@@ -8,8 +8,8 @@ import numpy as np
 from glasskern.additive.results.groups import group_sums, group_term
 from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
-from glasskern.additive.terms.chunks import Chunk
 from glasskern.additive.terms.design import WRITTEN_ROWS, DesignColumns, Layout
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.families.base import Family
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats

@@ -8,10 +8,10 @@ import numpy as np
 from glasskern.additive.results.centring import split_off
 from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
-from glasskern.additive.terms import loops
 from glasskern.additive.terms.bases import TermBasis, along_axes
-from glasskern.additive.terms.chunks import Chunk, PlacedRows
 from glasskern.additive.terms.design import Design, Layout
+from glasskern.additive.terms.passes import loops
+from glasskern.additive.terms.passes.chunks import Chunk, PlacedRows
 from glasskern.additive.units import Units
 from glasskern.functions.grids import function_on
 from glasskern.model.heads.base import LINEAR

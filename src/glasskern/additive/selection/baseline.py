@@ -5,7 +5,7 @@ from functools import partial
 
 from glasskern.additive.selection.dispersion import DispersionRule
 from glasskern.additive.selection.smoothing import Smoothing, choose_smoothing
-from glasskern.additive.terms.chunks import Chunk
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.families.staged import StagedFamily
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats

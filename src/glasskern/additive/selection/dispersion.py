@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from glasskern.additive.solver.likelihood import Expansion
-from glasskern.additive.terms.chunks import Chunk
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.additive.units import Units
 from glasskern.families.base import Family
 from glasskern.rows.batches import Batch

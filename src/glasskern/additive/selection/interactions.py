@@ -18,7 +18,7 @@ from glasskern.additive.terms.bases import TermBasis, along_axes
 from glasskern.additive.terms.columns import PlacedColumn, may_interact
 from glasskern.additive.terms.design import Design
 from glasskern.additive.terms.interactions import MOST_LEVELS, POWERS, Catalogue
-from glasskern.additive.terms.lanes import LANES
+from glasskern.additive.terms.passes.lanes import LANES
 from glasskern.runtime.progress import Progress
 
 Interactions = str | int | Sequence[Places]

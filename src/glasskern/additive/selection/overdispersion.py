@@ -5,7 +5,7 @@ from functools import partial
 
 from glasskern.additive.selection.dispersion import DispersionRule, spare_share
 from glasskern.additive.selection.smoothing import Smoothing, choose_smoothing
-from glasskern.additive.terms.chunks import Chunk
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.families.base import Family
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats

@@ -24,8 +24,8 @@ from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms.bases import INTERCEPT, TermBasis
 from glasskern.additive.terms.design import WRITTEN_ROWS, Design, DesignColumns, Layout
 from glasskern.additive.terms.interactions import Catalogue
-from glasskern.additive.terms.keys import MOST_DRAWS
-from glasskern.additive.terms.lanes import LANES
+from glasskern.additive.terms.passes.keys import MOST_DRAWS
+from glasskern.additive.terms.passes.lanes import LANES
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 

@@ -14,10 +14,10 @@ from glasskern.additive.solver.conjugate import conjugate_gradients
 from glasskern.additive.solver.likelihood import ExpandedBatch, RowDerivatives, each_chunk
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.solver.noise import Noise
-from glasskern.additive.terms import loops
-from glasskern.additive.terms.chunks import AnyChunk
 from glasskern.additive.terms.design import Layout
-from glasskern.additive.terms.lanes import LANES
+from glasskern.additive.terms.passes import loops
+from glasskern.additive.terms.passes.chunks import AnyChunk
+from glasskern.additive.terms.passes.lanes import LANES
 from glasskern.runtime.values import Floats
 
 

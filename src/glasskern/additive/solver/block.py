@@ -15,10 +15,10 @@ from scipy.linalg.lapack import dtrtri
 
 from glasskern.additive.solver.likelihood import ExpandedBatch, Expansion, each_chunk
 from glasskern.additive.solver.noise import Noise
-from glasskern.additive.terms import keys
-from glasskern.additive.terms.chunks import AnyChunk
 from glasskern.additive.terms.design import WRITTEN_ROWS, DesignColumns, Layout
-from glasskern.additive.terms.lanes import in_lanes
+from glasskern.additive.terms.passes import keys
+from glasskern.additive.terms.passes.chunks import AnyChunk
+from glasskern.additive.terms.passes.lanes import in_lanes
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 

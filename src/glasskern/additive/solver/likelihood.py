@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glasskern.additive.terms import loops
-from glasskern.additive.terms.chunks import AnyChunk, Chunk, PlacedRows, SplitChunk
 from glasskern.additive.terms.design import Design, Layout
+from glasskern.additive.terms.passes import loops
+from glasskern.additive.terms.passes.chunks import AnyChunk, Chunk, PlacedRows, SplitChunk
 from glasskern.families.base import Family
 from glasskern.families.staged import StagedFamily
 from glasskern.rows.batches import Batches

@@ -12,7 +12,7 @@ from glasskern.additive.solver.block import DenseBlock, Preconditioner, stronges
 from glasskern.additive.solver.conjugate import conjugate_gradients
 from glasskern.additive.solver.likelihood import Expansion
 from glasskern.additive.terms.design import Design
-from glasskern.additive.terms.lanes import in_lanes
+from glasskern.additive.terms.passes.lanes import in_lanes
 from glasskern.model.certificate import Certificate, certify
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats

@@ -15,8 +15,8 @@ from glasskern.additive.solver.likelihood import (
     RowDerivatives,
     each_chunk,
 )
-from glasskern.additive.terms import keys, loops
-from glasskern.additive.terms.chunks import AnyChunk
+from glasskern.additive.terms.passes import keys, loops
+from glasskern.additive.terms.passes.chunks import AnyChunk
 from glasskern.runtime.values import Floats
 
 # Of the model's variance. A row that the fit has memorised would else claim to have no noise.

@@ -11,8 +11,8 @@ from glasskern.additive.solver.block import DenseBlock, Preconditioner
 from glasskern.additive.solver.lbfgs import lbfgs
 from glasskern.additive.solver.likelihood import BatchExpansion, Expansion, RowDerivatives
 from glasskern.additive.solver.newton import Iterate
-from glasskern.additive.terms.chunks import Chunk
 from glasskern.additive.terms.design import Layout
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.model.certificate import Certificate, certify
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats

@@ -12,8 +12,8 @@ from math import prod
 
 import numpy as np
 
-from glasskern.additive.terms import keys
 from glasskern.additive.terms.columns import PlacedColumn
+from glasskern.additive.terms.passes import keys
 from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.runtime.values import Floats, Ints
 

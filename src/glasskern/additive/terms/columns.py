@@ -100,7 +100,7 @@ def may_interact(inputs: Sequence[Input]) -> bool:
 
 @dataclass(frozen=True)
 class PlacedColumn:
-    """`places` are the knots' places for the prior, and `key` is that of `terms.keys`.
+    """`places` are the knots' places for the prior, and `key` is that of `passes.keys`.
 
     For the hat basis B and the rows' weights w, `bands` holds BᵀwB at (s, s) and at (s, s + 1).
     `tied` are the knots that only close a cycle.

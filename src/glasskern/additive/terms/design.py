@@ -13,11 +13,11 @@ from math import prod
 import numpy as np
 from scipy import sparse
 
-from glasskern.additive.terms import loops
 from glasskern.additive.terms.bases import Side, TermBasis, along_axes
-from glasskern.additive.terms.chunks import AnyChunk, SplitChunk
-from glasskern.additive.terms.keys import signs_of
-from glasskern.additive.terms.lanes import aligned_empty
+from glasskern.additive.terms.passes import loops
+from glasskern.additive.terms.passes.chunks import AnyChunk, SplitChunk
+from glasskern.additive.terms.passes.keys import signs_of
+from glasskern.additive.terms.passes.lanes import aligned_empty
 from glasskern.runtime.values import Floats, Ints
 
 # Half of the coefficients whose covariances a model keeps.

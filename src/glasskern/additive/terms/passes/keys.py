@@ -7,7 +7,7 @@ its rows and columns, in any units, on any number of threads, and on Dask.
 import numpy as np
 from numpy import uint64
 
-from glasskern.additive.terms.lanes import LANES
+from glasskern.additive.terms.passes.lanes import LANES
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 

@@ -11,9 +11,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from glasskern.additive.results.groups import MOST_GROUP_SUMS, count_units, group_term
-from glasskern.additive.results.level_tests import level_p_value
-from glasskern.additive.results.scores import Score, Scores
-from glasskern.additive.results.tails import weighted_chi2_tail
+from glasskern.additive.results.significance.level_tests import level_p_value
+from glasskern.additive.results.significance.scores import Score, Scores
+from glasskern.additive.results.significance.tails import weighted_chi2_tail
 from glasskern.additive.solver.block import strongest
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.bases import TermBasis

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from glasskern.additive.terms import keys
+from glasskern.additive.terms.passes import keys
 from glasskern.families.staged import Pieces
 from glasskern.rows.batches import Batches
 from glasskern.runtime.values import Floats, Ints

@@ -9,7 +9,7 @@ spare Numba its check for negative ones.
 import numpy as np
 from numpy import uint64
 
-from glasskern.additive.terms.lanes import add_scaled, load, plus_scaled, store
+from glasskern.additive.terms.passes.lanes import add_scaled, load, plus_scaled, store
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.terms import keys, loops
-from glasskern.additive.terms.chunks import Chunk, PlacedRows
 from glasskern.additive.terms.columns import Input, PlacedColumn, choose_axes
-from glasskern.additive.terms.repeats import with_keys_and_repeats
+from glasskern.additive.terms.passes import keys, loops
+from glasskern.additive.terms.passes.chunks import Chunk, PlacedRows
+from glasskern.additive.terms.passes.repeats import with_keys_and_repeats
 from glasskern.additive.units import Units
 from glasskern.families.staged import StagedFamily
 from glasskern.functions.axes import Axis

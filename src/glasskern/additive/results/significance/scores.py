@@ -22,8 +22,8 @@ from glasskern.additive.solver.block import DenseBlock, inverse_root
 from glasskern.additive.solver.likelihood import ExpandedBatch, RowDerivatives, each_chunk
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.solver.noise import Noise
-from glasskern.additive.terms.chunks import AnyChunk, SplitChunk
 from glasskern.additive.terms.design import DesignColumns
+from glasskern.additive.terms.passes.chunks import AnyChunk, SplitChunk
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 

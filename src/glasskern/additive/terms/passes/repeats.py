@@ -11,9 +11,9 @@ from math import prod
 
 import numpy as np
 
-from glasskern.additive.terms import keys
-from glasskern.additive.terms.chunks import Chunk, PlacedRows
 from glasskern.additive.terms.columns import PlacedColumn
+from glasskern.additive.terms.passes import keys
+from glasskern.additive.terms.passes.chunks import Chunk, PlacedRows
 from glasskern.additive.units import Units
 from glasskern.families.staged import StagedFamily
 from glasskern.runtime.values import Floats, Ints
