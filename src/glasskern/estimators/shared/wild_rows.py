@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glasskern.additive.fit import AdditiveFit
-from glasskern.additive.terms.chunks import Chunk
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.families.base import Family
 from glasskern.rows.batches import LocalBatches
 from glasskern.rows.training import TrainingSet
