@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 from glasskern.additive.solver.likelihood import Expansion
-from glasskern.additive.terms.chunks import Chunk
+from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.additive.units import Units
 from glasskern.families.base import Family
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
-# Of a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
+# For a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
 _LEAST_DISPERSION = 1e-6
 # With more, no table moves an effect, and the intercept would be lost in rounding.
 _MOST_DISPERSION = 1e5

@@ -12,8 +12,8 @@ from math import prod
 
 import numpy as np
 
-from glasskern.additive.terms import keys
 from glasskern.additive.terms.columns import PlacedColumn
+from glasskern.additive.terms.passes import keys
 from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.runtime.values import Floats, Ints
 
@@ -90,12 +90,12 @@ class TermBasis:
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
-        """That of its table."""
+        """The shape of its table: the number of slots on each side."""
         return tuple(len(side.slots) for side in self.sides)
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
-        """That of its coefficients."""
+        """The shape of its coefficients: the number of functions on each side."""
         return tuple(side.count for side in self.sides)
 
     @property

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.terms import keys, loops
-from glasskern.additive.terms.chunks import Chunk, PlacedRows
 from glasskern.additive.terms.columns import Input, PlacedColumn, choose_axes
-from glasskern.additive.terms.repeats import with_keys_and_repeats
+from glasskern.additive.terms.passes import keys, loops
+from glasskern.additive.terms.passes.chunks import Chunk, PlacedRows
+from glasskern.additive.terms.passes.repeats import with_keys_and_repeats
 from glasskern.additive.units import Units
 from glasskern.families.staged import StagedFamily
 from glasskern.functions.axes import Axis
@@ -21,12 +21,12 @@ from glasskern.runtime.values import Floats, Ints
 
 # A chunk's values in eight lanes stay in cache while each term reads its table.
 _CHUNK_ROWS = 8192
-# Where rows are split into pieces, so many times fewer do.
+# Rows that are split into pieces take more room, so their chunks are so many times shorter.
 _SPLIT_SHRINK = 2
 
 
 class Placement(NamedTuple):
-    """`copies` is how often the table holds each of its rows, where that is no chance."""
+    """`copies` is how often the table holds each row, or 1 if chance explains its repeats."""
 
     rows: PlacedRows
     columns: list[PlacedColumn]
