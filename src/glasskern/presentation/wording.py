@@ -7,13 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence, Sized
 from decimal import ROUND_CEILING, Context
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.frames import Name
+from glasskern.tables.moments import DAY, HOUR
 
-_TIME_UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
+_TIME_UNITS = ((DAY, "day"), (HOUR, "hour"), (60, "minute"), (1, "second"))
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -86,6 +89,12 @@ def cell(value: object) -> str:
     if isinstance(value, dt.datetime | dt.timedelta):
         return str(value).removesuffix(" 00:00:00").removeprefix("0 days ")
     return printable(str(value))
+
+
+def rounded_time(value: float, spread: float, kind: Kind, fewest_steps: int = 30) -> Any:
+    """A date, time or duration, to whole days or seconds if the spread has so many of those."""
+    step = next((step for step in (DAY, 1) if spread > fewest_steps * step), 1e-6)
+    return from_seconds(value // step * step, kind)
 
 
 def title(name: Name) -> str:

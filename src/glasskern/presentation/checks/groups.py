@@ -8,7 +8,7 @@ from glasskern.model.bins import stretch_starts
 from glasskern.presentation import wording
 from glasskern.presentation.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.cells import Kind, from_seconds
+from glasskern.tables.cells import Kind
 from glasskern.tables.schema import Column
 
 
@@ -84,5 +84,4 @@ def value_labels(values: Floats, kind: Kind) -> list[str]:
     if kind == "number":
         ratio = np.median(np.abs(values)) / spread if spread else 1
         return [wording.number(v, 3 + int(np.log10(max(ratio, 1)))) for v in values]
-    step = 86_400 if spread > 10 * 86_400 else 1 if spread > 10 else 1e-6
-    return [wording.cell(from_seconds(v // step * step, kind)) for v in values]
+    return [wording.cell(wording.rounded_time(v, spread, kind, fewest_steps=10)) for v in values]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from glasskern.evaluation.survival import KaplanMeier, brier_scores, kaplan_meier
+from glasskern.families.risk_sets import is_at_risk
 from glasskern.functions.curves import Curve
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.lifetimes import cumulative_hazards
@@ -74,10 +75,6 @@ class BrierCurves(NamedTuple):
     model: Floats
     rival: Floats
 
-    def integrated(self, scores: Floats) -> float:
-        """(∫ score dt)/(the length of time), by the trapezoid rule."""
-        return float(np.trapezoid(scores, self.times) / np.ptp(self.times))
-
 
 @dataclass(frozen=True)
 class RiskGroup:
@@ -98,7 +95,7 @@ class RiskGroup:
         return int(self.y[:, EVENT].sum())
 
     def n_at_risk(self, time: float) -> int:
-        return int(_is_at_risk(self.y, time).sum())
+        return int(is_at_risk(self.y, time).sum())
 
 
 @dataclass(frozen=True)
@@ -118,7 +115,7 @@ class Lifetimes:
         y, weights = self.batch.y, self.batch.weights
         ends = np.quantile(y[:, DURATION], _BRIER_SPAN, weights=weights, method="inverted_cdf")
         even = np.unique(np.linspace(ends[0], ends[1], _BRIER_TIMES))
-        times = np.array([time for time in even if _is_at_risk(y, time).any()])
+        times = np.array([time for time in even if is_at_risk(y, time).any()])
         if len(times) < 2 or not y[:, EVENT].any():
             return None
         ours = self._survival(self.batch.X, times)
@@ -183,7 +180,3 @@ def step_times(record: PredictionRecord) -> Floats:
     """Where the hazard changes: at the training rows' first entry, and last at their last event."""
     baseline = record.predictor(LINEAR).term((len(record.schema.columns),))
     return cast(Curve, baseline.function).knots
-
-
-def _is_at_risk(y: Floats, time: float) -> Floats:
-    return (y[:, DURATION] >= time) & ((y[:, ENTRY] < time) | (y[:, ENTRY] == 0))

@@ -23,10 +23,10 @@ CLASSES = (EFFECT, "#d9730d", "#1b9e77", "#b8327d", "#6f54b5", "#8c6d31", "#45b4
 LETTER = 0.075
 """The width of a letter of a tick label, in inches."""
 
-Side = Literal["left", "right", "bottom"]
+Edge = Literal["left", "right", "bottom"]
 
 # In inches: where the name of an axis stands, from the axes and from the picture's left edge.
-_BELOW_TICKS, _EDGE = 0.25, 0.18
+_BELOW_TICKS, _FROM_LEFT = 0.25, 0.18
 _is_styled = ContextVar("is_styled", default=False)
 _STYLE = {
     "axes.titley": 1.0,  # Or matplotlib measures every tick label to place a title.
@@ -105,7 +105,7 @@ class Ruler(NamedTuple):
     axis: Axis
     effects: tuple[float, float]
     most: int
-    side: Side | None
+    side: Edge | None
 
 
 class PageCanvas(Canvas):
@@ -120,7 +120,7 @@ class PageCanvas(Canvas):
         axes = super().axes_in(box)
         # Matplotlib would measure every tick label to place these. Most pictures have neither.
         axes.xaxis.set_label_coords(0.5, -_BELOW_TICKS / box.height)
-        axes.yaxis.set_label_coords((_EDGE - box.x) / box.width, 0.5)
+        axes.yaxis.set_label_coords((_FROM_LEFT - box.x) / box.width, 0.5)
         return axes
 
 

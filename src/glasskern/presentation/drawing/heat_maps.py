@@ -58,9 +58,10 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
         axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="none")
         axes.spines[:].set_visible(True)
         make_readable(axes, partial(_stops, view, i, j))
-        axes.tick_params(bottom=j == 0, labelbottom=j == 0, labelleft=i == 0)
-        axes.yaxis.get_offset_text().set(visible=i == 0, size=7)
-        axes.xaxis.get_offset_text().set(visible=j == 0, size=7)
+        axes.xaxis.set_visible(j == 0)
+        axes.yaxis.set_visible(i == 0)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.get_offset_text().set_fontsize(7)
     middle = inner.x + inner.width / 2, inner.y + inner.height / 2
     canvas.write(middle[0], box.y + 0.16, _name(view.across, inner.width), ha="center", color=MUTED)
     name = _name(view.up, inner.height + _BELOW)

@@ -13,15 +13,15 @@ from glasskern.presentation.drawing.canvas import MUTED, Ruler
 from glasskern.presentation.drawing.rulers import round_values, rule_effects
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
+from glasskern.tables.moments import DAY, HOUR
 
 Range = tuple[float, float]
 
 BAND = 0.17
 """The share of a panel, beyond the range of effects, that shows the weight of the data."""
 
-_DAY = 86_400
 _FUTURE = "#fbf3e4"
-_UNITS = ((_DAY, "d"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
+_UNITS = ((DAY, "d"), (HOUR, "h"), (60, "min"), (1, "s"), (1e-3, "ms"))
 _CLOCK_STEPS = (1, 5, 15, 30, 60, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
 _CALENDAR = np.array(["0001-01-02", "9999-12-31"], dtype="datetime64[s]")
 
@@ -98,7 +98,7 @@ def mark_future(axes: Axes, dial: Dial, words: str) -> None:
 
 def coordinates(values: Floats, kind: Kind) -> Floats:
     """Dates become matplotlib's, so that a user can add dates of their own to the axes."""
-    return values / _DAY + dates.date2num(np.datetime64(0, "s")) if kind == "date" else values
+    return values / DAY + dates.date2num(np.datetime64(0, "s")) if kind == "date" else values
 
 
 def _cycle_ticks(axis: Axis, dial: Dial, period: float, inches: float) -> None:
@@ -122,10 +122,10 @@ def _cycle_ticks(axis: Axis, dial: Dial, period: float, inches: float) -> None:
 
 
 def _clock_ticks(axis: Axis, limits: Floats, most: int) -> None:
-    low, high = np.clip(limits, 0, _DAY)
+    low, high = np.clip(limits, 0, DAY)
     step = next(step for step in _CLOCK_STEPS if high - low <= step * most)
     ticks = range(int(np.ceil(low / step)) * step, int(high) + 1, step)
-    labels = [f"{t // 3600:02}:{t // 60 % 60:02}" + f":{t % 60:02}" * (step < 60) for t in ticks]
+    labels = [f"{t // HOUR:02}:{t // 60 % 60:02}" + f":{t % 60:02}" * (step < 60) for t in ticks]
     axis.set_ticks(ticks, labels)
 
 

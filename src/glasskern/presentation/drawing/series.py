@@ -25,6 +25,7 @@ from glasskern.presentation.drawing.fans import SHADES
 from glasskern.presentation.views.series import SeriesView
 from glasskern.presentation.views.stops import Stop, Stops
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.moments import DAY
 
 # In inches.
 _HEIGHT, _CAPTION, _TITLE, _MARGIN, _LINE = 2.6, 0.45, 0.36, 0.15, 0.2
@@ -98,7 +99,7 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
         if view.actual is not None:
             colour, width = (INK, 0.5) if len(view.names) == 1 else (colour, 0)
             axes.plot(x, broken(view.actual[k]), ".-", color=colour, lw=width, ms=3 - 3 * width)
-    ends = view.x[[0, -1]] if len(steps) else view.x + np.array([-1, 1]) * 86_400
+    ends = view.x[[0, -1]] if len(steps) else view.x + np.array([-1, 1]) * DAY
     if ends[0] - np.ptp(ends) <= last <= ends[1] + np.ptp(ends):
         ends = np.array([min(ends[0], last), max(ends[1], last)])
     scales.values_across(axes, ends, "date", box.width, has_margin=False, dial=view.dial)

@@ -18,7 +18,7 @@ from glasskern.presentation.checks.lifetimes import TimeScale
 from glasskern.presentation.dials import Dial, calendar_features, dial_of
 from glasskern.presentation.page.rendering import asset
 from glasskern.runtime.values import Floats
-from glasskern.tables.cells import Kind, from_seconds
+from glasskern.tables.cells import Kind
 from glasskern.tables.frames import Name
 from glasskern.tables.special_codes import code_aliases
 from glasskern.tables.zones import clock_changes, known_stretch
@@ -195,6 +195,5 @@ def _entry(value: float, spread: float, kind: Kind) -> str:
     """As a person would type it: no more exact than the column's spread calls for."""
     if kind == "number":
         return f"{round(value, max(0, 2 - int(np.log10(spread)))) if spread else value:.15g}"
-    step = 86_400 if spread > 30 * 86_400 else 1 if spread > 30 else 1e-6
-    shown = str(from_seconds(value // step * step, kind))
+    shown = str(wording.rounded_time(value, spread, kind))
     return shown.removesuffix(" 00:00:00") if kind == "date" else shown

@@ -6,7 +6,7 @@ all get the same search, links and readouts.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -24,7 +24,7 @@ Scales = Mapping[Reading, EffectScale]
 _READINGS: tuple[Reading, ...] = get_args(Reading)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Picture:
     """`label` is for those who cannot see it, and `key` has the name and colour of each line.
 
@@ -34,7 +34,7 @@ class Picture:
 
     id: str
     label: str
-    canvas: PageCanvas
+    canvas: InitVar[PageCanvas]
     caption: str = ""
     key: Sequence[tuple[str, str]] = ()
     scales: Scales = field(default_factory=dict)
@@ -42,6 +42,11 @@ class Picture:
     weight: str = "rows"
     table: TermView | None = None
     form: Literal["", "map", "lines"] = ""
+
+    def __post_init__(self, canvas: PageCanvas) -> None:
+        # A figure is large, and a hundred of them would keep the garbage collector busy.
+        self.svg = inline_svg(canvas, self.id, self.distinct_scales)
+        self.readout = self._readout(canvas)
 
     @property
     def classes(self) -> str:
@@ -55,20 +60,15 @@ class Picture:
             readings.setdefault(scale, []).append(reading)
         return [(reading_classes(own), scale) for scale, own in readings.items()]
 
-    @property
-    def svg(self) -> str:
-        return inline_svg(self.canvas, self.id, self.distinct_scales)
-
-    @property
-    def readout(self) -> dict[str, Any]:
+    def _readout(self, canvas: PageCanvas) -> dict[str, Any]:
         """What readouts.js reads. Places are in percent of the picture, from its top left."""
         stops = []
-        for axes, own in self.canvas.readable:
+        for axes, own in canvas.readable:
             points = [point for stop in own.stops for point in stop.points]
             x, y = shares_of_canvas(axes, np.reshape(points, (-1, 2)))
             places = iter(np.round(100 * np.column_stack([x, y]), 1).tolist())
             stops += [_plain(stop, [next(places) for _ in stop.points]) for stop in own.stops]
-        first = self.canvas.readable[0][1]
+        first = canvas.readable[0][1]
         scales = {
             reading: [scale.name, scale.link, scale.start, scale.is_share, scale.digits]
             for reading, scale in self.scales.items()

@@ -108,8 +108,7 @@ def median(record: Record, j: int) -> list[str]:
     value, length = summary.typical, np.ptp(summary.histogram.edges)
     if column.kind == "number":
         return [f"median about {wording.number(value, 3 if abs(value) < 10 * length else 8)}"]
-    step = 86_400 if length > 30 * 86_400 else 1
-    return [f"median about {wording.cell(from_seconds(value // step * step, column.kind))}"]
+    return [f"median about {wording.cell(wording.rounded_time(value, length, column.kind))}"]
 
 
 def limits(word: str, ends: tuple[float | None, float | None], column: Column) -> list[str]:

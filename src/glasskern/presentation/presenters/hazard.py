@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from glasskern.evaluation.metrics import Concordance
 from glasskern.evaluation.scored_rows import ScoredRows
-from glasskern.evaluation.survival import NoComparablePairError
+from glasskern.evaluation.survival import NoComparablePairError, mean_over_time
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.terms import Key
 from glasskern.presentation import wording
@@ -91,7 +91,7 @@ class HazardPresenter(TermsPresenter):
                 f"The squared error of the predicted survival, averaged from {first} to {last}. "
                 "Lower is better."
             )
-            ours, theirs = map(brier.integrated, (brier.model, brier.rival))
+            ours, theirs = (mean_over_time(s, brier.times) for s in (brier.model, brier.rival))
             lines.append(("integrated Brier score", ours, theirs, meaning))
         return lines
 

@@ -13,6 +13,7 @@ from glasskern.presentation.views.marginals import Marginals
 from glasskern.presentation.views.slices import histogram_of
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
+from glasskern.tables.moments import DAY
 
 MOST_COLUMNS = 6
 SHARES = (0.99, 0.9, 0.75, 0.5, 0.25)
@@ -20,8 +21,6 @@ SHARES = (0.99, 0.9, 0.75, 0.5, 0.25)
 
 # Points along a side, for a curve and for a pair.
 _ALONE, _IN_GRID, _ESTIMATED = (400, 120), (150, 48), (120, 48)
-_DAY = 86_400
-_UNITS = ((_DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 
 
 @dataclass(frozen=True)
@@ -154,9 +153,9 @@ def _side(record: DensityRecord, mass: Mass, source: Marginals, j: int) -> Side:
         margin = 0.1 * (high - low)
         ends = np.clip([low - margin, high + margin], *ends)
     if column.kind == "time":
-        ends = np.clip(ends, 0, _DAY)
+        ends = np.clip(ends, 0, DAY)
     title = wording.title(column.name)
     if column.kind == "number":
         return Side(title, column.kind, ends, 1, f"unit of {wording.one_line(title, 20)}")
-    size, unit = next((pair for pair in _UNITS if np.ptp(ends) >= 3 * pair[0]), _UNITS[-1])
+    size, unit = wording.time_unit(np.ptp(ends))
     return Side(title, column.kind, ends, size, unit)

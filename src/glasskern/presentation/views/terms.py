@@ -15,6 +15,7 @@ from glasskern.presentation import wording
 from glasskern.presentation.dials import PLAIN, Dial, dial_of, span_of_steps, trained_knots
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
+from glasskern.tables.moments import DAY
 from glasskern.tables.schema import Column
 
 # The bulk of a column is the shortest stretch with this much of its weight and half its knots.
@@ -225,8 +226,8 @@ def _spots(frames: list[Any], most: int) -> tuple[list[Spot], int]:
 def _brief(value: float, kind: Kind) -> str:
     if kind == "number":
         return wording.number(value)
-    if kind == "duration" and abs(value) >= 86_400:
-        return f"{wording.number(value / 86_400)} d"
+    if kind == "duration" and abs(value) >= DAY:
+        return f"{wording.number(value / DAY)} d"
     shown = from_seconds(round(value), kind)
     return str(shown).split()[0] if kind == "date" else wording.cell(shown)
 
