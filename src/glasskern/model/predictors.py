@@ -60,7 +60,7 @@ class Predictor(Value, frozen=True, dict=True):
         """The rows of the covariance's root that belong to one term's shared functions."""
         ends = np.cumsum([1, *(each.n_shared for each in self._uncertainties)])
         place = self.keys.index(key)
-        return self._root()[ends[place] : ends[place + 1]]
+        return self._root(range(ends[place], ends[place + 1]))
 
     def without_feature(self, j: int) -> "Predictor":
         """Without the terms that read it. The others keep their own covariances."""
@@ -85,9 +85,15 @@ class Predictor(Value, frozen=True, dict=True):
         terms = tuple(replace(term, profile=None) for term in self.terms)
         return replace(self, terms=terms, covariance_root=None)
 
-    def _root(self) -> Floats:
-        root = np.zeros((self._n_shared, self._n_shared))
-        root[np.triu_indices(len(root))] = self.covariance_root
+    def _root(self, rows: range | None = None) -> Floats:
+        """Those of its rows, or all. The rows before row i hold i·n − i(i − 1)/2 numbers."""
+        assert self.covariance_root is not None
+        size = self._n_shared
+        rows = range(size) if rows is None else rows
+        root = np.zeros((len(rows), size))
+        for line, i in zip(root, rows, strict=True):
+            start = i * size - i * (i - 1) // 2
+            line[i:] = self.covariance_root[start : start + size - i]
         return root
 
     @cached_property

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -100,12 +101,25 @@ class Canvas(Figure):
 
 
 class Ruler(NamedTuple):
-    """An axis of effects with about `most` ticks, which are labelled on that `side`, if any."""
+    """About `most` ticks over a range of `effects`, labelled at that `edge`, if any."""
 
-    axis: Axis
     effects: tuple[float, float]
     most: int
-    side: Edge | None
+    edge: Edge | None
+
+
+class Span(NamedTuple):
+    """Where an axis lies: its box, and the values at its two ends."""
+
+    box: Box
+    limits: tuple[float, float]
+
+    @classmethod
+    def of(cls, axis: Axis) -> "Span":
+        axes: Any = axis.axes
+        inches = np.tile(axes.figure.get_size_inches(), 2)
+        low, high = axis.get_view_interval()
+        return cls(Box(*inches * axes.get_position(original=True).bounds), (low, high))
 
 
 class PageCanvas(Canvas):
@@ -113,7 +127,7 @@ class PageCanvas(Canvas):
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height))
-        self.rulers: list[Ruler] = []
+        self.rulers: list[tuple[Ruler, Span]] = []
         self.readable: list[tuple[Axes, Stops]] = []
 
     def axes_in(self, box: Box) -> Axes:

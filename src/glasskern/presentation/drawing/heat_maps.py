@@ -5,6 +5,8 @@ from functools import partial
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgb
+from matplotlib.image import BboxImage
+from matplotlib.transforms import Bbox, TransformedBbox
 
 from glasskern.presentation import wording
 from glasskern.presentation.drawing import scales
@@ -14,7 +16,9 @@ from glasskern.presentation.drawing.canvas import (
     MUTED,
     Box,
     Canvas,
+    PageCanvas,
     Ruler,
+    Span,
     make_readable,
 )
 from glasskern.presentation.drawing.rulers import rule_effects
@@ -125,9 +129,15 @@ def _name(side: PairSide, inches: float) -> str:
 
 
 def _colour_bar(canvas: Canvas, box: Box, effects: Range, is_ratio: bool) -> None:
+    ramp, ruler = _COLOURS(np.linspace(0, 1, 63))[:, None], Ruler(effects, 6, "right")
+    if isinstance(canvas, PageCanvas):  # Axes are slow to make, and the page writes the ticks.
+        place = TransformedBbox(Bbox.from_bounds(*box), canvas.dpi_scale_trans)
+        canvas.add_artist(BboxImage(place, origin="lower", data=ramp))
+        canvas.rulers.append((ruler, Span(box, effects)))
+        return
     axes = canvas.axes_in(box)
-    ramp = _COLOURS(np.linspace(0, 1, 63))[:, None]
     axes.imshow(ramp, extent=(0, 1, *effects), origin="lower", aspect="auto", interpolation="none")
     axes.xaxis.set_visible(False)
-    rule_effects(Ruler(axes.yaxis, effects, 6, "right"), is_ratio)
+    axes.yaxis.tick_right()
+    rule_effects(axes.yaxis, ruler, is_ratio)
     axes.spines[:].set_visible(False)

@@ -2,9 +2,10 @@
 
 import numpy as np
 from matplotlib import ticker
+from matplotlib.axis import Axis
 
 from glasskern.presentation import wording
-from glasskern.presentation.drawing.canvas import PageCanvas, Ruler
+from glasskern.presentation.drawing.canvas import PageCanvas, Ruler, Span
 from glasskern.presentation.views.effect_scales import ADDED, RATIO, EffectScale
 from glasskern.runtime.values import Floats
 
@@ -30,19 +31,15 @@ _PROBABILITIES = (
 )
 
 
-def rule_effects(ruler: Ruler, is_ratio: bool) -> None:
-    """Give the axis its ticks and grid. The report draws those itself, once for each scale."""
-    axis = ruler.axis
+def rule_effects(axis: Axis, ruler: Ruler, is_ratio: bool) -> None:
+    """Give an axis, which has its limits, ticks and a grid. The report writes those itself."""
     if isinstance(axis.figure, PageCanvas):
         axis.set_visible(False)
-        axis.figure.rulers.append(ruler)
+        axis.figure.rulers.append((ruler, Span.of(axis)))
         return
     axis.set_ticks(*effect_ticks(ruler, RATIO if is_ratio else ADDED))
-    if ruler.side == "right":
-        axis.set_ticks_position("right")  # type: ignore[attr-defined]
-    else:
-        axis.grid(True)
-    if ruler.side is None:
+    axis.grid(ruler.edge != "right")
+    if ruler.edge is None:
         axis.set_tick_params(labelleft=False)
 
 

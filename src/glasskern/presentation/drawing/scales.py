@@ -29,16 +29,16 @@ _CALENDAR = np.array(["0001-01-02", "9999-12-31"], dtype="datetime64[s]")
 def effects_upward(axes: Axes, effects: Range, is_ratio: bool, is_labelled: bool = True) -> None:
     """Effects on the vertical axis, with the band at the bottom."""
     low, high = effects
-    rule_effects(Ruler(axes.yaxis, effects, 7, "left" if is_labelled else None), is_ratio)
     axes.set_ylim(low - (high - low) * BAND / (1 - BAND), high)
+    rule_effects(axes.yaxis, Ruler(effects, 7, "left" if is_labelled else None), is_ratio)
     axes.axhline(0, color=MUTED, linewidth=0.7, zorder=1)
 
 
 def effects_across(axes: Axes, effects: Range, inches: float, is_ratio: bool = False) -> None:
     """Effects on the horizontal axis, with the band at the right."""
     low, high = effects
-    rule_effects(Ruler(axes.xaxis, effects, 4 if inches < 2.2 else 6, "bottom"), is_ratio)
     axes.set_xlim(low, high + (high - low) * BAND / (1 - BAND))
+    rule_effects(axes.xaxis, Ruler(effects, 4 if inches < 2.2 else 6, "bottom"), is_ratio)
     axes.axvline(0, color=MUTED, linewidth=0.7, zorder=1)
 
 

@@ -98,6 +98,11 @@ class Card:
     def title(self) -> str:
         return " & ".join(self.columns)
 
+    @property
+    def is_baseline(self) -> bool:
+        """A baseline hazard is the same for all rows, so it drives no difference between them."""
+        return any(picture.table and picture.table.is_baseline for picture in self.pictures)
+
 
 @dataclass(frozen=True)
 class Gallery:

@@ -4,14 +4,14 @@ import io
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import ScalarFormatter
 
-from glasskern.presentation.drawing.canvas import Edge, PageCanvas, Ruler, styled
+from glasskern.presentation.drawing.canvas import Edge, PageCanvas, Span, styled
 from glasskern.presentation.drawing.rulers import effect_ticks
 from glasskern.presentation.views.effect_scales import EffectScale
 from glasskern.runtime.values import Floats
@@ -46,11 +46,12 @@ def inline_svg(canvas: PageCanvas, prefix: str, scales: Sequence[tuple[str, Effe
     body = re.sub(r"<style.*?</style>", "", markup[opening.end() :], count=1, flags=re.DOTALL)
     # Only tags are rewritten: a label, in which "<" is escaped, may well contain ` id="`.
     body = re.sub(r"<[^>]*>", lambda tag: _rewritten(tag[0], prefix), body)
-    rulers = [
-        f'<g class="ruler {classes}">{_ruler(ruler, scale)}</g>'
-        for classes, scale in scales
-        for ruler in canvas.rulers
-    ]
+    height, rulers = canvas.get_figheight(), []
+    for classes, scale in scales:
+        for ruler, span in canvas.rulers:
+            has_grid = ruler.edge != "right"  # A colour bar has none.
+            ticks = _ticks(span, height, *effect_ticks(ruler, scale), ruler.edge, has_grid)
+            rulers.append(f'<g class="ruler {classes}">{ticks}</g>')
     body = re.sub(r"\s*\n\s*", " ", body).rstrip()
     return f'<svg {opening[1]} aria-hidden="true">{"".join([*rulers, *plain])}{body}'
 
@@ -66,12 +67,6 @@ def _rewritten(tag: str, prefix: str) -> str:
     if tag.startswith("<path"):
         tag = re.sub(r' d="[^"]*"', lambda path: _EXTRA_DIGITS.sub("", path[0]), tag)
     return re.sub(r' id="|href="#|url\(#', lambda start: f"{start[0]}{prefix}-", tag)
-
-
-def _ruler(ruler: Ruler, scale: EffectScale) -> str:
-    """A colour bar has labels at its right, and no grid."""
-    ticks, labels = effect_ticks(ruler, scale)
-    return _ticks(ruler.axis, ticks, labels, ruler.side, has_grid=ruler.side != "right")
 
 
 def _taken_over(axis: Axis) -> str:
@@ -90,27 +85,27 @@ def _taken_over(axis: Axis) -> str:
     if formatter.get_offset():
         return ""
     axis.set_visible(False)
-    side: Edge = "bottom" if isinstance(axis, XAxis) else "left"
-    return f'<g class="ruler">{_ticks(axis, ticks, labels, side, has_grid=False)}</g>'
+    edge: Edge = "bottom" if isinstance(axis, XAxis) else "left"
+    height = cast(PageCanvas, axis.figure).get_figheight()
+    return f'<g class="ruler plain">{_ticks(Span.of(axis), height, ticks, labels, edge, False)}</g>'
 
 
-def _ticks(axis: Axis, ticks: Floats, labels: list[str], side: Edge | None, has_grid: bool) -> str:
-    axes: Any = axis.axes
-    width, height = _POINTS_PER_INCH * axes.figure.get_size_inches()
-    edges = axes.get_ylim() if side == "bottom" else axes.get_xlim()
-    lines = []
-    for edge in edges[::-1] if side == "right" else edges:
-        points = np.column_stack([np.full(len(ticks), edge), ticks])
-        x, y = shares_of_canvas(axes, points[:, ::-1] if side == "bottom" else points)
-        lines += [width * x, height * y]
-    parts = []
-    for label, x, y, far_x, far_y in zip(labels, *lines, strict=True):
-        if has_grid:
-            parts.append(f'<path d="M{x:.1f} {y:.1f}L{far_x:.1f} {far_y:.1f}"/>')
-        elif side == "bottom":
-            parts.append(f'<path class="tick" d="M{x:.1f} {y:.1f}v3.5"/>')
-        if side:
-            dx, dy, anchor = _LABELS[side]
+def _ticks(
+    span: Span, height: float, ticks: Floats, labels: list[str], edge: Edge | None, has_grid: bool
+) -> str:
+    """`height` is the picture's, in inches. SVG counts in points, down from the top."""
+    left, bottom, wide, high = (_POINTS_PER_INCH * inches for inches in span.box)
+    bottom = _POINTS_PER_INCH * height - bottom
+    (low, top), parts = span.limits, []
+    for share, label in zip(((ticks - low) / (top - low)).tolist(), labels, strict=True):
+        if edge == "bottom":
+            x, y, line = left + share * wide, bottom, f"v{-high if has_grid else 3.5:.1f}"
+        else:
+            x, y, line = left + wide * (edge == "right"), bottom - share * high, f"h{wide:.1f}"
+        if has_grid or edge == "bottom":
+            parts.append(f'<path d="M{x:.1f} {y:.1f}{line}"/>')
+        if edge:
+            dx, dy, anchor = _LABELS[edge]
             place = f'x="{x + dx:.1f}" y="{y + dy:.1f}" text-anchor="{anchor}"'
             parts.append(f"<text {place}>{label}</text>")
     return "".join(parts)

@@ -4,7 +4,6 @@ A heat map shows only what the pair adds. A line adds both columns' own effects 
 that are parallel mean no interaction, and their heights can be compared.
 """
 
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,20 +38,23 @@ def pair_lines(model: Effects, key: Key, output: int) -> TermView:
         effects, errors = _together(model, key, output, values)
         return effects.reshape(at[0].shape), BAND_REACH * errors.reshape(at[0].shape)
 
-    def spots(x: Floats, labels: Sequence[str], shares: Floats) -> tuple[Spot, ...]:
-        effects, reaches = lines_at(x)
-        found = zip(labels, effects.T, reaches.T, shares, strict=True)
-        return tuple(Spot(label, "value", *rest) for label, *rest in found)
-
     first, last = side.strips[0], side.strips[-1]
-    trace, levels, at_knots = None, tuple[Spot, ...](), tuple[Spot, ...]()
-    if first.ends is None or len(side.strips) > 1:
-        levels = spots(last.points, last.labels, last.stops.pooling @ weights[along])
+    trace, levels = None, tuple[Spot, ...]()
+    if last.ends is None:
+        effects, reaches = lines_at(last.points)
+        shares = last.stops.pooling @ weights[along]
+        found = zip(last.labels, effects.T, reaches.T, shares, strict=True)
+        levels = tuple(Spot(label, "value", *rest) for label, *rest in found)
+    at_knots = tuple[Spot, ...]()
     if first.ends is not None:
         x, shares, is_stepped = _points(model, key, along, side, first.ends)
-        at_knots = spots(x, place_labels(x, side.kind, side.dial), shares)
         shown = np.r_[x, first.ends[1]] if is_stepped else x
-        trace = Trace(shown, *lines_at(shown), x, shares, is_stepped)
+        effects, reaches = lines_at(shown)
+        trace = Trace(shown, effects, reaches, x, shares, is_stepped)
+        found = zip(
+            place_labels(x, side.kind, side.dial), effects.T, reaches.T, shares, strict=False
+        )
+        at_knots = tuple(Spot(label, "value", *rest) for label, *rest in found)
     return TermView(
         title=side.title,
         kind=side.kind,
