@@ -20,7 +20,7 @@ from glasskern.estimators.registry import ESTIMATORS
 from glasskern.storage import model_file
 from glasskern.storage.json_schema import json_schema
 
-SCHEMA = Path(__file__).parents[2] / "docs" / "model-file.schema.json"
+SCHEMA = Path(__file__).parents[2] / "docs" / "reference" / "model-file.schema.json"
 each_form = pytest.mark.parametrize("resaved", [False, True], ids=["as it is", "saved again"])
 
 
@@ -58,7 +58,7 @@ def test_a_saved_file_gives_its_recorded_answers(file, resaved, path):
 
 
 def test_the_schema_is_current():
-    command = "python -m glasskern.storage.json_schema > docs/model-file.schema.json"
+    command = "python -m glasskern.storage.json_schema > docs/reference/model-file.schema.json"
     assert SCHEMA.read_text() == json.dumps(json_schema(), indent=2) + "\n", f"Run {command}"
     jsonschema.Draft202012Validator.check_schema(json_schema())
 

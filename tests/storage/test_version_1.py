@@ -22,7 +22,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.storage import model_file
 
 FOLDER = Path(__file__).parent / "saved" / "version_1"
-SCHEMA = Path(__file__).parents[2] / "docs" / "model-file-1.schema.json"
+SCHEMA = Path(__file__).parents[2] / "docs" / "reference" / "model-file-1.schema.json"
 NAMES = sorted(file.name.split(".")[0] for file in FOLDER.glob("*.model.json"))
 SUMS_OF_TERMS = ["additive_binary", "additive_classes", "additive_counts", "eklr", "saturnn"]
 each_name = pytest.mark.parametrize("name", NAMES)
