@@ -1,4 +1,4 @@
-"""Redraw the README's picture: python docs/pictures/draw.py"""
+"""Redraw the tutorial's picture: python docs/pictures/draw.py"""
 
 from pathlib import Path
 

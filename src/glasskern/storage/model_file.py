@@ -2,8 +2,8 @@
 
 Its keys are `format`, `version`, `checksum` and `model`. The model is an estimator's name, its
 arguments and its fitted record, whose fields are those of the classes in `glasskern.model`. A file
-of an earlier version is parsed by its own frozen layout, and upgraded. docs/model-file.md describes
-the format.
+of an earlier version is parsed by its own frozen layout, and upgraded. docs/reference/model-file.md
+describes the format.
 """
 
 import hashlib
