@@ -28,12 +28,11 @@ html_show_copyright = False
 html_copy_source = False
 
 myst_heading_anchors = 3
-smartquotes = False  # It would turn the two hyphens of a flag into a dash.
+smartquotes_action = "D"  # Only dashes: the quotes in a docstring are those of Python's strings.
 
 default_role = "literal"  # Docstrings put code between single backticks, as Markdown does.
 autodoc_typehints = "none"  # Most arguments take any kind of table, and are annotated as Any.
 autosummary_generate = False
-napoleon_use_ivar = True
 maximum_signature_line_length = 88
 toc_object_entries_show_parents = "hide"
 

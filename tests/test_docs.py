@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sysconfig
 import tomllib
-from functools import partial
 from pathlib import Path
 
 import distributed
@@ -94,18 +93,17 @@ def simulated_policies(n=6000):
     return table
 
 
-def use_a_cluster_of_one_thread(monkeypatch):
+class OneThreadClient(distributed.Client):
     """Worker processes would take most of a minute to start and to load their compiled loops."""
-    client = partial(
-        distributed.Client,
-        processes=False,
-        n_workers=1,
-        threads_per_worker=1,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-    )
-    monkeypatch.setattr(distributed, "Client", client)
-    monkeypatch.setattr(cluster_fit, "local_client", client)
+
+    def __init__(self):
+        super().__init__(
+            processes=False,
+            n_workers=1,
+            threads_per_worker=1,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        )
 
 
 @pytest.mark.parametrize(
@@ -116,7 +114,8 @@ def test_examples_run_without_a_warning(page, tmp_path, monkeypatch, capsys):
     if page.name == "tariff.md":
         simulated_policies().to_csv("policies.csv", index=False)
     if page.name == "large-tables.md":
-        use_a_cluster_of_one_thread(monkeypatch)
+        monkeypatch.setattr(distributed, "Client", OneThreadClient)
+        monkeypatch.setattr(cluster_fit, "local_client", OneThreadClient)
     run_examples(page, run_in_this_process)
     assert "Warning:" not in capsys.readouterr().err
 
