@@ -30,6 +30,7 @@ def changing():
     return gk.AdditiveSurvival().fit(*fading())
 
 
+@pytest.mark.filterwarnings("ignore:Starting with pandas version 4.0")  # From within lifelines.
 @pytest.mark.parametrize("late", [False, True])
 @pytest.mark.parametrize("strength", [1, 2.5])
 def test_linear_terms_are_those_of_cox(strength, late):

@@ -217,7 +217,9 @@ def by_calculator(browser, model, rows, names):
     record, takes_gaps = fitted_record(model), model.__sklearn_tags__().input_tags.allow_nan
     facts = calculator(record, takes_gaps=takes_gaps, answers=[Answer(n, n) for n in names])
     loader = jinja2.PackageLoader("glasskern.presentation.page")
-    template = jinja2.Environment(loader=loader, autoescape=True).get_template("calculator.html")
+    template = jinja2.Environment(loader=loader, autoescape=True).get_template(
+        "parts/calculator.html"
+    )
     numbers = [column.name for column in record.schema.columns if column.kind == "number"]
     rows = rows.astype(dict.fromkeys(numbers, float))  # Some models read a boolean as 0 or 1.
     page, found = browser.new_page(), []

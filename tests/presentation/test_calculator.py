@@ -237,7 +237,7 @@ def test_a_model_too_large_says_why_it_has_no_calculator(classifier, monkeypatch
     gk.report(classifier, tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "There is no calculator" in text
-    assert "<script" not in text
+    assert "calculator-model" not in text
 
 
 @pytest.mark.parametrize("estimator", [gk.MultiQuantileRegressor, gk.HeteroscedasticRegressor])
@@ -253,7 +253,8 @@ def test_a_model_of_spread_has_answers_and_no_reasons(browser, data, tmp_path, e
     if estimator is gk.MultiQuantileRegressor:
         expected = model.predict_quantiles(X.head(1))
     else:
-        expected = model.predict(X.head(1), return_std=True)
+        expected = [*np.ravel(model.predict(X.head(1), return_std=True))]
+        expected += [*model.predict_interval(X.head(1), 0.9)[0]]
     assert_allclose(answers(page), np.ravel(expected), rtol=1e-9)
     assert "reasons" not in page.inner_text("#calculator").lower()
     assert not errors
@@ -264,4 +265,4 @@ def test_a_gaussian_kernel_says_why_it_has_no_calculator(data, tmp_path):
     gk.report(model, tmp_path / "report.html")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "There is no calculator, as this model cannot be exported" in text
-    assert "<script" not in text
+    assert "calculator-model" not in text

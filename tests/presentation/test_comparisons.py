@@ -66,5 +66,12 @@ def test_one_row_is_enough_for_a_report(nonnegative, events, tmp_path):
 def test_a_shape_is_promised_in_plain_words(labelled):
     model = gk.AdditiveClassifier(shapes={"strong": "increasing"}).fit(*labelled)
     said = " ".join(presenter(model).promises())
-    assert "As strong rises and the rest stays the same, the score never falls." in said
+    promise = "the probability that arrival is late never falls."
+    assert f"As strong rises and the rest stays the same, {promise}" in said
     assert "weak" not in said
+
+
+def test_a_bend_is_promised_only_of_the_log_odds(labelled):
+    model = gk.AdditiveClassifier(shapes={"strong": "convex"}).fit(*labelled)
+    said = " ".join(presenter(model).promises())
+    assert "the log-odds that arrival is late only bends upward" in said

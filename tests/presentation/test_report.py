@@ -45,7 +45,7 @@ def page(regressor, tmp_path_factory):
 
 def test_every_term_has_a_picture_in_order_of_importance(page, regressor):
     names = regressor.summary().index
-    assert page.values("aria-label") == [f"The effect of {name}" for name in names]
+    assert page.values("aria-label")[1:] == [f"The effect of {name}" for name in names]
     assert page.tags.count("svg") == len(names)
 
 
@@ -60,7 +60,7 @@ def test_ids_are_unique_and_every_reference_stays_in_the_page(page):
 
 def test_names_and_levels_stay_text(page):
     assert "b" not in page.tags
-    assert page.tags.count("script") == 2  # The calculator, and its data.
+    assert page.tags.count("script") == 3  # The page's own, the calculator, and its data.
     assert {"</script><b>", 'a" id="b', "$x^$", "東京", "größe"} <= set(page.texts)
     assert "\x00" not in page.text
 
@@ -75,15 +75,20 @@ def test_it_has_scores_only_if_given_data(page, classifier, labelled, path):
     scored = Page(path)
     assert "The probability that arrival is late" in scored.text
     assert f"{held_out_scores(classifier, *labelled)['AUC']:.4g}" in scored.texts
-    assert "scores" not in page.values("id")
+    assert "Not validated here" in page.text
+    assert "Not validated" not in scored.text
 
 
 def first_table(path):
     """The values, effects, half bands (NaN if none) and percentages of the first term's table."""
-    table = re.search(r"<details>.*?<tbody>(.*?)</tbody>", path.read_text("utf-8"), re.S)[1]
-    plain = table.replace("−", "-").replace(",", "").replace("&lt;0.1", "0")
-    line = r"<td>(.*?)</td><td.*?>([^ <]+)(?: <small>± (.*?)</small>)?</td><td.*?>(.*?)%"
-    return np.array([[float(cell or "nan") for cell in row] for row in re.findall(line, plain)]).T
+    table = re.search(
+        r'scroll scaled as-sum">.*?<tbody>(.*?)</tbody>', path.read_text("utf-8"), re.S
+    )
+    plain = table[1].replace("−", "-").replace(",", "").replace("&lt;0.1", "0")
+    line = r"<td>(.*?)</td><td>([^ <]+)(?: <small>(.*?) to (.*?)</small>)?</td><td>(.*?)%"
+    cells = [[float(cell or "nan") for cell in row] for row in re.findall(line, plain)]
+    values, effects, lower, upper, percents = np.transpose(cells)
+    return values, effects, (upper - lower) / 2, percents
 
 
 @pytest.mark.filterwarnings("ignore:A few far values")
@@ -124,7 +129,8 @@ def test_the_same_model_gives_the_same_bytes(classifier, path, tmp_path):
 
 
 def test_the_certificate_says_what_it_proves(page, labelled, path):
-    assert "Certified" in page.text
+    assert "proven to be within" in page.text
+    assert "no evidence that it predicts well" in page.text
     assert "final convex problem, given the smoothing" in page.text
     model = gk.AdditiveClassifier().fit(*labelled)
     model._adopt(replace(fitted_record(model), certificate=Certificate(10.0, 0.241, False, 1)))
@@ -132,7 +138,7 @@ def test_the_certificate_says_what_it_proves(page, labelled, path):
     text = Page(path).text
     assert "stopped short" in text
     assert "at most 0.25 above" in text
-    assert "Certified" not in text
+    assert "proven to be within" not in text
 
 
 @pytest.mark.parametrize("name", ["y", "sample_weight"])

@@ -7,7 +7,7 @@ from presented import constant_scores, given, held_out_scores, presenter, scored
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
-from glasskern.presentation.views.samples import GIVEN, SAMPLES, TRAINING, Samples
+from glasskern.presentation.views.samples import SAMPLES, TEST, TRAINING, Samples
 
 KIND = "$x^$<b>"
 
@@ -56,10 +56,10 @@ def test_given_rows_are_counted_by_their_weights(model):
     X, weights = rows(200, 1), np.random.default_rng(0).random(200)
     each = samples(model, X, None, weights)
     expected = pd.crosstab(X[KIND], X["owns"], weights, aggfunc="sum", normalize=True)
-    np.testing.assert_allclose(each.pair(0, 3).shares[GIVEN], expected)
-    assert by_label(each.column(0), GIVEN) == pytest.approx(expected.sum(axis=1).to_dict())
+    np.testing.assert_allclose(each.pair(0, 3).shares[TEST], expected)
+    assert by_label(each.column(0), TEST) == pytest.approx(expected.sum(axis=1).to_dict())
     view = each.pair(1, 0)
-    gaps = view.shares[GIVEN][view.labels[0].index("missing")].sum()
+    gaps = view.shares[TEST][view.labels[0].index("missing")].sum()
     assert gaps == pytest.approx(np.average(X["pay"].isna(), weights=weights))
     for shares in view.shares.values():
         assert shares.sum() == pytest.approx(1)
@@ -90,7 +90,7 @@ def test_the_report_scores_warns_and_shows_no_given_value(model, tmp_path):
     X.loc[0, "pay"] = 7_654_321
     gk.report(model, tmp_path / "report.html", X)
     page = (tmp_path / "report.html").read_text("utf-8")
-    for words in ("Samples are not anonymous", "mean log-likelihood", "Rows given", 'id="drift"'):
+    for words in ("Samples are not anonymous", "mean log-likelihood", "Test rows", 'id="drift"'):
         assert words in page
     for words in ("<b>", "<i>large", "7,654,321", "Gaussian", 'id="comparisons"'):
         assert words not in page

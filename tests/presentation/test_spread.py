@@ -103,7 +103,7 @@ def test_the_report_states_its_assumption(models, tmp_path, name, rows):
     gk.report(models[name], tmp_path / "report.html", *rows)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "assumes new rows like the old ones" in page
-    assert ("Rows given" in page) == bool(rows)
+    assert ("Test rows" in page) == bool(rows)
     assert KIND not in page
 
 
@@ -112,7 +112,7 @@ def test_the_report_states_its_assumption(models, tmp_path, name, rows):
     [
         ("quantiles", ["10% quantile", "Median y", "90% quantile"]),
         ("shaped", ["Median y", "80% quantile"]),
-        ("variance", ["Expected y", "Standard deviation"]),
+        ("variance", ["Expected y", "Standard deviation", "90% range, from", "to"]),
     ],
 )
 def test_the_report_has_a_calculator_of_the_models_outputs(models, tmp_path, name, labels):

@@ -1,5 +1,7 @@
 """The plots, scores, report and calculator of a survival model."""
 
+import re
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from glasskern.evaluation.survival import integrated_brier_score, kaplan_meier
 from glasskern.functions.axes import NumberAxis
 from glasskern.presentation.checks.lifetimes import Lifetimes
 from glasskern.presentation.dials import Dial
-from glasskern.presentation.views.pairs import _side
+from glasskern.presentation.views.pairs import pair_side
 from glasskern.presentation.views.term_tables import table_lines
 from glasskern.tables.schema import Column
 
@@ -82,7 +84,7 @@ def test_an_effect_that_changes_is_the_contrast_at_each_time(model):
 
 def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
     axis = NumberAxis(np.array([0.0, 1, 10]), stepped=True)
-    (strip,) = _side(axis, Column("x", "number"), np.array([1.0, 1, 1, 0]), Dial()).strips
+    (strip,) = pair_side(axis, Column("x", "number"), np.array([1.0, 1, 1, 0]), Dial()).strips
     assert set(strip.nearness.argmax(axis=1)) == {0, 1, 2}
     assert (strip.nearness.argmax(axis=1) == np.digitize(strip.points, [1, 10])).all()
 
@@ -131,7 +133,7 @@ def test_rows_without_a_comparable_pair_still_get_a_report(model, cohort, case, 
     gk.report(model, tmp_path / "report.html", X, y)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "leave undefined" in page
-    assert "the hazard never falls, at every time" in page
+    assert re.search("the hazard of the event “.*” never falls, at every time", page)
     assert "same at every time" not in page
     assert EVENT not in page
     assert page.split('id="drift"')[0].count('"number">—<') == model.summary().shape[0] - sum(

@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Sized
 from decimal import ROUND_CEILING, Context
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any
 
 import numpy as np
@@ -134,18 +134,25 @@ def one_line(text: str, width: int) -> str:
 
 
 def told_apart(labels: Sequence[str], width: int) -> list[str]:
-    """Each as `one_line`; but those that would then be alike are shown from where they differ."""
+    """Each as `one_line`; but those that would then be alike are shown from where they differ.
+
+    Any that are alike even so, as they differ again further on, are numbered.
+    """
     whole = [printable(label) for label in labels]
     short = {label: one_line(label, width) for label in whole}
-    for _ in range(len(short)):
-        alike = defaultdict(list)
-        for label, shown in short.items():
-            alike[shown].append(label)
-        if not (clashes := [group for group in alike.values() if len(group) > 1]):
-            break
-        for group in clashes:
-            short |= _from_first_difference(group, width)
+    for group in _alike(short):
+        short |= _from_first_difference(group, width)
+    for count, label in enumerate(chain.from_iterable(_alike(short)), 1):
+        mark = f"#{count}"
+        short[label] = one_line(short[label], max(1, width - len(mark))) + mark
     return [short[label] for label in whole]
+
+
+def _alike(short: dict[str, str]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for label, shown in short.items():
+        groups[shown].append(label)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _from_first_difference(labels: list[str], width: int) -> dict[str, str]:

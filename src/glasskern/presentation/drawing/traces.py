@@ -28,6 +28,8 @@ from glasskern.tables.cells import Kind
 _FEW_KNOTS = 12
 _BINS = 32
 MOST_STOPS = 64
+# Each day of a year may have its own effect, such as that of a holiday.
+_MOST_IN_CYCLE = 400
 
 
 def draw_trace(
@@ -68,7 +70,8 @@ def trace_stops(view: TermView, trace: Trace) -> Stops:
         effects, reaches = trace.effects[:, :-1], trace.reaches[:, :-1]
     else:
         span = np.union1d(trace.knots, trace.x[[0, -1]])
-        places = round_places(span, view.kind, view.dial, MOST_STOPS)
+        most = _MOST_IN_CYCLE if view.dial.cycle else MOST_STOPS
+        places = round_places(span, view.kind, view.dial, most)
         labels = place_labels(places, view.kind, view.dial)
         shares = pooling(trace.knots, places) @ trace.shares * (places <= trace.knots[-1])
         effects, reaches = (

@@ -64,6 +64,8 @@ def shares_of_canvas(axes: Axes, points: Any) -> Any:
 
 
 def _rewritten(tag: str, prefix: str) -> str:
+    if tag.startswith("<g id="):  # Nothing refers to a group.
+        return re.sub(r' id="[^"]*"', "", tag, count=1)
     if tag.startswith("<path"):
         tag = re.sub(r' d="[^"]*"', lambda path: _EXTRA_DIGITS.sub("", path[0]), tag)
     return re.sub(r' id="|href="#|url\(#', lambda start: f"{start[0]}{prefix}-", tag)

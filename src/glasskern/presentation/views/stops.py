@@ -15,7 +15,7 @@ from glasskern.tables.moments import DAY, HOUR
 _SECONDS = np.r_[1, 5, 15, 60, 300, 900, 1800, HOUR * np.array([1, 3, 6, 12])]
 _DAYS = DAY * np.array([1, 2, 7, 14, 28, 91, 182, 365, 1826, 3652, 36_524, 365_242])
 # In hours for a day, and in days for a week or a year.
-_CYCLE_STEPS = {"day": (0.5, 1, 2, 3), "week": (0.125, 0.25, 0.5, 1), "year": (7, 14, 31)}
+_CYCLE_STEPS = {"day": (0.5, 1, 2, 3), "week": (0.125, 0.25, 0.5, 1), "year": (1, 7, 14, 31)}
 _MOST_DECIMALS = 3
 
 
