@@ -152,7 +152,7 @@ def edits(value):
     return [..., None, "text", True, -1, 0, 99, 0.5, [], {}, *resized]
 
 
-def check_edit(document, where, value, rows, path):
+def write_edit(document, where, value, path):
     content = copy.deepcopy(document["model"])
     holder = reduce(getitem, where[:-1], content)
     if value is ...:
@@ -161,6 +161,10 @@ def check_edit(document, where, value, rows, path):
         holder[where[-1]] = value
     edited = {"model": content, "checksum": model_file._checksum(content)}
     path.write_text(json.dumps(document | edited))
+
+
+def check_edit(document, where, value, rows, path):
+    write_edit(document, where, value, path)
     if model := loaded_or_refused(path):
         # It is now another model, whose numbers may overflow, or which the rows may not suit.
         with warnings.catch_warnings(action="ignore"):
@@ -190,3 +194,10 @@ def test_a_term_on_an_absent_column_is_refused(name, where, path):
     file = SAVED[0].with_name(f"{name}.model.json")
     where = ("record", *where, "terms", 0, "columns", 0)
     check_edit(json.loads(file.read_bytes()), where, 99, recorded(file)[0], path)
+
+
+def test_an_upgraded_record_is_checked(path):
+    file = SAVED[0].with_name("additive_binary.model.json")
+    where = ("record", "scores", 0, "uncertainty", "terms", 0, "shared")
+    write_edit(json.loads(file.read_bytes()), where, [], path)
+    assert loaded_or_refused(path) is None

@@ -1,6 +1,6 @@
 """Array types, and the base of the immutable values that a fitted record is made of."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -30,6 +30,14 @@ class Value(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
     def _require(self, holds: object, what: str) -> None:
         if not holds:
             raise ValueError(f"{type(self).__name__}: {what}")
+
+
+AnyValue = TypeVar("AnyValue", bound=Value)
+
+
+def replace(value: AnyValue, /, **changes: Any) -> AnyValue:
+    """A copy with these fields changed, and checked. In msgspec 0.19, its own skips the check."""
+    return type(value)(**msgspec.structs.asdict(value) | changes)
 
 
 def read_only(array: Floats) -> Floats:

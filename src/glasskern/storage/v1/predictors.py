@@ -1,12 +1,11 @@
 """Version 1's sums of terms as predictors, whose terms carry their own profiles."""
 
-from msgspec.structs import replace
-
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.grids import Grid
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
+from glasskern.runtime.values import replace
 from glasskern.storage.v1 import layout
 
 

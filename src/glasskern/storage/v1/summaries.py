@@ -7,13 +7,12 @@ exposure and the columns of a conditional density have neither, and so get no su
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, Histogram
 from glasskern.model.terms import Term
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.storage.v1.layout import HistogramV1
 from glasskern.tables.schema import Column, Schema
 
