@@ -41,9 +41,14 @@ class Side:
     @cached_property
     def fine_positions(self) -> Floats:
         """Where each of the column's own slots lies on this axis."""
-        if self._is_coarse:
-            return self.axis.positions(self.column.axis.points)
-        return self.slots.astype(float)
+        if not self._is_coarse:
+            return self.slots.astype(float)
+        fine, coarse = self.column.axis, self.axis
+        assert isinstance(fine, NumberAxis) and isinstance(coarse, NumberAxis)
+        positions = coarse.positions(fine.points)
+        if fine.period:  # A cycle's end may be a special code's number too.
+            positions[len(fine.knots) - 1] = len(coarse.knots) - 1
+        return positions
 
     def refined(self, values: Floats) -> Floats:
         """Functions at these slots, as the same functions at all of the column's."""

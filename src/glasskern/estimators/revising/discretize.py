@@ -11,6 +11,7 @@ from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.revising.edges import best_edges
 from glasskern.estimators.revising.refitting import additive_record, refitted
 from glasskern.estimators.shared.history import with_change
+from glasskern.functions.axes import slot_inputs
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME
@@ -143,9 +144,8 @@ def _along(term: Term, j: int, values: Floats) -> Floats:
     k = term.features.index(j)
     weights = term.profile.weights.sum(axis=k, keepdims=True)
     cells = np.nonzero(weights)
-    points = [
-        np.tile(a.points[at], len(values)) for a, at in zip(term.profile.axes, cells, strict=True)
-    ]
+    sides = zip(term.profile.axes, cells, strict=True)
+    points = [np.tile(slot_inputs(axis)[at], len(values)) for axis, at in sides]
     points[k] = np.repeat(values, len(cells[0]))
     effects = term.function(*points).reshape(len(values), -1)
     along: Floats = effects * np.sqrt(weights[cells] / weights.sum())
