@@ -85,6 +85,10 @@ class Family:
         """By how much φ grows when y is multiplied by the scale."""
         return 1.0
 
+    def log_deviation(self, mean: Floats) -> Floats:
+        """The log of the standard deviation of y at each mean, up to a constant."""
+        raise NotImplementedError
+
     def least_dispersion(self, is_whole: bool) -> float:
         """What φ cannot fall below, given whether every y is a whole number."""
         return 0.0

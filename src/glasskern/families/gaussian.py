@@ -41,6 +41,9 @@ class Gaussian(Family):
     def dispersion_unit(self, scale: float) -> float:
         return scale**2
 
+    def log_deviation(self, mean: Floats) -> Floats:
+        return np.zeros_like(mean)
+
     def constant_sums(
         self, y: Floats, weights: Floats, offset: Floats | None, exposure: Floats | None
     ) -> Floats:

@@ -30,6 +30,10 @@ class PowerVarianceFamily(LogLinkFamily):
     def dispersion_unit(self, scale: float) -> float:
         return float(scale ** (2 - self.variance_power))
 
+    def log_deviation(self, mean: Floats) -> Floats:
+        """(p/2)·log μ"""
+        return self.variance_power / 2 * np.log(mean)
+
     def least_dispersion(self, is_whole: bool) -> float:
         """1 for counts: a fit that memorises rare events would else take them for free of noise."""
         return float(is_whole and self.variance_power == 1)

@@ -4,7 +4,6 @@ A heat map shows only what the pair adds. A line adds both columns' own effects 
 that are parallel mean no interaction, and their heights can be compared.
 """
 
-
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis

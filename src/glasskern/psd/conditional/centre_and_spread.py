@@ -18,7 +18,6 @@ from glasskern.families.base import Family
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
-from glasskern.families.power_variance import PowerVarianceFamily
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import ADDED_VARIANCE, CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import WaveBasis
@@ -114,7 +113,7 @@ def learn_centre_and_spread(
         if effective_rows(weights) * (plain.loss - rival.loss) > _CLEAR_GAIN:
             first = rival
     # The loss has a variance of its own, and the precision is for the rest.
-    relative = first.log_spread - _log_deviation(first.family, first.centre)
+    relative = first.log_spread - first.family.log_deviation(first.centre)
     # Squared, since the few heavy rows that a sample holds understate it.
     penalty_factor = _design_effect(weights, (y - first.centre) / np.exp(first.log_spread)) ** 2
     last = _fit_round(
@@ -238,13 +237,6 @@ def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
         if not each.is_trend
         if not each.is_group or len(X) >= _LEAST_GROUP_ROWS * (each.n_levels or 0)
     ]
-
-
-def _log_deviation(family: Family, centre: Floats) -> Floats | float:
-    """The log standard deviation that the family expects at each centre, up to a constant."""
-    if isinstance(family, PowerVarianceFamily):
-        return family.variance_power / 2 * np.log(centre)
-    return 0.0
 
 
 def _skew(
