@@ -44,7 +44,8 @@ class Side:
         if not self._is_coarse:
             return self.slots.astype(float)
         fine, coarse = self.column.axis, self.axis
-        assert isinstance(fine, NumberAxis) and isinstance(coarse, NumberAxis)
+        assert isinstance(fine, NumberAxis)
+        assert isinstance(coarse, NumberAxis)
         positions = coarse.positions(fine.points)
         if fine.period:  # A cycle's end may be a special code's number too.
             positions[len(fine.knots) - 1] = len(coarse.knots) - 1
