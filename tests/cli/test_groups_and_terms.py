@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.held_groups import HeldGroups
+from glasskern.cli.held_out.groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.estimators.base import fitted_record
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import glasskern
-from glasskern.cli import held_out
+from glasskern.cli.held_out import scoring
 from glasskern.cli.main import main
 
 FIT = "--target days --event died --set interactions=0"
@@ -101,7 +101,7 @@ def test_time_spans_words_and_gaps(run, lives):
 @pytest.mark.parametrize("flags", ["--drop ward", "--groups ward"])
 def test_rare_events_are_on_both_sides(run, lives, monkeypatch, flags):
     held = []
-    monkeypatch.setattr(held_out, "say_held_out", lambda model, rows, where: held.append(rows))
+    monkeypatch.setattr(scoring, "say_held_out", lambda model, rows, where: held.append(rows))
     rare = lives.assign(ward=lives.index % 50, died=(lives.index < 5).astype(int))
     rare.to_csv("rare.csv", index=False)
     run(f"fit rare.csv {FIT} {flags}")

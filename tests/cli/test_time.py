@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.held_dates import _start
+from glasskern.cli.held_out.dates import _start
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.tables.schema import Column
 

@@ -1,5 +1,6 @@
 """The `glasskern` command.
 
-`main` declares the flags and `commands/` does the work, on the rows that `inputs/` reads.
-`account` and `decisions` are what `fit` tells about them.
+`main` runs one of the commands that `declarations/` declares. `commands/` does its work: on the
+arguments that `flags/` parses and the rows that `inputs/` reads, into the files of `outputs/`.
+`account/` and `held_out/` are what `fit` tells about the table and the model.
 """

@@ -8,20 +8,22 @@ from typing import Any
 
 from sklearn.base import clone
 
-from glasskern.cli import account, decisions, time_account
+from glasskern.cli.account import decisions
+from glasskern.cli.account.dates import say_time
+from glasskern.cli.account.model import say_roles, say_task
 from glasskern.cli.commands.fit import (
     choose_goal,
     feature_names,
     finish_fit,
     new_model,
 )
-from glasskern.cli.held_out import HeldOut, say_held_out, score_second_fit
+from glasskern.cli.flags.model import parse_settings, with_column, with_names
+from glasskern.cli.flags.target import TargetFlags
+from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit
 from glasskern.cli.inputs.lifetime_target import indicators
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
-from glasskern.cli.model_flags import parse_settings, with_column, with_names
-from glasskern.cli.paths import check_outputs
-from glasskern.cli.target_flags import TargetFlags
+from glasskern.cli.outputs.paths import check_outputs
 from glasskern.estimators.base import fitted_record
 from glasskern.rows.cluster.batches import ClusterBatches
 from glasskern.rows.cluster.clients import local_client, remote_client
@@ -81,9 +83,9 @@ def run_cluster_fit(
         say_rows([(str(column.name), column.kind) for column in record.schema.columns])
         counts = ClusterBatches.zipped(rows.X).total(partial(_survey, record.schema))
         decisions.say_decisions(list(decisions.about_columns(record.schema, counts, arguments)))
-        account.say_task(model, goal, None)
-        account.say_roles(model, rows.weights)
-        time_account.say_time(model)
+        say_task(model, goal, None)
+        say_roles(model, rows.weights)
+        say_time(model)
         held_out: HeldOut | None
         if test_rows:
             held_out = say_held_out(model, test_rows, f"of {test}", is_of_second_fit=False)

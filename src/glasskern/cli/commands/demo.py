@@ -8,11 +8,11 @@ from sklearn.datasets import load_diabetes
 
 from glasskern.cli.commands.fit import run_fit
 from glasskern.cli.commands.report import write_report
+from glasskern.cli.flags.model import new_estimator, offer_named
+from glasskern.cli.flags.target import TargetFlags
 from glasskern.cli.messages import say
-from glasskern.cli.model_flags import new_estimator, offer_named
-from glasskern.cli.paths import check_outputs
-from glasskern.cli.table_output import write_table
-from glasskern.cli.target_flags import TargetFlags
+from glasskern.cli.outputs.paths import check_outputs
+from glasskern.cli.outputs.table import write_table
 from glasskern.storage.model_file import save
 from glasskern.tables.files.options import FileOptions
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import glasskern
-from glasskern.cli.account import say_bands, say_certificate
+from glasskern.cli.account.model import say_bands, say_certificate
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.inputs.saved_rows import rows_with_target
 from glasskern.cli.messages import say, say_rows, working
-from glasskern.cli.paths import check_outputs
+from glasskern.cli.outputs.paths import check_outputs
 from glasskern.estimators.base import fitted_record
 from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import glasskern
+from glasskern.cli.flags.rating import rating_arguments
+from glasskern.cli.flags.times import parse_times
 from glasskern.cli.messages import note, working
-from glasskern.cli.paths import check_outputs
-from glasskern.cli.rating_flags import rating_arguments
-from glasskern.cli.times_flag import parse_times
+from glasskern.cli.outputs.paths import check_outputs
 from glasskern.runtime.writing import replacing
 from glasskern.storage.model_file import load
 

@@ -8,17 +8,11 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from glasskern.cli import account, decisions, time_account
+from glasskern.cli.account import decisions
+from glasskern.cli.account.dates import say_time
+from glasskern.cli.account.model import say_certificate, say_columns, say_roles, say_task, say_terms
 from glasskern.cli.commands.report import write_fit_report
-from glasskern.cli.held_out import HeldOut, say_held_out, score_second_fit
-from glasskern.cli.inputs.dataset import Dataset, read_dataset
-from glasskern.cli.inputs.files import conformed, open_files
-from glasskern.cli.inputs.lifetime_target import LifetimeTarget, choose_lifetimes, indicators
-from glasskern.cli.inputs.ordered_target import choose_ordered
-from glasskern.cli.inputs.remembered_flags import remembering
-from glasskern.cli.inputs.target import Target, choose_target
-from glasskern.cli.messages import note, say, working
-from glasskern.cli.model_flags import (
+from glasskern.cli.flags.model import (
     new_estimator,
     offer_named,
     parse_settings,
@@ -26,9 +20,17 @@ from glasskern.cli.model_flags import (
     with_column,
     with_names,
 )
-from glasskern.cli.paths import check_outputs
-from glasskern.cli.table_output import with_whole_numbers
-from glasskern.cli.target_flags import TargetFlags
+from glasskern.cli.flags.target import TargetFlags
+from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit
+from glasskern.cli.inputs.dataset import Dataset, read_dataset
+from glasskern.cli.inputs.files import conformed, open_files
+from glasskern.cli.inputs.lifetime_target import LifetimeTarget, choose_lifetimes, indicators
+from glasskern.cli.inputs.ordered_target import choose_ordered
+from glasskern.cli.inputs.remembered_flags import remembering
+from glasskern.cli.inputs.target import Target, choose_target
+from glasskern.cli.messages import note, say, working
+from glasskern.cli.outputs.paths import check_outputs
+from glasskern.cli.outputs.table import with_whole_numbers
 from glasskern.estimators.base import fitted_record
 from glasskern.presentation.presenters import presenter_of
 from glasskern.runtime.words import counted
@@ -85,12 +87,12 @@ def run_fit(
             conformed(test_files[0], schema, goal), test_files[0], goal, weight
         )
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
-    account.say_columns(schema, X)
+    say_columns(schema, X)
     _say_decisions(file, schema, rows, goal, arguments)
     if goal:
-        account.say_task(model, goal, y)
-    account.say_roles(model, weights)
-    time_account.say_time(model)
+        say_task(model, goal, y)
+    say_roles(model, weights)
+    say_time(model)
     held_out: HeldOut | None
     if test_rows:
         held_out = say_held_out(model, test_rows, f"of {test}", is_of_second_fit=False)
@@ -128,8 +130,8 @@ def new_model(
 
 def finish_fit(model: Any, out: Path, report: Path | None, held_out: HeldOut | None) -> None:
     if presenter_of(fitted_record(model)).is_sum_of_terms:
-        account.say_terms(model.summary())
-    account.say_certificate(model.certificate_)
+        say_terms(model.summary())
+    say_certificate(model.certificate_)
 
     save(model, out)
     say()

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from glasskern.cli.filled_cells import among_written
 from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import all_flags, with_remembered_flags
 from glasskern.cli.messages import note, working
-from glasskern.cli.paths import check_outputs
-from glasskern.cli.table_output import (
+from glasskern.cli.outputs.filled_cells import among_written
+from glasskern.cli.outputs.paths import check_outputs
+from glasskern.cli.outputs.table import (
     check_format,
     is_parquet,
     note_apostrophes,

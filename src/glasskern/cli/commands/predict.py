@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from glasskern.cli.flags.times import parse_times
 from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.messages import note, working
-from glasskern.cli.odd_rows import is_density, odd_rows
-from glasskern.cli.paths import check_outputs
-from glasskern.cli.table_output import check_format, write_table
-from glasskern.cli.times_flag import parse_times
+from glasskern.cli.outputs.odd_rows import is_density, odd_rows
+from glasskern.cli.outputs.paths import check_outputs
+from glasskern.cli.outputs.table import check_format, write_table
 from glasskern.estimators.base import fitted_record, outputs_of
 from glasskern.model.adverse import adverse_sign
 from glasskern.model.headings import free_heading, term_heading

@@ -4,11 +4,11 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from glasskern.cli.held_out import HeldOut
+from glasskern.cli.held_out.scoring import HeldOut
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.inputs.saved_rows import rows_to_report
 from glasskern.cli.messages import say, working
-from glasskern.cli.paths import check_outputs
+from glasskern.cli.outputs.paths import check_outputs
 from glasskern.estimators.base import fitted_record
 from glasskern.presentation.presenters import Evidence, presenter_of
 from glasskern.storage.model_file import load

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from glasskern.cli.given_flag import fixed_cells, parse_given
+from glasskern.cli.flags.given import fixed_cells, parse_given
 from glasskern.cli.messages import note
-from glasskern.cli.paths import check_outputs
-from glasskern.cli.table_output import (
+from glasskern.cli.outputs.paths import check_outputs
+from glasskern.cli.outputs.table import (
     check_format,
     is_parquet,
     note_apostrophes,

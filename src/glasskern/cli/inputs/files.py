@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.cli.decisions import about_layout, about_scales
+from glasskern.cli.account.decisions import about_layout, about_scales
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note, working
 from glasskern.tables.cells import as_numbers

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glasskern.cli.flags.model import Task
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note
-from glasskern.cli.model_flags import Task
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import Record
 from glasskern.runtime.values import Floats

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glasskern.cli.flags.model import Task
 from glasskern.cli.messages import note
-from glasskern.cli.model_flags import Task
 from glasskern.estimators.base import with_classes
 from glasskern.model.record import Record
 from glasskern.runtime.words import counted

@@ -13,9 +13,10 @@ import pandas as pd
 from msgspec.structs import replace
 from sklearn.base import clone, is_classifier
 
-from glasskern.cli import account, time_account
-from glasskern.cli.held_dates import HeldDates
-from glasskern.cli.held_groups import HeldGroups
+from glasskern.cli.account.dates import say_lost_cycles
+from glasskern.cli.account.model import say_coverage, say_scores
+from glasskern.cli.held_out.dates import HeldDates
+from glasskern.cli.held_out.groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.messages import note
 from glasskern.estimators.base import fitted_record
@@ -61,13 +62,13 @@ def say_held_out(
     presenter, given = presenter_of(fitted_record(model)), rows.for_scoring()
     scored = f"{counted(given.n_rows, 'row')} {source}"
     if scores := presenter.scores(given):
-        account.say_scores(scores, scored)
+        say_scores(scores, scored)
         if rows.has_lifetimes and is_dask(rows.y):
             note("The Brier score needs its rows in memory. For it, give report a held-out file.")
     else:  # Only those of lifetimes can all be undefined.
         note(f"Warning: The {scored} have too few events for a score.")
     if coverage := presenter.coverage(given):
-        account.say_coverage(coverage)
+        say_coverage(coverage)
     return HeldOut(model, rows, source, is_of_second_fit)
 
 
@@ -87,7 +88,7 @@ def _without_latest(
         note(f"Warning: The earlier rows give no fit, so give --test for a score. {error}")
         return None
     held_out = say_held_out(trial, held.part(rows, held=True), f"{since}, {_LEFT_OUT}")
-    time_account.say_lost_cycles(model, trial)
+    say_lost_cycles(model, trial)
     return held_out
 
 

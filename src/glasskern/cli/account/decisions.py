@@ -7,7 +7,7 @@ from typing import Any
 
 from pandas.api.types import is_float_dtype, is_string_dtype
 
-from glasskern.cli.identifiers import looks_like_an_id
+from glasskern.cli.account.identifiers import looks_like_an_id
 from glasskern.cli.messages import say
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import MOST_LISTED, counted, listed

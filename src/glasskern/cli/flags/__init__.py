@@ -1,0 +1,1 @@
+"""From the text of the flags to the arguments that the library takes."""

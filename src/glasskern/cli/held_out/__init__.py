@@ -1,0 +1,1 @@
+"""Which rows `fit` holds out, and the scores on them."""
