@@ -94,7 +94,7 @@ def survey(schema: Schema, X: Any) -> Sums:
     counts = Sums(rows=len(X))
     for column in schema.columns:
         cells = X[column.name]
-        counts["id", column.name] = len(X) * looks_like_an_id(column, cells)
+        counts["id", column.name] = len(X) if looks_like_an_id(column, cells) else 0
         if column.pooled:
             counts["pooled", column.name] = int((column.encode(cells) == len(column.levels)).sum())
     return counts

@@ -37,11 +37,12 @@ def say_task(model: Any, target: Target, y: Any) -> None:
         _say_order(target, y)
     elif y is None:
         if len(target.classes) == 2:
-            say("Positive class: {1!r} (the other is {0!r})".format(*target.column.levels))
+            other, positive = target.column.levels
+            say(f"Positive class: {positive!r} (the other is {other!r})")
     elif len(target.classes) > 2:
         counts = y.value_counts()
         shown = [f"{name!r} in {count:,}" for name, count in counts.head(_CLASSES_SHOWN).items()]
-        rest = ", ..." * (len(counts) > _CLASSES_SHOWN)
+        rest = ", ..." if len(counts) > _CLASSES_SHOWN else ""
         say(f"{len(counts):,} classes, in {counted(len(y), 'row')}: {', '.join(shown)}{rest}")
     elif target.classes:
         other, positive = target.column.levels

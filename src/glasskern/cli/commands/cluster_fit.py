@@ -1,6 +1,5 @@
 """`glasskern fit --dask`: from a folder of Parquet files to a scored and saved model."""
 
-from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -11,14 +10,8 @@ from sklearn.base import clone
 from glasskern.cli.account import decisions
 from glasskern.cli.account.dates import say_time
 from glasskern.cli.account.model import say_roles, say_task
-from glasskern.cli.commands.fit import (
-    choose_goal,
-    feature_names,
-    finish_fit,
-    new_model,
-)
-from glasskern.cli.flags.model import parse_settings, with_column, with_names
-from glasskern.cli.flags.target import TargetFlags
+from glasskern.cli.commands.fit import finish_fit
+from glasskern.cli.flags.fit import FitFlags
 from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit
 from glasskern.cli.inputs.lifetime_target import indicators
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
@@ -34,48 +27,32 @@ from glasskern.tables.schema import Schema
 
 
 def run_cluster_fit(
-    scheduler: str | None,
-    data: Path,
-    options: FileOptions,
-    asked: TargetFlags,
-    *,
-    model_name: str,
-    drop: Sequence[str],
-    shapes: Sequence[str],
-    weight: str | None,
-    groups: str | None,
-    time: str | None,
-    settings: Sequence[str],
-    test: Path | None,
-    out: Path,
-    report: Path | None,
+    scheduler: str | None, data: Path, options: FileOptions, flags: FitFlags
 ) -> None:
     """Without a scheduler's address, start a local cluster."""
-    if model_name != "additive":
-        raise ValueError(f"Only --model additive runs on Dask; got {model_name!r}.")
+    asked, test = flags.asked, flags.test
+    if flags.model != "additive":
+        raise ValueError(f"Only --model additive runs on Dask; got {flags.model!r}.")
     if options != FileOptions():
         raise ValueError("Dask reads Parquet. Flags such as --sep and --na are for text files.")
-    arguments = parse_settings(settings)
-    asked.check(model_name, arguments, time)
+    flags.check()
     if asked.target is None:
         raise ValueError(f"Give --target, the column of {data} to predict.")
-    check_outputs({"--out": out, "--report": report}, [data, test])
+    check_outputs({"--out": flags.out, "--report": flags.report}, [data, test])
     with remote_client(scheduler) if scheduler else local_client():
         folder = ParquetFolder.open(data)
-        arguments = with_names(arguments, folder.header)
-        arguments = with_column(arguments, "groups", groups, model_name, folder.header)
-        arguments = with_column(arguments, "time", time, model_name, folder.header)
+        arguments = flags.arguments(folder.header)
         values = folder.distinct(asked.target, "--target", for_order=asked.ordinal)
-        goal = choose_goal(values, model_name, asked, arguments)
-        assert goal is not None
+        target = flags.target(values, arguments)
+        assert target is not None
         if asked.event is not None:  # One partition might hold only some of the wrong codes.
             codes = folder.distinct(asked.event, "--event")
             indicators(codes.cells[codes.find(asked.event, "--event")])
-        model = new_model(model_name, goal, asked, arguments, shapes, folder.header)
-        features = feature_names(folder.header, goal, drop, weight, arguments)
-        weight = weight and folder.header.find(weight, "--weight")
-        rows = folder.rows(features, goal, weight)
-        test_rows = ParquetFolder.open(test).rows(features, goal, weight) if test else None
+        model = flags.estimator(folder.header, target, arguments)
+        features = flags.feature_names(folder.header, target, arguments)
+        weight = None if flags.weight is None else folder.header.find(flags.weight, "--weight")
+        rows = folder.rows(features, target, weight)
+        test_rows = ParquetFolder.open(test).rows(features, target, weight) if test else None
 
         note(f"Fitting {counted(rows.X.npartitions, 'partition')}...")
         record = fitted_record(model.fit(*rows))
@@ -83,7 +60,7 @@ def run_cluster_fit(
         say_rows([(str(column.name), column.kind) for column in record.schema.columns])
         counts = ClusterBatches.zipped(rows.X).total(partial(_survey, record.schema))
         decisions.say_decisions(list(decisions.about_columns(record.schema, counts, arguments)))
-        say_task(model, goal, None)
+        say_task(model, target, None)
         say_roles(model, rows.weights)
         say_time(model)
         held_out: HeldOut | None
@@ -92,7 +69,7 @@ def run_cluster_fit(
         else:
             held_out = score_second_fit(model, rows, lambda kept: clone(model).fit(*kept))
         # The rows hold places in the classes, so a copy that has no labels yet must score them.
-        finish_fit(goal.with_labels(copy(model)), out, report, held_out)
+        finish_fit(target.with_labels(copy(model)), flags.out, flags.report, held_out)
 
 
 def _survey(schema: Schema, frames: tuple[Any, ...]) -> Sums:

@@ -8,6 +8,7 @@ from sklearn.datasets import load_diabetes
 
 from glasskern.cli.commands.fit import run_fit
 from glasskern.cli.commands.report import write_report
+from glasskern.cli.flags.fit import FitFlags
 from glasskern.cli.flags.model import new_estimator, offer_named
 from glasskern.cli.flags.target import TargetFlags
 from glasskern.cli.messages import say
@@ -40,22 +41,12 @@ def run_demo(folder: Path) -> None:
     write_table(table, data)
 
     settings = ["categorical=sex"]
-    command = [
-        "fit",
-        data,
-        "--target",
-        _TARGET,
-        "--set",
-        *settings,
-        "--out",
-        model,
-        "--report",
-        report,
-    ]
     say("How far diabetes progressed in a year, in 442 patients (Efron et al., 2004). This runs:")
-    _say_command(command)
+    outputs = ["--out", model, "--report", report]
+    _say_command(["fit", data, "--target", _TARGET, "--set", *settings, *outputs])
     say()
-    run_fit(data, FileOptions(), TargetFlags(_TARGET), settings=settings, out=model, report=report)
+    flags = FitFlags(asked=TargetFlags(_TARGET), settings=settings, out=model, report=report)
+    run_fit(data, FileOptions(), flags)
     _two_columns(table[["bmi", _TARGET]], folder)
     say()
     say(f"Open the main report first: {report}")
@@ -75,7 +66,10 @@ def _two_columns(table: Any, folder: Path) -> None:
         say(f"{subject} body mass index, as from:")
         _say_command(["fit", data, *target, "--model", name, "--out", out, "--report", report])
         model = new_estimator(offer_named(name), "regression" if target else "no target", {})
-        model.fit(*((table[["bmi"]], table[_TARGET]) if target else (table,)))
+        if target:
+            model.fit(table[["bmi"]], table[_TARGET])
+        else:
+            model.fit(table)
         save(model, out)
         write_report(model, report)
         say(f"Report: {report}")

@@ -1,15 +1,14 @@
 """`glasskern export`: a saved model as SQL, ONNX or a workbook."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import glasskern
 from glasskern.cli.flags.rating import rating_arguments
+from glasskern.cli.flags.reasons import check_adverse_has_reasons
 from glasskern.cli.flags.times import parse_times
 from glasskern.cli.messages import note, working
-from glasskern.cli.outputs.paths import check_outputs
-from glasskern.runtime.writing import replacing
+from glasskern.cli.outputs.paths import check_outputs, opened
 from glasskern.storage.model_file import load
 
 
@@ -51,8 +50,8 @@ def run_export(
             "--to sql needs --table, the table to score, and --dialect, such as sqlite, duckdb or "
             "postgres."
         )
-    if to == "sql" and adverse is not None and reasons is None:
-        raise ValueError("--adverse is for --reasons. Say how many, as in --reasons 4.")
+    if to == "sql":
+        check_adverse_has_reasons(adverse, reasons)
     check_outputs({"--out": out}, [model_path])
     if to == "xlsx" and out:
         with working(f"Exporting {model_path}"):
@@ -77,10 +76,7 @@ def run_export(
                 adverse=adverse,
             )
             content = f"{query}\n".encode()
-    if out is None:
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-        return
-    with replacing(out) as file:
+    with opened(out) as file:
         file.write(content)
-    note(f"Wrote {to.upper()} to {out}.")
+    if out:
+        note(f"Wrote {to.upper()} to {out}.")

@@ -1,12 +1,12 @@
 """`glasskern predict`: a saved model on the rows of a file."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from glasskern.cli.flags.reasons import check_adverse_has_reasons, check_gives_reasons
 from glasskern.cli.flags.times import parse_times
 from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.remembered_flags import with_remembered_flags
@@ -15,7 +15,6 @@ from glasskern.cli.outputs.odd_rows import is_density, odd_rows
 from glasskern.cli.outputs.paths import check_outputs
 from glasskern.cli.outputs.table import check_format, write_table
 from glasskern.estimators.base import fitted_record, outputs_of
-from glasskern.model.adverse import adverse_sign
 from glasskern.model.headings import free_heading, term_heading
 from glasskern.model.lifetimes import with_times
 from glasskern.runtime.words import counted
@@ -43,10 +42,9 @@ def run_predict(
             f"--explain lists the effect of each term, but a {type(model).__name__} does not add "
             "up terms. Leave out --explain."
         )
+    check_adverse_has_reasons(adverse, reasons)
     if reasons:
-        _check_reasons(model, adverse)
-    elif adverse is not None:
-        raise ValueError("--adverse is for --reasons. Say how many, as in --reasons 4.")
+        check_gives_reasons(model, adverse)
     if asked := parse_times(times, model):
         model._adopt(with_times(fitted_record(model), asked))
     (file,) = open_files([data], options)
@@ -73,17 +71,3 @@ def run_predict(
     write_table(pd.DataFrame(columns, index=X.index), out)
     if out:
         note(f"Wrote {counted(len(X), 'row')} to {out}.")
-
-
-def _check_reasons(model: Any, adverse: str | None) -> None:
-    """Before the rows are read."""
-    record = fitted_record(model).as_prediction()
-    if not (record and hasattr(model, "reasons")):
-        raise ValueError(
-            f"--reasons takes a sum of terms, such as --model additive, and a "
-            f"{type(model).__name__} is not one. Leave out --reasons."
-        )
-    try:
-        adverse_sign(record, adverse)
-    except ValueError as error:
-        raise ValueError(re.sub("^adverse", "--adverse", str(error))) from None

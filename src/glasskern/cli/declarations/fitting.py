@@ -1,6 +1,5 @@
 """The commands that make a model."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -118,15 +117,16 @@ def fit(
     """Fit a model to a table, score it on held-out rows, and save it."""
     from glasskern.cli.commands.cluster_fit import run_cluster_fit
     from glasskern.cli.commands.fit import run_fit
+    from glasskern.cli.flags.fit import FitFlags
 
     if dask and dask_scheduler:
         raise ValueError("Give --dask or --dask-scheduler, not both.")
-    run = partial(run_cluster_fit, dask_scheduler) if dask or dask_scheduler else run_fit
-    run(
-        data,
-        flags.file_options(sep, encoding, skip_rows, decimal, thousands, na, date_format, header),
-        TargetFlags(target, positive, event, entry, proportional, ordinal, order or ()),
-        model_name=model,
+    options = flags.file_options(
+        sep, encoding, skip_rows, decimal, thousands, na, date_format, header
+    )
+    given = FitFlags(
+        asked=TargetFlags(target, positive, event, entry, proportional, ordinal, order or ()),
+        model=model,
         drop=drop or (),
         shapes=shape or (),
         weight=weight,
@@ -137,6 +137,10 @@ def fit(
         out=out,
         report=report,
     )
+    if dask or dask_scheduler:
+        run_cluster_fit(dask_scheduler, data, options, given)
+    else:
+        run_fit(data, options, given)
 
 
 def discretize(

@@ -10,7 +10,7 @@ from glasskern.cli.inputs.dataset import Dataset
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.cluster.batches import ClusterBatches
 from glasskern.runtime.values import Floats
-from glasskern.tables.cells import as_numbers
+from glasskern.tables.cells import as_numbers, label
 from glasskern.tables.frames import is_dask
 from glasskern.tables.moments import as_moments
 from glasskern.tables.schema import Column
@@ -40,7 +40,7 @@ class HeldDates:
     @property
     def shown(self) -> str:
         moment = as_moments(np.array([self.start]), self.column.clock or self.column.zone)[0]
-        return str(moment).removesuffix(" 00:00:00")
+        return label(moment)
 
     def part(self, rows: Dataset, *, held: bool) -> Dataset:
         return rows.chosen(self.column.name, partial(self._is_chosen, held))
@@ -92,7 +92,7 @@ def _start(column: Column, rows: Dataset, one_in: int) -> float:
 
 def _binned(column: Column, edges: Floats, cells: Any) -> _Bins:
     moments = as_numbers(cells[0], "date", column.name)
-    counts = ~np.isnan(moments)
+    is_counted = ~np.isnan(moments)
     for weights in cells[1:]:
-        counts &= as_numbers(weights, "number", weights.name) > 0
-    return _Bins.of(edges, moments[counts])
+        is_counted &= as_numbers(weights, "number", weights.name) > 0
+    return _Bins.of(edges, moments[is_counted])

@@ -28,9 +28,8 @@ class HeldGroups:
         return cls(column, _share(np.arange(len(column.levels)), one_in), one_in)
 
     def with_events(self, rows: Dataset) -> "HeldGroups":
-        """That share of the groups with an event, and of the rest. None, if the first are few."""
-        counts = rows.events > 0 if rows.weights is None else rows.events * rows.weights > 0
-        labels = rows.X[self.column.name][counts]
+        """That share of the groups with an event, and of the rest. If the first are few, none."""
+        labels = rows.X[self.column.name][rows.weighted_events > 0]
         if is_dask(labels):  # One part at the end, since more would need a shuffle.
             labels = labels.drop_duplicates(split_out=1).compute()
         found = self.column.encode(labels)

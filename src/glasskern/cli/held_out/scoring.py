@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 from sklearn.base import clone, is_classifier
 
 from glasskern.cli.account.dates import say_lost_cycles
@@ -21,9 +20,11 @@ from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.messages import note
 from glasskern.estimators.base import fitted_record
 from glasskern.presentation.presenters import presenter_of
+from glasskern.runtime.values import replace
 from glasskern.runtime.words import counted
 from glasskern.tables.frames import is_dask
 
+# A fifth of the rows, or of the groups, is held out.
 _ONE_IN = 5
 # On Dask the rows are drawn one by one, so a small table might leave none on one side.
 _LEAST_ROWS_ON_DASK = 100

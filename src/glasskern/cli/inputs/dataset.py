@@ -30,9 +30,13 @@ class Dataset(NamedTuple):
         """Of lifetimes: 1 where the event happened, and 0 where the row is censored."""
         return self.y[self.y.columns[EVENT]]
 
+    @property
+    def weighted_events(self) -> Any:
+        return self.events if self.weights is None else self.events * self.weights
+
     def has_events(self) -> bool:
         """In a row that counts. It takes a pass on Dask."""
-        found = (self.events if self.weights is None else self.events * self.weights).any()
+        found = self.weighted_events.any()
         return bool(found.compute() if is_dask(self.y) else found)
 
     def where(self, mask: Any) -> "Dataset":
@@ -58,9 +62,9 @@ def _chosen(cells: Any, by: Any, is_chosen: Callable[[Any], Any]) -> Any:
     return cells[is_chosen(by)]
 
 
-def read_dataset(X: Any, file: TableFile, goal: Target | None, weight: str | None) -> Dataset:
+def read_dataset(X: Any, file: TableFile, target: Target | None, weight: str | None) -> Dataset:
     """Those of X, which is from `file`, that have a target and a weight above zero."""
-    y = goal.read(file) if goal else None
+    y = target.read(file) if target else None
     if y is not None and len(y) < len(X):
         X = X.loc[y.index]
     if weight is None:

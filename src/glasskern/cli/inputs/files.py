@@ -35,21 +35,21 @@ def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
     return files
 
 
-def conformed(file: TableFile, schema: Schema, goal: Target | None = None) -> Any:
+def conformed(file: TableFile, schema: Schema, target: Target | None = None) -> Any:
     with working(f"Reading the columns of {file.path}"):
         X = file.conform(schema)
     typed = {own: X[name] for own, name in zip(file.names_for(schema), schema.names, strict=True)}
     for line in (*about_layout(file), *about_scales(file, typed)):
         note(f"{file.path}: {line}")
-    _warn_of_bare_numbers(file, schema, goal)
+    _warn_of_bare_numbers(file, schema, target)
     return X
 
 
-def _warn_of_bare_numbers(file: TableFile, schema: Schema, goal: Target | None) -> None:
+def _warn_of_bare_numbers(file: TableFile, schema: Schema, target: Target | None) -> None:
     """Where the fit had 6%, a 6 could be on either scale. Zero is on both."""
     percentages = schema.notation.percentages if schema.notation else ()
     bare = []
-    for column in [*schema.columns, *(goal.columns if goal else [])]:
+    for column in [*schema.columns, *(target.columns if target else [])]:
         if column.name in percentages:
             name = file.find(column.name, "the model")
             values = as_numbers(file.column(name, column), "number", name)

@@ -80,7 +80,8 @@ class LifetimeTarget(Target):
         return y
 
     def in_partition(self, frame: Any) -> Any:
-        y = self._lifetimes(frame := frame.reset_index(drop=True))
+        frame = frame.reset_index(drop=True)
+        y = self._lifetimes(frame)
         self._check_entries(y)
         return frame.loc[y.index].assign(**dict(y.items()))
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from glasskern.cli.inputs.target import Target
+from glasskern.cli.inputs.target import Target, sorted_labels
 from glasskern.model.operations import label_array
 from glasskern.runtime.words import listed
-from glasskern.tables.cells import as_labels, label, ordered_labels, stored_kind
+from glasskern.tables.cells import label, ordered_labels, stored_kind
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.files.written.columns import tidy
 from glasskern.tables.schema import Column
@@ -46,9 +46,7 @@ def choose_ordered(file: TableFile, given: str, order: Sequence[str]) -> Ordered
     if stored not in ("number", "code", "text", "boolean"):
         raise ValueError(f"The target {name!r} holds {stored}s, which cannot be ordered classes.")
     kind = "code" if stored == "number" else stored
-    seen = sorted(
-        filter(None, set(as_labels(cells, kind)[1])), key=float if kind == "code" else str
-    )
+    seen = sorted_labels(cells, kind)
     if len(seen) < 2:
         raise ValueError(f"The target {name!r} needs at least two classes, and has {len(seen)}.")
     warn_of_class_spellings(seen, name)
@@ -61,13 +59,13 @@ def choose_ordered(file: TableFile, given: str, order: Sequence[str]) -> Ordered
             f"The target {name!r} holds text, whose order --ordinal cannot know. "
             f"{_how_to_list(seen)} If a word marks a gap, give --na."
         )
-    goal = OrderedTarget(Column(name, kind, levels or tuple(seen)))
-    if kind != "text" and (odd := [c for c in goal.column.levels if not _is_whole(c)]):
+    target = OrderedTarget(Column(name, kind, levels or tuple(seen)))
+    if kind != "text" and (odd := [c for c in target.column.levels if not _is_whole(c)]):
         raise ValueError(
             f"Ordered classes are all text or all whole numbers, but {odd[0]!r} would be among "
             f"those of {name!r}."
         )
-    return goal
+    return target
 
 
 def _check_listing(levels: Sequence[str], seen: Sequence[str], name: str) -> None:
@@ -84,7 +82,7 @@ def _check_listing(levels: Sequence[str], seen: Sequence[str], name: str) -> Non
 
 def _how_to_list(seen: Sequence[str]) -> str:
     flags = " ".join(f"--order {shlex.quote(each)}" for each in seen[:_LABELS_SHOWN])
-    rest = " ..." * (len(seen) > _LABELS_SHOWN)
+    rest = " ..." if len(seen) > _LABELS_SHOWN else ""
     return f"Put these in order, from the lowest class to the highest: {flags}{rest}."
 
 

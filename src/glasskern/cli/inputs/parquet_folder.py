@@ -29,7 +29,7 @@ class ParquetFolder:
 
     @classmethod
     def open(cls, path: Path) -> "ParquetFolder":
-        path.stat()
+        path.stat()  # Refuses an absent path in the words of the system.
         try:
             empty = _read(path, None)._meta
         except ValueError as error:
@@ -54,14 +54,14 @@ class ParquetFolder:
             self.header.path, found.reindex(columns=self.header.cells.columns), "Parquet"
         )
 
-    def rows(self, features: list[str], goal: Target, weight: str | None) -> Dataset:
+    def rows(self, features: list[str], target: Target, weight: str | None) -> Dataset:
         """Those that have a target."""
-        targets = [str(column.name) for column in goal.columns]
+        targets = [str(column.name) for column in target.columns]
         wanted = dict.fromkeys([*features, *targets, *([weight] if weight else [])])
         names = {self.header.find(name, "the fit"): name for name in wanted}
         frame = _read(self.header.path, list(names)).rename(columns=names)
-        frame = frame.map_partitions(goal.in_partition, meta=goal.in_partition(frame._meta))
-        return Dataset(frame[features], goal.within(frame), frame[weight] if weight else None)
+        frame = frame.map_partitions(target.in_partition, meta=target.in_partition(frame._meta))
+        return Dataset(frame[features], target.within(frame), frame[weight] if weight else None)
 
 
 def _read(path: Path, columns: list[str] | None, *, by_row_group: bool = False) -> Any:

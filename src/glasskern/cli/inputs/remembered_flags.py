@@ -5,21 +5,21 @@ A column that would be refused gets the fewest of them that let it be read. A ma
 decimals or thousands is left out where the file gives reason to doubt it.
 """
 
+import dataclasses
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note, working
 from glasskern.estimators.base import fitted_record
+from glasskern.runtime.values import replace
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.files.written.numbers import decimal_marks
@@ -36,28 +36,28 @@ _SMALL_WHOLE = r"[^\d.,]*[1-9]\d{0,2}[^\d.,]*"
 _USUAL_DECIMAL = {",": ".", ";": ","}
 
 
-def remembering(model: Any, file: TableFile, options: FileOptions, goal: Target | None) -> Any:
+def remembering(model: Any, file: TableFile, options: FileOptions, target: Target | None) -> Any:
     """The fitted model, with what its file and the options say of how values are written."""
     record = fitted_record(model)
-    columns = [*record.schema.columns, *(goal.columns if goal else [])]
+    columns = [*record.schema.columns, *(target.columns if target else [])]
     numbers = [str(column.name) for column in columns if column.kind == "number"]
     percentages = tuple(filter(file.has_percentages, numbers))
     flags = options.na, options.decimal, options.thousands, options.date_format
     if not (any(flags) or percentages):
         return model
-    schema = msgspec.structs.replace(record.schema, notation=Notation(*flags, percentages))
-    return model._adopt(msgspec.structs.replace(record, schema=schema))
+    schema = replace(record.schema, notation=Notation(*flags, percentages))
+    return model._adopt(replace(record, schema=schema))
 
 
 def with_remembered_flags(
-    file: TableFile, options: FileOptions, schema: Schema, goal: Target | None = None
+    file: TableFile, options: FileOptions, schema: Schema, target: Target | None = None
 ) -> TableFile:
     """The file with the model's columns read, and a line on each use of a remembered flag."""
     notation = schema.notation
     if notation is None or file.written is None:
         return file
     wanted = dict(zip(file.names_for(schema), schema.columns, strict=True))
-    targets = goal.columns if goal else []
+    targets = target.columns if target else []
     wanted |= {file.find(column.name, "scoring the model"): column for column in targets}
     typed = {}
     used: dict[Flags, list[Name]] = defaultdict(list)
@@ -65,7 +65,7 @@ def with_remembered_flags(
     readings = _Readings(file, dict(_choices(options, notation)))
     with working(f"Reading the columns of {file.path}"):
         for name, column in wanted.items():
-            read = partial(readings.of, name, column, goal if column in targets else None)
+            read = partial(readings.of, name, column, target if column in targets else None)
             choices = [flags for flags in readings.choices if _bear_on(flags, column)]
             trusted = (flags for flags in choices if not readings.is_in_doubt(name, flags))
             if (plainest := next(read(trusted), None)) is None:
@@ -86,7 +86,7 @@ def with_remembered_flags(
             f"Warning: {file.path}: fit was given {_spelled(flags, notation)}, which would change "
             f"{quote_columns(names)}. If this file is written the same way, give that again."
         )
-    return replace(file, already_read=typed)
+    return dataclasses.replace(file, already_read=typed)
 
 
 def all_flags(options: FileOptions, schema: Schema) -> FileOptions:
@@ -105,7 +105,7 @@ def _choices(options: FileOptions, notation: Notation) -> Iterator[tuple[Flags, 
     for count in range(len(added) + 1):
         for flags in combinations(added, count):
             try:
-                yield flags, replace(options, **{field: added[field] for field in flags})
+                yield flags, dataclasses.replace(options, **{each: added[each] for each in flags})
             except ValueError:  # A remembered mark is one that was given for the other purpose.
                 continue
 
@@ -135,7 +135,7 @@ class _Readings:
         return decimal in marks and any(re.fullmatch(_SMALL_WHOLE, word) for word in words)
 
     def of(
-        self, name: str, column: Column, goal: Target | None, choices: Iterable[Flags]
+        self, name: str, column: Column, target: Target | None, choices: Iterable[Flags]
     ) -> Iterator[tuple[Flags, Any]]:
         """The column under each of those choices that leaves nothing in it to refuse."""
         for flags in choices:
@@ -147,7 +147,7 @@ class _Readings:
                 continue
             if column.kind == "number" and np.isinf(column.encode(cells)).any():
                 continue
-            if goal and not goal.takes(column, cells):
+            if target and not target.takes(column, cells):
                 continue
             yield flags, cells
 

@@ -25,12 +25,13 @@ def rows_with_target(
 
 def rows_to_report(record: Record, data: Path, options: FileOptions) -> Dataset:
     """With the target if the file has it."""
-    (file,), goal = open_files([data], options), _target(record)
-    if goal and not any(_has(file, column.name) for column in goal.columns):
-        names = quote_columns([column.name for column in goal.columns])
+    (file,) = open_files([data], options)
+    target = _target(record)
+    if target and not any(_has(file, column.name) for column in target.columns):
+        names = quote_columns([column.name for column in target.columns])
         say(f"{data} has no {names}, so the report shows drift and no scores.")
-        goal = None
-    return _read(record, file, options, goal, "scoring the model", None)
+        target = None
+    return _read(record, file, options, target, "scoring the model", None)
 
 
 def _target(record: Record) -> Target | None:
@@ -51,14 +52,14 @@ def _read(
     record: Record,
     file: TableFile,
     options: FileOptions,
-    goal: Target | None,
+    target: Target | None,
     purpose: str,
     weight: str | None,
 ) -> Dataset:
-    for column in goal.columns if goal else ():
+    for column in target.columns if target else ():
         file.find(column.name, purpose)
-    file = with_remembered_flags(file, options, record.schema, goal)
-    rows = read_dataset(conformed(file, record.schema, goal), file, goal, weight)
-    if goal and goal.classes:  # A model from Python may store them in another type.
-        return rows._replace(y=rows.y.map(dict(zip(goal.classes, record.classes, strict=True))))
+    file = with_remembered_flags(file, options, record.schema, target)
+    rows = read_dataset(conformed(file, record.schema, target), file, target, weight)
+    if target and target.classes:  # A model from Python may store them in another type.
+        return rows._replace(y=rows.y.map(dict(zip(target.classes, record.classes, strict=True))))
     return rows

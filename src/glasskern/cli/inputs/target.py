@@ -124,8 +124,7 @@ def choose_target(file: TableFile, given: str, positive: str | None, *, regress:
                 raise ValueError(f"--positive is for two classes, but {name!r} holds many numbers.")
             return Target(Column(name, kind))
         kind = "code"
-    found = {text for text in as_labels(cells, kind)[1] if text is not None}
-    levels = sorted(found, key=float if kind == "code" else str)
+    levels = sorted_labels(cells, kind)
     if len(levels) < 2:
         held = f"1 distinct value ({levels[0]!r})" if levels else "no values"
         raise ValueError(f"The target {name!r} has {held}. It needs two classes, or numbers.")
@@ -139,8 +138,14 @@ def choose_target(file: TableFile, given: str, positive: str | None, *, regress:
         chosen = positive if positive in levels else label(tidy(positive), kind)
         if chosen not in levels:
             raise ValueError(f"--positive takes {levels[0]!r} or {levels[1]!r}; got {positive!r}.")
-        levels.sort(key=chosen.__eq__)
+        levels.sort(key=lambda level: level == chosen)  # The positive class goes last.
     return Target(Column(name, kind, tuple(levels)))
+
+
+def sorted_labels(cells: Any, kind: Kind) -> list[str]:
+    """The distinct labels that the cells hold. Codes are sorted as numbers."""
+    found = {text for text in as_labels(cells, kind)[1] if text is not None}
+    return sorted(found, key=float if kind == "code" else str)
 
 
 def saved_target(record: Record) -> Target:

@@ -1,8 +1,13 @@
-"""Checks of the files that a command will write, made before its long work."""
+"""The files that a command writes: checked before its long work, and opened after it."""
 
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from glasskern.runtime.writing import replacing
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | None]) -> None:
@@ -21,6 +26,17 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | No
         if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise ValueError(f"{flag} {path} cannot be written: permission denied.")
         taken.append((path, f"is also {flag}"))
+
+
+@contextmanager
+def opened(path: Path | None) -> Iterator[Any]:
+    """The file, for bytes. Without a path it is standard output."""
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(path) as file:
+            yield file
 
 
 def _is_same_file(one: Path, other: Path) -> bool:

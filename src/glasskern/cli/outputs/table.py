@@ -1,7 +1,6 @@
 """A table of results, to standard output or to a file."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,11 @@ import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
 from glasskern.cli.messages import note
-from glasskern.runtime.writing import replacing
+from glasskern.cli.outputs.paths import opened
 from glasskern.tables.frames import quote_columns
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".json", ".html", ".gz", ".zip")
+# How a cell starts that a spreadsheet would run, unless it is only a number with its sign.
 _FORMULA = r"\s*[-+=@]|[\t\r]"
 _SIGNED_NUMBER = r"\s*[-+]([$€£]?[\d.,]+([eE][-+]?\d+)?( ?[%$€£])?)?\s*"
 
@@ -42,21 +42,19 @@ def with_whole_numbers(cells: Any) -> Any:
 
 def write_table(frame: Any, path: Path | None) -> None:
     """The format goes by the file's ending. Text is UTF-8, whatever the locale."""
-    if path is None:
-        _write_text(frame, sys.stdout.buffer, ",")
-        sys.stdout.buffer.flush()
-        return
-    with replacing(path) as file:
+    with opened(path) as file:
         if is_parquet(path):
             _write_parquet(frame, file)
         else:
-            _write_text(frame, file, "\t" if path.suffix.lower() == ".tsv" else ",")
+            _write_text(frame, file, "\t" if path and path.suffix.lower() == ".tsv" else ",")
 
 
 def note_apostrophes(frame: Any, path: Path | None) -> None:
     """For a table that a model may read again, to which `'-ve` is not `-ve`."""
     texts = {} if is_parquet(path) else frame.select_dtypes(["object", "string", "category"])
-    if names := [name for name, cells in texts.items() if _is_live(cells.astype("string")).any()]:
+    if names := [
+        name for name, cells in texts.items() if _is_formula(cells.astype("string")).any()
+    ]:
         note(
             f"Warning: Text that a spreadsheet would run as a formula got an apostrophe in "
             f"{quote_columns(names)}. To keep it as it is, write a .parquet file."
@@ -106,20 +104,20 @@ def _write_text(frame: Any, file: Any, sep: str) -> None:
     safe = frame.copy(deep=False)
     for name, cells in frame.items():
         if _is_foreign(cells) or _has_levels_of_bytes(cells):
-            safe[name] = _inert(_spelled(cells))
+            safe[name] = _escaped(_spelled(cells))
         elif not is_numeric_dtype(cells):
-            safe[name] = _inert(cells)
-    header = _inert(pd.Series(frame.columns)).tolist()
+            safe[name] = _escaped(cells)
+    header = _escaped(pd.Series(frame.columns)).tolist()
     safe.to_csv(file, sep=sep, header=header, index=False, lineterminator="\n", mode="wb")
 
 
-def _inert(cells: Any) -> Any:
+def _escaped(cells: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     # A bare carriage return is written without quotes, and would start a row of its own.
     text = cells.astype("string").str.replace(r"\r\n?", "\n", regex=True)
-    return text.mask(_is_live(text), "'" + text)
+    return text.mask(_is_formula(text), "'" + text)
 
 
-def _is_live(text: Any) -> Any:
-    is_live = text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_SIGNED_NUMBER)
-    return is_live.fillna(False)
+def _is_formula(text: Any) -> Any:
+    is_formula = text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_SIGNED_NUMBER)
+    return is_formula.fillna(False)
