@@ -1,9 +1,9 @@
 """The numbers that stand for a level or a special code, as `Column.encode` has it."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.functions.curves import Curve
+from glasskern.runtime.values import replace
 from glasskern.tables.levels import rounded_matches
 from glasskern.tables.schema import Column
 from glasskern.tables.special_codes import code_aliases
@@ -12,13 +12,9 @@ from glasskern.tables.special_codes import code_aliases
 LEAST_LARGE_CODE = 2**53
 
 
-def level_number(level: str) -> float:
-    return float({"True": "1", "False": "0"}.get(level, level))
-
-
 def slots_by_number(column: Column) -> dict[float, int]:
     """Each level that a float64 holds, and what a float32 makes of it where Python takes that."""
-    numbers = np.array([level_number(level) for level in column.levels])
+    numbers = np.array([_number(level) for level in column.levels])
     rounded = {slot for level, slot in large_codes(column).items() if int(level) != float(level)}
     slots = {x: slot for slot, x in enumerate(numbers.tolist()) if slot not in rounded}
     singles = numbers[numbers % 1 != 0].astype(np.float32)
@@ -42,4 +38,8 @@ def with_aliases(curve: Curve, column: Column) -> Curve:
 def large_codes(column: Column) -> dict[str, int]:
     """The slots of the levels that only their digits tell from their neighbours."""
     levels = enumerate(column.levels)
-    return {level: slot for slot, level in levels if abs(level_number(level)) >= LEAST_LARGE_CODE}
+    return {level: slot for slot, level in levels if abs(_number(level)) >= LEAST_LARGE_CODE}
+
+
+def _number(level: str) -> float:
+    return float({"True": "1", "False": "0"}.get(level, level))

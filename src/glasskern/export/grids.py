@@ -94,6 +94,6 @@ def _curves(axis: NumberAxis, parity: int) -> tuple[Curve, Curve]:
             knots, pieces, float(at_apart[-1]), axis.special, at_apart[:-1], period=axis.period
         )
 
-    return curve(1.0 * indices[:, None], 1.0 * (apart // 2) * is_here), curve(
-        weights, 1.0 * is_here
-    )
+    index = curve(1.0 * indices[:, None], 1.0 * (apart // 2) * is_here)
+    weight = curve(weights, 1.0 * is_here)
+    return index, weight

@@ -1,11 +1,14 @@
-"""A record as a graph: its own computation, run on values that note what was done to them."""
+"""From a record to the graph that every export is written from.
+
+A head is written once, over `model.operations.Operations`. Run on nodes in place of arrays, that
+same code builds the graph, so an export computes by the very steps that `predict` takes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.estimators.base import fitted_record
 from glasskern.export import grids
@@ -19,7 +22,7 @@ from glasskern.model.effects import Effects
 from glasskern.model.lifetimes import with_times
 from glasskern.model.operations import LARGEST_LOG
 from glasskern.model.record import Record
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import Name
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import Label

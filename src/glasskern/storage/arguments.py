@@ -24,7 +24,7 @@ class StoredMapping(Value, frozen=True, tag="mapping"):
 
 
 class StoredText(Value, frozen=True, tag="text"):
-    """An end of a box that JSON has no value for."""
+    """A value that JSON lacks, such as a date or an infinite bound, as text."""
 
     kind: Literal["number", "moment", "date", "time", "duration"]
     text: str

@@ -22,7 +22,7 @@ class PackedArray(Value, frozen=True):
 
 
 def store_array(array: Floats) -> list[Any] | PackedArray:
-    """No digit is lost in either form."""
+    """The array as lists if it is small, and else packed. No digit is lost in either form."""
     array = np.asarray(array, dtype=float)
     _refuse_non_finite(array)
     # Lists without rows cannot say how long a row is.
@@ -36,7 +36,7 @@ def store_array(array: Floats) -> list[Any] | PackedArray:
 
 
 def restore_array(stored: Any) -> Floats:
-    """From either form, as JSON gives it."""
+    """The array that `store_array` stored, from either form as JSON gives it."""
     if not isinstance(stored, dict):
         return from_lists(stored)
     packed = msgspec.convert(stored, PackedArray)
@@ -46,11 +46,11 @@ def restore_array(stored: Any) -> Floats:
 
 
 def from_lists(lists: Any) -> Floats:
-    """NumPy alone would take null for NaN, and "1" for 1."""
+    """An array from nested lists of numbers. NumPy alone would take null for NaN, and "1" for 1."""
     nested: Any = list[float]
-    first = lists
-    while isinstance(first, list) and first and isinstance(first := first[0], list):
-        nested = list[nested]
+    inner = lists
+    while isinstance(inner, list) and inner and isinstance(inner[0], list):
+        nested, inner = list[nested], inner[0]
     return np.array(msgspec.convert(lists, nested), dtype=float)
 
 

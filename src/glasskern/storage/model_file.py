@@ -27,6 +27,7 @@ from glasskern.storage.v1.upgrade import upgrade
 
 FORMAT = "glasskern-model"
 VERSION = 2
+# Reading takes several times a file's size in memory.
 MOST_BYTES = 10**9
 
 
@@ -85,7 +86,7 @@ def _check_size(n_bytes: int, subject: str) -> None:
 
 
 def _count_numbers(value: object) -> int:
-    """In the arrays of a record."""
+    """How many numbers the arrays of a record hold."""
     if isinstance(value, Value):
         value = msgspec.structs.astuple(value)
     elif isinstance(value, dict):
@@ -131,6 +132,7 @@ def _verify(document: dict[str, Any], shown: str) -> None:
         )
     content = document.get("model")
     whole = {"format": FORMAT, "version": version, "checksum": _checksum(content), "model": content}
+    # A damaged version may be a list, which cannot be looked up in a dict.
     if document != whole or version not in list(_READERS):
         raise ValueError(
             f"{shown} was edited or damaged after it was saved: it does not match its checksum."
@@ -163,7 +165,7 @@ def _rebuilt(saved: SavedModel) -> Any:
 
 
 def _checksum(content: Any) -> str:
-    """Of the values, not of their layout. It shows accidents and edits; it is no signature."""
+    """A hash of the values, not their layout. It shows accidents and edits; it is no signature."""
     # The standard library's spelling of numbers is stable across releases, and it refuses NaN,
     # which msgspec would write as null.
     canonical = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)

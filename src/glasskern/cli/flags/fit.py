@@ -126,8 +126,8 @@ class FitFlags:
         time = arguments.get("time")
         if isinstance(time, str) and time in {*targets, *dropped, str(groups)}:
             raise ValueError(
-                f"The time, {time!r}, cannot also be the target, the weight, the groups or a "
-                "dropped column."
+                f"The time, {time!r}, cannot also be the target, the weight, the groups or "
+                "a dropped column."
             )
         if "Unnamed: 0" in names:
             note(

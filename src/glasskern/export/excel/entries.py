@@ -40,13 +40,13 @@ def level_entry(sheet: Sheet, row: int, column: Column, start: float, working: W
         found = f"IFERROR(MATCH({cell}+0,{working.listed(f'{column.name}', short)},0)-1,{other})"
     if other:
         # MATCH would ignore letter case, and take * and ? for wildcards.
-        labels = working.listed(f"{column.name}", column.places)
+        labels = working.listed(str(column.name), column.places)
         slots = working.listed(f"{column.name}: slot", (k + 1 for k in column.places.values()))
         exact = f"SUMPRODUCT(EXACT({labels},{text})*{slots})"
         found = f"IF({exact}>0,{exact}-1,{found})"
         choice: dict[str, Any] = {"validate": "list", "source": f"={labels}", "show_error": False}
         sheet.page.data_validation(row, 1, row, 1, choice)
-    code = working.step(f"{column.name}", Formula(f'IF({cell}&""="",{other + 1},{found})', slot))
+    code = working.step(str(column.name), Formula(f'IF({cell}&""="",{other + 1},{found})', slot))
     note = f'IF({code}={other},"not a listed level","a level")'
     sheet.write(row, 2, Formula(note, "a level"), "hint")
     return code
@@ -56,7 +56,7 @@ def number_entry(
     sheet: Sheet, row: int, column: Column, start: float, working: Working, role: str | None
 ) -> Formula:
     """Dates and times become seconds. What `predict` would refuse becomes #N/A."""
-    epoch = _EPOCH * (column.kind == "date")
+    epoch = _EPOCH if column.kind == "date" else 0
     is_plain = column.kind == "number"
     start = start if is_plain else float(np.round(start, 3))
     cell = sheet.write(row, 1, start if is_plain else start / DAY + epoch, column.kind)
@@ -65,7 +65,11 @@ def number_entry(
     if role == "exposure":
         number = f"IF({cell}<0,NA(),{number})"
     otherwise = "NA()" if role else f'IF(TRIM({cell})="","",NA())'
-    hint = _HINTS[column.kind] + " in UTC" * bool(column.zone) + f": the {role}" * bool(role)
+    hint = _HINTS[column.kind]
+    if column.zone:
+        hint += " in UTC"
+    if role:
+        hint += f": the {role}"
     sheet.write(row, 2, hint, "hint")
     text = f"IF(ISNUMBER({cell}),{number},{otherwise})"
-    return working.step(f"{column.name}", Formula(text, start))
+    return working.step(str(column.name), Formula(text, start))

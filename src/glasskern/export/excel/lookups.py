@@ -33,7 +33,7 @@ def locate(side: Side, x: Formula, working: Working) -> Location:
     knots = working.listed(f"{name}: {'edges' if axis.stepped else 'knots'}", points)
     within = working.remainder(x, axis.period) if axis.period else x
     is_smooth = not axis.stepped and n_ordinary > 1
-    last = n_ordinary - 1 - is_smooth
+    last = n_ordinary - (2 if is_smooth else 1)  # A line needs a next knot.
 
     text = f"IF({within}<INDEX({knots},1),0,MIN(MATCH({within},{knots},1)-1,{last}))"
     place = int(np.clip(np.searchsorted(points, within.value, "right") - 1, 0, last))

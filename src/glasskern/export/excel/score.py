@@ -56,7 +56,8 @@ def write_score(
     n_results = 1 + bool(points) + (0 if record.head.has_one_mean else len(record.classes))
     top = _FIRST_RESULT + n_results + 1
     sheet.headings(top, ["column", "entry", ""], numeric=[1])
-    entries = [_entry(sheet, top + 1 + j, rating, j, working) for j in range(len(record.summaries))]
+    n_columns = len(record.schema.columns)
+    entries = [_entry(sheet, top + 1 + j, rating, j, working) for j in range(n_columns)]
     row = _Row(rating, entries, working)
     _write_terms(sheet, top + len(entries) + 2, rating, effects, row)
     results = record.head.outputs(row)
@@ -72,7 +73,8 @@ def _entry(sheet: Sheet, row: int, rating: Rating, j: int, working: Working) -> 
     """It starts at the base, or else at the column's typical value."""
     record = rating.record
     column, summary = record.schema.columns[j], record.summaries[j]
-    start = float(rating.base[j][0]) if j in rating.base else summary.typical if summary else 0.0
+    typical = summary.typical if summary else 0.0
+    start = float(rating.base[j][0]) if j in rating.base else typical
     sheet.write(row, 0, str(column.name))
     if column.has_levels:
         return level_entry(sheet, row, column, start, working)

@@ -12,13 +12,19 @@ from glasskern.model.rating.table import Rating
 from glasskern.model.rating.terms import RatedTerm
 
 _HEADINGS_ROW = 2
+# The columns of text. All others hold numbers.
 _WORDS = ("value", "kind")
 
 
 def effect_headings(rating: Rating) -> list[str]:
     if labels := Effects.of(rating.record).labels:
         return [f"effect: {label}" for label in labels]
-    return ["effect", *["ratio"] * rating.record.head.has_ratios, *["points"] * bool(rating.points)]
+    headings = ["effect"]
+    if rating.record.head.has_ratios:
+        headings.append("ratio")
+    if rating.points:
+        headings.append("points")
+    return headings
 
 
 def write_measures(
@@ -34,10 +40,10 @@ def write_measures(
 
 
 def write_term(book: Any, number: int, rating: Rating, term: RatedTerm) -> list[str]:
-    """Returns the range of its effects for each predictor."""
+    """Write the term's sheet, and return the range of its effects for each predictor."""
     rows, measures = rating.rows(term), effect_headings(rating)
     places = rows.drop(columns=["term", "effect", "share"])
-    # Seconds since 1970 would say nothing beside the label.
+    # Each side has a value, a kind, a low and a high. As seconds, the last two would say nothing.
     for k, side in reversed(list(enumerate(term.sides))):
         if side.column.kind != "number":
             places = places.drop(columns=places.columns[4 * k + 2 : 4 * k + 4])

@@ -13,7 +13,7 @@ from glasskern.tables.targets import Label
 
 
 class Working:
-    """It also has those of `model.operations.Operations` that heads and calendars use."""
+    """Adds steps and lists, and offers those of the `Operations` that heads and calendars use."""
 
     def __init__(self, book: Any) -> None:
         self._steps, self._lists = Sheet(book, "Steps", [44, 20]), Sheet(book, "Lists", [])

@@ -13,7 +13,7 @@ from glasskern.tables.schema import Column
 
 
 def to_onnx(model: Any, *, times: Any = None) -> Any:
-    """An `onnx.ModelProto` of a model that `to_sql` takes, with one input vector per column.
+    """Return an `onnx.ModelProto` with one input vector per column, for any model of `to_sql`.
 
     Text is a string, with "" for a gap. All else is float64, with NaN for a gap: booleans as 0
     and 1, dates in seconds since 1970 (UTC), times and durations in seconds. The outputs are

@@ -24,6 +24,8 @@ _SEARCH_DEPTH = 3
 _FEW_BRANCHES = 16
 # Engines limit the depth of an expression, and SQLite the arguments of a function.
 _GROUP_SIZE = 50
+# PostgreSQL fails on underflow. So an exponent stops here, and a smaller effect than this is 0.
+_LEAST_LOG, _NEGLIGIBLE = -600, 1e-200
 
 
 def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
@@ -44,12 +46,13 @@ def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
         case "smallest":
             count = len(node.operands)
             return match(str(detail), operands[count:], operands[:count])
-        case "label":
+        case "label":  # Adding zero turns True into 1.
             labels = [quoted(c, "'") if isinstance(c, str) else repr(c + 0) for c in detail]
             return match(greatest(operands, dialect), operands, labels)
-        case "exp":  # PostgreSQL fails on underflow too. LEAST and GREATEST would skip a NULL.
-            x, cap = operands[0], detail
-            return f"EXP(CASE WHEN {x} > {cap} THEN {cap} WHEN {x} < -600 THEN -600 ELSE {x} END)"
+        case "exp":  # LEAST and GREATEST would skip a NULL.
+            x, cap, floor = operands[0], detail, _LEAST_LOG
+            ends = f"WHEN {x} > {cap} THEN {cap} WHEN {x} < {floor} THEN {floor}"
+            return f"EXP(CASE {ends} ELSE {x} END)"
         case "remainder":
             x, period = operands[0], exact(detail)
             return f"({x} - {period} * FLOOR({x} / {period}))"
@@ -94,8 +97,7 @@ def as_double(text: str) -> str:
 
 
 def _flushed(values: Floats | float) -> Floats:
-    """A negligible effect or coefficient is 0, as PostgreSQL fails on underflow."""
-    return np.where(np.abs(values) > 1e-200, values, 0.0)
+    return np.where(np.abs(values) > _NEGLIGIBLE, values, 0.0)
 
 
 def _number(value: float) -> str:
@@ -122,7 +124,7 @@ def match(value: str, keys: Sequence[str], results: Sequence[str]) -> str:
 
 
 def branches_apart(curve: Curve, x: str) -> str:
-    """Those of a gap and of the special codes."""
+    """The WHEN branches of a gap and of the special codes."""
     codes = zip(curve.special, curve.special_effects, strict=True)
     special = "".join(f"WHEN {x} = {exact(code)} THEN {_number(effect)} " for code, effect in codes)
     return f"WHEN {x} IS NULL THEN {_number(curve.missing)} {special}"
@@ -135,8 +137,10 @@ def coefficients(curve: Curve) -> Floats:
 
 def _curve(curve: Curve, x: str) -> str:
     starts = [curve.knots[0], *curve.knots]
-    steps = (step(curve, x, exact(start)) for start in starts)
-    pieces = [polynomial(list(map(exact, c)), next(steps)) for c in coefficients(curve)]
+    pieces = [
+        polynomial([exact(each) for each in rising], step(curve, x, exact(start)))
+        for start, rising in zip(starts, coefficients(curve), strict=True)
+    ]
     return search(x, [exact(knot) for knot in curve.knots], pieces, branches_apart(curve, x))
 
 

@@ -30,7 +30,9 @@ def to_sql(
     reasons: int = 0,
     adverse: Any = None,
 ) -> str:
-    """A SELECT that scores each row of a table. Densities and Gaussian kernels have none.
+    """Return a SELECT that scores each row of a table.
+
+    A density, or a model with a Gaussian kernel, cannot be exported and is refused.
 
     Its columns are those in `keep`, then `prediction`: the mean, the median, or the probability
     of `classes_[1]`. With more classes it is the likeliest; each one's `probability_CLASS` follows.
@@ -39,7 +41,8 @@ def to_sql(
 
     Args:
         table: The table's name. Dots separate it from a schema's.
-        dialect: "sqlite", "duckdb" or "postgres". Any other of sqlglot's is translated, untested.
+        dialect: "sqlite", "duckdb" or "postgres". For any other dialect of sqlglot's, the query is
+            translated, and is untested.
         keep: Columns of the table to copy.
         explain: Whether to add the columns of `model.explain`, for a model that is a sum of terms.
         times: For a survival model. Each adds the survival to that time, such as `survival_365`;

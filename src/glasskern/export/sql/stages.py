@@ -17,11 +17,12 @@ from glasskern.tables.schema import Column
 
 # PostgreSQL allows a SELECT 1,664 columns, and SQLite 2,000.
 _MOST_COLUMNS = 1600
+# The binding of a name, a literal or a call, which never needs brackets.
 _TIGHTEST = 3
 
 
 class TooWideError(ValueError):
-    pass
+    """A stage would have more columns than an engine allows."""
 
 
 class Fragment(NamedTuple):
@@ -52,6 +53,7 @@ class Stages:
         return self._of_table(self._source.cell(name), "k")
 
     def written(self, wanted: Sequence[Node]) -> list[Fragment]:
+        """An expression for each node. What they share is defined as columns of the stages."""
         nodes = in_order(wanted)
         uses = Counter(set(wanted))
         for node in nodes:
@@ -104,8 +106,12 @@ class Stages:
         if node.operation == "smallest":
             operands = operands + self._ranks_of(node.operands, operands)
         binding = expressions.BINDING.get(node.operation, _TIGHTEST)
-        # A dot's operands are factors, and a function brings its own brackets.
-        least = 0 if binding == _TIGHTEST else _TIGHTEST if node.operation == "dot" else binding + 1
+        if binding == _TIGHTEST:  # A function brings its own brackets.
+            least = 0
+        elif node.operation == "dot":  # Its operands are factors.
+            least = _TIGHTEST
+        else:
+            least = binding + 1
         texts = [each.text if each.binding >= least else f"({each.text})" for each in operands]
         return Fragment(
             expressions.expression(node, texts, self._dialect), reads_of(operands), binding
@@ -127,6 +133,7 @@ class Stages:
         return self._define(letter, 0, Fragment(text))
 
     def named(self, fragment: Fragment) -> Fragment:
+        """Make it a column of the first stage that can work it out, and return that column."""
         return self._define("v", self._stage_after(fragment.reads), fragment)
 
     def _define(self, letter: str, stage: int, fragment: Fragment) -> Fragment:

@@ -1,4 +1,4 @@
-"""From version 1's six kinds of record to today's two, with the same predictions.
+"""From version 1's six kinds of record to today's, with the same predictions.
 
 When today's record changes, this follows it, and `layout` stays as it is.
 """
