@@ -131,6 +131,7 @@ class FitFlags:
             )
         if "Unnamed: 0" in names:
             note(
-                "Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'."
+                "Warning: The first column has no name. If it numbers the rows, "
+                "--drop 'Unnamed: 0'."
             )
         return names
