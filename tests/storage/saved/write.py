@@ -25,7 +25,7 @@ def answers(model, X):
     """What each method that the model has says of these rows."""
     names = [name for name in METHODS if hasattr(model, name)]
     if len(getattr(model, "classes_", ())) > 2 or model.certificate_ is None:
-        names.remove("confidence_interval")
+        names = [name for name in names if name != "confidence_interval"]
     return {name: np.asarray(getattr(model, name)(X)).tolist() for name in names}
 
 
