@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glasskern.cli.flags.model import Task
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note
-from glasskern.cli.model_flags import Task
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import Record
 from glasskern.runtime.values import Floats
@@ -80,7 +80,8 @@ class LifetimeTarget(Target):
         return y
 
     def in_partition(self, frame: Any) -> Any:
-        y = self._lifetimes(frame := frame.reset_index(drop=True))
+        frame = frame.reset_index(drop=True)
+        y = self._lifetimes(frame)
         self._check_entries(y)
         return frame.loc[y.index].assign(**dict(y.items()))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pandas.api.types import is_float_dtype, is_string_dtype
 
-from glasskern.cli.identifiers import looks_like_an_id
+from glasskern.cli.account.identifiers import looks_like_an_id
 from glasskern.cli.messages import say
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import MOST_LISTED, counted, listed
@@ -94,7 +94,7 @@ def survey(schema: Schema, X: Any) -> Sums:
     counts = Sums(rows=len(X))
     for column in schema.columns:
         cells = X[column.name]
-        counts["id", column.name] = len(X) * looks_like_an_id(column, cells)
+        counts["id", column.name] = len(X) if looks_like_an_id(column, cells) else 0
         if column.pooled:
             counts["pooled", column.name] = int((column.encode(cells) == len(column.levels)).sum())
     return counts
