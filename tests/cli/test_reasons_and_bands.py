@@ -80,3 +80,14 @@ def test_mistakes_are_refused(run, model):
         assert words in run(line, status=2).err
     assert Path("model.json").read_bytes() == saved
     assert not Path("steps.json").exists()
+
+
+def test_a_model_whose_positive_class_sorts_first_can_be_refitted(run, table):
+    shaped = "--drop amount --shape x=decreasing"
+    run(f"fit data.csv --target paid --positive no {shaped} --out smooth.json")
+    assert "Warning" not in run("discretize smooth.json data.csv --out steps.json").err
+    smooth, steps = gk.load("smooth.json"), gk.load("steps.json")
+    edited = gk.edit(smooth, "zip", None, reason="Not allowed", X=table, y=table["paid"])
+    for model in (steps, edited):
+        assert model.classes_.tolist() == ["yes", "no"]
+        assert np.abs(model.predict_proba(table) - smooth.predict_proba(table)).mean() < 0.1

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
@@ -31,11 +30,11 @@ from glasskern.model.heads.mean import MeanHead
 from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
-from glasskern.rows.target_kinds import OrderedClasses, TargetKind
+from glasskern.rows.target_kinds import KnownClasses, OrderedClasses, TargetKind
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_choice, check_level, check_positive
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.roles import role_position
 
@@ -169,7 +168,11 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         return self
 
     def _target_kind(self) -> TargetKind:
-        return OrderedClasses(self.ordinal) if self._is_ordinal else super()._target_kind()
+        if self._is_ordinal:
+            return OrderedClasses(self.ordinal)
+        if self._revision:
+            return KnownClasses(self._revision.record.classes)
+        return super()._target_kind()
 
     @property
     def _is_ordinal(self) -> bool:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
-from msgspec.structs import replace
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
@@ -22,7 +21,7 @@ from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count, check_flag, check_positive
 from glasskern.runtime.progress import Progress, progress_bar
 from glasskern.runtime.threads import single_threaded_blas
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_frame, is_dask_frame
 from glasskern.tables.inference import numbers_only_schema

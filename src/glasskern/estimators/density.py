@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 from sklearn.base import DensityMixin, clone
 
 from glasskern.estimators.arguments.boxes import read_events, read_possible, read_value
@@ -24,7 +23,7 @@ from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count, check_flag
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list, as_name, as_series
 from glasskern.tables.restoring import as_cells, in_type, type_name, with_filled_gaps

@@ -7,7 +7,6 @@ everywhere.
 from typing import Any, Self, cast
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.special import ndtr
 
 from glasskern.estimators.fitting.wild_rows import without_wild_residual
@@ -21,7 +20,7 @@ from glasskern.psd.conditional.losses import Variance
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_flag, check_level
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 # Rows that the model predicts exactly must still leave the standard deviation positive.
 _LEAST_SCALE = 1e-6

@@ -6,7 +6,6 @@ The prediction is one PSD form.
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 from sklearn.base import RegressorMixin
 
 from glasskern.additive.fit import Settings, fit_additive
@@ -34,7 +33,7 @@ from glasskern.psd.standard_units import snapped
 from glasskern.rows.training import TrainingSet
 from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress, silent
-from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.values import Floats, Ints, replace
 
 # The Frobenius penalty over the trace penalty. Any positive share gives the gap a finite bound.
 _L2_RATIO = 0.01

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.additive.fit import Settings
 from glasskern.additive.results.trend import carried_on
@@ -31,7 +30,7 @@ from glasskern.psd.conditional.piles import FittedPiles, fit_piles
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import as_list
 from glasskern.tables.schema import Schema
 

@@ -6,7 +6,6 @@ Its log-odds are thus a sum of one piecewise linear curve per column, and read l
 from dataclasses import replace
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 from sklearn.base import clone
 
@@ -16,6 +15,7 @@ from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.classes import LogitHead
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.training import TrainingSet
+from glasskern.runtime import values as runtime_values
 from glasskern.runtime.arguments import check_positive
 from glasskern.runtime.progress import Progress
 from glasskern.saturnn.descent import train
@@ -78,9 +78,9 @@ class SaturnnClassifier(SaturnnFamily):
         """
         record, predictor = self._fitted, self._fitted.predictor(_LINEARIZED)
         assert record.certificate
-        linear = msgspec.structs.replace(
+        linear = runtime_values.replace(
             record,
-            predictors=(msgspec.structs.replace(predictor, name=LINEAR), predictor),
+            predictors=(runtime_values.replace(predictor, name=LINEAR), predictor),
             certificate=replace(record.certificate, objective=record.objectives[_LINEARIZED]),
             training_predictions=None,  # They are those of the network.
         )

@@ -8,7 +8,6 @@ from functools import partial
 from typing import cast
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.evaluation.metrics import SquaredError
 from glasskern.evaluation.predictions import Predictions
@@ -23,7 +22,7 @@ from glasskern.model.heads.variance import LEAST_PRECISION
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import DensityRecord, PredictionRecord
 from glasskern.rows.batches import Batch
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 # The log-weight of a class that no row has. Beside any other class, its probability rounds to 0.
 _LOG_OF_NOTHING = -2000.0

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 
 from glasskern.evaluation.reference import row_terms, totals_and_sums
 from glasskern.evaluation.training_bins import AnyBins, training_bins
@@ -22,7 +21,7 @@ from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import bin_weights
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import Name, quote_columns
 from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Schema

@@ -4,7 +4,6 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.model.bins import Bins, TrainingPredictions, without_last_bits
 from glasskern.model.calendar import CalendarFeature
@@ -17,7 +16,7 @@ from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.summaries import bin_weights, column_values
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.threads import row_blocks
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 

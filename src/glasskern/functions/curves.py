@@ -2,10 +2,9 @@
 
 import numpy as np
 from msgspec import UNSET, UnsetType, field
-from msgspec.structs import replace
 
 from glasskern.functions.lookup import evaluate_pieces
-from glasskern.runtime.values import Floats, Value, is_increasing
+from glasskern.runtime.values import Floats, Value, is_increasing, replace
 
 
 class Curve(Value, frozen=True, tag="curve"):

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.terms import TermProfile
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.words import listed
 from glasskern.tables.frames import Name, as_frame, as_series, quote_columns
 from glasskern.tables.schema import Column

@@ -1,9 +1,8 @@
 """The bins in which new rows are compared with those of training."""
 
 import numpy as np
-from msgspec.structs import replace
 
-from glasskern.runtime.values import Floats, Ints, Value, is_increasing
+from glasskern.runtime.values import Floats, Ints, Value, is_increasing, replace
 
 # Chance alone adds about 0.002 a bin to the PSI of 1,000 rows a side, which must stay under 0.1.
 MOST_BINS = 20

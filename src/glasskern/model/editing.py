@@ -7,12 +7,11 @@ at each chosen value, runs straight between those, and stays as it was outside t
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.functions.axes import Axis, NumberAxis, beside, slot_inputs
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.terms import Term, TermProfile
-from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.values import Floats, Ints, replace
 
 # Of the effects' size. An edit that ends so near the curve joins it.
 _JOINS = 1e-12

@@ -3,14 +3,13 @@
 from typing import Any, cast
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.model.contrasts import contrast
 from glasskern.model.effects import Effects
 from glasskern.model.features import TimeFeature
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.lifetimes import read_times
 

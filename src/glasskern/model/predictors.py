@@ -4,12 +4,11 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.linalg import rq
 
 from glasskern.functions.grids import function_on
 from glasskern.model.terms import Key, Term, TermUncertainty
-from glasskern.runtime.values import Floats, Value
+from glasskern.runtime.values import Floats, Value, replace
 
 
 class Predictor(Value, frozen=True, dict=True):

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.model.bins import Bins
 from glasskern.model.summaries import ColumnSummary
@@ -13,6 +12,7 @@ from glasskern.rows.refinement import refined_value_weights
 from glasskern.rows.sorting import sorted_value_weights
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.sums import Sums
+from glasskern.runtime.values import replace
 from glasskern.tables.schema import Schema
 
 

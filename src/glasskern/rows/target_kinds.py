@@ -76,6 +76,22 @@ class Classes(TargetKind):
 
 
 @dataclass(frozen=True)
+class KnownClasses(Classes):
+    """Those of an earlier fit, in its order: `fit --positive` may have reversed the sorted one."""
+
+    known: tuple[Label, ...]
+
+    def facts(self, surveyed: Counter[Any], name: str, n_rows: int) -> TargetFacts:
+        seen = super().facts(surveyed, name, n_rows).classes
+        if set(seen) != set(self.known):
+            raise ValueError(
+                f"The target {name!r} has the classes {list(seen)!r}, but the model's are "
+                f"{list(self.known)!r}."
+            )
+        return TargetFacts(classes=self.known)
+
+
+@dataclass(frozen=True)
 class OrderedClasses(Classes):
     """In the order that the argument `ordinal` lists; or if True, in that of the target itself."""
 

@@ -3,13 +3,12 @@
 from typing import cast
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.special import chdtrc
 
 from glasskern.families.clock import Clock
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 
 def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:

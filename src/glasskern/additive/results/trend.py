@@ -1,14 +1,13 @@
 """Carrying a fitted trend on past the last date."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.calendar import YEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 # The age at which a past slope counts 1/e. On real series, two to eight years did about as well.
 _FADING = 4 * YEAR

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from msgspec import structs
 
 from glasskern.additive.terms.knots import (
     Knots,
@@ -18,7 +17,7 @@ from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, beside
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
-from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.values import Floats, Ints, replace
 
 # A knot that equals a special code moves by this share of the period, which changes no effect.
 _OFF_CODE = 1e-12
@@ -165,7 +164,7 @@ class PlacedColumn:
         if isinstance(self.axis, LevelAxis) or len(slots) == self.axis.size:
             return self.axis
         knots = self.axis.knots[slots[slots < len(self.axis.knots)]]
-        return structs.replace(self.axis, knots=knots)
+        return replace(self.axis, knots=knots)
 
 
 def stage_column(stage: Input, weights: Floats) -> PlacedColumn:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-import msgspec
 import numpy as np
 
 from glasskern.additive.fit import Settings
@@ -17,6 +16,7 @@ from glasskern.model.rating.sides import Side
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch, Batches
+from glasskern.runtime import values as runtime_values
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 
@@ -80,8 +80,8 @@ class Revision:
         (before,), (found,) = self.record.predictors, fitted.predictors
         by_key = {term.key: term for term in (*found.terms, *self.held)}
         terms = tuple(by_key[key] for key in before.keys if key in by_key)
-        predictor = msgspec.structs.replace(found.without_uncertainty(), terms=terms)
-        return msgspec.structs.replace(fitted, predictors=(predictor,))
+        predictor = runtime_values.replace(found.without_uncertainty(), terms=terms)
+        return runtime_values.replace(fitted, predictors=(predictor,))
 
 
 def _slot_weights(axes: Mapping[int, Axis], batch: Batch) -> Sums:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.revising.refitting import additive_record, refitted, without_p_values
@@ -23,7 +22,7 @@ from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.model.shape_breaks import new_break
 from glasskern.model.terms import Key, Term
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 

@@ -4,14 +4,13 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import replace
-
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.additive import Additive
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import replace
 from glasskern.tables.frames import as_frame, is_dask_frame, select
 
 
@@ -42,11 +41,6 @@ def refitted(model: Additive, revision: Revision, X: Any, y: Any, weights: Any) 
     fitter.set_params(**{name: chosen[name] for name in chosen.keys() & fitter.get_params().keys()})
     fitter._revision = revision
     found: PredictionRecord = fitter.fit(_own_columns(record, X), y, weights)._fitted
-    if found.classes != record.classes:
-        raise ValueError(
-            f"The target {found.target!r} has the classes {list(found.classes)!r}, but the model's "
-            f"are {list(record.classes)!r}."
-        )
     # The terms and their steps were chosen by the fit before, so no test of them would hold.
     predictors = tuple(map(without_p_values, found.predictors))
     return replace(found, predictors=predictors, history=record.history)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.results.trend import carried_on
 from glasskern.additive.terms.columns import Input
@@ -29,6 +27,7 @@ from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet, table_in_parts
 from glasskern.runtime.arguments import check_count, check_flag, check_n_jobs
 from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import replace
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.roles import role_position
 from glasskern.tables.schema import Column, Schema

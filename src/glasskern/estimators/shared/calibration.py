@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.shared.history import Model, with_change
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.conformal import rows_needed
 from glasskern.model.history import Change
 from glasskern.model.record import PredictionRecord
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.alignment import warn_if_reordered
 from glasskern.tables.targets import numeric_target, target_series
 

@@ -3,11 +3,10 @@
 import copy
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from glasskern.estimators.base import Estimator
 from glasskern.model.history import Change
 from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import replace
 
 Model = TypeVar("Model", bound=Estimator[PredictionRecord])
 

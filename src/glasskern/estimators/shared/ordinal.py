@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import msgspec
 import numpy as np
 
 from glasskern.additive.terms.columns import Input
@@ -12,6 +11,7 @@ from glasskern.families.ordinal import Ordinal
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch
+from glasskern.runtime import values as runtime_values
 from glasskern.runtime.values import Floats
 
 
@@ -31,7 +31,7 @@ def without_cuts(predictor: Predictor, cuts: int) -> tuple[Predictor, Floats]:
     baseline = predictor.term((cuts,))
     assert baseline.profile
     thresholds = -(predictor.intercept + baseline.function(baseline.profile.axes[0].points[:-1]))
-    return msgspec.structs.replace(predictor.without_feature(cuts), intercept=0.0), thresholds
+    return runtime_values.replace(predictor.without_feature(cuts), intercept=0.0), thresholds
 
 
 def _class_weights(n_classes: int, batch: Batch) -> Floats:

@@ -1,7 +1,6 @@
 """A fitted density in the user's units, with its marginals, conditionals, moments and draws."""
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.optimize.elementwise import find_root
 from scipy.special import logsumexp
 
@@ -10,7 +9,7 @@ from glasskern.functions.gaussian.boxes import interval_probability
 from glasskern.functions.gaussian.form import GaussianForm, SignedSum
 from glasskern.functions.gaussian.sampling import BLOCK_CELLS, REACH
 from glasskern.runtime.threads import row_blocks
-from glasskern.runtime.values import Floats, Value
+from glasskern.runtime.values import Floats, Value, replace
 
 # In standard deviations. Squares of more would overflow.
 _FARTHEST = 1e100

@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.functions.table.axis import ORDINARY, Event, TableAxis
 from glasskern.functions.table.terms import Evidence, Terms, scored_columns
 from glasskern.runtime.threads import row_blocks
-from glasskern.runtime.values import Floats, Ints, Value
+from glasskern.runtime.values import Floats, Ints, Value, replace
 
 BLOCK_ROWS = 4096
 # Rounding must not take the sum of two terms and their product below 0.

@@ -1,12 +1,12 @@
 """A survival model at its horizon, where it is a sum of terms under a log link."""
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.model.computation import compute_rows
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import replace
 
 
 def at_horizon(record: PredictionRecord) -> PredictionRecord:

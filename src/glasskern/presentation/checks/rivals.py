@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from msgspec.structs import replace
 from scipy.special import logit
 
 from glasskern.estimators.base import Estimator, fitted_record
@@ -13,7 +12,7 @@ from glasskern.model.heads import MeanHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import as_frame, is_dask, is_dask_frame
 from glasskern.tables.schema import Column, Schema
 

@@ -3,7 +3,6 @@
 from typing import Any, cast
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.evaluation.metrics import Concordance
 from glasskern.evaluation.scored_rows import ScoredRows
@@ -21,6 +20,7 @@ from glasskern.presentation.views.hazards import baseline_view, change_view
 from glasskern.presentation.views.overview import View
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
+from glasskern.runtime.values import replace
 from glasskern.tables.lifetimes import ENTRY, EVENT, lifetime_frame
 
 _CURVE_POINTS, _MOST_ANSWERS = 60, 3

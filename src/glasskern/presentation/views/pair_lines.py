@@ -6,7 +6,7 @@ that are parallel mean no interaction, and their heights can be compared.
 
 import numpy as np
 
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import NumberAxis, slot_inputs
 from glasskern.model.effects import Effects
 from glasskern.model.term_errors import band_errors
 from glasskern.model.terms import Key
@@ -32,7 +32,7 @@ def pair_lines(model: Effects, key: Key, output: int) -> TermView:
     held = held_labels(profile.axes[other], columns[other], weights[other], dials[other])
 
     def lines_at(x: Floats) -> tuple[Floats, Floats]:
-        at = np.meshgrid(profile.axes[other].points[list(held)], x, indexing="ij")
+        at = np.meshgrid(slot_inputs(profile.axes[other])[list(held)], x, indexing="ij")
         values = {features[other]: at[0].ravel(), features[along]: at[1].ravel()}
         effects, errors = _together(model, key, output, values)
         return effects.reshape(at[0].shape), BAND_REACH * errors.reshape(at[0].shape)

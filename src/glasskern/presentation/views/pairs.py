@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.functions.axes import Axis, NumberAxis, slot_inputs
 from glasskern.model.effects import Effects, slot_labels
 from glasskern.model.term_errors import band_errors
 from glasskern.model.terms import Key
@@ -127,11 +127,15 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     k = min((2, 1, 0), key=lambda k: _n_values(profile.axes[k], weights[k]))
     axis, maps = profile.axes[k], []
     del sides[k]
-    mesh = np.meshgrid(*(a.points for j, a in enumerate(profile.axes) if j != k), indexing="ij")
+    mesh = np.meshgrid(
+        *(slot_inputs(a) for j, a in enumerate(profile.axes) if j != k), indexing="ij"
+    )
     name = wording.one_line(wording.title(columns[k].name), 20)
     for slot, label in held_labels(axis, columns[k], weights[k], dials[k]).items():
         words = f"where {name} is {label}"
-        held = [partial(_held, each, k, axis.points[slot]) for each in (term.function, reaches)]
+        held = [
+            partial(_held, each, k, slot_inputs(axis)[slot]) for each in (term.function, reaches)
+        ]
         surface = _Surface(held[0], held[1], rows.take(slot, k), model.record.n_rows)
         size = float(surface.rows.ravel() @ surface.effects(*map(np.ravel, mesh)) ** 2)
         maps.append(PairView(title, remark, *_patches(sides, surface), words, size))

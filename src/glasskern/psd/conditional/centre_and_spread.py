@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
 from glasskern.additive.results.trend import carried_on
@@ -29,7 +28,7 @@ from glasskern.psd.conditional.ranks import ranks_of
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.weights import effective_rows, evidence_scale
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 # In a smaller group, the left-out residuals are so alike that each gives the others' size away.
 _LEAST_GROUP_ROWS = 10

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.additive.fit import Settings
 from glasskern.additive.results.conflicts import Conflict, judged_together
@@ -20,7 +19,7 @@ from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_mean, precision_of
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 
 class MonotoneFit(NamedTuple):

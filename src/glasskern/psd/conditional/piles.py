@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.special import expit, ndtri
 from scipy.stats import norm
 
@@ -22,7 +21,7 @@ from glasskern.model.heads.bounds import Bounds, Pile
 from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 # Fewer equal rows than this, or a smaller share, come about by rounding alone.
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.01

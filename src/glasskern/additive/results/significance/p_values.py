@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from glasskern.additive.results.groups import MOST_GROUP_SUMS, count_units, group_term
 from glasskern.additive.results.significance.level_tests import level_p_value
@@ -19,7 +18,7 @@ from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.bases import TermBasis
 from glasskern.additive.units import Units
 from glasskern.model.predictors import Predictor
-from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.values import Floats, Ints, replace
 
 # The coefficients that a block holds besides the tested ones, and the most of those. The cost grows
 # with the square of both, so a wider table takes several blocks.
