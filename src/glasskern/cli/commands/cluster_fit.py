@@ -5,14 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import clone
-
 from glasskern.cli.account import decisions
 from glasskern.cli.account.dates import say_time
 from glasskern.cli.account.model import say_roles, say_task
 from glasskern.cli.commands.fit import finish_fit
 from glasskern.cli.flags.fit import FitFlags
-from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit
+from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit, unfitted_twin
 from glasskern.cli.inputs.lifetime_target import indicators
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
@@ -67,7 +65,7 @@ def run_cluster_fit(
         if test_rows:
             held_out = say_held_out(model, test_rows, f"of {test}", is_of_second_fit=False)
         else:
-            held_out = score_second_fit(model, rows, lambda kept: clone(model).fit(*kept))
+            held_out = score_second_fit(model, rows, lambda kept: unfitted_twin(model).fit(*kept))
         # The rows hold places in the classes, so a copy that has no labels yet must score them.
         finish_fit(target.with_labels(copy(model)), flags.out, flags.report, held_out)
 

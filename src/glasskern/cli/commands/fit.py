@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
 
 from glasskern.cli.account import decisions
 from glasskern.cli.account.dates import say_time
 from glasskern.cli.account.model import say_certificate, say_columns, say_roles, say_task, say_terms
 from glasskern.cli.commands.report import write_fit_report
 from glasskern.cli.flags.fit import FitFlags
-from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit
+from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit, unfitted_twin
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
 from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.lifetime_target import LifetimeTarget, indicators
@@ -71,7 +70,7 @@ def run_fit(data: Path, options: FileOptions, flags: FitFlags) -> None:
                 "score is -inf. Widen them with --set bounds."
             )
     else:
-        held_out = score_second_fit(model, rows, partial(_fitted, clone(model), target))
+        held_out = score_second_fit(model, rows, partial(_fitted, unfitted_twin(model), target))
     finish_fit(model, flags.out, flags.report, held_out)
 
 

@@ -42,6 +42,12 @@ class HeldOut(NamedTuple):
     is_of_second_fit: bool
 
 
+def unfitted_twin(model: Any) -> Any:
+    """With any family that the model chose, since another's scores would not speak for it."""
+    twin = clone(model)
+    return twin.set_params(family=model.family_) if hasattr(model, "family_") else twin
+
+
 def score_second_fit(model: Any, rows: Dataset, fit_again: FitAgain) -> HeldOut | None:
     """Print the scores. Where no rows can be held out, print why and return None."""
     record = fitted_record(model)
