@@ -12,7 +12,7 @@ Of each table, at most 8,000 rows are kept; 70% of them train, and the rest are 
 - swap: the AUC at telling held-out rows from copies with one cell taken from another row.
   In the strict form that cell always differs, so a skewed column mostly gets its rare value.
 
---arf adds adversarial random forests, which take minutes. Seconds are CPU time.
+--arf adds adversarial random forests, which take minutes and need pandas 2. Seconds are CPU time.
 """
 
 import argparse
