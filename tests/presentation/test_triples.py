@@ -10,7 +10,7 @@ from presented import compared
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.model.effects import Effects
-from glasskern.presentation.views.overview import leading_views, shared_ranges, views_of
+from glasskern.presentation.views.overview import shared_ranges, strongest, views_of
 
 TRIPLES = [("a", "b", "c"), ("plan", "a", "b")]
 
@@ -71,7 +71,7 @@ def test_maps_show_the_effects_at_the_values_that_they_name(model, triple, held)
 
 def test_the_overview_has_the_strongest_map(model):
     effects = Effects.of(fitted_record(model))
-    assert leading_views(effects)[effects.find(TRIPLES[1])].held == "where plan is top"
+    assert strongest(views_of(effects, effects.find(TRIPLES[1]), 1)).held == "where plan is top"
     assert [axes.get_label() for axes in gk.plot(model).axes].count("a & b & c") == 1
 
 

@@ -82,7 +82,8 @@ class Dial:
             return _clock_time(round(60 * value))
         day, minutes = divmod(round(value * DAY / 60), 24 * 60)
         if self.cycle == "week":
-            return WEEKDAYS[day % 7] + f" {_clock_time(minutes)}" * (not self.is_daily)
+            weekday = WEEKDAYS[day % 7]
+            return weekday if self.is_daily else f"{weekday} {_clock_time(minutes)}"
         month = int(np.searchsorted(MONTH_STARTS, day % 365, "right")) - 1
         return f"{day % 365 - MONTH_STARTS[month] + 1} {MONTHS[month]}"
 
@@ -92,26 +93,24 @@ PLAIN = Dial()
 
 def dial_of(record: PredictionRecord, j: int) -> Dial:
     """For the feature at that place."""
-    cycles, axis = calendar_features(record), own_axis(record, j)
-    if axis is None:
-        return PLAIN
-    if j in cycles:
+    cycles, axis = calendar_features(record), own_axis(record, j) or _axis_in_pairs(record, j)
+    if j in cycles and axis:
         cycle, zone = cycles[j].cycle, record.schema.columns[cycles[j].source].zone or ""
         return Dial(axis.period, cycle, cycle != "day" and not (axis.knots % 1).any(), zone)
     if j != record.time and all(each.source != j for each in cycles.values()):
-        return Dial(axis.period)
-    knots = axis.knots[trained_knots(axis, j == record.time)]
+        return Dial(axis.period) if axis else PLAIN
     zone = record.schema.columns[j].zone or ""
+    if axis is None:  # An edit dropped its terms, but its cycles still go by its clock.
+        return Dial(zone=zone, span=_training_span(record, j))
+    knots = axis.knots[trained_knots(axis, j == record.time)]
     span = span_of_steps(record, j) or (knots[0], knots[-1])
     return Dial(zone=zone, span=span, is_trend=j == record.time)
 
 
 def span_of_steps(record: PredictionRecord, j: int) -> tuple[float, float] | None:
     """The training range of a column that was cut into bands, whose last knot is only an edge."""
-    axis, summary = own_axis(record, j), record.summaries[j] if j < len(record.summaries) else None
-    if axis and axis.stepped and not axis.period and summary and summary.bins:
-        return summary.bins.span
-    return None
+    axis = own_axis(record, j)
+    return _training_span(record, j) if axis and axis.stepped and not axis.period else None
 
 
 def trained_knots(axis: NumberAxis, is_trend: bool) -> slice:
@@ -139,6 +138,18 @@ def own_axis(record: PredictionRecord, j: int) -> NumberAxis | None:
     profiles = (each.term((j,)).profile for each in record.predictors if (j,) in each.keys)
     axis = next((profile.axes[0] for profile in profiles if profile), None)
     return axis if isinstance(axis, NumberAxis) else None
+
+
+def _axis_in_pairs(record: PredictionRecord, j: int) -> NumberAxis | None:
+    """For a feature that has no term of its own."""
+    terms = (term for each in record.predictors for term in each.terms if j in term.features)
+    axis = next((t.profile.axes[t.features.index(j)] for t in terms if t.profile), None)
+    return axis if isinstance(axis, NumberAxis) else None
+
+
+def _training_span(record: PredictionRecord, j: int) -> tuple[float, float] | None:
+    summary = record.summaries[j] if j < len(record.summaries) else None
+    return summary.bins.span if summary and summary.bins else None
 
 
 def _clock_time(minutes: int) -> str:

@@ -41,5 +41,6 @@ def plot(model: Any, term: Any = None) -> "Figure":
     from glasskern.presentation.drawing.series import with_series_above
 
     caption = "The fitted series and its forecast"
-    caption += ", at typical values" * (len(presenter.record.schema.columns) > 1)
+    if len(presenter.record.schema.columns) > 1:
+        caption += ", at typical values"
     return with_series_above(figure, series, caption)

@@ -17,6 +17,8 @@ from glasskern.tables.frames import Name
 from glasskern.tables.moments import DAY, HOUR
 
 _TIME_UNITS = ((DAY, "day"), (HOUR, "hour"), (60, "minute"), (1, "second"))
+CELL_DIGITS = 10
+"""Enough for what people type, and too few to show the rounding of a computed value."""
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -33,7 +35,7 @@ def digits_for(values: Floats) -> int:
     finite = values[np.isfinite(values)]
     if not (len(finite) and (spread := np.ptp(finite))):
         return 4
-    return int(np.clip(4 + np.log10(np.abs(finite).max() / spread), 4, 12))
+    return int(np.clip(4 + np.log10(np.abs(finite).max() / spread), 4, 15))
 
 
 def time_unit(seconds: float) -> tuple[int, str]:
@@ -85,7 +87,8 @@ def probability(share: float) -> str:
 def cell(value: object) -> str:
     """A level, a special code or a point of a curve."""
     if isinstance(value, float):
-        return number(value, 10)
+        is_long_code = value.is_integer() and float(f"{value:.{CELL_DIGITS}g}") != value
+        return number(value, 16 if is_long_code and abs(value) < 2**53 else CELL_DIGITS)
     if isinstance(value, dt.datetime | dt.timedelta):
         return str(value).removesuffix(" 00:00:00").removeprefix("0 days ")
     return printable(str(value))
@@ -99,6 +102,11 @@ def rounded_time(value: float, spread: float, kind: Kind, fewest_steps: int = 30
 
 def title(name: Name) -> str:
     return f"column {name}" if isinstance(name, int) else printable(name)
+
+
+def phrases(*parts: str) -> str:
+    """Those that are not empty, with commas between them."""
+    return ", ".join(filter(None, parts))
 
 
 def interactions(keys: Iterable[Sized]) -> list[str]:

@@ -17,6 +17,7 @@ from glasskern.tables.frames import as_frame, is_dask, is_dask_frame
 from glasskern.tables.schema import Column, Schema
 
 RIVAL = "(against)"
+_MEAN_KINDS = ("mean", "logit", "square", "variance")
 # As in scikit-learn's log-loss, a certainty that is wrong costs much, but not infinitely much.
 _LEAST_PROBABILITY = float(np.finfo(float).eps)
 
@@ -78,9 +79,6 @@ def _check_model(record: PredictionRecord, rival: Any) -> None:
     if bool(record.classes) != hasattr(rival, "predict_proba"):
         wanted = "a classifier with predict_proba" if record.classes else "a regressor"
         raise ValueError(f"against must be {wanted}, or predictions; got {type(rival).__name__}.")
-
-
-_MEAN_KINDS = ("mean", "logit", "square", "variance")
 
 
 def _beside(record: PredictionRecord, X: Any, against: Any) -> Any:

@@ -15,6 +15,7 @@ from glasskern.presentation.views.fans import FanView
 from glasskern.presentation.views.stops import (
     Stop,
     Stops,
+    as_stops,
     of_rows,
     place_labels,
     pooling,
@@ -31,7 +32,7 @@ _LEFT, _BELOW = 0.65, 0.42
 def fan_range(views: list[FanView]) -> Range:
     heights = np.concatenate([view.lines.ravel() for view in views])
     low, high = heights.min(), heights.max()
-    margin = max(0.05 * (high - low), 1e-6 * abs(high), 1e-9)
+    margin = max(0.05 * (high - low), 1e-6 * abs(high)) or 1.0
     return float(low - margin), float(high + margin)
 
 
@@ -67,12 +68,13 @@ def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
 
 def _stops_along(view: FanView) -> Stops:
     """At round values; but at its own points where those are means over periods."""
-    places = view.x
+    places = view.x.round()
     if not view.dial.span:
         places = round_places(view.knots, view.kind, view.dial, MOST_STOPS)
+        places = as_stops(places, view.dial, view.special)
     lines = np.array([np.interp(places, view.x, line) for line in view.lines])
     labels = place_labels(places, view.kind, view.dial)
-    shares = pooling(view.knots, places) @ view.shares * (places <= view.knots[-1])
+    shares = pooling(view.knots, view.shares, places, view.dial) @ view.shares
     return _stops(view, scales.coordinates(places, view.kind), labels, lines, shares)
 
 

@@ -124,7 +124,7 @@ def _pixels(patch: Patch, effects: Range) -> Floats:
 
 
 def _name(side: PairSide, inches: float) -> str:
-    rest = f" ({side.left_out:,} not shown)" * bool(side.left_out)
+    rest = f" ({side.left_out:,} not shown)" if side.left_out else ""
     return wording.one_line(side.title, max(6, int(inches / LETTER) - len(rest))) + rest
 
 

@@ -38,7 +38,8 @@ def series_key(view: SeriesView) -> list[tuple[str, str]]:
     key = list(zip(view.names, CLASSES, strict=False))
     if len(key) == 1:
         key = [(f"predicted {view.names[0]}", CLASSES[0])]
-        key += [("actual", INK)] * (view.actual is not None)
+        if view.actual is not None:
+            key.append(("actual", INK))
     return [*key, (view.band.name, SHADES[1])] if view.band else key
 
 
@@ -91,7 +92,7 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
     def broken(values: Floats) -> Floats:
         return np.insert(values, pauses, np.nan)
 
-    x, marker = broken(scales.coordinates(view.x, "date")), "o" * (len(view.x) == 1)
+    x, marker = broken(scales.coordinates(view.x, "date")), "o" if len(view.x) == 1 else ""
     if band := view.band:
         axes.fill_between(x, broken(band.lower), broken(band.upper), color=SHADES[0], linewidth=0)
     for k, (line, colour) in enumerate(zip(view.predicted, CLASSES, strict=False)):

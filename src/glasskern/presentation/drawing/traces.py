@@ -13,7 +13,8 @@ from glasskern.presentation.drawing.scales import BAND, Range, coordinates
 from glasskern.presentation.views.stops import (
     Stop,
     Stops,
-    cell_edges,
+    as_stops,
+    knot_cells,
     of_rows,
     place_labels,
     pooling,
@@ -64,16 +65,16 @@ def draw_trace(
 def trace_stops(view: TermView, trace: Trace) -> Stops:
     """The middle of each step, or else round values."""
     if trace.is_stepped:
-        places, shares = (trace.x[1:] + trace.x[:-1]) / 2, trace.shares
-        named = dict(zip(view.knots, (line.label for line in table_lines(view)), strict=False))
-        labels = [named[knot] for knot in trace.knots]
-        effects, reaches = trace.effects[:, :-1], trace.reaches[:, :-1]
+        lines = [line for line in table_lines(view) if line.kind == "value"]
+        named = dict(zip(view.knots, (line.label for line in lines), strict=False))
+        labels = [named[knot] for knot in trace.knots if knot in named]
+        steps = slice(len(labels))
+        places, shares = ((trace.x[1:] + trace.x[:-1]) / 2)[steps], trace.shares[steps]
+        effects, reaches = trace.effects[:, steps], trace.reaches[:, steps]
     else:
-        span = np.union1d(trace.knots, trace.x[[0, -1]])
-        most = _MOST_IN_CYCLE if view.dial.cycle else MOST_STOPS
-        places = round_places(span, view.kind, view.dial, most)
+        places = as_stops(_places(view, trace), view.dial)
         labels = place_labels(places, view.kind, view.dial)
-        shares = pooling(trace.knots, places) @ trace.shares * (places <= trace.knots[-1])
+        shares = pooling(trace.knots, trace.shares, places, view.dial) @ trace.shares
         effects, reaches = (
             np.array([np.interp(places, trace.x, line) for line in lines])
             for lines in (trace.effects, trace.reaches)
@@ -89,17 +90,25 @@ def trace_stops(view: TermView, trace: Trace) -> Stops:
     )
 
 
+def _places(view: TermView, trace: Trace) -> Floats:
+    if len(trace.x) <= MOST_STOPS:  # A pair's lines are known only at their own round values.
+        return trace.x
+    span = np.union1d(trace.knots, trace.x[[0, -1]])
+    most = _MOST_IN_CYCLE if view.dial.cycle else MOST_STOPS
+    return round_places(span, view.kind, view.dial, most)
+
+
 def draw_weights(axes: Axes, knots: Floats, kind: Kind, shares: Floats, dial: Dial = PLAIN) -> None:
     if len(knots) <= _FEW_KNOTS and not dial.is_trend:  # A trend has rows between its few knots.
         x, band = coordinates(knots, kind), axes.get_xaxis_transform()
         axes.bar(x, _heights(shares), np.ptp(x) / 20, color=WEIGHT, transform=band)
         return
-    edges, shares = cell_edges(knots), shares.copy()
+    cells, shares = knot_cells(knots, shares, dial), shares.copy()
     if dial.period:  # Its two ends are one place.
-        edges[[0, -1]] = knots[[0, -1]]
-        widths = np.diff(edges)[[0, -1]]
+        widths = np.ptp(cells, axis=0)[[0, -1]]
         shares[[0, -1]] = shares[[0, -1]].sum() * widths / widths.sum()
-    _draw_histogram(axes, Histogram(edges, shares), kind)
+    with_voids = np.insert(shares, range(1, len(shares)), 0)  # Around a pile, cells do not touch.
+    _draw_histogram(axes, Histogram(cells.T.ravel(), with_voids), kind)
 
 
 def _draw_histogram(axes: Axes, weights: Histogram, kind: Kind) -> None:

@@ -54,7 +54,7 @@ def calculator(
     answers: Sequence[Answer],
     curve: SurvivalCurve | None = None,
 ) -> dict[str, Any]:
-    """What templates/calculator.html needs as `calculator`, also when there is no calculator.
+    """What parts/calculator.html needs as `calculator`, also when there is no calculator.
 
     `answers` are shown in their order, such as Answer("prediction", "Expected price"). Reasons are
     shown for `record.head.explained`, if any; the template then also reads `unit`, the words that
@@ -109,7 +109,7 @@ def _curve(curve: SurvivalCurve, steps: list[int]) -> dict[str, Any]:
         "ticks": list(zip(scale.ticks, scale.labels, strict=True)),
         "name": scale.name,
         "unit": scale.unit[0],
-        "suffix": f" {scale.name}" * scale.is_span,
+        "suffix": f" {scale.name}" if scale.is_span else "",
     }
 
 
@@ -154,7 +154,8 @@ def _column(record: PredictionRecord, j: int, takes_gaps: bool) -> dict[str, Any
         "takesGaps": takes_gaps and not role,
     }
     if role:
-        return facts | {"start": f"{int(role == 'exposure')}{' s' * (column.kind != 'number')}"}
+        neutral = "1" if role == "exposure" else "0"
+        return facts | {"start": neutral if column.kind == "number" else f"{neutral} s"}
     term = next((p.term((j,)) for p in record.predictors if (j,) in p.keys), None)
     typical = _typical(record, j, term)
     if column.has_levels:

@@ -49,26 +49,21 @@ def range_and_gaps(model: Effects, j: int) -> list[str]:
     values = frame[frame["kind"] == "value"]
     dial = dial_of(model.record, j)
     if dial.span:
-        parts.append(" to ".join(map(dial.label, dial.span)) + f", {dial.note}" * bool(dial.note))
+        parts.append(wording.phrases(" to ".join(map(dial.label, dial.span)), dial.note))
     elif dial.period:
-        parts.append(
-            f"a cycle of {wording.number(dial.period, 6)}{' s' * (column.kind != 'number')}"
-        )
+        unit = "" if column.kind == "number" else " s"
+        parts.append(f"a cycle of {wording.number(dial.period, 6)}{unit}")
     elif not column.has_levels and values["weight"].any():
         ends = [values["value"].iloc[end] for end in (0, -1)]
         if span := span_of_steps(model.record, j):
             ends = [from_seconds(end, column.kind) for end in span]
         low, high = (wording.cell(end) for end in ends)
         if column.kind == "number":  # Few digits, but enough to tell the ends apart.
-            digits = 4 if abs(ends[1]) < 100 * (ends[1] - ends[0]) else 12
+            digits = 4 if abs(ends[1]) < 100 * (ends[1] - ends[0]) else 15
             low, high = (wording.number(end, digits) for end in ends)
         parts.append(f"always {low}" if ends[0] == ends[1] else f"{low} to {high}")
-    weights = frame["weight"]
-    if (
-        gaps := summary.gaps
-        if summary
-        else weights[frame["kind"] == "missing"].sum() / weights.sum()
-    ):
+    missing = frame["weight"][frame["kind"] == "missing"].sum() / frame["weight"].sum()
+    if gaps := summary.gaps if summary else missing:
         parts.append(f"{wording.percent(gaps)} missing")
     return parts
 
@@ -87,7 +82,7 @@ def time_promises(record: PredictionRecord) -> list[str]:
                 "to stay as it was. Before the first date, the trend stays at its first value."
             )
         elif dial.cycle:
-            clock = f", by {dial.note}" * bool(dial.note)
+            clock = f", by {dial.note}" if dial.note else ""
             said.append(f"The effect of {name} comes round again every {dial.cycle}{clock}.")
         elif dial.period:
             said.append(f"The effect of {name} wraps around: its cycle ends where it starts.")

@@ -9,7 +9,7 @@ from glasskern.presentation import wording
 from glasskern.presentation.views.term_tables import table_lines
 from glasskern.runtime.words import counted
 
-_WORDINGS = ("bound", "cell", "in_column", "number", "p_value", "percent")
+_WORDINGS = ("bound", "in_column", "number", "p_value", "percent")
 
 
 def render(template: str, facts: dict[str, Any]) -> str:

@@ -25,7 +25,7 @@ from glasskern.presentation.views.fans import FanView
 from glasskern.presentation.views.samples import SharesView
 from glasskern.presentation.views.series import SeriesView, series_column
 from glasskern.presentation.views.terms import TermView, effect_range
-from glasskern.presentation.wording import level_name, title
+from glasskern.presentation.wording import level_name, phrases, title
 
 
 def calibration_picture(lines: Sequence[Comparison]) -> Picture:
@@ -83,7 +83,7 @@ def series(record: PredictionRecord, views: list[SeriesView]) -> dict[str, Any]:
             f"{name}-{k}",
             f"The series and its forecast. {view.title}",
             bare_series(view),
-            caption=", ".join(filter(None, [view.title, view.remark])),
+            caption=phrases(view.title, view.remark),
             key=series_key(view),
         )
         for k, view in enumerate(views)
@@ -92,7 +92,7 @@ def series(record: PredictionRecord, views: list[SeriesView]) -> dict[str, Any]:
         "id": name,
         "time": title(names[record.time]),
         "column": None if j is None else title(names[j]),
-        "last": ", ".join(filter(None, [dial.label(dial.last), dial.note])),
+        "last": phrases(dial.label(dial.last), dial.note),
         "has_actual": first.actual is not None,
         "has_classes": len(first.names) > 1,
         "has_mean_band": any(view.band and view.remark for view in views),

@@ -62,14 +62,12 @@ class TermCards:
         if isinstance(view, TermView):
             scales = under_any_reading(_HAZARD) if view.is_baseline else self.scales
             return self._curve(name, view, effects, scales)
-        caption = ", ".join(
-            filter(None, ["the part of the pair alone" * (not view.held), view.remark])
-        )
+        part = "" if view.held else "the part of the pair alone"
         return Picture(
             name,
             " ".join(filter(None, [f"The effect of {view.title}", view.remark, view.held])),
             bare_panel(view, effects),
-            caption=caption,
+            caption=wording.phrases(part, view.remark),
             scales=self._scales_of_a_part,
             weight=self.weight,
             form="" if view.held else "map",
@@ -83,7 +81,7 @@ class TermCards:
             key=list(zip(view.classes, CLASSES, strict=False)),
             scales=scales,
             names=view.classes,
-            weight="events" if view.is_baseline else self.weight,
+            weight="events" if view.count_events else self.weight,
             table=view,
         )
 
@@ -94,9 +92,7 @@ class TermCards:
             name,
             f"The effect of {wording.title(self.model.name(key))} together, as lines",
             bare_panel(view, effect_range([view])),
-            caption=", ".join(
-                filter(None, [f"both columns together, along {view.title}", view.remark])
-            ),
+            caption=wording.phrases(f"both columns together, along {view.title}", view.remark),
             key=list(zip(view.classes, CLASSES, strict=False)),
             scales=self._scales_of_a_part if self.probabilities else self.scales,
             names=view.classes,

@@ -146,7 +146,8 @@ class HazardPresenter(TermsPresenter):
 
     def _when(self, time: float) -> str:
         is_span = self._head.target.is_span
-        return "time " * (not is_span) + wording.elapsed(time, is_span)
+        elapsed = wording.elapsed(time, is_span)
+        return elapsed if is_span else f"time {elapsed}"
 
     def _start(self) -> str:
         return "The model starts from a baseline that changes over time, and adds"

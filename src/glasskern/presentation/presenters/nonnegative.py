@@ -25,7 +25,8 @@ class NonNegativePresenter(Presenter[PredictionRecord]):
 
         record, has_others = self.record, len(self.record.schema.columns) > 1
         caption = f"Predicted {self._target}"
-        caption += ", with the other columns at their medians" * has_others
+        if has_others:
+            caption += ", with the other columns at their medians"
         if term is None and has_others:
             return figures.grid(slice_views(record), caption)
         position = 0 if term is None else record.schema.position(term, "term")

@@ -58,7 +58,8 @@ class SpreadPresenter(Presenter[PredictionRecord]):
         from glasskern.presentation.drawing.spreads import spread_figure
 
         schema, caption = self.record.schema, f"Predicted range of {self._target}"
-        caption += ", with the other columns at typical values" * (len(schema.columns) > 1)
+        if len(schema.columns) > 1:
+            caption += ", with the other columns at typical values"
         if term is not None:
             return spread_figure(caption, fan_view(self.fans, schema.position(term, "term")))
         on = {"centre": wording.one_line(self._target, 20), "spread": "its log"}

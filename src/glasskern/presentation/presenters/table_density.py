@@ -52,12 +52,14 @@ class TableDensityPresenter(Presenter[TableDensityRecord]):
             return samples_figure([], [samples.pair(*places)], "Shares of the samples")
         columns = [samples.column(j) for j in places[:_MOST_PLOTTED]]
         pairs = samples.leading_pairs(_MOST_PAIRS) if term is None else []
-        caption = "Shares of the samples" + " and the training rows" * any(self.record.summaries)
+        caption = "Shares of the samples"
+        if any(self.record.summaries):
+            caption += " and the training rows"
         if len(columns) < len(places):
             caption += f" (the first {len(columns)} of {len(places):,} columns)"
-        return samples_figure(
-            columns, pairs, caption + ", and the most dependent pairs" * bool(pairs)
-        )
+        if pairs:
+            caption += ", and the most dependent pairs"
+        return samples_figure(columns, pairs, caption)
 
     def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """None as tables: the pictures of `facts` compare the rows with the model."""

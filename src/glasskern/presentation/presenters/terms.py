@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from glasskern.evaluation.constants import constant_shares
 from glasskern.evaluation.metrics import Accuracy, LogLoss
 from glasskern.evaluation.scored_rows import ScoredRows
@@ -126,6 +128,7 @@ class TermsPresenter(Presenter[PredictionRecord]):
             "has_shapes": (summary["shape"] != "free").any(),
             "has_p_values": summary["p_value"].notna().any(),
             "has_bands": any(model.profile(key).errors is not None for key in model.keys),
+            "has_trend": any(key == (self.record.time,) for key in model.keys),
             "interactions": wording.interactions(model.keys),
             "n_classes": len(model.labels),
             "most_classes": MOST_CLASSES,
@@ -157,7 +160,12 @@ class TermsPresenter(Presenter[PredictionRecord]):
             "A band is that of the one term alone."
         )
         start = scale.start + self.effects.predictors[0].intercept
-        return replace(scale, start=start, meaning=meaning)
+        scale = replace(scale, start=start, meaning=meaning)
+        if scale.link != "identity":
+            return scale
+        largest = max(map(self.effects.importance, self.effects.keys))
+        # A start may be far larger than the effects, which must still show.
+        return replace(scale, digits=max(5, wording.digits_for(start + np.array([0, largest])) - 1))
 
     @property
     def _ratios_of(self) -> str:
@@ -203,8 +211,9 @@ class TermsPresenter(Presenter[PredictionRecord]):
     def _addends(self) -> str:
         roles, joint = self._roles, wording.interactions(self.effects.keys)
         offset = f"the offset {roles['offset']} as it is, and " if "offset" in roles else ""
-        columns = f"one effect for each {'other ' * bool(roles)}column"
-        return offset + columns + f" and for each {' and '.join(joint)} below" * bool(joint)
+        columns = "each other column" if roles else "each column"
+        also = f" and for each {' and '.join(joint)} below" if joint else ""
+        return f"{offset}one effect for {columns}{also}"
 
     def _form_promises(self) -> list[str]:
         model = self.effects
@@ -242,11 +251,11 @@ class TermsPresenter(Presenter[PredictionRecord]):
         column = self.record.features[j]
         if not column.ordered:
             return "special codes"
-        return f"levels that training {'pooled or ' * bool(column.pooled)}never saw"
+        return f"levels that training {'pooled or never saw' if column.pooled else 'never saw'}"
 
     def _input_promise(self) -> str:
-        needed = f" Only the {' and the '.join(self._roles)} must be given."
-        return super()._input_promise() + needed * bool(self._roles)
+        needed = f" Only the {' and the '.join(self._roles)} must be given." if self._roles else ""
+        return super()._input_promise() + needed
 
 
 class ClassesPresenter(TermsPresenter):

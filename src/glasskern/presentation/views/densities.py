@@ -86,7 +86,7 @@ class DensityView:
     def title(self) -> str:
         names = [side.title for side in self.sides]
         what = " and ".join(names) if len(names) <= 2 else "each column and each pair"
-        rest = f" (the first {len(names)} of {len(names) + self.left_out})" * bool(self.left_out)
+        rest = f" (the first {len(names)} of {len(names) + self.left_out})" if self.left_out else ""
         return f"{self.mass.heading} {what}{rest}"
 
     def measure(self, marginal: Marginal) -> str:

@@ -28,6 +28,7 @@ class EffectScale:
     start: float = 0.0
     is_share: bool = False
     meaning: str = ""
+    digits: int = 3
 
     def values(self, effects: Any) -> Floats:
         sums = self.start + np.asarray(effects, float)
@@ -46,11 +47,6 @@ class EffectScale:
         if self.is_share:
             return wording.probability(value)
         return wording.number(value, self.digits)
-
-    @property
-    def digits(self) -> int:
-        """A start may be far larger than the effects, which must still show."""
-        return 5 if self.start and self.link == "identity" else 3
 
 
 ADDED = EffectScale("Effect")

@@ -45,7 +45,8 @@ class Band:
 class FanView:
     """The middle and the bands, widest first, at `x`; and the rows' share at each of `knots`.
 
-    With `labels`, each x is a level. `left_out` counts those that are not shown.
+    With `labels`, each x is a level. `left_out` counts those that are not shown. The lines say
+    nothing of the `special` codes.
     """
 
     title: str
@@ -60,6 +61,7 @@ class FanView:
     bands: tuple[Band, ...]
     has_own_order: bool
     dial: Dial = PLAIN
+    special: tuple[float, ...] = ()
 
     @property
     def lines(self) -> Floats:
@@ -118,6 +120,7 @@ def fan_view(source: FanSource, position: int) -> FanView:
         bands=bands,
         has_own_order=has_own_order(column),
         dial=dial,
+        special=column.special,
     )
 
 

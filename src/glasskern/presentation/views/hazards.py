@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import NumberAxis, slot_inputs
 from glasskern.model.contrasts import differences
 from glasskern.model.effects import Effects
 from glasskern.model.terms import Key
@@ -36,6 +36,7 @@ def baseline_view(model: Effects, key: Key) -> TermView:
         beside=(),
         remark=f"hazard per {unit}",
         is_baseline=True,
+        count_events=True,
     )
 
 
@@ -55,7 +56,7 @@ def change_view(model: Effects, key: Key) -> TermView | None:
     if not (others := [slot for slot in labels if slot != base]):
         return None
 
-    settings = {slot: {j: np.full(len(starts), axis.points[slot])} for slot in labels}
+    settings = {slot: {j: np.full(len(starts), slot_inputs(axis)[slot])} for slot in labels}
     found = [
         differences(model.predictors[0], settings[base], settings[slot], {time: starts})
         for slot in others
@@ -80,4 +81,5 @@ def change_view(model: Effects, key: Key) -> TermView | None:
         knots=tuple(starts),
         at_knots=spots,
         has_own_key=True,
+        count_events=True,
     )

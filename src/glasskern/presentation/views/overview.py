@@ -44,11 +44,6 @@ def as_probabilities(view: TermView, intercepts: Floats) -> TermView:
     return replace(view, trace=trace, levels=levels, beside=beside, at_knots=at_knots)
 
 
-def leading_views(model: Effects, most: int | None = None) -> dict[Key, View]:
-    """One for each term, the most important first."""
-    return {key: strongest(views_of(model, key, 1)) for key in model.by_importance()[:most]}
-
-
 def strongest(views: Sequence[View]) -> View:
     """Of a triple's maps. Any other term has one view for a class."""
     return max(views, key=lambda view: getattr(view, "size", 0))

@@ -102,4 +102,4 @@ def _points(
         return knots, shares, True
     places = round_places(np.union1d(knots, ends), side.kind, side.dial, _MOST_POINTS)
     x = np.setdiff1d(places, axis.special)
-    return x, pooling(knots, x) @ shares, False
+    return x, pooling(knots, shares, x, side.dial) @ shares, False

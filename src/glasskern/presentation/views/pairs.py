@@ -19,9 +19,16 @@ from glasskern.presentation import wording
 from glasskern.presentation.checks.groups import value_labels
 from glasskern.presentation.dials import PLAIN, Dial, dial_of
 from glasskern.presentation.views import terms as views
-from glasskern.presentation.views.stops import place_labels, pooling, round_places, step_labels
+from glasskern.presentation.views.stops import (
+    as_asked,
+    as_stops,
+    place_labels,
+    pooling,
+    round_places,
+    step_labels,
+)
 from glasskern.presentation.views.terms import BAND_REACH
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import Kind
 from glasskern.tables.schema import Column
 
@@ -196,8 +203,7 @@ def held_labels(axis: Axis, column: Column, weights: Floats, dial: Dial = PLAIN)
     commonest = [int(slot) for slot in np.argsort(-weights, kind="stable") if weights[slot] > 0]
     labels = {}
     if isinstance(axis, NumberAxis) and len(commonest) > _MOST_SLICES:
-        below = np.cumsum(weights[: len(axis.knots)])
-        held = np.unique(np.searchsorted(below, _HELD_AT * below[-1]))
+        held = _held_knots(weights[: len(axis.knots)])
         labels = dict(zip(held.tolist(), value_labels(axis.knots[held], column.kind), strict=True))
         commonest = [slot for slot in commonest if kinds[slot] != "value"]
     for slot in commonest[: _MOST_SLICES - len(labels)]:
@@ -206,6 +212,16 @@ def held_labels(axis: Axis, column: Column, weights: Floats, dial: Dial = PLAIN)
         labels |= {slot: dial.label(axis.points[slot]) for slot in labels if kinds[slot] == "value"}
     slots = sorted(labels)
     return dict(zip(slots, wording.told_apart([labels[k] for k in slots], 30), strict=True))
+
+
+def _held_knots(weights: Floats) -> Ints:
+    """Where one value holds all the quantiles, the median of the other values joins it."""
+    below = np.cumsum(weights)
+    held = np.unique(np.searchsorted(below, _HELD_AT * below[-1]))
+    others = np.cumsum(np.where(np.arange(len(weights)) == held[0], 0, weights))
+    if len(held) > 1 or not others[-1] > 0:
+        return held
+    return np.union1d(held, np.searchsorted(others, others[-1] / 2))
 
 
 def pair_side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSide:
@@ -219,8 +235,7 @@ def pair_side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSi
             ends = np.array(dial.span)
         ends[1] += axis.stepped * views.RUN_ON * np.ptp(ends)
         centres = ends[0] + np.ptp(ends) * (np.arange(_CELLS) + 0.5) / _CELLS
-        # A special code among the values is no part of the surface.
-        centres = np.where(np.isin(centres, axis.special), np.nextafter(centres, np.inf), centres)
+        centres = _off_codes(centres, axis.special)
         apart = np.abs(centres[:, None] - axis.knots)
         if dial.period:
             apart = np.minimum(apart, dial.period - apart)
@@ -230,7 +245,7 @@ def pair_side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSi
         nearness[:, : len(axis.knots)] = np.exp((squares.min(axis=1)[:, None] - squares) / 2)
         if axis.stepped:
             nearness = np.eye(axis.size)[axis.locate(centres)[0]]
-        stops = _stops_along(axis, ends, column.kind, dial)
+        stops = _stops_along(axis, weights, ends, column.kind, dial)
         strips, most = [Strip(centres, nearness, stops, ends)], _MOST_BESIDE
         seen = [slot for slot in seen if kinds[slot] != "value"]
     kept = sorted(sorted(seen, key=lambda slot: -weights[slot])[:most])
@@ -243,21 +258,28 @@ def pair_side(axis: Axis, column: Column, weights: Floats, dial: Dial) -> PairSi
     return PairSide(title, column.kind, tuple(strips), left_out, dial)
 
 
-def _stops_along(axis: NumberAxis, ends: Floats, kind: Kind, dial: Dial) -> StripStops:
+def _stops_along(
+    axis: NumberAxis, weights: Floats, ends: Floats, kind: Kind, dial: Dial
+) -> StripStops:
     """The middle of each step, or else round values. The rows of far outliers count at none."""
     shown = np.flatnonzero((ends[0] <= axis.knots) & (axis.knots <= ends[1]))
     knots = axis.knots[shown]
     if axis.stepped:
-        edges = np.r_[knots, ends[1]]
-        labels = step_labels(place_labels(axis.knots, kind, dial))
-        middles = (edges[1:] + edges[:-1]) / 2
+        labels = step_labels(place_labels(as_asked(axis.knots), kind, dial), dial)
+        edges, shown = np.r_[knots, ends[1]], shown[shown < len(labels)]
+        middles = _off_codes((edges[1:] + edges[:-1]) / 2, axis.special)[: len(shown)]
         return StripStops(middles, [labels[k] for k in shown], np.eye(axis.size)[shown])
-    values = np.setdiff1d(
-        round_places(np.union1d(knots, ends), kind, dial, _MOST_STOPS), axis.special
-    )
+    places = round_places(np.union1d(knots, ends), kind, dial, _MOST_STOPS)
+    values = as_stops(places, dial, axis.special)
     shares = np.zeros((len(values), axis.size))
-    shares[:, shown] = pooling(knots, values) if len(shown) else 0
+    if len(shown) and len(values):
+        shares[:, shown] = pooling(knots, weights[shown], values, dial)
     return StripStops(values, place_labels(values, kind, dial), shares)
+
+
+def _off_codes(x: Floats, special: Floats) -> Floats:
+    """Just past any special code among them, which is no part of a curve or a surface."""
+    return np.where(np.isin(x, special), np.nextafter(x, np.inf), x)
 
 
 def _label_room(side: PairSide) -> int:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from glasskern.functions.axes import beside
 from glasskern.presentation import wording
 from glasskern.presentation.dials import Dial
 from glasskern.runtime.values import Floats
@@ -17,6 +18,9 @@ _DAYS = DAY * np.array([1, 2, 7, 14, 28, 91, 182, 365, 1826, 3652, 36_524, 365_2
 # In hours for a day, and in days for a week or a year.
 _CYCLE_STEPS = {"day": (0.5, 1, 2, 3), "week": (0.125, 0.25, 0.5, 1), "year": (1, 7, 14, 31)}
 _MOST_DECIMALS = 3
+# Knots hold about equal weights. One with this many times its neighbours' is a value that many rows
+# share, such as the 0 of a cost.
+_PILE = 3
 
 
 class Stop(NamedTuple):
@@ -45,7 +49,7 @@ def round_places(knots: Floats, kind: Kind, dial: Dial, most: int) -> Floats:
     """The knots if they are few and round; or else up to so many round values among them."""
     low, high, step = knots[0], knots[-1], lattice_step(knots)
     if len(knots) <= most and (step or low == high):
-        return knots
+        return knots[np.r_[True, np.diff(knots) > step / 2]]  # Two may differ only by rounding.
     least = max((high - low) / most, step)
     if dial.cycle:
         steps = np.array(_CYCLE_STEPS[dial.cycle])
@@ -55,7 +59,18 @@ def round_places(knots: Floats, kind: Kind, dial: Dial, most: int) -> Floats:
         steps = np.r_[_SECONDS, _DAYS]
     step = steps[min(np.searchsorted(steps, least), len(steps) - 1)]
     places = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+    places = np.array([float(f"{at:.15g}") for at in places])  # So that 3 × 0.1 is 0.3.
     return places if 2 <= len(np.unique(places)) <= 2 * most else np.array([low, high])
+
+
+def as_stops(places: Floats, dial: Dial, special: Any = ()) -> Floats:
+    """Less the `special` codes, and less the end of a cycle, which is its start."""
+    return np.setdiff1d(places, np.r_[special, dial.period or np.inf])
+
+
+def as_asked(knots: Floats) -> Floats:
+    """An edge that was asked for at the special code 0 is kept just above it."""
+    return np.where(knots == beside(0.0, 1), 0.0, knots)
 
 
 def lattice_step(values: Floats) -> float:
@@ -73,11 +88,18 @@ def lattice_step(values: Floats) -> float:
 def place_labels(places: Floats, kind: Kind, dial: Dial) -> list[str]:
     if dial.cycle or dial.span:
         return [dial.label(at) for at in places]
+    if kind == "number" and (digits := wording.digits_for(places)) > wording.CELL_DIGITS:
+        return [wording.number(at, digits) for at in places]
     return [wording.cell(from_seconds(at, kind)) for at in places]
 
 
-def step_labels(starts: Sequence[str]) -> list[str]:
-    """From where each step starts. The first and the last have no outer end."""
+def step_labels(starts: Sequence[str], dial: Dial) -> list[str]:
+    """From where each step starts. The first and the last have no outer end.
+
+    The last knot of a cycle only closes it, and so gets no label.
+    """
+    if dial.period:
+        return [f"{low} to {high}" for low, high in pairwise(starts)]
     cuts = starts[1:]
     inner = [f"{low} to {high}" for low, high in pairwise(cuts)]
     return [f"under {cuts[0]}", *inner, f"from {cuts[-1]} on"] if cuts else ["any"]
@@ -92,14 +114,34 @@ def cell_edges(x: Floats) -> Floats:
     return np.concatenate([x[:1] - beyond, (x[1:] + x[:-1]) / 2, x[-1:] + beyond])
 
 
-def pooling(knots: Floats, places: Floats) -> Floats:
-    """Places × knots: the share of each knot's cell that is nearest to each place."""
+def knot_cells(knots: Floats, shares: Floats, dial: Dial) -> Floats:
+    """2 × knots: the ends of the stretch in which each knot's share of the rows is taken to lie."""
     edges = cell_edges(knots)
+    if dial.period or dial.is_trend:  # Their knots are no rounded values.
+        edges[[0, -1]] = knots[[0, -1]]
+    cells, padded = np.array([edges[:-1], edges[1:]]), np.pad(shares, 1)
+    is_pile = shares > _PILE * np.maximum(padded[:-2], padded[2:])
+    if len(knots) > 1 and is_pile.any():
+        # A cell needs some width, or its rows would have no density.
+        half = max(lattice_step(knots), 1e-3 * np.diff(knots).min()) / 2
+        cells = np.where(is_pile, cells.clip(knots - half, knots + half), cells)
+    return cells
+
+
+def pooling(knots: Floats, shares: Floats, places: Floats, dial: Dial) -> Floats:
+    """Places × knots: the part of each knot's share of the rows that is nearest to each place."""
+    lows, highs = knot_cells(knots, shares, dial)
     cuts = np.r_[-np.inf, (places[1:] + places[:-1]) / 2, np.inf]
-    widths = np.maximum(np.diff(edges), np.finfo(float).tiny)
+    if dial.is_trend:  # No row lies at a date past the end of training.
+        cuts[1:-1][places[1:] > dial.last] = np.inf
+    if dial.period:
+        cuts[-1] = (places[-1] + places[0] + dial.period) / 2
+    widths = np.maximum(highs - lows, np.finfo(float).tiny)
     with np.errstate(over="ignore"):
-        below = np.clip((cuts[:, None] - edges[:-1]) / widths, 0, 1)
-    return np.diff(below, axis=0)
+        below = np.clip((cuts[:, None] - lows) / widths, 0, 1)
+    parts = np.diff(below, axis=0)
+    parts[0] += 1 - below[-1]  # In a cycle, those past the last cut are nearest to the start.
+    return parts
 
 
 def of_rows(share: float) -> str:

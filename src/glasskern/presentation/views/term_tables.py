@@ -7,7 +7,7 @@ import numpy as np
 
 from glasskern.functions.axes import NumberAxis, slot_weights
 from glasskern.presentation import wording
-from glasskern.presentation.views.stops import step_labels
+from glasskern.presentation.views.stops import as_asked, step_labels
 from glasskern.presentation.views.terms import Spot, TermView, in_view
 from glasskern.runtime.values import Floats, Ints
 
@@ -37,6 +37,7 @@ def _curve_lines(view: TermView) -> list[Spot]:
     knots, spots = np.array(view.knots), view.at_knots
     shares = np.array([spot.share for spot in spots])
     is_stepped = view.trace and view.trace.is_stepped
+    shown = as_asked(knots) if is_stepped else knots
     listed = np.arange(len(knots)) if is_stepped else _telling_knots(knots, spots, shares)
     pooled = slot_weights(NumberAxis(knots[listed]), knots, shares)
     spacing = np.pad(np.diff(knots), 1, "edge") if len(knots) > 1 else np.zeros(2)
@@ -44,13 +45,13 @@ def _curve_lines(view: TermView) -> list[Spot]:
     for k, share in zip(listed, pooled[: len(listed)], strict=True):
         label, slack = spots[k].label, _ROUNDING * spacing[k : k + 2].min()
         if view.kind == "number" and not view.dial.cycle:
-            label = _rounded(knots[k], slack)
+            label = _rounded(shown[k], slack)
         elif slack >= 1:
             label = re.sub(r"\.\d+", "", label)  # The fraction of a second.
         lines.append(replace(spots[k], label=label, share=share))
     if is_stepped:
-        labels = step_labels([line.label for line in lines])
-        return [replace(line, label=label) for line, label in zip(lines, labels, strict=True)]
+        labels = step_labels([line.label for line in lines], view.dial)
+        return [replace(line, label=label) for line, label in zip(lines, labels, strict=False)]
     return lines
 
 

@@ -75,6 +75,7 @@ class TermView:
 
     With `is_ratio`, effects are logs, and are labelled by their exponentials. A baseline is the log
     of a rate, on a scale of its own. With `has_own_key`, no other view has its `classes`.
+    Along the time of a survival model, its shares `count_events` and not rows.
     """
 
     title: str
@@ -91,6 +92,7 @@ class TermView:
     is_ratio: bool = False
     is_baseline: bool = False
     has_own_key: bool = False
+    count_events: bool = False
     dial: Dial = PLAIN
 
     @property
@@ -106,14 +108,14 @@ def term_view(model: Effects, key: Key) -> TermView:
     spots, left_out = _spots([model.curve(key, k) for k in outputs], most)
     dial = dial_of(model.record, key[0])
     values = [spot for spot in spots if spot.kind == "value"]
-    is_edited = model.record.is_edited and profile.errors is None
+    edited = ["edited"] if model.record.is_edited and profile.errors is None else []
     view = TermView(
         title=wording.title(column.name),
         kind=column.kind,
         trace=None,
         levels=tuple(spot for spot in values if spot.share > 0),
         beside=tuple(spot for spot in spots if spot.kind != "value"),
-        remark=", ".join([*profile.shape, *["edited"] * is_edited]),
+        remark=", ".join([*profile.shape, *edited]),
         classes=tuple(wording.cell(model.labels[k]) for k in outputs if model.labels),
         has_own_order=has_own_order(column),
         left_out=left_out,
