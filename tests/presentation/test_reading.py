@@ -1,10 +1,12 @@
 """What a reader is told: misses, labels, the bars under a curve, and a notebook's summary."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from presented import compared
-from reported import KINDS, NUMBER, fitted
+from reported import KINDS, NUMBER, fitted, table
 from scipy.special import expit
 from sklearn import config_context
 
@@ -89,3 +91,24 @@ def test_a_notebook_keeps_scikit_learns_ways():
     assert "sk-" in gk.AdditiveRegressor()._repr_mimebundle_()["text/html"]
     with config_context(display="text"):
         assert list(fitted("mean")[0]._repr_mimebundle_()) == ["text/plain"]
+
+
+def test_a_miss_that_only_calibration_shows_leads_the_list(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(3000, 10))).add_prefix("x")
+    y = X.sum(axis=1) + 0.08 * X.sum(axis=1) ** 2 + rng.normal(size=3000)
+    model = gk.AdditiveRegressor(interactions=0).fit(X[:2000], y[:2000])
+    gk.report(model, tmp_path / "report.html", X[2000:], y[2000:])
+    page = (tmp_path / "report.html").read_text("utf-8")
+    first = page.split('id="misses"')[1].split("<li>")[1]
+    assert first.startswith('<a href="#calibration">By prediction')
+    assert "beyond chance" in first
+
+
+def test_a_series_at_typical_values_names_them(tmp_path):
+    gk.report(fitted("forecast")[0], tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    said = re.search(r"throughout: .* at (\S+)\. For a real forecast", page)[1]
+    assert float(said.replace("−", "-")) == pytest.approx(
+        table()[0][NUMBER][:600].median(), abs=0.02
+    )

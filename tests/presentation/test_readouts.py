@@ -106,7 +106,7 @@ def test_the_steps_of_a_cycle_go_round_once(page_of):
     y = 3 * np.sin(2 * np.pi * EVEN) + NOISE
     model, X = paired(360 * EVEN, y, cycles={"x": 360})
     page = page_of(gk.discretize(model, X, y, edges={"x": [90, 180]}))
-    steps = ["0 to 90", "90 to 180", "180 to 360"]
+    steps = ["0 to under 90", "90 to under 180", "180 to under 360"]
     (curve,), (heat_map, lines) = readouts(page, "x"), readouts(page, "x &amp; zone")
     assert list(shares(curve)) == list(shares(lines)) == steps
     assert {label.split(",")[0] for label in shares(heat_map)} == {f"x {step}" for step in steps}
@@ -154,7 +154,7 @@ def test_a_step_is_not_read_at_a_special_code(page_of, edges):
     model, X = paired(np.where(is_code, 0, NORMAL), y, special={"x": [0]})
     model = gk.discretize(model, X, y, edges={"x": edges})
     heat_map, lines = readouts(page_of(model), "x &amp; zone")
-    step = f"{edges[-2]} to 1".replace("-", "−")
+    step = f"{edges[-2]} to under 1".replace("-", "−")
     effects = model.explain(pd.DataFrame({"x": [0.5], "zone": "north"})).iloc[0]
     found = {stop[1]: stop[2][0] for stop in heat_map["stops"] + lines["stops"]}
     assert found[f"x {step}, zone north"] == pytest.approx(effects["x & zone"], abs=1e-4)

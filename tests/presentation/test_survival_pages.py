@@ -77,7 +77,7 @@ def test_an_effect_that_changes_is_the_contrast_at_each_time(model):
     for time, spot in zip(view.knots, view.at_knots, strict=True):
         (found,) = model.contrast("arm", "a", "b", at=time, level=0.9).itertuples()
         assert spot.effects[0] == pytest.approx(found.difference)
-        assert abs(found.upper - found.difference) <= spot.reaches[0] + 1e-12
+        assert spot.bands[0] == pytest.approx([found.lower, found.upper])
     labels = [line.label for line in table_lines(view)]
     assert (labels[0][:5], labels[-1][-2:], len(labels)) == ("under", "on", len(view.knots))
 

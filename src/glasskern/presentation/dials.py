@@ -47,7 +47,9 @@ class Dial:
     def horizon(self) -> float:
         """Where a picture ends."""
         assert self.span
-        return self.last + self.is_trend * _AHEAD * (self.last - self.span[0])
+        ahead = _AHEAD * (self.last - self.span[0]) if self.is_trend else 0.0
+        step = DAY if ahead > 10 * DAY else 1  # So that the last date has a plain label.
+        return self.last + (ahead // step * step or ahead)
 
     @property
     def clock(self) -> dt.tzinfo:

@@ -181,7 +181,10 @@ class Outcome:
 
     def calibration(self) -> Comparison:
         places, labels = stretches(self.rates, self.sizes, _TENTHS)
-        return self.by(("By prediction",), Groups(places, [str(k + 1) for k in range(len(labels))]))
+        return self.by(
+            ("By prediction",),
+            Groups(places, [f"{k + 1} of {len(labels)}" for k in range(len(labels))]),
+        )
 
     def by_columns(
         self, schema: Schema, X: Floats, places: Sequence[int], dials: Sequence[Dial] = ()

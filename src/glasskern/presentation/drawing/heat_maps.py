@@ -88,7 +88,8 @@ def _stops(view: PairView, i: int, j: int) -> Stops:
     at_stops, stops = view.patches[i, j].at_stops.T.tolist(), []
     for (y, up), found in reversed(list(zip(lines, at_stops, strict=True))):
         for (x, across), (effect, reach, share) in zip(columns, found, strict=True):
-            stops.append(Stop([(x, y)], f"{across}, {up}", [effect], [reach], of_rows(share)))
+            band = effect - reach, effect + reach
+            stops.append(Stop([(x, y)], f"{across}, {up}", [effect], [band], of_rows(share)))
     return Stops(stops, along="both")
 
 

@@ -68,7 +68,7 @@ def _stops(spots: Sequence[Spot], along: Literal["x", "y"]) -> Stops:
         label, rows = spot.label.replace("\n", " "), of_rows(spot.share)
         if spot.kind == "far":  # Its effect is that of the farthest value alone.
             label, rows = label.split(" to ", 1)[1] + ", the farthest value", ""
-        stops.append(Stop(points, label, spot.effects.tolist(), spot.reaches.tolist(), rows))
+        stops.append(Stop(points, label, spot.effects.tolist(), spot.bands.tolist(), rows))
     return Stops(stops, along=along)
 
 

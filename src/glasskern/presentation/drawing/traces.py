@@ -40,14 +40,15 @@ def draw_trace(
     lines: list[Line2D] = []
     x, knots = coordinates(trace.x, kind), coordinates(trace.knots, kind)
     opacity = 0.2 if len(trace.effects) == 1 else 0.12
-    for effects, reaches, colour in zip(trace.effects, trace.reaches, CLASSES, strict=False):
+    bands = trace.bands.swapaxes(0, 1)
+    for effects, band, colour in zip(trace.effects, bands, CLASSES, strict=False):
         style = "steps-post" if trace.is_stepped else "default"
         lines += axes.plot(x, effects, color=colour, linewidth=2, zorder=3, drawstyle=style)
-        if np.isfinite(reaches[trace.x <= trace.knots[-1]]).all():
+        if np.isfinite(band[:, trace.x <= trace.knots[-1]]).all():
             # Between close knots a band is all but straight, so only its corners need be drawn.
             corners = np.isin(trace.x, trace.knots) | (trace.x > trace.knots[-1])
             corners |= trace.is_stepped or len(knots) <= _FEW_KNOTS
-            lower, upper = np.clip([effects - reaches, effects + reaches], *scale)[:, corners]
+            lower, upper = np.clip(band, *scale)[:, corners]
             step: Literal["post"] | None = "post" if trace.is_stepped else None
             axes.fill_between(
                 x[corners], lower, upper, step=step, color=colour, alpha=opacity, linewidth=0
@@ -70,16 +71,17 @@ def trace_stops(view: TermView, trace: Trace) -> Stops:
         labels = [named[knot] for knot in trace.knots if knot in named]
         steps = slice(len(labels))
         places, shares = ((trace.x[1:] + trace.x[:-1]) / 2)[steps], trace.shares[steps]
-        effects, reaches = trace.effects[:, steps], trace.reaches[:, steps]
+        effects, (lower, upper) = trace.effects[:, steps], trace.bands[:, :, steps]
     else:
         places = as_stops(_places(view, trace), view.dial)
         labels = place_labels(places, view.kind, view.dial)
         shares = pooling(trace.knots, trace.shares, places, view.dial) @ trace.shares
-        effects, reaches = (
+        effects, lower, upper = (
             np.array([np.interp(places, trace.x, line) for line in lines])
-            for lines in (trace.effects, trace.reaches)
+            for lines in (trace.effects, *trace.bands)
         )
-    found = zip(coordinates(places, view.kind), labels, effects.T, reaches.T, shares, strict=True)
+    ends = np.stack([lower.T, upper.T], axis=-1)
+    found = zip(coordinates(places, view.kind), labels, effects.T, ends, shares, strict=True)
     codes = {spot.label for spot in view.beside}  # A special code is not on the curve.
     return Stops(
         [

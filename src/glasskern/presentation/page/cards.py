@@ -78,6 +78,7 @@ class Picture:
             "stops": stops,
             "along": first.along,
             "names": names,
+            "colours": [colour for _, colour in self.key] if self.names else [],
             "scales": scales,
             "weight": self.weight,
         }
@@ -135,4 +136,5 @@ def _plain(stop: Stop, places: list[list[float]]) -> list[Any]:
             return value
         return float(f"{value:.6g}") if abs(value) < np.inf else None
 
-    return [places, stop.label, [*map(brief, stop.values)], [*map(brief, stop.reaches)], stop.rows]
+    bands = [[*map(brief, ends)] if np.isfinite(ends).all() else None for ends in stop.bands]
+    return [places, stop.label, [*map(brief, stop.values)], bands, stop.rows]

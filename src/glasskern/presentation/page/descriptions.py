@@ -1,6 +1,6 @@
 """What the report says of any model, as plain values for its templates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -86,6 +86,21 @@ def time_promises(record: PredictionRecord) -> list[str]:
             said.append(f"The effect of {name} comes round again every {dial.cycle}{clock}.")
         elif dial.period:
             said.append(f"The effect of {name} wraps around: its cycle ends where it starts.")
+    return said
+
+
+def typical_values(record: PredictionRecord, left_out: Collection[int | None]) -> list[str]:
+    """Each column at its median or its commonest level, as in "law at 0"."""
+    said = []
+    for j, (column, summary) in enumerate(
+        zip(record.schema.columns, record.summaries, strict=True)
+    ):
+        if summary and j not in left_out and j not in record.roles.values():
+            if column.has_levels:
+                value = wording.one_line([*column.levels, "(other)"][int(summary.typical)], 30)
+            else:
+                value = _end(summary.typical, column)
+            said.append(f"{wording.title(column.name)} at {value}")
     return said
 
 

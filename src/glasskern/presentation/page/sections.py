@@ -18,6 +18,7 @@ from glasskern.presentation.drawing.densities import bare_marginal
 from glasskern.presentation.drawing.figures import bare_panel
 from glasskern.presentation.drawing.samples import bare_shares
 from glasskern.presentation.drawing.series import bare_series, series_key
+from glasskern.presentation.page import descriptions
 from glasskern.presentation.page.cards import Card, Gallery, Picture, under_any_reading
 from glasskern.presentation.views.densities import DensityView
 from glasskern.presentation.views.effect_scales import EffectScale
@@ -93,6 +94,7 @@ def series(record: PredictionRecord, views: list[SeriesView]) -> dict[str, Any]:
         "time": title(names[record.time]),
         "column": None if j is None else title(names[j]),
         "last": phrases(dial.label(dial.last), dial.note),
+        "held": descriptions.typical_values(record, left_out=(record.time, j)),
         "has_actual": first.actual is not None,
         "has_classes": len(first.names) > 1,
         "has_mean_band": any(view.band and view.remark for view in views),

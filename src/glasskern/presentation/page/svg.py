@@ -24,6 +24,8 @@ _POINTS_PER_INCH = 72
 _LABELS = {"left": (-4, 3, "end"), "right": (4, 3, "start"), "bottom": (0, 14, "middle")}
 # A hundredth of a point is far finer than any screen or printer.
 _EXTRA_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
+# The page sets the font, and a turn by no angle does nothing.
+_NEEDLESS_IN_TEXT = re.compile(r'font-family: [^;"]*;? ?| transform="rotate\(-?0 [^)]*\)"')
 
 
 def page_style() -> AbstractContextManager[None]:
@@ -66,6 +68,8 @@ def shares_of_canvas(axes: Axes, points: Any) -> Any:
 def _rewritten(tag: str, prefix: str) -> str:
     if tag.startswith("<g id="):  # Nothing refers to a group.
         return re.sub(r' id="[^"]*"', "", tag, count=1)
+    if tag.startswith("<text"):
+        return _NEEDLESS_IN_TEXT.sub("", tag)
     if tag.startswith("<path"):
         tag = re.sub(r' d="[^"]*"', lambda path: _EXTRA_DIGITS.sub("", path[0]), tag)
     return re.sub(r' id="|href="#|url\(#', lambda start: f"{start[0]}{prefix}-", tag)

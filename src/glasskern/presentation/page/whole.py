@@ -36,7 +36,7 @@ def whole_page(model: Any, evidence: Evidence | None, drift: dict[str, Any] | No
             "compared": compared,
             "calibration": compared.calibration
             and sections.calibration_picture(compared.calibration),
-            "misses": worst_misses(compared.terms),
+            "misses": worst_misses([*compared.terms, *compared.calibration]),
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": drift,
             "all_series": _series(presenter, evidence),

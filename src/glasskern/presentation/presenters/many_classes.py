@@ -35,15 +35,20 @@ class ManyClassesPresenter(ClassesPresenter):
 
     def _scales(self) -> dict[Reading, EffectScale]:
         """Probabilities can be drawn only where every class has a line."""
+        compared = (
+            "Each class has a factor, and only their ratios count: where one class's factor is "
+            "twice another's, its odds against that class are doubled. So a class loses ground "
+            "when the others gain, even if its own band holds 1."
+        )
         scales: dict[Reading, EffectScale] = {
-            "ratio": self._as_ratio("Factor", "a class's odds against a class whose factor is 1"),
+            "ratio": EffectScale("Factor", "log", meaning=compared),
             "sum": self._added("Score"),
         }
         if len(self.record.classes) > MOST_CLASSES:
             return scales
         meaning = (
             "Each picture shows the probability of each class, for a row whose other terms are all "
-            "at their average. For bands, choose another scale."
+            "at their average. Probabilities have no bands, and pairs stay as factors."
         )
         return {"outcome": EffectScale("Probability", is_share=True, meaning=meaning), **scales}
 

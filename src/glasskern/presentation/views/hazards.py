@@ -62,14 +62,16 @@ def change_view(model: Effects, key: Key) -> TermView | None:
         for slot in others
     ]
     effects, centres, errors = np.transpose(found, (1, 2, 0))
-    # A contrast's interval need not be centred on it. This band is, and holds that interval.
-    reaches = BAND_REACH * errors + np.abs(centres - effects)
+    # As in `contrast`, the interval need not be centred on the effect, but always holds it.
+    lower = np.minimum(centres - BAND_REACH * errors, effects)
+    upper = np.maximum(centres + BAND_REACH * errors, effects)
+    reaches, leans = (upper - lower) / 2, (upper + lower) / 2 - effects
     shares = profile.weights_along(1)[: len(starts)] / profile.weights.sum()
     own = term_view(model, (time,))
     named = dict(zip(own.knots, (spot.label for spot in own.at_knots), strict=True))
     spots = tuple(
         Spot(named[start], "value", *line)
-        for start, *line in zip(starts, effects, reaches, shares, strict=True)
+        for start, *line in zip(starts, effects, reaches, shares, leans, strict=True)
     )
     return TermView(
         title=wording.title(model.name(key)),

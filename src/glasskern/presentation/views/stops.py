@@ -27,13 +27,13 @@ class Stop(NamedTuple):
     """`points` are marked, in the coordinates of the axes. `rows` says how many lie there.
 
     A value is an effect, which the page shows on the scale that is chosen, or else a finished text.
-    An effect's reach is half of its band, or NaN.
+    Each effect has the two ends of its band, which are NaN if it has none.
     """
 
     points: Sequence[tuple[float, float]]
     label: str
     values: Sequence[float | str]
-    reaches: Sequence[float] = ()
+    bands: Sequence[Sequence[float]] = ()
     rows: str = ""
 
 
@@ -99,9 +99,9 @@ def step_labels(starts: Sequence[str], dial: Dial) -> list[str]:
     The last knot of a cycle only closes it, and so gets no label.
     """
     if dial.period:
-        return [f"{low} to {high}" for low, high in pairwise(starts)]
+        return [f"{low} to under {high}" for low, high in pairwise(starts)]
     cuts = starts[1:]
-    inner = [f"{low} to {high}" for low, high in pairwise(cuts)]
+    inner = [f"{low} to under {high}" for low, high in pairwise(cuts)]
     return [f"under {cuts[0]}", *inner, f"from {cuts[-1]} on"] if cuts else ["any"]
 
 

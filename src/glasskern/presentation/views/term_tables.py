@@ -29,7 +29,7 @@ def _carried_on(view: TermView) -> list[Spot]:
     """Where a trend's picture ends."""
     if not (view.dial.is_trend and (trace := view.trace)):
         return []
-    label = f"{view.dial.label(round(trace.x[-1]))} (carried on)"
+    label = f"{view.dial.label(trace.x[-1])} (carried on)"
     return [Spot(label, "value", trace.effects[:, -1], trace.reaches[:, -1], 0.0)]
 
 

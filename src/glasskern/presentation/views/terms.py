@@ -39,6 +39,7 @@ class Spot:
     """Effects that are not on a curve, one per line of the view, and half of each one's band.
 
     Its kind is one of `curve`'s, or "far" for an outlier. Without bands, `reaches` is NaN.
+    The middle of a contrast's band may `lean` above its effect.
     """
 
     label: str
@@ -46,6 +47,13 @@ class Spot:
     effects: Floats
     reaches: Floats
     share: float
+    lean: Floats | float = 0.0
+
+    @property
+    def bands(self) -> Floats:
+        """Lines × the two ends."""
+        middles = self.effects + self.lean
+        return np.column_stack([middles - self.reaches, middles + self.reaches])
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,13 @@ class Trace:
     knots: Floats
     shares: Floats
     is_stepped: bool = False
+    lean: Floats | float = 0.0
+
+    @property
+    def bands(self) -> Floats:
+        """The two ends × lines × points."""
+        middles = self.effects + self.lean
+        return np.array([middles - self.reaches, middles + self.reaches])
 
 
 @dataclass(frozen=True)
@@ -160,7 +175,8 @@ def stepped_trace(knots: Floats, spots: Sequence[Spot], last: float | None = Non
     x, held = np.r_[knots, last + RUN_ON * (last - knots[0])], [*spots, spots[-1]]
     effects = np.transpose([spot.effects for spot in held])
     reaches = np.transpose([spot.reaches for spot in held])
-    return Trace(x, effects, reaches, knots, np.array([spot.share for spot in spots]), True)
+    lean = np.transpose([np.broadcast_to(spot.lean, len(effects)) for spot in held])
+    return Trace(x, effects, reaches, knots, np.array([spot.share for spot in spots]), True, lean)
 
 
 def shown_outputs(model: Effects) -> list[int]:

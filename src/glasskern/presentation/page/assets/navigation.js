@@ -39,7 +39,8 @@
   search.addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
-    lines.find((line) => !line.hidden)?.firstElementChild.click();
+    const exact = lines.find((line) => plain(line.textContent) === plain(search.value).trim());
+    (exact ?? lines.find((line) => !line.hidden))?.firstElementChild.click();
   });
   document.getElementById("finding").hidden = false;
 

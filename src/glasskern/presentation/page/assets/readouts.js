@@ -28,15 +28,19 @@
     return made;
   }
 
-  function described([, label, values, reaches, rows], { names, scales, weight }) {
+  function described([, label, values, bands, rows], { names, colours, scales, weight }) {
     const reading = document.querySelector("#readings :checked")?.value;
     const scale = scales[reading] ?? Object.values(scales)[0];
     const lines = values.flatMap((value, k) => {
       const name = names[k] ?? scale[0];
       if (typeof value !== "number") return [element("span", `${name}: ${value ?? "none"} `)];
       const line = element("span", `${name}: `, element("b", onScale(value, scale)), " ");
-      if (reaches[k] === null) return [line];
-      const band = `${onScale(value - reaches[k], scale)} to ${onScale(value + reaches[k], scale)}`;
+      if (colours[k]) {
+        line.className = "key";
+        line.style.setProperty("--colour", colours[k]);
+      }
+      if (!bands[k]) return [line];
+      const band = bands[k].map((end) => onScale(end, scale)).join(" to ");
       if (values.length === 1) return [line, element("small", `90% band: ${band} `)];
       line.append(element("small", `(${band}) `));
       return [line];
@@ -100,6 +104,8 @@
       current = k;
       for (const [x, y] of stop[0]) plot.appendChild(element("i")).style.cssText = `left: ${x}%; top: ${y}%`;
       readout.style.cssText = placeOf(stop)[0] < 50 ? "right: 0" : "left: 0";
+      // Several lines of values would hide the picture, so they stand under it.
+      readout.classList.toggle("long", stop[2].length > 1);
       readout.append(...described(stop, data()));
     }
 
