@@ -22,8 +22,8 @@ _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _POINTS_PER_INCH = 72
 # In points: where a tick's label stands from its end of the grid line, and how it is anchored.
 _LABELS = {"left": (-4, 3, "end"), "right": (4, 3, "start"), "bottom": (0, 14, "middle")}
-# A hundredth of a point is far finer than any screen or printer.
-_EXTRA_DIGITS = re.compile(r"(?<=\.\d\d)\d+")
+# A hundredth of a point is far finer than any screen or printer, and a command needs no spaces.
+_NEEDLESS_IN_PATH = re.compile(r"(?<=\.\d\d)\d+|\s+(?=[MLC])|(?<=[MLC])\s+")
 # The page sets the font, and a turn by no angle does nothing.
 _NEEDLESS_IN_TEXT = re.compile(r'font-family: [^;"]*;? ?| transform="rotate\(-?0 [^)]*\)"')
 
@@ -54,7 +54,7 @@ def inline_svg(canvas: PageCanvas, prefix: str, scales: Sequence[tuple[str, Effe
             has_grid = ruler.edge != "right"  # A colour bar has none.
             ticks = _ticks(span, height, *effect_ticks(ruler, scale), ruler.edge, has_grid)
             rulers.append(f'<g class="ruler {classes}">{ticks}</g>')
-    body = re.sub(r"\s*\n\s*", " ", body).rstrip()
+    body = re.sub(r"\s*\n\s*", " ", re.sub(r">\n\s*<", "><", body)).rstrip()
     return f'<svg {opening[1]} aria-hidden="true">{"".join([*rulers, *plain])}{body}'
 
 
@@ -71,7 +71,7 @@ def _rewritten(tag: str, prefix: str) -> str:
     if tag.startswith("<text"):
         return _NEEDLESS_IN_TEXT.sub("", tag)
     if tag.startswith("<path"):
-        tag = re.sub(r' d="[^"]*"', lambda path: _EXTRA_DIGITS.sub("", path[0]), tag)
+        tag = re.sub(r' d="[^"]*"', lambda path: _NEEDLESS_IN_PATH.sub("", path[0]), tag)
     return re.sub(r' id="|href="#|url\(#', lambda start: f"{start[0]}{prefix}-", tag)
 
 
