@@ -158,4 +158,4 @@ def test_the_command_reports_drift_without_the_target(model, tmp_path):
     assert not main(["report", *paths[:2], "--out", paths[2]])
     page = (tmp_path / "r.html").read_text("utf-8")
     assert 'id="drift"' in page
-    assert 'id="scores"' not in page
+    assert "Not validated here" in page

@@ -83,7 +83,10 @@ def _first_multiples(low: float, high: float, kind: Kind) -> Iterator[tuple[floa
     if kind == "date":
         for digits, unit in enumerate(("10Y", "Y", "3M", "M", "D", "h", "m", "s")):
             start = np.datetime64(int(np.floor(low)), "s").astype(f"datetime64[{unit}]")
-            yield digits / 2, float((start + 1).astype("datetime64[s]").astype(np.int64))
+            yield (
+                digits / 2,
+                float((start + np.timedelta64(1, unit)).astype("datetime64[s]").astype(np.int64)),
+            )
     elif kind != "number":
         for digits, seconds in enumerate(_SECONDS):
             yield digits / 2, (low // seconds + 1) * seconds
