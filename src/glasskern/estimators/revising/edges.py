@@ -83,10 +83,8 @@ def _first_multiples(low: float, high: float, kind: Kind) -> Iterator[tuple[floa
     if kind == "date":
         for digits, unit in enumerate(("10Y", "Y", "3M", "M", "D", "h", "m", "s")):
             start = np.datetime64(int(np.floor(low)), "s").astype(f"datetime64[{unit}]")
-            yield (
-                digits / 2,
-                float((start + np.timedelta64(1, unit)).astype("datetime64[s]").astype(np.int64)),
-            )
+            following = start + np.ones((), f"timedelta64[{unit}]")
+            yield digits / 2, float(following.astype("datetime64[s]").astype(np.int64))
     elif kind != "number":
         for digits, seconds in enumerate(_SECONDS):
             yield digits / 2, (low // seconds + 1) * seconds
