@@ -373,6 +373,15 @@ def test_rows_that_would_leave_a_hole_in_a_shape_are_refused(smooth, stepped):
         gk.discretize(smooth, X.assign(age=np.nan), y, edges={"age": [30]})
 
 
+def test_a_refit_says_which_levels_it_loses(smooth):
+    X, y = loans()
+    X, y = X[X["region"] != "south"], y[X["region"] != "south"]
+    with pytest.warns(UserWarning, match=r"'region' has no rows at 1 level .* \('south'\)"):
+        gk.discretize(smooth, X, y)
+    with pytest.warns(UserWarning, match="'region' has no rows"):
+        gk.edit(smooth, ("income", "debt"), None, reason="Why", X=X, y=y)
+
+
 def test_the_last_term_is_not_dropped():
     X, y = loans()
     with pytest.raises(ValueError, match="last term"):

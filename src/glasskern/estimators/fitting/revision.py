@@ -19,6 +19,8 @@ from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime import values as runtime_values
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted, listed
 
 ChooseSteps = Callable[[Batches[Batch], list[Input]], Mapping[int, Floats]]
 """From the rows and the inputs, the knots at which the steps of some features start."""
@@ -40,7 +42,7 @@ class Revision:
         free = [term for term in self.record.predictors[0].terms if term.key not in held]
         keys = {term.key for term in free}
         inputs = [each for each in inputs if (each.column,) in keys]
-        self._refuse_missing_rows(batches, inputs)
+        self._check_coverage(batches, inputs)
         steps = self.choose_steps(batches, inputs)
         inputs = [replace(each, steps=steps.get(each.column)) for each in inputs]
         if self.held:
@@ -55,23 +57,37 @@ class Revision:
         )
         return batches, inputs, settings
 
-    def _refuse_missing_rows(self, batches: Batches[Batch], inputs: list[Input]) -> None:
-        """A band or a level without rows would get the effect 0, whatever its neighbours have."""
+    def _check_coverage(self, batches: Batches[Batch], inputs: list[Input]) -> None:
+        """A band or a level without rows gets the effect 0, whatever its neighbours have.
+
+        That would leave a hole in steps or in a shape. A free level only loses what was known.
+        """
         effects, axes = Effects.of(self.record), {}
         for each in inputs:
             (axis,) = effects.profile((each.column,)).axes
             keeps_bands = self.is_edit and isinstance(axis, NumberAxis) and axis.stepped
-            if (keeps_bands and not each.is_stage) or (each.n_levels and each.is_shaped):
+            if (keeps_bands and not each.is_stage) or each.n_levels:
                 axes[each.column] = axis
         found = batches.total(partial(_slot_weights, axes)) if axes else {}
-        for j, axis in axes.items():
-            side = Side(j, self.record.features[j], axis, effects.profile((j,)).weights)
-            for slot, place in zip(side.slots, side.places, strict=True):
-                if place.kind in ("band", "level") and side.weights[slot] and not found[j][slot]:
-                    raise ValueError(
-                        f"Column {side.column.name!r} has no rows in its {place.kind} "
-                        f"{place.value!r}, so it cannot be fitted again. Give rows that cover it."
-                    )
+        for each in (each for each in inputs if each.column in axes):
+            j = each.column
+            side = Side(j, self.record.features[j], axes[j], effects.profile((j,)).weights)
+            lost = [
+                place
+                for slot, place in zip(side.slots, side.places, strict=True)
+                if place.kind in ("band", "level") and side.weights[slot] and not found[j][slot]
+            ]
+            if lost and (each.is_shaped or not each.n_levels):
+                raise ValueError(
+                    f"Column {side.column.name!r} has no rows in its {lost[0].kind} "
+                    f"{lost[0].value!r}, so it cannot be fitted again. Give rows that cover it."
+                )
+            if lost:
+                warn(
+                    f"Column {side.column.name!r} has no rows at {counted(len(lost), 'level')} "
+                    f"that the model knew ({listed([repr(place.value) for place in lost])}), so "
+                    "the new model has no effect for them. Give rows that cover every level."
+                )
 
     def with_held_terms(self, fitted: PredictionRecord) -> PredictionRecord:
         """An edited model's terms in their old order, without the fit's stand-in for a column."""
