@@ -118,3 +118,34 @@ def test_verbose_writes_to_standard_error(table, capsys):
     captured = capsys.readouterr()
     assert captured.out == ""
     assert "gap" in captured.err
+
+
+def sized(model, unit):
+    """Predictions and the score, with the target in that unit."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 1))
+    y = pd.Series(unit * (4 + np.sin(2 * X[:, 0]) + rng.normal(0, 0.3, 150)), name="cost")
+    return np.r_[model.fit(X, y).predict(X) / unit, model.score(X, y)]
+
+
+@pytest.mark.parametrize("estimator", ALL[len(CLASSIFIERS) :])
+def test_a_target_whose_squares_leave_the_floats_is_refused(estimator):
+    expected = sized(estimator(), 1)[:-1]
+    for unit, fault in ((1e-139, "small"), (1e139, "large")):
+        np.testing.assert_allclose(sized(estimator(), unit)[:-1], expected, rtol=1e-4)
+        with pytest.raises(ValueError, match=f"'cost' reaches a size .* too {fault}"):
+            sized(estimator(), unit**1.5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        gk.AdditiveRegressor(family="gamma"),
+        gk.AdditiveRegressor(family="tweedie"),
+        gk.MultiQuantileRegressor(features="gaussian"),
+    ],
+)
+def test_a_fit_without_squares_takes_a_target_of_any_size(model):
+    expected = sized(model, 1)
+    for unit in (1e-200, 1e145):
+        np.testing.assert_allclose(sized(model, unit), expected, rtol=1e-4)

@@ -23,6 +23,7 @@ from glasskern.evaluation import scores
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family
 from glasskern.families.binomial import Binomial
+from glasskern.families.power_variance import PowerVarianceFamily
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.classes import LogitHead, class_head
@@ -30,7 +31,7 @@ from glasskern.model.heads.mean import MeanHead
 from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
-from glasskern.rows.target_kinds import KnownClasses, OrderedClasses, TargetKind
+from glasskern.rows.target_kinds import KnownClasses, Numbers, OrderedClasses, TargetKind
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_choice, check_level, check_positive
 from glasskern.runtime.progress import Progress
@@ -309,6 +310,9 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
     def _first_family(self) -> Family:
         """The one asked for. Until "auto" has chosen, the table is read as for the Gaussian."""
         return family_named(ADDING if self.family == "auto" else self.family, self.power)
+
+    def _target_kind(self) -> TargetKind:
+        return Numbers(is_squared=not isinstance(self._first_family, PowerVarianceFamily))
 
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         events = mean_target if self._first_family.is_count else None

@@ -6,6 +6,9 @@ from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, LogLinkFami
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
+# The exponential of this is still a float.
+_LARGEST_LOG = 700
+
 
 class PowerVarianceFamily(LogLinkFamily):
     """The loss is ∫ (y − t)/tᵖ dt from μ to y, which is μ^(2 − p) times a function of y/μ."""
@@ -23,6 +26,12 @@ class PowerVarianceFamily(LogLinkFamily):
         residual, curvature = size * (ratio - 1), size * (2 - p + (p - 1) * ratio)
         value = size * self.loss_at_unit_mean(ratio) + residual * (within - linear)
         return Derivatives(np.maximum(value, 0), residual, curvature)
+
+    def deviances(self, y: Floats, linear: Floats, exposure: Floats | None) -> Floats:
+        """In units of the median prediction, as the loss is exact only for a moderate η."""
+        shift = float(np.clip(np.median(linear), -_LARGEST_LOG, _LARGEST_LOG))
+        scale = np.exp(shift)
+        return self.dispersion_unit(scale) * super().deviances(y / scale, linear - shift, exposure)
 
     def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
         return 0.0, mean

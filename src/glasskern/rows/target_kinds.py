@@ -26,6 +26,9 @@ from glasskern.tables.targets import (
     target_series,
 )
 
+# Floats end near 1e±308, and a sum of weighted squares needs some room.
+_LARGEST_SQUARED = 1e140
+
 
 @dataclass(frozen=True)
 class TargetFacts:
@@ -53,12 +56,27 @@ class TargetKind(ABC):
         """A new array, since a view of one column would keep a whole partition in memory."""
 
 
+@dataclass(frozen=True)
 class Numbers(TargetKind):
-    def survey(self, batch: Batch, n_rows: int) -> float:
-        return float(np.sum(numeric_target(batch.y) / n_rows))
+    """A fit that never squares y in its own units takes a y of any size."""
 
-    def facts(self, surveyed: float, name: str, n_rows: int) -> TargetFacts:
-        return TargetFacts(mean=surveyed)
+    is_squared: bool = True
+
+    def survey(self, batch: Batch, n_rows: int) -> list[tuple[float, float]]:
+        """The batch's part of the mean, and its largest size."""
+        y = numeric_target(batch.y)
+        return [(float(np.sum(y / n_rows)), float(np.abs(y).max()))]
+
+    def facts(self, surveyed: list[tuple[float, float]], name: str, n_rows: int) -> TargetFacts:
+        parts, sizes = zip(*surveyed, strict=True)
+        largest = max(sizes)
+        if self.is_squared and largest and not 1 / _LARGEST_SQUARED <= largest <= _LARGEST_SQUARED:
+            raise ValueError(
+                f"The target {name!r} reaches a size of {largest:.3g}, which is too "
+                f"{'large' if largest > 1 else 'small'} to be squared. Change its unit"
+                f"{', or drop any rows in which that stands for a gap' if largest > 1 else ''}."
+            )
+        return TargetFacts(mean=sum(parts))
 
     def encode(self, y: Any, facts: TargetFacts) -> Floats:
         return np.array(numeric_target(y))

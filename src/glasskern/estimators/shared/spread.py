@@ -39,6 +39,7 @@ from glasskern.psd.solver.problem import Point
 from glasskern.psd.standard_units import centre_and_scale, snapped
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
+from glasskern.rows.target_kinds import Numbers, TargetKind
 from glasskern.rows.training import TrainingSet, table_in_parts
 from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress
@@ -143,6 +144,9 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))
         return SpreadTask(rows, with_values(calendar.inputs, training), calendar)
+
+    def _target_kind(self) -> TargetKind:
+        return Numbers(is_squared=self.features == "learned")
 
     def _fit_forms(self, training: TrainingSet, task: SpreadTask, progress: Progress) -> SpreadFit:
         rows, calendar, learned = task.rows, task.calendar, None
