@@ -34,7 +34,11 @@ def address(tmp_path_factory):
     def written(kind):
         model, X, y = fitted(kind)
         path = tmp_path_factory.mktemp("report") / "report.html"
-        gk.report(model, path, X, y)
+        asked = {}
+        if kind == "scorecard":
+            X = X.assign(**{"<s>agent</s>": np.resize(LEVELS, len(X))})
+            asked = {"by": "<s>agent</s>", "against": fitted("two classes")[0]}
+        gk.report(model, path, X, y, **asked)
         return path.as_uri()
 
     return written

@@ -6,6 +6,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.evaluation.drift import measure_drift
 from glasskern.model.record import Record
 from glasskern.presentation import wording
+from glasskern.presentation.checks.asked import Asked, compared_against, compared_by
 from glasskern.presentation.presenters import Evidence, Presenter, presenter_of
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.writing import FilePath, replacing
@@ -13,7 +14,14 @@ from glasskern.tables.frames import is_dask_frame
 
 
 def report(
-    model: Any, path: FilePath, X: Any = None, y: Any = None, *, sample_weight: Any = None
+    model: Any,
+    path: FilePath,
+    X: Any = None,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    by: Any = None,
+    against: Any = None,
 ) -> None:
     """Write one HTML file: what the model predicts and promises, what drives it, and every term.
 
@@ -23,6 +31,9 @@ def report(
     prediction. It also shows calibration, lift, and actual against expected beside each term, with
     the worst misses marked. Given X, with or without y, it shows how far those rows have drifted
     from training. Give rows that the model was not fitted on. `sample_weight` weights those rows.
+
+    `by` and `against` are as in `validate`. `by` adds actual against expected by those columns of
+    X, which the model need not read. `against` adds a rival's scores, and the double lift.
 
     A model with a `time` shows those rows as a series, beside its forecast. A survival model stands
     beside Kaplan-Meier's curve. A density or an intensity is scored on X alone. The density of a
@@ -38,21 +49,44 @@ def report(
     if X is None and sample_weight is not None:
         raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
     is_scored = X is not None and (y is not None or not presenter.has_target)
+    _check_asked(presenter, name, is_scored, by, against)
     given = None if X is None else _given(presenter, X, y, sample_weight, name, is_scored)
-    evidence = None
+    evidence, asked = None, Asked()
     if given and is_scored:
         evidence = Evidence(presenter, presenter.scored(given, name), sample_weight is not None)
-    write_page(model, path, evidence, _drift(record, given, name) if given else None)
+        asked = Asked(
+            None if against is None else compared_against(evidence, given, X, against),
+            [] if by is None else compared_by(evidence, given, by),
+        )
+    write_page(model, path, evidence, _drift(record, given, name) if given else None, asked)
 
 
 def write_page(
-    model: Any, path: FilePath, evidence: Evidence | None, drift: dict[str, Any] | None = None
+    model: Any,
+    path: FilePath,
+    evidence: Evidence | None,
+    drift: dict[str, Any] | None = None,
+    asked: Asked | None = None,
 ) -> None:
     from glasskern.presentation.page.whole import whole_page  # Matplotlib is slow to import.
 
-    page = whole_page(model, evidence, drift)
+    page = whole_page(model, evidence, drift, asked or Asked())
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
+
+
+def _check_asked(
+    presenter: Presenter[Any], name: str, is_scored: bool, by: Any, against: Any
+) -> None:
+    if against is not None:
+        presenter.check_takes_rival(name)
+    if by is not None and not presenter.has_outcomes:
+        raise ValueError(
+            f"by compares outcomes with means or probabilities, which {name} does not give. "
+            "Without by, the report checks each column that the model reads."
+        )
+    if not is_scored and not (by is None and against is None):
+        raise ValueError("by and against compare predictions with outcomes, so give X and y too.")
 
 
 def _given(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ from glasskern.presentation.views.marginals import Marginals
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column, Schema
 
-_TENTHS, _PER_COLUMN = 10, 8
+TENTHS, _PER_COLUMN = 10, 8
 # The groups on each side of a term of so many columns, which cross to about as many in all.
 _PER_SIDE = {1: _PER_COLUMN, 2: 3, 3: 2}
 _MASSES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
@@ -100,21 +100,22 @@ class Comparison:
         places = (
             100 * (both - both.min()) / np.ptp(both) if np.ptp(both) else np.full_like(both, 50)
         )
-        largest = np.abs(both).max()
-        is_narrow = largest > 100 * np.ptp(both) > 0
-
-        def text(value: float) -> str:
-            if self.is_share:
-                return f"{value:.{1 if largest > 0.02 else 3}%}"
-            if is_narrow:
-                return wording.number(value, 3 + int(np.log10(largest / np.ptp(both))))
-            return wording.in_column(value, largest).replace("-", "−")
-
+        text = partial(value_text, among=both, is_share=self.is_share)
         found = zip(self.labels, both.T, places.T.tolist(), self.counts, self.misses, strict=True)
         return [
             Line(label, text(actual), text(expected), at, int(count), float(miss))
             for label, (actual, expected), at, count, miss in found
         ]
+
+
+def value_text(value: float, among: Floats, is_share: bool) -> str:
+    """With enough digits to tell apart the values that it stands among."""
+    largest, spread = np.abs(among).max(), np.ptp(among)
+    if is_share:
+        return f"{value:.{1 if largest > 0.02 else 3}%}"
+    if largest > 100 * spread > 0:
+        return wording.number(value, 3 + int(np.log10(largest / spread)))
+    return wording.in_column(value, largest).replace("-", "−")
 
 
 class Comparisons(NamedTuple):
@@ -180,7 +181,7 @@ class Outcome:
         return 0.0
 
     def calibration(self) -> Comparison:
-        places, labels = stretches(self.rates, self.sizes, _TENTHS)
+        places, labels = stretches(self.rates, self.sizes, TENTHS)
         return self.by(
             ("By prediction",),
             Groups(places, [f"{k + 1} of {len(labels)}" for k in range(len(labels))]),

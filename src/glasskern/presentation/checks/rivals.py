@@ -1,5 +1,6 @@
 """The rival in a validation: another model or its predictions, as one more column of the rows."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,15 @@ import pandas as pd
 from scipy.special import logit
 
 from glasskern.estimators.base import Estimator, fitted_record
+from glasskern.evaluation.predictions import Predictions
 from glasskern.evaluation.targets import known_classes
+from glasskern.model.bins import without_last_bits
 from glasskern.model.heads import MeanHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
+from glasskern.presentation.checks.comparisons import Outcome
+from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import as_frame, is_dask, is_dask_frame
 from glasskern.tables.schema import Column, Schema
@@ -55,8 +60,25 @@ def rival_record(record: PredictionRecord) -> PredictionRecord:
     )
 
 
-def rival_linear(record: PredictionRecord, rates: Floats) -> Floats:
-    """The linear predictor at which the record's head gives these rates or probabilities."""
+def rival_outcome(record: PredictionRecord, ours: Outcome, X: Floats) -> Outcome:
+    """The same outcome as the rival expects it, on rows that end with its linear predictor."""
+    return dataclasses.replace(ours, expected=rival_record(record).outputs(X)["prediction"])
+
+
+def disagreement(record: PredictionRecord, ours: Outcome, theirs: Outcome) -> Floats:
+    """What the double lift sorts rows by: our prediction over the rival's, or less the rival's."""
+    compare = np.divide if record.head.has_ratios else np.subtract
+    return without_last_bits(compare(ours.rates, theirs.rates))
+
+
+def disagreement_name(record: PredictionRecord) -> str:
+    return "ratio" if record.head.has_ratios else "difference"
+
+
+def rival_linear(record: PredictionRecord, batch: Batch, means: Floats) -> Floats:
+    """The linear predictor at which the record's head gives these means or probabilities."""
+    exposure = Predictions(record, batch).role("exposure")
+    rates = means if exposure is None else means / exposure
     if not np.isfinite(rates).all():
         raise ValueError("against has a gap or an infinite value. Each row needs a prediction.")
     if record.classes:

@@ -1,7 +1,6 @@
 """`validate`: a model's scores, calibration, lift, and actual against expected, as frames."""
 
 import dataclasses
-from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -10,20 +9,23 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from glasskern.estimators.base import fitted_record
-from glasskern.evaluation.predictions import Predictions
 from glasskern.evaluation.scored_rows import ScoredRows
-from glasskern.model.bins import without_last_bits
-from glasskern.model.record import PredictionRecord
+from glasskern.presentation.checks.by_columns import by_columns, encoded_columns
 from glasskern.presentation.checks.group_totals import group_totals
-from glasskern.presentation.checks.rivals import RIVAL, rival_linear, rival_record, with_rival
+from glasskern.presentation.checks.rivals import (
+    RIVAL,
+    disagreement,
+    disagreement_name,
+    rival_linear,
+    rival_outcome,
+    rival_record,
+    with_rival,
+)
 from glasskern.presentation.presenters import Presenter, presenter_of
 from glasskern.presentation.presenters.base import measured
 from glasskern.rows.batches import Batch, Batches
-from glasskern.rows.given import GivenRows, given_rows
-from glasskern.runtime.sums import Sums
-from glasskern.tables.cells import LEVEL_KINDS, as_labels, ordered_labels, stored_kind
-from glasskern.tables.frames import Name, as_list, select
-from glasskern.tables.schema import Column, position_of
+from glasskern.rows.given import given_rows
+from glasskern.tables.schema import Column
 
 
 def validate(
@@ -51,13 +53,10 @@ def validate(
             "It takes AdditiveRegressor, AdditiveClassifier and their like; report scores this one."
         )
     has_rival = against is not None
-    if has_rival and not presenter.takes_rival:
-        raise ValueError(
-            f"against is for a model of one mean or of two classes, and this {name} is neither. "
-            "Validate each model alone."
-        )
+    if has_rival:
+        presenter.check_takes_rival(name)
     given = given_rows(with_rival(record, X, against) if has_rival else X, y, sample_weight, name)
-    columns = _by_columns(record, given, by)
+    columns = by_columns(record, given, by)
     wide = given.batches.map(partial(_widened, presenter, columns, has_rival, name)).held()
     n_columns = len(record.schema.columns)
     rows = ScoredRows(wide.map(partial(_first_columns, n_columns)), given.n_rows, 1)
@@ -89,7 +88,7 @@ def _tables(
 ) -> dict[str, Any]:
     sorts = ["prediction"]
     if has_rival:
-        sorts.append("ratio" if presenter.record.head.has_ratios else "difference")
+        sorts.append(disagreement_name(presenter.record))
     batches = wide.map(partial(_grouped_values, presenter, has_rival, output)).held()
     columns = [*(Column(name, "number") for name in sorts), *by]
     frames = group_totals(batches, columns, ["actual", "expected", *["against"] * has_rival])
@@ -110,55 +109,6 @@ def _stacked(heading: str, names: list[Any], frames: list[Any]) -> Any:
     return stacked
 
 
-def _by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Column]:
-    """Read as the model reads them, but with every label that these rows hold."""
-    names = [name for name in given.names if name != RIVAL]
-    own = dict(zip(record.schema.names, record.schema.columns, strict=True))
-    if by is None:
-        asked = list(own)
-    else:
-        asked = list(dict.fromkeys(names[position_of(n, names, "by")] for n in as_list(by)))
-        if not asked:
-            raise ValueError("by names no column. Leave it out for those that the model reads.")
-    found = given.batches.total(partial(_survey, own, asked))
-    columns = []
-    for name in asked:
-        kinds = list(dict.fromkeys(found["kinds", name])) or ["number"]
-        if len(kinds) > 1:
-            raise ValueError(
-                f"Column {name!r} holds {kinds[0]}s and {kinds[1]}s. Give it one type."
-            )
-        column = own.get(name) or Column(name, kinds[0])
-        if column.has_levels:
-            labels = sorted(found["labels", name], key=float if column.kind == "code" else str)
-            order = column.levels if column.ordered else found["order", name]
-            levels = tuple(dict.fromkeys([*order, *labels]))
-            column = Column(name, column.kind, levels, is_group=True)
-        columns.append(column)
-    return columns
-
-
-def _cells(own: list[Name], frame: Any, name: Name) -> Any:
-    """The model's columns may match those of X by position."""
-    frame = frame.drop(columns=RIVAL, errors="ignore")
-    if name in frame.columns:
-        return frame[name]
-    return select(frame, own, "the model").iloc[:, own.index(name)]
-
-
-def _survey(own: dict[Name, Column], asked: list[Name], batch: Batch) -> Sums:
-    found = Sums()
-    for name in asked:
-        cells = _cells(list(own), batch.X, name)
-        kind = own[name].kind if name in own else stored_kind(cells, name)
-        has_levels = kind in LEVEL_KINDS
-        found["kinds", name] = [kind] if cells.notna().any() else []
-        labels = as_labels(cells, kind)[1] if has_levels else []
-        found["labels", name] = Counter(filter(None, labels))
-        found["order", name] = list(ordered_labels(cells, kind) or ()) if has_levels else []
-    return found
-
-
 def _widened(
     presenter: Presenter[Any], by: list[Column], has_rival: bool, reader: str, given: Batch
 ) -> Batch:
@@ -167,13 +117,8 @@ def _widened(
     X = record.encode(given.X.drop(columns=RIVAL) if has_rival else given.X, reader)
     batch, more = Batch(X, presenter.read_target(given.y), given.weights), []
     if has_rival:
-        exposure = Predictions(record, batch).role("exposure")
-        means = given.X[RIVAL].to_numpy(float)
-        more.append(rival_linear(record, means if exposure is None else means / exposure))
-    for column in by:
-        more.append(column.encode(_cells(record.schema.names, given.X, column.name)))
-        if np.isinf(more[-1]).any():
-            raise ValueError(f"Column {column.name!r} has an infinite value. Make it a gap.")
+        more.append(rival_linear(record, batch, given.X[RIVAL].to_numpy(float)))
+    more += encoded_columns(record, by, given.X)
     return dataclasses.replace(batch, X=np.column_stack([X, *more]))
 
 
@@ -188,9 +133,8 @@ def _grouped_values(presenter: Presenter[Any], has_rival: bool, output: int, wid
     outcome = presenter.outcomes(_first_columns(count, wide))[output]
     values, sorts = [outcome.actual, outcome.expected], [outcome.rates]
     if has_rival:
-        theirs = rival_record(record).outputs(wide.X[:, : count + 1])["prediction"]
-        values.append(theirs)
-        compare = np.divide if record.head.has_ratios else np.subtract
-        sorts.append(without_last_bits(compare(outcome.rates, theirs / outcome.exposure)))
+        theirs = rival_outcome(record, outcome, wide.X[:, : count + 1])
+        values.append(theirs.expected)
+        sorts.append(disagreement(record, outcome, theirs))
     X = np.column_stack([*sorts, wide.X[:, count + has_rival :]])
     return Batch(X, np.column_stack(values) * wide.weights[:, None], outcome.sizes)

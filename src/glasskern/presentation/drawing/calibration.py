@@ -1,13 +1,17 @@
-"""Actual against expected, around the line on which they agree."""
+"""Actual against expected: around the line on which they agree, and beside a rival."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from glasskern.presentation.checks.asked import DoubleLift
 from glasskern.presentation.checks.comparisons import Comparison
 from glasskern.presentation.drawing.canvas import (
+    ASIDE,
     CLASSES,
+    EFFECT,
+    INK,
     MUTED,
     Box,
     PageCanvas,
@@ -15,6 +19,8 @@ from glasskern.presentation.drawing.canvas import (
     styled,
 )
 from glasskern.presentation.views.stops import Stop, Stops
+
+DOUBLE_LIFT_KEY = (("Actual", INK), ("Model", EFFECT), ("Rival", ASIDE))
 
 
 def bare_calibration(lines: Sequence[Comparison]) -> PageCanvas:
@@ -43,3 +49,31 @@ def _stops(lines: Sequence[Comparison]) -> Stops:
             values = [group.actual, group.expected, f"{group.count:,}"]
             stops.append(Stop([(x, y)], f"Group {group.label}, {line.measure}", values))
     return Stops(stops, ["actual", "expected", "rows"], "x" if len(lines) == 1 else "both")
+
+
+def bare_double_lift(lift: DoubleLift) -> PageCanvas:
+    """The marks differ as well as the colours, for a printout in grey."""
+    places = range(1, len(lift.ours.labels) + 1)
+    with styled():
+        canvas = PageCanvas(4.15, 3.5)
+        axes = canvas.axes_in(Box(0.8, 0.5, 3.15, 2.8))
+        lines = zip(lift.values, DOUBLE_LIFT_KEY, ("o", "-", "--"), strict=True)
+        for values, (_, colour), style in lines:
+            mark = "" if style == "o" else "."
+            axes.plot(places, values, mark + style, color=colour, markersize=5, linewidth=1.2)
+        axes.set_xticks(places)
+        axes.set_xlabel("group, from model below rival to model above", color=MUTED)
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        if lift.ours.is_share:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(True, axis="y")
+        make_readable(axes, partial(_double_lift_stops, lift))
+    return canvas
+
+
+def _double_lift_stops(lift: DoubleLift) -> Stops:
+    stops = []
+    for k, (label, *texts) in enumerate(lift.lines):
+        points = [(k + 1.0, values[k]) for values in lift.values]
+        stops.append(Stop(points, f"Group {k + 1}, {lift.sorted_by} {label}", texts))
+    return Stops(stops, ["actual", "model", "rival", "rows"])

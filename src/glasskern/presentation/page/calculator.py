@@ -50,7 +50,6 @@ class SurvivalCurve(NamedTuple):
 def calculator(
     record: Record,
     *,
-    takes_gaps: bool,
     answers: Sequence[Answer],
     curve: SurvivalCurve | None = None,
 ) -> dict[str, Any]:
@@ -76,7 +75,7 @@ def calculator(
     program = Program([*shown, *parts, *points], lowered.columns)
     model = {
         "steps": program.steps,
-        "columns": [_column(record, j, takes_gaps) for j in range(len(lowered.columns))],
+        "columns": [_column(record, j) for j in range(len(lowered.columns))],
         "answers": [
             {
                 "step": program.places[node],
@@ -91,7 +90,7 @@ def calculator(
     return {
         "script": evaluator() + asset("calculator.js"),
         "model": model,
-        "takes_gaps": takes_gaps,
+        "takes_gaps": record.takes_gaps,
         "classes": [wording.cell(label) for label in lowered.labels],
     }
 
@@ -142,7 +141,7 @@ def _calendar_entry(dial: Dial) -> dict[str, Any]:
     return facts | {"zone": dial.zone, "clock": clock}
 
 
-def _column(record: PredictionRecord, j: int, takes_gaps: bool) -> dict[str, Any]:
+def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
     """Its entry starts at the training rows' median, or at their commonest level."""
     column = record.schema.columns[j]
     role = next((role for role, place in record.roles.items() if place == j), None)
@@ -151,7 +150,7 @@ def _column(record: PredictionRecord, j: int, takes_gaps: bool) -> dict[str, Any
         "kind": column.kind,
         "special": [*column.special, *code_aliases(column.special)],
         "role": role,
-        "takesGaps": takes_gaps and not role,
+        "takesGaps": record.takes_gaps and not role,
     }
     if role:
         neutral = "1" if role == "exposure" else "0"

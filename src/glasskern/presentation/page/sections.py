@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.model.record import PredictionRecord
+from glasskern.presentation.checks.asked import DoubleLift
 from glasskern.presentation.checks.comparisons import Comparison
 from glasskern.presentation.checks.lifetimes import Lifetimes, TimeScale
 from glasskern.presentation.drawing import calibration, fans, lifetimes, spreads
@@ -33,6 +34,13 @@ def calibration_picture(lines: Sequence[Comparison]) -> Picture:
     key = list(zip((line.measure for line in lines), CLASSES, strict=False))
     canvas = calibration.bare_calibration(lines)
     return Picture("calibration", "Actual against expected", canvas, key=key if key[1:] else ())
+
+
+def double_lift_picture(lift: DoubleLift) -> Picture:
+    label = "What happened and what each model expected, by how far the two disagree"
+    return Picture(
+        "double-lift", label, calibration.bare_double_lift(lift), key=calibration.DOUBLE_LIFT_KEY
+    )
 
 
 def slices(views: list[TermView], scale: EffectScale) -> Gallery:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from glasskern.estimators.base import fitted_record
+from glasskern.presentation.checks.asked import Asked
 from glasskern.presentation.checks.comparisons import Comparison, Comparisons
 from glasskern.presentation.checks.misses import worst_misses
 from glasskern.presentation.page import descriptions, sections
@@ -14,12 +15,15 @@ from glasskern.presentation.page.svg import page_style
 from glasskern.presentation.presenters import Evidence, Presenter, presenter_of
 
 
-def whole_page(model: Any, evidence: Evidence | None, drift: dict[str, Any] | None) -> str:
+def whole_page(
+    model: Any, evidence: Evidence | None, drift: dict[str, Any] | None, asked: Asked
+) -> str:
     record = fitted_record(model)
     presenter, batch = presenter_of(record), evidence.batch if evidence else None
     compared = Comparisons([], [])
     if evidence and batch:
         compared = evidence.presenter.comparisons(batch, presenter)
+        compared = compared._replace(terms=asked.among(compared.terms))
     with page_style():
         own = presenter.facts(evidence)
         galleries = _with_comparisons(own["galleries"], compared.terms)
@@ -36,6 +40,9 @@ def whole_page(model: Any, evidence: Evidence | None, drift: dict[str, Any] | No
             "compared": compared,
             "calibration": compared.calibration
             and sections.calibration_picture(compared.calibration),
+            "against": asked.against,
+            "double_lift": asked.against
+            and sections.double_lift_picture(asked.against.double_lift),
             "misses": worst_misses([*compared.terms, *compared.calibration]),
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": drift,

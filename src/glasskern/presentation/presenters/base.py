@@ -115,6 +115,13 @@ class Presenter(Generic[Presented]):
         """What happened and what was expected: of the mean, or of each class's predictor."""
         raise NotImplementedError
 
+    def check_takes_rival(self, name: str) -> None:
+        if not self.takes_rival:
+            raise ValueError(
+                f"against is for a model of one mean or of two classes, and this {name} is "
+                "neither. Score each model alone."
+            )
+
     def coverage(self, rows: GivenRows) -> dict[float, float]:
         """For each level of quantile that it has, the share of the outcomes at or below it."""
         return {}
@@ -154,7 +161,7 @@ class Presenter(Generic[Presented]):
     def calculator(self) -> dict[str, Any] | None:
         if not self.answers:
             return None
-        return calculator(self.record, takes_gaps=self.record.takes_gaps, answers=self.answers)
+        return calculator(self.record, answers=self.answers)
 
     def promises(self) -> list[str]:
         """What holds by the model's form, in plain words."""

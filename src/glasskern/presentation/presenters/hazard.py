@@ -59,7 +59,7 @@ class HazardPresenter(TermsPresenter):
         ]
         record = replace(self.record, head=replace(head, times=tuple(times)))
         curve = SurvivalCurve(times, list(map(head.heading, times)), scale)
-        return calculator(record, takes_gaps=record.takes_gaps, answers=answers, curve=curve)
+        return calculator(record, answers=answers, curve=curve)
 
     def facts(self, evidence: Evidence | None) -> dict[str, Any]:
         from glasskern.presentation.page import sections

@@ -1,0 +1,75 @@
+"""The columns that `by` names, which the model need not read."""
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glasskern.model.record import PredictionRecord
+from glasskern.presentation.checks.rivals import RIVAL
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.sums import Sums
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import LEVEL_KINDS, as_labels, ordered_labels, stored_kind
+from glasskern.tables.frames import Name, as_list, select
+from glasskern.tables.schema import Column, position_of
+
+
+def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Column]:
+    """Read as the model reads them, but with every label that these rows hold."""
+    names = [name for name in given.names if name != RIVAL]
+    own = dict(zip(record.schema.names, record.schema.columns, strict=True))
+    if by is None:
+        asked = list(own)
+    else:
+        asked = list(dict.fromkeys(names[position_of(n, names, "by")] for n in as_list(by)))
+        if not asked:
+            raise ValueError("by names no column. Leave it out for those that the model reads.")
+    found = given.batches.total(partial(_survey, own, asked))
+    columns = []
+    for name in asked:
+        kinds = list(dict.fromkeys(found["kinds", name])) or ["number"]
+        if len(kinds) > 1:
+            raise ValueError(
+                f"Column {name!r} holds {kinds[0]}s and {kinds[1]}s. Give it one type."
+            )
+        column = own.get(name) or Column(name, kinds[0])
+        if column.has_levels:
+            labels = sorted(found["labels", name], key=float if column.kind == "code" else str)
+            order = column.levels if column.ordered else found["order", name]
+            levels = tuple(dict.fromkeys([*order, *labels]))
+            column = Column(name, column.kind, levels, is_group=True)
+        columns.append(column)
+    return columns
+
+
+def encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any) -> list[Floats]:
+    found = []
+    for column in columns:
+        found.append(column.encode(_cells(record.schema.names, frame, column.name)))
+        if np.isinf(found[-1]).any():
+            raise ValueError(f"Column {column.name!r} has an infinite value. Make it a gap.")
+    return found
+
+
+def _cells(own: list[Name], frame: Any, name: Name) -> Any:
+    """The model's columns may match those of X by position."""
+    frame = frame.drop(columns=RIVAL, errors="ignore")
+    if name in frame.columns:
+        return frame[name]
+    return select(frame, own, "the model").iloc[:, own.index(name)]
+
+
+def _survey(own: dict[Name, Column], asked: list[Name], batch: Batch) -> Sums:
+    found = Sums()
+    for name in asked:
+        cells = _cells(list(own), batch.X, name)
+        kind = own[name].kind if name in own else stored_kind(cells, name)
+        has_levels = kind in LEVEL_KINDS
+        found["kinds", name] = [kind] if cells.notna().any() else []
+        labels = as_labels(cells, kind)[1] if has_levels else []
+        found["labels", name] = Counter(filter(None, labels))
+        found["order", name] = list(ordered_labels(cells, kind) or ()) if has_levels else []
+    return found
