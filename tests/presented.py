@@ -23,7 +23,7 @@ def held_out_scores(model, *rows):
 
 def constant_scores(model, *rows):
     lines = presenter(model).score_lines(scored(model, *rows))
-    return {name: rival for name, _, rival, _ in lines if rival is not None}
+    return {name: baseline for name, _, baseline, _ in lines if baseline is not None}
 
 
 def compared(model, *rows):

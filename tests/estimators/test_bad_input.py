@@ -145,7 +145,9 @@ def test_a_target_whose_squares_leave_the_floats_is_refused(estimator):
         gk.MultiQuantileRegressor(features="gaussian"),
     ],
 )
-def test_a_fit_without_squares_takes_a_target_of_any_size(model):
+def test_a_fit_without_squares_takes_a_wider_range_of_targets(model):
     expected = sized(model, 1)
     for unit in (1e-200, 1e145):
         np.testing.assert_allclose(sized(model, unit), expected, rtol=1e-4)
+    with pytest.raises(ValueError, match="too large"):
+        sized(model, 1e305)

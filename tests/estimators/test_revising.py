@@ -373,12 +373,20 @@ def test_rows_that_would_leave_a_hole_in_a_shape_are_refused(smooth, stepped):
         gk.discretize(smooth, X.assign(age=np.nan), y, edges={"age": [30]})
 
 
-def test_a_refit_says_which_levels_it_loses(smooth):
+@pytest.mark.parametrize(
+    ("kept", "lost"),
+    [
+        ("region != 'south'", "'region' has no rows at 'south'"),
+        ("income > 0", "'income' has no rows at '.gap.'"),
+        ("debt != -1", "'debt' has no rows at '-1'"),
+    ],
+)
+def test_a_refit_says_which_effects_it_loses(smooth, kept, lost):
     X, y = loans()
-    X, y = X[X["region"] != "south"], y[X["region"] != "south"]
-    with pytest.warns(UserWarning, match=r"'region' has no rows at 1 level .* \('south'\)"):
+    X, y = X.query(kept), y[X.eval(kept)]
+    with pytest.warns(UserWarning, match=lost):
         gk.discretize(smooth, X, y)
-    with pytest.warns(UserWarning, match="'region' has no rows"):
+    with pytest.warns(UserWarning, match=lost):
         gk.edit(smooth, ("income", "debt"), None, reason="Why", X=X, y=y)
 
 

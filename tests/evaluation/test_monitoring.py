@@ -2,7 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss, mean_poisson_deviance, roc_auc_score
 
 import glasskern as gk
@@ -159,3 +161,65 @@ def test_the_command_reports_drift_without_the_target(model, tmp_path):
     page = (tmp_path / "r.html").read_text("utf-8")
     assert 'id="drift"' in page
     assert "Not validated here" in page
+
+
+class Booster:
+    """Like LightGBM's: it takes columns by position, and keeps names without their spaces."""
+
+    def feature_name(self):
+        return ["engine_size", "age"]
+
+    def predict(self, X):
+        return np.asarray(X, float) @ [2, 1]
+
+
+@pytest.fixture(scope="module")
+def cars():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(1, 2, (200, 2)), columns=["engine size", "age"])
+    y = 2 * X["engine size"] + X["age"]
+    return gk.AdditiveRegressor().fit(X, y + rng.normal(0, 0.1, 200)), X, y
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+@pytest.mark.parametrize("library", [pd.DataFrame, pa.table])
+def test_a_rival_gets_its_own_columns_in_its_own_order(cars, library):
+    model, X, y = cars
+    wider = library(X.assign(agent="web").iloc[:, ::-1])
+    for rival in (Booster(), LinearRegression().fit(X, y)):
+        assert gk.validate(model, wider, y, against=rival).scores.loc["RMSE", "against"] < 1e-9
+    with pytest.raises(ValueError, match="against could not predict"):
+        gk.validate(model, wider, y, against=LinearRegression().fit(X.to_numpy(), y))
+
+
+def test_a_rival_that_may_give_rates_gets_a_warning(cars):
+    _, X, y = cars
+    model = gk.AdditiveRegressor(family="gamma", exposure="age").fit(X, y)
+    rates = LinearRegression().fit(X[["engine size"]], y / X["age"])
+    with pytest.warns(UserWarning, match="does not read the exposure 'age'"):
+        gk.validate(model, X, y, against=rates)
+
+
+def test_a_rival_with_other_classes_is_refused(cars):
+    _, X, y = cars
+    labels = np.where(y > 4.5, "yes", "no")
+    model, rival = (gk.AdditiveClassifier().fit(X, each) for each in (labels, y > 4.5))
+    with pytest.raises(ValueError, match=r"against has the classes \[False, True\]"):
+        gk.validate(model, X, labels, against=rival)
+
+
+def test_dates_are_grouped_by_their_own_clock(cars):
+    model, X, y = cars
+    days = pd.date_range("2022-01-01", periods=2, tz="Asia/Tokyo").repeat(100)
+    found = gk.validate(model, X.assign(day=days), y, by="day").actual_expected
+    assert found["group"].tolist() == ["2022-01-01", "2022-01-02"]
+
+
+def test_scores_hold_in_an_extreme_unit(cars):
+    _, X, y = cars
+
+    def scores(unit):
+        model = gk.AdditiveRegressor(family="gamma").fit(X, unit * y * (1 + np.sin(99 * y) / 9))
+        return gk.validate(model, X, unit * y).scores.div([1, 1, unit], axis=0)
+
+    np.testing.assert_allclose(scores(1e-200), scores(1), rtol=1e-3, atol=1e-12)

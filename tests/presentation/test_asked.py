@@ -78,11 +78,15 @@ def test_a_rival_from_another_library_is_scored_on_an_array(page):
     assert "The rival is the LogisticRegression" in text
 
 
-def test_a_model_against_itself_has_one_group(claims, page):
-    ((_, ours, theirs, count),) = table_at(
-        page(*claims, against=claims[0]), "Double lift:"
-    ).values()
-    assert (ours, count) == (theirs, 1000)
+@pytest.mark.parametrize("loading", [0, 0.1])
+def test_a_rival_that_differs_by_a_flat_loading_has_one_group(claims, page, loading):
+    rates, X, y = claims
+    adding = gk.AdditiveRegressor(exposure="years").fit(X, y)
+    for model, rival in (
+        (rates, rates.predict(X) * (1 + loading)),
+        (adding, adding.predict(X) + loading * X["years"]),
+    ):
+        assert len(table_at(page(model, X, y, against=rival), "Double lift:")) == 1
 
 
 def test_by_shows_every_level_and_finds_what_the_model_does_not_read(claims, page):
@@ -100,6 +104,18 @@ def test_by_shows_every_level_and_finds_what_the_model_does_not_read(claims, pag
     assert re.search(r'id="misses".*?<li><a href="#compared-0">agent<', text, re.S)
 
 
+def test_by_says_how_many_levels_it_merges(claims, page):
+    model, X, y = claims
+    text = page(model, X.assign(shop=[f"S{k % 100}" for k in range(1000)]), y, by="shop")
+    assert table_at(text, '<th colspan="2">shop</th>')["(40 rarer levels)"][-1] == 400
+
+
+def test_by_position_is_the_column_of_the_model(page):
+    model, X, y = fitted("non-negative")
+    text = page(model, X.to_numpy(), y, by=1)
+    assert text.count('<th colspan="2">') == page(model, X, y).count('<th colspan="2">')
+
+
 @pytest.mark.parametrize(("kind", "count"), [("classes", 3), ("ordinal", 1), ("variance", 1)])
 def test_by_compares_each_outcome(kind, count, page):
     model, X, y = fitted(kind)
@@ -113,6 +129,7 @@ def test_what_cannot_be_compared_is_refused_and_nothing_is_written(claims, page,
         ((model, X), {"by": "agent"}, "give X and y"),
         ((model,), {"against": model}, "give X and y"),
         (claims, {"by": "agnet"}, "agnet"),
+        (claims, {"by": X["agent"]}, "names of columns"),
         (claims, {"against": y[:10] + 1}, "each of 1,000 rows"),
         (fitted("classes"), {"against": model}, "one mean or of two classes"),
         (fitted("survival"), {"by": "age"}, "AdditiveSurvival does not give"),

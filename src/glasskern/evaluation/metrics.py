@@ -3,11 +3,13 @@
 Most are the weighted mean of one value per row, and need only say what that value is.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
+from scipy.linalg import norm
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import roc_auc_score
 
@@ -86,9 +88,19 @@ class SquaredError(Metric):
         return errors**2
 
 
-class RootMeanSquaredError(SquaredError):
+class RootMeanSquaredError(Metric):
+    """√(Σ w·e²/Σ w), by norms, since the squares of errors in an extreme unit leave the floats."""
+
+    def sums(self, predicted: Predictions) -> Any:
+        weights, errors = (
+            predicted.batch.weights,
+            predicted.batch.y - predicted.outputs["prediction"],
+        )
+        return [(norm(np.sqrt(weights) * errors, check_finite=False), weights.sum())]
+
     def finish(self, sums: Any) -> float:
-        return float(np.sqrt(super().finish(sums)))
+        norms, weights = zip(*sums, strict=True)
+        return math.hypot(*norms) / math.sqrt(sum(weights))
 
 
 class Deviance(Metric):

@@ -28,10 +28,10 @@ class PowerVarianceFamily(LogLinkFamily):
         return Derivatives(np.maximum(value, 0), residual, curvature)
 
     def deviances(self, y: Floats, linear: Floats, exposure: Floats | None) -> Floats:
-        """In units of the median prediction, as the loss is exact only for a moderate η."""
-        shift = float(np.clip(np.median(linear), -_LARGEST_LOG, _LARGEST_LOG))
-        scale = np.exp(shift)
-        return self.dispersion_unit(scale) * super().deviances(y / scale, linear - shift, exposure)
+        """Each row in units of its y, or else of its mean, as the loss needs a moderate η."""
+        scale = np.where(y > 0, y, np.exp(np.clip(linear, -_LARGEST_LOG, _LARGEST_LOG)))
+        in_units = super().deviances(y / scale, linear - np.log(scale), exposure)
+        return scale ** (2 - self.variance_power) * in_units
 
     def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
         return 0.0, mean

@@ -10,7 +10,7 @@ from glasskern.presentation.checks.asked import Asked, compared_against, compare
 from glasskern.presentation.presenters import Evidence, Presenter, presenter_of
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.writing import FilePath, replacing
-from glasskern.tables.frames import is_dask_frame
+from glasskern.tables.frames import as_list, is_dask_frame
 
 
 def report(
@@ -56,7 +56,7 @@ def report(
         evidence = Evidence(presenter, presenter.scored(given, name), sample_weight is not None)
         asked = Asked(
             None if against is None else compared_against(evidence, given, X, against),
-            [] if by is None else compared_by(evidence, given, by),
+            compared_by(evidence, given, by) if as_list(by) else [],
         )
     write_page(model, path, evidence, _drift(record, given, name) if given else None, asked)
 

@@ -26,8 +26,8 @@ from glasskern.tables.targets import (
     target_series,
 )
 
-# Floats end near 1e±308, and a sum of weighted squares needs some room.
-_LARGEST_SQUARED = 1e140
+# The largest sizes of a target. Floats end near 1e±308, and a weighted sum needs some room.
+_LIMIT, _LIMIT_IF_SQUARED = 1e280, 1e140
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class TargetKind(ABC):
 
 @dataclass(frozen=True)
 class Numbers(TargetKind):
-    """A fit that never squares y in its own units takes a y of any size."""
+    """A fit that never squares y in its own units takes a wider range of sizes."""
 
     is_squared: bool = True
 
@@ -69,11 +69,11 @@ class Numbers(TargetKind):
 
     def facts(self, surveyed: list[tuple[float, float]], name: str, n_rows: int) -> TargetFacts:
         parts, sizes = zip(*surveyed, strict=True)
-        largest = max(sizes)
-        if self.is_squared and largest and not 1 / _LARGEST_SQUARED <= largest <= _LARGEST_SQUARED:
+        largest, limit = max(sizes), _LIMIT_IF_SQUARED if self.is_squared else _LIMIT
+        if largest and not 1 / limit <= largest <= limit:
             raise ValueError(
                 f"The target {name!r} reaches a size of {largest:.3g}, which is too "
-                f"{'large' if largest > 1 else 'small'} to be squared. Change its unit"
+                f"{'large' if largest > 1 else 'small'} to compute with. Change its unit"
                 f"{', or drop any rows in which that stands for a gap' if largest > 1 else ''}."
             )
         return TargetFacts(mean=sum(parts))

@@ -8,7 +8,7 @@ import numpy as np
 
 from glasskern.additive.fit import Settings
 from glasskern.additive.terms.columns import Input
-from glasskern.functions.axes import Axis, NumberAxis, slot_weights
+from glasskern.functions.axes import Axis, slot_weights
 from glasskern.model.computation import predictor_values
 from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
@@ -20,7 +20,7 @@ from glasskern.runtime import values as runtime_values
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.runtime.words import counted, listed
+from glasskern.runtime.words import listed
 
 ChooseSteps = Callable[[Batches[Batch], list[Input]], Mapping[int, Floats]]
 """From the rows and the inputs, the knots at which the steps of some features start."""
@@ -58,35 +58,33 @@ class Revision:
         return batches, inputs, settings
 
     def _check_coverage(self, batches: Batches[Batch], inputs: list[Input]) -> None:
-        """A band or a level without rows gets the effect 0, whatever its neighbours have.
+        """A band, level, gap or code without rows gets the effect 0, whatever it had before.
 
-        That would leave a hole in steps or in a shape. A free level only loses what was known.
+        That would leave a hole in steps or in a shape. Elsewhere it only loses what was known.
         """
-        effects, axes = Effects.of(self.record), {}
-        for each in inputs:
-            (axis,) = effects.profile((each.column,)).axes
-            keeps_bands = self.is_edit and isinstance(axis, NumberAxis) and axis.stepped
-            if (keeps_bands and not each.is_stage) or each.n_levels:
-                axes[each.column] = axis
+        effects = Effects.of(self.record)
+        profiles = {
+            each.column: effects.profile((each.column,)) for each in inputs if not each.is_stage
+        }
+        axes = {j: profile.axes[0] for j, profile in profiles.items()}
         found = batches.total(partial(_slot_weights, axes)) if axes else {}
-        for each in (each for each in inputs if each.column in axes):
-            j = each.column
-            side = Side(j, self.record.features[j], axes[j], effects.profile((j,)).weights)
-            lost = [
-                place
-                for slot, place in zip(side.slots, side.places, strict=True)
-                if place.kind in ("band", "level") and side.weights[slot] and not found[j][slot]
-            ]
-            if lost and (each.is_shaped or not each.n_levels):
-                raise ValueError(
-                    f"Column {side.column.name!r} has no rows in its {lost[0].kind} "
-                    f"{lost[0].value!r}, so it cannot be fitted again. Give rows that cover it."
-                )
+        for each in (each for each in inputs if not each.is_stage):
+            j, lost = each.column, []
+            side = Side(j, self.record.features[j], axes[j], profiles[j].weights)
+            for slot, (value, kind, *_) in zip(side.slots, side.places, strict=True):
+                if found[j][slot] or not side.weights[slot]:
+                    continue
+                if (kind == "band" and self.is_edit) or (kind == "level" and each.is_shaped):
+                    raise ValueError(
+                        f"Column {side.column.name!r} has no rows in its {kind} {value!r}, so it "
+                        "cannot be fitted again. Give rows that cover it."
+                    )
+                if kind in ("level", "gap", "special code"):
+                    lost.append(repr(value))
             if lost:
                 warn(
-                    f"Column {side.column.name!r} has no rows at {counted(len(lost), 'level')} "
-                    f"that the model knew ({listed([repr(place.value) for place in lost])}), so "
-                    "the new model has no effect for them. Give rows that cover every level."
+                    f"Column {side.column.name!r} has no rows at {listed(lost)}, so the new model "
+                    "loses the effect that was fitted there. Give rows that cover the column."
                 )
 
     def with_held_terms(self, fitted: PredictionRecord) -> PredictionRecord:

@@ -146,7 +146,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         return SpreadTask(rows, with_values(calendar.inputs, training), calendar)
 
     def _target_kind(self) -> TargetKind:
-        return Numbers(is_squared=self.features == "learned")
+        return Numbers(is_squared=self.features != "gaussian")
 
     def _fit_forms(self, training: TrainingSet, task: SpreadTask, progress: Progress) -> SpreadFit:
         rows, calendar, learned = task.rows, task.calendar, None

@@ -26,6 +26,7 @@ from glasskern.presentation.views.terms import shown_outputs
 from glasskern.rows.batches import LocalBatches
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
+from glasskern.runtime.words import counted
 
 # Enough for a country's regions, and still a table that can be read.
 _MOST_LEVELS = 60
@@ -98,8 +99,11 @@ def compared_by(evidence: Evidence, given: GivenRows, by: Any) -> list[Compariso
     for column, x in zip(
         columns, encoded_columns(record, columns, given.batches.whole.X), strict=True
     ):
-        dial = dial_of(record, own.index(column.name)) if column.name in own else PLAIN
+        has_dial = column.name in own and column.kind == "number"
+        dial = dial_of(record, own.index(column.name)) if has_dial else PLAIN
         most = _MOST_LEVELS if column.has_levels else TENTHS
         groups = column_groups(column, x, outcomes[0].sizes, most, dial)
+        if len(column.levels) > most:
+            groups.labels[most] = f"({counted(len(column.levels) - most, 'rarer level')})"
         found += [each.by((wording.title(column.name),), groups) for each in outcomes]
     return found

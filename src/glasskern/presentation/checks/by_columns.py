@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation.checks.rivals import RIVAL
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import LEVEL_KINDS, as_labels, ordered_labels, stored_kind
 from glasskern.tables.frames import Name, as_list, select
 from glasskern.tables.schema import Column, position_of
@@ -23,8 +24,12 @@ def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Colu
     own = dict(zip(record.schema.names, record.schema.columns, strict=True))
     if by is None:
         asked = list(own)
+    elif isinstance(by, pd.Series) and len(by) > len(names):
+        raise ValueError("by takes the names of columns, and not their values. Add those to X.")
     else:
-        asked = list(dict.fromkeys(names[position_of(n, names, "by")] for n in as_list(by)))
+        is_by_position = len(names) == len(own) and set(names) != set(own)
+        known = list(own) if is_by_position else names
+        asked = list(dict.fromkeys(known[position_of(n, names, "by")] for n in as_list(by)))
         if not asked:
             raise ValueError("by names no column. Leave it out for those that the model reads.")
     found = given.batches.total(partial(_survey, own, asked))
@@ -46,9 +51,13 @@ def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Colu
 
 
 def encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any) -> list[Floats]:
+    """Dates with a time zone are grouped and labelled by their own clock."""
     found = []
     for column in columns:
-        found.append(column.encode(_cells(record.schema.names, frame, column.name)))
+        cells = _cells(record.schema.names, frame, column.name)
+        if column.kind == "date" and isinstance(cells.dtype, pd.DatetimeTZDtype):
+            cells = cells.dt.tz_localize(None)
+        found.append(replace(column, zone=None).encode(cells))
         if np.isinf(found[-1]).any():
             raise ValueError(f"Column {column.name!r} has an infinite value. Make it a gap.")
     return found

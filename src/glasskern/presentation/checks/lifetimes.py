@@ -73,7 +73,7 @@ class BrierCurves(NamedTuple):
 
     times: Floats
     model: Floats
-    rival: Floats
+    baseline: Floats
 
 
 @dataclass(frozen=True)

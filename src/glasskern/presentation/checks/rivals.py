@@ -18,13 +18,16 @@ from glasskern.model.record import PredictionRecord
 from glasskern.presentation.checks.comparisons import Outcome
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, replace
-from glasskern.tables.frames import as_frame, is_dask, is_dask_frame
+from glasskern.runtime.warning import warn
+from glasskern.tables.frames import Name, as_frame, is_dask, is_dask_frame
 from glasskern.tables.schema import Column, Schema
 
 RIVAL = "(against)"
 _MEAN_KINDS = ("mean", "logit", "square", "variance")
 # As in scikit-learn's log-loss, a certainty that is wrong costs much, but not infinitely much.
 _LEAST_PROBABILITY = float(np.finfo(float).eps)
+# Two predictions that differ by less than this share of their size are the same.
+_ROUNDING = 1e-12
 
 
 def with_rival(record: PredictionRecord, X: Any, against: Any) -> Any:
@@ -67,8 +70,11 @@ def rival_outcome(record: PredictionRecord, ours: Outcome, X: Floats) -> Outcome
 
 def disagreement(record: PredictionRecord, ours: Outcome, theirs: Outcome) -> Floats:
     """What the double lift sorts rows by: our prediction over the rival's, or less the rival's."""
-    compare = np.divide if record.head.has_ratios else np.subtract
-    return without_last_bits(compare(ours.rates, theirs.rates))
+    if record.head.has_ratios:
+        return without_last_bits(ours.expected / theirs.expected)
+    differences = ours.expected - theirs.expected
+    differences[np.abs(differences) < _ROUNDING * np.abs(ours.expected)] = 0
+    return without_last_bits(differences / ours.exposure)
 
 
 def disagreement_name(record: PredictionRecord) -> str:
@@ -101,6 +107,16 @@ def _check_model(record: PredictionRecord, rival: Any) -> None:
     if bool(record.classes) != hasattr(rival, "predict_proba"):
         wanted = "a classifier with predict_proba" if record.classes else "a regressor"
         raise ValueError(f"against must be {wanted}, or predictions; got {type(rival).__name__}.")
+    exposure, names = record.roles.get("exposure"), _names_read(rival)
+    if (
+        exposure is not None
+        and names
+        and _plain(name := record.schema.names[exposure]) not in map(_plain, names)
+    ):
+        warn(
+            f"against does not read the exposure {name!r}, so its predictions are taken as each "
+            f"row's total. If they are rates, give them times {name!r} in place of the model."
+        )
 
 
 def _beside(record: PredictionRecord, X: Any, against: Any) -> Any:
@@ -116,7 +132,8 @@ def _beside(record: PredictionRecord, X: Any, against: Any) -> Any:
     try:
         values = np.asarray(against, float)
     except (TypeError, ValueError):
-        raise ValueError("against must be a fitted model, or a number for each row.") from None
+        wanted = "probability, as predict_proba gives," if record.classes else "number"
+        raise ValueError(f"against must be a fitted model, or a {wanted} for each row.") from None
     if record.classes and values.shape == (len(frame), 2):
         values = values[:, 1]
     if values.shape != (len(frame),):
@@ -128,11 +145,41 @@ def _beside(record: PredictionRecord, X: Any, against: Any) -> Any:
 
 
 def _predictions(record: PredictionRecord, X: Any, rival: Any) -> Any:
-    """X may hold more columns than another library's model takes."""
-    names = getattr(rival, "feature_names_in_", None)
-    if names is not None and isinstance(X, pd.DataFrame) and set(names) <= set(X.columns):
-        X = X[list(names)]
-    if not record.classes:
-        return rival.predict(X)
-    places = known_classes(record.classes, pd.Series(rival.classes_, name="against"))
-    return rival.predict_proba(X)[:, list(places).index(1)]
+    X = X if isinstance(rival, Estimator) else _columns_read(X, rival)
+    try:
+        found = rival.predict_proba(X) if record.classes else rival.predict(X)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"against could not predict these rows, so give its predictions instead. {error}"
+        ) from error
+    return found[:, _place_of_second_class(record, rival)] if record.classes else found
+
+
+def _place_of_second_class(record: PredictionRecord, rival: Any) -> int:
+    try:
+        return list(known_classes(record.classes, pd.Series(rival.classes_))).index(1)
+    except ValueError:
+        raise ValueError(
+            f"against has the classes {np.asarray(rival.classes_).tolist()}, and the model has "
+            f"{list(record.classes)}. Give the rival's probabilities of {record.classes[1]!r}."
+        ) from None
+
+
+def _columns_read(X: Any, rival: Any) -> Any:
+    """X may hold more columns than another library's model takes, or in another order."""
+    frame, names = as_frame(X), _names_read(rival)
+    by_plain_name = {_plain(name): name for name in frame.columns}
+    own = [name if name in frame.columns else by_plain_name.get(name) for name in names]
+    return frame[own] if own and None not in own else X
+
+
+def _names_read(rival: Any) -> list[str]:
+    """Those of scikit-learn's convention, or of a LightGBM booster. It may have none."""
+    if hasattr(rival, "feature_name"):
+        return list(rival.feature_name())
+    return list(getattr(rival, "feature_names_in_", ()))
+
+
+def _plain(name: Name) -> str:
+    """As LightGBM keeps it."""
+    return str(name).replace(" ", "_")

@@ -77,7 +77,7 @@ def _scores(presenter: Presenter[Any], rows: ScoredRows, rival_rows: ScoredRows 
     found = {"model": measured(presenter.record, rows, scores)}
     if rival_rows:
         found["against"] = measured(rival_record(presenter.record), rival_rows, scores)
-    found["constant"] = presenter.rival_scores(rows, scores)
+    found["constant"] = presenter.baseline_scores(rows, scores)
     return pd.DataFrame(
         found, pd.Index([score.name for score in scores], name="score"), dtype=float
     )

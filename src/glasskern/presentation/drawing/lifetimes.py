@@ -44,7 +44,7 @@ def bare_risk_groups(groups: Sequence[RiskGroup], scale: TimeScale) -> PageCanva
 def bare_brier(curves: BrierCurves, scale: TimeScale) -> PageCanvas:
     with styled():
         canvas, axes = _over_time(scale, "Brier score")
-        axes.plot(curves.times, curves.rival, color=MUTED, linewidth=1.2, label="Kaplan-Meier")
+        axes.plot(curves.times, curves.baseline, color=MUTED, linewidth=1.2, label="Kaplan-Meier")
         axes.plot(curves.times, curves.model, color=EFFECT, linewidth=2, label="model")
         axes.set_ylim(bottom=0)
         axes.legend(frameon=False)

@@ -74,7 +74,7 @@ def _scoring(evidence: Evidence) -> dict[str, Any]:
         "weighted": evidence.is_weighted,
         "second_fit": evidence.second_fit,
         "scores": evidence.presenter.score_lines(evidence.rows),
-        "rival": evidence.presenter.rival,
+        "baseline": evidence.presenter.baseline,
     }
 
 

@@ -34,7 +34,7 @@ class Score(NamedTuple):
     meaning: str
 
 
-class Rival(NamedTuple):
+class Baseline(NamedTuple):
     """What a model's scores stand beside: its heading, and its place in a sentence."""
 
     name: str = "Constant"
@@ -102,9 +102,9 @@ class Presenter(Generic[Presented]):
         return measured(self.record, scored, self._scored_by(scored))
 
     def score_lines(self, rows: ScoredRows) -> list[tuple[str, float, float | None, str]]:
-        """Each score's name, the model's value, any value of its `rival`, and its meaning."""
+        """Each score's name, the model's value, any value of its `baseline`, and its meaning."""
         scores = self._scored_by(rows)
-        ours, theirs = measured(self.record, rows, scores), self.rival_scores(rows, scores)
+        ours, theirs = measured(self.record, rows, scores), self.baseline_scores(rows, scores)
         return [(name, ours[name], theirs.get(name), meaning) for name, _, meaning in scores]
 
     def all_scores(self, rows: ScoredRows) -> list[Score]:
@@ -131,8 +131,8 @@ class Presenter(Generic[Presented]):
         return 0
 
     @property
-    def rival(self) -> Rival:
-        return Rival()
+    def baseline(self) -> Baseline:
+        return Baseline()
 
     def comparisons(self, batch: Batch, shown: "Presenter[Any] | None" = None) -> Comparisons:
         """Actual against expected on encoded rows, by the terms of `shown`, or else its own."""
@@ -205,7 +205,7 @@ class Presenter(Generic[Presented]):
         """The best model of these rows that reads no column."""
         raise NotImplementedError
 
-    def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         return measured(self._constant(rows), rows, scores)
 
     def _form_promises(self) -> list[str]:

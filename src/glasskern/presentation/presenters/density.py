@@ -11,7 +11,7 @@ from glasskern.presentation import wording
 from glasskern.presentation.checks.comparisons import Comparisons, by_draws
 from glasskern.presentation.page import descriptions
 from glasskern.presentation.page.calculator import Answer
-from glasskern.presentation.presenters.base import Evidence, Presenter, Rival, Score
+from glasskern.presentation.presenters.base import Baseline, Evidence, Presenter, Score
 from glasskern.presentation.views.densities import MOST_COLUMNS, DensityView, Mass, density_view
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
@@ -42,8 +42,8 @@ class DensityPresenter(Presenter[DensityRecord]):
         return []
 
     @property
-    def rival(self) -> Rival:
-        return Rival("Gaussian", "the single Gaussian that fits them best")
+    def baseline(self) -> Baseline:
+        return Baseline("Gaussian", "the single Gaussian that fits them best")
 
     def count_outside(self, rows: GivenRows) -> int:
         return _count_outside(self.record, self.scored(rows))
@@ -89,7 +89,7 @@ class DensityPresenter(Presenter[DensityRecord]):
     def _likelihood(self) -> Metric:
         return LogDensity()
 
-    def _rival_likelihood(self, rows: ScoredRows) -> float | None:
+    def _baseline_likelihood(self, rows: ScoredRows) -> float | None:
         return best_gaussian_log_density(self.record, rows)
 
     def lead(self) -> list[str]:
@@ -108,8 +108,8 @@ class DensityPresenter(Presenter[DensityRecord]):
         meaning = "How well the model expected these rows, per row. Higher is better."
         return [Score("mean log-likelihood", self._likelihood, meaning)]
 
-    def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
-        value = self._rival_likelihood(rows)
+    def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+        value = self._baseline_likelihood(rows)
         return {} if value is None else {scores[0].name: value}
 
 

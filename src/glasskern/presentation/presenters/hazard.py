@@ -13,7 +13,7 @@ from glasskern.presentation import wording
 from glasskern.presentation.checks.comparisons import Comparisons, Outcome
 from glasskern.presentation.checks.lifetimes import Lifetimes, TimeScale, step_times
 from glasskern.presentation.page.calculator import Answer, SurvivalCurve, calculator
-from glasskern.presentation.presenters.base import Evidence, Presenter, Rival
+from glasskern.presentation.presenters.base import Baseline, Evidence, Presenter
 from glasskern.presentation.presenters.terms import TermsPresenter
 from glasskern.presentation.views.effect_scales import EffectScale, Reading
 from glasskern.presentation.views.hazards import baseline_view, change_view
@@ -44,8 +44,10 @@ class HazardPresenter(TermsPresenter):
         return f"the log hazard at {self._when(self._head.horizon)}"
 
     @property
-    def rival(self) -> Rival:
-        return Rival("Kaplan-Meier", "their Kaplan-Meier curve, which is the same for each of them")
+    def baseline(self) -> Baseline:
+        return Baseline(
+            "Kaplan-Meier", "their Kaplan-Meier curve, which is the same for each of them"
+        )
 
     def calculator(self) -> dict[str, Any]:
         """The curve runs to the training rows' last event, through every step of the baseline."""
@@ -91,7 +93,7 @@ class HazardPresenter(TermsPresenter):
                 f"The squared error of the predicted survival, averaged from {first} to {last}. "
                 "Lower is better."
             )
-            ours, theirs = (mean_over_time(s, brier.times) for s in (brier.model, brier.rival))
+            ours, theirs = (mean_over_time(s, brier.times) for s in (brier.model, brier.baseline))
             lines.append(("integrated Brier score", ours, theirs, meaning))
         return lines
 

@@ -10,7 +10,7 @@ from glasskern.evaluation.metrics import Metric, PoissonLogLikelihood
 from glasskern.evaluation.scored_rows import ScoredRows
 from glasskern.presentation import wording
 from glasskern.presentation.checks.comparisons import Comparisons
-from glasskern.presentation.presenters.base import Presenter, Rival
+from glasskern.presentation.presenters.base import Baseline, Presenter
 from glasskern.presentation.presenters.density import DensityPresenter
 from glasskern.presentation.views.densities import Mass
 from glasskern.rows.batches import Batch
@@ -22,8 +22,8 @@ class IntensityPresenter(DensityPresenter):
     _score_note = "The rows count as all the events of one more observation of the same window."
 
     @property
-    def rival(self) -> Rival:
-        return Rival(in_words="the best constant rate")
+    def baseline(self) -> Baseline:
+        return Baseline(in_words="the best constant rate")
 
     def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """A column's groups hold counts of events in place of shares."""
@@ -54,7 +54,7 @@ class IntensityPresenter(DensityPresenter):
     def _likelihood(self) -> Metric:
         return PoissonLogLikelihood(self._expected)
 
-    def _rival_likelihood(self, rows: ScoredRows) -> float:
+    def _baseline_likelihood(self, rows: ScoredRows) -> float:
         return even_rate_log_likelihood(self.record, rows)
 
     def lead(self) -> list[str]:

@@ -11,7 +11,7 @@ from glasskern.model.heads import MeanHead
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
 from glasskern.presentation.checks.comparisons import Outcome
-from glasskern.presentation.presenters.base import RMSE, Rival, Score, squared_error_scores
+from glasskern.presentation.presenters.base import RMSE, Baseline, Score, squared_error_scores
 from glasskern.presentation.presenters.terms import TermsPresenter
 from glasskern.presentation.views.effect_scales import EffectScale, Reading
 from glasskern.rows.batches import Batch
@@ -29,14 +29,14 @@ class MeanPresenter(TermsPresenter):
         return f"the log of expected {self._rate}" if self._multiplies else self._rate
 
     @property
-    def rival(self) -> Rival:
+    def baseline(self) -> Baseline:
         offset, exposure = self._roles.get("offset"), self._roles.get("exposure")
         if exposure is not None:
             also = "" if offset is None else f", with its {offset} as an offset"
-            return Rival(in_words=f"their overall rate, times each row's {exposure}{also}")
+            return Baseline(in_words=f"their overall rate, times each row's {exposure}{also}")
         if offset is not None:
-            return Rival(in_words=f"the best constant, with each row's {offset} as an offset")
-        return Rival()
+            return Baseline(in_words=f"the best constant, with each row's {offset} as an offset")
+        return Baseline()
 
     def family_lines(self, is_chosen: bool) -> list[str]:
         head = cast(MeanHead, self.record.head)

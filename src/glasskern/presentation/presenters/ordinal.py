@@ -12,7 +12,7 @@ from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.record import PredictionRecord
 from glasskern.presentation import wording
 from glasskern.presentation.checks.comparisons import Comparisons, Outcome
-from glasskern.presentation.presenters.base import Evidence, Presenter, Rival, Score
+from glasskern.presentation.presenters.base import Baseline, Evidence, Presenter, Score
 from glasskern.presentation.presenters.many_classes import ManyClassesPresenter
 from glasskern.presentation.presenters.terms import ACCURACY, LOG_LOSS, TermsPresenter
 from glasskern.presentation.views.effect_scales import EffectScale, Reading
@@ -37,8 +37,8 @@ class OrdinalPresenter(ManyClassesPresenter):
         return f"the score: less a threshold, the log-odds of a higher {self._target}"
 
     @property
-    def rival(self) -> Rival:
-        return Rival("Shares", "the classes' shares among them")
+    def baseline(self) -> Baseline:
+        return Baseline("Shares", "the classes' shares among them")
 
     def comparisons(self, batch: Batch, shown: Presenter[Any] | None = None) -> Comparisons:
         """Calibration is shown at each threshold, or at evenly spread ones of very many."""

@@ -12,7 +12,7 @@ from glasskern.presentation import wording
 from glasskern.presentation.checks.comparisons import Comparisons
 from glasskern.presentation.page import descriptions
 from glasskern.presentation.page.calculator import Answer
-from glasskern.presentation.presenters.base import Evidence, Presenter, Rival, Score
+from glasskern.presentation.presenters.base import Baseline, Evidence, Presenter, Score
 from glasskern.presentation.views.densities import chosen_columns
 from glasskern.presentation.views.samples import N_SAMPLES, Samples
 from glasskern.rows.batches import Batch
@@ -38,8 +38,8 @@ class TableDensityPresenter(Presenter[TableDensityRecord]):
         return []
 
     @property
-    def rival(self) -> Rival:
-        return Rival("Independent", "the same model with its columns taken as independent")
+    def baseline(self) -> Baseline:
+        return Baseline("Independent", "the same model with its columns taken as independent")
 
     def count_outside(self, rows: GivenRows) -> int:
         return int(self.scored(rows).batches.total(partial(_count_beyond, self.record)))
@@ -91,7 +91,7 @@ class TableDensityPresenter(Presenter[TableDensityRecord]):
             "n_ruled_out": int(np.isneginf(logs).sum()),
         }
 
-    def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         """The mean of Σⱼ log fⱼ(xⱼ), for the marginals fⱼ."""
         density, batch = self.record.density, rows.batches.whole
         places = range(len(self.record.schema.columns))

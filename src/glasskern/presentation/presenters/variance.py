@@ -66,9 +66,9 @@ class VariancePresenter(SpreadPresenter):
     def _constant(self, rows: ScoredRows) -> PredictionRecord:
         return constant_gaussian(self.record, rows)
 
-    def rival_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         """Equal outcomes have no best Gaussian."""
-        return super().rival_scores(rows, scores) if rows.target_varies() else {}
+        return super().baseline_scores(rows, scores) if rows.target_varies() else {}
 
     def _middle_outcome(self, predicted: Predictions) -> Outcome:
         batch, means = predicted.batch, predicted.outputs["prediction"]

@@ -160,7 +160,8 @@
     const note = element("small", { id: `note-${j}` });
     const role = column.role ? ` (${column.role})` : column.zone ? ` (${column.zone})` : "";
     const label = element("label", { htmlFor: id }, column.name + role);
-    document.getElementById("entries").append(element("div", {}, label, input, note, ...lists));
+    const entry = element("div", { className: column.kind === "date" ? "date" : "" }, label, input, note, ...lists);
+    document.getElementById("entries").append(entry);
     return { input, note };
   }
 
