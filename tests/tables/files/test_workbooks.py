@@ -1,4 +1,5 @@
 import datetime as dt
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -96,3 +97,13 @@ def test_true_numbers_do_not_settle_the_mark_of_text(read):
 def test_a_sheet_that_would_be_misread_is_refused(read, rows, merged, message):
     with pytest.raises(ValueError, match=message):
         read(workbook(rows, merged))
+
+
+def test_an_opendocument_sheet_is_read(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{cell.format(text)}</table:table-row>" for text in "axy")
+    with zipfile.ZipFile(tmp_path / "table.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Rows">{rows}</table:table>')
+    assert read_file(tmp_path / "table.ods", FileOptions()).cells["a"].tolist() == ["x", "y"]

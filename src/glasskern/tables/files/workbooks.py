@@ -20,7 +20,7 @@ class Sheet(NamedTuple):
 
 
 def read_workbook(data: bytes, options: FileOptions) -> Sheet:
-    sheet = _only_sheet(data)
+    sheet, merges = _only_sheet(data)
     check_width(sheet.width, f"Sheet {sheet.name!r}")
     # The flags speak of numbers kept as text. True numbers must read the same under them.
     mark = decimal_marks(options.decimal, options.thousands)[0]
@@ -31,16 +31,16 @@ def read_workbook(data: bytes, options: FileOptions) -> Sheet:
         raise ValueError(f"There is no table after line {options.skip_rows}.")
     widths = pd.Series(sheet.width, rows.index)
     table = find_table(rows, widths, options, "--skip-rows")
-    _refuse_merged_cells(sheet, table.header_line or table.cells.index[0])
+    _refuse_merged_cells(merges, table.header_line or table.cells.index[0])
     return Sheet(table, sheet.name)
 
 
-def _only_sheet(data: bytes) -> Any:
+def _only_sheet(data: bytes) -> tuple[Any, list[Any]]:
     calamine = import_extra("python_calamine", "excel", "Reading a workbook")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [
-            book.get_sheet_by_name(about.name)
+            _sheet_and_merges(calamine, book, about.name)
             for about in book.sheets_metadata
             if about.typ == calamine.SheetTypeEnum.WorkSheet
             and about.visible == calamine.SheetVisibleEnum.Visible
@@ -51,17 +51,29 @@ def _only_sheet(data: bytes) -> Any:
         raise ValueError(
             f"It is an archive, or not a whole workbook ({error}). Unpack it, or save it again."
         ) from None
-    sheets = [sheet for sheet in sheets if sheet.height]
+    sheets = [(sheet, merges) for sheet, merges in sheets if sheet.height]
     if not sheets:
         raise ValueError("There is no table on any visible sheet.")
     if len(sheets) > 1:
-        names = ", ".join(repr(sheet.name) for sheet in sheets[:_MOST_NAMED])
+        names = ", ".join(repr(sheet.name) for sheet, _ in sheets[:_MOST_NAMED])
         more = ", ..." if len(sheets) > _MOST_NAMED else ""
         raise ValueError(
             f"Several sheets hold data: {names}{more}. "
             "Hide all but one, or save that one in a file of its own."
         )
     return sheets[0]
+
+
+def _sheet_and_merges(calamine: Any, book: Any, name: str) -> tuple[Any, list[Any]]:
+    """The merges are ranges of cells. The reader finds none in an OpenDocument file."""
+    if not hasattr(calamine, "MergedCellsNotSupported"):  # Before 0.12, it loads them unasked.
+        sheet = book.get_sheet_by_name(name)
+        return sheet, getattr(sheet, "merged_cell_ranges", None) or []
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges
 
 
 def _text(value: object, mark: str) -> str:
@@ -73,10 +85,9 @@ def _text(value: object, mark: str) -> str:
     return str(value)
 
 
-def _refuse_merged_cells(sheet: Any, header_line: int) -> None:
+def _refuse_merged_cells(merges: list[Any], header_line: int) -> None:
     """Only the first of merged cells holds the value, so the others would pass for gaps."""
-    # Not every format, nor every version of the reader, tells of them.
-    for (top, _), (bottom, _) in getattr(sheet, "merged_cell_ranges", None) or ():
+    for (top, _), (bottom, _) in merges:
         if bottom + 1 >= header_line:
             raise ValueError(
                 f"Line {top + 1} has merged cells. Unmerge and fill them, or give --skip-rows if "
