@@ -214,8 +214,8 @@ def awkward_rows(model):
 
 
 def by_calculator(browser, model, rows, names):
-    record, takes_gaps = fitted_record(model), model.__sklearn_tags__().input_tags.allow_nan
-    facts = calculator(record, takes_gaps=takes_gaps, answers=[Answer(n, n) for n in names])
+    record = fitted_record(model)
+    facts = calculator(record, answers=[Answer(n, n) for n in names])
     loader = jinja2.PackageLoader("glasskern.presentation.page")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template(
         "parts/calculator.html"
