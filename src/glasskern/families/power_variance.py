@@ -3,11 +3,9 @@
 import numpy as np
 
 from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, LogLinkFamily
+from glasskern.model.operations import LARGEST_LOG
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
-
-# The exponential of this is still a float.
-_LARGEST_LOG = 700
 
 
 class PowerVarianceFamily(LogLinkFamily):
@@ -29,7 +27,7 @@ class PowerVarianceFamily(LogLinkFamily):
 
     def deviances(self, y: Floats, linear: Floats, exposure: Floats | None) -> Floats:
         """Each row in units of its y, or else of its mean, as the loss needs a moderate η."""
-        scale = np.where(y > 0, y, np.exp(np.clip(linear, -_LARGEST_LOG, _LARGEST_LOG)))
+        scale = np.where(y > 0, y, np.exp(np.clip(linear, -LARGEST_LOG, LARGEST_LOG)))
         in_units = super().deviances(y / scale, linear - np.log(scale), exposure)
         return scale ** (2 - self.variance_power) * in_units
 

@@ -63,12 +63,11 @@ class Revision:
         That would leave a hole in steps or in a shape. Elsewhere it only loses what was known.
         """
         effects = Effects.of(self.record)
-        profiles = {
-            each.column: effects.profile((each.column,)) for each in inputs if not each.is_stage
-        }
+        inputs = [each for each in inputs if not each.is_stage]
+        profiles = {each.column: effects.profile((each.column,)) for each in inputs}
         axes = {j: profile.axes[0] for j, profile in profiles.items()}
         found = batches.total(partial(_slot_weights, axes)) if axes else {}
-        for each in (each for each in inputs if not each.is_stage):
+        for each in inputs:
             j, lost = each.column, []
             side = Side(j, self.record.features[j], axes[j], profiles[j].weights)
             for slot, (value, kind, *_) in zip(side.slots, side.places, strict=True):

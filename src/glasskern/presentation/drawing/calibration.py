@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from glasskern.presentation.checks.asked import DoubleLift
@@ -26,17 +28,14 @@ DOUBLE_LIFT_KEY = (("Actual", INK), ("Model", EFFECT), ("Rival", ASIDE))
 def bare_calibration(lines: Sequence[Comparison]) -> PageCanvas:
     ends = [end(part) for c in lines for part in (c.actual, c.expected) for end in (min, max)]
     with styled():
-        canvas = PageCanvas(4.15, 3.5)
-        axes = canvas.axes_in(Box(0.8, 0.5, 3.15, 2.8))
+        canvas, axes = _blank_picture()
         diagonal = [min(ends), max(ends)]
         axes.plot(diagonal, diagonal, color=MUTED, linewidth=0.8, linestyle="--")
         for line, colour in zip(lines, CLASSES, strict=False):
             axes.plot(line.expected, line.actual, "o-", color=colour, markersize=5, linewidth=1)
         for axis, name in ((axes.xaxis, "expected"), (axes.yaxis, "actual")):
             axis.set_label_text(name, color=MUTED)
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-            if lines[0].is_share:
-                axis.set_major_formatter(PercentFormatter(1))
+            _tick_outcomes(axis, lines[0].is_share)
         axes.grid(True)
         make_readable(axes, partial(_stops, lines))
     return canvas
@@ -55,17 +54,13 @@ def bare_double_lift(lift: DoubleLift) -> PageCanvas:
     """The marks differ as well as the colours, for a printout in grey."""
     places = range(1, len(lift.ours.labels) + 1)
     with styled():
-        canvas = PageCanvas(4.15, 3.5)
-        axes = canvas.axes_in(Box(0.8, 0.5, 3.15, 2.8))
-        lines = zip(lift.values, DOUBLE_LIFT_KEY, ("o", "-", "--"), strict=True)
+        canvas, axes = _blank_picture()
+        lines = zip(lift.values, DOUBLE_LIFT_KEY, ("o", ".-", ".--"), strict=True)
         for values, (_, colour), style in lines:
-            mark = "" if style == "o" else "."
-            axes.plot(places, values, mark + style, color=colour, markersize=5, linewidth=1.2)
+            axes.plot(places, values, style, color=colour, markersize=5, linewidth=1.2)
         axes.set_xticks(places)
         axes.set_xlabel("group, from model below rival to model above", color=MUTED)
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-        if lift.ours.is_share:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        _tick_outcomes(axes.yaxis, lift.ours.is_share)
         axes.grid(True, axis="y")
         make_readable(axes, partial(_double_lift_stops, lift))
     return canvas
@@ -77,3 +72,14 @@ def _double_lift_stops(lift: DoubleLift) -> Stops:
         points = [(k + 1.0, values[k]) for values in lift.values]
         stops.append(Stop(points, f"Group {k + 1}, {lift.sorted_by} {label}", texts))
     return Stops(stops, ["actual", "model", "rival", "rows"])
+
+
+def _blank_picture() -> tuple[PageCanvas, Axes]:
+    canvas = PageCanvas(4.15, 3.5)
+    return canvas, canvas.axes_in(Box(0.8, 0.5, 3.15, 2.8))
+
+
+def _tick_outcomes(axis: Axis, is_share: bool) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    if is_share:
+        axis.set_major_formatter(PercentFormatter(1))
