@@ -20,7 +20,7 @@ from glasskern.additive.results.significance.p_values import with_p_values
 from glasskern.additive.selection.baseline import with_refined_baseline
 from glasskern.additive.selection.dispersion import DispersionRule
 from glasskern.additive.selection.interactions import Interactions, add_interactions
-from glasskern.additive.selection.overdispersion import choose_overdispersion
+from glasskern.additive.selection.overdispersion import choose_overdispersion, family_called_for
 from glasskern.additive.selection.smoothing import Smoothing, choose_smoothing
 from glasskern.additive.solver.barrier import solve_shaped
 from glasskern.additive.solver.block import DenseBlock, Preconditioner
@@ -61,7 +61,6 @@ class Settings:
     interactions: Interactions = "auto"
     smoothing: float = 1.0
     max_knots: int = 64
-    frequency_weights: bool = False
     tol: float = 1e-8
     max_iter: int = 200
     dispersion: float | None = None
@@ -86,6 +85,7 @@ class AdditiveFit:
     columns: list[PlacedColumn]
     conflicts: dict[int, Conflict]
     confounded: int | None
+    own_dispersion: float
 
     @property
     def family(self) -> Family:
@@ -94,7 +94,7 @@ class AdditiveFit:
     @property
     def dispersion(self) -> float:
         """In the target's units; for the negative binomial, its a."""
-        dispersion = self.solutions[0].dispersion / self.units.solver_dispersion(1.0)
+        dispersion = self.own_dispersion / self.units.solver_dispersion(1.0)
         return self.family.shown_dispersion(dispersion)
 
     @property
@@ -201,8 +201,9 @@ def _fit(
         named = () if isinstance(settings.interactions, str | int) else settings.interactions
         freedoms = [state.freedoms for state in states]
         predictors = with_p_values(predictors, tested, freedoms, named, units)
+    own = states[0].dispersions.own
     return AdditiveFit(
-        predictors, certificate, solutions, posterior, units, columns, conflicts, confounded
+        predictors, certificate, solutions, posterior, units, columns, conflicts, confounded, own
     )
 
 
@@ -214,18 +215,17 @@ def _curve_likelihoods(
     is_last_use: bool,
 ) -> tuple[list[Likelihood], list[PlacedColumn], Units]:
     """Place the rows, and set up each output's likelihood with one term for each input."""
-    units = choose_units(batches, families, settings.frequency_weights)
+    units = choose_units(batches, families[0])
     constants = [best_constant(batches, units, family) for family in families]
     of_table = [each for each in inputs if not each.is_stage]
-    rows, columns, orientation, copies = place_rows(
+    rows, columns, orientation = place_rows(
         batches, of_table, units, settings.max_knots, is_last_use
     )
     if isinstance(units.family, StagedFamily):
         columns.append(stage_column(inputs[-1], units.n_rows * units.family.shares))
-    units = replace(units, copies=copies)
     design = Design([INTERCEPT, *map(curve_basis, range(len(columns)), columns)])
     likelihoods = [
-        Likelihood(rows, design, family, base, units.n_rows, units.is_relative, orientation)
+        Likelihood(rows, design, family, base, units.n_rows, units.is_even, orientation)
         for family, base in zip(families, constants, strict=True)
     ]
     return likelihoods, columns, units
@@ -241,14 +241,18 @@ def _chosen_model(
     """The terms, their smoothing and the noise, for each output."""
     rule = DispersionRule.of(units, settings.dispersion)
 
+    is_estimated = units.family.has_overdispersion and settings.dispersion is None
+
     def with_overdispersion(states: list[Smoothing]) -> list[Smoothing]:
-        is_estimated = units.family.has_overdispersion and settings.dispersion is None
         return [choose_overdispersion(states[0], rule, progress)] if is_estimated else states
 
     states = [Smoothing.first(each, rule) for each in likelihoods]
+    if is_estimated:  # From less than a constant calls for, a fit would memorise the largest counts.
+        family = family_called_for(states[0].expansion)
+        states = [Smoothing.first(replace(likelihoods[0], family=family), rule)]
     constant_loss = sum(state.expansion.loss for state in states)
     most_levels = max(map(_n_reached_levels, columns))
-    if units.least_dispersion and units.n_given < _FEW_ROWS_PER_LEVEL * most_levels:
+    if units.least_dispersion and units.n_rows < _FEW_ROWS_PER_LEVEL * most_levels:
         # The levels and a large φ explain the rows alike, so the search stays near its start.
         plain = replace(rule, is_fixed=True)
         states = [choose_smoothing(Smoothing.first(likelihoods[0], plain), plain, progress)]
@@ -300,7 +304,7 @@ def _confounded(columns: list[PlacedColumn], units: Units, settings: Settings) -
     is_estimated = (family.has_dispersion or family.has_overdispersion) and not settings.dispersion
     # Counts start from φ = 1. Beside other columns, one with a level per row may still be an ID.
     is_anchored = bool(units.least_dispersion) and len(columns) == 1
-    has_no_repeats = _n_reached_levels(finest) > max(_NO_REPEATS * units.n_given, 2)
+    has_no_repeats = _n_reached_levels(finest) > max(_NO_REPEATS * units.n_rows, 2)
     return finest.input.column if is_estimated and has_no_repeats and not is_anchored else None
 
 

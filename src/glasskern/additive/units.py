@@ -1,6 +1,5 @@
 """The solver's own units for the target and the weights, so that the user's change nothing."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from glasskern.families.base import Family
 from glasskern.rows.batches import Batch, Batches
-from glasskern.rows.weights import evidence_sums
 from glasskern.runtime.values import Floats
 
 # For the intercept beside an offset. A step moves it by at most 1, and a few are the rule.
@@ -19,27 +17,22 @@ _MOST_NEWTON_STEPS = 100
 class Units:
     """The solver sees (y − centre)/scale, under weights times `weight`, which sum to `n_rows`.
 
-    `n_given` counts the rows, whatever their relative weights, and `n_events` those that the family
-    calls events. Precisions, which exposures are, are divided by their mean, `precision`.
-    `is_whole` says that every y is a whole number. `mean` is that of y as the solver sees it.
-    A row is held `copies` times on average, and the copies add no evidence. `_design_effect`
-    explains the field of that name.
+    `n_rows` counts the independent observations, and `n_events` is what the weights of those that
+    the family calls events are worth. `is_even` says that all observations weigh the same.
+    Precisions, which exposures are, are divided by their mean, `precision`. `is_whole` says that
+    every y is a whole number. `mean` is that of y as the solver sees it.
     """
-
     family: Family
     weight: float
     n_rows: float
-    n_given: float
     n_events: float
-    is_relative: bool
+    is_even: bool
     is_whole: bool
     has_exposure: bool
     precision: float
     centre: float
     scale: float
     mean: float
-    design_effect: float = 1.0
-    copies: float = 1.0
 
     def convert(self, batch: Batch) -> Batch:
         """What does not change is not copied."""
@@ -65,50 +58,32 @@ class Units:
         """In the target's units."""
         return self.family.least_dispersion(self.is_whole)
 
-    @property
-    def has_free_dispersion(self) -> bool:
-        """Whether φ has no floor, and most rows bear on it."""
-        is_free = self.family.has_dispersion and not self.least_dispersion
-        return is_free and self.n_events > self.n_rows / 2
-
     def solver_dispersion(self, dispersion: float) -> float:
         """From a dispersion in the target's units, at an exposure of 1."""
         unit = self.family.dispersion_unit(self.scale)
-        return float(dispersion * self.design_effect * self.copies / unit / self.precision)
+        return float(dispersion / unit / self.precision)
 
 
-def choose_units(
-    rows: Batches[Batch], families: Sequence[Family], frequency_weights: bool
-) -> Units:
-    """Standardise the target where the family allows, and make relative weights sum to (Σw)²/Σw².
-
-    Left as they are, a weight of 10 would count as ten independent rows, and the fit overfit.
-    """
-    family = families[0]
+def choose_units(rows: Batches[Batch], family: Family) -> Units:
+    """Standardise the target where the family allows, and give observations a mean weight of 1."""
     tallies, sums = rows.total(partial(_first_moments, family))
-    count, fractions, with_exposure = tallies
+    n_rows, fractions, with_exposure = tallies
     total, exposed, weighted_y = sums
     mean = weighted_y / exposed
     of_rows, of_events, (shift, square) = rows.total(
         partial(_second_moments, family, total, exposed, mean)
     )
-    n_rows, n_events = (
-        total * once if frequency_weights else once**2 / twice
-        for once, twice in (of_rows, of_events)
-    )
-    if not frequency_weights and np.isclose(n_rows, count, rtol=1e-12):
-        n_rows = count  # Equal weights, whatever the rounding.
+    worth, n_events = (once**2 / twice for once, twice in (of_rows, of_events))
     variance = square - shift**2
     # What is left of a constant target is the rounding of its mean.
     deviation = np.sqrt(variance) if variance > 1e-8 * square else 0.0
     centre, scale = family.standardisation(mean + shift, deviation)
-    units = Units(
+    return Units(
         family,
         weight=n_rows / total,
         n_rows=n_rows,
-        n_given=total if frequency_weights else count,
         n_events=n_events,
-        is_relative=not frequency_weights,
+        is_even=bool(worth > n_rows * (1 - 1e-9)),
         is_whole=not fractions,
         has_exposure=bool(with_exposure),
         precision=exposed / total,
@@ -116,22 +91,6 @@ def choose_units(
         scale=scale,
         mean=(mean + shift - centre) / scale,
     )
-    # Least squares has one variance for all rows, so there the count above is already right.
-    if frequency_weights or family.is_quadratic or np.isclose(n_rows, count):
-        return units
-    return replace(units, design_effect=_design_effect(rows, families, units))
-
-
-def _design_effect(rows: Batches[Batch], families: Sequence[Family], units: Units) -> float:
-    """δ = Σ w²·r² / Σ w·r², for the residuals r of the intercept alone.
-
-    It is the variance of the gradient over what the weights claim, and about 1 unless they depend
-    on y. If every event was kept and a tenth of the other rows, the events hold the evidence, and
-    each counts in full however small its weight: δ is a tenth.
-    """
-    constants = [best_constant(rows, units, family) for family in families]
-    once, twice = rows.total(partial(_weighted_squares, units, families, constants))
-    return float(twice / once) if once else 1.0
 
 
 def best_constant(rows: Batches[Batch], units: Units, family: Family) -> float:
@@ -150,32 +109,24 @@ def best_constant(rows: Batches[Batch], units: Units, family: Family) -> float:
 
 
 def _first_moments(family: Family, batch: Batch) -> Floats:
-    """The rows, those whose y is not whole, and any exposure; then Σ w, Σ w·e and Σ w·e·y."""
+    """The observations, the rows whose y is not whole, and any exposure; then Σ w, Σ w·e and Σ w·e·y."""
     rates = family.as_rates(batch)
     weights = rates.loss_weights
-    tallies = len(batch), np.count_nonzero(batch.y != np.rint(batch.y)), batch.exposure is not None
+    fractions = np.count_nonzero(batch.y != np.rint(batch.y))
+    tallies = batch.counts.sum(), fractions, batch.exposure is not None
     return np.array([tallies, (batch.weights.sum(), weights.sum(), weights @ rates.y)])
 
 
 def _second_moments(
     family: Family, total: float, exposed: float, mean: float, batch: Batch
 ) -> Floats:
-    """The `evidence_sums` of all rows and of the events; then the two moments of y − mean."""
+    """Σ w and Σ copies·w² of all rows and of the events; then the two moments of y − mean."""
     batch = family.as_rates(batch)
     shares, deviation = batch.loss_weights / exposed, batch.y - mean
     weights = batch.weights / total
-    counts = evidence_sums(weights), evidence_sums(weights[family.events(batch.y)])
+    sums = np.array([weights, weights**2 / batch.counts])
+    counts = sums.sum(axis=1), sums @ family.events(batch.y)
     return np.array([*counts, (shares @ deviation, shares @ deviation**2)])
-
-
-def _weighted_squares(
-    units: Units, families: Sequence[Family], constants: Sequence[float], batch: Batch
-) -> Floats:
-    batch = units.convert(batch)
-    offset = np.zeros(len(batch)) if batch.offset is None else batch.offset
-    each = zip(families, constants, strict=True)
-    squares = sum(family(batch.y, constant + offset).residual ** 2 for family, constant in each)
-    return evidence_sums(batch.weights, squares * (batch.loss_weights / batch.weights) ** 2)
 
 
 def _null_moments(units: Units, family: Family, batch: Batch) -> Floats:

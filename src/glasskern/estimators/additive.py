@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
+from glasskern.additive.results.balance import balancing_shift
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
@@ -342,6 +343,9 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
         head = MeanHead(cast(Any, family.link), name, float(self.power), exposure)
         fit, predictors, fields = self._fit_terms(training, task, [family], progress)
         warn_of_wild_row(fit, training)
+        if family.link == "log":
+            intercept = predictors[0].intercept + balancing_shift(fit.solutions[0])
+            predictors = [replace(predictors[0], intercept=intercept)]
         choices: dict[str, Any] = {"dispersion": given or fit.dispersion}
         return PredictionRecord(**fields, predictors=tuple(predictors), head=head, choices=choices)
 

@@ -167,7 +167,7 @@ class AdditiveSurvival(Additive):
             raise ValueError(f"Column {TIME!r} has the name of the model's own time. Rename it.")
         target, place = training.lifetime_columns, len(training.schema.columns)
         assert target is not None
-        clock = choose_clock(training.batches, self.frequency_weights, target.duration)
+        clock = choose_clock(training.batches, target.duration)
         time = TimeFeature(clock.horizon, target.is_span)
         stage = Input(
             place, stages=clock.axis(clock.stretches[:-1]), may_change=not self.proportional

@@ -93,26 +93,26 @@ class Family:
         """What φ cannot fall below, given whether every y is a whole number."""
         return 0.0
 
-    def dispersion_sums(
-        self, batch: Batch, linear: Floats, dispersion: float, is_relative: bool
-    ) -> Floats:
-        """Two sums whose ratio estimates φ from a fit that has used no degree of freedom."""
-        deviances = 2 * self(batch.y, linear).value
-        return np.array([batch.loss_weights @ deviances, batch.weights.sum()])
+    def information(self, residual: Floats, curvature: Floats) -> Floats:
+        """Fisher's: the mean curvature at each row's η. Pearson's r² is residual² over it."""
+        return curvature
+
+    def dispersion_weights(self, information: Floats, dispersion: float) -> Floats | float:
+        """How much each squared Pearson residual says of φ, up to a factor."""
+        return 1.0
 
     def shown_dispersion(self, dispersion: float) -> float:
         """`dispersion_`, given the fitted φ."""
         return dispersion
 
-    def overdispersion_sums(self, y: Floats, linear: Floats, weights: Floats) -> Floats:
-        """What `with_overdispersion` needs of the rows."""
+    def overdispersion_sums(
+        self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
+    ) -> Floats:
+        """What `with_overdispersion` needs of the rows, whose squared residuals are inflated."""
         raise NotImplementedError
 
-    def with_overdispersion(self, sums: Floats, spare_share: float) -> Self:
-        """The family that those sums call for, or itself if it is close enough.
-
-        `spare_share` is the share of the rows' degrees of freedom that the fit has left.
-        """
+    def with_overdispersion(self, sums: Floats) -> Self:
+        """The family that those sums call for, or itself if it is close enough."""
         raise NotImplementedError
 
     def deviances(self, y: Floats, linear: Floats, exposure: Floats | None) -> Floats:

@@ -111,12 +111,12 @@ class Clock:
         return -self.at_risk * np.log1p(-shares)
 
 
-def choose_clock(batches: Batches[Batch], frequency_weights: bool, name: str = "duration") -> Clock:
+def choose_clock(batches: Batches[Batch], name: str = "duration") -> Clock:
     """The batches' y holds lifetimes, with at least one event. `name` is the duration's."""
     times = column_values(batches.map(_event_times), {0: ()})[0].values
     largest = max(batches.total(_largest_weight))
     sums = batches.total(partial(_risk_sums, times, largest))
-    scale = largest if frequency_weights else sums["weights"] / sums["squared_weights"]
+    scale = sums["weights"] / sums["squared_weights"]
     events = scale * sums["events"]
     at_risk = np.maximum(scale * sums["at_risk"], events)
     edges = np.r_[min(batches.total(_first_entry)), times]
@@ -188,6 +188,6 @@ def _risk_sums(times: Floats, unit: float, batch: Batch) -> Sums:
         events=np.bincount(last, weights * y[:, EVENT], n_cells + 1)[:n_cells],
         at_risk=at_risk_sums(first, last, y[:, EVENT], weights, n_cells),
         weights=weights.sum(),
-        squared_weights=weights @ weights,
+        squared_weights=weights @ (weights / batch.counts),
         time_after=weights @ after,
     )

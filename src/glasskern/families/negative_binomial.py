@@ -11,7 +11,7 @@ from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
 # One pass tries all these values of a, from a plain Poisson to nearly all zeros.
-_TRIED = np.geomspace(1e-8, 1e3, 67)
+_TRIED = np.geomspace(1e-8, 1e5, 79)
 # A smaller relative change of a is not worth another fit.
 _SETTLED = 0.02
 
@@ -40,6 +40,10 @@ class NegativeBinomial(LogLinkFamily):
         value = xlogy(y, y / mean) - (y + 1 / a) * log_ratio + residual * (within - linear)
         return Derivatives(np.maximum(value, 0), residual, mean * (1 + a * y) / inflation**2)
 
+    def information(self, residual: Floats, curvature: Floats) -> Floats:
+        """μ/(1 + aμ)"""
+        return curvature / np.maximum(1 + self.overdispersion * residual, 1e-12)
+
     def as_rates(self, batch: Batch) -> Batch:
         """A rate is no count, so the log of the exposure joins the offset instead."""
         if batch.exposure is None:
@@ -50,23 +54,25 @@ class NegativeBinomial(LogLinkFamily):
     def shown_dispersion(self, dispersion: float) -> float:
         return self.overdispersion
 
-    def overdispersion_sums(self, y: Floats, linear: Floats, weights: Floats) -> Floats:
+    def overdispersion_sums(
+        self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
+    ) -> Floats:
         """Σ k·(y − μ)²/V and Σ k·(y + aμ²)/V at each a, for k = w·μ/(μ + ½). Their means are equal.
 
         By k, one event at a tiny mean says little. By y in place of μ, so does a row whose exposure
         ended with its event.
         """
         mean, sums = np.exp(linear), np.zeros((2, len(_TRIED)))
-        moments = weights / (mean + 0.5) * np.array([(y - mean) ** 2, y, mean**2])
+        moments = weights / (mean + 0.5) * np.array([inflations * (y - mean) ** 2, y, mean**2])
         for k, a in enumerate(_TRIED):
             squares, counts, squared_means = moments @ (1 / (1 + a * mean))
             sums[:, k] = squares, counts + a * squared_means
         return sums
 
-    def with_overdispersion(self, sums: Floats, spare_share: float) -> Self:
-        """The a at which the mean squared Pearson residual is `spare_share`."""
+    def with_overdispersion(self, sums: Floats) -> Self:
+        """The a at which the mean squared Pearson residual is 1."""
         means = np.minimum.accumulate(sums[0] / sums[1]) + 1e-300
-        a = float(np.exp(np.interp(-np.log(spare_share), -np.log(means), np.log(_TRIED))))
+        a = float(np.exp(np.interp(0, -np.log(means), np.log(_TRIED))))
         return self if abs(np.log(a / self.overdispersion)) < _SETTLED else type(self)(a)
 
 

@@ -4,7 +4,6 @@ import numpy as np
 
 from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, LogLinkFamily
 from glasskern.model.operations import LARGEST_LOG
-from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
 
@@ -45,19 +44,15 @@ class PowerVarianceFamily(LogLinkFamily):
         """1 for counts: a fit that memorises rare events would else take them for free of noise."""
         return float(is_whole and self.variance_power == 1)
 
-    def dispersion_sums(
-        self, batch: Batch, linear: Floats, dispersion: float, is_relative: bool
-    ) -> Floats:
-        """Σ a·r² and Σ a, for Pearson residuals r, each weighted by one over the variance of r².
+    def information(self, residual: Floats, curvature: Floats) -> Floats:
+        return np.maximum(curvature - (self.variance_power - 1) * residual, 0)
 
-        With the exposure e, that is a ∝ m/(m/φ + p·(2p − 1)/2) for m = e·μ^(2 − p), from the
-        family's kurtosis. Where events are common, a is constant and the ratio is Pearson's mean.
-        Where they are rare, for counts it is Σ (y − μ)² / Σ μ.
+    def dispersion_weights(self, information: Floats, dispersion: float) -> Floats:
+        """One over the variance of r²: m/(m/φ + p·(2p − 1)/2), from the family's kurtosis.
 
-        A relative weight enters the squares twice, as it does the variance of the gradient.
+        m is the information, e·μ^(2 − p) with the exposure e. Where events are common, the weights
+        are equal, which gives Pearson's mean. Where they are rare, one event at a tiny mean would
+        make that explode, and for counts these give Σ (y − μ)² / Σ μ.
         """
-        p, weights = self.variance_power, batch.weights
-        information = batch.loss_weights / weights * np.exp((2 - p) * linear)
-        shares = weights * information / (information / dispersion + p * (2 * p - 1) / 2)
-        squares = information * (batch.y / np.exp(linear) - 1) ** 2
-        return np.array([shares @ (squares * weights if is_relative else squares), shares.sum()])
+        p = self.variance_power
+        return information / (information / dispersion + p * (2 * p - 1) / 2)

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
+
 from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats
 
@@ -30,6 +32,9 @@ class Batch:
     place among the classes, and lifetimes are rows × 3. A row's noise has a variance in proportion
     to 1/`precision`. For the additive estimators, an encoded X may be
     `rows.columns.SharedColumns`.
+
+    One independent observation has `copies` times a row's weight: k for each of k copies, and 1/k
+    for a row that stands for k independent ones. None is 1.
     """
 
     X: Any
@@ -38,6 +43,7 @@ class Batch:
     offset: Floats | None = None
     exposure: Floats | None = None
     precision: Floats | None = None
+    copies: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.X)
@@ -45,6 +51,11 @@ class Batch:
     @property
     def loss_weights(self) -> Floats:
         return self.weights if self.precision is None else self.weights * self.precision
+
+    @property
+    def counts(self) -> Floats:
+        """The independent observations in each row."""
+        return np.broadcast_to(1.0, len(self)) if self.copies is None else 1 / self.copies
 
     def rows(self, chosen: Any) -> "Batch":
         given = {name: values for name, values in vars(self).items() if values is not None}

@@ -9,6 +9,7 @@ import numpy as np
 
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.columns import compact, encoded_without_copy
+from glasskern.rows.copies import with_copies
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import column_summaries, column_values
 from glasskern.rows.target_kinds import TargetFacts, TargetKind
@@ -88,6 +89,13 @@ class TrainingSet:
         """For each column of numbers, its values without gaps and special codes."""
         codes = {j: c.special for j, c in enumerate(self.schema.columns) if not c.has_levels}
         return column_values(self.batches, codes)
+
+    def with_copies(self, frequency_weights: bool) -> "TrainingSet":
+        """With rows that are copies of one another marked as such."""
+        batches = with_copies(self.batches, self.values, self.n_rows, frequency_weights)
+        marked = replace(self, batches=batches)
+        vars(marked)["values"] = self.values  # They are the same, and dear to count.
+        return marked
 
     def with_roles(self, offset: int | None, exposure: int | None) -> Batches[Batch]:
         """The batches, with the columns at these places as their roles."""

@@ -52,7 +52,7 @@ class LeftOut:
         tables = design.variance_tables(variances / best.dispersion)
         root = posterior.root / np.sqrt(best.dispersion)
         at = design.layout, tables, design.columns(posterior.chosen), root, groups
-        self._of_chunk = partial(_left_out, likelihood.family, likelihood.is_relative, *at)
+        self._of_chunk = partial(_left_out, likelihood.family, *at)
 
     def values(self) -> Floats:
         """For a table in memory, in the order of its rows."""
@@ -80,7 +80,6 @@ def _squared_error(left_out: partial, is_log: bool, chunk: Chunk, linear: Floats
 
 def _left_out(
     family: Family,
-    is_relative: bool,
     layout: Layout,
     tables: Floats,
     columns: DesignColumns,
@@ -100,10 +99,8 @@ def _left_out(
         loadings = root.T @ written
         joint[rows] += np.einsum("ij,ij->j", loadings, loadings)
     _, residual, curvature = family(chunk.y, linear)
-    # Of a row that counts for several, one is left out.
-    influences = (
-        np.array([apart, joint]) * chunk.loss_weights / (1 if is_relative else chunk.weights)
-    )
+    # One observation is left out: a row with its copies, or one of those that a row counts.
+    influences = np.array([apart, joint]) * chunk.loss_weights * chunk.copies
     # The two parts were fitted to the row each on its own. Their variances add only without it.
     without = influences / (1 - np.minimum(influences * curvature, _MOST_LEVERAGE))
     return linear - without.sum(axis=0) * residual

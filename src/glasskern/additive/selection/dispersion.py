@@ -1,19 +1,19 @@
 """The dispersion φ, which divides the loss: the larger it is, the smoother the fit.
 
-Pearson's mean fails on rare events in two ways. One event at a tiny mean makes it explode. And a
-fit that memorises its events lowers it, which lets that fit memorise more.
+It is the family's own dispersion, times the design effect of uneven weights. Both come from
+residuals that are inflated by their leverage. Otherwise a fit that memorised a few large values or
+heavy rows would lower φ, which would let it memorise more.
 """
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.solver.likelihood import Expansion
-from glasskern.additive.terms.passes.chunks import Chunk
+from glasskern.additive.solver.likelihood import ExpandedBatch, Expansion, each_row
 from glasskern.additive.units import Units
 from glasskern.families.base import Family
-from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
 # For a standardised target. With less, a noiseless one leaves nothing but rounding to solve for.
@@ -22,9 +22,25 @@ _LEAST_DISPERSION = 1e-6
 _MOST_DISPERSION = 1e5
 
 
+class Dispersion(NamedTuple):
+    """The family's `own`, and Kish's design effect δ = Σ copies·w²·r² / Σ w·r² for residuals r.
+
+    δ is the variance of the gradient over what the weights claim. If every event was kept and a
+    tenth of the other rows, the events hold the evidence, and each counts in full however small
+    its weight.
+    """
+
+    own: float
+    design_effect: float
+
+    @property
+    def value(self) -> float:
+        return self.own * self.design_effect
+
+
 @dataclass(frozen=True)
 class DispersionRule:
-    """φ in the solver's units: `least` if it `is_fixed`, else an estimate of at least that."""
+    """The family's own φ, in the solver's units: `least` if it `is_fixed`, else at least that."""
 
     units: Units
     least: float
@@ -34,39 +50,30 @@ class DispersionRule:
     @classmethod
     def of(cls, units: Units, given: float | None) -> "DispersionRule":
         if not units.family.has_dispersion:
-            return cls(units, units.design_effect, True)
+            return cls(units, 1.0, True)
         if given is not None:
             return cls(units, min(units.solver_dispersion(given), _MOST_DISPERSION), True, True)
         least = units.solver_dispersion(units.least_dispersion)
         return cls(units, max(least, _LEAST_DISPERSION), False)
 
-    def first(self, expansion: Expansion) -> float:
+    def first(self, expansion: Expansion) -> Dispersion:
         """At the intercept alone. From infinity, every row's events count as rare.
 
         A given φ starts there too, so that giving the estimate leads the search the same way.
         """
         if self.is_given:
-            return max(self.least, DispersionRule.of(self.units, None).first(expansion))
-        return self.updated(expansion, np.inf, 0.0)
+            found = DispersionRule.of(self.units, None).first(expansion)
+            return found._replace(own=max(self.least, found.own))
+        return self.updated(expansion, np.inf)
 
-    def updated(self, expansion: Expansion, dispersion: float, freedom: float) -> float:
-        """least + (P − least·(1 − ν/n))⁺ / (1 − ν/N), for the mean squared Pearson residual P.
-
-        The fit has ν degrees of freedom. Of the n rows, N have an event, and those are all that
-        it has to memorise. Where N = n, this is the usual P/(1 − ν/n). If the table holds
-        k copies of each row, N is at most n/k and φ is k times as large, as if it held one.
-        """
-        if self.is_fixed:
-            return self.least
-        units, family = self.units, expansion.likelihood.family
-        if family.is_quadratic:  # Its sums are at hand.
-            squares, rows = 2 * expansion.loss, units.n_rows
-        else:
-            work = partial(_sums, family, dispersion, units.is_relative)
-            squares, rows = expansion.likelihood.total(expansion.coefficients, work)
-        surplus = squares / rows - self.least * spare_share(units.n_rows, freedom)
-        memorable = min(units.n_events, units.n_rows / units.copies)
-        return float(self.least + units.copies * max(surplus, 0) / spare_share(memorable, freedom))
+    def updated(self, expansion: Expansion, last: float) -> Dispersion:
+        """From the family's `last` own φ."""
+        if self.is_fixed and self.units.is_even:
+            return Dispersion(self.least, 1.0)
+        family = None if self.is_fixed else expansion.likelihood.family
+        twice, once, squares, rows = expansion.rows.total(partial(_sums, family, last))
+        own = self.least if self.is_fixed else max(float(squares / rows), self.least)
+        return Dispersion(own, 1.0 if self.units.is_even or not once else float(twice / once))
 
 
 def spare_share(n_rows: float, freedom: float) -> float:
@@ -74,8 +81,15 @@ def spare_share(n_rows: float, freedom: float) -> float:
     return max(n_rows - freedom, 1) / max(n_rows, 1)
 
 
-def _sums(
-    family: Family, dispersion: float, is_relative: bool, chunk: Chunk, linear: Floats
-) -> Floats:
-    batch = Batch(None, chunk.y, chunk.weights, precision=chunk.loss_weights / chunk.weights)
-    return family.dispersion_sums(batch, linear, dispersion, is_relative)
+def _sums(family: Family | None, dispersion: float, batch: ExpandedBatch) -> Floats:
+    """The two of the design effect, and then the family's."""
+    sums = np.zeros(4)
+    for chunk, own in each_row(batch):
+        residuals, weights = own.residual / chunk.weights, chunk.weights
+        squares = own.inflation * residuals**2
+        sums[:2] += (chunk.copies * weights**2) @ squares, weights @ squares
+        if family:
+            information = family.information(residuals, own.curvature / weights)
+            shares = weights * family.dispersion_weights(information, dispersion)
+            sums[2:] += shares @ (squares / np.maximum(information, 1e-300)), shares.sum()
+    return sums

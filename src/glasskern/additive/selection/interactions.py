@@ -267,7 +267,8 @@ def _carried_over(state: Smoothing, design: Design, first_thetas: dict[Places, f
         if simulated is not None and state.simulated is not None:
             simulated[block] = np.reshape(is_live, (-1, 1)) * state.simulated[before]
     expansion = replace(state.expansion.likelihood, design=design).at(coefficients)
-    return Smoothing(expansion, np.concatenate(thetas), state.dispersion, freedoms, None, simulated)
+    moved = Smoothing(expansion, np.concatenate(thetas), state.dispersions, freedoms, None, simulated)
+    return moved.with_inflations(expansion.diagonal)
 
 
 def _on_finer_grid(old: TermBasis, new: TermBasis, coefficients: np.ndarray) -> np.ndarray:

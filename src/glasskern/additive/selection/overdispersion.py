@@ -3,9 +3,15 @@
 from dataclasses import replace
 from functools import partial
 
-from glasskern.additive.selection.dispersion import DispersionRule, spare_share
+from glasskern.additive.selection.dispersion import DispersionRule
 from glasskern.additive.selection.smoothing import Smoothing, choose_smoothing
-from glasskern.additive.terms.passes.chunks import Chunk
+from glasskern.additive.solver.likelihood import (
+    ExpandedBatch,
+    Expansion,
+    each_row,
+    linear_predictor,
+)
+from glasskern.additive.terms.design import Layout
 from glasskern.families.base import Family
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -18,15 +24,25 @@ def choose_overdispersion(state: Smoothing, rule: DispersionRule, progress: Prog
     """Alternate with the smoothing, until the family is content."""
     for _ in range(_MOST_ROUNDS):
         likelihood, coefficients = state.expansion.likelihood, state.expansion.coefficients
-        sums = likelihood.total(coefficients, partial(_sums, likelihood.family))
-        spare = spare_share(rule.units.n_rows, state.freedoms.sum())
-        family = likelihood.family.with_overdispersion(sums, spare)
+        family = family_called_for(state.expansion)
         if family is likelihood.family:
             break
         expansion = replace(likelihood, family=family).at(coefficients)
-        state = choose_smoothing(replace(state, expansion=expansion, block=None), rule, progress)
+        state = replace(state, expansion=expansion, block=None).with_inflations(expansion.diagonal)
+        state = choose_smoothing(state, rule, progress)
     return state
 
 
-def _sums(family: Family, chunk: Chunk, linear: Floats) -> Floats:
-    return family.overdispersion_sums(chunk.y, linear, chunk.loss_weights)
+def family_called_for(expansion: Expansion) -> Family:
+    likelihood = expansion.likelihood
+    cells = likelihood.tables(expansion.coefficients)
+    sums = expansion.rows.total(partial(_sums, likelihood.family, likelihood.design.layout, cells))
+    return likelihood.family.with_overdispersion(sums)
+
+
+def _sums(family: Family, layout: Layout, cells: Floats, batch: ExpandedBatch) -> Floats:
+    found = []
+    for chunk, own in each_row(batch):
+        linear = linear_predictor(layout, cells, chunk, layout.coarse(chunk))
+        found.append(family.overdispersion_sums(chunk.y, linear, chunk.loss_weights, own.inflation))
+    return sum(found[1:], found[0])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glasskern.additive.selection.dispersion import DispersionRule
+from glasskern.additive.selection.dispersion import Dispersion, DispersionRule, spare_share
 from glasskern.additive.selection.simulation import mean_squares, simulate
 from glasskern.additive.solver.block import DenseBlock, Preconditioner, share_outside, strongest
 from glasskern.additive.solver.conjugate import conjugate_gradients
@@ -46,6 +46,10 @@ _MOST_OUTSIDE = {False: 0.05, True: 0.4}
 _FIRST_ROWS = {"rough": 300, "white": 30}
 # Updates in closed form before the first simulation, which says little while θ is far off.
 _WARM_UP = 2
+# A jagged curve is hard to read and to defend. So a white part must fit twice as well as chance
+# does, or by so many degrees of freedom better.
+import os
+_JAGGED_CHARGE = float(os.environ.get("JC",20))
 # The stages' intercepts are all but free, as in Cox's model and the ordered logit.
 _BASELINE_THETA = 25.0
 
@@ -59,7 +63,7 @@ class Smoothing:
 
     expansion: Expansion
     thetas: Floats
-    dispersion: float
+    dispersions: Dispersion
     freedoms: Floats
     block: DenseBlock | None = None
     simulated: Floats | None = None
@@ -84,6 +88,10 @@ class Smoothing:
         return self.expansion.likelihood.design
 
     @property
+    def dispersion(self) -> float:
+        return self.dispersions.value
+
+    @property
     def iterate(self) -> Iterate:
         return Iterate(self.expansion, self.design.scales(self.thetas), self.dispersion)
 
@@ -94,16 +102,35 @@ class Smoothing:
         return reads + _WORK_PER_COEFFICIENT * self.design.size
 
     @property
+    def is_wild(self) -> bool:
+        """Whether the noise is the rows' own, and not the model's."""
+        likelihood, family = self.expansion.likelihood, self.expansion.likelihood.family
+        if isinstance(family, StagedFamily):
+            # The residuals of pieces vanish as a frailty takes them up, which would let it grow.
+            return not (likelihood.is_even or self.design.has_groups)
+        has_scale = family.has_dispersion or family.has_overdispersion
+        return has_scale or self.design.shares_signs or not likelihood.is_even
+
+    @property
     def noise(self) -> Noise:
         likelihood = self.expansion.likelihood
-        family = likelihood.family
-        is_wild = family.has_dispersion or family.has_overdispersion or self.design.shares_signs
-        # The residuals of pieces vanish as a frailty takes them up, which would let it grow.
-        is_wild &= not isinstance(family, StagedFamily)
-        noise = Noise(is_wild, likelihood.is_relative, likelihood.orientation)
+        noise = Noise(likelihood.family, self.is_wild, likelihood.orientation)
         return noise.matched(self.expansion, self.dispersion)
 
+    def with_inflations(self, diagonal: Floats) -> "Smoothing":
+        """With the residuals inflated by their leverages, given the Hessian's `diagonal`.
 
+        Each coefficient is taken alone, and then all are scaled to the degrees of freedom ν that
+        the fit has: the leverages' odds have the mean ν/(n − ν).
+        """
+        if not self.is_wild:
+            return self
+        variances = self.thetas @ self.design.parts
+        variances /= self.dispersion + variances * diagonal
+        n_rows = self.expansion.likelihood.n_rows
+        mean_odds = 1 / spare_share(n_rows, self.freedoms.sum()) - 1
+        variances *= mean_odds * n_rows / (variances @ diagonal)
+        return replace(self, expansion=self.expansion.with_inflations(variances, mean_odds))
 def choose_smoothing(
     state: Smoothing,
     rule: DispersionRule,
@@ -156,11 +183,11 @@ def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tupl
                 current.hessian_times, precondition, -current.gradient, _INNER_STEPS, reduction=0.01
             )
     current = current.along(step)
+    state = Smoothing(current.expansion, thetas, state.dispersions, freedoms, block, fits)
+    state = state.with_inflations(block.diagonal)
     thetas, gain = _updated_thetas(design, thetas, current.z**2, expected)
-    dispersion = rule.updated(current.expansion, state.dispersion, freedoms.sum())
-    return Smoothing(current.expansion, thetas, dispersion, freedoms, block, fits), gain
-
-
+    dispersions = rule.updated(state.expansion, state.dispersions.own)
+    return replace(state, thetas=thetas, dispersions=dispersions), gain
 def _is_tall(state: Smoothing) -> bool:
     return bool(state.expansion.likelihood.n_rows * len(state.design.terms) > _TALL)
 
@@ -197,13 +224,13 @@ def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
         design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
     )
     is_simulated = design.shares_signs or (is_crowded and may_simulate)
-    noise = None if is_simulated else state.noise
-    noise = noise if noise and noise.is_wild else None
-    if block and is_fresh and not (noise and block.noise is None):
+    needs_noise = state.is_wild and not is_simulated
+    if block and is_fresh and not (needs_noise and block.noise is None):
         # It serves while it holds this share of the freedom that a new one would.
         covered = 0.8 if is_crowded else 0.95
         if alone[block.chosen].sum() >= covered * alone[chosen].sum():
             return block, is_simulated
+    noise = state.noise if needs_noise else None
     block = DenseBlock.of(expansion, chosen, state.dispersion, _BLOCK_ROWS_PER_COEFFICIENT, noise)
     return block, is_simulated
 
@@ -219,8 +246,7 @@ def _updated_thetas(
     variances = np.maximum(thetas @ design.parts, 1e-300)
     fit, mean = (thetas * (design.parts @ (each / variances)) for each in (squares, expected))
     kinds = design.kinds
-    # Jagged curves are hard to read, so a white part is charged up to one more degree of freedom.
-    mean += (kinds == "white") * mean / (1 + mean)
+    mean += (kinds == "white") * mean / (1 + mean / _JAGGED_CHARGE)
     kind, logs = np.unique(kinds, return_inverse=True)[1], np.log(thetas)
     above_kind = np.clip(logs - (np.bincount(kind, logs) / np.bincount(kind))[kind], -1, 1) / 2
     up, down = fit + np.maximum(-above_kind, 0) + 0.5, mean + np.maximum(above_kind, 0) + 0.5

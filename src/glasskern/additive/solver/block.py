@@ -189,7 +189,6 @@ class _Sample:
     curves: Layout
     rarities: Floats
     dispersion: float
-    is_relative: bool
 
     @classmethod
     def of(cls, expansion: Expansion, dispersion: float, n_rows: float) -> "_Sample":
@@ -199,15 +198,12 @@ class _Sample:
             if len(term.sides) < 2 and all(side.functions is not None for side in term.sides):
                 rarities[span] = 1 / (masses[span] + dispersion)
         rarities *= n_rows / (rarities @ masses)
-        return cls(
-            design.layout.of_curves(), rarities, dispersion, expansion.likelihood.is_relative
-        )
+        return cls(design.layout.of_curves(), rarities, dispersion)
 
     def chances(self, chunk: AnyChunk, curvature: Floats) -> Floats:
         """Equal rows are drawn together, as one row that counts for them all would be."""
         rarity = self.curves.read(chunk, self.curves.coarse(chunk), self.rarities)
-        together = chunk.repeats if self.is_relative else chunk.repeats / chunk.weights
-        return np.minimum(curvature * rarity * together, 1)
+        return np.minimum(curvature * rarity * chunk.repeats, 1)
 
 
 def _grams(

@@ -4,7 +4,7 @@ Every function here that takes chunks is one pass over rows, whose results add u
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -19,11 +19,18 @@ from glasskern.rows.batches import Batches
 from glasskern.runtime.values import Floats, Ints
 
 
+_UNTOUCHED_BY_INFLATION = ("descent", "diagonal", "cell_curvatures")
+
+
 class RowDerivatives(NamedTuple):
-    """For one chunk, times the weights: minus the loss's derivative in η, and its second, W."""
+    """For one chunk, times the weights: minus the loss's derivative in η, and its second, W.
+
+    A squared residual times its `inflation` is what it would be had the fit not followed the row.
+    """
 
     residual: Floats
     curvature: Floats
+    inflation: Floats | float = 1.0
 
 
 class BatchExpansion(NamedTuple):
@@ -60,8 +67,8 @@ class BaselineLoss(NamedTuple):
 class Likelihood:
     """η is `base`, plus any offset, plus B·coefficients.
 
-    The weights sum to `n_rows`. Unless they are relative, they count rows. `orientation` is
-    ±1, and turns when the target does.
+    The weights sum to `n_rows`, the number of observations. If it `is_even`, each of those weighs
+    1. `orientation` is ±1, and turns when the target does.
     """
 
     rows: PlacedRows
@@ -69,7 +76,7 @@ class Likelihood:
     family: Family
     base: float
     n_rows: float
-    is_relative: bool
+    is_even: bool
     orientation: float
 
     def tables(self, coefficients: Floats) -> Floats:
@@ -157,6 +164,21 @@ class Expansion:
             image[extra.block] += extra.hessian @ vector[extra.block]
         return image
 
+    def with_inflations(self, variances: Floats, mean_odds: float) -> "Expansion":
+        """With each row's inflation (1 + o)²/(1 + ō), for the odds o = h/(1 − h) of its leverage.
+
+        For an ordinary row that is the sandwich estimator HC2, and for a row that the fit follows
+        closely it is the jackknife, HC3. o is the row's W times the variance that independent
+        coefficients of these `variances` give its η.
+        """
+        design = self.likelihood.design
+        if isinstance(self.likelihood.family, StagedFamily):  # Its derivatives are not kept.
+            return self
+        work = partial(_with_inflations, design.layout, design.variance_tables(variances), mean_odds)
+        inflated = replace(self, batches=self.rows.map(work).held())
+        vars(inflated).update({k: v for k, v in vars(self).items() if k in _UNTOUCHED_BY_INFLATION})
+        return inflated
+
     def add_baseline_hessian(self, hessian: Floats, chosen: Ints) -> None:
         """Add the Hessian of any `baseline_loss`, in place, to one among the `chosen`."""
         if extra := self.baseline_loss:
@@ -185,7 +207,8 @@ def each_chunk(batch: ExpandedBatch) -> Iterator[tuple[AnyChunk, RowDerivatives]
 def each_row(batch: ExpandedBatch) -> Iterator[tuple[Chunk, RowDerivatives]]:
     """`each_chunk`, with any pieces of a row added up."""
     for chunk, own in each_chunk(batch):
-        yield chunk.rows, RowDerivatives(*map(chunk.by_row, own))
+        sums = chunk.by_row(own.residual), chunk.by_row(own.curvature)
+        yield chunk.rows, RowDerivatives(*sums, own.inflation)
 
 
 def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]) -> BatchExpansion:
@@ -202,6 +225,20 @@ def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]
             layout.add(chunk, coarse, derivatives[-1].residual, sums)
     sums[-1] = loss  # A spare cell.
     return BatchExpansion(derivatives, sums)
+
+
+def _with_inflations(
+    layout: Layout, variances: Floats, mean_odds: float, batch: ExpandedBatch
+) -> BatchExpansion:
+    derivatives = []
+    for chunk, own in each_chunk(batch):
+        odds = layout.read(chunk, layout.coarse(chunk), variances) * own.curvature * chunk.copies
+        import os
+        if os.environ.get("HC")=="2": inflation = 1 + odds
+        elif os.environ.get("HC")=="0": inflation = 1 + mean_odds + 0*odds
+        else: inflation = (1 + odds) ** 2 / (1 + mean_odds)
+        derivatives.append(own._replace(inflation=inflation))
+    return BatchExpansion(derivatives, batch[1].sums)
 
 
 def _split_expanded(

@@ -107,6 +107,9 @@ class Additive(SumOfTerms):
             groups=self.groups,
         )
 
+    def _training(self, given: GivenRows) -> TrainingSet:
+        return super()._training(given).with_copies(self.frequency_weights)
+
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         return RowMeaning(self.frequency_weights)
 
@@ -142,7 +145,6 @@ class Additive(SumOfTerms):
             interactions=interactions,
             smoothing=smoothing,
             max_knots=self.max_knots,
-            frequency_weights=self.frequency_weights,
             tol=self.tol,
             max_iter=self.max_iter,
             dispersion=dispersion,

@@ -37,7 +37,7 @@ def level_p_value(best: Iterate, k: int, freedoms: Floats) -> float:
     if groups:
         others -= freedoms[groups[1]].sum()
     effects = effects * spare_share(count_units(groups[0]) if groups else likelihood.n_rows, others)
-    work = partial(_row_powers, side.place, effects, grouped, likelihood.is_relative)
+    work = partial(_row_powers, side.place, effects, grouped)
     powers = expansion.rows.total(work)
     if groups:
         powers += _cell_powers(best, side.place, effects)
@@ -79,7 +79,6 @@ def _row_powers(
     place: int,
     effects: Floats,
     grouped: tuple[int, int] | None,
-    is_relative: bool,
     batch: ExpandedBatch,
 ) -> Floats:
     """Of the rows in no group. `grouped` is the place of the groups, and their number."""
@@ -89,8 +88,7 @@ def _row_powers(
         residuals = own.residual + own.curvature * effects[levels]
         if grouped:
             residuals *= chunk.positions[grouped[0]] >= grouped[1]
-        counts = 1.0 if is_relative else chunk.weights
-        total += _powers(levels, residuals / counts, counts, len(effects))
+        total += _powers(levels, residuals * chunk.copies, 1 / chunk.copies, len(effects))
     return total
 
 

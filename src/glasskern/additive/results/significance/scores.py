@@ -47,8 +47,7 @@ class _OwnNoise(Noise):
     def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         if isinstance(chunk, SplitChunk):  # The residuals of a row's pieces may offset each other.
             return super().variances(chunk, derivatives)
-        squares = derivatives.residual**2
-        return squares if self.is_relative else squares / chunk.weights
+        return chunk.copies * derivatives.residual**2
 
 
 class Scores:
@@ -96,7 +95,7 @@ def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, Floats, float
     With groups, H has their effects absorbed, and J = Σ s·sᵀ for each group's s = Σ B·r.
     """
     expansion, likelihood = best.expansion, best.expansion.likelihood
-    noise = _OwnNoise(False, likelihood.is_relative, dispersion=best.dispersion)
+    noise = _OwnNoise(likelihood.family, False, dispersion=best.dispersion)
     found = group_term(likelihood.design)
     if found is None:
         block = DenseBlock.of(expansion, chosen, best.dispersion, _ROWS_PER_COEFFICIENT, noise)

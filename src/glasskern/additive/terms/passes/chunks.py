@@ -15,15 +15,16 @@ from glasskern.runtime.values import Floats, Ints
 class Chunk:
     """A few rows. `positions` is columns × rows.
 
-    `weights` are the rows' own, and `loss_weights` those times any precision. Equal rows have
-    equal `keys`, and `repeats` says about how many there are in the whole table. In a group, the
-    lowest bits of a key, which give the signs, are the group's, and `repeats` is 1.
+    `weights` are the rows' own, and `loss_weights` those times any precision. `copies` is that of
+    a `Batch`. Rows that lie alike have equal `keys`, and so draw the same signs. `repeats` says
+    about how many times a row's noise they have together. In a group, the lowest bits of a key,
+    which give the signs, are the group's.
     """
-
     positions: Floats
     y: Floats
     weights: Floats
     loss_weights: Floats
+    copies: Floats
     offset: Floats | None
     exposure: Floats | None
     keys: Ints
@@ -64,6 +65,10 @@ class SplitChunk:
     @property
     def loss_weights(self) -> Floats:
         return self.weights
+
+    @cached_property
+    def copies(self) -> Floats:
+        return self.rows.copies.take(self.pieces.owners)
 
     @cached_property
     def repeats(self) -> Floats:

@@ -26,12 +26,9 @@ _SPLIT_SHRINK = 2
 
 
 class Placement(NamedTuple):
-    """`copies` is how often the table holds each row, or 1 if chance explains its repeats."""
-
     rows: PlacedRows
     columns: list[PlacedColumn]
     orientation: float
-    copies: float
 
 
 def place_rows(
@@ -54,8 +51,7 @@ def place_rows(
         places, tied = (knots.places, knots.tied) if knots else (None, ())
         columns.append(PlacedColumn(asked, axis, places, own[:, :2].copy(), key, tied))
     orientation = _orientation(sums)
-    rows, copies = with_keys_and_repeats(rows, columns, units, orientation)
-    return Placement(rows, columns, orientation, copies)
+    return Placement(with_keys_and_repeats(rows, columns, units, orientation), columns, orientation)
 
 
 def _placed(
@@ -65,7 +61,8 @@ def _placed(
     family = units.family
     size = _CHUNK_ROWS // (_SPLIT_SHRINK if isinstance(family, StagedFamily) else 1)
     has_equal_weights = batch.weights.min() == batch.weights.max()
-    equal = np.full(min(len(batch), size), batch.weights[0])  # Then all chunks share these.
+    ones = np.ones(min(len(batch), size))
+    equal = ones * batch.weights[0]  # Then all chunks share these.
     unset = np.empty(0, np.uint64), np.empty(0)
     every = np.empty(len(axes) * len(batch))  # One block gets huge pages.
     for rows in row_blocks(len(batch), size):
@@ -75,8 +72,9 @@ def _placed(
         positions = every[len(axes) * rows.start : len(axes) * rows.stop].reshape(len(axes), -1)
         for each, axis, out in zip(inputs, axes, positions, strict=True):
             axis.positions(some.X[:, each.column], out)
-        roles = some.offset, some.exposure
-        chunks.append(Chunk(positions, some.y, some.weights, some.loss_weights, *roles, *unset))
+        copies = ones[: len(some)] if some.copies is None else some.copies
+        weights = some.weights, some.loss_weights, copies
+        chunks.append(Chunk(positions, some.y, *weights, some.offset, some.exposure, *unset))
     return chunks
 
 

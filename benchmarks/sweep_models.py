@@ -1,0 +1,293 @@
+"""The sweep's kinds of model: how each target is drawn, fitted by a peer, and judged."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import expit, rel_entr, softmax
+from sklearn.linear_model import LogisticRegression, QuantileRegressor, TweedieRegressor
+from sklearn.metrics import mean_tweedie_deviance
+from sweep_tables import COLUMNS, ROWS_PER_UNIT, Case
+
+import glasskern as gk
+
+# In these the events are few: about 2% of the rows.
+RARE = ("rare_events", "sampled_by_target")
+# A model of numbers alone has no levels, and its curves have no intervals to widen.
+NEED_AN_ADDITIVE_MODEL = (*ROWS_PER_UNIT, "beyond_the_data")
+
+
+class Model:
+    """`truth` and `predict` give the same thing for each row, such as a mean or probabilities."""
+
+    takes_text = True
+    cannot_meet: tuple[str, ...] = ()
+
+    def fit(self, case: Case):
+        groups = {"groups": "unit"} if case.hazard == "small_groups" else {}
+        return self.estimator(**groups).fit(case.X, case.y, case.weights)
+
+    def peer(self, case: Case, with_columns: bool):
+        """The predictions of a GLM without the units, or of a constant."""
+        both = pd.concat([case.X, case.new_X])[list(COLUMNS)]
+        matrix = pd.get_dummies(both, drop_first=True).to_numpy(float) * with_columns
+        matrix /= np.maximum(matrix[: len(case.X)].std(axis=0), 1e-9)
+        with warnings.catch_warnings(action="ignore"):
+            found = self.glm(case, *np.split(matrix, [len(case.X)]))
+        # Beyond the data a line may be right by luck, so there only a constant is a peer.
+        is_beyond = with_columns and case.hazard == "beyond_the_data"
+        return self.peer(case, False) if is_beyond else found
+
+    def total(self, case: Case, model) -> float:
+        if case.hazard in ROWS_PER_UNIT:
+            fitted, true = self.predict(model, case.new_X), self.truth(case)
+            return self.amounts(fitted).mean() / self.amounts(true).mean()
+        fitted = self.amounts(self.predict(model, case.X))
+        return case.weights @ fitted / (case.weights @ self.actual(case))
+
+    def coverage(self, case: Case, model) -> float:
+        """A mean says nothing true of a table with wild targets, and neither does its interval."""
+        if not hasattr(model, "confidence_interval") or case.hazard == "wild_targets":
+            return np.nan
+        low, high = model.confidence_interval(case.new_X).T
+        true = self.amounts(self.truth(case))
+        return float(np.mean((low <= true) & (true <= high)))
+
+    def predict(self, model, X):
+        return model.predict(X)
+
+    def amounts(self, predictions):
+        return predictions
+
+    def actual(self, case: Case):
+        return case.y
+
+    def is_of_interest(self, y):
+        return y > np.quantile(y, 0.95)
+
+
+@dataclass
+class Mean(Model):
+    family: str
+    power: float
+
+    @property
+    def cannot_meet(self):
+        return ("rare_events",) if self.family == "gamma" else ()
+
+    def estimator(self, **arguments):
+        return gk.AdditiveRegressor(family=self.family, **arguments)
+
+    def mean(self, linear, hazard):
+        if hazard == "rare_events":
+            return 0.01 * np.exp(linear) * (1 if self.family == "poisson" else 100)
+        return 10 + linear if self.family == "gaussian" else 2 * np.exp(linear)
+
+    def draw(self, rng, linear, hazard):
+        mean, size, is_heavy = self.mean(linear, hazard), len(linear), hazard == "heavy_tails"
+        if hazard == "rare_events" and self.family != "poisson":
+            return 1.0 * rng.poisson(100 * rng.poisson(mean / 100))
+        if self.family == "gaussian":
+            return mean + (rng.standard_t(2.2, size) if is_heavy else rng.normal(size=size))
+        mean = mean * (rng.lognormal(-1.125, 1.5, size) if is_heavy else 1)
+        if self.family == "gamma":
+            return rng.gamma(2, mean / 2)
+        if self.family == "tweedie":
+            return rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))
+        return 1.0 * rng.poisson(mean * (1 if self.family == "poisson" else rng.gamma(2, 0.5, size)))
+
+    def truth(self, case):
+        return self.mean(case.new_linear, case.hazard)
+
+    def glm(self, case, matrix, new):
+        glm = TweedieRegressor(power=self.power, alpha=1e-9, solver="newton-cholesky")
+        return glm.fit(matrix, case.y, case.weights).predict(new)
+
+    def error(self, case, predictions):
+        return mean_tweedie_deviance(self.truth(case), predictions, power=self.power)
+
+
+class NonNegative(Mean):
+    takes_text = False
+    cannot_meet = NEED_AN_ADDITIVE_MODEL
+    estimator = gk.NonNegativeRegressor
+
+
+class Variance(Mean):
+    cannot_meet = ("rare_events",)
+    estimator = gk.HeteroscedasticRegressor
+
+    def total(self, case, model):
+        """Wild targets are set aside, and so are no part of the total."""
+        return np.nan if case.hazard == "wild_targets" else super().total(case, model)
+
+    def coverage(self, case, model):
+        low, high = model.predict_interval(case.new_X).T
+        return float(np.mean((low <= case.new_y) & (case.new_y <= high)))
+
+
+class TwoClasses(Model):
+    cannot_meet = ("wild_targets", "heavy_tails")
+    estimator = gk.AdditiveClassifier
+
+    def probabilities(self, linear, hazard):
+        chances = expit(linear - (4.2 if hazard in RARE else 1))
+        return np.column_stack([1 - chances, chances])
+
+    def draw(self, rng, linear, hazard):
+        below = np.cumsum(self.probabilities(linear, hazard), axis=1)[:, :-1]
+        return np.sum(rng.random((len(linear), 1)) > below, axis=1)
+
+    def truth(self, case):
+        return self.probabilities(case.new_linear, case.hazard)
+
+    def predict(self, model, X):
+        return model.predict_proba(X)
+
+    def amounts(self, predictions):
+        return predictions[:, -1]
+
+    def is_of_interest(self, y):
+        return y == y.max()
+
+    def actual(self, case):
+        return self.is_of_interest(case.y)
+
+    def glm(self, case, matrix, new):
+        return LogisticRegression(C=1e6).fit(matrix, case.y, case.weights).predict_proba(new)
+
+    def error(self, case, predictions):
+        return rel_entr(self.truth(case), predictions).sum(axis=1).mean()
+
+
+class Kernel(TwoClasses):
+    takes_text = False
+    cannot_meet = (*TwoClasses.cannot_meet, *NEED_AN_ADDITIVE_MODEL)
+    estimator = gk.KernelLogisticClassifier
+
+
+class Saturnn(Kernel):
+    estimator = gk.SaturnnClassifier
+
+
+class ThreeClasses(TwoClasses):
+    def probabilities(self, linear, hazard):
+        last = linear - (3.5 if hazard in RARE else 0.5)
+        return softmax(np.column_stack([0 * linear, -linear / 2, last]), axis=1)
+
+    def coverage(self, case, model):
+        return np.nan
+
+
+class OrderedClasses(ThreeClasses):
+    def estimator(self, **arguments):
+        return gk.AdditiveClassifier(ordinal=True, **arguments)
+
+    def probabilities(self, linear, hazard):
+        above = expit(linear[:, None] - [-0.5, 4.2 if hazard in RARE else 1])
+        return -np.diff(above, prepend=1, append=0)
+
+
+class Survival(Model):
+    """Hazards are constant, and rows are followed for a time of 1 to 2. It predicts the risk by 1."""
+
+    cannot_meet = ("heavy_tails",)
+    estimator = gk.AdditiveSurvival
+
+    def rate(self, linear, hazard):
+        return np.exp(linear - (4.5 if hazard in RARE else 1))
+
+    def draw(self, rng, linear, hazard):
+        times = rng.exponential(1 / self.rate(linear, hazard))
+        ends = rng.uniform(1, 2, len(linear))
+        return np.column_stack([np.minimum(times, ends), times <= ends])
+
+    def truth(self, case):
+        return -np.expm1(-self.rate(case.new_linear, case.hazard))
+
+    def predict(self, model, X):
+        return 1 - model.predict_survival(X, [1])[:, 0]
+
+    def is_of_interest(self, y):
+        return y[:, 1] > 0
+
+    def actual(self, case):
+        return (case.y[:, 0] <= 1) * case.y[:, 1]
+
+    def glm(self, case, matrix, new):
+        """Up to the time 1, so that a wild duration does not spoil the peer."""
+        times, glm = np.minimum(case.y[:, 0], 1), TweedieRegressor(power=1, alpha=1e-9)
+        glm.fit(matrix, self.actual(case) / times, case.weights * times)
+        return -np.expm1(-glm.predict(new))
+
+    def error(self, case, predictions):
+        return np.mean((predictions - self.truth(case)) ** 2)
+
+
+@dataclass
+class Quantiles(Model):
+    """With noise and effects that add, or that multiply. Errors are on the scale where they add."""
+
+    multiplies: bool
+    cannot_meet = ("rare_events",)
+    levels = (0.05, 0.5, 0.95)
+
+    def estimator(self, **arguments):
+        return gk.MultiQuantileRegressor(quantiles=self.levels, **arguments)
+
+    def noise(self, hazard):
+        if hazard == "heavy_tails":
+            return stats.norm(0, 3) if self.multiplies else stats.cauchy()
+        return stats.norm()
+
+    def outcome(self, latent):
+        return np.exp(latent) if self.multiplies else latent
+
+    def draw(self, rng, linear, hazard):
+        return self.outcome(linear + self.noise(hazard).rvs(len(linear), rng))
+
+    def predict(self, model, X):
+        return model.predict_quantiles(X)
+
+    def glm(self, case, matrix, new):
+        """A line for the median, and the quantiles of what it leaves."""
+        y = np.log(case.y) if self.multiplies else case.y
+        line = QuantileRegressor(alpha=0).fit(matrix, y, case.weights)
+        left = y - line.predict(matrix)
+        levels = np.quantile(left, self.levels, weights=case.weights, method="inverted_cdf")
+        return self.outcome(line.predict(new)[:, None] + levels)
+
+    def error(self, case, predictions):
+        """Where rows are new in kind, the band should widen, and only the median is judged."""
+        found = np.log(np.maximum(predictions, 1e-300)) if self.multiplies else predictions
+        errors = np.abs(found - case.new_linear[:, None] - self.noise(case.hazard).ppf(self.levels))
+        return errors[:, 1].mean() if case.hazard in NEED_AN_ADDITIVE_MODEL else errors.mean()
+
+    def total(self, case, model):
+        """The weight below the median, over a half."""
+        return 2 * np.average(case.y <= model.predict(case.X), weights=case.weights)
+
+    def coverage(self, case, model):
+        low, _, high = self.predict(model, case.new_X).T
+        return float(np.mean((low <= case.new_y) & (case.new_y <= high)))
+
+
+MODELS = {
+    "gaussian": Mean("gaussian", 0),
+    "poisson": Mean("poisson", 1),
+    "negative_binomial": Mean("negative_binomial", 1.5),
+    "tweedie": Mean("tweedie", 1.5),
+    "gamma": Mean("gamma", 2),
+    "two_classes": TwoClasses(),
+    "three_classes": ThreeClasses(),
+    "ordered_classes": OrderedClasses(),
+    "survival": Survival(),
+    "quantiles": Quantiles(multiplies=False),
+    "skewed_quantiles": Quantiles(multiplies=True),
+    "variance": Variance("gaussian", 0),
+    "nonnegative": NonNegative("gaussian", 0),
+    "kernel": Kernel(),
+    "saturnn": Saturnn(),
+}
