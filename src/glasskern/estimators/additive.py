@@ -15,9 +15,9 @@ from glasskern.additive.results.balance import balancing_shift
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
-from glasskern.estimators.fitting.wild_rows import warn_of_wild_row
+from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.estimators.shared.additive import Additive, Task, has_bands
-from glasskern.estimators.shared.ordinal import ordinal_task, without_cuts
+from glasskern.estimators.shared.ordinal import ordinal_task, warn_if_out_of_order, without_cuts
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
 from glasskern.evaluation import scores
@@ -87,7 +87,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
     Args:
         ordinal: True, or the labels from the lowest to the highest, for classes with an order.
             One sum of terms is then the log-odds of a higher class at every threshold, and takes
-            shapes. True needs numbers or an ordered category. `classes_` is in that order.
+            shapes. True needs numbers or an ordered category. List the labels for scikit-learn's
+            tools, some of which recode them.
         interactions: "auto", a number of pairs, or a list of pairs and triples of columns.
         max_order: 3 lets "auto" find terms of three columns too.
         categorical: Columns of numbers to read as categories.
@@ -112,8 +113,9 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
 
     Attributes:
         interactions_: The pairs and triples of columns in the model.
+        order_: Of ordered classes, the labels from the lowest to the highest. `classes_` is sorted.
         thresholds_: Of more than two ordered classes, one after each but the last. The log-odds of
-            a class above the k-th are `decision_function` less `thresholds_[k]`.
+            a class above the k-th are the sum of `explain` less `thresholds_[k]`.
     """
 
     def __init__(
@@ -165,6 +167,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
+        if self._is_ordinal:
+            self.order_, self.classes_ = self.classes_, np.sort(self.classes_)
         if isinstance(record.head, OrdinalHead):
             self.thresholds_ = record.head.cuts
         return self
@@ -189,7 +193,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             )
         if n_classes > 2 and self._is_ordinal:
             task, family, seen = ordinal_task(self._task(training), n_classes)
-            _, (fitted,), fields = self._fit_terms(training, task, [family], progress)
+            fit, (fitted,), fields = self._fit_terms(training, task, [family], progress)
+            warn_if_out_of_order(fit, [training.classes[k] for k in seen], training.target)
             predictor, thresholds = without_cuts(fitted, task.inputs[-1].column)
             ordinal = OrdinalHead(training.classes, seen, thresholds)
             return PredictionRecord(**fields, predictors=(predictor,), head=ordinal)
@@ -342,7 +347,7 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
         family.check_events(training.batches.total(partial(_count_events, family, target)), target)
         head = MeanHead(cast(Any, family.link), name, float(self.power), exposure)
         fit, predictors, fields = self._fit_terms(training, task, [family], progress)
-        warn_of_wild_row(fit, training)
+        warn_of_wild_rows(fit, training)
         if family.link == "log":
             intercept = predictors[0].intercept + balancing_shift(fit.solutions[0])
             predictors = [replace(predictors[0], intercept=intercept)]

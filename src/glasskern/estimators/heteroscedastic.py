@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 from scipy.special import ndtr
 
-from glasskern.estimators.fitting.wild_rows import without_wild_residual
+from glasskern.estimators.fitting.wild_rows import without_wild_rows
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase, warn_if_too_few
 from glasskern.evaluation import scores
@@ -154,9 +154,9 @@ class HeteroscedasticRegressor(SpreadBase):
         task = self._task(training)
         fit = self._fit_forms(training, task, progress)
         if fit.learned:
-            tamed = without_wild_residual(fit.learned.plain_centre, training)
+            tamed = without_wild_rows(fit.learned.plain_centre, training)
             if tamed is not training:
-                fit = self._fit_forms(training, task.with_target(tamed.whole.y), progress)
+                fit = self._fit_forms(tamed, task.with_target(tamed.whole.y), progress)
         return PredictionRecord(**fit.fields, head=VarianceHead(fit.forms, fit.location))
 
     @classmethod

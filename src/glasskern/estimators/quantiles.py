@@ -16,8 +16,6 @@ from glasskern.estimators.fitting.cautions import warn_if_contradicted
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase, SpreadTask, warn_if_too_few
 from glasskern.evaluation import scores
-from glasskern.families.base import Family
-from glasskern.families.gaussian import Gaussian
 from glasskern.model.centiles import centiles
 from glasskern.model.certificate import combined
 from glasskern.model.heads.conformal import level_shift
@@ -52,7 +50,7 @@ class MultiQuantileRegressor(SpreadBase):
             "auto", no quantile is negative if y never is, nor past an end at which y piles up.
     """
 
-    _has_skew = True
+    _has_quantiles = True
     _arguments_of_older_files: ClassVar[dict[str, Any]] = {"bounds": None}
 
     def __init__(
@@ -192,10 +190,6 @@ class MultiQuantileRegressor(SpreadBase):
         return Quantiles(
             z, shares, anchors_of(with_median(self._levels)), smoothing_width(n_rows, is_skewed)
         )
-
-    def _centre_family(self, y: Floats) -> Family | None:
-        # Shaped levels whose effects multiply are fitted to log y, which a zero lacks.
-        return Gaussian() if self.shapes and y.min() <= 0 else None
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         rows, task = training.whole, self._task(training)

@@ -122,8 +122,8 @@ class AdditiveSurvival(Additive):
     ) -> Any:
         """The log hazard ratio of `value` to `base`, and the ratio itself, with their intervals.
 
-        It is that of `AdditiveClassifier.contrast`. An effect that changes is read at `horizon_`,
-        or at the time `at`.
+        It is that of `AdditiveClassifier.contrast`. An effect that changes is averaged over the
+        times of the training events, or else read at the time `at`.
         """
         check_level("level", level)
         found = hazard_contrast(self._fitted, term, base, value, level, at)

@@ -106,9 +106,15 @@ class Clock:
         """−n·log(1 − d/n) for d events among n, which is about d unless many are tied.
 
         Where all who are left have their event, half a row is taken to survive.
+
+        With late entry, a few early rows would settle everyone's later survival. So as in Lai and
+        Ying (1991), a risk set is little evidence while n is under the cube root m of the largest
+        that follows. It counts (n/m)² as much.
         """
         shares = np.minimum(self.events / self.at_risk, 1 - 0.5 / (self.at_risk + 1))
-        return -self.at_risk * np.log1p(-shares)
+        enough = np.cbrt(np.maximum.accumulate(self.at_risk[::-1])[::-1])
+        evidence = np.minimum(np.maximum(self.at_risk, 1) / enough, 1) ** 2
+        return -self.at_risk * np.log1p(-shares) * evidence
 
 
 def choose_clock(batches: Batches[Batch], name: str = "duration") -> Clock:

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from glasskern.functions.axes import slot_inputs
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
+from glasskern.model.extrapolation import onward_errors
 from glasskern.model.predictors import Predictor
 from glasskern.model.term_errors import slot_loadings, within_rows
 from glasskern.model.terms import UNDERSMOOTHING, Term
@@ -108,6 +109,8 @@ def differences(
         if set(term.features) <= end.keys():
             before, after = (_independent_loadings(term, errors, each) for each in (start, end))
             rest += (after - before).power(2).sum(axis=1)
+            before, after = (onward_errors(term, [s[j] for j in term.features]) for s in (start, end))
+            rest += np.sum((after - before) ** 2, axis=0)
     shift, variance = _less_shrunk(predictor, terms, loadings)
     return difference, centre + shift, np.sqrt(variance + rest)
 

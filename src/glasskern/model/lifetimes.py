@@ -30,9 +30,10 @@ def hazard_contrast(
     effects, time = Effects.of(at_time(record, at)), len(record.schema.columns)
     if time not in effects.find(address):
         feature = cast(TimeFeature, effects.record.derived[0])
-        found = contrast(effects, address, base, value, level, {time: feature.at})
+        found = contrast(effects, address, base, value, level, {} if at is None else {time: feature.at})
         if any((j, time) in effects.keys for j in effects.find(address)):
-            found.columns.name = f"at {from_seconds(feature.at, feature.column.kind)}"
+            when = f"at {from_seconds(feature.at, feature.column.kind)}"
+            found.columns.name = "over the follow-up" if at is None else when
         return found
     if at is not None:
         raise ValueError(f"The term {address!r} has its own times, in base and value. Drop at.")

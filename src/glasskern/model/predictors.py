@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import rq
 
 from glasskern.functions.grids import function_on
+from glasskern.model.extrapolation import onward_errors
 from glasskern.model.terms import Key, Term, TermUncertainty
 from glasskern.runtime.values import Floats, Value, replace
 
@@ -41,9 +42,9 @@ class Predictor(Value, frozen=True, dict=True):
         return self._by_key[key]
 
     def errors(self, feature: Callable[[int], Floats]) -> Floats:
-        """The posterior standard deviation √(‖rootᵀv‖² + Σ independent²), given each feature.
+        """The posterior standard deviation √(‖rootᵀv‖² + Σ independent² + Σ onward²), by feature.
 
-        v holds the shared functions at a row.
+        v holds the shared functions at a row, and the last sum is for values beyond the data.
         """
         root = self._root()
         shared, variance = [np.ones(len(feature(0)))], np.zeros(len(feature(0)))
@@ -52,6 +53,7 @@ class Predictor(Value, frozen=True, dict=True):
             axes, values = term.profile.axes, [feature(j) for j in term.features]
             shared += own.shared_at(axes, values)
             variance += function_on(axes, own.independent)(*values) ** 2
+            variance += np.sum(onward_errors(term, values) ** 2, axis=0)
         errors: Floats = np.sqrt(variance + np.sum((root.T @ np.array(shared)) ** 2, axis=0))
         return errors
 

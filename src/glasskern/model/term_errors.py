@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from glasskern.functions.axes import NumberAxis, slot_inputs
+from glasskern.model.extrapolation import onward_errors
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Key, TermProfile
 from glasskern.runtime.values import Floats, Ints
@@ -41,7 +42,8 @@ def band_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> Flo
             shared = shared + shares * scales * loadings
             rest[slots] = np.where(saved > 0, scales * own.independent[slots], rest[slots])
     bound = abs(slot_loadings(profile, rest, values)).sum(axis=1)
-    errors: Floats = np.hypot(np.linalg.norm(shared, axis=0), bound)
+    onward = np.linalg.norm(onward_errors(predictor.term(key), values), axis=0)
+    errors: Floats = np.hypot(np.hypot(np.linalg.norm(shared, axis=0), bound), onward)
     return errors
 
 

@@ -53,11 +53,21 @@ def in_order(
     if order is None:
         return seen
     if unlisted := [label for label in seen if label not in order]:
+        if _are_codes(seen, len(order)):
+            return tuple(map(sorted(order).index, order))
         raise ValueError(
             f"The target {name!r} holds {unlisted[0]!r}, which ordinal does not list: "
             f"{list(order)}."
         )
     return order
+
+
+def _are_codes(seen: Order, n_classes: int) -> bool:
+    """Whether these are places among the sorted labels, as scikit-learn's tools recode them.
+
+    Without the last place, they might be places among fewer labels than are listed.
+    """
+    return set(seen) <= set(range(n_classes)) and seen[-1] == n_classes - 1
 
 
 def _plain(labels: Iterable[Any]) -> Order:

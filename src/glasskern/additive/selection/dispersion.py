@@ -32,6 +32,7 @@ class Dispersion(NamedTuple):
 
     own: float
     design_effect: float
+    is_given: bool = False
 
     @property
     def value(self) -> float:
@@ -69,11 +70,12 @@ class DispersionRule:
     def updated(self, expansion: Expansion, last: float) -> Dispersion:
         """From the family's `last` own φ."""
         if self.is_fixed and self.units.is_even:
-            return Dispersion(self.least, 1.0)
+            return Dispersion(self.least, 1.0, self.is_given)
         family = None if self.is_fixed else expansion.likelihood.family
         twice, once, squares, rows = expansion.rows.total(partial(_sums, family, last))
         own = self.least if self.is_fixed else max(float(squares / rows), self.least)
-        return Dispersion(own, 1.0 if self.units.is_even or not once else float(twice / once))
+        design_effect = 1.0 if self.units.is_even or not once else float(twice / once)
+        return Dispersion(own, design_effect, self.is_given)
 
 
 def spare_share(n_rows: float, freedom: float) -> float:

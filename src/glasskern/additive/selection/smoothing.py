@@ -48,8 +48,7 @@ _FIRST_ROWS = {"rough": 300, "white": 30}
 _WARM_UP = 2
 # A jagged curve is hard to read and to defend. So a white part must fit twice as well as chance
 # does, or by so many degrees of freedom better.
-import os
-_JAGGED_CHARGE = float(os.environ.get("JC",20))
+_JAGGED_CHARGE = 20
 # The stages' intercepts are all but free, as in Cox's model and the ordered logit.
 _BASELINE_THETA = 25.0
 
@@ -114,21 +113,23 @@ class Smoothing:
     @property
     def noise(self) -> Noise:
         likelihood = self.expansion.likelihood
-        noise = Noise(likelihood.family, self.is_wild, likelihood.orientation)
-        return noise.matched(self.expansion, self.dispersion)
+        noise = Noise(likelihood.family, self.is_wild, likelihood.orientation, self.dispersion)
+        return noise.matched(self.expansion, self.dispersions.is_given)
 
     def with_inflations(self, diagonal: Floats) -> "Smoothing":
         """With the residuals inflated by their leverages, given the Hessian's `diagonal`.
 
         Each coefficient is taken alone, and then all are scaled to the degrees of freedom ν that
-        the fit has: the leverages' odds have the mean ν/(n − ν).
+        the fit has: the leverages' odds have the mean ν/(n − ν). Each θ in use adds one to ν, as it
+        was chosen on the same rows. Without that, a short and wide table would be interpolated.
         """
         if not self.is_wild:
             return self
-        variances = self.thetas @ self.design.parts
-        variances /= self.dispersion + variances * diagonal
-        n_rows = self.expansion.likelihood.n_rows
-        mean_odds = 1 / spare_share(n_rows, self.freedoms.sum()) - 1
+        priors, n_rows = self.thetas @ self.design.parts, self.expansion.likelihood.n_rows
+        of_parts = self.thetas * (self.design.parts @ (self.freedoms / np.maximum(priors, 1e-300)))
+        freedom = self.freedoms.sum() + np.sum(of_parts / (1 + of_parts))
+        mean_odds = 1 / spare_share(n_rows, freedom) - 1
+        variances = priors / (self.dispersion + priors * diagonal)
         variances *= mean_odds * n_rows / (variances @ diagonal)
         return replace(self, expansion=self.expansion.with_inflations(variances, mean_odds))
 def choose_smoothing(

@@ -233,11 +233,7 @@ def _with_inflations(
     derivatives = []
     for chunk, own in each_chunk(batch):
         odds = layout.read(chunk, layout.coarse(chunk), variances) * own.curvature * chunk.copies
-        import os
-        if os.environ.get("HC")=="2": inflation = 1 + odds
-        elif os.environ.get("HC")=="0": inflation = 1 + mean_odds + 0*odds
-        else: inflation = (1 + odds) ** 2 / (1 + mean_odds)
-        derivatives.append(own._replace(inflation=inflation))
+        derivatives.append(own._replace(inflation=(1 + odds) ** 2 / (1 + mean_odds)))
     return BatchExpansion(derivatives, batch[1].sums)
 
 

@@ -22,13 +22,14 @@ from glasskern.families.base import Family
 from glasskern.runtime.values import Floats
 
 # Of the model's variance. A row that the fit has memorised would else claim to have no noise.
-import os
-_LEAST_SHARE = float(os.environ.get("LS",0.3))
+_LEAST_SHARE = 0.3
+# That floor raises the total of normal noise by a twelfth, which this takes back.
+_LEAST_FACTOR = 0.92
 
 
 @dataclass(frozen=True)
 class Noise:
-    """In the loss's units. After `matched`, its total variance is the model's, φ·ΣW."""
+    """In the loss's units. `factor` multiplies every variance."""
 
     family: Family
     is_wild: bool
@@ -37,12 +38,15 @@ class Noise:
     factor: float = 1.0
     draw: int = 0
 
-    def matched(self, expansion: Expansion, dispersion: float) -> "Noise":
-        noise = replace(self, dispersion=dispersion, factor=1.0)
-        own, curvature = expansion.rows.total(partial(_totals, noise))
-        f = dispersion * curvature / own if own else 1.0
-        if self.is_wild: f = max(f, float(os.environ.get("UN",.92)))
-        return replace(noise, factor=f)
+    def matched(self, expansion: Expansion, is_given: bool = False) -> "Noise":
+        """With the model's total variance, φ·ΣW; or with its own, if that is larger.
+
+        A φ that `is_given` overrules the residuals.
+        """
+        own, curvature = expansion.rows.total(partial(_totals, replace(self, factor=1.0)))
+        factor = self.dispersion * curvature / own if own else 1.0
+        is_own = self.is_wild and not is_given
+        return replace(self, factor=max(factor, _LEAST_FACTOR) if is_own else factor)
 
     def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         """Each row's part of the variance of its observation."""

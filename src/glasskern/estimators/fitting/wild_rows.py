@@ -1,12 +1,12 @@
-"""The warning for one row whose target is wild, as a mistyped one is.
+"""Naming the rows whose targets are wild, as mistyped ones are. A mean must follow such rows.
 
-A heavy tail has large errors too, but each has another not far below it. A wild row holds most of
-the fit's loss, and stands alone.
+A heavy tail has large errors too, but each has another not far below it. Wild errors stand apart:
+a wide empty range lies between them and all the others. The errors are counted in narrow bins of
+their logs, which add up over any number of rows.
 """
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,97 +15,107 @@ from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.families.base import Family
 from glasskern.rows.batches import LocalBatches
 from glasskern.rows.training import TrainingSet
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
+from glasskern.runtime.words import listed
 
-# An error ten times the next. If the tail has a variance, that is in under 1% of tables.
-_LOSS_OVER_NEXT = 100
-# An error of three standard deviations of y. In a nearly exact fit, a harmless one may stand out.
-_LOSS_OVER_CONSTANT = 9
-# Among fewer rows that are not 0, as with rare counts, any of them may stand alone.
+# The bins run from 10^−_DECADES to 10^_DECADES of the target's spread. The empty range is a decade:
+# if the tail has a variance, that is in under 1% of tables.
+_BINS_PER_DECADE, _DECADES = 20, 16
+_N_BINS = 2 * _DECADES * _BINS_PER_DECADE
+# Wild rows are fewer than this share. More are a part of the outcome like any other.
+_MOST_SHARE = 0.2
+# Among fewer other rows that are not 0, as with rare costs, any may stand apart.
 _LEAST_EVENTS = 30
+# Wild errors hold at least this share of the squares about a constant. In a nearly exact fit, a
+# harmless one may stand apart.
+_LEAST_HARM = 0.005
+# A message names so many rows, and counts the rest.
+_MOST_NAMED = 50
 
 
-class _Losses(NamedTuple):
-    """Some rows' losses, summed. `worst` holds (loss, weight, position) for the largest two."""
-
-    worst: list[tuple[float, float, int]]
-    n_rows: int
-    n_events: int
-    weight: float
-    total: float
-    constant_total: float
-
-    @classmethod
-    def of(cls, losses: Floats, constant: Floats, weights: Floats, n_events: int) -> "_Losses":
-        places = np.argsort(losses) if len(losses) < 2 else np.argpartition(losses, -2)[-2:]
-        worst = [(float(losses[i]), float(weights[i]), int(i)) for i in places]
-        sums = weights.sum(), weights @ losses, weights @ constant
-        return cls(worst, len(losses), n_events, *map(float, sums))
-
-
-def warn_of_wild_row(fit: AdditiveFit, training: TrainingSet) -> None:
+def warn_of_wild_rows(fit: AdditiveFit, training: TrainingSet) -> None:
     """Rows are judged by the family's own loss, so that a large count may have a large error."""
     expansion, units = fit.solutions[0].expansion, fit.units
-    zero = -units.centre / units.scale
-    of_chunk = partial(_chunk_losses, fit.family, expansion.likelihood.base, zero)
     likelihood = replace(expansion.likelihood, rows=expansion.likelihood.rows.in_order())
-    position = _wild_position(likelihood.total(expansion.coefficients, of_chunk))
-    if position is not None:
-        _warn(
-            position, training, "That one row holds most of the fit's loss, and blurs every effect."
-        )
+    of_chunk = partial(_chunk_tallies, fit.family, likelihood.base, -units.centre / units.scale)
+    first = _first_wild_bin(likelihood.total(expansion.coefficients, of_chunk))
+    if first is not None:
+        are_wild = likelihood.total(expansion.coefficients, partial(_chunk_wild, fit.family, first))
+        starts = np.cumsum([0, *(length for _, length in are_wild)])
+        positions = np.concatenate([own + at for (own, _), at in zip(are_wild, starts, strict=False)])
+        _warn(positions, training, "A mean must follow such rows, so they blur every effect.")
 
 
-def without_wild_residual(means: Floats, training: TrainingSet) -> TrainingSet:
+def without_wild_rows(means: Floats, training: TrainingSet) -> TrainingSet:
     """For a table in memory, by squared error. A wild target is cut to the others' range.
 
-    A variance would else grow around that one row, and take the mean with it.
+    A variance would else grow around those rows, and take the mean with it.
     """
-    y, weights = training.whole.y, training.whole.weights
-    scale = np.abs(y).max() or 1.0  # So that no square leaves the range of a float.
-    losses, constant = (((y - m) / scale) ** 2 for m in (means, np.average(y, weights=weights)))
-    position = _wild_position([_Losses.of(losses, constant, weights, int(np.count_nonzero(y)))])
-    if position is None:
+    y = training.whole.y
+    scale = np.abs(y - np.median(y)).max() or 1.0  # So that no square leaves the range of a float.
+    errors = (y - means) / scale
+    first = _first_wild_bin(_tallies(errors, (y - np.median(y)) / scale, y != 0))
+    if first is None:
         return training
-    _warn(position, training, "It was fitted as if at the nearest target of any other row.")
-    others = np.delete(y, position)
-    tamed = replace(training.whole, y=np.clip(y, others.min(), others.max()))
+    is_wild = _bins(errors) >= first
+    consequence = "Such rows were fitted as if at the nearest target of any other."
+    _warn(np.flatnonzero(is_wild), training, consequence)
+    tamed = replace(training.whole, y=np.clip(y, y[~is_wild].min(), y[~is_wild].max()))
     return replace(training, batches=LocalBatches.of(tamed))
 
 
-def _chunk_losses(
-    family: Family, base: float, zero: float, chunk: Chunk, linear: Floats
-) -> list[_Losses]:
-    constant = np.full(len(chunk), base) if chunk.offset is None else base + chunk.offset
-    precision = chunk.loss_weights / chunk.weights
-    losses, constant = (precision * family(chunk.y, each).value for each in (linear, constant))
-    return [_Losses.of(losses, constant, chunk.weights, int(np.count_nonzero(chunk.y != zero)))]
-
-
-def _wild_position(parts: list[_Losses]) -> int | None:
-    if sum(part.n_events for part in parts) < _LEAST_EVENTS:
-        return None
-    worst, start = [], 0
-    for part in parts:
-        worst += [(loss, weight, start + i) for loss, weight, i in part.worst]
-        start += part.n_rows
-    (next_loss, _, _), (loss, weight, position) = sorted(worst)[-2:]
-    total = sum(part.total for part in parts)
-    usual = sum(part.constant_total for part in parts) / sum(part.weight for part in parts)
-    is_alone = loss > _LOSS_OVER_NEXT * next_loss and loss > _LOSS_OVER_CONSTANT * usual > 0
-    return position if is_alone and weight * loss > total / 2 else None
-
-
-def _warn(position: int, training: TrainingSet, consequence: str) -> None:
-    warn(
-        f"The target {training.target!r} {_where(training, position)}, far from what the other "
-        f"rows predict. {consequence} Mend or drop it if it is mistyped."
+def _first_wild_bin(tallies: Floats) -> int | None:
+    """The lowest bin above an empty decade, of those that leave most rows below."""
+    filled = np.flatnonzero(tallies[0])
+    rows, events, squares, constant = np.cumsum(tallies[:, filled], axis=1)
+    is_wild = (
+        (np.diff(filled) > _BINS_PER_DECADE)
+        & (rows[:-1] > (1 - _MOST_SHARE) * rows[-1])
+        & (events[:-1] >= _LEAST_EVENTS)
+        & (squares[-1] - squares[:-1] > _LEAST_HARM * constant[-1])
     )
+    return int(filled[1:][is_wild][0]) if is_wild.any() else None
 
 
-def _where(training: TrainingSet, position: int) -> str:
+def _tallies(errors: Floats, constant: Floats, is_event: np.ndarray) -> Floats:
+    """For each bin: its rows, those that are not 0, and the squares of both kinds of error."""
+    bins, each = _bins(errors), (None, is_event, errors**2, constant**2)
+    return np.array([np.bincount(bins, weights, _N_BINS) for weights in each], float)
+
+
+def _bins(errors: Floats) -> Ints:
+    """By distance from the median error, since wild rows draw a mean away from all the others."""
+    logs = np.log10(np.abs(errors - np.median(errors)) + 1e-300)
+    return np.clip((logs + _DECADES) * _BINS_PER_DECADE, 0, _N_BINS - 1).astype(np.intp)
+
+
+def _deviance_residuals(family: Family, chunk: Chunk, linear: Floats) -> Floats:
+    value, residual, _ = family(chunk.y, linear)
+    return np.copysign(np.sqrt(2 * value * chunk.loss_weights / chunk.weights), residual)
+
+
+def _chunk_tallies(family: Family, base: float, zero: float, chunk: Chunk, linear: Floats) -> Floats:
+    constant = np.full(len(chunk), base) if chunk.offset is None else base + chunk.offset
+    errors, constant = (_deviance_residuals(family, chunk, each) for each in (linear, constant))
+    return _tallies(errors, constant, chunk.y != zero)
+
+
+def _chunk_wild(family: Family, first: int, chunk: Chunk, linear: Floats) -> list[tuple[Ints, int]]:
+    bins = _bins(_deviance_residuals(family, chunk, linear))
+    return [(np.flatnonzero(bins >= first), len(chunk))]
+
+
+def _warn(positions: Ints, training: TrainingSet, consequence: str) -> None:
+    rows = "the row" if len(positions) == 1 else f"the {len(positions):,} rows"
     if training.index is None:
-        return f"is wild in the row at position {position:,} (from 0, among those with weight)"
-    (label,) = training.index[position : position + 1].tolist()
-    return f"is {training.whole.y[position]:.10g} in the row with index {label!r}"
+        places = listed([f"{each:,}" for each in positions.tolist()], _MOST_NAMED)
+        where = f"is wild in {rows} at position {places} (from 0, among those with weight)"
+    else:
+        values = listed([f"{each:.10g}" for each in np.unique(training.whole.y[positions])])
+        labels = listed(list(map(repr, training.index[positions].tolist())), _MOST_NAMED)
+        where = f"is {values} in {rows} with index {labels}"
+    warn(
+        f"The target {training.target!r} {where}, far from what the other rows predict. "
+        f"{consequence} Mend or drop any that are mistyped."
+    )

@@ -20,6 +20,7 @@ from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
 from glasskern.model.effects import Effects
 from glasskern.model.heads.base import LINEAR
+from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch, Batches
@@ -178,7 +179,16 @@ class Additive(SumOfTerms):
         return fit, predictors, fields
 
     def _whole(self, record: PredictionRecord) -> PredictionRecord:
-        return self._revision.with_held_terms(record) if self._revision else record
+        record = self._revision.with_held_terms(record) if self._revision else record
+        j = record.predictors[0].offset
+        summary = None if j is None else record.summaries[j]
+        predictors = with_new_levels(
+            record.predictors,
+            record.schema.columns,
+            record.head.pooled,
+            summary.typical if summary else 0.0,
+        )
+        return replace(record, predictors=predictors)
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)

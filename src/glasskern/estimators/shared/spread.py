@@ -20,11 +20,12 @@ from glasskern.estimators.arguments.columns import read_inputs, requested_schema
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
-from glasskern.families.base import Family
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import Forms
 from glasskern.model.heads.location import Location
+from glasskern.model.heads.mean import MeanHead
+from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.backtest import forecast_variance
@@ -32,6 +33,7 @@ from glasskern.psd.conditional.basis import PRIOR_ROWS, ChosenBasis, waves_at
 from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, learn_centre_and_spread
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
+from glasskern.psd.conditional.new_levels import onward_variances
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.low_rank import solve
@@ -97,16 +99,12 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     groups: Any
     time: Any
     cycles: Any
-    _has_skew: ClassVar[bool] = False
+    _has_quantiles: ClassVar[bool] = False
 
     def _loss(
         self, z: Floats, weights: Floats, spread: Floats, n_rows: float, is_skewed: bool = False
     ) -> Variance | Quantiles:
         raise NotImplementedError
-
-    def _centre_family(self, y: Floats) -> Family | None:
-        """The family of the centre's model, or None to let the fit choose it."""
-        return None
 
     @property
     def _takes_any_table(self) -> bool:  # type: ignore[override]
@@ -137,6 +135,9 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             groups=self.groups,
         )
 
+    def _training(self, given: GivenRows) -> TrainingSet:
+        return super()._training(given).with_copies(frequency_weights=False)
+
     def _task(self, training: TrainingSet) -> SpreadTask:
         inputs = read_inputs(training.schema, getattr(self, "shapes", None))
         asked = self.time, self.cycles, Settings().max_knots
@@ -150,11 +151,12 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
     def _fit_forms(self, training: TrainingSet, task: SpreadTask, progress: Progress) -> SpreadFit:
         rows, calendar, learned = task.rows, task.calendar, None
-        n_rows, fields = effective_rows(rows.weights), training.record_fields()
+        n_rows, fields = effective_rows(rows.weights, rows.copies), training.record_fields()
         if self.features == "learned":
             learned = self._centre_and_spread(training, task, progress)
             spread, predictors = np.exp(learned.log_spread), learned.predictors
-            z, basis = (rows.y - learned.centre) / spread, self._learned_basis(learned, n_rows)
+            z = (learned.target - learned.centre) / spread * _optimism(learned, n_rows)
+            basis = self._learned_basis(learned, n_rows)
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
         else:
@@ -185,23 +187,26 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     def _centre_and_spread(
         self, training: TrainingSet, task: SpreadTask, progress: Progress
     ) -> CentreAndSpread:
-        """With a `time`, the result also holds the variance that a forecast adds."""
+        """With the variance that new levels, values beyond the data and a forecast add."""
         rows, inputs, calendar = task.rows, task.free_inputs, task.calendar
         asked = asked_interactions(self.interactions)
         learned = learn_centre_and_spread(
             rows,
             inputs,
             read_interactions(asked, calendar.schema(training.schema), inputs),
+            training.whole.y,
             progress,
-            with_skew=self._has_skew,
-            family=self._centre_family(rows.y),
-            is_floored=bool(training.whole.y.min() >= 0),
+            for_quantiles=self._has_quantiles,
         )
-        if calendar.time is None:
-            return learned
-        terms = forecast_variance(rows, inputs, learned, progress)
-        return learned.with_variance(terms) if terms else learned
-
+        is_log = learned.location.link == "log"
+        terms = onward_variances(learned.predictors[0], task.inputs, learned.unit, is_log)
+        if calendar.time is not None:
+            terms += forecast_variance(rows, inputs, learned, progress)
+        learned = learned.with_variance(terms)
+        centre, *others = learned.predictors
+        mean = MeanHead("log" if learned.family.link == "log" else "identity", "gaussian")
+        centres = with_new_levels([centre], training.schema.columns, mean.pooled)
+        return replace(learned, predictors=(*centres, *others))
     def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
         basis, size = learned.basis, learned.basis.size
         alpha = self._settings().alpha or PRIOR_ROWS * learned.penalty_factor / n_rows
@@ -225,9 +230,16 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         return replace(basis, mixing=block_diag(1, basis.mixing))
 
 
+def _optimism(learned: CentreAndSpread, n_rows: float) -> float:
+    """1 + k/n. A left-out row still helped to choose the smoothing of the k terms in use."""
+    profiles = (term.profile for each in learned.predictors for term in each.terms)
+    freedoms = np.array([each.degrees_of_freedom for each in profiles if each], float)
+    return float(1 + np.sum(freedoms / (1 + freedoms)) / n_rows)
+
+
 def warn_if_too_few(training: TrainingSet, levels: Sequence[float]) -> None:
     """A new outcome passes the largest of n with probability 1/(n + 1): rows show no rarer tail."""
-    n_rows = effective_rows(training.whole.weights)
+    n_rows = effective_rows(training.whole.weights, training.whole.copies)
     outermost = max(levels, key=lambda level: round(abs(level - 0.5), 12))
     needed = np.ceil(1 / min(outermost, 1 - outermost) - 1 - 1e-6)
     if round(n_rows) < needed:

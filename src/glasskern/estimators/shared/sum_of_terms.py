@@ -126,17 +126,25 @@ class SumOfTermsClassifier(ClassifierMixin, SumOfTerms):
     @partitionwise
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of `classes_[1]`; with more than two classes, rows × classes."""
-        found = list(self._fitted.linear_predictors(self._encode(X), self._n_jobs).values())
-        return found[0] if len(found) == 1 else np.column_stack(found)
+        head, matrix = self._head, self._encode(X)
+        found = self._fitted.compute(
+            lambda rows: dict(zip(head.classes, head.log_odds(rows), strict=True)),
+            matrix,
+            self._n_jobs,
+        )
+        columns = [found[label] for label in self.classes_.tolist()]
+        return columns[1] - columns[0] if len(columns) == 2 else np.column_stack(columns)
 
     @partitionwise
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, as rows × classes."""
+        """The probability of each class, as rows × `classes_`."""
         head, matrix = self._head, self._encode(X)
         found = self._fitted.compute(
-            lambda rows: dict(enumerate(head.probabilities(rows))), matrix, self._n_jobs
+            lambda rows: dict(zip(head.classes, head.probabilities(rows), strict=True)),
+            matrix,
+            self._n_jobs,
         )
-        return np.column_stack(list(found.values()))
+        return np.column_stack([found[label] for label in self.classes_.tolist()])
 
     @partitionwise
     def predict(self, X: Any) -> Any:

@@ -1,10 +1,15 @@
 """What every head answers, so that no other code need ask which head it has."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import logsumexp
 
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
-from glasskern.runtime.values import Value
+from glasskern.model.predictors import Predictor
+from glasskern.runtime.values import Floats, Value
 from glasskern.tables.schema import Schema
 from glasskern.tables.targets import Label
 
@@ -52,6 +57,13 @@ class Head(Value, frozen=True):
         """Whether e to a difference in its predictor is a ratio, as of rates or of odds."""
         return False
 
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+        """The link of the mean outcome over some rows, for each of the `explained` predictors.
+
+        `effects` is predictors × rows, and holds all but the intercept and any baseline.
+        """
+        raise NotImplementedError
+
     def suits(self, schema: Schema) -> bool:
         return True
 
@@ -61,3 +73,8 @@ class Head(Value, frozen=True):
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         """By name, with "prediction" first."""
         raise NotImplementedError
+
+
+def log_mean_exp(logs: Floats) -> Floats:
+    """Along the last axis."""
+    return np.asarray(logsumexp(logs, axis=-1) - np.log(logs.shape[-1]))

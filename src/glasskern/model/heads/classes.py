@@ -1,8 +1,15 @@
 """The heads of classifiers: log-odds for two classes, and a softmax for more."""
 
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import LINEAR, Head
+from glasskern.model.heads.base import LINEAR, Head, log_mean_exp
 from glasskern.model.operations import V
+from glasskern.model.predictors import Predictor
+from glasskern.runtime.values import Floats
 from glasskern.tables.targets import Label
 
 
@@ -50,6 +57,9 @@ class LogitHead(ClassHead, frozen=True, tag="logit"):
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+        return pooled_log_odds(predictors[0].intercept + effects)
+
     def mean_at(self, rows: Computation[V], linear: V) -> V:
         """The probability of the second class at any value of the linear predictor."""
         return 1.0 / (1.0 + rows.ops.exp(-linear))
@@ -81,12 +91,21 @@ class SoftmaxHead(ManyClassHead, frozen=True, tag="softmax"):
     def log_odds(self, rows: Computation[V]) -> list[V]:
         return [rows.predictor(name) for name in self.predictors]
 
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+        intercepts = np.array([[each.intercept] for each in predictors])
+        return log_mean_exp(log_softmax(intercepts + effects, axis=0))
+
     def probabilities(self, rows: Computation[V]) -> list[V]:
         log_odds = self.log_odds(rows)
         largest = rows.ops.maximum(log_odds)
         odds = [rows.ops.exp(each - largest) for each in log_odds]
         whole = rows.ops.total(0.0, odds)
         return [each / whole for each in odds]
+
+
+def pooled_log_odds(log_odds: Floats) -> Floats:
+    """Those of the mean probability, along the last axis."""
+    return log_mean_exp(log_expit(log_odds)) - log_mean_exp(log_expit(-log_odds))
 
 
 def class_head(classes: tuple[Label, ...]) -> LogitHead | SoftmaxHead:

@@ -10,8 +10,9 @@ from glasskern.functions.curves import Curve
 from glasskern.functions.grids import Grid
 from glasskern.model.computation import Computation
 from glasskern.model.features import TimeFeature
-from glasskern.model.heads.base import LINEAR, Head
+from glasskern.model.heads.base import LINEAR, Head, log_mean_exp
 from glasskern.model.operations import V
+from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import LifetimeColumns
@@ -68,6 +69,14 @@ class HazardHead(Head, frozen=True, tag="hazard"):
         prediction, *hazards = self.cumulative_hazards(rows, [self.horizon, *self.times])
         named = zip(map(self.heading, self.times), hazards, strict=True)
         return {"prediction": prediction, **{name: rows.ops.exp(-each) for name, each in named}}
+
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+        """The outcome is the survival to the horizon, and the link is log(−log S)."""
+        (predictor,) = predictors
+        steps = cast(Curve, predictor.term(max(predictor.keys)).function)  # The time comes last.
+        hazard = _integrals(steps, predictor.intercept, np.array([self.horizon]))
+        logs = log_mean_exp(-hazard * np.exp(np.minimum(effects, _LARGEST_LOG_RATIO)))
+        return np.log(np.maximum(-logs, 1 / _LARGEST_HAZARD))
 
     def heading(self, time: float) -> str:
         """The name of the output that holds the survival to this time. A span counts in days."""

@@ -1,10 +1,13 @@
 """The head of a regression: the mean is one predictor through a link, times any exposure."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import LINEAR, Head
+from glasskern.model.heads.base import LINEAR, Head, log_mean_exp
 from glasskern.model.operations import V
+from glasskern.model.predictors import Predictor
+from glasskern.runtime.values import Floats
 
 
 class MeanHead(Head, frozen=True, tag="mean"):
@@ -41,6 +44,9 @@ class MeanHead(Head, frozen=True, tag="mean"):
 
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
+
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+        return log_mean_exp(effects) if self.link == "log" else effects.mean(axis=-1)
 
     def mean_at(self, rows: Computation[V], linear: V) -> V:
         """The mean of these rows at any value of the linear predictor."""

@@ -1,5 +1,6 @@
 """The head of ordered classes: one predictor, and a threshold between each two of them."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
-from glasskern.model.heads.classes import ManyClassHead
+from glasskern.model.heads.classes import ManyClassHead, pooled_log_odds
 from glasskern.model.operations import V
+from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats, is_increasing
 
 # A class that training never had has the probability 0, whose log must stay finite.
@@ -58,6 +60,11 @@ class OrdinalHead(ManyClassHead, frozen=True, tag="ordinal"):
         ]
         found = dict(zip(self.seen, [below[0], *inner, above[-1]], strict=True))
         return [found.get(k, ops.total(0.0, [])) for k in range(len(self.classes))]
+
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+        """On average over the thresholds."""
+        log_odds = predictors[0].intercept + effects - self.thresholds[:, None]
+        return pooled_log_odds(log_odds).mean(keepdims=True)
 
     def likeliest(self, rows: Computation[V]) -> V:
         return rows.ops.label_of_largest(self.probabilities(rows), self.classes)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import LOG_SPREAD, Head
+from glasskern.model.heads.base import Head
 from glasskern.model.heads.bases import Forms
 from glasskern.model.heads.bounds import Bounds, Pile
 from glasskern.model.heads.conformal import ordered_outwards
@@ -92,13 +92,11 @@ class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
         return self.forms.basis.suits(schema)
 
     def shift_unit(self, rows: Computation[V]) -> V:
-        return rows.ops.exp(rows.predictor(LOG_SPREAD))
+        return self.location.centre_and_spread(rows)[1]
 
     def _rising(self, rows: Computation[V]) -> list[V]:
-        centre, spread = self.location.centre_and_spread(rows)
         standardised = stacked(rows.ops, self.forms.values(rows), self.fitted_levels.index(0.5))
-        rising = [centre + spread * each for each in standardised]
-        return self.location.widened(rows, self.fitted_levels, rising)
+        return self.location.quantiles(rows, self.fitted_levels, standardised)
 
 
 class SortedQuantileHead(LevelsHead, frozen=True, tag="sorted quantiles"):

@@ -20,7 +20,7 @@ from glasskern.functions.grids import Grid
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD
 from glasskern.model.terms import Term
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_mean
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_rows
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
@@ -46,6 +46,7 @@ def forecast_variance(
 ) -> list[Term]:
     """(τ/unit)² as terms of the time: 0 up to the last date, and then a + b·horizon^1.5."""
     time = next(each.column for each in inputs if each.is_trend)
+    rows = replace(rows, y=learned.target)
     dates = np.unique(rows.X[:, time])
     dates = dates[~np.isnan(dates)]
     shares = _ORIGINS if len(rows) < _MANY_ROWS else _FEW_ORIGINS
@@ -54,7 +55,7 @@ def forecast_variance(
     judged, horizons, misses = (np.concatenate(each) for each in zip(*trials, strict=True))
     if not len(judged) or not misses.any():
         return []
-    is_log = learned.location.link == "log"
+    is_log = learned.family.link == "log"
     noise = DEVIATION_PER_SPREAD * np.exp(learned.log_spread) / (learned.centre if is_log else 1)
     usual = _misses(rows.y, learned.centre, is_log) / noise
     widths = noise * np.quantile(usual, _LEVEL, weights=rows.weights, method="inverted_cdf")
@@ -131,9 +132,9 @@ def _trial(
         return later[:0], np.empty(0), np.empty(0)
     share = (origin - np.nanmin(dates)) / (np.nanmax(dates) - np.nanmin(dates))
     earlier = [_of_the_past(each, share) for each in inputs]
-    fit = fit_mean(past, None, earlier, learned.family, Settings(learned.pairs), progress)
+    fit = fit_rows(past, earlier, learned.family, Settings(learned.pairs), progress)
     linear = predictor_values(carried_on(fit.predictors[0], time), rows.X[later])
-    is_log = learned.location.link == "log"
+    is_log = learned.family.link == "log"
     centre = np.exp(np.minimum(linear, 300)) if is_log else linear
     return later, dates[later] - origin, _misses(rows.y[later], centre, is_log)
 

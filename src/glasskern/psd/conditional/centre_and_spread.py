@@ -1,6 +1,7 @@
 """A location-scale model: one additive predictor for each row's centre, one for its spread.
 
-The PSD forms then have only the standardised residuals left to model.
+The PSD forms then have only the standardised residuals left to model. For a variance, the centre
+is the mean. For quantiles both are robust, so that no tail and no mistyped target can move them.
 """
 
 import dataclasses
@@ -17,6 +18,7 @@ from glasskern.families.base import Family
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
+from glasskern.families.robust import Huber, RobustGamma
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import ADDED_VARIANCE, CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import WaveBasis
@@ -26,7 +28,7 @@ from glasskern.model.terms import Term
 from glasskern.psd.conditional.new_levels import new_level_variances
 from glasskern.psd.conditional.ranks import ranks_of
 from glasskern.rows.batches import Batch, LocalBatches
-from glasskern.rows.weights import effective_rows, evidence_scale
+from glasskern.rows.weights import design_effect, effective_rows
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 
@@ -34,19 +36,33 @@ from glasskern.runtime.values import Floats, replace
 _LEAST_GROUP_ROWS = 10
 # In left-out log-likelihood, what the log link or a skew must gain. Chance seldom gives as much.
 _CLEAR_GAIN = 4
+# Towards that, no row counts for more than this. A mistyped one would else choose the link.
+_MOST_ROW_GAIN = 3
 # No row's precision is more than e to this power from the typical one.
 _PRECISION_REACH = 7
+# A robust spread counts a residual as at most so many spreads, which normal noise never reaches.
+# It then bears up to one wild row in as many.
+_MOST_SPREADS = 6
+# Huber's threshold is so many times the residual that one row in `_MOST_SPREADS` passes: 2.8
+# standard deviations of normal noise.
+_THRESHOLD = 2
+# Of the first round's threshold. After an exact fit, a smaller one would make outliers of all rows.
+_LEAST_THRESHOLD = 1e-3
+_NOISE_SETTINGS = Settings(interactions=0, max_knots=16)
+# The log of a target with zeros is a line up to about this quantile of its other values.
+_KNEE_LEVEL = 0.1
 
 
 @dataclass(frozen=True)
 class CentreAndSpread:
-    """The centre, the log spread, any skew, and any variance of new levels, as predictors.
+    """The centre, the log spread, any skew, and any added variance, as predictors.
 
     The log spread reads the centre's predictor as one more feature. `fitted` holds the values of
-    the basis's predictors at the training rows. `centre`, in the units of y, and `log_spread` are
-    as if each row had been left out. `plain_centre` is the left-out mean of the first fit, in which
-    effects add and no spread weighs the rows. `family` is the centre's. `penalty_factor`
-    multiplies every penalty, and is 1 unless the weights depend on the residuals.
+    the basis's predictors at the training rows. `target` is y as `Location.linked` gives it.
+    `centre`, in its units, and `log_spread` are as if each row had been left out. `plain_centre` is
+    the left-out centre of the first fit, in which effects add and no spread weighs the rows.
+    `family` is the centre's. `penalty_factor` multiplies the forms' penalty, and is 1 unless the
+    weights depend on the residuals.
     """
 
     predictors: tuple[Predictor, ...]
@@ -54,6 +70,7 @@ class CentreAndSpread:
     family: Family
     basis: WaveBasis
     fitted: tuple[Floats, ...]
+    target: Floats
     centre: Floats
     log_spread: Floats
     pairs: list[tuple[int, ...]]
@@ -64,6 +81,8 @@ class CentreAndSpread:
 
     def with_variance(self, more: Sequence[Term]) -> "CentreAndSpread":
         """A copy with more terms in the variance that widens the bands."""
+        if not more:
+            return self
         others = tuple(each for each in self.predictors if each.name != ADDED_VARIANCE)
         terms = [t for each in self.predictors if each.name == ADDED_VARIANCE for t in each.terms]
         return dataclasses.replace(
@@ -75,77 +94,82 @@ class CentreAndSpread:
 
 @dataclass(frozen=True)
 class _Round:
-    """One fit of both. `loss` is the left-out mean of log(spread) + |residual|/spread."""
+    """One fit of both to the `rows`, whose y is on the scale of the `location`.
 
+    `losses` holds each row's left-out log(spread) + |residual|/spread, in the units of y.
+    """
+
+    rows: Batch
+    location: Location
     family: Family
     predictors: tuple[Predictor, Predictor]
     fitted: tuple[Floats, Floats]
     centre: Floats
     log_spread: Floats
     pairs: list[tuple[int, ...]]
-    loss: float
+    losses: Floats
+
+    @property
+    def z(self) -> Floats:
+        return np.asarray((self.rows.y - self.centre) / np.exp(self.log_spread))
 
 
 def learn_centre_and_spread(
     rows: Batch,
     inputs: Sequence[Input],
     interactions: Interactions,
+    given_y: Floats,
     progress: Progress,
     *,
-    with_skew: bool = False,
-    family: Family | None = None,
-    is_floored: bool = False,
+    for_quantiles: bool,
 ) -> CentreAndSpread:
-    """Fit the mean, then a log-link model of its absolute residuals; then both again, by 1/spread.
+    """Fit the centre, then a log-link model of its absolute residuals; then both again, by 1/spread.
 
-    Unless its `family` is given, the first round is tried with effects that add and with effects
-    that multiply. They are judged by likelihood, since a squared error sees only the largest rows.
-    If y `is_floored`, any negative one is a 0 that was moved off its pile.
+    If the `given_y` is never negative, the first round is tried with effects that add and with
+    effects that multiply. They are judged by likelihood, since a squared error sees only the
+    largest rows. The rows' own y differs from it where a point mass was moved off its bound.
 
     Residuals of rows that were fitted are too small. Left-out ones are why the intervals cover.
     But a left-out value is no input: where the fit is flat, it would give the row's own y away.
     """
-    y, weights = rows.y, rows.weights
-    first = plain = _fit_round(rows, inputs, family or Gaussian(), None, 0, progress)
-    if family is None and (is_floored or y.min() >= 0) and np.ptp(y) > 0:
-        rival = _fit_round(rows, inputs, Gamma() if y.min() > 0 else Poisson(), None, 0, progress)
-        if effective_rows(weights) * (plain.loss - rival.loss) > _CLEAR_GAIN:
-            first = rival
-    # The loss has a variance of its own, and the precision is for the rest.
-    relative = first.log_spread - first.family.log_deviation(first.centre)
-    # Squared, since the few heavy rows that a sample holds understate it.
-    penalty_factor = _design_effect(weights, (y - first.centre) / np.exp(first.log_spread)) ** 2
-    last = _fit_round(
-        rows, inputs, first.family, precision_of(relative), interactions, progress, penalty_factor
-    )
-
+    weights, n_rows = rows.weights, effective_rows(rows.weights, rows.copies)
+    most = _most_spreads(given_y, weights) if for_quantiles else None
+    fitter = _Fitter(rows, inputs, most, progress)
+    first = plain = fitter.round(Location())
+    if given_y.min() >= 0 and np.ptp(given_y) > 0:
+        knee = _knee(given_y, weights) if for_quantiles else None
+        challenger = fitter.round(Location("log", knee=knee))
+        gains = np.clip(plain.losses - challenger.losses, -_MOST_ROW_GAIN, _MOST_ROW_GAIN)
+        if n_rows * np.average(gains, weights=weights) > _CLEAR_GAIN:
+            first = challenger
+    last = fitter.round(first.location, first, interactions)
     predictors, fitted = [*last.predictors], [*last.fitted]
-    z = (y - last.centre) / np.exp(last.log_spread)
-    residuals = Batch(rows.X, z, weights)
-    if with_skew and (skew := _skew(residuals, inputs, penalty_factor, progress)):
+    standardised = dataclasses.replace(rows, y=last.z)
+    if for_quantiles and (skew := _skew(standardised, inputs, progress)):
         predictors.append(skew)
         fitted.append(predictor_values(skew, rows.X))
     names = tuple(each.name for each in predictors)
-    basis = WaveBasis(names, tuple(ranks_of(each, weights) for each in fitted))
-
-    is_log = last.family.link == "log"
-    noise = np.exp(last.log_spread) / (last.centre if is_log else 1)
+    noise = np.exp(last.log_spread) / (last.centre if last.family.link == "log" else 1)
     unit = DEVIATION_PER_SPREAD * float(np.exp(np.average(np.log(noise), weights=weights)))
-    unexplained = (z**2 - DEVIATION_PER_SPREAD**2) * (noise / unit) ** 2
-    if between := new_level_variances(predictors[0], rows.X, inputs, unexplained, unit):
-        predictors.append(between)
-    return CentreAndSpread(
+    learned = CentreAndSpread(
         predictors=tuple(predictors),
-        location=Location("log" if is_log else "identity", unit if between else None),
+        location=last.location,
         family=last.family,
-        basis=basis,
+        basis=WaveBasis(names, tuple(ranks_of(each, weights) for each in fitted)),
         fitted=tuple(fitted),
+        target=last.rows.y,
         centre=last.centre,
         log_spread=last.log_spread,
         pairs=last.pairs,
         plain_centre=plain.centre,
-        penalty_factor=penalty_factor,
+        # Squared, since the few heavy rows that a sample holds understate it.
+        penalty_factor=_tail_effect(standardised) ** 2,
         unit=unit,
+    )
+    squares = np.minimum(np.abs(last.z), most or np.inf) ** 2
+    unexplained = (squares - DEVIATION_PER_SPREAD**2) * (noise / unit) ** 2
+    return learned.with_variance(
+        new_level_variances(predictors[0], rows.X, inputs, unexplained, unit)
     )
 
 
@@ -154,78 +178,111 @@ def precision_of(log_spread: Floats) -> Floats:
     return np.exp(np.clip(np.median(log_spread) - log_spread, -_PRECISION_REACH, _PRECISION_REACH))
 
 
-def fit_mean(
-    rows: Batch,
-    precision: Floats | None,
-    inputs: Sequence[Input],
-    family: Family,
-    settings: Settings,
-    progress: Progress,
+def fit_rows(
+    rows: Batch, inputs: Sequence[Input], family: Family, settings: Settings, progress: Progress
 ) -> AdditiveFit:
-    """An additive model of the mean. Under a log link, a latent y below 0 counts as 0."""
-    y = np.maximum(rows.y, 0) if family.link == "log" else rows.y
-    batches = LocalBatches.of(Batch(rows.X, y, rows.weights, precision=precision))
-    return fit_additive(batches, inputs, [family], settings, progress)
+    return fit_additive(LocalBatches.of(rows), inputs, [family], settings, progress)
 
 
-def _fit_round(
-    rows: Batch,
-    inputs: Sequence[Input],
-    family: Family,
-    precision: Floats | None,
-    interactions: Interactions,
-    progress: Progress,
-    smoothing: float = 1.0,
-) -> _Round:
-    """Fit the mean, and then a Gamma model of the sizes of its left-out residuals."""
-    X, y, weights = rows.X, rows.y, rows.weights
-    mean = fit_mean(rows, precision, inputs, family, Settings(interactions, smoothing), progress)
-    first = replace(mean.predictors[0].without_uncertainty(), name=CENTRE)
-    time = next((each.column for each in inputs if each.is_trend), None)
-    first = first if time is None else carried_on(first, time)
-    centre, pairs = mean.left_out_predictors(), mean.interactions
-    linear = predictor_values(first, X)
-    del mean  # Its placed rows are as large as X.
-    scales = np.ones(len(y))
-    if family.link == "log":
-        # One Newton step can overshoot for a row that is alone, and exp would magnify that.
-        centre = scales = np.exp(np.clip(centre, linear.min() - 1, linear.max() + 1))
-    # An exact fit would leave the spread no logarithm.
-    least = 1e-7 * np.std(y) + 1e-12 * np.abs(y).max() or 1e-12
-    sizes = np.abs(y - centre)
-    sizes += least + 1e-3 * scales * np.average(sizes, weights=weights) / np.mean(scales)
-    # Where a series grows past all that it has been, so must its spread.
-    keeps_growing = time is not None and family.link == "log"
-    wider = np.column_stack([X, linear])
-    batches = LocalBatches.of(Batch(wider, sizes, weights))
-    spread = fit_additive(
-        batches,
-        [*_of_noise(inputs, X), Input(X.shape[1], is_linear=keeps_growing)],
-        [Gamma()],
-        _noise_settings(smoothing),
-        progress,
-    )
-    second = replace(spread.predictors[0].without_uncertainty(), name=LOG_SPREAD)
-    log_spread = spread.left_out_predictors()
-    loss = float(np.average(log_spread + sizes / np.exp(log_spread), weights=weights))
-    fitted = linear, predictor_values(second, wider)
-    return _Round(family, (first, second), fitted, centre, log_spread, pairs, loss)
+@dataclass(frozen=True)
+class _Fitter:
+    """With `most_spreads`, the fits are robust."""
+
+    rows: Batch
+    inputs: Sequence[Input]
+    most_spreads: float | None
+    progress: Progress
+
+    def round(
+        self, location: Location, before: _Round | None = None, interactions: Interactions = 0
+    ) -> _Round:
+        """Fit the centre, and then a gamma model of the sizes of its left-out residuals."""
+        y, log_slopes = location.linked(self.rows.y)
+        rows, precision = dataclasses.replace(self.rows, y=y), None
+        if before:  # The loss has a variance of its own, and the precision is for the rest.
+            precision = precision_of(before.log_spread - before.family.log_deviation(before.centre))
+        family = self._family(y, location, before)
+        weighed = dataclasses.replace(rows, precision=precision)
+        fit = fit_rows(weighed, self.inputs, family, Settings(interactions), self.progress)
+        first = replace(fit.predictors[0].without_uncertainty(), name=CENTRE)
+        time = next((each.column for each in self.inputs if each.is_trend), None)
+        first = first if time is None else carried_on(first, time)
+        centre, pairs = fit.left_out_predictors(), fit.interactions
+        linear = predictor_values(first, rows.X)
+        del fit  # Its placed rows are as large as X.
+        scales = np.ones(len(y))
+        if family.link == "log":
+            # One Newton step can overshoot for a row that is alone, and exp would magnify that.
+            centre = scales = np.exp(np.clip(centre, linear.min() - 1, linear.max() + 1))
+        sizes = np.abs(y - centre)
+        typical = self._typical(sizes)
+        # An exact fit would leave the spread no logarithm.
+        least = 1e-7 * self._typical(np.abs(y - np.median(y))) + 1e-12 * self._typical(np.abs(y))
+        sizes += (least or 1e-12) + 1e-3 * scales * typical / np.mean(scales)
+        # Where a series grows past all that it has been, so must its spread.
+        keeps_growing = time is not None and family.link == "log"
+        wider = np.column_stack([rows.X, linear])
+        spread = fit_rows(
+            dataclasses.replace(rows, X=wider, y=sizes),
+            [*_of_noise(self.inputs, rows.X), Input(rows.X.shape[1], is_linear=keeps_growing)],
+            RobustGamma(self._typical(sizes), self.most_spreads) if self.most_spreads else Gamma(),
+            _NOISE_SETTINGS,
+            self.progress,
+        )
+        second = replace(spread.predictors[0].without_uncertainty(), name=LOG_SPREAD)
+        log_spread = spread.left_out_predictors()
+        losses = log_spread + sizes / np.exp(log_spread) - log_slopes
+        fitted = linear, predictor_values(second, wider)
+        return _Round(
+            rows, location, family, (first, second), fitted, centre, log_spread, pairs, losses
+        )
+
+    def _family(self, y: Floats, location: Location, before: _Round | None) -> Family:
+        if self.most_spreads:
+            median = _quantile(y, self.rows.weights, 0.5)
+            sizes = np.abs(y - (before.centre if before else median))
+            threshold = max(self._far(sizes), _LEAST_THRESHOLD * self._far(np.abs(y - median)))
+            return Huber(median, threshold or 1.0)
+        if location.link == "identity":
+            return Gaussian()
+        return Gamma() if y.min() > 0 else Poisson()
+
+    def _far(self, sizes: Floats) -> float:
+        """The size past which a robust fit takes one to be an outlier."""
+        if not self.most_spreads:
+            return np.inf
+        usual = _quantile(sizes, self.rows.weights, 1 - 1 / self.most_spreads)
+        return _THRESHOLD * usual or float(sizes.max())
+
+    def _typical(self, sizes: Floats) -> float:
+        return float(np.average(np.minimum(sizes, self._far(sizes)), weights=self.rows.weights))
 
 
-def _design_effect(weights: Floats, z: Floats) -> float:
+def _most_spreads(y: Floats, weights: Floats) -> float:
+    """Rows on a point mass have no noise, and beside them the others must not pass for wild."""
+    masses = np.bincount(np.unique(y, return_inverse=True)[1], weights)
+    return float(_MOST_SPREADS / max(1 - masses.max() / masses.sum(), 1 / len(y)))
+
+
+def _knee(y: Floats, weights: Floats) -> float:
+    return 0.0 if y.min() > 0 else _quantile(y[y > 0], weights[y > 0], _KNEE_LEVEL) / 2
+
+
+def _quantile(values: Floats, weights: Floats, level: float) -> float:
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+
+
+def _tail_effect(standardised: Batch) -> float:
     """How many times fewer rows the weights are worth in the outer tenths of z than overall.
 
     It is about 1 unless they depend on the residual. Then a few heavy rows hold a whole tail.
     """
+    z, weights, copies = standardised.y, standardised.weights, standardised.copies
     if not np.ptp(weights):
         return 1.0
-    low, high = np.quantile(z, [0.1, 0.9], weights=weights, method="inverted_cdf")
-    tails = (z <= low, z >= high)
-    return max(1.0, *(evidence_scale(weights) / evidence_scale(weights, 1.0 * t) for t in tails))
-
-
-def _noise_settings(smoothing: float) -> Settings:
-    return Settings(interactions=0, smoothing=smoothing, max_knots=16)
+    tails = z <= _quantile(z, weights, 0.1), z >= _quantile(z, weights, 0.9)
+    overall = design_effect(weights, copies)
+    return max(1.0, *(design_effect(weights, copies, 1.0 * each) / overall for each in tails))
 
 
 def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
@@ -238,23 +295,21 @@ def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:
     ]
 
 
-def _skew(
-    standardised: Batch, inputs: Sequence[Input], smoothing: float, progress: Progress
-) -> Predictor | None:
+def _skew(standardised: Batch, inputs: Sequence[Input], progress: Progress) -> Predictor | None:
     """An additive model of whether z is above its median, if that clearly depends on the row.
 
     Rows with one mean and one spread can still differ in which way their noise leans.
     """
     z, weights, inputs = standardised.y, standardised.weights, _of_noise(inputs, standardised.X)
-    above = 1.0 * (z > np.quantile(z, 0.5, weights=weights, method="inverted_cdf"))
+    above = 1.0 * (z > _quantile(z, weights, 0.5))
     if not (above.any() and inputs):
         return None
-    rows = Batch(standardised.X, above, weights)
-    fit = fit_mean(rows, None, inputs, Gaussian(), _noise_settings(smoothing), progress)
+    rows = dataclasses.replace(standardised, y=above)
+    fit = fit_rows(rows, inputs, Gaussian(), _NOISE_SETTINGS, progress)
     constant, error = (
         weights @ (above - each) ** 2
         for each in (np.average(above, weights=weights), fit.left_out_predictors())
     )
-    if effective_rows(weights) / smoothing * (1 - error / constant) / 2 <= _CLEAR_GAIN:
+    if effective_rows(weights, rows.copies) * (1 - error / constant) / 2 <= _CLEAR_GAIN:
         return None
     return replace(fit.predictors[0].without_profiles(), name=SKEW)

@@ -4,6 +4,7 @@ Each level gets an additive model under the shapes, and the levels are sorted at
 smallest of increasing functions is increasing, and sorting never raises the summed pinball loss.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_mean, precision_of
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_rows, precision_of
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
@@ -47,11 +48,9 @@ def fit_monotone(
     itself, or an outer level would be smoothed flat where rows are few. Each model is then moved so
     that the share τ of the left-out rows lies below it.
     """
-    y, weights, spread = rows.y, rows.weights, np.exp(left_out.log_spread)
+    y, weights, spread = left_out.target, rows.weights, np.exp(left_out.log_spread)
     frees = left_out.centre[:, None] + spread[:, None] * standardised
-    if left_out.location.link == "log":  # The quantiles of log y are the logs of those of y.
-        y, frees, spread = np.log(y), np.log(np.maximum(frees, y.min())), spread / left_out.centre
-    precision = precision_of(np.log(spread))
+    precision = precision_of(left_out.log_spread)
     models, certificates, conflicts, scales, below = [], [], [], [], []
 
     def quantile(values: Floats, at: Floats | float) -> Floats:
@@ -63,8 +62,8 @@ def fit_monotone(
         sparsity = np.ptp(below_and_above) / (2 * reach)  # 1/density
         step = min(sparsity, DEVIATION_PER_SPREAD / np.sqrt(level * (1 - level)))
         working = free + spread * step * (level - (y <= free))
-        working_rows = Batch(rows.X, working, weights)
-        fit = fit_mean(working_rows, precision, inputs, Gaussian(), settings, progress)
+        working_rows = dataclasses.replace(rows, y=working, precision=precision)
+        fit = fit_rows(working_rows, inputs, Gaussian(), settings, progress)
         residuals, model = y - fit.left_out_predictors(), fit.predictors[0].without_uncertainty()
         shift = float(quantile(residuals, level))
         models.append(replace(model, intercept=model.intercept + shift))

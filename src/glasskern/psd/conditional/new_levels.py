@@ -1,24 +1,32 @@
-"""How far off the centre is at a level that training never saw, whose effects count as 0."""
+"""How far off the centre is at a level that training never saw, or beyond its values."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from glasskern.additive.terms.columns import Input
-from glasskern.functions.axes import LevelAxis
+from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.functions.grids import function_on
-from glasskern.model.heads.base import ADDED_VARIANCE
+from glasskern.model.extrapolation import onward_slopes
 from glasskern.model.predictors import Predictor
-from glasskern.model.terms import Term
+from glasskern.model.terms import Term, TermProfile
 from glasskern.runtime.values import Floats
 
 # Smoothing is chosen on the same groups, so a curve takes more than its degrees of freedom show.
 _COST_OF_CHOOSING = 1.5
+# Beyond the data, τ stops at so many times the noise, or on the scale of logs at a factor of e².
+# Further out a band would say no more, and one mistyped value would spoil any mean score.
+_LARGEST_IN_UNITS, _LARGEST_ON_LOGS = 100, 2
+# It also stops at so many times the column's range.
+_MOST_RANGES = 100
+# As shares of the distance at which it stops.
+_DISTANCES = np.r_[0, 0.5 ** np.arange(10)]
 
 
 def new_level_variances(
     centre: Predictor, X: Floats, inputs: Sequence[Input], unexplained: Floats, unit: float
-) -> Predictor | None:
+) -> list[Term]:
     """For each category, τ² at an unseen level and at a gap that training lacked; in unit².
 
     Pooled rows share the slot of unseen levels, so the spread has learned some of τ² from them.
@@ -38,7 +46,33 @@ def new_level_variances(
         table[gap] = 0 if term.profile.weights[gap] else between
         if table.any():
             terms.append(Term((j,), function_on((axis,), table)))
-    return Predictor(ADDED_VARIANCE, 0.0, tuple(terms)) if terms else None
+    return terms
+
+
+def onward_variances(
+    centre: Predictor, inputs: Sequence[Input], unit: float, is_log: bool
+) -> list[Term]:
+    """For each number, τ² beyond its training values, where the centre stays flat; in unit².
+
+    A column with a shape gets none, since a band that widened along it would break that.
+    """
+    terms, largest = [], _LARGEST_ON_LOGS / unit if is_log else _LARGEST_IN_UNITS
+    for each in inputs:
+        j = each.column
+        found = [onward_slopes(t, t.features.index(j)) for t in centre.terms if j in t.features]
+        if each.is_shaped or each.is_trend or found[0] is None:
+            continue
+        slopes = np.hypot.reduce([own / unit for own in found if own is not None], axis=0)
+        axis = cast(NumberAxis, cast(TermProfile, centre.term((j,)).profile).axes[0])
+        low, high = axis.knots[[0, -1]]
+        # Errors are listed at distances that double, and lines between them make about a parabola.
+        furthest = np.minimum(largest / np.maximum(slopes, 1e-300), _MOST_RANGES * (high - low))
+        below, above = np.outer(furthest, _DISTANCES)
+        knots = np.unique(np.r_[low - below, high + above])
+        errors = slopes[0] * np.maximum(low - knots, 0) + slopes[1] * np.maximum(knots - high, 0)
+        table = np.r_[errors**2, np.zeros(len(axis.special) + 1)]
+        terms.append(Term((j,), NumberAxis(knots, axis.special).function(table)))
+    return terms
 
 
 def _between_levels(centre: Predictor, term: Term, shared: float, unit: float) -> float:

@@ -5,6 +5,7 @@ that latent target are fitted, and the head cuts them off at the bound. Since th
 the result is the quantile of y itself, however far the rows were moved.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from scipy.stats import norm
 from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.terms.columns import Input
 from glasskern.families.binomial import Binomial
-from glasskern.families.gamma import Gamma
+from glasskern.families.robust import RobustGamma
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.bounds import Bounds, Pile
 from glasskern.model.predictors import Predictor
@@ -32,6 +33,8 @@ _SUREST = 0.999
 # Of the expected depth. Deeper, the centre and the spread follow the pile, and the other levels
 # grow noisy; shallower, the levels in the pile come out of it.
 _DEPTH = 0.2
+# A distance counts as at most so many times the mean, or one mistyped target would set the depth.
+_MOST_SIZES = 10
 _SETTINGS = Settings(interactions=0, max_knots=16)
 
 
@@ -63,7 +66,7 @@ def fit_piles(
         is_up_to = rows.y < value if value == high else rows.y <= value
         if is_up_to.all() or not is_up_to.any():
             continue
-        batches = LocalBatches.of(Batch(rows.X, is_up_to * 1.0, rows.weights))
+        batches = LocalBatches.of(dataclasses.replace(rows, y=is_up_to * 1.0))
         fit = fit_additive(batches, inputs, [Binomial()], _SETTINGS, progress)
         odds = fit.predictors[0].without_profiles()
         on_pile, distances = rows.y == value, np.abs(rows.y - value)
@@ -73,9 +76,7 @@ def fit_piles(
         if value in (low, high):
             inwards = 1 if value == low else -1
             share = expit(inwards * predictor_values(odds, rows.X))
-            depths = _DEPTH * _depths(
-                Batch(rows.X, distances, rows.weights), inputs, share, progress
-            )
+            depths = _DEPTH * _depths(dataclasses.replace(rows, y=distances), inputs, share, progress)
             latent[on_pile] -= inwards * depths[on_pile]
     return FittedPiles(tuple(piles), tuple(predictors), latent)
 
@@ -90,8 +91,10 @@ def _depths(distances: Batch, inputs: Sequence[Input], share: Floats, progress: 
     share, others = np.clip(share, 1 - _SUREST, _SUREST), distances.y > 0
     a = ndtri(share)
     sizes = distances.y / (norm.pdf(a) / (1 - share) - a)
-    inside = LocalBatches.of(Batch(distances.X[others], sizes[others], distances.weights[others]))
-    fit = fit_additive(inside, inputs, [Gamma()], _SETTINGS, progress)
+    inside = dataclasses.replace(distances, y=sizes).rows(others)
+    typical = np.quantile(inside.y, 0.5, weights=inside.weights, method="inverted_cdf")
+    family = RobustGamma(float(typical), _MOST_SIZES)
+    fit = fit_additive(LocalBatches.of(inside), inputs, [family], _SETTINGS, progress)
     log_scale = predictor_values(fit.predictors[0], distances.X)
     scale = np.exp(np.minimum(log_scale, log_scale[others].max()))
     return np.asarray(scale * (norm.pdf(a) / share + a))

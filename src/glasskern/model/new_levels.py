@@ -1,0 +1,98 @@
+"""The effect of a level that training never had: the one that gives the mean outcome over levels.
+
+Under a log or logit link that is not the levels' mean effect, which would speak for the median
+level. A missing value in a category that had none counts as a new level too.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import ndtri
+
+from glasskern.functions.axes import LevelAxis
+from glasskern.model.predictors import Predictor
+from glasskern.model.terms import Term
+from glasskern.runtime.values import Floats, replace
+from glasskern.tables.schema import Column
+
+Pooled = Callable[[Sequence[Predictor], Floats], Floats]
+"""As `Head.pooled`."""
+
+# A standard normal as a few points of equal weight.
+_NORMAL = ndtri((np.arange(8) + 0.5) / 8)
+_NORMAL /= _NORMAL.std()
+# Of a larger category, so many levels are taken, evenly by their effects.
+_MOST_LEVELS = 2000
+# Each step takes at least a fair share of what is left, and under the log link all of it.
+_MOST_STEPS = 50
+# Pooled levels share the slot of new ones. So many of them say as much of it as all the others do.
+_POOLED_LEVELS = 32
+
+
+def with_new_levels(
+    predictors: Sequence[Predictor], columns: Sequence[Column], pooled: Pooled, offset: float = 0.0
+) -> tuple[Predictor, ...]:
+    """For predictors with the same terms. `offset` is a typical one. An edited term stays."""
+    terms = [{term.key: term for term in each.terms} for each in predictors]
+    for j, column in enumerate(columns):
+        profile = terms[0][j,].profile if (j,) in terms[0] else None
+        if not (profile and profile.errors is not None and isinstance(profile.axes[0], LevelAxis)):
+            continue
+        if len(seen := np.flatnonzero(profile.weights[:-2])):
+            effects = _mean_effects(predictors, j, seen, pooled, offset)
+            for own, effect in zip(terms, effects, strict=True):
+                own[j,] = _with_new_level(own[j,], float(effect), column.pooled)
+    return tuple(replace(p, terms=tuple(own.values())) for p, own in zip(predictors, terms, strict=True))
+
+
+def _mean_effects(
+    predictors: Sequence[Predictor], j: int, seen: np.ndarray, pooled: Pooled, offset: float
+) -> Floats:
+    """The e with pooled(rest + e) = pooled(rest + each level's effect), for each predictor.
+
+    The rest of a row is taken to be normal, with the variance of the other terms. The column's
+    interactions, which are 0 at a new level, add theirs to the levels'.
+    """
+    levels = np.array([each.term((j,)).function(seen.astype(float)) for each in predictors])
+    if len(seen) > _MOST_LEVELS:
+        ranks = (np.arange(_MOST_LEVELS) + 0.5) / _MOST_LEVELS * len(seen)
+        levels = levels[:, np.argsort(levels[0])[ranks.astype(int)]]
+    apart, joint = np.transpose([_deviations(each, j) for each in predictors])[..., None]
+    normal = np.array([np.roll(_NORMAL, 3 * k) for k in range(len(predictors))])
+    rows = levels[:, :, None] + (offset + np.hypot(apart, joint) * normal)[:, None]
+    wanted, effects = pooled(predictors, rows.reshape(len(rows), -1)), levels.mean(axis=1)
+    for _ in range(_MOST_STEPS):
+        step = wanted - pooled(predictors, effects[:, None] + offset + apart * normal)
+        effects += step
+        if np.abs(step).max() <= 1e-9 * np.abs(levels).max():
+            break
+    return effects
+
+
+def _deviations(predictor: Predictor, j: int) -> tuple[float, float]:
+    """Those of the sum of the terms without feature j, and of its interactions."""
+    sizes = {t.key: t.profile.importance for t in predictor.terms if t.profile and t.key != (j,)}
+    apart, joint = ([s for key, s in sizes.items() if (j in key) == has] for has in (False, True))
+    return float(np.hypot.reduce([0.0, *apart])), float(np.hypot.reduce([0.0, *joint]))
+
+
+def _with_new_level(term: Term, effect: float, n_pooled: int) -> Term:
+    """Its error is the distance of the levels' true effects from it."""
+    profile = term.profile
+    assert profile
+    assert profile.errors is not None
+    (axis,), is_seen = profile.axes, profile.weights > 0
+    table, seen = term.function(axis.points), np.flatnonzero(is_seen[:-2])
+    distances = np.hypot(table[seen] - effect, profile.errors[seen])
+    spread = np.hypot.reduce(distances) / np.sqrt(max(len(seen) - 1, 1))
+    shares = np.r_[np.zeros(len(table) - 2), 1.0 * ~is_seen[-2:]]
+    if is_seen[-2]:
+        shares[-2] = _POOLED_LEVELS / (_POOLED_LEVELS + n_pooled)
+
+    def widened(errors: Floats) -> Floats:
+        return np.where(shares > 0, np.hypot(errors, spread), errors)
+
+    known = profile.uncertainty
+    known = known and replace(known, independent=widened(known.independent))
+    profile = replace(profile, errors=widened(profile.errors), uncertainty=known)
+    return Term(term.features, axis.function(table + shares * (effect - table)), profile)
