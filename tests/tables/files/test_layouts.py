@@ -1,4 +1,4 @@
-"""Files without a header, with spaces between columns, compressed, or in Windows-1252."""
+"""Files without a header, with spaces between columns, compressed, or in a code page."""
 
 import bz2
 import gzip
@@ -227,6 +227,38 @@ def test_a_plain_file_with_the_name_of_a_compressed_one_is_refused(read):
 def test_a_short_text_keeps_its_letters(read, encoding, word, rows):
     table = read(("a,p\n" + f"{word},£10\n" * rows).encode(encoding))
     assert table.iloc[0].tolist() == [word, 10]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "told", "words"),
+    [
+        ("cp1251", "windows-1251", "город Москва Казань Пермь"),
+        ("gbk", "gb18030", "城市 北京 上海 广州"),
+        ("gb18030", "gb18030", "城市 北京 上海 𠮷野家"),
+        ("cp932", "shift_jis", "都市 東京 ①名古屋 髙松"),
+        ("cp949", "euc-kr", "도시 서울 부산 대구"),
+        ("cp1253", "windows-1253", "πόλη Αθήνα Πάτρα Λάρισα"),
+        ("cp874", "windows-874", "เมือง กรุงเทพ เชียงใหม่ ภูเก็ต"),
+        ("utf-16", "utf-16le", "city Köln 東京 Пермь"),
+    ],
+)
+def test_the_encoding_is_found_and_named(opened, encoding, told, words):
+    name, *towns = words.split()
+    towns = ["Oslo"] * 2000 + towns * 50
+    lines = [f"{name};n", *(f"{town};{k}" for k, town in enumerate(towns))]
+    file = opened("\r\n".join(lines).encode(encoding))
+    assert file.infer([name])[name].tolist() == towns
+    assert file.layout.startswith(told)
+
+
+def test_a_long_column_of_pounds_is_no_other_script(read):
+    table = read("".join(["price\n", *(f"£{k}\n" for k in range(3000))]).encode("cp1252"))
+    assert table["price"].tolist() == list(range(3000))
+
+
+def test_bytes_that_do_not_fit_the_encoding_are_refused(read):
+    with pytest.raises(ValueError, match=r"not text in one encoding.*--encoding"):
+        read("a\nKöln\n".encode("utf-8-sig") + "Köln\n".encode("cp1252"))
 
 
 @pytest.mark.parametrize("flags", [{}, {"header": True}])

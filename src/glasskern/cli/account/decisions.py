@@ -47,8 +47,8 @@ def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
 
 def about_layout(file: TableFile) -> Iterator[str]:
     """Guesses that would garble the labels, or lose a row, if they were wrong."""
-    if file.guessed_encoding == "cp1252":
-        yield "The file is not UTF-8. If letters look wrong as Windows-1252, give --encoding."
+    if (encoding := file.guessed_encoding) and not encoding.startswith("utf-"):
+        yield f"The file is not UTF-8. If letters look wrong as {encoding}, give --encoding."
     if line := file.doubtful_header_line:
         yield (
             f"Line {line} is read as the header, though it resembles the rows below it. If it is "

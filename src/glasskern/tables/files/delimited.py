@@ -7,9 +7,10 @@ from collections import Counter
 from itertools import islice
 from typing import Any, NamedTuple
 
+import chardetng_py
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+import webencodings
 
 from glasskern.tables.files.grid import (
     MOST_COLUMNS,
@@ -27,6 +28,8 @@ from glasskern.tables.files.written.dates import LIKE_A_TIME
 _SEPARATORS = "\t;|,"
 # R's own name for them.
 ROW_NAMES = "row.names"
+# The detector is slower than all the rest of reading, so it gets only so many lines.
+_LINES_FOR_ENCODING = 10_000
 
 
 class Delimited(NamedTuple):
@@ -94,23 +97,26 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
         if encoding:
             text = data.decode(encoding)
         else:
-            # Among all code pages, a few accents are too little to choose by.
-            usual = ["utf_8", "utf_16", "cp1252"]
-            # The library finds more noise in some French than in Russian read as Windows-1252, so
-            # no threshold parts them. The order alone decides, and each command tells of its guess.
-            fits = from_bytes(
-                data, cp_isolation=usual, preemptive_behaviour=False, threshold=np.inf
-            )
-            match = min(fits, key=lambda fit: usual.index(fit.encoding), default=None)
-            if match is None:
-                raise ValueError("It is not UTF-8, UTF-16 or Windows-1252 text. Give --encoding.")
-            text, encoding = str(match), match.encoding.replace("_", "-")
+            # The domain makes a close call go to Windows-1252.
+            label = chardetng_py.detect(_distinct_words(data), allow_utf8=True, tld=b"us")
+            label = label.replace("cp874", "windows-874")  # The decoder's name for Thai.
+            text, used = webencodings.decode(data, label, errors="strict")  # It heeds a BOM.
+            encoding = used.name
     except (LookupError, UnicodeError) as error:
-        raise ValueError(f"It cannot be read with --encoding {encoding}: {error}.") from None
+        if encoding:
+            raise ValueError(f"It cannot be read with --encoding {encoding}: {error}.") from None
+        raise ValueError(f"It is not text in one encoding ({error}). Give --encoding.") from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise ValueError(f"Line {line} holds a NUL character. Remove it, or give --encoding.")
     return text, encoding
+
+
+def _distinct_words(data: bytes) -> bytes:
+    """A table repeats its labels and signs, and the detector would take each copy for evidence."""
+    lines = islice((line for line in io.BytesIO(data) if not line.isascii()), _LINES_FOR_ENCODING)
+    words = re.findall(rb"[0-9@-\xff]+", b"".join(lines))
+    return b" ".join({word.translate(None, b"0123456789"): word for word in words}.values())
 
 
 def _regularity(text: str, sep: str) -> tuple[int, bool]:
