@@ -2,7 +2,9 @@
 
 import bz2
 import gzip
+import io
 import lzma
+import zipfile
 
 import pandas as pd
 import pytest
@@ -219,6 +221,62 @@ def test_a_compressed_file_is_read_up_to_a_limit(read, monkeypatch, pack, name):
 def test_a_plain_file_with_the_name_of_a_compressed_one_is_refused(read):
     with pytest.raises(ValueError, match=r"take \.gz off its name"):
         read(CLEAN, name="a.csv.gz")
+
+
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def with_byte(archive, place, value):
+    """With one byte of the first entry in the archive's directory changed."""
+    changed = bytearray(archive)
+    changed[archive.index(b"PK\x01\x02") + place] = value
+    return bytes(changed)
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "xlsx", "parquet"])
+def test_the_one_table_in_a_zip_file_is_read(opened, ending):
+    table, content = pd.DataFrame({"a": [1.5, 2.5], "b": ["x", "y"]}), io.BytesIO()
+    if ending == "xlsx":
+        table.to_excel(content, index=False)
+    elif ending == "parquet":
+        table.to_parquet(content)
+    else:
+        table.to_csv(content, index=False, compression="gzip" if "gz" in ending else None)
+    name = f"sales/2024.{ending}"
+    others = ["sales/", f"__MACOSX/sales/._2024.{ending}", "sales/.DS_Store", "README.txt", "a.pdf"]
+    file = opened(zipped(dict.fromkeys(others, "") | {name: content.getvalue()}), name="a.zip")
+    assert file.infer(["a", "b"]).to_dict("list") == table.to_dict("list")
+    assert file.layout.startswith(repr(name))
+
+
+def test_a_zip_file_is_read_up_to_the_limit(read, monkeypatch):
+    monkeypatch.setattr(packed, "MOST_UNPACKED_BYTES", len(CLEAN))
+    pd.testing.assert_frame_equal(read(zipped({"a": CLEAN})), read(CLEAN))
+    with pytest.raises(ValueError, match="unpacks to more than"):
+        read(zipped({"a": CLEAN + "\n"}))
+
+
+ONE_TABLE = zipped({"a.csv": CLEAN})
+FAULTY_ZIPS = {
+    "several files: 'train.csv'.*'test.txt'": zipped({"train.csv": CLEAN, "test.txt": CLEAN}),
+    "without a table": zipped({}),
+    "has a password": with_byte(ONE_TABLE, 8, 1),
+    "cannot be unpacked here": with_byte(ONE_TABLE, 10, 9),
+    "Bad CRC": with_byte(ONE_TABLE, 24, len(CLEAN) - 4),
+    "not a whole workbook or zip file": ONE_TABLE[:-30],
+    "is an archive": zipped({"a.zip": ONE_TABLE}),
+}
+
+
+@pytest.mark.parametrize("message", FAULTY_ZIPS)
+def test_a_faulty_zip_file_is_refused(read, message):
+    with pytest.raises(ValueError, match=message):
+        read(FAULTY_ZIPS[message], name="a.zip")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glasskern.tables.files.delimited import read_delimited
 from glasskern.tables.files.options import FileOptions
-from glasskern.tables.files.packed import unpacked
+from glasskern.tables.files.packed import unpacked, unzipped
 from glasskern.tables.files.workbooks import read_workbook
 from glasskern.tables.files.written.columns import WrittenColumns, tidy
 from glasskern.tables.frames import Name, quote_columns
@@ -128,13 +128,16 @@ class TableFile:
 def read_file(path: Path, options: FileOptions) -> TableFile:
     """The name tells only whether the file is compressed. Its content tells the format."""
     with _naming(path):
-        data = unpacked(path.read_bytes(), path.suffix)
+        data, member = unzipped(unpacked(path.read_bytes(), path.suffix))
+        if member:
+            data = unpacked(data, Path(member).suffix)
+        within = f"{member!r}, " if member else ""
         if data.startswith(_GZIP):
             raise ValueError("It is compressed. Unpack it, or end its name in .gz.")
         if data.startswith(b"PAR1"):
             from glasskern.tables.files.parquet import read_parquet  # Slow to import.
 
-            return TableFile(path, read_parquet(data), "Parquet")
+            return TableFile(path, read_parquet(data), f"{within}Parquet")
         if data.startswith(_WORKBOOKS):
             table, sheet = read_workbook(data, options)
             place, sep, encoding, has_row_names = f"sheet {sheet!r}", None, None, False
@@ -144,7 +147,7 @@ def read_file(path: Path, options: FileOptions) -> TableFile:
     return TableFile(
         path,
         table.cells,
-        f"{place}, {_header_place(table.header_line)}",
+        f"{within}{place}, {_header_place(table.header_line)}",
         WrittenColumns(table.cells, sep, options),
         sep,
         has_header=table.header_line is not None,
