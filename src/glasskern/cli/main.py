@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -13,7 +12,7 @@ import typer
 from typer import Option
 
 from glasskern.cli.declarations import applying, fitting
-from glasskern.cli.messages import note, one_line_warnings, say
+from glasskern.cli.messages import checked_output, note, one_line_warnings, say
 from glasskern.runtime.notice import on_first_compilation
 
 _COMPILING = "Compiling loops for this machine; later runs will be faster..."
@@ -94,20 +93,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     given = list(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A name may not suit the terminal.
     try:
-        with one_line_warnings(), on_first_compilation(partial(note, _COMPILING)):
-            return app(given or ["--help"], prog_name="glasskern", standalone_mode=False) or 0
+        with checked_output(), one_line_warnings(), on_first_compilation(partial(note, _COMPILING)):
+            return _run(given or ["--help"])
     except typer.TyperException as error:
         cause = getattr(error, "format_message", error.__str__)()
     except OSError as error:
-        cause = (
-            f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error)
-        )
+        place = os.fsdecode(error.filename) if error.filename else "The system reports"
+        cause = f"{place}: {error.strerror}." if error.strerror else str(error)
     except (ValueError, ImportError) as error:
         cause = str(error)
     except MemoryError:
         cause = "There is not enough memory for this table."
-    note(f"Error: {cause}")
+    try:
+        note(f"Error: {cause}")
+    except OSError:  # As after 2>&1. Python would flush again at its exit, and change the status.
+        sys.stderr = None
     return 2
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        return app(arguments, prog_name="glasskern", standalone_mode=False) or 0
+    except SystemExit as ending:
+        if isinstance(ending.__context__, BrokenPipeError):  # typer would exit in silence.
+            raise ending.__context__ from None
+        raise

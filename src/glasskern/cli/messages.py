@@ -1,9 +1,10 @@
 """Lines for a person: results on standard output, all else on standard error."""
 
+import io
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 
 def say(line: str = "") -> None:
@@ -39,6 +40,26 @@ def working(task: str) -> Iterator[None]:
         redirect_stdout=False,
     ) as shown:
         shown.add_task(_printable(task), total=None)
+        yield
+
+
+@contextmanager
+def checked_output() -> Iterator[None]:
+    """Standard output with a buffer of its own, so that what cannot be written is an error here.
+
+    Unbuffered, Python takes a short write for a whole one. Buffered, it fails again at its exit.
+    """
+    given = sys.stdout
+    buffer = getattr(given, "buffer", None)
+    if not isinstance(getattr(buffer, "raw", buffer), io.RawIOBase):  # It is no file or pipe.
+        yield
+        return
+    given.flush()
+    errors = "backslashreplace"  # A name may not suit the terminal.
+    with (
+        open(given.fileno(), "w", encoding=given.encoding, errors=errors, closefd=False) as stream,
+        redirect_stdout(stream),
+    ):
         yield
 
 

@@ -32,6 +32,8 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | No
 def opened(path: Path | None) -> Iterator[Any]:
     """The file, for bytes. Without a path it is standard output."""
     if path is None:
+        if sys.stdout is None:
+            raise ValueError("Standard output is closed. Give --out.")
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
