@@ -1,6 +1,10 @@
 import errno
 import os
+import signal
 import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -60,3 +64,40 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         write(pipe)
         assert reader.read() == b"new"
+
+
+SIGNALLED = """
+import signal, sys
+from glasskern.runtime.writing import replacing
+
+number = signal.Signals[sys.argv[1]]
+signal.signal(number, signal.Handlers[sys.argv[2]])
+with replacing("file") as file:
+    file.write(b"new")
+    signal.raise_signal(number)
+"""
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("name", "handler", "status", "content"),
+    [
+        ("SIGTERM", "SIG_DFL", -15, b"old"),
+        ("SIGHUP", "SIG_DFL", -1, b"old"),
+        ("SIGHUP", "SIG_IGN", 0, b"new"),  # As under nohup.
+    ],
+)
+def test_a_signal_keeps_its_effect_and_leaves_no_draft(tmp_path, name, handler, status, content):
+    write(tmp_path / "file", b"old")
+    done = subprocess.run([sys.executable, "-c", SIGNALLED, name, handler], cwd=tmp_path)
+    assert done.returncode == status
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"file": content}
+
+
+def test_any_thread_may_write_and_handlers_are_as_before(tmp_path):
+    before = signal.getsignal(signal.SIGTERM)
+    write(tmp_path / "file", b"old")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(write, tmp_path / "file").result()
+    assert (tmp_path / "file").read_bytes() == b"new"
+    assert signal.getsignal(signal.SIGTERM) == before
