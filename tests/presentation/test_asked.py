@@ -137,3 +137,7 @@ def test_what_cannot_be_compared_is_refused_and_nothing_is_written(claims, page,
         with pytest.raises(ValueError, match=cause):
             page(*rows, **asked)
     assert not list(tmp_path.iterdir())
+
+
+def test_by_may_be_a_generator(claims, page):
+    assert "phone" in page(*claims, by=(name for name in ["agent"]))

@@ -1,5 +1,6 @@
 """The report: one HTML file that needs no network, for a reader who does not run Python."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from glasskern.estimators.base import fitted_record
@@ -49,6 +50,7 @@ def report(
     if X is None and sample_weight is not None:
         raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
     is_scored = X is not None and (y is not None or not presenter.has_target)
+    by = list(by) if isinstance(by, Iterator) else by
     _check_asked(presenter, name, is_scored, by, against)
     given = None if X is None else _given(presenter, X, y, sample_weight, name, is_scored)
     evidence, asked = None, Asked()

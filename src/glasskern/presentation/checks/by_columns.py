@@ -53,8 +53,9 @@ def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Colu
 def encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any) -> list[Floats]:
     """Dates with a time zone are grouped and labelled by their own clock."""
     found = []
+    named = _named(record.schema.names, frame, [column.name for column in columns])
     for column in columns:
-        cells = _cells(record.schema.names, frame, column.name)
+        cells = named[column.name]
         if column.kind == "date" and isinstance(cells.dtype, pd.DatetimeTZDtype):
             cells = cells.dt.tz_localize(None)
         found.append(replace(column, zone=None).encode(cells))
@@ -63,18 +64,18 @@ def encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any)
     return found
 
 
-def _cells(own: list[Name], frame: Any, name: Name) -> Any:
-    """The model's columns may match those of X by position."""
-    frame = frame.drop(columns=RIVAL, errors="ignore")
-    if name in frame.columns:
-        return frame[name]
-    return select(frame, own, "the model").iloc[:, own.index(name)]
+def _named(own: list[Name], frame: Any, asked: list[Name]) -> Any:
+    """A frame that has the asked names. The model's columns may match those of X by position."""
+    if all(name in frame.columns for name in asked):
+        return frame
+    by_position = select(frame.drop(columns=RIVAL, errors="ignore"), own, "the model")
+    return by_position.set_axis(pd.Index(own, dtype=object), axis=1)
 
 
 def _survey(own: dict[Name, Column], asked: list[Name], batch: Batch) -> Sums:
-    found = Sums()
+    found, named = Sums(), _named(list(own), batch.X, asked)
     for name in asked:
-        cells = _cells(list(own), batch.X, name)
+        cells = named[name]
         kind = own[name].kind if name in own else stored_kind(cells, name)
         has_levels = kind in LEVEL_KINDS
         found["kinds", name] = [kind] if cells.notna().any() else []
