@@ -1,16 +1,18 @@
-"""A fit leaves BLAS's threads as it found them."""
+"""Threads keep to the limits that are set, and a fit leaves those of BLAS as it found them."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from threading import Event, get_ident
 
+import joblib
 import pytest
 from samples import numbers
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import glasskern as gk
-from glasskern.runtime.threads import single_threaded_blas
+from glasskern.runtime.threads import map_in_order, single_threaded_blas, thread_count
 
 LATE_FIT = """
 import threading
@@ -93,3 +95,19 @@ def test_a_users_own_limit_is_restored_even_after_a_failure():
         with pytest.raises(KeyboardInterrupt), single_threaded_blas():
             raise KeyboardInterrupt
         assert blas_threads() == before
+
+
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"])
+def test_a_limit_from_outside_holds_unless_n_jobs_is_given(variable):
+    """joblib counts the second variable as it counts a container's quota."""
+    code = "from glasskern.runtime.threads import *; print(*map(thread_count, (None, -1, -2, 3)))"
+    limited = os.environ | {variable: "1"}
+    done = subprocess.run([sys.executable, "-c", code], env=limited, capture_output=True, text=True)
+    assert done.stdout == "1 1 1 3\n", done.stderr
+
+
+def test_the_limit_of_threadpoolctl_holds():
+    with threadpool_limits(1):
+        assert set(map_in_order(lambda _: get_ident(), range(9))) == {get_ident()}
+    with threadpool_limits(2):
+        assert thread_count(None) == min(2, joblib.cpu_count())

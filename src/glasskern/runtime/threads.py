@@ -1,6 +1,5 @@
 """Threads that leave results independent of their number: fixed blocks, combined in order."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
+import joblib
+import sklearn  # noqa: F401 (It loads the OpenMP library whose limit is read.)
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -16,11 +17,22 @@ Result = TypeVar("Result")
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """None and -1 mean every core that this process may use, -2 all but one, and so on."""
+    """None and -1 mean every core that this process may use, -2 all but one, and so on.
+
+    As in scikit-learn, those are within a container's quota and OpenMP's limit, which
+    `OMP_NUM_THREADS`, joblib's workers and `threadpool_limits` set.
+    """
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + (n_jobs or -1))
+    limits = [pool["num_threads"] for pool in _controller().select(user_api="openmp").info()]
+    cores: int = min([usable_cores(), *limits])
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+@cache
+def usable_cores() -> int:
+    """Those that the process's affinity and any container's quota allow. Asking reads files."""
+    return int(joblib.cpu_count())
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:
@@ -31,8 +43,8 @@ def map_in_order(
     function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None = None
 ) -> Iterator[Result]:
     """Like `map`, on threads. Few results wait at a time, so they may be large."""
-    threads = min(thread_count(n_jobs), len(items))
-    if threads <= 1:
+    threads = min(thread_count(n_jobs), len(items)) if len(items) > 1 else 1
+    if threads == 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as pool:

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from glasskern.cli.account.decisions import about_layout, about_scales
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note, working
+from glasskern.runtime.threads import thread_count
 from glasskern.tables.cells import as_numbers
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile, read_file
@@ -17,6 +19,7 @@ from glasskern.tables.schema import Schema
 
 
 def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
+    pa.set_cpu_count(thread_count(None))  # Arrow knows nothing of a container's quota.
     files = []
     for path in paths:
         if path.is_dir():

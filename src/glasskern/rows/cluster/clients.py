@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from glasskern.runtime.extras import import_extra
-from glasskern.runtime.threads import thread_count
+from glasskern.runtime.threads import usable_cores
 
 
 @contextmanager
@@ -14,7 +14,7 @@ def local_client(n_workers: int | None = None, memory_limit: Any = "auto") -> It
     """A cluster of one process per core, which other machines cannot reach."""
     distributed = import_extra("distributed", "dask", "A Dask cluster")
     cluster = distributed.LocalCluster(
-        n_workers=thread_count(n_workers),
+        n_workers=n_workers or usable_cores(),
         threads_per_worker=1,
         memory_limit=memory_limit,
         host="127.0.0.1",
