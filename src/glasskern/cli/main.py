@@ -99,8 +99,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         cause = getattr(error, "format_message", error.__str__)()
     except OSError as error:
-        place = os.fsdecode(error.filename) if error.filename else "The system reports"
-        cause = f"{place}: {error.strerror}." if error.strerror else str(error)
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        cause = f"{place}{error.strerror}." if error.strerror else str(error)
     except (ValueError, ImportError) as error:
         cause = str(error)
     except MemoryError:
