@@ -78,12 +78,13 @@ def test_a_column_that_reads_without_a_flag_is_read_so(run, table, flags, words,
     assert "with --decimal" not in printed.err
 
 
-def test_a_mark_that_passes_for_a_value_stays_one_with_a_warning(run, table):
-    write(table, ["-999", "1.5", "2.5"])
-    run(f"{FIT} --na -999 --decimal .")
+@pytest.mark.parametrize("words", [["-999", "1.5", "2.5"], ["unknown", "red", "blue"]])
+def test_a_word_for_a_gap_stays_one_where_it_could_pass_for_a_value(run, table, words):
+    write(table, words)
+    run(f"{FIT} --na {words[0]} --decimal .")
     printed = run("predict model.json data.csv")
-    assert printed.out != run("predict model.json data.csv --na -999").out
-    assert "fit was given --na -999, which would change column 'x'" in printed.err
+    assert printed.out == run(f"predict model.json data.csv --na {words[0]}").out
+    assert printed.err == f"data.csv: as in the fit, read column 'x' with --na {words[0]}\n"
 
 
 def test_a_given_flag_takes_precedence(run, table):

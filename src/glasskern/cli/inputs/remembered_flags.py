@@ -1,8 +1,9 @@
 """The flags that told `fit` how values are written, which the model file remembers.
 
-A later file may come from elsewhere, so they never change a column that can be read without them.
-A column that would be refused gets the fewest of them that let it be read. A mark for
-decimals or thousands is left out where the file gives reason to doubt it.
+A word for a gap always holds, since the model has never met it as a value. But a later file may
+come from elsewhere, so the other flags never change a column that can be read without them. A
+column that would be refused gets the fewest of them that let it be read. A mark for decimals or
+thousands is left out where the file gives reason to doubt it.
 """
 
 import dataclasses
@@ -71,6 +72,10 @@ def with_remembered_flags(
             if (plainest := next(read(trusted), None)) is None:
                 continue  # It is refused later, in the terms of the flags that were given.
             flags, typed[name] = plainest
+            if ("na", *flags) in choices:
+                with_gaps = next(read([("na", *flags)]), None)
+                if with_gaps and _differ(with_gaps[1], typed[name]):
+                    flags, typed[name] = with_gaps
             if flags:
                 used[flags].append(name)
             fuller = choices[choices.index(flags) + 1 :]
