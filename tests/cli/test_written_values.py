@@ -58,15 +58,17 @@ def test_two_spellings_of_a_number_are_one_class(run):
     assert "Positive class: '1', in 40 of 60 rows" in run(FIT).out
 
 
-def test_bare_numbers_after_percentages_get_a_warning(run):
+def test_bare_numbers_after_percentages_are_fractions_or_refused(run):
     write(["5.0%", "6%", "7%"], y=["1%", "2%", "3%"])
-    write(["5", "6", "7"], "bare.csv")
+    write(["0.05", "0.06", "0.07"], "bare.csv")
+    write(["5", "6", "7"], "large.csv")
     write(["0", "0", "0"], "zero.csv")
     pd.read_csv("bare.csv").to_parquet("bare.parquet")
     assert "percentages in columns 'c'" in run(f"{FIT} --test bare.csv").err
     assert "'y', but this file has bare" in run("report model.json bare.csv").err
     for name in ("bare.csv", "bare.parquet"):
         assert "percentages in column 'c', but" in run(f"predict model.json {name}").err
+    assert "such as 6, which would be 600%" in run("predict model.json large.csv", status=2).err
     for name in ("own.csv", "zero.csv"):
         assert "Warning" not in run(f"predict model.json {name}").err
 

@@ -52,7 +52,7 @@ def run_fit(data: Path, options: FileOptions, flags: FitFlags) -> None:
     schema = fitted_record(model).schema
     test_rows = None
     if test:
-        X_test = conformed(test_files[0], schema, target)
+        X_test = conformed(test_files[0], fitted_record(model), target)
         test_rows = read_dataset(X_test, test_files[0], target, flags.weight)
     say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
     say_columns(schema, rows.X)

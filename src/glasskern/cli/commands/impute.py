@@ -33,8 +33,9 @@ def run_impute(model_path: Path, data: Path, options: FileOptions, *, out: Path 
             f"impute is for --model density; {model_path} holds {type(model).__name__}."
         )
     (file,) = open_files([data], options)
-    schema = fitted_record(model).schema
-    X = conformed(with_remembered_flags(file, options, schema), schema)
+    record = fitted_record(model)
+    schema = record.schema
+    X = conformed(with_remembered_flags(file, options, schema), record)
     with working(f"Filling the gaps of {counted(len(X), 'row')}"):
         filled = pd.DataFrame(model.impute(X), index=X.index)
 

@@ -49,8 +49,8 @@ def run_predict(
         model._adopt(with_times(fitted_record(model), asked))
     (file,) = open_files([data], options)
     kept = [file.find(name, "--keep") for name in keep]
-    schema = fitted_record(model).schema
-    X = conformed(with_remembered_flags(file, options, schema), schema)
+    record = fitted_record(model)
+    X = conformed(with_remembered_flags(file, options, record.schema), record)
 
     columns = {name: file.cells[name] for name in kept}
     with working(f"Predicting {counted(len(X), 'row')}"):

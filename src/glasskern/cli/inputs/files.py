@@ -10,12 +10,17 @@ import pyarrow as pa
 from glasskern.cli.account.decisions import about_layout, about_scales
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note, working
+from glasskern.model.record import Record
+from glasskern.model.summaries import ColumnSummary
 from glasskern.runtime.threads import thread_count
+from glasskern.runtime.values import Floats
 from glasskern.tables.cells import as_numbers
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile, read_file
 from glasskern.tables.frames import quote_columns
-from glasskern.tables.schema import Schema
+
+# Numbers that have lost their percent signs are 100 times too large. Drift seldom doubles them.
+_FAR_ABOVE = 2
 
 
 def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
@@ -38,18 +43,21 @@ def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
     return files
 
 
-def conformed(file: TableFile, schema: Schema, target: Target | None = None) -> Any:
+def conformed(file: TableFile, record: Record, target: Target | None = None) -> Any:
+    schema = record.schema
     with working(f"Reading the columns of {file.path}"):
         X = file.conform(schema)
     typed = {own: X[name] for own, name in zip(file.names_for(schema), schema.names, strict=True)}
     for line in (*about_layout(file), *about_scales(file, typed)):
         note(f"{file.path}: {line}")
-    _warn_of_bare_numbers(file, schema, target)
+    _check_bare_numbers(file, record, target)
     return X
 
 
-def _warn_of_bare_numbers(file: TableFile, schema: Schema, target: Target | None) -> None:
+def _check_bare_numbers(file: TableFile, record: Record, target: Target | None) -> None:
     """Where the fit had 6%, a 6 could be on either scale. Zero is on both."""
+    schema = record.schema
+    summaries = dict(zip(schema.names, record.summaries, strict=True))
     percentages = schema.notation.percentages if schema.notation else ()
     bare = []
     for column in [*schema.columns, *(target.columns if target else [])]:
@@ -57,9 +65,23 @@ def _warn_of_bare_numbers(file: TableFile, schema: Schema, target: Target | None
             name = file.find(column.name, "the model")
             values = as_numbers(file.column(name, column), "number", name)
             if not file.has_percentages(name) and np.nan_to_num(values).any():
+                _refuse_lost_signs(file, name, values, summaries.get(column.name))
                 bare.append(name)
     if bare:
         note(
             f"Warning: {file.path}: fit read percentages in {quote_columns(bare)}, but this file "
             "has bare numbers. They are read as they are, so 6 is 600% and 0.06 is 6%."
+        )
+
+
+def _refuse_lost_signs(
+    file: TableFile, name: str, values: Floats, summary: ColumnSummary | None
+) -> None:
+    if summary is None or summary.histogram is None:
+        return
+    usual = np.nanmedian(np.abs(values[values != 0]))
+    if usual > _FAR_ABOVE * np.abs(summary.histogram.edges).max():
+        raise ValueError(
+            f"{file.path}: fit read percentages in column {name!r}, but this file has bare numbers "
+            f"such as {usual:g}, which would be {usual:,.0%}. Give them their percent signs."
         )

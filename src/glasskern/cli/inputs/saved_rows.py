@@ -59,7 +59,7 @@ def _read(
     for column in target.columns if target else ():
         file.find(column.name, purpose)
     file = with_remembered_flags(file, options, record.schema, target)
-    rows = read_dataset(conformed(file, record.schema, target), file, target, weight)
+    rows = read_dataset(conformed(file, record, target), file, target, weight)
     if target and target.classes:  # A model from Python may store them in another type.
         return rows._replace(y=rows.y.map(dict(zip(target.classes, record.classes, strict=True))))
     return rows
