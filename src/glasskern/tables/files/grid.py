@@ -15,7 +15,9 @@ MOST_COLUMNS = 5000
 
 # The byte-order mark of a second file stays in its first cell, and so do the quotes behind it.
 _AROUND_A_NAME = ' \t\ufeff"'
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt|итого|всего|合计|总计|合計|総計):?", re.IGNORECASE
+)
 
 
 class Table(NamedTuple):
