@@ -1,8 +1,10 @@
-"""Files without a header, with spaces between columns, compressed, or in Windows-1252."""
+"""Files without a header, with spaces between columns, compressed, or in a code page."""
 
 import bz2
 import gzip
+import io
 import lzma
+import zipfile
 
 import pandas as pd
 import pytest
@@ -221,12 +223,100 @@ def test_a_plain_file_with_the_name_of_a_compressed_one_is_refused(read):
         read(CLEAN, name="a.csv.gz")
 
 
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def with_byte(archive, place, value):
+    """With one byte of the first entry in the archive's directory changed."""
+    changed = bytearray(archive)
+    changed[archive.index(b"PK\x01\x02") + place] = value
+    return bytes(changed)
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "xlsx", "parquet"])
+def test_the_one_table_in_a_zip_file_is_read(opened, ending):
+    table, content = pd.DataFrame({"a": [1.5, 2.5], "b": ["x", "y"]}), io.BytesIO()
+    if ending == "xlsx":
+        table.to_excel(content, index=False)
+    elif ending == "parquet":
+        table.to_parquet(content)
+    else:
+        table.to_csv(content, index=False, compression="gzip" if "gz" in ending else None)
+    name = f"sales/2024.{ending}"
+    others = ["sales/", f"__MACOSX/sales/._2024.{ending}", "sales/.DS_Store", "README.txt", "a.pdf"]
+    file = opened(zipped(dict.fromkeys(others, "") | {name: content.getvalue()}), name="a.zip")
+    assert file.infer(["a", "b"]).to_dict("list") == table.to_dict("list")
+    assert file.layout.startswith(repr(name))
+
+
+def test_a_zip_file_is_read_up_to_the_limit(read, monkeypatch):
+    monkeypatch.setattr(packed, "MOST_UNPACKED_BYTES", len(CLEAN))
+    pd.testing.assert_frame_equal(read(zipped({"a": CLEAN})), read(CLEAN))
+    with pytest.raises(ValueError, match="unpacks to more than"):
+        read(zipped({"a": CLEAN + "\n"}))
+
+
+ONE_TABLE = zipped({"a.csv": CLEAN})
+FAULTY_ZIPS = {
+    "several files: 'train.csv'.*'test.txt'": zipped({"train.csv": CLEAN, "test.txt": CLEAN}),
+    "without a table": zipped({}),
+    "has a password": with_byte(ONE_TABLE, 8, 1),
+    "cannot be unpacked here": with_byte(ONE_TABLE, 10, 9),
+    "Bad CRC": with_byte(ONE_TABLE, 24, len(CLEAN) - 4),
+    "not a whole workbook or zip file": ONE_TABLE[:-30],
+    "is an archive": zipped({"a.zip": ONE_TABLE}),
+}
+
+
+@pytest.mark.parametrize("message", FAULTY_ZIPS)
+def test_a_faulty_zip_file_is_refused(read, message):
+    with pytest.raises(ValueError, match=message):
+        read(FAULTY_ZIPS[message], name="a.zip")
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("word", ["été", "à côté", "ÅÄÖ", "½", "°C", "“x”", "µ", "±", "ß"])
 @pytest.mark.parametrize("rows", [1, 300])
 def test_a_short_text_keeps_its_letters(read, encoding, word, rows):
     table = read(("a,p\n" + f"{word},£10\n" * rows).encode(encoding))
     assert table.iloc[0].tolist() == [word, 10]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "told", "words"),
+    [
+        ("cp1251", "windows-1251", "город Москва Казань Пермь"),
+        ("gbk", "gb18030", "城市 北京 上海 广州"),
+        ("gb18030", "gb18030", "城市 北京 上海 𠮷野家"),
+        ("cp932", "shift_jis", "都市 東京 ①名古屋 髙松"),
+        ("cp949", "euc-kr", "도시 서울 부산 대구"),
+        ("cp1253", "windows-1253", "πόλη Αθήνα Πάτρα Λάρισα"),
+        ("cp874", "windows-874", "เมือง กรุงเทพ เชียงใหม่ ภูเก็ต"),
+        ("utf-16", "utf-16le", "city Köln 東京 Пермь"),
+    ],
+)
+def test_the_encoding_is_found_and_named(opened, encoding, told, words):
+    name, *towns = words.split()
+    towns = ["Oslo"] * 2000 + towns * 50
+    lines = [f"{name};n", *(f"{town};{k}" for k, town in enumerate(towns))]
+    file = opened("\r\n".join(lines).encode(encoding))
+    assert file.infer([name])[name].tolist() == towns
+    assert file.layout.startswith(told)
+
+
+def test_a_long_column_of_pounds_is_no_other_script(read):
+    table = read("".join(["price\n", *(f"£{k}\n" for k in range(3000))]).encode("cp1252"))
+    assert table["price"].tolist() == list(range(3000))
+
+
+def test_bytes_that_do_not_fit_the_encoding_are_refused(read):
+    with pytest.raises(ValueError, match=r"not text in one encoding.*--encoding"):
+        read("a\nKöln\n".encode("utf-8-sig") + "Köln\n".encode("cp1252"))
 
 
 @pytest.mark.parametrize("flags", [{}, {"header": True}])
