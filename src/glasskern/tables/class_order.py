@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.runtime import words
-from glasskern.tables.targets import Label
+from glasskern.tables.targets import UNNAMED, Label
 
 Order = tuple[Label, ...]
 
@@ -53,7 +53,7 @@ def in_order(
     if order is None:
         return seen
     if unlisted := [label for label in seen if label not in order]:
-        if _are_codes(seen, len(order)):
+        if name == UNNAMED and _are_codes(seen, len(order)):
             return tuple(map(sorted(order).index, order))
         raise ValueError(
             f"The target {name!r} holds {unlisted[0]!r}, which ordinal does not list: "
@@ -65,9 +65,11 @@ def in_order(
 def _are_codes(seen: Order, n_classes: int) -> bool:
     """Whether these are places among the sorted labels, as scikit-learn's tools recode them.
 
-    Without the last place, they might be places among fewer labels than are listed.
+    Those tools pass a bare array, where a user's own codes are seldom unnamed. Without the last
+    place, they might be places among fewer labels than are listed.
     """
-    return set(seen) <= set(range(n_classes)) and seen[-1] == n_classes - 1
+    are_places = all(type(label) is int and 0 <= label < n_classes for label in seen)
+    return are_places and seen[-1] == n_classes - 1
 
 
 def _plain(labels: Iterable[Any]) -> Order:

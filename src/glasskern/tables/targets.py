@@ -16,6 +16,9 @@ from glasskern.tables.levels import two_spellings
 
 Label = bool | int | float | str
 
+UNNAMED = "y"
+"""The name of a target that has none."""
+
 
 class RowError(ValueError):
     """A fault in some rows. Its fields let those of a table's parts be added up.
@@ -40,7 +43,7 @@ def target_series(y: Any, n_rows: int, reader: str) -> Any:
         table = as_table(y) if len(_shape(y)) == 2 else y
         name = next(iter(getattr(table, "columns", ())), None)
         y = column_or_1d(table, warn=True)
-    series = as_series(y).rename("y" if name in (None, "") else str(name))
+    series = as_series(y).rename(UNNAMED if name in (None, "") else str(name))
     check_target_length(len(series), n_rows)
     if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):
         return series.cat.rename_categories(str)  # The bands of pd.cut, as text.

@@ -155,7 +155,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         if self.features == "learned":
             learned = self._centre_and_spread(training, task, progress)
             spread, predictors = np.exp(learned.log_spread), learned.predictors
-            z = (learned.target - learned.centre) / spread * _optimism(learned, n_rows)
+            z = (learned.target - learned.centre) / spread * learned.optimism
             basis = self._learned_basis(learned, n_rows)
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
@@ -228,13 +228,6 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
         basis = choose_kernel(X, weights, self._settings(), held_out_loss, progress, constant=True)
         return replace(basis, mixing=block_diag(1, basis.mixing))
-
-
-def _optimism(learned: CentreAndSpread, n_rows: float) -> float:
-    """1 + k/n. A left-out row still helped to choose the smoothing of the k terms in use."""
-    profiles = (term.profile for each in learned.predictors for term in each.terms)
-    freedoms = np.array([each.degrees_of_freedom for each in profiles if each], float)
-    return float(1 + np.sum(freedoms / (1 + freedoms)) / n_rows)
 
 
 def warn_if_too_few(training: TrainingSet, levels: Sequence[float]) -> None:

@@ -57,7 +57,7 @@ def forecast_variance(
         return []
     is_log = learned.family.link == "log"
     noise = DEVIATION_PER_SPREAD * np.exp(learned.log_spread) / (learned.centre if is_log else 1)
-    usual = _misses(rows.y, learned.centre, is_log) / noise
+    usual = learned.optimism * _misses(rows.y, learned.centre, is_log) / noise
     widths = noise * np.quantile(usual, _LEVEL, weights=rows.weights, method="inverted_cdf")
     reach = horizons.mean()
     first, later = _best_variances(

@@ -76,6 +76,8 @@ class CentreAndSpread:
     pairs: list[tuple[int, ...]]
     plain_centre: Floats
     penalty_factor: float
+    optimism: float
+    """The factor by which the errors of new rows exceed those of left-out ones."""
     unit: float
     """The typical standard deviation of the noise, on the link's scale."""
 
@@ -164,6 +166,7 @@ def learn_centre_and_spread(
         plain_centre=plain.centre,
         # Squared, since the few heavy rows that a sample holds understate it.
         penalty_factor=_tail_effect(standardised) ** 2,
+        optimism=_optimism(predictors, n_rows),
         unit=unit,
     )
     squares = np.minimum(np.abs(last.z), most or np.inf) ** 2
@@ -220,7 +223,7 @@ class _Fitter:
         least = 1e-7 * self._typical(np.abs(y - np.median(y))) + 1e-12 * self._typical(np.abs(y))
         sizes += (least or 1e-12) + 1e-3 * scales * typical / np.mean(scales)
         # Where a series grows past all that it has been, so must its spread.
-        keeps_growing = time is not None and family.link == "log"
+        keeps_growing = time is not None and location.link == "log"
         wider = np.column_stack([rows.X, linear])
         spread = fit_rows(
             dataclasses.replace(rows, X=wider, y=sizes),
@@ -270,6 +273,13 @@ def _knee(y: Floats, weights: Floats) -> float:
 
 def _quantile(values: Floats, weights: Floats, level: float) -> float:
     return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+
+
+def _optimism(predictors: Sequence[Predictor], n_rows: float) -> float:
+    """1 + k/n. A left-out row still helped to choose the smoothing of the k terms in use."""
+    profiles = (term.profile for each in predictors for term in each.terms)
+    freedoms = np.array([each.degrees_of_freedom for each in profiles if each], float)
+    return float(1 + np.sum(freedoms / (1 + freedoms)) / n_rows)
 
 
 def _tail_effect(standardised: Batch) -> float:
