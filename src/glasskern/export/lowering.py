@@ -27,6 +27,7 @@ from glasskern.tables.frames import Name
 from glasskern.tables.schema import Column
 from glasskern.tables.special_codes import code_aliases
 from glasskern.tables.targets import Label
+from glasskern.tables.years import new_years_day
 
 # Twice the largest automatic pairs of ten classes: 50 each, of up to 10,000 cells.
 MOST_PIECES = 10_000_000
@@ -59,7 +60,8 @@ class Lowered:
     rows: Computation[Node]
 
 
-def lower(fitted: Record) -> Lowered:
+def lower(fitted: Record, *, reads_years: bool = False) -> Lowered:
+    """If it `reads_years`, dates that training had as whole years are a column of numbers."""
     if (record := fitted.as_prediction()) is None:
         raise NotExportableError(
             "It has no target to predict. A model that has, such as AdditiveRegressor, can be "
@@ -67,6 +69,11 @@ def lower(fitted: Record) -> Lowered:
         )
     ops = GraphOperations(record.schema.columns)
     columns = [Node("column", (), j) for j in range(len(record.schema.columns))]
+    stored = list(record.schema.columns)
+    for j, column in enumerate(record.schema.columns):
+        if column.in_years and reads_years:
+            stored[j] = Column(column.name, "number")
+            columns[j] = new_years_day(columns[j], ops.remainder)
     rows = Computation(ops, columns, record.predictors, record.derived)
     outputs, effects = record.head.outputs(rows), Effects.of(record)
     if ops.n_pieces > MOST_PIECES:
@@ -75,13 +82,13 @@ def lower(fitted: Record) -> Lowered:
         what = f"knots in curves of over {_LONG_CURVE:,}"
         raise TooLargeError(ops.n_long_knots, _MOST_LONG_KNOTS, what)
     reasons = [effects.parts(rows, k) for k in range(len(effects.predictors))]
-    return Lowered(record.schema.columns, outputs, reasons, effects.labels, rows)
+    return Lowered(tuple(stored), outputs, reasons, effects.labels, rows)
 
 
 def lower_model(model: Any, exporter: str, times: Any = None) -> Lowered:
     """`lower` for a fitted estimator, with refusals in the name of the public function."""
     try:
-        return lower(with_times(fitted_record(model), times))
+        return lower(with_times(fitted_record(model), times), reads_years=True)
     except NotExportableError as reason:
         raise ValueError(
             f"{exporter} takes a sum of terms, and {type(model).__name__} is not one. {reason}"

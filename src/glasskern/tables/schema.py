@@ -14,6 +14,7 @@ from glasskern.tables.cells import (
     LEVEL_KINDS,
     Kind,
     as_labels,
+    as_numbers,
     float_type,
     is_float32,
     label,
@@ -34,6 +35,7 @@ from glasskern.tables.surprises import (
     is_far_above,
     share_of_rows,
 )
+from glasskern.tables.years import read_years
 from glasskern.tables.zones import local_offsets
 
 
@@ -45,7 +47,8 @@ class Column(Value, frozen=True, dict=True):
     training dates: "" if they had none, and None if that is not known. The levels of an
     `ordered` category are in its own order, and those of any other are sorted. If it `is_group`,
     its levels are groups of rows, and new ones are to be expected. For dates that came with several
-    offsets from UTC, `clock` is a zone that has just those, or "" if none has.
+    offsets from UTC, `clock` is a zone that has just those, or "" if none has. Dates that
+    were given `in_years` may be whole years in new rows too, and exports read them so.
     """
 
     name: Name
@@ -57,11 +60,13 @@ class Column(Value, frozen=True, dict=True):
     ordered: bool = False
     is_group: bool = False
     clock: str | None = None
+    in_years: bool = False
 
     def _check(self) -> None:
         self._require(len(set(self.levels)) == len(self.levels), "levels must differ")
         self._require(self.has_levels or not self.ordered, "only a category can be ordered")
         self._require(self.has_levels or not self.is_group, "only a category can hold groups")
+        self._require(self.kind == "date" or not self.in_years, "only dates can be in years")
 
     @property
     def has_levels(self) -> bool:
@@ -74,6 +79,8 @@ class Column(Value, frozen=True, dict=True):
         return zone if zone and zone != "UTC" else None
 
     def encode(self, cells: Any, usual: LazyUsualShares | None = None) -> Floats:
+        if self.in_years and stored_kind(cells, self.name) in ("number", "code"):
+            return read_years(as_numbers(cells, "number", self.name), self.name)
         if not self.has_levels:
             values, zones = numbers_and_zones(cells, self.kind, self.name)
             if self.kind == "date":

@@ -46,7 +46,7 @@ class HeldDates:
         return rows.chosen(self.column.name, partial(self._is_chosen, held))
 
     def _is_chosen(self, held: bool, dates: Any) -> Any:
-        return (as_numbers(dates, "date", self.column.name) >= self.start) == held
+        return (self.column.encode(dates) >= self.start) == held
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _start(column: Column, rows: Dataset, one_in: int) -> float:
 
 
 def _binned(column: Column, edges: Floats, cells: Any) -> _Bins:
-    moments = as_numbers(cells[0], "date", column.name)
+    moments = column.encode(cells[0])
     is_counted = ~np.isnan(moments)
     for weights in cells[1:]:
         is_counted &= as_numbers(weights, "number", weights.name) > 0

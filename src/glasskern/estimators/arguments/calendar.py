@@ -138,9 +138,8 @@ def _time_place(schema: Schema, time: Any, inputs: Mapping[int, Input]) -> int |
     j = schema.position(time, "time")
     if schema.columns[j].kind != "date" or schema.columns[j].special or j not in inputs:
         raise ValueError(
-            f"time names column {time!r}, which must hold plain dates or timestamps. In a file, "
-            "write them as 2024-01-31. In Python, convert text with pandas.to_datetime, and build "
-            "dates from a number of years or days."
+            f"time names column {time!r}, which must hold plain dates, timestamps or whole years. "
+            "In a file, write dates as 2024-01-31. In Python, convert text with pandas.to_datetime."
         )
     return j
 

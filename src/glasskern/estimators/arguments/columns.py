@@ -9,7 +9,7 @@ import numpy as np
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.named_terms import Asked, interacting_columns
 from glasskern.rows.training import TrainingSet
-from glasskern.tables.frames import as_list, as_name
+from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts
 from glasskern.tables.pooling import LevelUse, RowMeaning
 from glasskern.tables.schema import Column, Schema, position_of
@@ -32,8 +32,9 @@ def requested_schema(
     shapes: Any,
     interactions: Asked,
     groups: Any = None,
+    time: Any = None,
 ) -> Schema:
-    """The table's schema under these arguments. A boolean with a shape is read as 0 and 1."""
+    """The table's schema under these arguments."""
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
@@ -47,12 +48,17 @@ def requested_schema(
         raise ValueError(f"shapes names column {group!r}, which holds the groups. They take none.")
     use = LevelUse(frozenset(shaped | interacting_columns(interactions)), group, frozenset(shaped))
     schema = schema_of_parts(table, categorical, special, meaning, use)
-    return Schema(
-        tuple(
-            Column(c.name, "number") if c.kind == "boolean" and c.name in shaped else c
-            for c in schema.columns
-        )
-    )
+    return Schema(tuple(_in_its_role(column, shaped, time) for column in schema.columns))
+
+
+def _in_its_role(column: Column, shaped: set[Name], time: Any) -> Column:
+    """A boolean with a shape is read as 0 and 1, and the numbers of the time as years."""
+    if column.kind == "boolean" and column.name in shaped:
+        return Column(column.name, "number")
+    is_time = time is not None and not np.ndim(time) and column.name == as_name(time)
+    if is_time and column.kind == "number" and not column.special:
+        return Column(column.name, "date", zone="", in_years=True)
+    return column
 
 
 def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> list[Input]:

@@ -106,6 +106,7 @@ class Additive(SumOfTerms):
             shapes=self.shapes,
             interactions=asked_interactions(self.interactions, self.max_order),
             groups=self.groups,
+            time=getattr(self, "time", None),
         )
 
     def _training(self, given: GivenRows) -> TrainingSet:

@@ -133,6 +133,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             shapes=getattr(self, "shapes", None),
             interactions=asked_interactions(self.interactions),
             groups=self.groups,
+            time=self.time,
         )
 
     def _training(self, given: GivenRows) -> TrainingSet:

@@ -113,6 +113,8 @@ class WrittenColumns:
             _refuse_unread(words, values, name, "true or false", "")
         elif column.kind == "number" and words.str.lower().isin(list(_BOOLEANS)).all():
             values = (words.str.lower() == "true").astype(float)
+        elif column.in_years and not words.str.fullmatch(dates.LIKE_A_DATE, case=False).all():
+            values = self._read(words, "number", name, "")
         elif column.kind == "code" and not _complete(self._number_readings(words)):
             values = words  # A word among the codes is one more unseen level.
         elif column.kind == "code":
