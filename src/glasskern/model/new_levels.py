@@ -90,7 +90,7 @@ def _with_new_level(term: Term, effect: float, n_pooled: int) -> Term:
         shares[-2] = _POOLED_LEVELS / (_POOLED_LEVELS + n_pooled)
 
     def widened(errors: Floats) -> Floats:
-        return np.where(shares > 0, np.hypot(errors, spread), errors)
+        return np.where((shares > 0) | ~is_seen, np.hypot(errors, spread), errors)
 
     known = profile.uncertainty
     known = known and replace(known, independent=widened(known.independent))

@@ -14,7 +14,7 @@ from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.clocks import own_offsets
-from glasskern.tables.frames import quote_columns, select
+from glasskern.tables.frames import quote_columns
 from glasskern.tables.moments import HOUR
 from glasskern.tables.schema import Schema
 
@@ -56,7 +56,7 @@ def warn_of_other_clocks(derived: Sequence[object], schema: Schema, table: Any, 
         column = schema.columns[j]
         if not (column.zone and column.zone.startswith(("UTC", "+", "-"))):
             continue
-        own = own_offsets(pd.DataFrame(select(table, schema.names, "the model")).iloc[:, j])
+        own = own_offsets(pd.DataFrame(schema.select(table)).iloc[:, j])
         apart = np.abs(own - (0 if offsets is None else offsets(X[:, j])))
         if count := int(((own != 0) & (apart > 0) & (apart <= HOUR)).sum()):
             warn(

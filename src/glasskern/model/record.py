@@ -38,7 +38,8 @@ class Record(Value, frozen=True, kw_only=True):
     column: None where nothing is known, as for a conditional density. `choices` holds the automatic
     choices and `arrays` any further results; an estimator shows the entry "alpha" as `alpha_`.
     `history` lists what was done to the model after its fit, in order. An edit that is not
-    followed by a fit leaves no `certificate`.
+    followed by a fit leaves no `certificate`. If it `is_weighted`, the training rows differed in
+    weight.
     """
 
     schema: Schema
@@ -47,6 +48,7 @@ class Record(Value, frozen=True, kw_only=True):
     summaries: tuple[ColumnSummary | None, ...]
     target: str | None = None
     takes_gaps: bool = True
+    is_weighted: bool = False
     choices: dict[str, int | float | None] = {}  # noqa: RUF012 (msgspec copies an empty default)
     arrays: dict[str, Floats] = {}  # noqa: RUF012
     history: tuple[Change, ...] = ()
@@ -93,6 +95,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     `objectives` holds the training loss of any predictor that could stand in for the head's own.
     `time` is the place of the column of dates that orders the rows, and whose trend carries on.
     `training_predictions` is None where they are unknown; whoever changes a term must renew them.
+    `loading` is what edits have added to the fitted intercept, which a later fit adds again.
     """
 
     predictors: tuple[Predictor, ...]
@@ -101,6 +104,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     objectives: dict[str, float] = {}  # noqa: RUF012
     time: int | None = None
     training_predictions: TrainingPredictions | None = None
+    loading: float = 0.0
 
     def _check(self) -> None:
         super()._check()

@@ -34,6 +34,8 @@ class GivenRows:
     kept: Any = None
     surveyed: Mapping[Any, Sums] = field(default_factory=dict)
     largest_weight: float = 1.0
+    is_weighted: bool = False
+    """Whether the rows that were given differ in weight."""
 
 
 def given_rows(
@@ -59,11 +61,8 @@ def given_rows(
         warn(message)
     target = _target_name(batch.y) if read else None
     names, largest = list(frame.columns), float(weights.max())
-    return GivenRows(
-        LocalBatches([batch]), names, len(batch), target, weights > 0, largest_weight=largest
-    )
-
-
+    of_weights = largest, bool(weights.min() < largest)
+    return GivenRows(LocalBatches([batch]), names, len(batch), target, weights > 0, {}, *of_weights)
 def _refuse_empty(shape: tuple[int, int]) -> None:
     if 0 in shape:
         lack = "no rows" if shape[0] == 0 else "no columns to learn from"
@@ -74,25 +73,27 @@ def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, read: ReadTarget |
     batches = partitions(X, y, sample_weight, y_is_table=read is not target_series)
     target = _target_name(read(getattr(y, "_meta", None), 0, reader)) if read else None
     names = list(as_frame(X._meta).columns)
-    given, kept, largest, messages = zip(*batches.total(_survey), strict=True)
+    given, kept, least, largest, messages = zip(*batches.total(_survey), strict=True)
     _refuse_empty((sum(given), len(names)))
     for message in next(filter(None, messages), ()):
         warn(f"{message} This speaks of the first such partition.")
     if not any(kept):
         refuse_no_weight(sample_weight)
     counted = batches.where(kept).map(partial(_rows_that_count, reader, read))
-    return GivenRows(counted, names, sum(kept), target, largest_weight=max(largest))
+    of_weights = max(largest), min(least) < max(largest)
+    return GivenRows(counted, names, sum(kept), target, None, {}, *of_weights)
 
 
 def _target_name(y: Any) -> str:
     return str(y.name if y.ndim == 1 else y.columns[0])
 
 
-def _survey(batch: Batch) -> list[tuple[int, int, float, list[str]]]:
-    """The rows, those that count, the largest weight, and warnings, which a worker cannot show."""
+def _survey(batch: Batch) -> list[tuple[int, int, float, float, list[str]]]:
+    """The rows, those that count, the weights' range, and warnings, which a worker cannot show."""
     weights = part_weights(batch.weights, len(batch))
-    kept, largest = int(np.count_nonzero(weights)), float(weights.max(initial=0))
-    return [(len(batch), kept, largest, reorderings(batch.X, batch.y, batch.weights))]
+    ends = float(weights.min(initial=np.inf)), float(weights.max(initial=0))
+    messages = reorderings(batch.X, batch.y, batch.weights)
+    return [(len(batch), int(np.count_nonzero(weights)), *ends, messages)]
 
 
 def _rows_that_count(reader: str, read: ReadTarget | None, given: Batch) -> Batch:

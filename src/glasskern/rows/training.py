@@ -37,6 +37,7 @@ class TrainingSet:
     kept: Any
     index: Any = None
     lifetime_columns: LifetimeColumns | None = None
+    is_weighted: bool = False
 
     @classmethod
     def of(
@@ -78,6 +79,7 @@ class TrainingSet:
             given.kept,
             index,
             facts.lifetime_columns,
+            given.is_weighted,
         )
 
     @property
@@ -112,6 +114,7 @@ class TrainingSet:
             "schema": self.schema,
             "n_rows": self.n_rows,
             "target": self.target,
+            "is_weighted": self.is_weighted,
             "summaries": column_summaries(self.batches, self.schema, self.values, self.n_rows),
         }
 

@@ -2,7 +2,7 @@
 
 Its keys are `format`, `version`, `checksum` and `model`. The model is an estimator's name, its
 arguments and its fitted record, whose fields are those of the classes in `glasskern.model`. A file
-of an earlier version is parsed by its own frozen layout, and upgraded. docs/reference/model-file.md
+of an earlier version is upgraded as it is read. docs/reference/model-file.md
 describes the format.
 """
 
@@ -18,15 +18,16 @@ import numpy as np
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.registry import ESTIMATORS, estimator_named
 from glasskern.model.record import DensityRecord, PredictionRecord, TableDensityRecord
-from glasskern.runtime.values import Value
+from glasskern.runtime.values import Value, replace
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.storage.arguments import Stored, restore, store
 from glasskern.storage.arrays import restore_array, store_array
 from glasskern.storage.v1 import layout as layout_v1
 from glasskern.storage.v1.upgrade import upgrade
+from glasskern.storage.v2 import without_dropped_columns
 
 FORMAT = "glasskern-model"
-VERSION = 2
+VERSION = 3
 # Reading takes several times a file's size in memory.
 MOST_BYTES = 10**9
 
@@ -146,10 +147,15 @@ def _read_version_1(content: Any) -> SavedModel:
 
 
 def _read_version_2(content: Any) -> SavedModel:
+    saved = _read_version_3(content)
+    return replace(saved, record=without_dropped_columns(saved.record))
+
+
+def _read_version_3(content: Any) -> SavedModel:
     return msgspec.convert(content, SavedModel, dec_hook=lambda _, stored: restore_array(stored))
 
 
-_READERS = {1: _read_version_1, 2: _read_version_2}
+_READERS = {1: _read_version_1, 2: _read_version_2, 3: _read_version_3}
 
 
 def _rebuilt(saved: SavedModel) -> Any:

@@ -81,20 +81,23 @@ def as_series(values: Any) -> Any:
     return pd.Series(np.asarray(values, dtype=object if isinstance(values, list) else None))
 
 
-def select(X: Any, names: Sequence[Name], reader: str) -> Any:
+def select(X: Any, names: Sequence[Name], reader: str, dropped: Sequence[int] = ()) -> Any:
     """What `as_table` gives, for the named columns in the order given. No other is converted.
 
-    Columns match by position only when one side has no names.
+    Columns match by position only when one side has no names. Such a table may still hold the
+    columns that were `dropped` from those places.
     """
     table = _opened(X)
     if isinstance(table, nw.DataFrame):
-        places = _places(table.columns, names, reader)
+        places = _places(table.columns, names, reader, dropped)
         return _converted(table, [table.columns[j] for j in places])
     if isinstance(table, np.ndarray):
-        _check_width(table.shape[1], names, reader)
-        return table
+        places = _by_position(table.shape[1], names, reader, dropped)
+        return table if len(places) == table.shape[1] else table[:, places]
     labels = [as_name(label) for label in table.columns.tolist()]
-    return table if labels == list(names) else table.iloc[:, _places(labels, names, reader)]
+    if labels == list(names):
+        return table
+    return table.iloc[:, _places(labels, names, reader, dropped)]
 
 
 def quote_columns(names: Sequence[Name], most: int = MOST_LISTED) -> str:
@@ -149,28 +152,30 @@ def _with_gaps(masked: Any) -> Any:
     return cells
 
 
-def _places(labels: Sequence[Name], names: Sequence[Name], reader: str) -> list[int]:
+def _places(
+    labels: Sequence[Name], names: Sequence[Name], reader: str, dropped: Sequence[int]
+) -> list[int]:
     wanted = set(names)
     _refuse_repeats([label for label in labels if label in wanted])
     place = {label: j for j, label in enumerate(labels)}
     absent = [name for name in names if name not in place]
     if not absent:
         return [place[name] for name in names]
-    if not (_are_positions(names) or _are_positions(labels)):
+    if not (_are_positions(names, dropped) or _are_positions(labels)):
         raise ValueError(f"The table lacks {quote_columns(absent)}, which the model was fitted on.")
-    _check_width(len(labels), names, reader)
-    return list(range(len(names)))
+    return _by_position(len(labels), names, reader, dropped)
 
 
-def _check_width(width: int, names: Sequence[Name], reader: str) -> None:
-    if width != len(names):
+def _by_position(width: int, names: Sequence[Name], reader: str, dropped: Sequence[int]) -> list[int]:
+    if width not in (len(names), len(names) + len(dropped)):
         raise ValueError(
             f"X has {width} features, but {reader} is expecting {len(names)} features as input."
         )
+    return [j for j in range(width) if width == len(names) or j not in dropped]
 
 
-def _are_positions(names: Sequence[Name]) -> bool:
-    return list(names) == list(range(len(names)))
+def _are_positions(names: Sequence[Name], dropped: Sequence[int] = ()) -> bool:
+    return list(names) == [j for j in range(len(names) + len(dropped)) if j not in dropped]
 
 
 def _refuse_repeats(names: Sequence[Name]) -> None:

@@ -196,10 +196,14 @@ class Notation(Value, frozen=True):
 
 
 class Schema(Value, frozen=True):
-    """Only the command reads `notation`, for a file that it would refuse or might misread."""
+    """Only the command reads `notation`, for a file that it would refuse or might misread.
+
+    `dropped` has the places, in the training table, of the columns that edits have barred.
+    """
 
     columns: tuple[Column, ...]
     notation: Notation | None = None
+    dropped: tuple[int, ...] = ()
 
     def _check(self) -> None:
         self._require(len(set(self.names)) == len(self.columns), "column names must differ")
@@ -212,6 +216,16 @@ class Schema(Value, frozen=True):
         """The place of the column that the user named in `argument`."""
         return position_of(name, self.names, argument)
 
+    def select(self, X: Any, reader: str = "the model") -> Any:
+        """Its own columns of a table, not yet converted."""
+        return select(X, self.names, reader, self.dropped)
+
+    def without(self, j: int) -> "Schema":
+        width = len(self.columns) + len(self.dropped)
+        place = [k for k in range(width) if k not in self.dropped][j]
+        columns = (*self.columns[:j], *self.columns[j + 1 :])
+        return Schema(columns, self.notation, tuple(sorted((*self.dropped, place))))
+
     def encode(
         self, X: Any, reader: str = "the model", usual: Callable[[int], UsualShares] | None = None
     ) -> Floats:
@@ -219,7 +233,7 @@ class Schema(Value, frozen=True):
 
         With `usual`, which takes a column's place, far more gaps or unseen labels get a warning.
         """
-        table = select(X, self.names, reader)
+        table = self.select(X, reader)
         if all(map(_takes_numbers_as_they_are, self.columns)) and _is_plain_numbers(table):
             matrix = np.asarray(table, dtype=float)
         else:

@@ -7,7 +7,6 @@ terms that the fit left idle go, and the busiest get a finer grid.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from math import prod
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from glasskern.additive.terms.design import Design
 from glasskern.additive.terms.interactions import MOST_LEVELS, POWERS, Catalogue
 from glasskern.additive.terms.passes.lanes import LANES
 from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Ints
 
 Interactions = str | int | Sequence[Places]
 """Automatic, a count of pairs, or the terms as places among the inputs."""
@@ -73,7 +73,7 @@ class _Search:
         self.states = [choose_smoothing(s, self.rule, self.progress, updates) for s in self.states]
 
     def screened(
-        self, candidates: list[Places], least: float, wanted: int = 0
+        self, candidates: Ints, least: float, wanted: int = 0
     ) -> dict[Places, Evidence]:
         """Those whose evidence for some predictor is over `least`, the best first."""
         self.progress("screening interactions")
@@ -191,8 +191,10 @@ def _add_automatic(search: _Search, order: int, floor: float) -> None:
         candidates = _candidates(search, order)
         least = max(_LEAST_EVIDENCE, 1.5 * np.log((len(candidates) or 1) / _FEW_CANDIDATES), floor)
         room = most - sum(len(places) == order for places in search.knots)
-        untried = [p for p in candidates if p not in search.knots and p not in dropped]
-        found = search.screened(untried, least) if room and untried else {}
+        tried = [p for p in (*search.knots, *dropped) if len(p) == order]
+        digits = len(search.catalogue.columns) ** np.arange(order)
+        untried = candidates[~np.isin(candidates @ digits, np.reshape(tried, (-1, order)) @ digits)]
+        found = search.screened(untried, least) if room and len(untried) else {}
         if most < _MOST_TERMS[order][-1]:
             found = _without_proxies(found, search.rule.units.n_rows)
         found = dict(list(found.items())[:room])
@@ -202,30 +204,31 @@ def _add_automatic(search: _Search, order: int, floor: float) -> None:
         dropped += search.drop_idle(order, floor)
 
 
-def _candidates(search: _Search, order: int) -> list[Places]:
-    """A triple is tried only if two of its pairs are in the model; first those of the busiest."""
+def _candidates(search: _Search, order: int) -> Ints:
+    """Candidates × places, as an array, since a wide table has millions.
+
+    A triple is tried only if two of its pairs are in the model; first those of the busiest.
+    """
     columns = search.catalogue.columns
-    sizes = {
-        j: column.axis.size if column.places is None else min(column.axis.size, _FEW_KNOTS)
-        for j, column in enumerate(columns)
-        if search.catalogue.varies(j) and not column.input.is_group
-    }
-    sizes = {j: size for j, size in sizes.items() if size <= MOST_LEVELS + 2}
-    candidates: list[Places] = list(combinations(sizes, 2))
-    if order == 3:
+    sizes = np.array(
+        [c.axis.size if c.places is None else min(c.axis.size, _FEW_KNOTS) for c in columns]
+    )
+    if order == 2:
+        may_pair = [search.catalogue.varies(j) and not c.input.is_group for j, c in enumerate(columns)]
+        places = np.flatnonzero(may_pair & (sizes <= MOST_LEVELS + 2)).astype(np.int32)
+        candidates = np.column_stack([places[each] for each in np.triu_indices(len(places), 1)])
+    else:
         freedoms = search.by_term([state.freedoms for state in search.states])
         pairs, promise = [p for p in search.knots if len(p) == 2], dict[Places, float]()
         for one, other in combinations(pairs, 2):
             if len(triple := tuple(sorted({*one, *other}))) == 3:
                 promise[triple] = promise.get(triple, 0) + freedoms[one] * freedoms[other]
-        candidates = sorted(promise, key=lambda triple: -promise[triple])
-    is_plain = not any(c.input.is_straight or c.input.is_stage or c.input.is_trend for c in columns)
-    return [
-        places
-        for places in candidates
-        if prod(sizes[j] for j in places) <= _MOST_CELLS
-        and (is_plain or may_interact([columns[j].input for j in places]))
-    ]
+        candidates = np.array(sorted(promise, key=lambda t: -promise[t]), np.int32).reshape(-1, 3)
+    is_kept = sizes[candidates].prod(axis=1) <= _MOST_CELLS
+    has_rules = np.array([c.input.is_straight or c.input.is_stage or c.input.is_trend for c in columns])
+    for k in np.flatnonzero(is_kept & has_rules[candidates].any(axis=1)):
+        is_kept[k] = may_interact([columns[j].input for j in candidates[k]])
+    return candidates[is_kept]
 
 
 def _without_proxies(found: dict[Places, Evidence], n_rows: float) -> dict[Places, Evidence]:

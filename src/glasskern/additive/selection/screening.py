@@ -7,7 +7,7 @@ as independent, with the prior θλ, the evidence is the best over θ of
     ½·Σ [θλ·g²/(1 + θλ·v) − log(1 + θλ·v)]
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -51,6 +51,10 @@ _BUDGET = 3e7
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 20, 600
 # The modes of each column that sift. The work grows with their square.
 _LEADING = 4
+# Each pair in a pass takes the room of its modes' products, so this bounds the memory.
+_PAIRS_PER_PASS = 250_000
+# Of those, the evidence is worked out for so many: the ones with the largest score statistics.
+_MOST_WEIGHED = 20_000
 
 
 class Evidence(NamedTuple):
@@ -61,7 +65,7 @@ class Evidence(NamedTuple):
 
 
 def screen(
-    state: Smoothing, catalogue: Catalogue, candidates: Sequence[Places], least: float, wanted: int
+    state: Smoothing, catalogue: Catalogue, candidates: Ints, least: float, wanted: int
 ) -> dict[Places, Evidence]:
     """For the candidates that are worth a look, the likeliest of which should come first.
 
@@ -70,12 +74,12 @@ def screen(
     affordable = _BUDGET / state.expansion.likelihood.n_rows
     most = int(np.clip(affordable, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
     most = max(most, wanted)
-    if len(candidates) > most and len(candidates[0]) == 2:
+    if len(candidates) > most and candidates.shape[1] == 2:
         candidates = _sifted(state, catalogue, candidates, least, most)
     else:
         candidates = candidates[:most]
     powers = {"screening": _POWER}
-    terms = [catalogue.basis(each, _KNOTS[len(each)], powers) for each in candidates]
+    terms = [catalogue.basis(each, _KNOTS[len(each)], powers) for each in candidates.tolist()]
     if not terms:
         return {}
     simulations, found = list(_simulations(state, len(terms))), dict[Places, Evidence]()
@@ -88,15 +92,14 @@ def screen(
     return found
 
 
-def _sifted(
-    state: Smoothing, catalogue: Catalogue, pairs: Sequence[Places], least: float, most: int
-) -> list[Places]:
+def _sifted(state: Smoothing, catalogue: Catalogue, pairs: Ints, least: float, most: int) -> Ints:
     """The likeliest pairs of two columns. Those with the stage are few, and all get a look."""
-    staged = [p for p in pairs if catalogue.columns[p[-1]].input.is_stage]
-    plain = [p for p in pairs if not catalogue.columns[p[-1]].input.is_stage]
-    gains = _leading_gains(state, catalogue, np.array(plain)) if plain else np.empty(0)
-    order = np.argsort(-gains, kind="stable")
-    return [plain[k] for k in order if gains[k] > least / 4][:most] + staged
+    is_staged = np.array([column.input.is_stage for column in catalogue.columns])[pairs[:, 1]]
+    plain = pairs[~is_staged]
+    gains = _leading_gains(state, catalogue, plain) if len(plain) else np.empty(0)
+    likely = np.flatnonzero(gains > least / 4)
+    likeliest = likely[np.argsort(-gains[likely], kind="stable")[:most]]
+    return np.vstack([plain[likeliest], pairs[is_staged]])
 
 
 def _simulations(state: Smoothing, n_candidates: int) -> Iterator[tuple[Floats, Noise]]:
@@ -176,30 +179,42 @@ def _is_nested(term: TermBasis, masses: Floats) -> bool:
 
 
 def _leading_gains(state: Smoothing, catalogue: Catalogue, pairs: Ints) -> Floats:
-    """From the products of a few modes, as if the columns were independent: one matrix product."""
-    places = np.unique(pairs)
+    """From the products of a few modes, as if the columns were independent: matrix products.
+
+    The pairs are in rising order. Each pass serves those of some first columns.
+    """
+    places = np.flatnonzero(np.bincount(pairs.ravel()))
     modes = [catalogue.modes(j, _KNOTS[2]) for j in places.tolist()]
     functions = [
         (each.side, min(k, each.side.count - 1)) for each in modes for k in range(_LEADING)
     ]
     factors = np.column_stack([np.arange(len(functions)), np.full((len(functions), 2), -1)])
-    sums = state.expansion.rows.total(partial(_residual_gram, DesignColumns.of(functions, factors)))
-    first, second = np.searchsorted(places, pairs).T
-    gradients = sums.reshape(len(places), _LEADING, len(places), _LEADING)[first, :, second]
+    columns = DesignColumns.of(functions, factors)
     leading = np.array([np.pad(each.prior(_POWER), (0, _LEADING))[:_LEADING] for each in modes])
-    priors = (leading[first, :, None] * leading[second, None]).ravel()
     assert state.block is not None
     variance = state.block.diagonal[0] / state.dispersion
-    squares = (gradients.ravel() / state.dispersion) ** 2
-    starts = np.arange(len(pairs)) * _LEADING**2
-    return _best_gains(priors * squares, priors * variance, starts)[0]
+    gains = np.full(len(pairs), -np.inf)
+    for some in row_blocks(len(places), max(_PAIRS_PER_PASS // len(places), 1)):
+        own = slice(*np.searchsorted(pairs[:, 0], places[[some.start, some.stop - 1]] + [0, 1]))
+        first, second = np.searchsorted(places, pairs[own]).T
+        rows = slice(some.start * _LEADING, some.stop * _LEADING)
+        sums = state.expansion.rows.total(partial(_residual_gram, columns, rows))
+        gradients = sums.reshape(-1, _LEADING, len(places), _LEADING)[first - some.start, :, second]
+        priors = (leading[first, :, None] * leading[second, None]).reshape(-1, _LEADING**2)
+        squares = priors * (gradients.reshape(priors.shape) / state.dispersion) ** 2
+        best = np.sort(np.argsort(-squares.sum(axis=1))[:_MOST_WEIGHED])
+        starts = np.arange(len(best)) * _LEADING**2
+        weighed = _best_gains(squares[best].ravel(), priors[best].ravel() * variance, starts)
+        gains[own][best] = weighed[0]
+    return gains
 
 
-def _residual_gram(columns: DesignColumns, batch: ExpandedBatch) -> Floats:
-    gram = np.zeros((len(columns.factors),) * 2)
+def _residual_gram(columns: DesignColumns, some: slice, batch: ExpandedBatch) -> Floats:
+    """Σ r·f·g, for `some` functions f and all g."""
+    gram = np.zeros((some.stop - some.start, len(columns.factors)))
     for chunk, own in each_row(batch):
         for rows in row_blocks(len(chunk), WRITTEN_ROWS):
             # Single precision is twice as fast, and this only sifts.
             values = columns.at(chunk.positions_at(rows)).astype(np.float32)
-            gram += (values * own.residual[rows].astype(np.float32)) @ values.T
+            gram += (values[some] * own.residual[rows].astype(np.float32)) @ values.T
     return gram

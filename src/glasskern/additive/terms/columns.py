@@ -137,7 +137,8 @@ class PlacedColumn:
     def hats(self, slots: Ints, own: Ints) -> Floats:
         """`slots` × `own`: the function that is 1 at each of those, none of which is tied.
 
-        A tied knot lies on the line from a cycle's last knot round to its first.
+        A tied knot lies on the line from a cycle's last knot round to its first. Under a shape, a
+        level without rows lies on the line between its neighbours, or beside the nearest.
         """
         hats = 1.0 * np.equal.outer(slots, own)
         if self.tied and (n := int(np.count_nonzero(own < self.n_ordinary))):
@@ -145,6 +146,11 @@ class PlacedColumn:
             share = first / (first + self.axis.points[self.n_ordinary - 1] - last)
             hats[np.isin(slots, self.tied), 0] += 1 - share
             hats[np.isin(slots, self.tied), n - 1] += share
+        if self.places is None and self.input.is_shaped:
+            levels = own[own < self.n_own_levels]
+            is_empty = (slots < self.n_own_levels) & ~self.is_reached[slots]
+            for k, unit in enumerate(np.eye(len(levels)) if is_empty.any() else ()):
+                hats[is_empty, k] = np.interp(slots[is_empty], levels, unit)
         return hats
 
     def gram(self, functions: Floats) -> Floats:

@@ -14,8 +14,9 @@ from math import prod
 import numpy as np
 
 from glasskern.additive.terms.bases import Side, TermBasis
+from glasskern.additive.terms.columns import PlacedColumn
 from glasskern.additive.terms.design import Design
-from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.functions.axes import NumberAxis
 from glasskern.runtime.values import Floats, Ints
 
 # Shared floors have a dense condition for each cell of the terms' common grid. This is room for
@@ -62,14 +63,14 @@ class ColumnShape:
     def __init__(self, design: Design, curve: int, first_floor: int) -> None:
         (side,), self.block = design.terms[curve].sides, design.blocks[curve]
         assert side.functions is not None
-        self.side, knots = side, _knots(side.axis)
+        self.side, (slots, knots) = side, _knots(side.column)
         conditions, rays = _cone(knots, side.column.input.slope, side.column.input.bend)
         self.room = np.sum(conditions * rays, axis=1)
-        others = ((0, 0), (0, side.axis.size - len(knots)))
-        at_slots, rays = np.pad(conditions, others), np.pad(rays, others)
+        at_slots = np.zeros((len(conditions), side.axis.size))
+        at_slots[:, slots] = conditions
         # A constant may be added to the knots' effects, which changes no condition.
-        free = np.column_stack([side.functions, np.ones(side.axis.size)])[: len(knots)]
-        self._rays = np.linalg.lstsq(free, rays[:, : len(knots)].T, rcond=None)[0][:-1].T
+        free = np.column_stack([side.functions, np.ones(side.axis.size)])[slots]
+        self._rays = np.linalg.lstsq(free, rays.T, rcond=None)[0][:-1].T
         self._floors: list[_Floors] = []
         for group in _sharing_floors(design, side.place):
             self._floors.append(_floors(design, group, side.place, at_slots, first_floor))
@@ -198,11 +199,13 @@ def _runs(coarse: Floats) -> tuple[Floats, Floats]:
     return units[is_new], shares
 
 
-def _knots(axis: Axis) -> Floats:
-    """A schema lists only levels that training rows hold, so the prior lets each of them move."""
-    if isinstance(axis, NumberAxis):
-        return axis.knots
-    return np.arange(max(axis.n_levels, 1.0))  # If all are pooled, their one slot has no condition.
+def _knots(column: PlacedColumn) -> tuple[Ints, Floats]:
+    """The slots that the conditions read, and their values. Levels without rows follow those."""
+    if isinstance(column.axis, NumberAxis):
+        return np.arange(len(column.axis.knots)), column.axis.knots
+    levels = np.flatnonzero(column.is_reached[: column.n_own_levels])
+    levels = levels if len(levels) else np.zeros(1, int)  # One slot has no condition.
+    return levels, levels.astype(float)
 
 
 def _cone(knots: Floats, slope: int, bend: int) -> tuple[Floats, Floats]:

@@ -13,6 +13,7 @@ from glasskern.estimators.revising.refitting import additive_record, refitted, w
 from glasskern.estimators.shared.history import with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.asked_values import AskedValues
+from glasskern.model.barring import features_of, without_column
 from glasskern.model.editing import edited_term, has_cells
 from glasskern.model.effects import INTERCEPT, Effects
 from glasskern.model.features import TIME
@@ -23,7 +24,6 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.shape_breaks import new_break
 from glasskern.model.terms import Key, Term
 from glasskern.runtime.values import Floats, replace
-from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 
 
@@ -46,10 +46,13 @@ def edit(
         term: A column, or a tuple of columns; or "(intercept)", whose `effects` is one number.
         effects: Maps levels or values to effects, with a line between values and no change outside
             them. The key None is a gap. In a term of steps, a value stands for its whole band. A
-            pair of levels or steps takes tuples. None in place of the mapping drops the term.
+            pair of levels or steps takes tuples. None in place of the mapping drops the term; for a
+            column, it drops every term that reads it, and new rows need not hold it.
         reason: Why. It is kept in `history_`, in the model file and in the report.
         X: With `y`, rows on which the intercept and the other terms are fitted again. Terms that
-            were edited, and the pairs of their columns, stay as they are.
+            were edited, and the pairs of their columns, stay as they are, and so does a change
+            that was made to the intercept.
+        sample_weight: Those rows' weights. It is required if the model was fitted with weights.
     """
     record = additive_record(model, "edit")
     _check_arguments(record, reason, X, y, sample_weight)
@@ -62,16 +65,17 @@ def edit(
     if isinstance(effects, pd.Series):
         effects = effects.to_dict()
     new = None if effects is None else _edited(known, key, term, effects)
+    is_barred = new is None and len(key) == 1 and key[0] < len(record.schema.columns)
     terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
+    if is_barred:
+        terms = tuple(t for t in terms if features_of(record, key[0]).isdisjoint(t.features))
     if all(known.name(each.key) == TIME for each in terms):
         raise ValueError(f"{known.name(key)!r} is the model's last term, so it cannot be dropped.")
-    _refuse_broken_shapes(known, key, terms)
-    if new is None and len(key) == 1 and (left := [t.key for t in terms if key[0] in t.key]):
-        warn(
-            f"Column {known.name(key)!r} still moves predictions, through "
-            f"{', '.join(repr(known.name(each)) for each in left)}. To bar it, drop those too."
-        )
+    changed = {*key, *(j for each in before.terms if each not in terms for j in each.features)}
+    _refuse_broken_shapes(known, sorted(changed), terms)
     edited = _overruled(record, replace(before, terms=terms))
+    if is_barred:
+        edited = without_column(edited, key[0])
     if X is not None:
         edited = _with_others_refitted(model, edited, X, y, sample_weight)
     shown = "dropped" if effects is None else _listed(effects)
@@ -94,8 +98,9 @@ def _with_intercept(model: Any, record: PredictionRecord, value: Any, reason: st
     if not _is_finite(value):
         raise ValueError(f"The intercept must be one finite number; got {value!r}.")
     predictor = replace(record.predictors[0].without_uncertainty(), intercept=float(value))
-    change = _change(INTERCEPT, repr(float(value)), reason)
-    return with_change(model, _overruled(record, predictor), change)
+    loading = record.loading + predictor.intercept - record.predictors[0].intercept
+    edited = replace(_overruled(record, predictor), loading=loading)
+    return with_change(model, edited, _change(INTERCEPT, repr(float(value)), reason))
 
 
 def _overruled(record: PredictionRecord, predictor: Predictor) -> PredictionRecord:
@@ -164,15 +169,10 @@ def _refuse_contradictions(known: Effects, key: Key, asked: AskedValues, effects
             )
 
 
-def _refuse_broken_shapes(known: Effects, key: Key, after: Sequence[Term]) -> None:
-    for j in (j for j in key if (j,) in known.keys):
+def _refuse_broken_shapes(known: Effects, features: Sequence[int], after: Sequence[Term]) -> None:
+    for j in (j for j in features if (j,) in known.keys):
         column, words = known.record.features[j], known.profile((j,)).shape
         left = [term.key for term in after if j in term.key]
-        if words and left and (j,) not in left:
-            raise ValueError(
-                f"Column {column.name!r} is {words[0]}, and is also in {known.name(left[0])!r}. "
-                "Drop such terms first."
-            )
         for word in words if left else ():
             if ends := new_break(known.predictors[0].terms, after, j, word):
                 low, high = (

@@ -1,17 +1,18 @@
 """What `edit` and `discretize` share: which models they take, and fitting one again."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.additive import Additive
 from glasskern.model.calendar import CalendarFeature
+from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import replace
-from glasskern.tables.frames import as_frame, is_dask_frame, select
+from glasskern.tables.frames import as_frame, as_list, as_name, is_dask_frame, select
 
 
 def additive_record(model: Any, function: str) -> PredictionRecord:
@@ -27,23 +28,54 @@ def additive_record(model: Any, function: str) -> PredictionRecord:
 def refitted(model: Additive, revision: Revision, X: Any, y: Any, weights: Any) -> PredictionRecord:
     """The choices of the first fit stand: its family, its classes' order, and its cycles."""
     record, fitter = revision.record, copy.copy(model)
-    chosen: dict[str, Any] = {"family": getattr(model, "family_", None)}
-    if getattr(model, "_is_ordinal", False):
-        chosen["ordinal"] = record.classes
-    if isinstance(model.interactions, Iterator):  # The first fit has used it up.
-        chosen["interactions"] = "auto"
-    names = record.schema.names
-    cycles: dict[Any, list[str]] = {} if record.time is None else {names[record.time]: []}
-    for each in record.derived:
-        if isinstance(each, CalendarFeature):
-            cycles.setdefault(names[each.source], []).append(each.cycle)
-    chosen["cycles"] = dict(getattr(model, "cycles", None) or {}) | cycles
+    if record.is_weighted and weights is None:
+        raise ValueError(
+            "This model was fitted with weights, and without them the rows would give another "
+            "model. Give sample_weight; or weights of 1, if these rows all count alike."
+        )
+    chosen = _arguments_of(model, record)
     fitter.set_params(**{name: chosen[name] for name in chosen.keys() & fitter.get_params().keys()})
     fitter._revision = revision
     found: PredictionRecord = fitter.fit(_own_columns(record, X), y, weights)._fitted
     # The terms and their steps were chosen by the fit before, so no test of them would hold.
-    predictors = tuple(map(without_p_values, found.predictors))
-    return replace(found, predictors=predictors, history=record.history)
+    predictors = tuple(
+        replace(without_p_values(each), intercept=each.intercept + record.loading)
+        for each in found.predictors
+    )
+    return replace(found, predictors=predictors, history=record.history, loading=record.loading)
+
+
+def _arguments_of(model: Additive, record: PredictionRecord) -> dict[str, Any]:
+    """Those that name just the record's terms, since edits may have dropped some."""
+    effects, names = Effects.of(record), record.schema.names
+    present = {column.name for column in record.features}
+
+    def of_present(by_term: Any) -> dict[Any, Any]:
+        terms = {effects.name(key) for key in effects.keys}
+        return {
+            term: value
+            for term, value in (by_term or {}).items()
+            if term in terms or {*map(as_name, as_list(term))} <= present
+        }
+
+    time = None if record.time is None else names[record.time]
+    cycles: dict[Any, list[str]] = {} if time is None else {time: []}
+    for each in record.derived:
+        if isinstance(each, CalendarFeature):
+            cycles.setdefault(names[each.source], []).append(each.cycle)
+    arguments = {
+        "family": getattr(model, "family_", None),
+        "interactions": "auto",  # The revision has its own list.
+        "max_order": 3,
+        "shapes": of_present(model.shapes),
+        "time": time,
+        "cycles": of_present(getattr(model, "cycles", None)) | cycles,
+    }
+    if isinstance(model.smoothing, Mapping):
+        arguments["smoothing"] = of_present(model.smoothing)
+    if hasattr(model, "order_"):
+        arguments["ordinal"] = record.classes
+    return arguments
 
 
 def _own_columns(record: PredictionRecord, X: Any) -> Any:
@@ -52,7 +84,7 @@ def _own_columns(record: PredictionRecord, X: Any) -> Any:
     if is_dask_frame(X):
         select(X._meta, names, "the model")  # Refuses a table that lacks one.
         return X[names]
-    return as_frame(select(X, names, "the model")).set_axis(names, axis=1)
+    return as_frame(record.schema.select(X)).set_axis(names, axis=1)
 
 
 def without_p_values(predictor: Predictor) -> Predictor:

@@ -96,8 +96,10 @@ class TableFile:
     def names_for(self, schema: Schema) -> list[str]:
         """The file's names for a model's columns."""
         names = list(self.cells.columns)[self.has_row_names :]
-        by_position = schema.names == list(range(len(names))) and "0" not in names
-        return names if by_position else [self.find(name, "the model") for name in schema.names]
+        kept = [j for j in range(len(names)) if j not in schema.dropped]
+        if schema.names == kept and "0" not in names:
+            return [names[j] for j in kept]
+        return [self.find(name, "the model") for name in schema.names]
 
     def column(self, name: str, like: Column) -> Any:
         if name in self.already_read:

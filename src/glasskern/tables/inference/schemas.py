@@ -83,9 +83,11 @@ def schema_of_parts(
         levels = _kept_levels(name, tallies[name], meaning, use, is_guessed, table.is_dask)
         if kind == "code":
             levels.sort(key=float)
-        if place := storages[name].places:
-            levels.sort(key=place.__getitem__)
         pooled, is_group = len(tallies[name].rows) - len(levels), name == use.groups
+        if place := storages[name].places:
+            # A shape must hold at the levels that no row has, too.
+            keeps_all = name in use.shaped and len(place) <= use.most_levels(name)
+            levels = list(place) if keeps_all else sorted(levels, key=place.__getitem__)
         columns.append(
             Column(name, kind, tuple(levels), pooled, ordered=bool(place), is_group=is_group)
         )
