@@ -20,7 +20,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from sweep_models import MODELS
-from sweep_tables import COLUMNS, HAZARDS, draw_case
+from sweep_tables import HAZARDS, draw_case
 
 LIMITS = {
     "error": (0, 1.25),
@@ -29,8 +29,6 @@ LIMITS = {
     "total": (0.95, 1.05),
     "coverage": (0.82, 1),
 }
-# Three numbers, and a category of four levels.
-GLM_FREEDOM = 6
 
 
 def figures(name: str, hazard: str, has_signal: bool, seed: int) -> dict[str, float]:
@@ -38,24 +36,27 @@ def figures(name: str, hazard: str, has_signal: bool, seed: int) -> dict[str, fl
     case = draw_case(kind, hazard, has_signal, seed)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The target", UserWarning)  # Wild rows are named.
+        warnings.filterwarnings("ignore", "Column 'unit' has unseen labels", UserWarning)
         model = kind.fit(case)
-    found = {
-        "ours": kind.error(case, kind.predict(model, case.new_X)),
-        "constant": kind.error(case, kind.peer(case, with_columns=False)),
-        "GLM": kind.error(case, kind.peer(case, with_columns=True)),
-        "freedom": freedom(model),
-    }
-    return found | {"total": kind.total(case, model), "coverage": kind.coverage(case, model)}
+        return {
+            "ours": kind.error(case, kind.predict(model, case.new_X)),
+            "constant": kind.error(case, kind.peer(case, with_columns=False)),
+            "GLM": kind.error(case, kind.peer(case, with_columns=True)),
+            "freedom": freedom(model, case.X.columns.drop("unit", errors="ignore")),
+            "total": kind.total(case, model),
+            "coverage": kind.coverage(case, model),
+        }
 
 
-def freedom(model) -> float:
-    """Of one sum of terms. Those of the groups, the levels and the baseline are real."""
+def freedom(model, columns) -> float:
+    """Of these columns in one sum of terms, over a GLM's. One is a category of four levels."""
     if not hasattr(model, "summary"):
         return np.nan
     freedoms = model.summary()["degrees_of_freedom"]
-    is_noise = [any(name in COLUMNS for name in term.split(" & ")) for term in freedoms.index]
+    is_noise = [any(name in columns for name in term.split(" & ")) for term in freedoms.index]
     is_softmax = len(getattr(model, "classes_", ())) > 2 and not hasattr(model, "thresholds_")
-    return freedoms[is_noise].sum(min_count=1) / (len(model.classes_) if is_softmax else 1)
+    n_sums = len(model.classes_) if is_softmax else 1
+    return freedoms[is_noise].sum(min_count=1) / n_sums / (len(columns) + 2)
 
 
 def cell(name: str, hazard: str, seeds: int) -> dict[str, float]:
@@ -63,10 +64,12 @@ def cell(name: str, hazard: str, seeds: int) -> dict[str, float]:
         pd.DataFrame([figures(name, hazard, has_signal, seed) for seed in range(seeds)]).mean()
         for has_signal in (True, False)
     )
+    # Beyond the data a line is right only by luck, so there it is no peer.
+    peers = ["constant"] if hazard == "beyond_the_data" else ["constant", "GLM"]
     return {
-        "error": signal["ours"] / min(signal["constant"], signal["GLM"]),
+        "error": signal["ours"] / signal[peers].min(),
         "noise": noise["ours"] / max(noise["constant"], noise["GLM"]),
-        "freedom": noise["freedom"] / GLM_FREEDOM,
+        "freedom": noise["freedom"],
         "total": max(signal["total"], noise["total"], key=lambda total: abs(total - 1)),
         "coverage": min(signal["coverage"], noise["coverage"]),
     }

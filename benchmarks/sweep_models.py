@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit, rel_entr, softmax
 from sklearn.linear_model import LogisticRegression, QuantileRegressor, TweedieRegressor
 from sklearn.metrics import mean_tweedie_deviance
-from sweep_tables import COLUMNS, ROWS_PER_UNIT, Case
+from sweep_tables import ROWS_PER_UNIT, Case
 
 import glasskern as gk
 
@@ -31,14 +31,11 @@ class Model:
 
     def peer(self, case: Case, with_columns: bool):
         """The predictions of a GLM without the units, or of a constant."""
-        both = pd.concat([case.X, case.new_X])[list(COLUMNS)]
+        both = pd.concat([case.X, case.new_X]).drop(columns="unit", errors="ignore")
         matrix = pd.get_dummies(both, drop_first=True).to_numpy(float) * with_columns
         matrix /= np.maximum(matrix[: len(case.X)].std(axis=0), 1e-9)
         with warnings.catch_warnings(action="ignore"):
-            found = self.glm(case, *np.split(matrix, [len(case.X)]))
-        # Beyond the data a line may be right by luck, so there only a constant is a peer.
-        is_beyond = with_columns and case.hazard == "beyond_the_data"
-        return self.peer(case, False) if is_beyond else found
+            return self.glm(case, *np.split(matrix, [len(case.X)]))
 
     def total(self, case: Case, model) -> float:
         if case.hazard in ROWS_PER_UNIT:
@@ -96,7 +93,9 @@ class Mean(Model):
             return rng.gamma(2, mean / 2)
         if self.family == "tweedie":
             return rng.gamma(rng.poisson(np.sqrt(mean)), np.sqrt(mean))
-        return 1.0 * rng.poisson(mean * (1 if self.family == "poisson" else rng.gamma(2, 0.5, size)))
+        return 1.0 * rng.poisson(
+            mean * (1 if self.family == "poisson" else rng.gamma(2, 0.5, size))
+        )
 
     def truth(self, case):
         return self.mean(case.new_linear, case.hazard)
@@ -191,7 +190,7 @@ class OrderedClasses(ThreeClasses):
 
 
 class Survival(Model):
-    """Hazards are constant, and rows are followed for a time of 1 to 2. It predicts the risk by 1."""
+    """Hazards are constant, and follow-up ends between 1 and 2. It predicts the risk by 1."""
 
     cannot_meet = ("heavy_tails",)
     estimator = gk.AdditiveSurvival

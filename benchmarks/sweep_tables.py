@@ -18,9 +18,10 @@ HAZARDS = (
     "far_values",
     "beyond_the_data",
     "unseen_levels",
+    "short_and_wide",
 )
-COLUMNS = ("a", "b", "c", "kind")
 N_ROWS = 1500
+OTHER_LENGTHS = {"rare_events": 4500, "sampled_by_target": 12_000, "short_and_wide": 120}
 # The rows in each level of the column "unit".
 ROWS_PER_UNIT = {"small_groups": 3, "unseen_levels": 15}
 
@@ -43,8 +44,8 @@ class Case:
 
 def draw_case(model, hazard: str, has_signal: bool, seed: int) -> Case:
     rng = np.random.default_rng([seed, HAZARDS.index(hazard)])
-    n_rows = N_ROWS * {"rare_events": 3, "sampled_by_target": 8}.get(hazard, 1)
-    X, new_X = columns(rng, n_rows), columns(rng, n_rows)
+    n_rows, n_more = OTHER_LENGTHS.get(hazard, N_ROWS), 20 * (hazard == "short_and_wide")
+    X, new_X = columns(rng, n_rows, n_more), columns(rng, n_rows, n_more)
     of_units = np.zeros(n_rows)
     if hazard in ROWS_PER_UNIT:
         units = np.arange(n_rows) // ROWS_PER_UNIT[hazard]
@@ -62,13 +63,20 @@ def draw_case(model, hazard: str, has_signal: bool, seed: int) -> Case:
     return spoiled(Case(hazard, X, y, np.ones(n_rows), new_X, new_linear, new_y), model, rng)
 
 
-def columns(rng: np.random.Generator, n_rows: int) -> pd.DataFrame:
-    numbers = rng.uniform(-2, 2, n_rows), rng.normal(size=n_rows), rng.exponential(size=n_rows)
-    return pd.DataFrame(dict(zip(COLUMNS, [*numbers, rng.choice(list("pqrs"), n_rows)], strict=True)))
+def columns(rng: np.random.Generator, n_rows: int, n_more: int) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "a": rng.uniform(-2, 2, n_rows),
+            "b": rng.normal(size=n_rows),
+            "c": rng.exponential(size=n_rows),
+            "kind": rng.choice(list("pqrs"), n_rows),
+            **{f"more {j}": rng.normal(size=n_rows) for j in range(n_more)},
+        }
+    )
 
 
 def signal(X: pd.DataFrame) -> np.ndarray:
-    """Mostly what a GLM can fit, so that it is a hard peer. The column c is noise."""
+    """Mostly what a GLM can fit, so that it is a hard peer. The other columns are noise."""
     return np.asarray(0.5 * X["a"] + 0.4 * np.sin(1.5 * X["b"]) + 0.4 * (X["kind"] == "s"))
 
 

@@ -247,7 +247,9 @@ def _chosen_model(
         return [choose_overdispersion(states[0], rule, progress)] if is_estimated else states
 
     states = [Smoothing.first(each, rule) for each in likelihoods]
-    if is_estimated:  # From less than a constant calls for, a fit would memorise the largest counts.
+    if (
+        is_estimated
+    ):  # From less than a constant calls for, a fit would memorise the largest counts.
         family = family_called_for(states[0].expansion)
         states = [Smoothing.first(replace(likelihoods[0], family=family), rule)]
     constant_loss = sum(state.expansion.loss for state in states)
@@ -290,8 +292,8 @@ def _read(
     if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
         chosen = Preconditioner(block, state.iterate.scales, state.dispersion).freedoms
         freedoms *= np.minimum(design.by_term(state.freedoms) / (design.by_term(chosen) + 1e-9), 1)
-    if design.has_groups or inflation > 1:
-        block = with_groups_absorbed(best, block) if design.has_groups else block
+    if design.groups or inflation > 1:
+        block = with_groups_absorbed(best, block) if design.groups else block
         approximation = Preconditioner(block, best.scales, inflation * best.dispersion)
     posterior = Posterior.of(approximation, freedoms.sum())
     saved = saved_posterior(best, approximation, freedoms.sum())

@@ -22,6 +22,7 @@ class Units:
     Precisions, which exposures are, are divided by their mean, `precision`. `is_whole` says that
     every y is a whole number. `mean` is that of y as the solver sees it.
     """
+
     family: Family
     weight: float
     n_rows: float
@@ -109,7 +110,7 @@ def best_constant(rows: Batches[Batch], units: Units, family: Family) -> float:
 
 
 def _first_moments(family: Family, batch: Batch) -> Floats:
-    """The observations, the rows whose y is not whole, and any exposure; then Σ w, Σ w·e and Σ w·e·y."""
+    """The observations, rows of fractional y, and any exposure; then Σ w, Σ w·e and Σ w·e·y."""
     rates = family.as_rates(batch)
     weights = rates.loss_weights
     fractions = np.count_nonzero(batch.y != np.rint(batch.y))

@@ -1,4 +1,4 @@
-"""A record without one of its columns, so that nothing can read it and new rows need not hold it."""
+"""A record without one of its columns, which nothing reads and new rows need not hold."""
 
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.heads.mean import MeanHead
@@ -9,7 +9,10 @@ from glasskern.runtime.values import replace
 def features_of(record: PredictionRecord, j: int) -> set[int]:
     """The column's own place, and those of its cycles."""
     derived = enumerate(record.derived, len(record.schema.columns))
-    return {j, *(k for k, each in derived if isinstance(each, CalendarFeature) and each.source == j)}
+    return {
+        j,
+        *(k for k, each in derived if isinstance(each, CalendarFeature) and each.source == j),
+    }
 
 
 def without_column(record: PredictionRecord, j: int) -> PredictionRecord:

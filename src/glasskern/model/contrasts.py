@@ -109,7 +109,9 @@ def differences(
         if set(term.features) <= end.keys():
             before, after = (_independent_loadings(term, errors, each) for each in (start, end))
             rest += (after - before).power(2).sum(axis=1)
-            before, after = (onward_errors(term, [s[j] for j in term.features]) for s in (start, end))
+            before, after = (
+                onward_errors(term, [s[j] for j in term.features]) for s in (start, end)
+            )
             rest += np.sum((after - before) ** 2, axis=0)
     shift, variance = _less_shrunk(predictor, terms, loadings)
     return difference, centre + shift, np.sqrt(variance + rest)

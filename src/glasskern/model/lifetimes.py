@@ -30,7 +30,9 @@ def hazard_contrast(
     effects, time = Effects.of(at_time(record, at)), len(record.schema.columns)
     if time not in effects.find(address):
         feature = cast(TimeFeature, effects.record.derived[0])
-        found = contrast(effects, address, base, value, level, {} if at is None else {time: feature.at})
+        found = contrast(
+            effects, address, base, value, level, {} if at is None else {time: feature.at}
+        )
         if any((j, time) in effects.keys for j in effects.find(address)):
             when = f"at {from_seconds(feature.at, feature.column.kind)}"
             found.columns.name = "over the follow-up" if at is None else when

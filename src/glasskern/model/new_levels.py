@@ -1,7 +1,7 @@
 """The effect of a level that training never had: the one that gives the mean outcome over levels.
 
-Under a log or logit link that is not the levels' mean effect, which would speak for the median
-level. A missing value in a category that had none counts as a new level too.
+The levels count by their rows. Under a log or logit link that is not their mean effect, which would
+speak for the median level. A missing value in a category that had none counts as a new level too.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,14 +15,14 @@ from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Column
 
-Pooled = Callable[[Sequence[Predictor], Floats], Floats]
+Pooled = Callable[[Sequence[Predictor], Floats, Floats], Floats]
 """As `Head.pooled`."""
 
 # A standard normal as a few points of equal weight.
 _NORMAL = ndtri((np.arange(8) + 0.5) / 8)
 _NORMAL /= _NORMAL.std()
-# Of a larger category, so many levels are taken, evenly by their effects.
-_MOST_LEVELS = 2000
+# Of the largest effect. A mean this near 0 is 0, but for the solver's tolerance.
+_CENTRED = 1e-5
 # Each step takes at least a fair share of what is left, and under the log link all of it.
 _MOST_STEPS = 50
 # Pooled levels share the slot of new ones. So many of them say as much of it as all the others do.
@@ -38,35 +38,43 @@ def with_new_levels(
         profile = terms[0][j,].profile if (j,) in terms[0] else None
         if not (profile and profile.errors is not None and isinstance(profile.axes[0], LevelAxis)):
             continue
-        if len(seen := np.flatnonzero(profile.weights[:-2])):
-            effects = _mean_effects(predictors, j, seen, pooled, offset)
+        sizes = profile.weights.copy()
+        if column.is_group:  # A new group is a draw from the groups, whatever their sizes.
+            sizes = np.r_[sizes[:-2] > 0, 0, 0]
+        if sizes[:-2].any():
+            effects = _mean_effects(predictors, j, sizes / sizes.sum(), pooled, offset)
             for own, effect in zip(terms, effects, strict=True):
                 own[j,] = _with_new_level(own[j,], float(effect), column.pooled)
-    return tuple(replace(p, terms=tuple(own.values())) for p, own in zip(predictors, terms, strict=True))
+    return tuple(
+        replace(p, terms=tuple(own.values())) for p, own in zip(predictors, terms, strict=True)
+    )
 
 
 def _mean_effects(
-    predictors: Sequence[Predictor], j: int, seen: np.ndarray, pooled: Pooled, offset: float
+    predictors: Sequence[Predictor], j: int, shares: Floats, pooled: Pooled, offset: float
 ) -> Floats:
     """The e with pooled(rest + e) = pooled(rest + each level's effect), for each predictor.
 
     The rest of a row is taken to be normal, with the variance of the other terms. The column's
     interactions, which are 0 at a new level, add theirs to the levels'.
     """
-    levels = np.array([each.term((j,)).function(seen.astype(float)) for each in predictors])
-    if len(seen) > _MOST_LEVELS:
-        ranks = (np.arange(_MOST_LEVELS) + 0.5) / _MOST_LEVELS * len(seen)
-        levels = levels[:, np.argsort(levels[0])[ranks.astype(int)]]
+    points = LevelAxis(len(shares) - 2).points[shares > 0]
+    levels, shares = (
+        np.array([p.term((j,)).function(points) for p in predictors]),
+        shares[shares > 0],
+    )
     apart, joint = np.transpose([_deviations(each, j) for each in predictors])[..., None]
     normal = np.array([np.roll(_NORMAL, 3 * k) for k in range(len(predictors))])
     rows = levels[:, :, None] + (offset + np.hypot(apart, joint) * normal)[:, None]
-    wanted, effects = pooled(predictors, rows.reshape(len(rows), -1)), levels.mean(axis=1)
+    even = np.full(len(_NORMAL), 1 / len(_NORMAL))
+    wanted = pooled(predictors, rows.reshape(len(rows), -1), np.outer(shares, even).ravel())
+    effects, largest = levels @ shares, np.abs(levels).max()
     for _ in range(_MOST_STEPS):
-        step = wanted - pooled(predictors, effects[:, None] + offset + apart * normal)
+        step = wanted - pooled(predictors, effects[:, None] + offset + apart * normal, even)
         effects += step
-        if np.abs(step).max() <= 1e-9 * np.abs(levels).max():
+        if np.abs(step).max() <= 1e-9 * largest:
             break
-    return effects
+    return np.where(np.abs(effects) > _CENTRED * largest, effects, 0)
 
 
 def _deviations(predictor: Predictor, j: int) -> tuple[float, float]:

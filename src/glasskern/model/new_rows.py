@@ -68,15 +68,14 @@ def warn_of_other_clocks(derived: Sequence[object], schema: Schema, table: Any, 
 
 
 def warn_outside_shapes(predictors: Sequence[Predictor], schema: Schema, X: Floats) -> None:
-    """A level that an ordered category declares, but training never saw, has no place in it."""
+    """A level that the training category did not list has no place in its order."""
     for j, column in enumerate(schema.columns):
         if not (column.ordered and (count := int((X[:, j] == len(column.levels)).sum()))):
             continue
         profiles = (each.term((j,)).profile for each in predictors if (j,) in each.keys)
         if any(profile and profile.shape for profile in profiles):
-            unknown = "pooled or never saw" if column.pooled else "never saw"
+            unknown = "pooled or did not list" if column.pooled else "did not list"
             warn(
                 f"Column {column.name!r} has a shape, but {counted(count, 'row')} with a level "
-                f"that training {unknown}. The shape does not hold for such a level, even if the "
-                "category declares it."
+                f"that training {unknown}. The shape does not hold for such a level."
             )

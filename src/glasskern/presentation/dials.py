@@ -102,7 +102,7 @@ def dial_of(record: PredictionRecord, j: int) -> Dial:
     if j != record.time and all(each.source != j for each in cycles.values()):
         return Dial(axis.period) if axis else PLAIN
     zone = _zone(record, j)
-    if axis is None:  # An edit dropped its terms, but its cycles still go by its clock.
+    if axis is None:  # It has no curve of its own, but its cycles go by its clock.
         return Dial(zone=zone, span=_training_span(record, j))
     knots = axis.knots[trained_knots(axis, j == record.time)]
     span = span_of_steps(record, j) or (knots[0], knots[-1])

@@ -80,7 +80,7 @@ class _Groups:
         listed = batches.total(partial(_groups_in_batch, values, total_weight, last_cell))
         keys, cells, chances, counts, weights = map(np.concatenate, zip(*listed, strict=True))
         keys, first, places = np.unique(keys, return_index=True, return_inverse=True)
-        counts, weights = np.bincount(places, counts), np.bincount(places, weights)
+        counts, weights = (np.bincount(places, each).astype(float) for each in (counts, weights))
         others = _totals(cells[first], counts) - counts
         target_shares = _totals(keys - cells[first], counts) / counts.sum()
         return cls(keys, counts, weights, others, target_shares, total_count * chances[first])
@@ -166,7 +166,7 @@ def _value_weights(summary: ValueWeights, total_weight: float, x: Floats) -> Flo
 def _totals(keys: Ints, counts: Floats) -> Floats:
     """For each entry, the sum of the counts of all that have its key."""
     places = np.unique(keys, return_inverse=True)[1]
-    return np.bincount(places, counts)[places]
+    return np.bincount(places, counts).astype(float)[places]
 
 
 def _cell_hashes(batch: Batch) -> Ints:

@@ -63,6 +63,8 @@ def given_rows(
     names, largest = list(frame.columns), float(weights.max())
     of_weights = largest, bool(weights.min() < largest)
     return GivenRows(LocalBatches([batch]), names, len(batch), target, weights > 0, {}, *of_weights)
+
+
 def _refuse_empty(shape: tuple[int, int]) -> None:
     if 0 in shape:
         lack = "no rows" if shape[0] == 0 else "no columns to learn from"

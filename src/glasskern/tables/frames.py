@@ -166,7 +166,9 @@ def _places(
     return _by_position(len(labels), names, reader, dropped)
 
 
-def _by_position(width: int, names: Sequence[Name], reader: str, dropped: Sequence[int]) -> list[int]:
+def _by_position(
+    width: int, names: Sequence[Name], reader: str, dropped: Sequence[int]
+) -> list[int]:
     if width not in (len(names), len(names) + len(dropped)):
         raise ValueError(
             f"X has {width} features, but {reader} is expecting {len(names)} features as input."

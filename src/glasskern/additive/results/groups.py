@@ -14,7 +14,7 @@ from glasskern.additive.solver.block import DenseBlock, strongest
 from glasskern.additive.solver.likelihood import ExpandedBatch, each_chunk
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.bases import Side
-from glasskern.additive.terms.design import Design, DesignColumns
+from glasskern.additive.terms.design import DesignColumns
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -30,7 +30,7 @@ def with_groups_absorbed(best: Iterate, block: DenseBlock) -> DenseBlock:
     A column that is constant within groups is known only as well as their number allows. With
     the groups' effects held fixed, it would seem to be known as well as the rows' number allows.
     """
-    found = group_term(best.design)
+    found = best.design.groups
     assert found
     side, own = found
     strengths = best.strengths(block.diagonal)
@@ -40,12 +40,6 @@ def with_groups_absorbed(best: Iterate, block: DenseBlock) -> DenseBlock:
     chosen = strongest(strengths, int(max(room, 1)), plain)
     hessian = absorbed(*group_sums(best, side, chosen), best.scales[own], best.dispersion)
     return replace(block, chosen=chosen, hessian=hessian)
-
-
-def group_term(design: Design) -> tuple[Side, slice] | None:
-    """The side of the groups' own term, and its coefficients."""
-    each = zip(design.terms[1:], design.blocks[1:], strict=True)
-    return next(((t.sides[0], own) for t, own in each if t.sides[0].column.input.is_group), None)
 
 
 def count_units(groups: Side) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.results.groups import group_sums, group_term
+from glasskern.additive.results.groups import group_sums
 from glasskern.additive.results.posterior import Posterior
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.terms.design import WRITTEN_ROWS, DesignColumns, Layout
@@ -43,7 +43,7 @@ class LeftOut:
         design, self._best = likelihood.design, best
         variances = posterior.overlapping_variances(likelihood.n_rows, at_new_rows=False)
         groups = None
-        if found := group_term(design):
+        if found := design.groups:
             side, own = found
             sums, priors = group_sums(best, side, posterior.chosen)[1], best.scales[own] ** 2
             of_group = priors / (priors * sums[:, 0] + best.dispersion)

@@ -72,9 +72,7 @@ class _Search:
     def smooth(self, updates: int) -> None:
         self.states = [choose_smoothing(s, self.rule, self.progress, updates) for s in self.states]
 
-    def screened(
-        self, candidates: Ints, least: float, wanted: int = 0
-    ) -> dict[Places, Evidence]:
+    def screened(self, candidates: Ints, least: float, wanted: int = 0) -> dict[Places, Evidence]:
         """Those whose evidence for some predictor is over `least`, the best first."""
         self.progress("screening interactions")
         best: dict[Places, Evidence] = {}
@@ -214,7 +212,9 @@ def _candidates(search: _Search, order: int) -> Ints:
         [c.axis.size if c.places is None else min(c.axis.size, _FEW_KNOTS) for c in columns]
     )
     if order == 2:
-        may_pair = [search.catalogue.varies(j) and not c.input.is_group for j, c in enumerate(columns)]
+        may_pair = [
+            search.catalogue.varies(j) and not c.input.is_group for j, c in enumerate(columns)
+        ]
         places = np.flatnonzero(may_pair & (sizes <= MOST_LEVELS + 2)).astype(np.int32)
         candidates = np.column_stack([places[each] for each in np.triu_indices(len(places), 1)])
     else:
@@ -225,7 +225,9 @@ def _candidates(search: _Search, order: int) -> Ints:
                 promise[triple] = promise.get(triple, 0) + freedoms[one] * freedoms[other]
         candidates = np.array(sorted(promise, key=lambda t: -promise[t]), np.int32).reshape(-1, 3)
     is_kept = sizes[candidates].prod(axis=1) <= _MOST_CELLS
-    has_rules = np.array([c.input.is_straight or c.input.is_stage or c.input.is_trend for c in columns])
+    has_rules = np.array(
+        [c.input.is_straight or c.input.is_stage or c.input.is_trend for c in columns]
+    )
     for k in np.flatnonzero(is_kept & has_rules[candidates].any(axis=1)):
         is_kept[k] = may_interact([columns[j].input for j in candidates[k]])
     return candidates[is_kept]
@@ -270,7 +272,9 @@ def _carried_over(state: Smoothing, design: Design, first_thetas: dict[Places, f
         if simulated is not None and state.simulated is not None:
             simulated[block] = np.reshape(is_live, (-1, 1)) * state.simulated[before]
     expansion = replace(state.expansion.likelihood, design=design).at(coefficients)
-    moved = Smoothing(expansion, np.concatenate(thetas), state.dispersions, freedoms, None, simulated)
+    moved = Smoothing(
+        expansion, np.concatenate(thetas), state.dispersions, freedoms, None, simulated
+    )
     return moved.with_inflations(expansion.diagonal)
 
 

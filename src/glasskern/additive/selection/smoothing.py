@@ -106,7 +106,7 @@ class Smoothing:
         likelihood, family = self.expansion.likelihood, self.expansion.likelihood.family
         if isinstance(family, StagedFamily):
             # The residuals of pieces vanish as a frailty takes them up, which would let it grow.
-            return not (likelihood.is_even or self.design.has_groups)
+            return not (likelihood.is_even or self.design.groups)
         has_scale = family.has_dispersion or family.has_overdispersion
         return has_scale or self.design.shares_signs or not likelihood.is_even
 
@@ -132,6 +132,8 @@ class Smoothing:
         variances = priors / (self.dispersion + priors * diagonal)
         variances *= mean_odds * n_rows / (variances @ diagonal)
         return replace(self, expansion=self.expansion.with_inflations(variances, mean_odds))
+
+
 def choose_smoothing(
     state: Smoothing,
     rule: DispersionRule,
@@ -189,6 +191,8 @@ def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tupl
     thetas, gain = _updated_thetas(design, thetas, current.z**2, expected)
     dispersions = rule.updated(state.expansion, state.dispersions.own)
     return replace(state, thetas=thetas, dispersions=dispersions), gain
+
+
 def _is_tall(state: Smoothing) -> bool:
     return bool(state.expansion.likelihood.n_rows * len(state.design.terms) > _TALL)
 

@@ -18,7 +18,6 @@ from glasskern.families.staged import StagedFamily
 from glasskern.rows.batches import Batches
 from glasskern.runtime.values import Floats, Ints
 
-
 _UNTOUCHED_BY_INFLATION = ("descent", "diagonal", "cell_curvatures")
 
 
@@ -174,7 +173,9 @@ class Expansion:
         design = self.likelihood.design
         if isinstance(self.likelihood.family, StagedFamily):  # Its derivatives are not kept.
             return self
-        work = partial(_with_inflations, design.layout, design.variance_tables(variances), mean_odds)
+        work = partial(
+            _with_inflations, design.layout, design.variance_tables(variances), mean_odds
+        )
         inflated = replace(self, batches=self.rows.map(work).held())
         vars(inflated).update({k: v for k, v in vars(self).items() if k in _UNTOUCHED_BY_INFLATION})
         return inflated

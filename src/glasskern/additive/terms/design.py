@@ -146,13 +146,18 @@ class Design:
         return self.order > 1 or n_large > 1
 
     @cached_property
-    def has_groups(self) -> bool:
-        return any(side.column.input.is_group for term in self.terms for side in term.sides)
+    def groups(self) -> tuple[Side, slice] | None:
+        """The side of the groups' own term, and its coefficients."""
+        each = zip(self.terms[1:], self.blocks[1:], strict=True)
+        return next(
+            ((t.sides[0], own) for t, own in each if t.sides[0].column.input.is_group), None
+        )
 
     @cached_property
     def shares_signs(self) -> bool:
         """Whether rows are dependent: within groups, or within blocks of time."""
-        return self.has_groups or any(s.column.input.is_trend for t in self.terms for s in t.sides)
+        inputs = (side.column.input for term in self.terms for side in term.sides)
+        return any(each.is_group or each.is_trend for each in inputs)
 
     @property
     def baseline(self) -> int:

@@ -32,6 +32,11 @@ def run_discretize(
     check_outputs({"--out": out}, [model_path, data])
     model = load(model_path)
     record = fitted_record(model)
+    if record.is_weighted and weight is None:
+        raise ValueError(
+            "This model was fitted with weights, and without them the rows would give another "
+            "model. Give --weight, which may name a column of ones."
+        )
     asked = _parse_edges(edges, record.schema)
     rows = rows_with_target(record, data, options, "refitting the model", weight)
     with working(f"Refitting to {counted(len(rows.X), 'row')}"):

@@ -43,7 +43,9 @@ def warn_of_wild_rows(fit: AdditiveFit, training: TrainingSet) -> None:
     if first is not None:
         are_wild = likelihood.total(expansion.coefficients, partial(_chunk_wild, fit.family, first))
         starts = np.cumsum([0, *(length for _, length in are_wild)])
-        positions = np.concatenate([own + at for (own, _), at in zip(are_wild, starts, strict=False)])
+        positions = np.concatenate(
+            [own + at for (own, _), at in zip(are_wild, starts, strict=False)]
+        )
         _warn(positions, training, "A mean must follow such rows, so they blur every effect.")
 
 
@@ -95,7 +97,9 @@ def _deviance_residuals(family: Family, chunk: Chunk, linear: Floats) -> Floats:
     return np.copysign(np.sqrt(2 * value * chunk.loss_weights / chunk.weights), residual)
 
 
-def _chunk_tallies(family: Family, base: float, zero: float, chunk: Chunk, linear: Floats) -> Floats:
+def _chunk_tallies(
+    family: Family, base: float, zero: float, chunk: Chunk, linear: Floats
+) -> Floats:
     constant = np.full(len(chunk), base) if chunk.offset is None else base + chunk.offset
     errors, constant = (_deviance_residuals(family, chunk, each) for each in (linear, constant))
     return _tallies(errors, constant, chunk.y != zero)

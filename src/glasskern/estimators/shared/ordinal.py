@@ -53,7 +53,9 @@ def warn_if_out_of_order(fit: AdditiveFit, classes: Sequence[Label], target: str
         return
     expansion = fit.solutions[0].expansion
     work = partial(_class_moments, len(classes))
-    weights, sums, squares, squared_weights = expansion.likelihood.total(expansion.coefficients, work)
+    weights, sums, squares, squared_weights = expansion.likelihood.total(
+        expansion.coefficients, work
+    )
     means = sums / weights
     variance = max((squares.sum() - means @ sums) / weights.sum(), 0)
     errors = np.sqrt(variance * squared_weights) / weights

@@ -208,6 +208,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         mean = MeanHead("log" if learned.family.link == "log" else "identity", "gaussian")
         centres = with_new_levels([centre], training.schema.columns, mean.pooled)
         return replace(learned, predictors=(*centres, *others))
+
     def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
         basis, size = learned.basis, learned.basis.size
         alpha = self._settings().alpha or PRIOR_ROWS * learned.penalty_factor / n_rows

@@ -57,8 +57,8 @@ class Head(Value, frozen=True):
         """Whether e to a difference in its predictor is a ratio, as of rates or of odds."""
         return False
 
-    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
-        """The link of the mean outcome over some rows, for each of the `explained` predictors.
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
+        """The link of the mean outcome over rows with these shares, for each predictor.
 
         `effects` is predictors × rows, and holds all but the intercept and any baseline.
         """
@@ -75,6 +75,6 @@ class Head(Value, frozen=True):
         raise NotImplementedError
 
 
-def log_mean_exp(logs: Floats) -> Floats:
+def log_mean_exp(logs: Floats, shares: Floats) -> Floats:
     """Along the last axis."""
-    return np.asarray(logsumexp(logs, axis=-1) - np.log(logs.shape[-1]))
+    return np.asarray(logsumexp(logs, axis=-1, b=shares))

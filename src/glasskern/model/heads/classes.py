@@ -57,8 +57,8 @@ class LogitHead(ClassHead, frozen=True, tag="logit"):
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 
-    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
-        return pooled_log_odds(predictors[0].intercept + effects)
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
+        return pooled_log_odds(predictors[0].intercept + effects, shares)
 
     def mean_at(self, rows: Computation[V], linear: V) -> V:
         """The probability of the second class at any value of the linear predictor."""
@@ -91,9 +91,9 @@ class SoftmaxHead(ManyClassHead, frozen=True, tag="softmax"):
     def log_odds(self, rows: Computation[V]) -> list[V]:
         return [rows.predictor(name) for name in self.predictors]
 
-    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
         intercepts = np.array([[each.intercept] for each in predictors])
-        return log_mean_exp(log_softmax(intercepts + effects, axis=0))
+        return log_mean_exp(log_softmax(intercepts + effects, axis=0), shares)
 
     def probabilities(self, rows: Computation[V]) -> list[V]:
         log_odds = self.log_odds(rows)
@@ -103,9 +103,9 @@ class SoftmaxHead(ManyClassHead, frozen=True, tag="softmax"):
         return [each / whole for each in odds]
 
 
-def pooled_log_odds(log_odds: Floats) -> Floats:
+def pooled_log_odds(log_odds: Floats, shares: Floats) -> Floats:
     """Those of the mean probability, along the last axis."""
-    return log_mean_exp(log_expit(log_odds)) - log_mean_exp(log_expit(-log_odds))
+    return log_mean_exp(log_expit(log_odds), shares) - log_mean_exp(log_expit(-log_odds), shares)
 
 
 def class_head(classes: tuple[Label, ...]) -> LogitHead | SoftmaxHead:

@@ -70,12 +70,12 @@ class HazardHead(Head, frozen=True, tag="hazard"):
         named = zip(map(self.heading, self.times), hazards, strict=True)
         return {"prediction": prediction, **{name: rows.ops.exp(-each) for name, each in named}}
 
-    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
         """The outcome is the survival to the horizon, and the link is log(−log S)."""
         (predictor,) = predictors
         steps = cast(Curve, predictor.term(max(predictor.keys)).function)  # The time comes last.
         hazard = _integrals(steps, predictor.intercept, np.array([self.horizon]))
-        logs = log_mean_exp(-hazard * np.exp(np.minimum(effects, _LARGEST_LOG_RATIO)))
+        logs = log_mean_exp(-hazard * np.exp(np.minimum(effects, _LARGEST_LOG_RATIO)), shares)
         return np.log(np.maximum(-logs, 1 / _LARGEST_HAZARD))
 
     def heading(self, time: float) -> str:

@@ -45,8 +45,8 @@ class MeanHead(Head, frozen=True, tag="mean"):
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 
-    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
-        return log_mean_exp(effects) if self.link == "log" else effects.mean(axis=-1)
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
+        return log_mean_exp(effects, shares) if self.link == "log" else effects @ shares
 
     def mean_at(self, rows: Computation[V], linear: V) -> V:
         """The mean of these rows at any value of the linear predictor."""

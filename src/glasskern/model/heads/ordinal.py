@@ -61,10 +61,10 @@ class OrdinalHead(ManyClassHead, frozen=True, tag="ordinal"):
         found = dict(zip(self.seen, [below[0], *inner, above[-1]], strict=True))
         return [found.get(k, ops.total(0.0, [])) for k in range(len(self.classes))]
 
-    def pooled(self, predictors: Sequence[Predictor], effects: Floats) -> Floats:
+    def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
         """On average over the thresholds."""
         log_odds = predictors[0].intercept + effects - self.thresholds[:, None]
-        return pooled_log_odds(log_odds).mean(keepdims=True)
+        return pooled_log_odds(log_odds, shares).mean(keepdims=True)
 
     def likeliest(self, rows: Computation[V]) -> V:
         return rows.ops.label_of_largest(self.probabilities(rows), self.classes)

@@ -14,8 +14,8 @@ from glasskern.rows.given import GivenRows
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import LEVEL_KINDS, as_labels, ordered_labels, stored_kind
-from glasskern.tables.frames import Name, as_list, select
-from glasskern.tables.schema import Column, position_of
+from glasskern.tables.frames import Name, as_list
+from glasskern.tables.schema import Column, Schema, position_of
 
 
 def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Column]:
@@ -32,7 +32,7 @@ def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Colu
         asked = list(dict.fromkeys(known[position_of(n, names, "by")] for n in as_list(by)))
         if not asked:
             raise ValueError("by names no column. Leave it out for those that the model reads.")
-    found = given.batches.total(partial(_survey, own, asked))
+    found = given.batches.total(partial(_survey, record.schema, asked))
     columns = []
     for name in asked:
         kinds = list(dict.fromkeys(found["kinds", name])) or ["number"]
@@ -53,7 +53,7 @@ def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Colu
 def encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any) -> list[Floats]:
     """Dates with a time zone are grouped and labelled by their own clock."""
     found = []
-    named = _named(record.schema.names, frame, [column.name for column in columns])
+    named = _named(record.schema, frame, [column.name for column in columns])
     for column in columns:
         cells = named[column.name]
         if column.kind == "date" and isinstance(cells.dtype, pd.DatetimeTZDtype):
@@ -64,19 +64,20 @@ def encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any)
     return found
 
 
-def _named(own: list[Name], frame: Any, asked: list[Name]) -> Any:
+def _named(own: Schema, frame: Any, asked: list[Name]) -> Any:
     """A frame that has the asked names. The model's columns may match those of X by position."""
     if all(name in frame.columns for name in asked):
         return frame
-    by_position = select(frame.drop(columns=RIVAL, errors="ignore"), own, "the model")
-    return by_position.set_axis(pd.Index(own, dtype=object), axis=1)
+    by_position = own.select(frame.drop(columns=RIVAL, errors="ignore"))
+    return by_position.set_axis(pd.Index(own.names, dtype=object), axis=1)
 
 
-def _survey(own: dict[Name, Column], asked: list[Name], batch: Batch) -> Sums:
-    found, named = Sums(), _named(list(own), batch.X, asked)
+def _survey(own: Schema, asked: list[Name], batch: Batch) -> Sums:
+    found, named = Sums(), _named(own, batch.X, asked)
+    kinds = {column.name: column.kind for column in own.columns}
     for name in asked:
         cells = named[name]
-        kind = own[name].kind if name in own else stored_kind(cells, name)
+        kind = kinds[name] if name in kinds else stored_kind(cells, name)
         has_levels = kind in LEVEL_KINDS
         found["kinds", name] = [kind] if cells.notna().any() else []
         labels = as_labels(cells, kind)[1] if has_levels else []

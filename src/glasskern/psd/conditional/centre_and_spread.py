@@ -125,7 +125,7 @@ def learn_centre_and_spread(
     *,
     for_quantiles: bool,
 ) -> CentreAndSpread:
-    """Fit the centre, then a log-link model of its absolute residuals; then both again, by 1/spread.
+    """Fit the centre and a log-link model of its absolute residuals; then both by 1/spread.
 
     If the `given_y` is never negative, the first round is tried with effects that add and with
     effects that multiply. They are judged by likelihood, since a squared error sees only the

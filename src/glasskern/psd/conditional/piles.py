@@ -76,7 +76,9 @@ def fit_piles(
         if value in (low, high):
             inwards = 1 if value == low else -1
             share = expit(inwards * predictor_values(odds, rows.X))
-            depths = _DEPTH * _depths(dataclasses.replace(rows, y=distances), inputs, share, progress)
+            depths = _DEPTH * _depths(
+                dataclasses.replace(rows, y=distances), inputs, share, progress
+            )
             latent[on_pile] -= inwards * depths[on_pile]
     return FittedPiles(tuple(piles), tuple(predictors), latent)
 

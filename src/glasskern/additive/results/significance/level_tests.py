@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtr
 
-from glasskern.additive.results.groups import count_units, group_term
+from glasskern.additive.results.groups import count_units
 from glasskern.additive.selection.dispersion import spare_share
 from glasskern.additive.solver.likelihood import ExpandedBatch, each_row
 from glasskern.additive.solver.newton import Iterate
@@ -31,7 +31,7 @@ def level_p_value(best: Iterate, k: int, freedoms: Floats) -> float:
     expansion, likelihood = best.expansion, best.expansion.likelihood
     design = likelihood.design
     (side,), effects = design.terms[k].sides, expansion.coefficients[design.blocks[k]]
-    groups = None if side.column.input.is_group else group_term(design)
+    groups = None if side.column.input.is_group else design.groups
     grouped = (groups[0].place, groups[0].column.n_own_levels) if groups else None
     others = freedoms.sum() - freedoms[design.blocks[k]].sum()
     if groups:
@@ -94,7 +94,7 @@ def _row_powers(
 
 def _cell_powers(best: Iterate, place: int, effects: Floats) -> Floats:
     """Of each group's sum in each level, once the groups' effects have taken up what they can."""
-    found = group_term(best.design)
+    found = best.design.groups
     assert found
     (side, own), n_levels = found, len(effects)
     n_groups = side.column.n_own_levels

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.results.groups import MOST_GROUP_SUMS, count_units, group_term
+from glasskern.additive.results.groups import MOST_GROUP_SUMS, count_units
 from glasskern.additive.results.significance.level_tests import level_p_value
 from glasskern.additive.results.significance.scores import Score, Scores
 from glasskern.additive.results.significance.tails import weighted_chi2_tail
@@ -92,7 +92,7 @@ def _p_values(best: Iterate, freedoms: Floats, wanted: list[int], units: Units) 
         n_events = min(n_events, 2 * expansion.diagonal[0] / best.dispersion)
     strengths = best.strengths(expansion.diagonal)
     room = float(_OTHERS + _MOST_TESTED)
-    if groups := group_term(design):
+    if groups := design.groups:
         strengths[groups[1]] = 0
         room = min(room, MOST_GROUP_SUMS / groups[0].count)
         n_events = min(n_events, count_units(groups[0]))

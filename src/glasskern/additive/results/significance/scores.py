@@ -15,7 +15,6 @@ from glasskern.additive.results.groups import (
     absorbed,
     count_units,
     group_sums,
-    group_term,
 )
 from glasskern.additive.selection.dispersion import spare_share
 from glasskern.additive.solver.block import DenseBlock, inverse_root
@@ -96,7 +95,7 @@ def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, Floats, float
     """
     expansion, likelihood = best.expansion, best.expansion.likelihood
     noise = _OwnNoise(likelihood.family, False, dispersion=best.dispersion)
-    found = group_term(likelihood.design)
+    found = likelihood.design.groups
     if found is None:
         block = DenseBlock.of(expansion, chosen, best.dispersion, _ROWS_PER_COEFFICIENT, noise)
         assert block.noise is not None

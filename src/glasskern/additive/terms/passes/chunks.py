@@ -20,6 +20,7 @@ class Chunk:
     about how many times a row's noise they have together. In a group, the lowest bits of a key,
     which give the signs, are the group's.
     """
+
     positions: Floats
     y: Floats
     weights: Floats

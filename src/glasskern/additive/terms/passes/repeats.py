@@ -80,7 +80,8 @@ def _with_repeats(
         found = counts[_buckets(chunk, len(counts))]
         sizes, own = chunk.copies * chunk.weights**2, chunk.keys
         together = np.maximum(found - crowding, np.minimum(found, chunk.copies * sizes))
-        repeats = np.maximum(together / sizes, np.minimum(chunk.copies, 1)).astype(np.float32)
+        repeats = np.maximum(together / sizes, np.minimum(chunk.copies, 1))
+        repeats = repeats.astype(counts.dtype)  # Single precision halves their room.
         if group:
             j, column = group
             numbers, is_grouped = group_numbers(column, chunk.positions[j])
