@@ -1,15 +1,17 @@
-"""The programs that run an export: three SQL engines, onnxruntime and Chromium."""
+"""The programs that run an export: SQL engines, onnxruntime and Chromium."""
 
 import datetime as dt
 import os
 import shutil
 import sqlite3
+import warnings
 from contextlib import closing, contextmanager
 
 import duckdb
 import numpy as np
 import onnx
 import onnxruntime
+import other_engines
 import pandas as pd
 import psycopg
 from numpy.testing import assert_allclose
@@ -19,6 +21,7 @@ from services import lacking
 import glasskern as gk
 
 SQL_ENGINES = ["sqlite", "duckdb", "postgres"]
+EVERY_ENGINE = [*SQL_ENGINES, *other_engines.NAMED]
 TABLE = 'new "rows"'
 # One call per row, since a call per entry takes minutes in all.
 ENTER = """entries => {
@@ -55,18 +58,25 @@ def _stored(cell):
 
 
 @contextmanager
-def database(engine, rows, types=None):
+def database(engine, rows, types=None, zone="Asia/Kolkata"):
     """Gives a function from a query to its result, which is by default the table as stored.
 
     TABLE holds the rows, and their index as id. A column that `types` does not list holds doubles.
+    `zone` is that of the connection.
     """
     types = {"id": "INTEGER"} | {name: (types or {}).get(name, "DOUBLE PRECISION") for name in rows}
+    values = [list(map(_stored, row)) for row in rows.itertuples()]
+    if engine in other_engines.NAMED:
+        with other_engines.DATABASES[engine](TABLE, types, values, zone) as result:
+            yield result
+        return
     columns = ", ".join(f"{_quoted(name)} {kind}" for name, kind in types.items())
     marks = ", ".join(["%s" if engine == "postgres" else "?"] * len(types))
     with closing(connect(engine)) as connection:
         cursor = connection.cursor()
+        if engine != "sqlite":
+            cursor.execute(f"SET TimeZone = '{zone}'")
         cursor.execute(f"CREATE TEMPORARY TABLE {_quoted(TABLE)} ({columns})")
-        values = [list(map(_stored, row)) for row in rows.itertuples()]
         cursor.executemany(f"INSERT INTO {_quoted(TABLE)} VALUES ({marks})", values)
 
         def result(query=None):
@@ -77,9 +87,15 @@ def database(engine, rows, types=None):
         yield result
 
 
+def to_sql(model, dialect, table=TABLE, **more):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*translated by sqlglot")
+        return gk.to_sql(model, table=table, dialect=dialect, **more)
+
+
 def by_sql(engine, model, rows, types=None, keep=(), **more):
-    query = gk.to_sql(model, table=TABLE, dialect=engine, keep=["id", *keep], **more)
-    assert query.startswith("SELECT")
+    query = to_sql(model, engine, keep=["id", *keep], **more)
+    assert query.startswith("SELECT" if engine in SQL_ENGINES else "/*")
     with database(engine, rows, types) as result:
         return result(f"{query} ORDER BY 1")
 

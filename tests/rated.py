@@ -15,7 +15,7 @@ TIMED_EDGES = {
     "when": [pd.Timestamp("2021-07-01 18:00", tz="America/Los_Angeles")],
     "wait": [pd.Timedelta(50, "h")],
     "opens": [dt.time(12, 20)],
-    "debts": [4, 6],
+    "debts": [4, 5.7],
 }
 
 
@@ -77,7 +77,7 @@ def _timed_rows():
             "wait": [wait, wait - second, pd.NaT],
             "opens": [opens, dt.time(12, 19, 59), None],
             "shop": [X["shop"].value_counts().index[-1], "new", "s1"],
-            "debts": [4, 4.5, 3.5],
+            "debts": [4, 4.5, float(np.float32(5.7))],
         }
     )
 

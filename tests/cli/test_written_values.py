@@ -80,7 +80,7 @@ def test_offsets_count_as_time_zones(run, offsets, zone):
     write([moment + offset for moment, offset in zip(plain, offsets, strict=True)])
     assert "2024-01-01 17:00:00 to 2024-09-01 17:00:00" in run(FIT).out
     assert saved_column().zone == zone
-    assert f"had the time zone {zone}" in run("predict model.json plain.csv").err
+    assert run("predict model.json plain.csv") == run("predict model.json own.csv")
     run("fit plain.csv --target y")
     assert "had no time zone in training" in run("predict model.json own.csv").err
 

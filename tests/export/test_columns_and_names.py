@@ -8,10 +8,11 @@ from decimal import Decimal
 import built
 import engines
 import numpy as np
+import other_engines
 import pandas as pd
 import pytest
 import sqlglot
-from engines import SQL_ENGINES, TABLE, assert_equal
+from engines import EVERY_ENGINE, assert_equal
 
 import glasskern as gk
 from glasskern.export import lowering
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*which counts as unseen")
 
 def assert_equals_python(engine, model, cells, stored_as, n_distinct):
     """`n_distinct` is how many different predictions the cells must get."""
-    query = gk.to_sql(model, table=TABLE, dialect=engine, keep=["id"])
+    query = engines.to_sql(model, engine, keep=["id"])
     rows = pd.DataFrame({"x": cells}, dtype=object)
     with engines.database(engine, rows, {"x": stored_as}) as result:
         expected = model.predict(result()[["x"]])
@@ -32,7 +33,7 @@ def assert_equals_python(engine, model, cells, stored_as, n_distinct):
     assert len(set(expected)) == n_distinct
 
 
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 @pytest.mark.parametrize("stored_as", ["REAL", "DOUBLE PRECISION"])
 @pytest.mark.parametrize("was_widened", [False, True])
 def test_codes_that_were_once_a_float32(engine, stored_as, was_widened):
@@ -49,7 +50,7 @@ def test_onnx_takes_codes_that_were_once_a_float32():
     assert_equal(engines.by_onnx(model, rows), {"prediction": model.predict(rows)})
 
 
-@pytest.mark.parametrize("engine", [*SQL_ENGINES, "onnx"])
+@pytest.mark.parametrize("engine", [*EVERY_ENGINE, "onnx"])
 @pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]", "category"])
 def test_levels_stored_as_float32_equal_python(dtype, engine):
     levels, y = np.float32([0.1, 0.7, 2.3] * 30), [1.0, 2.0, 10.0] * 30
@@ -58,7 +59,7 @@ def test_levels_stored_as_float32_equal_python(dtype, engine):
     if engine == "onnx":
         found = engines.by_onnx(model, pd.DataFrame({"x": levels}))
     else:
-        query = gk.to_sql(model, table=TABLE, dialect=engine, keep=["id"])
+        query = engines.to_sql(model, engine, keep=["id"])
         rows = pd.DataFrame({"x": levels.tolist()}, dtype=object)
         with engines.database(engine, rows, {"x": "REAL"}) as result:
             found = result(f"{query} ORDER BY 1")
@@ -66,7 +67,7 @@ def test_levels_stored_as_float32_equal_python(dtype, engine):
     np.testing.assert_allclose(list(found["prediction"]), y, atol=1e-3)
 
 
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 def test_numbers_and_special_codes_stored_as_real(engine):
     axis = NumberAxis(np.array([0.1, 0.1000001, 0.7]), np.array([-999.9]))
     model = built.of_one_column(Column("x", "number", special=(-999.9,)), axis)
@@ -86,11 +87,16 @@ def test_a_special_code_that_was_once_a_float32(engine):
     assert_equal(found, {"prediction": model.predict(exact)})
 
 
-@pytest.mark.parametrize("levels", [("ab", "abcd"), ("ab  ", "abcd"), ("ab", "ab  ", "abcd")])
-def test_postgres_pads_a_char_column(levels):
-    model = built.of_one_column(Column("x", "text", levels))
-    n_distinct = 3 + ("ab  " in levels)
-    assert_equals_python("postgres", model, ["ab", "abcd", "", None], "CHAR(4)", n_distinct)
+@pytest.mark.parametrize("n_more", [0, 2000])
+@pytest.mark.parametrize(
+    ("levels", "meant"),
+    [(("ab", "abcd"), "ab"), (("ab  ", "abcd"), "ab  "), (("ab", "x ", "abcd"), "ab")],
+)
+def test_a_char_column_of_postgres_has_its_levels_with_or_without_padding(levels, meant, n_more):
+    model = built.of_one_column(Column("x", "text", (*levels, *map(str, range(n_more)))))
+    rows = pd.DataFrame({"x": ["ab", "abcd", "new", "", None]}, dtype=object)
+    found = engines.by_sql("postgres", model, rows, {"x": "CHAR(4)"})
+    assert_equal(found, {"prediction": model.predict(rows.replace("ab", meant))})
 
 
 @pytest.mark.parametrize(
@@ -100,19 +106,21 @@ def test_postgres_pads_a_char_column(levels):
         ("duckdb", "TEXT COLLATE NOACCENT"),
         ("sqlite", "TEXT COLLATE NOCASE"),
         ("sqlite", "TEXT COLLATE RTRIM"),
+        ("postgres", "TEXT"),
+        *((e, kind) for e in other_engines.NAMED for kind in other_engines.COLLATED[e]),
     ],
 )
 @pytest.mark.parametrize("n_more", [0, 2000])
 def test_a_collation_merges_no_levels(engine, stored_as, n_more):
-    levels = ("OSLO", "Oslo", *map(str, range(n_more)))
-    cells = ["Oslo", "OSLO", "oslo", "Oslo ", "Óslo", " ", "", None]
+    levels = ("OSLO", "Oslo", "Óslo ", *map(str, range(n_more)))
+    cells = ["Oslo", "OSLO", "oslo", "Oslo ", "Óslo", "Óslo ", " ", "", None]
     assert_equals_python(
-        engine, built.of_one_column(Column("x", "text", levels)), cells, stored_as, 4
+        engine, built.of_one_column(Column("x", "text", levels)), cells, stored_as, 5
     )
 
 
 @pytest.mark.filterwarnings("ignore:Column 'x' holds codes from")
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 @pytest.mark.parametrize("stored_as", ["BIGINT", "DECIMAL(22, 2)", "TEXT", "DOUBLE PRECISION"])
 def test_codes_above_2_to_the_53(engine, stored_as):
     codes = [-LARGE - 1, 3, LARGE, LARGE + 1, LARGE + 2, 10**18]
@@ -162,7 +170,7 @@ def test_columns_that_postgres_cannot_tell_apart_are_refused():
         gk.to_sql(model, table="t", dialect="postgres")
 
 
-@pytest.mark.parametrize("target", [*SQL_ENGINES, "onnx"])
+@pytest.mark.parametrize("target", [*EVERY_ENGINE, "onnx"])
 def test_a_column_with_other_axes_in_two_pairs(target):
     columns = [Column("a", "number"), Column("b", "number"), Column("c", "code", ("1", "2"))]
     terms = {
@@ -175,40 +183,6 @@ def test_a_column_with_other_axes_in_two_pairs(target):
         engines.by_onnx(model, rows) if target == "onnx" else engines.by_sql(target, model, rows)
     )
     assert_equal(found, {"prediction": model.predict(rows)})
-
-
-def with_a_column_of(kind):
-    return built.of_one_column(Column("when", kind), built.even_axis(4))
-
-
-@pytest.mark.parametrize(
-    ("dialect", "function"),
-    [("mysql", "TIMESTAMPDIFF("), ("bigquery", "UNIX_MICROS("), ("tsql", "DATEDIFF_BIG(")],
-)
-def test_a_date_is_read_by_the_function_of_its_dialect(dialect, function):
-    with pytest.warns(UserWarning, match="untested"):
-        query = gk.to_sql(with_a_column_of("date"), table="t", dialect=dialect)
-    assert function in query
-    assert [
-        c
-        for c in sqlglot.parse_one(query, dialect).find_all(sqlglot.exp.Column)
-        if c.name == "when"
-    ]
-
-
-@pytest.mark.filterwarnings("ignore:.*untested")
-@pytest.mark.parametrize("kind", ["date", "time", "duration"])
-def test_no_dialect_gets_a_function_that_only_sqlglot_has(kind):
-    refusals = {}
-    for dialect in filter(None, (each.value for each in sqlglot.Dialects)):
-        try:
-            query = gk.to_sql(with_a_column_of(kind), table="t", dialect=dialect)
-        except ValueError as error:
-            refusals[dialect] = str(error)
-        else:
-            assert "TIME_TO_UNIX" not in query
-    assert "oracle" in refusals
-    assert all(f"column 'when', which holds {kind}s" in each for each in refusals.values())
 
 
 @pytest.fixture(scope="module")

@@ -9,13 +9,13 @@ import jinja2
 import numpy as np
 import pandas as pd
 import pytest
-from engines import SQL_ENGINES, TABLE, assert_equal
+from engines import EVERY_ENGINE, TABLE, assert_equal
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.export.lowering import lower
-from glasskern.export.sql.dialects import PORTABLE
 from glasskern.export.sql.query import write_query
+from glasskern.export.sql.translation import PORTABLE
 from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.model.heads import AnyHead
 from glasskern.presentation.page.calculator import Answer, calculator
@@ -24,7 +24,7 @@ from glasskern.tables.schema import Column
 TEXT, NUMBER = 'O\'Brien "a"; --', "größe $x$ %s"
 LEVELS = ["O'Brien", 'a"b', "</script>", "=1+1", "größe", "back\\slash", "?"]
 TYPES = {TEXT: "TEXT", "plan": "INTEGER", "member": "BOOLEAN", "day": "TIMESTAMP", "at": "TIME"}
-pytestmark = pytest.mark.filterwarnings("ignore:Column 'day' (has dates past|had the time zone)")
+pytestmark = pytest.mark.filterwarnings("ignore:Column 'day' has dates past")
 
 
 def table(n, seed):
@@ -120,7 +120,7 @@ def survival(X, y):
 
 
 def with_calendar(X, y):
-    """Trained in a zone whose clocks change. The other rows name the same moments in UTC."""
+    """Trained in a zone whose clocks change. The other rows have none, and are on its clock."""
     pairs = [("day", TEXT), ("day (day)", "income"), ("day (week)", "day (year)"), (NUMBER, "plan")]
     cycles = {"day": ("day", "week", "year"), "income": 2.5, NUMBER: 1, "at": "day"}
     model = gk.AdditiveRegressor(**SETTINGS | {"interactions": pairs}, time="day", cycles=cycles)
@@ -232,8 +232,10 @@ def by_calculator(browser, model, rows, names):
     return dict(zip(names, np.array(found, float).T, strict=True))
 
 
-def in_seconds(rows):
-    day = (pd.to_datetime(rows["day"]) - pd.Timestamp(0)).dt.total_seconds()
+def in_seconds(rows, model):
+    zones = {column.name: column.zone for column in fitted_record(model).schema.columns}
+    day = pd.to_datetime(rows["day"]).dt.tz_localize(zones.get("day") or "UTC")
+    day = (day - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     at = pd.to_timedelta(rows["at"].map(str, na_action="ignore")).dt.total_seconds()
     return rows.assign(day=day, at=at)
 
@@ -242,27 +244,20 @@ def test_every_head_has_a_model_here(models):
     assert {type(fitted_record(each).head) for each in models.values()} == set(get_args(AnyHead))
 
 
-@pytest.mark.parametrize("target", [*SQL_ENGINES, "portable", "onnx", "calculator"])
+@pytest.mark.parametrize("target", [*EVERY_ENGINE, "portable", "onnx", "calculator"])
 @pytest.mark.parametrize("name", MODELS)
 def test_every_export_equals_python(models, name, target, request):
     model = models[name]
     rows = awkward_rows(model)
-    if target == "portable":  # What sqlglot translates from. It takes no NaN for a gap.
-        rows.loc[18, NUMBER] = 0.0
     if target == "calculator":
         rows = rows.head(40)
-    entered, record = rows, fitted_record(model)
-    if target == "calculator" and record.time is not None:  # It takes local times.
-        rows = entered = rows.drop([21, 22])
-        zone = record.schema.columns[record.time].zone
-        rows = rows.assign(day=pd.to_datetime(rows["day"]).dt.tz_localize(zone))
     expected = python_outputs(model, rows)
     if target == "calculator":  # It shows numbers, and so no likeliest class.
         expected = {name: each for name, each in expected.items() if each.dtype == float}
-        found = by_calculator(request.getfixturevalue("browser"), model, entered, list(expected))
+        found = by_calculator(request.getfixturevalue("browser"), model, rows, list(expected))
     elif target == "onnx":
-        found = engines.by_onnx(model, in_seconds(rows))
-    elif target == "portable":
+        found = engines.by_onnx(model, in_seconds(rows, model))
+    elif target == "portable":  # What sqlglot translates from.
         query = write_query(lower(fitted_record(model)), TABLE, PORTABLE, ["id"], False)
         with engines.database("duckdb", rows, TYPES) as result:
             found = result(f"{query} ORDER BY 1").drop(columns="id")
@@ -275,7 +270,7 @@ def test_every_export_equals_python(models, name, target, request):
         assert (np.diff([np.array(found[name], float) for name in rising], axis=0) >= 0).all()
 
 
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 @pytest.mark.parametrize("name", MODELS)
 def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
     model = models[name]
@@ -294,12 +289,12 @@ def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
     assert_equal(found, expected | dict(zip(names, terms.to_numpy().T, strict=True)))
 
 
-@pytest.mark.parametrize("target", [*SQL_ENGINES, "onnx"])
+@pytest.mark.parametrize("target", [*EVERY_ENGINE, "onnx"])
 def test_survival_is_exported_at_chosen_times(models, target):
     model, times = models["survival"], [0.25, 0, 3, 1e9]
     rows = awkward_rows(model)
     if target == "onnx":
-        found = engines.by_onnx(model, in_seconds(rows), times=times)
+        found = engines.by_onnx(model, in_seconds(rows, model), times=times)
     else:
         found = engines.by_sql(target, model, rows, TYPES, times=times).drop(columns="id")
     names = ["survival_0.25", "survival_0", "survival_3", "survival_1000000000"]
@@ -315,7 +310,7 @@ def test_sqlite_has_room_to_use_the_query_in_a_larger_one(models, name):
         assert result(larger).iloc[0, 0] == 10
 
 
-@pytest.mark.parametrize("target", [*SQL_ENGINES, "onnx"])
+@pytest.mark.parametrize("target", [*EVERY_ENGINE, "onnx"])
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 @pytest.mark.parametrize("estimator", [gk.AdditiveClassifier, gk.KernelLogisticClassifier])
 def test_a_column_of_extreme_size_equals_python(estimator, unit, target):
@@ -327,7 +322,7 @@ def test_a_column_of_extreme_size_equals_python(estimator, unit, target):
     assert_equal(found, {"prediction": model.predict_proba(X)[:, 1]})
 
 
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 def test_a_gap_in_an_offset_gives_null(models, engine):
     rows = table(3, 0)[0].assign(years=None)
     assert list(engines.by_sql(engine, models["offset"], rows, TYPES)["prediction"]) == [None] * 3

@@ -50,7 +50,7 @@ def test_recalculated_formulas_predict(tmp_path):
             for column, value in rows.astype(object).iloc[i].items():
                 cell = cells(book)[column]
                 if getattr(value, "tzinfo", None):
-                    value = value.tz_convert(None)
+                    value = value.tz_localize(None)
                 cell.value = None if pd.isna(value) else value
                 if isinstance(value, str):
                     cell.data_type = "s"
@@ -67,8 +67,6 @@ def test_recalculated_formulas_predict(tmp_path):
 def test_saved_values_predict(name, tmp_path):
     entries = cells(export(name, tmp_path / "book.xlsx"))
     row = pd.DataFrame({each: [entries[each].value] for each in fitted(name).feature_names_in_})
-    if "when" in row:
-        row["when"] = row["when"].dt.tz_localize("UTC")
     check(name, tmp_path / "book.xlsx", row)
 
 

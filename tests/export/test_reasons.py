@@ -6,7 +6,7 @@ import engines
 import numpy as np
 import pandas as pd
 import pytest
-from engines import SQL_ENGINES
+from engines import EVERY_ENGINE
 from msgspec.structs import replace
 from numpy.testing import assert_allclose
 
@@ -129,14 +129,14 @@ def test_best_takes_a_column_and_its_pair_at_one_value():
     assert found.iloc[0].tolist() == ["a", (1 - 1 / 2) - (-1 + 1 / 2)]
 
 
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 def test_sql_gives_the_same_reasons(engine, mixed):
     model = classifier(mixed[0], LogitHead(("bad", "good")))
     assert_sql_agrees(engine, model, mixed[1], 6, {"d": "TEXT"}, "bad", explain=True)
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 def test_ties_up_to_rounding_go_to_the_earlier_column(engine, unit):
     ends = [0.3, 0.1 + 0.2, 0.3, 0.1 + 0.2 - 0.3]
     terms = [term((j,), [LINE], [0, unit * end, 0]) for j, end in enumerate(ends)]
@@ -146,7 +146,7 @@ def test_ties_up_to_rounding_go_to_the_earlier_column(engine, unit):
     assert_sql_agrees(engine, model, rows, 4)
 
 
-@pytest.mark.parametrize("engine", SQL_ENGINES)
+@pytest.mark.parametrize("engine", EVERY_ENGINE)
 def test_the_most_reasons_of_a_hundred_columns(engine):
     names = [f"c{j}" for j in range(100)]
     model = with_terms(numbers(names), [term((j,), [LINE], [-1, 1, 0]) for j in range(100)])

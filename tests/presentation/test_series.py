@@ -92,10 +92,13 @@ def test_the_report_says_what_it_assumes(path):
 
 def test_the_calculator_takes_local_times_in_any_browser(model, path):
     local = ["2024-04-07 01:59", "2024-04-07 03:00", "2024-10-06 03:00", "2031-01-05"]
-    moments = {text: pd.Timestamp(text, tz=ZONE) for text in local}
+    notes = {"2024-04-07 02:30": "second, end it with +10:00", "2024-10-06 02:30": "skip"}
+    moments = {
+        text: pd.Timestamp(text).tz_localize(ZONE, True, pd.Timedelta(1, "h"))
+        for text in (*local, *notes)
+    }
     for text in ("2024-04-07 02:30+11:00", "2024-04-07 02:30+10:00", "2024-04-07T02:30Z"):
         moments[text] = pd.Timestamp(text).tz_convert(ZONE)
-    faults = {"2024-04-07 02:30": "twice", "2024-10-06 02:30": "skip", "2300-01-01": "no rules"}
     with chromium() as browser:
         page = browser.new_page(timezone_id="America/New_York")
         page.goto(path.as_uri())
@@ -105,7 +108,6 @@ def test_the_calculator_takes_local_times_in_any_browser(model, path):
             assert_allclose(answers(page), expected, rtol=1e-9, atol=1e-9)
             places = page.locator("#reasons small").all_text_contents()
             assert set(places) == {f"{moment:%a}", f"{moment:%H:%M}"}
-        for text, words in faults.items():
+        for text, words in notes.items():
             enter(page, [text, 0])
-            assert not answers(page)
             assert words in page.text_content("#note-0")

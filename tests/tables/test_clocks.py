@@ -1,10 +1,15 @@
-"""The zone that is found behind offsets from UTC."""
+"""A model's clock: the zone behind offsets from UTC, and how times without a zone are read."""
+
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
+import glasskern as gk
 from glasskern.tables.clocks import Readings, own_offsets
+from glasskern.tables.schema import Column
 
 
 @pytest.mark.parametrize(
@@ -20,3 +25,49 @@ def test_a_shared_clock_is_named_for_a_place_where_people_live(written, found):
     times = pd.Series(pd.date_range("2013-01-01", periods=730, freq="D", tz=written))
     moments = np.array([each.timestamp() for each in times])
     assert Readings.of(moments, own_offsets(times)).zone() == found
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "Europe/Dublin"])
+def test_a_time_without_a_zone_is_read_as_datetime_reads_it(zone):
+    shown = pd.date_range("2024-01-01", "2025-01-01", freq="30min")
+    shown = shown.append(pd.DatetimeIndex(["1944-07-01", "2150-07-01"]))
+    expected = [each.replace(tzinfo=ZoneInfo(zone)).timestamp() for each in shown.to_pydatetime()]
+    assert Column("when", "date", zone=zone).encode(pd.Series(shown)).tolist() == expected
+
+
+@pytest.fixture(scope="module")
+def hours():
+    when = pd.Series(pd.date_range("2024-03-01", periods=500, freq="h", tz="America/New_York"))
+    return when, np.sin(when.dt.hour.to_numpy() * np.pi / 12)
+
+
+@pytest.mark.parametrize("written", ["named", "offsets", "some offsets"])
+def test_a_model_of_new_york_reads_local_times(hours, written):
+    when, y = hours
+    local = when.dt.tz_localize(None)
+    trained_on = {
+        "named": when,
+        "offsets": when.astype(str),
+        "some offsets": when.astype(str).where(when.index % 3 > 0, local.astype(str)),
+    }[written]
+    model = gk.AdditiveRegressor(time="when").fit(trained_on.to_frame("when"), y)
+    expected = model.predict(when.to_frame("when"))
+    assert_allclose(expected, y, atol=0.02)
+    for cells in (local, local.astype(str), local.astype(object), local.astype("category")):
+        assert_array_equal(model.predict(cells.to_frame("when")), expected)
+    effects = (model.curve("when", at=each[::50])["effect"] for each in (local, when))
+    assert_array_equal(*effects)
+    assert gk.drift(model, local.to_frame("when")).equals(gk.drift(model, when.to_frame("when")))
+
+
+def test_a_density_reads_local_times(hours):
+    when, local = hours[0].to_frame("when"), hours[0].dt.tz_localize(None).to_frame("when")
+    density = gk.PSDDensity().fit(when)
+    assert_array_equal(density.score_samples(local), density.score_samples(when))
+    assert density.cdf("2024-03-12 09:00") == density.cdf("2024-03-12 13:00Z")
+
+
+def test_offsets_of_no_one_zone_leave_no_clock_to_read_by():
+    column = Column("when", "date", zone="UTC", clock="")
+    with pytest.warns(UserWarning, match="fit no one time zone"):
+        assert column.encode(pd.Series(["1970-01-01 01:00"])).tolist() == [3600]

@@ -192,36 +192,31 @@ class TestTimeZones:
     y = np.sin(np.arange(96) / 9)
 
     @pytest.mark.parametrize(
-        ("store", "zone"),
+        "store",
         [
-            (lambda X: X, "America/Denver"),
-            (pl.from_pandas, "America/Denver"),
-            (lambda X: arrow_backed(pa.table(X)), "America/Denver"),
-            (lambda X: X.astype(object), "America/Denver"),
-            (lambda X: X.astype(str), "-07:00"),
+            lambda X: X,
+            pl.from_pandas,
+            lambda X: arrow_backed(pa.table(X)),
+            lambda X: X.astype(object),
+            lambda X: X.astype(str),
         ],
     )
-    def test_rows_without_the_zone_get_a_warning(self, store, zone, tmp_path):
+    def test_rows_without_a_zone_are_on_the_clock_of_training(self, store, tmp_path):
         model = reloaded(gk.AdditiveRegressor().fit(store(self.X), self.y), tmp_path)
         in_tokyo = self.times.dt.tz_convert("Asia/Tokyo").to_frame("c")
-        for same in (in_tokyo, in_tokyo.astype(str)):
+        for same in (in_tokyo, in_tokyo.astype(str), self.naive, store(self.naive)):
             assert_allclose(model.predict(same), self.y, atol=0.02)
-        for rows in (self.naive, self.naive.astype(str), self.naive[:1]):
-            with pytest.warns(UserWarning, match=f"'c' had the time zone {zone}"):
-                model.predict(rows)
 
-    def test_one_text_without_an_offset_is_in_utc(self):
+    def test_one_text_without_an_offset_is_on_that_clock_too(self):
         model = gk.AdditiveRegressor().fit(self.X, self.y)
-        with pytest.warns(UserWarning, match="America/Denver"):
-            found = model.predict(
-                pd.DataFrame({"c": ["2024-01-02T00:00-07:00", "2024-01-02T07:00"]})
-            )
+        found = model.predict(pd.DataFrame({"c": ["2024-01-02T09:00+02:00", "2024-01-02T00:00"]}))
         assert found[0] == found[1]
 
-    def test_a_zone_that_training_lacked_gets_a_warning(self):
+    def test_a_zone_that_training_lacked_is_read_by_its_own_clock(self):
         model = gk.AdditiveRegressor().fit(self.naive, self.y)
-        with pytest.warns(UserWarning, match=r"'c' had no time zone.*America/Denver"):
-            model.predict(self.X[:9])
+        for rows in (self.X, self.X.astype(str), self.X.astype(object), pl.from_pandas(self.X)):
+            with pytest.warns(UserWarning, match="'c' had no time zone.*as its own clock shows"):
+                assert_allclose(model.predict(rows), model.predict(self.naive))
         in_utc = self.naive["c"].dt.tz_localize("UTC").to_frame()
         assert_allclose(model.predict(in_utc), model.predict(self.naive))
 

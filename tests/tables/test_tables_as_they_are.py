@@ -188,17 +188,6 @@ class TestTimeAxes:
             assert_allclose(model.predict(X), self.y, atol=0.01)
             assert model.curve("day")["value"].iloc[0] == pd.Timestamp("2021-01-01")
 
-    def test_dates_in_another_zone_are_the_same_moments(self):
-        X = pd.DataFrame({"day": self.dates})
-        stored = pd.DataFrame({"day": self.dates.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")})
-        for own, other in ((X, stored), (stored, X)):
-            model = gk.AdditiveRegressor().fit(own, self.y)
-            for method in (model.predict, model.explain):
-                with pytest.warns(UserWarning, match="'day' had .*time zone .*Asia/Tokyo"):
-                    assert_allclose(method(other), method(own), atol=1e-12)
-            assert_allclose(model.predict(own), self.y, atol=0.01)
-            assert model.curve("day")["value"].iloc[0] == pd.Timestamp("2021-01-01")
-
     def test_gaps_text_and_the_future(self):
         X = pd.DataFrame({"day": self.dates.mask(self.days % 10 == 5)})
         model = gk.AdditiveRegressor().fit(X, np.where(self.days % 10 == 5, 3, self.y))

@@ -1,12 +1,13 @@
 """The numbers that stand for a level or a special code, as `Column.encode` has it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from glasskern.functions.curves import Curve
 from glasskern.runtime.values import replace
 from glasskern.tables.levels import rounded_matches
 from glasskern.tables.schema import Column
-from glasskern.tables.special_codes import code_aliases
 
 # From here on, a float64 no longer holds every whole number.
 LEAST_LARGE_CODE = 2**53
@@ -24,15 +25,14 @@ def slots_by_number(column: Column) -> dict[float, int]:
     return slots | {float(text): slot for text, slot in matches.items()}
 
 
-def with_aliases(curve: Curve, column: Column) -> Curve:
-    """A curve of this column that also knows its special codes after a float32 rounded them."""
-    effects = dict(zip(curve.special.tolist(), curve.special_effects.tolist(), strict=True))
-    aliases = code_aliases(column.special)
-    effects |= {alias: effects[code] for alias, code in aliases.items() if code in effects}
-    codes = sorted(effects)
-    return replace(
-        curve, special=np.array(codes), special_effects=np.array([effects[c] for c in codes])
-    )
+def with_aliases(curve: Curve, aliases: Mapping[float, float]) -> Curve:
+    """The curve with a special code for each alias, whose effect is that of what it stands for."""
+    if not aliases:
+        return curve
+    meant = {**aliases, **{code: code for code in curve.special.tolist()}}
+    codes = sorted(meant)
+    effects = curve(np.array([meant[code] for code in codes]))
+    return replace(curve, special=np.array(codes), special_effects=effects)
 
 
 def large_codes(column: Column) -> dict[str, int]:

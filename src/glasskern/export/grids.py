@@ -5,7 +5,7 @@ Split by parity along each such axis, a grid falls into tables of which a row re
 Reading all corners from the whole grid would make SQL repeat it four or eight times.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,13 +25,16 @@ class Corner(NamedTuple):
     weight: Node | None = None
 
 
-def corners(axis: Axis, x: Node, curve_of: Callable[[Node, Curve], Node]) -> list[Corner]:
+def corners(
+    axis: Axis, x: Node, curve_of: Callable[[Node, Curve, Mapping[float, float]], Node]
+) -> list[Corner]:
     if isinstance(axis, LevelAxis):
         return [Corner(slice(None), x)]
     if axis.stepped:
-        return [Corner(slice(None), curve_of(x, axis.function(np.arange(float(axis.size)))))]
+        slot = axis.function(np.arange(float(axis.size)))
+        return [Corner(slice(None), curve_of(x, slot, axis.aliases))]
     return [
-        Corner(slice(parity, None, 2), *(curve_of(x, f) for f in _curves(axis, parity)))
+        Corner(slice(parity, None, 2), *(curve_of(x, f, {}) for f in _curves(axis, parity)))
         for parity in (0, 1)
     ]
 

@@ -4,7 +4,7 @@ A head is written once, over `model.operations.Operations`. Run on nodes in plac
 same code builds the graph, so an export computes by the very steps that `predict` takes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ from glasskern.model.record import Record
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import Name
 from glasskern.tables.schema import Column
+from glasskern.tables.special_codes import code_aliases
 from glasskern.tables.targets import Label
 
 # Twice the largest automatic pairs of ten classes: 50 each, of up to 10,000 cells.
@@ -106,14 +107,16 @@ class GraphOperations:
         self.n_pieces += len(function.knots)
         if len(function.knots) > _LONG_CURVE:
             self.n_long_knots += len(function.knots)
-        return self._curve_of(x, function)
+        return self._curve_of(x, function, function.aliases)
 
-    def _curve_of(self, x: Node, curve: Curve) -> Node:
-        if x.operation == "column" and self._columns[x.detail].special:
-            curve = with_aliases(curve, self._columns[x.detail])
+    def _curve_of(self, x: Node, curve: Curve, aliases: Mapping[float, float]) -> Node:
+        """`aliases` are those of its steps. A curve that only serves a smooth grid has none."""
+        if x.operation == "column":
+            curve = with_aliases(curve, code_aliases(self._columns[x.detail].special))
         if curve.period is None:
-            return Node("curve", (x,), curve)
+            return Node("curve", (x,), with_aliases(curve, aliases))
         plain = replace(curve, period=None, special=np.empty(0), special_effects=np.empty(0))
+        plain = with_aliases(plain, aliases)
         if x.operation != "column":  # A derived feature lies within its period.
             return Node("curve", (x,), plain)
         wrapped = Node("curve", (self.remainder(x, curve.period),), plain)

@@ -5,6 +5,7 @@ That is the hat basis. The last slot is always that of a gap.
 """
 
 from collections.abc import Hashable
+from functools import cached_property
 
 import numpy as np
 from msgspec import field
@@ -12,6 +13,7 @@ from msgspec import field
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.lookup import count_at_most, find_positions
 from glasskern.runtime.values import Floats, Ints, Value, is_increasing
+from glasskern.tables.narrow_floats import step_aliases, without_aliases
 
 Location = tuple[Ints, Floats]
 """For each row, its slot and its share of the next one."""
@@ -20,7 +22,7 @@ Location = tuple[Ints, Floats]
 _NARROWEST = 1e-150
 
 
-class NumberAxis(Value, frozen=True, tag="numbers"):
+class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
     """Slots: the knots, the special codes, a gap. Effects beyond them are flat or `straight`.
 
     If it is `stepped`, a knot's effect holds up to the next knot, with no line between them.
@@ -59,6 +61,11 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         """The encoded value that each slot stands for. Read a function at `slot_inputs` instead."""
         return np.concatenate([self.knots, self.special, [np.nan]])
 
+    @cached_property
+    def aliases(self) -> dict[float, float]:
+        """The float32s beside its steps, and the numbers that they stand for."""
+        return step_aliases(self.knots, self.stepped)
+
     def positions(self, x: Floats, out: Floats | None = None) -> Floats:
         out = np.empty(len(x)) if out is None else out
         find_positions(x, self.knots, self.special, out)
@@ -68,6 +75,7 @@ class NumberAxis(Value, frozen=True, tag="numbers"):
         if self.stepped:  # Just under a knot, a position may have been rounded up to it.
             among = out < len(self.knots)
             within = x[among] if self.period is None else x[among] % self.period
+            within = without_aliases(within, self.aliases)
             out[among] = np.maximum(count_at_most(self.knots, within), 1) - 1
         return out
 
@@ -134,10 +142,17 @@ Axis = NumberAxis | LevelAxis
 
 
 def slot_inputs(axis: Axis) -> Floats:
-    """Where a function gives each slot's effect. A cycle's end may be a special code's number."""
+    """Where a function gives each slot's effect.
+
+    A cycle's end may be a special code's number, and a knot from a float32 may be a step's alias.
+    """
     points = axis.points
-    if isinstance(axis, NumberAxis) and axis.period:
-        points[len(axis.knots) - 1] = axis.knots[0]
+    if isinstance(axis, NumberAxis):
+        knots = points[: len(axis.knots)]
+        for alias in axis.aliases:
+            knots[knots == alias] = beside(alias, 1)
+        if axis.period:
+            knots[-1] = knots[0]
     return points
 
 

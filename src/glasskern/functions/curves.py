@@ -1,13 +1,16 @@
 """Functions of one feature: a piecewise polynomial of a number, or one effect for each level."""
 
+from functools import cached_property
+
 import numpy as np
 from msgspec import UNSET, UnsetType, field
 
 from glasskern.functions.lookup import evaluate_pieces
 from glasskern.runtime.values import Floats, Value, is_increasing, replace
+from glasskern.tables.narrow_floats import step_aliases, without_aliases
 
 
-class Curve(Value, frozen=True, tag="curve"):
+class Curve(Value, frozen=True, dict=True, tag="curve"):
     """A piecewise polynomial, with effects of their own for a gap and for special codes.
 
     Where i of the knots are ≤ x, the value is Σₖ pieces[i, k]·(x − knots[max(i − 1, 0)])ᵏ.
@@ -15,7 +18,8 @@ class Curve(Value, frozen=True, tag="curve"):
 
     With a `unit`, that difference is divided by it. Only a column of extreme size has one: in
     its own units, the coefficient of a cube would overflow or vanish. With a `period`, an x
-    that is no special code is first replaced by its remainder.
+    that is no special code is first replaced by its remainder. A float32 beside a step is read as
+    the number that it stands for, by `aliases`.
     """
 
     knots: Floats
@@ -39,8 +43,12 @@ class Curve(Value, frozen=True, tag="curve"):
         self._require(self.unit is UNSET or self.unit > 0, "the unit must be positive")
         self._require(self.period is None or self.period > 0, "the period must be positive")
 
+    @cached_property
+    def aliases(self) -> dict[float, float]:
+        return step_aliases(self.knots, stepped=not self.pieces[:, 1:].any())
+
     def __call__(self, x: Floats) -> Floats:
-        within = x if self.period is None else x % self.period
+        within = without_aliases(x if self.period is None else x % self.period, self.aliases)
         effects = evaluate_pieces(within, self.knots, self.pieces, self.missing, self.unit or 1.0)
         for k in range(len(self.special)):
             effects[x == self.special[k]] = self.special_effects[k]

@@ -97,16 +97,21 @@ def dial_of(record: PredictionRecord, j: int) -> Dial:
     """For the feature at that place."""
     cycles, axis = calendar_features(record), own_axis(record, j) or _axis_in_pairs(record, j)
     if j in cycles and axis:
-        cycle, zone = cycles[j].cycle, record.schema.columns[cycles[j].source].zone or ""
+        cycle, zone = cycles[j].cycle, _zone(record, cycles[j].source)
         return Dial(axis.period, cycle, cycle != "day" and not (axis.knots % 1).any(), zone)
     if j != record.time and all(each.source != j for each in cycles.values()):
         return Dial(axis.period) if axis else PLAIN
-    zone = record.schema.columns[j].zone or ""
+    zone = _zone(record, j)
     if axis is None:  # An edit dropped its terms, but its cycles still go by its clock.
         return Dial(zone=zone, span=_training_span(record, j))
     knots = axis.knots[trained_knots(axis, j == record.time)]
     span = span_of_steps(record, j) or (knots[0], knots[-1])
     return Dial(zone=zone, span=span, is_trend=j == record.time)
+
+
+def _zone(record: PredictionRecord, j: int) -> str:
+    column = record.schema.columns[j]
+    return column.clock or column.zone or ""
 
 
 def span_of_steps(record: PredictionRecord, j: int) -> tuple[float, float] | None:

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-# A float32 holds any six digits. A level with more, that a float32 spells, was rounded to one.
-_EXACT_DIGITS = 6
+from glasskern.tables.narrow_floats import EXACT_DIGITS
+
 # As pandas writes an interval of numbers.
 _EDGE = r"-?(?:inf|\d+(?:\.\d+)?(?:e[-+]\d+)?)"
 _BAND = re.compile(rf"([(\[])({_EDGE}), ({_EDGE})([)\]])")
@@ -103,7 +103,8 @@ def _number(text: str) -> float:
 
 
 def _was_float32(level: str) -> bool:
+    """A level of more digits than a float32 always holds, and that one spells, was rounded."""
     single = np.float32(level)
     digits = level.partition("e")[0].replace(".", "").strip("-0")
-    is_long = len(digits) > _EXACT_DIGITS and not float(level).is_integer()
+    is_long = len(digits) > EXACT_DIGITS and not float(level).is_integer()
     return is_long and float(level) in (float(single), float(str(single)))

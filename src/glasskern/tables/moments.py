@@ -25,12 +25,17 @@ _LAST_SECOND = dt.datetime(9999, 12, 31, 23, 59, 59, tzinfo=dt.UTC).timestamp()
 def read_moments(cells: Any) -> tuple[Floats, set[str]]:
     """Return seconds since 1970 (UTC), or NaN for what is no date; and the zones that occur.
 
-    The cells have no gaps. A moment without a zone is taken to be in UTC.
+    The cells have no gaps. A time without a zone is counted as if in UTC: only its column knows its
+    clock.
     """
     seconds, zones = _read(cells)
-    # Rounding, or a zone, takes the usual "end of time" into a year that no calendar shows.
-    seconds[(seconds > _LAST_SECOND) & (seconds < _LAST_SECOND + DAY)] = _LAST_SECOND
-    return seconds, zones
+    return within_calendar(seconds), zones
+
+
+def within_calendar(seconds: Floats) -> Floats:
+    """Rounding, or a zone, takes the usual "end of time" into a year that no calendar shows."""
+    is_past = (seconds > _LAST_SECOND) & (seconds < _LAST_SECOND + DAY)
+    return np.where(is_past, _LAST_SECOND, seconds)
 
 
 def _read(cells: Any) -> tuple[Floats, set[str]]:

@@ -20,8 +20,11 @@ from glasskern.tables.cells import (
     numbers_and_zones,
     stored_kind,
 )
+from glasskern.tables.clocks import own_offsets
 from glasskern.tables.frames import Name, as_name, quote_columns, select
 from glasskern.tables.levels import band_spellings, plain_spelling, rounded_matches
+from glasskern.tables.moments import within_calendar
+from glasskern.tables.narrow_floats import halves_as_decimals
 from glasskern.tables.special_codes import is_never_rounded, with_exact_codes
 from glasskern.tables.surprises import (
     LEAST_ROWS,
@@ -31,6 +34,7 @@ from glasskern.tables.surprises import (
     is_far_above,
     share_of_rows,
 )
+from glasskern.tables.zones import local_offsets
 
 
 class Column(Value, frozen=True, dict=True):
@@ -63,15 +67,21 @@ class Column(Value, frozen=True, dict=True):
     def has_levels(self) -> bool:
         return self.kind in LEVEL_KINDS
 
+    @property
+    def local_zone(self) -> str | None:
+        """The zone of the model's clock, on which times without one are read; None for UTC."""
+        zone = self.clock or self.zone
+        return zone if zone and zone != "UTC" else None
+
     def encode(self, cells: Any, usual: LazyUsualShares | None = None) -> Floats:
         if not self.has_levels:
             values, zones = numbers_and_zones(cells, self.kind, self.name)
-            self._warn_of_other_zones(zones)
+            if self.kind == "date":
+                return self._on_own_clock(values, zones, cells)
+            stored_as = float_type(unwrapped(cells))
             if self.special:
-                return with_exact_codes(
-                    values, self.special, float_type(unwrapped(cells)), self.name
-                )
-            return values
+                values = with_exact_codes(values, self.special, stored_as, self.name)
+            return halves_as_decimals(values, self.special) if stored_as is np.float16 else values
         cells = unwrapped(cells)
         places, labels = as_labels(cells, self.kind)
         known, rounded = self.places, {}
@@ -121,18 +131,24 @@ class Column(Value, frozen=True, dict=True):
                 "some. Store them as text, or as integers that take gaps, such as pandas' Int64."
             )
 
-    def _warn_of_other_zones(self, zones: set[str]) -> None:
-        if self.zone and "" in zones:
-            warn(
-                f"Column {self.name!r} had the time zone {self.zone} in training, but holds times "
-                "without a zone. They are read as UTC. Give them their zone, as tz_localize does."
-            )
-        elif self.zone == "" and (local := zones - {"", "UTC"}):
+    def _on_own_clock(self, seconds: Floats, zones: set[str], cells: Any) -> Floats:
+        """Dates whose `zones` differ in kind from training's: they lack one, or training did."""
+        if self.zone == "" and (local := zones - {"", "UTC"}):
             warn(
                 f"Column {self.name!r} had no time zone in training, but holds times in "
-                f"{min(local)}. They are converted to UTC. If training had local "
-                "times, drop the zone, as tz_localize(None) does."
+                f"{min(local)}. Each is read as its own clock shows it. If training had another "
+                "zone's times, such as UTC, convert these and drop the zone."
             )
+            return within_calendar(seconds + np.nan_to_num(own_offsets(cells)))
+        if "" in zones and self.clock == "":
+            warn(
+                f"Column {self.name!r} had offsets from UTC in training that fit no one time zone, "
+                "so its times without a zone are read as UTC. Give them their offsets."
+            )
+        if "" in zones and self.local_zone:
+            ahead = local_offsets(self.local_zone, seconds)
+            return within_calendar(seconds - ahead * np.isnan(own_offsets(cells)))
+        return seconds
 
     def _warn_of_unseen(
         self, unseen: dict[int, str], places: Ints, usual: LazyUsualShares | None
@@ -243,4 +259,4 @@ def _takes_numbers_as_they_are(column: Column) -> bool:
 
 def _is_plain_numbers(table: Any) -> bool:
     dtypes = [table.dtype] if isinstance(table, np.ndarray) else table.dtypes.tolist()
-    return all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
+    return all(isinstance(t, np.dtype) and t.kind in "fiub" and t != np.float16 for t in dtypes)

@@ -1,7 +1,7 @@
 """When the clocks of a time zone change, as plain numbers that a model can keep."""
 
 import datetime as dt
-from functools import partial
+from functools import cache, partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -30,10 +30,26 @@ def fixed_offset(zone: str) -> float:
     return float(-seconds if zone[0] == "-" else seconds)
 
 
-def known_stretch(first: float, last: float) -> tuple[int, int]:
-    """The moments between which `clock_changes` lists the changes."""
-    start = int(np.clip(first - _WEEK, _AT_MOST[0], _ALWAYS[0]))
-    return start, int(np.clip(last + _AHEAD, _ALWAYS[1], _AT_MOST[1]))
+@cache
+def all_changes(zone: str) -> tuple[Floats, Floats]:
+    """`clock_changes` over all the years that have rules."""
+    return clock_changes(zone, *_AT_MOST)
+
+
+def local_changes(zone: str) -> tuple[Floats, Floats]:
+    """As `all_changes`, but each starts at a time on the zone's own clock.
+
+    A time that comes twice is its first, and one that is skipped keeps the offset from before the
+    change. That is how Python's own `datetime` reads both.
+    """
+    moments, offsets = all_changes(zone)
+    return moments + np.maximum(offsets, np.r_[offsets[0], offsets[:-1]]), offsets
+
+
+def local_offsets(zone: str, local: Floats) -> Floats:
+    """Local time less UTC, when the zone's clock shows these times."""
+    starts, offsets = local_changes(zone)
+    return offsets[np.searchsorted(starts[1:], local, "right")]
 
 
 def clock_changes(zone: str, first: float, last: float) -> tuple[Floats, Floats]:
@@ -41,7 +57,8 @@ def clock_changes(zone: str, first: float, last: float) -> tuple[Floats, Floats]
     if zone[0] in "+-":
         return np.zeros(1), np.array([fixed_offset(zone)])
     offset = partial(offset_at, ZoneInfo(zone))
-    start, end = known_stretch(first, last)
+    start = int(np.clip(first - _WEEK, _AT_MOST[0], _ALWAYS[0]))
+    end = int(np.clip(last + _AHEAD, _ALWAYS[1], _AT_MOST[1]))
     moments, offsets = [start], [offset(start)]
     for after in range(start + _WEEK, end, _WEEK):
         before = after - _WEEK

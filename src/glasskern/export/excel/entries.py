@@ -7,8 +7,11 @@ import numpy as np
 from glasskern.export.excel.formulas import Formula
 from glasskern.export.excel.sheets import Sheet
 from glasskern.export.excel.working import Working
+from glasskern.functions.axes import NumberAxis
 from glasskern.model.calendar import DAY
+from glasskern.tables.moments import as_moments
 from glasskern.tables.schema import Column
+from glasskern.tables.zones import local_changes
 
 # A spreadsheet counts days, and this is its 1 January 1970.
 _EPOCH = 25_569
@@ -59,6 +62,9 @@ def number_entry(
     epoch = _EPOCH if column.kind == "date" else 0
     is_plain = column.kind == "number"
     start = start if is_plain else float(np.round(start, 3))
+    zone = column.local_zone
+    if zone:
+        start += as_moments(np.array([start]), zone)[0].utcoffset().total_seconds()
     cell = sheet.write(row, 1, start if is_plain else start / DAY + epoch, column.kind)
     # To the millisecond, since a fraction of a day is seldom exact, and an edge must be met.
     number = cell if is_plain else f"ROUND(({cell}-{epoch})*{DAY},3)"
@@ -67,9 +73,16 @@ def number_entry(
     otherwise = "NA()" if role else f'IF(TRIM({cell})="","",NA())'
     hint = _HINTS[column.kind]
     if column.zone:
-        hint += " in UTC"
+        hint += f" in {zone or 'UTC'}"
     if role:
         hint += f": the {role}"
     sheet.write(row, 2, hint, "hint")
     text = f"IF(ISNUMBER({cell}),{number},{otherwise})"
-    return working.step(str(column.name), Formula(text, start))
+    entry = working.step(str(column.name), Formula(text, start))
+    if not zone:
+        return entry
+    starts, offsets = local_changes(zone)
+    ahead = NumberAxis(starts, stepped=True).function(np.r_[offsets, 0])
+    in_utc = entry - working.curve(ahead, entry)
+    text = f'IF({entry}="","",{in_utc})'
+    return working.step(f"{column.name}: in UTC", Formula(text, in_utc.value))

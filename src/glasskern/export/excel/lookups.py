@@ -32,6 +32,8 @@ def locate(side: Side, x: Formula, working: Working) -> Location:
     points = _told_apart(axis.knots)[:n_ordinary]
     knots = working.listed(f"{name}: {'edges' if axis.stepped else 'knots'}", points)
     within = working.remainder(x, axis.period) if axis.period else x
+    if axis.aliases:
+        within = _without_aliases(within, axis, f"{name}", working)
     is_smooth = not axis.stepped and n_ordinary > 1
     last = n_ordinary - (2 if is_smooth else 1)  # A line needs a next knot.
 
@@ -71,6 +73,14 @@ def effect_at(term: RatedTerm, output: int, cells: str, locations: list[Location
             part = part if share is None else part * share
         parts.append(part)
     return sum(parts[1:], parts[0])
+
+
+def _without_aliases(x: Formula, axis: NumberAxis, name: str, working: Working) -> Formula:
+    """A float32 beside a step is read as the number that it stands for."""
+    aliases = working.listed(f"{name}: as a float32", axis.aliases)
+    meant = working.listed(f"{name}: stands for", axis.aliases.values())
+    text = f"IFERROR(INDEX({meant},MATCH({x},{aliases},0)),{x})"
+    return Formula(text, axis.aliases.get(x.value, x.value))
 
 
 def _ends(location: Location) -> list[Location]:

@@ -7,15 +7,17 @@ from typing import Any
 from glasskern.estimators.base import fitted_record
 from glasskern.export.graph import Node
 from glasskern.export.lowering import Lowered, lower_model
-from glasskern.export.sql.dialects import PORTABLE, TESTED, Dialect
+from glasskern.export.sql.dialects import TESTED, Dialect
 from glasskern.export.sql.expressions import quoted
+from glasskern.export.sql.lengths import refuse_too_long, refuse_too_many_digits
 from glasskern.export.sql.reasons import MOST_REASONS, ranked
 from glasskern.export.sql.source import Source
 from glasskern.export.sql.stages import Stages, TooWideError
-from glasskern.export.sql.translation import translated
+from glasskern.export.sql.translation import translatable, translated
 from glasskern.model.headings import free_heading, term_heading
 from glasskern.model.reasons import Reasons, reason_headings
 from glasskern.runtime.arguments import check_count, check_flag
+from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list
 
 
@@ -42,7 +44,7 @@ def to_sql(
     Args:
         table: The table's name. Dots separate it from a schema's.
         dialect: "sqlite", "duckdb" or "postgres". For any other dialect of sqlglot's, the query is
-            translated, and is untested.
+            translated, and is untested. One that is longer than its engine takes is refused.
         keep: Columns of the table to copy.
         explain: Whether to add the columns of `model.explain`, for a model that is a sum of terms.
         times: For a survival model. Each adds the survival to that time, such as `survival_365`;
@@ -67,9 +69,25 @@ def to_sql(
     if not (isinstance(table, str) and all(table.split("."))):
         raise ValueError(f"table must be the name of a table; got {table!r}.")
     dialect = str(dialect).lower().replace("postgresql", "postgres")
-    engine = TESTED.get(dialect, PORTABLE)
+    engine = TESTED.get(dialect) or translatable(dialect)
+    for column in lowered.columns:
+        if not column.has_levels and column.kind not in engine.numbers:
+            raise ValueError(
+                f"to_sql cannot read column {column.name!r}, which holds {column.kind}s, in the "
+                f"dialect {dialect!r}. Turn it into a number and refit, or use sqlite, duckdb or "
+                "postgres."
+            )
     query = write_query(lowered, table, engine, as_list(keep), explain, ranking, reasons)
-    return query if dialect in TESTED else translated(query, dialect, lowered.columns)
+    return query if dialect in TESTED else _translation(query, dialect)
+
+
+def _translation(query: str, dialect: str) -> str:
+    refuse_too_many_digits(query, dialect)
+    notice = f"SQL for {dialect} is translated by sqlglot, and untested. Check it against predict."
+    query = f"/* {notice} */\n{translated(query, dialect)}"
+    refuse_too_long(query, dialect)
+    warn(notice)
+    return query
 
 
 def write_query(
@@ -124,15 +142,17 @@ def _cut(name: str, n_bytes: int | None) -> str:
 
 
 def _fitted_names(names: Sequence[str], dialect: Dialect) -> list[str]:
-    """Cut as the engine would. One that is then taken ends in a number instead."""
-    if (limit := dialect.name_bytes) is None:
-        return list(names)
-    taken, fitted = {name for name in names if name == _cut(name, limit)}, []
+    """Cut, and with _ for each barred character. One that is then taken ends in a number."""
+    limit, allowed = dialect.name_bytes, str.maketrans(dict.fromkeys(dialect.barred, "_"))
+
+    def fit(name: str, ending: str = "") -> str:
+        return (_cut(name, limit and limit - len(ending)) + ending).translate(allowed)
+
+    taken, fitted = {name for name in names if name == fit(name)}, []
     for name in names:
-        heading, endings = _cut(name, limit), (f" ({number})" for number in count(2))
+        heading, endings = fit(name), (f" ({number})" for number in count(2))
         while heading != name and heading in taken:
-            ending = next(endings)
-            heading = _cut(name, limit - len(ending)) + ending
+            heading = fit(name, next(endings))
         taken.add(heading)
         fitted.append(heading)
     return fitted

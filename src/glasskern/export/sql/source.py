@@ -23,19 +23,37 @@ class Source:
         return "t." + quoted(name, '"')
 
     def encoded(self, column: Column) -> str:
-        """A number, with NULL for a gap; or a level's slot."""
-        cell, other = self.cell(column.name), len(column.levels)
+        """A number, with NULL for a gap; or a level's slot. A date is as its clock shows it."""
+        cell, other, numbers = self.cell(column.name), len(column.levels), self._dialect.numbers
         if not column.has_levels:
-            return self._dialect.numbers[column.kind].format(cell)
+            return numbers[column.kind].format(cell)
         if column.kind == "text":
-            value = self._dialect.text.format(cell)
-            slots = {quoted(level, "'"): slot for level, slot in column.places.items()}
-            branches = f"WHEN {cell} IS NULL OR {value} = '' THEN {other + 1}"
+            value = self._text(column)
+            slots = {self._key(level): slot for level, slot in column.places.items()}
+            branches = f"WHEN {cell} IS NULL OR {value} = {self._key('')} THEN {other + 1}"
         else:
-            value = self._dialect.numbers["number"].format(cell)
+            value = numbers.get(column.kind, numbers["number"]).format(cell)
             slots = {exact(x): slot for x, slot in codes.slots_by_number(column).items()}
             branches = f"WHEN {value} IS NULL THEN {other + 1}{self._large_codes(column, value)}"
         return f"CASE {branches} ELSE {self._slot(value, slots, other)} END"
+
+    def instant(self, column: Column) -> str:
+        """A date that has a zone, in seconds since 1970 (UTC). NULL for any other."""
+        names = [quoted(name, "'") for name in (column.name, *self.table.split(".")[::-1])]
+        return self._dialect.instant.format(self.cell(column.name), *names, "NULL")
+
+    def _text(self, column: Column) -> str:
+        """Padding is no part of a value, unless training read it so, as a driver does."""
+        cell, dialect = self.cell(column.name), self._dialect
+        text = dialect.text.format(cell)
+        keys = [self._key(level) for level in column.levels if level.endswith(" ")]
+        if not (keys and dialect.padded):
+            return text
+        padded = dialect.padded.format(cell)
+        return f"CASE WHEN {padded} IN ({', '.join(keys)}) THEN {padded} ELSE {text} END"
+
+    def _key(self, level: str) -> str:
+        return self._dialect.key.format(quoted(level, "'"))
 
     def _large_codes(self, column: Column, number: str) -> str:
         """A branch that matches them by their digits. One with an exponent is stored as a float."""

@@ -14,6 +14,7 @@ from glasskern.export.sql.dialects import Dialect
 from glasskern.export.sql.long_curves import MOST_LISTED_KNOTS, LongCurve
 from glasskern.export.sql.source import Source
 from glasskern.tables.schema import Column
+from glasskern.tables.zones import local_changes
 
 # PostgreSQL allows a SELECT 1,664 columns, and SQLite 2,000.
 _MOST_COLUMNS = 1600
@@ -46,7 +47,7 @@ class Stages:
         self._source, self._dialect, self._is_narrow = source, dialect, is_narrow
         self._defined: dict[str, tuple[int, Fragment]] = {}
         self._ranks: dict[tuple[Node, ...], list[Fragment]] = {}
-        self._columns = [self._of_table(source.encoded(column), "x") for column in columns]
+        self._columns = [self._encoded(column) for column in columns]
 
     def kept(self, name: object) -> Fragment:
         """A column of the table, as it is."""
@@ -95,6 +96,20 @@ class Stages:
             for name, body in zip(names, bodies, strict=True)
         )
         return f"{selects[0]}\nFROM (\nWITH {stages}\nSELECT * FROM {names[-1]}\n) AS t"
+
+    def _encoded(self, column: Column) -> Fragment:
+        """Whether a date has a zone is known only when the query runs."""
+        value = self._source.encoded(column)
+        if column.kind != "date" or column.zone == "":
+            return self._of_table(value, "x")
+        instant = self._source.instant(column)
+        if not column.local_zone:
+            return self._of_table(f"COALESCE({instant}, {value})", "x")
+        zoned, shown = self._of_table(instant, "x"), self._of_table(value, "x")
+        starts, offsets = ([f"{x:.0f}" for x in each] for each in local_changes(column.local_zone))
+        ahead = expressions.search(shown.text, starts[1:], offsets)
+        text = f"COALESCE({zoned.text}, {shown.text} - ({ahead}))"
+        return self.named(Fragment(text, reads_of([zoned, shown])))
 
     def _fragment(self, node: Node, operands: list[Fragment]) -> Fragment:
         if node.operation == "column":

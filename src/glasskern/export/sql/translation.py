@@ -1,42 +1,193 @@
-"""SQL for the engines that we do not test, translated by sqlglot."""
+"""SQL for other engines, translated by sqlglot from a query in DuckDB's SQL.
 
-from collections.abc import Sequence
+Arithmetic translates well. How a column is read does not, since engines differ in their casts,
+collations and time zones. So each engine's own way is written here, and passes through untouched.
+"""
+
+from dataclasses import replace
 from typing import Any
 
+from glasskern.export.sql.dialects import Dialect, with_times
+from glasskern.export.sql.expressions import quoted
 from glasskern.runtime.extras import import_extra
-from glasskern.runtime.warning import warn
-from glasskern.tables.schema import Column
 
-# A date as seconds since 1970, where sqlglot has no translation. {} is the column.
-_DATE_SECONDS = {
-    "bigquery": "(UNIX_MICROS(CAST({} AS TIMESTAMP)) / 1e6)",
-    "mysql": "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', {}) / 1e6)",
-    "tsql": "(DATEDIFF_BIG(MICROSECOND, '1970-01-01', {}) / 1e6)",
+_NATIVE = "GLASSKERN_NATIVE"
+
+
+def _native(template: str, n_arguments: int = 1) -> str:
+    """A call that `translated` replaces by the template, which is in the engine's own SQL."""
+    text = quoted(template, "'").replace("{", "{{").replace("}", "}}")
+    return f"{_NATIVE}({text}, {', '.join(f'{{{k}}}' for k in range(n_arguments))})"
+
+
+_DOUBLE = "CAST({0} AS DOUBLE)"
+# NaN fails this both where it is unordered, and where it is larger than any number.
+_NUMBER = f"CASE WHEN ABS({_DOUBLE}) <= 1e308 THEN {_DOUBLE} END"
+_SHOWS_OFFSET = " OR ".join(f"CAST({{0}} AS TEXT) LIKE '%:%{sign}%'" for sign in "+-Z")
+
+# Several engines cast a boolean to an integer, but not to a float.
+_WITHOUT_DATES = Dialect(
+    {"number": _NUMBER, "boolean": "CAST({0} AS INTEGER)"},
+    digits="CAST(CAST({0} AS DECIMAL(38, 0)) AS TEXT)",
+)
+PORTABLE = replace(
+    _WITHOUT_DATES,
+    numbers={**_WITHOUT_DATES.numbers, **with_times(_NUMBER, "EPOCH({0})")},
+    instant=f"CASE WHEN {_SHOWS_OFFSET} THEN EPOCH({{0}}) END",
+)
+
+# It casts a boolean to no float. Its text of a float has every digit.
+_BIGQUERY_NUMBER = (
+    "CASE LOWER(CAST({0} AS TEXT)) WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0 WHEN 'nan' THEN NULL "
+    "ELSE CAST(CAST({0} AS TEXT) AS DOUBLE) END"
+)
+_BIGQUERY = replace(
+    _WITHOUT_DATES,
+    numbers={
+        "number": _BIGQUERY_NUMBER,
+        "date": _native("(UNIX_MICROS(TIMESTAMP(CAST({0} AS DATETIME), 'UTC')) / 1e6)"),
+        "time": _native("(TIME_DIFF({0}, TIME '00:00:00', MICROSECOND) / 1e6)"),
+    },
+    instant=f"CASE WHEN {_SHOWS_OFFSET} THEN "
+    + _native("UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6")
+    + " END",
+    text=_native("COLLATE(CAST({0} AS STRING), '')"),
+    barred='!"$()*,./;?@[\\]^`{}~',
+)
+
+_MYSQL_SECONDS = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', {0}) / 1e6)"
+_MYSQL_TIME = _native(_MYSQL_SECONDS.format("TIMESTAMP('1970-01-01', {0})"))
+# A TIMESTAMP is an instant, but shows as a DATETIME on the connection's clock. No function tells
+# the two apart.
+_MYSQL_INSTANT = (
+    "CASE WHEN EXISTS (SELECT 1 FROM information_schema.COLUMNS WHERE DATA_TYPE = 'timestamp' "
+    "AND COLUMN_NAME = {1} AND TABLE_NAME = {2} AND TABLE_SCHEMA = COALESCE({3}, DATABASE())) "
+    "THEN CAST(UNIX_TIMESTAMP({0}) AS DOUBLE) END"
+)
+_MYSQL = replace(
+    _WITHOUT_DATES,
+    numbers={
+        "number": _DOUBLE,
+        "date": _native(_MYSQL_SECONDS),
+        "time": _MYSQL_TIME,
+        "duration": _MYSQL_TIME,
+    },
+    instant=_native(_MYSQL_INSTANT, 4),
+    # As bytes, since even the collation utf8mb4_bin ignores trailing spaces.
+    text=_native("CAST(CONVERT({0} USING utf8mb4) AS BINARY)"),
+    fence=f" LIMIT {2**63 - 1}",
+)
+
+_ORACLE = replace(
+    _WITHOUT_DATES, numbers={"number": _native("NANVL(CAST({0} AS BINARY_DOUBLE), NULL)")}
+)
+
+# UNIX_TIMESTAMP would read a date by the session's zone, and drop fractions of a second.
+_SPARK_SECONDS = "(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {0}) / 1e6)"
+_SPARK = replace(
+    _WITHOUT_DATES,
+    numbers={
+        "number": _native("NANVL(CAST({0} AS DOUBLE), NULL)"),
+        "date": _native(_SPARK_SECONDS.format("CAST({0} AS TIMESTAMP_NTZ)")),
+        "time": _native(_SPARK_SECONDS.format("CAST(CONCAT('1970-01-01 ', {0}) AS TIMESTAMP_NTZ)")),
+        "duration": _native(_SPARK_SECONDS.format("TIMESTAMP_NTZ '1970-01-01 00:00:00' + {0}")),
+    },
+    instant=_native(
+        "CASE TYPEOF({0}) WHEN 'timestamp' THEN UNIX_MICROS(CAST({0} AS TIMESTAMP_LTZ)) / 1e6 END"
+    ),
+)
+_HIVE_SECONDS = (
+    "(DATEDIFF({0}, '1970-01-01') * 864e2 + HOUR({0}) * 3600 + MINUTE({0}) * 60 + SECOND({0}))"
+)
+_HIVE = replace(_WITHOUT_DATES, numbers={"number": _NUMBER, "date": _native(_HIVE_SECONDS)})
+
+_TRINO_SECONDS = (
+    "(DATE_DIFF('millisecond', TIMESTAMP '1970-01-01 00:00:00', CAST({0} AS TIMESTAMP)) / 1e3)"
+)
+_TRINO = replace(
+    _WITHOUT_DATES,
+    numbers={"number": _NUMBER, "date": _native(_TRINO_SECONDS)},
+    instant=_native("CASE WHEN TYPEOF({0}) LIKE '%with time zone' THEN TO_UNIXTIME({0}) END"),
+)
+
+_TSQL_SECONDS = "(DATEDIFF_BIG(MICROSECOND, '1970-01-01', {0}) / 1e6)"
+_TSQL_TEXT = "CAST({0} AS NVARCHAR(MAX))"
+# Every collation ignores trailing spaces, so both sides of a comparison end in a full stop.
+_TSQL_EXACT = "({0} COLLATE Latin1_General_100_BIN2 + N'.')"
+# ISNULL has the type of the column, and so pads '' if that is a CHAR(n).
+_TSQL_UNPADDED = (
+    f"CASE WHEN {_TSQL_TEXT} NOT LIKE N'% ' THEN {_TSQL_TEXT} "
+    f"WHEN DATALENGTH(ISNULL(NULLIF({{0}}, {{0}}), '')) = 0 THEN {_TSQL_TEXT} "
+    f"ELSE RTRIM({_TSQL_TEXT}) END"
+)
+_TSQL = replace(
+    _WITHOUT_DATES,
+    numbers={
+        "number": _DOUBLE,
+        "date": _native(_TSQL_SECONDS.format("CAST({0} AS DATETIME2)")),
+        "time": _native("(DATEDIFF_BIG(MICROSECOND, CAST('00:00' AS TIME), {0}) / 1e6)"),
+    },
+    instant=_native(
+        f"CASE SQL_VARIANT_PROPERTY({{0}}, 'BaseType') WHEN N'datetimeoffset' "
+        f"THEN {_TSQL_SECONDS} END"
+    ),
+    text=_native(_TSQL_EXACT.format(_TSQL_UNPADDED)),
+    padded=_native(_TSQL_EXACT.format(_TSQL_TEXT)),
+    key="{0} || '.'",
+)
+
+_READINGS = {
+    "bigquery": _BIGQUERY,
+    "mysql": _MYSQL,
+    "oracle": _ORACLE,
+    "tsql": _TSQL,
+    **dict.fromkeys(("spark", "databricks"), _SPARK),
+    **dict.fromkeys(("hive", "spark2", "doris"), _HIVE),
+    **dict.fromkeys(("trino", "presto", "athena", "dune"), _TRINO),
+    **dict.fromkeys(("snowflake", "redshift", "materialize", "risingwave"), PORTABLE),
+}
+# In place of sqlglot's choices. SQL Server's VARCHAR holds only one code page. Oracle cannot
+# compare a CLOB, and its DOUBLE PRECISION is a decimal, which ends at this size.
+_ORACLE_LARGEST = 1e126
+_TYPES = {
+    "tsql": {"TEXT": "NVARCHAR(MAX)"},
+    "oracle": {"TEXT": "VARCHAR2(4000)", "DOUBLE": "BINARY_DOUBLE"},
 }
 
 
-def translated(query: str, dialect: str, columns: Sequence[Column]) -> str:
-    """`query` is in the portable dialect, and reads `columns`."""
-    sqlglot = import_extra("sqlglot", "sql", f"The SQL dialect {dialect!r}")
-    known = sorted(each.value for each in sqlglot.Dialects if each.value)
+def translatable(dialect: str) -> Dialect:
+    """How to write the query that is to be `translated`."""
+    known = sorted(each.value for each in _sqlglot(dialect).Dialects if each.value)
     if dialect not in known:
         raise ValueError(f"dialect must be one of {', '.join(known)}; got {dialect!r}.")
-    tree = sqlglot.parse_one(query, "duckdb")
-    kinds = {str(column.name): column.kind for column in columns}
-    for seconds in list(tree.find_all(sqlglot.exp.TimeToUnix)):
-        if seconds.sql(dialect).startswith("TIME_TO_UNIX("):  # sqlglot's own name; no engine's.
-            seconds.replace(
-                sqlglot.exp.var(_seconds(seconds.this, kinds[seconds.this.name], dialect))
-            )
-    notice = f"SQL for {dialect} is translated by sqlglot, and untested. Check it against predict."
-    warn(notice)
-    return f"/* {notice} */\n{tree.sql(dialect, copy=False)}"
+    return _READINGS.get(dialect, _WITHOUT_DATES)
 
 
-def _seconds(cell: Any, kind: str, dialect: str) -> str:
-    if kind != "date" or dialect not in _DATE_SECONDS:
-        raise ValueError(
-            f"to_sql cannot read column {cell.name!r}, which holds {kind}s, in the dialect "
-            f"{dialect!r}. Turn it into a number and refit, or use sqlite, duckdb or postgres."
-        )
-    return _DATE_SECONDS[dialect].format(cell.sql(dialect))
+def translated(query: str, dialect: str) -> str:
+    sqlglot = _sqlglot(dialect)
+    tree, exp = sqlglot.parse_one(query, "duckdb"), sqlglot.exp
+    for call in list(tree.find_all(exp.Anonymous)):
+        if call.name == _NATIVE:
+            template, *arguments = call.expressions
+            call.replace(exp.var(template.name.format(*(each.sql(dialect) for each in arguments))))
+    if types := _TYPES.get(dialect):
+        for cast in tree.find_all(exp.Cast):
+            if own := types.get(cast.to.this.name):
+                cast.set("to", exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=own))
+        for literal in list(tree.find_all(exp.Literal)):
+            _give_type(literal, dialect, exp)
+    return str(tree.sql(dialect, copy=False))
+
+
+def _give_type(literal: Any, dialect: str, exp: Any) -> None:
+    """Where a plain literal would lose what the type in `_TYPES` holds: N'Łódź', and 1e300d."""
+    if dialect == "tsql" and literal.is_string:
+        literal.replace(exp.National(this=literal.name))
+    elif dialect == "oracle" and not literal.is_string:
+        size = abs(float(literal.name))
+        if size and not 1 / _ORACLE_LARGEST < size < _ORACLE_LARGEST:
+            literal.replace(exp.var(f"{literal.name}d"))
+
+
+def _sqlglot(dialect: str) -> Any:
+    return import_extra("sqlglot", "sql", f"The SQL dialect {dialect!r}")

@@ -20,8 +20,9 @@ from glasskern.presentation.page.rendering import asset
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.frames import Name
+from glasskern.tables.schema import Column
 from glasskern.tables.special_codes import code_aliases
-from glasskern.tables.zones import clock_changes, known_stretch
+from glasskern.tables.zones import all_changes
 
 # A browser is slow to open a longer list, and nobody could find a level in it.
 _MOST_LISTED = 1000
@@ -127,18 +128,20 @@ def _reasons(
 
 
 def _calendar_entry(dial: Dial) -> dict[str, Any]:
-    """It starts at the last date. The page holds the zone's rules, as a browser's may differ."""
-    facts = {"start": dial.label(dial.last), "range": dial.span, "isTrend": dial.is_trend}
-    if dial.zone in ("", "UTC") or not dial.span:
-        return facts | {"zone": dial.zone}
-    moments, offsets = clock_changes(dial.zone, *dial.span)
+    """It starts at the last date, with its offset if the clock shows that time twice."""
     last = pd.Timestamp(round(dial.last * 1e6), unit="us", tz=dial.clock).to_pydatetime()
-    if last.replace(fold=0).utcoffset() != last.replace(fold=1).utcoffset():
-        facts["start"] = str(last)
-    is_fixed = dial.zone[0] in "+-"
-    known = None if is_fixed else known_stretch(*dial.span)
-    clock = {"moments": moments.tolist(), "offsets": offsets.tolist(), "known": known}
-    return facts | {"zone": dial.zone, "clock": clock}
+    comes_twice = last.replace(fold=0).utcoffset() != last.replace(fold=1).utcoffset()
+    start = str(last) if comes_twice else dial.label(dial.last)
+    return {"start": start, "range": dial.span, "isTrend": dial.is_trend}
+
+
+def _clock(column: Column) -> dict[str, Any]:
+    """The page holds the zone's rules, as a browser's may differ."""
+    if not column.local_zone:
+        return {"zone": column.zone}
+    moments, offsets = all_changes(column.local_zone)
+    clock = {"moments": moments.astype(int).tolist(), "offsets": offsets.astype(int).tolist()}
+    return {"zone": column.local_zone, "clock": clock}
 
 
 def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
@@ -151,6 +154,7 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
         "special": [*column.special, *code_aliases(column.special)],
         "role": role,
         "takesGaps": record.takes_gaps and not role,
+        **_clock(column),
     }
     if role:
         neutral = "1" if role == "exposure" else "0"
@@ -166,6 +170,8 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
         return facts | {"start": ""}
     if (dial := dial_of(record, j)).span:
         return facts | _calendar_entry(dial)
+    if column.local_zone:
+        typical = float(Dial(zone=column.local_zone).local(np.array([typical]))[0])
     if (knots := _knots(term)) is None:
         return facts | {"start": _entry(typical, 0.0, column.kind)}
     spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))

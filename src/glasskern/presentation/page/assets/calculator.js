@@ -5,6 +5,8 @@
   // Entries. Each reader gives the number that Python would, or NaN. None guesses.
 
   const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+  const OFFSET = /(Z|[+-]\d\d:\d\d)$/;
+  const DAY = 86400;
   const MICROSECONDS = { d: 864e8, day: 864e8, days: 864e8, h: 36e8, min: 6e7, s: 1e6, ms: 1e3 };
 
   function clockMicroseconds(text, mostHours = 23) {
@@ -31,14 +33,21 @@
 
   // The moment at which the model's zone shows this time. The browser's own zone plays no part.
   function fromLocal({ zone, clock }, local) {
-    if (clock.known && (local < clock.known[0] || local > clock.known[1])) {
-      return { fault: `The model has no rules for ${zone} that year. Add the offset, as in 14:30+02:00.` };
-    }
-    const fitting = [...new Set(clock.offsets)].filter((ahead) => offsetAt(clock, local - ahead) === ahead);
-    if (fitting.length === 1) return { value: local - fitting[0] };
-    if (!fitting.length) return { fault: `The clocks of ${zone} skip this time.` };
-    const endings = fitting.map((ahead) => (ahead < 0 ? "-" : "+") + clockTime(Math.abs(ahead)));
-    return { fault: `This time comes twice in ${zone}. End it with ${endings.join(" or ")}.` };
+    const [before, after] = [-DAY, DAY].map((shift) => offsetAt(clock, local + shift));
+    const fits = (ahead) => offsetAt(clock, local - ahead) === ahead;
+    if (before === after || fits(before) !== fits(after)) return { value: local - (fits(before) ? before : after) };
+    const ending = (ahead) => (ahead < 0 ? "-" : "+") + clockTime(Math.abs(ahead));
+    const note = fits(before)
+      ? `This time comes twice in ${zone}. For the second, end it with ${ending(after)}.`
+      : `The clocks of ${zone} skip this time. It is read as ${ending(before)}.`;
+    return { value: local - before, note };
+  }
+
+  // Where training had no zone, a time is read as its own clock shows it.
+  function onModelClock(column, text, typed) {
+    if (!OFFSET.test(text)) return column.clock ? fromLocal(column, typed) : { value: typed };
+    if (column.zone !== "") return { value: typed };
+    return { value: readDate(text.replace(OFFSET, "")), note: "The model has no time zone, so the offset is ignored." };
   }
 
   const clockTime = (seconds) => new Date(seconds * 1e3).toISOString().slice(11, 16);
@@ -97,9 +106,8 @@
     if (!text && column.takesGaps) return { value: NaN, note: "Counts as missing." };
     const typed = reader(text);
     if (!Number.isFinite(typed)) return { fault: `Enter ${example}.` };
-    const isLocal = column.clock && !/(Z|[+-]\d\d:\d\d)$/.test(text);
-    const { value, fault } = isLocal ? fromLocal(column, typed) : { value: typed };
-    if (fault) return { fault };
+    const { value, note } = column.kind === "date" ? onModelClock(column, text, typed) : { value: typed };
+    if (note) return { value, note };
     if (column.isTrend && value > column.range[1]) return { value, note: "A forecast: the trend is carried on." };
     if (column.role === "exposure" && value < 0) return { fault: "An exposure cannot be negative." };
     if (column.special.includes(value)) return { value, note: "A special code." };
