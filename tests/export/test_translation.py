@@ -37,7 +37,7 @@ def query_of(column, dialect, **more):
         ("mysql", DAY, "TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', t.`x`)", "UNIX"),
         ("mysql", ZONED, "= 'x' AND TABLE_NAME = 't' AND TABLE_SCHEMA = COALESCE('db'", "{"),
         ("spark", NUMBER, "NANVL(CAST(t.`x` AS DOUBLE), NULL)", "GLASSKERN"),
-        ("spark", DAY, "CAST(t.`x` AS TIMESTAMP_NTZ)", "UNIX"),
+        ("spark", DAY, "CONCAT(CAST(t.`x` AS TIMESTAMP_NTZ), 'Z')", "UNIX_TIMESTAMP"),
         ("databricks", ZONED, "TYPEOF(t.`x`) WHEN 'timestamp' THEN UNIX_MICROS", "UNIX_TIMESTAMP"),
         ("hive", DAY, "DATEDIFF(t.`x`, '1970-01-01')", "UNIX"),
         ("trino", DAY, "DATE_DIFF('millisecond'", "UNIX"),

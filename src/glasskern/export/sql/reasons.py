@@ -1,7 +1,7 @@
 """Ranked reasons in SQL, by the rule of `model.reasons.Reasons`.
 
-Each reason takes three stages: the largest push that is left, the first column that ties with it,
-and the pushes without that one. So the text grows with columns × reasons, not with columns².
+Each reason takes two stages: the pushes that are left and their largest, and then the first column
+that ties with it. So the text grows with columns × reasons, not with columns².
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from glasskern.export.sql.expressions import as_double, exact, greatest, match, 
 from glasskern.export.sql.stages import Fragment, Stages, reads_of
 from glasskern.model.reasons import TIE, Reasons
 
-# Engines limit how deep subqueries nest.
+# Engines limit how deep subqueries nest: MySQL to 63 levels.
 MOST_REASONS = 20
 
 
@@ -27,20 +27,24 @@ def ranked(
     places = [str(j) for j in range(len(pushes))]
     names = [quoted(name, "'") for name in reasons.names]
     left = [
-        named(f"CASE WHEN {push.text} > {floor} THEN {push.text} ELSE {zero} END", push)
+        Fragment(f"CASE WHEN {push.text} > {floor} THEN {push.text} ELSE {zero} END", push.reads)
         for push in map(stages.named, pushes)
     ]
     found = []
     for _ in range(min(top, len(pushes))):
+        largest = greatest([each.text for each in left], dialect)
+        least = named(f"{largest} * {exact(1 - TIE)} - {exact(reasons.tolerance)}", *left)
+        left = list(map(stages.named, left))
         texts = [each.text for each in left]
-        tie = f"{greatest(texts, dialect)} * {exact(1 - TIE)} - {exact(reasons.tolerance)}"
-        least = named(tie, *left)
         ties = " ".join(f"WHEN {each} >= {least.text} THEN {j}" for j, each in enumerate(texts))
         first = named(f"CASE WHEN {least.text} <= 0 THEN NULL {ties} END", least, *left)
         found.append(Fragment(match(first.text, places, names), first.reads))
         found.append(named(match(first.text, places, texts), first, *left))
         left = [
-            named(f"CASE {first.text} WHEN {j} THEN {zero} ELSE {each.text} END", first, each)
+            Fragment(
+                f"CASE {first.text} WHEN {j} THEN {zero} ELSE {each.text} END",
+                reads_of([first, each]),
+            )
             for j, each in enumerate(left)
         ]
     nothing = [Fragment("CAST(NULL AS TEXT)"), Fragment(as_double("NULL"))]

@@ -82,14 +82,14 @@ _ORACLE = replace(
     _WITHOUT_DATES, numbers={"number": _native("NANVL(CAST({0} AS BINARY_DOUBLE), NULL)")}
 )
 
-# UNIX_TIMESTAMP would read a date by the session's zone, and drop fractions of a second.
-_SPARK_SECONDS = "(TIMESTAMPDIFF(MICROSECOND, TIMESTAMP_NTZ '1970-01-01 00:00:00', {0}) / 1e6)"
+# Through text, since UNIX_TIMESTAMP follows the session's zone, and TIMESTAMPDIFF its skipped hour.
+_SPARK_SECONDS = "(UNIX_MICROS(CAST(CONCAT({0}, 'Z') AS TIMESTAMP_LTZ)) / 1e6)"
 _SPARK = replace(
     _WITHOUT_DATES,
     numbers={
         "number": _native("NANVL(CAST({0} AS DOUBLE), NULL)"),
         "date": _native(_SPARK_SECONDS.format("CAST({0} AS TIMESTAMP_NTZ)")),
-        "time": _native(_SPARK_SECONDS.format("CAST(CONCAT('1970-01-01 ', {0}) AS TIMESTAMP_NTZ)")),
+        "time": _native(_SPARK_SECONDS.format("'1970-01-01 ', {0}")),
         "duration": _native(_SPARK_SECONDS.format("TIMESTAMP_NTZ '1970-01-01 00:00:00' + {0}")),
     },
     instant=_native(
