@@ -62,6 +62,7 @@ def _spark_session():
 
     settings = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
     settings |= {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "1"}
+    settings |= {"spark.sql.timeType.enabled": "true"}
     master = os.environ["GLASSKERN_TEST_SPARK"]
     return SparkSession.builder.master(master).config(map=settings).getOrCreate()
 

@@ -75,10 +75,10 @@ def test_bare_numbers_after_percentages_get_a_warning(run):
     ("offsets", "zone"), [(["-07:00"] * 3, "-07:00"), (["-07:00", "-0600", "-07:00"], "UTC")]
 )
 def test_offsets_count_as_time_zones(run, offsets, zone):
-    plain = [f"2024-0{month}-01 10:00" for month in (1, 6, 9)]
+    plain = [f"2024-{month:02}-01 10:00" for month in (1, 6, 12)]
     write(plain, "plain.csv")
     write([moment + offset for moment, offset in zip(plain, offsets, strict=True)])
-    assert "2024-01-01 17:00:00 to 2024-09-01 17:00:00" in run(FIT).out
+    assert "2024-01-01 17:00:00 to 2024-12-01 17:00:00" in run(FIT).out
     assert saved_column().zone == zone
     assert run("predict model.json plain.csv") == run("predict model.json own.csv")
     run("fit plain.csv --target y")

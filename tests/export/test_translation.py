@@ -11,6 +11,7 @@ from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.tables.schema import Column
 
 TOWN = Column("x", "text", ("Łódź", "東京"))
+SHOPS = Column("x", "text", tuple(f"shop {k}" for k in range(1001)))
 FLAG, NUMBER = Column("x", "boolean", ("False", "True")), Column("x", "number")
 DAY, ZONED = Column("x", "date", zone=""), Column("x", "date", zone="+01:00")
 
@@ -39,6 +40,8 @@ def query_of(column, dialect, **more):
         ("spark", NUMBER, "NANVL(CAST(t.`x` AS DOUBLE), NULL)", "GLASSKERN"),
         ("spark", DAY, "CONCAT(CAST(t.`x` AS TIMESTAMP_NTZ), 'Z')", "UNIX_TIMESTAMP"),
         ("databricks", ZONED, "TYPEOF(t.`x`) WHEN 'timestamp' THEN UNIX_MICROS", "UNIX_TIMESTAMP"),
+        ("spark", SHOPS, "CAST(SPLIT('", "WHEN x0 <"),
+        ("spark", SHOPS, "LEFT JOIN", "WHEN 'shop"),
         ("hive", DAY, "DATEDIFF(t.`x`, '1970-01-01')", "UNIX"),
         ("trino", DAY, "DATE_DIFF('millisecond'", "UNIX"),
     ],

@@ -79,7 +79,7 @@ _POSTGRES_NUMBER = (
 _SQLITE_SHOWN = "CASE WHEN {0} GLOB '*:*[+-]*' THEN SUBSTR({0}, 1, LENGTH({0}) - 6) ELSE {0} END"
 _EPOCH = "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)"
 _DIGITS = "SPLIT_PART(CAST({0} AS TEXT), '.', 1)"
-_LEVELS = "(VALUES {0}) AS {1} (column1, column2)"
+VALUES_TABLE = "(VALUES {0}) AS {1} (column1, column2)"
 
 TESTED = {
     "sqlite": Dialect(
@@ -104,7 +104,7 @@ TESTED = {
         text='CAST({0} AS TEXT) COLLATE "binary"',
         digits=_DIGITS,
         entry=_duckdb_entry,
-        levels=_LEVELS,
+        levels=VALUES_TABLE,
     ),
     "postgres": Dialect(
         with_times(_POSTGRES_NUMBER, _EPOCH),
@@ -113,7 +113,7 @@ TESTED = {
         padded='CONCAT({0}) COLLATE "C"',
         digits=_DIGITS,
         entry=_postgres_entry,
-        levels=_LEVELS,
+        levels=VALUES_TABLE,
         fence=" OFFSET 0",
         name_bytes=63,
     ),

@@ -7,9 +7,10 @@ collations and time zones. So each engine's own way is written here, and passes 
 from dataclasses import replace
 from typing import Any
 
-from glasskern.export.sql.dialects import Dialect, with_times
+from glasskern.export.sql.dialects import VALUES_TABLE, Dialect, with_times
 from glasskern.export.sql.expressions import quoted
 from glasskern.runtime.extras import import_extra
+from glasskern.runtime.values import Floats
 
 _NATIVE = "GLASSKERN_NATIVE"
 
@@ -82,6 +83,13 @@ _ORACLE = replace(
     _WITHOUT_DATES, numbers={"number": _native("NANVL(CAST({0} AS BINARY_DOUBLE), NULL)")}
 )
 
+
+def _spark_entry(numbers: Floats, place: str) -> str:
+    """Spark runs out of memory as it compiles a CASE with a branch for each of 2,000 levels."""
+    listed = quoted(",".join(map(repr, numbers.tolist())), "'")
+    return _native("CAST(SPLIT({0}, ',') AS ARRAY<DOUBLE>)[{1}]", 2).format(listed, place)
+
+
 # Through text, since UNIX_TIMESTAMP follows the session's zone, and TIMESTAMPDIFF its skipped hour.
 _SPARK_SECONDS = "(UNIX_MICROS(CAST(CONCAT({0}, 'Z') AS TIMESTAMP_LTZ)) / 1e6)"
 _SPARK = replace(
@@ -95,6 +103,8 @@ _SPARK = replace(
     instant=_native(
         "CASE TYPEOF({0}) WHEN 'timestamp' THEN UNIX_MICROS(CAST({0} AS TIMESTAMP_LTZ)) / 1e6 END"
     ),
+    entry=_spark_entry,
+    levels=VALUES_TABLE,
 )
 _HIVE_SECONDS = (
     "(DATEDIFF({0}, '1970-01-01') * 864e2 + HOUR({0}) * 3600 + MINUTE({0}) * 60 + SECOND({0}))"
