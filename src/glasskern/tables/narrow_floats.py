@@ -49,9 +49,10 @@ def _nearest_single(edge: float, stepped: bool) -> tuple[float, float]:
 
 
 def without_aliases(x: Floats, aliases: dict[float, float]) -> Floats:
-    """The values, with each alias replaced. Most have none, and are then not copied."""
+    """The values, with each alias replaced."""
     for alias, meant in aliases.items():
-        if (is_alias := x == alias).any():
+        x = np.ascontiguousarray(x)  # A table's column may be strided, and slow to compare.
+        if np.count_nonzero(is_alias := x == alias):
             x = np.where(is_alias, meant, x)
     return x
 

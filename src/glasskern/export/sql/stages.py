@@ -105,7 +105,9 @@ class Stages:
         instant = self._source.instant(column)
         if not column.local_zone:
             return self._of_table(f"COALESCE({instant}, {value})", "x")
-        zoned, shown = self._of_table(instant, "x"), self._of_table(value, "x")
+        zoned = self._of_table(instant, "x")
+        # An engine is slow to put an instant on the connection's clock, and here it need not.
+        shown = self._of_table(f"CASE WHEN {instant} IS NULL THEN {value} END", "x")
         starts, offsets = ([f"{x:.0f}" for x in each] for each in local_changes(column.local_zone))
         ahead = expressions.search(shown.text, starts[1:], offsets)
         text = f"COALESCE({zoned.text}, {shown.text} - ({ahead}))"
