@@ -15,7 +15,7 @@ TIMED_EDGES = {
     "when": [pd.Timestamp("2021-07-01 18:00", tz="America/Los_Angeles")],
     "wait": [pd.Timedelta(50, "h")],
     "opens": [dt.time(12, 20)],
-    "debts": [4, 5.7],
+    "debts": [4, 6],
 }
 
 
@@ -77,7 +77,7 @@ def _timed_rows():
             "wait": [wait, wait - second, pd.NaT],
             "opens": [opens, dt.time(12, 19, 59), None],
             "shop": [X["shop"].value_counts().index[-1], "new", "s1"],
-            "debts": [4, 4.5, float(np.float32(5.7))],
+            "debts": [4, 4.5, 3.5],
         }
     )
 
@@ -104,6 +104,8 @@ def fitted(name):
         return quietly(gk.discretize, fitted("risk"), X, np.where(z > 1, "bad", "good"))
     if name == "edited":
         return quietly(gk.edit, fitted("risk"), "age", {30: 1.0, 41: 2.0}, reason="=1+1")
+    if name == "decimal":
+        return quietly(gk.edit, fitted("risk"), "income", {30.3: 1.0, 41.7: 2.0}, reason="Jumps")
     model, y = {
         "risk": (gk.AdditiveClassifier(**pairs), np.where(z > 1, "bad", "good")),
         "classes": (gk.AdditiveClassifier(**alone), np.digitize(z, [0, 1.5])),

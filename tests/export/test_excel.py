@@ -16,7 +16,7 @@ from glasskern.estimators.base import outputs_of
 
 # How many of the awkward rows each model scores. Each row takes a workbook of its own.
 CASES = {"stepped": 12, "edited": 5, "counts": 3, "calendar": 4}
-CASES |= {"classes": 1, "ordinal": 1, "survival": 1, "timed cycle": 3}
+CASES |= {"classes": 1, "ordinal": 1, "survival": 1, "timed cycle": 3, "decimal": 2}
 SCORECARD = {"points": (600, 50, 20), "adverse": "bad", "base": {"zone": 2}}
 
 
@@ -46,6 +46,8 @@ def test_recalculated_formulas_predict(tmp_path):
     asked = {}
     for name, count in CASES.items():
         book, rows = export(name, tmp_path / "book.xlsx"), awkward_rows(fitted(name))
+        if name == "decimal":
+            rows.loc[:1, "income"] = np.float32([30.3, 41.7]).tolist()
         for i in range(count):
             for column, value in rows.astype(object).iloc[i].items():
                 cell = cells(book)[column]

@@ -67,6 +67,11 @@ def test_a_density_reads_local_times(hours):
     assert density.cdf("2024-03-12 09:00") == density.cdf("2024-03-12 13:00Z")
 
 
+def test_a_zone_without_rules_is_refused_by_its_column():
+    with pytest.raises(ValueError, match="'when' was trained in the time zone 'Mars/Gale'"):
+        Column("when", "date", zone="Mars/Gale").encode(pd.Series(["2024-01-01"]))
+
+
 def test_offsets_of_no_one_zone_leave_no_clock_to_read_by():
     column = Column("when", "date", zone="UTC", clock="")
     with pytest.warns(UserWarning, match="fit no one time zone"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
+from zoneinfo import ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
@@ -146,7 +147,13 @@ class Column(Value, frozen=True, dict=True):
                 "so its times without a zone are read as UTC. Give them their offsets."
             )
         if "" in zones and self.local_zone:
-            ahead = local_offsets(self.local_zone, seconds)
+            try:
+                ahead = local_offsets(self.local_zone, seconds)
+            except (ZoneInfoNotFoundError, ValueError):
+                raise ValueError(
+                    f"Column {self.name!r} was trained in the time zone {self.local_zone!r}, whose "
+                    "rules this computer lacks. Give the times their offsets, or update tzdata."
+                ) from None
             return within_calendar(seconds - ahead * np.isnan(own_offsets(cells)))
         return seconds
 
