@@ -104,6 +104,8 @@ def fitted(name):
         return quietly(gk.discretize, fitted("risk"), X, np.where(z > 1, "bad", "good"))
     if name == "edited":
         return quietly(gk.edit, fitted("risk"), "age", {30: 1.0, 41: 2.0}, reason="=1+1")
+    if name == "decimal":
+        return quietly(gk.edit, fitted("risk"), "income", {30.3: 1.0, 41.7: 2.0}, reason="Jumps")
     model, y = {
         "risk": (gk.AdditiveClassifier(**pairs), np.where(z > 1, "bad", "good")),
         "classes": (gk.AdditiveClassifier(**alone), np.digitize(z, [0, 1.5])),
