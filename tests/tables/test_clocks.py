@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import glasskern as gk
+from glasskern.cli.main import main
 from glasskern.tables.clocks import Readings, own_offsets
 from glasskern.tables.schema import Column
 
@@ -76,3 +77,27 @@ def test_offsets_of_no_one_zone_leave_no_clock_to_read_by():
     column = Column("when", "date", zone="UTC", clock="")
     with pytest.warns(UserWarning, match="fit no one time zone"):
         assert column.encode(pd.Series(["1970-01-01 01:00"])).tolist() == [3600]
+
+
+def test_the_dates_of_a_curve_can_be_given_back(hours):
+    model = gk.AdditiveRegressor().fit(hours[0].to_frame("when"), np.arange(500.0))
+    curve = model.curve("when").query("kind == 'value'")
+    assert curve["value"][0] == hours[0][0]
+    assert_allclose(model.curve("when", at=curve["value"].tolist())["effect"], curve["effect"])
+
+
+def test_a_model_of_numbers_only_finds_the_clock_behind_offsets(hours):
+    X = hours[0].astype(str).to_frame("when")
+    model = gk.KernelLogisticClassifier().fit(X, hours[1] > 0)
+    local = hours[0].dt.tz_localize(None).to_frame("when")
+    assert_array_equal(model.predict_proba(local), model.predict_proba(X))
+
+
+def test_filled_and_given_times_are_on_the_clock_of_the_model(hours, tmp_path, capsys):
+    X = pd.DataFrame({"when": hours[0], "kind": ["a", "b"] * 250})
+    density, rows = gk.PSDDensity().fit(X), X.head(2).mask(np.eye(2, dtype=bool))
+    local = density.impute(rows.assign(when=rows["when"].dt.tz_localize(None)))["when"]
+    assert local.equals(density.impute(rows)["when"].dt.tz_localize(None))
+    gk.save(density, path := tmp_path / "density.json")
+    assert main(["sample", str(path), "-n", "1", "--given", "when=2024-03-03 09:00"]) == 0
+    assert "2024-03-03 09:00:00-05:00" in capsys.readouterr().out

@@ -107,3 +107,22 @@ def test_an_edge_that_came_from_a_float32():
 )
 def test_a_float64_below_an_edge_stays_below(edge, below):
     assert not any(bands(edge, below))
+
+
+@pytest.mark.parametrize("narrow", ["float32", "float16"])
+def test_narrow_rows_get_the_edges_of_float64(table, narrow):
+    X, y = table
+    wide, found = (
+        gk.discretize(gk.AdditiveRegressor(interactions=0).fit(rows, y), rows, y)
+        for rows in (X, X.astype(narrow))
+    )
+    assert found.table()["value"].tolist() == wide.table()["value"].tolist()
+    assert_allclose(found.predict(X), wide.predict(X), atol=1e-6)
+
+
+def test_a_jump_beside_a_knot_from_a_float32_keeps_a_shape(table):
+    X, y = table[0].astype("float32"), table[1]
+    model = gk.AdditiveRegressor(interactions=0, shapes={"a": "increasing"}).fit(X, y)
+    top = model.curve("a", at=1.0)["effect"].item()
+    edited = gk.edit(model, "a", {0.7: top, 1.0: top}, reason="A jump")
+    assert_allclose(edited.explain(X)["a"][table[0]["a"] >= 0.7], top)

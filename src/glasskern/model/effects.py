@@ -114,6 +114,8 @@ class Effects:
             values, kinds = slot_labels(axis, column)
             is_reached = profile.weights_along(k) > 0
             shown.append(np.flatnonzero(np.isin(kinds, ["value", "special"]) | is_reached))
+            if zone := column.local_zone:  # Without it, `at` would read them on that clock.
+                values = [v and v.tz_localize("UTC").tz_convert(zone) for v in values]
             own = pd.Series(values, dtype=object).take(shown[-1])
             labels.append((_typed(own), np.array(kinds, object)[shown[-1]]))
         places = np.indices([len(own) for own in shown]).reshape(len(shown), -1)

@@ -8,6 +8,7 @@ import numpy as np
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
+from glasskern.tables.narrow_floats import without_aliases
 
 # Of the effects, or the slopes: a smaller break is rounding.
 _ROUNDING, _SLOPE_ROUNDING = 1e-13, 1e-9
@@ -32,6 +33,8 @@ def new_break(
     """
     before, after = ([term for term in terms if j in term.features] for terms in (before, after))
     x = np.unique(np.concatenate([_ordinary_points(term, j) for term in (*before, *after)]))
+    for term in (*before, *after):  # A knot from a float32 may stand for the edge of a jump.
+        x = np.unique(without_aliases(x, getattr(term.function, "aliases", {})))
     order, signs = _ORDER_AND_SIGNS[word]
     if len(x) <= order:
         return None

@@ -61,7 +61,8 @@ def _is_row_major_floats(frame: Any) -> bool:
 
 def _stored(column: Column, cells: Any) -> Any:
     is_plain = isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "fiub"
-    if column.kind == "number" and is_plain and not column.special:  # A code may be rounded.
+    is_rounded = column.special or cells.dtype == np.float16  # `encode` puts such values back.
+    if column.kind == "number" and is_plain and not is_rounded:
         return cells.to_numpy()
     values = column.encode(cells)
     is_short = column.has_levels and len(column.levels) < _EXACT_IN_SINGLE

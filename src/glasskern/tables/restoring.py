@@ -44,7 +44,12 @@ def in_type(x: Floats, column: Column, name: str) -> Any:
     if column.has_levels:
         return cells.astype(dtype)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return cells.dt.as_unit(dtype.unit).dt.tz_convert(dtype.tz) if column.zone else cells
+        if not column.zone:  # The model read these times as their own clock shows them.
+            zone = dtype.tz if column.zone == "" else "UTC"
+            cells = cells.dt.tz_localize(zone, np.ones(len(x), bool), "shift_forward")
+        return cells.dt.as_unit(dtype.unit).dt.tz_convert(dtype.tz)
+    if column.zone and isinstance(dtype, np.dtype) and dtype.kind == "M":
+        cells = cells.dt.tz_convert(column.local_zone or "UTC").dt.tz_localize(None)
     if isinstance(dtype, pd.ArrowDtype) and "timestamp[" in name and "tz=" not in name:
         return in_type(x, column, f"datetime64[{dtype.pyarrow_dtype.unit}]").astype(dtype)
     if column.kind != "number":

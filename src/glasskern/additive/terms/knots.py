@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glasskern.functions.axes import NumberAxis
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
 
@@ -80,7 +81,7 @@ def step_knots(summary: ValueWeights, starts: Floats, period: float | None) -> K
     if period is not None:
         return Knots(np.r_[starts, period], np.linspace(0, 1, len(starts) + 1), (len(starts),))
     fine = choose_knots(summary, len(summary.values))
-    steps = np.maximum(np.searchsorted(starts, summary.values, "right") - 1, 0)
+    steps = NumberAxis(starts, stepped=True).locate(summary.values)[0]
     weights = np.bincount(steps, summary.weights, len(starts))
     if len(starts) < 3 or not weights.all():
         return Knots(starts, np.linspace(0, 1, len(starts)))

@@ -9,6 +9,7 @@ import pandas as pd
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.written.columns import WrittenColumns
 from glasskern.tables.frames import Name, quote_columns
+from glasskern.tables.restoring import as_cells
 from glasskern.tables.schema import Column, Schema
 
 _WANTED = {
@@ -74,4 +75,6 @@ def _value(word: str, column: Column) -> Any:
             f"--given: column {column.name!r} takes {_WANTED.get(column.kind, 'one of its levels')}"
             f"; got {word!r}."
         ) from None
+    if column.kind == "date":  # As the model reads it, with or without a zone.
+        (value,) = as_cells(column.encode(pd.Series([value])), column)
     return None if pd.isna(value) else value

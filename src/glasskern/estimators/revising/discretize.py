@@ -24,6 +24,7 @@ from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.arguments import check_count
 from glasskern.runtime.values import Floats, is_increasing
 from glasskern.tables.cells import from_seconds
+from glasskern.tables.narrow_floats import as_decimals
 from glasskern.tables.schema import Column, position_of
 
 # Of the variance of all the terms. An edge that gains less is not worth a line of the table.
@@ -122,6 +123,7 @@ def _steps(
     steps = {}
     for each in numbers:
         j, summary = each.column, each.values or unknown[each.column]
+        summary = ValueWeights.of(as_decimals(summary.values), summary.weights)
         if each.period:
             summary = ValueWeights.of(summary.values % each.period, summary.weights)
         if not len(summary.values):

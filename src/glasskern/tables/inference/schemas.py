@@ -112,7 +112,10 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
                 "Drop it; or, to predict, use AdditiveClassifier or AdditiveRegressor."
             )
         zone = storage.zone if kind == "date" else None
-        columns.append(Column(name, "number" if kind == "boolean" else kind, zone=zone))
+        is_shifting = kind == "date" and len(storage.zones) > 1
+        clock = _clock_readings([name], frame, np.empty(0))[name].zone() if is_shifting else None
+        kind = "number" if kind == "boolean" else kind
+        columns.append(Column(name, kind, zone=zone, clock=clock))
     return Schema(tuple(columns))
 
 
