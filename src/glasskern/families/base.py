@@ -93,8 +93,8 @@ class Family:
         """What φ cannot fall below, given whether every y is a whole number."""
         return 0.0
 
-    def information(self, residual: Floats, curvature: Floats) -> Floats:
-        """Fisher's: the mean curvature at each row's η. Pearson's r² is residual² over it."""
+    def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
+        """Fisher's: the mean curvature at each row's η. Like both, it is times the weights."""
         return curvature
 
     def dispersion_weights(self, information: Floats, dispersion: float) -> Floats | float:

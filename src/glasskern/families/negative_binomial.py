@@ -40,9 +40,9 @@ class NegativeBinomial(LogLinkFamily):
         value = xlogy(y, y / mean) - (y + 1 / a) * log_ratio + residual * (within - linear)
         return Derivatives(np.maximum(value, 0), residual, mean * (1 + a * y) / inflation**2)
 
-    def information(self, residual: Floats, curvature: Floats) -> Floats:
+    def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
         """μ/(1 + aμ)"""
-        return curvature / np.maximum(1 + self.overdispersion * residual, 1e-12)
+        return curvature / np.maximum(1 + self.overdispersion * residual / weights, 1e-12)
 
     def as_rates(self, batch: Batch) -> Batch:
         """A rate is no count, so the log of the exposure joins the offset instead."""

@@ -44,7 +44,7 @@ class PowerVarianceFamily(LogLinkFamily):
         """1 for counts: a fit that memorises rare events would else take them for free of noise."""
         return float(is_whole and self.variance_power == 1)
 
-    def information(self, residual: Floats, curvature: Floats) -> Floats:
+    def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
         return np.maximum(curvature - (self.variance_power - 1) * residual, 0)
 
     def dispersion_weights(self, information: Floats, dispersion: float) -> Floats:

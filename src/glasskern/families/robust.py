@@ -35,7 +35,7 @@ class Huber(Gaussian):
     def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
         return self.centre, self.threshold
 
-    def information(self, residual: Floats, curvature: Floats) -> Floats:
+    def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
         """The precision, which is all of the curvature within the threshold."""
         return np.maximum(curvature, np.abs(residual))
 
@@ -60,5 +60,5 @@ class RobustGamma(Gamma):
     def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
         return 0.0, self.typical
 
-    def information(self, residual: Floats, curvature: Floats) -> Floats:
-        return np.ones(len(residual))
+    def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
+        return weights

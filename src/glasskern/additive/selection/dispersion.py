@@ -91,7 +91,7 @@ def _sums(family: Family | None, dispersion: float, batch: ExpandedBatch) -> Flo
         squares = own.inflation * residuals**2
         sums[:2] += (chunk.copies * weights**2) @ squares, weights @ squares
         if family:
-            information = family.information(residuals, own.curvature / weights)
+            information = family.information(own.residual, own.curvature, weights) / weights
             shares = weights * family.dispersion_weights(information, dispersion)
             sums[2:] += shares @ (squares / np.maximum(information, 1e-300)), shares.sum()
     return sums

@@ -113,8 +113,11 @@ class Smoothing:
     @property
     def noise(self) -> Noise:
         likelihood = self.expansion.likelihood
-        noise = Noise(likelihood.family, self.is_wild, likelihood.orientation, self.dispersion)
-        return noise.matched(self.expansion, self.dispersions.is_given)
+        noise = Noise(likelihood.family, self.is_wild, self.dispersion, likelihood.orientation)
+        if self.dispersions.is_given:  # It overrules the residuals.
+            noise = noise.matched(self.expansion)
+        groups = self.design.groups
+        return noise.within(groups[0], self.expansion) if groups and self.is_wild else noise
 
     def with_inflations(self, diagonal: Floats) -> "Smoothing":
         """With the residuals inflated by their leverages, given the Hessian's `diagonal`.
@@ -176,7 +179,9 @@ def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tupl
         fits = _first_fits(state, precondition) if state.simulated is None else state.simulated
         most_steps = _FIRST_INNER_STEPS if state.block is None else _INNER_STEPS
         step, fits = simulate(current, precondition, state.noise, fits, most_steps)
-        freedoms = expected = mean_squares(fits)
+        # Noise beyond the model's adds to the mean fits, and is no freedom.
+        expected = mean_squares(fits)
+        freedoms = expected * min(precondition.freedoms.sum() / expected.sum(), 1)
     else:
         freedoms, expected = precondition.freedoms, precondition.expected_fits()
         if is_tall and not precondition.is_crowded:

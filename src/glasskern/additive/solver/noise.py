@@ -25,68 +25,65 @@ from glasskern.runtime.values import Floats
 # Of the model's variance. A row that the fit has memorised would else claim to have no noise.
 _LEAST_SHARE = 0.3
 # That floor raises the total of normal noise by a twelfth, which this takes back.
-_LEAST_FACTOR = 0.92
+_AFTER_FLOOR = 0.92
 
 
 @dataclass(frozen=True)
 class Noise:
-    """In the loss's units. `factor` multiplies every variance."""
+    """In the loss's units. It is the rows' own if it `is_wild`, and else the model's, φ·W.
+
+    `of_groups` holds the place of the column of groups, and a shift in η for each.
+    """
 
     family: Family
     is_wild: bool
+    dispersion: float
     orientation: float = 1.0
-    dispersion: float = 1.0
-    factor: float = 1.0
+    factor: float = _AFTER_FLOOR
     draw: int = 0
     of_groups: tuple[int, Floats] | None = None
-    """The place of the column of groups, and a shift in η for each."""
 
-    def matched(self, expansion: Expansion, is_given: bool = False) -> "Noise":
-        """With the model's total variance, φ·ΣW; or with its own, if that is larger.
+    def matched(self, expansion: Expansion) -> "Noise":
+        """With the model's total variance, φ·ΣW."""
+        own, curvature = expansion.rows.total(partial(_totals, self))
+        return replace(self, factor=self.factor * self.dispersion * curvature / own)
 
-        A φ that `is_given` overrules the residuals.
-        """
-        own, curvature = expansion.rows.total(partial(_totals, replace(self, factor=1.0)))
-        factor = self.dispersion * curvature / own if own else 1.0
-        is_own = self.is_wild and not is_given
-        noise = replace(self, factor=_LEAST_FACTOR if is_own else factor)
-        found = expansion.likelihood.design.groups
-        return noise._within_groups(expansion, found[0]) if found and self.is_wild else noise
-
-    def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
-        """Each row's part of the variance of its observation."""
-        residual, curvature, inflation = derivatives
-        weights = chunk.weights
-        if not self.is_wild:
-            return self.factor * self.dispersion * chunk.copies * weights * curvature
-        information = weights * self.family.information(residual / weights, curvature / weights)
-        own = chunk.copies * inflation * residual**2
-        return self.factor * np.maximum(own, _LEAST_SHARE * self.dispersion * information)
-
-    def draws(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
-        """Rows × lanes. Equal rows share their signs, so each gives 1/√repeats of its size."""
-        signed = self._signed_sizes(chunk, derivatives)
-        if self.of_groups:
-            place, shifts = self.of_groups
-            signed += derivatives.curvature * shifts[chunk.rows.positions[place].astype(np.intp)]
-        return loops.scaled_rows(keys.signs_of(chunk.keys, self.draw), signed)
-
-    def _signed_sizes(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
-        sizes = np.sqrt(self.variances(chunk, derivatives) / chunk.repeats)
-        return np.copysign(sizes, self.orientation * derivatives.residual)
-
-    def _within_groups(self, expansion: Expansion, groups: Side) -> "Noise":
+    def within(self, groups: Side, expansion: Expansion) -> "Noise":
         """With each group's total shifted to the size that independent rows would give it.
 
         A group's rows share their signs, so its residuals keep their pattern. But their total holds
         what the group's effect has not yet taken up, and that must not pass for noise.
         """
-        totals, variances, curvatures = expansion.rows.total(
-            partial(_group_sums, self, groups.place, groups.count)
-        )
+        work = partial(_group_sums, self, groups.place, groups.count)
+        totals, variances, curvatures = expansion.rows.total(work)
         shifts = (np.copysign(np.sqrt(variances), totals) - totals) / np.maximum(curvatures, 1e-300)
         shifts[groups.column.n_own_levels :] = 0  # Pooled levels and missing values are no group.
         return replace(self, of_groups=(groups.place, shifts))
+
+    def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
+        """Each row's part of the variance of its observation."""
+        residual, curvature, inflation = derivatives
+        if not self.is_wild:
+            return self.dispersion * curvature
+        information = self.family.information(residual, curvature, chunk.weights)
+        # Where the loss is nearly straight, nothing else would hold back a fit to a lack of events.
+        least = np.maximum(_LEAST_SHARE * information, information - curvature)
+        own = chunk.copies * inflation * residual**2
+        return self.factor * np.maximum(own, self.dispersion * least)
+
+    def deviations(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
+        """With the residuals' signs. Equal rows draw alike, so each gives 1/√repeats."""
+        sizes = np.sqrt(self.variances(chunk, derivatives) / chunk.repeats)
+        signed = np.copysign(sizes, self.orientation * derivatives.residual)
+        if self.of_groups:
+            place, shifts = self.of_groups
+            signed += derivatives.curvature * shifts[chunk.rows.positions[place].astype(np.intp)]
+        return signed
+
+    def draws(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
+        """Rows × lanes."""
+        signs = keys.signs_of(chunk.keys, self.draw)
+        return loops.scaled_rows(signs, self.deviations(chunk, derivatives))
 
 
 def _totals(noise: Noise, batch: ExpandedBatch) -> Floats:
@@ -98,6 +95,6 @@ def _group_sums(noise: Noise, place: int, n_groups: int, batch: ExpandedBatch) -
     sums = np.zeros((3, n_groups))
     for chunk, own in each_chunk(batch):
         members = chunk.rows.positions[place].astype(np.intp)
-        each = noise._signed_sizes(chunk, own), noise.variances(chunk, own), own.curvature
+        each = noise.deviations(chunk, own), noise.variances(chunk, own), own.curvature
         sums += [np.bincount(members, values, n_groups) for values in each]
     return sums

@@ -94,7 +94,7 @@ def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, Floats, float
     With groups, H has their effects absorbed, and J = Σ s·sᵀ for each group's s = Σ B·r.
     """
     expansion, likelihood = best.expansion, best.expansion.likelihood
-    noise = _OwnNoise(likelihood.family, False, dispersion=best.dispersion)
+    noise = _OwnNoise(likelihood.family, False, best.dispersion)
     found = likelihood.design.groups
     if found is None:
         block = DenseBlock.of(expansion, chosen, best.dispersion, _ROWS_PER_COEFFICIENT, noise)
