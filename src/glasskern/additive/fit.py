@@ -286,6 +286,9 @@ def _read(
     state: Smoothing, best: Iterate, block: DenseBlock, units: Units, inflation: float
 ) -> tuple[Predictor, Posterior]:
     """One output's terms and posterior. Dependent rows multiply φ by the `inflation`."""
+    if best.dispersion != state.dispersion:  # The same fit, but with one class's own noise.
+        scales = best.scales * np.sqrt(state.dispersion / best.dispersion)
+        best = replace(best, scales=scales, dispersion=state.dispersion)
     design = state.design
     approximation = Preconditioner(block, best.scales, best.dispersion)
     freedoms = design.by_term(approximation.freedoms)

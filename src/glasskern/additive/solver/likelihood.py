@@ -3,7 +3,7 @@
 Every function here that takes chunks is one pass over rows, whose results add up.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ class RowDerivatives(NamedTuple):
     """For one chunk, times the weights: minus the loss's derivative in η, and its second, W.
 
     A squared residual times its `inflation` is what it would be had the fit not followed the row.
+    That is one for each row, even beside the derivatives of pieces.
     """
 
     residual: Floats
@@ -37,6 +38,7 @@ class BatchExpansion(NamedTuple):
 
     derivatives: list[RowDerivatives]
     sums: Floats
+    inflations: Sequence[Floats] = ()
 
 
 class SplitExpansion(NamedTuple):
@@ -48,6 +50,7 @@ class SplitExpansion(NamedTuple):
     of_rows: list[Floats]
     sums: Floats
     at_pieces: Callable[[Chunk, Floats], tuple[SplitChunk, RowDerivatives, float]]
+    inflations: Sequence[Floats] = ()
 
 
 ExpandedBatch = tuple[list[Chunk], BatchExpansion | SplitExpansion]
@@ -171,8 +174,6 @@ class Expansion:
         coefficients of these `variances` give its η.
         """
         design = self.likelihood.design
-        if isinstance(self.likelihood.family, StagedFamily):  # Its derivatives are not kept.
-            return self
         work = partial(
             _with_inflations, design.layout, design.variance_tables(variances), mean_odds
         )
@@ -200,9 +201,16 @@ def linear_predictor(layout: Layout, cells: Floats, chunk: Chunk, coarse: Floats
 
 def each_chunk(batch: ExpandedBatch) -> Iterator[tuple[AnyChunk, RowDerivatives]]:
     chunks, expansion = batch
-    if isinstance(expansion, BatchExpansion):
-        return zip(chunks, expansion.derivatives, strict=True)
-    return (expansion.at_pieces(*each)[:2] for each in zip(chunks, expansion.of_rows, strict=True))
+    for k, rows in enumerate(chunks):
+        chunk: AnyChunk = rows
+        if isinstance(expansion, BatchExpansion):
+            own = expansion.derivatives[k]
+        else:
+            chunk, own, _ = expansion.at_pieces(rows, expansion.of_rows[k])
+        yield (
+            chunk,
+            own._replace(inflation=expansion.inflations[k]) if expansion.inflations else own,
+        )
 
 
 def each_row(batch: ExpandedBatch) -> Iterator[tuple[Chunk, RowDerivatives]]:
@@ -230,12 +238,12 @@ def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]
 
 def _with_inflations(
     layout: Layout, variances: Floats, mean_odds: float, batch: ExpandedBatch
-) -> BatchExpansion:
-    derivatives = []
-    for chunk, own in each_chunk(batch):
+) -> BatchExpansion | SplitExpansion:
+    inflations = []
+    for chunk, own in each_row(batch):
         odds = layout.read(chunk, layout.coarse(chunk), variances) * own.curvature * chunk.copies
-        derivatives.append(own._replace(inflation=(1 + odds) ** 2 / (1 + mean_odds)))
-    return BatchExpansion(derivatives, batch[1].sums)
+        inflations.append((1 + odds) ** 2 / (1 + mean_odds))
+    return batch[1]._replace(inflations=inflations)
 
 
 def _split_expanded(

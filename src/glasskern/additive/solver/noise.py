@@ -68,7 +68,7 @@ class Noise:
         information = self.family.information(residual, curvature, chunk.weights)
         # Where the loss is nearly straight, nothing else would hold back a fit to a lack of events.
         least = np.maximum(_LEAST_SHARE * information, information - curvature)
-        own = chunk.copies * inflation * residual**2
+        own = chunk.copies * chunk.squares(residual, curvature, inflation)
         return self.factor * np.maximum(own, self.dispersion * least)
 
     def deviations(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:

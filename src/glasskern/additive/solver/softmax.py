@@ -64,7 +64,15 @@ class _Joint:
 def solve_softmax(
     classes: list[Iterate], tol: float, max_iter: int, progress: Progress
 ) -> tuple[list[Iterate], list[DenseBlock], Certificate]:
-    """Start from each class against the rest, and keep the smoothing chosen there."""
+    """Start from each class against the rest, and keep the smoothing chosen there.
+
+    Under uneven weights each class has its own φ. The joint loss has one, and the priors make up.
+    """
+    shared = float(np.mean([each.dispersion for each in classes]))
+    classes = [
+        replace(each, scales=each.scales * np.sqrt(shared / each.dispersion), dispersion=shared)
+        for each in classes
+    ]
     joint, iteration = _Joint(classes), 0
     joint = joint.moved(0 * joint.z)  # Each class's own loss gives way to the joint one.
     blocks = [each.final_block() for each in joint.classes]
@@ -112,7 +120,7 @@ def _expanded(layout: Layout, tables: list[Floats], chunks: list[Chunk]) -> list
         coarse, weights = layout.coarse(chunk), chunk.loss_weights
         logs = log_softmax([layout.read(chunk, coarse, cells) for cells in tables], axis=0)
         loss = -weights @ logs[chunk.y.astype(int), np.arange(len(chunk))]
-        for k, (log, (derivatives, sums)) in enumerate(zip(logs, expansions, strict=True)):
+        for k, (log, (derivatives, sums, _)) in enumerate(zip(logs, expansions, strict=True)):
             share = np.exp(log)
             residual = weights * ((chunk.y == k) - share)
             derivatives.append(RowDerivatives(residual, -weights * share * np.expm1(log)))

@@ -34,6 +34,7 @@ from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, learn_c
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.conditional.new_levels import onward_variances
+from glasskern.psd.conditional.wave_priors import wave_scales
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.low_rank import solve
@@ -155,8 +156,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         n_rows, fields = effective_rows(rows.weights, rows.copies), training.record_fields()
         if self.features == "learned":
             learned = self._centre_and_spread(training, task, progress)
-            spread, predictors = np.exp(learned.log_spread), learned.predictors
-            z = (learned.target - learned.centre) / spread * learned.optimism
+            z, spread, predictors = learned.z, learned.spread_of_y, learned.predictors
             basis = self._learned_basis(learned, n_rows)
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
@@ -171,6 +171,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             basis = self._kernel_basis(training, z, n_rows, progress)
         is_skewed = any(each.name == SKEW for each in predictors)
         loss = self._loss(z, rows.weights, spread, n_rows, is_skewed)
+        if learned and self.alpha == "auto":
+            basis = basis.scaled(wave_scales(loss, basis.rows, rows.copies, basis.alpha))
         start = loss.start(basis.rows, basis.alpha)
         point, certificate = solve(
             start, loss.gap, self.tol, self.max_iter, progress, least_scale=1.0
@@ -211,7 +213,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
     def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
         basis, size = learned.basis, learned.basis.size
-        alpha = self._settings().alpha or PRIOR_ROWS * learned.penalty_factor / n_rows
+        alpha = self._settings().alpha or PRIOR_ROWS / n_rows
         matrix = BasisMatrix(len(learned.centre), size, partial(waves_at, basis, learned.fitted))
         return ChosenBasis(basis, np.eye(size), matrix, alpha, {})
 

@@ -1,7 +1,7 @@
 """The features that a PSD regressor settles on: waves in its predictors' ranks, or a kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,16 @@ class ChosenBasis:
     @property
     def choices(self) -> dict[str, float | None]:
         return {"alpha": self.alpha, **self.other_choices}
+
+    def scaled(self, factors: Floats) -> "ChosenBasis":
+        """With each feature times its factor, which divides its penalty by the square of that."""
+        rows = self.rows
+        matrix = BasisMatrix(
+            rows.n_rows,
+            rows.size,
+            lambda some: rows.rows(np.arange(some.start, some.stop)) * factors,
+        )
+        return replace(self, mixing=self.mixing * factors, rows=matrix)
 
 
 def waves_at(basis: WaveBasis, fitted: Sequence[Floats], rows: slice) -> Floats:

@@ -28,7 +28,7 @@ from glasskern.model.terms import Term
 from glasskern.psd.conditional.new_levels import new_level_variances
 from glasskern.psd.conditional.ranks import ranks_of
 from glasskern.rows.batches import Batch, LocalBatches
-from glasskern.rows.weights import design_effect, effective_rows
+from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 
@@ -61,8 +61,7 @@ class CentreAndSpread:
     the basis's predictors at the training rows. `target` is y as `Location.linked` gives it.
     `centre`, in its units, and `log_spread` are as if each row had been left out. `plain_centre` is
     the left-out centre of the first fit, in which effects add and no spread weighs the rows.
-    `family` is the centre's. `penalty_factor` multiplies the forms' penalty, and is 1 unless the
-    weights depend on the residuals.
+    `family` is the centre's.
     """
 
     predictors: tuple[Predictor, ...]
@@ -75,11 +74,21 @@ class CentreAndSpread:
     log_spread: Floats
     pairs: list[tuple[int, ...]]
     plain_centre: Floats
-    penalty_factor: float
     optimism: float
     """The factor by which the errors of new rows exceed those of left-out ones."""
     unit: float
     """The typical standard deviation of the noise, on the link's scale."""
+
+    @property
+    def z(self) -> Floats:
+        """The standardised residuals, as large as those of new rows would be."""
+        return (self.target - self.centre) / np.exp(self.log_spread) * self.optimism
+
+    @property
+    def spread_of_y(self) -> Floats:
+        if not (knee := self.location.knee):
+            return np.exp(self.log_spread + (0 if knee is None else self.centre))
+        return 2 * knee * np.cosh(self.centre - np.log(knee)) * np.exp(self.log_spread)
 
     def with_variance(self, more: Sequence[Term]) -> "CentreAndSpread":
         """A copy with more terms in the variance that widens the bands."""
@@ -164,8 +173,6 @@ def learn_centre_and_spread(
         log_spread=last.log_spread,
         pairs=last.pairs,
         plain_centre=plain.centre,
-        # Squared, since the few heavy rows that a sample holds understate it.
-        penalty_factor=_tail_effect(standardised) ** 2,
         optimism=_optimism(predictors, n_rows),
         unit=unit,
     )
@@ -280,19 +287,6 @@ def _optimism(predictors: Sequence[Predictor], n_rows: float) -> float:
     profiles = (term.profile for each in predictors for term in each.terms)
     freedoms = np.array([each.degrees_of_freedom for each in profiles if each], float)
     return float(1 + np.sum(freedoms / (1 + freedoms)) / n_rows)
-
-
-def _tail_effect(standardised: Batch) -> float:
-    """How many times fewer rows the weights are worth in the outer tenths of z than overall.
-
-    It is about 1 unless they depend on the residual. Then a few heavy rows hold a whole tail.
-    """
-    z, weights, copies = standardised.y, standardised.weights, standardised.copies
-    if not np.ptp(weights):
-        return 1.0
-    tails = z <= _quantile(z, weights, 0.1), z >= _quantile(z, weights, 0.9)
-    overall = design_effect(weights, copies)
-    return max(1.0, *(design_effect(weights, copies, 1.0 * each) / overall for each in tails))
 
 
 def _of_noise(inputs: Sequence[Input], X: Floats) -> list[Input]:

@@ -22,7 +22,7 @@ from glasskern.additive.solver.likelihood import ExpandedBatch, RowDerivatives, 
 from glasskern.additive.solver.newton import Iterate
 from glasskern.additive.solver.noise import Noise
 from glasskern.additive.terms.design import DesignColumns
-from glasskern.additive.terms.passes.chunks import AnyChunk, SplitChunk
+from glasskern.additive.terms.passes.chunks import AnyChunk
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -44,9 +44,7 @@ class _OwnNoise(Noise):
     """Each row's squared residual, with no floor: the model's variance has a test of its own."""
 
     def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
-        if isinstance(chunk, SplitChunk):  # The residuals of a row's pieces may offset each other.
-            return super().variances(chunk, derivatives)
-        return chunk.copies * derivatives.residual**2
+        return chunk.copies * chunk.squares(derivatives.residual, derivatives.curvature, 1.0)
 
 
 class Scores:

@@ -44,6 +44,9 @@ class Chunk:
     def by_row(self, values: Floats) -> Floats:
         return values
 
+    def squares(self, residual: Floats, curvature: Floats, inflation: Floats | float) -> Floats:
+        return inflation * residual**2
+
 
 @dataclass(frozen=True)
 class SplitChunk:
@@ -87,6 +90,13 @@ class SplitChunk:
     def by_row(self, values: Floats) -> Floats:
         """The sums over each row's pieces."""
         return np.bincount(self.pieces.owners, values, len(self.rows)).astype(float)
+
+    def squares(self, residual: Floats, curvature: Floats, inflation: Floats | float) -> Floats:
+        """Each row's squared residual, shared among its pieces, whose own may offset each other."""
+        of_rows = (
+            inflation * self.by_row(residual) ** 2 / np.maximum(self.by_row(curvature), 1e-300)
+        )
+        return of_rows.take(self.pieces.owners) * curvature
 
 
 AnyChunk = Chunk | SplitChunk
