@@ -10,18 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from glasskern.evaluation.level_drift import divergences
 from glasskern.evaluation.reference import row_terms, totals_and_sums
 from glasskern.evaluation.training_bins import AnyBins, training_bins
 from glasskern.functions.axes import slot_inputs
-from glasskern.model.bins import Bins
+from glasskern.model.bins import MOST_LEVELS, Bins
 from glasskern.model.editing import has_unweighed_knots
 from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.summaries import ColumnSummary
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
-from glasskern.rows.summaries import bin_weights
+from glasskern.rows.summaries import bin_weights, level_sums
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import Floats, replace
+from glasskern.runtime.values import Floats, Ints, replace
 from glasskern.tables.frames import Name, quote_columns
 from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Schema
@@ -31,6 +33,9 @@ PREDICTION = "(prediction)"
 _LEAST_SHARE = 1e-4
 # From a few hundred rows up, chance adds less than this to the share of unseen labels.
 _CHANCE = 0.05
+# Of many levels, one keeps its bin if so many new rows are due there. Chance then adds at most
+# a twentieth of the bin's share to the PSI.
+_LEAST_EXPECTED_ROWS = 20
 # The kinds of cell whose share of a column is reported.
 _ODD_CELLS = ("missing", "unseen", "out_of_range")
 
@@ -77,7 +82,7 @@ def _sums(
 ) -> Sums:
     """The weight in each column's bins and odd cells, and in the bins of the prediction."""
     X, weights = schema.encode(batch.X, reader), batch.weights / largest_weight
-    model, sums = record.as_prediction(), Sums(weight=weights.sum())
+    model, sums = record.as_prediction(), Sums(weight=weights.sum(), squares=weights @ weights)
     exposure = role_values(X, schema, model.head.exposure, "exposure") if model else None
     for j, (column, own) in enumerate(zip(schema.columns, bins, strict=True)):
         x, summary, unseen, outside = X[:, j], record.summaries[j], 0.0, np.nan
@@ -92,6 +97,10 @@ def _sums(
             # An older file's shares come from its terms, whose weights are times the exposure.
             sizes = weights if summary.bins or exposure is None else weights * exposure
             sums["bins", j] = own.weights_of(x, sizes)
+            if len(column.levels) > MOST_LEVELS:
+                # A version 2 file has its levels' shares of the rows, whatever the weights were.
+                sizes = np.ones(len(x)) if summary.bins and not summary.level_weights else sizes
+                sums["levels", j] = level_sums(x, sizes, len(column.levels))
     if model:
         rows = Batch(X, None, weights)
         if not model.takes_gaps:
@@ -103,16 +112,39 @@ def _sums(
 
 
 def _column_psi(record: Record, j: int, bins: AnyBins, sums: Sums) -> float:
-    """Unseen labels leave the rare levels' bin if they are far more than training foretold."""
     old, new = bins.shares, sums["bins", j] / sums["bins", j].sum()
     column, summary = record.schema.columns[j], record.summaries[j]
-    if summary and column.has_levels and isinstance(bins, Bins) and not len(bins.edges):
+    if not (summary and column.has_levels and isinstance(bins, Bins)):
+        return psi(old, new)
+    among_rare = 0.0
+    if ("levels", j) in sums:
+        places = len(bins.edges) + 1 + np.arange(len(bins.values))
+        is_thin = old[places] * sums["weight"] ** 2 / sums["squares"] < _LEAST_EXPECTED_ROWS
+        old, new = (_joined_to_first(each, places[is_thin]) for each in (old, new))
+        is_rare = ~np.isin(np.arange(len(column.levels)), bins.values[~is_thin])
+        before, after = _level_sums(summary, record.n_rows), sums["levels", j]
+        forward, backward = divergences(before[:, is_rare], after[:, is_rare])
+        among_rare = new[0] * forward + old[0] * backward
+    # Unseen labels leave the rare levels' bin if they are far more than training foretold.
+    if not len(bins.edges):
         usual = min(summary.usual_shares(column, record.n_rows).unseen, old[0])
         unseen = min(sums["unseen", j] / sums["weight"], new[0])
         if unseen > min(2 * usual, (1 + usual) / 2) + _CHANCE:
             old = np.r_[usual, old[0] - usual, old[1:]]
             new = np.r_[unseen, new[0] - unseen, new[1:]]
-    return psi(old, new)
+    return psi(old, new) + among_rare
+
+
+def _joined_to_first(shares: Floats, places: Ints) -> Floats:
+    kept = np.delete(shares, places)
+    kept[0] += shares[places].sum()
+    return kept
+
+
+def _level_sums(summary: ColumnSummary, n_rows: int) -> Floats:
+    if known := summary.level_weights:
+        return np.array([known.sums, known.squares])
+    return np.tile(summary.shares[:-1] * n_rows, (2, 1))
 
 
 def _prediction_psi(record: PredictionRecord, sums: Sums) -> float:

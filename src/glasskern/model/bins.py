@@ -7,6 +7,8 @@ from glasskern.runtime.values import Floats, Ints, Value, is_increasing, replace
 # Chance alone adds about 0.002 a bin to the PSI of 1,000 rows a side, which must stay under 0.1.
 MOST_BINS = 20
 MOST_STRETCHES = 10
+MOST_LEVELS = MOST_BINS - 3
+"""So many levels can have bins of their own, beside rare levels, unseen labels and gaps."""
 # A value with this share of the rows is a bin of its own.
 _MUCH = 1 / MOST_BINS
 # So is a smaller level, if it has so many rows that it did not come out on top by luck.
@@ -54,7 +56,7 @@ class Bins(Value, frozen=True):
         """Empty ones. Rare levels share a bin, which takes new labels too if those are usual."""
         least = np.clip(_LEAST_LEVEL_ROWS / n_rows, _LEAST_LEVEL_SHARE, _MUCH)
         edges = [len(shares) - 0.5] if usual_unseen < _FEW_UNSEEN else []
-        own = _largest(shares, float(least), MOST_BINS - 3)
+        own = _largest(shares, float(least), MOST_LEVELS)
         return cls._empty(np.array(edges, float), own.astype(float))
 
     @classmethod

@@ -23,12 +23,23 @@ class Histogram(Value, frozen=True):
         return np.diff(np.interp(edges, self.edges, np.cumsum(np.r_[0, self.shares])))
 
 
+class LevelWeights(Value, frozen=True):
+    """Σ w and Σ w² over the rows of each level, in any unit. The second says how noisy a sum is."""
+
+    sums: Floats
+    squares: Floats
+
+    def _check(self) -> None:
+        self._require(self.sums.shape == self.squares.shape == (self.sums.size,), "bad sizes")
+
+
 class ColumnSummary(Value, frozen=True):
     """`typical` is the median or the commonest level, encoded.
 
     `gaps` and `shares` are shares of the training rows. The latter are those of a category's
     levels and then its pooled ones, or of a number's special codes. Only numbers have a histogram.
-    `bins` count the rows by their weights, for drift. A version 1 file has none.
+    `bins` count the rows by their weights, for drift. A version 1 file has none. A category with
+    too many levels for a bin each also has `level_weights`, from version 3 on.
     """
 
     typical: float
@@ -36,6 +47,7 @@ class ColumnSummary(Value, frozen=True):
     shares: Floats
     histogram: Histogram | None = None
     bins: Bins | None = None
+    level_weights: LevelWeights | None = None
 
     @classmethod
     def of_levels(cls, weights: Floats) -> "ColumnSummary":
@@ -60,6 +72,8 @@ class ColumnSummary(Value, frozen=True):
     def suits(self, column: Column) -> bool:
         if column.has_levels:
             count = len(column.levels) + 1
+            if self.level_weights and len(self.level_weights.sums) != len(column.levels):
+                return False
             return self.shares.shape == (count,) and self.typical in range(count)
         return self.shares.shape == (len(column.special),)
 

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.model.bins import Bins
-from glasskern.model.summaries import ColumnSummary
+from glasskern.model.bins import MOST_LEVELS, Bins
+from glasskern.model.summaries import ColumnSummary, LevelWeights
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.refinement import refined_value_weights
 from glasskern.rows.sorting import sorted_value_weights
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import replace
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Schema
 
 
@@ -37,7 +37,9 @@ def column_summaries(
 ) -> tuple[ColumnSummary, ...]:
     """In two passes: one counts the levels, codes and gaps, and one fills the bins of drift."""
     summaries = []
-    for j, counts in batches.total(partial(_counts, schema)).items():
+    counted = batches.total(partial(_counts, schema))
+    mean_weight = counted.pop("weight") / n_rows  # In other units, the squares might overflow.
+    for j, counts in counted.items():
         if j in values:
             weights = values[j].weights
             rows = weights / (weights.sum() or 1) * (n_rows - counts.sum())
@@ -50,8 +52,11 @@ def column_summaries(
         else summaries[j].level_bins(column, n_rows)
         for j, column in enumerate(schema.columns)
     ]
-    found = batches.total(partial(bin_weights, empty))
-    return tuple(replace(each, bins=empty[j].filled(found[j])) for j, each in enumerate(summaries))
+    found = batches.total(partial(_drift_weights, schema, empty, mean_weight))
+    for j, bins in enumerate(empty):
+        levels = LevelWeights(*found["levels", j]) if ("levels", j) in found else None
+        summaries[j] = replace(summaries[j], bins=bins.filled(found[j]), level_weights=levels)
+    return tuple(summaries)
 
 
 def bin_weights(bins: Sequence[Bins], batch: Batch) -> Sums:
@@ -59,9 +64,23 @@ def bin_weights(bins: Sequence[Bins], batch: Batch) -> Sums:
     return Sums({j: each.weights_of(batch.X[:, j], batch.weights) for j, each in enumerate(bins)})
 
 
+def level_sums(x: Floats, weights: Floats, n_levels: int) -> Floats:
+    """Σ w and Σ w² at each level of an encoded category, as two rows."""
+    slots = np.fmin(x, n_levels).astype(np.intp)  # fmin replaces NaN.
+    return np.array([np.bincount(slots, w, n_levels + 1)[:-1] for w in (weights, weights**2)])
+
+
+def _drift_weights(schema: Schema, bins: Sequence[Bins], unit: float, batch: Batch) -> Sums:
+    sums = bin_weights(bins, batch)
+    for j, column in enumerate(schema.columns):
+        if len(column.levels) > MOST_LEVELS:
+            sums["levels", j] = level_sums(batch.X[:, j], batch.weights / unit, len(column.levels))
+    return sums
+
+
 def _counts(schema: Schema, batch: Batch) -> Sums:
-    """Each column's rows at its levels and pooled levels, or its special codes; then its gaps."""
-    counts = Sums()
+    """The total weight; and each column's rows at its levels or special codes, then its gaps."""
+    counts = Sums(weight=batch.weights.sum())
     # One look at a whole matrix is far quicker than one at each of its columns.
     is_complete = isinstance(batch.X, np.ndarray) and not np.isnan(batch.X).any()
     for j, column in enumerate(schema.columns):
