@@ -143,7 +143,8 @@ def test_a_uniform_density_is_level_up_to_its_bounds(seed):
 @pytest.mark.parametrize("kind", ["learned", "gaussian"])
 def test_rounded_values_give_no_spikes(kind):
     X = np.round(np.random.default_rng(0).normal(size=(1500, 1)))
-    heights = np.exp(gk.PSDDensity(features=kind).fit(X).score_samples([[0], [0.5]]))
+    model = gk.PSDDensity(features=kind, discrete=False).fit(X)
+    heights = np.exp(model.score_samples([[0], [0.5]]))
     assert heights[0] < 1.2 * np.mean(X == 0)
     assert heights[1] > 0.6 * heights[0]
 

@@ -30,7 +30,7 @@ def test_a_continuous_axis_has_no_mass_on_a_limit(least, is_bounded):
 def test_a_skewed_column_with_zeros_integrates_to_one(bounds):
     rng = np.random.RandomState(0)
     x = rng.lognormal(0, 2, 400) * (rng.rand(400) > 0.2)
-    model = gk.PSDDensity(bounds=bounds).fit(x[:, None])
+    model = gk.PSDDensity(discrete=False, bounds=bounds).fit(x[:, None])
     assert fitted_record(model).kind == "table density"
     grid = np.geomspace(1e-14, 1e9, 100_000)
     grid = np.r_[-grid[::-1], grid]

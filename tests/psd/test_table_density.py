@@ -192,9 +192,28 @@ def test_a_gap_that_another_column_settles_is_learned():
     assert np.mean(drawn["paid_on"].isna() != (drawn["status"] == "open")) < 0.01
 
 
-def test_plain_numbers_stay_continuous_and_can_be_filled_and_explained():
+@pytest.mark.parametrize(
+    ("spoil", "is_discrete"),
+    [
+        (lambda x: x, False),
+        (lambda x: x.round(1), False),
+        (lambda x: np.rint(2 * x) / 2, False),
+        (lambda x: np.repeat(x[:40], 10), False),
+        (lambda x: np.rint(20 * x), True),
+        (lambda x: np.maximum(x, 0).round(2), True),
+        (lambda x: np.minimum(x, 1.5), True),
+        (lambda x: np.where(x > 0, 0.93, -1.07), True),
+    ],
+)
+def test_the_values_decide_whether_a_table_is_discrete(spoil, is_discrete):
+    X = spoil(np.random.default_rng(0).normal(size=400))[:, None]
+    drawn = gk.PSDDensity().fit(X).sample(2000, random_state=0)
+    assert (np.isin(drawn, X).mean() > 0.03) == is_discrete
+
+
+def test_a_continuous_density_can_be_filled_and_explained():
     X = np.random.default_rng(0).normal(size=(400, 2)) @ [[1, 0.9], [0, 0.3]]
-    model = gk.PSDDensity().fit(np.rint(5 * X))
+    model = gk.PSDDensity(discrete=False).fit(np.rint(5 * X))
     assert (model.sample(20, random_state=0) % 1 != 0).all()
     given = model.condition({0: 4.0})
     assert_allclose(model.impute(np.array([[4.0, np.nan]])), [[4, given.mean()[0]]])
@@ -254,7 +273,5 @@ def test_a_skewed_table_of_plain_numbers_answers_as_any_other():
     model = gk.PSDDensity().fit(X)
     assert model.condition({1: -0.5}).ppf([0, 1]).tolist() == [-np.inf, np.inf]
     assert model.alpha_ == 0
-    with pytest.raises(ValueError, match="gap"):
-        model.score_samples(np.array([[np.nan, 1.0]]))
     with pytest.warns(UserWarning, match="Give counts, not shares"):
         gk.PSDDensity(frequency_weights=True).fit(X, sample_weight=np.full(500, 0.1))

@@ -45,7 +45,7 @@ class PSDDensity(DensityMixin, DensityBase):
     Args:
         bounds: A box outside which the density is 0.
         discrete: Whether whole numbers, rounded decimals and repeated values carry mass. "auto" is
-            True, unless the table is all numbers, booleans and dates, with no gap.
+            True if a column has text, gaps, dates, whole numbers or a point mass.
         categorical: Columns of numbers that are labels.
         frequency_weights: Whether a row of weight w is w rows, as in a histogram.
         features: "learned" from Gaussian mixtures, or the paper's "gaussian" kernel.
@@ -60,7 +60,7 @@ class PSDDensity(DensityMixin, DensityBase):
 
     _takes_any_table = True
     _is_table = False
-    """Set on the copy that is fitted, with `_is_plain`, `_is_discrete` and `_types`."""
+    """Set on the copy that is fitted, with `_is_discrete` and `_types`."""
 
     def __init__(
         self,
@@ -228,8 +228,12 @@ class PSDDensity(DensityMixin, DensityBase):
         Plain numbers get the first, unless they are discrete, counted by weights, or skewed.
         """
         plain = None if as_list(self.categorical) else table_density.plain_numbers(given)
-        self._is_plain = plain is not None
-        self._is_discrete = plain is None if self.discrete == "auto" else bool(self.discrete)
+        if self.discrete != "auto":
+            self._is_discrete = bool(self.discrete)
+        else:
+            self._is_discrete = not plain or (
+                self._allows_table and table_density.holds_discrete_values(*plain)
+            )
         self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
         if plain and not (self._is_discrete or self.frequency_weights):
             self._is_table = self._allows_table and table_density.is_skewed(plain[1])
@@ -256,20 +260,18 @@ class PSDDensity(DensityMixin, DensityBase):
                 f"With frequency_weights, the weights count rows, but they add up to "
                 f"{weights.sum():.3g} for {len(weights):,} rows. Give counts, not shares."
             )
-        counts = weights if are_copies else weights / weights.mean()
+        limits = self._checked_limits(training)
+        X, counts = table_density.table_rows(training, are_copies)
         axes = table_density.table_axes(
-            training, counts, self._is_discrete, self._checked_limits(training)
+            training.schema, X, counts, are_copies, self._is_discrete, limits
         )
-        density, certificate = fit_table(
-            axes, training.whole.X, counts, are_copies, self._settings(), progress
-        )
+        density, certificate = fit_table(axes, X, counts, are_copies, self._settings(), progress)
         return TableDensityRecord(
             **training.record_fields(),
             certificate=certificate,
             density=density,
             types=self._types,
             choices={"alpha": 0.0},
-            takes_gaps=self._is_discrete or not self._is_plain,
         )
 
     @property
@@ -310,8 +312,7 @@ class PSDDensity(DensityMixin, DensityBase):
             raise ValueError(
                 f"Column {column.name!r} needs a finite value within its bounds; got {value!r}."
             )
-        centre, spread = density.centre[density.shown[j]], density.scale[density.shown[j]]
-        if abs(x - centre) > _FAR * spread:
+        if abs(density.standard(np.array([x]), [density.shown[j]])[0]) > _FAR:
             warn(
                 f"Column {column.name!r} is set to {value!r}, over {_FAR} standard deviations from "
                 "its mean. So far from the data, the conditional density says little."

@@ -7,10 +7,14 @@ import numpy as np
 from glasskern.estimators.shared.density import DensityBase, random_numbers
 from glasskern.evaluation import scores
 from glasskern.functions.gaussian.density import Limits
+from glasskern.functions.warp import Warp
+from glasskern.psd.calendar import calendar_warp, local_times
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import quote_columns
+from glasskern.tables.moments import DAY
+from glasskern.tables.schema import Column
 
 
 class PSDIntensity(DensityBase):
@@ -66,6 +70,11 @@ class PSDIntensity(DensityBase):
     def _total(self, training: TrainingSet) -> float:
         return float(training.whole.weights.sum())
 
+    def _warp(self, column: Column, x: Floats, weights: Floats, values: Floats) -> Warp | None:
+        clock = _calendar(x, weights, column.zone) if column.kind == "date" else None
+        far = super()._warp(column, x, weights, clock(values) if clock else values)
+        return clock.then(far) if clock and far else clock or far
+
     def _limits(self, training: TrainingSet) -> Limits:
         given, X = super()._limits(training), training.whole.X
         if len(X) == 1 and any(None in ends for ends in given):
@@ -82,3 +91,13 @@ class PSDIntensity(DensityBase):
             (float(x.min()) if low is None else low, float(x.max()) if high is None else high)
             for x, (low, high) in zip(X.T, given, strict=True)
         )
+
+
+def _calendar(x: Floats, weights: Floats, zone: str | None) -> Warp | None:
+    """Events that are dated by the week or the month have none, and stay spread over that time."""
+    moments, places = np.unique(x, return_inverse=True)
+    times = local_times(moments, zone) % DAY
+    slot = 0 if (times % 1).any() else int(np.gcd.reduce(times.astype(int), initial=DAY))
+    if slot == DAY and (np.diff(moments) > 2 * DAY).all():
+        return None
+    return calendar_warp(moments, np.asarray(np.bincount(places, weights), float), zone, slot)

@@ -30,7 +30,8 @@ class KernelLogisticClassifier(SaturnnFamily):
         width: The number of neurons in the network whose kernel this is.
         radius: Their kinks lie in [−radius, radius].
         alpha: α, or "auto" to choose it by the evidence.
-        scale: Whether to map each column's training range to [−radius, radius].
+        scale: Whether to map each column's training range to [−radius, radius], with any far
+            values drawn in.
         random_state: The seed of the tangent kernel's neurons. The expected kernel draws nothing.
         tol: The gap to reach, relative to the objective.
         max_iter: The most Newton steps.
@@ -70,11 +71,11 @@ class KernelLogisticClassifier(SaturnnFamily):
         check_positive("alpha", self.alpha, also=("auto",))
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
-        table, summaries, scales = self._survey(training)
+        table, summaries, scales, warps = self._survey(training)
         if self.kernel == "expected":
-            kernel = bind_expected(training.whole.X, scales, self.width)
+            kernel = bind_expected(table.whole.X, scales, self.width)
         else:
-            kernel = bind_tangent(training.whole.X, scales, self._draw_start(len(scales)))
+            kernel = bind_tangent(table.whole.X, scales, self._draw_start(len(scales)))
         alpha = None if self.alpha == "auto" else float(self.alpha)
         fit = fit_kernel(kernel, table, summaries, alpha, self.tol, self.max_iter, progress)
         a, dual_coef = fit.dual_coef, np.zeros(len(training.kept))
@@ -87,7 +88,7 @@ class KernelLogisticClassifier(SaturnnFamily):
             arrays={"dual_coef": dual_coef},
             takes_gaps=False,
             predictors=(
-                centred_predictor(LINEAR, constant, curves, training, summaries, fit.freedoms),
+                centred_predictor(LINEAR, constant, curves, training, warps, fit.freedoms),
             ),
             head=LogitHead(training.classes),
         )

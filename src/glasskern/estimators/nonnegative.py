@@ -11,7 +11,6 @@ from sklearn.base import RegressorMixin
 from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.base import Estimator
-from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.evaluation import scores
 from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
@@ -99,7 +98,6 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
         if self.features == "learned":
             centre, basis = _learned_basis(training, unit, settings.alpha, progress)
         else:
-            warn_of_squeezed_columns(training)
 
             def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
                 factor, _ = _least_squares(
@@ -108,7 +106,7 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
                 predicted = np.sum((phi[held] @ factor) ** 2, axis=1)
                 return float(weights[held] @ (predicted - y[held]) ** 2)
 
-            basis = choose_kernel(X, weights, settings, held_out_loss, progress)
+            basis = choose_kernel(X, weights, settings, held_out_loss, progress, y=y)
         factor, certificate = _least_squares(
             basis.rows, y, weights, basis.alpha, self.tol, self.max_iter, progress
         )

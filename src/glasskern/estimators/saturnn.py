@@ -39,7 +39,8 @@ class SaturnnClassifier(SaturnnFamily):
         radius: The kinks start in [−radius, radius].
         max_distance: The paper's R. "auto" takes the norm of the expected-kernel fit; None sets
             no limit (SATURNN∞), which leaves `max_iter` as the only guard against overfitting.
-        scale: Whether to map each column's training range to [−radius, radius].
+        scale: Whether to map each column's training range to [−radius, radius], with any far
+            values drawn in.
         random_state: The seed of the start.
         tol: Training ends when ten steps lower the loss by less than this share.
         max_iter: The most steps.
@@ -92,8 +93,8 @@ class SaturnnClassifier(SaturnnFamily):
         check_positive("max_distance", self.max_distance, also=("auto", None))
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
-        table, summaries, scales = self._survey(training)
-        X, y, weights = training.whole.X, training.whole.y, training.whole.weights
+        table, summaries, scales, warps = self._survey(training)
+        X, y, weights = table.whole.X, table.whole.y, table.whole.weights
         if self.max_distance == "auto":
             kernel = bind_expected(X, scales, self.width)
             fit = fit_kernel(
@@ -116,7 +117,7 @@ class SaturnnClassifier(SaturnnFamily):
             },
             takes_gaps=False,
             predictors=tuple(
-                centred_predictor(name, each.constant, each.curves(), training, summaries)
+                centred_predictor(name, each.constant, each.curves(), training, warps)
                 for name, each in ((LINEAR, psi), (_LINEARIZED, linear))
             ),
             head=LogitHead(training.classes),

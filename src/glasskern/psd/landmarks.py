@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
 from glasskern.functions.gaussian.kernel import gaussian_kernel
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # What "auto" gives, and the most for which dense matrices of landmarks × landmarks are practical.
 _AUTOMATIC, _MOST = 100, 5000
@@ -29,13 +29,13 @@ def landmark_count(count: int | str | None, n_rows: int) -> int:
     return wanted
 
 
-def choose_landmarks(Z: Floats, count: int | str | None, rng: np.random.RandomState) -> Floats:
-    """Distinct rows: all for None, else `count` of them, spread by k-means++ seeding."""
-    wanted = landmark_count(count, len(Z))
-    distinct = np.unique(Z[rng.permutation(len(Z))[:_SEARCHED_ROWS]], axis=0)
-    if len(distinct) <= wanted:
-        return distinct
-    return np.array(kmeans_plusplus(distinct, wanted, random_state=rng)[0])
+def landmark_rows(Z: Floats, count: int | str | None, rng: np.random.RandomState) -> Ints:
+    """The places of distinct rows: all for None, else `count`, spread by k-means++ seeding."""
+    wanted, searched = landmark_count(count, len(Z)), rng.permutation(len(Z))[:_SEARCHED_ROWS]
+    distinct = searched[np.unique(Z[searched], axis=0, return_index=True)[1]]
+    if len(distinct) > wanted:
+        distinct = distinct[kmeans_plusplus(Z[distinct], wanted, random_state=rng)[1]]
+    return distinct
 
 
 def whitening(landmarks: Floats, widths: Floats) -> Floats:

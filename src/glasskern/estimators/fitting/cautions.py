@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from glasskern.additive.fit import AdditiveFit
 from glasskern.additive.results.conflicts import Conflict
 from glasskern.model.terms import Key
-from glasskern.rows.training import TrainingSet
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.far_values import warn_if_squeezed
 from glasskern.tables.schema import Schema
 
 
@@ -16,11 +14,6 @@ def warn_about(fit: AdditiveFit, schema: Schema) -> None:
     _warn_of_far_values(fit, schema)
     warn_if_contradicted([fit.conflicts], schema)
     _warn_if_dispersion_is_open(fit, schema)
-
-
-def warn_of_squeezed_columns(training: TrainingSet) -> None:
-    """For a model that scales each column as a whole, so that a far value squeezes the rest."""
-    warn_if_squeezed([each.values for each in training.values.values()], training.schema.names)
 
 
 def warn_of_absent_terms(smoothed: Iterable[Key], fit: AdditiveFit, schema: Schema) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 from glasskern.functions.gaussian.density import Limits
 from glasskern.functions.table.axis import ORDINARY, TableAxis
 from glasskern.model.record import TableDensityRecord
-from glasskern.psd.table.axes import number_axis
+from glasskern.psd.table.axes import are_discrete, number_axis
 from glasskern.rows.given import GivenRows
+from glasskern.rows.observations import row_order, without_copies
 from glasskern.rows.training import TrainingSet, table_in_parts
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list, as_name
@@ -34,6 +35,13 @@ def plain_numbers(given: GivenRows) -> tuple[Schema, Floats] | None:
         return None
     X = schema.encode(frame)
     return None if np.isnan(X).any() else (schema, X)
+
+
+def holds_discrete_values(schema: Schema, X: Floats) -> bool:
+    """Whether any column of plain numbers does. Dates do, since they may follow a calendar."""
+    if any(column.kind == "date" for column in schema.columns):
+        return True
+    return any(map(are_discrete, without_copies(X, np.ones(len(X)))[0].T))
 
 
 def is_skewed(X: Floats) -> bool:
@@ -71,11 +79,22 @@ def table_schema(given: GivenRows, categorical: Any, frequency_weights: bool) ->
     return schema
 
 
+def table_rows(training: TrainingSet, frequency_weights: bool) -> tuple[Floats, Floats]:
+    """The rows in an order of their own, and how many rows each stands for."""
+    X, weights = training.whole.X, training.whole.weights
+    if frequency_weights:
+        order, _ = row_order(list(X.T), weights)
+        return X[order], weights[order]
+    with_levels = [j for j, column in enumerate(training.schema.columns) if column.has_levels]
+    X, weights = without_copies(X, weights, with_levels)
+    return X, weights / weights.mean()
+
+
 def table_axes(
-    training: TrainingSet, counts: Floats, is_discrete: bool, limits: Limits
+    schema: Schema, X: Floats, counts: Floats, are_copies: bool, is_discrete: bool, limits: Limits
 ) -> tuple[TableAxis, ...]:
     axes = []
-    for column, x, ends in zip(training.schema.columns, training.whole.X.T, limits, strict=True):
+    for column, x, ends in zip(schema.columns, X.T, limits, strict=True):
         if np.isnan(x).all():
             raise ValueError(
                 f"Column {column.name!r} has only gaps, so it has no density. Drop it."
@@ -84,7 +103,8 @@ def table_axes(
             levels = np.arange(len(column.levels), dtype=float)
             axes.append(TableAxis(levels, has_gaps=bool(np.isnan(x).any())))
         else:
-            axes.append(number_axis(x, counts, is_discrete, ends))
+            zone = (column.clock or column.zone or "") if column.kind == "date" else None
+            axes.append(number_axis(x, counts, is_discrete, ends, are_copies=are_copies, zone=zone))
     return tuple(axes)
 
 

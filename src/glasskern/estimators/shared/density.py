@@ -8,12 +8,15 @@ from sklearn.utils import check_random_state
 
 from glasskern.estimators.arguments.boxes import read_box
 from glasskern.estimators.base import Estimator
-from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.functions.gaussian.density import Density, Limits, as_arrays
+from glasskern.functions.warp import Warp, warped
 from glasskern.model.record import DensityRecord
 from glasskern.psd.density.fit import fit_learned, fit_on_landmarks
 from glasskern.psd.density.points import StandardPoints
 from glasskern.psd.settings import PSDArguments
+from glasskern.psd.standard_units import centre_and_scale
+from glasskern.rows.far_values import far_value_warp
+from glasskern.rows.observations import without_copies
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_seed
 from glasskern.runtime.progress import Progress
@@ -21,7 +24,7 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.restoring import as_cells
-from glasskern.tables.schema import Schema
+from glasskern.tables.schema import Column, Schema
 
 _MOST_COLUMNS = 50
 
@@ -79,13 +82,16 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
 
     def _solve(self, training: TrainingSet, progress: Progress) -> Any:
         X, names, limits = training.whole.X, training.schema.names, self._checked_limits(training)
-        low, high = as_arrays(limits)
-        rows, weights = X, training.whole.weights
-        if self.bandwidth != "auto":  # Nothing then counts rows, so a weight of 2 is the row twice.
+        if self.bandwidth == "auto":
+            rows, weights = without_copies(X, training.whole.weights)
+        else:  # Nothing then counts rows, so a weight of 2 is the row twice.
             rows, row_of = np.unique(X, axis=0, return_inverse=True)
-            weights = np.asarray(np.bincount(row_of.ravel(), weights), float)
-        points = StandardPoints.of(rows, weights, low, high)
-        warn_of_squeezed_columns(training)
+            weights = np.asarray(np.bincount(row_of.ravel(), training.whole.weights), float)
+        each = zip(training.schema.columns, rows.T, training.values.values(), strict=True)
+        warps = tuple(self._warp(column, x, weights, own.values) for column, x, own in each)
+        warps = warps if any(warps) else ()
+        low, high = (warped(end, warps) for end in as_arrays(limits))
+        points = StandardPoints.of(warped(rows, warps), weights, low, high)
         _warn_if_flat(points, training.schema)
         fitter = fit_learned if self.features == "learned" else fit_on_landmarks
         fit = fitter(points, self._settings(), progress)
@@ -94,11 +100,20 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
             certificate=fit.certificate,
             choices=fit.choices,
             density=Density(
-                fit.form, points.centre, points.scale, limits, tuple(range(len(names)))
+                fit.form, points.centre, points.scale, limits, tuple(range(len(names))), warps
             ),
             takes_gaps=False,
             total=self._total(training),
         )
+
+    def _warp(self, column: Column, x: Floats, weights: Floats, values: Floats) -> Warp | None:
+        """Learned features have their own widths, so only a few very far values trouble them."""
+        warp = far_value_warp(values)
+        if warp and self.features == "learned":
+            low, high = np.quantile(values, [0.05, 0.95])
+            (_,), (spread,) = centre_and_scale(values[:, None], np.ones(len(values)))
+            return warp if spread > high - low else None
+        return warp
 
     def _log_density(self, X: Any) -> Floats:
         return self._fitted.density.log_density(self._encode(X))

@@ -19,7 +19,6 @@ from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.base import Estimator
-from glasskern.estimators.fitting.cautions import warn_of_squeezed_columns
 from glasskern.families.base import Family
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
@@ -212,7 +211,6 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         self, training: TrainingSet, z: Floats, n_rows: float, progress: Progress
     ) -> ChosenBasis:
         X, weights, ones = training.whole.X, training.whole.weights, np.ones(len(z))
-        warn_of_squeezed_columns(training)
 
         def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
             loss, held_loss = (self._loss(z[i], weights[i], ones[i], n_rows) for i in (fit, held))

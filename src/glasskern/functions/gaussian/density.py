@@ -1,5 +1,7 @@
 """A fitted density in the user's units, with its marginals, conditionals, moments and draws."""
 
+from itertools import combinations_with_replacement, product
+
 import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import logsumexp
@@ -8,6 +10,7 @@ from glasskern.functions.gaussian import sampling
 from glasskern.functions.gaussian.boxes import interval_probability
 from glasskern.functions.gaussian.form import GaussianForm, SignedSum
 from glasskern.functions.gaussian.sampling import BLOCK_CELLS, REACH
+from glasskern.functions.warp import Warps, warped
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Value, replace
 
@@ -29,6 +32,7 @@ class Density(Value, frozen=True):
     """A form in (x − centre)/scale that integrates to 1 within `bounds`, and is 0 outside.
 
     The density is that of the form's columns listed in `shown`; the others are integrated out.
+    With `warps`, x is first replaced by its image, and the density is times their slopes.
     """
 
     form: GaussianForm
@@ -36,12 +40,14 @@ class Density(Value, frozen=True):
     scale: Floats
     bounds: Limits
     shown: tuple[int, ...]
+    warps: Warps = ()
 
     def _check(self) -> None:
         size = self.form.means.shape[1]
         self._require(self.centre.shape == self.scale.shape == (size,), "sizes must agree")
         self._require(len(self.bounds) == size and (self.scale > 0).all(), "sizes must agree")
         self._require(len(set(self.shown) & set(range(size))) == len(self.shown) > 0, "bad columns")
+        self._require(len(self.warps) in (0, size), "sizes must agree")
 
     @property
     def support(self) -> tuple[Floats, Floats]:
@@ -51,10 +57,13 @@ class Density(Value, frozen=True):
     def log_density(self, X: Floats) -> Floats:
         shown, (low, high) = list(self.shown), self.support
         inside = ((low <= X) & (high >= X)).all(axis=1)
-        Z = np.clip((X[inside] - self.centre[shown]) / self.scale[shown], -_FARTHEST, _FARTHEST)
+        Z = np.clip(self.standard(X[inside], shown), -_FARTHEST, _FARTHEST)
         result = np.full(len(X), -np.inf)
         values = self._log_joint(Z) if len(shown) == len(self.centre) else self._log_marginal(Z)
         result[inside] = values - np.log(self.scale[shown]).sum()
+        for x, warp in zip(X.T, self._warps_of(shown), strict=False):
+            if warp:
+                result += np.log(warp.slopes(x))
         return result
 
     def probability(self, low: Floats, high: Floats) -> float:
@@ -63,7 +72,7 @@ class Density(Value, frozen=True):
         if (lows >= highs).any():
             return 0.0
         terms = self.form.expanded()
-        masses = terms.gaussians.masses(self._standard(lows), self._standard(highs))
+        masses = terms.gaussians.masses(self.standard(lows), self.standard(highs))
         return float(np.clip(terms.weights @ masses, 0, 1))
 
     def marginal(self, columns: list[int]) -> "Density":
@@ -72,23 +81,33 @@ class Density(Value, frozen=True):
     def given(self, columns: list[int], values: Floats) -> "Density":
         fixed = [self.shown[j] for j in columns]
         rest = [j for j in range(len(self.centre)) if j not in fixed]
-        standard = np.clip((values - self.centre[fixed]) / self.scale[fixed], -_FARTHEST, _FARTHEST)
+        standard = np.clip(self.standard(values, fixed), -_FARTHEST, _FARTHEST)
         form = self.form.given(fixed, standard).normalised(*(end[rest] for end in self._box))
         bounds = tuple(self.bounds[j] for j in rest)
         shown = tuple(rest.index(j) for j in self.shown if j in rest)
-        return Density(form, self.centre[rest], self.scale[rest], bounds, shown)
+        return Density(
+            form, self.centre[rest], self.scale[rest], bounds, shown, self._warps_of(rest)
+        )
+
+    def means(self) -> Floats:
+        terms = self.form.expanded()
+        mass, first = (terms.weights @ each for each in terms.gaussians.first_moments(*self._box))
+        means: Floats = self.centre + self.scale * first / mass
+        for j in filter(self._is_warped, self.shown):
+            means[j] = self._warped_moment(terms, [j], np.zeros(1)) / mass
+        return means[list(self.shown)]
 
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the covariance."""
-        terms, shown = self.form.expanded(), list(self.shown)
-        mass, first, second = (
-            np.tensordot(terms.weights, m, 1) for m in terms.gaussians.moments(*self._box)
-        )
-        mean = first / mass
-        covariance = ((second + second.T) / 2 / mass - np.outer(mean, mean)) * np.outer(
-            self.scale, self.scale
-        )
-        return (self.centre + self.scale * mean)[shown], covariance[np.ix_(shown, shown)]
+        terms, shown, means = self.form.expanded(), list(self.shown), self.means()
+        mass, first, second = _integrals(terms, *self._box)
+        covariance = (second + second.T) / 2 / mass - np.outer(first, first) / mass**2
+        covariance = (covariance * np.outer(self.scale, self.scale))[np.ix_(shown, shown)]
+        for a, b in combinations_with_replacement(range(len(shown)), 2):
+            if self._is_warped(shown[a]) or self._is_warped(shown[b]):
+                moment = self._warped_moment(terms, [shown[a], shown[b]], means[[a, b]])
+                covariance[a, b] = covariance[b, a] = moment / mass
+        return means, covariance
 
     def filled(self, X: Floats) -> Floats:
         """Each gap as its mean, given the row's other values, which are held within the bounds."""
@@ -96,7 +115,7 @@ class Density(Value, frozen=True):
         for row in np.flatnonzero(np.isnan(X).any(axis=1)):
             known = np.flatnonzero(~np.isnan(X[row])).tolist()
             rest = self.given(known, within[row, known]) if known else self
-            result[row, np.isnan(X[row])] = rest.moments()[0]
+            result[row, np.isnan(X[row])] = rest.means()
         return result
 
     def cdf(self, x: Floats) -> Floats:
@@ -105,7 +124,7 @@ class Density(Value, frozen=True):
         if self._hides_bounds:
             return np.array([self.probability(np.array([-np.inf]), each) for each in x[:, None]])
         weights, means, sd = self._normals()
-        z = np.clip((x - self.centre[j]) / self.scale[j], low[j], high[j])[:, None]
+        z = np.clip(self.standard(x[:, None], [j]), low[j], high[j])
         blocks = row_blocks(len(z), max(1, BLOCK_CELLS // len(weights)))
         below = [
             interval_probability((low[j] - means) / sd, (z[b] - means) / sd) @ weights
@@ -118,9 +137,7 @@ class Density(Value, frozen=True):
         (j,), (low, high), ((first,), (last,)) = self.shown, self._box, self.support
         weights, means, sd = self._normals()
         if self._hides_bounds:
-            reach = self.centre[j] + self.scale[j] * np.array(
-                [means - REACH * sd, means + REACH * sd]
-            )
+            reach = self.values_at(np.r_[means - REACH * sd, means + REACH * sd][:, None], [j])
             ends = max(first, reach.min()), min(last, reach.max())
             x = find_root(lambda x, q: self.cdf(x) - q, ends, args=(levels,)).x
         else:
@@ -128,17 +145,27 @@ class Density(Value, frozen=True):
             for rows in row_blocks(len(z), max(1, BLOCK_CELLS // len(weights))):
                 each = np.broadcast_to(weights, (len(z[rows]), len(weights)))
                 z[rows] = sampling.quantiles(each, means, sd, low[j], high[j], levels[rows])
-            x = self.centre[j] + self.scale[j] * z
+            x = self.values_at(z[:, None], [j])[:, 0]
         return np.select([levels == 0, levels == 1], [first, last], np.clip(x, first, last))
 
     def sample(self, n: int, rng: np.random.RandomState) -> Floats:
-        X = self.centre + self.scale * sampling.draw(self.form, *self._box, n, rng)
+        X = self.values_at(sampling.draw(self.form, *self._box, n, rng))
         return np.clip(X[:, list(self.shown)], *self.support)
+
+    def standard(self, X: Floats, columns: list[int] | None = None) -> Floats:
+        """Rows, or one row, in the form's units. They hold these of its columns, or else all."""
+        own = list(range(len(self.centre))) if columns is None else columns
+        return (warped(X, self._warps_of(own)) - self.centre[own]) / self.scale[own]
+
+    def values_at(self, Z: Floats, columns: list[int] | None = None) -> Floats:
+        """The inverse of `standard`."""
+        own = list(range(len(self.centre))) if columns is None else columns
+        return warped(self.centre[own] + self.scale[own] * Z, self._warps_of(own), back=True)
 
     @property
     def _box(self) -> tuple[Floats, Floats]:
         low, high = as_arrays(self.bounds)
-        return self._standard(low), self._standard(high)
+        return self.standard(low), self.standard(high)
 
     @property
     def _hides_bounds(self) -> bool:
@@ -146,8 +173,39 @@ class Density(Value, frozen=True):
             ends != (None, None) for j, ends in enumerate(self.bounds) if j not in self.shown
         )
 
-    def _standard(self, x: Floats) -> Floats:
-        return (x - self.centre) / self.scale
+    def _warps_of(self, columns: list[int]) -> Warps:
+        return tuple(self.warps[j] for j in columns) if self.warps else ()
+
+    def _is_warped(self, j: int) -> bool:
+        return any(self._warps_of([j]))
+
+    def _lines(self, j: int) -> list[tuple[float, float, float, float]]:
+        """(low, high, a, b) for each interval of z in which column j is a + b·z."""
+        (warp,) = self._warps_of([j]) or (None,)
+        if not warp:
+            return [(-np.inf, np.inf, self.centre[j], self.scale[j])]
+        z = (warp.images - self.centre[j]) / self.scale[j]
+        slopes, ends = np.diff(warp.knots) / np.diff(z), np.r_[-np.inf, z[1:-1], np.inf]
+        return list(zip(ends, ends[1:], warp.knots[1:] - slopes * z[1:], slopes, strict=False))
+
+    def _warped_moment(self, terms: SignedSum, columns: list[int], means: Floats) -> float:
+        """∫ ∏ (xⱼ − meanⱼ)·f for one or two columns, summed over boxes in which they are linear."""
+        is_bounded = np.isfinite(self._box).any(axis=0)
+        kept = np.union1d(columns, np.flatnonzero(is_bounded)).tolist()
+        terms, total = SignedSum(terms.weights, terms.gaussians.marginal(kept)), 0.0
+        for lines in product(*map(self._lines, columns)):
+            # Each factor, as its coefficients of 1 and of each z.
+            (low, high), factors = (end[kept] for end in self._box), np.eye(len(kept) + 1)[[0, 0]]
+            for factor, j, mean, line in zip(factors, columns, means, lines, strict=False):
+                k = kept.index(j)
+                low[k], high[k] = max(low[k], line[0]), min(high[k], line[1])
+                factor[0], factor[k + 1] = line[2] - mean, line[3]
+            if (low < high).all():
+                mass, first, second = _integrals(terms, low, high)
+                total += (
+                    factors[0] @ np.block([[mass, first], [first[:, None], second]]) @ factors[1]
+                )
+        return total
 
     def _normals(self) -> tuple[Floats, Floats, Floats]:
         terms, (j,) = self.form.expanded(), self.shown
@@ -184,3 +242,8 @@ class Density(Value, frozen=True):
             size, sign = logsumexp(logs, axis=1, b=weights, return_sign=True)
             values[rows] = np.where(sign > 0, size, -np.inf)
         return values
+
+
+def _integrals(terms: SignedSum, low: Floats, high: Floats) -> list[Floats]:
+    """∫f, ∫z·f and ∫zzᵀ·f over the box."""
+    return [np.tensordot(terms.weights, each, 1) for each in terms.gaussians.moments(low, high)]

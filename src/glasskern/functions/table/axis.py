@@ -90,5 +90,5 @@ class TableAxis(Value, frozen=True):
     def nearest(self, x: Floats) -> Floats:
         """The nearest values that the column can hold."""
         if self.ordinary:
-            return self.ordinary.rounded(x)
+            return self.ordinary.nearest(x)
         return self.values[np.abs(x[:, None] - self.values).argmin(axis=1)]

@@ -81,6 +81,7 @@ class DensityView:
     sides: tuple[Side, ...]
     marginals: dict[tuple[int, ...], Marginal]
     left_out: int
+    is_averaged: bool
 
     @property
     def title(self) -> str:
@@ -105,6 +106,8 @@ class DensityView:
             lines.append(f"From dark to light, contours hold {shares}% of the {what} in view.")
         if not all(marginal.is_exact for marginal in marginals):
             lines.append("Estimated from random draws of the model, and lightly smoothed.")
+        if self.is_averaged:
+            lines.append("The rate is averaged over the hours and the days of the calendar.")
         return lines
 
 
@@ -125,13 +128,16 @@ def density_view(record: DensityRecord, mass: Mass, term: Any = None) -> Density
         heights = (source.exact if is_exact else source.estimated)(shown, grids)
         scale = mass.total * np.prod([side.size for side in own])
         bars = None
-        if len(group) == 1 and (histogram := histogram_of(record, shown[0])):
+        # Where far values are left out of the picture, one bar would hold all that is in it.
+        is_cut = not mass.fills_bounds and source.warp(shown[0])
+        if len(group) == 1 and not is_cut and (histogram := histogram_of(record, shown[0])):
             # A bin that a bound cuts holds its rows in what is left of it.
             edges = np.clip(histogram.edges, *(end[shown[0]] for end in record.density.support))
             widths = np.diff(edges)
             bars = scale * histogram.shares / np.where(widths > 0, widths, np.inf), edges
         marginals[group] = Marginal(own, grids, scale * heights, bars, is_exact)
-    return DensityView(mass, sides, marginals, left_out)
+    is_averaged = any(map(source.fine_calendar, columns, (side.ends for side in sides)))
+    return DensityView(mass, sides, marginals, left_out, is_averaged)
 
 
 def chosen_columns(record: Record, term: Any) -> list[int]:
@@ -150,6 +156,10 @@ def _side(record: DensityRecord, mass: Mass, source: Marginals, j: int) -> Side:
     if not mass.fills_bounds:
         histogram = histogram_of(record, j)
         low, high = histogram.edges[[0, -1]] if histogram else source.bulk(j)
+        if warp := source.warp(j):  # Far values, which it draws in, would squeeze the picture too.
+            slopes = warp.slopes(warp.knots[:-1])
+            near = np.flatnonzero(slopes > 0.1 * slopes.max())
+            low, high = warp.knots[[near[0], near[-1] + 1]]
         margin = 0.1 * (high - low)
         ends = np.clip([low - margin, high + margin], *ends)
     if column.kind == "time":

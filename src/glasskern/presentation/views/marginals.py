@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 from glasskern.functions.gaussian.density import Density, as_arrays
 from glasskern.functions.gaussian.gaussians import Gaussians
 from glasskern.presentation.views.stops import cell_edges
+from glasskern.functions.warp import Warp
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
@@ -16,6 +17,8 @@ from glasskern.runtime.values import Floats
 _BUDGET = 20_000_000
 _LEAST_DRAWS, _MOST_DRAWS = 20_000, 600_000
 _BLOCK_CELLS = 1_000_000
+# Of a calendar, in one picture. More would fall between its points.
+_MOST_CHANGES = 60
 
 
 class Marginals:
@@ -36,7 +39,20 @@ class Marginals:
     def exact(self, columns: tuple[int, ...], grids: list[Floats]) -> Floats:
         mesh = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
         logs = self._density.marginal(list(columns)).log_density(mesh.reshape(-1, len(grids)))
-        return np.exp(logs).reshape(mesh.shape[:-1])
+        heights = np.exp(logs).reshape(mesh.shape[:-1])
+        for k, (j, x) in enumerate(zip(columns, grids, strict=True)):
+            if calendar := self.fine_calendar(j, x[[0, -1]]):
+                mean_slope = np.ptp(calendar(x)) / np.ptp(x)
+                heights *= mean_slope / calendar.slopes(mesh[..., k])
+        return heights
+
+    def warp(self, column: int) -> Warp | None:
+        return self._density.warps[self._density.shown[column]] if self._density.warps else None
+
+    def fine_calendar(self, column: int, ends: Floats) -> Warp | None:
+        """One that changes too often between these ends to be drawn. Its mean rate stands in."""
+        warp = self.warp(column)
+        return warp if warp and np.ptp(np.searchsorted(warp.knots, ends)) > _MOST_CHANGES else None
 
     def estimated(self, columns: tuple[int, ...], grids: list[Floats]) -> Floats:
         """On even grids. Each point has the cell around it, and so half a cell at an end."""
@@ -66,7 +82,7 @@ class Marginals:
         counts = rng.multinomial(np.clip(_BUDGET // len(shares), _LEAST_DRAWS, _MOST_DRAWS), shares)
         parts = zip(counts, proposal.means, np.linalg.cholesky(proposal.covariances), strict=True)
         Z = np.vstack([mean + rng.normal(size=(n, size)) @ root.T for n, mean, root in parts])
-        X, (low, high) = density.centre + density.scale * Z, as_arrays(density.bounds)
+        X, (low, high) = density.values_at(Z), as_arrays(density.bounds)
         inside = ((low <= X) & (high >= X)).all(axis=1)
         Z, logs = Z[inside], np.empty(inside.sum())
         for rows in row_blocks(len(Z), max(1, _BLOCK_CELLS // (len(shares) + size**2))):

@@ -6,13 +6,16 @@ from functools import cache
 import numpy as np
 
 from glasskern.functions.gaussian.kernel import gaussian_kernel
+from glasskern.functions.warp import warped
 from glasskern.model.heads.bases import KernelBasis
 from glasskern.psd.conditional.basis import ChosenBasis
-from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
+from glasskern.psd.landmarks import landmark_count, landmark_rows, whitening
 from glasskern.psd.search import climb, splits
 from glasskern.psd.settings import PSDSettings
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.standard_units import centre_and_scale, standardised
+from glasskern.rows.far_values import far_value_warp
+from glasskern.rows.observations import observations
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 
@@ -31,18 +34,33 @@ def choose_kernel(
     progress: Progress,
     *,
     constant: bool = False,
+    y: Floats | None = None,
 ) -> ChosenBasis:
     """The kernel's features at the bandwidth and α with the least held-out loss.
 
-    With `constant`, the rows' features start with a 1 that the basis's mixing leaves out.
+    With `constant`, the rows' features start with a 1 that the basis's mixing leaves out. The
+    target `y` tells apart rows that are equal in X.
     """
     n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
-    centre, scale = centre_and_scale(X, weights)
+    order, starts = observations(list(X.T) if y is None else [*X.T, y], weights)
+    warps = tuple(far_value_warp(np.unique(x)) for x in X.T)
+    bulk = warped(X[order], warps)
+    centre, scale = centre_and_scale(bulk, weights[order])
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
     Z, rng = standardised(X, centre, scale), settings.rng
-    folds = splits(len(Z), rng, _SEARCHED_ROWS) if len(Z) > 1 else []
+    owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(X)))
+    folds = [
+        (order[np.isin(owners, fit)], order[np.isin(owners, held)])
+        for fit, held in (splits(len(starts), rng, _SEARCHED_ROWS) if len(starts) > 1 else [])
+    ]
     searched = np.concatenate(folds[0]) if folds else np.arange(1)
-    some_landmarks = choose_landmarks(Z, settings.few_landmarks, rng)
+    candidates = standardised(bulk[starts], centre, scale)
+
+    def landmarks_of(count: int | str) -> Floats:
+        """Spread evenly with far values drawn in, or those would take them all."""
+        return Z[order[starts[landmark_rows(candidates, count, rng)]]]
+
+    some_landmarks = landmarks_of(settings.few_landmarks)
 
     def features(rows: Floats, landmarks: Floats, widths: Floats, mixing: Floats) -> Floats:
         phi = gaussian_kernel(rows, landmarks, widths) @ mixing
@@ -64,7 +82,7 @@ def choose_kernel(
     bandwidths = [settings.bandwidth] if settings.bandwidth else usual * 1.6 ** np.arange(-6, 7)
     alphas = [settings.alpha] if settings.alpha else 1e-3 * 5.0 ** np.arange(-4, 5)
     bandwidth, alpha = climb(score, [list(bandwidths), list(alphas)])
-    landmarks = choose_landmarks(Z, n_landmarks, rng)
+    landmarks = landmarks_of(n_landmarks)
     widths = np.full(Z.shape[1], bandwidth)
     mixing = whitening(landmarks, widths)
     return ChosenBasis(

@@ -21,7 +21,7 @@ from glasskern.psd.density.likelihood import (
 )
 from glasskern.psd.density.mixtures import Mixture, fit_mixture
 from glasskern.psd.density.points import StandardPoints
-from glasskern.psd.landmarks import choose_landmarks, landmark_count, whitening
+from glasskern.psd.landmarks import landmark_count, landmark_rows, whitening
 from glasskern.psd.search import climb, splits
 from glasskern.psd.settings import PSDSettings
 from glasskern.runtime.progress import Progress
@@ -92,7 +92,7 @@ def fit_on_landmarks(
         (
             points.rows(fit),
             points.rows(held),
-            choose_landmarks(points.Z[fit], settings.few_landmarks, rng),
+            points.Z[fit[landmark_rows(points.Z[fit], settings.few_landmarks, rng)]],
         )
         for fit, held in (splits(n, rng, 5000) if n > 1 else [])
     ]
@@ -115,7 +115,7 @@ def fit_on_landmarks(
     )
     ratios = 6.0 ** np.arange(-5, 2) if settings.alpha is None else [0]
     bandwidth, ratio = climb(score, [list(bandwidths), list(ratios)])
-    landmarks = choose_landmarks(points.Z, n_landmarks, rng)
+    landmarks = points.Z[landmark_rows(points.Z, n_landmarks, rng)]
     alpha = penalty(bandwidth, ratio)
     basis = _kernel_basis(points, landmarks, np.maximum(bandwidth, least_widths))
     form, certificate = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)

@@ -1,4 +1,6 @@
-"""Choosing a column's axis: its piles, its rounding, and the map to normal scores."""
+"""Choosing a column's axis: its piles, its rounding, any calendar, and the map to normal scores."""
+
+from math import gcd
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +8,10 @@ from scipy.special import ndtri
 
 from glasskern.functions.table.axis import TableAxis
 from glasskern.functions.table.score_map import ScoreMap, in_steps
+from glasskern.functions.warp import Warp
+from glasskern.psd.calendar import calendar_warp, local_times
 from glasskern.runtime.values import Floats
+from glasskern.tables.moments import DAY
 
 Flags = NDArray[np.bool_]
 Ends = tuple[float | None, float | None]
@@ -15,6 +20,10 @@ Ends = tuple[float | None, float | None]
 _FEW_VALUES, _PILE_SHARE = 8, 0.1
 # A value that so many rows share keeps its own mass. A rarer one would disclose its rows.
 _SHARED_ROWS, _MOST_SHARED = 5, 1000
+# A point mass has so many times the rows of either neighbour, and this share of all.
+_STANDS_OUT, _MASS_SHARE = 10, 0.01
+# Past this size, a float has too few bits left to show that it is whole.
+_EXACT = 2**50
 _MOST_DECIMALS, _MOST_STRETCHES = 6, 64
 # Every stretch and tail gets so many rows more, so that no value in it is impossible.
 _SPARE_ROWS = 0.3
@@ -23,34 +32,94 @@ _SPARE_ROWS = 0.3
 _WIDE, _AROUND = 3, 8
 
 
-def number_axis(x: Floats, counts: Floats, is_discrete: bool, bounds: Ends) -> TableAxis:
-    """The axis of a column of numbers. `counts` says how many rows each cell stands for."""
+def are_discrete(x: Floats) -> bool:
+    """Whether these are whole numbers, a few values that each repeat, or have a point mass.
+
+    Rounding also repeats a value, but then its neighbours are about as common.
+    """
+    if (x % 1 == 0).all() and np.abs(x).max() < _EXACT:
+        return True
+    rows = np.unique(x, return_counts=True)[1]
+    if len(rows) <= _FEW_VALUES:
+        return len(x) >= _SHARED_ROWS * len(rows)
+    padded = np.pad(rows, 1)
+    least = np.maximum(_STANDS_OUT * np.maximum(padded[:-2], padded[2:]), _MASS_SHARE * len(x))
+    return bool((rows >= least).any())
+
+
+def number_axis(
+    x: Floats,
+    counts: Floats,
+    is_discrete: bool,
+    bounds: Ends,
+    *,
+    are_copies: bool = False,
+    zone: str | None = None,
+) -> TableAxis:
+    """The axis of a column of numbers; or, with a `zone` ("" for none), of dates.
+
+    `counts` says how many rows each cell stands for. They may be copies of it, or only its weight.
+    """
     is_gap = np.isnan(x)
     spelt, place = np.unique(x[~is_gap], return_inverse=True)
     step, decimals = _rounding(spelt) if is_discrete else (None, 0)
     # 0.1 + 0.2 and 0.3 are one value.
     values, same = np.unique(np.round(spelt, decimals) if step else spelt, return_inverse=True)
     rows = np.asarray(np.bincount(same[place], counts[~is_gap], len(values)), float)
-    is_pile = is_discrete & (rows > _PILE_SHARE * rows.sum()) & (rows >= _SHARED_ROWS)
+    # One heavy row is no sign that its value will come again.
+    is_shared = is_discrete & ((rows if are_copies else np.bincount(same[place])) >= _SHARED_ROWS)
+    is_pile = is_shared & (rows > _PILE_SHARE * rows.sum())
     is_few = is_discrete and len(values) <= _FEW_VALUES
     if is_few or len(values) - is_pile.sum() < 2:
         return TableAxis(spelt, None, bool(is_gap.any()), bounds)
-    places, half = (values, 0.0) if step is None else (np.rint(values / step), 0.5)
-    ends = [float(in_steps(np.array(b), step)) if step and b is not None else b for b in bounds]
-    limits = _limits(places, is_pile, half, ends, is_discrete)
-    own, rows = places[~is_pile], rows[~is_pile]
+    rows, is_shared, origin, calendar = rows[~is_pile], is_shared[~is_pile], 0.0, None
+    if is_discrete and zone is not None:
+        if step and not decimals:  # Weeks need not start on a Thursday, as 1970 did.
+            step = float(np.gcd.reduce(np.diff(values).astype(np.int64)))
+        step, origin, calendar = _calendar(values[~is_pile], rows, step, zone)
+    clocked = calendar or np.asarray
+    places, half = (values, 0.0) if step is None else (np.rint((values - origin) / step), 0.5)
+    ends = [
+        float(in_steps(np.array(end - origin), step)) if step and end is not None else end
+        for end in bounds
+    ]
+    limits, own = _limits(places, is_pile, half, ends, is_discrete), places[~is_pile]
     stand_ins = (None, None) if is_discrete else _stand_ins(own, limits)
     for end in 0, -1:
         own[end] = own[end] if stand_ins[end] is None else stand_ins[end]
-    is_shared = is_discrete & (rows >= _SHARED_ROWS)
-    is_shared[np.argsort(-rows, kind="stable")[_MOST_SHARED:]] = False
-    left, right = _cells(own, half, is_shared, limits)
+    is_shared[np.argsort(-rows * is_shared, kind="stable")[_MOST_SHARED:]] = False
     piles = places[is_pile & (places > own[0]) & (places < own[-1])] if step else places[:0]
-    edges, masses = _stretches(own, rows, left, right, is_shared, piles)
+    if step:
+        left, right = clocked(own - half), clocked(own + half)
+    else:
+        left, right = _cells(clocked(own), is_shared, clocked(np.array(limits, float)))
+    own, piles = clocked(own), clocked(np.column_stack([piles - half, piles + half]))
+    edges, masses = _stretches(own, rows, left, right, is_shared, piles, is_stepped=bool(step))
     scores = ndtri(np.cumsum(np.r_[_SPARE_ROWS, masses]) / (masses.sum() + 2 * _SPARE_ROWS))
     reaches = _reach(own, rows), _reach(own[::-1], rows[::-1])
-    ordinary = ScoreMap(scores, edges, reaches, limits, step, decimals, stand_ins)
+    ordinary = ScoreMap(scores, edges, reaches, limits, step, decimals, stand_ins, origin, calendar)
     return TableAxis(values[is_pile], ordinary, bool(is_gap.any()), bounds)
+
+
+def _calendar(
+    moments: Floats, rows: Floats, step: float | None, zone: str
+) -> tuple[float | None, float, Warp | None]:
+    """The step, which a calendar makes fine enough for every season; its origin; that calendar."""
+    n_local, n_utc = (len(np.unique(x % DAY)) for x in (local_times(moments, zone), moments))
+    zone = zone if n_local <= n_utc else ""  # Readings that go by UTC may be shown in any zone.
+    slot = int(step) if step and not step % 1 else 0
+    if slot:
+        seasons = np.r_[moments, moments[0] + DAY * np.arange(-366, 367)]
+        shifts = np.diff(local_times(seasons, zone) - seasons).astype(np.int64)
+        slot = gcd(slot, int(np.gcd.reduce(shifts)))
+        slot = gcd(slot, DAY) if slot % DAY else slot
+    clock = calendar_warp(moments, rows, zone, slot)
+    if not step:
+        return None, 0.0, clock
+    step = float(slot) if clock and slot else step
+    origin = float(moments[0] % step) if slot else 0.0
+    # A moment starts its slot, while a place is the middle of its step.
+    return step, origin, clock and Warp((clock.knots - origin) / step - 0.5, clock.images / step)
 
 
 def _reach(places: Floats, rows: Floats) -> float:
@@ -63,7 +132,7 @@ def _reach(places: Floats, rows: Floats) -> float:
 def _rounding(values: Floats) -> tuple[float | None, int]:
     """The largest step of which all values are multiples, and its decimals, if they are few."""
     for decimals in range(_MOST_DECIMALS + 1):
-        if np.abs(values).max() * 10**decimals >= 2**50:
+        if np.abs(values).max() * 10**decimals >= _EXACT:
             break
         rounded = np.round(values, decimals)
         is_near = np.abs(rounded - values) <= 1e-14 * np.abs(values)
@@ -100,17 +169,15 @@ def _stand_ins(places: Floats, limits: Ends) -> Ends:
     return low, high
 
 
-def _cells(places: Floats, half: float, is_shared: Flags, limits: Ends) -> tuple[Floats, Floats]:
-    """What each value stands for: its step; itself, if shared; or half way to its neighbours."""
-    if half:
-        return places - half, places + half
+def _cells(places: Floats, is_shared: Flags, limits: Floats) -> tuple[Floats, Floats]:
+    """What a value without a step stands for: itself, if shared; or half way to its neighbours."""
     gaps = np.diff(places)
     before, after = np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]
     # Beside a wide gap, a value reaches only so far as its nearer neighbour suggests.
     furthest = _WIDE * np.minimum(before, after)
     below, above = np.minimum(before / 2, furthest), np.minimum(after / 2, furthest)
     # A tail needs room, or all of its mass would lie on the limit.
-    low, high = (np.array(limits, float) + places[[0, -1]]) / 2
+    low, high = (limits + places[[0, -1]]) / 2
     left = np.fmax(np.where(is_shared, places, places - below), low)
     right = np.fmin(np.where(is_shared, places, places + above), high)
     left[1:] = np.where(left[1:] - right[:-1] < 1e-9 * gaps, right[:-1], left[1:])
@@ -118,29 +185,44 @@ def _cells(places: Floats, half: float, is_shared: Flags, limits: Ends) -> tuple
 
 
 def _stretches(
-    places: Floats, rows: Floats, left: Floats, right: Floats, is_shared: Flags, piles: Floats
+    places: Floats,
+    rows: Floats,
+    left: Floats,
+    right: Floats,
+    is_shared: Flags,
+    piles: Floats,
+    is_stepped: bool,
 ) -> tuple[Floats, Floats]:
-    """Edges, and the rows between them. A stretch is a shared value, a run of others, or empty."""
+    """Edges, and the rows between them. A stretch is a shared value, a run of others, or empty.
+
+    `piles` holds the two ends of each. An empty stretch that a calendar makes shorter than a step
+    beside it gets only that share of the spare rows.
+    """
     spans = places[_AROUND:] - places[:-_AROUND]
     unknown = np.full(min(_AROUND, len(places)), np.inf)
     around = np.minimum(np.r_[unknown, spans][:-1], np.r_[spans, unknown][1:])
     is_apart = is_shared[:-1] | is_shared[1:] | (np.diff(places) > _WIDE * around)
-    is_apart |= np.diff(np.searchsorted(piles, places)) > 0
+    is_apart |= np.diff(np.searchsorted(piles[:, 0], places)) > 0
     # Even in the scores, so that the tails get as much detail as the middle.
     count = min(2 * rows.sum() ** (1 / 3), _MOST_STRETCHES)
     scores = ndtri(np.cumsum(rows)[:-1] / (rows.sum() * (1 + 1e-12)))
     ends_run = np.diff(np.floor(np.tanh(scores / 2) * count / 2), prepend=-np.inf) > 0
     lasts = np.r_[np.flatnonzero(is_apart | ends_run), len(places) - 1]
-    edges, masses = [left[0]], []
+    edges, masses, widths = [left[0]], [], is_stepped * (right - left)
     for first, last in zip(np.r_[0, lasts[:-1] + 1], lasts, strict=True):
         if first and is_apart[first - 1]:
-            between = piles[(piles > places[first - 1]) & (piles < places[first])]
-            for pile in between:
-                masses += [_SPARE_ROWS * (pile - 0.5 > edges[-1]), 0.0]
-                edges += [pile - 0.5, pile + 0.5]
+            width = widths[first - 1 : first + 1].max()
+            between = piles[(piles[:, 0] > places[first - 1]) & (piles[:, 0] < places[first])]
+            for start, end in between:
+                masses += [_spare_rows(start - edges[-1], width), 0.0]
+                edges += [start, end]
             if left[first] > edges[-1]:
-                masses.append(_SPARE_ROWS)
+                masses.append(_spare_rows(left[first] - edges[-1], width))
                 edges.append(left[first])
         masses.append(rows[first : last + 1].sum())
         edges.append(right[last])
     return np.array(edges), np.array(masses)
+
+
+def _spare_rows(length: float, step: float) -> float:
+    return _SPARE_ROWS * (length / step if length < step else 1.0)
