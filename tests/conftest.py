@@ -68,7 +68,7 @@ def events():
 
 @pytest.fixture(scope="session")
 def density(events):
-    return gk.PSDDensity(bounds={"$x^$<b>": (0, np.inf)}).fit(events)
+    return gk.PSDDensity(discrete=False, bounds={"$x^$<b>": (0, np.inf)}).fit(events)
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,7 @@ def assert_own_types(rows):
     forms = {
         "region": "north|south",
         "rooms": r"\d",
-        "rent": r"\d+\.\d+",
+        "rent": r"\d+(?:\.\d\d?)?",
         "garden": "(?i:true|false)",
         "since": r"202\d-\d\d-\d\d",
     }

@@ -226,7 +226,7 @@ class TestTimeZones:
         assert_allclose(model.predict(in_utc), model.predict(self.naive))
 
     def test_samples_keep_the_zone(self, tmp_path):
-        density = reloaded(gk.PSDDensity().fit(self.X), tmp_path)
+        density = reloaded(gk.PSDDensity(discrete=False).fit(self.X), tmp_path)
         window = {"c": tuple(self.times.iloc[[0, -1]])}
         events = reloaded(gk.PSDIntensity(bounds=window).fit(self.X), tmp_path).sample()["c"]
         assert events.between(*window["c"]).all()

@@ -8,8 +8,8 @@ from scipy.special import logsumexp
 
 from glasskern.functions.gaussian.density import Density, as_arrays
 from glasskern.functions.gaussian.gaussians import Gaussians
-from glasskern.presentation.views.stops import cell_edges
 from glasskern.functions.warp import Warp
+from glasskern.presentation.views.stops import cell_edges
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
