@@ -9,6 +9,7 @@ from sklearn.base import clone
 import glasskern as gk
 from glasskern.functions.curves import Curve
 from glasskern.rows.far_values import far_value_warp
+from glasskern.rows.value_weights import ValueWeights
 
 KERNEL = {"features": "gaussian", "n_landmarks": 30, "bandwidth": 0.7, "alpha": 1e-3}
 
@@ -17,6 +18,10 @@ def rows(n, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, 2))
     return X, 3 * X[:, 0] - 2 * np.abs(X[:, 1]) + 1.5 + rng.logistic(0, 0.3, n)
+
+
+def warp_of(x):
+    return far_value_warp(ValueWeights.of(x.astype(float), np.ones(len(x))))
 
 
 def with_far_values(X):
@@ -98,13 +103,14 @@ def test_ordinary_columns_are_left_alone():
     rng = np.random.default_rng(0)
     for n in (30, 300, 2000):
         for draw in rng.normal, rng.uniform, rng.exponential, rng.lognormal, rng.poisson:
-            assert far_value_warp(np.unique(draw(size=n)).astype(float)) is None
-    assert far_value_warp(np.array([0.0, 1, 999_999]))
+            assert warp_of(draw(size=n)) is None
+    assert warp_of(rng.choice([1, 2, 3, 4, 5, 24, 24], 300)) is None
+    assert warp_of(np.r_[rng.integers(2, size=300), 999_999])
 
 
 def test_a_curve_after_a_warp_is_their_composition():
     rng = np.random.default_rng(0)
-    warp = far_value_warp(np.unique(rng.standard_cauchy(500) ** 3))
+    warp = warp_of(rng.standard_cauchy(500) ** 3)
     curve = Curve(np.sort(rng.normal(size=9)), rng.normal(size=(10, 4)))
     x = np.r_[rng.standard_cauchy(2000) ** 3, 2 * warp.knots]
     assert_allclose(warp.before(curve)(x), curve(warp(x)), atol=1e-9)

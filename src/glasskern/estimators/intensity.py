@@ -70,9 +70,9 @@ class PSDIntensity(DensityBase):
     def _total(self, training: TrainingSet) -> float:
         return float(training.whole.weights.sum())
 
-    def _warp(self, column: Column, x: Floats, weights: Floats, values: Floats) -> Warp | None:
+    def _warp(self, column: Column, x: Floats, weights: Floats) -> Warp | None:
         clock = _calendar(x, weights, column.zone) if column.kind == "date" else None
-        far = super()._warp(column, x, weights, clock(values) if clock else values)
+        far = super()._warp(column, clock(x) if clock else x, weights)
         return clock.then(far) if clock and far else clock or far
 
     def _limits(self, training: TrainingSet) -> Limits:

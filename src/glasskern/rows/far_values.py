@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from glasskern.functions.warp import Warp
-from glasskern.runtime.values import Floats
+from glasskern.rows.value_weights import ValueWeights
 
 # Between knots, in normal scores. Finer ones would follow the noise of the sample.
 _STEP = 0.25
@@ -19,17 +19,20 @@ _JUMP = 3
 # A column is warped if that shrinks its range so many times: with a few values set apart, or
 # without. The second leaves ordinary skew alone, such as that of a lognormal(0, 1).
 _SHRINKS_APART, _SHRINKS_ANY = 2, 15
+# With a larger share of the rows, values that lie apart are a cluster like any other.
+_FEW_ROWS = 0.1
 # Values that differ by less than this share of their size are one, but for rounding.
 _ROUNDING = 1e-12
 
 
-def far_value_warp(values: Floats) -> Warp | None:
-    """From a column's distinct values, in order. None leaves an ordinary column as it is.
+def far_value_warp(column: ValueWeights) -> Warp | None:
+    """None leaves an ordinary column as it is.
 
-    With z the normal score of a value's rank, and s the least slope Δx/Δz of four windows around
-    the median, the images of two knots lie min(Δx, 4·s·Δz) apart.
+    With z the normal score of a distinct value's rank, and s the least slope Δx/Δz of four windows
+    around the median, the images of two knots lie min(Δx, 4·s·Δz) apart.
     """
-    values = values[np.r_[True, np.diff(values / 2) > _ROUNDING * np.abs(values[1:])]]
+    is_new = np.r_[True, np.diff(column.values / 2) > _ROUNDING * np.abs(column.values[1:])]
+    values = column.values[is_new]
     if len(values) < 3 or values[-1] / 2 - values[0] / 2 > np.finfo(float).max / 4:
         return None
     scores = ndtri((np.arange(len(values)) + 0.5) / len(values))
@@ -44,7 +47,8 @@ def far_value_warp(values: Floats) -> Warp | None:
     # The densest window's start is its own image, so that no digit of the bulk is lost.
     knots, start = values[places], np.searchsorted(places, windows[slopes.argmin()])
     lengths = np.r_[0, np.cumsum(np.minimum(np.diff(knots), _MOST_SPREAD * slopes.min() * steps))]
-    are_few_apart = (np.abs(jumps + 1 - len(values) / 2) > len(values) / 4).any()
+    below = (np.cumsum(column.weights) - column.weights)[is_new] / column.weights.sum()
+    are_few_apart = (np.minimum(below, 1 - below)[jumps + 1] < _FEW_ROWS).any()
     if np.ptp(knots) / (_SHRINKS_APART if are_few_apart else _SHRINKS_ANY) <= lengths[-1]:
         return None
     return Warp(knots, knots[start] + (lengths - lengths[start]))

@@ -1,5 +1,6 @@
 """What the density and the intensity share: bounds, fitting, and rows in the user's terms."""
 
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from glasskern.psd.standard_units import centre_and_scale
 from glasskern.rows.far_values import far_value_warp
 from glasskern.rows.observations import without_copies
 from glasskern.rows.training import TrainingSet
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.arguments import check_seed
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -87,8 +89,7 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         else:  # Nothing then counts rows, so a weight of 2 is the row twice.
             rows, row_of = np.unique(X, axis=0, return_inverse=True)
             weights = np.asarray(np.bincount(row_of.ravel(), training.whole.weights), float)
-        each = zip(training.schema.columns, rows.T, training.values.values(), strict=True)
-        warps = tuple(self._warp(column, x, weights, own.values) for column, x, own in each)
+        warps = tuple(map(self._warp, training.schema.columns, rows.T, repeat(weights)))
         warps = warps if any(warps) else ()
         low, high = (warped(end, warps) for end in as_arrays(limits))
         points = StandardPoints.of(warped(rows, warps), weights, low, high)
@@ -106,12 +107,12 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
             total=self._total(training),
         )
 
-    def _warp(self, column: Column, x: Floats, weights: Floats, values: Floats) -> Warp | None:
+    def _warp(self, column: Column, x: Floats, weights: Floats) -> Warp | None:
         """Learned features have their own widths, so only a few very far values trouble them."""
-        warp = far_value_warp(values)
+        warp = far_value_warp(ValueWeights.of(x, weights))
         if warp and self.features == "learned":
-            low, high = np.quantile(values, [0.05, 0.95])
-            (_,), (spread,) = centre_and_scale(values[:, None], np.ones(len(values)))
+            low, high = np.quantile(np.unique(x), [0.05, 0.95])
+            (_,), (spread,) = centre_and_scale(x[:, None], weights)
             return warp if spread > high - low else None
         return warp
 

@@ -53,7 +53,7 @@ class SaturnnFamily(SumOfTermsClassifier):
     def _survey(self, training: TrainingSet) -> Survey:
         rows, summaries = training.whole, list(training.values.values())
         refuse_unscalable(rows.X, training.schema.names, self.scale)
-        warps = tuple(far_value_warp(each.values) if self.scale else None for each in summaries)
+        warps = tuple(far_value_warp(each) if self.scale else None for each in summaries)
         summaries = [
             ValueWeights.of(warp(each.values), each.weights) if warp else each
             for each, warp in zip(summaries, warps, strict=True)

@@ -16,6 +16,7 @@ from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.standard_units import centre_and_scale, standardised
 from glasskern.rows.far_values import far_value_warp
 from glasskern.rows.observations import observations
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 
@@ -43,7 +44,7 @@ def choose_kernel(
     """
     n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
     order, starts = observations(list(X.T) if y is None else [*X.T, y], weights)
-    warps = tuple(far_value_warp(np.unique(x)) for x in X.T)
+    warps = tuple(far_value_warp(ValueWeights.of(x, weights)) for x in X.T)
     bulk = warped(X[order], warps)
     centre, scale = centre_and_scale(bulk, weights[order])
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
