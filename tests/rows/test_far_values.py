@@ -61,6 +61,8 @@ def test_a_kernel_regressor_keeps_its_accuracy(estimator):
         for each in (X, with_far_values(X))
     )
     assert found < 1.3 * usual
+    heavy = estimator(**KERNEL).fit(with_heavy_tails(X), y.clip(0))
+    assert np.median(np.abs(heavy.predict(with_heavy_tails(new)) - truth.clip(0))) < 2 * usual
 
 
 @pytest.mark.parametrize(

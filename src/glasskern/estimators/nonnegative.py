@@ -106,7 +106,7 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
                 predicted = np.sum((phi[held] @ factor) ** 2, axis=1)
                 return float(weights[held] @ (predicted - y[held]) ** 2)
 
-            basis = choose_kernel(X, weights, settings, held_out_loss, progress, y=y)
+            basis = choose_kernel(X, y, weights, settings, held_out_loss, progress)
         factor, certificate = _least_squares(
             basis.rows, y, weights, basis.alpha, self.tol, self.max_iter, progress
         )

@@ -228,7 +228,9 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             held_problem = held_loss.start(BasisMatrix.of(phi[held]), alpha).problem
             return held_loss(Point(held_problem, point.z).outputs)[0] * float(weights[held].sum())
 
-        basis = choose_kernel(X, weights, self._settings(), held_out_loss, progress, constant=True)
+        basis = choose_kernel(
+            X, z, weights, self._settings(), held_out_loss, progress, constant=True
+        )
         return replace(basis, mixing=block_diag(1, basis.mixing))
 
 

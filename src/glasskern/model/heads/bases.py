@@ -9,12 +9,14 @@ from itertools import islice
 import numpy as np
 
 from glasskern.functions.curves import Curve
+from glasskern.functions.warp import Warps
 from glasskern.model.computation import Computation
 from glasskern.model.operations import Operations, V
 from glasskern.runtime.values import Floats, Value
 from glasskern.tables.schema import Schema
 
 HARMONICS = 6
+_IDENTITY = Curve(np.zeros(1), np.array([[0.0, 1], [0, 1]]))
 
 
 class WaveBasis(Value, frozen=True, tag="waves"):
@@ -57,15 +59,20 @@ class WaveBasis(Value, frozen=True, tag="waves"):
 
 
 class KernelBasis(Value, frozen=True, tag="gaussian"):
-    """φ is the Gaussian kernel of the columns at each landmark, after a 1 if it `has_constant`."""
+    """φ is the Gaussian kernel of the columns at each landmark, after a 1 if it `has_constant`.
+
+    The columns first go through any `warps`.
+    """
 
     landmarks: Floats
     widths: Floats
     has_constant: bool = False
+    warps: Warps = ()
 
     def _check(self) -> None:
         fits = self.landmarks.ndim == 2 and self.widths.shape == self.landmarks.shape[1:]
         self._require(fits and (self.widths > 0).all(), "each column needs a positive width")
+        self._require(len(self.warps) in (0, len(self.widths)), "sizes must agree")
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -81,7 +88,11 @@ class KernelBasis(Value, frozen=True, tag="gaussian"):
     def times(self, rows: Computation[V], matrix: Floats) -> list[V]:
         """φᵀ·matrix"""
         own = matrix[int(self.has_constant) :]
-        sums = rows.ops.kernel(rows.columns, self.landmarks, self.widths, own)
+        columns = list(rows.columns)
+        for j, warp in enumerate(self.warps):
+            if warp:
+                columns[j] = rows.ops.curve(warp.before(_IDENTITY), columns[j])
+        sums = rows.ops.kernel(columns, self.landmarks, self.widths, own)
         if not self.has_constant:
             return sums
         return [each + float(constant) for each, constant in zip(sums, matrix[0], strict=True)]

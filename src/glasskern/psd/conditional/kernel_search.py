@@ -29,13 +29,13 @@ HeldOutLoss = Callable[[Floats, float, Ints, Ints], float]
 
 def choose_kernel(
     X: Floats,
+    y: Floats,
     weights: Floats,
     settings: PSDSettings,
     held_out_loss: HeldOutLoss,
     progress: Progress,
     *,
     constant: bool = False,
-    y: Floats | None = None,
 ) -> ChosenBasis:
     """The kernel's features at the bandwidth and α with the least held-out loss.
 
@@ -43,10 +43,10 @@ def choose_kernel(
     target `y` tells apart rows that are equal in X.
     """
     n_landmarks = landmark_count(settings.n_landmarks, len(X))  # Refuses before the search.
-    order, starts = observations(list(X.T) if y is None else [*X.T, y], weights)
+    order, starts = observations([*X.T, y], weights)
     warps = tuple(far_value_warp(ValueWeights.of(x, weights)) for x in X.T)
-    bulk = warped(X[order], warps)
-    centre, scale = centre_and_scale(bulk, weights[order])
+    X = warped(X, warps)
+    centre, scale = centre_and_scale(X[order], weights[order])
     scale = np.where(scale > 0, scale, 1e100)  # A constant column is to have no effect.
     Z, rng = standardised(X, centre, scale), settings.rng
     owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(X)))
@@ -55,13 +55,8 @@ def choose_kernel(
         for fit, held in (splits(len(starts), rng, _SEARCHED_ROWS) if len(starts) > 1 else [])
     ]
     searched = np.concatenate(folds[0]) if folds else np.arange(1)
-    candidates = standardised(bulk[starts], centre, scale)
-
-    def landmarks_of(count: int | str) -> Floats:
-        """Spread evenly with far values drawn in, or those would take them all."""
-        return Z[order[starts[landmark_rows(candidates, count, rng)]]]
-
-    some_landmarks = landmarks_of(settings.few_landmarks)
+    candidates = Z[order[starts]]
+    some_landmarks = candidates[landmark_rows(candidates, settings.few_landmarks, rng)]
 
     def features(rows: Floats, landmarks: Floats, widths: Floats, mixing: Floats) -> Floats:
         phi = gaussian_kernel(rows, landmarks, widths) @ mixing
@@ -83,11 +78,13 @@ def choose_kernel(
     bandwidths = [settings.bandwidth] if settings.bandwidth else usual * 1.6 ** np.arange(-6, 7)
     alphas = [settings.alpha] if settings.alpha else 1e-3 * 5.0 ** np.arange(-4, 5)
     bandwidth, alpha = climb(score, [list(bandwidths), list(alphas)])
-    landmarks = landmarks_of(n_landmarks)
+    landmarks = candidates[landmark_rows(candidates, n_landmarks, rng)]
     widths = np.full(Z.shape[1], bandwidth)
     mixing = whitening(landmarks, widths)
     return ChosenBasis(
-        KernelBasis(centre + scale * landmarks, bandwidth * scale, constant),
+        KernelBasis(
+            centre + scale * landmarks, bandwidth * scale, constant, warps if any(warps) else ()
+        ),
         mixing,
         BasisMatrix(
             len(Z),
