@@ -60,7 +60,7 @@ _add_command(
     "fit policies.csv --target claims --set family=poisson --set exposure=years",
     "fit trial.csv --target days --event died",
     "fit survey.csv --target health --order poor --order fair --order good",
-    "fit loans.csv --model density --drop id --set discrete=true --out density.json",
+    "fit loans.csv --model density --drop id --out density.json",
 )
 _add_command(
     applying.predict,

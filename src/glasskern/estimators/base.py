@@ -131,7 +131,9 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             )
         if not self._takes_any_table:
             refuse_gaps(training.whole.X, training.schema, self._name)
-        return training
+        if given.target is None:
+            return training
+        return training.with_copies(getattr(self, "frequency_weights", False))
 
     def _encode(self, X: Any) -> Floats:
         return self._fitted.encode(X, self._name)

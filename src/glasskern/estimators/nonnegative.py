@@ -135,7 +135,8 @@ def _learned_basis(
     fitted = predictor_values(centre, rows.X)
     basis = WaveBasis((CENTRE,), (ranks_of(fitted, rows.weights),), unit)
     mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(basis.size - 1)])
-    alpha = alpha or max(PRIOR_ROWS * fit.dispersion / unit**2 / effective_rows(rows.weights), 1e-7)
+    n_rows = effective_rows(rows.weights, rows.copies)
+    alpha = alpha or max(PRIOR_ROWS * fit.dispersion / unit**2 / n_rows, 1e-7)
     matrix = BasisMatrix(len(rows), basis.size, lambda at: waves_at(basis, [fitted], at) @ mixing)
     return centre, ChosenBasis(basis, mixing, matrix, alpha, {})
 

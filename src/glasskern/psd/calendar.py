@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
 from glasskern.functions.warp import Warp
-from glasskern.rows.weights import evidence_scale
+from glasskern.rows.weights import design_effect
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.moments import DAY, HOUR, as_moments
 
@@ -125,7 +125,7 @@ def _evidence(times: Floats, rows: Floats, slot: int) -> Floats:
     A row's slot holds Σ r²/Σ r on average. What the next slot holds too is no clump.
     """
     rows = np.minimum(rows, np.quantile(rows, 0.98, method="lower"))  # One pile must not decide.
-    rows = rows * evidence_scale(rows)
+    rows = rows / design_effect(rows)
     beside = (rows[:-1] * rows[1:]) @ (np.diff(times) == slot) / rows.sum()
     evidence: Floats = rows / max(1 - beside, _LEAST_CLUMP)
     return evidence

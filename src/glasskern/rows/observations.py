@@ -4,6 +4,7 @@ Folds, samples and landmarks are drawn from that order, so shuffling the rows ch
 The copies of a row, as a join or a bootstrap makes them, are one observation with all their weight.
 Left apart, they would land on both sides of a fold, and reward a model that memorises them. Rows
 that are equal by chance, as in a table of a few categories, stay observations of their own.
+The columns alone must tell the two apart here. With a target, `copies.py` has more to go by.
 """
 
 from collections.abc import Collection, Sequence

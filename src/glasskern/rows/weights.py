@@ -22,7 +22,3 @@ def design_effect(
     once = weights / largest * np.square(residuals)
     own = weights / largest if copies is None else weights / largest * copies
     return float(largest * (once @ own) / once.sum())
-
-
-def evidence_scale(weights: Floats, residuals: Floats | float = 1.0) -> float:
-    return 1 / design_effect(weights, None, residuals)

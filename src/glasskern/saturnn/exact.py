@@ -12,9 +12,8 @@ import numpy as np
 from glasskern.families.binomial import Binomial
 from glasskern.model.certificate import Certificate, certify
 from glasskern.rows.batches import Batch, LocalBatches
-from glasskern.rows.observations import observations
 from glasskern.rows.value_weights import ValueWeights
-from glasskern.rows.weights import evidence_scale
+from glasskern.rows.weights import design_effect
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel
@@ -61,20 +60,13 @@ def fit_kernel(
     """Solve the `KernelProblem`; without α, at the one that the evidence chooses."""
     y, weights = batches.whole.y, batches.whole.weights
     knots = KnotModel(batches, summaries, kernel)
-    unit = _weight_of_a_row(batches.whole)
+    unit = design_effect(weights, batches.whole.copies, y - np.average(y, weights=weights))
     z, system = knots.fit(alpha, unit, progress)
     problem = KernelProblem(kernel, y, weights, system.alpha)
     a, certificate = _newton(problem, knots, z, tol, max_iter, progress)
     freedom = system.freedom()
     freedoms = [max(float(freedom[span].sum()), 0.0) for span in knots.spans[1:]]
     return KernelFit(a, system.alpha, freedoms, certificate)
-
-
-def _weight_of_a_row(rows: Batch) -> float:
-    """What counts as one row of evidence. A row and its copies are one, with all their weight."""
-    order, starts = observations([*rows.X.T, rows.y], rows.weights)
-    y, weights = rows.y[order[starts]], np.add.reduceat(rows.weights[order], starts)
-    return 1 / evidence_scale(weights, y - np.average(y, weights=weights))
 
 
 def _newton(

@@ -109,9 +109,6 @@ class Additive(SumOfTerms):
             time=getattr(self, "time", None),
         )
 
-    def _training(self, given: GivenRows) -> TrainingSet:
-        return super()._training(given).with_copies(self.frequency_weights)
-
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         return RowMeaning(self.frequency_weights)
 

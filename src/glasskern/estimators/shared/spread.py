@@ -136,9 +136,6 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             time=self.time,
         )
 
-    def _training(self, given: GivenRows) -> TrainingSet:
-        return super()._training(given).with_copies(frequency_weights=False)
-
     def _task(self, training: TrainingSet) -> SpreadTask:
         inputs = read_inputs(training.schema, getattr(self, "shapes", None))
         asked = self.time, self.cycles, Settings().max_knots

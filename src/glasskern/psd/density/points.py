@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glasskern.psd.standard_units import centre_and_scale, snapped, standardised
-from glasskern.rows.weights import evidence_scale
+from glasskern.rows.weights import design_effect
 from glasskern.runtime.values import Floats, Ints
 
 # Keeps a component's covariance invertible where its rows lie in a plane.
@@ -33,7 +33,7 @@ class StandardPoints:
         scale = np.where(scale > 0, scale, 1e-6 * np.where(centre == 0, 1, np.abs(centre)))
         Z, low, high = (standardised(each, centre, scale) for each in (X, low, high))
         steps = np.array([_rounding_step(z) for z in Z.T])
-        return cls(Z, snapped(weights * evidence_scale(weights)), centre, scale, steps, low, high)
+        return cls(Z, snapped(weights / design_effect(weights)), centre, scale, steps, low, high)
 
     @property
     def is_bounded(self) -> bool:
