@@ -1,4 +1,4 @@
-"""The public interface as data. Run this file to print that of the installed glasskern."""
+"""The public interface as data. Run this file in a release's checkout to print its own."""
 
 import dataclasses
 import inspect
@@ -6,6 +6,7 @@ import json
 import re
 
 import typer
+from manual import PAGES, examples, page_name
 from sklearn.base import BaseEstimator
 from storage.saved.write import cases
 
@@ -14,10 +15,12 @@ from glasskern.cli.main import app
 
 
 def arguments_of(function):
-    """In their order. One that must be given has no "default"."""
+    """In their order."""
     return {
-        each.name: {"kind": each.kind.name}
-        | ({} if each.default is each.empty else {"default": repr(each.default)})
+        each.name: {
+            "kind": each.kind.name,
+            "required": each.default is each.empty and not each.kind.name.startswith("VAR_"),
+        }
         for each in inspect.signature(function).parameters.values()
     }
 
@@ -66,7 +69,6 @@ def flags_of(command):
             "is_switch": getattr(each, "is_flag", False),
             "required": each.required,
             "repeats": each.multiple,
-            "default": str(each.default),
         }
         for name, each in flags.items()
     }
@@ -77,5 +79,6 @@ if __name__ == "__main__":
         "names": {name: described(getattr(gk, name)) for name in gk.__all__},
         "fitted": {case: fitted_attributes(case) for case in fits()},
         "commands": commands(),
+        "programs": {page_name(page): examples(page) for page in PAGES if examples(page)},
     }
     print(json.dumps(interface, indent=1))

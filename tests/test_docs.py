@@ -6,38 +6,23 @@ all its `python` blocks and, in the tutorial and the guides, its `sh` blocks too
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sysconfig
 import tomllib
-from pathlib import Path
 
-import distributed
-import numpy as np
-import pandas as pd
 import pytest
-
-from glasskern.cli.commands import cluster_fit
-from glasskern.cli.main import main
-
-ROOT = Path(__file__).parent.parent
-DOCS = ROOT / "docs"
-START_PAGE, TUTORIAL = DOCS / "index.md", DOCS / "tutorial.md"
-MANUAL = sorted(page for page in DOCS.rglob("*.md") if page.parent.name != "generated")
-PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-
-def page_name(page):
-    return page.relative_to(ROOT).as_posix()
-
-
-def examples(page):
-    """The language and the code of each block that is run."""
-    has_commands = page == TUTORIAL or page.parent.name == "guides"
-    languages = ("python", "sh") if has_commands else ("python",)
-    return [block for block in FENCED.findall(page.read_text("utf-8")) if block[0] in languages]
+from manual import (
+    FENCED,
+    MANUAL,
+    PAGES,
+    ROOT,
+    START_PAGE,
+    TUTORIAL,
+    examples,
+    page_name,
+    run_examples,
+)
 
 
 def prose(page):
@@ -61,62 +46,12 @@ def run_in_a_shell(script):
     assert done.returncode == 0, done.stderr
 
 
-def run_in_this_process(script):
-    """A new process for each command would spend most of its time on imports."""
-    for command in script.replace("\\\n", " ").splitlines():
-        program, *arguments = shlex.split(command)
-        assert program == "glasskern"
-        assert main(arguments) == 0, command
-
-
-def run_examples(page, run_commands):
-    names = {"__name__": "__main__"}
-    for language, code in examples(page):
-        if language == "python":
-            exec(compile(code, str(page), "exec"), names)
-        else:
-            run_commands(code)
-            written = re.findall(r"--(?:out|report) (\S+)", code)
-            assert all(Path(name).stat().st_size for name in written)
-
-
-def simulated_policies(n=6000):
-    """With the columns of freMTPL2, which the project does not ship."""
-    rng = np.random.default_rng(0)
-    ranges = {"DrivAge": (18, 90), "BonusMalus": (50, 130), "VehAge": (0, 20), "VehPower": (4, 12)}
-    table = pd.DataFrame({name: rng.integers(*ends, n) for name, ends in ranges.items()})
-    table["VehGas"] = rng.choice(["Regular", "Diesel"], n)
-    table["Area"] = rng.choice(list("ABCDEF"), n)
-    table["Exposure"] = rng.uniform(0.1, 1, n)
-    table["ClaimNb"] = rng.poisson(table["Exposure"] * table["BonusMalus"] / 400)
-    table["ClaimTotal"] = table["ClaimNb"] * rng.gamma(1, 2000, n)
-    return table
-
-
-class OneThreadClient(distributed.Client):
-    """Worker processes would take most of a minute to start and to load their compiled loops."""
-
-    def __init__(self):
-        super().__init__(
-            processes=False,
-            n_workers=1,
-            threads_per_worker=1,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        )
-
-
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if examples(page) and page != TUTORIAL], ids=page_name
 )
 def test_examples_run_without_a_warning(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    if page.name == "tariff.md":
-        simulated_policies().to_csv("policies.csv", index=False)
-    if page.name == "large-tables.md":
-        monkeypatch.setattr(distributed, "Client", OneThreadClient)
-        monkeypatch.setattr(cluster_fit, "local_client", OneThreadClient)
-    run_examples(page, run_in_this_process)
+    run_examples(page_name(page), examples(page), monkeypatch)
     assert "Warning:" not in capsys.readouterr().err
 
 
@@ -124,7 +59,7 @@ def test_examples_run_without_a_warning(page, tmp_path, monkeypatch, capsys):
 def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    run_examples(TUTORIAL, run_in_a_shell)
+    run_examples(page_name(TUTORIAL), examples(TUTORIAL), monkeypatch, run_in_a_shell)
 
 
 def test_no_example_escapes_the_tests_by_its_language():

@@ -1,7 +1,7 @@
-"""Every name, argument, method, fitted attribute, command and flag of the first release is kept.
+"""The last release's names, arguments and flags are kept, and the programs in its manual still run.
 
-released_interface.json lists them. interface.py printed it once, from that release, and it is never
-written again: the interface may gain, but not lose or change.
+released_interface.json lists them, as interface.py printed them from that release. Defaults are
+not held: one may change where users gain, with its upgrade step in the changelog.
 """
 
 import json
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from interface import commands, described, fitted_attributes
+from manual import PAGES, examples, page_name, run_examples
 
 import glasskern as gk
 
@@ -20,8 +21,7 @@ def assert_takes_the_same_calls(now, released):
     assert {name: now.get(name) for name in released} == released
     placed = [name for name, each in released.items() if each["kind"] in POSITIONAL]
     assert list(now)[: len(placed)] == placed
-    added = [each for name, each in now.items() if name not in released]
-    assert all("default" in each or each["kind"].startswith("VAR_") for each in added)
+    assert not any(each["required"] for name, each in now.items() if name not in released)
 
 
 @pytest.mark.parametrize("name", RELEASED["names"])
@@ -45,3 +45,13 @@ def test_a_command_keeps_its_flags(command):
     now, released = commands()[command], RELEASED["commands"][command]
     assert {name: now.get(name) for name in released} == released
     assert not any(each["required"] for name, each in now.items() if name not in released)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_programs_of_the_released_manual_still_run(tmp_path_factory, monkeypatch):
+    """test_docs.py runs those that today's manual still shows."""
+    shown = {page_name(page): list(map(list, examples(page))) for page in PAGES}
+    for name, blocks in RELEASED["programs"].items():
+        if blocks != shown.get(name, [])[: len(blocks)]:
+            monkeypatch.chdir(tmp_path_factory.mktemp("program"))
+            run_examples(name, blocks, monkeypatch)

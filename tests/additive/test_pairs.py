@@ -89,3 +89,14 @@ def test_units_change_nothing_with_pairs():
     plain, other = gk.AdditiveRegressor().fit(X, y), gk.AdditiveRegressor().fit(moved, y * 1e9 + 5)
     assert plain.interactions_
     assert_allclose((other.predict(moved) - 5) / 1e9, plain.predict(X), atol=1e-6)
+
+
+def test_a_wide_table_is_sifted_in_passes_and_gives_the_same_pairs(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 50))
+    y = X[:, 2] * X[:, 47] + X[:, 30] * X[:, 31] + X[:, 48] * X[:, 49] + rng.normal(size=600)
+    at_once = gk.AdditiveRegressor().fit(X, y).interactions_
+    monkeypatch.setattr(screening, "_PAIRS_PER_PASS", 350)
+    monkeypatch.setattr(screening, "_MOST_WEIGHED", 20)
+    in_passes = gk.AdditiveRegressor().fit(X, y).interactions_
+    assert set(in_passes) == set(at_once) == {("x2", "x47"), ("x30", "x31"), ("x48", "x49")}

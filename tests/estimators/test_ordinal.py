@@ -6,6 +6,11 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import cross_val_predict, cross_val_score
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import glasskern as gk
@@ -119,3 +124,28 @@ def test_an_order_that_is_not_known_is_refused(ordinal, message):
     X, y = graded(100)
     with pytest.raises(ValueError, match=message):
         gk.AdditiveClassifier(ordinal=ordinal).fit(X, np.take(WORDS, y))
+
+
+@pytest.mark.parametrize("order", [["low", "medium", "high"], ["poor", "fair", "good", "best"]])
+def test_the_tools_of_scikit_learn_agree_with_a_direct_fit(order):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 2))
+    cuts = np.linspace(-1.5, 1.5, len(order) - 1)
+    y = np.array(order)[np.digitize(2 * X[:, 0] + rng.logistic(size=900), cuts)]
+    model = gk.AdditiveClassifier(ordinal=order, interactions=0)
+    direct = clone(model).fit(X, y)
+    assert (list(direct.classes_), list(direct.order_)) == (sorted(order), order)
+    assert (direct.classes_[direct.decision_function(X).argmax(axis=1)] == direct.predict(X)).all()
+    chances = direct.predict_proba(X)
+    loss, auc = log_loss(y, chances), roc_auc_score(y, chances, multi_class="ovr")
+    for scoring, expected in ("neg_log_loss", -loss), ("roc_auc_ovr", auc):
+        found = cross_val_score(model, X, y, scoring=scoring, cv=3).mean()
+        assert found == pytest.approx(expected, abs=0.03)
+    for found in (
+        cross_val_predict(model, X, y, method="predict_proba", cv=3),
+        CalibratedClassifierCV(model, cv=3).fit(X, y).predict_proba(X),
+        BaggingClassifier(model, 3, random_state=0).fit(X, y).predict_proba(X),
+    ):
+        assert log_loss(y, found) == pytest.approx(loss, abs=0.06)
+    with pytest.warns(UserWarning, match="contradict"):
+        cross_val_predict(model.set_params(ordinal=True), X, y, method="predict_proba", cv=3)

@@ -264,3 +264,29 @@ def test_no_term_is_read_before_the_start(unit):
             read(-unit)
     assert len(model.curve("age", at=-1)) == len(model.contrast("age", -1, -2)) == 1
     pd.testing.assert_frame_equal(model.curve(pair, at=model.curve(pair)), model.curve(pair))
+
+
+@pytest.mark.filterwarnings("ignore:Starting with pandas version 4.0")
+def test_a_contrast_is_the_average_over_the_follow_up(changing):
+    X, y = fading()
+    cox = CoxPHFitter().fit(X.join(y), "years", "died").params_["treated"]
+    whole, last = (
+        changing.contrast("treated", False, True, **at).iloc[0]
+        for at in ({}, {"at": changing.horizon_})
+    )
+    assert whole["difference"] == pytest.approx(cox, abs=0.12)
+    assert whole["lower"] < cox < whole["upper"] < 0
+    assert last["lower"] < 0 < last["upper"]
+
+
+@pytest.mark.parametrize("early", [[[20.5, 1, 20]], [[5.1, 1, 5], [30.2, 1, 29], [31, 0, 30.5]]])
+def test_a_risk_set_of_a_row_or_two_is_little_evidence(early):
+    rng = np.random.default_rng(0)
+    entry, death = rng.uniform(40, 80, 6000), 90 * rng.weibull(5, 6000)
+    y = np.c_[np.minimum(death, entry + 10), death <= entry + 10, entry][death > entry]
+    X = rng.normal(size=(len(y) + len(early), 2))
+    without, found = (
+        gk.AdditiveSurvival().fit(X[: len(each)], each).predict_survival(X, [60]).mean()
+        for each in (y, np.r_[y, early])
+    )
+    assert found == pytest.approx(without, abs=0.05)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.binomial import Binomial
+from glasskern.families.robust import Huber, RobustGamma
 from glasskern.families.tweedie import Tweedie
 
 FAMILIES = [family_named(name, dispersion=0.4) for name in REGRESSION_FAMILIES]
@@ -46,3 +47,14 @@ def test_a_loss_stays_finite_and_convex_at_any_linear_predictor(family):
         assert np.isfinite([value, residual, curvature]).all()
         tangents = value[:-1] - residual[:-1] * np.diff(f)
         assert (value[1:] >= tangents - 1e-9 * (1 + np.abs(value[:-1]) + value[1:])).all()
+
+
+@pytest.mark.parametrize("family", [Huber(0, 1), RobustGamma(1, 5)], ids=repr)
+def test_a_robust_loss_is_convex_and_pulls_within_a_bound(family):
+    f = np.linspace(-30, 30, 241) + 0.01
+    for y in np.full((3, len(f)), [[1e-3], [2.0], [1e9]]):
+        at, below, above = family(y, f), family(y, f - 1e-5), family(y, f + 1e-5)
+        slopes = (below.value - above.value) / 2e-5
+        assert_allclose(at.residual, slopes, atol=1e-6 * (1 + at.value.max() * 1e-4))
+        assert (np.diff(at.residual) <= 0).all()
+        assert np.abs(at.residual).max() <= 4 + 1e-9

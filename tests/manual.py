@@ -1,0 +1,81 @@
+"""The manual's pages, and how their examples are run."""
+
+import re
+import shlex
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pandas as pd
+
+from glasskern.cli.commands import cluster_fit
+from glasskern.cli.main import main
+
+ROOT = Path(__file__).parent.parent
+DOCS = ROOT / "docs"
+START_PAGE, TUTORIAL = DOCS / "index.md", DOCS / "tutorial.md"
+MANUAL = sorted(page for page in DOCS.rglob("*.md") if page.parent.name != "generated")
+PAGES = [*sorted(ROOT.glob("*.md")), *MANUAL]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def examples(page):
+    """The language and the code of each block that is run."""
+    has_commands = page == TUTORIAL or page.parent.name == "guides"
+    languages = ("python", "sh") if has_commands else ("python",)
+    return [block for block in FENCED.findall(page.read_text("utf-8")) if block[0] in languages]
+
+
+def run_in_this_process(script):
+    """A new process for each command would spend most of its time on imports."""
+    for command in script.replace("\\\n", " ").splitlines():
+        program, *arguments = shlex.split(command)
+        assert program == "glasskern"
+        assert main(arguments) == 0, command
+
+
+def run_examples(name, blocks, monkeypatch, run_commands=run_in_this_process):
+    """In the current folder, which should be empty."""
+    if name.endswith("tariff.md"):
+        simulated_policies().to_csv("policies.csv", index=False)
+    if name.endswith("large-tables.md"):
+        monkeypatch.setattr(distributed, "Client", OneThreadClient)
+        monkeypatch.setattr(cluster_fit, "local_client", OneThreadClient)
+    names = {"__name__": "__main__"}
+    for language, code in blocks:
+        if language == "python":
+            exec(compile(code, name, "exec"), names)
+        else:
+            run_commands(code)
+            written = re.findall(r"--(?:out|report) (\S+)", code)
+            assert all(Path(name).stat().st_size for name in written)
+
+
+def simulated_policies(n=6000):
+    """With the columns of freMTPL2, which the project does not ship."""
+    rng = np.random.default_rng(0)
+    ranges = {"DrivAge": (18, 90), "BonusMalus": (50, 130), "VehAge": (0, 20), "VehPower": (4, 12)}
+    table = pd.DataFrame({name: rng.integers(*ends, n) for name, ends in ranges.items()})
+    table["VehGas"] = rng.choice(["Regular", "Diesel"], n)
+    table["Area"] = rng.choice(list("ABCDEF"), n)
+    table["Exposure"] = rng.uniform(0.1, 1, n)
+    table["ClaimNb"] = rng.poisson(table["Exposure"] * table["BonusMalus"] / 400)
+    table["ClaimTotal"] = table["ClaimNb"] * rng.gamma(1, 2000, n)
+    return table
+
+
+class OneThreadClient(distributed.Client):
+    """Worker processes would take most of a minute to start and to load their compiled loops."""
+
+    def __init__(self):
+        super().__init__(
+            processes=False,
+            n_workers=1,
+            threads_per_worker=1,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        )
