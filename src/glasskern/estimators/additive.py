@@ -106,7 +106,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             `{"age": 10, ("age", "sex"): 3}`.
         max_knots: The most points at which a curve may bend.
         frequency_weights: Whether `sample_weight` counts rows. If not, its scale changes nothing.
-        n_jobs: Threads; None for every core.
+        n_jobs: Threads; None for every core it may use.
         tol: The gap to reach, relative to the objective.
         max_iter: The most steps on the final problem.
         verbose: Whether to show a progress bar.
