@@ -26,7 +26,7 @@ def per_row(best, function):
 
 
 def noise_of(best, is_wild):
-    return Noise(is_wild, is_relative=True).matched(best.expansion, best.dispersion)
+    return Noise(best.expansion.likelihood.family, is_wild, best.dispersion)
 
 
 def dense_expected_fits(dense, variances):

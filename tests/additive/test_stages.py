@@ -19,7 +19,7 @@ from glasskern.rows.batches import Batch, LocalBatches
 
 def fitted(X, batches, family, stages, pairs):
     inputs = [Input(0), Input(1), Input(2, stages=stages)]
-    settings = Settings(pairs, max_knots=4, frequency_weights=True, tol=1e-12)
+    settings = Settings(pairs, max_knots=4, tol=1e-12)
     best = fit_additive(batches, inputs, [family], settings).solutions[0]
     likelihood, n_stages = best.expansion.likelihood, len(stages.knots)
     positions = np.array(
@@ -36,7 +36,7 @@ def fitted(X, batches, family, stages, pairs):
 def hazard_problem(X, y, weights):
     y = np.column_stack([np.ceil(20 * y["time"]), y["event"], np.floor(20 * y["entry"])])
     batches = LocalBatches.of(Batch(X, y, weights))
-    family = Hazard.on(choose_clock(batches, True))
+    family = Hazard.on(choose_clock(batches))
     stages = family.clock.axis(family.clock.stretches[:-1])
     best, linear = fitted(X, batches.map(family.with_histories), family, stages, [(0, 1), (0, 2)])
     clock = best.expansion.likelihood.family.clock

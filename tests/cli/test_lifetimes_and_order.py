@@ -162,7 +162,8 @@ def test_ordered_classes_keep_their_order(run, grades, given):
     model.fit(grades[["x"]], grades.grade)
     got = written(run("predict model.json grades.csv"))
     assert list(got) == ["prediction", *(f"probability_{grade}" for grade in GRADES)]
-    np.testing.assert_allclose(got.iloc[:, 1:], model.predict_proba(grades[["x"]]))
+    by_label = got[[f"probability_{grade}" for grade in model.classes_]]
+    np.testing.assert_allclose(by_label, model.predict_proba(grades[["x"]]))
     assert glasskern.load("model.json").ordinal == GRADES
     run("report model.json grades.csv")
     assert "is not one" in run("predict model.json grades.csv --times 1", 2).err
@@ -176,7 +177,7 @@ def test_whole_numbers_are_ordered_classes(run, grades, flags, classes):
     numbers = grades.assign(grade=5 * grades.grade.cat.codes + 5, ward=grades.index % 20)
     numbers.to_csv("grades.csv", index=False)
     assert "of 4 groups" in run(f"fit grades.csv --target grade --groups ward {flags}").out
-    assert glasskern.load("model.json").classes_.tolist() == classes
+    assert glasskern.load("model.json").order_.tolist() == classes
 
 
 @pytest.mark.parametrize(
@@ -217,7 +218,7 @@ def test_lifetimes_on_dask(run, lives, small_cluster, flags):
 def test_ordered_classes_on_dask(run, grades, small_cluster):
     in_parts(grades)
     assert "Held-out" in run("fit parts --dask --target grade --ordinal").out
-    assert glasskern.load("model.json").classes_.tolist() == GRADES
+    assert glasskern.load("model.json").order_.tolist() == GRADES
 
 
 def test_dask_does_not_guess_an_order_from_row_groups(grades, small_cluster, capsys):

@@ -40,7 +40,8 @@ def test_a_classifier_takes_groups_and_pairs_none(n_classes):
     classes = pd.qcut(y + 3 * own * X["dose"], n_classes, labels=False)
     model = gk.AdditiveClassifier(groups="patient").fit(X, classes)
     assert not any("patient" in term for term in model.interactions_)
-    assert (model.explain(X.assign(patient=-1)).filter(like="patient") == 0).all(axis=None)
+    new = model.predict_proba(X.assign(patient=-1))
+    assert_allclose(new.mean(axis=0), 1 / n_classes, atol=0.02)
 
 
 def test_groups_of_one_row_are_kept_without_a_warning():
@@ -50,12 +51,12 @@ def test_groups_of_one_row_are_kept_without_a_warning():
     assert len(fitted_record(model).schema.columns[0].levels) == 200
 
 
-def test_a_new_group_gets_0_past_the_limit_too(monkeypatch):
+def test_a_new_group_gets_the_mean_past_the_limit_too(monkeypatch):
     monkeypatch.setattr(pooling, "_MOST_LEVELS", 50)
     X, y, _ = visits()
     with pytest.warns(UserWarning, match="can keep only 50"):
         model = gk.AdditiveRegressor(groups="patient").fit(X, y)
-    assert_allclose(model.explain(X.assign(patient=-1))["patient"], 0, atol=0)
+    assert model.predict(X.assign(patient=-1)).mean() == pytest.approx(y.mean(), abs=0.2)
 
 
 def test_intervals_cover_for_a_column_that_is_constant_within_groups():
@@ -68,7 +69,8 @@ def test_intervals_cover_for_a_column_that_is_constant_within_groups():
         bands.append(
             (curve["value"] - X["age"].mean()).between(curve["lower"], curve["upper"]).mean()
         )
-        intervals.append(new["age"].between(*model.confidence_interval(new).T).mean())
+        means = new["age"] + np.random.default_rng(1000 + seed).normal(size=10)  # Of new patients.
+        intervals.append(means.between(*model.confidence_interval(new).T).mean())
     assert 0.82 < np.mean(bands) < 0.98
     assert 0.82 < np.mean(intervals) < 0.98
 

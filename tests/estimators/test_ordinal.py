@@ -47,19 +47,19 @@ def test_every_way_to_give_the_order_gives_one_model():
         (True, pl.Series(words, dtype=pl.Enum(WORDS))),
     ]:
         model = gk.AdditiveClassifier(ordinal=ordinal).fit(X, target)
-        assert list(model.classes_) == WORDS
-        assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-9)
+        assert list(model.order_) == WORDS
+        by_label = expected.predict_proba(X)[:, np.argsort(WORDS)]
+        assert_allclose(model.predict_proba(X), by_label, atol=1e-9)
         assert list(model.predict(X)) == list(np.take(WORDS, expected.predict(X)))
         assert model.score(X, target) == expected.score(X, y)
     bands = gk.AdditiveClassifier(ordinal=True).fit(X, pd.cut(y, [-1, 0, 1, 2, 10]))
-    assert list(bands.classes_) == ["(-1, 0]", "(0, 1]", "(1, 2]", "(2, 10]"]
+    assert list(bands.order_) == ["(-1, 0]", "(0, 1]", "(1, 2]", "(2, 10]"]
 
 
 def test_the_terms_and_thresholds_give_the_probabilities():
     X, y = graded(400)
     model = gk.AdditiveClassifier(ordinal=True).fit(X, y)
-    assert_allclose(model.explain(X).sum(axis=1), model.decision_function(X))
-    above = expit(model.decision_function(X)[:, None] - model.thresholds_)
+    above = expit(model.explain(X).to_numpy().sum(axis=1, keepdims=True) - model.thresholds_)
     assert_allclose(1 - model.predict_proba(X).cumsum(axis=1)[:, :-1], above, atol=1e-12)
 
 
@@ -77,7 +77,10 @@ def test_a_class_without_rows_keeps_its_label(order, tmp_path):
 def test_two_classes_are_the_plain_logit_in_that_order():
     X, y = graded(400)
     model = gk.AdditiveClassifier(ordinal=["well", "ill"]).fit(X, np.where(y > 1, "ill", "well"))
-    assert_allclose(model.predict_proba(X), gk.AdditiveClassifier().fit(X, y > 1).predict_proba(X))
+    plain = gk.AdditiveClassifier().fit(X, y > 1)
+    assert_allclose(model.explain(X), plain.explain(X))
+    assert_allclose(model.predict_proba(X), plain.predict_proba(X)[:, ::-1])
+    assert_allclose(model.decision_function(X), -plain.decision_function(X))
 
 
 def test_a_shape_holds_for_every_threshold_at_any_input():

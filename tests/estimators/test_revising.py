@@ -269,7 +269,6 @@ def test_an_edit_of_a_convex_curve_keeps_its_ends():
         ("age", {30: 5, 40: 5}, {}, "break that from 30 to 31, with its pairs at their least"),
         ("age", {30: -5}, {}, "'age' is increasing, and this edit would break that at 30"),
         ("grade", {"low": 9}, {}, "would break that from low to mid"),
-        ("age", None, {}, "Drop such terms first"),
         ("region", {"west": 1}, {}, "'west', which column 'region' never had"),
         ("region", {"east": np.nan}, {}, "must be a finite number"),
         ("region", {}, {}, "must map values"),
@@ -404,9 +403,8 @@ def test_any_value_of_a_band_names_it_alike(smooth):
     assert_allclose(one.curve("debt")["effect"], other.curve("debt")["effect"])
 
 
-def test_a_dropped_column_that_is_still_in_a_pair_is_named(stepped):
-    with pytest.warns(UserWarning, match="'region' still moves predictions, through 'age & reg"):
-        gk.edit(stepped, "region", None, reason="Barred.")
+def test_a_dropped_column_takes_its_pairs_with_it(stepped):
+    assert gk.edit(stepped, "region", None, reason="Barred.").interactions_ == [("income", "debt")]
 
 
 def test_the_intercept_moves_every_prediction_alike(stepped):

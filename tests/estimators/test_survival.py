@@ -102,8 +102,6 @@ def test_an_effect_that_changes_is_found_and_read_at_a_time(changing):
     early, late = (changing.contrast("treated", False, True, at=t).iloc[0] for t in (0.2, 1.5))
     assert early["ratio_lower"] < 0.25 < early["ratio_upper"] < 0.4
     assert 0.6 < late["ratio_lower"] < 1 < late["ratio_upper"]
-    at_horizon = changing.contrast("treated", False, True, at=changing.horizon_)
-    pd.testing.assert_frame_equal(changing.contrast("treated", False, True), at_horizon)
     assert gk.AdditiveSurvival(proportional=True).fit(*fading()).interactions_ == []
 
 

@@ -20,11 +20,15 @@ def graded():
     return gk.AdditiveClassifier(ordinal=CLASSES).fit(X, np.take(CLASSES, places)), X, places
 
 
+def in_order(model, X):
+    return pd.DataFrame(model.predict_proba(X), columns=model.classes_)[CLASSES].to_numpy()
+
+
 def test_scores_follow_their_definitions(graded):
     model, X, places = graded
     truth = np.eye(4)[places]
     shares = np.tile(truth.mean(axis=0), (len(X), 1))
-    for scores, found in ((held_out_scores, model.predict_proba(X)), (constant_scores, shares)):
+    for scores, found in ((held_out_scores, in_order(model, X)), (constant_scores, shares)):
         expected = {
             "log-loss": -np.log(found[truth == 1]).mean(),
             "accuracy": np.mean(found.argmax(axis=1) == places),
@@ -38,7 +42,7 @@ def test_calibration_is_at_each_threshold(graded):
     lines = compared(model, X, np.take(CLASSES, places)).calibration
     assert [line.measure for line in lines] == ["share above poor", "share above good"]
     assert lines[1].actual @ lines[1].counts == pytest.approx(np.sum(places == 3))
-    assert lines[1].expected @ lines[1].counts == pytest.approx(model.predict_proba(X)[:, 3].sum())
+    assert lines[1].expected @ lines[1].counts == pytest.approx(in_order(model, X)[:, 3].sum())
 
 
 def test_the_page_has_the_thresholds_and_each_probability_in_order(graded, tmp_path):
@@ -48,7 +52,7 @@ def test_the_page_has_the_thresholds_and_each_probability_in_order(graded, tmp_p
         page = browser.new_page()
         page.goto((tmp_path / "report.html").as_uri())
         enter(page, X.iloc[0])
-        assert_allclose(answers(page), model.predict_proba(X)[0], rtol=0, atol=1e-9)
+        assert_allclose(answers(page), in_order(model, X)[0], rtol=0, atol=1e-9)
         labels = page.locator("#answer small").all_inner_texts()
         assert labels == [f"Probability of {name}" for name in CLASSES]
         assert "No training row had “<fair>”" in page.inner_text("#thresholds")

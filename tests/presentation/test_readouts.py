@@ -122,13 +122,13 @@ def test_an_effect_that_changes_counts_events(page_of):
     assert share == pytest.approx(np.mean(times[times < 1] < float(label.split()[1])), abs=0.01)
 
 
-def test_a_model_whose_trend_was_dropped_keeps_its_clock(page_of):
+def test_a_dropped_time_takes_its_trend_and_its_cycles_from_the_page(page_of):
     X, y = pd.DataFrame({"when": DAYS, "x": NORMAL}), NOISE + (DAYS.day_of_week > 4)
     model = gk.edit(gk.AdditiveRegressor(time="when").fit(X, y), "when", None, reason="It is flat")
     for page in (page_of(model), page_of(model, X, y)):
         assert "carried on past" not in page
         entries = re.search('id="calculator-model">(.*?)</script>', page)[1]
-        assert json.loads(entries)["columns"][0]["zone"] == "Asia/Tokyo"
+        assert [column["name"] for column in json.loads(entries)["columns"]] == ["x"]
     assert gk.plot(model).axes
 
 

@@ -89,7 +89,10 @@ def test_an_unseen_level_gets_the_spread_between_levels(estimator, link):
     (X, old), (new, means) = visits(rng, 60, 20, 4, "old"), visits(rng, 3000, 1, 4, "new")
     model = estimator().fit(X[["x", "id"]], link(rng.normal(old)))
     assert coverage(model, X, link(rng.normal(old))) == pytest.approx(0.9, abs=0.04)
-    assert coverage(model, new, link(rng.normal(means))) == pytest.approx(0.9, abs=0.06)
+    y, expected = link(rng.normal(means)), 0.9
+    if estimator is gk.HeteroscedasticRegressor:  # Of a skewed y, a Gaussian's interval holds more.
+        expected = np.mean(np.abs(y - y.mean()) < 1.645 * y.std())
+    assert coverage(model, new, y) == pytest.approx(expected, abs=0.06)
 
 
 @pytest.mark.parametrize("estimator", BOTH)

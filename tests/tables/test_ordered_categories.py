@@ -113,9 +113,9 @@ def test_gaps_and_unseen_labels_are_free_of_the_shape():
     X["size"] = ordered(X["size"].astype(object), [*SIZES[:2], "unused", *SIZES[2:]])
     X.loc[:59, "size"], y[:60] = np.nan, X["x"][:60] - 5
     model = gk.AdditiveRegressor(shapes=RISING, interactions=0).fit(X, y)
-    assert column_of(model).levels == tuple(SIZES)
-    with pytest.warns(UserWarning, match="1 row with a level that training never saw"):
-        effects = model.explain(pd.DataFrame({"size": ["tiny", None, "unused"], "x": 0}))["size"]
+    assert column_of(model).levels == tuple(X["size"].cat.categories)
+    with pytest.warns(UserWarning, match="1 row with a level that training did not list"):
+        effects = model.explain(pd.DataFrame({"size": ["tiny", None, "other"], "x": 0}))["size"]
     assert effects[1] - effects[0] == pytest.approx(-5, abs=0.15)
     assert effects[2] == 0
 
@@ -143,7 +143,7 @@ def test_ordered_numbers_are_still_codes_and_export_as_such():
     assert column_of(model).kind == "code"
     assert model.curve("rank")["value"].tolist() == [10, 1, 3]
     new = pd.DataFrame({"rank": [1, 3, 10, 2]})
-    with pytest.warns(UserWarning, match="never saw"):
+    with pytest.warns(UserWarning, match="did not list"):
         predicted = model.predict(new)
     np.testing.assert_allclose(predicted, [2, 7, 0, 3], atol=1e-3)
     with closing(sqlite3.connect(":memory:")) as database:

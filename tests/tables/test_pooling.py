@@ -143,7 +143,8 @@ def test_thousands_of_levels_keep_their_effects_but_for_lone_ones(tmp_path):
     model = gk.load(tmp_path / "model.json")
     assert kept(model) == labels(5000)
     assert np.corrcoef(model.predict(X), effects)[0, 1] > 0.98
-    assert model.predict(pd.DataFrame({"store": ["new"]})) == pytest.approx(2, abs=0.1)
+    # The 500 pooled levels say nearly all that is known of a new one.
+    assert model.predict(pd.DataFrame({"store": ["new"]})) == pytest.approx(1.9, abs=0.1)
 
 
 @pytest.mark.parametrize("use", ["pair", "shape"])

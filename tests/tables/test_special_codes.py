@@ -16,7 +16,7 @@ def test_at_fit_and_at_predict_time(code, narrow):
     y = np.r_[np.arange(40.0), [-50] * 10]
     for fitted_on, new in [(wide, wide.astype(narrow)), (wide.astype(narrow), wide)]:
         model = gk.AdditiveRegressor(special={"x": [code]}).fit(fitted_on, y)
-        assert model.curve("x").query("kind == 'special'")["weight"].tolist() == [10]
+        assert model.curve("x").query("kind == 'special'")["weight"].tolist() == pytest.approx([10])
         assert_allclose(model.predict(new), y, atol=0.1)
 
 

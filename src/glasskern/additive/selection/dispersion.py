@@ -1,8 +1,8 @@
 """The dispersion φ, which divides the loss: the larger it is, the smoother the fit.
 
-It is the family's own dispersion, times the design effect of uneven weights. Both come from
-residuals that are inflated by their leverage. Otherwise a fit that memorised a few large values or
-heavy rows would lower φ, which would let it memorise more.
+It is the family's own dispersion, times the design effect of uneven weights. The first comes from
+residuals that are inflated by their leverage. Otherwise a fit that memorised a few large values
+would lower φ, which would let it memorise more.
 """
 
 from dataclasses import dataclass
@@ -27,12 +27,13 @@ class Dispersion(NamedTuple):
 
     δ is the variance of the gradient over what the weights claim. If every event was kept and a
     tenth of the other rows, the events hold the evidence, and each counts in full however small
-    its weight.
+    its weight. A φ that was given is `over_estimate` times what the residuals show, and overrules
+    them.
     """
 
     own: float
     design_effect: float
-    is_given: bool = False
+    over_estimate: float = 1.0
 
     @property
     def value(self) -> float:
@@ -69,8 +70,17 @@ class DispersionRule:
 
     def updated(self, expansion: Expansion, last: float) -> Dispersion:
         """From the family's `last` own φ."""
-        if self.is_fixed and self.units.is_even:
-            return Dispersion(self.least, 1.0, self.is_given)
+        is_known = self.is_fixed and not self.is_given
+        if is_known and self.units.is_even:
+            return Dispersion(self.least, 1.0)
+        family = None if is_known else expansion.likelihood.family
+        twice, once, squares, rows = expansion.rows.total(partial(_sums, family, last))
+        estimate = self.least if is_known else max(float(squares / rows), _LEAST_DISPERSION)
+        design_effect = 1.0 if self.units.is_even or not once else float(twice / once)
+        if self.is_fixed:
+            return Dispersion(self.least, design_effect, self.least / estimate)
+        return Dispersion(max(estimate, self.least), design_effect)
+
         family = None if self.is_fixed else expansion.likelihood.family
         twice, once, squares, rows = expansion.rows.total(partial(_sums, family, last))
         own = self.least if self.is_fixed else max(float(squares / rows), self.least)
@@ -88,10 +98,13 @@ def _sums(family: Family | None, dispersion: float, batch: ExpandedBatch) -> Flo
     sums = np.zeros(4)
     for chunk, own in each_row(batch):
         residuals, weights = own.residual / chunk.weights, chunk.weights
-        squares = own.inflation * residuals**2
+        squares = residuals**2
         sums[:2] += (chunk.copies * weights**2) @ squares, weights @ squares
         if family:
             information = family.information(own.residual, own.curvature, weights) / weights
             shares = weights * family.dispersion_weights(information, dispersion)
-            sums[2:] += shares @ (squares / np.maximum(information, 1e-300)), shares.sum()
+            # A row says as much of φ as the fit leaves of it: a level's only row says nothing.
+            shares = shares / np.sqrt(own.inflation)
+            pearson = own.inflation * squares / np.maximum(information, 1e-300)
+            sums[2:] += shares @ pearson, shares.sum()
     return sums

@@ -113,9 +113,8 @@ class Smoothing:
     @property
     def noise(self) -> Noise:
         likelihood = self.expansion.likelihood
-        noise = Noise(likelihood.family, self.is_wild, self.dispersion, likelihood.orientation)
-        if self.dispersions.is_given:  # It overrules the residuals.
-            noise = noise.matched(self.expansion)
+        sign, factor = likelihood.orientation, self.dispersions.over_estimate
+        noise = Noise(likelihood.family, self.is_wild, self.dispersion, sign, factor)
         groups = self.design.groups
         return noise.within(groups[0], self.expansion) if groups and self.is_wild else noise
 

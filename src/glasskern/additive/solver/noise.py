@@ -32,6 +32,7 @@ _AFTER_FLOOR = 0.92
 class Noise:
     """In the loss's units. It is the rows' own if it `is_wild`, and else the model's, φ·W.
 
+    The rows' own variances are multiplied by the `factor`.
     `of_groups` holds the place of the column of groups, and a shift in η for each.
     """
 
@@ -39,14 +40,9 @@ class Noise:
     is_wild: bool
     dispersion: float
     orientation: float = 1.0
-    factor: float = _AFTER_FLOOR
+    factor: float = 1.0
     draw: int = 0
     of_groups: tuple[int, Floats] | None = None
-
-    def matched(self, expansion: Expansion) -> "Noise":
-        """With the model's total variance, φ·ΣW."""
-        own, curvature = expansion.rows.total(partial(_totals, self))
-        return replace(self, factor=self.factor * self.dispersion * curvature / own)
 
     def within(self, groups: Side, expansion: Expansion) -> "Noise":
         """With each group's total shifted to the size that independent rows would give it.
@@ -69,7 +65,7 @@ class Noise:
         # Where the loss is nearly straight, nothing else would hold back a fit to a lack of events.
         least = np.maximum(_LEAST_SHARE * information, information - curvature)
         own = chunk.copies * chunk.squares(residual, curvature, inflation)
-        return self.factor * np.maximum(own, self.dispersion * least)
+        return _AFTER_FLOOR * np.maximum(self.factor * own, self.dispersion * least)
 
     def deviations(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         """With the residuals' signs. Equal rows draw alike, so each gives 1/√repeats."""
@@ -84,11 +80,6 @@ class Noise:
         """Rows × lanes."""
         signs = keys.signs_of(chunk.keys, self.draw)
         return loops.scaled_rows(signs, self.deviations(chunk, derivatives))
-
-
-def _totals(noise: Noise, batch: ExpandedBatch) -> Floats:
-    sums = [(noise.variances(c, d).sum(), d.curvature.sum()) for c, d in each_chunk(batch)]
-    return np.sum(sums, axis=0)
 
 
 def _group_sums(noise: Noise, place: int, n_groups: int, batch: ExpandedBatch) -> Floats:

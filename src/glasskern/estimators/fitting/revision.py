@@ -48,7 +48,9 @@ class Revision:
         if self.held:
             batches = batches.map(partial(_with_held, Predictor("held", 0.0, self.held)))
         if all(each.is_stage for each in inputs):  # The solver needs a column: give it a constant.
-            batches, inputs = batches.map(_without_columns), [Input(0), *inputs]
+            first = self.record.schema.columns[0]
+            stand_in = Input(0, len(first.levels) if first.has_levels else None)
+            batches, inputs = batches.map(_without_columns), [stand_in, *inputs]
         place = {each.column: k for k, each in enumerate(inputs)}
         settings = replace(
             settings,

@@ -54,10 +54,10 @@ def without_wild_rows(means: Floats, training: TrainingSet) -> TrainingSet:
 
     A variance would else grow around those rows, and take the mean with it.
     """
-    y = training.whole.y
+    y, weights = training.whole.y, training.whole.weights
     scale = np.abs(y - np.median(y)).max() or 1.0  # So that no square leaves the range of a float.
     errors = (y - means) / scale
-    first = _first_wild_bin(_tallies(errors, (y - np.median(y)) / scale, y != 0))
+    first = _first_wild_bin(_tallies(errors, (y - np.median(y)) / scale, y != 0, weights))
     if first is None:
         return training
     is_wild = _bins(errors) >= first
@@ -80,10 +80,10 @@ def _first_wild_bin(tallies: Floats) -> int | None:
     return int(filled[1:][is_wild][0]) if is_wild.any() else None
 
 
-def _tallies(errors: Floats, constant: Floats, is_event: np.ndarray) -> Floats:
+def _tallies(errors: Floats, constant: Floats, is_event: np.ndarray, weights: Floats) -> Floats:
     """For each bin: its rows, those that are not 0, and the squares of both kinds of error."""
-    bins, each = _bins(errors), (None, is_event, errors**2, constant**2)
-    return np.array([np.bincount(bins, weights, _N_BINS) for weights in each], float)
+    bins, each = _bins(errors), (None, is_event, weights * errors**2, weights * constant**2)
+    return np.array([np.bincount(bins, values, _N_BINS) for values in each], float)
 
 
 def _bins(errors: Floats) -> Ints:
@@ -102,7 +102,7 @@ def _chunk_tallies(
 ) -> Floats:
     constant = np.full(len(chunk), base) if chunk.offset is None else base + chunk.offset
     errors, constant = (_deviance_residuals(family, chunk, each) for each in (linear, constant))
-    return _tallies(errors, constant, chunk.y != zero)
+    return _tallies(errors, constant, chunk.y != zero, chunk.weights)
 
 
 def _chunk_wild(family: Family, first: int, chunk: Chunk, linear: Floats) -> list[tuple[Ints, int]]:

@@ -1,5 +1,6 @@
 """Predicting and reading, written once for every model that is a sum of terms."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from glasskern.evaluation import scores
 from glasskern.model.contrasts import contrast
 from glasskern.model.effects import Effects
 from glasskern.model.heads.classes import ClassHead
+from glasskern.model.operations import label_array
 from glasskern.model.rating.table import Rating
 from glasskern.model.reasons import Reasons
 from glasskern.model.record import PredictionRecord
@@ -126,25 +128,13 @@ class SumOfTermsClassifier(ClassifierMixin, SumOfTerms):
     @partitionwise
     def decision_function(self, X: Any) -> Floats:
         """The log-odds of `classes_[1]`; with more than two classes, rows × classes."""
-        head, matrix = self._head, self._encode(X)
-        found = self._fitted.compute(
-            lambda rows: dict(zip(head.classes, head.log_odds(rows), strict=True)),
-            matrix,
-            self._n_jobs,
-        )
-        columns = [found[label] for label in self.classes_.tolist()]
-        return columns[1] - columns[0] if len(columns) == 2 else np.column_stack(columns)
+        found = self._by_class(self._head.log_odds, X)
+        return found[:, 1] - found[:, 0] if len(self.classes_) == 2 else found
 
     @partitionwise
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as rows × `classes_`."""
-        head, matrix = self._head, self._encode(X)
-        found = self._fitted.compute(
-            lambda rows: dict(zip(head.classes, head.probabilities(rows), strict=True)),
-            matrix,
-            self._n_jobs,
-        )
-        return np.column_stack([found[label] for label in self.classes_.tolist()])
+        return self._by_class(self._head.probabilities, X)
 
     @partitionwise
     def predict(self, X: Any) -> Any:
@@ -156,6 +146,16 @@ class SumOfTermsClassifier(ClassifierMixin, SumOfTerms):
         """Accuracy: the share of the rows whose likeliest class is the true one."""
         rows = self._given(X, y, sample_weight)
         return scores.accuracy(self._fitted, rows, self._name, self._n_jobs)
+
+    def _by_class(self, outputs: Callable[[Any], list[Any]], X: Any) -> Floats:
+        """Rows × `classes_`. A head lists ordered classes in their own order instead."""
+        labels = label_array(self._head.classes).tolist()
+        found = self._fitted.compute(
+            lambda rows: dict(zip(labels, outputs(rows), strict=True)),
+            self._encode(X),
+            self._n_jobs,
+        )
+        return np.column_stack([found[label] for label in self.classes_.tolist()])
 
     @property
     def _head(self) -> ClassHead:

@@ -148,7 +148,7 @@ def learn_centre_and_spread(
     fitter = _Fitter(rows, inputs, most, progress)
     first = plain = fitter.round(Location())
     if given_y.min() >= 0 and np.ptp(given_y) > 0:
-        knee = _knee(given_y, weights) if for_quantiles else None
+        knee = _knee(rows.y, weights) if for_quantiles else None
         challenger = fitter.round(Location("log", knee=knee))
         gains = np.clip(plain.losses - challenger.losses, -_MOST_ROW_GAIN, _MOST_ROW_GAIN)
         if n_rows * np.average(gains, weights=weights) > _CLEAR_GAIN:
