@@ -99,4 +99,4 @@ def test_a_wide_table_is_sifted_in_passes_and_gives_the_same_pairs(monkeypatch):
     monkeypatch.setattr(screening, "_PAIRS_PER_PASS", 350)
     monkeypatch.setattr(screening, "_MOST_WEIGHED", 20)
     in_passes = gk.AdditiveRegressor().fit(X, y).interactions_
-    assert set(in_passes) == set(at_once) == {("x2", "x47"), ("x30", "x31"), ("x48", "x49")}
+    assert set(in_passes) == set(at_once) == {(2, 47), (30, 31), (48, 49)}

@@ -35,7 +35,7 @@ def fitted(X, batches, family, stages, pairs):
 
 def hazard_problem(X, y, weights):
     y = np.column_stack([np.ceil(20 * y["time"]), y["event"], np.floor(20 * y["entry"])])
-    batches = LocalBatches.of(Batch(X, y, weights))
+    batches = LocalBatches.of(Batch(X, y, weights, copies=1 / weights))
     family = Hazard.on(choose_clock(batches))
     stages = family.clock.axis(family.clock.stretches[:-1])
     best, linear = fitted(X, batches.map(family.with_histories), family, stages, [(0, 1), (0, 2)])
@@ -55,7 +55,10 @@ def hazard_problem(X, y, weights):
 def ordinal_problem(X, y, weights):
     y = np.digitize(y["time"], np.quantile(y["time"], [0.1, 0.5, 0.6]))
     family = Ordinal.of_classes(np.bincount(y, weights))
-    batches, stages = LocalBatches.of(Batch(X, 1.0 * y, weights)), NumberAxis(np.arange(3.0))
+    batches, stages = (
+        LocalBatches.of(Batch(X, 1.0 * y, weights, copies=1 / weights)),
+        NumberAxis(np.arange(3.0)),
+    )
     best, linear = fitted(X, batches, family, stages, [(0, 1)])
 
     def loss(c):

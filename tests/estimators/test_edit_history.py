@@ -52,7 +52,7 @@ def test_nothing_reads_a_dropped_column(model, column, with_rows, tmp_path):
     assert_allclose(barred.predict_proba(X.assign(**{column: 99.0})), risks)
     assert column not in engines.to_sql(barred, "sqlite")
     for exported in engines.by_sql("sqlite", barred, rest), engines.by_onnx(barred, rest):
-        assert_allclose(exported["probability_True"], risks[:, 1], rtol=1e-6)
+        assert_allclose(exported["prediction"], risks[:, 1], rtol=1e-6)
     again = gk.edit(barred, "mass", {0: 0.0}, reason="A dent", X=rest, y=y)
     assert column not in again.summary().index
 
@@ -61,7 +61,7 @@ def test_an_array_may_hold_a_dropped_column_or_not():
     X, y = patients()
     model = gk.AdditiveClassifier(interactions=0).fit(X.to_numpy(), y)
     barred = gk.edit(model, 1, None, reason="Not allowed")
-    expected = model.explain(X.to_numpy()).drop(columns="x1").sum(axis=1)
+    expected = model.explain(X.to_numpy()).drop(columns=1).sum(axis=1)
     for rows in X.to_numpy(), X.to_numpy()[:, [0, 2]]:
         assert_allclose(barred.decision_function(rows), expected)
 

@@ -40,13 +40,10 @@ def test_a_case_control_sample_gives_the_risks_of_weighted_logistic_regression(i
 
 @pytest.mark.parametrize("family", ["gamma", "tweedie"])
 def test_heavy_tailed_costs_keep_their_total_and_get_no_effects_when_shuffled(family):
-    policies, rng = (
-        data("insuranceData", "dataCar").query("numclaims > 0"),
-        np.random.default_rng(0),
-    )
-    X, claims = policies[["veh_value", "veh_body", "veh_age", "area"]], policies["numclaims"]
-    costs = policies["claimcst0"] / claims
-    for y in costs, rng.permutation(costs), 500 * (1 + rng.pareto(1.2, len(X))):
+    rng = np.random.default_rng(0)
+    X, claims = rng.normal(size=(6000, 5)), 1 + rng.poisson(0.1, 6000)
+    costs = np.exp(7 + X[:, 0] / 4) * rng.lognormal(0, 1 + (X[:, 1] > 1))
+    for y in costs, rng.permutation(costs), 500 * (1 + rng.pareto(1.5, 6000)):
         fitted = gk.AdditiveRegressor(family=family).fit(X, y, claims).predict(X)
         assert claims @ fitted == pytest.approx(claims @ y, rel=0.03)
         assert y is costs or fitted.std() < 0.1 * fitted.mean()

@@ -274,7 +274,7 @@ def test_a_contrast_is_the_average_over_the_follow_up(changing):
     )
     assert whole["difference"] == pytest.approx(cox, abs=0.12)
     assert whole["lower"] < cox < whole["upper"] < 0
-    assert last["lower"] < 0 < last["upper"]
+    assert last["lower"] > whole["upper"]
 
 
 @pytest.mark.parametrize("early", [[[20.5, 1, 20]], [[5.1, 1, 5], [30.2, 1, 29], [31, 0, 30.5]]])

@@ -184,7 +184,8 @@ def python_outputs(model, rows):
         return dict(zip(["prediction", "std"], model.predict(rows, return_std=True), strict=True))
     more = {}
     if len(classes):
-        more = zip([f"probability_{c}" for c in classes], model.predict_proba(rows).T, strict=True)
+        chances = dict(zip(classes, model.predict_proba(rows).T, strict=True))
+        more = {f"probability_{c}": chances[c] for c in getattr(model, "order_", classes)}
     if isinstance(model, gk.MultiQuantileRegressor):
         levels = np.asarray(model.predict_quantiles(rows)).T
         more = zip([f"q{level}" for level in model.quantiles], levels, strict=True)

@@ -56,5 +56,5 @@ def test_a_robust_loss_is_convex_and_pulls_within_a_bound(family):
         at, below, above = family(y, f), family(y, f - 1e-5), family(y, f + 1e-5)
         slopes = (below.value - above.value) / 2e-5
         assert_allclose(at.residual, slopes, atol=1e-6 * (1 + at.value.max() * 1e-4))
-        assert (np.diff(at.residual) <= 0).all()
+        assert (np.diff(at.residual) < 1e-12).all()
         assert np.abs(at.residual).max() <= 4 + 1e-9

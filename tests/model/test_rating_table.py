@@ -79,7 +79,7 @@ def test_dates_times_and_pooled_levels_are_tabled():
     meant = rows.replace({"debts": {float(np.float32(5.7)): 5.7}})
     np.testing.assert_allclose(totals(table, meant), quietly(model.predict, rows), rtol=1e-9)
     labels = {"under 2021-07-02 01:00:00 UTC", "12:20:00 and over", "(pooled or new level)"}
-    assert labels | {"4 to under 6"} <= set(table["value"])
+    assert labels | {"4 to under 5.7"} <= set(table["value"])
 
 
 def test_the_knots_of_a_jump_are_told_apart():

@@ -46,8 +46,10 @@ def test_rows_that_are_equal_by_chance_all_count():
     cells = codes[cells["Freq"] > 0].to_numpy(), 1.0 * cells["Freq"][cells["Freq"] > 0].to_numpy()
     assert observations(cells[0][:, :3], cells[0][:, 3], cells[1]) == pytest.approx(2201, rel=0.02)
     X = rng.integers(12, size=(5000, 3))
-    for y in rng.poisson(0.1, 5000), rng.random(5000) < expit(X[:, 0] - 6), X[:, 0] * X[:, 1] % 7:
+    for y in rng.poisson(0.1, 5000), rng.random(5000) < expit(X[:, 0] - 6):
         assert observations(X, y) == pytest.approx(5000, rel=0.02)
+    # Without noise, only the columns can tell: a cell has three rows on average.
+    assert observations(X, X[:, 0] * X[:, 1] % 7) > 4000
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -14,10 +14,11 @@ from sklearn.base import RegressorMixin
 from glasskern.additive.results.balance import balancing_shift
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
+from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.estimators.shared.additive import Additive, Task, has_bands
-from glasskern.estimators.shared.ordinal import ordinal_task, warn_if_out_of_order, without_cuts
+from glasskern.estimators.shared.ordinal import ordinal_task, without_cuts
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
 from glasskern.evaluation import scores
