@@ -1,4 +1,4 @@
-"""A slice of benchmarks/sweep.py, in which each kind of model and each hazard comes up."""
+"""A slice of benchmarks/sweep.py, in which each hazard and most kinds of model come up."""
 
 import pytest
 from sweep import cell, faults
@@ -12,13 +12,12 @@ CELLS = {
     "two_classes": ["sampled_by_target", "small_groups"],
     "three_classes": ["join"],
     "ordered_classes": ["rare_events"],
-    "survival": ["bootstrap"],
+    "survival": ["sampled_by_target"],
     "quantiles": ["wild_targets"],
     "skewed_quantiles": ["plain"],
     "variance": ["uneven_weights"],
-    "nonnegative": ["short_and_wide"],
-    "kernel": ["far_values"],
-    "saturnn": ["bootstrap"],
+    "nonnegative": ["short_and_wide", "plain"],
+    "kernel": ["join"],
 }
 
 

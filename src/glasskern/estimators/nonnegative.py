@@ -11,6 +11,7 @@ from sklearn.base import RegressorMixin
 from glasskern.additive.fit import Settings, fit_additive
 from glasskern.additive.terms.columns import Input
 from glasskern.estimators.base import Estimator
+from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.evaluation import scores
 from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
@@ -28,7 +29,7 @@ from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.gaps import frobenius_gap
 from glasskern.psd.solver.low_rank import solve
 from glasskern.psd.solver.problem import Point, Problem
-from glasskern.psd.standard_units import snapped
+from glasskern.psd.standard_units import centre_and_scale, snapped
 from glasskern.rows.training import TrainingSet
 from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress, silent
@@ -131,10 +132,13 @@ def _learned_basis(
     rows = training.whole
     inputs = [Input(j, values=values) for j, values in training.values.items()]
     fit = fit_additive(training.batches, inputs, [Gaussian()], Settings(), progress)
+    warn_of_wild_rows(fit, training)
     centre = replace(fit.predictors[0].without_profiles(), name=CENTRE)
     fitted = predictor_values(centre, rows.X)
     basis = WaveBasis((CENTRE,), (ranks_of(fitted, rows.weights),), unit)
-    mixing = np.diag(np.r_[_ROOT_BOOST, np.ones(basis.size - 1)])
+    # The other features only bend the centre, so they may move f about as far as that varies.
+    variation = centre_and_scale(fitted[:, None], rows.weights)[1].item() / unit
+    mixing = np.diag(np.r_[_ROOT_BOOST, np.full(basis.size - 1, np.clip(variation, 1e-6, 1))])
     n_rows = effective_rows(rows.weights, rows.copies)
     alpha = alpha or max(PRIOR_ROWS * fit.dispersion / unit**2 / n_rows, 1e-7)
     matrix = BasisMatrix(len(rows), basis.size, lambda at: waves_at(basis, [fitted], at) @ mixing)

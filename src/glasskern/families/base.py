@@ -38,6 +38,8 @@ class Family:
     """Whether it reads the estimator's argument `power`."""
     is_quadratic: ClassVar[bool] = False
     """Whether the loss is a parabola in η, so that its Hessian never changes."""
+    least_noise: ClassVar[float] = 0.3
+    """The share of the model's variance that a row's own noise is never taken to be under."""
     is_count: ClassVar[bool] = False
     """Whether one row may stand for many events."""
 

@@ -57,6 +57,8 @@ class Hazard(StagedFamily):
     title = "hazard"
     link = "log"
     piece_family = _Interval()
+    # A hazard has no ceiling, so a few events without a censored row nearby are easily memorised.
+    least_noise = 1.0
 
     @classmethod
     def on(cls, clock: Clock) -> Self:

@@ -22,9 +22,8 @@ from glasskern.additive.terms.passes.chunks import AnyChunk
 from glasskern.families.base import Family
 from glasskern.runtime.values import Floats
 
-# Of the model's variance. A row that the fit has memorised would else claim to have no noise.
-_LEAST_SHARE = 0.3
-# That floor raises the total of normal noise by a twelfth, which this takes back.
+# A row that the fit has memorised would claim to have no noise, but for the family's `least_noise`.
+# The usual floor raises the total of normal noise by a twelfth, which this takes back.
 _AFTER_FLOOR = 0.92
 
 
@@ -63,7 +62,7 @@ class Noise:
             return self.dispersion * curvature
         information = self.family.information(residual, curvature, chunk.weights)
         # Where the loss is nearly straight, nothing else would hold back a fit to a lack of events.
-        least = np.maximum(_LEAST_SHARE * information, information - curvature)
+        least = np.maximum(self.family.least_noise * information, information - curvature)
         own = chunk.copies * chunk.squares(residual, curvature, inflation)
         return _AFTER_FLOOR * np.maximum(self.factor * own, self.dispersion * least)
 

@@ -33,7 +33,7 @@ from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, learn_c
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.conditional.new_levels import onward_variances
-from glasskern.psd.conditional.wave_priors import wave_scales
+from glasskern.psd.conditional.wave_priors import most_scales, wave_scales
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.low_rank import solve
@@ -168,7 +168,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         is_skewed = any(each.name == SKEW for each in predictors)
         loss = self._loss(z, rows.weights, spread, n_rows, is_skewed)
         if learned and self.alpha == "auto":
-            basis = basis.scaled(wave_scales(loss, basis.rows, rows.copies, basis.alpha))
+            scales = wave_scales(loss, basis.rows, rows.copies, basis.alpha)
+            basis = basis.scaled(np.minimum(scales, most_scales(learned, rows.weights)))
         start = loss.start(basis.rows, basis.alpha)
         point, certificate = solve(
             start, loss.gap, self.tol, self.max_iter, progress, least_scale=1.0

@@ -7,12 +7,16 @@ would then fit noise along it, and undo the smoothing that the predictor was giv
 import numpy as np
 
 from glasskern.model.heads.bases import HARMONICS
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread
 from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.solver.features import BasisMatrix
+from glasskern.psd.standard_units import centre_and_scale
 from glasskern.runtime.values import Floats
 
 # The prior variances k of the first wave that are tried, in units of its score's noise.
 _STRENGTHS = np.geomspace(0.05, 1e6, 60)
+# Under the usual penalty, this gives the first wave about half the predictor's standard deviation.
+_ROOM = 3
 
 
 def wave_scales(
@@ -27,10 +31,19 @@ def wave_scales(
     squares = _squared_scores(loss, waves, copies, alpha).reshape(-1, 1, HARMONICS)
     variances = 1 + _STRENGTHS[:, None] / np.arange(1, HARMONICS + 1) ** 2
     deviances = np.sum(squares / variances + np.log(variances), axis=-1)
-    strengths = _STRENGTHS[
-        deviances.astype(np.float32).argmin(axis=1)
-    ]  # So rounding breaks no tie.
+    best = deviances.astype(np.float32).argmin(axis=1)  # So that rounding breaks no tie.
+    strengths = _STRENGTHS[best]
     return np.r_[1, np.repeat(np.sqrt(np.minimum(2 * strengths * alpha, 1)), HARMONICS)]
+
+
+def most_scales(learned: CentreAndSpread, weights: Floats) -> Floats:
+    """Waves only bend a predictor, so they get no more room than it has variation of its own.
+
+    The scores cannot show that, since the predictor was fitted to the same rows.
+    """
+    deviations = centre_and_scale(np.column_stack(learned.fitted), weights)[1]
+    deviations[0] /= learned.unit
+    return np.r_[1, np.repeat(np.maximum(_ROOM * deviations, 1e-6), HARMONICS)]
 
 
 def _squared_scores(
