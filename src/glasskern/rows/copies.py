@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from numpy import uint64
 
 from glasskern.rows.batches import Batch, Batches, LocalBatches
@@ -56,7 +57,7 @@ def with_copies(
 
 @dataclass(frozen=True)
 class _Groups:
-    """The groups of rows that are equal in X and y, by rising `keys`.
+    """The groups of rows that are equal in X and y, each with one of the `keys`.
 
     Each has `counts` rows, and its cell `others` with another y. `target_shares` is the share of
     all rows that have its y. `expected` is the rows that its cell would hold if the columns were
@@ -79,7 +80,7 @@ class _Groups:
         values = {**values, **column_values(batches, unknown)}
         listed = batches.total(partial(_groups_in_batch, values, total_weight, last_cell))
         keys, cells, chances, counts, weights = map(np.concatenate, zip(*listed, strict=True))
-        keys, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        keys, first, places = _distinct(keys)
         counts, weights = (np.bincount(places, each).astype(float) for each in (counts, weights))
         others = _totals(cells[first], counts) - counts
         target_shares = _totals(keys - cells[first], counts) / counts.sum()
@@ -119,7 +120,7 @@ def _with_factor(factor: float, batch: Batch) -> Batch:
 
 
 def _with_own_copies(keys: Ints, weights: Floats, shares: Floats, batch: Batch) -> Batch:
-    groups = np.searchsorted(keys, _cell_hashes(batch) + _target_hashes(batch))
+    groups = pd.Index(keys).get_indexer(_cell_hashes(batch) + _target_hashes(batch))
     alone = 1 / batch.counts
     together = np.maximum(weights[groups] / batch.weights, alone)
     return replace(batch, copies=alone + shares[groups] * (together - alone))
@@ -149,7 +150,7 @@ def _groups_in_batch(
     cells = _cell_hashes(batch)
     sampled = np.flatnonzero(cells <= last_cell)
     keys = (cells + _target_hashes(batch))[sampled]
-    keys, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    keys, first, places = _distinct(keys)
     chances, rows = np.ones(len(keys)), sampled[first]
     for j, summary in values.items():
         chances *= _value_weights(summary, total_weight, batch.X[rows, j]) / total_weight
@@ -163,9 +164,17 @@ def _value_weights(summary: ValueWeights, total_weight: float, x: Floats) -> Flo
     return weights[np.searchsorted(summary.values, x)]
 
 
+def _distinct(keys: Ints) -> tuple[Ints, Ints, Ints]:
+    """The distinct keys, an entry of each, and each entry's place among them; without a sort."""
+    places, distinct = pd.factorize(keys)
+    entries = np.empty(len(distinct), np.intp)
+    entries[places] = np.arange(len(keys))
+    return distinct, entries, places
+
+
 def _totals(keys: Ints, counts: Floats) -> Floats:
     """For each entry, the sum of the counts of all that have its key."""
-    places = np.unique(keys, return_inverse=True)[1]
+    places = pd.factorize(keys)[0]
     return np.bincount(places, counts).astype(float)[places]
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import logsumexp
 
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
@@ -76,5 +75,6 @@ class Head(Value, frozen=True):
 
 
 def log_mean_exp(logs: Floats, shares: Floats) -> Floats:
-    """Along the last axis."""
-    return np.asarray(logsumexp(logs, axis=-1, b=shares))
+    """Along the last axis, for positive shares. SciPy's `logsumexp` is slow on small arrays."""
+    largest = logs.max(axis=-1, keepdims=True)
+    return np.asarray(largest[..., 0] + np.log(np.exp(logs - largest) @ shares))
