@@ -1,11 +1,11 @@
-"""A slice of benchmarks/sweep.py, in which each hazard and most kinds of model come up."""
+"""A slice of benchmarks/sweep.py, with cells that no other test covers."""
 
 import pytest
 from sweep import cell, faults
 
 CELLS = {
-    "gaussian": ["heavy_tails", "beyond_the_data", "wild_targets"],
-    "poisson": ["join", "unseen_levels"],
+    "gaussian": ["heavy_tails"],
+    "poisson": ["unseen_levels"],
     "negative_binomial": ["bootstrap"],
     "tweedie": ["far_values"],
     "gamma": ["uneven_weights"],
@@ -13,11 +13,9 @@ CELLS = {
     "three_classes": ["join"],
     "ordered_classes": ["rare_events"],
     "survival": ["sampled_by_target"],
-    "quantiles": ["wild_targets"],
     "skewed_quantiles": ["plain"],
     "variance": ["uneven_weights"],
     "nonnegative": ["short_and_wide", "plain"],
-    "kernel": ["join"],
 }
 
 

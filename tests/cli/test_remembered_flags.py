@@ -148,3 +148,15 @@ def test_a_remembered_mark_settles_no_word_in_doubt(run, table, flags, sep, word
         np.testing.assert_allclose(np.array(printed.out.split()[1:], float), expected)
     else:
         assert "could be 1.234 or 1234" in printed.err or "could be 1234 or 1.234" in printed.err
+
+
+@pytest.mark.parametrize("flag", ["", "--encoding cp932"])
+def test_a_short_file_is_read_in_the_encoding_of_the_training_file(run, flag):
+    table = pd.DataFrame(
+        {"sex": ["男", "女"] * 30, "y": np.arange(60) % 2 * 100 + np.arange(60) / 99}
+    )
+    table.to_csv("train.csv", index=False, encoding="cp932")
+    run(f"fit train.csv --target y {flag}")
+    for encoding in "cp932", "utf-8", "utf-16":
+        table[1:2].to_csv("new.csv", index=False, encoding=encoding)
+        assert float(run("predict model.json new.csv").out.split()[1]) == pytest.approx(100, abs=1)

@@ -76,3 +76,16 @@ def test_a_change_of_the_intercept_stays_through_later_edits(model, rise, tmp_pa
         each = gk.edit(each, "mass", {-1: 1.0, 1: -1.0}, reason="A line", X=X, y=y)
         scores.append(gk.edit(each, "Age", None, reason="Barred", X=X, y=y).decision_function(X))
     assert_allclose(scores[0] - scores[1], rise, atol=1e-3)
+
+
+def test_levels_without_rows_follow_an_edit_of_the_others():
+    rng, grades = np.random.default_rng(0), pd.CategoricalDtype(list("ABCD"), ordered=True)
+    X = pd.DataFrame({"shop": rng.choice(list("pqr"), 600), "grade": rng.choice(list("ABC"), 600)})
+    y = rng.poisson(np.exp(2.0 * (X["shop"] == "p") + (X["grade"] == "C")))
+    model = gk.AdditiveRegressor(family="poisson", shapes={"grade": "increasing"}, interactions=0)
+    model = gk.edit(model.fit(X.astype({"grade": grades}), y), "grade", {"C": 3.0}, reason="Dear")
+    model = gk.edit(model, "shop", dict.fromkeys("pqr", 0.0), reason="Barred")
+    new = pd.DataFrame({"shop": ["new", None], "grade": "D"})
+    assert_allclose(model.explain(new)[["shop", "grade"]], [[0, 3], [0, 3]], atol=1e-9)
+    model = gk.edit(model, "shop", {None: 1.0}, reason="Unknown")
+    assert gk.edit(model, "shop", {"p": 0.5}, reason="Dear").explain(new)["shop"][1] == 1

@@ -152,3 +152,9 @@ def test_the_tools_of_scikit_learn_agree_with_a_direct_fit(order):
         assert log_loss(y, found) == pytest.approx(loss, abs=0.06)
     with pytest.warns(UserWarning, match="contradict"):
         cross_val_predict(model.set_params(ordinal=True), X, y, method="predict_proba", cv=3)
+
+
+def test_codes_of_two_listed_labels_are_read_with_a_warning():
+    X, y = graded(200)
+    with pytest.warns(UserWarning, match="so 0 is 'ill'"):
+        gk.AdditiveClassifier(ordinal=["well", "ill"]).fit(X, 1 * (y > 1))

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from manual import OneThreadClient
 from sklearn.linear_model import LinearRegression
 
 import glasskern as gk
-from glasskern.rows.cluster.clients import local_client
 
 
 def linear_rows(seed, n=2000):
@@ -72,7 +72,7 @@ def test_on_dask_a_wild_row_is_named_by_its_position_and_auto_chooses_alike():
     dd = pytest.importorskip("dask.dataframe")
     X, signal, noise = linear_rows(0)
     frame = X.assign(y=np.exp(signal / 2) + noise**2 / 10).reset_index(drop=True)
-    with local_client(1):
+    with OneThreadClient():
         parts = dd.from_pandas(frame, 3)
         model = gk.AdditiveRegressor(family="auto", interactions=0)
         assert model.fit(parts[list("abcd")], parts["y"]).family_ == "tweedie"
@@ -95,3 +95,32 @@ def test_heavy_tails_and_rare_counts_get_no_warning(target, family):
     }[target]
     model = gk.AdditiveRegressor(family=family, interactions=0).fit(X, y)
     assert model.certificate_.converged
+
+
+@pytest.mark.parametrize("group", ["a pair", "a rare level"])
+def test_a_small_group_with_a_large_effect_is_not_taken_for_wild_rows(group):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"b": rng.normal(size=3000), "g": rng.choice(list("abc"), 3000)})
+    X.loc[:4, "g"] = "rare"
+    inside = (X["b"] > 1.3) & (X["g"] == "a") if group == "a pair" else X["g"] == "rare"
+    y = rng.normal(size=3000) + inside * rng.normal(500, 30, 3000)
+    quantiles = gk.MultiQuantileRegressor().fit(X, y).predict_quantiles(X[inside])
+    assert np.median(quantiles, axis=0) == pytest.approx([450, 480, 500, 520, 550], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "wild"), [(8197, [150, 900, 4000, 2e4]), (20_000, [1e5] * 2500)]
+)
+def test_wild_rows_of_any_sizes_are_named_at_the_end_of_a_table(n_rows, wild):
+    X, signal, noise = linear_rows(0, n_rows)
+    y, first = np.r_[(signal + noise)[: -len(wild)], wild], n_rows - len(wild)
+    with pytest.warns(UserWarning, match=f"the {len(wild):,} rows with index 'r{first}'"):
+        gk.AdditiveRegressor(interactions=0).fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:The target .* is .* rows with index")
+def test_a_variance_holds_a_kind_of_outcome_that_no_column_explains():
+    X, signal, noise = linear_rows(0)
+    y = signal + noise + 100 * (np.arange(len(X)) % 7 == 0)
+    mean, deviation = gk.HeteroscedasticRegressor().fit(X, y).predict(X, return_std=True)
+    assert (mean.mean(), deviation.mean()) == pytest.approx((y.mean(), y.std()), rel=0.05)

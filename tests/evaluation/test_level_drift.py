@@ -57,3 +57,17 @@ def test_weights_count_on_both_sides(tmp_path):
     assert psi(model, new, weights) < 0.1
     assert psi(as_version_2(model), new, weights) < 0.1
     assert psi(model, new, 1 + 20.0 * new["shop"].str.endswith("3")) > 0.25
+
+
+def test_neither_copies_of_new_rows_nor_narrow_floats_are_drift():
+    rng = np.random.default_rng(0)
+    X = shops(rng, 6500, np.ones(500)).assign(
+        x=rng.normal(size=6500), rate=rng.integers(1, 21, 6500) / 10
+    )
+    model = gk.AdditiveRegressor(interactions=0).fit(
+        X[:6000], X["rate"][:6000] + rng.normal(size=6000)
+    )
+    assert psi(model, pd.concat([X[6000:]] * 3)) < 0.1
+    rates = X[["rate"]]
+    model = gk.AdditiveRegressor().fit(rates, X["rate"] + X["x"])
+    assert gk.drift(model, rates.astype("float32"))["psi"].max() < 1e-6

@@ -18,7 +18,7 @@ from glasskern.rows.weights import effective_rows
 def observations(X, y, weights=None):
     X, y = np.asarray(X, float), np.asarray(y, float)
     rows = LocalBatches.of(Batch(X, y, np.ones(len(y)) if weights is None else weights))
-    marked = copies.with_copies(rows, {}, len(y), weights is not None).whole
+    marked = copies.with_copies(rows, {}, X.shape, weights is not None).whole
     return effective_rows(marked.weights, marked.copies)
 
 
@@ -76,3 +76,19 @@ def test_a_table_that_a_join_repeated_gives_the_same_model(kind):
     once = model.fit(X, y).explain(X).sum(axis=1)
     joined = model.fit(X.iloc[rows], np.asarray(y, float)[rows]).explain(X).sum(axis=1)
     assert_allclose(joined, once, atol=0.25 * once.std())
+
+
+def test_copies_are_seen_in_a_table_so_coarse_that_chance_repeats_rows_too():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers([50, 2, 8, 4], size=(3000, 4)), rng.random(3000) < 0.07
+    assert observations(X, y) == pytest.approx(3000, rel=0.02)
+    assert observations(np.tile(X, (4, 1)), np.tile(y, 4)) == pytest.approx(3000, rel=0.05)
+    repeats = np.where(y, 12, 1)
+    oversampled = observations(np.repeat(X, repeats, axis=0), np.repeat(y, repeats))
+    assert oversampled == pytest.approx(kish(repeats), rel=0.1)
+
+
+def test_weights_that_are_all_but_even_give_the_model_of_even_ones():
+    (X, y), weights = cohort(400), np.r_[1.001, np.ones(399)]
+    even, nearly = (gk.AdditiveSurvival().fit(X, y, each).predict(X) for each in (None, weights))
+    assert_allclose(nearly, even, rtol=0.02)

@@ -247,9 +247,8 @@ def _chosen_model(
         return [choose_overdispersion(states[0], rule, progress)] if is_estimated else states
 
     states = [Smoothing.first(each, rule) for each in likelihoods]
-    if (
-        is_estimated
-    ):  # From less than a constant calls for, a fit would memorise the largest counts.
+    if is_estimated:
+        # From less than a constant calls for, a fit would memorise the largest counts.
         family = family_called_for(states[0].expansion)
         states = [Smoothing.first(replace(likelihoods[0], family=family), rule)]
     constant_loss = sum(state.expansion.loss for state in states)

@@ -11,6 +11,8 @@ from glasskern.runtime.values import Floats
 
 # For the intercept beside an offset. A step moves it by at most 1, and a few are the rule.
 _MOST_NEWTON_STEPS = 100
+# Weights that leave the table worth this share of its rows are as good as even.
+_EVEN = 0.98
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Units:
     """The solver sees (y − centre)/scale, under weights times `weight`, which sum to `n_rows`.
 
     `n_rows` counts the independent observations, and `n_events` is what the weights of those that
-    the family calls events are worth. `is_even` says that all observations weigh the same.
+    the family calls events are worth. `is_even` says that the observations weigh about the same.
     Precisions, which exposures are, are divided by their mean, `precision`. `is_whole` says that
     every y is a whole number. `mean` is that of y as the solver sees it.
     """
@@ -84,7 +86,7 @@ def choose_units(rows: Batches[Batch], family: Family) -> Units:
         weight=n_rows / total,
         n_rows=n_rows,
         n_events=n_events,
-        is_even=bool(worth > n_rows * (1 - 1e-9)),
+        is_even=bool(worth > _EVEN * n_rows),
         is_whole=not fractions,
         has_exposure=bool(with_exposure),
         precision=exposed / total,

@@ -98,7 +98,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             to a tuple of two. The log-odds of `classes_[1]` then have that shape at every input.
         offset: A column of X that is added to the log-odds, and gets no term.
         groups: A column of X whose rows are not independent, such as a patient's visits. Each
-            group gets a shrunk effect, and a new group gets 0.
+            group gets a shrunk effect, and a new group their mean outcome.
         time: The column of dates that orders the rows. Its curve becomes a slow trend that carries
             on, and it gets the cycles that its span and step allow, such as `"when (week)"`.
         cycles: Terms that wrap around, as `{"wind": 360, "when": ("week", "year")}`: a number's
@@ -349,7 +349,7 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
         head = MeanHead(cast(Any, family.link), name, float(self.power), exposure)
         fit, predictors, fields = self._fit_terms(training, task, [family], progress)
         warn_of_wild_rows(fit, training)
-        if family.link == "log":
+        if family.link == "log" and name != "poisson":
             intercept = predictors[0].intercept + balancing_shift(fit.solutions[0])
             predictors = [replace(predictors[0], intercept=intercept)]
         choices: dict[str, Any] = {"dispersion": given or fit.dispersion}

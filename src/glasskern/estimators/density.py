@@ -254,18 +254,20 @@ class PSDDensity(DensityMixin, DensityBase):
     def _solve(self, training: TrainingSet, progress: Progress) -> Any:
         if not self._is_table:
             return super()._solve(training, progress)
-        weights, are_copies = training.whole.weights, self.frequency_weights
-        if are_copies and weights.sum() < len(weights) / 2:
+        weights, are_frequencies = training.whole.weights, self.frequency_weights
+        if are_frequencies and weights.sum() < len(weights) / 2:
             warn(
                 f"With frequency_weights, the weights count rows, but they add up to "
                 f"{weights.sum():.3g} for {len(weights):,} rows. Give counts, not shares."
             )
         limits = self._checked_limits(training)
-        X, counts = table_density.table_rows(training, are_copies)
+        X, counts = table_density.table_rows(training, are_frequencies)
         axes = table_density.table_axes(
-            training.schema, X, counts, are_copies, self._is_discrete, limits
+            training.schema, X, counts, are_frequencies, self._is_discrete, limits
         )
-        density, certificate = fit_table(axes, X, counts, are_copies, self._settings(), progress)
+        density, certificate = fit_table(
+            axes, X, counts, are_frequencies, self._settings(), progress
+        )
         return TableDensityRecord(
             **training.record_fields(),
             certificate=certificate,

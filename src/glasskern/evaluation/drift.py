@@ -21,6 +21,7 @@ from glasskern.model.summaries import ColumnSummary
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
+from glasskern.rows.observations import observations
 from glasskern.rows.summaries import bin_weights, level_sums
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints, replace
@@ -82,13 +83,15 @@ def _sums(
 ) -> Sums:
     """The weight in each column's bins and odd cells, and in the bins of the prediction."""
     X, weights = schema.encode(batch.X, reader), batch.weights / largest_weight
-    model, sums = record.as_prediction(), Sums(weight=weights.sum(), squares=weights @ weights)
+    copies = _copies(X, weights, schema)
+    model, sums = record.as_prediction(), Sums(weight=weights.sum(), squares=copies @ weights**2)
     exposure = role_values(X, schema, model.head.exposure, "exposure") if model else None
     for j, (column, own) in enumerate(zip(schema.columns, bins, strict=True)):
         x, summary, unseen, outside = X[:, j], record.summaries[j], 0.0, np.nan
         if column.has_levels:
             unseen, outside = weights[x == len(column.levels)].sum(), 0.0
         elif summary and summary.bins:
+            x = summary.bins.meant(x)
             low, high = summary.bins.span or (np.inf, -np.inf)
             outside = weights[((x < low) | (x > high)) & ~np.isin(x, column.special)].sum()
         sums["missing", j] = weights @ np.isnan(x)
@@ -100,15 +103,29 @@ def _sums(
             if len(column.levels) > MOST_LEVELS:
                 # A version 2 file has its levels' shares of the rows, whatever the weights were.
                 sizes = np.ones(len(x)) if summary.bins and not summary.level_weights else sizes
-                sums["levels", j] = level_sums(x, sizes, len(column.levels))
+                sums["levels", j] = level_sums(x, sizes, copies, len(column.levels))
     if model:
         rows = Batch(X, None, weights)
         if not model.takes_gaps:
             rows = rows.rows(~np.isnan(X).any(axis=1))
         totals, of_parts = totals_and_sums(model, rows)
         known = model.training_predictions
-        sums.update(of_parts, predictions=bin_weights(known.bins if known else (), totals))
+        of_totals = known.bins if known else ()
+        for k, each in enumerate(of_totals):
+            totals.X[:, k] = each.meant(totals.X[:, k])
+        sums.update(of_parts, predictions=bin_weights(of_totals, totals))
     return sums
+
+
+def _copies(X: Floats, weights: Floats, schema: Schema) -> Floats:
+    """How many rows each row's observation has. Only many levels make chance worth allowing for."""
+    copies = np.ones(len(X))
+    if any(len(column.levels) > MOST_LEVELS for column in schema.columns):
+        with_levels = [j for j, column in enumerate(schema.columns) if column.has_levels]
+        order, starts = observations(list(X.T), weights, with_levels)
+        sizes = np.diff(starts, append=len(X))
+        copies[order] = np.repeat(sizes, sizes)
+    return copies
 
 
 def _column_psi(record: Record, j: int, bins: AnyBins, sums: Sums) -> float:

@@ -17,6 +17,8 @@ _LEAST_LEVEL_ROWS, _LEAST_LEVEL_SHARE = 30, 0.005
 _FEW_UNSEEN = 0.002
 # About ten digits, which leaves rounding five to spoil.
 _KEPT_BITS = 34
+# Of the narrowest bin.
+_ALL_BUT_ON = 1e-4
 
 
 class Bins(Value, frozen=True):
@@ -62,6 +64,14 @@ class Bins(Value, frozen=True):
     @classmethod
     def _empty(cls, edges: Floats, values: Floats) -> "Bins":
         return cls(edges, values, np.zeros(len(edges) + len(values) + 2))
+
+    def meant(self, x: Floats) -> Floats:
+        """A value all but on an edge, value or end is read as that one. A float32 may lie so."""
+        marks = np.unique([*self.edges, *self.values, *(self.span or ())])
+        if len(marks) < 2:
+            return x
+        nearest = marks[np.searchsorted(marks[:-1] / 2 + marks[1:] / 2, x)]
+        return np.where(np.abs(x - nearest) < _ALL_BUT_ON * np.diff(marks).min(), nearest, x)
 
     def weights_of(self, x: Floats, weights: Floats) -> Floats:
         """The weight of these encoded values in each bin."""

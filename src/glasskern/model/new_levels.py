@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from glasskern.functions.axes import LevelAxis
 from glasskern.model.predictors import Predictor
-from glasskern.model.terms import Term
+from glasskern.model.terms import Term, TermProfile
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Column
 
@@ -38,16 +38,39 @@ def with_new_levels(
         profile = terms[0][j,].profile if (j,) in terms[0] else None
         if not (profile and profile.errors is not None and isinstance(profile.axes[0], LevelAxis)):
             continue
-        sizes = profile.weights.copy()
-        if column.is_group:  # A new group is a draw from the groups, whatever their sizes.
-            sizes = np.r_[sizes[:-2] > 0, 0, 0]
-        if sizes[:-2].any():
-            effects = _mean_effects(predictors, j, sizes / sizes.sum(), pooled, offset)
+        if profile.weights[:-2].any():
+            effects = _mean_effects(predictors, j, _shares(profile, column), pooled, offset)
             for own, effect in zip(terms, effects, strict=True):
-                own[j,] = _with_new_level(own[j,], float(effect), column.pooled)
+                own[j,] = _with_new_level(own[j,], float(effect), column)
     return tuple(
         replace(p, terms=tuple(own.values())) for p, own in zip(predictors, terms, strict=True)
     )
+
+
+def with_empty_levels_following(
+    before: Term, edited: Predictor, column: Column, named: Floats, pooled: Pooled
+) -> Term:
+    """A category's edited term, in which the slots without rows follow those with rows.
+
+    The `named` slots stay, and so does any that an earlier edit set apart.
+    """
+    term, profile = edited.term(before.key), before.profile
+    assert profile
+    (axis,), is_seen = profile.axes, profile.weights > 0
+    old, table = before.function(axis.points), term.function(axis.points)
+    slots, seen = np.arange(len(table)), np.flatnonzero(is_seen[:-2])
+    mean = _mean_effects([edited], before.features[0], _shares(profile, column), pooled, 0.0)
+    was, now = np.full(len(table), old[-2]), np.full(len(table), mean.item())
+    if column.ordered:
+        was[:-2], now[:-2] = (np.interp(slots[:-2], seen, each[seen]) for each in (old, table))
+    follows = ~is_seen & ~np.isin(slots, axis.locate(named)[0]) & np.isclose(old, was)
+    return replace(term, function=axis.function(np.where(follows, now, table)))
+
+
+def _shares(profile: TermProfile, column: Column) -> Floats:
+    """A new group is a draw from the groups, whatever their sizes."""
+    sizes = np.r_[profile.weights[:-2] > 0, 0, 0] if column.is_group else profile.weights
+    return np.asarray(sizes / sizes.sum())
 
 
 def _mean_effects(
@@ -84,7 +107,7 @@ def _deviations(predictor: Predictor, j: int) -> tuple[float, float]:
     return float(np.hypot.reduce([0.0, *apart])), float(np.hypot.reduce([0.0, *joint]))
 
 
-def _with_new_level(term: Term, effect: float, n_pooled: int) -> Term:
+def _with_new_level(term: Term, effect: float, column: Column) -> Term:
     """Its error is the distance of the levels' true effects from it."""
     profile = term.profile
     assert profile
@@ -93,9 +116,11 @@ def _with_new_level(term: Term, effect: float, n_pooled: int) -> Term:
     table, seen = term.function(axis.points), np.flatnonzero(is_seen[:-2])
     distances = np.hypot(table[seen] - effect, profile.errors[seen])
     spread = np.hypot.reduce(distances) / np.sqrt(max(len(seen) - 1, 1))
-    shares = np.r_[np.zeros(len(table) - 2), 1.0 * ~is_seen[-2:]]
+    shares = 1.0 * ~is_seen
+    if column.ordered:  # Its empty levels lie between their neighbours.
+        shares[:-2] = 0
     if is_seen[-2]:
-        shares[-2] = _POOLED_LEVELS / (_POOLED_LEVELS + n_pooled)
+        shares[-2] = _POOLED_LEVELS / (_POOLED_LEVELS + column.pooled)
 
     def widened(errors: Floats) -> Floats:
         return np.where((shares > 0) | ~is_seen, np.hypot(errors, spread), errors)

@@ -27,6 +27,8 @@ _FEW_COPIES = 0.05
 # Rows of one cell agree in y more often than any two rows do, since X bears on y. Up to so many
 # times the odds, that is no sign of copying.
 _ALIKE_ODDS = 3
+# So many groups say something of how large the smallest are, which is this quantile of them.
+_MANY_GROUPS, _SMALL_GROUPS = 30, 0.1
 # A block's hashes stay in cache while each column is added.
 _BLOCK_ROWS = 4096
 
@@ -34,10 +36,11 @@ _BLOCK_ROWS = 4096
 def with_copies(
     batches: Batches[Batch],
     values: Mapping[int, ValueWeights],
-    n_rows: int,
+    shape: tuple[int, int],
     frequency_weights: bool,
 ) -> Batches[Batch]:
     """The encoded batches with their `copies`. `values` are those of the columns, where known."""
+    n_rows, n_columns = shape
     if frequency_weights:
         batches = _changed(batches, _with_frequencies)
     last_cell = uint64(min(2**64 * _MOST_ROWS // n_rows, 2**64 - 1))
@@ -45,7 +48,7 @@ def with_copies(
     cells, counts = map(np.concatenate, zip(*listed, strict=True))
     if not len(cells) or _mean_twins(cells, counts) < _FEW_COPIES:
         return batches
-    groups = _Groups.of(batches, values, last_cell)
+    groups = _Groups.of(batches, values, n_columns, last_cell)
     shares = groups.copied_shares()
     if np.average(shares * groups.twins, weights=groups.counts) < _FEW_COPIES:
         return batches
@@ -65,6 +68,7 @@ class _Groups:
     """
 
     keys: Ints
+    cells: Ints
     counts: Floats
     weights: Floats
     others: Floats
@@ -73,18 +77,25 @@ class _Groups:
 
     @classmethod
     def of(
-        cls, batches: Batches[Batch], values: Mapping[int, ValueWeights], last_cell: uint64
+        cls,
+        batches: Batches[Batch],
+        values: Mapping[int, ValueWeights],
+        n_columns: int,
+        last_cell: uint64,
     ) -> "_Groups":
-        n_columns, total_weight, total_count = batches.total(_sizes)
-        unknown = {j: () for j in range(round(n_columns / total_count)) if j not in values}
+        total_weight, total_count = batches.total(_sizes)
+        unknown = {j: () for j in range(n_columns) if j not in values}
         values = {**values, **column_values(batches, unknown)}
         listed = batches.total(partial(_groups_in_batch, values, total_weight, last_cell))
         keys, cells, chances, counts, weights = map(np.concatenate, zip(*listed, strict=True))
         keys, first, places = _distinct(keys)
         counts, weights = (np.bincount(places, each).astype(float) for each in (counts, weights))
-        others = _totals(cells[first], counts) - counts
-        target_shares = _totals(keys - cells[first], counts) / counts.sum()
-        return cls(keys, counts, weights, others, target_shares, total_count * chances[first])
+        cells = cells[first]
+        others = _totals(cells, counts) - counts
+        target_shares = _totals(keys - cells, counts) / counts.sum()
+        return cls(
+            keys, cells, counts, weights, others, target_shares, total_count * chances[first]
+        )
 
     @property
     def twins(self) -> Floats:
@@ -101,7 +112,26 @@ class _Groups:
         per_row = self.counts / np.maximum(self.twins + self.others, 1)
         twins = per_row @ self.twins
         unexplained = max(1 - per_row @ by_chance / twins, 0) if twins else 0
-        return unexplained * np.exp(-np.where(self.others > 0, by_chance, self.expected))
+        shares = unexplained * np.exp(-np.where(self.others > 0, by_chance, self.expected))
+        return np.clip((self._least_copies() - 1) / np.maximum(self.twins, 1), shares, 1)
+
+    def _least_copies(self) -> Floats:
+        """If many cells lack a noisy target, chance leaves many others with just one row of it.
+
+        Where the smallest groups of that target are larger, all were copied so many times.
+        """
+        if np.count_nonzero(self.others) < _MANY_GROUPS:
+            return np.ones(len(self.keys))
+        targets = pd.factorize(self.keys - self.cells)[0]
+        sizes = np.bincount(targets)[targets]
+        targets[sizes < _MANY_GROUPS] = -1  # Rare targets are judged together.
+        by_target = pd.Series(self.counts).groupby(targets)
+        smallest = by_target.quantile(_SMALL_GROUPS, interpolation="lower")
+        lacking = (len(pd.unique(self.cells)) - pd.Series(sizes)) / sizes
+        is_telling = (by_target.size() >= _MANY_GROUPS) & (
+            lacking.groupby(targets).sum() >= _MANY_GROUPS
+        )
+        return np.asarray(smallest.where(is_telling, 1.0)[targets])
 
 
 def _changed(batches: Batches[Batch], change: Callable[[Batch], Batch]) -> Batches[Batch]:
@@ -127,8 +157,7 @@ def _with_own_copies(keys: Ints, weights: Floats, shares: Floats, batch: Batch) 
 
 
 def _sizes(batch: Batch) -> Floats:
-    count = batch.counts.sum()
-    return np.array([count * np.shape(batch.X[:1])[1], batch.weights.sum(), count])
+    return np.array([batch.weights.sum(), batch.counts.sum()])
 
 
 def _cells_and_counts(last_cell: uint64, batch: Batch) -> list[tuple[Ints, Floats]]:
@@ -164,7 +193,7 @@ def _value_weights(summary: ValueWeights, total_weight: float, x: Floats) -> Flo
     return weights[np.searchsorted(summary.values, x)]
 
 
-def _distinct(keys: Ints) -> tuple[Ints, Ints, Ints]:
+def _distinct(keys: Ints) -> tuple[np.ndarray, Ints, Ints]:
     """The distinct keys, an entry of each, and each entry's place among them; without a sort."""
     places, distinct = pd.factorize(keys)
     entries = np.empty(len(distinct), np.intp)

@@ -64,17 +64,19 @@ def bin_weights(bins: Sequence[Bins], batch: Batch) -> Sums:
     return Sums({j: each.weights_of(batch.X[:, j], batch.weights) for j, each in enumerate(bins)})
 
 
-def level_sums(x: Floats, weights: Floats, n_levels: int) -> Floats:
-    """Σ w and Σ w² at each level of an encoded category, as two rows."""
+def level_sums(x: Floats, weights: Floats, copies: Floats | None, n_levels: int) -> Floats:
+    """Σ w and Σ copies·w² at each level of an encoded category, as two rows."""
     slots = np.fmin(x, n_levels).astype(np.intp)  # fmin replaces NaN.
-    return np.array([np.bincount(slots, w, n_levels + 1)[:-1] for w in (weights, weights**2)])
+    squares = weights**2 * (1 if copies is None else copies)
+    return np.array([np.bincount(slots, w, n_levels + 1)[:-1] for w in (weights, squares)])
 
 
 def _drift_weights(schema: Schema, bins: Sequence[Bins], unit: float, batch: Batch) -> Sums:
     sums = bin_weights(bins, batch)
     for j, column in enumerate(schema.columns):
         if len(column.levels) > MOST_LEVELS:
-            sums["levels", j] = level_sums(batch.X[:, j], batch.weights / unit, len(column.levels))
+            weights = batch.weights / unit
+            sums["levels", j] = level_sums(batch.X[:, j], weights, batch.copies, len(column.levels))
     return sums
 
 

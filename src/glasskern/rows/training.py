@@ -94,7 +94,8 @@ class TrainingSet:
 
     def with_copies(self, frequency_weights: bool) -> "TrainingSet":
         """With rows that are copies of one another marked as such."""
-        batches = with_copies(self.batches, self.values, self.n_rows, frequency_weights)
+        shape = self.n_rows, len(self.schema.columns)
+        batches = with_copies(self.batches, self.values, shape, frequency_weights)
         marked = replace(self, batches=batches)
         vars(marked)["values"] = self.values  # They are the same, and dear to count.
         return marked

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.runtime import words
+from glasskern.runtime.warning import warn
 from glasskern.tables.targets import UNNAMED, Label
 
 Order = tuple[Label, ...]
@@ -54,7 +55,14 @@ def in_order(
         return seen
     if unlisted := [label for label in seen if label not in order]:
         if name == UNNAMED and _are_codes(seen, len(order)):
-            return tuple(map(sorted(order).index, order))
+            places = tuple(map(sorted(order).index, order))
+            if places == (1, 0):  # Of more classes, the fit tells whether the data agree.
+                warn(
+                    f"The target holds 0 and 1, and not the labels {list(order)}. They are read as "
+                    f"scikit-learn's tools code them, so 0 is {order[1]!r}. If that is not what "
+                    "you meant, give the labels themselves."
+                )
+            return places
         raise ValueError(
             f"The target {name!r} holds {unlisted[0]!r}, which ordinal does not list: "
             f"{list(order)}."

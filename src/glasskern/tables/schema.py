@@ -192,7 +192,8 @@ class Column(Value, frozen=True, dict=True):
 class Notation(Value, frozen=True):
     """How the training file wrote its values, as far as `glasskern fit` was told by flags.
 
-    `percentages` names the columns, and the target, whose numbers had percent signs.
+    `percentages` names the columns, and the target, whose numbers had percent signs. `encoding` is
+    Python's name for that of a file that was not Unicode.
     """
 
     na: tuple[str, ...] = ()
@@ -200,6 +201,7 @@ class Notation(Value, frozen=True):
     thousands: str | None = None
     date_format: str | None = None
     percentages: tuple[str, ...] = ()
+    encoding: str | None = None
 
 
 class Schema(Value, frozen=True):

@@ -81,12 +81,6 @@ class DispersionRule:
             return Dispersion(self.least, design_effect, self.least / estimate)
         return Dispersion(max(estimate, self.least), design_effect)
 
-        family = None if self.is_fixed else expansion.likelihood.family
-        twice, once, squares, rows = expansion.rows.total(partial(_sums, family, last))
-        own = self.least if self.is_fixed else max(float(squares / rows), self.least)
-        design_effect = 1.0 if self.units.is_even or not once else float(twice / once)
-        return Dispersion(own, design_effect, self.is_given)
-
 
 def spare_share(n_rows: float, freedom: float) -> float:
     """1 − ν/n, for ν degrees of freedom."""

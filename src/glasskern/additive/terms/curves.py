@@ -25,7 +25,7 @@ def curve_basis(place: int, column: PlacedColumn) -> TermBasis:
     """
     slots = np.arange(column.axis.size)
     is_used, is_ordinary = column.is_reached.copy(), slots < column.n_ordinary
-    if column.input.is_group:  # Groups past the limit share the slot of new ones, which stays 0.
+    if column.input.is_group:  # Groups past the limit share the slot of new ones: it is not fitted.
         is_used[column.n_own_levels] = False
     is_many = column.places is None and np.count_nonzero(is_used) > _FEW_LEVELS
     if (is_many and not column.input.is_shaped) or column.input.is_group:

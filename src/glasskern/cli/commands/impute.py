@@ -32,7 +32,7 @@ def run_impute(model_path: Path, data: Path, options: FileOptions, *, out: Path 
         raise ValueError(
             f"impute is for --model density; {model_path} holds {type(model).__name__}."
         )
-    (file,) = open_files([data], options)
+    (file,) = open_files([data], options, fitted_record(model))
     record = fitted_record(model)
     schema = record.schema
     X = conformed(with_remembered_flags(file, options, schema), record)

@@ -47,7 +47,7 @@ def run_predict(
         check_gives_reasons(model, adverse)
     if asked := parse_times(times, model):
         model._adopt(with_times(fitted_record(model), asked))
-    (file,) = open_files([data], options)
+    (file,) = open_files([data], options, fitted_record(model))
     kept = [file.find(name, "--keep") for name in keep]
     record = fitted_record(model)
     X = conformed(with_remembered_flags(file, options, record.schema), record)

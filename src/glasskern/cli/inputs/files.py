@@ -1,6 +1,8 @@
 """Opening a command's tables, and reading from one the columns of a fitted model."""
 
+import codecs
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,12 @@ from glasskern.tables.frames import quote_columns
 _FAR_ABOVE = 2
 
 
-def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
+def open_files(
+    paths: Sequence[Path], options: FileOptions, record: Record | None = None
+) -> list[TableFile]:
+    """`record` is that of the model for which they are read. Else the first is to train one."""
+    notation = record.schema.notation if record else None
+    reading = replace(options, trained_encoding=notation.encoding if notation else None)
     pa.set_cpu_count(thread_count(None))  # Arrow knows nothing of a container's quota.
     files = []
     for path in paths:
@@ -33,7 +40,8 @@ def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
                 "give the model a Dask frame."
             )
         with working(f"Reading {path}"):
-            files.append(read_file(path, options))
+            files.append(read_file(path, reading))
+        reading = replace(options, trained_encoding=older_encoding(files[0], options))
     if options != FileOptions() and not any(file.written for file in files):
         raise ValueError(
             f"{paths[0]} stores its own types. Flags such as --sep and --na are for text files."
@@ -41,6 +49,11 @@ def open_files(paths: Sequence[Path], options: FileOptions) -> list[TableFile]:
     if (options.sep or options.encoding) and not any(file.sep for file in files):
         raise ValueError(f"--sep and --encoding are for text files, and {paths[0]} is none.")
     return files
+
+
+def older_encoding(file: TableFile, options: FileOptions) -> str | None:
+    name = codecs.lookup(options.encoding or file.guessed_encoding or "utf-8").name
+    return None if name.startswith("utf-") else name
 
 
 def conformed(file: TableFile, record: Record, target: Target | None = None) -> Any:

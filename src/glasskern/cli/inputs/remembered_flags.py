@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.cli.inputs.files import older_encoding
 from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note, working
 from glasskern.estimators.base import fitted_record
@@ -44,9 +45,10 @@ def remembering(model: Any, file: TableFile, options: FileOptions, target: Targe
     numbers = [str(column.name) for column in columns if column.kind == "number"]
     percentages = tuple(filter(file.has_percentages, numbers))
     flags = options.na, options.decimal, options.thousands, options.date_format
-    if not (any(flags) or percentages):
+    encoding = older_encoding(file, options)
+    if not (any(flags) or percentages or encoding):
         return model
-    schema = replace(record.schema, notation=Notation(*flags, percentages))
+    schema = replace(record.schema, notation=Notation(*flags, percentages, encoding))
     return model._adopt(replace(record, schema=schema))
 
 

@@ -19,13 +19,13 @@ def rows_with_target(
     record: Record, data: Path, options: FileOptions, purpose: str, weight: str | None = None
 ) -> Dataset:
     """`purpose` says what needs the target, should the file lack it."""
-    (file,) = open_files([data], options)
+    (file,) = open_files([data], options, record)
     return _read(record, file, options, _target(record), purpose, weight)
 
 
 def rows_to_report(record: Record, data: Path, options: FileOptions) -> Dataset:
     """With the target if the file has it."""
-    (file,) = open_files([data], options)
+    (file,) = open_files([data], options, record)
     target = _target(record)
     if target and not any(_has(file, column.name) for column in target.columns):
         names = quote_columns([column.name for column in target.columns])

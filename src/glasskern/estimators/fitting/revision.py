@@ -60,7 +60,7 @@ class Revision:
         return batches, inputs, settings
 
     def _check_coverage(self, batches: Batches[Batch], inputs: list[Input]) -> None:
-        """A band, level, gap or code without rows gets the effect 0, whatever it had before.
+        """A band, level, gap or code without rows is as one never seen, whatever it had before.
 
         That would leave a hole in steps or in a shape. Elsewhere it only loses what was known.
         """

@@ -91,7 +91,12 @@ def table_rows(training: TrainingSet, frequency_weights: bool) -> tuple[Floats, 
 
 
 def table_axes(
-    schema: Schema, X: Floats, counts: Floats, are_copies: bool, is_discrete: bool, limits: Limits
+    schema: Schema,
+    X: Floats,
+    counts: Floats,
+    are_frequencies: bool,
+    is_discrete: bool,
+    limits: Limits,
 ) -> tuple[TableAxis, ...]:
     axes = []
     for column, x, ends in zip(schema.columns, X.T, limits, strict=True):
@@ -104,7 +109,11 @@ def table_axes(
             axes.append(TableAxis(levels, has_gaps=bool(np.isnan(x).any())))
         else:
             zone = (column.clock or column.zone or "") if column.kind == "date" else None
-            axes.append(number_axis(x, counts, is_discrete, ends, are_copies=are_copies, zone=zone))
+            axes.append(
+                number_axis(
+                    x, counts, is_discrete, ends, are_frequencies=are_frequencies, zone=zone
+                )
+            )
     return tuple(axes)
 
 

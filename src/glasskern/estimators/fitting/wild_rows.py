@@ -5,7 +5,7 @@ a wide empty range lies between them and all the others. The errors are counted 
 their logs, which add up over any number of rows.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -32,39 +32,75 @@ _LEAST_EVENTS = 30
 _LEAST_HARM = 0.005
 # A message names so many rows, and counts the rest.
 _MOST_NAMED = 50
+# More wild rows than both are likelier a kind of outcome, which a variance must hold.
+_MOST_CUT_SHARE, _MOST_CUT_ROWS = 0.02, 3
+_FOLLOWED = "A mean must follow such rows, so they blur every effect."
 
 
 def warn_of_wild_rows(fit: AdditiveFit, training: TrainingSet) -> None:
     """Rows are judged by the family's own loss, so that a large count may have a large error."""
     expansion, units = fit.solutions[0].expansion, fit.units
     likelihood = replace(expansion.likelihood, rows=expansion.likelihood.rows.in_order())
-    of_chunk = partial(_chunk_tallies, fit.family, likelihood.base, -units.centre / units.scale)
-    first = _first_wild_bin(likelihood.total(expansion.coefficients, of_chunk))
+    total = partial(likelihood.total, expansion.coefficients)
+    errors = _Errors(fit.family, likelihood.base, np.zeros((2, 1)))
+    lengths, medians = zip(*total(errors.medians), strict=True)
+    centres = np.quantile(medians, 0.5, axis=0, weights=lengths, method="inverted_cdf")
+    errors = replace(errors, centres=centres[:, None])
+    first = _first_wild_bin(total(partial(errors.tallies, -units.centre / units.scale)))
     if first is not None:
-        are_wild = likelihood.total(expansion.coefficients, partial(_chunk_wild, fit.family, first))
-        starts = np.cumsum([0, *(length for _, length in are_wild)])
-        positions = np.concatenate(
-            [own + at for (own, _), at in zip(are_wild, starts, strict=False)]
-        )
-        _warn(positions, training, "A mean must follow such rows, so they blur every effect.")
+        found = zip(total(partial(errors.wild, first)), np.cumsum([0, *lengths]), strict=False)
+        _warn(np.concatenate([own + start for own, start in found]), training, _FOLLOWED)
 
 
 def without_wild_rows(means: Floats, training: TrainingSet) -> TrainingSet:
-    """For a table in memory, by squared error. A wild target is cut to the others' range.
+    """For a table in memory, by squared error. A few wild targets are cut to the others' range.
 
     A variance would else grow around those rows, and take the mean with it.
     """
     y, weights = training.whole.y, training.whole.weights
-    scale = np.abs(y - np.median(y)).max() or 1.0  # So that no square leaves the range of a float.
-    errors = (y - means) / scale
-    first = _first_wild_bin(_tallies(errors, (y - np.median(y)) / scale, y != 0, weights))
+    errors = np.array([y - means, y])
+    errors -= np.median(errors, axis=1, keepdims=True)
+    errors /= np.abs(errors).max() or 1.0  # So that no square leaves the range of a float.
+    first = _first_wild_bin(_tallies(errors, y != 0, weights))
     if first is None:
         return training
     is_wild = _bins(errors) >= first
+    if is_wild.sum() > max(_MOST_CUT_SHARE * len(y), _MOST_CUT_ROWS):
+        _warn(np.flatnonzero(is_wild), training, _FOLLOWED)
+        return training
     consequence = "Such rows were fitted as if at the nearest target of any other."
     _warn(np.flatnonzero(is_wild), training, consequence)
     tamed = replace(training.whole, y=np.clip(y, y[~is_wild].min(), y[~is_wild].max()))
     return replace(training, batches=LocalBatches.of(tamed))
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """The deviance residuals of the fit and of the constant `base`, less their `centres`.
+
+    Those are their medians, since wild rows draw a mean away from all the others.
+    """
+
+    family: Family
+    base: float
+    centres: Floats
+
+    def of(self, chunk: Chunk, linear: Floats) -> Floats:
+        constant = np.full(len(chunk), self.base) + (0 if chunk.offset is None else chunk.offset)
+        values, residuals, _ = zip(
+            *(self.family(chunk.y, f) for f in (linear, constant)), strict=True
+        )
+        sizes = np.sqrt(2 * np.array(values) * chunk.loss_weights / chunk.weights)
+        return np.copysign(sizes, residuals) - self.centres
+
+    def medians(self, chunk: Chunk, linear: Floats) -> list[tuple[int, Floats]]:
+        return [(len(chunk), np.median(self.of(chunk, linear), axis=1))]
+
+    def tallies(self, zero: float, chunk: Chunk, linear: Floats) -> Floats:
+        return _tallies(self.of(chunk, linear), chunk.y != zero, chunk.weights)
+
+    def wild(self, first: int, chunk: Chunk, linear: Floats) -> list[Ints]:
+        return [np.flatnonzero(_bins(self.of(chunk, linear)) >= first)]
 
 
 def _first_wild_bin(tallies: Floats) -> int | None:
@@ -80,34 +116,16 @@ def _first_wild_bin(tallies: Floats) -> int | None:
     return int(filled[1:][is_wild][0]) if is_wild.any() else None
 
 
-def _tallies(errors: Floats, constant: Floats, is_event: np.ndarray, weights: Floats) -> Floats:
+def _tallies(errors: Floats, is_event: np.ndarray, weights: Floats) -> Floats:
     """For each bin: its rows, those that are not 0, and the squares of both kinds of error."""
-    bins, each = _bins(errors), (None, is_event, weights * errors**2, weights * constant**2)
+    bins, each = _bins(errors), (None, is_event, *(weights * errors**2))
     return np.array([np.bincount(bins, values, _N_BINS) for values in each], float)
 
 
 def _bins(errors: Floats) -> Ints:
-    """By distance from the median error, since wild rows draw a mean away from all the others."""
-    logs = np.log10(np.abs(errors - np.median(errors)) + 1e-300)
+    """By the lesser of a row's errors under the fit and a constant: wild rows bend the fit."""
+    logs = np.log10(np.abs(errors).min(axis=0) + 1e-300)
     return np.clip((logs + _DECADES) * _BINS_PER_DECADE, 0, _N_BINS - 1).astype(np.intp)
-
-
-def _deviance_residuals(family: Family, chunk: Chunk, linear: Floats) -> Floats:
-    value, residual, _ = family(chunk.y, linear)
-    return np.copysign(np.sqrt(2 * value * chunk.loss_weights / chunk.weights), residual)
-
-
-def _chunk_tallies(
-    family: Family, base: float, zero: float, chunk: Chunk, linear: Floats
-) -> Floats:
-    constant = np.full(len(chunk), base) if chunk.offset is None else base + chunk.offset
-    errors, constant = (_deviance_residuals(family, chunk, each) for each in (linear, constant))
-    return _tallies(errors, constant, chunk.y != zero, chunk.weights)
-
-
-def _chunk_wild(family: Family, first: int, chunk: Chunk, linear: Floats) -> list[tuple[Ints, int]]:
-    bins = _bins(_deviance_residuals(family, chunk, linear))
-    return [(np.flatnonzero(bins >= first), len(chunk))]
 
 
 def _warn(positions: Ints, training: TrainingSet, consequence: str) -> None:

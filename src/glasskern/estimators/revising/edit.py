@@ -19,6 +19,7 @@ from glasskern.model.effects import INTERCEPT, Effects
 from glasskern.model.features import TIME
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.history import Change
+from glasskern.model.new_levels import with_empty_levels_following
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.model.shape_breaks import new_break
@@ -64,7 +65,7 @@ def edit(
         raise ValueError(f"The term {TIME!r} is the baseline hazard, which cannot be edited.")
     if isinstance(effects, pd.Series):
         effects = effects.to_dict()
-    new = None if effects is None else _edited(known, key, term, effects)
+    new = None if effects is None else _edited(record, key, term, effects)
     is_barred = new is None and len(key) == 1 and key[0] < len(record.schema.columns)
     terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
     if is_barred:
@@ -127,7 +128,8 @@ def _check_arguments(record: PredictionRecord, reason: Any, X: Any, y: Any, weig
         )
 
 
-def _edited(known: Effects, key: Key, address: Any, effects: Any) -> Term:
+def _edited(record: PredictionRecord, key: Key, address: Any, effects: Any) -> Term:
+    known = Effects.of(record)
     name, axes = known.name(key), known.profile(key).axes
     if not (isinstance(effects, Mapping) and effects):
         raise ValueError(
@@ -146,7 +148,16 @@ def _edited(known: Effects, key: Key, address: Any, effects: Any) -> Term:
     asked = AskedValues.of("effects", list(effects), known.columns(key), known.order(key, address))
     numbers = np.array(list(effects.values()), float)
     _refuse_contradictions(known, key, asked, numbers)
-    return edited_term(known.term(key), asked.encoded, numbers)
+    term, column = edited_term(known.term(key), asked.encoded, numbers), known.columns(key)[0]
+    if len(key) > 1 or not (column.has_levels and known.profile(key).weights[:-2].any()):
+        return term
+    (before,) = record.predictors
+    after = replace(
+        before.without_uncertainty(), terms=tuple(term if t.key == key else t for t in before.terms)
+    )
+    return with_empty_levels_following(
+        known.term(key), after, column, asked.encoded[0], record.head.pooled
+    )
 
 
 def _refuse_contradictions(known: Effects, key: Key, asked: AskedValues, effects: Floats) -> None:

@@ -20,7 +20,8 @@ from glasskern.functions.grids import Grid
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD
 from glasskern.model.terms import Term
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_rows
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread
+from glasskern.psd.conditional.rounds import fit_rows
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints

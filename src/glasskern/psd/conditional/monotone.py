@@ -17,7 +17,8 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.model.certificate import Certificate
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, fit_rows, precision_of
+from glasskern.psd.conditional.centre_and_spread import CentreAndSpread
+from glasskern.psd.conditional.rounds import fit_rows, precision_of
 from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace

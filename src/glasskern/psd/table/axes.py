@@ -53,7 +53,7 @@ def number_axis(
     is_discrete: bool,
     bounds: Ends,
     *,
-    are_copies: bool = False,
+    are_frequencies: bool = False,
     zone: str | None = None,
 ) -> TableAxis:
     """The axis of a column of numbers; or, with a `zone` ("" for none), of dates.
@@ -67,7 +67,9 @@ def number_axis(
     values, same = np.unique(np.round(spelt, decimals) if step else spelt, return_inverse=True)
     rows = np.asarray(np.bincount(same[place], counts[~is_gap], len(values)), float)
     # One heavy row is no sign that its value will come again.
-    is_shared = is_discrete & ((rows if are_copies else np.bincount(same[place])) >= _SHARED_ROWS)
+    is_shared = is_discrete & (
+        (rows if are_frequencies else np.bincount(same[place])) >= _SHARED_ROWS
+    )
     is_pile = is_shared & (rows > _PILE_SHARE * rows.sum())
     is_few = is_discrete and len(values) <= _FEW_VALUES
     if is_few or len(values) - is_pile.sum() < 2:

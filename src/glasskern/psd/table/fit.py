@@ -27,13 +27,13 @@ def fit_table(
     axes: tuple[TableAxis, ...],
     X: Floats,
     counts: Floats,
-    are_copies: bool,
+    are_frequencies: bool,
     settings: PSDSettings,
     progress: Progress,
 ) -> tuple[TableDensity, Certificate]:
     """Each row stands for its `counts`, which may be copies of it or only its weight."""
     usual = [_usual_shares(axis, x, counts) for axis, x in zip(axes, X.T, strict=True)]
-    chosen, weights = _sample(counts, are_copies, settings.rng)
+    chosen, weights = _sample(counts, are_frequencies, settings.rng)
     evidence = Evidence.of(axes, X[chosen])
     starts = np.cumsum([0, *(axis.size for axis in axes)])[:-1]
     rows = ScoredRows(_spread(evidence, settings.rng), evidence.states + starts, weights)
@@ -49,16 +49,18 @@ def _usual_shares(axis: TableAxis, x: Floats, counts: Floats) -> Floats:
     return usual
 
 
-def _sample(counts: Floats, are_copies: bool, rng: np.random.RandomState) -> tuple[Ints, Floats]:
+def _sample(
+    counts: Floats, are_frequencies: bool, rng: np.random.RandomState
+) -> tuple[Ints, Floats]:
     """Rows, and their weights. A systematic sample gives each row its due, to within one copy."""
-    if not are_copies and len(counts) <= _MOST_ROWS:
+    if not are_frequencies and len(counts) <= _MOST_ROWS:
         return np.arange(len(counts)), counts
     size = int(np.clip(round(counts.sum()), 1, _MOST_ROWS))
     order = rng.permutation(len(counts))
     ends = np.cumsum(counts[order]) * size / counts.sum()
     places = np.searchsorted(ends, np.arange(size) + rng.random_sample())
     rows = order[np.minimum(places, len(order) - 1)]
-    if are_copies:
+    if are_frequencies:
         return rows, np.ones(size)
     rows, copies = np.unique(rows, return_counts=True)
     return rows, copies / copies.mean()

@@ -1,5 +1,6 @@
 """The layout of a CSV or TSV file: its encoding, its separator and its cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -40,7 +41,7 @@ class Delimited(NamedTuple):
 
 
 def read_delimited(data: bytes, options: FileOptions) -> Delimited:
-    text, encoding = _decode(data, options.encoding)
+    text, encoding = _decode(data, options.encoding, options.trained_encoding)
     stream = io.StringIO(text.removeprefix("\ufeff"), newline=None)
     skipped = sum(1 for _ in islice(stream, options.skip_rows or 0))
     text, sep = stream.read(), options.sep
@@ -92,7 +93,7 @@ def _has_row_names(text: str, sep: str, rows: Any, widths: Any) -> bool:
     return not (sep == "," or (sep == " " and body[1].str.fullmatch(LIKE_A_TIME).all()))
 
 
-def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
+def _decode(data: bytes, encoding: str | None, trained: str | None) -> tuple[str, str]:
     try:
         if encoding:
             text = data.decode(encoding)
@@ -100,8 +101,10 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             # The domain makes a close call go to Windows-1252.
             label = chardetng_py.detect(_distinct_words(data), allow_utf8=True, tld=b"us")
             label = label.replace("cp874", "windows-874")  # The decoder's name for Thai.
+            if trained and label.lower() != "utf-8":
+                label = webencodings.Encoding(trained, codecs.lookup(trained))
             text, used = webencodings.decode(data, label, errors="strict")  # It heeds a BOM.
-            encoding = used.name
+            encoding = used.codec_info.name
     except (LookupError, UnicodeError) as error:
         if encoding:
             raise ValueError(f"It cannot be read with --encoding {encoding}: {error}.") from None

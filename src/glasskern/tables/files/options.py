@@ -15,6 +15,8 @@ class FileOptions:
     na: tuple[str, ...] = ()
     date_format: str | None = None
     header: bool | None = None
+    trained_encoding: str | None = None
+    """No flag: that of the model's training file. A short file says little of its own."""
 
     def __post_init__(self) -> None:
         if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
