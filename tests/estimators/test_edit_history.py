@@ -52,7 +52,7 @@ def test_nothing_reads_a_dropped_column(model, column, with_rows, tmp_path):
     assert_allclose(barred.predict_proba(X.assign(**{column: 99.0})), risks)
     assert column not in engines.to_sql(barred, "sqlite")
     for exported in engines.by_sql("sqlite", barred, rest), engines.by_onnx(barred, rest):
-        assert_allclose(exported["prediction"], risks[:, 1], rtol=1e-6)
+        assert_allclose(np.array(exported["prediction"], float), risks[:, 1], rtol=1e-6)
     again = gk.edit(barred, "mass", {0: 0.0}, reason="A dent", X=rest, y=y)
     assert column not in again.summary().index
 

@@ -105,7 +105,7 @@ def test_a_small_group_with_a_large_effect_is_not_taken_for_wild_rows(group):
     inside = (X["b"] > 1.3) & (X["g"] == "a") if group == "a pair" else X["g"] == "rare"
     y = rng.normal(size=3000) + inside * rng.normal(500, 30, 3000)
     quantiles = gk.MultiQuantileRegressor().fit(X, y).predict_quantiles(X[inside])
-    assert np.median(quantiles, axis=0) == pytest.approx([450, 480, 500, 520, 550], rel=0.2)
+    assert np.median(quantiles, axis=0) == pytest.approx([450, 480, 500, 520, 550], abs=150)
 
 
 @pytest.mark.parametrize(

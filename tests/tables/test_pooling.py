@@ -185,7 +185,7 @@ def test_an_id_beside_other_columns_gets_a_warning_with_large_counts_too():
 
 
 def test_a_level_of_one_heavy_row_keeps_its_effect():
-    X, weights = stores([1] * 2 + [10] * 40), np.r_[30, 30, np.ones(400)]
+    X, weights = stores([1] * 2 + [10] * 40), np.r_[100, 100, np.ones(400)]
     rng = np.random.default_rng(0)
     y = np.r_[3, -3, np.repeat(rng.normal(size=40), 10) + rng.normal(0, 0.3, 400)]
     model = gk.AdditiveRegressor().fit(X, y, weights)

@@ -120,7 +120,8 @@ def _sums(
 def _copies(X: Floats, weights: Floats, schema: Schema) -> Floats:
     """How many rows each row's observation has. Only many levels make chance worth allowing for."""
     copies = np.ones(len(X))
-    if any(len(column.levels) > MOST_LEVELS for column in schema.columns):
+    has_many = any(len(column.levels) > MOST_LEVELS for column in schema.columns)
+    if has_many and X.shape[1] > 1:  # One column alone cannot tell copies from a shift.
         with_levels = [j for j, column in enumerate(schema.columns) if column.has_levels]
         order, starts = observations(list(X.T), weights, with_levels)
         sizes = np.diff(starts, append=len(X))

@@ -66,7 +66,9 @@ class DispersionRule:
         if self.is_given:
             found = DispersionRule.of(self.units, None).first(expansion)
             return found._replace(own=max(self.least, found.own))
-        return self.updated(expansion, np.inf)
+        found = self.updated(expansion, np.inf)
+        # Heavy rows that a constant misses would make δ so large that no fit ever reached them.
+        return found._replace(design_effect=min(found.design_effect, 1))
 
     def updated(self, expansion: Expansion, last: float) -> Dispersion:
         """From the family's `last` own φ."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import webencodings
 
 from glasskern.cli.account.decisions import about_layout, about_scales
 from glasskern.cli.inputs.target import Target
@@ -52,7 +53,10 @@ def open_files(
 
 
 def older_encoding(file: TableFile, options: FileOptions) -> str | None:
-    name = codecs.lookup(options.encoding or file.guessed_encoding or "utf-8").name
+    label = options.encoding or file.guessed_encoding or "utf-8"
+    # The detector speaks in the web's labels, and the flag in Python's.
+    of_web = None if options.encoding else webencodings.lookup(label)
+    name = (of_web.codec_info if of_web else codecs.lookup(label)).name
     return None if name.startswith("utf-") else name
 
 

@@ -43,6 +43,7 @@ def most_scales(learned: CentreAndSpread, weights: Floats) -> Floats:
     """
     deviations = centre_and_scale(np.column_stack(learned.fitted), weights)[1]
     deviations[0] /= learned.unit
+    deviations[2:] = np.inf  # A skew acts only through its waves, and is there on clear evidence.
     return np.r_[1, np.repeat(np.maximum(_ROOM * deviations, 1e-6), HARMONICS)]
 
 
