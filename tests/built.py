@@ -36,5 +36,5 @@ def of_one_column(column, axis=None):
     return regressor([column], {(0,): [axis or LevelAxis(len(column.levels))]})
 
 
-def even_axis(n_slots):
-    return NumberAxis(np.linspace(-2, 2, n_slots - 1))
+def even_axis(n_nodes):
+    return NumberAxis(np.linspace(-2, 2, n_nodes - 1))

@@ -1,7 +1,7 @@
 """What a fitted model's presenter says of some rows."""
 
 from glasskern.estimators.base import fitted_record
-from glasskern.presentation.presenters import presenter_of
+from glasskern.reporting.presenters import presenter_of
 from glasskern.rows.given import given_rows
 
 

@@ -11,8 +11,8 @@ def hat_matrix(x, knots):
     return np.column_stack([np.interp(x, knots, unit) for unit in np.eye(len(knots))])
 
 
-def slot_matrix(axis, x):
-    """Rows × slots: each row's share in each slot of the axis."""
+def node_matrix(axis, x):
+    """Rows × nodes: each row's share in each node of the axis."""
     return np.maximum(1 - np.abs(axis.positions(x)[:, None] - np.arange(axis.size)), 0)
 
 
@@ -20,7 +20,7 @@ def dense_term(term, X):
     """A term's columns of B at any rows: all products of its sides' functions."""
     products = np.ones((len(X), 1))
     for side in term.sides:
-        values = slot_matrix(side.axis, np.ascontiguousarray(X[:, side.column.input.column]))
+        values = node_matrix(side.axis, np.ascontiguousarray(X[:, side.column.input.column]))
         values = values if side.functions is None else values @ side.functions
         products = (products[:, :, None] * values[:, None]).reshape(len(X), -1)
     return products

@@ -3,14 +3,14 @@
 import numpy as np
 from samples import numbers
 
-from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.terms.columns import Input
 from glasskern.families.binomial import Binomial
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.negative_binomial import NegativeBinomial
 from glasskern.families.poisson import Poisson
 from glasskern.families.tweedie import Tweedie
+from glasskern.gam.fit import Settings, fit_additive
+from glasskern.gam.terms.columns import Input
 from glasskern.rows.batches import Batch, LocalBatches
 
 FAMILIES = [Gaussian(), Binomial(), Poisson(), Tweedie(1.4), Gamma(), NegativeBinomial()]

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from glasskern.estimators.registry import ESTIMATORS, estimator_named
 
 if TYPE_CHECKING:
+    from glasskern.editing.discretize import discretize
+    from glasskern.editing.edit import edit
     from glasskern.estimators.additive import AdditiveClassifier, AdditiveRegressor
     from glasskern.estimators.density import PSDDensity
     from glasskern.estimators.heteroscedastic import HeteroscedasticRegressor
@@ -13,22 +15,20 @@ if TYPE_CHECKING:
     from glasskern.estimators.kernel_logistic import KernelLogisticClassifier
     from glasskern.estimators.nonnegative import NonNegativeRegressor
     from glasskern.estimators.quantiles import MultiQuantileRegressor
-    from glasskern.estimators.revising.discretize import discretize
-    from glasskern.estimators.revising.edit import edit
     from glasskern.estimators.saturnn import SaturnnClassifier
     from glasskern.estimators.survival import AdditiveSurvival
     from glasskern.export.excel.workbook import to_excel
     from glasskern.export.onnx.model import to_onnx
     from glasskern.export.sql.query import to_sql
     from glasskern.model.certificate import Certificate
-    from glasskern.presentation.checks.validation import validate
-    from glasskern.presentation.drift import drift
-    from glasskern.presentation.plots import plot
-    from glasskern.presentation.report import report
     from glasskern.psd.solver.general import PSDSolution, fit_psd
+    from glasskern.reporting.plots import plot
+    from glasskern.reporting.report import report
     from glasskern.saturnn.expected import expected_kernel
     from glasskern.saturnn.tangent import tangent_kernel
     from glasskern.storage.model_file import load, save
+    from glasskern.validation.drift import drift
+    from glasskern.validation.validation import validate
 
 __all__ = [
     "AdditiveClassifier",
@@ -62,16 +62,16 @@ __all__ = [
 # Names load on first use, so that the command starts without the libraries it does not need.
 _MODULES = {
     "model.certificate": ("Certificate",),
-    "estimators.revising.discretize": ("discretize",),
-    "estimators.revising.edit": ("edit",),
+    "editing.discretize": ("discretize",),
+    "editing.edit": ("edit",),
     "export.excel.workbook": ("to_excel",),
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
-    "presentation.drift": ("drift",),
-    "presentation.checks.validation": ("validate",),
-    "presentation.plots": ("plot",),
-    "presentation.report": ("report",),
+    "validation.drift": ("drift",),
+    "validation.validation": ("validate",),
+    "reporting.plots": ("plot",),
+    "reporting.report": ("report",),
     "psd.solver.general": ("PSDSolution", "fit_psd"),
     "saturnn.tangent": ("tangent_kernel",),
     "saturnn.expected": ("expected_kernel",),

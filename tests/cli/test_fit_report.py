@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.held_out import scoring
+from glasskern.validation.held_out import scoring
 
 FITS = {
     "classes": "data.csv --target paid --positive no",

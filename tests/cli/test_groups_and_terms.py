@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.held_out.groups import HeldGroups
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.estimators.base import fitted_record
+from glasskern.validation.held_out.groups import HeldGroups
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import glasskern
-from glasskern.cli.held_out import scoring
 from glasskern.cli.main import main
+from glasskern.validation.held_out import scoring
 
 FIT = "--target days --event died --set interactions=0"
 GRADES = ["low", "so-so,mostly", "high"]

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.held_out.dates import _start
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.tables.schema import Column
+from glasskern.validation.held_out.dates import _start
 
 
 def hours(start, periods, zone="Australia/Melbourne"):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from samples import cohort
 
 import glasskern as gk
-from glasskern.estimators.revising.edges import best_edges, round_edges
+from glasskern.editing.edges import best_edges, round_edges
 from glasskern.rows.value_weights import ValueWeights
 
 GRADES = pd.CategoricalDtype(["low", "mid", "high"], ordered=True)

@@ -10,7 +10,7 @@ from samples import cohort
 from sklearn.model_selection import cross_val_score
 
 import glasskern as gk
-from glasskern.presentation.checks.lifetimes import hazards_between
+from glasskern.validation.lifetimes import hazards_between
 
 LINEAR = {"interactions": 0, "shapes": dict.fromkeys("abc", "linear"), "smoothing": 1e-4}
 

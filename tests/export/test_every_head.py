@@ -18,7 +18,7 @@ from glasskern.export.sql.query import write_query
 from glasskern.export.sql.translation import PORTABLE
 from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.model.heads import AnyHead
-from glasskern.presentation.page.calculator import Answer, calculator
+from glasskern.reporting.page.calculator import Answer, calculator
 from glasskern.tables.schema import Column
 
 TEXT, NUMBER = 'O\'Brien "a"; --', "größe $x$ %s"
@@ -217,7 +217,7 @@ def awkward_rows(model):
 def by_calculator(browser, model, rows, names):
     record = fitted_record(model)
     facts = calculator(record, answers=[Answer(n, n) for n in names])
-    loader = jinja2.PackageLoader("glasskern.presentation.page")
+    loader = jinja2.PackageLoader("glasskern.reporting.page")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template(
         "parts/calculator.html"
     )

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from references import hat_matrix
 
-from glasskern.functions.axes import LevelAxis, NumberAxis, slot_weights
+from glasskern.functions.axes import LevelAxis, NumberAxis, node_weights
 from glasskern.functions.curves import Curve
 
 
@@ -17,10 +17,10 @@ def test_an_axis_interpolates_and_stays_flat(n_knots):
     assert_allclose(axis.function(effects)(x), expected, atol=1e-12)
     assert_allclose(np.interp(axis.positions(x), range(axis.size), effects), expected, atol=1e-12)
     weights = rng.random(len(x))
-    assert_allclose(slot_weights(axis, x, weights)[:-1], weights @ hat_matrix(x, knots))
+    assert_allclose(node_weights(axis, x, weights)[:-1], weights @ hat_matrix(x, knots))
 
 
-def test_gaps_and_special_codes_have_their_own_slots():
+def test_gaps_and_special_codes_have_their_own_nodes():
     axis = NumberAxis(np.array([0.0, 10.0]), np.array([-999.0, 5.0]))
     x = np.array([-999, 5, np.nan, 4])
     assert_array_equal(axis.positions(x), [2, 3, 4, 0.4])

@@ -17,30 +17,30 @@ AXES = {
 
 
 def values_for(axis, rng, n=300):
-    """Half at the axis's own slots, a gap among them; half between and beyond any knots."""
-    at_slots = rng.choice(axis.points, n)
+    """Half at the axis's own nodes, a gap among them; half between and beyond any knots."""
+    at_nodes = rng.choice(axis.points, n)
     if isinstance(axis, LevelAxis):
-        return at_slots
-    return np.where(rng.random(n) < 0.5, at_slots, rng.normal(0, 2, n))
+        return at_nodes
+    return np.where(rng.random(n) < 0.5, at_nodes, rng.normal(0, 2, n))
 
 
 def by_scipy(grid, row):
-    """Pick the slot of each level, code or gap, and interpolate along the axes that are left."""
-    slots, knots, point = [], [], []
+    """Pick the node of each level, code or gap, and interpolate along the axes that are left."""
+    nodes, knots, point = [], [], []
     for axis, x in zip(grid.axes, row, strict=True):
         if np.isnan(x):
-            slots.append(-1)
+            nodes.append(-1)
         elif isinstance(axis, LevelAxis):
-            slots.append(int(x))
+            nodes.append(int(x))
         elif x in axis.special:
-            slots.append(len(axis.knots) + list(axis.special).index(x))
+            nodes.append(len(axis.knots) + list(axis.special).index(x))
         elif len(axis.knots) == 1:
-            slots.append(0)
+            nodes.append(0)
         else:
-            slots.append(slice(len(axis.knots)))
+            nodes.append(slice(len(axis.knots)))
             knots.append(axis.knots)
             point.append(x if axis.straight else np.clip(x, *axis.knots[[0, -1]]))
-    effects = grid.effects[tuple(slots)]
+    effects = grid.effects[tuple(nodes)]
     if not knots:
         return effects
     return RegularGridInterpolator(knots, effects, bounds_error=False, fill_value=None)(point)[0]
@@ -70,5 +70,5 @@ def test_a_grid_equals_scipys_interpolation(names):
 def test_a_grid_is_checked():
     with pytest.raises(ValueError, match="two or three axes"):
         Grid((LevelAxis(1),) * 4, np.zeros((3, 3, 3, 3)))
-    with pytest.raises(ValueError, match="each combination of slots"):
+    with pytest.raises(ValueError, match="each combination of nodes"):
         Grid((LevelAxis(1),) * 3, np.zeros((3, 3, 2)))

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import glasskern as gk
-from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.base import outputs_of
 from glasskern.families.gaussian import Gaussian
+from glasskern.gam.fit import Settings, fit_additive
+from glasskern.gam.terms.columns import Input
 from glasskern.rows.batches import Batch, LocalBatches
 
 BOTH = [gk.MultiQuantileRegressor, gk.HeteroscedasticRegressor]
@@ -115,7 +115,7 @@ def test_left_out_rows_of_groups_equal_those_of_the_hat_matrix():
     batches = LocalBatches.of(Batch(X, y, np.ones(150)))
     fit = fit_additive(batches, inputs, [Gaussian()], Settings(0))
     best = fit.solutions[0]
-    # The intercept, the groups with their two spare slots, and two lines of variance 1.
+    # The intercept, the groups with their two spare nodes, and two lines of variance 1.
     lines = (X[:, 1:] - X[:, 1:].mean(axis=0)) / X[:, 1:].std(axis=0)
     B = np.column_stack([np.ones(150), np.eye(32)[group], lines]) * best.scales
     hat = B @ np.linalg.solve(B.T @ B + best.dispersion * np.eye(35), B.T)

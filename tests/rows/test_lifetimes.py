@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from glasskern.evaluation.scored_rows import ScoredRows
+from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.rows.cluster.clients import local_client
 from glasskern.rows.given import given_rows
 from glasskern.rows.target_kinds import LIFETIMES

@@ -15,7 +15,7 @@ from distributed import Client
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
-from glasskern.presentation.presenters import presenter_of
+from glasskern.reporting.presenters import presenter_of
 from glasskern.tables.levels import common_order
 
 SIZES = ["tiny", "small", "medium", "large", "huge"]

@@ -11,8 +11,6 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
-from glasskern.additive.results.balance import balancing_shift
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
@@ -21,11 +19,13 @@ from glasskern.estimators.shared.additive import Additive, Task, has_bands
 from glasskern.estimators.shared.ordinal import ordinal_task, without_cuts
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
-from glasskern.evaluation import scores
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family
 from glasskern.families.binomial import Binomial
 from glasskern.families.power_variance import PowerVarianceFamily
+from glasskern.gam.inference.balance import balancing_shift
+from glasskern.gam.terms.columns import Input
+from glasskern.metrics import scores
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.classes import LogitHead, class_head

@@ -13,8 +13,8 @@ from sklearn.base import DensityMixin, clone
 from glasskern.estimators.arguments.boxes import read_events, read_possible, read_value
 from glasskern.estimators.fitting import table_density
 from glasskern.estimators.shared.density import DensityBase, random_numbers
-from glasskern.evaluation import scores
 from glasskern.functions.table import expectations
+from glasskern.metrics import scores
 from glasskern.model.new_rows import refuse_gaps
 from glasskern.model.record import TableDensityRecord
 from glasskern.model.summaries import ColumnSummary

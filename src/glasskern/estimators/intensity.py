@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from glasskern.estimators.shared.density import DensityBase, random_numbers
-from glasskern.evaluation import scores
 from glasskern.functions.gaussian.density import Limits
 from glasskern.functions.warp import Warp
+from glasskern.metrics import scores
 from glasskern.psd.calendar import calendar_warp, local_times
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats

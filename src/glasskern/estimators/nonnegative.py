@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
-from glasskern.evaluation import scores
 from glasskern.families.gaussian import Gaussian
+from glasskern.gam.fit import Settings, fit_additive
+from glasskern.gam.terms.columns import Input
+from glasskern.metrics import scores
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import CENTRE

@@ -8,14 +8,14 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from glasskern.additive.fit import Settings
-from glasskern.additive.results.trend import carried_on
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.bounds import chosen_bounds, given_ends, refuse_outside
 from glasskern.estimators.fitting.cautions import warn_if_contradicted
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase, SpreadTask, warn_if_too_few
-from glasskern.evaluation import scores
+from glasskern.gam.fit import Settings
+from glasskern.gam.inference.trend import carried_on
+from glasskern.gam.terms.columns import Input
+from glasskern.metrics import scores
 from glasskern.model.centiles import centiles
 from glasskern.model.certificate import combined
 from glasskern.model.heads.conformal import level_shift

@@ -5,13 +5,13 @@ from typing import Any, cast
 
 import pandas as pd
 
-from glasskern.additive.results.baseline import in_real_time
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.shared.additive import Additive, has_bands
 from glasskern.estimators.shared.partitionwise import partitionwise
-from glasskern.evaluation import scores
 from glasskern.families.clock import choose_clock
 from glasskern.families.hazard import Hazard
+from glasskern.gam.inference.baseline import in_real_time
+from glasskern.gam.terms.columns import Input
+from glasskern.metrics import scores
 from glasskern.model.asked_values import SUFFIXES, AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME, TimeFeature

@@ -1,7 +1,7 @@
-"""Axes: a column's values laid out as slots, each of which can hold one effect.
+"""Axes: a column's values laid out as nodes, each of which can hold one effect.
 
-A row's *position* on an axis is i + t: it counts 1 − t towards slot i and t towards slot i + 1.
-That is the hat basis. The last slot is always that of a gap.
+A row's *position* on an axis is i + t: it counts 1 − t towards node i and t towards node i + 1.
+That is the hat basis. The last node is always that of a gap.
 """
 
 from collections.abc import Hashable
@@ -16,14 +16,14 @@ from glasskern.runtime.values import Floats, Ints, Value, is_increasing
 from glasskern.tables.narrow_floats import step_aliases, without_aliases
 
 Location = tuple[Ints, Floats]
-"""For each row, its slot and its share of the next one."""
+"""For each row, its node and its share of the next one."""
 
 # Near 0 floats are so close that a step between two neighbours would have no finite slope.
 _NARROWEST = 1e-150
 
 
 class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
-    """Slots: the knots, the special codes, a gap. Effects beyond them are flat or `straight`.
+    """Nodes: the knots, the special codes, a gap. Effects beyond them are flat or `straight`.
 
     If it is `stepped`, a knot's effect holds up to the next knot, with no line between them.
     With a `period`, the knots run from 0 to that, and any other value is read at its remainder.
@@ -58,7 +58,7 @@ class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
 
     @property
     def points(self) -> Floats:
-        """The encoded value that each slot stands for. Read a function at `slot_inputs` instead."""
+        """The encoded value that each node stands for. Read a function at `node_inputs` instead."""
         return np.concatenate([self.knots, self.special, [np.nan]])
 
     @cached_property
@@ -80,15 +80,15 @@ class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
         return out
 
     def locate(self, x: Floats) -> Location:
-        """Each position as a slot and a share, which leaves [0, 1] beyond a straight axis."""
+        """Each position as a node and a share, which leaves [0, 1] beyond a straight axis."""
         positions, knots = self.positions(x), self.knots
-        slots = positions.astype(np.intp)
-        shares = positions - slots
+        nodes = positions.astype(np.intp)
+        shares = positions - nodes
         if self.straight and len(knots) > 1:
-            beyond = (slots < len(knots)) & ((x < knots[0]) | (x > knots[-1]))
-            slots[beyond] = left = np.minimum(slots[beyond], len(knots) - 2)
+            beyond = (nodes < len(knots)) & ((x < knots[0]) | (x > knots[-1]))
+            nodes[beyond] = left = np.minimum(nodes[beyond], len(knots) - 2)
             shares[beyond] = (x[beyond] - knots[left]) / (knots[left + 1] - knots[left])
-        return slots, shares
+        return nodes, shares
 
     def function(self, effects: Floats) -> Curve:
         """Join the knots' effects by straight lines, or hold each as a step."""
@@ -110,7 +110,7 @@ class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
 
 
 class LevelAxis(Value, frozen=True, tag="levels"):
-    """Slots: the levels, any other label, a gap."""
+    """Nodes: the levels, any other label, a gap."""
 
     n_levels: int
 
@@ -125,7 +125,7 @@ class LevelAxis(Value, frozen=True, tag="levels"):
 
     @property
     def points(self) -> Floats:
-        """The encoded value that each slot stands for."""
+        """The encoded value that each node stands for."""
         return np.append(np.arange(self.n_levels + 1.0), np.nan)
 
     def positions(self, codes: Floats, out: Floats | None = None) -> Floats:
@@ -141,8 +141,8 @@ class LevelAxis(Value, frozen=True, tag="levels"):
 Axis = NumberAxis | LevelAxis
 
 
-def slot_inputs(axis: Axis) -> Floats:
-    """Where a function gives each slot's effect.
+def node_inputs(axis: Axis) -> Floats:
+    """Where a function gives each node's effect.
 
     A cycle's end may be a special code's number, and a knot from a float32 may be a step's alias.
     """
@@ -161,11 +161,11 @@ def beside(x: float, side: int) -> float:
     return float(np.nextafter(x, side * np.inf) if abs(x) > _NARROWEST else x + side * _NARROWEST)
 
 
-def slot_weights(axis: Axis, x: Floats, weights: Floats) -> Floats:
-    """The weight of the rows at each slot; a row between two knots is shared between them."""
+def node_weights(axis: Axis, x: Floats, weights: Floats) -> Floats:
+    """The weight of the rows at each node; a row between two knots is shared between them."""
     positions = axis.positions(x)
-    slots = positions.astype(np.intp)
-    upper = np.bincount(slots, weights * (positions - slots), axis.size)
+    nodes = positions.astype(np.intp)
+    upper = np.bincount(nodes, weights * (positions - nodes), axis.size)
     return np.subtract(
-        np.bincount(slots, weights, axis.size), np.diff(upper, prepend=0), dtype=float
+        np.bincount(nodes, weights, axis.size), np.diff(upper, prepend=0), dtype=float
     )

@@ -12,7 +12,7 @@ from glasskern.runtime.values import Floats, Ints, Value
 
 
 class Grid(Value, frozen=True, tag="grid"):
-    """One effect for each combination of slots on its axes, and linear along each between knots."""
+    """One effect for each combination of nodes on its axes, and linear along each between knots."""
 
     axes: tuple[Axis, ...]
     effects: Floats
@@ -20,7 +20,7 @@ class Grid(Value, frozen=True, tag="grid"):
     def _check(self) -> None:
         self._require(len(self.axes) in (2, 3), "there must be two or three axes")
         sizes = tuple(axis.size for axis in self.axes)
-        self._require(self.effects.shape == sizes, "each combination of slots needs an effect")
+        self._require(self.effects.shape == sizes, "each combination of nodes needs an effect")
 
     def __call__(self, *values: Floats) -> Floats:
         return self.at([axis.locate(x) for axis, x in zip(self.axes, values, strict=True)])
@@ -33,7 +33,7 @@ class Grid(Value, frozen=True, tag="grid"):
 
 
 def function_on(axes: Sequence[Axis], effects: Floats) -> Curve | LevelTable | Grid:
-    """The function that has these effects at the slots of the axes."""
+    """The function that has these effects at the nodes of the axes."""
     return axes[0].function(effects) if len(axes) == 1 else Grid(tuple(axes), effects)
 
 

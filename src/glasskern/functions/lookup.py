@@ -33,19 +33,19 @@ def count_at_most(knots: Floats, x: Floats) -> Ints:
 
 @compiled
 def find_positions(x: Floats, knots: Floats, special: Floats, out: Floats) -> None:
-    """Write each x's position among the slots of a `NumberAxis`."""
+    """Write each x's position among the nodes of a `NumberAxis`."""
     x, n_knots = x.copy(), len(knots)
     counts = count_at_most(knots, x)
-    # By the count: the slot on the left, its knot, and one over the distance to the next.
-    slots, lefts, rates = np.zeros(n_knots + 1), np.zeros(n_knots + 1), np.zeros(n_knots + 1)
+    # By the count: the node on the left, its knot, and one over the distance to the next.
+    nodes, lefts, rates = np.zeros(n_knots + 1), np.zeros(n_knots + 1), np.zeros(n_knots + 1)
     for k in range(1, n_knots):
-        slots[k], lefts[k] = k - 1, knots[k - 1]
+        nodes[k], lefts[k] = k - 1, knots[k - 1]
         rates[k] = min(1 / (knots[k] - knots[k - 1]), _LARGEST)
-    slots[n_knots] = n_knots - 1
+    nodes[n_knots] = n_knots - 1
     for i in range(len(x)):
         n = uint64(counts[i])
         share = (x[i] - lefts[n]) * rates[n]
-        position = slots[n] + (share if share < 1 else 1.0)  # Never NaN: it becomes an index.
+        position = nodes[n] + (share if share < 1 else 1.0)  # Never NaN: it becomes an index.
         out[i] = position if x[i] == x[i] else n_knots + len(special)
     for code in range(len(special)):
         for i in range(len(x)):

@@ -47,7 +47,7 @@ class AskedValues:
         return pd.MultiIndex.from_arrays([given[name] for name in order], names=order)
 
     def refuse_unseen(self, argument: str, profile: TermProfile, only_gaps: bool = False) -> None:
-        """The effect of a slot that no row reached is a convention, and no estimate."""
+        """The effect of a node that no row reached is a convention, and no estimate."""
         for k, (axis, x) in enumerate(zip(profile.axes, self.encoded, strict=True)):
             is_reached = profile.weights_along(k) > 0
             if isinstance(axis, NumberAxis):

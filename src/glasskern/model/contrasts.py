@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from glasskern.functions.axes import slot_inputs
+from glasskern.functions.axes import node_inputs
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.extrapolation import onward_errors
 from glasskern.model.predictors import Predictor
-from glasskern.model.term_errors import slot_loadings, within_rows
+from glasskern.model.term_errors import node_loadings, within_rows
 from glasskern.model.terms import UNDERSMOOTHING, Term
 from glasskern.runtime.values import Floats
 
@@ -140,7 +140,7 @@ def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> t
 def _independent_loadings(term: Term, errors: Floats, setting: Setting) -> Any:
     assert term.profile
     values = within_rows(term.profile, [setting[j] for j in term.features])
-    return slot_loadings(term.profile, errors, values)
+    return node_loadings(term.profile, errors, values)
 
 
 def _shared(term: Term, *values: Floats) -> Floats:
@@ -152,16 +152,16 @@ def _shared(term: Term, *values: Floats) -> Floats:
 def _averaged(term: Term, read: Callable[..., Any], setting: Setting) -> Any:
     """A function of the term's features, averaged over the training rows in those not set.
 
-    It is linear between slots, so the weights at the slots give the rows' mean exactly.
+    It is linear between nodes, so the weights at the nodes give the rows' mean exactly.
     """
     given = tuple(k for k, j in enumerate(term.features) if j in setting)
     if len(given) == len(term.features):
         return read(*(setting[j] for j in term.features))
     assert term.profile
     weights = term.profile.weights.sum(axis=given, keepdims=True)
-    slots = np.nonzero(weights)
-    shares = weights[slots] / weights.sum()
-    points = [slot_inputs(axis)[at] for axis, at in zip(term.profile.axes, slots, strict=True)]
+    nodes = np.nonzero(weights)
+    shares = weights[nodes] / weights.sum()
+    points = [node_inputs(axis)[at] for axis, at in zip(term.profile.axes, nodes, strict=True)]
     means = []
     for row in zip(*(setting[term.features[k]] for k in given), strict=True):
         for k, x in zip(given, row, strict=True):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, NumberAxis, beside, slot_inputs
+from glasskern.functions.axes import Axis, NumberAxis, beside, node_inputs
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.terms import Term, TermProfile
 from glasskern.runtime.values import Floats, Ints, replace
@@ -18,7 +18,7 @@ _JOINS = 1e-12
 
 
 def has_cells(axis: Axis) -> bool:
-    """Whether each value lies in one slot: levels and steps do, and a curve's values do not."""
+    """Whether each value lies in one node: levels and steps do, and a curve's values do not."""
     return not isinstance(axis, NumberAxis) or axis.stepped
 
 
@@ -42,7 +42,7 @@ def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
         table = term.function.effects.copy()
     else:
         axis, x = axes[0], values[0]
-        table = term.function(slot_inputs(axis))
+        table = term.function(node_inputs(axis))
         if isinstance(axis, NumberAxis) and len(rows := _ordinary_in_order(axis, x)):
             line = x[rows], effects[rows]
             if axis.stepped:
@@ -97,7 +97,7 @@ def _with_line(
     if axis.period:
         joined = joined[(joined >= 0) & (joined <= axis.period)]
     finer = replace(axis, knots=joined)
-    table = term.function(slot_inputs(finer))
+    table = term.function(node_inputs(finer))
     is_inside = (x[0] <= joined) & (joined <= x[-1])
     table[: len(joined)][is_inside] = np.interp(joined[is_inside], x, effects)
     return finer, table

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from glasskern.functions.axes import Axis, NumberAxis, slot_inputs
+from glasskern.functions.axes import Axis, NumberAxis, node_inputs
 from glasskern.model.asked_values import SUFFIXES, AskedValues
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
-from glasskern.model.term_errors import band_errors, slot_weights_at
+from glasskern.model.term_errors import band_errors, node_weights_at
 from glasskern.model.terms import Key, Term, TermProfile, key_of
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds, level_value
@@ -107,11 +107,11 @@ class Effects:
         return pd.concat(frames, axis=1, keys=self.labels, names=["class", "term"])
 
     def curve(self, key: Key, output: int = 0, level: float = BAND_LEVEL) -> Any:
-        """One predictor's term, with a row for each combination of slots that is worth showing."""
+        """One predictor's term, with a row for each combination of nodes that is worth showing."""
         profile = self.profile(key, output)
         shown, labels = [], []
         for k, (axis, column) in enumerate(zip(profile.axes, self.columns(key), strict=True)):
-            values, kinds = slot_labels(axis, column)
+            values, kinds = node_labels(axis, column)
             is_reached = profile.weights_along(k) > 0
             shown.append(np.flatnonzero(np.isin(kinds, ["value", "special"]) | is_reached))
             if zone := column.local_zone:  # Without it, `at` would read them on that clock.
@@ -123,11 +123,11 @@ class Effects:
         for (typed, named), at, suffix in zip(labels, places, SUFFIXES, strict=False):
             columns[f"value{suffix}"] = typed.take(at).reset_index(drop=True)
             columns[f"kind{suffix}"] = named[at]
-        slots = tuple(own[at] for own, at in zip(shown, places, strict=True))
-        points = (slot_inputs(axis)[own] for axis, own in zip(profile.axes, slots, strict=True))
+        nodes = tuple(own[at] for own, at in zip(shown, places, strict=True))
+        points = (node_inputs(axis)[own] for axis, own in zip(profile.axes, nodes, strict=True))
         effects = self.term(key, output).function(*points)
-        errors = np.nan if profile.errors is None else profile.errors[slots]
-        return _with_bands(columns, effects, errors, profile.weights[slots], level)
+        errors = np.nan if profile.errors is None else profile.errors[nodes]
+        return _with_bands(columns, effects, errors, profile.weights[nodes], level)
 
     def curves(self, key: Key, level: float = BAND_LEVEL) -> Any:
         """`curve` for every class, one below the other."""
@@ -153,7 +153,7 @@ class Effects:
         def frame(output: int) -> Any:
             effects = self.term(key, output).function(*values)
             errors = band_errors(self.predictors[output], key, values)
-            return _with_bands(columns, effects, errors, slot_weights_at(profile, values), level)
+            return _with_bands(columns, effects, errors, node_weights_at(profile, values), level)
 
         return self._by_class(frame)
 
@@ -207,8 +207,8 @@ def _repeats(at: Any, whole: Any) -> bool:
     return bool(given.filter(list(values.columns)).equals(values))
 
 
-def slot_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
-    """Each slot's value as the user knows it (None where it has none), and its kind."""
+def node_labels(axis: Axis, column: Column) -> tuple[list[Any], list[str]]:
+    """Each node's value as the user knows it (None where it has none), and its kind."""
     if isinstance(axis, NumberAxis):
         values = [from_seconds(point, column.kind) for point in axis.points[:-1]]
         kinds = ["value"] * len(axis.knots) + ["special"] * len(axis.special)

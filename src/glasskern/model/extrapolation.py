@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glasskern.functions.axes import NumberAxis, slot_inputs
+from glasskern.functions.axes import NumberAxis, node_inputs
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
 
@@ -31,7 +31,7 @@ def onward_slopes(term: Term, k: int) -> Floats | None:
         return None
     if profile.errors is None or (last := len(axis.knots) - 1) < 1:
         return None
-    points = np.meshgrid(*map(slot_inputs, profile.axes), indexing="ij")
+    points = np.meshgrid(*map(node_inputs, profile.axes), indexing="ij")
     table = term.function(*(each.ravel() for each in points))
     effects, errors, weights = (
         np.moveaxis(each.reshape(profile.weights.shape), k, 0).reshape(axis.size, -1)

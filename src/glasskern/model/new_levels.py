@@ -25,7 +25,7 @@ _NORMAL /= _NORMAL.std()
 _CENTRED = 1e-5
 # Each step takes at least a fair share of what is left, and under the log link all of it.
 _MOST_STEPS = 50
-# Pooled levels share the slot of new ones. So many of them say as much of it as all the others do.
+# Pooled levels share the node of new ones. So many of them say as much of it as all the others do.
 _POOLED_LEVELS = 32
 
 
@@ -50,20 +50,20 @@ def with_new_levels(
 def with_empty_levels_following(
     before: Term, edited: Predictor, column: Column, named: Floats, pooled: Pooled
 ) -> Term:
-    """A category's edited term, in which the slots without rows follow those with rows.
+    """A category's edited term, in which the nodes without rows follow those with rows.
 
-    The `named` slots stay, and so does any that an earlier edit set apart.
+    The `named` nodes stay, and so does any that an earlier edit set apart.
     """
     term, profile = edited.term(before.key), before.profile
     assert profile
     (axis,), is_seen = profile.axes, profile.weights > 0
     old, table = before.function(axis.points), term.function(axis.points)
-    slots, seen = np.arange(len(table)), np.flatnonzero(is_seen[:-2])
+    nodes, seen = np.arange(len(table)), np.flatnonzero(is_seen[:-2])
     mean = _mean_effects([edited], before.features[0], _shares(profile, column), pooled, 0.0)
     was, now = np.full(len(table), old[-2]), np.full(len(table), mean.item())
     if column.ordered:
-        was[:-2], now[:-2] = (np.interp(slots[:-2], seen, each[seen]) for each in (old, table))
-    follows = ~is_seen & ~np.isin(slots, axis.locate(named)[0]) & np.isclose(old, was)
+        was[:-2], now[:-2] = (np.interp(nodes[:-2], seen, each[seen]) for each in (old, table))
+    follows = ~is_seen & ~np.isin(nodes, axis.locate(named)[0]) & np.isclose(old, was)
     return replace(term, function=axis.function(np.where(follows, now, table)))
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from glasskern.functions.axes import NumberAxis, slot_inputs
+from glasskern.functions.axes import NumberAxis, node_inputs
 from glasskern.model.adverse import adverse_sign
 from glasskern.model.calendar import CalendarFeature
 from glasskern.model.computation import Computation, compute_rows
@@ -22,7 +22,7 @@ from glasskern.tables.frames import Name
 
 TIE = 1e-9
 """Pushes that differ by this share are equal. Engines round differently, but by far less."""
-# Sharing rows between knots leaves rounding errors of under this share at slots that have none.
+# Sharing rows between knots leaves rounding errors of under this share at nodes that have none.
 _LEAST_WEIGHT = 1e-13
 
 
@@ -33,7 +33,7 @@ def reason_headings(top: int) -> list[str]:
 class _Part(NamedTuple):
     """A column's part in the term at `place`: `share` of its effect, signed to count as adverse.
 
-    `table` holds that part at the slots of the term's profile, and `weights` the training rows'.
+    `table` holds that part at the nodes of the term's profile, and `weights` the training rows'.
     """
 
     place: int
@@ -76,7 +76,7 @@ class Reasons:
         for place, term in enumerate(predictor.terms):
             assert term.profile
             columns = {j for f in term.features if (j := _source(record, f)) is not None}
-            table = _at_slots(record, term)
+            table = _at_nodes(record, term)
             for j in columns:
                 share = sign / len(columns)
                 part = _Part(place, term, share, share * table, term.profile.weights)
@@ -165,7 +165,7 @@ def _least_sum(parts: list[tuple[_Part, int]]) -> float:
         axis, others = part.term.profile.axes[k], tuple(np.delete(range(part.table.ndim), k))
         least = np.where(part.is_reached, part.table, np.inf).min(axis=others)
         is_reached = np.isfinite(least)
-        points.append(slot_inputs(axis)[is_reached])
+        points.append(node_inputs(axis)[is_reached])
         curves.append(axis.function(np.where(is_reached, least, least.min())))
     # A pair's knots are coarser than the column's own, and may lie where no row does.
     own = [x for x, (part, _) in zip(points, parts, strict=True) if part.table.ndim == 1]
@@ -182,10 +182,10 @@ def _source(record: PredictionRecord, feature: int) -> int | None:
     return derived.source if isinstance(derived, CalendarFeature) else None
 
 
-def _at_slots(record: PredictionRecord, term: Term) -> Floats:
-    """Its effects at the slots of its profile, with any time held where the rows are read."""
+def _at_nodes(record: PredictionRecord, term: Term) -> Floats:
+    """Its effects at the nodes of its profile, with any time held where the rows are read."""
     assert term.profile
-    points = [slot_inputs(axis) for axis in term.profile.axes]
+    points = [node_inputs(axis) for axis in term.profile.axes]
     for feature, derived in enumerate(record.derived, len(record.schema.columns)):
         if isinstance(derived, TimeFeature) and feature in term.features:
             k = term.features.index(feature)

@@ -1,4 +1,4 @@
-"""A term's posterior errors at any values, from what is saved for its slots."""
+"""A term's posterior errors at any values, from what is saved for its nodes."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from glasskern.functions.axes import NumberAxis, slot_inputs
+from glasskern.functions.axes import NumberAxis, node_inputs
 from glasskern.model.extrapolation import onward_errors
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Key, TermProfile
@@ -16,7 +16,7 @@ from glasskern.runtime.values import Floats, Ints
 
 
 def band_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> Floats:
-    """The standard deviation of the effect Σ cᵢ·fᵢ, where fᵢ is the effect at a slot nearby.
+    """The standard deviation of the effect Σ cᵢ·fᵢ, where fᵢ is the effect at a node nearby.
 
     Each fᵢ has the profile's error, and the correlations are those of the shared functions. So the
     band of a line narrows to its pivot, and widens beyond the data. The correlations of the rest
@@ -33,15 +33,15 @@ def band_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> Flo
     shared: Any = np.zeros((1, len(values[0])))
     if own and own.n_shared and predictor.covariance_root is not None:
         root = predictor.root_of(key)
-        for slots, shares in _corners(profile, values):
-            points = [slot_inputs(axis)[at] for axis, at in zip(profile.axes, slots, strict=True)]
+        for nodes, shares in _corners(profile, values):
+            points = [node_inputs(axis)[at] for axis, at in zip(profile.axes, nodes, strict=True)]
             loadings = root.T @ np.array(own.shared_at(profile.axes, points))
-            saved = np.hypot(np.linalg.norm(loadings, axis=0), own.independent[slots])
+            saved = np.hypot(np.linalg.norm(loadings, axis=0), own.independent[nodes])
             # The profile's errors allow for centring, and for covariances that were not saved.
-            scales = profile.errors[slots] / np.where(saved > 0, saved, 1)
+            scales = profile.errors[nodes] / np.where(saved > 0, saved, 1)
             shared = shared + shares * scales * loadings
-            rest[slots] = np.where(saved > 0, scales * own.independent[slots], rest[slots])
-    bound = abs(slot_loadings(profile, rest, values)).sum(axis=1)
+            rest[nodes] = np.where(saved > 0, scales * own.independent[nodes], rest[nodes])
+    bound = abs(node_loadings(profile, rest, values)).sum(axis=1)
     onward = np.linalg.norm(onward_errors(predictor.term(key), values), axis=0)
     errors: Floats = np.hypot(np.hypot(np.linalg.norm(shared, axis=0), bound), onward)
     return errors
@@ -72,28 +72,28 @@ def _carried_errors(
     return np.sqrt(errors**2 + np.maximum(there - at_end, 0))
 
 
-def slot_loadings(profile: TermProfile, errors: Floats, values: Sequence[Floats]) -> Any:
-    """Sparse rows × slots: the effect at each row, in terms of one standard normal for each slot.
+def node_loadings(profile: TermProfile, errors: Floats, values: Sequence[Floats]) -> Any:
+    """Sparse rows × nodes: the effect at each row, in terms of one standard normal for each node.
 
-    A centred line, or a choice of two levels, has one coefficient. So its two slots share one
+    A centred line, or a choice of two levels, has one coefficient. So its two nodes share one
     normal, with opposite signs.
     """
     n, opposites = len(values[0]), [_opposites(profile, k) for k in range(len(values))]
     loadings = sparse.csr_array((n, errors.size))
-    for slots, shares in _corners(profile, values):
-        entries, merged = shares * errors[slots], list(slots)
+    for nodes, shares in _corners(profile, values):
+        entries, merged = shares * errors[nodes], list(nodes)
         for k, two in enumerate(opposites):
             if len(two) == 2:
-                entries = np.where(slots[k] == two[1], -entries, entries)
-                merged[k] = np.where(slots[k] == two[1], two[0], slots[k])
+                entries = np.where(nodes[k] == two[1], -entries, entries)
+                merged[k] = np.where(nodes[k] == two[1], two[0], nodes[k])
         cells = np.ravel_multi_index(merged, errors.shape)
         loadings += sparse.csr_array((entries, (np.arange(n), cells)), loadings.shape)
     return loadings
 
 
-def slot_weights_at(profile: TermProfile, values: Sequence[Floats]) -> Floats:
-    """The training weight near each row: that of the slots around it, and 0 beyond the knots."""
-    weights = sum(shares * profile.weights[slots] for slots, shares in _corners(profile, values))
+def node_weights_at(profile: TermProfile, values: Sequence[Floats]) -> Floats:
+    """The training weight near each row: that of the nodes around it, and 0 beyond the knots."""
+    weights = sum(shares * profile.weights[nodes] for nodes, shares in _corners(profile, values))
     for axis, x in zip(profile.axes, values, strict=True):
         if isinstance(axis, NumberAxis):
             slack = 1e-6 * np.ptp(axis.knots)  # A date is shown, and so given back, rounded.
@@ -112,10 +112,10 @@ def _opposites(profile: TermProfile, k: int) -> Ints:
 def _corners(
     profile: TermProfile, values: Sequence[Floats]
 ) -> Iterator[tuple[tuple[Ints, ...], Floats]]:
-    """Each corner of the cells that the rows lie in: its slots, and its share in each row."""
+    """Each corner of the cells that the rows lie in: its nodes, and its share in each row."""
     sides = []
     for axis, x in zip(profile.axes, values, strict=True):
-        slots, shares = axis.locate(x)
-        sides.append([(slots, 1 - shares), (slots + (shares != 0), shares)])
+        nodes, shares = axis.locate(x)
+        sides.append([(nodes, 1 - shares), (nodes + (shares != 0), shares)])
     for corner in product(*sides):
         yield tuple(at for at, _ in corner), np.prod([share for _, share in corner], axis=0)

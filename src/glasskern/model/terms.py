@@ -23,11 +23,11 @@ def key_of(features: Iterable[int]) -> Key:
 
 
 class TermUncertainty(Value, frozen=True):
-    """A term's share in the posterior variance of its predictor, as effects at its slots.
+    """A term's share in the posterior variance of its predictor, as effects at its nodes.
 
     The coefficients of its shared functions are correlated with those of other terms. Such a
     function is a table in `shared`, or the product of one row of each of `factors`, which are
-    functions × slots for each axis. `independent` is the standard deviation of the rest.
+    functions × nodes for each axis. `independent` is the standard deviation of the rest.
 
     `coefficients` are the fitted ones of the shared functions, and `slack` is how much of each
     one's prior precision a contrast's interval gives up. `level_slack` is the same for each
@@ -58,18 +58,18 @@ class TermUncertainty(Value, frozen=True):
         found = [function_on(axes, effects)(*values) for effects in self.shared]
         products: Any = 1
         for axis, x, factor in zip(axes, values, self.factors, strict=False):
-            slots, shares = axis.locate(x)
+            nodes, shares = axis.locate(x)
             rises = np.diff(factor, append=factor[:, -1:])
-            products = products * (factor[:, slots] + shares * rises[:, slots])
+            products = products * (factor[:, nodes] + shares * rises[:, nodes])
         return [*found, *products] if self.factors else found
 
 
 class TermProfile(Value, frozen=True):
     """What reading a term needs, and predicting does not.
 
-    `weights` is the training rows' weight at each slot of `axes`, times any exposure. `importance`
+    `weights` is the training rows' weight at each node of `axes`, times any exposure. `importance`
     is the term's standard deviation over those rows. `errors` is the posterior standard deviation
-    of its effect at each slot. `p_value` tests that the term is 0, in every class if there are
+    of its effect at each node. `p_value` tests that the term is 0, in every class if there are
     several.
     """
 
@@ -84,14 +84,14 @@ class TermProfile(Value, frozen=True):
 
     def _check(self) -> None:
         sizes = tuple(axis.size for axis in self.axes)
-        self._require(self.weights.shape == sizes, "there must be one weight per slot")
-        self._require(self.errors is None or self.errors.shape == sizes, "each slot needs an error")
+        self._require(self.weights.shape == sizes, "there must be one weight per node")
+        self._require(self.errors is None or self.errors.shape == sizes, "each node needs an error")
         self._require(self.p_value is None or 0 <= self.p_value <= 1, "a p-value is from 0 to 1")
         if self.uncertainty:
             self._require(self.uncertainty.independent.shape == sizes, "sizes must agree")
 
     def weights_along(self, k: int) -> Floats:
-        """The weight at each slot of axis k."""
+        """The weight at each node of axis k."""
         return self.weights.sum(axis=tuple(j for j in range(len(self.axes)) if j != k))
 
 

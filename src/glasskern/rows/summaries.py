@@ -66,9 +66,9 @@ def bin_weights(bins: Sequence[Bins], batch: Batch) -> Sums:
 
 def level_sums(x: Floats, weights: Floats, copies: Floats | None, n_levels: int) -> Floats:
     """Σ w and Σ copies·w² at each level of an encoded category, as two rows."""
-    slots = np.fmin(x, n_levels).astype(np.intp)  # fmin replaces NaN.
+    nodes = np.fmin(x, n_levels).astype(np.intp)  # fmin replaces NaN.
     squares = weights**2 * (1 if copies is None else copies)
-    return np.array([np.bincount(slots, w, n_levels + 1)[:-1] for w in (weights, squares)])
+    return np.array([np.bincount(nodes, w, n_levels + 1)[:-1] for w in (weights, squares)])
 
 
 def _drift_weights(schema: Schema, bins: Sequence[Bins], unit: float, batch: Batch) -> Sums:
@@ -88,8 +88,8 @@ def _counts(schema: Schema, batch: Batch) -> Sums:
     for j, column in enumerate(schema.columns):
         x = batch.X[:, j]
         if column.has_levels:
-            slots = np.fmin(x, len(column.levels) + 1).astype(np.intp)  # fmin replaces NaN.
-            counts[j] = np.bincount(slots, minlength=len(column.levels) + 2)
+            nodes = np.fmin(x, len(column.levels) + 1).astype(np.intp)  # fmin replaces NaN.
+            counts[j] = np.bincount(nodes, minlength=len(column.levels) + 2)
         else:
             apart = [np.count_nonzero(x == code) for code in column.special]
             counts[j] = np.array([*apart, 0 if is_complete else np.count_nonzero(np.isnan(x))])

@@ -1,7 +1,7 @@
 """The hat basis B of the knot model: a constant, then a function for each knot of each column.
 
-B is never formed. A row's position on an axis is its slot plus its share of the next (see
-`functions.axes`). Each axis ends in the gap's slot, which no row is on, so the next slot always
+B is never formed. A row's position on an axis is its node plus its share of the next (see
+`functions.axes`). Each axis ends in the gap's node, which no row is on, so the next node always
 exists. Unsigned indices spare Numba its check for negative ones.
 """
 
@@ -27,13 +27,13 @@ Chunks = list[tuple[slice, Floats]]
 
 
 class HatBasis:
-    """For a table in memory without gaps. `blocks` slice the constant and each column's slots."""
+    """For a table in memory without gaps. `blocks` slice the constant and each column's nodes."""
 
     def __init__(self, batches: LocalBatches[Batch], axes: Sequence[NumberAxis]) -> None:
         edges = np.cumsum([0, 1, *(axis.size for axis in axes)])
         self.blocks = [slice(*ends) for ends in pairwise(edges.tolist())]
         self.size, self._starts, self._n_rows = int(edges[-1]), edges[1:-1], len(batches.whole)
-        self._slots = np.concatenate([[0.0], *(np.arange(axis.size) for axis in axes)])
+        self._nodes = np.concatenate([[0.0], *(np.arange(axis.size) for axis in axes)])
         firsts = np.cumsum([0, *map(len, batches.items[:-1])]).tolist()
         self._chunks = batches.zip(LocalBatches(firsts)).map(partial(_placed, axes))
 
@@ -50,7 +50,7 @@ class HatBasis:
 
     def project(self, per_row: Floats) -> Floats:
         """Bᵀ·per_row"""
-        return self._at_slots(self._summed(_add_moments, per_row, (self.size, 2)))
+        return self._at_nodes(self._summed(_add_moments, per_row, (self.size, 2)))
 
     def loss_and_projection(
         self, coefficients: Floats, loss_of: Callable[[slice, Floats], tuple[float, Floats]]
@@ -72,7 +72,7 @@ class HatBasis:
             return moments
 
         moments = self._chunks.total(work)
-        return float(moments[0, 0]), self._at_slots(moments)
+        return float(moments[0, 0]), self._at_nodes(moments)
 
     def gram(self, weights: Floats) -> Floats:
         """BᵀWB"""
@@ -84,13 +84,13 @@ class HatBasis:
         return gram
 
     def _lines(self, coefficients: Floats) -> Floats:
-        """At each slot, the height at position 0 and the slope of the piece that starts there."""
+        """At each node, the height at position 0 and the slope of the piece that starts there."""
         slopes = np.diff(coefficients, append=0)
-        return np.column_stack([coefficients - self._slots * slopes, slopes])
+        return np.column_stack([coefficients - self._nodes * slopes, slopes])
 
-    def _at_slots(self, moments: Floats) -> Floats:
+    def _at_nodes(self, moments: Floats) -> Floats:
         """The transpose of `_lines`. A column's hat functions sum to the constant."""
-        to_next = moments[:, 1] - self._slots * moments[:, 0]
+        to_next = moments[:, 1] - self._nodes * moments[:, 0]
         sums = moments[:, 0] - np.diff(to_next, prepend=0)
         sums[0] = moments[self.blocks[1], 0].sum()
         return sums
@@ -121,8 +121,8 @@ def _add_lines(positions: Floats, starts: Ints, lines: Floats, out: Floats) -> N
     for j in range(len(positions)):
         column, own = positions[j], lines[starts[j] :]
         for i in range(len(column)):
-            slot = uint64(np.int32(column[i]))
-            out[i] += own[slot, 0] + column[i] * own[slot, 1]
+            node = uint64(np.int32(column[i]))
+            out[i] += own[node, 0] + column[i] * own[node, 1]
 
 
 @compiled
@@ -131,10 +131,10 @@ def _add_moments(positions: Floats, starts: Ints, per_row: Floats, sums: Floats)
     for j in range(len(positions)):
         column, own = positions[j], sums[starts[j] :]
         for i in range(len(column)):
-            slot, value = uint64(np.int32(column[i])), per_row[i]
+            node, value = uint64(np.int32(column[i])), per_row[i]
             moment = value * column[i]
-            own[slot, 0] += value
-            own[slot, 1] += moment
+            own[node, 0] += value
+            own[node, 1] += moment
 
 
 @compiled

@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.linalg import cho_solve, cholesky
 from scipy.linalg.lapack import dtrtri
 
-from glasskern.additive.terms.knots import choose_knots
 from glasskern.families.binomial import Binomial
 from glasskern.functions.axes import NumberAxis
+from glasskern.gam.terms.knots import choose_knots
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.progress import Progress
@@ -76,7 +76,7 @@ class KnotModel:
             variances, vectors = np.linalg.eigh(column.matrix(axis.knots, axis.knots))
             kept = variances > 1e-12 * variances[-1]
             factor = vectors[:, kept] * np.sqrt(variances[kept])
-            self._factors.append(np.pad(factor, ((0, 1), (0, 0))))  # No row is on the gap's slot.
+            self._factors.append(np.pad(factor, ((0, 1), (0, 0))))  # No row is on the gap's node.
         self._factor = sparse.block_diag(list(map(sparse.coo_array, self._factors)), format="csr")
         edges = np.cumsum([0, *(factor.shape[1] for factor in self._factors)])
         self.spans = [slice(*ends) for ends in pairwise(edges.tolist())]

@@ -24,11 +24,11 @@ from samples import SPECIAL_CODES, summarised_table
 from sklearn.base import clone
 
 import glasskern as gk
-from glasskern.additive import fit as additive_fit
-from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
 from glasskern.estimators.base import fitted_record
+from glasskern.gam import fit as additive_fit
+from glasskern.gam.design.chunks import Chunk
 from glasskern.rows.batches import Batch
 from glasskern.rows.cluster import checks
 from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches, _name

@@ -13,7 +13,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
 from glasskern.model.features import TIME
-from glasskern.presentation.presenters import presenter_of
+from glasskern.reporting.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column, Schema

@@ -10,7 +10,6 @@ from glasskern.cli.account.dates import say_time
 from glasskern.cli.account.model import say_roles, say_task
 from glasskern.cli.commands.fit import finish_fit
 from glasskern.cli.flags.fit import FitFlags
-from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit, unfitted_twin
 from glasskern.cli.inputs.lifetime_target import indicators
 from glasskern.cli.inputs.parquet_folder import ParquetFolder
 from glasskern.cli.messages import note, say, say_rows
@@ -22,6 +21,12 @@ from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import counted
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.schema import Schema
+from glasskern.validation.held_out.scoring import (
+    HeldOut,
+    say_held_out,
+    score_second_fit,
+    unfitted_twin,
+)
 
 
 def run_cluster_fit(

@@ -11,7 +11,7 @@ from glasskern.cli.inputs.saved_rows import rows_with_target
 from glasskern.cli.messages import say, say_rows, working
 from glasskern.cli.outputs.paths import check_outputs
 from glasskern.estimators.base import fitted_record
-from glasskern.presentation.presenters import presenter_of
+from glasskern.reporting.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import load, save
 from glasskern.tables.files.options import FileOptions

@@ -12,7 +12,6 @@ from glasskern.cli.account.dates import say_time
 from glasskern.cli.account.model import say_certificate, say_columns, say_roles, say_task, say_terms
 from glasskern.cli.commands.report import write_fit_report
 from glasskern.cli.flags.fit import FitFlags
-from glasskern.cli.held_out.scoring import HeldOut, say_held_out, score_second_fit, unfitted_twin
 from glasskern.cli.inputs.dataset import Dataset, read_dataset
 from glasskern.cli.inputs.files import conformed, open_files
 from glasskern.cli.inputs.lifetime_target import LifetimeTarget, indicators
@@ -22,12 +21,18 @@ from glasskern.cli.messages import note, say, working
 from glasskern.cli.outputs.paths import check_outputs
 from glasskern.cli.outputs.table import with_whole_numbers
 from glasskern.estimators.base import fitted_record
-from glasskern.presentation.presenters import presenter_of
+from glasskern.reporting.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import save
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.schema import Schema
+from glasskern.validation.held_out.scoring import (
+    HeldOut,
+    say_held_out,
+    score_second_fit,
+    unfitted_twin,
+)
 
 
 def run_fit(data: Path, options: FileOptions, flags: FitFlags) -> None:

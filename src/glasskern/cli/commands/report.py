@@ -4,16 +4,16 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from glasskern.cli.held_out.scoring import HeldOut
 from glasskern.cli.inputs.dataset import Dataset
 from glasskern.cli.inputs.saved_rows import rows_to_report
 from glasskern.cli.messages import say, working
 from glasskern.cli.outputs.paths import check_outputs
 from glasskern.estimators.base import fitted_record
-from glasskern.presentation.presenters import Evidence, presenter_of
+from glasskern.reporting.presenters import Evidence, presenter_of
 from glasskern.storage.model_file import load
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.frames import is_dask
+from glasskern.validation.held_out.scoring import HeldOut
 
 
 def run_report(model_path: Path, data: Path | None, options: FileOptions, *, out: Path) -> None:
@@ -29,7 +29,7 @@ def run_report(model_path: Path, data: Path | None, options: FileOptions, *, out
 
 def write_report(model: Any, path: Path, rows: Dataset | None = None) -> None:
     with working(f"Writing {path}"):
-        from glasskern.presentation.report import report
+        from glasskern.reporting.report import report
 
         X, y, weights = rows or (None, None, None)
         report(model, path, X, y, sample_weight=weights)
@@ -41,7 +41,7 @@ def write_fit_report(model: Any, path: Path, held_out: HeldOut | None) -> None:
         write_report(model, path, held_out.rows if held_out else None)
         return
     with working(f"Writing {path}"), warnings.catch_warnings():
-        from glasskern.presentation.report import write_page
+        from glasskern.reporting.report import write_page
 
         warnings.simplefilter("ignore", UserWarning)  # These rows have had their warnings.
         scored, rows, source, is_of_second_fit = held_out

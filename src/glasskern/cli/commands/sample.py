@@ -17,7 +17,7 @@ from glasskern.cli.outputs.table import (
     write_table,
 )
 from glasskern.estimators.base import fitted_record
-from glasskern.presentation.presenters import presenter_of
+from glasskern.reporting.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.storage.model_file import load
 

@@ -9,7 +9,7 @@ from glasskern.cli.inputs.remembered_flags import with_remembered_flags
 from glasskern.cli.inputs.target import Target, saved_target
 from glasskern.cli.messages import say
 from glasskern.model.record import Record
-from glasskern.presentation.presenters import presenter_of
+from glasskern.reporting.presenters import presenter_of
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.frames import Name, quote_columns

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.additive.terms.columns import Input
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
+from glasskern.gam.terms.columns import Input
 from glasskern.model.calendar import DAY, HOUR, PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
 from glasskern.model.computation import compute_rows
 from glasskern.rows.batches import Batch, Batches

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.named_terms import Asked, interacting_columns
+from glasskern.gam.terms.columns import Input
 from glasskern.rows.training import TrainingSet
 from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts

@@ -5,8 +5,8 @@ from math import prod
 from numbers import Integral
 from typing import Any
 
-from glasskern.additive.selection.interactions import Interactions
-from glasskern.additive.terms.columns import Input, may_interact
+from glasskern.gam.selection.interactions import Interactions
+from glasskern.gam.terms.columns import Input, may_interact
 from glasskern.model.terms import Key, key_of
 from glasskern.runtime.arguments import check_count, check_positive
 from glasskern.tables.frames import Name, as_list, as_name
@@ -16,8 +16,8 @@ Asked = str | int | list[Any]
 """Automatic, a count of pairs, or terms by their columns' names."""
 
 _MOST_TERMS = 300
-# As many as an export takes. A number has about so many slots in a triple.
-_MOST_TRIPLE_CELLS, _NUMBER_SLOTS = 200_000, 13
+# As many as an export takes. A number has about so many nodes in a triple.
+_MOST_TRIPLE_CELLS, _NUMBER_NODES = 200_000, 13
 
 
 def asked_interactions(given: Any, max_order: Any = 2) -> Asked:
@@ -84,7 +84,7 @@ def _check_interaction(names: Any, sides: Sequence[Input]) -> None:
             f"{term} joins a linear, convex or concave column with another shaped one. "
             "Beyond the data, both shapes could not hold."
         )
-    cells = prod(_NUMBER_SLOTS if side.n_levels is None else side.n_levels + 2 for side in sides)
+    cells = prod(_NUMBER_NODES if side.n_levels is None else side.n_levels + 2 for side in sides)
     if len(sides) == 3 and cells > _MOST_TRIPLE_CELLS:
         raise ValueError(
             f"{term} would be a table of about {cells:,} cells; the most is "

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from glasskern.additive.fit import AdditiveFit
-from glasskern.additive.results.conflicts import Conflict
+from glasskern.gam.fit import AdditiveFit
+from glasskern.gam.inference.conflicts import Conflict
 from glasskern.model.terms import Key
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds

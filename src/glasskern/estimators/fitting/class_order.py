@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.additive.fit import AdditiveFit
-from glasskern.additive.terms.passes.chunks import Chunk
-from glasskern.additive.terms.passes.keys import uniform_of
+from glasskern.gam.design.chunks import Chunk
+from glasskern.gam.design.keys import uniform_of
+from glasskern.gam.fit import AdditiveFit
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
 from glasskern.tables.targets import Label

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.terms.columns import Input, may_interact
 from glasskern.families import family_named
+from glasskern.gam.fit import Settings, fit_additive
+from glasskern.gam.terms.columns import Input, may_interact
 from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Ints

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.additive.fit import Settings
-from glasskern.additive.terms.columns import Input
-from glasskern.functions.axes import Axis, slot_weights
+from glasskern.functions.axes import Axis, node_weights
+from glasskern.gam.fit import Settings
+from glasskern.gam.terms.columns import Input
 from glasskern.model.computation import predictor_values
 from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
@@ -68,12 +68,12 @@ class Revision:
         inputs = [each for each in inputs if not each.is_stage]
         profiles = {each.column: effects.profile((each.column,)) for each in inputs}
         axes = {j: profile.axes[0] for j, profile in profiles.items()}
-        found = batches.total(partial(_slot_weights, axes)) if axes else {}
+        found = batches.total(partial(_node_weights, axes)) if axes else {}
         for each in inputs:
             j, lost = each.column, []
             side = Side(j, self.record.features[j], axes[j], profiles[j].weights)
-            for slot, (value, kind, *_) in zip(side.slots, side.places, strict=True):
-                if found[j][slot] or not side.weights[slot]:
+            for node, (value, kind, *_) in zip(side.nodes, side.places, strict=True):
+                if found[j][node] or not side.weights[node]:
                     continue
                 if (kind == "band" and self.is_edit) or (kind == "level" and each.is_shaped):
                     raise ValueError(
@@ -99,8 +99,8 @@ class Revision:
         return runtime_values.replace(fitted, predictors=(predictor,))
 
 
-def _slot_weights(axes: Mapping[int, Axis], batch: Batch) -> Sums:
-    return Sums({j: slot_weights(axis, batch.X[:, j], batch.weights) for j, axis in axes.items()})
+def _node_weights(axes: Mapping[int, Axis], batch: Batch) -> Sums:
+    return Sums({j: node_weights(axis, batch.X[:, j], batch.weights) for j, axis in axes.items()})
 
 
 def _with_held(held: Predictor, batch: Batch) -> Batch:

@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.additive.fit import AdditiveFit
-from glasskern.additive.terms.passes.chunks import Chunk
 from glasskern.families.base import Family
+from glasskern.gam.design.chunks import Chunk
+from glasskern.gam.fit import AdditiveFit
 from glasskern.rows.batches import LocalBatches
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats, Ints

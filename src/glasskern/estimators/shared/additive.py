@@ -3,9 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.additive.results.trend import carried_on
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.calendar import Calendar
 from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import (
@@ -18,6 +15,9 @@ from glasskern.estimators.fitting.cautions import warn_about, warn_of_absent_ter
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
+from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
+from glasskern.gam.inference.trend import carried_on
+from glasskern.gam.terms.columns import Input
 from glasskern.model.effects import Effects
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.new_levels import with_new_levels

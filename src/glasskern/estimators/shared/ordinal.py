@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.shared.additive import Task
 from glasskern.families.ordinal import Ordinal
 from glasskern.functions.axes import NumberAxis
+from glasskern.gam.terms.columns import Input
 from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch
 from glasskern.runtime import values as runtime_values

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glasskern.additive.terms.knots import choose_knots
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
-from glasskern.functions.axes import NumberAxis, slot_weights
+from glasskern.functions.axes import NumberAxis, node_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.warp import Warps, warped
+from glasskern.gam.terms.knots import choose_knots
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile
 from glasskern.rows.batches import Batch, LocalBatches
@@ -78,8 +78,8 @@ def centred_predictor(
         axis = NumberAxis(choose_knots(training.values[j], _LISTED_VALUES).values)
         freedom = None if freedoms is None else freedoms[j]
         constant += mean
-        at_slots = slot_weights(axis, training.whole.X[:, j], weights)
-        profile = TermProfile((axis,), at_slots, spread, freedom)
+        at_nodes = node_weights(axis, training.whole.X[:, j], weights)
+        profile = TermProfile((axis,), at_nodes, spread, freedom)
         own = warp.before(curve) if (warp := warps[j]) else curve
         terms.append(Term((j,), own.shifted(-mean), profile))
     return Predictor(name, float(constant), tuple(terms))

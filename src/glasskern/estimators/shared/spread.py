@@ -13,12 +13,12 @@ import numpy as np
 from scipy.linalg import block_diag
 from sklearn.base import RegressorMixin
 
-from glasskern.additive.fit import Settings
-from glasskern.additive.terms.columns import Input
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.base import Estimator
+from glasskern.gam.fit import Settings
+from glasskern.gam.terms.columns import Input
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
 from glasskern.model.heads.bases import Forms

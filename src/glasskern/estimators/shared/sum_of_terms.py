@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.shared.partitionwise import partitionwise
-from glasskern.evaluation import scores
+from glasskern.metrics import scores
 from glasskern.model.contrasts import contrast
 from glasskern.model.effects import Effects
 from glasskern.model.heads.classes import ClassHead

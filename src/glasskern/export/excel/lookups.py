@@ -25,7 +25,7 @@ class Location(NamedTuple):
 
 
 def locate(side: Side, x: Formula, working: Working) -> Location:
-    axis, name, gap = side.axis, side.column.name, len(side.slots) - 1
+    axis, name, gap = side.axis, side.column.name, len(side.nodes) - 1
     if not isinstance(axis, NumberAxis):
         return Location(x)
     n_ordinary = gap - len(axis.special)
@@ -62,7 +62,7 @@ def locate(side: Side, x: Formula, working: Working) -> Location:
 
 def effect_at(term: RatedTerm, output: int, cells: str, locations: list[Location]) -> Formula:
     """Σ over the corners around the row of (the product of their shares)·(their effect)."""
-    effects, sizes = term.listed(term.effects[output]), [len(side.slots) for side in term.sides]
+    effects, sizes = term.listed(term.effects[output]), [len(side.nodes) for side in term.sides]
     parts = []
     for corner in product(*map(_ends, locations)):
         row = Formula.of(1)

@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Side:
-    """`weights` holds the training weight at each slot of the axis."""
+    """`weights` holds the training weight at each node of the axis."""
 
     feature: int
     column: Column
@@ -32,16 +32,16 @@ class Side:
     weights: Floats
 
     @cached_property
-    def slots(self) -> list[int]:
+    def nodes(self) -> list[int]:
         """Those that are listed: all but the end of a stepped cycle, which is its start again."""
-        axis, slots = self.axis, list(range(self.axis.size))
+        axis, nodes = self.axis, list(range(self.axis.size))
         if isinstance(axis, NumberAxis) and axis.stepped and axis.period:
-            del slots[len(axis.knots) - 1]
-        return slots
+            del nodes[len(axis.knots) - 1]
+        return nodes
 
     @cached_property
     def places(self) -> list[Place]:
-        """One for each of `slots`."""
+        """One for each of `nodes`."""
         axis, gap = self.axis, Place("(gap)", "gap")
         if isinstance(axis, LevelAxis):
             other = "(pooled or new level)" if self.column.pooled else "(new level)"

@@ -71,7 +71,7 @@ class Rating:
 
     def rows(self, term: RatedTerm, output: int = 0) -> Any:
         """A term's places, effects and shares."""
-        at = np.indices([len(side.slots) for side in term.sides]).reshape(len(term.sides), -1)
+        at = np.indices([len(side.nodes) for side in term.sides]).reshape(len(term.sides), -1)
         sides = [
             pd.DataFrame(side.places).take(own).reset_index(drop=True).add_suffix(suffix)
             for side, own, suffix in zip(term.sides, at, SUFFIXES, strict=False)

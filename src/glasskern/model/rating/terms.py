@@ -1,10 +1,10 @@
-"""A term as effects at the slots of its axes, where those say all that there is to say of it."""
+"""A term as effects at the nodes of its axes, where those say all that there is to say of it."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, NumberAxis, slot_inputs, slot_weights
+from glasskern.functions.axes import Axis, NumberAxis, node_inputs, node_weights
 from glasskern.functions.curves import Curve
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.effects import Effects
@@ -19,7 +19,7 @@ _SAME_EFFECT = 1e-10
 
 @dataclass(frozen=True)
 class RatedTerm:
-    """`effects` has a table for each predictor. Those and `weights` have an entry for each slot."""
+    """`effects` has a table for each predictor. Those and `weights` have an entry for each node."""
 
     name: Name
     sides: tuple[Side, ...]
@@ -37,8 +37,8 @@ class RatedTerm:
             if curves := [each for each in functions if isinstance(each, Curve)]:
                 axes = (_exact_axis(curves, axes[0], name),)
             if axes[0] is not profile.axes[0]:
-                weights = slot_weights(axes[0], profile.axes[0].points, weights)
-            effects = [each(slot_inputs(axes[0])) for each in functions]
+                weights = node_weights(axes[0], profile.axes[0].points, weights)
+            effects = [each(node_inputs(axes[0])) for each in functions]
         along = [np.moveaxis(weights, k, 0).reshape(a.size, -1).sum(1) for k, a in enumerate(axes)]
         sides = map(Side, model.term(key).features, model.columns(key), axes, along)
         return cls(name, tuple(sides), np.array(effects), weights)
@@ -50,7 +50,7 @@ class RatedTerm:
 
     def listed(self, table: Floats) -> Floats:
         """The entries of a table in the order of the rows, in which the last side runs fastest."""
-        return table[np.ix_(*(side.slots for side in self.sides))].ravel()
+        return table[np.ix_(*(side.nodes for side in self.sides))].ravel()
 
 
 def _exact_axis(curves: list[Curve], profiled: Axis, name: Name) -> Axis:
@@ -62,7 +62,7 @@ def _exact_axis(curves: list[Curve], profiled: Axis, name: Name) -> Axis:
     inner = [wider[:-1] + share * np.diff(wider) for share in (0.3, 0.6)]
     probes = np.concatenate([wider, *inner])
     for axis in (profiled, NumberAxis(wider, curves[0].special, straight=True)):
-        inputs = slot_inputs(axis)
+        inputs = node_inputs(axis)
         pairs = ((axis.function(curve(inputs))(probes), curve(probes)) for curve in curves)
         if all(np.allclose(*pair, _SAME_EFFECT, _SAME_EFFECT) for pair in pairs):
             return axis

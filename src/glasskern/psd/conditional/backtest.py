@@ -11,12 +11,12 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtri
 
-from glasskern.additive.fit import Settings
-from glasskern.additive.results.trend import carried_on
-from glasskern.additive.terms.columns import Input
 from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.functions.grids import Grid
+from glasskern.gam.fit import Settings
+from glasskern.gam.inference.trend import carried_on
+from glasskern.gam.terms.columns import Input
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD
 from glasskern.model.terms import Term

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.additive.selection.interactions import Interactions
-from glasskern.additive.terms.columns import Input
 from glasskern.families.base import Family
 from glasskern.families.gaussian import Gaussian
+from glasskern.gam.selection.interactions import Interactions
+from glasskern.gam.terms.columns import Input
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import ADDED_VARIANCE, SKEW
 from glasskern.model.heads.bases import WaveBasis

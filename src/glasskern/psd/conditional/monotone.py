@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.additive.fit import Settings
-from glasskern.additive.results.conflicts import Conflict, judged_together
-from glasskern.additive.terms.columns import Input
 from glasskern.families.gaussian import Gaussian
+from glasskern.gam.fit import Settings
+from glasskern.gam.inference.conflicts import Conflict, judged_together
+from glasskern.gam.terms.columns import Input
 from glasskern.model.certificate import Certificate
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor

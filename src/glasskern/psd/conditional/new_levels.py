@@ -5,9 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from glasskern.additive.terms.columns import Input
 from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.functions.grids import function_on
+from glasskern.gam.terms.columns import Input
 from glasskern.model.extrapolation import onward_slopes
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile
@@ -29,7 +29,7 @@ def new_level_variances(
 ) -> list[Term]:
     """For each category, τ² at an unseen level and at a gap that training lacked; in unit².
 
-    Pooled rows share the slot of unseen levels, so the spread has learned some of τ² from them.
+    Pooled rows share the node of unseen levels, so the spread has learned some of τ² from them.
     The rest is `unexplained`: the squared left-out residual less the spread's variance.
     """
     terms, groups = [], {each.column for each in inputs if each.is_group}

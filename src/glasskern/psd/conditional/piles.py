@@ -13,10 +13,10 @@ import numpy as np
 from scipy.special import expit, ndtri
 from scipy.stats import norm
 
-from glasskern.additive.fit import Settings, fit_additive
-from glasskern.additive.terms.columns import Input
 from glasskern.families.binomial import Binomial
 from glasskern.families.robust import RobustGamma
+from glasskern.gam.fit import Settings, fit_additive
+from glasskern.gam.terms.columns import Input
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.bounds import Bounds, Pile
 from glasskern.model.predictors import Predictor

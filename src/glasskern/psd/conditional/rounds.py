@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.additive.fit import AdditiveFit, Settings, fit_additive
-from glasskern.additive.results.trend import carried_on
-from glasskern.additive.selection.interactions import Interactions
-from glasskern.additive.terms.columns import Input
 from glasskern.families.base import Family
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
 from glasskern.families.robust import Huber, RobustGamma
+from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
+from glasskern.gam.inference.trend import carried_on
+from glasskern.gam.selection.interactions import Interactions
+from glasskern.gam.terms.columns import Input
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD
 from glasskern.model.heads.location import Location

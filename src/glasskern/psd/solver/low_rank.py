@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
-from glasskern.additive.solver.lbfgs import lbfgs
 from glasskern.model.certificate import Certificate, certify
 from glasskern.psd.solver.curvature import FactorCurvature
+from glasskern.psd.solver.lbfgs import lbfgs
 from glasskern.psd.solver.problem import Point
 from glasskern.runtime.progress import Progress, silent
 

@@ -109,18 +109,18 @@ def _calendar(
     """The step, which a calendar makes fine enough for every season; its origin; that calendar."""
     n_local, n_utc = (len(np.unique(x % DAY)) for x in (local_times(moments, zone), moments))
     zone = zone if n_local <= n_utc else ""  # Readings that go by UTC may be shown in any zone.
-    slot = int(step) if step and not step % 1 else 0
-    if slot:
+    node = int(step) if step and not step % 1 else 0
+    if node:
         seasons = np.r_[moments, moments[0] + DAY * np.arange(-366, 367)]
         shifts = np.diff(local_times(seasons, zone) - seasons).astype(np.int64)
-        slot = gcd(slot, int(np.gcd.reduce(shifts)))
-        slot = gcd(slot, DAY) if slot % DAY else slot
-    clock = calendar_warp(moments, rows, zone, slot)
+        node = gcd(node, int(np.gcd.reduce(shifts)))
+        node = gcd(node, DAY) if node % DAY else node
+    clock = calendar_warp(moments, rows, zone, node)
     if not step:
         return None, 0.0, clock
-    step = float(slot) if clock and slot else step
-    origin = float(moments[0] % step) if slot else 0.0
-    # A moment starts its slot, while a place is the middle of its step.
+    step = float(node) if clock and node else step
+    origin = float(moments[0] % step) if node else 0.0
+    # A moment starts its node, while a place is the middle of its step.
     return step, origin, clock and Warp((clock.knots - origin) / step - 0.5, clock.images / step)
 
 

@@ -1,0 +1,166 @@
+"""`discretize`: a model whose curves are steps on round edges, as a rating table needs."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from glasskern.editing.edges import best_edges
+from glasskern.editing.refitting import additive_record, refitted
+from glasskern.estimators.fitting.revision import Revision
+from glasskern.estimators.shared.history import with_change
+from glasskern.functions.axes import node_inputs
+from glasskern.gam.terms.columns import Input
+from glasskern.model.asked_values import AskedValues
+from glasskern.model.effects import Effects
+from glasskern.model.features import TIME
+from glasskern.model.history import Change
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Term
+from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.summaries import column_values
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.arguments import check_count
+from glasskern.runtime.values import Floats, is_increasing
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.narrow_floats import as_decimals
+from glasskern.tables.schema import Column, position_of
+
+# Of the variance of all the terms. An edge that gains less is not worth a line of the table.
+_LEAST_GAIN = 2e-6
+# A pair of two columns with more would be a table that nobody can read, and slow to fit.
+_MOST_BANDS = 100
+
+
+def discretize(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    edges: Any = None,
+    max_bands: int = 8,
+    sample_weight: Any = None,
+) -> Any:
+    """A new additive model whose curves are steps, fitted again on these rows.
+
+    It has the model's terms, and keeps its rising and falling shapes. A band holds its lower edge
+    and not its upper one. Levels, special codes and gaps keep effects of their own. A linear,
+    convex or concave column, or a trend, cannot be steps, and is refused.
+
+    Args:
+        edges: For some columns, where their bands meet, as `{"age": [25, 40, 65]}`. The others get
+            round edges that follow the model's curves.
+        max_bands: The most bands of a column whose edges are not given.
+    """
+    record = additive_record(model, "discretize")
+    check_count("max_bands", max_bands, least=2)
+    if max_bands > _MOST_BANDS:
+        raise ValueError(f"max_bands may be at most {_MOST_BANDS}; got {max_bands}.")
+    _refuse_what_cannot_be_steps(record)
+    choose = partial(_steps, record, _given_edges(record, edges), max_bands)
+    stepped = refitted(model, Revision(record, choose), X, y, sample_weight)
+    change = Change("discretize", {"max_bands": int(max_bands), "rows": stepped.n_rows})
+    return with_change(model, stepped, change)
+
+
+def _refuse_what_cannot_be_steps(record: PredictionRecord) -> None:
+    if record.is_edited:
+        raise ValueError(
+            "This model was edited, and fitting its steps would undo that. Discretize the model "
+            "from before the edit, and then edit the steps."
+        )
+    if record.time is not None:
+        raise ValueError(
+            f"Column {record.schema.names[record.time]!r} is the time, whose trend carries on, and "
+            "so cannot be steps. Fit without time; cycles can be steps."
+        )
+    effects = Effects.of(record)
+    for key in effects.keys:
+        if words := {"linear", "convex", "concave"}.intersection(effects.profile(key).shape):
+            raise ValueError(
+                f"Column {effects.name(key)!r} is {words.pop()}, which steps cannot be. Fit it "
+                "without that shape, or as increasing or decreasing."
+            )
+
+
+def _given_edges(record: PredictionRecord, edges: Any) -> dict[int, Floats]:
+    if edges is not None and not isinstance(edges, Mapping):
+        raise ValueError(f'edges must map columns to lists, as {{"age": [25, 65]}}; got {edges!r}.')
+    features, found = record.features, {}
+    for name, given in (edges or {}).items():
+        j = position_of(name, [column.name for column in features], "edges")
+        if features[j].has_levels or (j,) not in record.predictors[0].keys or name == TIME:
+            raise ValueError(f"edges names column {name!r}, which has no curve to cut.")
+        is_empty = hasattr(given, "__len__") and not len(given)
+        own = (
+            np.empty(0)
+            if is_empty
+            else AskedValues.of("edges", given, [features[j]], [name]).encoded[0]
+        )
+        if not is_increasing(own) or len(own) >= _MOST_BANDS:
+            raise ValueError(
+                f"The edges of column {name!r} must rise, and be fewer than {_MOST_BANDS}; "
+                f"got {given!r}."
+            )
+        found[j] = own
+    return found
+
+
+def _steps(
+    record: PredictionRecord,
+    given: Mapping[int, Floats],
+    max_bands: int,
+    batches: Batches[Batch],
+    inputs: list[Input],
+) -> dict[int, Floats]:
+    """For each number, the knots at which its steps start: its least value, then its edges."""
+    numbers = [each for each in inputs if each.n_levels is None and not each.is_stage]
+    unknown = column_values(batches, {e.column: e.special for e in numbers if e.values is None})
+    effects = Effects.of(record)
+    variance = sum(effects.importance(key) ** 2 for key in effects.keys)
+    least_gain = _LEAST_GAIN * len(effects.predictors) * variance
+    steps = {}
+    for each in numbers:
+        j, summary = each.column, each.values or unknown[each.column]
+        summary = ValueWeights.of(as_decimals(summary.values), summary.weights)
+        if each.period:
+            summary = ValueWeights.of(summary.values % each.period, summary.weights)
+        if not len(summary.values):
+            if j in given:
+                name = record.features[j].name
+                raise ValueError(f"edges names column {name!r}, which has no values in these rows.")
+            continue
+        if (edges := given.get(j)) is None:
+            terms = [t for p in record.predictors for t in p.terms if j in t.features]
+            along = np.hstack([_along(term, j, summary.values) for term in terms])
+            edges = best_edges(summary, along, record.features[j].kind, max_bands, least_gain)
+        _refuse_empty_bands(record.features[j], edges, summary.values)
+        steps[j] = np.r_[0 if each.period else summary.values[0], edges]
+    return steps
+
+
+def _along(term: Term, j: int, values: Floats) -> Floats:
+    """Values × the term's cells in its other columns, each times the root of its share of rows."""
+    assert term.profile
+    k = term.features.index(j)
+    weights = term.profile.weights.sum(axis=k, keepdims=True)
+    cells = np.nonzero(weights)
+    sides = zip(term.profile.axes, cells, strict=True)
+    points = [np.tile(node_inputs(axis)[at], len(values)) for axis, at in sides]
+    points[k] = np.repeat(values, len(cells[0]))
+    effects = term.function(*points).reshape(len(values), -1)
+    along: Floats = effects * np.sqrt(weights[cells] / weights.sum())
+    return along
+
+
+def _refuse_empty_bands(column: Column, edges: Floats, values: Floats) -> None:
+    counts = np.diff(np.r_[0, np.searchsorted(values, edges), len(values)])
+    if not counts.all():
+        k = int(counts.argmin())
+        where = f"from {from_seconds(edges[k - 1], column.kind)} " if k else ""
+        where += f"below {from_seconds(edges[k], column.kind)} " if k < len(edges) else "up "
+        raise ValueError(
+            f"Column {column.name!r} has no rows in the band {where.strip()}, or too few to tell. "
+            "Drop an edge there."
+        )

@@ -1,0 +1,244 @@
+"""`edit`: a model in which a person has overruled a term, with the reason on record."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasskern.editing.refitting import additive_record, refitted, without_p_values
+from glasskern.estimators.fitting.revision import Revision
+from glasskern.estimators.shared.history import with_change
+from glasskern.functions.axes import NumberAxis
+from glasskern.model.asked_values import AskedValues
+from glasskern.model.barring import features_of, without_column
+from glasskern.model.editing import edited_term, has_cells
+from glasskern.model.effects import INTERCEPT, Effects
+from glasskern.model.features import TIME
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.history import Change
+from glasskern.model.new_levels import with_empty_levels_following
+from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
+from glasskern.model.shape_breaks import new_break
+from glasskern.model.terms import Key, Term
+from glasskern.runtime.values import Floats, replace
+from glasskern.tables.cells import from_seconds
+
+
+def edit(
+    model: Any,
+    term: Any,
+    effects: Any,
+    *,
+    reason: str,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+) -> Any:
+    """A new additive model in which one term has the effects that you give.
+
+    `explain` then shows exactly those, on the link scale. An edit that would break a shape is
+    refused. The edited term has no band, and without rows the new model has no certificate.
+
+    Args:
+        term: A column, or a tuple of columns; or "(intercept)", whose `effects` is one number.
+        effects: Maps levels or values to effects, with a line between values and no change outside
+            them. The key None is a gap. In a term of steps, a value stands for its whole band. A
+            pair of levels or steps takes tuples. None in place of the mapping drops the term; for a
+            column, it drops every term that reads it, and new rows need not hold it.
+        reason: Why. It is kept in `history_`, in the model file and in the report.
+        X: With `y`, rows on which the intercept and the other terms are fitted again. Terms that
+            were edited, and the pairs of their columns, stay as they are, and so does a change
+            that was made to the intercept.
+        sample_weight: Those rows' weights. It is required if the model was fitted with weights.
+    """
+    record = additive_record(model, "edit")
+    _check_arguments(record, reason, X, y, sample_weight)
+    if isinstance(term, str) and term == INTERCEPT:
+        return _with_intercept(model, record, effects, reason, X)
+    known = Effects.of(record)
+    key, before = known.find(term), known.predictors[0].without_uncertainty()
+    if known.name(key) == TIME:
+        raise ValueError(f"The term {TIME!r} is the baseline hazard, which cannot be edited.")
+    if isinstance(effects, pd.Series):
+        effects = effects.to_dict()
+    new = None if effects is None else _edited(record, key, term, effects)
+    is_barred = new is None and len(key) == 1 and key[0] < len(record.schema.columns)
+    terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
+    if is_barred:
+        terms = tuple(t for t in terms if features_of(record, key[0]).isdisjoint(t.features))
+    if all(known.name(each.key) == TIME for each in terms):
+        raise ValueError(f"{known.name(key)!r} is the model's last term, so it cannot be dropped.")
+    changed = {*key, *(j for each in before.terms if each not in terms for j in each.features)}
+    _refuse_broken_shapes(known, sorted(changed), terms)
+    edited = _overruled(record, replace(before, terms=terms))
+    if is_barred:
+        edited = without_column(edited, key[0])
+    if X is not None:
+        edited = _with_others_refitted(model, edited, X, y, sample_weight)
+    shown = "dropped" if effects is None else _listed(effects)
+    n_rows = None if X is None else edited.n_rows
+    return with_change(model, edited, _change(str(known.name(key)), shown, reason, n_rows))
+
+
+def _change(term: str, effects: str, reason: str, refitted_rows: int | None = None) -> Change:
+    """The edit as `history_` and the model file hold it."""
+    return Change(
+        "edit", {"term": term, "effects": effects, "reason": reason, "refitted_rows": refitted_rows}
+    )
+
+
+def _with_intercept(model: Any, record: PredictionRecord, value: Any, reason: str, X: Any) -> Any:
+    if isinstance(record.head, HazardHead):
+        raise ValueError("A survival model's intercept is its baseline, which cannot be edited.")
+    if X is not None:
+        raise ValueError("The intercept is edited without rows, since a fit would undo the edit.")
+    if not _is_finite(value):
+        raise ValueError(f"The intercept must be one finite number; got {value!r}.")
+    predictor = replace(record.predictors[0].without_uncertainty(), intercept=float(value))
+    loading = record.loading + predictor.intercept - record.predictors[0].intercept
+    edited = replace(_overruled(record, predictor), loading=loading)
+    return with_change(model, edited, _change(INTERCEPT, repr(float(value)), reason))
+
+
+def _overruled(record: PredictionRecord, predictor: Predictor) -> PredictionRecord:
+    """The record with this predictor, and without what held only for the fitted one."""
+    predictors = (without_p_values(predictor),)
+    return replace(record, predictors=predictors, certificate=None, training_predictions=None)
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _check_arguments(record: PredictionRecord, reason: Any, X: Any, y: Any, weights: Any) -> None:
+    if not (isinstance(reason, str) and reason.strip()):
+        raise ValueError(f"reason must say in words why the term is edited; got {reason!r}.")
+    if (X is None) != (y is None) or (X is None and weights is not None):
+        raise ValueError(
+            "To fit the other terms again, give X and y. Else give neither, and no weights."
+        )
+    if len(record.predictors) > 1:
+        raise ValueError(
+            "edit takes one sum of terms, and this model has one for each of its "
+            "classes. Fit an AdditiveClassifier to one class against the rest, or with ordinal."
+        )
+
+
+def _edited(record: PredictionRecord, key: Key, address: Any, effects: Any) -> Term:
+    known = Effects.of(record)
+    name, axes = known.name(key), known.profile(key).axes
+    if not (isinstance(effects, Mapping) and effects):
+        raise ValueError(
+            f"effects must map values of {name!r} to numbers, or be None; got {effects!r}."
+        )
+    for value, effect in effects.items():
+        if not _is_finite(effect):
+            raise ValueError(
+                f"The effect of {name!r} at {value!r} must be a finite number; got {effect!r}."
+            )
+    if len(axes) > 1 and not all(map(has_cells, axes)):
+        raise ValueError(
+            f"The term {name!r} is a smooth surface, which has no cells to set. Drop it with None, "
+            "or discretize the model first."
+        )
+    asked = AskedValues.of("effects", list(effects), known.columns(key), known.order(key, address))
+    numbers = np.array(list(effects.values()), float)
+    _refuse_contradictions(known, key, asked, numbers)
+    term, column = edited_term(known.term(key), asked.encoded, numbers), known.columns(key)[0]
+    if len(key) > 1 or not (column.has_levels and known.profile(key).weights[:-2].any()):
+        return term
+    (before,) = record.predictors
+    after = replace(
+        before.without_uncertainty(), terms=tuple(term if t.key == key else t for t in before.terms)
+    )
+    return with_empty_levels_following(
+        known.term(key), after, column, asked.encoded[0], record.head.pooled
+    )
+
+
+def _refuse_contradictions(known: Effects, key: Key, asked: AskedValues, effects: Floats) -> None:
+    name, places = known.name(key), []
+    for axis, x in zip(known.profile(key).axes, asked.encoded, strict=True):
+        period = axis.period if isinstance(axis, NumberAxis) else None
+        plain = x[~np.isin(x, getattr(axis, "special", ()))]
+        if period and ((plain < 0) | (plain >= period)).any():
+            raise ValueError(
+                f"{name!r} wraps around, so its values are from 0 to under {period:g}."
+            )
+        places.append(axis.locate(x)[0] if has_cells(axis) else np.nan_to_num(x, nan=np.inf))
+    first: dict[tuple[Any, ...], int] = {}
+    for i, place in enumerate(zip(*places, strict=True)):
+        if effects[first.setdefault(place, i)] != effects[i]:
+            both = [asked.given[0].tolist()[k] for k in (first[place], i)]
+            raise ValueError(
+                f"effects gives {both[0]!r} and {both[1]!r} different effects, but in "
+                f"{name!r} they are one band or level."
+            )
+
+
+def _refuse_broken_shapes(known: Effects, features: Sequence[int], after: Sequence[Term]) -> None:
+    for j in (j for j in features if (j,) in known.keys):
+        column, words = known.record.features[j], known.profile((j,)).shape
+        left = [term.key for term in after if j in term.key]
+        for word in words if left else ():
+            if ends := new_break(known.predictors[0].terms, after, j, word):
+                low, high = (
+                    column.levels[int(x)] if column.has_levels else _shown(x, column.kind)
+                    for x in ends
+                )
+                place = f"at {low}" if low == high else f"from {low} to {high}"
+                if len(left) > 1:
+                    place += ", with its pairs at their least favourable"
+                raise ValueError(
+                    f"Column {column.name!r} is {word}, and this edit would break that {place}."
+                )
+
+
+def _shown(x: float, kind: Any) -> str:
+    return f"{x if abs(x) > 1e-100 else 0:.12g}" if kind == "number" else str(from_seconds(x, kind))
+
+
+def _listed(effects: Mapping[Any, Any]) -> str:
+    return "; ".join(f"{'gap' if v is None else v}: {float(e)!r}" for v, e in effects.items())
+
+
+def _with_others_refitted(
+    model: Any, edited: PredictionRecord, X: Any, y: Any, weights: Any
+) -> PredictionRecord:
+    (before,), held = edited.predictors, _held_terms(edited)
+    steps = {
+        term.features[0]: axis.knots[: -1 if axis.period else None]
+        for term in before.terms
+        if term.profile and len(term.key) == 1
+        if isinstance(axis := term.profile.axes[0], NumberAxis) and axis.stepped
+    }
+    return refitted(model, Revision(edited, lambda *_: steps, held, is_edit=True), X, y, weights)
+
+
+def _held_terms(record: PredictionRecord) -> tuple[Term, ...]:
+    """The edited terms, and those that a fit could not change without them.
+
+    A fit moves a part of each pair into its columns' curves, so a pair needs those to be free. And
+    a shape binds all the terms of its column together.
+    """
+    (predictor,), effects = record.predictors, Effects.of(record)
+    keys = predictor.keys
+    held = {key for key in keys if effects.profile(key).errors is None}
+    shaped = {key[0] for key in keys if effects.profile(key).shape}
+    while True:
+        fixed = {j for key in keys for j in key if (j,) in held or (j,) not in keys}
+        fixed |= shaped.intersection(j for key in held for j in key)
+        if not (more := {key for key in keys if fixed.intersection(key)} - held):
+            break
+        held |= more
+    for key in held:
+        if any(column.name == TIME for column in effects.columns(key)):
+            raise ValueError(
+                f"The other terms cannot be fitted around {effects.name(key)!r}, an effect that "
+                "changes over time. Drop that term first, or edit without rows."
+            )
+    return tuple(term for term in predictor.terms if term.key in held)

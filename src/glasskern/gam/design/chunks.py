@@ -1,0 +1,103 @@
+"""Chunks: the placed rows as a pass reads them, whole or split into the pieces of their stages."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from glasskern.families.staged import Pieces
+from glasskern.gam.design import keys
+from glasskern.rows.batches import Batches
+from glasskern.runtime.values import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A few rows. `positions` is columns × rows.
+
+    `weights` are the rows' own, and `loss_weights` those times any precision. `copies` is that of
+    a `Batch`. Rows that lie alike have equal `keys`, and so draw the same signs. `repeats` says
+    about how many times a row's noise they have together. In a group, the lowest bits of a key,
+    which give the signs, are the group's.
+    """
+
+    positions: Floats
+    y: Floats
+    weights: Floats
+    loss_weights: Floats
+    copies: Floats
+    offset: Floats | None
+    exposure: Floats | None
+    keys: Ints
+    repeats: Floats
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def rows(self) -> "Chunk":
+        return self
+
+    def positions_at(self, chosen: slice | Ints) -> Floats:
+        return np.ascontiguousarray(self.positions[:, chosen])
+
+    def by_row(self, values: Floats) -> Floats:
+        return values
+
+    def squares(self, residual: Floats, curvature: Floats, inflation: Floats | float) -> Floats:
+        return inflation * residual**2
+
+
+@dataclass(frozen=True)
+class SplitChunk:
+    """Stands in for a chunk with one row for each piece, and the stage as its last column."""
+
+    rows: Chunk
+    pieces: Pieces
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def y(self) -> Floats:
+        return self.pieces.y
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.rows.weights.take(self.pieces.owners)
+
+    @property
+    def loss_weights(self) -> Floats:
+        return self.weights
+
+    @cached_property
+    def copies(self) -> Floats:
+        return self.rows.copies.take(self.pieces.owners)
+
+    @cached_property
+    def repeats(self) -> Floats:
+        return self.rows.repeats.take(self.pieces.owners)
+
+    @cached_property
+    def keys(self) -> Ints:
+        shared = self.rows.keys.take(self.pieces.owners)
+        return keys.mixed(shared + self.pieces.stages * np.uint64(2) + (self.y < 0))
+
+    def positions_at(self, chosen: slice | Ints) -> Floats:
+        of_rows = self.rows.positions.take(self.pieces.owners[chosen], axis=1)
+        return np.vstack([of_rows, self.pieces.stages[chosen]])
+
+    def by_row(self, values: Floats) -> Floats:
+        """The sums over each row's pieces."""
+        return np.bincount(self.pieces.owners, values, len(self.rows)).astype(float)
+
+    def squares(self, residual: Floats, curvature: Floats, inflation: Floats | float) -> Floats:
+        """Each row's squared residual, shared among its pieces, whose own may offset each other."""
+        of_rows = (
+            inflation * self.by_row(residual) ** 2 / np.maximum(self.by_row(curvature), 1e-300)
+        )
+        return of_rows.take(self.pieces.owners) * curvature
+
+
+AnyChunk = Chunk | SplitChunk
+PlacedRows = Batches[list[Chunk]]

@@ -1,0 +1,106 @@
+"""Each training row's linear predictor as if that row had been left out."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from glasskern.families.base import Family
+from glasskern.gam.design.chunks import Chunk
+from glasskern.gam.design.matrix import WRITTEN_ROWS, DesignColumns, Layout
+from glasskern.gam.inference.groups import group_sums
+from glasskern.gam.inference.posterior import Posterior
+from glasskern.gam.solver.newton import Iterate
+from glasskern.runtime.threads import row_blocks
+from glasskern.runtime.values import Floats
+
+# A leverage is an estimate, and 1/(1 − h) would magnify its error without bound.
+_MOST_LEVERAGE = 0.95
+
+
+class _Groups(NamedTuple):
+    """The place of their column, and each group's v and v·S."""
+
+    place: int
+    variances: Floats
+    means: Floats
+
+
+class LeftOut:
+    """η − h/(1 − h)·(the row's Newton residual), with h its leverage; in the solver's units.
+
+    At fixed smoothing that is exact for the Gaussian family, and one Newton step for the others.
+    But h itself is only as exact as the `Posterior`.
+
+    With groups, the row is left out and its group stays. The joint part of h is then
+    W·(v + ‖Rᵀ(b − v·S)‖²/φ), where b is the row's columns, S its group's Σ W·b, v = 1/(ΣW + φ/σ²),
+    and R the posterior's root. Without v·S, what a group's effect and a column that is constant
+    within it share would count twice.
+    """
+
+    def __init__(self, best: Iterate, posterior: Posterior) -> None:
+        likelihood = best.expansion.likelihood
+        design, self._best = likelihood.design, best
+        variances = posterior.overlapping_variances(likelihood.n_rows, at_new_rows=False)
+        groups = None
+        if found := design.groups:
+            side, own = found
+            sums, priors = group_sums(best, side, posterior.chosen)[1], best.scales[own] ** 2
+            of_group = priors / (priors * sums[:, 0] + best.dispersion)
+            groups = _Groups(side.place, of_group, sums * of_group[:, None])
+            variances[own] = 0
+        tables = design.variance_tables(variances / best.dispersion)
+        root = posterior.root / np.sqrt(best.dispersion)
+        at = design.layout, tables, design.columns(posterior.chosen), root, groups
+        self._of_chunk = partial(_left_out, likelihood.family, *at)
+
+    def values(self) -> Floats:
+        """For a table in memory, in the order of its rows."""
+        return np.concatenate(self._total(partial(_listed, self._of_chunk)))
+
+    def squared_error(self, is_log: bool) -> float:
+        """Σ w·(y − mean)², where the mean is exp(η) or η."""
+        return float(self._total(partial(_squared_error, self._of_chunk, is_log)))
+
+    def _total(self, function: partial) -> Floats:
+        expansion = self._best.expansion
+        total: Floats = expansion.likelihood.total(expansion.coefficients, function)
+        return total
+
+
+def _listed(left_out: partial, chunk: Chunk, linear: Floats) -> list[Floats]:
+    return [left_out(chunk, linear)]
+
+
+def _squared_error(left_out: partial, is_log: bool, chunk: Chunk, linear: Floats) -> float:
+    linear = left_out(chunk, linear)
+    means = np.exp(np.minimum(linear, 100)) if is_log else linear
+    return float(chunk.loss_weights @ (chunk.y - means) ** 2)
+
+
+def _left_out(
+    family: Family,
+    layout: Layout,
+    tables: Floats,
+    columns: DesignColumns,
+    root: Floats,
+    groups: _Groups | None,
+    chunk: Chunk,
+    linear: Floats,
+) -> Floats:
+    apart, joint = layout.read(chunk, layout.coarse(chunk), tables), np.zeros(len(chunk))
+    for rows in row_blocks(len(chunk), WRITTEN_ROWS):
+        positions = chunk.positions_at(rows)
+        written = columns.at(positions)
+        if groups:
+            members = positions[groups.place].astype(int)
+            written = written - groups.means[members].T
+            joint[rows] = groups.variances[members]
+        loadings = root.T @ written
+        joint[rows] += np.einsum("ij,ij->j", loadings, loadings)
+    _, residual, curvature = family(chunk.y, linear)
+    # One observation is left out: a row with its copies, or one of those that a row counts.
+    influences = np.array([apart, joint]) * chunk.loss_weights * chunk.copies
+    # The two parts were fitted to the row each on its own. Their variances add only without it.
+    without = influences / (1 - np.minimum(influences * curvature, _MOST_LEVERAGE))
+    return linear - without.sum(axis=0) * residual

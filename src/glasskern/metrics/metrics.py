@@ -1,0 +1,183 @@
+"""Metrics: sums over one batch, and then a finish. Sums add up, so rows may lie anywhere.
+
+Most are the weighted mean of one value per row, and need only say what that value is.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+from scipy.linalg import norm
+from scipy.special import log_softmax, softmax
+from sklearn.metrics import roc_auc_score
+
+from glasskern.families import family_of
+from glasskern.metrics.predictions import Predictions
+from glasskern.metrics.survival import concordance
+from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import Floats
+
+
+class Metric:
+    def row_values(self, predicted: Predictions) -> Floats:
+        raise NotImplementedError
+
+    def sums(self, predicted: Predictions) -> Any:
+        """Σ w·value and Σ w."""
+        weights = predicted.batch.weights
+        return np.array([weights @ self.row_values(predicted), weights.sum()])
+
+    def finish(self, sums: Any) -> float:
+        return float(sums[0] / sums[1])
+
+
+class Accuracy(Metric):
+    """Whether the likeliest class is the true one. Of equally likely classes the first counts."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        return np.equal(predicted.log_odds.argmax(axis=1), predicted.batch.y).astype(float)
+
+
+class LogLoss(Metric):
+    """−log of the true class's probability."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        places = predicted.batch.y.astype(np.intp)
+        return -log_softmax(predicted.log_odds, axis=1)[np.arange(len(places)), places]
+
+
+class RankedProbabilityScore(Metric):
+    """The mean of (P(class ≤ k) − 1{y ≤ k})² over all ordered classes k but the last."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        up_to = np.cumsum(softmax(predicted.log_odds, axis=1), axis=1)[:, :-1]
+        is_up_to = predicted.batch.y[:, None] <= np.arange(up_to.shape[1])
+        errors: Floats = np.mean((up_to - is_up_to) ** 2, axis=1)
+        return errors
+
+
+class AreaUnderRoc(Metric):
+    """Of two classes. It ranks all the rows together, so its sums are the rows themselves.
+
+    That suits only a table in memory.
+    """
+
+    def sums(self, predicted: Predictions) -> Any:
+        return [(predicted.batch.y, predicted.log_odds[:, 1], predicted.batch.weights)]
+
+    def finish(self, sums: Any) -> float:
+        y, log_odds, weights = map(np.concatenate, zip(*sums, strict=True))
+        return float(roc_auc_score(y, log_odds, sample_weight=weights))
+
+
+class Concordance(Metric):
+    """Harrell's. It too ranks all the rows together, so a cluster sends five numbers for each."""
+
+    def sums(self, predicted: Predictions) -> Any:
+        return [(predicted.batch.y, predicted.outputs["prediction"], predicted.batch.weights)]
+
+    def finish(self, sums: Any) -> float:
+        return concordance(*map(np.concatenate, zip(*sums, strict=True)))
+
+
+class SquaredError(Metric):
+    def row_values(self, predicted: Predictions) -> Floats:
+        errors: Floats = predicted.batch.y - predicted.outputs["prediction"]
+        return errors**2
+
+
+class RootMeanSquaredError(Metric):
+    """√(Σ w·e²/Σ w), by norms, since the squares of errors in an extreme unit leave the floats."""
+
+    def sums(self, predicted: Predictions) -> Any:
+        weights, errors = (
+            predicted.batch.weights,
+            predicted.batch.y - predicted.outputs["prediction"],
+        )
+        return [(norm(np.sqrt(weights) * errors, check_finite=False), weights.sum())]
+
+    def finish(self, sums: Any) -> float:
+        norms, weights = zip(*sums, strict=True)
+        return math.hypot(*norms) / math.sqrt(sum(weights))
+
+
+class Deviance(Metric):
+    """Twice the loss of the record's family."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        record, y = cast(PredictionRecord, predicted.record), predicted.batch.y
+        family = family_of(record)
+        family.check_target(y, record.target)
+        return family.deviances(y, predicted.linear, predicted.role("exposure"))
+
+
+@dataclass(frozen=True)
+class PinballLoss(Metric):
+    """max(τ·e, (τ − 1)·e) for the error e = y − quantile, averaged over the levels τ."""
+
+    levels: tuple[float, ...]
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        levels = np.array(self.levels)[:, None]
+        errors = predicted.batch.y - np.array([predicted.quantiles[at] for at in self.levels])
+        losses: Floats = np.maximum(levels * errors, (levels - 1) * errors).mean(axis=0)
+        return losses
+
+
+@dataclass(frozen=True)
+class Coverage(Metric):
+    """Whether y is at or below the quantile of level `high`, and at or above any of level `low`."""
+
+    quantiles: Callable[[Predictions], dict[float, Floats]]
+    high: float
+    low: float | None = None
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        y, found = predicted.batch.y, self.quantiles(predicted)
+        floor = -np.inf if self.low is None else found[self.low]
+        return ((floor <= y) & (y <= found[self.high])).astype(float)
+
+
+class GaussianLogLikelihood(Metric):
+    """−(z² + log 2π)/2 − log std, for z = (y − mean)/std."""
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        y, mean, std = predicted.batch.y, predicted.outputs["prediction"], predicted.outputs["std"]
+        logs: Floats = -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
+        return logs
+
+
+class LogDensity(Metric):
+    def row_values(self, predicted: Predictions) -> Floats:
+        return predicted.log_densities
+
+
+@dataclass(frozen=True)
+class PoissonLogLikelihood(LogDensity):
+    """(Σ w·log λ(x) − Λ)/Σ w, for the rate λ that is the density times the `expected` events Λ."""
+
+    expected: float
+
+    def finish(self, sums: Any) -> float:
+        return float(super().finish(sums) + np.log(self.expected) - self.expected / sums[1])
+
+
+@dataclass(frozen=True)
+class ShareExplained(Metric):
+    """1 − loss/(the loss of a `constant` model): R² for the squared error, and else D².
+
+    As in scikit-learn, where the constant has no loss it is 1 for an exact model, and else 0.
+    """
+
+    loss: Metric
+    constant: PredictionRecord
+
+    def sums(self, predicted: Predictions) -> Any:
+        both = predicted, replace(predicted, record=self.constant)
+        return np.array([self.loss.sums(each) for each in both])
+
+    def finish(self, sums: Any) -> float:
+        ours, constant = map(self.loss.finish, sums)
+        return 1 - ours / constant if constant > 0 else float(ours == 0)

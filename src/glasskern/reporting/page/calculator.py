@@ -1,0 +1,205 @@
+"""The report's what-if calculator: an entry for each column, beside the record in JavaScript."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+
+from glasskern.export.graph import Node
+from glasskern.export.javascript.program import Program, evaluator
+from glasskern.export.lowering import NotExportableError, TooLargeError, lower
+from glasskern.functions.axes import NumberAxis
+from glasskern.functions.curves import Curve
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.terms import Term
+from glasskern.reporting import wording
+from glasskern.reporting.dials import Dial, calendar_features, dial_of
+from glasskern.reporting.page.rendering import asset
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind
+from glasskern.tables.frames import Name
+from glasskern.tables.schema import Column
+from glasskern.tables.special_codes import code_aliases
+from glasskern.tables.zones import all_changes
+from glasskern.validation.lifetimes import TimeScale
+
+# A browser is slow to open a longer list, and nobody could find a level in it.
+_MOST_LISTED = 1000
+
+
+class Answer(NamedTuple):
+    """A number to show. `output` is a key of `record.head.outputs`; `label` is plain text.
+
+    So many `deviations`, of the output "std", are added to it.
+    """
+
+    output: str
+    label: str
+    is_probability: bool = False
+    deviations: float = 0.0
+
+
+class SurvivalCurve(NamedTuple):
+    """The `outputs` that hold the survival at `times`, between which its log must be straight."""
+
+    times: list[float]
+    outputs: list[str]
+    scale: TimeScale
+
+
+def calculator(
+    record: Record,
+    *,
+    answers: Sequence[Answer],
+    curve: SurvivalCurve | None = None,
+) -> dict[str, Any]:
+    """What parts/calculator.html needs as `calculator`, also when there is no calculator.
+
+    `answers` are shown in their order, such as Answer("prediction", "Expected price"). Reasons are
+    shown for `record.head.explained`, if any; the template then also reads `unit`, the words that
+    end "The reasons add up to …".
+
+    With a calculator, the result has its "script".
+    Without one, "script" is None, and the template says why: too large, or not exportable.
+    """
+    try:
+        lowered = lower(record)
+    except TooLargeError as size:
+        return {"script": None, "count": size.count, "limit": size.limit, "what": size.what}
+    except NotExportableError as reason:
+        return {"script": None, "reason": str(reason)}
+    record = cast(PredictionRecord, record)
+    shown = [_node_of(answer, lowered.outputs) for answer in answers]
+    parts = [node for reasons in lowered.reasons for _, node in reasons]
+    points = [lowered.outputs[output] for output in curve.outputs] if curve else []
+    program = Program([*shown, *parts, *points], lowered.columns)
+    model = {
+        "steps": program.steps,
+        "columns": [_column(record, j) for j in range(len(lowered.columns))],
+        "answers": [
+            {
+                "step": program.places[node],
+                "label": each.label,
+                "isProbability": each.is_probability,
+            }
+            for node, each in zip(shown, answers, strict=True)
+        ],
+        "reasons": [_reasons(record, each, program) for each in lowered.reasons],
+        "curve": curve and _curve(curve, [program.places[node] for node in points]),
+    }
+    return {
+        "script": evaluator() + asset("calculator.js"),
+        "model": model,
+        "takes_gaps": record.takes_gaps,
+        "classes": [wording.cell(label) for label in lowered.labels],
+    }
+
+
+def _node_of(answer: Answer, outputs: Mapping[str, Node]) -> Node:
+    node = outputs[answer.output]
+    return node + outputs["std"] * answer.deviations if answer.deviations else node
+
+
+def _curve(curve: SurvivalCurve, steps: list[int]) -> dict[str, Any]:
+    scale = curve.scale
+    return {
+        "times": curve.times,
+        "steps": steps,
+        "ticks": list(zip(scale.ticks, scale.labels, strict=True)),
+        "name": scale.name,
+        "unit": scale.unit[0],
+        "suffix": f" {scale.name}" if scale.is_span else "",
+    }
+
+
+def _reasons(
+    record: PredictionRecord, parts: list[tuple[Name, Node]], program: Program
+) -> list[dict[str, Any]]:
+    """That of a cycle also says which, and of which column."""
+    cycles: dict[Name, dict[str, Any]] = {
+        each.name: {"cycle": each.cycle, "source": each.source}
+        for each in calendar_features(record).values()
+    }
+    return [
+        {"name": wording.title(name), "step": program.places[node], **cycles.get(name, {})}
+        for name, node in parts
+    ]
+
+
+def _calendar_entry(dial: Dial) -> dict[str, Any]:
+    """It starts at the last date, with its offset if the clock shows that time twice."""
+    last = pd.Timestamp(round(dial.last * 1e6), unit="us", tz=dial.clock).to_pydatetime()
+    comes_twice = last.replace(fold=0).utcoffset() != last.replace(fold=1).utcoffset()
+    start = str(last) if comes_twice else dial.label(dial.last)
+    return {"start": start, "range": dial.span, "isTrend": dial.is_trend}
+
+
+def _clock(column: Column) -> dict[str, Any]:
+    """The page holds the zone's rules, as a browser's may differ."""
+    if not column.local_zone:
+        return {"zone": column.zone}
+    moments, offsets = all_changes(column.local_zone)
+    clock = {"moments": moments.astype(int).tolist(), "offsets": offsets.astype(int).tolist()}
+    return {"zone": column.local_zone, "clock": clock}
+
+
+def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
+    """Its entry starts at the training rows' median, or at their commonest level."""
+    column = record.schema.columns[j]
+    role = next((role for role, place in record.roles.items() if place == j), None)
+    facts = {
+        "name": wording.title(column.name),
+        "kind": column.kind,
+        "special": [*column.special, *code_aliases(column.special)],
+        "role": role,
+        "takesGaps": record.takes_gaps and not role,
+        **_clock(column),
+    }
+    if role:
+        neutral = "1" if role == "exposure" else "0"
+        return facts | {"start": neutral if column.kind == "number" else f"{neutral} s"}
+    term = next((p.term((j,)) for p in record.predictors if (j,) in p.keys), None)
+    typical = _typical(record, j, term)
+    if column.has_levels:
+        levels = [wording.printable(level) for level in column.levels]
+        start, is_typed = int(typical or 0), len(levels) > _MOST_LISTED
+        shown = [*levels, "(any other)"][start] if is_typed else str(start)
+        return facts | {"levels": levels, "isTyped": is_typed, "start": shown}
+    if typical is None:
+        return facts | {"start": ""}
+    if (dial := dial_of(record, j)).span:
+        return facts | _calendar_entry(dial)
+    if column.local_zone:
+        typical = float(Dial(zone=column.local_zone).local(np.array([typical]))[0])
+    if (knots := _knots(term)) is None:
+        return facts | {"start": _entry(typical, 0.0, column.kind)}
+    spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
+    ends = None if dial.period else knots[[0, -1]].tolist()
+    return facts | {"start": _entry(typical, spread, column.kind), "range": ends}
+
+
+def _knots(term: Term | None) -> Floats | None:
+    """They span the training values. A network's curve may bend beyond, but not its profile."""
+    side = term and (term.profile.axes[0] if term.profile else term.function)
+    return side.knots if isinstance(side, NumberAxis | Curve) else None
+
+
+def _typical(record: Record, j: int, term: Term | None) -> float | None:
+    """None if training had no ordinary value. Without a summary, the column's term tells."""
+    if summary := record.summaries[j]:
+        has_numbers = not np.isclose(summary.gaps + summary.shares.sum(), 1, rtol=1e-12, atol=0)
+        return summary.typical if has_numbers or record.schema.columns[j].has_levels else None
+    weights = term.profile.weights if term and term.profile else None
+    if (knots := _knots(term)) is None:
+        return None if weights is None else float(weights[:-1].argmax())
+    below = np.cumsum(np.ones(len(knots)) if weights is None else weights[: len(knots)])
+    return float(knots[np.searchsorted(below, below[-1] / 2)]) if below[-1] else None
+
+
+def _entry(value: float, spread: float, kind: Kind) -> str:
+    """As a person would type it: no more exact than the column's spread calls for."""
+    if kind == "number":
+        return f"{round(value, max(0, 2 - int(np.log10(spread)))) if spread else value:.15g}"
+    shown = str(wording.rounded_time(value, spread, kind))
+    return shown.removesuffix(" 00:00:00") if kind == "date" else shown

@@ -1,0 +1,140 @@
+"""What the report is laid out from: pictures, on cards, in galleries.
+
+A card is one term, column or pair. The list of terms has a line for each, and the comparison of
+actual with expected by the same columns stands on it. Every kind of model fills the same cards, so
+all get the same search, links and readouts.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import InitVar, dataclass, field
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from glasskern.reporting.drawing.canvas import PageCanvas
+from glasskern.reporting.page.svg import inline_svg, shares_of_canvas
+from glasskern.reporting.views.effect_scales import EffectScale, Reading
+from glasskern.reporting.views.stops import Stop
+from glasskern.reporting.views.terms import TermView
+from glasskern.validation.comparisons import Comparison
+
+Scales = Mapping[Reading, EffectScale]
+"""The scale of a picture under each reading. Under one that is missing, the picture is hidden."""
+
+_READINGS: tuple[Reading, ...] = get_args(Reading)
+
+
+@dataclass
+class Picture:
+    """`label` is for those who cannot see it, and `key` has the name and colour of each line.
+
+    With `scales` it shows effects, and a `table` lists them too. Its own `names` are those of its
+    lines of effects, and `weight` says what its shares are of. A pair's `form` is "map" or "lines".
+    """
+
+    id: str
+    label: str
+    canvas: InitVar[PageCanvas]
+    caption: str = ""
+    key: Sequence[tuple[str, str]] = ()
+    scales: Scales = field(default_factory=dict)
+    names: Sequence[str] = ()
+    weight: str = "rows"
+    table: TermView | None = None
+    form: Literal["", "map", "lines"] = ""
+
+    def __post_init__(self, canvas: PageCanvas) -> None:
+        # A figure is large, and a hundred of them would keep the garbage collector busy.
+        self.svg = inline_svg(canvas, self.id, self.distinct_scales)
+        self.readout = self._readout(canvas)
+
+    @property
+    def classes(self) -> str:
+        return reading_classes(list(self.scales)) if self.scales else ""
+
+    @property
+    def distinct_scales(self) -> list[tuple[str, EffectScale]]:
+        """Each once, with the CSS classes that show it."""
+        readings: dict[EffectScale, list[Reading]] = {}
+        for reading, scale in self.scales.items():
+            readings.setdefault(scale, []).append(reading)
+        return [(reading_classes(own), scale) for scale, own in readings.items()]
+
+    def _readout(self, canvas: PageCanvas) -> dict[str, Any]:
+        """What readouts.js reads. Places are in percent of the picture, from its top left."""
+        stops = []
+        for axes, own in canvas.readable:
+            points = [point for stop in own.stops for point in stop.points]
+            x, y = shares_of_canvas(axes, np.reshape(points, (-1, 2)))
+            places = iter(np.round(100 * np.column_stack([x, y]), 1).tolist())
+            stops += [_plain(stop, [next(places) for _ in stop.points]) for stop in own.stops]
+        first = canvas.readable[0][1]
+        scales = {
+            reading: [scale.name, scale.link, scale.start, scale.is_share, scale.digits]
+            for reading, scale in self.scales.items()
+        }
+        names = list(first.names or self.names)
+        return {
+            "stops": stops,
+            "along": first.along,
+            "names": names,
+            "colours": [colour for _, colour in self.key] if self.names else [],
+            "scales": scales,
+            "weight": self.weight,
+        }
+
+
+@dataclass(frozen=True)
+class Card:
+    """`remark` is a few words beside its title, such as a shape."""
+
+    id: str
+    columns: tuple[str, ...]
+    pictures: list[Picture]
+    importance: float | None = None
+    remark: str = ""
+    comparisons: list[Comparison] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return " & ".join(self.columns)
+
+    @property
+    def is_baseline(self) -> bool:
+        """A baseline hazard is the same for all rows, so it drives no difference between them."""
+        return any(picture.table and picture.table.is_baseline for picture in self.pictures)
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Cards whose importances, if they have any, are in one unit. The largest comes first."""
+
+    name: str
+    cards: list[Card]
+
+    @property
+    def largest(self) -> float:
+        return max((card.importance or 0 for card in self.cards), default=0) or 1
+
+
+def under_any_reading(scale: EffectScale) -> Scales:
+    return dict.fromkeys(_READINGS, scale)
+
+
+def reading_classes(readings: Sequence[Reading]) -> str:
+    """The CSS classes of what is shown only under these readings."""
+    if len(readings) == len(_READINGS):
+        return ""
+    return " ".join(["scaled", *(f"as-{reading}" for reading in readings)])
+
+
+def _plain(stop: Stop, places: list[list[float]]) -> list[Any]:
+    """JSON has no NaN. Six digits are more than any readout shows."""
+
+    def brief(value: float | str) -> float | str | None:
+        if isinstance(value, str):
+            return value
+        return float(f"{value:.6g}") if abs(value) < np.inf else None
+
+    bands = [[*map(brief, ends)] if np.isfinite(ends).all() else None for ends in stop.bands]
+    return [places, stop.label, [*map(brief, stop.values)], bands, stop.rows]

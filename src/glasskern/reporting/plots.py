@@ -1,0 +1,46 @@
+"""Pictures of a fitted model."""
+
+from typing import TYPE_CHECKING, Any
+
+from glasskern.estimators.base import fitted_record
+from glasskern.reporting.presenters import presenter_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot(model: Any, term: Any = None) -> "Figure":
+    """Draw every term, the most important first and all on one scale; or the one named.
+
+    Grey bars show where the training data lie. The effects of gaps, special codes, pooled levels
+    and far outliers stand beside the curve, and shading is a 90% band. A pair, as in
+    `term=("a", "b")`, is a heat map. A triple is a few, with one column held at a few values; among
+    all the terms, only its strongest is drawn. With more than two classes, each has its own line or
+    maps.
+
+    Ordered classes show odds ratios, and a survival model hazard ratios, on a log scale. Its term
+    "(time)" is the baseline hazard, and a pair with that is a hazard ratio over time.
+
+    A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
+    a pair. A non-negative regression is its prediction along each column, the others at their
+    medians. The density of a table with categories, piles or gaps is shown by seeded samples: each
+    column beside its training shares, and the most dependent pairs.
+
+    A quantile or variance model is a fan chart along the column that moves it most, with its
+    coverage and what drives its centre and its spread. `term` gives the fan along that column.
+
+    A model with a `time` leads with its fitted series and forecast, at typical values of the other
+    columns. A cycle is a term, as in `term="when (week)"`.
+
+    The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
+    """
+    presenter = presenter_of(fitted_record(model))
+    figure = presenter.figure(term)
+    if term is not None or not (series := presenter.series()):
+        return figure
+    from glasskern.reporting.drawing.series import with_series_above
+
+    caption = "The fitted series and its forecast"
+    if len(presenter.record.schema.columns) > 1:
+        caption += ", at typical values"
+    return with_series_above(figure, series, caption)

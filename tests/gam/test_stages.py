@@ -1,0 +1,104 @@
+"""Fits in stages against their likelihoods written out in full, and against a plain optimiser."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from samples import cohort
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from glasskern.families.clock import choose_clock
+from glasskern.families.hazard import Hazard
+from glasskern.families.ordinal import Ordinal
+from glasskern.functions.axes import NumberAxis
+from glasskern.gam.fit import Settings, fit_additive
+from glasskern.gam.solver.block import DenseBlock
+from glasskern.gam.terms.columns import Input
+from glasskern.rows.batches import Batch, LocalBatches
+
+
+def fitted(X, batches, family, stages, pairs):
+    inputs = [Input(0), Input(1), Input(2, stages=stages)]
+    settings = Settings(pairs, max_knots=4, tol=1e-12)
+    best = fit_additive(batches, inputs, [family], settings).solutions[0]
+    likelihood, n_stages = best.expansion.likelihood, len(stages.knots)
+    positions = np.array(
+        [
+            term.sides[0].axis.positions(x)
+            for term, x in zip(likelihood.design.terms[1:], X.T, strict=False)
+        ]
+    )
+    every = likelihood.design.columns(np.arange(likelihood.design.size))
+    B = [every.at(np.vstack([positions, np.full(len(X), k)])).T for k in range(n_stages)]
+    return best, lambda c: np.array(B) @ c + likelihood.base + likelihood.family.baseline[:, None]
+
+
+def hazard_problem(X, y, weights):
+    y = np.column_stack([np.ceil(20 * y["time"]), y["event"], np.floor(20 * y["entry"])])
+    batches = LocalBatches.of(Batch(X, y, weights, copies=1 / weights))
+    family = Hazard.on(choose_clock(batches))
+    stages = family.clock.axis(family.clock.stretches[:-1])
+    best, linear = fitted(X, batches.map(family.with_histories), family, stages, [(0, 1), (0, 2)])
+    clock = best.expansion.likelihood.family.clock
+    stretch = np.searchsorted(clock.stretches, np.arange(len(clock.times)), "right") - 1
+    at_risk = (y[:, 2] < clock.times[:, None]) & (clock.times[:, None] <= y[:, 0])
+    ends = (clock.times[:, None] == y[:, 0]) & (y[:, 1] > 0)
+
+    def loss(c):
+        hazards = np.exp(linear(c))[stretch] * np.diff(clock.readings)[:, None]
+        each = np.where(ends, -np.log(-np.expm1(-hazards)), hazards * at_risk)
+        return each.sum(axis=0) @ weights
+
+    return best, loss
+
+
+def ordinal_problem(X, y, weights):
+    y = np.digitize(y["time"], np.quantile(y["time"], [0.1, 0.5, 0.6]))
+    family = Ordinal.of_classes(np.bincount(y, weights))
+    batches, stages = (
+        LocalBatches.of(Batch(X, 1.0 * y, weights, copies=1 / weights)),
+        NumberAxis(np.arange(3.0)),
+    )
+    best, linear = fitted(X, batches, family, stages, [(0, 1)])
+
+    def loss(c):
+        shares = -np.diff(expit(linear(c)), axis=0, prepend=1, append=0)
+        return -np.log(np.maximum(shares[y, np.arange(len(y))], 1e-300)) @ weights
+
+    return best, loss
+
+
+@pytest.fixture(scope="module", params=[hazard_problem, ordinal_problem])
+def problem(request):
+    X, y = cohort(150, late=True)
+    weights = np.random.default_rng(0).integers(1, 3, len(X)).astype(float)
+    return request.param(X[["a", "c"]].to_numpy(), y, weights)
+
+
+def test_the_loss_and_its_derivatives_are_the_likelihoods(problem):
+    best, loss = problem
+    at, rng = best.expansion, np.random.default_rng(1)
+    c, direction = at.coefficients, 1e-4 * rng.normal(size=len(at.coefficients))
+    ahead, here, behind = loss(c + direction), loss(c), loss(c - direction)
+    assert at.loss == pytest.approx(here, rel=1e-10)
+    assert -at.descent @ direction == pytest.approx((ahead - behind) / 2, rel=1e-4)
+    image = at.hessian_times(direction)
+    assert direction @ image == pytest.approx(ahead + behind - 2 * here, rel=1e-4)
+    assert_allclose(
+        DenseBlock.of(at, np.arange(len(c)), 1, 20).hessian @ direction, image, atol=1e-12
+    )
+    assert_allclose(at.hessian_times(np.tile(direction[:, None], 8))[:, 3], image, atol=1e-12)
+
+
+def test_the_gap_bounds_the_distance_from_the_optimum(problem):
+    best, loss = problem
+    start = best.at(0.9 * best.z)
+    units = 1 / np.sqrt(1 + best.scales**2 * best.expansion.diagonal)
+
+    def objective(x):
+        z = units * x
+        return loss(best.scales * z) + z @ z / 2
+
+    found = minimize(objective, start.z / units, method="BFGS")
+    assert best.objective == pytest.approx(found.fun, abs=1e-5)
+    assert 0 < start.objective - found.fun <= start.gap

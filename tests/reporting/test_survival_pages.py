@@ -1,0 +1,162 @@
+"""The plots, scores, report and calculator of a survival model."""
+
+import re
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from engines import answers, chromium, enter
+from numpy.testing import assert_allclose
+from presented import constant_scores, held_out_scores, presenter, scored
+
+import glasskern as gk
+from glasskern.functions.axes import NumberAxis
+from glasskern.metrics.survival import integrated_brier_score, kaplan_meier
+from glasskern.reporting.dials import Dial
+from glasskern.reporting.views.pairs import pair_side
+from glasskern.reporting.views.term_tables import table_lines
+from glasskern.tables.schema import Column
+from glasskern.validation.lifetimes import Lifetimes
+
+EVENT = "<b>died"
+POINTS = "line => line.getAttribute('points').split(' ').map(p => p.split(',').map(Number))"
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    rng, n = np.random.default_rng(0), 500
+    X = pd.DataFrame({"x": rng.normal(size=n), "arm": rng.choice(["a", "a", "b"], n)})
+    X["known"] = rng.normal(0, 0.2, n)
+    times = 100 * rng.exponential(np.exp(-X["x"] - X["known"])) ** np.where(X["arm"] == "a", 1, 2)
+    ends = rng.uniform(20, 200, n)
+    y = pd.DataFrame({"t": np.minimum(times, ends), EVENT: times < ends})
+    return X, y.assign(entry=y["t"] * rng.choice([0, 0.3], n))
+
+
+def fitted(X, y):
+    settings = {"interactions": [("arm", "(time)")], "shapes": {"x": "increasing"}}
+    return gk.AdditiveSurvival(**settings, offset="known").fit(X, y)
+
+
+@pytest.fixture(scope="module")
+def model(cohort):
+    return fitted(*cohort)
+
+
+@pytest.fixture(scope="module")
+def of_spans(cohort):
+    X, y = cohort
+    return fitted(X, y.assign(**{c: pd.to_timedelta(y[c], unit="D") for c in ("t", "entry")}))
+
+
+def test_ratios_stand_at_their_logs(model):
+    (axes,) = gk.plot(model, "x").axes
+    labels = [float(text.get_text()) for text in axes.get_yticklabels()]
+    assert 1 in labels
+    assert len(labels) >= 3
+    assert_allclose(np.exp(axes.get_yticks()), labels)
+
+
+def test_the_baseline_is_a_hazard_per_day_in_steps(of_spans, cohort):
+    (line,) = gk.plot(of_spans, "(time)").axes[0].lines
+    seconds, logs = line.get_data()
+    assert line.get_drawstyle() == "steps-post"
+    assert logs[-1] == logs[-2]
+    row, at = cohort[0].head(1), pd.Timedelta(seconds=seconds[3:5].mean())
+    others = of_spans.explain(row, at=at).drop(columns=["(intercept)", "(time)"]).sum(axis=1)
+    before, after = np.log(of_spans.predict_survival(row, [at, at + pd.Timedelta("1min")]))[0]
+    assert np.exp(logs[3] + others.item()) == pytest.approx((before - after) * 1440, rel=1e-6)
+
+
+def test_an_effect_that_changes_is_the_contrast_at_each_time(model):
+    (view,) = presenter(model).views((1, 3), 1)
+    assert view.classes == ("b vs a",)
+    assert np.ptp(view.trace.effects) > 0.5
+    for time, spot in zip(view.knots, view.at_knots, strict=True):
+        (found,) = model.contrast("arm", "a", "b", at=time, level=0.9).itertuples()
+        assert spot.effects[0] == pytest.approx(found.difference)
+        assert spot.bands[0] == pytest.approx([found.lower, found.upper])
+    labels = [line.label for line in table_lines(view)]
+    assert (labels[0][:5], labels[-1][-2:], len(labels)) == ("under", "on", len(view.knots))
+
+
+def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
+    axis = NumberAxis(np.array([0.0, 1, 10]), stepped=True)
+    (strip,) = pair_side(axis, Column("x", "number"), np.array([1.0, 1, 1, 0]), Dial()).strips
+    assert set(strip.nearness.argmax(axis=1)) == {0, 1, 2}
+    assert (strip.nearness.argmax(axis=1) == np.digitize(strip.points, [1, 10])).all()
+
+
+def test_scores_are_those_of_the_predictions(model, cohort):
+    X, y = cohort
+    weights, lifetimes = np.arange(len(X)) % 3 + 1, y.to_numpy(float)
+    times = Lifetimes(
+        presenter(model).record, scored(model, X, y, weights).batches.whole
+    ).brier.times
+    plain = np.tile(kaplan_meier(lifetimes, weights).at(times), (len(X), 1))
+    for scores, curves, concordance in (
+        (held_out_scores, model.predict_survival(X, times), model.score(X, y, weights)),
+        (constant_scores, plain, 0.5),
+    ):
+        brier = integrated_brier_score(lifetimes, curves, times, weights)
+        expected = {"concordance": concordance, "integrated Brier score": brier}
+        assert scores(model, X, y, weights) == pytest.approx(expected)
+
+
+def test_dask_rows_get_the_concordance(model, cohort):
+    X, y = cohort
+    frame = dd.from_pandas(X.join(y), npartitions=2)
+    how = {"processes": False, "n_workers": 1, "threads_per_worker": 1}
+    with Client(**how, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}):
+        found = held_out_scores(model, frame[list(X)], frame[list(y)])
+    assert found == pytest.approx({"concordance": model.score(X, y)})
+
+
+def test_expected_events_and_risk_groups_follow_the_curves(model, cohort):
+    X, y = (part.head(25) for part in cohort)
+    rows = Lifetimes(presenter(model).record, scored(model, X, y).batches.whole)
+    entered, left = (np.diag(model.predict_survival(X, y[c])) for c in ("entry", "t"))
+    assert_allclose(rows.expected_events(), np.log(entered / left), atol=1e-9)
+    (group,) = rows.risk_groups()
+    assert_allclose(group.predicted, model.predict_survival(X, group.times).mean(axis=0))
+    assert model.predict_survival(X, group.median).mean() == pytest.approx(0.5)
+    assert group.n_at_risk(30) == ((y["entry"] < 30) & (y["t"] >= 30)).sum()
+
+
+@pytest.mark.parametrize("case", ["no event", "one row", "all at 0"])
+def test_rows_without_a_comparable_pair_still_get_a_report(model, cohort, case, tmp_path):
+    X, y = (part.head(1 if case == "one row" else 20) for part in cohort)
+    y = y.assign(**{EVENT: case != "no event"}, entry=0.0, t=y["t"] * (case != "all at 0"))
+    assert held_out_scores(model, X, y) == {}
+    gk.report(model, tmp_path / "report.html", X, y)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "leave undefined" in page
+    assert re.search("the hazard of the event “.*” never falls, at every time", page)
+    assert "same at every time" not in page
+    assert EVENT not in page
+    assert page.split('id="drift"')[0].count('"number">—<') == model.summary().shape[0] - sum(
+        presenter(model).effects.profile(key).p_value is not None
+        for key in presenter(model).effects.keys
+    )
+
+
+def test_the_calculator_equals_python(model, of_spans, tmp_path):
+    rows = pd.DataFrame({"x": [1, None, 0], "arm": ["b", "a", "a"], "known": [0.1, 1, -6]})
+    with chromium() as browser:
+        for each, as_times in ((model, np.array), (of_spans, lambda t: pd.to_timedelta(t, "s"))):
+            gk.report(each, tmp_path / "report.html")
+            page, curve = browser.new_page(), presenter(each).calculator()["model"]["curve"]
+            page.goto((tmp_path / "report.html").as_uri())
+            for k in range(len(rows)):
+                enter(page, rows.iloc[k])
+                *shown, median = answers(page)
+                _, pixels = np.transpose(page.eval_on_selector("polyline", POINTS))
+                times = [*curve["times"], *(time for time, _ in curve["ticks"][1:4])]
+                expected = each.predict_survival(rows, as_times(times))[k]
+                assert_allclose([*(170 - pixels) / 160, *shown], expected, rtol=0, atol=1e-9)
+                assert ("not reached" in page.inner_text("#answer")) == (k == 2)
+                if k < 2:
+                    half = each.predict_survival(rows, as_times([median]))[k]
+                    assert_allclose(half, 0.5, rtol=0, atol=1e-9)
