@@ -19,9 +19,9 @@ def node_matrix(axis, x):
 def dense_term(term, X):
     """A term's columns of B at any rows: all products of its sides' functions."""
     products = np.ones((len(X), 1))
-    for side in term.sides:
-        values = node_matrix(side.axis, np.ascontiguousarray(X[:, side.column.input.column]))
-        values = values if side.functions is None else values @ side.functions
+    for margin in term.margins:
+        values = node_matrix(margin.axis, np.ascontiguousarray(X[:, margin.effect.column]))
+        values = values if margin.functions is None else values @ margin.functions
         products = (products[:, :, None] * values[:, None]).reshape(len(X), -1)
     return products
 

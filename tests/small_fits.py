@@ -10,7 +10,7 @@ from glasskern.families.negative_binomial import NegativeBinomial
 from glasskern.families.poisson import Poisson
 from glasskern.families.tweedie import Tweedie
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import Input
 from glasskern.rows.batches import Batch, LocalBatches
 
 FAMILIES = [Gaussian(), Binomial(), Poisson(), Tweedie(1.4), Gamma(), NegativeBinomial()]

@@ -10,7 +10,7 @@ from small_fits import TRIPLE, small_fit
 from glasskern.families.binomial import Binomial
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
-from glasskern.gam.selection.simulation import mean_squares, simulate
+from glasskern.gam.smoothing.simulation import mean_squares, simulate
 from glasskern.gam.solver.block import DenseBlock, Preconditioner
 from glasskern.gam.solver.likelihood import each_chunk
 from glasskern.gam.solver.newton import solve
@@ -45,7 +45,7 @@ def test_a_whole_block_gives_the_dense_freedoms_and_expected_fits(family, is_wil
     block = DenseBlock.of(best.expansion, every, best.dispersion, np.inf, noise)
     assert_allclose(block.hessian, dense.hessian, atol=1e-9)
     whole = Preconditioner(block, best.scales, best.dispersion)
-    assert_allclose(whole.freedoms, 1 - dense.covariance.diagonal(), atol=1e-6)
+    assert_allclose(whole.edfs, 1 - dense.covariance.diagonal(), atol=1e-6)
     expected = dense_expected_fits(dense, per_row(best, noise.variances))
     assert_allclose(whole.expected_fits(), expected, atol=1e-6)
 

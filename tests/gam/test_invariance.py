@@ -10,7 +10,7 @@ from samples import busy, mixed
 
 import glasskern as gk
 from glasskern.gam.design import repeats
-from glasskern.gam.selection import smoothing
+from glasskern.gam.smoothing import reml as smoothing
 from glasskern.rows import batches
 
 

@@ -11,8 +11,8 @@ def test_summaries_add_up_however_the_rows_are_split():
     x, weights = np.round(rng.lognormal(size=9000), 3), rng.random(9000)
     x[::50] = np.nan
     whole = ValueWeights.of(x, weights)
-    parts = [ValueWeights.of(x[i], weights[i]) for i in np.split(rng.permutation(9000), [0, 40])]
-    merged = parts[0] + parts[1] + parts[2]
+    loadings = [ValueWeights.of(x[i], weights[i]) for i in np.split(rng.permutation(9000), [0, 40])]
+    merged = loadings[0] + loadings[1] + loadings[2]
     assert_allclose(merged.weights, whole.weights)
     assert np.array_equal(choose_knots(merged, 64).values, choose_knots(whole, 64).values)
 

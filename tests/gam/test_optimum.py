@@ -50,8 +50,8 @@ def shape_conditions(design, coefficients):
     """At each step along a shaped column, the terms' worst steps over their other nodes add up."""
     conditions = []
     for curve in design.terms[1:3]:
-        place, column = curve.places[0], curve.sides[0].column
-        knots, asked = column.axis.knots, column.input
+        place, column = curve.places[0], curve.margins[0].covariate
+        knots, asked = column.axis.knots, column.effect
         slopes = np.diff(np.eye(len(knots), column.axis.size), axis=0) / np.diff(knots)[:, None]
         wanted = [(asked.slope, slopes), (asked.bend, np.diff(slopes, axis=0))]
         for steps in (sign * matrix for sign, matrix in wanted if sign):
@@ -59,11 +59,11 @@ def shape_conditions(design, coefficients):
             for term, block in zip(design.terms, design.blocks, strict=True):
                 if place in term.places:
                     axis = term.places.index(place)
-                    tables = np.stack([term.table(e) for e in np.eye(term.parts.shape[1])], -1)
+                    tables = np.stack([term.table(e) for e in np.eye(term.loadings.shape[1])], -1)
                     tables = np.moveaxis(tables, axis, 0)
                     tables = tables.reshape(len(tables), -1, tables.shape[-1])
                     along, worst = (
-                        steps @ term.sides[axis].refined(np.eye(len(tables))),
+                        steps @ term.margins[axis].refined(np.eye(len(tables))),
                         cp.Variable(len(steps)),
                     )
                     conditions += [

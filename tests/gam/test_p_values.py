@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import glasskern as gk
-from glasskern.gam.inference.significance import p_values
-from glasskern.gam.inference.significance.level_tests import agreement_tail
-from glasskern.gam.inference.significance.tails import weighted_chi2_tail
+from glasskern.gam.inference import p_values
+from glasskern.gam.inference.level_tests import agreement_tail
+from glasskern.gam.inference.score_tests import weighted_chi2_tail
 
 
 def table(seed, n=400):

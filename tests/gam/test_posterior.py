@@ -12,7 +12,7 @@ from glasskern.families.binomial import Binomial
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import MainEffect
 from glasskern.model.computation import predictor_values
 from glasskern.rows.batches import Batch, LocalBatches
 
@@ -21,7 +21,7 @@ FAMILIES = [Gaussian(), Binomial(), Poisson()]
 
 def fit_numbers(X, y, settings):
     table = LocalBatches.of(Batch(X, y, np.ones(len(y))))
-    return fit_additive(table, [Input(j) for j in range(X.shape[1])], [Gaussian()], settings)
+    return fit_additive(table, [MainEffect(j) for j in range(X.shape[1])], [Gaussian()], settings)
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=repr)

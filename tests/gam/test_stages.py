@@ -13,18 +13,18 @@ from glasskern.families.ordinal import Ordinal
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.solver.block import DenseBlock
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import MainEffect
 from glasskern.rows.batches import Batch, LocalBatches
 
 
-def fitted(X, batches, family, stages, pairs):
-    inputs = [Input(0), Input(1), Input(2, stages=stages)]
+def fitted(X, batches, family, periods, pairs):
+    main_effects = [MainEffect(0), MainEffect(1), MainEffect(2, periods=periods)]
     settings = Settings(pairs, max_knots=4, tol=1e-12)
-    best = fit_additive(batches, inputs, [family], settings).solutions[0]
-    likelihood, n_stages = best.expansion.likelihood, len(stages.knots)
+    best = fit_additive(batches, main_effects, [family], settings).solutions[0]
+    likelihood, n_stages = best.expansion.likelihood, len(periods.knots)
     positions = np.array(
         [
-            term.sides[0].axis.positions(x)
+            term.margins[0].axis.positions(x)
             for term, x in zip(likelihood.design.terms[1:], X.T, strict=False)
         ]
     )
@@ -37,10 +37,10 @@ def hazard_problem(X, y, weights):
     y = np.column_stack([np.ceil(20 * y["time"]), y["event"], np.floor(20 * y["entry"])])
     batches = LocalBatches.of(Batch(X, y, weights, copies=1 / weights))
     family = Hazard.on(choose_clock(batches))
-    stages = family.clock.axis(family.clock.stretches[:-1])
-    best, linear = fitted(X, batches.map(family.with_histories), family, stages, [(0, 1), (0, 2)])
+    periods = family.clock.axis(family.clock.intervals[:-1])
+    best, linear = fitted(X, batches.map(family.with_histories), family, periods, [(0, 1), (0, 2)])
     clock = best.expansion.likelihood.family.clock
-    stretch = np.searchsorted(clock.stretches, np.arange(len(clock.times)), "right") - 1
+    stretch = np.searchsorted(clock.intervals, np.arange(len(clock.times)), "right") - 1
     at_risk = (y[:, 2] < clock.times[:, None]) & (clock.times[:, None] <= y[:, 0])
     ends = (clock.times[:, None] == y[:, 0]) & (y[:, 1] > 0)
 
@@ -55,11 +55,11 @@ def hazard_problem(X, y, weights):
 def ordinal_problem(X, y, weights):
     y = np.digitize(y["time"], np.quantile(y["time"], [0.1, 0.5, 0.6]))
     family = Ordinal.of_classes(np.bincount(y, weights))
-    batches, stages = (
+    batches, periods = (
         LocalBatches.of(Batch(X, 1.0 * y, weights, copies=1 / weights)),
         NumberAxis(np.arange(3.0)),
     )
-    best, linear = fitted(X, batches, family, stages, [(0, 1)])
+    best, linear = fitted(X, batches, family, periods, [(0, 1)])
 
     def loss(c):
         shares = -np.diff(expit(linear(c)), axis=0, prepend=1, append=0)

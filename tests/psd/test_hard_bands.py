@@ -11,7 +11,7 @@ import glasskern as gk
 from glasskern.estimators.base import outputs_of
 from glasskern.families.gaussian import Gaussian
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import Input
 from glasskern.rows.batches import Batch, LocalBatches
 
 BOTH = [gk.MultiQuantileRegressor, gk.HeteroscedasticRegressor]

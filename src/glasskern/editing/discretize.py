@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from glasskern.editing.edges import best_edges
 from glasskern.editing.refitting import additive_record, refitted
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import with_change
-from glasskern.functions.axes import node_inputs
-from glasskern.gam.terms.columns import Input
+from glasskern.functions.axes import NumberAxis, node_inputs
+from glasskern.gam.terms.base import MainEffect
 from glasskern.model.asked_values import AskedValues
 from glasskern.model.effects import Effects
 from glasskern.model.features import TIME
@@ -112,10 +112,10 @@ def _steps(
     given: Mapping[int, Floats],
     max_bands: int,
     batches: Batches[Batch],
-    inputs: list[Input],
+    main_effects: list[MainEffect],
 ) -> dict[int, Floats]:
     """For each number, the knots at which its steps start: its least value, then its edges."""
-    numbers = [each for each in inputs if each.n_levels is None and not each.is_stage]
+    numbers = [each for each in main_effects if each.needs_values and not each.varies_by_period]
     unknown = column_values(batches, {e.column: e.special for e in numbers if e.values is None})
     effects = Effects.of(record)
     variance = sum(effects.importance(key) ** 2 for key in effects.keys)
@@ -124,8 +124,8 @@ def _steps(
     for each in numbers:
         j, summary = each.column, each.values or unknown[each.column]
         summary = ValueWeights.of(as_decimals(summary.values), summary.weights)
-        if each.period:
-            summary = ValueWeights.of(summary.values % each.period, summary.weights)
+        if period := cast(NumberAxis, effects.profile((j,)).axes[0]).period:
+            summary = ValueWeights.of(summary.values % period, summary.weights)
         if not len(summary.values):
             if j in given:
                 name = record.features[j].name
@@ -136,7 +136,7 @@ def _steps(
             along = np.hstack([_along(term, j, summary.values) for term in terms])
             edges = best_edges(summary, along, record.features[j].kind, max_bands, least_gain)
         _refuse_empty_bands(record.features[j], edges, summary.values)
-        steps[j] = np.r_[0 if each.period else summary.values[0], edges]
+        steps[j] = np.r_[0 if period else summary.values[0], edges]
     return steps
 
 

@@ -1,9 +1,9 @@
-"""The default model: a GAM of one curve per column and a few pairs, smoothed by the evidence.
+"""The default model: a GAM of one curve per column and a few pairs, smoothed by REML.
 
 The classifier and the regressor share one fit, and differ in their family and their head.
 """
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -15,16 +15,16 @@ from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
-from glasskern.estimators.shared.additive import Additive, Task, has_bands
+from glasskern.estimators.shared.additive import Additive, Task, has_intervals
 from glasskern.estimators.shared.ordinal import ordinal_task, without_cuts
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family
 from glasskern.families.binomial import Binomial
-from glasskern.families.power_variance import PowerVarianceFamily
+from glasskern.families.multinomial import Multinomial
 from glasskern.gam.inference.balance import balancing_shift
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import MainEffect
 from glasskern.metrics import scores
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
@@ -45,11 +45,12 @@ from glasskern.tables.roles import role_position
 _MOST_CLASSES = 100
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _OfOneOutcome(Additive):
     """What the classifier and the regressor have, and a survival model has not."""
 
-    time: Any
-    cycles: Any
+    time: Any = None
+    cycles: Any = None
 
     @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
@@ -75,15 +76,16 @@ class _OfOneOutcome(Additive):
 
         return np.column_stack(list(record.compute(bounds, self._encode(X), self.n_jobs).values()))
 
-    def _calendar(self, training: TrainingSet, inputs: list[Input]) -> Calendar:
+    def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
         asked = self.time, self.cycles, self.max_knots
-        return read_calendar(training.schema, inputs, training.batches, *asked)
+        return read_calendar(training.schema, main_effects, training.batches, *asked)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
     """Log-odds as a sum of one curve per column and a few pairs; a softmax for more classes.
 
-    X may hold numbers, text, booleans, dates and gaps. Nothing is random.
+    X may hold numbers, text, booleans, dates and missing values. Nothing is random.
 
     Args:
         ordinal: True, or the labels from the lowest to the highest, for classes with an order.
@@ -108,7 +110,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         max_knots: The most points at which a curve may bend.
         frequency_weights: Whether `sample_weight` counts rows. If not, its scale changes nothing.
         n_jobs: Threads; None for every core it may use.
-        tol: The gap to reach, relative to the objective.
+        tol: The optimality gap to reach, relative to the objective.
         max_iter: The most steps on the final problem.
         verbose: Whether to show a progress bar.
 
@@ -119,51 +121,12 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             a class above the k-th are the sum of `explain` less `thresholds_[k]`.
     """
 
-    def __init__(
-        self,
-        *,
-        ordinal: Any = False,
-        interactions: Any = "auto",
-        max_order: int = 2,
-        categorical: Any = None,
-        special: Any = None,
-        shapes: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-        time: Any = None,
-        cycles: Any = None,
-        smoothing: float | Mapping[Any, float] = 1.0,
-        max_knots: int = 64,
-        frequency_weights: bool = False,
-        n_jobs: int | None = None,
-        tol: float = 1e-8,
-        max_iter: int = 200,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            interactions=interactions,
-            max_order=max_order,
-            categorical=categorical,
-            special=special,
-            shapes=shapes,
-            offset=offset,
-            groups=groups,
-            smoothing=smoothing,
-            max_knots=max_knots,
-            frequency_weights=frequency_weights,
-            n_jobs=n_jobs,
-            tol=tol,
-            max_iter=max_iter,
-            verbose=verbose,
-        )
-        self.ordinal = ordinal
-        self.time = time
-        self.cycles = cycles
+    ordinal: Any = False
 
     @classmethod
     def _accepts(cls, record: Any) -> bool:
         return record.kind == "softmax" or (
-            record.kind in ("logit", "ordinal") and has_bands(record)
+            record.kind in ("logit", "ordinal") and has_intervals(record)
         )
 
     def _adopt(self, record: PredictionRecord) -> Any:
@@ -194,9 +157,9 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             )
         if n_classes > 2 and self._is_ordinal:
             task, family, seen = ordinal_task(self._task(training), n_classes)
-            fit, (fitted,), fields = self._fit_terms(training, task, [family], progress)
+            fit, (fitted,), fields = self._fit_terms(training, task, family, progress)
             warn_if_out_of_order(fit, [training.classes[k] for k in seen], training.target)
-            predictor, thresholds = without_cuts(fitted, task.inputs[-1].column)
+            predictor, thresholds = without_cuts(fitted, task.main_effects[-1].column)
             ordinal = OrdinalHead(training.classes, seen, thresholds)
             return PredictionRecord(**fields, predictors=(predictor,), head=ordinal)
         for name in ("shapes", "offset"):
@@ -206,12 +169,12 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
                     f"{training.target!r} has {n_classes} classes. Fit one class against the "
                     "rest, or give ordinal if they have an order."
                 )
-        positives = range(n_classes) if n_classes > 2 else [1]
-        families: list[Family] = [Binomial(k) for k in positives]
         head = class_head(training.classes)
-        _, predictors, fields = self._fit_terms(training, self._task(training), families, progress)
-        named = (replace(p, name=name) for p, name in zip(predictors, head.predictors, strict=True))
-        return PredictionRecord(**fields, predictors=tuple(named), head=head)
+        likelihood = Multinomial(head.predictors) if n_classes > 2 else Binomial()
+        _, predictors, fields = self._fit_terms(
+            training, self._task(training), likelihood, progress
+        )
+        return PredictionRecord(**fields, predictors=tuple(predictors), head=head)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -219,6 +182,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         return tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
     """The mean of y, or its log, as a sum of one curve per column and a few pairs.
 
@@ -240,52 +204,10 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
             negative binomial, the a in the variance μ + aμ².
     """
 
-    def __init__(
-        self,
-        *,
-        family: str = "gaussian",
-        power: float = 1.5,
-        exposure: Any = None,
-        dispersion: float | str = "auto",
-        interactions: Any = "auto",
-        max_order: int = 2,
-        categorical: Any = None,
-        special: Any = None,
-        shapes: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-        time: Any = None,
-        cycles: Any = None,
-        smoothing: float | Mapping[Any, float] = 1.0,
-        max_knots: int = 64,
-        frequency_weights: bool = False,
-        n_jobs: int | None = None,
-        tol: float = 1e-8,
-        max_iter: int = 200,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            interactions=interactions,
-            max_order=max_order,
-            categorical=categorical,
-            special=special,
-            shapes=shapes,
-            offset=offset,
-            groups=groups,
-            smoothing=smoothing,
-            max_knots=max_knots,
-            frequency_weights=frequency_weights,
-            n_jobs=n_jobs,
-            tol=tol,
-            max_iter=max_iter,
-            verbose=verbose,
-        )
-        self.family = family
-        self.power = power
-        self.exposure = exposure
-        self.dispersion = dispersion
-        self.time = time
-        self.cycles = cycles
+    family: str = "gaussian"
+    power: float = 1.5
+    exposure: Any = None
+    dispersion: float | str = "auto"
 
     @partitionwise
     def predict(self, X: Any) -> Floats:
@@ -302,7 +224,7 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
     def _accepts(cls, record: Any) -> bool:
         if record.kind != "mean" or record.head.family not in REGRESSION_FAMILIES:
             return False
-        return has_bands(record)
+        return has_intervals(record)
 
     @property
     def _given_dispersion(self) -> float | None:
@@ -319,7 +241,7 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
         return family_named(ADDING if self.family == "auto" else self.family, self.power)
 
     def _target_kind(self) -> TargetKind:
-        return Numbers(is_squared=not isinstance(self._first_family, PowerVarianceFamily))
+        return Numbers(is_squared=not self._first_family.is_scale_free)
 
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         events = mean_target if self._first_family.is_count else None
@@ -343,15 +265,17 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
         task = self._task(training, exposure, given)
         if name == "auto":
             _refuse_what_needs_a_link(task)
-            name = choose_family(task.batches, task.inputs, task.settings, progress)
+            name = choose_family(
+                task.batches, task.main_effects, task.settings, task.calendar.time, progress
+            )
         family = family_named(name, self.power, given)
         family.check_events(training.batches.total(partial(_count_events, family, target)), target)
         head = MeanHead(cast(Any, family.link), name, float(self.power), exposure)
-        fit, predictors, fields = self._fit_terms(training, task, [family], progress)
+        fit, predictors, fields = self._fit_terms(training, task, family, progress)
         warn_of_wild_rows(fit, training)
-        if family.link == "log" and name != "poisson":
+        if not family.is_canonical:
             intercept = predictors[0].intercept + balancing_shift(fit.solutions[0])
-            predictors = [replace(predictors[0], intercept=intercept)]
+            predictors[0] = replace(predictors[0], intercept=intercept)
         choices: dict[str, Any] = {"dispersion": given or fit.dispersion}
         return PredictionRecord(**fields, predictors=tuple(predictors), head=head, choices=choices)
 
@@ -365,7 +289,9 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
 
 def _refuse_what_needs_a_link(task: Task) -> None:
     """An exposure and a monotone shape mean the same under both links. These do not."""
-    straight = [task.features.names[each.column] for each in task.inputs if each.is_straight]
+    straight = [
+        task.features.names[each.column] for each in task.main_effects if each.shape.is_straight
+    ]
     if task.offset is not None:
         cause = "offset is added to the mean under one, and to its log under the other"
     elif task.settings.dispersion is not None:

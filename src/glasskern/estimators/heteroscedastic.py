@@ -56,39 +56,6 @@ class HeteroscedasticRegressor(SpreadBase):
         verbose: Whether to show a progress bar.
     """
 
-    def __init__(
-        self,
-        *,
-        features: str = "learned",
-        bandwidth: float | str = "auto",
-        n_landmarks: int | str | None = "auto",
-        alpha: float | str = "auto",
-        interactions: Any = "auto",
-        categorical: Any = None,
-        special: Any = None,
-        groups: Any = None,
-        time: Any = None,
-        cycles: Any = None,
-        random_state: Any = 0,
-        tol: float = 1e-6,
-        max_iter: int = 5000,
-        verbose: bool = False,
-    ) -> None:
-        self.features = features
-        self.bandwidth = bandwidth
-        self.n_landmarks = n_landmarks
-        self.alpha = alpha
-        self.interactions = interactions
-        self.categorical = categorical
-        self.special = special
-        self.groups = groups
-        self.time = time
-        self.cycles = cycles
-        self.random_state = random_state
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
-
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Each row's mean; with `return_std`, also the standard deviation of its outcome."""
         check_flag("return_std", return_std)

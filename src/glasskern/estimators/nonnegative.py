@@ -3,6 +3,7 @@
 The prediction is one PSD form.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from glasskern.estimators.base import Estimator
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.families.gaussian import Gaussian
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.curve import Curve
 from glasskern.metrics import scores
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import predictor_values
@@ -21,9 +22,8 @@ from glasskern.model.heads.bases import Forms, WaveBasis
 from glasskern.model.heads.square import SquareHead
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
-from glasskern.psd.conditional.basis import PRIOR_ROWS, ChosenBasis, waves_at
+from glasskern.psd.conditional.basis import PRIOR_ROWS, ChosenBasis, ranks_of, waves_at
 from glasskern.psd.conditional.kernel_search import choose_kernel
-from glasskern.psd.conditional.ranks import ranks_of
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.gaps import frobenius_gap
@@ -35,17 +35,18 @@ from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress, silent
 from glasskern.runtime.values import Floats, Ints, replace
 
-# The Frobenius penalty over the trace penalty. Any positive share gives the gap a finite bound.
+# The Frobenius penalty over the trace penalty. Any positive share gives the optimality gap a finite bound.
 _L2_RATIO = 0.01
 # With learned features, the clipped additive model is one feature, and nearly free of penalty.
 _ROOT_BOOST = 100.0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     """Least squares with a prediction f(x) = φ(x)ᵀAφ(x), A ⪰ 0, that is never negative.
 
     It minimises ½·mean (f − y)² + α·tr A + (0.01·α/2)·‖A‖², with y in units of its root mean
-    square. X must hold numbers without gaps. Noise may take y itself below zero.
+    square. X must hold numbers without missing values. Noise may take y itself below zero.
 
     Args:
         features: "learned" from an additive model, or the paper's "gaussian" kernel.
@@ -53,31 +54,19 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
         n_landmarks: The rows on which that kernel is centred; None for all.
         alpha: The trace penalty, against the mean loss.
         random_state: The seed for the landmarks and the held-out rows.
-        tol: The gap to reach, relative to the objective.
+        tol: The optimality gap to reach, relative to the objective.
         max_iter: The most steps.
         verbose: Whether to show a progress bar.
     """
 
-    def __init__(
-        self,
-        *,
-        features: str = "learned",
-        bandwidth: float | str = "auto",
-        n_landmarks: int | str | None = "auto",
-        alpha: float | str = "auto",
-        random_state: Any = 0,
-        tol: float = 1e-6,
-        max_iter: int = 10_000,
-        verbose: bool = False,
-    ) -> None:
-        self.features = features
-        self.bandwidth = bandwidth
-        self.n_landmarks = n_landmarks
-        self.alpha = alpha
-        self.random_state = random_state
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
+    features: str = "learned"
+    bandwidth: float | str = "auto"
+    n_landmarks: int | str | None = "auto"
+    alpha: float | str = "auto"
+    random_state: Any = 0
+    tol: float = 1e-6
+    max_iter: int = 10_000
+    verbose: bool = False
 
     def predict(self, X: Any) -> Floats:
         """The fitted mean of each row, which is at least 0 at any input."""
@@ -130,8 +119,8 @@ def _learned_basis(
     training: TrainingSet, unit: float, alpha: float | None, progress: Progress
 ) -> tuple[Predictor, ChosenBasis]:
     rows = training.whole
-    inputs = [Input(j, values=values) for j, values in training.values.items()]
-    fit = fit_additive(training.batches, inputs, [Gaussian()], Settings(), progress)
+    main_effects = [Curve(j, values=values) for j, values in training.values.items()]
+    fit = fit_additive(training.batches, main_effects, Gaussian(), Settings(), progress)
     warn_of_wild_rows(fit, training)
     centre = replace(fit.predictors[0].without_profiles(), name=CENTRE)
     fitted = predictor_values(centre, rows.X)

@@ -4,6 +4,7 @@ The distance from each level to the next is a PSD form. Under shapes, the levels
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -13,8 +14,9 @@ from glasskern.estimators.fitting.cautions import warn_if_contradicted
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase, SpreadTask, warn_if_too_few
 from glasskern.gam.fit import Settings
-from glasskern.gam.inference.trend import carried_on
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.location_scale.monotone import fit_monotone
+from glasskern.gam.location_scale.point_masses import FittedMasses, fit_point_masses
+from glasskern.gam.terms.base import MainEffect
 from glasskern.metrics import scores
 from glasskern.model.centiles import centiles
 from glasskern.model.certificate import combined
@@ -23,8 +25,6 @@ from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead, wi
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.anchors import anchors_of, filled_in
 from glasskern.psd.conditional.losses import Quantiles, smoothing_width
-from glasskern.psd.conditional.monotone import fit_monotone
-from glasskern.psd.conditional.piles import FittedPiles, fit_piles
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.progress import Progress
@@ -38,6 +38,7 @@ _MOST_LEVELS = 99
 _ROUNDING_ERROR = 1e-15
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MultiQuantileRegressor(SpreadBase):
     """Several quantiles of y that cross at no input: a median, and PSD gaps between the levels.
 
@@ -53,44 +54,9 @@ class MultiQuantileRegressor(SpreadBase):
     _has_quantiles = True
     _arguments_of_older_files: ClassVar[dict[str, Any]] = {"bounds": None}
 
-    def __init__(
-        self,
-        *,
-        quantiles: Any = (0.05, 0.25, 0.5, 0.75, 0.95),
-        shapes: Any = None,
-        bounds: Any = "auto",
-        features: str = "learned",
-        bandwidth: float | str = "auto",
-        n_landmarks: int | str | None = "auto",
-        alpha: float | str = "auto",
-        interactions: Any = "auto",
-        categorical: Any = None,
-        special: Any = None,
-        groups: Any = None,
-        time: Any = None,
-        cycles: Any = None,
-        random_state: Any = 0,
-        tol: float = 1e-6,
-        max_iter: int = 5000,
-        verbose: bool = False,
-    ) -> None:
-        self.quantiles = quantiles
-        self.shapes = shapes
-        self.bounds = bounds
-        self.features = features
-        self.bandwidth = bandwidth
-        self.n_landmarks = n_landmarks
-        self.alpha = alpha
-        self.interactions = interactions
-        self.categorical = categorical
-        self.special = special
-        self.groups = groups
-        self.time = time
-        self.cycles = cycles
-        self.random_state = random_state
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
+    quantiles: Any = (0.05, 0.25, 0.5, 0.75, 0.95)
+    shapes: Any = None
+    bounds: Any = "auto"
 
     def predict(self, X: Any) -> Floats:
         """Each row's median."""
@@ -193,41 +159,42 @@ class MultiQuantileRegressor(SpreadBase):
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         rows, task = training.whole, self._task(training)
-        _refuse_other_shapes(task.inputs, training.schema)
+        _refuse_other_shapes(task.main_effects, training.schema, task.calendar.time)
         # With a given kernel a weight of 2 is the row twice, which a learned pile would undo.
         is_given = self.bandwidth != "auto"
         bounds = chosen_bounds(self.bounds, rows.y, rows.weights, training.target, is_given)
-        piled = FittedPiles((), (), rows.y)
+        massed = FittedMasses((), (), rows.y)
         if not is_given:
-            piled = fit_piles(task.rows, task.free_inputs, bounds, progress)
-        record, below = self._fit_levels(training, task.with_target(piled.latent), progress)
+            massed = fit_point_masses(task.rows, task.free_effects, bounds, progress)
+        record, below = self._fit_levels(training, task.with_target(massed.latent), progress)
         head = cast(QuantileHead | SortedQuantileHead, record.head)
-        head = replace(head, bounds=bounds, piles=piled.piles)
+        head = replace(head, bounds=bounds, piles=massed.masses)
         if (on_bound := np.isin(rows.y, bounds.ends)).any():  # Their latent y does not tell.
             found = record.compute(head.quantiles, rows.X[on_bound])
             below[on_bound] = rows.y[on_bound, None] <= np.column_stack(list(found.values()))
             head = replace(head, coverage=rows.weights @ below / rows.weights.sum())
-        return replace(record, head=head, predictors=(*record.predictors, *piled.predictors))
+        return replace(record, head=head, predictors=(*record.predictors, *massed.predictors))
 
     def _fit_levels(
         self, training: TrainingSet, task: SpreadTask, progress: Progress
     ) -> tuple[PredictionRecord, Any]:
         """The record without bounds, and which left-out rows lie below each level."""
-        inputs, rows, levels = task.inputs, task.rows, with_median(self._levels)
+        main_effects, rows, levels = task.main_effects, task.rows, with_median(self._levels)
         fit = self._fit_forms(training, task, progress)
         warn_if_too_few(training, levels)
         shares = rows.weights / rows.weights.sum()
         forms, standardised = filled_in(levels, fit.forms, fit.point.outputs, fit.z, shares)
-        if not (fit.learned and any(each.is_shaped for each in inputs)):
+        if not (fit.learned and any(each.shape.is_constrained for each in main_effects)):
             below = fit.z[:, None] <= standardised
             free = QuantileHead(self._levels, shares @ below, forms, fit.location)
             return PredictionRecord(**fit.fields, head=free), below
         settings = Settings(fit.learned.pairs, tol=self.tol, max_iter=self.max_iter)
-        monotone = fit_monotone(rows, inputs, fit.learned, standardised, levels, settings, progress)
+        monotone = fit_monotone(
+            rows, main_effects, fit.learned, standardised, levels, settings, progress
+        )
         warn_if_contradicted(monotone.conflicts, training.schema)
         head = SortedQuantileHead(self._levels, shares @ monotone.below, monotone.location)
-        fitted, time = monotone.predictors, task.calendar.time
-        fitted = [(p if time is None else carried_on(p, time)).without_profiles() for p in fitted]
+        fitted = [each.without_profiles() for each in monotone.predictors]
         named = zip(fitted, head.level_predictors, strict=True)
         fields: dict[str, Any] = fit.fields | {
             "predictors": (*fit.learned.predictors, *(replace(p, name=name) for p, name in named)),
@@ -245,14 +212,16 @@ def _as_decimal(level: float) -> float:
     return short if 0 < short < 1 and abs(short - level) <= _ROUNDING_ERROR else level
 
 
-def _refuse_other_shapes(inputs: Sequence[Input], schema: Schema) -> None:
-    for each in inputs:
-        if each.is_straight:
+def _refuse_other_shapes(
+    main_effects: Sequence[MainEffect], schema: Schema, time: int | None
+) -> None:
+    for each in main_effects:
+        if each.shape.is_straight:
             raise ValueError(
                 f"Column {schema.names[each.column]!r} is to be linear, convex or concave, but "
                 "quantiles can only be held increasing or decreasing."
             )
-        if each.is_trend and each.is_shaped:
+        if each.column == time and each.shape.is_constrained:
             raise ValueError(
                 f"Column {schema.names[each.column]!r} is the time, along which a band widens. So "
                 "its levels cannot all be monotone in it. AdditiveRegressor takes that shape."

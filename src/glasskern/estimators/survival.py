@@ -1,16 +1,16 @@
 """The time to an event, when some rows have not had it yet: a GAM for the log hazard."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, cast
 
 import pandas as pd
 
-from glasskern.estimators.shared.additive import Additive, has_bands
+from glasskern.estimators.shared.additive import Additive, has_intervals
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.families.clock import choose_clock
 from glasskern.families.hazard import Hazard
-from glasskern.gam.inference.baseline import in_real_time
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.inference.baseline_hazard import in_real_time
+from glasskern.gam.terms.baseline import Baseline
 from glasskern.metrics import scores
 from glasskern.model.asked_values import SUFFIXES, AskedValues
 from glasskern.model.effects import Effects
@@ -20,6 +20,7 @@ from glasskern.model.lifetimes import at_time, hazard_contrast, survival
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.target_kinds import LIFETIMES, TargetKind
 from glasskern.rows.training import TrainingSet
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.arguments import check_flag, check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
@@ -27,6 +28,7 @@ from glasskern.tables.lifetimes import read_times
 from glasskern.tables.schema import Column
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AdditiveSurvival(Additive):
     """The log hazard as a baseline in time, plus one curve per column and a few pairs.
 
@@ -46,42 +48,7 @@ class AdditiveSurvival(Additive):
         interactions_: The pairs and triples in the model.
     """
 
-    def __init__(
-        self,
-        *,
-        proportional: bool = False,
-        interactions: Any = "auto",
-        max_order: int = 2,
-        categorical: Any = None,
-        special: Any = None,
-        shapes: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-        smoothing: float | Mapping[Any, float] = 1.0,
-        max_knots: int = 64,
-        frequency_weights: bool = False,
-        n_jobs: int | None = None,
-        tol: float = 1e-8,
-        max_iter: int = 200,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            interactions=interactions,
-            max_order=max_order,
-            categorical=categorical,
-            special=special,
-            shapes=shapes,
-            offset=offset,
-            groups=groups,
-            smoothing=smoothing,
-            max_knots=max_knots,
-            frequency_weights=frequency_weights,
-            n_jobs=n_jobs,
-            tol=tol,
-            max_iter=max_iter,
-            verbose=verbose,
-        )
-        self.proportional = proportional
+    proportional: bool = False
 
     @partitionwise
     def predict(self, X: Any) -> Floats:
@@ -147,7 +114,7 @@ class AdditiveSurvival(Additive):
 
     @classmethod
     def _accepts(cls, record: Any) -> bool:
-        return record.kind == "hazard" and has_bands(record)
+        return record.kind == "hazard" and has_intervals(record)
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
@@ -169,13 +136,12 @@ class AdditiveSurvival(Additive):
         assert target is not None
         clock = choose_clock(training.batches, target.duration)
         time = TimeFeature(clock.horizon, target.is_span)
-        stage = Input(
-            place, stages=clock.axis(clock.stretches[:-1]), may_change=not self.proportional
-        )
-        task = self._task(training, stage=(time.column, stage))
         family = Hazard.on(clock)
+        periods = ValueWeights(clock.axis(clock.intervals[:-1]).knots, family.shares)
+        baseline = Baseline(place, values=periods, proportional=self.proportional)
+        task = self._task(training, baseline=(time.column, baseline))
         task = task._replace(batches=task.batches.map(family.with_histories))
-        fit, (predictor,), fields = self._fit_terms(training, task, [family], progress)
+        fit, (predictor,), fields = self._fit_terms(training, task, family, progress)
         fields["derived"] = (time,)
         return PredictionRecord(
             **fields,

@@ -2,13 +2,20 @@
 
 A family's loss is half its deviance, as a function of the linear predictor η. It is convex in η and
 never negative, which the certificate relies on.
+
+A family may have K predictors. If its loss is convex in all of them together, it gives its `joint`
+derivatives, and `marginals` that choose the smoothing. If not, it gives a `working` GLM for each.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from glasskern.model.certificate import Certificate
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
@@ -26,10 +33,35 @@ class Derivatives(NamedTuple):
     curvature: Floats
 
 
+class Fitted(NamedTuple):
+    """One predictor, as it was last fitted to its working GLM: that `family`, and the target `y`.
+
+    `linear` is its η at each training row, and `left_out` is that as if the row had been left out.
+    """
+
+    family: "Family"
+    y: Floats
+    predictor: Predictor
+    certificate: Certificate
+    interactions: list[tuple[int, ...]]
+    linear: Floats
+    left_out: Floats
+
+
 class Family:
+    predictors: tuple[str, ...] = (LINEAR,)
+    """Their names. The first is the one that the `link` speaks of."""
     title: ClassVar[str]
     """Its name in a sentence."""
     link: ClassVar[Literal["identity", "log", "logit"]]
+    is_canonical: ClassVar[bool] = True
+    """Whether the link is the canonical one, under which the fitted total is the actual one."""
+    is_convex: ClassVar[bool] = True
+    """Whether the loss is convex in all the predictors together."""
+    is_shift_invariant: ClassVar[bool] = False
+    """Whether a number that is added to all the predictors changes nothing."""
+    is_scale_free: ClassVar[bool] = False
+    """Whether the loss reads only y/μ, so that no square of y need be a float."""
     has_dispersion: ClassVar[bool] = False
     """Whether a scale φ of the noise divides the loss."""
     has_overdispersion: ClassVar[bool] = False
@@ -49,6 +81,19 @@ class Family:
         return cls()
 
     def __call__(self, y: Floats, linear: Floats) -> Derivatives:
+        raise NotImplementedError
+
+    @property
+    def marginals(self) -> Sequence["Family"]:
+        """For each predictor, a family of that one alone, by which its smoothing is chosen."""
+        return [self]
+
+    def joint(self, y: Floats, linear: Floats) -> tuple[Derivatives, Callable[[Floats], Floats]]:
+        """At η as K × rows: the derivatives in each predictor, and the Hessians' product."""
+        raise NotImplementedError
+
+    def working(self, k: int, rows: Batch, latest: Sequence[Fitted]) -> tuple[Batch, "Family"]:
+        """The GLM of predictor k with the others held. At first, only the earlier ones are fitted."""
         raise NotImplementedError
 
     def check_target(self, y: Floats, name: str | None) -> None:
@@ -107,13 +152,18 @@ class Family:
         """`dispersion_`, given the fitted φ."""
         return dispersion
 
-    def overdispersion_sums(
+    @property
+    def needs_refining(self) -> bool:
+        """Whether its loss holds parameters that are yet to be estimated from a fit."""
+        return False
+
+    def refinement_sums(
         self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
     ) -> Floats:
-        """What `with_overdispersion` needs of the rows, whose squared residuals are inflated."""
+        """What `refined` needs of the rows, whose squared residuals are to be inflated."""
         raise NotImplementedError
 
-    def with_overdispersion(self, sums: Floats) -> Self:
+    def refined(self, sums: Floats) -> Self:
         """The family that those sums call for, or itself if it is close enough."""
         raise NotImplementedError
 
@@ -138,6 +188,7 @@ class LogLinkFamily(Family):
     """A family of a target that is never negative, with the mean μ = exp(η)."""
 
     link = "log"
+    is_canonical = False
 
     @property
     def variance_power(self) -> float:

@@ -1,8 +1,8 @@
-"""The time scale of a survival fit: its cells, its stretches, and the clock that it is read by.
+"""The time scale of a survival fit: its cells, its intervals, and the clock that it is read by.
 
 Cells end at the event times, or at about 2,000 of their quantiles. The clock is Breslow's estimate
 of the baseline's cumulative hazard, in as few straight steps as stay well inside the Kaplan-Meier
-band. Like the knots of a curve, all this is chosen before the final convex fit.
+confidence interval. Like the knots of a curve, all this is chosen before the final convex fit.
 """
 
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
 
-# Each stretch has an intercept of its own, which needs some events. The fit's time grows with them.
-_MOST_STRETCHES, _EVENTS_PER_STRETCH = 12, 10
+# Each interval has an intercept of its own, which needs some events. The fit's time grows with them.
+_MOST_INTERVALS, _EVENTS_PER_INTERVAL = 12, 10
 # In standard errors of the Kaplan-Meier curve: how far a step may stray from it.
 _TOLERANCE = 0.5
-# The same on the scale of log(−log S), just inside the 95% band.
-_BAND = 1.8
+# The same on the scale of log(−log S), just inside the 95% confidence interval.
+_CONFIDENCE_LIMIT = 1.8
 # The share of the events that have happened by the `horizon`.
 _HORIZON_SHARE = 2 / 3
 # Sums of weights that differ by less are equal but for rounding.
@@ -40,7 +40,7 @@ class Clock:
     `risks` is the mean hazard ratio of the rows at risk. `time_after` is the time that rows spent
     at risk after the last event.
 
-    `stretches` and `steps` are runs of cells. Each lists its runs' first cells, and then the number
+    `intervals` and `steps` are runs of cells. Each lists its runs' first cells, and then the number
     of cells.
     """
 
@@ -57,15 +57,15 @@ class Clock:
         return float(self.edges[_cells_reaching(self.events, np.array([_HORIZON_SHARE]))[0]])
 
     @cached_property
-    def stretches(self) -> Ints:
-        count = int(np.clip(self.events.sum() / _EVENTS_PER_STRETCH + _TIE, 1, _MOST_STRETCHES))
+    def intervals(self) -> Ints:
+        count = int(np.clip(self.events.sum() / _EVENTS_PER_INTERVAL + _TIE, 1, _MOST_INTERVALS))
         inner = _cells_reaching(self.events, np.arange(1, count) / count)
         return np.unique(np.r_[0, inner, len(self.times)])
 
     @cached_property
     def steps(self) -> Ints:
         tolerances = _tolerances(self.events, self.at_risk)
-        return _steps(self.stretches, self._observed, self.exposures, tolerances)
+        return _steps(self.intervals, self._observed, self.exposures, tolerances)
 
     @cached_property
     def exposures(self) -> Floats:
@@ -75,9 +75,9 @@ class Clock:
     def rates(self) -> Floats:
         """The hazard in each step, and last that after the last event.
 
-        There the last stretch's hazard counts as half an event, against those that did not come.
+        There the last interval's hazard counts as half an event, against those that did not come.
         """
-        last = slice(self.stretches[-2], None)
+        last = slice(self.intervals[-2], None)
         observed, exposures = self._observed[last].sum(), self.exposures[last].sum()
         missed = self.time_after * self.risks[-1] * observed / exposures
         return np.r_[self.mean_rates(self.steps), observed / exposures * 0.5 / (0.5 + missed)]
@@ -89,7 +89,7 @@ class Clock:
         return np.r_[0, np.cumsum(rates * np.diff(self.edges))]
 
     def mean_rates(self, runs: Ints) -> Floats:
-        """The hazard in each run of cells: the steps, or the stretches."""
+        """The hazard in each run of cells: the steps, or the intervals."""
         observed, exposures = (
             np.add.reduceat(c, runs[:-1]) for c in (self._observed, self.exposures)
         )
@@ -142,19 +142,21 @@ def _cells_reaching(events: Floats, shares: Floats) -> Ints:
 
 
 def _tolerances(events: Floats, at_risk: Floats) -> Floats:
-    """In events, for too many and for too few. At the start the band is far from symmetric.
+    """In events, for too many and for too few. At the start the confidence interval is far from symmetric.
 
     After a time with few at risk, Greenwood's error would stay large for good.
     """
     so_far = np.cumsum(events)
     greenwood = at_risk * np.sqrt(np.cumsum(events / at_risk**2))
     either = _TOLERANCE * np.minimum(greenwood, np.sqrt(so_far)) + 1
-    return np.array([np.minimum(either, -so_far * np.expm1(-_BAND / np.sqrt(so_far))), -either])
+    return np.array(
+        [np.minimum(either, -so_far * np.expm1(-_CONFIDENCE_LIMIT / np.sqrt(so_far))), -either]
+    )
 
 
-def _steps(stretches: Ints, observed: Floats, exposed: Floats, tolerances: Floats) -> Ints:
+def _steps(intervals: Ints, observed: Floats, exposed: Floats, tolerances: Floats) -> Ints:
     """Split each run of cells where its events are furthest from those of one constant hazard."""
-    found, runs = list(stretches), list(pairwise(stretches))
+    found, runs = list(intervals), list(pairwise(intervals))
     while runs:
         first, end = runs.pop()
         seen, expected = np.cumsum(observed[first:end]), np.cumsum(exposed[first:end])

@@ -21,13 +21,14 @@ class NegativeBinomial(LogLinkFamily):
     """y·log(y/μ) − (y + 1/a)·log((1 + ay)/(1 + aμ))"""
 
     overdispersion: float = 1.0
+    is_given: bool = False
     title = "negative binomial"
     has_overdispersion = True
     is_count = True
 
     @classmethod
     def of(cls, power: float, dispersion: float | None) -> Self:
-        return cls(dispersion or 1.0)
+        return cls(dispersion or 1.0, is_given=dispersion is not None)
 
     def __call__(self, y: Floats, linear: Floats) -> Derivatives:
         within = np.clip(linear, -LARGEST_FITTED_LOG, LARGEST_FITTED_LOG)
@@ -54,7 +55,11 @@ class NegativeBinomial(LogLinkFamily):
     def shown_dispersion(self, dispersion: float) -> float:
         return self.overdispersion
 
-    def overdispersion_sums(
+    @property
+    def needs_refining(self) -> bool:
+        return not self.is_given
+
+    def refinement_sums(
         self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
     ) -> Floats:
         """Σ k·(y − μ)²/V and Σ k·(y + aμ²)/V at each a, for k = w·μ/(μ + ½). Their means are equal.
@@ -69,7 +74,7 @@ class NegativeBinomial(LogLinkFamily):
             sums[:, k] = squares, counts + a * squared_means
         return sums
 
-    def with_overdispersion(self, sums: Floats) -> Self:
+    def refined(self, sums: Floats) -> Self:
         """The a at which the mean squared Pearson residual is 1."""
         means = np.minimum.accumulate(sums[0] / sums[1]) + 1e-300
         a = float(np.exp(np.interp(0, -np.log(means), np.log(_TRIED))))

@@ -1,7 +1,7 @@
 """Ordered classes, by cumulative logits (McCullagh, 1980): P(y > k) = σ(η + aₖ) at each cut k.
 
 A class has the probability σ(u) − σ(v) for the log-odds u and v at the cuts below and above it.
-That is σ(u)·σ(−v)·(1 − exp(v − u)): two binomial pieces, and a factor in the baseline a alone.
+That is σ(u)·σ(−v)·(1 − exp(v − u)): two binomial rows, and a factor in the baseline a alone.
 """
 
 from dataclasses import dataclass
@@ -10,18 +10,18 @@ from typing import Self
 import numpy as np
 
 from glasskern.families.binomial import Binomial
-from glasskern.families.staged import Coupling, Pieces, StagedFamily
+from glasskern.families.person_periods import Coupling, PersonPeriodFamily, PersonPeriods
 from glasskern.runtime.values import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Ordinal(StagedFamily):
+class Ordinal(PersonPeriodFamily):
     """y is a class's place in the order. Every class has some of the weight."""
 
     class_shares: Floats
     title = "ordered logit"
     link = "logit"
-    piece_family = Binomial()
+    period_family = Binomial()
 
     @classmethod
     def of_classes(cls, weights: Floats) -> Self:
@@ -32,15 +32,15 @@ class Ordinal(StagedFamily):
             shares,
             baseline=np.log(above / below),
             shares=beside / beside.sum(),
-            pieces_per_row=float(beside.sum()),
+            periods_per_row=float(beside.sum()),
         )
 
-    def pieces(self, y: Floats) -> Pieces:
+    def person_periods(self, y: Floats) -> PersonPeriods:
         """A row has passed the cut below its class, and failed the one above it."""
         passed, failed = np.flatnonzero(y > 0), np.flatnonzero(y < len(self.baseline))
-        stages = np.concatenate([y[passed] - 1, y[failed]]).astype(np.uint8)
+        periods = np.concatenate([y[passed] - 1, y[failed]]).astype(np.uint8)
         outcomes = np.repeat([1.0, 0.0], [len(passed), len(failed)])
-        return Pieces(np.concatenate([passed, failed]).astype(np.uint32), stages, outcomes)
+        return PersonPeriods(np.concatenate([passed, failed]).astype(np.uint32), periods, outcomes)
 
     def coupling(self, baseline: Floats) -> Coupling:
         """−Σ share·log(1 − exp(−width)) over the inner classes. Crossed cuts cost infinity."""

@@ -13,7 +13,7 @@ class Poisson(PowerVarianceFamily):
     """y·log(y/μ) − (y − μ)"""
 
     title = "Poisson"
-    is_count = True
+    is_canonical = is_count = True
 
     def loss_at_unit_mean(self, ratio: Floats) -> Floats:
         return xlogy(ratio, ratio) - (ratio - 1)

@@ -10,7 +10,7 @@ from glasskern.runtime.values import Floats
 class PowerVarianceFamily(LogLinkFamily):
     """The loss is ∫ (y − t)/tᵖ dt from μ to y, which is μ^(2 − p) times a function of y/μ."""
 
-    has_dispersion = True
+    has_dispersion = is_scale_free = True
 
     def loss_at_unit_mean(self, ratio: Floats) -> Floats:
         """That function: the loss at μ = 1 and y = `ratio`."""

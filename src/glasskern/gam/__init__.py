@@ -1,1 +1,1 @@
-"""The additive model: its terms, their selection, the solver, and the results of a fit."""
+"""Generalised additive models, fitted by penalised likelihood and REML. Start at `fit`."""

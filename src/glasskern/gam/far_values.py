@@ -10,13 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.families.base import Family
-from glasskern.families.staged import StagedFamily
-from glasskern.functions.axes import NumberAxis
-from glasskern.gam.terms.columns import PlacedColumn
+from glasskern.functions.axes import Axis, NumberAxis
+from glasskern.gam.design.chunks import Chunk
+from glasskern.gam.design.placing import placed
+from glasskern.gam.solver.likelihood import Expansion
+from glasskern.gam.terms.base import Covariate
 from glasskern.gam.units import Units
-from glasskern.model.computation import predictor_values
-from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch, Batches
 
 Bulks = dict[int, tuple[float, float]]
@@ -26,16 +25,16 @@ Bulks = dict[int, tuple[float, float]]
 _FEW_ROWS = 0.05
 
 
-def bulk_range(column: PlacedColumn) -> tuple[float, float] | None:
+def bulk_range(covariate: Covariate) -> tuple[float, float] | None:
     """The range without a few far values, or None if there are none.
 
-    They lie beyond a gap between knots that is wider than the middle 80% of the knots.
+    They lie beyond an interval between knots that is wider than the middle 80% of the knots.
     """
-    assert isinstance(column.axis, NumberAxis)
-    knots = column.axis.knots
+    assert isinstance(covariate.axis, NumberAxis)
+    knots = covariate.axis.knots
     if len(knots) < 3:
         return None
-    weights = column.weights[: len(knots)]
+    weights = covariate.weights[: len(knots)]
     below = np.cumsum(weights)[:-1] / weights.sum()
     few = max(_FEW_ROWS, 1.01 / weights.sum())
     is_wide = np.diff(knots) > np.ptp(np.quantile(knots, [0.1, 0.9], method="nearest"))
@@ -50,28 +49,16 @@ def bulk_loss(
     batches: Batches[Batch],
     bulks: Bulks,
     units: Units,
-    family: Family,
-    predictor: Predictor,
-    columns: Sequence[PlacedColumn],
+    covariates: Sequence[Covariate],
+    fitted: Expansion,
 ) -> float:
-    """The loss of the rows that hold no far value, in the solver's units.
-
-    A fitted baseline moves into the family, and effects that change are left at their mean.
-    """
-    if isinstance(family, StagedFamily):
-        stage = columns[-1]
-        baseline = predictor.term((stage.input.column,)).function(stage.axis.points[:-1])
-        family = replace(family, baseline=baseline)
-        predictor = predictor.without_feature(stage.input.column)
-    return batches.total(partial(_loss, bulks, units, family, predictor))
+    """The loss of the rows that hold no far value, in the solver's units."""
+    axes = {c.effect.column: c.axis for c in covariates if not c.effect.varies_by_period}
+    rows = batches.map(partial(_placed_bulk, bulks, axes, units))
+    return replace(fitted.likelihood, rows=rows).at(fitted.coefficients).loss
 
 
-def _loss(bulks: Bulks, units: Units, family: Family, predictor: Predictor, batch: Batch) -> float:
+def _placed_bulk(bulks: Bulks, axes: dict[int, Axis], units: Units, batch: Batch) -> list[Chunk]:
     is_far = [(batch.X[:, j] < low) | (batch.X[:, j] > high) for j, (low, high) in bulks.items()]
-    batch = units.convert(batch.rows(~np.any(is_far, axis=0)))
-    linear = (
-        predictor_values(predictor, np.asarray(batch.X), 1) - units.shift
-    ) / units.effect_scale
-    if batch.offset is not None:
-        linear += batch.offset
-    return float(batch.loss_weights @ family(batch.y, linear).value)
+    bulk = replace(batch, weights=batch.weights * ~np.any(is_far, axis=0))
+    return placed(axes, units, len(batch), bulk)

@@ -10,7 +10,9 @@ import numpy as np
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms import cycle as cyclic
+from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.trend import Trend
 from glasskern.model.calendar import DAY, HOUR, PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
 from glasskern.model.computation import compute_rows
 from glasskern.rows.batches import Batch, Batches
@@ -34,7 +36,7 @@ _KNOTS_PER_YEAR, _LEAST_KNOTS = 1, 4
 _BLOCK, _BLOCK_STEPS, _LEAST_BLOCKS = 28 * DAY, 3, 12
 # A year of days gets this many times `max_knots`, so that a holiday can have a knot of its own.
 _YEAR_KNOTS = 6
-# So few of the rows are stray, after a gap of so many steps that is a quarter of the span too.
+# So few of the rows are stray, after a break of so many steps that is a quarter of the span too.
 _STRAY_SHARE, _STRAY_STEPS = 0.01, 20
 
 
@@ -42,10 +44,10 @@ _STRAY_SHARE, _STRAY_STEPS = 0.01, 20
 class Calendar:
     """`time` is the place of that column. The `features` follow the table's columns.
 
-    `inputs` are the solver's, for the columns and then for those features.
+    `main_effects` are the solver's, for the columns and then for those features.
     """
 
-    inputs: list[Input]
+    main_effects: list[MainEffect]
     features: tuple[CalendarFeature, ...] = ()
     time: int | None = None
 
@@ -97,16 +99,16 @@ class _Span:
 
 def read_calendar(
     schema: Schema,
-    inputs: Sequence[Input],
+    main_effects: Sequence[MainEffect],
     batches: Batches[Batch],
     time: Any,
     cycles: Any,
     max_knots: int,
 ) -> Calendar:
-    by_column = {each.column: each for each in inputs}
+    by_column = {each.column: each for each in main_effects}
     place = _time_place(schema, time, by_column)
     asked = _asked_cycles(schema, cycles, by_column)
-    features, extra = list[CalendarFeature](), list[Input]()
+    features, extra = list[CalendarFeature](), list[MainEffect]()
     for j in sorted(asked if place is None else {*asked, place}):
         column = schema.columns[j]
         if column.kind != "date":
@@ -120,23 +122,20 @@ def read_calendar(
         offsets = _offsets(column, span) if found else None
         for cycle in found:
             features.append(CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets))
-            extra.append(_cycle_input(len(schema.columns) + len(extra), cycle, max_knots))
+            extra.append(_cycle_term(len(schema.columns) + len(extra), cycle, max_knots))
     for feature in features:
         if feature.name in schema.names:
             raise ValueError(f"Column {feature.name!r} has the name of a cycle's term. Rename it.")
-    if place is not None:  # A flag, such as that of a holiday, tells no series apart.
-        flags = (j for j, c in enumerate(schema.columns) if c.kind == "boolean" and j in by_column)
-        by_column |= {j: replace(by_column[j], is_flag=True) for j in flags}
     return Calendar([*by_column.values(), *extra], tuple(features), place)
 
 
-def _time_place(schema: Schema, time: Any, inputs: Mapping[int, Input]) -> int | None:
+def _time_place(schema: Schema, time: Any, main_effects: Mapping[int, MainEffect]) -> int | None:
     if time is None:
         return None
     if np.ndim(time):
         raise ValueError("time takes the name of one column of X, not its values or a list.")
     j = schema.position(time, "time")
-    if schema.columns[j].kind != "date" or schema.columns[j].special or j not in inputs:
+    if schema.columns[j].kind != "date" or schema.columns[j].special or j not in main_effects:
         raise ValueError(
             f"time names column {time!r}, which must hold plain dates, timestamps or whole years. "
             "In a file, write dates as 2024-01-31. In Python, convert text with pandas.to_datetime."
@@ -144,7 +143,9 @@ def _time_place(schema: Schema, time: Any, inputs: Mapping[int, Input]) -> int |
     return j
 
 
-def _asked_cycles(schema: Schema, cycles: Any, inputs: Mapping[int, Input]) -> dict[int, Any]:
+def _asked_cycles(
+    schema: Schema, cycles: Any, main_effects: Mapping[int, MainEffect]
+) -> dict[int, Any]:
     if cycles is not None and not isinstance(cycles, Mapping):
         raise ValueError(
             'cycles must map columns to periods, as in {"wind": 360, "when": ("week", "year")}; '
@@ -152,7 +153,7 @@ def _asked_cycles(schema: Schema, cycles: Any, inputs: Mapping[int, Input]) -> d
         )
     asked = {schema.position(name, "cycles"): given for name, given in (cycles or {}).items()}
     for j in asked:
-        if j not in inputs or schema.columns[j].has_levels:
+        if j not in main_effects or schema.columns[j].has_levels:
             raise ValueError(
                 f"cycles names column {schema.names[j]!r}, which has no curve: it is read as a "
                 "category, or is the offset or the exposure."
@@ -160,7 +161,7 @@ def _asked_cycles(schema: Schema, cycles: Any, inputs: Mapping[int, Input]) -> d
     return asked
 
 
-def _periodic(plain: Input, column: Column, period: Any) -> Input:
+def _periodic(plain: MainEffect, column: Column, period: Any) -> MainEffect:
     if column.kind == "time" and as_list(period) == ["day"]:
         period = DAY
     if isinstance(period, bool) or not (isinstance(period, Real) and 0 < float(period) < np.inf):
@@ -168,9 +169,9 @@ def _periodic(plain: Input, column: Column, period: Any) -> Input:
             f"Column {column.name!r} holds no dates, so its cycle is a period in its own unit, "
             f"such as 360; got {period!r}."
         )
-    if plain.is_shaped or plain.is_straight:
+    if plain.shape.words:
         raise ValueError(f"Column {column.name!r} wraps around, so it cannot have a shape.")
-    return replace(plain, period=float(period))
+    return cyclic.Cycle(plain.column, special=plain.special, period=float(period))
 
 
 def _found_cycles(span: _Span) -> list[Cycle]:
@@ -214,7 +215,7 @@ def _offsets(column: Column, span: _Span) -> Curve | None:
 
 
 def _warn_of_stray_dates(column: Column, span: _Span) -> None:
-    """A few rows after a long gap would be all that the trend's end rests on."""
+    """A few rows after a long break would be all that the trend's end rests on."""
     later = np.cumsum(span.counts[::-1])[-2::-1]
     elapsed = span.hours[:-1] - span.hours[0]
     is_few = later <= max(_STRAY_SHARE * span.counts.sum(), 1)
@@ -229,15 +230,16 @@ def _warn_of_stray_dates(column: Column, span: _Span) -> None:
         )
 
 
-def _trend(plain: Input, span: _Span, max_knots: int) -> Input:
+def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
     knots = max(round(_KNOTS_PER_YEAR * span.length / YEAR) + 1, _LEAST_KNOTS)
     block = min(max(_BLOCK, _BLOCK_STEPS * span.step), span.length / _LEAST_BLOCKS)
-    return replace(plain, most_knots=min(knots, max_knots), block=block)
+    return Trend(plain.column, shape=plain.shape, most_knots=min(knots, max_knots), block=block)
 
 
-def _cycle_input(place: int, cycle: Cycle, max_knots: int) -> Input:
+def _cycle_term(place: int, cycle: Cycle, max_knots: int) -> MainEffect:
     most_knots = _YEAR_KNOTS * max_knots if cycle == "year" else None
-    return Input(place, period=PERIODS[cycle], by_day=cycle == "week", most_knots=most_knots)
+    kind = cyclic.Week if cycle == "week" else cyclic.Cycle
+    return kind(place, period=PERIODS[cycle], most_knots=most_knots)
 
 
 def _distinct_hours(j: int, batch: Batch) -> ValueWeights:

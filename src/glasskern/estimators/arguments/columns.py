@@ -1,4 +1,4 @@
-"""The arguments `categorical`, `special`, `shapes` and `groups`, as a schema and inputs."""
+"""The arguments `categorical`, `special`, `shapes` and `groups`, as a schema and terms."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from glasskern.estimators.arguments.named_terms import Asked, interacting_columns
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import MainEffect, Shape
+from glasskern.gam.terms.kinds import main_effect
 from glasskern.rows.training import TrainingSet
 from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.inference import TableInParts, schema_of_parts
@@ -61,8 +62,8 @@ def _in_its_role(column: Column, shaped: set[Name], time: Any) -> Column:
     return column
 
 
-def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> list[Input]:
-    """One input per column, but for those that play another role."""
+def read_main_effects(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> list[MainEffect]:
+    """One for each column, but for those that play another role."""
     signs: dict[int, dict[str, Any]] = {}
     for name, given in (shapes or {}).items():
         j, words = schema.position(name, "shapes"), as_list(given)
@@ -88,22 +89,18 @@ def read_inputs(schema: Schema, shapes: Any, without: Sequence[int] = ()) -> lis
                 f"Column {name!r} is an ordered category, whose levels have no distances. It can "
                 f"be 'increasing' or 'decreasing', not convex, concave or linear; got {given!r}."
             )
-    inputs = [
-        Input(
-            j,
-            len(column.levels) if column.has_levels else None,
-            column.special,
-            is_group=column.is_group,
-            **signs.get(j, {}),
-        )
+    main_effects = [
+        main_effect(j, column, Shape(**signs.get(j, {})))
         for j, column in enumerate(schema.columns)
         if j not in without
     ]
-    if not inputs:
+    if not main_effects:
         raise ValueError("The table has no columns to learn from, besides its offset or exposure.")
-    return inputs
+    return main_effects
 
 
-def with_values(inputs: Sequence[Input], training: TrainingSet) -> list[Input]:
-    """The inputs with their columns' counted values, so that the solver need not count again."""
-    return [replace(each, values=training.values.get(each.column)) for each in inputs]
+def with_values(main_effects: Sequence[MainEffect], training: TrainingSet) -> list[MainEffect]:
+    """With their columns' counted values, so that the solver need not count again."""
+    return [
+        replace(each, values=training.values.get(each.column, each.values)) for each in main_effects
+    ]

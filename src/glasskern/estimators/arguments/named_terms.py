@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from glasskern.gam.selection.interactions import Interactions
-from glasskern.gam.terms.columns import Input, may_interact
+from glasskern.gam.terms.base import MainEffect, refusal
 from glasskern.model.terms import Key, key_of
 from glasskern.runtime.arguments import check_count, check_positive
 from glasskern.tables.frames import Name, as_list, as_name
@@ -46,11 +46,13 @@ def interacting_columns(asked: Asked) -> set[Name]:
     return {as_name(name) for names in terms for name in as_list(names)}
 
 
-def read_interactions(asked: Asked, schema: Schema, inputs: Sequence[Input]) -> Interactions:
+def read_interactions(
+    asked: Asked, schema: Schema, main_effects: Sequence[MainEffect]
+) -> Interactions:
     if not isinstance(asked, list):
         _refuse_too_many(asked if isinstance(asked, int) else 0)
         return asked
-    place = {each.column: k for k, each in enumerate(inputs)}
+    place = {each.column: k for k, each in enumerate(main_effects)}
     terms: dict[Key, tuple[int, ...]] = {}
     for names in asked:
         columns = [schema.position(name, "interactions") for name in as_list(names)]
@@ -59,33 +61,20 @@ def read_interactions(asked: Asked, schema: Schema, inputs: Sequence[Input]) -> 
                 "interactions must list pairs of two columns that have terms, or triples of three; "
                 f"got {names!r}."
             )
-        _check_interaction(names, [inputs[place[j]] for j in columns])
-        columns.sort(key=lambda j: inputs[place[j]].is_stage)
+        _check_interaction(names, [main_effects[place[j]] for j in columns], schema)
+        columns.sort(key=lambda j: main_effects[place[j]].varies_by_period)
         terms.setdefault(key_of(columns), tuple(place[j] for j in columns))
     _refuse_too_many(len(terms))
     return list(terms.values())
 
 
-def _check_interaction(names: Any, sides: Sequence[Input]) -> None:
-    term = f"The {'pair' if len(sides) == 2 else 'triple'} {names!r}"
-    if any(side.is_group for side in sides):
-        raise ValueError(f"{term} holds the column of groups, which joins no interaction.")
-    if any(side.is_stage and not side.may_change for side in sides):
-        raise ValueError(f"{term} is an effect that changes, which proportional=True forbids.")
-    if len(sides) == 3 and any(side.is_stage for side in sides):
-        raise ValueError(f"{term} holds the time, which joins only pairs.")
-    if any(side.is_trend for side in sides) and not may_interact(sides):
-        raise ValueError(
-            f"{term} holds the trend, which pairs only with a category that tells series apart. "
-            "A cycle, such as 'when (week)', pairs with any column."
-        )
-    if not may_interact(sides):
-        raise ValueError(
-            f"{term} joins a linear, convex or concave column with another shaped one. "
-            "Beyond the data, both shapes could not hold."
-        )
-    cells = prod(_NUMBER_NODES if side.n_levels is None else side.n_levels + 2 for side in sides)
-    if len(sides) == 3 and cells > _MOST_TRIPLE_CELLS:
+def _check_interaction(names: Any, margins: Sequence[MainEffect], schema: Schema) -> None:
+    term = f"The {'pair' if len(margins) == 2 else 'triple'} {names!r}"
+    if cause := refusal(margins):
+        raise ValueError(f"{term} {cause}.")
+    columns = [schema.columns[each.column] for each in margins]
+    cells = prod(len(each.levels) + 2 if each.has_levels else _NUMBER_NODES for each in columns)
+    if len(margins) == 3 and cells > _MOST_TRIPLE_CELLS:
         raise ValueError(
             f"{term} would be a table of about {cells:,} cells; the most is "
             f"{_MOST_TRIPLE_CELLS:,}. Merge some levels, or name its pairs instead."
@@ -108,23 +97,25 @@ def check_smoothing(given: Any) -> None:
 def read_term_smoothing(
     given: Mapping[Any, float],
     schema: Schema,
-    inputs: Sequence[Input],
+    main_effects: Sequence[MainEffect],
     interactions: Interactions,
     max_order: int,
 ) -> dict[Key, float]:
     """Each named term's factor. A term that the model cannot come to have is refused."""
-    by_column, factors = {each.column: each for each in inputs}, {}
+    by_column, factors = {each.column: each for each in main_effects}, {}
     for term, factor in given.items():
         key = key_of(schema.position(name, "smoothing") for name in _columns_of(term, schema))
         if not key or len(by_column.keys() & key) != len(key):
             raise ValueError(f"smoothing names {term!r}, which has no term.")
-        if len(key) == 1 and by_column[key[0]].is_stage:
+        if len(key) == 1 and by_column[key[0]].varies_by_period:
             raise ValueError(f"smoothing names {term!r}, the baseline, which is not smoothed.")
         if isinstance(interactions, str | int):
             is_possible = bool(interactions) and len(key) <= max_order
-            is_possible &= may_interact([by_column[j] for j in key])
+            is_possible &= len(key) == 1 or not refusal([by_column[j] for j in key])
         else:
-            is_possible = key in [key_of(inputs[k].column for k in own) for own in interactions]
+            is_possible = key in [
+                key_of(main_effects[k].column for k in own) for own in interactions
+            ]
         if len(key) > 1 and not is_possible:
             raise ValueError(
                 f"smoothing names {term!r}, which the model will not have. List it in interactions."

@@ -1,23 +1,23 @@
 """Warnings about a fit and its table, in the user's column names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from glasskern.gam.fit import AdditiveFit
+from glasskern.gam.fit import AdditiveFit, Settings
 from glasskern.gam.inference.conflicts import Conflict
-from glasskern.model.terms import Key
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Schema
 
+# Levels per row, past which too few rows share a level to show the noise.
+_NO_REPEATS = 0.9
 
-def warn_about(fit: AdditiveFit, schema: Schema) -> None:
+
+def warn_about(fit: AdditiveFit, settings: Settings, schema: Schema) -> None:
     _warn_of_far_values(fit, schema)
     warn_if_contradicted([fit.conflicts], schema)
-    _warn_if_dispersion_is_open(fit, schema)
-
-
-def warn_of_absent_terms(smoothed: Iterable[Key], fit: AdditiveFit, schema: Schema) -> None:
-    for key in sorted(set(smoothed) - set(fit.predictors[0].keys)):
+    if (fit.family.has_dispersion or fit.family.has_overdispersion) and not settings.dispersion:
+        _warn_if_dispersion_is_open(fit, schema)
+    for key in sorted(set(settings.term_smoothing) - set(fit.predictors[0].keys)):
         warn(
             f"smoothing names {tuple(schema.names[j] for j in key)!r}, but the fit did not choose "
             "that term. List it in interactions to have it."
@@ -25,8 +25,10 @@ def warn_of_absent_terms(smoothed: Iterable[Key], fit: AdditiveFit, schema: Sche
 
 
 def _warn_of_far_values(fit: AdditiveFit, schema: Schema) -> None:
-    for j, bulk in {c.input.column: c.input.bulk for c in fit.columns if c.input.bulk}.items():
-        column = schema.columns[j]
+    for effect in (each.effect for each in fit.covariates):
+        if not (bulk := effect.shape.bulk):
+            continue
+        column = schema.columns[effect.column]
         low, high = (from_seconds(end, column.kind) for end in bulk)
         warn(
             f"Column {column.name!r} has a few values far outside {low} to {high}, which its shape "
@@ -47,9 +49,14 @@ def warn_if_contradicted(fits: Sequence[dict[int, Conflict]], schema: Schema) ->
 
 
 def _warn_if_dispersion_is_open(fit: AdditiveFit, schema: Schema) -> None:
-    if fit.confounded is not None and not schema.columns[fit.confounded].is_group:
+    finest = max(fit.covariates, key=lambda each: each.n_reached_levels)
+    column = schema.columns[finest.effect.column]
+    # Counts start from φ = 1. Beside other columns, one with a level per row may still be an ID.
+    is_anchored = fit.units.least_dispersion and len(fit.covariates) == 1
+    has_no_repeats = finest.n_reached_levels > max(_NO_REPEATS * fit.units.n_rows, 2)
+    if has_no_repeats and not (is_anchored or column.is_group):
         warn(
-            f"Column {schema.names[fit.confounded]!r} has about one row per level, so its effects "
+            f"Column {column.name!r} has about one row per level, so its effects "
             "cannot be told from noise, and how far they are shrunk is arbitrary. Drop the column "
             "if it is an ID. Otherwise give dispersion, for a row of average weight: if the rows "
             "are totals, say so with exposure or frequency_weights."

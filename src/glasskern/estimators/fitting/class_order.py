@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from glasskern.gam.design.chunks import Chunk
-from glasskern.gam.design.keys import uniform_of
+from glasskern.gam.design.hashes import uniform_of
 from glasskern.gam.fit import AdditiveFit
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
@@ -28,7 +28,7 @@ def warn_if_out_of_order(fit: AdditiveFit, classes: Sequence[Label], target: str
     if set(classes) != set(range(len(classes))):
         return
     likelihood = fit.solutions[0].expansion.likelihood
-    sizes = np.array([column.axis.size for column in fit.columns if column.input.stages is None])
+    sizes = np.array([each.axis.size for each in fit.covariates[:-1]])
     scores = _first_axis(likelihood.rows.total(partial(_class_by_bin, len(classes), sizes)))
     moments = likelihood.rows.total(partial(_class_moments, len(classes), sizes, scores))
     weights, sums, squares, squared_weights = moments
@@ -60,7 +60,7 @@ def _first_axis(table: Floats) -> Floats:
 def _class_by_bin(n_classes: int, sizes: Ints, chunks: list[Chunk]) -> Floats:
     table = np.zeros((n_classes, len(sizes) * _N_BINS))
     for chunk in chunks:
-        weights = chunk.weights * (uniform_of(chunk.keys) < 0.5)
+        weights = chunk.weights * (uniform_of(chunk.hashes) < 0.5)
         for bins in _bins(chunk, sizes):
             np.add.at(table, (chunk.y.astype(np.intp), bins), weights)
     return table
@@ -70,7 +70,7 @@ def _class_moments(n_classes: int, sizes: Ints, scores: Floats, chunks: list[Chu
     """For each class: Σ w, Σ w·s, Σ w·s² and Σ copies·w², for the rows' scores s."""
     sums = np.zeros((4, n_classes))
     for chunk in chunks:
-        weights = chunk.weights * (uniform_of(chunk.keys) >= 0.5)
+        weights = chunk.weights * (uniform_of(chunk.hashes) >= 0.5)
         own, places = scores[_bins(chunk, sizes)].sum(axis=0), chunk.y.astype(np.intp)
         factors = 1, own, own**2, chunk.copies * chunk.weights
         sums += [np.bincount(places, weights * each, n_classes) for each in factors]

@@ -7,7 +7,7 @@ import numpy as np
 
 from glasskern.families import family_named
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.columns import Input, may_interact
+from glasskern.gam.terms.base import MainEffect, refusal
 from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Ints
@@ -18,7 +18,11 @@ _LOOSE_TOL = 1e-5
 
 
 def choose_family(
-    batches: Batches[Batch], inputs: Sequence[Input], settings: Settings, progress: Progress
+    batches: Batches[Batch],
+    main_effects: Sequence[MainEffect],
+    settings: Settings,
+    time: int | None,
+    progress: Progress,
 ) -> str:
     """The family with the lower left-out squared error, on a model of free curves alone.
 
@@ -29,14 +33,14 @@ def choose_family(
     if negatives or not positives:
         return ADDING
     multiplying = "poisson" if zeros else "tweedie"
-    free = [replace(each, slope=0) for each in inputs]
+    free = [each.without_slope() for each in main_effects]
     tol = max(settings.tol, _LOOSE_TOL)
     cheap = replace(settings, interactions=0, max_order=2, tol=tol, inference=False)
-    if any(trend.is_trend and may_interact([trend, other]) for trend in free for other in free):
+    if any(not refusal([one, other]) for one in free if one.column == time for other in free):
         # Several series differ by their pairs. Without those, either link would fit badly.
         cheap = replace(cheap, interactions=settings.interactions)
     adding_error, multiplying_error = (
-        fit_additive(batches, free, [family_named(name)], cheap, progress).left_out_error()
+        fit_additive(batches, free, family_named(name), cheap, progress).left_out_error()
         for name in (ADDING, multiplying)
     )
     return multiplying if multiplying_error < adding_error else ADDING

@@ -8,7 +8,8 @@ import numpy as np
 
 from glasskern.functions.axes import Axis, node_weights
 from glasskern.gam.fit import Settings
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import MainEffect, Shape
+from glasskern.gam.terms.kinds import main_effect
 from glasskern.model.computation import predictor_values
 from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
@@ -22,8 +23,8 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import listed
 
-ChooseSteps = Callable[[Batches[Batch], list[Input]], Mapping[int, Floats]]
-"""From the rows and the inputs, the knots at which the steps of some features start."""
+ChooseSteps = Callable[[Batches[Batch], list[MainEffect]], Mapping[int, Floats]]
+"""From the rows and the main effects, the knots at which the steps of some features start."""
 
 
 @dataclass(frozen=True)
@@ -36,46 +37,51 @@ class Revision:
     is_edit: bool = False
 
     def applied(
-        self, batches: Batches[Batch], inputs: list[Input], settings: Settings
-    ) -> tuple[Batches[Batch], list[Input], Settings]:
+        self, batches: Batches[Batch], main_effects: list[MainEffect], settings: Settings
+    ) -> tuple[Batches[Batch], list[MainEffect], Settings]:
         held = {term.key for term in self.held}
         free = [term for term in self.record.predictors[0].terms if term.key not in held]
         keys = {term.key for term in free}
-        inputs = [each for each in inputs if (each.column,) in keys]
-        self._check_coverage(batches, inputs)
-        steps = self.choose_steps(batches, inputs)
-        inputs = [replace(each, steps=steps.get(each.column)) for each in inputs]
+        main_effects = [each for each in main_effects if (each.column,) in keys]
+        self._check_coverage(batches, main_effects)
+        steps = self.choose_steps(batches, main_effects)
+        main_effects = [
+            e.in_steps(steps[e.column]) if e.column in steps else e for e in main_effects
+        ]
         if self.held:
             batches = batches.map(partial(_with_held, Predictor("held", 0.0, self.held)))
-        if all(each.is_stage for each in inputs):  # The solver needs a column: give it a constant.
-            first = self.record.schema.columns[0]
-            stand_in = Input(0, len(first.levels) if first.has_levels else None)
-            batches, inputs = batches.map(_without_columns), [stand_in, *inputs]
-        place = {each.column: k for k, each in enumerate(inputs)}
+        if all(
+            each.varies_by_period for each in main_effects
+        ):  # The solver needs a column: give it a constant.
+            stand_in = main_effect(0, self.record.schema.columns[0], Shape())
+            batches, main_effects = batches.map(_without_columns), [stand_in, *main_effects]
+        place = {each.column: k for k, each in enumerate(main_effects)}
         settings = replace(
             settings,
             interactions=[tuple(place[j] for j in t.features) for t in free if len(t.key) > 1],
             term_smoothing={k: v for k, v in settings.term_smoothing.items() if k in keys},
         )
-        return batches, inputs, settings
+        return batches, main_effects, settings
 
-    def _check_coverage(self, batches: Batches[Batch], inputs: list[Input]) -> None:
-        """A band, level, gap or code without rows is as one never seen, whatever it had before.
+    def _check_coverage(self, batches: Batches[Batch], main_effects: list[MainEffect]) -> None:
+        """A band, level, missing value or code without rows is as one never seen, whatever it had before.
 
         That would leave a hole in steps or in a shape. Elsewhere it only loses what was known.
         """
         effects = Effects.of(self.record)
-        inputs = [each for each in inputs if not each.is_stage]
-        profiles = {each.column: effects.profile((each.column,)) for each in inputs}
+        main_effects = [each for each in main_effects if not each.varies_by_period]
+        profiles = {each.column: effects.profile((each.column,)) for each in main_effects}
         axes = {j: profile.axes[0] for j, profile in profiles.items()}
         found = batches.total(partial(_node_weights, axes)) if axes else {}
-        for each in inputs:
+        for each in main_effects:
             j, lost = each.column, []
             side = Side(j, self.record.features[j], axes[j], profiles[j].weights)
             for node, (value, kind, *_) in zip(side.nodes, side.places, strict=True):
                 if found[j][node] or not side.weights[node]:
                     continue
-                if (kind == "band" and self.is_edit) or (kind == "level" and each.is_shaped):
+                if (kind == "band" and self.is_edit) or (
+                    kind == "level" and each.shape.is_constrained
+                ):
                     raise ValueError(
                         f"Column {side.column.name!r} has no rows in its {kind} {value!r}, so it "
                         "cannot be fitted again. Give rows that cover it."

@@ -1,23 +1,24 @@
 """What the additive estimators share: their arguments, and one fit of the terms."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from glasskern.estimators.arguments.calendar import Calendar
-from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
+from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import (
     asked_interactions,
     check_smoothing,
     read_interactions,
     read_term_smoothing,
 )
-from glasskern.estimators.fitting.cautions import warn_about, warn_of_absent_terms
+from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
+from glasskern.gam.alternation import fit_alternately
 from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
-from glasskern.gam.inference.trend import carried_on
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.base import MainEffect
 from glasskern.model.effects import Effects
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.new_levels import with_new_levels
@@ -38,51 +39,34 @@ class Task(NamedTuple):
     """What the solver is given, whatever the family, and the place of any offset."""
 
     batches: Batches[Batch]
-    inputs: list[Input]
+    main_effects: list[MainEffect]
     settings: Settings
     offset: int | None
     features: Schema
     calendar: Calendar
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Additive(SumOfTerms):
     _takes_any_table = True
     _takes_dask = True
-    _revision: Revision | None = None
+    _revision: Revision | None = field(default=None, init=False)
     """Set on the copy that `edit` or `discretize` fits."""
 
-    def __init__(
-        self,
-        *,
-        interactions: Any = "auto",
-        max_order: int = 2,
-        categorical: Any = None,
-        special: Any = None,
-        shapes: Any = None,
-        offset: Any = None,
-        groups: Any = None,
-        smoothing: float | Mapping[Any, float] = 1.0,
-        max_knots: int = 64,
-        frequency_weights: bool = False,
-        n_jobs: int | None = None,
-        tol: float = 1e-8,
-        max_iter: int = 200,
-        verbose: bool = False,
-    ) -> None:
-        self.interactions = interactions
-        self.max_order = max_order
-        self.categorical = categorical
-        self.special = special
-        self.shapes = shapes
-        self.offset = offset
-        self.groups = groups
-        self.smoothing = smoothing
-        self.max_knots = max_knots
-        self.frequency_weights = frequency_weights
-        self.n_jobs = n_jobs
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
+    interactions: Any = "auto"
+    max_order: int = 2
+    categorical: Any = None
+    special: Any = None
+    shapes: Any = None
+    offset: Any = None
+    groups: Any = None
+    smoothing: float | Mapping[Any, float] = 1.0
+    max_knots: int = 64
+    frequency_weights: bool = False
+    n_jobs: int | None = None
+    tol: float = 1e-8
+    max_iter: int = 200
+    verbose: bool = False
 
     def _check_arguments(self) -> None:
         asked_interactions(self.interactions, self.max_order)
@@ -112,30 +96,33 @@ class Additive(SumOfTerms):
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         return RowMeaning(self.frequency_weights)
 
-    def _calendar(self, training: TrainingSet, inputs: list[Input]) -> Calendar:
-        return Calendar(inputs)
+    def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
+        return Calendar(main_effects)
 
     def _task(
         self,
         training: TrainingSet,
         exposure: int | None = None,
         dispersion: float | None = None,
-        stage: tuple[Column, Input] | None = None,
+        baseline: tuple[Column, MainEffect] | None = None,
     ) -> Task:
-        """The `stage` is one more feature, which `interactions` and `smoothing` may name."""
+        """The `baseline` is one more feature, which `interactions` and `smoothing` may name."""
         schema = training.schema
         offset = role_position(schema, self.offset, "offset")
         roles = [j for j in (offset, exposure) if j is not None]
-        inputs = read_inputs(schema, self.shapes, roles)
-        calendar = self._calendar(training, inputs)
-        schema, inputs = calendar.schema(schema), calendar.inputs
-        if stage:
-            schema, inputs = Schema((*schema.columns, stage[0])), [*inputs, stage[1]]
+        main_effects = read_main_effects(schema, self.shapes, roles)
+        calendar = self._calendar(training, main_effects)
+        schema, main_effects = calendar.schema(schema), calendar.main_effects
+        if baseline:
+            schema, main_effects = (
+                Schema((*schema.columns, baseline[0])),
+                [*main_effects, baseline[1]],
+            )
         asked = asked_interactions(self.interactions, self.max_order)
-        interactions = read_interactions(asked, schema, inputs)
+        interactions = read_interactions(asked, schema, main_effects)
         if isinstance(self.smoothing, Mapping):
             by_term = read_term_smoothing(
-                self.smoothing, schema, inputs, interactions, self.max_order
+                self.smoothing, schema, main_effects, interactions, self.max_order
             )
             smoothing = 1.0
         else:
@@ -154,25 +141,25 @@ class Additive(SumOfTerms):
         batches = training.with_roles(offset, exposure)
         if calendar.features:
             batches = batches.map(calendar.widened)
-        inputs = with_values(inputs, training)
+        main_effects = with_values(main_effects, training)
         if self._revision:
-            batches, inputs, settings = self._revision.applied(batches, inputs, settings)
-        return Task(batches, inputs, settings, offset, schema, calendar)
+            batches, main_effects, settings = self._revision.applied(
+                batches, main_effects, settings
+            )
+        return Task(batches, main_effects, settings, offset, schema, calendar)
 
     def _fit_terms(
-        self, training: TrainingSet, task: Task, families: list[Family], progress: Progress
+        self, training: TrainingSet, task: Task, family: Family, progress: Progress
     ) -> tuple[AdditiveFit, list[Predictor], dict[str, Any]]:
         """The fit, its predictors, and the record's fields but for those and the head."""
         fields = training.record_fields()
-        fit = fit_additive(
-            task.batches, task.inputs, families, task.settings, progress, is_last_use=True
+        fitter = fit_additive if family.is_convex else fit_alternately
+        fit = fitter(
+            task.batches, task.main_effects, family, task.settings, progress, is_last_use=True
         )
-        warn_about(fit, task.features)
-        warn_of_absent_terms(task.settings.term_smoothing, fit, task.features)
-        predictors = [replace(each, offset=task.offset) for each in fit.predictors]
+        warn_about(fit, task.settings, task.features)
+        predictors = [replace(fit.predictors[0], offset=task.offset), *fit.predictors[1:]]
         time = task.calendar.time
-        if time is not None and any(each.is_trend for each in task.inputs):
-            predictors = [carried_on(each, time) for each in predictors]
         fields |= {"certificate": fit.certificate, "derived": task.calendar.features, "time": time}
         return fit, predictors, fields
 
@@ -199,6 +186,6 @@ class Additive(SumOfTerms):
         return self
 
 
-def has_bands(record: PredictionRecord) -> bool:
+def has_intervals(record: PredictionRecord) -> bool:
     """Whether the record has a covariance, as an additive fit does, or lost it by an edit."""
     return record.is_edited or record.predictor(LINEAR).covariance_root is not None

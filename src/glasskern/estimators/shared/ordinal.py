@@ -1,4 +1,4 @@
-"""Ordered classes as a staged fit: the cuts go in as one more input, and come out as thresholds."""
+"""Ordered classes in a fit: the cuts go in as the baseline, and come out as thresholds."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,10 +7,10 @@ import numpy as np
 
 from glasskern.estimators.shared.additive import Task
 from glasskern.families.ordinal import Ordinal
-from glasskern.functions.axes import NumberAxis
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.terms.baseline import Baseline
 from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime import values as runtime_values
 from glasskern.runtime.values import Floats
 
@@ -19,11 +19,12 @@ def ordinal_task(task: Task, n_classes: int) -> tuple[Task, Ordinal, tuple[int, 
     """Only the classes that some rows have take part. Their places are returned too."""
     weights = task.batches.total(partial(_class_weights, n_classes))
     seen = np.flatnonzero(weights)
-    axis = NumberAxis(np.arange(len(seen) - 1.0), stepped=True)
-    cuts = Input(len(task.features.columns), stages=axis, may_change=False)
+    family = Ordinal.of_classes(weights[seen])
+    periods = ValueWeights(np.arange(len(seen) - 1.0), family.shares)
+    cuts = Baseline(len(task.features.columns), values=periods, proportional=True)
     batches = task.batches.map(partial(_among_seen, np.cumsum(weights > 0, dtype=float) - 1))
-    task = task._replace(batches=batches, inputs=[*task.inputs, cuts])
-    return task, Ordinal.of_classes(weights[seen]), tuple(seen.tolist())
+    task = task._replace(batches=batches, main_effects=[*task.main_effects, cuts])
+    return task, family, tuple(seen.tolist())
 
 
 def without_cuts(predictor: Predictor, cuts: int) -> tuple[Predictor, Floats]:

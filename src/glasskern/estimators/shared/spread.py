@@ -14,26 +14,32 @@ from scipy.linalg import block_diag
 from sklearn.base import RegressorMixin
 
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
-from glasskern.estimators.arguments.columns import read_inputs, requested_schema, with_values
+from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.base import Estimator
 from glasskern.gam.fit import Settings
-from glasskern.gam.terms.columns import Input
+from glasskern.gam.location_scale.added_variance import onward_variances
+from glasskern.gam.location_scale.backtest import forecast_variance
+from glasskern.gam.location_scale.fit import CentreAndSpread, learn_centre_and_spread
+from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
-from glasskern.model.heads.bases import Forms
+from glasskern.model.heads.bases import Forms, WaveBasis
 from glasskern.model.heads.location import Location
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
-from glasskern.psd.conditional.backtest import forecast_variance
-from glasskern.psd.conditional.basis import PRIOR_ROWS, ChosenBasis, waves_at
-from glasskern.psd.conditional.centre_and_spread import CentreAndSpread, learn_centre_and_spread
+from glasskern.psd.conditional.basis import (
+    PRIOR_ROWS,
+    ChosenBasis,
+    most_scales,
+    ranks_of,
+    wave_scales,
+    waves_at,
+)
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
-from glasskern.psd.conditional.new_levels import onward_variances
-from glasskern.psd.conditional.wave_priors import most_scales, wave_scales
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.solver.low_rank import solve
@@ -60,18 +66,18 @@ _ONLY_FOR_LEARNED = {
 
 @dataclass(frozen=True)
 class SpreadTask:
-    """The rows with their calendar's features after their columns, and the inputs of both.
+    """The rows with their calendar's features after their columns, and the terms of both.
 
-    `inputs` have the user's shapes, which the centre and the spread are fitted without.
+    `main_effects` have the user's shapes, which the centre and the spread are fitted without.
     """
 
     rows: Batch
-    inputs: list[Input]
+    main_effects: list[MainEffect]
     calendar: Calendar
 
     @property
-    def free_inputs(self) -> list[Input]:
-        return [replace(each, slope=0) for each in self.inputs]
+    def free_effects(self) -> list[MainEffect]:
+        return [each.without_slope() for each in self.main_effects]
 
     def with_target(self, y: Floats) -> "SpreadTask":
         return replace(self, rows=replace(self.rows, y=y))
@@ -92,13 +98,22 @@ class SpreadFit:
         return self.learned.location if self.learned else Location()
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
-    interactions: Any
-    categorical: Any
-    special: Any
-    groups: Any
-    time: Any
-    cycles: Any
+    features: str = "learned"
+    bandwidth: float | str = "auto"
+    n_landmarks: int | str | None = "auto"
+    alpha: float | str = "auto"
+    interactions: Any = "auto"
+    categorical: Any = None
+    special: Any = None
+    groups: Any = None
+    time: Any = None
+    cycles: Any = None
+    random_state: Any = 0
+    tol: float = 1e-6
+    max_iter: int = 5000
+    verbose: bool = False
     _has_quantiles: ClassVar[bool] = False
 
     def _loss(
@@ -137,12 +152,12 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         )
 
     def _task(self, training: TrainingSet) -> SpreadTask:
-        inputs = read_inputs(training.schema, getattr(self, "shapes", None))
+        main_effects = read_main_effects(training.schema, getattr(self, "shapes", None))
         asked = self.time, self.cycles, Settings().max_knots
-        calendar = read_calendar(training.schema, inputs, training.batches, *asked)
+        calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))
-        return SpreadTask(rows, with_values(calendar.inputs, training), calendar)
+        return SpreadTask(rows, with_values(calendar.main_effects, training), calendar)
 
     def _target_kind(self) -> TargetKind:
         return Numbers(is_squared=self.features != "gaussian")
@@ -153,7 +168,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         if self.features == "learned":
             learned = self._centre_and_spread(training, task, progress)
             z, spread, predictors = learned.z, learned.spread_of_y, learned.predictors
-            basis = self._learned_basis(learned, n_rows)
+            basis = self._learned_basis(learned, rows.weights, n_rows)
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
         else:
@@ -188,28 +203,33 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         self, training: TrainingSet, task: SpreadTask, progress: Progress
     ) -> CentreAndSpread:
         """With the variance that new levels, values beyond the data and a forecast add."""
-        rows, inputs, calendar = task.rows, task.free_inputs, task.calendar
+        rows, main_effects, calendar = task.rows, task.free_effects, task.calendar
         asked = asked_interactions(self.interactions)
         learned = learn_centre_and_spread(
             rows,
-            inputs,
-            read_interactions(asked, calendar.schema(training.schema), inputs),
+            main_effects,
+            read_interactions(asked, calendar.schema(training.schema), main_effects),
             training.whole.y,
             progress,
             for_quantiles=self._has_quantiles,
+            in_time=calendar.time is not None,
         )
         is_log = learned.location.link == "log"
-        terms = onward_variances(learned.predictors[0], task.inputs, learned.unit, is_log)
+        terms = onward_variances(learned.predictors[0], task.main_effects, learned.unit, is_log)
         if calendar.time is not None:
-            terms += forecast_variance(rows, inputs, learned, progress)
+            terms += forecast_variance(rows, main_effects, learned, calendar.time, progress)
         learned = learned.with_variance(terms)
         centre, *others = learned.predictors
         mean = MeanHead("log" if learned.family.link == "log" else "identity", "gaussian")
         centres = with_new_levels([centre], training.schema.columns, mean.pooled)
         return replace(learned, predictors=(*centres, *others))
 
-    def _learned_basis(self, learned: CentreAndSpread, n_rows: float) -> ChosenBasis:
-        basis, size = learned.basis, learned.basis.size
+    def _learned_basis(
+        self, learned: CentreAndSpread, weights: Floats, n_rows: float
+    ) -> ChosenBasis:
+        names = tuple(each.name for each in learned.predictors[: len(learned.fitted)])
+        basis = WaveBasis(names, tuple(ranks_of(each, weights) for each in learned.fitted))
+        size = basis.size
         alpha = self._settings().alpha or PRIOR_ROWS / n_rows
         matrix = BasisMatrix(len(learned.centre), size, partial(waves_at, basis, learned.fitted))
         return ChosenBasis(basis, np.eye(size), matrix, alpha, {})

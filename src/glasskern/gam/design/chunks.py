@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from glasskern.families.staged import Pieces
-from glasskern.gam.design import keys
+from glasskern.families.person_periods import PersonPeriods
+from glasskern.gam.design import hashes
 from glasskern.rows.batches import Batches
 from glasskern.runtime.values import Floats, Ints
 
@@ -16,7 +16,7 @@ class Chunk:
     """A few rows. `positions` is columns × rows.
 
     `weights` are the rows' own, and `loss_weights` those times any precision. `copies` is that of
-    a `Batch`. Rows that lie alike have equal `keys`, and so draw the same signs. `repeats` says
+    a `Batch`. Rows that lie alike have equal `hashes`, and so draw the same signs. `repeats` says
     about how many times a row's noise they have together. In a group, the lowest bits of a key,
     which give the signs, are the group's.
     """
@@ -28,7 +28,7 @@ class Chunk:
     copies: Floats
     offset: Floats | None
     exposure: Floats | None
-    keys: Ints
+    hashes: Ints
     repeats: Floats
 
     def __len__(self) -> int:
@@ -49,22 +49,22 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class SplitChunk:
+class PersonPeriodChunk:
     """Stands in for a chunk with one row for each piece, and the stage as its last column."""
 
     rows: Chunk
-    pieces: Pieces
+    person_periods: PersonPeriods
 
     def __len__(self) -> int:
         return len(self.y)
 
     @property
     def y(self) -> Floats:
-        return self.pieces.y
+        return self.person_periods.y
 
     @cached_property
     def weights(self) -> Floats:
-        return self.rows.weights.take(self.pieces.owners)
+        return self.rows.weights.take(self.person_periods.owners)
 
     @property
     def loss_weights(self) -> Floats:
@@ -72,32 +72,32 @@ class SplitChunk:
 
     @cached_property
     def copies(self) -> Floats:
-        return self.rows.copies.take(self.pieces.owners)
+        return self.rows.copies.take(self.person_periods.owners)
 
     @cached_property
     def repeats(self) -> Floats:
-        return self.rows.repeats.take(self.pieces.owners)
+        return self.rows.repeats.take(self.person_periods.owners)
 
     @cached_property
-    def keys(self) -> Ints:
-        shared = self.rows.keys.take(self.pieces.owners)
-        return keys.mixed(shared + self.pieces.stages * np.uint64(2) + (self.y < 0))
+    def hashes(self) -> Ints:
+        shared = self.rows.hashes.take(self.person_periods.owners)
+        return hashes.mixed(shared + self.person_periods.periods * np.uint64(2) + (self.y < 0))
 
     def positions_at(self, chosen: slice | Ints) -> Floats:
-        of_rows = self.rows.positions.take(self.pieces.owners[chosen], axis=1)
-        return np.vstack([of_rows, self.pieces.stages[chosen]])
+        of_rows = self.rows.positions.take(self.person_periods.owners[chosen], axis=1)
+        return np.vstack([of_rows, self.person_periods.periods[chosen]])
 
     def by_row(self, values: Floats) -> Floats:
         """The sums over each row's pieces."""
-        return np.bincount(self.pieces.owners, values, len(self.rows)).astype(float)
+        return np.bincount(self.person_periods.owners, values, len(self.rows)).astype(float)
 
     def squares(self, residual: Floats, curvature: Floats, inflation: Floats | float) -> Floats:
         """Each row's squared residual, shared among its pieces, whose own may offset each other."""
         of_rows = (
             inflation * self.by_row(residual) ** 2 / np.maximum(self.by_row(curvature), 1e-300)
         )
-        return of_rows.take(self.pieces.owners) * curvature
+        return of_rows.take(self.person_periods.owners) * curvature
 
 
-AnyChunk = Chunk | SplitChunk
+AnyChunk = Chunk | PersonPeriodChunk
 PlacedRows = Batches[list[Chunk]]

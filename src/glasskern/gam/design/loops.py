@@ -145,11 +145,11 @@ def _add_triple(
 
 
 @compiled
-def read_pieces(
+def read_periods(
     coarse: Floats,
     layout: Ints,
     owners: Ints,
-    stages: Ints,
+    periods: Ints,
     cells: Floats,
     of_rows: Floats,
     out: Floats,
@@ -161,39 +161,39 @@ def read_pieces(
         table, stride = cells[layout[t, _START] :], layout[t, _STRIDE]
         if layout[t, ORDER] == 1:
             for p in range(len(out)):
-                add_scaled(out, uint64(p), 1.0, load(table, uint64(stages[p])))
+                add_scaled(out, uint64(p), 1.0, load(table, uint64(periods[p])))
             continue
         positions = coarse[layout[t, _FIRST]]
         for p in range(len(out)):
             node = np.int32(positions[owners[p]])
-            share, cell = positions[owners[p]] - node, uint64(node * stride + stages[p])
+            share, cell = positions[owners[p]] - node, uint64(node * stride + periods[p])
             total = plus_scaled(load(out, uint64(p)), 1 - share, load(table, cell))
             store(out, uint64(p), plus_scaled(total, share, load(table, cell + uint64(stride))))
 
 
 @compiled
-def add_pieces(
+def add_periods(
     coarse: Floats,
     layout: Ints,
     owners: Ints,
-    stages: Ints,
+    periods: Ints,
     values: Floats,
     cells: Floats,
     of_rows: Floats,
 ) -> None:
-    """The transpose of `read_pieces`, which adds to `cells` and to `of_rows`."""
+    """The transpose of `read_periods`, which adds to `cells` and to `of_rows`."""
     for p in range(len(values)):
         add_scaled(of_rows, uint64(owners[p]), 1.0, load(values, uint64(p)))
     for t in range(len(layout)):
         table, stride = cells[layout[t, _START] :], layout[t, _STRIDE]
         if layout[t, ORDER] == 1:
             for p in range(len(values)):
-                add_scaled(table, uint64(stages[p]), 1.0, load(values, uint64(p)))
+                add_scaled(table, uint64(periods[p]), 1.0, load(values, uint64(p)))
             continue
         positions = coarse[layout[t, _FIRST]]
         for p in range(len(values)):
             node = np.int32(positions[owners[p]])
-            share, cell = positions[owners[p]] - node, uint64(node * stride + stages[p])
+            share, cell = positions[owners[p]] - node, uint64(node * stride + periods[p])
             add_scaled(table, cell, 1 - share, load(values, uint64(p)))
             add_scaled(table, cell + uint64(stride), share, load(values, uint64(p)))
 

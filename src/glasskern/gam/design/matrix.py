@@ -14,14 +14,15 @@ import numpy as np
 from scipy import sparse
 
 from glasskern.gam.design import loops
-from glasskern.gam.design.chunks import AnyChunk, SplitChunk
-from glasskern.gam.design.keys import signs_of
+from glasskern.gam.design.chunks import AnyChunk, PersonPeriodChunk
+from glasskern.gam.design.hashes import signs_of
 from glasskern.gam.design.lanes import aligned_empty
-from glasskern.gam.terms.bases import Side, TermBasis, along_axes
+from glasskern.gam.terms.basis import Margin, TermBasis, along_axes
+from glasskern.gam.terms.kernels import Component
 from glasskern.runtime.values import Floats, Ints
 
 # Half of the coefficients whose covariances a model keeps.
-_MOST_PLAIN = 150
+_MOST_PARAMETRIC = 150
 # The rows whose `DesignColumns` are written out at a time, which bounds the memory.
 WRITTEN_ROWS = 1024
 
@@ -33,12 +34,12 @@ class Layout:
     `terms` has a row for each term, whose fields `loops` names. A term of one column reads the
     chunk's own positions. The others read those on coarser axes: each is of one of the `columns`,
     and from its place in `starts`, `maps` holds where that column's own nodes lie on it.
-    Terms whose last axis is the stage are listed in `staged`, and only pieces read them.
+    Terms whose last axis is the period are listed in `by_period`, and only person-periods read them.
     """
 
     n_cells: int
     terms: Ints
-    staged: Ints
+    by_period: Ints
     columns: Ints
     starts: Ints
     maps: Floats
@@ -48,8 +49,10 @@ class Layout:
 
     def of_curves(self) -> "Layout":
         """Without the interactions."""
-        terms, staged = (each[each[:, loops.ORDER] == 1] for each in (self.terms, self.staged))
-        return replace(self, terms=terms, staged=staged, columns=self.columns[:0])
+        terms, by_period = (
+            each[each[:, loops.ORDER] == 1] for each in (self.terms, self.by_period)
+        )
+        return replace(self, terms=terms, by_period=by_period, columns=self.columns[:0])
 
     def coarse(self, chunk: AnyChunk) -> Floats:
         out = np.empty((len(self.columns), len(chunk.rows)))
@@ -57,25 +60,32 @@ class Layout:
         return out
 
     def read(self, chunk: AnyChunk, coarse: Floats, cells: Floats) -> Floats:
-        """The sum of all tables at each row, or at each piece."""
+        """The sum of all tables at each row, or at each person-period."""
         out = aligned_empty((len(chunk.rows), *cells.shape[1:]))
         loops.read_tables(chunk.rows.positions, coarse, self.terms, cells, out)
-        return self.at_pieces(chunk, coarse, cells, out) if isinstance(chunk, SplitChunk) else out
+        return (
+            self.at_periods(chunk, coarse, cells, out)
+            if isinstance(chunk, PersonPeriodChunk)
+            else out
+        )
 
-    def at_pieces(
-        self, chunk: SplitChunk, coarse: Floats, cells: Floats, of_rows: Floats
+    def at_periods(
+        self, chunk: PersonPeriodChunk, coarse: Floats, cells: Floats, of_rows: Floats
     ) -> Floats:
-        """The rows' values, plus the staged tables."""
-        out, (owners, stages, _) = aligned_empty((len(chunk), *cells.shape[1:])), chunk.pieces
-        loops.read_pieces(coarse, self.staged, owners, stages, cells, of_rows, out)
+        """The rows' values, plus the tables that vary by period."""
+        out, (owners, periods, _) = (
+            aligned_empty((len(chunk), *cells.shape[1:])),
+            chunk.person_periods,
+        )
+        loops.read_periods(coarse, self.by_period, owners, periods, cells, of_rows, out)
         return out
 
     def add(self, chunk: AnyChunk, coarse: Floats, values: Floats, cells: Floats) -> None:
         """The transpose of `read`."""
-        if isinstance(chunk, SplitChunk):
+        if isinstance(chunk, PersonPeriodChunk):
             of_rows = _aligned_zeros((len(chunk.rows), *values.shape[1:]))
-            owners, stages, _ = chunk.pieces
-            loops.add_pieces(coarse, self.staged, owners, stages, values, cells, of_rows)
+            owners, periods, _ = chunk.person_periods
+            loops.add_periods(coarse, self.by_period, owners, periods, values, cells, of_rows)
             values = of_rows
         cells[0] += np.ones(len(values)) @ values
         loops.add_to_tables(chunk.rows.positions, coarse, self.terms, values, cells)
@@ -91,48 +101,50 @@ class Layout:
 class Design:
     """The first term is the intercept.
 
-    For each term, `blocks` slice the coefficients, `spans` the cells, and `part_blocks` the θ.
+    For each term, `blocks` slice the coefficients, `spans` the cells, and `component_blocks` the θ.
     """
 
     def __init__(self, terms: Sequence[TermBasis]) -> None:
         self.terms = tuple(terms)
         self.blocks = _consecutive(prod(term.counts) for term in terms)
         self.spans = _consecutive(prod(term.shape) for term in terms)
-        self.part_blocks = _consecutive(len(term.kinds) for term in terms)
+        self.component_blocks = _consecutive(len(term.components) for term in terms)
         self.size = self.blocks[-1].stop
-        self.order = max(len(term.sides) for term in terms)
+        self.order = max(len(term.margins) for term in terms)
 
     @cached_property
     def layout(self) -> Layout:
-        coarse_axes: dict[tuple[int, int], tuple[int, Side]] = {}
+        coarse_axes: dict[tuple[int, int], tuple[int, Margin]] = {}
         rows: dict[bool, list[list[int]]] = {False: [], True: []}
         spare = 2
         for term, span in zip(self.terms[1:], self.spans[1:], strict=True):
             read = list(term.places)
-            for k, side in enumerate(term.sides if len(read) > 1 else ()):
-                if not side.column.input.is_stage:
-                    key = side.place, len(side.nodes)
-                    read[k] = coarse_axes.setdefault(key, (len(coarse_axes), side))[0]
+            for k, margin in enumerate(term.margins if len(read) > 1 else ()):
+                if not margin.effect.varies_by_period:
+                    key = margin.place, len(margin.nodes)
+                    read[k] = coarse_axes.setdefault(key, (len(coarse_axes), margin))[0]
             strides = prod(term.shape[1:]), prod(term.shape[2:])
             padded = [*read, 0, 0][:3]
-            rows[term.is_staged].append([len(read), span.start, *padded, *strides])
+            rows[term.varies_by_period].append([len(read), span.start, *padded, *strides])
             spare = max(spare, sum(strides) + 2)
-        sides = [side for _, side in coarse_axes.values()]
-        maps = [side.fine_positions for side in sides]
+        margins = [margin for _, margin in coarse_axes.values()]
+        maps = [margin.fine_positions for margin in margins]
         return Layout(
             self.spans[-1].stop + spare,
             np.array(rows[False], np.int64).reshape(-1, loops.N_FIELDS),
             np.array(rows[True], np.int64).reshape(-1, loops.N_FIELDS),
-            np.array([side.place for side in sides], np.int64),
+            np.array([margin.place for margin in margins], np.int64),
             np.cumsum([0, *map(len, maps)]),
             np.concatenate([*maps, [0.0]]),
         )
 
     @cached_property
-    def parts(self) -> sparse.csr_array:
-        """All terms' parts × all coefficients."""
-        values = np.concatenate([term.parts.ravel() for term in self.terms])
-        each = [np.arange(b.start, b.stop) for t, b in self._each(self.blocks) for _ in t.kinds]
+    def loadings(self) -> sparse.csr_array:
+        """All terms' variance components × all coefficients."""
+        values = np.concatenate([term.loadings.ravel() for term in self.terms])
+        each = [
+            np.arange(b.start, b.stop) for t, b in self._each(self.blocks) for _ in t.components
+        ]
         ends = np.cumsum([0, *map(len, each)])
         return sparse.csr_array((values, np.concatenate(each), ends), (len(each), self.size))
 
@@ -142,44 +154,44 @@ class Design:
 
         Products can, and the levels of large categories. The quick waves of curves hardly do.
         """
-        n_large = sum(side.functions is None for term in self.terms for side in term.sides)
+        n_large = sum(margin.functions is None for term in self.terms for margin in term.margins)
         return self.order > 1 or n_large > 1
 
     @cached_property
-    def groups(self) -> tuple[Side, slice] | None:
-        """The side of the groups' own term, and its coefficients."""
+    def random_effect(self) -> tuple[Margin, slice] | None:
+        """The margin and the coefficients of the term that is absorbed."""
         each = zip(self.terms[1:], self.blocks[1:], strict=True)
         return next(
-            ((t.sides[0], own) for t, own in each if t.sides[0].column.input.is_group), None
+            ((t.margins[0], own) for t, own in each if t.margins[0].effect.is_absorbed), None
         )
 
     @cached_property
-    def shares_signs(self) -> bool:
-        """Whether rows are dependent: within groups, or within blocks of time."""
-        inputs = (side.column.input for term in self.terms for side in term.sides)
-        return any(each.is_group or each.is_trend for each in inputs)
+    def unabsorbed_clusters(self) -> Margin | None:
+        """A margin along which rows are dependent, with no term to account for that."""
+        margins = (term.margins[0] for term in self.terms[1:])
+        return next(
+            (m for m in margins if m.effect.has_clusters and not m.effect.is_absorbed), None
+        )
 
     @property
-    def baseline(self) -> int:
-        """The place of the stages' own term, in a design that has one."""
-        return next(k for k, term in enumerate(self.terms) if term.is_staged)
+    def has_clusters(self) -> bool:
+        return bool(self.random_effect or self.unabsorbed_clusters)
 
     @cached_property
-    def plain_effects(self) -> np.ndarray:
-        """Which coefficients a GLM would have too: lines, levels, gaps and special codes.
+    def parametric(self) -> np.ndarray:
+        """Which coefficients a GLM would have too: lines, levels, missing values and codes.
 
         A wide table has too many, and then keeps the first few of each term.
         """
         ranks = np.full(self.size, np.inf)
         for term, block in self._each(self.blocks):
-            if len(term.sides) == 1 and term.sides[0].functions is not None:
+            if len(term.margins) == 1 and term.margins[0].functions is not None:
                 ranks[block] = np.where(term.is_wave, np.inf, np.cumsum(~term.is_wave))
-        return ranks < np.sort(np.r_[ranks, np.inf])[min(_MOST_PLAIN, self.size)]
+        return ranks < np.sort(np.r_[ranks, np.inf])[min(_MOST_PARAMETRIC, self.size)]
 
     @cached_property
-    def kinds(self) -> np.ndarray:
-        """The kind of each part, over all terms."""
-        return np.array([kind for term in self.terms for kind in term.kinds])
+    def components(self) -> list[Component]:
+        return [each for term in self.terms for each in term.components]
 
     @cached_property
     def signs(self) -> Floats:
@@ -187,11 +199,11 @@ class Design:
 
     def drawn_signs(self, draw: int) -> Floats:
         """Coefficients × lanes: fixed draws from the prior, in units of its deviations."""
-        return signs_of(np.concatenate([term.keys for term in self.terms]), draw)
+        return signs_of(np.concatenate([term.hashes for term in self.terms]), draw)
 
-    def scales(self, thetas: Floats) -> Floats:
+    def scales(self, variances: Floats) -> Floats:
         """Each coefficient's prior standard deviation."""
-        return np.sqrt(thetas @ self.parts)
+        return np.sqrt(variances @ self.loadings)
 
     def tables(self, coefficients: Floats) -> Floats:
         """The cells of all terms' tables, end to end."""
@@ -209,7 +221,9 @@ class Design:
         """About that of BᵀWB, from the sums of W at the cells."""
         found = []
         for term, span in self._each(self.spans):
-            squares = [None if side.squares is None else side.squares.T for side in term.sides]
+            squares = [
+                None if margin.squares is None else margin.squares.T for margin in term.margins
+            ]
             found.append(along_axes(squares, term.shape, cells[span]))
         return np.maximum(np.concatenate(found), 0)
 
@@ -217,7 +231,9 @@ class Design:
         """The transpose of `diagonal`: about the variance that independent coefficients give."""
         cells = self.layout.zeros()
         for term, block, span in zip(self.terms, self.blocks, self.spans, strict=True):
-            cells[span] = along_axes([s.squares for s in term.sides], term.counts, variances[block])
+            cells[span] = along_axes(
+                [s.squares for s in term.margins], term.counts, variances[block]
+            )
         return cells
 
     def by_term(self, per_coefficient: Floats) -> Floats:
@@ -225,16 +241,18 @@ class Design:
 
     def columns(self, chosen: Ints) -> "DesignColumns":
         """These columns of B, for the coefficients at rising places."""
-        functions: dict[tuple[Side, int], int] = {}
+        functions: dict[tuple[Margin, int], int] = {}
         factors = np.full((len(chosen), 3), -1)
         ends = np.searchsorted(chosen, [block.stop for block in self.blocks])
         for (term, block), first, last in zip(
             self._each(self.blocks), [0, *ends], ends, strict=False
         ):
-            if term.sides and last > first:
+            if term.margins and last > first:
                 indices = np.unravel_index(chosen[first:last] - block.start, term.counts)
-                for axis, (side, own) in enumerate(zip(term.sides, indices, strict=True)):
-                    found = [functions.setdefault((side, k), len(functions)) for k in own.tolist()]
+                for axis, (margin, own) in enumerate(zip(term.margins, indices, strict=True)):
+                    found = [
+                        functions.setdefault((margin, k), len(functions)) for k in own.tolist()
+                    ]
                     factors[first:last, axis] = found
         return DesignColumns.of(list(functions), factors)
 
@@ -252,15 +270,15 @@ class DesignColumns:
     factors: Ints
 
     @classmethod
-    def of(cls, functions: Sequence[tuple[Side, int]], factors: Ints) -> "DesignColumns":
+    def of(cls, functions: Sequence[tuple[Margin, int]], factors: Ints) -> "DesignColumns":
         """`factors` names three of `functions` for each column, with −1 for the constant."""
         starts, values, length = [], [], 0
-        for side, k in functions:
-            starts.append(-1 - k if side.functions is None else length)
-            if side.functions is not None:
-                values.append(side.fine_functions[:, k])
+        for margin, k in functions:
+            starts.append(-1 - k if margin.functions is None else length)
+            if margin.functions is not None:
+                values.append(margin.fine_functions[:, k])
                 length += len(values[-1])
-        places = np.array([side.place for side, _ in functions], np.int64)
+        places = np.array([margin.place for margin, _ in functions], np.int64)
         return cls(places, np.array(starts, np.int64), np.concatenate([*values, [0.0]]), factors)
 
     def at(self, positions: Floats) -> Floats:

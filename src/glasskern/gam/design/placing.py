@@ -1,65 +1,71 @@
 """Placing the rows on the columns' axes, once. Every later pass reads these chunks."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.families.staged import StagedFamily
 from glasskern.functions.axes import Axis
-from glasskern.gam.design import keys, loops
+from glasskern.gam.design import hashes, loops
 from glasskern.gam.design.chunks import Chunk, PlacedRows
-from glasskern.gam.design.repeats import with_keys_and_repeats
-from glasskern.gam.terms.columns import Input, PlacedColumn, choose_axes
+from glasskern.gam.design.repeats import with_hashes_and_repeats
+from glasskern.gam.terms.base import Covariate, MainEffect
 from glasskern.gam.units import Units
 from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.summaries import column_values
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
 # A chunk's values in eight lanes stay in cache while each term reads its table.
 _CHUNK_ROWS = 8192
-# Rows that are split into pieces take more room, so their chunks are so many times shorter.
+# Rows that are split into person-periods take more room, so their chunks are shorter.
 _SPLIT_SHRINK = 2
-
-
-class Placement(NamedTuple):
-    rows: PlacedRows
-    columns: list[PlacedColumn]
-    orientation: float
 
 
 def place_rows(
     batches: Batches[Batch],
-    inputs: Sequence[Input],
+    effects: Sequence[MainEffect],
     units: Units,
     max_knots: int,
     is_last_use: bool = False,
-) -> Placement:
-    """Each step's result takes the place of the last, so a cluster ends with one copy."""
-    axes = choose_axes(batches, inputs, max_knots)
-    rows = batches.map(partial(_placed, inputs, [axis for axis, _ in axes], units)).held()
+) -> tuple[PlacedRows, list[Covariate], float]:
+    """The chunks, the covariates, and the target's `_orientation`.
+
+    Each step's result takes the place of the last, so a cluster ends with one copy.
+    """
+    unknown = {e.column: e.special for e in effects if e.needs_values and e.values is None}
+    found = column_values(batches, unknown)
+    effects = [replace(each, values=found.get(each.column, each.values)) for each in effects]
+    nodes = [each.nodes(max_knots) for each in effects]
+    axes = {
+        e.column: own.axis for e, own in zip(effects, nodes, strict=True) if not e.varies_by_period
+    }
+    is_split = len(axes) < len(effects)
+    size = _CHUNK_ROWS // (_SPLIT_SHRINK if is_split else 1)
+    rows = batches.map(partial(placed, axes, units, size)).held()
     if is_last_use:
         batches.release()
-    starts = np.cumsum([0, *(axis.size for axis, _ in axes)])
+    starts = np.cumsum([0, *(axis.size for axis in axes.values())])
     sums = np.split(rows.total(partial(_column_sums, starts, units.mean))[:-1], starts[1:-1])
-    columns = []
-    each_column = zip(inputs, axes, sums, _column_keys(sums), strict=True)
-    for asked, (axis, knots), own, key in each_column:
-        places, tied = (knots.places, knots.tied) if knots else (None, ())
-        columns.append(PlacedColumn(asked, axis, places, own[:, :2].copy(), key, tied))
+    covariates = [
+        Covariate(effect, *at, own[:, :2].copy(), seed)
+        for effect, at, own, seed in zip(effects, nodes, sums, _seeds(sums), strict=False)
+    ]
     orientation = _orientation(sums)
-    return Placement(with_keys_and_repeats(rows, columns, units, orientation), columns, orientation)
+    # Person-periods draw signs of their own, so they cannot share those of a cluster.
+    rows = with_hashes_and_repeats(rows, covariates, units, orientation, not is_split)
+    if is_split:
+        assert effects[-1].values is not None
+        tridiagonal = np.pad(units.n_rows * effects[-1].values.weights[:, None], (0, 1))
+        covariates.append(Covariate(effects[-1], *nodes[-1], tridiagonal, seed=1))
+    return rows, covariates, orientation
 
 
-def _placed(
-    inputs: Sequence[Input], axes: Sequence[Axis], units: Units, batch: Batch
-) -> list[Chunk]:
+def placed(axes: Mapping[int, Axis], units: Units, size: int, batch: Batch) -> list[Chunk]:
+    """Chunks of so many rows, on the axes of some columns. They have no hashes yet."""
     batch, chunks = units.convert(batch), []
-    family = units.family
-    size = _CHUNK_ROWS // (_SPLIT_SHRINK if isinstance(family, StagedFamily) else 1)
     has_equal_weights = batch.weights.min() == batch.weights.max()
     ones = np.ones(min(len(batch), size))
     equal = ones * batch.weights[0]  # Then all chunks share these.
@@ -70,8 +76,8 @@ def _placed(
         if has_equal_weights:
             some = replace(some, weights=equal[: len(some)])
         positions = every[len(axes) * rows.start : len(axes) * rows.stop].reshape(len(axes), -1)
-        for each, axis, out in zip(inputs, axes, positions, strict=True):
-            axis.positions(some.X[:, each.column], out)
+        for (j, axis), out in zip(axes.items(), positions, strict=True):
+            axis.positions(some.X[:, j], out)
         copies = ones[: len(some)] if some.copies is None else some.copies
         weights = some.weights, some.loss_weights, copies
         chunks.append(Chunk(positions, some.y, *weights, some.offset, some.exposure, *unset))
@@ -99,13 +105,13 @@ def _orientation(sums: Sequence[Floats]) -> float:
     return -1.0 if lean < 0 else 1.0
 
 
-def _column_keys(sums: Sequence[Floats]) -> list[int]:
-    """From how a column's rows and targets lie along it. Equal columns are numbered."""
+def _seeds(sums: Sequence[Floats]) -> list[int]:
+    """A hash of how each column's rows and targets lie along it. Equal columns are numbered."""
     found, seen = [], Counter[int]()
     for own in sums:
         moments = np.abs(_ramp(len(own)) @ own) / (own[:, 0].sum() + 2 * own[:, 1].sum())
-        each = np.multiply(keys.keys_of_numbers(moments, 1e-6), np.array([1, 3, 5], np.uint64))
-        key = int(keys.mixed(each).sum())
-        seen[key] += 1
-        found.append(int(keys.numbered_keys(key, seen[key])[-1]))
+        each = np.multiply(hashes.hashes_of_numbers(moments, 1e-6), np.array([1, 3, 5], np.uint64))
+        seed = int(hashes.mixed(each).sum())
+        seen[seed] += 1
+        found.append(int(hashes.numbered_hashes(seed, seen[seed])[-1]))
     return found

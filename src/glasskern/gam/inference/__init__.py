@@ -1,1 +1,1 @@
-"""From a solution to terms that read true, their bands, and left-out predictions."""
+"""What is read from a solution: its terms, their intervals and p-values. Start at `readout`."""

@@ -40,12 +40,14 @@ def conflicts_of(free: Iterate, shaped: Iterate, forces: dict[int, Floats]) -> d
     before, after = (each.expansion.coefficients for each in (free, shaped))
     for place, force in forces.items():
         term, block = design.terms[1 + place], design.blocks[1 + place]
-        column = term.sides[0].column
+        covariate = term.margins[0].covariate
         curves = np.column_stack([term.table(each[block]) for each in (after - before, before)])
-        changed, whole = column.gram(curves).diagonal()
+        changed, whole = covariate.gram(curves).diagonal()
         cost = float(force @ (shaped.z - free.z) / 2)
         share = float(changed / whole) if whole else 0.0
-        found[column.input.column] = Conflict(cost, share, float(whole / column.weights.sum()))
+        found[covariate.effect.column] = Conflict(
+            cost, share, float(whole / covariate.weights.sum())
+        )
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from glasskern.families.base import Family
 from glasskern.gam.design.chunks import Chunk
 from glasskern.gam.design.matrix import WRITTEN_ROWS, DesignColumns, Layout
-from glasskern.gam.inference.groups import group_sums
+from glasskern.gam.inference.clusters import group_sums
 from glasskern.gam.inference.posterior import Posterior
 from glasskern.gam.solver.newton import Iterate
 from glasskern.runtime.threads import row_blocks
@@ -43,11 +43,11 @@ class LeftOut:
         design, self._best = likelihood.design, best
         variances = posterior.overlapping_variances(likelihood.n_rows, at_new_rows=False)
         groups = None
-        if found := design.groups:
-            side, own = found
-            sums, priors = group_sums(best, side, posterior.chosen)[1], best.scales[own] ** 2
+        if found := design.random_effect:
+            margin, own = found
+            sums, priors = group_sums(best, margin, posterior.chosen)[1], best.scales[own] ** 2
             of_group = priors / (priors * sums[:, 0] + best.dispersion)
-            groups = _Groups(side.place, of_group, sums * of_group[:, None])
+            groups = _Groups(margin.place, of_group, sums * of_group[:, None])
             variances[own] = 0
         tables = design.variance_tables(variances / best.dispersion)
         root = posterior.root / np.sqrt(best.dispersion)

@@ -1,12 +1,13 @@
-"""The Gaussian posterior of the coefficients, from which bands and leverages come.
+"""The Gaussian posterior of the coefficients, from which intervals and leverages come.
 
-It has covariances within the dense block, which on a tall table comes from a sample of the rows.
+It is the Bayesian covariance that mgcv calls Vp (Wahba, 1983), but only within the dense block,
+which on a tall table comes from a sample of the rows.
 The other coefficients are taken as independent, which overstates the variance that they add to a
 prediction, since they partly stand in for each other. So for predictions their variances are scaled
 to the degrees of freedom that the fit has.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,28 +19,26 @@ from glasskern.runtime.values import Floats, Ints
 _MOST_SAVED = 300
 # The degrees of freedom are estimates. So they count for at most this share of the rows, and the
 # independent variances keep at least this share of their size.
-_MOST_FREEDOM, _LEAST_OVERLAP = 0.95, 0.1
+_MOST_EDF, _LEAST_OVERLAP = 0.95, 0.1
 
 
 @dataclass(frozen=True)
 class Posterior:
     """The `chosen` coefficients have the covariance root·rootᵀ, and the others `variances`.
 
-    Of the fit's degrees of `freedom`, the chosen hold `joint_freedom`. Each on its own, the others
-    would hold `freedom_alone`.
+    Of the fit's degrees of `edf`, the chosen hold `joint_edf`. Each on its own, the others
+    would hold `edf_alone`.
     """
 
     chosen: Ints
     root: Floats
     variances: Floats
-    freedom: float
-    joint_freedom: float
-    freedom_alone: float
+    edf: float
+    joint_edf: float
+    edf_alone: float
 
     @classmethod
-    def of(
-        cls, approximation: Preconditioner, freedom: float, kept: Ints | None = None
-    ) -> "Posterior":
+    def of(cls, approximation: Preconditioner, edf: float, kept: Ints | None = None) -> "Posterior":
         """With `kept`, only those places in the block are not taken as independent."""
         chosen, root = approximation.block.chosen, approximation.inverse_root
         if kept is not None and len(kept) < len(chosen):
@@ -48,7 +47,13 @@ class Posterior:
         variances, alone = scales**2 / (1 + strengths), strengths / (1 + strengths)
         variances[chosen] = alone[chosen] = 0
         joint = float(len(chosen) - np.sum(root**2))
-        return cls(chosen, scales[chosen, None] * root, variances, freedom, joint, alone.sum())
+        return cls(chosen, scales[chosen, None] * root, variances, edf, joint, alone.sum())
+
+    def with_root(self, chosen: Ints, scales: Floats, inverse_root: Floats) -> "Posterior":
+        """With another covariance of z among these coefficients, if they are its own."""
+        if not np.array_equal(self.chosen, chosen):
+            return self
+        return replace(self, root=scales[chosen, None] * inverse_root)
 
     def overlapping_variances(self, n_rows: float, at_new_rows: bool) -> Floats:
         """`variances`, scaled to what they add to a prediction together.
@@ -56,21 +61,21 @@ class Posterior:
         With ν degrees of freedom, a training row's leverage is about h = ν/n, and a new row's
         variance is the odds h/(1 − h) times the noise's. The parts' odds add up.
         """
-        shares = np.minimum(np.array([self.freedom, self.joint_freedom]) / n_rows, _MOST_FREEDOM)
+        shares = np.minimum(np.array([self.edf, self.joint_edf]) / n_rows, _MOST_EDF)
         whole, joint = shares / (1 - shares)
         odds = max(whole - joint, 0)
         wanted = n_rows * (odds if at_new_rows else odds / (1 + odds))
-        overlap = np.clip(wanted / (self.freedom_alone + 1e-9), _LEAST_OVERLAP, 1)
+        overlap = np.clip(wanted / (self.edf_alone + 1e-9), _LEAST_OVERLAP, 1)
         return float(overlap) * self.variances
 
 
-def saved_posterior(best: Iterate, approximation: Preconditioner, freedom: float) -> Posterior:
+def saved_posterior(best: Iterate, approximation: Preconditioner, edf: float) -> Posterior:
     """Small enough for a model file. Levels that are their own functions are never correlated."""
     design, chosen = best.design, approximation.block.chosen
     strengths = approximation.strengths.copy()
     for term, block in zip(design.terms, design.blocks, strict=True):
-        if any(side.functions is None for side in term.sides):
+        if any(margin.functions is None for margin in term.margins):
             strengths[block] = 0
-    plain = design.plain_effects[chosen]
+    plain = design.parametric[chosen]
     kept = strongest(strengths[chosen], _MOST_SAVED - 1 - int(plain.sum()), plain)
-    return Posterior.of(approximation, freedom, kept)
+    return Posterior.of(approximation, edf, kept)

@@ -1,4 +1,4 @@
-"""From the solver's coefficients to a predictor whose terms read true, with their bands."""
+"""From the solver's coefficients to a predictor whose terms read true, with their errors."""
 
 from dataclasses import replace
 from functools import partial, reduce
@@ -9,10 +9,12 @@ from glasskern.functions.grids import function_on
 from glasskern.gam.design import loops
 from glasskern.gam.design.chunks import Chunk, PlacedRows
 from glasskern.gam.design.matrix import Design, Layout
-from glasskern.gam.inference.centring import split_off
-from glasskern.gam.inference.posterior import Posterior
+from glasskern.gam.inference.clusters import with_groups_absorbed
+from glasskern.gam.inference.posterior import Posterior, saved_posterior
+from glasskern.gam.smoothing.reml import Smoothing
+from glasskern.gam.solver.block import DenseBlock, Preconditioner
 from glasskern.gam.solver.newton import Iterate
-from glasskern.gam.terms.bases import TermBasis, along_axes
+from glasskern.gam.terms.basis import TermBasis, along_axes
 from glasskern.gam.units import Units
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
@@ -21,13 +23,31 @@ from glasskern.runtime.values import Floats, Ints
 
 
 def read_out(
-    best: Iterate, posterior: Posterior, saved: Posterior, freedoms: Floats, units: Units
+    state: Smoothing, best: Iterate, block: DenseBlock, units: Units, inflation: float
+) -> tuple[Predictor, Posterior]:
+    """From the chosen smoothing and the optimum. Dependent rows multiply φ by the `inflation`."""
+    best, design = best.with_dispersion(state.dispersion), state.design
+    approximation = Preconditioner(block, best.scales, best.dispersion)
+    edfs = design.by_term(approximation.edfs)
+    if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
+        chosen = Preconditioner(block, state.iterate.scales, state.dispersion).edfs
+        edfs *= np.minimum(design.by_term(state.edfs) / (design.by_term(chosen) + 1e-9), 1)
+    if design.random_effect or inflation > 1:
+        block = with_groups_absorbed(best, block) if design.random_effect else block
+        approximation = Preconditioner(block, best.scales, inflation * best.dispersion)
+    posterior = Posterior.of(approximation, edfs.sum())
+    saved = saved_posterior(best, approximation, edfs.sum())
+    return _predictor(best, posterior, saved, edfs, units), posterior
+
+
+def _predictor(
+    best: Iterate, posterior: Posterior, saved: Posterior, edfs: Floats, units: Units
 ) -> Predictor:
-    """The bands of the terms come from `posterior`, and those of predictions from `saved`."""
+    """The terms' intervals come from `posterior`, and those of predictions from `saved`."""
     likelihood, scale = best.expansion.likelihood, units.effect_scale
     design, rows = likelihood.design, likelihood.rows
     weights = rows.total(partial(_weight_sums, design.layout, False))
-    _add_staged_weights(design, weights)
+    _add_period_weights(design, weights)
     shown = (
         rows.total(partial(_weight_sums, design.layout, True)) if units.has_exposure else weights
     )
@@ -40,18 +60,18 @@ def read_out(
     independent = np.sqrt(np.maximum(design.variance_tables(variances), 0))
     terms = []
     for k, (basis, span) in list(enumerate(zip(design.terms, design.spans, strict=True)))[1:]:
-        axes, shape = tuple(side.axis for side in basis.sides), basis.shape
+        axes, shape = tuple(margin.axis for margin in basis.margins), basis.shape
         own_weights = shown[span].reshape(shape) / units.weight
         profile = TermProfile(
             axes,
             own_weights if len(axes) == 1 else _rounded(own_weights),
             float(scale * importances[k]),
-            float(freedoms[k]),
-            _shape_words(basis),
+            float(edfs[k]),
+            basis.margins[0].effect.shape.words if len(axes) == 1 else (),
             _rounded(scale * errors[span].reshape(shape)),
             _uncertainty(best, k, saved, scale, independent[span]),
         )
-        features = tuple(side.column.input.column for side in basis.sides)
+        features = tuple(margin.effect.column for margin in basis.margins)
         terms.append(Term(features, function_on(axes, scale * cells[span].reshape(shape)), profile))
     root = _rounded(scale * saved.root[np.triu_indices(len(saved.root))])
     return Predictor(LINEAR, float(units.shift + scale * cells[0]), tuple(terms), None, root)
@@ -65,17 +85,15 @@ def _centred(
     # For each column: the block's coefficients that move its curve, and by how much at each node.
     movers: dict[int, list[tuple[Ints, Floats]]] = {}
     curve_spans = {
-        t.places[0]: s for t, s in zip(design.terms, design.spans, strict=True) if len(t.sides) == 1
+        t.places[0]: s
+        for t, s in zip(design.terms, design.spans, strict=True)
+        if len(t.margins) == 1
     }
     for term, block, span in list(zip(design.terms, design.blocks, design.spans, strict=True))[1:]:
         among, own = _within(posterior, block)
-        if len(term.sides) == 1:
-            (side,), is_reached = term.sides, weights[span] > 0
-            if side.functions is not None:
-                movers.setdefault(side.place, []).append((among, side.functions[:, own]))
-                continue
-            root = posterior.root[among]
-            if not side.column.input.is_group:  # A new group is an average one, whatever its size.
+        if term.margins[0].functions is None:  # Indicators, whose tables would be far too many.
+            root, is_reached = posterior.root[among], weights[span] > 0
+            if not term.margins[0].effect.is_absorbed:  # A new group is an average one.
                 mean = np.average(cells[span], weights=weights[span])
                 cells[span] -= mean * is_reached
                 cells[0] += mean
@@ -86,14 +104,14 @@ def _centred(
         tables = np.concatenate(
             [cells[span].reshape(*term.shape, 1), _products(term, own)], axis=-1
         )
-        constants, curves, rest = split_off(term, weights[span].reshape(term.shape), tables)
+        constants, curves, rest = term.split_off(weights[span].reshape(term.shape), tables)
         rest = rest.reshape(-1, len(constants))
         cells[0], cells[span] = cells[0] + constants[0], rest[:, 0]
         variances[span] += _variances(rest[:, 1:], posterior.root[among])
-        for side, curve in zip(term.sides, curves, strict=True):
-            fine = side.refined(curve)
-            cells[curve_spans[side.place]] += fine[:, 0]
-            movers.setdefault(side.place, []).append((among, fine[:, 1:]))
+        for margin, curve in zip(term.margins, curves, strict=True):
+            fine = margin.refined(curve)
+            cells[curve_spans[margin.place]] += fine[:, 0]
+            movers.setdefault(margin.place, []).append((among, fine[:, 1:]))
     for place, found in movers.items():
         among, loadings = (np.hstack(each) for each in zip(*found, strict=True))
         variances[curve_spans[place]] += _variances(loadings, posterior.root[among])
@@ -121,10 +139,10 @@ def _variances(loadings: Floats, root: Floats) -> Floats:
 
 def _factors(term: TermBasis, own: Ints) -> list[Floats]:
     """For each axis, nodes × these coefficients."""
-    each = zip(term.sides, np.unravel_index(own, term.counts), strict=True)
+    each = zip(term.margins, np.unravel_index(own, term.counts), strict=True)
     return [
-        np.empty((side.count, 0)) if side.functions is None else side.functions[:, k]
-        for side, k in each
+        np.empty((margin.count, 0)) if margin.functions is None else margin.functions[:, k]
+        for margin, k in each
     ]
 
 
@@ -139,7 +157,7 @@ def _uncertainty(
     design = best.design
     term, block = design.terms[k], design.blocks[k]
     own, rest = _within(saved, block)[1], _rounded(scale * independent).reshape(term.shape)
-    if term.sides[0].functions is None and (widest := scale * best.scales[block].max()):
+    if term.margins[0].functions is None and (widest := scale * best.scales[block].max()):
         return TermUncertainty((), rest, level_slack=float((1 - 1 / UNDERSMOOTHING) / widest**2))
     if not len(own):
         return TermUncertainty((), rest)
@@ -152,7 +170,7 @@ def _uncertainty(
 def _slack_shares(term: TermBasis) -> Floats:
     """The share of each coefficient's prior precision that a contrast's interval gives up.
 
-    A line, a level, a gap and a special code give up all of it, and so are as in a GLM.
+    A line, a level, a missing value and a special code give up all of it, and so are as in a GLM.
     """
     return np.where(term.is_wave, 1 - 1 / UNDERSMOOTHING, 1.0)
 
@@ -161,14 +179,18 @@ def _sums_of_squares(design: Design, rows: PlacedRows, cells: Floats) -> Floats:
     """Σ w·effect² over the training rows, for each term."""
     squares = np.zeros(len(design.terms))
     for k, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
-        if len(term.sides) == 1:
-            squares[k] = term.sides[0].column.gram(cells[span, None]).item()
-        elif term.is_staged:
-            side, shares = term.sides[0], term.sides[1].column.weights
-            by_stage = side.column.gram(side.refined(cells[span].reshape(term.shape))).diagonal()
-            squares[k] = np.average(by_stage, weights=shares)
+        if len(term.margins) == 1:
+            squares[k] = term.margins[0].covariate.gram(cells[span, None]).item()
+        elif term.varies_by_period:
+            margin, shares = term.margins[0], term.margins[1].covariate.weights
+            by_period = margin.covariate.gram(
+                margin.refined(cells[span].reshape(term.shape))
+            ).diagonal()
+            squares[k] = np.average(by_period, weights=shares)
     if design.order > 1:
-        plain = [k for k, term in enumerate(design.terms) if term.sides and not term.is_staged]
+        plain = [
+            k for k, term in enumerate(design.terms) if term.margins and not term.varies_by_period
+        ]
         squares[plain] += rows.total(partial(_interaction_squares, design.layout, cells))
     return np.maximum(squares, 0)
 
@@ -192,11 +214,11 @@ def _weight_sums(layout: Layout, with_exposure: bool, chunks: list[Chunk]) -> Fl
     return np.maximum(layout.sums((chunk, sizes(chunk)) for chunk in chunks), 0)
 
 
-def _add_staged_weights(design: Design, weights: Floats) -> None:
-    """Every row counts at every stage, so that a pair with time is centred at each time."""
+def _add_period_weights(design: Design, weights: Floats) -> None:
+    """Every row counts in every period, so that a pair with time is centred at each time."""
     for term, span in zip(design.terms, design.spans, strict=True):
-        if term.is_staged:
-            margins = [s.column.weights @ s.refined(np.eye(len(s.nodes))) for s in term.sides]
+        if term.varies_by_period:
+            margins = [s.covariate.weights @ s.refined(np.eye(len(s.nodes))) for s in term.margins]
             product = reduce(np.multiply.outer, margins).ravel()
             weights[span] = product * weights[0] / product.sum()
 
@@ -206,17 +228,3 @@ def _rounded(values: Floats) -> Floats:
     mantissa, exponent = np.frexp(values)
     rounded: Floats = np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
     return np.where(np.abs(values) > 1e-12 * np.abs(values).max(initial=0), rounded, 0.0)
-
-
-def _shape_words(term: TermBasis) -> tuple[str, ...]:
-    """What was asked of a curve's shape, as a record keeps it."""
-    if len(term.sides) > 1:
-        return ()
-    asked, words = term.sides[0].column.input, []
-    if asked.slope:
-        words.append("increasing" if asked.slope > 0 else "decreasing")
-    if asked.bend:
-        words.append("convex" if asked.bend > 0 else "concave")
-    if asked.is_linear:
-        words.append("linear")
-    return tuple(words)

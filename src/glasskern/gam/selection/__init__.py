@@ -1,1 +1,1 @@
-"""Choosing the smoothing, the dispersion and the interactions, by the evidence."""
+"""The choice of the tensor product interactions. Start at `interactions`."""

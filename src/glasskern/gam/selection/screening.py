@@ -1,13 +1,13 @@
-"""Screening: the evidence that each candidate interaction would add to a fitted model.
+"""Screening: the log marginal likelihood that each candidate interaction would add to a fit.
 
 A candidate's gradient g comes from the real residuals, on a coarse grid. Simulated residuals give
 the variance v of each entry, with all that the model explains already taken out. Taking the entries
-as independent, with the prior θλ, the evidence is the best over θ of
+as independent, with the prior θλ, that gain is the best over θ of
 
     ½·Σ [θλ·g²/(1 + θλ·v) − log(1 + θλ·v)]
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -16,16 +16,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.gam.design.keys import MOST_DRAWS
+from glasskern.gam.design.hashes import MOST_DRAWS
 from glasskern.gam.design.lanes import LANES
 from glasskern.gam.design.matrix import WRITTEN_ROWS, Design, DesignColumns, Layout
-from glasskern.gam.selection.simulation import error_tables, simulate, simulated_residuals
-from glasskern.gam.selection.smoothing import Smoothing
+from glasskern.gam.smoothing.reml import Smoothing
+from glasskern.gam.smoothing.simulation import simulate, simulated_errors, simulated_residuals
 from glasskern.gam.solver.block import Preconditioner
 from glasskern.gam.solver.likelihood import ExpandedBatch, each_chunk, each_row
 from glasskern.gam.solver.noise import Noise
-from glasskern.gam.terms.bases import INTERCEPT, TermBasis
-from glasskern.gam.terms.interactions import Catalogue
+from glasskern.gam.terms.basis import INTERCEPT, TermBasis
+from glasskern.gam.terms.tensor_product import TensorProducts
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -33,7 +33,7 @@ Places = tuple[int, ...]
 
 # By order. Coarser than a fitted term's, so that many candidates fit in one pass.
 _KNOTS = {2: 12, 3: 6}
-# A candidate has one part, so that its evidence is a search over one θ.
+# A candidate has one variance component, so that its gain is a search over one θ.
 _POWER = 1.2
 # The totals of θλ·v that are tried: from barely visible to overwhelming.
 _STRENGTHS = np.geomspace(0.5, 1e5, 12)
@@ -53,20 +53,20 @@ _FEWEST_CANDIDATES, _MOST_CANDIDATES = 20, 600
 _LEADING = 4
 # Each pair in a pass takes the room of its modes' products, so this bounds the memory.
 _PAIRS_PER_PASS = 250_000
-# Of those, the evidence is worked out for so many: the ones with the largest score statistics.
+# Of those, the gain is worked out for so many: the ones with the largest score statistics.
 _MOST_WEIGHED = 20_000
 
 
-class Evidence(NamedTuple):
-    """The log evidence that a candidate would add, and the θ at which it does."""
+class Gain(NamedTuple):
+    """The log marginal likelihood that a candidate would add, and the θ at which it does."""
 
     gain: float
-    theta: float
+    variance: float
 
 
 def screen(
-    state: Smoothing, catalogue: Catalogue, candidates: Ints, least: float, wanted: int
-) -> dict[Places, Evidence]:
+    state: Smoothing, products: TensorProducts, candidates: Ints, least: float, wanted: int
+) -> dict[Places, Gain]:
     """For the candidates that are worth a look, the likeliest of which should come first.
 
     At least so many as are `wanted` get a look, however tall the table.
@@ -75,31 +75,34 @@ def screen(
     most = int(np.clip(affordable, _FEWEST_CANDIDATES, _MOST_CANDIDATES))
     most = max(most, wanted)
     if len(candidates) > most and candidates.shape[1] == 2:
-        candidates = _sifted(state, catalogue, candidates, least, most)
+        candidates = _sifted(state, products, candidates, least, most)
     else:
         candidates = candidates[:most]
-    powers = {"screening": _POWER}
-    terms = [catalogue.basis(each, _KNOTS[len(each)], powers) for each in candidates.tolist()]
+    terms = [products.basis(each, _KNOTS[len(each)], [_POWER]) for each in candidates.tolist()]
     if not terms:
         return {}
-    simulations, found = list(_simulations(state, len(terms))), dict[Places, Evidence]()
+    simulations, found = list(_simulations(state, len(terms))), dict[Places, Gain]()
     for design in _in_passes(terms):
         passes = [
             partial(_lane_sums, state.design.layout, *each, design.layout) for each in simulations
         ]
         sums = [state.expansion.rows.total(each) / state.dispersion for each in passes]
-        found |= _evidence(design, sums, state.dispersion)
+        found |= _gains(design, sums, state.dispersion)
     return found
 
 
-def _sifted(state: Smoothing, catalogue: Catalogue, pairs: Ints, least: float, most: int) -> Ints:
-    """The likeliest pairs of two columns. Those with the stage are few, and all get a look."""
-    is_staged = np.array([column.input.is_stage for column in catalogue.columns])[pairs[:, 1]]
-    plain = pairs[~is_staged]
-    gains = _leading_gains(state, catalogue, plain) if len(plain) else np.empty(0)
+def _sifted(
+    state: Smoothing, products: TensorProducts, pairs: Ints, least: float, most: int
+) -> Ints:
+    """The likeliest pairs of two columns. Those with the period are few, and all get a look."""
+    varies_by_period = np.array([each.effect.varies_by_period for each in products.covariates])[
+        pairs[:, 1]
+    ]
+    plain = pairs[~varies_by_period]
+    gains = _leading_gains(state, products, plain) if len(plain) else np.empty(0)
     likely = np.flatnonzero(gains > least / 4)
     likeliest = likely[np.argsort(-gains[likely], kind="stable")[:most]]
-    return np.vstack([plain[likeliest], pairs[is_staged]])
+    return np.vstack([plain[likeliest], pairs[varies_by_period]])
 
 
 def _simulations(state: Smoothing, n_candidates: int) -> Iterator[tuple[Floats, Noise]]:
@@ -112,10 +115,10 @@ def _simulations(state: Smoothing, n_candidates: int) -> Iterator[tuple[Floats, 
         noise, fits = replace(noise, draw=draw), state.simulated
         if draw or fits is None:
             fits = simulate(current, precondition, noise, state.design.drawn_signs(draw), _STEPS)[1]
-        yield error_tables(current, noise, fits), noise
+        yield state.design.tables(simulated_errors(current, noise, fits)), noise
 
 
-def _in_passes(terms: list[TermBasis]) -> Iterator[Design]:
+def _in_passes(terms: Sequence[TermBasis]) -> Iterator[Design]:
     passes = np.cumsum([prod(term.shape) for term in terms]) // _CELLS_PER_PASS
     for first, last in pairwise([0, *np.flatnonzero(np.diff(passes)) + 1, len(terms)]):
         yield Design([INTERCEPT, *terms[first:last]])
@@ -133,27 +136,27 @@ def _lane_sums(
     return sums
 
 
-def _evidence(design: Design, sums: list[Floats], dispersion: float) -> dict[Places, Evidence]:
+def _gains(design: Design, sums: list[Floats], dispersion: float) -> dict[Places, Gain]:
     """For the design's candidates, from the `_lane_sums` of each draw."""
     gradients = [design.projected(each) for each in sums]
     alone = design.diagonal(sums[0][:, -1].copy()) / dispersion
     simulated = np.mean(np.hstack([each[:, 1:-1] for each in gradients]) ** 2, axis=1)
-    starts, priors = np.array([block.start for block in design.blocks]), design.parts.sum(axis=0)
+    starts, priors = np.array([block.start for block in design.blocks]), design.loadings.sum(axis=0)
     found, whole = (np.add.reduceat(priors * each, starts) for each in (simulated, alone + 1e-300))
     rescaled = alone * np.repeat(found / whole, np.diff(starts, append=design.size))
     variances = _SIMULATED_SHARE * simulated + (1 - _SIMULATED_SHARE) * rescaled
     variances = np.maximum(variances, _LEAST_USUAL * np.median((found / whole)[1:]) * alone)
-    gains, thetas = _best_gains(priors * gradients[0][:, 0] ** 2, priors * variances, starts)
-    each = list(zip(design.terms, design.spans, gains, thetas, strict=True))[1:]
+    gains, best = _best_gains(priors * gradients[0][:, 0] ** 2, priors * variances, starts)
+    each = list(zip(design.terms, design.spans, gains, best, strict=True))[1:]
     return {
-        term.places: Evidence(float(gain), float(theta))
-        for term, span, gain, theta in each
+        term.places: Gain(float(gain), float(variance))
+        for term, span, gain, variance in each
         if not _is_nested(term, sums[0][span, -1])
     }
 
 
 def _best_gains(squares: Floats, variances: Floats, starts: Ints) -> tuple[Floats, Floats]:
-    """For each candidate, whose λ·g² and λ·v begin at `starts`: the evidence, and its θ."""
+    """For each candidate, whose λ·g² and λ·v begin at `starts`: the gain, and its θ."""
     units = 1 / (np.add.reduceat(variances, starts) + 1e-100)
     each = np.repeat(units, np.diff(starts, append=len(squares)))
     squares, variances = squares * each, variances * each
@@ -168,25 +171,25 @@ def _best_gains(squares: Floats, variances: Floats, starts: Ints) -> tuple[Float
 
 def _is_nested(term: TermBasis, masses: Floats) -> bool:
     """Whether one category determines the other, as a postcode does its state."""
-    if len(term.sides) > 2 or any(side.column.places is not None for side in term.sides):
+    if len(term.margins) > 2 or any(margin.covariate.places is not None for margin in term.margins):
         return False
     is_reached = masses.reshape(term.shape) > 0
-    levels = is_reached[:-2, :-2]  # Without the pooled levels and the gaps.
+    levels = is_reached[:-2, :-2]  # Without the pooled levels and the missing values.
     # Beside a single level, those are the contrast.
     if all(np.count_nonzero(levels.any(axis=k)) > 1 for k in (0, 1)):
         is_reached = levels
     return bool(min(is_reached.sum(axis=k).max(initial=0) for k in (0, 1)) <= 1)
 
 
-def _leading_gains(state: Smoothing, catalogue: Catalogue, pairs: Ints) -> Floats:
+def _leading_gains(state: Smoothing, products: TensorProducts, pairs: Ints) -> Floats:
     """From the products of a few modes, as if the columns were independent: matrix products.
 
     The pairs are in rising order. Each pass serves those of some first columns.
     """
     places = np.flatnonzero(np.bincount(pairs.ravel()))
-    modes = [catalogue.modes(j, _KNOTS[2]) for j in places.tolist()]
+    modes = [products.modes(j, _KNOTS[2]) for j in places.tolist()]
     functions = [
-        (each.side, min(k, each.side.count - 1)) for each in modes for k in range(_LEADING)
+        (each.margin, min(k, each.margin.count - 1)) for each in modes for k in range(_LEADING)
     ]
     factors = np.column_stack([np.arange(len(functions)), np.full((len(functions), 2), -1)])
     columns = DesignColumns.of(functions, factors)

@@ -1,1 +1,1 @@
-"""Minimising the penalised loss at a given smoothing, with a proven gap."""
+"""The penalised likelihood at given variance components, and its minimum. Start at `newton`."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
-from glasskern.gam.design import keys
+from glasskern.gam.design import hashes
 from glasskern.gam.design.chunks import AnyChunk
 from glasskern.gam.design.lanes import in_lanes
 from glasskern.gam.design.matrix import WRITTEN_ROWS, DesignColumns, Layout
@@ -67,12 +67,12 @@ class DenseBlock:
         wanted = max(
             rows_per_coefficient * len(chosen), affordable / len(chosen) ** 2, _LEAST_SAMPLE
         )
-        is_tall = expansion.likelihood.n_pieces > 1.5 * wanted
+        is_tall = expansion.likelihood.n_reads > 1.5 * wanted
         sample = _Sample.of(expansion, dispersion, wanted) if is_tall else None
         work = partial(_grams, design.columns(chosen), sample, noise)
         grams = expansion.rows.total(work)
         for gram in grams:
-            expansion.add_baseline_hessian(gram, chosen)
+            expansion.add_extra_hessian(gram, chosen)
         if sample:  # It may have missed a coefficient's few rows.
             lacking = np.maximum(diagonal[chosen] / 3 - grams[0].diagonal(), 0)
             grams += np.diag(lacking)
@@ -140,13 +140,11 @@ class Preconditioner:
         return solved
 
     @cached_property
-    def freedoms(self) -> Floats:
+    def edfs(self) -> Floats:
         """Each coefficient's degrees of freedom: the diagonal of I − A⁻¹."""
-        freedoms = self.strengths * self._inverse_diagonal
-        freedoms[self.block.chosen] = 1 - np.einsum(
-            "ij,ij->i", self.inverse_root, self.inverse_root
-        )
-        return np.maximum(freedoms, 0)
+        edfs = self.strengths * self._inverse_diagonal
+        edfs[self.block.chosen] = 1 - np.einsum("ij,ij->i", self.inverse_root, self.inverse_root)
+        return np.maximum(edfs, 0)
 
     def expected_fits(self) -> Floats:
         """The mean of each z², over targets drawn from the prior and the noise.
@@ -155,13 +153,13 @@ class Preconditioner:
         """
         block = self.block
         if block.noise is None or block.noise_diagonal is None:
-            return self.freedoms
+            return self.edfs
         extra = self.scales**2 * (block.noise_diagonal - block.diagonal) / self.dispersion
         extra *= self._inverse_diagonal**2
         inverse = self.inverse_root @ self.inverse_root.T
         surplus = self._whitened(block.noise - block.hessian)
         extra[block.chosen] = np.einsum("ij,ij->i", inverse @ surplus, inverse)
-        return np.maximum(self.freedoms + extra, 0)
+        return np.maximum(self.edfs + extra, 0)
 
     @cached_property
     def _in_lanes(self) -> Floats:
@@ -195,7 +193,9 @@ class _Sample:
         design, masses = expansion.likelihood.design, expansion.cell_curvatures
         rarities = np.zeros(len(masses))
         for term, span in zip(design.terms, design.spans, strict=True):
-            if len(term.sides) < 2 and all(side.functions is not None for side in term.sides):
+            if len(term.margins) < 2 and all(
+                margin.functions is not None for margin in term.margins
+            ):
                 rarities[span] = 1 / (masses[span] + dispersion)
         rarities *= n_rows / (rarities @ masses)
         return cls(design.layout.of_curves(), rarities, dispersion)
@@ -217,7 +217,7 @@ def _grams(
             own = np.vstack([own, noise.variances(chunk, derivatives) / noise.dispersion])
         if sample:
             chances = sample.chances(chunk, own.max(axis=0))
-            drawn = np.flatnonzero(keys.uniform_of(chunk.keys) < chances)
+            drawn = np.flatnonzero(hashes.uniform_of(chunk.hashes) < chances)
         positions.append(chunk.positions_at(drawn if sample else slice(None)))
         weights.append(own[:, drawn] / chances[drawn] if sample else own)
     if sample:

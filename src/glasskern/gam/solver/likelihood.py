@@ -4,16 +4,15 @@ Every function here that takes chunks is one pass over rows, whose results add u
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from glasskern.families.base import Family
-from glasskern.families.staged import StagedFamily
 from glasskern.gam.design import loops
-from glasskern.gam.design.chunks import AnyChunk, Chunk, PlacedRows, SplitChunk
+from glasskern.gam.design.chunks import AnyChunk, Chunk, PlacedRows
 from glasskern.gam.design.matrix import Design, Layout
 from glasskern.rows.batches import Batches
 from glasskern.runtime.values import Floats, Ints
@@ -25,7 +24,7 @@ class RowDerivatives(NamedTuple):
     """For one chunk, times the weights: minus the loss's derivative in η, and its second, W.
 
     A squared residual times its `inflation` is what it would be had the fit not followed the row.
-    That is one for each row, even beside the derivatives of pieces.
+    That is one for each row, even beside the derivatives of its person-periods.
     """
 
     residual: Floats
@@ -33,36 +32,31 @@ class RowDerivatives(NamedTuple):
     inflation: Floats | float = 1.0
 
 
-class BatchExpansion(NamedTuple):
-    """`sums` holds the residuals' sums at the cells, and then the loss."""
+@dataclass(frozen=True)
+class BatchExpansion:
+    """`sums` holds the residuals' sums at the cells, and then the loss. It `keeps` one per chunk."""
 
-    derivatives: list[RowDerivatives]
+    keeps: list[Any]
     sums: Floats
-    inflations: Sequence[Floats] = ()
+    inflations: Sequence[Floats] = field(default=(), kw_only=True)
+
+    def derivatives(self, chunk: Chunk, kept: Any) -> tuple[AnyChunk, RowDerivatives]:
+        return chunk, kept
 
 
-class SplitExpansion(NamedTuple):
-    """For rows in stages. The pieces' derivatives would take rows × stages of room.
-
-    So it keeps only the part of η that a row's pieces share, and works them out in each pass.
-    """
-
-    of_rows: list[Floats]
-    sums: Floats
-    at_pieces: Callable[[Chunk, Floats], tuple[SplitChunk, RowDerivatives, float]]
-    inflations: Sequence[Floats] = ()
+ExpandedBatch = tuple[list[Chunk], BatchExpansion]
 
 
-ExpandedBatch = tuple[list[Chunk], BatchExpansion | SplitExpansion]
-
-
-class BaselineLoss(NamedTuple):
-    """A family's `Coupling` over all rows, in the coefficients of the baseline's `block`."""
+class BlockLoss(NamedTuple):
+    """A part of the loss that reads one `block` of coefficients directly, and no rows."""
 
     block: slice
     value: float
     descent: Floats
     hessian: Floats
+
+
+_NO_LOSS = BlockLoss(slice(0, 0), 0.0, np.empty(0), np.empty((0, 0)))
 
 
 @dataclass(frozen=True)
@@ -82,46 +76,34 @@ class Likelihood:
     orientation: float
 
     def tables(self, coefficients: Floats) -> Floats:
-        """The design's, with `base` and any starting baseline added in."""
+        """The design's, with `base` added in."""
         cells = self.design.tables(coefficients)
         cells[0] += self.base
-        if isinstance(self.family, StagedFamily):
-            cells[self.design.spans[self.design.baseline]][:-1] += self.family.baseline
         return cells
 
     @property
-    def n_pieces(self) -> float:
-        """About how many pieces a pass reads. A row that is not split counts as one."""
-        if isinstance(self.family, StagedFamily):
-            return self.n_rows * self.family.pieces_per_row
+    def n_reads(self) -> float:
+        """About how many values of η a pass works out."""
         return self.n_rows
 
+    @property
+    def is_wild(self) -> bool:
+        """Whether the noise is to be the rows' own, as in the wild bootstrap, or the model's."""
+        has_scale = self.family.has_dispersion or self.family.has_overdispersion
+        return has_scale or self.design.has_clusters or not self.is_even
+
     def at(self, coefficients: Floats) -> "Expansion":
-        layout, family, cells = self.design.layout, self.family, self.tables(coefficients)
-        work: Callable[[list[Chunk]], Any]
-        if isinstance(family, StagedFamily):
-            work = partial(_split_expanded, layout, family, cells)
-            baseline_loss = self._baseline_loss(family, cells)
-        else:
-            work, baseline_loss = partial(_expanded, layout, family, cells), None
-        expanded: Batches[Any] = self.rows.map(work).held()
-        return Expansion(self, coefficients, expanded.total(_sums_of), expanded, baseline_loss)
+        work = partial(_expanded, self.design.layout, self.family, self.tables(coefficients))
+        return Expansion.of(self, coefficients, self.rows.map(work).held())
+
+    def with_family(self, family: Family, coefficients: Floats) -> "Expansion":
+        """The expansion under a refined family."""
+        return replace(self, family=family).at(coefficients)
 
     def total(self, coefficients: Floats, function: Callable[[Chunk, Floats], Any]) -> Any:
         """The sum over the chunks of `function` of each and its η."""
-        return self.rows.total(
-            partial(_summed, self.design.layout, self.tables(coefficients), function)
-        )
-
-    def _baseline_loss(self, family: StagedFamily, cells: Floats) -> BaselineLoss | None:
-        design, k, weight = self.design, self.design.baseline, self.n_rows
-        if (found := family.coupling(cells[design.spans[k]][:-1])) is None:
-            return None
-        functions = design.terms[k].sides[0].fine_functions[:-1]
-        descent, hessian = -found.gradient @ functions, functions.T @ found.hessian @ functions
-        return BaselineLoss(
-            design.blocks[k], weight * found.value, weight * descent, weight * hessian
-        )
+        cells = self.tables(coefficients)
+        return self.rows.total(partial(_summed, self.design.layout, cells, function))
 
 
 @dataclass(frozen=True)
@@ -131,19 +113,24 @@ class Expansion:
     likelihood: Likelihood
     coefficients: Floats
     sums: Floats
-    batches: Batches[BatchExpansion | SplitExpansion]
-    baseline_loss: BaselineLoss | None = None
+    batches: Batches[BatchExpansion]
+    extra: BlockLoss = _NO_LOSS
+
+    @staticmethod
+    def of(
+        likelihood: Likelihood, coefficients: Floats, batches: Batches[BatchExpansion]
+    ) -> "Expansion":
+        return Expansion(likelihood, coefficients, batches.total(_sums_of), batches)
 
     @property
     def loss(self) -> float:
-        return float(self.sums[-1] + (self.baseline_loss.value if self.baseline_loss else 0))
+        return float(self.sums[-1] + self.extra.value)
 
     @cached_property
     def descent(self) -> Floats:
         """Minus the gradient."""
         descent = self.likelihood.design.projected(self.sums)
-        if extra := self.baseline_loss:
-            descent[extra.block] += extra.descent
+        descent[self.extra.block] += self.extra.descent
         return descent
 
     @cached_property
@@ -151,20 +138,30 @@ class Expansion:
         return self.likelihood.rows.zip(self.batches.held())
 
     @cached_property
+    def cell_curvatures(self) -> Floats:
+        """The sums of W at the cells. The first is that over all rows."""
+        return self.rows.total(partial(_curvature_sums, self.likelihood.design.layout))
+
+    @cached_property
     def diagonal(self) -> Floats:
         """The diagonal of the Hessian BᵀWB, approximately."""
         diagonal = self.likelihood.design.diagonal(self.cell_curvatures)
-        if extra := self.baseline_loss:
-            diagonal[extra.block] += extra.hessian.diagonal()
+        diagonal[self.extra.block] += self.extra.hessian.diagonal()
         return diagonal
 
     def hessian_times(self, vector: Floats) -> Floats:
         design = self.likelihood.design
         sums = self.rows.total(partial(_product, design.layout, design.tables(vector)))
         image = design.projected(sums)
-        if extra := self.baseline_loss:
-            image[extra.block] += extra.hessian @ vector[extra.block]
+        image[self.extra.block] += self.extra.hessian @ vector[self.extra.block]
         return image
+
+    def add_extra_hessian(self, hessian: Floats, chosen: Ints) -> None:
+        """In place, to a Hessian among the `chosen` coefficients."""
+        block = self.extra.block
+        among = slice(*np.searchsorted(chosen, (block.start, block.stop)))
+        own = chosen[among] - block.start
+        hessian[among, among] += self.extra.hessian[np.ix_(own, own)]
 
     def with_inflations(self, variances: Floats, mean_odds: float) -> "Expansion":
         """With each row's inflation (1 + o)²/(1 + ō), for the odds o = h/(1 − h) of its leverage.
@@ -174,24 +171,11 @@ class Expansion:
         coefficients of these `variances` give its η.
         """
         design = self.likelihood.design
-        work = partial(
-            _with_inflations, design.layout, design.variance_tables(variances), mean_odds
-        )
+        tables = design.variance_tables(variances)
+        work = partial(_with_inflations, design.layout, tables, mean_odds)
         inflated = replace(self, batches=self.rows.map(work).held())
         vars(inflated).update({k: v for k, v in vars(self).items() if k in _UNTOUCHED_BY_INFLATION})
         return inflated
-
-    def add_baseline_hessian(self, hessian: Floats, chosen: Ints) -> None:
-        """Add the Hessian of any `baseline_loss`, in place, to one among the `chosen`."""
-        if extra := self.baseline_loss:
-            among = slice(*np.searchsorted(chosen, (extra.block.start, extra.block.stop)))
-            own = chosen[among] - extra.block.start
-            hessian[among, among] += extra.hessian[np.ix_(own, own)]
-
-    @cached_property
-    def cell_curvatures(self) -> Floats:
-        """The sums of W at the cells. The first is that over all rows."""
-        return self.rows.total(partial(_curvature_sums, self.likelihood.design.layout))
 
 
 def linear_predictor(layout: Layout, cells: Floats, chunk: Chunk, coarse: Floats) -> Floats:
@@ -202,19 +186,14 @@ def linear_predictor(layout: Layout, cells: Floats, chunk: Chunk, coarse: Floats
 def each_chunk(batch: ExpandedBatch) -> Iterator[tuple[AnyChunk, RowDerivatives]]:
     chunks, expansion = batch
     for k, rows in enumerate(chunks):
-        chunk: AnyChunk = rows
-        if isinstance(expansion, BatchExpansion):
-            own = expansion.derivatives[k]
-        else:
-            chunk, own, _ = expansion.at_pieces(rows, expansion.of_rows[k])
-        yield (
-            chunk,
-            own._replace(inflation=expansion.inflations[k]) if expansion.inflations else own,
-        )
+        chunk, own = expansion.derivatives(rows, expansion.keeps[k])
+        if expansion.inflations:
+            own = own._replace(inflation=expansion.inflations[k])
+        yield chunk, own
 
 
 def each_row(batch: ExpandedBatch) -> Iterator[tuple[Chunk, RowDerivatives]]:
-    """`each_chunk`, with any pieces of a row added up."""
+    """`each_chunk`, with any person-periods of a row added up."""
     for chunk, own in each_chunk(batch):
         sums = chunk.by_row(own.residual), chunk.by_row(own.curvature)
         yield chunk.rows, RowDerivatives(*sums, own.inflation)
@@ -225,9 +204,8 @@ def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]
     with np.errstate(over="ignore", invalid="ignore"):  # A step that is far too long is refused.
         for chunk in chunks:
             coarse, weights = layout.coarse(chunk), chunk.loss_weights
-            value, residual, curvature = family(
-                chunk.y, linear_predictor(layout, cells, chunk, coarse)
-            )
+            linear = linear_predictor(layout, cells, chunk, coarse)
+            value, residual, curvature = family(chunk.y, linear)
             loss += float(weights @ value)
             curvature = weights if family.is_quadratic else weights * curvature
             derivatives.append(RowDerivatives(weights * residual, curvature))
@@ -238,48 +216,15 @@ def _expanded(layout: Layout, family: Family, cells: Floats, chunks: list[Chunk]
 
 def _with_inflations(
     layout: Layout, variances: Floats, mean_odds: float, batch: ExpandedBatch
-) -> BatchExpansion | SplitExpansion:
+) -> BatchExpansion:
     inflations = []
     for chunk, own in each_row(batch):
         odds = layout.read(chunk, layout.coarse(chunk), variances) * own.curvature * chunk.copies
         inflations.append((1 + odds) ** 2 / (1 + mean_odds))
-    return batch[1]._replace(inflations=inflations)
+    return replace(batch[1], inflations=inflations)
 
 
-def _split_expanded(
-    layout: Layout, family: StagedFamily, cells: Floats, chunks: list[Chunk]
-) -> SplitExpansion:
-    at_pieces = partial(_at_pieces, layout, family, cells)
-    sums, of_rows, loss = layout.zeros(), [], 0.0
-    with np.errstate(over="ignore", invalid="ignore"):
-        for chunk in chunks:
-            coarse = layout.coarse(chunk)
-            of_rows.append(linear_predictor(layout, cells, chunk, coarse))
-            split, derivatives, own_loss = at_pieces(chunk, of_rows[-1])
-            layout.add(split, coarse, derivatives.residual, sums)
-            loss += own_loss
-    sums[-1] = loss
-    return SplitExpansion(of_rows, sums, at_pieces)
-
-
-def _at_pieces(
-    layout: Layout,
-    family: StagedFamily,
-    cells: Floats,
-    chunk: Chunk,
-    of_rows: Floats,
-) -> tuple[SplitChunk, RowDerivatives, float]:
-    """The pieces, their derivatives and their loss."""
-    split = SplitChunk(chunk, family.pieces(chunk.y))
-    coarse = layout.coarse(chunk) if len(layout.staged) > 1 else np.empty((0, 0))
-    linear, weights = layout.at_pieces(split, coarse, cells, of_rows), split.weights
-    value, residual, curvature = family.piece_family(split.y, linear)
-    residual *= weights
-    curvature *= weights
-    return split, RowDerivatives(residual, curvature), float(weights @ value)
-
-
-def _sums_of(expansion: BatchExpansion | SplitExpansion) -> Floats:
+def _sums_of(expansion: BatchExpansion) -> Floats:
     return expansion.sums.copy()
 
 

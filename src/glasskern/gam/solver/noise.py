@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from glasskern.families.base import Family
-from glasskern.gam.design import keys, loops
+from glasskern.gam.design import hashes, loops
 from glasskern.gam.design.chunks import AnyChunk
 from glasskern.gam.solver.likelihood import (
     ExpandedBatch,
@@ -19,7 +19,7 @@ from glasskern.gam.solver.likelihood import (
     RowDerivatives,
     each_chunk,
 )
-from glasskern.gam.terms.bases import Side
+from glasskern.gam.terms.basis import Margin
 from glasskern.runtime.values import Floats
 
 # A row that the fit has memorised would claim to have no noise, but for the family's `least_noise`.
@@ -43,7 +43,7 @@ class Noise:
     draw: int = 0
     of_groups: tuple[int, Floats] | None = None
 
-    def within(self, groups: Side, expansion: Expansion) -> "Noise":
+    def within(self, groups: Margin, expansion: Expansion) -> "Noise":
         """With each group's total shifted to the size that independent rows would give it.
 
         A group's rows share their signs, so its residuals keep their pattern. But their total holds
@@ -52,7 +52,9 @@ class Noise:
         work = partial(_group_sums, self, groups.place, groups.count)
         totals, variances, curvatures = expansion.rows.total(work)
         shifts = (np.copysign(np.sqrt(variances), totals) - totals) / np.maximum(curvatures, 1e-300)
-        shifts[groups.column.n_own_levels :] = 0  # Pooled levels and missing values are no group.
+        shifts[groups.covariate.n_own_levels :] = (
+            0  # Pooled levels and missing values are no group.
+        )
         return replace(self, of_groups=(groups.place, shifts))
 
     def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
@@ -77,7 +79,7 @@ class Noise:
 
     def draws(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         """Rows × lanes."""
-        signs = keys.signs_of(chunk.keys, self.draw)
+        signs = hashes.signs_of(chunk.hashes, self.draw)
         return loops.scaled_rows(signs, self.deviations(chunk, derivatives))
 
 

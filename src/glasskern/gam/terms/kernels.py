@@ -1,36 +1,57 @@
-"""Prior covariances of a column's effects at its nodes, one for each kind of behaviour."""
+"""Variance components, and the algebra of their kernels: prior covariances among a term's nodes.
+
+A term's prior covariance is Σₖ θₖ·Kₖ. A variance component θ is the inverse of what mgcv calls a
+smoothing parameter, and its kernel K is the inverse of a penalty.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from glasskern.runtime.values import Floats
 
 
-def ordinary_kernels(
-    gram: Floats, places: Floats | None, is_cycle: bool = False
-) -> dict[str, Floats]:
-    """Those of knots at the places t or, without places, of levels. `gram` is their BᵀwB.
+@dataclass(frozen=True)
+class Component:
+    """One kind of variance component. The θ of one kind are drawn towards each other.
 
-    With Δ = |t − t′|, knots have the kernels linear t·t′, smooth Δ³ without its constant and line,
-    rough −Δ, and white, the identity. Levels have the identity. Around a cycle there is no line,
-    the smooth kernel is −(Δ·(1 − Δ))², and the rough one −Δ·(1 − Δ).
+    Attributes:
+        is_wiggly: Whether it is more than a GLM would have: a line, a level or a code.
+        in_basis: Its kernel's weight in the mixture whose eigenfunctions are the basis.
+        in_products: The same for the margin of a tensor product.
+        start: The θ at which the search starts, if not at the usual one.
+        start_rows: Otherwise it starts no stronger than so many rows can tell.
+        is_fixed: Whether θ stays at its start.
+        handicap: It must fit twice as well as chance does, or by so many degrees of freedom better.
     """
-    identity = np.eye(len(gram))
-    # Two values mean the same whether they are stored as numbers, booleans or text.
-    if places is None or len(gram) == 2:
-        return {"category": standardised(identity, gram)}
-    distance = np.abs(places[:, None] - places)
-    if is_cycle:
-        around = distance * (1 - distance)
-        kernels = {"smooth": -(around**2), "rough": -around, "white": identity}
-    else:
-        flat = without_line(gram, places)
-        kernels = {
-            "linear": np.outer(places, places),
-            "smooth": flat @ distance**3 @ flat.T,
-            "rough": -distance,
-            "white": identity,
-        }
-    return {kind: standardised(kernel, gram) for kind, kernel in kernels.items()}
+
+    name: str
+    is_wiggly: bool = False
+    in_basis: float = 1.0
+    in_products: float = 1.0
+    start: float | None = None
+    start_rows: float = np.inf
+    is_fixed: bool = False
+    handicap: float = 0.0
+
+
+Kernels = dict[Component, Floats]
+
+LEVELS = Component("levels")
+MISSING = Component("missing")
+LINEAR = Component("linear", in_basis=0, in_products=0)
+SMOOTH = Component("smooth", is_wiggly=True, in_products=0)
+# Fine detail starts weak, or it would fill the dense block.
+ROUGH = Component("rough", is_wiggly=True, in_basis=0.05, start_rows=300)
+# A little of it gives every function some variance. But a jagged curve is hard to defend.
+WHITE = Component(
+    "white", is_wiggly=True, in_basis=1e-4, in_products=0.02, start_rows=30, handicap=20
+)
+
+
+def mixture(found: Kernels) -> Floats:
+    mixed: Floats = np.sum([each.in_basis * kernel for each, kernel in found.items()], axis=0)
+    return mixed
 
 
 def without_line(gram: Floats, places: Floats) -> Floats:

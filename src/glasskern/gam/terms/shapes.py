@@ -13,10 +13,8 @@ from math import prod
 
 import numpy as np
 
-from glasskern.functions.axes import NumberAxis
 from glasskern.gam.design.matrix import Design
-from glasskern.gam.terms.bases import Side, TermBasis
-from glasskern.gam.terms.columns import PlacedColumn
+from glasskern.gam.terms.basis import Margin, TermBasis
 from glasskern.runtime.values import Floats, Ints
 
 # Shared floors have a dense condition for each cell of the terms' common grid. This is room for
@@ -61,43 +59,44 @@ class ColumnShape:
     """
 
     def __init__(self, design: Design, curve: int, first_floor: int) -> None:
-        (side,), self.block = design.terms[curve].sides, design.blocks[curve]
-        assert side.functions is not None
-        self.side, (nodes, knots) = side, _knots(side.column)
-        conditions, rays = _cone(knots, side.column.input.slope, side.column.input.bend)
+        (margin,), self.block = design.terms[curve].margins, design.blocks[curve]
+        assert margin.functions is not None
+        self.place, shape = margin.place, margin.effect.shape
+        nodes, knots = margin.effect.shaped_nodes(margin.covariate)
+        conditions, rays = _cone(knots, shape.slope, shape.bend)
         self.room = np.sum(conditions * rays, axis=1)
-        at_nodes = np.zeros((len(conditions), side.axis.size))
+        at_nodes = np.zeros((len(conditions), margin.axis.size))
         at_nodes[:, nodes] = conditions
         # A constant may be added to the knots' effects, which changes no condition.
-        free = np.column_stack([side.functions, np.ones(side.axis.size)])[nodes]
+        free = np.column_stack([margin.functions, np.ones(margin.axis.size)])[nodes]
         self._rays = np.linalg.lstsq(free, rays.T, rcond=None)[0][:-1].T
         self._floors: list[_Floors] = []
-        for group in _sharing_floors(design, side.place):
-            self._floors.append(_floors(design, group, side.place, at_nodes, first_floor))
+        for group in _sharing_floors(design, margin.place):
+            self._floors.append(_floors(design, group, margin.place, at_nodes, first_floor))
             first_floor += len(self._floors[-1].places)
         self.last_floor = first_floor
         own = np.arange(self.block.start, self.block.stop)
         self._own = Conditions(
             np.concatenate([own, *(each.places for each in self._floors)]),
-            np.hstack([at_nodes @ side.functions, *(each.shares for each in self._floors)]),
+            np.hstack([at_nodes @ margin.functions, *(each.shares for each in self._floors)]),
         )
         self.conditions = [self._own, *(each.conditions for each in self._floors)]
 
-    def repair(self, x: Floats, margin: float) -> list[Floats]:
+    def repair(self, x: Floats, leeway: float) -> list[Floats]:
         """Set the floors, and change the curve, so that each condition has room. Return the room.
 
-        The margin is the height that this would add to a flat curve. It is also the share by which
+        The leeway is the height that this would add to a flat curve. It is also the share by which
         a repair overshoots, so that the room is in scale with the terms.
         """
-        slacks, each = [], margin / max(len(self.room), 1)
+        slacks, each = [], leeway / max(len(self.room), 1)
         for floors in self._floors:
             rises = floors.rises @ x[floors.unknowns]
             spare = each * (floors.shares.T @ self.room)[:, None] / len(self._floors)
-            spare = spare + margin * np.ptp(rises, axis=1, keepdims=True)
+            spare = spare + leeway * np.ptp(rises, axis=1, keepdims=True)
             x[floors.places] = (rises - spare).min(axis=1)
             slacks.append(np.maximum(rises - x[floors.places, None], spare).ravel())
         slack = self._own.matrix @ x[self._own.unknowns] / self.room
-        wanted = np.maximum(slack, each - margin * slack)
+        wanted = np.maximum(slack, each - leeway * slack)
         x[self.block] += (wanted - slack) @ self._rays
         return [wanted * self.room, *slacks]
 
@@ -115,7 +114,7 @@ class ColumnShape:
 def column_shapes(design: Design) -> list[ColumnShape]:
     shapes, first_floor = [], design.size
     for k, term in enumerate(design.terms):
-        if len(term.sides) == 1 and term.is_shaped:
+        if len(term.margins) == 1 and term.is_shaped:
             shapes.append(ColumnShape(design, k, first_floor))
             first_floor = shapes[-1].last_floor
     return shapes
@@ -127,7 +126,7 @@ def _sharing_floors(design: Design, place: int) -> list[list[int]]:
     Each triple joins its pairs, and so the earlier triples that hold them, while there is room.
     """
     terms = design.terms
-    own = [k for k, term in enumerate(terms) if len(term.sides) > 1 and place in term.places]
+    own = [k for k, term in enumerate(terms) if len(term.margins) > 1 and place in term.places]
     group_of: dict[int, tuple[int, ...]] = {k: (k,) for k in own}
     links = [(k, j) for k in own for j in own if {*terms[j].places} < {*terms[k].places}]
     # Every pair finds a triple before two triples use up the room.
@@ -144,8 +143,8 @@ def _common_nodes(terms: list[TermBasis]) -> dict[int, Ints]:
     """By place. Each term is linear between these, so their sum is least at one of them."""
     nodes: dict[int, Ints] = {}
     for term in terms:
-        for side in term.sides:
-            nodes[side.place] = np.union1d(nodes.get(side.place, side.nodes), side.nodes)
+        for margin in term.margins:
+            nodes[margin.place] = np.union1d(nodes.get(margin.place, margin.nodes), margin.nodes)
     return nodes
 
 
@@ -153,30 +152,30 @@ def _floors(
     design: Design, group: list[int], place: int, conditions: Floats, first: int
 ) -> _Floors:
     terms = [design.terms[k] for k in group]
-    sides = [term.sides[term.places.index(place)] for term in terms]
-    units, shares = _runs(np.hstack([_on_coarse_axis(conditions, side) for side in sides]))
-    ends = np.cumsum([len(side.nodes) for side in sides])[:-1]
+    margins = [term.margins[term.places.index(place)] for term in terms]
+    units, shares = _runs(np.hstack([_on_coarse_axis(conditions, margin) for margin in margins]))
+    ends = np.cumsum([len(margin.nodes) for margin in margins])[:-1]
     others = {j: nodes for j, nodes in _common_nodes(terms).items() if j != place}
     cells = dict(zip(others, np.meshgrid(*others.values(), indexing="ij"), strict=True))
     unknowns, along, across = [], [], []
     for k, term, own_units in zip(group, terms, np.split(units, ends, axis=1), strict=True):
-        live = np.flatnonzero(term.parts.any(axis=0))
+        live = np.flatnonzero(term.loadings.any(axis=0))
         unknowns.append(design.blocks[k].start + live)
         factors = []
-        for side, own in zip(term.sides, np.unravel_index(live, term.counts), strict=True):
-            assert side.functions is not None
-            if side.place == place:
-                along.append(own_units @ side.functions[:, own])
+        for margin, own in zip(term.margins, np.unravel_index(live, term.counts), strict=True):
+            assert margin.functions is not None
+            if margin.place == place:
+                along.append(own_units @ margin.functions[:, own])
             else:
-                factors.append(side.fine_functions[:, own][cells[side.place].ravel()])
+                factors.append(margin.fine_functions[:, own][cells[margin.place].ravel()])
         across.append(np.prod(factors, axis=0))
     rises = np.hstack(along)[:, None] * np.unique(np.hstack(across), axis=0)
     return _Floors(first + np.arange(len(rises)), np.concatenate(unknowns), rises, shares)
 
 
-def _on_coarse_axis(conditions: Floats, side: Side) -> Floats:
+def _on_coarse_axis(conditions: Floats, margin: Margin) -> Floats:
     """Between its knots a term does not bend, so what is found there is rounding."""
-    refinement = side.refined(np.eye(len(side.nodes)))
+    refinement = margin.refined(np.eye(len(margin.nodes)))
     coarse = conditions @ refinement
     rounding = 1e-12 * (np.abs(conditions) @ refinement).max(axis=1, initial=0)
     coarse[np.abs(coarse).max(axis=1, initial=0) <= rounding] = 0
@@ -197,15 +196,6 @@ def _runs(coarse: Floats) -> tuple[Floats, Floats]:
     shares = np.zeros((len(coarse), np.count_nonzero(is_new)))
     shares[reached, np.cumsum(is_new) - 1] = sizes[reached]
     return units[is_new], shares
-
-
-def _knots(column: PlacedColumn) -> tuple[Ints, Floats]:
-    """The nodes that the conditions read, and their values. Levels without rows follow those."""
-    if isinstance(column.axis, NumberAxis):
-        return np.arange(len(column.axis.knots)), column.axis.knots
-    levels = np.flatnonzero(column.is_reached[: column.n_own_levels])
-    levels = levels if len(levels) else np.zeros(1, int)  # One node has no condition.
-    return levels, levels.astype(float)
 
 
 def _cone(knots: Floats, slope: int, bend: int) -> tuple[Floats, Floats]:

@@ -1,17 +1,34 @@
-"""The features that a PSD regressor settles on: waves in its predictors' ranks, or a kernel."""
+"""The features that a PSD regressor settles on: waves in its predictors' ranks, or a kernel.
+
+A rank is the share of the training rows below a value. Ranks are spread evenly over [0, 1] whatever
+the predictor's scale, so one basis suits every table. But they spread even a predictor of pure noise
+over the whole range, so each predictor's waves get a prior of their own.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glasskern.model.heads.bases import Basis, WaveBasis
+from glasskern.functions.axes import NumberAxis
+from glasskern.functions.curves import Curve
+from glasskern.gam.location_scale.fit import CentreAndSpread
+from glasskern.model.heads.bases import HARMONICS, Basis, WaveBasis
 from glasskern.model.operations import ArrayOperations
+from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.solver.features import BasisMatrix
+from glasskern.psd.standard_units import centre_and_scale
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 
 PRIOR_ROWS = 20
 """The automatic penalty on waves weighs as much as this many rows."""
+# The knots of a rank's curve.
+_QUANTILES = 64
+# The prior variances k of the first wave that are tried, in units of its score's noise.
+_STRENGTHS = np.geomspace(0.05, 1e6, 60)
+# Under the usual penalty, this gives the first wave about half the predictor's standard deviation.
+_ROOM = 3
 
 
 @dataclass(frozen=True)
@@ -43,3 +60,57 @@ def waves_at(basis: WaveBasis, fitted: Sequence[Floats], rows: slice) -> Floats:
     """Some rows × the basis's functions, from the values of its predictors at all rows."""
     values = [each[rows] for each in fitted]
     return np.column_stack(basis.functions(ArrayOperations(len(values[0])), values))
+
+
+def ranks_of(predicted: Floats, weights: Floats) -> Curve:
+    """Interpolated quantiles move little with the values, even where those nearly tie."""
+    summary = ValueWeights.of(predicted, weights)
+    below = (np.cumsum(summary.weights) - summary.weights / 2) / summary.weights.sum()
+    shares = np.linspace(0, 1, _QUANTILES)
+    values = np.interp(shares, below, summary.values)
+    # Values that differ by rounding alone must not get different ranks.
+    is_new = np.r_[True, np.diff(values) > 1e-9 * max(np.ptp(values), np.abs(values).max() * 1e-3)]
+    group = np.cumsum(is_new) - 1
+    ranks = np.bincount(group, shares) / np.bincount(group)
+    return NumberAxis(values[is_new]).function(np.append(ranks, 0))
+
+
+def wave_scales(
+    loss: Variance | Quantiles, waves: BasisMatrix, copies: Floats | None, alpha: float
+) -> Floats:
+    """A factor of at most 1 on each function of a `WaveBasis`, whose penalty is `alpha`.
+
+    Wave j has a standardised score of variance 1 + k/j², and k is chosen by its marginal
+    likelihood. The loss has a curvature near 1 and the wave a mean square of 1/2j², so the factor
+    that gives its coefficient this prior is √(2kα).
+    """
+    squares = _squared_scores(loss, waves, copies, alpha).reshape(-1, 1, HARMONICS)
+    variances = 1 + _STRENGTHS[:, None] / np.arange(1, HARMONICS + 1) ** 2
+    deviances = np.sum(squares / variances + np.log(variances), axis=-1)
+    best = deviances.astype(np.float32).argmin(axis=1)  # So that rounding breaks no tie.
+    strengths = _STRENGTHS[best]
+    return np.r_[1, np.repeat(np.sqrt(np.minimum(2 * strengths * alpha, 1)), HARMONICS)]
+
+
+def most_scales(learned: CentreAndSpread, weights: Floats) -> Floats:
+    """Waves only bend a predictor, so they get no more room than it has variation of its own.
+
+    The scores cannot show that, since the predictor was fitted to the same rows.
+    """
+    deviations = centre_and_scale(np.column_stack(learned.fitted), weights)[1]
+    deviations[0] /= learned.unit
+    deviations[2:] = np.inf  # A skew acts only through its waves, and is there on clear evidence.
+    return np.r_[1, np.repeat(np.maximum(_ROOM * deviations, 1e-6), HARMONICS)]
+
+
+def _squared_scores(
+    loss: Variance | Quantiles, waves: BasisMatrix, copies: Floats | None, alpha: float
+) -> Floats:
+    """Each wave's squared score over its sandwich variance, as a mean over the forms."""
+    slopes = loss(loss.start(waves, alpha).outputs)[1]
+    slopes -= np.outer(loss.shares, slopes.sum(axis=0))
+    scores = waves.transposed_times(slopes)[1:]
+    variances = slopes**2 * (1.0 if copies is None else copies[:, None])
+    noise = np.column_stack([waves.gram(each).diagonal()[1:] for each in variances.T])
+    squares: Floats = np.mean(scores**2 / np.maximum(noise, 1e-300), axis=1)
+    return squares

@@ -1,0 +1,70 @@
+"""Families whose loss is convex in each predictor by itself, but not in all of them together.
+
+Each predictor is fitted in turn, to the GLM that the family gives with the others held. That is the
+RS algorithm of GAMLSS (Rigby and Stasinopoulos, 2005), or Smyth's (1989) double GLM. Each fit's
+certificate speaks for that GLM alone. The rows must be in memory.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from glasskern.families.base import Family, Fitted
+from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
+from glasskern.gam.terms.base import MainEffect
+from glasskern.model.certificate import combined
+from glasskern.model.computation import predictor_values
+from glasskern.rows.batches import Batch, Batches, LocalBatches
+from glasskern.runtime import values
+from glasskern.runtime.progress import Progress
+
+
+class Formula(NamedTuple):
+    """One predictor's terms. The column after the table's last holds the first predictor."""
+
+    effects: Sequence[MainEffect]
+    settings: Settings
+
+
+def sweep(
+    rows: Batch,
+    family: Family,
+    formulas: Sequence[Formula],
+    progress: Progress,
+    before: Sequence[Fitted] = (),
+) -> list[Fitted]:
+    """Fit each predictor once. Without fits from `before`, it is a start, with no interactions."""
+    latest = list(before)
+    for k, (effects, settings) in enumerate(formulas):
+        working, glm = family.working(k, rows, latest)
+        if any(each.column == rows.X.shape[1] for each in effects):
+            working = replace(working, X=np.column_stack([rows.X, latest[0].linear]))
+        settings = settings if before else replace(settings, interactions=0, inference=False)
+        fit = fit_additive(LocalBatches.of(working), effects, glm, settings, progress)
+        predictor = values.replace(fit.predictors[0], name=family.predictors[k])
+        linear = predictor_values(predictor, np.asarray(working.X))
+        found = predictor, fit.certificate, fit.interactions, linear, fit.left_out_predictors()
+        latest[k : k + 1] = [Fitted(glm, working.y, *found)]
+        del fit  # Its placed rows are as large as X.
+    return latest
+
+
+def fit_alternately(
+    batches: Batches[Batch],
+    effects: Sequence[MainEffect],
+    family: Family,
+    settings: Settings,
+    progress: Progress,
+    *,
+    is_last_use: bool = False,
+) -> AdditiveFit:
+    """As `fit_additive`, with these terms in every predictor. The first is fitted last."""
+    rows, formulas = batches.whole, [Formula(effects, settings)] * len(family.predictors)
+    latest = sweep(rows, family, formulas, progress, sweep(rows, family, formulas, progress))
+    working, glm = family.working(0, rows, latest)
+    fit = fit_additive(LocalBatches.of(working), effects, glm, settings, progress)
+    certificate = combined([fit.certificate, *(each.certificate for each in latest[1:])])
+    predictors = fit.predictors[0], *(each.predictor for each in latest[1:])
+    return replace(fit, predictors=predictors, certificate=certificate)

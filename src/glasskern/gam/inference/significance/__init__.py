@@ -1,1 +1,0 @@
-"""P-values of terms: score tests, and a test for large categories. Start at `p_values`."""

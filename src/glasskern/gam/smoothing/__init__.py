@@ -1,0 +1,1 @@
+"""The choice of the variance components and the dispersion. Start at `reml`."""

@@ -1,0 +1,260 @@
+"""Choosing the variance components θ by REML: the Laplace approximation of the marginal likelihood.
+
+This is the Fellner–Schall update (Wood and Fasiolo, 2017). A component's *fit* is Σᵢ sᵢ·zᵢ², where
+sᵢ is the share of coefficient i's prior variance that it supplies. The marginal likelihood is
+stationary where each component's fit to the real target equals its mean fit to targets drawn from
+the model, which under the model's own noise is its effective degrees of freedom (edf). That mean
+has a closed form if the dense block holds nearly all that the data determine. Otherwise it is
+simulated.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glasskern.gam.design.matrix import Design
+from glasskern.gam.smoothing.dispersion import Dispersion, DispersionRule, spare_share
+from glasskern.gam.smoothing.simulation import mean_squares, simulate
+from glasskern.gam.solver.block import DenseBlock, Preconditioner, share_outside, strongest
+from glasskern.gam.solver.conjugate import conjugate_gradients
+from glasskern.gam.solver.likelihood import Expansion, Likelihood
+from glasskern.gam.solver.newton import Iterate
+from glasskern.gam.solver.noise import Noise
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats
+
+# The block is factored at every update, so it is smaller and from fewer rows than the final one.
+_BLOCK_SIZE, _BLOCK_ROWS_PER_COEFFICIENT = 300, 10
+# Rows times terms, past which a pass costs more than several updates of θ.
+_TALL, _UPDATES_WITHOUT_PASSES = 3e6, 6
+# A search that creeps must end, and sooner if each update simulates.
+_MOST_UPDATES, _MOST_SIMULATED_UPDATES = 25, 8
+# A small model gets further simulated updates for so much `work`, in which a coefficient costs as
+# much as so many rows' reads.
+_FREE_WORK, _WORK_PER_COEFFICIENT = 1e6, 20
+# Each solve starts from the last, so a few steps do. The first on a design has further to go.
+_INNER_STEPS, _FIRST_INNER_STEPS = 5, 8
+# In log marginal likelihood: less is not worth another update.
+_SMALL_GAIN, _SMALL_GAIN_PER_ROW = 0.05, 1e-5
+# Separated classes would push θ up for ever, and pure noise down.
+_VARIANCE_RANGE = (1e-10, 100.0)
+# The plain fixed point creeps, and with this power it does not yet overshoot.
+_OVERRELAXATION = 1.3
+# The closed form overstates the edf outside the block, and so smooths too much. It serves up
+# to this share, by whether the table is tall: then detail matters less, and simulating is dear.
+_MOST_OUTSIDE = {False: 0.05, True: 0.4}
+# Updates in closed form before the first simulation, which says little while θ is far off.
+_WARM_UP = 2
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """Where the choice stands for one predictor. `variances` has each component's θ, and `edfs` has
+    each coefficient's effective degrees of freedom.
+
+    `simulated` holds the simulated fits, while they are in use.
+    """
+
+    expansion: Expansion
+    variances: Floats
+    dispersions: Dispersion
+    edfs: Floats
+    block: DenseBlock | None = None
+    simulated: Floats | None = None
+
+    @classmethod
+    def first(cls, likelihood: Likelihood, rule: DispersionRule) -> "Smoothing":
+        """From the intercept alone: from a predictor of zero, a rare class is smoothed away."""
+        design = likelihood.design
+        usual, n_rows = 0.1 / (len(design.terms) - 1), likelihood.n_rows
+        variances = np.array(
+            [c.start or min(usual, c.start_rows / n_rows) for c in design.components]
+        )
+        # The intercept stays all but free, yet a wider prior would only loosen the certificate.
+        variances[0] = np.clip(100 / n_rows, 1e-4, 1)
+        expansion = likelihood.at(np.zeros(design.size))
+        return cls(expansion, variances, rule.first(expansion), np.zeros(design.size))
+
+    @property
+    def design(self) -> Design:
+        return self.expansion.likelihood.design
+
+    @property
+    def dispersion(self) -> float:
+        return self.dispersions.value
+
+    @property
+    def iterate(self) -> Iterate:
+        return Iterate(self.expansion, self.design.scales(self.variances), self.dispersion)
+
+    @property
+    def work(self) -> float:
+        """The cost of a product with the Hessian, where a row reading a term counts 1."""
+        reads = self.expansion.likelihood.n_rows * len(self.design.terms)
+        return reads + _WORK_PER_COEFFICIENT * self.design.size
+
+    @property
+    def is_wild(self) -> bool:
+        return self.expansion.likelihood.is_wild
+
+    @property
+    def noise(self) -> Noise:
+        likelihood = self.expansion.likelihood
+        sign, factor = likelihood.orientation, self.dispersions.over_estimate
+        noise = Noise(likelihood.family, self.is_wild, self.dispersion, sign, factor)
+        groups = self.design.random_effect
+        return noise.within(groups[0], self.expansion) if groups and self.is_wild else noise
+
+    def with_inflations(self, diagonal: Floats) -> "Smoothing":
+        """With the residuals inflated by their leverages, given the Hessian's `diagonal`.
+
+        Each coefficient is taken alone, and then all are scaled to the degrees of freedom ν that
+        the fit has: the leverages' odds have the mean ν/(n − ν). Each θ in use adds one to ν, as it
+        was chosen on the same rows. Without that, a short and wide table would be interpolated.
+        """
+        if not self.is_wild:
+            return self
+        priors, n_rows = self.variances @ self.design.loadings, self.expansion.likelihood.n_rows
+        of_components = self.variances * (
+            self.design.loadings @ (self.edfs / np.maximum(priors, 1e-300))
+        )
+        edf = self.edfs.sum() + np.sum(of_components / (1 + of_components))
+        mean_odds = 1 / spare_share(n_rows, edf) - 1
+        alone = priors / (self.dispersion + priors * diagonal)
+        alone *= mean_odds * n_rows / (alone @ diagonal)
+        return replace(self, expansion=self.expansion.with_inflations(alone, mean_odds))
+
+
+def choose_smoothing(
+    state: Smoothing,
+    rule: DispersionRule,
+    progress: Progress,
+    most_simulated: int = _MOST_SIMULATED_UPDATES,
+) -> Smoothing:
+    """Alternate Newton steps on the coefficients with steps on log θ and the dispersion.
+
+    An update that simulates is dear, so there are few. Before the first, the closed form brings θ
+    near: far from there, an unfinished simulation says little.
+    """
+    n_simulated, n_rows = 0, state.expansion.likelihood.n_rows
+    most_simulated += int(_FREE_WORK / state.work)
+    for update in range(1, _MOST_UPDATES + 1):
+        progress(f"smoothing: step {update}")
+        may_simulate = update > _WARM_UP or state.simulated is not None
+        last_dispersion = state.dispersion
+        state, gain = _updated(state, rule, may_simulate)
+        n_simulated += state.simulated is not None
+        is_settled = (
+            gain < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * n_rows)
+            and abs(np.log(state.dispersion / last_dispersion)) < 0.01
+            and not (state.block and state.block.has_moved(state.expansion.coefficients))
+        )
+        if is_settled or n_simulated == most_simulated:
+            break
+    return state
+
+
+def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tuple[Smoothing, float]:
+    """One step on the coefficients and one on θ, with about the latter's gain in REML."""
+    block, is_simulated = _block(state, may_simulate)
+    design, variances, fits = state.design, state.variances, None
+    is_tall = _is_tall(state)
+    if is_tall and not is_simulated:
+        variances = _variances_without_passes(state, block)
+    current = replace(state, variances=variances).iterate
+    precondition = Preconditioner(block, current.scales, state.dispersion)
+    if is_simulated:
+        fits = _first_fits(state, precondition) if state.simulated is None else state.simulated
+        most_steps = _FIRST_INNER_STEPS if state.block is None else _INNER_STEPS
+        step, fits = simulate(current, precondition, state.noise, fits, most_steps)
+        # Noise beyond the model's adds to the mean fits, and is no edf.
+        expected = mean_squares(fits)
+        edfs = expected * min(precondition.edfs.sum() / expected.sum(), 1)
+    else:
+        edfs, expected = precondition.edfs, precondition.expected_fits()
+        if is_tall and not precondition.is_crowded:
+            step = precondition(-current.gradient)
+        else:
+            step = conjugate_gradients(
+                current.hessian_times, precondition, -current.gradient, _INNER_STEPS, reduction=0.01
+            )
+    current = current.along(step)
+    state = Smoothing(current.expansion, variances, state.dispersions, edfs, block, fits)
+    state = state.with_inflations(block.diagonal)
+    variances, gain = _fellner_schall(design, variances, current.z**2, expected)
+    dispersions = rule.updated(state.expansion, state.dispersions.own)
+    return replace(state, variances=variances, dispersions=dispersions), gain
+
+
+def _is_tall(state: Smoothing) -> bool:
+    return bool(state.expansion.likelihood.n_rows * len(state.design.terms) > _TALL)
+
+
+def _variances_without_passes(state: Smoothing, block: DenseBlock) -> Floats:
+    """Where a pass is dear, θ first moves as far as the block alone can tell."""
+    variances = state.variances
+    for _ in range(_UPDATES_WITHOUT_PASSES):
+        current = replace(state, variances=variances).iterate
+        precondition = Preconditioner(block, current.scales, state.dispersion)
+        if precondition.is_crowded:
+            break
+        z = current.z - precondition(current.gradient)
+        variances, gain = _fellner_schall(
+            state.design, variances, z**2, precondition.expected_fits()
+        )
+        if gain < _SMALL_GAIN:
+            break
+    return variances
+
+
+def _first_fits(state: Smoothing, precondition: Preconditioner) -> Floats:
+    """Simulated fits that are as far along as the real one: at 0 for terms that it has just got."""
+    signs = state.design.signs * (state.expansion.coefficients != 0)[:, None]
+    return (signs - precondition(signs)) * np.abs(signs)
+
+
+def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
+    """The last block while it serves, since its pass is the dearest; and whether to simulate."""
+    block, expansion, design = state.block, state.expansion, state.design
+    is_fresh = block is not None and not block.has_moved(expansion.coefficients)
+    diagonal = block.diagonal if block and is_fresh else expansion.diagonal
+    strengths = state.variances @ design.loadings * diagonal / state.dispersion
+    chosen, alone = strongest(strengths, _BLOCK_SIZE), strengths / (1 + strengths)
+    is_crowded = (
+        design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
+    )
+    is_simulated = design.has_clusters or (is_crowded and may_simulate)
+    needs_noise = state.is_wild and not is_simulated
+    if block and is_fresh and not (needs_noise and block.noise is None):
+        # It serves while it holds this share of the edf that a new one would.
+        covered = 0.8 if is_crowded else 0.95
+        if alone[block.chosen].sum() >= covered * alone[chosen].sum():
+            return block, is_simulated
+    noise = state.noise if needs_noise else None
+    block = DenseBlock.of(expansion, chosen, state.dispersion, _BLOCK_ROWS_PER_COEFFICIENT, noise)
+    return block, is_simulated
+
+
+def _fellner_schall(
+    design: Design, variances: Floats, squares: Floats, expected: Floats
+) -> tuple[Floats, float]:
+    """Multiply each θ by (fit / mean fit)^1.3, within e^±2. Also return about the gain in REML.
+
+    Each log θ is drawn towards the mean of its kind, which shares strength between terms. That is
+    worth at most half a degree of freedom, or one wiggly column would make noise wiggle too.
+    """
+    priors = np.maximum(variances @ design.loadings, 1e-300)
+    fit, mean = (variances * (design.loadings @ (each / priors)) for each in (squares, expected))
+    names, handicaps, is_fixed = map(
+        np.array, zip(*((c.name, c.handicap, c.is_fixed) for c in design.components), strict=True)
+    )
+    pays = handicaps > 0
+    mean[pays] += mean[pays] / (1 + mean[pays] / handicaps[pays])
+    kind, logs = np.unique(names, return_inverse=True)[1], np.log(variances)
+    above_kind = np.clip(logs - (np.bincount(kind, logs) / np.bincount(kind))[kind], -1, 1) / 2
+    up, down = fit + np.maximum(-above_kind, 0) + 0.5, mean + np.maximum(above_kind, 0) + 0.5
+    updated = np.clip(
+        variances * np.exp(np.clip(_OVERRELAXATION * np.log(up / down), -2, 2)), *_VARIANCE_RANGE
+    )
+    updated[is_fixed] = variances[is_fixed]
+    return updated, float((up - down) @ np.log(updated / variances) / 2 / _OVERRELAXATION)

@@ -1,0 +1,47 @@
+"""The baseline: an intercept for each period of a `PersonPeriodFamily`.
+
+Those are the baseline hazard of a survival model, or the thresholds between ordered classes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glasskern.functions.axes import NumberAxis
+from glasskern.gam.terms.base import Covariate, MainEffect, Nodes, Prior
+from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.kernels import Component
+from glasskern.runtime.values import Ints
+
+# All but free, as in Cox's model and the ordered logit.
+_INTERCEPTS = Component("baseline", start=25.0, is_fixed=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline(Curve):
+    """Its `values` are the periods' starts, each with its share in an average over the periods.
+
+    If effects are `proportional`, none pairs with it.
+    """
+
+    proportional: bool = False
+    varies_by_period = True
+
+    def nodes(self, max_knots: int) -> Nodes:
+        assert self.values is not None
+        starts = self.values.values
+        return Nodes(NumberAxis(starts, stepped=True), np.linspace(0, 1, len(starts)))
+
+    def coarse_nodes(self, covariate: Covariate, most_knots: int) -> Ints:
+        return np.arange(covariate.axis.size)
+
+    def prior(self, covariate: Covariate) -> Prior:
+        functions = super().prior(covariate).functions
+        assert functions is not None
+        return Prior(functions, (_INTERCEPTS,), np.ones((1, functions.shape[1])))
+
+    def refusal(self, others: Sequence[MainEffect]) -> str | None:
+        if self.proportional:
+            return "is an effect that changes, which proportional=True forbids"
+        return "holds the time, which joins only pairs" if len(others) > 1 else None

@@ -1,0 +1,70 @@
+"""A factor: an effect for each level of a category, all shrunk towards their mean."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from glasskern.functions.axes import LevelAxis
+from glasskern.gam.terms.base import Covariate, MainEffect, Nodes, Prior, Shape
+from glasskern.gam.terms.kernels import LEVELS, MISSING, Component, Kernels
+from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.schema import Column
+
+# With more, each level has an indicator, which needs no matrix.
+_FEW_LEVELS = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class Factor(MainEffect):
+    """If it `is_flag`, its levels are false and true. Ordered levels may have a slope."""
+
+    n_levels: int
+    is_flag: bool = False
+    needs_values = False
+
+    @classmethod
+    def for_column(cls, place: int, column: Column, shape: Shape) -> Self | None:
+        if not column.has_levels:
+            return None
+        is_flag = column.kind == "boolean"
+        return cls(place, shape=shape, n_levels=len(column.levels), is_flag=is_flag)
+
+    def nodes(self, max_knots: int) -> Nodes:
+        return Nodes(LevelAxis(self.n_levels))
+
+    def kernels(self, gram: Floats, places: Floats | None) -> Kernels:
+        return {LEVELS: np.eye(len(gram))}
+
+    def prior(self, covariate: Covariate) -> Prior:
+        if len(covariate.free) <= _FEW_LEVELS or self.shape.is_constrained:
+            return super().prior(covariate)
+        return indicators(LEVELS, covariate.is_reached)
+
+    def hats(self, covariate: Covariate, nodes: Ints, own: Ints) -> Floats:
+        """Under a shape, a level without rows lies between its neighbours, or beside the nearest."""
+        hats = super().hats(covariate, nodes, own)
+        levels = own[own < self.n_levels]
+        is_empty = (nodes < self.n_levels) & ~covariate.is_reached[nodes]
+        if self.shape.is_constrained and is_empty.any():
+            for k, unit in enumerate(np.eye(len(levels))):
+                hats[is_empty, k] = np.interp(nodes[is_empty], levels, unit)
+        return hats
+
+    def shaped_nodes(self, covariate: Covariate) -> tuple[Ints, Floats]:
+        levels = np.flatnonzero(covariate.is_reached[: self.n_levels])
+        levels = levels if len(levels) else np.zeros(1, int)  # One level has no condition.
+        return levels, levels.astype(float)
+
+    @property
+    def tells_series_apart(self) -> bool:
+        """A flag, such as that of a holiday, does not."""
+        return bool(self.n_levels) and not (self.is_flag or self.shape.is_constrained)
+
+
+def indicators(component: Component, is_used: np.ndarray) -> Prior:
+    """The used levels share the component. The last node, the missing value, has its own."""
+    is_missing = np.arange(len(is_used)) == len(is_used) - 1
+    loadings = 1.0 * np.array([is_used & ~is_missing, is_used & is_missing])
+    kept = np.flatnonzero(loadings.any(axis=1))
+    return Prior(None, tuple((component, MISSING)[k] for k in kept), loadings[kept])
