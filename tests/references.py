@@ -17,7 +17,7 @@ def node_matrix(axis, x):
 
 
 def dense_term(term, X):
-    """A term's columns of B at any rows: all products of its sides' functions."""
+    """A term's columns of B at any rows: all products of its margins' functions."""
     products = np.ones((len(X), 1))
     for margin in term.margins:
         values = node_matrix(margin.axis, np.ascontiguousarray(X[:, margin.effect.column]))

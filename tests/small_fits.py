@@ -6,15 +6,18 @@ from samples import numbers
 from glasskern.families.binomial import Binomial
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
+from glasskern.families.multinomial import Multinomial
 from glasskern.families.negative_binomial import NegativeBinomial
 from glasskern.families.poisson import Poisson
 from glasskern.families.tweedie import Tweedie
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.base import Input
+from glasskern.gam.terms.base import Shape
+from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.factor import Factor
 from glasskern.rows.batches import Batch, LocalBatches
 
 FAMILIES = [Gaussian(), Binomial(), Poisson(), Tweedie(1.4), Gamma(), NegativeBinomial()]
-CLASSES = [Binomial(k) for k in range(3)]
+CLASSES = Multinomial(("a", "b", "c"))
 PAIRS, TRIPLE = [(0, 2), (1, 0)], [(0, 2), (1, 2, 0)]
 
 
@@ -30,15 +33,12 @@ def drawn(family, signal, rng):
 
 
 def small_fit(family, shapes=({}, {}), terms=PAIRS, n=200, n_levels=3, max_knots=7, **settings):
-    """The fit and X: two numbers, one with gaps, and a category, under uneven weights."""
+    """The fit and X: two numbers, one with missing values, and a category, under uneven weights."""
     X, signal, _, _ = numbers(n)
     rng = np.random.default_rng(1)
     X[:, 2] = np.arange(n) % n_levels
     signal = signal + X[:, 0] * (X[:, 2] % 3 - 1) / 2
     X[::9, 1] = np.nan
     table = LocalBatches.of(Batch(X, drawn(family, signal, rng), rng.uniform(0.5, 2, n)))
-    inputs = [Input(0, **shapes[0]), Input(1, **shapes[1]), Input(2, n_levels=n_levels)]
-    families = family if family is CLASSES else [family]
-    return fit_additive(
-        table, inputs, families, Settings(terms, max_knots=max_knots, **settings)
-    ), X
+    effects = [*(Curve(j, shape=Shape(**shapes[j])) for j in (0, 1)), Factor(2, n_levels=n_levels)]
+    return fit_additive(table, effects, family, Settings(terms, max_knots=max_knots, **settings)), X

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.binomial import Binomial
+from glasskern.families.multinomial import Multinomial
 from glasskern.families.robust import Huber, RobustGamma
 from glasskern.families.tweedie import Tweedie
 
@@ -58,3 +59,14 @@ def test_a_robust_loss_is_convex_and_pulls_within_a_bound(family):
         assert_allclose(at.residual, slopes, atol=1e-6 * (1 + at.value.max() * 1e-4))
         assert (np.diff(at.residual) < 1e-12).all()
         assert np.abs(at.residual).max() <= 4 + 1e-9
+
+
+def test_the_multinomials_gradient_and_hessian_equal_finite_differences():
+    rng, family = np.random.default_rng(0), Multinomial(tuple("abcd"))
+    y, (f, direction) = 1.0 * rng.integers(4, size=50), rng.normal(0, 3, (2, 4, 50))
+    at, hessian_times = family.joint(y, f)
+    below, above = (family.joint(y, f + step * direction)[0] for step in (-1e-5, 1e-5))
+    slopes = (below.value - above.value) / 2e-5
+    assert_allclose(np.sum(at.residual * direction, axis=0), slopes, atol=1e-7)
+    assert_allclose(hessian_times(direction), (below.residual - above.residual) / 2e-5, atol=1e-7)
+    assert_allclose(hessian_times(np.eye(4)[:, [2]])[2], at.curvature[2])

@@ -82,5 +82,5 @@ def test_a_sampled_block_is_near_the_whole_one_and_leads_to_the_same_optimum(fam
     assert not np.allclose(sampled, whole)
     assert_allclose(np.log(eigvalsh(sampled, whole)), 0, atol=0.5)
     for block in blocks:
-        certificate = solve(best.at(0 * best.z), block, 1e-10, 200, silent)[2]
+        certificate = solve(best.at(0 * best.z), 1e-10, 200, silent, [block]).certificate
         assert certificate.objective == pytest.approx(fit.certificate.objective, rel=1e-8)

@@ -25,7 +25,7 @@ def written_out(request):
 
 def test_a_curve_joins_its_knots_by_straight_lines():
     fit, X = small_fit(Binomial())
-    axis = fit.columns[0].axis
+    axis = fit.covariates[0].axis
     x = X[:, 0].copy()
     assert_allclose(node_matrix(axis, x)[:, :-1], hat_matrix(x, axis.knots), atol=1e-14)
 

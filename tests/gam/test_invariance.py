@@ -10,7 +10,7 @@ from samples import busy, mixed
 
 import glasskern as gk
 from glasskern.gam.design import repeats
-from glasskern.gam.smoothing import reml as smoothing
+from glasskern.gam.smoothing import reml
 from glasskern.rows import batches
 
 
@@ -36,7 +36,7 @@ class Case:
             self.y = y > np.median(y)
         elif kind == "counts":
             self.y = np.random.default_rng(0).poisson(20 * np.exp(y / 3))
-        with mock.patch.object(smoothing, "simulate", wraps=smoothing.simulate) as simulate:
+        with mock.patch.object(reml, "simulate", wraps=reml.simulate) as simulate:
             self.model = self.fit(self.X, self.y)
         self.is_simulated = simulate.called
 

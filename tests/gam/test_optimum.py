@@ -5,13 +5,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from references import DenseProblem
+from samples import numbers
+from scipy.special import softmax
 from small_fits import CLASSES, FAMILIES, PAIRS, TRIPLE, small_fit
 
 from glasskern.families.binomial import Binomial
 from glasskern.families.gaussian import Gaussian
+from glasskern.families.multinomial import Multinomial
 from glasskern.families.negative_binomial import NegativeBinomial
 from glasskern.families.poisson import Poisson
+from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.solver.newton import solve
+from glasskern.gam.terms.curve import Curve
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.progress import silent
 
 MONOTONE = ({"slope": 1}, {"slope": -1})
@@ -51,7 +57,7 @@ def shape_conditions(design, coefficients):
     conditions = []
     for curve in design.terms[1:3]:
         place, column = curve.places[0], curve.margins[0].covariate
-        knots, asked = column.axis.knots, column.effect
+        knots, asked = column.axis.knots, column.effect.shape
         slopes = np.diff(np.eye(len(knots), column.axis.size), axis=0) / np.diff(knots)[:, None]
         wanted = [(asked.slope, slopes), (asked.bend, np.diff(slopes, axis=0))]
         for steps in (sign * matrix for sign, matrix in wanted if sign):
@@ -129,7 +135,7 @@ def test_a_shaped_fit_is_cvxpys_optimum_with_an_honest_gap(family, shapes, terms
     objective, _ = optimum(fit.solutions[0], X, shape_conditions)
     assert fit.certificate.converged
     assert fit.certificate.objective == pytest.approx(objective, rel=1e-6)
-    free, _, _ = solve(fit.solutions[0], fit.solutions[0].final_block(), 1e-8, 200, silent)
+    free = solve(fit.solutions[0], 1e-8, 200, silent).certificate
     assert objective > free.objective + 1  # So the shapes bind.
     for steps in (1, 4, 8):
         early = small_fit(family, shapes, terms, max_iter=steps)[0].certificate
@@ -148,3 +154,14 @@ def test_softmax_is_cvxpys_optimum_with_an_honest_gap():
     assert fit.certificate.objective == pytest.approx(best, rel=1e-6)
     early = small_fit(CLASSES, max_iter=2)[0].certificate
     assert early.gap >= early.objective - best > 1e-4
+
+
+def test_more_classes_than_lanes_reach_the_dense_optimum():
+    X, signal, _, _ = numbers(400)
+    y = 1.0 * np.digitize(signal, np.quantile(signal, np.arange(1, 10) / 10))
+    rows, family = LocalBatches.of(Batch(X, y, np.ones(400))), Multinomial(tuple("abcdefghij"))
+    fit = fit_additive(rows, [Curve(0), Curve(1)], family, Settings([(0, 1)], max_knots=5))
+    classes = [DenseProblem(each, X) for each in fit.solutions]
+    residuals = np.eye(10)[:, y.astype(int)] - softmax([each.linear for each in classes], axis=0)
+    for dense, solution, own in zip(classes, fit.solutions, residuals, strict=True):
+        assert_allclose(dense.F.T @ own, solution.z, atol=5e-3)

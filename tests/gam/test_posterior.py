@@ -1,4 +1,4 @@
-"""Bands and left-out predictors, against the dense posterior and against refits."""
+"""Confidence intervals and left-out predictors, against the dense posterior and against refits."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from glasskern.families.binomial import Binomial
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.curve import Curve
 from glasskern.model.computation import predictor_values
 from glasskern.rows.batches import Batch, LocalBatches
 
@@ -21,7 +21,7 @@ FAMILIES = [Gaussian(), Binomial(), Poisson()]
 
 def fit_numbers(X, y, settings):
     table = LocalBatches.of(Batch(X, y, np.ones(len(y))))
-    return fit_additive(table, [MainEffect(j) for j in range(X.shape[1])], [Gaussian()], settings)
+    return fit_additive(table, [Curve(j) for j in range(X.shape[1])], Gaussian(), settings)
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=repr)
@@ -36,11 +36,11 @@ def test_predictions_and_their_errors_equal_the_dense_posteriors(family, terms):
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=repr)
-def test_the_band_of_a_curve_equals_the_dense_posteriors(family):
+def test_the_interval_of_a_curve_equals_the_dense_posteriors(family):
     fit, X = small_fit(family, terms=0, max_knots=30)
     dense = DenseProblem(fit.solutions[0], X)
     for j in (0, 1):
-        knots = fit.columns[j].axis.knots
+        knots = fit.covariates[j].axis.knots
         loadings = np.zeros((len(knots), dense.design.size))
         at_knots = dense_term(dense.design.terms[1 + j], np.tile(knots[:, None], 3))
         loadings[:, dense.design.blocks[1 + j]] = at_knots

@@ -11,7 +11,9 @@ import glasskern as gk
 from glasskern.estimators.base import outputs_of
 from glasskern.families.gaussian import Gaussian
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.base import Input
+from glasskern.gam.terms.base import Shape
+from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.random_effect import RandomEffect
 from glasskern.rows.batches import Batch, LocalBatches
 
 BOTH = [gk.MultiQuantileRegressor, gk.HeteroscedasticRegressor]
@@ -111,9 +113,12 @@ def test_left_out_rows_of_groups_equal_those_of_the_hat_matrix():
     group = np.repeat(np.arange(30), 5)
     X = np.column_stack([group, rng.normal(size=30)[group], rng.normal(size=150)])
     y = rng.normal(3 * X[:, 1] + X[:, 2] + 2 * rng.normal(size=30)[group])
-    inputs = [Input(0, 30, is_group=True), Input(1, is_linear=True), Input(2, is_linear=True)]
+    inputs = [
+        RandomEffect(0, n_levels=30),
+        *(Curve(j, shape=Shape(is_linear=True)) for j in (1, 2)),
+    ]
     batches = LocalBatches.of(Batch(X, y, np.ones(150)))
-    fit = fit_additive(batches, inputs, [Gaussian()], Settings(0))
+    fit = fit_additive(batches, inputs, Gaussian(), Settings(0))
     best = fit.solutions[0]
     # The intercept, the groups with their two spare nodes, and two lines of variance 1.
     lines = (X[:, 1:] - X[:, 1:].mean(axis=0)) / X[:, 1:].std(axis=0)

@@ -34,11 +34,11 @@ RecordType = TypeVar("RecordType", bound=Record)
 class Estimator(BaseEstimator, Generic[RecordType]):
     """A subclass writes `_check_arguments`, `_solve` and `_accepts`.
 
-    If it takes text and gaps, it also writes `_schema`.
+    If it takes text and missing values, it also writes `_schema`.
     """
 
     _takes_any_table: ClassVar[bool] = False
-    """Whether X may hold text and gaps."""
+    """Whether X may hold text and missing values."""
     _takes_dask: ClassVar[bool] = False
     """Whether X may be a Dask frame. Such a fit never needs X as one matrix."""
     _arguments_of_older_files: ClassVar[dict[str, Any]] = {}

@@ -36,8 +36,8 @@ class HeteroscedasticRegressor(SpreadBase):
     jointly convex.
 
     Args:
-        features: "learned" from additive models, which take text, dates and gaps; or the paper's
-            "gaussian" kernel, which takes numbers.
+        features: "learned" from additive models, which take text, dates and missing values; or the
+            paper's "gaussian" kernel, which takes numbers.
         bandwidth: Of the Gaussian kernel, in standard deviations of each column.
         n_landmarks: The rows on which that kernel is centred; None for all.
         alpha: The penalty, against the mean loss.
@@ -46,12 +46,12 @@ class HeteroscedasticRegressor(SpreadBase):
         categorical: Columns of numbers to read as categories.
         special: Codes with effects of their own, as `{"income": [-999]}`.
         groups: A column of X whose rows are not independent, such as a patient's visits. Each
-            group gets a shrunk effect, and a new one a band that is wider by their spread.
+            group gets a shrunk effect, and a new one an interval that is wider by their spread.
         time: The column of dates that orders the rows, as in `AdditiveRegressor`. Past the last
-            date, bands widen by the errors that forecasts from earlier dates made.
+            date, intervals widen by the errors that forecasts from earlier dates made.
         cycles: Terms that wrap around, as in `AdditiveRegressor`.
         random_state: The seed for the Gaussian kernel's landmarks and held-out rows.
-        tol: The gap to reach, relative to the objective or to 1, whichever is larger.
+        tol: The optimality gap to reach, relative to the objective or to 1, whichever is larger.
         max_iter: The most steps.
         verbose: Whether to show a progress bar.
     """

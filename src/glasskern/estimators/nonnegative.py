@@ -35,7 +35,7 @@ from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress, silent
 from glasskern.runtime.values import Floats, Ints, replace
 
-# The Frobenius penalty over the trace penalty. Any positive share gives the optimality gap a finite bound.
+# The Frobenius penalty over the trace penalty. Any positive share keeps the duality gap finite.
 _L2_RATIO = 0.01
 # With learned features, the clipped additive model is one feature, and nearly free of penalty.
 _ROOT_BOOST = 100.0

@@ -40,7 +40,7 @@ _ROUNDING_ERROR = 1e-15
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MultiQuantileRegressor(SpreadBase):
-    """Several quantiles of y that cross at no input: a median, and PSD gaps between the levels.
+    """Several quantiles of y that cross at no input: a median, and PSD spacings of the levels.
 
     It takes the arguments of `HeteroscedasticRegressor`, and these.
 
@@ -48,7 +48,7 @@ class MultiQuantileRegressor(SpreadBase):
         quantiles: Different levels between 0 and 1. The median is always fitted.
         shapes: Maps a column to "increasing" or "decreasing", which every level then is.
         bounds: `(low, high)`, which no quantile leaves, with None for an open end; or None. With
-            "auto", no quantile is negative if y never is, nor past an end at which y piles up.
+            "auto", no quantile is negative if y never is, nor past an end at which y has a mass.
     """
 
     _has_quantiles = True
@@ -92,9 +92,9 @@ class MultiQuantileRegressor(SpreadBase):
         matrix, outcomes = encoded_rows(self, X, y)
         outermost = max(head.fitted_levels, key=lambda level: abs(level - 0.5))
         refuse_too_few(len(outcomes), outermost, f"The level {outermost}")
-        bounds, advice = head.bounds, "No band could cover those. Fit again with wider bounds."
+        bounds, advice = head.bounds, "No interval could cover those. Fit again with wider bounds."
         refuse_outside(outcomes, bounds.ends, record.target, advice)
-        # A band must be able to reach an end on which a row lies.
+        # An interval must be able to reach an end on which a row lies.
         if bounds.ends[0] in outcomes:
             bounds = replace(bounds, low_margin=0.0)
         if bounds.ends[1] in outcomes:
@@ -160,7 +160,7 @@ class MultiQuantileRegressor(SpreadBase):
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         rows, task = training.whole, self._task(training)
         _refuse_other_shapes(task.main_effects, training.schema, task.calendar.time)
-        # With a given kernel a weight of 2 is the row twice, which a learned pile would undo.
+        # With a given kernel a weight of 2 is the row twice, which a learned point mass would undo.
         is_given = self.bandwidth != "auto"
         bounds = chosen_bounds(self.bounds, rows.y, rows.weights, training.target, is_given)
         massed = FittedMasses((), (), rows.y)
@@ -223,6 +223,6 @@ def _refuse_other_shapes(
             )
         if each.column == time and each.shape.is_constrained:
             raise ValueError(
-                f"Column {schema.names[each.column]!r} is the time, along which a band widens. So "
-                "its levels cannot all be monotone in it. AdditiveRegressor takes that shape."
+                f"Column {schema.names[each.column]!r} is the time, along which intervals widen. "
+                "So its levels cannot all be monotone in it. AdditiveRegressor takes that shape."
             )

@@ -93,7 +93,7 @@ class Family:
         raise NotImplementedError
 
     def working(self, k: int, rows: Batch, latest: Sequence[Fitted]) -> tuple[Batch, "Family"]:
-        """The GLM of predictor k with the others held. At first, only the earlier ones are fitted."""
+        """The GLM of predictor k with the others held. At first, `latest` has only earlier ones."""
         raise NotImplementedError
 
     def check_target(self, y: Floats, name: str | None) -> None:

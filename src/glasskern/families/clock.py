@@ -19,7 +19,8 @@ from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
 
-# Each interval has an intercept of its own, which needs some events. The fit's time grows with them.
+# Each interval has an intercept of its own, which needs some events. The fit's time grows with
+# them.
 _MOST_INTERVALS, _EVENTS_PER_INTERVAL = 12, 10
 # In standard errors of the Kaplan-Meier curve: how far a step may stray from it.
 _TOLERANCE = 0.5
@@ -142,7 +143,7 @@ def _cells_reaching(events: Floats, shares: Floats) -> Ints:
 
 
 def _tolerances(events: Floats, at_risk: Floats) -> Floats:
-    """In events, for too many and for too few. At the start the confidence interval is far from symmetric.
+    """In events, for too many and for too few. At the start those are far from alike.
 
     After a time with few at risk, Greenwood's error would stay large for good.
     """

@@ -22,7 +22,7 @@ from glasskern.gam.smoothing.dispersion import DispersionRule
 from glasskern.gam.smoothing.family_parameters import refined_family, with_refined_family
 from glasskern.gam.smoothing.reml import Smoothing, choose_smoothing
 from glasskern.gam.solver.interior_point import solve_shaped
-from glasskern.gam.solver.joint import JointIterate
+from glasskern.gam.solver.joint import solve_jointly
 from glasskern.gam.solver.likelihood import Likelihood
 from glasskern.gam.solver.newton import Iterate, solve
 from glasskern.gam.solver.person_periods import PersonPeriodLikelihood
@@ -172,8 +172,10 @@ def _fit(
         (free,) = starts
         solution, forces, bound_root = solve_shaped(free, *limits)
         conflicts = conflicts_of(free, solution.predictors[0], forces)
+    elif len(starts) > 1:
+        solution = solve_jointly(family, starts, [state.steering for state in states], *limits)
     else:
-        solution = solve(JointIterate.of(family, starts) if starts[1:] else starts[0], *limits)
+        solution = solve(starts[0], *limits)
 
     solved, blocks, certificate = solution
     series = design.unabsorbed_clusters if settings.inference else None
@@ -183,7 +185,7 @@ def _fit(
     if bound_root is not None:
         posterior = posterior.with_root(blocks[0].chosen, solved[0].scales, bound_root)
     if settings.inference and not series:
-        tested = list(map(_marginal_optimum, starts, states)) if starts[1:] else solved
+        tested = list(map(_marginal_optimum, starts, states)) if len(starts) > 1 else solved
         named = () if isinstance(settings.interactions, str | int) else settings.interactions
         predictors = with_p_values(predictors, tested, [s.edfs for s in states], named, units)
     for effect in effects:
@@ -237,5 +239,4 @@ def _smoothed(state: Smoothing, settings: Settings) -> Iterate:
 
 def _marginal_optimum(start: Iterate, state: Smoothing) -> Iterate:
     """One predictor's own model. In the joint one, the others can stand in for its terms."""
-    blocks = [state.block] if state.block else None
-    return solve(start, _TESTING_TOL, _TESTING_STEPS, silent, blocks).predictors[0]
+    return solve(start, _TESTING_TOL, _TESTING_STEPS, silent, [state.steering]).predictors[0]

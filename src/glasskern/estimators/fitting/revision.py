@@ -64,7 +64,7 @@ class Revision:
         return batches, main_effects, settings
 
     def _check_coverage(self, batches: Batches[Batch], main_effects: list[MainEffect]) -> None:
-        """A band, level, missing value or code without rows is as one never seen, whatever it had before.
+        """A bin, level or code without rows is as one never seen, whatever it had before.
 
         That would leave a hole in steps or in a shape. Elsewhere it only loses what was known.
         """

@@ -59,17 +59,18 @@ class SumOfTerms(Estimator[PredictionRecord]):
         """List the effect of one term, which is addressed by its column or by a tuple of columns.
 
         Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
-        its band from `lower` to `upper`, and the `weight` of the training rows at or near that
-        value, times any exposure. A pair adds `value_2` and `kind_2`, and a triple `value_3` and
-        `kind_3` too; more than two classes add `class`. SATURNN and its kernels have no band, and
-        give NaN for it.
+        its confidence interval from `lower` to `upper`, and the `weight` of the training rows at or
+        near that value, times any exposure. A pair adds `value_2` and `kind_2`, and a triple
+        `value_3` and `kind_3` too; more than two classes add `class`. SATURNN and its kernels have
+        no interval, and give NaN for it.
 
         Args:
             term: A column, or a tuple of columns.
-            at: A value or a list, in the column's own type, with None in a list for a gap. For a
+            at: A value or a list, in the column's own type, with None in a list for a missing one.
+            For a
                 pair or a triple, tuples in the order of `term`, or a frame. By default, the
                 term's own knots and levels.
-            level: The probability of the band.
+            level: The probability of the interval.
         """
         check_level("level", level)
         effects = Effects.of(self._fitted)
@@ -87,7 +88,8 @@ class SumOfTerms(Estimator[PredictionRecord]):
 
         Args:
             term: A column; or a pair or a triple, whose columns then move together.
-            base: A value in the column's own type, None for a gap, or a list with one for each
+            base: A value in the column's own type, None for a missing one, or a list with one for
+            each
                 `value`. For a pair or a triple, a value is a tuple in the order of `term`.
             value: A value or a list.
             level: The probability of the interval.

@@ -1,4 +1,4 @@
-"""Chunks: the placed rows as a pass reads them, whole or split into the pieces of their stages."""
+"""Chunks: the placed rows as a pass reads them, whole or split into their person-periods."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ class Chunk:
 
     `weights` are the rows' own, and `loss_weights` those times any precision. `copies` is that of
     a `Batch`. Rows that lie alike have equal `hashes`, and so draw the same signs. `repeats` says
-    about how many times a row's noise they have together. In a group, the lowest bits of a key,
+    about how many times a row's noise they have together. In a group, the lowest bits of a hash,
     which give the signs, are the group's.
     """
 
@@ -50,7 +50,7 @@ class Chunk:
 
 @dataclass(frozen=True)
 class PersonPeriodChunk:
-    """Stands in for a chunk with one row for each piece, and the stage as its last column."""
+    """Stands in for a chunk with one row for each person-period, and the period as a column."""
 
     rows: Chunk
     person_periods: PersonPeriods
@@ -88,11 +88,11 @@ class PersonPeriodChunk:
         return np.vstack([of_rows, self.person_periods.periods[chosen]])
 
     def by_row(self, values: Floats) -> Floats:
-        """The sums over each row's pieces."""
+        """The sums over each row's periods."""
         return np.bincount(self.person_periods.owners, values, len(self.rows)).astype(float)
 
     def squares(self, residual: Floats, curvature: Floats, inflation: Floats | float) -> Floats:
-        """Each row's squared residual, shared among its pieces, whose own may offset each other."""
+        """Each row's squared residual, shared among its periods, whose own may cancel."""
         of_rows = (
             inflation * self.by_row(residual) ** 2 / np.maximum(self.by_row(curvature), 1e-300)
         )

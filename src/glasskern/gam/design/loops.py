@@ -154,7 +154,7 @@ def read_periods(
     of_rows: Floats,
     out: Floats,
 ) -> None:
-    """out = each piece's row's value, plus the tables whose last axis is the stage."""
+    """out = the value of each person-period's row, plus the tables that vary by period."""
     for p in range(len(out)):
         store(out, uint64(p), load(of_rows, uint64(owners[p])))
     for t in range(len(layout)):

@@ -34,7 +34,8 @@ class Layout:
     `terms` has a row for each term, whose fields `loops` names. A term of one column reads the
     chunk's own positions. The others read those on coarser axes: each is of one of the `columns`,
     and from its place in `starts`, `maps` holds where that column's own nodes lie on it.
-    Terms whose last axis is the period are listed in `by_period`, and only person-periods read them.
+    Terms whose last axis is the period are listed in `by_period`, and only person-periods read
+    them.
     """
 
     n_cells: int

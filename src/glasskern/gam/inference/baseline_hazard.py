@@ -20,7 +20,8 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
     coarse, axis = predictor.term((time,)), clock.axis(clock.steps)
     by_interval = cast(TermProfile, coarse.profile)
     known, errors = cast(TermUncertainty, by_interval.uncertainty), cast(Floats, by_interval.errors)
-    # Each step's interval. The time after the last event joins the last, and a missing one stays so.
+    # Each step's interval. The time after the last event joins the last, and a missing one stays
+    # so.
     intervals = by_interval.axes[0].locate(axis.points)[0]
     events = np.r_[np.add.reduceat(clock.events, clock.steps[:-1]), 0]
     logs = coarse.function(axis.knots) + np.log(clock.rates)

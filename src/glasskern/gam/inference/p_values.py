@@ -1,7 +1,8 @@
 """For each term, the p-value of the hypothesis that it is 0, given the other terms.
 
-It is a score test of a variance component (Lin, 1997). Which of the term's functions are tested, and how they
-are weighted, does not depend on its fitted smoothing, which has already adapted to the noise.
+It is a score test of a variance component (Lin, 1997). Which of the term's functions are tested,
+and how they are weighted, does not depend on its fitted smoothing, which has already adapted to the
+noise.
 """
 
 from collections.abc import Collection, Iterator, Sequence

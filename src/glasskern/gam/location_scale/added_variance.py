@@ -27,7 +27,7 @@ _DISTANCES = np.r_[0, 0.5 ** np.arange(10)]
 def new_level_variances(
     centre: Predictor, X: Floats, effects: Sequence[MainEffect], unexplained: Floats, unit: float
 ) -> list[Term]:
-    """For each category, τ² at an unseen level and at a missing value that training lacked; in unit².
+    """For each category, τ² at an unseen level and a missing value that training lacked; in unit².
 
     Pooled rows share the node of unseen levels, so the spread has learned some of τ² from them.
     The rest is `unexplained`: the squared left-out residual less the spread's variance.

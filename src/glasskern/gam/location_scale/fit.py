@@ -214,8 +214,8 @@ def _knee(y: Floats, weights: Floats) -> float:
 def _optimism(predictors: Sequence[Predictor], n_rows: float) -> float:
     """1 + k/n. A left-out row still helped to choose the smoothing of the k terms in use."""
     profiles = (term.profile for each in predictors for term in each.terms)
-    freedoms = np.array([each.degrees_of_freedom for each in profiles if each], float)
-    return float(1 + np.sum(freedoms / (1 + freedoms)) / n_rows)
+    edfs = np.array([each.degrees_of_freedom for each in profiles if each], float)
+    return float(1 + np.sum(edfs / (1 + edfs)) / n_rows)
 
 
 def _skew(

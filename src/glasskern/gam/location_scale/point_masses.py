@@ -1,8 +1,8 @@
 """Point masses of a target, such as a cost of 0 or a cap.
 
-A smooth fit only comes near a point mass. So the rows on a bound are moved beyond it, the quantiles of
-that latent target are fitted, and the head cuts them off at the bound. Since the cut is monotone,
-the result is the quantile of y itself, however far the rows were moved.
+A smooth fit only comes near a point mass. So the rows on a bound are moved beyond it, the quantiles
+of that latent target are fitted, and the head cuts them off at the bound. Since the cut is
+monotone, the result is the quantile of y itself, however far the rows were moved.
 """
 
 import dataclasses
@@ -27,7 +27,8 @@ from glasskern.runtime.values import Floats, replace
 
 # Fewer equal rows than this, or a smaller share, come about by rounding alone.
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.01
-# With this share a value is a point mass whatever its neighbours hold. So there are at most ten of them.
+# With this share a value is a point mass whatever its neighbours hold. So there are at most ten of
+# them.
 _LARGE_SHARE = 0.1
 # Surer than this, a fitted probability says little, and would move a row very far.
 _SUREST = 0.999
@@ -46,7 +47,7 @@ class FittedMasses:
 
 
 def has_mass_at_least(y: Floats, weights: Floats, weights_count: bool = False) -> bool:
-    """Whether the least y is a point mass. The last value of a tail of counts is none: it holds few."""
+    """Whether the least y is one. The last value of a tail of counts is none: it holds few."""
     _, counts, shares = _distinct(y, weights)
     counts = shares * weights.sum() if weights_count else counts
     if len(counts) < 2 or counts[0] < _LEAST_ROWS:

@@ -107,9 +107,8 @@ def _sifted(
 
 def _simulations(state: Smoothing, n_candidates: int) -> Iterator[tuple[Floats, Noise]]:
     """The errors and the noise of each draw. A small table can afford several."""
-    assert state.block is not None
     current, noise = state.iterate, state.noise
-    precondition = Preconditioner(state.block, current.scales, state.dispersion)
+    precondition = Preconditioner(state.steering, current.scales, state.dispersion)
     work = state.work + state.expansion.likelihood.n_rows * n_candidates / (2 * _STEPS)
     for draw in range(min(1 + int(_FREE_WORK / work), MOST_DRAWS)):
         noise, fits = replace(noise, draw=draw), state.simulated
@@ -194,8 +193,7 @@ def _leading_gains(state: Smoothing, products: TensorProducts, pairs: Ints) -> F
     factors = np.column_stack([np.arange(len(functions)), np.full((len(functions), 2), -1)])
     columns = DesignColumns.of(functions, factors)
     leading = np.array([np.pad(each.prior(_POWER), (0, _LEADING))[:_LEADING] for each in modes])
-    assert state.block is not None
-    variance = state.block.diagonal[0] / state.dispersion
+    variance = state.steering.diagonal[0] / state.dispersion
     gains = np.full(len(pairs), -np.inf)
     for some in row_blocks(len(places), max(_PAIRS_PER_PASS // len(places), 1)):
         own = slice(*np.searchsorted(pairs[:, 0], places[[some.start, some.stop - 1]] + [0, 1]))

@@ -88,6 +88,12 @@ class Smoothing:
         return Iterate(self.expansion, self.design.scales(self.variances), self.dispersion)
 
     @property
+    def steering(self) -> DenseBlock:
+        """The last update's block."""
+        assert self.block is not None
+        return self.block
+
+    @property
     def work(self) -> float:
         """The cost of a product with the Hessian, where a row reading a term counts 1."""
         reads = self.expansion.likelihood.n_rows * len(self.design.terms)

@@ -3,7 +3,8 @@
 In the coordinates z = c/σ, where the prior is the identity, the objective has the Hessian
 A = I + σ·BᵀWB·σ/φ. A coefficient's *strength* is its diagonal entry less 1. Most are weak, and
 hardly take from each other. So A is close to its block among the strongest, plus its diagonal.
-That approximation steers the steps and gives the bands. It changes neither optimum nor gap.
+That approximation steers the steps and gives the confidence intervals. It changes neither the
+optimum nor the certificate.
 """
 
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from glasskern.runtime.values import Floats, Ints
 
 # Where terms overlap, each would explain the same residual, and together they would overshoot.
 _OVERLAP_DAMPING = 0.12
-# The share of the freedom outside the block, past which that happens.
+# The share of the edf outside the block, past which that happens.
 _CROWDED = 0.3
 # A coefficient of less strength has no place in the block.
 _WEAK = 0.02
@@ -107,7 +108,7 @@ def strongest(strengths: Floats, most: int, required: np.ndarray | None = None) 
 
 
 def share_outside(strengths: Floats, chosen: Ints) -> float:
-    """The share of the freedom that the coefficients not chosen would hold, each taken alone."""
+    """The share of the edf that the coefficients not chosen would hold, each taken alone."""
     alone = strengths / (1 + strengths)
     return float(1 - alone[chosen].sum() / alone.sum())
 
@@ -141,7 +142,7 @@ class Preconditioner:
 
     @cached_property
     def edfs(self) -> Floats:
-        """Each coefficient's degrees of freedom: the diagonal of I − A⁻¹."""
+        """Each coefficient's effective degrees of freedom: the diagonal of I − A⁻¹."""
         edfs = self.strengths * self._inverse_diagonal
         edfs[self.block.chosen] = 1 - np.einsum("ij,ij->i", self.inverse_root, self.inverse_root)
         return np.maximum(edfs, 0)

@@ -26,8 +26,8 @@ _LEEWAY = 1e-10
 _FIRST_LEEWAY = 0.1
 # A step stops this far along the way to the nearest condition.
 _TO_BOUNDARY = 0.995
-# If so many steps do not halve the duality gap, rounding has the upper hand. Once μ is small enough,
-# each step should.
+# If so many steps do not halve the duality gap, rounding has the upper hand. Once μ is small
+# enough, each step should.
 _PATIENCE, _LAST_PATIENCE = 12, 4
 # The columns that LAPACK factors at a time.
 _PANEL = 32

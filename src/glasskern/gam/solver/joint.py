@@ -19,10 +19,31 @@ from glasskern.gam.design.matrix import Design, Layout
 from glasskern.gam.solver.block import DenseBlock, Preconditioner
 from glasskern.gam.solver.conjugate import Operator
 from glasskern.gam.solver.likelihood import BatchExpansion, Expansion, RowDerivatives
-from glasskern.gam.solver.newton import Iterate, Point
+from glasskern.gam.solver.newton import Iterate, Point, Solution, solve
 from glasskern.rows.batches import Batches
+from glasskern.runtime.progress import Progress
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
+
+
+def solve_jointly(
+    family: Family,
+    starts: Sequence[Iterate],
+    blocks: Sequence[DenseBlock],
+    tol: float,
+    max_iter: int,
+    progress: Progress,
+) -> Solution:
+    """From the fits of the family's `marginals`, whose smoothing it keeps.
+
+    Under uneven weights each has its own φ. The joint loss has one, and the priors make up. Their
+    `blocks` steer every step, since K new ones cost more than the steps that they would save.
+    """
+    shared = float(np.mean([each.dispersion for each in starts]))
+    starts = [each.with_dispersion(shared) for each in starts]
+    first = _at(family, starts, [each.expansion.coefficients for each in starts])
+    solution = solve(first, tol, max_iter, progress, [replace(b, stale=np.inf) for b in blocks])
+    return solution._replace(blocks=[each.final_block() for each in solution.predictors])
 
 
 @dataclass(frozen=True)
@@ -32,18 +53,8 @@ class JointIterate(Point):
     family: Family
     members: list[Iterate]
     hessians: Batches[list[Operator]]
-    # Each takes K times the room of one predictor's.
-    most_inner_steps = 30
-
-    @staticmethod
-    def of(family: Family, starts: Sequence[Iterate]) -> "JointIterate":
-        """From the fits of the family's `marginals`, whose smoothing it keeps.
-
-        Under uneven weights each has its own φ. The joint loss has one, and the priors make up.
-        """
-        shared = float(np.mean([each.dispersion for each in starts]))
-        starts = [each.with_dispersion(shared) for each in starts]
-        return _at(family, starts, [each.expansion.coefficients for each in starts])
+    # An inner step takes K times the room and the time, and the start is further off.
+    most_inner_steps, reduction = 30, 0.1
 
     @property
     def predictors(self) -> list[Iterate]:
@@ -82,7 +93,7 @@ class JointIterate(Point):
         def precondition(vector: Floats) -> Floats:
             vectors = vector.reshape(direction.shape)
             shared = common(vectors)
-            solved = np.array([solve(v) for solve, v in zip(own, vectors - shared, strict=True)])
+            solved = np.array([one(v) for one, v in zip(own, vectors - shared, strict=True)])
             return (solved - common(solved) + shared).ravel()
 
         return precondition

@@ -34,7 +34,10 @@ class RowDerivatives(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchExpansion:
-    """`sums` holds the residuals' sums at the cells, and then the loss. It `keeps` one per chunk."""
+    """`sums` holds the residuals' sums at the cells, and then the loss.
+
+    What it `keeps` of each chunk gives that chunk's `derivatives`.
+    """
 
     keeps: list[Any]
     sums: Floats

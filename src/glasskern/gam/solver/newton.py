@@ -20,8 +20,6 @@ from glasskern.model.certificate import Certificate, certify
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
-# Until the loss is well described by its expansion, a finer solve is wasted.
-_NEWTON_REDUCTION = 1e-4
 # Armijo's rule: a step must gain this share of what its slope promises.
 _SUFFICIENT_DECREASE = 1e-4
 # Objectives closer than this share differ by rounding alone.
@@ -35,6 +33,8 @@ class Point:
 
     most_inner_steps: ClassVar[int] = 80
     """Conjugate gradients keep each step's residual, so this bounds the memory."""
+    reduction: ClassVar[float] = 1e-4
+    """Of the first step's squared residual. While the expansion is rough, less is wasted."""
 
     @property
     def predictors(self) -> list["Iterate"]:
@@ -171,7 +171,7 @@ def solve(
             precondition,
             -current.gradient,
             current.most_inner_steps,
-            reduction=_NEWTON_REDUCTION ** (4 if is_quadratic else min(iteration, 3)),
+            reduction=current.reduction ** (4 if is_quadratic else min(iteration, 3)),
             least_square=tol * current.objective,
         )
         last, current = current, current.along(step)

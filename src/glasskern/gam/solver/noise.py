@@ -1,8 +1,9 @@
 """The noise in the gradient, against which a term's fit is judged.
 
-It is each row's own residual, as in the wild bootstrap, inflated by the row's leverage. A mistyped
-y, the largest claim or a heavy row then looks like noise where it lies, however closely the fit
-follows it, and buys the model no flexibility. Classes of even weight take the model's variance.
+It is each row's own residual, as in the wild bootstrap (Wu, 1986), inflated by the row's leverage.
+A mistyped y, the largest claim or a heavy row then looks like noise where it lies, however closely
+the fit follows it, and buys the model no flexibility. Classes of even weight take the model's
+variance.
 """
 
 from dataclasses import dataclass, replace

@@ -42,7 +42,7 @@ class Factor(MainEffect):
         return indicators(LEVELS, covariate.is_reached)
 
     def hats(self, covariate: Covariate, nodes: Ints, own: Ints) -> Floats:
-        """Under a shape, a level without rows lies between its neighbours, or beside the nearest."""
+        """Under a shape, a level without rows lies between its neighbours, or by the nearest."""
         hats = super().hats(covariate, nodes, own)
         levels = own[own < self.n_levels]
         is_empty = (nodes < self.n_levels) & ~covariate.is_reached[nodes]

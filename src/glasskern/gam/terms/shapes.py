@@ -101,7 +101,7 @@ class ColumnShape:
         return [wanted * self.room, *slacks]
 
     def balanced(self, multipliers: list[Floats]) -> list[Floats]:
-        """Scaled so that their force on each floor is 0, as the gap needs."""
+        """Scaled so that their force on each floor is 0, as the duality gap needs."""
         found = [multipliers[0]]
         for floors, own in zip(self._floors, multipliers[1:], strict=True):
             own = own.reshape(floors.rises.shape[:2])

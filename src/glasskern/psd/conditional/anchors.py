@@ -1,6 +1,7 @@
 """Many levels from a few. The solver's work grows with the cube of the levels that it is given.
 
-So it is given some anchors, and each level between two of them takes a fixed share of their gap.
+So it is given some anchors, and each level between two of them takes a fixed share of their
+spacing.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from glasskern.model.operations import ArrayOperations
 from glasskern.runtime.values import Floats
 
 _MOST_ANCHORS = 11
-# A normal's own spacing weighs as much as this many rows, so that an empty gap is divided too.
+# A normal's own spacing weighs as much as this many rows, so that an empty spacing is divided too.
 _PRIOR_ROWS = 2
 
 
@@ -31,20 +32,22 @@ def filled_in(
     levels: Sequence[float], forms: Forms, outputs: Floats, z: Floats, weights: Floats
 ) -> tuple[Forms, Floats]:
     """From the anchors' forms and outputs, the forms of all levels, and rows × levels of z."""
-    ops, (*gaps, median) = ArrayOperations(len(z)), outputs.T
-    at_anchors = np.column_stack(stacked(ops, [*gaps, median], anchors_of(levels).index(0.5)))
-    parts = _divided_gaps(levels, at_anchors, z, weights)
-    factors = tuple(np.sqrt(share) * forms.factors[k] for k, share in parts)
-    values = stacked(ops, [*(share * gaps[k] for k, share in parts), median], levels.index(0.5))
+    ops, (*spacings, median) = ArrayOperations(len(z)), outputs.T
+    at_anchors = np.column_stack(stacked(ops, [*spacings, median], anchors_of(levels).index(0.5)))
+    divided = _divided_spacings(levels, at_anchors, z, weights)
+    factors = tuple(np.sqrt(share) * forms.factors[k] for k, share in divided)
+    values = stacked(
+        ops, [*(share * spacings[k] for k, share in divided), median], levels.index(0.5)
+    )
     return Forms(forms.basis, factors, forms.linear), np.column_stack(values)
 
 
-def _divided_gaps(
+def _divided_spacings(
     levels: Sequence[float], at_anchors: Floats, z: Floats, weights: Floats
 ) -> list[tuple[int, float]]:
-    """For each gap between levels, the anchors' gap that it lies in, and its share of that.
+    """For each spacing between levels, the anchors' spacing that it lies in, and its share of that.
 
-    A level lies at that quantile of the rows' places in the gap, (z − low)/(high − low).
+    A level lies at that quantile of the rows' places in the spacing, (z − low)/(high − low).
     """
     found = []
     for k, (first, last) in enumerate(pairwise(map(levels.index, anchors_of(levels)))):

@@ -1,8 +1,8 @@
 """The features that a PSD regressor settles on: waves in its predictors' ranks, or a kernel.
 
 A rank is the share of the training rows below a value. Ranks are spread evenly over [0, 1] whatever
-the predictor's scale, so one basis suits every table. But they spread even a predictor of pure noise
-over the whole range, so each predictor's waves get a prior of their own.
+the predictor's scale, so one basis suits every table. But they spread even a predictor of pure
+noise over the whole range, so each predictor's waves get a prior of their own.
 """
 
 from collections.abc import Sequence

@@ -18,7 +18,7 @@ from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats
 
 # The constant is all but free, or predictions would drift away from the data. The little that is
-# left of its penalty lets the gap cover it, and keeps a noiseless precision finite.
+# left of its penalty lets the certificate cover it, and keeps a noiseless precision finite.
 _CONSTANT_PENALTY = 1e-6
 
 
@@ -62,7 +62,8 @@ class Variance:
 class Quantiles:
     """The mean over rows of Σₖ h·[e·(τₖ − Φ(−e)) + ϕ(e)], with e = (z − levelₖ)/h.
 
-    That is the pinball loss smoothed over a width h. The outputs are the gaps, then the median.
+    That is the pinball loss smoothed over a width h. The outputs are the levels' spacings, then the
+    median.
     """
 
     z: Floats
@@ -78,14 +79,14 @@ class Quantiles:
 
     def start(self, features: BasisMatrix, alpha: float) -> Point:
         values = np.quantile(self.z, self.levels, weights=self.shares, method="inverted_cdf")
-        gaps = np.diff(values) + 0.1 * self.width
-        return _constant_start(self, features, alpha, gaps, values[self.levels.index(0.5)])
+        spacings = np.diff(values) + 0.1 * self.width
+        return _constant_start(self, features, alpha, spacings, values[self.levels.index(0.5)])
 
     def gap(self, point: Point) -> float:
         """Σₖ ⟨Gₖ, Aₖ⟩ + ‖g‖²/2μ + objective·Σₖ max(0, −λₖ).
 
         λₖ is Gₖ's least eigenvalue against Mₖ = min(τₖ, 1 − τₖ₊₁)·mean φφᵀ + the penalty. Two
-        levels lose at least that share of their gap, so tr(Aₖ*·Mₖ) is at most the objective.
+        levels lose at least that share of their spacing, so tr(Aₖ*·Mₖ) is at most the objective.
         """
         gram, shortfall = point.problem.features.gram(self.shares), 0.0
         for k, (G, cost) in enumerate(
@@ -104,18 +105,18 @@ def _smoothed_pinball(
     for i in range(len(z)):
         value, derivative = _one_level((z[i] - outputs[i, -1]) / width, levels[middle])
         for side, count in ((-1, middle), (1, len(levels) - 1 - middle)):
-            level, first_gap = outputs[i, -1], middle - (side < 0)
+            level, first = outputs[i, -1], middle - (side < 0)
             for k in range(count):
-                level += side * outputs[i, first_gap + side * k]
-                loss, slopes[i, first_gap + side * k] = _one_level(
+                level += side * outputs[i, first + side * k]
+                loss, slopes[i, first + side * k] = _one_level(
                     (z[i] - level) / width, levels[middle + side * (k + 1)]
                 )
                 value += loss
-            # A gap moves every level beyond it, and the median moves them all.
+            # A spacing moves every level beyond it, and the median moves them all.
             beyond = 0.0
             for k in range(count - 1, -1, -1):
-                beyond += slopes[i, first_gap + side * k]
-                slopes[i, first_gap + side * k] = -side * shares[i] * beyond
+                beyond += slopes[i, first + side * k]
+                slopes[i, first + side * k] = -side * shares[i] * beyond
             derivative += beyond
         slopes[i, -1] = -shares[i] * derivative
         total += shares[i] * value

@@ -1,4 +1,4 @@
-"""Fits in stages against their likelihoods written out in full, and against a plain optimiser."""
+"""Person-period fits against their likelihoods written out in full, and a plain optimiser."""
 
 import numpy as np
 import pytest
@@ -13,15 +13,21 @@ from glasskern.families.ordinal import Ordinal
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.solver.block import DenseBlock
-from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.baseline import Baseline
+from glasskern.gam.terms.curve import Curve
 from glasskern.rows.batches import Batch, LocalBatches
+from glasskern.rows.value_weights import ValueWeights
 
 
 def fitted(X, batches, family, periods, pairs):
-    main_effects = [MainEffect(0), MainEffect(1), MainEffect(2, periods=periods)]
+    main_effects = [
+        Curve(0),
+        Curve(1),
+        Baseline(2, values=ValueWeights(periods.knots, family.shares)),
+    ]
     settings = Settings(pairs, max_knots=4, tol=1e-12)
-    best = fit_additive(batches, main_effects, [family], settings).solutions[0]
-    likelihood, n_stages = best.expansion.likelihood, len(periods.knots)
+    best = fit_additive(batches, main_effects, family, settings).solutions[0]
+    likelihood, n_periods = best.expansion.likelihood, len(periods.knots)
     positions = np.array(
         [
             term.margins[0].axis.positions(x)
@@ -29,7 +35,7 @@ def fitted(X, batches, family, periods, pairs):
         ]
     )
     every = likelihood.design.columns(np.arange(likelihood.design.size))
-    B = [every.at(np.vstack([positions, np.full(len(X), k)])).T for k in range(n_stages)]
+    B = [every.at(np.vstack([positions, np.full(len(X), k)])).T for k in range(n_periods)]
     return best, lambda c: np.array(B) @ c + likelihood.base + likelihood.family.baseline[:, None]
 
 
@@ -40,12 +46,12 @@ def hazard_problem(X, y, weights):
     periods = family.clock.axis(family.clock.intervals[:-1])
     best, linear = fitted(X, batches.map(family.with_histories), family, periods, [(0, 1), (0, 2)])
     clock = best.expansion.likelihood.family.clock
-    stretch = np.searchsorted(clock.intervals, np.arange(len(clock.times)), "right") - 1
+    interval = np.searchsorted(clock.intervals, np.arange(len(clock.times)), "right") - 1
     at_risk = (y[:, 2] < clock.times[:, None]) & (clock.times[:, None] <= y[:, 0])
     ends = (clock.times[:, None] == y[:, 0]) & (y[:, 1] > 0)
 
     def loss(c):
-        hazards = np.exp(linear(c))[stretch] * np.diff(clock.readings)[:, None]
+        hazards = np.exp(linear(c))[interval] * np.diff(clock.readings)[:, None]
         each = np.where(ends, -np.log(-np.expm1(-hazards)), hazards * at_risk)
         return each.sum(axis=0) @ weights
 
