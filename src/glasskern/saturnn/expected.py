@@ -10,7 +10,7 @@ from glasskern.runtime.jit import compiled
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats, Ints
 from glasskern.saturnn.kernels import Kernel, kernel_inputs, threads_for
-from glasskern.saturnn.scaling import Scale
+from glasskern.saturnn.scaling import Scale, ScaledTable
 
 Cubic = tuple[float, float, float, float]
 
@@ -33,8 +33,9 @@ def expected_kernel(X: Any, Y: Any, *, width: int = 10_000, radius: float = 1.0)
     return 1 / width + matrix / left.shape[1]
 
 
-def bind_expected(X: Floats, scales: list[Scale], width: int) -> Kernel:
-    """The expected kernel, bound to the training rows X."""
+def bind_expected(table: ScaledTable, width: int) -> Kernel:
+    """The expected kernel, bound to the training rows."""
+    X, scales = table.rows.X, table.scales
 
     def bind(j: int) -> _ExpectedColumn:
         return _ExpectedColumn(X[:, j], scales[j], 1 / len(scales))
@@ -52,11 +53,11 @@ def _column_matrix(x: Floats, z: Floats, r: float) -> Floats:
     distance = np.abs(c[:, None] - c_z)
     matrix = distance * (distance * distance / 6 - 1) / (4 * r)
     matrix += r**2 / 6 + (np.outer(c, c_z) + 1) / 2
-    for side in (-1, 1):
-        beyond, beyond_z = np.maximum(side * x - r, 0), np.maximum(side * z - r, 0)
+    for sign in (-1, 1):
+        beyond, beyond_z = np.maximum(sign * x - r, 0), np.maximum(sign * z - r, 0)
         if beyond.any() or beyond_z.any():
-            matrix += np.outer(beyond, (side * c_z + r) ** 2 / (8 * r) + beyond_z / 2)
-            matrix += np.outer((side * c + r) ** 2 / (8 * r), beyond_z)
+            matrix += np.outer(beyond, (sign * c_z + r) ** 2 / (8 * r) + beyond_z / 2)
+            matrix += np.outer((sign * c + r) ** 2 / (8 * r), beyond_z)
     return matrix
 
 
@@ -64,10 +65,10 @@ class _ExpectedColumn:
     """Between neighbouring training values, Σᵢ aᵢ·k(x, xᵢ) is one cubic in x."""
 
     def __init__(self, x: Floats, scale: Scale, share: float) -> None:
-        self._scale, self._share = scale, share
+        self._x, self._scale, self._share = x, scale, share
         clipped = np.clip(x, scale.low, scale.high)
         self._order = np.argsort(clipped).astype(np.uint32)
-        self._sorted = clipped.take(self._order)
+        self._sorted = scale(clipped.take(self._order))
         self._outside = np.flatnonzero(clipped != x)
         # How far each of those rows lies below −r, and above r.
         self._beyond = np.maximum(np.outer((-1, 1), scale(x[self._outside])) - scale.radius, 0)
@@ -77,26 +78,21 @@ class _ExpectedColumn:
 
     def add_product(self, a: Floats, product: Floats) -> None:
         jumps, cubic, slopes = self._start(a)
-        _add_values(
-            self._sorted, self._scale.middle, self._scale.slope, jumps, cubic, self._order, product
-        )
+        _add_values(self._sorted, jumps, cubic, self._order, product)
         product[self._outside] += slopes @ self._beyond
 
     def curve(self, a: Floats) -> Curve:
-        jumps, cubic, (below, above) = self._start(a)
-        scale = self._scale
-        x = np.concatenate([[scale.low], self._sorted, [scale.high]])
-        knots, pieces = _pieces(x, scale.middle, scale.slope, np.pad(jumps, 1), cubic)
+        scale, (jumps, cubic, (below, above)) = self._scale, self._start(a)
+        x = np.r_[scale.low, np.sort(self._x).clip(scale.low, scale.high), scale.high]
+        knots, pieces = _pieces(x, scale(x), np.pad(jumps, 1), cubic)
         pieces[0] = pieces[1, 0], -below, 0, 0
         pieces[-1, 1:] = above, 0, 0
         return scale.curve(knots, pieces)
 
     def _start(self, a: Floats) -> tuple[Floats, Floats, Floats]:
         """Each sorted row's jump, the cubic left of all rows, and the slopes beyond the ends."""
-        r, scale = self._scale.radius, self._scale
-        jumps, moments = _jumps(
-            self._sorted, scale.middle, scale.slope, a, self._order, self._share / (2 * r)
-        )
+        r = self._scale.radius
+        jumps, moments = _jumps(self._sorted, a, self._order, self._share / (2 * r))
         m0, m1, m2, m3 = 2 * r * np.array(moments)
         below, above = self._share * self._beyond @ a[self._outside]
         # Left of every row, Δ = xᵢ − x.
@@ -111,16 +107,14 @@ class _ExpectedColumn:
 
 
 @compiled
-def _jumps(
-    x: Floats, middle: float, slope: float, a: Floats, order: Ints, factor: float
-) -> tuple[Floats, tuple[float, float, float, float]]:
+def _jumps(x: Floats, a: Floats, order: Ints, factor: float) -> tuple[Floats, Cubic]:
     """factor·a in sorted order, and its first four moments."""
     jumps = np.empty(len(x))
     for k in range(len(x)):
         jumps[k] = factor * a[order[k]]
     m0 = m1 = m2 = m3 = 0.0
     for k in range(len(x)):
-        z, jump = (x[k] - middle) * slope, jumps[k]
+        z, jump = x[k], jumps[k]
         m0, m1, m2, m3 = m0 + jump, m1 + jump * z, m2 + jump * z * z, m3 + jump * z * z * z
     return jumps, (m0, m1, m2, m3)
 
@@ -137,19 +131,10 @@ def _passed(q: Cubic, z: float, jump: float) -> Cubic:
 
 
 @compiled
-def _add_values(
-    x: Floats,
-    middle: float,
-    slope: float,
-    jumps: Floats,
-    cubic: Floats,
-    order: Ints,
-    product: Floats,
-) -> None:
+def _add_values(x: Floats, jumps: Floats, cubic: Floats, order: Ints, product: Floats) -> None:
     """Add the value at each row. Overwrites `jumps`."""
     q = cubic[0], cubic[1], cubic[2], cubic[3]
-    for k in range(len(x)):
-        z = (x[k] - middle) * slope
+    for k, z in enumerate(x):
         q = _passed(q, z, jumps[k])
         jumps[k] = q[0] + z * (q[1] + z * (q[2] + z * q[3]))
     for k in range(len(x)):  # A loop of its own lets many of these cache misses overlap.
@@ -157,15 +142,12 @@ def _add_values(
 
 
 @compiled
-def _pieces(
-    x: Floats, middle: float, slope: float, jumps: Floats, cubic: Floats
-) -> tuple[Floats, Floats]:
+def _pieces(x: Floats, scaled: Floats, jumps: Floats, cubic: Floats) -> tuple[Floats, Floats]:
     """The distinct x and, from the second piece on, the Taylor coefficients after each."""
     count = 1 + np.count_nonzero(x[1:] != x[:-1])
     knots, pieces, place = np.empty(count), np.empty((count + 1, 4)), 0
     q = cubic[0], cubic[1], cubic[2], cubic[3]
-    for k in range(len(x)):
-        z = (x[k] - middle) * slope
+    for k, z in enumerate(scaled):
         q = _passed(q, z, jumps[k])
         place += k == 0 or x[k] != x[k - 1]
         knots[place - 1] = x[k]

@@ -1,13 +1,11 @@
-"""The hat basis B of the knot model: a constant, then a function for each knot of each column.
+"""The hat basis B of the knot model: a function for each node of each column's axis.
 
 B is never formed. A row's position on an axis is its node plus its share of the next (see
-`functions.axes`). Each axis ends in the gap's node, which no row is on, so the next node always
-exists. Unsigned indices spare Numba its check for negative ones.
+`functions.axes`). Each axis ends in the missing value's node, which no row is on, so the next node
+always exists. Unsigned indices spare Numba its check for negative ones.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from numpy import uint64
@@ -15,149 +13,80 @@ from numpy import uint64
 from glasskern.functions.axes import NumberAxis
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.jit import compiled
-from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
-# A chunk's positions stay in cache while the Gram matrix reads them once for each other column.
-_CHUNK_ROWS = 16_384
 _ONE = uint64(1)
-
-Chunks = list[tuple[slice, Floats]]
-"""For a few rows at a time: their places in the table, and their positions as columns × rows."""
 
 
 class HatBasis:
-    """For a table in memory without gaps. `blocks` slice the constant and each column's nodes."""
+    """For rows without missing values. Column j has the nodes from edges[j] up to edges[j + 1]."""
 
-    def __init__(self, batches: LocalBatches[Batch], axes: Sequence[NumberAxis]) -> None:
-        edges = np.cumsum([0, 1, *(axis.size for axis in axes)])
-        self.blocks = [slice(*ends) for ends in pairwise(edges.tolist())]
-        self.size, self._starts, self._n_rows = int(edges[-1]), edges[1:-1], len(batches.whole)
-        self._nodes = np.concatenate([[0.0], *(np.arange(axis.size) for axis in axes)])
-        firsts = np.cumsum([0, *map(len, batches.items[:-1])]).tolist()
-        self._chunks = batches.zip(LocalBatches(firsts)).map(partial(_placed, axes))
+    def __init__(self, rows: Batch, axes: Sequence[NumberAxis]) -> None:
+        def positions(batch: Batch) -> Floats:
+            return np.array([axis.positions(x) for axis, x in zip(axes, batch.X.T, strict=True)])
+
+        self.edges = np.cumsum([0, *(axis.size for axis in axes)])
+        self._positions = LocalBatches.of(rows).map(positions)
+        self._cuts = np.cumsum([each.shape[1] for each in self._positions.items])[:-1]
 
     def expand(self, coefficients: Floats) -> Floats:
         """B·coefficients"""
-        lines, out = self._lines(coefficients), np.full(self._n_rows, coefficients[0])
-
-        def fill(chunks: Chunks) -> None:
-            for rows, positions in chunks:
-                _add_lines(positions, self._starts, lines, out[rows])
-
-        self._chunks.map(fill)
-        return out
+        values = self._positions.map(lambda each: _expand(each, self.edges, coefficients))
+        return np.concatenate(values.items)
 
     def project(self, per_row: Floats) -> Floats:
         """Bᵀ·per_row"""
-        return self._at_nodes(self._summed(_add_moments, per_row, (self.size, 2)))
-
-    def loss_and_projection(
-        self, coefficients: Floats, loss_of: Callable[[slice, Floats], tuple[float, Floats]]
-    ) -> tuple[float, Floats]:
-        """The loss at B·coefficients and Bᵀ·residuals, in one pass.
-
-        `loss_of` gives the loss and the residuals of some rows, from their linear predictor.
-        """
-        lines = self._lines(coefficients)
-
-        def work(chunks: Chunks) -> Floats:
-            moments = np.zeros((self.size, 2))
-            for rows, positions in chunks:
-                linear = np.full(positions.shape[1], coefficients[0])
-                _add_lines(positions, self._starts, lines, linear)
-                loss, residuals = loss_of(rows, linear)
-                _add_moments(positions, self._starts, residuals, moments)
-                moments[0, 0] += loss  # The constant's row is free.
-            return moments
-
-        moments = self._chunks.total(work)
-        return float(moments[0, 0]), self._at_nodes(moments)
+        return self._total(_project, per_row)
 
     def gram(self, weights: Floats) -> Floats:
         """BᵀWB"""
-        upper = self._summed(_add_upper_gram, weights, (self.size, self.size))
-        gram = upper + upper.T
-        np.fill_diagonal(gram, upper.diagonal())
-        gram[0] = gram[:, 0] = gram[self.blocks[1]].sum(axis=0)
-        gram[0, 0] = weights.sum()
-        return gram
+        upper = self._total(_upper_gram, weights)
+        return np.triu(upper) + np.triu(upper, 1).T
 
-    def _lines(self, coefficients: Floats) -> Floats:
-        """At each node, the height at position 0 and the slope of the piece that starts there."""
-        slopes = np.diff(coefficients, append=0)
-        return np.column_stack([coefficients - self._nodes * slopes, slopes])
-
-    def _at_nodes(self, moments: Floats) -> Floats:
-        """The transpose of `_lines`. A column's hat functions sum to the constant."""
-        to_next = moments[:, 1] - self._nodes * moments[:, 0]
-        sums = moments[:, 0] - np.diff(to_next, prepend=0)
-        sums[0] = moments[self.blocks[1], 0].sum()
-        return sums
-
-    def _summed(self, loop: Callable[..., None], per_row: Floats, shape: tuple[int, int]) -> Floats:
-        def work(chunks: Chunks) -> Floats:
-            sums = np.zeros(shape)
-            for rows, positions in chunks:
-                loop(positions, self._starts, per_row[rows], sums)
-            return sums
-
-        return self._chunks.total(work)
-
-
-def _placed(axes: Sequence[NumberAxis], numbered: tuple[Batch, int]) -> Chunks:
-    (batch, first), chunks = numbered, []
-    every = np.empty(len(axes) * len(batch))  # One block gets huge pages.
-    for rows in row_blocks(len(batch), _CHUNK_ROWS):
-        positions = every[len(axes) * rows.start : len(axes) * rows.stop].reshape(len(axes), -1)
-        for j, axis in enumerate(axes):
-            axis.positions(batch.X[rows, j], positions[j])
-        chunks.append((slice(first + rows.start, first + rows.stop), positions))
-    return chunks
+    def _total(self, loop: Callable[[Floats, Ints, Floats], Floats], per_row: Floats) -> Floats:
+        pairs = self._positions.zip(LocalBatches(np.split(per_row, self._cuts)))
+        return pairs.total(lambda pair: loop(pair[0], self.edges, pair[1]))
 
 
 @compiled
-def _add_lines(positions: Floats, starts: Ints, lines: Floats, out: Floats) -> None:
+def _expand(positions: Floats, edges: Ints, coefficients: Floats) -> Floats:
+    values = np.zeros(positions.shape[1])
     for j in range(len(positions)):
-        column, own = positions[j], lines[starts[j] :]
+        column, own = positions[j], coefficients[edges[j] :]
         for i in range(len(column)):
-            node = uint64(np.int32(column[i]))
-            out[i] += own[node, 0] + column[i] * own[node, 1]
+            node = np.int32(column[i])
+            left, right = own[uint64(node)], own[uint64(node) + _ONE]
+            values[i] += left + (column[i] - node) * (right - left)
+    return values
 
 
 @compiled
-def _add_moments(positions: Floats, starts: Ints, per_row: Floats, sums: Floats) -> None:
-    """The transpose of `_add_lines`."""
+def _project(positions: Floats, edges: Ints, per_row: Floats) -> Floats:
+    sums = np.zeros(edges[-1])
     for j in range(len(positions)):
-        column, own = positions[j], sums[starts[j] :]
+        column, own = positions[j], sums[edges[j] :]
         for i in range(len(column)):
-            node, value = uint64(np.int32(column[i])), per_row[i]
-            moment = value * column[i]
-            own[node, 0] += value
-            own[node, 1] += moment
+            node = np.int32(column[i])
+            to_next = per_row[i] * (column[i] - node)
+            own[uint64(node)] += per_row[i] - to_next
+            own[uint64(node) + _ONE] += to_next
+    return sums
 
 
 @compiled
-def _add_upper_gram(positions: Floats, starts: Ints, weights: Floats, gram: Floats) -> None:
-    """Add the upper triangle of BᵀWB, but for the constant's row."""
+def _upper_gram(positions: Floats, edges: Ints, weights: Floats) -> Floats:
+    """The blocks of BᵀWB on and above its diagonal."""
+    gram = np.zeros((edges[-1], edges[-1]))
     for j in range(len(positions)):
-        first, top = positions[j], starts[j]
-        for i in range(len(first)):
-            row = np.int32(first[i])
-            share, r = first[i] - row, uint64(top + row)
-            upper = weights[i] * (1 - share)
-            gram[r, r] += upper * (1 - share)
-            gram[r, r + _ONE] += upper * share
-            gram[r + _ONE, r + _ONE] += weights[i] * share * share
-        for k in range(j + 1, len(positions)):
-            second, side = positions[k], starts[k]
+        for k in range(j, len(positions)):
+            first, second, top, left = positions[j], positions[k], edges[j], edges[k]
             for i in range(len(first)):
                 row, column = np.int32(first[i]), np.int32(second[i])
                 lower = weights[i] * (first[i] - row)
-                upper = weights[i] - lower
-                share = second[i] - column
-                r, c = uint64(top + row), uint64(side + column)
+                upper, share = weights[i] - lower, second[i] - column
+                r, c = uint64(top + row), uint64(left + column)
                 gram[r, c] += upper - upper * share
                 gram[r, c + _ONE] += upper * share
                 gram[r + _ONE, c] += lower - lower * share
                 gram[r + _ONE, c + _ONE] += lower * share
+    return gram

@@ -1,13 +1,26 @@
-"""The network ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p, on its training rows."""
+"""The network ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p, and its training.
+
+It stays within a ball around its random start. The method is accelerated projected gradient descent
+(FISTA: Beck and Teboulle, 2009), with backtracking and restarts.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from glasskern.families.binomial import Binomial
 from glasskern.functions.curves import Curve
+from glasskern.model.certificate import Certificate
+from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.neurons import Neurons, SortedColumn, Start
+
+# The steps over which the loss must have stopped falling.
+_PATIENCE = 10
+# A kink that crosses a row raises the loss a little. Treated as overshooting, each such rise
+# would cut the rate and the momentum, and training would crawl.
+_SLACK = 1e-5
 
 
 @dataclass(frozen=True)
@@ -66,3 +79,47 @@ class Network:
 
     def _split(self, theta: Floats) -> tuple[Floats, Floats]:
         return theta[1 : 1 + self._width], theta[1 + self._width :]
+
+
+def train(
+    network: Network,
+    y: Floats,
+    weights: Floats,
+    max_distance: float,
+    tol: float,
+    max_iter: int,
+    progress: Progress,
+) -> tuple[Floats, Certificate]:
+    """Minimise Σᵢ wᵢ·logloss(yᵢ, ψ(xᵢ; θ)) subject to ‖θ − θ⁰‖ ≤ max_distance.
+
+    The loss has kinks in b, so its gradient need not vanish. Training ends when ten steps have
+    lowered the least loss so far by less than tol times its value.
+    """
+    best = theta = ahead = origin = network.origin
+    least, loss, momentum, rate = [np.inf], np.inf, 1.0, 1 / weights.sum()
+    while True:
+        psi = network.at(ahead)
+        value, residual, _ = Binomial()(y, psi.at_rows())
+        gradient, loss_ahead = network.gradient(psi, -weights * residual), float(weights @ value)
+        # The rate grows again, as the loss flattens while the fit improves.
+        for rate in 1.2 * rate * 0.5 ** np.arange(20):  # noqa: B020
+            trial = ahead - rate * gradient
+            if (distance := np.linalg.norm(away := trial - origin)) > max_distance:
+                trial = origin + away * (max_distance / distance)
+            step = trial - ahead
+            trial_loss = float(weights @ Binomial()(y, network.at(trial).at_rows()).value)
+            if trial_loss <= loss_ahead * (1 + _SLACK) + gradient @ step + step @ step / (2 * rate):
+                break
+        if trial_loss < loss * (1 + 10 * _SLACK):
+            last, momentum = momentum, (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+            ahead = trial + (last - 1) / momentum * (trial - theta)
+            theta, loss = trial, trial_loss
+        else:
+            ahead, momentum = theta, 1.0
+        best = theta if loss < least[-1] else best
+        least.append(min(loss, least[-1]))
+        progress(f"training: loss {least[-1]:.6g}")
+        steps = len(least) - 1
+        is_still = steps > _PATIENCE and least[-1 - _PATIENCE] - least[-1] <= tol * least[-1]
+        if is_still or steps == max_iter:
+            return best, Certificate(least[-1], None, is_still, steps)

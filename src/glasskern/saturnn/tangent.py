@@ -9,7 +9,7 @@ from glasskern.runtime.arguments import check_count, check_positive, check_seed
 from glasskern.runtime.values import Floats
 from glasskern.saturnn.kernels import Kernel, kernel_inputs
 from glasskern.saturnn.neurons import Neurons, SortedColumn, Start
-from glasskern.saturnn.scaling import Scale
+from glasskern.saturnn.scaling import ScaledTable
 
 
 def tangent_kernel(
@@ -34,11 +34,11 @@ def tangent_kernel(
     return matrix / width
 
 
-def bind_tangent(X: Floats, scales: list[Scale], start: Start) -> Kernel:
-    """The tangent kernel of this start, bound to the training rows X."""
+def bind_tangent(table: ScaledTable, start: Start) -> Kernel:
+    """The tangent kernel of this start, bound to the training rows."""
     columns = [
         _TangentColumn(SortedColumn(x, scale), start, span)
-        for x, scale, span in zip(X.T, scales, start.spans, strict=True)
+        for x, scale, span in zip(table.rows.X.T, table.scales, start.spans, strict=True)
     ]
     return Kernel(1 / len(start.signs), columns)
 
