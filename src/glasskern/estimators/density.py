@@ -1,4 +1,4 @@
-"""A joint density of a table, as a PSD form in Gaussians and, for levels and gaps, shares.
+"""A joint density of a table, as a PSD form in Gaussians and, for discrete states, shares.
 
 Its marginals, conditionals and moments follow from the fitted form, without another fit.
 """
@@ -13,7 +13,6 @@ from sklearn.base import DensityMixin, clone
 from glasskern.estimators.arguments.boxes import read_events, read_possible, read_value
 from glasskern.estimators.fitting import table_density
 from glasskern.estimators.shared.density import DensityBase, random_numbers
-from glasskern.functions.table import expectations
 from glasskern.metrics import scores
 from glasskern.model.new_rows import refuse_gaps
 from glasskern.model.record import TableDensityRecord
@@ -40,12 +39,12 @@ class PSDDensity(DensityMixin, DensityBase):
 
     Results are in the user's units. They are pandas objects if the columns have names, and
     arrays otherwise. A box is `{column: (low, high)}`, with None for an open end. X may hold text,
-    booleans, dates and gaps.
+    booleans, dates and missing values.
 
     Args:
         bounds: A box outside which the density is 0.
         discrete: Whether whole numbers, rounded decimals and repeated values carry mass. "auto" is
-            True if a column has text, gaps, dates, whole numbers or a point mass.
+            True if a column has text, missing values, dates, whole numbers or a point mass.
         categorical: Columns of numbers that are labels.
         frequency_weights: Whether a row of weight w is w rows, as in a histogram.
         features: "learned" from Gaussian mixtures, or the paper's "gaussian" kernel.
@@ -53,7 +52,7 @@ class PSDDensity(DensityMixin, DensityBase):
         n_landmarks: The rows on which that kernel is centred; None for all.
         alpha: The trace penalty, against the mean loss.
         random_state: The seed for the features and the held-out rows.
-        tol: The gap to reach, relative to the objective or to 1, whichever is larger.
+        tol: The duality gap to reach, relative to the objective or to 1, whichever is larger.
         max_iter: The most steps.
         verbose: Whether to show a progress bar.
     """
@@ -115,7 +114,7 @@ class PSDDensity(DensityMixin, DensityBase):
         return pd.DataFrame({column.name: in_type(x, column, name) for column, name, x in each})
 
     def impute(self, X: Any) -> Any:
-        """A copy of X whose gaps are filled, given the values that each row has.
+        """A copy of X whose missing values are filled, given the values that each row has.
 
         A category gets its likeliest level. A number gets its mean, rounded as the column is.
         """
@@ -123,7 +122,7 @@ class PSDDensity(DensityMixin, DensityBase):
         rows = schema.encode(X, self._name)
         if table := self._table:
             with_levels = [j for j, column in enumerate(schema.columns) if column.has_levels]
-            filled = expectations.filled(table.density, rows, with_levels)
+            filled = table.density.filled(rows, with_levels)
         else:
             filled = self._fitted.density.filled(rows)
         return with_filled_gaps(X, schema, rows, filled)
@@ -137,7 +136,7 @@ class PSDDensity(DensityMixin, DensityBase):
         """The probability of a box. Columns that it does not name are free.
 
         A category takes a level or a list of them, a discrete number may take one value, and None
-        is a gap.
+        is a missing value.
         """
         if table := self._table:
             return table.density.probability(read_events(box, table))
@@ -153,7 +152,7 @@ class PSDDensity(DensityMixin, DensityBase):
         return self._derived(record.density.marginal(kept), kept, summaries)
 
     def condition(self, values: Any) -> Self:
-        """The fitted density of the other columns, given `{column: value}`. None is a gap."""
+        """The fitted density of the other columns, given `{column: value}`. None is missing."""
         schema, density = self._fitted.schema, self._fitted.density
         if not isinstance(values, Mapping) or not 0 < len(values) < len(schema.columns):
             raise ValueError(
@@ -168,38 +167,34 @@ class PSDDensity(DensityMixin, DensityBase):
         return self._derived(density.given(fixed, at), rest, (None,) * len(rest))
 
     def mean(self) -> Any:
-        """The mean of each column but the categories, where it is no gap."""
+        """The mean of each column but the categories, where it is not missing."""
         numbers = self._numbers("mean")
-        rows = numbers._as_rows(numbers._moments()[0][None])
+        rows = numbers._as_rows(numbers._fitted.density.moments()[0][None])
         return rows.iloc[0].rename("mean") if isinstance(rows, pd.DataFrame) else rows[0]
 
     def covariance(self) -> Any:
         """The covariance matrix of those columns. Dates, times and durations count in seconds."""
         numbers = self._numbers("covariance")
-        matrix, names = numbers._moments()[1], numbers._fitted.schema.names
+        matrix, names = numbers._fitted.density.moments()[1], numbers._fitted.schema.names
         is_named = any(isinstance(name, str) for name in names)
         return pd.DataFrame(matrix, index=names, columns=names) if is_named else matrix
 
     def cdf(self, x: Any) -> Any:
         """P(X ≤ x) at a value or at each of many, for a density of one column."""
-        column, table = self._one_column("cdf"), self._table
+        column = self._one_column("cdf")
         values = column.encode(as_series(x if np.ndim(x) == 1 else np.ravel(x)))
         if np.isnan(values).any():
-            raise ValueError(f"cdf got a gap (NaN) for column {column.name!r}.")
-        found = (
-            expectations.cdf(table.density, values) if table else self._fitted.density.cdf(values)
-        )
+            raise ValueError(f"cdf got a missing value (NaN) for column {column.name!r}.")
+        found = self._fitted.density.cdf(values)
         return found if np.ndim(x) else float(found[0])
 
     def ppf(self, q: Any) -> Any:
         """The quantile at a level or at each of many, for a density of one column."""
-        column, table = self._one_column("ppf"), self._table
+        column = self._one_column("ppf")
         levels = np.asarray(q, float).ravel()
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"ppf takes levels from 0 to 1; got {q!r}.")
-        values = (
-            expectations.ppf(table.density, levels) if table else self._fitted.density.ppf(levels)
-        )
+        values = self._fitted.density.ppf(levels)
         if column.kind != "number":
             values = np.array(list(as_cells(values, column)), dtype=object)
         return values if np.ndim(q) else values[0]
@@ -235,18 +230,17 @@ class PSDDensity(DensityMixin, DensityBase):
                 self._allows_table and table_density.holds_discrete_values(*plain)
             )
         self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
-        if plain and not (self._is_discrete or self.frequency_weights):
-            self._is_table = self._allows_table and table_density.is_skewed(plain[1])
-            return plain[0]
-        if not self._allows_table:
-            if not plain:  # Text and gaps have refusals that name their column.
+        is_skewed = plain and not self._is_discrete and table_density.is_skewed(plain[1])
+        needs_table = not plain or self._is_discrete or self.frequency_weights
+        self._is_table = bool(needs_table or (is_skewed and self._allows_table))
+        if needs_table and not self._allows_table:
+            if not plain:  # Text and missing values have refusals that name their column.
                 schema = super()._schema(given, mean_target)
                 refuse_gaps(schema.encode(given.batches.whole.X), schema, self._name)
             raise ValueError(
                 'features="gaussian" and alpha are for continuous numbers, and do not go with '
                 "discrete, categorical or frequency_weights."
             )
-        self._is_table = True
         if plain and not self._is_discrete:
             return plain[0]
         return table_density.table_schema(given, self.categorical, self.frequency_weights)
@@ -260,13 +254,9 @@ class PSDDensity(DensityMixin, DensityBase):
                 f"With frequency_weights, the weights count rows, but they add up to "
                 f"{weights.sum():.3g} for {len(weights):,} rows. Give counts, not shares."
             )
-        limits = self._checked_limits(training)
-        X, counts = table_density.table_rows(training, are_frequencies)
-        axes = table_density.table_axes(
-            training.schema, X, counts, are_frequencies, self._is_discrete, limits
-        )
+        limits, settings = self._checked_limits(training), self._settings()
         density, certificate = fit_table(
-            axes, X, counts, are_frequencies, self._settings(), progress
+            training, limits, self._is_discrete, are_frequencies, settings, progress
         )
         return TableDensityRecord(
             **training.record_fields(),
@@ -326,10 +316,6 @@ class PSDDensity(DensityMixin, DensityBase):
         if not (names := [column.name for column in columns if not column.has_levels]):
             raise ValueError(f"{method} is for numbers, and every column here is a category.")
         return self if len(names) == len(columns) else self.marginal(names)
-
-    def _moments(self) -> tuple[Floats, Floats]:
-        table = self._table
-        return expectations.moments(table.density) if table else self._fitted.density.moments()
 
     def _one_column(self, method: str) -> Column:
         column, *others = self._fitted.schema.columns

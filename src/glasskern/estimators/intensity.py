@@ -31,7 +31,7 @@ class PSDIntensity(DensityBase):
         n_landmarks: The rows on which that kernel is centred; None for all.
         alpha: The trace penalty, against the mean loss.
         random_state: The seed for the features and the held-out rows.
-        tol: The gap to reach, relative to the objective or to 1, whichever is larger.
+        tol: The duality gap to reach, relative to the objective or to 1, whichever is larger.
         max_iter: The most steps.
         verbose: Whether to show a progress bar.
     """

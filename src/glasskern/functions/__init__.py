@@ -1,5 +1,5 @@
 """Fitted functions as immutable values. They evaluate; they never fit.
 
 A term is one of the `curves` or `grids`, laid out on `axes`. `gaussian` holds the density of
-continuous columns, and `table` that of a table with levels, piles and gaps.
+continuous columns, and `table` that of a table with levels, point masses and missing values.
 """

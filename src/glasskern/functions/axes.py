@@ -1,7 +1,7 @@
 """Axes: a column's values laid out as nodes, each of which can hold one effect.
 
 A row's *position* on an axis is i + t: it counts 1 − t towards node i and t towards node i + 1.
-That is the hat basis. The last node is always that of a gap.
+That is the hat basis. The last node is always that of a missing value.
 """
 
 from collections.abc import Hashable
@@ -23,7 +23,7 @@ _NARROWEST = 1e-150
 
 
 class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
-    """Nodes: the knots, the special codes, a gap. Effects beyond them are flat or `straight`.
+    """Nodes: the knots, the special codes, missing. Effects beyond them are flat or `straight`.
 
     If it is `stepped`, a knot's effect holds up to the next knot, with no line between them.
     With a `period`, the knots run from 0 to that, and any other value is read at its remainder.
@@ -110,7 +110,7 @@ class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
 
 
 class LevelAxis(Value, frozen=True, tag="levels"):
-    """Nodes: the levels, any other label, a gap."""
+    """Nodes: the levels, any other label, missing."""
 
     n_levels: int
 

@@ -11,7 +11,7 @@ from glasskern.tables.narrow_floats import step_aliases, without_aliases
 
 
 class Curve(Value, frozen=True, dict=True, tag="curve"):
-    """A piecewise polynomial, with effects of their own for a gap and for special codes.
+    """A piecewise polynomial, with effects of their own for missing values and special codes.
 
     Where i of the knots are ≤ x, the value is Σₖ pieces[i, k]·(x − knots[max(i − 1, 0)])ᵏ.
     So the first and the last piece say how the curve goes on beyond the knots.
@@ -55,7 +55,7 @@ class Curve(Value, frozen=True, dict=True, tag="curve"):
         return effects
 
     def shifted(self, by: float) -> "Curve":
-        """The curve plus a constant. A gap and the special codes keep their effects."""
+        """The curve plus a constant. Missing values and special codes keep their effects."""
         pieces = self.pieces.copy()
         pieces[:, 0] += by
         return replace(self, pieces=pieces)

@@ -27,7 +27,7 @@ _MINUTE, _YEAR = 60, 366 * DAY
 _FIRST, _LAST = -8.5e9, 8.8e9
 # In nats, beyond the cost of naming a split. Chance passes this in a few columns of a hundred.
 _LEAST_GAIN = 6
-# A pattern must recur: its evidence must be worth so many days. One burst is no calendar.
+# A pattern must recur: its rows must be worth so many days. One burst is no calendar.
 _LEAST_DAYS = 3.5
 # Days differ in their rows, so even a pattern that all follow is worth only this share of them.
 _MOST_DAYS = 0.6
@@ -107,7 +107,9 @@ def calendar_warp(moments: Floats, rows: Floats, zone: str | None, slot: int) ->
     first, last = max(local.min() - margin, _FIRST), min(local.max() + margin, _LAST)
     starts = length * np.arange(first // length, last // length + 1)
     edges = _cell_edges(slot)
-    counts = _counts(local - starts[0], _evidence(local, rows[kept], slot), len(starts), edges)
+    counts = _counts(
+        local - starts[0], _independent_rows(local, rows[kept], slot), len(starts), edges
+    )
     leaves = _leaves(counts, [*_day_features(starts, counts.days), *_time_features(edges)])
     return _clock(leaves, counts, starts + phase, edges, zone) if len(leaves) > 1 else None
 
@@ -119,16 +121,15 @@ def _cell_edges(slot: int) -> Floats:
     return np.union1d(np.arange(0.0, DAY + 1, _MINUTE), np.arange(slot, DAY, 15 * _MINUTE))
 
 
-def _evidence(times: Floats, rows: Floats, slot: int) -> Floats:
+def _independent_rows(times: Floats, rows: Floats, slot: int) -> Floats:
     """The rows over the size of a clump, since those that share a moment may have come together.
 
     A row's slot holds Σ r²/Σ r on average. What the next slot holds too is no clump.
     """
-    rows = np.minimum(rows, np.quantile(rows, 0.98, method="lower"))  # One pile must not decide.
+    rows = np.minimum(rows, np.quantile(rows, 0.98, method="lower"))  # One moment must not decide.
     rows = rows / design_effect(rows)
     beside = (rows[:-1] * rows[1:]) @ (np.diff(times) == slot) / rows.sum()
-    evidence: Floats = rows / max(1 - beside, _LEAST_CLUMP)
-    return evidence
+    return rows / max(1 - float(beside), _LEAST_CLUMP)
 
 
 def _counts(elapsed: Floats, rows: Floats, n_days: int, edges: Floats) -> _Counts:

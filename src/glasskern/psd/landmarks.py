@@ -6,7 +6,7 @@ Landmarks are to a kernel what knots are to a spline. This is Nyström's approxi
 import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
-from glasskern.functions.gaussian.kernel import gaussian_kernel
+from glasskern.functions.gaussian.gaussians import gaussian_kernel
 from glasskern.runtime.values import Floats, Ints
 
 # What "auto" gives, and the most for which dense matrices of landmarks × landmarks are practical.

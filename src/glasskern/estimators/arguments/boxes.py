@@ -1,6 +1,6 @@
 """The values and ranges that a density is asked about, encoded as its columns were in training.
 
-A box is `{column: (low, high)}`. For a table's density it may also list levels, or name a gap.
+A box is `{column: (low, high)}`. For a table's density it may also list levels, or hold None.
 """
 
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from glasskern.functions.gaussian.density import Limits, as_arrays
-from glasskern.functions.table.axis import GAP, OTHER, Event, TableAxis
+from glasskern.functions.table.axis import MISSING, OTHER, Event, TableAxis
 from glasskern.model.record import TableDensityRecord
 from glasskern.tables.schema import Column, Schema
 
@@ -52,11 +52,11 @@ def read_events(box: Any, record: TableDensityRecord) -> dict[int, Event]:
         if not column.has_levels:
             events[j] = _number_event(asked, record, j)
         elif isinstance(asked, tuple) and len(asked) == 2 and _has_order(column):
-            low, high = (read_possible(end, column, axis, any_gap=True) for end in asked)
+            low, high = (read_possible(end, column, axis, may_be_missing=True) for end in asked)
             events[j] = axis.between(np.nan_to_num(low), np.nan_to_num(high, nan=np.inf))
         else:
             listed = list(asked) if isinstance(asked, set) or np.ndim(asked) else [asked]
-            codes = [read_possible(value, column, axis, any_gap=True) for value in listed]
+            codes = [read_possible(value, column, axis, may_be_missing=True) for value in listed]
             events[j] = Event(np.unique(axis.cells(np.array(codes, float)).states))
     return events
 
@@ -67,7 +67,7 @@ def _number_event(asked: Any, record: TableDensityRecord, j: int) -> Event:
         low, high = as_arrays(read_box({column.name: asked}, record.schema, "box"))
         first, last = low[j], high[j]
     elif np.isnan(first := read_value(asked, column)):
-        return Event(np.array([axis.size + GAP]))
+        return Event(np.array([axis.size + MISSING]))
     else:
         last = first
     # In single precision, 0.1 is only near 0.1.
@@ -75,13 +75,17 @@ def _number_event(asked: Any, record: TableDensityRecord, j: int) -> Event:
     return axis.between(first * (1 - np.sign(first) * slack), last * (1 + np.sign(last) * slack))
 
 
-def read_possible(value: Any, column: Column, axis: TableAxis, *, any_gap: bool = False) -> float:
+def read_possible(
+    value: Any, column: Column, axis: TableAxis, *, may_be_missing: bool = False
+) -> float:
     """One cell, encoded. What training rules out is refused, or a misspelt level would pass."""
     if np.ndim(value) or isinstance(value, set):
         raise ValueError(f"Column {column.name!r} takes one value here; got {value!r}.")
     x = read_value(value, column) if not pd.isna(value) else np.nan
-    if np.isnan(x) and not (axis.has_gaps or any_gap):
-        raise ValueError(f"Column {column.name!r} had no gaps in training, so it needs a value.")
+    if np.isnan(x) and not (axis.has_gaps or may_be_missing):
+        raise ValueError(
+            f"Column {column.name!r} was never missing in training, so it needs a value."
+        )
     cells = axis.cells(np.array([x]))
     if cells.states[0] == axis.size + OTHER or np.isinf(cells.log_rates[0]):
         raise ValueError(

@@ -1,16 +1,15 @@
-"""What `PSDDensity` needs for whole tables: choosing that model, its schema and its axes."""
+"""What `PSDDensity` needs for whole tables: choosing that model, and its schema."""
 
 from typing import Any
 
 import numpy as np
 
-from glasskern.functions.gaussian.density import Limits
-from glasskern.functions.table.axis import ORDINARY, TableAxis
+from glasskern.functions.table.axis import ORDINARY
 from glasskern.model.record import TableDensityRecord
-from glasskern.psd.table.axes import are_discrete, number_axis
+from glasskern.psd.table.axes import are_discrete
 from glasskern.rows.given import GivenRows
-from glasskern.rows.observations import row_order, without_copies
-from glasskern.rows.training import TrainingSet, table_in_parts
+from glasskern.rows.observations import without_copies
+from glasskern.rows.training import table_in_parts
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list, as_name
 from glasskern.tables.inference import numbers_only_schema, schema_of_parts
@@ -27,7 +26,7 @@ _NORMAL_QUARTILES = 1.349
 
 
 def plain_numbers(given: GivenRows) -> tuple[Schema, Floats] | None:
-    """The schema and the rows, if all are numbers, booleans or dates, with no gap."""
+    """The schema and the rows, if all are numbers, booleans or dates, with no missing value."""
     frame = given.batches.whole.X
     try:
         schema = numbers_only_schema(frame, "PSDDensity")
@@ -79,49 +78,11 @@ def table_schema(given: GivenRows, categorical: Any, frequency_weights: bool) ->
     return schema
 
 
-def table_rows(training: TrainingSet, frequency_weights: bool) -> tuple[Floats, Floats]:
-    """The rows in an order of their own, and how many rows each stands for."""
-    X, weights = training.whole.X, training.whole.weights
-    if frequency_weights:
-        order, _ = row_order(list(X.T), weights)
-        return X[order], weights[order]
-    with_levels = [j for j, column in enumerate(training.schema.columns) if column.has_levels]
-    X, weights = without_copies(X, weights, with_levels)
-    return X, weights / weights.mean()
-
-
-def table_axes(
-    schema: Schema,
-    X: Floats,
-    counts: Floats,
-    are_frequencies: bool,
-    is_discrete: bool,
-    limits: Limits,
-) -> tuple[TableAxis, ...]:
-    axes = []
-    for column, x, ends in zip(schema.columns, X.T, limits, strict=True):
-        if np.isnan(x).all():
-            raise ValueError(
-                f"Column {column.name!r} has only gaps, so it has no density. Drop it."
-            )
-        if column.has_levels:
-            levels = np.arange(len(column.levels), dtype=float)
-            axes.append(TableAxis(levels, has_gaps=bool(np.isnan(x).any())))
-        else:
-            zone = (column.clock or column.zone or "") if column.kind == "date" else None
-            axes.append(
-                number_axis(
-                    x, counts, is_discrete, ends, are_frequencies=are_frequencies, zone=zone
-                )
-            )
-    return tuple(axes)
-
-
 def usual_logs(record: TableDensityRecord, drawn: Floats, logs: Floats, X: Floats) -> Floats:
     """For each cell of X, the mean of the `logs` of `drawn` cells that are like it.
 
-    An ordinary number's log density depends on its unit and its rounding, and a gap's or a pile's
-    does not. So those have no allowance, and do not count towards that of the numbers.
+    An ordinary number's log density depends on its unit and its rounding, and that of another
+    state does not. So those have no allowance, and do not count towards that of the numbers.
     """
     usual = np.tile(logs.mean(axis=0), (len(X), 1))
     for j, axis in enumerate(record.density.axes):

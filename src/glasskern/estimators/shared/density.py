@@ -13,7 +13,7 @@ from glasskern.functions.gaussian.density import Density, Limits, as_arrays
 from glasskern.functions.warp import Warp, warped
 from glasskern.model.record import DensityRecord
 from glasskern.psd.density.fit import fit_learned, fit_on_landmarks
-from glasskern.psd.density.points import StandardPoints
+from glasskern.psd.density.mixtures import StandardPoints
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.standard_units import centre_and_scale
 from glasskern.rows.far_values import far_value_warp
@@ -56,7 +56,7 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to the rows of X, which must be numbers or dates without gaps. y is not used."""
+        """Fit to the rows of X, which are numbers or dates with none missing. y is not used."""
         return super().fit(X, y, sample_weight)
 
     def _limits(self, training: TrainingSet) -> Limits:
@@ -83,7 +83,8 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         return limits
 
     def _solve(self, training: TrainingSet, progress: Progress) -> Any:
-        X, names, limits = training.whole.X, training.schema.names, self._checked_limits(training)
+        X, limits = training.whole.X, self._checked_limits(training)
+        shown = tuple(range(X.shape[1]))
         if self.bandwidth == "auto":
             rows, weights = without_copies(X, training.whole.weights)
         else:  # Nothing then counts rows, so a weight of 2 is the row twice.
@@ -95,14 +96,12 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         points = StandardPoints.of(warped(rows, warps), weights, low, high)
         _warn_if_flat(points, training.schema)
         fitter = fit_learned if self.features == "learned" else fit_on_landmarks
-        fit = fitter(points, self._settings(), progress)
+        form, certificate, choices = fitter(points, self._settings(), progress)
         return DensityRecord(
             **training.record_fields(),
-            certificate=fit.certificate,
-            choices=fit.choices,
-            density=Density(
-                fit.form, points.centre, points.scale, limits, tuple(range(len(names))), warps
-            ),
+            certificate=certificate,
+            choices=choices,
+            density=Density(form, points.centre, points.scale, limits, shown, warps),
             takes_gaps=False,
             total=self._total(training),
         )
@@ -120,9 +119,8 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
         return self._fitted.density.log_density(self._encode(X))
 
     def _probability(self, box: Any) -> float:
-        return self._fitted.density.probability(
-            *as_arrays(read_box(box, self._fitted.schema, "box"))
-        )
+        limits = read_box(box, self._fitted.schema, "box")
+        return self._fitted.density.probability(*as_arrays(limits))
 
     def _as_rows(self, X: Floats) -> Any:
         """A frame if the columns have names, else an array."""

@@ -3,13 +3,10 @@
 from itertools import combinations_with_replacement, product
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 from scipy.special import logsumexp
 
-from glasskern.functions.gaussian import sampling
-from glasskern.functions.gaussian.boxes import interval_probability
-from glasskern.functions.gaussian.form import GaussianForm, SignedSum
-from glasskern.functions.gaussian.sampling import BLOCK_CELLS, REACH
+from glasskern.functions.gaussian.form import GaussianForm, SignedSum, blocks_for
+from glasskern.functions.gaussian.gaussians import interval_probability
 from glasskern.functions.warp import Warps, warped
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Value, replace
@@ -71,9 +68,8 @@ class Density(Value, frozen=True):
         lows[shown], highs[shown] = np.maximum(lows[shown], low), np.minimum(highs[shown], high)
         if (lows >= highs).any():
             return 0.0
-        terms = self.form.expanded()
-        masses = terms.gaussians.masses(self.standard(lows), self.standard(highs))
-        return float(np.clip(terms.weights @ masses, 0, 1))
+        mass = self.form.expanded().mass(self.standard(lows), self.standard(highs))
+        return float(np.clip(mass, 0, 1))
 
     def marginal(self, columns: list[int]) -> "Density":
         return replace(self, shown=tuple(self.shown[j] for j in columns))
@@ -100,7 +96,7 @@ class Density(Value, frozen=True):
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the covariance."""
         terms, shown, means = self.form.expanded(), list(self.shown), self.means()
-        mass, first, second = _integrals(terms, *self._box)
+        mass, first, second = terms.moments(*self._box)
         covariance = (second + second.T) / 2 / mass - np.outer(first, first) / mass**2
         covariance = (covariance * np.outer(self.scale, self.scale))[np.ix_(shown, shown)]
         for a, b in combinations_with_replacement(range(len(shown)), 2):
@@ -110,7 +106,7 @@ class Density(Value, frozen=True):
         return means, covariance
 
     def filled(self, X: Floats) -> Floats:
-        """Each gap as its mean, given the row's other values, which are held within the bounds."""
+        """Each missing value as its mean, given the row's others, which are held within bounds."""
         result, within = X.copy(), np.clip(X, *self.support)
         for row in np.flatnonzero(np.isnan(X).any(axis=1)):
             known = np.flatnonzero(~np.isnan(X[row])).tolist()
@@ -120,36 +116,20 @@ class Density(Value, frozen=True):
 
     def cdf(self, x: Floats) -> Floats:
         """P(X ≤ x), for a density with one column."""
-        (j,), (low, high) = self.shown, self._box
-        if self._hides_bounds:
-            return np.array([self.probability(np.array([-np.inf]), each) for each in x[:, None]])
-        weights, means, sd = self._normals()
-        z = np.clip(self.standard(x[:, None], [j]), low[j], high[j])
-        blocks = row_blocks(len(z), max(1, BLOCK_CELLS // len(weights)))
-        below = [
-            interval_probability((low[j] - means) / sd, (z[b] - means) / sd) @ weights
-            for b in blocks
-        ]
-        return np.clip(np.concatenate([np.empty(0), *below]), 0, 1)
+        z = self.standard(np.clip(x[:, None], *self.support), list(self.shown))[:, 0]
+        z = np.clip(z, -_FARTHEST, _FARTHEST)
+        return np.clip(self._mass_below(self.form.expanded(), z), 0, 1)
 
     def ppf(self, levels: Floats) -> Floats:
         """The inverse of `cdf`."""
         (j,), (low, high), ((first,), (last,)) = self.shown, self._box, self.support
-        weights, means, sd = self._normals()
-        if self._hides_bounds:
-            reach = self.values_at(np.r_[means - REACH * sd, means + REACH * sd][:, None], [j])
-            ends = max(first, reach.min()), min(last, reach.max())
-            x = find_root(lambda x, q: self.cdf(x) - q, ends, args=(levels,)).x
-        else:
-            z = np.empty(len(levels))
-            for rows in row_blocks(len(z), max(1, BLOCK_CELLS // len(weights))):
-                each = np.broadcast_to(weights, (len(z[rows]), len(weights)))
-                z[rows] = sampling.quantiles(each, means, sd, low[j], high[j], levels[rows])
-            x = self.values_at(z[:, None], [j])[:, 0]
+        terms = self.form.expanded()
+        z = terms.quantiles(lambda z, _: self._mass_below(terms, z), j, low[j], high[j], levels)
+        x = self.values_at(z[:, None], [j])[:, 0]
         return np.select([levels == 0, levels == 1], [first, last], np.clip(x, first, last))
 
     def sample(self, n: int, rng: np.random.RandomState) -> Floats:
-        X = self.values_at(sampling.draw(self.form, *self._box, n, rng))
+        X = self.values_at(self.form.draw(*self._box, n, rng))
         return np.clip(X[:, list(self.shown)], *self.support)
 
     def standard(self, X: Floats, columns: list[int] | None = None) -> Floats:
@@ -201,23 +181,25 @@ class Density(Value, frozen=True):
                 low[k], high[k] = max(low[k], line[0]), min(high[k], line[1])
                 factor[0], factor[k + 1] = line[2] - mean, line[3]
             if (low < high).all():
-                mass, first, second = _integrals(terms, low, high)
-                total += (
-                    factors[0] @ np.block([[mass, first], [first[:, None], second]]) @ factors[1]
-                )
+                mass, first, second = terms.moments(low, high)
+                moments = np.block([[mass, first], [first[:, None], second]])
+                total += factors[0] @ moments @ factors[1]
         return total
 
-    def _normals(self) -> tuple[Floats, Floats, Floats]:
-        terms, (j,) = self.form.expanded(), self.shown
-        return (
-            terms.weights,
-            terms.gaussians.means[:, j],
-            np.sqrt(terms.gaussians.covariances[:, j, j]),
-        )
+    def _mass_below(self, terms: SignedSum, z: Floats) -> Floats:
+        """The mass of the box up to each z of the one shown column."""
+        (j,), (low, high), masses = self.shown, self._box, np.empty(len(z))
+        if self._hides_bounds:
+            return np.array([terms.mass(low, np.r_[high[:j], end, high[j + 1 :]]) for end in z])
+        means, sd = terms.gaussians.means[:, j], terms.gaussians.deviations[:, j]
+        for rows in blocks_for(len(z), terms.gaussians):
+            inside = interval_probability((low[j] - means) / sd, (z[rows, None] - means) / sd)
+            masses[rows] = inside @ terms.weights
+        return masses
 
     def _log_joint(self, Z: Floats) -> Floats:
         gaussians, values = self.form.gaussians.marginal(self.shown), np.empty(len(Z))
-        for rows in row_blocks(len(Z), max(1, BLOCK_CELLS // len(gaussians))):
+        for rows in blocks_for(len(Z), gaussians):
             values[rows] = self.form.log_values(gaussians.log_densities(Z[rows]))
         return values
 
@@ -232,8 +214,9 @@ class Density(Value, frozen=True):
     def _log_sum(self, terms: SignedSum, log_scales: Floats | int, Z: Floats) -> Floats:
         values, seen = np.full(len(Z), -np.inf), terms.gaussians.marginal(self.shown)
         hidden = [np.delete(end, self.shown) for end in self._box]
-        block_rows = 1 if self._hides_bounds else max(1, BLOCK_CELLS // max(len(seen), 1))
-        for rows in row_blocks(len(Z) if len(seen) else 0, block_rows):
+        if not len(seen):
+            return values
+        for rows in row_blocks(len(Z), 1) if self._hides_bounds else blocks_for(len(Z), seen):
             logs, weights = seen.log_densities(Z[rows]) + log_scales, terms.weights
             if self._hides_bounds:
                 near = np.flatnonzero(logs[0] > logs.max() - _NEGLIGIBLE_LOG)
@@ -242,8 +225,3 @@ class Density(Value, frozen=True):
             size, sign = logsumexp(logs, axis=1, b=weights, return_sign=True)
             values[rows] = np.where(sign > 0, size, -np.inf)
         return values
-
-
-def _integrals(terms: SignedSum, low: Floats, high: Floats) -> list[Floats]:
-    """∫f, ∫z·f and ∫zzᵀ·f over the box."""
-    return [np.tensordot(terms.weights, each, 1) for each in terms.gaussians.moments(low, high)]

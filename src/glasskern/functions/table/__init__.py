@@ -1,6 +1,6 @@
-"""The density of a whole table: levels, piles and gaps beside Gaussians in normal scores.
+"""The density of a whole table: shares of discrete states beside Gaussians in normal scores.
 
-Each cell is in one state of its column's `axis`: a level, a pile (a number that many rows share),
-a gap, or an ordinary number, which a `score_map` takes to a normal score. Each of the `terms` is a
-Gaussian in the scores times a share for each state, and the `density` is a signed sum of terms.
+Each cell is in one state of its column's `axis`: a level, a point mass, missing, or an ordinary
+number, which a `score_map` takes to a normal score. Each of the `terms` is a Gaussian in the scores
+times a share for each state, and the `density` is a signed sum of terms.
 """

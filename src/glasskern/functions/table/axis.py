@@ -1,18 +1,19 @@
 """One column of a table's density: the states that a cell can be in, and its normal score."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from glasskern.functions.table.score_map import ScoreMap
 from glasskern.runtime.values import Floats, Ints, Value, is_increasing
 
-ORDINARY, GAP, OTHER = -3, -2, -1
+ORDINARY, MISSING, OTHER = -3, -2, -1
 """The places of the last three states. The last is anything that the column never holds."""
 
 
 class Cells(NamedTuple):
-    """Each cell's state, and the scores that it leaves possible: all, unless it is ordinary."""
+    """Each cell's state; the scores that it leaves possible, if ordinary; and log dz/dx."""
 
     states: Ints
     low: Floats
@@ -27,9 +28,14 @@ class Event(NamedTuple):
     low: float = 0.0
     high: float = 0.0
 
+    def ways(self) -> list[tuple[Ints, float, float]]:
+        """The states and the range of scores of each part that is not empty."""
+        ways = [(self.states, -np.inf, np.inf), (np.array([ORDINARY]), self.low, self.high)]
+        return [(states, low, high) for states, low, high in ways if len(states) and low < high]
+
 
 class TableAxis(Value, frozen=True):
-    """The states: each of `values`, which are levels or piles; an ordinary number; a gap; other.
+    """The states: each of `values` (levels or point masses); an ordinary number; missing; other.
 
     Outside `bounds`, the density is 0.
     """
@@ -58,17 +64,17 @@ class TableAxis(Value, frozen=True):
         x = np.where(
             np.isin(single, self.values[self.values % 1 != 0]) & ~np.isin(x, self.values), single, x
         )
-        states = np.where(np.isnan(x), self.size + GAP, self.size + OTHER)
+        states = np.where(np.isnan(x), self.size + MISSING, self.size + OTHER)
         is_listed = np.isin(x, self.values)
         states[is_listed] = np.searchsorted(self.values, x[is_listed])
         low, high, log_rates = np.full(len(x), -np.inf), np.full(len(x), np.inf), np.zeros(len(x))
         if self.ordinary:
             rows = np.flatnonzero(states == self.size + OTHER)
             nearest = self.ordinary.rounded(x[rows])
-            is_piled = np.isin(nearest, self.values)
-            states[rows[is_piled]] = np.searchsorted(self.values, nearest[is_piled])
+            is_listed = np.isin(nearest, self.values)
+            states[rows[is_listed]] = np.searchsorted(self.values, nearest[is_listed])
             first, last, rates = self.ordinary.cells(x[rows])
-            kept = (first < np.inf) & (last > -np.inf) & ~is_piled
+            kept = (first < np.inf) & (last > -np.inf) & ~is_listed
             rows = rows[kept]
             states[rows] = self.size + ORDINARY
             low[rows], high[rows], log_rates[rows] = first[kept], last[kept], rates[kept]
@@ -92,3 +98,19 @@ class TableAxis(Value, frozen=True):
         if self.ordinary:
             return self.ordinary.nearest(x)
         return self.values[np.abs(x[:, None] - self.values).argmin(axis=1)]
+
+
+def scored_columns(axes: Sequence[TableAxis]) -> list[int]:
+    """The columns that hold ordinary numbers, and so have a normal score."""
+    return [j for j, axis in enumerate(axes) if axis.ordinary]
+
+
+def row_cells(axes: Sequence[TableAxis], X: Floats, is_known: Any = True) -> Cells:
+    """Rows × columns of states, with −1 where unknown; rows × scores of ends; each row's rate."""
+    cells = zip(*(axis.cells(x) for axis, x in zip(axes, X.T, strict=True)), strict=True)
+    states, low, high, log_rates = (
+        np.where(is_known, np.column_stack(each), unknown)
+        for each, unknown in zip(cells, (-1, -np.inf, np.inf, 0.0), strict=True)
+    )
+    low, high = (np.ascontiguousarray(end[:, scored_columns(axes)]) for end in (low, high))
+    return Cells(states, low, high, log_rates.sum(axis=1))

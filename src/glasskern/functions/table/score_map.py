@@ -9,7 +9,7 @@ from glasskern.runtime.values import Floats, Value
 
 # A number this near a multiple of the step is that multiple: in steps, and relative to its size.
 _ROUNDING, _RELATIVE = 1e-9, 1e-14
-# Of a calendar's rate at the average row. A gap is not filled with a time that has less.
+# Of a calendar's rate at the average row. No missing value is filled with a time that has less.
 _CLOSED = 0.1
 
 
@@ -28,10 +28,9 @@ class ScoreMap(Value, frozen=True):
 
     A place is the number itself or, with a `step`, the number of steps from `origin`, which is
     then rounded. At t scores past an end e, a tail is at e ± u, for u = reach·(exp(t) − 1); or,
-    with a limit at the distance D from e, at e ± u·D/(u + D). A flat stretch gives its place a
-    mass.
+    with a limit at the distance D from e, at e ± u·D/(u + D). A flat piece gives its place a mass.
 
-    A tail never reaches its limit, so a number on a limit is read as that side's `stand_ins`.
+    A tail never reaches its limit, so a number on a limit is read as that end's `stand_ins`.
 
     Dates may have a `calendar`, which takes a place to its time on a clock that all but stops
     when no rows come. `places` and `reaches` are then on that clock, and the limits are not.

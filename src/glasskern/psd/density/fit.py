@@ -4,7 +4,7 @@ The Gaussians are either learned, as the components of mixtures, or a kernel's b
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -19,8 +19,7 @@ from glasskern.psd.density.likelihood import (
     wide_gaussians,
     with_floor,
 )
-from glasskern.psd.density.mixtures import Mixture, fit_mixture
-from glasskern.psd.density.points import StandardPoints
+from glasskern.psd.density.mixtures import Mixture, StandardPoints, fit_mixture
 from glasskern.psd.landmarks import landmark_count, landmark_rows, whitening
 from glasskern.psd.search import climb, splits
 from glasskern.psd.settings import PSDSettings
@@ -41,9 +40,11 @@ _ALPHA, _ALPHA_ALONE = 0.3, 0.003
 # The mixtures' mass, against at most 1 in all: it leaves about half to the fitted form.
 _BASE = 0.4
 
+DensityFit = tuple[GaussianForm, Certificate, dict[str, float | None]]
+"""The last entry holds the automatic choices."""
 
-@dataclass(frozen=True)
-class _Option:
+
+class _Option(NamedTuple):
     """The sizes of the mixtures that give the features, their fixed mass, and the penalty."""
 
     sizes: list[int]
@@ -51,32 +52,28 @@ class _Option:
     alpha: float
 
 
-@dataclass(frozen=True)
-class DensityFit:
-    form: GaussianForm
-    certificate: Certificate
-    choices: dict[str, float | None]
+class _Fold(NamedTuple):
+    """Rows to fit on, rows to score on, and the mixture of each size that the first have given."""
+
+    fit: StandardPoints
+    held: StandardPoints
+    mixtures: dict[int, Mixture]
 
 
 def fit_learned(points: StandardPoints, settings: PSDSettings, progress: Progress) -> DensityFit:
     """Take the components of four mixtures of neighbouring sizes as features."""
     rng, points = settings.rng, points.unrounded(settings.rng)
-    sizes = _affordable(_SIZES, points)
-    if len(sizes) < 2:
-        (single,) = _mixtures(points, [1], rng)
-        form = with_floor(single.gaussians, np.zeros((1, 1)), np.ones(1), 0.0, points)
-        loss = -_held_out_score(form, points) / points.weights.sum()
-        return DensityFit(
-            form, Certificate(loss, 0.0, True, 1), {"alpha": settings.alpha or _ALPHA}
-        )
+    if len(_affordable(_SIZES, points)) < 2:
+        single = _mixtures(points, [1], rng)[1].gaussians
+        form = with_floor(single, np.zeros((1, 1)), np.ones(1), 0.0, points)
+        loss = -_score(form, points) / points.weights.sum()
+        return form, Certificate(loss, 0.0, True, 1), {"alpha": settings.alpha or _ALPHA}
     progress("choosing features")
-    option = _choose_option(points, sizes, settings.alpha, rng)
+    option = _choose_option(points, settings.alpha, rng)
     some = points.rows(rng.permutation(len(points.Z))[:_MIXTURE_ROWS])
     basis = _mixture_basis(points, _mixtures(some, sorted({1, *option.sizes}), rng), option)
-    form, certificate = fit_form(
-        points, basis, option.alpha, settings.tol, settings.max_iter, progress
-    )
-    return DensityFit(form, certificate, {"alpha": option.alpha})
+    fitted = fit_form(points, basis, option.alpha, settings.tol, settings.max_iter, progress)
+    return *fitted, {"alpha": option.alpha}
 
 
 def fit_on_landmarks(
@@ -88,14 +85,10 @@ def fit_on_landmarks(
     least_widths = np.zeros(size)
     if settings.bandwidth is None:
         points, least_widths = points.unrounded(rng), 0.8 * points.steps
-    folds = [
-        (
-            points.rows(fit),
-            points.rows(held),
-            points.Z[fit[landmark_rows(points.Z[fit], settings.few_landmarks, rng)]],
-        )
-        for fit, held in (splits(n, rng, 5000) if n > 1 else [])
-    ]
+    folds = []
+    for fit, held in splits(n, rng, 5000) if n > 1 else []:
+        some = fit[landmark_rows(points.Z[fit], settings.few_landmarks, rng)]
+        folds.append((points.rows(fit), points.rows(held), points.Z[some]))
 
     def penalty(bandwidth: float, ratio: float) -> float:
         volume = np.prod(np.sqrt(np.pi) * np.maximum(bandwidth, least_widths))  # That of ∫k².
@@ -110,44 +103,39 @@ def fit_on_landmarks(
         return total
 
     usual = 2 * points.weights.sum() ** (-1 / (size + 4))
-    bandwidths = (
-        usual * 1.5 ** np.arange(-6, 7) if settings.bandwidth is None else [settings.bandwidth]
-    )
-    ratios = 6.0 ** np.arange(-5, 2) if settings.alpha is None else [0]
-    bandwidth, ratio = climb(score, [list(bandwidths), list(ratios)])
+    bandwidths = [settings.bandwidth] if settings.bandwidth else [*usual * 1.5 ** np.arange(-6, 7)]
+    ratios = [0.0] if settings.alpha else [*6.0 ** np.arange(-5, 2)]
+    bandwidth, ratio = climb(score, [bandwidths, ratios])
     landmarks = points.Z[landmark_rows(points.Z, n_landmarks, rng)]
     alpha = penalty(bandwidth, ratio)
     basis = _kernel_basis(points, landmarks, np.maximum(bandwidth, least_widths))
-    form, certificate = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)
-    return DensityFit(
-        form, certificate, {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}
-    )
+    fitted = fit_form(points, basis, alpha, settings.tol, settings.max_iter, progress)
+    return *fitted, {"alpha": alpha, "bandwidth": bandwidth, "n_landmarks": len(landmarks)}
 
 
 def _choose_option(
-    points: StandardPoints, sizes: list[int], alpha: float | None, rng: np.random.RandomState
+    points: StandardPoints, alpha: float | None, rng: np.random.RandomState
 ) -> _Option:
     """Take the sizes whose averaged mixtures score best on held-out rows."""
-    folds = [(points.rows(fit), points.rows(held)) for fit, held in splits(len(points.Z), rng)]
-    fitted = [dict(zip(sizes, _mixtures(fit, sizes, rng), strict=True)) for fit, _ in folds]
-    best = _best_window(sizes, fitted, [held for _, held in folds])
+    folds = [_Fold(points.rows(a), points.rows(b), {}) for a, b in splits(len(points.Z), rng)]
     further = _affordable(_FURTHER_SIZES, points) if len(points.Z) <= _MIXTURE_ROWS else []
-    while further and best == len(sizes) - 1:
-        sizes = [*sizes, further.pop(0)]
-        for (fit, _), mixtures in zip(folds, fitted, strict=True):
-            (mixtures[sizes[-1]],) = _mixtures(fit, sizes[-1:], rng)
-        best = _best_window(sizes, fitted, [held for _, held in folds])
-    windows = _windows(sizes)
+    for more in _affordable(_SIZES, points), *([size] for size in further):
+        for fold in folds:
+            fold.mixtures.update(_mixtures(fold.fit, more, rng))
+        sizes = list(folds[0].mixtures)
+        windows = [sizes[: k + 1][-_NEIGHBOURS:] for k in range(len(sizes))]
+        best = int(np.argmax(sum(_window_scores(fold, windows) for fold in folds)))
+        if best < len(sizes) - 1:
+            break
     usual = _Option(windows[best], _BASE, alpha or _ALPHA)
     if not points.is_bounded:
         return usual
 
     def score(option: _Option) -> float:
-        total = 0.0
-        for (fit, held), mixtures in zip(folds, fitted, strict=True):
-            chosen = [mixtures[size] for size in sorted({1, *option.sizes})]
-            total += _rough_score(fit, held, _mixture_basis(fit, chosen, option), option.alpha)
-        return total
+        return sum(
+            _rough_score(fit, held, _mixture_basis(fit, mixtures, option), option.alpha)
+            for fit, held, mixtures in folds
+        )
 
     # Mixtures sag at an edge, and spend components on it. A lightly penalised form does not.
     places = sorted({0, best // 3, 2 * best // 3, best})
@@ -162,45 +150,31 @@ def _affordable(sizes: Sequence[int], points: StandardPoints) -> list[int]:
     return [k for k in sizes if k * (4 + 2 * points.Z.shape[1]) <= points.weights.sum()]
 
 
-def _windows(sizes: list[int]) -> list[list[int]]:
-    return [sizes[max(0, stop - _NEIGHBOURS) : stop] for stop in range(1, len(sizes) + 1)]
-
-
-def _best_window(
-    sizes: list[int], fitted: list[dict[int, Mixture]], helds: list[StandardPoints]
-) -> int:
-    """The place of the window of sizes whose average has the best held-out likelihood."""
-    windows, scores = _windows(sizes), np.zeros(len(sizes))
-    for held, mixtures in zip(helds, fitted, strict=True):
-        logs = {size: mixture.log_density(held.Z) for size, mixture in mixtures.items()}
-        averaged = [
-            logsumexp([logs[k] for k in each], axis=0) - np.log(len(each)) for each in windows
-        ]
-        scores += np.array(averaged) @ held.weights
-    return int(np.argmax(scores))
+def _window_scores(fold: _Fold, windows: list[list[int]]) -> Floats:
+    """The held-out log-likelihood of the average of each window's mixtures."""
+    logs = {size: mixture.log_density(fold.held.Z) for size, mixture in fold.mixtures.items()}
+    averaged = [logsumexp([logs[k] for k in each], axis=0) - np.log(len(each)) for each in windows]
+    return np.array(averaged) @ fold.held.weights
 
 
 def _mixtures(
-    points: StandardPoints, sizes: Sequence[int], rng: np.random.RandomState
-) -> list[Mixture]:
-    def fit(job: tuple[int, int]) -> Mixture:
-        size, seed = job
-        size, seeded = min(size, len(points.Z)), np.random.RandomState(seed)
-        return fit_mixture(points.Z, points.weights, size, points.least_variance, seeded)
-
+    points: StandardPoints, sizes: list[int], rng: np.random.RandomState
+) -> dict[int, Mixture]:
     jobs = list(zip(sizes, rng.randint(2**31, size=len(sizes)), strict=True))
-    return list(map_in_order(fit, jobs, None if len(points.Z) > 2000 else 1))
+    threads = None if len(points.Z) > 2000 else 1  # On few rows, they only wait for each other.
+    fitted = map_in_order(lambda job: fit_mixture(points, *job), jobs, threads)
+    return dict(zip(sizes, fitted, strict=True))
 
 
 def _mixture_basis(
-    points: StandardPoints, mixtures: list[Mixture], option: _Option
+    points: StandardPoints, mixtures: dict[int, Mixture], option: _Option
 ) -> DensityBasis:
-    """The first mixture is the overall Gaussian; those of the option's sizes come last."""
-    groups = [mixture.gaussians for mixture in mixtures]
+    """The overall Gaussian is always a feature. The mixtures of the option's sizes come last."""
+    groups = [mixtures[size].gaussians for size in sorted({1, *option.sizes})]
     if points.is_bounded:
         groups.insert(0, _edge_gaussians(points))
     gaussians = Gaussians.joined(groups)
-    shares = np.concatenate([mixture.shares for mixture in mixtures[-len(option.sizes) :]])
+    shares = np.concatenate([mixtures[size].shares for size in option.sizes])
     weights = np.pad(option.base / len(option.sizes) * shares, (len(gaussians) - len(shares), 0))
     integrals = root_integrals(gaussians, points.low, points.high)
     scales = 1 / np.sqrt(np.diag(integrals))
@@ -230,8 +204,8 @@ def _kernel_basis(points: StandardPoints, landmarks: Floats, widths: Floats) -> 
 def _rough_score(
     fit: StandardPoints, held: StandardPoints, basis: DensityBasis, alpha: float
 ) -> float:
-    return _held_out_score(fit_form(fit, basis, alpha, tol=5e-4, max_iter=200)[0], held)
+    return _score(fit_form(fit, basis, alpha, tol=5e-4, max_iter=200)[0], held)
 
 
-def _held_out_score(form: GaussianForm, held: StandardPoints) -> float:
-    return float(held.weights @ form.log_values(form.gaussians.log_densities(held.Z)))
+def _score(form: GaussianForm, points: StandardPoints) -> float:
+    return float(points.weights @ form.log_values(form.gaussians.log_densities(points.Z)))

@@ -1,18 +1,16 @@
 """The convex step of a density: the best PSD form in given Gaussians."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from glasskern.functions.gaussian.form import GaussianForm
 from glasskern.functions.gaussian.gaussians import Gaussians
 from glasskern.model.certificate import Certificate
-from glasskern.psd.density.points import StandardPoints
+from glasskern.psd.density.mixtures import StandardPoints
 from glasskern.psd.solver.features import BasisMatrix
-from glasskern.psd.solver.gaps import budget_gap
 from glasskern.psd.solver.low_rank import solve
-from glasskern.psd.solver.problem import Point, Problem
+from glasskern.psd.solver.problem import Point, Problem, least_eigenvalue
 from glasskern.runtime.progress import Progress, silent
 from glasskern.runtime.values import Floats
 
@@ -61,7 +59,8 @@ def fit_form(
     """Minimise −mean log(base + φᵀAφ) + tr(AW) + α·tr A over A ⪰ 0, then scale to integral 1.
 
     Along A's own ray the slope is zero at the optimum, so there tr(A·(W + αI)) is the mean of
-    φᵀAφ/(base + φᵀAφ), which is at most 1. That bounds the gap.
+    φᵀAφ/(base + φᵀAφ), which is at most 1. With the gradient G, and its least eigenvalue λ relative
+    to W + αI, the duality gap is then at most ⟨G, A⟩ + max(0, −λ).
     """
     Z, shares = points.Z, points.weights / points.weights.sum()
     peaks, base = np.empty((2, len(Z)))
@@ -85,7 +84,11 @@ def fit_form(
     values, vectors = np.linalg.eigh(basis.integrals)
     cost = vectors * (np.maximum(values, 0) + alpha) @ vectors.T
     start = Point.at(Problem(features, loss, cost[None]), _start(features, shares, cost)[None])
-    gap = partial(budget_gap, metric=cost)
+
+    def gap(point: Point) -> float:
+        least = least_eigenvalue(point.matrix_gradients[0], cost)
+        return max(point.alignment + max(0.0, -least), 0.0)
+
     point, certificate = solve(start, gap, tol, max_iter, progress, least_scale=1.0)
     factor = point.factors[0]
     mass = np.vdot(factor, basis.integrals @ factor)

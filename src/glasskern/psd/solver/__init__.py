@@ -1,1 +1,1 @@
-"""The convex problem behind every PSD model, its solver and its gaps."""
+"""The convex problem behind every PSD model, and its solver."""

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import combinations
+from math import comb
 from typing import Any
 
 import numpy as np
+from scipy.linalg import null_space, orth
 from sklearn.exceptions import ConvergenceWarning
 
 from glasskern.model.certificate import Certificate, certify, shortfall
-from glasskern.psd.solver.cones import rays_of
 from glasskern.psd.solver.features import BasisMatrix
-from glasskern.psd.solver.gaps import frobenius_gap, least_eigenvalue
 from glasskern.psd.solver.low_rank import solve
-from glasskern.psd.solver.problem import Point, Problem, PSDLoss
+from glasskern.psd.solver.problem import Point, Problem, PSDLoss, frobenius_gap, least_eigenvalue
 from glasskern.runtime.arguments import check_count, check_positive, checked_matrix
 from glasskern.runtime.threads import single_threaded_blas
 from glasskern.runtime.values import Floats, read_only
 from glasskern.runtime.warning import warn
+
+# The subsets of a cone's rows that are searched for its edges. More would take many seconds.
+_MOST_SUBSETS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +68,7 @@ def fit_psd(
         unit_integral: A matrix W ⪰ 0; holds A to tr(AW) = 1.
         cone: A matrix C; fits rows × outputs with C·f ≥ 0 at any input. Each ray of that cone is
             one PSD model, and carries the penalties.
-        tol: The gap to reach, relative to the objective.
+        tol: The duality gap to reach, relative to the objective.
         max_iter: The most steps.
     """
     check_positive("alpha", alpha)
@@ -93,6 +97,30 @@ def fit_psd(
         warn(shortfall(certificate, "fit_psd", max_iter), ConvergenceWarning)
     factor = read_only(point.factors[0] if rays is None else point.factors)
     return PSDSolution(factor, certificate, None if rays is None else read_only(rays))
+
+
+def rays_of(cone: Floats) -> Floats:
+    """Outputs × rays, whose non-negative mixtures are the cone {y: Cy ≥ 0}.
+
+    An edge is scaled to max(C·ray) = 1; a free direction comes in both signs.
+    For independent rows, the edges are the columns of C's pseudo-inverse: one PSD model per row.
+    """
+    span, free = orth(cone.T), null_space(cone)
+    reduced, rank = cone @ span, span.shape[1]
+    if rank and comb(len(cone), rank - 1) > _MOST_SUBSETS:
+        raise ValueError(f"cone has too many dependent rows: {len(cone)}, of rank {rank}.")
+    edges: list[Floats] = []
+    for tight in reversed(list(combinations(range(len(cone)), rank - 1)) if rank else []):
+        line = null_space(reduced[list(tight)]) if tight else np.ones((1, 1))
+        heights = reduced @ line[:, 0]
+        peak = heights[np.argmax(np.abs(heights))]
+        edge = span @ line[:, 0] / peak
+        is_edge = line.shape[1] == 1 and (heights / peak).min() > -1e-10
+        if is_edge and not any(np.allclose(edge, other) for other in edges):
+            edges.append(edge)
+    if not edges and not free.size:
+        raise ValueError("cone allows only f = 0.")
+    return np.column_stack([*edges, free, -free])
 
 
 def _solve_with_trace_alone(

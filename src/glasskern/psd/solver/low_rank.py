@@ -1,21 +1,25 @@
-"""The one PSD solver: L-BFGS on thin factors, which grow until the gap proves the optimum.
+"""The one PSD solver: L-BFGS on thin factors, which grow until the duality gap proves the optimum.
 
-Written as UUᵀ, a matrix is PSD without any constraint, and an optimum seldom needs many columns.
+Written as UUᵀ (Burer and Monteiro, 2003), a matrix is PSD without any constraint, and an optimum
+seldom needs many columns. SciPy's L-BFGS takes no preconditioner and no infinite objective.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
+from scipy.linalg.lapack import dtrtrs
 
 from glasskern.model.certificate import Certificate, certify
 from glasskern.psd.solver.curvature import FactorCurvature
-from glasskern.psd.solver.lbfgs import lbfgs
 from glasskern.psd.solver.problem import Point
 from glasskern.runtime.progress import Progress, silent
+from glasskern.runtime.values import Floats
 
 # The most columns that a factor gains in one round.
 _NEW_COLUMNS = 3
+# The steps that L-BFGS remembers: about those of one round.
+_MEMORY = 12
 
 
 def solve(
@@ -36,7 +40,7 @@ def solve(
     curvature = FactorCurvature(point)
     while True:
         before, taken = point.objective, 0
-        steps = lbfgs(point, Point.moved, curvature.preconditioner(point), memory=12, rescale=True)
+        steps = _lbfgs(point, curvature.preconditioner(point))
         # A round is about as long as it takes to build its preconditioner.
         length = 8 + len(point.z) // 40 + iterations // 10
         for point in islice(steps, min(length, max_iter - iterations)):  # noqa: B007
@@ -79,3 +83,52 @@ def _regrown(point: Point, curvature: FactorCurvature) -> Point:
         if trial.objective <= point.objective + 1e-13 * abs(point.objective):
             return trial
     return point
+
+
+def _lbfgs(current: Point, precondition: Callable[[Floats], Floats]) -> Iterator[Point]:
+    """The point after each step, until no step helps. `precondition` is known up to a factor."""
+    steps = changes = np.empty((0, len(current.z)))
+    factor = 1.0
+    while True:
+        # The compact form of the two-loop recursion, with the newest pair last.
+        products = steps @ changes.T
+        shares = _solved(products, steps @ current.gradient, False)
+        direction = factor * precondition(shares @ changes - current.gradient)
+        excess = products.diagonal() * shares + changes @ direction
+        direction -= _solved(products, excess, True) @ steps
+        if not (found := _line_search(current, direction)):
+            return
+        step, change = found.z - current.z, found.gradient - current.gradient
+        if (product := float(step @ change)) > 0:
+            steps = np.vstack([steps[1 - _MEMORY :], step])
+            changes = np.vstack([changes[1 - _MEMORY :], change])
+            factor = product / float(change @ precondition(change))
+        current = found
+        yield current
+
+
+def _solved(matrix: Floats, vector: Floats, transposed: bool) -> Floats:
+    """Solve with the matrix's upper triangle."""
+    return dtrtrs(matrix, vector, trans=int(transposed))[0] if len(vector) else vector
+
+
+def _line_search(current: Point, direction: Floats) -> Point | None:
+    """Backtrack to a point that meets Armijo's rule. Return None if there is none."""
+    slope, length = float(current.gradient @ direction), 1.0
+    if not slope < 0:
+        return None
+    for _ in range(40):  # Each trial at least halves the step, which is then lost in rounding.
+        with np.errstate(all="ignore"):  # A step out of the domain is shortened.
+            trial = Point(current.problem, current.z + length * direction)
+            rise, new_slope = trial.objective - current.objective, float(trial.gradient @ direction)
+        if not np.isfinite(rise + new_slope):
+            length *= 0.2
+            continue
+        # Near the optimum the objective changes by less than its rounding, but slopes still tell.
+        if abs(rise) > 1e-10 * abs(current.objective):
+            if rise <= 1e-4 * length * slope:
+                return trial
+        elif new_slope <= -0.9 * slope:
+            return trial if new_slope > slope * (1 - 1e-3) else None
+        length *= max(0.1, slope / (slope - new_slope)) if new_slope > -slope else 0.5
+    return None

@@ -1,10 +1,12 @@
-"""The convex problem behind every PSD model, and its value and gradient at Aₖ = UₖUₖᵀ."""
+"""The convex problem behind every PSD model, and its value, gradient and duality gap at a point."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import eigh
+from scipy.optimize import minimize_scalar
 
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.runtime.jit import compiled
@@ -37,7 +39,7 @@ class Problem:
 
 
 class Point:
-    """The problem at the factors Uₖ, blocks × features × rank, and the linear coefficients b.
+    """The problem at Aₖ = UₖUₖᵀ, for factors of blocks × features × rank, and at the linear b.
 
     z is b and then the factors, as one vector. `slopes` is the loss's gradient in the `outputs`.
     Under the unit constraint, U is scaled onto it, so the objective ignores the length of z.
@@ -83,9 +85,6 @@ class Point:
     def at(cls, problem: Problem, factors: Floats, linear: Floats | None = None) -> "Point":
         return cls(problem, np.r_[[] if linear is None else linear, factors.ravel()])
 
-    def moved(self, step: Floats) -> "Point":
-        return Point(self.problem, self.z + step)
-
     @cached_property
     def matrices(self) -> Floats:
         return self.factors @ self.factors.transpose(0, 2, 1)
@@ -95,6 +94,31 @@ class Point:
         """Gₖ = Σᵢ (∂loss/∂fᵢₖ)·φᵢφᵢᵀ + Cₖ: the gradient in Aₖ, but for the Frobenius term."""
         grams = [self.problem.features.gram(self.slopes[:, k]) for k in range(len(self.factors))]
         return self.problem.costs + np.reshape(grams, self.problem.costs.shape)
+
+
+def frobenius_gap(point: Point) -> float:
+    """Σₖ ⟨Gₖ, Aₖ⟩ + (l2/2)·‖Aₖ‖² + ‖[−Gₖ]₊‖²/(2·l2): the paper's dual, at α = ∇loss.
+
+    Under tr(AW) = 1, any multiplier ν gives such a bound with G + νW in place of G.
+    """
+    problem, matrices = point.problem, point.matrices
+
+    def bound(G: Floats) -> float:
+        negative = np.minimum(np.linalg.eigvalsh(G), 0)
+        linear = np.vdot(G, matrices) + problem.l2 / 2 * np.vdot(matrices, matrices)
+        return max(float(linear + np.vdot(negative, negative) / (2 * problem.l2)), 0.0)
+
+    if (unit := problem.unit) is None:
+        return bound(point.matrix_gradients)
+    G = point.matrix_gradients - point.alignment * unit
+    if (at_guess := bound(G)) == 0:
+        return 0.0
+    best = minimize_scalar(lambda nu: bound(G + nu * unit), (0, at_guess), tol=1e-3)
+    return min(at_guess, float(best.fun))
+
+
+def least_eigenvalue(matrix: Floats, metric: Floats) -> float:
+    return float(eigh(matrix, metric, eigvals_only=True, subset_by_index=(0, 0))[0])
 
 
 @compiled

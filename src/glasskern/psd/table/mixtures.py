@@ -1,4 +1,4 @@
-"""Mixtures of Gaussians times shares, by EM. The score of a pile or a gap is integrated out."""
+"""Mixtures of Gaussians times shares, by EM. A cell that is not ordinary has a latent score."""
 
 import math
 from typing import NamedTuple
