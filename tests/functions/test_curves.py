@@ -20,14 +20,14 @@ def test_an_axis_interpolates_and_stays_flat(n_knots):
     assert_allclose(node_weights(axis, x, weights)[:-1], weights @ hat_matrix(x, knots))
 
 
-def test_gaps_and_special_codes_have_their_own_nodes():
+def test_missing_values_and_special_codes_have_their_own_nodes():
     axis = NumberAxis(np.array([0.0, 10.0]), np.array([-999.0, 5.0]))
     x = np.array([-999, 5, np.nan, 4])
     assert_array_equal(axis.positions(x), [2, 3, 4, 0.4])
     assert_allclose(axis.function(np.array([0.0, 1, 7, 8, 9]))(x), [7, 8, 9, 0.4])
 
 
-def test_levels_others_and_gaps():
+def test_levels_others_and_missing_values():
     table = LevelAxis(2).function(np.array([1.0, 2, 3, 4]))
     assert_array_equal(table(np.array([1, np.nan, 2, 0])), [2, 4, 3, 1])
 

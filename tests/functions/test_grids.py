@@ -17,7 +17,7 @@ AXES = {
 
 
 def values_for(axis, rng, n=300):
-    """Half at the axis's own nodes, a gap among them; half between and beyond any knots."""
+    """Half at the axis's own nodes, the missing one too; half between and beyond any knots."""
     at_nodes = rng.choice(axis.points, n)
     if isinstance(axis, LevelAxis):
         return at_nodes
@@ -25,7 +25,7 @@ def values_for(axis, rng, n=300):
 
 
 def by_scipy(grid, row):
-    """Pick the node of each level, code or gap, and interpolate along the axes that are left."""
+    """Pick the node of each level, code or missing value, and interpolate along the rest."""
     nodes, knots, point = [], [], []
     for axis, x in zip(grid.axes, row, strict=True):
         if np.isnan(x):

@@ -44,7 +44,7 @@ def table(moments, n=400):
 
 
 @pytest.mark.parametrize("name", CALENDARS)
-def test_samples_and_filled_gaps_keep_to_the_calendar(name):
+def test_samples_and_filled_values_keep_to_the_calendar(name):
     moments, is_right = CALENDARS[name]
     rows = table(moments)
     model = gk.PSDDensity().fit(rows)

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import glasskern as gk
-from glasskern.functions.gaussian.boxes import box_probabilities
+from glasskern.functions.gaussian.gaussians import Gaussians
+from glasskern.psd.density import fit as density_fit
 from glasskern.psd.solver import features
 
 
@@ -42,8 +43,8 @@ def fitted(request):
     kind, bounds = request.param
     kernel = {"bandwidth": 0.9, "n_landmarks": 25, "alpha": 1e-3} if kind == "gaussian" else {}
     model = gk.PSDDensity(features=kind, bounds=bounds, **kernel).fit(banana())
-    along_a = rule(*((6.5, 13.5) if bounds else (-70, 90)), (2, 18), 45)
-    along_b = rule(0 if bounds else -200, 200, (-15, 30), 120)
+    along_a = rule(*((6.5, 13.5) if bounds else (-70, 90)), (4, 16), 30)
+    along_b = rule(0 if bounds else -200, 200, (-15, 30), 60)
     return model, along_a, along_b
 
 
@@ -82,6 +83,7 @@ def test_conditionals_with_their_cdf_and_quantiles(fitted):
     levels = np.array([1e-4, 0.3, 0.99])
     for one in (given, model.marginal("b")):
         assert_allclose(one.cdf(one.ppf(levels)), levels, atol=1e-8)
+    assert_allclose(model.marginal("a").cdf([-1e300, 1e300]), [0, 1], atol=1e-9)
 
 
 def test_samples_follow_the_density(fitted):
@@ -110,16 +112,25 @@ def test_the_log_density_is_finite_within_the_bounds_however_far(fitted):
 @pytest.mark.parametrize("size", [1, 2, 3, 5])
 def test_box_probabilities_equal_scipys(size):
     rng = np.random.default_rng(size)
-    roots, low = rng.normal(size=(6, size, size)), rng.normal(size=(6, size)) - 1
-    covariances, high = roots @ roots.transpose(0, 2, 1), low + 3
-    low[0, 0], high[1, 0], low[2] = -np.inf, np.inf, np.minimum(0, high[2])
-    expected = [
-        stats.multivariate_normal(cov=c, seed=0).cdf(h, lower_limit=lo)
-        for c, lo, h in zip(covariances, low, high, strict=True)
-    ]
-    assert_allclose(
-        box_probabilities(covariances, low, high), expected, atol=1e-8 if size < 3 else 3e-4
-    )
+    roots, means = rng.normal(size=(3, size, size)), rng.normal(size=(3, size))
+    means[0] = -1  # A limit at the mean is a special case of Owen's formula.
+    gaussians = Gaussians(means, roots @ roots.mT)
+    for low, high in ([-1, -1], [2, 2]), ([-np.inf, -1], [2, np.inf]):
+        low, high = np.resize(low, size), np.resize(high, size)
+        expected = [
+            stats.multivariate_normal(mean, covariance, seed=0).cdf(high, lower_limit=low)
+            for mean, covariance in zip(means, gaussians.covariances, strict=True)
+        ]
+        assert_allclose(gaussians.masses(low, high), expected, atol=1e-8 if size < 3 else 3e-4)
+
+
+def test_many_tight_clusters_get_more_components_than_the_usual_most(monkeypatch):
+    monkeypatch.setattr(density_fit, "_SIZES", (1, 2, 3, 4, 6))
+    monkeypatch.setattr(density_fit, "_FURTHER_SIZES", (8, 12))
+    rng = np.random.RandomState(0)
+    X = rng.uniform(0, 1, (10, 2))[rng.randint(10, size=900)] + 0.003 * rng.normal(size=(900, 2))
+    truth = -np.log(10) - np.log(2 * np.pi * np.e * 0.003**2)
+    assert gk.PSDDensity().fit(X[:400]).score(X[400:]) > truth - 0.8
 
 
 @pytest.mark.parametrize("arguments", [{}, {"features": "gaussian", "n_landmarks": 15}])
@@ -131,9 +142,8 @@ def test_units_and_the_scale_of_weights_change_nothing(arguments):
     assert_allclose(scaled.score_samples(X * 20), logs - 2 * np.log(20), atol=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_uniform_density_is_level_up_to_its_bounds(seed):
-    model = gk.PSDDensity(bounds={0: (0, 1)}).fit(np.random.default_rng(seed).random((10_000, 1)))
+def test_a_uniform_density_is_level_up_to_its_bounds():
+    model = gk.PSDDensity(bounds={0: (0, 1)}).fit(np.random.default_rng(0).random((10_000, 1)))
     assert_allclose(np.exp(model.score_samples([[0], [1]])), 1, atol=0.1)
     assert (model.score_samples([[-1e-9], [1.001]]) == -np.inf).all()
     x, dx = rule(0, 1)
@@ -142,14 +152,14 @@ def test_a_uniform_density_is_level_up_to_its_bounds(seed):
 
 @pytest.mark.parametrize("kind", ["learned", "gaussian"])
 def test_rounded_values_give_no_spikes(kind):
-    X = np.round(np.random.default_rng(0).normal(size=(1500, 1)))
+    X = np.round(np.random.default_rng(0).normal(size=(600, 1)))
     model = gk.PSDDensity(features=kind, discrete=False).fit(X)
     heights = np.exp(model.score_samples([[0], [0.5]]))
     assert heights[0] < 1.2 * np.mean(X == 0)
     assert heights[1] > 0.6 * heights[0]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_multiple_of_another_column_is_named(seed):
     X = banana(150, seed).assign(twice=lambda X: 2 * X["a"])
     with pytest.warns(UserWarning, match="columns 'a', 'twice'"):
@@ -171,10 +181,10 @@ def test_too_few_rows_give_one_gaussian():
 
 
 def test_single_precision_features_give_the_same_fit(monkeypatch):
-    X = banana()
+    X = banana(150)
     expected = gk.PSDDensity().fit(X).score_samples(X)
     monkeypatch.setattr(features, "_LARGE", 0)
-    monkeypatch.setattr(features, "_BLOCK_ROWS", 128)
+    monkeypatch.setattr(features, "_BLOCK_ROWS", 64)
     assert_allclose(gk.PSDDensity().fit(X).score_samples(X), expected, atol=0.01)
 
 

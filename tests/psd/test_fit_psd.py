@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 import glasskern as gk
-from glasskern.psd.solver.cones import rays_of
+from glasskern.psd.solver.general import rays_of
 
 N, M, ALPHA = 40, 6, 0.01
 RNG = np.random.default_rng(0)

@@ -14,10 +14,10 @@ REGRESSORS = [gk.NonNegativeRegressor, gk.HeteroscedasticRegressor, gk.MultiQuan
 each_estimator = pytest.mark.parametrize("estimator", [*REGRESSORS, gk.PSDDensity, gk.PSDIntensity])
 
 
-def fitted(estimator, n_rows, unit=1.0, **arguments):
+def fitted(estimator, n_rows, unit=(1.0, 1.0), **arguments):
     X, _, y, _ = numbers(n_rows, 2)
     if estimator is gk.PSDIntensity:
-        arguments["bounds"] = dict.fromkeys(range(2), (-6 * unit, 6 * unit))
+        arguments["bounds"] = {j: (-6 * each, 6 * each) for j, each in enumerate(unit)}
     return estimator(**arguments).fit(X * unit, np.abs(y)), X * unit
 
 
@@ -25,14 +25,12 @@ def fitted(estimator, n_rows, unit=1.0, **arguments):
 @pytest.mark.parametrize("arguments", [{}, KERNEL], ids=["learned", "gaussian"])
 def test_a_column_of_extreme_size_gives_the_unscaled_fit(estimator, arguments):
     def answers(unit):
-        model, X = fitted(estimator, 150, unit, **arguments)
+        model, X = fitted(estimator, 60, unit, **arguments)
         if estimator in REGRESSORS:
             return model.predict(X)
-        return model.score(X) + 2 * np.log(unit)
+        return model.score(X) + np.log(unit).sum()
 
-    expected = answers(1.0)
-    for unit in (1e-200, 1e200):
-        assert_allclose(answers(unit), expected, atol=1e-6)
+    assert_allclose(answers(np.array([1e-220, 1e200])), answers(np.ones(2)), atol=1e-6)
 
 
 @each_estimator

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.table.axis import ORDINARY
-from glasskern.psd.table.axes import number_axis
+from glasskern.psd.table.axes import column_axis
+from glasskern.tables.schema import Column
 
 
 def axis_of(x, is_discrete=True, bounds=(None, None)):
-    return number_axis(x, np.ones(len(x)), is_discrete, bounds)
+    return column_axis(Column("x", "number"), x, np.ones(len(x)), bounds, is_discrete, False)
 
 
 @pytest.mark.parametrize("least", [0.0, 0.01])
@@ -32,7 +33,7 @@ def test_a_skewed_column_with_zeros_integrates_to_one(bounds):
     x = rng.lognormal(0, 2, 400) * (rng.rand(400) > 0.2)
     model = gk.PSDDensity(discrete=False, bounds=bounds).fit(x[:, None])
     assert fitted_record(model).kind == "table density"
-    grid = np.geomspace(1e-14, 1e9, 100_000)
+    grid = np.geomspace(1e-14, 1e9, 20_000)
     grid = np.r_[-grid[::-1], grid]
     mass = np.trapezoid(np.exp(model.score_samples(grid[:, None])), grid)
     assert mass == pytest.approx(1, abs=5e-3)

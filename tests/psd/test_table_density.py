@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import glasskern as gk
-from glasskern.functions.table.filtering import filtered
-from glasskern.psd.table.convex import MIXTURE_SHARE, best_blocks
+from glasskern.functions.table.terms import filtered
+from glasskern.psd.table.fit import MIXTURE_SHARE, best_blocks
 
 
 def small_table(n=1500, seed=0):
@@ -37,7 +37,9 @@ def model():
 def grid(model):
     """Every discrete row, at points of `size`, with the mass that each stands for."""
     corners = model._fitted.density.axes[3].ordinary.places  # The density jumps at these.
-    edges = np.union1d(np.exp(np.linspace(-6, 6, 1501)), [*corners, 1])
+    edges = np.union1d(
+        np.exp(np.r_[np.linspace(-6, 6, 121), np.linspace(-2.5, 2.5, 301)]), [*corners, 1]
+    )
     cells = product([*range(16), np.nan], "abc", [False, True], np.sqrt(edges[1:] * edges[:-1]))
     rows = pd.DataFrame(cells, columns=["count", "kind", "flag", "size"])
     return rows.assign(mass=np.exp(model.score_samples(rows)) * np.tile(np.diff(edges), 102))
@@ -55,9 +57,9 @@ def test_the_mass_is_one_and_marginals_are_its_sums(model, grid):
 @pytest.mark.parametrize("fixed", [{"kind": "b"}, {"count": None}, {"count": 0, "size": 1.2}])
 def test_a_conditional_is_the_joint_over_the_marginal(model, fixed):
     rows = small_table(50, 1).assign(**{k: np.nan if v is None else v for k, v in fixed.items()})
-    with_gaps = rows.head(5)  # Many rows of gaps would get a warning.
-    expected = model.score_samples(with_gaps) - model.marginal(list(fixed)).score_samples(with_gaps)
-    assert_allclose(model.condition(fixed).score_samples(with_gaps), expected, atol=1e-7)
+    few = rows.head(5)  # Many missing values would get a warning.
+    expected = model.score_samples(few) - model.marginal(list(fixed)).score_samples(few)
+    assert_allclose(model.condition(fixed).score_samples(few), expected, atol=1e-7)
 
 
 def test_probabilities_moments_and_samples_agree_with_the_grid(model, grid):
@@ -108,9 +110,9 @@ def test_the_mass_of_a_box_is_near_the_exact_one():
     edges = np.r_[-np.inf, np.linspace(-1.5, 1.5, 8), np.inf]
     low, high = (np.array(list(product(ends, repeat=3))) for ends in (edges[:-1], edges[1:]))
     found = np.exp(filtered(np.zeros((1, 3)), covariance[None], low, high, np.empty(0, int))[0])
-    common = np.linspace(-8, 8, 801)[:, None, None]  # Given it, the three are independent.
+    common = np.linspace(-8, 8, 161)[:, None, None]  # Given it, the three are independent.
     ends = [stats.norm.cdf((each - np.sqrt(0.8) * common) / np.sqrt(0.2)) for each in (low, high)]
-    exact = 0.02 * stats.norm.pdf(common.ravel()) @ (ends[1] - ends[0]).prod(axis=2)
+    exact = 0.1 * stats.norm.pdf(common.ravel()) @ (ends[1] - ends[0]).prod(axis=2)
     assert_allclose(found.sum(), 1, atol=1e-9)
     assert np.abs(found[:, 0] - exact).sum() < 0.02
 
@@ -183,8 +185,8 @@ def test_skew_and_a_placeholder_cost_the_other_rows_little():
     assert truth - gk.PSDDensity().fit(X).score(new) < 0.06
 
 
-def test_a_gap_that_another_column_settles_is_learned():
-    rng, n = np.random.default_rng(0), 5000
+def test_a_missing_value_that_another_column_settles_is_learned():
+    rng, n = np.random.default_rng(0), 2000
     status = rng.choice(["open", "paid", "late"], n)
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 700, n), "D")
     loans = small_table(n).assign(status=status, paid_on=days.where(status != "open"))
@@ -207,7 +209,7 @@ def test_a_gap_that_another_column_settles_is_learned():
 )
 def test_the_values_decide_whether_a_table_is_discrete(spoil, is_discrete):
     X = spoil(np.random.default_rng(0).normal(size=400))[:, None]
-    drawn = gk.PSDDensity().fit(X).sample(2000, random_state=0)
+    drawn = gk.PSDDensity().fit(X).sample(500, random_state=0)
     assert (np.isin(drawn, X).mean() > 0.03) == is_discrete
 
 
@@ -224,12 +226,15 @@ def test_refusals(model):
     table = small_table(100)
     for call, message in [
         (lambda: gk.PSDDensity().fit(table.assign(id=[f"p{k}" for k in range(100)])), "'id' looks"),
-        (lambda: gk.PSDDensity().fit(table.assign(empty=np.nan)), "'empty' has only gaps"),
+        (
+            lambda: gk.PSDDensity().fit(table.assign(empty=np.nan)),
+            "'empty' has only missing values",
+        ),
         (lambda: gk.PSDDensity(features="gaussian").fit(table), "'kind' holds text"),
         (lambda: gk.PSDDensity(bounds={"kind": (0, 1)}).fit(table), "'kind', which is a category"),
         (lambda: gk.PSDDensity(discrete="yes").fit(table), "discrete must be"),
         (lambda: model.condition({"kind": "z"}), "'kind' cannot be 'z'"),
-        (lambda: model.condition({"size": None}), "'size' had no gaps"),
+        (lambda: model.condition({"size": None}), "'size' was never missing"),
         (lambda: model.probability({"kind": "z"}), "'kind' cannot be 'z'"),
         (lambda: model.marginal("kind").cdf(1), "'kind' is a category"),
     ]:

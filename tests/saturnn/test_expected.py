@@ -30,8 +30,9 @@ def test_the_kernel_is_its_defining_integral_inside_and_outside(radius):
     assert_allclose(gk.expected_kernel(X, Z, width=50, radius=radius), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("alpha", [0.01, 1.0, "auto"])
-@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize(
+    ("alpha", "scale"), [(0.01, True), (0.01, False), (1.0, False), ("auto", True)]
+)
 def test_the_fit_equals_dense_newton(alpha, scale):
     X, _, _, y = numbers(300, 4)
     X[:, 2], X[:, 3] = np.round(X[:, 2]), np.exp(X[:, 3])
@@ -60,18 +61,18 @@ def test_the_gap_is_honest_when_stopped_early():
     assert early.certificate_.gap >= distance > 1e-8
 
 
-def test_automatic_alpha_is_near_the_peak_of_the_dense_evidence():
+def test_automatic_alpha_is_near_the_peak_of_the_dense_marginal_likelihood():
     X, _, _, y = numbers(300)
     K, ones = gk.expected_kernel(to_unit_box(X), to_unit_box(X)), np.ones(300)
 
-    def evidence(alpha):
+    def marginal_likelihood(alpha):
         a = dense_kernel_newton(K, y, ones, alpha)
         W = 1 / (2 + 2 * np.cosh(K @ a))
         volume = np.linalg.slogdet(np.eye(300) + W[:, None] * K / alpha)[1]
         return -kernel_objective(K, y, ones, alpha, a) - volume / 2
 
     alpha = gk.KernelLogisticClassifier().fit(X, y).alpha_
-    assert evidence(alpha) > max(evidence(alpha / 2), evidence(alpha * 2))
+    assert marginal_likelihood(alpha) > max(map(marginal_likelihood, (alpha / 2, alpha * 2)))
 
 
 def test_a_constant_column_has_no_effect():

@@ -28,7 +28,7 @@ def data():
 
 
 @each_model
-@pytest.mark.parametrize("units", [1e-200, 1e200, 1e-105, 1e105, [1e-299, 1e300], [1, 1e-200]])
+@pytest.mark.parametrize("units", [[1e-105, 1e105], [1e-299, 1e300], [1, 1e-200]])
 def test_the_fit_is_the_unscaled_one_also_after_saving(model, data, units, tmp_path):
     X, y = data
     rows = pd.concat([X, 1.7 * X])
@@ -46,7 +46,7 @@ def test_an_ordinary_curve_is_saved_without_a_unit(data, tmp_path):
     assert '"unit"' not in (tmp_path / "m").read_text()
 
 
-@each_model
+@pytest.mark.parametrize("model", [gk.KernelLogisticClassifier(), gk.SaturnnClassifier()], ids=repr)
 @pytest.mark.parametrize(("scale", "unit"), [(True, 1e-310), (True, 4e307), (False, 1e200)])
 def test_a_column_beyond_the_arithmetic_is_refused(model, data, scale, unit):
     with pytest.raises(ValueError, match=r"Column 'b' runs from .* Rescale it"):

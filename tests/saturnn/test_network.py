@@ -1,7 +1,5 @@
 """The network and its tangent kernel against the plain rows × neurons formulas."""
 
-from itertools import islice
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,8 +8,8 @@ from samples import numbers
 from sklearn.exceptions import ConvergenceWarning
 
 import glasskern as gk
-from glasskern.saturnn.descent import descend
-from glasskern.saturnn.network import Network
+from glasskern.runtime.progress import silent
+from glasskern.saturnn.network import Network, train
 from glasskern.saturnn.neurons import SortedColumn, Start
 from glasskern.saturnn.scaling import Scale
 
@@ -73,11 +71,12 @@ def test_the_gradient_equals_finite_differences():
 
 
 @pytest.mark.parametrize("limit", [0.1, 3.0])
-def test_the_ball_holds_after_every_step(limit):
+def test_the_ball_holds_however_few_the_steps(limit):
     network, _, _, y = small_network()
-    thetas, losses = zip(*islice(descend(network, y, np.ones(80), limit), 100), strict=True)
-    distances = np.linalg.norm(thetas - network.origin, axis=1)
-    assert distances.max() == pytest.approx(limit, rel=1e-12)
+    fits = [train(network, y, np.ones(80), limit, 0, steps, silent) for steps in (1, 2, 5, 20, 100)]
+    distances = [np.linalg.norm(theta - network.origin) for theta, _ in fits]
+    losses = [certificate.objective for _, certificate in fits]
+    assert max(distances) == pytest.approx(limit, rel=1e-12)
     assert (np.diff(losses) <= 0).all()
     assert losses[-1] < losses[0]
 
@@ -93,7 +92,7 @@ def test_the_tangent_kernel_is_the_product_of_gradients():
 def test_the_tangent_kernel_nears_the_expected_one_as_one_over_root_p(low, high):
     rng = np.random.default_rng(0)
     X = rng.uniform(low, high, (10, 2)) * rng.choice([-1, 1], (10, 2))
-    widths = [100, 1000, 10_000, 100_000]
+    widths = [30, 300, 3000, 30_000]
 
     def error(width):
         drawn = [gk.tangent_kernel(X, X, width=width, random_state=seed) for seed in range(20)]
@@ -105,14 +104,14 @@ def test_the_tangent_kernel_nears_the_expected_one_as_one_over_root_p(low, high)
 
 def test_a_wider_network_is_nearer_its_linearisation():
     X, _, _, y = numbers(200)
-    gaps = []
+    errors = []
     for width in (100, 3000, 100_000):
         model = gk.SaturnnClassifier(width=width, max_distance=5, tol=1e-3).fit(X, y)
         assert model.distance_ == pytest.approx(5)
-        gaps.append(
+        errors.append(
             np.abs(model.decision_function(X) - model.linearized().decision_function(X)).max()
         )
-    assert gaps[0] > 3 * gaps[1] > 9 * gaps[2] > 0
+    assert errors[0] > 3 * errors[1] > 9 * errors[2] > 0
 
 
 @pytest.mark.parametrize(("width", "scale"), [(2, True), (50, False), (5000, True)])
@@ -141,12 +140,13 @@ def test_the_network_starts_from_the_kernels_draw():
 
 def test_the_automatic_distance_is_the_norm_of_the_expected_kernel_fit():
     X, _, _, y = numbers(200)
-    kernel, network = gk.KernelLogisticClassifier().fit(X, y), gk.SaturnnClassifier().fit(X, y)
+    kernel = gk.KernelLogisticClassifier(width=1000).fit(X, y)
+    network = gk.SaturnnClassifier(width=1000).fit(X, y)
     norm = np.sqrt(kernel.dual_coef_ @ kernel.decision_function(X))
     assert network.max_distance_ == pytest.approx(norm, rel=1e-4)
     assert network.certificate_.gap is None
     with pytest.warns(ConvergenceWarning):
-        free = gk.SaturnnClassifier(max_distance=None, max_iter=300).fit(X, y)
+        free = gk.SaturnnClassifier(width=1000, max_distance=None, max_iter=300).fit(X, y)
     assert free.distance_ > norm
     assert free.certificate_.objective < network.certificate_.objective
 

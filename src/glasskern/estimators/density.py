@@ -230,10 +230,8 @@ class PSDDensity(DensityMixin, DensityBase):
                 self._allows_table and table_density.holds_discrete_values(*plain)
             )
         self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
-        is_skewed = plain and not self._is_discrete and table_density.is_skewed(plain[1])
-        needs_table = not plain or self._is_discrete or self.frequency_weights
-        self._is_table = bool(needs_table or (is_skewed and self._allows_table))
-        if needs_table and not self._allows_table:
+        self._is_table = not plain or self._is_discrete or self.frequency_weights
+        if self._is_table and not self._allows_table:
             if not plain:  # Text and missing values have refusals that name their column.
                 schema = super()._schema(given, mean_target)
                 refuse_gaps(schema.encode(given.batches.whole.X), schema, self._name)
@@ -242,6 +240,7 @@ class PSDDensity(DensityMixin, DensityBase):
                 "discrete, categorical or frequency_weights."
             )
         if plain and not self._is_discrete:
+            self._is_table |= self._allows_table and table_density.is_skewed(plain[1])
             return plain[0]
         return table_density.table_schema(given, self.categorical, self.frequency_weights)
 
