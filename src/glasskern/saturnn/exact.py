@@ -169,7 +169,7 @@ class _KnotModel:
         return point, system
 
     def _at(self, z: Floats, f: Floats) -> _Iterate:
-        return _Iterate.at(self.rows, z, f, z @ z)
+        return _Iterate.at(self.rows, z, f, float(z @ z))
 
     def _from_nodes(self, at_nodes: Floats) -> Floats:
         """Lᵀ times a vector or a matrix."""
@@ -192,7 +192,7 @@ def _newton(
     """
 
     def at(a: Floats, f: Floats) -> _Iterate:
-        return _Iterate.at(knots.rows, a, f, a @ f)
+        return _Iterate.at(knots.rows, a, f, float(a @ f))
 
     weights, system = start.curvatures, knots.system(start.curvatures, alpha)
     # The knot model's u, moved by its last Newton step: K/α would magnify what is left of that.

@@ -127,7 +127,8 @@ class TableDensity(Value, frozen=True):
             for j, (states, first, last) in zip(events, way, strict=True):
                 weights = weights * self.terms.shares[j][:, states].sum(axis=1)
                 low[j], high[j] = first, last
-            total += weights @ self.terms.gaussians.masses(low[self.scored], high[self.scored])
+            masses = self.terms.gaussians.masses(low[self.scored], high[self.scored])
+            total += float(weights @ masses)
         return float(np.clip(total, 0, 1))
 
     def sample(self, n: int, rng: np.random.RandomState) -> Floats:
