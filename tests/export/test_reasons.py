@@ -15,7 +15,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.functions.grids import function_on
 from glasskern.model.heads import LogitHead, OrdinalHead, SoftmaxHead
-from glasskern.model.history import Change
+from glasskern.model.record import Change
 from glasskern.model.terms import Term, TermProfile
 from glasskern.tables.schema import Column
 

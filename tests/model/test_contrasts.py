@@ -9,8 +9,8 @@ from samples import numbers
 from scipy.special import ndtri
 
 import glasskern as gk
-from glasskern.model.contrasts import contrast
-from glasskern.model.effects import Effects
+from glasskern.model.reading.contrasts import contrast
+from glasskern.model.reading.effects import Effects
 
 BAND = ["effect", "lower", "upper"]
 DAY = pd.Timestamp("2020-01-01")
@@ -172,8 +172,8 @@ def test_linear_terms_with_little_smoothing_match_a_glm(family):
     ("term", "value", "message"),
     [
         ("plan", "P", "'P', which column 'plan' never had"),
-        ("plan", [None], "a gap, which column 'plan' never had"),
-        ("a", np.nan, "a gap, which column 'a' never had"),
+        ("plan", [None], "a missing value, which column 'plan' never had"),
+        ("a", np.nan, "a missing value, which column 'a' never had"),
         ("a", np.inf, "infinite value for column 'a'"),
         ("a", "high", "'a' should hold numbers"),
         ("day", 3, "'day' should hold dates"),

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
-from glasskern.model.heads.square import SquareHead
+from glasskern.model.heads.forms import SquareHead
 from glasskern.storage import model_file
 
 

@@ -10,13 +10,11 @@ from glasskern.editing.edges import best_edges
 from glasskern.editing.refitting import additive_record, refitted
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import with_change
-from glasskern.functions.axes import node_inputs
 from glasskern.gam.terms.columns import Input
-from glasskern.model.asked_values import AskedValues
-from glasskern.model.effects import Effects
 from glasskern.model.features import TIME
-from glasskern.model.history import Change
-from glasskern.model.record import PredictionRecord
+from glasskern.model.reading.asked_values import AskedValues
+from glasskern.model.reading.effects import Effects
+from glasskern.model.record import Change, PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
@@ -45,8 +43,8 @@ def discretize(
     """A new additive model whose curves are steps, fitted again on these rows.
 
     It has the model's terms, and keeps its rising and falling shapes. A band holds its lower edge
-    and not its upper one. Levels, special codes and gaps keep effects of their own. A linear,
-    convex or concave column, or a trend, cannot be steps, and is refused.
+    and not its upper one. Levels, special codes and missing values keep effects of their own. A
+    linear, convex or concave column, or a trend, cannot be steps, and is refused.
 
     Args:
         edges: For some columns, where their bands meet, as `{"age": [25, 40, 65]}`. The others get
@@ -92,12 +90,9 @@ def _given_edges(record: PredictionRecord, edges: Any) -> dict[int, Floats]:
         j = position_of(name, [column.name for column in features], "edges")
         if features[j].has_levels or (j,) not in record.predictors[0].keys or name == TIME:
             raise ValueError(f"edges names column {name!r}, which has no curve to cut.")
-        is_empty = hasattr(given, "__len__") and not len(given)
-        own = (
-            np.empty(0)
-            if is_empty
-            else AskedValues.of("edges", given, [features[j]], [name]).encoded[0]
-        )
+        own = np.empty(0)
+        if not hasattr(given, "__len__") or len(given):
+            (own,) = AskedValues.of("edges", given, [features[j]], [name]).encoded
         if not is_increasing(own) or len(own) >= _MOST_BANDS:
             raise ValueError(
                 f"The edges of column {name!r} must rise, and be fewer than {_MOST_BANDS}; "
@@ -142,15 +137,11 @@ def _steps(
 
 def _along(term: Term, j: int, values: Floats) -> Floats:
     """Values × the term's cells in its other columns, each times the root of its share of rows."""
-    assert term.profile
     k = term.features.index(j)
-    weights = term.profile.weights.sum(axis=k, keepdims=True)
-    cells = np.nonzero(weights)
-    sides = zip(term.profile.axes, cells, strict=True)
-    points = [np.tile(node_inputs(axis)[at], len(values)) for axis, at in sides]
-    points[k] = np.repeat(values, len(cells[0]))
-    effects = term.function(*points).reshape(len(values), -1)
-    along: Floats = effects * np.sqrt(weights[cells] / weights.sum())
+    cells, shares = term.cells_across((k,))
+    points = [np.tile(each, len(values)) for each in cells]
+    points[k] = np.repeat(values, len(shares))
+    along: Floats = term.function(*points).reshape(len(values), -1) * np.sqrt(shares)
     return along
 
 

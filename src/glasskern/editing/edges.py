@@ -5,15 +5,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from glasskern.model.calendar import DAY, HOUR
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
+from glasskern.tables.moments import DAY, HOUR
 
 # One edge is tried between each two of these quantiles, which are closer in the tails.
 _LEVELS = np.r_[0.005, 0.01, 0.02, 0.035, np.linspace(0.05, 0.95, 37), 0.965, 0.98, 0.99, 0.995]
 # A value with this share of the weight may get a band of its own.
-_PILE = 0.02
+_POINT_MASS = 0.02
 # Of the weight. A smaller band would have an effect that is mostly noise.
 _LEAST_SHARE = 0.005
 # Of the variance of the column's effects: what an edge must gain, and what each further digit must.
@@ -25,10 +25,10 @@ _SECONDS = (365 * DAY, 30 * DAY, 7 * DAY, DAY, 6 * HOUR, HOUR, 900, 60, 10, 1)
 def round_edges(summary: ValueWeights, kind: Kind) -> tuple[Floats, Floats]:
     """Edges that are worth trying, each above the least value; and the digits that each takes."""
     values, shares = summary.values, summary.weights / summary.weights.sum()
-    piles = np.flatnonzero(shares >= _PILE)
-    rest = np.cumsum(np.where(shares >= _PILE, 0, shares))  # A pile would take most quantiles.
+    point_masses = np.flatnonzero(shares >= _POINT_MASS)
+    rest = np.cumsum(np.where(shares >= _POINT_MASS, 0, shares))  # Or they take most quantiles.
     quantiles = np.searchsorted(rest, (_LEVELS - 1e-9) * rest[-1])
-    ends = np.r_[0, quantiles, piles - 1, piles, piles + 1, len(values) - 1]
+    ends = np.r_[0, quantiles, point_masses - 1, point_masses, point_masses + 1, len(values) - 1]
     ends = values[np.unique(np.clip(ends, 0, len(values) - 1))].tolist()
     found = [_roundest(low, high, kind) for low, high in pairwise(ends)]
     edges, digits = np.reshape(found, (-1, 2)).T
@@ -40,7 +40,7 @@ def best_edges(
 ) -> Floats:
     """The edges that leave the least variance within the bands, by dynamic programming.
 
-    `effects` is the summary's values × the functions that the steps are to follow.
+    That is Fisher's (1958) grouping. `effects` is the summary's values × the functions to follow.
     """
     edges, digits = round_edges(summary, kind)
     shares = summary.weights / summary.weights.sum()

@@ -9,20 +9,22 @@ import numpy as np
 import pandas as pd
 
 from glasskern.editing.refitting import additive_record, refitted, without_p_values
+from glasskern.editing.shape_breaks import new_break
+from glasskern.editing.terms import (
+    edited_term,
+    has_cells,
+    with_empty_levels_following,
+    without_column,
+)
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import with_change
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.asked_values import AskedValues
-from glasskern.model.barring import features_of, without_column
-from glasskern.model.editing import edited_term, has_cells
-from glasskern.model.effects import INTERCEPT, Effects
 from glasskern.model.features import TIME
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.history import Change
-from glasskern.model.new_levels import with_empty_levels_following
 from glasskern.model.predictors import Predictor
-from glasskern.model.record import PredictionRecord
-from glasskern.model.shape_breaks import new_break
+from glasskern.model.reading.asked_values import AskedValues
+from glasskern.model.reading.effects import INTERCEPT, Effects
+from glasskern.model.record import Change, PredictionRecord
 from glasskern.model.terms import Key, Term
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import from_seconds
@@ -41,14 +43,15 @@ def edit(
     """A new additive model in which one term has the effects that you give.
 
     `explain` then shows exactly those, on the link scale. An edit that would break a shape is
-    refused. The edited term has no band, and without rows the new model has no certificate.
+    refused. The edited term has no confidence interval, and without rows the new model has no
+    certificate.
 
     Args:
         term: A column, or a tuple of columns; or "(intercept)", whose `effects` is one number.
         effects: Maps levels or values to effects, with a line between values and no change outside
-            them. The key None is a gap. In a term of steps, a value stands for its whole band. A
-            pair of levels or steps takes tuples. None in place of the mapping drops the term; for a
-            column, it drops every term that reads it, and new rows need not hold it.
+            them. The key None is the missing value. In a term of steps, a value stands for its
+            whole band. A pair of levels or steps takes tuples. None in place of the mapping drops
+            the term; for a column, it drops every term that reads it, and new rows may lack it.
         reason: Why. It is kept in `history_`, in the model file and in the report.
         X: With `y`, rows on which the intercept and the other terms are fitted again. Terms that
             were edited, and the pairs of their columns, stay as they are, and so does a change
@@ -65,11 +68,11 @@ def edit(
         raise ValueError(f"The term {TIME!r} is the baseline hazard, which cannot be edited.")
     if isinstance(effects, pd.Series):
         effects = effects.to_dict()
-    new = None if effects is None else _edited(record, key, term, effects)
+    new = None if effects is None else _edited(known, key, term, effects)
     is_barred = new is None and len(key) == 1 and key[0] < len(record.schema.columns)
     terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
     if is_barred:
-        terms = tuple(t for t in terms if features_of(record, key[0]).isdisjoint(t.features))
+        terms = tuple(t for t in terms if key[0] not in map(record.source_of, t.features))
     if all(known.name(each.key) == TIME for each in terms):
         raise ValueError(f"{known.name(key)!r} is the model's last term, so it cannot be dropped.")
     changed = {*key, *(j for each in before.terms if each not in terms for j in each.features)}
@@ -128,8 +131,7 @@ def _check_arguments(record: PredictionRecord, reason: Any, X: Any, y: Any, weig
         )
 
 
-def _edited(record: PredictionRecord, key: Key, address: Any, effects: Any) -> Term:
-    known = Effects.of(record)
+def _edited(known: Effects, key: Key, address: Any, effects: Any) -> Term:
     name, axes = known.name(key), known.profile(key).axes
     if not (isinstance(effects, Mapping) and effects):
         raise ValueError(
@@ -145,19 +147,16 @@ def _edited(record: PredictionRecord, key: Key, address: Any, effects: Any) -> T
             f"The term {name!r} is a smooth surface, which has no cells to set. Drop it with None, "
             "or discretize the model first."
         )
-    asked = AskedValues.of("effects", list(effects), known.columns(key), known.order(key, address))
+    asked = known.asked("effects", list(effects), address)
     numbers = np.array(list(effects.values()), float)
     _refuse_contradictions(known, key, asked, numbers)
     term, column = edited_term(known.term(key), asked.encoded, numbers), known.columns(key)[0]
     if len(key) > 1 or not (column.has_levels and known.profile(key).weights[:-2].any()):
         return term
-    (before,) = record.predictors
-    after = replace(
-        before.without_uncertainty(), terms=tuple(term if t.key == key else t for t in before.terms)
-    )
-    return with_empty_levels_following(
-        known.term(key), after, column, asked.encoded[0], record.head.pooled
-    )
+    terms = tuple(term if each.key == key else each for each in known.predictors[0].terms)
+    after = replace(known.predictors[0], terms=terms, covariance_root=None)
+    pooled = known.record.head.pooled
+    return with_empty_levels_following(known.term(key), after, column, asked.encoded[0], pooled)
 
 
 def _refuse_contradictions(known: Effects, key: Key, asked: AskedValues, effects: Floats) -> None:
@@ -213,8 +212,7 @@ def _with_others_refitted(
     steps = {
         term.features[0]: axis.knots[: -1 if axis.period else None]
         for term in before.terms
-        if term.profile and len(term.key) == 1
-        if isinstance(axis := term.profile.axes[0], NumberAxis) and axis.stepped
+        if len(term.key) == 1 and isinstance(axis := term.axes[0], NumberAxis) and axis.stepped
     }
     return refitted(model, Revision(edited, lambda *_: steps, held, is_edit=True), X, y, weights)
 

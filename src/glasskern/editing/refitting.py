@@ -7,9 +7,9 @@ from typing import Any
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.additive import Additive
-from glasskern.model.calendar import CalendarFeature
-from glasskern.model.effects import Effects
+from glasskern.model.features import CalendarFeature
 from glasskern.model.predictors import Predictor
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import replace
 from glasskern.tables.frames import as_frame, as_list, as_name, is_dask_frame, select

@@ -2,7 +2,7 @@
 
 | Operation | Value | `detail` |
 | --- | --- | --- |
-| column | A number, or a level's slot on its `LevelAxis` | The column's place |
+| column | A number, or a level's place on its `LevelAxis` | The column's place |
 | constant | | The number |
 | curve | A function of the operand | The `Curve` |
 | lookup | The entry that the operands index, one for each axis | The array |

@@ -1,6 +1,6 @@
 """A grid as curves and lookups, with each of its effects written once.
 
-On an axis of numbers a row lies between two neighbouring slots, so one is even and one is odd.
+On an axis of numbers a row lies between two neighbouring knots, so one is even and one is odd.
 Split by parity along each such axis, a grid falls into tables of which a row reads one entry each.
 Reading all corners from the whole grid would make SQL repeat it four or eight times.
 """
@@ -18,9 +18,9 @@ from glasskern.runtime.values import Floats
 
 
 class Corner(NamedTuple):
-    """A row takes the one of these `slots` that is at `place`, times any `weight`."""
+    """Of these `entries` along an axis, a row takes the one at `place`, times any `weight`."""
 
-    slots: slice
+    entries: slice
     place: Node
     weight: Node | None = None
 
@@ -31,8 +31,8 @@ def corners(
     if isinstance(axis, LevelAxis):
         return [Corner(slice(None), x)]
     if axis.stepped:
-        slot = axis.function(np.arange(float(axis.size)))
-        return [Corner(slice(None), curve_of(x, slot, axis.aliases))]
+        step = axis.function(np.arange(float(axis.size)))
+        return [Corner(slice(None), curve_of(x, step, axis.aliases))]
     return [
         Corner(slice(parity, None, 2), *(curve_of(x, f, {}) for f in _curves(axis, parity)))
         for parity in (0, 1)
@@ -48,7 +48,7 @@ def interpolated(grid: Grid, located: Sequence[list[Corner]]) -> Node:
 
     def from_corners(chosen: tuple[Corner, ...]) -> Node:
         if len(chosen) == len(located):
-            table = effects[tuple(corner.slots for corner in chosen)]
+            table = effects[tuple(corner.entries for corner in chosen)]
             return Node("lookup", tuple(corner.place for corner in chosen), table)
         parts = []
         for corner in located[len(chosen)]:
@@ -64,7 +64,7 @@ def _has_slopes(axis: NumberAxis) -> bool:
 
 
 def _with_slopes(effects: Floats, k: int, n_knots: int) -> Floats:
-    """Adds a slot before and one after the knots of axis k, with the change over the end piece.
+    """Adds an entry before and one after the knots of axis k: the change over the end piece.
 
     Far beyond the knots, weights of 1 − t and t on two effects would cancel each other's digits.
     """
@@ -74,13 +74,13 @@ def _with_slopes(effects: Floats, k: int, n_knots: int) -> Floats:
 
 
 def _curves(axis: NumberAxis, parity: int) -> tuple[Curve, Curve]:
-    """A row's index among the slots of this parity, and its weight there."""
+    """A row's index among the entries of this parity, and its weight there."""
     knots, added = axis.knots, int(_has_slopes(axis))
     with np.errstate(over="ignore"):
         rates = np.minimum(1 / np.diff(knots), np.finfo(float).max)
     rates = np.pad(rates, 1, "edge" if added else "constant")
 
-    # For each piece of a curve: the slot of the knot that it starts from, and the other slot.
+    # For each piece of a curve: the entry of the knot that it starts from, and the other one.
     own = added + np.r_[0, np.arange(len(knots))]
     other = np.r_[own[0] + (-1 if added else 1), own[1:] + 1]
     own_slopes = -np.r_[0.0, rates[1:-1], 0.0]
@@ -88,7 +88,7 @@ def _curves(axis: NumberAxis, parity: int) -> tuple[Curve, Curve]:
     indices = np.where(is_own, own, other) // 2
     weights = np.column_stack([is_own, np.where(is_own, own_slopes, rates)])
 
-    # The special codes, and last a gap.
+    # The special codes, and last the missing value.
     apart = 2 * added + np.arange(len(knots), axis.size)
     is_here = apart % 2 == parity
 

@@ -12,15 +12,14 @@ import numpy as np
 
 from glasskern.estimators.base import fitted_record
 from glasskern.export import grids
-from glasskern.export.codes import with_aliases
 from glasskern.export.graph import Node, as_node
 from glasskern.functions.axes import Axis
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.grids import Grid
 from glasskern.model.computation import Computation
-from glasskern.model.effects import Effects
-from glasskern.model.lifetimes import with_times
 from glasskern.model.operations import LARGEST_LOG
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.lifetimes import with_times
 from glasskern.model.record import Record
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import Name
@@ -119,11 +118,11 @@ class GraphOperations:
     def _curve_of(self, x: Node, curve: Curve, aliases: Mapping[float, float]) -> Node:
         """`aliases` are those of its steps. A curve that only serves a smooth grid has none."""
         if x.operation == "column":
-            curve = with_aliases(curve, code_aliases(self._columns[x.detail].special))
+            curve = _with_aliases(curve, code_aliases(self._columns[x.detail].special))
         if curve.period is None:
-            return Node("curve", (x,), with_aliases(curve, aliases))
+            return Node("curve", (x,), _with_aliases(curve, aliases))
         plain = replace(curve, period=None, special=np.empty(0), special_effects=np.empty(0))
-        plain = with_aliases(plain, aliases)
+        plain = _with_aliases(plain, aliases)
         if x.operation != "column":  # A derived feature lies within its period.
             return Node("curve", (x,), plain)
         wrapped = Node("curve", (self.remainder(x, curve.period),), plain)
@@ -179,3 +178,13 @@ class GraphOperations:
 
     def label_of_largest(self, values: Sequence[Node], labels: Sequence[Label]) -> Node:
         return Node("label", tuple(values), tuple(labels))
+
+
+def _with_aliases(curve: Curve, aliases: Mapping[float, float]) -> Curve:
+    """The curve with a special code for each alias, whose effect is that of what it stands for."""
+    if not aliases:
+        return curve
+    meant = {**aliases, **{code: code for code in curve.special.tolist()}}
+    codes = sorted(meant)
+    effects = curve(np.array([meant[code] for code in codes]))
+    return replace(curve, special=np.array(codes), special_effects=effects)

@@ -11,8 +11,8 @@ class Certificate:
 
     Attributes:
         objective: The value of the penalised loss at the fitted model.
-        gap: A proven upper bound on `objective` minus the optimum. None if the problem is not
-            convex.
+        gap: The duality gap, a proven upper bound on `objective` minus the optimum. None if the
+            problem is not convex.
         converged: Whether the gap is within `tol`, relative to the objective.
         iterations: The steps that the solver took on that problem.
     """

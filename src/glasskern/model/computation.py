@@ -6,13 +6,12 @@ for what it needs by name, and each thing is worked out once.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Generic
+from typing import Any, Generic, Protocol
 
 import numpy as np
 
 from glasskern.functions.axes import Axis
 from glasskern.functions.grids import Grid
-from glasskern.model.features import DerivedFeature
 from glasskern.model.operations import ArrayOperations, Operations, V
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
@@ -23,6 +22,12 @@ from glasskern.runtime.values import Floats
 _BLOCK_ROWS = 8192
 
 
+class Feature(Protocol):
+    """One that is derived from the columns or from a predictor."""
+
+    def value(self, rows: "Computation[V]") -> V: ...
+
+
 class Computation(Generic[V]):
     """`columns` are the encoded columns of some rows, as values that `ops` takes."""
 
@@ -31,7 +36,7 @@ class Computation(Generic[V]):
         ops: Operations[V],
         columns: Sequence[V],
         predictors: Sequence[Predictor],
-        derived: Sequence[DerivedFeature] = (),
+        derived: Sequence[Feature] = (),
     ) -> None:
         self.ops, self.columns, self._derived = ops, columns, derived
         self._predictors = {predictor.name: predictor for predictor in predictors}
@@ -85,7 +90,7 @@ def compute_rows(
     wanted: Callable[[Computation[Floats]], Mapping[Any, Floats]],
     X: Floats,
     predictors: Sequence[Predictor],
-    derived: Sequence[DerivedFeature] = (),
+    derived: Sequence[Feature] = (),
     n_jobs: int | None = None,
 ) -> dict[Any, Floats]:
     """The `wanted` values at each row of an encoded table, by NumPy."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glasskern.functions.axes import NumberAxis, node_inputs
+from glasskern.functions.axes import NumberAxis
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
 
@@ -24,18 +24,14 @@ def onward_slopes(term: Term, k: int) -> Floats | None:
     None if the axis has no such ends: it holds levels, goes on straight, wraps around, or has
     steps whose outer bins are open.
     """
-    profile = term.profile
-    assert profile
-    axis = profile.axes[k]
+    axis = term.axes[k]
     if not isinstance(axis, NumberAxis) or axis.straight or axis.stepped or axis.period:
         return None
-    if profile.errors is None or (last := len(axis.knots) - 1) < 1:
+    if term.errors is None or (last := len(axis.knots) - 1) < 1:
         return None
-    points = np.meshgrid(*map(node_inputs, profile.axes), indexing="ij")
-    table = term.function(*(each.ravel() for each in points))
     effects, errors, weights = (
-        np.moveaxis(each.reshape(profile.weights.shape), k, 0).reshape(axis.size, -1)
-        for each in (table, profile.errors, profile.weights)
+        np.moveaxis(each, k, 0).reshape(axis.size, -1)
+        for each in (term.table(), term.errors, term.weights)
     )
     roots, steps = np.sqrt(weights.sum(axis=0) / weights.sum()), np.ceil(_SPANS * last).astype(int)
     slopes = []
@@ -49,9 +45,8 @@ def onward_slopes(term: Term, k: int) -> Floats | None:
 
 def onward_errors(term: Term, values: Sequence[Floats]) -> Floats:
     """Ends × rows: the standard deviation that lying beyond each end of each axis adds."""
-    assert term.profile
     found = np.zeros((len(values), 2, len(values[0])))
-    for k, (axis, x) in enumerate(zip(term.profile.axes, values, strict=True)):
+    for k, (axis, x) in enumerate(zip(term.axes, values, strict=True)):
         if not isinstance(axis, NumberAxis):
             continue
         with np.errstate(over="ignore"):

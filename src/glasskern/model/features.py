@@ -4,17 +4,30 @@ A record's first features are the columns of its table, in their order. Its deri
 A new kind of feature is one more class here, with a `column` and a `value`, in the union.
 """
 
-from typing import TYPE_CHECKING
+import datetime as dt
+from functools import cache
+from typing import Literal
 
-from glasskern.model.calendar import CalendarFeature
+import numpy as np
+
+from glasskern.functions.axes import NumberAxis
+from glasskern.functions.curves import Curve
+from glasskern.model.computation import Computation
 from glasskern.model.operations import V
 from glasskern.runtime.values import Value
+from glasskern.tables.moments import DAY, HOUR
 from glasskern.tables.schema import Column
 
-if TYPE_CHECKING:
-    from glasskern.model.computation import Computation
-
 TIME = "(time)"
+Cycle = Literal["day", "week", "year"]
+YEAR = 365.2425 * DAY
+PERIODS: dict[Cycle, int] = {"day": 24, "week": 7, "year": 365}
+"""In the feature's own unit: hours since midnight, and days since Monday or since 1 January."""
+SECONDS: dict[Cycle, float] = {"day": DAY, "week": 7 * DAY, "year": YEAR}
+
+_FIRST_MONDAY = 4 * DAY
+# From 1970, four years are 1,461 days, of which this one and the next are 28 and 29 February.
+_FOUR_YEARS, _LEAP_FEBRUARY_28 = 1461, 2 * 365 + 58
 
 
 class PredictorFeature(Value, frozen=True, tag="predictor"):
@@ -28,11 +41,7 @@ class PredictorFeature(Value, frozen=True, tag="predictor"):
         """How it is shown and which terms suit it, as if it were a column of the table."""
         return Column(self.name, "number")
 
-    @property
-    def needed_predictors(self) -> tuple[str, ...]:
-        return (self.predictor,)
-
-    def value(self, rows: "Computation[V]") -> V:
+    def value(self, rows: Computation[V]) -> V:
         return rows.predictor(self.predictor)
 
 
@@ -46,12 +55,55 @@ class TimeFeature(Value, frozen=True, tag="time"):
     def column(self) -> Column:
         return Column(TIME, "duration" if self.is_span else "number")
 
-    @property
-    def needed_predictors(self) -> tuple[str, ...]:
-        return ()
-
-    def value(self, rows: "Computation[V]") -> V:
+    def value(self, rows: Computation[V]) -> V:
         return rows.ops.total(self.at, [])
 
 
+class CalendarFeature(Value, frozen=True, tag="calendar"):
+    """A moment's place in its day, week or year, by the local clock. `source` is its column.
+
+    It is written in curves and one remainder, so that every export works it out as Python does.
+    `offsets` is local time less UTC, if any. Every year has 365 days: in a leap year, 28 and 29
+    February share one. So a holiday keeps its place from year to year.
+    """
+
+    name: str
+    source: int
+    cycle: Cycle
+    offsets: Curve | None = None
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, "number")
+
+    def value(self, rows: Computation[V]) -> V:
+        ops, moment = rows.ops, rows.feature(self.source)
+        local = moment if self.offsets is None else moment + ops.curve(self.offsets, moment)
+        if self.cycle == "day":
+            return ops.remainder(local, DAY) / HOUR
+        if self.cycle == "week":
+            return ops.remainder(local - _FIRST_MONDAY, 7 * DAY) / DAY
+        as_if_all_leap = local + ops.curve(_skipped_leap_days(), moment)
+        days = ops.remainder(as_if_all_leap, _FOUR_YEARS * DAY) / DAY
+        return days - ops.curve(_days_before_this_year(), days)
+
+
 DerivedFeature = PredictorFeature | TimeFeature | CalendarFeature
+
+
+@cache
+def _skipped_leap_days() -> Curve:
+    """In seconds, since 1970. Three centuries of four start without one."""
+    years = [year for year in range(100, 10_000, 100) if year % 400]
+    marches = [dt.datetime(year, 3, 1, tzinfo=dt.UTC).timestamp() for year in years]
+    knots = np.array([marches[0] - 100 * YEAR, *marches])
+    counts = np.arange(len(knots)) - np.count_nonzero(knots[1:] < 0)
+    return NumberAxis(knots, stepped=True).function(np.r_[DAY * counts, 0.0])
+
+
+@cache
+def _days_before_this_year() -> Curve:
+    """Of the days since the last of 1970, 1974, and so on; with the leap day spread over two."""
+    knots = np.array([0.0, 365, 730, _LEAP_FEBRUARY_28, _LEAP_FEBRUARY_28 + 2, 1096])
+    pieces = np.array([[0, 0], [0, 0], [365, 0], [730, 0], [730, 0.5], [731, 0], [1096, 0]])
+    return Curve(knots, pieces)

@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from glasskern.functions.axes import LevelAxis
 from glasskern.model.predictors import Predictor
-from glasskern.model.terms import Term, TermProfile
+from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Column
 
@@ -35,11 +34,11 @@ def with_new_levels(
     """For predictors with the same terms. `offset` is a typical one. An edited term stays."""
     terms = [{term.key: term for term in each.terms} for each in predictors]
     for j, column in enumerate(columns):
-        profile = terms[0][j,].profile if (j,) in terms[0] else None
-        if not (profile and profile.errors is not None and isinstance(profile.axes[0], LevelAxis)):
+        term = terms[0].get((j,))
+        if not (term and term.errors is not None and column.has_levels):
             continue
-        if profile.weights[:-2].any():
-            effects = _mean_effects(predictors, j, _shares(profile, column), pooled, offset)
+        if term.weights[:-2].any():
+            effects = new_level_effects(predictors, j, column, pooled, offset)
             for own, effect in zip(terms, effects, strict=True):
                 own[j,] = _with_new_level(own[j,], float(effect), column)
     return tuple(
@@ -47,45 +46,19 @@ def with_new_levels(
     )
 
 
-def with_empty_levels_following(
-    before: Term, edited: Predictor, column: Column, named: Floats, pooled: Pooled
-) -> Term:
-    """A category's edited term, in which the nodes without rows follow those with rows.
-
-    The `named` nodes stay, and so does any that an earlier edit set apart.
-    """
-    term, profile = edited.term(before.key), before.profile
-    assert profile
-    (axis,), is_seen = profile.axes, profile.weights > 0
-    old, table = before.function(axis.points), term.function(axis.points)
-    nodes, seen = np.arange(len(table)), np.flatnonzero(is_seen[:-2])
-    mean = _mean_effects([edited], before.features[0], _shares(profile, column), pooled, 0.0)
-    was, now = np.full(len(table), old[-2]), np.full(len(table), mean.item())
-    if column.ordered:
-        was[:-2], now[:-2] = (np.interp(nodes[:-2], seen, each[seen]) for each in (old, table))
-    follows = ~is_seen & ~np.isin(nodes, axis.locate(named)[0]) & np.isclose(old, was)
-    return replace(term, function=axis.function(np.where(follows, now, table)))
-
-
-def _shares(profile: TermProfile, column: Column) -> Floats:
-    """A new group is a draw from the groups, whatever their sizes."""
-    sizes = np.r_[profile.weights[:-2] > 0, 0, 0] if column.is_group else profile.weights
-    return np.asarray(sizes / sizes.sum())
-
-
-def _mean_effects(
-    predictors: Sequence[Predictor], j: int, shares: Floats, pooled: Pooled, offset: float
+def new_level_effects(
+    predictors: Sequence[Predictor], j: int, column: Column, pooled: Pooled, offset: float = 0.0
 ) -> Floats:
     """The e with pooled(rest + e) = pooled(rest + each level's effect), for each predictor.
 
     The rest of a row is taken to be normal, with the variance of the other terms. The column's
     interactions, which are 0 at a new level, add theirs to the levels'.
     """
-    points = LevelAxis(len(shares) - 2).points[shares > 0]
-    levels, shares = (
-        np.array([p.term((j,)).function(points) for p in predictors]),
-        shares[shares > 0],
-    )
+    sizes = predictors[0].term((j,)).weights
+    if column.is_group:  # A new group is a draw from the groups, whatever their sizes.
+        sizes = np.r_[sizes[:-2] > 0, 0, 0]
+    levels = np.array([each.term((j,)).table()[sizes > 0] for each in predictors])
+    shares = sizes[sizes > 0] / sizes.sum()
     apart, joint = np.transpose([_deviations(each, j) for each in predictors])[..., None]
     normal = np.array([np.roll(_NORMAL, 3 * k) for k in range(len(predictors))])
     rows = levels[:, :, None] + (offset + np.hypot(apart, joint) * normal)[:, None]
@@ -113,7 +86,7 @@ def _with_new_level(term: Term, effect: float, column: Column) -> Term:
     assert profile
     assert profile.errors is not None
     (axis,), is_seen = profile.axes, profile.weights > 0
-    table, seen = term.function(axis.points), np.flatnonzero(is_seen[:-2])
+    table, seen = term.table(), np.flatnonzero(is_seen[:-2])
     distances = np.hypot(table[seen] - effect, profile.errors[seen])
     spread = np.hypot.reduce(distances) / np.sqrt(max(len(seen) - 1, 1))
     shares = 1.0 * ~is_seen

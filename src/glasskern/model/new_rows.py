@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glasskern.functions.curves import Curve
-from glasskern.model.calendar import CalendarFeature
+from glasskern.model.features import CalendarFeature
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
@@ -19,10 +19,10 @@ from glasskern.tables.moments import HOUR
 from glasskern.tables.schema import Schema
 
 
-def refuse_gaps(X: Floats, schema: Schema, reader: str) -> None:
-    gaps = np.isnan(X)
-    if gaps.any():
-        names = [schema.names[j] for j in np.flatnonzero(gaps.any(axis=0))]
+def refuse_missing_values(X: Floats, schema: Schema, reader: str) -> None:
+    is_missing = np.isnan(X)
+    if is_missing.any():
+        names = [schema.names[j] for j in np.flatnonzero(is_missing.any(axis=0))]
         raise ValueError(
             f"There are gaps (NaN) in {quote_columns(names)}, and {reader} takes only numbers. "
             "Drop those rows; or, to predict, use AdditiveClassifier or AdditiveRegressor."
@@ -34,7 +34,7 @@ def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats, time: i
         if column.kind != "date" or j == time or (j,) not in predictor.keys:
             continue
         curve, profile = predictor.term((j,)).function, predictor.term((j,)).profile
-        if profile and getattr(profile.axes[0], "stepped", False):  # Its last band has no end.
+        if profile and getattr(profile.axes[0], "stepped", False):  # Its last bin has no end.
             continue
         if not isinstance(curve, Curve) or curve.pieces[-1, 1:].any():
             continue
@@ -79,3 +79,6 @@ def warn_outside_shapes(predictors: Sequence[Predictor], schema: Schema, X: Floa
                 f"Column {column.name!r} has a shape, but {counted(count, 'row')} with a level "
                 f"that training {unknown}. The shape does not hold for such a level."
             )
+
+
+from glasskern.model.new_rows import refuse_missing_values as refuse_gaps  # noqa: F401  FORWARD

@@ -28,8 +28,7 @@ class Predictor(Value, frozen=True, dict=True):
     def _check(self) -> None:
         self._require(len(self.keys) == len(self.terms), "terms must differ")
         if self.covariance_root is not None:
-            known = [t.profile and t.profile.uncertainty for t in self.terms]
-            self._require(all(known), "each term needs its uncertainty")
+            self._require(all(t.uncertainty for t in self.terms), "each term needs its uncertainty")
             size = self._n_shared
             fits = self.covariance_root.shape == (size * (size + 1) // 2,)
             self._require(fits, "the root must suit the terms")
@@ -49,8 +48,7 @@ class Predictor(Value, frozen=True, dict=True):
         root = self._root()
         shared, variance = [np.ones(len(feature(0)))], np.zeros(len(feature(0)))
         for term, own in zip(self.terms, self._uncertainties, strict=True):
-            assert term.profile
-            axes, values = term.profile.axes, [feature(j) for j in term.features]
+            axes, values = term.axes, [feature(j) for j in term.features]
             shared += own.shared_at(axes, values)
             variance += function_on(axes, own.independent)(*values) ** 2
             variance += np.sum(onward_errors(term, values) ** 2, axis=0)
@@ -74,7 +72,7 @@ class Predictor(Value, frozen=True, dict=True):
         return replace(self, terms=terms, covariance_root=root[np.triu_indices(len(root))])
 
     def without_uncertainty(self) -> "Predictor":
-        """It can still be read, with bands on its terms, and saves in far less room."""
+        """Its terms keep their own confidence intervals, and it saves in far less room."""
         terms = tuple(
             replace(term, profile=term.profile and replace(term.profile, uncertainty=None))
             for term in self.terms
@@ -103,7 +101,7 @@ class Predictor(Value, frozen=True, dict=True):
 
     @property
     def _uncertainties(self) -> list[TermUncertainty]:
-        return [t.profile.uncertainty for t in self.terms if t.profile and t.profile.uncertainty]
+        return [term.uncertainty for term in self.terms if term.uncertainty]
 
     @property
     def _n_shared(self) -> int:

@@ -9,26 +9,37 @@ from typing import Any
 
 from glasskern.functions.gaussian.density import Density, Limits
 from glasskern.functions.table.density import TableDensity
-from glasskern.model.bins import TrainingPredictions
-from glasskern.model.calendar import CalendarFeature
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
-from glasskern.model.features import DerivedFeature
+from glasskern.model.features import CalendarFeature, DerivedFeature, PredictorFeature
 from glasskern.model.heads import AnyHead
-from glasskern.model.history import Change
+from glasskern.model.heads.base import Layout
 from glasskern.model.new_rows import (
-    refuse_gaps,
+    refuse_missing_values,
     warn_of_other_clocks,
     warn_outside_shapes,
     warn_past_last_date,
 )
 from glasskern.model.predictors import Predictor
-from glasskern.model.summaries import ColumnSummary
+from glasskern.model.summaries import ColumnSummary, TrainingPredictions
 from glasskern.runtime.values import Floats, Value
 from glasskern.tables.roles import role_values
 from glasskern.tables.schema import Column, Schema
 from glasskern.tables.surprises import UsualShares
 from glasskern.tables.targets import Label
+
+
+class Change(Value, frozen=True):
+    """What the function `action` did to a model. It has no time, so that files are reproducible."""
+
+    action: str
+    details: dict[str, str | int | float | None] = {}  # noqa: RUF012 (msgspec copies it)
+
+    def _check(self) -> None:
+        self._require("action" not in self.details, "no detail may be named action")
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"action": self.action, **self.details}
 
 
 class Record(Value, frozen=True, kw_only=True):
@@ -79,7 +90,7 @@ class Record(Value, frozen=True, kw_only=True):
         """New rows as floats, with a warning if they are far from those of training."""
         matrix = self.schema.encode(X, reader, self._usual_shares if self.takes_gaps else None)
         if not self.takes_gaps:
-            refuse_gaps(matrix, self.schema, reader)
+            refuse_missing_values(matrix, self.schema, reader)
         return matrix
 
     def _usual_shares(self, j: int) -> UsualShares:
@@ -113,13 +124,13 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
             terms = predictor.terms
             self._require(all(t.suits(features) for t in terms), "a term must suit its columns")
             read = [self.derived[j - n_columns] for t in terms for j in t.key if j >= n_columns]
-            needed = {name for feature in read for name in feature.needed_predictors}
+            needed = {each.predictor for each in read if isinstance(each, PredictorFeature)}
             self._require(needed <= earlier, "a predictor may read only earlier ones")
             self._require(predictor.name not in earlier, "the predictors' names must differ")
             earlier.add(predictor.name)
         self._require(set(self.head.predictors) <= earlier, "the head needs its predictors")
-        self._require(self.head.suits(self.schema), "the head must suit the columns")
-        self._require(self.head.suits_terms(self), "the head must suit the terms")
+        layout = Layout(n_columns, {p.name: p for p in self.predictors}, self.derived)
+        self._require(self.head.suits(layout), "the head must suit the columns and the terms")
         roles = {self.head.exposure, *(predictor.offset for predictor in self.predictors)}
         self._require(roles <= {None, *range(n_columns)}, "a role needs a column")
         dates = {j for j, column in enumerate(self.schema.columns) if column.kind == "date"}
@@ -148,6 +159,13 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         offset = self.predictors[0].offset if self.predictors else None
         places = {"offset": offset, "exposure": self.head.exposure}
         return {role: j for role, j in places.items() if j is not None}
+
+    def source_of(self, feature: int) -> int | None:
+        """The column that a feature comes from. A predictor and a survival time have none."""
+        if feature < len(self.schema.columns):
+            return feature
+        derived = self.derived[feature - len(self.schema.columns)]
+        return derived.source if isinstance(derived, CalendarFeature) else None
 
     def as_prediction(self) -> "PredictionRecord":
         return self

@@ -1,14 +1,14 @@
 """Terms: a fitted function of one to three features, and how it stands to the training rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, LevelAxis
+from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, node_inputs
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.grids import Grid, function_on
-from glasskern.runtime.values import Floats, Value
+from glasskern.runtime.values import Floats, Ints, Value
 from glasskern.tables.schema import Column
 
 Key = tuple[int, ...]
@@ -29,9 +29,9 @@ class TermUncertainty(Value, frozen=True):
     function is a table in `shared`, or the product of one row of each of `factors`, which are
     functions × nodes for each axis. `independent` is the standard deviation of the rest.
 
-    `coefficients` are the fitted ones of the shared functions, and `slack` is how much of each
-    one's prior precision a contrast's interval gives up. `level_slack` is the same for each
-    level of a category too large to share functions. An older file has none of these.
+    Where they are known, `coefficients` are the fitted ones of the shared functions, and `slack` is
+    how much of each one's prior precision a contrast's interval gives up. `level_slack` is the same
+    for each level of a category too large to share functions.
     """
 
     shared: tuple[Floats, ...]
@@ -96,14 +96,17 @@ class TermProfile(Value, frozen=True):
 
 
 class Term(Value, frozen=True):
-    """A term that nobody reads, such as one of a monotone quantile, has no profile."""
+    """A term that nobody reads, such as one of a monotone quantile, has no profile.
+
+    Its nodes are those of its profile's axes: knots or levels, special codes, the missing value.
+    """
 
     features: tuple[int, ...]
     function: Curve | LevelTable | Grid
     profile: TermProfile | None = None
 
     def _check(self) -> None:
-        self._require(len(self.features) == len(self._sides), "each axis needs one feature")
+        self._require(len(self.features) == len(self._margins), "each axis needs one feature")
         self._require(len(set(self.features)) == len(self.features), "features must differ")
         if self.profile:
             self._require(len(self.profile.axes) == len(self.features), "sizes must agree")
@@ -113,7 +116,44 @@ class Term(Value, frozen=True):
         return key_of(self.features)
 
     @property
-    def _sides(self) -> Sequence[Curve | LevelTable | Axis]:
+    def axes(self) -> tuple[Axis, ...]:
+        assert self.profile
+        return self.profile.axes
+
+    @property
+    def weights(self) -> Floats:
+        assert self.profile
+        return self.profile.weights
+
+    @property
+    def errors(self) -> Floats | None:
+        return self.profile.errors if self.profile else None
+
+    @property
+    def uncertainty(self) -> TermUncertainty | None:
+        return self.profile.uncertainty if self.profile else None
+
+    def table(self, fixed: Mapping[int, float] | None = None) -> Floats:
+        """Its effect at each combination of nodes, with some features `fixed` at one value."""
+        points = [
+            np.full(axis.size, fixed[j]) if fixed and j in fixed else node_inputs(axis)
+            for j, axis in zip(self.features, self.axes, strict=True)
+        ]
+        cells = (each.ravel() for each in np.meshgrid(*points, indexing="ij"))
+        return self.function(*cells).reshape(self.weights.shape)
+
+    def inputs_at(self, nodes: Sequence[Ints]) -> list[Floats]:
+        """The values of its features at these nodes of each axis."""
+        return [node_inputs(axis)[at] for axis, at in zip(self.axes, nodes, strict=True)]
+
+    def cells_across(self, places: tuple[int, ...]) -> tuple[list[Floats], Floats]:
+        """The inputs and the shares of the training rows' cells, summed along these axes."""
+        weights = self.weights.sum(axis=places, keepdims=True)
+        nodes = np.nonzero(weights)
+        return self.inputs_at(nodes), weights[nodes] / weights.sum()
+
+    @property
+    def _margins(self) -> Sequence[Curve | LevelTable | Axis]:
         return self.function.axes if isinstance(self.function, Grid) else [self.function]
 
     def suits(self, columns: Sequence[Column]) -> bool:
@@ -121,12 +161,22 @@ class Term(Value, frozen=True):
         if not all(0 <= j < len(columns) for j in self.features):
             return False
         own = [columns[j] for j in self.features]
-        profiled = self.profile.axes if self.profile else ()
-        return all(map(_suits, self._sides, own)) and all(map(_suits, profiled, own))
+        profiled = self.axes if self.profile else ()
+        return all(map(_suits, self._margins, own)) and all(map(_suits, profiled, own))
 
 
-def _suits(side: Curve | LevelTable | Axis, column: Column) -> bool:
-    if isinstance(side, LevelTable | LevelAxis):
-        count = side.n_levels if isinstance(side, LevelAxis) else len(side.effects)
+def has_unweighed_knots(term: Term) -> bool:
+    """Whether an edit put knots among the rows, so that the term's weights miss its mean effect."""
+    if not term.profile or term.errors is not None or len(term.axes) > 1:
+        return False
+    (axis,) = term.axes
+    if not isinstance(axis, NumberAxis) or axis.stepped:
+        return False
+    return not np.trim_zeros(term.weights[: len(axis.knots)]).all()
+
+
+def _suits(margin: Curve | LevelTable | Axis, column: Column) -> bool:
+    if isinstance(margin, LevelTable | LevelAxis):
+        count = margin.n_levels if isinstance(margin, LevelAxis) else len(margin.effects)
         return column.has_levels and count == len(column.levels)
     return not column.has_levels

@@ -38,14 +38,19 @@ def store_array(array: Floats) -> list[Any] | PackedArray:
 def restore_array(stored: Any) -> Floats:
     """The array that `store_array` stored, from either form as JSON gives it."""
     if not isinstance(stored, dict):
-        return from_lists(stored)
+        return _from_lists(stored)
     packed = msgspec.convert(stored, PackedArray)
     array = np.frombuffer(packed.data, _BYTE_LAYOUTS[packed.type]).reshape(packed.shape)
     _refuse_non_finite(array)
     return array.astype(float)
 
 
-def from_lists(lists: Any) -> Floats:
+def from_json(stored: Any, kind: Any) -> Any:
+    """A value of that type, with its arrays, from what JSON gives."""
+    return msgspec.convert(stored, kind, dec_hook=lambda _, array: restore_array(array))
+
+
+def _from_lists(lists: Any) -> Floats:
     """An array from nested lists of numbers. NumPy alone would take null for NaN, and "1" for 1."""
     nested: Any = list[float]
     inner = lists

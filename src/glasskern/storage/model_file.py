@@ -2,8 +2,7 @@
 
 Its keys are `format`, `version`, `checksum` and `model`. The model is an estimator's name, its
 arguments and its fitted record, whose fields are those of the classes in `glasskern.model`. A file
-of an earlier version is upgraded as it is read. docs/reference/model-file.md
-describes the format.
+of an earlier version is migrated as it is read. docs/reference/model-file.md describes the format.
 """
 
 import hashlib
@@ -18,13 +17,12 @@ import numpy as np
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.registry import ESTIMATORS, estimator_named
 from glasskern.model.record import DensityRecord, PredictionRecord, TableDensityRecord
-from glasskern.runtime.values import Value, replace
+from glasskern.runtime.values import Value
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.storage.arguments import Stored, restore, store
-from glasskern.storage.arrays import restore_array, store_array
-from glasskern.storage.v1 import layout as layout_v1
-from glasskern.storage.v1.upgrade import upgrade
-from glasskern.storage.v2 import without_dropped_columns
+from glasskern.storage.arrays import from_json, store_array
+from glasskern.storage.v1 import from_version_1
+from glasskern.storage.v2 import LATER_ARGUMENTS, from_version_2
 
 FORMAT = "glasskern-model"
 VERSION = 3
@@ -73,8 +71,8 @@ def load(path: FilePath) -> Any:
     document = _parsed(_read(path, shown), shown)
     _verify(document, shown)
     try:
-        return _rebuilt(_READERS[document["version"]](document["model"]))
-    except (ValueError, TypeError, OverflowError, msgspec.ValidationError) as error:
+        return _rebuilt(document["model"], document["version"])
+    except (ValueError, TypeError, LookupError, OverflowError, msgspec.ValidationError) as error:
         raise ValueError(
             f"{shown} holds a model that this version of glasskern cannot read ({error}). "
             "If a newer version wrote it, upgrade glasskern."
@@ -133,41 +131,26 @@ def _verify(document: dict[str, Any], shown: str) -> None:
         )
     content = document.get("model")
     whole = {"format": FORMAT, "version": version, "checksum": _checksum(content), "model": content}
-    # A damaged version may be a list, which cannot be looked up in a dict.
-    if document != whole or version not in list(_READERS):
+    if document != whole or version not in range(1, VERSION + 1):
         raise ValueError(
             f"{shown} was edited or damaged after it was saved: it does not match its checksum."
         )
 
 
-def _read_version_1(content: Any) -> SavedModel:
-    old = layout_v1.parse(content)
-    arguments = msgspec.convert(msgspec.to_builtins(old.arguments), dict[str, Stored])
-    return SavedModel(old.estimator, arguments, upgrade(old.record, old.estimator))
-
-
-def _read_version_2(content: Any) -> SavedModel:
-    saved = _read_version_3(content)
-    return replace(saved, record=without_dropped_columns(saved.record))
-
-
-def _read_version_3(content: Any) -> SavedModel:
-    return msgspec.convert(content, SavedModel, dec_hook=lambda _, stored: restore_array(stored))
-
-
-_READERS = {1: _read_version_1, 2: _read_version_2, 3: _read_version_3}
-
-
-def _rebuilt(saved: SavedModel) -> Any:
+def _rebuilt(content: Any, version: int) -> Any:
+    if version == 1:
+        content = content | {"record": from_version_1(content["record"], content["estimator"])}
+    saved: SavedModel = from_json(content, SavedModel)
+    record = from_version_2(saved.record) if version == 2 else saved.record
     if saved.estimator not in ESTIMATORS:
         raise ValueError(f"there is no estimator {saved.estimator!r}")
     arguments = {name: restore(value) for name, value in saved.arguments.items()}
     if not isinstance(arguments.get("n_jobs"), int | None):  # The one argument that predict reads.
         raise ValueError("n_jobs is not a whole number")
     estimator = estimator_named(saved.estimator)
-    if not estimator._accepts(saved.record):
+    if not estimator._accepts(record):
         raise ValueError(f"its record is not that of {saved.estimator}")
-    return estimator(**estimator._arguments_of_older_files | arguments)._adopt(saved.record)
+    return estimator(**LATER_ARGUMENTS.get(saved.estimator, {}) | arguments)._adopt(record)
 
 
 def _checksum(content: Any) -> str:

@@ -1,15 +1,17 @@
-"""A cell in which a column's value is typed, and the formula that encodes it."""
+"""Formulas from a cell in which a value is typed, by its place on a term's sheet, to its effect."""
 
-from typing import Any
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from glasskern.export.excel.formulas import Formula
-from glasskern.export.excel.sheets import Sheet
-from glasskern.export.excel.working import Working
+from glasskern.export.excel.sheets import Formula, Sheet, Working
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.calendar import DAY
-from glasskern.tables.moments import as_moments
+from glasskern.model.reading.margins import Margin
+from glasskern.model.reading.rating import RatedTerm
+from glasskern.runtime.values import Floats
+from glasskern.tables.moments import DAY, as_moments
 from glasskern.tables.schema import Column
 from glasskern.tables.zones import local_changes
 
@@ -23,13 +25,15 @@ _HINTS = {
     "time": "a time of day",
     "duration": "a span of time",
 }
+# A spreadsheet takes numbers for equal if they agree to about 15 digits.
+_RESOLUTION = 1e-13
 
 
 def level_entry(sheet: Sheet, row: int, column: Column, start: float, working: Working) -> Formula:
-    """Encoded as the level's slot, counted from 0, and with a slot for a gap too."""
+    """Encoded as the level's place from 0. Any other label, and then a missing one, follow."""
     other = len(column.levels)
-    slot = int(start) if start < other else other + 1
-    cell = sheet.write(row, 1, column.levels[slot] if slot < other else None, column.kind)
+    place = int(start) if start < other else other + 1
+    cell = sheet.write(row, 1, column.levels[place] if place < other else None, column.kind)
     text, found = f'{cell}&""', str(other)
     if column.kind == "boolean":
         true = f'OR(UPPER({text})="TRUE",{text}="1")'
@@ -44,12 +48,12 @@ def level_entry(sheet: Sheet, row: int, column: Column, start: float, working: W
     if other:
         # MATCH would ignore letter case, and take * and ? for wildcards.
         labels = working.listed(str(column.name), column.places)
-        slots = working.listed(f"{column.name}: slot", (k + 1 for k in column.places.values()))
-        exact = f"SUMPRODUCT(EXACT({labels},{text})*{slots})"
+        places = working.listed(f"{column.name}: level", (k + 1 for k in column.places.values()))
+        exact = f"SUMPRODUCT(EXACT({labels},{text})*{places})"
         found = f"IF({exact}>0,{exact}-1,{found})"
         choice: dict[str, Any] = {"validate": "list", "source": f"={labels}", "show_error": False}
         sheet.page.data_validation(row, 1, row, 1, choice)
-    code = working.step(str(column.name), Formula(f'IF({cell}&""="",{other + 1},{found})', slot))
+    code = working.step(str(column.name), Formula(f'IF({cell}&""="",{other + 1},{found})', place))
     note = f'IF({code}={other},"not a listed level","a level")'
     sheet.write(row, 2, Formula(note, "a level"), "hint")
     return code
@@ -86,3 +90,92 @@ def number_entry(
     in_utc = entry - working.curve(ahead, entry)
     text = f'IF({entry}="","",{in_utc})'
     return working.step(f"{column.name}: in UTC", Formula(text, in_utc.value))
+
+
+class Location(NamedTuple):
+    """A place among a margin's, counted from 0; and between knots, the share of the next one."""
+
+    place: Formula
+    share: Formula | None = None
+
+
+def locate(margin: Margin, x: Formula, working: Working) -> Location:
+    axis, name, missing = margin.axis, margin.column.name, len(margin.nodes) - 1
+    if not isinstance(axis, NumberAxis):
+        return Location(x)
+    n_ordinary = missing - len(axis.special)
+    points = _told_apart(axis.knots)[:n_ordinary]
+    knots = working.listed(f"{name}: {'edges' if axis.stepped else 'knots'}", points)
+    within = working.remainder(x, axis.period) if axis.period else x
+    if axis.aliases:
+        within = _without_aliases(within, axis, f"{name}", working)
+    is_smooth = not axis.stepped and n_ordinary > 1
+    last = n_ordinary - (2 if is_smooth else 1)  # A line needs a next knot.
+
+    text = f"IF({within}<INDEX({knots},1),0,MIN(MATCH({within},{knots},1)-1,{last}))"
+    place = int(np.clip(np.searchsorted(points, within.value, "right") - 1, 0, last))
+    if len(axis.special):
+        codes = working.listed(f"{name}: special codes", axis.special)
+        text = f"IFERROR(MATCH({x},{codes},0)+{n_ordinary - 1},{text})"
+    if np.isnan(x.value):
+        place = missing
+    elif x.value in axis.special:
+        place = n_ordinary + axis.special.tolist().index(x.value)
+    found = working.step(f"{name}: place", Formula(f'IF({x}="",{missing},{text})', place))
+    if not is_smooth:
+        return Location(found)
+
+    left, right = f"INDEX({knots},{found}+1)", f"INDEX({knots},{found}+2)"
+    text, share = f"({within}-{left})/({right}-{left})", 0.0
+    if place < n_ordinary:
+        share = float((within.value - points[place]) / (points[place + 1] - points[place]))
+    if not axis.straight:
+        text, share = f"MAX(0,MIN(1,{text}))", min(max(share, 0.0), 1.0)
+    between = Formula(f"IF({found}<{n_ordinary},{text},0)", share)
+    return Location(found, working.step(f"{name}: share of the next knot", between))
+
+
+def effect_at(term: RatedTerm, output: int, cells: str, locations: list[Location]) -> Formula:
+    """Σ over the corners around the row of (the product of their shares)·(their effect)."""
+    effects, sizes = term.effects[output], [len(margin.nodes) for margin in term.margins]
+    parts = []
+    for corner in product(*map(_ends, locations)):
+        row = Formula.of(1)
+        for k, (place, _) in enumerate(corner):
+            row = row + (place * prod(sizes[k + 1 :]) if sizes[k + 1 :] else place)
+        part = Formula(f"INDEX({cells},{row})", float(effects[int(row.value) - 1]))
+        for _, share in corner:
+            part = part if share is None else part * share
+        parts.append(part)
+    return sum(parts[1:], parts[0])
+
+
+def _without_aliases(x: Formula, axis: NumberAxis, name: str, working: Working) -> Formula:
+    """A float32 beside a step is read as the number that it stands for."""
+    aliases = working.listed(f"{name}: as a float32", axis.aliases)
+    meant = working.listed(f"{name}: stands for", axis.aliases.values())
+    text = f"IFERROR(INDEX({meant},MATCH({x},{aliases},0)),{x})"
+    return Formula(text, axis.aliases.get(x.value, x.value))
+
+
+def _ends(location: Location) -> list[Location]:
+    place, share = location
+    if share is None:
+        return [location]
+    # The missing value is last, and has no next place to read.
+    following = place + Formula(f"IF({share}=0,0,1)", int(share.value != 0))
+    return [Location(place, Formula.of(1) - share), Location(following, share)]
+
+
+def _told_apart(knots: Floats) -> Floats:
+    """An edit leaves a knot one float from the user's value. The less round one is moved away."""
+    knots = knots.copy()
+    for k in np.flatnonzero(np.diff(knots) < _RESOLUTION * np.abs(knots[1:])):
+        low, high = float(knots[k]), float(knots[k + 1])
+        if len(repr(low)) > len(repr(high)):
+            knots[k] = high - _RESOLUTION * abs(high)
+        else:
+            knots[k + 1] = low + _RESOLUTION * abs(low)
+    # It also takes the floats next to 0 for 0.
+    tiny = np.finfo(float).tiny
+    return np.where(np.abs(knots) < tiny, np.sign(knots) * 1e-300, knots)

@@ -5,16 +5,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from glasskern.export.excel.entries import level_entry, number_entry
-from glasskern.export.excel.formulas import Formula
-from glasskern.export.excel.lookups import Location, effect_at, locate
-from glasskern.export.excel.sheets import Sheet
-from glasskern.export.excel.term_sheets import effect_headings, write_measures
-from glasskern.export.excel.working import Working
+from glasskern.export.excel.entries import Location, effect_at, level_entry, locate, number_entry
+from glasskern.export.excel.sheets import Formula, Sheet, Working
 from glasskern.model.computation import Computation
-from glasskern.model.effects import INTERCEPT, OFFSET
-from glasskern.model.rating.sides import Side
-from glasskern.model.rating.table import Rating
+from glasskern.model.operations import LARGEST_LOG
+from glasskern.model.reading.effects import INTERCEPT, OFFSET, Effects
+from glasskern.model.reading.margins import Margin
+from glasskern.model.reading.rating import Rating
 
 _FIRST_RESULT = 3
 
@@ -32,18 +29,15 @@ class _Row(Computation[Formula]):
     def predictor(self, name: str) -> Formula:
         return self.totals[name]
 
-    def location(self, side: Side) -> Location:
-        key, x = (side.feature, side.axis.key), self.feature(side.feature)
+    def location(self, margin: Margin) -> Location:
+        key, x = (margin.feature, margin.axis.key), self.feature(margin.feature)
         if key not in self._locations:
-            if side.feature >= len(self.columns):
-                date = self.columns[self._source(side.feature)]
-                x = Formula(f'IF({date}="","",{x})', x.value)
-                x = self._working.step(str(side.column.name), x)
-            self._locations[key] = locate(side, x, self._working)
+            source = self._record.source_of(margin.feature)
+            if source is not None and source != margin.feature:  # A cycle of a date.
+                x = Formula(f'IF({self.columns[source]}="","",{x})', x.value)
+                x = self._working.step(str(margin.column.name), x)
+            self._locations[key] = locate(margin, x, self._working)
         return self._locations[key]
-
-    def _source(self, j: int) -> int:
-        return int(cast(Any, self._record.derived[j - len(self.columns)]).source)
 
 
 def write_score(
@@ -52,7 +46,7 @@ def write_score(
     """`effects` has each term's range of cells for each predictor."""
     record, points = rating.record, rating.points
     sheet.write(0, 0, "Score one row", "title")
-    sheet.write(1, 0, f"{meaning} Type in the yellow cells; an empty one is a gap.")
+    sheet.write(1, 0, f"{meaning} Type in the yellow cells; an empty one is missing.")
     n_results = 1 + bool(points) + (0 if record.head.has_one_mean else len(record.classes))
     top = _FIRST_RESULT + n_results + 1
     sheet.headings(top, ["column", "entry", ""], numeric=[1])
@@ -67,6 +61,29 @@ def write_score(
     for k, (name, result) in enumerate(results.items(), _FIRST_RESULT):
         sheet.write(k, 0, name, "heading")
         sheet.write(k, 1, result, "result")
+
+
+def effect_headings(rating: Rating) -> list[str]:
+    if labels := Effects.of(rating.record).labels:
+        return [f"effect: {label}" for label in labels]
+    headings = ["effect"]
+    if rating.record.head.has_ratios:
+        headings.append("ratio")
+    if rating.points:
+        headings.append("points")
+    return headings
+
+
+def write_measures(
+    sheet: Sheet, row: int, column: int, rating: Rating, effect: Formula, has_intercept: bool
+) -> None:
+    """An effect's ratio and points, where the model has them. They follow a change to it."""
+    if rating.record.head.has_ratios:
+        ratio = float(np.exp(min(effect.value, LARGEST_LOG)))
+        sheet.write(row, column, Formula(f"EXP(MIN({effect},{LARGEST_LOG}))", ratio), "effect")
+    if scale := rating.points:
+        points = effect * scale.per_effect
+        sheet.write(row, column + 1, points + scale.at_zero if has_intercept else points, "points")
 
 
 def _entry(sheet: Sheet, row: int, rating: Rating, j: int, working: Working) -> Formula:
@@ -93,7 +110,7 @@ def _write_terms(
         if (offset := record.predictor(name).offset) is not None:
             parts.append((OFFSET, row.feature(offset)))
         for term, cells in zip(rating.terms, effects, strict=True):
-            locations = [row.location(side) for side in term.sides]
+            locations = [row.location(margin) for margin in term.margins]
             parts.append((str(term.name), effect_at(term, output, cells[output], locations)))
         cells_above = sheet.address(top + 1, 1 + output, len(parts))
         total = float(np.sum([part.value for _, part in parts]))

@@ -5,16 +5,19 @@ from io import BytesIO
 from typing import Any
 
 from glasskern.estimators.base import fitted_record
-from glasskern.export.excel.score import write_score
-from glasskern.export.excel.sheets import Sheet
-from glasskern.export.excel.term_sheets import write_term
-from glasskern.export.excel.working import Working
+from glasskern.export.excel.score import effect_headings, write_measures, write_score
+from glasskern.export.excel.sheets import Formula, Sheet, Working, numbered_name
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.rating.table import Rating
+from glasskern.model.reading.margins import SUFFIXES
+from glasskern.model.reading.rating import RatedTerm, Rating
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.extras import import_extra
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.tables.cells import from_seconds, label
+
+_HEADINGS_ROW = 2
+# The columns of text. All others hold numbers.
+_WORDS = ("value", "kind")
 
 
 def to_excel(
@@ -36,7 +39,7 @@ def to_excel(
     book = import_extra("xlsxwriter", "excel", "to_excel").Workbook(content, {"in_memory": True})
     book.set_properties({"created": dt.datetime(2000, 1, 1)})  # So that files are reproducible.
     score = Sheet(book, "Score", [34, 22, *[18] * max(len(rating.intercepts), 2)])
-    effects = [write_term(book, k, rating, term) for k, term in enumerate(rating.terms, 1)]
+    effects = [_write_term(book, k, rating, term) for k, term in enumerate(rating.terms, 1)]
     _write_history(book, record)
     write_score(score, rating, effects, Working(book), _meaning(record, rating))
     book.close()
@@ -72,3 +75,29 @@ def _write_history(book: Any, record: PredictionRecord) -> None:
     for row, change in enumerate(changes, 1):
         for k, heading in enumerate(headings):
             sheet.write(row, k, change.get(heading))
+
+
+def _write_term(book: Any, number: int, rating: Rating, term: RatedTerm) -> list[str]:
+    """Write the term's sheet, and return the range of its effects for each predictor."""
+    places, names, measures = term.places, {}, effect_headings(rating)
+    for margin, suffix in zip(term.margins, SUFFIXES, strict=False):
+        names[f"value{suffix}"] = str(margin.column.name)
+        if margin.column.kind != "number":  # As seconds, the ends would say nothing.
+            places = places.drop(columns=[f"low{suffix}", f"high{suffix}"])
+    headings = [names.get(each, each) for each in places]
+    widths = [36 if each.startswith("value") else 12 for each in places]
+    sheet = Sheet(book, numbered_name(number, term.name), widths + [13] * (len(measures) + 1))
+    sheet.write(0, 0, str(term.name), "title")
+    numeric = [k for k, h in enumerate([*places, *measures, "share"]) if not h.startswith(_WORDS)]
+    sheet.headings(_HEADINGS_ROW, [*headings, *measures, "share"], numeric)
+    first, left = _HEADINGS_ROW + 1, len(headings)
+    sheet.page.freeze_panes(first, 0)
+    lines = zip(places.itertuples(index=False), term.effects.T.tolist(), term.shares, strict=True)
+    for row, (place, own, share) in enumerate(lines, first):
+        for k, content in enumerate(place):
+            sheet.write(row, k, content)
+        for k, value in enumerate(own, left):
+            effect = Formula(sheet.write(row, k, value, "effect"), value)
+        write_measures(sheet, row, left + 1, rating, effect, has_intercept=False)
+        sheet.write(row, left + len(measures), share, "share")
+    return [sheet.address(first, left + k, len(places)) for k in range(len(term.effects))]

@@ -1,5 +1,5 @@
 "use strict";
-// The value of each step of a graph, at one encoded row. A gap is NaN.
+// The value of each step of a graph, at one encoded row. A missing value is NaN.
 function evaluate(steps, row) {
   const sum = (values) => values.reduce((total, value) => total + value);
 
@@ -25,7 +25,7 @@ function evaluate(steps, row) {
   }
 
   const operations = {
-    column: (_, { place, gap }) => (Number.isNaN(row[place]) ? (gap ?? NaN) : row[place]),
+    column: (_, { place, missing }) => (Number.isNaN(row[place]) ? (missing ?? NaN) : row[place]),
     constant: (_, value) => value,
     curve,
     lookup,

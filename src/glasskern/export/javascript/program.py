@@ -29,8 +29,8 @@ def _detail(node: Node, columns: Sequence[Column]) -> Any:
     detail = node.detail
     match node.operation:
         case "column":
-            column = columns[detail]
-            return {"place": detail, "gap": len(column.levels) + 1 if column.has_levels else None}
+            missing = len(columns[detail].levels) + 1 if columns[detail].has_levels else None
+            return {"place": detail, "missing": missing}
         case "curve":
             return {
                 "knots": detail.knots.tolist(),

@@ -1,4 +1,4 @@
-"""The graph's operations as SQL expressions of their operands. A gap is NULL."""
+"""The graph's operations as SQL expressions of their operands. A missing value is NULL."""
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -124,7 +124,7 @@ def match(value: str, keys: Sequence[str], results: Sequence[str]) -> str:
 
 
 def branches_apart(curve: Curve, x: str) -> str:
-    """The WHEN branches of a gap and of the special codes."""
+    """The WHEN branches of the missing value and of the special codes."""
     codes = zip(curve.special, curve.special_effects, strict=True)
     special = "".join(f"WHEN {x} = {exact(code)} THEN {_number(effect)} " for code, effect in codes)
     return f"WHEN {x} IS NULL THEN {_number(curve.missing)} {special}"

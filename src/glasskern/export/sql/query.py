@@ -9,15 +9,13 @@ from glasskern.export.graph import Node
 from glasskern.export.lowering import Lowered, lower_model
 from glasskern.export.sql.dialects import TESTED, Dialect
 from glasskern.export.sql.expressions import quoted
-from glasskern.export.sql.lengths import refuse_too_long, refuse_too_many_digits
 from glasskern.export.sql.reasons import MOST_REASONS, ranked
 from glasskern.export.sql.source import Source
 from glasskern.export.sql.stages import Stages, TooWideError
 from glasskern.export.sql.translation import translatable, translated
-from glasskern.model.headings import free_heading, term_heading
-from glasskern.model.reasons import Reasons, reason_headings
+from glasskern.model.reading.effects import free_heading, term_heading
+from glasskern.model.reading.reasons import Reasons, reason_headings
 from glasskern.runtime.arguments import check_count, check_flag
-from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list
 
 
@@ -78,16 +76,7 @@ def to_sql(
                 "postgres."
             )
     query = write_query(lowered, table, engine, as_list(keep), explain, ranking, reasons)
-    return query if dialect in TESTED else _translation(query, dialect)
-
-
-def _translation(query: str, dialect: str) -> str:
-    refuse_too_many_digits(query, dialect)
-    notice = f"SQL for {dialect} is translated by sqlglot, and untested. Check it against predict."
-    query = f"/* {notice} */\n{translated(query, dialect)}"
-    refuse_too_long(query, dialect)
-    warn(notice)
-    return query
+    return query if dialect in TESTED else translated(query, dialect)
 
 
 def write_query(

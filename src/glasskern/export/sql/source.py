@@ -23,19 +23,19 @@ class Source:
         return "t." + quoted(name, '"')
 
     def encoded(self, column: Column) -> str:
-        """A number, with NULL for a gap; or a level's slot. A date is as its clock shows it."""
+        """A number, which may be NULL, or a level's place. A date is as its clock shows it."""
         cell, other, numbers = self.cell(column.name), len(column.levels), self._dialect.numbers
         if not column.has_levels:
             return numbers[column.kind].format(cell)
         if column.kind == "text":
             value = self._text(column)
-            slots = {self._key(level): slot for level, slot in column.places.items()}
+            places = {self._key(level): place for level, place in column.places.items()}
             branches = f"WHEN {cell} IS NULL OR {value} = {self._key('')} THEN {other + 1}"
         else:
             value = numbers.get(column.kind, numbers["number"]).format(cell)
-            slots = {exact(x): slot for x, slot in codes.slots_by_number(column).items()}
+            places = {exact(x): place for x, place in codes.levels_by_number(column).items()}
             branches = f"WHEN {value} IS NULL THEN {other + 1}{self._large_codes(column, value)}"
-        return f"CASE {branches} ELSE {self._slot(value, slots, other)} END"
+        return f"CASE {branches} ELSE {self._place(value, places, other)} END"
 
     def instant(self, column: Column) -> str:
         """A date that has a zone, in seconds since 1970 (UTC). NULL for any other."""
@@ -57,7 +57,7 @@ class Source:
 
     def _large_codes(self, column: Column, number: str) -> str:
         """A branch that matches them by their digits. One with an exponent is stored as a float."""
-        large = {quoted(level, "'"): slot for level, slot in codes.large_codes(column).items()}
+        large = {quoted(level, "'"): place for level, place in codes.large_codes(column).items()}
         if not large:
             return ""
         cell = self.cell(column.name)
@@ -65,18 +65,18 @@ class Source:
         return (
             f" WHEN ABS({number}) >= {exact(codes.LEAST_LARGE_CODE)}"
             f" AND REPLACE(LOWER({text}), 'e', '') = {text}"
-            f" THEN {self._slot(digits, large, len(column.levels))}"
+            f" THEN {self._place(digits, large, len(column.levels))}"
         )
 
-    def _slot(self, value: str, slots: Mapping[str, int], other: int) -> str:
-        if not slots:
+    def _place(self, value: str, places: Mapping[str, int], other: int) -> str:
+        if not places:
             return str(other)
-        if len(slots) <= _MOST_LISTED_LEVELS or self._dialect.levels is None:
-            listed = " ".join(f"WHEN {key} THEN {slot}" for key, slot in slots.items())
+        if len(places) <= _MOST_LISTED_LEVELS or self._dialect.levels is None:
+            listed = " ".join(f"WHEN {key} THEN {place}" for key, place in places.items())
             return f"CASE {value} {listed} ELSE {other} END"
         self._n_joins += 1
         name = f"levels{self._n_joins}"
-        rows = ",".join(f"({key},{slot})" for key, slot in slots.items())
+        rows = ",".join(f"({key},{place})" for key, place in places.items())
         levels = self._dialect.levels.format(rows, name)
         self.text += f"\nLEFT JOIN {levels} ON {name}.column1 = {value}"
         return f"COALESCE({name}.column2, {other})"

@@ -5,19 +5,26 @@ it is used, and any other becomes a column of the first stage that can work it o
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from glasskern.export.graph import Node, in_order
 from glasskern.export.sql import expressions
 from glasskern.export.sql.dialects import Dialect
-from glasskern.export.sql.long_curves import MOST_LISTED_KNOTS, LongCurve
 from glasskern.export.sql.source import Source
+from glasskern.functions.curves import Curve
+from glasskern.runtime.values import Floats
 from glasskern.tables.schema import Column
 from glasskern.tables.zones import local_changes
 
 # PostgreSQL allows a SELECT 1,664 columns, and SQLite 2,000.
 _MOST_COLUMNS = 1600
+# Lists take three more stages, which a shorter curve is not worth.
+_MOST_LISTED_KNOTS = 300
+# The knots of a block are each compared with a row's value. One CASE finds the block.
+_BLOCK = 32
 # The binding of a name, a literal or a call, which never needs brackets.
 _TIGHTEST = 3
 
@@ -32,6 +39,11 @@ class Fragment(NamedTuple):
     text: str
     reads: frozenset[str] = frozenset()
     binding: int = _TIGHTEST
+
+    @classmethod
+    def of(cls, text: str, *read: "Fragment", binding: int = _TIGHTEST) -> "Fragment":
+        """An expression in which the `read` ones stand."""
+        return cls(text, frozenset(name for each in read for name in each.reads), binding)
 
 
 class Stages:
@@ -65,7 +77,7 @@ class Stages:
         for node in nodes:
             fragment = self._fragment(node, [found[each] for each in node.operands])
             needs_name = uses[node] > 1 and node.operands and node not in inlined
-            found[node] = self.named(fragment) if needs_name else fragment
+            found[node] = self.named(fragment.text, fragment) if needs_name else fragment
         return [_typed(node, found[node]) for node in wanted]
 
     def query(self, outputs: Mapping[str, Fragment]) -> str:
@@ -110,16 +122,15 @@ class Stages:
         shown = self._of_table(f"CASE WHEN {instant} IS NULL THEN {value} END", "x")
         starts, offsets = ([f"{x:.0f}" for x in each] for each in local_changes(column.local_zone))
         ahead = expressions.search(shown.text, starts[1:], offsets)
-        text = f"COALESCE({zoned.text}, {shown.text} - ({ahead}))"
-        return self.named(Fragment(text, reads_of([zoned, shown])))
+        return self.named(f"COALESCE({zoned.text}, {shown.text} - ({ahead}))", zoned, shown)
 
     def _fragment(self, node: Node, operands: list[Fragment]) -> Fragment:
         if node.operation == "column":
             column: Fragment = self._columns[node.detail]
             return column
-        entry = None if self._is_narrow else self._dialect.entry
-        if node.operation == "curve" and entry and len(node.detail.knots) > MOST_LISTED_KNOTS:
-            return self._long_curve(LongCurve(node.detail, operands[0].text, entry), operands[0])
+        is_long = node.operation == "curve" and len(node.detail.knots) > _MOST_LISTED_KNOTS
+        if is_long and self._dialect.entry and not self._is_narrow:
+            return self._long_curve(node.detail, operands[0], self._dialect.entry)
         if node.operation == "smallest":
             operands = operands + self._ranks_of(node.operands, operands)
         binding = expressions.BINDING.get(node.operation, _TIGHTEST)
@@ -130,27 +141,48 @@ class Stages:
         else:
             least = binding + 1
         texts = [each.text if each.binding >= least else f"({each.text})" for each in operands]
-        return Fragment(
-            expressions.expression(node, texts, self._dialect), reads_of(operands), binding
-        )
+        text = expressions.expression(node, texts, self._dialect)
+        return Fragment.of(text, *operands, binding=binding)
 
-    def _long_curve(self, curve: LongCurve, x: Fragment) -> Fragment:
-        block = self.named(Fragment(curve.block(), x.reads))
-        piece = self.named(Fragment(curve.piece(block.text), reads_of([x, block])))
-        step = self.named(Fragment(curve.step(piece.text), reads_of([x, piece])))
-        return Fragment(curve.value(piece.text, step.text), reads_of([x, piece, step]))
+    def _long_curve(
+        self, curve: Curve, x: Fragment, entry: Callable[[Floats, str], str]
+    ) -> Fragment:
+        """As lists of numbers, in place of a CASE with a branch for each knot.
+
+        SQLite prepares a query in a time that grows with the square of its literals, and PostgreSQL
+        may compile every branch to machine code. A list is one literal.
+        """
+        # The last knot and the last piece repeat, to fill the last block.
+        added = 0, _BLOCK - len(curve.knots) % _BLOCK
+        knots = np.pad(curve.knots, added, "edge")
+        pieces = np.pad(expressions.coefficients(curve), (added, (0, 0)), "edge")
+        edges = [expressions.exact(knot) for knot in curve.knots[_BLOCK - 1 :: _BLOCK]]
+        blocks = [str(i) for i in range(len(edges) + 1)]
+        block = self.named(expressions.search(x.text, edges, blocks), x)
+
+        within = (entry(knots[k::_BLOCK], block.text) for k in range(_BLOCK - 1))
+        branches = " ".join(f"WHEN {x.text} < {knot} THEN {k}" for k, knot in enumerate(within))
+        n_knots_passed = f"{block.text} * {_BLOCK} + CASE {branches} ELSE {_BLOCK - 1} END"
+        piece = self.named(n_knots_passed, x, block)
+        start = entry(np.r_[knots[0], knots], piece.text)
+        step = self.named(expressions.step(curve, x.text, start), x, piece)
+
+        inside = expressions.polynomial([entry(each, piece.text) for each in pieces.T], step.text)
+        text = f"CASE {expressions.branches_apart(curve, x.text)}ELSE {inside} END"
+        return Fragment.of(expressions.as_double(text), x, piece, step)
 
     def _ranks_of(self, nodes: tuple[Node, ...], values: list[Fragment]) -> list[Fragment]:
         if nodes not in self._ranks:
             ranks = expressions.ranks([each.text for each in values])
-            self._ranks[nodes] = [self.named(Fragment(rank, reads_of(values))) for rank in ranks]
+            self._ranks[nodes] = [self.named(rank, *values) for rank in ranks]
         return self._ranks[nodes]
 
     def _of_table(self, text: str, letter: str) -> Fragment:
         return self._define(letter, 0, Fragment(text))
 
-    def named(self, fragment: Fragment) -> Fragment:
+    def named(self, text: str, *read: Fragment) -> Fragment:
         """Make it a column of the first stage that can work it out, and return that column."""
+        fragment = Fragment.of(text, *read)
         return self._define("v", self._stage_after(fragment.reads), fragment)
 
     def _define(self, letter: str, stage: int, fragment: Fragment) -> Fragment:
@@ -167,10 +199,6 @@ def _weights(nodes: Sequence[Node]) -> set[Node]:
     other_uses = {each for node in nodes if node.operation != "multiply" for each in node.operands}
     factors = {each for node in nodes if node.operation == "multiply" for each in node.operands}
     return {node for node in factors - other_uses if node.operation == "curve"}
-
-
-def reads_of(fragments: Sequence[Fragment]) -> frozenset[str]:
-    return frozenset(name for each in fragments for name in each.reads)
 
 
 def _typed(node: Node, output: Fragment) -> Fragment:

@@ -11,6 +11,7 @@ from glasskern.export.sql.dialects import VALUES_TABLE, Dialect, with_times
 from glasskern.export.sql.expressions import quoted
 from glasskern.runtime.extras import import_extra
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 
 _NATIVE = "GLASSKERN_NATIVE"
 
@@ -164,6 +165,20 @@ _TYPES = {
     "oracle": {"TEXT": "VARCHAR2(4000)", "DOUBLE": "BINARY_DOUBLE"},
 }
 
+_KIB, _MIB = 2**10, 2**20
+# The longest query that each engine takes by its manual, and any setting whose default that is.
+_LIMITS = {
+    "athena": (256 * _KIB, "bytes", None),
+    "bigquery": (_MIB, "characters", None),
+    "clickhouse": (256 * _KIB, "bytes", "max_query_size"),
+    "databricks": (16 * _MIB, "bytes", None),
+    "mysql": (64 * _MIB, "bytes", "max_allowed_packet"),
+    "presto": (1_000_000, "characters", "query.max-length"),
+    "redshift": (16 * _MIB, "bytes", None),
+    "trino": (1_000_000, "characters", "query.max-length"),
+    "tsql": (128 * _MIB, "characters", None),  # 65,536 packets of 4 KiB, in UTF-16.
+}
+
 
 def translatable(dialect: str) -> Dialect:
     """How to write the query that is to be `translated`."""
@@ -174,6 +189,9 @@ def translatable(dialect: str) -> Dialect:
 
 
 def translated(query: str, dialect: str) -> str:
+    """With a notice and a warning that it is untested."""
+    # Translating is slow and keeps every digit, so a query of too many is refused first.
+    _refuse_too_long(dialect, sum(map(query.count, "0123456789")), "over ")
     sqlglot = _sqlglot(dialect)
     tree, exp = sqlglot.parse_one(query, "duckdb"), sqlglot.exp
     for call in list(tree.find_all(exp.Anonymous)):
@@ -186,7 +204,23 @@ def translated(query: str, dialect: str) -> str:
                 cast.set("to", exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=own))
         for literal in list(tree.find_all(exp.Literal)):
             _give_type(literal, dialect, exp)
-    return str(tree.sql(dialect, copy=False))
+    notice = f"SQL for {dialect} is translated by sqlglot, and untested. Check it against predict."
+    query = f"/* {notice} */\n{tree.sql(dialect, copy=False)}"
+    is_in_bytes = dialect in _LIMITS and _LIMITS[dialect][1] == "bytes"
+    _refuse_too_long(dialect, len(query.encode() if is_in_bytes else query))
+    warn(notice)
+    return query
+
+
+def _refuse_too_long(dialect: str, length: int, about: str = "") -> None:
+    most, unit, setting = _LIMITS.get(dialect, (length, "", None))
+    if length > most:
+        default = f", by the default of its {setting}" if setting else ""
+        raise ValueError(
+            f"This query has {about}{length:,} {unit}, and the limit of {dialect} is {most:,}"
+            f"{default}. Fit with fewer interactions or a smaller max_knots, discretize the model, "
+            "or export it to ONNX."
+        )
 
 
 def _give_type(literal: Any, dialect: str, exp: Any) -> None:

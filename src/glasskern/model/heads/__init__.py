@@ -4,12 +4,11 @@ A head is written once, over `model.operations`. Python, SQL, ONNX and the calcu
 from its `outputs`.
 """
 
-from glasskern.model.heads.classes import LogitHead, SoftmaxHead
+from glasskern.model.heads.classes import LogitHead, OrdinalHead, SoftmaxHead
+from glasskern.model.heads.forms import SquareHead
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.mean import MeanHead
-from glasskern.model.heads.ordinal import OrdinalHead
 from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead
-from glasskern.model.heads.square import SquareHead
 from glasskern.model.heads.variance import VarianceHead
 
 AnyHead = (

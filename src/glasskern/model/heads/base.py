@@ -1,35 +1,42 @@
 """What every head answers, so that no other code need ask which head it has."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from glasskern.model.computation import Computation
+from glasskern.model.features import DerivedFeature
 from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats, Value
-from glasskern.tables.schema import Schema
 from glasskern.tables.targets import Label
-
-if TYPE_CHECKING:
-    from glasskern.model.record import PredictionRecord
 
 # The names of predictors. A model with one sum of terms calls it `LINEAR`.
 LINEAR, CENTRE, LOG_SPREAD = "linear", "centre", "log spread"
 SKEW, ADDED_VARIANCE = "skew", "added variance"
 
 
+class Layout(NamedTuple):
+    """The parts of a record that its head must suit."""
+
+    n_columns: int
+    predictors: Mapping[str, Predictor]
+    derived: Sequence[DerivedFeature]
+
+
 class Head(Value, frozen=True):
+    """Unless it says otherwise, a head reads the predictor `LINEAR`, which explains it."""
+
     @property
     def predictors(self) -> tuple[str, ...]:
         """The names of those that it reads."""
-        raise NotImplementedError
+        return (LINEAR,)
 
     @property
     def explained(self) -> tuple[str, ...]:
         """Those whose terms are the whole model, so that they are a prediction's reasons."""
-        return ()
+        return self.predictors
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -63,10 +70,7 @@ class Head(Value, frozen=True):
         """
         raise NotImplementedError
 
-    def suits(self, schema: Schema) -> bool:
-        return True
-
-    def suits_terms(self, record: "PredictionRecord") -> bool:
+    def suits(self, layout: Layout) -> bool:
         return True
 
     def outputs(self, rows: Computation[V]) -> dict[str, V]:

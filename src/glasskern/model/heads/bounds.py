@@ -1,4 +1,4 @@
-"""The range of a target, which no quantile leaves, and the values at which the target piles up."""
+"""The range of a target, which no quantile leaves, and its point masses."""
 
 import math
 
@@ -46,7 +46,7 @@ class Bounds(Value, frozen=True):
         return -_unbent(-_unbent(y, low, self.low_margin), -high, self.high_margin)
 
 
-class Pile(Value, frozen=True):
+class PointMass(Value, frozen=True):
     """A value that many rows share.
 
     `predictor` names the log odds of y ≤ value; at the high bound, those of y < value. `reach` is
@@ -73,3 +73,6 @@ def _unbent(y: Floats, end: float, margin: float) -> Floats:
     if not margin:
         return y
     return np.where(y < end + margin, end + 2 * margin - margin * (margin / (y - end)), y)
+
+
+from glasskern.model.heads.bounds import PointMass as Pile  # noqa: F401  FORWARD

@@ -1,4 +1,4 @@
-"""Split-conformal calibration: which of n held-out scores stands for a level.
+"""Split-conformal calibration (Lei et al., 2018): which of n held-out scores stands for a level.
 
 A new score is as likely to take any of the n + 1 places among them. So it lies below the k-th
 smallest with a probability of at most k/(n + 1), and at or below it with at least that.
@@ -13,7 +13,7 @@ from glasskern.model.heads.bounds import Bounds
 from glasskern.model.operations import Operations, V
 from glasskern.runtime.values import Floats
 
-# A band is wider by this share of its ends' size, or rounding could push out every tied outcome.
+# An interval is wider by this share of its ends' size, or rounding could push out tied outcomes.
 ROUNDING = 1e-14
 # (1 − 0.9)/2 is just under 0.05, and must not cost a rank.
 _SLACK = 1e-12
@@ -38,7 +38,7 @@ def level_shift(y: Floats, quantile: Floats, unit: Floats, level: float, bounds:
     """How many units to move a quantile, before its bounds, so that it errs only outwards.
 
     The score is (y − quantile)/unit. No quantile lies above a y on the high bound, or below one on
-    the low bound. So at a pile a whole range of shifts is right, and the least of them is taken.
+    the low bound. So at a point mass a range of shifts is right, and the least of them is taken.
     """
     (low, high), unbent = bounds.ends, bounds.unbent(y)
     scores = (unbent - quantile) / unit
@@ -49,7 +49,7 @@ def level_shift(y: Floats, quantile: Floats, unit: Floats, level: float, bounds:
 
 
 def ordered_outwards(ops: Operations[V], quantiles: Sequence[V], middle: int) -> list[V]:
-    """Where levels cross, the outer one gives way. Sorting would narrow a band, and lose cover."""
+    """Where levels cross, the outer one gives way. Sorting would narrow prediction intervals."""
     ordered = list(quantiles)  # No level reads another's result: SQL would nest a query for each.
     for k in range(middle + 1, len(ordered)):
         ordered[k] = ops.maximum(quantiles[middle : k + 1])

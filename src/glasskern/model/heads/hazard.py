@@ -1,7 +1,7 @@
 """The head of a survival model: the log hazard is one predictor, with the time as a feature."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -10,16 +10,13 @@ from glasskern.functions.curves import Curve
 from glasskern.functions.grids import Grid
 from glasskern.model.computation import Computation
 from glasskern.model.features import TimeFeature
-from glasskern.model.heads.base import LINEAR, Head, log_mean_exp
+from glasskern.model.heads.base import LINEAR, Head, Layout, log_mean_exp
 from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import LifetimeColumns
 from glasskern.tables.moments import DAY
-
-if TYPE_CHECKING:
-    from glasskern.model.record import PredictionRecord
 
 # Beyond this log hazard ratio nobody survives, and times any baseline it is still a float.
 _LARGEST_LOG_RATIO = 300
@@ -38,24 +35,14 @@ class HazardHead(Head, frozen=True, tag="hazard"):
     horizon: float
     times: tuple[float, ...] = ()
 
+    has_ratios = True
+
     def _check(self) -> None:
         self._require(min((self.horizon, *self.times)) >= 0, "no time is negative")
 
-    @property
-    def predictors(self) -> tuple[str, ...]:
-        return (LINEAR,)
-
-    @property
-    def has_ratios(self) -> bool:
-        return True
-
-    @property
-    def explained(self) -> tuple[str, ...]:
-        return self.predictors
-
-    def suits_terms(self, record: "PredictionRecord") -> bool:
-        time, predictor = len(record.schema.columns), record.predictor(LINEAR)
-        if [type(each) for each in record.derived] != [TimeFeature]:
+    def suits(self, layout: Layout) -> bool:
+        time, predictor = layout.n_columns, layout.predictors[LINEAR]
+        if [type(each) for each in layout.derived] != [TimeFeature]:
             return False
         pairs = _pairs_with(time, predictor.terms)
         axes = [cast(Grid, pair.function).axes[-1] for pair in pairs]
@@ -84,7 +71,7 @@ class HazardHead(Head, frozen=True, tag="hazard"):
         return f"survival_{repr(float(number)).removesuffix('.0')}{unit}"
 
     def cumulative_hazards(self, rows: Computation[V], times: Sequence[float]) -> list[V]:
-        """Σₖ (the row's hazard ratio in stretch k)·(the baseline's hazard there, up to t).
+        """Σₖ (the row's hazard ratio in interval k)·(the baseline's hazard there, up to t).
 
         The sum runs from the left, so that no rounding can make it fall with t.
         """
@@ -94,21 +81,21 @@ class HazardHead(Head, frozen=True, tag="hazard"):
         steady = rows.predictor_without(LINEAR, time)
 
         def ratio(k: int) -> V:
-            changes = [_in_stretch(rows, pair, k) for pair in pairs]
+            changes = [_in_interval(rows, pair, k) for pair in pairs]
             return rows.ops.exp(rows.ops.total(0.0, [steady, *changes]), _LARGEST_LOG_RATIO)
 
-        stretches = np.maximum(np.searchsorted(starts, times, "right") - 1, 0)
-        ratios = [ratio(k) for k in range(stretches.max() + 1)]
+        intervals = np.maximum(np.searchsorted(starts, times, "right") - 1, 0)
+        ratios = [ratio(k) for k in range(intervals.max() + 1)]
         baseline = cast(Curve, predictor.term((time,)).function)
         at_starts = _integrals(baseline, predictor.intercept, starts)
         since_start = (
-            _integrals(baseline, predictor.intercept, np.array(times)) - at_starts[stretches]
+            _integrals(baseline, predictor.intercept, np.array(times)) - at_starts[intervals]
         )
         whole = zip(ratios[:-1], np.diff(at_starts).tolist(), strict=False)
         before = rows.ops.running_totals([each * hazard for each, hazard in whole])
         return [
             before[k - 1] + ratios[k] * hazard if k else ratios[k] * hazard
-            for k, hazard in zip(stretches.tolist(), since_start.tolist(), strict=True)
+            for k, hazard in zip(intervals.tolist(), since_start.tolist(), strict=True)
         ]
 
 
@@ -116,7 +103,7 @@ def _pairs_with(time: int, terms: Sequence[Term]) -> list[Term]:
     return [term for term in terms if time in term.features and len(term.features) > 1]
 
 
-def _in_stretch(rows: Computation[V], pair: Term, k: int) -> V:
+def _in_interval(rows: Computation[V], pair: Term, k: int) -> V:
     grid = cast(Grid, pair.function)
     return rows.ops.curve(grid.axes[0].function(grid.effects[:, k]), rows.feature(pair.features[0]))
 

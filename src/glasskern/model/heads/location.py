@@ -1,4 +1,4 @@
-"""How a head reads its centre, and how it widens a band at a new level or in the future."""
+"""How a head reads its centre, and how it widens prediction intervals at new levels and values."""
 
 from collections.abc import Sequence
 from typing import Literal

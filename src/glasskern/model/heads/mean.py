@@ -18,13 +18,7 @@ class MeanHead(Head, frozen=True, tag="mean"):
     power: float = 1.5
     exposure_column: int | None = None
 
-    @property
-    def predictors(self) -> tuple[str, ...]:
-        return (LINEAR,)
-
-    @property
-    def explained(self) -> tuple[str, ...]:
-        return self.predictors
+    has_one_mean = True
 
     @property
     def exposure(self) -> int | None:
@@ -33,10 +27,6 @@ class MeanHead(Head, frozen=True, tag="mean"):
     @property
     def family_and_power(self) -> tuple[str, float]:
         return self.family, self.power
-
-    @property
-    def has_one_mean(self) -> bool:
-        return True
 
     @property
     def has_ratios(self) -> bool:

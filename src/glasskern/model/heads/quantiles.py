@@ -1,28 +1,23 @@
-"""Heads whose quantiles cross at no input: by gaps that are never negative, or by sorting."""
+"""Heads whose quantiles cross at no input: by spacings that are never negative, or by sorting."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import Head
-from glasskern.model.heads.bases import Forms
-from glasskern.model.heads.bounds import Bounds, Pile
+from glasskern.model.heads.base import Head, Layout
+from glasskern.model.heads.bounds import Bounds, PointMass
 from glasskern.model.heads.conformal import ordered_outwards
+from glasskern.model.heads.forms import Forms
 from glasskern.model.heads.location import Location
 from glasskern.model.operations import Operations, V
 from glasskern.runtime.values import Floats
-from glasskern.tables.schema import Schema
-
-if TYPE_CHECKING:
-    from glasskern.model.record import PredictionRecord
 
 
 class _LastSteps(Head, frozen=True, kw_only=True):
-    """`shifts` are a calibration's, one for each fitted level. `piles` serve only `cdf`."""
+    """`shifts` are a calibration's, one for each fitted level. The point masses serve `cdf`."""
 
     shifts: tuple[float, ...] = ()
     bounds: Bounds = Bounds()
-    piles: tuple[Pile, ...] = ()
+    piles: tuple[PointMass, ...] = ()
 
 
 class LevelsHead(_LastSteps, frozen=True):
@@ -35,14 +30,15 @@ class LevelsHead(_LastSteps, frozen=True):
     levels: tuple[float, ...]
     coverage: Floats
 
+    explained = ()
+
     def _check(self) -> None:
         self._require(self.levels and all(0 < at < 1 for at in self.levels), "levels lie in (0, 1)")
         self._require(self.coverage.shape == (len(self.fitted_levels),), "sizes must agree")
         self._require(len(self.shifts) in (0, len(self.fitted_levels)), "each level needs a shift")
 
-    def suits_terms(self, record: "PredictionRecord") -> bool:
-        names = {predictor.name for predictor in record.predictors}
-        return all(pile.predictor in names for pile in self.piles)
+    def suits(self, layout: Layout) -> bool:
+        return all(mass.predictor in layout.predictors for mass in self.piles)
 
     @property
     def fitted_levels(self) -> list[float]:
@@ -59,7 +55,7 @@ class LevelsHead(_LastSteps, frozen=True):
 
     def uncalibrated(self, rows: Computation[V]) -> list[V]:
         """The rising quantiles that a calibration starts from, before their bounds."""
-        return self._rising(rows)
+        raise NotImplementedError
 
     def shift_unit(self, rows: Computation[V]) -> V:
         """What a shift is measured in. Only a unit that is the same in every row keeps shapes."""
@@ -69,12 +65,9 @@ class LevelsHead(_LastSteps, frozen=True):
         found = self.quantiles(rows)
         return {"prediction": found[0.5], **{f"q{level}": found[level] for level in self.levels}}
 
-    def _rising(self, rows: Computation[V]) -> list[V]:
-        raise NotImplementedError
-
 
 class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
-    """For (y − centre)/spread, the linear form is the median, and each PSD form the next gap."""
+    """For (y − centre)/spread, the linear form is the median, and the PSD forms the spacings."""
 
     forms: Forms
     location: Location = Location()
@@ -88,13 +81,13 @@ class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
     def predictors(self) -> tuple[str, ...]:
         return self.location.predictors_with(self.forms.basis.predictors)
 
-    def suits(self, schema: Schema) -> bool:
-        return self.forms.basis.suits(schema)
+    def suits(self, layout: Layout) -> bool:
+        return super().suits(layout) and self.forms.suits(layout)
 
     def shift_unit(self, rows: Computation[V]) -> V:
         return self.location.centre_and_spread(rows)[1]
 
-    def _rising(self, rows: Computation[V]) -> list[V]:
+    def uncalibrated(self, rows: Computation[V]) -> list[V]:
         standardised = stacked(rows.ops, self.forms.values(rows), self.fitted_levels.index(0.5))
         return self.location.quantiles(rows, self.fitted_levels, standardised)
 
@@ -102,7 +95,8 @@ class QuantileHead(LevelsHead, frozen=True, tag="quantiles"):
 class SortedQuantileHead(LevelsHead, frozen=True, tag="sorted quantiles"):
     """Each fitted level has a predictor, and the quantiles are their values, sorted.
 
-    The k-th smallest of increasing functions is increasing, so the predictors' shapes hold.
+    The k-th smallest of increasing functions is increasing, so the predictors' shapes hold. That is
+    the rearrangement of Chernozhukov, Fernández-Val and Galichon (2010).
     """
 
     location: Location = Location()
@@ -115,7 +109,7 @@ class SortedQuantileHead(LevelsHead, frozen=True, tag="sorted quantiles"):
     def level_predictors(self) -> tuple[str, ...]:
         return tuple(f"level {k}" for k in range(len(self.fitted_levels)))
 
-    def _rising(self, rows: Computation[V]) -> list[V]:
+    def uncalibrated(self, rows: Computation[V]) -> list[V]:
         linear = [rows.predictor(name) for name in self.level_predictors]
         if self.location.unit:  # At the typical noise, since the row's own would break the shapes.
             shifts = self.location.shifts(rows, self.fitted_levels, rows.ops.total(1.0, []))
@@ -128,9 +122,10 @@ def with_median(levels: Sequence[float]) -> list[float]:
 
 
 def stacked(ops: Operations[V], forms: Sequence[V], middle: int) -> list[V]:
-    """Levels from their gaps and, last, the median. Rounding is monotone, so none can cross."""
-    *gaps, median = forms
-    below, above = ops.running_totals(gaps[:middle][::-1]), ops.running_totals(gaps[middle:])
+    """Levels from their spacings and, last, the median. Rounding is monotone, so none cross."""
+    *spacings, median = forms
+    below = ops.running_totals(spacings[:middle][::-1])
+    above = ops.running_totals(spacings[middle:])
     return [
         *(median - each for each in reversed(below)),
         median,

@@ -3,13 +3,12 @@
 from scipy.special import ndtri
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import Head
-from glasskern.model.heads.bases import Forms
+from glasskern.model.heads.base import Head, Layout
 from glasskern.model.heads.conformal import ROUNDING, ceiling_score, floor_score
+from glasskern.model.heads.forms import Forms
 from glasskern.model.heads.location import Location
 from glasskern.model.operations import V
 from glasskern.runtime.values import Floats, Value
-from glasskern.tables.schema import Schema
 
 # Of the standardised target. It keeps the variance finite where the PSD form is 0.
 LEAST_PRECISION = 0.01
@@ -34,6 +33,8 @@ class VarianceHead(Head, frozen=True, tag="variance"):
     location: Location = Location()
     calibration: Residuals | None = None
 
+    explained = ()
+
     def _check(self) -> None:
         fits = len(self.forms.factors) == 1 and self.forms.linear is not None
         self._require(fits, "there must be one PSD form and a linear one")
@@ -42,8 +43,8 @@ class VarianceHead(Head, frozen=True, tag="variance"):
     def predictors(self) -> tuple[str, ...]:
         return self.location.predictors_with(self.forms.basis.predictors)
 
-    def suits(self, schema: Schema) -> bool:
-        return self.forms.basis.suits(schema)
+    def suits(self, layout: Layout) -> bool:
+        return self.forms.suits(layout)
 
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         found = self.uncalibrated(rows)

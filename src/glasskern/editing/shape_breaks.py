@@ -27,7 +27,7 @@ _ORDER_AND_SIGNS = {
 def new_break(
     before: Sequence[Term], after: Sequence[Term], j: int, word: str
 ) -> tuple[float, float] | None:
-    """The first stretch of feature j on which the terms `after` break the shape, if there is one.
+    """The first interval of feature j on which the terms `after` break the shape, if there is one.
 
     Every term is straight between its knots, so it is enough to look at those.
     """
@@ -49,8 +49,7 @@ def new_break(
 
 
 def _ordinary_points(term: Term, j: int) -> Floats:
-    assert term.profile
-    axis = term.profile.axes[term.features.index(j)]
+    axis = term.axes[term.features.index(j)]
     return axis.knots if isinstance(axis, NumberAxis) else axis.points[:-2]
 
 
@@ -86,8 +85,7 @@ def _joined(terms: Sequence[Term], j: int, n_points: int) -> list[list[Term]]:
 def _other_points(terms: Sequence[Term], j: int) -> dict[int, Floats]:
     points: dict[int, Floats] = {}
     for term in terms:
-        assert term.profile
-        for k, axis in zip(term.features, term.profile.axes, strict=True):
+        for k, axis in zip(term.features, term.axes, strict=True):
             if k != j:
                 points[k] = np.union1d(points.get(k, axis.points), axis.points)
     return points

@@ -1,0 +1,150 @@
+"""A term with effects that a person has chosen, and a record without one of its columns.
+
+Levels, steps and the cells of an interaction take the new effects as they are. A curve gains a knot
+at each chosen value, runs straight between those, and stays as it was outside them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from glasskern.functions.axes import Axis, NumberAxis, beside, node_inputs
+from glasskern.functions.grids import Grid, function_on
+from glasskern.model.features import CalendarFeature
+from glasskern.model.heads.mean import MeanHead
+from glasskern.model.new_levels import Pooled, new_level_effects
+from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Term, TermProfile
+from glasskern.runtime.values import Floats, Ints, replace
+from glasskern.tables.schema import Column
+
+# Of the effects' size. An edit that ends so near the curve joins it.
+_JOINS = 1e-12
+
+
+def has_cells(axis: Axis) -> bool:
+    """Whether each value lies in one node: levels and steps do, and a curve's values do not."""
+    return not isinstance(axis, NumberAxis) or axis.stepped
+
+
+def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
+    """`values` holds, for each axis, where each of the effects is to be. It has no errors."""
+    assert term.profile
+    axes, weights = term.axes, term.weights
+    if isinstance(term.function, Grid):
+        table = term.function.effects.copy()
+    else:
+        axis, x = axes[0], values[0]
+        table = term.table()
+        if isinstance(axis, NumberAxis) and len(rows := _ordinary_in_order(axis, x)):
+            line = x[rows], effects[rows]
+            if axis.stepped:
+                _set_bins(axis, table, *line)
+            else:
+                finer, table = _with_line(term, axis, *line)
+                axes, weights = (finer,), np.zeros(finer.size)
+                kept = np.searchsorted(finer.knots, axis.knots)
+                weights[np.r_[kept, len(finer.knots) : finer.size]] = term.weights
+    table[tuple(axis.locate(x)[0] for axis, x in zip(axes, values, strict=True))] = effects
+    for k, axis in enumerate(axes):
+        if isinstance(axis, NumberAxis) and axis.period:
+            along = np.moveaxis(table, k, 0)
+            along[len(axis.knots) - 1] = along[0]
+    shares = weights / weights.sum()
+    importance = np.sqrt(np.sum(shares * (table - np.sum(shares * table)) ** 2))
+    own = TermProfile(axes, weights, float(importance), shape=term.profile.shape)
+    return Term(term.features, function_on(axes, table), own)
+
+
+def with_empty_levels_following(
+    before: Term, edited: Predictor, column: Column, named: Floats, pooled: Pooled
+) -> Term:
+    """A category's edited term, in which the nodes without rows follow those with rows.
+
+    The `named` nodes stay, and so does any that an earlier edit set apart.
+    """
+    term, (axis,), is_seen = edited.term(before.key), before.axes, before.weights > 0
+    old, table = before.table(), term.table()
+    nodes, seen = np.arange(len(table)), np.flatnonzero(is_seen[:-2])
+    mean = new_level_effects([edited], before.features[0], column, pooled)
+    was, now = np.full(len(table), old[-2]), np.full(len(table), mean.item())
+    if column.ordered:
+        was[:-2], now[:-2] = (np.interp(nodes[:-2], seen, each[seen]) for each in (old, table))
+    follows = ~is_seen & ~np.isin(nodes, axis.locate(named)[0]) & np.isclose(old, was)
+    return replace(term, function=axis.function(np.where(follows, now, table)))
+
+
+def _ordinary_in_order(axis: NumberAxis, x: Floats) -> Ints:
+    """The places of the values that are neither missing nor a special code, from the least up."""
+    rows = np.flatnonzero(~np.isnan(x) & ~np.isin(x, axis.special))
+    return rows[np.argsort(x[rows])]
+
+
+def _set_bins(axis: NumberAxis, table: Floats, x: Floats, effects: Floats) -> None:
+    """The bins between those that hold the values lie on a line through the lower edges."""
+    bins = axis.locate(x)[0]
+    between = slice(bins[0], bins[-1] + 1)
+    table[between] = np.interp(axis.knots[between], axis.knots[bins], effects)
+
+
+def _with_line(
+    term: Term, axis: NumberAxis, x: Floats, effects: Floats
+) -> tuple[NumberAxis, Floats]:
+    """Where the line does not join the curve, a knot on the next float holds the curve's value."""
+    old, knots = term.function(x[[0, -1]]), [axis.knots, x]
+    size = np.abs(np.r_[effects, term.function(axis.knots)]).max()
+    for side, end, jump in zip((-1, 1), x[[0, -1]], effects[[0, -1]] - old, strict=True):
+        if abs(jump) > _JOINS * size:
+            wraps = axis.period and end == 0 and side < 0
+            knots.append(np.array([beside(axis.knots[-1] if wraps else end, side)]))
+    joined = np.unique(np.concatenate(knots))
+    if axis.straight:  # The outer pieces set the slope beyond, so they must be the curve's own.
+        reach = np.ptp(joined)
+        below, above = joined[joined < x[0]], joined[joined > x[-1]]
+        if len(below) < 2:
+            joined = np.union1d(joined, [joined[0] - reach])
+        if len(above) < 2:
+            joined = np.union1d(joined, [joined[-1] + reach])
+    if axis.period:
+        joined = joined[(joined >= 0) & (joined <= axis.period)]
+    finer = replace(axis, knots=joined)
+    table = term.function(node_inputs(finer))
+    is_inside = (x[0] <= joined) & (joined <= x[-1])
+    table[: len(joined)][is_inside] = np.interp(joined[is_inside], x, effects)
+    return finer, table
+
+
+def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
+    """For an edited additive model, and a column that is neither its offset nor its exposure.
+
+    Its cycles and its terms go with it, and new rows need not hold it.
+    """
+    kept = [k for k in range(len(record.features)) if record.source_of(k) != j]
+    moved = {old: new for new, old in enumerate(kept)}
+
+    def place(old: int | None) -> int | None:
+        return None if old is None else moved.get(old)
+
+    (predictor,), head = record.predictors, record.head
+    terms = tuple(
+        replace(term, features=tuple(moved[k] for k in term.features))
+        for term in predictor.terms
+        if moved.keys() >= set(term.features)
+    )
+    derived = tuple(
+        replace(each, source=moved[each.source]) if isinstance(each, CalendarFeature) else each
+        for k, each in enumerate(record.derived, len(record.schema.columns))
+        if k in moved
+    )
+    if isinstance(head, MeanHead):
+        head = replace(head, exposure_column=place(head.exposure_column))
+    return replace(
+        record,
+        schema=record.schema.without(j),
+        summaries=(*record.summaries[:j], *record.summaries[j + 1 :]),
+        predictors=(replace(predictor, terms=terms, offset=place(predictor.offset)),),
+        head=head,
+        derived=derived,
+        time=place(record.time),
+    )

@@ -1,0 +1,153 @@
+"""Contrasts: how far a predictor moves when some columns go from one value to another."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from glasskern.model.extrapolation import onward_errors
+from glasskern.model.predictors import Predictor
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.term_errors import node_loadings, within_rows
+from glasskern.model.terms import UNDERSMOOTHING, Term
+from glasskern.runtime.values import Floats
+
+# The root has the digits of a float32, so a smaller share of the precision is rounding.
+_LEAST_KEPT = 1e-6
+
+Setting = Mapping[int, Floats]
+"""Encoded values for some features, by their places. All have one length."""
+
+
+def contrast(
+    effects: Effects,
+    address: object,
+    base: Any,
+    value: Any,
+    level: float,
+    fixed: Mapping[int, float] | None = None,
+) -> Any:
+    """The user's frame. Other features are averaged, unless `fixed` at an encoded value."""
+    if effects.labels:
+        raise ValueError(
+            f"contrast takes two classes; this model has {len(effects.labels)}. Fit an "
+            "AdditiveClassifier to one class against another, or against the rest."
+        )
+    key = effects.find(address)
+    features, order = effects.term(key).features, effects.order(key, address)
+    before, after = effects.asked("base", base, address), effects.asked("value", value, address)
+    before.refuse_unseen("base", effects.profile(key))
+    after.refuse_unseen("value", effects.profile(key))
+    if len(before) not in (1, len(after)):
+        raise ValueError(
+            f"base has {len(before)} entries and value has {len(after)}. "
+            "Give one base, or one for each value."
+        )
+    held = {j: np.full(len(after), x, float) for j, x in (fixed or {}).items()}
+    if not held.keys().isdisjoint(features):
+        raise ValueError(f"A contrast of {address!r} cannot also hold one of its columns fixed.")
+    start, end = (
+        {j: np.resize(x, len(after)) for j, x in zip(features, each.encoded, strict=True)}
+        for each in (before, after)
+    )
+    difference, centre, errors = differences(effects.predictors[0], start, end, held)
+    reach = ndtri((1 + level) / 2) * errors
+    found = {
+        "difference": difference,
+        "lower": np.minimum(centre - reach, difference),
+        "upper": np.maximum(centre + reach, difference),
+    }
+    if effects.record.head.has_ratios:
+        with np.errstate(over="ignore"):
+            ratios = np.exp(list(found.values()))
+        found |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratios, strict=True))
+    return pd.DataFrame(found, after.index(order))
+
+
+def differences(
+    predictor: Predictor, base: Setting, value: Setting, held: Setting
+) -> tuple[Floats, Floats, Floats]:
+    """η(value) − η(base), and the centre and the standard deviation of its interval.
+
+    Before `_less_shrunk`, the variance is ‖rootᵀ(v(value) − v(base))‖² plus the independent rest.
+    v holds the shared functions. It and η are averaged over the training rows in every feature that
+    is neither set nor `held`. The deviation is NaN for a predictor without covariances.
+    """
+    start, end = {**held, **base}, {**held, **value}
+    terms = [term for term in predictor.terms if not value.keys().isdisjoint(term.features)]
+
+    def change(term: Term, read: Callable[..., Any]) -> Any:
+        return _averaged(term, read, end) - _averaged(term, read, start)
+
+    difference: Any = sum(change(term, term.function) for term in terms)
+    if predictor.covariance_root is None:
+        return difference, difference, np.full(len(difference), np.nan)
+    loadings, rest = np.zeros((1, len(difference))), np.zeros(len(difference))
+    centre = difference
+    for term in terms:
+        own = term.uncertainty
+        assert own
+        errors = own.independent
+        if own.n_shared:
+            shared = change(term, partial(_shared, term))
+            loadings = loadings + predictor.root_of(term.key).T @ shared
+        elif term.errors is not None:
+            errors = term.errors  # `independent` is scaled down, for a sum of all the terms.
+        if own.level_slack:  # As in `_less_shrunk`, for coefficients that are independent.
+            (axis,) = term.axes
+            kept = np.maximum(1 - own.level_slack * errors**2, 1 / UNDERSMOOTHING)
+            shifts = term.function(axis.points) * (1 / kept - 1)
+            centre, errors = centre + change(term, axis.function(shifts)), errors / np.sqrt(kept)
+        # An interaction's functions are centred along each axis, so averaging removes the rest.
+        if set(term.features) <= end.keys():
+            ends = [[each[j] for j in term.features] for each in (start, end)]
+            before, after = (node_loadings(term, errors, within_rows(term, x)) for x in ends)
+            rest += (after - before).power(2).sum(axis=1)
+            before, after = (onward_errors(term, x) for x in ends)
+            rest += np.sum((after - before) ** 2, axis=0)
+    shift, variance = _less_shrunk(predictor, terms, loadings)
+    return difference, centre + shift, np.sqrt(variance + rest)
+
+
+def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> tuple[Any, Floats]:
+    """The shift of a contrast, and its variance, had these terms been fitted with a wider prior.
+
+    The smoothing is chosen from the same rows. An effect that is small by chance is shrunk more,
+    and its posterior is narrower too, so the posterior misses real effects too often. With the
+    slack Δ taken from the prior precision of the coefficients c, and M = I − rootᵀ·Δ·root, the
+    loadings l give the shift lᵀ·M⁻¹·rootᵀ·Δ·c and the variance lᵀ·M⁻¹·l.
+    """
+    kept, gradient = np.eye(len(loadings)), np.zeros(len(loadings))
+    for term in terms:
+        own = term.uncertainty
+        if own and own.n_shared and own.slack is not None and own.coefficients is not None:
+            root = predictor.root_of(term.key)
+            kept -= root.T @ (own.slack[:, None] * root)
+            gradient += root.T @ (own.slack * own.coefficients)
+    shares, directions = np.linalg.eigh(kept)
+    shares, along = np.maximum(shares, _LEAST_KEPT), directions.T @ loadings
+    return (gradient @ directions / shares) @ along, (1 / shares) @ along**2
+
+
+def _shared(term: Term, *values: Floats) -> Floats:
+    assert term.uncertainty
+    return np.array(term.uncertainty.shared_at(term.axes, values))
+
+
+def _averaged(term: Term, read: Callable[..., Any], setting: Setting) -> Any:
+    """A function of the term's features, averaged over the training rows in those not set.
+
+    It is linear between nodes, so the weights at the nodes give the rows' mean exactly.
+    """
+    given = tuple(k for k, j in enumerate(term.features) if j in setting)
+    if len(given) == len(term.features):
+        return read(*(setting[j] for j in term.features))
+    (points, shares), means = term.cells_across(given), []
+    for row in zip(*(setting[term.features[k]] for k in given), strict=True):
+        for k, x in zip(given, row, strict=True):
+            points[k] = np.full(len(shares), x)
+        means.append(read(*points) @ shares)
+    return np.stack(means, axis=-1)

@@ -1,0 +1,97 @@
+"""A survival record at the times that a user asks about."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.model.computation import compute_rows
+from glasskern.model.features import TimeFeature
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.heads.mean import MeanHead
+from glasskern.model.reading.contrasts import contrast
+from glasskern.model.reading.effects import Effects
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.runtime.values import Floats, replace
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.lifetimes import read_times
+
+
+def at_time(record: PredictionRecord, at: Any) -> PredictionRecord:
+    """The record whose terms are read at that time. None is its horizon."""
+    if at is None:
+        return record
+    times = read_times(at, _head(record).target.is_span, "at")
+    if len(times) != 1:
+        raise ValueError(f"at takes one time; got {len(times)}.")
+    return replace(record, derived=(replace(record.derived[0], at=float(times[0])),))
+
+
+def hazard_contrast(
+    record: PredictionRecord, address: object, base: Any, value: Any, level: float, at: Any
+) -> Any:
+    effects, time = Effects.of(at_time(record, at)), len(record.schema.columns)
+    if time not in effects.find(address):
+        feature = cast(TimeFeature, effects.record.derived[0])
+        found = contrast(
+            effects, address, base, value, level, {} if at is None else {time: feature.at}
+        )
+        if any((j, time) in effects.keys for j in effects.find(address)):
+            when = f"at {from_seconds(feature.at, feature.column.kind)}"
+            found.columns.name = "over the follow-up" if at is None else when
+        return found
+    if at is not None:
+        raise ValueError(f"The term {address!r} has its own times, in base and value. Drop at.")
+    found = contrast(effects, address, base, value, level)
+    # The baseline's steps were chosen because they differ, so no interval between two would hold.
+    found[found.filter(regex="lower|upper").columns] = np.nan
+    return found
+
+
+def with_times(record: Record, times: Any) -> Record:
+    """The record whose outputs also hold the survival to each time. None is no time."""
+    if times is None:
+        return record
+    if not (isinstance(record, PredictionRecord) and isinstance(record.head, HazardHead)):
+        raise ValueError("times is for a survival model, AdditiveSurvival, and this is not one.")
+    distinct = dict.fromkeys(read_times(times, record.head.target.is_span, "times").tolist())
+    return replace(record, head=replace(record.head, times=tuple(distinct)))
+
+
+def survival(
+    record: PredictionRecord, X: Floats, times: Floats, n_jobs: int | None = None
+) -> Floats:
+    return np.exp(-cumulative_hazards(record, X, times, n_jobs))
+
+
+def cumulative_hazards(
+    record: PredictionRecord, X: Floats, times: Floats, n_jobs: int | None = None
+) -> Floats:
+    """Rows × times, for an encoded table and encoded times."""
+    head = _head(record)
+    hazards = record.compute(
+        lambda rows: dict(enumerate(head.cumulative_hazards(rows, times.tolist()))), X, n_jobs
+    )
+    return np.column_stack(list(hazards.values()))
+
+
+def _head(record: PredictionRecord) -> HazardHead:
+    return cast(HazardHead, record.head)
+
+
+def at_horizon(record: PredictionRecord) -> PredictionRecord:
+    """The model as a sum of terms under a log link, if no effect changes with time.
+
+    H(horizon) = exp(log H₀(horizon) + the columns' effects).
+    """
+    time, predictor = len(record.schema.columns), record.predictor(LINEAR)
+    if changing := [key[0] for key in predictor.keys if key[1:] == (time,)]:
+        raise ValueError(
+            f"The effect of column {record.schema.names[changing[0]]!r} changes with time, so no "
+            "one table gives the prediction. Fit an AdditiveSurvival with proportional=True."
+        )
+    baseline = replace(predictor.without_profiles(), terms=(predictor.term((time,)),), offset=None)
+    hazard = compute_rows(record.head.outputs, np.zeros((1, time)), [baseline], record.derived)
+    steady = predictor.without_uncertainty().without_feature(time)
+    steady = replace(steady, intercept=float(np.log(hazard["prediction"][0])))
+    return replace(record, predictors=(steady,), head=MeanHead("log", "poisson"), derived=())

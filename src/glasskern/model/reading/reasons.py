@@ -1,0 +1,223 @@
+"""The columns that push each row most towards the adverse outcome, in order."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from glasskern.functions.axes import NumberAxis, node_inputs
+from glasskern.model.computation import Computation, compute_rows
+from glasskern.model.features import TimeFeature
+from glasskern.model.operations import V
+from glasskern.model.reading.effects import Effects
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Term, has_unweighed_knots
+from glasskern.runtime.arguments import check_choice, check_count
+from glasskern.runtime.values import Floats
+from glasskern.tables.frames import Name
+from glasskern.tables.targets import Label
+
+TIE = 1e-9
+"""Pushes that differ by this share are equal. Engines round differently, but by far less."""
+# Sharing rows between knots leaves rounding errors of under this share at nodes that have none.
+_LEAST_WEIGHT = 1e-13
+
+
+def reason_headings(top: int) -> list[str]:
+    return [f"{word}_{k}" for k in range(1, top + 1) for word in ("reason", "effect")]
+
+
+class _Part(NamedTuple):
+    """A column's part in the term at `place`: `share` of its effect, signed to count as adverse.
+
+    `table` holds that part at the term's nodes.
+    """
+
+    place: int
+    term: Term
+    share: float
+    table: Floats
+
+    @property
+    def is_reached(self) -> Any:
+        is_reached = self.term.weights > _LEAST_WEIGHT * self.term.weights.sum()
+        axis, *others = self.term.axes
+        if others or not isinstance(axis, NumberAxis) or axis.stepped:
+            return is_reached
+        # An edit adds knots that have no weight of their own, though rows lie around them.
+        if len(ends := np.flatnonzero(is_reached[: len(axis.knots)])):
+            is_reached[ends[0] : ends[-1]] = True
+        return is_reached
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """A column's push is the sum of its `parts`, less its mean over the training rows.
+
+    It is a reason only if that is over twice the `tolerance`. With m the largest push that is
+    left, the next reason is the first column whose push is at least m·(1 − TIE) − tolerance.
+    Rounding each push instead would part two equal ones that lie on either side of a step.
+    """
+
+    record: PredictionRecord
+    parts: dict[int, list[_Part]]
+    tolerance: float
+
+    @classmethod
+    def of(cls, record: PredictionRecord, adverse: object) -> "Reasons":
+        sign = adverse_sign(record, adverse)
+        (predictor,) = Effects.of(record).predictors
+        parts: dict[int, list[_Part]] = {}
+        derived = enumerate(record.derived, len(record.schema.columns))
+        times = {j: each.at for j, each in derived if isinstance(each, TimeFeature)}
+        for place, term in enumerate(predictor.terms):
+            columns = [j for j in set(map(record.source_of, term.features)) if j is not None]
+            table = term.table(times)
+            for j in columns:
+                share = sign / len(columns)
+                parts.setdefault(j, []).append(_Part(place, term, share, share * table))
+        sizes = (np.abs(p.table[p.is_reached]).max(initial=0) for c in parts.values() for p in c)
+        return cls(record, dict(sorted(parts.items())), TIE * float(max(sizes, default=0)))
+
+    @property
+    def names(self) -> list[Name]:
+        """Of the columns that have a term, in the table's order."""
+        return [self.record.schema.names[j] for j in self.parts]
+
+    def pushes(self, rows: Computation[V]) -> list[V]:
+        """One for each of `names`."""
+        effects = rows.effects(self.record.head.explained[0])
+        return [
+            rows.ops.total(-self._mean(j), [effects[part.place] * part.share for part in parts])
+            for j, parts in self.parts.items()
+        ]
+
+    def frame(self, X: Floats, index: Any, top: int, baseline: str, n_jobs: int | None) -> Any:
+        check_count("top", top)
+        check_choice("baseline", baseline, ("average", "best"))
+        leads = [self._mean(j) - self._best(j) if baseline == "best" else 0.0 for j in self.parts]
+
+        def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
+            # The last column is no reason, and is chosen once the others have run out.
+            pushes = np.column_stack([*self.pushes(rows), rows.ops.total(0.0, [])])
+            measured = pushes + np.array([*leads, 0.0])
+            is_reason = measured > 2 * self.tolerance
+            return dict(enumerate(self._ranked(np.where(is_reason, measured, 0.0), top)))
+
+        found = compute_rows(of_block, X, self.record.predictors, self.record.derived, n_jobs)
+        names = np.array([*self.names, None], object)
+        columns = [
+            pd.Series(values) if k % 2 else pd.Series(names[values.astype(int)], dtype=object)
+            for k, values in found.items()
+        ]
+        frame = pd.DataFrame(dict(zip(reason_headings(top), columns, strict=True)))
+        return frame if index is None else frame.set_axis(index)
+
+    def _ranked(self, left: Floats, top: int) -> list[Floats]:
+        """The place and the push of the first reason, then of the second, and so on."""
+        found, rows = [], np.arange(len(left))
+        for _ in range(top):
+            largest = left.max(axis=1)
+            first = np.argmax(left >= (largest * (1 - TIE) - self.tolerance)[:, None], axis=1)
+            found.append(np.where(largest > 0, first, -1))
+            found.append(np.where(largest > 0, left[rows, first], np.nan))
+            left[rows, first] = 0
+        return found
+
+    def _mean(self, j: int) -> float:
+        """A fit centres its terms. An edit does not."""
+        if not self.record.is_edited:
+            return 0.0
+        return sum(map(self._part_mean, self.parts[j]))
+
+    def _part_mean(self, part: _Part) -> float:
+        """Where an edit added knots, only a fit on rows knows it exactly."""
+        known = self.record.training_predictions
+        if known and known.means is not None and has_unweighed_knots(part.term):
+            # The means are of the terms that do not change with time.
+            earlier = self.record.predictors[0].terms[: part.place]
+            place = sum(None not in map(self.record.source_of, term.key) for term in earlier)
+            return part.share * float(known.means[0, place])
+        return float(np.average(part.table, weights=part.term.weights))
+
+    def _best(self, j: int) -> float:
+        """The least sum of the column's parts. A date's trend and each of its cycles add theirs."""
+        by_feature: dict[int, list[tuple[_Part, int]]] = {}
+        for part in self.parts[j]:
+            k = [self.record.source_of(f) for f in part.term.features].index(j)
+            by_feature.setdefault(part.term.features[k], []).append((part, k))
+        return sum(map(_least_sum, by_feature.values()))
+
+
+def _least_sum(parts: list[tuple[_Part, int]]) -> float:
+    """minₓ Σ (the part's least value at x), over the x and the cells that training rows reached.
+
+    Each part comes with the place of x among its axes.
+    """
+    points, curves = [], []
+    for part, k in parts:
+        axis, others = part.term.axes[k], tuple(np.delete(range(part.table.ndim), k))
+        least = np.where(part.is_reached, part.table, np.inf).min(axis=others)
+        is_reached = np.isfinite(least)
+        points.append(node_inputs(axis)[is_reached])
+        curves.append(axis.function(np.where(is_reached, least, least.min())))
+    # A pair's knots are coarser than the column's own, and may lie where no row does.
+    own = [x for x, (part, _) in zip(points, parts, strict=True) if part.table.ndim == 1]
+    x = np.concatenate(own or points)
+    return float(np.sum([curve(x) for curve in curves], axis=0).min())
+
+
+def adverse_sign(record: PredictionRecord, adverse: object) -> int:
+    """1 if the `adverse` outcome gets likelier as the predictor rises, and −1 if as it falls.
+
+    A model without classes counts upwards. The class may be given as text, as a command has it.
+    """
+    classes = record.classes
+    if not classes:
+        if adverse is not None:
+            raise ValueError(
+                "adverse names a class, and this model has none. A higher prediction "
+                "always counts as adverse, so leave it out."
+            )
+        return 1
+    if len(record.head.predictors) > 1:
+        raise ValueError(
+            f"This model has {len(classes)} classes without an order, so an effect has no one "
+            "adverse direction. Fit AdditiveClassifier to whether a row is of the adverse class."
+        )
+    if adverse is None:
+        raise ValueError(
+            f"adverse must name the class that counts against a row: {classes[0]!r} or "
+            f"{classes[-1]!r}."
+        )
+    place = _place(adverse, classes)
+    if 0 < place < len(classes) - 1:
+        raise ValueError(
+            f"adverse must be the lowest or the highest of the ordered classes, {classes[0]!r} or "
+            f"{classes[-1]!r}; got {adverse!r}."
+        )
+    return 1 if place else -1
+
+
+def _place(adverse: object, classes: Sequence[Label]) -> int:
+    if np.isscalar(adverse):
+        for matches in (operator.eq, _is_spelled):
+            for place, label in enumerate(classes):
+                if matches(adverse, label):
+                    return place
+    raise ValueError(f"adverse must be one of the classes {list(classes)}; got {adverse!r}.")
+
+
+def _is_spelled(given: object, label: Label) -> bool:
+    """Whether it is the text of a number or a truth value, such as "1" for 1.0 or "true"."""
+    if not isinstance(given, str) or isinstance(label, str):
+        return False
+    if given.casefold() == str(label).casefold():
+        return True
+    try:
+        return float(given) == label
+    except ValueError:
+        return False
