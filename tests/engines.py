@@ -35,6 +35,7 @@ ENTER = """entries => {
     });
     document.getElementById("entry-0").dispatchEvent(new Event("input", {bubbles: true}));
 }"""
+ANSWERS = """() => [...document.querySelectorAll("#answer data")].map(each => Number(each.value))"""
 
 
 def connect(engine):
@@ -125,12 +126,22 @@ def chromium():
         browser.close()
 
 
+def _texts(row):
+    return ["" if pd.isna(cell) else str(cell) for cell in row]
+
+
 def enter(page, row):
-    page.evaluate(ENTER, ["" if pd.isna(cell) else str(cell) for cell in row])
+    page.evaluate(ENTER, _texts(row))
 
 
 def answers(page):
-    return page.eval_on_selector_all("#answer data", "all => all.map(each => Number(each.value))")
+    return page.evaluate(ANSWERS)
+
+
+def answers_for(page, rows):
+    """`enter` and `answers` for each of the rows, in one call."""
+    script = f"rows => rows.map(row => {{ ({ENTER})(row); return ({ANSWERS})(); }})"
+    return page.evaluate(script, list(map(_texts, rows)))
 
 
 def assert_equal(found, expected):

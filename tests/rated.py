@@ -67,7 +67,7 @@ def _timed_steps(cycles):
 
 
 def _timed_rows():
-    """On each edge, a second before it, and gaps; with a pooled, a new and a usual level."""
+    """On each edge, a second before it, and missing; with a pooled, a new and a usual level."""
     X = timed()[0]
     (when,), (wait,), (opens,), _ = TIMED_EDGES.values()
     second = pd.Timedelta(1, "s")
@@ -123,7 +123,7 @@ def fitted(name):
 
 
 def awkward_rows(model):
-    """On edges and past the ends, with gaps, special codes, and every level and new ones."""
+    """On edges and past the ends, with missing values, codes, every level and new ones."""
     if "when" in model.feature_names_in_:
         return _timed_rows()
     table = model.table()

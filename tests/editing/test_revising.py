@@ -91,7 +91,7 @@ def test_steps_lie_on_round_edges_and_cost_little(smooth, stepped):
         assert [float(f"{edge:.3g}") for edge in edges] == edges
         inside = X.assign(**{column: X[column].clip(upper=edges[-1])})
         assert np.array_equal(stepped.predict(inside), stepped.predict(X))
-    assert edges_of(stepped, "debt")[0] <= 50  # The pile at 0 is a band of its own.
+    assert edges_of(stepped, "debt")[0] <= 50  # The point mass at 0 is a band of its own.
 
 
 def test_a_band_holds_its_lower_edge(smooth):

@@ -4,6 +4,7 @@ import sqlite3
 import sys
 from contextlib import closing
 from decimal import Decimal
+from pathlib import Path
 
 import built
 import engines
@@ -20,6 +21,7 @@ from glasskern.functions.axes import LevelAxis, NumberAxis
 from glasskern.tables.schema import Column
 
 LARGE = 2**53
+SAVED = Path(__file__).parents[1] / "storage" / "saved" / "version_2"
 pytestmark = pytest.mark.filterwarnings("ignore:.*which counts as unseen")
 
 
@@ -208,14 +210,14 @@ def test_other_dialects_are_marked_untested(small, dialect):
 
 
 def test_refusals(small, monkeypatch):
-    model, X = small
+    model, _ = small
     with pytest.raises(ValueError, match=r"dialect must be one of.*sqlite"):
         gk.to_sql(model, table="t", dialect="sequel")
     with pytest.raises(ValueError, match="name of an output column"):
         gk.to_sql(model, table="t", dialect="sqlite", keep="Prediction")
     with pytest.raises(ValueError, match=r"PSDDensity is not one.*AdditiveRegressor"):
-        gk.to_onnx(gk.PSDDensity().fit(X[["income"]]))
-    kernel = gk.NonNegativeRegressor(features="gaussian").fit(X[["income"]], X["income"] ** 2)
+        gk.to_onnx(gk.load(SAVED / "density.model.json"))
+    kernel = gk.load(SAVED / "nonnegative_kernel.model.json")
     with pytest.raises(ValueError, match=r"NonNegativeRegressor is not one.*features=.learned"):
         gk.to_sql(kernel, table="t", dialect="sqlite")
     monkeypatch.setitem(sys.modules, "onnx", None)

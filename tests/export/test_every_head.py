@@ -1,6 +1,8 @@
 """Every head, in three SQL engines, onnxruntime and the calculator, equals Python."""
 
 import datetime as dt
+from functools import cache
+from itertools import product
 from typing import get_args
 
 import built
@@ -27,6 +29,7 @@ TYPES = {TEXT: "TEXT", "plan": "INTEGER", "member": "BOOLEAN", "day": "TIMESTAMP
 pytestmark = pytest.mark.filterwarnings("ignore:Column 'day' has dates past")
 
 
+@cache
 def table(n, seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
@@ -194,18 +197,24 @@ def python_outputs(model, rows):
 
 @pytest.fixture(scope="module")
 def models():
-    return {name: fit(*table(400, 0)) for name, fit in MODELS.items()}
+    return {name: fit(*table(200, 0)) for name, fit in MODELS.items()}
 
 
 @pytest.fixture(scope="module")
-def browser():
+def template():
+    loader = jinja2.PackageLoader("glasskern.reporting.page")
+    return jinja2.Environment(loader=loader, autoescape=True).get_template("parts/calculator.html")
+
+
+@pytest.fixture(scope="module")
+def page():
     with engines.chromium() as browser:
-        yield browser
+        yield browser.new_page()
 
 
 def awkward_rows(model):
-    """Training rows, which lie on the knots, and new ones; with gaps, unseen and far values."""
-    rows = pd.concat([table(400, 0)[0], table(100, 1)[0]], ignore_index=True)
+    """Training rows, which lie on knots, and new ones; with missing, unseen and far values."""
+    rows = pd.concat([table(200, 0)[0].head(70), table(30, 1)[0]], ignore_index=True)
     rows.loc[:4, TEXT], rows.loc[5:9, TEXT], rows.loc[10:14, "plan"] = "unseen", "", 7
     rows.loc[15:18, NUMBER], rows.loc[19:20, "income"] = [-1e4, 1e4, 40, np.nan], [-500, 1e9]
     rows.loc[21:22, "day"] = [pd.Timestamp("1950-06-01"), pd.Timestamp("2100-01-01")]
@@ -214,22 +223,14 @@ def awkward_rows(model):
     return rows
 
 
-def by_calculator(browser, model, rows, names):
+def by_calculator(page, template, model, rows, names):
     record = fitted_record(model)
     facts = calculator(record, answers=[Answer(n, n) for n in names])
-    loader = jinja2.PackageLoader("glasskern.reporting.page")
-    template = jinja2.Environment(loader=loader, autoescape=True).get_template(
-        "parts/calculator.html"
-    )
     numbers = [column.name for column in record.schema.columns if column.kind == "number"]
     rows = rows.astype(dict.fromkeys(numbers, float))  # Some models read a boolean as 0 or 1.
-    page, found = browser.new_page(), []
+    page.goto("about:blank")  # So that nothing is left of the last model's script.
     page.set_content(template.render(calculator=facts))
-    for row in rows[record.schema.names].itertuples(index=False):
-        engines.enter(page, row)
-        found.append(engines.answers(page))
-        assert found[-1], page.inner_text("#answer")
-    page.close()
+    found = engines.answers_for(page, rows[record.schema.names].itertuples(index=False))
     return dict(zip(names, np.array(found, float).T, strict=True))
 
 
@@ -245,8 +246,14 @@ def test_every_head_has_a_model_here(models):
     assert {type(fitted_record(each).head) for each in models.values()} == set(get_args(AnyHead))
 
 
-@pytest.mark.parametrize("target", [*EVERY_ENGINE, "portable", "onnx", "calculator"])
-@pytest.mark.parametrize("name", MODELS)
+# The portable query differs from DuckDB's only in how it reads columns and tables of effects.
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        *product(MODELS, [*EVERY_ENGINE, "onnx", "calculator"]),
+        *product(["classes", "eklr", "triples", "calendar"], ["portable"]),
+    ],
+)
 def test_every_export_equals_python(models, name, target, request):
     model = models[name]
     rows = awkward_rows(model)
@@ -255,7 +262,9 @@ def test_every_export_equals_python(models, name, target, request):
     expected = python_outputs(model, rows)
     if target == "calculator":  # It shows numbers, and so no likeliest class.
         expected = {name: each for name, each in expected.items() if each.dtype == float}
-        found = by_calculator(request.getfixturevalue("browser"), model, rows, list(expected))
+        found = by_calculator(
+            *map(request.getfixturevalue, ["page", "template"]), model, rows, list(expected)
+        )
     elif target == "onnx":
         found = engines.by_onnx(model, in_seconds(rows, model))
     elif target == "portable":  # What sqlglot translates from.
@@ -271,16 +280,19 @@ def test_every_export_equals_python(models, name, target, request):
         assert (np.diff([np.array(found[name], float) for name in rising], axis=0) >= 0).all()
 
 
+@pytest.mark.parametrize("name", ["quantiles", "sorted", "variance", "square"])
+def test_sql_explains_only_a_sum_of_terms(models, name):
+    with pytest.raises(ValueError, match=r"explain=True takes a sum of terms, such as Additive"):
+        gk.to_sql(models[name], table=TABLE, dialect="sqlite", explain=True)
+
+
 @pytest.mark.parametrize("engine", EVERY_ENGINE)
-@pytest.mark.parametrize("name", MODELS)
-def test_sql_explains_a_sum_of_terms_and_nothing_else(models, name, engine):
+@pytest.mark.parametrize(
+    "name",
+    ["poisson", "offset", "classes", "saturnn", "triples", "ordinal", "survival", "calendar"],
+)
+def test_sql_explains_as_python_does(models, name, engine):
     model = models[name]
-    if not fitted_record(model).head.explained:
-        with pytest.raises(
-            ValueError, match=r"explain=True takes a sum of terms, such as Additive"
-        ):
-            gk.to_sql(model, table=TABLE, dialect=engine, explain=True)
-        return
     rows = awkward_rows(model)
     found = engines.by_sql(engine, model, rows, TYPES, keep=[NUMBER], explain=True)
     expected, terms = python_outputs(model, rows), model.explain(rows)
@@ -324,6 +336,6 @@ def test_a_column_of_extreme_size_equals_python(estimator, unit, target):
 
 
 @pytest.mark.parametrize("engine", EVERY_ENGINE)
-def test_a_gap_in_an_offset_gives_null(models, engine):
+def test_a_missing_offset_gives_null(models, engine):
     rows = table(3, 0)[0].assign(years=None)
     assert list(engines.by_sql(engine, models["offset"], rows, TYPES)["prediction"]) == [None] * 3

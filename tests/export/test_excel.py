@@ -1,5 +1,6 @@
 """The workbook's formulas, recalculated by LibreOffice, and the values that it is saved with."""
 
+import csv
 import shutil
 import subprocess
 
@@ -18,6 +19,8 @@ from glasskern.estimators.base import outputs_of
 CASES = {"stepped": 12, "edited": 5, "counts": 3, "calendar": 4}
 CASES |= {"classes": 1, "ordinal": 1, "survival": 1, "timed cycle": 3, "decimal": 2}
 SCORECARD = {"points": (600, 50, 20), "adverse": "bad", "base": {"zone": 2}}
+# The first sheet in UTF-8, with each number's digits and not as its cell shows it.
+AS_CSV = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false"
 
 
 def cells(book):
@@ -25,14 +28,14 @@ def cells(book):
     return {row[0].value: row[1] for row in reversed(list(book["Score"].rows))}
 
 
-def check(name, path, row):
-    found = cells(openpyxl.load_workbook(path, data_only=True))
+def check(name, found, row):
+    """`found` has the values on the sheet that scores, by the names beside them."""
     expected = {k: v[0] for k, v in quietly(outputs_of, fitted(name), row).items()}
     if name == "stepped":
         odds = expected["prediction"] / (1 - expected["prediction"])
         expected["points"] = 600 + 20 * np.log2(odds / 50)
     for output in expected.keys() & found.keys() | {"prediction"}:
-        assert float(found[output].value) == pytest.approx(expected[output], rel=1e-9), path.name
+        assert float(found[output]) == pytest.approx(expected[output], rel=1e-9), (name, row)
 
 
 def export(name, path):
@@ -48,9 +51,10 @@ def test_recalculated_formulas_predict(tmp_path):
         book, rows = export(name, tmp_path / "book.xlsx"), awkward_rows(fitted(name))
         if name == "decimal":
             rows.loc[:1, "income"] = np.float32([30.3, 41.7]).tolist()
+        entries = cells(book)
         for i in range(count):
             for column, value in rows.astype(object).iloc[i].items():
-                cell = cells(book)[column]
+                cell = entries[column]
                 if getattr(value, "tzinfo", None):
                     value = value.tz_localize(None)
                 cell.value = None if pd.isna(value) else value
@@ -59,17 +63,19 @@ def test_recalculated_formulas_predict(tmp_path):
             book.save(tmp_path / f"{name}{i}.xlsx")  # Without the formulas' values.
             asked[f"{name}{i}.xlsx"] = name, rows.iloc[[i]]
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    command = ["soffice", profile, "--headless", "--convert-to", "xlsx", "--outdir", "out", *asked]
+    command = ["soffice", profile, "--headless", "--convert-to", AS_CSV, *asked]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, timeout=300)
     for file, (name, row) in asked.items():
-        check(name, tmp_path / "out" / file, row)
+        with (tmp_path / file).with_suffix(".csv").open(encoding="utf-8", newline="") as lines:
+            check(name, {line[0]: line[1] for line in csv.reader(lines)}, row)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_saved_values_predict(name, tmp_path):
     entries = cells(export(name, tmp_path / "book.xlsx"))
     row = pd.DataFrame({each: [entries[each].value] for each in fitted(name).feature_names_in_})
-    check(name, tmp_path / "book.xlsx", row)
+    saved = cells(openpyxl.load_workbook(tmp_path / "book.xlsx", data_only=True))
+    check(name, {title: cell.value for title, cell in saved.items()}, row)
 
 
 def test_text_stays_text(tmp_path):

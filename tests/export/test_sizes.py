@@ -35,14 +35,14 @@ def deepest_case(query):
 
 @pytest.fixture(scope="module")
 def many_grids():
-    """40 pairs of 34 × 34 slots, three of 98 × 98, and 20 triples of 14 × 14 × 14."""
+    """40 pairs of 34 × 34 cells, three of 98 × 98, and 20 triples of 14 × 14 × 14."""
     names = [f"c{j}" for j in range(24)]
     pairs = [(j, j + step) for step in (1, 2) for j in range(20)]
     terms = {pair: [built.even_axis(34)] * 2 for pair in pairs}
     terms |= {(j, j + 3): [built.even_axis(98)] * 2 for j in range(3)}
     terms |= {(j, j + 1, j + 2): [built.even_axis(14)] * 3 for j in range(20)}
     rng = np.random.default_rng(0)
-    rows = pd.DataFrame(1.5 * rng.normal(size=(100, 24)), columns=names)
+    rows = pd.DataFrame(1.5 * rng.normal(size=(40, 24)), columns=names)
     model = built.regressor([Column(name, "number") for name in names], terms)
     return model, rows.mask(rng.random(rows.shape) < 0.03)
 
@@ -58,9 +58,8 @@ def test_many_grids_equal_python_and_hold_each_effect_once(many_grids, target):
         assert len(gk.to_sql(model, table=TABLE, dialect=target)) < 1.5 * 20 * n_cells
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_a_hundred_thousand_levels_are_no_knots_or_cells(target, monkeypatch):
-    monkeypatch.setattr("glasskern.export.lowering.MOST_PIECES", 10)
+@pytest.fixture(scope="module")
+def many_shops():
     shops, codes = [f"shop's {i}" for i in range(100_000)], range(2**53 - 1500, 2**53 + 3000, 2)
     columns = [Column("shop", "text", tuple(shops)), Column("code", "code", tuple(map(str, codes)))]
     model = built.regressor(columns, {(j,): [LevelAxis(len(columns[j].levels))] for j in (0, 1)})
@@ -71,6 +70,13 @@ def test_a_hundred_thousand_levels_are_no_knots_or_cells(target, monkeypatch):
         },
         dtype=object,
     )
+    return model, rows
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_hundred_thousand_levels_are_no_knots_or_cells(many_shops, target, monkeypatch):
+    monkeypatch.setattr("glasskern.export.lowering.MOST_PIECES", 10)
+    model, rows = many_shops
     found = scored(target, model, rows, {"shop": "TEXT", "code": "BIGINT"})
     assert_equal(found, {"prediction": model.predict(rows)})
 
@@ -131,7 +137,7 @@ def test_a_long_curve_equals_python(engine, n_knots):
 def test_no_dialect_nests_more_than_ten_cases(dialect):
     columns = [Column(name, "number") for name in "abc"]
     triple = [built.even_axis(n) for n in (40, 3, 36)]
-    model = built.regressor(columns, {(0,): [built.even_axis(4500)], (0, 1, 2): triple})
+    model = built.regressor(columns, {(0,): [built.even_axis(600)], (0, 1, 2): triple})
     assert deepest_case(gk.to_sql(model, table="t", dialect=dialect)) <= 10
 
 

@@ -93,9 +93,9 @@ def test_no_dialect_gets_a_function_that_no_engine_has(kind):
     ("dialect", "limit"),
     [("bigquery", "1,048,576"), ("athena", "262,144"), ("trino", "1,000,000, .*query.max-length")],
 )
-def test_a_query_of_four_megabytes_is_refused(dialect, limit):
+def test_a_query_of_megabytes_is_refused(dialect, limit):
     columns = [Column(name, "number") for name in "ab"]
-    model = built.regressor(columns, {(0, 1): [built.even_axis(300)] * 2})
+    model = built.regressor(columns, {(0, 1): [built.even_axis(260)] * 2})
     with pytest.raises(ValueError, match=f"the limit of {dialect} is {limit}"):
         gk.to_sql(model, table="t", dialect=dialect)
 

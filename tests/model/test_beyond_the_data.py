@@ -33,7 +33,7 @@ def test_intervals_take_in_a_curve_that_goes_on(slope, end, far):
     assert np.diff(band["upper"] - band["lower"]) > abs(slope * (far - end))
 
 
-def test_a_band_of_outcomes_widens_too():
+def test_a_prediction_interval_widens_too():
     model, rows = gk.MultiQuantileRegressor().fit(*ages(0.1)), pd.DataFrame({"x": [90], "z": 0.0})
     ((low, *_, high),) = model.predict_quantiles(rows)
     assert low < 9 < high

@@ -77,7 +77,7 @@ def test_a_curve_at_rows_is_what_explain_gives(fitted):
     assert_allclose(model.curve("a & plan", at=rows)["effect"], terms["a & plan"])
 
 
-def test_bands_follow_the_level_and_grow_along_straight_ends(fitted):
+def test_intervals_follow_the_level_and_grow_along_straight_ends(fitted):
     model, X = fitted
     ratio = width(model.curve("a", level=0.5)) / width(model.curve("a"))
     assert_allclose(ratio, ndtri(0.75) / ndtri(0.95))

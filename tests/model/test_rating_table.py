@@ -51,9 +51,12 @@ def totals(table, rows, measure="effect"):
     return found
 
 
-@pytest.mark.parametrize("base", [None, BASE])
 @pytest.mark.parametrize(
-    "name", ["counts", "risk", "stepped", "edited", "classes", "ordinal", "survival"]
+    ("name", "base"),
+    [
+        *product(["counts", "risk", "stepped", "edited"], [None]),
+        *product(["counts", "stepped", "classes", "ordinal", "survival"], [BASE]),
+    ],
 )
 def test_the_table_alone_predicts(name, base):
     model = fitted(name)

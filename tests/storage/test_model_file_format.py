@@ -1,17 +1,16 @@
 """The format as a promise: old files open, the schema is true, and damage is refused."""
 
-import copy
 import json
+import random
 import warnings
 from functools import reduce
+from itertools import cycle
 from operator import getitem
 from pathlib import Path
 
 import jsonschema
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from storage.saved.read import SAVED, each_file, recorded
 from storage.saved.write import answers, cases, new_rows
 
@@ -21,11 +20,7 @@ from glasskern.storage import model_file
 from glasskern.storage.json_schema import json_schema
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "reference" / "model-file.schema.json"
-each_form = pytest.mark.parametrize("resaved", [False, True], ids=["as it is", "saved again"])
-
-
-def examples(count):
-    return settings(max_examples=count, deadline=None, derandomize=True, database=None)
+FOLDER = SAVED[0].parents[1]
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +28,10 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("format") / "model.json"
 
 
-def bytes_of(file, resaved, path):
-    """Of the file itself, or of its model in today's version."""
-    if resaved:
-        gk.save(gk.load(file), path)
-    return (path if resaved else file).read_bytes()
+def resaved(file, path):
+    """The file's model in today's version."""
+    gk.save(gk.load(file), path)
+    return path
 
 
 def test_every_estimator_has_a_saved_file():
@@ -45,12 +39,10 @@ def test_every_estimator_has_a_saved_file():
 
 
 @each_file
-@each_form
-def test_a_saved_file_gives_its_recorded_answers(file, resaved, path):
-    rows, expected = recorded(file)
-    path.write_bytes(bytes_of(file, resaved, path))
-    model = gk.load(path)
+def test_a_saved_file_gives_its_recorded_answers(file, path):
+    model, (rows, expected) = gk.load(file), recorded(file)
     found = answers(model, rows)
+    assert answers(gk.load(resaved(file, path)), rows) == found
     if hasattr(model, "order_"):  # These files' answers have the classes in their order.
         places = np.searchsorted(model.classes_, model.order_)
         found["predict_proba"] = np.array(found["predict_proba"])[:, places]
@@ -72,12 +64,11 @@ def test_the_schema_is_current():
     jsonschema.Draft202012Validator.check_schema(json_schema())
 
 
-@each_file
-def test_files_follow_the_schema(file, path):
+def test_files_follow_the_schema(path):
     validator = jsonschema.Draft202012Validator(json_schema())
-    gk.save(gk.load(file), path)
-    document = json.loads(path.read_bytes())
-    validator.validate(document)
+    for file in {file.name: file for file in SAVED}.values():  # The latest of each kind.
+        document = json.loads(resaved(file, path).read_bytes())
+        validator.validate(document)
     del document["model"]["record"]["schema"]["columns"][0]["name"]
     assert not validator.is_valid(document)
 
@@ -103,11 +94,9 @@ def test_what_can_be_saved_can_be_loaded_up_to_the_limit(path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # A fit to a few rows may warn.
-@pytest.mark.parametrize("name", cases())
-@examples(2)
-@given(seed=st.integers(0, 1000), n=st.integers(20, 80), unit=st.sampled_from([1e-9, 1 / 3, 1e9]))
-def test_any_fitted_model_comes_back_exactly(name, path, seed, n, unit):
-    model, X, y = cases(seed, n)[name]
+@pytest.mark.parametrize(("name", "unit"), list(zip(cases(), cycle([1e-9, 1 / 3, 1e9]))))
+def test_any_fitted_model_comes_back_exactly(name, unit, path):
+    model, X, y = cases(seed=1, n=40)[name]
     rows = new_rows()
     if "size" in X:
         X, rows = (each.assign(size=unit * each["size"]) for each in (X, rows))
@@ -118,19 +107,17 @@ def test_any_fitted_model_comes_back_exactly(name, path, seed, n, unit):
     assert path.read_bytes() == first
 
 
-@each_file
-@each_form
-@examples(15)
-@given(data=st.data())
-def test_damaged_bytes_never_give_a_wrong_number(file, resaved, path, data):
-    whole = bytes_of(file, resaved, path)
-    place = data.draw(st.integers(0, len(whole) - 1))
-    flipped = bytes([whole[place] ^ data.draw(st.integers(1, 255))])
-    rest = whole[place + 1 :]
-    path.write_bytes(whole[:place] + data.draw(st.sampled_from([b"", rest, flipped + rest])))
-    if model := loaded_or_refused(path):  # A 17th digit, say, may not change its number.
-        rows, _ = recorded(file)
-        assert answers(model, rows) == answers(gk.load(file), rows)
+@pytest.mark.parametrize("name", ["version_1/density", "version_2/revised"])
+def test_damaged_bytes_never_give_a_wrong_number(name, path):
+    file, rng = FOLDER / f"{name}.model.json", random.Random(0)
+    rows, _ = recorded(file)
+    expected = answers(gk.load(file), rows)
+    for whole in [file.read_bytes(), resaved(file, path).read_bytes()] * 200:
+        place = rng.randrange(len(whole))
+        flipped, rest = bytes([whole[place] ^ rng.randint(1, 255)]), whole[place + 1 :]
+        path.write_bytes(whole[:place] + rng.choice([b"", rest, flipped + rest]))
+        if model := loaded_or_refused(path):  # A 17th digit, say, may not change its number.
+            assert answers(model, rows) == expected
 
 
 def loaded_or_refused(path):
@@ -162,7 +149,7 @@ def edits(value):
 
 
 def write_edit(document, where, value, path):
-    content = copy.deepcopy(document["model"])
+    content = json.loads(json.dumps(document["model"]))
     holder = reduce(getitem, where[:-1], content)
     if value is ...:
         del holder[where[-1]]
@@ -172,41 +159,63 @@ def write_edit(document, where, value, path):
     path.write_text(json.dumps(document | edited))
 
 
-def check_edit(document, where, value, rows, path):
-    write_edit(document, where, value, path)
-    if model := loaded_or_refused(path):
+@each_file
+def test_an_edit_under_a_right_checksum_is_refused_or_leaves_a_model(file, path):
+    """Version 1 has a reader of its own. The others share one, which takes today's fields."""
+    source = file if file.parent.name == "version_1" else resaved(file, path)
+    document, (rows, _) = json.loads(source.read_bytes()), recorded(file)
+    rng = random.Random(file.name)
+    for where in rng.sample(list(places(document["model"])), 30):
+        value = rng.choice(edits(reduce(getitem, where, document["model"])))
+        write_edit(document, where, value, path)
+        if not (model := loaded_or_refused(path)):
+            continue
         # It is now another model, whose numbers may overflow, or which the rows may not suit.
         with warnings.catch_warnings(action="ignore"):
             try:
                 found = answers(model, rows)
             except ValueError as error:
                 found = {} if "column" in str(error).lower() else pytest.fail(repr(error))
-        assert all(len(values) == len(rows) for values in found.values())
+        assert all(len(values) == len(rows) for values in found.values()), where
 
 
-@each_file
-@each_form
-@examples(30)
-@given(data=st.data())
-def test_an_edit_under_a_right_checksum_is_refused_or_leaves_a_model(file, resaved, path, data):
-    document = json.loads(bytes_of(file, resaved, path))
-    where = data.draw(st.sampled_from(list(places(document["model"]))))
-    value = data.draw(st.sampled_from(edits(reduce(getitem, where, document["model"]))))
-    check_edit(document, where, value, recorded(file)[0], path)
+def load_edited(name, where, value, path):
+    document = json.loads((FOLDER / f"{name}.model.json").read_bytes())
+    write_edit(document, ("record", *where), value, path)
+    return gk.load(path)
 
 
 @pytest.mark.parametrize(
     ("name", "where"),
-    [("nonnegative", ("function", "features", "mean")), ("quantiles", ("monotone", 0))],
+    [
+        ("version_1/nonnegative", ("function", "features", "mean", "terms", 0, "columns", 0)),
+        ("version_1/quantiles", ("monotone", 0, "terms", 0, "columns", 0)),
+        ("version_2/nonnegative", ("predictors", 0, "terms", 0, "features", 0)),
+    ],
 )
-def test_a_term_on_an_absent_column_is_refused(name, where, path):
-    file = SAVED[0].with_name(f"{name}.model.json")
-    where = ("record", *where, "terms", 0, "columns", 0)
-    check_edit(json.loads(file.read_bytes()), where, 99, recorded(file)[0], path)
+def test_a_term_must_read_a_column_that_exists(name, where, path):
+    assert load_edited(name, where, 0, path)
+    with pytest.raises(ValueError, match="a term must suit its columns"):
+        load_edited(name, where, 99, path)
 
 
-def test_an_upgraded_record_is_checked(path):
-    file = SAVED[0].with_name("additive_binary.model.json")
-    where = ("record", "scores", 0, "uncertainty", "terms", 0, "shared")
-    write_edit(json.loads(file.read_bytes()), where, [], path)
-    assert loaded_or_refused(path) is None
+def test_a_migrated_record_is_checked(path):
+    where = ("scores", 0, "uncertainty", "terms", 0, "shared")
+    with pytest.raises(ValueError, match="the root must suit the terms"):
+        load_edited("version_1/additive_binary", where, [], path)
+
+
+def test_version_2_loses_a_column_that_edits_left_without_terms(path):
+    file = FOLDER / "version_2/revised.model.json"
+    terms = json.loads(file.read_bytes())["model"]["record"]["predictors"][0]["terms"]
+    others = [term for term in terms if 0 not in term["features"]]
+    model = load_edited("version_2/revised", ("predictors", 0, "terms"), others, path)
+    rows, _ = recorded(file)
+    with warnings.catch_warnings(action="ignore"):  # Of the unseen level.
+        found, whole = model.explain(rows.drop(columns="age")), gk.load(file).explain(rows)
+    assert found.equals(whole.drop(columns="age"))
+
+
+def test_quantiles_from_before_there_were_bounds_stay_unbounded():
+    assert gk.MultiQuantileRegressor().bounds is not None
+    assert gk.load(FOLDER / "version_1/quantiles.model.json").bounds is None

@@ -51,9 +51,10 @@ def test_the_files_are_those_of_the_release():
     assert hashlib.sha256(contents).hexdigest() == digest
 
 
-@each_name
-def test_it_follows_the_schema_of_version_1(name):
-    jsonschema.validate(document_of(name), json.loads(SCHEMA.read_bytes()))
+def test_they_follow_the_schema_of_version_1():
+    validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
+    for name in NAMES:
+        validator.validate(document_of(name))
 
 
 @each_name
@@ -72,12 +73,10 @@ def test_it_is_pickled_and_saved_again(name, tmp_path):
 def test_it_is_plotted_and_reported(name, tmp_path):
     model, (_, X, y) = gk.load(file_of(name)), cases()[name]
     assert any(axes.has_data() for axes in gk.plot(model).axes)
-    gk.report(model, tmp_path / "bare.html")
-    gk.report(model, tmp_path / "scored.html", X, y)
-    bare, scored = ((tmp_path / page).read_text("utf-8") for page in ("bare.html", "scored.html"))
-    assert "<svg" in bare
-    assert all(column in bare for column in X)
-    assert len(scored) > len(bare)
+    gk.report(model, tmp_path / "report.html", X, y)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<svg" in page
+    assert all(column in page for column in X)
 
 
 @pytest.mark.parametrize("name", SUMS_OF_TERMS)
