@@ -9,8 +9,8 @@ from samples import numbers
 from scipy.special import ndtri
 
 import glasskern as gk
-from glasskern.model.contrasts import contrast
-from glasskern.model.effects import Effects
+from glasskern.model.reading.contrasts import contrast
+from glasskern.model.reading.effects import Effects
 
 BAND = ["effect", "lower", "upper"]
 DAY = pd.Timestamp("2020-01-01")
@@ -77,7 +77,7 @@ def test_a_curve_at_rows_is_what_explain_gives(fitted):
     assert_allclose(model.curve("a & plan", at=rows)["effect"], terms["a & plan"])
 
 
-def test_bands_follow_the_level_and_grow_along_straight_ends(fitted):
+def test_intervals_follow_the_level_and_grow_along_straight_ends(fitted):
     model, X = fitted
     ratio = width(model.curve("a", level=0.5)) / width(model.curve("a"))
     assert_allclose(ratio, ndtri(0.75) / ndtri(0.95))
@@ -172,8 +172,8 @@ def test_linear_terms_with_little_smoothing_match_a_glm(family):
     ("term", "value", "message"),
     [
         ("plan", "P", "'P', which column 'plan' never had"),
-        ("plan", [None], "a gap, which column 'plan' never had"),
-        ("a", np.nan, "a gap, which column 'a' never had"),
+        ("plan", [None], "a missing value, which column 'plan' never had"),
+        ("a", np.nan, "a missing value, which column 'a' never had"),
         ("a", np.inf, "infinite value for column 'a'"),
         ("a", "high", "'a' should hold numbers"),
         ("day", 3, "'day' should hold dates"),
