@@ -8,8 +8,8 @@ import distributed
 import numpy as np
 import pandas as pd
 
-from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
+from glasskern.rows.cluster import clients
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -44,7 +44,7 @@ def run_examples(name, blocks, monkeypatch, run_commands=run_in_this_process):
         simulated_policies().to_csv("policies.csv", index=False)
     if name.endswith("large-tables.md"):
         monkeypatch.setattr(distributed, "Client", OneThreadClient)
-        monkeypatch.setattr(cluster_fit, "local_client", OneThreadClient)
+        monkeypatch.setattr(clients, "local_client", OneThreadClient)
     names = {"__name__": "__main__"}
     for language, code in blocks:
         if language == "python":

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from distributed import Client
 
-from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
+from glasskern.rows.cluster import clients
 from glasskern.runtime import jit
 
 
@@ -47,4 +47,4 @@ def small_cluster(monkeypatch):
     """As the command's own, with one thread and a free port, but in this process."""
     how = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
     port = {"dashboard_address": "127.0.0.1:0"}
-    monkeypatch.setattr(cluster_fit, "local_client", lambda: Client(**how, scheduler_kwargs=port))
+    monkeypatch.setattr(clients, "local_client", lambda: Client(**how, scheduler_kwargs=port))

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import glasskern as gk
-from glasskern.cli.flags.given import fixed_cells, parse_given
 from glasskern.cli.main import main
-from glasskern.cli.outputs.filled_cells import among_written
+from glasskern.cli.reading.given import fixed_cells, parse_given
+from glasskern.cli.writing.filled_cells import among_written
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.schema import Column, Schema
 

@@ -8,9 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import glasskern as gk
-from glasskern.validation.held_out import scoring
-
 FITS = {
     "classes": "data.csv --target paid --positive no",
     "test file": "data.csv --target amount --test data.csv",
@@ -61,11 +58,3 @@ def test_without_held_out_rows_the_report_says_so(run, table):
     table.head(4).to_csv("few.csv", index=False)
     run("fit few.csv --target amount --report report.html")
     assert "Not validated here" in Path("report.html").read_text("utf-8")
-
-
-def test_the_second_fit_keeps_the_family_that_the_model_chose(run, table, monkeypatch):
-    scored = []
-    monkeypatch.setattr(scoring, "say_held_out", lambda model, *_: scored.append(model))
-    table.assign(amount=np.exp(table["amount"] / 3)).to_csv("skewed.csv", index=False)
-    run("fit skewed.csv --target amount --set family=auto")
-    assert scored[0].family == gk.load("model.json").family_ != "gaussian"

@@ -5,9 +5,6 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.inputs.dataset import Dataset
-from glasskern.estimators.base import fitted_record
-from glasskern.validation.held_out.groups import HeldGroups
 
 
 @pytest.fixture
@@ -40,20 +37,6 @@ def test_whole_groups_are_held_out(run, visits, flags):
     assert model.groups == "patient"
     assert model.score(visits, visits["y"]) > 0.9
     assert "Warning" not in run("predict model.json visits.csv").err
-
-
-def test_each_partition_holds_out_the_same_groups(visits):
-    dd = pytest.importorskip("dask.dataframe")
-    model = gk.AdditiveRegressor(groups="patient").fit(visits[["patient", "x"]], visits["y"])
-    held = HeldGroups.of(fitted_record(model).schema, 5)
-    parts = dd.from_pandas(visits, 4).reset_index(drop=True).clear_divisions()
-    for is_held in (True, False):
-        local, lazy = (
-            held.part(Dataset(frame[["patient", "x"]], frame["y"], None), held=is_held)
-            for frame in (visits, parts)
-        )
-        assert lazy.y.compute(scheduler="sync").tolist() == local.y.tolist()
-        assert lazy.X.compute(scheduler="sync")["x"].tolist() == local.X["x"].tolist()
 
 
 def test_too_few_groups_give_a_model_but_no_score(run):

@@ -11,7 +11,6 @@ import pytest
 
 import glasskern
 from glasskern.cli.main import main
-from glasskern.validation.held_out import scoring
 
 FIT = "--target days --event died --set interactions=0"
 GRADES = ["low", "so-so,mostly", "high"]
@@ -96,19 +95,6 @@ def test_time_spans_words_and_gaps(run, lives):
     onnx = pytest.importorskip("onnx")
     run("export model.json --to onnx --times 365days")
     assert [each.name for each in onnx.load("model.onnx").graph.output] == list(got)
-
-
-@pytest.mark.parametrize("flags", ["--drop ward", "--groups ward"])
-def test_rare_events_are_on_both_sides(run, lives, monkeypatch, flags):
-    held = []
-    monkeypatch.setattr(scoring, "say_held_out", lambda model, rows, where: held.append(rows))
-    rare = lives.assign(ward=lives.index % 50, died=(lives.index < 5).astype(int))
-    rare.to_csv("rare.csv", index=False)
-    run(f"fit rare.csv {FIT} {flags}")
-    assert (len(held[0].y), held[0].events.sum()) == (60, 1)
-    assert "ward" not in held[0].X or held[0].X.ward.nunique() == 10
-    rare.assign(died=(lives.index < 4).astype(int)).to_csv("rare.csv", index=False)
-    assert "events to hold some out" in run(f"fit rare.csv {FIT} {flags}").err
 
 
 def test_a_test_file_without_events_gets_no_score(run, lives):

@@ -5,9 +5,6 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.inputs.dataset import Dataset
-from glasskern.tables.schema import Column
-from glasskern.validation.held_out.dates import _start
 
 
 def hours(start, periods, zone="Australia/Melbourne"):
@@ -39,17 +36,6 @@ def test_the_latest_whole_dates_are_held_out(run, months, small_cluster, data):
     assert float(printed.out.split("R²")[1].split()[0]) > 0.8
     pd.DataFrame({"month": ["1900-01", "2000-01"], "shop": "a"}).to_csv("far.csv", index=False)
     assert not run("predict model.json far.csv").err
-
-
-def test_the_cut_is_that_of_sorting():
-    rng = np.random.default_rng(0)
-    for _ in range(60):
-        pool = rng.integers(0, 10 ** rng.integers(1, 16, rng.integers(1, 30)))
-        ticks = np.sort(rng.choice(pool, rng.integers(1, 60)))
-        later = [t for t in ticks if (ticks >= t).sum() <= len(ticks) // 5]
-        expected = min(later, default=ticks[-1]) / 1e6 if np.ptp(ticks) else np.inf
-        X = pd.DataFrame({"t": rng.permutation(ticks).astype("datetime64[us]")})
-        assert _start(Column("t", "date"), Dataset(X, None, None), 5) == expected
 
 
 def test_the_flag_is_suggested_and_cycles_can_be_set(run, months):

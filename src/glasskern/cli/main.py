@@ -1,17 +1,18 @@
-"""The entry point: the list of commands with their examples, and how a mistake is shown."""
+"""The entry point: the list of commands, and how a mistake is shown."""
 
 import atexit
 import gc
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from glasskern.cli.declarations import applying, fitting
+from glasskern.cli.commands import demo, discretize, export, fit, impute, predict, report, sample
+from glasskern.cli.flags import with_grouped_flags
 from glasskern.cli.messages import checked_output, note, one_line_warnings, say
 from glasskern.runtime.notice import on_first_compilation
 
@@ -48,43 +49,9 @@ def glasskern(
     """Readable, certified models of tables. Start with: glasskern demo"""
 
 
-def _add_command(declaration: Callable[..., None], *examples: str) -> None:
-    app.command(epilog=_examples(*examples))(declaration)
-
-
-_add_command(fitting.demo, "demo --out tour")
-_add_command(
-    fitting.fit,
-    "fit loans.csv --target default --drop id --report report.html",
-    "fit wages.xlsx --target wage --model quantiles --shape age=increasing",
-    "fit policies.csv --target claims --set family=poisson --set exposure=years",
-    "fit trial.csv --target days --event died",
-    "fit survey.csv --target health --order poor --order fair --order good",
-    "fit loans.csv --model density --drop id --out density.json",
-)
-_add_command(
-    applying.predict,
-    "predict model.json new.csv --keep id --explain --out scored.csv",
-    "predict model.json applicants.csv --reasons 4 --adverse bad",
-    "predict model.json patients.csv --times 365,730",
-)
-_add_command(
-    fitting.discretize,
-    "discretize model.json loans.csv --out steps.json",
-    "discretize model.json loans.csv --max-bands 5 --edges age=25,40,60 --out steps.json",
-)
-_add_command(applying.report, "report model.json held_out.csv --out report.html")
-_add_command(
-    applying.export,
-    "export model.json --to sql --table loans --dialect postgres --keep id",
-    "export model.json --to onnx --out model.onnx",
-)
-_add_command(
-    applying.sample,
-    "sample density.json -n 1000 --seed 0 --out drawn.csv",
-    "sample density.json -n 1000 --given region=north --given age=40",
-)
-_add_command(applying.impute, "impute density.json loans.csv --out filled.csv")
+for _command in (demo, fit, predict, discretize, report, export, sample, impute):
+    _name, _epilog = _command.__name__.rpartition(".")[2], _examples(*_command.EXAMPLES)
+    app.command(_name, epilog=_epilog)(with_grouped_flags(_command.run))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

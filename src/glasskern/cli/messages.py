@@ -22,6 +22,12 @@ def say_rows(rows: Sequence[Sequence[str]]) -> None:
         say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def say_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    say()
+    say(title)
+    say_rows(rows)
+
+
 @contextmanager
 def working(task: str) -> Iterator[None]:
     """On a terminal, show the task and its time until it ends. Fits have a bar of their own."""

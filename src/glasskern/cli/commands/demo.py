@@ -2,20 +2,18 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from sklearn.datasets import load_diabetes
+from typer import Option
 
-from glasskern.cli.commands.fit import run_fit
-from glasskern.cli.commands.report import write_report
-from glasskern.cli.flags.fit import FitFlags
-from glasskern.cli.flags.model import new_estimator, offer_named
-from glasskern.cli.flags.target import TargetFlags
-from glasskern.cli.messages import say
-from glasskern.cli.outputs.paths import check_outputs
-from glasskern.cli.outputs.table import write_table
-from glasskern.storage.model_file import save
+import glasskern
+from glasskern.cli.commands import fit
+from glasskern.cli.fitting.models import new_estimator
+from glasskern.cli.messages import say, working
+from glasskern.cli.writing.paths import check_outputs
 from glasskern.tables.files.options import FileOptions
+
+EXAMPLES = ["demo --out tour"]
 
 _TARGET = "progression"
 # The meanings that the data set's description gives to its short names.
@@ -31,49 +29,49 @@ _NAMES = {
 }
 
 
-def run_demo(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"--out {folder} is a file. Name a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    data, model, report = (folder / name for name in ("diabetes.csv", "model.json", "report.html"))
+def run(
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path(
+        "glasskern-demo"
+    ),
+) -> None:
+    """Fit three models to a real table, and write their reports."""
+    from sklearn.datasets import load_diabetes
+
+    from glasskern.cli.writing.table import write_table
+
+    if out.exists() and not out.is_dir():
+        raise ValueError(f"--out {out} is a file. Name a folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    data, model, report = (out / name for name in ("diabetes.csv", "model.json", "report.html"))
     check_outputs({"--out": data}, [])
     table = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=_NAMES)
     write_table(table, data)
+    write_table(table[["bmi", _TARGET]], out / "bmi.csv")
 
-    settings = ["categorical=sex"]
+    setting = "categorical=sex"
     say("How far diabetes progressed in a year, in 442 patients (Efron et al., 2004). This runs:")
-    outputs = ["--out", model, "--report", report]
-    _say_command(["fit", data, "--target", _TARGET, "--set", *settings, *outputs])
+    _say_fit(data, "--target", _TARGET, "--set", setting, "--out", model, "--report", report)
     say()
-    flags = FitFlags(asked=TargetFlags(_TARGET), settings=settings, out=model, report=report)
-    run_fit(data, FileOptions(), flags)
-    _two_columns(table[["bmi", _TARGET]], folder)
+    fit.run(data, fit.Flags(_TARGET, settings=[setting], out=model, report=report), FileOptions())
+    _quick_fit(out, "quantiles", "A quantile fan of progression by", table[["bmi"]], table[_TARGET])
+    _quick_fit(out, "density", "The joint density of progression and", table[["bmi", _TARGET]])
     say()
     say(f"Open the main report first: {report}")
 
 
-def _two_columns(table: Any, folder: Path) -> None:
-    """A quantile fan and a density, without the account and the second fit of `fit`."""
-    data = folder / "bmi.csv"
-    write_table(table, data)
-    for name, subject in (
-        ("quantiles", "A quantile fan of progression by"),
-        ("density", "The joint density of progression and"),
-    ):
-        out, report = folder / f"{name}.json", folder / f"{name}.html"
-        target = ["--target", _TARGET] if name == "quantiles" else []
-        say()
-        say(f"{subject} body mass index, as from:")
-        _say_command(["fit", data, *target, "--model", name, "--out", out, "--report", report])
-        model = new_estimator(offer_named(name), "regression" if target else "no target", {})
-        if target:
-            model.fit(table[["bmi"]], table[_TARGET])
-        else:
-            model.fit(table)
-        save(model, out)
-        write_report(model, report)
-        say(f"Report: {report}")
+def _quick_fit(folder: Path, name: str, subject: str, X: Any, y: Any = None) -> None:
+    """Without the summary and the second fit of `fit`."""
+    out, report = folder / f"{name}.json", folder / f"{name}.html"
+    target = [] if y is None else ["--target", _TARGET]
+    say()
+    say(f"{subject} body mass index, as from:")
+    _say_fit(folder / "bmi.csv", *target, "--model", name, "--out", out, "--report", report)
+    model = new_estimator(name, "regression" if target else "no target", {}).fit(X, y)
+    glasskern.save(model, out)
+    with working(f"Writing {report}"):
+        glasskern.report(model, report)
+    say(f"Report: {report}")
 
 
-def _say_command(words: list[Any]) -> None:
-    say(f"  glasskern {shlex.join(map(str, words))}")
+def _say_fit(*words: object) -> None:
+    say(f"  glasskern fit {shlex.join(map(str, words))}")

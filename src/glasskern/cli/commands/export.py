@@ -1,47 +1,73 @@
 """`glasskern export`: a saved model as SQL, ONNX or a workbook."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
 
 import glasskern
-from glasskern.cli.flags.rating import rating_arguments
-from glasskern.cli.flags.reasons import check_adverse_has_reasons
-from glasskern.cli.flags.times import parse_times
+from glasskern.cli import flags
+from glasskern.cli.flags import Repeated
 from glasskern.cli.messages import note, working
-from glasskern.cli.outputs.paths import check_outputs, opened
-from glasskern.storage.model_file import load
+from glasskern.cli.writing.paths import check_outputs, opened
+
+EXAMPLES = [
+    "export model.json --to sql --table loans --dialect postgres --keep id",
+    "export model.json --to onnx --out model.onnx",
+]
+
+_FORMATS = {"sql": "SQL", "onnx": "ONNX", "xlsx": "the workbook"}
 
 
-def run_export(
-    model_path: Path,
-    *,
-    to: str,
-    table: str | None,
-    dialect: str | None,
-    keep: Sequence[str],
-    explain: bool,
-    times: Sequence[str],
-    reasons: int | None,
-    base: Sequence[str],
-    points: str | None,
-    adverse: str | None,
-    out: Path | None,
+def run(
+    path: flags.Model,
+    to: Annotated[str, Option(metavar="sql|onnx|xlsx", help="The format.")],
+    table: Annotated[str | None, Option(metavar="NAME", help="SQL: the table to score.")] = None,
+    dialect: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="SQL: sqlite, duckdb, postgres or, untested, another of sqlglot's."
+        ),
+    ] = None,
+    keep: Annotated[
+        Repeated, Option(metavar="COL", help="SQL: copy a column to the output. May be repeated.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="SQL: add each term's effect, on the link scale.")
+    ] = False,
+    times: flags.Times = None,
+    reasons: flags.Reasons = None,
+    adverse: flags.Adverse = None,
+    base: Annotated[
+        Repeated,
+        Option(metavar="COL=LEVEL", help="xlsx: the value whose ratio is 1. May be repeated."),
+    ] = None,
+    points: Annotated[
+        str | None,
+        Option(metavar="S,O,D", help="xlsx: a score, its odds, and the points that double them."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="By default standard output, model.onnx or model.xlsx."),
+    ] = None,
 ) -> None:
-    if to not in ("sql", "onnx", "xlsx"):
+    """Write a model as SQL, ONNX or a workbook, to score without Python."""
+    from glasskern.cli.reading.lifetimes import parse_times
+
+    if to not in _FORMATS:
         raise ValueError(f"--to takes sql, onnx or xlsx; got {to!r}.")
-    flags = {
-        "--table": (table is not None, ["sql"]),
-        "--dialect": (dialect is not None, ["sql"]),
-        "--keep": (bool(keep), ["sql"]),
-        "--explain": (explain, ["sql"]),
-        "--reasons": (reasons is not None, ["sql"]),
-        "--times": (bool(times), ["sql", "onnx"]),
-        "--base": (bool(base), ["xlsx"]),
-        "--points": (points is not None, ["xlsx"]),
-        "--adverse": (adverse is not None, ["sql", "xlsx"]),
-    }
-    for flag, (is_given, formats) in flags.items():
-        if is_given and to not in formats:
+    for flag, value, formats in (
+        ("--table", table, ["sql"]),
+        ("--dialect", dialect, ["sql"]),
+        ("--keep", keep, ["sql"]),
+        ("--explain", explain, ["sql"]),
+        ("--reasons", reasons, ["sql"]),
+        ("--times", times, ["sql", "onnx"]),
+        ("--base", base, ["xlsx"]),
+        ("--points", points, ["xlsx"]),
+        ("--adverse", adverse, ["sql", "xlsx"]),
+    ):
+        if value not in (None, False) and to not in formats:
             raise ValueError(f"{flag} is for --to {' and --to '.join(formats)}.")
     if to != "sql":
         out = out or Path(f"model.{to}")
@@ -50,33 +76,48 @@ def run_export(
             "--to sql needs --table, the table to score, and --dialect, such as sqlite, duckdb or "
             "postgres."
         )
-    if to == "sql":
-        check_adverse_has_reasons(adverse, reasons)
-    check_outputs({"--out": out}, [model_path])
-    if to == "xlsx" and out:
-        with working(f"Exporting {model_path}"):
-            model = load(model_path)
-            glasskern.to_excel(model, out, **rating_arguments(model, base, points, adverse))
-        note(f"Wrote the workbook to {out}.")
-        return
-    with working(f"Exporting {model_path}"):
-        model = load(model_path)
+    else:
+        flags.check_adverse_has_reasons(adverse, reasons)
+    check_outputs({"--out": out}, [path])
+
+    with working(f"Exporting {path}"):
+        model = glasskern.load(path)
         asked = parse_times(times, model)
-        if table is None or dialect is None:
-            content = glasskern.to_onnx(model, times=asked).SerializeToString()
-        else:
+        if table is not None and dialect is not None:
             query = glasskern.to_sql(
                 model,
                 table=table,
                 dialect=dialect,
-                keep=list(keep),
+                keep=keep or [],
                 explain=explain,
                 times=asked,
                 reasons=reasons or 0,
                 adverse=adverse,
             )
             content = f"{query}\n".encode()
-    with opened(out) as file:
-        file.write(content)
+        elif to == "onnx":
+            content = glasskern.to_onnx(model, times=asked).SerializeToString()
+        elif out:
+            levels = _base(base or [], model)
+            glasskern.to_excel(model, out, base=levels, points=_points(points), adverse=adverse)
+    if to != "xlsx":
+        with opened(out) as file:
+            file.write(content)
     if out:
-        note(f"Wrote {to.upper()} to {out}.")
+        note(f"Wrote {_FORMATS[to]} to {out}.")
+
+
+def _base(given: list[str], model: object) -> dict[Any, str | None]:
+    from glasskern.estimators.base import fitted_record
+
+    record = fitted_record(model)
+    columns = getattr(record, "features", record.schema.columns)
+    levels = flags.by_column(given, columns, "--base", "COL=LEVEL")
+    return {column.name: level or None for column, level in levels.items()}
+
+
+def _points(text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise ValueError(f"--points takes three numbers, as in 600,50,20; got {text!r}.") from None

@@ -1,134 +1,299 @@
-"""`glasskern fit`: from a file to a scored and saved model."""
+"""`glasskern fit`: from a file, or a folder on Dask, to a scored and saved model."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import pandas as pd
+from typer import Option
 
-from glasskern.cli.account import decisions
-from glasskern.cli.account.dates import say_time
-from glasskern.cli.account.model import say_certificate, say_columns, say_roles, say_task, say_terms
-from glasskern.cli.commands.report import write_fit_report
-from glasskern.cli.flags.fit import FitFlags
-from glasskern.cli.inputs.dataset import Dataset, read_dataset
-from glasskern.cli.inputs.files import conformed, open_files
-from glasskern.cli.inputs.lifetime_target import LifetimeTarget, indicators
-from glasskern.cli.inputs.remembered_flags import remembering
-from glasskern.cli.inputs.target import Target
-from glasskern.cli.messages import note, say, working
-from glasskern.cli.outputs.paths import check_outputs
-from glasskern.cli.outputs.table import with_whole_numbers
-from glasskern.estimators.base import fitted_record
-from glasskern.reporting.presenters import presenter_of
+import glasskern
+from glasskern.cli.fitting import models
+from glasskern.cli.flags import Data, Repeated, Weight
+from glasskern.cli.messages import note, say
+from glasskern.cli.writing.paths import check_outputs
 from glasskern.runtime.words import counted
-from glasskern.storage.model_file import save
 from glasskern.tables.files.options import FileOptions
-from glasskern.tables.files.table_file import TableFile
-from glasskern.tables.schema import Schema
-from glasskern.validation.held_out.scoring import (
-    HeldOut,
-    say_held_out,
-    score_second_fit,
-    unfitted_twin,
-)
+
+if TYPE_CHECKING:
+    from glasskern.cli.fitting.in_memory import InMemory
+    from glasskern.cli.fitting.on_dask import OnDask
+    from glasskern.cli.reading.targets import Target
+    from glasskern.tables.files.table_file import TableFile
+
+EXAMPLES = [
+    "fit loans.csv --target default --drop id --report report.html",
+    "fit wages.xlsx --target wage --model quantiles --shape age=increasing",
+    "fit policies.csv --target claims --set family=poisson --set exposure=years",
+    "fit trial.csv --target days --event died",
+    "fit survey.csv --target health --order poor --order fair --order good",
+    "fit loans.csv --model density --drop id --out density.json",
+]
 
 
-def run_fit(data: Path, options: FileOptions, flags: FitFlags) -> None:
-    flags.check()
-    test = flags.test
-    if data.is_dir():
-        raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
-    check_outputs({"--out": flags.out, "--report": flags.report}, [data, test])
-    file, *test_files = open_files([data, test] if test else [data], options)
-    arguments = flags.arguments(file)
-    target = flags.target(file, arguments)
-    model = flags.estimator(file, target, arguments)
-    features = _features(file, flags.feature_names(file, target, arguments), arguments)
-    if flags.model == "density" and file.written:  # Its samples have the types of these columns.
-        features = pd.DataFrame({name: with_whole_numbers(features[name]) for name in features})
-    rows = read_dataset(features, file, target, flags.weight)
-    if test:
-        _find_columns(test_files[0], rows, target)
-
-    note(f"Fitting {counted(len(rows.X), 'row')}...")
-    model = remembering(_fitted(model, target, rows), file, options, target)
-    schema = fitted_record(model).schema
-    test_rows = None
-    if test:
-        X_test = conformed(test_files[0], fitted_record(model), target)
-        test_rows = read_dataset(X_test, test_files[0], target, flags.weight)
-    say(f"Read {counted(len(file.cells), 'row')} from {data} ({file.layout}):")
-    say_columns(schema, rows.X)
-    _say_decisions(file, schema, rows, target, arguments)
-    if target:
-        say_task(model, target, rows.y)
-    say_roles(model, rows.weights)
-    say_time(model)
-    held_out: HeldOut | None
-    if test_rows:
-        held_out = say_held_out(model, test_rows, f"of {test}", is_of_second_fit=False)
-        if outside := presenter_of(fitted_record(model)).count_outside(test_rows.for_scoring()):
-            note(
-                f"Warning: {test} has {counted(outside, 'row')} outside the model's bounds, so the "
-                "score is -inf. Widen them with --set bounds."
-            )
-    else:
-        held_out = score_second_fit(model, rows, partial(_fitted, unfitted_twin(model), target))
-    finish_fit(model, flags.out, flags.report, held_out)
-
-
-def finish_fit(model: Any, out: Path, report: Path | None, held_out: HeldOut | None) -> None:
-    if presenter_of(fitted_record(model)).is_sum_of_terms:
-        say_terms(model.summary())
-    say_certificate(model.certificate_)
-
-    save(model, out)
-    say()
-    say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {out}")
-    if report:
-        write_fit_report(model, report, held_out)
-        say(f"Report: {report}")
-
-
-def _features(file: TableFile, names: list[str], arguments: Mapping[str, Any]) -> Any:
-    categorical: Any = arguments.get("categorical")
-    categories: list[Any] = categorical if isinstance(categorical, list) else [categorical]
-    categories = [*categories, arguments.get("groups")]
-    with working(f"Reading the columns of {file.path}"):
-        return file.infer(names, categories)
-
-
-def _find_columns(test_file: TableFile, rows: Dataset, target: Target | None) -> None:
-    """Refuse an absent one now. Their cells can be read only once the fit has typed them."""
-    names = [*rows.X.columns, *(column.name for column in (target.columns if target else ()))]
-    if rows.weights is not None:
-        names.append(rows.weights.name)
-    for name in names:
-        test_file.find(name, "--test")
-
-
-def _say_decisions(
-    file: TableFile,
-    schema: Schema,
-    rows: Dataset,
-    target: Target | None,
-    arguments: Mapping[str, Any],
-) -> None:
-    typed = dict(rows.X.items())
-    for column in target.columns if target else ():
-        typed[column.name] = file.column(str(column.name), column)
-    if isinstance(target, LifetimeTarget):  # Its marks for a gap are no levels.
-        cells = typed[target.event.name]
-        typed[target.event.name] = pd.Series(indicators(cells), cells.index)
-    if rows.weights is not None:
-        typed[rows.weights.name] = rows.weights
-    counts = decisions.survey(schema, rows.X)
-    decisions.say_decisions(
-        [*decisions.about_words(file, typed), *decisions.about_columns(schema, counts, arguments)]
-    )
+@dataclass(frozen=True)
+class Flags:
+    target: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None
+    positive: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="The class to predict; by default the last in sorted order."),
+    ] = None
+    event: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="Whether the event happened (1, true, yes) or the row is censored (0, false, "
+            "no). --target is then the duration.",
+        ),
+    ] = None
+    entry: Annotated[
+        str | None, Option(metavar="COL", help="With --event: when each row came under watch.")
+    ] = None
+    proportional: Annotated[
+        bool, Option("--proportional", help="With --event: no effect may change over time.")
+    ] = False
+    ordinal: Annotated[
+        bool,
+        Option(
+            "--ordinal",
+            help="The target's classes have an order: whole numbers, or an ordered category.",
+        ),
+    ] = False
+    order: Annotated[
+        Repeated,
+        Option(
+            metavar="LABEL",
+            help="Repeat for each class, from the lowest to the highest. Implies --ordinal.",
+        ),
+    ] = None
+    model: Annotated[str, Option(metavar="NAME", help=f"One of {models.NAMES}.")] = "additive"
+    drop: Annotated[
+        Repeated, Option(metavar="COL", help="Leave a column out. May be repeated.")
+    ] = None
+    shape: Annotated[
+        Repeated,
+        Option(
+            metavar="COL=SHAPE",
+            help="increasing, decreasing, linear, convex or concave. May be repeated, also for one "
+            "column.",
+        ),
+    ] = None
+    weight: Weight = None
+    groups: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="A column whose rows belong together, such as a patient's visits. Whole groups "
+            "are held out.",
+        ),
+    ] = None
+    time: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="A column of dates to forecast along, with a trend and cycles. The latest rows "
+            "are held out.",
+        ),
+    ] = None
+    settings: Annotated[
+        Repeated,
+        Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="An argument of the estimator, as JSON or a bare word. May be repeated.",
+        ),
+    ] = None
+    test: Annotated[
+        Path | None, Option(metavar="FILE", help="Score on this file, not on a fifth of DATA.")
+    ] = None
+    out: Annotated[Path, Option(metavar="FILE", help="The model file.")] = Path("model.json")
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None
+    dask: Annotated[
+        bool, Option("--dask", help="Fit a folder of Parquet files on a local Dask cluster.")
+    ] = False
+    dask_scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="The same, on a cluster that is running.")
+    ] = None
 
 
-def _fitted(model: Any, target: Target | None, rows: Dataset) -> Any:
-    return target.fit(model, *rows) if target else model.fit(rows.X, sample_weight=rows.weights)
+def run(data: Data, flags: Flags, options: FileOptions) -> None:
+    """Fit a model to a table, score it on held-out rows, and save it."""
+    from glasskern.cli.fitting import scores, summary
+    from glasskern.estimators.base import fitted_record
+
+    settings = models.parse_settings(flags.settings or ())
+    _check(flags, settings)
+    check_outputs({"--out": flags.out, "--report": flags.report}, [data, flags.test])
+    with _opened(data, flags, options) as source:
+        arguments = _arguments(flags, settings, source.file)
+        target = _target(flags, arguments, source)
+        task = target.task if target else "no target"
+        model = models.new_estimator(flags.model, task, arguments)
+        if target and target.is_ordered:
+            model.set_params(ordinal=list(target.classes))
+        features = _features(flags, arguments, source.file, target)
+
+        rows, test_rows = source.fit(model, arguments, features, target, flags.weight)
+        summary.say_task(model, target, rows)
+        if test_rows:
+            held_out = scores.on_test_rows(model, test_rows, flags.test)
+        else:
+            held_out = scores.of_second_fit(model, target, rows)
+        summary.say_terms(model)
+        summary.say_certificate(model.certificate_)
+
+        glasskern.save(model, flags.out)
+        say()
+        say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {flags.out}")
+        if flags.report:
+            scores.write_report(model, flags.report, held_out)
+            say(f"Report: {flags.report}")
+
+
+def _check(flags: Flags, settings: dict[str, Any]) -> None:
+    """Refuse flags that would be ignored or contradicted, before the long read."""
+    if flags.model not in models.ESTIMATORS:
+        raise ValueError(f"--model takes one of {models.NAMES}; got {flags.model!r}.")
+    if "ordinal" in settings:
+        raise ValueError(
+            "In place of --set ordinal, give --ordinal, or --order LABEL for each class from the "
+            "lowest to the highest."
+        )
+    ordering = "--ordinal" if flags.ordinal else "--order" if flags.order else None
+    if flags.event is None:
+        if flags.entry is not None or flags.proportional:
+            flag = "--proportional" if flags.entry is None else "--entry"
+            raise ValueError(f"{flag} is for the time to an event, and needs --event.")
+    elif flags.time is not None:
+        raise ValueError(
+            "--time names the dates of a forecast, and does not go with --event. Give the "
+            "duration as --target."
+        )
+    elif ordering:
+        raise ValueError(f"{ordering} is for classes, but with --event the target is a time.")
+    if ordering or flags.event is not None:
+        flag = ordering or "--event"
+        if flags.model != "additive":
+            raise ValueError(f"--model {flags.model} takes no {flag}. additive does.")
+        if flags.positive is not None:
+            raise ValueError(f"--positive is for two classes without an order, not for {flag}.")
+    if "no target" in models.ESTIMATORS[flags.model]:
+        if flags.target is not None or flags.positive is not None:
+            raise ValueError(f"--model {flags.model} takes no --target or --positive.")
+    elif flags.target is None:
+        column = "to predict" if flags.event is None else "of durations"
+        raise ValueError(f"Give --target, the column {column}.")
+
+
+@contextmanager
+def _opened(data: Path, flags: Flags, options: FileOptions) -> "Iterator[InMemory | OnDask]":
+    scheduler = flags.dask_scheduler
+    if not (flags.dask or scheduler):
+        from glasskern.cli.fitting.in_memory import InMemory
+
+        yield InMemory(data, flags.test, options)
+        return
+    from glasskern.cli.fitting.on_dask import OnDask
+    from glasskern.rows.cluster.clients import local_client, remote_client
+
+    if flags.dask and scheduler:
+        raise ValueError("Give --dask or --dask-scheduler, not both.")
+    if flags.model != "additive":
+        raise ValueError(f"Only --model additive runs on Dask; got {flags.model!r}.")
+    if options != FileOptions():
+        raise ValueError("Dask reads Parquet. Flags such as --sep and --na are for text files.")
+    with remote_client(scheduler) if scheduler else local_client():
+        yield OnDask(data, flags.test)
+
+
+def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dict[str, Any]:
+    """The estimator's: those of `--set`, and those that have a flag of their own."""
+    arguments = models.with_names(settings, file.cells.columns)
+    for flag, name, value in (
+        ("--groups", "groups", flags.groups),
+        ("--time", "time", flags.time),
+        ("--shape", "shapes", _shapes(flags.shape, file) if flags.shape else None),
+        ("--proportional", "proportional", flags.proportional or None),
+    ):
+        if value is not None:
+            models.check_takes(flags.model, name, flag)
+            if name in arguments:
+                raise ValueError(f"Give {flag} or --set {name}, not both.")
+            arguments[name] = file.find(value, flag) if isinstance(value, str) else value
+    return arguments
+
+
+def _shapes(given: list[str], file: "TableFile") -> dict[str, str | tuple[str, ...]]:
+    """The estimator checks the words."""
+    words: dict[str, list[str]] = {}
+    for shape in dict.fromkeys(given):
+        name, equals, word = (part.strip() for part in shape.rpartition("="))
+        if not (name and equals):
+            raise ValueError(f"--shape takes COL=SHAPE, as in age=increasing; got {shape!r}.")
+        words.setdefault(file.find(name, "--shape"), []).append(word)
+    return {name: own[0] if len(own) == 1 else tuple(own) for name, own in words.items()}
+
+
+def _target(
+    flags: Flags, arguments: dict[str, Any], source: "InMemory | OnDask"
+) -> "Target | None":
+    from glasskern.cli.reading import lifetimes, targets
+
+    model, tasks = flags.model, models.ESTIMATORS[flags.model]
+    if flags.target is None:
+        return None
+    name = source.file.find(flags.target, "--target")
+    values = source.values(name, for_order=flags.ordinal)
+    if flags.event is not None:
+        return lifetimes.choose_lifetimes(values, name, flags.event, flags.entry)
+    if flags.ordinal or flags.order:
+        return targets.choose_ordered(values, name, flags.order or ())
+    regress = "regression" in tasks and bool(arguments.keys() & {"family", "exposure"})
+    target = targets.choose_target(values, name, flags.positive, regress=regress)
+    if target.task not in tasks:
+        raise ValueError(
+            f"--model {model} is for {' or '.join(tasks)}, but the target {name!r} calls for "
+            f"{target.task}. --model additive does both."
+        )
+    if len(target.classes) > 2 and model != "additive":
+        raise ValueError(
+            f"--model {model} takes two classes, but the target {name!r} has "
+            f"{len(target.classes):,}. --model additive takes more."
+        )
+    return target
+
+
+def _features(
+    flags: Flags, arguments: dict[str, Any], file: "TableFile", target: "Target | None"
+) -> list[str]:
+    """The columns of X: all but the target's, the weight, row names and those dropped."""
+    dropped = {file.find(name, "--drop") for name in flags.drop or ()}
+    targets = {column.name: role for role, column in target.roles.items()} if target else {}
+    offsets = arguments.get("exposure"), arguments.get("offset")
+    for name, role in targets.items():
+        if name in dropped:
+            raise ValueError(f"--drop names the {role}, {name!r}.")
+        if name in offsets and len(targets) > 1:
+            raise ValueError(f"--set names the {role}, {name!r}, which is never a model's column.")
+    if file.has_row_names:
+        dropped.add(file.cells.columns[0])
+    if flags.weight is not None:
+        weight = file.find(flags.weight, "--weight")
+        if weight in targets:
+            raise ValueError(f"--weight names the {targets[weight]}, {weight!r}.")
+        if weight not in offsets:
+            dropped.add(weight)
+    taken = {*targets, *dropped}
+    names = [name for name in file.cells.columns if name not in taken]
+    for role, others in (("groups", "the weight"), ("time", "the weight, the groups")):
+        if isinstance(column := arguments.get(role), str):
+            if column in taken:
+                raise ValueError(
+                    f"The {role}, {column!r}, cannot also be the target, {others} or a dropped "
+                    "column."
+                )
+            taken.add(column)
+    if "Unnamed: 0" in names:
+        note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
+    return names

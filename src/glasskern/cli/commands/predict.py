@@ -1,73 +1,122 @@
 """`glasskern predict`: a saved model on the rows of a file."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+import re
+from math import inf
+from typing import Annotated, Any
 
-import pandas as pd
+from typer import Option
 
-from glasskern.cli.flags.reasons import check_adverse_has_reasons, check_gives_reasons
-from glasskern.cli.flags.times import parse_times
-from glasskern.cli.inputs.files import conformed, open_files
-from glasskern.cli.inputs.remembered_flags import with_remembered_flags
+import glasskern
+from glasskern.cli import flags
 from glasskern.cli.messages import note, working
-from glasskern.cli.outputs.odd_rows import is_density, odd_rows
-from glasskern.cli.outputs.paths import check_outputs
-from glasskern.cli.outputs.table import check_format, write_table
-from glasskern.estimators.base import fitted_record, outputs_of
-from glasskern.model.headings import free_heading, term_heading
-from glasskern.model.lifetimes import with_times
+from glasskern.cli.writing.paths import check_table_output
 from glasskern.runtime.words import counted
-from glasskern.storage.model_file import load
 from glasskern.tables.files.options import FileOptions
 
+EXAMPLES = [
+    "predict model.json new.csv --keep id --explain --out scored.csv",
+    "predict model.json applicants.csv --reasons 4 --adverse bad",
+    "predict model.json patients.csv --times 365,730",
+]
 
-def run_predict(
-    model_path: Path,
-    data: Path,
-    options: FileOptions,
+
+def run(
+    path: flags.Model,
+    data: flags.Data,
+    keep: Annotated[
+        flags.Repeated, Option(metavar="COL", help="Copy a column to the output. May be repeated.")
+    ] = None,
+    explain: Annotated[
+        bool,
+        Option(
+            "--explain",
+            help="Add each term's effect, on the link scale. For a density, add each row's rank, "
+            "its oddest column and each cell's log density.",
+        ),
+    ] = False,
+    times: flags.Times = None,
+    reasons: flags.Reasons = None,
+    adverse: flags.Adverse = None,
+    out: flags.TableOut = None,
     *,
-    keep: Sequence[str],
-    explain: bool,
-    times: Sequence[str],
-    reasons: int | None,
-    adverse: str | None,
-    out: Path | None,
+    options: FileOptions,
 ) -> None:
-    check_outputs({"--out": out}, [model_path, data])
-    check_format(out)
-    model: Any = load(model_path)
+    """Predict each row's mean, probability, class, risk, density or rate."""
+    import pandas as pd
+
+    from glasskern.cli.reading.files import conformed, open_files
+    from glasskern.cli.reading.lifetimes import parse_times
+    from glasskern.cli.reading.remembered_flags import with_remembered_flags
+    from glasskern.cli.writing.table import write_table
+    from glasskern.estimators.base import fitted_record, outputs_of
+    from glasskern.model.headings import free_heading, term_heading
+    from glasskern.model.lifetimes import with_times
+
+    check_table_output(out, [path, data])
+    model: Any = glasskern.load(path)
     if explain and not hasattr(model, "explain"):
         raise ValueError(
             f"--explain lists the effect of each term, but a {type(model).__name__} does not add "
             "up terms. Leave out --explain."
         )
-    check_adverse_has_reasons(adverse, reasons)
+    flags.check_adverse_has_reasons(adverse, reasons)
     if reasons:
-        check_gives_reasons(model, adverse)
+        _check_gives_reasons(model, adverse)
     if asked := parse_times(times, model):
         model._adopt(with_times(fitted_record(model), asked))
-    (file,) = open_files([data], options, fitted_record(model))
-    kept = [file.find(name, "--keep") for name in keep]
     record = fitted_record(model)
+    (file,) = open_files([data], options, record)
+    kept = [file.find(name, "--keep") for name in keep or ()]
     X = conformed(with_remembered_flags(file, options, record.schema), record)
 
-    columns = {name: file.cells[name] for name in kept}
+    is_density = record.kind in ("density", "table density")
     with working(f"Predicting {counted(len(X), 'row')}"):
         outputs = outputs_of(model, X)
         if reasons:
             outputs |= dict(model.reasons(X, adverse=adverse, top=reasons).items())
-        if explain and is_density(model):
-            outputs |= odd_rows(model, X)
-    for name, values in outputs.items():
-        if name in columns:
-            raise ValueError(
-                f"--keep {name} has the name of an output column. Rename it in {data}."
-            )
-        columns[name] = values
-    if explain and not is_density(model):
+        if explain and is_density:
+            outputs |= _odd_rows(model, X)
+    if twice := next((name for name in kept if name in outputs), None):
+        raise ValueError(f"--keep {twice} has the name of an output column. Rename it in {data}.")
+    columns = {name: file.cells[name] for name in kept} | outputs
+    if explain and not is_density:
         for term, effects in model.explain(X).items():
             columns[free_heading(term_heading(term), columns.__contains__)] = effects
     write_table(pd.DataFrame(columns, index=X.index), out)
     if out:
         note(f"Wrote {counted(len(X), 'row')} to {out}.")
+
+
+def _check_gives_reasons(model: Any, adverse: str | None) -> None:
+    """Before any rows are read."""
+    from glasskern.estimators.base import fitted_record
+    from glasskern.model.adverse import adverse_sign
+
+    record = fitted_record(model).as_prediction()
+    if not (record and hasattr(model, "reasons")):
+        raise ValueError(
+            f"--reasons takes a sum of terms, such as --model additive, and a "
+            f"{type(model).__name__} is not one. Leave out --reasons."
+        )
+    try:
+        adverse_sign(record, adverse)
+    except ValueError as error:
+        raise ValueError(re.sub("^adverse", "--adverse", str(error))) from None
+
+
+def _odd_rows(density: Any, X: Any) -> dict[str, Any]:
+    """Rank 1 is the row with the most surprising cell. Equal rows share the lower rank.
+
+    A row's density would rank badly: it is high wherever cells are missing or round numbers.
+    """
+    log_density = density.score_samples(X)
+    # A cell's log density depends on its column's unit, so it cannot say which is oddest.
+    surprises = density._surprises(X).set_axis(X.index).rename(columns=str)
+    surprise = surprises.max(axis=1).mask(log_density == -inf, inf)
+    return {
+        "log_density": log_density,
+        "surprise": surprise,
+        "rank": surprise.rank(method="min", ascending=False).astype("Int64"),
+        "oddest_column": surprises.fillna(-inf).idxmax(axis=1).where(surprises.notna().any(axis=1)),
+        **{f"{name} (log density)": cells for name, cells in density.explain(X).items()},
+    }

@@ -1,39 +1,48 @@
 """`glasskern sample`: random rows from a saved density or intensity."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import pandas as pd
+from typer import Option
 
-from glasskern.cli.flags.given import fixed_cells, parse_given
+import glasskern
+from glasskern.cli.flags import Model, Repeated, TableOut
 from glasskern.cli.messages import note
-from glasskern.cli.outputs.paths import check_outputs
-from glasskern.cli.outputs.table import (
-    check_format,
-    is_parquet,
-    note_apostrophes,
-    with_whole_numbers,
-    write_table,
-)
-from glasskern.estimators.base import fitted_record
-from glasskern.reporting.presenters import presenter_of
+from glasskern.cli.writing.paths import check_table_output, is_parquet
 from glasskern.runtime.words import counted
-from glasskern.storage.model_file import load
+
+EXAMPLES = [
+    "sample density.json -n 1000 --seed 0 --out drawn.csv",
+    "sample density.json -n 1000 --given region=north --given age=40",
+]
 
 
-def run_sample(
-    model_path: Path, *, n: int | None, given: Sequence[str], seed: int | None, out: Path | None
+def run(
+    path: Model,
+    n: Annotated[
+        int | None, Option("-n", metavar="N", min=1, help="How many rows; not for an intensity.")
+    ] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Makes the draw repeatable.")
+    ] = None,
+    given: Annotated[
+        Repeated,
+        Option(metavar="COL=VALUE", help="Fix a column; COL= makes it missing. May be repeated."),
+    ] = None,
+    out: TableOut = None,
 ) -> None:
-    check_outputs({"--out": out}, [model_path])
-    check_format(out)
-    model = load(model_path)
+    """Draw rows from a density, or one realisation of an intensity."""
+    import pandas as pd
+
+    from glasskern.cli.reading.given import sample_given
+    from glasskern.cli.writing.table import with_whole_numbers, write_table
+
+    check_table_output(out, [path])
+    model = glasskern.load(path)
     if not hasattr(model, "sample"):
         raise ValueError(
-            f"sample is for --model density or intensity; {model_path} holds "
-            f"{type(model).__name__}."
+            f"sample is for --model density or intensity; {path} holds {type(model).__name__}."
         )
-    if presenter_of(fitted_record(model)).counts_events:
+    if isinstance(model, glasskern.PSDIntensity):
         if n is not None:
             raise ValueError("An intensity takes no -n: the number of its events is random.")
         if given:
@@ -41,27 +50,11 @@ def run_sample(
         rows = model.sample(random_state=seed)
     elif n is None:
         raise ValueError("Give -n, the number of rows to draw.")
-    elif given:
-        rows = _sample_given(model, given, n, seed)
     else:
-        rows = model.sample(n, random_state=seed)
+        rows = sample_given(model, given, n, seed) if given else model.sample(n, random_state=seed)
     table = pd.DataFrame(rows).rename(columns=str)
     if not is_parquet(out):
         table = pd.DataFrame({name: with_whole_numbers(cells) for name, cells in table.items()})
-    write_table(table, out)
-    note_apostrophes(table, out)
+    write_table(table, out, is_for_a_model=True)
     if out:
         note(f"Wrote {counted(len(rows), 'row')} to {out}.")
-
-
-def _sample_given(model: Any, given: Sequence[str], n: int, seed: int | None) -> Any:
-    """With the fixed columns back in their places."""
-    schema = fitted_record(model).schema
-    values = parse_given(given, schema)
-    free = [name for name in schema.names if name not in values]
-    rows = pd.DataFrame(model.condition(values).sample(n, random_state=seed))
-    rows.columns = free  # Those of an array have moved up.
-    types = pd.DataFrame(model.sample(1, random_state=0))
-    for name, value in values.items():
-        rows[name] = fixed_cells(value, types[name], n)
-    return rows[schema.names]

@@ -1,24 +1,25 @@
-"""The target of a survival model: the columns of the duration, the event and any entry."""
+"""The target of a survival model, which is a duration, an event and any entry, and `--times`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glasskern.cli.flags.model import Task
-from glasskern.cli.inputs.target import Target
 from glasskern.cli.messages import note
+from glasskern.cli.reading.targets import Target
+from glasskern.estimators.base import fitted_record
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import Record
 from glasskern.runtime.values import Floats
-from glasskern.runtime.words import counted, listed
-from glasskern.tables.cells import Kind, as_labels, label, stored_kind
+from glasskern.runtime.words import listed
+from glasskern.tables.cells import Kind, as_labels, from_seconds, label, stored_kind
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.files.written.gaps import GAP_MARKS
-from glasskern.tables.lifetimes import LifetimeColumns, LifetimeSurvey
+from glasskern.tables.lifetimes import LifetimeColumns, read_times
 from glasskern.tables.schema import Column
-from glasskern.tables.targets import RowError, refuse_rows
+from glasskern.tables.targets import refuse_rows
 
 _INDICATORS = {
     **dict.fromkeys(["1", "true", "yes"], 1.0),
@@ -31,6 +32,8 @@ _CODING = (
 )
 # More codes than this are hardly causes, and may be durations.
 _MOST_CAUSES = 10
+# So many times the last event's time is more often a mistake of unit than a question.
+_FAR = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,8 @@ class LifetimeTarget(Target):
     event: Column
     entry: Column | None
 
+    lacking = "a duration or an event"
+
     @classmethod
     def of(cls, names: LifetimeColumns) -> "LifetimeTarget":
         kind: Kind = "duration" if names.is_span else "number"
@@ -47,7 +52,7 @@ class LifetimeTarget(Target):
         return cls(Column(names.duration, kind), event=Column(names.event, "text"), entry=entry)
 
     @property
-    def task(self) -> Task:
+    def task(self) -> str:
         return "survival"
 
     @property
@@ -55,66 +60,30 @@ class LifetimeTarget(Target):
         entry = {"entry": self.entry} if self.entry else {}
         return {"target": self.column, "event": self.event, **entry}
 
-    def takes(self, column: Column, cells: Any) -> bool:
-        return column is not self.event or set(_codes(cells)[1]) <= set(_INDICATORS)
-
-    def read(self, file: TableFile) -> Any:
-        cells = {
-            column.name: file.column(file.find(column.name, f"--{role}"), column)
-            for role, column in self.roles.items()
-        }
-        lines = file.cells.index
-        try:
-            y = self._lifetimes(pd.DataFrame(cells))
-            lines = y.index
-            self._check_entries(y)
-            LifetimeSurvey.of(y)
-        except RowError as error:
-            raise ValueError(f"{file.path}: {_placed(error, lines, file)}") from None
-        except ValueError as error:
-            raise ValueError(f"{file.path}: {error}") from None
-        if y.empty:
-            raise ValueError(f"{file.path}: no row has both a duration and an event.")
-        if skipped := len(file.cells) - len(y):
-            note(f"{file.path}: skipped {counted(skipped, 'row')} without a duration or an event.")
-        return y
-
-    def in_partition(self, frame: Any) -> Any:
-        frame = frame.reset_index(drop=True)
-        y = self._lifetimes(frame)
-        self._check_entries(y)
-        return frame.loc[y.index].assign(**dict(y.items()))
-
-    def within(self, frame: Any) -> Any:
-        return frame[[column.name for column in self.columns]]
-
-    def _lifetimes(self, frame: Any) -> Any:
-        """Of the rows that have a duration and an event."""
-        y = pd.DataFrame(index=frame.index)
-        for column in self.columns:
-            cells = frame[column.name]
-            values = indicators(cells) if column is self.event else column.encode(cells)
+    def values(self, cells: Any) -> Any:
+        y = pd.DataFrame(index=cells.index)
+        for column in self.roles.values():
+            own = cells[column.name]
+            values = indicators(own) if column is self.event else column.encode(own)
             is_span = column.kind == "duration"
             y[column.name] = pd.to_timedelta(values, unit="s").as_unit("us") if is_span else values
-        return y.dropna(subset=[self.column.name, self.event.name])
-
-    def _check_entries(self, y: Any) -> None:
-        """A gap may well mean no late entry, so skipping its row could bias the fit."""
-        if self.entry:
+        is_known = y[self.column.name].notna() & y[self.event.name].notna()
+        if self.entry:  # A missing one may mean no late entry, so skipping it could bias the fit.
             refuse_rows(
-                y[self.entry.name].isna().to_numpy(),
+                (is_known & y[self.entry.name].isna()).to_numpy(),
                 f"The entry {self.entry.name!r} has a gap",
                 " Write 0 where a row was watched from the start.",
             )
+        return y[is_known]
 
 
 def choose_lifetimes(times: TableFile, duration: str, event: str, entry: str | None) -> Target:
     """`times` needs every column's name, but the cells of only the duration."""
-    names = [times.find(duration, "--target"), times.find(event, "--event")]
+    event = times.find(event, "--event")
     entry = None if entry is None else times.find(entry, "--entry")
-    if names[0] == names[1] or entry in names:
+    if len({duration, event, entry}) < 3:
         raise ValueError("--target, --event and --entry must each name a column of its own.")
-    kind = stored_kind(times.infer(names[:1])[names[0]], names[0])
+    kind = stored_kind(times.infer([duration])[duration], duration)
     if kind not in ("number", "code", "duration"):
         advice = {
             "date": "Subtract each row's start.",
@@ -122,10 +91,10 @@ def choose_lifetimes(times: TableFile, duration: str, event: str, entry: str | N
         }.get(kind, "Are --target and --event swapped?")
         found = {"text": "text", "time": "times of day"}.get(kind, f"{kind}s")
         raise ValueError(
-            f"With --event, the target {names[0]!r} must hold numbers or time spans such as "
+            f"With --event, the target {duration!r} must hold numbers or time spans such as "
             f"'365 days', but it holds {found}. {advice}"
         )
-    return LifetimeTarget.of(LifetimeColumns(names[0], names[1], entry, kind == "duration"))
+    return LifetimeTarget.of(LifetimeColumns(duration, event, entry, kind == "duration"))
 
 
 def saved_lifetimes(record: Record) -> LifetimeColumns | None:
@@ -134,19 +103,39 @@ def saved_lifetimes(record: Record) -> LifetimeColumns | None:
     return head.target if isinstance(head, HazardHead) else None
 
 
+def parse_times(given: Sequence[str] | None, model: object) -> list[str] | None:
+    """The times of `--times` as they were written, once the model is known to take them."""
+    if not given:
+        return None
+    record: Any = fitted_record(model)
+    columns = saved_lifetimes(record)
+    if columns is None:
+        raise ValueError(
+            f"--times is for a model that was fitted with --event, and {type(model).__name__} is "
+            "not one."
+        )
+    times = [time.strip() for each in given for time in each.split(",")]
+    values = read_times(times, columns.is_span, "--times")
+    baseline = record.predictors[0].term((len(record.schema.columns),))
+    last = float(baseline.function.knots[-1])  # The last event.
+    if far := [time for time, value in zip(times, values, strict=True) if value > _FAR * last]:
+        shown = from_seconds(last, "duration") if columns.is_span else f"{last:.6g}"
+        note(
+            f"Warning: --times {', '.join(far)} is far beyond the last event in training, at "
+            f"{shown}. Check the unit. From there on, the last hazard is assumed to hold."
+        )
+    return times
+
+
 def indicators(cells: Any) -> Floats:
-    """1 for an event, 0 for a censored row, and NaN for a gap."""
-    places, codes = _codes(cells)
+    """1 for an event, 0 for a censored row, and NaN for a missing value."""
+    places, words = as_labels(cells, "text")
+    codes = [label((word or "").strip(), "code") for word in words]
+    codes = [code.lower() if code.lower() in _INDICATORS else code for code in codes]
     if not set(codes) <= set(_INDICATORS):
         raise ValueError(f"The event {cells.name!r} {_fault(set(codes))}")
     values: Floats = np.array([_INDICATORS[code] for code in codes])[places]
     return values
-
-
-def _codes(cells: Any) -> tuple[Any, list[str]]:
-    places, words = as_labels(cells, "text")
-    codes = [label((word or "").strip(), "code") for word in words]
-    return places, [code.lower() if code.lower() in _INDICATORS else code for code in codes]
 
 
 def _fault(codes: set[str]) -> str:
@@ -161,10 +150,3 @@ def _fault(codes: set[str]) -> str:
             f"{_CODING} For the hazard of one cause, write 1 for it and 0 for all else."
         )
     return f"holds {min(codes - set(_INDICATORS))!r}. {_CODING} If it marks a gap, give --na."
-
-
-def _placed(error: RowError, lines: Any, file: TableFile) -> str:
-    """The library counts positions among the rows that it got, where a person needs a line."""
-    (fault, advice), first = error.fault, lines[error.first]
-    place = f"on line {first}" if file.written else f"in row {first + 1}"
-    return f"{fault} in {counted(error.count, 'row')}, first {place}.{advice}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pandas.api.types import is_float_dtype, is_string_dtype
 
-from glasskern.cli.account.identifiers import looks_like_an_id
+from glasskern.cli.fitting.identifiers import looks_like_an_id
 from glasskern.cli.messages import say
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import MOST_LISTED, counted, listed
@@ -34,7 +34,7 @@ def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
             f"It is left out; predict copies it with --keep {ROW_NAMES}."
         )
     yield from about_layout(file)
-    yield from _about_gaps(file, typed)
+    yield from _about_missing_values(file, typed)
     yield from about_scales(file, typed)
     texts = {name: values for name, values in typed.items() if is_string_dtype(values.dtype)}
     if asked := [name for name, values in texts.items() if (values == "?").any()]:
@@ -72,13 +72,13 @@ def about_scales(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
             )
 
 
-def _about_gaps(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
+def _about_missing_values(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
     places, merged = defaultdict(list), defaultdict(list)
     for name, values in typed.items():
-        gaps = file.cells[name].loc[values.index[values.isna()]].str.strip().value_counts()
-        for word, rows in gaps.drop("", errors="ignore").items():
+        missing = file.cells[name].loc[values.index[values.isna()]].str.strip().value_counts()
+        for word, rows in missing.drop("", errors="ignore").items():
             places[word].append(f"{name!r} ({counted(rows, 'row')})")
-            if "" in gaps.index and is_string_dtype(values.dtype):
+            if "" in missing.index and is_string_dtype(values.dtype):
                 merged[word].append(name)
     for word, named in places.items():
         yield f"{word!r} is read as a gap in {listed(named)}."

@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from glasskern.cli.flags import by_column
+from glasskern.estimators.base import fitted_record
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.written.columns import WrittenColumns
-from glasskern.tables.frames import Name, quote_columns
+from glasskern.tables.frames import Name
 from glasskern.tables.restoring import as_cells
 from glasskern.tables.schema import Column, Schema
 
@@ -21,14 +23,22 @@ _WANTED = {
 }
 
 
+def sample_given(model: Any, given: Sequence[str], n: int, seed: int | None) -> Any:
+    """With the fixed columns back in their places."""
+    schema = fitted_record(model).schema
+    values = parse_given(given, schema)
+    rows = pd.DataFrame(model.condition(values).sample(n, random_state=seed))
+    rows.columns = [name for name in schema.names if name not in values]  # An array's moved up.
+    types = pd.DataFrame(model.sample(1, random_state=0))
+    for name, value in values.items():
+        rows[name] = fixed_cells(value, types[name], n)
+    return rows[schema.names]
+
+
 def parse_given(given: Sequence[str], schema: Schema) -> dict[Name, Any]:
-    """The argument of `condition`, in which None is a gap."""
-    values: dict[Name, Any] = {}
-    for each in given:
-        column, word = _split(each, schema)
-        if column.name in values:
-            raise ValueError(f"--given names column {column.name!r} twice.")
-        values[column.name] = _value(word, column)
+    """The argument of `condition`, in which None is a missing value."""
+    words = by_column(given, schema.columns, "--given", "COL=VALUE, as in region=north")
+    values = {column.name: _value(word, column) for column, word in words.items()}
     if len(values) == len(schema.columns):
         raise ValueError("--given fixes every column of the model, so none is left to draw.")
     return values
@@ -39,7 +49,7 @@ def fixed_cells(value: Any, like: Any, n: int) -> Any:
     cells = pd.Series([value] * n)
     if isinstance(like.dtype, pd.DatetimeTZDtype):
         return pd.to_datetime(cells, utc=True).astype(like.dtype)
-    if value is None:  # NumPy's whole numbers and booleans take no gap.
+    if value is None:  # NumPy's whole numbers and booleans cannot be missing.
         dtype = like.convert_dtypes().dtype if like.dtype.kind in "iub" else like.dtype
         return cells.astype(dtype)
     if like.dtype.kind == "M":
@@ -49,20 +59,6 @@ def fixed_cells(value: Any, like: Any, n: int) -> Any:
         if typed.notna().all() and typed.iloc[0] == cells.iloc[0]:
             return typed
     return cells
-
-
-def _split(given: str, schema: Schema) -> tuple[Column, str]:
-    """At the first = that follows a column's name, since names and levels may hold one too."""
-    columns = {str(column.name): column for column in schema.columns}
-    for at in (i for i, letter in enumerate(given) if letter == "="):
-        if (name := given[:at].strip()) in columns:
-            return columns[name], given[at + 1 :]
-    if "=" not in given:
-        raise ValueError(f"--given takes COL=VALUE, as in region=north; got {given!r}.")
-    raise ValueError(
-        f"--given names column {given.partition('=')[0].strip()!r}, but the model has "
-        f"{quote_columns(schema.names, 20)}."
-    )
 
 
 def _value(word: str, column: Column) -> Any:

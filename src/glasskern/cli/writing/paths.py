@@ -9,6 +9,8 @@ from typing import Any
 
 from glasskern.runtime.writing import replacing
 
+_NO_TABLES = (".xlsx", ".xls", ".json", ".html", ".gz", ".zip")
+
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | None]) -> None:
     """`outputs` maps each flag to its path. None stands for a path that was not given."""
@@ -26,6 +28,16 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | No
         if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
             raise ValueError(f"{flag} {path} cannot be written: permission denied.")
         taken.append((path, f"is also {flag}"))
+
+
+def check_table_output(path: Path | None, inputs: Sequence[Path]) -> None:
+    check_outputs({"--out": path}, inputs)
+    if path and path.suffix.lower() in _NO_TABLES:
+        raise ValueError(f"--out {path}: a table is written as .csv, .tsv or .parquet.")
+
+
+def is_parquet(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() == ".parquet"
 
 
 @contextmanager

@@ -10,22 +10,12 @@ import pyarrow as pa
 from pandas.api.types import is_numeric_dtype
 
 from glasskern.cli.messages import note
-from glasskern.cli.outputs.paths import opened
+from glasskern.cli.writing.paths import is_parquet, opened
 from glasskern.tables.frames import quote_columns
 
-_NOT_WRITTEN = (".xlsx", ".xls", ".json", ".html", ".gz", ".zip")
 # How a cell starts that a spreadsheet would run, unless it is only a number with its sign.
 _FORMULA = r"\s*[-+=@]|[\t\r]"
 _SIGNED_NUMBER = r"\s*[-+]([$€£]?[\d.,]+([eE][-+]?\d+)?( ?[%$€£])?)?\s*"
-
-
-def check_format(path: Path | None) -> None:
-    if path and path.suffix.lower() in _NOT_WRITTEN:
-        raise ValueError(f"--out {path}: a table is written as .csv, .tsv or .parquet.")
-
-
-def is_parquet(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() == ".parquet"
 
 
 def with_whole_numbers(cells: Any) -> Any:
@@ -40,24 +30,30 @@ def with_whole_numbers(cells: Any) -> Any:
     return pd.Series(values, cells.index, name=cells.name).astype("Int64")
 
 
-def write_table(frame: Any, path: Path | None) -> None:
-    """The format goes by the file's ending. Text is UTF-8, whatever the locale."""
-    with opened(path) as file:
-        if is_parquet(path):
+def write_table(frame: Any, path: Path | None, *, is_for_a_model: bool = False) -> None:
+    """The format goes by the file's ending. Text is UTF-8, whatever the locale.
+
+    An apostrophe gets a warning if the table `is_for_a_model`, to which `'-ve` is not `-ve`.
+    """
+    if is_parquet(path):
+        with opened(path) as file:
             _write_parquet(frame, file)
-        else:
-            _write_text(frame, file, "\t" if path and path.suffix.lower() == ".tsv" else ",")
-
-
-def note_apostrophes(frame: Any, path: Path | None) -> None:
-    """For a table that a model may read again, to which `'-ve` is not `-ve`."""
-    texts = {} if is_parquet(path) else frame.select_dtypes(["object", "string", "category"])
-    if names := [
-        name for name, cells in texts.items() if _is_formula(cells.astype("string")).any()
-    ]:
+        return
+    safe, changed = frame.copy(deep=False), []
+    for name, cells in frame.items():
+        if _is_foreign(cells) or _has_levels_of_bytes(cells):
+            cells = _spelled(cells)
+        if not is_numeric_dtype(cells):
+            safe[name], has_formulas = _escaped(cells)
+            changed += [name] if has_formulas else []
+    header = _escaped(pd.Series(frame.columns))[0].tolist()
+    sep = "\t" if path and path.suffix.lower() == ".tsv" else ","
+    with opened(path) as file:
+        safe.to_csv(file, sep=sep, header=header, index=False, lineterminator="\n", mode="wb")
+    if changed and is_for_a_model:
         note(
             f"Warning: Text that a spreadsheet would run as a formula got an apostrophe in "
-            f"{quote_columns(names)}. To keep it as it is, write a .parquet file."
+            f"{quote_columns(changed)}. To keep it as it is, write a .parquet file."
         )
 
 
@@ -100,24 +96,10 @@ def _spelled(cells: Any) -> Any:
     return pd.Series(texts, cells.index, dtype=object)
 
 
-def _write_text(frame: Any, file: Any, sep: str) -> None:
-    safe = frame.copy(deep=False)
-    for name, cells in frame.items():
-        if _is_foreign(cells) or _has_levels_of_bytes(cells):
-            safe[name] = _escaped(_spelled(cells))
-        elif not is_numeric_dtype(cells):
-            safe[name] = _escaped(cells)
-    header = _escaped(pd.Series(frame.columns)).tolist()
-    safe.to_csv(file, sep=sep, header=header, index=False, lineterminator="\n", mode="wb")
-
-
-def _escaped(cells: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+def _escaped(cells: Any) -> tuple[Any, bool]:
+    """With an apostrophe before text that a spreadsheet would run, and whether there is any."""
     # A bare carriage return is written without quotes, and would start a row of its own.
     text = cells.astype("string").str.replace(r"\r\n?", "\n", regex=True)
-    return text.mask(_is_formula(text), "'" + text)
-
-
-def _is_formula(text: Any) -> Any:
     is_formula = text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_SIGNED_NUMBER)
-    return is_formula.fillna(False)
+    is_formula = is_formula.fillna(False)
+    return text.mask(is_formula, "'" + text), bool(is_formula.any())

@@ -1,0 +1,174 @@
+"""What `fit` and `discretize` tell about a table and a model."""
+
+import shlex
+from typing import Any
+
+import numpy as np
+
+from glasskern.cli.messages import say, say_rows, say_table
+from glasskern.cli.reading.lifetimes import LifetimeTarget
+from glasskern.cli.reading.targets import Target
+from glasskern.estimators.base import fitted_record
+from glasskern.functions.axes import NumberAxis
+from glasskern.model.calendar import YEAR, CalendarFeature
+from glasskern.model.certificate import Certificate
+from glasskern.model.features import TIME
+from glasskern.reporting.presenters import presenter_of
+from glasskern.runtime.words import counted
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.frames import is_dask
+from glasskern.tables.schema import Column, Schema
+from glasskern.validation.folds import Rows
+
+_TOP_TERMS = 10
+_LEVELS_SHOWN = 4
+_CLASSES_SHOWN = 10
+
+
+def say_columns(schema: Schema, X: Any) -> None:
+    say_rows([_column_row(column, X[column.name]) for column in schema.columns])
+
+
+def say_task(model: Any, target: Target | None, rows: Rows) -> None:
+    """The target, the family, and the columns that play a role."""
+    if target:
+        say()
+        say(f"Task: {target.task} of {target.column.name!r}, with {type(model).__name__}")
+        y = None if is_dask(rows.y) else rows.y  # Counting would take a pass.
+        if isinstance(target, LifetimeTarget):
+            _say_lifetimes(model, target, y)
+        elif target.classes:
+            _say_classes(target, y)
+    is_chosen = model.get_params().get("family") == "auto"
+    for line in presenter_of(fitted_record(model)).family_lines(is_chosen):
+        say(line)
+    for role in ("exposure", "offset", "groups"):
+        if (name := getattr(model, role, None)) is not None:
+            say(f"{role.capitalize()}: {name!r}")
+    if rows.weights is not None:
+        say(f"Weights: {rows.weights.name!r}, in fitting and in scoring")
+    if "time" in model.get_params():
+        _say_dates(model)
+
+
+def say_terms(model: Any) -> None:
+    if presenter_of(fitted_record(model)).is_sum_of_terms:
+        lines = [
+            (str(term), f"{row['importance']:.4g}", "" if row["shape"] == "free" else row["shape"])
+            for term, row in model.summary().head(_TOP_TERMS).iterrows()
+        ]
+        say_table("Top terms, by the standard deviation of their effect:", lines)
+
+
+def say_bands(model: Any) -> None:
+    record: Any = fitted_record(model)
+    lines = []
+    for term in record.predictors[0].terms:
+        axis, column = term.profile.axes[0], record.features[term.features[0]]
+        if len(term.features) > 1 or column.name == TIME:
+            continue
+        if isinstance(axis, NumberAxis) and axis.stepped:
+            starts = axis.knots[:-1] if axis.period else axis.knots  # A cycle ends where it began.
+            edges = ", ".join(_shown(edge, column) for edge in starts[1:])
+            lines.append((str(column.name), counted(len(starts), "band"), edges))
+    say("Bands, and the edges between them; a value on an edge is in the band above:")
+    say_rows(lines)
+
+
+def say_certificate(certificate: Certificate) -> None:
+    outcome = "converged" if certificate.converged else "stopped short"
+    gap = "" if certificate.gap is None else f", at most {certificate.gap:.2g} above the optimum"
+    say()
+    say(
+        f"Certificate: {outcome} after {counted(certificate.iterations, 'step')}; "
+        f"objective {certificate.objective:.6g}{gap}"
+    )
+
+
+def cycles_of(model: Any) -> list[CalendarFeature]:
+    record: Any = fitted_record(model)
+    return [each for each in record.derived if isinstance(each, CalendarFeature)]
+
+
+def _say_dates(model: Any) -> None:
+    """The trend, the cycles, and the clock that those follow."""
+    record: Any = fitted_record(model)
+    if record.time is not None:
+        say(f"Time: {record.schema.names[record.time]!r}")
+        say(f"Trend: {_trend(record)}")
+    for j, column in enumerate(record.schema.columns):
+        if own := [each.cycle for each in cycles_of(model) if each.source == j]:
+            zone = column.clock or column.zone
+            clock = f", by the clock of {zone}" if zone else ""
+            clock += ", which has the same offsets from UTC" if column.clock else ""
+            say(f"Cycles of {column.name!r}: {', '.join(own)}{clock}")
+        elif j == record.time:
+            say(f"Cycles of {column.name!r}: none")
+    dates = [str(column.name) for column in record.schema.columns if column.kind == "date"]
+    if dates and record.time is None:
+        say(
+            f"{dates[0]!r} holds dates. To forecast, with a trend, cycles and a score on the "
+            f"latest rows, give --time {shlex.quote(dates[0])}."
+        )
+
+
+def _trend(record: Any) -> str:
+    terms = [t for each in record.predictors for t in each.terms if record.time in t.features]
+    curves = [term.function for term in terms if len(term.features) == 1]
+    slopes = [np.diff(curve(curve.knots[-1] + np.array([0, YEAR])))[0] for curve in curves]
+    if len(terms) == len(slopes) and not any(slopes):
+        return "stays level past the last date"
+    if len(record.predictors) > 1:
+        return "carries on past the last date"
+    varying = ", and by a slope for each series" if len(terms) > 1 else ""
+    return f"carries on past the last date, by {slopes[0]:+.3g} a year on the link scale{varying}"
+
+
+def _say_lifetimes(model: Any, target: LifetimeTarget, y: Any) -> None:
+    event = target.event.name
+    count = "" if y is None else f", in {int(y[event].sum()):,} of {counted(len(y), 'row')}"
+    say(f"Event: {event!r}{count}")
+    if target.entry:
+        say(f"Entry: {target.entry.name!r}")
+    is_span = target.column.kind == "duration"
+    horizon = model.horizon_ if is_span else f"{model.horizon_:.6g}"
+    say(f"Horizon: {horizon}; a prediction is the cumulative hazard up to then")
+
+
+def _say_classes(target: Target, y: Any) -> None:
+    classes, counts = target.classes, None if y is None else y.value_counts()
+    if len(classes) == 2:
+        other, positive = target.column.levels
+        count = "" if y is None else f", in {(y == classes[1]).sum():,} of {counted(len(y), 'row')}"
+        say(f"Positive class: {positive!r}{count} (the other is {other!r})")
+    elif target.is_ordered:  # All of them, since a wrong order would go unnoticed otherwise.
+        shown = [repr(c) if counts is None else f"{c!r} in {counts.get(c, 0):,}" for c in classes]
+        say(f"{len(shown):,} ordered classes, from the lowest: {', '.join(shown)}")
+    elif counts is not None:
+        shown = [f"{name!r} in {count:,}" for name, count in counts.head(_CLASSES_SHOWN).items()]
+        rest = ", ..." if len(counts) > _CLASSES_SHOWN else ""
+        say(f"{len(counts):,} classes, in {counted(len(y), 'row')}: {', '.join(shown)}{rest}")
+
+
+def _column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:
+    values = column.encode(cells)
+    present = values[~np.isnan(values)]
+    if column.has_levels:
+        between = " < " if column.ordered else ", "
+        shown = between.join(repr(level[:24]) for level in column.levels[:_LEVELS_SHOWN])
+        rest = len(column.levels[_LEVELS_SHOWN:]) + column.pooled
+        held = f"{shown} and {rest:,} more" if rest else shown
+        held = held if shown else f"{rest:,} rare levels, pooled"
+    elif len(present):
+        held = " to ".join(_shown(end, column) for end in (present.min(), present.max()))
+        held += " UTC" if column.zone else ""
+    else:
+        held = "empty"
+    n_missing = len(values) - len(present)
+    return str(column.name), column.kind, held, counted(n_missing, "gap") if n_missing else ""
+
+
+def _shown(value: float, column: Column) -> str:
+    if column.kind == "number":
+        return f"{value:.8g}"
+    return str(from_seconds(value, column.kind)).removesuffix(" 00:00:00")

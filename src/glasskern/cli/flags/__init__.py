@@ -1,1 +1,0 @@
-"""From the text of the flags to the arguments that the library takes."""

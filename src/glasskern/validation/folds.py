@@ -1,0 +1,224 @@
+"""Folds: rows to fit a model to again, and the other rows, to score that fit on.
+
+A fold must test what the model is for. So it holds out the latest rows of a model with a time,
+whole groups of one with groups, and otherwise rows at random from each class. The rows may be in
+memory or on Dask, where scikit-learn's splitters cannot go, and the same rows give the same fold.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from operator import getitem
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from glasskern.estimators.base import fitted_record
+from glasskern.model.record import PredictionRecord
+from glasskern.rows.given import GivenRows, given_rows
+from glasskern.runtime.values import replace
+from glasskern.tables.cells import as_numbers, label
+from glasskern.tables.frames import is_dask
+from glasskern.tables.lifetimes import EVENT, lifetime_frame
+from glasskern.tables.moments import as_moments
+from glasskern.tables.schema import Column
+from glasskern.tables.targets import target_series
+
+# On Dask the rows are drawn one by one, so a small table might leave none on one side.
+_LEAST_ROWS_ON_DASK = 100
+# Each pass narrows the search for a date by this factor, and sends back only as many counts.
+_BINS = 4096
+
+
+class Rows(NamedTuple):
+    """An estimator's three arguments. `y` and `weights` may be None."""
+
+    X: Any
+    y: Any = None
+    weights: Any = None
+
+    @property
+    def has_lifetimes(self) -> bool:
+        return self.y is not None and self.y.ndim == 2
+
+    @property
+    def has_event(self) -> Any:
+        """For each lifetime, whether it ends in an event, and has any weight."""
+        events = self.y[self.y.columns[EVENT]]
+        return (events if self.weights is None else events * self.weights) > 0
+
+    def where(self, mask: Any) -> "Rows":
+        return Rows(*(part if part is None else _by_parts(getitem, part, mask) for part in self))
+
+    def for_scoring(self) -> GivenRows:
+        read = lifetime_frame if self.has_lifetimes else target_series
+        return given_rows(*self, "Scoring", needs_target=self.y is not None, read_target=read)
+
+
+class Fold(NamedTuple):
+    """The test rows are those from the date `start` on, those of `n_groups` groups, or neither."""
+
+    train: Rows
+    test: Rows
+    start: str | None = None
+    n_groups: int | None = None
+
+
+class NoFold(ValueError):
+    """The rows are too few, or too uneven, to hold some out."""
+
+
+def hold_out(model: Any, rows: Rows, n_folds: int = 5) -> Fold:
+    """One of `n_folds` parts of the rows that the model was fitted to, and the rest."""
+    record = fitted_record(model)
+    if isinstance(record, PredictionRecord) and record.time is not None:
+        fold = _latest(rows, record.schema.columns[record.time], n_folds)
+        if _lacks_a_class(model, fold.train, rows):
+            raise NoFold("Without the latest rows, a fit lacks a class.")
+    elif groups := next((column for column in record.schema.columns if column.is_group), None):
+        fold = _whole_groups(rows, groups, n_folds)
+        if _lacks_a_class(model, fold.train, rows):
+            raise _too_few("groups")
+    elif is_dask(rows.X):
+        fold = _drawn(rows, record.n_rows, n_folds)
+    else:
+        fold = _stratified(rows, is_classifier(model), n_folds)
+    return fold
+
+
+def refit(model: Any, fold: Fold, fit: Callable[[Any, Rows], Any]) -> tuple[Any, Rows]:
+    """A model of the same settings, which `fit` fits to the training rows, and its test rows."""
+    twin = clone(model)
+    if hasattr(model, "family_"):  # The scores of another family would not speak for the model.
+        twin.set_params(family=model.family_)
+    record: Any = fitted_record(model)
+    if record.kind != "intensity":
+        return fit(twin, fold.train), fold.test
+    # Each part is weighted to stand for all the events, so that its rate is the model's. The twin
+    # keeps the model's window: one guessed from its own events could exclude the others.
+    n_events = len(fold.train.X) + len(fold.test.X)
+    train, test = (_standing_for(n_events, part) for part in (fold.train, fold.test))
+    twin.set_params(bounds=dict(enumerate(record.density.bounds)))
+    fit(twin, train._replace(X=record.schema.encode(train.X)))
+    return twin._adopt(replace(fitted_record(twin), schema=record.schema)), test
+
+
+def first_test_moment(rows: Rows, time: Column, n_folds: int) -> float:
+    """Where the latest rows start, in seconds: at most one in `n_folds`, but at least one date.
+
+    This is a quantile by repeated binning, which is exact however the rows are partitioned. If all
+    rows have one date, it is infinite.
+    """
+    if rows.weights is not None:
+        rows = rows.where(_by_parts(_is_positive, rows.weights))
+    moments = _by_parts(partial(_encoded, time), rows.X[time.name]).dropna().to_frame("moment")
+
+    def binned(low: float, width: float) -> Any:
+        places = ((moments["moment"] - low) / width * _BINS).clip(-1, _BINS + 1) // 1
+        by_place = moments.assign(place=places).groupby("place")["moment"]
+        return _computed(by_place.agg(["count", "min", "max"])).sort_index()
+
+    bins = binned(0, np.inf)
+    n_train = bins["count"].sum() - bins["count"].sum() // n_folds
+    while True:
+        k = np.searchsorted(bins["count"].cumsum(), n_train)  # The last training row's bin.
+        low, high = bins["min"].iloc[k], bins["max"].iloc[k]
+        if low == high:
+            break
+        bins = binned(low, high - low)
+    return float(bins["min"].iloc[min(k + 1, len(bins) - 1)]) if len(bins) > 1 else np.inf
+
+
+def _latest(rows: Rows, time: Column, n_folds: int) -> Fold:
+    """A row without a date is never held out."""
+    start = first_test_moment(rows, time, n_folds)
+    if np.isinf(start):
+        raise NoFold("Without the latest rows, a fit lacks a second date.")
+    is_test = _by_parts(partial(_encoded, time), rows.X[time.name]) >= start
+    date = label(as_moments(np.array([start]), time.clock or time.zone)[0])
+    return Fold(rows.where(~is_test), rows.where(is_test), start=date)
+
+
+def _whole_groups(rows: Rows, groups: Column, n_folds: int) -> Fold:
+    """For lifetimes, a share of the groups with an event, and of the rest.
+
+    A row without a group is never held out.
+    """
+    places = _by_parts(partial(_encoded, groups), rows.X[groups.name])
+    strata = [np.arange(len(groups.levels))]
+    if rows.has_lifetimes:
+        found = _by_parts(pd.Series.drop_duplicates, _by_parts(getitem, places, rows.has_event))
+        has_event = np.isin(strata[0], _computed(found))
+        strata = [np.flatnonzero(has_event), np.flatnonzero(~has_event)]
+    if len(strata[0]) < n_folds:
+        raise _too_few("groups with events" if rows.has_lifetimes else "groups")
+    shares = [np.random.default_rng(0).permutation(each)[: len(each) // n_folds] for each in strata]
+    held = np.concatenate(shares).astype(float)
+    is_test = places.isin(held)
+    return Fold(rows.where(~is_test), rows.where(is_test), n_groups=len(held))
+
+
+def _stratified(rows: Rows, has_classes: bool, n_folds: int) -> Fold:
+    """A share of each class, or of the rows with and without an event."""
+    if rows.has_lifetimes:
+        strata = pd.Series(rows.has_event.to_numpy())
+        scarce, count = "events", strata.sum()
+    else:
+        strata = pd.Series(rows.y.to_numpy() if has_classes else np.zeros(len(rows.X)))
+        scarce, count = "rows", strata.value_counts().head(2).min()
+    if count < n_folds:
+        raise _too_few(scarce)
+    held = strata.groupby(strata).sample(frac=1 / n_folds, random_state=0)
+    is_test = strata.index.isin(held.index)
+    return Fold(rows.where(~is_test), rows.where(is_test))
+
+
+def _drawn(rows: Rows, n_rows: int, n_folds: int) -> Fold:
+    """On Dask, where each partition draws for its own rows."""
+    if n_rows < _LEAST_ROWS_ON_DASK:
+        raise _too_few("rows")
+    is_test = rows.y.map_partitions(_is_drawn, n_folds, meta=(None, bool))
+    train, test = rows.where(~is_test), rows.where(is_test)
+    if rows.has_lifetimes and not all(part.has_event.any().compute() for part in (train, test)):
+        raise _too_few("events")
+    return Fold(train, test)
+
+
+def _is_drawn(cells: Any, n_folds: int, partition_info: Any = None) -> Any:
+    """Seeded by the partition's number, so that every pass draws the same rows."""
+    rng = np.random.default_rng(partition_info["number"])
+    return pd.Series(rng.integers(n_folds, size=len(cells)) == 0, cells.index)
+
+
+def _lacks_a_class(model: Any, train: Rows, rows: Rows) -> bool:
+    return is_classifier(model) and bool(_computed(train.y.nunique() < rows.y.nunique()))
+
+
+def _too_few(what: str) -> NoFold:
+    return NoFold(f"There are too few {what} to hold some out.")
+
+
+def _standing_for(n_events: int, part: Rows) -> Rows:
+    weights = np.ones(len(part.X)) if part.weights is None else part.weights.to_numpy()
+    return part._replace(weights=weights * n_events / len(part.X))
+
+
+def _encoded(column: Column, cells: Any) -> Any:
+    return pd.Series(column.encode(cells), cells.index)
+
+
+def _is_positive(weights: Any) -> Any:
+    return pd.Series(as_numbers(weights, "number", weights.name) > 0, weights.index)
+
+
+def _by_parts(function: Callable[..., Any], *columns: Any) -> Any:
+    """The function of columns in memory, or lazily of each of their partitions."""
+    if not is_dask(columns[0]):
+        return function(*columns)
+    meta = function(*(each._meta for each in columns))
+    return columns[0].map_partitions(function, *columns[1:], meta=meta)
+
+
+def _computed(result: Any) -> Any:
+    return result.compute() if is_dask(result) else result

@@ -1,1 +1,0 @@
-"""Which rows `fit` holds out, and the scores on them."""
