@@ -9,7 +9,7 @@ import argparse
 
 import numpy as np
 from matplotlib.figure import Figure
-from psd_rivals import Models, log_normal, validated
+from psd_density_models import Models, log_normal, validated
 
 import glasskern as gk
 
@@ -57,6 +57,7 @@ along, edges = np.linspace(-4.5, 4.5, 300), np.linspace(-4.5, 4.5, 46)
 figure = Figure((11, 4), layout="constrained")
 section, marginal = figure.subplots(1, 2)
 print(f"\n{'':<26} test log-lik.  P(x₁ < −1)  P(|x₁| ≤ 1)  P(x₁ > 1)  total")
+results = {}
 for name, log_density in fitted.items():
     masses = np.concatenate([np.exp(log_density(n) + w) for n, w in batches]) / len(batches)
     left, middle, right = np.histogram(first, [-np.inf, -1, 1, np.inf], weights=masses)[0]
@@ -64,6 +65,7 @@ for name, log_density in fitted.items():
     if name == "exponential":
         # The fit exploits the noise of its own nodes, and a total above 1 would flatter it.
         score -= np.log(masses.sum())
+    results[name] = score, (left, middle, right)
     print(f"{name:<26} {score:13.3f} {left:11.2f} {middle:12.2f} {right:10.2f} {masses.sum():6.2f}")
     style = {"color": "0.8", "linewidth": 5} if name == "truth" else {}
     section.plot(along, np.exp(log_density(np.outer(along, MODE / 2))), label=name, **style)

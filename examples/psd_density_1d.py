@@ -14,7 +14,7 @@ from collections import defaultdict
 
 import numpy as np
 from matplotlib.figure import Figure
-from psd_rivals import Models, log_normal, validated
+from psd_density_models import Models, log_normal, validated
 from sklearn.model_selection import KFold
 
 import glasskern as gk

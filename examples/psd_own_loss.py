@@ -46,11 +46,13 @@ axes = figure.subplots()
 low, high = -1.0, 3.0
 axes.scatter(x, np.clip(y, low, high), s=8, color="0.65", label="rows (clipped to the frame)")
 axes.plot(grid, signal(grid), "k:", label="truth", zorder=3)
+results = {}
 for name, loss in {"squared": squared, "pseudo-Huber": pseudo_huber}.items():
     solution = gk.fit_psd(phi(x), loss, alpha=1e-4)
     f = solution.predict(phi(grid))
     error = np.sqrt(np.mean((f - signal(grid)) ** 2))
     gap = solution.certificate.gap
+    results[name] = {"error": error, "least": f.min(), "gap": gap}
     print(f"{name:<12}  RMSE to the truth {error:.3f}  least f {f.min():.1e}  gap {gap:.1e}")
     axes.plot(grid, f, label=f"{name} loss")
 axes.set(xlabel="x", ylabel="y", ylim=(low - 0.05, high + 0.05))

@@ -75,8 +75,8 @@ for seed in seeds():
     for (name, fit), (top, bottom, strip) in zip(MODELS.items(), panels.T, strict=True):
         predict = fit(x, y)
         quantiles = predict(GRID)
-        gap = np.diff(quantiles).min(axis=1)
-        crossed = gap < 0
+        spacing = np.diff(quantiles).min(axis=1)
+        crossed = spacing < 0
         rows.append((name, pinball(predict(new_x), new_y), crossed[INSIDE].any(), crossed.any()))
         mark(strip, seed, crossed)
         if seed:
@@ -86,7 +86,7 @@ for seed in seeds():
         top.plot(GRID, quantiles, label=[f"{level:.0%}" for level in LEVELS])
         top.set(title=name)
         bottom.plot(GRID[INSIDE], np.diff(expected).min(axis=1), "k:", lw=1)
-        bottom.plot(GRID, gap, color="0.2")
+        bottom.plot(GRID, spacing, color="0.2")
         bottom.axhline(0, color="0.55", lw=0.8)
         for axes in (top, bottom):
             style = {"color": "C3", "alpha": 0.4, "lw": 0, "label": "levels cross"}

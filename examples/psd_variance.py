@@ -175,7 +175,8 @@ def main():
     handles = panels[0, 0].get_legend_handles_labels()
     figure.legend(*handles, loc="outside upper center", ncols=5, frameon=False)
     figure.savefig("psd_variance.png", dpi=80)
+    return table
 
 
 if __name__ == "__main__":
-    main()
+    table = main()

@@ -3,7 +3,7 @@
     python examples/saturnn_framingham.py framingham.csv
 
 The file is the 4,240-row teaching extract of the Framingham Heart Study, with the target
-TenYearCHD. The rivals need `pip install ".[bench]"`; MARS needs R with its package earth.
+TenYearCHD. The other models need `pip install ".[bench]"`; MARS needs R with its package earth.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import distributed
@@ -30,15 +31,17 @@ def examples(page):
     return [block for block in FENCED.findall(page.read_text("utf-8")) if block[0] in languages]
 
 
-def run_in_this_process(script):
-    """A new process for each command would spend most of its time on imports."""
+def run_commands(script):
+    """In this process where it can, since a new one would spend most of its time on imports."""
     for command in script.replace("\\\n", " ").splitlines():
         program, *arguments = shlex.split(command)
-        assert program == "glasskern"
-        assert main(arguments) == 0, command
+        if program == "glasskern":
+            assert main(arguments) == 0, command
+        else:
+            subprocess.run(["sh", "-ec", command], check=True)
 
 
-def run_examples(name, blocks, monkeypatch, run_commands=run_in_this_process):
+def run_examples(name, blocks, monkeypatch):
     """In the current folder, which should be empty."""
     if name.endswith("tariff.md"):
         simulated_policies().to_csv("policies.csv", index=False)

@@ -4,7 +4,6 @@ A page's examples run from top to bottom in an empty folder, as a reader would r
 all its `python` blocks and, in the tutorial and the guides, its `sh` blocks too.
 """
 
-import os
 import re
 import shutil
 import subprocess
@@ -41,25 +40,18 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def run_in_a_shell(script):
-    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if examples(page) and page != TUTORIAL], ids=page_name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=page_name)
 def test_examples_run_without_a_warning(page, tmp_path, monkeypatch, capsys):
+    if page == TUTORIAL and not shutil.which("sh"):
+        pytest.skip("The tutorial's commands need a POSIX shell.")
     monkeypatch.chdir(tmp_path)
     run_examples(page_name(page), examples(page), monkeypatch)
     assert "Warning:" not in capsys.readouterr().err
 
 
-@pytest.mark.skipif(not shutil.which("sh"), reason="The tutorial's commands need a POSIX shell.")
-def test_the_tutorial_runs_from_top_to_bottom(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    run_examples(page_name(TUTORIAL), examples(TUTORIAL), monkeypatch, run_in_a_shell)
+def test_the_command_is_installed_under_the_name_that_the_manual_uses():
+    command = shutil.which("glasskern", path=sysconfig.get_path("scripts"))
+    assert subprocess.check_output([command, "--version"]).startswith(b"glasskern ")
 
 
 def test_no_example_escapes_the_tests_by_its_language():

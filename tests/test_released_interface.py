@@ -4,12 +4,14 @@ released_interface.json lists them, as interface.py printed them from that relea
 not held: one may change where users gain, with its upgrade step in the changelog.
 """
 
+import ast
 import json
+import shlex
 from pathlib import Path
 
 import pytest
 from interface import commands, described, fitted_attributes
-from manual import PAGES, examples, page_name, run_examples
+from manual import PAGES, ROOT, examples, run_examples
 
 import glasskern as gk
 
@@ -47,11 +49,19 @@ def test_a_command_keeps_its_flags(command):
     assert not any(each["required"] for name, each in now.items() if name not in released)
 
 
+def meaning(block):
+    """Without the comments and the layout."""
+    language, code = block
+    return ast.dump(ast.parse(code)) if language == "python" else shlex.split(code, comments=True)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_programs_of_the_released_manual_still_run(tmp_path_factory, monkeypatch):
-    """test_docs.py runs those that today's manual still shows."""
-    shown = {page_name(page): list(map(list, examples(page))) for page in PAGES}
-    for name, blocks in RELEASED["programs"].items():
-        if blocks != shown.get(name, [])[: len(blocks)]:
-            monkeypatch.chdir(tmp_path_factory.mktemp("program"))
-            run_examples(name, blocks, monkeypatch)
+@pytest.mark.parametrize("name", RELEASED["programs"])
+def test_a_program_of_the_released_manual_still_runs(name, tmp_path, monkeypatch):
+    """Up to its last block that today's page lacks. test_docs.py runs the others."""
+    blocks = RELEASED["programs"][name]
+    shown = iter(map(meaning, examples(ROOT / name)) if ROOT / name in PAGES else [])
+    changed = [k for k, block in enumerate(blocks) if meaning(block) != next(shown, None)]
+    if changed:
+        monkeypatch.chdir(tmp_path)
+        run_examples(name, blocks[: changed[-1] + 1], monkeypatch)

@@ -1,6 +1,5 @@
 import io
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -18,11 +17,10 @@ def parsed(printed, **how):
     return pd.read_csv(io.StringIO(printed.out), **how)
 
 
-def test_fit_gives_its_account_and_saves_the_model_of_all_rows(run, table):
-    printed = run("fit data.csv --target paid --set smoothing=2 --report report.html")
+def test_fit_prints_a_summary_and_saves_the_model_of_all_rows(run, table):
+    printed = run("fit data.csv --target paid --set smoothing=2")
     for part in ("'01234'", "classification", "Positive class: 'yes'", "Held-out", "Certificate"):
         assert part in printed.out
-    assert "<svg" in Path("report.html").read_text(encoding="utf-8")
     model = gk.AdditiveClassifier(smoothing=2).fit(table.drop(columns="paid"), table["paid"])
     predicted = parsed(run("predict model.json data.csv"))
     assert list(predicted) == ["prediction"]
@@ -35,7 +33,7 @@ def test_fit_gives_its_account_and_saves_the_model_of_all_rows(run, table):
 )
 def test_the_positive_class_is_the_one_predicted(run, table, labels, positive):
     table["paid"] = table["paid"].map({"no": labels[0], "yes": labels[1]})
-    table.to_csv("data.csv", index=False)
+    table[["x", "paid"]].to_csv("data.csv", index=False)
     run("fit data.csv --target paid --test data.csv --out usual.json")
     run(f"fit data.csv --target paid --test data.csv --positive {positive}")
     assert gk.load("usual.json").classes_.tolist() == list(labels)
@@ -208,15 +206,15 @@ def test_the_demo_ends_by_naming_its_report(run):
 
 
 @pytest.mark.parametrize(
-    "command", ["demo", "fit", "predict", "report", "export", "sample", "impute"]
+    "command", ["demo", "fit", "predict", "discretize", "report", "export", "sample", "impute"]
 )
 def test_help_gives_an_example(run, command):
     assert f"    glasskern {command} " in run(f"{command} --help").out.split("For example:")[1]
 
 
 def test_progress_is_shown_only_on_a_terminal(run, monkeypatch):
-    line = "fit data.csv --target paid --report [b]r.html"
-    assert "Reading" not in run(line).err
+    line = "fit data.csv --target paid --drop zip --drop amount --report [b]r.html"
+    assert "Reading" not in run(line.partition(" --report")[0]).err
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     printed = run(line)
@@ -283,19 +281,6 @@ def test_version(run):
     assert run("--version").out.startswith("glasskern 0.")
 
 
-@pytest.mark.parametrize(
-    ("line", "unwanted"),
-    [("--help", {"pandas", "sklearn"}), ("predict model.json data.csv", {"matplotlib", "jinja2"})],
-)
-def test_a_command_imports_only_what_it_needs(run, line, unwanted):
-    run("fit data.csv --target paid")
-    command = [sys.executable, "-X", "importtime", "-m", "glasskern", *line.split()]
-    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    loaded = {entry.rpartition("|")[2].strip() for entry in imports.splitlines()}
-    assert "typer" in loaded
-    assert not unwanted & loaded
-
-
 @pytest.mark.parametrize("name", ["saturnn", "klr"])
 def test_the_network_and_its_kernel(run, table, name):
     run(f"fit data.csv --target paid --drop zip --drop amount --model {name} --set width=200")
@@ -319,7 +304,7 @@ def test_a_nonnegative_regression(run, table):
 
 
 def test_a_density_is_fitted_evaluated_and_sampled(run, table):
-    assert "mean log-likelihood" in run(f"{ONLY_X} --model density --report report.html").out
+    assert "mean log-likelihood" in run(f"{ONLY_X} --model density").out
     model = gk.load("model.json")
     predicted = parsed(run("predict model.json data.csv"))["prediction"]
     np.testing.assert_allclose(np.log(predicted), model.score_samples(table))

@@ -66,10 +66,8 @@ def assert_own_types(rows):
         assert rows[name].str.fullmatch(f"(?:{form})?").all(), name
 
 
-def test_a_whole_table_is_fitted_scored_and_reported(run):
-    printed = run("fit data.csv --model density --report report.html").out
-    assert np.isfinite(float(printed.split("mean log-likelihood")[1].split()[0]))
-    assert "<svg" in Path("report.html").read_text(encoding="utf-8")
+def test_samples_keep_the_leading_zeros_of_codes(run):
+    run("fit data.csv --model density --drop x --drop amount")
     assert set(as_text(run("sample model.json -n 50 --seed 0")).zip) == {"01234", "1234"}
 
 

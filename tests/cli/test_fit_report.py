@@ -11,12 +11,11 @@ import pytest
 FITS = {
     "classes": "data.csv --target paid --positive no",
     "test file": "data.csv --target amount --test data.csv",
-    "quantiles": "data.csv --target amount --model quantiles",
-    "table density": "data.csv --model density",
+    "quantiles": "data.csv --target amount --model quantiles --drop zip --drop paid",
+    "table density": "data.csv --model density --drop amount",
     "intensity": "events.csv --model intensity",
-    "groups": "wide.csv --target amount --groups ward --drop when",
     "time": "wide.csv --target amount --time when --drop ward",
-    "survival": "wide.csv --target days --event ended --drop when",
+    "survival in groups": "wide.csv --target days --event ended --groups ward --drop when",
     "dask": "folder --dask --target paid --positive no",
     "dask test": "folder --dask --target paid --test folder",
 }
@@ -27,10 +26,10 @@ def files(table, small_cluster):
     rng, n = np.random.default_rng(1), len(table)
     when = pd.date_range("2024-01-01", periods=n)
     extra = {"ward": np.arange(n) % 20, "days": rng.exponential(size=n), "ended": table["x"] > -1}
-    table.assign(when=when, **extra).to_csv("wide.csv", index=False)
-    table[["x"]].assign(when=when).to_csv("events.csv", index=False)
+    table[["x", "amount"]].assign(when=when, **extra).to_csv("wide.csv", index=False)
+    pd.DataFrame({"when": when}).to_csv("events.csv", index=False)
     Path("folder").mkdir()
-    table.to_parquet("folder/part.parquet")
+    table[["x", "paid"]].to_parquet("folder/part.parquet")
 
 
 def text_of(markup):

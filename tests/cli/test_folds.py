@@ -85,6 +85,18 @@ def test_rare_events_are_on_both_sides(visits, groups):
         hold_out(model, rows._replace(y=rows.y.assign(died=1.0 * (visits.index < 4))))
 
 
+def test_a_draw_on_dask_needs_events_on_both_sides(visits):
+    frame = visits.assign(days=1 + visits.y.abs(), died=visits.index % 2)
+    model = gk.AdditiveSurvival(interactions=0).fit(frame[["x"]], frame[["days", "died"]])
+    many, one = (
+        rows_of(each, ["x"], ["days", "died"], lazy=True)
+        for each in (frame, frame.assign(died=1 * (visits.index == 0)))
+    )
+    assert hold_out(model, many).test.y.died.sum().compute() == pytest.approx(N / 10, abs=15)
+    with pytest.raises(NoFold, match="too few events"):
+        hold_out(model, one)
+
+
 def test_no_fold_leaves_the_training_rows_without_a_class(visits):
     rows = rows_of(visits.assign(y=visits.day > "2024-05-15"), ["day"])
     model = gk.AdditiveClassifier(time="day").fit(rows.X, visits.y > 0)

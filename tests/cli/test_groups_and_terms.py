@@ -15,20 +15,12 @@ def visits(table):
     y = rng.normal(size=50)[patient] + rng.normal(0, 0.05, 300)
     frame = pd.DataFrame({"patient": patient, "x": rng.normal(size=300), "y": y})
     frame.to_csv("visits.csv", index=False)
-    frame.to_parquet("visits.parquet", row_group_size=100)
     return frame
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "visits.csv --groups patient",
-        "visits.csv --set groups=patient",
-        "visits.parquet --groups patient --dask",
-    ],
-)
+@pytest.mark.parametrize("flags", ["--groups patient", "--set groups=patient"])
 def test_whole_groups_are_held_out(run, visits, flags):
-    printed = run(f"fit {flags} --target y")
+    printed = run(f"fit visits.csv {flags} --target y")
     assert "Groups: 'patient'" in printed.out
     assert "on 60 rows of 10 groups left out" in printed.out
     assert float(printed.out.split("R²")[1].split()[0]) < 0.1

@@ -188,22 +188,21 @@ def in_parts(frame):
         frame.iloc[k::2].to_parquet(f"parts/{k}.parquet", index=False)
 
 
-@pytest.mark.parametrize("flags", ["--drop ward", "--groups ward"])
-def test_lifetimes_on_dask(run, lives, small_cluster, flags):
+def test_lifetimes_on_dask(run, lives, small_cluster):
     lives = lives.assign(ward=lives.index % 20, died=(lives.died == 1).astype("boolean"))
     lives.loc[3, "died"] = None
     lives.to_parquet("whole.parquet")
     in_parts(lives)
     predictions = []
     for given in ("parts --dask", "whole.parquet"):
-        assert "concordance" in run(f"fit {given} {FIT} {flags}").out
+        assert "concordance" in run(f"fit {given} {FIT} --groups ward").out
         predictions.append(written(run("predict model.json whole.parquet --times 100")))
     pd.testing.assert_frame_equal(*predictions, rtol=1e-3)
 
 
 def test_ordered_classes_on_dask(run, grades, small_cluster):
     in_parts(grades)
-    assert "Held-out" in run("fit parts --dask --target grade --ordinal").out
+    assert "Held-out" in run("fit parts --dask --target grade --ordinal --test parts").out
     assert glasskern.load("model.json").order_.tolist() == GRADES
 
 

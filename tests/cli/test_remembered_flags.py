@@ -30,7 +30,7 @@ def write(table, words, path="data.csv"):
 
 
 @pytest.mark.parametrize("flags", CASES)
-def test_predict_and_report_need_no_flag_again(run, table, flags):
+def test_predict_needs_no_flag_again(run, table, flags):
     write(table, CASES[flags])
     run(f"{FIT} {flags}")
     given = run(f"predict model.json data.csv {flags}")
@@ -40,6 +40,11 @@ def test_predict_and_report_need_no_flag_again(run, table, flags):
     assert len(set(given.out.splitlines()[1:])) == 3
     assert remembered.err == f"data.csv: as in the fit, read column 'x' with {flags}\n"
 
+
+def test_a_report_needs_no_flag_again(run, table):
+    flags = "--na - --decimal ,"
+    write(table, CASES[flags])
+    run(f"{FIT} {flags}")
     run(f"report model.json data.csv {flags} --out given.html")
     assert flags in run("report model.json data.csv").err
     assert Path("report.html").read_bytes() == Path("given.html").read_bytes()
@@ -98,7 +103,7 @@ def test_a_given_flag_takes_precedence(run, table):
 def test_a_word_that_fit_never_saw_is_still_refused(run, table):
     write(table, CASES["--na unknown"])
     run(f"{FIT} --na unknown")
-    write(table, ["1.5", "oops", "unknown"])
+    write(table, ["unknown", "oops", "1.5"])
     assert (
         "'oops' in column 'x' is not a number" in run("predict model.json data.csv", status=2).err
     )

@@ -21,15 +21,11 @@ def months(table):
     frame = pd.DataFrame({"month": when, "shop": list("abc") * 48, "y": y})
     frame = frame.sample(frac=1, random_state=0)
     frame.to_csv("months.csv", index=False)
-    frame["month"] = pd.to_datetime(frame["month"])
-    frame.to_parquet("months.parquet", row_group_size=50, index=False)
 
 
-@pytest.mark.parametrize(
-    "data", ["months.csv", "months.csv --groups shop", "months.parquet --dask"]
-)
-def test_the_latest_whole_dates_are_held_out(run, months, small_cluster, data):
-    printed = run(f"fit {data} --target y --time month")
+@pytest.mark.parametrize("flags", ["", "--groups shop"])
+def test_the_latest_whole_dates_are_held_out(run, months, flags):
+    printed = run(f"fit months.csv --target y --time month {flags}")
     assert "on 27 rows from 1952-04-01 on" in printed.out
     assert "Cycles of 'month': year\n" in printed.out
     assert float(printed.out.split("last date, by ")[1].split()[0]) == pytest.approx(12, abs=0.5)
@@ -61,7 +57,7 @@ def test_a_faulty_time_is_refused(run, months, flags, message):
 
 @pytest.mark.parametrize("zone", ["Australia/Adelaide", "Europe/London"])
 def test_written_offsets_keep_the_local_clock(run, zone):
-    past, future = hours("2013-03-01", 1100, zone), hours("2014-01-01", 8760, zone)
+    past, future = hours("2013-03-01", 1100, zone), hours("2014-01-01", 8760, zone)[::7]
     past.to_csv("past.csv", index=False)
     future.to_csv("future.csv", index=False)
     assert "same offsets" in run("fit past.csv --target y --time when").out

@@ -91,9 +91,8 @@ def with_grouped_flags(run: Callable[..., None]) -> Callable[..., None]:
 
     def command(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(
-                **{own: given.pop(own) for own in inspect.signature(group).parameters}
-            )
+            own = inspect.signature(group).parameters
+            given[name] = group(**{flag: given.pop(flag) for flag in own})
         run(**given)
 
     signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flags])

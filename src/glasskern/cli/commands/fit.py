@@ -136,6 +136,7 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
 
         rows, test_rows = source.fit(model, arguments, features, target, flags.weight)
         summary.say_task(model, target, rows)
+        held_out: scores.HeldOut | None
         if test_rows:
             held_out = scores.on_test_rows(model, test_rows, flags.test)
         else:

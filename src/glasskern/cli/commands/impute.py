@@ -13,7 +13,7 @@ EXAMPLES = ["impute density.json loans.csv --out filled.csv"]
 
 
 def run(path: Model, data: Data, out: TableOut = None, *, options: FileOptions) -> None:
-    """Copy a table, with each missing value filled from a density, given the rest of its row."""
+    """Copy a table, with missing values filled from a density, given the rest of the row."""
     import pandas as pd
 
     from glasskern.cli.reading.files import conformed, open_files

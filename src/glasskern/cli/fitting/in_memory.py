@@ -43,9 +43,10 @@ class InMemory:
         """Fit the model, and print how its columns were read. Return its rows and any test rows."""
         file, test = self.file, self._test
         declared: Any = arguments.get("categorical")
-        categories = declared if isinstance(declared, list) else [declared]
+        listed = declared if isinstance(declared, list) else [declared]
+        categories: list[Any] = [*listed, arguments.get("groups")]
         with working(f"Reading the columns of {file.path}"):
-            X = file.infer(features, [*categories, arguments.get("groups")])
+            X = file.infer(features, categories)
         if hasattr(model, "impute") and file.written:  # A density's samples get these types.
             X = pd.DataFrame({name: with_whole_numbers(X[name]) for name in X})
         rows = read_rows(X, file, target, weight)
