@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from distributed import Client
 
+from glasskern.cli.fitting import scores
 from glasskern.cli.main import main
 from glasskern.rows.cluster import clients
 from glasskern.runtime import jit
@@ -40,6 +41,12 @@ def run(capsys, table):
         return printed
 
     return run_command
+
+
+@pytest.fixture
+def no_second_fit(monkeypatch):
+    """For tests of how files are read, to which its scores add only time."""
+    monkeypatch.setattr(scores, "of_second_fit", lambda *_: None)
 
 
 @pytest.fixture

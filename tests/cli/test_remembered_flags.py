@@ -9,6 +9,8 @@ import pytest
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
 
+pytestmark = pytest.mark.usefixtures("no_second_fit")
+
 FIT = "fit data.csv --target amount --drop paid --drop zip --set interactions=0"
 CASES = {
     "--na unknown": ["unknown", "1.5", "2.5"],

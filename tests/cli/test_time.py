@@ -57,7 +57,7 @@ def test_a_faulty_time_is_refused(run, months, flags, message):
 
 @pytest.mark.parametrize("zone", ["Australia/Adelaide", "Europe/London"])
 def test_written_offsets_keep_the_local_clock(run, zone):
-    past, future = hours("2013-03-01", 1100, zone), hours("2014-01-01", 8760, zone)[::7]
+    past, future = hours("2013-03-01", 1100, zone), hours("2014-01-01", 8760, zone)
     past.to_csv("past.csv", index=False)
     future.to_csv("future.csv", index=False)
     assert "same offsets" in run("fit past.csv --target y --time when").out

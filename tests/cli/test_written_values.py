@@ -9,6 +9,8 @@ import pytest
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
 
+pytestmark = pytest.mark.usefixtures("no_second_fit")
+
 FIT = "fit own.csv --target y"
 LONG = [str(10**19 + k) for k in (1, 2, 3)]
 
