@@ -116,7 +116,7 @@ def _read(path: Path, columns: list[str] | None, *, by_row_group: bool = False) 
         blocksize=_PARTITION_SIZE,
     )
     # Dask applies the format to the rows, and not just to the types, only if the partitioning is
-    # spelled out. That way fills a file's absent columns with gaps, so it is kept for INT96.
+    # spelled out. That way takes a file's absent column as missing values, so it is only for INT96.
     file_format = ParquetFileFormat(coerce_int96_timestamp_unit=INT96_UNIT)
     plain = read()
     coerced = read(dataset={"format": file_format, "partitioning": {"flavor": "hive"}})
