@@ -2,14 +2,15 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import distributed
 import numpy as np
 import pandas as pd
 
-from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
+from glasskern.rows.cluster import clients
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -30,21 +31,23 @@ def examples(page):
     return [block for block in FENCED.findall(page.read_text("utf-8")) if block[0] in languages]
 
 
-def run_in_this_process(script):
-    """A new process for each command would spend most of its time on imports."""
+def run_commands(script):
+    """In this process where it can, since a new one would spend most of its time on imports."""
     for command in script.replace("\\\n", " ").splitlines():
         program, *arguments = shlex.split(command)
-        assert program == "glasskern"
-        assert main(arguments) == 0, command
+        if program == "glasskern":
+            assert main(arguments) == 0, command
+        else:
+            subprocess.run(["sh", "-ec", command], check=True)
 
 
-def run_examples(name, blocks, monkeypatch, run_commands=run_in_this_process):
+def run_examples(name, blocks, monkeypatch):
     """In the current folder, which should be empty."""
     if name.endswith("tariff.md"):
         simulated_policies().to_csv("policies.csv", index=False)
     if name.endswith("large-tables.md"):
         monkeypatch.setattr(distributed, "Client", OneThreadClient)
-        monkeypatch.setattr(cluster_fit, "local_client", OneThreadClient)
+        monkeypatch.setattr(clients, "local_client", OneThreadClient)
     names = {"__name__": "__main__"}
     for language, code in blocks:
         if language == "python":

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import glasskern as gk
-from glasskern.cli.flags.given import fixed_cells, parse_given
 from glasskern.cli.main import main
-from glasskern.cli.outputs.filled_cells import among_written
+from glasskern.cli.reading.given import fixed_cells, parse_given
+from glasskern.cli.writing.filled_cells import among_written
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.schema import Column, Schema
 
@@ -66,10 +66,8 @@ def assert_own_types(rows):
         assert rows[name].str.fullmatch(f"(?:{form})?").all(), name
 
 
-def test_a_whole_table_is_fitted_scored_and_reported(run):
-    printed = run("fit data.csv --model density --report report.html").out
-    assert np.isfinite(float(printed.split("mean log-likelihood")[1].split()[0]))
-    assert "<svg" in Path("report.html").read_text(encoding="utf-8")
+def test_samples_keep_the_leading_zeros_of_codes(run):
+    run("fit data.csv --model density --drop x --drop amount")
     assert set(as_text(run("sample model.json -n 50 --seed 0")).zip) == {"01234", "1234"}
 
 

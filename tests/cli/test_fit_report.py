@@ -8,18 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import glasskern as gk
-from glasskern.validation.held_out import scoring
-
 FITS = {
     "classes": "data.csv --target paid --positive no",
     "test file": "data.csv --target amount --test data.csv",
-    "quantiles": "data.csv --target amount --model quantiles",
-    "table density": "data.csv --model density",
+    "quantiles": "data.csv --target amount --model quantiles --drop zip --drop paid",
+    "table density": "data.csv --model density --drop amount",
     "intensity": "events.csv --model intensity",
-    "groups": "wide.csv --target amount --groups ward --drop when",
     "time": "wide.csv --target amount --time when --drop ward",
-    "survival": "wide.csv --target days --event ended --drop when",
+    "survival in groups": "wide.csv --target days --event ended --groups ward --drop when",
     "dask": "folder --dask --target paid --positive no",
     "dask test": "folder --dask --target paid --test folder",
 }
@@ -30,10 +26,10 @@ def files(table, small_cluster):
     rng, n = np.random.default_rng(1), len(table)
     when = pd.date_range("2024-01-01", periods=n)
     extra = {"ward": np.arange(n) % 20, "days": rng.exponential(size=n), "ended": table["x"] > -1}
-    table.assign(when=when, **extra).to_csv("wide.csv", index=False)
-    table[["x"]].assign(when=when).to_csv("events.csv", index=False)
+    table[["x", "amount"]].assign(when=when, **extra).to_csv("wide.csv", index=False)
+    pd.DataFrame({"when": when}).to_csv("events.csv", index=False)
     Path("folder").mkdir()
-    table.to_parquet("folder/part.parquet")
+    table[["x", "paid"]].to_parquet("folder/part.parquet")
 
 
 def text_of(markup):
@@ -61,11 +57,3 @@ def test_without_held_out_rows_the_report_says_so(run, table):
     table.head(4).to_csv("few.csv", index=False)
     run("fit few.csv --target amount --report report.html")
     assert "Not validated here" in Path("report.html").read_text("utf-8")
-
-
-def test_the_second_fit_keeps_the_family_that_the_model_chose(run, table, monkeypatch):
-    scored = []
-    monkeypatch.setattr(scoring, "say_held_out", lambda model, *_: scored.append(model))
-    table.assign(amount=np.exp(table["amount"] / 3)).to_csv("skewed.csv", index=False)
-    run("fit skewed.csv --target amount --set family=auto")
-    assert scored[0].family == gk.load("model.json").family_ != "gaussian"

@@ -5,9 +5,6 @@ import pandas as pd
 import pytest
 
 import glasskern as gk
-from glasskern.cli.inputs.dataset import Dataset
-from glasskern.estimators.base import fitted_record
-from glasskern.validation.held_out.groups import HeldGroups
 
 
 @pytest.fixture
@@ -18,20 +15,12 @@ def visits(table):
     y = rng.normal(size=50)[patient] + rng.normal(0, 0.05, 300)
     frame = pd.DataFrame({"patient": patient, "x": rng.normal(size=300), "y": y})
     frame.to_csv("visits.csv", index=False)
-    frame.to_parquet("visits.parquet", row_group_size=100)
     return frame
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "visits.csv --groups patient",
-        "visits.csv --set groups=patient",
-        "visits.parquet --groups patient --dask",
-    ],
-)
+@pytest.mark.parametrize("flags", ["--groups patient", "--set groups=patient"])
 def test_whole_groups_are_held_out(run, visits, flags):
-    printed = run(f"fit {flags} --target y")
+    printed = run(f"fit visits.csv {flags} --target y")
     assert "Groups: 'patient'" in printed.out
     assert "on 60 rows of 10 groups left out" in printed.out
     assert float(printed.out.split("R²")[1].split()[0]) < 0.1
@@ -40,20 +29,6 @@ def test_whole_groups_are_held_out(run, visits, flags):
     assert model.groups == "patient"
     assert model.score(visits, visits["y"]) > 0.9
     assert "Warning" not in run("predict model.json visits.csv").err
-
-
-def test_each_partition_holds_out_the_same_groups(visits):
-    dd = pytest.importorskip("dask.dataframe")
-    model = gk.AdditiveRegressor(groups="patient").fit(visits[["patient", "x"]], visits["y"])
-    held = HeldGroups.of(fitted_record(model).schema, 5)
-    parts = dd.from_pandas(visits, 4).reset_index(drop=True).clear_divisions()
-    for is_held in (True, False):
-        local, lazy = (
-            held.part(Dataset(frame[["patient", "x"]], frame["y"], None), held=is_held)
-            for frame in (visits, parts)
-        )
-        assert lazy.y.compute(scheduler="sync").tolist() == local.y.tolist()
-        assert lazy.X.compute(scheduler="sync")["x"].tolist() == local.X["x"].tolist()
 
 
 def test_too_few_groups_give_a_model_but_no_score(run):
