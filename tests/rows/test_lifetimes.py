@@ -13,9 +13,9 @@ import pytest
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.rows.cluster.clients import local_client
 from glasskern.rows.given import given_rows
+from glasskern.rows.inference import numbers_only_schema
 from glasskern.rows.target_kinds import LIFETIMES
 from glasskern.rows.training import TrainingSet
-from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.lifetimes import LifetimeColumns, lifetime_frame, read_times
 
 T, E, S = [5.0, 0, 3, 3, 8, 2], [1, 1, 0, 1, 0, 0], [1.0, 0, 3, 0, 2, 0]
@@ -101,7 +101,7 @@ def test_spans_entry_and_weights(place):
             "duration 't' is negative in 2 rows, first at position 2",
         ),
         (Y.assign(s=-1), "entry 's' is negative"),
-        (Y.assign(e=[1, 0, 0, None, 1, 1]), "event 'e' has a gap"),
+        (Y.assign(e=[1, 0, 0, None, 1, 1]), "event 'e' is missing"),
         (Y.assign(t=np.inf), "duration 't' is infinite"),
         (Y.assign(s=4), "entry 's' is after the exit 't' in 4 rows"),
         (Y.assign(s=T), "moment of the entry 's' in 2 rows"),

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import glasskern as gk
 from glasskern.cli.main import main
-from glasskern.tables.clocks import Readings, own_offsets
+from glasskern.tables.clocks import Readings
+from glasskern.tables.dates import own_offsets
 from glasskern.tables.schema import Column
 
 

@@ -71,6 +71,12 @@ class Batches(ABC, Generic[Item]):
     def map(self, function: Callable[[Item], Result]) -> "Batches[Result]":
         """With `function` applied to each. On Dask that is done anew in every pass."""
 
+    def changed(self: "Batches[Batch]", change: Callable[[Batch], Batch]) -> "Batches[Batch]":
+        """As `map`, but a table in memory is changed as one whole, and stays one."""
+        if isinstance(self, LocalBatches):
+            return LocalBatches.of(change(self.whole), self.n_jobs)
+        return self.map(change)
+
     @abstractmethod
     def total(self, function: Callable[[Item], Result]) -> Result:
         """One pass: the sum of `function` over the batches."""

@@ -5,7 +5,7 @@ independent, and all count. A *cell* is the rows that are equal in X. Chance sho
 ways: the columns are coarse enough to fill a cell, or the rows of a cell differ in y.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy import uint64
 
-from glasskern.rows.batches import Batch, Batches, LocalBatches
+from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.jit import compiled
@@ -42,7 +42,7 @@ def with_copies(
     """The encoded batches with their `copies`. `values` are those of the columns, where known."""
     n_rows, n_columns = shape
     if frequency_weights:
-        batches = _changed(batches, _with_frequencies)
+        batches = batches.changed(_with_frequencies)
     last_cell = uint64(min(2**64 * _MOST_ROWS // n_rows, 2**64 - 1))
     listed = batches.total(partial(_cells_and_counts, last_cell))
     cells, counts = map(np.concatenate, zip(*listed, strict=True))
@@ -54,8 +54,8 @@ def with_copies(
         return batches
     if n_rows > _MOST_ROWS:
         observations = groups.counts @ (1 / (1 + shares * groups.twins))
-        return _changed(batches, partial(_with_factor, groups.counts.sum() / observations))
-    return _changed(batches, partial(_with_own_copies, groups.keys, groups.weights, shares))
+        return batches.changed(partial(_with_factor, groups.counts.sum() / observations))
+    return batches.changed(partial(_with_own_copies, groups.keys, groups.weights, shares))
 
 
 @dataclass(frozen=True)
@@ -132,13 +132,6 @@ class _Groups:
             lacking.groupby(targets).sum() >= _MANY_GROUPS
         )
         return np.asarray(smallest.where(is_telling, 1.0)[targets])
-
-
-def _changed(batches: Batches[Batch], change: Callable[[Batch], Batch]) -> Batches[Batch]:
-    """A table in memory stays one whole, as some fits read it."""
-    if isinstance(batches, LocalBatches):
-        return LocalBatches.of(change(batches.whole), batches.n_jobs)
-    return batches.map(change)
 
 
 def _with_frequencies(batch: Batch) -> Batch:
@@ -222,7 +215,10 @@ def _target_hashes(batch: Batch) -> Ints:
 
 @compiled
 def _add_columns(X: Floats, hashes: Ints) -> None:
-    """Each value is stirred in as in SplitMix64. All NaNs are one value, and so are 0 and −0."""
+    """Each value is stirred in as in SplitMix64 (Steele, Lea and Flood, 2014).
+
+    All NaNs are one value, and so are 0 and −0.
+    """
     for j in range(X.shape[1]):
         for i in range(len(hashes)):
             value = np.float64(np.inf if np.isnan(X[i, j]) else X[i, j] + 0.0)

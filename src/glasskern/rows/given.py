@@ -1,19 +1,25 @@
 """From the X, y and weights that a user gives to batches of the rows that count."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from glasskern.rows.batches import Batch, Batches, LocalBatches
-from glasskern.rows.cluster.partitions import partitions
+from glasskern.rows.cluster.batches import ClusterBatches
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.warning import warn
-from glasskern.tables.alignment import reorderings
-from glasskern.tables.frames import Name, as_frame, is_dask_frame
-from glasskern.tables.targets import part_weights, refuse_no_weight, target_series
+from glasskern.tables.frames import Name, as_frame, is_dask, is_dask_frame
+from glasskern.tables.targets import (
+    part_weights,
+    refuse_no_weight,
+    reorderings,
+    row_weights,
+    target_series,
+    warn_if_reordered,
+)
 
 ReadTarget = Callable[[Any, int, str], Any]
 """From y, the number of rows and the reader's name to a series, or to a frame of lifetimes."""
@@ -23,8 +29,8 @@ ReadTarget = Callable[[Any, int, str], Any]
 class GivenRows:
     """Each batch holds a frame, a target or None, and at least one row. No weight is zero.
 
-    In memory, `kept` marks these rows among all that were given. `surveyed` has the results of
-    surveys of X that an earlier pass took along. The `target` of lifetimes is the duration.
+    In memory, `kept` marks these rows among all that were given. `storages` is the schema's first
+    survey, if an earlier pass took it along. The `target` of lifetimes is the duration.
     """
 
     batches: Batches[Batch]
@@ -32,7 +38,7 @@ class GivenRows:
     n_rows: int
     target: str | None
     kept: Any = None
-    surveyed: Mapping[Any, Sums] = field(default_factory=dict)
+    storages: Sums | None = None
     largest_weight: float = 1.0
     is_weighted: bool = False
     """Whether the rows that were given differ in weight."""
@@ -53,16 +59,19 @@ def given_rows(
         return _of_dask(X, y, sample_weight, reader, read)
     frame = as_frame(X)
     _refuse_empty(frame.shape)
-    weights = part_weights(sample_weight, len(frame))
-    if not weights.any():
-        refuse_no_weight(sample_weight)
+    weights = row_weights(sample_weight, len(frame))
     batch = _rows_that_count(reader, read, Batch(frame, y, weights))
-    for message in reorderings(X, y, sample_weight):
-        warn(message)
+    warn_if_reordered(X, y, sample_weight)
     target = _target_name(batch.y) if read else None
-    names, largest = list(frame.columns), float(weights.max())
-    of_weights = largest, bool(weights.min() < largest)
-    return GivenRows(LocalBatches([batch]), names, len(batch), target, weights > 0, {}, *of_weights)
+    return GivenRows(
+        LocalBatches([batch]),
+        list(frame.columns),
+        len(batch),
+        target,
+        kept=weights > 0,
+        largest_weight=float(weights.max()),
+        is_weighted=bool(weights.min() < weights.max()),
+    )
 
 
 def _refuse_empty(shape: tuple[int, int]) -> None:
@@ -72,7 +81,11 @@ def _refuse_empty(shape: tuple[int, int]) -> None:
 
 
 def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, read: ReadTarget | None) -> GivenRows:
-    batches = partitions(X, y, sample_weight, y_is_table=read is not target_series)
+    if y is not None:
+        _check_partitions("y", y, X, is_table=read is not target_series)
+    if sample_weight is not None:
+        _check_partitions("sample_weight", sample_weight, X, is_table=False)
+    batches = ClusterBatches.zipped(X, y, sample_weight).map(_partition)
     target = _target_name(read(getattr(y, "_meta", None), 0, reader)) if read else None
     names = list(as_frame(X._meta).columns)
     given, kept, least, largest, messages = zip(*batches.total(_survey), strict=True)
@@ -82,8 +95,10 @@ def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, read: ReadTarget |
     if not any(kept):
         refuse_no_weight(sample_weight)
     counted = batches.where(kept).map(partial(_rows_that_count, reader, read))
-    of_weights = max(largest), min(least) < max(largest)
-    return GivenRows(counted, names, sum(kept), target, None, {}, *of_weights)
+    top = max(largest)
+    return GivenRows(
+        counted, names, sum(kept), target, largest_weight=top, is_weighted=min(least) < top
+    )
 
 
 def _target_name(y: Any) -> str:
@@ -102,3 +117,28 @@ def _rows_that_count(reader: str, read: ReadTarget | None, given: Batch) -> Batc
     y = read(given.y, len(given), reader) if read else None
     batch = Batch(as_frame(given.X), y, part_weights(given.weights, len(given)))
     return batch if batch.weights.all() else batch.rows(batch.weights > 0)
+
+
+def _check_partitions(argument: str, values: Any, X: Any, *, is_table: bool) -> None:
+    is_series = is_dask(values) and values.ndim == 1 and hasattr(values, "to_frame")
+    if not (is_dask_frame(values) if is_table else is_series):
+        wanted = "frame of two or three columns" if is_table else "series"
+        raise TypeError(
+            f"X is a Dask frame, so {argument} must be a Dask {wanted}; "
+            f"got {type(values).__name__}."
+        )
+    if values.npartitions != X.npartitions:
+        raise ValueError(
+            f"X has {X.npartitions:,} partitions, but {argument} has {values.npartitions:,}. "
+            "Take both from one Dask frame."
+        )
+
+
+def _partition(given: tuple[Any, Any, Any]) -> Batch:
+    for argument, values in zip(("y", "sample_weight"), given[1:], strict=True):
+        if values is not None and len(values) != len(given[0]):
+            raise ValueError(
+                f"A partition of X has {len(given[0]):,} rows, but that of {argument} has "
+                f"{len(values):,}. Take both from one Dask frame."
+            )
+    return Batch(*given)

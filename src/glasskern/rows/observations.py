@@ -34,7 +34,7 @@ def row_order(columns: Sequence[Floats], weights: Floats) -> tuple[Ints, Flags]:
         within = np.lexsort([own, np.cumsum(is_new[tied])]) if j else np.argsort(own)
         order[tied], own = order[tied[within]], own[within]
         if j < len(columns):
-            is_new[tied[1:]] |= (own[:-1] != own[1:]) & ~np.isnan(own[:-1])  # Gaps come last.
+            is_new[tied[1:]] |= (own[:-1] != own[1:]) & ~np.isnan(own[:-1])  # NaNs come last.
     return order, is_new
 
 

@@ -5,10 +5,9 @@ value which thinning keeps, until each of those holds only that value. So what a
 bounded, however many rows there are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -27,100 +26,73 @@ _SIGN = np.uint64(1 << 63)
 
 
 def refined_value_weights(
-    rows: Batches[Batch], columns: Sequence[int], skipped: Sequence[Floats]
-) -> list[ValueWeights]:
-    """Each column's `ValueWeights.of(...).without(skipped).thinned()`."""
-    everything = _Cells(*(np.array([v]) for v in (-np.inf, np.inf, 1.0, _CELLS + 1)))
-    cells = [everything] * len(columns)
-    while unsettled := [(k, at) for k, own in enumerate(cells) if len(at := own.unsettled())]:
+    rows: Batches[Batch], skipped: Mapping[int, Floats]
+) -> dict[int, ValueWeights]:
+    """`ValueWeights.at_quantiles` of each column in `skipped`, without the codes listed there."""
+    everything = _Cells(*(np.array([v]) for v in (np.uint64(0), -np.inf, np.inf, 1.0, _CELLS + 1)))
+    cells = dict.fromkeys(skipped, everything)
+    while unsettled := [(j, at) for j, own in cells.items() if len(at := own.unsettled())]:
         in_turn = dict(unsettled[:_COLUMNS_AT_ONCE])
-        cuts = {k: _Cuts.of(columns[k], skipped[k], cells[k].at(at)) for k, at in in_turn.items()}
-        for k, found in rows.total(partial(_split, cuts)).items():
-            cells[k] = cells[k].replaced(in_turn[k], found.cells)
-    return [own.summary.thinned() for own in cells]
+        cuts = {j: (skipped[j], *cells[j].at(at).cuts()) for j, at in in_turn.items()}
+        for j, finer in rows.total(partial(_split, cuts)).items():
+            settled = np.delete(np.arange(len(cells[j].ids)), in_turn[j])
+            cells[j] = cells[j].at(settled) + finer
+    return {j: ValueWeights(own.highs, own.weights).thinned() for j, own in cells.items()}
 
 
 @dataclass(frozen=True)
 class _Cells:
-    """Increasing runs of values: their ends, their weight, and at least their number of values."""
+    """Increasing runs of values: their ends, their weight, and at least their number of values.
 
+    A cell's id is the rank at which it was cut. Cells of one id merge when they are added.
+    """
+
+    ids: Ints
     lows: Floats
     highs: Floats
     weights: Floats
     counts: Ints
 
-    @property
-    def summary(self) -> ValueWeights:
-        return ValueWeights(self.highs, self.weights)
-
     def unsettled(self) -> Ints:
         """The places of the cells that thinning keeps, but that still hold several values."""
-        kept = self.summary.kept_places()
+        kept = ValueWeights(self.highs, self.weights).kept_places()
         return kept[self.lows[kept] < self.highs[kept]]
 
-    def at(self, places: Any) -> "_Cells":
-        return _Cells(*(field[places] for field in vars(self).values()))
-
-    def joined(self, other: "_Cells") -> "_Cells":
-        return _Cells(*(np.r_[field, getattr(other, name)] for name, field in vars(self).items()))
-
-    def replaced(self, places: Ints, finer: "_Cells") -> "_Cells":
-        cells = self.at(np.delete(np.arange(len(self.lows)), places)).joined(finer)
-        return cells.at(np.argsort(cells.lows, kind="stable"))
-
-
-@dataclass(frozen=True)
-class _Found:
-    """The cells that some rows fill. `ids` tell which of another batch's are the same."""
-
-    ids: Ints
-    cells: _Cells
-
-    @classmethod
-    def merged(cls, ids: Ints, cells: _Cells) -> "_Found":
-        """Merge the cells that share one of these sorted ids."""
-        starts = np.flatnonzero(np.r_[True, ids[1:] != ids[:-1]][: len(ids)])
-        merges = (np.minimum, np.maximum, np.add, np.add)
-        fields = zip(merges, vars(cells).values(), strict=True)
-        return cls(ids[starts], _Cells(*(merge.reduceat(field, starts) for merge, field in fields)))
-
-    def __add__(self, other: "_Found") -> "_Found":
-        ids = np.r_[self.ids, other.ids]
-        order = np.argsort(ids, kind="stable")
-        return self.merged(ids[order], self.cells.joined(other.cells).at(order))
-
-
-@dataclass(frozen=True)
-class _Cuts:
-    """Cells to split, from `firsts` to `lasts` in steps of `widths`, all as `_ranks`."""
-
-    column: int
-    skipped: Floats
-    firsts: Ints
-    lasts: Ints
-    widths: Ints
-
-    @classmethod
-    def of(cls, column: int, skipped: Floats, cells: _Cells) -> "_Cuts":
-        firsts, lasts, count = _ranks(cells.lows), _ranks(cells.highs), cells.counts.sum()
-        pieces = np.maximum(_CELLS * (cells.counts / count), _LEAST_SPLIT).astype(np.uint64)
+    def cuts(self) -> tuple[Ints, Ints, Ints]:
+        """Each cell's first and last rank, and the width of the pieces to cut it into."""
+        firsts, lasts, count = _ranks(self.lows), _ranks(self.highs), self.counts.sum()
+        pieces = np.maximum(_CELLS * (self.counts / count), _LEAST_SPLIT).astype(np.uint64)
         # Once few values are left, each gets a cell of its own.
         widths = (lasts - firsts) // pieces + 1 if count > _CELLS else np.ones_like(firsts)
-        return cls(column, skipped, firsts, lasts, widths)
+        return firsts, lasts, widths
 
-    def found_in(self, batch: Batch) -> _Found:
-        summary = ValueWeights.of(batch.X[:, self.column], batch.weights).without(self.skipped)
+    def at(self, places: Ints) -> "_Cells":
+        return _Cells(*(field[places] for field in vars(self).values()))
+
+    def merged(self) -> "_Cells":
+        starts = np.flatnonzero(np.r_[True, self.ids[1:] != self.ids[:-1]][: len(self.ids)])
+        merges = (np.minimum, np.minimum, np.maximum, np.add, np.add)
+        fields = zip(merges, vars(self).values(), strict=True)
+        return _Cells(*(merge.reduceat(field, starts) for merge, field in fields))
+
+    def __add__(self, other: "_Cells") -> "_Cells":
+        both = _Cells(*(np.r_[field, getattr(other, name)] for name, field in vars(self).items()))
+        return both.at(np.argsort(both.ids, kind="stable")).merged()
+
+
+def _split(cuts: Mapping[int, tuple[Floats, Ints, Ints, Ints]], batch: Batch) -> Sums:
+    """For each column, the pieces that the batch's rows fill."""
+    found = Sums()
+    for j, (codes, firsts, lasts, widths) in cuts.items():
+        summary = ValueWeights.of(batch.X[:, j], batch.weights).without(codes)
         ranks = _ranks(summary.values)
-        cell = np.searchsorted(self.firsts, ranks, side="right") - 1
-        inside = (cell >= 0) & (ranks <= self.lasts[cell])
+        cell = np.searchsorted(firsts, ranks, side="right") - 1
+        inside = (cell >= 0) & (ranks <= lasts[cell])
         ranks, cell, values = ranks[inside], cell[inside], summary.values[inside]
-        ids = ranks - (ranks - self.firsts[cell]) % self.widths[cell]
+        ids = ranks - (ranks - firsts[cell]) % widths[cell]
         counts = np.ones(len(values), np.int64)
-        return _Found.merged(ids, _Cells(values, values, summary.weights[inside], counts))
-
-
-def _split(cuts: dict[int, _Cuts], batch: Batch) -> Sums:
-    return Sums({k: own.found_in(batch) for k, own in cuts.items()})
+        found[j] = _Cells(ids, values, values, summary.weights[inside], counts).merged()
+    return found
 
 
 def _ranks(values: Floats) -> Ints:

@@ -9,9 +9,9 @@ from glasskern.model.bins import MOST_LEVELS, Bins
 from glasskern.model.summaries import ColumnSummary, LevelWeights
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.refinement import refined_value_weights
-from glasskern.rows.sorting import sorted_value_weights
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.sums import Sums
+from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Schema
 
@@ -23,19 +23,21 @@ def column_values(
 
     Passes find that for any batches. A whole table in memory gives the same faster, by sorting.
     """
-    columns, codes = list(skipped), [np.array(each, float) for each in skipped.values()]
-    if isinstance(batches, LocalBatches) and batches.source is not None:
-        n_jobs = batches.n_jobs if len(batches.items) > 1 else 1
-        found = sorted_value_weights(batches.source, columns, codes, n_jobs)
-    else:
-        found = refined_value_weights(batches, columns, codes)
-    return dict(zip(columns, found, strict=True))
+    codes = {j: np.array(each, float) for j, each in skipped.items()}
+    if not isinstance(batches, LocalBatches) or batches.source is None:
+        return refined_value_weights(batches, codes)
+    whole, n_jobs = batches.source, batches.n_jobs if len(batches.items) > 1 else 1
+
+    def summary(j: int) -> ValueWeights:
+        return ValueWeights.at_quantiles(whole.X[:, j], whole.weights, codes[j])
+
+    return dict(zip(codes, map_in_order(summary, list(codes), n_jobs), strict=True))
 
 
 def column_summaries(
     batches: Batches[Batch], schema: Schema, values: Mapping[int, ValueWeights], n_rows: int
 ) -> tuple[ColumnSummary, ...]:
-    """In two passes: one counts the levels, codes and gaps, and one fills the bins of drift."""
+    """One pass counts the levels, codes and missing values, and one fills the bins of drift."""
     summaries = []
     counted = batches.total(partial(_counts, schema))
     mean_weight = counted.pop("weight") / n_rows  # In other units, the squares might overflow.
@@ -81,7 +83,7 @@ def _drift_weights(schema: Schema, bins: Sequence[Bins], unit: float, batch: Bat
 
 
 def _counts(schema: Schema, batch: Batch) -> Sums:
-    """The total weight; and each column's rows at its levels or special codes, then its gaps."""
+    """The total weight; and each column's rows at its levels or special codes, then at NaN."""
     counts = Sums(weight=batch.weights.sum())
     # One look at a whole matrix is far quicker than one at each of its columns.
     is_complete = isinstance(batch.X, np.ndarray) and not np.isnan(batch.X).any()

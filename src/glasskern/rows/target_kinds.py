@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from glasskern.rows.batches import Batch
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
-from glasskern.tables.class_order import declared_order, in_order, listed_labels
+from glasskern.runtime.warning import warn
+from glasskern.runtime.words import listed
 from glasskern.tables.lifetimes import (
     LifetimeColumns,
     LifetimeSurvey,
@@ -18,16 +20,19 @@ from glasskern.tables.lifetimes import (
     lifetime_frame,
 )
 from glasskern.tables.targets import (
+    UNNAMED,
     Label,
     class_labels,
-    class_places,
     numeric_target,
-    sorted_classes,
+    plain_labels,
     target_series,
+    warn_of_class_spellings,
 )
 
 # The largest sizes of a target. Floats end near 1e±308, and a weighted sum needs some room.
 _LIMIT, _LIMIT_IF_SQUARED = 1e280, 1e140
+
+Order = tuple[Label, ...]
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Numbers(TargetKind):
             raise ValueError(
                 f"The target {name!r} reaches a size of {largest:.3g}, which is too "
                 f"{'large' if largest > 1 else 'small'} to compute with. Change its unit"
-                f"{', or drop any rows in which that stands for a gap' if largest > 1 else ''}."
+                f"{', or drop any rows in which that means missing' if largest > 1 else ''}."
             )
         return TargetFacts(mean=sum(parts))
 
@@ -87,10 +92,25 @@ class Classes(TargetKind):
         return Counter(class_labels(batch.y)[1])
 
     def facts(self, surveyed: Counter[Any], name: str, n_rows: int) -> TargetFacts:
-        return TargetFacts(classes=sorted_classes(list(surveyed), name))
+        labels = list(surveyed)
+        are_text = all(isinstance(value, str) for value in labels)
+        are_numbers = all(isinstance(value, int | float) for value in labels)
+        if not labels or not (are_text or are_numbers):
+            raise ValueError(
+                f"Unknown label type: the classes in {name!r} must be all text, or all whole "
+                f"numbers or booleans, but they include {labels[:4]!r}."
+            )
+        if len(labels) < 2:
+            raise ValueError(
+                f"The target {name!r} has only one class, {labels[0]!r}; a classifier needs two."
+            )
+        warn_of_class_spellings(labels, name)
+        return TargetFacts(classes=tuple(sorted(labels)))
 
     def encode(self, y: Any, facts: TargetFacts) -> Floats:
-        return class_places(*class_labels(y), facts.classes)
+        places, labels = class_labels(y)
+        place = {label: k for k, label in enumerate(facts.classes)}
+        return np.array([place[label] for label in labels], float)[places]
 
 
 @dataclass(frozen=True)
@@ -116,12 +136,14 @@ class OrderedClasses(Classes):
     ordinal: Any
 
     def survey(self, batch: Batch, n_rows: int) -> Sums:  # type: ignore[override]
-        return Sums(seen=super().survey(batch, n_rows), orders=Counter([declared_order(batch.y)]))
+        is_ordered = getattr(batch.y.dtype, "ordered", False)
+        declared = plain_labels(batch.y.cat.categories) if is_ordered else None
+        return Sums(seen=super().survey(batch, n_rows), orders=Counter([declared]))
 
     def facts(self, surveyed: Sums, name: str, n_rows: int) -> TargetFacts:  # type: ignore[override]
         seen = super().facts(surveyed["seen"], name, n_rows).classes
-        listed = listed_labels(self.ordinal)
-        return TargetFacts(classes=in_order(seen, listed, list(surveyed["orders"]), name))
+        asked = _listed_labels(self.ordinal)
+        return TargetFacts(classes=_in_order(seen, asked, list(surveyed["orders"]), name))
 
 
 class Lifetimes(TargetKind):
@@ -138,3 +160,69 @@ class Lifetimes(TargetKind):
 
 
 NUMBERS, CLASSES, LIFETIMES = Numbers(), Classes(), Lifetimes()
+
+
+def _listed_labels(ordinal: Any) -> Order | None:
+    """The classes that the argument `ordinal` lists, or None if it is True or False."""
+    if isinstance(ordinal, bool | np.bool_):
+        return None
+    is_list = isinstance(ordinal, Iterable) and not isinstance(ordinal, str | Set | Mapping)
+    labels = plain_labels(ordinal) if is_list else ()
+    is_text = [isinstance(label, str) for label in labels]
+    are_numbers = all(isinstance(label, int | float) and label % 1 == 0 for label in labels)
+    if len(labels) < 2 or not (all(is_text) or are_numbers):
+        raise ValueError(
+            "ordinal must be True, False, or a list of the classes from the lowest to the highest, "
+            f"all text or all whole numbers; got {ordinal!r}."
+        )
+    if len(set(labels)) < len(labels):
+        raise ValueError(f"ordinal lists a class twice: {list(labels)!r}.")
+    return labels
+
+
+def _in_order(
+    seen: Order, asked: Order | None, declared: Sequence[Order | None], name: str
+) -> Order:
+    """The classes as `ordinal` `asked`, as the target's type declares, or in the order of numbers.
+
+    `seen` is sorted. `declared` has the different orders that a table's parts declare.
+    """
+    if asked is None and len(declared) > 1:
+        raise ValueError(
+            f"The partitions of the target {name!r} declare different classes or orders. "
+            "List the classes in ordinal."
+        )
+    order = asked or declared[0]
+    if order is None and isinstance(seen[0], str):
+        raise ValueError(
+            f"The target {name!r} is plain text, whose order ordinal=True cannot know. List its "
+            f"classes from the lowest to the highest in ordinal, or store it as an ordered "
+            f"category. In no order, they are {listed(list(map(repr, seen)))}."
+        )
+    if order is None:
+        return seen
+    if unlisted := [label for label in seen if label not in order]:
+        if name == UNNAMED and _are_codes(seen, len(order)):
+            places = tuple(map(sorted(order).index, order))
+            if places == (1, 0):  # Of more classes, the fit tells whether the data agree.
+                warn(
+                    f"The target holds 0 and 1, and not the labels {list(order)}. They are read as "
+                    f"scikit-learn's tools code them, so 0 is {order[1]!r}. If that is not what "
+                    "you meant, give the labels themselves."
+                )
+            return places
+        raise ValueError(
+            f"The target {name!r} holds {unlisted[0]!r}, which ordinal does not list: "
+            f"{list(order)}."
+        )
+    return order
+
+
+def _are_codes(seen: Order, n_classes: int) -> bool:
+    """Whether these are places among the sorted labels, as scikit-learn's tools recode them.
+
+    Those tools pass a bare array, where a user's own codes are seldom unnamed. Without the last
+    place, they might be places among fewer labels than are listed.
+    """
+    are_places = all(type(label) is int and 0 <= label < n_classes for label in seen)
+    return are_places and seen[-1] == n_classes - 1

@@ -12,13 +12,12 @@ from glasskern.rows.columns import compact, encoded_without_copy
 from glasskern.rows.copies import with_copies
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import column_summaries, column_values
+from glasskern.rows.surveys import survey_storages
 from glasskern.rows.target_kinds import TargetFacts, TargetKind
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.sums import Sums
-from glasskern.tables.inference import Survey, TableInParts, survey_storages
 from glasskern.tables.lifetimes import LifetimeColumns
-from glasskern.tables.roles import role_values
-from glasskern.tables.schema import Schema
+from glasskern.tables.schema import Schema, role_values
 from glasskern.tables.targets import Label
 
 
@@ -53,23 +52,23 @@ class TrainingSet:
 
         A fit that reads X only by columns may ask that it `shares_columns` with a frame in memory.
         """
-        facts, is_in_memory = TargetFacts(), given.batches.is_in_memory
+        facts, index = TargetFacts(), None
         if given.target is not None:
-            survey = partial(_target_survey, kind, given.target, given.n_rows, not is_in_memory)
+            on_dask = not given.batches.is_in_memory
+            survey = partial(_target_survey, kind, given.target, given.n_rows, on_dask)
             found = given.batches.total(survey)
             facts = kind.facts(found[given.target], given.target, given.n_rows)
-            given = replace(given, surveyed=found[None])
+            given = replace(given, storages=found[None])
         schema = choose_schema(given, facts.mean)
         batches: Batches[Batch]
-        if is_in_memory:
+        if given.batches.is_in_memory:
             whole = given.batches.whole
             X = encoded_without_copy(schema, whole.X) if shares_columns else schema.encode(whole.X)
             weights = compact(whole.weights) if shares_columns else np.array(whole.weights)
             rows = Batch(X, _target(kind, facts, whole.y), weights)
-            batches = LocalBatches.of(rows, n_jobs)
+            batches, index = LocalBatches.of(rows, n_jobs), whole.X.index
         else:
             batches = given.batches.map(partial(_encoded, schema, kind, facts)).held()
-        index = given.batches.whole.X.index if is_in_memory else None
         return cls(
             schema,
             batches,
@@ -88,7 +87,7 @@ class TrainingSet:
 
     @cached_property
     def values(self) -> dict[int, ValueWeights]:
-        """For each column of numbers, its values without gaps and special codes."""
+        """For each column of numbers, its values but for missing ones and special codes."""
         codes = {j: c.special for j, c in enumerate(self.schema.columns) if not c.has_levels}
         return column_values(self.batches, codes)
 
@@ -104,10 +103,7 @@ class TrainingSet:
         """The batches, with the columns at these places as their roles."""
         if offset is None and exposure is None:
             return self.batches
-        add_roles = partial(_with_roles, self.schema, offset, exposure)
-        if isinstance(self.batches, LocalBatches):  # So that a fault is counted over all the rows.
-            return LocalBatches.of(add_roles(self.whole), self.batches.n_jobs)
-        return self.batches.map(add_roles)
+        return self.batches.changed(partial(_with_roles, self.schema, offset, exposure))
 
     def record_fields(self) -> dict[str, Any]:
         """The fields that every fitted record takes from its training table, in two passes."""
@@ -120,30 +116,19 @@ class TrainingSet:
         }
 
 
-def table_in_parts(given: GivenRows) -> TableInParts:
-    """The rows as the choice of a schema takes them."""
-
-    def total(survey: Survey) -> Sums:
-        if survey in given.surveyed:
-            return given.surveyed[survey]
-        return given.batches.total(partial(_surveyed, survey))
-
-    return TableInParts(given.names, total, is_dask=not given.batches.is_in_memory)
-
-
-def _surveyed(survey: Survey, batch: Batch) -> Sums:
-    return survey(batch.X, batch.weights)
+def table_in_parts(given: GivenRows) -> GivenRows:
+    return given
 
 
 def _target_survey(
     kind: TargetKind, name: str, n_rows: int, with_storages: bool, batch: Batch
 ) -> Sums:
-    """Under the target's name, the survey of its kind; under None, other surveys.
+    """Under the target's name, the survey of its kind; under None, that of the storages.
 
     Each pass over a Dask frame reads its source, so this one also does the schema's first.
     """
-    others = {survey_storages: _surveyed(survey_storages, batch)} if with_storages else {}
-    return Sums({name: kind.survey(batch, n_rows), None: Sums(others)})
+    storages = survey_storages(batch) if with_storages else Sums()
+    return Sums({name: kind.survey(batch, n_rows), None: storages})
 
 
 def _target(kind: TargetKind, facts: TargetFacts, y: Any) -> Any:

@@ -1,4 +1,4 @@
-"""How many rows a table of relative weights is worth as evidence."""
+"""How many rows a table of relative weights is worth: its effective sample size."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from glasskern.runtime.values import Floats
 
 
 def effective_rows(weights: Floats, copies: Floats | None = None) -> float:
-    """Kish's (Σw)²/Σ copies·w². Automatic choices would take a weight of 10 as ten rows."""
+    """(Σw)²/Σ copies·w² (Kish, 1965). Automatic choices would take a weight of 10 as ten rows."""
     return float(weights.sum() / design_effect(weights, copies))
 
 

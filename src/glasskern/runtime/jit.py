@@ -6,10 +6,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
-from glasskern.runtime.jit_cache import ForgivingCache
-from glasskern.runtime.notice import announce_compilation
+from glasskern.runtime.progress import announce_compilation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,5 +35,26 @@ def compiled(function: Function) -> Function:
         return np.errstate(all="ignore")(function)
     dispatcher = numba.njit(function, nogil=True, error_model="numpy")
     with suppress(RuntimeError):  # No writable folder: compile in each process.
-        dispatcher._cache = ForgivingCache(function)
+        dispatcher._cache = _ForgivingCache(function)
     return cast(Function, dispatcher)
+
+
+class _ForgivingCache(caching.FunctionCache):
+    """An unreadable or unwritable file only costs a compilation."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            self._forget()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:  # The index is written first, and may now name a file of older code.
+            self._forget()
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            self.flush()

@@ -1,4 +1,4 @@
-"""Arrow and Polars columns as pandas series, with every gap and every digit kept."""
+"""Arrow and Polars columns as pandas series, with every null and every digit kept."""
 
 from typing import Any
 
@@ -35,8 +35,8 @@ def from_arrow(cells: Any) -> Any:
         return pd.Series(cells.to_pylist(), dtype=object)
     if pa.types.is_integer(kind) and cells.null_count:
         # As floats, whole numbers above 2⁵³ would merge.
-        values, gaps = np.asarray(cells.fill_null(0)), np.asarray(cells.is_null())
-        return pd.Series(pd.arrays.IntegerArray(values, gaps))
+        values, nulls = np.asarray(cells.fill_null(0)), np.asarray(cells.is_null())
+        return pd.Series(pd.arrays.IntegerArray(values, nulls))
     return cells.to_pandas(date_as_object=False).rename(None)
 
 

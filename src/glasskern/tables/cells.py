@@ -12,8 +12,8 @@ from pandas.api.types import infer_dtype
 
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.arrow import unwrapped
+from glasskern.tables.dates import read_moments
 from glasskern.tables.frames import Name
-from glasskern.tables.moments import read_moments
 
 Kind = Literal["number", "date", "time", "duration", "text", "code", "boolean"]
 """How a column is read. A code is a number that stands for a category."""
@@ -113,7 +113,7 @@ def float_type(cells: Any) -> Any:
 
 
 def as_labels(cells: Any, kind: Kind) -> tuple[Ints, list[str | None]]:
-    """Return each cell's place in a list of labels. The last label, None, is that of a gap."""
+    """Return each cell's place in a list of labels. The last, None, stands for a missing value."""
     cells = unwrapped(cells)
     try:
         places, distinct = pd.factorize(cells)

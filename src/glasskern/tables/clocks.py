@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glasskern.runtime.values import Floats
-from glasskern.tables.arrow import unwrapped
-from glasskern.tables.moments import DAY, written_zones
-from glasskern.tables.zones import fixed_offset, offset_at
+from glasskern.tables.dates import DAY, offset_at
 
 # Zones that fit the rows are compared on each day of the next years.
 _DAYS_AHEAD = 5 * 365
@@ -27,18 +25,6 @@ _POPULOUS = frozenset(
         *("Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
     }
 )
-
-
-def own_offsets(cells: Any) -> Floats:
-    """Each cell's local time less UTC, in seconds. NaN for a gap, or a time without a zone."""
-    cells = unwrapped(cells)
-    if isinstance(cells.dtype, pd.DatetimeTZDtype):
-        ahead = cells.dt.tz_localize(None) - cells.dt.tz_convert(None)
-        return np.asarray(ahead.dt.total_seconds(), float)
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
-        return np.full(len(cells), np.nan)
-    zones = written_zones(pd.Series([str(cell) for cell in cells], dtype=object))
-    return np.asarray(zones.map({zone: fixed_offset(zone) for zone in zones.unique()}), float)
 
 
 @dataclass(frozen=True)
@@ -80,3 +66,4 @@ class Readings:
 
 def _remoteness(name: str) -> tuple[bool, bool]:
     return name not in _POPULOUS, name.startswith(("Antarctica/", "Arctic/"))
+from glasskern.tables.dates import own_offsets as own_offsets  # noqa: F401  FORWARD

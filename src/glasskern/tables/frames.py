@@ -77,15 +77,15 @@ def as_series(values: Any) -> Any:
     if isinstance(series, nw.Series):
         return from_narwhals(series)
     if isinstance(values, np.ma.MaskedArray):
-        values = _with_gaps(values)
+        values = _unmasked(values)
     return pd.Series(np.asarray(values, dtype=object if isinstance(values, list) else None))
 
 
 def select(X: Any, names: Sequence[Name], reader: str, dropped: Sequence[int] = ()) -> Any:
     """What `as_table` gives, for the named columns in the order given. No other is converted.
 
-    Columns match by position only when one side has no names. Such a table may still hold the
-    columns that were `dropped` from those places.
+    Columns match by position only when the table or the model has no names. The table may then
+    still hold the columns that were `dropped` from those places.
     """
     table = _opened(X)
     if isinstance(table, nw.DataFrame):
@@ -114,8 +114,8 @@ def _opened(X: Any) -> Any:
         return X
     if isinstance(X, np.ma.MaskedArray):
         if X.dtype.names:
-            return pd.DataFrame({name: _with_gaps(X[name]) for name in X.dtype.names})
-        X = _with_gaps(X[:, None] if X.ndim == 1 else X)
+            return pd.DataFrame({name: _unmasked(X[name]) for name in X.dtype.names})
+        X = _unmasked(X[:, None] if X.ndim == 1 else X)
     if isinstance(X, np.ndarray) and X.dtype.names:
         return pd.DataFrame(X)
     if is_dask_frame(X):
@@ -138,17 +138,17 @@ def _converted(frame: Any, names: Sequence[str]) -> Any:
     return pd.DataFrame({name: from_narwhals(frame.get_column(name)) for name in names})
 
 
-def _with_gaps(masked: Any) -> Any:
-    """A plain array, with a gap in place of each masked cell."""
-    gaps, kind = np.ma.getmaskarray(masked), masked.dtype.kind
-    if not gaps.any():
+def _unmasked(masked: Any) -> Any:
+    """A plain array, with a missing value in place of each masked cell."""
+    missing, kind = np.ma.getmaskarray(masked), masked.dtype.kind
+    if not missing.any():
         return masked.data
     if kind in "Mm":
-        return np.where(gaps, np.array("NaT", masked.dtype), masked.data)
+        return np.where(missing, np.array("NaT", masked.dtype), masked.data)
     if kind == "f" or (kind in "iu" and np.abs(masked.compressed()).max(initial=0) < 2**53):
-        return np.where(gaps, np.nan, masked.data)
+        return np.where(missing, np.nan, masked.data)
     cells = masked.data.astype(object)
-    cells[gaps] = None
+    cells[missing] = None
     return cells
 
 

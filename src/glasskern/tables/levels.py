@@ -7,13 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, product
 from typing import TypeVar
 
-import numpy as np
-
-from glasskern.tables.narrow_floats import EXACT_DIGITS
-
 # As pandas writes an interval of numbers.
 _EDGE = r"-?(?:inf|\d+(?:\.\d+)?(?:e[-+]\d+)?)"
-_BAND = re.compile(rf"([(\[])({_EDGE}), ({_EDGE})([)\]])")
+_BIN = re.compile(rf"([(\[])({_EDGE}), ({_EDGE})([)\]])")
 
 Level = TypeVar("Level", int, str)
 
@@ -35,14 +31,14 @@ def two_spellings(labels: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
-def band_spellings(label: str) -> list[str]:
-    """Of a band such as (0, 25], with each whole edge as an integer and as a float.
+def bin_spellings(label: str) -> list[str]:
+    """Of a bin such as (0, 25], with each whole edge as an integer and as a float.
 
-    pandas turns the edges into floats when a gap, or one fraction, comes among them.
+    pandas turns the edges into floats when a missing value, or one fraction, comes among them.
     """
-    if not (band := _BAND.fullmatch(label)):
+    if not (found := _BIN.fullmatch(label)):
         return []
-    opening, low, high, closing = band.groups()
+    opening, low, high, closing = found.groups()
     edges = product(_edge_spellings(low), _edge_spellings(high))
     return [f"{opening}{left}, {right}{closing}" for left, right in edges]
 
@@ -56,25 +52,6 @@ def _edge_spellings(edge: str) -> list[str]:
 def are_mostly_distinct(n_labels: int, n_rows: float) -> bool:
     """Whether nearly every row has a label of its own, as in a column of IDs."""
     return n_labels > 0.9 * n_rows
-
-
-def rounded_matches(labels: list[str], levels: Sequence[str], is_float32: bool) -> dict[str, int]:
-    """The place of the one level that each label equals, but for rounding to a float32.
-
-    Either side may be the rounded one. `is_float32` says that the labels are stored so.
-    """
-    numbers = {text: _number(text) for text in labels if is_float32 or "." in text or "e-" in text}
-    if not numbers:
-        return {}
-    matches = {}
-    with np.errstate(over="ignore"):
-        rounded = np.array(levels, float).astype(np.float32)
-        for text, number in numbers.items():
-            places = np.flatnonzero(rounded == np.float32(number))
-            is_rounded = is_float32 or float(np.float32(number)) == number
-            if len(places) == 1 and (is_rounded or _was_float32(levels[places[0]])):
-                matches[text] = int(places[0])
-    return matches
 
 
 def common_order(orders: Iterable[Sequence[Level]]) -> list[Level] | None:
@@ -93,18 +70,4 @@ def common_order(orders: Iterable[Sequence[Level]]) -> list[Level] | None:
     except CycleError:
         return None
     return merged if steps.issuperset(pairwise(merged)) else None
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
-
-
-def _was_float32(level: str) -> bool:
-    """A level of more digits than a float32 always holds, and that one spells, was rounded."""
-    single = np.float32(level)
-    digits = level.partition("e")[0].replace(".", "").strip("-0")
-    is_long = len(digits) > EXACT_DIGITS and not float(level).is_integer()
-    return is_long and float(level) in (float(single), float(str(single)))
+from glasskern.tables.narrow_floats import rounded_matches as rounded_matches  # noqa: F401  FORWARD

@@ -1,19 +1,21 @@
-"""What a float32 or a float16 stands for, where its rounding would carry it over a step.
+"""What a float32 or a float16 stands for, at a step of a curve, as a special code or as a level.
 
 As a float32, 0.7 is 0.699999988079071, and so below an edge at 0.7. An export cannot see how a
-number was stored, and Python cannot once it was widened. So a step knows that one number, its
-*alias*, and takes it for what was meant. Every other number is compared as it is.
+number was stored, and Python cannot once it was widened. So a step or a code knows that one number,
+its *alias*, and takes it for what was meant. Every other number is compared as it is.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 
 # A float32 holds any six digits.
-EXACT_DIGITS = 6
+_EXACT_DIGITS = 6
 # Up to here, as with counts and seconds since 1970, any whole number may be a true value.
 _LARGEST_COUNT = 1e10
 
@@ -38,7 +40,7 @@ def _nearest_single(edge: float, stepped: bool) -> tuple[float, float]:
     with np.errstate(over="ignore"):
         single = np.float32(edge)
     widened, spelled = float(single), float(str(single))
-    is_short = float(f"{spelled:.{EXACT_DIGITS}g}") == spelled
+    is_short = float(f"{spelled:.{_EXACT_DIGITS}g}") == spelled
     if _is_count(widened) or widened == spelled or (widened.is_integer() and not is_short):
         return widened, widened
     if _are_neighbours(widened, edge):  # The edge itself came from a float32.
@@ -87,3 +89,83 @@ def _is_count(x: Floats | float) -> np.ndarray:
 
 def _are_neighbours(a: Floats | float, b: Floats | float) -> np.ndarray:
     return np.asarray(np.nextafter(a, b) == b)
+
+
+def is_never_rounded(code: float) -> bool:
+    return code % 1 == 0 and rounded_code(code, np.float16) == code
+
+
+def code_aliases(codes: Sequence[float]) -> dict[float, float]:
+    """From what a float32 makes of a code, widened or in its shortest spelling, to that code.
+
+    A whole number is no alias, since 1,000,000,000 may be a true value beside 999,999,999.
+    """
+    meant = defaultdict(set)
+    for code in codes:
+        single = rounded_code(code, np.float32)
+        meant[single].add(code)
+        if single == code:  # The code itself may come from a float32.
+            meant[float(str(np.float32(code)))].add(code)
+    return {
+        alias: min(own)
+        for alias, own in meant.items()
+        if len(own) == 1 and alias not in codes and np.isfinite(alias) and not alias.is_integer()
+    }
+
+
+def with_exact_codes(
+    values: Floats, codes: Sequence[float], stored_as: type[np.floating], name: str | int
+) -> Floats:
+    """The values, with each rounded code put back. They were stored as floats of that type."""
+    meant = defaultdict(list)
+    for code in codes:
+        meant[rounded_code(code, stored_as)].append(code)
+    aliases = code_aliases(codes)
+    for rounded, own in meant.items():
+        if len(own) == 1 and rounded != own[0] and np.isfinite(rounded):
+            aliases[rounded] = own[0]
+        elif len(own) > 1 and (values == rounded).any():
+            warn(
+                f"Column {name!r} is stored as {stored_as.__name__}, which cannot tell the special "
+                f"codes {own[0]:.17g} and {own[1]:.17g} apart. Store it as float64."
+            )
+    return without_aliases(values, aliases)
+
+
+def rounded_code(code: float, stored_as: type[np.floating]) -> float:
+    with np.errstate(over="ignore"):
+        return float(stored_as(code))
+
+
+def rounded_matches(labels: list[str], levels: Sequence[str], is_float32: bool) -> dict[str, int]:
+    """The place of the one level that each label equals, but for rounding to a float32.
+
+    Either may be the rounded one. `is_float32` says that the labels are stored so.
+    """
+    numbers = {text: _number(text) for text in labels if is_float32 or "." in text or "e-" in text}
+    if not numbers:
+        return {}
+    matches = {}
+    with np.errstate(over="ignore"):
+        rounded = np.array(levels, float).astype(np.float32)
+        for text, number in numbers.items():
+            places = np.flatnonzero(rounded == np.float32(number))
+            is_rounded = is_float32 or float(np.float32(number)) == number
+            if len(places) == 1 and (is_rounded or _was_float32(levels[places[0]])):
+                matches[text] = int(places[0])
+    return matches
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def _was_float32(level: str) -> bool:
+    """A level of more digits than a float32 always holds, and that one spells, was rounded."""
+    single = np.float32(level)
+    digits = level.partition("e")[0].replace(".", "").strip("-0")
+    is_long = len(digits) > _EXACT_DIGITS and not float(level).is_integer()
+    return is_long and float(level) in (float(single), float(str(single)))

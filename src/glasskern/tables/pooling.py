@@ -62,6 +62,8 @@ class LevelUse:
 
 def lone_levels(rows: Counter[str], information: Counter[str], meaning: RowMeaning) -> set[str]:
     """The levels whose one row is too little to learn an effect from."""
+    if len(rows) <= FEW_LEVELS:
+        return set()
     lone = {level for level, count in rows.items() if count <= 1}
     if meaning.is_total and len(lone) <= _MOST_LONE_TOTALS:
         return set()

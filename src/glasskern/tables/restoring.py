@@ -7,13 +7,13 @@ import pandas as pd
 
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds, level_value
+from glasskern.tables.dates import as_moments
 from glasskern.tables.frames import as_frame, select
-from glasskern.tables.moments import as_moments
 from glasskern.tables.schema import Column, Schema
 
 
 def as_cells(x: Floats, column: Column) -> Any:
-    """In the user's terms. Dates are in the time zone of training, and a gap is None or NaN."""
+    """In the user's terms. Dates are in training's zone, and a missing value is None or NaN."""
     if column.has_levels:
         levels = np.array(
             [*(level_value(text, column.kind) for text in column.levels), None], object
@@ -59,45 +59,45 @@ def in_type(x: Floats, column: Column, name: str) -> Any:
     return cells.astype(dtype) if dtype.kind == "f" else cells
 
 
-def with_filled_gaps(X: Any, schema: Schema, rows: Floats, filled: Floats) -> Any:
-    """A copy of X, whose encoded `rows` had gaps. Every other cell and column stays as it is."""
+def with_missing_filled(X: Any, schema: Schema, rows: Floats, filled: Floats) -> Any:
+    """A copy of X, with the values that its encoded `rows` lack. Every other cell stays."""
     frame = as_frame(X).copy()
     places = select(pd.DataFrame([range(frame.shape[1])], columns=frame.columns), schema.names, "")
     for column, place, old, new in zip(
         schema.columns, np.ravel(places), rows.T, filled.T, strict=True
     ):
-        if (is_gap := np.isnan(old)).any():
-            frame.isetitem(place, _filled(frame.iloc[:, place], is_gap, new, column).array)
+        if (is_missing := np.isnan(old)).any():
+            frame.isetitem(place, _filled(frame.iloc[:, place], is_missing, new, column).array)
     if isinstance(X, pd.DataFrame):
         return frame.set_axis(X.columns, axis=1)
     return frame if hasattr(X, "columns") else frame.to_numpy()
 
 
-def _filled(cells: Any, is_gap: Any, x: Floats, column: Column) -> Any:
+def _filled(cells: Any, is_missing: Any, x: Floats, column: Column) -> Any:
     if not column.has_levels:
-        return _filled_numbers(cells, is_gap, in_type(x[is_gap], column, type_name(cells)))
+        return _filled_numbers(cells, is_missing, in_type(x[is_missing], column, type_name(cells)))
     both = cells.to_numpy(object, copy=True)
-    both[is_gap] = list(as_cells(x[is_gap], column))
+    both[is_missing] = list(as_cells(x[is_missing], column))
     found = pd.Series(both, dtype=object)
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        new = [value for value in pd.unique(both[is_gap]) if value not in cells.cat.categories]
+        new = [value for value in pd.unique(both[is_missing]) if value not in cells.cat.categories]
         return found.astype(cells.cat.add_categories(new).dtype)
     try:
         typed = found.astype(cells.dtype)
-    except (TypeError, ValueError):  # As text in a column of gaps alone, which is of floats.
+    except (TypeError, ValueError):  # As text in an empty column, which is of floats.
         return found.infer_objects()
     return typed if cells.notna().any() else found.infer_objects()
 
 
-def _filled_numbers(cells: Any, is_gap: Any, fills: Any) -> Any:
+def _filled_numbers(cells: Any, is_missing: Any, fills: Any) -> Any:
     """The other cells are not encoded and restored, which would round some."""
     both = cells.reset_index(drop=True)
-    fills = fills.set_axis(np.flatnonzero(is_gap))
-    if is_gap.all():
+    fills = fills.set_axis(np.flatnonzero(is_missing))
+    if is_missing.all():
         return fills
     if fills.dtype != both.dtype:
         both, fills = both.astype(object), fills.astype(object)
-    return pd.concat([both[~is_gap], fills]).sort_index().infer_objects()
+    return pd.concat([both[~is_missing], fills]).sort_index().infer_objects()
 
 
 def _unit(dtype: Any) -> str | None:
@@ -115,3 +115,4 @@ def _as_integers(cells: Any, dtype: Any) -> Any:
     if known.between(held.min, held.max).all():
         return cells.astype(dtype)
     return cells.astype("int64" if isinstance(dtype, np.dtype) else "Int64")
+from glasskern.tables.restoring import with_missing_filled as with_filled_gaps  # noqa: F401  FORWARD

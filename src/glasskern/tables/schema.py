@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from glasskern.runtime.values import Floats, Ints, Value, read_only
 from glasskern.runtime.warning import warn
@@ -22,26 +23,39 @@ from glasskern.tables.cells import (
     numbers_and_zones,
     stored_kind,
 )
-from glasskern.tables.clocks import own_offsets
+from glasskern.tables.dates import local_changes, own_offsets, read_years, within_calendar
 from glasskern.tables.frames import Name, as_name, quote_columns, select
-from glasskern.tables.levels import band_spellings, plain_spelling, rounded_matches
-from glasskern.tables.moments import within_calendar
-from glasskern.tables.narrow_floats import halves_as_decimals
-from glasskern.tables.special_codes import is_never_rounded, with_exact_codes
-from glasskern.tables.surprises import (
-    LEAST_ROWS,
-    LazyUsualShares,
-    UsualShares,
-    are_many,
-    is_far_above,
-    share_of_rows,
+from glasskern.tables.levels import bin_spellings, plain_spelling
+from glasskern.tables.narrow_floats import (
+    halves_as_decimals,
+    is_never_rounded,
+    rounded_matches,
+    with_exact_codes,
 )
-from glasskern.tables.years import read_years
-from glasskern.tables.zones import local_offsets
+
+# New rows get a warning if far more of them lack a value, or have an unseen label, than training
+# would lead one to expect. Fewer rows than this are odd rows, and no change in the table.
+_LEAST_ROWS = 20
+# A large table makes any difference significant, so the share must also rise by this much, and
+# its odds by this factor.
+_LEAST_RISE = 0.05
+_LEAST_ODDS_RATIO = 3
+# Chance must not set off the warning, even over many columns and batches.
+_CHANCE = 1e-6
+
+
+class UsualShares(NamedTuple):
+    """The shares of missing values and of unseen labels in new rows that are like training's.
+
+    They are worked out only once many rows have either, so ordinary predictions pay nothing.
+    """
+
+    gaps: float
+    unseen: float
 
 
 class Column(Value, frozen=True, dict=True):
-    """One column. Encoded, a gap is NaN and a level is its place in `levels`.
+    """One column. Encoded, a missing value is NaN and a level is its place in `levels`.
 
     Any other label is encoded as `len(levels)`. `pooled` counts the training levels that were
     too rare to list, and so share that code with unseen ones. `zone` is the time zone of the
@@ -79,7 +93,7 @@ class Column(Value, frozen=True, dict=True):
         zone = self.clock or self.zone
         return zone if zone and zone != "UTC" else None
 
-    def encode(self, cells: Any, usual: LazyUsualShares | None = None) -> Floats:
+    def encode(self, cells: Any, usual: Callable[[], UsualShares] | None = None) -> Floats:
         if self.in_years and stored_kind(cells, self.name) in ("number", "code"):
             return read_years(as_numbers(cells, "number", self.name), self.name)
         if not self.has_levels:
@@ -111,10 +125,10 @@ class Column(Value, frozen=True, dict=True):
 
     @cached_property
     def places(self) -> dict[str, int]:
-        """Each level's place, by its label and then by any other spelling of a band."""
+        """Each level's place, by its label and then by any other spelling of a bin."""
         places = {level: i for i, level in enumerate(self.levels)}
         for i, level in enumerate(self.levels):
-            for spelling in band_spellings(level):
+            for spelling in bin_spellings(level):
                 places.setdefault(spelling, i)
         return places
 
@@ -136,7 +150,7 @@ class Column(Value, frozen=True, dict=True):
         if cells.dtype.kind == "f" and any(2**53 <= abs(float(t)) < np.inf for t in labels if t):
             warn(
                 f"Column {self.name!r} holds codes from 2⁵³ up as floats, which may have merged "
-                "some. Store them as text, or as integers that take gaps, such as pandas' Int64."
+                "some. Store them as text, or as nullable integers, such as pandas' Int64."
             )
 
     def _on_own_clock(self, seconds: Floats, zones: set[str], cells: Any) -> Floats:
@@ -155,17 +169,18 @@ class Column(Value, frozen=True, dict=True):
             )
         if "" in zones and self.local_zone:
             try:
-                ahead = local_offsets(self.local_zone, seconds)
+                starts, offsets = local_changes(self.local_zone)
             except (ZoneInfoNotFoundError, ValueError):
                 raise ValueError(
                     f"Column {self.name!r} was trained in the time zone {self.local_zone!r}, whose "
                     "rules this computer lacks. Give the times their offsets, or update tzdata."
                 ) from None
+            ahead = offsets[np.searchsorted(starts[1:], seconds, "right")]
             return within_calendar(seconds - ahead * np.isnan(own_offsets(cells)))
         return seconds
 
     def _warn_of_unseen(
-        self, unseen: dict[int, str], places: Ints, usual: LazyUsualShares | None
+        self, unseen: dict[int, str], places: Ints, usual: Callable[[], UsualShares] | None
     ) -> None:
         """`unseen` maps some of the values in `places` to their labels."""
         rows = np.bincount(places)
@@ -178,11 +193,11 @@ class Column(Value, frozen=True, dict=True):
                     f"Column {self.name!r} holds {text!r}, which counts as unseen: training had "
                     f"{known[plain_spelling(text)]!r}."
                 )
-        if usual and are_many(count, n_rows) and is_far_above(count, n_rows, usual().unseen):
+        if usual and _are_many(count, n_rows) and _is_far_above(count, n_rows, usual().unseen):
             commonest = unseen[max(unseen, key=rows.__getitem__)]
             said.append(
                 f"Column {self.name!r} has {'unseen or pooled' if self.pooled else 'unseen'} "
-                f"labels, such as {commonest!r}, in {share_of_rows(count, n_rows)}. They get no "
+                f"labels, such as {commonest!r}, in {_share_of_rows(count, n_rows)}. They get no "
                 "effect of their own. Check that they are spelled as in training."
             )
         if said:
@@ -240,7 +255,8 @@ class Schema(Value, frozen=True):
     ) -> Floats:
         """Return a read-only matrix, rows × columns. A table of float64 is seldom copied.
 
-        With `usual`, which takes a column's place, far more gaps or unseen labels get a warning.
+        With `usual`, which takes a column's place, far more missing values or unseen labels than
+        in training get a warning.
         """
         table = self.select(X, reader)
         if all(map(_takes_numbers_as_they_are, self.columns)) and _is_plain_numbers(table):
@@ -252,16 +268,16 @@ class Schema(Value, frozen=True):
                 matrix[:, j] = self.columns[j].encode(cells, partial(usual, j) if usual else None)
         if not np.isfinite(matrix).all():
             self._refuse_infinity(matrix)
-            if usual and len(matrix) >= LEAST_ROWS:
-                self._warn_of_gaps(matrix, usual)
+            if usual and len(matrix) >= _LEAST_ROWS:
+                self._warn_of_missing(matrix, usual)
         return read_only(matrix)
 
-    def _warn_of_gaps(self, matrix: Floats, usual: Callable[[int], UsualShares]) -> None:
+    def _warn_of_missing(self, matrix: Floats, usual: Callable[[int], UsualShares]) -> None:
         n_rows, counts = len(matrix), np.isnan(matrix).sum(axis=0, dtype=np.uint32).tolist()
         for j, count in enumerate(counts):
-            if are_many(count, n_rows) and is_far_above(count, n_rows, share := usual(j).gaps):
+            if _are_many(count, n_rows) and _is_far_above(count, n_rows, share := usual(j).gaps):
                 warn(
-                    f"Column {self.columns[j].name!r} has gaps in {share_of_rows(count, n_rows)}, "
+                    f"Column {self.columns[j].name!r} has gaps in {_share_of_rows(count, n_rows)}, "
                     f"against {share:.0%} in training. Check that it arrived whole."
                 )
 
@@ -271,7 +287,7 @@ class Schema(Value, frozen=True):
             names = [self.names[j] for j in np.flatnonzero(infinite.any(axis=0))]
             raise ValueError(
                 f"There is an infinite value (inf) in {quote_columns(names)}. "
-                "Replace it with a number or a gap."
+                "Replace it with a number or a missing value."
             )
 
 
@@ -290,3 +306,52 @@ def _takes_numbers_as_they_are(column: Column) -> bool:
 def _is_plain_numbers(table: Any) -> bool:
     dtypes = [table.dtype] if isinstance(table, np.ndarray) else table.dtypes.tolist()
     return all(isinstance(t, np.dtype) and t.kind in "fiub" and t != np.float16 for t in dtypes)
+
+
+def _are_many(count: int, n_rows: int) -> bool:
+    return count >= max(_LEAST_ROWS, _LEAST_RISE * n_rows)
+
+
+def _is_far_above(count: int, n_rows: int, usual: float) -> bool:
+    share = count / n_rows
+    return bool(
+        share >= usual + _LEAST_RISE
+        and share * (1 - usual) >= _LEAST_ODDS_RATIO * usual * (1 - share)
+        and bdtrc(count - 1, n_rows, usual) < _CHANCE
+    )
+
+
+def _share_of_rows(count: int, n_rows: int) -> str:
+    return f"{count / n_rows:.0%} of the rows ({count:,} of {n_rows:,})"
+
+
+def role_position(schema: Schema, name: Any, role: str) -> int | None:
+    """The place of a column that gets no term: the offset, or the exposure."""
+    if name is None:
+        return None
+    if np.ndim(name):
+        raise ValueError(f"{role} takes the name of a column of X, not its values.")
+    j = schema.position(name, role)
+    if schema.columns[j].is_group:
+        raise ValueError(f"Column {name!r} cannot be both the {role} and the groups.")
+    if schema.columns[j].kind not in ("number", "duration") or schema.columns[j].special:
+        raise ValueError(f"The {role} column {name!r} must hold plain numbers.")
+    return j
+
+
+def role_values(
+    X: Floats, schema: Schema, j: int | None, role: str, *, fitting: bool = False
+) -> Floats | None:
+    """The column's values. An exposure of 0 can be predicted for, but not learnt from."""
+    if j is None:
+        return None
+    values = np.ascontiguousarray(X[:, j])
+    faults = {"has a gap": np.isnan(values)}
+    if role == "exposure":
+        faults |= {"is negative": values < 0, "is 0": (values == 0) & fitting}
+    for fault, rows in faults.items():
+        if rows.any():
+            raise ValueError(
+                f"The {role} column {schema.names[j]!r} {fault} in {rows.sum():,} of its rows."
+            )
+    return values

@@ -1,5 +1,6 @@
-"""Targets and weights: checked, and turned into numbers."""
+"""Targets and weights: checked, and turned into numbers. They match the rows of X by position."""
 
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,6 +19,8 @@ Label = bool | int | float | str
 
 UNNAMED = "y"
 """The name of a target that has none."""
+
+_SHOWN_LABELS = 3
 
 
 class RowError(ValueError):
@@ -46,7 +49,7 @@ def target_series(y: Any, n_rows: int, reader: str) -> Any:
     series = as_series(y).rename(UNNAMED if name in (None, "") else str(name))
     check_target_length(len(series), n_rows)
     if isinstance(getattr(series.dtype, "categories", None), pd.IntervalIndex):
-        return series.cat.rename_categories(str)  # The bands of pd.cut, as text.
+        return series.cat.rename_categories(str)  # The bins of pd.cut, as text.
     return series
 
 
@@ -63,22 +66,22 @@ def check_target_length(length: int, n_rows: int) -> None:
 def scored_labels(y: Any, n_rows: int, reader: str) -> Any:
     """The true classes, in a form that scikit-learn's metrics take."""
     series = target_series(y, n_rows, reader)
-    _refuse_gaps(series.isna().to_numpy(), series.name)
+    _refuse_missing(series.isna().to_numpy(), series.name)
     return series.astype(object).infer_objects().to_numpy()
 
 
 def numeric_target(y: Any) -> Floats:
-    _refuse_gaps(y.isna().to_numpy(), y.name)
+    _refuse_missing(y.isna().to_numpy(), y.name)
     values = as_numbers(y, "number", y.name)
-    _refuse_gaps(np.isnan(values), y.name)
+    _refuse_missing(np.isnan(values), y.name)
     if np.isinf(values).any():
         raise ValueError(f"The target {y.name!r} contains infinity (inf).")
     return values
 
 
-def class_labels(y: Any) -> tuple[Ints, list[Any]]:
+def class_labels(y: Any) -> tuple[Ints, tuple[Label, ...]]:
     """Return each row's place among the labels as they first occur, and those labels."""
-    _refuse_gaps(y.isna().to_numpy(), y.name)
+    _refuse_missing(y.isna().to_numpy(), y.name)
     kind = stored_kind(y, y.name)
     if kind == "number" and (numeric_target(y) % 1).any():
         raise ValueError(
@@ -86,25 +89,9 @@ def class_labels(y: Any) -> tuple[Ints, list[Any]]:
             "classes. AdditiveRegressor predicts numbers."
         )
     places, distinct = y.factorize()
-    labels = [value.item() if isinstance(value, np.generic) else value for value in distinct]
-    _refuse_gaps(np.array([value == "" for value in labels])[places], y.name)
+    labels = plain_labels(distinct)
+    _refuse_missing(np.array([value == "" for value in labels])[places], y.name)
     return places, labels
-
-
-def sorted_classes(labels: list[Any], name: str) -> tuple[Label, ...]:
-    are_text = all(isinstance(value, str) for value in labels)
-    are_numbers = all(isinstance(value, int | float) for value in labels)
-    if not labels or not (are_text or are_numbers):
-        raise ValueError(
-            f"Unknown label type: the classes in {name!r} must be all text, or all whole numbers "
-            f"or booleans, but they include {labels[:4]!r}."
-        )
-    if len(labels) < 2:
-        raise ValueError(
-            f"The target {name!r} has only one class, {labels[0]!r}; a classifier needs two."
-        )
-    warn_of_class_spellings(labels, name)
-    return tuple(sorted(labels))
 
 
 def warn_of_class_spellings(labels: list[Any], name: str) -> None:
@@ -115,10 +102,8 @@ def warn_of_class_spellings(labels: list[Any], name: str) -> None:
         )
 
 
-def class_places(places: Ints, labels: list[Any], classes: tuple[Label, ...]) -> Floats:
-    """From a result of `class_labels` to each row's place in `classes`."""
-    place = {label: k for k, label in enumerate(classes)}
-    return np.array([place[label] for label in labels], float)[places]
+def plain_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
+    return tuple(each.item() if isinstance(each, np.generic) else each for each in labels)
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> Floats:
@@ -161,10 +146,42 @@ def _shape(values: Any) -> tuple[int, ...]:
     return tuple(values.shape if hasattr(values, "shape") else np.asarray(values).shape)
 
 
-def _refuse_gaps(gaps: Any, name: str) -> None:
-    refuse_rows(gaps, f"The target {name!r} has a gap (NaN)", " Drop such rows.")
+def _refuse_missing(missing: Any, name: str) -> None:
+    refuse_rows(missing, f"The target {name!r} has a gap (NaN)", " Drop such rows.")
 
 
 def refuse_rows(rows: Any, fault: str, advice: str = "") -> None:
     if rows.any():
         raise RowError((fault, advice), int(rows.sum()), int(rows.argmax()))
+
+
+def warn_if_reordered(X: Any, y: Any = None, sample_weight: Any = None) -> None:
+    for message in reorderings(X, y, sample_weight):
+        warn(message)
+
+
+def reorderings(X: Any, y: Any, sample_weight: Any) -> list[str]:
+    """A message for each argument whose index has the labels of X's, in another order."""
+    messages = []
+    for argument, values in (("y", y), ("sample_weight", sample_weight)):
+        if not (isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
+            continue
+        if (start := _first_moved(X.index, values.index)) is not None:
+            ours, theirs = (e.index[start : start + _SHOWN_LABELS].tolist() for e in (X, values))
+            messages.append(
+                f"The index of {argument} has the same labels as the index of X, in another "
+                f"order: from position {start:,}, X.index has {ours} and {argument}.index has "
+                f"{theirs}. Rows are matched by position. To match them by label, give "
+                f"{argument}.loc[X.index]; if the positions are right, {argument}.to_numpy()."
+            )
+    return messages
+
+
+def _first_moved(ours: Any, theirs: Any) -> int | None:
+    if len(ours) != len(theirs) or ours.equals(theirs):
+        return None
+    both = ours.to_flat_index().append(theirs.to_flat_index())
+    first, second = np.split(both.factorize(use_na_sentinel=False)[0], 2)
+    moved = first != second
+    are_same_labels = np.array_equal(np.sort(first), np.sort(second))
+    return int(moved.argmax()) if are_same_labels and moved.any() else None

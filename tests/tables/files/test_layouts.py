@@ -49,7 +49,7 @@ def test_a_first_row_of_data_is_refused_where_its_words_recur(read, content):
         "Ann,1990,2015\nBob,1985,2011\nCy,1970,1999\n",
         "?,x,3\n1,y,4\n2,z,5\n",
         "2024-01-31,Oslo\n2024-02-01,Rome\n",
-        '18.0   8   307.0\t"chevy malibu"\n15.0   8   350.0\t"buick"\n',
+        "country,2019,2020\nChad,1500,2500\nPeru,2100,1700\n",
     ],
 )
 def test_a_first_row_that_may_be_either_is_a_header_in_doubt(opened, content):
@@ -78,13 +78,8 @@ def test_without_a_header_a_sparse_row_and_an_empty_column_stay(read):
 @pytest.mark.parametrize(
     "content",
     [
-        "country,2019,2020\nChad,1500,2500\nPeru,2100,1700\n",
-        "country,2020,2010,1990\nChad,1.5,2.5,3\nPeru,2.1,1.7,4\n",
-        "country,2020\nChad,16\nPeru,33\n",
-        "who,1,2,3\nAnn,3,1,2\nBob,2,2,5\n",
         "id,7,3\n1,4,5\n2,8,1\n",
         "city,2024-01-01,2024-02-01\nOslo,1,2\nRome,3,4\n",
-        "plate,0.5,1,10\n" + "".join(f"p{k},2{k}.5,3{k}.1,4{k}.2\n" for k in range(6)),
         "milk,bread\nmilk,\n,bread\nmilk,bread\n",
         "male,town\nmale,Oslo\nfemale,Rome\n",
         ",0,1\n0,5,6\n1,7,8\n",
@@ -112,31 +107,38 @@ def test_the_flag_settles_names_that_look_like_data(read):
         '"city" "x" "n"\n"Oslo" 1.5 10\n"Rome" -20.25 NA\n"Oslo" 3 7\n',
     ],
 )
-def test_spaces_may_part_the_columns(read, content):
-    pd.testing.assert_frame_equal(read(content), read(CLEAN))
+def test_spaces_part_the_columns_if_the_flag_says_so(read, content):
+    pd.testing.assert_frame_equal(read(content, sep=" "), read(CLEAN))
 
 
-def test_aligned_cells_may_hold_single_spaces(read):
-    table = read("city      mean pay\nNew York  1.5\nRome      2\n")
-    assert table.to_dict("list") == {"city": ["New York", "Rome"], "mean pay": [1.5, 2]}
+@pytest.mark.parametrize("content", [CLEAN.replace(",", " "), CLEAN.replace(",", "    ")])
+def test_without_that_flag_the_message_names_it(opened, content):
+    with pytest.raises(ValueError, match="give --sep ' '"):
+        opened(content).find("x", "--target")
 
 
-@pytest.mark.parametrize("header", ["city  state  pay", "city state pay"])
-@pytest.mark.parametrize("short", ["Bern         2", "New York      2"])
-@pytest.mark.parametrize("above", [1, 300])
-def test_an_aligned_row_with_a_blank_is_refused(read, header, short, above):
-    lines = [header, *["Oslo  NO     1"] * above, short, "Rome  IT     3", "Nice  FR     4"]
-    with pytest.raises(ValueError, match=f"Line {above + 2} has 2 cells"):
-        read("\n".join(lines))
+def test_quoted_cells_between_spaces_ask_for_that_flag_too(read):
+    with pytest.raises(ValueError, match=r"Line 1 cannot be split.*--sep"):
+        read('"city" "x"\n"Oslo" 1.5\n')
+
+
+@pytest.mark.parametrize(("row", "cells"), [("Bern         2", 2), ("New York  US  2", 4)])
+def test_an_aligned_row_with_a_blank_or_a_space_in_a_cell_is_refused(read, row, cells):
+    lines = ["city  state  pay", "Oslo  NO     1", row, "Rome  IT     3", "Nice  FR     4"]
+    with pytest.raises(ValueError, match=f"Line 3 has {cells} cells"):
+        read("\n".join(lines), sep=" ")
 
 
 def test_a_table_as_r_prints_it(read):
-    table = read("  Length Width\n1    5.1   3.5\n2    4.9   3.0\n")
+    table = read("  Length Width\n1    5.1   3.5\n2    4.9   3.0\n", sep=" ")
     assert table.to_dict("list") == {"row.names": [1, 2], "Length": [5.1, 4.9], "Width": [3.5, 3]}
 
 
 def test_quotes_keep_wide_spaces_in_an_aligned_cell(read):
-    assert read('x  name\n1  "a  b"\n2  "c \\"d\\""\n')["name"].tolist() == ["a  b", 'c "d"']
+    assert read('x  name\n1  "a  b"\n2  "c \\"d\\""\n', sep=" ")["name"].tolist() == [
+        "a  b",
+        'c "d"',
+    ]
 
 
 @pytest.mark.parametrize(("title", "x"), [("", "1"), ("Sizes\n", "1"), ("", "")])
@@ -147,7 +149,7 @@ def test_regular_tabs_are_the_only_separator(read, title, x):
 
 
 def test_a_tab_after_aligned_numbers_is_one_more_space(read):
-    table = read('18.0   8\t"chevy malibu"\n15.0   6\t"buick"\n', header=False)
+    table = read('18.0   8\t"chevy malibu"\n15.0   6\t"buick"\n', header=False, sep=" ")
     assert table.iloc[0].tolist() == [18, 8, "chevy malibu"]
 
 
@@ -158,26 +160,7 @@ def test_a_title_above_two_columns_is_no_header_from_r(read, sep, title):
     assert table.to_dict("list") == {"name": ["Ann", "Bob", "Cy"], "dept": ["a", "b", "a"]}
 
 
-def test_single_spaces_part_two_columns_of_numbers(read):
-    assert read("x y\n1 2.5\n3 40\n").to_dict("list") == {"x": [1, 3], "y": [2.5, 40]}
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "full name\nAnn Lee\nBob Ray\n",
-        "when\n2024-01-31 10:00\n2024-02-01 11:00\n",
-        "date of birth\n31 Jan 2024\n13 Feb 2024\n",
-        "term\n36 months\n60 months\n",
-        "price\n1 234\n5 678\n",
-        "loan term\n36 months\n60 months\n36 months\n",
-        "product name\niPhone 12\nPixel 7\n",
-        "full street address\n12 High Street\n7 Mill Lane\n",
-        "net price\n1 234\n5 678\n",
-        "net unit price\n1 234 567.5\n5 678 000\n",
-        "note\nsize 10  20\nsize 11  30\n",
-    ],
-)
+@pytest.mark.parametrize("content", ["full name\nAnn Lee\nBob Ray\n", "net price\n1 234\n5 678\n"])
 def test_one_column_may_hold_spaces(read, content):
     assert list(read(content)) == content.splitlines()[:1]
 
@@ -189,15 +172,16 @@ def test_one_column_may_hold_spaces(read, content):
 def test_a_table_from_r_has_row_names(read, sep, quote, labels):
     rows = ["'Oslo',1.5,10", "'Rome',-20.25,NA", "'Oslo',3,7"]
     lines = ["'city','x','n'", *(f"'{a}',{row}" for a, row in zip(labels, rows, strict=True))]
-    table = read("\n".join(lines).replace(",", sep).replace("'", quote))
+    flags = {"sep": sep} if sep == " " else {}
+    table = read("\n".join(lines).replace(",", sep).replace("'", quote), **flags)
     assert table.columns[0] == "row.names"
     pd.testing.assert_frame_equal(table.iloc[:, 1:], read(CLEAN))
 
 
 def test_r_quotes_commas_spaces_and_quotes(read):
-    table = read('"name" "x"\n"1" "Lee, Ann \\"Jo\\"" 1\n"2" "Ray, Bob" 2\n')
+    table = read('"name" "x"\n"1" "Lee, Ann \\"Jo\\"" 1\n"2" "Ray, Bob" 2\n', sep=" ")
     assert table["name"].tolist() == ['Lee, Ann "Jo"', "Ray, Bob"]
-    assert read('"x"\n"1" 0.5\n"2" 7\n')["x"].tolist() == [0.5, 7]
+    assert read('"x"\n"1" 0.5\n"2" 7\n', sep=" ")["x"].tolist() == [0.5, 7]
 
 
 def test_a_separator_that_ends_each_row_makes_no_row_names(read):

@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from glasskern.tables.inference import TableInParts, schema_of_parts
+from glasskern.rows.given import given_rows
+from glasskern.rows.inference import infer_schema
 from glasskern.tables.pooling import LevelUse, RowMeaning
 from glasskern.tables.schema import Column, Schema
 
@@ -18,8 +19,9 @@ Köln,,2023-12-05,true
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
-def infer_schema(frame):
-    return schema_of_parts(TableInParts.whole(frame), None, None, RowMeaning(), LevelUse())
+def schema_of(frame):
+    given = given_rows(frame, None, None, "A test", needs_target=False)
+    return infer_schema(given, None, None, RowMeaning(), LevelUse())
 
 
 def dated(form):
@@ -28,7 +30,7 @@ def dated(form):
 
 def test_a_clean_file_is_typed(read):
     table = read(CLEAN)
-    assert [c.kind for c in infer_schema(table).columns] == ["text", "number", "date", "boolean"]
+    assert [c.kind for c in schema_of(table).columns] == ["text", "number", "date", "boolean"]
     assert table.iloc[1].tolist() == ["São Paulo", -20.25, pd.Timestamp("2024-02-01"), False]
     assert np.isnan(table["income"][2])
 
@@ -201,7 +203,7 @@ def test_the_schema_decides_how_a_file_is_read(opened):
 
 def test_parquet_encodes_as_the_text_file_does(read, opened):
     table = read(CLEAN)
-    schema = infer_schema(table)
+    schema = schema_of(table)
     file = opened(table.astype({"city": "category"}).set_axis([7, 3, 9]).to_parquet())
-    assert infer_schema(file.infer(list(file.cells))).names == schema.names
+    assert schema_of(file.infer(list(file.cells))).names == schema.names
     np.testing.assert_array_equal(schema.encode(file.conform(schema)), schema.encode(table))

@@ -5,16 +5,20 @@ import operator
 import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 from glasskern.rows.batches import Batches, Item, Result
 from glasskern.rows.cluster.checks import attempt
-from glasskern.rows.cluster.sending import Parcel, sent_once
 from glasskern.runtime.extras import import_extra
 
 # A task holds all that it adds in memory, and a result may be a large Hessian.
 _ADDED_AT_ONCE = 4
+
+# Below this, one more task before a pass costs more than the copies do.
+_LARGE_BYTES = 100_000
+# Each piece is one message to the scheduler, which Dask wants to be under 10 MB.
+_PIECE_BYTES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class ClusterBatches(Batches[Item]):
         return HeldBatches(self.client, sources, (_held_values,))
 
     def _tasks(self, name: str) -> list[Any]:
-        steps = sent_once(self.client, self.steps)
+        steps = _sent_once(self.client, self.steps)
         return [_task(name, _run, steps, *source) for source in self.sources]
 
 
@@ -122,6 +126,24 @@ class _Sized:
         return self._size
 
 
+class _Parcel:
+    """A pickled value, which is unpickled once on each worker."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled = pickled
+
+    @cached_property
+    def contents(self) -> Any:
+        return pickle.loads(self.pickled)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self.pickled,)
+
+    def __sizeof__(self) -> int:
+        """None to speak of: Dask would else move a batch to the constant, if that is larger."""
+        return 0
+
+
 def _total(client: Any, tasks: list[Any]) -> Any:
     while len(tasks) > 1:
         groups = [tasks[k : k + _ADDED_AT_ONCE] for k in range(0, len(tasks), _ADDED_AT_ONCE)]
@@ -148,7 +170,7 @@ def _is_future(source: Any) -> bool:
     return isinstance(source, Future)
 
 
-def _run(steps: Parcel, *source: Any) -> _Sized:
+def _run(steps: _Parcel, *source: Any) -> _Sized:
     return _Sized(reduce(lambda value, step: step(value), steps.contents, source))
 
 
@@ -165,3 +187,25 @@ def _held_value(source: tuple[_Sized]) -> Any:
 
 def _held_values(source: tuple[_Sized, ...]) -> tuple[Any, ...]:
     return tuple(each.value for each in source)
+
+
+def _sent_once(client: Any, value: Any) -> Any:
+    """A `_Parcel` or a future of one, to be an argument of many tasks.
+
+    The scheduler sends a task's arguments with each task, but a result only once to each worker.
+    So a large constant becomes a task of its own. Unlike scattered data, that outlives any worker.
+    """
+    from distributed.protocol.pickle import dumps
+
+    pickled: bytes = dumps(value)
+    if len(pickled) < _LARGE_BYTES:
+        return _Parcel(pickled)
+    pieces = [
+        client.submit(_Parcel, pickled[start : start + _PIECE_BYTES], pure=False)
+        for start in range(0, len(pickled), _PIECE_BYTES)
+    ]
+    return pieces[0] if len(pieces) == 1 else client.submit(_joined, *pieces, pure=False)
+
+
+def _joined(*pieces: _Parcel) -> _Parcel:
+    return _Parcel(b"".join(piece.pickled for piece in pieces))

@@ -6,7 +6,7 @@ import io
 import re
 from collections import Counter
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import chardetng_py
 import numpy as np
@@ -22,7 +22,6 @@ from glasskern.tables.files.grid import (
     find_table,
 )
 from glasskern.tables.files.options import FileOptions
-from glasskern.tables.files.spaced import as_separated
 from glasskern.tables.files.written.dates import LIKE_A_TIME
 
 # A tie goes to the earlier one, since cells often hold commas.
@@ -33,14 +32,7 @@ ROW_NAMES = "row.names"
 _LINES_FOR_ENCODING = 10_000
 
 
-class Delimited(NamedTuple):
-    table: Table
-    sep: str
-    encoding: str
-    has_row_names: bool
-
-
-def read_delimited(data: bytes, options: FileOptions) -> Delimited:
+def read_delimited(data: bytes, options: FileOptions) -> Table:
     text, encoding = _decode(data, options.encoding, options.trained_encoding)
     stream = io.StringIO(text.removeprefix("\ufeff"), newline=None)
     skipped = sum(1 for _ in islice(stream, options.skip_rows or 0))
@@ -51,9 +43,10 @@ def read_delimited(data: bytes, options: FileOptions) -> Delimited:
         raise ValueError(
             "There is no table" + (f" after line {skipped}." if skipped else " in it.")
         )
-    shown_sep = sep = sep or max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
-    if not (options.sep or hint) and (spaced := as_separated(text, sep)):
-        (text, sep), shown_sep = spaced, " "
+    sep = sep or max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
+    if sep == " ":  # Any run of blanks parts two cells. R puts a backslash before an inner quote.
+        lines = text.replace("\t", " ").replace('\\"', '""').split("\n")
+        text = "\n".join(line.strip(" ") for line in lines)
     widths = _row_widths(text, sep, skipped)
     check_width(widths.max(), f"Line {widths.idxmax()}")
     rows = pd.read_csv(
@@ -73,7 +66,7 @@ def read_delimited(data: bytes, options: FileOptions) -> Delimited:
         rows.loc[top] = [ROW_NAMES, *rows.loc[top].iloc[:-1]]
         widths[top] += 1
     table = find_table(rows, widths, options, "--sep or --skip-rows")
-    return Delimited(table, shown_sep, encoding, has_row_names)
+    return table._replace(sep=sep, encoding=encoding, has_row_names=has_row_names)
 
 
 def _has_row_names(text: str, sep: str, rows: Any, widths: Any) -> bool:
@@ -116,7 +109,7 @@ def _decode(data: bytes, encoding: str | None, trained: str | None) -> tuple[str
 
 
 def _distinct_words(data: bytes) -> bytes:
-    """A table repeats its labels and signs, and the detector would take each copy for evidence."""
+    """A table repeats its labels and signs, and the detector would count each copy anew."""
     lines = islice((line for line in io.BytesIO(data) if not line.isascii()), _LINES_FOR_ENCODING)
     words = re.findall(rb"[0-9@-\xff]+", b"".join(lines))
     return b" ".join({word.translate(None, b"0123456789"): word for word in words}.values())

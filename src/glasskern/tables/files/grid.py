@@ -1,11 +1,12 @@
 """The table in a grid of text, from a text file or a sheet: its header and its rows."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from glasskern.runtime.words import counted
-from glasskern.tables.files.header import Verdict, judge_first_row
 from glasskern.tables.files.options import FileOptions
+from glasskern.tables.files.written.columns import MISSING, MISSING_AMONG_VALUES, MISSING_MARKS
+from glasskern.tables.files.written.dates import LIKE_A_DATE, LIKE_A_TIME
 from glasskern.tables.files.written.numbers import LIKE_A_NUMBER
 
 TEXT = "string[pyarrow]"
@@ -19,12 +20,25 @@ _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|итого|всего|合计|总计|合計|総計):?", re.IGNORECASE
 )
 
+Verdict = Literal["names", "either", "data"]
+
+_FORMS = {
+    "date": re.compile(LIKE_A_DATE, re.IGNORECASE),
+    "number": re.compile(LIKE_A_NUMBER),
+    "time": re.compile(LIKE_A_TIME, re.IGNORECASE),
+    "boolean": re.compile("true|false", re.IGNORECASE),
+}
+_SILENT = {*MISSING, *MISSING_AMONG_VALUES, *MISSING_MARKS, "-"}
+
 
 class Table(NamedTuple):
     cells: Any
     """A frame of text as written, indexed by the line or the sheet's row on which each starts."""
     header_line: int | None
-    is_header_in_doubt: bool = False
+    header_may_be_data: bool = False
+    sep: str | None = None
+    encoding: str | None = None
+    has_row_names: bool = False
 
 
 def check_width(columns: int, subject: str) -> None:
@@ -48,14 +62,22 @@ def find_table(rows: Any, widths: Any, options: FileOptions, flags: str) -> Tabl
         return Table(_unnamed_body(rows, filled, widths, flags), None)
     line = _header_line(filled, find_title=options.skip_rows is None)
     repeats = _repeats_of_header(rows, line)
-    others = rows[filled.any(axis=1)].drop(repeats)
-    verdict = "names" if options.header else _check_header(others, line, flags)
+    below = rows[filled.any(axis=1) & (rows.index > line)].drop(repeats).head(SAMPLE_ROWS)
+    names = rows.loc[line].str.strip().tolist()
+    verdict = "names" if options.header else _judge_first_row(names, below)
+    if verdict == "data":
+        skip = f"--skip-rows {line - 1} " if line > filled.any(axis=1).idxmax() else ""
+        raise ValueError(
+            f"Line {line} should name the columns, but looks like a row of data. If the table has "
+            f"no header, give {skip}--no-header. If these are its names, give --header. Otherwise "
+            f"give {flags}."
+        )
     if len(repeats):
         raise ValueError(
             f"Line {repeats[0]} repeats the header. Delete that line; or, if line {line} is a row "
             "of data, give --no-header."
         )
-    return Table(_body(rows, filled, widths, line, flags), line, verdict == "in doubt")
+    return Table(_body(rows, filled, widths, line, flags), line, verdict == "either")
 
 
 def _header_line(filled: Any, *, find_title: bool) -> int:
@@ -83,7 +105,7 @@ def _repeats_of_header(rows: Any, line: int) -> Any:
 
 def _body(rows: Any, filled: Any, widths: Any, line: int, flags: str) -> Any:
     names = rows.loc[line].str.strip().tolist()
-    # In a table of one column, an empty cell is a gap rather than an empty row.
+    # In a table of one column, an empty cell is a missing value rather than an empty row.
     is_row = (rows.index > line) & (filled.any(axis=1) | ((widths == 1) & (len(names) == 1)))
     if not is_row.any():
         raise ValueError(f"There are no rows below the header on line {line}.")
@@ -125,22 +147,39 @@ def _unnamed_body(rows: Any, filled: Any, widths: Any, flags: str) -> Any:
     return rows
 
 
-def _check_header(rows: Any, line: int, flags: str) -> Verdict:
-    names = rows.loc[line].str.strip().tolist()
-    verdict = judge_first_row(names, rows[rows.index > line].head(SAMPLE_ROWS))
-    if verdict == "data":
-        skip = f"--skip-rows {line - 1} " if line > rows.index[0] else ""
-        raise ValueError(
-            f"Line {line} should name the columns, but looks like a row of data. If the table has "
-            f"no header, give {skip}--no-header. If these are its names, give --header. Otherwise "
-            f"give {flags}."
-        )
-    return verdict
-
-
 def _refuse_totals(rows: Any) -> None:
     for name, cell in rows.iloc[-1].items():
         if _TOTAL.fullmatch(cell.strip()) and (rows[name] == cell).sum() == 1:
             raise ValueError(
                 f"Line {rows.index[-1]} looks like a row of totals ({cell!r}). Delete that line."
             )
+
+
+def _judge_first_row(names: list[str], below: Any) -> Verdict:
+    """Only numbers alone, or words that recur below, show data. Some numbers may be headings.
+
+    `below` holds the first rows under `names`, as text, in columns labelled by position.
+    """
+    words = {j: name for j, name in enumerate(names) if name}
+    positions = [str(j) for j in range(len(words))]
+    if len(words) > 1 and all(names[1:]) and list(words.values()) == positions:
+        return "names"  # pandas names an array's columns so.
+    if all(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", word) for word in words.values()):
+        return "data"
+    tops = {j: _shared_form({word}) for j, word in words.items() if word not in _SILENT}
+    cells = {j: {cell.strip() for cell in below[j].tolist()} - _SILENT for j in tops}
+    forms = {j: _shared_form(cells[j]) for j in tops if cells[j]}
+    typed = [j for j in forms if forms[j] != "text"]
+    alike = [j for j in typed if tops[j] == forms[j]]
+    # A column that holds only its own name, or nothing, is a tick box.
+    texts = [j for j in forms if forms[j] == "text" and len(cells[j]) > 1]
+    recurring = sum(words[j] in cells[j] for j in texts)
+    if headed := len(typed) - len(alike):
+        return "data" if recurring and len(alike) + recurring > 2 * headed else "names"
+    if not alike:
+        return "data" if recurring > len(texts) / 2 else "names"
+    return "data" if recurring else "either"
+
+
+def _shared_form(words: set[str]) -> str:
+    return next((f for f, like in _FORMS.items() if all(map(like.fullmatch, words))), "text")

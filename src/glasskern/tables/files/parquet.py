@@ -27,7 +27,7 @@ def read_parquet(data: bytes) -> Any:
     # pandas saves an index without a name as a column.
     names = [name for name in table.column_names if not name.startswith("__index_level_")]
     table = pa.table({name: _without_views(table[name]) for name in names})
-    # Arrow's types keep a large whole number exact beside a gap; categories stay categories.
+    # Arrow's types keep a large whole number exact beside a null; categories stay categories.
     frame = table.to_pandas(
         types_mapper=lambda kind: None if pa.types.is_dictionary(kind) else pd.ArrowDtype(kind),
     )

@@ -58,6 +58,8 @@ class TableFile:
     def _hint(self, absent: Name) -> str:
         if not self.written:
             return ""
+        if self.sep and self.cells.shape[1] == 1 and " " in self.cells.iat[0, 0]:
+            return " If spaces part its columns, give --sep ' '."
         if not self.has_header:
             first_row = {tidy(cell).casefold() for cell in self.cells.iloc[0]}
             if tidy(str(absent)).casefold() in first_row and not str(absent).isdigit():
@@ -121,7 +123,7 @@ class TableFile:
         return self.written is not None and bool(self.cells[name].str.contains("%").any())
 
     def under(self, options: FileOptions) -> "TableFile":
-        """The same table, under other flags for its numbers, dates and gaps."""
+        """The same table, under other flags for its numbers, dates and missing values."""
         if self.sep is None and (options.decimal or options.thousands):
             return read_file(self.path, options)  # A workbook's true numbers take their mark.
         return replace(self, written=WrittenColumns(self.cells, self.sep, options))
@@ -129,7 +131,7 @@ class TableFile:
 
 def read_file(path: Path, options: FileOptions) -> TableFile:
     """The name tells only whether the file is compressed. Its content tells the format."""
-    with _naming(path):
+    try:
         data, member = unzipped(unpacked(path.read_bytes(), path.suffix))
         if member:
             data = unpacked(data, Path(member).suffix)
@@ -142,30 +144,21 @@ def read_file(path: Path, options: FileOptions) -> TableFile:
             return TableFile(path, read_parquet(data), f"{within}Parquet")
         if data.startswith(_WORKBOOKS):
             table, sheet = read_workbook(data, options)
-            place, sep, encoding, has_row_names = f"sheet {sheet!r}", None, None, False
+            place = f"sheet {sheet!r}"
         else:
-            table, sep, encoding, has_row_names = read_delimited(data, options)
-            place = f"{encoding}, separated by {sep!r}"
+            table = read_delimited(data, options)
+            place = f"{table.encoding}, separated by {table.sep!r}"
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    header = f"header on line {table.header_line}" if table.header_line else "no header"
     return TableFile(
         path,
         table.cells,
-        f"{within}{place}, {_header_place(table.header_line)}",
-        WrittenColumns(table.cells, sep, options),
-        sep,
+        f"{within}{place}, {header}",
+        WrittenColumns(table.cells, table.sep, options),
+        table.sep,
         has_header=table.header_line is not None,
-        has_row_names=has_row_names,
-        guessed_encoding=None if options.encoding else encoding,
-        doubtful_header_line=table.header_line if table.is_header_in_doubt else None,
+        has_row_names=table.has_row_names,
+        guessed_encoding=None if options.encoding else table.encoding,
+        doubtful_header_line=table.header_line if table.header_may_be_data else None,
     )
-
-
-def _header_place(line: int | None) -> str:
-    return f"header on line {line}" if line else "no header"
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None

@@ -2,24 +2,19 @@
 
 import datetime as dt
 import io
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from glasskern.runtime.extras import import_extra
+from glasskern.runtime.words import listed
 from glasskern.tables.files.grid import TEXT, Table, check_width, find_table
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.written.numbers import decimal_marks
 
-_MOST_NAMED = 20
 
-
-class Sheet(NamedTuple):
-    table: Table
-    name: str
-
-
-def read_workbook(data: bytes, options: FileOptions) -> Sheet:
+def read_workbook(data: bytes, options: FileOptions) -> tuple[Table, str]:
+    """The table, and the name of its sheet."""
     sheet, merges = _only_sheet(data)
     check_width(sheet.width, f"Sheet {sheet.name!r}")
     # The flags speak of numbers kept as text. True numbers must read the same under them.
@@ -32,7 +27,7 @@ def read_workbook(data: bytes, options: FileOptions) -> Sheet:
     widths = pd.Series(sheet.width, rows.index)
     table = find_table(rows, widths, options, "--skip-rows")
     _refuse_merged_cells(merges, table.header_line or table.cells.index[0])
-    return Sheet(table, sheet.name)
+    return table, sheet.name
 
 
 def _only_sheet(data: bytes) -> tuple[Any, list[Any]]:
@@ -55,10 +50,8 @@ def _only_sheet(data: bytes) -> tuple[Any, list[Any]]:
     if not sheets:
         raise ValueError("There is no table on any visible sheet.")
     if len(sheets) > 1:
-        names = ", ".join(repr(sheet.name) for sheet, _ in sheets[:_MOST_NAMED])
-        more = ", ..." if len(sheets) > _MOST_NAMED else ""
         raise ValueError(
-            f"Several sheets hold data: {names}{more}. "
+            f"Several sheets hold data: {listed([repr(sheet.name) for sheet, _ in sheets])}. "
             "Hide all but one, or save that one in a file of its own."
         )
     return sheets[0]
@@ -86,7 +79,7 @@ def _text(value: object, mark: str) -> str:
 
 
 def _refuse_merged_cells(merges: list[Any], header_line: int) -> None:
-    """Only the first of merged cells holds the value, so the others would pass for gaps."""
+    """Only the first of merged cells holds the value, so the others would pass for missing."""
     for (top, _), (bottom, _) in merges:
         if bottom + 1 >= header_line:
             raise ValueError(

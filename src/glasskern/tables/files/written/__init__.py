@@ -1,1 +1,1 @@
-"""Cells that are written as text, to numbers, dates and gaps."""
+"""Cells that are written as text, to numbers, dates and missing values."""

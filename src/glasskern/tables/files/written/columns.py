@@ -12,7 +12,6 @@ import pandas as pd
 from glasskern.tables.cells import Kind
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.written import dates
-from glasskern.tables.files.written.gaps import GAP_MARKS, GAPS, GAPS_AMONG_VALUES
 from glasskern.tables.files.written.numbers import (
     LIKE_A_NUMBER,
     are_codes,
@@ -23,6 +22,13 @@ from glasskern.tables.files.written.numbers import (
     with_every_digit,
 )
 from glasskern.tables.schema import Column
+
+# The words that people write for a missing value.
+MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"}
+# Among other words these are levels: "None" is an answer to "Which garage?".
+MISSING_AMONG_VALUES = ["None", "none", "na", "NAN", "Null"]
+# The marks of UCI, and of SAS and Stata. They mean missing only among numbers, dates and times.
+MISSING_MARKS = ["?", "."]
 
 _BOOLEANS = {"true": True, "false": False}
 _LOOKS: dict[Kind, str] = {
@@ -48,8 +54,8 @@ class WrittenColumns:
 
     def __init__(self, cells: Any, sep: str | None, options: FileOptions) -> None:
         self._cells, self._sep, self._options = cells, sep, options
-        self._given_gaps = {tidy(word) for word in options.na}
-        self._gaps = GAPS | self._given_gaps
+        self._given_missing = {tidy(word) for word in options.na}
+        self._missing = MISSING | self._given_missing
         self._marks = decimal_marks(options.decimal, options.thousands)
         self.mixed_codes: set[str] = set()
         """The columns that `infer` read as text, though most of their words are numbers."""
@@ -63,7 +69,7 @@ class WrittenColumns:
         cells = self.infer(name, is_category=True)
         if cells.dtype.kind != "f":
             return cells
-        words, rows = self._words(name, self._gaps)
+        words, rows = self._words(name, self._missing)
         words = words[cells.loc[words.index].notna()]
         codes = with_every_digit(words, cells.loc[words.index])
         distinct = codes[~words.duplicated()]
@@ -75,9 +81,9 @@ class WrittenColumns:
 
     def infer(self, name: str, *, is_category: bool = False) -> Any:
         """Type a column by its words. In a category, numbers and other words may mix."""
-        words, rows = self._words(name, self._gaps)
-        values = words[~words.isin(GAPS_AMONG_VALUES)]
-        unmarked = values[~values.isin(GAP_MARKS)]
+        words, rows = self._words(name, self._missing)
+        values = words[~words.isin(MISSING_AMONG_VALUES)]
+        unmarked = values[~values.isin(MISSING_MARKS)]
         kind = self._kind(values, unmarked, rows)
         if kind == "text" or (values.empty and not words.empty):
             return _spread(words, rows)
@@ -103,10 +109,10 @@ class WrittenColumns:
         """Read a column as the kind that it had at fit time."""
         if column.kind == "text":
             levels = {tidy(level): level for level in column.levels}
-            gaps = ((GAPS | {"None"}) - set(levels)) | self._given_gaps
-            words, rows = self._words(name, gaps)
+            missing = ((MISSING | {"None"}) - set(levels)) | self._given_missing
+            words, rows = self._words(name, missing)
             return _spread(words.astype(object).map(lambda word: levels.get(word, word)), rows)
-        words, rows = self._words(name, {*self._gaps, *GAPS_AMONG_VALUES, *GAP_MARKS})
+        words, rows = self._words(name, {*self._missing, *MISSING_AMONG_VALUES, *MISSING_MARKS})
         if column.kind == "boolean":
             spelled = _BOOLEANS | {"1": True, "0": False, "1.0": True, "0.0": False}
             values = words.str.lower().map(spelled).astype("boolean")
@@ -123,8 +129,8 @@ class WrittenColumns:
             values = self._read(words, column.kind, name, "")
         return _spread(values, rows)
 
-    def _words(self, name: str, gaps: set[str]) -> tuple[Any, Any]:
-        """The distinct words that are no gap, and for each row the first line of its word."""
+    def _words(self, name: str, missing: set[str]) -> tuple[Any, Any]:
+        """The distinct words that are not `missing`, and the first line of each row's word."""
         cells = self._cells[name]
         places = pd.factorize(cells)[0]
         words = cells[~pd.Index(places).duplicated()]
@@ -133,10 +139,10 @@ class WrittenColumns:
         words = words.str.strip()
         if not is_plain.all():
             words = words.map(tidy).astype(cells.dtype)
-        return words[~words.isin(list(gaps))], rows
+        return words[~words.isin(list(missing))], rows
 
     def _kind(self, words: Any, unmarked: Any, rows: Any) -> Kind:
-        """`unmarked` is `words` without the marks that are gaps only among numbers or dates."""
+        """`unmarked` is `words` without the marks that mean missing only among numbers or dates."""
         if 0 < len(unmarked) < len(words):
             kind = self._kind(unmarked, unmarked, rows)
             if kind in _LOOKS and self._all_look_like(unmarked, kind):
@@ -154,7 +160,7 @@ class WrittenColumns:
         shares = {}
         for kind, pattern in _LOOKS.items():
             alike = words.str.fullmatch(f"(?:{pattern})", case=False).astype(bool)
-            # By rows, and by words too: a mark for a gap may fill most of the rows.
+            # By rows, and by words too: a mark for a missing value may fill most of the rows.
             shares[kind] = max(counts[alike].sum() / counts.sum(), alike.mean())
             if alike.all():
                 break
@@ -182,23 +188,25 @@ class WrittenColumns:
         _refuse_two_scales(words[readings[mark].isna()], words, name)
         advice = f" If it is a number, write it plainly or give --decimal or --thousands.{advice}"
         _refuse_unread(words, readings[mark], name, "a number", advice)
-        if (doubt := _disagreement(readings)) is not None:
+        if (line := _disagreement(readings)) is not None:
             # A workbook's true numbers say nothing of how its text was typed.
             marks = self._marks_in_use if self._sep else set()
-            # Only where semicolons hint at decimal commas is a lone 1.234 in doubt.
-            if "." in words[doubt] and (self._sep == "," or (self._sep != ";" and not marks)):
+            # Only where semicolons hint at decimal commas is a lone 1.234 ambiguous.
+            if "." in words[line] and (self._sep == "," or (self._sep != ";" and not marks)):
                 marks = marks | {"."}
             if len(marks) != 1:
                 raise ValueError(
-                    f"Line {doubt}: {words[doubt]!r} in column {name!r} could be "
-                    f"{readings['.'][doubt]:g} or {readings[','][doubt]:g}. Give --decimal '.' or "
+                    f"Line {line}: {words[line]!r} in column {name!r} could be "
+                    f"{readings['.'][line]:g} or {readings[','][line]:g}. Give --decimal '.' or "
                     "--decimal ','."
                 )
             (mark,) = marks
-            if mark in words[doubt] and words.str.fullmatch(r"-?[1-9]\d{1,2}").any():
-                self.doubtful_fractions[name] = words[doubt]
-        gaps = read_numbers(pd.Series(sorted(self._given_gaps), dtype=words.dtype), mark, None)
-        return readings[mark].mask(readings[mark].isin(gaps))
+            if mark in words[line] and words.str.fullmatch(r"-?[1-9]\d{1,2}").any():
+                self.doubtful_fractions[name] = words[line]
+        missing = read_numbers(
+            pd.Series(sorted(self._given_missing), dtype=words.dtype), mark, None
+        )
+        return readings[mark].mask(readings[mark].isin(missing))
 
     def _number_readings(self, words: Any) -> dict[str, Any]:
         def read(some: Any, marks: list[str]) -> dict[str, Any]:
@@ -211,7 +219,7 @@ class WrittenColumns:
     @cached_property
     def _marks_in_use(self) -> set[str]:
         """The decimal marks of those columns that can be read in only one way."""
-        columns = (self._words(name, {*self._gaps, *GAP_MARKS})[0] for name in self._cells)
+        columns = (self._words(name, {*self._missing, *MISSING_MARKS})[0] for name in self._cells)
         complete = (_complete(self._number_readings(words)) for words in columns)
         return {marks[0] for marks in complete if len(marks) == 1}
 
@@ -220,10 +228,10 @@ class WrittenColumns:
         values = readings[_best(readings)]
         advice = f" If it is a date, give --date-format, such as %d/%m/%y.{advice}"
         _refuse_unread(words, values, name, "a date in a known form", advice)
-        if (doubt := _disagreement(readings)) is not None:
+        if (line := _disagreement(readings)) is not None:
             flags = " or ".join(f"--date-format {form}" for form in _complete(readings))
             raise ValueError(
-                f"Line {doubt}: {words[doubt]!r} in column {name!r} could have the day or the "
+                f"Line {line}: {words[line]!r} in column {name!r} could have the day or the "
                 f"month first. Give {flags}."
             )
         return dates.in_their_zones(values, words)
@@ -277,6 +285,6 @@ def _refuse_unread(words: Any, values: Any, name: str, wanted: str, advice: str)
         line = values.isna().idxmax()
         word = words[line][:60]
         raise ValueError(
-            f"Line {line}: {word!r} in column {name!r} is not {wanted}. If it marks a gap, give "
-            f"--na {word!r}.{advice}"
+            f"Line {line}: {word!r} in column {name!r} is not {wanted}. If it marks a missing "
+            f"value, give --na {word!r}.{advice}"
         )

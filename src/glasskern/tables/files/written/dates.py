@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glasskern.tables.moments import as_moments, read_moments, written_zones
+from glasskern.tables.dates import as_moments, read_moments, written_zones
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
+LIKE_A_TIME = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
 
 LIKE_A_DATE = (
     r"(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d{1,2}[-/.]\d|(?:19|20)\d\d-(?:0\d|1[0-2])"
     rf"|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} (?:\d{{1,2}},? )?\d{{4}})(?:,?[ T]\d.*)?"
 )
-LIKE_A_TIME = _CLOCK
 LIKE_A_DURATION = r"-?\d+ days?(?:,? \+?\d+:\d\d:\d\d(?:\.\d+)?)?|\d+:\d\d:\d\d(?:\.\d+)?"
 
 # Years of two digits are left to --date-format, since their century would be a guess.
@@ -40,7 +39,7 @@ def date_readings(words: Any, date_format: str | None) -> dict[str, Any]:
     for whole in (*readings.items(), ("%Y-%m-%d", iso)):
         if whole[1].notna().all():
             return dict([whole])
-    parts = words.str.extract(rf"^(.*?)(?:,? ({_CLOCK}))?$", flags=re.IGNORECASE | re.DOTALL)
+    parts = words.str.extract(rf"^(.*?)(?:,? ({LIKE_A_TIME}))?$", flags=re.IGNORECASE | re.DOTALL)
     since_midnight = _clock(parts[1].fillna("0:00")) - pd.Timestamp("1900-01-01")
     for form in [date_format] if date_format else _FORMATS:
         if read_dates(parts[0].head(50), form).notna().any():
@@ -64,7 +63,7 @@ def in_their_zones(moments: Any, words: Any) -> Any:
     zones = written_zones(words.str.replace("UTC", "Z"))
     parts = [
         part.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else part
-        for zone, part in moments.groupby(zones)
+        for zone, part in moments.groupby(np.asarray(zones))
     ]
     if len(parts) > 1:  # No type of column holds several zones.
         return pd.concat([part.astype(object) for part in parts])

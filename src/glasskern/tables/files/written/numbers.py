@@ -87,7 +87,7 @@ def are_codes(words: Any) -> bool:
 def are_mixed_codes(numbers: Any, others: Any) -> bool:
     """Whether distinct words that are no `numbers` show all to be labels, as tickets are.
 
-    A few such words are more likely slips, or marks of a gap, in a column of numbers.
+    A few such words are more likely slips, or marks of a missing value, in a column of numbers.
     """
     is_code = others.str.fullmatch(_CODE) & ~others.str.fullmatch(_AMOUNT_OR_DATE)
     if is_code.any() and numbers.str.fullmatch(r"\d+[eE]\d+").all() and len(numbers):

@@ -1,37 +1,45 @@
-"""The survey of how each column is stored: its kind, time zones and any declared order."""
+"""What the choice of a schema needs to know of the rows: how cells are stored, and their levels.
+
+The surveys of batches add up, so a table in memory and one in many parts get the same schema.
+"""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glasskern.rows.batches import Batch
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import (
+    LEVEL_KINDS,
     Kind,
     as_labels,
+    as_numbers,
     numbers_and_zones,
     ordered_labels,
     stored_kind,
 )
-from glasskern.tables.frames import Name
+from glasskern.tables.dates import read_moments
+from glasskern.tables.frames import Name, as_name
 from glasskern.tables.levels import common_order
-from glasskern.tables.moments import common_zone, read_moments
+from glasskern.tables.pooling import RowMeaning
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # So many rows settle most questions about a column, and spare a pass over the rest.
 _FIRST_ROWS = 100
 
 
-def survey_storages(frame: Any, weights: Floats) -> Sums:
-    return Sums({name: Storage.of(cells, name) for name, cells in frame.items()})
+def survey_storages(batch: Batch) -> Sums:
+    return Sums({name: Storage.of(cells, name) for name, cells in batch.X.items()})
 
 
 @dataclass(frozen=True)
 class Storage:
-    """How some cells of a column are stored. Gaps alone say nothing against other cells.
+    """How some cells of a column are stored. Missing values say nothing against others.
 
     `orders` holds the labels of an ordered category as each part lists them, and None for a part
     that has no order.
@@ -45,7 +53,8 @@ class Storage:
 
     @property
     def zone(self) -> str:
-        return common_zone(self.zones)
+        """The column's one zone. UTC stands for several, such as a winter and a summer offset."""
+        return "UTC" if len(self.zones) > 1 else next(iter(self.zones), "")
 
     @property
     def places(self) -> dict[str, int]:
@@ -91,3 +100,35 @@ def _zones_of_spelled_dates(labels: list[str]) -> set[str]:
         return set()
     seconds, zones = read_moments(pd.Series(labels, dtype=object))
     return set() if np.isnan(seconds).any() else zones
+
+
+def survey_levels(kinds: dict[Name, Kind], meaning: RowMeaning, batch: Batch) -> Sums:
+    """Each level's rows, under `name`; and Σ weight × exposure, under `name, "information"`."""
+    counts = batch.weights if meaning.frequency_weights else None
+    information = batch.weights * _exposures(batch.X, kinds, meaning)
+    sums = Sums()
+    for name, kind in kinds.items():
+        if kind in LEVEL_KINDS:
+            places, labels = as_labels(batch.X[name], kind)
+            for key, amounts in ((name, counts), ((name, "information"), information)):
+                sums[key] = _by_label(labels, np.bincount(places, amounts, len(labels)))
+    return sums
+
+
+def _exposures(frame: Any, kinds: dict[Name, Kind], meaning: RowMeaning) -> Floats | float:
+    """A faulty exposure counts as 1 here, as do faulty cells. The fit refuses them by name."""
+    name = as_name(meaning.exposure)
+    if meaning.exposure is None or kinds.get(name) not in ("number", "duration"):
+        return 1.0
+    values = as_numbers(frame[name], kinds[name], name)
+    return np.where(np.isfinite(values) & (values > 0), values, 1)
+
+
+def _by_label(labels: list[str | None], sums: Any) -> Counter[str]:
+    found: Counter[Any] = Counter(dict(zip(labels, sums.tolist(), strict=True)))
+    if len(found) < len(labels):  # Cells that differ may have one label, as 1 and "1" do.
+        found = Counter()
+        for text, amount in zip(labels, sums.tolist(), strict=True):
+            found[text] += amount
+    del found[None]
+    return found

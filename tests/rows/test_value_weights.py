@@ -1,10 +1,12 @@
+"""A column's thinned summary is the same by sorting, by passes and by its definition."""
+
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from glasskern.rows.batches import Batch, LocalBatches
-from glasskern.rows.refinement import refined_value_weights
+from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
 
 N = 120_000
@@ -16,9 +18,9 @@ COLUMNS = {
     "mostly zeros of both signs": lambda rng: rng.normal(size=N) * (rng.random(N) < 0.1),
     "just few enough to keep": lambda rng: rng.integers(0, 2049, N) * 1.0,
     "just too many to keep": lambda rng: rng.integers(0, 2050, N) * 1.0,
-    "half gaps": lambda rng: np.where(np.arange(N) < N / 2, np.nan, rng.normal(size=N)),
+    "half missing": lambda rng: np.where(np.arange(N) < N / 2, np.nan, rng.normal(size=N)),
     "constant": lambda rng: np.ones(N),
-    "only gaps": lambda rng: np.full(N, np.nan),
+    "all missing": lambda rng: np.full(N, np.nan),
 }
 
 
@@ -27,24 +29,22 @@ def in_batches(X, weights, edges):
     return LocalBatches([whole.rows(slice(*e)) for e in pairwise(edges)], 1)
 
 
-@pytest.mark.parametrize("edges", [(0, N), (0, 1, 1, 700, 50_000, N)])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_passes_find_the_summary_of_the_whole_column(edges, weighted):
+def test_sorting_and_passes_find_the_summary_of_the_whole_column(weighted):
     rng = np.random.default_rng(0)
     X = np.column_stack([draw(rng) for draw in COLUMNS.values()])
-    weights = rng.lognormal(sigma=2, size=N) if weighted else np.ones(N)
+    weights = rng.lognormal(sigma=2, size=N) if weighted else np.full(N, 0.5)
     codes = np.array([7.0])
-    found = refined_value_weights(
-        in_batches(X, weights, edges), range(len(COLUMNS)), [codes] * len(COLUMNS)
-    )
-    for name, x, summary in zip(COLUMNS, X.T, found, strict=True):
-        expected = ValueWeights.of(x, weights).without(codes).thinned()
-        np.testing.assert_array_equal(summary.values, expected.values, err_msg=name)
-        np.testing.assert_allclose(summary.weights, expected.weights, atol=1e-7, err_msg=name)
+    expected = [ValueWeights.of(x, weights).without(codes).thinned() for x in X.T]
+    whole = LocalBatches.of(Batch(X, None, weights))
+    for rows in (whole, in_batches(X, weights, (0, 1, 1, 700, 50_000, N))):
+        found = column_values(rows, dict.fromkeys(range(len(COLUMNS)), codes)).values()
+        for name, ours, theirs in zip(COLUMNS, found, expected, strict=True):
+            np.testing.assert_array_equal(ours.values, theirs.values, err_msg=name)
+            np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-7, err_msg=name)
 
 
 def test_a_wide_table_is_summarised_a_few_columns_at_a_time():
     X = np.random.default_rng(0).normal(size=(50, 70))
-    rows = in_batches(X, np.ones(50), (0, 20, 50))
-    found = refined_value_weights(rows, range(70), [np.empty(0)] * 70)
-    np.testing.assert_array_equal([summary.values for summary in found], np.sort(X.T))
+    found = column_values(in_batches(X, np.ones(50), (0, 20, 50)), dict.fromkeys(range(70), ()))
+    np.testing.assert_array_equal([summary.values for summary in found.values()], np.sort(X.T))

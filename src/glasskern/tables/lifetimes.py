@@ -1,0 +1,319 @@
+"""The target of a survival model: each row's duration, whether it ended in the event, its entry.
+
+Its times, and those at which a user reads the model, are plain numbers or time spans.
+"""
+
+import datetime as dt
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasskern.runtime.values import Floats, Value
+from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted, listed
+from glasskern.tables.arrow import is_arrow_column
+from glasskern.tables.cells import as_numbers, stored_kind
+from glasskern.tables.frames import as_frame, as_series, is_dask
+from glasskern.tables.targets import check_target_length, refuse_rows, require_target
+
+DURATION, EVENT, ENTRY = range(3)
+"""The places in an array of lifetimes, rows × 3."""
+
+_ROLES = ("duration", "event", "entry")
+_LAYOUT = "y must have two columns, the duration and then the event, and a third for late entry"
+_CODING = "It must be 1 or True where the event happened, and 0 or False where the row is censored."
+
+# Of more distinct codes than this, a message need only know that they are many.
+_MOST_CODES = 10
+
+# pandas would read text without a unit as nanoseconds.
+_SPAN_TEXT = re.compile(r"\d\s*[a-df-zA-DF-Z]|\d:\d")
+_BARE_M = re.compile(r"^\s*[\d.]+\s*[mM]\s*$")
+
+
+class LifetimeColumns(Value, frozen=True):
+    """The names of y's columns, and whether its times were time spans, which count in seconds."""
+
+    duration: str
+    event: str
+    entry: str | None
+    is_span: bool
+
+
+def lifetime_frame(y: Any, n_rows: int, reader: str) -> Any:
+    """Return y as a frame of the duration, the event and any entry. No cell is checked yet."""
+    require_target(y, reader)
+    if is_dask(y):
+        raise TypeError("y is on Dask, but X is in memory. Take both from one frame.")
+    fields = y.dtype.names if isinstance(y, np.ndarray) else None
+    if not fields:
+        if isinstance(y, list | tuple) or not (hasattr(y, "shape") or is_arrow_column(y)):
+            y = np.array(y, dtype=object)
+        shape = (len(y),) if is_arrow_column(y) else tuple(y.shape)
+        if len(shape) != 2:
+            raise ValueError(f"For {reader}, {_LAYOUT}, but its shape is {shape}.")
+        if shape[0] in (2, 3) and shape[1] == n_rows > 3:
+            raise ValueError(f"{_LAYOUT}, but it holds them as rows. Use numpy.column_stack.")
+    width = len(fields) if fields else y.shape[1]
+    if width not in (2, 3):
+        raise ValueError(f"For {reader}, {_LAYOUT}, but it has {counted(width, 'column')}.")
+    frame = as_frame(y)
+    if fields and width == 2 and y.dtype[0].kind == "b":  # As scikit-survival orders them.
+        frame = frame.iloc[:, ::-1]
+    check_target_length(len(frame), n_rows)
+    is_unnamed = list(frame.columns) == list(range(width))
+    frame.columns = list(_ROLES[:width] if is_unnamed else map(str, frame.columns))
+    return frame
+
+
+def lifetime_array(frame: Any) -> Floats:
+    """Rows × 3, of a frame that a `LifetimeSurvey` has passed. Without an entry, that is 0."""
+    return _read_lifetimes(frame)[0]
+
+
+def _read_lifetimes(frame: Any) -> tuple[Floats, list[bool]]:
+    """The lifetimes, and for each column whether it holds time spans."""
+    y, spans = np.zeros((len(frame), 3)), []
+    if stored_kind(frame.iloc[:, DURATION], frame.columns[DURATION]) == "boolean":
+        raise ValueError(_swapped_fault(tuple(frame.columns)))
+    for j, (name, cells) in enumerate(frame.items()):
+        y[:, j], is_span = _read_column(cells, _ROLES[j])
+        spans.append(is_span)
+        subject = f"The {_ROLES[j]} {name!r}"
+        refuse_rows(np.isnan(y[:, j]), f"{subject} is missing (NaN)", " Drop or fill such rows.")
+        refuse_rows(np.isinf(y[:, j]), f"{subject} is infinite")
+    return y, spans
+
+
+def _read_column(cells: Any, role: str) -> tuple[Floats, bool]:
+    """One column as numbers, and whether it holds time spans, which become seconds."""
+    name, kind = cells.name, stored_kind(cells, cells.name)
+    if kind in ("date", "time"):
+        advice = _CODING if role == "event" else "Subtract each row's start, to get time spans."
+        found = "dates" if kind == "date" else "times of day"
+        raise ValueError(f"The {role} {name!r} holds {found}. {advice}")
+    if kind != "text":
+        is_span = kind == "duration"
+        return as_numbers(cells, "duration" if is_span else "number", name), is_span
+    try:
+        return as_numbers(cells, "number", name), False
+    except ValueError:
+        words = [str(word) for word in cells.dropna().unique() if str(word).strip()]
+    others = [word for word in words if not _SPAN_TEXT.search(word)]
+    if not others:
+        return as_numbers(cells, "duration", name), True
+    shown = max(others, key=lambda word: pd.isna(pd.to_numeric(word, errors="coerce")))
+    advice = (
+        _CODING
+        if role == "event"
+        else 'It must be all numbers, or all time spans such as "365 days", and come in its place: '
+        f"{_LAYOUT}."
+    )
+    raise ValueError(f"The {role} {name!r} holds text, such as {shown!r}. {advice}")
+
+
+def _swapped_fault(names: tuple[str, ...]) -> str:
+    return (
+        f"The duration and the event seem swapped: {names[DURATION]!r} comes first, and holds "
+        f"only 0 and 1. Give {names[EVENT]!r} first if it is the duration."
+    )
+
+
+@dataclass(frozen=True)
+class LifetimeSurvey:
+    """What only all the rows together can tell. The surveys of a table's parts add up.
+
+    For each column, `codes` has its smallest distinct values and `spans` whether it held time
+    spans. `leaks` names the columns that X holds too.
+    """
+
+    names: tuple[str, ...]
+    codes: tuple[frozenset[float], ...]
+    spans: tuple[frozenset[bool], ...]
+    leaks: frozenset[str]
+    n_events: int
+    n_events_at_zero: int
+
+    @classmethod
+    def of(cls, frame: Any, X: Any = None) -> "LifetimeSurvey":
+        """Faults of single rows are raised here."""
+        y, spans = _read_lifetimes(frame)
+        names, happened = tuple(frame.columns), y[:, EVENT] == 1
+        # Otherwise the columns may be in another order, which is the fault to name.
+        if not spans[EVENT] and np.isin(y[:, EVENT], (0, 1)).all():
+            for place in (DURATION, ENTRY)[: len(names) - 1]:
+                refuse_rows(y[:, place] < 0, f"The {_ROLES[place]} {names[place]!r} is negative")
+            if len(names) > ENTRY and spans[ENTRY] == spans[DURATION]:
+                _check_entries(y, names)
+        shared = [j for j in (DURATION, EVENT) if X is not None and names[j] in X.columns]
+        return cls(
+            names,
+            tuple(_smallest(np.unique(y[:, j])[: _MOST_CODES + 1]) for j in range(len(names))),
+            tuple(frozenset([is_span]) for is_span in spans),
+            frozenset(names[j] for j in shared if _holds(X[names[j]], y[:, j], _ROLES[j])),
+            int(happened.sum()),
+            int((happened & (y[:, DURATION] == 0)).sum()),
+        )
+
+    def __add__(self, other: "LifetimeSurvey") -> "LifetimeSurvey":
+        return LifetimeSurvey(
+            self.names,
+            tuple(_smallest(a | b) for a, b in zip(self.codes, other.codes, strict=True)),
+            tuple(a | b for a, b in zip(self.spans, other.spans, strict=True)),
+            self.leaks & other.leaks,
+            self.n_events + other.n_events,
+            self.n_events_at_zero + other.n_events_at_zero,
+        )
+
+    def for_fitting(self) -> LifetimeColumns:
+        columns = self.columns()
+        if not self.n_events:
+            raise ValueError(
+                f"The event {columns.event!r} is 0 in every row, so there is no event at all to "
+                f"learn from. {_CODING}"
+            )
+        for role, name in zip(_ROLES, self.names, strict=False):
+            if name in self.leaks:
+                raise ValueError(
+                    f"X holds the {role} {name!r} itself, which leaks the answer. Drop it from X."
+                )
+        if columns.entry is not None and self.n_events_at_zero:
+            warn(
+                f"In {counted(self.n_events_at_zero, 'row')} the event happened with the entry "
+                f"{columns.entry!r} and the duration {columns.duration!r} both 0. Such a row "
+                "counts as watched from the start. Drop it if its event came before its entry."
+            )
+        return columns
+
+    def check_for_scoring(self, fitted: LifetimeColumns) -> None:
+        columns = self.columns()
+        _check_kind(columns.is_span, fitted.is_span, f"The duration {columns.duration!r}")
+
+    def columns(self) -> LifetimeColumns:
+        """Refuses what can be neither fitted nor scored."""
+        if not self._is_indicator(EVENT):
+            raise ValueError(self._event_fault())
+        duration, event = self.names[:ENTRY]
+        entry = self.names[ENTRY] if len(self.names) > ENTRY else None
+        for name, spans in zip(self.names, self.spans, strict=True):
+            if len(spans) > 1:
+                raise ValueError(f"Column {name!r} holds both time spans and plain numbers.")
+        is_span = True in self.spans[DURATION]
+        if entry is not None and self.spans[ENTRY] != self.spans[DURATION]:
+            raise ValueError(
+                f"The duration {duration!r} holds {_kind_words(is_span)}, but the entry {entry!r} "
+                f"holds {_kind_words(not is_span)}. Give both in the same kind and unit."
+            )
+        return LifetimeColumns(duration, event, entry, is_span)
+
+    def _is_indicator(self, place: int) -> bool:
+        return self.codes[place] <= {0, 1} and True not in self.spans[place]
+
+    def _event_fault(self) -> str:
+        names, codes = self.names, self.codes[EVENT]
+        if len(names) > ENTRY and self._is_indicator(ENTRY) and 1 in self.codes[ENTRY]:
+            return (
+                f"The third column of y, {names[ENTRY]!r}, holds only 0 and 1, and the second, "
+                f"{names[EVENT]!r}, does not. The order must be (exit, event, entry), and not "
+                "(entry, exit, event)."
+            )
+        if self._is_indicator(DURATION):
+            return _swapped_fault(names)
+        start = f"The event {names[EVENT]!r}"
+        if True in self.spans[EVENT]:
+            return f"{start} holds time spans, but {_LAYOUT}."
+        if codes <= {1, 2}:
+            found = "is coded 1 and 2" if 1 in codes else "is 2 in every row, as if coded 1 and 2"
+            return f"{start} {found}. {_CODING} If 2 is the event, give {names[EVENT]} == 2."
+        shown = listed([f"{code:g}" for code in sorted(codes)[:_MOST_CODES]], _MOST_CODES)
+        if len(codes) > _MOST_CODES:
+            return f"{start} holds {shown} and more. {_CODING} Are duration and event swapped?"
+        if all(code >= 0 and code % 1 == 0 for code in codes):
+            return (
+                f"{start} holds {shown}, as if for several causes. {_CODING} For the hazard of "
+                f"one cause, give {names[EVENT]} == {max(codes):g} or the like."
+            )
+        return f"{start} holds {shown}. {_CODING}"
+
+
+def _check_entries(y: Floats, names: tuple[str, ...]) -> None:
+    duration, event, entry = y.T
+    refuse_rows(
+        entry > duration,
+        f"The entry {names[ENTRY]!r} is after the exit {names[DURATION]!r}",
+        " Both count from the same start, so the duration includes the time before entry.",
+    )
+    refuse_rows(
+        (entry == duration) & (entry > 0) & (event == 1),
+        f"The event {names[EVENT]!r} happens at the moment of the entry {names[ENTRY]!r}",
+        " Such a row was never at risk. Drop it, or move its entry a little earlier.",
+    )
+
+
+def _holds(cells: Any, values: Floats, role: str) -> bool:
+    try:
+        return np.array_equal(_read_column(cells, role)[0], values)
+    except ValueError:
+        return False
+
+
+def _smallest(codes: Iterable[float]) -> frozenset[float]:
+    return frozenset(sorted(map(float, codes))[: _MOST_CODES + 1])
+
+
+def read_times(times: Any, is_span: bool, argument: str) -> Floats:
+    """One time or several, as a vector in the model's unit: seconds, if it has time spans."""
+    if isinstance(times, np.ndarray) and times.ndim == 0:
+        times = times[()]
+    if isinstance(times, str) or not isinstance(times, Iterable):
+        times = [times]
+    elif hasattr(times, "to_numpy") and len(getattr(times, "shape", ())) < 2:
+        times = as_series(times)
+    elif hasattr(times, "columns"):
+        raise ValueError(f"{argument} must be one time or a list of times, but is a table.")
+    values = np.array([_time(each, is_span, argument) for each in times], float)
+    if not len(values):
+        raise ValueError(f"{argument} must hold at least one time.")
+    return values
+
+
+def _time(given: Any, is_span: bool, argument: str) -> float:
+    value, has_unit = given, isinstance(given, dt.timedelta | np.timedelta64)
+    if isinstance(given, str):
+        has_unit = bool(_SPAN_TEXT.search(given))
+        if _BARE_M.search(given):
+            raise ValueError(
+                f"{argument} holds {given!r}, which may mean months. Give days, or min."
+            )
+    elif isinstance(given, bool) or not (has_unit or isinstance(given, Real | Decimal)):
+        value = None
+    try:
+        time = pd.Timedelta(value) / pd.Timedelta(seconds=1) if has_unit else float(value)
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError(
+            f"{argument} must be {_kind_words(is_span)} that count from the start, but holds "
+            f"{given!r}."
+        ) from None
+    if not 0 <= time < np.inf:
+        raise ValueError(f"{argument} must be finite and at least 0, but holds {given}.")
+    _check_kind(has_unit, is_span, argument)
+    return float(time)
+
+
+def _check_kind(is_span: bool, model_is_span: bool, subject: str) -> None:
+    if is_span != model_is_span:
+        advice = 'time spans, such as "365 days"' if model_is_span else "numbers in the same unit"
+        raise ValueError(
+            f"{subject} holds {_kind_words(is_span)}, but the model was fitted on "
+            f"{_kind_words(model_is_span)}. Give {advice}."
+        )
+
+
+def _kind_words(is_span: bool) -> str:
+    return "time spans" if is_span else "plain numbers"
