@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from distributed import Client
 
 from glasskern.metrics.scored_rows import ScoredRows
-from glasskern.rows.cluster.clients import local_client
 from glasskern.rows.given import given_rows
 from glasskern.rows.inference import numbers_only_schema
 from glasskern.rows.target_kinds import LIFETIMES
@@ -27,7 +27,8 @@ SCHEMA = numbers_only_schema(X, "A test")
 
 @pytest.fixture(scope="module")
 def client():
-    with local_client(1) as client:
+    how = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
+    with Client(**how, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as client:
         yield client
 
 

@@ -33,7 +33,7 @@ def test_split_batches_give_the_summaries_of_the_whole(fitted, edges):
     assert_same_summaries(training.record_fields()["summaries"], record.summaries)
 
 
-def test_gaps_codes_and_levels_are_shares_of_the_rows(fitted):
+def test_missing_values_codes_and_levels_are_shares_of_the_rows(fitted):
     record, summaries, X, _ = fitted
     assert_allclose([each.gaps for each in summaries.values()], X.isna().mean())
     assert_allclose(summaries["income"].shares, [np.mean(X["income"] == c) for c in (-999, -1)])

@@ -47,7 +47,7 @@ TEXT = {
 
 
 @pytest.mark.parametrize("store", TEXT.values(), ids=TEXT)
-def test_nulls_in_text_are_gaps(store):
+def test_nulls_in_text_are_missing_values(store):
     model = gk.AdditiveRegressor().fit(store(WORDS), EFFECTS, np.arange(90) > 0)
     assert column_of(model).levels == (("b", "a") if store is TEXT["enum"] else ("a", "b"))
     for X in (store(WORDS), pd.DataFrame({"c": WORDS})):
@@ -151,9 +151,12 @@ def test_far_dates_are_those_dates(X):
         assert_allclose(model.predict(other), y, atol=1e-3)
 
 
-@pytest.mark.parametrize("estimator", [gk.AdditiveRegressor, gk.MultiQuantileRegressor])
 @pytest.mark.parametrize(
-    "ends", [("0001-01-01", "9999-12-31"), ("2019-01-01", "9999-12-31 23:59:59.999999")]
+    ("estimator", "ends"),
+    [
+        (gk.AdditiveRegressor, ("0001-01-01", "9999-12-31")),
+        (gk.MultiQuantileRegressor, ("2019-01-01", "9999-12-31 23:59:59.999999")),
+    ],
 )
 def test_a_model_of_far_dates_can_be_read_and_saved(estimator, ends, tmp_path):
     days = [*ends * 10, *map(str, np.datetime64("2020-01-01") + np.arange(60))]
@@ -167,7 +170,7 @@ def test_a_model_of_far_dates_can_be_read_and_saved(estimator, ends, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [float, int])
-def test_masked_cells_are_gaps(dtype):
+def test_masked_cells_are_missing_values(dtype):
     X, y = np.arange(90.0)[:, None], np.array(EFFECTS)
     hidden = np.ma.masked_equal(np.array([1, 2, -9999] * 30, dtype), -9999)
     classifier = gk.AdditiveClassifier().fit(X, [1, 2, 2] * 30)

@@ -46,7 +46,7 @@ def test_a_scorecard_scores_narrow_floats_as_float64(table, scorecard, store):
     assert_array_equal(np.asarray(found), scorecard.predict(table[0]))
 
 
-def test_a_scorecard_of_float32_rows_has_the_same_bands(table, scorecard):
+def test_a_scorecard_of_float32_rows_has_the_same_bins(table, scorecard):
     narrow, y = table[0].astype("float32"), table[1]
     model = gk.AdditiveRegressor(interactions=[("a", "b")]).fit(narrow, y)
     found = gk.discretize(model, narrow, y, edges=EDGES)

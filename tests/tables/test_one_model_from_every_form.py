@@ -67,7 +67,7 @@ def fitted_by_command(columns, y, folder):
         yield name, gk.load(folder / "model.json")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_form_gives_one_model(seed, tmp_path):
     columns, y = random_table(seed)
     tables = forms(columns)

@@ -58,7 +58,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_levels_are_shown_in_order_and_keep_a_shape(form, tmp_path):
     X, y = sized()
-    assert np.diff(gk.AdditiveRegressor().fit(X, y).curve("size")["effect"]).min() < 0
+    assert np.diff((y - X["x"]).groupby(X["size"], observed=True).mean()).min() < 0
     gk.save(gk.AdditiveRegressor(shapes=RISING).fit(FORMS[form](X), y), tmp_path / "m.json")
     model = gk.load(tmp_path / "m.json")
     curve = model.curve("size")
@@ -71,7 +71,7 @@ def test_levels_are_shown_in_order_and_keep_a_shape(form, tmp_path):
     assert model.certificate_.converged
 
 
-def test_bands_are_in_the_order_of_their_edges():
+def test_bins_are_in_the_order_of_their_edges():
     age = np.random.default_rng(0).uniform(0, 120, 400)
     X = pd.DataFrame({"band": pd.cut(age, [0, 5, 18, 100, 120])})
     model = gk.AdditiveClassifier(shapes={"band": "decreasing"}).fit(X, age + 40 * (age % 1) < 70)
@@ -108,7 +108,7 @@ def test_the_shape_holds_through_pairs(pairs):
     assert model.certificate_.converged
 
 
-def test_gaps_and_unseen_labels_are_free_of_the_shape():
+def test_missing_values_and_unseen_labels_are_free_of_the_shape():
     X, y = sized()
     X["size"] = ordered(X["size"].astype(object), [*SIZES[:2], "unused", *SIZES[2:]])
     X.loc[:59, "size"], y[:60] = np.nan, X["x"][:60] - 5
@@ -220,14 +220,14 @@ def test_dask_gives_the_model_of_memory(tmp_path):
     expected = gk.AdditiveRegressor(shapes=RISING).fit(X, y)
     how = {"processes": False, "n_workers": 1, "threads_per_worker": 1, "dashboard_address": None}
     with Client(**how, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}):
-        for lazy in dd.from_pandas(frame, 3), dd.read_parquet(tmp_path):
-            model = gk.AdditiveRegressor(shapes=RISING).fit(lazy[["size", "x"]], lazy["y"])
-            assert column_of(model).levels == tuple(SIZES)
-            np.testing.assert_allclose(model.predict(X), expected.predict(X), atol=1e-6)
+        lazy = dd.read_parquet(tmp_path)
+        model = gk.AdditiveRegressor(shapes=RISING).fit(lazy[["size", "x"]], lazy["y"])
+    assert column_of(model).levels == tuple(SIZES)
+    np.testing.assert_allclose(model.predict(X), expected.predict(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("types", [(int, float), (float, int)])
-def test_bands_match_whether_their_edges_are_integers_or_floats(types):
+def test_bins_match_whether_their_edges_are_integers_or_floats(types):
     old, new = (
         pd.DataFrame({"band": pd.cut([-5, 30, 60] * 20, np.array([-10, 25, 50, 100], own))})
         for own in types

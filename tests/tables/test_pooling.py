@@ -206,7 +206,7 @@ def test_weights_that_barely_differ_pool_no_store():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("by", ["weight", "exposure"])
 @pytest.mark.parametrize("cells", [np.arange(1000.0), ["a", "b"] * 500], ids=["numbers", "text"])
-def test_training_rows_are_no_surprise_where_the_gaps_weigh_little(by, cells):
+def test_training_rows_are_no_surprise_where_the_missing_values_weigh_little(by, cells):
     X = pd.DataFrame({"x": cells})
     X.loc[:399, "x"] = None
     size = np.where(X["x"].isna(), 0.01, 1)

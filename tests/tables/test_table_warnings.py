@@ -34,7 +34,7 @@ def test_two_spellings_in_training(other):
         gk.HeteroscedasticRegressor,
     ],
 )
-def test_many_unseen_labels_or_gaps(estimator):
+def test_many_unseen_labels_or_missing_values(estimator):
     (X, y), (new, _) = loans(400), loans(1000, seed=1)
     model = estimator().fit(X, y > 0 if is_classifier(estimator()) else y)
     respelt = new.replace({"60 months": "60m"})

@@ -71,7 +71,7 @@ def test_levels_match_by_label_across_frames(fitted):
     assert_allclose(model.predict(X[rows].astype({"town": "category"})), expected[rows])
 
 
-def test_a_column_of_only_gaps_at_predict_time(fitted):
+def test_a_column_of_only_missing_values_at_predict_time(fitted):
     model, X, _, _ = fitted
     with pytest.warns(UserWarning, match="has gaps in 100% of the rows"):
         effects = model.explain(X.assign(age=None, town=np.nan, income=pd.NA))
@@ -80,7 +80,7 @@ def test_a_column_of_only_gaps_at_predict_time(fitted):
     assert (effects["income"] == 0).all()
 
 
-def test_an_unseen_level_gets_the_mean_and_a_gap_its_own_effect():
+def test_an_unseen_level_gets_the_mean_and_a_missing_value_its_own_effect():
     X = pd.DataFrame({"colour": ["red", "green", None] * 50})
     model = gk.AdditiveRegressor().fit(X, [1, 2, 3] * 50)
     new = pd.DataFrame({"colour": ["red", "blue", None]})
@@ -188,7 +188,7 @@ class TestTimeAxes:
             assert_allclose(model.predict(X), self.y, atol=0.01)
             assert model.curve("day")["value"].iloc[0] == pd.Timestamp("2021-01-01")
 
-    def test_gaps_text_and_the_future(self):
+    def test_missing_values_text_and_the_future(self):
         X = pd.DataFrame({"day": self.dates.mask(self.days % 10 == 5)})
         model = gk.AdditiveRegressor().fit(X, np.where(self.days % 10 == 5, 3, self.y))
         new = pd.DataFrame({"day": ["2021-01-01", None]})

@@ -15,7 +15,7 @@ _PROBABILITIES = (np.arange(MAX_VALUES - 2) + 0.5**0.5) / (MAX_VALUES - 2)
 
 @dataclass(frozen=True)
 class ValueWeights:
-    """Increasing values and the weight at each."""
+    """Increasing values and the weight at each. Those of a table's parts add up to the whole's."""
 
     values: Floats
     weights: Floats
@@ -49,6 +49,9 @@ class ValueWeights:
         else:  # A quantile is a place in the sorted column.
             values = np.unique(x[np.r_[0, (_PROBABILITIES * len(x)).astype(int), -1]])
         return cls(values, weights[0] * np.diff(np.searchsorted(x, values, "right"), prepend=0))
+
+    def __add__(self, other: "ValueWeights") -> "ValueWeights":
+        return self.of(np.r_[self.values, other.values], np.r_[self.weights, other.weights])
 
     def without(self, codes: Floats) -> "ValueWeights":
         if not len(codes):

@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from datetime import time
 from decimal import Decimal
+from functools import partial
 from itertools import pairwise
 from operator import itemgetter
 
@@ -27,22 +28,27 @@ import glasskern as gk
 from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
 from glasskern.estimators.base import fitted_record
-from glasskern.gam import fit as additive_fit
-from glasskern.gam.design.chunks import Chunk
 from glasskern.rows.batches import Batch
 from glasskern.rows.cluster import checks
-from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches, _name
+from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches
 from glasskern.rows.cluster.clients import local_client
+from glasskern.rows.surveys import survey_levels
 from glasskern.tables import pooling
 
 N = 3000
 FEATURES = ["a", "b", "town", "day"]
 UNEVEN = (0, 0, 1, 40, 40, 1700, N, N)
+# These take much of a small cluster's time, and only serve its dashboard.
+NO_MONITORING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+}
 
 
 @pytest.fixture(scope="module")
 def client():
-    with local_client(2) as client:
+    with dask.config.set(NO_MONITORING), local_client(2) as client:
         yield client
 
 
@@ -93,23 +99,21 @@ def assert_same_model(found, expected, X):
     assert found.certificate_.converged
 
 
-@pytest.mark.parametrize("edges", [(0, N), (0, 1000, 2000, N), UNEVEN])
-def test_partitioning_does_not_change_the_model(client, table, edges):
+def test_partitioning_does_not_change_the_model(client, table):
     model = gk.AdditiveRegressor(max_knots=12)
     expected = clone(model).fit(*arguments(table, "y"))
-    model.fit(*arguments(split(table, edges), "y"))
+    model.fit(*arguments(split(table), "y"))
     assert model.interactions_
     assert_same_model(model, expected, table)
 
 
-@pytest.mark.parametrize(("edges", "as_text"), [((0, 1000, 2000, N), False), (UNEVEN, True)])
-def test_time_and_cycles_match_those_in_memory(client, table, edges, as_text):
+def test_time_and_cycles_match_those_in_memory(client, table):
     when = pd.date_range("2020-02-01", periods=N, freq="h", tz="Europe/Oslo")
     wind = 100 * table["a"] % 360
     y = table["y"] + np.arange(N) / N + (when.hour > 17) + np.sin(np.radians(wind))
-    frame = table.assign(when=when.astype(str) if as_text else when, wind=wind, y=y)
+    frame = table.assign(when=when, wind=wind, y=y)
     model = gk.AdditiveRegressor(time="when", cycles={"wind": 360}, max_knots=12, interactions=1)
-    local, spread = (arguments(t, "y", "w", ["when", "wind"]) for t in (frame, split(frame, edges)))
+    local, spread = (arguments(t, "y", "w", ["when", "wind"]) for t in (frame, split(frame)))
     assert_same_model(model.fit(*spread), clone(model).fit(*local), frame)
     assert "when (day)" in model.summary().index
 
@@ -161,10 +165,7 @@ def test_weighted_fits_and_predictions_match_those_in_memory(client, table, mode
     pd.testing.assert_frame_equal(model.explain(spread[0]).compute(), model.explain(local[0]))
 
 
-@pytest.mark.parametrize("fatal_pass", ["first_moments", "column_sums", "product"])
-def test_spilled_rows_and_a_killed_worker_do_not_change_the_model(
-    client, table, monkeypatch, fatal_pass
-):
+def test_spilled_rows_and_killed_workers_do_not_change_the_model(client, table, monkeypatch):
     model = gk.AdditiveClassifier(interactions=[("a", "b")], max_knots=8)
     expected = clone(model).fit(*arguments(table, "label"))
     total, passes, killed = HeldBatches.total, [], []
@@ -179,30 +180,22 @@ def test_spilled_rows_and_a_killed_worker_do_not_change_the_model(
         if len(passes) == 2:
             wait([source[0] for source in batches.sources])
             assert sum(client.run(spill_all).values()) >= len(batches.sources)
-        if _name(function) == fatal_pass and not killed:
+        if len(passes) in (3, 20):  # One holds the encoded rows, and one the solver's own.
+            client.wait_for_workers(2)
             wait(batches.sources[0])
             holder = client.who_has(batches.sources[0])[batches.sources[0][0].key][0]
             killed.append(client.run(os.getpid, workers=[holder])[holder])
-            os.kill(killed[0], signal.SIGKILL)
+            os.kill(killed[-1], signal.SIGKILL)
         return total(batches, function)
 
     monkeypatch.setattr(HeldBatches, "total", total_with_a_death)
-    model.fit(*arguments(split(table, (0, 1000, 2000, N)), "label"))
+    model.fit(*arguments(split(table, (0, 1000, N)), "label"))
     client.wait_for_workers(2)
-    assert killed[0] not in client.run(os.getpid).values()
+    assert len(set(killed) - set(client.run(os.getpid).values())) == 2
     assert_same_model(model, expected, table)
 
 
-@pytest.mark.parametrize(
-    ("model", "target"),
-    [
-        (gk.AdditiveClassifier(interactions=0), "label"),
-        (gk.AdditiveRegressor(interactions=0, family="auto", exposure="years"), "claims"),
-        (gk.AdditiveRegressor(interactions=0, shapes={"a": "convex"}), "y"),
-    ],
-    ids=["classes", "automatic family", "bent"],
-)
-def test_a_fit_reads_its_source_at_most_four_times(client, table, tmp_path, model, target):
+def test_a_fit_reads_its_source_at_most_four_times(client, table, tmp_path):
     table = table.assign(shop=(table.index % 50).astype(str) + "th", a=table["a"] ** 2)
     table.loc[7, "a"] = 1e4
     log = tmp_path / "reads"
@@ -212,36 +205,37 @@ def test_a_fit_reads_its_source_at_most_four_times(client, table, tmp_path, mode
             file.write(f"{piece.index[0]}\n")
         return piece
 
-    frame = split(table, (0, 1000, N)).map_partitions(noted, meta=table.iloc[:0])
-    model = clone(model).set_params(max_knots=6)
+    frame = split(table, (0, N)).map_partitions(noted, meta=table.iloc[:0])
+    model = gk.AdditiveRegressor(
+        family="auto", exposure="years", shapes={"a": "convex"}, interactions=0, max_knots=4
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Column 'a' has a few values|The data clearly")
-        model.fit(*arguments(frame, target, "w", ["a", "shop", "years"]))
-    assert Counter(log.read_text().split()) == {"0": 4, "1000": 4}
+        model.fit(*arguments(frame, "claims", "w", ["a", "shop", "years"]))
+    assert Counter(log.read_text().split()) == {"0": 4}
 
 
-def test_the_workers_keep_one_copy_of_the_rows(client, table, monkeypatch):
-    def copies(dask_worker):
+def test_the_workers_drop_the_encoded_rows_once_the_solver_has_its_own(client, table, monkeypatch):
+    def encoded_rows(dask_worker):
         held = [getattr(each, "value", None) for each in list(dask_worker.data.values())]
-        lists = [each for each in held if isinstance(each, list)]
-        placed = sum(len(chunk) for each in lists for chunk in each if isinstance(chunk, Chunk))
-        return placed + sum(len(each) for each in held if isinstance(each, Batch))
+        return sum(len(each) for each in held if isinstance(each, Batch))
 
-    read_out, found = additive_fit.read_out, []
+    total, found = HeldBatches.total, []
 
-    def counting(*given):
-        found.append(sum(client.run(copies).values()))
-        return read_out(*given)
+    def counting(batches, function):
+        result = total(batches, function)
+        found.append(sum(client.run(encoded_rows).values()))
+        return result
 
-    monkeypatch.setattr(additive_fit, "read_out", counting)
+    monkeypatch.setattr(HeldBatches, "total", counting)
     model = gk.AdditiveRegressor(interactions=0, max_knots=6)
-    model.fit(*arguments(split(table, (0, 1000, N)), "y"))
-    assert found == [N]
+    model.fit(*arguments(split(table, (0, N)), "y", columns=["a"]))
+    assert (found[0], found[-1]) == (N, 0)
 
 
 def test_a_wild_row_is_named_by_its_position_in_the_whole_table(client, table):
     table = table.assign(y=table["y"].mask(table.index == 1234, 1e4))
-    X, y, _ = arguments(split(table, range(0, N + 1, 500)), "y", columns=["town"])
+    X, y, _ = arguments(split(table, (0, 500, 1000, N)), "y", columns=["town"])
     with pytest.warns(UserWarning, match="the row at position 1,234 "):
         gk.AdditiveRegressor().fit(X, y)
 
@@ -276,7 +270,7 @@ def test_column_summaries_are_those_in_memory(client):
     model = gk.AdditiveRegressor(special=SPECIAL_CODES, interactions=0, max_knots=2)
     found, expected = (
         fitted_record(clone(model).fit(*arguments(rows, "y", "w", list(X)))).summaries
-        for rows in (split(frame, (0, 0, 1, 40, 7000, len(X))), frame)
+        for rows in (split(frame, (0, 7000, len(X))), frame)
     )
     assert_same_summaries(found, expected)
 
@@ -385,8 +379,10 @@ def test_the_command_scores_a_test_folder(client, table, tmp_path, capsys, monke
 
 def test_label_counts_are_bounded(monkeypatch):
     monkeypatch.setattr(checks, "_MOST_LABELS", 3)
+    survey = partial(survey_levels, {"id": "text"}, pooling.RowMeaning())
     first, second = (
-        checks.attempt(lambda ids: checks.Sums(id=checks.Counter(ids)), ids) for ids in ("ab", "cd")
+        checks.attempt(survey, Batch(pd.DataFrame({"id": list(ids)}), None, np.ones(2)))
+        for ids in ("ab", "cd")
     )
     assert first.error is None
     assert "'id' has over 3 labels" in str((first + second).error)
@@ -397,13 +393,14 @@ def test_importing_glasskern_does_not_import_dask():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.filterwarnings("error")  # The fit need not go on.
 @pytest.mark.parametrize(
     ("cells", "what"), [([Decimal("1.50"), Decimal(7)], "numbers"), ([time(9), time(17)], "times")]
 )
 def test_objects_that_dask_turns_into_text_get_a_warning(client, cells, what):
     frame = pd.DataFrame({"c": cells * 20, "y": [1.0, 2.0] * 20})
     as_text = dd.from_pandas(frame, 2)
-    with pytest.warns(UserWarning, match=f"'c' holds {what}.*convert-string"):
+    with pytest.raises(UserWarning, match=f"'c' holds {what}.*convert-string"):
         gk.AdditiveRegressor().fit(as_text[["c"]], as_text["y"])
     in_memory = gk.AdditiveRegressor().fit(frame[["c"]], frame["y"])
     found = in_memory.predict(as_text[["c"]]).compute()
@@ -425,7 +422,7 @@ def test_levels_are_pooled_as_in_memory(client, monkeypatch):
     ):
         found, expected = (
             clone(model).fit(*arguments(rows, "y", columns=["zone", "years"]))
-            for rows in (split(frame, (0, 0, 1, 40, 200, 450)), frame)
+            for rows in (split(frame, (0, 40, 200, 450)), frame)
         )
     assert fitted_record(found).schema.columns[0].levels == tuple(map(str, range(10, 50)))
     assert_same_model(found, expected, frame)

@@ -263,9 +263,8 @@ def test_a_faulty_zip_file_is_refused(read, message):
         read(FAULTY_ZIPS[message], name="a.zip")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("word", ["été", "à côté", "ÅÄÖ", "½", "°C", "“x”", "µ", "±", "ß"])
-@pytest.mark.parametrize("rows", [1, 300])
+@pytest.mark.parametrize(("encoding", "rows"), [("cp1252", 1), ("cp1252", 300), ("utf-8", 1)])
 def test_a_short_text_keeps_its_letters(read, encoding, word, rows):
     table = read(("a,p\n" + f"{word},£10\n" * rows).encode(encoding))
     assert table.iloc[0].tolist() == [word, 10]

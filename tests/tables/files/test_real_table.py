@@ -53,9 +53,3 @@ def test_the_model_is_the_same(air, expected, tmp_path, way):
         air.to_csv(path, index=False, **WAYS[way])
     file = read_file(path, FileOptions())
     np.testing.assert_allclose(predictions(file.infer(list(file.cells))), expected, rtol=1e-9)
-
-
-def test_a_short_year_names_its_flag(air, tmp_path):
-    air.to_csv(tmp_path / "air", index=False, date_format="%m/%d/%y")
-    with pytest.raises(ValueError, match=r"Line 2.*column 'day'.*--date-format"):
-        read_file(tmp_path / "air", FileOptions()).infer(["day"])

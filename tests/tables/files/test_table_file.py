@@ -167,12 +167,12 @@ def test_codes_levels_times_and_durations(read):
     assert table["at"][1] == dt.time(13, 5)
 
 
-def test_a_number_given_as_a_gap_matches_by_value(read):
+def test_a_number_given_as_a_missing_value_matches_by_value(read):
     assert read("a\n-999.0\n2\n", na=("-999",))["a"].isna().tolist() == [True, False]
 
 
 @pytest.mark.parametrize("word", ["not\u00a0known", " unknown", "ignore\u0301"])
-def test_a_word_given_as_a_gap_is_one_at_predict_time_too(opened, word):
+def test_a_word_given_as_a_missing_value_is_one_at_predict_time_too(opened, word):
     file = opened(f"a,b\nred,1\n{word},2\nblue,3\n", na=(word,))
     assert file.infer(["a"])["a"].isna().tolist() == [False, True, False]
     assert file.column("a", Column("a", "text", ("blue", "red"))).isna().tolist() == [

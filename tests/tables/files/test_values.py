@@ -35,7 +35,7 @@ def parquet(values, **how):
         (["1,5", " ? "], [1.5, np.nan]),
     ],
 )
-def test_percentages_and_marks_of_a_gap(opened, words, expected):
+def test_percentages_and_marks_of_a_missing_value(opened, words, expected):
     file = opened(column(*words))
     np.testing.assert_array_equal(file.infer(["a"])["a"], expected)
     np.testing.assert_array_equal(file.column("a", Column("a", "number")), expected)
@@ -48,7 +48,7 @@ def test_two_scales_are_refused_at_predict_time_too(opened, words):
 
 
 @pytest.mark.parametrize("word", ["2024-01-31", "31.01.2024", "9:30"])
-def test_a_mark_among_dates_is_a_gap(read, word):
+def test_a_mark_among_dates_is_a_missing_value(read, word):
     assert read(column(word, "?", "?"))["a"].isna().tolist() == [False, True, True]
 
 
@@ -127,7 +127,7 @@ def test_an_offset_holds_only_for_its_own_row(read):
     np.testing.assert_array_equal(dates.encode(cells), dates.encode(pd.Series(words)))
 
 
-def test_gaps_in_parquet_stay_gaps(read):
+def test_missing_values_in_parquet_stay_missing_values(read):
     levels = Column("a", "text", ("x", "y"))
     words = pa.array(["y", None, "x"])
     np.testing.assert_array_equal(
