@@ -195,7 +195,11 @@ def test_spilled_rows_and_killed_workers_do_not_change_the_model(client, table, 
     assert_same_model(model, expected, table)
 
 
-def test_a_fit_reads_its_source_at_most_four_times(client, table, tmp_path):
+@pytest.mark.parametrize(
+    ("how", "target"),
+    [({"family": "auto", "exposure": "years"}, "claims"), ({"shapes": {"a": "convex"}}, "y")],
+)
+def test_a_fit_reads_its_source_at_most_four_times(client, table, tmp_path, how, target):
     table = table.assign(shop=(table.index % 50).astype(str) + "th", a=table["a"] ** 2)
     table.loc[7, "a"] = 1e4
     log = tmp_path / "reads"
@@ -206,12 +210,10 @@ def test_a_fit_reads_its_source_at_most_four_times(client, table, tmp_path):
         return piece
 
     frame = split(table, (0, N)).map_partitions(noted, meta=table.iloc[:0])
-    model = gk.AdditiveRegressor(
-        family="auto", exposure="years", shapes={"a": "convex"}, interactions=0, max_knots=4
-    )
+    model = gk.AdditiveRegressor(**how, interactions=0, max_knots=4)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Column 'a' has a few values|The data clearly")
-        model.fit(*arguments(frame, "claims", "w", ["a", "shop", "years"]))
+        model.fit(*arguments(frame, target, "w", ["a", "shop", "years"]))
     assert Counter(log.read_text().split()) == {"0": 4}
 
 
