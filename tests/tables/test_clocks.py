@@ -1,4 +1,4 @@
-"""A model's clock: how times without a zone, or with changing offsets, are read."""
+"""A model's clock: the zone behind offsets from UTC, and how times without a zone are read."""
 
 from zoneinfo import ZoneInfo
 
@@ -9,9 +9,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import glasskern as gk
 from glasskern.cli.main import main
-from glasskern.tables.files.options import FileOptions
-from glasskern.tables.files.table_file import read_file
+from glasskern.tables.clocks import Readings
+from glasskern.tables.dates import own_offsets
 from glasskern.tables.schema import Column
+
+
+@pytest.mark.parametrize(
+    ("written", "found"),
+    [
+        ("Australia/Melbourne", "Australia/Sydney"),
+        ("Pacific/Auckland", "Pacific/Auckland"),
+        ("Europe/Paris", "Europe/Berlin"),
+        ("America/New_York", "America/New_York"),
+    ],
+)
+def test_a_shared_clock_is_named_for_a_place_where_people_live(written, found):
+    times = pd.Series(pd.date_range("2013-01-01", periods=730, freq="D", tz=written))
+    moments = np.array([each.timestamp() for each in times])
+    assert Readings.of(moments, own_offsets(times)).zone() == found
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "Europe/Dublin"])
@@ -29,15 +44,14 @@ def hours():
 
 
 @pytest.mark.parametrize("written", ["named", "offsets", "some offsets"])
-def test_a_model_of_new_york_reads_local_times(hours, written, tmp_path):
+def test_a_model_of_new_york_reads_local_times(hours, written):
     when, y = hours
-    trained_on, local = when, when.dt.tz_localize(None)
-    if written != "named":
-        has_offset = (when.index % 3 > 0) | (written == "offsets")
-        words = when.astype(str).where(has_offset, local.astype(str))
-        words.to_frame("when").to_csv(path := tmp_path / "when.csv", index=False)
-        file = read_file(path, FileOptions(time_zone="America/New_York"))
-        trained_on = file.infer(["when"])["when"]
+    local = when.dt.tz_localize(None)
+    trained_on = {
+        "named": when,
+        "offsets": when.astype(str),
+        "some offsets": when.astype(str).where(when.index % 3 > 0, local.astype(str)),
+    }[written]
     model = gk.AdditiveRegressor(time="when").fit(trained_on.to_frame("when"), y)
     expected = model.predict(when.to_frame("when"))
     assert_allclose(expected, y, atol=0.02)
@@ -60,25 +74,10 @@ def test_a_zone_without_rules_is_refused_by_its_column():
         Column("when", "date", zone="Mars/Gale").encode(pd.Series(["2024-01-01"]))
 
 
-def test_an_unknown_zone_is_refused_by_its_flag():
-    with pytest.raises(ValueError, match="--time-zone takes a name"):
-        FileOptions(time_zone="Oslo")
-
-
-def test_changing_offsets_leave_no_clock_to_read_by(hours):
-    (when, y), X = hours, hours[0].astype(str).to_frame("when")
-    with pytest.warns(UserWarning, match="'when' has several offsets.*tz_convert or --time-zone"):
-        model = gk.AdditiveRegressor().fit(X, np.arange(500.0) + y)
-    assert_array_equal(model.predict(X), model.predict(when.to_frame("when")))
-    with pytest.raises(ValueError, match="'when' had several offsets"):
-        model.predict(when.dt.tz_localize(None).to_frame("when"))
-    curve = model.curve("when").query("kind == 'value'")
-    assert_allclose(model.curve("when", at=curve["value"].tolist())["effect"], curve["effect"])
-
-
-def test_an_older_model_keeps_the_clock_that_it_found():
-    column = Column("when", "date", zone="UTC", clock="Europe/Berlin")
-    assert column.encode(pd.Series(["1970-01-01 01:00"])).tolist() == [0]
+def test_offsets_of_no_one_zone_leave_no_clock_to_read_by():
+    column = Column("when", "date", zone="UTC", clock="")
+    with pytest.warns(UserWarning, match="fit no one time zone"):
+        assert column.encode(pd.Series(["1970-01-01 01:00"])).tolist() == [3600]
 
 
 def test_the_dates_of_a_curve_can_be_given_back(hours):
@@ -86,6 +85,13 @@ def test_the_dates_of_a_curve_can_be_given_back(hours):
     curve = model.curve("when").query("kind == 'value'")
     assert curve["value"][0] == hours[0][0]
     assert_allclose(model.curve("when", at=curve["value"].tolist())["effect"], curve["effect"])
+
+
+def test_a_model_of_numbers_only_finds_the_clock_behind_offsets(hours):
+    X = hours[0].astype(str).to_frame("when")
+    model = gk.KernelLogisticClassifier().fit(X, hours[1] > 0)
+    local = hours[0].dt.tz_localize(None).to_frame("when")
+    assert_array_equal(model.predict_proba(local), model.predict_proba(X))
 
 
 def test_filled_and_given_times_are_on_the_clock_of_the_model(hours, tmp_path, capsys):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.given import GivenRows
 from glasskern.rows.surveys import Storage, survey_levels, survey_storages
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import LEVEL_KINDS, Kind, as_numbers
+from glasskern.tables.clocks import Readings
+from glasskern.tables.dates import own_offsets
 from glasskern.tables.frames import Name, as_list
 from glasskern.tables.levels import are_mostly_distinct, two_spellings
 from glasskern.tables.pooling import (
@@ -57,7 +60,9 @@ def infer_schema(
     columns = []
     for name, kind in kinds.items():
         if kind not in LEVEL_KINDS:
-            columns.append(_numeric_column(name, kind, storages[name], codes.get(name, ())))
+            columns.append(
+                _numeric_column(name, kind, storages[name], batches, codes.get(name, ()))
+            )
             continue
         rows, information = sums[name], sums[name, "information"]
         lone = lone_levels(rows, information, meaning) if use.pools_lone_levels(name) else set()
@@ -97,22 +102,24 @@ def numbers_only_schema(frame: Any, reader: str) -> Schema:
                 f"Column {name!r} holds text or categories, and {reader} takes only numbers. "
                 "Drop it; or, to predict, use AdditiveClassifier or AdditiveRegressor."
             )
-        columns.append(_numeric_column(name, "number" if kind == "boolean" else kind, storage))
+        whole = LocalBatches([Batch(frame, None, np.empty(0))])
+        columns.append(
+            _numeric_column(name, "number" if kind == "boolean" else kind, storage, whole)
+        )
     return Schema(tuple(columns))
 
 
 def _numeric_column(
-    name: Name, kind: Kind, storage: Storage, codes: Sequence[float] = ()
+    name: Name, kind: Kind, storage: Storage, batches: Batches[Batch], codes: tuple[float, ...] = ()
 ) -> Column:
     if kind != "date":
-        return Column(name, kind, special=tuple(codes))
-    if len(storage.zones) < 2:
-        return Column(name, kind, zone=min(storage.zones, default=""))
-    warn(
-        f"Column {name!r} has several offsets from UTC, which name no time zone, so any cycles "
-        "and calendar follow UTC. Name a zone, even if it is UTC, by tz_convert or --time-zone."
-    )
-    return Column(name, kind, zone="UTC", clock="")
+        return Column(name, kind, special=codes)
+    clock = batches.total(partial(_readings, name)).zone() if len(storage.zones) > 1 else None
+    return Column(name, kind, zone=storage.zone, clock=clock)
+
+
+def _readings(name: Name, batch: Batch) -> Readings:
+    return Readings.of(as_numbers(batch.X[name], "date", name), own_offsets(batch.X[name]))
 
 
 def _kind(storage: Storage, is_declared_category: bool) -> Kind:

@@ -52,6 +52,11 @@ class Storage:
     orders: frozenset[tuple[str, ...] | None] = frozenset([None])
 
     @property
+    def zone(self) -> str:
+        """The column's one zone. UTC stands for several, such as a winter and a summer offset."""
+        return "UTC" if len(self.zones) > 1 else next(iter(self.zones), "")
+
+    @property
     def places(self) -> dict[str, int]:
         """Each label's place in the order, if the parts settle one."""
         listed = [order for order in self.orders if order is not None]

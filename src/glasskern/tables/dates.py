@@ -80,7 +80,7 @@ def own_offsets(cells: Any) -> Floats:
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
         return np.full(len(cells), np.nan)
     zones = written_zones([str(cell) for cell in cells])
-    return np.array([_fixed_offset(zone) for zone in zones.categories])[zones.codes]
+    return np.array([fixed_offset(zone) for zone in zones.categories])[zones.codes]
 
 
 def as_moments(seconds: Floats, zone: str | None) -> Any:
@@ -134,13 +134,13 @@ def _offset_name(offset: str) -> str:
     return f"{offset[0]}{digits[:2]}:{digits[2:]}" if int(digits) else "UTC"
 
 
-def _offset_at(rules: ZoneInfo, moment: float) -> float:
+def offset_at(rules: ZoneInfo, moment: float) -> float:
     """Local time less UTC at that moment, in seconds."""
     offset = dt.datetime.fromtimestamp(moment, rules).utcoffset()
     return offset.total_seconds() if offset else 0.0
 
 
-def _fixed_offset(zone: str) -> float:
+def fixed_offset(zone: str) -> float:
     """The same for a zone that is "UTC" or an offset such as "-07:00". NaN for no zone."""
     if zone in ("", "UTC"):
         return 0.0 if zone else np.nan
@@ -170,8 +170,8 @@ def clock_changes(zone: str, first: float, last: float) -> tuple[Floats, Floats]
     They are plain numbers, which a model can keep and an export can read.
     """
     if zone[0] in "+-":
-        return np.zeros(1), np.array([_fixed_offset(zone)])
-    offset = partial(_offset_at, ZoneInfo(zone))
+        return np.zeros(1), np.array([fixed_offset(zone)])
+    offset = partial(offset_at, ZoneInfo(zone))
     start = int(np.clip(first - _WEEK, _AT_MOST[0], _ALWAYS[0]))
     end = int(np.clip(last + _AHEAD, _ALWAYS[1], _AT_MOST[1]))
     moments, offsets = [start], [offset(start)]

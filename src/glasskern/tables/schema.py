@@ -61,8 +61,8 @@ class Column(Value, frozen=True, dict=True):
     too rare to list, and so share that code with unseen ones. `zone` is the time zone of the
     training dates: "" if they had none, and None if that is not known. The levels of an
     `ordered` category are in its own order, and those of any other are sorted. If it `is_group`,
-    its levels are groups of rows, and new ones are to be expected. `clock` is "" for dates with
-    several offsets from UTC; in an older model, it may be a zone that has just those. Dates that
+    its levels are groups of rows, and new ones are to be expected. For dates that came with several
+    offsets from UTC, `clock` is a zone that has just those, or "" if none has. Dates that
     were given `in_years` may be whole years in new rows too, and exports read them so.
     """
 
@@ -89,9 +89,9 @@ class Column(Value, frozen=True, dict=True):
 
     @property
     def local_zone(self) -> str | None:
-        """The zone of the model's clock. None if a time without a zone is simply read as UTC."""
+        """The zone of the model's clock, on which times without one are read; None for UTC."""
         zone = self.clock or self.zone
-        return zone if zone and (zone != "UTC" or self.clock == "") else None
+        return zone if zone and zone != "UTC" else None
 
     def encode(self, cells: Any, usual: Callable[[], UsualShares] | None = None) -> Floats:
         if self.in_years and stored_kind(cells, self.name) in ("number", "code"):
@@ -163,9 +163,9 @@ class Column(Value, frozen=True, dict=True):
             )
             return within_calendar(seconds + np.nan_to_num(own_offsets(cells)))
         if "" in zones and self.clock == "":
-            raise ValueError(
-                f"Column {self.name!r} had several offsets from UTC in training, so a time without "
-                "one could mean any. Give it its offset, or fit on times in a named zone."
+            warn(
+                f"Column {self.name!r} had offsets from UTC in training that fit no one time zone, "
+                "so its times without a zone are read as UTC. Give them their offsets."
             )
         if "" in zones and self.local_zone:
             try:

@@ -1,7 +1,6 @@
 """What a user can say about a file that leaves something ambiguous."""
 
 from dataclasses import dataclass
-from zoneinfo import available_timezones
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,6 @@ class FileOptions:
     na: tuple[str, ...] = ()
     date_format: str | None = None
     header: bool | None = None
-    time_zone: str | None = None
     trained_encoding: str | None = None
     """No flag: that of the model's training file. A short file says little of its own."""
 
@@ -34,8 +32,4 @@ class FileOptions:
         if self.date_format is not None and "%" not in self.date_format:
             raise ValueError(
                 f"--date-format takes codes such as %d/%m/%Y; got {self.date_format!r}."
-            )
-        if self.time_zone is not None and self.time_zone not in available_timezones():
-            raise ValueError(
-                f"--time-zone takes a name such as Europe/Oslo; got {self.time_zone!r}."
             )

@@ -234,7 +234,7 @@ class WrittenColumns:
                 f"Line {line}: {words[line]!r} in column {name!r} could have the day or the "
                 f"month first. Give {flags}."
             )
-        return dates.in_their_zones(values, words, self._options.time_zone)
+        return dates.in_their_zones(values, words)
 
 
 def _codes(words: Any, values: Any, levels: tuple[str, ...]) -> Any:

@@ -58,14 +58,12 @@ def read_dates(words: Any, form: str) -> Any:
     return moments
 
 
-def in_their_zones(moments: Any, words: Any, named: str | None) -> Any:
-    """Moments in UTC, with those whose words have an offset moved to it, or to a `named` zone."""
-    zones = np.asarray(written_zones(words.str.replace("UTC", "Z")))
-    if named:
-        zones = np.where(zones == "", "", named)
+def in_their_zones(moments: Any, words: Any) -> Any:
+    """Moments in UTC, each moved to the offset that its word names, for the schema to see."""
+    zones = written_zones(words.str.replace("UTC", "Z"))
     parts = [
         part.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else part
-        for zone, part in moments.groupby(zones)
+        for zone, part in moments.groupby(np.asarray(zones))
     ]
     if len(parts) > 1:  # No type of column holds several zones.
         return pd.concat([part.astype(object) for part in parts])
