@@ -177,7 +177,8 @@ class ThreeClasses(TwoClasses):
         return softmax(np.column_stack([0 * linear, -linear / 2, last]), axis=1)
 
     def coverage(self, case, model):
-        return np.nan
+        low, high = np.moveaxis(model.confidence_interval(case.new_X), -1, 0)
+        return float(np.mean((low <= self.truth(case)) & (self.truth(case) <= high)))
 
 
 class OrderedClasses(ThreeClasses):

@@ -12,10 +12,9 @@ if TYPE_CHECKING:
     from glasskern.estimators.density import PSDDensity
     from glasskern.estimators.heteroscedastic import HeteroscedasticRegressor
     from glasskern.estimators.intensity import PSDIntensity
-    from glasskern.estimators.kernel_logistic import KernelLogisticClassifier
     from glasskern.estimators.nonnegative import NonNegativeRegressor
     from glasskern.estimators.quantiles import MultiQuantileRegressor
-    from glasskern.estimators.saturnn import SaturnnClassifier
+    from glasskern.estimators.saturnn import KernelLogisticClassifier, SaturnnClassifier
     from glasskern.estimators.survival import AdditiveSurvival
     from glasskern.export.excel.workbook import to_excel
     from glasskern.export.onnx.model import to_onnx

@@ -88,7 +88,7 @@ def test_fit_says_what_it_decided(run, table):
 @pytest.mark.parametrize(
     ("names", "encoding", "told", "flag"),
     [
-        (["x", "Москва", "y"], "cp1251", "1251, give --encoding", "--encoding cp1251"),
+        (["x", "Москва", "y"], "cp1251", "as cp1251, give --encoding", "--encoding cp1251"),
         (["18", "city", "y"], "utf-8", "Line 1 is read as the header", "--header"),
     ],
 )

@@ -7,7 +7,7 @@ from engines import assert_equal, by_onnx, by_sql
 from numpy.testing import assert_allclose, assert_array_equal
 
 import glasskern as gk
-from glasskern.tables.years import read_years
+from glasskern.tables.dates import read_years
 
 FUTURE = pd.DataFrame({"Year": [1900, 1985, 2025, 2030, 2101], "shop": "a"})
 

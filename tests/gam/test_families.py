@@ -132,8 +132,6 @@ def test_three_classes():
     assert set(model.curve(0)["class"]) == {"a", "b", "c"}
     with pytest.raises(ValueError, match=r"shapes speaks of.*3 classes"):
         gk.AdditiveClassifier(shapes={0: "increasing"}).fit(X, y)
-    with pytest.raises(ValueError, match="takes two classes"):
-        model.confidence_interval(X)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson", None])

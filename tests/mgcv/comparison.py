@@ -15,8 +15,6 @@ from sklearn.base import clone
 import glasskern as gk
 
 ANSWERS = Path(__file__).with_name("answers.json")
-# Whether `confidence_interval` serves more than two classes.
-HAS_CLASS_INTERVALS = False
 MODELS = {
     "gaussian": gk.AdditiveRegressor(family="gaussian"),
     "binomial": gk.AdditiveClassifier(),
@@ -100,7 +98,7 @@ def _means(model, X, level):
 
 
 def _classes(model, X, level):
-    bounds = logit(model.confidence_interval(X, level)) if HAS_CLASS_INTERVALS else None
+    bounds = logit(model.confidence_interval(X, level))
     return logit(model.predict_proba(X)), bounds
 
 

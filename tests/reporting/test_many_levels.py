@@ -9,7 +9,7 @@ import pytest
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import LevelAxis
-from glasskern.model.effects import Effects
+from glasskern.model.reading.effects import Effects
 from glasskern.reporting.views.terms import term_view
 from glasskern.tables.schema import Column
 

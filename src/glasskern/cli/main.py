@@ -14,7 +14,7 @@ from typer import Option
 from glasskern.cli.commands import demo, discretize, export, fit, impute, predict, report, sample
 from glasskern.cli.flags import with_grouped_flags
 from glasskern.cli.messages import checked_output, note, one_line_warnings, say
-from glasskern.runtime.notice import on_first_compilation
+from glasskern.runtime.progress import on_first_compilation
 
 _COMPILING = "Compiling loops for this machine; later runs will be faster..."
 

@@ -8,7 +8,7 @@ import numpy as np
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
-from glasskern.tables.moments import DAY, HOUR
+from glasskern.tables.dates import DAY, HOUR
 
 # One edge is tried between each two of these quantiles, which are closer in the tails.
 _LEVELS = np.r_[0.005, 0.01, 0.02, 0.035, np.linspace(0.05, 0.95, 37), 0.965, 0.98, 0.99, 0.995]

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
@@ -26,11 +25,9 @@ from glasskern.families.multinomial import Multinomial
 from glasskern.gam.inference.balance import balancing_shift
 from glasskern.gam.terms.base import MainEffect
 from glasskern.metrics import scores
-from glasskern.model.computation import Computation
-from glasskern.model.heads.base import LINEAR
-from glasskern.model.heads.classes import LogitHead, class_head
+from glasskern.model.heads.classes import OrdinalHead, class_head
 from glasskern.model.heads.mean import MeanHead
-from glasskern.model.heads.ordinal import OrdinalHead
+from glasskern.model.reading.confidence import confidence_bounds
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.target_kinds import KnownClasses, Numbers, OrderedClasses, TargetKind
@@ -39,7 +36,7 @@ from glasskern.runtime.arguments import check_choice, check_level, check_positiv
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.pooling import RowMeaning
-from glasskern.tables.roles import role_position
+from glasskern.tables.schema import role_position
 
 # Each class costs a sum of terms, and a target with more is most likely a number.
 _MOST_CLASSES = 100
@@ -54,27 +51,15 @@ class _OfOneOutcome(Additive):
 
     @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Bounds on each row's fitted mean or probability, not on its outcome: rows × 2."""
+        """Bounds on each row's fitted mean or probability, not on its outcome, as rows × 2.
+
+        With more than two classes, they are rows × `classes_` × 2.
+        """
         check_level("level", level)
-        record = self._fitted
-        if not record.head.has_one_mean:
-            raise ValueError(
-                f"confidence_interval takes two classes; this model has {len(record.classes)}."
-            )
-        head, predictor = cast(MeanHead | LogitHead, record.head), record.predictor(LINEAR)
-        if predictor.covariance_root is None:
-            raise ValueError(
-                "This model was edited, so no interval speaks for its predictions. The model from "
-                "before the edit has one."
-            )
-
-        def bounds(rows: Computation[Floats]) -> dict[int, Floats]:
-            reach = ndtri((1 + level) / 2) * predictor.errors(rows.feature)
-            return {
-                side: head.mean_at(rows, rows.predictor(LINEAR) + side * reach) for side in (-1, 1)
-            }
-
-        return np.column_stack(list(record.compute(bounds, self._encode(X), self.n_jobs).values()))
+        bounds = confidence_bounds(self._fitted, self._encode(X), level, self.n_jobs)
+        if bounds.ndim == 2 or not hasattr(self, "order_"):
+            return bounds
+        return bounds[:, np.argsort(self.order_)]
 
     def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
         asked = self.time, self.cycles, self.max_knots
@@ -159,8 +144,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             task, family, seen = ordinal_task(self._task(training), n_classes)
             fit, (fitted,), fields = self._fit_terms(training, task, family, progress)
             warn_if_out_of_order(fit, [training.classes[k] for k in seen], training.target)
-            predictor, thresholds = without_cuts(fitted, task.main_effects[-1].column)
-            ordinal = OrdinalHead(training.classes, seen, thresholds)
+            predictor, *cuts = without_cuts(fitted, task.main_effects[-1].column)
+            ordinal = OrdinalHead(training.classes, seen, *cuts)
             return PredictionRecord(**fields, predictors=(predictor,), head=ordinal)
         for name in ("shapes", "offset"):
             if n_classes > 2 and getattr(self, name) not in (None, {}):

@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from glasskern.metrics.reference import rows_to_keep, with_training_predictions
 from glasskern.model.certificate import shortfall
-from glasskern.model.new_rows import refuse_gaps
+from glasskern.model.new_rows import refuse_missing_values
 from glasskern.model.operations import label_array
 from glasskern.model.record import Record
 from glasskern.rows.given import GivenRows, given_rows
+from glasskern.rows.inference import numbers_only_schema
 from glasskern.rows.target_kinds import CLASSES, NUMBERS, TargetKind
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count, check_flag, check_positive
@@ -24,7 +25,6 @@ from glasskern.runtime.threads import single_threaded_blas
 from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_frame, is_dask_frame
-from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.schema import Schema
 from glasskern.tables.targets import Label
 
@@ -41,8 +41,6 @@ class Estimator(BaseEstimator, Generic[RecordType]):
     """Whether X may hold text and missing values."""
     _takes_dask: ClassVar[bool] = False
     """Whether X may be a Dask frame. Such a fit never needs X as one matrix."""
-    _arguments_of_older_files: ClassVar[dict[str, Any]] = {}
-    """What a model was fitted with if its file lacks an argument, where that is not the default."""
 
     tol: float
     max_iter: int
@@ -130,7 +128,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
                 f"{len(training.classes)} classes, and {self._name} takes two."
             )
         if not self._takes_any_table:
-            refuse_gaps(training.whole.X, training.schema, self._name)
+            refuse_missing_values(training.whole.X, training.schema, self._name)
         if given.target is None:
             return training
         return training.with_copies(getattr(self, "frequency_weights", False))

@@ -14,7 +14,7 @@ from glasskern.estimators.arguments.boxes import read_events, read_possible, rea
 from glasskern.estimators.fitting import table_density
 from glasskern.estimators.shared.density import DensityBase, random_numbers
 from glasskern.metrics import scores
-from glasskern.model.new_rows import refuse_gaps
+from glasskern.model.new_rows import refuse_missing_values
 from glasskern.model.record import TableDensityRecord
 from glasskern.model.summaries import ColumnSummary
 from glasskern.psd.table.fit import fit_table
@@ -25,7 +25,7 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list, as_name, as_series
-from glasskern.tables.restoring import as_cells, in_type, type_name, with_filled_gaps
+from glasskern.tables.restoring import as_cells, in_type, type_name, with_missing_filled
 from glasskern.tables.schema import Column, Schema
 
 # In standard deviations. A condition further from its column's mean gets a warning.
@@ -125,7 +125,7 @@ class PSDDensity(DensityMixin, DensityBase):
             filled = table.density.filled(rows, with_levels)
         else:
             filled = self._fitted.density.filled(rows)
-        return with_filled_gaps(X, schema, rows, filled)
+        return with_missing_filled(X, schema, rows, filled)
 
     def explain(self, X: Any) -> Any:
         """A frame of each cell's log density, given the rest of its row."""
@@ -234,7 +234,7 @@ class PSDDensity(DensityMixin, DensityBase):
         if self._is_table and not self._allows_table:
             if not plain:  # Text and missing values have refusals that name their column.
                 schema = super()._schema(given, mean_target)
-                refuse_gaps(schema.encode(given.batches.whole.X), schema, self._name)
+                refuse_missing_values(schema.encode(given.batches.whole.X), schema, self._name)
             raise ValueError(
                 'features="gaussian" and alpha are for continuous numbers, and do not go with '
                 "discrete, categorical or frequency_weights."

@@ -13,7 +13,7 @@ from glasskern.estimators.fitting.wild_rows import without_wild_rows
 from glasskern.estimators.shared.calibration import calibrated, encoded_rows, refuse_too_few
 from glasskern.estimators.shared.spread import SpreadBase, warn_if_too_few
 from glasskern.metrics import scores
-from glasskern.model.centiles import centiles_among
+from glasskern.model.heads.centiles import centiles_among
 from glasskern.model.heads.variance import Residuals, VarianceHead
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.losses import Variance

@@ -12,8 +12,8 @@ from glasskern.psd.calendar import calendar_warp, local_times
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.tables.dates import DAY
 from glasskern.tables.frames import quote_columns
-from glasskern.tables.moments import DAY
 from glasskern.tables.schema import Column
 
 

@@ -18,17 +18,15 @@ from glasskern.metrics import scores
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import CENTRE
-from glasskern.model.heads.bases import Forms, WaveBasis
-from glasskern.model.heads.square import SquareHead
+from glasskern.model.heads.forms import Forms, SquareHead, WaveBasis
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.basis import PRIOR_ROWS, ChosenBasis, ranks_of, waves_at
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.settings import PSDArguments
 from glasskern.psd.solver.features import BasisMatrix
-from glasskern.psd.solver.gaps import frobenius_gap
 from glasskern.psd.solver.low_rank import solve
-from glasskern.psd.solver.problem import Point, Problem
+from glasskern.psd.solver.problem import Point, Problem, frobenius_gap
 from glasskern.psd.standard_units import centre_and_scale, snapped
 from glasskern.rows.training import TrainingSet
 from glasskern.rows.weights import effective_rows

@@ -5,7 +5,7 @@ The distance from each level to the next is a PSD form. Under shapes, the levels
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from glasskern.gam.location_scale.monotone import fit_monotone
 from glasskern.gam.location_scale.point_masses import FittedMasses, fit_point_masses
 from glasskern.gam.terms.base import MainEffect
 from glasskern.metrics import scores
-from glasskern.model.centiles import centiles
 from glasskern.model.certificate import combined
+from glasskern.model.heads.centiles import centiles
 from glasskern.model.heads.conformal import level_shift
 from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead, with_median
 from glasskern.model.record import PredictionRecord
@@ -52,7 +52,6 @@ class MultiQuantileRegressor(SpreadBase):
     """
 
     _has_quantiles = True
-    _arguments_of_older_files: ClassVar[dict[str, Any]] = {"bounds": None}
 
     quantiles: Any = (0.05, 0.25, 0.5, 0.75, 0.95)
     shapes: Any = None

@@ -8,7 +8,7 @@ ESTIMATORS = {
     "AdditiveRegressor": "additive",
     "AdditiveSurvival": "survival",
     "HeteroscedasticRegressor": "heteroscedastic",
-    "KernelLogisticClassifier": "kernel_logistic",
+    "KernelLogisticClassifier": "saturnn",
     "MultiQuantileRegressor": "quantiles",
     "NonNegativeRegressor": "nonnegative",
     "PSDDensity": "density",

@@ -12,11 +12,12 @@ from glasskern.families.hazard import Hazard
 from glasskern.gam.inference.baseline_hazard import in_real_time
 from glasskern.gam.terms.baseline import Baseline
 from glasskern.metrics import scores
-from glasskern.model.asked_values import SUFFIXES, AskedValues
-from glasskern.model.effects import Effects
 from glasskern.model.features import TIME, TimeFeature
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.lifetimes import at_time, hazard_contrast, survival
+from glasskern.model.reading.asked_values import AskedValues
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.lifetimes import at_time, hazard_contrast, survival
+from glasskern.model.reading.margins import SUFFIXES
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.target_kinds import LIFETIMES, TargetKind
 from glasskern.rows.training import TrainingSet

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from glasskern.tables.levels import rounded_matches
+from glasskern.tables.narrow_floats import rounded_matches
 from glasskern.tables.schema import Column
 
 # From here on, a float64 no longer holds every whole number.

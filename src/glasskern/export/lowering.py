@@ -22,11 +22,11 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.lifetimes import with_times
 from glasskern.model.record import Record
 from glasskern.runtime.values import Floats, replace
+from glasskern.tables.dates import new_years_day
 from glasskern.tables.frames import Name
+from glasskern.tables.narrow_floats import code_aliases
 from glasskern.tables.schema import Column
-from glasskern.tables.special_codes import code_aliases
 from glasskern.tables.targets import Label
-from glasskern.tables.years import new_years_day
 
 # Twice the largest automatic pairs of ten classes: 50 each, of up to 10,000 cells.
 MOST_PIECES = 10_000_000

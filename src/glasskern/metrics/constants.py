@@ -16,7 +16,7 @@ from glasskern.metrics.predictions import Predictions
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads import AnyHead, MeanHead, SortedQuantileHead, VarianceHead
 from glasskern.model.heads.base import CENTRE, LINEAR
-from glasskern.model.heads.bases import Forms, WaveBasis
+from glasskern.model.heads.forms import Forms, WaveBasis
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.heads.variance import LEAST_PRECISION
 from glasskern.model.predictors import Predictor

@@ -12,7 +12,7 @@ from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import DensityRecord, PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
-from glasskern.tables.roles import role_values
+from glasskern.tables.schema import role_values
 
 
 @dataclass(frozen=True)

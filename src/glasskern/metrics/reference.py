@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from glasskern.model.bins import Bins, TrainingPredictions, without_last_bits
-from glasskern.model.calendar import CalendarFeature
 from glasskern.model.computation import Computation
+from glasskern.model.features import CalendarFeature
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.operations import ArrayOperations
 from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.summaries import Bins, TrainingPredictions, without_last_bits
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.summaries import bin_weights, column_values

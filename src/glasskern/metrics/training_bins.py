@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis, node_weights
-from glasskern.model.bins import MOST_BINS, MOST_STRETCHES, Bins, stretch_starts
 from glasskern.model.record import Record
-from glasskern.model.summaries import Histogram
+from glasskern.model.summaries import MOST_BINS, MOST_INTERVALS, Bins, Histogram, interval_starts
 from glasskern.runtime.values import Floats, Ints
 
 
@@ -47,7 +46,7 @@ def training_bins(record: Record, j: int) -> AnyBins | None:
         profile = first.term((j,)).profile if (j,) in first.keys else None
         if profile and isinstance(axis := profile.axes[0], NumberAxis):
             n_knots, weights = len(axis.knots), np.maximum(profile.weights, 0)
-            runs = stretch_starts(weights[:n_knots], MOST_STRETCHES)
+            runs = interval_starts(weights[:n_knots], MOST_INTERVALS)
             starts = np.r_[runs, n_knots : axis.size]
             starts = np.unique(np.r_[starts[: MOST_BINS - 1], starts[-1]])
             return _KnotBins(axis, starts, np.add.reduceat(weights, starts))
@@ -60,6 +59,6 @@ def training_bins(record: Record, j: int) -> AnyBins | None:
 
 def _merged(histogram: Histogram) -> tuple[Floats, Floats]:
     """Inner edges and shares. A histogram's bin holds its lower edge, and not its upper one."""
-    starts = stretch_starts(histogram.shares, MOST_STRETCHES)
+    starts = interval_starts(histogram.shares, MOST_INTERVALS)
     shares = np.add.reduceat(histogram.shares, starts) / histogram.shares.sum()
     return np.nextafter(histogram.edges[starts[1:]], -np.inf), shares

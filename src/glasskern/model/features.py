@@ -15,7 +15,7 @@ from glasskern.functions.curves import Curve
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
 from glasskern.runtime.values import Value
-from glasskern.tables.moments import DAY, HOUR
+from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.schema import Column
 
 TIME = "(time)"

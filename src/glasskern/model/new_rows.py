@@ -13,9 +13,8 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.clocks import own_offsets
+from glasskern.tables.dates import HOUR, own_offsets
 from glasskern.tables.frames import quote_columns
-from glasskern.tables.moments import HOUR
 from glasskern.tables.schema import Schema
 
 
@@ -79,6 +78,3 @@ def warn_outside_shapes(predictors: Sequence[Predictor], schema: Schema, X: Floa
                 f"Column {column.name!r} has a shape, but {counted(count, 'row')} with a level "
                 f"that training {unknown}. The shape does not hold for such a level."
             )
-
-
-from glasskern.model.new_rows import refuse_missing_values as refuse_gaps  # noqa: F401  FORWARD

@@ -12,7 +12,7 @@ import numpy as np
 
 from glasskern.functions.axes import Axis, Location
 from glasskern.functions.curves import Curve, LevelTable
-from glasskern.functions.gaussian.kernel import gaussian_kernel
+from glasskern.functions.gaussian.gaussians import gaussian_kernel
 from glasskern.functions.grids import Grid
 from glasskern.runtime.values import Floats
 from glasskern.tables.targets import Label

@@ -29,7 +29,7 @@ class Predictor(Value, frozen=True, dict=True):
         self._require(len(self.keys) == len(self.terms), "terms must differ")
         if self.covariance_root is not None:
             self._require(all(t.uncertainty for t in self.terms), "each term needs its uncertainty")
-            size = self._n_shared
+            size = self.n_shared
             fits = self.covariance_root.shape == (size * (size + 1) // 2,)
             self._require(fits, "the root must suit the terms")
 
@@ -45,15 +45,32 @@ class Predictor(Value, frozen=True, dict=True):
 
         v holds the shared functions at a row, and the last sum is for values beyond the data.
         """
-        root = self._root()
-        shared, variance = [np.ones(len(feature(0)))], np.zeros(len(feature(0)))
+        variance = np.sum((self._root().T @ self.shared_at(feature)) ** 2, axis=0)
         for term, own in zip(self.terms, self._uncertainties, strict=True):
-            axes, values = term.axes, [feature(j) for j in term.features]
-            shared += own.shared_at(axes, values)
-            variance += function_on(axes, own.independent)(*values) ** 2
+            values = [feature(j) for j in term.features]
+            variance += function_on(term.axes, own.independent)(*values) ** 2
             variance += np.sum(onward_errors(term, values) ** 2, axis=0)
-        errors: Floats = np.sqrt(variance + np.sum((root.T @ np.array(shared)) ** 2, axis=0))
+        errors: Floats = np.sqrt(variance)
         return errors
+
+    def shared_at(self, feature: Callable[[int], Floats]) -> Floats:
+        """The shared functions × rows."""
+        shared = [np.ones(len(feature(0)))]
+        for term, own in zip(self.terms, self._uncertainties, strict=True):
+            shared += own.shared_at(term.axes, [feature(j) for j in term.features])
+        return np.array(shared)
+
+    def covariances_of(self, j: int, values: Floats) -> Floats:
+        """Of feature j's main effect at these values: with the rest's coefficients, then itself.
+
+        The rest is `without_feature(j)`.
+        """
+        term, own = self.term((j,)), self.term((j,)).uncertainty
+        assert own
+        loadings = np.reshape(own.shared_at(term.axes, [values]), (-1, len(values)))
+        rows = loadings.T @ self.root_of((j,))
+        itself = rows @ rows.T + np.diag(function_on(term.axes, own.independent)(values) ** 2)
+        return np.hstack([rows @ self._root_without(j).T, itself])
 
     def root_of(self, key: Key) -> Floats:
         """The rows of the covariance's root that belong to one term's shared functions."""
@@ -66,9 +83,7 @@ class Predictor(Value, frozen=True, dict=True):
         terms = tuple(term for term in self.terms if j not in term.features)
         if self.covariance_root is None:
             return replace(self, terms=terms)
-        counts = [1, *(each.n_shared for each in self._uncertainties)]
-        is_kept = np.repeat([True, *(j not in term.features for term in self.terms)], counts)
-        root = rq(self._root()[is_kept], mode="economic")[0]
+        root = rq(self._root_without(j), mode="economic")[0]
         return replace(self, terms=terms, covariance_root=root[np.triu_indices(len(root))])
 
     def without_uncertainty(self) -> "Predictor":
@@ -84,10 +99,14 @@ class Predictor(Value, frozen=True, dict=True):
         terms = tuple(replace(term, profile=None) for term in self.terms)
         return replace(self, terms=terms, covariance_root=None)
 
+    def _root_without(self, j: int) -> Floats:
+        counts = [1, *(each.n_shared for each in self._uncertainties)]
+        return self._root()[np.repeat([True, *(j not in t.features for t in self.terms)], counts)]
+
     def _root(self, rows: range | None = None) -> Floats:
         """Those of its rows, or all. The rows before row i hold i·n − i(i − 1)/2 numbers."""
         assert self.covariance_root is not None
-        size = self._n_shared
+        size = self.n_shared
         rows = range(size) if rows is None else rows
         root = np.zeros((len(rows), size))
         for line, i in zip(root, rows, strict=True):
@@ -104,5 +123,5 @@ class Predictor(Value, frozen=True, dict=True):
         return [term.uncertainty for term in self.terms if term.uncertainty]
 
     @property
-    def _n_shared(self) -> int:
+    def n_shared(self) -> int:
         return 1 + sum(each.n_shared for each in self._uncertainties)

@@ -18,7 +18,7 @@ from scipy.special import gammaln, xlogy
 from glasskern.functions.warp import Warp
 from glasskern.rows.weights import design_effect
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.moments import DAY, HOUR, as_moments
+from glasskern.tables.dates import DAY, HOUR, as_moments
 
 Flags = NDArray[np.bool_]
 

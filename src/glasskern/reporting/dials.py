@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.calendar import DAY, CalendarFeature, Cycle
+from glasskern.model.features import CalendarFeature, Cycle
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting import wording
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
+from glasskern.tables.dates import DAY
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -13,8 +13,8 @@ import numpy as np
 
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
+from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.frames import Name
-from glasskern.tables.moments import DAY, HOUR
 
 _TIME_UNITS = ((DAY, "day"), (HOUR, "hour"), (60, "minute"), (1, "second"))
 CELL_DIGITS = 10

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.model.bins import MOST_LEVELS, Bins
-from glasskern.model.summaries import ColumnSummary, LevelWeights
+from glasskern.model.summaries import MOST_LEVELS, Bins, ColumnSummary, LevelWeights
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.refinement import refined_value_weights
 from glasskern.rows.value_weights import ValueWeights

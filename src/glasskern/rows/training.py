@@ -116,10 +116,6 @@ class TrainingSet:
         }
 
 
-def table_in_parts(given: GivenRows) -> GivenRows:
-    return given
-
-
 def _target_survey(
     kind: TargetKind, name: str, n_rows: int, with_storages: bool, batch: Batch
 ) -> Sums:

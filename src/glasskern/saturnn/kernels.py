@@ -11,11 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from glasskern.functions.curves import Curve
-from glasskern.model.new_rows import refuse_gaps
+from glasskern.model.new_rows import refuse_missing_values
+from glasskern.rows.inference import numbers_only_schema
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_frame
-from glasskern.tables.inference import numbers_only_schema
 
 # With fewer rows, starting threads costs more than a column's work.
 _ROWS_FOR_THREADS = 20_000
@@ -70,6 +70,6 @@ def kernel_inputs(X: Any, Y: Any, reader: str) -> tuple[Floats, Floats]:
     frame = as_frame(X)
     schema = numbers_only_schema(frame, reader)
     left, right = schema.encode(frame, reader), schema.encode(Y, reader)
-    refuse_gaps(left, schema, reader)
-    refuse_gaps(right, schema, reader)
+    refuse_missing_values(left, schema, reader)
+    refuse_missing_values(right, schema, reader)
     return left, right

@@ -18,8 +18,8 @@ from glasskern.model.summaries import ColumnSummary, Histogram
 from glasskern.model.terms import Term
 from glasskern.runtime.values import replace
 from glasskern.storage.arrays import from_json, restore_array
+from glasskern.tables.narrow_floats import rounded_code
 from glasskern.tables.schema import Column
-from glasskern.tables.special_codes import rounded_code
 
 Json = dict[str, Any]
 

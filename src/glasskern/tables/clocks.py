@@ -66,4 +66,3 @@ class Readings:
 
 def _remoteness(name: str) -> tuple[bool, bool]:
     return name not in _POPULOUS, name.startswith(("Antarctica/", "Arctic/"))
-from glasskern.tables.dates import own_offsets as own_offsets  # noqa: F401  FORWARD

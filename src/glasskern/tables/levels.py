@@ -70,4 +70,3 @@ def common_order(orders: Iterable[Sequence[Level]]) -> list[Level] | None:
     except CycleError:
         return None
     return merged if steps.issuperset(pairwise(merged)) else None
-from glasskern.tables.narrow_floats import rounded_matches as rounded_matches  # noqa: F401  FORWARD

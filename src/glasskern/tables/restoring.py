@@ -115,4 +115,3 @@ def _as_integers(cells: Any, dtype: Any) -> Any:
     if known.between(held.min, held.max).all():
         return cells.astype(dtype)
     return cells.astype("int64" if isinstance(dtype, np.dtype) else "Int64")
-from glasskern.tables.restoring import with_missing_filled as with_filled_gaps  # noqa: F401  FORWARD

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glasskern.functions.gaussian.density import Density
-from glasskern.model.bins import without_last_bits
 from glasskern.model.record import PredictionRecord
+from glasskern.model.summaries import without_last_bits
 from glasskern.reporting import wording
 from glasskern.reporting.dials import PLAIN, Dial, dial_of, with_calendar
 from glasskern.reporting.views.marginals import Marginals

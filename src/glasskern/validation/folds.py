@@ -19,9 +19,9 @@ from glasskern.model.record import PredictionRecord
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.values import replace
 from glasskern.tables.cells import as_numbers, label
+from glasskern.tables.dates import as_moments
 from glasskern.tables.frames import is_dask
 from glasskern.tables.lifetimes import EVENT, lifetime_frame
-from glasskern.tables.moments import as_moments
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import target_series
 

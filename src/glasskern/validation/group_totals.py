@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glasskern.model.bins import stretch_starts
+from glasskern.model.summaries import interval_starts
 from glasskern.reporting import wording
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
@@ -29,7 +29,7 @@ def group_totals(
     """
     numbers = {j: column.special for j, column in enumerate(columns) if not column.has_levels}
     edges = {
-        j: each.values[stretch_starts(each.weights, _STRETCHES)[1:] - 1]
+        j: each.values[interval_starts(each.weights, _STRETCHES)[1:] - 1]
         for j, each in column_values(batches, numbers).items()
     }
     found = batches.total(partial(_totals, columns, edges))

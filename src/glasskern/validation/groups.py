@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.model.bins import stretch_starts
+from glasskern.model.summaries import interval_starts
 from glasskern.reporting import wording
 from glasskern.reporting.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
 from glasskern.runtime.values import Floats, Ints
@@ -47,7 +47,7 @@ def column_groups(
 def stretches(x: Floats, weights: Floats, most: int, kind: Kind = "number") -> Groups:
     """Of about equal weight. Equal values stay together."""
     values, inverse = np.unique(x, return_inverse=True)
-    firsts = stretch_starts(np.bincount(inverse, weights).astype(float), most)
+    firsts = interval_starts(np.bincount(inverse, weights).astype(float), most)
     lows, highs = values[firsts], values[np.r_[firsts[1:], len(values)] - 1]
     return Groups(np.searchsorted(firsts, inverse, "right") - 1, stretch_labels(lows, highs, kind))
 

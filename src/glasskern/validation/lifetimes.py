@@ -11,7 +11,7 @@ from glasskern.families.risk_sets import is_at_risk
 from glasskern.functions.curves import Curve
 from glasskern.metrics.survival import KaplanMeier, brier_scores, kaplan_meier
 from glasskern.model.heads.base import LINEAR
-from glasskern.model.lifetimes import cumulative_hazards
+from glasskern.model.reading.lifetimes import cumulative_hazards
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting import wording
 from glasskern.rows.batches import Batch

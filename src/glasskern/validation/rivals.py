@@ -10,11 +10,11 @@ from scipy.special import logit
 from glasskern.estimators.base import Estimator, fitted_record
 from glasskern.metrics.predictions import Predictions
 from glasskern.metrics.targets import known_classes
-from glasskern.model.bins import without_last_bits
 from glasskern.model.heads import MeanHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
+from glasskern.model.summaries import without_last_bits
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn

@@ -13,11 +13,9 @@ import pandas as pd
 from glasskern.functions.axes import node_inputs
 from glasskern.metrics.reference import row_terms, totals_and_sums
 from glasskern.metrics.training_bins import AnyBins, training_bins
-from glasskern.model.bins import MOST_LEVELS, Bins
-from glasskern.model.editing import has_unweighed_knots
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.model.summaries import ColumnSummary
-from glasskern.model.terms import Term
+from glasskern.model.summaries import MOST_LEVELS, Bins, ColumnSummary
+from glasskern.model.terms import Term, has_unweighed_knots
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.rows.observations import observations
@@ -25,8 +23,7 @@ from glasskern.rows.summaries import bin_weights, level_sums
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints, replace
 from glasskern.tables.frames import Name, quote_columns
-from glasskern.tables.roles import role_values
-from glasskern.tables.schema import Schema
+from glasskern.tables.schema import Schema, role_values
 from glasskern.validation.level_drift import divergences
 
 PREDICTION = "(prediction)"

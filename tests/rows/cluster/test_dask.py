@@ -25,11 +25,10 @@ from samples import SPECIAL_CODES, summarised_table
 from sklearn.base import clone
 
 import glasskern as gk
-from glasskern.cli.commands import cluster_fit
 from glasskern.cli.main import main
 from glasskern.estimators.base import fitted_record
 from glasskern.rows.batches import Batch
-from glasskern.rows.cluster import checks
+from glasskern.rows.cluster import checks, clients
 from glasskern.rows.cluster.batches import ClusterBatches, HeldBatches
 from glasskern.rows.cluster.clients import local_client
 from glasskern.rows.surveys import survey_levels
@@ -154,7 +153,7 @@ def test_weighted_fits_and_predictions_match_those_in_memory(client, table, mode
     assert model.score(*spread) == pytest.approx(model.score(*local), abs=1e-12)
 
     methods = ["predict", "predict_proba", "decision_function"]
-    methods += ["confidence_interval"] * (target != "grade")
+    methods += ["confidence_interval"]
     for method in (getattr(model, name) for name in methods if hasattr(model, name)):
         lazy = method(spread[0])
         assert dask.is_dask_collection(lazy)
@@ -359,7 +358,7 @@ def test_the_command_saves_the_model_that_it_would_in_memory(client, table, tmp_
 
 
 def test_the_command_scores_a_test_folder(client, table, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cluster_fit, "local_client", client.as_current)
+    monkeypatch.setattr(clients, "local_client", client.as_current)
     monkeypatch.chdir(tmp_path)
     folder = write_folder(table[["a", "town", "y"]], tmp_path / "parts")
     flags = ["--target", "y", "--drop", "town", "--test", folder]

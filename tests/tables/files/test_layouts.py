@@ -273,14 +273,14 @@ def test_a_short_text_keeps_its_letters(read, encoding, word, rows):
 @pytest.mark.parametrize(
     ("encoding", "told", "words"),
     [
-        ("cp1251", "windows-1251", "город Москва Казань Пермь"),
+        ("cp1251", "cp1251", "город Москва Казань Пермь"),
         ("gbk", "gb18030", "城市 北京 上海 广州"),
         ("gb18030", "gb18030", "城市 北京 上海 𠮷野家"),
-        ("cp932", "shift_jis", "都市 東京 ①名古屋 髙松"),
-        ("cp949", "euc-kr", "도시 서울 부산 대구"),
-        ("cp1253", "windows-1253", "πόλη Αθήνα Πάτρα Λάρισα"),
-        ("cp874", "windows-874", "เมือง กรุงเทพ เชียงใหม่ ภูเก็ต"),
-        ("utf-16", "utf-16le", "city Köln 東京 Пермь"),
+        ("cp932", "cp932", "都市 東京 ①名古屋 髙松"),
+        ("cp949", "cp949", "도시 서울 부산 대구"),
+        ("cp1253", "cp1253", "πόλη Αθήνα Πάτρα Λάρισα"),
+        ("cp874", "cp874", "เมือง กรุงเทพ เชียงใหม่ ภูเก็ต"),
+        ("utf-16", "utf-16-le", "city Köln 東京 Пермь"),
     ],
 )
 def test_the_encoding_is_found_and_named(opened, encoding, told, words):

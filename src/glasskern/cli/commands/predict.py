@@ -49,8 +49,8 @@ def run(
     from glasskern.cli.reading.remembered_flags import with_remembered_flags
     from glasskern.cli.writing.table import write_table
     from glasskern.estimators.base import fitted_record, outputs_of
-    from glasskern.model.headings import free_heading, term_heading
-    from glasskern.model.lifetimes import with_times
+    from glasskern.model.reading.effects import free_heading, term_heading
+    from glasskern.model.reading.lifetimes import with_times
 
     check_table_output(out, [path, data])
     model: Any = glasskern.load(path)
@@ -90,7 +90,7 @@ def run(
 def _check_gives_reasons(model: Any, adverse: str | None) -> None:
     """Before any rows are read."""
     from glasskern.estimators.base import fitted_record
-    from glasskern.model.adverse import adverse_sign
+    from glasskern.model.reading.reasons import adverse_sign
 
     record = fitted_record(model).as_prediction()
     if not (record and hasattr(model, "reasons")):

@@ -10,9 +10,8 @@ from glasskern.cli.reading.lifetimes import LifetimeTarget
 from glasskern.cli.reading.targets import Target
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.calendar import YEAR, CalendarFeature
 from glasskern.model.certificate import Certificate
-from glasskern.model.features import TIME
+from glasskern.model.features import TIME, YEAR, CalendarFeature
 from glasskern.reporting.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds

@@ -16,7 +16,7 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.words import listed
 from glasskern.tables.cells import Kind, as_labels, from_seconds, label, stored_kind
 from glasskern.tables.files.table_file import TableFile
-from glasskern.tables.files.written.gaps import GAP_MARKS
+from glasskern.tables.files.written.columns import MISSING_MARKS
 from glasskern.tables.lifetimes import LifetimeColumns, read_times
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import refuse_rows
@@ -24,7 +24,7 @@ from glasskern.tables.targets import refuse_rows
 _INDICATORS = {
     **dict.fromkeys(["1", "true", "yes"], 1.0),
     **dict.fromkeys(["0", "false", "no"], 0.0),
-    **dict.fromkeys(["", *GAP_MARKS], np.nan),
+    **dict.fromkeys(["", *MISSING_MARKS], np.nan),
 }
 _CODING = (
     "It must be 1, true or yes where the event happened, and 0, false or no where the row is "
@@ -139,7 +139,7 @@ def indicators(cells: Any) -> Floats:
 
 
 def _fault(codes: set[str]) -> str:
-    codes = codes - {"", *GAP_MARKS}
+    codes = codes - {"", *MISSING_MARKS}
     if codes <= {"1", "2"}:
         return f"is coded 1 and 2. {_CODING} If 2 is the event, subtract 1 from that column."
     if len(codes) > _MOST_CAUSES:

@@ -16,8 +16,6 @@ from functools import cache
 from itertools import combinations
 from typing import Any
 
-import webencodings
-
 from glasskern.cli.messages import note, working
 from glasskern.cli.reading.targets import Target
 from glasskern.estimators.base import fitted_record
@@ -57,10 +55,7 @@ def remember_flags(
 
 
 def older_encoding(file: TableFile, options: FileOptions) -> str | None:
-    label = options.encoding or file.guessed_encoding or "utf-8"
-    # The detector speaks in the web's labels, and the flag in Python's.
-    of_web = None if options.encoding else webencodings.lookup(label)
-    name = (of_web.codec_info if of_web else codecs.lookup(label)).name
+    name = codecs.lookup(options.encoding or file.guessed_encoding or "utf-8").name
     return None if name.startswith("utf-") else name
 
 

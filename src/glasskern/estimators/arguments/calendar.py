@@ -13,8 +13,8 @@ from glasskern.functions.curves import Curve
 from glasskern.gam.terms import cycle as cyclic
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.trend import Trend
-from glasskern.model.calendar import DAY, HOUR, PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
 from glasskern.model.computation import compute_rows
+from glasskern.model.features import PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.columns import SharedColumns
 from glasskern.rows.value_weights import ValueWeights
@@ -22,9 +22,9 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
+from glasskern.tables.dates import DAY, HOUR, clock_changes
 from glasskern.tables.frames import as_list
 from glasskern.tables.schema import Column, Schema
-from glasskern.tables.zones import clock_changes
 
 # A cycle is found if the usual step is at most this share of it. Half a year can be 184 days.
 _LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "year": 0.51}

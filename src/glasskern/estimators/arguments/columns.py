@@ -9,9 +9,10 @@ import numpy as np
 from glasskern.estimators.arguments.named_terms import Asked, interacting_columns
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.kinds import main_effect
+from glasskern.rows.given import GivenRows
+from glasskern.rows.inference import infer_schema
 from glasskern.rows.training import TrainingSet
 from glasskern.tables.frames import Name, as_list, as_name
-from glasskern.tables.inference import TableInParts, schema_of_parts
 from glasskern.tables.pooling import LevelUse, RowMeaning
 from glasskern.tables.schema import Column, Schema, position_of
 
@@ -25,7 +26,7 @@ _SHAPES = {
 
 
 def requested_schema(
-    table: TableInParts,
+    table: GivenRows,
     meaning: RowMeaning,
     *,
     categorical: Any,
@@ -48,7 +49,7 @@ def requested_schema(
     if group in shaped:
         raise ValueError(f"shapes names column {group!r}, which holds the groups. They take none.")
     use = LevelUse(frozenset(shaped | interacting_columns(interactions)), group, frozenset(shaped))
-    schema = schema_of_parts(table, categorical, special, meaning, use)
+    schema = infer_schema(table, categorical, special, meaning, use)
     return Schema(tuple(_in_its_role(column, shaped, time) for column in schema.columns))
 
 

@@ -11,9 +11,9 @@ from glasskern.gam.fit import Settings
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.kinds import main_effect
 from glasskern.model.computation import predictor_values
-from glasskern.model.effects import Effects
 from glasskern.model.predictors import Predictor
-from glasskern.model.rating.sides import Side
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.margins import Margin
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch, Batches
@@ -75,7 +75,7 @@ class Revision:
         found = batches.total(partial(_node_weights, axes)) if axes else {}
         for each in main_effects:
             j, lost = each.column, []
-            side = Side(j, self.record.features[j], axes[j], profiles[j].weights)
+            side = Margin(j, self.record.features[j], axes[j], profiles[j].weights)
             for node, (value, kind, *_) in zip(side.nodes, side.places, strict=True):
                 if found[j][node] or not side.weights[node]:
                     continue

@@ -8,11 +8,10 @@ from glasskern.functions.table.axis import ORDINARY
 from glasskern.model.record import TableDensityRecord
 from glasskern.psd.table.axes import are_discrete
 from glasskern.rows.given import GivenRows
+from glasskern.rows.inference import infer_schema, numbers_only_schema
 from glasskern.rows.observations import without_copies
-from glasskern.rows.training import table_in_parts
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import as_list, as_name
-from glasskern.tables.inference import numbers_only_schema, schema_of_parts
 from glasskern.tables.levels import are_mostly_distinct
 from glasskern.tables.pooling import FEW_LEVELS, LevelUse, RowMeaning
 from glasskern.tables.schema import Schema
@@ -56,9 +55,9 @@ def is_skewed(X: Floats) -> bool:
 
 def table_schema(given: GivenRows, categorical: Any, frequency_weights: bool) -> Schema:
     """No level is pooled, since a sample must be able to name it."""
-    table = table_in_parts(given)
+    table = given
     use = LevelUse(shaped=frozenset(table.names))
-    schema = schema_of_parts(table, categorical, None, RowMeaning(frequency_weights), use)
+    schema = infer_schema(table, categorical, None, RowMeaning(frequency_weights), use)
     declared = {as_name(name) for name in as_list(categorical)}
     n_rows = given.batches.whole.weights.sum() if frequency_weights else given.n_rows
     for column in schema.columns:

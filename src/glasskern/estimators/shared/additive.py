@@ -19,20 +19,19 @@ from glasskern.families.base import Family
 from glasskern.gam.alternation import fit_alternately
 from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
 from glasskern.gam.terms.base import MainEffect
-from glasskern.model.effects import Effects
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows
-from glasskern.rows.training import TrainingSet, table_in_parts
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count, check_flag, check_n_jobs
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import replace
 from glasskern.tables.pooling import RowMeaning
-from glasskern.tables.roles import role_position
-from glasskern.tables.schema import Column, Schema
+from glasskern.tables.schema import Column, Schema, role_position
 
 
 class Task(NamedTuple):
@@ -83,7 +82,7 @@ class Additive(SumOfTerms):
         if self._revision:
             return self._revision.record.schema
         return requested_schema(
-            table_in_parts(given),
+            given,
             self._row_meaning(mean_target),
             categorical=self.categorical,
             special=self.special,

@@ -6,11 +6,9 @@ from glasskern.estimators.base import Estimator
 from glasskern.estimators.shared.history import Model, with_change
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.conformal import rows_needed
-from glasskern.model.history import Change
-from glasskern.model.record import PredictionRecord
+from glasskern.model.record import Change, PredictionRecord
 from glasskern.runtime.values import Floats, replace
-from glasskern.tables.alignment import warn_if_reordered
-from glasskern.tables.targets import numeric_target, target_series
+from glasskern.tables.targets import numeric_target, target_series, warn_if_reordered
 
 
 def encoded_rows(model: Estimator[PredictionRecord], X: Any, y: Any) -> tuple[Floats, Floats]:

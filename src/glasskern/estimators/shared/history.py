@@ -4,8 +4,7 @@ import copy
 from typing import TypeVar
 
 from glasskern.estimators.base import Estimator
-from glasskern.model.history import Change
-from glasskern.model.record import PredictionRecord
+from glasskern.model.record import Change, PredictionRecord
 from glasskern.runtime.values import replace
 
 Model = TypeVar("Model", bound=Estimator[PredictionRecord])

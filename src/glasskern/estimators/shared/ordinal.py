@@ -27,12 +27,13 @@ def ordinal_task(task: Task, n_classes: int) -> tuple[Task, Ordinal, tuple[int, 
     return task, family, tuple(seen.tolist())
 
 
-def without_cuts(predictor: Predictor, cuts: int) -> tuple[Predictor, Floats]:
-    """The predictor without the term of the feature `cuts`, and the thresholds that it held."""
+def without_cuts(predictor: Predictor, cuts: int) -> tuple[Predictor, Floats, Floats]:
+    """Without the term of the feature `cuts`; and the thresholds in it, with their covariances."""
     baseline = predictor.term((cuts,))
-    assert baseline.profile
-    thresholds = -(predictor.intercept + baseline.function(baseline.profile.axes[0].points[:-1]))
-    return runtime_values.replace(predictor.without_feature(cuts), intercept=0.0), thresholds
+    places = baseline.axes[0].points[:-1]
+    thresholds = -(predictor.intercept + baseline.function(places))
+    rest = runtime_values.replace(predictor.without_feature(cuts), intercept=0.0)
+    return rest, thresholds, predictor.covariances_of(cuts, places)
 
 
 def _class_weights(n_classes: int, batch: Batch) -> Floats:

@@ -24,7 +24,7 @@ from glasskern.gam.location_scale.fit import CentreAndSpread, learn_centre_and_s
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
-from glasskern.model.heads.bases import Forms, WaveBasis
+from glasskern.model.heads.forms import Forms, WaveBasis
 from glasskern.model.heads.location import Location
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import with_new_levels
@@ -47,13 +47,13 @@ from glasskern.psd.solver.problem import Point
 from glasskern.psd.standard_units import centre_and_scale, snapped
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
+from glasskern.rows.inference import numbers_only_schema
 from glasskern.rows.target_kinds import Numbers, TargetKind
-from glasskern.rows.training import TrainingSet, table_in_parts
+from glasskern.rows.training import TrainingSet
 from glasskern.rows.weights import effective_rows
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
-from glasskern.tables.inference import numbers_only_schema
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.schema import Schema
 
@@ -141,7 +141,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             reader = 'features="gaussian" (unlike "learned")'
             return numbers_only_schema(given.batches.whole.X, reader)
         return requested_schema(
-            table_in_parts(given),
+            given,
             RowMeaning(),
             categorical=self.categorical,
             special=self.special,

@@ -10,12 +10,12 @@ from sklearn.base import ClassifierMixin
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.metrics import scores
-from glasskern.model.contrasts import contrast
-from glasskern.model.effects import Effects
 from glasskern.model.heads.classes import ClassHead
 from glasskern.model.operations import label_array
-from glasskern.model.rating.table import Rating
-from glasskern.model.reasons import Reasons
+from glasskern.model.reading.contrasts import contrast
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.rating import Rating
+from glasskern.model.reading.reasons import Reasons
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.values import Floats

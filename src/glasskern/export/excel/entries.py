@@ -11,9 +11,8 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.model.reading.margins import Margin
 from glasskern.model.reading.rating import RatedTerm
 from glasskern.runtime.values import Floats
-from glasskern.tables.moments import DAY, as_moments
+from glasskern.tables.dates import DAY, as_moments, local_changes
 from glasskern.tables.schema import Column
-from glasskern.tables.zones import local_changes
 
 # A spreadsheet counts days, and this is its 1 January 1970.
 _EPOCH = 25_569

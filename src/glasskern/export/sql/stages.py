@@ -16,8 +16,8 @@ from glasskern.export.sql.dialects import Dialect
 from glasskern.export.sql.source import Source
 from glasskern.functions.curves import Curve
 from glasskern.runtime.values import Floats
+from glasskern.tables.dates import local_changes
 from glasskern.tables.schema import Column
-from glasskern.tables.zones import local_changes
 
 # PostgreSQL allows a SELECT 1,664 columns, and SQLite 2,000.
 _MOST_COLUMNS = 1600

@@ -19,7 +19,7 @@ from glasskern.gam.fit import fit_additive
 from glasskern.gam.location_scale.fit import NOISE_SETTINGS
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.computation import predictor_values
-from glasskern.model.heads.bounds import Bounds, Pile
+from glasskern.model.heads.bounds import Bounds, PointMass
 from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.progress import Progress
@@ -41,7 +41,7 @@ _MOST_SIZES = 10
 
 @dataclass(frozen=True)
 class FittedMasses:
-    masses: tuple[Pile, ...]
+    masses: tuple[PointMass, ...]
     predictors: tuple[Predictor, ...]
     latent: Floats
 
@@ -62,7 +62,7 @@ def fit_point_masses(
     (low, high), (values, counts, shares) = bounds.ends, _distinct(rows.y, rows.weights)
     on_bound = np.isin(values, bounds.ends)
     is_mass = (counts >= _LEAST_ROWS) & (shares >= np.where(on_bound, _LEAST_SHARE, _LARGE_SHARE))
-    masses, predictors, latent = list[Pile](), [], np.array(rows.y)
+    masses, predictors, latent = list[PointMass](), [], np.array(rows.y)
     for value in values[is_mass].tolist():
         is_up_to = rows.y < value if value == high else rows.y <= value
         if is_up_to.all() or not is_up_to.any():
@@ -72,7 +72,7 @@ def fit_point_masses(
         odds = fit.predictors[0].without_profiles()
         on_mass, distances = rows.y == value, np.abs(rows.y - value)
         reach = float(np.average(distances[~on_mass], weights=rows.weights[~on_mass]))
-        masses.append(Pile(value, f"pile {len(masses)}", reach))
+        masses.append(PointMass(value, f"pile {len(masses)}", reach))
         predictors.append(replace(odds, name=masses[-1].predictor))
         if value in (low, high):
             inwards = 1 if value == low else -1

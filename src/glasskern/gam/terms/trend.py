@@ -11,7 +11,7 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.functions.grids import Grid, function_on
 from glasskern.gam.terms.base import Covariate, MainEffect
 from glasskern.gam.terms.curve import Curve
-from glasskern.model.calendar import YEAR
+from glasskern.model.features import YEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, Ints, replace

@@ -73,6 +73,3 @@ def _unbent(y: Floats, end: float, margin: float) -> Floats:
     if not margin:
         return y
     return np.where(y < end + margin, end + 2 * margin - margin * (margin / (y - end)), y)
-
-
-from glasskern.model.heads.bounds import PointMass as Pile  # noqa: F401  FORWARD

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_expit, log_softmax
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import LINEAR, Head, log_mean_exp
+from glasskern.model.heads.base import LINEAR, Head, Layout, log_mean_exp
 from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats, is_increasing
@@ -101,10 +101,13 @@ class OrdinalHead(ManyClassHead, frozen=True, tag="ordinal"):
 
     That is the proportional odds model (McCullagh, 1980).
     `seen` holds the places of the classes that training rows had. The others have probability 0.
+    `covariances` has a row for minus each threshold: its covariances with the coefficients of the
+    predictor's shared functions, and then with each of them.
     """
 
     seen: tuple[int, ...]
     thresholds: Floats
+    covariances: Floats | None = None
 
     has_ratios = True
 
@@ -113,6 +116,12 @@ class OrdinalHead(ManyClassHead, frozen=True, tag="ordinal"):
         self._require(fits and len(self.seen) > 1, "thresholds must rise from class to class")
         known = [k for k in range(len(self.classes)) if k in self.seen]
         self._require(known == list(self.seen), "the seen classes must be in order")
+
+    def suits(self, layout: Layout) -> bool:
+        predictor, n = layout.predictors[LINEAR], len(self.thresholds)
+        if self.covariances is None or predictor.covariance_root is None:
+            return True
+        return self.covariances.shape == (n, predictor.n_shared + n)
 
     @property
     def cuts(self) -> Floats:

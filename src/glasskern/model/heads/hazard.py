@@ -15,8 +15,8 @@ from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
+from glasskern.tables.dates import DAY
 from glasskern.tables.lifetimes import LifetimeColumns
-from glasskern.tables.moments import DAY
 
 # Beyond this log hazard ratio nobody survives, and times any baseline it is still a float.
 _LARGEST_LOG_RATIO = 300

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtri
 
-from glasskern.model.heads.bases import Forms
+from glasskern.model.heads.forms import Forms
 from glasskern.model.heads.quantiles import stacked
 from glasskern.model.operations import ArrayOperations
 from glasskern.runtime.values import Floats

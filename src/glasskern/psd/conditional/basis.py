@@ -13,7 +13,7 @@ import numpy as np
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.gam.location_scale.fit import CentreAndSpread
-from glasskern.model.heads.bases import HARMONICS, Basis, WaveBasis
+from glasskern.model.heads.forms import HARMONICS, Basis, WaveBasis
 from glasskern.model.operations import ArrayOperations
 from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.solver.features import BasisMatrix

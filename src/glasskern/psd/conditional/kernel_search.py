@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from glasskern.functions.gaussian.kernel import gaussian_kernel
+from glasskern.functions.gaussian.gaussians import gaussian_kernel
 from glasskern.functions.warp import warped
-from glasskern.model.heads.bases import KernelBasis
+from glasskern.model.heads.forms import KernelBasis
 from glasskern.psd.conditional.basis import ChosenBasis
 from glasskern.psd.landmarks import landmark_count, landmark_rows, whitening
 from glasskern.psd.search import climb, splits

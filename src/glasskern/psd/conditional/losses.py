@@ -12,8 +12,7 @@ from scipy.linalg import LinAlgError, eigh
 
 from glasskern.model.heads.variance import LEAST_PRECISION
 from glasskern.psd.solver.features import BasisMatrix
-from glasskern.psd.solver.gaps import least_eigenvalue
-from glasskern.psd.solver.problem import Point, Problem
+from glasskern.psd.solver.problem import Point, Problem, least_eigenvalue
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats
 

@@ -11,7 +11,7 @@ from glasskern.functions.table.score_map import ScoreMap, in_steps
 from glasskern.functions.warp import Warp
 from glasskern.psd.calendar import calendar_warp, local_times
 from glasskern.runtime.values import Floats
-from glasskern.tables.moments import DAY
+from glasskern.tables.dates import DAY
 from glasskern.tables.schema import Column
 
 Flags = NDArray[np.bool_]

@@ -13,7 +13,7 @@ from glasskern.reporting.drawing.canvas import MUTED, Ruler
 from glasskern.reporting.drawing.rulers import round_values, rule_effects
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
-from glasskern.tables.moments import DAY, HOUR
+from glasskern.tables.dates import DAY, HOUR
 
 Range = tuple[float, float]
 

@@ -25,7 +25,7 @@ from glasskern.reporting.drawing.fans import SHADES
 from glasskern.reporting.views.series import SeriesView
 from glasskern.reporting.views.stops import Stop, Stops
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.moments import DAY
+from glasskern.tables.dates import DAY
 
 # In inches.
 _HEIGHT, _CAPTION, _TITLE, _MARGIN, _LINE = 2.6, 0.45, 0.36, 0.15, 0.2

@@ -18,10 +18,10 @@ from glasskern.reporting.dials import Dial, calendar_features, dial_of
 from glasskern.reporting.page.rendering import asset
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
+from glasskern.tables.dates import all_changes
 from glasskern.tables.frames import Name
+from glasskern.tables.narrow_floats import code_aliases
 from glasskern.tables.schema import Column
-from glasskern.tables.special_codes import code_aliases
-from glasskern.tables.zones import all_changes
 from glasskern.validation.lifetimes import TimeScale
 
 # A browser is slow to open a longer list, and nobody could find a level in it.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.model.effects import Effects
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.reporting import wording
 from glasskern.reporting.dials import dial_of, span_of_steps

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glasskern.model.effects import Effects
+from glasskern.model.reading.effects import Effects
 from glasskern.model.terms import Key
 from glasskern.reporting import wording
 from glasskern.reporting.drawing.canvas import CLASSES

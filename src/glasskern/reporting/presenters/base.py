@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from glasskern.metrics.metrics import Metric, RootMeanSquaredError, ShareExplained, SquaredError
 from glasskern.metrics.scored_rows import ScoredRows
-from glasskern.model.effects import Effects
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.reporting import wording
 from glasskern.reporting.page import descriptions

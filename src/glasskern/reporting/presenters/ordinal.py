@@ -7,8 +7,7 @@ import numpy as np
 from glasskern.metrics.constants import constant_shares
 from glasskern.metrics.metrics import RankedProbabilityScore
 from glasskern.metrics.scored_rows import ScoredRows
-from glasskern.model.heads.classes import class_head
-from glasskern.model.heads.ordinal import OrdinalHead
+from glasskern.model.heads.classes import OrdinalHead, class_head
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting import wording
 from glasskern.reporting.presenters.base import Baseline, Evidence, Presenter, Score

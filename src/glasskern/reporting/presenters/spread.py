@@ -8,8 +8,8 @@ import numpy as np
 from glasskern.metrics.metrics import Coverage
 from glasskern.metrics.predictions import Predictions
 from glasskern.metrics.scored_rows import ScoredRows
-from glasskern.model.effects import Effects
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting import wording
 from glasskern.reporting.page import descriptions

@@ -10,7 +10,7 @@ from glasskern.metrics.constants import constant_shares
 from glasskern.metrics.metrics import Accuracy, LogLoss
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.metrics.targets import known_classes
-from glasskern.model.effects import Effects
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.reporting import wording

@@ -13,7 +13,7 @@ from glasskern.reporting.views.marginals import Marginals
 from glasskern.reporting.views.slices import histogram_of
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
-from glasskern.tables.moments import DAY
+from glasskern.tables.dates import DAY
 
 MOST_COLUMNS = 6
 SHARES = (0.99, 0.9, 0.75, 0.5, 0.25)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.effects import Effects
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting import wording
 from glasskern.reporting.dials import PLAIN, Dial, dial_of

@@ -6,8 +6,8 @@ from typing import cast
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis, node_inputs
-from glasskern.model.contrasts import differences
-from glasskern.model.effects import Effects
+from glasskern.model.reading.contrasts import differences
+from glasskern.model.reading.effects import Effects
 from glasskern.model.terms import Key
 from glasskern.reporting import wording
 from glasskern.reporting.views.pairs import held_labels

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from glasskern.model.effects import Effects
+from glasskern.model.reading.effects import Effects
 from glasskern.model.terms import Key
 from glasskern.reporting.views.pairs import PairView, heat_maps
 from glasskern.reporting.views.terms import Spot, TermView, effect_range, importances, term_view

@@ -7,8 +7,8 @@ that are parallel mean no interaction, and their heights can be compared.
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis, node_inputs
-from glasskern.model.effects import Effects
-from glasskern.model.term_errors import band_errors
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
 from glasskern.reporting import wording
 from glasskern.reporting.dials import dial_of
@@ -83,7 +83,7 @@ def _together(
         term = model.term(part, output)
         x = [values[j] for j in term.features]
         effects.append(term.function(*x))
-        errors.append(band_errors(model.predictors[output], part, x))
+        errors.append(effect_errors(model.predictors[output], part, x))
     return np.sum(effects, axis=0), np.sum(errors, axis=0)
 
 

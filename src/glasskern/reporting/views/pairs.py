@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from glasskern.functions.axes import Axis, NumberAxis, node_inputs
-from glasskern.model.effects import Effects, node_labels
-from glasskern.model.term_errors import band_errors
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.margins import node_labels
+from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
 from glasskern.reporting import wording
 from glasskern.reporting.dials import PLAIN, Dial, dial_of
@@ -124,7 +125,7 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     sides = list(map(pair_side, profile.axes, columns, weights, dials))
 
     def reaches(*values: Floats) -> Floats:
-        return BAND_REACH * band_errors(model.predictors[output], key, values)
+        return BAND_REACH * effect_errors(model.predictors[output], key, values)
 
     if len(key) == 2:
         surface = _Surface(term.function, reaches, rows, model.record.n_rows)

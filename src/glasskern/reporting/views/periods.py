@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from glasskern.model.calendar import DAY, HOUR, YEAR
+from glasskern.model.features import YEAR
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.dials import Dial, calendar_features, dial_of, own_axis
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.dates import DAY, HOUR
 
 # More would run together in a picture four inches wide.
 MOST_POINTS = 400

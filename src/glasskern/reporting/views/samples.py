@@ -11,8 +11,8 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy.special import xlogy
 
-from glasskern.model.bins import Bins, stretch_starts
 from glasskern.model.record import TableDensityRecord
+from glasskern.model.summaries import Bins, interval_starts
 from glasskern.reporting import wording
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
@@ -122,7 +122,7 @@ def _bins(column: Column, x: Floats, most: int, pile: float) -> Bins:
         others, sizes = np.delete(values, own), np.delete(counts, own).astype(float)
         count = max(1, round(most * sizes.sum() / counts.sum()))
         # No stretch runs across a pile, so the bins have one order.
-        edges = np.union1d(others[stretch_starts(sizes, count)[1:] - 1], values[own])
+        edges = np.union1d(others[interval_starts(sizes, count)[1:] - 1], values[own])
     apart = np.r_[values[own], column.special[:most]]
     return Bins(edges, apart, np.zeros(len(edges) + len(apart) + 2))
 

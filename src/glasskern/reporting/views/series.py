@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.model.calendar import DAY, YEAR
+from glasskern.model.features import YEAR
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting import wording
 from glasskern.reporting.dials import Dial, calendar_features, dial_of
@@ -20,6 +20,7 @@ from glasskern.reporting.views.periods import (
 from glasskern.reporting.views.slices import rows_along
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
+from glasskern.tables.dates import DAY
 from glasskern.validation.comparisons import Outcome
 
 _MOST_SERIES = 4

@@ -11,7 +11,7 @@ from glasskern.reporting import wording
 from glasskern.reporting.dials import Dial
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
-from glasskern.tables.moments import DAY, HOUR
+from glasskern.tables.dates import DAY, HOUR
 
 _SECONDS = np.r_[1, 5, 15, 60, 300, 900, 1800, HOUR * np.array([1, 3, 6, 12])]
 _DAYS = DAY * np.array([1, 2, 7, 14, 28, 91, 182, 365, 1826, 3652, 36_524, 365_242])

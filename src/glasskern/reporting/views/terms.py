@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.effects import BAND_LEVEL, Effects
-from glasskern.model.term_errors import band_errors
+from glasskern.model.reading.effects import CONFIDENCE_LEVEL, Effects
+from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
 from glasskern.reporting import wording
 from glasskern.reporting.dials import PLAIN, Dial, dial_of, span_of_steps, trained_knots
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
-from glasskern.tables.moments import DAY
+from glasskern.tables.dates import DAY
 from glasskern.tables.schema import Column
 
 # The bulk of a column is the shortest stretch with this much of its weight and half its knots.
@@ -30,7 +30,7 @@ _MOST_LEVELS = 250
 MOST_CLASSES = 8
 # The last step is drawn on for this share of the length of the others.
 RUN_ON = 0.08
-BAND_REACH = float(ndtri((1 + BAND_LEVEL) / 2))
+BAND_REACH = float(ndtri((1 + CONFIDENCE_LEVEL) / 2))
 """Half a band, in standard errors."""
 
 
@@ -163,7 +163,7 @@ def term_view(model: Effects, key: Key) -> TermView:
     ahead = np.linspace(dial.last, dial.horizon, _POINTS_AHEAD)[1:] if dial.is_trend else x[:0]
     x = np.r_[x, ahead]
     effects = np.array([model.term(key, k).function(x) for k in outputs])
-    reaches = BAND_REACH * np.array([band_errors(model.predictors[k], key, [x]) for k in outputs])
+    reaches = BAND_REACH * np.array([effect_errors(model.predictors[k], key, [x]) for k in outputs])
     if dial.is_trend and not profile.uncertainty:  # The knots' errors say nothing of the slope's.
         reaches[:, -len(ahead) :] = np.nan
     return replace(view, trace=Trace(x, effects, reaches, knots[start:stop], shares[start:stop]))

@@ -97,7 +97,7 @@ def _decode(data: bytes, encoding: str | None, trained: str | None) -> tuple[str
             if trained and label.lower() != "utf-8":
                 label = webencodings.Encoding(trained, codecs.lookup(trained))
             text, used = webencodings.decode(data, label, errors="strict")  # It heeds a BOM.
-            encoding = used.name
+            encoding = used.codec_info.name  # As --encoding takes it.
     except (LookupError, UnicodeError) as error:
         if encoding:
             raise ValueError(f"It cannot be read with --encoding {encoding}: {error}.") from None

@@ -1,1 +1,0 @@
-from glasskern.rows.cluster.clients import local_client as local_client

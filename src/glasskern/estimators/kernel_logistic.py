@@ -1,1 +1,0 @@
-from glasskern.estimators.saturnn import KernelLogisticClassifier as KernelLogisticClassifier  # noqa: F401  FORWARD

@@ -1,1 +1,0 @@
-from glasskern.model.record import Change as Change  # noqa: F401  FORWARD

@@ -1,1 +1,0 @@
-from glasskern.model.reading.rating import Rating as Rating  # noqa: F401  FORWARD

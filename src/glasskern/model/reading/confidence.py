@@ -1,0 +1,98 @@
+"""Confidence intervals for a row's fitted mean, or for the probability of each class."""
+
+from functools import partial
+from typing import cast
+
+import numpy as np
+from scipy.special import expit, logsumexp, ndtri
+
+from glasskern.model.computation import Computation
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.classes import OrdinalHead
+from glasskern.model.heads.mean import MeanHead
+from glasskern.model.record import PredictionRecord
+from glasskern.runtime.values import Floats
+
+# Points along each half of an ellipse. Between them, a bound is missed by under 0.3% of its reach.
+_COSINES = np.cos(np.linspace(0, np.pi, 25))[:, None]
+
+
+def confidence_bounds(
+    record: PredictionRecord, matrix: Floats, level: float, n_jobs: int | None
+) -> Floats:
+    """Rows × 2; or with more than two classes, rows × the head's classes × 2."""
+    if any(record.predictor(name).covariance_root is None for name in record.head.predictors):
+        raise ValueError(
+            "This model was edited, so no interval speaks for its predictions. The model from "
+            "before the edit has one."
+        )
+    of_head = {"softmax": _of_softmax, "ordinal": _of_ordered}.get(record.kind, _of_mean)
+    work = partial(of_head, record, float(ndtri((1 + level) / 2)))
+    found = record.compute(lambda rows: dict(enumerate(work(rows))), matrix, n_jobs)
+    bounds = np.column_stack(list(found.values()))
+    return bounds if len(found) == 2 else bounds.reshape(len(bounds), len(found) // 2, 2)
+
+
+def _of_mean(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+    reach = z * record.predictor(LINEAR).errors(rows.feature)
+    head, linear = cast(MeanHead, record.head), rows.predictor(LINEAR)
+    return [head.mean_at(rows, linear - reach), head.mean_at(rows, linear + reach)]
+
+
+def _of_softmax(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+    """A class's log-odds against the rest have the error of its predictor, with the others held.
+
+    Where the rows outweigh the prior, both variances are 1/(n·p·(1 − p)). And each class's prior
+    was chosen for just those log-odds.
+    """
+    linears, bounds = np.array([rows.predictor(name) for name in record.head.predictors]), []
+    for k, name in enumerate(record.head.predictors):
+        log_odds = linears[k] - logsumexp(np.delete(linears, k, axis=0), axis=0)
+        reach = z * record.predictor(name).errors(rows.feature)
+        bounds += [expit(log_odds - reach), expit(log_odds + reach)]
+    return bounds
+
+
+def _of_ordered(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+    """From the joint posterior of the log-odds at the cuts below and above each class."""
+    head, predictor = cast(OrdinalHead, record.head), record.predictor(LINEAR)
+    if head.covariances is None:
+        raise ValueError("This model's file lacks the errors of its thresholds. Fit it again.")
+    with_terms, among = np.split(head.covariances, [predictor.n_shared], axis=1)
+    log_odds = rows.predictor(LINEAR) - head.thresholds[:, None]
+    variance = predictor.errors(rows.feature) ** 2
+    crossed = with_terms @ predictor.shared_at(rows.feature)
+
+    def covariance(j: int, k: int) -> Floats:
+        return np.asarray(variance + crossed[j] + crossed[k] + among[j, k])
+
+    first, last = (z * np.sqrt(covariance(k, k)) * np.array([[-1], [1]]) for k in (0, -1))
+    found = [expit(first - log_odds[0])]
+    for k in range(len(log_odds) - 1):
+        middle = (covariance(k, k) + covariance(k + 1, k + 1) + 2 * covariance(k, k + 1)) / 4
+        width = among[k, k] + among[k + 1, k + 1] - 2 * among[k, k + 1]
+        both = crossed[k] - crossed[k + 1] + (among[k, k] - among[k + 1, k + 1]) / 2
+        ellipse = (z**2 * each for each in (middle, width, both))
+        found.append(_between(log_odds[k], log_odds[k + 1], *ellipse))
+    found.append(expit(log_odds[-1] + last))
+    bounds = np.zeros((len(head.classes), 2, len(variance)))
+    bounds[list(head.seen)] = found
+    return list(bounds.reshape(2 * len(bounds), len(variance)))
+
+
+def _between(u: Floats, v: Floats, of_middle: Floats, of_width: float, of_both: Floats) -> Floats:
+    """The range of σ(u) − σ(v) on an ellipse, given as the covariances of (u + v)/2 and u − v.
+
+    That is the delta method where the probability is monotone. But an inner class is likeliest at
+    a middle of 0, where that would give it no error.
+    """
+    middle, width, reach = (u + v) / 2, u - v, np.sqrt(of_middle)
+    along = np.vstack([np.tile(_COSINES, len(u)), np.clip(-middle / reach, -1, 1)])
+    across = np.sqrt((1 - along**2) * np.maximum(of_width - of_both**2 / of_middle, 0))
+    middles, widths = middle + along * reach, width + along * of_both / reach
+
+    def chances(widths: Floats) -> Floats:
+        return expit(middles + widths / 2) * expit(widths / 2 - middles) * -np.expm1(-widths)
+
+    least, most = chances(np.maximum(widths - across, 0)), chances(np.maximum(widths + across, 0))
+    return np.array([least.min(axis=0), most.max(axis=0)])
