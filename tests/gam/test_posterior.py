@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from references import DenseProblem, dense_design, dense_term
 from samples import busy, numbers
-from small_fits import PAIRS, TRIPLE, small_fit
+from scipy.special import logit
+from small_fits import CLASSES, PAIRS, TRIPLE, drawn, small_fit
 
 import glasskern as gk
 from glasskern.families.binomial import Binomial
@@ -46,6 +47,22 @@ def test_the_interval_of_a_curve_equals_the_dense_posteriors(family):
         loadings[:, dense.design.blocks[1 + j]] = at_knots
         found = fit.predictors[0].terms[j].profile.errors[: len(knots)]
         assert_allclose(found, fit.units.effect_scale * dense.errors(loadings), rtol=0.05)
+
+
+def test_intervals_of_several_classes_are_near_the_dense_joint_posteriors():
+    X, signal, _, _ = numbers(500)
+    y = drawn(CLASSES, signal, np.random.default_rng(0))
+    table = LocalBatches.of(Batch(X, y, np.ones(len(y))))
+    fit = fit_additive(table, [Curve(j) for j in range(3)], CLASSES, Settings(0))
+    model = gk.AdditiveClassifier(interactions=0).fit(X, y)
+    p, F = model.predict_proba(X).T[..., None], [DenseProblem(each, X).F for each in fit.solutions]
+    blocks = [[F[j].T @ (F[k] * p[j] * ((j == k) - p[k])) for k in range(3)] for j in range(3)]
+    covariance = np.linalg.inv(np.block(blocks) + np.eye(3 * F[0].shape[1]))
+    widths = np.ptp(logit(model.confidence_interval(X, 0.6827)), axis=-1)
+    for k in range(3):
+        slopes = np.hstack([F[j] * ((j == k) - p[j]) / (1 - p[k]) for j in range(3)])
+        ratios = widths[:, k] / 2 / np.sqrt(np.sum(slopes @ covariance * slopes, axis=1))
+        assert_allclose(np.quantile(ratios, [0.05, 0.5, 0.95]), 1, atol=0.15)
 
 
 def test_left_out_predictors_equal_refits():

@@ -41,6 +41,8 @@ TOLERANCES = {
     ("ratio", "dispersion", "negative_binomial"): (0.88, 1.12),
     # mgcv smooths each class against the first, and glasskern gives every class its own curves.
     ("distance", "classes", "multinomial"): (0, 0.75),
+    # So it has more degrees of freedom. tests/gam holds these widths to its own dense posterior.
+    ("width", "classes", "multinomial"): (1, 1.55),
     # mgcv maximises one likelihood. glasskern weighs the mean's rows by 1/spread, not its square.
     ("distance", "prediction", "location_scale"): (0, 0.65),
     # glasskern's is for a new row, so it takes in the mean's error and is about 4% larger, which is

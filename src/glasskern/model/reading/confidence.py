@@ -1,10 +1,11 @@
 """Confidence intervals for a row's fitted mean, or for the probability of each class."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import cast
 
 import numpy as np
-from scipy.special import expit, logsumexp, ndtri
+from scipy.special import expit, logsumexp, ndtri, softmax
 
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
@@ -15,6 +16,8 @@ from glasskern.runtime.values import Floats
 
 # Points along each half of an ellipse. Between them, a bound is missed by under 0.3% of its reach.
 _COSINES = np.cos(np.linspace(0, np.pi, 25))[:, None]
+# Of the largest possible number of rows nearby, at which one class would have no prior at all.
+_BELOW_ONE = 1 - 1e-6
 
 
 def confidence_bounds(
@@ -40,17 +43,31 @@ def _of_mean(record: PredictionRecord, z: float, rows: Computation[Floats]) -> l
 
 
 def _of_softmax(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
-    """A class's log-odds against the rest have the error of its predictor, with the others held.
-
-    Where the rows outweigh the prior, both variances are 1/(n·p·(1 − p)). And each class's prior
-    was chosen for just those log-odds.
-    """
-    linears, bounds = np.array([rows.predictor(name) for name in record.head.predictors]), []
-    for k, name in enumerate(record.head.predictors):
+    """Symmetric in each class's log-odds against the rest."""
+    names, bounds = record.head.predictors, []
+    linears = np.array([rows.predictor(name) for name in names])
+    held = np.array([record.predictor(name).errors(rows.feature) for name in names]) ** 2
+    for k, variance in enumerate(_log_odds_variances(linears, held)):
         log_odds = linears[k] - logsumexp(np.delete(linears, k, axis=0), axis=0)
-        reach = z * record.predictor(name).errors(rows.feature)
-        bounds += [expit(log_odds - reach), expit(log_odds + reach)]
+        bounds += [expit(log_odds - z * np.sqrt(variance)), expit(log_odds + z * np.sqrt(variance))]
     return bounds
+
+
+def _log_odds_variances(linears: Floats, held: Floats) -> Iterator[Floats]:
+    """From each predictor's variance vₖ with the others `held`, which is all that a record keeps.
+
+    Around a row, the predictors have about the precision diag(1/s) + n·(diag(p) − p·pᵀ), for prior
+    variances s and n rows nearby. Its diagonal is 1/v, which gives the largest possible n, and then
+    s. The Sherman–Morrison formula inverts it.
+    """
+    shares = softmax(linears, axis=0)
+    n = _BELOW_ONE / np.maximum(np.max(held * shares * (1 - shares), axis=0), 1e-300)
+    apart = 1 / (1 / held + n * shares**2)
+    rest = np.maximum(1 - n * np.sum(shares**2 * apart, axis=0), 1e-12)
+    for k in range(len(linears)):
+        slopes = np.insert(-softmax(np.delete(linears, k, axis=0), axis=0), k, 1, axis=0)
+        shared = np.sum(shares * apart * slopes, axis=0)
+        yield np.sum(apart * slopes**2, axis=0) + n * shared**2 / rest
 
 
 def _of_ordered(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
