@@ -1,7 +1,7 @@
 """The best model that reads no column, which a score is measured against.
 
 Each is fitted to the scored rows themselves, and is a record without terms. So the metrics need no
-second version for it. No density is constant: there a plain rival stands in, in closed form.
+second version for it. No density is constant: there a simple one stands in, in closed form.
 """
 
 from functools import partial
@@ -11,8 +11,7 @@ import numpy as np
 
 from glasskern.families import family_of
 from glasskern.functions.curves import Curve
-from glasskern.metrics.metrics import SquaredError
-from glasskern.metrics.predictions import Predictions
+from glasskern.metrics.metrics import Predictions, SquaredError
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads import AnyHead, MeanHead, SortedQuantileHead, VarianceHead
 from glasskern.model.heads.base import CENTRE, LINEAR
@@ -64,7 +63,7 @@ def constant_gaussian(record: PredictionRecord, rows: ScoredRows) -> PredictionR
     """The mean and the standard deviation of the target, which must vary."""
     mean = constant_mean(record, rows)
     variance = rows.score(mean, SquaredError())
-    # This basis reads no column, so a gap cannot turn the forms into NaN.
+    # This basis reads no column, so a missing value cannot turn the forms into NaN.
     basis = WaveBasis((CENTRE,), (Curve(np.zeros(1), np.zeros((2, 1))),))
     head = VarianceHead(Forms(basis, (np.zeros((basis.size, 1)),), np.zeros(basis.size)))
     # With forms of zero, the variance is spread²/LEAST_PRECISION.

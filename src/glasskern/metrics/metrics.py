@@ -4,8 +4,8 @@ Most are the weighted mean of one value per row, and need only say what that val
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -14,10 +14,76 @@ from scipy.special import log_softmax, softmax
 from sklearn.metrics import roc_auc_score
 
 from glasskern.families import family_of
-from glasskern.metrics.predictions import Predictions
 from glasskern.metrics.survival import concordance
-from glasskern.model.record import PredictionRecord
+from glasskern.model.heads import VarianceHead
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.classes import ClassHead
+from glasskern.model.heads.quantiles import LevelsHead
+from glasskern.model.record import DensityRecord, PredictionRecord, Record
+from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
+from glasskern.tables.roles import role_values
+
+# A Gaussian has every quantile, so the usual five stand in.
+_GAUSSIAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+def quantile_levels(record: PredictionRecord) -> list[float]:
+    """Those of a quantile or variance model: in rising order, and with 0.5."""
+    head = record.head
+    return head.fitted_levels if isinstance(head, LevelsHead) else list(_GAUSSIAN_LEVELS)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What a record says of an encoded batch. Several metrics read it, so each is worked out once.
+
+    Whoever chooses a metric knows which of these the record can give.
+    """
+
+    record: Record
+    batch: Batch
+    n_jobs: int | None = None
+
+    @cached_property
+    def outputs(self) -> dict[str, Any]:
+        return self._model.outputs(self.batch.X, self.n_jobs)
+
+    @cached_property
+    def linear(self) -> Floats:
+        """The linear predictor, with any offset."""
+        return self._model.linear_predictors(self.batch.X, self.n_jobs)[LINEAR]
+
+    @cached_property
+    def log_odds(self) -> Floats:
+        """Rows × classes."""
+        head = cast(ClassHead, self._model.head)
+        found = self._model.compute(
+            lambda rows: dict(enumerate(head.log_odds(rows))), self.batch.X, self.n_jobs
+        )
+        return np.column_stack(list(found.values()))
+
+    @cached_property
+    def quantiles(self) -> dict[float, Floats]:
+        """At each of `quantile_levels`."""
+        head = self._model.head
+        if isinstance(head, VarianceHead):
+            mean, std = self.outputs["prediction"], self.outputs["std"]
+            return {level: head.quantile(mean, std, level) for level in _GAUSSIAN_LEVELS}
+        return self._model.compute(cast(LevelsHead, head).quantiles, self.batch.X, self.n_jobs)
+
+    @cached_property
+    def log_densities(self) -> Floats:
+        return cast(DensityRecord, self.record).density.log_density(self.batch.X)
+
+    def role(self, name: str) -> Floats | None:
+        """The rows' "offset" or "exposure". As in a fit, an exposure of 0 is refused."""
+        j = self._model.roles.get(name)
+        return role_values(self.batch.X, self.record.schema, j, name, fitting=True)
+
+    @property
+    def _model(self) -> PredictionRecord:
+        return cast(PredictionRecord, self.record)
 
 
 class Metric:
@@ -92,10 +158,8 @@ class RootMeanSquaredError(Metric):
     """√(Σ w·e²/Σ w), by norms, since the squares of errors in an extreme unit leave the floats."""
 
     def sums(self, predicted: Predictions) -> Any:
-        weights, errors = (
-            predicted.batch.weights,
-            predicted.batch.y - predicted.outputs["prediction"],
-        )
+        weights = predicted.batch.weights
+        errors = predicted.batch.y - predicted.outputs["prediction"]
         return [(norm(np.sqrt(weights) * errors, check_finite=False), weights.sum())]
 
     def finish(self, sums: Any) -> float:
@@ -130,12 +194,11 @@ class PinballLoss(Metric):
 class Coverage(Metric):
     """Whether y is at or below the quantile of level `high`, and at or above any of level `low`."""
 
-    quantiles: Callable[[Predictions], dict[float, Floats]]
     high: float
     low: float | None = None
 
     def row_values(self, predicted: Predictions) -> Floats:
-        y, found = predicted.batch.y, self.quantiles(predicted)
+        y, found = predicted.batch.y, predicted.quantiles
         floor = -np.inf if self.low is None else found[self.low]
         return ((floor <= y) & (y <= found[self.high])).astype(float)
 

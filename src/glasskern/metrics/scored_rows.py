@@ -6,24 +6,25 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from glasskern.metrics.metrics import Metric
-from glasskern.metrics.predictions import Predictions
+from glasskern.metrics.metrics import Metric, Predictions
 from glasskern.model.record import Record
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
+from glasskern.tables.cells import Kind, as_labels, label
 from glasskern.tables.lifetimes import LifetimeColumns, LifetimeSurvey, lifetime_array
-from glasskern.tables.targets import numeric_target
+from glasskern.tables.targets import Label, numeric_target, scored_labels
 
 MetricName = TypeVar("MetricName")
-
 ANY_READER = "the model"
 """What messages call a model whose estimator is not named."""
 
 # Weights within this power of two of 1 leave any sum far from overflow and underflow.
 _MODERATE_EXPONENT = 64
+_UNKNOWN = -1
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,8 @@ class ScoredRows:
         counts_events: bool = False,
     ) -> "ScoredRows":
         """Unless they count events, weights are relative, and extreme ones are scaled to near 1."""
-        exponent = int(np.frexp(rows.largest_weight)[1])
-        if counts_events or abs(exponent) <= _MODERATE_EXPONENT:
-            exponent = 0
-        batches = rows.batches.map(partial(_encoded, record, read_target, reader, exponent))
+        exponent = 0 if counts_events else weight_exponent(rows)
+        batches = rows.batches.map(partial(encoded_batch, record, read_target, reader, exponent))
         # Dask runs a task on each core already.
         return cls(batches, rows.n_rows, n_jobs if batches.is_in_memory else n_jobs or 1)
 
@@ -77,12 +76,58 @@ class ScoredRows:
         return bool(np.ptp(self.batches.total(_target_range)) > 0)
 
 
-def _encoded(
+def weight_exponent(rows: GivenRows) -> int:
+    """The power of two by which extreme weights are divided to bring them near 1; or else 0."""
+    exponent = int(np.frexp(rows.largest_weight)[1])
+    return exponent if abs(exponent) > _MODERATE_EXPONENT else 0
+
+
+def encoded_batch(
     record: Record, read_target: Callable[[Any], Floats], reader: str, exponent: int, batch: Batch
 ) -> Batch:
     X = record.encode(batch.X, reader)
     y = np.zeros(len(X)) if batch.y is None else read_target(batch.y)
     return Batch(X, y, np.ldexp(batch.weights, -exponent) if exponent else batch.weights)
+
+
+def known_classes(classes: tuple[Label, ...], y: Any) -> Floats:
+    """Each label's place among the classes. Any other label is refused.
+
+    Classes match as levels do, so 1, 1.0 and "1" are one class.
+    """
+    first = classes[0]
+    kind: Kind = (
+        "boolean" if isinstance(first, bool) else "text" if isinstance(first, str) else "code"
+    )
+    known = [label(value, kind) for value in classes]
+    places, labels = as_labels(y, kind)
+    for text in (labels[place] for place in np.unique(places)):
+        if text is None:
+            raise ValueError(f"The target {y.name!r} has a gap (NaN). Drop such rows.")
+        if text not in known:
+            raise ValueError(_mismatch(y.name, text, classes))
+    return np.array([known.index(text) if text in known else np.nan for text in labels])[places]
+
+
+def any_classes(classes: tuple[Label, ...], y: Any) -> Floats:
+    """Any other label gets a place that no prediction equals, as a fold may lack a rare class.
+
+    As in scikit-learn, text does not mix with numbers, and a fraction is no class.
+    """
+    places, labels = pd.factorize(scored_labels(y, len(y), "Scoring"))
+    for value in labels.tolist():
+        is_fraction = isinstance(value, float) and not value.is_integer()
+        if is_fraction or isinstance(value, str) != isinstance(classes[0], str):
+            raise ValueError(_mismatch(y.name, value, classes))
+    place = {value: k for k, value in enumerate(classes)}
+    return np.array([place.get(value, _UNKNOWN) for value in labels.tolist()], float)[places]
+
+
+def _mismatch(target: str, value: object, classes: tuple[Label, ...]) -> str:
+    return (
+        f"The target {target!r} holds {value!r}, but the model's classes are "
+        f"{' and '.join(map(repr, classes))}."
+    )
 
 
 def _lifetime_survey(batch: Batch) -> LifetimeSurvey:

@@ -10,8 +10,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from glasskern.metrics import constants, metrics
-from glasskern.metrics.scored_rows import ANY_READER, ScoredRows
-from glasskern.metrics.targets import any_classes
+from glasskern.metrics.scored_rows import ANY_READER, ScoredRows, any_classes
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import DensityRecord, PredictionRecord, Record

@@ -25,7 +25,7 @@ class NoComparablePairError(ValueError):
 
 @dataclass(frozen=True)
 class KaplanMeier:
-    """A step at each of the `times` of events. The band has no width where the curve is 0."""
+    """A step at each of the `times` of events. The interval has no width where the curve is 0."""
 
     times: Floats
     survival: Floats
@@ -43,21 +43,19 @@ class KaplanMeier:
     def at(self, times: Any) -> Floats:
         return self._steps(self.survival, times)
 
-    def band_at(self, times: Any) -> tuple[Floats, Floats]:
+    def interval_at(self, times: Any) -> tuple[Floats, Floats]:
         return self._steps(self.lower, times), self._steps(self.upper, times)
 
     def _steps(self, values: Floats, times: Any) -> Floats:
         return np.append(1.0, values)[np.searchsorted(self.times, times, side="right")]
 
 
-def kaplan_meier(y: Floats, weights: Any = None, *, level: float = 0.95) -> KaplanMeier:
-    """S = Π(1 − d/n), for d events among n at risk.
+def kaplan_meier(y: Floats, weights: Any = None) -> KaplanMeier:
+    """S = Π(1 − d/n), for d events among n at risk (Kaplan and Meier, 1958).
 
-    The band is S^exp(±z·√V / log S), with Greenwood's V = Σ d/(n·(n − d)). With late entry, the
-    curve is that of rows which lasted until the first entry.
+    The 95% confidence interval is S^exp(±z·√V / log S), with Greenwood's V = Σ d/(n·(n − d)). With
+    late entry, the curve is that of rows which lasted until the first entry.
     """
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, but is {level!r}.")
     y, weights, _ = _counted(y, weights)
     happened = y[:, EVENT] == 1
     times, places = np.unique(y[happened, DURATION], return_inverse=True)
@@ -70,19 +68,21 @@ def kaplan_meier(y: Floats, weights: Any = None, *, level: float = 0.95) -> Kapl
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         log_survival = -np.cumsum(np.log1p(events / left))
         error = np.sqrt(np.cumsum(events / at_risk / left))
-        factor = np.exp(ndtri(0.5 + level / 2) * error / -log_survival)
+        factor = np.exp(ndtri(0.975) * error / -log_survival)
     survival = np.exp(log_survival)
     factor[survival == 0] = 1
     return KaplanMeier(times, survival, survival**factor, survival ** (1 / factor), at_risk, events)
 
 
 def concordance(y: Floats, risk: Any, weights: Any = None) -> float:
-    """Harrell's C: the share of comparable pairs in which the earlier event has the higher risk.
+    """The share of comparable pairs in which the earlier event has the higher risk: Harrell's C.
 
     An event is comparable with each row that was then at risk and outlasted it. A pair weighs the
     product of its weights, and counts one half if its risks tie.
     """
-    risk = _predictions("risk", risk, (len(y),))
+    risk = np.asarray(risk, float)
+    if np.isnan(risk).any():
+        raise ValueError("risk has a missing value (NaN).")
     y, weights, kept = _counted(y, weights)
     weights = weights / weights.max()
     ranks = np.unique(risk[kept], return_inverse=True)[1]
@@ -112,15 +112,10 @@ def brier_scores(y: Floats, survival: Any, times: Any, weights: Any = None) -> F
 
     Rows weigh the inverse of their chance of being watched. So the events at one time share the
     step of Kaplan-Meier's curve there, and the rows known to outlast t share its height at t.
-    Without late entry, those are Graf's weights 1/G(T−) and 1/G(t−), where G is the chance of
-    being uncensored. Entry and censoring must be independent of the row's columns and lifetime.
+    Without late entry, those are 1/G(T−) and 1/G(t−), where G is the chance of being uncensored
+    (Graf and others, 1999). Entry and censoring must be independent of a row's columns and life.
     """
-    times = np.atleast_1d(np.asarray(times, float))
-    if times.ndim != 1 or not (np.isfinite(times) & (times >= 0)).all():
-        raise ValueError("times must be a list of finite times that are at least 0.")
-    survival = _predictions("survival", survival, (len(y), len(times)))
-    if ((survival < 0) | (survival > 1)).any():
-        raise ValueError("survival must hold probabilities, between 0 and 1.")
+    times, survival = np.asarray(times, float), np.asarray(survival, float)
     y, weights, kept = _counted(y, weights)
     curve = kaplan_meier(y, weights)
     duration, entry, happened = y[:, DURATION], y[:, ENTRY], y[:, EVENT] == 1
@@ -159,20 +154,9 @@ def mean_over_time(scores: Floats, times: Floats) -> float:
 
 def _counted(y: Floats, weights: Any) -> tuple[Floats, Floats, Any]:
     """The rows whose weight is not zero, their weights, and their mask."""
-    if y.ndim != 2 or y.shape[1] != 3 or not len(y):
-        raise ValueError(f"Lifetimes must be rows × 3, but their shape is {y.shape}.")
     weights = row_weights(weights, len(y))
     kept = weights > 0
     return y[kept], weights[kept], kept
-
-
-def _predictions(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
-    values = np.asarray(given, float)
-    if values.shape != shape:
-        raise ValueError(f"{name} must have the shape {shape}, but has {values.shape}.")
-    if np.isnan(values).any():
-        raise ValueError(f"{name} has a gap (NaN).")
-    return values
 
 
 def _ranked_times(y: Floats) -> tuple[Ints, Ints]:

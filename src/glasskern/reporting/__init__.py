@@ -1,6 +1,6 @@
-"""Plots, the report and validation. They read a fitted record, and never a solver.
+"""Plots and the report. They read a fitted record, and never a solver.
 
-A presenter, chosen once by the record's kind, says what to show. `views` work out what each picture
-holds, `drawing` draws it, `checks` compare predictions with outcomes, and `page` lays out the
-report. None of those asks which kind of model it has.
+Each module in `kinds` lays out the plot and the report of some kinds of model. `terms` has the
+pictures of terms, `sections` those that several kinds share, `drawing` the canvas and its axes, and
+`page` the HTML. They import matplotlib, which is slow, so `plot` and `report` load them late.
 """

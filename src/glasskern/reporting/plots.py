@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.presenters import presenter_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -12,19 +11,19 @@ if TYPE_CHECKING:
 def plot(model: Any, term: Any = None) -> "Figure":
     """Draw every term, the most important first and all on one scale; or the one named.
 
-    Grey bars show where the training data lie. The effects of gaps, special codes, pooled levels
-    and far outliers stand beside the curve, and shading is a 90% band. A pair, as in
-    `term=("a", "b")`, is a heat map. A triple is a few, with one column held at a few values; among
-    all the terms, only its strongest is drawn. With more than two classes, each has its own line or
-    maps.
+    Grey bars show where the training data lie. The effects of missing values, special codes, pooled
+    levels and far outliers stand beside the curve, and shading is a 90% confidence interval. A
+    pair, as in `term=("a", "b")`, is a heat map. A triple is a few, with one column held at a few
+    values; among all the terms, only its strongest is drawn. With more than two classes, each has
+    its own line or maps.
 
     Ordered classes show odds ratios, and a survival model hazard ratios, on a log scale. Its term
     "(time)" is the baseline hazard, and a pair with that is a hazard ratio over time.
 
     A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
     a pair. A non-negative regression is its prediction along each column, the others at their
-    medians. The density of a table with categories, piles or gaps is shown by seeded samples: each
-    column beside its training shares, and the most dependent pairs.
+    medians. The density of a table with categories, point masses or missing values is shown by
+    seeded samples: each column beside its training shares, and the most dependent pairs.
 
     A quantile or variance model is a fan chart along the column that moves it most, with its
     coverage and what drives its centre and its spread. `term` gives the fan along that column.
@@ -34,13 +33,6 @@ def plot(model: Any, term: Any = None) -> "Figure":
 
     The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
     """
-    presenter = presenter_of(fitted_record(model))
-    figure = presenter.figure(term)
-    if term is not None or not (series := presenter.series()):
-        return figure
-    from glasskern.reporting.drawing.series import with_series_above
+    from glasskern.reporting.kinds import figure_of
 
-    caption = "The fitted series and its forecast"
-    if len(presenter.record.schema.columns) > 1:
-        caption += ", at typical values"
-    return with_series_above(figure, series, caption)
+    return figure_of(fitted_record(model), term)

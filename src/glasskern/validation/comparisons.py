@@ -1,42 +1,35 @@
-"""Actual against expected on a table: by the size of the prediction, and term by term."""
+"""Actual against expected: by the size of the prediction, term by term, and where it is worst."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from glasskern.functions.gaussian.density import Density
+from glasskern.describing import wording
+from glasskern.describing.sums import importances
+from glasskern.describing.timing import calendar_features, timing_of
 from glasskern.model.bins import without_last_bits
+from glasskern.model.effects import Effects
 from glasskern.model.record import PredictionRecord
-from glasskern.reporting import wording
-from glasskern.reporting.dials import PLAIN, Dial, dial_of, with_calendar
-from glasskern.reporting.views.marginals import Marginals
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.schema import Column, Schema
-from glasskern.validation.groups import (
-    Groups,
-    column_groups,
-    crossed,
-    stretches,
-    value_labels,
-)
+from glasskern.tables.schema import Column
+from glasskern.validation.groups import TENTHS, Grouping, Totals
 
-TENTHS, _PER_COLUMN = 10, 8
-# The groups on each side of a term of so many columns, which cross to about as many in all.
-_PER_SIDE = {1: _PER_COLUMN, 2: 3, 3: 2}
-_MASSES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
-_RANKED_DRAWS = 4000
-
-
+# The groups along each column of a term of so many, which cross to about as many in all.
+GROUPS_PER_COLUMN = {1: 8, 2: 3, 3: 2}
 MARKED = 2.0
 """A group is marked from so many standard errors. Chance alone marks at most 1 in 20 or so."""
 
+_MOST_LISTED = 5
+# The chance that a faultless model has any group that is called beyond chance.
+_FALSE_ALARMS = 0.05
+
 
 class Line(NamedTuple):
-    """A group in words. `places` are those of its two marks, from 0 to 100."""
+    """A group in words. `places` are those of its marks, from 0 to 100."""
 
     label: str
     actual: str
@@ -44,6 +37,7 @@ class Line(NamedTuple):
     places: list[float]
     count: int  # type: ignore[assignment]
     miss: float
+    against: str = ""
 
     @property
     def is_marked(self) -> bool:
@@ -55,7 +49,7 @@ class Comparison:
     """One entry per group of rows, which are grouped by the `columns`.
 
     `counts` ignores weights. `errors` are the standard errors of actual − expected, and `sizes` the
-    groups' weights.
+    groups' weights. `against` is what a challenger expected.
     """
 
     columns: tuple[str, ...]
@@ -67,6 +61,13 @@ class Comparison:
     counts: Ints
     errors: Floats
     sizes: Floats | None = None
+    against: Floats | None = None
+
+    @property
+    def values(self) -> Floats:
+        """The actual ones, the expected ones and any challenger's, as rows."""
+        rows = self.actual, self.expected, self.against
+        return np.array([row for row in rows if row is not None])
 
     @property
     def title(self) -> str:
@@ -96,19 +97,23 @@ class Comparison:
 
     @property
     def lines(self) -> list[Line]:
-        both = np.array([self.actual, self.expected])
-        places = (
-            100 * (both - both.min()) / np.ptp(both) if np.ptp(both) else np.full_like(both, 50)
-        )
-        text = partial(value_text, among=both, is_share=self.is_share)
-        found = zip(self.labels, both.T, places.T.tolist(), self.counts, self.misses, strict=True)
-        return [
-            Line(label, text(actual), text(expected), at, int(count), float(miss))
-            for label, (actual, expected), at, count, miss in found
-        ]
+        values, lines = self.values, []
+        places = np.full_like(values, 50)
+        if spread := np.ptp(values):
+            places = 100 * (values - values.min()) / spread
+        for k, (label, count, miss) in enumerate(
+            zip(self.labels, self.counts, self.misses, strict=True)
+        ):
+            actual, expected, *against = (
+                _value_text(v, values, self.is_share) for v in values[:, k]
+            )
+            lines.append(
+                Line(label, actual, expected, places[:, k].tolist(), count, miss, *against)
+            )
+        return lines
 
 
-def value_text(value: float, among: Floats, is_share: bool) -> str:
+def _value_text(value: float, among: Floats, is_share: bool) -> str:
     """With enough digits to tell apart the values that it stands among."""
     largest, spread = np.abs(among).max(), np.ptp(among)
     if is_share:
@@ -129,7 +134,7 @@ class Comparisons(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome:
-    """What happened and what was expected, per row.
+    """What happened and what was expected, per row; and `against`, what a challenger expected.
 
     A group's value is its weighted total over its weighted exposure.
     """
@@ -140,6 +145,7 @@ class Outcome:
     expected: Floats
     weights: Floats
     exposure: Floats | float = 1.0
+    against: Floats | None = None
 
     @property
     def sizes(self) -> Floats:
@@ -150,26 +156,36 @@ class Outcome:
         """What was expected per unit of exposure, by which rows are sorted."""
         return without_last_bits(self.expected / self.exposure)
 
-    def by(self, columns: tuple[str, ...], groups: Groups) -> Comparison:
+    @cached_property
+    def weighted(self) -> dict[str, Floats]:
+        """What is added up in each group."""
+        values = {"actual": self.actual, "expected": self.expected, "against": self.against}
+        given = {name: self.weights * own for name, own in values.items() if own is not None}
+        return {"weight": self.sizes, **given}
+
+    def by(self, groupings: Sequence[Grouping], X: Sequence[Floats]) -> Comparison:
         """A group's variance is the larger of Σ (w·residual)² and Σ w²·(what the model implies).
 
         The first alone would be far too small in a group that happened to have no event.
         """
-        present, places, counts = np.unique(groups.places, return_inverse=True, return_counts=True)
-        weights = self.weights / self.weights.max()
-
-        def totals(values: Floats | float) -> Floats:
-            return np.bincount(places, weights * values).astype(float)
-
-        size, residuals = totals(self.exposure), self.actual - self.expected
+        residuals = self.actual - self.expected
         unit = np.abs(residuals).max() or 1.0  # Squares of large amounts must stay in range.
         squares = (residuals / unit) ** 2
-        implied = self._implied_variances(squares, unit)
-        errors = unit * np.sqrt(np.maximum(totals(weights * squares), totals(weights * implied)))
-        actual, expected = totals(self.actual) / size, totals(self.expected) / size
-        labels = [groups.labels[k] for k in present]
+        variances = {"observed": squares, "implied": self._implied_variances(squares, unit)}
+        weighted = self.weighted | {name: self.weights**2 * own for name, own in variances.items()}
+        table = Totals.of(groupings, X, weighted).table(groupings)
         return Comparison(
-            columns, self.name, self.is_share, labels, actual, expected, counts, errors / size, size
+            columns=tuple(wording.title(grouping.column.name) for grouping in groupings),
+            measure=self.name,
+            is_share=self.is_share,
+            labels=table["group"],
+            actual=table["actual"],
+            expected=table["expected"],
+            counts=table["rows"],
+            errors=unit
+            * np.sqrt(np.maximum(table["observed"], table["implied"]) / table["weight"]),
+            sizes=table["weight"],
+            against=table.get("against"),
         )
 
     def _implied_variances(self, squares: Floats, unit: float) -> Floats | float:
@@ -180,94 +196,84 @@ class Outcome:
             return self.expected * squares.sum() / self.expected.sum()
         return 0.0
 
+    def in_tenths(self, heading: str, x: Floats) -> Comparison:
+        return self.by([Grouping.of(Column(heading, "number"), x, self.sizes, TENTHS)], [x])
+
     def calibration(self) -> Comparison:
-        places, labels = stretches(self.rates, self.sizes, TENTHS)
-        return self.by(
-            ("By prediction",),
-            Groups(places, [f"{k + 1} of {len(labels)}" for k in range(len(labels))]),
-        )
-
-    def by_columns(
-        self, schema: Schema, X: Floats, places: Sequence[int], dials: Sequence[Dial] = ()
-    ) -> Comparison:
-        """By one column of the encoded rows, or by two or three crossed. Each may have a dial."""
-        most, sizes = _PER_SIDE[len(places)], self.sizes
-        parts = [
-            column_groups(schema.columns[j], X[:, j], sizes, most, dials[j] if dials else PLAIN)
-            for j in places
-        ]
-        names = tuple(wording.title(schema.names[j]) for j in places)
-        return self.by(names, reduce(crossed, parts))
+        found = self.in_tenths("By prediction", self.rates)
+        count = len(found.labels)
+        return replace(found, labels=[f"{k + 1} of {count}" for k in range(count)])
 
 
-def dialled(record: PredictionRecord, X: Floats) -> tuple[Schema, Floats, list[Dial]]:
-    """The columns and then the calendar's features: their schema, values and dials."""
-    X = with_calendar(record, X)
-    places = range(X.shape[1])
-    return Schema(record.features[: len(places)]), X, [dial_of(record, j) for j in places]
+def by_terms(
+    record: PredictionRecord, X: Floats, outcomes: list[Outcome], shown: Effects
+) -> list[Comparison]:
+    """For each term of `shown` whose features these rows have: not a survival model's time."""
+    X = _with_calendar(record, X)
+    known = {column.name: j for j, column in enumerate(record.features[: X.shape[1]])}
+    found = []
+    for key in shown.by_importance():
+        names = [column.name for column in shown.columns(key)]
+        if all(name in known for name in names):
+            outcome = outcomes[importances(shown, key).argmax()]
+            found.append(_by_features(record, X, outcome, [known[name] for name in names]))
+    return found
 
 
-def by_each_column(
-    outcomes: Sequence[Outcome], schema: Schema, X: Floats, dials: Sequence[Dial] = ()
-) -> Comparisons:
+def by_each_column(record: PredictionRecord, X: Floats, outcomes: list[Outcome]) -> Comparisons:
     """For a model without terms. A share that is the same for all rows needs no calibration."""
-    places = range(len(schema.columns))
+    X = _with_calendar(record, X)
     return Comparisons(
         [outcome.calibration() for outcome in outcomes if not outcome.is_share],
-        [outcome.by_columns(schema, X, (j,), dials) for j in places for outcome in outcomes],
+        [_by_features(record, X, each, [j]) for j in range(X.shape[1]) for each in outcomes],
     )
 
 
-def by_draws(density: Density, schema: Schema, X: Floats, weights: Floats) -> Comparisons:
-    """Shares of the rows. Weighted draws stand in for integrals, whose cost has no bound."""
-    (draws, masses), shares = Marginals(density).draws, weights / weights.sum()
-    terms = [
-        _by_stretches(column, X[:, j], shares, draws[:, j], masses)
-        for j, column in enumerate(schema.columns)
+def _by_features(
+    record: PredictionRecord, X: Floats, outcome: Outcome, places: list[int]
+) -> Comparison:
+    most, features = GROUPS_PER_COLUMN[len(places)], record.features
+    groupings = [
+        Grouping.of(features[j], X[:, j], outcome.sizes, most, timing_of(record, j)) for j in places
     ]
-    even = np.searchsorted(np.cumsum(masses), (np.arange(_RANKED_DRAWS) + 0.5) / _RANKED_DRAWS)
-    floors = np.quantile(density.log_density(draws[even]), 1 - _MASSES)
-    inside = density.log_density(X)[:, None] >= floors
-    labels = [f"densest {mass:.0%}" for mass in _MASSES]
-    regions = _of_shares("By region", labels, shares @ inside, _MASSES, inside.sum(axis=0), shares)
-    return Comparisons([regions], terms, is_by_draws=True)
+    return outcome.by(groupings, [X[:, j] for j in places])
 
 
-def _by_stretches(
-    column: Column, x: Floats, shares: Floats, draws: Floats, masses: Floats
-) -> Comparison:
-    """Each holds about as much of the model's mass."""
-    levels = np.arange(1, _PER_COLUMN) / _PER_COLUMN
-    cuts = np.unique(np.quantile(draws, levels, weights=masses, method="inverted_cdf"))
-    cuts = _between_ties(cuts, x)
-    ends, size = value_labels(cuts, column.kind), len(cuts) + 1
-    inner = [f"{low} to {high}" for low, high in pairwise(ends)]
-    places = np.searchsorted(cuts, x)
-    return _of_shares(
-        wording.title(column.name),
-        [f"up to {ends[0]}", *inner, f"past {ends[-1]}"],
-        np.bincount(places, shares, size).astype(float),
-        np.bincount(np.searchsorted(cuts, draws), masses, size).astype(float),
-        np.bincount(places, minlength=size),
-        shares,
-    )
+def _with_calendar(record: PredictionRecord, X: Floats) -> Floats:
+    """The encoded rows, and then the calendar's features, which lead the derived ones."""
+    if not (places := calendar_features(record)):
+        return X
+    found = record.compute(lambda rows: {j: rows.feature(j) for j in places}, X)
+    return np.column_stack([X, *found.values()])
 
 
-def _of_shares(
-    name: str, labels: list[str], actual: Floats, expected: Floats, counts: Ints, weights: Floats
-) -> Comparison:
-    """The error is √(p(1 − p)·Σ w²) for weights that sum to 1, and that of the draws behind p."""
-    variances = np.maximum(expected * (1 - expected), 0) * (weights @ weights + 1 / _RANKED_DRAWS)
-    return Comparison(
-        (name,), "share of rows", True, labels, actual, expected, counts, np.sqrt(variances)
-    )
+class Miss(NamedTuple):
+    comparison: Comparison
+    line: Line
+    is_beyond_chance: bool
 
 
-def _between_ties(cuts: Floats, x: Floats) -> Floats:
-    """Rounded values stand for the stretch around them, so a cut goes halfway between two."""
-    values = np.unique(x)
-    if not 1 < len(values) < len(x) / 2:
-        return cuts
-    above = np.searchsorted(values, cuts)
-    halfway = np.r_[np.nan, (values[1:] + values[:-1]) / 2, np.nan][above]
-    return np.unique(np.where(np.isnan(halfway), cuts, halfway))
+class Misses(NamedTuple):
+    """`worst` has at most one group of each comparison. Of all `n_groups`, `n_marked` are off."""
+
+    worst: list[Miss]
+    n_groups: int
+    n_marked: int
+
+    @property
+    def n_by_chance(self) -> int:
+        return round(2 * ndtr(-MARKED) * self.n_groups)
+
+
+def worst_misses(comparisons: Sequence[Comparison]) -> Misses:
+    """Among n groups, a miss is beyond chance from Φ⁻¹(1 − 0.05/2n) errors: Bonferroni's bound."""
+    sizes = [np.abs(each.misses) for each in comparisons]
+    n_groups = sum(map(len, sizes))
+    beyond = -ndtri(_FALSE_ALARMS / (2 * max(n_groups, 1)))
+    ranked = sorted(zip(comparisons, sizes, strict=True), key=lambda pair: -pair[1].max())
+    worst = [
+        Miss(comparison, comparison.lines[own.argmax()], bool(own.max() >= beyond))
+        for comparison, own in ranked[:_MOST_LISTED]
+        if own.max() >= MARKED
+    ]
+    return Misses(worst, n_groups, sum(int((own >= MARKED).sum()) for own in sizes))

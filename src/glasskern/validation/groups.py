@@ -1,87 +1,147 @@
-"""Rows in a few named groups, by the values of one or more columns."""
+"""Rows in a few named groups, by the values of one or more columns, and their totals there.
 
-from typing import NamedTuple
+A grouping is chosen first, and totals then add up over batches. So the rows may be on Dask.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
 
 import numpy as np
 
+from glasskern.describing import wording
+from glasskern.describing.timing import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Timing
 from glasskern.model.bins import stretch_starts
-from glasskern.reporting import wording
-from glasskern.reporting.dials import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Dial
+from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.cells import Kind
 from glasskern.tables.schema import Column
 
-
-class Groups(NamedTuple):
-    """Each row's place in `labels`. A group may be empty."""
-
-    places: Ints
-    labels: list[str]
+TENTHS = 10
 
 
-def column_groups(
-    column: Column, x: Floats, weights: Floats, most: int, dial: Dial = PLAIN
-) -> Groups:
-    """At most so many stretches or levels. Gaps, special codes and other levels stand apart."""
-    if column.has_levels:
-        sizes = np.bincount(np.nan_to_num(x, nan=len(column.levels)).astype(np.intp), weights)
-        kept = np.sort(np.argsort(-sizes[: len(column.levels)], kind="stable")[:most])
-        places = np.where(np.isin(x, kept), np.searchsorted(kept, x), len(kept))
-        labels = [*wording.told_apart([column.levels[k] for k in kept], 40), "(other)"]
-    else:
-        plain = ~np.isnan(x) & ~np.isin(x, column.special)
-        places, labels = np.zeros(len(x), np.intp), []
-        if dial.cycle:
-            places[plain], labels = _parts_of_cycle(x[plain], dial, most)
-        elif plain.any():
-            values = x[plain] % dial.period if dial.period else dial.local(x[plain])
-            places[plain], labels = stretches(values, weights[plain], most, column.kind)
-    codes = () if column.has_levels else column.special
-    apart = [(x == code, f"code {wording.cell(code)}") for code in codes]
-    for rows, label in [*apart, (np.isnan(x), "missing")]:
-        places[rows] = len(labels)
-        labels.append(label)
-    return Groups(places, labels)
+@dataclass(frozen=True)
+class Grouping:
+    """A column's ordinary groups; then one for each special code, and one for missing values.
+
+    For a category, `cuts` holds each level's group. For numbers, it holds the upper end of each
+    interval but the last. Without `names`, an interval is named by the values that fall in it.
+    """
+
+    column: Column
+    cuts: Any
+    names: Sequence[str] = ()
+    timing: Timing = PLAIN
+
+    @classmethod
+    def of(
+        cls, column: Column, x: Floats, weights: Floats, most: int, timing: Timing = PLAIN
+    ) -> "Grouping":
+        """At most so many intervals of about equal weight, or the commonest levels and the rest."""
+        if column.has_levels:
+            count = len(column.levels)
+            sizes = np.bincount(np.nan_to_num(x, nan=count).astype(np.intp), weights)
+            kept = np.sort(np.argsort(-sizes[:count], kind="stable")[:most])
+            groups = np.full(count + 1, len(kept))
+            groups[kept] = np.arange(len(kept))
+            names = wording.told_apart([column.levels[k] for k in kept], 40)
+            return cls(column, groups, [*names, "(other)"])
+        if timing.cycle:
+            starts, names = _parts_of_cycle(timing, most)
+            return cls(column, np.nextafter(starts[1:], -np.inf), names)
+        plain = _is_ordinary(column, x)
+        values, inverse = np.unique(_on_clock(timing, x[plain]), return_inverse=True)
+        firsts = stretch_starts(np.bincount(inverse, weights[plain]).astype(float), most)
+        return cls(column, values[firsts[1:] - 1], timing=timing)
+
+    @classmethod
+    def of_every_level(cls, column: Column) -> "Grouping":
+        return cls(column, np.arange(len(column.levels) + 1), [*column.levels, "(other)"])
+
+    @property
+    def n_ordinary(self) -> int:
+        return len(self.names) or len(self.cuts) + 1
+
+    @property
+    def size(self) -> int:
+        return self.n_ordinary + len(self.column.special) + 1
+
+    def places(self, x: Floats) -> tuple[Ints, Floats]:
+        """Each row's group; and the least and the largest value in each interval, as two rows."""
+        ends = np.full((2, 0 if self.names else self.n_ordinary), np.nan)
+        places, plain = np.full(len(x), self.size - 1), _is_ordinary(self.column, x)
+        if self.column.has_levels:
+            places[plain] = self.cuts[x[plain].astype(np.intp)]
+            return places, ends
+        values = _on_clock(self.timing, x[plain])
+        places[plain] = intervals = np.searchsorted(self.cuts, values)
+        for place, code in enumerate(self.column.special, self.n_ordinary):
+            places[x == code] = place
+        if not self.names:
+            np.fmin.at(ends[0], intervals, values)
+            np.fmax.at(ends[1], intervals, values)
+        return places, ends
+
+    def labels(self, ends: Floats) -> list[str]:
+        names = list(self.names) or [""] * self.n_ordinary
+        if len(seen := np.flatnonzero(~np.isnan(ends[0]))):
+            texts = wording.value_labels(ends[:, seen].ravel(), self.column.kind)
+            for k, low, high in zip(seen, texts, texts[len(seen) :], strict=False):
+                names[k] = low if low == high else f"{low} to {high}"
+        return [*names, *(f"code {wording.cell(code)}" for code in self.column.special), "missing"]
 
 
-def stretches(x: Floats, weights: Floats, most: int, kind: Kind = "number") -> Groups:
-    """Of about equal weight. Equal values stay together."""
-    values, inverse = np.unique(x, return_inverse=True)
-    firsts = stretch_starts(np.bincount(inverse, weights).astype(float), most)
-    lows, highs = values[firsts], values[np.r_[firsts[1:], len(values)] - 1]
-    return Groups(np.searchsorted(firsts, inverse, "right") - 1, stretch_labels(lows, highs, kind))
+@dataclass(frozen=True)
+class Totals:
+    """By the groups of one column, or of several crossed. `ends` has an entry for each column."""
+
+    sums: Sums
+    ends: list[Floats]
+
+    @classmethod
+    def of(
+        cls, groupings: Sequence[Grouping], X: Sequence[Floats], weighted: Mapping[str, Floats]
+    ) -> "Totals":
+        """`weighted` has each row's "weight", and any other values times that weight."""
+        each, ends = zip(*map(Grouping.places, groupings, X), strict=True)
+        shape = [grouping.size for grouping in groupings]
+        places, values = np.ravel_multi_index(each, shape), {"rows": None, **weighted}
+        sums = {name: np.bincount(places, own, math.prod(shape)) for name, own in values.items()}
+        return cls(Sums(sums), list(ends))
+
+    def __add__(self, other: "Totals") -> "Totals":
+        both = zip(self.ends, other.ends, strict=True)
+        ends = [np.array([np.fmin(a[0], b[0]), np.fmax(a[1], b[1])]) for a, b in both]
+        return Totals(self.sums + other.sums, ends)
+
+    def table(self, groupings: Sequence[Grouping]) -> dict[str, Any]:
+        """For each group that has rows: its label, rows and weight, and the mean of each value."""
+        labels = list(map(" & ".join, product(*map(Grouping.labels, groupings, self.ends))))
+        seen = np.flatnonzero(self.sums["rows"])
+        rows, weight, *totals = (each[seen] for each in self.sums.values())
+        means = {name: own / weight for name, own in zip([*self.sums][2:], totals, strict=True)}
+        return {"group": [labels[k] for k in seen], "rows": rows, "weight": weight, **means}
 
 
-def stretch_labels(lows: Floats, highs: Floats, kind: Kind) -> list[str]:
-    ends = value_labels(np.r_[lows, highs], kind)
-    pairs = zip(ends, ends[len(lows) :], strict=False)
-    return [a if a == b else f"{a} to {b}" for a, b in pairs]
+def _is_ordinary(column: Column, x: Floats) -> np.ndarray:
+    return ~np.isnan(x) & ~np.isin(x, () if column.has_levels else column.special)
 
 
-def _parts_of_cycle(x: Floats, dial: Dial, most: int) -> Groups:
-    """Whole hours, days or months. Where days must be merged, the weekend stays apart."""
-    if dial.cycle == "day":
+def _on_clock(timing: Timing, x: Floats) -> Floats:
+    return x % timing.period if timing.period else timing.local(x)
+
+
+def _parts_of_cycle(timing: Timing, most: int) -> tuple[Any, list[str]]:
+    """Starts and names of whole hours, days or months. If days are merged, the weekend is apart."""
+    if timing.cycle == "day":
         step = 24 // most
-        labels = [f"{dial.label(hour)} to {dial.label(hour + step)}" for hour in range(0, 24, step)]
-        return Groups((x // step).astype(np.intp), labels)
-    if dial.cycle == "week":
+        hours = range(0, 24, step)
+        return hours, [f"{timing.label(hour)} to {timing.label(hour + step)}" for hour in hours]
+    if timing.cycle == "week":
         if most < len(WEEKDAYS):
-            return Groups((x >= 5).astype(np.intp), ["Mon to Fri", "Sat and Sun"])
-        return Groups(x.astype(np.intp), list(WEEKDAYS))
+            return [0, 5], ["Mon to Fri", "Sat and Sun"]
+        return range(len(WEEKDAYS)), list(WEEKDAYS)
     step = -(-12 // most)
-    labels = [f"{MONTHS[k]} to {MONTHS[k + step - 1]}" for k in range(0, 12, step)]
-    return Groups(np.searchsorted(MONTH_STARTS[::step], x, "right") - 1, labels)
-
-
-def crossed(first: Groups, second: Groups) -> Groups:
-    labels = [f"{a} & {b}" for a in first.labels for b in second.labels]
-    return Groups(first.places * len(second.labels) + second.places, labels)
-
-
-def value_labels(values: Floats, kind: Kind) -> list[str]:
-    """No more exact than their spread calls for."""
-    spread = np.subtract(*np.quantile(values, [0.75, 0.25])) or np.ptp(values)
-    if kind == "number":
-        ratio = np.median(np.abs(values)) / spread if spread else 1
-        return [wording.number(v, 3 + int(np.log10(max(ratio, 1)))) for v in values]
-    return [wording.cell(wording.rounded_time(v, spread, kind, fewest_steps=10)) for v in values]
+    names = [f"{MONTHS[k]} to {MONTHS[k + step - 1]}" for k in range(0, 12, step)]
+    return MONTH_STARTS[::step], names

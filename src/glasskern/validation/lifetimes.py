@@ -1,5 +1,6 @@
 """What a survival model predicts of some rows, beside what happened to them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, cast
@@ -7,20 +8,32 @@ from typing import NamedTuple, cast
 import numpy as np
 from scipy.optimize import brentq
 
+from glasskern.describing.sums import time_name
 from glasskern.families.risk_sets import is_at_risk
 from glasskern.functions.curves import Curve
-from glasskern.metrics.survival import KaplanMeier, brier_scores, kaplan_meier
+from glasskern.metrics.metrics import Concordance
+from glasskern.metrics.scored_rows import ANY_READER, ScoredRows
+from glasskern.metrics.survival import (
+    KaplanMeier,
+    NoComparablePairError,
+    brier_scores,
+    kaplan_meier,
+    mean_over_time,
+)
 from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.lifetimes import cumulative_hazards
 from glasskern.model.record import PredictionRecord
-from glasskern.reporting import wording
 from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
-from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
-from glasskern.validation.groups import stretches
+from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT, lifetime_frame
+from glasskern.tables.schema import Column
+from glasskern.validation.comparisons import Comparison, Outcome
+from glasskern.validation.groups import Grouping
+from glasskern.validation.scorer import Baseline, ScoreLine, Scorer
 
 _BRIER_TIMES, _CURVE_TIMES = 50, 120
-_MOST_TICKS = 5  # The numbers at risk at each must fit on a phone.
 # Outside these quantiles of the durations, a Brier score rests on a few rows.
 _BRIER_SPAN = (0.1, 0.9)
 _RISK_NAMES = {
@@ -32,40 +45,51 @@ _RISK_NAMES = {
 _EVENTS_PER_GROUP = 10
 # So many rows' curves are held at once.
 _BLOCK_ROWS = 20_000
+_CONCORDANCE = (
+    "Of two rows, the chance that the one whose event comes first has the higher predicted risk. "
+    "Higher is better."
+)
 
 
-class TimeScale(NamedTuple):
-    """An axis of time. Spans are in seconds, and are labelled in a unit that suits the end."""
+class HazardScorer(Scorer[PredictionRecord]):
+    read_y = staticmethod(lifetime_frame)
+    baseline = Baseline(
+        "Kaplan-Meier", "their Kaplan-Meier curve, which is the same for each of them"
+    )
 
-    start: float
-    end: float
-    is_span: bool
+    def scored(self, rows: GivenRows, reader: str = ANY_READER) -> ScoredRows:
+        target = cast(HazardHead, self.record.head).target
+        return ScoredRows.of_lifetimes(self.record, rows, target, reader)
 
-    @property
-    def unit(self) -> tuple[int, str]:
-        return wording.time_unit(self.end) if self.is_span else (1, "")
+    def scores(self, rows: GivenRows) -> dict[str, float]:
+        return {line.name: line.value for line in self.score_lines(self.scored(rows))}
 
-    @property
-    def name(self) -> str:
-        return f"{self.unit[1]}s" if self.is_span else "time"
+    def score_lines(self, rows: ScoredRows) -> list[ScoreLine]:
+        """Concordance needs a comparable pair. The Brier score needs an event, and memory."""
+        lines = []
+        with suppress(NoComparablePairError):
+            concordance = rows.score(self.record, Concordance())
+            lines.append(ScoreLine("concordance", concordance, 0.5, _CONCORDANCE))
+        if rows.batches.is_in_memory and (
+            brier := Lifetimes(self.record, rows.batches.whole).brier
+        ):
+            first, last = (time_name(self.record, time) for time in brier.times[[0, -1]])
+            meaning = (
+                f"The squared error of the predicted survival, averaged from {first} to {last}. "
+                "Lower is better."
+            )
+            ours, theirs = (mean_over_time(s, brier.times) for s in (brier.model, brier.baseline))
+            lines.append(ScoreLine("integrated Brier score", ours, theirs, meaning))
+        return lines
 
-    @property
-    def ticks(self) -> list[float]:
-        """A few round times."""
-        size = self.unit[0]
-        if not (least := (self.end - self.start) / size / _MOST_TICKS):
-            return [self.start]
-        steps = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(least))
-        step = steps[steps >= least][0] * size
-        counts = np.arange(np.ceil(self.start / step), np.floor(self.end / step) + 1)
-        return [float(f"{count * step:.14g}") for count in counts]
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        """Events, against H(exit) − H(entry): the hazard that a row ran up while it was watched."""
+        expected = hazards_between(self.record, batch.X, batch.y[:, ENTRY], batch.y[:, DURATION])
+        return [Outcome("events per row", False, batch.y[:, EVENT], expected, batch.weights)]
 
-    @property
-    def labels(self) -> list[str]:
-        return [wording.number(tick / self.unit[0], 8) for tick in self.ticks]
-
-    def label(self, time: float) -> str:
-        return wording.elapsed(time, self.is_span)
+    def calibration(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
+        """None as tables: the curves of `Lifetimes.risk_groups` stand in."""
+        return []
 
 
 class BrierCurves(NamedTuple):
@@ -126,13 +150,10 @@ class Lifetimes:
         """Of about equal weight, from the lowest predicted risk up."""
         batch = self.batch
         most = int(np.clip(batch.y[:, EVENT].sum() // _EVENTS_PER_GROUP, 1, len(_RISK_NAMES)))
-        places, labels = stretches(self.record.outputs(batch.X)["prediction"], batch.weights, most)
-        names = _RISK_NAMES[len(labels)]
+        risks = self.record.outputs(batch.X)["prediction"]
+        grouping = Grouping.of(Column("risk", "number"), risks, batch.weights, most)
+        places, names = grouping.places(risks)[0], _RISK_NAMES[grouping.n_ordinary]
         return [self._group(name, batch.rows(places == k)) for k, name in enumerate(names)]
-
-    def expected_events(self) -> Floats:
-        """H(exit) − H(entry) for each row, whose sum over any group should match its events."""
-        return hazards_between(self.record, self.batch.X, *self.batch.y.T[[ENTRY, DURATION]])
 
     def _group(self, name: str, rows: Batch) -> RiskGroup:
         own = Lifetimes(self.record, rows)

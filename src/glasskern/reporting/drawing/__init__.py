@@ -1,1 +1,1 @@
-"""All that imports matplotlib. Import it only inside the function that draws."""
+"""What every picture is drawn with: the canvas, its axes, and what a reader can read off it."""

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -15,17 +15,26 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
-from glasskern.reporting.views.stops import Stops
+from glasskern.describing import wording
+from glasskern.reporting.drawing.readouts import Readouts
 
 INK, MUTED, RULE = "#1c2733", "#5b6875", "#e6eaee"
 EFFECT, ASIDE, WEIGHT = "#1769aa", "#c2610c", "#c3ccd5"
 CLASSES = (EFFECT, "#d9730d", "#1b9e77", "#b8327d", "#6f54b5", "#8c6d31", "#45b4e0", "#444444")
+NOTE: dict[str, Any] = {"size": 7.5, "style": "italic", "color": MUTED}
 
 LETTER = 0.075
 """The width of a letter of a tick label, in inches."""
 
-Edge = Literal["left", "right", "bottom"]
+MARGIN, TITLE = 0.15, 0.36
+"""In inches: the room around a picture, and that for its heading."""
 
+Edge = Literal["left", "right", "bottom"]
+Range = tuple[float, float]
+Legend = Sequence[tuple[str, str]]
+"""The words and the colour of each entry."""
+
+_CAPTION, _LINE = 0.42, 0.2
 # In inches: where the name of an axis stands, from the axes and from the picture's left edge.
 _BELOW_TICKS, _FROM_LEFT = 0.25, 0.18
 _is_styled = ContextVar("is_styled", default=False)
@@ -74,15 +83,52 @@ class Box(NamedTuple):
 class Canvas(Figure):
     """Laid out in inches, since a layout engine takes seconds on a grid of terms."""
 
-    def axes_in(self, box: Box) -> Axes:
-        width, height = self.get_size_inches()
-        return self.add_axes(
-            (box.x / width, box.y / height, box.width / width, box.height / height)
-        )
+    def axes_in(self, box: Box, label: str = "") -> Axes:
+        inches = np.tile(self.get_size_inches(), 2)
+        return self.add_axes(tuple(np.array(box) / inches), label=label)
 
     def write(self, x: float, y: float, text: str, **style: Any) -> None:
         width, height = self.get_size_inches()
         self.text(x / width, y / height, text, **style)
+
+    def heading(self, box: Box, title: str, remark: str = "") -> Box:
+        """Write it at the top of the box, and return the room that is left."""
+        y, room = (
+            box.y + box.height - TITLE + 0.1,
+            box.width - LETTER * wording.display_width(remark),
+        )
+        title = wording.one_line(title, int(room / (1.3 * LETTER)))
+        self.write(box.x, y, title, size=10, weight="bold")
+        if remark:
+            self.write(box.x + box.width, y, remark, ha="right", style="italic", color=MUTED)
+        return box.inset(top=TITLE)
+
+    def caption(self, text: str, notes: Sequence[str] = (), legend: Legend = ()) -> None:
+        """Put it above all that the figure holds, with its notes and then its legend beneath."""
+        width, line, x, placed = self.get_figwidth() - MARGIN, 0, 0.0, []
+        entries = [*((note, MUTED) for note in notes), *((f"● {s}", c) for s, c in legend)]
+        for k, (words, colour) in enumerate(entries):
+            length = LETTER * wording.display_width(words) * (0.92 if k < len(notes) else 1.1) + 0.2
+            if x and (x + length > width - MARGIN or k == len(notes)):
+                line, x = line + 1, 0.0
+            placed.append((line, x, words, colour))
+            x += length
+        top = self.grow(_LINE * (line + 1) + _CAPTION) + _LINE * (line + 1)
+        self.write(MARGIN, top + 0.1, wording.one_line(text, int(width / (1.2 * LETTER))), size=12)
+        for line, x, words, colour in placed:
+            self.write(MARGIN + x, top - 0.1 - line * _LINE, words, color=colour)
+
+    def grow(self, inches: float) -> float:
+        """Add room at the top, and return where it starts. What the figure holds keeps its size."""
+        floor = self.get_figheight()
+        shrink = floor / (floor + inches)
+        for axes in self.axes:
+            x, y, width, height = axes.get_position(original=True).bounds
+            axes.set_position((x, y * shrink, width, height * shrink))
+        for text in self.texts:
+            text.set_y(text.get_position()[1] * shrink)
+        self.set_figheight(floor + inches)
+        return floor
 
     # Ticks are made and text is measured only when the user draws, so the style must hold then.
     def draw(self, renderer: Any) -> None:
@@ -123,25 +169,28 @@ class Span(NamedTuple):
 
 
 class PageCanvas(Canvas):
-    """A picture for the report, which labels its own effects and lets a reader read values off."""
+    """A picture for the report, which labels its own effects and lets a reader read values off.
+
+    At about four inches wide, its labels can be read on a phone.
+    """
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height))
         self.rulers: list[tuple[Ruler, Span]] = []
-        self.readable: list[tuple[Axes, Stops]] = []
+        self.readable: list[tuple[Axes, Readouts]] = []
 
-    def axes_in(self, box: Box) -> Axes:
-        axes = super().axes_in(box)
+    def axes_in(self, box: Box, label: str = "") -> Axes:
+        axes = super().axes_in(box, label)
         # Matplotlib would measure every tick label to place these. Most pictures have neither.
         axes.xaxis.set_label_coords(0.5, -_BELOW_TICKS / box.height)
         axes.yaxis.set_label_coords((_FROM_LEFT - box.x) / box.width, 0.5)
         return axes
 
 
-def make_readable(axes: Axes, stops: Callable[[], Stops]) -> None:
+def make_readable(axes: Axes, readouts: Callable[[], Readouts]) -> None:
     """Say what a reader of the report can read off these axes. A plain figure never asks."""
     if isinstance(axes.figure, PageCanvas):
-        axes.figure.readable.append((axes, stops()))
+        axes.figure.readable.append((axes, readouts()))
 
 
 @contextmanager

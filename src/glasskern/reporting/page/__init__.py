@@ -1,1 +1,1 @@
-"""The parts of the report: its facts, cards, pictures and calculator, and their templates."""
+"""The report as HTML: its cards, pictures and calculator, and their templates."""

@@ -1,31 +1,38 @@
 """The report's what-if calculator: an entry for each column, beside the record in JavaScript."""
 
 from collections.abc import Mapping, Sequence
+from importlib.resources import files
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
+from glasskern.describing import wording
+from glasskern.describing.models import interval_in_deviations, interval_name
+from glasskern.describing.sums import target_name, time_name
+from glasskern.describing.timing import Timing, calendar_features, timing_of
 from glasskern.export.graph import Node
 from glasskern.export.javascript.program import Program, evaluator
 from glasskern.export.lowering import NotExportableError, TooLargeError, lower
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
+from glasskern.model.heads import VarianceHead
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.model.terms import Term
-from glasskern.reporting import wording
-from glasskern.reporting.dials import Dial, calendar_features, dial_of
-from glasskern.reporting.page.rendering import asset
-from glasskern.runtime.values import Floats
+from glasskern.reporting.sections.checks import TimeScale
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import Kind
 from glasskern.tables.frames import Name
 from glasskern.tables.schema import Column
 from glasskern.tables.special_codes import code_aliases
 from glasskern.tables.zones import all_changes
-from glasskern.validation.lifetimes import TimeScale
+from glasskern.validation.lifetimes import step_times
 
 # A browser is slow to open a longer list, and nobody could find a level in it.
 _MOST_LISTED = 1000
+# Of a survival curve: the even times at which it is drawn, and those at which it is given.
+_CURVE_POINTS, _MOST_TIMES = 60, 3
 
 
 class Answer(NamedTuple):
@@ -40,25 +47,69 @@ class Answer(NamedTuple):
     deviations: float = 0.0
 
 
-class SurvivalCurve(NamedTuple):
-    """The `outputs` that hold the survival at `times`, between which its log must be straight."""
+def asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
-    times: list[float]
-    outputs: list[str]
-    scale: TimeScale
+
+def calculator_of(record: PredictionRecord) -> dict[str, Any]:
+    """A survival curve runs to the training rows' last event, through each step of the baseline."""
+    if not isinstance(head := record.head, HazardHead):
+        return calculator(record, answers=answers_of(record))
+    steps = step_times(record)
+    scale = TimeScale(0, float(steps[-1]), head.target.is_span)
+    times = np.unique(np.r_[steps, np.linspace(0, scale.end, _CURVE_POINTS), scale.ticks]).tolist()
+    answers = [
+        Answer(head.heading(time), f"Survival to {time_name(record, time)}", is_probability=True)
+        for time in scale.ticks[1 : 1 + _MOST_TIMES]
+    ]
+    curve = {
+        "times": times,
+        "outputs": list(map(head.heading, times)),
+        "ticks": list(zip(scale.ticks, scale.labels, strict=True)),
+        "name": scale.name,
+        "unit": scale.unit[0],
+        "suffix": f" {scale.name}" if scale.is_span else "",
+    }
+    record = replace(record, head=replace(head, times=tuple(times)))
+    return calculator(record, answers=answers, curve=curve)
+
+
+def answers_of(record: PredictionRecord) -> list[Answer]:
+    target, names = target_name(record), list(map(wording.cell, record.classes))
+    if record.classes and record.head.has_one_mean:
+        return [Answer("prediction", f"Probability of {names[1]}", is_probability=True)]
+    if record.classes:
+        return [
+            Answer(f"probability_{label}", f"Probability of {name}", is_probability=True)
+            for label, name in zip(record.classes, names, strict=True)
+        ]
+    if isinstance(record.head, LevelsHead):
+        return [
+            Answer("prediction", f"Median {target}")
+            if level == 0.5
+            else Answer(f"q{level}", f"{wording.level_name(level)} quantile")
+            for level in record.head.fitted_levels
+        ]
+    answers = [Answer("prediction", f"Expected {target}")]
+    if isinstance(record.head, VarianceHead):
+        low, high = interval_in_deviations(record)
+        answers += [
+            Answer("std", "Standard deviation"),
+            Answer("prediction", f"{interval_name(record)} range, from", deviations=low),
+            Answer("prediction", "to", deviations=high),
+        ]
+    return answers
 
 
 def calculator(
-    record: Record,
-    *,
-    answers: Sequence[Answer],
-    curve: SurvivalCurve | None = None,
+    record: Record, *, answers: Sequence[Answer], curve: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     """What parts/calculator.html needs as `calculator`, also when there is no calculator.
 
     `answers` are shown in their order, such as Answer("prediction", "Expected price"). Reasons are
     shown for `record.head.explained`, if any; the template then also reads `unit`, the words that
-    end "The reasons add up to …".
+    end "The reasons add up to …". A `curve` has the "outputs" that hold the survival at its
+    "times", between which its log must be straight.
 
     With a calculator, the result has its "script".
     Without one, "script" is None, and the template says why: too large, or not exportable.
@@ -72,7 +123,7 @@ def calculator(
     record = cast(PredictionRecord, record)
     shown = [_node_of(answer, lowered.outputs) for answer in answers]
     parts = [node for reasons in lowered.reasons for _, node in reasons]
-    points = [lowered.outputs[output] for output in curve.outputs] if curve else []
+    points = [lowered.outputs[output] for output in curve.pop("outputs")] if curve else []
     program = Program([*shown, *parts, *points], lowered.columns)
     model = {
         "steps": program.steps,
@@ -86,7 +137,7 @@ def calculator(
             for node, each in zip(shown, answers, strict=True)
         ],
         "reasons": [_reasons(record, each, program) for each in lowered.reasons],
-        "curve": curve and _curve(curve, [program.places[node] for node in points]),
+        "curve": curve and {**curve, "steps": [program.places[node] for node in points]},
     }
     return {
         "script": evaluator() + asset("calculator.js"),
@@ -99,18 +150,6 @@ def calculator(
 def _node_of(answer: Answer, outputs: Mapping[str, Node]) -> Node:
     node = outputs[answer.output]
     return node + outputs["std"] * answer.deviations if answer.deviations else node
-
-
-def _curve(curve: SurvivalCurve, steps: list[int]) -> dict[str, Any]:
-    scale = curve.scale
-    return {
-        "times": curve.times,
-        "steps": steps,
-        "ticks": list(zip(scale.ticks, scale.labels, strict=True)),
-        "name": scale.name,
-        "unit": scale.unit[0],
-        "suffix": f" {scale.name}" if scale.is_span else "",
-    }
 
 
 def _reasons(
@@ -127,12 +166,12 @@ def _reasons(
     ]
 
 
-def _calendar_entry(dial: Dial) -> dict[str, Any]:
+def _calendar_entry(timing: Timing) -> dict[str, Any]:
     """It starts at the last date, with its offset if the clock shows that time twice."""
-    last = pd.Timestamp(round(dial.last * 1e6), unit="us", tz=dial.clock).to_pydatetime()
+    last = pd.Timestamp(round(timing.last * 1e6), unit="us", tz=timing.clock).to_pydatetime()
     comes_twice = last.replace(fold=0).utcoffset() != last.replace(fold=1).utcoffset()
-    start = str(last) if comes_twice else dial.label(dial.last)
-    return {"start": start, "range": dial.span, "isTrend": dial.is_trend}
+    start = str(last) if comes_twice else timing.label(timing.last)
+    return {"start": start, "range": timing.span, "isTrend": timing.is_trend}
 
 
 def _clock(column: Column) -> dict[str, Any]:
@@ -159,42 +198,31 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
     if role:
         neutral = "1" if role == "exposure" else "0"
         return facts | {"start": neutral if column.kind == "number" else f"{neutral} s"}
-    term = next((p.term((j,)) for p in record.predictors if (j,) in p.keys), None)
-    typical = _typical(record, j, term)
+    summary = record.summaries[j]
     if column.has_levels:
         levels = [wording.printable(level) for level in column.levels]
-        start, is_typed = int(typical or 0), len(levels) > _MOST_LISTED
+        start, is_typed = int(summary.typical) if summary else 0, len(levels) > _MOST_LISTED
         shown = [*levels, "(any other)"][start] if is_typed else str(start)
         return facts | {"levels": levels, "isTyped": is_typed, "start": shown}
-    if typical is None:
-        return facts | {"start": ""}
-    if (dial := dial_of(record, j)).span:
-        return facts | _calendar_entry(dial)
+    if not summary or np.isclose(summary.gaps + summary.shares.sum(), 1, rtol=1e-12, atol=0):
+        return facts | {"start": ""}  # Training had no ordinary value.
+    typical = summary.typical
+    if (timing := timing_of(record, j)).span:
+        return facts | _calendar_entry(timing)
     if column.local_zone:
-        typical = float(Dial(zone=column.local_zone).local(np.array([typical]))[0])
-    if (knots := _knots(term)) is None:
+        typical = float(Timing(zone=column.local_zone).local(np.array([typical]))[0])
+    if (knots := _knots(record, j)) is None:
         return facts | {"start": _entry(typical, 0.0, column.kind)}
     spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
-    ends = None if dial.period else knots[[0, -1]].tolist()
+    ends = None if timing.period else knots[[0, -1]].tolist()
     return facts | {"start": _entry(typical, spread, column.kind), "range": ends}
 
 
-def _knots(term: Term | None) -> Floats | None:
+def _knots(record: PredictionRecord, j: int) -> Floats | None:
     """They span the training values. A network's curve may bend beyond, but not its profile."""
-    side = term and (term.profile.axes[0] if term.profile else term.function)
-    return side.knots if isinstance(side, NumberAxis | Curve) else None
-
-
-def _typical(record: Record, j: int, term: Term | None) -> float | None:
-    """None if training had no ordinary value. Without a summary, the column's term tells."""
-    if summary := record.summaries[j]:
-        has_numbers = not np.isclose(summary.gaps + summary.shares.sum(), 1, rtol=1e-12, atol=0)
-        return summary.typical if has_numbers or record.schema.columns[j].has_levels else None
-    weights = term.profile.weights if term and term.profile else None
-    if (knots := _knots(term)) is None:
-        return None if weights is None else float(weights[:-1].argmax())
-    below = np.cumsum(np.ones(len(knots)) if weights is None else weights[: len(knots)])
-    return float(knots[np.searchsorted(below, below[-1] / 2)]) if below[-1] else None
+    term = next((p.term((j,)) for p in record.predictors if (j,) in p.keys), None)
+    axis = term and (term.profile.axes[0] if term.profile else term.function)
+    return axis.knots if isinstance(axis, NumberAxis | Curve) else None
 
 
 def _entry(value: float, spread: float, kind: Kind) -> str:

@@ -11,11 +11,11 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from glasskern.reporting.drawing.canvas import PageCanvas
+from glasskern.describing.effect_scales import EffectScale, Reading
+from glasskern.reporting.drawing.canvas import Legend, PageCanvas
+from glasskern.reporting.drawing.readouts import Readout
 from glasskern.reporting.page.svg import inline_svg, shares_of_canvas
-from glasskern.reporting.views.effect_scales import EffectScale, Reading
-from glasskern.reporting.views.stops import Stop
-from glasskern.reporting.views.terms import TermView
+from glasskern.reporting.terms.views import Estimate, TermView
 from glasskern.validation.comparisons import Comparison
 
 Scales = Mapping[Reading, EffectScale]
@@ -28,19 +28,18 @@ _READINGS: tuple[Reading, ...] = get_args(Reading)
 class Picture:
     """`label` is for those who cannot see it, and `key` has the name and colour of each line.
 
-    With `scales` it shows effects, and a `table` lists them too. Its own `names` are those of its
-    lines of effects, and `weight` says what its shares are of. A pair's `form` is "map" or "lines".
+    With `scales` it shows effects, and any `table` has their view and its lines. `weight` says
+    what its shares are of. A pair's `form` is "map" or "lines".
     """
 
     id: str
     label: str
     canvas: InitVar[PageCanvas]
     caption: str = ""
-    key: Sequence[tuple[str, str]] = ()
+    key: Legend = ()
     scales: Scales = field(default_factory=dict)
-    names: Sequence[str] = ()
     weight: str = "rows"
-    table: TermView | None = None
+    table: tuple[TermView, list[Estimate]] | None = None
     form: Literal["", "map", "lines"] = ""
 
     def __post_init__(self, canvas: PageCanvas) -> None:
@@ -62,23 +61,25 @@ class Picture:
 
     def _readout(self, canvas: PageCanvas) -> dict[str, Any]:
         """What readouts.js reads. Places are in percent of the picture, from its top left."""
-        stops = []
+        readouts = []
         for axes, own in canvas.readable:
-            points = [point for stop in own.stops for point in stop.points]
+            points = [point for readout in own.readouts for point in readout.points]
             x, y = shares_of_canvas(axes, np.reshape(points, (-1, 2)))
             places = iter(np.round(100 * np.column_stack([x, y]), 1).tolist())
-            stops += [_plain(stop, [next(places) for _ in stop.points]) for stop in own.stops]
+            readouts += [
+                _plain(readout, [next(places) for _ in readout.points]) for readout in own.readouts
+            ]
         first = canvas.readable[0][1]
         scales = {
             reading: [scale.name, scale.link, scale.start, scale.is_share, scale.digits]
             for reading, scale in self.scales.items()
         }
-        names = list(first.names or self.names)
+        key = () if first.names else self.key  # Lines of effects are named by the key.
         return {
-            "stops": stops,
+            "entries": readouts,
             "along": first.along,
-            "names": names,
-            "colours": [colour for _, colour in self.key] if self.names else [],
+            "names": list(first.names) or [name for name, _ in key],
+            "colours": [colour for _, colour in key],
             "scales": scales,
             "weight": self.weight,
         }
@@ -102,7 +103,7 @@ class Card:
     @property
     def is_baseline(self) -> bool:
         """A baseline hazard is the same for all rows, so it drives no difference between them."""
-        return any(picture.table and picture.table.is_baseline for picture in self.pictures)
+        return any(picture.table and picture.table[0].is_baseline for picture in self.pictures)
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def reading_classes(readings: Sequence[Reading]) -> str:
     return " ".join(["scaled", *(f"as-{reading}" for reading in readings)])
 
 
-def _plain(stop: Stop, places: list[list[float]]) -> list[Any]:
+def _plain(readout: Readout, places: list[list[float]]) -> list[Any]:
     """JSON has no NaN. Six digits are more than any readout shows."""
 
     def brief(value: float | str) -> float | str | None:
@@ -136,5 +137,7 @@ def _plain(stop: Stop, places: list[list[float]]) -> list[Any]:
             return value
         return float(f"{value:.6g}") if abs(value) < np.inf else None
 
-    bands = [[*map(brief, ends)] if np.isfinite(ends).all() else None for ends in stop.bands]
-    return [places, stop.label, [*map(brief, stop.values)], bands, stop.rows]
+    intervals = [
+        [*map(brief, ends)] if np.isfinite(ends).all() else None for ends in readout.intervals
+    ]
+    return [places, readout.label, [*map(brief, readout.values)], intervals, readout.rows]

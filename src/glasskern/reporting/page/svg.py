@@ -1,61 +1,52 @@
 """A figure as an element of an HTML page, with a ruler for each scale of its effects."""
 
 import io
-import re
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any, cast
+from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import ScalarFormatter
 
-from glasskern.reporting.drawing.canvas import Edge, PageCanvas, Span, styled
-from glasskern.reporting.drawing.rulers import effect_ticks
-from glasskern.reporting.views.effect_scales import EffectScale
+from glasskern.describing.effect_scales import EffectScale
+from glasskern.reporting.drawing.axes import effect_ticks
+from glasskern.reporting.drawing.canvas import Edge, PageCanvas, Span
 from glasskern.runtime.values import Floats
 
-# The browser draws the text, in any script. A fixed salt gives the same ids in every run.
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "glasskern"}
+PAGE_STYLE = {"svg.fonttype": "none"}
+"""The browser draws the text, in any script."""
+
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _POINTS_PER_INCH = 72
 # In points: where a tick's label stands from its end of the grid line, and how it is anchored.
 _LABELS = {"left": (-4, 3, "end"), "right": (4, 3, "start"), "bottom": (0, 14, "middle")}
-# A hundredth of a point is far finer than any screen or printer, and a command needs no spaces.
-_NEEDLESS_IN_PATH = re.compile(r"(?<=\.\d\d)\d+|\s+(?=[MLC])|(?<=[MLC])\s+")
-# The page sets the font, and a turn by no angle does nothing.
-_NEEDLESS_IN_TEXT = re.compile(r'font-family: [^;"]*;? ?| transform="rotate\(-?0 [^)]*\)"')
 
 
-def page_style() -> AbstractContextManager[None]:
-    return styled(_SETTINGS)
-
-
-def inline_svg(canvas: PageCanvas, prefix: str, scales: Sequence[tuple[str, EffectScale]]) -> str:
-    """Markup that scales with its container, and whose ids all start with `prefix`.
+def inline_svg(canvas: PageCanvas, name: str, scales: Sequence[tuple[str, EffectScale]]) -> str:
+    """Markup that scales with its container. Call it within the page's style.
 
     Each of `scales` gets its own ticks and grid, under the CSS classes that it comes with.
     """
-    text = io.StringIO()
-    with page_style():
-        plain = [_taken_over(a) for axes in canvas.axes for a in (axes.xaxis, axes.yaxis)]
-        canvas.savefig(text, format="svg", metadata=_NO_METADATA, transparent=True)
-    markup = text.getvalue()
-    opening = re.search(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', markup)
-    assert opening
-    # Inside a page, matplotlib's style sheet would apply to all of it.
-    body = re.sub(r"<style.*?</style>", "", markup[opening.end() :], count=1, flags=re.DOTALL)
-    # Only tags are rewritten: a label, in which "<" is escaped, may well contain ` id="`.
-    body = re.sub(r"<[^>]*>", lambda tag: _rewritten(tag[0], prefix), body)
-    height, rulers = canvas.get_figheight(), []
+    plain = [_taken_over(axis) for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis)]
+    # Ids are then the same in every run, and differ from those of the page's other pictures.
+    matplotlib.rcParams["svg.hashsalt"] = name
+    file = io.BytesIO()
+    canvas.savefig(file, format="svg", metadata=_NO_METADATA, transparent=True)
+    root = ElementTree.fromstring(file.getvalue())
+    root.remove(root[0])  # Matplotlib's style sheet, which would apply to the whole page.
+    for element in root.iter():
+        _slim(element)
+    height, parts = canvas.get_figheight(), []
     for classes, scale in scales:
         for ruler, span in canvas.rulers:
             has_grid = ruler.edge != "right"  # A colour bar has none.
             ticks = _ticks(span, height, *effect_ticks(ruler, scale), ruler.edge, has_grid)
-            rulers.append(f'<g class="ruler {classes}">{ticks}</g>')
-    body = re.sub(r"\s*\n\s*", " ", re.sub(r">\n\s*<", "><", body)).rstrip()
-    return f'<svg {opening[1]} aria-hidden="true">{"".join([*rulers, *plain])}{body}'
+            parts.append(f'<g class="ruler {classes}">{ticks}</g>')
+    parts += [*plain, *(ElementTree.tostring(each, "unicode") for each in root)]
+    return f'<svg viewBox="{root.get("viewBox")}" aria-hidden="true">{"".join(parts)}</svg>'
 
 
 def shares_of_canvas(axes: Axes, points: Any) -> Any:
@@ -65,14 +56,23 @@ def shares_of_canvas(axes: Axes, points: Any) -> Any:
     return x.clip(frame.x0, frame.x1), 1 - y.clip(frame.y0, frame.y1)
 
 
-def _rewritten(tag: str, prefix: str) -> str:
-    if tag.startswith("<g id="):  # Nothing refers to a group.
-        return re.sub(r' id="[^"]*"', "", tag, count=1)
-    if tag.startswith("<text"):
-        return _NEEDLESS_IN_TEXT.sub("", tag)
-    if tag.startswith("<path"):
-        tag = re.sub(r' d="[^"]*"', lambda path: _NEEDLESS_IN_PATH.sub("", path[0]), tag)
-    return re.sub(r' id="|href="#|url\(#', lambda start: f"{start[0]}{prefix}-", tag)
+def _slim(element: ElementTree.Element) -> None:
+    """Leave out what a page does not need, such as namespaces, indents and most ids."""
+    tag = element.tag = element.tag.rpartition("}")[2]
+    own = element.attrib = {name.rpartition("}")[2]: text for name, text in element.items()}
+    element.tail = None
+    if tag == "text":  # The page sets the font, and a turn by no angle does nothing.
+        rules = own["style"].split("; ")
+        own["style"] = ";".join(rule for rule in rules if not rule.startswith("font-family"))
+        if own.get("transform", "").startswith(("rotate(0 ", "rotate(-0 ")):
+            del own["transform"]
+        return
+    element.text = None
+    if tag in ("g", "image"):  # Nothing refers to these.
+        own.pop("id", None)
+    if "d" in own:  # A hundredth of a point is far finer than any screen or printer.
+        words = (w[: w.index(".") + 3] if "." in w else w for w in own["d"].split())
+        own["d"] = " ".join(words).replace(" L ", "L")
 
 
 def _taken_over(axis: Axis) -> str:

@@ -1,57 +1,64 @@
-"""The whole page: what every kind of model has, around what its presenter adds."""
+"""The whole page: what every kind of model has, around what its own kind adds."""
 
+import base64
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from glasskern.describing.html import render
+from glasskern.describing.models import describe
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.page import descriptions, sections
+from glasskern.reporting.drawing.canvas import styled
+from glasskern.reporting.kinds import LAYOUTS
+from glasskern.reporting.page.calculator import asset, calculator_of
 from glasskern.reporting.page.cards import Card, Gallery
-from glasskern.reporting.page.rendering import asset, render
-from glasskern.reporting.page.svg import page_style
-from glasskern.reporting.presenters import Evidence, Presenter, presenter_of
-from glasskern.validation.asked import Asked
-from glasskern.validation.comparisons import Comparison, Comparisons
-from glasskern.validation.misses import worst_misses
+from glasskern.reporting.page.columns import columns
+from glasskern.reporting.page.svg import PAGE_STYLE
+from glasskern.reporting.sections.checks import calibration_picture, double_lift_picture
+from glasskern.reporting.sections.series import series_sections
+from glasskern.storage.arguments import restore, store
+from glasskern.validation.comparisons import Comparison, Comparisons, worst_misses
+from glasskern.validation.validation import HeldOutRows
 
 
-def whole_page(
-    model: Any, evidence: Evidence | None, drift: dict[str, Any] | None, asked: Asked
-) -> str:
-    record = fitted_record(model)
-    presenter, batch = presenter_of(record), evidence.batch if evidence else None
-    compared = Comparisons([], [])
-    if evidence and batch:
-        compared = evidence.presenter.comparisons(batch, presenter)
-        compared = compared._replace(terms=asked.among(compared.terms))
-    with page_style():
-        own = presenter.facts(evidence)
+def whole_page(model: Any, test: HeldOutRows | None, drift: dict[str, Any] | None) -> str:
+    record, compared = fitted_record(model), Comparisons([], [])
+    if test and test.batch:
+        compared = test.scorer.comparisons(test.batch, record)
+        # A comparison that was asked for takes the place of the usual one, which is coarser.
+        asked = {(each.columns, each.measure) for each in test.by}
+        usual = [each for each in compared.terms if (each.columns, each.measure) not in asked]
+        compared = compared._replace(terms=[*usual, *test.by])
+    challenge, predicts = test.challenge if test else None, record.as_prediction()
+    with styled(PAGE_STYLE):
+        own = LAYOUTS[record.kind].facts(record, test)
         galleries = _with_comparisons(own["galleries"], compared.terms)
         facts = {
             "record": record,
             "estimator": type(model).__name__,
-            "title": presenter.title,
-            "lead": presenter.lead(),
-            "promises": presenter.promises(),
-            "settings": descriptions.settings(model),
-            "columns": descriptions.columns(record, presenter.column_notes),
+            **describe(record)._asdict(),
+            "settings": {name: repr(_plain(v)) for name, v in model.get_params(deep=False).items()},
+            "columns": columns(record),
             "galleries": galleries,
-            "scoring": evidence and _scoring(evidence),
+            "test": test,
+            "scores": test and test.scorer.score_lines(test.rows),
             "compared": compared,
-            "calibration": compared.calibration
-            and sections.calibration_picture(compared.calibration),
-            "against": asked.against,
-            "double_lift": asked.against
-            and sections.double_lift_picture(asked.against.double_lift),
+            "calibration": compared.calibration and calibration_picture(compared.calibration),
+            "against": challenge,
+            "double_lift": challenge and double_lift_picture(challenge.double_lift),
             "misses": worst_misses([*compared.terms, *compared.calibration]),
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": drift,
-            "all_series": _series(presenter, evidence),
-            "calculator": presenter.calculator(),
+            "all_series": series_sections(predicts, test) if predicts else [],
+            "calculator": predicts and calculator_of(predicts),
             "style": asset("page.css") + asset("calculator.css") + asset("print.css"),
             "script": asset("navigation.js") + asset("readouts.js"),
+            "sha256": _sha256,
         }
-        return render(presenter.template, own | facts)
+    return render(own["template"], own | facts, __package__)
 
 
 def _with_comparisons(galleries: Sequence[Gallery], by_terms: list[Comparison]) -> list[Gallery]:
@@ -68,21 +75,15 @@ def _with_comparisons(galleries: Sequence[Gallery], by_terms: list[Comparison]) 
     return [replace(first, cards=cards), *others, Gallery("Other checks", rest)]
 
 
-def _scoring(evidence: Evidence) -> dict[str, Any]:
-    return {
-        "n_rows": evidence.rows.n_rows,
-        "weighted": evidence.is_weighted,
-        "second_fit": evidence.second_fit,
-        "scores": evidence.presenter.score_lines(evidence.rows),
-        "baseline": evidence.presenter.baseline,
-    }
+def _plain(value: Any) -> Any:
+    """The argument as a user would type it, the same before saving and after loading."""
+    try:
+        value = restore(store(value, ""))
+    except ValueError:
+        return value
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
-def _series(presenter: Presenter[Any], evidence: Evidence | None) -> list[dict[str, Any]]:
-    """The test rows beside their forecast, and the model's own unless that is the same one."""
-    shown = []
-    if evidence and evidence.batch:
-        shown.append((evidence.presenter, evidence.presenter.series(evidence.batch)))
-    if not shown or (evidence and evidence.second_fit):
-        shown.append((presenter, presenter.series()))
-    return [sections.series(each.record, views) for each, views in shown if views]
+def _sha256(script: str) -> str:
+    """By which the page's Content-Security-Policy lets a script run."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

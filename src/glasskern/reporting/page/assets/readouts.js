@@ -1,9 +1,9 @@
 // Reading values off a picture, under the pointer or with the arrow keys. Names only ever become text.
-// Each picture carries its stops, as `Picture.readout` in cards.py lays them out.
+// Each picture carries its entries, as `Picture._readout` in cards.py lays them out.
 (() => {
   const INVERSE_LINKS = { identity: (sum) => sum, log: Math.exp, logit: (sum) => 1 / (1 + Math.exp(-sum)) };
   const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-  // Page Up and Page Down move by so many stops.
+  // Page Up and Page Down move by so many entries.
   const LEAP = 10;
 
   function probability(share) {
@@ -28,7 +28,7 @@
     return made;
   }
 
-  function described([, label, values, bands, rows], { names, colours, scales, weight }) {
+  function described([, label, values, intervals, rows], { names, colours, scales, weight }) {
     const reading = document.querySelector("#readings :checked")?.value;
     const scale = scales[reading] ?? Object.values(scales)[0];
     const lines = values.flatMap((value, k) => {
@@ -39,8 +39,8 @@
         line.className = "key";
         line.style.setProperty("--colour", colours[k]);
       }
-      if (!bands[k]) return [line];
-      const band = bands[k].map((end) => onScale(end, scale)).join(" to ");
+      if (!intervals[k]) return [line];
+      const band = intervals[k].map((end) => onScale(end, scale)).join(" to ");
       if (values.length === 1) return [line, element("small", `90% band: ${band} `)];
       line.append(element("small", `(${band}) `));
       return [line];
@@ -49,28 +49,28 @@
     return [element("strong", `${label} `), ...lines, ...share];
   }
 
-  const leastBy = (stops, cost) => stops.reduce((best, stop, k) => (cost(stop) < cost(stops[best]) ? k : best), 0);
+  const leastBy = (entries, cost) => entries.reduce((best, entry, k) => (cost(entry) < cost(entries[best]) ? k : best), 0);
 
-  // A stop's place is the mean of its marks, in percent of the picture.
+  // An entry's place is the mean of its marks, in percent of the picture.
   const placeOf = ([marks]) => [0, 1].map((axis) => marks.reduce((sum, mark) => sum + mark[axis], 0) / marks.length);
 
-  function nearest({ stops, along }, x, y) {
-    return leastBy(stops, (stop) => {
-      const [across, down] = placeOf(stop);
+  function nearest({ entries, along }, x, y) {
+    return leastBy(entries, (entry) => {
+      const [across, down] = placeOf(entry);
       return Math.hypot(along === "y" ? 0 : across - x, along === "x" ? 0 : down - y);
     });
   }
 
-  // On a map, an arrow goes to the nearest stop on that side, and keeps to its line if it can.
-  function beside({ stops }, current, [right, down]) {
-    const [x, y] = placeOf(stops[current]);
-    const cost = (stop) => {
-      const [dx, dy] = [placeOf(stop)[0] - x, placeOf(stop)[1] - y];
+  // On a map, an arrow goes to the nearest entry on that side, and keeps to its line if it can.
+  function beside({ entries }, current, [right, down]) {
+    const [x, y] = placeOf(entries[current]);
+    const cost = (entry) => {
+      const [dx, dy] = [placeOf(entry)[0] - x, placeOf(entry)[1] - y];
       const ahead = dx * right + dy * down;
       return ahead > 0 ? ahead + 10 * Math.abs(dx * down + dy * right) : Infinity;
     };
-    const best = leastBy(stops, cost);
-    return cost(stops[best]) < Infinity ? best : current;
+    const best = leastBy(entries, cost);
+    return cost(entries[best]) < Infinity ? best : current;
   }
 
   function afterKey(key, data, current) {
@@ -78,7 +78,7 @@
     if (direction && data.along === "both") return beside(data, current, direction);
     const steps = { Home: -Infinity, End: Infinity, PageUp: -LEAP, PageDown: LEAP };
     const step = direction ? direction[0] + direction[1] : steps[key];
-    return step && Math.max(0, Math.min(data.stops.length - 1, current + step));
+    return step && Math.max(0, Math.min(data.entries.length - 1, current + step));
   }
 
   for (const plot of document.querySelectorAll(".plot")) {
@@ -98,15 +98,15 @@
     }
 
     function show(k) {
-      const stop = data().stops[k];
+      const entry = data().entries[k];
       hide();
-      if (!stop) return;
+      if (!entry) return;
       current = k;
-      for (const [x, y] of stop[0]) plot.appendChild(element("i")).style.cssText = `left: ${x}%; top: ${y}%`;
-      readout.style.cssText = placeOf(stop)[0] < 50 ? "right: 0" : "left: 0";
+      for (const [x, y] of entry[0]) plot.appendChild(element("i")).style.cssText = `left: ${x}%; top: ${y}%`;
+      readout.style.cssText = placeOf(entry)[0] < 50 ? "right: 0" : "left: 0";
       // Several lines of values would hide the picture, so they stand under it.
-      readout.classList.toggle("long", stop[2].length > 1);
-      readout.append(...described(stop, data()));
+      readout.classList.toggle("long", entry[2].length > 1);
+      readout.append(...described(entry, data()));
     }
 
     function point({ clientX, clientY }) {

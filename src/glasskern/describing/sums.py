@@ -1,0 +1,294 @@
+"""A model whose terms are the whole of it: what their sum means, for each kind of head."""
+
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.describing import wording
+from glasskern.describing.effect_scales import EffectScale, Reading
+from glasskern.families import family_of
+from glasskern.model.effects import Effects
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.heads.ordinal import OrdinalHead
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.terms import Key
+from glasskern.runtime.values import Floats
+
+MOST_CLASSES = 8
+"""So many classes get a line in a picture."""
+
+_ADD_UP = "The probabilities lie between 0 and 1, and add up to 1 over the classes."
+_SHAPES = {
+    "increasing": "never falls",
+    "decreasing": "never rises",
+    "linear": "follows a straight line",
+    "convex": "only bends upward",
+    "concave": "only bends downward",
+}
+
+
+@dataclass(frozen=True)
+class Sum:
+    """`unit` is what an effect is added to, and `meaning` explains that in sentences.
+
+    `outcome` is what rises with the sum, and `summed` what bends as a term does. The report starts
+    with the first of `scales`. `ratios` is the caption of a plot that shows exp(effect).
+    """
+
+    title: str
+    unit: str
+    meaning: list[str]
+    promises: list[str]
+    scales: dict[Reading, EffectScale]
+    outcome: str = ""
+    summed: str = ""
+    start: str = ""
+    ratios: str = ""
+    shapes_hold: str = ""
+
+
+def sum_of(record: PredictionRecord) -> Sum:
+    return _BY_KIND[record.kind](record, target_name(record))
+
+
+def target_name(record: Record) -> str:
+    return wording.printable(record.target or "y")
+
+
+def role_names(record: PredictionRecord) -> dict[str, str]:
+    """The names of the offset and the exposure, where the model has them."""
+    return {role: wording.title(record.schema.names[j]) for role, j in record.roles.items()}
+
+
+def rate_name(record: PredictionRecord) -> str:
+    exposure = role_names(record).get("exposure")
+    return target_name(record) + ("" if exposure is None else f" per unit of {exposure}")
+
+
+def time_name(record: PredictionRecord, time: float) -> str:
+    """A survival model's time, as it stands in a sentence."""
+    is_span = cast(HazardHead, record.head).target.is_span
+    return ("" if is_span else "time ") + wording.elapsed(time, is_span)
+
+
+def changes_with_time(record: PredictionRecord) -> bool:
+    """Whether a survival model has an effect that does. Its time follows the columns."""
+    time = len(record.schema.columns)
+    return any(time in key and len(key) > 1 for key in record.predictors[0].keys)
+
+
+def shown_outputs(model: Effects) -> list[int]:
+    """The places of the predictors that get a line: of many, those with the largest effects."""
+    sizes = np.sum([importances(model, key) ** 2 for key in model.keys], axis=0)
+    return sorted(np.argsort(-sizes, kind="stable")[:MOST_CLASSES].tolist())
+
+
+def most_moved(model: Effects, key: Key, most: int) -> list[int]:
+    """The places of the predictors in which a term is most important, in their own order."""
+    return sorted(np.argsort(-importances(model, key), kind="stable")[:most].tolist())
+
+
+def importances(model: Effects, key: Key) -> Floats:
+    """The term's importance in each predictor."""
+    return np.array([model.profile(key, k).importance for k in range(len(model.predictors))])
+
+
+def sum_in_words(record: PredictionRecord, read: Sum) -> list[str]:
+    roles, first = role_names(record), record.predictors[0]
+    start = read.start or f"The model starts from {wording.number(first.intercept, 4)} and adds"
+    offset = f"the offset {roles['offset']} as it is, and " if "offset" in roles else ""
+    columns = "each other column" if roles else "each column"
+    joint = wording.interactions(first.keys)
+    also = f" and for each {' and '.join(joint)} below" if joint else ""
+    return [f"{start} {offset}one effect for {columns}{also}.", *read.meaning]
+
+
+def shape_promises(record: PredictionRecord, read: Sum) -> list[str]:
+    model, said = Effects.of(record), []
+    for key in model.keys:
+        if len(key) > 1 or not (shape := model.profile(key).shape):
+            continue
+        # A link keeps a direction, but not a bend or a straight line.
+        subject = read.outcome if set(shape) <= {"increasing", "decreasing"} else read.summed
+        course = " and ".join(_SHAPES[each] for each in shape)
+        column, apart = record.features[key[0]], "special codes"
+        if column.ordered:
+            apart = f"levels that training {'pooled or ' if column.pooled else ''}never saw"
+        said.append(
+            f"As {wording.title(column.name)} rises and the rest stays the same, {subject} "
+            f"{course}{read.shapes_hold}. Missing values and {apart} stand apart."
+        )
+    return said
+
+
+def _mean(record: PredictionRecord, target: str) -> Sum:
+    rate, link = rate_name(record), cast(Any, record.head).link
+    title, name = f"The expected value of {target}", wording.one_line(rate, 28)
+    outcome = f"the expected {rate}"
+    expected = _as_outcome(record, EffectScale(f"Expected {name}", link), outcome)
+    meaning, promises = [], []
+    if not (family := family_of(record)).is_quadratic:
+        meaning.append(f"The family is {family.title}.")
+    if exposure := role_names(record).get("exposure"):
+        meaning.append(f"A row's prediction is that rate times its {exposure}.")
+        promises.append(f"Twice the {exposure} gives twice the prediction.")
+    scales: dict[Reading, EffectScale]
+    if link != "log":
+        meaning.insert(0, f"The sum is its prediction of {rate}.")
+        scales = {"sum": _added(f"Change in {name}", rate), "outcome": expected}
+        return Sum(title, rate, meaning, promises, scales, outcome, summed=outcome)
+    unit = f"the log of expected {rate}"
+    multiply = "so effects multiply: 0.1 more adds about 10%, and 0.69 more doubles it."
+    meaning.insert(0, f"The sum is {unit}, {multiply}")
+    promises.insert(0, "The prediction is never negative.")
+    ratio, logs = _as_ratio("Ratio", outcome), _added("Log of the ratio", unit)
+    scales = {"ratio": ratio, "outcome": expected, "sum": logs}
+    return Sum(title, unit, meaning, promises, scales, outcome, summed=unit)
+
+
+def _two_classes(record: PredictionRecord, target: str) -> Sum:
+    other, counted_class = map(wording.cell, record.classes)
+    event = f"that {target} is {counted_class}"
+    unit, outcome = f"the log-odds {event}", f"the probability {event}"
+    name = f"Probability of {wording.one_line(counted_class, 20)}"
+    return Sum(
+        title=f"The probability {event}",
+        unit=unit,
+        meaning=[
+            f"The sum is {unit} rather than {other}.",
+            "A sum of zero is an even chance, and each 0.69 more doubles the odds.",
+        ],
+        promises=[_ADD_UP],
+        scales={
+            "ratio": _as_ratio("Odds ratio", f"the odds {event}"),
+            "outcome": _as_outcome(record, EffectScale(name, "logit", is_share=True), outcome),
+            "sum": _added("Log-odds", unit),
+        },
+        outcome=outcome,
+        summed=unit,
+    )
+
+
+def _many_classes(record: PredictionRecord, target: str) -> Sum:
+    unit, count = f"the score of each class of {target}", len(record.classes)
+    scales: dict[Reading, EffectScale] = {}
+    if count <= MOST_CLASSES:  # Probabilities can be drawn only where every class has a line.
+        meaning = (
+            "Each picture shows the probability of each class, for a row whose other terms are all "
+            "at their average. Probabilities have no bands, and pairs stay as factors."
+        )
+        scales["outcome"] = EffectScale("Probability", is_share=True, meaning=meaning)
+    meaning = (
+        "Each class has a factor, and only their ratios count: where one class's factor is "
+        "twice another's, its odds against that class are doubled. So a class loses ground "
+        "when the others gain, even if its own band holds 1."
+    )
+    scales["ratio"] = EffectScale("Factor", "log", meaning=meaning)
+    scales["sum"] = _added("Score", unit)
+    return Sum(
+        title=f"The probability of each class of {target}",
+        unit=unit,
+        meaning=[
+            "Each 0.69 by which one score exceeds another doubles the odds of that class against "
+            "the other."
+        ],
+        promises=[_ADD_UP],
+        scales=scales,
+        start=f"Each of the {count} classes has a score: its own starting value, plus",
+    )
+
+
+def _ordered_classes(record: PredictionRecord, target: str) -> Sum:
+    """The probability shown is that of passing the threshold nearest to the average row."""
+    head, higher = cast(OrdinalHead, record.head), f"a higher {target}"
+    unit = f"the score: less a threshold, the log-odds of {higher}"
+    k = int(np.abs(head.thresholds - record.predictors[0].intercept).argmin())
+    below = wording.cell(record.classes[head.seen[k]])
+    name = f"Probability above {wording.one_line(below, 20)}"
+    passing = EffectScale(name, "logit", -float(head.thresholds[k]), is_share=True)
+    return Sum(
+        title=f"The probability of each class of {target}",
+        unit=unit,
+        meaning=[
+            "The sum is a score that all the classes share. Less a threshold, it is the log-odds "
+            "of a class above that threshold, so each 0.69 more doubles those odds."
+        ],
+        promises=[_ADD_UP, "A higher score never lowers the probability of being above any class."],
+        scales={
+            "ratio": _as_ratio("Odds ratio", f"the odds of {higher}"),
+            "outcome": _as_outcome(
+                record, passing, f"the probability that {target} is above {below}"
+            ),
+            "sum": _added("Log-odds", unit),
+        },
+        outcome=f"the probability that {target} is above any given class",
+        summed=f"the log-odds of {higher}",
+        ratios=f"Odds ratios for {higher}",
+    )
+
+
+def _hazard(record: PredictionRecord, target: str) -> Sum:
+    head = cast(HazardHead, record.head)
+    name = wording.printable(head.target.event)
+    event = "the event" if name == "event" else f"the event “{name}”"
+    promises = ["Survival starts at 1, never rises, and never falls below 0."]
+    if not changes_with_time(record):
+        promises.append("The hazard ratio of any two rows is the same at every time.")
+    return Sum(
+        title=f"The time until {event}",
+        unit=f"the log hazard at {time_name(record, head.horizon)}",
+        meaning=[
+            "The sum is the log of the hazard: the rate of the event among rows that have not had "
+            "it yet. So effects multiply, and a hazard ratio of 2 doubles that rate.",
+            f"Time is counted as in the column “{target}”.",
+        ],
+        promises=promises,
+        scales={
+            "ratio": _as_ratio("Hazard ratio", f"the hazard of {event}"),
+            "sum": _added("Log hazard ratio", "the log hazard"),
+        },
+        outcome=f"the hazard of {event}",
+        summed=f"the log of the hazard of {event}",
+        start="The model starts from a baseline that changes over time, and adds",
+        ratios=f"Hazard ratios for {event}",
+        shapes_hold=", at every time",
+    )
+
+
+def _added(name: str, unit: str) -> EffectScale:
+    meaning = f"Each picture shows what a value adds to {unit}, against the average row."
+    return EffectScale(name, meaning=meaning)
+
+
+def _as_ratio(name: str, multiplied: str) -> EffectScale:
+    meaning = (
+        f"Each picture shows the {name.lower()}: the factor by which a value multiplies "
+        f"{multiplied}, against the average row. A half is drawn as far from 1 as a double."
+    )
+    return EffectScale(name, "log", meaning=meaning)
+
+
+def _as_outcome(record: PredictionRecord, scale: EffectScale, outcome: str) -> EffectScale:
+    """The scale, started from the intercept."""
+    meaning = (
+        f"Each picture shows {outcome}, for a row whose other terms are all at their average. "
+        "A band is that of the one term alone."
+    )
+    model = Effects.of(record)
+    start = scale.start + model.predictors[0].intercept
+    scale = replace(scale, start=start, meaning=meaning)
+    if scale.link != "identity":
+        return scale
+    largest = max(map(model.importance, model.keys), default=0)
+    # A start may be far larger than the effects, which must still show.
+    return replace(scale, digits=max(5, wording.digits_for(start + np.array([0, largest])) - 1))
+
+
+_BY_KIND = {
+    "mean": _mean,
+    "logit": _two_classes,
+    "softmax": _many_classes,
+    "ordinal": _ordered_classes,
+    "hazard": _hazard,
+}

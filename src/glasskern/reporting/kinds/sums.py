@@ -1,0 +1,97 @@
+"""A model whose terms are the whole of it: of a mean, of classes or of a hazard."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+from glasskern.describing import wording
+from glasskern.describing.sums import MOST_CLASSES, changes_with_time, sum_in_words, sum_of
+from glasskern.model.effects import Effects
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.heads.ordinal import OrdinalHead
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Key
+from glasskern.reporting.drawing.canvas import Canvas
+from glasskern.reporting.page.cards import Gallery
+from glasskern.reporting.sections.checks import survival_section
+from glasskern.reporting.terms.figures import (
+    MAPS_PER_PAIR,
+    View,
+    close_up,
+    grid,
+    strongest,
+    term_cards,
+    views_of,
+)
+from glasskern.reporting.terms.views import TermView
+from glasskern.tables.lifetimes import ENTRY
+from glasskern.validation.lifetimes import Lifetimes
+from glasskern.validation.validation import HeldOutRows
+
+
+def figure(record: PredictionRecord, term: Any) -> Canvas:
+    model, read = Effects.of(record), sum_of(record)
+    caption, n_outputs = read.ratios or f"Effect on {read.unit}", len(model.predictors)
+    if n_outputs > MOST_CLASSES:
+        caption += f" ({MOST_CLASSES} of {n_outputs} shown)"
+
+    def shown(key: Key, most_classes: int) -> list[View]:
+        return [replace(v, is_ratio=bool(read.ratios)) for v in views_of(model, key, most_classes)]
+
+    if term is None:
+        return grid([strongest(shown(key, 1)) for key in model.by_importance()], caption)
+    key = model.find(term)
+    views = shown(key, MOST_CLASSES)
+    if len(views) > 1:
+        is_by_class = len(key) > 2 and n_outputs > 1  # Then each has a row of maps.
+        across = len(views) // min(n_outputs, MOST_CLASSES) if is_by_class else None
+        return grid(views, caption, across)
+    is_baseline = isinstance(views[0], TermView) and views[0].is_baseline
+    return close_up(views[0], "The baseline hazard" if is_baseline else caption)
+
+
+def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
+    model, read = Effects.of(record), sum_of(record)
+    summary, scales = model.summary(), dict(read.scales)
+    if "offset" in record.roles:  # Without its offset, a sum is no row's outcome.
+        scales.pop("outcome", None)
+    cards = term_cards(model, scales)
+    found = {
+        "template": "kinds/additive.html",
+        "galleries": [Gallery("Terms", cards)],
+        "ranking": list(zip(cards, summary.itertuples(), strict=True)),
+        "has_freedom": summary["degrees_of_freedom"].notna().all(),
+        "has_shapes": (summary["shape"] != "free").any(),
+        "has_p_values": summary["p_value"].notna().any(),
+        "has_intervals": any(model.profile(key).errors is not None for key in model.keys),
+        "has_trend": (record.time,) in model.keys,
+        "interactions": wording.interactions(model.keys),
+        "n_classes": len(model.labels),
+        "most_classes": MOST_CLASSES,
+        "maps_per_pair": MAPS_PER_PAIR,
+        "scales": scales,
+        "sum_in_words": sum_in_words(record, read),
+        "unit": read.unit,
+    }
+    if isinstance(record.head, OrdinalHead):
+        return found | _thresholds(record.head)
+    return found | _survival(record, test) if isinstance(record.head, HazardHead) else found
+
+
+def _thresholds(head: OrdinalHead) -> dict[str, Any]:
+    names = list(map(wording.cell, head.labels))
+    seen = [names[k] for k in head.seen]
+    return {
+        "template": "kinds/ordinal.html",
+        "thresholds": list(zip(seen, seen[1:], head.thresholds.tolist(), strict=False)),
+        "unseen": [name for k, name in enumerate(names) if k not in head.seen],
+    }
+
+
+def _survival(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
+    rows = Lifetimes(test.scorer.record, test.batch) if test and test.batch else None
+    return {
+        "template": "kinds/hazard.html",
+        "survival": rows and survival_section(rows, cast(HazardHead, record.head).target.is_span),
+        "has_entry": rows and rows.batch.y[:, ENTRY].any(),
+        "has_changes": changes_with_time(record),
+    }

@@ -1,0 +1,180 @@
+"""Terms of two features that are read as a few lines, and the baseline of a survival model."""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from glasskern.describing import wording
+from glasskern.describing.timing import timing_of
+from glasskern.functions.axes import NumberAxis, node_inputs
+from glasskern.model.contrasts import differences
+from glasskern.model.effects import Effects
+from glasskern.model.term_errors import band_errors
+from glasskern.model.terms import Key
+from glasskern.reporting.drawing.readouts import place_labels, pooling, round_places
+from glasskern.reporting.terms.pairs import Margin, held_labels, margin_of
+from glasskern.reporting.terms.views import (
+    Estimate,
+    TermView,
+    Trace,
+    estimates_of,
+    has_own_order,
+    intervals_around,
+    is_curve,
+    stepped_trace,
+    term_view,
+)
+from glasskern.runtime.values import Floats
+
+# About a heat map's detail. Every knot of every pair would make a large page.
+_MOST_POINTS = 48
+
+
+def pair_lines(model: Effects, key: Key, output: int) -> TermView:
+    """A pair's two columns together, along one, at a few values of the other.
+
+    A heat map shows only what the pair adds. A line adds both columns' own effects to that, so
+    lines that are parallel mean no interaction, and their heights can be compared.
+    """
+    profile, columns = model.profile(key, output), model.columns(key)
+    features = model.term(key).features
+    weights = [profile.weights_along(k) / profile.weights.sum() for k in (0, 1)]
+    timings = [timing_of(model.record, j) for j in features]
+    margins = list(map(margin_of, profile.axes, columns, weights, timings))
+    along = max((0, 1), key=lambda k: (margins[k].strips[0].ends is not None, sum(weights[k] > 0)))
+    other, margin = 1 - along, margins[along]
+    held = held_labels(profile.axes[other], columns[other], weights[other], timings[other])
+
+    def lines_at(x: Floats) -> tuple[Floats, Floats]:
+        at = np.meshgrid(node_inputs(profile.axes[other])[list(held)], x, indexing="ij")
+        values = {features[other]: at[0].ravel(), features[along]: at[1].ravel()}
+        effects, errors = (a.reshape(at[0].shape) for a in _together(model, key, output, values))
+        return effects, intervals_around(effects, errors)
+
+    first, last = margin.strips[0], margin.strips[-1]
+    trace, levels, at_knots = None, tuple[Estimate, ...](), tuple[Estimate, ...]()
+    if last.ends is None:
+        levels = estimates_of(
+            last.labels, *lines_at(last.points), last.readouts.pooling @ weights[along]
+        )
+    if first.ends is not None:
+        x, shares, is_stepped = _points(model, key, along, margin, first.ends)
+        shown = np.r_[x, first.ends[1]] if is_stepped else x
+        trace = Trace(shown, *lines_at(shown), x, shares, is_stepped)
+        labels = place_labels(x, margin.kind, margin.timing)
+        at_knots = estimates_of(labels, trace.effects, trace.intervals, shares)
+    return TermView(
+        title=margin.title,
+        kind=margin.kind,
+        trace=trace,
+        levels=() if trace else levels,
+        beside=levels if trace else (),
+        remark=f"class {wording.cell(model.labels[output])}" if model.labels else "",
+        classes=tuple(f"{margins[other].title} {label}" for label in held.values()),
+        knots=tuple(trace.knots) if trace else (),
+        at_knots=at_knots,
+        has_own_order=has_own_order(columns[along]),
+        left_out=margin.left_out,
+        has_own_key=True,
+        timing=margin.timing,
+    )
+
+
+def baseline_view(model: Effects, key: Key) -> TermView:
+    """exp(intercept + term) per unit of time: the hazard of a row whose other effects are 0."""
+    view = term_view(model, key)
+    size, unit = 1, "time unit"
+    if view.kind == "duration":
+        size, unit = wording.time_unit(view.knots[-1])
+    level = model.predictors[0].intercept + np.log(size)
+    estimates = tuple(
+        replace(each, effects=each.effects + level, intervals=each.intervals + level)
+        for each in view.at_knots
+    )
+    return replace(
+        view,
+        trace=stepped_trace(np.array(view.knots), estimates),
+        at_knots=estimates,
+        beside=(),
+        remark=f"hazard per {unit}",
+        is_baseline=True,
+        count_events=True,
+    )
+
+
+def change_view(model: Effects, key: Key) -> TermView | None:
+    """The log hazard ratio of a few values to a typical one, in each interval of time.
+
+    It is the contrast, so the column's own term is in it. None if the column has only one value.
+    """
+    (j, time), profile = model.term(key).features, model.profile(key)
+    (axis, clock), (column, when) = profile.axes, model.columns(key)
+    weights, starts = profile.weights_along(0), cast(NumberAxis, clock).knots
+    labels = held_labels(axis, column, weights)
+    base = max(labels, key=lambda node: weights[node])
+    if isinstance(axis, NumberAxis) and is_curve(axis):
+        below = np.cumsum(weights[: len(axis.knots)])
+        base = min(labels, key=lambda node: abs(node - np.searchsorted(below, below[-1] / 2)))
+    if not (others := [node for node in labels if node != base]):
+        return None
+
+    settings = {node: {j: np.full(len(starts), node_inputs(axis)[node])} for node in labels}
+    found = [
+        differences(model.predictors[0], settings[base], settings[node], {time: starts})
+        for node in others
+    ]
+    effects, centres, errors = np.swapaxes(found, 0, 1)
+    # As in `contrast`, the interval need not be centred on the effect, but always holds it.
+    lower, upper = intervals_around(centres, errors)
+    intervals = np.array([np.minimum(lower, effects), np.maximum(upper, effects)])
+    shares = profile.weights_along(1)[: len(starts)] / profile.weights.sum()
+    own = term_view(model, (time,))
+    named = dict(zip(own.knots, (estimate.label for estimate in own.at_knots), strict=True))
+    estimates = estimates_of((named[start] for start in starts), effects, intervals, shares)
+    return TermView(
+        title=wording.title(model.name(key)),
+        kind=when.kind,
+        trace=stepped_trace(starts, estimates, own.knots[-1]),
+        levels=(),
+        beside=(),
+        classes=tuple(f"{labels[node]} vs {labels[base]}" for node in others),
+        knots=tuple(starts),
+        at_knots=estimates,
+        has_own_key=True,
+        count_events=True,
+    )
+
+
+def _together(
+    model: Effects, key: Key, output: int, values: dict[int, Floats]
+) -> tuple[Floats, Floats]:
+    """The sum of the pair and its columns' own terms, and a bound on its standard error.
+
+    The errors are added, since sd(A + B) ≤ sd(A) + sd(B) whatever their correlation.
+    """
+    effects, errors = [], []
+    for part in (key, *((j,) for j in key if (j,) in model.keys)):
+        term = model.term(part, output)
+        x = [values[j] for j in term.features]
+        effects.append(term.function(*x))
+        errors.append(band_errors(model.predictors[output], part, x))
+    return np.sum(effects, axis=0), np.sum(errors, axis=0)
+
+
+def _points(
+    model: Effects, key: Key, along: int, margin: Margin, ends: Floats
+) -> tuple[Floats, Floats, bool]:
+    """Where the lines are worked out, the share of the rows at each, and whether they are steps."""
+    j = model.term(key).features[along]
+    profile, k = (model.profile((j,)), 0) if (j,) in model.keys else (model.profile(key), along)
+    axis = profile.axes[k]
+    assert isinstance(axis, NumberAxis)
+    is_shown = (ends[0] <= axis.knots) & (axis.knots <= ends[1])
+    knots = axis.knots[is_shown]
+    shares = profile.weights_along(k)[: len(is_shown)][is_shown] / profile.weights.sum()
+    if axis.stepped:
+        return knots, shares, True
+    places = round_places(np.union1d(knots, ends), margin.kind, margin.timing, _MOST_POINTS)
+    x = np.setdiff1d(places, axis.special)
+    return x, pooling(knots, shares, x, margin.timing) @ shares, False

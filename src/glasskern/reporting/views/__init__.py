@@ -1,1 +1,0 @@
-"""What each picture shows, worked out without a plotting library."""

@@ -1,0 +1,144 @@
+"""What the scorer of every kind of model answers, so that no check or command asks its kind."""
+
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
+
+from glasskern.describing.models import describe, drivers, family_lines
+from glasskern.describing.sums import shown_outputs
+from glasskern.metrics.metrics import Metric
+from glasskern.metrics.scored_rows import ANY_READER, ScoredRows, known_classes
+from glasskern.model.effects import Effects
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.values import Floats
+from glasskern.tables.targets import numeric_target, target_series
+from glasskern.validation.comparisons import (
+    Comparison,
+    Comparisons,
+    Outcome,
+    by_each_column,
+    by_terms,
+)
+
+Scored = TypeVar("Scored", bound=Record)
+
+
+class Score(NamedTuple):
+    """A metric, under the name and with the meaning that a reader sees."""
+
+    name: str
+    metric: Metric
+    meaning: str
+
+
+class Baseline(NamedTuple):
+    """What a model's scores stand beside: its heading, and its place in a sentence."""
+
+    name: str = "Constant"
+    in_words: str = "the best prediction that is the same for each of them"
+
+
+class ScoreLine(NamedTuple):
+    """A score of the model, beside any of its baseline."""
+
+    name: str
+    value: float
+    baseline: float | None
+    meaning: str
+
+
+class Scorer(Generic[Scored]):
+    """Scores take rows in memory or on Dask. A batch is encoded."""
+
+    has_target: ClassVar[bool] = True
+    counts_events: ClassVar[bool] = False
+    """Whether the rows are one whole observation, so that a part of them must be weighted up."""
+    has_outcomes: ClassVar[bool] = False
+    """Whether its `outcomes` are means or probabilities, as `validate` needs."""
+    takes_challenger: ClassVar[bool] = False
+    """Whether one number a row is all that its scores read."""
+    read_y = staticmethod(target_series)
+    """The `read_target` of `given_rows`, for the rows that it scores."""
+
+    def __init__(self, record: Scored) -> None:
+        self.record = record
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline()
+
+    @property
+    def is_sum_of_terms(self) -> bool:
+        return isinstance(self.record, PredictionRecord) and bool(self.record.head.explained)
+
+    def promises(self) -> list[str]:
+        return describe(self.record).promises
+
+    def family_lines(self, is_chosen: bool) -> list[str]:
+        return family_lines(self.record, is_chosen)
+
+    def read_target(self, y: Any) -> Floats:
+        classes = self.record.classes
+        return known_classes(classes, y) if classes else numeric_target(y)
+
+    def scored(self, rows: GivenRows, reader: str = ANY_READER) -> ScoredRows:
+        return ScoredRows.of(self.record, rows, self.read_target, reader, None, self.counts_events)
+
+    def scores(self, rows: GivenRows) -> dict[str, float]:
+        scored = self.scored(rows)
+        return measured(self.record, scored, self.chosen_scores(scored))
+
+    def score_lines(self, rows: ScoredRows) -> list[ScoreLine]:
+        scores = self.chosen_scores(rows)
+        ours, theirs = measured(self.record, rows, scores), self.baseline_scores(rows, scores)
+        return [ScoreLine(name, ours[name], theirs.get(name), said) for name, _, said in scores]
+
+    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+        """One that the rows leave undefined is left out: AUC for one class, R² for a constant y."""
+        raise NotImplementedError
+
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
+        """With those for which a cluster must send a few numbers of each row."""
+        return self.chosen_scores(rows)
+
+    def constant(self, rows: ScoredRows) -> PredictionRecord:
+        """The best model of these rows that reads no column."""
+        raise NotImplementedError
+
+    def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+        return measured(self.constant(rows), rows, scores)
+
+    def coverage(self, rows: GivenRows) -> dict[float, float]:
+        """For each level of quantile that it has, the share of the outcomes at or below it."""
+        return {}
+
+    def count_outside(self, rows: GivenRows) -> int:
+        """The rows that the model rules out."""
+        return 0
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        """What happened and what was expected: of the mean, or of each class's predictor."""
+        raise NotImplementedError
+
+    def leading(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """Of many classes, those that get a line in a picture."""
+        model = drivers(self.record) if len(outcomes) > 1 else None
+        return [outcomes[k] for k in shown_outputs(model)] if model else outcomes
+
+    def calibration(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
+        return [outcome.calibration() for outcome in self.leading(outcomes)]
+
+    def comparisons(self, batch: Batch, shown: Record | None = None) -> Comparisons:
+        """Actual against expected, by the terms of the record that is `shown`, or else its own."""
+        record, outcomes = cast(PredictionRecord, self.record), self.outcomes(batch)
+        if not self.is_sum_of_terms:
+            return by_each_column(record, batch.X, outcomes)
+        model = Effects.of(cast(PredictionRecord, shown or record))
+        terms = by_terms(record, batch.X, outcomes, model)
+        return Comparisons(
+            self.calibration(batch, outcomes), terms, picks_classes=len(outcomes) > 1
+        )
+
+
+def measured(record: Record, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+    return rows.scores(record, {score.name: score.metric for score in scores})

@@ -1,0 +1,263 @@
+"""How a model of a mean, of classes or of a range is scored, and the scorer of every kind."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.describing import wording
+from glasskern.describing.models import interval_name
+from glasskern.describing.sums import MOST_CLASSES, rate_name, role_names
+from glasskern.families import family_of
+from glasskern.metrics.constants import (
+    constant_gaussian,
+    constant_mean,
+    constant_quantiles,
+    constant_rate,
+    constant_shares,
+)
+from glasskern.metrics.metrics import (
+    Accuracy,
+    AreaUnderRoc,
+    Coverage,
+    Deviance,
+    GaussianLogLikelihood,
+    LogLoss,
+    PinballLoss,
+    Predictions,
+    RankedProbabilityScore,
+    RootMeanSquaredError,
+    ShareExplained,
+    SquaredError,
+    quantile_levels,
+)
+from glasskern.metrics.scored_rows import ScoredRows
+from glasskern.model.heads.classes import class_head
+from glasskern.model.heads.ordinal import OrdinalHead
+from glasskern.model.heads.quantiles import LevelsHead
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.values import Floats
+from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, by_each_column
+from glasskern.validation.densities import DensityScorer, IntensityScorer, TableDensityScorer
+from glasskern.validation.lifetimes import HazardScorer
+from glasskern.validation.scorer import Baseline, Score, Scorer
+
+_RMSE = Score(
+    "RMSE",
+    RootMeanSquaredError(),
+    "The root mean squared error, in the target's units. Lower is better.",
+)
+_DEVIANCE = Score(
+    "deviance", Deviance(), "The family's mean deviance: its own measure of error. Lower is better."
+)
+_LOG_LOSS = Score(
+    "log-loss",
+    LogLoss(),
+    "How surprising the outcomes are, given the probabilities. Lower is better.",
+)
+_ACCURACY = Score(
+    "accuracy",
+    Accuracy(),
+    "The share of rows whose likeliest class is the true one. Higher is better.",
+)
+_AUC = Score(
+    "AUC",
+    AreaUnderRoc(),
+    "The chance that a row of the class is ranked above one that is not. Higher is better.",
+)
+_RANKED = Score(
+    "ranked probability score",
+    RankedProbabilityScore(),
+    "The squared error of the probability of being above each class, so that a near miss costs "
+    "less than a far one. Lower is better.",
+)
+
+
+def scorer_of(record: Record) -> Scorer[Any]:
+    return _BY_KIND[record.kind](record)
+
+
+class MeanScorer(Scorer[PredictionRecord]):
+    has_outcomes = takes_challenger = True
+
+    @property
+    def baseline(self) -> Baseline:
+        offset, exposure = map(role_names(self.record).get, ("offset", "exposure"))
+        if exposure is not None:
+            also = "" if offset is None else f", with its {offset} as an offset"
+            return Baseline(in_words=f"their overall rate, times each row's {exposure}{also}")
+        if offset is not None:
+            return Baseline(in_words=f"the best constant, with each row's {offset} as an offset")
+        return Baseline()
+
+    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+        constant, varies = self.constant(rows), rows.target_varies()
+        if family_of(self.record).is_quadratic and not self.record.roles:
+            meaning = "The share of the target's variance that is explained. Higher is better."
+            explained = Score("R²", ShareExplained(SquaredError(), constant), meaning)
+            return [_RMSE, explained] if varies else [_RMSE]
+        # For equal outcomes, the constant's deviance is zero only to rounding.
+        if not (varies and rows.score(constant, Deviance()) > 0):
+            return [_DEVIANCE, _RMSE]
+        meaning = "The share of the deviance that is explained. Higher is better."
+        return [_DEVIANCE, Score("D²", ShareExplained(Deviance(), constant), meaning), _RMSE]
+
+    def constant(self, rows: ScoredRows) -> PredictionRecord:
+        return (constant_rate if self.is_sum_of_terms else constant_mean)(self.record, rows)
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        return [_mean_outcome(Predictions(self.record, batch))]
+
+
+class ClassesScorer(Scorer[PredictionRecord]):
+    has_outcomes = True
+
+    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+        return [_LOG_LOSS, _ACCURACY]
+
+    def constant(self, rows: ScoredRows) -> PredictionRecord:
+        return constant_shares(self.record, rows)
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        return [self._share(batch, k, own) for k, own in enumerate(self._probabilities(batch))]
+
+    def _probabilities(self, batch: Batch) -> Floats:
+        """Classes × rows."""
+        found = self.record.outputs(batch.X)
+        return np.array([found[f"probability_{label}"] for label in self.record.classes])
+
+    def _share(self, batch: Batch, k: int, probabilities: Floats) -> Outcome:
+        name = f"share of {wording.cell(self.record.classes[k])}"
+        return Outcome(name, True, batch.y == k, probabilities, batch.weights)
+
+
+class TwoClassesScorer(ClassesScorer):
+    takes_challenger = True
+
+    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+        return self.all_scores(rows) if rows.batches.is_in_memory else [_LOG_LOSS, _ACCURACY]
+
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
+        return [_LOG_LOSS, _AUC, _ACCURACY] if rows.target_varies() else [_LOG_LOSS, _ACCURACY]
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        return [self._share(batch, 1, self.record.outputs(batch.X)["prediction"])]
+
+
+class OrdinalScorer(ClassesScorer):
+    baseline = Baseline("Shares", "the classes' shares among them")
+
+    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+        return [_LOG_LOSS, _ACCURACY, _RANKED]
+
+    def constant(self, rows: ScoredRows) -> PredictionRecord:
+        """The classes' shares, which need no order."""
+        return constant_shares(self.record, rows, class_head(self.record.classes))
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        ranks = np.arange(1, len(self.record.classes) + 1)
+        name = f"mean rank of the class, from 1 to {ranks[-1]}"
+        expected = ranks @ self._probabilities(batch)
+        return [Outcome(name, False, batch.y + 1, expected, batch.weights)]
+
+    def calibration(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
+        """At each threshold, or at evenly spread ones of very many."""
+        probabilities = self._probabilities(batch)
+        cuts, found = cast(OrdinalHead, self.record.head).seen[:-1], []
+        for place in np.unique(np.linspace(0, len(cuts) - 1, MOST_CLASSES).round().astype(int)):
+            k = cuts[place]
+            name = f"share above {wording.cell(self.record.classes[k])}"
+            above = probabilities[k + 1 :].sum(axis=0)
+            found.append(Outcome(name, True, batch.y > k, above, batch.weights).calibration())
+        return found
+
+
+class QuantileScorer(Scorer[PredictionRecord]):
+    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+        meaning = "The share of outcomes inside the band. Nearer to what it promises is better."
+        name = f"coverage of the {interval_name(self.record)} band"
+        return [self._loss(), *(Score(name, interval, meaning) for interval in self._intervals())]
+
+    def constant(self, rows: ScoredRows) -> PredictionRecord:
+        return constant_quantiles(self.record, rows)
+
+    def coverage(self, rows: GivenRows) -> dict[float, float]:
+        return coverage_by_level(self.record, self.scored(rows))
+
+    def comparisons(self, batch: Batch, shown: Record | None = None) -> Comparisons:
+        """For the middle, and for the widest prediction interval."""
+        predicted, name = Predictions(self.record, batch), interval_name(self.record)
+        inside = [
+            _covered(f"share in the {name} band", each, predicted) for each in self._intervals()
+        ]
+        return by_each_column(self.record, batch.X, [self._middle(predicted), *inside])
+
+    def _loss(self) -> Score:
+        meaning = "The quantiles' error, averaged over the levels. Lower is better."
+        return Score(
+            "pinball loss", PinballLoss(cast(LevelsHead, self.record.head).levels), meaning
+        )
+
+    def _middle(self, predicted: Predictions) -> Outcome:
+        return _covered("share up to the median", Coverage(0.5), predicted)
+
+    def _intervals(self) -> list[Coverage]:
+        """The widest one, or none for a median alone."""
+        levels = quantile_levels(self.record)
+        return [Coverage(high=levels[-1], low=levels[0])] if len(levels) > 1 else []
+
+
+class VarianceScorer(QuantileScorer):
+    has_outcomes = True
+
+    def constant(self, rows: ScoredRows) -> PredictionRecord:
+        return constant_gaussian(self.record, rows)
+
+    def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
+        """Equal outcomes have no best Gaussian."""
+        return super().baseline_scores(rows, scores) if rows.target_varies() else {}
+
+    def outcomes(self, batch: Batch) -> list[Outcome]:
+        return [_mean_outcome(Predictions(self.record, batch))]
+
+    def _loss(self) -> Score:
+        meaning = "How well the model expected each outcome. Higher is better."
+        return Score("log-likelihood", GaussianLogLikelihood(), meaning)
+
+    def _middle(self, predicted: Predictions) -> Outcome:
+        return _mean_outcome(predicted)
+
+
+def coverage_by_level(record: PredictionRecord, rows: ScoredRows) -> dict[float, float]:
+    return rows.scores(record, {level: Coverage(level) for level in quantile_levels(record)})
+
+
+def _mean_outcome(predicted: Predictions) -> Outcome:
+    batch, name = predicted.batch, rate_name(cast(PredictionRecord, predicted.record))
+    means, exposure = predicted.outputs["prediction"], predicted.role("exposure")
+    if exposure is None:
+        return Outcome(f"mean {name}", False, batch.y, means, batch.weights)
+    return Outcome(name, False, batch.y, means, batch.weights, exposure)
+
+
+def _covered(name: str, interval: Coverage, predicted: Predictions) -> Outcome:
+    inside = interval.row_values(predicted)
+    stated = np.full(len(inside), interval.high - (interval.low or 0))
+    return Outcome(name, True, inside, stated, predicted.batch.weights)
+
+
+_BY_KIND: dict[str, type[Scorer[Any]]] = {
+    "mean": MeanScorer,
+    "square": MeanScorer,
+    "logit": TwoClassesScorer,
+    "softmax": ClassesScorer,
+    "ordinal": OrdinalScorer,
+    "hazard": HazardScorer,
+    "quantiles": QuantileScorer,
+    "sorted quantiles": QuantileScorer,
+    "variance": VarianceScorer,
+    "density": DensityScorer,
+    "intensity": IntensityScorer,
+    "table density": TableDensityScorer,
+}
