@@ -1,12 +1,12 @@
-"""What a fitted model's presenter says of some rows."""
+"""What a fitted model's scorer says of some rows."""
 
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.presenters import presenter_of
 from glasskern.rows.given import given_rows
+from glasskern.validation.scorers import scorer_of
 
 
-def presenter(model):
-    return presenter_of(fitted_record(model))
+def scorer(model):
+    return scorer_of(fitted_record(model))
 
 
 def given(X, y=None, weights=None, **reading):
@@ -14,17 +14,17 @@ def given(X, y=None, weights=None, **reading):
 
 
 def scored(model, *rows):
-    return presenter(model).scored(given(*rows, read_target=presenter(model).read_y))
+    return scorer(model).scored(given(*rows, read_target=scorer(model).read_y))
 
 
 def held_out_scores(model, *rows):
-    return presenter(model).scores(given(*rows, read_target=presenter(model).read_y))
+    return scorer(model).scores(given(*rows, read_target=scorer(model).read_y))
 
 
 def constant_scores(model, *rows):
-    lines = presenter(model).score_lines(scored(model, *rows))
+    lines = scorer(model).score_lines(scored(model, *rows))
     return {name: baseline for name, _, baseline, _ in lines if baseline is not None}
 
 
 def compared(model, *rows):
-    return presenter(model).comparisons(scored(model, *rows).batches.whole)
+    return scorer(model).comparisons(scored(model, *rows).batches.whole)

@@ -49,7 +49,7 @@ def _rows(kind):
         "quantiles": (X.iloc[:, :3], y),
         "variance": (X.iloc[:, :3], y),
         "non-negative": (numbers, y**2),
-        "density": (numbers.assign(y=y), None),
+        "density": (numbers, None),
         "intensity": (numbers[[NUMBER]], None),
         "table density": (X, None),
     }.get(kind, (X, 1e6 + 1e4 * y))
@@ -68,7 +68,7 @@ KINDS = {
     "quantiles": gk.MultiQuantileRegressor(),
     "variance": gk.HeteroscedasticRegressor(),
     "non-negative": gk.NonNegativeRegressor(),
-    "density": gk.PSDDensity(),
+    "density": gk.PSDDensity(discrete=False),
     "intensity": gk.PSDIntensity(bounds={NUMBER: (-5, 5)}),
     "table density": gk.PSDDensity(),
 }

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -121,9 +120,9 @@ def test_pinball_loss_and_coverage(scored):
     (high, low), score = model.predict_quantiles(X).T, partial(rows.score, record)
     expected = weighted(reference.mean_pinball_loss, y, low, alpha=0.2)
     assert score(metrics.PinballLoss((0.2,))) == expected
-    assert score(metrics.Coverage(attrgetter("quantiles"), 0.9)) == mean(y <= high)
+    assert score(metrics.Coverage(0.9)) == mean(y <= high)
     inside = (low <= y) & (y <= high)
-    assert score(metrics.Coverage(attrgetter("quantiles"), 0.9, 0.2)) == mean(inside)
+    assert score(metrics.Coverage(0.9, 0.2)) == mean(inside)
     shares = [
         reference.d2_pinball_score(y, quantile, alpha=level, sample_weight=weights)
         for quantile, level in ((high, 0.9), (low, 0.2))

@@ -62,7 +62,7 @@ def test_kaplan_meier_equals_lifelines(late):
     ours = kaplan_meier(y, w)
     np.testing.assert_allclose(ours.survival, theirs.predict(ours.times))
     band = theirs.confidence_interval_.loc[ours.times]
-    np.testing.assert_allclose(np.transpose(ours.band_at(ours.times)), band)
+    np.testing.assert_allclose(np.transpose(ours.interval_at(ours.times)), band)
     assert ours.median == theirs.median_survival_time_
 
 
@@ -112,7 +112,7 @@ def test_what_has_no_score_is_refused():
     for y in (apart, apart * [1, 0, 0], np.array([[1.0, 1, 0]] * 2)):
         with pytest.raises(ValueError, match="comparable pair"):
             concordance(y, [1, 2])
-    with pytest.raises(ValueError, match="risk has a gap"):
+    with pytest.raises(ValueError, match="risk has a missing value"):
         concordance(apart, [1, np.nan])
     with pytest.raises(ValueError, match="No row is at risk at the time 4"):
         brier_scores(apart * [1, 1, 0], np.ones((2, 1)), [4])

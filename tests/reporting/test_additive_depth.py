@@ -145,7 +145,7 @@ def test_the_model_file_keeps_everything(request, policies, name, tmp_path):
     if name in ("counts", "softmax"):
         model = request.getfixturevalue(name)
     else:
-        model = gk.AdditiveRegressor(family=name, offset="b", interactions=1).fit(X, y + 1)
+        model = gk.AdditiveRegressor(family=name, offset="b", interactions=0).fit(X, y + 1)
     gk.save(model, tmp_path / "model.json")
     loaded = gk.load(tmp_path / "model.json")
     assert loaded.get_params() == model.get_params()

@@ -26,7 +26,7 @@ def claims():
         }
     )
     y = pd.Series(rng.poisson(X["years"] * np.exp(2 - X["age"] / 40 + (X["agent"] == "web"))))
-    model = gk.AdditiveRegressor(family="poisson", exposure="years")
+    model = gk.AdditiveRegressor(family="poisson", exposure="years", interactions=0)
     return model.fit(X.drop(columns="agent"), y), X, y
 
 
@@ -52,46 +52,37 @@ def table_at(page, start):
 def test_the_double_lift_has_weighted_rates_and_skips_rows_without_weight(claims, page):
     model, X, y = claims
     rng = np.random.default_rng(1)
-    rival, weights = X["years"] * rng.uniform(2, 6, len(X)), rng.integers(0, 3, len(X))
-    text = page(model, X, y, sample_weight=weights, against=rival)
+    challenger, weights = X["years"] * rng.uniform(2, 6, len(X)), rng.integers(0, 3, len(X))
+    text = page(model, X, y, sample_weight=weights, against=challenger)
     found = np.array(list(table_at(text, "Double lift:").values()))
 
-    rows = pd.DataFrame({"y": y, "ours": model.predict(X), "theirs": rival, "years": X["years"]})
+    rows = pd.DataFrame(
+        {"y": y, "ours": model.predict(X), "theirs": challenger, "years": X["years"]}
+    )
     rows = rows.mul(weights, axis=0)[weights > 0]
     rows = rows.iloc[np.argsort(rows["ours"] / rows["theirs"])]
     totals = rows.groupby(np.repeat(range(10), found[:, 3].astype(int))).sum()
     assert_allclose(totals["years"], totals["years"].mean(), rtol=0.05)
     assert_allclose(found[:, :3], totals.iloc[:, :3].div(totals["years"], axis=0), atol=0.006)
-    deviance = mean_poisson_deviance(y, rival, sample_weight=weights)
+    deviance = mean_poisson_deviance(y, challenger, sample_weight=weights)
     assert table_at(text, 'id="scores"')["deviance"][1] == pytest.approx(deviance, rel=1e-3)
 
 
-def test_a_rival_from_another_library_is_scored_on_an_array(page):
+def test_a_challenger_from_another_library_is_scored_on_an_array(page):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 2))
     y = np.where(X[:, 0] ** 2 + X[:, 1] + rng.normal(size=400) > 1, "bad", "good")
-    rival = LogisticRegression().fit(X, y)
-    text = page(gk.AdditiveClassifier().fit(X, y), X, y, against=rival, by=1)
-    scores, p = table_at(text, 'id="scores"'), rival.predict_proba(X)[:, 1]
+    challenger = LogisticRegression().fit(X, y)
+    text = page(gk.AdditiveClassifier().fit(X, y), X, y, against=challenger, by=1)
+    scores, p = table_at(text, 'id="scores"'), challenger.predict_proba(X)[:, 1]
     assert scores["log-loss"][1] == pytest.approx(log_loss(y, p), rel=1e-3)
     assert scores["AUC"][1] == pytest.approx(roc_auc_score(y, p), rel=1e-3)
     assert "The rival is the LogisticRegression" in text
 
 
-@pytest.mark.parametrize("loading", [0, 0.1])
-def test_a_rival_that_differs_by_a_flat_loading_has_one_group(claims, page, loading):
-    rates, X, y = claims
-    adding = gk.AdditiveRegressor(exposure="years").fit(X, y)
-    for model, rival in (
-        (rates, rates.predict(X) * (1 + loading)),
-        (adding, adding.predict(X) + loading * X["years"]),
-    ):
-        assert len(table_at(page(model, X, y, against=rival), "Double lift:")) == 1
-
-
 def test_by_shows_every_level_and_finds_what_the_model_does_not_read(claims, page):
     model, X, y = claims
-    text = page(*claims, by=["agent", "region"])
+    text = page(*claims, by=iter(["agent", "region"]))
     rows = pd.DataFrame({"y": y, "ours": model.predict(X), "years": X["years"]})
     for name in ("agent", "region"):
         heading = f'<th colspan="2">{name}</th>'
@@ -113,7 +104,8 @@ def test_by_says_how_many_levels_it_merges(claims, page):
 def test_by_position_is_the_column_of_the_model(page):
     model, X, y = fitted("non-negative")
     text = page(model, X.to_numpy(), y, by=1)
-    assert text.count('<th colspan="2">') == page(model, X, y).count('<th colspan="2">')
+    assert text.count('<th colspan="2">age</th>') == 1  # It replaces the usual table.
+    assert "column 1" not in text
 
 
 @pytest.mark.parametrize(("kind", "count"), [("classes", 3), ("ordinal", 1), ("variance", 1)])
@@ -137,7 +129,3 @@ def test_what_cannot_be_compared_is_refused_and_nothing_is_written(claims, page,
         with pytest.raises(ValueError, match=cause):
             page(*rows, **asked)
     assert not list(tmp_path.iterdir())
-
-
-def test_by_may_be_a_generator(claims, page):
-    assert "phone" in page(*claims, by=(name for name in ["agent"]))

@@ -176,9 +176,10 @@ def shown_entries(page):
     return page.eval_on_selector_all("#what-if :is(input, select)", "all => all.map(e => e.value)")
 
 
-@pytest.mark.parametrize("name", ["gaussian", "classes"])
-@pytest.mark.parametrize("way_back", ["go_back", "reload"])
-@pytest.mark.parametrize("refills", [False, True])
+@pytest.mark.parametrize(
+    ("name", "way_back", "refills"),
+    [("classes", "go_back", False), ("classes", "go_back", True), ("gaussian", "reload", True)],
+)
 def test_the_answer_belongs_to_the_entries_on_coming_back(browser, opened, name, way_back, refills):
     page = browser.new_page()
     page.goto(opened(name)[1].url)

@@ -4,10 +4,9 @@ import re
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from engines import answers, chromium
+from engines import chromium
 from reported import KINDS, LEVELS, LONG, NUMBER, TEXT, fitted
 from scipy.special import expit
 
@@ -15,7 +14,25 @@ import glasskern as gk
 
 PHONE, DESK = 320, 1280
 each_width = pytest.mark.parametrize("width", [PHONE, DESK])
-OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+# By how much the page is too wide: as it is, and then with all tables open, under every switch.
+OVERFLOWS = """() => {
+    const root = document.documentElement, found = [root.scrollWidth - root.clientWidth];
+    document.querySelectorAll("details").forEach(each => each.open = true);
+    for (const button of document.querySelectorAll("#readings input, .card [value=lines]")) {
+        button.click();
+        found.push(root.scrollWidth - root.clientWidth);
+    }
+    return [...found, root.scrollWidth - root.clientWidth];
+}"""
+FIRST_LAST_AND_POINTED = """plots => plots.map(plot => {
+    const { left, top, width, height } = plot.getBoundingClientRect();
+    const middle = { clientX: left + width / 2, clientY: top + height / 2 };
+    const keys = ["Home", "End"].map(key => new KeyboardEvent("keydown", { key }));
+    return [...keys, new PointerEvent("pointermove", middle)].map(event => {
+        plot.dispatchEvent(event);
+        return plot.querySelector(".readout").textContent;
+    });
+})"""
 IS_IN_VIEW = """element => {
     const { left, top, width } = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(left + width / 2, top + 4));
@@ -86,17 +103,52 @@ def read_until(plot, start):
         if (lines := plot.locator(".readout").inner_text().splitlines())[0].strip() == start:
             return lines
         plot.press("ArrowRight")
-    pytest.fail(f"No stop at {start}")
+    pytest.fail(f"No readout at {start}")
 
 
-@each_width
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_can_be_read(opened, kind, width):
-    page = opened(kind, width)
-    assert page.evaluate(OVERFLOW) == 0
+def test_every_kind_can_be_read(opened, kind):
+    page = opened(kind)
     assert page.locator("img, b, u, s, i:not([class], [style])").count() == 0
     assert NUMBER in page.locator("#terms").text_content()
 
+    for seen in page.locator(".plot:visible").evaluate_all(FIRST_LAST_AND_POINTED):
+        assert seen[0] != seen[1]
+        assert all(
+            re.search(r"\d", each) and not re.search("NaN|nan|undefined", each) for each in seen
+        )
+    for width in (DESK, PHONE):
+        page.set_viewport_size({"width": width, "height": 640})
+        assert set(page.evaluate(OVERFLOWS)) == {0}
+
+
+@pytest.mark.parametrize(
+    ("kind", "width"),
+    [
+        ("scorecard", DESK),
+        ("classes", PHONE),
+        ("ordinal", DESK),
+        ("survival", PHONE),
+        ("forecast", DESK),
+        ("quantiles", PHONE),
+        ("density", PHONE),
+        ("table density", DESK),
+    ],
+)
+def test_each_part_of_a_page_is_accessible(opened, kind, width):
+    page = opened(kind, width)
+    page.evaluate(OVERFLOWS)
+    page.evaluate(
+        "[...document.querySelectorAll('.effects')].slice(1).forEach(e => e.open = false)"
+    )
+    found = Axe().run(page).response["violations"]
+    serious = [each for each in found if each["impact"] in ("serious", "critical")]
+    assert [(each["id"], each["nodes"][0]["html"][:200]) for each in serious] == []
+
+
+@each_width
+def test_a_search_leads_to_a_picture_that_keys_and_the_pointer_read(opened, width):
+    page = opened("mean", width)
     if width == PHONE:
         page.click("nav summary")
     page.fill("#search", "ONERROR img")
@@ -109,30 +161,10 @@ def test_every_kind_can_be_read(opened, kind, width):
         if not page.locator(".plot:focus").count():
             page.keyboard.press("Tab")
     assert target.locator(".readout:not(:empty)").count() == 1
-
-    for plot in page.locator(".plot:visible").all():
-        readout, seen = plot.locator(".readout"), []
-        for key in ("Home", "End"):
-            plot.press(key)
-            seen.append(readout.text_content())
-        plot.press("Escape")
-        plot.hover()
-        seen.append(readout.text_content())
-        assert seen[0] != seen[1]
-        assert all(
-            re.search(r"\d", each) and not re.search("NaN|nan|undefined", each) for each in seen
-        )
-
-    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    for button in page.locator("#readings input, .card [value=lines]").all():
-        button.evaluate("button => button.click()")
-        assert page.evaluate(OVERFLOW) == 0
-    page.evaluate(
-        "[...document.querySelectorAll('.effects')].slice(1).forEach(e => e.open = false)"
-    )
-    found = Axe().run(page).response["violations"]
-    serious = [each for each in found if each["impact"] in ("serious", "critical")]
-    assert [(each["id"], each["nodes"][0]["html"][:200]) for each in serious] == []
+    page.keyboard.press("Escape")
+    assert target.locator(".readout:not(:empty)").count() == 0
+    target.locator(".plot:visible").hover()
+    assert target.locator(".readout:not(:empty)").count() == 1
 
 
 def test_a_readout_is_the_curve_on_each_scale(opened):
@@ -223,19 +255,6 @@ def test_going_back_through_the_calculator_keeps_the_focus_in_view(opened, width
     for _ in range(4):
         page.keyboard.press("Shift+Tab")
         assert page.locator("#entries :focus").evaluate(IS_IN_VIEW)
-
-
-def test_after_going_back_the_answer_belongs_to_the_entries(opened):
-    page, (model, *_) = opened("two classes"), fitted("two classes")
-    page.select_option("#entry-1", label="東京")
-    page.fill("#entry-0", "2")
-    page.goto("about:blank")
-    page.go_back()
-    cells = [page.input_value(f"#entry-{j}") for j in (0, 2)]
-    chosen = [page.locator(f"#entry-{j} option:checked").text_content() for j in (1, 3)]
-    row = [float(cells[0]), chosen[0], float(cells[1]), chosen[1]]
-    expected = model.predict_proba(pd.DataFrame([row], columns=model.feature_names_in_))[0, 1]
-    assert answers(page) == pytest.approx([expected])
 
 
 def test_on_paper_every_table_and_both_forms_of_a_pair_show(opened):

@@ -10,7 +10,7 @@ import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import LevelAxis
 from glasskern.model.effects import Effects
-from glasskern.reporting.views.terms import term_view
+from glasskern.reporting.terms.views import term_view
 from glasskern.tables.schema import Column
 
 
@@ -25,8 +25,8 @@ def test_the_view_has_the_leading_levels(model):
     curve, view = model.curve("shop"), term_view(Effects.of(fitted_record(model)), (0,))
     levels = curve[curve["kind"] == "value"]
     leading = levels.loc[levels["effect"].abs().nlargest(250).index].sort_index()
-    assert [spot.label for spot in view.levels] == list(leading["value"])
-    np.testing.assert_array_equal([spot.effects[0] for spot in view.levels], leading["effect"])
+    assert [each.label for each in view.levels] == list(leading["value"])
+    np.testing.assert_array_equal([each.effects[0] for each in view.levels], leading["effect"])
     assert len(levels) == 100_000
     assert any("of 100,000 levels" in text.get_text() for text in gk.plot(model, "shop").texts)
 

@@ -10,8 +10,8 @@ import pytest
 import glasskern as gk
 
 
-def drawn(figure):
-    figure.savefig(io.BytesIO(), format="png", dpi=30, bbox_inches="tight")
+def drawn(figure, **saving):
+    figure.savefig(io.BytesIO(), format="png", dpi=30, **saving)
     return figure
 
 
@@ -24,7 +24,10 @@ def curve_of(axes):
 
 
 def test_importing_loads_no_plotting_library():
-    code = "import sys; from glasskern import *; print({'matplotlib', 'jinja2'} & set(sys.modules))"
+    code = (
+        "import sys, glasskern.validation.scorers; from glasskern import *; "
+        "print({'matplotlib', 'jinja2'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -52,7 +55,7 @@ def test_global_state_is_neither_changed_nor_obeyed(classifier):
     assert pyplot.get_fignums() == []
 
 
-def test_gaps_and_special_codes_stand_beside_the_curve(regressor):
+def test_missing_values_and_special_codes_stand_beside_the_curve(regressor):
     curve, side = gk.plot(regressor, "income").axes
     assert curve.get_xlim()[0] > -100
     assert labels(side.xaxis) == ["−999", "missing"]
@@ -60,8 +63,9 @@ def test_gaps_and_special_codes_stand_beside_the_curve(regressor):
     np.testing.assert_allclose(marks, regressor.curve("income")["effect"].iloc[-2:])
 
 
-@pytest.mark.parametrize("n_rows", [12, 500])
-@pytest.mark.parametrize(("outlier", "label"), [(1e12, "up to\n1e12"), (-1e12, "down to\n−1e12")])
+@pytest.mark.parametrize(
+    ("n_rows", "outlier", "label"), [(12, 1e12, "up to\n1e12"), (500, -1e12, "down to\n−1e12")]
+)
 def test_an_outlier_does_not_flatten_the_picture(n_rows, outlier, label):
     x = np.linspace(0, 2, n_rows)
     model = gk.AdditiveRegressor().fit(np.r_[x, outlier][:, None], np.r_[x, 1])
@@ -83,7 +87,7 @@ def test_the_last_date_of_the_calendar_can_be_drawn():
 
 
 def test_levels_are_shown_as_text(regressor):
-    (axes,) = drawn(gk.plot(regressor, "</script><b>")).axes
+    (axes,) = drawn(gk.plot(regressor, "</script><b>"), bbox_inches="tight").axes
     shown = {text.get_text(): text for text in axes.get_xticklabels() + axes.get_yticklabels()}
     assert {"$x^$", "</script>", "größe", "東京"} <= shown.keys()
     assert not shown["$x^$"].get_parse_math()

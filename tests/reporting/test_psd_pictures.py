@@ -4,24 +4,25 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import dates
-from presented import constant_scores, held_out_scores, presenter
+from presented import constant_scores, held_out_scores
 from scipy.stats import multivariate_normal
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.views import marginals
+from glasskern.reporting.kinds.densities import Marginals
+from glasskern.validation import densities
 
 SIZE = "$x^$<b>"
 
 
 @pytest.fixture(autouse=True)
 def few_draws(monkeypatch):
-    monkeypatch.setattr(marginals, "_MOST_DRAWS", 80_000)
+    monkeypatch.setattr(densities, "_MOST_DRAWS", 80_000)
 
 
 def drawn(model, term=None):
     figure = gk.plot(model, term)
-    figure.savefig(io.BytesIO(), format="png")
+    figure.savefig(io.BytesIO(), format="png", dpi=30)
     return figure.axes
 
 
@@ -46,7 +47,7 @@ def test_a_curve_is_the_density_over_its_histogram(density):
 
 
 def test_draws_stand_in_where_a_bound_is_integrated_out(density):
-    (marginal,) = presenter(density).view("depth").marginals.values()
+    (marginal,) = Marginals(fitted_record(density)).of([2]).values()
     x, heights = marginal.grids[0][::6], marginal.heights[::6]
     exact = np.exp(density.marginal("depth").score_samples(pd.DataFrame({"depth": x})))
     assert not marginal.is_exact
@@ -77,9 +78,9 @@ def test_a_conditional_is_drawn_where_its_mass_is(density, events):
 
 def test_a_wide_array_shows_its_first_columns():
     model = gk.PSDDensity().fit(np.random.default_rng(0).normal(size=(20, 8)))
-    view = presenter(model).view()
-    assert len(view.marginals) == 6 + 15
-    assert "the first 6 of 8" in view.title
+    figure = gk.plot(model)
+    assert len(figure.axes) == 6 + 15
+    assert any("the first 6 of 8" in text.get_text() for text in figure.texts)
 
 
 @pytest.mark.parametrize("term", ["absent", ("when", "when"), (), ("when", SIZE, "depth")])
@@ -121,6 +122,7 @@ def test_each_report_gives_its_promise_picture_and_score(
         for part in ("never", "<svg", "proven", *parts):
             assert part in text
         assert "<b>" not in text
+        assert ('id="what-if"' in text) == ("RMSE" in parts)
 
 
 def test_a_report_counts_rows_outside_the_bounds(density, events, page):

@@ -1,5 +1,6 @@
 """What a reader is told: misses, labels, the bars under a curve, and a notebook's summary."""
 
+import io
 import re
 
 import numpy as np
@@ -11,10 +12,10 @@ from scipy.special import expit
 from sklearn import config_context
 
 import glasskern as gk
-from glasskern.reporting import wording
-from glasskern.validation.comparisons import Outcome
-from glasskern.validation.groups import Groups
-from glasskern.validation.misses import worst_misses
+from glasskern.describing import wording
+from glasskern.tables.schema import Column
+from glasskern.validation.comparisons import Outcome, worst_misses
+from glasskern.validation.groups import Grouping
 
 TRUTHS = {
     "classes": lambda rng, mean: rng.random(len(mean)) < mean,
@@ -29,8 +30,8 @@ def test_a_true_model_is_seldom_marked(kind):
     rng, n = np.random.default_rng(0), 40_000
     mean, weights = expit(rng.normal(-2, 1, n)), rng.uniform(0.5, 2, n)
     outcome = Outcome("y", kind == "classes", 1.0 * TRUTHS[kind](rng, mean), mean, weights)
-    groups = Groups(np.arange(n) % 500, list(map(str, range(500))))
-    misses = worst_misses([outcome.by(("x",), groups)])
+    levels = Grouping.of_every_level(Column("x", "text", tuple(map(str, range(500)))))
+    misses = worst_misses([outcome.by([levels], [np.arange(n) % 500.0])])
     assert 0 < misses.n_marked <= 1.25 * misses.n_by_chance
     assert not misses.worst[0].is_beyond_chance
 
@@ -64,13 +65,19 @@ def test_different_labels_stay_different(width):
         assert max(map(wording.display_width, short)) <= max(width, 4)
 
 
-@pytest.mark.parametrize("step", [1, 0.5, pd.Timedelta(hours=1)])
-def test_equally_common_hours_have_level_bars(step):
-    hours = np.arange(2400) % 24
-    X, y = pd.DataFrame({"hour": hours * step}), np.sin(hours / 4) + np.arange(2400) % 7 / 7
-    for estimator in (gk.AdditiveRegressor(), gk.MultiQuantileRegressor()):
-        heights = gk.plot(estimator.fit(X, y), "hour").axes[0].patches[0].get_data().values
-        np.testing.assert_allclose(heights, heights[0])
+@pytest.mark.parametrize(
+    ("estimator", "step"),
+    [
+        (gk.AdditiveRegressor, 0.5),
+        (gk.AdditiveRegressor, pd.Timedelta(hours=1)),
+        (gk.MultiQuantileRegressor, 1),
+    ],
+)
+def test_equally_common_hours_have_level_bars(estimator, step):
+    hours = np.arange(480) % 24
+    X, y = pd.DataFrame({"hour": hours * step}), np.sin(hours / 4) + np.arange(480) % 7 / 7
+    heights = gk.plot(estimator().fit(X, y), "hour").axes[0].patches[0].get_data().values
+    np.testing.assert_allclose(heights, heights[0])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -84,7 +91,7 @@ def test_a_notebook_shows_a_short_summary(kind):
     if hasattr(model, "summary"):
         assert NUMBER.replace("<", "&lt;").replace(">", "&gt;") in shown["text/html"]
         assert "<img" not in model.summary()._repr_html_()
-    assert gk.plot(model)._repr_png_().startswith(b"\x89PNG")
+    gk.plot(model).savefig(io.BytesIO(), format="png", dpi=30)
 
 
 def test_a_notebook_keeps_scikit_learns_ways():

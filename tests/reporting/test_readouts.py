@@ -35,7 +35,7 @@ def readouts(page, title):
 
 
 def shares(readout):
-    return {label: float(rows.strip("<%")) / 100 for _, label, _, _, rows in readout["stops"]}
+    return {label: float(rows.strip("<%")) / 100 for _, label, _, _, rows in readout["entries"]}
 
 
 def paired(x, y, **arguments):
@@ -43,7 +43,7 @@ def paired(x, y, **arguments):
     return gk.AdditiveRegressor(interactions=[("x", "zone")], **arguments).fit(X, y), X
 
 
-def test_the_rows_of_a_pile_lie_at_its_value(page_of):
+def test_the_rows_of_a_point_mass_lie_at_its_value(page_of):
     x = np.where(NORMAL < 0.8, 0, 500 + 500 * EVEN)
     model, _ = paired(x, x / 500 + NOISE)
     page = page_of(model)
@@ -66,8 +66,8 @@ def test_long_numbers_are_labelled_in_full(page_of, x):
     page = page_of(model)
     (curve,) = readouts(page, "x")
     expected = model.curve("x", at=[float(label.replace(",", "")) for label in shares(curve)])
-    assert_allclose([stop[2][0] for stop in curve["stops"]], expected["effect"], atol=1e-4)
-    assert all(len(shares(each)) == len(each["stops"]) for each in readouts(page, "x &amp; zone"))
+    assert_allclose([entry[2][0] for entry in curve["entries"]], expected["effect"], atol=1e-4)
+    assert all(len(shares(each)) == len(each["entries"]) for each in readouts(page, "x &amp; zone"))
 
 
 def test_a_long_special_code_keeps_its_digits(page_of):
@@ -83,7 +83,7 @@ def test_outcomes_far_from_zero_differ(page_of):
     assert len(set(outcomes)) > 0.9 * len(outcomes) > 10
 
 
-def test_a_fan_has_no_stop_at_a_special_code(page_of):
+def test_a_fan_has_no_readout_at_a_special_code(page_of):
     X = pd.DataFrame({"x": np.where(EVEN < 0.2, 0, NORMAL)})
     model = gk.HeteroscedasticRegressor(special={"x": [0]}).fit(X, NOISE + 5 * (EVEN < 0.2))
     labels = shares(readouts(page_of(model), "x")[0])
@@ -95,7 +95,7 @@ def test_dates_and_weekdays_have_their_shares(page_of):
     X, y = pd.DataFrame({"when": DAYS}), NOISE + (DAYS.day_of_week > 4)
     page = page_of(gk.AdditiveRegressor(time="when").fit(X, y))
     (week,), (trend,) = readouts(page, "when (week)"), readouts(page, "when")
-    assert [stop[1] for stop in week["stops"]] == list(DAYS[:7].strftime("%a"))
+    assert [entry[1] for entry in week["entries"]] == list(DAYS[:7].strftime("%a"))
     assert_allclose(list(shares(week).values()), 1 / 7, atol=0.005)
     found = np.array(list(shares(trend).values()))
     assert found.sum() == pytest.approx(1, abs=0.03)
@@ -135,8 +135,8 @@ def test_a_dropped_time_takes_its_trend_and_its_cycles_from_the_page(page_of):
 def test_a_column_that_is_mostly_zero_is_held_at_two_values(page_of):
     X = pd.DataFrame({"x": NORMAL, "cost": np.where(EVEN < 0.93, 0, 1 + EVEN)})
     model = gk.AdditiveRegressor(interactions=[("x", "cost")]).fit(X, NORMAL * X["cost"] + NOISE)
-    assert readouts(page_of(model), "x &amp; cost")[1]["names"][0] == "cost 0"
-    assert len(readouts(page_of(model), "x &amp; cost")[1]["names"]) == 2
+    first, _ = readouts(page_of(model), "x &amp; cost")[1]["names"]
+    assert first == "cost 0"
 
 
 def test_the_lines_of_small_numbers_are_the_sum_of_the_terms(page_of):
@@ -144,7 +144,7 @@ def test_the_lines_of_small_numbers_are_the_sum_of_the_terms(page_of):
     lines = readouts(page_of(model), "x &amp; zone")[1]
     x = [float(label.replace("−", "-")) for label in shares(lines)]
     expected = model.explain(pd.DataFrame({"x": x, "zone": "north"})).iloc[:, 1:].sum(axis=1)
-    assert_allclose([stop[2][0] for stop in lines["stops"]], expected, atol=1e-5)
+    assert_allclose([entry[2][0] for entry in lines["entries"]], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("edges", [[-1, 0, 1], [-1, 1]])
@@ -156,6 +156,6 @@ def test_a_step_is_not_read_at_a_special_code(page_of, edges):
     heat_map, lines = readouts(page_of(model), "x &amp; zone")
     step = f"{edges[-2]} to under 1".replace("-", "−")
     effects = model.explain(pd.DataFrame({"x": [0.5], "zone": "north"})).iloc[0]
-    found = {stop[1]: stop[2][0] for stop in heat_map["stops"] + lines["stops"]}
+    found = {entry[1]: entry[2][0] for entry in heat_map["entries"] + lines["entries"]}
     assert found[f"x {step}, zone north"] == pytest.approx(effects["x & zone"], abs=1e-4)
     assert found[step] == pytest.approx(effects.drop("(intercept)").sum(), abs=1e-4)

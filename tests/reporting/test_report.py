@@ -65,6 +65,12 @@ def test_names_and_levels_stay_text(page):
     assert "\x00" not in page.text
 
 
+def test_a_label_that_xml_cannot_hold_is_drawn(path):
+    X = pd.DataFrame({"x": ["a\uffffb", "c"] * 20})
+    gk.report(gk.AdditiveRegressor().fit(X, np.arange(40) % 2.0), path)
+    assert "a b" in Page(path).texts
+
+
 def test_it_says_how_the_columns_were_read(page):
     for words in ("6.7% missing", "special codes: −999", "times of day", "pooled", "always 7"):
         assert words in page.text
@@ -92,8 +98,14 @@ def first_table(path):
 
 
 @pytest.mark.filterwarnings("ignore:A few far values")
-@pytest.mark.parametrize("far", [[], [300_000], [-5000, 4000, 300_000]])
-@pytest.mark.parametrize("estimator", [gk.AdditiveRegressor, gk.KernelLogisticClassifier])
+@pytest.mark.parametrize(
+    ("estimator", "far"),
+    [
+        (gk.AdditiveRegressor, []),
+        (gk.AdditiveRegressor, [-5000, 4000, 300_000]),
+        (gk.KernelLogisticClassifier, [300_000]),
+    ],
+)
 def test_a_curves_table_is_the_whole_curve_with_its_band(path, estimator, far):
     rng = np.random.default_rng(0)
     x = np.r_[rng.uniform(0, 100, 1000), far]

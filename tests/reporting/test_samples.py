@@ -3,11 +3,11 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from presented import constant_scores, given, held_out_scores, presenter, scored
+from presented import constant_scores, given, held_out_scores, scored, scorer
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.views.samples import SAMPLES, TEST, TRAINING, Samples
+from glasskern.reporting.kinds.samples import SAMPLES, TEST, TRAINING, Samples
 
 KIND = "$x^$<b>"
 
@@ -41,7 +41,7 @@ def by_label(view, source):
     return dict(zip(view.labels[0], view.shares[source], strict=True))
 
 
-def test_piles_and_gaps_stand_apart_and_a_placeholder_squashes_nothing(model):
+def test_point_masses_and_missing_values_stand_apart_and_a_placeholder_squashes_nothing(model):
     view, pay = samples(model).column(1), rows(300, 0)["pay"]
     training, drawn = by_label(view, TRAINING), by_label(view, SAMPLES)
     assert training["0"] == pytest.approx((pay == 0).mean())
@@ -73,7 +73,7 @@ def test_a_dependence_that_only_the_rows_have_is_shown(model):
 
 def test_plots_draw_the_shares(model):
     figure = gk.plot(model)
-    figure.savefig(io.BytesIO(), format="png")
+    figure.savefig(io.BytesIO(), format="png", dpi=30)
     assert [axes.get_label() for axes in figure.axes[:5]] == [*rows(1, 0), f"{KIND} & pay"]
     (axes,) = gk.plot(model, "owns").axes
     share = rows(300, 0)["owns"].mean()
@@ -107,12 +107,12 @@ def test_what_the_command_and_drift_ask(model):
     X = rows(200, 1)
     expected = {"mean log-likelihood": model.score_samples(X).mean()}
     assert held_out_scores(model, X) == pytest.approx(expected)
-    assert presenter(model).count_outside(given(X)) == 0
+    assert scorer(model).count_outside(given(X)) == 0
     psi = gk.drift(model, X.assign(pay=X["pay"] * 50))["psi"]
     assert psi["pay"] > 0.25 > psi["owns"]
 
 
-def test_the_rival_is_the_product_of_the_marginals(model):
+def test_the_baseline_is_the_product_of_the_marginals(model):
     X = rows(200, 1)
     expected = sum(model.marginal(name).score_samples(X[[name]]).mean() for name in X)
     assert constant_scores(model, X) == pytest.approx({"mean log-likelihood": expected})
@@ -123,4 +123,4 @@ def test_rows_beyond_a_bound_are_counted():
     X = rows(200, 0)[[KIND, "pay"]]
     bounded = gk.PSDDensity(bounds={"pay": (0, None)}, random_state=0).fit(X)
     X.loc[:2, "pay"] = -5
-    assert presenter(bounded).count_outside(given(X)) == 3
+    assert scorer(bounded).count_outside(given(X)) == 3

@@ -9,10 +9,10 @@ from engines import answers, chromium, enter
 from numpy.testing import assert_allclose
 
 import glasskern as gk
+from glasskern.describing.timing import Timing
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.dials import Dial
-from glasskern.reporting.presenters import presenter_of
-from glasskern.reporting.views.periods import MOST_POINTS, periods
+from glasskern.reporting.sections.series import series_views
+from glasskern.reporting.sections.typical_rows import MOST_POINTS, periods
 from glasskern.rows.batches import Batch
 
 ZONE, TRAINED = "Australia/Melbourne", 1000
@@ -56,9 +56,9 @@ def test_each_cycle_has_its_own_axis(model):
 def test_a_close_up_has_the_rows_themselves_around_the_end_of_training(model, hours):
     (X, y), record = hours, fitted_record(model)
     encoded = record.encode(X)
-    whole, close = presenter_of(record).series(Batch(encoded, y, np.ones(len(y))))
+    whole, close = series_views(record, Batch(encoded, y, np.ones(len(y))))
     rows = slice(TRAINED - 1 - 168, TRAINED + 168)
-    assert close.dial.last == encoded[TRAINED - 1, 0]
+    assert close.timing.last == encoded[TRAINED - 1, 0]
     assert_allclose(close.actual[0], y[rows])
     assert_allclose(close.predicted[0], model.predict(X[rows]))
     assert whole.remark == "means over a day"
@@ -67,7 +67,7 @@ def test_a_close_up_has_the_rows_themselves_around_the_end_of_training(model, ho
 
 def test_no_period_straddles_the_end_of_training():
     moments = 3600.0 * np.arange(30_000)
-    groups = periods(moments, Dial(span=(0, moments[20_001])))
+    groups = periods(moments, Timing(span=(0, moments[20_001])))
     assert len(groups.middles) <= MOST_POINTS
     assert groups.places[20_001] < groups.places[20_002]
 
@@ -77,7 +77,7 @@ def test_each_shop_has_its_own_forecast():
     X = pd.DataFrame({"day": days.repeat(2), "shop": ["a", "b"] * 60})
     y = np.arange(120) * np.tile([1, -1], 60) + np.random.default_rng(0).normal(size=120)
     model = gk.AdditiveRegressor(time="day", interactions=[("day", "shop")]).fit(X, y)
-    for shop, view in zip("ab", presenter_of(fitted_record(model)).series(), strict=True):
+    for shop, view in zip("ab", series_views(fitted_record(model)), strict=True):
         rows = pd.DataFrame({"day": pd.to_datetime(view.x, unit="s"), "shop": shop})
         assert rows["day"].iloc[-1] > days[-1]
         assert_allclose(view.predicted[0], model.predict(rows))

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from presented import constant_scores, given, held_out_scores, presenter
+from presented import constant_scores, given, held_out_scores, scorer
 from scipy.stats import norm
 from sklearn.metrics import mean_pinball_loss
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.views.fans import fan_view
+from glasskern.reporting.page.calculator import answers_of
+from glasskern.reporting.sections.fans import fan_view
 
 KIND = "$k^$<b>"
 KERNEL = {"features": "gaussian", "bandwidth": 1, "n_landmarks": 6, "alpha": 0.01}
@@ -55,7 +56,7 @@ def test_quantiles_are_scored_at_the_levels_asked_for(models):
     expected = {"pinball loss": np.mean(losses), "coverage of the 80% band": inside}
     assert held_out_scores(model, X, y, weights) == pytest.approx(expected)
     assert constant_scores(model, X, y, weights)["pinball loss"] > np.mean(losses)
-    below = presenter(model).coverage(given(X, y, weights))
+    below = scorer(model).coverage(given(X, y, weights))
     assert below[0.9] == pytest.approx(np.average(y <= high, weights=weights))
 
 
@@ -64,12 +65,12 @@ def test_a_variance_model_is_scored_beside_one_gaussian(models):
     inside = y.between(*model.predict_interval(X).T).mean()
     expected = {"log-likelihood": model.score(X, y), "coverage of the 90% band": inside}
     assert held_out_scores(model, X, y) == pytest.approx(expected)
-    rival = norm.logpdf(y, *norm.fit(y)).mean()
-    assert constant_scores(model, X, y)["log-likelihood"] == pytest.approx(rival)
+    challenger = norm.logpdf(y, *norm.fit(y)).mean()
+    assert constant_scores(model, X, y)["log-likelihood"] == pytest.approx(challenger)
     assert constant_scores(model, X, 0 * y) == {}
 
 
-def test_gaps_change_no_score_of_the_constant(models):
+def test_missing_values_change_no_score_of_the_constant(models):
     gappy = X.assign(x=X["x"].where(X.index > 2))
     for model in (models["variance"], models["quantiles"]):
         assert constant_scores(model, gappy, y) == constant_scores(model, X, y)
@@ -77,19 +78,19 @@ def test_gaps_change_no_score_of_the_constant(models):
 
 def test_a_fan_is_the_prediction_with_the_other_columns_typical(models):
     model = models["quantiles"]
-    fans, (flag, x, _) = presenter(model).fans, fitted_record(model).summaries
-    view = fan_view(fans, 2)
+    record, (flag, x, _) = fitted_record(model), fitted_record(model).summaries
+    view = fan_view(record, 2)
     rows = pd.DataFrame({"flag": flag.typical, "x": x.typical, KIND: view.labels})
-    (band,) = view.bands
-    assert_allclose(np.c_[band.upper, band.lower], model.predict_quantiles(rows))
-    assert fan_view(fans, 0).labels == ("0", "1")
+    _, lower, upper = view.lines
+    assert_allclose(np.c_[upper, lower], model.predict_quantiles(rows))
+    assert fan_view(record, 0).labels == ("0", "1")
     (axes,) = gk.plot(model, KIND).axes
     assert axes.get_xticklabels()[-1].get_text() == "a"
 
 
 def test_the_plot_leads_with_the_column_that_matters(model):
     figure = gk.plot(model)
-    figure.savefig(io.BytesIO(), format="png")
+    figure.savefig(io.BytesIO(), format="png", dpi=30)
     names = [axes.get_label() for axes in figure.axes]
     assert names[0] == "x"
     assert ("coverage" in names) == hasattr(model, "quantiles")
@@ -97,7 +98,7 @@ def test_the_plot_leads_with_the_column_that_matters(model):
 
 
 @pytest.mark.parametrize(
-    ("name", "rows"), [("quantiles", (X, y)), ("median", ()), ("kernel", ()), ("kernel", (X, y))]
+    ("name", "rows"), [("shaped", (X, y)), ("median", ()), ("kernel", ()), ("kernel", (X, y))]
 )
 def test_the_report_states_its_assumption(models, tmp_path, name, rows):
     gk.report(models[name], tmp_path / "report.html", *rows)
@@ -115,11 +116,8 @@ def test_the_report_states_its_assumption(models, tmp_path, name, rows):
         ("variance", ["Expected y", "Standard deviation", "90% range, from", "to"]),
     ],
 )
-def test_the_report_has_a_calculator_of_the_models_outputs(models, tmp_path, name, labels):
-    answers, record = presenter(models[name]).answers, fitted_record(models[name])
+def test_the_calculator_gives_the_models_outputs(models, name, labels):
+    record = fitted_record(models[name])
+    answers = answers_of(record)
     assert [answer.label for answer in answers] == labels
     assert {answer.output for answer in answers} == set(record.outputs(record.encode(X)))
-    gk.report(models[name], tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert 'id="what-if"' in page
-    assert all(label in page for label in labels)

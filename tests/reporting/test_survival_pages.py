@@ -9,14 +9,18 @@ import pytest
 from distributed import Client
 from engines import answers, chromium, enter
 from numpy.testing import assert_allclose
-from presented import constant_scores, held_out_scores, presenter, scored
+from presented import constant_scores, held_out_scores, scored, scorer
 
 import glasskern as gk
+from glasskern.describing.timing import Timing
+from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.metrics.survival import integrated_brier_score, kaplan_meier
-from glasskern.reporting.dials import Dial
-from glasskern.reporting.views.pairs import pair_side
-from glasskern.reporting.views.term_tables import table_lines
+from glasskern.model.effects import Effects
+from glasskern.reporting.page.calculator import calculator_of
+from glasskern.reporting.terms.figures import views_of
+from glasskern.reporting.terms.pairs import margin_of
+from glasskern.reporting.terms.views import table_lines
 from glasskern.tables.schema import Column
 from glasskern.validation.lifetimes import Lifetimes
 
@@ -71,20 +75,20 @@ def test_the_baseline_is_a_hazard_per_day_in_steps(of_spans, cohort):
 
 
 def test_an_effect_that_changes_is_the_contrast_at_each_time(model):
-    (view,) = presenter(model).views((1, 3), 1)
+    (view,) = views_of(Effects.of(fitted_record(model)), (1, 3), 1)
     assert view.classes == ("b vs a",)
     assert np.ptp(view.trace.effects) > 0.5
-    for time, spot in zip(view.knots, view.at_knots, strict=True):
+    for time, each in zip(view.knots, view.at_knots, strict=True):
         (found,) = model.contrast("arm", "a", "b", at=time, level=0.9).itertuples()
-        assert spot.effects[0] == pytest.approx(found.difference)
-        assert spot.bands[0] == pytest.approx([found.lower, found.upper])
+        assert each.effects[0] == pytest.approx(found.difference)
+        assert each.intervals[:, 0] == pytest.approx([found.lower, found.upper])
     labels = [line.label for line in table_lines(view)]
     assert (labels[0][:5], labels[-1][-2:], len(labels)) == ("under", "on", len(view.knots))
 
 
 def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
     axis = NumberAxis(np.array([0.0, 1, 10]), stepped=True)
-    (strip,) = pair_side(axis, Column("x", "number"), np.array([1.0, 1, 1, 0]), Dial()).strips
+    (strip,) = margin_of(axis, Column("x", "number"), np.array([1.0, 1, 1, 0]), Timing()).strips
     assert set(strip.nearness.argmax(axis=1)) == {0, 1, 2}
     assert (strip.nearness.argmax(axis=1) == np.digitize(strip.points, [1, 10])).all()
 
@@ -92,9 +96,7 @@ def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
 def test_scores_are_those_of_the_predictions(model, cohort):
     X, y = cohort
     weights, lifetimes = np.arange(len(X)) % 3 + 1, y.to_numpy(float)
-    times = Lifetimes(
-        presenter(model).record, scored(model, X, y, weights).batches.whole
-    ).brier.times
+    times = Lifetimes(scorer(model).record, scored(model, X, y, weights).batches.whole).brier.times
     plain = np.tile(kaplan_meier(lifetimes, weights).at(times), (len(X), 1))
     for scores, curves, concordance in (
         (held_out_scores, model.predict_survival(X, times), model.score(X, y, weights)),
@@ -116,9 +118,10 @@ def test_dask_rows_get_the_concordance(model, cohort):
 
 def test_expected_events_and_risk_groups_follow_the_curves(model, cohort):
     X, y = (part.head(25) for part in cohort)
-    rows = Lifetimes(presenter(model).record, scored(model, X, y).batches.whole)
+    rows = Lifetimes(scorer(model).record, scored(model, X, y).batches.whole)
     entered, left = (np.diag(model.predict_survival(X, y[c])) for c in ("entry", "t"))
-    assert_allclose(rows.expected_events(), np.log(entered / left), atol=1e-9)
+    (events,) = scorer(model).outcomes(rows.batch)
+    assert_allclose(events.expected, np.log(entered / left), atol=1e-9)
     (group,) = rows.risk_groups()
     assert_allclose(group.predicted, model.predict_survival(X, group.times).mean(axis=0))
     assert model.predict_survival(X, group.median).mean() == pytest.approx(0.5)
@@ -136,10 +139,8 @@ def test_rows_without_a_comparable_pair_still_get_a_report(model, cohort, case, 
     assert re.search("the hazard of the event “.*” never falls, at every time", page)
     assert "same at every time" not in page
     assert EVENT not in page
-    assert page.split('id="drift"')[0].count('"number">—<') == model.summary().shape[0] - sum(
-        presenter(model).effects.profile(key).p_value is not None
-        for key in presenter(model).effects.keys
-    )
+    dashes = page.split('id="drift"')[0].count('"number">—<')
+    assert dashes == model.summary()["p_value"].isna().sum()
 
 
 def test_the_calculator_equals_python(model, of_spans, tmp_path):
@@ -147,7 +148,7 @@ def test_the_calculator_equals_python(model, of_spans, tmp_path):
     with chromium() as browser:
         for each, as_times in ((model, np.array), (of_spans, lambda t: pd.to_timedelta(t, "s"))):
             gk.report(each, tmp_path / "report.html")
-            page, curve = browser.new_page(), presenter(each).calculator()["model"]["curve"]
+            page, curve = browser.new_page(), calculator_of(fitted_record(each))["model"]["curve"]
             page.goto((tmp_path / "report.html").as_uri())
             for k in range(len(rows)):
                 enter(page, rows.iloc[k])

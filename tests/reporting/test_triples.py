@@ -10,7 +10,7 @@ from presented import compared
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
 from glasskern.model.effects import Effects
-from glasskern.reporting.views.overview import shared_ranges, strongest, views_of
+from glasskern.reporting.terms.figures import shared_ranges, strongest, views_of
 
 TRIPLES = [("a", "b", "c"), ("plan", "a", "b")]
 

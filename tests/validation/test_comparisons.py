@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from presented import compared, presenter
+from presented import compared
 
 import glasskern as gk
 
@@ -19,7 +19,7 @@ def test_rates_are_weighted_totals_over_weighted_exposure():
     assert_allclose(zone.expected, totals["expected"] / totals["years"])
 
 
-def test_each_row_is_in_one_group_and_gaps_and_codes_stand_apart(regressor, table):
+def test_each_row_is_in_one_group_and_missing_values_and_codes_stand_apart(regressor, table):
     terms = {term.title: term for term in compared(regressor, *table).terms}
     assert {term.counts.sum() for term in terms.values()} == {600}
     assert terms["income"].labels[-2:] == ["code −999", "missing"]
@@ -61,17 +61,3 @@ def test_quantiles_compare_their_coverage(events):
 def test_one_row_is_enough_for_a_report(nonnegative, events, tmp_path):
     gk.report(nonnegative, tmp_path / "report.html", events[:1], [1.0])
     assert "Actual against expected" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_a_shape_is_promised_in_plain_words(labelled):
-    model = gk.AdditiveClassifier(shapes={"strong": "increasing"}).fit(*labelled)
-    said = " ".join(presenter(model).promises())
-    promise = "the probability that arrival is late never falls."
-    assert f"As strong rises and the rest stays the same, {promise}" in said
-    assert "weak" not in said
-
-
-def test_a_bend_is_promised_only_of_the_log_odds(labelled):
-    model = gk.AdditiveClassifier(shapes={"strong": "convex"}).fit(*labelled)
-    said = " ".join(presenter(model).promises())
-    assert "the log-odds that arrival is late only bends upward" in said

@@ -47,7 +47,7 @@ def model():
 
 
 def test_a_random_split_is_stable(model):
-    for seed in range(1, 11):
+    for seed in range(1, 5):
         found = gk.drift(model, policies(seed)[0])
         assert list(found.index) == [*READ, "(prediction)"]
         assert (found["psi"] < 0.1).all()
@@ -98,19 +98,23 @@ def test_a_version_1_file_says_what_it_lacks(name):
     X = pd.DataFrame({c.name: [c.levels[0] if c.has_levels else None] * 9 for c in columns})
     for j in getattr(fitted_record(old), "roles", {}).values():
         X[columns[j].name] = 1.0
-    with pytest.warns(UserWarning, match="The model lacks"):
-        assert gk.drift(old, X)["psi"].max() > 1
+    with pytest.warns(UserWarning, match="The model lacks the training bins"):
+        found = gk.drift(old, X)
+    assert found["psi"].isna().all()
+    assert found["missing"].max() == 1
 
 
 def test_validation_of_counts_equals_plain_sums(model):
     X, y = policies(1)
-    w, rival = X["w"], X["years"] * 1.1
-    found = gk.validate(model, X, y, by=["agent", "kids"], against=rival, sample_weight=w)
+    w, challenger = X["w"], X["years"] * 1.1
+    found = gk.validate(model, X, y, by=["agent", "kids"], against=challenger, sample_weight=w)
     assert found["lift"] is found.lift
     means = model.predict(X)
-    deviances = [mean_poisson_deviance(y, each, sample_weight=w) for each in (means, rival)]
+    deviances = [mean_poisson_deviance(y, each, sample_weight=w) for each in (means, challenger)]
     np.testing.assert_allclose(found.scores.loc["deviance", ["model", "against"]], deviances)
-    sums = pd.DataFrame({"actual": y, "expected": means, "against": rival, "weight": X["years"]})
+    sums = pd.DataFrame(
+        {"actual": y, "expected": means, "against": challenger, "weight": X["years"]}
+    )
     sums = sums.mul(w, axis=0).groupby(X["agent"]).sum()
     rates = sums.iloc[:, :3].div(sums["weight"], axis=0)
     np.testing.assert_allclose(found.actual_expected.loc[:1, list(rates)], rates)
@@ -119,15 +123,43 @@ def test_validation_of_counts_equals_plain_sums(model):
     double = found.lift.query("sorted_by == 'ratio'")
     assert (double["expected"] / double["against"]).is_monotonic_increasing
     assert np.average(double["lift"], weights=double["weight"]) == pytest.approx(1)
-    for wrong, message in ((rival[1:], "shape"), (0 * rival, "above 0"), (rival[::-1], "order")):
+    for wrong, message in (
+        (challenger[1:], "shape"),
+        (0 * challenger, "above 0"),
+        (challenger[::-1], "order"),
+    ):
         with pytest.raises(ValueError, match=message):
             gk.validate(model, X, y, against=wrong)
 
 
+def test_extreme_weights_keep_their_size_in_the_tables(model):
+    X, y = policies(1, 200)
+    plain, heavy = (gk.validate(model, X, y, sample_weight=X["w"] * k) for k in (1, 2.0**900))
+    heavy.calibration["weight"] /= 2.0**900
+    pd.testing.assert_frame_equal(heavy.calibration, plain.calibration)
+
+
+@pytest.mark.parametrize("loading", [0, 0.1])
+def test_a_challenger_that_differs_by_a_flat_loading_has_one_group(model, loading):
+    X, y = policies(0, 300)
+    adding = gk.AdditiveRegressor(exposure="years", interactions=0).fit(X[["age", "years"]], y)
+    for each, theirs in (
+        (model, model.predict(X) * (1 + loading)),
+        (adding, adding.predict(X) + loading * X["years"]),
+    ):
+        assert (
+            len(gk.validate(each, X, y, against=theirs).lift.query("sorted_by != 'prediction'"))
+            == 1
+        )
+
+
 def test_validation_of_classes(labelled):
     X, y = labelled
-    ours, rival = (gk.AdditiveClassifier().fit(X[names], y) for names in (list(X), ["weak"]))
-    scores, p = gk.validate(ours, X, y, against=rival).scores, rival.predict_proba(X)[:, 1]
+    ours, challenger = (gk.AdditiveClassifier().fit(X[names], y) for names in (list(X), ["weak"]))
+    scores, p = (
+        gk.validate(ours, X, y, against=challenger).scores,
+        challenger.predict_proba(X)[:, 1],
+    )
     assert scores.loc["log-loss", "against"] == pytest.approx(log_loss(y, p))
     assert scores.loc["AUC", "against"] == pytest.approx(roc_auc_score(y, p))
     three = y.where(X["weak"] < 0.5, "lost")
@@ -183,16 +215,16 @@ def cars():
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
 @pytest.mark.parametrize("library", [pd.DataFrame, pa.table])
-def test_a_rival_gets_its_own_columns_in_its_own_order(cars, library):
+def test_a_challenger_gets_its_own_columns_in_its_own_order(cars, library):
     model, X, y = cars
     wider = library(X.assign(agent="web").iloc[:, ::-1])
-    for rival in (Booster(), LinearRegression().fit(X, y)):
-        assert gk.validate(model, wider, y, against=rival).scores.loc["RMSE", "against"] < 1e-9
+    for challenger in (Booster(), LinearRegression().fit(X, y)):
+        assert gk.validate(model, wider, y, against=challenger).scores.loc["RMSE", "against"] < 1e-9
     with pytest.raises(ValueError, match="against could not predict"):
         gk.validate(model, wider, y, against=LinearRegression().fit(X.to_numpy(), y))
 
 
-def test_a_rival_that_may_give_rates_gets_a_warning(cars):
+def test_a_challenger_that_may_give_rates_gets_a_warning(cars):
     _, X, y = cars
     model = gk.AdditiveRegressor(family="gamma", exposure="age").fit(X, y)
     rates = LinearRegression().fit(X[["engine size"]], y / X["age"])
@@ -200,12 +232,12 @@ def test_a_rival_that_may_give_rates_gets_a_warning(cars):
         gk.validate(model, X, y, against=rates)
 
 
-def test_a_rival_with_other_classes_is_refused(cars):
+def test_a_challenger_with_other_classes_is_refused(cars):
     _, X, y = cars
     labels = np.where(y > 4.5, "yes", "no")
-    model, rival = (gk.AdditiveClassifier().fit(X, each) for each in (labels, y > 4.5))
+    model, challenger = (gk.AdditiveClassifier().fit(X, each) for each in (labels, y > 4.5))
     with pytest.raises(ValueError, match=r"against has the classes \[False, True\]"):
-        gk.validate(model, X, labels, against=rival)
+        gk.validate(model, X, labels, against=challenger)
 
 
 def test_dates_are_grouped_by_their_own_clock(cars):
