@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from glasskern.describing.html import summary_html
 from glasskern.metrics.reference import rows_to_keep, with_training_predictions
 from glasskern.model.certificate import shortfall
 from glasskern.model.new_rows import refuse_gaps
@@ -181,9 +182,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         diagram: Callable[[], str] = super()._repr_html_  # Absent if the user asked for text.
         if not self.__sklearn_is_fitted__():
             return diagram
-        from glasskern.reporting.notebook import summary_html
-
-        return partial(summary_html, self)
+        return partial(summary_html, self._record, self._name)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
