@@ -51,6 +51,14 @@ def test_the_files_are_those_of_the_release():
     assert hashlib.sha256(contents).hexdigest() == digest
 
 
+@each_name
+def test_its_training_rows_have_not_drifted(name):
+    model, (_, X, _) = gk.load(file_of(name)), cases()[name]
+    with pytest.warns(UserWarning, match="The model lacks"):
+        found = gk.drift(model, X)["psi"]
+    assert found.max() < 0.1
+
+
 def test_they_follow_the_schema_of_version_1():
     validator = jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
     for name in NAMES:

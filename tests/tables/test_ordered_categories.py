@@ -14,8 +14,8 @@ import pytest
 from distributed import Client
 
 import glasskern as gk
+from glasskern.describing.models import describe
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.presenters import presenter_of
 from glasskern.tables.levels import common_order
 
 SIZES = ["tiny", "small", "medium", "large", "huge"]
@@ -246,7 +246,7 @@ def test_a_declared_level_without_rows_is_named_as_an_exception(estimator):
     X, y = sized(200)
     seen = (X["size"] != "huge").to_numpy()
     model = estimator(shapes=RISING, interactions=0).fit(X[seen], y[seen])
-    assert "never saw stand apart" in " ".join(presenter_of(fitted_record(model)).promises())
+    assert "never saw stand apart" in " ".join(describe(fitted_record(model)).promises)
 
 
 @pytest.mark.parametrize(

@@ -51,13 +51,15 @@ class Bins(Value, frozen=True):
     """The bins in which new rows are compared with those of training.
 
     They are the intervals up to each of `edges` and past them, each of `values`, the missing value.
-    `shares` is the training weight in each. `span` is the least and the largest ordinary number.
+    `shares` is the training weight in each, times the exposure if it is `by_exposure`. `span` is
+    the least and the largest ordinary number, if there were any and they are known.
     """
 
     edges: Floats
     values: Floats
     shares: Floats
     span: tuple[float, float] | None = None
+    by_exposure: bool = False
 
     def _check(self) -> None:
         self._require(is_increasing(self.edges) and self.values.ndim == 1, "edges must increase")

@@ -38,7 +38,7 @@ def run(
     from glasskern.cli.fitting import summary
     from glasskern.cli.reading.files import saved_rows
     from glasskern.estimators.base import fitted_record
-    from glasskern.reporting.presenters import presenter_of
+    from glasskern.validation.scorers import scorer_of
 
     check_outputs({"--out": out}, [path, data])
     model = glasskern.load(path)
@@ -57,7 +57,7 @@ def run(
         )
     summary.say_bands(stepped)
     given = rows.for_scoring()
-    before, after = (presenter_of(fitted_record(each)).scores(given) for each in (model, stepped))
+    before, after = (scorer_of(fitted_record(each)).scores(given) for each in (model, stepped))
     lines = [
         (name, f"{before[name]:.4g}", f"{after[name]:.4g}") for name in after if name in before
     ]

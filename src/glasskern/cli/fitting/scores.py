@@ -12,11 +12,12 @@ from glasskern.cli.fitting.summary import cycles_of
 from glasskern.cli.messages import note, say_table, working
 from glasskern.cli.reading.targets import Target, fit_rows
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.presenters import Evidence, presenter_of
 from glasskern.reporting.report import report, write_page
 from glasskern.runtime.words import counted
 from glasskern.tables.frames import is_dask
 from glasskern.validation.folds import NoFold, Rows, hold_out, refit
+from glasskern.validation.scorers import scorer_of
+from glasskern.validation.validation import HeldOutRows
 
 
 class HeldOut(NamedTuple):
@@ -32,7 +33,7 @@ class HeldOut(NamedTuple):
 
 def on_test_rows(model: Any, rows: Rows, path: Path | None) -> HeldOut:
     _say_scores(model, rows, f"of {path}")
-    presenter = presenter_of(fitted_record(model))
+    presenter = scorer_of(fitted_record(model))
     if rows.y is None and (outside := presenter.count_outside(rows.for_scoring())):
         note(
             f"Warning: {path} has {counted(outside, 'row')} outside the model's bounds, so the "
@@ -88,14 +89,14 @@ def write_report(model: Any, path: Path, held_out: HeldOut | None) -> None:
             report(model, path, X, y, sample_weight=weights)
         else:
             scored, rows, second_fit = held_out
-            presenter, is_weighted = presenter_of(fitted_record(scored)), rows.weights is not None
+            presenter, is_weighted = scorer_of(fitted_record(scored)), rows.weights is not None
             with _without_warnings():  # These rows have had theirs.
                 test = presenter.scored(rows.for_scoring())
-                write_page(model, path, Evidence(presenter, test, is_weighted, second_fit))
+                write_page(model, path, HeldOutRows(presenter, test, is_weighted, second_fit))
 
 
 def _say_scores(model: Any, rows: Rows, source: str) -> None:
-    presenter, given = presenter_of(fitted_record(model)), rows.for_scoring()
+    presenter, given = scorer_of(fitted_record(model)), rows.for_scoring()
     scored = f"{counted(given.n_rows, 'row')} {source}"
     if scores := presenter.scores(given):
         say_table(f"Held-out scores, on {scored}:", [(n, f"{v:.4g}") for n, v in scores.items()])

@@ -8,16 +8,17 @@ import numpy as np
 from glasskern.cli.messages import say, say_rows, say_table
 from glasskern.cli.reading.lifetimes import LifetimeTarget
 from glasskern.cli.reading.targets import Target
+from glasskern.describing.models import family_lines
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
 from glasskern.model.features import TIME, YEAR, CalendarFeature
-from glasskern.reporting.presenters import presenter_of
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import is_dask
 from glasskern.tables.schema import Column, Schema
 from glasskern.validation.folds import Rows
+from glasskern.validation.scorers import scorer_of
 
 _TOP_TERMS = 10
 _LEVELS_SHOWN = 4
@@ -39,7 +40,7 @@ def say_task(model: Any, target: Target | None, rows: Rows) -> None:
         elif target.classes:
             _say_classes(target, y)
     is_chosen = model.get_params().get("family") == "auto"
-    for line in presenter_of(fitted_record(model)).family_lines(is_chosen):
+    for line in family_lines(fitted_record(model), is_chosen):
         say(line)
     for role in ("exposure", "offset", "groups"):
         if (name := getattr(model, role, None)) is not None:
@@ -51,7 +52,7 @@ def say_task(model: Any, target: Target | None, rows: Rows) -> None:
 
 
 def say_terms(model: Any) -> None:
-    if presenter_of(fitted_record(model)).is_sum_of_terms:
+    if scorer_of(fitted_record(model)).is_sum_of_terms:
         lines = [
             (str(term), f"{row['importance']:.4g}", "" if row["shape"] == "free" else row["shape"])
             for term, row in model.summary().head(_TOP_TERMS).iterrows()

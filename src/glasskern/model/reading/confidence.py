@@ -97,7 +97,7 @@ def _of_ordered(record: PredictionRecord, z: float, rows: Computation[Floats]) -
     return list(bounds.reshape(2 * len(bounds), len(variance)))
 
 
-def _between(u: Floats, v: Floats, of_middle: Floats, of_width: float, of_both: Floats) -> Floats:
+def _between(u: Floats, v: Floats, of_middle: Floats, of_width: Floats, of_both: Floats) -> Floats:
     """The range of σ(u) − σ(v) on an ellipse, given as the covariances of (u + v)/2 and u − v.
 
     That is the delta method where the probability is monotone. But an inner class is likeliest at
