@@ -227,9 +227,8 @@ def _with_bins(summary: ColumnSummary, column: Column, record: Record) -> Column
         bins = empty.filled(empty.weights_of(np.r_[nodes, np.nan], apart))
     else:
         edges, shares = np.empty(0), np.ones(1)
-        if (
-            histogram := summary.histogram
-        ):  # Its bins hold their lower edges, and drift's the upper.
+        if histogram := summary.histogram:
+            # A histogram's bin holds its lower edge, and one of drift's its upper edge.
             starts = interval_starts(histogram.shares, MOST_INTERVALS)
             edges = np.nextafter(histogram.edges[starts[1:]], -np.inf)
             shares = np.add.reduceat(histogram.shares, starts) / histogram.shares.sum()

@@ -267,12 +267,8 @@ def _lacks(record: Record) -> list[str]:
     said, each = [], list(zip(record.schema.columns, record.summaries, strict=True))
     if unknown := [column.name for column, own in each if not (own and own.bins)]:
         said.append(f"The model lacks the training bins of {quote_columns(unknown)}: no PSI.")
-    if unknown := [
-        column.name for column, own in each if not column.has_levels and _lacks_range(own)
-    ]:
-        said.append(
-            f"The model lacks the range of {quote_columns(unknown)}: no share out of range."
-        )
+    if unknown := [c.name for c, own in each if not c.has_levels and _lacks_range(own)]:
+        said.append(f"The model lacks the range of {quote_columns(unknown)}: no out_of_range.")
     if (model := record.as_prediction()) and not model.training_predictions:
         said.append(
             "The model lacks its predictions for the training rows, as after an edit or in an "

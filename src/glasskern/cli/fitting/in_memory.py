@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from glasskern.cli.fitting import decisions
 from glasskern.cli.fitting.summary import say_columns
 from glasskern.cli.messages import note, say, working
+from glasskern.cli.reading import decisions
 from glasskern.cli.reading.files import conformed, open_files, read_rows
 from glasskern.cli.reading.lifetimes import LifetimeTarget, indicators
 from glasskern.cli.reading.remembered_flags import remember_flags

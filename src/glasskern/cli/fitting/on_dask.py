@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 from pyarrow.dataset import ParquetFileFormat
 
-from glasskern.cli.fitting import decisions
 from glasskern.cli.messages import note, say, say_rows
+from glasskern.cli.reading import decisions
 from glasskern.cli.reading.lifetimes import LifetimeTarget, indicators
 from glasskern.cli.reading.targets import Target, fit_rows
 from glasskern.estimators.base import fitted_record

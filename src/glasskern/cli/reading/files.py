@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from glasskern.cli.fitting.decisions import about_layout, about_scales
 from glasskern.cli.messages import note, say, working
+from glasskern.cli.reading.decisions import about_layout, about_scales
 from glasskern.cli.reading.lifetimes import LifetimeTarget, saved_lifetimes
 from glasskern.cli.reading.remembered_flags import older_encoding, with_remembered_flags
 from glasskern.cli.reading.targets import Target, saved_target

@@ -6,7 +6,7 @@ rows, which is a pass. Bᵀ goes back the same way. Vectors of either kind may h
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
 from math import prod
 
@@ -15,7 +15,7 @@ from scipy import sparse
 
 from glasskern.gam.design import loops
 from glasskern.gam.design.chunks import AnyChunk, PersonPeriodChunk
-from glasskern.gam.design.hashes import signs_of
+from glasskern.gam.design.hashes import mixed, numbered_hashes, signs_of
 from glasskern.gam.design.lanes import aligned_empty
 from glasskern.gam.terms.basis import Margin, TermBasis, along_axes
 from glasskern.gam.terms.kernels import Component
@@ -200,7 +200,16 @@ class Design:
 
     def drawn_signs(self, draw: int) -> Floats:
         """Coefficients × lanes: fixed draws from the prior, in units of its deviations."""
-        return signs_of(np.concatenate([term.hashes for term in self.terms]), draw)
+        return signs_of(self._hashes, draw)
+
+    @cached_property
+    def _hashes(self) -> Ints:
+        """One for each coefficient, whatever the order of its term's margins."""
+        sums = []
+        for term in self.terms:
+            each = [numbered_hashes(m.covariate.seed ^ len(m.nodes), m.count) for m in term.margins]
+            sums.append(reduce(np.add.outer, each, np.zeros(1, np.uint64)).ravel())
+        return mixed(np.concatenate(sums))
 
     def scales(self, variances: Floats) -> Floats:
         """Each coefficient's prior standard deviation."""

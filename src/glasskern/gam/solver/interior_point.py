@@ -15,7 +15,7 @@ from scipy.linalg.lapack import dtpqrt, dtrtri
 from glasskern.gam.solver.block import Preconditioner
 from glasskern.gam.solver.conjugate import conjugate_gradients
 from glasskern.gam.solver.newton import ROUNDING, Iterate, Solution
-from glasskern.gam.terms.shapes import ColumnShape, column_shapes
+from glasskern.gam.solver.shapes import ColumnShape, column_shapes
 from glasskern.model.certificate import certify
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, Ints

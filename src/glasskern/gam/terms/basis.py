@@ -6,13 +6,12 @@ for its coefficients C. A coefficient has the prior variance Σₖ θₖ·loadin
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from math import prod
 
 import numpy as np
 
 from glasskern.functions.axes import Axis, NumberAxis
-from glasskern.gam.design import hashes
 from glasskern.gam.terms.base import Covariate, MainEffect
 from glasskern.gam.terms.kernels import Component
 from glasskern.runtime.values import Floats, Ints, replace
@@ -84,10 +83,6 @@ class Margin:
         exact = self.covariate.gram(self.fine_functions).diagonal()
         return self.functions**2 * (exact / np.maximum(joined, 1e-300))
 
-    @cached_property
-    def hashes(self) -> Ints:
-        return hashes.numbered_hashes(self.covariate.seed ^ len(self.nodes), self.count)
-
     @property
     def _is_coarse(self) -> bool:
         return len(self.nodes) < self.covariate.axis.size
@@ -136,14 +131,6 @@ class TermBasis:
         is_wiggly = np.array([each.is_wiggly for each in self.components], bool)
         wiggly, plain = (self.loadings[rows].sum(axis=0) for rows in (is_wiggly, ~is_wiggly))
         return (wiggly > 0) & (plain < 0.5)
-
-    @cached_property
-    def hashes(self) -> Ints:
-        """One for each coefficient, whatever the order of the margins."""
-        together = reduce(
-            np.add.outer, [margin.hashes for margin in self.margins], np.zeros(1, np.uint64)
-        )
-        return hashes.mixed(together.ravel())
 
     @cached_property
     def to_table(self) -> list[Floats | None]:

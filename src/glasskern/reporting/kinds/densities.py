@@ -41,8 +41,8 @@ from glasskern.reporting.drawing.readouts import (
     place_labels,
     round_places,
 )
-from glasskern.reporting.page.cards import Card, Gallery, Picture
 from glasskern.reporting.sections.typical_rows import histogram_of
+from glasskern.reporting.terms.cards import Card, Gallery, Picture
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.dates import DAY

@@ -22,7 +22,6 @@ from glasskern.reporting.drawing.canvas import (
     Canvas,
     PageCanvas,
 )
-from glasskern.reporting.page.cards import Card, Gallery, Picture, under_any_reading
 from glasskern.reporting.sections.checks import draw_coverage
 from glasskern.reporting.sections.fans import (
     MIDDLE,
@@ -33,6 +32,7 @@ from glasskern.reporting.sections.fans import (
     fan_view,
     fan_views,
 )
+from glasskern.reporting.terms.cards import Card, Gallery, Picture, under_any_reading
 from glasskern.reporting.terms.figures import term_cards
 from glasskern.validation.scorers import coverage_by_level
 from glasskern.validation.validation import HeldOutRows

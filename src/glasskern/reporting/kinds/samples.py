@@ -33,7 +33,7 @@ from glasskern.reporting.drawing.canvas import (
 )
 from glasskern.reporting.drawing.readouts import Readout, Readouts
 from glasskern.reporting.kinds.densities import chosen_columns, mutual_information
-from glasskern.reporting.page.cards import Card, Gallery, Picture
+from glasskern.reporting.terms.cards import Card, Gallery, Picture
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import from_seconds

@@ -11,8 +11,8 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.canvas import Canvas
-from glasskern.reporting.page.cards import Gallery
 from glasskern.reporting.sections.checks import survival_section
+from glasskern.reporting.terms.cards import Gallery
 from glasskern.reporting.terms.figures import (
     MAPS_PER_PAIR,
     View,

@@ -12,13 +12,13 @@ from glasskern.describing.html import render
 from glasskern.describing.models import describe
 from glasskern.estimators.base import fitted_record
 from glasskern.reporting.drawing.canvas import styled
+from glasskern.reporting.drawing.svg import PAGE_STYLE
 from glasskern.reporting.kinds import LAYOUTS
 from glasskern.reporting.page.calculator import asset, calculator_of
-from glasskern.reporting.page.cards import Card, Gallery
-from glasskern.reporting.page.columns import columns
-from glasskern.reporting.page.svg import PAGE_STYLE
 from glasskern.reporting.sections.checks import calibration_picture, double_lift_picture
+from glasskern.reporting.sections.columns import columns
 from glasskern.reporting.sections.series import series_sections
+from glasskern.reporting.terms.cards import Card, Gallery
 from glasskern.storage.arguments import restore, store
 from glasskern.validation.comparisons import Comparison, Comparisons, worst_misses
 from glasskern.validation.validation import HeldOutRows

@@ -24,7 +24,7 @@ from glasskern.reporting.drawing.canvas import (
     make_readable,
 )
 from glasskern.reporting.drawing.readouts import Readout, Readouts
-from glasskern.reporting.page.cards import Picture
+from glasskern.reporting.terms.cards import Picture
 from glasskern.validation.comparisons import Comparison
 from glasskern.validation.lifetimes import BrierCurves, Lifetimes, RiskGroup
 

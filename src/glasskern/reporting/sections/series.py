@@ -26,8 +26,7 @@ from glasskern.reporting.drawing.canvas import (
     make_readable,
 )
 from glasskern.reporting.drawing.readouts import Readout, Readouts
-from glasskern.reporting.page.cards import Picture
-from glasskern.reporting.page.columns import typical_values
+from glasskern.reporting.sections.columns import typical_values
 from glasskern.reporting.sections.fans import SHADES, quantiles_at
 from glasskern.reporting.sections.typical_rows import (
     MOST_POINTS,
@@ -36,6 +35,7 @@ from glasskern.reporting.sections.typical_rows import (
     rows_along,
     usual_moments,
 )
+from glasskern.reporting.terms.cards import Picture
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.dates import DAY

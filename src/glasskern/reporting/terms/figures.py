@@ -24,7 +24,7 @@ from glasskern.reporting.drawing.canvas import (
     PageCanvas,
     Range,
 )
-from glasskern.reporting.page.cards import Card, Picture, Scales, under_any_reading
+from glasskern.reporting.terms.cards import Card, Picture, Scales, under_any_reading
 from glasskern.reporting.terms.heat_maps import draw_heat_map
 from glasskern.reporting.terms.lines import baseline_view, change_view, pair_lines
 from glasskern.reporting.terms.pairs import PairView, heat_maps

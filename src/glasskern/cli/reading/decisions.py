@@ -7,8 +7,8 @@ from typing import Any
 
 from pandas.api.types import is_float_dtype, is_string_dtype
 
-from glasskern.cli.fitting.identifiers import looks_like_an_id
 from glasskern.cli.messages import say
+from glasskern.cli.reading.identifiers import looks_like_an_id
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.words import MOST_LISTED, counted, listed
 from glasskern.tables.files.delimited import ROW_NAMES

@@ -14,7 +14,7 @@ import numpy as np
 from glasskern.describing.effect_scales import EffectScale, Reading
 from glasskern.reporting.drawing.canvas import Legend, PageCanvas
 from glasskern.reporting.drawing.readouts import Readout
-from glasskern.reporting.page.svg import inline_svg, shares_of_canvas
+from glasskern.reporting.drawing.svg import inline_svg, shares_of_canvas
 from glasskern.reporting.terms.views import Estimate, TermView
 from glasskern.validation.comparisons import Comparison
 
