@@ -93,7 +93,7 @@ def assert_same_summaries(found, expected):
     def numbers(summary):
         bins = summary.histogram
         shown = [bins.edges, bins.shares] if bins else []
-        return np.concatenate([[summary.typical, summary.gaps], summary.shares, *shown])
+        return np.concatenate([[summary.typical, summary.missing], summary.shares, *shown])
 
     for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(numbers(ours), numbers(theirs), rtol=1e-12, atol=1e-12)

@@ -61,9 +61,9 @@ def test_fit_says_what_it_decided(run, table):
     model = gk.load("model.json")
     for part in (
         "holds row names",
-        "'?' is read as a gap in 'x' (3 rows).",
-        "'.' is read as a gap in 'paid' (2 rows).",
-        "'NA' is read as a gap in 'region' (30 rows).",
+        "'?' is read as missing in 'x' (3 rows).",
+        "'.' is read as missing in 'paid' (2 rows).",
+        "'NA' is read as missing in 'region' (30 rows).",
         "'NA' is merged with the blanks in column 'region'.",
         "Percentages in column 'rate' are divided by 100",
         "40 levels of 'shop' (33.9% of the rows)",

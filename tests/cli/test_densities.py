@@ -137,7 +137,7 @@ def test_a_fixed_value_is_never_changed_to_suit_its_columns_type():
 def test_impute_fills_the_models_gaps_and_copies_all_else(run, flats):
     printed = run("impute density.json flats.csv")
     filled, gaps = as_text(printed), flats[MODELLED] == ""
-    assert printed.err == f"Filled {gaps.sum().sum()} gaps.\n"
+    assert printed.err == f"Filled {gaps.sum().sum()} missing values.\n"
     assert (filled[MODELLED] != "").all().all()
     pd.testing.assert_frame_equal(filled.mask(gaps.reindex_like(flats).eq(True), ""), flats)
     assert_own_types(filled)

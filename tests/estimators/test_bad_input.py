@@ -40,11 +40,11 @@ def test_bad_targets_and_weights(estimator, table):
     X, y = table
     weights = pd.Series(np.ones(60), name="w")
     for arguments, message in [
-        ((X, y.mask(y.index == 7)), r"'sick' has a gap.*1 row, first at position 7"),
+        ((X, y.mask(y.index == 7)), r"'sick' has a missing value.*1 row, first at position 7"),
         ((X, y.mask(y.index == 7, np.inf)), r"'sick' contains infinity"),
         ((X, y[:-1]), "60 rows, but the target has 59"),
         ((X, y, weights.mask(y.index > 57, -1)), "'w' is negative in 2 rows"),
-        ((X, y, weights.mask(y.index == 0)), "'w' is a gap"),
+        ((X, y, weights.mask(y.index == 0)), "'w' is missing"),
         ((X[:0], y[:0]), "no rows"),
         ((X[["a", "b", "a"]], y), "'a' more than once"),
     ]:
@@ -72,7 +72,7 @@ def test_a_model_of_numbers_names_one_that_takes_more(estimator):
     X, y = mixed()
     with pytest.raises(ValueError, match=r"'town' holds text.*AdditiveClassifier"):
         estimator().fit(X, y > 1)
-    with pytest.raises(ValueError, match=r"gaps.*'age'.*AdditiveClassifier"):
+    with pytest.raises(ValueError, match=r"missing values.*'age'.*AdditiveClassifier"):
         estimator().fit(X.drop(columns="town"), y > 1)
     with pytest.raises(ValueError, match="has 3 classes"):
         estimator().fit(X[["income"]], np.arange(400) % 3)

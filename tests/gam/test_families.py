@@ -110,7 +110,7 @@ def test_an_offset_is_added_as_it_is(family):
         ({"family": "tweedie", "power": 3}, lambda X, y: (X, y), "power must be from 1 to 2"),
         ({"power": 1.2}, lambda X, y: (X, y), "power is for"),
         ({"exposure": "age"}, lambda X, y: (X, y), "'age' is negative"),
-        ({"exposure": "years"}, lambda X, y: (X.mask(X > 2.9), y), "'years' has a gap"),
+        ({"exposure": "years"}, lambda X, y: (X.mask(X > 2.9), y), "'years' has a missing value"),
         ({"offset": np.ones(600)}, lambda X, y: (X, y), "name of a column"),
     ],
 )

@@ -188,7 +188,7 @@ def test_accuracy_refuses_labels_of_another_sort(label):
 @pytest.mark.parametrize("name", ["two", "poisson"])
 def test_score_warns_of_changed_rows_once(name):
     model, y = fitted(name)
-    with pytest.warns(UserWarning, match="'b' has gaps in 100%") as caught:
+    with pytest.warns(UserWarning, match="'b' has missing values in 100%") as caught:
         model.score(X.assign(b=np.nan), y)
     assert len(caught) == 1
 

@@ -133,13 +133,13 @@ def test_centiles_never_fall_whatever_ties_and_piles_there_are():
     for _ in range(400):
         bounds = Bounds(rng.choice([None, 0.0]), rng.choice([None, 4.0]))
         knots = np.sort(rng.integers(-2, 7, 5) + rng.choice([0, 0.25])).clip(*bounds.ends)
-        piles = [
+        point_masses = [
             (PointMass(value, "", 1.0), np.full(len(y), rng.normal(0, 3)))
             for value in (0.0, 2.0, 4.0)
             if rng.random() < 0.5
         ]
         quantiles = {at: np.full(len(y), q) for at, q in zip(LEVELS, knots, strict=True)}
-        found = centiles(y, quantiles, bounds, piles)
+        found = centiles(y, quantiles, bounds, point_masses)
         assert np.diff(np.r_[0, found, 1]).min() >= -1e-15
 
 

@@ -35,7 +35,7 @@ def test_split_batches_give_the_summaries_of_the_whole(fitted, edges):
 
 def test_missing_values_codes_and_levels_are_shares_of_the_rows(fitted):
     record, summaries, X, _ = fitted
-    assert_allclose([each.gaps for each in summaries.values()], X.isna().mean())
+    assert_allclose([each.missing for each in summaries.values()], X.isna().mean())
     assert_allclose(summaries["income"].shares, [np.mean(X["income"] == c) for c in (-999, -1)])
     for name in ("town", "shop"):
         levels = record.schema.columns[X.columns.get_loc(name)].levels

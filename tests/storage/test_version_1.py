@@ -107,7 +107,7 @@ def test_it_takes_or_refuses_gaps_as_it_did(name):
     if name.startswith("additive") or name in ("heteroscedastic", "quantiles"):
         assert len(model.predict(rows)) == len(rows)
     else:
-        with pytest.raises(ValueError, match="There are gaps"):
+        with pytest.raises(ValueError, match="There are missing values"):
             answers(model, rows)
 
 
@@ -119,7 +119,7 @@ def test_its_column_summaries_describe_the_training_rows(name):
         if column.name == "years":  # An offset or an exposure.
             assert summary is None
             continue
-        assert summary.gaps == pytest.approx(np.isnan(x).mean())
+        assert summary.missing == pytest.approx(np.isnan(x).mean())
         codes = range(len(column.levels) + 1) if column.has_levels else column.special
         assert_allclose(summary.shares, [np.mean(x == code) for code in codes], atol=1e-12)
         if column.has_levels:

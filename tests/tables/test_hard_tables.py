@@ -57,9 +57,9 @@ def test_nulls_in_text_are_missing_values(store):
 @pytest.mark.parametrize("store", [chunked, lambda w: pa.array(w).dictionary_encode(), pa.array])
 def test_nulls_in_an_arrow_target_or_weights_are_refused(store):
     X = np.arange(90.0)[:, None]
-    with pytest.raises(ValueError, match=r"gap \(NaN\) in 30 rows, first at position 2"):
+    with pytest.raises(ValueError, match=r"missing value \(NaN\) in 30 rows, first at position 2"):
         gk.AdditiveClassifier().fit(X, store(WORDS))
-    with pytest.raises(ValueError, match="gap or infinity in 30 rows"):
+    with pytest.raises(ValueError, match="missing or infinite in 30 rows"):
         gk.AdditiveRegressor().fit(X, EFFECTS, store([1.0, 2.0, None] * 30))
     labels = store(["a"] * 45 + ["b"] * 45)
     assert gk.AdditiveClassifier().fit(X, labels).score(X, labels) > 0.95
@@ -180,9 +180,9 @@ def test_masked_cells_are_missing_values(dtype):
         gk.NonNegativeRegressor().fit(X, y).score,
         classifier.score,
     ):
-        with pytest.raises(ValueError, match=r"gap \(NaN\) in 30 rows"):
+        with pytest.raises(ValueError, match=r"missing value \(NaN\) in 30 rows"):
             call(X, hidden)
-        with pytest.raises(ValueError, match="gap or infinity in 30 rows"):
+        with pytest.raises(ValueError, match="missing or infinite in 30 rows"):
             call(X, y, hidden)
     for table in (hidden[:, None], hidden.view([("c", dtype)])):
         model = gk.AdditiveRegressor().fit(table, y)

@@ -101,7 +101,7 @@ def test_levels_rank_by_information_and_not_by_rows(by, low_cap):
 @pytest.mark.parametrize(
     ("exposure", "value", "message"),
     [
-        ("years", np.nan, "has a gap"),
+        ("years", np.nan, "has a missing value"),
         ("years", -1.0, "is negative"),
         ("years", "long", "plain numbers"),
         ("days", 1.0, "names column 'days'"),
@@ -217,7 +217,7 @@ def test_training_rows_are_no_surprise_where_the_missing_values_weigh_little(by,
         X["years"] = size
         model = gk.AdditiveRegressor(family="poisson", exposure="years").fit(X, y)
     assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.05)
-    with pytest.warns(UserWarning, match="'x' has gaps"):
+    with pytest.warns(UserWarning, match="'x' has missing values"):
         model.predict(X[:400])
 
 

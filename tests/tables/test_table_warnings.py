@@ -41,7 +41,9 @@ def test_many_unseen_labels_or_missing_values(estimator):
     with pytest.warns(UserWarning, match=r"'term' has unseen labels, such as '60m', in 25%"):
         model.predict(respelt)
     for name, usual in (("term", 0), ("income", 10)):
-        with pytest.warns(UserWarning, match=f"'{name}' has gaps in 100%.*against {usual}%"):
+        with pytest.warns(
+            UserWarning, match=f"'{name}' has missing values in 100%.*against {usual}%"
+        ):
             model.predict(new.assign(**{name: None}))
     odd = pd.DataFrame({"term": ["60m"], "income": [np.nan]})
     assert model.predict(pd.concat([new, odd]))[-1] == pytest.approx(model.predict(odd)[0])

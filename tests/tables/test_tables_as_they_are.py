@@ -73,7 +73,7 @@ def test_levels_match_by_label_across_frames(fitted):
 
 def test_a_column_of_only_missing_values_at_predict_time(fitted):
     model, X, _, _ = fitted
-    with pytest.warns(UserWarning, match="has gaps in 100% of the rows"):
+    with pytest.warns(UserWarning, match="has missing values in 100% of the rows"):
         effects = model.explain(X.assign(age=None, town=np.nan, income=pd.NA))
     assert_allclose(effects["age"], model.curve("age")["effect"].iloc[-1])
     assert_allclose(effects["town"], model.curve("town")["effect"].iloc[-1])

@@ -49,7 +49,9 @@ def test_classes_match_in_any_type(fitted_as):
         assert held_out_scores(model, X, y.astype(given_as))["accuracy"] == 1
 
 
-@pytest.mark.parametrize(("cell", "cause"), [("lost", "holds 'lost'"), (None, "has a gap")])
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("lost", "holds 'lost'"), (None, "has a missing value")]
+)
 def test_a_strange_class_is_refused_unless_its_weight_is_zero(classifier, labelled, cell, cause):
     X, y = labelled
     y = y.where(y.index > 0, cell)

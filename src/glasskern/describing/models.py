@@ -218,9 +218,9 @@ def _time_promises(record: PredictionRecord) -> list[str]:
 
 def _input_promise(record: Record) -> str:
     if isinstance(record, TableDensityRecord):
-        return "A gap counts as a value with a probability of its own, so samples can have gaps."
+        return "A missing value has a probability of its own, so samples can have missing values."
     said = "A row with a missing value is refused, never filled in."
-    if record.takes_gaps:
+    if record.takes_missing:
         said = "A missing value or a level that training never saw still gets a prediction."
     if (model := record.as_prediction()) and model.roles:
         said += f" Only the {' and the '.join(model.roles)} must be given."

@@ -102,7 +102,7 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
             **training.record_fields(),
             certificate=certificate,
             choices=basis.choices,
-            takes_gaps=False,
+            takes_missing=False,
             predictors=() if centre is None else (centre,),
             head=SquareHead(Forms(basis.function, (basis.mixing @ factor * np.sqrt(unit),))),
         )

@@ -76,11 +76,12 @@ class MultiQuantileRegressor(SpreadBase):
                 "such as quantiles=(0.05, 0.25, 0.5, 0.75, 0.95)."
             )
         matrix, outcomes = encoded_rows(self, X, y)
+        masses = head.point_masses
         log_odds = record.compute(
-            lambda rows: {pile.value: rows.predictor(pile.predictor) for pile in head.piles}, matrix
+            lambda rows: {mass.value: rows.predictor(mass.predictor) for mass in masses}, matrix
         )
-        piles = [(pile, log_odds[pile.value]) for pile in head.piles]
-        return centiles(outcomes, record.compute(head.quantiles, matrix), head.bounds, piles)
+        point_masses = [(mass, log_odds[mass.value]) for mass in masses]
+        return centiles(outcomes, record.compute(head.quantiles, matrix), head.bounds, point_masses)
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """A new model whose levels are conformal, by rows that this one was not fitted on.
@@ -167,7 +168,7 @@ class MultiQuantileRegressor(SpreadBase):
             massed = fit_point_masses(task.rows, task.free_effects, bounds, progress)
         record, below = self._fit_levels(training, task.with_target(massed.latent), progress)
         head = cast(QuantileHead | SortedQuantileHead, record.head)
-        head = replace(head, bounds=bounds, piles=massed.masses)
+        head = replace(head, bounds=bounds, point_masses=massed.masses)
         if (on_bound := np.isin(rows.y, bounds.ends)).any():  # Their latent y does not tell.
             found = record.compute(head.quantiles, rows.X[on_bound])
             below[on_bound] = rows.y[on_bound, None] <= np.column_stack(list(found.values()))

@@ -64,7 +64,7 @@ class SaturnnClassifier(SaturnnFamily):
 
     The log-odds are ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p. Training moves β and b, but no
     further than `max_distance` from their random start. That problem is not convex, so the
-    certificate has no gap. X must hold numbers with no missing value, and y two classes.
+    certificate has no optimality gap. X must hold numbers with no missing value, and y two classes.
 
     Args:
         width: The number of neurons, p.
@@ -144,7 +144,7 @@ class SaturnnClassifier(SaturnnFamily):
                 "max_distance": None if self.max_distance is None else limit,
                 "distance": float(np.linalg.norm(theta - network.origin)),
             },
-            takes_gaps=False,
+            takes_missing=False,
             predictors=tuple(
                 _centred_predictor(name, each.constant, each.curves(), training, table.warps)
                 for name, each in ((LINEAR, psi), (_LINEARIZED, linear))
@@ -227,7 +227,7 @@ class KernelLogisticClassifier(SaturnnFamily):
             certificate=fit.certificate,
             choices={"alpha": fit.alpha},
             arrays={"dual_coef": dual_coef},
-            takes_gaps=False,
+            takes_missing=False,
             predictors=(
                 _centred_predictor(LINEAR, constant, curves, training, table.warps, fit.freedoms),
             ),

@@ -61,7 +61,8 @@ def fit_alternately(
     is_last_use: bool = False,
 ) -> AdditiveFit:
     """As `fit_additive`, with these terms in every predictor. The first is fitted last."""
-    rows, formulas = batches.whole, [Formula(effects, settings)] * len(family.predictors)
+    rows = replace(batches.whole, X=np.asarray(batches.whole.X))
+    formulas = [Formula(effects, settings)] * len(family.predictors)
     latest = sweep(rows, family, formulas, progress, sweep(rows, family, formulas, progress))
     working, glm = family.working(0, rows, latest)
     fit = fit_additive(LocalBatches.of(working), effects, glm, settings, progress)

@@ -103,7 +103,7 @@ def known_classes(classes: tuple[Label, ...], y: Any) -> Floats:
     places, labels = as_labels(y, kind)
     for text in (labels[place] for place in np.unique(places)):
         if text is None:
-            raise ValueError(f"The target {y.name!r} has a gap (NaN). Drop such rows.")
+            raise ValueError(f"The target {y.name!r} has a missing value (NaN). Drop such rows.")
         if text not in known:
             raise ValueError(_mismatch(y.name, text, classes))
     return np.array([known.index(text) if text in known else np.nan for text in labels])[places]

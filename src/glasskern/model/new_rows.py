@@ -23,8 +23,8 @@ def refuse_missing_values(X: Floats, schema: Schema, reader: str) -> None:
     if is_missing.any():
         names = [schema.names[j] for j in np.flatnonzero(is_missing.any(axis=0))]
         raise ValueError(
-            f"There are gaps (NaN) in {quote_columns(names)}, and {reader} takes only numbers. "
-            "Drop those rows; or, to predict, use AdditiveClassifier or AdditiveRegressor."
+            f"There are missing values (NaN) in {quote_columns(names)}, and {reader} takes only "
+            "numbers. Drop those rows; or, to predict, use AdditiveClassifier or AdditiveRegressor."
         )
 
 

@@ -7,6 +7,8 @@ A density has no target, and stays a record of its own.
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from msgspec import field
+
 from glasskern.functions.gaussian.density import Density, Limits
 from glasskern.functions.table.density import TableDensity
 from glasskern.model.certificate import Certificate
@@ -56,7 +58,7 @@ class Record(Value, frozen=True, kw_only=True):
     n_rows: int
     summaries: tuple[ColumnSummary | None, ...]
     target: str | None = None
-    takes_gaps: bool = True
+    takes_missing: bool = field(default=True, name="takes_gaps")
     is_weighted: bool = False
     choices: dict[str, int | float | None] = {}  # noqa: RUF012 (msgspec copies an empty default)
     arrays: dict[str, Floats] = {}  # noqa: RUF012
@@ -86,15 +88,15 @@ class Record(Value, frozen=True, kw_only=True):
 
     def encode(self, X: Any, reader: str = "the model") -> Floats:
         """New rows as floats, with a warning if they are far from those of training."""
-        matrix = self.schema.encode(X, reader, self._usual_shares if self.takes_gaps else None)
-        if not self.takes_gaps:
+        matrix = self.schema.encode(X, reader, self._usual_shares if self.takes_missing else None)
+        if not self.takes_missing:
             refuse_missing_values(matrix, self.schema, reader)
         return matrix
 
     def _usual_shares(self, j: int) -> UsualShares:
         summary = self.summaries[j]
         if summary is None:
-            return UsualShares(gaps=1.0, unseen=1.0)
+            return UsualShares(missing=1.0, unseen=1.0)
         return summary.usual_shares(self.schema.columns[j], self.n_rows)
 
 

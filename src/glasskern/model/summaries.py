@@ -1,6 +1,7 @@
 """What a record keeps of its training rows, for plots, warnings about new rows and drift."""
 
 import numpy as np
+from msgspec import field
 
 from glasskern.runtime.values import Floats, Ints, Value, is_increasing, replace
 from glasskern.tables.schema import Column, UsualShares
@@ -119,14 +120,14 @@ class Bins(Value, frozen=True):
 class ColumnSummary(Value, frozen=True):
     """`typical` is the median or the commonest level, encoded.
 
-    `gaps` and `shares` are shares of the training rows. The latter are those of a category's
+    `missing` and `shares` are shares of the training rows. The latter are those of a category's
     levels and then its pooled ones, or of a number's special codes. Only numbers have a histogram.
     For drift, where they are known: `bins` count the rows by their weights, and `level_weights`
     serve a category with too many levels for a bin each.
     """
 
     typical: float
-    gaps: float
+    missing: float = field(name="gaps")
     shares: Floats
     histogram: Histogram | None = None
     bins: Bins | None = None
@@ -170,10 +171,10 @@ class ColumnSummary(Value, frozen=True):
         Where such labels are pooled, they in turn are as common as those seen twice.
         """
         if not column.has_levels:
-            return UsualShares(self.gaps, 0.0)
+            return UsualShares(self.missing, 0.0)
         levels, most_rows = self.shares[:-1], 2 if column.pooled else 1
         rare = levels[levels * n_rows < most_rows + 0.5].sum()
-        return UsualShares(self.gaps, float(self.shares[-1] + rare))
+        return UsualShares(self.missing, float(self.shares[-1] + rare))
 
 
 class TrainingPredictions(Value, frozen=True):

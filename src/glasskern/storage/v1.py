@@ -221,7 +221,7 @@ def _from_term(term: Term, column: Column) -> ColumnSummary | None:
 
 def _with_bins(summary: ColumnSummary, column: Column, record: Record) -> ColumnSummary:
     """Drift's bins, from the levels or the histogram. A term's weights were times any exposure."""
-    apart = np.r_[summary.shares, summary.gaps]
+    apart = np.r_[summary.shares, summary.missing]
     if column.has_levels:
         empty, nodes = summary.level_bins(column, record.n_rows), np.arange(len(summary.shares))
         bins = empty.filled(empty.weights_of(np.r_[nodes, np.nan], apart))

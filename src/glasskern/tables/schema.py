@@ -50,7 +50,7 @@ class UsualShares(NamedTuple):
     They are worked out only once many rows have either, so ordinary predictions pay nothing.
     """
 
-    gaps: float
+    missing: float
     unseen: float
 
 
@@ -275,10 +275,11 @@ class Schema(Value, frozen=True):
     def _warn_of_missing(self, matrix: Floats, usual: Callable[[int], UsualShares]) -> None:
         n_rows, counts = len(matrix), np.isnan(matrix).sum(axis=0, dtype=np.uint32).tolist()
         for j, count in enumerate(counts):
-            if _are_many(count, n_rows) and _is_far_above(count, n_rows, share := usual(j).gaps):
+            if _are_many(count, n_rows) and _is_far_above(count, n_rows, share := usual(j).missing):
                 warn(
-                    f"Column {self.columns[j].name!r} has gaps in {_share_of_rows(count, n_rows)}, "
-                    f"against {share:.0%} in training. Check that it arrived whole."
+                    f"Column {self.columns[j].name!r} has missing values in "
+                    f"{_share_of_rows(count, n_rows)}, against {share:.0%} in training. Check that "
+                    "it arrived whole."
                 )
 
     def _refuse_infinity(self, matrix: Floats) -> None:
@@ -346,7 +347,7 @@ def role_values(
     if j is None:
         return None
     values = np.ascontiguousarray(X[:, j])
-    faults = {"has a gap": np.isnan(values)}
+    faults = {"has a missing value": np.isnan(values)}
     if role == "exposure":
         faults |= {"is negative": values < 0, "is 0": (values == 0) & fitting}
     for fault, rows in faults.items():

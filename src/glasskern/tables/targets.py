@@ -126,7 +126,7 @@ def part_weights(sample_weight: Any, n_rows: int) -> Floats:
         )
     name = _weight_name(sample_weight)
     weights = as_numbers(as_series(sample_weight), "number", name)
-    for fault, rows in (("a gap or infinity", ~np.isfinite(weights)), ("negative", weights < 0)):
+    for fault, rows in (("missing or infinite", ~np.isfinite(weights)), ("negative", weights < 0)):
         refuse_rows(rows, f"The weight in {name!r} is {fault}")
     return weights
 
@@ -147,7 +147,7 @@ def _shape(values: Any) -> tuple[int, ...]:
 
 
 def _refuse_missing(missing: Any, name: str) -> None:
-    refuse_rows(missing, f"The target {name!r} has a gap (NaN)", " Drop such rows.")
+    refuse_rows(missing, f"The target {name!r} has a missing value (NaN)", " Drop such rows.")
 
 
 def refuse_rows(rows: Any, fault: str, advice: str = "") -> None:

@@ -56,7 +56,7 @@ def challenger_linear(record: PredictionRecord, batch: Batch, means: Floats) -> 
     exposure = Predictions(record, batch).role("exposure")
     rates = means if exposure is None else means / exposure
     if not np.isfinite(rates).all():
-        raise ValueError("against has a gap or an infinite value. Each row needs a prediction.")
+        raise ValueError("against has a missing or an infinite value. Each row needs a prediction.")
     if record.classes:
         if rates.min() < 0 or rates.max() > 1:
             raise ValueError(f"against must hold probabilities of {record.classes[1]!r}, 0 to 1.")

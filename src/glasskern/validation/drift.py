@@ -116,7 +116,7 @@ def _sums(record: Record, schema: Schema, reader: str, largest_weight: float, ba
                 sums["levels", j] = level_sums(x, sizes, copies, len(column.levels))
     if model:
         rows = Batch(X, None, weights)
-        if not model.takes_gaps:
+        if not model.takes_missing:
             rows = rows.rows(~np.isnan(X).any(axis=1))
         totals, of_parts = totals_and_sums(model, rows)
         known = model.training_predictions

@@ -287,7 +287,7 @@ def _encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any
             cells = cells.dt.tz_localize(None)
         found.append(values.replace(column, zone=None).encode(cells))
         if np.isinf(found[-1]).any():
-            raise ValueError(f"Column {column.name!r} has an infinite value. Make it a gap.")
+            raise ValueError(f"Column {column.name!r} has an infinite value. Make it missing.")
     return found
 
 

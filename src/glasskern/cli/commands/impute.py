@@ -31,7 +31,7 @@ def run(path: Model, data: Data, out: TableOut = None, *, options: FileOptions) 
     schema = record.schema
     (file,) = open_files([data], options, record)
     X = conformed(with_remembered_flags(file, options, schema), record)
-    with working(f"Filling the gaps of {counted(len(X), 'row')}"):
+    with working(f"Filling the missing values of {counted(len(X), 'row')}"):
         filled = pd.DataFrame(model.impute(X), index=X.index)
 
     table, count, rewritten = file.cells.copy(), 0, []
@@ -55,7 +55,7 @@ def run(path: Model, data: Data, out: TableOut = None, *, options: FileOptions) 
             f"Warning: New values could not be written like the others in "
             f"{quote_columns(rewritten)}, so all are written plainly there."
         )
-    note(f"Filled {counted(count, 'gap')}.")
+    note(f"Filled {counted(count, 'missing value')}.")
     if out:
         note(f"Wrote {counted(len(table), 'row')} to {out}.")
 

@@ -165,7 +165,7 @@ def _column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:
     else:
         held = "empty"
     n_missing = len(values) - len(present)
-    return str(column.name), column.kind, held, counted(n_missing, "gap") if n_missing else ""
+    return str(column.name), column.kind, held, f"{n_missing:,} missing" if n_missing else ""
 
 
 def _shown(value: float, column: Column) -> str:

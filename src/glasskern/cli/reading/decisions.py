@@ -38,7 +38,7 @@ def about_words(file: TableFile, typed: dict[str, Any]) -> Iterator[str]:
     yield from about_scales(file, typed)
     texts = {name: values for name, values in typed.items() if is_string_dtype(values.dtype)}
     if asked := [name for name, values in texts.items() if (values == "?").any()]:
-        yield f"'?' is a level of {quote_columns(asked)}. If it marks a gap, give --na '?'."
+        yield f"'?' is a level of {quote_columns(asked)}. If it means missing, give --na '?'."
     if codes := [name for name in texts if name in file.written.mixed_codes]:
         yield f"Numbers mix with other codes in {quote_columns(codes)}, so all are read as text."
     for name, (one, other) in file.written.equal_labels.items():
@@ -81,7 +81,7 @@ def _about_missing_values(file: TableFile, typed: dict[str, Any]) -> Iterator[st
             if "" in missing.index and is_string_dtype(values.dtype):
                 merged[word].append(name)
     for word, named in places.items():
-        yield f"{word!r} is read as a gap in {listed(named)}."
+        yield f"{word!r} is read as missing in {listed(named)}."
     for word, names in merged.items():
         yield (
             f"{word!r} is merged with the blanks in {quote_columns(names)}. If it is a label, "

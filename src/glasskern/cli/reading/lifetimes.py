@@ -71,7 +71,7 @@ class LifetimeTarget(Target):
         if self.entry:  # A missing one may mean no late entry, so skipping it could bias the fit.
             refuse_rows(
                 (is_known & y[self.entry.name].isna()).to_numpy(),
-                f"The entry {self.entry.name!r} has a gap",
+                f"The entry {self.entry.name!r} has a missing value",
                 " Write 0 where a row was watched from the start.",
             )
         return y[is_known]
@@ -149,4 +149,4 @@ def _fault(codes: set[str]) -> str:
             f"holds {listed(sorted(codes, key=int), _MOST_CAUSES)}, as if for several causes. "
             f"{_CODING} For the hazard of one cause, write 1 for it and 0 for all else."
         )
-    return f"holds {min(codes - set(_INDICATORS))!r}. {_CODING} If it marks a gap, give --na."
+    return f"holds {min(codes - set(_INDICATORS))!r}. {_CODING} If it means missing, give --na."

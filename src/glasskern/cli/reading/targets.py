@@ -135,7 +135,7 @@ def choose_target(file: TableFile, name: str, positive: str | None, *, regress: 
         if len(levels) > 2:
             raise ValueError(
                 f"--positive is for two classes, but {name!r} has {len(levels):,}. "
-                "If one marks a gap, give --na."
+                "If one marks a missing value, give --na."
             )
         chosen = _level(positive, levels, kind)
         if chosen not in levels:
@@ -160,7 +160,7 @@ def choose_ordered(file: TableFile, name: str, order: Sequence[str]) -> Target:
     if levels is None and kind == "text":
         raise ValueError(
             f"The target {name!r} holds text, whose order --ordinal cannot know. {advice} If a "
-            "word marks a gap, give --na."
+            "word marks a missing value, give --na."
         )
     levels = levels or tuple(seen)
     if unlisted := [repr(each) for each in seen if each not in levels]:

@@ -82,7 +82,7 @@ def read_possible(
     if np.ndim(value) or isinstance(value, set):
         raise ValueError(f"Column {column.name!r} takes one value here; got {value!r}.")
     x = read_value(value, column) if not pd.isna(value) else np.nan
-    if np.isnan(x) and not (axis.has_gaps or may_be_missing):
+    if np.isnan(x) and not (axis.has_missing or may_be_missing):
         raise ValueError(
             f"Column {column.name!r} was never missing in training, so it needs a value."
         )

@@ -102,7 +102,7 @@ class DensityBase(PSDArguments, Estimator[DensityRecord]):
             certificate=certificate,
             choices=choices,
             density=Density(form, points.centre, points.scale, limits, shown, warps),
-            takes_gaps=False,
+            takes_missing=False,
             total=self._total(training),
         )
 

@@ -193,7 +193,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             "certificate": certificate,
             "choices": basis.choices,
             "predictors": predictors,
-            "takes_gaps": self._takes_any_table,
+            "takes_missing": self._takes_any_table,
         }
         factors = tuple(basis.mixing @ point.factors)
         forms = Forms(basis.function, factors, basis.mixing @ point.linear)

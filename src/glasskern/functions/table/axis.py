@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import field
 
 from glasskern.functions.table.score_map import ScoreMap
 from glasskern.runtime.values import Floats, Ints, Value, is_increasing
@@ -42,7 +43,7 @@ class TableAxis(Value, frozen=True):
 
     values: Floats
     ordinary: ScoreMap | None = None
-    has_gaps: bool = False
+    has_missing: bool = field(default=False, name="has_gaps")
     bounds: tuple[float | None, float | None] = (None, None)
 
     def _check(self) -> None:
@@ -56,7 +57,7 @@ class TableAxis(Value, frozen=True):
     @property
     def is_drawn(self) -> Floats:
         """1 for each state that training had, and 0 for the others."""
-        return np.r_[np.ones(len(self.values)), self.ordinary is not None, self.has_gaps, 0.0]
+        return np.r_[np.ones(len(self.values)), self.ordinary is not None, self.has_missing, 0.0]
 
     def cells(self, x: Floats) -> Cells:
         with np.errstate(over="ignore"):  # Training may have had 0.1 in single precision.

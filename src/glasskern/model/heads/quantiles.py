@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import field
+
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import Head, Layout
 from glasskern.model.heads.bounds import Bounds, PointMass
@@ -17,7 +19,7 @@ class _LastSteps(Head, frozen=True, kw_only=True):
 
     shifts: tuple[float, ...] = ()
     bounds: Bounds = Bounds()
-    piles: tuple[PointMass, ...] = ()
+    point_masses: tuple[PointMass, ...] = field(default=(), name="piles")
 
 
 class LevelsHead(_LastSteps, frozen=True):
@@ -38,7 +40,7 @@ class LevelsHead(_LastSteps, frozen=True):
         self._require(len(self.shifts) in (0, len(self.fitted_levels)), "each level needs a shift")
 
     def suits(self, layout: Layout) -> bool:
-        return all(mass.predictor in layout.predictors for mass in self.piles)
+        return all(mass.predictor in layout.predictors for mass in self.point_masses)
 
     @property
     def fitted_levels(self) -> list[float]:

@@ -60,7 +60,7 @@ _MOST_CHANGES = 60
 _MOST_DRAWN = 12
 _SHADES = ("#e6f0f8", "#bcd7ec", "#86b6dc", "#4a8fc6", "#14568c")
 # In inches.
-_LEFT, _BELOW, _MARGIN, _GAP, _BAR = 0.95, 0.68, 0.2, 0.22, 1.15
+_LEFT, _BELOW, _MARGIN, _SPACE, _BAR = 0.95, 0.68, 0.2, 0.22, 1.15
 
 
 @dataclass(frozen=True)
@@ -340,18 +340,18 @@ def _single(canvas: Canvas, box: Box, marginal: Marginal) -> None:
         _measured_curve(_panel(canvas, box, marginal), marginal, marginal.measure)
         return
     axes = _panel(canvas, box.inset(right=_BAR), marginal)
-    legend = canvas.axes_in(box.inset(left=box.width - _BAR + _GAP, right=_BAR - _GAP - 0.14))
+    legend = canvas.axes_in(box.inset(left=box.width - _BAR + _SPACE, right=_BAR - _SPACE - 0.14))
     bar = canvas.colorbar(_contours(axes, marginal), cax=legend)
     bar.set_ticks(list(marginal.levels), labels=[wording.number(h) for h in marginal.levels])
     bar.set_label(marginal.measure, color=MUTED, size=8)
 
 
 def _grid(canvas: Canvas, box: Box, marginals: dict[tuple[int, ...], Marginal], count: int) -> None:
-    step = (box.width + _GAP) / count
+    step = (box.width + _SPACE) / count
     for places, marginal in marginals.items():
         column, row = places[0], places[-1]
         cell = Box(box.x + column * step, box.y + (count - 1 - row) * step, step, step)
-        axes = _panel(canvas, cell.inset(right=_GAP, top=_GAP), marginal)
+        axes = _panel(canvas, cell.inset(right=_SPACE, top=_SPACE), marginal)
         if row == column:
             _curve(axes, marginal)
             axes.set_yticks([])
@@ -366,7 +366,7 @@ def _grid(canvas: Canvas, box: Box, marginals: dict[tuple[int, ...], Marginal], 
             axes.yaxis.offsetText.set_visible(False)
             axes.set_ylabel("")
         elif row == 0:
-            axes.set_ylabel(_name(marginal.dimensions[0], step - _GAP), weight="bold")
+            axes.set_ylabel(_name(marginal.dimensions[0], step - _SPACE), weight="bold")
 
 
 def _panel(canvas: Canvas, box: Box, marginal: Marginal) -> Axes:

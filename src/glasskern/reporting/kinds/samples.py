@@ -50,7 +50,7 @@ _PER_COLUMN, _PER_MARGIN = 10, 6
 _MASS_IN_COLUMN, _MASS_IN_PAIR = 0.05, 0.15
 _MOST_PLOTTED, _MOST_PAIRS = 24, 6
 # In inches.
-_WIDTH, _ROW, _GAP, _LINE = 3.9, 0.2, 0.12, 0.22
+_WIDTH, _ROW, _SPACE, _LINE = 3.9, 0.2, 0.12, 0.22
 _MOST_LETTERS = 24  # Enough for an interval between two dates.
 
 
@@ -273,7 +273,7 @@ def _card(name: str, view: SharesView) -> Card:
         each, key = view.shares.items(), []
         parts = {f"{label} among the {s.lower()}": replace(view, shares={s: p}) for s, p in each}
     for k, (label, part) in enumerate(parts.items()):
-        canvas = PageCanvas(_WIDTH + MARGIN, _height(view) + _GAP)
+        canvas = PageCanvas(_WIDTH + MARGIN, _height(view) + _SPACE)
         _draw(canvas, Box(0, 0, _WIDTH, _height(view)), part, view.peak)
         pictures.append(Picture(f"{name}-{k}", label, canvas, key=key))
     return Card(name, tuple(view.names), pictures, view.dependence, view.remark)
@@ -328,7 +328,7 @@ def _readouts(view: SharesView) -> Readouts:
 def _bars(canvas: Canvas, box: Box, view: SharesView) -> None:
     (labels,), count = view.labels, len(view.shares)
     axes = canvas.axes_in(
-        box.inset(left=LETTER * _letters(labels) + _GAP, bottom=_below(view)), view.title
+        box.inset(left=LETTER * _letters(labels) + _SPACE, bottom=_below(view)), view.title
     )
     places, thickness = np.arange(len(labels)), 0.76 / count
     for k, (source, shares) in enumerate(view.shares.items()):
@@ -345,12 +345,12 @@ def _bars(canvas: Canvas, box: Box, view: SharesView) -> None:
 def _maps(canvas: Canvas, box: Box, view: SharesView, peak: float) -> None:
     """On one scale, with the percentage in each cell that rounds to 1 or more."""
     across, up = view.labels
-    left = max(_LINE + LETTER * _letters(up), 0.7 * LETTER * _letters(across[:1])) + _GAP
+    left = max(_LINE + LETTER * _letters(up), 0.7 * LETTER * _letters(across[:1])) + _SPACE
     inner = box.inset(left=left, bottom=_below(view), top=_LINE)
-    step = (inner.width + _GAP) / len(view.shares)
+    step = (inner.width + _SPACE) / len(view.shares)
     for k, (source, shares) in enumerate(view.shares.items()):
         axes = canvas.axes_in(
-            Box(inner.x + k * step, inner.y, step - _GAP, inner.height), view.title
+            Box(inner.x + k * step, inner.y, step - _SPACE, inner.height), view.title
         )
         axes.set_title(f"{source}, %", size=9, color=_colour(source), pad=4)
         shades = LinearSegmentedColormap.from_list(source, ["white", _colour(source)])

@@ -142,7 +142,7 @@ def calculator(
     return {
         "script": evaluator() + asset("calculator.js"),
         "model": model,
-        "takes_gaps": record.takes_gaps,
+        "takes_missing": record.takes_missing,
         "classes": [wording.cell(label) for label in lowered.labels],
     }
 
@@ -192,7 +192,7 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
         "kind": column.kind,
         "special": [*column.special, *code_aliases(column.special)],
         "role": role,
-        "takesGaps": record.takes_gaps and not role,
+        "takesMissing": record.takes_missing and not role,
         **_clock(column),
     }
     if role:
@@ -204,7 +204,7 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
         start, is_typed = int(summary.typical) if summary else 0, len(levels) > _MOST_LISTED
         shown = [*levels, "(any other)"][start] if is_typed else str(start)
         return facts | {"levels": levels, "isTyped": is_typed, "start": shown}
-    if not summary or np.isclose(summary.gaps + summary.shares.sum(), 1, rtol=1e-12, atol=0):
+    if not summary or np.isclose(summary.missing + summary.shares.sum(), 1, rtol=1e-12, atol=0):
         return facts | {"start": ""}  # Training had no ordinary value.
     typical = summary.typical
     if (timing := timing_of(record, j)).span:

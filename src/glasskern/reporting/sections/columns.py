@@ -76,8 +76,8 @@ def _notes(record: Record, j: int) -> list[str]:
         if (j,) not in model.keys:
             return ["without a term of its own"]
     notes = _range(model, j) if model else _median(record, j) + _limits(record, j)
-    if (summary := record.summaries[j]) and summary.gaps:
-        notes.append(f"{wording.percent(summary.gaps)} missing")
+    if (summary := record.summaries[j]) and summary.missing:
+        notes.append(f"{wording.percent(summary.missing)} missing")
     return notes
 
 

@@ -33,15 +33,15 @@ _COLOURS = LinearSegmentedColormap.from_list(
 # Cells fade to grey, since white is an effect of zero.
 _NO_DATA, _FADE = np.array(to_rgb("#d3d6d9")), 0.85
 # In inches.
-_BELOW, _NAME, _KEY, _BAR, _GAP, _NODE = 0.56, 0.22, 0.66, 0.09, 0.05, 0.17
+_BELOW, _NAME, _KEY, _BAR, _SPACE, _NODE = 0.56, 0.22, 0.66, 0.09, 0.05, 0.17
 
 
 def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> None:
     """Cells are the pixels of small images, which keeps an SVG file small."""
     if view.held:
-        box = box.inset(top=_NAME - _GAP)
+        box = box.inset(top=_NAME - _SPACE)
         words = wording.one_line(view.held, int(box.width / LETTER))
-        canvas.write(box.x + box.width / 2, box.y + box.height + _GAP, words, ha="center")
+        canvas.write(box.x + box.width / 2, box.y + box.height + _SPACE, words, ha="center")
     most_letters = int(0.25 * box.width / LETTER)
     labels = [label for strip in view.up.strips for label in strip.labels]
     least = 6 if view.up.strips[0].ends is not None else 1
@@ -69,7 +69,7 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
     canvas.write(middle[0], box.y + 0.16, _name(view.across, inner.width), ha="center", color=MUTED)
     name = _name(view.up, inner.height + _BELOW)
     canvas.write(box.x + 0.03, middle[1], name, rotation=90, va="center", color=MUTED)
-    bar = Box(inner.x + inner.width + 2 * _GAP, inner.y, _BAR, inner.height)
+    bar = Box(inner.x + inner.width + 2 * _SPACE, inner.y, _BAR, inner.height)
     _colour_bar(canvas, bar, effects, view.is_ratio)
 
 
@@ -96,7 +96,7 @@ def _spans(margin: Margin, inches: float, node: float) -> list[tuple[float, floa
     if len(margin.strips) == 1:
         return [(0, inches)]
     beside = min(node * len(margin.strips[1].labels), 0.45 * inches)
-    return [(0, inches - beside - _GAP), (inches - beside, beside)]
+    return [(0, inches - beside - _SPACE), (inches - beside, beside)]
 
 
 def _limits(strip: Strip, kind: Kind) -> Range:

@@ -54,7 +54,7 @@ from glasskern.tables.cells import Kind
 ROW = 0.16
 TICKS_BELOW = 0.42
 _TICKS_LEFT = 0.55
-_GAP = 0.12
+_SPACE = 0.12
 # Each day of a year may have its own effect, such as that of a holiday.
 _MOST_IN_CYCLE = 400
 
@@ -84,7 +84,7 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
         beside = _weightiest(beside, len(beside) - 1)
     if len(beside) < len(view.beside):
         _note(canvas, box, f"{len(view.beside) - len(beside)} more not shown")
-    main = box.inset(right=_width(beside) + _GAP) if beside else box
+    main = box.inset(right=_width(beside) + _SPACE) if beside else box
     axes = canvas.axes_in(main, view.title)
     effects_upward(axes, effects, view.is_ratio)
     if view.is_baseline:  # A rate of 1 is nothing special.
@@ -99,7 +99,7 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
         names = wording.told_apart(view.classes, 30)
         axes.legend(lines, names, fontsize=8, frameon=False, handlelength=1, labelspacing=0.2)
     if beside:
-        side = canvas.axes_in(box.inset(left=main.width + _GAP))
+        side = canvas.axes_in(box.inset(left=main.width + _SPACE))
         effects_upward(side, effects, view.is_ratio, is_labelled=False)
         _draw_columns(side, beside, effects, whole=1)
 
@@ -119,7 +119,7 @@ def _row_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None
     shown = levels + beside
     longest = max(wording.display_width(each.label) for each in shown)
     letters = min(longest, int(0.45 * box.width / LETTER))
-    box = box.inset(left=max(_TICKS_LEFT, letters * LETTER + _GAP))
+    box = box.inset(left=max(_TICKS_LEFT, letters * LETTER + _SPACE))
     axes = canvas.axes_in(box, view.title)
     effects_across(axes, effects, box.width, view.is_ratio)
     _draw_estimates(axes, shown, effects, "y")

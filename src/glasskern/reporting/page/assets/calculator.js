@@ -96,14 +96,14 @@
     return { value: levels.length, note: "Not a level of the model: counts as any other." };
   }
 
-  // The encoded value, which is NaN for a gap, with any note on it; or a fault.
+  // The encoded value, which is NaN if missing, with any note on it; or a fault.
   function read(j, entry) {
     const column = model.columns[j];
     const text = entry.trim().replaceAll("−", "-");
     if (column.isTyped) return readLevel(j, entry);
     if (column.levels) return { value: text ? Number(text) : NaN };
     const [reader, example] = READERS[column.kind];
-    if (!text && column.takesGaps) return { value: NaN, note: "Counts as missing." };
+    if (!text && column.takesMissing) return { value: NaN, note: "Counts as missing." };
     const typed = reader(text);
     if (!Number.isFinite(typed)) return { fault: `Enter ${example}.` };
     const { value, note } = column.kind === "date" ? onModelClock(column, text, typed) : { value: typed };
@@ -160,7 +160,7 @@
       input = element("select", { id, autocomplete: "off" });
       const options = document.createDocumentFragment();
       [...column.levels, "(any other)"].forEach((level, k) => options.append(new Option(level, k)));
-      if (column.takesGaps) options.append(new Option("(missing)", ""));
+      if (column.takesMissing) options.append(new Option("(missing)", ""));
       input.append(options);
     }
     input.value = column.start;
