@@ -9,13 +9,14 @@ import pytest
 from references import DenseProblem
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
-from small_fits import drawn
+from small_fits import drawn, small_fit
 
 from glasskern.families.binomial import Binomial
 from glasskern.families.gamma import Gamma
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
 from glasskern.gam.fit import Settings, fit_additive
+from glasskern.gam.smoothing import reml
 from glasskern.gam.terms.curve import Curve
 from glasskern.gam.terms.factor import Factor
 from glasskern.gam.terms.random_effect import RandomEffect
@@ -91,3 +92,12 @@ def test_the_smoothing_is_near_the_maximum_of_the_marginal_likelihood(family, ki
     for factor in (0.4, 2.5):
         wrong = Laplace(dense, np.r_[dense.scales[0], factor * dense.scales[1:]])
         assert best.value - wrong.value > 10
+
+
+@pytest.mark.parametrize("family", [Gaussian(), Binomial()], ids=repr)
+def test_the_short_cuts_of_a_tall_table_give_the_same_smoothing(family, monkeypatch):
+    plain, X = small_fit(family, n=3000, max_knots=20)
+    monkeypatch.setattr(reml, "_TALL", 0)
+    tall, _ = small_fit(family, n=3000, max_knots=20)
+    dense, other = (DenseProblem(each.solutions[0], X) for each in (plain, tall))
+    assert 0 < np.std(dense.linear - other.linear) < np.mean(dense.errors(dense.B)) / 5

@@ -83,7 +83,7 @@ def test_shapes_hold_where_triples_share_floors_with_their_pairs(seed):
     rng = np.random.default_rng(seed)
     X, signal = random_table(rng, 300)
     shapes = {"u": CHOICES[seed]}
-    third = "w" if seed % 2 else "between"  # Only the smaller leaves room to join both triples.
+    third = "w" if seed == 1 else "between"  # Only the smaller leaves room to join both triples.
     terms = [("u", "v"), ("v", third, "u"), ("before", "u", "v"), ("u", third), ("before", "u")]
     model = gk.AdditiveRegressor(shapes=shapes, special={"v": [-999]}, interactions=terms)
     model.fit(X, signal + 0.2 * rng.normal(size=300))

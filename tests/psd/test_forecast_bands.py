@@ -60,7 +60,7 @@ def test_promises_hold_far_into_the_future():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"shapes": {"when": "increasing"}}, "along which a band widens"),
+        ({"shapes": {"when": "increasing"}}, "along which intervals widen"),
         ({"features": "gaussian"}, 'time is for features="learned"'),
     ],
 )

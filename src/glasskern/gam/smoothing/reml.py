@@ -32,8 +32,8 @@ _MOST_UPDATES, _MOST_SIMULATED_UPDATES = 25, 8
 # A small model gets further simulated updates for so much `work`, in which a coefficient costs as
 # much as so many rows' reads.
 _FREE_WORK, _WORK_PER_COEFFICIENT = 1e6, 20
-# Each solve starts from the last, so a few steps do. The first on a design has further to go.
-_INNER_STEPS, _FIRST_INNER_STEPS = 5, 8
+# Each solve starts from the last, so a few steps do.
+_INNER_STEPS = 5
 # In log marginal likelihood: less is not worth another update.
 _SMALL_GAIN, _SMALL_GAIN_PER_ROW = 0.05, 1e-5
 # Separated classes would push θ up for ever, and pure noise down.
@@ -43,8 +43,6 @@ _OVERRELAXATION = 1.3
 # The closed form overstates the edf outside the block, and so smooths too much. It serves up
 # to this share, by whether the table is tall: then detail matters less, and simulating is dear.
 _MOST_OUTSIDE = {False: 0.05, True: 0.4}
-# Updates in closed form before the first simulation, which says little while θ is far off.
-_WARM_UP = 2
 
 
 @dataclass(frozen=True)
@@ -139,16 +137,14 @@ def choose_smoothing(
 ) -> Smoothing:
     """Alternate Newton steps on the coefficients with steps on log θ and the dispersion.
 
-    An update that simulates is dear, so there are few. Before the first, the closed form brings θ
-    near: far from there, an unfinished simulation says little.
+    An update that simulates is dear, so there are few.
     """
     n_simulated, n_rows = 0, state.expansion.likelihood.n_rows
     most_simulated += int(_FREE_WORK / state.work)
     for update in range(1, _MOST_UPDATES + 1):
         progress(f"smoothing: step {update}")
-        may_simulate = update > _WARM_UP or state.simulated is not None
         last_dispersion = state.dispersion
-        state, gain = _updated(state, rule, may_simulate)
+        state, gain = _updated(state, rule)
         n_simulated += state.simulated is not None
         is_settled = (
             gain < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * n_rows)
@@ -160,9 +156,9 @@ def choose_smoothing(
     return state
 
 
-def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tuple[Smoothing, float]:
+def _updated(state: Smoothing, rule: DispersionRule) -> tuple[Smoothing, float]:
     """One step on the coefficients and one on θ, with about the latter's gain in REML."""
-    block, is_simulated = _block(state, may_simulate)
+    block, is_simulated = _block(state)
     design, variances, fits = state.design, state.variances, None
     is_tall = _is_tall(state)
     if is_tall and not is_simulated:
@@ -171,8 +167,7 @@ def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tupl
     precondition = Preconditioner(block, current.scales, state.dispersion)
     if is_simulated:
         fits = _first_fits(state, precondition) if state.simulated is None else state.simulated
-        most_steps = _FIRST_INNER_STEPS if state.block is None else _INNER_STEPS
-        step, fits = simulate(current, precondition, state.noise, fits, most_steps)
+        step, fits = simulate(current, precondition, state.noise, fits, _INNER_STEPS)
         # Noise beyond the model's adds to the mean fits, and is no edf.
         expected = mean_squares(fits)
         edfs = expected * min(precondition.edfs.sum() / expected.sum(), 1)
@@ -219,7 +214,7 @@ def _first_fits(state: Smoothing, precondition: Preconditioner) -> Floats:
     return (signs - precondition(signs)) * np.abs(signs)
 
 
-def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
+def _block(state: Smoothing) -> tuple[DenseBlock, bool]:
     """The last block while it serves, since its pass is the dearest; and whether to simulate."""
     block, expansion, design = state.block, state.expansion, state.design
     is_fresh = block is not None and not block.has_moved(expansion.coefficients)
@@ -229,7 +224,7 @@ def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
     is_crowded = (
         design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
     )
-    is_simulated = design.has_clusters or (is_crowded and may_simulate)
+    is_simulated = design.has_clusters or is_crowded
     needs_noise = state.is_wild and not is_simulated
     if block and is_fresh and not (needs_noise and block.noise is None):
         # It serves while it holds this share of the edf that a new one would.

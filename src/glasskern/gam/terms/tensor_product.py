@@ -25,8 +25,6 @@ POWERS = (1.3, 0.7, 0.3)
 _OWN_CURVE = 0.5
 # Modes need a dense matrix over the levels. Of a larger category, only the commonest take part.
 MOST_LEVELS = 200
-# A mode whose square passes this somewhere lives on a few rows.
-_LOCAL = 30
 # The products that a p-value speaks of.
 _TESTED = 16
 # In rows. Without it, the chance make-up of a few rows at a knot would put a kink in the curve.
@@ -79,15 +77,12 @@ class TensorProduct(TermBasis):
 
 
 class Modes(NamedTuple):
-    """`spread` is 1 for a mode that reaches many rows, and less for one that lives on a few."""
-
     margin: Margin
     variances: Floats
-    spread: Floats
 
     def prior(self, power: float) -> Floats:
-        """λ^power, as shares. A low power must not let a handful of rows have a large effect."""
-        variances = self.variances**power * self.spread ** max(1 - power, 0)
+        """λ^power, as shares."""
+        variances = self.variances**power
         return variances / variances.sum()
 
 
@@ -149,8 +144,7 @@ def _modes(place: int, covariate: Covariate, curves: Floats, knots: int) -> Mode
         line = np.outer(line / line[-1], line / line[-1])
         covariance[:n, :n] += 3 * kernels.standardised(line, gram[:n, :n] / shares[:n].sum())
     variances, functions = kernels.eigenfunctions(kernels.tilted(covariance, shares), gram)
-    spread = np.minimum(1, _LOCAL / np.max(functions**2, axis=0))
-    return Modes(Margin(place, covariate, margin.nodes, hats @ functions), variances, spread)
+    return Modes(Margin(place, covariate, margin.nodes, hats @ functions), variances)
 
 
 def _untied_hats(margin: Margin, is_tied: np.ndarray) -> Floats:
