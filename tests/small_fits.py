@@ -12,7 +12,7 @@ from glasskern.families.poisson import Poisson
 from glasskern.families.tweedie import Tweedie
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.terms.base import Shape
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.gam.terms.factor import Factor
 from glasskern.rows.batches import Batch, LocalBatches
 
@@ -40,5 +40,5 @@ def small_fit(family, shapes=({}, {}), terms=PAIRS, n=200, n_levels=3, max_knots
     signal = signal + X[:, 0] * (X[:, 2] % 3 - 1) / 2
     X[::9, 1] = np.nan
     table = LocalBatches.of(Batch(X, drawn(family, signal, rng), rng.uniform(0.5, 2, n)))
-    effects = [*(Curve(j, shape=Shape(**shapes[j])) for j in (0, 1)), Factor(2, n_levels=n_levels)]
+    effects = [*(Smooth(j, shape=Shape(**shapes[j])) for j in (0, 1)), Factor(2, n_levels=n_levels)]
     return fit_additive(table, effects, family, Settings(terms, max_knots=max_knots, **settings)), X

@@ -25,8 +25,8 @@ def per_row(best, function):
     return np.concatenate([function(*pair) for pair in each])
 
 
-def noise_of(best, is_wild):
-    return Noise(best.expansion.likelihood.family, is_wild, best.dispersion)
+def noise_of(best, uses_wild_bootstrap):
+    return Noise(best.expansion.likelihood.family, uses_wild_bootstrap, best.dispersion)
 
 
 def dense_expected_fits(dense, variances):
@@ -36,11 +36,11 @@ def dense_expected_fits(dense, variances):
     return np.sum(from_prior**2, axis=1) + from_noise**2 @ variances
 
 
-@pytest.mark.parametrize(("family", "is_wild"), NOISES)
-def test_a_whole_block_gives_the_dense_freedoms_and_expected_fits(family, is_wild):
+@pytest.mark.parametrize(("family", "uses_wild_bootstrap"), NOISES)
+def test_a_whole_block_gives_the_dense_freedoms_and_expected_fits(family, uses_wild_bootstrap):
     fit, X = small_fit(family)
     best = fit.solutions[0]
-    dense, noise = DenseProblem(best, X), noise_of(best, is_wild)
+    dense, noise = DenseProblem(best, X), noise_of(best, uses_wild_bootstrap)
     every = np.arange(dense.design.size)
     block = DenseBlock.of(best.expansion, every, best.dispersion, np.inf, noise)
     assert_allclose(block.hessian, dense.hessian, atol=1e-9)
@@ -54,11 +54,11 @@ def test_a_whole_block_gives_the_dense_freedoms_and_expected_fits(family, is_wil
     assert_allclose(dense.design.by_term(found), dense.design.by_term(expected), atol=0.15)
 
 
-@pytest.mark.parametrize(("family", "is_wild"), NOISES)
-def test_simulated_fits_equal_dense_solves_and_have_the_expected_mean(family, is_wild):
+@pytest.mark.parametrize(("family", "uses_wild_bootstrap"), NOISES)
+def test_simulated_fits_equal_dense_solves_and_have_the_expected_mean(family, uses_wild_bootstrap):
     fit, X = small_fit(family, terms=TRIPLE, n=1500, max_knots=30, smoothing=0.03)
     best = fit.solutions[0]
-    dense, noise = DenseProblem(best, X), noise_of(best, is_wild)
+    dense, noise = DenseProblem(best, X), noise_of(best, uses_wild_bootstrap)
     precondition = Preconditioner(best.final_block(), best.scales, best.dispersion)
     signs = dense.design.signs
     fits = 0 * signs

@@ -16,7 +16,7 @@ from glasskern.families.negative_binomial import NegativeBinomial
 from glasskern.families.poisson import Poisson
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.solver.newton import solve
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.progress import silent
 
@@ -62,7 +62,7 @@ def shape_conditions(design, coefficients):
         wanted = [(asked.slope, slopes), (asked.bend, np.diff(slopes, axis=0))]
         for steps in (sign * matrix for sign, matrix in wanted if sign):
             total = 0
-            for term, block in zip(design.terms, design.blocks, strict=True):
+            for term, block in zip(design.terms, design.coefficient_slices, strict=True):
                 if place in term.places:
                     axis = term.places.index(place)
                     tables = np.stack([term.table(e) for e in np.eye(term.loadings.shape[1])], -1)
@@ -160,7 +160,7 @@ def test_more_classes_than_lanes_reach_the_dense_optimum():
     X, signal, _, _ = numbers(400)
     y = 1.0 * np.digitize(signal, np.quantile(signal, np.arange(1, 10) / 10))
     rows, family = LocalBatches.of(Batch(X, y, np.ones(400))), Multinomial(tuple("abcdefghij"))
-    fit = fit_additive(rows, [Curve(0), Curve(1)], family, Settings([(0, 1)], max_knots=5))
+    fit = fit_additive(rows, [Smooth(0), Smooth(1)], family, Settings([(0, 1)], max_knots=5))
     classes = [DenseProblem(each, X) for each in fit.solutions]
     residuals = np.eye(10)[:, y.astype(int)] - softmax([each.linear for each in classes], axis=0)
     for dense, solution, own in zip(classes, fit.solutions, residuals, strict=True):

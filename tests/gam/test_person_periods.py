@@ -14,15 +14,15 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.solver.block import DenseBlock
 from glasskern.gam.terms.baseline import Baseline
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.value_weights import ValueWeights
 
 
 def fitted(X, batches, family, periods, pairs):
     main_effects = [
-        Curve(0),
-        Curve(1),
+        Smooth(0),
+        Smooth(1),
         Baseline(2, values=ValueWeights(periods.knots, family.shares)),
     ]
     settings = Settings(pairs, max_knots=4, tol=1e-12)

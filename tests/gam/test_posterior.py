@@ -13,7 +13,7 @@ from glasskern.families.binomial import Binomial
 from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.model.computation import predictor_values
 from glasskern.rows.batches import Batch, LocalBatches
 
@@ -22,7 +22,7 @@ FAMILIES = [Gaussian(), Binomial(), Poisson()]
 
 def fit_numbers(X, y, settings):
     table = LocalBatches.of(Batch(X, y, np.ones(len(y))))
-    return fit_additive(table, [Curve(j) for j in range(X.shape[1])], Gaussian(), settings)
+    return fit_additive(table, [Smooth(j) for j in range(X.shape[1])], Gaussian(), settings)
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=repr)
@@ -44,7 +44,7 @@ def test_the_interval_of_a_curve_equals_the_dense_posteriors(family):
         knots = fit.covariates[j].axis.knots
         loadings = np.zeros((len(knots), dense.design.size))
         at_knots = dense_term(dense.design.terms[1 + j], np.tile(knots[:, None], 3))
-        loadings[:, dense.design.blocks[1 + j]] = at_knots
+        loadings[:, dense.design.coefficient_slices[1 + j]] = at_knots
         found = fit.predictors[0].terms[j].profile.errors[: len(knots)]
         assert_allclose(found, fit.units.effect_scale * dense.errors(loadings), rtol=0.05)
 
@@ -53,7 +53,7 @@ def test_intervals_of_several_classes_are_near_the_dense_joint_posteriors():
     X, signal, _, _ = numbers(500)
     y = drawn(CLASSES, signal, np.random.default_rng(0))
     table = LocalBatches.of(Batch(X, y, np.ones(len(y))))
-    fit = fit_additive(table, [Curve(j) for j in range(3)], CLASSES, Settings(0))
+    fit = fit_additive(table, [Smooth(j) for j in range(3)], CLASSES, Settings(0))
     model = gk.AdditiveClassifier(interactions=0).fit(X, y)
     p, F = model.predict_proba(X).T[..., None], [DenseProblem(each, X).F for each in fit.solutions]
     blocks = [[F[j].T @ (F[k] * p[j] * ((j == k) - p[k])) for k in range(3)] for j in range(3)]

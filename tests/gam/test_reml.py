@@ -17,7 +17,7 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.families.poisson import Poisson
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.smoothing import reml
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.gam.terms.factor import Factor
 from glasskern.gam.terms.random_effect import RandomEffect
 from glasskern.rows.batches import Batch, LocalBatches
@@ -79,7 +79,7 @@ def test_the_smoothing_is_near_the_maximum_of_the_marginal_likelihood(family, ki
     signal = np.sin(2 * X[:, 0]) + X[:, 1] / 2 + rng.normal(0, 0.5, 25)[X[:, 2].astype(int)]
     signal += bool(pairs) * np.sin(X[:, 0]) * X[:, 1] / 2
     rows = LocalBatches.of(Batch(X, drawn(family, signal, rng), np.ones(n)))
-    effects = [Curve(0), Curve(1), kind(2, n_levels=25)]
+    effects = [Smooth(0), Smooth(1), kind(2, n_levels=25)]
     fit = fit_additive(rows, effects, family, Settings(pairs, max_knots=10 if pairs else 20))
     dense = DenseProblem(fit.solutions[0], X)
     best, ours = maximum(dense), Laplace(dense, dense.scales)

@@ -1,10 +1,13 @@
 """Confidence intervals for the probabilities of several classes."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
+from sklearn.datasets import load_iris
 
 import glasskern as gk
 
@@ -67,3 +70,21 @@ def test_an_edited_ordinal_model_has_none():
     edited = gk.edit(fitted(True, X, y), "g", None, reason="barred")
     with pytest.raises(ValueError, match="was edited"):
         edited.confidence_interval(X)
+
+
+def test_a_class_cannot_have_what_another_surely_has():
+    X, y = load_iris(return_X_y=True)
+    model = gk.AdditiveClassifier().fit(X, y)
+    bounds = model.confidence_interval(X[y == 0])
+    assert (bounds[:, 1:, 1] <= 1 - bounds[:, :1, 0] + 1e-12).all()
+    assert np.median(bounds[:, 2, 1]) < 0.05
+    assert_allclose(model.confidence_interval([[1e300] * 4])[0], [[0, 1]] * 3)
+
+
+@pytest.mark.parametrize("n_classes", [3, 6, 8])
+def test_sharply_ordered_classes_are_not_said_to_be_out_of_order(n_classes):
+    for seed in range(8):
+        x = np.random.default_rng(seed).uniform(0, n_classes, (500, 1))
+        with warnings.catch_warnings(record=True, action="always") as told:
+            gk.AdditiveClassifier(ordinal=True, max_knots=16).fit(x, x[:, 0].astype(int))
+        assert not [each for each in told if "contradict" in str(each.message)]

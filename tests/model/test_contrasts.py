@@ -104,7 +104,7 @@ def test_intervals_follow_the_level_and_grow_along_straight_ends(fitted):
         (("plan", "a"), ("p", 0), [("q", 1), ("r", -0.4)]),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Column 'pay' has gaps")
+@pytest.mark.filterwarnings("ignore:Column 'pay' has missing values")
 def test_a_contrast_is_the_mean_change_over_the_training_rows(fitted, term, base, values):
     model, X = fitted
 

@@ -89,3 +89,12 @@ def test_closed_days_leave_effects_that_multiply():
         .predict_quantiles(X[:1].assign(store="a", weekend=True))
     )
     np.testing.assert_allclose(found[0, 1:], [2.4, 2.6, 2.77, 3.02], rtol=0.15)
+
+
+def test_the_share_of_a_point_mass_follows_its_trend_into_the_future():
+    days, rng = pd.date_range("2015", periods=2000), np.random.default_rng(0)
+    y = np.maximum(rng.normal(np.linspace(1.5, 0, 2000)), 0)
+    model = gk.MultiQuantileRegressor(time="when").fit(pd.DataFrame({"when": days}), y)
+    later = pd.DataFrame({"when": days[-1] + pd.to_timedelta([0, 730], "D")})
+    # The mean has then fallen by 0.55, which takes the share of zeros from 0.5 to 0.71.
+    assert model.cdf(later, [0, 0]) == pytest.approx([0.5, 0.71], abs=0.1)

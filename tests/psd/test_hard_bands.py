@@ -12,7 +12,7 @@ from glasskern.estimators.base import outputs_of
 from glasskern.families.gaussian import Gaussian
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.terms.base import Shape
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.gam.terms.random_effect import RandomEffect
 from glasskern.rows.batches import Batch, LocalBatches
 
@@ -115,7 +115,7 @@ def test_left_out_rows_of_groups_equal_those_of_the_hat_matrix():
     y = rng.normal(3 * X[:, 1] + X[:, 2] + 2 * rng.normal(size=30)[group])
     inputs = [
         RandomEffect(0, n_levels=30),
-        *(Curve(j, shape=Shape(is_linear=True)) for j in (1, 2)),
+        *(Smooth(j, shape=Shape(is_linear=True)) for j in (1, 2)),
     ]
     batches = LocalBatches.of(Batch(X, y, np.ones(150)))
     fit = fit_additive(batches, inputs, Gaussian(), Settings(0))

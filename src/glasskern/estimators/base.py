@@ -57,7 +57,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         training = fitter._training(fitter._given(X, y, sample_weight))
         kept = rows_to_keep(training.batches, training.n_rows, len(training.schema.columns))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
-            record = fitter._whole(fitter._solve(training, progress))
+            record = fitter._completed(fitter._solve(training, progress))
         certificate = record.certificate
         assert certificate
         if not np.isfinite(certificate.objective):
@@ -81,7 +81,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
                 setattr(fitter, name, list(value))
         return fitter
 
-    def _whole(self, record: RecordType) -> RecordType:
+    def _completed(self, record: RecordType) -> RecordType:
         """With any part of the model that the solver did not fit."""
         return record
 

@@ -1,7 +1,7 @@
 """Families: likelihoods of a row's target, given its linear predictor.
 
-Each is one module, named as `family=` names it, whose `FAMILY` is its class. No other code asks
-which family it has.
+Each is one module, named as `family=` names it, whose `FAMILY` is its class. Other code reads the
+properties that `base.Family` lists, and never asks which family it has.
 """
 
 from importlib import import_module

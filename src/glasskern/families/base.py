@@ -4,7 +4,8 @@ A family's loss is half its deviance, as a function of the linear predictor η. 
 never negative, which the certificate relies on.
 
 A family may have K predictors. If its loss is convex in all of them together, it gives its `joint`
-derivatives, and `marginals` that choose the smoothing. If not, it gives a `working` GLM for each.
+derivatives, and `per_predictor` that choose the smoothing. If not, it gives a `working` GLM for
+each.
 """
 
 from collections.abc import Callable, Sequence
@@ -84,7 +85,7 @@ class Family:
         raise NotImplementedError
 
     @property
-    def marginals(self) -> Sequence["Family"]:
+    def per_predictor(self) -> Sequence["Family"]:
         """For each predictor, a family of that one alone, by which its smoothing is chosen."""
         return [self]
 
@@ -153,17 +154,17 @@ class Family:
         return dispersion
 
     @property
-    def needs_refining(self) -> bool:
+    def needs_estimate(self) -> bool:
         """Whether its loss holds parameters that are yet to be estimated from a fit."""
         return False
 
-    def refinement_sums(
+    def estimation_sums(
         self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
     ) -> Floats:
-        """What `refined` needs of the rows, whose squared residuals are to be inflated."""
+        """What `reestimated` needs of the rows, whose squared residuals are to be inflated."""
         raise NotImplementedError
 
-    def refined(self, sums: Floats) -> Self:
+    def reestimated(self, sums: Floats) -> Self:
         """The family that those sums call for, or itself if it is close enough."""
         raise NotImplementedError
 

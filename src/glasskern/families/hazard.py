@@ -1,8 +1,9 @@
 """The time to an event, with a hazard ratio that is constant within each interval of time.
 
 Time is cut into many short cells, and each interval is a run of them. An event has the probability
-of its whole cell (Prentice and Gloeckler, 1978), so tied times need no correction. Time is measured
-by a `Clock` that already follows the baseline, against which a few intervals are enough.
+of its whole cell, by the complementary log-log link (Prentice and Gloeckler, 1978), so tied times
+need no correction. Time is measured by a `Clock` that already follows the baseline, against which a
+few intervals are enough.
 """
 
 from dataclasses import dataclass, replace
@@ -54,7 +55,7 @@ class Hazard(PersonPeriodFamily):
     """
 
     clock: Clock
-    is_refined: bool = False
+    is_estimated: bool = False
     title = "hazard"
     link = "log"
     period_family = _Period()
@@ -62,11 +63,11 @@ class Hazard(PersonPeriodFamily):
     least_noise = 1.0
 
     @classmethod
-    def on(cls, clock: Clock, is_refined: bool = False) -> Self:
+    def on(cls, clock: Clock, is_estimated: bool = False) -> Self:
         starts, n_events = clock.intervals[:-1], clock.events.sum()
         return cls(
             clock,
-            is_refined,
+            is_estimated,
             baseline=np.zeros(len(starts)),
             shares=np.add.reduceat(clock.events, starts) / n_events,
             periods_per_row=(clock.at_risk[starts].sum() + n_events) / clock.n_rows,
@@ -86,10 +87,10 @@ class Hazard(PersonPeriodFamily):
         return PersonPeriods(room[0][:count], room[1][:count], room[2][:count])
 
     @property
-    def needs_refining(self) -> bool:
-        return not self.is_refined
+    def needs_estimate(self) -> bool:
+        return not self.is_estimated
 
-    def refinement_sums(
+    def estimation_sums(
         self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
     ) -> Floats:
         """Σ w·exp(η) and Σ w over the rows at risk in each cell, for η without the time."""
@@ -97,7 +98,7 @@ class Hazard(PersonPeriodFamily):
         history, n_cells = _history(y), len(self.clock.times)
         return np.array([at_risk_sums(*history, w, n_cells) for w in (weights * ratios, weights)])
 
-    def refined(self, sums: Floats) -> Self:
+    def reestimated(self, sums: Floats) -> Self:
         """The hazard of all rows together falls as the frail ones leave, even within an interval.
 
         A clock that ignored that would shrink strong effects by several per cent.
@@ -105,7 +106,7 @@ class Hazard(PersonPeriodFamily):
         risks = np.divide(
             sums[0], sums[1], out=np.ones(sums.shape[1]), where=(sums > 0).all(axis=0)
         )
-        return self.on(replace(self.clock, risks=risks), is_refined=True)
+        return self.on(replace(self.clock, risks=risks), is_estimated=True)
 
 
 def _history(y: Floats) -> tuple[Ints, Ints, Floats]:

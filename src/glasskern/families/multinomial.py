@@ -22,7 +22,7 @@ class Multinomial(Family):
     is_shift_invariant = True
 
     @property
-    def marginals(self) -> Sequence[Family]:
+    def per_predictor(self) -> Sequence[Family]:
         """Each class against the rest."""
         return [Binomial(k) for k in range(len(self.predictors))]
 

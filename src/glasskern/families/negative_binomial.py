@@ -56,10 +56,10 @@ class NegativeBinomial(LogLinkFamily):
         return self.overdispersion
 
     @property
-    def needs_refining(self) -> bool:
+    def needs_estimate(self) -> bool:
         return not self.is_given
 
-    def refinement_sums(
+    def estimation_sums(
         self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
     ) -> Floats:
         """Σ k·(y − μ)²/V and Σ k·(y + aμ²)/V at each a, for k = w·μ/(μ + ½). Their means are equal.
@@ -74,7 +74,7 @@ class NegativeBinomial(LogLinkFamily):
             sums[:, k] = squares, counts + a * squared_means
         return sums
 
-    def refined(self, sums: Floats) -> Self:
+    def reestimated(self, sums: Floats) -> Self:
         """The a at which the mean squared Pearson residual is 1."""
         means = np.minimum.accumulate(sums[0] / sums[1]) + 1e-300
         a = float(np.exp(np.interp(0, -np.log(means), np.log(_TRIED))))

@@ -1,8 +1,8 @@
 """Families whose loss is convex in each predictor by itself, but not in all of them together.
 
 Each predictor is fitted in turn, to the GLM that the family gives with the others held. That is the
-RS algorithm of GAMLSS (Rigby and Stasinopoulos, 2005), or Smyth's (1989) double GLM. Each fit's
-certificate speaks for that GLM alone. The rows must be in memory.
+RS algorithm of GAMLSS (Rigby and Stasinopoulos, 2005), or Smyth's (1989) double GLM, stopped after
+two sweeps. Each fit's certificate speaks for that GLM alone. The rows must be in memory.
 """
 
 from collections.abc import Sequence

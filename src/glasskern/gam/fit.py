@@ -7,11 +7,13 @@ the final convex problem, and reads the terms out.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from glasskern.families.base import Family
 from glasskern.gam.design.matrix import Design
 from glasskern.gam.design.placing import place_rows
 from glasskern.gam.far_values import bulk_loss, bulk_range
-from glasskern.gam.inference.clusters import variance_inflation
+from glasskern.gam.inference.clusters import autocorrelation_factor
 from glasskern.gam.inference.conflicts import CLEAR_COST, Conflict, conflicts_of
 from glasskern.gam.inference.leverage import LeftOut
 from glasskern.gam.inference.p_values import with_p_values
@@ -19,7 +21,7 @@ from glasskern.gam.inference.posterior import Posterior
 from glasskern.gam.inference.readout import read_out
 from glasskern.gam.selection.interactions import Interactions, add_interactions
 from glasskern.gam.smoothing.dispersion import DispersionRule
-from glasskern.gam.smoothing.family_parameters import refined_family, with_refined_family
+from glasskern.gam.smoothing.family_parameters import reestimated_family, with_reestimated_family
 from glasskern.gam.smoothing.reml import Smoothing, choose_smoothing
 from glasskern.gam.solver.interior_point import solve_shaped
 from glasskern.gam.solver.joint import solve_jointly
@@ -81,7 +83,7 @@ class AdditiveFit:
 
     @property
     def family(self) -> Family:
-        """That of the first predictor, with its parameters as they were estimated."""
+        """The first predictor's own, such as a class's binomial, with its estimated parameters."""
         return self.solutions[0].expansion.likelihood.family
 
     @property
@@ -124,19 +126,19 @@ def fit_additive(
     """
     is_last_use &= not any(each.shape.bend for each in effects)
     fit = _fit(batches, effects, family, settings, progress, is_last_use)
-    is_unsolved = not fit.certificate.converged
+    is_stuck = not fit.certificate.converged and fit.certificate.iterations < settings.max_iter
     bulks = {
         each.effect.column: bulk
         for each in fit.covariates
         if each.effect.shape.bend
-        and (fit.conflicts[each.effect.column].cost > CLEAR_COST / 2 or is_unsolved)
+        and (fit.conflicts[each.effect.column].cost > CLEAR_COST / 2 or is_stuck)
         and (bulk := bulk_range(each))
     }
     if not bulks:
         return fit
     trimmed = [replace(e, shape=replace(e.shape, bulk=bulks.get(e.column))) for e in effects]
     second = _fit(batches, trimmed, family, settings, progress)
-    if is_unsolved and second.certificate.converged:
+    if is_stuck and second.certificate.converged:
         return second
     before, after = (
         bulk_loss(batches, bulks, each.units, each.covariates, each.solutions[0].expansion)
@@ -154,45 +156,46 @@ def _fit(
     is_last_use: bool = False,
 ) -> AdditiveFit:
     progress("placing knots")
-    units = choose_units(batches, family.marginals[0])
-    constants = [best_constant(batches, units, each) for each in family.marginals]
+    units = choose_units(batches, family.per_predictor[0])
+    constants = [best_constant(batches, units, each) for each in family.per_predictor]
     rows, covariates, sign = place_rows(batches, effects, units, settings.max_knots, is_last_use)
     design = Design([INTERCEPT, *map(TermBasis.of, range(len(covariates)), covariates)])
     kind: type[Likelihood]
     kind = PersonPeriodLikelihood if effects[-1].varies_by_period else Likelihood
     likelihoods = [
         kind(rows, design, each, constant, units.n_rows, units.is_even, sign)
-        for each, constant in zip(family.marginals, constants, strict=True)
+        for each, constant in zip(family.per_predictor, constants, strict=True)
     ]
     states = _chosen_smoothing(likelihoods, covariates, units, settings, progress)
     starts = [_smoothed(state, settings) for state in states]
 
     limits, conflicts, bound_root = (settings.tol, settings.max_iter, progress), {}, None
     if any(each.shape.is_constrained for each in effects):
-        (free,) = starts
+        free, *others = starts
+        assert not others, "Shapes hold for one predictor."
         solution, forces, bound_root = solve_shaped(free, *limits)
         conflicts = conflicts_of(free, solution.predictors[0], forces)
     elif len(starts) > 1:
-        solution = solve_jointly(family, starts, [state.steering for state in states], *limits)
+        solution = solve_jointly(family, starts, [state.last_block for state in states], *limits)
     else:
         solution = solve(starts[0], *limits)
 
     solved, blocks, certificate = solution
     series = design.unabsorbed_clusters if settings.inference else None
-    inflation = variance_inflation(solved[0].expansion, series) if series else 1.0
-    read = [read_out(*each, units, inflation) for each in zip(states, solved, blocks, strict=True)]
+    factor = autocorrelation_factor(solved[0].expansion, series) if series else 1.0
+    read = [read_out(*each, units, factor) for each in zip(states, solved, blocks, strict=True)]
     predictors, posterior = [predictor for predictor, _ in read], read[0][1]
     if bound_root is not None:
         posterior = posterior.with_root(blocks[0].chosen, solved[0].scales, bound_root)
     if settings.inference and not series:
-        tested = list(map(_marginal_optimum, starts, states)) if len(starts) > 1 else solved
+        tested = list(map(_own_optimum, starts, states)) if len(starts) > 1 else solved
         named = () if isinstance(settings.interactions, str | int) else settings.interactions
         predictors = with_p_values(predictors, tested, [s.edfs for s in states], named, units)
     for effect in effects:
         predictors = [effect.extended(each) for each in predictors]
     names = zip(predictors, family.predictors, strict=True)
     whole = tuple(values.replace(each, name=name) for each, name in names)
-    own = states[0].dispersions.own
+    own = states[0].dispersion_parts.own
     return AdditiveFit(whole, certificate, solved, posterior, units, covariates, conflicts, own)
 
 
@@ -208,11 +211,11 @@ def _chosen_smoothing(
     They are chosen without the shapes, under which REML would flatten true curves.
     """
     rule = DispersionRule.of(units, settings.dispersion)
-    states = [Smoothing.first(each, rule) for each in likelihoods]
     if units.family.has_overdispersion:
         # From less than a constant calls for, a fit would memorise the largest counts.
-        family = refined_family(states[0].expansion)
-        states = [Smoothing.first(replace(likelihoods[0], family=family), rule)]
+        constant = likelihoods[0].at(np.zeros(likelihoods[0].design.size))
+        likelihoods = [replace(likelihoods[0], family=reestimated_family(constant))]
+    states = [Smoothing.first(each, rule) for each in likelihoods]
     constant_loss = sum(state.expansion.loss for state in states)
     most_levels = max(each.n_reached_levels for each in covariates)
     if units.least_dispersion and units.n_rows < _FEW_ROWS_PER_LEVEL * most_levels:
@@ -220,23 +223,23 @@ def _chosen_smoothing(
         plain = replace(rule, is_fixed=True)
         states = [choose_smoothing(Smoothing.first(likelihoods[0], plain), plain, progress)]
     states = [choose_smoothing(state, rule, progress) for state in states]
-    states = [with_refined_family(state, rule, progress) for state in states]
     gain = (constant_loss - sum(state.expansion.loss for state in states)) / states[0].dispersion
+    states = [with_reestimated_family(state, rule, progress) for state in states]
     wanted = settings.interactions, settings.max_order
     states = add_interactions(states, covariates, *wanted, gain, rule, progress)
-    return [with_refined_family(state, rule, progress) for state in states]
+    return [with_reestimated_family(state, rule, progress) for state in states]
 
 
 def _smoothed(state: Smoothing, settings: Settings) -> Iterate:
     """With each term's variance components divided by the smoothing that the user asked for."""
     design, variances = state.design, state.variances.copy()
-    for term, block in zip(design.terms, design.component_blocks, strict=True):
+    for term, block in zip(design.terms, design.component_slices, strict=True):
         if not any(each.is_fixed for each in term.components):
             key = key_of(margin.effect.column for margin in term.margins)
             variances[block] /= settings.term_smoothing.get(key, settings.smoothing)
     return Iterate(state.expansion, design.scales(variances), state.dispersion)
 
 
-def _marginal_optimum(start: Iterate, state: Smoothing) -> Iterate:
+def _own_optimum(start: Iterate, state: Smoothing) -> Iterate:
     """One predictor's own model. In the joint one, the others can stand in for its terms."""
-    return solve(start, _TESTING_TOL, _TESTING_STEPS, silent, [state.steering]).predictors[0]
+    return solve(start, _TESTING_TOL, _TESTING_STEPS, silent, [state.last_block]).predictors[0]

@@ -19,6 +19,7 @@ _EVEN = 0.98
 class Units:
     """The solver sees (y − centre)/scale, under weights times `weight`, which sum to `n_rows`.
 
+    `family` is that of the first predictor, before any of its parameters are estimated.
     `n_rows` counts the independent observations, and `n_events` is what the weights of those that
     the family calls events are worth. `is_even` says that the observations weigh about the same.
     Precisions, which exposures are, are divided by their mean, `precision`. `is_whole` says that

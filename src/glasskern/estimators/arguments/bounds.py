@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.gam.location_scale.point_masses import has_mass_at_least
+from glasskern.gam.location_scale.point_masses import has_mass_at_minimum
 from glasskern.model.heads.bounds import Bounds
 from glasskern.runtime.values import Floats
 from glasskern.runtime.words import counted
@@ -40,11 +40,11 @@ def chosen_bounds(
     (low, high), least, most = given_ends(bounds), float(y.min()), float(y.max())
     refuse_outside(y, (low, high), target, "Widen bounds, or mend those rows.")
     if is_auto(bounds):
-        if has_mass_at_least(y, weights, weights_count):
+        if has_mass_at_minimum(y, weights, weights_count):
             low = least
         elif least >= 0:
             low = 0.0
-        if has_mass_at_least(-y, weights, weights_count):
+        if has_mass_at_minimum(-y, weights, weights_count):
             high = most
     has_low, has_high = math.isfinite(low), math.isfinite(high)
     return Bounds(

@@ -233,7 +233,9 @@ def _warn_of_stray_dates(column: Column, span: _Span) -> None:
 def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
     knots = max(round(_KNOTS_PER_YEAR * span.length / YEAR) + 1, _LEAST_KNOTS)
     block = min(max(_BLOCK, _BLOCK_STEPS * span.step), span.length / _LEAST_BLOCKS)
-    return Trend(plain.column, shape=plain.shape, most_knots=min(knots, max_knots), block=block)
+    return Trend(
+        plain.column, shape=plain.shape, most_knots=min(knots, max_knots), cluster_seconds=block
+    )
 
 
 def _cycle_term(place: int, cycle: Cycle, max_knots: int) -> MainEffect:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.estimators.arguments.named_terms import Asked, interacting_columns
+from glasskern.estimators.arguments.named_terms import asked_interactions, interacting_columns
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.kinds import main_effect
 from glasskern.rows.given import GivenRows
@@ -25,18 +25,10 @@ _SHAPES = {
 }
 
 
-def requested_schema(
-    table: GivenRows,
-    meaning: RowMeaning,
-    *,
-    categorical: Any,
-    special: Any,
-    shapes: Any,
-    interactions: Asked,
-    groups: Any = None,
-    time: Any = None,
-) -> Schema:
-    """The table's schema under these arguments."""
+def requested_schema(table: GivenRows, meaning: RowMeaning, arguments: Mapping[str, Any]) -> Schema:
+    """The table's schema under an estimator's arguments, of which it may lack some."""
+    shapes, groups, time = arguments.get("shapes"), arguments["groups"], arguments.get("time")
+    interactions = asked_interactions(arguments["interactions"])
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
@@ -49,7 +41,7 @@ def requested_schema(
     if group in shaped:
         raise ValueError(f"shapes names column {group!r}, which holds the groups. They take none.")
     use = LevelUse(frozenset(shaped | interacting_columns(interactions)), group, frozenset(shaped))
-    schema = infer_schema(table, categorical, special, meaning, use)
+    schema = infer_schema(table, arguments["categorical"], arguments["special"], meaning, use)
     return Schema(tuple(_in_its_role(column, shaped, time) for column in schema.columns))
 
 

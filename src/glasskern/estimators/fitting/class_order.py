@@ -21,6 +21,8 @@ from glasskern.tables.targets import Label
 _N_BINS = 8
 # In standard errors. Chance all but never reverses two classes by as much.
 _CLEAR_STEP = 4
+# Of the best order's correlation. Swapping two neighbours among six classes leaves 0.94.
+_AS_WELL = 0.95
 
 
 def warn_if_out_of_order(fit: AdditiveFit, classes: Sequence[Label], target: str | None) -> None:
@@ -30,6 +32,8 @@ def warn_if_out_of_order(fit: AdditiveFit, classes: Sequence[Label], target: str
     likelihood = fit.solutions[0].expansion.likelihood
     sizes = np.array([each.axis.size for each in fit.covariates[:-1]])
     scores = _first_axis(likelihood.rows.total(partial(_class_by_bin, len(classes), sizes)))
+    if scores is None:
+        return
     moments = likelihood.rows.total(partial(_class_moments, len(classes), sizes, scores))
     weights, sums, squares, squared_weights = moments
     if not weights.all():
@@ -48,11 +52,21 @@ def warn_if_out_of_order(fit: AdditiveFit, classes: Sequence[Label], target: str
         )
 
 
-def _first_axis(table: Floats) -> Floats:
-    """Each bin's score, from the leading singular vector of (observed − expected)/√expected."""
+def _first_axis(table: Floats) -> Floats | None:
+    """Each bin's score, from the leading singular vector of (observed − expected)/√expected.
+
+    None if the given order explains the bins about as well. Where the columns part the classes
+    sharply, many orders do, and the first axis is any of them.
+    """
     table = table + 1e-9 * (table.mean() or 1)  # Most columns leave some bins empty.
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-    _, _, axes = np.linalg.svd((table - expected) / np.sqrt(expected), full_matrices=False)
+    totals = table.sum(axis=1)
+    expected = np.outer(totals, table.sum(axis=0)) / table.sum()
+    residuals = (table - expected) / np.sqrt(expected)
+    _, sizes, axes = np.linalg.svd(residuals, full_matrices=False)
+    ranks = np.arange(len(table))
+    given = np.sqrt(totals) * (ranks - np.average(ranks, weights=totals))
+    if np.linalg.norm(given @ residuals) > _AS_WELL * sizes[0] * np.linalg.norm(given):
+        return None
     scores: Floats = axes[0] * np.sqrt(table.sum() / table.sum(axis=0))
     return scores
 

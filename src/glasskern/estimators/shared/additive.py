@@ -81,16 +81,7 @@ class Additive(SumOfTerms):
             )
         if self._revision:
             return self._revision.record.schema
-        return requested_schema(
-            given,
-            self._row_meaning(mean_target),
-            categorical=self.categorical,
-            special=self.special,
-            shapes=self.shapes,
-            interactions=asked_interactions(self.interactions, self.max_order),
-            groups=self.groups,
-            time=getattr(self, "time", None),
-        )
+        return requested_schema(given, self._row_meaning(mean_target), vars(self))
 
     def _row_meaning(self, mean_target: float) -> RowMeaning:
         return RowMeaning(self.frequency_weights)
@@ -162,7 +153,7 @@ class Additive(SumOfTerms):
         fields |= {"certificate": fit.certificate, "derived": task.calendar.features, "time": time}
         return fit, predictors, fields
 
-    def _whole(self, record: PredictionRecord) -> PredictionRecord:
+    def _completed(self, record: PredictionRecord) -> PredictionRecord:
         record = self._revision.with_held_terms(record) if self._revision else record
         j = record.predictors[0].offset
         summary = None if j is None else record.summaries[j]

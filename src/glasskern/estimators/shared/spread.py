@@ -140,16 +140,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         if self.features == "gaussian":
             reader = 'features="gaussian" (unlike "learned")'
             return numbers_only_schema(given.batches.whole.X, reader)
-        return requested_schema(
-            given,
-            RowMeaning(),
-            categorical=self.categorical,
-            special=self.special,
-            shapes=getattr(self, "shapes", None),
-            interactions=asked_interactions(self.interactions),
-            groups=self.groups,
-            time=self.time,
-        )
+        return requested_schema(given, RowMeaning(), vars(self))
 
     def _task(self, training: TrainingSet) -> SpreadTask:
         main_effects = read_main_effects(training.schema, getattr(self, "shapes", None))

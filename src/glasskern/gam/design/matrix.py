@@ -102,15 +102,15 @@ class Layout:
 class Design:
     """The first term is the intercept.
 
-    For each term, `blocks` slice the coefficients, `spans` the cells, and `component_blocks` the θ.
+    For each term, it has a slice of the coefficients, of the cells, and of the variance components.
     """
 
     def __init__(self, terms: Sequence[TermBasis]) -> None:
         self.terms = tuple(terms)
-        self.blocks = _consecutive(prod(term.counts) for term in terms)
-        self.spans = _consecutive(prod(term.shape) for term in terms)
-        self.component_blocks = _consecutive(len(term.components) for term in terms)
-        self.size = self.blocks[-1].stop
+        self.coefficient_slices = _consecutive(prod(term.counts) for term in terms)
+        self.cell_slices = _consecutive(prod(term.shape) for term in terms)
+        self.component_slices = _consecutive(len(term.components) for term in terms)
+        self.size = self.coefficient_slices[-1].stop
         self.order = max(len(term.margins) for term in terms)
 
     @cached_property
@@ -118,7 +118,7 @@ class Design:
         coarse_axes: dict[tuple[int, int], tuple[int, Margin]] = {}
         rows: dict[bool, list[list[int]]] = {False: [], True: []}
         spare = 2
-        for term, span in zip(self.terms[1:], self.spans[1:], strict=True):
+        for term, span in zip(self.terms[1:], self.cell_slices[1:], strict=True):
             read = list(term.places)
             for k, margin in enumerate(term.margins if len(read) > 1 else ()):
                 if not margin.effect.varies_by_period:
@@ -131,7 +131,7 @@ class Design:
         margins = [margin for _, margin in coarse_axes.values()]
         maps = [margin.fine_positions for margin in margins]
         return Layout(
-            self.spans[-1].stop + spare,
+            self.cell_slices[-1].stop + spare,
             np.array(rows[False], np.int64).reshape(-1, loops.N_FIELDS),
             np.array(rows[True], np.int64).reshape(-1, loops.N_FIELDS),
             np.array([margin.place for margin in margins], np.int64),
@@ -144,7 +144,9 @@ class Design:
         """All terms' variance components × all coefficients."""
         values = np.concatenate([term.loadings.ravel() for term in self.terms])
         each = [
-            np.arange(b.start, b.stop) for t, b in self._each(self.blocks) for _ in t.components
+            np.arange(b.start, b.stop)
+            for t, b in self._each(self.coefficient_slices)
+            for _ in t.components
         ]
         ends = np.cumsum([0, *map(len, each)])
         return sparse.csr_array((values, np.concatenate(each), ends), (len(each), self.size))
@@ -161,7 +163,7 @@ class Design:
     @cached_property
     def random_effect(self) -> tuple[Margin, slice] | None:
         """The margin and the coefficients of the term that is absorbed."""
-        each = zip(self.terms[1:], self.blocks[1:], strict=True)
+        each = zip(self.terms[1:], self.coefficient_slices[1:], strict=True)
         return next(
             ((t.margins[0], own) for t, own in each if t.margins[0].effect.is_absorbed), None
         )
@@ -185,7 +187,7 @@ class Design:
         A wide table has too many, and then keeps the first few of each term.
         """
         ranks = np.full(self.size, np.inf)
-        for term, block in self._each(self.blocks):
+        for term, block in self._each(self.coefficient_slices):
             if len(term.margins) == 1 and term.margins[0].functions is not None:
                 ranks[block] = np.where(term.is_wave, np.inf, np.cumsum(~term.is_wave))
         return ranks < np.sort(np.r_[ranks, np.inf])[min(_MOST_PARAMETRIC, self.size)]
@@ -218,19 +220,21 @@ class Design:
     def tables(self, coefficients: Floats) -> Floats:
         """The cells of all terms' tables, end to end."""
         cells = self.layout.zeros(coefficients.shape[1:])
-        for term, block, span in zip(self.terms, self.blocks, self.spans, strict=True):
+        for term, block, span in zip(
+            self.terms, self.coefficient_slices, self.cell_slices, strict=True
+        ):
             cells[span] = along_axes(term.to_table, term.counts, coefficients[block])
         return cells
 
     def projected(self, cells: Floats) -> Floats:
         """The transpose of `tables`."""
-        each = self._each(self.spans)
+        each = self._each(self.cell_slices)
         return np.concatenate([along_axes(t.from_table, t.shape, cells[span]) for t, span in each])
 
     def diagonal(self, cells: Floats) -> Floats:
         """About that of BᵀWB, from the sums of W at the cells."""
         found = []
-        for term, span in self._each(self.spans):
+        for term, span in self._each(self.cell_slices):
             squares = [
                 None if margin.squares is None else margin.squares.T for margin in term.margins
             ]
@@ -240,22 +244,24 @@ class Design:
     def variance_tables(self, variances: Floats) -> Floats:
         """The transpose of `diagonal`: about the variance that independent coefficients give."""
         cells = self.layout.zeros()
-        for term, block, span in zip(self.terms, self.blocks, self.spans, strict=True):
+        for term, block, span in zip(
+            self.terms, self.coefficient_slices, self.cell_slices, strict=True
+        ):
             cells[span] = along_axes(
                 [s.squares for s in term.margins], term.counts, variances[block]
             )
         return cells
 
     def by_term(self, per_coefficient: Floats) -> Floats:
-        return np.array([per_coefficient[block].sum() for block in self.blocks])
+        return np.array([per_coefficient[block].sum() for block in self.coefficient_slices])
 
     def columns(self, chosen: Ints) -> "DesignColumns":
         """These columns of B, for the coefficients at rising places."""
         functions: dict[tuple[Margin, int], int] = {}
         factors = np.full((len(chosen), 3), -1)
-        ends = np.searchsorted(chosen, [block.stop for block in self.blocks])
+        ends = np.searchsorted(chosen, [block.stop for block in self.coefficient_slices])
         for (term, block), first, last in zip(
-            self._each(self.blocks), [0, *ends], ends, strict=False
+            self._each(self.coefficient_slices), [0, *ends], ends, strict=False
         ):
             if term.margins and last > first:
                 indices = np.unravel_index(chosen[first:last] - block.start, term.counts)

@@ -80,7 +80,7 @@ def _group_sums(columns: DesignColumns, place: int, n_groups: int, batch: Expand
     return total
 
 
-def variance_inflation(expansion: Expansion, time: Margin) -> float:
+def autocorrelation_factor(expansion: Expansion, time: Margin) -> float:
     """Σ (a block's Σ r)² / Σ r² for the residuals r, and at least 1.
 
     That is right for a slow term, such as the trend, and too much for a quick one.

@@ -39,7 +39,7 @@ def conflicts_of(free: Iterate, shaped: Iterate, forces: dict[int, Floats]) -> d
     design, found = free.design, {}
     before, after = (each.expansion.coefficients for each in (free, shaped))
     for place, force in forces.items():
-        term, block = design.terms[1 + place], design.blocks[1 + place]
+        term, block = design.terms[1 + place], design.coefficient_slices[1 + place]
         covariate = term.margins[0].covariate
         curves = np.column_stack([term.table(each[block]) for each in (after - before, before)])
         changed, whole = covariate.gram(curves).diagonal()

@@ -30,10 +30,13 @@ def level_p_value(best: Iterate, k: int, edfs: Floats) -> float:
     """
     expansion, likelihood = best.expansion, best.expansion.likelihood
     design = likelihood.design
-    (margin,), effects = design.terms[k].margins, expansion.coefficients[design.blocks[k]]
+    (margin,), effects = (
+        design.terms[k].margins,
+        expansion.coefficients[design.coefficient_slices[k]],
+    )
     groups = None if margin.effect.is_absorbed else design.random_effect
     grouped = (groups[0].place, groups[0].covariate.n_own_levels) if groups else None
-    others = edfs.sum() - edfs[design.blocks[k]].sum()
+    others = edfs.sum() - edfs[design.coefficient_slices[k]].sum()
     if groups:
         others -= edfs[groups[1]].sum()
     effects = effects * spare_share(count_units(groups[0]) if groups else likelihood.n_rows, others)
@@ -41,7 +44,7 @@ def level_p_value(best: Iterate, k: int, edfs: Floats) -> float:
     powers = expansion.rows.total(work)
     if groups:
         powers += _cell_powers(best, margin.place, effects)
-    masses = expansion.cell_curvatures[design.spans[k]]
+    masses = expansion.cell_curvatures[design.cell_slices[k]]
     is_level = margin.covariate.weights > 0
     if margin.effect.is_absorbed:  # Pooled levels and missing values are no group.
         is_level[margin.covariate.n_own_levels :] = False

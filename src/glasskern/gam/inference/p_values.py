@@ -101,7 +101,7 @@ def _p_values(best: Iterate, edfs: Floats, wanted: list[int], units: Units) -> d
             found[k] = 1.0
         else:
             own, weights = _leading(term, n_functions, n_events)
-            tested[k] = _Tested(design.blocks[k].start + own, weights)
+            tested[k] = _Tested(design.coefficient_slices[k].start + own, weights)
 
     least = np.zeros(design.size)
     freed = min(_FREED_SHARE * n_events / max(len(tested), 1), _MOST_FREED)

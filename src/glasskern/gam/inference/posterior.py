@@ -73,7 +73,7 @@ def saved_posterior(best: Iterate, approximation: Preconditioner, edf: float) ->
     """Small enough for a model file. Levels that are their own functions are never correlated."""
     design, chosen = best.design, approximation.block.chosen
     strengths = approximation.strengths.copy()
-    for term, block in zip(design.terms, design.blocks, strict=True):
+    for term, block in zip(design.terms, design.coefficient_slices, strict=True):
         if any(margin.functions is None for margin in term.margins):
             strengths[block] = 0
     plain = design.parametric[chosen]

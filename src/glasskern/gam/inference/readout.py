@@ -23,18 +23,18 @@ from glasskern.runtime.values import Floats, Ints
 
 
 def read_out(
-    state: Smoothing, best: Iterate, block: DenseBlock, units: Units, inflation: float
+    state: Smoothing, best: Iterate, block: DenseBlock, units: Units, autocorrelation: float
 ) -> tuple[Predictor, Posterior]:
-    """From the chosen smoothing and the optimum. Dependent rows multiply φ by the `inflation`."""
+    """From the chosen smoothing and the optimum. The `autocorrelation` factor multiplies φ."""
     best, design = best.with_dispersion(state.dispersion), state.design
     approximation = Preconditioner(block, best.scales, best.dispersion)
     edfs = design.by_term(approximation.edfs)
     if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
         chosen = Preconditioner(block, state.iterate.scales, state.dispersion).edfs
         edfs *= np.minimum(design.by_term(state.edfs) / (design.by_term(chosen) + 1e-9), 1)
-    if design.random_effect or inflation > 1:
+    if design.random_effect or autocorrelation > 1:
         block = with_groups_absorbed(best, block) if design.random_effect else block
-        approximation = Preconditioner(block, best.scales, inflation * best.dispersion)
+        approximation = Preconditioner(block, best.scales, autocorrelation * best.dispersion)
     posterior = Posterior.of(approximation, edfs.sum())
     saved = saved_posterior(best, approximation, edfs.sum())
     return _predictor(best, posterior, saved, edfs, units), posterior
@@ -59,7 +59,7 @@ def _predictor(
     # Where y has no noise, rounding can take a variance below 0.
     independent = np.sqrt(np.maximum(design.variance_tables(variances), 0))
     terms = []
-    for k, (basis, span) in list(enumerate(zip(design.terms, design.spans, strict=True)))[1:]:
+    for k, (basis, span) in list(enumerate(zip(design.terms, design.cell_slices, strict=True)))[1:]:
         axes, shape = tuple(margin.axis for margin in basis.margins), basis.shape
         own_weights = shown[span].reshape(shape) / units.weight
         profile = TermProfile(
@@ -86,14 +86,16 @@ def _centred(
     movers: dict[int, list[tuple[Ints, Floats]]] = {}
     curve_spans = {
         t.places[0]: s
-        for t, s in zip(design.terms, design.spans, strict=True)
+        for t, s in zip(design.terms, design.cell_slices, strict=True)
         if len(t.margins) == 1
     }
-    for term, block, span in list(zip(design.terms, design.blocks, design.spans, strict=True))[1:]:
+    for term, block, span in list(
+        zip(design.terms, design.coefficient_slices, design.cell_slices, strict=True)
+    )[1:]:
         among, own = _within(posterior, block)
         if term.margins[0].functions is None:  # Indicators, whose tables would be far too many.
             root, is_reached = posterior.root[among], weights[span] > 0
-            if not term.margins[0].effect.is_absorbed:  # A new group is an average one.
+            if term.margins[0].effect.is_centred:
                 mean = np.average(cells[span], weights=weights[span])
                 cells[span] -= mean * is_reached
                 cells[0] += mean
@@ -121,7 +123,9 @@ def _centred(
 def _at_nodes(design: Design, variances: Floats) -> Floats:
     """The variance that independent coefficients give each cell. Between knots it is less."""
     cells = design.layout.zeros()
-    for term, block, span in zip(design.terms, design.blocks, design.spans, strict=True):
+    for term, block, span in zip(
+        design.terms, design.coefficient_slices, design.cell_slices, strict=True
+    ):
         squares = [None if each is None else each**2 for each in term.to_table]
         cells[span] = along_axes(squares, term.counts, variances[block])
     return cells
@@ -155,7 +159,7 @@ def _uncertainty(
     best: Iterate, k: int, saved: Posterior, scale: float, independent: Floats
 ) -> TermUncertainty:
     design = best.design
-    term, block = design.terms[k], design.blocks[k]
+    term, block = design.terms[k], design.coefficient_slices[k]
     own, rest = _within(saved, block)[1], _rounded(scale * independent).reshape(term.shape)
     if term.margins[0].functions is None and (widest := scale * best.scales[block].max()):
         return TermUncertainty((), rest, level_slack=float((1 - 1 / UNDERSMOOTHING) / widest**2))
@@ -178,7 +182,7 @@ def _slack_shares(term: TermBasis) -> Floats:
 def _sums_of_squares(design: Design, rows: PlacedRows, cells: Floats) -> Floats:
     """Σ w·effect² over the training rows, for each term."""
     squares = np.zeros(len(design.terms))
-    for k, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
+    for k, (term, span) in enumerate(zip(design.terms, design.cell_slices, strict=True)):
         if len(term.margins) == 1:
             squares[k] = term.margins[0].covariate.gram(cells[span, None]).item()
         elif term.varies_by_period:
@@ -216,7 +220,7 @@ def _weight_sums(layout: Layout, with_exposure: bool, chunks: list[Chunk]) -> Fl
 
 def _add_period_weights(design: Design, weights: Floats) -> None:
     """Every row counts in every period, so that a pair with time is centred at each time."""
-    for term, span in zip(design.terms, design.spans, strict=True):
+    for term, span in zip(design.terms, design.cell_slices, strict=True):
         if term.varies_by_period:
             margins = [s.covariate.weights @ s.refined(np.eye(len(s.nodes))) for s in term.margins]
             product = reduce(np.multiply.outer, margins).ravel()

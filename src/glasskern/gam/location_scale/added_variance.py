@@ -32,7 +32,7 @@ def new_level_variances(
     Pooled rows share the node of unseen levels, so the spread has learned some of τ² from them.
     The rest is `unexplained`: the squared left-out residual less the spread's variance.
     """
-    terms, groups = [], {each.column for each in effects if each.is_absorbed}
+    terms, groups = [], {each.column for each in effects if each.has_clusters}
     for term in centre.terms:
         assert term.profile
         axis, j = term.profile.axes[0], term.features[0]

@@ -23,7 +23,7 @@ from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.location_scale.added_variance import new_level_variances
 from glasskern.gam.selection.interactions import Interactions
 from glasskern.gam.terms.base import MainEffect, Shape
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.base import ADDED_VARIANCE, SKEW
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
@@ -48,7 +48,7 @@ _KNEE_LEVEL = 0.1
 # So many rows, so many thresholds out, are enough to ask whether they have something in common.
 _LEAST_FAR_ROWS, _FAR = 3, 2
 # The chance of lying that far out, past which it is no accident. Few rows' effects are shrunk.
-_FORETOLD = 0.25
+_PREDICTABLE = 0.25
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def learn_centre_and_spread(
     def swept(family: LocationScale, before: Sequence[Fitted] = ()) -> list[Fitted]:
         # Where a series grows past all that it has been, so must its spread.
         shape = Shape(is_linear=in_time and family.location.link == "log")
-        of_spread = Formula([*of_noise, Curve(rows.X.shape[1], shape=shape)], NOISE_SETTINGS)
+        of_spread = Formula([*of_noise, Smooth(rows.X.shape[1], shape=shape)], NOISE_SETTINGS)
         formulas = Formula(effects, Settings(interactions)), of_spread
         return sweep(rows, family, formulas, progress, before)
 
@@ -143,7 +143,9 @@ def learn_centre_and_spread(
             family, first = multiplying, challenger
     centre, spread = swept(family, first)
     formula = Formula(effects, Settings(interactions))
-    if for_quantiles and (reach := _foretold(rows, family, first[0], centre, formula, progress)):
+    if for_quantiles and (
+        reach := _predictable_threshold(rows, family, first[0], centre, formula, progress)
+    ):
         family = dataclasses.replace(family, reach=reach)
         centre, spread = swept(family, swept(family))
 
@@ -175,7 +177,7 @@ def learn_centre_and_spread(
     )
 
 
-def _foretold(
+def _predictable_threshold(
     rows: Batch,
     family: LocationScale,
     first: Fitted,
@@ -183,7 +185,7 @@ def _foretold(
     formula: Formula,
     progress: Progress,
 ) -> float:
-    """A threshold that takes in the outliers which the columns foretell; 0 if there are none.
+    """A threshold that takes in the outliers which the columns predict; 0 if there are none.
 
     Such rows are a small group with a large effect, which a robust centre would pass over.
     """
@@ -195,10 +197,10 @@ def _foretold(
         return 0.0
     batches = LocalBatches.of(dataclasses.replace(rows, y=signs))
     fit = fit_additive(batches, formula.effects, Gaussian(), formula.settings, progress)
-    is_foretold = signs * fit.left_out_predictors() > _FORETOLD
-    if is_foretold.sum() < _LEAST_FAR_ROWS:
+    is_predicted = signs * fit.left_out_predictors() > _PREDICTABLE
+    if is_predicted.sum() < _LEAST_FAR_ROWS:
         return 0.0
-    return THRESHOLD * float(np.median(sizes[is_foretold]))
+    return THRESHOLD * float(np.median(sizes[is_predicted]))
 
 
 def _most_spreads(y: Floats, weights: Floats) -> float:

@@ -46,7 +46,7 @@ class FittedMasses:
     latent: Floats
 
 
-def has_mass_at_least(y: Floats, weights: Floats, weights_count: bool = False) -> bool:
+def has_mass_at_minimum(y: Floats, weights: Floats, weights_count: bool = False) -> bool:
     """Whether the least y is one. The last value of a tail of counts is none: it holds few."""
     _, counts, shares = _distinct(y, weights)
     counts = shares * weights.sum() if weights_count else counts

@@ -156,7 +156,7 @@ def add_interactions(
     design = states[0].design
     curves = [
         np.array([term.table(state.expansion.coefficients[block]) for state in states])
-        for term, block in zip(design.terms[1:], design.blocks[1:], strict=True)
+        for term, block in zip(design.terms[1:], design.coefficient_slices[1:], strict=True)
     ]
     search = _Search(states, TensorProducts(covariates, curves), rule, progress, {})
     if not isinstance(wanted, str | int):
@@ -212,7 +212,7 @@ def _candidates(search: _Search, order: int) -> Ints:
     """
     covariates = search.products.covariates
     sizes = np.array(
-        [c.axis.size if c.places is None else min(c.axis.size, _FEW_KNOTS) for c in covariates]
+        [c.axis.size if c.has_levels else min(c.axis.size, _FEW_KNOTS) for c in covariates]
     )
     if order == 2:
         varies = np.array([search.products.varies(j) for j in range(len(covariates))])
@@ -266,12 +266,12 @@ def _carried_over(
     known = {term.places: k for k, term in enumerate(old.terms)}
     coefficients, edfs, variances = np.zeros(design.size), np.zeros(design.size), []
     simulated = None if state.simulated is None else np.zeros((design.size, LANES))
-    for term, block in zip(design.terms, design.blocks, strict=True):
+    for term, block in zip(design.terms, design.coefficient_slices, strict=True):
         if (k := known.get(term.places)) is None:
             variances.append(first_variances[term.places] * _FIRST_SHARES)
             continue
-        variances.append(state.variances[old.component_blocks[k]])
-        before = old.blocks[k]
+        variances.append(state.variances[old.component_slices[k]])
+        before = old.coefficient_slices[k]
         if old.terms[k].margins != term.margins:
             coefficients[block] = _on_finer_grid(
                 old.terms[k], term, state.expansion.coefficients[before]
@@ -284,7 +284,7 @@ def _carried_over(
             simulated[block] = np.reshape(is_live, (-1, 1)) * state.simulated[before]
     expansion = replace(state.expansion.likelihood, design=design).at(coefficients)
     moved = Smoothing(
-        expansion, np.concatenate(variances), state.dispersions, edfs, None, simulated
+        expansion, np.concatenate(variances), state.dispersion_parts, edfs, None, simulated
     )
     return moved.with_inflations(expansion.diagonal)
 

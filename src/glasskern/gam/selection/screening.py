@@ -108,7 +108,7 @@ def _sifted(
 def _simulations(state: Smoothing, n_candidates: int) -> Iterator[tuple[Floats, Noise]]:
     """The errors and the noise of each draw. A small table can afford several."""
     current, noise = state.iterate, state.noise
-    precondition = Preconditioner(state.steering, current.scales, state.dispersion)
+    precondition = Preconditioner(state.last_block, current.scales, state.dispersion)
     work = state.work + state.expansion.likelihood.n_rows * n_candidates / (2 * _STEPS)
     for draw in range(min(1 + int(_FREE_WORK / work), MOST_DRAWS)):
         noise, fits = replace(noise, draw=draw), state.simulated
@@ -140,13 +140,16 @@ def _gains(design: Design, sums: list[Floats], dispersion: float) -> dict[Places
     gradients = [design.projected(each) for each in sums]
     alone = design.diagonal(sums[0][:, -1].copy()) / dispersion
     simulated = np.mean(np.hstack([each[:, 1:-1] for each in gradients]) ** 2, axis=1)
-    starts, priors = np.array([block.start for block in design.blocks]), design.loadings.sum(axis=0)
+    starts, priors = (
+        np.array([block.start for block in design.coefficient_slices]),
+        design.loadings.sum(axis=0),
+    )
     found, whole = (np.add.reduceat(priors * each, starts) for each in (simulated, alone + 1e-300))
     rescaled = alone * np.repeat(found / whole, np.diff(starts, append=design.size))
     variances = _SIMULATED_SHARE * simulated + (1 - _SIMULATED_SHARE) * rescaled
     variances = np.maximum(variances, _LEAST_USUAL * np.median((found / whole)[1:]) * alone)
     gains, best = _best_gains(priors * gradients[0][:, 0] ** 2, priors * variances, starts)
-    each = list(zip(design.terms, design.spans, gains, best, strict=True))[1:]
+    each = list(zip(design.terms, design.cell_slices, gains, best, strict=True))[1:]
     return {
         term.places: Gain(float(gain), float(variance))
         for term, span, gain, variance in each
@@ -170,7 +173,7 @@ def _best_gains(squares: Floats, variances: Floats, starts: Ints) -> tuple[Float
 
 def _is_nested(term: TermBasis, masses: Floats) -> bool:
     """Whether one category determines the other, as a postcode does its state."""
-    if len(term.margins) > 2 or any(margin.covariate.places is not None for margin in term.margins):
+    if len(term.margins) > 2 or not all(margin.covariate.has_levels for margin in term.margins):
         return False
     is_reached = masses.reshape(term.shape) > 0
     levels = is_reached[:-2, :-2]  # Without the pooled levels and the missing values.
@@ -193,7 +196,7 @@ def _leading_gains(state: Smoothing, products: TensorProducts, pairs: Ints) -> F
     factors = np.column_stack([np.arange(len(functions)), np.full((len(functions), 2), -1)])
     columns = DesignColumns.of(functions, factors)
     leading = np.array([np.pad(each.prior(_POWER), (0, _LEADING))[:_LEADING] for each in modes])
-    variance = state.steering.diagonal[0] / state.dispersion
+    variance = state.last_block.diagonal[0] / state.dispersion
     gains = np.full(len(pairs), -np.inf)
     for some in row_blocks(len(places), max(_PAIRS_PER_PASS // len(places), 1)):
         own = slice(*np.searchsorted(pairs[:, 0], places[[some.start, some.stop - 1]] + [0, 1]))

@@ -18,9 +18,11 @@ from glasskern.runtime.values import Floats
 _MOST_ROUNDS = 5
 
 
-def with_refined_family(state: Smoothing, rule: DispersionRule, progress: Progress) -> Smoothing:
+def with_reestimated_family(
+    state: Smoothing, rule: DispersionRule, progress: Progress
+) -> Smoothing:
     for _ in range(_MOST_ROUNDS):
-        likelihood, family = state.expansion.likelihood, refined_family(state.expansion)
+        likelihood, family = state.expansion.likelihood, reestimated_family(state.expansion)
         if family is likelihood.family:
             break
         expansion = likelihood.with_family(family, state.expansion.coefficients)
@@ -29,14 +31,14 @@ def with_refined_family(state: Smoothing, rule: DispersionRule, progress: Progre
     return state
 
 
-def refined_family(expansion: Expansion) -> Family:
+def reestimated_family(expansion: Expansion) -> Family:
     """The one that this fit calls for, which is its own if that is close enough."""
     likelihood, family = expansion.likelihood, expansion.likelihood.family
-    if not family.needs_refining:
+    if not family.needs_estimate:
         return family
     cells = likelihood.tables(expansion.coefficients)
     work = partial(_sums, family, likelihood.design.layout, cells)
-    return family.refined(expansion.rows.total(work))
+    return family.reestimated(expansion.rows.total(work))
 
 
 def _sums(family: Family, layout: Layout, cells: Floats, batch: ExpandedBatch) -> Floats:
@@ -45,5 +47,5 @@ def _sums(family: Family, layout: Layout, cells: Floats, batch: ExpandedBatch) -
     for k, chunk in enumerate(chunks):
         inflation = expansion.inflations[k] if expansion.inflations else 1.0
         linear = linear_predictor(layout, cells, chunk, layout.coarse(chunk))
-        found.append(family.refinement_sums(chunk.y, linear, chunk.loss_weights, inflation))
+        found.append(family.estimation_sums(chunk.y, linear, chunk.loss_weights, inflation))
     return sum(found[1:], found[0])

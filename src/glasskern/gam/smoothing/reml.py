@@ -55,7 +55,7 @@ class Smoothing:
 
     expansion: Expansion
     variances: Floats
-    dispersions: Dispersion
+    dispersion_parts: Dispersion
     edfs: Floats
     block: DenseBlock | None = None
     simulated: Floats | None = None
@@ -79,14 +79,14 @@ class Smoothing:
 
     @property
     def dispersion(self) -> float:
-        return self.dispersions.value
+        return self.dispersion_parts.value
 
     @property
     def iterate(self) -> Iterate:
         return Iterate(self.expansion, self.design.scales(self.variances), self.dispersion)
 
     @property
-    def steering(self) -> DenseBlock:
+    def last_block(self) -> DenseBlock:
         """The last update's block."""
         assert self.block is not None
         return self.block
@@ -98,16 +98,20 @@ class Smoothing:
         return reads + _WORK_PER_COEFFICIENT * self.design.size
 
     @property
-    def is_wild(self) -> bool:
-        return self.expansion.likelihood.is_wild
+    def uses_wild_bootstrap(self) -> bool:
+        return self.expansion.likelihood.uses_wild_bootstrap
 
     @property
     def noise(self) -> Noise:
         likelihood = self.expansion.likelihood
-        sign, factor = likelihood.orientation, self.dispersions.over_estimate
-        noise = Noise(likelihood.family, self.is_wild, self.dispersion, sign, factor)
+        sign, factor = likelihood.orientation, self.dispersion_parts.over_estimate
+        noise = Noise(likelihood.family, self.uses_wild_bootstrap, self.dispersion, sign, factor)
         groups = self.design.random_effect
-        return noise.within(groups[0], self.expansion) if groups and self.is_wild else noise
+        return (
+            noise.within(groups[0], self.expansion)
+            if groups and self.uses_wild_bootstrap
+            else noise
+        )
 
     def with_inflations(self, diagonal: Floats) -> "Smoothing":
         """With the residuals inflated by their leverages, given the Hessian's `diagonal`.
@@ -116,7 +120,7 @@ class Smoothing:
         the fit has: the leverages' odds have the mean ν/(n − ν). Each θ in use adds one to ν, as it
         was chosen on the same rows. Without that, a short and wide table would be interpolated.
         """
-        if not self.is_wild:
+        if not self.uses_wild_bootstrap:
             return self
         priors, n_rows = self.variances @ self.design.loadings, self.expansion.likelihood.n_rows
         of_components = self.variances * (
@@ -180,11 +184,11 @@ def _updated(state: Smoothing, rule: DispersionRule) -> tuple[Smoothing, float]:
                 current.hessian_times, precondition, -current.gradient, _INNER_STEPS, reduction=0.01
             )
     current = current.along(step)
-    state = Smoothing(current.expansion, variances, state.dispersions, edfs, block, fits)
+    state = Smoothing(current.expansion, variances, state.dispersion_parts, edfs, block, fits)
     state = state.with_inflations(block.diagonal)
     variances, gain = _fellner_schall(design, variances, current.z**2, expected)
-    dispersions = rule.updated(state.expansion, state.dispersions.own)
-    return replace(state, variances=variances, dispersions=dispersions), gain
+    dispersion_parts = rule.updated(state.expansion, state.dispersion_parts.own)
+    return replace(state, variances=variances, dispersion_parts=dispersion_parts), gain
 
 
 def _is_tall(state: Smoothing) -> bool:
@@ -225,7 +229,7 @@ def _block(state: Smoothing) -> tuple[DenseBlock, bool]:
         design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
     )
     is_simulated = design.has_clusters or is_crowded
-    needs_noise = state.is_wild and not is_simulated
+    needs_noise = state.uses_wild_bootstrap and not is_simulated
     if block and is_fresh and not (needs_noise and block.noise is None):
         # It serves while it holds this share of the edf that a new one would.
         covered = 0.8 if is_crowded else 0.95

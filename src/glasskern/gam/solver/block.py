@@ -193,7 +193,7 @@ class _Sample:
     def of(cls, expansion: Expansion, dispersion: float, n_rows: float) -> "_Sample":
         design, masses = expansion.likelihood.design, expansion.cell_curvatures
         rarities = np.zeros(len(masses))
-        for term, span in zip(design.terms, design.spans, strict=True):
+        for term, span in zip(design.terms, design.cell_slices, strict=True):
             if len(term.margins) < 2 and all(
                 margin.functions is not None for margin in term.margins
             ):

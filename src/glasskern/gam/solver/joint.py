@@ -34,7 +34,7 @@ def solve_jointly(
     max_iter: int,
     progress: Progress,
 ) -> Solution:
-    """From the fits of the family's `marginals`, whose smoothing it keeps.
+    """From the fits of the family's `per_predictor`, whose smoothing it keeps.
 
     Under uneven weights each has its own φ. The joint loss has one, and the priors make up. Their
     `blocks` steer every step, since K new ones cost more than the steps that they would save.
@@ -144,6 +144,7 @@ def _expanded(
     sums = [layout.zeros((LANES,)) for _ in tables]
     loss, derivatives, hessians = 0.0, [], []
     for chunk in chunks:
+        assert chunk.offset is None, "An offset belongs to one predictor."
         coarse, weights = layout.coarse(chunk), chunk.loss_weights
         linear = _read(layout, chunk, coarse, tables, len(bases)) + bases[:, None]
         (value, residual, curvature), hessian_times = family.joint(chunk.y, linear)

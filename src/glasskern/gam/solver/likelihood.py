@@ -90,7 +90,7 @@ class Likelihood:
         return self.n_rows
 
     @property
-    def is_wild(self) -> bool:
+    def uses_wild_bootstrap(self) -> bool:
         """Whether the noise is to be the rows' own, as in the wild bootstrap, or the model's."""
         has_scale = self.family.has_dispersion or self.family.has_overdispersion
         return has_scale or self.design.has_clusters or not self.is_even
@@ -100,7 +100,7 @@ class Likelihood:
         return Expansion.of(self, coefficients, self.rows.map(work).held())
 
     def with_family(self, family: Family, coefficients: Floats) -> "Expansion":
-        """The expansion under a refined family."""
+        """The expansion under a family whose parameters were estimated anew."""
         return replace(self, family=family).at(coefficients)
 
     def total(self, coefficients: Floats, function: Callable[[Chunk, Floats], Any]) -> Any:

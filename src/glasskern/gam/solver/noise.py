@@ -30,14 +30,14 @@ _AFTER_FLOOR = 0.92
 
 @dataclass(frozen=True)
 class Noise:
-    """In the loss's units. It is the rows' own if it `is_wild`, and else the model's, φ·W.
+    """In the loss's units. It is the rows' own if it `uses_wild_bootstrap`, and else φ·W.
 
     The rows' own variances are multiplied by the `factor`.
     `of_groups` holds the place of the column of groups, and a shift in η for each.
     """
 
     family: Family
-    is_wild: bool
+    uses_wild_bootstrap: bool
     dispersion: float
     orientation: float = 1.0
     factor: float = 1.0
@@ -61,7 +61,7 @@ class Noise:
     def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
         """Each row's part of the variance of its observation."""
         residual, curvature, inflation = derivatives
-        if not self.is_wild:
+        if not self.uses_wild_bootstrap:
             return self.dispersion * curvature
         information = self.family.information(residual, curvature, chunk.weights)
         # Where the loss is nearly straight, nothing else would hold back a fit to a lack of events.

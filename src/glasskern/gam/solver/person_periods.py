@@ -31,7 +31,7 @@ class PersonPeriodLikelihood(Likelihood):
     def tables(self, coefficients: Floats) -> Floats:
         """The baseline's term is what the fit adds to the family's own baseline."""
         cells = super().tables(coefficients)
-        cells[self.design.spans[self._baseline]][:-1] += self.family.baseline
+        cells[self.design.cell_slices[self._baseline]][:-1] += self.family.baseline
         return cells
 
     @property
@@ -39,27 +39,27 @@ class PersonPeriodLikelihood(Likelihood):
         return self.n_rows * self.family.periods_per_row
 
     @property
-    def is_wild(self) -> bool:
+    def uses_wild_bootstrap(self) -> bool:
         """The residuals vanish as a frailty takes them up, which would let it grow."""
-        return not (self.is_even or self.design.has_clusters)
+        return not (self.is_even or self.design.random_effect)
 
     def at(self, coefficients: Floats) -> Expansion:
         design, k, cells = self.design, self._baseline, self.tables(coefficients)
         batches = self.rows.map(partial(_expanded, design.layout, self.family, cells)).held()
         expansion = Expansion.of(self, coefficients, batches)
-        if (found := self.family.coupling(cells[design.spans[k]][:-1])) is None:
+        if (found := self.family.coupling(cells[design.cell_slices[k]][:-1])) is None:
             return expansion
         functions, weight = design.terms[k].margins[0].fine_functions[:-1], self.n_rows
         descent, hessian = -found.gradient @ functions, functions.T @ found.hessian @ functions
         extra = BlockLoss(
-            design.blocks[k], weight * found.value, weight * descent, weight * hessian
+            design.coefficient_slices[k], weight * found.value, weight * descent, weight * hessian
         )
         return replace(expansion, extra=extra)
 
     def with_family(self, family: Family, coefficients: Floats) -> Expansion:
         """Its baseline has taken up what the term had added."""
         coefficients = coefficients.copy()
-        coefficients[self.design.blocks[self._baseline]] = 0
+        coefficients[self.design.coefficient_slices[self._baseline]] = 0
         return super().with_family(family, coefficients)
 
     @property

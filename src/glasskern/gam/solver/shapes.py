@@ -59,7 +59,7 @@ class ColumnShape:
     """
 
     def __init__(self, design: Design, curve: int, first_floor: int) -> None:
-        (margin,), self.block = design.terms[curve].margins, design.blocks[curve]
+        (margin,), self.block = design.terms[curve].margins, design.coefficient_slices[curve]
         assert margin.functions is not None
         self.place, shape = margin.place, margin.effect.shape
         nodes, knots = margin.effect.shaped_nodes(margin.covariate)
@@ -160,7 +160,7 @@ def _floors(
     unknowns, along, across = [], [], []
     for k, term, own_units in zip(group, terms, np.split(units, ends, axis=1), strict=True):
         live = np.flatnonzero(term.loadings.any(axis=0))
-        unknowns.append(design.blocks[k].start + live)
+        unknowns.append(design.coefficient_slices[k].start + live)
         factors = []
         for margin, own in zip(term.margins, np.unravel_index(live, term.counts), strict=True):
             assert margin.functions is not None

@@ -50,13 +50,13 @@ class Shape:
 
 
 class Nodes(NamedTuple):
-    """An axis, and the place t in [0, 1] of each knot, by which the prior measures distance.
+    """An axis, and the coordinate t in [0, 1] of each knot, by which the prior measures distance.
 
-    Levels have no places. A `tied` knot has no effect of its own, but follows others.
+    Levels have no coordinates. A `tied` knot has no effect of its own, but follows others.
     """
 
     axis: Axis
-    places: Floats | None = None
+    coordinates: Floats | None = None
     tied: tuple[int, ...] = ()
 
 
@@ -89,6 +89,8 @@ class MainEffect:
     """Whether `nodes` reads the `values`."""
     varies_by_period: ClassVar[bool] = False
     """Whether it reads no column, but the period of a person-period. It then comes last."""
+    is_centred: ClassVar[bool] = True
+    """Whether its effects average to 0 over the training rows."""
     has_clusters: ClassVar[bool] = False
     """Whether the rows are dependent within its `clusters`."""
     is_absorbed: ClassVar[bool] = False
@@ -102,14 +104,14 @@ class MainEffect:
     def nodes(self, max_knots: int) -> Nodes:
         raise NotImplementedError
 
-    def kernels(self, gram: Floats, places: Floats | None) -> Kernels:
+    def kernels(self, gram: Floats, coordinates: Floats | None) -> Kernels:
         """For each variance component, a covariance among the knots or levels that have rows.
 
-        `gram` is their BᵀwB, and `places` are those of `nodes`.
+        `gram` is their BᵀwB, and `coordinates` are those of `nodes`.
         """
         raise NotImplementedError
 
-    def ordering(self, found: Kernels, gram: Floats, places: Floats | None) -> Floats:
+    def ordering(self, found: Kernels, gram: Floats, coordinates: Floats | None) -> Floats:
         """The covariance whose eigenfunctions are the basis, from the smoothest to the roughest."""
         return kernels.tilted(kernels.mixture(found), gram.sum(axis=0))
 
@@ -126,7 +128,7 @@ class MainEffect:
         if len(own) > 1:
             gram = covariate.gram(hats) / covariate.weights.sum()
             found = covariate.kernels(own, gram)
-            mix = self.ordering(found, gram, covariate.places_of(own))
+            mix = self.ordering(found, gram, covariate.coordinates_of(own))
             functions = kernels.eigenfunctions(mix, gram)[1]
             duals = gram @ functions
             loadings = [np.sum(duals * (kernel @ duals), axis=0) for kernel in found.values()]
@@ -202,7 +204,7 @@ class Covariate:
 
     effect: MainEffect
     axis: Axis
-    places: Floats | None
+    coordinates: Floats | None
     tied: tuple[int, ...]
     tridiagonal: Floats
     seed: int
@@ -213,9 +215,13 @@ class Covariate:
         return self.tridiagonal.sum(axis=1) + np.r_[0, self.tridiagonal[:-1, 1]]
 
     @property
+    def has_levels(self) -> bool:
+        return self.coordinates is None
+
+    @property
     def n_ordinary(self) -> int:
         """The number of first nodes that are knots, or levels with the pooled one."""
-        return self.axis.size - 1 if self.places is None else len(self.places)
+        return self.axis.size - 1 if self.coordinates is None else len(self.coordinates)
 
     @property
     def n_own_levels(self) -> int:
@@ -224,7 +230,7 @@ class Covariate:
 
     @property
     def n_reached_levels(self) -> int:
-        return int(np.count_nonzero(self.weights)) if self.places is None else 0
+        return int(np.count_nonzero(self.weights)) if self.has_levels else 0
 
     @cached_property
     def is_reached(self) -> np.ndarray:
@@ -238,8 +244,8 @@ class Covariate:
         """The nodes with an effect of their own."""
         return np.setdiff1d(np.flatnonzero(self.is_reached), self.tied).astype(int)
 
-    def places_of(self, nodes: Ints) -> Floats | None:
-        return None if self.places is None else self.places[nodes]
+    def coordinates_of(self, nodes: Ints) -> Floats | None:
+        return None if self.coordinates is None else self.coordinates[nodes]
 
     def gram(self, functions: Floats) -> Floats:
         """Σ w·f·g over the training rows, for functions given as nodes × functions."""
@@ -251,7 +257,9 @@ class Covariate:
         # Two values mean the same whether they are stored as numbers, booleans or text.
         is_binary = len(nodes) == 2
         found = (
-            {LEVELS: np.eye(2)} if is_binary else self.effect.kernels(gram, self.places_of(nodes))
+            {LEVELS: np.eye(2)}
+            if is_binary
+            else self.effect.kernels(gram, self.coordinates_of(nodes))
         )
         return {each: kernels.standardised(kernel, gram) for each, kernel in found.items()}
 

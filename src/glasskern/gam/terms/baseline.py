@@ -10,7 +10,7 @@ import numpy as np
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.terms.base import Covariate, MainEffect, Nodes, Prior
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.gam.terms.kernels import Component
 from glasskern.runtime.values import Ints
 
@@ -19,7 +19,7 @@ _INTERCEPTS = Component("baseline", start=25.0, is_fixed=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baseline(Curve):
+class Baseline(Smooth):
     """Its `values` are the periods' starts, each with its share in an average over the periods.
 
     If effects are `proportional`, none pairs with it.

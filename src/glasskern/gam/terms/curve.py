@@ -8,8 +8,8 @@ import numpy as np
 from glasskern.functions.axes import NumberAxis, beside
 from glasskern.gam.terms import kernels
 from glasskern.gam.terms.base import Covariate, MainEffect, Nodes, Prior, Shape
-from glasskern.gam.terms.kernels import LINEAR, ROUGH, SMOOTH, WHITE, Component, Kernels
-from glasskern.gam.terms.knots import choose_knots, evenly_spaced, step_places
+from glasskern.gam.terms.kernels import LINEAR, ROUGH, SPLINE, WHITE, Component, Kernels
+from glasskern.gam.terms.knots import choose_knots, evenly_spaced, step_coordinates
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column
@@ -20,7 +20,7 @@ _LINE_IN_X = Component("line in x")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Curve(MainEffect):
+class Smooth(MainEffect):
     """`most_knots` overrides the fit's limit. With `steps`, those are the knots."""
 
     most_knots: int | None = None
@@ -35,31 +35,34 @@ class Curve(MainEffect):
         assert values is not None
         if self.steps is not None:
             axis = NumberAxis(self._off_codes(self.steps), special, stepped=True)
-            return Nodes(axis, step_places(values, self.steps))
+            return Nodes(axis, step_coordinates(values, self.steps))
         if self.shape.bulk:
             values = ValueWeights.of(np.clip(values.values, *self.shape.bulk), values.weights)
         knots = choose_knots(values, 2 if self.shape.is_linear else self.most_knots or max_knots)
-        return Nodes(NumberAxis(knots.values, special, self.shape.is_straight), knots.places)
+        return Nodes(NumberAxis(knots.values, special, self.shape.is_straight), knots.coordinates)
 
-    def kernels(self, gram: Floats, places: Floats | None) -> Kernels:
+    def kernels(self, gram: Floats, coordinates: Floats | None) -> Kernels:
         """With Δ = |t − t′|: a line t·t′, a cubic spline Δ³, a random walk −Δ, and white noise.
 
         The spline is without its constant and its line.
         """
-        assert places is not None
-        distance, flat = np.abs(places[:, None] - places), kernels.without_line(gram, places)
+        assert coordinates is not None
+        distance, flat = (
+            np.abs(coordinates[:, None] - coordinates),
+            kernels.without_line(gram, coordinates),
+        )
         return {
-            LINEAR: np.outer(places, places),
-            SMOOTH: flat @ distance**3 @ flat.T,
+            LINEAR: np.outer(coordinates, coordinates),
+            SPLINE: flat @ distance**3 @ flat.T,
             ROUGH: -distance,
             WHITE: np.eye(len(gram)),
         }
 
-    def ordering(self, found: Kernels, gram: Floats, places: Floats | None) -> Floats:
+    def ordering(self, found: Kernels, gram: Floats, coordinates: Floats | None) -> Floats:
         """The line first, and then ever quicker waves."""
-        if LINEAR not in found or places is None:
-            return super().ordering(found, gram, places)
-        flat = kernels.without_line(gram, places)
+        if LINEAR not in found or coordinates is None:
+            return super().ordering(found, gram, coordinates)
+        flat = kernels.without_line(gram, coordinates)
         return _LINE_FIRST * found[LINEAR] + flat @ kernels.mixture(found) @ flat.T
 
     def prior(self, covariate: Covariate) -> Prior:
@@ -75,8 +78,8 @@ class Curve(MainEffect):
         n_knots = covariate.n_ordinary
         if n_knots <= most_knots or self.steps is not None:
             return super().coarse_nodes(covariate, most_knots)
-        assert covariate.places is not None
-        spacing = (covariate.places + np.linspace(0, 1, n_knots)) / 2
+        assert covariate.coordinates is not None
+        spacing = (covariate.coordinates + np.linspace(0, 1, n_knots)) / 2
         return np.r_[evenly_spaced(spacing, most_knots), n_knots : covariate.axis.size]
 
     def in_steps(self, starts: Floats) -> Self:
@@ -85,3 +88,6 @@ class Curve(MainEffect):
     def _off_codes(self, starts: Floats) -> Floats:
         """A step that starts at a special code starts just above it, or it would read as that."""
         return np.array([beside(x, 1) if x in self.special else x for x in starts])
+
+
+Curve = Smooth  # FORWARD

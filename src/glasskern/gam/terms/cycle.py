@@ -6,8 +6,8 @@ import numpy as np
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.terms.base import Covariate, Nodes
-from glasskern.gam.terms.curve import Curve
-from glasskern.gam.terms.kernels import ROUGH, SMOOTH, WHITE, Kernels
+from glasskern.gam.terms.curve import Smooth
+from glasskern.gam.terms.kernels import ROUGH, SPLINE, WHITE, Kernels
 from glasskern.gam.terms.knots import choose_knots
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
@@ -21,7 +21,7 @@ _WITHIN_DAY = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cycle(Curve):
+class Cycle(Smooth):
     """Its axis runs from 0 to the `period`. An end that is no knot of the data is tied."""
 
     period: float
@@ -42,14 +42,14 @@ class Cycle(Curve):
         moved = knots + np.isin(knots, special) * _OFF_CODE * period
         axis = NumberAxis(np.r_[moved[:-1], period], special, period=period)
         tied = np.flatnonzero(~np.isin(knots, own))
-        return Nodes(axis, self._places(knots), tuple(tied.tolist()))
+        return Nodes(axis, self._coordinates(knots), tuple(tied.tolist()))
 
-    def kernels(self, gram: Floats, places: Floats | None) -> Kernels:
+    def kernels(self, gram: Floats, coordinates: Floats | None) -> Kernels:
         """A curve's without the line, for d = Δ·(1 − Δ): the spline −d², and the walk −d."""
-        assert places is not None
-        distance = np.abs(places[:, None] - places)
+        assert coordinates is not None
+        distance = np.abs(coordinates[:, None] - coordinates)
         around = distance * (1 - distance)
-        return {SMOOTH: -(around**2), ROUGH: -around, WHITE: np.eye(len(gram))}
+        return {SPLINE: -(around**2), ROUGH: -around, WHITE: np.eye(len(gram))}
 
     def hats(self, covariate: Covariate, nodes: Ints, own: Ints) -> Floats:
         """A tied knot lies on the line from the last knot round to the first."""
@@ -69,7 +69,7 @@ class Cycle(Curve):
         is_crowded = len(own) > 2 and own[0] + self.period - own[-1] < np.median(np.diff(own)) / 2
         return own[:-1] if is_crowded else own
 
-    def _places(self, knots: Floats) -> Floats:
+    def _coordinates(self, knots: Floats) -> Floats:
         return knots / self.period
 
 
@@ -81,5 +81,5 @@ class Week(Cycle):
         ends = [np.r_[day[:1], day[day % 1 <= _LATEST_IN_DAY][-1:]] for day in days]
         return np.unique(np.concatenate(ends))
 
-    def _places(self, knots: Floats) -> Floats:
+    def _coordinates(self, knots: Floats) -> Floats:
         return (np.floor(knots) + _WITHIN_DAY * (knots % 1)) / self.period

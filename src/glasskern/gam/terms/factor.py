@@ -33,7 +33,7 @@ class Factor(MainEffect):
     def nodes(self, max_knots: int) -> Nodes:
         return Nodes(LevelAxis(self.n_levels))
 
-    def kernels(self, gram: Floats, places: Floats | None) -> Kernels:
+    def kernels(self, gram: Floats, coordinates: Floats | None) -> Kernels:
         return {LEVELS: np.eye(len(gram))}
 
     def prior(self, covariate: Covariate) -> Prior:

@@ -1,7 +1,8 @@
 """Variance components, and the algebra of their kernels: prior covariances among a term's nodes.
 
 A term's prior covariance is Σₖ θₖ·Kₖ. A variance component θ is the inverse of what mgcv calls a
-smoothing parameter, and its kernel K is the inverse of a penalty.
+smoothing parameter, and its kernel K is the inverse of a penalty. But covariances add here, where
+mgcv adds penalties. The line is shrunk too, as with its `select=TRUE`.
 """
 
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ Kernels = dict[Component, Floats]
 LEVELS = Component("levels")
 MISSING = Component("missing")
 LINEAR = Component("linear", in_basis=0, in_products=0)
-SMOOTH = Component("smooth", is_wiggly=True, in_products=0)
+SPLINE = Component("spline", is_wiggly=True, in_products=0)
 # Fine detail starts weak, or it would fill the dense block.
 ROUGH = Component("rough", is_wiggly=True, in_basis=0.05, start_rows=300)
 # A little of it gives every function some variance. But a jagged curve is hard to defend.
@@ -54,11 +55,15 @@ def mixture(found: Kernels) -> Floats:
     return mixed
 
 
-def without_line(gram: Floats, places: Floats) -> Floats:
+def without_line(gram: Floats, coordinates: Floats) -> Floats:
     """The matrix that takes a function's best straight line in t out of it."""
     weights = gram.sum(axis=0)
-    line = np.column_stack([np.ones(len(places)), places - np.average(places, weights=weights)])
-    return np.eye(len(places)) - line @ (line.T @ gram / np.diag(line.T @ gram @ line)[:, None])
+    line = np.column_stack(
+        [np.ones(len(coordinates)), coordinates - np.average(coordinates, weights=weights)]
+    )
+    return np.eye(len(coordinates)) - line @ (
+        line.T @ gram / np.diag(line.T @ gram @ line)[:, None]
+    )
 
 
 def centred(covariance: Floats, weights: Floats) -> Floats:

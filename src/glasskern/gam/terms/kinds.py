@@ -1,12 +1,12 @@
 """The kinds of term that a column may get by default."""
 
 from glasskern.gam.terms.base import MainEffect, Shape
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.gam.terms.factor import Factor
 from glasskern.gam.terms.random_effect import RandomEffect
 from glasskern.tables.schema import Column
 
-KINDS: list[type[MainEffect]] = [RandomEffect, Factor, Curve]
+KINDS: list[type[MainEffect]] = [RandomEffect, Factor, Smooth]
 """The first that takes a column has it. Cycles and trends come from the estimators' arguments."""
 
 

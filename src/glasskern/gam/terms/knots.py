@@ -14,16 +14,16 @@ _TIE = 1e-6
 
 @dataclass(frozen=True)
 class Knots:
-    """With the place t of each in [0, 1], by which the prior measures distance."""
+    """With the coordinate t of each in [0, 1], by which the prior measures distance."""
 
     values: Floats
-    places: Floats
+    coordinates: Floats
 
 
 def choose_knots(summary: ValueWeights, max_knots: int) -> Knots:
     """Take data values evenly spaced in 0.5·ECDF + 0.35·rank + 0.15·range.
 
-    Each of the three runs from 0 to 1; rank is among the distinct values. The places are
+    Each of the three runs from 0 to 1; rank is among the distinct values. The coordinates are
     t = ½·ECDF + ½·range. Against outliers, range counts no step between neighbouring values as
     more than their 10–90% spread, and both ends of such a step become knots.
     """
@@ -45,28 +45,28 @@ def choose_knots(summary: ValueWeights, max_knots: int) -> Knots:
     return Knots(values[chosen], (ecdf[chosen] + in_range[chosen]) / 2)
 
 
-def step_places(summary: ValueWeights, starts: Floats) -> Floats:
-    """A step's place is the mean of those that its values have on a curve."""
+def step_coordinates(summary: ValueWeights, starts: Floats) -> Floats:
+    """A step's coordinate is the mean of those that its values have on a curve."""
     fine = choose_knots(summary, len(summary.values))
     steps = NumberAxis(starts, stepped=True).locate(summary.values)[0]
     weights = np.bincount(steps, summary.weights, len(starts))
     if len(starts) < 3 or not weights.all():
         return np.linspace(0, 1, len(starts))
-    places = np.interp(summary.values, fine.values, fine.places)
-    return _to_unit(np.bincount(steps, summary.weights * places) / weights)
+    coordinates = np.interp(summary.values, fine.values, fine.coordinates)
+    return _to_unit(np.bincount(steps, summary.weights * coordinates) / weights)
 
 
-def evenly_spaced(places: Floats, count: int) -> Ints:
-    """The indices of up to `count` of the increasing `places`, nearest to even steps from 0 to 1.
+def evenly_spaced(coordinates: Floats, count: int) -> Ints:
+    """The indices of up to `count` increasing `coordinates`, nearest to even steps from 0 to 1.
 
     Several steps fall on a heavily tied value, so the steps shrink until the count is used.
     """
-    midpoints = (places[1:] + places[:-1]) / 2
-    chosen, steps = np.array([0, len(places) - 1]), 2
-    while len(chosen) < min(count, len(places)):
+    midpoints = (coordinates[1:] + coordinates[:-1]) / 2
+    chosen, steps = np.array([0, len(coordinates) - 1]), 2
+    while len(chosen) < min(count, len(coordinates)):
         steps += count - len(chosen)
         inner = np.searchsorted(midpoints, np.linspace(0, 1, steps)[1:-1] + _TIE)
-        finer = np.unique(np.r_[0, inner, len(places) - 1])
+        finer = np.unique(np.r_[0, inner, len(coordinates) - 1])
         if len(finer) > count or steps > 20 * count:
             break
         chosen = finer

@@ -21,6 +21,7 @@ class RandomEffect(Factor):
     """Unlike a factor's, its effects are not centred: a new group is an average one."""
 
     has_clusters = is_absorbed = True
+    is_centred = False
 
     @classmethod
     def for_column(cls, place: int, column: Column, shape: Shape) -> Self | None:

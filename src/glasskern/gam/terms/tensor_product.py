@@ -95,8 +95,8 @@ class TensorProducts:
 
     def modes(self, place: int, knots: int) -> Modes:
         """On at most so many knots. Terms that ask alike share one `Margin`."""
-        places = self.covariates[place].places
-        return self._modes(place, 0 if places is None else min(knots, len(places)))
+        covariate = self.covariates[place]
+        return self._modes(place, 0 if covariate.has_levels else min(knots, covariate.n_ordinary))
 
     def varies(self, place: int) -> bool:
         return len(self.covariates[place].free) > 1
@@ -124,7 +124,7 @@ def _modes(place: int, covariate: Covariate, curves: Floats, knots: int) -> Mode
     effect = covariate.effect
     margin = Margin(place, covariate, effect.coarse_nodes(covariate, knots), None)
     weights = covariate.weights[margin.nodes]
-    most = MOST_LEVELS if covariate.places is None else len(weights)
+    most = MOST_LEVELS if covariate.has_levels else len(weights)
     used = np.sort(np.argsort(-weights.astype(np.float32), kind="stable")[:most])
     nodes = np.intersect1d(margin.nodes[used], covariate.free)
     hats = effect.hats(covariate, margin.nodes, nodes)

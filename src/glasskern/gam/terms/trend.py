@@ -10,7 +10,7 @@ import numpy as np
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.grids import Grid, function_on
 from glasskern.gam.terms.base import Covariate, MainEffect
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.model.features import YEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
@@ -25,10 +25,10 @@ _OFF_EDGE = 1e-6 * 0.5**0.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trend(Curve):
-    """Rows within one `block` of so many seconds are dependent, as in the block bootstrap."""
+class Trend(Smooth):
+    """Rows within one span of `cluster_seconds` are dependent, as in the block bootstrap."""
 
-    block: float
+    cluster_seconds: float
     has_clusters = True
 
     def for_past(self, share: float) -> Self:
@@ -47,7 +47,7 @@ class Trend(Curve):
     def clusters(self, covariate: Covariate, positions: Floats) -> tuple[Ints, np.ndarray]:
         knots = covariate.axis.points[: covariate.n_ordinary]
         elapsed = np.interp(positions, np.arange(len(knots)), knots - knots[0])
-        return (elapsed / self.block + _OFF_EDGE).astype(np.intp), positions < len(knots)
+        return (elapsed / self.cluster_seconds + _OFF_EDGE).astype(np.intp), positions < len(knots)
 
     def may_explain_spread(self, n_rows: int) -> bool:
         return False

@@ -18,6 +18,8 @@ from glasskern.runtime.values import Floats
 _COSINES = np.cos(np.linspace(0, np.pi, 25))[:, None]
 # Of the largest possible number of rows nearby, at which one class would have no prior at all.
 _BELOW_ONE = 1 - 1e-6
+# In log-odds. An interval then runs from 0 to 1, and its products are still floats.
+_LARGEST_ERROR = 1e50
 
 
 def confidence_bounds(
@@ -43,14 +45,20 @@ def _of_mean(record: PredictionRecord, z: float, rows: Computation[Floats]) -> l
 
 
 def _of_softmax(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
-    """Symmetric in each class's log-odds against the rest."""
-    names, bounds = record.head.predictors, []
+    """Symmetric in each class's log-odds against the rest, but within what the others leave.
+
+    The log-odds of a class that is all but impossible are barely known, from above too. But it
+    cannot have the probability that another class surely has.
+    """
+    names = record.head.predictors
     linears = np.array([rows.predictor(name) for name in names])
-    held = np.array([record.predictor(name).errors(rows.feature) for name in names]) ** 2
-    for k, variance in enumerate(_log_odds_variances(linears, held)):
-        log_odds = linears[k] - logsumexp(np.delete(linears, k, axis=0), axis=0)
-        bounds += [expit(log_odds - z * np.sqrt(variance)), expit(log_odds + z * np.sqrt(variance))]
-    return bounds
+    errors = np.array([record.predictor(name).errors(rows.feature) for name in names])
+    reach = z * np.sqrt(list(_log_odds_variances(linears, np.minimum(errors, _LARGEST_ERROR) ** 2)))
+    others = [np.delete(np.arange(len(names)), k) for k in range(len(names))]
+    log_odds = linears - np.array([logsumexp(linears[rest], axis=0) for rest in others])
+    least, most = log_odds - reach, log_odds + reach
+    most = np.minimum(most, [-least[rest].max(axis=0) for rest in others])
+    return [expit(each) for bounds in zip(least, most, strict=True) for each in bounds]
 
 
 def _log_odds_variances(linears: Floats, held: Floats) -> Iterator[Floats]:
