@@ -167,3 +167,10 @@ def test_a_short_file_is_read_in_the_encoding_of_the_training_file(run, flag):
     for encoding in "cp932", "utf-8", "utf-16":
         table[1:2].to_csv("new.csv", index=False, encoding=encoding)
         assert float(run("predict model.json new.csv").out.split()[1]) == pytest.approx(100, abs=1)
+
+
+def test_the_classes_of_a_target_are_read_as_in_the_fit(run, table):
+    """Without the mark they would be read too, but as labels that are no classes."""
+    table.assign(paid=np.where(table["paid"] == "yes", "2_000", "1_000")).to_csv("data.csv")
+    run("fit data.csv --target paid --drop zip --set interactions=0 --thousands _")
+    assert "read column 'paid' with --thousands _" in run("report model.json data.csv").err

@@ -101,7 +101,9 @@ def with_grouped_flags(run: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def by_column(given: Sequence[str], columns: Iterable[Any], flag: str, form: str) -> dict[Any, str]:
+def by_column(
+    given: Sequence[str], columns: Iterable[Any], flag: str, form: str, advice: str = ""
+) -> dict[Any, str]:
     """The text that a flag such as `--given COL=VALUE` gives each column of a model."""
     named = {str(column.name): column for column in columns}
     found = {}
@@ -115,7 +117,7 @@ def by_column(given: Sequence[str], columns: Iterable[Any], flag: str, form: str
             known = listed(list(map(repr, named)), 20)
             raise ValueError(f"{flag} names column {name!r}, but the model has {known}.")
         if named[name] in found:
-            raise ValueError(f"{flag} names column {name!r} twice.")
+            raise ValueError(f"{flag} names column {name!r} twice.{advice}")
         found[named[name]] = text
     return found
 

@@ -138,7 +138,8 @@ class Validation:
 
     @cached_property
     def rows(self) -> ScoredRows:
-        return ScoredRows(self.parts.map(itemgetter(0)), self.given.n_rows, 1)
+        n_jobs = None if self.parts.is_in_memory else 1
+        return ScoredRows(self.parts.map(itemgetter(0)), self.given.n_rows, n_jobs)
 
     def challenger_scores(self, scores: list[Score]) -> dict[str, float]:
         rows = replace(self.rows, batches=self.rows.batches.map(challenger_batch))

@@ -48,7 +48,8 @@ def run(
             "This model was fitted with weights, and without them the rows would give another "
             "model. Give --weight, which may name a column of ones."
         )
-    listed = by_column(edges or (), record.schema.columns, "--edges", _EDGES)
+    advice = " List all its edges at once."
+    listed = by_column(edges or (), record.schema.columns, "--edges", _EDGES, advice)
     asked = {column.name: _edges(text, column) for column, text in listed.items()} or None
     rows = saved_rows(data, options, record, weight, to_refit=True)
     with working(f"Refitting to {counted(len(rows.X), 'row')}"):

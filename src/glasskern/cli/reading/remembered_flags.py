@@ -75,7 +75,10 @@ def with_remembered_flags(
     def read(name: str, own: FileOptions) -> Any:
         """None where the column is refused."""
         with suppress(ValueError):
-            return under(own).column(name, wanted[name])
+            cells = under(own).column(name, wanted[name])
+            if target and target.classes and wanted[name] is target.column:
+                target.values(cells.to_frame(target.column.name))  # Refuses an unknown class.
+            return cells
 
     typed = {}
     used: dict[Flags, list[Name]] = defaultdict(list)

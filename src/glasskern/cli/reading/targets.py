@@ -15,7 +15,7 @@ from glasskern.runtime.words import counted, listed
 from glasskern.tables.cells import Kind, as_labels, as_numbers, label, ordered_labels, stored_kind
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.files.written.columns import tidy
-from glasskern.tables.frames import is_dask
+from glasskern.tables.frames import is_dask, quote_columns
 from glasskern.tables.lifetimes import LifetimeSurvey
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import Label, RowError, warn_of_class_spellings
@@ -91,7 +91,8 @@ class Target:
         except ValueError as error:
             raise ValueError(f"{file.path}: {error}") from None
         if y.empty:
-            raise ValueError(f"{file.path}: every row is without {self.lacking}.")
+            names = quote_columns(self.names)
+            raise ValueError(f"{file.path}: every row is without {self.lacking}, in {names}.")
         if skipped := len(cells) - len(y):
             note(f"{file.path}: skipped {counted(skipped, 'row')} without {self.lacking}.")
         return y

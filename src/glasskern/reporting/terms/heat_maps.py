@@ -33,7 +33,7 @@ _COLOURS = LinearSegmentedColormap.from_list(
 # Cells fade to grey, since white is an effect of zero.
 _NO_DATA, _FADE = np.array(to_rgb("#d3d6d9")), 0.85
 # In inches.
-_BELOW, _NAME, _KEY, _BAR, _SPACE, _NODE = 0.56, 0.22, 0.66, 0.09, 0.05, 0.17
+_BELOW, _NAME, _KEY, _BAR, _SPACE, _ROW = 0.56, 0.22, 0.66, 0.09, 0.05, 0.17
 
 
 def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> None:
@@ -47,8 +47,8 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
     least = 6 if view.up.strips[0].ends is not None else 1
     letters = min(most_letters, max([least, *map(wording.display_width, labels)]))
     inner = box.inset(left=_NAME + letters * LETTER + 0.05, bottom=_BELOW, right=_KEY)
-    columns = _spans(view.across, inner.width, node=7 * LETTER)
-    rows = _spans(view.up, inner.height, node=_NODE)
+    columns = _spans(view.across, inner.width, per_label=7 * LETTER)
+    rows = _spans(view.up, inner.height, per_label=_ROW)
     for (i, j), patch in view.patches.items():
         (x, width), (y, height) = columns[i], rows[j]
         across, up = view.across.strips[i], view.up.strips[j]
@@ -91,11 +91,11 @@ def _readouts(view: PairView, i: int, j: int) -> Readouts:
     return Readouts(readouts, along="both")
 
 
-def _spans(margin: Margin, inches: float, node: float) -> list[tuple[float, float]]:
+def _spans(margin: Margin, inches: float, per_label: float) -> list[tuple[float, float]]:
     """Each strip's start and length."""
     if len(margin.strips) == 1:
         return [(0, inches)]
-    beside = min(node * len(margin.strips[1].labels), 0.45 * inches)
+    beside = min(per_label * len(margin.strips[1].labels), 0.45 * inches)
     return [(0, inches - beside - _SPACE), (inches - beside, beside)]
 
 
@@ -107,7 +107,7 @@ def _limits(strip: Strip, kind: Kind) -> Range:
 
 
 def _ticks(axis: Axis, strip: Strip, margin: Margin, inches: float, letters: int = 0) -> None:
-    """Without a number of `letters`, labels get those that fit margin by margin."""
+    """Without a number of `letters`, labels get those that fit side by side."""
     if strip.ends is not None:
         whole = not (strip.ends % 1).any()
         value_ticks(axis, strip.ends, margin.kind, inches, whole, margin.timing)

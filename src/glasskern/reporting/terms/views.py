@@ -181,7 +181,7 @@ def estimates_of(
 
 
 def stepped_trace(knots: Floats, estimates: Sequence[Estimate], last: float | None = None) -> Trace:
-    """A step for each knot and its each. The picture runs on past the last knot, or past `last`."""
+    """A step at each knot. The picture runs on past the last knot, or past `last`."""
     last = knots[-1] if last is None else last
     x, held = np.r_[knots, last + RUN_ON * (last - knots[0])], [*estimates, estimates[-1]]
     effects = np.transpose([each.effects for each in held])
