@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import glasskern as gk
-from glasskern.cli.reading.identifiers import looks_like_an_id
+from glasskern.cli.reading.decisions import looks_like_an_id
 from glasskern.tables.schema import Column
 
 RNG = np.random.default_rng(0)

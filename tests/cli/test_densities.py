@@ -226,7 +226,7 @@ def test_a_filled_file_of_percentages_can_be_read_again(run, table):
     run("fit data.csv --model density")
     run("impute model.json data.csv --out filled.csv")
     assert as_text("filled.csv").x[20:].tolist() == words[20:].tolist()
-    assert "Filled 0 gaps" in run("impute model.json filled.csv").err
+    assert "Filled 0 missing values" in run("impute model.json filled.csv").err
 
 
 def test_an_odd_cell_ranks_first_also_in_a_row_full_of_gaps(run):

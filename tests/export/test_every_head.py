@@ -195,9 +195,10 @@ def python_outputs(model, rows):
     return {"prediction": model.predict(rows), **dict(more)}
 
 
-@pytest.fixture(scope="module")
-def models():
-    return {name: fit(*table(200, 0)) for name, fit in MODELS.items()}
+@cache
+def fitted(name):
+    """On demand, so that each of pytest's workers fits only the models of its own tests."""
+    return MODELS[name](*table(200, 0))
 
 
 @pytest.fixture(scope="module")
@@ -242,8 +243,8 @@ def in_seconds(rows, model):
     return rows.assign(day=day, at=at)
 
 
-def test_every_head_has_a_model_here(models):
-    assert {type(fitted_record(each).head) for each in models.values()} == set(get_args(AnyHead))
+def test_every_head_has_a_model_here():
+    assert {type(fitted_record(fitted(name)).head) for name in MODELS} == set(get_args(AnyHead))
 
 
 # The portable query differs from DuckDB's only in how it reads columns and tables of effects.
@@ -254,8 +255,8 @@ def test_every_head_has_a_model_here(models):
         *product(["classes", "eklr", "triples", "calendar"], ["portable"]),
     ],
 )
-def test_every_export_equals_python(models, name, target, request):
-    model = models[name]
+def test_every_export_equals_python(name, target, request):
+    model = fitted(name)
     rows = awkward_rows(model)
     if target == "calculator":
         rows = rows.head(40)
@@ -281,9 +282,9 @@ def test_every_export_equals_python(models, name, target, request):
 
 
 @pytest.mark.parametrize("name", ["quantiles", "sorted", "variance", "square"])
-def test_sql_explains_only_a_sum_of_terms(models, name):
+def test_sql_explains_only_a_sum_of_terms(name):
     with pytest.raises(ValueError, match=r"explain=True takes a sum of terms, such as Additive"):
-        gk.to_sql(models[name], table=TABLE, dialect="sqlite", explain=True)
+        gk.to_sql(fitted(name), table=TABLE, dialect="sqlite", explain=True)
 
 
 @pytest.mark.parametrize("engine", EVERY_ENGINE)
@@ -291,8 +292,8 @@ def test_sql_explains_only_a_sum_of_terms(models, name):
     "name",
     ["poisson", "offset", "classes", "saturnn", "triples", "ordinal", "survival", "calendar"],
 )
-def test_sql_explains_as_python_does(models, name, engine):
-    model = models[name]
+def test_sql_explains_as_python_does(name, engine):
+    model = fitted(name)
     rows = awkward_rows(model)
     found = engines.by_sql(engine, model, rows, TYPES, keep=[NUMBER], explain=True)
     expected, terms = python_outputs(model, rows), model.explain(rows)
@@ -303,8 +304,8 @@ def test_sql_explains_as_python_does(models, name, engine):
 
 
 @pytest.mark.parametrize("target", [*EVERY_ENGINE, "onnx"])
-def test_survival_is_exported_at_chosen_times(models, target):
-    model, times = models["survival"], [0.25, 0, 3, 1e9]
+def test_survival_is_exported_at_chosen_times(target):
+    model, times = fitted("survival"), [0.25, 0, 3, 1e9]
     rows = awkward_rows(model)
     if target == "onnx":
         found = engines.by_onnx(model, in_seconds(rows, model), times=times)
@@ -316,8 +317,8 @@ def test_survival_is_exported_at_chosen_times(models, target):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_sqlite_has_room_to_use_the_query_in_a_larger_one(models, name):
-    query, rows = gk.to_sql(models[name], table=TABLE, dialect="sqlite"), table(5, 0)[0]
+def test_sqlite_has_room_to_use_the_query_in_a_larger_one(name):
+    query, rows = gk.to_sql(fitted(name), table=TABLE, dialect="sqlite"), table(5, 0)[0]
     larger = f"SELECT COUNT(*) FROM (SELECT * FROM ({query} UNION ALL {query}))"
     with engines.database("sqlite", rows, TYPES) as result:
         assert result(larger).iloc[0, 0] == 10
@@ -336,6 +337,6 @@ def test_a_column_of_extreme_size_equals_python(estimator, unit, target):
 
 
 @pytest.mark.parametrize("engine", EVERY_ENGINE)
-def test_a_missing_offset_gives_null(models, engine):
+def test_a_missing_offset_gives_null(engine):
     rows = table(3, 0)[0].assign(years=None)
-    assert list(engines.by_sql(engine, models["offset"], rows, TYPES)["prediction"]) == [None] * 3
+    assert list(engines.by_sql(engine, fitted("offset"), rows, TYPES)["prediction"]) == [None] * 3

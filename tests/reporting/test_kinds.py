@@ -3,7 +3,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
-from presented import compared, given, scorer
+from presented import compared, scored, scorer
 
 import glasskern as gk
 from glasskern.describing.models import describe
@@ -41,9 +41,9 @@ def test_what_the_command_asks(regressor, table, nonnegative, density, intensity
     assert flags(nonnegative) == (True, False, False)
     assert flags(density) == (False, False, False)
     assert flags(intensity) == (False, False, True)
-    assert scorer(regressor).coverage(given(*table)) == {}
+    assert scorer(regressor).coverage(scored(regressor, *table)) == {}
     late = pd.DataFrame({"when": pd.to_datetime(["2022-01-01", "2030-01-01", "2031-01-01"])})
-    assert scorer(intensity).count_outside(given(late, None, [1, 1, 0])) == 1
+    assert scorer(intensity).count_outside(scored(intensity, late, None, [1, 1, 0])) == 1
 
 
 def test_an_ordered_category_keeps_its_order_in_terms_and_tables(sized):

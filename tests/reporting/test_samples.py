@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from presented import constant_scores, given, held_out_scores, scored, scorer
+from presented import constant_scores, held_out_scores, scored, scorer
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
@@ -107,7 +107,7 @@ def test_what_the_command_and_drift_ask(model):
     X = rows(200, 1)
     expected = {"mean log-likelihood": model.score_samples(X).mean()}
     assert held_out_scores(model, X) == pytest.approx(expected)
-    assert scorer(model).count_outside(given(X)) == 0
+    assert scorer(model).count_outside(scored(model, X)) == 0
     psi = gk.drift(model, X.assign(pay=X["pay"] * 50))["psi"]
     assert psi["pay"] > 0.25 > psi["owns"]
 
@@ -123,4 +123,4 @@ def test_rows_beyond_a_bound_are_counted():
     X = rows(200, 0)[[KIND, "pay"]]
     bounded = gk.PSDDensity(bounds={"pay": (0, None)}, random_state=0).fit(X)
     X.loc[:2, "pay"] = -5
-    assert scorer(bounded).count_outside(given(X)) == 3
+    assert scorer(bounded).count_outside(scored(bounded, X)) == 3

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from presented import constant_scores, given, held_out_scores, scorer
+from presented import constant_scores, held_out_scores, scored, scorer
 from scipy.stats import norm
 from sklearn.metrics import mean_pinball_loss
 
@@ -56,7 +56,7 @@ def test_quantiles_are_scored_at_the_levels_asked_for(models):
     expected = {"pinball loss": np.mean(losses), "coverage of the 80% band": inside}
     assert held_out_scores(model, X, y, weights) == pytest.approx(expected)
     assert constant_scores(model, X, y, weights)["pinball loss"] > np.mean(losses)
-    below = scorer(model).coverage(given(X, y, weights))
+    below = scorer(model).coverage(scored(model, X, y, weights))
     assert below[0.9] == pytest.approx(np.average(y <= high, weights=weights))
 
 

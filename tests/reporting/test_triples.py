@@ -45,7 +45,7 @@ def test_curve_explain_and_summary_agree(model, data):
         model.curve(("a", "c"))
 
 
-@pytest.mark.filterwarnings("ignore:Column 'c' has gaps")
+@pytest.mark.filterwarnings("ignore:Column 'c' has missing values")
 @pytest.mark.parametrize(("triple", "held"), list(zip(TRIPLES, ["c", "plan"], strict=True)))
 def test_maps_show_the_effects_at_the_values_that_they_name(model, triple, held):
     effects = Effects.of(fitted_record(model))

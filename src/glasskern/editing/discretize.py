@@ -142,8 +142,7 @@ def _along(term: Term, j: int, values: Floats) -> Floats:
     cells, shares = term.cells_across((k,))
     points = [np.tile(each, len(values)) for each in cells]
     points[k] = np.repeat(values, len(shares))
-    along: Floats = term.function(*points).reshape(len(values), -1) * np.sqrt(shares)
-    return along
+    return term.function(*points).reshape(len(values), -1) * np.sqrt(shares)
 
 
 def _refuse_empty_bands(column: Column, edges: Floats, values: Floats) -> None:

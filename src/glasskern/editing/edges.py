@@ -66,8 +66,7 @@ def best_edges(
     for choice in reversed(choices):
         chosen.append(choice[chosen[-1]])
     inner = np.setdiff1d(chosen, [0, len(cuts) - 1]).astype(int)
-    best: Floats = edges[inner - 1]
-    return best
+    return edges[inner - 1]
 
 
 def _roundest(low: float, high: float, kind: Kind) -> tuple[float, float]:

@@ -112,5 +112,4 @@ def _column_sums(batch: Batch) -> Floats:
 
 def _scatter(mean: Floats, scale: Floats, batch: Batch) -> Floats:
     Z = (batch.X - mean) / scale
-    scatter: Floats = (batch.weights * Z.T) @ Z
-    return scatter
+    return (batch.weights * Z.T) @ Z

@@ -120,8 +120,7 @@ class RankedProbabilityScore(Metric):
     def row_values(self, predicted: Predictions) -> Floats:
         up_to = np.cumsum(softmax(predicted.log_odds, axis=1), axis=1)[:, :-1]
         is_up_to = predicted.batch.y[:, None] <= np.arange(up_to.shape[1])
-        errors: Floats = np.mean((up_to - is_up_to) ** 2, axis=1)
-        return errors
+        return np.mean((up_to - is_up_to) ** 2, axis=1)
 
 
 class AreaUnderRoc(Metric):
@@ -150,8 +149,7 @@ class Concordance(Metric):
 
 class SquaredError(Metric):
     def row_values(self, predicted: Predictions) -> Floats:
-        errors: Floats = predicted.batch.y - predicted.outputs["prediction"]
-        return errors**2
+        return (predicted.batch.y - predicted.outputs["prediction"]) ** 2
 
 
 class RootMeanSquaredError(Metric):
@@ -186,8 +184,7 @@ class PinballLoss(Metric):
     def row_values(self, predicted: Predictions) -> Floats:
         levels = np.array(self.levels)[:, None]
         errors = predicted.batch.y - np.array([predicted.quantiles[at] for at in self.levels])
-        losses: Floats = np.maximum(levels * errors, (levels - 1) * errors).mean(axis=0)
-        return losses
+        return np.maximum(levels * errors, (levels - 1) * errors).mean(axis=0)
 
 
 @dataclass(frozen=True)
@@ -208,8 +205,7 @@ class GaussianLogLikelihood(Metric):
 
     def row_values(self, predicted: Predictions) -> Floats:
         y, mean, std = predicted.batch.y, predicted.outputs["prediction"], predicted.outputs["std"]
-        logs: Floats = -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
-        return logs
+        return -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
 
 
 class LogDensity(Metric):

@@ -1,12 +1,13 @@
 """What a record keeps of its predictions for the training rows, which drift is measured against."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
+from operator import itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
 
 from glasskern.model.computation import Computation
-from glasskern.model.features import CalendarFeature
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.operations import ArrayOperations
 from glasskern.model.record import PredictionRecord, Record
@@ -39,19 +40,14 @@ def rows_to_keep(batches: Batches[Batch], n_rows: int, n_columns: int) -> Batche
     if batches.is_in_memory:
         return batches
     share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / n_columns) / n_rows
-    X, weights = zip(*batches.in_order().total(partial(_sample, share)), strict=True)
-    return LocalBatches.of(Batch(np.concatenate(X), None, np.concatenate(weights)))
+    return _as_one(batches.in_order().total(partial(_sample, share)))
 
 
 def row_terms(record: PredictionRecord, predictor: str) -> list[tuple[Term, set[int]]]:
     """The terms that a row alone settles, each with the columns that it reads."""
-    n_columns = len(record.schema.columns)
-    sources = {j: j for j in range(n_columns)}
-    for j, feature in enumerate(record.derived, n_columns):
-        if isinstance(feature, CalendarFeature):
-            sources[j] = feature.source
-    terms = [t for t in record.predictor(predictor).terms if set(t.features) <= set(sources)]
-    return [(term, {sources[j] for j in term.features}) for term in terms]
+    terms = record.predictor(predictor).terms
+    read: list[tuple[Term, set[Any]]] = [(t, set(map(record.source_of, t.features))) for t in terms]
+    return [(term, columns) for term, columns in read if None not in columns]
 
 
 def parts(record: PredictionRecord, X: Floats) -> Floats:
@@ -94,13 +90,12 @@ def _training_predictions(
     record: PredictionRecord, batches: Batches[Batch]
 ) -> TrainingPredictions | None:
     both = batches.map(partial(_quiet_totals_and_sums, record)).held()
-    sums = both.total(_sums)
+    sums = both.total(itemgetter(1))
     if not (sums["size"] > 0 and np.isfinite(sums["parts"]).all()):
         return None
-    totals = both.map(_totals)
+    totals: Batches[Batch] = both.map(itemgetter(0))
     if isinstance(totals, LocalBatches):  # As one table, they are sorted at once.
-        X, weights = zip(*((each.X, each.weights) for each in totals.items), strict=True)
-        totals = LocalBatches.of(Batch(np.concatenate(X), None, np.concatenate(weights)))
+        totals = _as_one(totals.items)
     values = column_values(totals, dict.fromkeys(range(len(sums["parts"])), ()))
     empty = tuple(Bins.for_numbers(each.values, each.weights, ()) for each in values.values())
     bins = tuple(map(Bins.filled, empty, totals.total(partial(bin_weights, empty)).values()))
@@ -113,14 +108,11 @@ def _quiet_totals_and_sums(record: PredictionRecord, batch: Batch) -> tuple[Batc
         return totals_and_sums(record, batch)
 
 
-def _totals(both: tuple[Batch, Sums]) -> Batch:
-    return both[0]
-
-
-def _sums(both: tuple[Batch, Sums]) -> Sums:
-    return both[1]
-
-
-def _sample(share: float, batch: Batch) -> list[tuple[Floats, Floats]]:
+def _sample(share: float, batch: Batch) -> list[Batch]:
     chosen = np.random.default_rng(len(batch)).random(len(batch)) < share
-    return [(batch.X[chosen], batch.weights[chosen])]
+    return [Batch(batch.X[chosen], None, batch.weights[chosen])]
+
+
+def _as_one(batches: Sequence[Batch]) -> Batches[Batch]:
+    X, weights = zip(*((each.X, each.weights) for each in batches), strict=True)
+    return LocalBatches.of(Batch(np.concatenate(X), None, np.concatenate(weights)))

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from glasskern.metrics import constants, metrics
-from glasskern.metrics.scored_rows import ANY_READER, ScoredRows, any_classes
+from glasskern.metrics.scored_rows import ScoredRows, any_classes
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import DensityRecord, PredictionRecord, Record
@@ -18,16 +18,14 @@ from glasskern.rows.given import GivenRows
 from glasskern.runtime.warning import warn
 
 
-def accuracy(
-    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER, n_jobs: int | None = None
-) -> float:
+def accuracy(record: PredictionRecord, rows: GivenRows, reader: str, n_jobs: int | None) -> float:
     """A label that the model does not know counts as wrong."""
     scored = ScoredRows.of(record, rows, partial(any_classes, record.classes), reader, n_jobs)
     return scored.score(record, metrics.Accuracy())
 
 
 def explained_deviance(
-    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER, n_jobs: int | None = None
+    record: PredictionRecord, rows: GivenRows, reader: str, n_jobs: int | None
 ) -> float:
     """D², in the record's family."""
     scored = ScoredRows.of(record, rows, reader=reader, n_jobs=n_jobs)
@@ -35,9 +33,7 @@ def explained_deviance(
     return _share_explained(record, scored, metrics.Deviance(), constant)
 
 
-def explained_variance(
-    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER
-) -> float:
+def explained_variance(record: PredictionRecord, rows: GivenRows, reader: str) -> float:
     """R²: 1 − (the squared error)/(that of the target's mean)."""
     scored = ScoredRows.of(record, rows, reader=reader)
     if scored.n_rows < 2:
@@ -46,7 +42,7 @@ def explained_variance(
     return _share_explained(record, scored, metrics.SquaredError(), constant)
 
 
-def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER) -> float:
+def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str) -> float:
     """The D² of the pinball loss at each level that was asked for, averaged."""
     scored = ScoredRows.of(record, rows, reader=reader)
     if scored.n_rows < 2:
@@ -59,28 +55,24 @@ def explained_pinball(record: PredictionRecord, rows: GivenRows, reader: str = A
     return float(np.mean(list(scored.scores(record, shares).values())))
 
 
-def gaussian_log_likelihood(
-    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER
-) -> float:
+def gaussian_log_likelihood(record: PredictionRecord, rows: GivenRows, reader: str) -> float:
     """Per row, in the units of the target."""
     return ScoredRows.of(record, rows, reader=reader).score(record, metrics.GaussianLogLikelihood())
 
 
 def concordance(
-    record: PredictionRecord, rows: GivenRows, reader: str = ANY_READER, n_jobs: int | None = None
+    record: PredictionRecord, rows: GivenRows, reader: str, n_jobs: int | None
 ) -> float:
     target = cast(HazardHead, record.head).target
     scored = ScoredRows.of_lifetimes(record, rows, target, reader, n_jobs)
     return scored.score(record, metrics.Concordance())
 
 
-def mean_log_density(record: Record, rows: GivenRows, reader: str = ANY_READER) -> float:
+def mean_log_density(record: Record, rows: GivenRows, reader: str) -> float:
     return ScoredRows.of(record, rows, reader=reader).score(record, metrics.LogDensity())
 
 
-def poisson_log_likelihood(
-    record: DensityRecord, rows: GivenRows, reader: str = ANY_READER
-) -> float:
+def poisson_log_likelihood(record: DensityRecord, rows: GivenRows, reader: str) -> float:
     """Of the rows as one realisation of an intensity, per event."""
     metric = metrics.PoissonLogLikelihood(cast(float, record.total))
     return ScoredRows.of(record, rows, reader=reader, counts_events=True).score(record, metric)

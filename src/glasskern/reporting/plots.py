@@ -33,6 +33,13 @@ def plot(model: Any, term: Any = None) -> "Figure":
 
     The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
     """
-    from glasskern.reporting.kinds import figure_of
+    from glasskern.reporting.drawing.canvas import styled
+    from glasskern.reporting.kinds import LAYOUTS
+    from glasskern.reporting.sections.series import add_series
 
-    return figure_of(fitted_record(model), term)
+    record = fitted_record(model)
+    with styled():
+        canvas = LAYOUTS[record.kind].figure(record, term)
+        if term is None and (predicts := record.as_prediction()):
+            add_series(canvas, predicts)
+    return canvas

@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from glasskern.describing import wording
 from glasskern.estimators.base import fitted_record
-from glasskern.model.record import Record
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.tables.frames import as_list, is_dask_frame
 from glasskern.validation.challenger import given_with_challenger
-from glasskern.validation.drift import measure_drift
 from glasskern.validation.scorer import Scorer
 from glasskern.validation.scorers import scorer_of
 from glasskern.validation.validation import HeldOutRows, Validation, by_columns
@@ -42,8 +39,7 @@ def report(
     beside Kaplan-Meier's curve. A density or an intensity is scored on X alone. The density of a
     table with categories, point masses or missing values sets its samples beside those rows.
     """
-    record, name = fitted_record(model), type(model).__name__
-    scorer = scorer_of(record)
+    scorer, name = scorer_of(fitted_record(model)), type(model).__name__
     if not scorer.has_target:
         if y is not None:
             raise ValueError(f"{name} has no target. Give X without y.")
@@ -61,7 +57,7 @@ def report(
     if not is_scored and not (by is None and against is None):
         raise ValueError("by and against compare predictions with outcomes, so give X and y too.")
     if X is None:
-        return write_page(model, path, None)
+        return write_page(model, path, None, None)
     if is_scored and is_dask_frame(X):
         raise TypeError("A report takes rows in memory, but X is a Dask frame. Compute a sample.")
     if against is None:
@@ -71,15 +67,14 @@ def report(
         given = given_with_challenger(scorer, X, y, sample_weight, against, name)
     is_weighted = sample_weight is not None
     test = _held_out(scorer, given, name, is_weighted, by, against) if is_scored else None
-    write_page(model, path, test, _drift(record, given, name))
+    write_page(model, path, test, given)
 
 
-def write_page(
-    model: Any, path: FilePath, test: HeldOutRows | None, drift: dict[str, Any] | None = None
-) -> None:
+def write_page(model: Any, path: FilePath, test: HeldOutRows | None, new: GivenRows | None) -> None:
+    """With the scores of any `test` rows, and the drift of any `new` ones."""
     from glasskern.reporting.page.whole import whole_page
 
-    page = whole_page(model, test, drift)
+    page = whole_page(model, test, new)
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 
@@ -93,13 +88,3 @@ def _held_out(
     checks = Validation.of(scorer, given, columns, name)
     challenge = None if against is None else checks.challenge(against)
     return HeldOutRows(scorer, checks.rows, is_weighted, None, checks.comparisons(), challenge)
-
-
-def _drift(record: Record, rows: GivenRows, name: str) -> dict[str, Any]:
-    """The columns that moved most come first, and any prediction last."""
-    frame, lacks = measure_drift(record, rows, name)
-    count = len(record.schema.columns)
-    frame = frame.astype(object).where(frame.notna(), None)
-    lines = [{"name": wording.title(name), **line} for name, line in frame.iterrows()]
-    lines[:count] = sorted(lines[:count], key=lambda line: -(line["psi"] or 0))
-    return {"n_rows": rows.n_rows, "lines": lines, "lacks": lacks}

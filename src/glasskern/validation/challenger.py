@@ -136,12 +136,8 @@ def _check_model(record: PredictionRecord, challenger: Any) -> None:
         raise ValueError(
             f"against must be {wanted}, or predictions; got {type(challenger).__name__}."
         )
-    exposure, names = record.roles.get("exposure"), _names_read(challenger)
-    if (
-        exposure is not None
-        and names
-        and _plain(name := record.schema.names[exposure]) not in map(_plain, names)
-    ):
+    j, names = record.roles.get("exposure"), list(map(_plain, _names_read(challenger)))
+    if j is not None and names and _plain(name := record.schema.names[j]) not in names:
         warn(
             f"against does not read the exposure {name!r}, so its predictions are taken as each "
             f"row's total. If they are rates, give them times {name!r} in place of the model."

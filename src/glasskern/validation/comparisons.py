@@ -32,11 +32,11 @@ class Line(NamedTuple):
     """A group in words. `places` are those of its marks, from 0 to 100."""
 
     label: str
-    actual: str
-    expected: str
     places: list[float]
     count: int  # type: ignore[assignment]
     miss: float
+    actual: str
+    expected: str
     against: str = ""
 
     @property
@@ -97,19 +97,13 @@ class Comparison:
 
     @property
     def lines(self) -> list[Line]:
-        values, lines = self.values, []
+        values, misses, lines = self.values, self.misses, []
         places = np.full_like(values, 50)
         if spread := np.ptp(values):
             places = 100 * (values - values.min()) / spread
-        for k, (label, count, miss) in enumerate(
-            zip(self.labels, self.counts, self.misses, strict=True)
-        ):
-            actual, expected, *against = (
-                _value_text(v, values, self.is_share) for v in values[:, k]
-            )
-            lines.append(
-                Line(label, actual, expected, places[:, k].tolist(), count, miss, *against)
-            )
+        for k, label in enumerate(self.labels):
+            texts = [_value_text(value, values, self.is_share) for value in values[:, k]]
+            lines.append(Line(label, places[:, k].tolist(), self.counts[k], misses[k], *texts))
         return lines
 
 
@@ -174,6 +168,7 @@ class Outcome:
         variances = {"observed": squares, "implied": self._implied_variances(squares, unit)}
         weighted = self.weighted | {name: self.weights**2 * own for name, own in variances.items()}
         table = Totals.of(groupings, X, weighted).table(groupings)
+        variance = np.maximum(table["observed"], table["implied"]) / table["weight"]
         return Comparison(
             columns=tuple(wording.title(grouping.column.name) for grouping in groupings),
             measure=self.name,
@@ -182,8 +177,7 @@ class Outcome:
             actual=table["actual"],
             expected=table["expected"],
             counts=table["rows"],
-            errors=unit
-            * np.sqrt(np.maximum(table["observed"], table["implied"]) / table["weight"]),
+            errors=unit * np.sqrt(variance),
             sizes=table["weight"],
             against=table.get("against"),
         )

@@ -1,7 +1,6 @@
 """A density or an intensity has no target. It is scored by how likely it finds the rows."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,7 +13,6 @@ from glasskern.metrics.metrics import LogDensity, PoissonLogLikelihood
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.record import DensityRecord, Record, TableDensityRecord
 from glasskern.rows.batches import Batch
-from glasskern.rows.given import GivenRows
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column
@@ -43,8 +41,9 @@ class DensityScorer(Scorer[DensityRecord]):
         value = best_gaussian_log_density(self.record, rows)
         return {} if value is None else {scores[0].name: value}
 
-    def count_outside(self, rows: GivenRows) -> int:
-        return self.scored(rows).batches.total(partial(count_beyond, self.record))
+    def count_outside(self, rows: ScoredRows) -> int:
+        (low, high), X = self.record.density.support, rows.batches.whole.X
+        return int(((low > X) | (high < X)).any(axis=1).sum())
 
     def comparisons(self, batch: Batch, shown: Record | None = None) -> Comparisons:
         """Shares of the rows. Weighted draws stand in for integrals, whose cost has no bound."""
@@ -105,24 +104,15 @@ class TableDensityScorer(Scorer[TableDensityRecord]):
         logs = sum(density.marginal([j]).log_density(batch.X[:, [j]]) for j in places)
         return {scores[0].name: float(np.average(logs, weights=batch.weights))}
 
-    def count_outside(self, rows: GivenRows) -> int:
-        return self.scored(rows).batches.total(partial(_count_ruled_out, self.record))
+    def count_outside(self, rows: ScoredRows) -> int:
+        """A special code may lie past a bound and still have a probability."""
+        (low, high), X = np.array(self.record.bounds, float).T, rows.batches.whole.X
+        beyond = X[((low > X) | (high < X)).any(axis=1)]  # An open end is NaN: nothing passes it.
+        return int(np.isneginf(self.record.density.log_density(beyond)).sum()) if len(beyond) else 0
 
     def comparisons(self, batch: Batch, shown: Record | None = None) -> Comparisons:
         """None as tables: pictures of its samples compare the rows with the model."""
         return Comparisons([], [])
-
-
-def count_beyond(record: DensityRecord, batch: Batch) -> int:
-    low, high = record.density.support
-    return int(((low > batch.X) | (high < batch.X)).any(axis=1).sum())
-
-
-def _count_ruled_out(record: TableDensityRecord, batch: Batch) -> int:
-    """A special code may lie past a bound and still have a probability."""
-    low, high = np.array(record.bounds, float).T  # An open end is NaN, which nothing passes.
-    beyond = batch.X[((low > batch.X) | (high < batch.X)).any(axis=1)]
-    return int(np.isneginf(record.density.log_density(beyond)).sum()) if len(beyond) else 0
 
 
 def weighted_draws(density: Density) -> tuple[Floats, Floats]:

@@ -26,6 +26,7 @@ from glasskern.model.reading.lifetimes import cumulative_hazards
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
+from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT, lifetime_frame
 from glasskern.tables.schema import Column
@@ -61,8 +62,8 @@ class HazardScorer(Scorer[PredictionRecord]):
         target = cast(HazardHead, self.record.head).target
         return ScoredRows.of_lifetimes(self.record, rows, target, reader)
 
-    def scores(self, rows: GivenRows) -> dict[str, float]:
-        return {line.name: line.value for line in self.score_lines(self.scored(rows))}
+    def own_scores(self, rows: ScoredRows) -> dict[str, float]:
+        return {line.name: line.value for line in self.score_lines(rows)}
 
     def score_lines(self, rows: ScoredRows) -> list[ScoreLine]:
         """Concordance needs a comparable pair. The Brier score needs an event, and memory."""
@@ -172,10 +173,8 @@ class Lifetimes:
 
     def _mean_survival(self, times: Floats) -> Floats:
         X, shares = self.batch.X, self.batch.weights / self.batch.weights.sum()
-        blocks = (slice(k, k + _BLOCK_ROWS) for k in range(0, len(X), _BLOCK_ROWS))
-        parts = [shares[block] @ self._survival(X[block], times) for block in blocks]
-        mean: Floats = np.sum(parts, axis=0)
-        return mean
+        parts = [shares[b] @ self._survival(X[b], times) for b in row_blocks(len(X), _BLOCK_ROWS)]
+        return np.sum(parts, axis=0)
 
     def _survival(self, X: Floats, times: Floats) -> Floats:
         hazards = cumulative_hazards(self.record, X, np.r_[self.start, times])
@@ -187,8 +186,7 @@ def hazards_between(record: PredictionRecord, X: Floats, starts: Floats, ends: F
     knots = step_times(record)
     knots = np.r_[knots, 2 * max(knots[-1], ends.max()) + 1]
     found = np.empty(len(X))
-    for first in range(0, len(X), _BLOCK_ROWS):
-        block = slice(first, first + _BLOCK_ROWS)
+    for block in row_blocks(len(X), _BLOCK_ROWS):
         hazards, times = cumulative_hazards(record, X[block], knots), [starts[block], ends[block]]
         rows, k = np.arange(len(hazards)), np.searchsorted(knots, times, "right") - 1
         shares = (times - knots[k]) / np.diff(knots)[k]

@@ -79,8 +79,10 @@ class Scorer(Generic[Scored]):
         return ScoredRows.of(self.record, rows, self.read_target, reader, None, self.counts_events)
 
     def scores(self, rows: GivenRows) -> dict[str, float]:
-        scored = self.scored(rows)
-        return measured(self.record, scored, self.chosen_scores(scored))
+        return self.own_scores(self.scored(rows))
+
+    def own_scores(self, rows: ScoredRows) -> dict[str, float]:
+        return measured(self.record, rows, self.chosen_scores(rows))
 
     def score_lines(self, rows: ScoredRows) -> list[ScoreLine]:
         scores = self.chosen_scores(rows)
@@ -102,11 +104,11 @@ class Scorer(Generic[Scored]):
     def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         return measured(self.constant(rows), rows, scores)
 
-    def coverage(self, rows: GivenRows) -> dict[float, float]:
+    def coverage(self, rows: ScoredRows) -> dict[float, float]:
         """For each level of quantile that it has, the share of the outcomes at or below it."""
         return {}
 
-    def count_outside(self, rows: GivenRows) -> int:
+    def count_outside(self, rows: ScoredRows) -> int:
         """The rows that the model rules out."""
         return 0
 

@@ -8,34 +8,13 @@ from glasskern.describing import wording
 from glasskern.describing.models import interval_name
 from glasskern.describing.sums import MOST_CLASSES, rate_name, role_names
 from glasskern.families import family_of
-from glasskern.metrics.constants import (
-    constant_gaussian,
-    constant_mean,
-    constant_quantiles,
-    constant_rate,
-    constant_shares,
-)
-from glasskern.metrics.metrics import (
-    Accuracy,
-    AreaUnderRoc,
-    Coverage,
-    Deviance,
-    GaussianLogLikelihood,
-    LogLoss,
-    PinballLoss,
-    Predictions,
-    RankedProbabilityScore,
-    RootMeanSquaredError,
-    ShareExplained,
-    SquaredError,
-    quantile_levels,
-)
+from glasskern.metrics import constants, metrics
+from glasskern.metrics.metrics import Coverage, Predictions, quantile_levels
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.classes import OrdinalHead, class_head
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
-from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
 from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, by_each_column
 from glasskern.validation.densities import DensityScorer, IntensityScorer, TableDensityScorer
@@ -44,30 +23,32 @@ from glasskern.validation.scorer import Baseline, Score, Scorer
 
 _RMSE = Score(
     "RMSE",
-    RootMeanSquaredError(),
+    metrics.RootMeanSquaredError(),
     "The root mean squared error, in the target's units. Lower is better.",
 )
 _DEVIANCE = Score(
-    "deviance", Deviance(), "The family's mean deviance: its own measure of error. Lower is better."
+    "deviance",
+    metrics.Deviance(),
+    "The family's mean deviance: its own measure of error. Lower is better.",
 )
 _LOG_LOSS = Score(
     "log-loss",
-    LogLoss(),
+    metrics.LogLoss(),
     "How surprising the outcomes are, given the probabilities. Lower is better.",
 )
 _ACCURACY = Score(
     "accuracy",
-    Accuracy(),
+    metrics.Accuracy(),
     "The share of rows whose likeliest class is the true one. Higher is better.",
 )
 _AUC = Score(
     "AUC",
-    AreaUnderRoc(),
+    metrics.AreaUnderRoc(),
     "The chance that a row of the class is ranked above one that is not. Higher is better.",
 )
 _RANKED = Score(
     "ranked probability score",
-    RankedProbabilityScore(),
+    metrics.RankedProbabilityScore(),
     "The squared error of the probability of being above each class, so that a near miss costs "
     "less than a far one. Lower is better.",
 )
@@ -94,16 +75,18 @@ class MeanScorer(Scorer[PredictionRecord]):
         constant, varies = self.constant(rows), rows.target_varies()
         if family_of(self.record).is_quadratic and not self.record.roles:
             meaning = "The share of the target's variance that is explained. Higher is better."
-            explained = Score("R²", ShareExplained(SquaredError(), constant), meaning)
-            return [_RMSE, explained] if varies else [_RMSE]
+            explained = metrics.ShareExplained(metrics.SquaredError(), constant)
+            return [_RMSE, Score("R²", explained, meaning)] if varies else [_RMSE]
         # For equal outcomes, the constant's deviance is zero only to rounding.
-        if not (varies and rows.score(constant, Deviance()) > 0):
+        if not (varies and rows.score(constant, _DEVIANCE.metric) > 0):
             return [_DEVIANCE, _RMSE]
         meaning = "The share of the deviance that is explained. Higher is better."
-        return [_DEVIANCE, Score("D²", ShareExplained(Deviance(), constant), meaning), _RMSE]
+        explained = metrics.ShareExplained(_DEVIANCE.metric, constant)
+        return [_DEVIANCE, Score("D²", explained, meaning), _RMSE]
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
-        return (constant_rate if self.is_sum_of_terms else constant_mean)(self.record, rows)
+        best = constants.constant_rate if self.is_sum_of_terms else constants.constant_mean
+        return best(self.record, rows)
 
     def outcomes(self, batch: Batch) -> list[Outcome]:
         return [_mean_outcome(Predictions(self.record, batch))]
@@ -116,7 +99,7 @@ class ClassesScorer(Scorer[PredictionRecord]):
         return [_LOG_LOSS, _ACCURACY]
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
-        return constant_shares(self.record, rows)
+        return constants.constant_shares(self.record, rows)
 
     def outcomes(self, batch: Batch) -> list[Outcome]:
         return [self._share(batch, k, own) for k, own in enumerate(self._probabilities(batch))]
@@ -152,7 +135,7 @@ class OrdinalScorer(ClassesScorer):
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
         """The classes' shares, which need no order."""
-        return constant_shares(self.record, rows, class_head(self.record.classes))
+        return constants.constant_shares(self.record, rows, class_head(self.record.classes))
 
     def outcomes(self, batch: Batch) -> list[Outcome]:
         ranks = np.arange(1, len(self.record.classes) + 1)
@@ -179,10 +162,10 @@ class QuantileScorer(Scorer[PredictionRecord]):
         return [self._loss(), *(Score(name, interval, meaning) for interval in self._intervals())]
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
-        return constant_quantiles(self.record, rows)
+        return constants.constant_quantiles(self.record, rows)
 
-    def coverage(self, rows: GivenRows) -> dict[float, float]:
-        return coverage_by_level(self.record, self.scored(rows))
+    def coverage(self, rows: ScoredRows) -> dict[float, float]:
+        return rows.scores(self.record, {at: Coverage(at) for at in quantile_levels(self.record)})
 
     def comparisons(self, batch: Batch, shown: Record | None = None) -> Comparisons:
         """For the middle, and for the widest prediction interval."""
@@ -194,9 +177,8 @@ class QuantileScorer(Scorer[PredictionRecord]):
 
     def _loss(self) -> Score:
         meaning = "The quantiles' error, averaged over the levels. Lower is better."
-        return Score(
-            "pinball loss", PinballLoss(cast(LevelsHead, self.record.head).levels), meaning
-        )
+        levels = cast(LevelsHead, self.record.head).levels
+        return Score("pinball loss", metrics.PinballLoss(levels), meaning)
 
     def _middle(self, predicted: Predictions) -> Outcome:
         return _covered("share up to the median", Coverage(0.5), predicted)
@@ -211,7 +193,7 @@ class VarianceScorer(QuantileScorer):
     has_outcomes = True
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
-        return constant_gaussian(self.record, rows)
+        return constants.constant_gaussian(self.record, rows)
 
     def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         """Equal outcomes have no best Gaussian."""
@@ -222,14 +204,10 @@ class VarianceScorer(QuantileScorer):
 
     def _loss(self) -> Score:
         meaning = "How well the model expected each outcome. Higher is better."
-        return Score("log-likelihood", GaussianLogLikelihood(), meaning)
+        return Score("log-likelihood", metrics.GaussianLogLikelihood(), meaning)
 
     def _middle(self, predicted: Predictions) -> Outcome:
         return _mean_outcome(predicted)
-
-
-def coverage_by_level(record: PredictionRecord, rows: ScoredRows) -> dict[float, float]:
-    return rows.scores(record, {level: Coverage(level) for level in quantile_levels(record)})
 
 
 def _mean_outcome(predicted: Predictions) -> Outcome:

@@ -15,7 +15,7 @@ from glasskern.tables.files.options import FileOptions
 
 EXAMPLES = ["demo --out tour"]
 
-_TARGET = "progression"
+_FOLDER, _TARGET = Path("glasskern-demo"), "progression"
 # The meanings that the data set's description gives to its short names.
 _NAMES = {
     "bp": "blood_pressure",
@@ -30,9 +30,7 @@ _NAMES = {
 
 
 def run(
-    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path(
-        "glasskern-demo"
-    ),
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = _FOLDER,
 ) -> None:
     """Fit three models to a real table, and write their reports."""
     from sklearn.datasets import load_diabetes

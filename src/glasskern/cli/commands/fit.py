@@ -136,11 +136,11 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
 
         rows, test_rows = source.fit(model, arguments, features, target, flags.weight)
         summary.say_task(model, target, rows)
-        held_out: scores.HeldOut | None
-        if test_rows:
-            held_out = scores.on_test_rows(model, test_rows, flags.test)
-        else:
-            held_out = scores.of_second_fit(model, target, rows)
+        held_out = (
+            scores.on_test_rows(model, test_rows, flags.test)
+            if test_rows
+            else scores.of_second_fit(model, target, rows)
+        )
         summary.say_terms(model)
         summary.say_certificate(model.certificate_)
 
@@ -148,7 +148,7 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
         say()
         say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {flags.out}")
         if flags.report:
-            scores.write_report(model, flags.report, held_out)
+            scores.write_report(model, flags.report, held_out, test_rows)
             say(f"Report: {flags.report}")
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from glasskern.cli.fitting.summary import say_columns
-from glasskern.cli.messages import note, say, working
+from glasskern.cli.fitting.summary import column_row
+from glasskern.cli.messages import note, say, say_rows, working
 from glasskern.cli.reading import decisions
 from glasskern.cli.reading.files import conformed, open_files, read_rows
 from glasskern.cli.reading.lifetimes import LifetimeTarget, indicators
@@ -61,7 +61,7 @@ class InMemory:
             read_rows(conformed(test, record, target), test, target, weight) if test else None
         )
         say(f"Read {counted(len(file.cells), 'row')} from {file.path} ({file.layout}):")
-        say_columns(record.schema, rows.X)
+        say_rows([column_row(column, rows.X[column.name]) for column in record.schema.columns])
         typed = {**rows.X, **(target.typed(file) if target else {})}
         if isinstance(target, LifetimeTarget):  # Its marks for a missing value are no levels.
             cells = typed[target.event.name]

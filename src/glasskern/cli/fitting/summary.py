@@ -9,24 +9,21 @@ from glasskern.cli.messages import say, say_rows, say_table
 from glasskern.cli.reading.lifetimes import LifetimeTarget
 from glasskern.cli.reading.targets import Target
 from glasskern.describing.models import family_lines
+from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
-from glasskern.model.features import TIME, YEAR, CalendarFeature
+from glasskern.model.features import TIME, YEAR
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import is_dask
-from glasskern.tables.schema import Column, Schema
+from glasskern.tables.schema import Column
 from glasskern.validation.folds import Rows
 from glasskern.validation.scorers import scorer_of
 
 _TOP_TERMS = 10
 _LEVELS_SHOWN = 4
 _CLASSES_SHOWN = 10
-
-
-def say_columns(schema: Schema, X: Any) -> None:
-    say_rows([_column_row(column, X[column.name]) for column in schema.columns])
 
 
 def say_task(model: Any, target: Target | None, rows: Rows) -> None:
@@ -85,11 +82,6 @@ def say_certificate(certificate: Certificate) -> None:
     )
 
 
-def cycles_of(model: Any) -> list[CalendarFeature]:
-    record: Any = fitted_record(model)
-    return [each for each in record.derived if isinstance(each, CalendarFeature)]
-
-
 def _say_dates(model: Any) -> None:
     """The trend, the cycles, and the clock that those follow."""
     record: Any = fitted_record(model)
@@ -97,7 +89,7 @@ def _say_dates(model: Any) -> None:
         say(f"Time: {record.schema.names[record.time]!r}")
         say(f"Trend: {_trend(record)}")
     for j, column in enumerate(record.schema.columns):
-        if own := [each.cycle for each in cycles_of(model) if each.source == j]:
+        if own := [each.cycle for each in calendar_features(record).values() if each.source == j]:
             zone = column.clock or column.zone
             clock = f", by the clock of {zone}" if zone else ""
             clock += ", which has the same offsets from UTC" if column.clock else ""
@@ -150,7 +142,7 @@ def _say_classes(target: Target, y: Any) -> None:
         say(f"{len(counts):,} classes, in {counted(len(y), 'row')}: {', '.join(shown)}{rest}")
 
 
-def _column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:
+def column_row(column: Column, cells: Any) -> tuple[str, str, str, str]:
     values = column.encode(cells)
     present = values[~np.isnan(values)]
     if column.has_levels:

@@ -1,20 +1,34 @@
 """What the command decided about a file and its columns, where a person might decide otherwise."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from pandas.api.types import is_float_dtype, is_string_dtype
 
 from glasskern.cli.messages import say
-from glasskern.cli.reading.identifiers import looks_like_an_id
 from glasskern.runtime.sums import Sums
+from glasskern.runtime.values import Floats
 from glasskern.runtime.words import MOST_LISTED, counted, listed
+from glasskern.tables.cells import as_labels, as_numbers
 from glasskern.tables.files.delimited import ROW_NAMES
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.frames import quote_columns
-from glasskern.tables.schema import Schema
+from glasskern.tables.levels import are_mostly_distinct
+from glasskern.tables.schema import Column, Schema
+
+# In fewer rows, any measurement may well have no ties.
+_LEAST_ROWS = 20
+# Independent draws that should tie this often have none in under 1% of tables.
+_TELLING_TIES = 5
+_ID_NAME = re.compile(r"^id\b|\b(id|key|no|nr|num|number|index|row|customer|account)$")
+_MEASURE_NAME = re.compile(
+    r"\b(price|cost|amount|value|income|salary|revenue|sales|population|area|count|total|age"
+    r"|year|date|time|timestamp|epoch|at)s?\b"
+)
 
 
 def say_decisions(lines: Sequence[str]) -> None:
@@ -121,3 +135,32 @@ def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) ->
 
 def _share(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+
+
+def looks_like_an_id(column: Column, cells: Any) -> bool:
+    """Whether a column tells rows apart, rather than telling something about them."""
+    if len(cells) < _LEAST_ROWS or column.kind not in ("number", "code", "text"):
+        return False
+    if column.has_levels:
+        return are_mostly_distinct(len(as_labels(cells, column.kind)[1]), len(cells))
+    values = as_numbers(cells, "number", column.name)
+    # Above 2⁵³ distinct cells may be equal as floats.
+    if not ((values >= 0) & (values == np.round(values))).all() or not cells.is_unique:
+        return False
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(column.name)).lower().strip()
+    if _ID_NAME.search(words):
+        return True
+    return not _MEASURE_NAME.search(words) and _are_serial(values)
+
+
+def _are_serial(values: Floats) -> bool:
+    """Whether distinct whole numbers seem handed out, not measured."""
+    least, lower, upper, most = np.quantile(values, [0, 0.25, 0.75, 1])
+    are_years, are_ages = least >= 1500 and most <= 2200, least > 1 and most <= 120
+    if are_years or are_ages:
+        return False
+    are_crowded = len(values) ** 2 / 4 >= _TELLING_TIES * (upper - lower)
+    digits = len(f"{least:.0f}")
+    are_of_one_length = digits == len(f"{most:.0f}")
+    are_long = digits >= 8 or (digits >= 6 and most - least < least / 10)
+    return bool(are_crowded or (are_of_one_length and are_long))

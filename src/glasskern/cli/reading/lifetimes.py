@@ -134,8 +134,7 @@ def indicators(cells: Any) -> Floats:
     codes = [code.lower() if code.lower() in _INDICATORS else code for code in codes]
     if not set(codes) <= set(_INDICATORS):
         raise ValueError(f"The event {cells.name!r} {_fault(set(codes))}")
-    values: Floats = np.array([_INDICATORS[code] for code in codes])[places]
-    return values
+    return np.array([_INDICATORS[code] for code in codes])[places]
 
 
 def _fault(codes: set[str]) -> str:

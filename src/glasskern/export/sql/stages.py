@@ -126,8 +126,7 @@ class Stages:
 
     def _fragment(self, node: Node, operands: list[Fragment]) -> Fragment:
         if node.operation == "column":
-            column: Fragment = self._columns[node.detail]
-            return column
+            return self._columns[node.detail]
         is_long = node.operation == "curve" and len(node.detail.knots) > _MOST_LISTED_KNOTS
         if is_long and self._dialect.entry and not self._is_narrow:
             return self._long_curve(node.detail, operands[0], self._dialect.entry)

@@ -93,10 +93,8 @@ class Canvas(Figure):
 
     def heading(self, box: Box, title: str, remark: str = "") -> Box:
         """Write it at the top of the box, and return the room that is left."""
-        y, room = (
-            box.y + box.height - TITLE + 0.1,
-            box.width - LETTER * wording.display_width(remark),
-        )
+        y = box.y + box.height - TITLE + 0.1
+        room = box.width - LETTER * wording.display_width(remark)
         title = wording.one_line(title, int(room / (1.3 * LETTER)))
         self.write(box.x, y, title, size=10, weight="bold")
         if remark:
@@ -187,10 +185,10 @@ class PageCanvas(Canvas):
         return axes
 
 
-def make_readable(axes: Axes, readouts: Callable[[], Readouts]) -> None:
+def make_readable(axes: Axes, readouts: Callable[..., Readouts], *arguments: Any) -> None:
     """Say what a reader of the report can read off these axes. A plain figure never asks."""
     if isinstance(axes.figure, PageCanvas):
-        axes.figure.readable.append((axes, readouts()))
+        axes.figure.readable.append((axes, readouts(*arguments)))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -46,14 +46,14 @@ from glasskern.reporting.terms.cards import Card, Gallery, Picture
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.dates import DAY
-from glasskern.validation.densities import WORK_BUDGET, count_beyond, weighted_draws
+from glasskern.validation.densities import WORK_BUDGET, weighted_draws
 from glasskern.validation.validation import HeldOutRows
 
 MOST_COLUMNS = 6
 SHARES = (0.99, 0.9, 0.75, 0.5, 0.25)
 """Of the mass in view, within each contour."""
 
-# Points along a side, for a curve and for a pair.
+# Points along a dimension, for a curve and for a pair.
 _ALONE, _IN_GRID, _ESTIMATED = (400, 120), (150, 48), (120, 48)
 # Of a calendar, in one picture. More would fall between its points.
 _MOST_CHANGES = 60
@@ -80,7 +80,7 @@ class Dimension:
 
 @dataclass(frozen=True)
 class Marginal:
-    """Heights on an even grid over one side or two. `bars` has a histogram's heights and edges."""
+    """Heights on an even grid of one dimension or two. `bars` is a histogram: heights, edges."""
 
     dimensions: tuple[Dimension, ...]
     grids: list[Floats]
@@ -92,7 +92,7 @@ class Marginal:
     @property
     def measure(self) -> str:
         """The unit of its heights."""
-        return f"{self.noun} " + " and ".join(f"per {side.unit}" for side in self.dimensions)
+        return f"{self.noun} " + " and ".join(f"per {dim.unit}" for dim in self.dimensions)
 
     @property
     def levels(self) -> Floats:
@@ -113,18 +113,18 @@ class Marginals:
         """Of one or two columns; or else of each and of each pair. Keys are places among them."""
         places, is_grid = range(len(columns)), len(columns) > 2
         dimensions = [self._dimension(j) for j in columns]
-        groups = (
-            [*combinations(places, 1), *combinations(places, 2)] if is_grid else [tuple(places)]
-        )
+        groups = [tuple(places)]
+        if is_grid:
+            groups = [*combinations(places, 1), *combinations(places, 2)]
         marginals = {}
         for group in groups:
             shown, own = [columns[k] for k in group], tuple(dimensions[k] for k in group)
             count = (_IN_GRID if is_grid else _ALONE)[len(group) - 1]
             is_exact = self._is_cheap(shown, count ** len(group) * len(groups))
             count = count if is_exact else _ESTIMATED[len(group) - 1]
-            grids = [np.linspace(side.ends[0], side.ends[1], count) for side in own]
+            grids = [np.linspace(dim.ends[0], dim.ends[1], count) for dim in own]
             heights = self._exact(shown, own, grids) if is_exact else self._estimated(shown, grids)
-            scale = (self._record.total or 1) * math.prod(side.size for side in own)
+            scale = (self._record.total or 1) * math.prod(dim.size for dim in own)
             noun = "probability" if self._record.total is None else "events"
             bars = self._bars(shown[0], scale) if len(group) == 1 else None
             marginals[group] = Marginal(own, grids, scale * heights, noun, bars, is_exact)
@@ -177,8 +177,8 @@ class Marginals:
         mesh = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
         logs = self._density.marginal(columns).log_density(mesh.reshape(-1, len(grids)))
         heights = np.exp(logs).reshape(mesh.shape[:-1])
-        for k, (side, x) in enumerate(zip(dimensions, grids, strict=True)):
-            if calendar := side.fine_calendar:
+        for k, (dim, x) in enumerate(zip(dimensions, grids, strict=True)):
+            if calendar := dim.fine_calendar:
                 mean_slope = np.ptp(calendar(x)) / np.ptp(x)
                 heights *= mean_slope / calendar.slopes(mesh[..., k])
         return heights
@@ -226,8 +226,8 @@ def chosen_columns(record: Record, term: Any) -> list[int]:
 def figure(record: DensityRecord, term: Any) -> Canvas:
     asked = chosen_columns(record, term)
     marginals, count = Marginals(record).of(asked[:MOST_COLUMNS]), len(asked[:MOST_COLUMNS])
-    side = max(1.6, 6 / count) * count
-    width, height = {1: (6.0, 3.2), 2: (6.0, 4.2)}.get(count, (side, side))
+    inches = max(1.6, 6 / count) * count
+    width, height = {1: (6.0, 3.2), 2: (6.0, 4.2)}.get(count, (inches, inches))
     canvas = Canvas(figsize=(_LEFT + width + _MARGIN, _BELOW + height + _MARGIN / 2))
     box = Box(_LEFT, _BELOW, width, height)
     if count > 2:
@@ -236,7 +236,7 @@ def figure(record: DensityRecord, term: Any) -> Canvas:
     else:
         (marginal,) = marginals.values()
         _single(canvas, box, marginal)
-        what = " and ".join(side.title for side in marginal.dimensions)
+        what = " and ".join(dim.title for dim in marginal.dimensions)
     rest = f" (the first {count} of {len(asked)})" if count < len(asked) else ""
     canvas.caption(f"{density_heading(record)} {what}{rest}", _notes(list(marginals.values())))
     return canvas
@@ -249,16 +249,13 @@ def facts(record: DensityRecord, test: HeldOutRows | None) -> dict[str, Any]:
     marginals = [each for group in groups for each in source.of(group).values()]
     cards: dict[str, list[Card]] = {"column": [], "pair": []}
     for marginal in marginals:
-        names = tuple(side.title for side in marginal.dimensions)
+        names = tuple(dim.title for dim in marginal.dimensions)
         part = "column" if len(names) == 1 else "pair"
-        name, label = (
-            f"{part}-{len(cards[part])}",
-            f"{density_heading(record)} {' and '.join(names)}",
-        )
+        name = f"{part}-{len(cards[part])}"
+        label = f"{density_heading(record)} {' and '.join(names)}"
         dependence = mutual_information(marginal.heights) if part == "pair" else None
-        cards[part].append(
-            Card(name, names, [Picture(f"{name}-0", label, _bare(marginal))], dependence)
-        )
+        picture = Picture(f"{name}-0", label, _bare(marginal))
+        cards[part].append(Card(name, names, [picture], dependence))
     cards["pair"].sort(key=lambda card: -(card.importance or 0))
     return {
         "template": "kinds/density.html",
@@ -266,24 +263,23 @@ def facts(record: DensityRecord, test: HeldOutRows | None) -> dict[str, Any]:
         "heading": density_heading(record),
         "key": _notes(marginals),
         "most_paired": MOST_COLUMNS,
-        "n_outside": test and test.rows.batches.total(partial(count_beyond, test.scorer.record)),
+        "n_outside": test and test.scorer.count_outside(test.rows),
     }
 
 
 def _notes(marginals: list[Marginal]) -> list[str]:
     shares = ", ".join(f"{100 * share:.0f}" for share in SHARES[::-1])
     contours = f"From dark to light, contours hold {shares}% of the {marginals[0].noun} in view."
-    notes = {
-        "Grey bars show where the training rows lie.": any(each.bars for each in marginals),
-        contours: any(len(each.dimensions) > 1 for each in marginals),
-        "Estimated from random draws of the model, and lightly smoothed.": not all(
-            each.is_exact for each in marginals
-        ),
-        "The rate is averaged over the hours and the days of the calendar.": any(
-            side.fine_calendar for each in marginals for side in each.dimensions
-        ),
-    }
-    return [text for text, applies in notes.items() if applies]
+    notes = []
+    if any(each.bars for each in marginals):
+        notes.append("Grey bars show where the training rows lie.")
+    if any(len(each.dimensions) > 1 for each in marginals):
+        notes.append(contours)
+    if not all(each.is_exact for each in marginals):
+        notes.append("Estimated from random draws of the model, and lightly smoothed.")
+    if any(dim.fine_calendar for each in marginals for dim in each.dimensions):
+        notes.append("The rate is averaged over the hours and the days of the calendar.")
+    return notes
 
 
 def _bare(marginal: Marginal) -> PageCanvas:
@@ -295,7 +291,7 @@ def _bare(marginal: Marginal) -> PageCanvas:
         _measured_curve(axes, marginal, wording.one_line(marginal.measure, 28))
     else:
         _contours(axes, marginal)
-    make_readable(axes, partial(_readouts, marginal))
+    make_readable(axes, _readouts, marginal)
     return canvas
 
 
@@ -304,12 +300,12 @@ def _readouts(marginal: Marginal) -> Readouts:
     dimensions, is_curve = marginal.dimensions, len(marginal.dimensions) == 1
     most = MOST_ON_A_CURVE if is_curve else MOST_ON_A_MAP
     places = [
-        round_places(np.linspace(side.ends[0], side.ends[1], 2 * most), side.kind, PLAIN, most)
-        for side in dimensions
+        round_places(np.linspace(dim.ends[0], dim.ends[1], 2 * most), dim.kind, PLAIN, most)
+        for dim in dimensions
     ]
     named = [
-        [f"{side.title} {label}" for label in place_labels(own, side.kind, PLAIN)]
-        for side, own in zip(dimensions, places, strict=True)
+        [f"{dim.title} {label}" for label in place_labels(own, dim.kind, PLAIN)]
+        for dim, own in zip(dimensions, places, strict=True)
     ]
     mesh = np.stack(np.meshgrid(*places, indexing="ij"), axis=-1)
     heights = interpn(marginal.grids, marginal.heights, mesh, bounds_error=False, fill_value=None)
@@ -320,7 +316,7 @@ def _readouts(marginal: Marginal) -> Readouts:
         shares = Histogram(edges, masses / masses.sum()).rebinned(cell_edges(places[0]))
     readouts = []
     for cell in np.ndindex(heights.shape):
-        at = [coordinates(x, side.kind) for x, side in zip(mesh[cell], dimensions, strict=True)]
+        at = [coordinates(x, dim.kind) for x, dim in zip(mesh[cell], dimensions, strict=True)]
         point = float(at[0]), float(heights[cell] if is_curve else at[1])
         label = ", ".join(own[k] for own, k in zip(named, cell, strict=True))
         rows = of_rows(shares[cell[0]]) if marginal.bars else ""
@@ -370,17 +366,17 @@ def _grid(canvas: Canvas, box: Box, marginals: dict[tuple[int, ...], Marginal], 
 
 
 def _panel(canvas: Canvas, box: Box, marginal: Marginal) -> Axes:
-    axes = canvas.axes_in(box, " & ".join(side.title for side in marginal.dimensions))
+    axes = canvas.axes_in(box, " & ".join(dim.title for dim in marginal.dimensions))
     directions = (("x", axes.xaxis, box.width), ("y", axes.yaxis, box.height))
-    for side, (letter, axis, inches) in zip(marginal.dimensions, directions, strict=False):
-        value_ticks(axis, side.ends, side.kind, inches)
-        axes.set(**{f"{letter}lim": coordinates(side.ends, side.kind)})
-        axis.set_label_text(_name(side, inches), weight="bold")
+    for dim, (letter, axis, inches) in zip(marginal.dimensions, directions, strict=False):
+        value_ticks(axis, dim.ends, dim.kind, inches)
+        axes.set(**{f"{letter}lim": coordinates(dim.ends, dim.kind)})
+        axis.set_label_text(_name(dim, inches), weight="bold")
     return axes
 
 
-def _name(side: Dimension, inches: float) -> str:
-    return wording.one_line(side.title, int(inches / (1.15 * LETTER)))
+def _name(dim: Dimension, inches: float) -> str:
+    return wording.one_line(dim.title, int(inches / (1.15 * LETTER)))
 
 
 def _curve(axes: Axes, marginal: Marginal) -> None:
@@ -395,7 +391,7 @@ def _curve(axes: Axes, marginal: Marginal) -> None:
 
 
 def _contours(axes: Axes, marginal: Marginal) -> QuadContourSet:
-    x, y = map(coordinates, marginal.grids, [side.kind for side in marginal.dimensions])
+    x, y = map(coordinates, marginal.grids, [dim.kind for dim in marginal.dimensions])
     levels = marginal.levels
     axes.spines[:].set_visible(True)
     axes.tick_params(axis="y", length=3.5, color=WEIGHT)

@@ -34,7 +34,6 @@ from glasskern.reporting.sections.fans import (
 )
 from glasskern.reporting.terms.cards import Card, Gallery, Picture, under_any_reading
 from glasskern.reporting.terms.figures import term_cards
-from glasskern.validation.scorers import coverage_by_level
 from glasskern.validation.validation import HeldOutRows
 
 _MOST_FANS, _MOST_CARDS, _MOST_RANKED = 40, 12, 8
@@ -84,7 +83,7 @@ def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
         cards = term_cards(model, under_any_reading(scales[part]), part, _MOST_CARDS)
         galleries.append(Gallery(f"The {part}", cards))
     training, picture = _training_coverage(record), None
-    tested = coverage_by_level(test.scorer.record, test.rows) if test else {}
+    tested = test.scorer.coverage(test.rows) if test else {}
     if training or tested:
         canvas = PageCanvas(4 + MARGIN, 3.2 + MARGIN)
         draw_coverage(canvas, Box(0, 0, 3.9, 3.2), training, tested)

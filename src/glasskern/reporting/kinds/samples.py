@@ -7,7 +7,7 @@ placeholder can squash the others.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -327,9 +327,8 @@ def _readouts(view: SharesView) -> Readouts:
 
 def _bars(canvas: Canvas, box: Box, view: SharesView) -> None:
     (labels,), count = view.labels, len(view.shares)
-    axes = canvas.axes_in(
-        box.inset(left=LETTER * _letters(labels) + _SPACE, bottom=_below(view)), view.title
-    )
+    inner = box.inset(left=LETTER * _letters(labels) + _SPACE, bottom=_below(view))
+    axes = canvas.axes_in(inner, view.title)
     places, thickness = np.arange(len(labels)), 0.76 / count
     for k, (source, shares) in enumerate(view.shares.items()):
         y = places + (k - (count - 1) / 2) * thickness
@@ -339,7 +338,7 @@ def _bars(canvas: Canvas, box: Box, view: SharesView) -> None:
     axes.xaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     axes.grid(axis="x")
-    make_readable(axes, partial(_readouts, view))
+    make_readable(axes, _readouts, view)
 
 
 def _maps(canvas: Canvas, box: Box, view: SharesView, peak: float) -> None:
@@ -349,9 +348,7 @@ def _maps(canvas: Canvas, box: Box, view: SharesView, peak: float) -> None:
     inner = box.inset(left=left, bottom=_below(view), top=_LINE)
     step = (inner.width + _SPACE) / len(view.shares)
     for k, (source, shares) in enumerate(view.shares.items()):
-        axes = canvas.axes_in(
-            Box(inner.x + k * step, inner.y, step - _SPACE, inner.height), view.title
-        )
+        axes = canvas.axes_in(inner._replace(x=inner.x + k * step, width=step - _SPACE), view.title)
         axes.set_title(f"{source}, %", size=9, color=_colour(source), pad=4)
         shades = LinearSegmentedColormap.from_list(source, ["white", _colour(source)])
         axes.imshow(
@@ -359,15 +356,14 @@ def _maps(canvas: Canvas, box: Box, view: SharesView, peak: float) -> None:
         )
         for x, y in np.argwhere(shares > 0.005):
             colour = "white" if shares[x, y] > 0.7 * peak else INK
-            axes.text(
-                x, y, f"{100 * shares[x, y]:.0f}", ha="center", va="center", size=7, color=colour
-            )
+            text = f"{100 * shares[x, y]:.0f}"
+            axes.text(x, y, text, ha="center", va="center", size=7, color=colour)
         slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
         axes.set_xticks(range(len(across)), _short(across), size=8, **slanted)
         axes.set_yticks(range(len(up)), _short(up), size=8)
         axes.tick_params(labelleft=k == 0)
         axes.spines[:].set_visible(True)
-        make_readable(axes, partial(_readouts, view))
+        make_readable(axes, _readouts, view)
     name = wording.one_line(view.names[0], int(inner.width / LETTER))
     canvas.write(inner.x + inner.width / 2, box.y + 0.16, name, ha="center", color=MUTED)
     name = wording.one_line(view.names[1], int((inner.height + 2 * _LINE) / LETTER))

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from glasskern.describing import wording
 from glasskern.describing.html import render
 from glasskern.describing.models import describe
 from glasskern.estimators.base import fitted_record
+from glasskern.model.record import Record
 from glasskern.reporting.drawing.canvas import styled
 from glasskern.reporting.drawing.svg import PAGE_STYLE
 from glasskern.reporting.kinds import LAYOUTS
@@ -19,12 +21,14 @@ from glasskern.reporting.sections.checks import calibration_picture, double_lift
 from glasskern.reporting.sections.columns import columns
 from glasskern.reporting.sections.series import series_sections
 from glasskern.reporting.terms.cards import Card, Gallery
+from glasskern.rows.given import GivenRows
 from glasskern.storage.arguments import restore, store
 from glasskern.validation.comparisons import Comparison, Comparisons, worst_misses
+from glasskern.validation.drift import measure_drift
 from glasskern.validation.validation import HeldOutRows
 
 
-def whole_page(model: Any, test: HeldOutRows | None, drift: dict[str, Any] | None) -> str:
+def whole_page(model: Any, test: HeldOutRows | None, new: GivenRows | None) -> str:
     record, compared = fitted_record(model), Comparisons([], [])
     if test and test.batch:
         compared = test.scorer.comparisons(test.batch, record)
@@ -51,7 +55,7 @@ def whole_page(model: Any, test: HeldOutRows | None, drift: dict[str, Any] | Non
             "double_lift": challenge and double_lift_picture(challenge.double_lift),
             "misses": worst_misses([*compared.terms, *compared.calibration]),
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
-            "drift": drift,
+            "drift": _drift(record, new, type(model).__name__) if new else None,
             "all_series": series_sections(predicts, test) if predicts else [],
             "calculator": predicts and calculator_of(predicts),
             "style": asset("page.css") + asset("calculator.css") + asset("print.css"),
@@ -73,6 +77,16 @@ def _with_comparisons(galleries: Sequence[Gallery], by_terms: list[Comparison]) 
         for k, (columns, own) in enumerate(waiting.items())
     ]
     return [replace(first, cards=cards), *others, Gallery("Other checks", rest)]
+
+
+def _drift(record: Record, rows: GivenRows, name: str) -> dict[str, Any]:
+    """The columns that moved most come first, and any prediction last."""
+    frame, lacks = measure_drift(record, rows, name)
+    count = len(record.schema.columns)
+    frame = frame.astype(object).where(frame.notna(), None)
+    lines = [{"name": wording.title(name), **line} for name, line in frame.iterrows()]
+    lines[:count] = sorted(lines[:count], key=lambda line: -(line["psi"] or 0))
+    return {"n_rows": rows.n_rows, "lines": lines, "lacks": lacks}
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Predictions against outcomes: calibration, the double lift, coverage, and survival over time."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -81,9 +80,7 @@ def calibration_picture(lines: Sequence[Comparison]) -> Picture:
             readouts.append(Readout([(x, y)], f"Group {group.label}, {line.measure}", texts))
     for axis in (axes.xaxis, axes.yaxis):
         _tick_outcomes(axis, lines[0].is_share)
-    key = [
-        (line.measure, colour) for line, colour in zip(lines, CLASSES, strict=False) if lines[1:]
-    ]
+    key = list(zip((line.measure for line in lines), CLASSES, strict=False)) if lines[1:] else []
     shown = Readouts(readouts, ["actual", "expected", "rows"], "both" if key else "x")
     return _picture("calibration", "Actual against expected", axes, shown, key)
 
@@ -91,10 +88,8 @@ def calibration_picture(lines: Sequence[Comparison]) -> Picture:
 def double_lift_picture(lift: Comparison) -> Picture:
     """The marks differ as well as the colours, for a printout in grey."""
     axes = _blank("group, from model below rival to model above", "")
-    key, places = (
-        (("Actual", INK), ("Model", EFFECT), ("Rival", ASIDE)),
-        range(1, len(lift.labels) + 1),
-    )
+    key = ("Actual", INK), ("Model", EFFECT), ("Rival", ASIDE)
+    places = range(1, len(lift.labels) + 1)
     for values, (_, colour), style in zip(lift.values, key, ("o", ".-", ".--"), strict=True):
         axes.plot(places, values, style, color=colour, markersize=5, linewidth=1.2)
     axes.set_xticks(places)
@@ -106,9 +101,8 @@ def double_lift_picture(lift: Comparison) -> Picture:
         label = f"Group {k}, {lift.title.lower()} {line.label}"
         readouts.append(Readout([(k, value) for value in values], label, texts))
     label = "What happened and what each model expected, by how far the two disagree"
-    return _picture(
-        "double-lift", label, axes, Readouts(readouts, ["actual", "model", "rival", "rows"]), key
-    )
+    shown = Readouts(readouts, ["actual", "model", "rival", "rows"])
+    return _picture("double-lift", label, axes, shown, key)
 
 
 def draw_coverage(canvas: Canvas, box: Box, training: Shares, held_out: Shares) -> None:
@@ -124,9 +118,7 @@ def draw_coverage(canvas: Canvas, box: Box, training: Shares, held_out: Shares) 
         axis.set_label_text(name, color=MUTED)
     axes.grid(True)
     axes.legend(loc="lower right", edgecolor="none", framealpha=1, fontsize=8)
-    make_readable(
-        axes, partial(_coverage_readouts, {kind[1]: kind[0] for kind in kinds if kind[0]})
-    )
+    make_readable(axes, _coverage_readouts, {kind[1]: kind[0] for kind in kinds if kind[0]})
 
 
 def _coverage_readouts(sources: dict[str, Shares]) -> Readouts:
@@ -173,19 +165,15 @@ def _risk_readouts(groups: Sequence[RiskGroup], scale: TimeScale) -> Readouts:
             if not group.times[0] <= time <= group.times[-1]:
                 values.append("no rows at risk")
                 continue
-            at, predicted = np.array([time]), float(np.interp(time, group.times, group.predicted))
-            (observed,), ((lower,), (upper,)) = (
-                group.observed.at(at),
-                group.observed.interval_at(at),
-            )
+            predicted = float(np.interp(time, group.times, group.predicted))
+            observed, (lower, upper) = group.observed.at(time), group.observed.interval_at(time)
             points.append((time, predicted))
             values.append(
                 f"predicted {predicted:.0%}, observed {observed:.0%} ({lower:.0%} to {upper:.0%}), "
                 f"{group.n_at_risk(time):,} at risk"
             )
-        readouts.append(
-            Readout(points or [(time, 0.0)], f"Survival to {scale.label(time)}", values)
-        )
+        label = f"Survival to {scale.label(time)}"
+        readouts.append(Readout(points or [(time, 0.0)], label, values))
     return Readouts(readouts, [group.name for group in groups])
 
 
@@ -196,9 +184,7 @@ def _brier_picture(curves: BrierCurves, scale: TimeScale) -> Picture:
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False)
     readouts = [
-        Readout(
-            [(time, each) for each in both], f"At {scale.label(time)}", [f"{s:.3f}" for s in both]
-        )
+        Readout([(time, s) for s in both], f"At {scale.label(time)}", [f"{s:.3f}" for s in both])
         for time, *both in zip(*curves, strict=True)
     ]
     shown = Readouts(readouts, ["model", "Kaplan-Meier"])

@@ -39,10 +39,8 @@ def columns(record: Record) -> list[dict[str, str]]:
 def typical_values(record: PredictionRecord, left_out: Collection[int | None]) -> list[str]:
     """Each column at its median or its commonest level, as in "law at 0"."""
     said = []
-    for j, (column, summary) in enumerate(
-        zip(record.schema.columns, record.summaries, strict=True)
-    ):
-        if summary and j not in left_out and j not in record.roles.values():
+    for j, column in enumerate(record.schema.columns):
+        if (summary := record.summaries[j]) and j not in (*left_out, *record.roles.values()):
             if column.has_levels:
                 value = wording.one_line([*column.levels, "(other)"][int(summary.typical)], 30)
             else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -201,7 +200,7 @@ def draw_fan(canvas: Canvas, box: Box, view: FanView, heights: Range) -> Axes:
         axes.fill_between(x, lower, upper, color=shade, linewidth=0, label=name)
     axes.plot(x, view.lines[0], color=MIDDLE, lw=1 if view.timing.span else 2, label=view.names[0])
     draw_weights(axes, view.knots, view.kind, view.shares, view.timing)
-    make_readable(axes, partial(_readouts_along, view))
+    make_readable(axes, _readouts_along, view)
     return axes
 
 
@@ -222,12 +221,10 @@ def _readouts(
 ) -> Readouts:
     """`lines` is as the view's own: the middle, and then the two ends of each interval."""
     readouts, digits = [], wording.digits_for(lines)
-    for at, label, heights, share in zip(x, labels, lines.T, shares, strict=True):
+    for at, label, heights, share in zip(x, labels, lines.T, map(of_rows, shares), strict=True):
         middle, *ends = (wording.number(height, digits) for height in heights)
         intervals = [f"{low} to {high}" for low, high in zip(ends[::2], ends[1::2], strict=True)]
-        readouts.append(
-            Readout([(at, heights[0])], label, [middle, *intervals], rows=of_rows(share))
-        )
+        readouts.append(Readout([(at, heights[0])], label, [middle, *intervals], rows=share))
     return Readouts(readouts, view.names)
 
 
@@ -243,9 +240,7 @@ def _boxes(axes: Axes, view: FanView, is_slanted: bool) -> None:
     axes.bar(places, weights, 0.6, color=WEIGHT, transform=axes.get_xaxis_transform())
     labels, x = [view.labels[k] for k in order], np.arange(len(order), dtype=float)
     axes.set_xticks(x, wording.told_apart(labels, 16 if is_slanted else 80))
-    make_readable(
-        axes, partial(_readouts, view, x, labels, view.lines[:, order], view.shares[order])
-    )
+    make_readable(axes, _readouts, view, x, labels, view.lines[:, order], view.shares[order])
     if is_slanted:
         for label in axes.get_xticklabels():
             label.set(rotation=40, ha="right", rotation_mode="anchor", size=8)

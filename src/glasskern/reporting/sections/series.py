@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -202,9 +201,8 @@ def _forecast(record: PredictionRecord, batch: Batch) -> tuple[list[Outcome], In
         return scorer.leading(scorer.outcomes(batch)), None
     lines, name = quantiles_at(record, batch.X), f"{middle_name(record)} {target_name(record)}"
     widest = Interval(f"{interval_name(record)} band", lines[min(lines)], lines[max(lines)])
-    return [Outcome(name, False, batch.y, lines[0.5], batch.weights)], widest if len(
-        lines
-    ) > 1 else None
+    middle = Outcome(name, False, batch.y, lines[0.5], batch.weights)
+    return [middle], widest if len(lines) > 1 else None
 
 
 def _view(
@@ -261,9 +259,8 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
 
     x, marker = broken(coordinates(view.x, "date")), "o" if len(view.x) == 1 else ""
     if interval := view.interval:
-        axes.fill_between(
-            x, broken(interval.lower), broken(interval.upper), color=SHADES[0], linewidth=0
-        )
+        lower, upper = broken(interval.lower), broken(interval.upper)
+        axes.fill_between(x, lower, upper, color=SHADES[0], linewidth=0)
     for k, (line, colour) in enumerate(zip(view.predicted, CLASSES, strict=False)):
         axes.plot(x, broken(line), color=colour, linewidth=1.3, marker=marker, zorder=3)
         if view.actual is not None:
@@ -280,7 +277,7 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
     if view.is_share:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")
-    make_readable(axes, partial(_readouts, view))
+    make_readable(axes, _readouts, view)
 
 
 def _readouts(view: SeriesView) -> Readouts:
@@ -295,9 +292,8 @@ def _readouts(view: SeriesView) -> Readouts:
         if view.actual is not None:
             lines[f"actual {name}"] = texts(view.actual[k])
     if interval := view.interval:
-        lines[interval.name] = list(
-            map("{} to {}".format, texts(interval.lower), texts(interval.upper))
-        )
+        ends = zip(texts(interval.lower), texts(interval.upper), strict=True)
+        lines[interval.name] = [f"{low} to {high}" for low, high in ends]
     readouts = []
     for k, x in enumerate(coordinates(view.x, "date")):
         points = [(x, height) for height in view.predicted[:, k]]

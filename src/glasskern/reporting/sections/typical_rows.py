@@ -101,12 +101,10 @@ def usual_moments(record: PredictionRecord, j: int) -> Floats:
         if feature.source == j and (axis := own_axis(record, k))
     }
     if not knots:
-        return np.union1d(
-            np.linspace(timing.span[0], timing.horizon, MOST_POINTS // 2), [timing.last]
-        )
-    first, last, end = pd.to_datetime(
-        timing.local(np.array([*timing.span, timing.horizon])), unit="s"
-    )
+        even = np.linspace(timing.span[0], timing.horizon, MOST_POINTS // 2)
+        return np.union1d(even, [timing.last])
+    ends = timing.local(np.array([*timing.span, timing.horizon]))
+    first, last, end = pd.to_datetime(ends, unit="s")
     if list(knots) == ["year"] and len(knots["year"]) <= 13:
         step = max(12 // len(knots["year"]), 1)
         months = range(-12 * (last.year - first.year + 1), 12 * (end.year - last.year + 1), step)
@@ -115,9 +113,8 @@ def usual_moments(record: PredictionRecord, j: int) -> Floats:
         clock = last - last.normalize()
         seconds = np.round(HOUR * knots["day"]) if "day" in knots else [clock.total_seconds()]
         days = pd.date_range(first.normalize(), end).to_numpy()
-        dates = pd.DatetimeIndex(
-            np.add.outer(days, np.array(seconds, np.int64).astype("m8[s]")).ravel()
-        )
+        times = np.array(seconds, np.int64).astype("m8[s]")
+        dates = pd.DatetimeIndex(np.add.outer(days, times).ravel())
     if "week" in knots:
         dates = dates[np.isin(dates.day_of_week, np.floor(knots["week"]))]
     return timing.moments(dates[(first <= dates) & (dates <= end)].union([last]))

@@ -102,9 +102,8 @@ def term_cards(
         of_lines = of_a_part
         chances = {key: _as_probabilities(model, groups[key][0]) for key in keys if len(key) == 1}
     chances_range = effect_range(list(chances.values()))
-    picture = partial(
-        term_picture, weight="rows" if model.record.head.exposure is None else "exposure"
-    )
+    weight = "rows" if model.record.head.exposure is None else "exposure"
+    picture = partial(term_picture, weight=weight)
     for key, group in groups.items():
         name, pictures = f"{prefix}-{model.keys.index(key)}", []
         if key in chances:
@@ -117,9 +116,8 @@ def term_cards(
             lines = pair_lines(model, key, *most_moved(model, key, 1))
             pair = picture(f"{name}-lines", lines, effect_range([lines]), of_lines, has_table=False)
             pair.label = f"The effect of {group[0].title} together, as lines"
-            pair.caption = wording.phrases(
-                f"both columns together, along {lines.title}", lines.remark
-            )
+            along = f"both columns together, along {lines.title}"
+            pair.caption = wording.phrases(along, lines.remark)
             pair.form = "lines"
             pictures.append(pair)
         columns = tuple(wording.title(column.name) for column in model.columns(key))
@@ -137,10 +135,8 @@ def term_picture(
     has_table: bool = True,
 ) -> Picture:
     box = Box(0, 0, _CARD_WIDTH, _height(view, _CARD_WIDTH, 2.4, most_rows=20))
-    canvas, label = (
-        PageCanvas(box.width + MARGIN, box.height + MARGIN),
-        f"The effect of {view.title}",
-    )
+    canvas = PageCanvas(box.width + MARGIN, box.height + MARGIN)
+    label = f"The effect of {view.title}"
     _draw(canvas, box, view, effects)
     if isinstance(view, PairView):
         return Picture(

@@ -1,7 +1,5 @@
 """A pair as a heat map, with its missing values and special codes in strips along the edges."""
 
-from functools import partial
-
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgb
@@ -60,7 +58,7 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
         pixels = _pixels(patch, effects)
         axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="none")
         axes.spines[:].set_visible(True)
-        make_readable(axes, partial(_readouts, view, i, j))
+        make_readable(axes, _readouts, view, i, j)
         axes.xaxis.set_visible(j == 0)
         axes.yaxis.set_visible(i == 0)
         for axis in (axes.xaxis, axes.yaxis):

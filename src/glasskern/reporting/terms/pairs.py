@@ -139,9 +139,8 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
             at = first.readouts.values, second.readouts.values
             effects = on_mesh(term.function, *at)
             pooled = first.readouts.pooling @ shares @ second.readouts.pooling.T
-            at_readouts = np.array(
-                [effects, *intervals_around(effects, on_mesh(errors, *at)), pooled]
-            )
+            intervals = intervals_around(effects, on_mesh(errors, *at))
+            at_readouts = np.array([effects, *intervals, pooled])
             cells = on_mesh(term.function, first.points, second.points)
             patches[i, j] = Patch(cells, rows_near >= _FEWEST_ROWS, at_readouts)
         nodes = (node_inputs(profile.axes[k]) for k in order[:2])
@@ -174,16 +173,13 @@ def held_labels(
     labels = {}
     if isinstance(axis, NumberAxis) and len(commonest) > _MOST_SLICES:
         held = _held_knots(weights[: len(axis.knots)])
-        labels = dict(
-            zip(held.tolist(), wording.value_labels(axis.knots[held], column.kind), strict=True)
-        )
+        texts = wording.value_labels(axis.knots[held], column.kind)
+        labels = dict(zip(held.tolist(), texts, strict=True))
         commonest = [node for node in commonest if kinds[node] != "value"]
     for node in commonest[: _MOST_SLICES - len(labels)]:
         labels[node] = node_label(values[node], kinds[node])
     if timing.cycle or timing.span:
-        labels |= {
-            node: timing.label(axis.points[node]) for node in labels if kinds[node] == "value"
-        }
+        labels |= {k: timing.label(axis.points[k]) for k in labels if kinds[k] == "value"}
     nodes = sorted(labels)
     return dict(zip(nodes, wording.told_apart([labels[k] for k in nodes], 30), strict=True))
 

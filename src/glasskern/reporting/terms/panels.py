@@ -1,7 +1,6 @@
 """A column's term in one box: a curve over the weight of the data, or effects that stand alone."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -94,7 +93,7 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
     lines = _draw_trace(axes, trace, view.kind, effects, view.timing)
     if view.timing.is_trend:
         mark_future(axes, view.timing, "carried on")
-    make_readable(axes, partial(_trace_readouts, view, trace))
+    make_readable(axes, _trace_readouts, view, trace)
     if view.has_own_key and not isinstance(canvas, PageCanvas):  # The page has a key as text.
         names = wording.told_apart(view.classes, 30)
         axes.legend(lines, names, fontsize=8, frameon=False, handlelength=1, labelspacing=0.2)
@@ -223,19 +222,14 @@ def _draw_estimates(
     """Each line's mark, in its confidence interval or, if it has none, on a stem from zero."""
     count, readouts = len(estimates[0].effects), []
     turn = 1 if along == "x" else -1  # The step that puts (place, effect) in the order (x, y).
-    size = (6 if count == 1 else 4.5) - (along == "y")
+    size, thickness = (6 if count == 1 else 4.5) - (along == "y"), 7 if count == 1 else 3
     for place, each in enumerate(estimates):
         places = place + 0.6 * (np.arange(count) - (count - 1) / 2) / count
         colours = CLASSES if count > 1 else [EFFECT if each.kind in ("value", "far") else ASIDE]
         points: list[Any] = [point[::turn] for point in zip(places, each.effects, strict=True)]
-        for at, effect, ends, colour in zip(
-            places, each.effects, each.intervals.T, colours, strict=False
-        ):
-            style: dict[str, Any] = {
-                "lw": 7 if count == 1 else 3,
-                "alpha": 0.28,
-                "solid_capstyle": "butt",
-            }
+        marks = zip(places, each.effects, each.intervals.T, colours, strict=False)
+        for at, effect, ends, colour in marks:
+            style: dict[str, Any] = {"lw": thickness, "alpha": 0.28, "solid_capstyle": "butt"}
             if np.isnan(ends).any():
                 ends, style = [0, effect], {"lw": 2}
             axes.plot(*([at, at], np.clip(ends, *scale))[::turn], color=colour, **style)
@@ -245,9 +239,8 @@ def _draw_estimates(
         label, rows = each.label.replace("\n", " "), of_rows(each.share)
         if each.kind == "far":  # Its effect is that of the farthest value alone.
             label, rows = label.split(" to ", 1)[1] + ", the farthest value", ""
-        readouts.append(
-            Readout(points, label, each.effects.tolist(), each.intervals.T.tolist(), rows)
-        )
+        effects, intervals = each.effects.tolist(), each.intervals.T.tolist()
+        readouts.append(Readout(points, label, effects, intervals, rows))
     make_readable(axes, lambda: Readouts(readouts, along=along))
 
 

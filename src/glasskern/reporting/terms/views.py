@@ -25,7 +25,7 @@ from glasskern.tables.schema import Column
 _BULK_SHARE = 0.9
 # A value further from the bulk than this many of its lengths would squash it.
 _REACH = 8
-_TRACE_POINTS, _POINTS_AHEAD = 200, 8
+_TRACE_POINTS, _POINTS_AHEAD = 200, 7
 # Confidence intervals may widen the scale by this share of the effects' range, at each end.
 _INTERVAL_ROOM = 0.3
 # More than any picture shows, and enough for a table of countries.
@@ -154,14 +154,12 @@ def term_view(model: Effects, key: Key) -> TermView:
     # A curve may bend between knots, and a special code among its values is no part of it.
     x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
     x = np.setdiff1d(x, axis.special)
-    ahead = (
-        np.linspace(timing.last, timing.horizon, _POINTS_AHEAD)[1:] if timing.is_trend else x[:0]
-    )
-    x = np.r_[x, ahead]
+    if timing.is_trend:
+        x = np.r_[x, np.linspace(timing.last, timing.horizon, _POINTS_AHEAD + 1)[1:]]
     effects = np.array([model.term(key, k).function(x) for k in outputs])
     errors = np.array([effect_errors(model.predictors[k], key, [x]) for k in outputs])
     if timing.is_trend and not profile.uncertainty:  # The knots' errors say nothing of the slope's.
-        errors[:, -len(ahead) :] = np.nan
+        errors[:, -_POINTS_AHEAD:] = np.nan
     intervals = intervals_around(effects, errors)
     return replace(view, trace=Trace(x, effects, intervals, knots[start:stop], shares[start:stop]))
 
@@ -196,9 +194,8 @@ def has_own_order(column: Column) -> bool:
 
 def is_curve(axis: NumberAxis) -> bool:
     """A constant, or a column of 0 and 1, is shown as levels."""
-    return len(axis.knots) > 1 and bool(
-        axis.stepped or axis.period or axis.knots.tolist() != [0, 1]
-    )
+    is_flag = axis.knots.tolist() == [0, 1] and not (axis.stepped or axis.period)
+    return len(axis.knots) > 1 and not is_flag
 
 
 def effect_range(views: list[TermView]) -> tuple[float, float]:
