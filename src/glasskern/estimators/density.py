@@ -4,6 +4,7 @@ Its marginals, conditionals and moments follow from the fitted form, without ano
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -34,6 +35,7 @@ _FAR = 10
 _USUAL_ROWS = 300
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PSDDensity(DensityMixin, DensityBase):
     """A probability density f(x) = φ(x)ᵀAφ(x) with A ⪰ 0: never negative, and of integral 1.
 
@@ -61,36 +63,9 @@ class PSDDensity(DensityMixin, DensityBase):
     _is_table = False
     """Set on the copy that is fitted, with `_is_discrete` and `_types`."""
 
-    def __init__(
-        self,
-        *,
-        bounds: Any = None,
-        discrete: bool | str = "auto",
-        categorical: Any = None,
-        frequency_weights: bool = False,
-        features: str = "learned",
-        bandwidth: float | str = "auto",
-        n_landmarks: int | str | None = "auto",
-        alpha: float | str = "auto",
-        random_state: Any = 0,
-        tol: float = 1e-5,
-        max_iter: int = 5000,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            bounds=bounds,
-            features=features,
-            bandwidth=bandwidth,
-            n_landmarks=n_landmarks,
-            alpha=alpha,
-            random_state=random_state,
-            tol=tol,
-            max_iter=max_iter,
-            verbose=verbose,
-        )
-        self.discrete = discrete
-        self.categorical = categorical
-        self.frequency_weights = frequency_weights
+    discrete: bool | str = "auto"
+    categorical: Any = None
+    frequency_weights: bool = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of X. y is not used."""

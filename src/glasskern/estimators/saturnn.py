@@ -5,6 +5,7 @@ The log-odds of each are a sum of one curve per column, and read like those of a
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -43,11 +44,13 @@ _LINEARIZED = "linearized"
 _LISTED_VALUES = 128
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SaturnnFamily(SumOfTermsClassifier):
-    width: int
-    radius: float
-    scale: bool
-    random_state: Any
+    width: int = 10_000
+    radius: float = 1.0
+    scale: bool = True
+    random_state: Any = 0
+    verbose: bool = False
 
     def _check_arguments(self) -> None:
         check_count("width", self.width)
@@ -59,6 +62,7 @@ class SaturnnFamily(SumOfTermsClassifier):
         return Start.draw(self.width, n_columns, self.radius, self.random_state)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SaturnnClassifier(SaturnnFamily):
     """A ReLU network in which each neuron reads one column, so that it is a sum of curves.
 
@@ -83,26 +87,9 @@ class SaturnnClassifier(SaturnnFamily):
         distance_: How far training moved, ‖θ − θ⁰‖.
     """
 
-    def __init__(
-        self,
-        *,
-        width: int = 10_000,
-        radius: float = 1.0,
-        max_distance: float | str | None = "auto",
-        scale: bool = True,
-        random_state: Any = 0,
-        tol: float = 1e-6,
-        max_iter: int = 2000,
-        verbose: bool = False,
-    ) -> None:
-        self.width = width
-        self.radius = radius
-        self.max_distance = max_distance
-        self.scale = scale
-        self.random_state = random_state
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
+    max_distance: float | str | None = "auto"
+    tol: float = 1e-6
+    max_iter: int = 2000
 
     def linearized(self) -> Self:
         """The fitted classifier whose log-odds are ψ(x; θ⁰) + ∇ψ(x; θ⁰)·(θ − θ⁰).
@@ -160,6 +147,7 @@ class SaturnnClassifier(SaturnnFamily):
         return [predictor.name for predictor in record.predictors] == [LINEAR, _LINEARIZED]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class KernelLogisticClassifier(SaturnnFamily):
     """Logistic regression in a kernel of SATURNN, solved exactly with no n × n matrix.
 
@@ -183,28 +171,10 @@ class KernelLogisticClassifier(SaturnnFamily):
         dual_coef_: a, with one entry per training row.
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: str = "expected",
-        width: int = 10_000,
-        radius: float = 1.0,
-        alpha: float | str = "auto",
-        scale: bool = True,
-        random_state: Any = 0,
-        tol: float = 1e-14,
-        max_iter: int = 100,
-        verbose: bool = False,
-    ) -> None:
-        self.kernel = kernel
-        self.width = width
-        self.radius = radius
-        self.alpha = alpha
-        self.scale = scale
-        self.random_state = random_state
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
+    kernel: str = "expected"
+    alpha: float | str = "auto"
+    tol: float = 1e-14
+    max_iter: int = 100
 
     def _check_arguments(self) -> None:
         super()._check_arguments()

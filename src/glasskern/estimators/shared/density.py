@@ -1,5 +1,6 @@
 """What the density and the intensity share: bounds, fitting, and rows in the user's terms."""
 
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, Self
 
@@ -31,29 +32,17 @@ from glasskern.tables.schema import Column, Schema
 _MOST_COLUMNS = 50
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DensityBase(PSDArguments, Estimator[DensityRecord]):
-    def __init__(
-        self,
-        *,
-        bounds: Any = None,
-        features: str = "learned",
-        bandwidth: float | str = "auto",
-        n_landmarks: int | str | None = "auto",
-        alpha: float | str = "auto",
-        random_state: Any = 0,
-        tol: float = 1e-5,
-        max_iter: int = 5000,
-        verbose: bool = False,
-    ) -> None:
-        self.bounds = bounds
-        self.features = features
-        self.bandwidth = bandwidth
-        self.n_landmarks = n_landmarks
-        self.alpha = alpha
-        self.random_state = random_state
-        self.tol = tol
-        self.max_iter = max_iter
-        self.verbose = verbose
+    bounds: Any = None
+    features: str = "learned"
+    bandwidth: float | str = "auto"
+    n_landmarks: int | str | None = "auto"
+    alpha: float | str = "auto"
+    random_state: Any = 0
+    tol: float = 1e-5
+    max_iter: int = 5000
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of X, which are numbers or dates with none missing. y is not used."""
