@@ -26,7 +26,7 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list, as_name, as_series
-from glasskern.tables.restoring import as_cells, in_type, type_name, with_missing_filled
+from glasskern.tables.restoring import as_cells, in_type, with_missing_filled
 from glasskern.tables.schema import Column, Schema
 
 # In standard deviations. A condition further from its column's mean gets a warning.
@@ -204,7 +204,7 @@ class PSDDensity(DensityMixin, DensityBase):
             self._is_discrete = not plain or (
                 self._allows_table and table_density.holds_discrete_values(*plain)
             )
-        self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
+        self._types = tuple(map(str, given.batches.whole.X.dtypes))
         self._is_table = not plain or self._is_discrete or self.frequency_weights
         if self._is_table and not self._allows_table:
             if not plain:  # Text and missing values have refusals that name their column.

@@ -8,7 +8,7 @@ import pandas as pd
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds, level_value
 from glasskern.tables.dates import as_moments
-from glasskern.tables.frames import as_frame, select
+from glasskern.tables.frames import as_frame
 from glasskern.tables.schema import Column, Schema
 
 
@@ -24,11 +24,6 @@ def as_cells(x: Floats, column: Column) -> Any:
     if column.kind == "date":
         return as_moments(x, column.zone)
     return [from_seconds(v, column.kind) if np.isfinite(v) else pd.NaT for v in x]
-
-
-def type_name(cells: Any) -> str:
-    """What `in_type` needs to know of a training column."""
-    return str(cells.dtype)
 
 
 def in_type(x: Floats, column: Column, name: str) -> Any:
@@ -48,12 +43,12 @@ def in_type(x: Floats, column: Column, name: str) -> Any:
             zone = dtype.tz if column.zone == "" else "UTC"
             cells = cells.dt.tz_localize(zone, np.ones(len(x), bool), "shift_forward")
         return cells.dt.as_unit(dtype.unit).dt.tz_convert(dtype.tz)
-    if column.zone and isinstance(dtype, np.dtype) and dtype.kind == "M":
-        cells = cells.dt.tz_convert(column.local_zone or "UTC").dt.tz_localize(None)
-    if isinstance(dtype, pd.ArrowDtype) and "timestamp[" in name and "tz=" not in name:
-        return in_type(x, column, f"datetime64[{dtype.pyarrow_dtype.unit}]").astype(dtype)
     if column.kind != "number":
-        return cells.dt.floor(_unit(dtype)).astype(dtype) if _unit(dtype) else cells
+        if not (isinstance(dtype, np.dtype) and dtype.kind in "mM"):
+            return cells
+        if column.zone:
+            cells = cells.dt.tz_convert(column.local_zone or "UTC").dt.tz_localize(None)
+        return cells.dt.floor(np.datetime_data(dtype)[0]).astype(dtype)
     if dtype.kind in "iu":
         return _as_integers(cells, dtype)
     return cells.astype(dtype) if dtype.kind == "f" else cells
@@ -62,10 +57,9 @@ def in_type(x: Floats, column: Column, name: str) -> Any:
 def with_missing_filled(X: Any, schema: Schema, rows: Floats, filled: Floats) -> Any:
     """A copy of X, with the values that its encoded `rows` lack. Every other cell stays."""
     frame = as_frame(X).copy()
-    places = select(pd.DataFrame([range(frame.shape[1])], columns=frame.columns), schema.names, "")
-    for column, place, old, new in zip(
-        schema.columns, np.ravel(places), rows.T, filled.T, strict=True
-    ):
+    numbered = pd.DataFrame([range(frame.shape[1])], columns=frame.columns)
+    places = np.ravel(schema.select(numbered))
+    for column, place, old, new in zip(schema.columns, places, rows.T, filled.T, strict=True):
         if (is_missing := np.isnan(old)).any():
             frame.isetitem(place, _filled(frame.iloc[:, place], is_missing, new, column).array)
     if isinstance(X, pd.DataFrame):
@@ -75,7 +69,7 @@ def with_missing_filled(X: Any, schema: Schema, rows: Floats, filled: Floats) ->
 
 def _filled(cells: Any, is_missing: Any, x: Floats, column: Column) -> Any:
     if not column.has_levels:
-        return _filled_numbers(cells, is_missing, in_type(x[is_missing], column, type_name(cells)))
+        return _filled_numbers(cells, is_missing, in_type(x[is_missing], column, str(cells.dtype)))
     both = cells.to_numpy(object, copy=True)
     both[is_missing] = list(as_cells(x[is_missing], column))
     found = pd.Series(both, dtype=object)
@@ -98,12 +92,6 @@ def _filled_numbers(cells: Any, is_missing: Any, fills: Any) -> Any:
     if fills.dtype != both.dtype:
         both, fills = both.astype(object), fills.astype(object)
     return pd.concat([both[~is_missing], fills]).sort_index().infer_objects()
-
-
-def _unit(dtype: Any) -> str | None:
-    """Of a date without a zone, or a duration, in NumPy's types."""
-    is_plain = isinstance(dtype, np.dtype) and dtype.kind in "mM"
-    return np.datetime_data(dtype)[0] if is_plain else None
 
 
 def _as_integers(cells: Any, dtype: Any) -> Any:

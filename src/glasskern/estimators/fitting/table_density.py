@@ -55,9 +55,8 @@ def is_skewed(X: Floats) -> bool:
 
 def table_schema(given: GivenRows, categorical: Any, frequency_weights: bool) -> Schema:
     """No level is pooled, since a sample must be able to name it."""
-    table = given
-    use = LevelUse(shaped=frozenset(table.names))
-    schema = infer_schema(table, categorical, None, RowMeaning(frequency_weights), use)
+    use = LevelUse(shaped=frozenset(given.names))
+    schema = infer_schema(given, categorical, None, RowMeaning(frequency_weights), use)
     declared = {as_name(name) for name in as_list(categorical)}
     n_rows = given.batches.whole.weights.sum() if frequency_weights else given.n_rows
     for column in schema.columns:
