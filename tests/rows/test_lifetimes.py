@@ -16,7 +16,8 @@ from glasskern.rows.given import given_rows
 from glasskern.rows.inference import numbers_only_schema
 from glasskern.rows.target_kinds import LIFETIMES
 from glasskern.rows.training import TrainingSet
-from glasskern.tables.lifetimes import LifetimeColumns, lifetime_frame, read_times
+from glasskern.tables.lifetimes import LifetimeColumns, lifetime_frame
+from glasskern.tables.spans import read_times
 
 T, E, S = [5.0, 0, 3, 3, 8, 2], [1, 1, 0, 1, 0, 0], [1.0, 0, 3, 0, 2, 0]
 X = pd.DataFrame({"x": np.arange(6.0)})

@@ -25,7 +25,8 @@ from glasskern.model.new_rows import (
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, TrainingPredictions
 from glasskern.runtime.values import Floats, Value
-from glasskern.tables.schema import Column, Schema, UsualShares, role_values
+from glasskern.tables.schema import Column, Schema, role_values
+from glasskern.tables.surprises import UsualShares
 from glasskern.tables.targets import Label
 
 

@@ -4,7 +4,8 @@ import numpy as np
 from msgspec import field
 
 from glasskern.runtime.values import Floats, Ints, Value, is_increasing, replace
-from glasskern.tables.schema import Column, UsualShares
+from glasskern.tables.schema import Column
+from glasskern.tables.surprises import UsualShares
 
 # Chance alone adds about 0.002 a bin to the PSI of 1,000 rows each, which must stay under 0.1.
 MOST_BINS = 20

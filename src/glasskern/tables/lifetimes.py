@@ -1,14 +1,10 @@
 """The target of a survival model: each row's duration, whether it ended in the event, its entry.
 
-Its times, and those at which a user reads the model, are plain numbers or time spans.
+Its times are plain numbers or time spans.
 """
 
-import datetime as dt
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Decimal
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,7 +15,9 @@ from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted, listed
 from glasskern.tables.arrow import is_arrow_column
 from glasskern.tables.cells import as_numbers, stored_kind
-from glasskern.tables.frames import as_frame, as_series, is_dask
+from glasskern.tables.frames import as_frame, is_dask
+from glasskern.tables.spans import SPAN_TEXT, check_kind, kind_words
+from glasskern.tables.spans import read_times as read_times  # noqa: F401  FORWARD
 from glasskern.tables.targets import check_target_length, refuse_rows, require_target
 
 DURATION, EVENT, ENTRY = range(3)
@@ -31,10 +29,6 @@ _CODING = "It must be 1 or True where the event happened, and 0 or False where t
 
 # Of more distinct codes than this, a message need only know that they are many.
 _MOST_CODES = 10
-
-# pandas would read text without a unit as nanoseconds.
-_SPAN_TEXT = re.compile(r"\d\s*[a-df-zA-DF-Z]|\d:\d")
-_BARE_M = re.compile(r"^\s*[\d.]+\s*[mM]\s*$")
 
 
 class LifetimeColumns(Value, frozen=True):
@@ -105,7 +99,7 @@ def _read_column(cells: Any, role: str) -> tuple[Floats, bool]:
         return as_numbers(cells, "number", name), False
     except ValueError:
         words = [str(word) for word in cells.dropna().unique() if str(word).strip()]
-    others = [word for word in words if not _SPAN_TEXT.search(word)]
+    others = [word for word in words if not SPAN_TEXT.search(word)]
     if not others:
         return as_numbers(cells, "duration", name), True
     shown = max(others, key=lambda word: pd.isna(pd.to_numeric(word, errors="coerce")))
@@ -193,7 +187,7 @@ class LifetimeSurvey:
 
     def check_for_scoring(self, fitted: LifetimeColumns) -> None:
         columns = self.columns()
-        _check_kind(columns.is_span, fitted.is_span, f"The duration {columns.duration!r}")
+        check_kind(columns.is_span, fitted.is_span, f"The duration {columns.duration!r}")
 
     def columns(self) -> LifetimeColumns:
         """Refuses what can be neither fitted nor scored."""
@@ -207,8 +201,8 @@ class LifetimeSurvey:
         is_span = True in self.spans[DURATION]
         if entry is not None and self.spans[ENTRY] != self.spans[DURATION]:
             raise ValueError(
-                f"The duration {duration!r} holds {_kind_words(is_span)}, but the entry {entry!r} "
-                f"holds {_kind_words(not is_span)}. Give both in the same kind and unit."
+                f"The duration {duration!r} holds {kind_words(is_span)}, but the entry {entry!r} "
+                f"holds {kind_words(not is_span)}. Give both in the same kind and unit."
             )
         return LifetimeColumns(duration, event, entry, is_span)
 
@@ -265,55 +259,3 @@ def _holds(cells: Any, values: Floats, role: str) -> bool:
 
 def _smallest(codes: Iterable[float]) -> frozenset[float]:
     return frozenset(sorted(map(float, codes))[: _MOST_CODES + 1])
-
-
-def read_times(times: Any, is_span: bool, argument: str) -> Floats:
-    """One time or several, as a vector in the model's unit: seconds, if it has time spans."""
-    if isinstance(times, np.ndarray) and times.ndim == 0:
-        times = times[()]
-    if isinstance(times, str) or not isinstance(times, Iterable):
-        times = [times]
-    elif hasattr(times, "to_numpy") and len(getattr(times, "shape", ())) < 2:
-        times = as_series(times)
-    elif hasattr(times, "columns"):
-        raise ValueError(f"{argument} must be one time or a list of times, but is a table.")
-    values = np.array([_time(each, is_span, argument) for each in times], float)
-    if not len(values):
-        raise ValueError(f"{argument} must hold at least one time.")
-    return values
-
-
-def _time(given: Any, is_span: bool, argument: str) -> float:
-    value, has_unit = given, isinstance(given, dt.timedelta | np.timedelta64)
-    if isinstance(given, str):
-        has_unit = bool(_SPAN_TEXT.search(given))
-        if _BARE_M.search(given):
-            raise ValueError(
-                f"{argument} holds {given!r}, which may mean months. Give days, or min."
-            )
-    elif isinstance(given, bool) or not (has_unit or isinstance(given, Real | Decimal)):
-        value = None
-    try:
-        time = pd.Timedelta(value) / pd.Timedelta(seconds=1) if has_unit else float(value)
-    except (ValueError, TypeError, OverflowError):
-        raise ValueError(
-            f"{argument} must be {_kind_words(is_span)} that count from the start, but holds "
-            f"{given!r}."
-        ) from None
-    if not 0 <= time < np.inf:
-        raise ValueError(f"{argument} must be finite and at least 0, but holds {given}.")
-    _check_kind(has_unit, is_span, argument)
-    return float(time)
-
-
-def _check_kind(is_span: bool, model_is_span: bool, subject: str) -> None:
-    if is_span != model_is_span:
-        advice = 'time spans, such as "365 days"' if model_is_span else "numbers in the same unit"
-        raise ValueError(
-            f"{subject} holds {_kind_words(is_span)}, but the model was fitted on "
-            f"{_kind_words(model_is_span)}. Give {advice}."
-        )
-
-
-def _kind_words(is_span: bool) -> str:
-    return "time spans" if is_span else "plain numbers"

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 from zoneinfo import ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
 
 from glasskern.runtime.values import Floats, Ints, Value, read_only
 from glasskern.runtime.warning import warn
@@ -32,26 +31,13 @@ from glasskern.tables.narrow_floats import (
     rounded_matches,
     with_exact_codes,
 )
-
-# New rows get a warning if far more of them lack a value, or have an unseen label, than training
-# would lead one to expect. Fewer rows than this are odd rows, and no change in the table.
-_LEAST_ROWS = 20
-# A large table makes any difference significant, so the share must also rise by this much, and
-# its odds by this factor.
-_LEAST_RISE = 0.05
-_LEAST_ODDS_RATIO = 3
-# Chance must not set off the warning, even over many columns and batches.
-_CHANCE = 1e-6
-
-
-class UsualShares(NamedTuple):
-    """The shares of missing values and of unseen labels in new rows that are like training's.
-
-    They are worked out only once many rows have either, so ordinary predictions pay nothing.
-    """
-
-    missing: float
-    unseen: float
+from glasskern.tables.surprises import (
+    UsualShares,
+    are_many,
+    is_far_above,
+    share_of_rows,
+    warn_of_missing,
+)
 
 
 class Column(Value, frozen=True, dict=True):
@@ -193,11 +179,11 @@ class Column(Value, frozen=True, dict=True):
                     f"Column {self.name!r} holds {text!r}, which counts as unseen: training had "
                     f"{known[plain_spelling(text)]!r}."
                 )
-        if usual and _are_many(count, n_rows) and _is_far_above(count, n_rows, usual().unseen):
+        if usual and are_many(count, n_rows) and is_far_above(count, n_rows, usual().unseen):
             commonest = unseen[max(unseen, key=rows.__getitem__)]
             said.append(
                 f"Column {self.name!r} has {'unseen or pooled' if self.pooled else 'unseen'} "
-                f"labels, such as {commonest!r}, in {_share_of_rows(count, n_rows)}. They get no "
+                f"labels, such as {commonest!r}, in {share_of_rows(count, n_rows)}. They get no "
                 "effect of their own. Check that they are spelled as in training."
             )
         if said:
@@ -268,19 +254,9 @@ class Schema(Value, frozen=True):
                 matrix[:, j] = self.columns[j].encode(cells, partial(usual, j) if usual else None)
         if not np.isfinite(matrix).all():
             self._refuse_infinity(matrix)
-            if usual and len(matrix) >= _LEAST_ROWS:
-                self._warn_of_missing(matrix, usual)
+            if usual:
+                warn_of_missing(matrix, (column.name for column in self.columns), usual)
         return read_only(matrix)
-
-    def _warn_of_missing(self, matrix: Floats, usual: Callable[[int], UsualShares]) -> None:
-        n_rows, counts = len(matrix), np.isnan(matrix).sum(axis=0, dtype=np.uint32).tolist()
-        for j, count in enumerate(counts):
-            if _are_many(count, n_rows) and _is_far_above(count, n_rows, share := usual(j).missing):
-                warn(
-                    f"Column {self.columns[j].name!r} has missing values in "
-                    f"{_share_of_rows(count, n_rows)}, against {share:.0%} in training. Check that "
-                    "it arrived whole."
-                )
 
     def _refuse_infinity(self, matrix: Floats) -> None:
         infinite = np.isinf(matrix)
@@ -307,23 +283,6 @@ def _takes_numbers_as_they_are(column: Column) -> bool:
 def _is_plain_numbers(table: Any) -> bool:
     dtypes = [table.dtype] if isinstance(table, np.ndarray) else table.dtypes.tolist()
     return all(isinstance(t, np.dtype) and t.kind in "fiub" and t != np.float16 for t in dtypes)
-
-
-def _are_many(count: int, n_rows: int) -> bool:
-    return count >= max(_LEAST_ROWS, _LEAST_RISE * n_rows)
-
-
-def _is_far_above(count: int, n_rows: int, usual: float) -> bool:
-    share = count / n_rows
-    return bool(
-        share >= usual + _LEAST_RISE
-        and share * (1 - usual) >= _LEAST_ODDS_RATIO * usual * (1 - share)
-        and bdtrc(count - 1, n_rows, usual) < _CHANCE
-    )
-
-
-def _share_of_rows(count: int, n_rows: int) -> str:
-    return f"{count / n_rows:.0%} of the rows ({count:,} of {n_rows:,})"
 
 
 def role_position(schema: Schema, name: Any, role: str) -> int | None:

@@ -14,7 +14,7 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.lifetimes import read_times
+from glasskern.tables.spans import read_times
 
 
 def at_time(record: PredictionRecord, at: Any) -> PredictionRecord:
