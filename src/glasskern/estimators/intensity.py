@@ -8,10 +8,11 @@ from glasskern.estimators.shared.density import DensityBase, random_numbers
 from glasskern.functions.gaussian.density import Limits
 from glasskern.functions.warp import Warp
 from glasskern.metrics import scores
-from glasskern.psd.calendar import calendar_warp, local_times
+from glasskern.psd.calendar import calendar_warp
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.tables.clocks import local_times
 from glasskern.tables.dates import DAY
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Column

@@ -199,10 +199,10 @@ def interval_starts(sizes: Floats, most: int) -> Ints:
     return np.unique(runs, return_index=True)[1]
 
 
-def without_last_bits(x: Floats) -> Floats:
+def without_last_bits(x: Floats, kept: int = _KEPT_BITS) -> Floats:
     """Equal predictions must share a bin, though rounding may have set them a little apart."""
     fractions, exponents = np.frexp(x)
-    rounded: Floats = np.ldexp(np.round(fractions * 2.0**_KEPT_BITS), exponents - _KEPT_BITS)
+    rounded: Floats = np.ldexp(np.round(fractions * 2.0**kept), exponents - kept)
     return rounded
 
 

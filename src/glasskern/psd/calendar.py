@@ -8,23 +8,18 @@ days, office hours and month ends lie evenly, so a smooth density suits them.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
 from glasskern.functions.warp import Warp
 from glasskern.rows.weights import design_effect
-from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.dates import DAY, HOUR, as_moments
-
-Flags = NDArray[np.bool_]
+from glasskern.runtime.values import Flags, Floats, Ints
+from glasskern.tables.clocks import FIRST_LOCAL, LAST_LOCAL, local_times, moments_at
+from glasskern.tables.dates import DAY, HOUR
 
 _MINUTE, _YEAR = 60, 366 * DAY
-# From 1700 to 2250, where every version of pandas knows the zones.
-_FIRST, _LAST = -8.5e9, 8.8e9
 # In nats, beyond the cost of naming a split. Chance passes this in a few columns of a hundred.
 _LEAST_GAIN = 6
 # A pattern must recur: its rows must be worth so many days. One burst is no calendar.
@@ -81,12 +76,6 @@ class _Counts:
         return float(self.trend.sum() * self.widths.sum())
 
 
-def local_times(moments: Floats, zone: str | None) -> Floats:
-    """What the zone's clock shows, in seconds since 1970."""
-    known = np.clip(np.floor(moments), _FIRST, _LAST)
-    return moments + (_seconds(as_moments(known, zone).tz_localize(None)) - known)
-
-
 def calendar_warp(moments: Floats, rows: Floats, zone: str | None, slot: int) -> Warp | None:
     """The clock of these distinct, increasing moments; or None if they follow no calendar.
 
@@ -97,14 +86,14 @@ def calendar_warp(moments: Floats, rows: Floats, zone: str | None, slot: int) ->
     low, high = np.quantile(moments, [0.1, 0.9], method="nearest")
     # A placeholder, such as the year 9999, follows no calendar.
     reach = max(3 * (high - low), _YEAR)
-    kept = (moments > max(low - reach, _FIRST)) & (moments < min(high + reach, _LAST))
+    kept = (moments > max(low - reach, FIRST_LOCAL)) & (moments < min(high + reach, LAST_LOCAL))
     if kept.sum() < 2 * _LEAST_DAYS:
         return None
     local, length = local_times(moments[kept], zone), max(slot, DAY)
     phase = local[0] % slot if slot else 0.0
     local -= phase
     margin = max(np.ptp(local) / 2, _YEAR)
-    first, last = max(local.min() - margin, _FIRST), min(local.max() + margin, _LAST)
+    first, last = max(local.min() - margin, FIRST_LOCAL), min(local.max() + margin, LAST_LOCAL)
     starts = length * np.arange(first // length, last // length + 1)
     edges = _cell_edges(slot)
     counts = _counts(
@@ -277,7 +266,7 @@ def _clock(
     day, cell = np.repeat(np.arange(len(starts)), list(map(len, of_days))), np.concatenate(of_days)
     knots = np.r_[starts[0] - DAY, starts[day] + edges[cell], starts[-1] + edges[-1]]
     slopes = np.r_[1, profiles[kind_of_day[day], cell], 1]
-    knots = _moments_at(knots, zone)
+    knots = moments_at(knots, zone)
     # The hour that a clock skips has no length.
     is_kept = np.r_[np.diff(knots) > 0, True]
     knots, slopes = knots[is_kept], slopes[is_kept]
@@ -286,15 +275,3 @@ def _clock(
     # A step of less than a few bits would be lost in the sum.
     lengths = np.maximum(slopes * np.diff(knots), 8 * np.spacing(np.abs(knots).max()))
     return Warp(knots, knots[0] + np.r_[0, np.cumsum(lengths)])
-
-
-def _moments_at(local: Floats, zone: str | None) -> Floats:
-    """When the clock first shows these times, or a later one."""
-    if not zone:
-        return local
-    shown = as_moments(local, None).tz_localize(zone, np.ones(len(local), bool), "shift_forward")
-    return np.maximum.accumulate(_seconds(shown.tz_convert(None)))
-
-
-def _seconds(times: Any) -> Floats:
-    return np.asarray((times - pd.Timestamp(0).as_unit("us")).total_seconds(), float)

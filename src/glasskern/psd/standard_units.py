@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from glasskern.model.summaries import without_last_bits
 from glasskern.runtime.values import Floats
 
 
@@ -20,5 +21,4 @@ def standardised(X: Floats, centre: Floats, scale: Floats) -> Floats:
 
 def snapped(values: Floats) -> Floats:
     """Drop the last bits, which depend on the user's units and which a long search magnifies."""
-    mantissa, exponent = np.frexp(values)
-    return np.ldexp(np.round(mantissa * 2.0**30), exponent - 30)
+    return without_last_bits(values, kept=30)

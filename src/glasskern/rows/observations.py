@@ -11,11 +11,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from glasskern.runtime.values import Floats, Ints
-
-Flags = NDArray[np.bool_]
+from glasskern.runtime.values import Flags, Floats, Ints
 
 # Columns depend on each other, so chance may repeat a row so many times more than is estimated.
 _DEPENDENCE = 10

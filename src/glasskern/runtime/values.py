@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
 
 
 class Value(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):

@@ -1,4 +1,4 @@
-"""Finding the clock behind times that are written with offsets from UTC, but no zone's name."""
+"""Local clocks: the times that one shows, and which one lies behind some offsets from UTC."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from glasskern.runtime.values import Floats
-from glasskern.tables.dates import DAY, offset_at
+from glasskern.tables.dates import DAY, as_moments, as_seconds, offset_at
 
+# From 1700 to 2250, where every version of pandas knows the zones.
+FIRST_LOCAL, LAST_LOCAL = -8.5e9, 8.8e9
 # Zones that fit the rows are compared on each day of the next years.
 _DAYS_AHEAD = 5 * 365
 # The years 1900 to 2200. A date such as 9999-12-31 is a placeholder, and follows no clock.
@@ -25,6 +27,20 @@ _POPULOUS = frozenset(
         *("Australia/Sydney", "Australia/Adelaide", "Pacific/Auckland"),
     }
 )
+
+
+def local_times(moments: Floats, zone: str | None) -> Floats:
+    """What the zone's clock shows, in seconds since 1970."""
+    known = np.clip(np.floor(moments), FIRST_LOCAL, LAST_LOCAL)
+    return moments + (as_seconds(as_moments(known, zone).tz_localize(None)) - known)
+
+
+def moments_at(local: Floats, zone: str | None) -> Floats:
+    """When the clock first shows these times, or a later one."""
+    if not zone:
+        return local
+    shown = as_moments(local, None).tz_localize(zone, np.ones(len(local), bool), "shift_forward")
+    return np.maximum.accumulate(as_seconds(shown.tz_convert(None)))
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,9 @@ def read_moments(cells: Any) -> tuple[Floats, set[str]]:
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
-        return _seconds(cells.array.tz_convert(None)), {_zone_name(cells.dtype.tz)}
+        return as_seconds(cells.array.tz_convert(None)), {_zone_name(cells.dtype.tz)}
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "M":
-        return _seconds(cells), {""}
+        return as_seconds(cells), {""}
     values = cells.to_numpy(dtype=object)
     zones = written_zones(values) if infer_dtype(values) == "string" else _stored_zones(values)
     seconds = np.empty(len(values))
@@ -90,14 +90,15 @@ def as_moments(seconds: Floats, zone: str | None) -> Any:
     return moments.tz_localize("UTC").tz_convert(zone) if zone else moments
 
 
-def _seconds(moments: Any) -> Floats:
+def as_seconds(moments: Any) -> Floats:
+    """Since 1970, of pandas' moments without a zone."""
     since = moments.to_numpy("datetime64[us]") - np.datetime64(0, "s")
     return within_calendar(since / np.timedelta64(1, "s"))
 
 
 def _parsed(values: Any) -> Floats:
     moments = pd.to_datetime(values, utc=True, errors="coerce", format="ISO8601")
-    seconds = _seconds(moments.tz_convert(None))
+    seconds = as_seconds(moments.tz_convert(None))
     unread = np.isnan(seconds)
     if unread.any():  # pandas 2 reads only the years 1677 to 2262.
         places, distinct = pd.factorize(values[unread])

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from glasskern.model.heads.bounds import Bounds, PointMass
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Flags, Floats
 
 # A share of exactly 0 or 1 has no log odds.
 _LEAST_SHARE = 1e-12
@@ -67,7 +66,7 @@ def centiles_among(z: Floats, scores: Floats) -> Floats:
     return np.where(beyond == 0, inside, expit(logit(inside) + beyond))
 
 
-def _levels_around(levels: Floats, is_before: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+def _levels_around(levels: Floats, is_before: Flags) -> tuple[Floats, Floats]:
     """Each row's last level before some point, or 0, and its first level after it, or 1."""
     return np.where(is_before, levels, 0).max(axis=1), np.where(is_before, 1, levels).min(axis=1)
 
@@ -83,9 +82,7 @@ def _between(y: Floats, knots: Floats, levels: Floats, odds: Floats) -> Floats:
     return np.asarray(np.clip(found, levels[rows, k - 1], levels[rows, k]))
 
 
-def _tail_scale(
-    knots: Floats, odds: Floats, is_in_mass: NDArray[np.bool_], reach: float | None
-) -> Floats:
+def _tail_scale(knots: Floats, odds: Floats, is_in_mass: Flags, reach: float | None) -> Floats:
     """The distance in which the log odds rise by 1, from the first level to the next that differs.
 
     Where that one lies in a point mass on the far bound, that mass's reach stands in.

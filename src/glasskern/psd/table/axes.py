@@ -3,18 +3,17 @@
 from math import gcd
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from glasskern.functions.table.axis import TableAxis
 from glasskern.functions.table.score_map import ScoreMap, in_steps
 from glasskern.functions.warp import Warp
-from glasskern.psd.calendar import calendar_warp, local_times
-from glasskern.runtime.values import Floats
+from glasskern.psd.calendar import calendar_warp
+from glasskern.runtime.values import Flags, Floats
+from glasskern.tables.clocks import local_times
 from glasskern.tables.dates import DAY
 from glasskern.tables.schema import Column
 
-Flags = NDArray[np.bool_]
 Ends = tuple[float | None, float | None]
 
 # So few numbers are levels, as is a value with so large a share of the rows.
