@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 from collections import Counter
+from contextlib import suppress
 from datetime import time
 from decimal import Decimal
 from functools import partial
@@ -180,7 +181,7 @@ def test_spilled_rows_and_killed_workers_do_not_change_the_model(client, table, 
             wait([source[0] for source in batches.sources])
             assert sum(client.run(spill_all).values()) >= len(batches.sources)
         if len(passes) in (3, 20):  # One holds the encoded rows, and one the solver's own.
-            client.wait_for_workers(2)
+            client.wait_for_workers(2, timeout=120)
             wait(batches.sources[0])
             holder = client.who_has(batches.sources[0])[batches.sources[0][0].key][0]
             killed.append(client.run(os.getpid, workers=[holder])[holder])
@@ -189,7 +190,7 @@ def test_spilled_rows_and_killed_workers_do_not_change_the_model(client, table, 
 
     monkeypatch.setattr(HeldBatches, "total", total_with_a_death)
     model.fit(*arguments(split(table, (0, 1000, N)), "label"))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert len(set(killed) - set(client.run(os.getpid).values())) == 2
     assert_same_model(model, expected, table)
 
@@ -262,7 +263,8 @@ def test_a_large_constant_is_sent_once_and_outlives_the_workers(client, table):
     for pid in client.run(os.getpid).values():
         os.kill(pid, signal.SIGKILL)
     assert held.total(float) == pytest.approx(constant[:N].sum())
-    client.wait_for_workers(2)
+    with suppress(TimeoutError):  # Of two workers that die at once, Dask may restart only one.
+        client.wait_for_workers(2, timeout=15)
 
 
 def test_column_summaries_are_those_in_memory(client):
