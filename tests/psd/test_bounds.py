@@ -68,10 +68,14 @@ def test_a_centile_of_birth_weight_is_positive(shapes):
     assert model.predict_quantiles(pd.DataFrame({"weeks": [22]})).min() > 0.1
 
 
-@pytest.mark.parametrize("features", ["learned", "gaussian"])
-def test_given_bounds_hold_far_from_the_rows(features):
+@pytest.mark.parametrize(
+    "arguments",
+    [{}, {"features": "gaussian", "bandwidth": 2.9, "alpha": 1e-3}],  # As a slow search chooses.
+    ids=["learned", "gaussian"],
+)
+def test_given_bounds_hold_far_from_the_rows(arguments):
     X, y = skewed(150, 0)
-    model = gk.MultiQuantileRegressor(bounds=(0, 6), features=features).fit(X, y.clip(max=6))
+    model = gk.MultiQuantileRegressor(bounds=(0, 6), **arguments).fit(X, y.clip(max=6))
     found = model.predict_quantiles(np.r_[X, FAR[:3]])
     assert model.bounds_ == (0, 6)
     assert 0 < found.min() < found.max() == 6
