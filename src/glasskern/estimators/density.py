@@ -4,6 +4,7 @@ Its marginals, conditionals and moments follow from the fitted form, without ano
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import as_list, as_name, as_series
-from glasskern.tables.restoring import as_cells, in_type, type_name, with_missing_filled
+from glasskern.tables.restoring import as_cells, in_type, with_missing_filled
 from glasskern.tables.schema import Column, Schema
 
 # In standard deviations. A condition further from its column's mean gets a warning.
@@ -34,6 +35,7 @@ _FAR = 10
 _USUAL_ROWS = 300
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PSDDensity(DensityMixin, DensityBase):
     """A probability density f(x) = φ(x)ᵀAφ(x) with A ⪰ 0: never negative, and of integral 1.
 
@@ -61,36 +63,9 @@ class PSDDensity(DensityMixin, DensityBase):
     _is_table = False
     """Set on the copy that is fitted, with `_is_discrete` and `_types`."""
 
-    def __init__(
-        self,
-        *,
-        bounds: Any = None,
-        discrete: bool | str = "auto",
-        categorical: Any = None,
-        frequency_weights: bool = False,
-        features: str = "learned",
-        bandwidth: float | str = "auto",
-        n_landmarks: int | str | None = "auto",
-        alpha: float | str = "auto",
-        random_state: Any = 0,
-        tol: float = 1e-5,
-        max_iter: int = 5000,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            bounds=bounds,
-            features=features,
-            bandwidth=bandwidth,
-            n_landmarks=n_landmarks,
-            alpha=alpha,
-            random_state=random_state,
-            tol=tol,
-            max_iter=max_iter,
-            verbose=verbose,
-        )
-        self.discrete = discrete
-        self.categorical = categorical
-        self.frequency_weights = frequency_weights
+    discrete: bool | str = "auto"
+    categorical: Any = None
+    frequency_weights: bool = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to the rows of X. y is not used."""
@@ -229,7 +204,7 @@ class PSDDensity(DensityMixin, DensityBase):
             self._is_discrete = not plain or (
                 self._allows_table and table_density.holds_discrete_values(*plain)
             )
-        self._types = tuple(type_name(cells) for _, cells in given.batches.whole.X.items())
+        self._types = tuple(map(str, given.batches.whole.X.dtypes))
         self._is_table = not plain or self._is_discrete or self.frequency_weights
         if self._is_table and not self._allows_table:
             if not plain:  # Text and missing values have refusals that name their column.
