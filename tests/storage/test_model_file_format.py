@@ -15,6 +15,7 @@ from storage.saved.read import SAVED, each_file, recorded
 from storage.saved.write import answers, cases, new_rows
 
 import glasskern as gk
+from glasskern.estimators.base import fitted_record
 from glasskern.estimators.registry import ESTIMATORS
 from glasskern.storage import model_file
 from glasskern.storage.json_schema import json_schema
@@ -56,6 +57,12 @@ def test_a_saved_file_gives_its_recorded_answers(file, path):
             assert found[method] == values
         else:
             np.testing.assert_allclose(found[method], values, rtol=1e-9, atol=1e-15)
+
+
+@each_file
+def test_every_summary_of_a_saved_file_has_bins_for_drift(file):
+    summaries = [each for each in fitted_record(gk.load(file)).summaries if each]
+    assert [each.bins.shares.sum() for each in summaries] == pytest.approx([1] * len(summaries))
 
 
 def test_the_schema_is_current():

@@ -13,7 +13,7 @@ from glasskern.estimators.base import Estimator
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.families.gaussian import Gaussian
 from glasskern.gam.fit import Settings, fit_additive
-from glasskern.gam.terms.curve import Curve
+from glasskern.gam.terms.curve import Smooth
 from glasskern.metrics import scores
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import predictor_values
@@ -117,7 +117,7 @@ def _learned_basis(
     training: TrainingSet, unit: float, alpha: float | None, progress: Progress
 ) -> tuple[Predictor, ChosenBasis]:
     rows = training.whole
-    main_effects = [Curve(j, values=values) for j, values in training.values.items()]
+    main_effects = [Smooth(j, values=values) for j, values in training.values.items()]
     fit = fit_additive(training.batches, main_effects, Gaussian(), Settings(), progress)
     warn_of_wild_rows(fit, training)
     centre = replace(fit.predictors[0].without_profiles(), name=CENTRE)

@@ -25,8 +25,8 @@ from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.arguments import check_flag, check_level
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
-from glasskern.tables.lifetimes import read_times
 from glasskern.tables.schema import Column
+from glasskern.tables.spans import read_times
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -15,15 +15,13 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.record import DensityRecord, PredictionRecord, Record
 from glasskern.model.summaries import (
-    MOST_INTERVALS,
-    Bins,
     ColumnSummary,
     Histogram,
-    interval_starts,
 )
 from glasskern.model.terms import Term
 from glasskern.runtime.values import replace
 from glasskern.storage.arrays import from_json, restore_array
+from glasskern.storage.v2 import with_bins
 from glasskern.tables.narrow_floats import rounded_code
 from glasskern.tables.schema import Column
 
@@ -56,9 +54,11 @@ def from_version_1(stored: Json, estimator: str) -> Record:
     terms = [_own_terms(record, j) for j in range(len(unknown))]
     columns = tuple(map(_without_missed_codes, record.schema.columns, terms))
     each = zip(columns, terms, histograms, typical, strict=True)
-    found = zip(columns, (_summary(*own) for own in each), strict=True)
-    summaries = tuple(own and _with_bins(own, column, record) for column, own in found)
-    return replace(record, schema=replace(record.schema, columns=columns), summaries=summaries)
+    summaries = tuple(_summary(*own) for own in each)
+    record = replace(record, schema=replace(record.schema, columns=columns), summaries=summaries)
+    # These summaries come from the terms' weights, which were times any exposure.
+    model = record.as_prediction()
+    return with_bins(record, by_exposure=model is not None and model.head.exposure is not None)
 
 
 def _additive(
@@ -217,23 +217,3 @@ def _from_term(term: Term, column: Column) -> ColumnSummary | None:
         return ColumnSummary(median, missing, special)
     edges = np.r_[knots[0], knots[:-1] / 2 + knots[1:] / 2, knots[-1]]
     return ColumnSummary(median, missing, special, Histogram(edges, ordinary / ordinary.sum()))
-
-
-def _with_bins(summary: ColumnSummary, column: Column, record: Record) -> ColumnSummary:
-    """Drift's bins, from the levels or the histogram. A term's weights were times any exposure."""
-    apart = np.r_[summary.shares, summary.missing]
-    if column.has_levels:
-        empty, nodes = summary.level_bins(column, record.n_rows), np.arange(len(summary.shares))
-        bins = empty.filled(empty.weights_of(np.r_[nodes, np.nan], apart))
-    else:
-        edges, shares = np.empty(0), np.ones(1)
-        if histogram := summary.histogram:
-            # A histogram's bin holds its lower edge, and one of drift's its upper edge.
-            starts = interval_starts(histogram.shares, MOST_INTERVALS)
-            edges = np.nextafter(histogram.edges[starts[1:]], -np.inf)
-            shares = np.add.reduceat(histogram.shares, starts) / histogram.shares.sum()
-        ordinary = shares * max(1 - apart.sum(), 0)
-        bins = Bins(edges, np.array(column.special, float), np.r_[ordinary, apart])
-    model = record.as_prediction()
-    by_exposure = model is not None and model.head.exposure is not None
-    return replace(summary, bins=replace(bins, by_exposure=by_exposure))

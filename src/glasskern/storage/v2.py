@@ -1,14 +1,20 @@
-"""The migration of a version 2 file. Every field that it lacks has a default that suits it."""
+"""The migration of a version 2 file. Most fields that it lacks have a default that suits it."""
+
+import numpy as np
 
 from glasskern.editing.terms import without_column
 from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.summaries import MOST_INTERVALS, Bins, ColumnSummary, interval_starts
+from glasskern.runtime.values import replace
+from glasskern.tables.schema import Column
 
 LATER_ARGUMENTS = {"MultiQuantileRegressor": {"bounds": None}}
 """What a model was fitted with if its file lacks an argument, where that is not the default."""
 
 
 def from_version_2(record: Record) -> Record:
-    """Such a file kept a column after edits had dropped its last term."""
+    """Such a file may lack drift's bins, and kept a column whose last term edits had dropped."""
+    record = with_bins(record)
     if not (isinstance(record, PredictionRecord) and record.is_edited):
         return record
     for j in reversed(range(len(record.schema.columns))):
@@ -16,3 +22,28 @@ def from_version_2(record: Record) -> Record:
         if j not in {*read, *record.roles.values()}:
             record = without_column(record, j)
     return record
+
+
+def with_bins(record: Record, by_exposure: bool = False) -> Record:
+    """Each summary without drift's bins gets them, from its levels or its histogram."""
+    summaries = list(record.summaries)
+    for j, (column, summary) in enumerate(zip(record.schema.columns, summaries, strict=True)):
+        if summary and not summary.bins:
+            bins = replace(_bins(summary, column, record.n_rows), by_exposure=by_exposure)
+            summaries[j] = replace(summary, bins=bins)
+    return replace(record, summaries=tuple(summaries))
+
+
+def _bins(summary: ColumnSummary, column: Column, n_rows: int) -> Bins:
+    apart = np.r_[summary.shares, summary.missing]
+    if column.has_levels:
+        empty, levels = summary.level_bins(column, n_rows), np.arange(len(summary.shares))
+        return empty.filled(empty.weights_of(np.r_[levels, np.nan], apart))
+    edges, shares = np.empty(0), np.ones(1)
+    if histogram := summary.histogram:
+        # A histogram's bin holds its lower edge, and one of drift's its upper edge.
+        starts = interval_starts(histogram.shares, MOST_INTERVALS)
+        edges = np.nextafter(histogram.edges[starts[1:]], -np.inf)
+        shares = np.add.reduceat(histogram.shares, starts) / histogram.shares.sum()
+    ordinary = shares * max(1 - apart.sum(), 0)
+    return Bins(edges, np.array(column.special, float), np.r_[ordinary, apart])

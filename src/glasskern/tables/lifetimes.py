@@ -17,7 +17,6 @@ from glasskern.tables.arrow import is_arrow_column
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_frame, is_dask
 from glasskern.tables.spans import SPAN_TEXT, check_kind, kind_words
-from glasskern.tables.spans import read_times as read_times  # noqa: F401  FORWARD
 from glasskern.tables.targets import check_target_length, refuse_rows, require_target
 
 DURATION, EVENT, ENTRY = range(3)

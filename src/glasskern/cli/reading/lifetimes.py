@@ -17,8 +17,9 @@ from glasskern.runtime.words import listed
 from glasskern.tables.cells import Kind, as_labels, from_seconds, label, stored_kind
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.files.written.columns import MISSING_MARKS
-from glasskern.tables.lifetimes import LifetimeColumns, read_times
+from glasskern.tables.lifetimes import LifetimeColumns
 from glasskern.tables.schema import Column
+from glasskern.tables.spans import read_times
 from glasskern.tables.targets import refuse_rows
 
 _INDICATORS = {

@@ -88,6 +88,3 @@ class Smooth(MainEffect):
     def _off_codes(self, starts: Floats) -> Floats:
         """A step that starts at a special code starts just above it, or it would read as that."""
         return np.array([beside(x, 1) if x in self.special else x for x in starts])
-
-
-Curve = Smooth  # FORWARD
