@@ -8,7 +8,9 @@ import glasskern as gk
 from glasskern.gam.selection import screening
 
 
-@pytest.mark.filterwarnings("ignore:Column '.*' has (unseen labels|gaps)")  # The probes do.
+@pytest.mark.filterwarnings(
+    "ignore:Column '.*' has (unseen labels|missing values)"
+)  # The probes do.
 def test_true_pairs_of_every_kind_are_found_and_read():
     X, y = mixed(1500)
     y = y + (X["town"] == "north") * X["income"].clip(upper=3) + 2 * X["age"].isna() * X["member"]

@@ -87,7 +87,9 @@ def test_levels_cover_on_skewed_growing_noise():
     assert_allclose(below[X[:, 0] > 7].mean(axis=0), model.quantiles, atol=0.05)
 
 
-@pytest.mark.filterwarnings("ignore:Column '.*' has (unseen labels|gaps)")  # The probes do.
+@pytest.mark.filterwarnings(
+    "ignore:Column '.*' has (unseen labels|missing values)"
+)  # The probes do.
 @pytest.mark.parametrize("seed", range(3))
 def test_every_level_is_monotone_and_none_cross(seed):
     X, y = mixed(600, seed)

@@ -141,7 +141,7 @@ def _counts(elapsed: Floats, rows: Floats, n_days: int, edges: Floats) -> _Count
 def _day_features(starts: Floats, seen: Ints) -> Iterator[_Feature]:
     days = (starts // DAY).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
-    firsts, ends = months.astype(days.dtype), (months + 1).astype(days.dtype)
+    firsts, ends = months.astype(days.dtype), (months + np.timedelta64(1, "M")).astype(days.dtype)
     since, until = (days - firsts).astype(int), (ends - days).astype(int)
     is_business = np.is_busday(days).astype(int)
     yield _Feature(True, is_business)
