@@ -43,6 +43,9 @@ _OVERRELAXATION = 1.3
 # The closed form overstates the edf outside the block, and so smooths too much. It serves up
 # to this share, by whether the table is tall: then detail matters less, and simulating is dear.
 _MOST_OUTSIDE = {False: 0.05, True: 0.4}
+# Updates in closed form before the first simulation, which says little while θ is far off. Without
+# them, a table of a million rows takes a third longer.
+_WARM_UP = 2
 
 
 @dataclass(frozen=True)
@@ -147,8 +150,9 @@ def choose_smoothing(
     most_simulated += int(_FREE_WORK / state.work)
     for update in range(1, _MOST_UPDATES + 1):
         progress(f"smoothing: step {update}")
+        may_simulate = update > _WARM_UP or state.simulated is not None
         last_dispersion = state.dispersion
-        state, gain = _updated(state, rule)
+        state, gain = _updated(state, rule, may_simulate)
         n_simulated += state.simulated is not None
         is_settled = (
             gain < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * n_rows)
@@ -160,9 +164,9 @@ def choose_smoothing(
     return state
 
 
-def _updated(state: Smoothing, rule: DispersionRule) -> tuple[Smoothing, float]:
+def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tuple[Smoothing, float]:
     """One step on the coefficients and one on θ, with about the latter's gain in REML."""
-    block, is_simulated = _block(state)
+    block, is_simulated = _block(state, may_simulate)
     design, variances, fits = state.design, state.variances, None
     is_tall = _is_tall(state)
     if is_tall and not is_simulated:
@@ -218,7 +222,7 @@ def _first_fits(state: Smoothing, precondition: Preconditioner) -> Floats:
     return (signs - precondition(signs)) * np.abs(signs)
 
 
-def _block(state: Smoothing) -> tuple[DenseBlock, bool]:
+def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
     """The last block while it serves, since its pass is the dearest; and whether to simulate."""
     block, expansion, design = state.block, state.expansion, state.design
     is_fresh = block is not None and not block.has_moved(expansion.coefficients)
@@ -228,7 +232,7 @@ def _block(state: Smoothing) -> tuple[DenseBlock, bool]:
     is_crowded = (
         design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
     )
-    is_simulated = design.has_clusters or is_crowded
+    is_simulated = design.has_clusters or (is_crowded and may_simulate)
     needs_noise = state.uses_wild_bootstrap and not is_simulated
     if block and is_fresh and not (needs_noise and block.noise is None):
         # It serves while it holds this share of the edf that a new one would.
