@@ -1,7 +1,7 @@
 """Ask R's mgcv about the simulated tables, and store its answers for the tests.
 
-micromamba create -p /tmp/R -c conda-forge r-base r-mgcv r-jsonlite
-PYTHONPATH=tests micromamba run -p /tmp/R "$(which python)" -m mgcv.write_answers
+micromamba create -p build/R -c conda-forge r-base r-mgcv r-jsonlite
+PYTHONPATH=tests micromamba run -p build/R "$(which python)" -m mgcv.write_answers
 """
 
 import json
