@@ -4,8 +4,8 @@ A family's loss is half its deviance, as a function of the linear predictor η. 
 never negative, which the certificate relies on.
 
 A family may have K predictors. If its loss is convex in all of them together, it gives its `joint`
-derivatives, and `per_predictor` that choose the smoothing. If not, it gives a `working` GLM for
-each.
+derivatives, and the families `per_predictor` that choose the smoothing. If not, it gives a
+`working` GLM for each.
 """
 
 from collections.abc import Callable, Sequence

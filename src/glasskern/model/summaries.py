@@ -74,14 +74,14 @@ class Bins(Value, frozen=True):
         """Empty ones, from the increasing ordinary values and the weight at each."""
         codes = special[: MOST_BINS - 2]
         if not len(values):
-            return cls._empty(np.empty(0), np.array(codes, float))
+            return cls.empty(np.empty(0), np.array(codes, float))
         shares, room = weights / weights.sum(), MOST_BINS - 1 - len(codes)
         # Rounding must not decide a tie, or Dask would choose other bins.
         own = _largest(shares.round(12), _MUCH, room // 2)
         others, sizes = np.delete(values, own), np.delete(shares, own)
         count = min(round(sizes.sum() * MOST_BINS), MOST_INTERVALS, room - len(own))
         edges = others[interval_starts(sizes, count)[1:] - 1] if count > 1 else np.empty(0)
-        bins = cls._empty(edges, np.r_[values[own], codes])
+        bins = cls.empty(edges, np.r_[values[own], codes])
         return replace(bins, span=(float(values[0]), float(values[-1])))
 
     @classmethod
@@ -90,10 +90,10 @@ class Bins(Value, frozen=True):
         least = np.clip(_LEAST_LEVEL_ROWS / n_rows, _LEAST_LEVEL_SHARE, _MUCH)
         edges = [len(shares) - 0.5] if usual_unseen < _FEW_UNSEEN else []
         own = _largest(shares, float(least), MOST_LEVELS)
-        return cls._empty(np.array(edges, float), own.astype(float))
+        return cls.empty(np.array(edges, float), own.astype(float))
 
     @classmethod
-    def _empty(cls, edges: Floats, values: Floats) -> "Bins":
+    def empty(cls, edges: Floats, values: Floats) -> "Bins":
         return cls(edges, values, np.zeros(len(edges) + len(values) + 2))
 
     def meant(self, x: Floats) -> Floats:
@@ -104,15 +104,19 @@ class Bins(Value, frozen=True):
         nearest = marks[np.searchsorted(marks[:-1] / 2 + marks[1:] / 2, x)]
         return np.where(np.abs(x - nearest) < _ALL_BUT_ON * np.diff(marks).min(), nearest, x)
 
-    def weights_of(self, x: Floats, weights: Floats) -> Floats:
-        """The weight of these encoded values in each bin."""
+    def places(self, x: Floats) -> Ints:
+        """The bin of each encoded value."""
         x, places = np.ascontiguousarray(x), np.zeros(len(x), np.uint8)
         for edge in self.edges:  # For so few edges, this is several times faster than a search.
             places += x > edge
         for place, value in enumerate(self.values, len(self.edges) + 1):
             np.putmask(places, x == value, place)
         places[np.isnan(x)] = len(self.shares) - 1
-        return np.bincount(places, weights, len(self.shares)).astype(float)
+        return places.astype(np.intp)
+
+    def weights_of(self, x: Floats, weights: Floats) -> Floats:
+        """The weight of these encoded values in each bin."""
+        return np.bincount(self.places(x), weights, len(self.shares)).astype(float)
 
     def filled(self, weights: Floats) -> "Bins":
         return replace(self, shares=weights / weights.sum())

@@ -12,7 +12,6 @@ import pandas as pd
 from scipy.special import rel_entr
 
 from glasskern.estimators.base import fitted_record
-from glasskern.functions.axes import node_inputs
 from glasskern.metrics.reference import row_terms, totals_and_sums
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import MOST_LEVELS, ColumnSummary
@@ -255,12 +254,9 @@ def _effect_shifts(record: PredictionRecord, sums: Sums) -> Floats:
 
 def _mean_effect(term: Term) -> float:
     """The term's mean, by the training weight at its nodes."""
-    assert term.profile
     if has_unweighed_knots(term):
         return np.nan
-    points = np.meshgrid(*map(node_inputs, term.profile.axes), indexing="ij")
-    effects = term.function(*(each.ravel() for each in points))
-    return float(np.average(effects, weights=term.profile.weights.ravel()))
+    return float(np.average(term.table().ravel(), weights=term.weights.ravel()))
 
 
 def _lacks(record: Record) -> list[str]:

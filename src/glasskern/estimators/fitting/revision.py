@@ -50,9 +50,8 @@ class Revision:
         ]
         if self.held:
             batches = batches.map(partial(_with_held, Predictor("held", 0.0, self.held)))
-        if all(
-            each.varies_by_period for each in main_effects
-        ):  # The solver needs a column: give it a constant.
+        if all(each.varies_by_period for each in main_effects):
+            # The solver needs a column: give it a constant.
             stand_in = main_effect(0, self.record.schema.columns[0], Shape())
             batches, main_effects = batches.map(_without_columns), [stand_in, *main_effects]
         place = {each.column: k for k, each in enumerate(main_effects)}

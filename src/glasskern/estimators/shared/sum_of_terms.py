@@ -67,8 +67,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
         Args:
             term: A column, or a tuple of columns.
             at: A value or a list, in the column's own type, with None in a list for a missing one.
-            For a
-                pair or a triple, tuples in the order of `term`, or a frame. By default, the
+                For a pair or a triple, tuples in the order of `term`, or a frame. By default, the
                 term's own knots and levels.
             level: The probability of the interval.
         """
@@ -89,8 +88,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
         Args:
             term: A column; or a pair or a triple, whose columns then move together.
             base: A value in the column's own type, None for a missing one, or a list with one for
-            each
-                `value`. For a pair or a triple, a value is a tuple in the order of `term`.
+                each `value`. For a pair or a triple, a value is a tuple in the order of `term`.
             value: A value or a list.
             level: The probability of the interval.
         """

@@ -26,7 +26,7 @@ _MOST_EDF, _LEAST_OVERLAP = 0.95, 0.1
 class Posterior:
     """The `chosen` coefficients have the covariance root·rootᵀ, and the others `variances`.
 
-    Of the fit's degrees of `edf`, the chosen hold `joint_edf`. Each on its own, the others
+    Of the fit's `edf` degrees of freedom, the chosen hold `joint_edf`. Each on its own, the others
     would hold `edf_alone`.
     """
 

@@ -78,8 +78,9 @@ def forecast_variance(
     knots = dates[-1] + np.unique(np.r_[-1, 0, soonest, np.ptp(dates) * _HORIZONS])
     axis = NumberAxis(np.unique(knots), straight=True)
     terms = [Term((time,), axis.function(np.r_[variance(axis.knots - dates[-1]), 0]))]
+    levels = _levels(centre)
     for j in sorted({j for key in centre.keys if time in key for j in key} - {time}):
-        terms += _of_ended_series(rows.X, time, j, _levels(centre)[j], axis, variance)
+        terms += _of_ended_series(rows.X, time, j, levels[j], axis, variance)
     return terms
 
 

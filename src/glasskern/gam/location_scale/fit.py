@@ -123,13 +123,13 @@ def learn_centre_and_spread(
     """
     weights, n_rows = rows.weights, effective_rows(rows.weights, rows.copies)
     of_noise = [each for each in effects if each.may_explain_spread(len(rows))]
+    of_centre = Formula(effects, Settings(interactions))
 
     def swept(family: LocationScale, before: Sequence[Fitted] = ()) -> list[Fitted]:
         # Where a series grows past all that it has been, so must its spread.
         shape = Shape(is_linear=in_time and family.location.link == "log")
         of_spread = Formula([*of_noise, Smooth(rows.X.shape[1], shape=shape)], NOISE_SETTINGS)
-        formulas = Formula(effects, Settings(interactions)), of_spread
-        return sweep(rows, family, formulas, progress, before)
+        return sweep(rows, family, (of_centre, of_spread), progress, before)
 
     family = LocationScale(Location(), _most_spreads(given_y, weights) if for_quantiles else None)
     first = plain = swept(family)
@@ -142,9 +142,8 @@ def learn_centre_and_spread(
         if n_rows * np.average(gains, weights=weights) > _CLEAR_GAIN:
             family, first = multiplying, challenger
     centre, spread = swept(family, first)
-    formula = Formula(effects, Settings(interactions))
     if for_quantiles and (
-        reach := _predictable_threshold(rows, family, first[0], centre, formula, progress)
+        reach := _predictable_threshold(rows, family, first[0], centre, of_centre, progress)
     ):
         family = dataclasses.replace(family, reach=reach)
         centre, spread = swept(family, swept(family))

@@ -82,14 +82,10 @@ class _Cone:
 
     def forces(self, multipliers: Floats) -> dict[int, Floats]:
         """Cᵀλ in z, for each shaped column."""
-        person_periods, blocks, forces = (
-            iter(np.split(multipliers, self._ends)),
-            iter(self._blocks),
-            {},
-        )
+        pieces, blocks, forces = iter(np.split(multipliers, self._ends)), iter(self._blocks), {}
         for shape in self.shapes:
             force = np.zeros(len(self.units))
-            for own in shape.balanced([next(person_periods) for _ in shape.conditions]):
+            for own in shape.balanced([next(pieces) for _ in shape.conditions]):
                 unknowns, matrix = next(blocks)
                 force[unknowns] += own @ matrix
             forces[shape.place] = force[: self.n_coefficients]

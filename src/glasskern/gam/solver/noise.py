@@ -53,9 +53,8 @@ class Noise:
         work = partial(_group_sums, self, groups.place, groups.count)
         totals, variances, curvatures = expansion.rows.total(work)
         shifts = (np.copysign(np.sqrt(variances), totals) - totals) / np.maximum(curvatures, 1e-300)
-        shifts[groups.covariate.n_own_levels :] = (
-            0  # Pooled levels and missing values are no group.
-        )
+        # Pooled levels and missing values are no group.
+        shifts[groups.covariate.n_own_levels :] = 0
         return replace(self, of_groups=(groups.place, shifts))
 
     def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:

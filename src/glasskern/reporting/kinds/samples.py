@@ -121,7 +121,7 @@ class Samples:
     @cached_property
     def _places(self) -> dict[str, list[Ints]]:
         return {
-            name: [_places_in(bins, x) for bins, x in zip(self._margins, X.T, strict=True)]
+            name: [bins.places(x) for bins, x in zip(self._margins, X.T, strict=True)]
             for name, (X, _) in self._sources.items()
         }
 
@@ -147,16 +147,7 @@ def _bins(column: Column, x: Floats, most: int, point_mass: float) -> Bins:
         count = max(1, round(most * sizes.sum() / counts.sum()))
         # No interval runs across a point mass, so the bins have one order.
         edges = np.union1d(others[interval_starts(sizes, count)[1:] - 1], values[own])
-    apart = np.r_[values[own], column.special[:most]]
-    return Bins(edges, apart, np.zeros(len(edges) + len(apart) + 2))
-
-
-def _places_in(bins: Bins, x: Floats) -> Ints:
-    places = np.searchsorted(bins.edges, x)
-    for place, value in enumerate(bins.values, len(bins.edges) + 1):
-        places[x == value] = place
-    places[np.isnan(x)] = len(bins.shares) - 1
-    return places
+    return Bins.empty(edges, np.r_[values[own], column.special[:most]])
 
 
 def _information(table: Floats, weights: Floats) -> float:
