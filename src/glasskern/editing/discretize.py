@@ -128,7 +128,7 @@ def _steps(
                 raise ValueError(f"edges names column {name!r}, which has no values in these rows.")
             continue
         if (edges := given.get(j)) is None:
-            terms = [t for p in record.predictors for t in p.terms if j in t.features]
+            terms = [t for p in effects.predictors for t in p.terms if j in t.features]
             along = np.hstack([_along(term, j, summary.values) for term in terms])
             edges = best_edges(summary, along, record.features[j].kind, max_bands, least_gain)
         _refuse_empty_bands(record.features[j], edges, summary.values)

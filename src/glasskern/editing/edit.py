@@ -126,6 +126,11 @@ def _check_arguments(record: PredictionRecord, reason: Any, X: Any, y: Any, weig
         raise ValueError(
             "To fit the other terms again, give X and y. Else give neither, and no weights."
         )
+    if "dispersion" in record.head.readable:
+        raise ValueError(
+            "An edited model has no prediction intervals, which is all that a varying dispersion "
+            'serves. Fit with dispersion="auto" to edit.'
+        )
     if len(record.predictors) > 1:
         raise ValueError(
             "edit takes one sum of terms, and this model has one for each of its "

@@ -22,6 +22,11 @@ def additive_record(model: Any, function: str) -> PredictionRecord:
             f"{function} takes AdditiveClassifier, AdditiveRegressor or AdditiveSurvival, and this "
             f"is {type(model).__name__}."
         )
+    if "zero" in model._fitted.head.readable:
+        raise ValueError(
+            f"{function} takes one sum of terms, and a hurdle has two. Fit a model without it, "
+            'such as family="tweedie"; or one of the chance and one of the size.'
+        )
     return model._fitted
 
 
@@ -65,6 +70,7 @@ def _arguments_of(model: Additive, record: PredictionRecord) -> dict[str, Any]:
             cycles.setdefault(names[each.source], []).append(each.cycle)
     arguments = {
         "family": getattr(model, "family_", None),
+        "power": getattr(model, "power_", 1.5),
         "interactions": "auto",  # The revision has its own list.
         "max_order": 3,
         "shapes": of_present(model.shapes),

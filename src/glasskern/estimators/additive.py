@@ -11,18 +11,21 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
+from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.estimators.shared.additive import Additive, Task, has_intervals
 from glasskern.estimators.shared.ordinal import Cuts, fit_ordered
+from glasskern.estimators.shared.outcomes import OutcomeDistribution
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family
 from glasskern.families.binomial import Binomial
 from glasskern.families.multinomial import Multinomial
-from glasskern.gam.inference.balance import balancing_shift
+from glasskern.gam.regression.fit import Regression, fit_regression
+from glasskern.gam.regression.stages import Problem
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.baseline import Baseline
 from glasskern.metrics import scores
@@ -194,31 +197,39 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
-    """The mean of y, or its log, as a sum of one curve per column and interactions.
+class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
+    """The mean of y, through a link, as a sum of one curve per column and interactions.
 
-    It takes the arguments of `AdditiveClassifier` but those for ordered classes, and these.
+    It also gives the outcome's whole distribution. It takes the arguments of `AdditiveClassifier`
+    but those for ordered classes, and these.
 
     Args:
-        family: "gaussian"; or, with a log link, "poisson", "gamma", "tweedie" or
-            "negative_binomial". "auto" takes effects that add or that multiply, whichever predict
-            left-out rows better.
-        power: The Tweedie variance is proportional to the mean to this power, from 1 to 2.
-        exposure: A column of X over which y is a total. It gets no term, and `predict` gives
-            exposure × rate.
-        dispersion: "auto" to estimate `dispersion_`, or its value: 1 for a plain Poisson model.
+        family: "gaussian", or "huber" for a centre that outliers do not move; with a log link,
+            "poisson", "gamma", "tweedie" or "negative_binomial"; or with the logit, "binomial".
+            "auto" takes effects that add or that multiply, whichever predict left-out rows better.
+        power: The Tweedie variance is proportional to the mean to this power, from 1 to 2. "auto"
+            estimates it.
+        exposure: A column of X over which y is a total; for "binomial", the trials, without which y
+            is a share. It gets no term, and `predict` gives exposure × rate.
+        dispersion: "auto" to estimate `dispersion_`, or its value: 1 for a plain Poisson or
+            binomial model. With "varying", its log is a second sum of terms.
+        hurdle: Whether one sum of terms gives the log-odds that y is 0, and another its size if
+            not. It needs a log link. `predict` is still the mean, and a monotone shape binds both.
 
     Attributes:
-        interactions_: The pairs and triples of columns in the model.
+        interactions_: The pairs and triples of columns that move the prediction.
         family_: The family that was fitted.
-        dispersion_: The variance of y over that of its family, at an exposure of 1. For the
-            negative binomial, the a in the variance μ + aμ².
+        power_: Of the Tweedie family, the power that was given or estimated.
+        dispersion_: The variance of y over that of its family, at an exposure of 1, or at the mean
+            number of trials. For the negative binomial, the a in the variance μ + aμ². If it
+            varies, its geometric mean.
     """
 
     family: str = "gaussian"
-    power: float = 1.5
+    power: float | str = 1.5
     exposure: Any = None
     dispersion: float | str = "auto"
+    hurdle: bool = False
 
     @partitionwise
     def predict(self, X: Any) -> Floats:
@@ -233,23 +244,26 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
 
     @classmethod
     def _accepts(cls, record: Any) -> bool:
-        if record.kind != "mean" or record.head.family not in REGRESSION_FAMILIES:
+        if record.kind not in ("mean", "hurdle") or record.head.family not in REGRESSION_FAMILIES:
             return False
-        return has_intervals(record)
+        return bool(record.head.outcome) and has_intervals(record)
 
     @property
     def _given_dispersion(self) -> float | None:
-        return None if self.dispersion == "auto" else float(self.dispersion)
+        return None if isinstance(self.dispersion, str) else float(self.dispersion)
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
-        self.family_ = cast(MeanHead, record.head).family
+        head = cast(MeanHead, record.head)
+        self.family_ = head.family
+        if family_named(head.family).takes_power:
+            self.power_ = head.power
         return self
 
     @property
     def _first_family(self) -> Family:
         """The one asked for. Until "auto" has chosen, the table is read as for the Gaussian."""
-        return family_named(ADDING if self.family == "auto" else self.family, self.power)
+        return family_named(ADDING if self.family == "auto" else self.family)
 
     def _target_kind(self) -> TargetKind:
         return Numbers(is_squared=not self._first_family.is_scale_free)
@@ -261,13 +275,24 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
     def _check_arguments(self) -> None:
         super()._check_arguments()
         check_choice("family", self.family, (*REGRESSION_FAMILIES, "auto"))
-        check_positive("power", self.power)
-        check_positive("dispersion", self.dispersion, also=("auto",))
+        check_positive("power", self.power, also=("auto",))
+        check_positive("dispersion", self.dispersion, also=("auto", "varying"))
+        check_flag("hurdle", self.hurdle)
         if not self._first_family.takes_power and self.power != 1.5:
             raise ValueError(f'power is for family="tweedie", but family is {self.family!r}.')
-        if not 1 <= self.power <= 2:
+        if not isinstance(self.power, str) and not 1 <= self.power <= 2:
             raise ValueError(
                 f"power must be from 1 to 2, where the fit is convex; got {self.power}."
+            )
+        if self.hurdle and self._first_family.link != "log":
+            raise ValueError(
+                f"hurdle needs a family of sizes above 0, but family is {self.family!r}. Give "
+                '"gamma" for costs, and "poisson" or "negative_binomial" for counts.'
+            )
+        if self.family == "huber" and self._given_dispersion:
+            raise ValueError(
+                'family="huber" finds the scale of its own residuals. Leave dispersion out, or '
+                'give "varying".'
             )
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
@@ -279,21 +304,34 @@ class AdditiveRegressor(RegressorMixin, _OfOneOutcome):
             name = choose_family(
                 task.batches, task.main_effects, task.settings, task.calendar.time, progress
             )
-        family = family_named(name, self.power, given)
-        family.check_events(training.batches.total(partial(_count_events, family, target)), target)
-        head = MeanHead(cast(Any, family.link), name, float(self.power), exposure)
-        fit, predictors, fields = self._fit_terms(training, task, family, progress)
-        warn_of_wild_rows(fit, training)
-        if not family.is_canonical:
-            intercept = predictors[0].intercept + balancing_shift(fit.solutions[0])
-            predictors[0] = replace(predictors[0], intercept=intercept)
-        choices: dict[str, Any] = {"dispersion": given or fit.dispersion}
-        return PredictionRecord(**fields, predictors=tuple(predictors), head=head, choices=choices)
+        power = None if isinstance(self.power, str) else float(self.power)
+        checked = family_named(name, power or 1.5)
+        if self.hurdle and checked.variance_function[1] == 2:  # Its zeros are for the hurdle.
+            checked = family_named("tweedie")
+        checked.check_events(task.batches.total(partial(_count_events, checked, target)), target)
+        problem = Problem(task.batches, task.main_effects, task.settings, progress)
+        if self.hurdle:
+            _check_hurdle(task, problem, target)
+        fields = task.record_fields(training)
+        asked = Regression(name, power, exposure, self.dispersion == "varying", bool(self.hurdle))
+        (mean, *others), head, certificate, fits = fit_regression(problem, asked)
+        for fit in fits:
+            warn_about(fit, task.settings, task.features)
+        if not (self.hurdle or head.link == "logit" or name == "huber"):
+            warn_of_wild_rows(fits[0], training)
+        assert head.outcome
+        return PredictionRecord(
+            **fields,
+            certificate=certificate,
+            predictors=(replace(mean, offset=task.offset), *others),
+            head=head,
+            choices={"dispersion": head.outcome.dispersion},
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = (
-            self.family in REGRESSION_FAMILIES and family_named(self.family).link == "log"
+            self.family in REGRESSION_FAMILIES and family_named(self.family).link != "identity"
         )
         return tags
 
@@ -319,6 +357,17 @@ def _refuse_what_needs_a_link(task: Task) -> None:
     )
 
 
+def _check_hurdle(task: Task, problem: Problem, target: str | None) -> None:
+    if not problem.tallies.zeros:
+        raise ValueError(f"The target {target!r} is never 0, so it has no hurdle. Leave that out.")
+    for each in task.main_effects:
+        if each.shape.bend:
+            raise ValueError(
+                f"Column {task.features.names[each.column]!r} cannot be {each.shape.words[-1]} "
+                "with a hurdle, as the product of its two parts would not be. It can be monotone."
+            )
+
+
 def _count_events(family: Family, target: str | None, batch: Batch) -> int:
-    family.check_target(batch.y, target)
+    family.check_target(batch.y / (1 if batch.exposure is None else batch.exposure), target)
     return int(np.count_nonzero(family.events(batch.y)))

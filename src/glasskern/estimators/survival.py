@@ -71,17 +71,20 @@ class AdditiveSurvival(Additive):
         return survival(self._fitted, self._encode(X), asked, self.n_jobs)
 
     @partitionwise
-    def explain(self, X: Any, *, at: Any = None) -> Any:
+    def explain(self, X: Any, *, at: Any = None, predictor: str = "mean") -> Any:
         """Split each row's log hazard at `horizon_`, or at the time `at`, into its terms."""
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return Effects.of(at_time(self._fitted, at)).explanation(self._encode(X), index)
+        record = at_time(self._fitted.part(predictor), at)
+        return Effects.of(record).explanation(self._encode(X), index)
 
-    def curve(self, term: Any, *, at: Any = None, level: float = 0.9) -> Any:
+    def curve(
+        self, term: Any, *, at: Any = None, level: float = 0.9, predictor: str = "mean"
+    ) -> Any:
         """List the effect of one term on the log hazard, as `AdditiveClassifier.curve` does.
 
         In the term "(time)" and in its pairs, `at` takes times from 0 on.
         """
-        found = super().curve(term, at=at, level=level)
+        found = super().curve(term, at=at, level=level, predictor=predictor)
         effects = Effects.of(self._fitted)
         for column, suffix in zip(effects.columns(effects.find(term)), SUFFIXES, strict=False):
             if at is not None and column.name == TIME:
@@ -89,7 +92,14 @@ class AdditiveSurvival(Additive):
         return found
 
     def contrast(
-        self, term: Any, base: Any, value: Any, *, level: float = 0.95, at: Any = None
+        self,
+        term: Any,
+        base: Any,
+        value: Any,
+        *,
+        level: float = 0.95,
+        at: Any = None,
+        predictor: str = "mean",
     ) -> Any:
         """The log hazard ratio of `value` to `base`, and the ratio itself, with their intervals.
 
@@ -97,7 +107,7 @@ class AdditiveSurvival(Additive):
         times of the training events, or else read at the time `at`.
         """
         check_level("level", level)
-        found = hazard_contrast(self._fitted, term, base, value, level, at)
+        found = hazard_contrast(self._fitted.part(predictor), term, base, value, level, at)
         effects = Effects.of(self._fitted)
         key = effects.find(term)
         for argument, given in (("base", base), ("value", value)):

@@ -24,6 +24,7 @@ from typing import Any, Literal
 Operation = Literal[
     "column", "constant", "curve", "lookup", "total", "add", "dot", "smallest", "label", "exp",
     "subtract", "multiply", "divide", "negate", "square", "sqrt", "cos", "maximum", "remainder",
+    "log",
 ]  # fmt: skip
 
 

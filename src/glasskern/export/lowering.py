@@ -164,6 +164,9 @@ class GraphOperations:
     def remainder(self, x: Node, period: float) -> Node:
         return Node("remainder", (x,), float(period))
 
+    def log(self, x: Node) -> Node:
+        return Node("log", (x,))
+
     def sqrt(self, x: Node) -> Node:
         return Node("sqrt", (x,))
 

@@ -9,7 +9,9 @@ from importlib import import_module
 from glasskern.families.base import Family
 from glasskern.model.record import PredictionRecord
 
-REGRESSION_FAMILIES = ("gaussian", "poisson", "gamma", "tweedie", "negative_binomial")
+REGRESSION_FAMILIES = (
+    "gaussian", "poisson", "gamma", "tweedie", "negative_binomial", "binomial", "huber",
+)  # fmt: skip
 
 
 def family_named(name: str, power: float = 1.5, dispersion: float | None = None) -> Family:

@@ -15,6 +15,8 @@ import numpy as np
 
 from glasskern.model.certificate import Certificate
 from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.outcome import LawName, Outcome, VarianceName
+from glasskern.model.operations import LARGEST_LOG
 from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -56,8 +58,6 @@ class Family:
     link: ClassVar[Literal["identity", "log", "logit"]]
     is_canonical: ClassVar[bool] = True
     """Whether the link is the canonical one, under which the fitted total is the actual one."""
-    is_convex: ClassVar[bool] = True
-    """Whether the loss is convex in all the predictors together."""
     is_shift_invariant: ClassVar[bool] = False
     """Whether a number that is added to all the predictors changes nothing."""
     is_scale_free: ClassVar[bool] = False
@@ -74,6 +74,8 @@ class Family:
     """The share of the model's variance that a row's own noise is never taken to be under."""
     is_count: ClassVar[bool] = False
     """Whether one row may stand for many events."""
+    is_truncated: ClassVar[bool] = False
+    """Whether it counts events given that there is one, as beyond a hurdle."""
 
     @classmethod
     def of(cls, power: float, dispersion: float | None) -> Self:
@@ -102,7 +104,7 @@ class Family:
         raise NotImplementedError
 
     def check_target(self, y: Floats, name: str | None) -> None:
-        """Refuse a target outside the family's range."""
+        """Refuse a target outside the family's range. y is per unit of any exposure."""
 
     def check_events(self, n_events: int, name: str | None) -> None:
         """Refuse a training table with so few `events`."""
@@ -119,11 +121,40 @@ class Family:
         """The link function."""
         raise NotImplementedError
 
+    def mean_at(self, linear: Floats) -> Floats:
+        """Its inverse."""
+        raise NotImplementedError
+
+    @property
+    def variance_function(self) -> tuple[VarianceName, float]:
+        """As an `Outcome` has it: its name, and the power of the mean where that is small."""
+        raise NotImplementedError
+
+    def first_outcome(
+        self, dispersion: float, *, are_whole: bool, has_zeros: bool, trials: float = 1.0
+    ) -> Outcome:
+        """Whole numbers get a law of whole numbers, and amounts a point mass if they have zeros."""
+        variance, power = self.variance_function
+        law: LawName = "tweedie" if has_zeros else "gamma"
+        if self.link == "identity":
+            law = "normal"
+        elif variance == "binomial":
+            law = "successes" if are_whole else "shares"
+        elif power == 1 and are_whole:
+            law = "positive counts" if self.is_truncated else "counts"
+        own_power = power if 1 < power < 2 else 1.5
+        return Outcome(law, variance, float(dispersion), False, power, trials, own_power)
+
+    def with_dispersion(self, dispersion: float) -> Self:
+        """With that held, if it is a parameter of the loss."""
+        return self
+
     def as_rates(self, batch: Batch) -> Batch:
-        """y is a total over its exposure e, so fit y/e with the precision e."""
+        """y is a total over its exposure e, so fit y/e with e times the precision."""
         if batch.exposure is None:
             return batch
-        return replace(batch, y=batch.y / batch.exposure, precision=batch.exposure)
+        precision = batch.exposure if batch.precision is None else batch.precision * batch.exposure
+        return replace(batch, y=batch.y / batch.exposure, precision=precision)
 
     def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
         """A centre and a scale of y that would change nothing but the units of the fit."""
@@ -221,6 +252,13 @@ class LogLinkFamily(Family):
 
     def linear_at(self, mean: float) -> float:
         return float(np.log(max(mean, _TINY)))
+
+    def mean_at(self, linear: Floats) -> Floats:
+        return np.exp(np.clip(linear, -LARGEST_LOG, LARGEST_LOG))
+
+    @property
+    def variance_function(self) -> tuple[VarianceName, float]:
+        return "power", float(self.variance_power)
 
     def predictor_units(self, centre: float, scale: float) -> tuple[float, float]:
         return float(np.log(scale)), 1.0

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glasskern.families.base import Derivatives
 from glasskern.families.power_variance import PowerVarianceFamily
 from glasskern.runtime.values import Floats
 
@@ -20,6 +21,33 @@ class Gamma(PowerVarianceFamily):
 
     def loss_at_unit_mean(self, ratio: Floats) -> Floats:
         return (ratio - 1) - np.log(ratio)
+
+
+@dataclass(frozen=True)
+class RobustGamma(Gamma):
+    """The gamma loss while y/μ ≤ `most`. So μ is the mean of y, with y held to `most` times μ.
+
+    Its curvature and its units follow the same reasons as those of `Huber`.
+    """
+
+    typical: float
+    most: float
+
+    def __call__(self, y: Floats, linear: Floats) -> Derivatives:
+        logs = np.log(y) - linear
+        beyond = np.maximum(logs - np.log(self.most), 0)
+        held = np.exp(logs - beyond)
+        value = (held - 1) - (logs - beyond) + (self.most - 1) * beyond
+        return Derivatives(np.maximum(value, 0), held - 1, held / (1 + beyond))
+
+    def outcome(self, y: Floats) -> Floats:
+        return np.minimum(y, self.most)
+
+    def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
+        return 0.0, self.typical
+
+    def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
+        return weights
 
 
 FAMILY = Gamma

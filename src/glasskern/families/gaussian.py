@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glasskern.families.base import Derivatives, Family
+from glasskern.model.heads.outcome import VarianceName
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
@@ -24,6 +25,13 @@ class Gaussian(Family):
 
     def linear_at(self, mean: float) -> float:
         return float(mean)
+
+    def mean_at(self, linear: Floats) -> Floats:
+        return linear
+
+    @property
+    def variance_function(self) -> tuple[VarianceName, float]:
+        return "power", 0.0
 
     def as_rates(self, batch: Batch) -> Batch:
         """The offset is taken off the rate, so that what is left can be standardised."""

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glasskern.families.base import Family, Fitted
-from glasskern.families.gamma import Gamma
+from glasskern.families.gamma import Gamma, RobustGamma
 from glasskern.families.gaussian import Gaussian
+from glasskern.families.huber import Huber
 from glasskern.families.poisson import Poisson
-from glasskern.families.robust import Huber, RobustGamma
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD
 from glasskern.model.heads.location import Location
 from glasskern.rows.batches import Batch
@@ -41,7 +41,6 @@ class LocationScale(Family):
     reach: float = 0.0
     predictors = (CENTRE, LOG_SPREAD)
     title = "location-scale"
-    is_convex = False
 
     def working(self, k: int, rows: Batch, latest: Sequence[Fitted]) -> tuple[Batch, Family]:
         rows = replace(rows, y=self.location.linked(rows.y)[0])

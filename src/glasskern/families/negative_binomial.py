@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, LogLinkFamily
+from glasskern.model.heads.outcome import VarianceName
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 
@@ -44,6 +45,13 @@ class NegativeBinomial(LogLinkFamily):
     def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
         """μ/(1 + aμ)"""
         return curvature / np.maximum(1 + self.overdispersion * residual / weights, 1e-12)
+
+    @property
+    def variance_function(self) -> tuple[VarianceName, float]:
+        return "negative binomial", 1.0
+
+    def with_dispersion(self, dispersion: float) -> Self:
+        return type(self)(dispersion, is_given=True)
 
     def as_rates(self, batch: Batch) -> Batch:
         """A rate is no count, so the log of the exposure joins the offset instead."""

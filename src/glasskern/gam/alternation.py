@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from glasskern.families.base import Family, Fitted
-from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
+from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.terms.base import MainEffect
-from glasskern.model.certificate import combined
 from glasskern.model.computation import predictor_values
-from glasskern.rows.batches import Batch, Batches, LocalBatches
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime import values
 from glasskern.runtime.progress import Progress
 
@@ -49,23 +48,3 @@ def sweep(
         latest[k : k + 1] = [Fitted(glm, working.y, *found)]
         del fit  # Its placed rows are as large as X.
     return latest
-
-
-def fit_alternately(
-    batches: Batches[Batch],
-    effects: Sequence[MainEffect],
-    family: Family,
-    settings: Settings,
-    progress: Progress,
-    *,
-    is_last_use: bool = False,
-) -> AdditiveFit:
-    """As `fit_additive`, with these terms in every predictor. The first is fitted last."""
-    rows = replace(batches.whole, X=np.asarray(batches.whole.X))
-    formulas = [Formula(effects, settings)] * len(family.predictors)
-    latest = sweep(rows, family, formulas, progress, sweep(rows, family, formulas, progress))
-    working, glm = family.working(0, rows, latest)
-    fit = fit_additive(LocalBatches.of(working), effects, glm, settings, progress)
-    certificate = combined([fit.certificate, *(each.certificate for each in latest[1:])])
-    predictors = fit.predictors[0], *(each.predictor for each in latest[1:])
-    return replace(fit, predictors=predictors, certificate=certificate)

@@ -27,13 +27,24 @@ from glasskern.runtime.values import Floats, replace
 _LOG_OF_NOTHING = -2000.0
 # Below this share of the largest variance, a variance is only rounding.
 _FLAT = 1e-12
+# Each step takes a fair share of what is left, unless the offsets alone separate the rows.
+_MOST_STEPS = 100
 
 
 def constant_rate(record: PredictionRecord, rows: ScoredRows) -> PredictionRecord:
     """The best intercept in the record's family. Any offset and exposure stay."""
-    intercept = family_of(record).constant(rows.batches.total(partial(_rate_sums, record)))
+    family, head, intercept = family_of(record), record.head, 0.0
+    if isinstance(head, MeanHead):
+        name, power = head.family_and_power
+        head = MeanHead(head.link, name, power, head.exposure)
+    for _ in range(_MOST_STEPS):
+        step = family.constant(rows.batches.total(partial(_rate_sums, record, intercept)))
+        intercept += step
+        # Only log-odds beside an offset have no closed form.
+        if family.link != "logit" or "offset" not in record.roles or abs(step) < 1e-8:
+            break
     alone = Predictor(LINEAR, float(intercept), offset=record.roles.get("offset"))
-    return replace(record, predictors=(alone,))
+    return replace(record, predictors=(alone,), head=head)
 
 
 def constant_mean(record: PredictionRecord, rows: ScoredRows) -> PredictionRecord:
@@ -95,10 +106,12 @@ def _without_terms(
     return replace(record, head=head, predictors=tuple(Predictor(*n) for n in named), derived=())
 
 
-def _rate_sums(record: PredictionRecord, batch: Batch) -> Floats:
+def _rate_sums(record: PredictionRecord, shift: float, batch: Batch) -> Floats:
     family, role = family_of(record), Predictions(record, batch).role
-    family.check_target(batch.y, record.target)
-    return family.constant_sums(batch.y, batch.weights, role("offset"), role("exposure"))
+    offset, exposure = role("offset"), role("exposure")
+    family.check_target(batch.y if exposure is None else batch.y / exposure, record.target)
+    offset = None if offset is None else offset + shift
+    return family.constant_sums(batch.y, batch.weights, offset, exposure)
 
 
 def _class_weights(n_classes: int, batch: Batch) -> Floats:

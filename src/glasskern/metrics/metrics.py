@@ -170,9 +170,13 @@ class Deviance(Metric):
 
     def row_values(self, predicted: Predictions) -> Floats:
         record, y = cast(PredictionRecord, predicted.record), predicted.batch.y
-        family = family_of(record)
-        family.check_target(y, record.target)
-        return family.deviances(y, predicted.linear, predicted.role("exposure"))
+        family, exposure = family_of(record), predicted.role("exposure")
+        rates = y if exposure is None else y / exposure
+        family.check_target(rates, record.target)
+        if "zero" not in record.head.readable:
+            return family.deviances(y, predicted.linear, exposure)
+        means = predicted.outputs["prediction"] / (1 if exposure is None else exposure)
+        return family.deviances(y, np.log(np.maximum(means, 1e-300)), exposure)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,10 @@ class Feature(Protocol):
 
 
 class Computation(Generic[V]):
-    """`columns` are the encoded columns of some rows, as values that `ops` takes."""
+    """`columns` are the encoded columns of some rows, as values that `ops` takes.
+
+    `places` says which rows of a table they are.
+    """
 
     def __init__(
         self,
@@ -37,8 +40,9 @@ class Computation(Generic[V]):
         columns: Sequence[V],
         predictors: Sequence[Predictor],
         derived: Sequence[Feature] = (),
+        places: slice = slice(None),
     ) -> None:
-        self.ops, self.columns, self._derived = ops, columns, derived
+        self.ops, self.columns, self._derived, self.places = ops, columns, derived, places
         self._predictors = {predictor.name: predictor for predictor in predictors}
         self._known: dict[Hashable, Any] = {}
 
@@ -105,8 +109,8 @@ def compute_rows(
     """The `wanted` values at each row of an encoded table, by NumPy."""
 
     def of_block(rows: slice) -> Mapping[Any, Floats]:
-        block = X[rows]
-        return wanted(Computation(ArrayOperations(len(block)), list(block.T), predictors, derived))
+        ops, columns = ArrayOperations(len(X[rows])), list(X[rows].T)
+        return wanted(Computation(ops, columns, predictors, derived, rows))
 
     blocks = list(map_in_order(of_block, row_blocks(len(X), _BLOCK_ROWS) or [slice(0)], n_jobs))
     return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

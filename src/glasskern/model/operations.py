@@ -6,6 +6,7 @@ note what was done to them, and SQL, ONNX and JavaScript are written from that n
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -64,6 +65,9 @@ class Operations(Protocol[V]):
     def remainder(self, x: V, period: float) -> V:
         """x − period·⌊x/period⌋"""
 
+    def log(self, x: V) -> V:
+        """Of an x above 0."""
+
     def sqrt(self, x: V) -> V: ...
 
     def cos(self, x: V) -> V: ...
@@ -115,6 +119,9 @@ class ArrayOperations:
     def remainder(self, x: Floats, period: float) -> Floats:
         return x % period
 
+    def log(self, x: Floats) -> Floats:
+        return np.log(x)
+
     def sqrt(self, x: Floats) -> Floats:
         return np.sqrt(x)
 
@@ -122,7 +129,7 @@ class ArrayOperations:
         return np.cos(x)
 
     def maximum(self, values: Sequence[Floats]) -> Floats:
-        largest: Floats = np.max(values, axis=0)
+        largest: Floats = reduce(np.maximum, values)
         return largest
 
     def sort(self, values: Sequence[Floats]) -> list[Floats]:

@@ -5,7 +5,7 @@ A density has no target, and stays a record of its own.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from msgspec import field
 
@@ -15,8 +15,9 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.features import CalendarFeature, DerivedFeature, PredictorFeature
 from glasskern.model.heads import AnyHead
-from glasskern.model.heads.base import Layout
+from glasskern.model.heads.base import LINEAR, Layout
 from glasskern.model.heads.classes import SequentialHead
+from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_rows import (
     refuse_missing_values,
     warn_of_other_clocks,
@@ -25,7 +26,7 @@ from glasskern.model.new_rows import (
 )
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, TrainingPredictions
-from glasskern.runtime.values import Floats, Value
+from glasskern.runtime.values import Floats, Value, replace
 from glasskern.tables.schema import Column, Schema, role_values
 from glasskern.tables.surprises import UsualShares
 from glasskern.tables.targets import Label
@@ -179,6 +180,21 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
 
     def predictor(self, name: str) -> Predictor:
         return next(predictor for predictor in self.predictors if predictor.name == name)
+
+    def part(self, predictor: object = "mean") -> "PredictionRecord":
+        """A record of that sum of terms alone, by the name that the user knows it by."""
+        readable = self.head.readable or {"mean": LINEAR}
+        if not (isinstance(predictor, str) and predictor in readable):
+            raise ValueError(
+                f"predictor must be {' or '.join(map(repr, readable))} for this model; got "
+                f'{predictor!r}. AdditiveRegressor has "dispersion" with dispersion="varying", and '
+                '"zero" with hurdle=True.'
+            )
+        if len(readable) == 1:
+            return self
+        alone = replace(self.predictor(readable[predictor]), name=LINEAR)
+        head = cast(MeanHead, self.head).part(predictor)
+        return replace(self, predictors=(alone,), head=head, training_predictions=None)
 
     def encode(self, X: Any, reader: str = "the model") -> Floats:
         matrix = super().encode(X, reader)

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -85,6 +86,10 @@ class Batches(ABC, Generic[Item]):
     def held(self) -> "Batches[Item]":
         """The same batches, computed once and kept for many passes."""
 
+    @abstractmethod
+    def where(self, chosen: Sequence[object]) -> "Batches[Item]":
+        """Those for which `chosen` is true."""
+
     def in_order(self) -> "Batches[Item]":
         """For sums whose order matters, as that of lists does. Held batches may add up in any."""
         return self
@@ -123,6 +128,9 @@ class LocalBatches(Batches[Item]):
         results: Any = map_in_order(function, self.items, self.n_jobs)
         total: Result = reduce(operator.iadd, results)
         return total
+
+    def where(self, chosen: Sequence[object]) -> "LocalBatches[Item]":
+        return LocalBatches(list(compress(self.items, chosen)), self.n_jobs)
 
     def held(self) -> "LocalBatches[Item]":
         return self

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from glasskern.editing.terms import without_column
+from glasskern.families import family_named
+from glasskern.model.heads.mean import MeanHead
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import MOST_INTERVALS, Bins, ColumnSummary, interval_starts
 from glasskern.runtime.values import replace
@@ -32,6 +34,21 @@ def from_version_2(record: Record) -> Record:
         if j not in {*read, *record.roles.values()}:
             record = without_column(record, j)
     return record
+
+
+def with_outcome(record: Record) -> Record:
+    """A regression's law follows from its family, as such a file knew no other.
+
+    It does not say whether y was whole. But a Poisson fit to whole numbers never had a φ under 1.
+    """
+    model, dispersion = record.as_prediction(), record.choices.get("dispersion")
+    if not (model and isinstance(head := model.head, MeanHead) and dispersion is not None):
+        return record
+    family = family_named(head.family, head.power)
+    are_whole = dispersion >= 1 or not family.has_dispersion
+    has_zeros = head.family == "tweedie" and head.power < 2
+    outcome = family.first_outcome(dispersion, are_whole=are_whole, has_zeros=has_zeros)
+    return replace(record, head=replace(head, outcome=outcome))
 
 
 def with_bins(record: Record, by_exposure: bool = False) -> Record:

@@ -17,7 +17,6 @@ from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
-from glasskern.gam.alternation import fit_alternately
 from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.heads.base import LINEAR
@@ -44,6 +43,10 @@ class Task(NamedTuple):
     offset: int | None
     features: Schema
     calendar: Calendar
+
+    def record_fields(self, training: TrainingSet) -> dict[str, Any]:
+        dated = {"derived": self.calendar.features, "time": self.calendar.time}
+        return training.record_fields() | dated
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -154,40 +157,40 @@ class Additive(SumOfTerms):
         task: Task,
         family: Family,
         progress: Progress,
-        fitter: Callable[..., AdditiveFit] | None = None,
+        fitter: Callable[..., AdditiveFit] = fit_additive,
     ) -> tuple[AdditiveFit, list[Predictor], dict[str, Any]]:
         """The fit, its predictors, and the record's fields but for those and the head."""
-        fields = training.record_fields()
-        fitter = fitter or (fit_additive if family.is_convex else fit_alternately)
+        fields = task.record_fields(training)
         fit = fitter(
             task.batches, task.main_effects, family, task.settings, progress, is_last_use=True
         )
         warn_about(fit, task.settings, task.features)
         predictors = [replace(fit.predictors[0], offset=task.offset), *fit.predictors[1:]]
-        time = task.calendar.time
-        fields |= {"certificate": fit.certificate, "derived": task.calendar.features, "time": time}
-        return fit, predictors, fields
+        return fit, predictors, fields | {"certificate": fit.certificate}
 
     def _completed(self, record: PredictionRecord) -> PredictionRecord:
         record = self._revision.with_held_terms(record) if self._revision else record
         j = record.predictors[0].offset
         summary = None if j is None else record.summaries[j]
-        predictors = with_new_levels(
-            record.predictors,
-            record.schema.columns,
-            record.head.pooled,
-            summary.typical if summary else 0.0,
-        )
-        return replace(record, predictors=predictors)
+        columns, found = record.schema.columns, dict[str, Predictor]()
+        for names, pooled in record.head.poolings:
+            own = [record.predictor(name) for name in names]
+            offset = summary.typical if summary and own[0].offset is not None else 0.0
+            completed = with_new_levels(own, columns, pooled, offset)
+            found |= zip(names, completed, strict=True)
+        return replace(record, predictors=tuple(found[each.name] for each in record.predictors))
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
-        effects = Effects.of(record)
-        self.interactions_ = [
-            tuple(column.name for column in effects.columns(key))
+        # A hurdle's mean has the interactions of both its parts.
+        parts = [record.part(name) for name in ("mean", "zero") if name in record.head.readable]
+        found = {
+            key: tuple(column.name for column in effects.columns(key))
+            for effects in map(Effects.of, parts or [record])
             for key in effects.keys
             if len(key) > 1
-        ]
+        }
+        self.interactions_ = list(found.values())
         return self
 
 

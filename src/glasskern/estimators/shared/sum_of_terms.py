@@ -23,15 +23,19 @@ from glasskern.runtime.values import Floats
 
 class SumOfTerms(Estimator[PredictionRecord]):
     @partitionwise
-    def explain(self, X: Any) -> Any:
+    def explain(self, X: Any, *, predictor: str = "mean") -> Any:
         """Split each row's linear predictor into its terms.
 
         Returns a frame with X's index, and the columns "(intercept)", "(offset)" if there is one,
         and one per term; a pair is headed "a & b". The effects are on the link scale, and a row
         sums to that predictor. With more than two classes the columns are (class, term).
+
+        `predictor` says which sum of terms to read, here and in `curve`, `contrast`, `table` and
+        `summary`. A regressor may also have "dispersion", its log; and "zero", the log-odds that y
+        is 0. Beside that hurdle, "mean" is the log of the size of a y that is not 0.
         """
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return Effects.of(self._fitted).explanation(self._encode(X), index)
+        return Effects.of(self._fitted.part(predictor)).explanation(self._encode(X), index)
 
     @partitionwise
     def reasons(
@@ -55,7 +59,9 @@ class SumOfTerms(Estimator[PredictionRecord]):
         ranking = Reasons.of(self._fitted, adverse)
         return ranking.frame(self._encode(X), index, top, baseline, self._n_jobs)
 
-    def curve(self, term: Any, *, at: Any = None, level: float = 0.9) -> Any:
+    def curve(
+        self, term: Any, *, at: Any = None, level: float = 0.9, predictor: str = "mean"
+    ) -> Any:
         """List the effect of one term, which is addressed by its column or by a tuple of columns.
 
         Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
@@ -72,12 +78,14 @@ class SumOfTerms(Estimator[PredictionRecord]):
             level: The probability of the interval.
         """
         check_level("level", level)
-        effects = Effects.of(self._fitted)
+        effects = Effects.of(self._fitted.part(predictor))
         if at is None:
             return effects.curves(effects.find(term), level)
         return effects.curves_at(term, at, level)
 
-    def contrast(self, term: Any, base: Any, value: Any, *, level: float = 0.95) -> Any:
+    def contrast(
+        self, term: Any, base: Any, value: Any, *, level: float = 0.95, predictor: str = "mean"
+    ) -> Any:
         """Say how far the linear predictor moves when a column goes from `base` to `value`.
 
         Returns a frame with a row for each value: the `difference`, and its interval from `lower`
@@ -93,9 +101,11 @@ class SumOfTerms(Estimator[PredictionRecord]):
             level: The probability of the interval.
         """
         check_level("level", level)
-        return contrast(Effects.of(self._fitted), term, base, value, level)
+        return contrast(Effects.of(self._fitted.part(predictor)), term, base, value, level)
 
-    def table(self, *, base: Any = None, points: Any = None, adverse: Any = None) -> Any:
+    def table(
+        self, *, base: Any = None, points: Any = None, adverse: Any = None, predictor: str = "mean"
+    ) -> Any:
         """List the whole model as a rating table, from which any prediction can be worked out.
 
         Returns a frame with "(intercept)" and then every term's rows: `term`, `value` (a label),
@@ -112,16 +122,16 @@ class SumOfTerms(Estimator[PredictionRecord]):
                 that double those odds). It adds `points`, which sum to a row's score.
             adverse: The class that gets likelier as the points fall.
         """
-        return Rating.of(self._fitted, base, points, adverse).frame()
+        return Rating.of(self._fitted.part(predictor), base, points, adverse).frame()
 
-    def summary(self) -> Any:
+    def summary(self, *, predictor: str = "mean") -> Any:
         """List the terms, the most important first.
 
         Returns a frame of `importance` (the term's standard deviation over the training rows),
         `degrees_of_freedom`, `shape` and `p_value`. That tests whether the term is 0, given the
         others, and is NaN where no test can be trusted.
         """
-        return Effects.of(self._fitted).summary()
+        return Effects.of(self._fitted.part(predictor)).summary()
 
 
 class SumOfTermsClassifier(ClassifierMixin, SumOfTerms):

@@ -41,6 +41,7 @@ function evaluate(steps, row) {
     divide: ([a, b]) => a / b,
     negate: ([x]) => -x,
     square: ([x]) => x * x,
+    log: ([x]) => Math.log(x),
     sqrt: ([x]) => Math.sqrt(x),
     cos: ([x]) => Math.cos(x),
     maximum: (values) => Math.max(...values),

@@ -16,6 +16,7 @@ from glasskern.tables.schema import Column
 
 _SAME_IN_ONNX = {
     "subtract": "Sub", "multiply": "Mul", "divide": "Div", "negate": "Neg", "sqrt": "Sqrt",
+    "log": "Log",
     "maximum": "Max",
 }  # fmt: skip
 

@@ -60,6 +60,8 @@ def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
             return f"-{operands[0]}"
         case "square":
             return f"POWER({operands[0]}, 2)"
+        case "log":
+            return f"LN({operands[0]})"
         case "sqrt" | "cos":
             return f"{node.operation.upper()}({operands[0]})"
         case "maximum":

@@ -14,7 +14,7 @@ from scipy.special import expit, ndtri
 from scipy.stats import norm
 
 from glasskern.families.binomial import Binomial
-from glasskern.families.robust import RobustGamma
+from glasskern.families.gamma import RobustGamma
 from glasskern.gam.fit import fit_additive
 from glasskern.gam.location_scale.fit import NOISE_SETTINGS
 from glasskern.gam.terms.base import MainEffect

@@ -102,7 +102,8 @@ def _sums(family: Family | None, dispersion: float, batch: ExpandedBatch) -> Flo
         squares = residuals**2
         sums[:2] += (chunk.copies * weights**2) @ squares, weights @ squares
         if family:
-            information = family.information(own.residual, own.curvature, weights) / weights
+            whole = family.information(own.residual, own.curvature, chunk.loss_weights)
+            information = whole / weights
             shares = weights * family.dispersion_weights(information, dispersion)
             # A row says as much of φ as the fit leaves of it: a level's only row says nothing.
             shares = shares / np.sqrt(own.inflation)

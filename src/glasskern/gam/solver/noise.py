@@ -62,7 +62,7 @@ class Noise:
         residual, curvature, inflation = derivatives
         if not self.uses_wild_bootstrap:
             return self.dispersion * curvature
-        information = self.family.information(residual, curvature, chunk.weights)
+        information = self.family.information(residual, curvature, chunk.loss_weights)
         # Where the loss is nearly straight, nothing else would hold back a fit to a lack of events.
         least = np.maximum(self.family.least_noise * information, information - curvature)
         own = chunk.copies * chunk.squares(residual, curvature, inflation)

@@ -1,9 +1,10 @@
 """What every head answers, so that no other code need ask which head it has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_expit
 
 from glasskern.model.computation import Computation
 from glasskern.model.features import DerivedFeature
@@ -15,6 +16,10 @@ from glasskern.tables.targets import Label
 # The names of predictors. A model with one sum of terms calls it `LINEAR`.
 LINEAR, CENTRE, LOG_SPREAD = "linear", "centre", "log spread"
 SKEW, ADDED_VARIANCE = "skew", "added variance"
+LOG_DISPERSION, ZERO = "log dispersion", "zero"
+
+Pooling = Callable[[Sequence[Predictor], Floats, Floats], Floats]
+"""As `Head.pooled`."""
 
 
 class Layout(NamedTuple):
@@ -37,6 +42,16 @@ class Head(Value, frozen=True):
     def explained(self) -> tuple[str, ...]:
         """Those whose terms are the whole model, so that they are a prediction's reasons."""
         return self.predictors
+
+    @property
+    def readable(self) -> dict[str, str]:
+        """Those that a user may read one at a time, by the names that `predictor=` takes."""
+        return {}
+
+    @property
+    def poolings(self) -> list[tuple[tuple[str, ...], Pooling]]:
+        """The predictors that together give a mean outcome, and how they do."""
+        return [(self.predictors, self.pooled)]
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -82,3 +97,8 @@ def log_mean_exp(logs: Floats, shares: Floats) -> Floats:
     """Along the last axis, for positive shares. SciPy's `logsumexp` is slow on small arrays."""
     largest = logs.max(axis=-1, keepdims=True)
     return np.asarray(largest[..., 0] + np.log(np.exp(logs - largest) @ shares))
+
+
+def pooled_log_odds(log_odds: Floats, shares: Floats) -> Floats:
+    """Those of the mean probability, along the last axis."""
+    return log_mean_exp(log_expit(log_odds), shares) - log_mean_exp(log_expit(-log_odds), shares)

@@ -5,11 +5,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
+from scipy.special import log_softmax
 
 from glasskern.model.computation import Computation
 from glasskern.model.features import CutFeature
-from glasskern.model.heads.base import LINEAR, Head, Layout, log_mean_exp
+from glasskern.model.heads.base import LINEAR, Head, Layout, log_mean_exp, pooled_log_odds
 from glasskern.model.operations import Operations, V
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats, is_increasing
@@ -52,7 +52,7 @@ class LogitHead(ClassHead, frozen=True, tag="logit"):
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR))}
 
     def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
-        return _pooled_log_odds(predictors[0].intercept + effects, shares)
+        return pooled_log_odds(predictors[0].intercept + effects, shares)
 
     def mean_at(self, rows: Computation[V], linear: V) -> V:
         """The probability of the second class at any value of the linear predictor."""
@@ -167,7 +167,7 @@ class OrdinalHead(OrderedHead, frozen=True, tag="ordinal"):
     def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
         """On average over the thresholds."""
         log_odds = predictors[0].intercept + effects - self.thresholds[:, None]
-        return _pooled_log_odds(log_odds, shares).mean(keepdims=True)
+        return pooled_log_odds(log_odds, shares).mean(keepdims=True)
 
 
 class SequentialHead(OrderedHead, frozen=True, tag="sequential"):
@@ -222,7 +222,7 @@ class SequentialHead(OrderedHead, frozen=True, tag="sequential"):
 
     def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
         """At the middle cut."""
-        return _pooled_log_odds(self._baseline(predictors[0])[1][self.middle] + effects, shares)
+        return pooled_log_odds(self._baseline(predictors[0])[1][self.middle] + effects, shares)
 
     def _baseline(self, predictor: Predictor) -> tuple[int, Floats]:
         """The place of the cut among the features, and the intercept at each cut."""
@@ -233,11 +233,6 @@ class SequentialHead(OrderedHead, frozen=True, tag="sequential"):
 def _one_in(ops: Operations[V], log_odds: V) -> V:
     """1/σ(log-odds)"""
     return 1.0 + ops.exp(-log_odds, _LARGEST_LOG_ODDS)
-
-
-def _pooled_log_odds(log_odds: Floats, shares: Floats) -> Floats:
-    """Those of the mean probability, along the last axis."""
-    return log_mean_exp(log_expit(log_odds), shares) - log_mean_exp(log_expit(-log_odds), shares)
 
 
 def class_head(classes: tuple[Label, ...]) -> LogitHead | SoftmaxHead:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import expit, log_expit, logsumexp, ndtri, softmax
 
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import LINEAR
+from glasskern.model.heads.base import LINEAR, ZERO
 from glasskern.model.heads.classes import OrderedHead, OrdinalHead, SequentialHead
-from glasskern.model.heads.mean import MeanHead
+from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.predictors import independent_variance
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
@@ -41,16 +41,35 @@ def confidence_bounds(
     record: PredictionRecord, matrix: Floats, level: float, n_jobs: int | None
 ) -> Floats:
     """Rows × 2; or with more than two classes, rows × the head's classes × 2."""
+    refuse_edited(record)
+    of_head = {"softmax": _of_softmax, "ordinal": _of_ordered, "sequential": _of_sequential}
+    of_head["hurdle"] = _of_hurdle
+    work = partial(of_head.get(record.kind, _of_mean), record, float(ndtri((1 + level) / 2)))
+    found = record.compute(lambda rows: dict(enumerate(work(rows))), matrix, n_jobs)
+    bounds = np.column_stack(list(found.values()))
+    return bounds if len(found) == 2 else bounds.reshape(len(bounds), len(found) // 2, 2)
+
+
+def refuse_edited(record: PredictionRecord) -> None:
     if any(record.predictor(name).covariance_root is None for name in record.head.predictors):
         raise ValueError(
             "This model was edited, so no interval speaks for its predictions. The model from "
             "before the edit has one."
         )
-    of_head = {"softmax": _of_softmax, "ordinal": _of_ordered, "sequential": _of_sequential}
-    work = partial(of_head.get(record.kind, _of_mean), record, float(ndtri((1 + level) / 2)))
-    found = record.compute(lambda rows: dict(enumerate(work(rows))), matrix, n_jobs)
-    bounds = np.column_stack(list(found.values()))
-    return bounds if len(found) == 2 else bounds.reshape(len(bounds), len(found) // 2, 2)
+
+
+def _of_hurdle(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+    """The two fits are independent, so their reaches in the log of the mean add as squares."""
+    head, signs = cast(HurdleHead, record.head), np.array([[0], [-z], [z]])
+    size, zero = (
+        head.at_exposure(rows, name) + signs * record.predictor(name).errors(rows.feature)
+        for name in (LINEAR, ZERO)
+    )
+    sizes, logs = head.rate_at(rows.ops, size), log_expit(-zero[[0, 2, 1]])
+    log_sizes = np.log(np.maximum(sizes, 1e-300))
+    down, up = np.hypot(log_sizes[1:] - log_sizes[0], logs[1:] - logs[0])
+    mean = sizes[0] * head.chance_at(rows, zero[0])
+    return [mean * np.exp(-down), mean * rows.ops.exp(up, _LARGEST_LOG_ODDS)]
 
 
 def _of_mean(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""How far a predictor's true value may lie from its fitted one: as variances, and as joint draws."""
+"""How far a predictor's true value may lie from its fitted one: as variances, and joint draws."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

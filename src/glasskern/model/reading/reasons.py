@@ -68,6 +68,11 @@ class Reasons:
 
     @classmethod
     def of(cls, record: PredictionRecord, adverse: object) -> "Reasons":
+        if "zero" in record.head.readable:
+            raise ValueError(
+                "A hurdle's mean is the product of two parts, so no one sum of terms gives its "
+                'reasons. Read each with explain(X, predictor=...), or fit family="tweedie".'
+            )
         sign = adverse_sign(record, adverse)
         (predictor,) = Effects.of(record).predictors
         parts: dict[int, list[_Part]] = {}

@@ -1,0 +1,125 @@
+"""Which law a family's outcome has, and its parameters from left-out rows."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq, minimize, minimize_scalar
+from scipy.special import ndtr, ndtri
+
+from glasskern.gam.regression.left_out import LeftOutRows
+from glasskern.model.heads.outcome import Outcome
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats, replace
+
+# Nearer to 1, Tweedie's law is a comb of spikes. Nearer to 2, it has no zeros to speak of.
+POWERS = (1.02, 1.98)
+# The likeliest dispersion is sought within e to this power of the one that the moments give.
+_LOG_REACH = 9.0
+# So that one impossible row, such as a mistyped one, does not settle the likeliest law alone.
+_LEAST_LOG_DENSITY = -100.0
+# In normal scores: the space between the points of a table of residuals.
+_SCORE_STEP = 0.25
+MAD_TO_DEVIATION = 1 / ndtri(0.75)
+
+
+class Tallies(NamedTuple):
+    """Of the training rows: those whose y is 0, the others, and those that are not whole numbers.
+
+    `weight` is their sum, and `exposure` that of the weighted exposures.
+    """
+
+    zeros: float
+    others: float
+    fractions: float
+    fractional_exposures: float
+    weight: float
+    exposure: float
+
+    @property
+    def are_trials(self) -> bool:
+        """Whether y and the exposure are both whole numbers."""
+        return not (self.fractions or self.fractional_exposures)
+
+    @staticmethod
+    def sums(batch: Batch) -> Floats:
+        exposures = np.ones(len(batch)) if batch.exposure is None else batch.exposure
+        kinds = batch.y == 0, batch.y != 0, batch.y % 1 != 0, exposures % 1 != 0
+        return np.r_[np.sum(kinds, axis=1), batch.weights.sum(), batch.weights @ exposures]
+
+
+def log_likelihood(rows: LeftOutRows, outcome: Outcome, factor: float = 1.0) -> float:
+    """The mean over the rows, with their dispersions so many times as large."""
+    found = rows.law(outcome, factor).log_density(rows.y)
+    if not outcome.is_whole:  # In units of the mean, so that the floor means the same in any.
+        found = found + np.where(rows.y > 0, np.log(rows.means), 0)
+    return rows.mean(np.fmax(found, _LEAST_LOG_DENSITY))
+
+
+def likeliest_factor(rows: LeftOutRows, outcome: Outcome) -> float:
+    """What the dispersions should be multiplied by."""
+    least = outcome.least_dispersion / rows.dispersions.max()
+
+    @cache
+    def loss(log: float) -> float:
+        return -log_likelihood(rows, outcome, np.exp(log))
+
+    # Far from its peak the likelihood is flat, so that is first found by steps from the start.
+    start = 0.0
+    while abs(start) < _LOG_REACH:
+        best = min((start, start - 1, start + 1), key=loss)
+        if best == start:
+            break
+        start = best
+    bounds = max(start - 1, np.log(least) if least else -np.inf), start + 1
+    return float(np.exp(minimize_scalar(loss, bounds=bounds, options={"xatol": 2e-3}).x))
+
+
+def likeliest_power(rows: LeftOutRows, outcome: Outcome, is_fixed: bool) -> float:
+    """Tweedie's, with the dispersion that is likeliest for it, unless that `is_fixed`."""
+    typical = rows.mean(np.log(rows.means / rows.exposures))
+
+    def loss(values: Floats) -> float:
+        power, log = values
+        # The variance at a typical mean stays, so that the two hardly bear on each other.
+        factor = 1 if is_fixed else np.exp(log + (outcome.power - power) * typical)
+        return -log_likelihood(rows, replace(outcome, power=power, tweedie_power=power), factor)
+
+    start = np.clip(outcome.power, 1.1, 1.9), np.log(likeliest_factor(rows, outcome))
+    options = {"xatol": 2e-3, "fatol": np.inf, "initial_simplex": start + 0.05 * np.eye(3, 2)}
+    bounds = [POWERS, (None, None)]
+    return float(minimize(loss, start, method="Nelder-Mead", bounds=bounds, options=options).x[0])
+
+
+def with_point_masses(rows: LeftOutRows, outcome: Outcome) -> Outcome:
+    """For a law that was given only its variance: with as many rows at each end as there are."""
+
+    def surplus(trial: Outcome, at_end: Floats) -> float:
+        law = rows.law(trial)
+        return rows.mean(law.cdf(at_end) - law.below(at_end) - (rows.y == at_end))
+
+    def root(rising: Callable[[float], float], low: float, high: float) -> float:
+        if rising(low) >= 0 or rising(high) <= 0:
+            return low if rising(low) >= 0 else high
+        return float(brentq(rising, low, high, rtol=1e-4, xtol=1e-300, maxiter=500))
+
+    zeros = np.zeros(len(rows.y))
+    if outcome.law == "tweedie":
+        power = root(lambda p: -surplus(replace(outcome, tweedie_power=p), zeros), *POWERS)
+        return replace(outcome, tweedie_power=power)
+    low = root(lambda m: surplus(replace(outcome, margins=(m, 0)), zeros), 0, 0.5)
+    high = root(lambda m: surplus(replace(outcome, margins=(0, m)), rows.exposures), 0, 0.5)
+    return replace(outcome, margins=(low, high))
+
+
+def with_residuals(rows: LeftOutRows, outcome: Outcome) -> Outcome:
+    """With the left-out residuals' own quantiles in place of the normal ones."""
+    standard = (rows.y - rows.means) / np.hypot(rows.deviations(outcome), rows.errors)
+    reach = max(ndtri(len(standard) / (len(standard) + 1)), _SCORE_STEP)
+    scores = np.linspace(-reach, reach, 2 * int(reach / _SCORE_STEP) + 1)
+    residuals = np.clip(rows.quantile(standard, ndtr(scores)), -1e12, 1e12)
+    # Tied residuals would leave a score without a place.
+    rises = np.maximum(np.diff(residuals), 1e-9 * np.maximum(np.abs(residuals[1:]), 1))
+    residuals = residuals + np.r_[0, np.cumsum(rises - np.diff(residuals))]
+    return replace(outcome, scores=tuple(scores.tolist()), residuals=tuple(residuals.tolist()))

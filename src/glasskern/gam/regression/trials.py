@@ -1,0 +1,88 @@
+"""The binomial fit of successes out of trials, which are independent unless the rows say not.
+
+Independent trials are fitted just as a row for each would be. Otherwise a row's trials count for
+fewer, by the weights of Williams (1982).
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from glasskern.families.binomial import Binomial, Shares
+from glasskern.gam.regression.laws import likeliest_factor, log_likelihood
+from glasskern.gam.regression.stages import Problem, Stage
+from glasskern.model.heads.outcome import Outcome
+from glasskern.rows.batches import Batch
+from glasskern.runtime import values
+
+# The gain in log-likelihood that chance gives overdispersion in one table of a hundred.
+_CLEAR_GAIN = 2.7
+# A column with more values could follow the rows' own noise, and so hide it.
+_FEW_VALUES = 12
+
+
+def fit_trials(problem: Problem, is_varying: bool) -> Stage:
+    """If the dispersion `is_varying`, this is only the start of that fit."""
+    given, tallies = problem.settings.dispersion, problem.tallies
+    if not tallies.are_trials:
+        return problem.fit(Shares())
+    are_single = tallies.exposure <= tallies.weight * (1 + 1e-12)
+    if are_single and (is_varying or (given and given != 1)):
+        raise ValueError(
+            "Each row is one trial, whose variance follows from its mean. Leave dispersion out."
+        )
+    if is_varying:
+        stage = problem.rough.fit(Shares())
+        return replace(stage, change=partial(_with_fewer_trials, stage.model.outcome))
+    if are_single or (given and given <= 1):
+        return _independent(problem)
+    columns = problem.sample.X.T
+    are_cells = all(
+        not each.needs_values or len(np.unique(columns[each.column])) <= _FEW_VALUES
+        for each in problem.effects
+    )
+    stage = _independent(problem) if are_cells and not given else problem.rough.fit(Shares())
+    if not (outcome := _overdispersed(problem, stage)):
+        return stage if are_cells else _independent(problem)
+    free = problem.changed(settings=replace(problem.settings, dispersion=1.0 if given else None))
+    stage = free.fit(Shares(), partial(_with_fewer_trials, outcome)).with_model(outcome=outcome)
+    if outcome := _overdispersed(problem, stage):
+        return stage.with_model(outcome=outcome)
+    return _independent(problem)  # The rough fit had only missed an interaction.
+
+
+def _overdispersed(problem: Problem, stage: Stage) -> Outcome | None:
+    outcome = stage.model.outcome
+    if given := problem.settings.dispersion:
+        return values.replace(outcome, dispersion=given)
+    rows = problem.left_out(stage)
+    factor = likeliest_factor(rows, outcome)
+    gain = log_likelihood(rows, outcome, factor) - log_likelihood(rows, outcome, 0)
+    n_rows = rows.weights.sum() ** 2 / (rows.weights**2 @ (1 / problem.sample.counts))
+    is_clear = min(n_rows, len(rows.y)) * gain > _CLEAR_GAIN
+    return values.replace(outcome, dispersion=factor * rows.dispersions[0]) if is_clear else None
+
+
+def _independent(problem: Problem) -> Stage:
+    """Knots follow the trials too, so the columns' values are counted anew."""
+    effects = [replace(each, values=None) for each in problem.effects]
+    settings = replace(problem.settings, dispersion=None)
+    return problem.changed(effects=effects, settings=settings).fit(Binomial(), _one_kind_a_row)
+
+
+def _one_kind_a_row(batch: Batch) -> Batch:
+    """A row of the successes and one of the failures, each of which stands for so many trials."""
+    trials = np.ones(len(batch)) if batch.exposure is None else batch.exposure
+    counts = np.r_[batch.y, trials - batch.y]
+    kept = np.flatnonzero(counts)
+    rows, counts = batch.rows(kept % len(batch)), counts[kept]
+    copies = 1 / (rows.counts * counts)
+    y = 1.0 * (kept < len(batch))
+    return replace(rows, y=y, weights=rows.weights * counts, exposure=None, copies=copies)
+
+
+def _with_fewer_trials(outcome: Outcome, batch: Batch) -> Batch:
+    assert batch.exposure is not None
+    correlation = min((outcome.dispersion - 1) / (outcome.trials - 1), 1)
+    return replace(batch, precision=1 / (1 + (batch.exposure - 1) * correlation))

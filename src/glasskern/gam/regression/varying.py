@@ -1,0 +1,95 @@
+"""A dispersion that varies: a second sum of terms, fitted in turns with the mean.
+
+That is Smyth's (1989) double GLM. Squared residuals follow a gamma model with the log link, and the
+mean is then fitted with each row's precision. Each certificate speaks for one with the other held.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from glasskern.families.gamma import Gamma
+from glasskern.gam.fit import fit_additive
+from glasskern.gam.regression.left_out import MeanModel
+from glasskern.gam.regression.stages import Change, Problem, Stage
+from glasskern.gam.terms.base import Shape
+from glasskern.model.heads.base import LOG_DISPERSION
+from glasskern.rows.batches import Batch
+from glasskern.runtime import values
+
+# Where the dispersion is only a part of the variance, a fit goes only a part of the way.
+_PARTIAL_STEPS = 3
+# A squared residual counts for at most so many times its own variance; or under Huber's loss, for
+# that of three standard deviations. A mistyped y would else raise the dispersion all around it.
+_MOST_SQUARE, _MOST_ROBUST_SQUARE = 25, 9
+# The excess kurtosis of a law that is never negative, over its squared coefficient of variation.
+# It is 1 for Poisson's and 6 for the gamma law, and only weighs the rows.
+_KURTOSIS = 3
+# No row's precision is more than so many times above or below the typical one.
+_PRECISION_REACH = 1e4
+
+
+def with_varying_dispersion(problem: Problem, stage: Stage, is_rough: bool) -> Stage:
+    """The dispersion's terms, from this fit of the mean; and then the mean again."""
+    outcome, n_rows = stage.model.outcome, int(problem.tallies.zeros + problem.tallies.others)
+    effects = [
+        replace(each, shape=Shape()) for each in problem.effects if each.may_explain_spread(n_rows)
+    ]
+    if not effects:
+        raise ValueError(
+            'dispersion="varying" needs a column besides the time and groups of only a few rows.'
+        )
+    is_free = problem.settings.interactions == "auto"
+    pairs = "auto" if is_free and not is_rough else 0
+    settings = replace(problem.settings, interactions=pairs, max_order=2, term_smoothing={})
+    settings = replace(settings, seeks_weak_pairs=False, weak_pairs={}, inference=not is_rough)
+    model, is_whole_variance = stage.model, outcome.variance == "power" or outcome.law == "shares"
+    for _ in range(1 if is_whole_variance else _PARTIAL_STEPS):
+        squares = problem.batches.map(partial(_squares, model)).held()
+        fit = fit_additive(squares, effects, Gamma(), settings, problem.progress)
+        terms = values.replace(fit.predictors[0], name=LOG_DISPERSION)
+        typical = values.replace(
+            outcome, is_varying=True, dispersion=float(np.exp(terms.intercept))
+        )
+        model = replace(model, log_dispersion=terms, outcome=typical)
+
+    change = partial(_with_precisions, model, stage.change)
+    family = model.family.with_dispersion(model.outcome.dispersion)
+    mean = problem.fit(family, change)
+    model = replace(model, predictor=mean.model.predictor, row_worth=mean.model.row_worth)
+    return Stage(mean.fit, model, stage.change, (fit.certificate,))
+
+
+def _squares(model: MeanModel, batch: Batch) -> Batch:
+    """φ·r·r′/V for the fitted residual r, the left-out one r′ and the variance V. Its mean is φ.
+
+    Its precision is k/(2 + kurtosis), for the share k = ∂ log V/∂ log φ.
+    """
+    rows, outcome = model.left_out(batch), model.outcome
+    deviations = rows.deviations(outcome)
+    squares = np.abs((rows.y - rows.fitted) / deviations * ((rows.y - rows.means) / deviations))
+    shares = 2 * np.log(rows.deviations(outcome, 1.01) / deviations) / np.log(1.01)
+    variances = np.full(len(batch), 2.0)
+    if model.family.link != "identity":
+        room = rows.exposures - rows.means if model.family.link == "logit" else np.inf
+        variances += _KURTOSIS * (deviations / np.clip(room, 1e-9 * rows.means, rows.means)) ** 2
+    most = _MOST_SQUARE * variances if model.reach == np.inf else _MOST_ROBUST_SQUARE
+    y = rows.dispersions * np.clip(squares, 1e-6, most)  # An exact fit would leave no logarithm.
+    return Batch(batch.X, y, batch.weights, None, None, shares / variances + 1e-12, batch.copies)
+
+
+def _with_precisions(model: MeanModel, change: Change | None, batch: Batch) -> Batch:
+    """Each row's is the variance at the typical dispersion, over that at its own."""
+    exposures = np.ones(len(batch)) if batch.exposure is None else batch.exposure
+    means = exposures * model.family.mean_at(model.linear(batch))
+    typical = np.full(len(batch), max(model.outcome.dispersion, model.outcome.least_dispersion))
+    usual, own = (
+        model.outcome.deviations(means, each, exposures) + 1e-300
+        for each in (typical, model.dispersions(batch))
+    )
+    precisions = np.clip((usual / own) ** 2, 1 / _PRECISION_REACH, _PRECISION_REACH)
+    batch = change(batch) if change else batch
+    return replace(
+        batch, precision=precisions * (1 if batch.precision is None else batch.precision)
+    )
