@@ -45,7 +45,8 @@ def test_a_fit_keeps_its_attributes(case):
 @pytest.mark.parametrize("command", RELEASED["commands"])
 def test_a_command_keeps_its_flags(command):
     now, released = commands()[command], RELEASED["commands"][command]
-    assert {name: now.get(name) for name in released} == released
+    for name, flag in released.items():  # One may come to be repeatable, which breaks no call.
+        assert now.get(name) in (flag, flag | {"repeats": True})
     assert not any(each["required"] for name, each in now.items() if name not in released)
 
 

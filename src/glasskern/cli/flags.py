@@ -32,6 +32,13 @@ Reasons = Annotated[
 Adverse = Annotated[
     str | None, Option(metavar="LABEL", help="A classifier's class that counts against a row.")
 ]
+Predictor = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The terms that --explain lists: mean, dispersion or zero."),
+]
+Keep = Annotated[
+    Repeated, Option(metavar="COL", help="Copy a column to the output. May be repeated.")
+]
 Weight = Annotated[
     str | None, Option(metavar="COL", help="The rows' weights, in fitting and in scoring.")
 ]
@@ -120,6 +127,12 @@ def by_column(
             raise ValueError(f"{flag} names column {name!r} twice.{advice}")
         found[named[name]] = text
     return found
+
+
+def explained_predictor(predictor: str | None, explain: bool) -> str:
+    if predictor is not None and not explain:
+        raise ValueError("--predictor says which terms --explain lists. Give that too.")
+    return "mean" if predictor is None else predictor
 
 
 def check_adverse_has_reasons(adverse: str | None, reasons: int | None) -> None:

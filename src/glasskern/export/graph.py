@@ -13,6 +13,7 @@
 | label | The label of the first largest of them | The labels |
 | remainder | That of the operand, from 0 up to the period | The period |
 | exp | e to the operand, or to the cap if that is less | The cap |
+| at least | The operand, or the floor if that is more. A missing one stays missing | The floor |
 
 The other operations are what their names say.
 """
@@ -24,7 +25,7 @@ from typing import Any, Literal
 Operation = Literal[
     "column", "constant", "curve", "lookup", "total", "add", "dot", "smallest", "label", "exp",
     "subtract", "multiply", "divide", "negate", "square", "sqrt", "cos", "maximum", "remainder",
-    "log",
+    "log", "at least",
 ]  # fmt: skip
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from glasskern.estimators.base import fitted_record
 from glasskern.export import grids
 from glasskern.export.graph import Node, as_node
+from glasskern.export.outcomes import outcome_notes, with_interval
 from glasskern.functions.axes import Axis
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.grids import Grid
@@ -49,7 +50,7 @@ class TooLargeError(ValueError):
 class Lowered:
     """`reasons` has the named parts of each explained predictor, and `labels` tells those apart.
 
-    `rows` gives any further value, out of the same nodes.
+    `rows` gives any further value, out of the same nodes. `notes` tell of a regression's outcome.
     """
 
     columns: tuple[Column, ...]
@@ -57,9 +58,16 @@ class Lowered:
     reasons: list[list[tuple[Name, Node]]]
     labels: tuple[Label, ...]
     rows: Computation[Node]
+    notes: dict[str, str]
 
 
-def lower(fitted: Record, *, reads_years: bool = False) -> Lowered:
+def lower(
+    fitted: Record,
+    *,
+    reads_years: bool = False,
+    interval: float | None = None,
+    predictor: str = "mean",
+) -> Lowered:
     """If it `reads_years`, dates that training had as whole years are a column of numbers."""
     if (record := fitted.as_prediction()) is None:
         raise NotExportableError(
@@ -74,20 +82,31 @@ def lower(fitted: Record, *, reads_years: bool = False) -> Lowered:
             stored[j] = Column(column.name, "number")
             columns[j] = new_years_day(columns[j], ops.remainder)
     rows = Computation(ops, columns, record.predictors, record.derived)
-    outputs, effects = record.head.outputs(rows), Effects.of(record)
+    outputs = record.head.outputs(rows)
+    added = {} if interval is None else with_interval(record, rows, interval)
+    record.part(predictor)  # Refuses one that the model lacks.
+    effects = Effects.of(record, record.head.readable.get(predictor))
     if ops.n_pieces > MOST_PIECES:
         raise TooLargeError(ops.n_pieces, MOST_PIECES, "knots and cells")
     if ops.n_long_knots > _MOST_LONG_KNOTS:
         what = f"knots in curves of over {_LONG_CURVE:,}"
         raise TooLargeError(ops.n_long_knots, _MOST_LONG_KNOTS, what)
     reasons = [effects.parts(rows, k) for k in range(len(effects.predictors))]
-    return Lowered(tuple(stored), outputs, reasons, effects.labels, rows)
+    notes = outcome_notes(record, interval, list(added))
+    return Lowered(tuple(stored), outputs | added, reasons, effects.labels, rows, notes)
 
 
-def lower_model(model: Any, exporter: str, times: Any = None) -> Lowered:
+def lower_model(
+    model: Any,
+    exporter: str,
+    times: Any = None,
+    interval: float | None = None,
+    predictor: str = "mean",
+) -> Lowered:
     """`lower` for a fitted estimator, with refusals in the name of the public function."""
     try:
-        return lower(with_times(fitted_record(model), times), reads_years=True)
+        record = with_times(fitted_record(model), times)
+        return lower(record, reads_years=True, interval=interval, predictor=predictor)
     except NotExportableError as reason:
         raise ValueError(
             f"{exporter} takes a sum of terms, and {type(model).__name__} is not one. {reason}"
@@ -174,6 +193,8 @@ class GraphOperations:
         return Node("cos", (x,))
 
     def maximum(self, values: Sequence[Node]) -> Node:
+        if len(values) == 2 and values[1].operation == "constant":  # GREATEST would skip a NULL.
+            return Node("at least", (values[0],), values[1].detail)
         return Node("maximum", tuple(values))
 
     def sort(self, values: Sequence[Node]) -> list[Node]:

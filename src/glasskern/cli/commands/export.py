@@ -35,6 +35,15 @@ def run(
     explain: Annotated[
         bool, Option("--explain", help="SQL: add each term's effect, on the link scale.")
     ] = False,
+    predictor: flags.Predictor = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="LEVEL",
+            help="Add a regression's prediction interval, as in 0.9; or, where that has no closed "
+            "form, the parameters of its law.",
+        ),
+    ] = None,
     times: flags.Times = None,
     reasons: flags.Reasons = None,
     adverse: flags.Adverse = None,
@@ -61,13 +70,15 @@ def run(
         ("--dialect", dialect, ["sql"]),
         ("--keep", keep, ["sql"]),
         ("--explain", explain, ["sql"]),
+        ("--predictor", predictor, ["sql"]),
+        ("--interval", interval, ["sql", "onnx"]),
         ("--reasons", reasons, ["sql"]),
         ("--times", times, ["sql", "onnx"]),
         ("--base", base, ["xlsx"]),
         ("--points", points, ["xlsx"]),
         ("--adverse", adverse, ["sql", "xlsx"]),
     ):
-        if value not in (None, False) and to not in formats:
+        if value is not None and value is not False and to not in formats:
             raise ValueError(f"{flag} is for --to {' and --to '.join(formats)}.")
     if to != "sql":
         out = out or Path(f"model.{to}")
@@ -93,10 +104,12 @@ def run(
                 times=asked,
                 reasons=reasons or 0,
                 adverse=adverse,
+                interval=interval,
+                predictor=flags.explained_predictor(predictor, explain),
             )
             content = f"{query}\n".encode()
         elif to == "onnx":
-            content = glasskern.to_onnx(model, times=asked).SerializeToString()
+            content = glasskern.to_onnx(model, times=asked, interval=interval).SerializeToString()
         elif out:
             levels = _base(base or [], model)
             glasskern.to_excel(model, out, base=levels, points=_points(points), adverse=adverse)

@@ -25,11 +25,14 @@ if TYPE_CHECKING:
 EXAMPLES = [
     "fit loans.csv --target default --drop id --report report.html",
     "fit wages.xlsx --target wage --model quantiles --shape age=increasing",
-    "fit policies.csv --target claims --set family=poisson --set exposure=years",
+    "fit policies.csv --target claims --family poisson --exposure years",
+    "fit claims.csv --target cost --family gamma --hurdle --dispersion varying",
     "fit trial.csv --target days --event died",
     "fit survey.csv --target health --order poor --order fair --order good",
     "fit loans.csv --model density --drop id --out density.json",
 ]
+# The arguments that make a target of two numbers a regression's. Each has a flag.
+_OF_REGRESSION = ("family", "exposure", "power", "dispersion", "hurdle")
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,29 @@ class Flags:
         ),
     ] = None
     model: Annotated[str, Option(metavar="NAME", help=f"One of {models.NAMES}.")] = "additive"
+    family: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A regression's: gaussian, huber, poisson, negative_binomial, gamma, tweedie, "
+            "binomial or auto.",
+        ),
+    ] = None
+    exposure: Annotated[
+        str | None,
+        Option(metavar="COL", help="What the target is a total over; a binomial's trials."),
+    ] = None
+    power: Annotated[
+        str | None, Option(metavar="P|auto", help="Tweedie's power, from 1 to 2, or estimated.")
+    ] = None
+    dispersion: Annotated[
+        str | None,
+        Option(metavar="D|varying", help="A regression's dispersion, or a sum of terms for it."),
+    ] = None
+    hurdle: Annotated[
+        bool,
+        Option("--hurdle", help="Fit whether the target is 0 apart from its size if it is not."),
+    ] = False
     drop: Annotated[
         Repeated, Option(metavar="COL", help="Leave a column out. May be repeated.")
     ] = None
@@ -85,11 +111,11 @@ class Flags:
     ] = None
     weight: Weight = None
     groups: Annotated[
-        str | None,
+        Repeated,
         Option(
             metavar="COL",
             help="A column whose rows belong together, such as a patient's visits. Whole groups "
-            "are held out.",
+            "are held out. May be repeated.",
         ),
     ] = None
     time: Annotated[
@@ -166,6 +192,9 @@ def _check(flags: Flags, settings: dict[str, Any]) -> None:
             "lowest to the highest."
         )
     ordering = "--ordinal" if flags.ordinal else "--order" if flags.order else None
+    own = [name for name in _OF_REGRESSION if getattr(flags, name) not in (None, False)]
+    if own and (ordering or flags.event is not None):
+        raise ValueError(f"--{own[0]} is for a regression, not for {ordering or '--event'}.")
     if flags.event is None:
         if flags.entry is not None:
             raise ValueError("--entry is for the time to an event, and needs --event.")
@@ -217,7 +246,12 @@ def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dic
     """The estimator's: those of `--set`, and those that have a flag of their own."""
     arguments = models.with_names(settings, file.cells.columns)
     for flag, name, value in (
-        ("--groups", "groups", flags.groups),
+        ("--family", "family", flags.family),
+        ("--exposure", "exposure", flags.exposure),
+        ("--power", "power", _number_or_word(flags.power)),
+        ("--dispersion", "dispersion", _number_or_word(flags.dispersion)),
+        ("--hurdle", "hurdle", flags.hurdle or None),
+        ("--groups", "groups", _groups(flags.groups, file) if flags.groups else None),
         ("--time", "time", flags.time),
         ("--shape", "shapes", _shapes(flags.shape, file) if flags.shape else None),
         ("--proportional", "proportional", flags.proportional or None),
@@ -226,8 +260,27 @@ def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dic
             models.check_takes(flags.model, name, flag)
             if name in arguments:
                 raise ValueError(f"Give {flag} or --set {name}, not both.")
-            arguments[name] = file.find(value, flag) if isinstance(value, str) else value
+            arguments[name] = file.find(value, flag) if name in ("exposure", "time") else value
     return arguments
+
+
+def _number_or_word(text: str | None) -> Any:
+    """The estimator checks it."""
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _groups(given: list[str], file: "TableFile") -> Any:
+    """Commas part several, unless a column has that whole name."""
+    names = []
+    for each in given:
+        try:
+            names.append(file.find(each, "--groups"))
+        except ValueError:
+            names += [file.find(word, "--groups") for word in each.split(",")]
+    return names if len(names) > 1 else names[0]
 
 
 def _shapes(given: list[str], file: "TableFile") -> dict[str, str | tuple[str, ...]]:
@@ -255,7 +308,12 @@ def _target(
         return lifetimes.choose_lifetimes(values, name, flags.event, flags.entry)
     if flags.ordinal or flags.order:
         return targets.choose_ordered(values, name, flags.order or ())
-    regress = "regression" in tasks and bool(arguments.keys() & {"family", "exposure"})
+    asked = [
+        f"--{each}" if getattr(flags, each) else f"--set {each}"
+        for each in _OF_REGRESSION
+        if each in arguments
+    ]
+    regress = asked[0] if asked and "regression" in tasks else ""
     target = targets.choose_target(values, name, flags.positive, regress=regress)
     if target.task not in tasks:
         raise ValueError(
@@ -274,6 +332,8 @@ def _features(
     flags: Flags, arguments: dict[str, Any], file: "TableFile", target: "Target | None"
 ) -> list[str]:
     """The columns of X: all but the target's, the weight, row names and those dropped."""
+    from glasskern.tables.frames import as_list
+
     dropped = {file.find(name, "--drop") for name in flags.drop or ()}
     targets = {column.name: role for role, column in target.roles.items()} if target else {}
     offsets = arguments.get("exposure"), arguments.get("offset")
@@ -292,14 +352,17 @@ def _features(
             dropped.add(weight)
     taken = {*targets, *dropped}
     names = [name for name in file.cells.columns if name not in taken]
-    for role, others in (("groups", "the weight"), ("time", "the weight, the groups")):
-        if isinstance(column := arguments.get(role), str):
+    roles = [("groups", each, "the weight") for each in as_list(arguments.get("groups"))]
+    for role, column, others in (*roles, ("time", arguments.get("time"), "the weight, the groups")):
+        if isinstance(column, str):
             if column in taken:
                 raise ValueError(
                     f"The {role}, {column!r}, cannot also be the target, {others} or a dropped "
                     "column."
                 )
             taken.add(column)
+    if isinstance(exposure := arguments.get("exposure"), str) and exposure in {*targets, *dropped}:
+        raise ValueError(f"The exposure, {exposure!r}, cannot also be the target or be dropped.")
     if "Unnamed: 0" in names:
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
     return names

@@ -15,6 +15,7 @@ from glasskern.tables.files.options import FileOptions
 
 EXAMPLES = [
     "predict model.json new.csv --keep id --explain --out scored.csv",
+    "predict model.json claims.csv --interval 0.9 --quantiles 0.99",
     "predict model.json applicants.csv --reasons 4 --adverse bad",
     "predict model.json patients.csv --times 365,730",
 ]
@@ -23,8 +24,17 @@ EXAMPLES = [
 def run(
     path: flags.Model,
     data: flags.Data,
-    keep: Annotated[
-        flags.Repeated, Option(metavar="COL", help="Copy a column to the output. May be repeated.")
+    keep: flags.Keep = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="LEVEL",
+            help="Add a regression's prediction interval, as lower and upper. 0.9 is for 90%.",
+        ),
+    ] = None,
+    quantiles: Annotated[
+        flags.Repeated,
+        Option(metavar="P,P", help="Add quantiles of a regression's outcome, as in 0.5,0.99."),
     ] = None,
     explain: Annotated[
         bool,
@@ -34,6 +44,7 @@ def run(
             "its oddest column and each cell's log density.",
         ),
     ] = False,
+    predictor: flags.Predictor = None,
     times: flags.Times = None,
     reasons: flags.Reasons = None,
     adverse: flags.Adverse = None,
@@ -41,7 +52,7 @@ def run(
     *,
     options: FileOptions,
 ) -> None:
-    """Predict each row's mean, probability, class, risk, density or rate."""
+    """Predict each row's mean and interval, probability, class, risk, density or rate."""
     import pandas as pd
 
     from glasskern.cli.reading.files import conformed, open_files
@@ -59,6 +70,10 @@ def run(
             f"--explain lists the effect of each term, but a {type(model).__name__} does not add "
             "up terms. Leave out --explain."
         )
+    part = flags.explained_predictor(predictor, explain)
+    if predictor is not None:
+        _check_has_predictor(model, part)
+    levels = _levels(model, interval, quantiles or [])
     flags.check_adverse_has_reasons(adverse, reasons)
     if reasons:
         _check_gives_reasons(model, adverse)
@@ -72,6 +87,8 @@ def run(
     is_density = record.kind in ("density", "table density")
     with working(f"Predicting {counted(len(X), 'row')}"):
         outputs = outputs_of(model, X)
+        if levels:
+            outputs |= _quantiles(model, X, levels, interval)
         if reasons:
             outputs |= dict(model.reasons(X, adverse=adverse, top=reasons).items())
         if explain and is_density:
@@ -80,11 +97,64 @@ def run(
         raise ValueError(f"--keep {twice} has the name of an output column. Rename it in {data}.")
     columns = {name: file.cells[name] for name in kept} | outputs
     if explain and not is_density:
-        for term, effects in model.explain(X).items():
+        for term, effects in model.explain(X, predictor=part).items():
             columns[free_heading(term_heading(term), columns.__contains__)] = effects
     write_table(pd.DataFrame(columns, index=X.index), out)
     if out:
         note(f"Wrote {counted(len(X), 'row')} to {out}.")
+
+
+def _check_has_predictor(model: Any, predictor: str) -> None:
+    from glasskern.estimators.base import fitted_record
+
+    record = fitted_record(model).as_prediction()
+    known = list(record.head.readable or ["mean"]) if record else []
+    if predictor not in known:
+        takes = f"takes {' or '.join(known)} for" if known else "is not for"
+        raise ValueError(
+            f"--predictor {takes} this model; got {predictor!r}. A regression has dispersion if "
+            "it was fitted with --dispersion varying, and zero with --hurdle."
+        )
+
+
+def _levels(model: Any, interval: float | None, quantiles: list[str]) -> dict[str, float]:
+    """Those of the quantiles that were asked for, by their headings."""
+    from glasskern.runtime.arguments import check_level
+
+    levels, name = {}, type(model).__name__
+    if interval is not None:
+        check_level("--interval", interval)
+        if not hasattr(model, "predict_interval"):
+            raise ValueError(
+                "--interval is for a regression by --model additive or heteroscedastic, and this "
+                f"is a {name}. --model quantiles gives its quantiles without a flag."
+            )
+        levels = {"lower": (1 - interval) / 2, "upper": (1 + interval) / 2}
+    if quantiles and not isinstance(model, glasskern.AdditiveRegressor):
+        raise ValueError(
+            f"--quantiles is for a regression by --model additive, and this is a {name}. --model "
+            "quantiles gives its own without a flag."
+        )
+    for word in (word for each in quantiles for word in each.split(",")):
+        try:
+            level = float(word)
+        except ValueError:
+            raise ValueError(f"--quantiles takes levels, as in 0.5,0.99; got {word!r}.") from None
+        check_level("Each of --quantiles", level)
+        levels[f"q{level}"] = level
+    return levels
+
+
+def _quantiles(
+    model: Any, X: Any, levels: dict[str, float], interval: float | None
+) -> dict[str, Any]:
+    from glasskern.cli.writing.table import outcome_columns
+
+    if isinstance(model, glasskern.AdditiveRegressor):
+        found = model.predict_quantiles(X, list(levels.values()))
+    else:
+        found = model.predict_interval(X, interval)
+    return outcome_columns(model, found, levels)
 
 
 def _check_gives_reasons(model: Any, adverse: str | None) -> None:
@@ -97,6 +167,11 @@ def _check_gives_reasons(model: Any, adverse: str | None) -> None:
         raise ValueError(
             f"--reasons takes a sum of terms, such as --model additive, and a "
             f"{type(model).__name__} is not one. Leave out --reasons."
+        )
+    if "zero" in record.head.readable:
+        raise ValueError(
+            "--reasons takes one sum of terms, and a hurdle's mean is the product of two parts. "
+            "List each with --explain and --predictor, or fit --family tweedie."
         )
     try:
         adverse_sign(record, adverse)

@@ -1,25 +1,37 @@
-"""`glasskern sample`: random rows from a saved density or intensity."""
+"""`glasskern sample`: random rows from a saved density or intensity, or a regression's outcomes."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import glasskern
-from glasskern.cli.flags import Model, Repeated, TableOut
-from glasskern.cli.messages import note
+from glasskern.cli.flags import Keep, Model, Repeated, TableOut
+from glasskern.cli.messages import note, working
 from glasskern.cli.writing.paths import check_table_output, is_parquet
 from glasskern.runtime.words import counted
+from glasskern.tables.files.options import FileOptions
 
 EXAMPLES = [
     "sample density.json -n 1000 --seed 0 --out drawn.csv",
     "sample density.json -n 1000 --given region=north --given age=40",
+    "sample model.json policies.csv -n 1000 --keep id --out simulated.parquet",
 ]
 
 
 def run(
     path: Model,
+    data: Annotated[
+        Path | None, Argument(metavar="DATA", help="For a regression, the rows to simulate.")
+    ] = None,
     n: Annotated[
-        int | None, Option("-n", metavar="N", min=1, help="How many rows; not for an intensity.")
+        int | None,
+        Option(
+            "-n",
+            metavar="N",
+            min=1,
+            help="How many rows of a density, or outcomes for each row of DATA.",
+        ),
     ] = None,
     seed: Annotated[
         int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Makes the draw repeatable.")
@@ -28,20 +40,68 @@ def run(
         Repeated,
         Option(metavar="COL=VALUE", help="Fix a column; COL= makes it missing. May be repeated."),
     ] = None,
+    keep: Keep = None,
     out: TableOut = None,
+    *,
+    options: FileOptions,
 ) -> None:
-    """Draw rows from a density, or one realisation of an intensity."""
-    import pandas as pd
+    """Draw rows from a density or an intensity, or simulate a regression's outcomes."""
+    from glasskern.cli.writing.table import write_table
 
-    from glasskern.cli.reading.given import sample_given
-    from glasskern.cli.writing.table import with_whole_numbers, write_table
-
-    check_table_output(out, [path])
+    check_table_output(out, [path, data] if data else [path])
     model = glasskern.load(path)
     if not hasattr(model, "sample"):
         raise ValueError(
-            f"sample is for --model density or intensity; {path} holds {type(model).__name__}."
+            "sample is for --model density or intensity, or an additive regression; "
+            f"{path} holds {type(model).__name__}."
         )
+    if isinstance(model, glasskern.AdditiveRegressor):
+        if data is None or given:
+            raise ValueError(
+                "A regression takes DATA, the rows whose outcomes are to be drawn, and no --given. "
+                "Whole rows come from --model density."
+            )
+        table = _outcomes(model, data, n or 1, seed, keep or [], options)
+    elif data or keep or options != FileOptions():
+        raise ValueError(
+            "DATA, --keep and flags such as --sep are for a regression. A density draws whole "
+            "rows, and --given fixes some of their values."
+        )
+    else:
+        table = _rows(model, n, seed, given, is_text=not is_parquet(out))
+    write_table(table, out, is_for_a_model=data is None)
+    if out:
+        note(f"Wrote {counted(len(table), 'row')} to {out}.")
+
+
+def _outcomes(
+    model: Any, data: Path, n: int, seed: int | None, keep: list[str], options: FileOptions
+) -> Any:
+    import pandas as pd
+
+    from glasskern.cli.reading.files import conformed, open_files
+    from glasskern.cli.reading.remembered_flags import with_remembered_flags
+    from glasskern.cli.writing.table import outcome_columns
+    from glasskern.estimators.base import fitted_record
+
+    record = fitted_record(model)
+    (file,) = open_files([data], options, record)
+    kept = {name: file.cells[name] for name in (file.find(each, "--keep") for each in keep)}
+    X = conformed(with_remembered_flags(file, options, record.schema), record)
+    with working(f"Drawing outcomes for {counted(len(X), 'row')}"):
+        draws = model.sample(X, n, random_state=seed)
+    drawn = outcome_columns(model, draws, (f"draw_{k + 1}" for k in range(n)))
+    if twice := next((name for name in kept if name in drawn), None):
+        raise ValueError(f"--keep {twice} has the name of an output column. Rename it in {data}.")
+    return pd.DataFrame(kept | drawn, index=X.index)
+
+
+def _rows(model: Any, n: int | None, seed: int | None, given: Repeated, is_text: bool) -> Any:
+    import pandas as pd
+
+    from glasskern.cli.reading.given import sample_given
+    from glasskern.cli.writing.table import with_whole_numbers
+
     if isinstance(model, glasskern.PSDIntensity):
         if n is not None:
             raise ValueError("An intensity takes no -n: the number of its events is random.")
@@ -53,8 +113,6 @@ def run(
     else:
         rows = sample_given(model, given, n, seed) if given else model.sample(n, random_state=seed)
     table = pd.DataFrame(rows).rename(columns=str)
-    if not is_parquet(out):
+    if is_text:
         table = pd.DataFrame({name: with_whole_numbers(cells) for name, cells in table.items()})
-    write_table(table, out, is_for_a_model=True)
-    if out:
-        note(f"Wrote {counted(len(rows), 'row')} to {out}.")
+    return table

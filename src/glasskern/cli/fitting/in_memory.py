@@ -18,6 +18,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.runtime.words import counted
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
+from glasskern.tables.frames import as_list
 from glasskern.validation.folds import Rows
 
 
@@ -44,7 +45,7 @@ class InMemory:
         file, test = self.file, self._test
         declared: Any = arguments.get("categorical")
         listed = declared if isinstance(declared, list) else [declared]
-        categories: list[Any] = [*listed, arguments.get("groups")]
+        categories: list[Any] = [*listed, *as_list(arguments.get("groups"))]
         with working(f"Reading the columns of {file.path}"):
             X = file.infer(features, categories)
         if hasattr(model, "impute") and file.written:  # A density's samples get these types.

@@ -16,7 +16,7 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.features import TIME, YEAR
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.frames import is_dask
+from glasskern.tables.frames import as_list, is_dask
 from glasskern.tables.schema import Column
 from glasskern.validation.folds import Rows
 from glasskern.validation.scorers import scorer_of
@@ -24,6 +24,12 @@ from glasskern.validation.scorers import scorer_of
 _TOP_TERMS = 10
 _LEVELS_SHOWN = 4
 _CLASSES_SHOWN = 10
+# The mean's terms need a name only beside a hurdle.
+_PREDICTORS = {
+    "mean": " of the log size, if it is not 0",
+    "dispersion": " of the log dispersion",
+    "zero": " of the log-odds of 0",
+}
 
 
 def say_task(model: Any, target: Target | None, rows: Rows) -> None:
@@ -41,7 +47,9 @@ def say_task(model: Any, target: Target | None, rows: Rows) -> None:
         say(line)
     for role in ("exposure", "offset", "groups"):
         if (name := getattr(model, role, None)) is not None:
-            say(f"{role.capitalize()}: {name!r}")
+            is_trials = role == "exposure" and model.family_ == "binomial"
+            title = "Trials" if is_trials else role.capitalize()
+            say(f"{title}: {', '.join(map(repr, as_list(name)))}")
     if rows.weights is not None:
         say(f"Weights: {rows.weights.name!r}, in fitting and in scoring")
     if "time" in model.get_params():
@@ -49,12 +57,17 @@ def say_task(model: Any, target: Target | None, rows: Rows) -> None:
 
 
 def say_terms(model: Any) -> None:
-    if scorer_of(fitted_record(model)).is_sum_of_terms:
+    record: Any = fitted_record(model)
+    readable = record.head.readable if record.as_prediction() else {}
+    if not (readable or scorer_of(record).is_sum_of_terms):
+        return
+    for predictor in readable or ["mean"]:
         lines = [
             (str(term), f"{row['importance']:.4g}", "" if row["shape"] == "free" else row["shape"])
-            for term, row in model.summary().head(_TOP_TERMS).iterrows()
+            for term, row in model.summary(predictor=predictor).head(_TOP_TERMS).iterrows()
         ]
-        say_table("Top terms, by the standard deviation of their effect:", lines)
+        whose = _PREDICTORS[predictor] if predictor != "mean" or "zero" in readable else ""
+        say_table(f"Top terms{whose}, by the standard deviation of their effect:", lines)
 
 
 def say_bands(model: Any) -> None:

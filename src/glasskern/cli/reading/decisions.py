@@ -16,7 +16,7 @@ from glasskern.runtime.words import MOST_LISTED, counted, listed
 from glasskern.tables.cells import as_labels, as_numbers
 from glasskern.tables.files.delimited import ROW_NAMES
 from glasskern.tables.files.table_file import TableFile
-from glasskern.tables.frames import quote_columns
+from glasskern.tables.frames import as_list, quote_columns
 from glasskern.tables.levels import are_mostly_distinct
 from glasskern.tables.schema import Column, Schema
 
@@ -115,7 +115,7 @@ def survey(schema: Schema, X: Any) -> Sums:
 
 
 def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) -> Iterator[str]:
-    roles = (arguments.get("exposure"), arguments.get("offset"), arguments.get("groups"))
+    roles = (arguments.get("exposure"), arguments.get("offset"), *as_list(arguments.get("groups")))
     rows = counts["rows"]
     ids = [n for n in schema.names if counts["id", n] > rows / 2 and n not in roles]
     pooled = [

@@ -111,8 +111,8 @@ def fit_rows(target: Target | None, model: Any, rows: Rows) -> Any:
     return with_classes(model, tuple(classes[int(place)] for place in model.classes_))
 
 
-def choose_target(file: TableFile, name: str, positive: str | None, *, regress: bool) -> Target:
-    """Labels are classes, and so are two distinct numbers unless `regress`."""
+def choose_target(file: TableFile, name: str, positive: str | None, *, regress: str) -> Target:
+    """Labels are classes. So are two distinct numbers, unless `regress` names a flag against it."""
     cells = file.infer_classes(name)
     if stored_kind(cells, name) == "text" and cells.nunique() > 2:
         cells = file.infer([name])[name]  # Names the stray word, if most are numbers.
@@ -122,7 +122,7 @@ def choose_target(file: TableFile, name: str, positive: str | None, *, regress: 
     if regress:
         if kind not in ("number", "code") or positive is not None:
             cause = f"{name!r} holds labels" if positive is None else "--positive is for classes"
-            raise ValueError(f"--set family and exposure are for a regression, but {cause}.")
+            raise ValueError(f"{regress} is for a regression, but {cause}. Classes need no family.")
         return Target(Column(name, "number"))
     if kind == "number":
         distinct = np.unique(as_numbers(cells, kind, name))

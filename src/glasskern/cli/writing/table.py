@@ -1,8 +1,9 @@
 """A table of results, to standard output or to a file."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from pandas.api.types import is_numeric_dtype
 
 from glasskern.cli.messages import note
 from glasskern.cli.writing.paths import is_parquet, opened
+from glasskern.estimators.base import fitted_record
+from glasskern.runtime.values import Floats
 from glasskern.tables.frames import quote_columns
 
 # How a cell starts that a spreadsheet would run, unless it is only a number with its sign.
@@ -28,6 +31,13 @@ def with_whole_numbers(cells: Any) -> Any:
     if not ((present == np.round(present)) & (np.abs(present) < 2**53)).all():
         return cells
     return pd.Series(values, cells.index, name=cells.name).astype("Int64")
+
+
+def outcome_columns(model: Any, outcomes: Floats, headings: Iterable[str]) -> dict[str, Any]:
+    """A regression's quantiles or draws. If its law is of whole numbers, they are integers."""
+    outcome = getattr(cast(Any, fitted_record(model)).head, "outcome", None)
+    is_whole = outcome and outcome.is_whole and (outcomes < 2**53).all()
+    return dict(zip(headings, outcomes.T.astype(int if is_whole else float), strict=True))
 
 
 def write_table(frame: Any, path: Path | None, *, is_for_a_model: bool = False) -> None:

@@ -29,11 +29,17 @@ def to_excel(
     of `table`. It needs the extra `excel`.
     """
     record = fitted_record(model).as_prediction()
+    if record and "zero" in record.head.readable:
+        raise ValueError(
+            "to_excel takes one sum of terms, and a hurdle's mean is the product of two parts. List "
+            'each with table(predictor=...), export it to SQL or ONNX, or fit family="tweedie".'
+        )
     if record is None or not record.head.explained:
         raise ValueError(
             f"to_excel takes a sum of terms, and {type(model).__name__} is not one. "
             "AdditiveRegressor and AdditiveClassifier are."
         )
+    record = record.part()  # Without any varying dispersion.
     rating = Rating.of(record, base, points, adverse)
     content = BytesIO()
     book = import_extra("xlsxwriter", "excel", "to_excel").Workbook(content, {"in_memory": True})
@@ -53,7 +59,8 @@ def _meaning(record: PredictionRecord, rating: Rating) -> str:
         horizon = from_seconds(head.horizon, "duration" if head.target.is_span else "number")
         return f"The prediction is the cumulative hazard up to {label(horizon)}."
     if not record.classes:
-        return f"The prediction is the mean of {target}."
+        middle = "centre" if getattr(head, "family", None) == "huber" else "mean"
+        return f"The prediction is the {middle} of {target}."
     if not head.has_one_mean:
         return f"The prediction is the likeliest class of {target}."
     meaning = f"The prediction is the probability that {target} is {record.classes[1]}."

@@ -35,6 +35,7 @@ function evaluate(steps, row) {
     smallest: (values, k) => Float64Array.from(values).sort()[k],
     label: (values, labels) => labels[values.indexOf(Math.max(...values))],
     exp: ([x], largest) => Math.exp(Math.min(x, largest)),
+    "at least": ([x], least) => Math.max(x, least),
     remainder: ([x], period) => x - period * Math.floor(x / period),
     subtract: ([a, b]) => a - b,
     multiply: ([a, b]) => a * b,

@@ -16,19 +16,19 @@ from glasskern.tables.schema import Column
 
 _SAME_IN_ONNX = {
     "subtract": "Sub", "multiply": "Mul", "divide": "Div", "negate": "Neg", "sqrt": "Sqrt",
-    "log": "Log",
-    "maximum": "Max",
+    "log": "Log", "maximum": "Max",
 }  # fmt: skip
 
 
-def to_onnx(model: Any, *, times: Any = None) -> Any:
+def to_onnx(model: Any, *, times: Any = None, interval: float | None = None) -> Any:
     """Return an `onnx.ModelProto` with one input vector per column, for any model of `to_sql`.
 
     Text is a string, and "" if it is missing. All else is float64, and NaN if it is missing:
     booleans as 0 and 1, dates in seconds since 1970 (UTC), times and durations in seconds. The
-    outputs are those of `to_sql`, which also says what `times` are.
+    outputs are those of `to_sql`, which also says what `times` and `interval` are. A regressor's
+    metadata has the "law", the "variance" and the "quantiles" of its outcome in words.
     """
-    lowered = lower_model(model, "to_onnx", times)
+    lowered = lower_model(model, "to_onnx", times, interval)
     onnx = import_extra("onnx", "onnx", "to_onnx")
     columns, outputs = lowered.columns, lowered.outputs
     names = [str(column.name) for column in columns]
@@ -48,12 +48,14 @@ def to_onnx(model: Any, *, times: Any = None) -> Any:
     inputs = [vector(str(c.name), "STRING" if c.kind == "text" else "DOUBLE") for c in columns]
     results = [vector(name, _type_of(node)) for name, node in outputs.items()]
     title = type(model).__name__
-    return onnx.helper.make_model(
+    exported = onnx.helper.make_model(
         onnx.helper.make_graph(builder.nodes, title, inputs, results, builder.constants),
         opset_imports=[onnx.helper.make_opsetid("", 18), onnx.helper.make_opsetid("ai.onnx.ml", 2)],
         ir_version=9,
         producer_name="glasskern",
     )
+    onnx.helper.set_model_props(exported, lowered.notes)
+    return exported
 
 
 def _type_of(output: Node) -> str:
@@ -116,6 +118,8 @@ class _Builder:
             case "exp":
                 x, cap = operands[0], float(detail)
                 return op("Exp", op("Where", op("Greater", x, cap), cap, x))
+            case "at least":
+                return op("Where", op("Less", operands[0], detail), detail, operands[0])
             case "remainder":  # That of a float has the sign of x.
                 signed = op("Mod", operands[0], detail, fmod=1)
                 return op("Where", op("Less", signed, 0.0), op("Add", signed, detail), signed)

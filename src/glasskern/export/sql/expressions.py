@@ -13,7 +13,7 @@ from glasskern.runtime.values import Floats
 
 # These write an operand more than once, so it must be a name. Hence no CASE of one operation
 # stands in a CASE of another.
-REPEAT_OPERANDS = ("curve", "lookup", "smallest", "label", "exp", "remainder")
+REPEAT_OPERANDS = ("curve", "lookup", "smallest", "label", "exp", "at least", "remainder")
 # How tightly an expression holds together. All others need no brackets.
 BINDING = {"total": 1, "add": 1, "dot": 1, "subtract": 1, "negate": 1, "multiply": 2, "divide": 2}
 
@@ -53,6 +53,9 @@ def expression(node: Node, operands: Sequence[str], dialect: Dialect) -> str:
             x, cap, floor = operands[0], detail, _LEAST_LOG
             ends = f"WHEN {x} > {cap} THEN {cap} WHEN {x} < {floor} THEN {floor}"
             return f"EXP(CASE {ends} ELSE {x} END)"
+        case "at least":
+            x, least = operands[0], exact(detail)
+            return f"CASE WHEN {x} < {least} THEN {least} ELSE {x} END"
         case "remainder":
             x, period = operands[0], exact(detail)
             return f"({x} - {period} * FLOOR({x} / {period}))"

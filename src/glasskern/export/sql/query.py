@@ -29,6 +29,8 @@ def to_sql(
     times: Any = None,
     reasons: int = 0,
     adverse: Any = None,
+    interval: float | None = None,
+    predictor: str = "mean",
 ) -> str:
     """Return a SELECT that scores each row of a table.
 
@@ -37,7 +39,8 @@ def to_sql(
     Its columns are those in `keep`, then `prediction`: the mean, the median, or the probability
     of `classes_[1]`. With more classes it is the likeliest; each one's `probability_CLASS` follows.
     Quantiles follow as `q0.05` and so on, and a standard deviation as `std`. A survival model's
-    `prediction` is its cumulative hazard at `horizon_`.
+    `prediction` is its cumulative hazard at `horizon_`. A regressor adds any `zero_probability` and
+    varying `dispersion`, and a comment states the law of its outcome.
 
     Args:
         table: The table's name. Dots separate it from a schema's.
@@ -49,9 +52,16 @@ def to_sql(
             or `survival_365_days`, if the durations were time spans.
         reasons: How many of `model.reasons` to add, as `reason_1`, `effect_1` and so on; up to 20.
         adverse: For a classifier's reasons, the class that counts against a row.
+        interval: For AdditiveRegressor, the level of a prediction interval, which is added as
+            `lower` and `upper`. It leaves out the uncertainty of the fitted curves. Only the
+            Gaussian and Huber families have one in closed form. Any other gets a warning, and its
+            law's parameters in their place.
+        predictor: The sum of terms that `explain` lists, as for `model.explain`.
     """
-    lowered = lower_model(model, "to_sql", times)
+    lowered = lower_model(model, "to_sql", times, interval, predictor)
     check_flag("explain", explain)
+    if predictor != "mean" and not explain:
+        raise ValueError("predictor says what explain lists. Give explain=True, or leave it out.")
     check_count("reasons", reasons, least=0)
     if (explain or reasons) and not lowered.reasons:
         raise ValueError(
@@ -76,6 +86,9 @@ def to_sql(
                 "postgres."
             )
     query = write_query(lowered, table, engine, as_list(keep), explain, ranking, reasons)
+    # The query still starts with its SELECT, which is how some clients tell that it returns rows.
+    comment = "".join(f"\n  /* {sentence} */" for sentence in lowered.notes.values())
+    query = f"SELECT{comment}{query.removeprefix('SELECT')}"
     return query if dialect in TESTED else translated(query, dialect, lowered.outputs.values())
 
 
