@@ -2,15 +2,19 @@
 
 The levels count by their rows. Under a log or logit link that is not their mean effect, which would
 speak for the median level. A missing value in a category that had none counts as a new level too.
+With random slopes, the groups' mean outcome is matched at each value of the number.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtri
 
+from glasskern.functions.axes import NumberAxis, node_inputs
+from glasskern.functions.grids import Grid
 from glasskern.model.predictors import Predictor
-from glasskern.model.terms import Term
+from glasskern.model.terms import Key, Term
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Column
 
@@ -41,6 +45,10 @@ def with_new_levels(
             effects = new_level_effects(predictors, j, column, pooled, offset)
             for own, effect in zip(terms, effects, strict=True):
                 own[j,] = _with_new_level(own[j,], float(effect), column)
+            for key in _slopes(predictors[0], j, column):
+                along = _new_slopes(predictors, key, column, pooled, offset) - effects[:, None]
+                for own, row in zip(terms, along, strict=True):
+                    own[key] = _with_new_slope(own[key], row, column)
     return tuple(
         replace(p, terms=tuple(own.values())) for p, own in zip(predictors, terms, strict=True)
     )
@@ -52,53 +60,121 @@ def new_level_effects(
     """The e with pooled(rest + e) = pooled(rest + each level's effect), for each predictor.
 
     The rest of a row is taken to be normal, with the variance of the other terms. The column's
-    interactions, which are 0 at a new level, add theirs to the levels'.
+    interactions, which are 0 at a new level, add theirs to the levels'. Its `_slopes` do not.
     """
+    levels = np.array([each.term((j,)).table() for each in predictors])
+    without = [(j,), *_slopes(predictors[0], j, column)]
+    return _matching(predictors, j, column, pooled, levels, offset, without)
+
+
+def _matching(
+    predictors: Sequence[Predictor],
+    j: int,
+    column: Column,
+    pooled: Pooled,
+    levels: Floats,
+    centre: Floats | float,
+    without: Collection[Key],
+) -> Floats:
+    """`levels` is predictors × nodes. The rest has this `centre`, and is `without` some terms."""
     sizes = predictors[0].term((j,)).weights
     if column.is_group:  # A new group is a draw from the groups, whatever their sizes.
         sizes = np.r_[sizes[:-2] > 0, 0, 0]
-    levels = np.array([each.term((j,)).table()[sizes > 0] for each in predictors])
-    shares = sizes[sizes > 0] / sizes.sum()
-    apart, joint = np.transpose([_deviations(each, j) for each in predictors])[..., None]
+    levels, shares = np.ascontiguousarray(levels[:, sizes > 0]), sizes[sizes > 0] / sizes.sum()
+    apart, joint = np.transpose([_deviations(each, j, without) for each in predictors])[..., None]
     normal = np.array([np.roll(_NORMAL, 3 * k) for k in range(len(predictors))])
-    rows = levels[:, :, None] + (offset + np.hypot(apart, joint) * normal)[:, None]
+    rows = levels[:, :, None] + (centre + np.hypot(apart, joint) * normal)[:, None]
     even = np.full(len(_NORMAL), 1 / len(_NORMAL))
     wanted = pooled(predictors, rows.reshape(len(rows), -1), np.outer(shares, even).ravel())
     effects, largest = levels @ shares, np.abs(levels).max()
     for _ in range(_MOST_STEPS):
-        step = wanted - pooled(predictors, effects[:, None] + offset + apart * normal, even)
+        step = wanted - pooled(predictors, effects[:, None] + centre + apart * normal, even)
         effects += step
         if np.abs(step).max() <= 1e-9 * largest:
             break
     return np.where(np.abs(effects) > _CENTRED * largest, effects, 0)
 
 
-def _deviations(predictor: Predictor, j: int) -> tuple[float, float]:
+def _deviations(predictor: Predictor, j: int, without: Collection[Key]) -> tuple[float, float]:
     """Those of the sum of the terms without feature j, and of its interactions."""
-    sizes = {t.key: t.profile.importance for t in predictor.terms if t.profile and t.key != (j,)}
+    sizes = {
+        t.key: t.profile.importance for t in predictor.terms if t.profile and t.key not in without
+    }
     apart, joint = ([s for key, s in sizes.items() if (j in key) == has] for has in (False, True))
     return float(np.hypot.reduce([0.0, *apart])), float(np.hypot.reduce([0.0, *joint]))
 
 
-def _with_new_level(term: Term, effect: float, column: Column) -> Term:
-    """Its error is the distance of the levels' true effects from it."""
-    profile = term.profile
-    assert profile
-    assert profile.errors is not None
-    (axis,), is_seen = profile.axes, profile.weights > 0
-    table, seen = term.table(), np.flatnonzero(is_seen[:-2])
-    distances = np.hypot(table[seen] - effect, profile.errors[seen])
-    spread = np.hypot.reduce(distances) / np.sqrt(max(len(seen) - 1, 1))
+def _slopes(predictor: Predictor, j: int, column: Column) -> list[Key]:
+    """The random slopes of a column along which a new group's effect may bend."""
+    pairs = (t for t in predictor.terms if column.is_group and t.features[0] == j and t.axes[1:])
+    return [term.key for term in pairs if not cast(NumberAxis, term.axes[1]).straight]
+
+
+def _new_slopes(
+    predictors: Sequence[Predictor], key: Key, column: Column, pooled: Pooled, offset: float
+) -> Floats:
+    """Predictors × the number's nodes: a new group's effect with its slope's.
+
+    That bends between the knots, so the lines between them are fitted to their middles too.
+    """
+    term = predictors[0].term(key)
+    (j, number), (groups, axis) = term.features, term.axes
+    assert isinstance(axis, NumberAxis)
+    points = np.r_[node_inputs(axis), (axis.knots[1:] + axis.knots[:-1]) / 2]
+    without, found = [(j,), (number,), *_slopes(predictors[0], j, column)], []
+    intercepts = np.array([each.term((j,)).table() for each in predictors])
+    for x in points[:, None]:
+        cells = groups.points, np.repeat(x, groups.size)
+        levels = intercepts + [each.term(key).function(*cells) for each in predictors]
+        common = np.array([each.term((number,)).function(x) for each in predictors])
+        found.append(_matching(predictors, j, column, pooled, levels, offset + common, without))
+    hats = np.transpose([axis.function(unit)(points) for unit in np.eye(axis.size)])
+    if axis.period:  # Its last knot is its first.
+        hats[:, 0] += hats[:, len(axis.knots) - 1]
+        hats[:, len(axis.knots) - 1] = 0
+    effects: Floats = np.linalg.lstsq(hats, np.array(found))[0].T
+    if axis.period:
+        effects[:, len(axis.knots) - 1] = effects[:, 0]
+    return effects
+
+
+def _new_shares(term: Term, column: Column) -> Floats:
+    """How far each node of the category takes a new level's effect."""
+    assert term.profile
+    is_seen = term.profile.weights_along(0) > 0
     shares = 1.0 * ~is_seen
     if column.ordered:  # Its empty levels lie between their neighbours.
         shares[:-2] = 0
     if is_seen[-2]:
         shares[-2] = _POOLED_LEVELS / (_POOLED_LEVELS + column.pooled)
+    return shares
+
+
+def _with_new_slope(term: Term, effects: Floats, column: Column) -> Term:
+    grid, shares = cast(Grid, term.function), _new_shares(term, column)[:, None]
+    return replace(term, function=Grid(grid.axes, grid.effects + shares * (effects - grid.effects)))
+
+
+def _with_new_level(term: Term, effect: float, column: Column) -> Term:
+    """Its error is the distance of the levels' true effects from it."""
+    profile, table = term.profile, term.table()
+    assert profile
+    assert profile.errors is not None
+    function = profile.axes[0].function(table + _new_shares(term, column) * (effect - table))
+    seen, known = np.flatnonzero(profile.weights[:-2]), profile.uncertainty
+    distances = np.hypot(table[seen] - effect, profile.errors[seen])
+    spread = np.hypot.reduce(distances) / np.sqrt(max(len(seen) - 1, 1))
+    if profile.standard_deviation is not None:  # A random effect's errors hold its prior already.
+        spread = abs(effect)
 
     def widened(errors: Floats) -> Floats:
-        return np.where((shares > 0) | ~is_seen, np.hypot(errors, spread), errors)
+        return np.where(term.is_new, np.hypot(errors, spread), errors)
 
-    known = profile.uncertainty
-    known = known and replace(known, independent=widened(known.independent))
-    profile = replace(profile, errors=widened(profile.errors), uncertainty=known)
-    return Term(term.features, axis.function(table + shares * (effect - table)), profile)
+    if known and not known.groups:
+        excess = (table[seen].mean() - effect) ** 2 * len(seen) / max(len(seen) - 1, 1)
+        known = replace(
+            known, independent=widened(known.independent), new_level_excess=float(excess)
+        )
+    return Term(
+        term.features, function, replace(profile, errors=widened(profile.errors), uncertainty=known)
+    )

@@ -1,22 +1,28 @@
 """Predictors: named sums of terms. A model has one, one per class, or a centre and a spread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import rq
 
 from glasskern.functions.grids import function_on
 from glasskern.model.extrapolation import onward_errors
+from glasskern.model.group_errors import GroupErrors
 from glasskern.model.terms import Key, Term, TermUncertainty
-from glasskern.runtime.values import Floats, Value, replace
+from glasskern.runtime.values import Flags, Floats, Ints, Value, replace
+
+Features = Callable[[int], Floats]
+"""The values of some rows, by the place of a feature."""
 
 
 class Predictor(Value, frozen=True, dict=True):
     """The intercept, plus its terms, plus the feature `offset` as it is.
 
     `covariance_root` belongs to the terms' shared functions, with the intercept's 1 first. It is
-    upper triangular, and is stored row by row without its zeros.
+    upper triangular, and is stored row by row without its zeros. `group_directions` are the few
+    combinations of those functions' coefficients against which any random effects move.
     """
 
     name: str
@@ -24,6 +30,7 @@ class Predictor(Value, frozen=True, dict=True):
     terms: tuple[Term, ...] = ()
     offset: int | None = None
     covariance_root: Floats | None = None
+    group_directions: Floats | None = None
 
     def _check(self) -> None:
         self._require(len(self.keys) == len(self.terms), "terms must differ")
@@ -32,6 +39,10 @@ class Predictor(Value, frozen=True, dict=True):
             size = self.n_shared
             fits = self.covariance_root.shape == (size * (size + 1) // 2,)
             self._require(fits, "the root must suit the terms")
+            found = list(filter(None, (term.group_errors for term in self.terms)))
+            shapes = {(each.couplings.shape[1], size) for each in found}
+            fits = shapes <= {np.shape(self.group_directions)}  # type: ignore[arg-type]
+            self._require(fits and len({e.n_normals for e in found}) < 2, "groups must agree")
 
     @property
     def keys(self) -> list[Key]:
@@ -40,24 +51,26 @@ class Predictor(Value, frozen=True, dict=True):
     def term(self, key: Key) -> Term:
         return self._by_key[key]
 
-    def errors(self, feature: Callable[[int], Floats]) -> Floats:
-        """The posterior standard deviation √(‖rootᵀv‖² + Σ independent² + Σ onward²), by feature.
+    def errors(self, feature: Features) -> Floats:
+        """The posterior standard deviation √(‖rootᵀv‖² + `unshared_variance`), by feature.
 
-        v holds the shared functions at a row, and the last sum is for values beyond the data.
+        v holds the shared functions at a row.
         """
-        rest = sum(independent_variance(term, feature) for term in self.terms)
+        rest = unshared_variance(self.terms, feature)
         errors: Floats = np.sqrt(np.sum(self.loadings(feature) ** 2, axis=0) + rest)
         return errors
 
-    def loadings(self, feature: Callable[[int], Floats]) -> Floats:
+    def loadings(self, feature: Features) -> Floats:
         """rootᵀv, as independent standard normals × rows."""
-        return self._root().T @ self.shared_at(feature)
+        return self.root().T @ self.shared_at(feature)
 
-    def shared_at(self, feature: Callable[[int], Floats]) -> Floats:
-        """The shared functions × rows."""
+    def shared_at(self, feature: Features) -> Floats:
+        """The shared functions × rows, less what each row's known groups make up for."""
         shared = [np.ones(len(feature(0)))]
         for term, own in zip(self.terms, self._uncertainties, strict=True):
             shared += own.shared_at(term.axes, [feature(j) for j in term.features])
+        if moves := [z @ own.couplings for own, z in group_columns(self.terms, feature)]:
+            return np.asarray(shared - (sum(moves) @ self.group_directions).T)
         return np.array(shared)
 
     def covariances_of(self, j: int, values: Floats) -> Floats:
@@ -76,7 +89,7 @@ class Predictor(Value, frozen=True, dict=True):
         """The rows of the covariance's root that belong to one term's shared functions."""
         ends = np.cumsum([1, *(each.n_shared for each in self._uncertainties)])
         place = self.keys.index(key)
-        return self._root(range(ends[place], ends[place + 1]))
+        return self.root(range(ends[place], ends[place + 1]))
 
     def without_feature(self, j: int) -> "Predictor":
         """Without the terms that read it. The others keep their own covariances."""
@@ -84,7 +97,9 @@ class Predictor(Value, frozen=True, dict=True):
         if self.covariance_root is None:
             return replace(self, terms=terms)
         root = rq(self._root_without(j), mode="economic")[0]
-        return replace(self, terms=terms, covariance_root=root[np.triu_indices(len(root))])
+        root, directions = root[np.triu_indices(len(root))], self.group_directions
+        directions = None if directions is None else directions[:, self._is_without(j)]
+        return replace(self, terms=terms, covariance_root=root, group_directions=directions)
 
     def without_uncertainty(self) -> "Predictor":
         """Its terms keep their own confidence intervals, and it saves in far less room."""
@@ -92,19 +107,25 @@ class Predictor(Value, frozen=True, dict=True):
             replace(term, profile=term.profile and replace(term.profile, uncertainty=None))
             for term in self.terms
         )
-        return replace(self, terms=terms, covariance_root=None)
+        return replace(self, terms=terms, covariance_root=None, group_directions=None)
 
     def without_profiles(self) -> "Predictor":
         """It can still predict."""
         terms = tuple(replace(term, profile=None) for term in self.terms)
-        return replace(self, terms=terms, covariance_root=None)
+        return replace(self, terms=terms, covariance_root=None, group_directions=None)
 
     def _root_without(self, j: int) -> Floats:
-        counts = [1, *(each.n_shared for each in self._uncertainties)]
-        return self._root()[np.repeat([True, *(j not in t.features for t in self.terms)], counts)]
+        return self.root()[self._is_without(j)]
 
-    def _root(self, rows: range | None = None) -> Floats:
-        """Those of its rows, or all. The rows before row i hold i·n − i(i − 1)/2 numbers."""
+    def _is_without(self, j: int) -> Flags:
+        counts = [1, *(each.n_shared for each in self._uncertainties)]
+        return np.repeat([True, *(j not in t.features for t in self.terms)], counts)
+
+    def root(self, rows: range | None = None) -> Floats:
+        """Some rows of the covariance's root, or all.
+
+        The rows before row i hold i·n − i(i − 1)/2 numbers.
+        """
         assert self.covariance_root is not None
         size = self.n_shared
         rows = range(size) if rows is None else rows
@@ -127,10 +148,55 @@ class Predictor(Value, frozen=True, dict=True):
         return 1 + sum(each.n_shared for each in self._uncertainties)
 
 
-def independent_variance(term: Term, feature: Callable[[int], Floats]) -> Floats:
-    """What a term adds to its predictor's variance besides its shared functions."""
-    assert term.uncertainty
-    values = [feature(j) for j in term.features]
-    within = function_on(term.axes, term.uncertainty.independent)(*values)
-    variance: Floats = within**2 + np.sum(onward_errors(term, values) ** 2, axis=0)
+def unshared_variance(terms: Sequence[Term], feature: Features) -> Floats:
+    """What these terms add to a predictor's variance besides their shared functions.
+
+    That is Σ independent², what any groups add, and Σ onward² for values beyond the data. A new
+    group's effect is shifted to give the mean outcome, and its variance is that about this effect.
+    """
+    variance = np.zeros(len(feature(0)))
+    for term in terms:
+        assert term.uncertainty
+        values = [feature(j) for j in term.features]
+        own = np.sum(onward_errors(term, values) ** 2, axis=0)
+        if not term.group_errors:
+            own = function_on(term.axes, term.uncertainty.independent)(*values) ** 2 + own
+        variance += own
+    if roots := [columns @ own.root for own, columns in group_columns(terms, feature)]:
+        variance += sum(roots[1:], roots[0]).power(2).sum(axis=1)
+    for new in new_groups(terms, feature):
+        variance[new.rows] += np.sum(new.loadings**2, axis=1) + new.shifts**2
     return variance
+
+
+def group_columns(terms: Iterable[Term], feature: Features) -> Iterator[tuple[GroupErrors, Any]]:
+    """For each random effect among the terms: its errors, and sparse rows × its coefficients."""
+    for term in terms:
+        if own := term.group_errors:
+            yield own, own.columns_at(term.axes, [feature(j) for j in term.features])
+
+
+class NewGroups(NamedTuple):
+    """The `rows` whose group in one `column` is new or missing.
+
+    Their `loadings` on that group's standard normals are about the groups' mean effect. The effects
+    that the model gives them differ from that by their `shifts`.
+    """
+
+    column: int
+    rows: Ints
+    loadings: Floats
+    shifts: Floats
+
+
+def new_groups(terms: Sequence[Term], feature: Features) -> Iterator[NewGroups]:
+    for j in sorted({term.features[0] for term in terms if term.group_errors}):
+        own = [term for term in terms if term.group_errors and term.features[0] == j]
+        is_new = own[0].is_new[own[0].axes[0].locate(feature(j))[0]]
+        rows, loadings, shifts = np.flatnonzero(is_new | np.isnan(feature(j))), [], []
+        for term in own:
+            errors, values = term.group_errors, [feature(k)[rows] for k in term.features]
+            assert errors
+            loadings.append(errors.functions_at(term.axes, values) @ errors.prior)
+            shifts.append(term.function(*values) * is_new[rows])
+        yield NewGroups(j, rows, np.sum(loadings, axis=0), np.sum(shifts, axis=0))

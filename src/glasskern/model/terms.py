@@ -8,7 +8,8 @@ import numpy as np
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, node_inputs
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.grids import Grid, function_on
-from glasskern.runtime.values import Floats, Ints, Value
+from glasskern.model.group_errors import GroupErrors
+from glasskern.runtime.values import Flags, Floats, Ints, Value
 from glasskern.tables.schema import Column
 
 Key = tuple[int, ...]
@@ -31,7 +32,11 @@ class TermUncertainty(Value, frozen=True):
 
     Where they are known, `coefficients` are the fitted ones of the shared functions, and `slack` is
     how much of each one's prior precision a contrast's interval gives up. `level_slack` is the same
-    for each level of a category too large to share functions.
+    for each level of a category too large to share functions. At a level that training lacked,
+    `new_level_excess` is the part of the variance that is no spread between levels, but the
+    distance from their mean effect to the one that gives their mean outcome.
+
+    A random effect has `groups`. They then speak for predictions, in the place of `independent`.
     """
 
     shared: tuple[Floats, ...]
@@ -40,6 +45,8 @@ class TermUncertainty(Value, frozen=True):
     coefficients: Floats | None = None
     slack: Floats | None = None
     level_slack: float = 0.0
+    new_level_excess: float = 0.0
+    groups: GroupErrors | None = None
 
     def _check(self) -> None:
         sizes = self.independent.shape
@@ -48,6 +55,7 @@ class TermUncertainty(Value, frozen=True):
         self._require([each.shape for each in self.factors] == shapes, "sizes must agree")
         each = {None if v is None else v.shape for v in (self.coefficients, self.slack)}
         self._require(each in ({None}, {(self.n_shared,)}), "sizes must agree")
+        self._require(self.groups is None or self.groups.suits(sizes), "sizes must agree")
 
     @property
     def n_shared(self) -> int:
@@ -71,6 +79,7 @@ class TermProfile(Value, frozen=True):
     is the term's standard deviation over those rows. `errors` is the posterior standard deviation
     of its effect at each node. `p_value` tests that the term is 0, in every class if there are
     several. A weak pair has the `shared_variance` that its prior gave it, which a revision keeps.
+    A random effect has the `standard_deviation` of its prior; a slope's is per unit of its number.
     """
 
     axes: tuple[Axis, ...]
@@ -82,6 +91,7 @@ class TermProfile(Value, frozen=True):
     uncertainty: TermUncertainty | None = None
     p_value: float | None = None
     shared_variance: float | None = None
+    standard_deviation: float | None = None
 
     def _check(self) -> None:
         sizes = tuple(axis.size for axis in self.axes)
@@ -133,6 +143,18 @@ class Term(Value, frozen=True):
     @property
     def uncertainty(self) -> TermUncertainty | None:
         return self.profile.uncertainty if self.profile else None
+
+    @property
+    def group_errors(self) -> GroupErrors | None:
+        return self.uncertainty.groups if self.uncertainty else None
+
+    @property
+    def is_new(self) -> Flags:
+        """For each node of its first axis, a category: whether it stands for unknown levels."""
+        assert self.profile
+        is_new: Flags = self.profile.weights_along(0) == 0
+        is_new[-2] = True
+        return is_new
 
     def table(self, fixed: Mapping[int, float] | None = None) -> Floats:
         """Its effect at each combination of nodes, with some features `fixed` at one value."""

@@ -45,8 +45,7 @@ def infer_schema(
     """Type each column. The schema is the same however the rows are split."""
     names, batches = given.names, given.batches
     declared = {names[position_of(name, names, "categorical")] for name in as_list(categorical)}
-    if use.groups is not None:
-        declared.add(use.groups)
+    declared |= use.groups
     codes = _special_codes(special, names)
     storages = given.storages or batches.total(survey_storages)
     kinds = {name: _kind(storage, name in declared) for name, storage in storages.items()}
@@ -74,7 +73,7 @@ def infer_schema(
             warn_if_much_is_pooled(name, levels, information)
         if kind == "code":
             levels.sort(key=float)
-        pooled, is_group = len(rows) - len(levels), name == use.groups
+        pooled, is_group = len(rows) - len(levels), name in use.groups
         if place := storages[name].places:
             # A shape must hold at the levels that no row has, too.
             keeps_all = name in use.shaped and len(place) <= use.most_levels(name)

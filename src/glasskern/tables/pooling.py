@@ -43,21 +43,21 @@ class RowMeaning:
 
 @dataclass(frozen=True)
 class LevelUse:
-    """The columns that a shape or a named interaction makes `costly`, and that of the `groups`.
+    """The columns that a shape or a named interaction makes `costly`, and those of the `groups`.
 
     `shaped` names those with a shape.
     """
 
     costly: frozenset[Name] = frozenset()
-    groups: Name | None = None
+    groups: frozenset[Name] = frozenset()
     shaped: frozenset[Name] = frozenset()
 
     def pools_lone_levels(self, name: Name) -> bool:
         """A pooled level would leave its place in the order that a shape follows."""
-        return name != self.groups and name not in self.shaped
+        return name not in self.groups and name not in self.shaped
 
     def most_levels(self, name: Name) -> int:
-        return _MOST_COSTLY_LEVELS if name in self.costly else _MOST_LEVELS
+        return _MOST_COSTLY_LEVELS if name in self.costly - self.groups else _MOST_LEVELS
 
 
 def lone_levels(rows: Counter[str], information: Counter[str], meaning: RowMeaning) -> set[str]:

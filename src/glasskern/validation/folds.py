@@ -5,7 +5,7 @@ whole groups of one with groups, and otherwise rows at random from each class. T
 memory or on Dask, where scikit-learn's splitters cannot go, and the same rows give the same fold.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import getitem
 from typing import Any, NamedTuple
@@ -76,8 +76,8 @@ def hold_out(model: Any, rows: Rows, n_folds: int = 5) -> Fold:
         fold = _latest(rows, record.schema.columns[record.time], n_folds)
         if _lacks_a_class(model, fold.train, rows):
             raise NoFold("Without the latest rows, a fit lacks a class.")
-    elif groups := next((column for column in record.schema.columns if column.is_group), None):
-        fold = _whole_groups(rows, groups, n_folds)
+    elif groups := [column for column in record.schema.columns if column.is_group]:
+        fold = _whole_groups(rows, held_grouping(groups, n_folds), n_folds)
         if _lacks_a_class(model, fold.train, rows):
             raise _too_few("groups")
     elif is_dask(rows.X):
@@ -138,6 +138,11 @@ def _latest(rows: Rows, time: Column, n_folds: int) -> Fold:
     is_test = _by_parts(partial(_encoded, time), rows.X[time.name]) >= start
     date = label(as_moments(np.array([start]), time.clock or time.zone)[0])
     return Fold(rows.where(~is_test), rows.where(is_test), start=date)
+
+
+def held_grouping(groups: Sequence[Column], n_folds: int) -> Column:
+    """The coarsest that has a group for each fold. Any that is nested in it is held out too."""
+    return min(groups, key=lambda each: (len(each.levels) < n_folds, len(each.levels)))
 
 
 def _whole_groups(rows: Rows, groups: Column, n_folds: int) -> Fold:

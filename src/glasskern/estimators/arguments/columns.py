@@ -27,22 +27,30 @@ _SHAPES = {
 
 def requested_schema(table: GivenRows, meaning: RowMeaning, arguments: Mapping[str, Any]) -> Schema:
     """The table's schema under an estimator's arguments, of which it may lack some."""
-    shapes, groups, time = arguments.get("shapes"), arguments["groups"], arguments.get("time")
+    shapes, time = arguments.get("shapes"), arguments.get("time")
     interactions = asked_interactions(arguments["interactions"])
     if shapes is not None and not isinstance(shapes, Mapping):
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
         )
-    if np.ndim(groups):
-        raise ValueError("groups takes the name of one column of X, not its values or a list.")
-    shaped, group = {as_name(name) for name in shapes or ()}, None
-    if groups is not None:
-        group = table.names[position_of(groups, table.names, "groups")]
-    if group in shaped:
-        raise ValueError(f"shapes names column {group!r}, which holds the groups. They take none.")
-    use = LevelUse(frozenset(shaped | interacting_columns(interactions)), group, frozenset(shaped))
+    shaped, groups = {as_name(name) for name in shapes or ()}, _groups(arguments["groups"], table)
+    if both := [name for name in groups if name in shaped]:
+        raise ValueError(
+            f"shapes names column {both[0]!r}, which holds the groups. They take none."
+        )
+    costly = frozenset(shaped | interacting_columns(interactions))
+    use = LevelUse(costly, frozenset(groups), frozenset(shaped))
     schema = infer_schema(table, arguments["categorical"], arguments["special"], meaning, use)
     return Schema(tuple(_in_its_role(column, shaped, time) for column in schema.columns))
+
+
+def _groups(given: Any, table: GivenRows) -> list[Name]:
+    if getattr(given, "ndim", 0) > 1 or len(listed := as_list(given)) > len(table.names):
+        raise ValueError("groups takes the name of a column of X, or a list; not its values.")
+    names = [table.names[position_of(name, table.names, "groups")] for name in listed]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"groups names column {twice[0]!r} twice.")
+    return names
 
 
 def _in_its_role(column: Column, shaped: set[Name], time: Any) -> Column:

@@ -57,6 +57,7 @@ def read_interactions(
             )
         _check_interaction(names, [main_effects[place[j]] for j in columns], schema)
         columns.sort(key=lambda j: main_effects[place[j]].varies_by_period)
+        columns.sort(key=lambda j: not main_effects[place[j]].is_absorbed)
         terms.setdefault(key_of(columns), tuple(place[j] for j in columns))
     _refuse_too_many(len(terms))
     return list(terms.values())

@@ -284,6 +284,26 @@ def multiply_functions(functions: Floats, factors: Ints, out: Floats) -> None:
 
 
 @compiled
+def add_group_moments(nodes: Ints, functions: Floats, weights: Floats, sums: Floats) -> None:
+    """sums[k, node] += weights[k]·z·zᵀ, for each row's node and its `functions` z."""
+    for k in range(len(weights)):
+        for i in range(len(nodes)):
+            for a in range(len(functions)):
+                for b in range(len(functions)):
+                    sums[k, nodes[i], a, b] += weights[k, i] * functions[a, i] * functions[b, i]
+
+
+@compiled
+def add_by_group(nodes: Ints, functions: Floats, written: Floats, sums: Floats) -> None:
+    """sums[node] += z·bᵀ, for each row's node, its `functions` z and its `written` columns b."""
+    for i in range(len(nodes)):
+        for a in range(len(functions)):
+            own = sums[nodes[i] * len(functions) + a]
+            for j in range(len(own)):
+                own[j] += functions[a, i] * written[j, i]
+
+
+@compiled
 def scaled_rows(values: Floats, factors: Floats) -> Floats:
     """values[i] *= factors[i], in place. NumPy is slow to broadcast along so few lanes."""
     for i in range(len(factors)):

@@ -21,6 +21,7 @@ from glasskern.gam.design.kronecker import Kronecker
 from glasskern.gam.design.lanes import aligned_empty, aligned_zeros
 from glasskern.gam.terms.basis import Margin, TermBasis
 from glasskern.gam.terms.kernels import Component
+from glasskern.gam.terms.random_effect import fineness
 from glasskern.runtime.values import Floats, Ints
 
 # Half of the coefficients whose covariances a model keeps.
@@ -117,14 +118,14 @@ class Design:
 
     @cached_property
     def layout(self) -> Layout:
-        coarse_axes: dict[tuple[int, int], tuple[int, Margin]] = {}
+        coarse_axes: dict[tuple[int, bytes], tuple[int, Margin]] = {}
         rows: dict[bool, list[list[int]]] = {False: [], True: []}
         spare = 2
         for term, span in zip(self.terms[1:], self.cell_slices[1:], strict=True):
             read = list(term.places)
             for k, margin in enumerate(term.margins if len(read) > 1 else ()):
                 if not margin.effect.varies_by_period:
-                    key = margin.place, len(margin.nodes)
+                    key = margin.place, margin.nodes.tobytes()
                     read[k] = coarse_axes.setdefault(key, (len(coarse_axes), margin))[0]
             strides = prod(term.shape[1:]), prod(term.shape[2:])
             padded = [*read, 0, 0][:3]
@@ -163,12 +164,29 @@ class Design:
         return self.order > 1 or n_large > 1
 
     @cached_property
-    def random_effect(self) -> tuple[Margin, slice] | None:
-        """The margin and the coefficients of the term that is absorbed."""
-        each = zip(self.terms[1:], self.coefficient_slices[1:], strict=True)
-        return next(
-            ((t.margins[0], own) for t, own in each if t.margins[0].effect.is_absorbed), None
-        )
+    def groupings(self) -> list["Grouping"]:
+        """One for each column of groups, from the one with the most groups down."""
+        found = []
+        margins = [t.margins[0] for t in self.terms if t.is_random and len(t.margins) == 1]
+        for margin in sorted(margins, key=lambda each: fineness(each.covariate), reverse=True):
+            own = [k for k, t in enumerate(self.terms) if t.places[:1] == (margin.place,)]
+            blocks = [np.r_[self.coefficient_slices[k]].reshape(margin.count, -1) for k in own]
+            numbers = (self.terms[k].margins[1] for k in own[1:])
+            functions = [(each, k) for each in numbers for k in range(each.count)]
+            factors = np.full((1 + len(functions), 3), -1)
+            factors[1:, 0] = np.arange(len(functions))
+            n_groups, columns = margin.covariate.n_own_levels, DesignColumns.of(functions, factors)
+            found.append(Grouping(margin.place, n_groups, own, np.hstack(blocks), columns))
+        return found
+
+    def grouping(self, place: int) -> "Grouping":
+        return next(each for each in self.groupings if each.place == place)
+
+    @cached_property
+    def is_random(self) -> np.ndarray:
+        """For each coefficient, whether it is a group's."""
+        sizes = [prod(term.counts) for term in self.terms]
+        return np.repeat([term.is_random for term in self.terms], sizes)
 
     @cached_property
     def unabsorbed_clusters(self) -> Margin | None:
@@ -180,7 +198,7 @@ class Design:
 
     @property
     def has_clusters(self) -> bool:
-        return bool(self.random_effect or self.unabsorbed_clusters)
+        return bool(self.groupings or self.unabsorbed_clusters)
 
     @cached_property
     def parametric(self) -> np.ndarray:
@@ -304,6 +322,29 @@ class DesignColumns:
         out = np.empty((len(self.factors), positions.shape[1]))
         loops.multiply_functions(functions, self.factors, out)
         return out
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The random effects of the column at `place`, whose first `n_groups` nodes are groups.
+
+    `terms` are the places in the design of its intercepts and then of its slopes. `coefficients` is
+    nodes × functions, and `columns` are those functions, of which the first is the constant.
+    """
+
+    place: int
+    n_groups: int
+    terms: list[int]
+    coefficients: Ints
+    columns: DesignColumns
+
+    @property
+    def n_functions(self) -> int:
+        return int(self.coefficients.shape[1])
+
+    def at(self, positions: Floats) -> tuple[Ints, Floats]:
+        """Each row's node, and the functions × rows."""
+        return positions[self.place].astype(np.intp), self.columns.at(positions)
 
 
 def _consecutive(lengths: Iterable[int]) -> list[slice]:

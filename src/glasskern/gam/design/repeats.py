@@ -13,6 +13,7 @@ import numpy as np
 from glasskern.gam.design import hashes
 from glasskern.gam.design.chunks import Chunk, PlacedRows
 from glasskern.gam.terms.base import Covariate
+from glasskern.gam.terms.random_effect import fineness
 from glasskern.gam.units import Units
 from glasskern.runtime.values import Floats, Ints
 
@@ -33,7 +34,11 @@ def with_hashes_and_repeats(
     orientation: float,
     by_cluster: bool,
 ) -> PlacedRows:
-    """If `by_cluster`, a cluster's rows share their signs, as in the wild cluster bootstrap."""
+    """If `by_cluster`, a cluster's rows share their signs, as in the wild cluster bootstrap.
+
+    Of several groupings those are the finest one's. Under a coarser one's signs, the finer effects
+    could not be told from noise.
+    """
     starts = np.cumsum([0, *(each.axis.size for each in covariates)])
     node_hashes = np.concatenate([hashes.numbered_hashes(c.seed, c.axis.size) for c in covariates])
     rows = rows.map(partial(_with_hashes, starts, node_hashes, units.mean, orientation))
@@ -42,7 +47,9 @@ def with_hashes_and_repeats(
     # Rows that differ share buckets too. So many are to be expected, and are not counted.
     crowding = float(np.quantile(counts, _USUAL_BUCKET, method="lower"))
     clustered = [(j, c) for j, c in enumerate(covariates) if by_cluster and c.effect.has_clusters]
-    group = max(clustered, key=lambda each: each[1].effect.is_absorbed, default=None)
+    group = max(
+        clustered, key=lambda each: (each[1].effect.is_absorbed, fineness(each[1])), default=None
+    )
     finish = partial(_with_repeats, counts, crowding, group)
     return rows.map(finish).held()
 

@@ -1,16 +1,18 @@
 """Inference from rows that are dependent within clusters: groups, or blocks of time.
 
-Each row is in one group, so the Hessian of a random effect is diagonal. It can then be *absorbed*:
-eliminated from the Hessian of the other coefficients, as its Schur complement.
+The random effects are *absorbed*: eliminated from the Hessian of the other coefficients, as its
+Schur complement.
 """
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from glasskern.gam.design.matrix import DesignColumns
+from glasskern.gam.design import loops
+from glasskern.gam.design.matrix import WRITTEN_ROWS, Design, DesignColumns, Grouping
+from glasskern.gam.solver.absorbed import Absorbed
 from glasskern.gam.solver.block import DenseBlock, strongest
 from glasskern.gam.solver.likelihood import ExpandedBatch, Expansion, each_chunk, each_row
 from glasskern.gam.solver.newton import Iterate
@@ -19,64 +21,72 @@ from glasskern.gam.terms.basis import Margin
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
-# Groups times coefficients of the block. Each batch returns so many sums, which must fit in memory.
-MOST_GROUP_SUMS = 2e7
-# The rows that are summed by group at a time, each time through a new sparse matrix.
-GROUPED_ROWS = 2048
+# Random effects times coefficients of the block. Each batch returns so many sums, which must fit in
+# memory.
+_MOST_GROUP_SUMS = 2e7
 
 
-def with_groups_absorbed(best: Iterate, block: DenseBlock) -> DenseBlock:
-    """A block that allows for the groups' effects: H − Sᵀ·(diag(W) + φ/σ²)⁻¹·S, for their sums S.
+class Absorption(NamedTuple):
+    """For the `chosen` columns B: BᵀWB, the `sums` ZᵀWB, and what `Absorbed.solved` gives."""
 
-    A column that is constant within groups is known only as well as their number allows. With
-    the groups' effects held fixed, it would seem to be known as well as the rows' number allows.
-    """
-    found = best.design.random_effect
-    assert found
-    margin, own = found
-    strengths = best.strengths(block.diagonal)
-    strengths[own] = 0
-    plain = best.parametric
-    room = min(len(block.chosen), MOST_GROUP_SUMS / margin.count) - plain.sum()
-    chosen = strongest(strengths, int(max(room, 1)), plain)
-    hessian = absorbed(*group_sums(best, margin, chosen), best.scales[own], best.dispersion)
-    return replace(block, chosen=chosen, hessian=hessian)
+    groups: Absorbed
+    chosen: Ints
+    gram: Floats
+    sums: Floats
+    moves: Floats
+    taken: Floats
+
+    @classmethod
+    def of(cls, best: Iterate, chosen: Ints) -> "Absorption":
+        design = best.design
+        work = partial(_group_sums, design.columns(chosen), design.groupings)
+        gram, sums = np.split(best.expansion.rows.total(work), [len(chosen)])
+        best.expansion.add_extra_hessian(gram, chosen)
+        groups = Absorbed(best, design.groupings)
+        return cls(groups, chosen, gram, sums, *groups.solved(sums))
+
+    @property
+    def hessian(self) -> Floats:
+        """A column that is constant within groups is known only as well as their number allows.
+
+        With the groups' effects held, it would seem to be known as well as the rows' number allows.
+        """
+        return self.gram - self.taken * (1 - 1e-10)
 
 
-def count_units(groups: Margin) -> float:
+def with_groups_absorbed(best: Iterate, block: DenseBlock) -> tuple[DenseBlock, Absorption]:
+    """A block of other coefficients, which allows for the groups' effects."""
+    strengths, plain = best.strengths(block.diagonal) * ~best.design.is_random, best.parametric
+    room = min(len(block.chosen), room_beside_groups(best.design)) - plain.sum()
+    found = Absorption.of(best, strongest(strengths, int(max(room, 1)), plain))
+    return replace(block, chosen=found.chosen, hessian=found.hessian), found
+
+
+def room_beside_groups(design: Design) -> float:
+    """The most coefficients of a block."""
+    return float(_MOST_GROUP_SUMS / design.is_random.sum())
+
+
+def count_units(design: Design, grouping: Grouping) -> float:
     """The groups, and the rows that are in none: those of pooled levels and missing values."""
-    within, alone = np.split(groups.covariate.weights, [groups.covariate.n_own_levels])
+    weights = design.terms[grouping.terms[0]].margins[0].covariate.weights
+    within, alone = np.split(weights, [grouping.n_groups])
     return max(float(np.count_nonzero(within) + alone.sum()), 1)
 
 
-def group_sums(best: Iterate, groups: Margin, chosen: Ints) -> tuple[Floats, Floats]:
-    """BᵀWB among the chosen, and each group's Σ W·B."""
-    columns = best.design.columns(chosen)
-    total = best.expansion.rows.total(partial(_group_sums, columns, groups.place, groups.count))
-    best.expansion.add_extra_hessian(total, chosen)
-    return total[: len(chosen)], total[len(chosen) :]
-
-
-def absorbed(gram: Floats, sums: Floats, scales: Floats, dispersion: float) -> Floats:
-    """`gram` less what the groups take up, whose effects have the prior deviations `scales`."""
-    sums = sums * (scales / np.sqrt(scales**2 * sums[:, 0] + dispersion))[:, None]
-    return gram - sums.T @ sums * (1 - 1e-10)
-
-
-def _group_sums(columns: DesignColumns, place: int, n_groups: int, batch: ExpandedBatch) -> Floats:
-    """The columns' BᵀWB, and below it each group's Σ W·B."""
-    size = len(columns.factors)
-    total = np.zeros((size + n_groups, size))
+def _group_sums(columns: DesignColumns, groupings: list[Grouping], batch: ExpandedBatch) -> Floats:
+    """The columns' BᵀWB, and below it ZᵀWB."""
+    ends = np.cumsum([len(columns.factors), *(each.coefficients.size for each in groupings)])
+    total = np.zeros((ends[-1], ends[0]))
+    gram, *sums = np.split(total, ends[:-1])
     for chunk, own in each_chunk(batch):
-        for rows in row_blocks(len(chunk), GROUPED_ROWS):
-            positions = chunk.positions_at(rows)
-            roots = np.sqrt(own.curvature[rows])
+        for rows in row_blocks(len(chunk), WRITTEN_ROWS):
+            positions, roots = chunk.positions_at(rows), np.sqrt(own.curvature[rows])
             written = columns.at(positions) * roots
-            groups, members = np.unique(positions[place].astype(int), return_inverse=True)
-            total[:size] += written @ written.T
-            total[size + groups] += (
-                sparse.csr_array((roots, (members, np.arange(len(roots))))) @ written.T
-            )
+            gram += written @ written.T
+            for grouping, out in zip(groupings, sums, strict=True):
+                nodes, functions = grouping.at(positions)
+                loops.add_by_group(nodes, functions * roots, written, out)
     return total
 
 

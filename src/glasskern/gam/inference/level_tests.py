@@ -5,15 +5,21 @@ row, or all the rows that a group has in that level. The test assumes no varianc
 """
 
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc, fdtrc, ndtr
 
+from glasskern.gam.design.matrix import Design, Grouping
 from glasskern.gam.inference.clusters import count_units
+from glasskern.gam.inference.group_errors import centre_slopes
 from glasskern.gam.smoothing.dispersion import spare_share
+from glasskern.gam.solver.group_scores import slope_entries
 from glasskern.gam.solver.likelihood import ExpandedBatch, each_row
 from glasskern.gam.solver.newton import Iterate
+from glasskern.gam.solver.noise import Noise
+from glasskern.gam.terms.random_effect import RandomSlope
 from glasskern.runtime.values import Floats, Ints
 
 # Of the squared sums of squares. A smaller variance is rounding: no two units share a level.
@@ -34,16 +40,20 @@ def level_p_value(best: Iterate, k: int, edfs: Floats) -> float:
         design.terms[k].margins,
         expansion.coefficients[design.coefficient_slices[k]],
     )
-    groups = None if margin.effect.is_absorbed else design.random_effect
-    grouped = (groups[0].place, groups[0].covariate.n_own_levels) if groups else None
-    others = edfs.sum() - edfs[design.coefficient_slices[k]].sum()
-    if groups:
-        others -= edfs[groups[1]].sum()
-    effects = effects * spare_share(count_units(groups[0]) if groups else likelihood.n_rows, others)
+    if margin.effect.is_absorbed:  # As they are read out: at the mean of each number.
+        cells = design.tables(expansion.coefficients)
+        centre_slopes(design, expansion.coefficients, cells)
+        effects = cells[design.cell_slices[k]]
+    groups = _units(design, k)
+    grouped = (groups.place, groups.n_groups) if groups else None
+    is_other = ~design.is_random
+    is_other[design.coefficient_slices[k]] = False
+    n_units = count_units(design, groups) if groups else likelihood.n_rows
+    effects = effects * spare_share(n_units, edfs[is_other].sum())
     work = partial(_row_powers, margin.place, effects, grouped)
     powers = expansion.rows.total(work)
     if groups:
-        powers += _cell_powers(best, margin.place, effects)
+        powers += _cell_powers(best, groups, margin.place, effects)
     masses = expansion.cell_curvatures[design.cell_slices[k]]
     is_level = margin.covariate.weights > 0
     if margin.effect.is_absorbed:  # Pooled levels and missing values are no group.
@@ -52,6 +62,23 @@ def level_p_value(best: Iterate, k: int, edfs: Floats) -> float:
         return 1.0
     # Large levels count alike, and small ones by their size.
     return agreement_tail(powers[:, is_level], 1 / (masses[is_level] + masses[is_level].mean()))
+
+
+def _units(design: Design, k: int) -> Grouping | None:
+    """The grouping whose groups are the units in a test of term k. One of groups needs a finer."""
+    finer = list(takewhile(lambda each: k not in each.terms, design.groupings))
+    return finer[-1] if finer else None
+
+
+def slope_p_value(best: Iterate, term: RandomSlope, edf: float) -> float:
+    """By the F test of the groups' scores along its first component, each over its own noise."""
+    likelihood = best.expansion.likelihood
+    noise = Noise(likelihood.family, likelihood.uses_wild_bootstrap, best.dispersion)
+    scores, variances, excess = slope_entries(best, term, 0, noise)
+    if (n := len(scores) - np.count_nonzero(term.shares[0])) < 1:
+        return 1.0
+    spare = spare_share(likelihood.n_rows, edf) * likelihood.n_rows
+    return float(fdtrc(n, spare, np.sum(scores**2 / variances / excess) / n))
 
 
 def agreement_tail(powers: Floats, weights: Floats) -> float:
@@ -95,15 +122,10 @@ def _row_powers(
     return total
 
 
-def _cell_powers(best: Iterate, place: int, effects: Floats) -> Floats:
+def _cell_powers(best: Iterate, groups: Grouping, place: int, effects: Floats) -> Floats:
     """Of each group's sum in each level, once the groups' effects have taken up what they can."""
-    found = best.design.random_effect
-    assert found
-    (margin, own), n_levels = found, len(effects)
-    n_groups = margin.covariate.n_own_levels
-    sums = best.expansion.rows.total(
-        partial(_cell_sums, margin.place, margin.count, place, n_levels)
-    )
+    own, n_groups, n_levels = groups.coefficients[:, 0], groups.n_groups, len(effects)
+    sums = best.expansion.rows.total(partial(_cell_sums, groups.place, len(own), place, n_levels))
     residuals, masses = sums[:n_groups, :n_levels], sums[:n_groups, n_levels:]
     variances = best.scales[own][:n_groups] ** 2
     taken = variances * (masses @ effects) / (variances * masses.sum(axis=1) + best.dispersion)

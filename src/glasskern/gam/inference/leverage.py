@@ -1,15 +1,17 @@
 """Each training row's linear predictor as if that row had been left out."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from glasskern.families.base import Family
 from glasskern.gam.design.chunks import Chunk
-from glasskern.gam.design.matrix import WRITTEN_ROWS, DesignColumns, Layout
-from glasskern.gam.inference.clusters import group_sums
+from glasskern.gam.design.matrix import WRITTEN_ROWS, DesignColumns, Grouping, Layout
+from glasskern.gam.inference.clusters import Absorption
 from glasskern.gam.inference.posterior import Posterior
+from glasskern.gam.solver.absorbed import group_columns
 from glasskern.gam.solver.newton import Iterate
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
@@ -19,11 +21,11 @@ _MOST_LEVERAGE = 0.95
 
 
 class _Groups(NamedTuple):
-    """The place of their column, and each group's v and v·S."""
+    """The groupings, σ·L/√φ for `Absorbed`'s root L, and the A of `Absorbed.solved`."""
 
-    place: int
-    variances: Floats
-    means: Floats
+    groupings: list[Grouping]
+    root: Any
+    moves: Floats
 
 
 class LeftOut:
@@ -33,8 +35,8 @@ class LeftOut:
     But h itself is only as exact as the `Posterior`.
 
     With groups, the row is left out and its group stays. The joint part of h is then
-    W·(v + ‖Rᵀ(b − v·S)‖²/φ), where b is the row's columns, S its group's Σ W·b, v = 1/(ΣW + φ/σ²),
-    and R the posterior's root. Without v·S, what a group's effect and a column that is constant
+    W·(‖Lᵀσ·z‖² + ‖Rᵀ(b − Aᵀz)‖²)/φ, where b and z are the row's columns and those of its groups,
+    and R is the posterior's root. Without Aᵀz, what a group's effect and a column that is constant
     within it share would count twice.
     """
 
@@ -43,12 +45,11 @@ class LeftOut:
         design, self._best = likelihood.design, best
         variances = posterior.overlapping_variances(likelihood.n_rows, at_new_rows=False)
         groups = None
-        if found := design.random_effect:
-            margin, own = found
-            sums, priors = group_sums(best, margin, posterior.chosen)[1], best.scales[own] ** 2
-            of_group = priors / (priors * sums[:, 0] + best.dispersion)
-            groups = _Groups(margin.place, of_group, sums * of_group[:, None])
-            variances[own] = 0
+        if design.groupings:
+            found = Absorption.of(best, posterior.chosen)
+            scales = sparse.diags_array(found.groups.scales / np.sqrt(best.dispersion))
+            groups = _Groups(design.groupings, scales @ found.groups.root, found.moves)
+            variances[design.is_random] = 0
         tables = design.variance_tables(variances / best.dispersion)
         root = posterior.root / np.sqrt(best.dispersion)
         at = design.layout, tables, design.columns(posterior.chosen), root, groups
@@ -93,9 +94,9 @@ def _left_out(
         positions = chunk.positions_at(rows)
         written = columns.at(positions)
         if groups:
-            members = positions[groups.place].astype(int)
-            written = written - groups.means[members].T
-            joint[rows] = groups.variances[members]
+            members = group_columns(groups.groupings, positions)
+            written = written - (members @ groups.moves).T
+            joint[rows] = (members @ groups.root).power(2).sum(axis=1)
         loadings = root.T @ written
         joint[rows] += np.einsum("ij,ij->j", loadings, loadings)
     _, residual, curvature = family(chunk.y, linear)

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.gam.inference.clusters import MOST_GROUP_SUMS, count_units
-from glasskern.gam.inference.level_tests import level_p_value
+from glasskern.gam.inference.clusters import count_units, room_beside_groups
+from glasskern.gam.inference.level_tests import level_p_value, slope_p_value
 from glasskern.gam.inference.score_tests import Score, Scores, weighted_chi2_tail
 from glasskern.gam.solver.block import strongest
 from glasskern.gam.solver.newton import Iterate
 from glasskern.gam.terms.basis import TermBasis
+from glasskern.gam.terms.random_effect import RandomSlope
 from glasskern.gam.units import Units
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats, Ints, replace
@@ -86,16 +87,18 @@ def _p_values(best: Iterate, edfs: Floats, wanted: list[int], units: Units) -> d
         n_events = min(n_events, 2 * expansion.diagonal[0] / best.dispersion)
     strengths = best.strengths(expansion.diagonal)
     room = float(_OTHERS + _MOST_TESTED)
-    if groups := design.random_effect:
-        strengths[groups[1]] = 0
-        room = min(room, MOST_GROUP_SUMS / groups[0].count)
-        n_events = min(n_events, count_units(groups[0]))
+    if design.groupings:
+        strengths[design.is_random] = 0
+        room = min(room, room_beside_groups(design))
+        n_events = min(n_events, count_units(design, design.groupings[-1]))
 
     found, tested = {}, {}
     n_functions = int(np.clip(_BUDGET // max(len(wanted), 1), *_FUNCTIONS))
     for k in wanted:
         term = design.terms[k]
-        if term.margins[0].functions is None:
+        if isinstance(term, RandomSlope):
+            found[k] = slope_p_value(best, term, edfs.sum())
+        elif term.margins[0].functions is None:
             found[k] = level_p_value(best, k, edfs)
         elif not term.loadings.size:  # A constant column.
             found[k] = 1.0

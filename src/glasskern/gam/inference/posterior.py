@@ -79,3 +79,10 @@ def saved_posterior(best: Iterate, approximation: Preconditioner, edf: float) ->
     plain = design.parametric[chosen]
     kept = strongest(strengths[chosen], _MOST_SAVED - 1 - int(plain.sum()), plain)
     return Posterior.of(approximation, edf, kept)
+
+
+def rounded(values: Floats) -> Floats:
+    """To the digits of a float32, which halves their room in a model file."""
+    mantissa, exponent = np.frexp(values)
+    single: Floats = np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
+    return np.where(np.abs(values) > 1e-12 * np.abs(values).max(initial=0), single, 0.0)

@@ -11,8 +11,9 @@ from glasskern.gam.design import loops
 from glasskern.gam.design.chunks import AnyChunk, Chunk, PersonPeriodChunk, PlacedRows
 from glasskern.gam.design.kronecker import Kronecker
 from glasskern.gam.design.matrix import Design, Layout
-from glasskern.gam.inference.clusters import with_groups_absorbed
-from glasskern.gam.inference.posterior import Posterior, saved_posterior
+from glasskern.gam.inference.clusters import Absorption, with_groups_absorbed
+from glasskern.gam.inference.group_errors import centre_slopes, random_terms
+from glasskern.gam.inference.posterior import Posterior, rounded, saved_posterior
 from glasskern.gam.smoothing.reml import Smoothing
 from glasskern.gam.solver.block import DenseBlock, Preconditioner
 from glasskern.gam.solver.newton import Iterate
@@ -22,6 +23,7 @@ from glasskern.gam.units import Units
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import UNDERSMOOTHING, Term, TermProfile, TermUncertainty
+from glasskern.runtime import values
 from glasskern.runtime.values import Floats, Ints
 
 
@@ -35,12 +37,12 @@ def read_out(
     if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
         chosen = Preconditioner(block, state.iterate.scales, state.dispersion).edfs
         edfs *= np.minimum(design.by_term(state.edfs) / (design.by_term(chosen) + 1e-9), 1)
-    if design.random_effect or autocorrelation > 1:
-        block = with_groups_absorbed(best, block) if design.random_effect else block
+    block, absorption = with_groups_absorbed(best, block) if design.groupings else (block, None)
+    if absorption or autocorrelation > 1:
         approximation = Preconditioner(block, best.scales, autocorrelation * best.dispersion)
     posterior = Posterior.of(approximation, edfs.sum())
     saved = saved_posterior(best, approximation, edfs.sum())
-    return _predictor(state, best, posterior, saved, edfs, units), posterior
+    return _predictor(state, best, posterior, saved, absorption, edfs, units), posterior
 
 
 def _predictor(
@@ -48,6 +50,7 @@ def _predictor(
     best: Iterate,
     posterior: Posterior,
     saved: Posterior,
+    absorption: Absorption | None,
     edfs: Floats,
     units: Units,
 ) -> Predictor:
@@ -62,6 +65,8 @@ def _predictor(
     cells, errors = _centred(
         design, likelihood.tables(best.expansion.coefficients), weights, posterior
     )
+    centre_slopes(design, best.expansion.coefficients, cells)
+    random, directions = random_terms(best, absorption, saved, scale) if absorption else ({}, None)
     importances = np.sqrt(_sums_of_squares(design, rows, cells, weights) / units.n_rows)
     variances = saved.overlapping_variances(likelihood.n_rows, at_new_rows=True)
     # Where y has no noise, rounding can take a variance below 0.
@@ -72,18 +77,30 @@ def _predictor(
         own_weights = shown[span].reshape(shape) / units.weight
         profile = TermProfile(
             axes,
-            own_weights if len(axes) == 1 else _rounded(own_weights),
+            own_weights if len(axes) == 1 else rounded(own_weights),
             float(scale * importances[k]),
             float(edfs[k]),
             basis.margins[0].effect.shape.words if len(axes) == 1 else (),
-            _rounded(scale * errors[span].reshape(shape)),
+            rounded(scale * errors[span].reshape(shape)),
             _uncertainty(best, k, saved, scale, independent[span]),
             shared_variance=float(priors[k]) if SHARED in basis.components else None,
         )
+        if own := random.get(k):
+            known = TermUncertainty(
+                (), own.given, level_slack=_level_slack(best, k, scale), groups=own.groups
+            )
+            profile = values.replace(
+                profile,
+                errors=own.errors,
+                uncertainty=known,
+                standard_deviation=own.standard_deviation,
+            )
         features = tuple(margin.effect.column for margin in basis.margins)
         terms.append(Term(features, function_on(axes, scale * cells[span].reshape(shape)), profile))
-    root = _rounded(scale * saved.root[np.triu_indices(len(saved.root))])
-    return Predictor(LINEAR, float(units.shift + scale * cells[0]), tuple(terms), None, root)
+    root = rounded(scale * saved.root[np.triu_indices(len(saved.root))])
+    return Predictor(
+        LINEAR, float(units.shift + scale * cells[0]), tuple(terms), None, root, directions
+    )
 
 
 def _centred(
@@ -102,15 +119,16 @@ def _centred(
     for term, block, span in list(
         zip(design.terms, design.coefficient_slices, design.cell_slices, strict=True)
     )[1:]:
+        if term.is_random:
+            continue
         among, own = _within(posterior, block)
         if term.margins[0].functions is None:  # Indicators, whose tables would be far too many.
             root, is_reached = posterior.root[among], weights[span] > 0
-            if term.margins[0].effect.is_centred:
-                mean = np.average(cells[span], weights=weights[span])
-                cells[span] -= mean * is_reached
-                cells[0] += mean
-                # What the levels share is uncertain, but goes to the intercept with their mean.
-                root = root - weights[span][own] @ root / weights[span].sum()
+            mean = np.average(cells[span], weights=weights[span])
+            cells[span] -= mean * is_reached
+            cells[0] += mean
+            # What the levels share is uncertain, but goes to the intercept with their mean.
+            root = root - weights[span][own] @ root / weights[span].sum()
             variances[span][own] = np.sum(root**2, axis=1)
             continue
         tables = np.concatenate(
@@ -164,15 +182,23 @@ def _uncertainty(
 ) -> TermUncertainty:
     design = best.design
     term, block = design.terms[k], design.coefficient_slices[k]
-    own, rest = _within(saved, block)[1], _rounded(scale * independent).reshape(term.shape)
-    if term.margins[0].functions is None and (widest := scale * best.scales[block].max()):
-        return TermUncertainty((), rest, level_slack=float((1 - 1 / UNDERSMOOTHING) / widest**2))
+    own, rest = _within(saved, block)[1], rounded(scale * independent).reshape(term.shape)
     if not len(own):
-        return TermUncertainty((), rest)
-    factors = tuple(_rounded(each.T) for each in _factors(term, own))
+        return TermUncertainty((), rest, level_slack=_level_slack(best, k, scale))
+    factors = tuple(rounded(each.T) for each in _factors(term, own))
     coefficients = scale * best.expansion.coefficients[block][own]
     slack = _slack_shares(term)[own] / (scale * best.scales[block][own]) ** 2
     return TermUncertainty((), rest, factors, coefficients, slack)
+
+
+def _level_slack(best: Iterate, k: int, scale: float) -> float:
+    """For a category whose levels are its functions; else 0."""
+    term, widest = (
+        best.design.terms[k],
+        best.scales[best.design.coefficient_slices[k]].max(initial=0),
+    )
+    has_levels = all(margin.functions is None for margin in term.margins)
+    return float((1 - 1 / UNDERSMOOTHING) / (scale * widest) ** 2) if has_levels and widest else 0.0
 
 
 def _slack_shares(term: TermBasis) -> Floats:
@@ -236,10 +262,3 @@ def _share_among_periods(design: Design, weights: Floats) -> None:
         if term.varies_by_period:
             shares = term.margins[-1].covariate.weights
             weights[span] = np.outer(weights[span][:: len(shares)], shares / shares.sum()).ravel()
-
-
-def _rounded(values: Floats) -> Floats:
-    """To the digits of a float32, which halves their room in a model file."""
-    mantissa, exponent = np.frexp(values)
-    rounded: Floats = np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
-    return np.where(np.abs(values) > 1e-12 * np.abs(values).max(initial=0), rounded, 0.0)

@@ -8,23 +8,18 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import fdtrc, ndtr
 
+from glasskern.gam.design import loops
 from glasskern.gam.design.chunks import AnyChunk
-from glasskern.gam.design.matrix import DesignColumns
-from glasskern.gam.inference.clusters import (
-    GROUPED_ROWS,
-    absorbed,
-    count_units,
-    group_sums,
-)
+from glasskern.gam.design.matrix import WRITTEN_ROWS, DesignColumns, Grouping
+from glasskern.gam.inference.clusters import Absorption, count_units
 from glasskern.gam.smoothing.dispersion import spare_share
 from glasskern.gam.solver.block import DenseBlock, inverse_root
 from glasskern.gam.solver.likelihood import ExpandedBatch, RowDerivatives, each_chunk
 from glasskern.gam.solver.newton import Iterate
-from glasskern.gam.solver.noise import Noise
+from glasskern.gam.solver.noise import Noise, regular
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -57,7 +52,7 @@ class Scores:
 
     def __init__(self, best: Iterate, chosen: Ints, least: Floats, edf: float) -> None:
         expansion, dispersion = best.expansion, best.dispersion
-        hessian, noise, between, n_groups = _moments(best, chosen)
+        hessian, noise, groupings = _moments(best, chosen)
         masses = np.maximum(hessian.diagonal(), 1e-12 * hessian[0, 0] + 1e-100) / dispersion
         scales = np.maximum(best.scales[chosen], np.sqrt(least / masses))
         whitening = np.outer(scales, scales / dispersion)
@@ -69,10 +64,13 @@ class Scores:
         n_rows = expansion.likelihood.n_rows
         share = spare_share(n_rows, edf)
         self._spare = np.full(len(chosen), max(share * n_rows, 1))
-        if n_groups:  # What differs between groups is known only as well as their number allows.
+        # What differs between groups is known only as well as their number allows.
+        spares = []
+        for between, n_groups in groupings:
             share = spare_share(n_groups, float(between @ (1 - self._inverse.diagonal())))
-            self._spare = 1 / (between**2 / (share * n_groups) + (1 - between) ** 2 / self._spare)
+            spares.append(1 / (between**2 / (share * n_groups) + (1 - between) ** 2 / self._spare))
             share **= 2  # As if each group were left out: groups differ much in their leverage.
+        self._spare = np.min(spares or [self._spare], axis=0)
         self._surplus = (noise / share - hessian) * whitening
 
     def of(self, tested: Ints) -> Score:
@@ -88,46 +86,49 @@ class Scores:
         return Score(precision @ self._z[own], variance, sandwich, self._spare[own])
 
 
-def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, Floats, float]:
-    """H, and J over φ; each column's share of variance between groups, and their number.
+def _moments(best: Iterate, chosen: Ints) -> tuple[Floats, Floats, list[tuple[Floats, float]]]:
+    """H, and J over φ; and for each grouping, each column's share between groups, and their number.
 
-    With groups, H has their effects absorbed, and J = Σ s·sᵀ for each group's s = Σ B·r.
+    With groups, H has their effects absorbed, and J = Σ s·sᵀ for each group's s = Σ B·r. Those are
+    the groups of the coarsest grouping. What their own slopes can mimic counts as between them.
     """
-    expansion, likelihood = best.expansion, best.expansion.likelihood
-    noise = _OwnNoise(likelihood.family, False, best.dispersion)
-    found = likelihood.design.random_effect
-    if found is None:
+    expansion, design = best.expansion, best.design
+    noise = _OwnNoise(expansion.likelihood.family, False, best.dispersion)
+    if not design.groupings:
         block = DenseBlock.of(expansion, chosen, best.dispersion, _ROWS_PER_COEFFICIENT, noise)
         assert block.noise is not None
-        return block.hessian, block.noise, np.zeros(len(chosen)), 0
-    (margin, own), columns = found, likelihood.design.columns(chosen)
-    gram, sums = group_sums(best, margin, chosen)
-    n_nodes = margin.covariate.n_own_levels
-    work = partial(_group_scores, columns, margin.place, n_nodes, noise)
+        return block.hessian, block.noise, []
+    work = partial(_group_scores, design.columns(chosen), design.groupings[-1], noise)
     alone, scores = np.split(expansion.rows.total(work), [len(chosen)])
-    reached = sums[:n_nodes][sums[:n_nodes, 0] > 0]
-    between = (1 / reached[:, 0]) @ reached**2 / np.maximum(gram.diagonal(), 1e-300)
-    hessian = absorbed(gram, sums, best.scales[own], best.dispersion)
-    return hessian, (alone + scores.T @ scores) / best.dispersion, between, count_units(margin)
+    sandwich = (alone + scores.T @ scores) / best.dispersion
+    found, shares = Absorption.of(best, chosen), []
+    each = zip(design.groupings, np.split(found.sums, found.groups.ends[1:-1]), strict=True)
+    for grouping, sums in each:
+        own = slice(grouping.n_groups)
+        inverses = np.linalg.inv(regular(noise.group_moments(grouping, expansion)[-1][own]))
+        by_group = sums.reshape(*grouping.coefficients.shape, -1)[own]
+        between = np.einsum("gaj,gab,gbj->j", by_group, inverses, by_group)
+        between /= np.maximum(found.gram.diagonal(), 1e-300)
+        shares.append((np.minimum(between, 1), count_units(design, grouping)))
+    return found.hessian, sandwich, shares
 
 
 def _group_scores(
-    columns: DesignColumns, place: int, n_groups: int, noise: Noise, batch: ExpandedBatch
+    columns: DesignColumns, groups: Grouping, noise: Noise, batch: ExpandedBatch
 ) -> Floats:
     """The gradient's variance over the rows in no group, and below it each group's Σ B·r."""
     size = len(columns.factors)
-    total = np.zeros((size + n_groups, size))
+    total = np.zeros((size + len(groups.coefficients), size))
     for chunk, own in each_chunk(batch):
         deviations = np.sqrt(noise.variances(chunk, own))
-        for rows in row_blocks(len(chunk), GROUPED_ROWS):
+        for rows in row_blocks(len(chunk), WRITTEN_ROWS):
             positions = chunk.positions_at(rows)
-            written, nodes = columns.at(positions), positions[place].astype(int)
-            groups, members = np.unique(nodes, return_inverse=True)
-            sums = sparse.csr_array((own.residual[rows], (members, np.arange(len(nodes)))))
-            total[size + groups[groups < n_groups]] += (sums @ written.T)[groups < n_groups]
-            alone = written[:, nodes >= n_groups] * deviations[rows][nodes >= n_groups]
+            written, nodes = columns.at(positions), positions[groups.place].astype(np.intp)
+            loops.add_by_group(nodes, own.residual[None, rows], written, total[size:])
+            is_alone = nodes >= groups.n_groups
+            alone = written[:, is_alone] * deviations[rows][is_alone]
             total[:size] += alone @ alone.T
-    return total
+    return total[: size + groups.n_groups]
 
 
 # Of the weights' sum. A smaller statistic has a tail of 1 to five digits.

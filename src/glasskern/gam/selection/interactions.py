@@ -16,6 +16,7 @@ from glasskern.gam.design.matrix import Design
 from glasskern.gam.selection.carrying import carried_over
 from glasskern.gam.selection.screening import Gain, Places, chance_gains, is_nested, screen
 from glasskern.gam.selection.shared_prior import weak_pair, weak_pairs, weigh
+from glasskern.gam.selection.slopes import SlopeSearch
 from glasskern.gam.smoothing.dispersion import DispersionRule
 from glasskern.gam.smoothing.reml import Smoothing, choose_smoothing
 from glasskern.gam.terms.base import Covariate, MainEffect, refusal
@@ -122,7 +123,7 @@ class _Search:
         """The sums for the interactions."""
         design = self.state.design
         each = zip(design.terms, design.by_term(per_coefficient), strict=True)
-        return {term.places: total for term, total in each if len(term.margins) > 1}
+        return {t.places: total for t, total in each if len(t.margins) > 1 and not t.is_random}
 
     def sizes(self) -> dict[Places, float]:
         """Each one's sum of squares over the rows, in units of the noise."""
@@ -163,7 +164,7 @@ class _Search:
             p for p in self.knots if any(covariates[j].effect.shape.is_constrained for j in p)
         ]
         products = int(np.clip(_ALL_SHAPED_PRODUCTS / max(len(shaped), 1), 8, _SHAPED_PRODUCTS))
-        terms = [term for term in old.terms if len(term.margins) < 2]
+        terms = [term for term in old.terms if len(term.margins) < 2 or term.is_random]
         for places, knots in self.knots.items():
             if places in shaped:
                 is_nested = any({*places} < {*other} for other in shaped)
@@ -189,14 +190,21 @@ def add_interactions(
     wanted, max_order, seeks_weak, weak = asked
     if not (wanted or weak) or len(covariates) < 2:
         return state
+    named = [] if isinstance(wanted, str | int) else wanted
+    of_groups = [p for p in named if covariates[p[0]].effect.is_absorbed]
+    slopes = SlopeSearch(rule, progress, of_groups, wanted == "auto")
+    if state.design.groupings:  # Slopes come first, or their chance patterns would pass for pairs.
+        state = slopes.added(state)
     design = state.design
     curves = [
         np.array([term.table(each.coefficients[block]) for each in state.expansion.members])
         for term, block in zip(design.terms[1:], design.coefficient_slices[1:], strict=True)
+        if len(term.margins) == 1
     ]
     search = _Search(state, TensorProducts(covariates, curves), rule, progress)
     if not isinstance(wanted, str | int):
-        _add_named(search, [p for p in wanted if all(map(search.products.varies, p))])
+        fixed = [p for p in wanted if p not in of_groups]
+        _add_named(search, [p for p in fixed if all(map(search.products.varies, p))])
         if weak := {p: v for p, v in weak.items() if all(map(search.products.varies, p))}:
             search.rebuild(weak, [weak_pair(search.products, places) for places in weak])
     elif isinstance(wanted, int):
@@ -209,9 +217,10 @@ def add_interactions(
         if len(search.knots) < len(search.by_term(search.state.edfs)):  # Some have just gone idle.
             search.rebuild({})
         search = _with_weak_pairs(search, floor) if seeks_weak else search
-    if search.state is not state:
-        search.smooth(_LAST_UPDATES)
-    return search.state
+    if search.state is state:
+        return state
+    search.smooth(_LAST_UPDATES)
+    return slopes.pruned(search.state)
 
 
 def _add_named(
@@ -320,6 +329,7 @@ def _candidates(search: _Search, order: int) -> Ints:
     )
     if order == 2:
         varies = np.array([search.products.varies(j) for j in range(len(covariates))])
+        varies &= [not each.effect.is_absorbed for each in covariates]
         places = np.flatnonzero(varies & (sizes <= MOST_LEVELS + 2)).astype(np.int32)
         candidates = np.column_stack([places[each] for each in np.triu_indices(len(places), 1)])
     else:

@@ -139,16 +139,17 @@ class Smoothing:
         return self.expansion.likelihood.uses_wild_bootstrap
 
     @property
-    def noise(self) -> Noise:
+    def own_noise(self) -> Noise:
+        """Of rows that are taken one by one."""
         likelihood = self.expansion.likelihood
         sign, factor = likelihood.orientation, self.dispersion_parts.over_estimate
-        noise = Noise(likelihood.family, self.uses_wild_bootstrap, self.dispersion, sign, factor)
-        groups = self.design.random_effect
-        return (
-            noise.within(groups[0], self.expansion)
-            if groups and self.uses_wild_bootstrap
-            else noise
-        )
+        return Noise(likelihood.family, self.uses_wild_bootstrap, self.dispersion, sign, factor)
+
+    @property
+    def noise(self) -> Noise:
+        if self.design.groupings and self.uses_wild_bootstrap:
+            return self.own_noise.within(self.design.groupings[0], self.expansion)
+        return self.own_noise
 
     def with_inflations(self, diagonal: Floats) -> "Smoothing":
         """With the residuals inflated by their leverages, given the Hessian's `diagonal`.

@@ -41,7 +41,7 @@ class PersonPeriodLikelihood(Likelihood):
     @property
     def uses_wild_bootstrap(self) -> bool:
         """The residuals vanish as a frailty takes them up, which would let it grow."""
-        return not (self.is_even or self.design.random_effect)
+        return not (self.is_even or self.design.groupings)
 
     def at(self, coefficients: Floats) -> Expansion:
         design, k, cells = self.design, self._baseline, self.tables(coefficients)

@@ -77,6 +77,7 @@ class MainEffect:
     """The term of the encoded table's `column`. A new kind writes `for_column`, `nodes`, `kernels`.
 
     `values` are the column's without its `special` codes. They spare a pass, if they are known.
+    If it `awaits_shape`, it is fitted freely as a step towards a model with a shape.
     """
 
     column: int
@@ -84,17 +85,18 @@ class MainEffect:
     shape: Shape = Shape()
     special: tuple[float, ...] = ()
     values: ValueWeights | None = field(default=None, compare=False)
+    awaits_shape: bool = False
 
     needs_values: ClassVar[bool] = True
     """Whether `nodes` reads the `values`."""
     varies_by_period: ClassVar[bool] = False
     """Whether it reads no column, but the period of a person-period. It then comes last."""
-    is_centred: ClassVar[bool] = True
-    """Whether its effects average to 0 over the training rows."""
     has_clusters: ClassVar[bool] = False
     """Whether the rows are dependent within its `clusters`."""
     is_absorbed: ClassVar[bool] = False
     """Whether it has a coefficient for each cluster. Those stay out of every dense matrix."""
+    varies_by_group: ClassVar[bool] = False
+    """Whether each group may have a slope or a curve of its own along it."""
 
     @classmethod
     def for_column(cls, place: int, column: Column, shape: Shape) -> Self | None:
@@ -155,7 +157,12 @@ class MainEffect:
         raise NotImplementedError
 
     def without_slope(self) -> Self:
-        return replace(self, shape=replace(self.shape, slope=0))
+        free = replace(self.shape, slope=0)
+        return replace(self, shape=free, awaits_shape=bool(self.shape.slope))
+
+    def line(self, covariate: "Covariate") -> Floats | None:
+        """The value that each knot stands for in a random slope. None if it has no line."""
+        return None
 
     def for_past(self, share: float) -> Self:
         """For a fit to the rows in that first share of a series' span."""

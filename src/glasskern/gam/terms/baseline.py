@@ -29,6 +29,7 @@ class Baseline(Smooth):
     proportional: bool = False
     joins_triples: bool = False
     varies_by_period = True
+    varies_by_group = False
 
     def nodes(self, max_knots: int) -> Nodes:
         assert self.values is not None

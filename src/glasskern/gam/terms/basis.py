@@ -121,6 +121,11 @@ class TermBasis:
         return any(margin.effect.shape.is_constrained for margin in self.margins)
 
     @property
+    def is_random(self) -> bool:
+        """Whether it has coefficients for each group. The groups are then its first margin."""
+        return any(margin.effect.is_absorbed for margin in self.margins)
+
+    @property
     def varies_by_period(self) -> bool:
         """Whether it reads the period, which is then its last margin."""
         return any(margin.effect.varies_by_period for margin in self.margins)

@@ -25,6 +25,7 @@ class Smooth(MainEffect):
 
     most_knots: int | None = None
     steps: Floats | None = field(default=None, compare=False)
+    varies_by_group = True
 
     @classmethod
     def for_column(cls, place: int, column: Column, shape: Shape) -> Self | None:
@@ -81,6 +82,16 @@ class Smooth(MainEffect):
         assert covariate.coordinates is not None
         spacing = (covariate.coordinates + np.linspace(0, 1, n_knots)) / 2
         return np.r_[evenly_spaced(spacing, most_knots), n_knots : covariate.axis.size]
+
+    def line(self, covariate: Covariate) -> Floats | None:
+        """A step stands for the mean of its values."""
+        knots = covariate.axis.points[: covariate.n_ordinary]
+        if self.steps is None or self.values is None:
+            return knots
+        steps, weights = covariate.axis.locate(self.values.values)[0], self.values.weights
+        totals = np.bincount(steps, weights, len(knots))
+        sums = np.bincount(steps, weights * self.values.values, len(knots))
+        return np.divide(sums, totals, knots, where=totals > 0)
 
     def in_steps(self, starts: Floats) -> Self:
         return replace(self, steps=starts)

@@ -61,6 +61,9 @@ class Cycle(Smooth):
             hats[np.isin(nodes, covariate.tied), n - 1] += share
         return hats
 
+    def line(self, covariate: Covariate) -> None:
+        return None
+
     def _own_knots(self, wrapped: ValueWeights, max_knots: int) -> Floats:
         own = wrapped.values
         if len(own) > max_knots:

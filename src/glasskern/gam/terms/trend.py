@@ -30,6 +30,7 @@ class Trend(Smooth):
 
     cluster_seconds: float
     has_clusters = True
+    varies_by_group = False
 
     def for_past(self, share: float) -> Self:
         """It keeps the spacing of its knots."""

@@ -11,7 +11,7 @@ from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.classes import OrderedHead, OrdinalHead, SequentialHead
 from glasskern.model.heads.mean import MeanHead
-from glasskern.model.predictors import independent_variance
+from glasskern.model.predictors import unshared_variance
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
 
@@ -122,7 +122,7 @@ def _of_sequential(record: PredictionRecord, z: float, rows: Computation[Floats]
     """By the delta method in each class's log-odds, from log p = Σ log σ(±η) over its cuts."""
     head, predictor = cast(SequentialHead, record.head), record.predictor(LINEAR)
     cut, linears = record.cut, np.array(head.at_cuts(rows))
-    steady = sum(independent_variance(t, rows.feature) for t in predictor.terms if cut not in t.key)
+    steady = unshared_variance([t for t in predictor.terms if cut not in t.key], rows.feature)
 
     def step(k: int, side: int, before: _Way) -> Iterator[_Way]:
         """The ways that pass cut k towards the `side`, and that stop at it."""
@@ -131,7 +131,7 @@ def _of_sequential(record: PredictionRecord, z: float, rows: Computation[Floats]
             return np.full(linears.shape[1], float(k)) if j == cut else rows.feature(j)
 
         loadings = np.vstack([predictor.loadings(feature), np.sqrt(steady) + 0 * linears[k]])
-        own = sum(independent_variance(t, feature) for t in predictor.terms if cut in t.key)
+        own = unshared_variance([t for t in predictor.terms if cut in t.key], feature)
         for sign in (side, -side):
             onward = np.clip(sign * linears[k], -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
             slope = sign * expit(-onward)

@@ -84,6 +84,10 @@ def differences(
     """
     start, end = {**held, **base}, {**held, **value}
     terms = [term for term in predictor.terms if not value.keys().isdisjoint(term.features)]
+    # Unless a group is named, the contrast is the population's, in which the slopes' mean is 0.
+    terms = [
+        t for t in terms if t.features[0] in end or not (t.profile and t.profile.standard_deviation)
+    ]
 
     def change(term: Term, read: Callable[..., Any]) -> Any:
         return _averaged(term, read, end) - _averaged(term, read, start)
@@ -97,10 +101,15 @@ def differences(
         own = term.uncertainty
         assert own
         errors = own.independent
+        if own.groups and len(term.features) > 1:
+            if term.features[1] in end:
+                made_up, variance = _of_slope(predictor, term, start, end)
+                loadings, rest = loadings - made_up, rest + variance
+            continue
         if own.n_shared:
             shared = change(term, partial(_shared, term))
             loadings = loadings + predictor.root_of(term.key).T @ shared
-        elif term.errors is not None:
+        elif term.errors is not None and not own.groups:
             errors = term.errors  # `independent` is scaled down, for a sum of all the terms.
         if own.level_slack:  # As in `_less_shrunk`, for coefficients that are independent.
             (axis,) = term.axes
@@ -116,6 +125,16 @@ def differences(
             rest += np.sum((after - before) ** 2, axis=0)
     shift, variance = _less_shrunk(predictor, terms, loadings)
     return difference, centre + shift, np.sqrt(variance + rest)
+
+
+def _of_slope(predictor: Predictor, term: Term, start: Setting, end: Setting) -> tuple[Any, Floats]:
+    """The loadings that a known group's slope makes up for, and the variance that it adds."""
+    own, ends = term.group_errors, [[each[j] for j in term.features] for each in (start, end)]
+    assert own
+    columns = own.columns_at(term.axes, ends[1]) - own.columns_at(term.axes, ends[0])
+    before, after = (onward_errors(term, x) for x in ends)
+    variance = (columns @ own.root).power(2).sum(axis=1) + np.sum((after - before) ** 2, axis=0)
+    return predictor.root().T @ (columns @ own.couplings @ predictor.group_directions).T, variance
 
 
 def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> tuple[Any, Floats]:

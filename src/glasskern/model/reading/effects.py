@@ -18,6 +18,7 @@ from glasskern.model.reading.term_errors import effect_errors, weights_near
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key, Term, TermProfile, key_of
 from glasskern.runtime.values import Floats
+from glasskern.tables.dates import DAY
 from glasskern.tables.frames import Name, as_list, as_name
 from glasskern.tables.schema import Column, position_of
 from glasskern.tables.targets import Label
@@ -155,6 +156,11 @@ class Effects:
             "shape": [", ".join(self.profile(key).shape) or "free" for key in keys],
             "p_value": np.array([self.profile(key).p_value for key in keys], float),
         }
+        deviations = [[p.standard_deviation for p in self._profiles(key)] for key in keys]
+        # A slope along dates or durations is per day, and not per second.
+        units = [DAY if self.columns(key)[-1].kind in ("date", "duration") else 1 for key in keys]
+        variances = np.mean(np.array(deviations, float) ** 2, axis=1)
+        columns["standard_deviation"] = np.sqrt(variances) * units
         return pd.DataFrame(columns, pd.Index([self.name(key) for key in keys], name="term"))
 
     @cached_property

@@ -1,15 +1,34 @@
-"""How far a predictor's true value may lie from its fitted one: as variances, and as joint draws."""
+"""How far a predictor's true value may lie from its fitted one: as variances, and as joint draws.
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+A row's error is a sum of loadings times standard normals. Each normal has a *key* that says what it
+stands for, such as one level of one column, and its draws depend on that key and the seed alone.
+So rows share what they have in common, in one call or in many.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import uint64
+from scipy import sparse
 
+from glasskern.functions.axes import LevelAxis
+from glasskern.functions.grids import function_on
 from glasskern.model.extrapolation import onward_errors
-from glasskern.model.predictors import Predictor
+from glasskern.model.predictors import Features, Predictor, group_columns, new_groups
+from glasskern.model.reading.term_errors import corners
+from glasskern.model.terms import Term
+from glasskern.runtime.jit import compiled
+from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
-Features = Callable[[int], Floats]
+# The cells of curves and interactions are too many for a normal each. With random signs they share
+# so many, as in a count sketch, which gives a total's variance from them to within about 6%.
+_SKETCH = 512
+# The rows whose dense loadings are written out at a time.
+_ROWS = 4096
+# What a key stands for.
+_SHARED, _CELL, _BEYOND, _LEVEL, _NEW_LEVEL, _GROUP, _NEW_GROUP = range(7)
 
 
 class Variances(NamedTuple):
@@ -23,10 +42,15 @@ class Variances(NamedTuple):
 
 
 def predictor_variances(predictor: Predictor, feature: Features) -> Variances:
-    beyond = np.zeros(len(feature(0)))
+    within = np.sum(_shared_loadings(predictor, feature) ** 2, axis=0)
     for term in predictor.terms:
-        beyond += np.sum(onward_errors(term, [feature(j) for j in term.features]) ** 2, axis=0)
-    return Variances(np.maximum(predictor.errors(feature) ** 2 - beyond, 0), beyond)
+        if not term.group_errors:
+            within += _deviations(term, feature) ** 2
+    if roots := [z @ own.root for own, z in group_columns(predictor.terms, feature)]:
+        within += sum(roots[1:], roots[0]).power(2).sum(axis=1)
+    for new in new_groups(predictor.terms, feature):
+        within[new.rows] += np.sum(new.loadings**2, axis=1)
+    return Variances(within, np.sum(_beyond(predictor, feature) ** 2, axis=0))
 
 
 def predictor_draws(
@@ -35,10 +59,155 @@ def predictor_draws(
     """Rows × draws, with the mean 0 and the `predictor_variances`.
 
     A draw's coefficients depend on the seed alone, so all rows share them, also between calls.
-    `labels` has, for each category, a hash of each row's label. It tells new levels apart.
+    `labels` has, for each category, a hash of each row's label. It tells new levels apart. Rows
+    whose group is missing share its draw only if their features and that hash are equal.
     """
-    loadings = predictor.loadings(feature)
-    random = np.random.default_rng(seed)
-    draws = loadings.T @ random.standard_normal((len(loadings), n_draws))
-    rest = np.maximum(sum(predictor_variances(predictor, feature)) - (loadings**2).sum(axis=0), 0)
-    return np.asarray(draws + np.sqrt(rest)[:, None] * random.standard_normal(draws.shape))
+    salt = np.random.SeedSequence(seed).generate_state(1, uint64)
+
+    def normals(keys: Ints) -> Floats:
+        return _normals(keys ^ salt, n_draws)
+
+    draws = _dense_draws(predictor, feature, normals)
+    for rows, loadings, keys in _keyed(predictor, feature, labels):
+        distinct, places = np.unique(keys, return_inverse=True)
+        draws[rows] += loadings[:, None] * normals(distinct)[places]
+    if found := list(group_columns(predictor.terms, feature)):
+        columns = sparse.hstack([z for _, z in found], format="csr")
+        used = np.unique(columns.indices)
+        root = sparse.vstack([own.root for own, _ in found], format="csr")[used]
+        reached = np.unique(root.indices)
+        draws += columns[:, used] @ (root[:, reached] @ normals(_keys(_GROUP, reached)))
+    return draws
+
+
+def _is_category(term: Term) -> bool:
+    return len(term.axes) == 1 and isinstance(term.axes[0], LevelAxis) and not term.group_errors
+
+
+def _shared_loadings(predictor: Predictor, feature: Features) -> Floats:
+    """The first normal is the intercept's alone, which is how well the rows' total is known.
+
+    A large category's independent levels err in their total too, and that must not count twice.
+    """
+    loadings, twice = predictor.loadings(feature), 0.0
+    for term in filter(_is_category, predictor.terms):
+        if term.uncertainty and term.uncertainty.level_slack:
+            shares = term.weights[:-2] / term.weights.sum()
+            twice += np.sum((shares * term.uncertainty.independent[:-2]) ** 2)
+    if twice and predictor.group_directions is None:
+        loadings[0] = np.sqrt(np.maximum(loadings[0] ** 2 - twice, 0))
+    return loadings
+
+
+def _deviations(term: Term, feature: Features) -> Floats:
+    """Those of its independent part; at a new level, about the levels' own mean."""
+    assert term.uncertainty
+    table = term.uncertainty.independent
+    if excess := term.uncertainty.new_level_excess:
+        table = np.sqrt(np.maximum(table**2 - excess * term.is_new, 0))
+    return np.abs(function_on(term.axes, table)(*map(feature, term.features)))
+
+
+def _beyond(predictor: Predictor, feature: Features) -> Floats:
+    """The ends of all terms' axes × rows."""
+    each = (onward_errors(term, list(map(feature, term.features))) for term in predictor.terms)
+    return np.vstack([np.empty((0, len(feature(0)))), *each])
+
+
+def _dense_draws(
+    predictor: Predictor, feature: Features, normals: Callable[[Ints], Floats]
+) -> Floats:
+    """Of the shared functions, of going beyond the data, and of the cells of other terms."""
+    tables = [
+        term
+        for term in predictor.terms
+        if not (_is_category(term) or term.group_errors)
+        if term.uncertainty and term.uncertainty.independent.any()
+    ]
+    of_shared = normals(_keys(_SHARED, np.arange(predictor.n_shared)))
+    of_cells = normals(_keys(_CELL, np.arange(_SKETCH if tables else 0)))
+    draws = np.empty((len(feature(0)), of_shared.shape[1]))
+    for rows in row_blocks(len(draws), _ROWS):
+
+        def some(j: int, rows: slice = rows) -> Floats:
+            return feature(j)[rows]
+
+        draws[rows] = _shared_loadings(predictor, some).T @ of_shared
+        if tables:
+            draws[rows] += _sketch(tables, some) @ of_cells
+        beyond = _beyond(predictor, some)
+        if len(ends := np.flatnonzero(beyond.any(axis=1))):
+            draws[rows] += beyond[ends].T @ normals(_keys(_BEYOND, ends))
+    return draws
+
+
+def _sketch(terms: Sequence[Term], feature: Features) -> Floats:
+    """Rows × `_SKETCH`: the errors of the cells around each row, scaled to the row's variance."""
+    loadings = np.zeros((len(feature(0)), _SKETCH))
+    rows, variances = np.arange(len(loadings)), np.zeros(len(loadings))
+    for term in terms:
+        assert term.uncertainty
+        errors = term.uncertainty.independent
+        for nodes, shares in corners(term, list(map(feature, term.features))):
+            keys = _keys(*term.features, np.ravel_multi_index(nodes, errors.shape))
+            signs = 1.0 - 2.0 * (keys >> uint64(63))
+            loadings[rows, keys % uint64(_SKETCH)] += signs * shares * errors[nodes]
+        variances += _deviations(term, feature) ** 2
+    lengths = np.maximum(np.einsum("ij,ij->i", loadings, loadings), 1e-300)
+    loadings *= (np.sqrt(variances) / np.sqrt(lengths))[:, None]
+    return loadings
+
+
+def _keyed(
+    predictor: Predictor, feature: Features, labels: Mapping[int, Ints]
+) -> Iterator[tuple[Ints, Floats, Ints]]:
+    """Some rows, each with a loading and its normal's key: for levels, and for new groups."""
+    for term in filter(_is_category, predictor.terms):
+        (j,), deviations = term.features, _deviations(term, feature)
+        rows = np.flatnonzero(deviations)
+        nodes = term.axes[0].locate(feature(j)[rows])[0]
+        is_other = nodes == term.axes[0].size - 2
+        keys = np.where(is_other, _keys(_NEW_LEVEL, j, labels[j][rows]), _keys(_LEVEL, j, nodes))
+        yield rows, deviations[rows], keys
+    for new in new_groups(predictor.terms, feature):
+        own = labels[new.column][new.rows].astype(uint64)
+        if (is_missing := np.isnan(feature(new.column)[new.rows])).any():
+            read = sorted({j for term in predictor.terms for j in term.features})
+            values = (np.nan_to_num(feature(j)[new.rows], nan=np.inf).view(uint64) for j in read)
+            own = np.where(is_missing, _keys(own, *values), own)
+        for k, loadings in enumerate(new.loadings.T):
+            yield new.rows, loadings, _keys(_NEW_GROUP, new.column, k, own)
+
+
+def _keys(*parts: Ints | int) -> Ints:
+    """A hash of whole numbers, for each entry of the arrays among them."""
+    keys = np.zeros(1, uint64)
+    for part in parts:
+        keys = _mixed(keys + np.asarray(part).astype(uint64))
+    return keys
+
+
+@compiled
+def _mixed(state: Any) -> Any:
+    """A step of the generator SplitMix64."""
+    state = state + uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return state ^ (state >> uint64(31))
+
+
+@compiled
+def _normals(keys: Ints, n_draws: int) -> Floats:
+    """Keys × draws, by Marsaglia's polar method. NumPy would take longer to seed each key."""
+    out = np.empty((len(keys), n_draws))
+    for i in range(len(keys)):
+        state, k = keys[i], 0
+        while k < n_draws:
+            state = _mixed(state)
+            x = ((state >> uint64(32)) + 0.5) / 2.0**31 - 1
+            y = ((state & uint64(0xFFFFFFFF)) + 0.5) / 2.0**31 - 1
+            if (square := x * x + y * y) < 1:
+                factor = np.sqrt(-2 * np.log(square) / square)
+                out[i, min(k + 1, n_draws - 1)], out[i, k] = y * factor, x * factor
+                k += 2
+    return out

@@ -36,7 +36,7 @@ def effect_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> F
     carried: Any = 0.0
     if own and own.n_shared and predictor.covariance_root is not None:
         root = predictor.root_of(key)
-        for nodes, shares in _corners(term, within):
+        for nodes, shares in corners(term, within):
             loadings = loadings_at(term.inputs_at(nodes))
             saved = np.hypot(np.linalg.norm(loadings, axis=0), own.independent[nodes])
             # The profile's errors allow for centring, and for covariances that were not saved.
@@ -70,7 +70,7 @@ def node_loadings(term: Term, errors: Floats, values: Sequence[Floats]) -> Any:
     """
     n, opposites = len(values[0]), [_opposites(term, k) for k in range(len(values))]
     loadings = sparse.csr_array((n, errors.size))
-    for nodes, shares in _corners(term, values):
+    for nodes, shares in corners(term, values):
         entries, merged = shares * errors[nodes], list(nodes)
         for k, two in enumerate(opposites):
             if len(two) == 2:
@@ -83,7 +83,7 @@ def node_loadings(term: Term, errors: Floats, values: Sequence[Floats]) -> Any:
 
 def weights_near(term: Term, values: Sequence[Floats]) -> Floats:
     """The training weight near each row: that of the nodes around it, and 0 beyond the knots."""
-    weights = sum(shares * term.weights[nodes] for nodes, shares in _corners(term, values))
+    weights = sum(shares * term.weights[nodes] for nodes, shares in corners(term, values))
     for axis, x in zip(term.axes, values, strict=True):
         if isinstance(axis, NumberAxis):
             slack = 1e-6 * np.ptp(axis.knots)  # A date is shown, and so given back, rounded.
@@ -100,7 +100,7 @@ def _opposites(term: Term, k: int) -> Ints:
     return np.flatnonzero(term.profile.weights_along(k)[:n_ordinary])
 
 
-def _corners(term: Term, values: Sequence[Floats]) -> Iterator[tuple[tuple[Ints, ...], Floats]]:
+def corners(term: Term, values: Sequence[Floats]) -> Iterator[tuple[tuple[Ints, ...], Floats]]:
     """Each corner of the cells that the rows lie in: its nodes, and its share in each row."""
     ends = []
     for axis, x in zip(term.axes, values, strict=True):
