@@ -35,7 +35,8 @@ ENTER = """entries => {
     });
     document.getElementById("entry-0").dispatchEvent(new Event("input", {bubbles: true}));
 }"""
-ANSWERS = """() => [...document.querySelectorAll("#answer data")].map(each => Number(each.value))"""
+FIGURES = """() => [...document.querySelectorAll("%s data")].map(each => Number(each.value))"""
+ANSWERS, INTERVAL = FIGURES % "#answer p:not(#interval)", FIGURES % "#interval"
 
 
 def connect(engine):
@@ -138,9 +139,9 @@ def answers(page):
     return page.evaluate(ANSWERS)
 
 
-def answers_for(page, rows):
+def answers_for(page, rows, figures=ANSWERS):
     """`enter` and `answers` for each of the rows, in one call."""
-    script = f"rows => rows.map(row => {{ ({ENTER})(row); return ({ANSWERS})(); }})"
+    script = f"rows => rows.map(row => {{ ({ENTER})(row); return ({figures})(); }})"
     return page.evaluate(script, list(map(_texts, rows)))
 
 

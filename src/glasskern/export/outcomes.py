@@ -4,13 +4,13 @@ Only the normal law, warped or not, has quantiles that an engine can work out. F
 export gives the parameters that a library's quantile function takes.
 """
 
+from collections import defaultdict
 from typing import cast
 
 import numpy as np
 
 from glasskern.export.graph import Node
 from glasskern.functions.axes import LevelAxis
-from glasskern.functions.grids import Grid
 from glasskern.functions.laws.continuous import WarpedNormal
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
@@ -18,6 +18,7 @@ from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.heads.outcome import Outcome
 from glasskern.model.reading.confidence import refuse_edited
 from glasskern.model.reading.outcomes import has_outcomes
+from glasskern.model.reading.predictor_draws import own_deviations
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.warning import warn
@@ -30,7 +31,7 @@ _LEAST_PRECISION = 1e-6
 # No name of the user's stands in these, nor a mark that a driver takes for a parameter.
 _BOUNDS = (
     "lower and upper hold the noise and the spread of a new level or group. They leave out the "
-    "uncertainty of the fitted curves, so they are narrower than those of predict_interval."
+    "uncertainty of the fit, so they are narrower than those of predict_interval."
 )
 _PARAMETERS = "They leave out the uncertainty of the fit, and the spread of a new level or group."
 
@@ -140,24 +141,38 @@ def _exposure(head: MeanHead, rows: Computation[Node]) -> Node:
 
 
 def _bounds(head: MeanHead, rows: Computation[Node], level: float) -> dict[str, Node]:
-    """m + Q(z)·√(φ·e + e²·v), where v is the variance that levels have by themselves."""
+    """m + Q(z)·√(φ·e + e²·v), where v is the variance of the row's new levels and groups."""
     ops, outcome, exposure = rows.ops, _outcome(head), _exposure(head, rows)
-    squares = []
-    for term in rows.fitted(LINEAR).terms:
-        assert term.uncertainty
-        errors, (axis, *others) = term.uncertainty.independent, term.axes
-        if errors.any() and any(isinstance(each, LevelAxis) for each in term.axes):
-            values = list(map(rows.feature, term.features))
-            if others:
-                error = ops.grid(Grid(term.axes, errors), list(map(ops.locate, term.axes, values)))
-            else:
-                error = ops.curve(axis.function(errors), values[0])
-            squares.append(error * error)
+    squares = [each * each for each in _new_loadings(rows)]
     deviation = ops.sqrt(exposure * (head.dispersions(rows) + exposure * ops.total(0.0, squares)))
     standard = WarpedNormal(np.zeros(2), np.ones(2), outcome.scores, outcome.residuals)
     low, high = standard.quantile(np.array([1 - level, 1 + level]) / 2)
     mean = head.mean_at(rows, rows.predictor(LINEAR))
     return {"lower": mean + deviation * low, "upper": mean + deviation * high}
+
+
+def _new_loadings(rows: Computation[Node]) -> list[Node]:
+    """The linear predictor's, on the standard normals of each level or group that is new."""
+    ops, found, switches, of_groups = rows.ops, [], {}, defaultdict(list)
+    for term in rows.fitted(LINEAR).terms:
+        axis, *others = term.axes
+        if not isinstance(axis, LevelAxis) or (others and not term.group_errors):
+            continue
+        level, is_new = rows.feature(term.features[0]), 1.0 * term.is_new
+        if not (groups := term.group_errors):
+            found.append(ops.curve(axis.function(own_deviations(term) * is_new), level))
+            continue
+        is_new[-1] = 1  # A missing group is nobody's.
+        for k, by_node in enumerate(groups.prior.T @ groups.functions):
+            if not by_node.any():
+                continue
+            loading = ops.total(by_node[0], [])
+            if others:
+                loading = ops.curve(others[0].function(by_node), rows.feature(term.features[1]))
+            of_groups[term.features[0], k].append(loading)
+        if not others:
+            switches[term.features[0]] = ops.curve(axis.function(is_new), level)
+    return found + [switches[j] * ops.total(0.0, own) for (j, _), own in of_groups.items()]
 
 
 def _parameters(head: MeanHead, rows: Computation[Node]) -> dict[str, Node]:

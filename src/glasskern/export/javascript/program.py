@@ -9,9 +9,13 @@ from glasskern.export.graph import Node, in_order
 from glasskern.tables.schema import Column
 
 
-def evaluator() -> str:
-    """The source of `evaluate(steps, row)`, which returns the value of every step."""
-    return (files("glasskern.export.javascript") / "evaluate.js").read_text(encoding="utf-8")
+def evaluator(with_outcome: bool) -> str:
+    """The source of `evaluate(steps, row)`, which returns the value of every step.
+
+    `with_outcome` adds that of `quantilesOf(outcome)`.
+    """
+    names = ["evaluate.js", *(["laws.js", "outcome.js"] if with_outcome else [])]
+    return "".join((files(__package__) / name).read_text(encoding="utf-8") for name in names)
 
 
 class Program:

@@ -85,27 +85,34 @@ def _is_category(term: Term) -> bool:
 
 
 def _shared_loadings(predictor: Predictor, feature: Features) -> Floats:
-    """The first normal is the intercept's alone, which is how well the rows' total is known.
-
-    A large category's independent levels err in their total too, and that must not count twice.
-    """
-    loadings, twice = predictor.loadings(feature), 0.0
-    for term in filter(_is_category, predictor.terms):
-        if term.uncertainty and term.uncertainty.level_slack:
-            shares = term.weights[:-2] / term.weights.sum()
-            twice += np.sum((shares * term.uncertainty.independent[:-2]) ** 2)
-    if twice and predictor.group_directions is None:
+    """The first normal is the intercept's alone, which is how well the rows' total is known."""
+    loadings = predictor.loadings(feature)
+    if twice := counted_twice(predictor):
         loadings[0] = np.sqrt(np.maximum(loadings[0] ** 2 - twice, 0))
     return loadings
 
 
-def _deviations(term: Term, feature: Features) -> Floats:
-    """Those of its independent part; at a new level, about the levels' own mean."""
+def counted_twice(predictor: Predictor) -> float:
+    """Of the intercept's variance: a large category's independent levels err in their total too."""
+    twice = 0.0
+    for term in filter(_is_category, predictor.terms):
+        if term.uncertainty and term.uncertainty.level_slack:
+            shares = term.weights[:-2] / term.weights.sum()
+            twice += np.sum((shares * term.uncertainty.independent[:-2]) ** 2)
+    return float(twice) if predictor.group_directions is None else 0.0
+
+
+def own_deviations(term: Term) -> Floats:
+    """Those of its independent part, by node; at a new level, about the levels' own mean."""
     assert term.uncertainty
     table = term.uncertainty.independent
     if excess := term.uncertainty.new_level_excess:
         table = np.sqrt(np.maximum(table**2 - excess * term.is_new, 0))
-    return np.abs(function_on(term.axes, table)(*map(feature, term.features)))
+    return table
+
+
+def _deviations(term: Term, feature: Features) -> Floats:
+    return np.abs(function_on(term.axes, own_deviations(term))(*map(feature, term.features)))
 
 
 def _beyond(predictor: Predictor, feature: Features) -> Floats:

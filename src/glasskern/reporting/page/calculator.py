@@ -9,9 +9,10 @@ import pandas as pd
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_in_deviations, interval_name
-from glasskern.describing.sums import target_name, time_name
+from glasskern.describing.sums import further_predictors, is_huber, sum_of, target_name, time_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
 from glasskern.export.graph import Node
+from glasskern.export.javascript.outcome import outcome_data, outcome_nodes
 from glasskern.export.javascript.program import Program, evaluator
 from glasskern.export.lowering import NotExportableError, TooLargeError, lower
 from glasskern.functions.axes import NumberAxis
@@ -19,6 +20,9 @@ from glasskern.functions.curves import Curve
 from glasskern.model.heads import VarianceHead
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.reporting.sections.checks import TimeScale
 from glasskern.runtime.values import Floats, replace
@@ -33,6 +37,10 @@ from glasskern.validation.lifetimes import step_times
 _MOST_LISTED = 1000
 # Of a survival curve: the even times at which it is drawn, and those at which it is given.
 _CURVE_POINTS, _MOST_TIMES = 60, 3
+# The levels of a regression's 90% prediction interval.
+_ENDS = (0.05, 0.95)
+# What each of several sums of terms gives the reasons for.
+_SUBJECTS = {"mean": "the prediction", "zero": "the chance of 0", "dispersion": "the dispersion"}
 
 
 class Answer(NamedTuple):
@@ -90,7 +98,9 @@ def answers_of(record: PredictionRecord) -> list[Answer]:
             else Answer(f"q{level}", f"{wording.level_name(level)} quantile")
             for level in record.head.fitted_levels
         ]
-    answers = [Answer("prediction", f"Expected {target}")]
+    answers = [Answer("prediction", f"{'Typical' if is_huber(record) else 'Expected'} {target}")]
+    if "zero" in record.head.readable:
+        answers.append(Answer("zero_probability", "Chance of 0", is_probability=True))
     if isinstance(record.head, VarianceHead):
         low, high = interval_in_deviations(record)
         answers += [
@@ -111,6 +121,8 @@ def calculator(
     end "The reasons add up to …". A `curve` has the "outputs" that hold the survival at its
     "times", between which its log must be straight.
 
+    A regressor also gets its prediction interval, unless an edit has left it none.
+
     With a calculator, the result has its "script".
     Without one, "script" is None, and the template says why: too large, or not exportable.
     """
@@ -122,9 +134,14 @@ def calculator(
         return {"script": None, "reason": str(reason)}
     record = cast(PredictionRecord, record)
     shown = [_node_of(answer, lowered.outputs) for answer in answers]
-    parts = [node for reasons in lowered.reasons for _, node in reasons]
+    sums, further = lowered.reasons, further_predictors(record)
+    for name in further:
+        sums = [*sums, Effects.of(record, record.head.readable[name]).parts(lowered.rows)]
+    parts = [node for reasons in sums for _, node in reasons]
+    has_interval = has_outcomes(record) and record.predictor(LINEAR).covariance_root is not None
+    inputs = outcome_nodes(record, lowered.rows) if has_interval else {}
     points = [lowered.outputs[output] for output in curve.pop("outputs")] if curve else []
-    program = Program([*shown, *parts, *points], lowered.columns)
+    program = Program([*shown, *parts, *points, *inputs.values()], lowered.columns)
     model = {
         "steps": program.steps,
         "columns": [_column(record, j) for j in range(len(lowered.columns))],
@@ -136,15 +153,26 @@ def calculator(
             }
             for node, each in zip(shown, answers, strict=True)
         ],
-        "reasons": [_reasons(record, each, program) for each in lowered.reasons],
+        "reasons": [_reasons(record, each, program) for each in sums],
         "curve": curve and {**curve, "steps": [program.places[node] for node in points]},
     }
+    if has_interval:
+        steps = {name: program.places[node] for name, node in inputs.items()}
+        model["interval"] = {"steps": steps, "levels": _ENDS, "outcome": outcome_data(record)}
     return {
-        "script": evaluator() + asset("calculator.js"),
+        "script": evaluator(has_interval) + asset("calculator.js"),
         "model": model,
         "takes_missing": record.takes_missing,
         "classes": [wording.cell(label) for label in lowered.labels],
+        "sums": _sums(record, further) if further else {},
+        "lost_interval": has_outcomes(record) and not has_interval,
     }
+
+
+def _sums(record: PredictionRecord, further: list[str]) -> dict[str, str]:
+    """For each sum of terms: what it gives the reasons for, and what those add up to."""
+    subjects = _SUBJECTS | ({"mean": "the size, if not 0"} if "zero" in further else {})
+    return {subjects[name]: sum_of(record, name).unit for name in ("mean", *further)}
 
 
 def _node_of(answer: Answer, outputs: Mapping[str, Node]) -> Node:
@@ -190,11 +218,14 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
     facts = {
         "name": wording.title(column.name),
         "kind": column.kind,
+        "isTrials": role == "exposure" and _counts_successes(record),
         "special": [*column.special, *code_aliases(column.special)],
         "role": role,
         "takesMissing": record.takes_missing and not role,
         **_clock(column),
     }
+    if facts["isTrials"]:  # One trial's interval would say nothing.
+        return facts | {"start": str(round(cast(Any, record.head).outcome.trials))}
     if role:
         neutral = "1" if role == "exposure" else "0"
         return facts | {"start": neutral if column.kind == "number" else f"{neutral} s"}
@@ -216,6 +247,11 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
     spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
     ends = None if timing.period else knots[[0, -1]].tolist()
     return facts | {"start": _entry(typical, spread, column.kind), "range": ends}
+
+
+def _counts_successes(record: PredictionRecord) -> bool:
+    outcome = getattr(record.head, "outcome", None)
+    return bool(outcome and outcome.law == "successes")
 
 
 def _knots(record: PredictionRecord, j: int) -> Floats | None:

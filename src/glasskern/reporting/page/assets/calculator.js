@@ -110,6 +110,7 @@
     if (note) return { value, note };
     if (column.isTrend && value > column.range[1]) return { value, note: "A forecast: the trend is carried on." };
     if (column.role === "exposure" && value < 0) return { fault: "An exposure cannot be negative." };
+    if (column.isTrials && !Number.isInteger(value)) return { fault: "Trials are a whole number." };
     if (column.special.includes(value)) return { value, note: "A special code." };
     const isBeyond = column.range && (value < column.range[0] || value > column.range[1]);
     return { value, note: isBeyond ? "Outside the training range." : "" };
@@ -166,7 +167,7 @@
     input.value = column.start;
     input.setAttribute("aria-describedby", `note-${j}`);
     const note = element("small", { id: `note-${j}` });
-    const role = column.role ? ` (${column.role})` : column.zone ? ` (${column.zone})` : "";
+    const role = column.role ? ` (${column.isTrials ? "trials" : column.role})` : column.zone ? ` (${column.zone})` : "";
     const label = element("label", { htmlFor: id }, column.name + role);
     const entry = element("div", { className: column.kind === "date" ? "date" : "" }, label, input, note, ...lists);
     document.getElementById("entries").append(entry);
@@ -235,6 +236,22 @@
     answer.append(element("p", {}, element("small", {}, "Median survival"), figure(median, text)));
   }
 
+  const quantiles = model.interval && quantilesOf(model.interval.outcome);
+
+  // With three digits of its width, which is about how closely it follows Python's.
+  function showInterval({ steps, levels, outcome }, found) {
+    const row = Object.fromEntries(Object.entries(steps).map(([name, step]) => [name, found[step]]));
+    const ends = quantiles(row, levels);
+    const unit = outcome.isWhole ? 0 : Math.floor(Math.log10(ends[1] - ends[0] || 1)) - 2;
+    const text = (end) => {
+      const digits = Math.floor(Math.log10(Math.abs(end) || 1)) + 1 - unit;
+      return written(end, { maximumSignificantDigits: Math.min(Math.max(digits, 2), 12) });
+    };
+    const [low, high] = ends.map((end) => figure(end, text(end)));
+    const shown = ends.every(Number.isFinite) ? [low, " to ", high] : ["too wide to give"];
+    answer.append(element("p", { id: "interval" }, element("small", {}, "90% prediction interval"), ...shown));
+  }
+
   function refuse(text) {
     answer.append(element("p", { className: "fault" }, text));
   }
@@ -264,6 +281,7 @@
       const text = isProbability ? percent(value) : written(value, digits);
       answer.append(element("p", {}, element("small", {}, label), figure(value, text)));
     }
+    if (model.interval) showInterval(model.interval, found);
     if (model.curve) showSurvival(model.curve, model.curve.steps.map((step) => found[step]));
     const reasons = model.reasons[explained?.selectedIndex ?? 0];
     const reason = ({ name, step, cycle, source }) => ({
