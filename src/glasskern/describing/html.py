@@ -4,6 +4,8 @@ from typing import Any
 
 from glasskern.describing import wording
 from glasskern.describing.models import describe, drivers
+from glasskern.describing.sums import further_predictors, sum_of
+from glasskern.model.reading.effects import Effects
 from glasskern.model.record import Record
 from glasskern.runtime.words import counted
 
@@ -13,14 +15,20 @@ _MOST_TERMS = 8
 
 def summary_html(record: Record, estimator: str) -> str:
     """What a notebook shows of a fitted model: a few lines, with no picture and no script."""
-    terms = []
-    if model := drivers(record):
-        terms = [(wording.title(model.name(k)), model.importance(k)) for k in model.by_importance()]
+    sums = {"": drivers(record)}
+    if (model := record.as_prediction()) and (further := further_predictors(model)):
+        sums = {sum_of(model, n).heading: Effects.of(model.part(n)) for n in ("mean", *further)}
+    tables = {
+        heading: [(wording.title(each.name(k)), each.importance(k)) for k in each.by_importance()]
+        for heading, each in sums.items()
+        if each
+    }
     facts = {
         "record": record,
         "estimator": estimator,
-        "terms": terms[:_MOST_TERMS],
-        "n_more": len(terms[_MOST_TERMS:]),
+        "tables": {heading: terms[:_MOST_TERMS] for heading, terms in tables.items() if terms},
+        "n_more": sum(len(terms[_MOST_TERMS:]) for terms in tables.values()),
+        "further": further_predictors(record),
     }
     return render("notebook.html", facts | describe(record)._asdict())
 

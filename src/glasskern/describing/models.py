@@ -6,13 +6,20 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from glasskern.describing import wording
-from glasskern.describing.sums import shape_promises, sum_of, target_name
+from glasskern.describing.sums import (
+    further_predictors,
+    is_huber,
+    role_names,
+    shape_promises,
+    sum_of,
+    target_name,
+)
 from glasskern.describing.timing import timing_of
-from glasskern.families import family_of
 from glasskern.functions.gaussian.density import Limits
 from glasskern.metrics.metrics import quantile_levels
 from glasskern.model.heads import MeanHead, SortedQuantileHead, VarianceHead
 from glasskern.model.heads.base import CENTRE
+from glasskern.model.heads.mean import HurdleHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import DensityRecord, PredictionRecord, Record, TableDensityRecord
@@ -37,11 +44,13 @@ def describe(record: Record) -> Description:
 
 
 def drivers(record: Record) -> Effects | None:
-    """The terms that move the prediction: all those of a sum, or those of a learned centre."""
+    """The terms that move the prediction: those of a sum, a hurdle's size or a learned centre."""
     if not (model := record.as_prediction()):
         return None
     if model.head.explained:
         return Effects.of(model)
+    if isinstance(model.head, HurdleHead):
+        return Effects.of(model.part())
     has_centre = isinstance(model.head, LevelsHead | VarianceHead) and model.predictor(CENTRE).terms
     return Effects.of(model, CENTRE) if has_centre else None
 
@@ -52,12 +61,19 @@ def family_lines(record: Record, is_chosen: bool) -> list[str]:
     if not (model and isinstance(head := model.head, MeanHead)):
         return []
     named = f"Family: {head.family}{', chosen' * is_chosen}"
-    if family_of(model).is_quadratic:
-        return [f"{named}, so effects are in the target's units"] if is_chosen else []
-    return [
-        f"{named}, so effects are on the {head.link} scale",
-        f"Dispersion: {record.choices['dispersion']:.4g}",
-    ]
+    is_varying = "dispersion" in head.readable
+    if is_huber(model):
+        lines = [f"{named}, so predictions are a centre that outliers do not move, not the mean"]
+    elif head.link == "identity":
+        lines = [f"{named}, so effects are in the target's units"] * is_chosen
+    else:
+        lines = [f"{named}, so effects are on the {head.link} scale"]
+    if isinstance(head, HurdleHead):
+        lines.append("Hurdle: one sum of terms for the log-odds of a 0, and one for the size")
+    if is_varying or head.link != "identity":
+        typical = "varies, about " * is_varying
+        lines.append(f"Dispersion: {typical}{record.choices['dispersion']:.4g}")
+    return lines
 
 
 def interval_name(record: PredictionRecord) -> str:
@@ -93,9 +109,23 @@ def _sum_of_terms(record: PredictionRecord) -> Description:
     read, words = sum_of(record), wording.interactions(record.predictors[0].keys)
     joint = " and ".join(f"{word}s" for word in words)
     also = f", and for some {joint} of columns" if joint else ""
-    lead = f"The model is a sum of one effect for each column{also}. All of them are on this page."
+    lead = [f"The model is a sum of one effect for each column{also}."]
     whole = "The terms are the whole model: the reasons for a prediction add up to its score."
-    return Description(read.title, [lead], [whole, *read.promises, *shape_promises(record, read)])
+    further, target = further_predictors(record), target_name(record)
+    if "zero" in further:
+        lead = [
+            f"The model has one sum of effects for the chance that {target} is 0, and one for its "
+            "size if it is not."
+        ]
+        if exposure := role_names(record).get("exposure"):
+            lead.append(f"The prediction is not proportional to {exposure}, which bears on both.")
+        whole = f"The prediction is the chance that {target} is not 0, times its expected size."
+    if is_huber(record):
+        lead.append("It gives a centre that outliers do not move, which need not be the mean.")
+    if "dispersion" in further:
+        lead.append("A further sum says how widely the outcomes scatter.")
+    lead.append(f"All {'the effects' if lead[1:] or further else 'of them'} are on this page.")
+    return Description(read.title, lead, [whole, *read.promises, *shape_promises(record, read)])
 
 
 def _nonnegative(record: PredictionRecord) -> Description:

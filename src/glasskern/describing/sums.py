@@ -1,15 +1,16 @@
 """A model whose terms are the whole of it: what their sum means, for each kind of head."""
 
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from glasskern.describing import wording
 from glasskern.describing.effect_scales import EffectScale, Reading
-from glasskern.families import family_of
+from glasskern.families import family_named
 from glasskern.model.heads.classes import OrdinalHead, SequentialHead
 from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.terms import Key
@@ -34,6 +35,7 @@ class Sum:
 
     `outcome` is what rises with the sum, and `summed` what bends as a term does. The report starts
     with the first of `scales`. `ratios` is the caption of a plot that shows exp(effect).
+    Where a model has several sums, each has a `heading`.
     """
 
     title: str
@@ -46,10 +48,23 @@ class Sum:
     start: str = ""
     ratios: str = ""
     shapes_hold: str = ""
+    heading: str = ""
 
 
-def sum_of(record: PredictionRecord) -> Sum:
-    return _BY_KIND[record.kind](record, target_name(record))
+def sum_of(record: PredictionRecord, predictor: str = "mean") -> Sum:
+    """What the terms of `record.part(predictor)` add up to."""
+    read = _BY_KIND[record.kind] if predictor == "mean" else _FURTHER[predictor]
+    return read(record, target_name(record))
+
+
+def further_predictors(record: Record) -> list[str]:
+    """The names of a regression's sums of terms, beside that of its mean or its size."""
+    model = record.as_prediction()
+    return [name for name in _FURTHER if model and name in model.head.readable]
+
+
+def is_huber(record: PredictionRecord) -> bool:
+    return isinstance(record.head, MeanHead) and record.head.family == "huber"
 
 
 def target_name(record: Record) -> str:
@@ -63,7 +78,10 @@ def role_names(record: PredictionRecord) -> dict[str, str]:
 
 def rate_name(record: PredictionRecord) -> str:
     exposure = role_names(record).get("exposure")
-    return target_name(record) + ("" if exposure is None else f" per unit of {exposure}")
+    if exposure is None:
+        return target_name(record)
+    has_trials = cast(MeanHead, record.head).link == "logit"
+    return f"{target_name(record)} {'as a share' if has_trials else 'per unit'} of {exposure}"
 
 
 def time_name(record: PredictionRecord, time: float) -> str:
@@ -94,10 +112,11 @@ def importances(model: Effects, key: Key) -> Floats:
     return np.array([model.profile(key, k).importance for k in range(len(model.predictors))])
 
 
-def sum_in_words(record: PredictionRecord, read: Sum) -> list[str]:
-    roles, first = role_names(record), record.predictors[0]
+def sum_in_words(record: PredictionRecord, predictor: str = "mean") -> list[str]:
+    roles, read = role_names(record), sum_of(record, predictor)
+    first = record.part(predictor).predictors[0]
     start = read.start or f"The model starts from {wording.number(first.intercept, 4)} and adds"
-    offset = f"the offset {roles['offset']} as it is, and " if "offset" in roles else ""
+    offset = f"the offset {roles['offset']} as it is, and " if first.offset is not None else ""
     columns = "each other column" if roles else "each column"
     joint = wording.interactions(first.keys)
     also = f" and for each {' and '.join(joint)} below" if joint else ""
@@ -105,7 +124,7 @@ def sum_in_words(record: PredictionRecord, read: Sum) -> list[str]:
 
 
 def shape_promises(record: PredictionRecord, read: Sum) -> list[str]:
-    model, said = Effects.of(record), []
+    model, said = Effects.of(record.part()), []
     for key in model.keys:
         if len(key) > 1 or not (shape := model.profile(key).shape):
             continue
@@ -123,13 +142,14 @@ def shape_promises(record: PredictionRecord, read: Sum) -> list[str]:
 
 
 def _mean(record: PredictionRecord, target: str) -> Sum:
-    rate, link = rate_name(record), cast(Any, record.head).link
-    title, name = f"The expected value of {target}", wording.one_line(rate, 28)
-    outcome = f"the expected {rate}"
-    expected = _as_outcome(record, EffectScale(f"Expected {name}", link), outcome)
-    meaning, promises = [], []
-    if not (family := family_of(record)).is_quadratic:
-        meaning.append(f"The family is {family.title}.")
+    rate, link = rate_name(record), cast(MeanHead, record.head).link
+    if link == "logit":
+        return _share(record, target)
+    word = "typical" if is_huber(record) else "expected"
+    title, name = f"The {word} value of {target}", wording.one_line(rate, 28)
+    outcome = f"the {word} {rate}"
+    expected = _as_outcome(record, EffectScale(f"{word.capitalize()} {name}", link), outcome)
+    meaning, promises = _family(record), []
     if exposure := role_names(record).get("exposure"):
         meaning.append(f"A row's prediction is that rate times its {exposure}.")
         promises.append(f"Twice the {exposure} gives twice the prediction.")
@@ -145,6 +165,113 @@ def _mean(record: PredictionRecord, target: str) -> Sum:
     ratio, logs = _as_ratio("Ratio", outcome), _added("Log of the ratio", unit)
     scales = {"ratio": ratio, "outcome": expected, "sum": logs}
     return Sum(title, unit, meaning, promises, scales, outcome, summed=unit)
+
+
+def _family(record: PredictionRecord) -> list[str]:
+    family = family_named(cast(MeanHead, record.head).family)
+    if is_huber(record):
+        return [
+            "The family is Huber's, whose centre outliers do not move. That is not the mean, so "
+            "where large errors lie on one side, the predictions do not add up to the total."
+        ]
+    return [] if family.is_quadratic else [f"The family is {family.title}."]
+
+
+def _share(record: PredictionRecord, target: str) -> Sum:
+    rate, trials = rate_name(record), role_names(record).get("exposure")
+    unit, outcome = f"the log-odds of {rate}", f"the expected {rate}"
+    meaning = [
+        f"The sum is {unit}.",
+        "A sum of zero is a share of one half, and each 0.69 more doubles the odds.",
+        *_family(record),
+    ]
+    promises = [f"The prediction is never below 0, nor above {trials or 1}."]
+    if trials:
+        meaning.append(f"A row's prediction is that share times its {trials}.")
+        promises.append(f"Twice the {trials} gives twice the prediction.")
+    scales: dict[Reading, EffectScale] = {
+        "ratio": _as_ratio("Odds ratio", f"the odds of {rate}"),
+        "outcome": _as_outcome(
+            record, EffectScale("Expected share", "logit", is_share=True), outcome
+        ),
+        "sum": _added("Log-odds", unit),
+    }
+    return Sum(f"The expected value of {target}", unit, meaning, promises, scales, outcome, unit)
+
+
+def _size(record: PredictionRecord, target: str) -> Sum:
+    """A count's size is not e to its sum, so it cannot be read as an outcome."""
+    head = cast(HurdleHead, record.head)
+    is_count = head.truncation is not None
+    size = f"the {'rate behind' if is_count else 'expected'} {target} where it is not 0"
+    unit = f"the log of {size}"
+    meaning = [f"The sum is {unit}, so effects multiply: 0.69 more doubles it."]
+    scales: dict[Reading, EffectScale] = {"ratio": _as_ratio("Ratio", size)}
+    if is_count:
+        meaning.append(
+            "That rate is the mean of a count before its zeros are cut off. The expected size is "
+            "larger, and never under 1."
+        )
+    elif head.exposure is None:
+        scales["outcome"] = _as_outcome(record.part(), EffectScale("Expected size", "log"), size)
+    return Sum(
+        title=f"The expected value of {target}",
+        unit=unit,
+        meaning=[*meaning, *_at_exposure(record, "it", head.size_power), *_family(record)],
+        promises=["The prediction is never negative."],
+        scales=scales | {"sum": _added("Log of the ratio", unit)},
+        outcome=f"the expected {target}",
+        summed=unit,
+        heading=f"The size of {target}, if not 0",
+    )
+
+
+def _zero(record: PredictionRecord, target: str) -> Sum:
+    event, power = f"that {target} is 0", cast(HurdleHead, record.head).zero_power
+    return Sum(
+        title=f"The probability {event}",
+        unit=f"the log-odds {event}",
+        meaning=[
+            f"The sum is the log-odds {event}, so a larger effect lowers the prediction.",
+            *_at_exposure(record, "those odds", power),
+        ],
+        promises=[],
+        scales={"ratio": _as_ratio("Odds ratio", f"the odds {event}")},
+        ratios=f"Odds ratios {event}",
+        heading=f"The chance {event}",
+    )
+
+
+def _at_exposure(record: PredictionRecord, multiplied: str, power: float) -> list[str]:
+    if not (exposure := role_names(record).get("exposure")):
+        return []
+    return [
+        f"That holds where {exposure} is 1. Twice the {exposure} multiplies {multiplied} by "
+        f"{wording.number(2**power)}, as the fit found."
+    ]
+
+
+def _dispersion(record: PredictionRecord, target: str) -> Sum:
+    outcome = cast(MeanHead, record.head).outcome
+    assert outcome
+    dispersion = f"the dispersion of {target}"
+    grows = "the variance" if outcome.variance == "power" else "the variance beyond that of chance"
+    meaning = [
+        f"The sum is the log of {dispersion}, which says how widely outcomes scatter about their "
+        "prediction. It sets the prediction intervals, and no prediction reads it.",
+        f"At the same prediction, {grows} rises with it.",
+    ]
+    if outcome.least_dispersion:
+        meaning.append("A dispersion under 1 counts as 1.")
+    return Sum(
+        title=f"The dispersion of {target}",
+        unit=f"the log of {dispersion}",
+        meaning=meaning,
+        promises=[],
+        scales={"ratio": _as_ratio("Dispersion ratio", dispersion)},
+        ratios=f"Factors on {dispersion}",
+        heading=f"The dispersion of {target}",
+    )
 
 
 def _two_classes(record: PredictionRecord, target: str) -> Sum:
@@ -308,8 +435,10 @@ def _as_outcome(record: PredictionRecord, scale: EffectScale, outcome: str) -> E
     return replace(scale, digits=max(5, wording.digits_for(start + np.array([0, largest])) - 1))
 
 
+_FURTHER = {"zero": _zero, "dispersion": _dispersion}
 _BY_KIND = {
     "mean": _mean,
+    "hurdle": _size,
     "logit": _two_classes,
     "softmax": _many_classes,
     "ordinal": _ordered_classes,

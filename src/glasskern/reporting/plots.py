@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot(model: Any, term: Any = None) -> "Figure":
+def plot(model: Any, term: Any = None, *, predictor: str = "mean") -> "Figure":
     """Draw every column and the 12 strongest interactions, on one scale; or the term named.
 
     Grey bars show where the training data lie. The effects of missing values, special codes, pooled
@@ -32,14 +32,21 @@ def plot(model: Any, term: Any = None) -> "Figure":
     A model with a `time` leads with its fitted series and forecast, at typical values of the other
     columns. A cycle is a term, as in `term="when (week)"`.
 
+    `predictor` is "zero" for a hurdle's odds ratios of a 0, and "dispersion" for the factors on a
+    varying one. Beside a hurdle, "mean" is the size of an outcome that is not 0.
+
     The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
     """
     from glasskern.reporting.drawing.canvas import styled
-    from glasskern.reporting.kinds import LAYOUTS
+    from glasskern.reporting.kinds import LAYOUTS, sums
     from glasskern.reporting.sections.series import add_series
 
     record = fitted_record(model)
     with styled():
+        if predictor != "mean":
+            if not (predicts := record.as_prediction()):
+                raise ValueError("predictor is for AdditiveRegressor, and a density has none.")
+            return sums.figure(predicts, term, predictor)
         canvas = LAYOUTS[record.kind].figure(record, term)
         if term is None and (predicts := record.as_prediction()):
             add_series(canvas, predicts)

@@ -29,7 +29,7 @@ from glasskern.validation.comparisons import Outcome
 from glasskern.validation.scorer import Scorer
 
 _COLUMN = "(against)"
-_MEAN_KINDS = ("mean", "logit", "square", "variance")
+_MEAN_KINDS = ("mean", "hurdle", "logit", "square", "variance")
 # As in scikit-learn's log-loss, a certainty that is wrong costs much, but not infinitely much.
 _LEAST_PROBABILITY = float(np.finfo(float).eps)
 # Two predictions that differ by less than this share of their size are the same.
@@ -57,9 +57,15 @@ def challenger_linear(record: PredictionRecord, batch: Batch, means: Floats) -> 
     rates = means if exposure is None else means / exposure
     if not np.isfinite(rates).all():
         raise ValueError("against has a missing or an infinite value. Each row needs a prediction.")
-    if record.classes:
+    if record.classes or (isinstance(record.head, MeanHead) and record.head.link == "logit"):
         if rates.min() < 0 or rates.max() > 1:
-            raise ValueError(f"against must hold probabilities of {record.classes[1]!r}, 0 to 1.")
+            held = (
+                "expected successes, from 0 to the trials"
+                if "exposure" in record.roles
+                else "shares, 0 to 1"
+            )
+            held = f"probabilities of {record.classes[1]!r}, 0 to 1" if record.classes else held
+            raise ValueError(f"against must hold {held}.")
         return np.asarray(logit(np.clip(rates, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)))
     if not record.head.has_ratios:
         return rates
@@ -70,13 +76,15 @@ def challenger_linear(record: PredictionRecord, batch: Batch, means: Floats) -> 
 
 def challenger_record(record: PredictionRecord) -> PredictionRecord:
     """A model whose linear predictor is one more column."""
-    columns = record.schema.columns
+    columns, head = record.schema.columns, record.head
+    if isinstance(head, MeanHead):
+        head = MeanHead(head.link, *head.family_and_power, head.exposure)
     return replace(
         record,
         schema=Schema((*columns, Column(_COLUMN, "number"))),
         summaries=(*record.summaries, None),
         predictors=(Predictor(LINEAR, 0.0, offset=len(columns)),),
-        head=record.head if record.head.has_one_mean else MeanHead("identity", "gaussian"),
+        head=head if head.has_one_mean else MeanHead("identity", "gaussian"),
         derived=(),
     )
 

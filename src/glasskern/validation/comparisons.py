@@ -130,7 +130,8 @@ class Comparisons(NamedTuple):
 class Outcome:
     """What happened and what was expected, per row; and `against`, what a challenger expected.
 
-    A group's value is its weighted total over its weighted exposure.
+    A group's value is its weighted total over its weighted exposure. `variances` are those of a
+    share that is not one trial.
     """
 
     name: str
@@ -140,6 +141,7 @@ class Outcome:
     weights: Floats
     exposure: Floats | float = 1.0
     against: Floats | None = None
+    variances: Floats | None = None
 
     @property
     def sizes(self) -> Floats:
@@ -184,6 +186,8 @@ class Outcome:
 
     def _implied_variances(self, squares: Floats, unit: float) -> Floats | float:
         """p(1 − p) for a share, and φ·μ for counts or costs that may be 0; in squares of `unit`."""
+        if self.variances is not None:
+            return self.variances / unit**2
         if self.is_share:
             return self.expected * (1 - self.expected) / unit**2
         if self.actual.min() == 0 and self.expected.min() >= 0 and self.expected.any():

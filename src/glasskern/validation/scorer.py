@@ -69,7 +69,9 @@ class Scorer(Generic[Scored]):
 
     @property
     def is_sum_of_terms(self) -> bool:
-        return isinstance(self.record, PredictionRecord) and bool(self.record.head.explained)
+        """Or, across a hurdle, the product of two."""
+        model = self.record.as_prediction()
+        return bool(model and model.part().head.explained)
 
     def read_target(self, y: Any) -> Floats:
         classes = self.record.classes
@@ -129,7 +131,7 @@ class Scorer(Generic[Scored]):
         record, outcomes = cast(PredictionRecord, self.record), self.outcomes(batch)
         if not self.is_sum_of_terms:
             return by_each_column(record, batch.X, outcomes)
-        model = Effects.of(cast(PredictionRecord, shown or record))
+        model = Effects.of(cast(PredictionRecord, shown or record).part())
         terms = by_terms(record, batch.X, outcomes, model)
         return Comparisons(
             self.calibration(batch, outcomes), terms, picks_classes=len(outcomes) > 1

@@ -1,17 +1,20 @@
 """How a model of a mean, of classes or of a range is scored, and the scorer of every kind."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
+from scipy.special import ndtri
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_name
-from glasskern.describing.sums import MOST_CLASSES, rate_name, role_names
+from glasskern.describing.sums import MOST_CLASSES, is_huber, rate_name, role_names
 from glasskern.families import family_of
 from glasskern.metrics import constants, metrics
 from glasskern.metrics.metrics import Coverage, Predictions, quantile_levels
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.classes import OrderedHead, class_head
+from glasskern.model.heads.mean import MeanHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
@@ -20,6 +23,9 @@ from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, b
 from glasskern.validation.densities import DensityScorer, IntensityScorer, TableDensityScorer
 from glasskern.validation.lifetimes import HazardScorer
 from glasskern.validation.scorer import Baseline, Score, Scorer
+
+# In standard deviations: how far from Huber's centre an outcome counts in full.
+_OUTLYING = 3
 
 _RMSE = Score(
     "RMSE",
@@ -89,7 +95,9 @@ class MeanScorer(Scorer[PredictionRecord]):
         return best(self.record, rows)
 
     def outcomes(self, batch: Batch) -> list[Outcome]:
-        return [_mean_outcome(Predictions(self.record, batch))]
+        predicted = Predictions(self.record, batch)
+        found = mean_outcome(predicted)
+        return [_drawn_in(found, predicted) if is_huber(self.record) else found]
 
 
 class ClassesScorer(Scorer[PredictionRecord]):
@@ -200,22 +208,47 @@ class VarianceScorer(QuantileScorer):
         return super().baseline_scores(rows, scores) if rows.target_varies() else {}
 
     def outcomes(self, batch: Batch) -> list[Outcome]:
-        return [_mean_outcome(Predictions(self.record, batch))]
+        return [mean_outcome(Predictions(self.record, batch))]
 
     def _loss(self) -> Score:
         meaning = "How well the model expected each outcome. Higher is better."
         return Score("log-likelihood", metrics.GaussianLogLikelihood(), meaning)
 
     def _middle(self, predicted: Predictions) -> Outcome:
-        return _mean_outcome(predicted)
+        return mean_outcome(predicted)
 
 
-def _mean_outcome(predicted: Predictions) -> Outcome:
+def mean_outcome(predicted: Predictions) -> Outcome:
     batch, name = predicted.batch, rate_name(cast(PredictionRecord, predicted.record))
     means, exposure = predicted.outputs["prediction"], predicted.role("exposure")
-    if exposure is None:
-        return Outcome(f"mean {name}", False, batch.y, means, batch.weights)
-    return Outcome(name, False, batch.y, means, batch.weights, exposure)
+    found = Outcome(f"mean {name}", False, batch.y, means, batch.weights)
+    if exposure is not None:
+        found = replace(found, name=name, exposure=exposure)
+    head = cast(PredictionRecord, predicted.record).head
+    if isinstance(head, MeanHead) and head.link == "logit":
+        return replace(found, is_share=True, variances=_deviations(found, predicted) ** 2)
+    return found
+
+
+def _drawn_in(outcome: Outcome, predicted: Predictions) -> Outcome:
+    """Huber's centre is no mean, so y is clipped, less what clipped residuals are on average.
+
+    The range reaches as far past any challenger's prediction, so that it favours neither.
+    """
+    law = cast(Any, predicted.record).head.outcome
+    residuals = np.interp(ndtri(np.linspace(0, 1, 4001)[1::2]), law.scores, law.residuals)
+    deviations, theirs = _deviations(outcome, predicted), predicted.batch.offset
+    both = outcome.expected, outcome.expected if theirs is None else theirs * outcome.exposure
+    reach = _OUTLYING * deviations
+    clipped = np.clip(outcome.actual, np.minimum(*both) - reach, np.maximum(*both) + reach)
+    usual = deviations * np.clip(residuals, -_OUTLYING, _OUTLYING).mean()
+    return replace(outcome, name=f"{outcome.name}, outliers drawn in", actual=clipped - usual)
+
+
+def _deviations(outcome: Outcome, predicted: Predictions) -> Floats:
+    law, ones = cast(Any, predicted.record).head.outcome, np.ones(len(outcome.expected))
+    dispersions = predicted.outputs.get("dispersion", max(law.dispersion, law.least_dispersion))
+    return np.asarray(law.deviations(outcome.expected, dispersions * ones, outcome.exposure * ones))
 
 
 def _covered(name: str, interval: Coverage, predicted: Predictions) -> Outcome:
@@ -226,6 +259,7 @@ def _covered(name: str, interval: Coverage, predicted: Predictions) -> Outcome:
 
 _BY_KIND: dict[str, type[Scorer[Any]]] = {
     "mean": MeanScorer,
+    "hurdle": MeanScorer,
     "square": MeanScorer,
     "logit": TwoClassesScorer,
     "softmax": ClassesScorer,

@@ -9,7 +9,8 @@ from typing import Any
 from glasskern.reporting.kinds import densities, nonnegative, ranges, samples, sums
 
 LAYOUTS: dict[str, Any] = {
-    **dict.fromkeys(("mean", "logit", "softmax", "ordinal", "sequential", "hazard"), sums),
+    **dict.fromkeys(("mean", "hurdle", "hazard"), sums),
+    **dict.fromkeys(("logit", "softmax", "ordinal", "sequential"), sums),
     **dict.fromkeys(("quantiles", "sorted quantiles", "variance"), ranges),
     **dict.fromkeys(("density", "intensity"), densities),
     "square": nonnegative,

@@ -4,7 +4,13 @@ from dataclasses import replace
 from typing import Any, cast
 
 from glasskern.describing import wording
-from glasskern.describing.sums import MOST_CLASSES, changes_with_time, sum_in_words, sum_of
+from glasskern.describing.sums import (
+    MOST_CLASSES,
+    changes_with_time,
+    further_predictors,
+    sum_in_words,
+    sum_of,
+)
 from glasskern.model.heads.classes import OrderedHead, OrdinalHead, SequentialHead
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
@@ -12,7 +18,7 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.canvas import Canvas
 from glasskern.reporting.sections.checks import survival_section
-from glasskern.reporting.terms.cards import Gallery
+from glasskern.reporting.terms.cards import Gallery, Scales, under_any_reading
 from glasskern.reporting.terms.figures import (
     MAPS_PER_PAIR,
     View,
@@ -31,8 +37,8 @@ from glasskern.validation.lifetimes import Lifetimes
 from glasskern.validation.validation import HeldOutRows
 
 
-def figure(record: PredictionRecord, term: Any) -> Canvas:
-    model, read = Effects.of(record), sum_of(record)
+def figure(record: PredictionRecord, term: Any, predictor: str = "mean") -> Canvas:
+    model, read = Effects.of(record.part(predictor)), sum_of(record, predictor)
     caption, n_outputs = read.ratios or f"Effect on {read.unit}", len(model.predictors)
     if n_outputs > MOST_CLASSES:
         caption += f" ({MOST_CLASSES} of {n_outputs} shown)"
@@ -58,18 +64,17 @@ def figure(record: PredictionRecord, term: Any) -> Canvas:
 
 
 def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
-    model, read = Effects.of(record), sum_of(record)
-    summary, scales = model.summary(), dict(read.scales)
+    model, read = Effects.of(record.part()), sum_of(record)
+    scales = dict(read.scales)
     if "offset" in record.roles:  # Without its offset, a sum is no row's outcome.
         scales.pop("outcome", None)
-    cards = term_cards(model, scales)
+    sums = [_sum(record, "mean", scales)]
+    for name in further_predictors(record):
+        sums.append(_sum(record, name, under_any_reading(sum_of(record, name).scales["ratio"])))
     found = {
         "template": "kinds/additive.html",
-        "galleries": [Gallery("Terms", cards)],
-        "ranking": list(zip(cards, summary.itertuples(), strict=True)),
-        "has_freedom": summary["degrees_of_freedom"].notna().all(),
-        "has_shapes": (summary["shape"] != "free").any(),
-        "has_p_values": summary["p_value"].notna().any(),
+        "galleries": [each["gallery"] for each in sums],
+        "sums": sums,
         "has_intervals": any(model.profile(key).errors is not None for key in model.keys),
         "has_trend": (record.time,) in model.keys,
         "interactions": wording.interactions(model.keys),
@@ -77,12 +82,28 @@ def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
         "most_classes": MOST_CLASSES,
         "maps_per_pair": MAPS_PER_PAIR,
         "scales": scales,
-        "sum_in_words": sum_in_words(record, read),
         "unit": read.unit,
     }
     if isinstance(record.head, OrderedHead):
         return found | _cuts(record.head)
     return found | _survival(record, test) if isinstance(record.head, HazardHead) else found
+
+
+def _sum(record: PredictionRecord, predictor: str, scales: Scales) -> dict[str, Any]:
+    model, read = Effects.of(record.part(predictor)), sum_of(record, predictor)
+    cards = term_cards(model, scales, "term" if predictor == "mean" else predictor)
+    summary = model.summary()
+    return {
+        "id": predictor,
+        "heading": read.heading,
+        "scale": next(iter(scales.values())),
+        "gallery": Gallery(read.heading or "Terms", cards),
+        "ranking": list(zip(cards, summary.itertuples(), strict=True)),
+        "has_freedom": summary["degrees_of_freedom"].notna().all(),
+        "has_shapes": (summary["shape"] != "free").any(),
+        "has_p_values": summary["p_value"].notna().any(),
+        "in_words": sum_in_words(record, predictor),
+    }
 
 
 def _cuts(head: OrderedHead) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 from glasskern.describing import wording
 from glasskern.describing.html import render
 from glasskern.describing.models import describe
+from glasskern.describing.sums import further_predictors
 from glasskern.estimators.base import fitted_record
 from glasskern.model.record import Record
 from glasskern.reporting.drawing.canvas import styled
@@ -45,6 +46,7 @@ def whole_page(model: Any, test: HeldOutRows | None, new: GivenRows | None) -> s
             "estimator": type(model).__name__,
             **describe(record)._asdict(),
             "settings": {name: repr(_plain(v)) for name, v in model.get_params(deep=False).items()},
+            "further": further_predictors(record),
             "columns": columns(record),
             "galleries": galleries,
             "test": test,

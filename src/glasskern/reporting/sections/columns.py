@@ -1,6 +1,7 @@
 """How each column was read, and what training saw of it, in words."""
 
 from collections.abc import Collection
+from typing import cast
 
 import numpy as np
 
@@ -69,7 +70,8 @@ def _first(levels: tuple[str, ...]) -> str:
 
 def _notes(record: Record, j: int) -> list[str]:
     if model := drivers(record):
-        if roles := [role for role, place in model.record.roles.items() if place == j]:
+        places = cast(PredictionRecord, record).roles
+        if roles := [role for role, place in places.items() if place == j]:
             return [f"the {roles[0]}, which has no term"]
         if (j,) not in model.keys:
             return ["without a term of its own"]

@@ -9,8 +9,9 @@ from matplotlib.ticker import PercentFormatter
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_name, middle_name
-from glasskern.describing.sums import target_name
+from glasskern.describing.sums import is_huber, target_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
+from glasskern.metrics.metrics import Predictions
 from glasskern.model.features import YEAR
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.axes import coordinates, mark_future, values_across
@@ -39,7 +40,7 @@ from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.dates import DAY
 from glasskern.validation.comparisons import Outcome
-from glasskern.validation.scorers import scorer_of
+from glasskern.validation.scorers import mean_outcome, scorer_of
 from glasskern.validation.validation import HeldOutRows
 
 _MOST_SERIES = 4
@@ -197,6 +198,8 @@ def _spans(record: PredictionRecord, timing: Timing, moments: Floats) -> dict[st
 
 def _forecast(record: PredictionRecord, batch: Batch) -> tuple[list[Outcome], Interval | None]:
     """For each row: a line's outcome and its prediction, and any prediction interval."""
+    if is_huber(record):  # A series shows its outliers as they are.
+        return [mean_outcome(Predictions(record, batch))], None
     if (scorer := scorer_of(record)).is_sum_of_terms:
         return scorer.leading(scorer.outcomes(batch)), None
     lines, name = quantiles_at(record, batch.X), f"{middle_name(record)} {target_name(record)}"

@@ -47,7 +47,7 @@
   // Not every browser unfolds the card that a link leads to.
   document.addEventListener("click", ({ target }) => {
     const card = document.getElementById(target.closest("a")?.hash.slice(1));
-    card?.closest("#weaker")?.setAttribute("open", "");
+    card?.closest(".weaker")?.setAttribute("open", "");
   });
 
   function markCurrent() {
