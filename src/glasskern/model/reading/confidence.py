@@ -10,13 +10,8 @@ from scipy.special import expit, log_expit, logsumexp, ndtri, softmax
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR, ZERO
 from glasskern.model.heads.classes import OrderedHead, OrdinalHead, SequentialHead
-<<<<<<< HEAD
 from glasskern.model.heads.mean import HurdleHead, MeanHead
-from glasskern.model.predictors import independent_variance
-=======
-from glasskern.model.heads.mean import MeanHead
 from glasskern.model.predictors import unshared_variance
->>>>>>> w_re
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
 
