@@ -11,6 +11,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 import pytest
+import sqlglot
 from engines import EVERY_ENGINE, TABLE, assert_equal
 
 import glasskern as gk
@@ -143,7 +144,44 @@ def with_calendar(X, y):
     return model.fit(X.assign(day=local), y + local.dt.hour.fillna(0) / 8)
 
 
+def regression(target, **arguments):
+    """With few terms, as the heads are what differs. `target` takes the signal and the trials."""
+
+    def fit(X, y):
+        X = X[[TEXT, NUMBER, "income", "years"]].assign(years=np.ceil(4 * X["years"]))
+        model = gk.AdditiveRegressor(interactions=0, max_knots=8, **arguments)
+        return model.fit(X, target(y, X["years"].to_numpy()))
+
+    return fit
+
+
+def counts(y, _):
+    return np.floor(np.exp(y) / 3)
+
+
+def costs(y, _):
+    return np.exp(y) * (y > 1)
+
+
+def successes(y, trials):
+    return np.rint(trials / (1 + np.exp(1.5 - y)))
+
+
+REGRESSIONS = {
+    "successes": regression(successes, family="binomial", exposure="years"),
+    "shares": regression(lambda y, n: successes(y, n) / n, family="binomial", offset="years"),
+    "huber": regression(lambda y, _: y, family="huber"),
+    "power": regression(costs, family="tweedie", power="auto", exposure="years"),
+    "varying": regression(counts, family="poisson", dispersion="varying", exposure="years"),
+    "poisson hurdle": regression(counts, family="poisson", hurdle=True, offset="years"),
+    "count hurdle": regression(counts, family="negative_binomial", hurdle=True, exposure="years"),
+    "gamma hurdle": regression(
+        costs, family="gamma", hurdle=True, dispersion="varying", exposure="years"
+    ),
+    "tweedie hurdle": regression(costs, family="tweedie", hurdle=True),
+}
 MODELS = {
+    **REGRESSIONS,
     "gaussian": lambda X, y: gk.AdditiveRegressor(**SETTINGS, shapes={NUMBER: "convex"}).fit(X, y),
     "poisson": lambda X, y: gk.AdditiveRegressor(
         **SETTINGS, family="poisson", exposure="years"
@@ -199,6 +237,12 @@ def python_outputs(model, rows):
     if isinstance(model, gk.HeteroscedasticRegressor):
         return dict(zip(["prediction", "std"], model.predict(rows, return_std=True), strict=True))
     more = {}
+    readable = fitted_record(model).head.readable
+    if "zero" in readable:
+        more["zero_probability"] = model.cdf(rows, 0)
+    if "dispersion" in readable:
+        logs = model.explain(rows, predictor="dispersion").sum(axis=1).to_numpy()
+        more["dispersion"] = np.maximum(np.exp(logs), model.family == "poisson")
     if len(classes):
         chances = dict(zip(classes, model.predict_proba(rows).T, strict=True))
         more = {f"probability_{c}": chances[c] for c in getattr(model, "order_", classes)}
@@ -232,6 +276,11 @@ def awkward_rows(model):
     rows.loc[:4, TEXT], rows.loc[5:9, TEXT], rows.loc[10:14, "plan"] = "unseen", "", 7
     rows.loc[15:18, NUMBER], rows.loc[19:20, "income"] = [-1e4, 1e4, 40, np.nan], [-500, 1e9]
     rows.loc[21:22, "day"] = [pd.Timestamp("1950-06-01"), pd.Timestamp("2100-01-01")]
+    if isinstance(model, gk.AdditiveRegressor) and model.exposure:
+        rows["years"] = np.ceil(4 * rows["years"]) if model.family == "binomial" else rows["years"]
+        rows.loc[23:24, "years"] = 0.0
+    elif isinstance(model, gk.AdditiveRegressor) and model.offset:
+        rows.loc[23:24, "years"] = [-1e4, 300]
     if not model.__sklearn_tags__().input_tags.allow_nan:
         rows = rows.dropna(subset=NUMBERS).reset_index(drop=True)
     return rows
@@ -353,6 +402,37 @@ def test_a_column_of_extreme_size_equals_python(estimator, unit, target):
 
 
 @pytest.mark.parametrize("engine", EVERY_ENGINE)
-def test_a_missing_offset_gives_null(engine):
+@pytest.mark.parametrize("name", ["offset", "poisson hurdle", "count hurdle"])
+def test_a_missing_offset_or_exposure_gives_null(name, engine):
     rows = table(3, 0)[0].assign(years=None)
-    assert list(engines.by_sql(engine, fitted("offset"), rows, TYPES)["prediction"]) == [None] * 3
+    assert list(engines.by_sql(engine, fitted(name), rows, TYPES)["prediction"]) == [None] * 3
+    assert np.isnan(engines.by_onnx(fitted(name), in_seconds(rows, fitted(name)))["prediction"]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "predictor"),
+    [("varying", "mean"), *product(["gamma hurdle"], ["mean", "zero", "dispersion"])],
+)
+def test_sql_explains_each_sum_of_terms(name, predictor):
+    model, rows = fitted(name), awkward_rows(fitted(name))
+    found = engines.by_sql("sqlite", model, rows, TYPES, explain=True, predictor=predictor)
+    terms = model.explain(rows, predictor=predictor)
+    assert list(found) == ["id", *python_outputs(model, rows), *terms]
+    assert_equal(found, dict(terms.items()))
+
+
+def test_sql_gives_the_reasons_for_a_mean_and_none_for_a_hurdle():
+    model, rows = fitted("varying"), awkward_rows(fitted("varying"))
+    found = engines.by_sql("sqlite", model, rows, TYPES, reasons=1)
+    assert list(found["reason_1"]) == list(model.reasons(rows)["reason_1"])
+    with pytest.raises(ValueError, match="hurdle's mean is the product of two parts"):
+        gk.to_sql(fitted("count hurdle"), table=TABLE, dialect="sqlite", reasons=1)
+
+
+@pytest.mark.parametrize("dialect", ["mysql", "spark", "tsql", "bigquery", "oracle", "snowflake"])
+def test_a_hurdle_is_translated_with_natural_logs_and_its_notes(dialect):
+    query = engines.to_sql(fitted("count hurdle"), dialect)
+    tree = sqlglot.parse_one(query, dialect)
+    assert tree.named_selects == ["prediction", "zero_probability"]
+    assert len(list(tree.find_all(sqlglot.exp.Ln))) == 3
+    assert "Its quantiles have no closed form" in query

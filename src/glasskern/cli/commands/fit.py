@@ -171,6 +171,8 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
             if test_rows
             else scores.of_second_fit(model, target, rows)
         )
+        if held_out:
+            summary.say_advice(held_out)
         summary.say_terms(model)
         summary.say_certificate(model.certificate_)
 

@@ -18,8 +18,10 @@ from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import as_list, is_dask
 from glasskern.tables.schema import Column
+from glasskern.validation.family_advice import family_advice
 from glasskern.validation.folds import Rows
 from glasskern.validation.scorers import scorer_of
+from glasskern.validation.validation import HeldOutRows
 
 _TOP_TERMS = 10
 _LEVELS_SHOWN = 4
@@ -62,12 +64,25 @@ def say_terms(model: Any) -> None:
     if not (readable or scorer_of(record).is_sum_of_terms):
         return
     for predictor in readable or ["mean"]:
+        terms = model.summary(predictor=predictor)
         lines = [
             (str(term), f"{row['importance']:.4g}", "" if row["shape"] == "free" else row["shape"])
-            for term, row in model.summary(predictor=predictor).head(_TOP_TERMS).iterrows()
+            for term, row in terms.head(_TOP_TERMS).iterrows()
         ]
         whose = _PREDICTORS[predictor] if predictor != "mean" or "zero" in readable else ""
         say_table(f"Top terms{whose}, by the standard deviation of their effect:", lines)
+        if random := list(terms["standard_deviation"].dropna().items()):
+            title = f"Random effects{whose}, with their standard deviations between groups:"
+            say_table(title, [(str(term), f"{each:.4g}") for term, each in random])
+
+
+def say_advice(held_out: HeldOutRows) -> None:
+    """Where another family would clearly fit better, by the flags that give it."""
+    if advice := family_advice(held_out.scorer.record, held_out.rows):
+        given = advice.arguments.items()
+        flags = " ".join(f"--{name}" if v is True else f"--{name} {v}" for name, v in given)
+        say()
+        say(f"{flags or '--model quantiles'} would clearly fit those rows better: {advice.reason}.")
 
 
 def say_bands(model: Any) -> None:
