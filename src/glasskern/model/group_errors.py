@@ -24,6 +24,7 @@ class GroupErrors(Value, frozen=True, dict=True):
     of L have their `values` at these `normals`, from each of the `starts` on. A predictor's terms
     share `n_normals` of those. `couplings` is coefficients × the predictor's `group_directions`.
     `prior` is functions × the standard normals of a new group, which a column's terms share.
+    `means` has the mean over the groups of each function's true coefficient.
     """
 
     functions: Floats
@@ -33,12 +34,15 @@ class GroupErrors(Value, frozen=True, dict=True):
     values: Floats
     n_normals: int
     prior: Floats
+    means: Floats
 
     def _check(self) -> None:
         is_flat = self.starts.ndim == self.normals.ndim == self.values.ndim == 1
         is_table = self.functions.ndim == self.couplings.ndim == self.prior.ndim == 2
         self._require(is_flat and is_table, "sizes must agree")
-        self._require(len(self.prior) == len(self.functions), "sizes must agree")
+        self._require(
+            self.prior.shape[:1] == self.functions.shape[:1] == self.means.shape, "sizes must agree"
+        )
         self.root.check_format()
 
     def suits(self, sizes: tuple[int, ...]) -> bool:

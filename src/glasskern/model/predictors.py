@@ -197,6 +197,7 @@ def new_groups(terms: Sequence[Term], feature: Features) -> Iterator[NewGroups]:
         for term in own:
             errors, values = term.group_errors, [feature(k)[rows] for k in term.features]
             assert errors
-            loadings.append(errors.functions_at(term.axes, values) @ errors.prior)
-            shifts.append(term.function(*values) * is_new[rows])
+            functions = errors.functions_at(term.axes, values)
+            loadings.append(functions @ errors.prior)
+            shifts.append(term.function(*values) * is_new[rows] - functions @ errors.means)
         yield NewGroups(j, rows, np.sum(loadings, axis=0), np.sum(shifts, axis=0))

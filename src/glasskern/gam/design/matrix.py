@@ -182,6 +182,13 @@ class Design:
     def grouping(self, place: int) -> "Grouping":
         return next(each for each in self.groupings if each.place == place)
 
+    def shares_of(self, grouping: "Grouping") -> tuple[Ints, Floats]:
+        """The components of its groups, and their loadings as components × a group's functions."""
+        of_groups = self.loadings[:, grouping.coefficients[: grouping.n_groups].ravel()]
+        components = np.flatnonzero(of_groups.sum(axis=1))
+        loadings = of_groups[components].toarray()
+        return components, loadings.reshape(len(components), -1, grouping.n_functions).max(axis=1)
+
     @cached_property
     def is_random(self) -> np.ndarray:
         """For each coefficient, whether it is a group's."""

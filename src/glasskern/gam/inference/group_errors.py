@@ -12,6 +12,7 @@ from scipy import sparse
 from glasskern.gam.design.matrix import Design, Grouping
 from glasskern.gam.inference.clusters import Absorption, count_units
 from glasskern.gam.inference.posterior import Posterior, rounded
+from glasskern.gam.smoothing.small_groups import mean_effects
 from glasskern.gam.solver.newton import Iterate
 from glasskern.gam.terms.random_effect import RandomSlope
 from glasskern.model.group_errors import GroupErrors
@@ -44,9 +45,12 @@ def centre_slopes(design: Design, coefficients: Floats, cells: Floats) -> None:
 
 
 def random_terms(
-    best: Iterate, found: Absorption, saved: Posterior, scale: float
+    best: Iterate, found: Absorption, saved: Posterior, scale: float, is_alone: bool
 ) -> tuple[dict[int, RandomTerm], Floats]:
-    """By their places in the design; and the predictor's `group_directions`."""
+    """By their places in the design; and the predictor's `group_directions`.
+
+    If it `is_alone`, no other predictor shares its likelihood.
+    """
     design, absorbed, terms = best.design, found.groups, {}
     couplings, directions = _couplings(found, saved)
     root = sparse.diags_array(absorbed.scales) @ _with_strongest_links(absorbed.root, absorbed.ends)
@@ -57,6 +61,7 @@ def random_terms(
         centring = np.eye(grouping.n_functions)
         centring[0] = np.concatenate([[1], *(term.offsets for term in slopes.values())])
         priors = scale * centring * best.scales[grouping.coefficients[:-2]].max(axis=0, initial=0)
+        means = mean_effects(best) if not start and is_alone else np.zeros(grouping.n_functions)
         widening = _widening(count_units(design, grouping))
         ends = np.cumsum([1, *(term.counts[1] for term in slopes.values())])
         for k, own in zip(grouping.terms, np.split(np.arange(ends[-1]), ends[:-1]), strict=True):
@@ -71,6 +76,7 @@ def random_terms(
                 rounded(rows.data),
                 root.shape[1],
                 widening * priors[own],
+                scale * centring[own] @ means,
             )
             run = slopes[k].run if k in slopes else None
             deviation = np.linalg.norm(priors[own[0]]) / run if run else np.linalg.norm(priors[own])

@@ -66,7 +66,10 @@ def _predictor(
         design, likelihood.tables(best.expansion.coefficients), weights, posterior
     )
     centre_slopes(design, best.expansion.coefficients, cells)
-    random, directions = random_terms(best, absorption, saved, scale) if absorption else ({}, None)
+    is_alone = len(state.expansion.members) == 1
+    random, directions = (
+        random_terms(best, absorption, saved, scale, is_alone) if absorption else ({}, None)
+    )
     importances = np.sqrt(_sums_of_squares(design, rows, cells, weights) / units.n_rows)
     variances = saved.overlapping_variances(likelihood.n_rows, at_new_rows=True)
     # Where y has no noise, rounding can take a variance below 0.

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from glasskern.gam.design.matrix import Design
 from glasskern.gam.far_values import bulk_range
@@ -205,10 +204,7 @@ def _with_covariance(state: Smoothing, place: int) -> Smoothing:
     design, grouping = state.design, state.design.grouping(place)
     slopes = [each for each in _slopes(state).values() if each.places[0] == place]
     found = [GroupScores.of(at, place, state.own_noise) for at in state.point.predictors]
-    shares = block_diag(1.0, *(each.shares for each in slopes))
-    # The first component of the intercepts is the groups', and any second the missing value's.
-    of_intercepts, *of_slopes = (design.component_slices[k] for k in grouping.terms)
-    components = np.r_[of_intercepts.start, *of_slopes]
+    components, shares = design.shares_of(grouping)
     step = -(-sum(len(each.nodes) for each in found) // _EM_GROUPS)
     mixing, variances = _expectation_maximisation(
         np.concatenate([each.scores[::step] for each in found]),

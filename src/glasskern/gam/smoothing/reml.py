@@ -45,7 +45,7 @@ _INNER_STEPS = 5
 # In log marginal likelihood: less is not worth another update.
 _SMALL_GAIN, _SMALL_GAIN_PER_ROW = 0.05, 1e-5
 # Separated classes would push θ up for ever, and pure noise down.
-_VARIANCE_RANGE = (1e-10, 100.0)
+VARIANCE_RANGE = (1e-10, 100.0)
 # The plain fixed point creeps, and with this power it does not yet overshoot.
 _OVERRELAXATION = 1.3
 # The closed form overstates the edf outside the block, and so smooths too much. It serves up
@@ -204,9 +204,14 @@ def refitted(state: Smoothing, likelihood: Likelihood, rule: DispersionRule) -> 
     """Under another likelihood of the same design, with the same θ."""
     coefficients = np.array([each.coefficients for each in state.expansion.members])
     moved = replace(state, expansion=likelihood.at(coefficients), block=None)
+    return with_variances(moved, state.variances, rule)
+
+
+def with_variances(state: Smoothing, variances: Floats, rule: DispersionRule) -> Smoothing:
+    """With these θ, and the coefficients and the dispersion that go with them."""
     for _ in range(_REFITTING_STEPS):
-        moved = replace(_updated(moved, rule, False)[0], variances=state.variances)
-    return moved
+        state = _updated(replace(state, variances=variances), rule, False)[0]
+    return replace(state, variances=variances)
 
 
 def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tuple[Smoothing, float]:
@@ -323,7 +328,7 @@ def _fellner_schall(
     up = fit + damping + np.maximum(-pulls, 0).sum(axis=0)
     down = mean + damping + np.maximum(pulls, 0).sum(axis=0)
     updated = np.clip(
-        variances * np.exp(np.clip(_OVERRELAXATION * np.log(up / down), -2, 2)), *_VARIANCE_RANGE
+        variances * np.exp(np.clip(_OVERRELAXATION * np.log(up / down), -2, 2)), *VARIANCE_RANGE
     )
     updated = np.where(is_fixed, variances, updated)
     return updated, float(np.vdot(up - down, np.log(updated / variances)) / 2 / _OVERRELAXATION)
