@@ -24,6 +24,7 @@ from glasskern.gam.selection.interactions import Interactions, Wanted, add_inter
 from glasskern.gam.smoothing.dispersion import DispersionRule
 from glasskern.gam.smoothing.family_parameters import reestimated_family, with_reestimated_family
 from glasskern.gam.smoothing.reml import Smoothing, choose_smoothing, refitted
+from glasskern.gam.smoothing.small_groups import with_small_groups
 from glasskern.gam.solver.active_set import solve_shaped
 from glasskern.gam.solver.block import DenseBlock
 from glasskern.gam.solver.joint import JointLikelihood, point_at
@@ -244,7 +245,7 @@ def _chosen_smoothing(
     weak = {p: variance / units.effect_scale**2 for p, variance in settings.weak_pairs.items()}
     wanted = Wanted(settings.interactions, settings.max_order, settings.seeks_weak_pairs, weak)
     state = add_interactions(state, covariates, wanted, gain, rule, progress)
-    return with_reestimated_family(state, rule, progress)
+    return with_small_groups(with_reestimated_family(state, rule, progress), rule)
 
 
 def _smoothed(state: Smoothing, settings: Settings) -> Point:
