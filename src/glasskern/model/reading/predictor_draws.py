@@ -1,4 +1,4 @@
-"""How far a predictor's true value may lie from its fitted one: as variances, and as joint draws.
+"""How far a predictor's true value may lie from its fitted one: as variances, and joint draws.
 
 A row's error is a sum of loadings times standard normals. Each normal has a *key* that says what it
 stands for, such as one level of one column, and its draws depend on that key and the seed alone.
