@@ -406,7 +406,9 @@ def test_a_column_of_extreme_size_equals_python(estimator, unit, target):
 def test_a_missing_offset_or_exposure_gives_null(name, engine):
     rows = table(3, 0)[0].assign(years=None)
     assert list(engines.by_sql(engine, fitted(name), rows, TYPES)["prediction"]) == [None] * 3
-    assert np.isnan(engines.by_onnx(fitted(name), in_seconds(rows, fitted(name)))["prediction"]).all()
+    assert np.isnan(
+        engines.by_onnx(fitted(name), in_seconds(rows, fitted(name)))["prediction"]
+    ).all()
 
 
 @pytest.mark.parametrize(

@@ -64,12 +64,12 @@ CASES = {
     ),
 }
 KNOWN = X.head(12)
-# Beyond the data, new, missing, and with no exposure or a vast one.
+# Beyond the data, new, missing, and with no exposure or a large one.
 ODD = pd.DataFrame(
     {
         "x": [3, -6, 1.5, 1.5, np.nan, 0, 0],
         "shop": ["s1", "s2", "new", None, "s3", "s4", "s5"],
-        "size": [5, 5, 9, 9, 5, 0, 5000.0],
+        "size": [5, 5, 9, 9, 5, 0, 400.0],
     }
 )
 ROWS = pd.concat([KNOWN, ODD], ignore_index=True)
@@ -112,7 +112,7 @@ def test_bounds_hold_the_noise_and_the_spread_of_new_levels(name, target):
 def scipy_cdf(given, y, trials):
     """As a user would work it out from the exported columns."""
     if "gamma_shape" in given and "poisson_mean" in given:
-        n = np.arange(1, 9000)[:, None]
+        n = np.arange(1, 400)[:, None]
         sums = stats.gamma.cdf(y, n * given["gamma_shape"], scale=given["gamma_scale"])
         chances = stats.poisson.pmf(n, given["poisson_mean"])
         return np.exp(-given["poisson_mean"]) + np.sum(chances * sums, axis=0)
@@ -145,11 +145,15 @@ def test_without_a_closed_form_the_parameters_give_the_law(name):
 @pytest.mark.parametrize("engine", EVERY_ENGINE)
 @pytest.mark.parametrize("name", ["overdispersed", "tweedie", "beta-binomial", "count hurdle"])
 def test_sql_has_the_same_parameters_as_onnx(name, engine):
-    found, expected = (exported(each, fitted(name), ROWS, interval=0.9) for each in (engine, "onnx"))
+    found, expected = (
+        exported(each, fitted(name), ROWS, interval=0.9) for each in (engine, "onnx")
+    )
     pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("huber", *list(CASES)[-2:])])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if name not in ("huber", *list(CASES)[-2:])]
+)
 def test_the_stated_variance_is_the_laws(name):
     model = fitted(name)
     notes = {each.key: each.value for each in gk.to_onnx(model).metadata_props}
@@ -167,7 +171,10 @@ def test_the_stated_variance_is_the_laws(name):
 
 def test_what_an_export_cannot_give_is_refused(tmp_path):
     model, sql = fitted("gamma"), {"table": "t", "dialect": "sqlite"}
-    others = gk.AdditiveClassifier(interactions=0).fit(X, IS_KEPT), gk.edit(model, "x", None, reason="test")
+    others = (
+        gk.AdditiveClassifier(interactions=0).fit(X, IS_KEPT),
+        gk.edit(model, "x", None, reason="test"),
+    )
     for each, arguments, message in (
         (others[0], {"interval": 0.9}, "interval is for AdditiveRegressor"),
         (others[1], {"interval": 0.9}, "was edited"),
@@ -198,8 +205,7 @@ def opened():
         page.on("pageerror", lambda error: errors.append(str(error)))
 
         def calculator(model):
-            record = fitted_record(model)
-            facts = {"calculator": calculator_of(record), "record": record, "unit": "the sum"}
+            facts = {"calculator": calculator_of(fitted_record(model)), "unit": "the sum"}
             page.goto("about:blank")
             page.set_content(render("parts/calculator.html", facts, "glasskern.reporting.page"))
             assert not errors

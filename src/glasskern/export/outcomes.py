@@ -158,7 +158,7 @@ def _new_loadings(rows: Computation[Node]) -> list[Node]:
         axis, *others = term.axes
         if not isinstance(axis, LevelAxis) or (others and not term.group_errors):
             continue
-        level, is_new = rows.feature(term.features[0]), 1.0 * term.is_new
+        level, is_new = rows.feature(term.features[0]), term.is_new.astype(float)
         if not (groups := term.group_errors):
             found.append(ops.curve(axis.function(own_deviations(term) * is_new), level))
             continue

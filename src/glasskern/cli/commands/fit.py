@@ -262,7 +262,7 @@ def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dic
             models.check_takes(flags.model, name, flag)
             if name in arguments:
                 raise ValueError(f"Give {flag} or --set {name}, not both.")
-            arguments[name] = file.find(value, flag) if name in ("exposure", "time") else value
+            arguments[name] = file.find(str(value), flag) if name in ("exposure", "time") else value
     return arguments
 
 

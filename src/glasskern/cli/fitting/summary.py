@@ -47,6 +47,8 @@ def say_task(model: Any, target: Target | None, rows: Rows) -> None:
     is_chosen = model.get_params().get("family") == "auto"
     for line in family_lines(fitted_record(model), is_chosen):
         say(line)
+    if model.get_params().get("power") == "auto":
+        say(f"Power: {model.power_:.3g}, estimated")
     for role in ("exposure", "offset", "groups"):
         if (name := getattr(model, role, None)) is not None:
             is_trials = role == "exposure" and model.family_ == "binomial"

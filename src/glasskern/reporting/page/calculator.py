@@ -18,9 +18,9 @@ from glasskern.export.lowering import NotExportableError, TooLargeError, lower
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.heads import VarianceHead
+from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
-from glasskern.model.heads.base import LINEAR
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.record import PredictionRecord, Record
@@ -142,7 +142,7 @@ def calculator(
     inputs = outcome_nodes(record, lowered.rows) if has_interval else {}
     points = [lowered.outputs[output] for output in curve.pop("outputs")] if curve else []
     program = Program([*shown, *parts, *points, *inputs.values()], lowered.columns)
-    model = {
+    model: dict[str, Any] = {
         "steps": program.steps,
         "columns": [_column(record, j) for j in range(len(lowered.columns))],
         "answers": [
@@ -155,6 +155,7 @@ def calculator(
         ],
         "reasons": [_reasons(record, each, program) for each in sums],
         "curve": curve and {**curve, "steps": [program.places[node] for node in points]},
+        "interval": None,
     }
     if has_interval:
         steps = {name: program.places[node] for name, node in inputs.items()}
@@ -172,7 +173,10 @@ def calculator(
 def _sums(record: PredictionRecord, further: list[str]) -> dict[str, str]:
     """For each sum of terms: what it gives the reasons for, and what those add up to."""
     subjects = _SUBJECTS | ({"mean": "the size, if not 0"} if "zero" in further else {})
-    return {subjects[name]: sum_of(record, name).unit for name in ("mean", *further)}
+    units = {name: sum_of(record, name).unit for name in ("mean", *further)}
+    if "zero" in further and "exposure" in record.roles:
+        units |= {name: f"{units[name]}, at an exposure of 1" for name in ("mean", "zero")}
+    return {subjects[name]: unit for name, unit in units.items()}
 
 
 def _node_of(answer: Answer, outputs: Mapping[str, Node]) -> Node:

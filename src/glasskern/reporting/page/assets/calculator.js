@@ -249,7 +249,7 @@
     };
     const [low, high] = ends.map((end) => figure(end, text(end)));
     const shown = ends.every(Number.isFinite) ? [low, " to ", high] : ["too wide to give"];
-    answer.append(element("p", { id: "interval" }, element("small", {}, "90% prediction interval"), ...shown));
+    answer.append(element("p", { id: "interval" }, element("small", {}, "90% prediction interval"), element("span", {}, ...shown)));
   }
 
   function refuse(text) {
