@@ -31,8 +31,8 @@ def to_excel(
     record = fitted_record(model).as_prediction()
     if record and "zero" in record.head.readable:
         raise ValueError(
-            "to_excel takes one sum of terms, and a hurdle's mean is the product of two parts. List "
-            'each with table(predictor=...), export it to SQL or ONNX, or fit family="tweedie".'
+            "to_excel takes one sum of terms, and a hurdle's mean is the product of two parts. "
+            "List each with table(predictor=...), or export it to SQL or ONNX."
         )
     if record is None or not record.head.explained:
         raise ValueError(
