@@ -12,6 +12,7 @@ HERE = Path(__file__).resolve().parent
 PICTURES = {
     "credit": ("predict.md", lambda names: gk.plot(names["model"], "Income")),
     "claims": ("counts.md", lambda names: gk.plot(names["model"])),
+    "total": ("claims.md", lambda names: names["figure"]),
     "growth_chart": ("quantiles.md", lambda names: names["figure"]),
     "demand": ("forecast.md", lambda names: gk.plot(names["model"])),
     "hazard_ratios": ("survival.md", lambda names: gk.plot(names["model"])),

@@ -3,15 +3,19 @@ from contextlib import suppress
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.binomial import Binomial
+from glasskern.families.gamma import RobustGamma
+from glasskern.families.huber import Huber
 from glasskern.families.multinomial import Multinomial
-from glasskern.families.robust import Huber, RobustGamma
+from glasskern.families.truncated import MOST_TRUNCATION, TruncatedCounts
 from glasskern.families.tweedie import Tweedie
 
 FAMILIES = [family_named(name, dispersion=0.4) for name in REGRESSION_FAMILIES]
 FAMILIES += [Tweedie(1), Tweedie(2), Binomial()]
+SMOOTH = [each for each in FAMILIES if not isinstance(each, Huber)]
 
 
 def targets_of(family):
@@ -25,7 +29,7 @@ def targets_of(family):
     return allowed
 
 
-@pytest.mark.parametrize("family", FAMILIES, ids=repr)
+@pytest.mark.parametrize("family", SMOOTH, ids=repr)
 def test_derivatives_equal_finite_differences(family):
     y, f = (grid.ravel() for grid in np.meshgrid(targets_of(family), np.linspace(-4, 4, 17)))
     at, below, above = family(y, f), family(y, f - 1e-5), family(y, f + 1e-5)
@@ -70,3 +74,17 @@ def test_the_multinomials_gradient_and_hessian_equal_finite_differences():
     assert_allclose(np.sum(at.residual * direction, axis=0), slopes, atol=1e-7)
     assert_allclose(hessian_times(direction), (below.residual - above.residual) / 2e-5, atol=1e-7)
     assert_allclose(hessian_times(np.eye(4)[:, [2]])[2], at.curvature[2])
+
+
+@pytest.mark.parametrize("a", [0, 1e-3, 0.4, MOST_TRUNCATION])
+def test_a_truncated_loss_is_its_convex_log_likelihood_with_fishers_curvature(a):
+    family, f, counts = TruncatedCounts(a), np.linspace(-8, 3, 45), np.arange(1.0, 900)[:, None]
+    law = stats.nbinom(1 / a, 1 / (1 + a * np.exp(f))) if a else stats.poisson(np.exp(f))
+    logs = law.logpmf(counts) - law.logsf(0)
+    at, below, above = (family(counts, f + step) for step in (0, -1e-5, 1e-5))
+    assert_allclose(np.diff(at.value[:30]), -np.diff(logs[:30]), atol=1e-6)
+    assert_allclose(at.residual[:30], (below.value - above.value)[:30] / 2e-5, atol=1e-5)
+    assert_allclose(at.curvature, np.sum(np.exp(logs) * at.residual**2, axis=0), rtol=1e-6)
+    wide = family(counts, np.linspace(-300, 300, 1201))
+    assert (wide.value >= 0).all()
+    assert (np.diff(wide.residual) <= 1e-9 * (1 + np.abs(wide.residual[:, 1:]))).all()

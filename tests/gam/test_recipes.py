@@ -16,7 +16,6 @@ PAGE = Path(__file__).parents[2] / "docs" / "methods" / "architecture.md"
 FITS = """
 import json, sys
 import numpy as np, pandas as pd, glasskern as gk
-from glasskern.estimators.base import fitted_record
 
 rng, found = np.random.default_rng(0), {}
 x, codes = rng.uniform(-2, 2, 900), rng.integers(30, size=900)
@@ -31,12 +30,11 @@ for ordered in (True, False):
     X = pd.DataFrame({"x": x, "grade": pd.Categorical(codes, ordered=ordered)})
     model = gk.AdditiveRegressor(interactions=[("x", "grade")], shapes={"x": "increasing"})
     found[f"ordered={ordered}"] = error(model, X, x + np.sin(codes / 5), 1)
-X = pd.DataFrame({"x": x, "noise": codes * 1.0})
-for family in ("gaussian", "gaulss"):
-    model = gk.AdditiveRegressor(family=family)
-    found[family] = np.mean([error(model, X, np.sin(2 * x), np.exp(codes / 7 - 3)) for _ in "abc"])
-variance = fitted_record(gk.load("model.json")).predictor("log variance")
-found["slope"] = float(np.diff(variance.term((1,)).function(np.array([5.0, 25])))[0] / 20)
+X, y = pd.DataFrame({"x": x}), rng.geometric(1 / (1 + np.exp(1 + np.sin(2 * x)))) - 1
+gk.save(gk.AdditiveRegressor(family="geometric").fit(X, y), "model.json")
+model = gk.load("model.json")
+found["error"] = float(np.std(np.log(model.predict(X)) - np.sin(2 * x)))
+found["upper"] = float(np.mean(y <= model.predict_interval(X)[:, 1]))
 json.dump(found, sys.stdout)
 """
 
@@ -57,9 +55,7 @@ def found(tmp_path_factory):
     )
     kinds = "KINDS: list[type[MainEffect]] = ["
     add("gam/terms/ordered_factor.py", term, "gam/terms/kinds.py", kinds, listed)
-    add(
-        "families/gaulss.py", family, "families/__init__.py", '("gaussian"', '("gaulss", "gaussian"'
-    )
+    add("families/geometric.py", family, "families/__init__.py", '"huber"', '"huber", "geometric"')
     command, settings = [sys.executable, "-W", "error", "-c", FITS], {"PYTHONPATH": str(folder)}
     run = subprocess.run(command, cwd=folder, env=os.environ | settings, capture_output=True)
     assert not run.returncode, run.stderr.decode()
@@ -70,6 +66,6 @@ def test_the_new_term_borrows_from_neighbouring_levels(found):
     assert found["ordered=True"] < 0.8 * found["ordered=False"]
 
 
-def test_the_new_family_learns_the_variance_and_weighs_rows_by_it(found):
-    assert found["slope"] == pytest.approx(2 / 7, rel=0.1)
-    assert found["gaulss"] < 0.5 * found["gaussian"]
+def test_the_new_family_finds_the_curve_and_gives_intervals(found):
+    assert found["error"] < 0.15
+    assert 0.94 < found["upper"] < 0.98

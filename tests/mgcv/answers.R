@@ -154,6 +154,9 @@ answer <- function(name) {
   found <- switch(name,
     binomial = one_predictor(fit, new, dispersion = NULL),
     poisson = one_predictor(fit, new, dispersion = pearson(fit)),
+    # Where sig2 is Pearson's estimate, this is the likelihood's, as glasskern's is.
+    gamma = ,
+    tweedie = one_predictor(fit, new, dispersion = fit$reml.scale),
     negative_binomial = one_predictor(fit, new, dispersion = 1 / fit$family$getTheta(TRUE)),
     ordered = ordered_classes(fit, rows, new),
     multinomial = unordered_classes(fit, new),

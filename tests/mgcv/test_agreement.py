@@ -31,14 +31,12 @@ TOLERANCES = {
     ("extra freedom", "level"): (-0.25, 0.01),
     # Of 50. Both have the same prior here. Half the groups' variance would take 6 away.
     ("extra freedom", "group"): (-3, 3),
-    # Both are Pearson's estimate, and differ in how they allow for the fit's degrees of freedom.
+    # Both are the same estimate, and differ in how they allow for the fit's degrees of freedom.
     ("ratio", "dispersion"): (0.96, 1.04),
     # Nearly all of it is the groups' standard deviation, which both estimate by REML.
     ("width", "new_group"): (0.93, 1.07),
     # Thresholds are not penalised, so the priors barely reach them.
     ("distance", "thresholds"): (0, 0.25),
-    # By moments against by likelihood. Each has a standard error of about 7%.
-    ("ratio", "dispersion", "negative_binomial"): (0.88, 1.12),
     # mgcv smooths each class against the first, and glasskern gives every class its own curves.
     ("distance", "classes", "multinomial"): (0, 0.75),
     # So it has more degrees of freedom. tests/gam holds these widths to its own dense posterior.

@@ -78,7 +78,7 @@ def choose_units(rows: Batches[Batch], family: Family) -> Units:
         partial(_second_moments, family, total, exposed, mean)
     )
     worth, n_events = (once**2 / twice for once, twice in (of_rows, of_events))
-    variance = square - shift**2
+    variance = square and square - shift**2
     # What is left of a constant target is the rounding of its mean.
     deviation = np.sqrt(variance) if variance > 1e-8 * square else 0.0
     centre, scale = family.standardisation(mean + shift, deviation)
@@ -130,7 +130,8 @@ def _second_moments(
     weights = batch.weights / total
     sums = np.array([weights, weights**2 / batch.counts])
     counts = sums.sum(axis=1), sums @ family.events(batch.y)
-    return np.array([*counts, (shares @ deviation, shares @ deviation**2)])
+    squares = 0 if family.is_scale_free else shares @ deviation**2
+    return np.array([*counts, (shares @ deviation, squares)])
 
 
 def _null_moments(units: Units, family: Family, batch: Batch) -> Floats:

@@ -21,6 +21,7 @@ import pytest
 from dask.sizeof import sizeof
 from distributed import wait
 from distributed.protocol.pickle import dumps
+from outcome_tables import CASES, simulate
 from references import assert_same_summaries
 from samples import SPECIAL_CODES, summarised_table
 from sklearn.base import clone
@@ -105,6 +106,28 @@ def test_partitioning_does_not_change_the_model(client, table):
     model.fit(*arguments(split(table), "y"))
     assert model.interactions_
     assert_same_model(model, expected, table)
+
+
+@pytest.mark.parametrize("name", ["huber", "beta-binomial", "gamma hurdle varying"])
+def test_the_outcomes_distribution_matches_that_in_memory(client, name):
+    X, y = simulate(name, 600)
+    frame = X.assign(y=y).sort_values("y", ignore_index=True)  # So a partition has only zeros.
+    model = gk.AdditiveRegressor(max_knots=6, interactions=0, **CASES[name].arguments)
+    local, spread = (arguments(t, "y", None, list(X)) for t in (frame, split(frame, (0, 30, 600))))
+    expected = clone(model).fit(*local)
+    assert_same_model(model.fit(*spread), expected, X)
+    lazy = model.predict_interval(spread[0]), model.cdf(*spread[:2])
+    found = expected.predict_interval(local[0]), expected.cdf(*local[:2])
+    for ours, theirs in zip(dask.compute(*lazy), found, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+
+
+def test_partitions_share_a_draws_coefficients_but_not_its_noise(client):
+    X, y = simulate("gaussian varying", 60)
+    model, rows = gk.AdditiveRegressor().fit(X, y), X.loc[[0] * 2000]
+    draws = model.sample(split(rows, (0, 1000, 2000)), 100, random_state=0).compute()
+    assert np.corrcoef(draws[:1000].mean(axis=0), draws[1000:].mean(axis=0))[0, 1] > 0.9
+    assert abs(np.corrcoef(draws[:1000, 0], draws[1000:, 0])[0, 1]) < 0.15
 
 
 def test_time_and_cycles_match_those_in_memory(client, table):

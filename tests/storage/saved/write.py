@@ -24,6 +24,10 @@ METHODS = (
 def answers(model, X):
     """What each method that the model has says of these rows."""
     names = [name for name in METHODS if hasattr(model, name)]
+    if isinstance(model, gk.AdditiveRegressor):
+        names.remove("predict_quantiles")  # It takes the levels.
+        if any(change["action"] == "edit" for change in model.history_):
+            names.remove("predict_interval")
     if len(getattr(model, "classes_", ())) > 2 or model.certificate_ is None:
         names = [name for name in names if name != "confidence_interval"]
     return {name: np.asarray(getattr(model, name)(X)).tolist() for name in names}

@@ -1,6 +1,6 @@
 """The regressor's predictive distribution: its intervals, quantiles, centiles and draws."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,13 @@ from sklearn.utils import check_random_state
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.shared.calibration import encoded_rows
 from glasskern.estimators.shared.partitionwise import partitionwise, worker_copy
+from glasskern.model.heads.mean import MeanHead
 from glasskern.model.reading import outcomes
 from glasskern.model.reading.confidence import refuse_edited
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.arguments import check_count, check_level, check_seed
 from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import as_labels, unwrapped
 from glasskern.tables.frames import is_dask_frame
 
@@ -58,6 +60,7 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
         check_count("n_draws", n_draws)
         check_seed(random_state)
         seed = int(check_random_state(random_state).randint(2**31))
+        _warn_of_heavy_tail(self._with_errors)
         if not is_dask_frame(X):
             return self._draws(X, n_draws, seed)
         draws = worker_copy(self)._draws
@@ -80,6 +83,17 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
     def _with_errors(self) -> PredictionRecord:
         refuse_edited(self._fitted)
         return self._fitted
+
+
+def _warn_of_heavy_tail(record: PredictionRecord) -> None:
+    outcome = cast(MeanHead, record.head).outcome
+    if outcome and outcome.variance_ratio > 1:
+        warn(
+            f"The target {record.target!r} has a heavier tail than its family: the training rows "
+            f"have {outcome.variance_ratio:.3g} times the variance of these draws. So totals "
+            "spread too little. Cap the largest outcomes and treat the excess apart, or look for "
+            "a better family in the checks of validate."
+        )
 
 
 def _label_hashes(record: PredictionRecord, X: Any) -> dict[int, Ints]:

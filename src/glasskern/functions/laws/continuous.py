@@ -38,12 +38,12 @@ class WarpedNormal(Law):
         return np.log(slopes) - self._scores_at(y) ** 2 / 2 - _LOG_ROOT_TWO_PI
 
     def quantile(self, level: Floats) -> Floats:
-        return self._at_scores(special.ndtri(level))
+        return self.at_scores(special.ndtri(level))
 
     def draw(self, random: np.random.Generator) -> Floats:
-        return self._at_scores(random.standard_normal(self.centre.shape))
+        return self.at_scores(random.standard_normal(self.centre.shape))
 
-    def _at_scores(self, z: Floats) -> Floats:
+    def at_scores(self, z: Floats) -> Floats:
         return np.asarray(
             self.centre + self.scale * make_interp_spline(self.scores, self.residuals, 1)(z)
         )

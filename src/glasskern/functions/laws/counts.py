@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from glasskern.functions.laws.base import Law, poisson_draws, root_within, variation
+from glasskern.functions.laws.base import Law, poisson_draws, variation
 from glasskern.functions.laws.continuous import Beta, shares_of
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats
@@ -15,8 +15,10 @@ from glasskern.runtime.values import Floats
 # A variance within this share of the Poisson or the binomial one is taken for that. The general
 # formulas would lose more to rounding.
 _NO_EXCESS = 1e-7
-# The range of a in which a truncated law is sought: from Poisson's to the logarithmic series.
-_OVERDISPERSIONS = (1e-9, 1e6)
+# A truncated law's a is sought from this to its inverse: from Poisson's to the logarithmic series.
+_EDGE = 1e-9
+# Of a search, which takes about five.
+_MOST_STEPS = 40
 # So many of a beta-binomial's probabilities are added up. Further from both ends it is a beta law.
 _MOST_ADDED = 500
 
@@ -69,13 +71,8 @@ class PositiveCounts(Law):
     @classmethod
     def of(cls, mean: Floats, deviation: Floats) -> Self:
         """With the nearest variance that it can have. Its mean square is mean·(1 + (1 + a)·λ)."""
-
-        def shortfall(log_a: Floats, mean: Floats, product: Floats) -> Floats:
-            a = np.exp(log_a)
-            return 1 - positive_moments(product / (1 + a), a)[0] / mean
-
         product = np.maximum(deviation / mean * deviation + (mean - 1), 1e-12)
-        a = np.exp(root_within(shortfall, *np.log(_OVERDISPERSIONS), mean, product))
+        a = _overdispersions(mean.ravel(), product.ravel()).reshape(mean.shape)
         return cls(rate_behind(mean, a), a)
 
     def cdf(self, y: Floats) -> Floats:
@@ -122,12 +119,52 @@ def positive_moments(rate: Floats, overdispersion: Floats | float) -> tuple[Floa
 
 def rate_behind(mean: Floats, overdispersion: Floats | float) -> Floats:
     """The λ at which a positive count has this mean."""
+    a = np.maximum(np.broadcast_to(overdispersion, mean.shape), 1e-100)
+    return _rates(mean.ravel(), a.ravel()).reshape(mean.shape)
 
-    def surplus(log_rate: Floats, mean: Floats, a: Floats) -> Floats:
-        return np.log(positive_moments(np.exp(log_rate), a)[0] / mean)
 
-    ends = np.full(mean.shape, np.log(1e-15)), np.log(mean)
-    return np.exp(root_within(surplus, *ends, mean, np.asarray(overdispersion)))
+@compiled
+def _rates(means: Floats, a: Floats) -> Floats:
+    """By Newton's method on log(m − 1), nearly a line in log λ. The start is exact near 0."""
+    rates = 2 * np.maximum(means - 1, 1e-15) / (1 + a)
+    for i in range(len(rates)):
+        for _ in range(_MOST_STEPS if means[i] > 1 + 1e-6 else 0):
+            log_zero = -math.log1p(a[i] * rates[i]) / a[i]
+            mean = rates[i] / -math.expm1(log_zero)
+            slope = mean * (1 - mean * math.exp(log_zero) / (1 + a[i] * rates[i])) / (mean - 1)
+            step = math.log((means[i] - 1) / (mean - 1)) / slope
+            rates[i] *= math.exp(step)
+            if abs(step) < 1e-7:
+                break
+    return rates
+
+
+@compiled
+def _overdispersions(means: Floats, products: Floats) -> Floats:
+    """The a at which λ = product/(1 + a) has each mean, by false position in u = a/(1 + a)."""
+    found = np.empty(len(means))
+    for i in range(len(means)):
+        low, high = _EDGE, 1 - _EDGE
+        above, below = _surplus(low, means[i], products[i]), _surplus(high, means[i], products[i])
+        u = low if above <= 1e-12 else high
+        for _ in range(_MOST_STEPS if below < 0 and above > 1e-12 else 0):
+            u = low + (high - low) * above / (above - below)
+            surplus = _surplus(u, means[i], products[i])
+            if abs(surplus) < 1e-11:
+                break
+            if surplus * below < 0:  # The far end is halved if it stays, as in the Illinois method.
+                low, above = high, below
+            else:
+                above /= 2
+            high, below = u, surplus
+        found[i] = u / (1 - u)
+    return found
+
+
+@compiled
+def _surplus(u: float, mean: float, product: float) -> float:
+    log_zero = -math.log1p(product * u) * (1 - u) / u
+    return product * (1 - u) / -math.expm1(log_zero) / mean - 1
 
 
 @dataclass(frozen=True)

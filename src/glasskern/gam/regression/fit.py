@@ -1,7 +1,7 @@
 """The fit of a regression: its mean, then any varying dispersion, and last the outcome's law."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -132,13 +132,13 @@ def _with_law(problem: Problem, stage: Stage) -> Stage:
         return stage
     if outcome.law == "successes" and not outcome.is_varying:
         return stage
-    factor = laws.likeliest_factor(problem.left_out(stage), outcome)
-    terms = model.log_dispersion
-    return stage.with_model(
-        outcome=values.replace(outcome, dispersion=factor * outcome.dispersion),
-        log_dispersion=terms
-        and values.replace(terms, intercept=terms.intercept + math.log(factor)),
-    )
+    rows = problem.left_out(stage)
+    factor = laws.likeliest_factor(rows, outcome)
+    if terms := model.log_dispersion:
+        terms = values.replace(terms, intercept=terms.intercept + math.log(factor))
+    ratio = laws.variance_ratio(replace(rows, dispersions=factor * rows.dispersions), outcome)
+    outcome = values.replace(outcome, dispersion=factor * outcome.dispersion, variance_ratio=ratio)
+    return stage.with_model(outcome=outcome, log_dispersion=terms)
 
 
 def _read_out(stage: Stage, asked: Regression) -> RegressionFit:

@@ -21,6 +21,9 @@ _LOG_REACH = 9.0
 _LEAST_LOG_DENSITY = -100.0
 # In normal scores: the space between the points of a table of residuals.
 _SCORE_STEP = 0.25
+# With so many times the variance, a total's 90% interval covers 82%. The ratio is skewed, so it
+# must also be so many of its standard errors from 1.
+_NOTABLE_RATIO, _CLEAR_ERRORS = 1.5, 5
 MAD_TO_DEVIATION = 1 / ndtri(0.75)
 
 
@@ -90,6 +93,16 @@ def likeliest_power(rows: LeftOutRows, outcome: Outcome, is_fixed: bool) -> floa
     options = {"xatol": 2e-3, "fatol": np.inf, "initial_simplex": start + 0.05 * np.eye(3, 2)}
     bounds = [POWERS, (None, None)]
     return float(minimize(loss, start, method="Nelder-Mead", bounds=bounds, options=options).x[0])
+
+
+def variance_ratio(rows: LeftOutRows, outcome: Outcome) -> float:
+    """Σ w·r² / Σ w·V where that is clearly over 1, as under a tail that the law lacks; else 1."""
+    deviations = np.hypot(rows.deviations(outcome), rows.errors)
+    shares = rows.weights * (deviations / deviations.max()) ** 2
+    shares /= shares.sum()
+    ratio = float(shares @ ((rows.y - rows.means) / deviations) ** 2)
+    error = np.sqrt(shares**2 @ (2 + 6 * (deviations / rows.means) ** 2))  # By a gamma's kurtosis.
+    return ratio if ratio > max(_NOTABLE_RATIO, 1 + _CLEAR_ERRORS * error) else 1.0
 
 
 def with_point_masses(rows: LeftOutRows, outcome: Outcome) -> Outcome:

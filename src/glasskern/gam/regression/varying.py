@@ -8,15 +8,18 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import digamma
 
 from glasskern.families.gamma import Gamma
+from glasskern.functions.laws.base import variation
 from glasskern.gam.fit import fit_additive
-from glasskern.gam.regression.left_out import MeanModel
+from glasskern.gam.regression.left_out import LeftOutRows, MeanModel
 from glasskern.gam.regression.stages import Change, Problem, Stage
 from glasskern.gam.terms.base import Shape
 from glasskern.model.heads.base import LOG_DISPERSION
 from glasskern.rows.batches import Batch
 from glasskern.runtime import values
+from glasskern.runtime.values import Floats
 
 # Where the dispersion is only a part of the variance, a fit goes only a part of the way.
 _PARTIAL_STEPS = 3
@@ -62,21 +65,38 @@ def with_varying_dispersion(problem: Problem, stage: Stage, is_rough: bool) -> S
 
 
 def _squares(model: MeanModel, batch: Batch) -> Batch:
-    """φ·r·r′/V for the fitted residual r, the left-out one r′ and the variance V. Its mean is φ.
+    """φ times each row's squared residual over its mean, so that the mean is φ.
 
-    Its precision is k/(2 + kurtosis), for the share k = ∂ log V/∂ log φ.
+    The precision is k over that square's variance, for the share k = ∂ log V/∂ log φ.
     """
     rows, outcome = model.left_out(batch), model.outcome
     deviations = rows.deviations(outcome)
-    squares = np.abs((rows.y - rows.fitted) / deviations * ((rows.y - rows.means) / deviations))
+    squares, variances = (_deviances if outcome.law == "gamma" else _pearsons)(rows, model)
     shares = 2 * np.log(rows.deviations(outcome, 1.01) / deviations) / np.log(1.01)
-    variances = np.full(len(batch), 2.0)
-    if model.family.link != "identity":
-        room = rows.exposures - rows.means if model.family.link == "logit" else np.inf
-        variances += _KURTOSIS * (deviations / np.clip(room, 1e-9 * rows.means, rows.means)) ** 2
     most = _MOST_SQUARE * variances if model.reach == np.inf else _MOST_ROBUST_SQUARE
     y = rows.dispersions * np.clip(squares, 1e-6, most)  # An exact fit would leave no logarithm.
     return Batch(batch.X, y, batch.weights, None, None, shares / variances + 1e-12, batch.copies)
+
+
+def _pearsons(rows: LeftOutRows, model: MeanModel) -> tuple[Floats, Floats]:
+    """r·r′/V for the fitted residual r and the left-out one r′; and its variance, 2 + kurtosis."""
+    deviations, variances = rows.deviations(model.outcome), np.full(len(rows.y), 2.0)
+    fitted, left_out = (rows.y - np.array([rows.fitted, rows.means])) / deviations
+    if model.family.link != "identity":
+        room = rows.exposures - rows.means if model.family.link == "logit" else np.inf
+        variances += _KURTOSIS * (deviations / np.clip(room, 1e-9 * rows.means, rows.means)) ** 2
+    return np.abs(fitted * left_out), variances
+
+
+def _deviances(rows: LeftOutRows, model: MeanModel) -> tuple[Floats, Floats]:
+    """The same of a gamma law's deviance residuals, which lose nothing of what y says of φ.
+
+    Half the deviance has the mean log k − ψ(k), for the shape k.
+    """
+    shapes = np.minimum(variation(rows.means, rows.deviations(model.outcome)) ** -2, 1e10)
+    halves = np.maximum(Gamma().loss_at_unit_mean(rows.y / np.array([rows.fitted, rows.means])), 0)
+    squares = np.sqrt(halves).prod(axis=0) / (np.log(shapes) - digamma(shapes))
+    return squares, np.full(len(squares), 2.0)
 
 
 def _with_precisions(model: MeanModel, change: Change | None, batch: Batch) -> Batch:

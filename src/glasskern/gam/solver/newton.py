@@ -187,5 +187,5 @@ def solve(
         # The first steps are solved only roughly, so one that fails says little.
         if current.gap <= tol * current.objective or (is_stuck and (is_quadratic or iteration > 2)):
             break
-    certificate = certify(current.objective, current.gap, tol, iteration)
+    certificate = certify(current.objective, current.gap, tol, iteration, least_scale=ROUNDING)
     return Solution(current.predictors, blocks, certificate)

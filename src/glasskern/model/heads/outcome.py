@@ -25,7 +25,8 @@ class Outcome(Value, frozen=True):
 
     `power` is that of a variance that goes as a power of the mean, and `trials` are those at which
     a binomial's dispersion holds. The other fields are those of the laws `Tweedie`, `Beta` and
-    `WarpedNormal`.
+    `WarpedNormal`. Where the training rows clearly vary more than the law does, they have
+    `variance_ratio` times its variance.
     """
 
     law: LawName
@@ -38,6 +39,7 @@ class Outcome(Value, frozen=True):
     margins: tuple[float, float] = (0.0, 0.0)
     scores: tuple[float, ...] = (0.0, 1.0)
     residuals: tuple[float, ...] = (0.0, 1.0)
+    variance_ratio: float = 1.0
 
     def _check(self) -> None:
         self._require(self.dispersion >= 0 and 1 < self.tweedie_power < 2, "bad parameters")

@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
+from glasskern.functions.laws.continuous import WarpedNormal
 from glasskern.functions.laws.mixture import Mixture
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR, ZERO, pooled_log_odds
@@ -54,7 +55,9 @@ def at_rows(
     """Rows × what is `wanted` of the distribution and y. An edited fit counts as exact."""
 
     def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
-        return dict(enumerate(wanted(_Rows.of(record, rows).mixture(), outcomes[rows.places])))
+        mixture = _Rows.of(record, rows).mixture()
+        with np.errstate(over="ignore"):  # A y may be infinitely far out.
+            return dict(enumerate(wanted(mixture, outcomes[rows.places])))
 
     outcomes = np.zeros(len(X)) if y is None else y
     return np.column_stack(list(record.compute(of_block, X, n_jobs).values()))
@@ -124,7 +127,7 @@ class _Rows:
     def mixture(self) -> Mixture:
         inner = self._widening()
         outer = np.sqrt(np.maximum(self.errors**2 - inner**2, 0))
-        steps = _SPACING * np.minimum(inner / np.maximum(outer, 1e-300), 1)
+        steps = _SPACING * inner / np.maximum(np.maximum(outer, inner), 1e-300)
         halves = np.where(outer > 0, np.ceil(_REACH / np.maximum(steps, 1e-9)), 0).astype(int)
         counts = 2 * halves + 1
         owners = np.repeat(np.arange(len(counts)), counts)
@@ -148,10 +151,16 @@ class _Rows:
         self, rows: Computation[Floats], errors: Callable[[str], Floats], noise: np.random.Generator
     ) -> Floats:
         """`errors` gives the draws of a predictor's error, as rows × draws."""
-        linear, owners = self.centres[:, None] + errors(LINEAR), np.arange(len(self.centres))
-        means, deviations = self._moments(linear, owners[:, None])
-        exposures = np.broadcast_to(self.exposures[:, None], linear.shape)
-        found = self._outcome.law_at(means, deviations, exposures).draw(noise)
+        shifts, owners = errors(LINEAR), np.arange(len(self.centres))[:, None]
+        means, deviations = self._moments(self.centres[owners] + shifts, owners)
+        exposures = np.broadcast_to(self.exposures[owners], shifts.shape)
+        if self.head.link == "identity":  # The law is that of the noise and the error together.
+            whole = np.hypot(deviations, (self.errors * self.exposures)[owners]) + 1e-300
+            scores = (shifts * exposures + deviations * noise.standard_normal(shifts.shape)) / whole
+            law = self._outcome.law_at((self.centres * self.exposures)[owners], whole, exposures)
+            found = cast(WarpedNormal, law).at_scores(scores)
+        else:
+            found = self._outcome.law_at(means, deviations, exposures).draw(noise)
         chances = 1 - self.zero_chances[:, None]
         if isinstance(head := self.head, HurdleHead):
             zero = _centres("logit", head.at_exposure(rows, ZERO), _variances(rows, ZERO).within)
@@ -172,7 +181,8 @@ class _Rows:
     def _moments(self, linear: Floats, owners: Ints) -> tuple[Floats, Floats]:
         """The law's mean and deviation at some values of η, each of one of the rows."""
         if self.head.link != "identity":
-            linear = np.clip(linear, -_LARGEST_LOG, _LARGEST_LOG)
+            largest = _LARGEST_LOG / (1 + 2 * self._outcome.is_whole)  # A count is squared.
+            linear = np.clip(linear, -largest, largest)
         exposures = self.exposures[owners]
         means = self.head.rate_at(ArrayOperations(1), linear) * exposures
         return means, self._outcome.deviations(means, self.dispersions[owners], exposures)
