@@ -124,8 +124,8 @@ def _new_slopes(
     without, found = [(j,), (number,), *_slopes(predictors[0], j, column)], []
     intercepts = np.array([each.term((j,)).table() for each in predictors])
     for x in points[:, None]:
-        cells = groups.points, np.repeat(x, groups.size)
-        levels = intercepts + [each.term(key).function(*cells) for each in predictors]
+        cells = [groups.points, np.repeat(x, groups.size)]
+        levels = intercepts + np.array([each.term(key).function(*cells) for each in predictors])
         common = np.array([each.term((number,)).function(x) for each in predictors])
         found.append(_matching(predictors, j, column, pooled, levels, offset + common, without))
     hats = np.transpose([axis.function(unit)(points) for unit in np.eye(axis.size)])
@@ -142,7 +142,7 @@ def _new_shares(term: Term, column: Column) -> Floats:
     """How far each node of the category takes a new level's effect."""
     assert term.profile
     is_seen = term.profile.weights_along(0) > 0
-    shares = 1.0 * ~is_seen
+    shares = np.where(is_seen, 0.0, 1.0)
     if column.ordered:  # Its empty levels lie between their neighbours.
         shares[:-2] = 0
     if is_seen[-2]:
@@ -164,7 +164,7 @@ def _with_new_level(term: Term, effect: float, column: Column) -> Term:
     seen, known = np.flatnonzero(profile.weights[:-2]), profile.uncertainty
     distances = np.hypot(table[seen] - effect, profile.errors[seen])
     spread = np.hypot.reduce(distances) / np.sqrt(max(len(seen) - 1, 1))
-    if profile.standard_deviation is not None:  # A random effect's errors hold its prior already.
+    if column.is_group:  # Its errors hold its prior already.
         spread = abs(effect)
 
     def widened(errors: Floats) -> Floats:

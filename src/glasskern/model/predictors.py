@@ -70,7 +70,7 @@ class Predictor(Value, frozen=True, dict=True):
         for term, own in zip(self.terms, self._uncertainties, strict=True):
             shared += own.shared_at(term.axes, [feature(j) for j in term.features])
         if moves := [z @ own.couplings for own, z in group_columns(self.terms, feature)]:
-            return np.asarray(shared - (sum(moves) @ self.group_directions).T)
+            return np.asarray(shared - (np.sum(moves, axis=0) @ self.group_directions).T)
         return np.array(shared)
 
     def covariances_of(self, j: int, values: Floats) -> Floats:

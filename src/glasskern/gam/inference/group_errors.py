@@ -32,7 +32,7 @@ class RandomTerm(NamedTuple):
     groups: GroupErrors
     given: Floats
     errors: Floats
-    standard_deviation: float
+    standard_deviation: float | None
 
 
 def centre_slopes(design: Design, coefficients: Floats, cells: Floats) -> None:
@@ -84,7 +84,8 @@ def random_terms(
             given, errors = (
                 each.reshape(design.terms[k].shape) for each in _tables(groups, is_new)
             )
-            terms[k] = RandomTerm(groups, rounded(given), rounded(errors), float(deviation))
+            shown = float(deviation) if np.count_nonzero(~is_new[:-2]) > 1 else None
+            terms[k] = RandomTerm(groups, rounded(given), rounded(errors), shown)
     return terms, directions / scale
 
 
@@ -107,7 +108,7 @@ def _couplings(found: Absorption, saved: Posterior) -> tuple[Floats, Floats]:
     root[kept] = saved.root
     sizes, vectors = np.linalg.eigh(root.T @ found.taken @ root)
     most = min(_MOST_DIRECTIONS, _MOST_COUPLINGS // len(found.moves))
-    count = max(min(np.count_nonzero(sizes > _LEAST_SHARE * found.groups.dispersion), most), 1)
+    count = max(min(int(np.sum(sizes > _LEAST_SHARE * found.groups.dispersion)), most), 1)
     along = root @ vectors[:, -count:]
     directions = along.T @ found.taken[:, kept] / np.maximum(sizes[-count:, None], 1e-100)
     return found.moves @ along, directions

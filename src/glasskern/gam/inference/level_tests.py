@@ -73,7 +73,7 @@ def _units(design: Design, k: int) -> Grouping | None:
 def slope_p_value(best: Iterate, term: RandomSlope, edf: float) -> float:
     """By the F test of the groups' scores along its first component, each over its own noise."""
     likelihood = best.expansion.likelihood
-    noise = Noise(likelihood.family, likelihood.uses_wild_bootstrap, best.dispersion)
+    noise = Noise(likelihood.family, not likelihood.has_known_noise, best.dispersion)
     scores, variances, excess = slope_entries(best, term, 0, noise)
     if (n := len(scores) - np.count_nonzero(term.shares[0])) < 1:
         return 1.0

@@ -5,13 +5,14 @@ from typing import cast
 
 import numpy as np
 
-from glasskern.functions.axes import LevelAxis, NumberAxis
+from glasskern.functions.axes import LevelAxis, NumberAxis, node_inputs
 from glasskern.functions.grids import function_on
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.extrapolation import onward_slopes
+from glasskern.model.group_errors import GroupErrors
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 
 # Smoothing is chosen on the same groups, so a curve takes more than its degrees of freedom show.
 _COST_OF_CHOOSING = 1.5
@@ -22,6 +23,8 @@ _LARGEST_IN_UNITS, _LARGEST_ON_LOGS = 100, 2
 _MOST_RANGES = 100
 # As shares of the distance at which it stops.
 _DISTANCES = np.r_[0, 0.5 ** np.arange(10)]
+# Along a random slope, τ² is then too large by at most 0.4% of the variance of its whole rise.
+_SLOPE_KNOTS = 9
 
 
 def new_level_variances(
@@ -46,7 +49,27 @@ def new_level_variances(
         table[missing] = 0 if term.profile.weights[missing] else between
         if table.any():
             terms.append(Term((j,), function_on((axis,), table)))
+            slopes = (t for t in centre.terms if t.group_errors and t.features[:-1] == (j,))
+            terms += [_along_slope(term, each, table) for each in slopes]
     return terms
+
+
+def _along_slope(intercepts: Term, slopes: Term, table: Floats) -> Term:
+    """What a random slope adds to the `table` of τ², as a share (‖p + q‖² − ‖p‖²)/‖p‖² of that.
+
+    p and q are the loadings of a new group's intercept, and of its slope at a value of the number.
+    """
+    groups, axis = slopes.axes
+    assert isinstance(axis, NumberAxis)
+    if not axis.stepped:  # Lines between them make about a parabola.
+        even = np.linspace(axis.knots[0], axis.knots[-1], _SLOPE_KNOTS)
+        knots = np.union1d(axis.knots, np.setdiff1d(even, axis.special))
+        axis = replace(axis, knots=knots, straight=False)
+    own = cast(GroupErrors, slopes.group_errors)
+    (p,) = cast(GroupErrors, intercepts.group_errors).prior
+    q = own.functions_at(slopes.axes, [node_inputs(axis)] * 2) @ own.prior
+    shares = np.sum((p + q) ** 2, axis=1) / (p @ p) - 1
+    return Term(slopes.features, function_on((groups, axis), np.outer(table, shares)))
 
 
 def onward_variances(
@@ -91,6 +114,7 @@ def _between_levels(centre: Predictor, term: Term, shared: float, unit: float) -
         (each.profile.importance / unit) ** 2
         for each in centre.terms
         if each.profile and len(each.features) > 1 and term.features[0] in each.features
+        if not each.group_errors
     )
     factor = (len(seen) + shared) / max(len(seen) - shared, 1)
     return float(factor * (np.mean(effects**2 + errors**2) + joint))

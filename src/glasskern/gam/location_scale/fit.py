@@ -172,7 +172,7 @@ def learn_centre_and_spread(
     squares = np.minimum(np.abs(z), family.most_spreads or np.inf) ** 2
     unexplained = (squares - DEVIATION_PER_SPREAD**2) * (noise / unit) ** 2
     return learned.with_variance(
-        new_level_variances(predictors[0], rows.X, effects, unexplained, unit)
+        new_level_variances(centre.predictor, rows.X, effects, unexplained, unit)
     )
 
 

@@ -190,7 +190,7 @@ def _gain(state: Smoothing, term: RandomSlope, is_robust: bool) -> Gain:
     scores, variances, excess = map(np.concatenate, zip(*found, strict=True))
     if len(scores) < 2:
         return Gain(-np.inf, float(_STRENGTHS[0]))
-    if is_robust:
+    if is_robust and not state.expansion.likelihood.has_known_noise:
         scores, variances = scores / excess, variances / excess
     tried = _STRENGTHS / np.median(variances)
     gains = [np.sum(k * scores**2 / (1 + k * variances) - np.log1p(k * variances)) for k in tried]

@@ -6,6 +6,8 @@ word is with a quadratic that fits on average over the group's posterior, which 
 variational approximation of Ormerod and Wand (2012). It is for the finest grouping.
 """
 
+from typing import Any
+
 import numpy as np
 
 from glasskern.gam.design.matrix import Grouping
@@ -57,7 +59,7 @@ def _integrated(
     if len(nodes := np.flatnonzero(hessians[: grouping.n_groups, 0, 0])) < 3:
         return None
     means = coefficients[grouping.coefficients[nodes]]
-    covariances = np.linalg.inv(hessians[nodes] + np.diag(1 / (variances @ shares)))
+    covariances: Any = np.linalg.inv(hessians[nodes] + np.diag(1 / (variances @ shares)))
     if np.einsum("gaa", covariances).mean() < _NARROW:
         return None
     some = slice(None, None, -(-len(nodes) // _MOST_GROUPS))

@@ -24,6 +24,8 @@ from glasskern.runtime.values import Floats
 _MOST_ENTRIES = 2e7
 # Conjugate gradients keep each step's residual, so they take a few columns at a time.
 _MOST_STEPS, _SOLVED_AT_ONCE, _REDUCTION = 40, 300_000, 1e-12
+# Columns: enough for a quick product, without a third array as large as S.
+_MULTIPLIED_AT_ONCE = 16
 
 
 class Absorbed:
@@ -52,7 +54,6 @@ class Absorbed:
         """
         scales, moves = self.scales[:, None], np.empty(sums.shape)
         taken = np.empty((sums.shape[1],) * 2)
-        blocks = row_blocks(sums.shape[1], max(_SOLVED_AT_ONCE // len(sums), 1))
 
         def product(z: Floats) -> Any:
             return z + scales * (self._gram @ (scales * z))
@@ -60,12 +61,12 @@ class Absorbed:
         def precondition(residual: Floats) -> Any:
             return self.root @ (self.root.T @ residual)
 
-        for some in blocks:
+        for some in row_blocks(sums.shape[1], max(_SOLVED_AT_ONCE // len(sums), 1)):
             target = scales * sums[:, some] / self.dispersion
             moves[:, some] = conjugate_gradients(
                 product, precondition, target, _MOST_STEPS, reduction=_REDUCTION
             )
-        for some in blocks:
+        for some in row_blocks(sums.shape[1], _MULTIPLIED_AT_ONCE):
             doubled = 2 * scales * sums[:, some] - self.dispersion * product(moves[:, some])
             taken[:, some] = moves.T @ doubled
         moves *= scales

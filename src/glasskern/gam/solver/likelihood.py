@@ -95,10 +95,14 @@ class Likelihood:
         return 1
 
     @property
+    def has_known_noise(self) -> bool:
+        """Whether a row's mean settles its variance, as that of a class of even weight does."""
+        return self.is_even and not (self.family.has_dispersion or self.family.has_overdispersion)
+
+    @property
     def uses_wild_bootstrap(self) -> bool:
         """Whether the noise is to be the rows' own, as in the wild bootstrap, or the model's."""
-        has_scale = self.family.has_dispersion or self.family.has_overdispersion
-        return has_scale or self.design.has_clusters or not self.is_even
+        return self.design.has_clusters or not self.has_known_noise
 
     def at(self, coefficients: Floats) -> "Expansion":
         work = partial(_expanded, self.design.layout, self.family, self.tables(coefficients))

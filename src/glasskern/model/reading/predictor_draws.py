@@ -206,7 +206,8 @@ def _normals(keys: Ints, n_draws: int) -> Floats:
             state = _mixed(state)
             x = ((state >> uint64(32)) + 0.5) / 2.0**31 - 1
             y = ((state & uint64(0xFFFFFFFF)) + 0.5) / 2.0**31 - 1
-            if (square := x * x + y * y) < 1:
+            square = x * x + y * y
+            if square < 1:
                 factor = np.sqrt(-2 * np.log(square) / square)
                 out[i, min(k + 1, n_draws - 1)], out[i, k] = y * factor, x * factor
                 k += 2

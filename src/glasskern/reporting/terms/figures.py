@@ -26,7 +26,7 @@ from glasskern.reporting.drawing.canvas import (
 )
 from glasskern.reporting.terms.cards import Card, Picture, Scales, under_any_reading
 from glasskern.reporting.terms.heat_maps import draw_heat_map
-from glasskern.reporting.terms.lines import baseline_view, change_view, joint_lines
+from glasskern.reporting.terms.lines import baseline_view, change_view, group_lines, joint_lines
 from glasskern.reporting.terms.pairs import PairView, heat_maps, levels_shown
 from glasskern.reporting.terms.panels import ROW, TICKS_BELOW, draw_panel, fits_side_by_side
 from glasskern.reporting.terms.views import TermView, effect_range, table_lines, term_view
@@ -56,6 +56,8 @@ def views_of(model: Effects, key: Key, most_classes: int) -> list[View]:
         return [view]
     if key[1:] == (record.cut,):
         return [replace(joint_lines(model, key, 0)[""], title=wording.title(model.name(key)))]
+    if model.columns(key)[0].is_group:
+        return [group_lines(model, key, *most_moved(model, key, 1))]
     outputs = most_moved(model, key, most_classes)
     return [each for output in outputs for each in heat_maps(model, key, output)]
 
@@ -141,7 +143,7 @@ def term_cards(
                 pictures.append(joint)
         columns = tuple(wording.title(column.name) for column in model.columns(key))
         remark = wording.phrases(*model.profile(key).shape, levels_shown(model, key))
-        remark = group[0].remark if len(key) == 1 else remark
+        remark = group[0].remark if len(key) == 1 or model.columns(key)[0].is_group else remark
         cards.append(Card(name, columns, pictures, model.importance(key), remark, key in weak))
     return cards
 

@@ -26,10 +26,12 @@ from glasskern.reporting.terms.views import (
     stepped_trace,
     term_view,
 )
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # About a heat map's detail. Every knot of every pair would make a large page.
 _MOST_POINTS = 48
+# More groups' lines would be a blot. Those that are named stand at these ranks of the slopes.
+_MOST_GROUPS, _NAMED_RANKS = 60, {0.1: "low", 0.5: "middle", 0.9: "high"}
 
 
 def joint_lines(model: Effects, key: Key, output: int) -> dict[str, TermView]:
@@ -104,6 +106,50 @@ def _lines(model: Effects, key: Key, output: int, fixed: dict[int, float]) -> Te
         at_knots=at_knots,
         has_own_order=bool(fixed) or has_own_order(columns[along]),  # The same in each slice.
         left_out=margin.left_out,
+        has_own_key=True,
+        timing=margin.timing,
+    )
+
+
+def group_lines(model: Effects, key: Key, output: int) -> TermView:
+    """A random slope: the groups' whole effects along the number, at even ranks of their slopes."""
+    term, (groups, number) = model.term(key, output), model.columns(key)
+    (j, along), weights = term.features, model.profile(key).weights_along(1)
+    margin = margin_of(term.axes[1], number, weights, timing_of(model.record, along))
+    ends = cast(NumberAxis, term.axes[1]).knots[[0, -1]]
+    ends = ends if margin.strips[0].ends is None else margin.strips[0].ends
+    x, shares, is_stepped = _points(model, key, 1, margin, ends)
+    shown = np.r_[x, ends[1]] if is_stepped else x
+    seen = np.flatnonzero(model.profile(key).weights_along(0)[:-2])
+    ends_of = ([seen.astype(float), np.full(len(seen), at)] for at in x[[0, len(x) * 2 // 3]])
+    low, high = (term.function(*cells) for cells in ends_of)
+    ranked = seen[np.argsort(high - low, kind="stable")]
+
+    def at_ranks(ranks: Floats) -> tuple[Ints, Floats]:
+        nodes = ranked[(ranks * len(ranked)).astype(int)]
+        at = dict(zip((j, along), np.meshgrid(1.0 * nodes, shown, indexing="ij"), strict=True))
+        parts = (model.term(k, output) for k in model.keys if {*k} <= {*key})
+        effects = sum(each.function(*(at[k].ravel() for k in each.features)) for each in parts)
+        return nodes, np.reshape(effects, (len(nodes), -1))
+
+    count = min(len(seen), _MOST_GROUPS)
+    nodes, effects = at_ranks(np.array([*_NAMED_RANKS]))
+    crowd = at_ranks((np.arange(count) + 0.5) / count)[1]
+    trace = Trace(shown, effects, intervals_around(effects, np.nan), x, shares, is_stepped, crowd)
+    names = zip(nodes, _NAMED_RANKS.values(), strict=True)
+    which = f"all {count}" if count == len(seen) else f"{count} of {len(seen):,}"
+    of_class = f"class {wording.cell(model.labels[output])}" if model.labels else ""
+    labels = place_labels(x, margin.kind, margin.timing)
+    return TermView(
+        title=wording.title(model.name(key)),
+        kind=margin.kind,
+        trace=trace,
+        levels=(),
+        beside=(),
+        remark=wording.phrases(f"{which} groups", of_class),
+        classes=tuple(f"{rank} slope: {wording.cell(groups.levels[k])}" for k, rank in names),
+        knots=tuple(x),
+        at_knots=estimates_of(labels, effects, trace.intervals, shares),
         has_own_key=True,
         timing=margin.timing,
     )

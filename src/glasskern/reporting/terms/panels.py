@@ -27,6 +27,7 @@ from glasskern.reporting.drawing.canvas import (
     CLASSES,
     EFFECT,
     LETTER,
+    MUTED,
     NOTE,
     WEIGHT,
     Box,
@@ -145,8 +146,10 @@ def _draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range, timing: Timi
     x, knots = coordinates(trace.x, kind), coordinates(trace.knots, kind)
     opacity = 0.2 if len(trace.effects) == 1 else 0.12
     intervals = trace.intervals.swapaxes(0, 1)
+    style = "steps-post" if trace.is_stepped else "default"
+    if trace.crowd is not None:
+        axes.plot(x, trace.crowd.T, color=MUTED, alpha=0.3, linewidth=0.6, drawstyle=style)
     for effects, ends, colour in zip(trace.effects, intervals, CLASSES, strict=False):
-        style = "steps-post" if trace.is_stepped else "default"
         lines += axes.plot(x, effects, color=colour, linewidth=2, zorder=3, drawstyle=style)
         if np.isfinite(ends[:, trace.x <= trace.knots[-1]]).all():
             # Between close knots an interval is all but straight, so its corners are enough.

@@ -63,6 +63,7 @@ class Trace:
 
     `effects` is lines × points, and `intervals` has that for each end. If it `is_stepped`, each
     holds from its point to the next, and `x` is the knots and then where the picture ends.
+    A `crowd` is further lines, which are drawn faintly and have no readout.
     """
 
     x: Floats
@@ -71,6 +72,7 @@ class Trace:
     knots: Floats
     shares: Floats
     is_stepped: bool = False
+    crowd: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -210,8 +212,11 @@ def effect_range(views: list[TermView]) -> tuple[float, float]:
     effects = np.concatenate([zero, *(part.effects.ravel() for part in parts)])
     ends = np.hstack([[zero, zero], *(part.intervals.reshape(2, -1) for part in parts)])
     lower, upper = np.where(np.isnan(ends), effects, ends)
+    crowds = (view.trace.crowd for view in views if view.trace)
+    effects = np.concatenate([effects, *(each.ravel() for each in crowds if each is not None)])
     room = max(_INTERVAL_ROOM * np.ptp(effects), np.median(upper - lower))
     low, high = max(lower.min(), effects.min() - room), min(upper.max(), effects.max() + room)
+    low, high = min(low, effects.min()), max(high, effects.max())
     margin = 0.06 * (high - low) or 1.0
     return float(low - margin), float(high + margin)
 
