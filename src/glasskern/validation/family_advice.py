@@ -45,8 +45,9 @@ _STEP, _REACH = 0.6, 4
 _GROUPS, _LEAST_LOG = 5, -700.0
 # Within so many units of resolution, a density is too coarse a measure of a probability.
 _COARSE = 3
-# Whole numbers with a smaller median are counts, which no law of amounts is offered for.
-_LEAST_AMOUNT = 10
+# Whole numbers under these have too few values to show a shape, and the laws of counts serve them
+# as well as those of amounts.
+_LEAST_SHAPED, _LEAST_AMOUNT = 10, 100
 _SCORES = np.linspace(-6, 6, 49)
 
 
@@ -75,7 +76,7 @@ def family_advice(record: Record, rows: ScoredRows) -> FamilyAdvice | None:
 
     It is None unless the model is an additive regression, and another fits clearly better.
     """
-    if not has_outcomes(record):
+    if not has_outcomes(record) or rows.n_rows < _FEWEST_ROWS:
         return None
     held = _Held(cast(PredictionRecord, record), sample_of(rows, _MOST_ROWS))
     if effective_rows(held.batch.weights) < _FEWEST_ROWS or not np.ptp(held.y):
@@ -113,8 +114,9 @@ class _Held:
         return not (self.y % 1).any()
 
     @cached_property
-    def is_count(self) -> bool:
-        return self.is_whole and bool(np.median(np.abs(self.y[self.y != 0])) < _LEAST_AMOUNT)
+    def typical_count(self) -> float:
+        """The median size of a y that is not 0; infinite unless all are whole numbers."""
+        return float(np.median(np.abs(self.y[self.y != 0]))) if self.is_whole else np.inf
 
     @cached_property
     def resolution(self) -> float:
@@ -285,7 +287,7 @@ def _advice(held: _Held) -> FamilyAdvice | None:
     else:  # A level or a dispersion that has only drifted is no fault of the family.
         baselines.append((own_varying if is_varying else own).scores)
     others += [own_varying] * (not is_varying) + ([] if best is own else [_varying(held, best)])
-    if not (held.is_count or held.record.roles or is_huber(held.record)):
+    if not (held.typical_count < _LEAST_SHAPED or held.record.roles or is_huber(held.record)):
         others.append(_of_any_shape(held, max([own, own_varying, *others], key=mean_score)))
 
     baseline = max(map(held.mean, baselines))
@@ -334,7 +336,7 @@ def _added(held: _Held) -> Iterator[_Candidate]:
     normal = laws.Outcome("normal", "power", 1)
     reason = "the errors follow a bell curve of one width"
     yield _Candidate({"family": "gaussian"}, reason, normal, held.means("identity"))
-    if held.is_count:
+    if held.typical_count < _LEAST_SHAPED:
         return
     centres = held.outputs["prediction"]
     centres = centres + held.exposures * np.median((held.y - centres) / held.exposures)
@@ -366,7 +368,7 @@ def _multiplied(held: _Held) -> Iterator[_Candidate]:
             positive = laws.Outcome("positive counts", "negative binomial", 1)
             reason = "the zeros are too many or too few for the other counts"
             yield hurdle("negative_binomial", reason, positive)
-    if held.is_count:
+    if held.typical_count < _LEAST_AMOUNT:
         return
     gamma = laws.Outcome("gamma", "power", 1, power=2)
     if has_zeros:
@@ -415,7 +417,7 @@ def _varying(held: _Held, fit: _Fit) -> _Fit:
     grid = np.array([candidate.scores(held, fit.logs + step) for step in steps])
     weighted, n_rows = grid * held.batch.weights, effective_rows(held.batch.weights)
     totals = {
-        name: np.array([np.bincount(groups, each) for each in weighted])
+        name: np.array([np.bincount(groups, each) for each in weighted], float)
         for name, groups in held.groupings.items()
     }
     name = max(totals, key=lambda name: totals[name].max(axis=0).sum())

@@ -17,6 +17,7 @@ from sklearn.utils import Bunch
 from glasskern.describing.timing import PLAIN, timing_of
 from glasskern.estimators.base import fitted_record
 from glasskern.metrics.scored_rows import ScoredRows, encoded_batch, weight_exponent
+from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows, given_rows
@@ -37,12 +38,17 @@ from glasskern.validation.challenger import (
     given_with_challenger,
 )
 from glasskern.validation.comparisons import Comparison, Outcome
+from glasskern.validation.family_advice import family_advice
 from glasskern.validation.groups import TENTHS, Grouping, Totals
+from glasskern.validation.residuals import LEVEL, Residuals
+from glasskern.validation.rootogram import Rootogram
 from glasskern.validation.scorer import Score, Scorer, measured
 from glasskern.validation.scorers import scorer_of
 
 # Enough for a country's regions, and still a table that can be read on a page.
 _MOST_LEVELS = 60
+# A cluster sends the residuals of about so many rows.
+_MOST_SENT = 100_000
 
 
 def validate(
@@ -52,6 +58,10 @@ def validate(
 
     Returns the frames `scores`, `calibration`, `actual_expected` and `lift`, as attributes and by
     key. With an exposure, values are rates, and groups hold about equal exposure.
+
+    An `AdditiveRegressor` also gets its randomised quantile `residuals`; the `rootogram`, of
+    observed against expected counts; and `advice`, which is None unless another family would
+    clearly fit better.
 
     Args:
         model: A fitted model of classes or of a mean.
@@ -75,6 +85,8 @@ def validate(
         given = given_rows(X, y, sample_weight, name)
     checks = Validation.of(scorer, given, by_columns(record, given, by), name)
     scores = checks.score_frame(has_challenger)
+    if has_outcomes(record):
+        return Bunch(**checks.frames(has_challenger), **checks.of_distribution(scores))
     if len(record.head.explained) < 2:
         return Bunch(scores=scores, **checks.frames(has_challenger))
     each = {label: checks.frames(False, k) for k, label in enumerate(record.classes)}
@@ -178,6 +190,37 @@ class Validation:
             "calibration": frames[0],
             "actual_expected": _stacked("column", [c.name for c in self.by], frames[len(sorts) :]),
             "lift": lift.assign(lift=lift["actual"] / (overall if overall > 0 else np.nan)),
+        }
+
+    def of_distribution(self, scores: Any) -> dict[str, Any]:
+        """The checks of a regression's law. Only the model has the two `scores` that they add."""
+        record, rows, exponent = self.scorer.record, self.rows, weight_exponent(self.given)
+        is_in_memory = rows.batches.is_in_memory
+        found = Residuals.of(record, rows, np.inf if is_in_memory else _MOST_SENT)
+        residuals = {
+            "actual": found.actual,
+            "prediction": found.predictions,
+            "residual": found.values,
+            "weight": np.ldexp(found.weights, exponent),
+        }
+        bins = Rootogram.of(record, rows)
+        counts = {
+            "group": bins.labels,
+            "rows": bins.counts.astype(int),
+            "actual": np.ldexp(bins.actual, exponent),
+            "expected": np.ldexp(bins.expected, exponent),
+        }
+        added = {
+            "log score": found.log_score,
+            f"coverage of the {LEVEL:.0%} interval": found.coverage,
+        }
+        return {
+            "scores": pd.concat([scores, pd.DataFrame({"model": added})]).rename_axis("score"),
+            "residuals": pd.DataFrame(
+                residuals, self.given.batches.whole.X.index if is_in_memory else None
+            ),
+            "rootogram": pd.DataFrame(counts),
+            "advice": family_advice(record, rows),
         }
 
     def challenge(self, against: Any) -> Challenge:

@@ -20,6 +20,7 @@ from glasskern.reporting.kinds import LAYOUTS
 from glasskern.reporting.page.calculator import asset, calculator_of
 from glasskern.reporting.sections.checks import calibration_picture, double_lift_picture
 from glasskern.reporting.sections.columns import columns
+from glasskern.reporting.sections.residuals import residual_section
 from glasskern.reporting.sections.series import series_sections
 from glasskern.reporting.terms.cards import Card, Gallery
 from glasskern.rows.given import GivenRows
@@ -53,6 +54,7 @@ def whole_page(model: Any, test: HeldOutRows | None, new: GivenRows | None) -> s
             "scores": test and test.scorer.score_lines(test.rows),
             "compared": compared,
             "calibration": compared.calibration and calibration_picture(compared.calibration),
+            "residuals": residual_section(test),
             "against": challenge,
             "double_lift": challenge and double_lift_picture(challenge.double_lift),
             "misses": worst_misses([*compared.terms, *compared.calibration]),

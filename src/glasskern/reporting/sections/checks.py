@@ -69,7 +69,7 @@ class TimeScale(NamedTuple):
 
 
 def calibration_picture(lines: Sequence[Comparison]) -> Picture:
-    axes, readouts = _blank("expected", "actual"), []
+    axes, readouts = blank_axes("expected", "actual"), []
     values = np.hstack([line.values for line in lines])
     diagonal = [values.min(), values.max()]
     axes.plot(diagonal, diagonal, color=MUTED, linewidth=0.8, linestyle="--")
@@ -82,12 +82,12 @@ def calibration_picture(lines: Sequence[Comparison]) -> Picture:
         _tick_outcomes(axis, lines[0].is_share)
     key = list(zip((line.measure for line in lines), CLASSES, strict=False)) if lines[1:] else []
     shown = Readouts(readouts, ["actual", "expected", "rows"], "both" if key else "x")
-    return _picture("calibration", "Actual against expected", axes, shown, key)
+    return page_picture("calibration", "Actual against expected", axes, shown, key)
 
 
 def double_lift_picture(lift: Comparison) -> Picture:
     """The marks differ as well as the colours, for a printout in grey."""
-    axes = _blank("group, from model below rival to model above", "")
+    axes = blank_axes("group, from model below rival to model above", "")
     key = ("Actual", INK), ("Model", EFFECT), ("Rival", ASIDE)
     places = range(1, len(lift.labels) + 1)
     for values, (_, colour), style in zip(lift.values, key, ("o", ".-", ".--"), strict=True):
@@ -102,7 +102,7 @@ def double_lift_picture(lift: Comparison) -> Picture:
         readouts.append(Readout([(k, value) for value in values], label, texts))
     label = "What happened and what each model expected, by how far the two disagree"
     shown = Readouts(readouts, ["actual", "model", "rival", "rows"])
-    return _picture("double-lift", label, axes, shown, key)
+    return page_picture("double-lift", label, axes, shown, key)
 
 
 def draw_coverage(canvas: Canvas, box: Box, training: Shares, held_out: Shares) -> None:
@@ -153,7 +153,7 @@ def _risk_picture(groups: Sequence[RiskGroup], scale: TimeScale) -> Picture:
     axes.set_ylim(0, 1.02)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     label = "Predicted survival against Kaplan-Meier's, by risk group"
-    return _picture("risk-curves", label, axes, _risk_readouts(groups, scale))
+    return page_picture("risk-curves", label, axes, _risk_readouts(groups, scale))
 
 
 def _risk_readouts(groups: Sequence[RiskGroup], scale: TimeScale) -> Readouts:
@@ -188,18 +188,18 @@ def _brier_picture(curves: BrierCurves, scale: TimeScale) -> Picture:
         for time, *both in zip(*curves, strict=True)
     ]
     shown = Readouts(readouts, ["model", "Kaplan-Meier"])
-    return _picture("brier-curves", "The Brier score over time", axes, shown)
+    return page_picture("brier-curves", "The Brier score over time", axes, shown)
 
 
 def _over_time(scale: TimeScale, height: str) -> Axes:
-    axes = _blank(scale.name, height)
+    axes = blank_axes(scale.name, height)
     axes.set_xticks(scale.ticks, scale.labels)
     if scale.end > scale.start:
         axes.set_xlim(scale.start, scale.end)
     return axes
 
 
-def _blank(across: str, up: str) -> Axes:
+def blank_axes(across: str, up: str) -> Axes:
     axes = PageCanvas(4.15, 3.5).axes_in(Box(0.8, 0.5, 3.15, 2.8))
     axes.set_xlabel(across, color=MUTED)
     axes.set_ylabel(up, color=MUTED)
@@ -207,7 +207,9 @@ def _blank(across: str, up: str) -> Axes:
     return axes
 
 
-def _picture(name: str, label: str, axes: Axes, readouts: Readouts, key: Legend = ()) -> Picture:
+def page_picture(
+    name: str, label: str, axes: Axes, readouts: Readouts, key: Legend = ()
+) -> Picture:
     make_readable(axes, lambda: readouts)
     return Picture(name, label, cast(PageCanvas, axes.figure), key=key)
 

@@ -1,0 +1,143 @@
+"""Outcomes against a regression's whole distribution, by randomised quantile residuals.
+
+Such a residual is Φ⁻¹(u), for a u that is uniform from P(Y < y) to P(Y ≤ y) (Dunn and Smyth, 1996).
+If the model is right they are standard normal, in every family and at every prediction.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from scipy.special import betaincinv, ndtr, ndtri
+
+from glasskern.functions.laws.mixture import Mixture
+from glasskern.metrics.scored_rows import ScoredRows
+from glasskern.model.heads.outcome import Outcome
+from glasskern.model.reading.outcomes import at_rows
+from glasskern.model.record import PredictionRecord
+from glasskern.model.summaries import without_last_bits
+from glasskern.rows.batches import Batch
+from glasskern.runtime.values import Floats
+from glasskern.validation.samples import design_effect, effective_rows, uniforms
+
+LEVEL = 0.9
+FALSE_ALARMS = 0.01
+"""The chance that a true model fails any one check."""
+RUNNING_LEVELS = (0.05, 0.5, 0.95)
+
+# The last digits of a probability near 1. They bound a residual at about 8.
+_LEAST_TAIL = 1e-15
+# A quantile that is off by this many standard deviations, or this share of itself, is no misfit
+# worth a word, however many rows prove it. A 90% interval may then cover 86% to 93%.
+_NEGLIGIBLE = 0.1
+# The outermost level that is checked has so many rows beyond it, and is no rarer than this.
+_TAIL_ROWS, _RAREST = 2, 0.001
+_POINTS = 41
+# n rows make √(n/this) groups, so that more rows give both more groups and surer ones.
+_GROUP_ROWS, _MOST_GROUPS = 50, 10
+
+
+class Residuals(NamedTuple):
+    """The scores are of all the rows, and the arrays may be of a sample."""
+
+    log_score: float
+    coverage: float
+    actual: Floats
+    predictions: Floats
+    values: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, record: PredictionRecord, rows: ScoredRows, most: float = np.inf) -> "Residuals":
+        """With about so many rows at most. Each costs its cdf and its density, but no quantile."""
+        of_batch = partial(_of_batch, record, most / rows.n_rows, rows.n_jobs)
+        sums, kept = zip(*rows.batches.in_order().total(of_batch), strict=True)
+        logs, covered, weight = np.sum(sums, axis=0)
+        return cls(logs / weight, covered / weight, *np.concatenate(kept, axis=1))
+
+
+def _of_batch(
+    record: PredictionRecord, share: float, n_jobs: int | None, batch: Batch
+) -> list[tuple[Floats, Floats]]:
+    outcome: Outcome = cast(Any, record.head).outcome
+
+    def wanted(law: Mixture, y: Floats) -> list[Floats]:
+        cdf = law.cdf(y)
+        if outcome.is_whole or outcome.law == "shares":
+            return [law.below(y), cdf, law.log_density(y)]
+        # The others have no point mass but at 0, which spares a second series.
+        return [np.where((y == 0) & (outcome.law != "normal"), 0, cdf), cdf, law.log_density(y)]
+
+    below, cdf, logs = at_rows(record, batch.X, wanted, batch.y, n_jobs).T
+    is_covered = (cdf >= (1 - LEVEL) / 2) & (below < (1 + LEVEL) / 2)
+    places = below + uniforms(batch, purpose=0) * (cdf - below)
+    values = ndtri(np.clip(places, _LEAST_TAIL, 1 - _LEAST_TAIL))
+    found = [batch.y, record.outputs(batch.X, n_jobs)["prediction"], values, batch.weights]
+    sums = np.array([batch.weights @ logs, batch.weights @ is_covered, batch.weights.sum()])
+    return [(sums, np.array(found)[:, uniforms(batch, purpose=1) < share])]
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """Those of some residuals, with the envelope in which chance or a negligible misfit keeps them.
+
+    Of n independent rows, the level that the k-th lowest lies at is Beta(k, n + 1 − k).
+    """
+
+    levels: Floats
+    found: Floats
+    lower: Floats
+    upper: Floats
+
+    @classmethod
+    def of(
+        cls, values: Floats, weights: Floats, levels: Floats, worth: float, n_checks: float
+    ) -> "Quantiles":
+        """A row is `worth` so many independent ones. Bonferroni's bound serves the `n_checks`."""
+        found = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+        n_rows, tail = worth * effective_rows(weights), FALSE_ALARMS / (2 * n_checks)
+        below, above = levels * n_rows, (1 - levels) * n_rows
+        lower = ndtri(np.maximum(betaincinv(below, above + 1, tail), _LEAST_TAIL / 2))
+        upper = -ndtri(np.maximum(betaincinv(above, below + 1, tail), _LEAST_TAIL / 2))
+        normal = ndtri(levels)
+        slack = _NEGLIGIBLE * np.maximum(np.abs(normal), 1)
+        return cls(
+            levels, found, np.minimum(lower, normal - slack), np.maximum(upper, normal + slack)
+        )
+
+    @property
+    def normal(self) -> Floats:
+        return np.asarray(ndtri(self.levels))
+
+    @property
+    def sides(self) -> Floats:
+        """1 above the envelope, −1 below it, and else 0."""
+        return np.asarray(1.0 * (self.found > self.upper) - (self.found < self.lower))
+
+
+def row_worth(record: PredictionRecord, batch: Batch, residuals: Floats) -> float:
+    """The independent rows that one stands for. The fit's own errors are shared by all of them."""
+    inflation = max(design_effect(record, batch, each) for each in (residuals, np.abs(residuals)))
+    return 1 / (inflation + effective_rows(batch.weights) / record.n_rows)
+
+
+def overall(residuals: Residuals, worth: float) -> Quantiles:
+    """For a Q-Q plot. Neighbouring levels move together, so they count as half as many checks."""
+    rarest = np.clip(_TAIL_ROWS / effective_rows(residuals.weights), _RAREST, 0.25)
+    levels = ndtr(ndtri(rarest) * np.linspace(1, -1, _POINTS))
+    return Quantiles.of(residuals.values, residuals.weights, levels, worth, _POINTS / 2)
+
+
+def along(fit: Floats, residuals: Residuals, worth: float) -> list[tuple[float, Quantiles]]:
+    """The median fit and the running quantiles, in groups of about equal weight by the fit."""
+    fit, weights = without_last_bits(fit), residuals.weights
+    count = int(np.clip(np.sqrt(effective_rows(weights) / _GROUP_ROWS).round(), 1, _MOST_GROUPS))
+    cuts = np.quantile(fit, np.arange(1, count + 1) / count, weights=weights, method="inverted_cdf")
+    groups, levels, found = np.searchsorted(cuts[:-1], fit), np.array(RUNNING_LEVELS), []
+    for rows in (groups == group for group in np.unique(groups)):
+        own = Quantiles.of(
+            residuals.values[rows], weights[rows], levels, worth, count * len(levels)
+        )
+        found.append((float(np.median(fit[rows])), own))
+    return found
