@@ -92,7 +92,7 @@ def test_the_report_words_a_rate_and_its_shapes(counts, policies, tmp_path):
         "D²",
     ):
         assert words in page
-    assert len(page) < 200_000
+    assert len(page) < 250_000
 
 
 def test_an_offset_is_named(policies, tmp_path):

@@ -180,8 +180,10 @@ def test_dask_gives_the_same(model):
         for against in (model, model.predict(frame)):
             asked["against"] = against
             found = gk.validate(model, frame, frame["claims"], sample_weight=frame["w"], **asked)
-            for key in ("scores", "calibration", "actual_expected"):
+            for key in ("scores", "calibration", "actual_expected", "rootogram"):
                 pd.testing.assert_frame_equal(found[key], expected[key])
+            ours, theirs = (each.residuals.to_numpy() for each in (found, expected))
+            np.testing.assert_allclose(ours[:, [0, 1, 3]], theirs[:, [0, 1, 3]])
         pd.testing.assert_frame_equal(gk.drift(model, frame), gk.drift(model, X))
 
 
@@ -252,6 +254,9 @@ def test_scores_hold_in_an_extreme_unit(cars):
 
     def scores(unit):
         model = gk.AdditiveRegressor(family="gamma").fit(X, unit * y * (1 + np.sin(99 * y) / 9))
-        return gk.validate(model, X, unit * y).scores.div([1, 1, unit], axis=0)
+        found = gk.validate(model, X, unit * y).scores
+        found.loc["RMSE"] /= unit
+        found.loc["log score"] += np.log(unit)
+        return found
 
     np.testing.assert_allclose(scores(1e-200), scores(1), rtol=1e-3, atol=1e-12)

@@ -118,7 +118,7 @@ def _sum_of_terms(record: PredictionRecord) -> Description:
             "size if it is not."
         ]
         if exposure := role_names(record).get("exposure"):
-            lead.append(f"The prediction is not proportional to {exposure}, which bears on both.")
+            lead.append(f"The prediction need not be proportional to {exposure}.")
         whole = f"The prediction is the chance that {target} is not 0, times its expected size."
     if is_huber(record):
         lead.append("It gives a centre that outliers do not move, which need not be the mean.")

@@ -295,8 +295,10 @@ def _advice(held: _Held) -> FamilyAdvice | None:
     if not clear:
         return None
     enough = baseline + _NEARLY * (max(map(mean_score, clear)) - baseline)
-    near = (fit for fit in clear if mean_score(fit) >= enough)
-    chosen = min(near, key=lambda fit: (fit.rank, -mean_score(fit)))
+    rank = min(fit.rank for fit in clear if mean_score(fit) >= enough)
+    plainest = [fit for fit in clear if fit.rank == rank]
+    tie = max(map(mean_score, plainest)) - _MATERIAL / 2
+    chosen = next(fit for fit in plainest if mean_score(fit) >= tie)  # The commoner come first.
     arguments = chosen.candidate.arguments
     estimator = "AdditiveRegressor" if arguments else "MultiQuantileRegressor"
     return FamilyAdvice(

@@ -63,11 +63,9 @@ def _of_batch(
     outcome: Outcome = cast(Any, record.head).outcome
 
     def wanted(law: Mixture, y: Floats) -> list[Floats]:
-        cdf = law.cdf(y)
-        if outcome.is_whole or outcome.law == "shares":
-            return [law.below(y), cdf, law.log_density(y)]
-        # The others have no point mass but at 0, which spares a second series.
-        return [np.where((y == 0) & (outcome.law != "normal"), 0, cdf), cdf, law.log_density(y)]
+        cdf, logs = law.cdf(y), law.log_density(y)
+        is_mass = outcome.is_whole | (y == law.most) | ((y == 0) & (outcome.law != "normal"))
+        return [np.maximum(cdf - np.exp(np.where(is_mass, logs, -np.inf)), 0), cdf, logs]
 
     below, cdf, logs = at_rows(record, batch.X, wanted, batch.y, n_jobs).T
     is_covered = (cdf >= (1 - LEVEL) / 2) & (below < (1 + LEVEL) / 2)

@@ -14,6 +14,7 @@ from scipy.stats import poisson
 
 from glasskern.describing import wording
 from glasskern.metrics.scored_rows import ScoredRows
+from glasskern.model.heads.outcome import Outcome
 from glasskern.model.reading.outcomes import at_rows
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
@@ -21,11 +22,13 @@ from glasskern.runtime.values import Floats
 from glasskern.validation.residuals import FALSE_ALARMS
 from glasskern.validation.samples import sample_of
 
-# Each edge costs a cdf of each row. So many rows give a count to about 1%.
-_MOST_ROWS = 10_000
+# Each edge costs a cdf of each row. So many rows give a bin's count to a percent or two.
+_MOST_ROWS = 20_000
 _MOST_BINS, _MOST_VALUES, _TAIL = 14, 25, 0.005
 # Amounts whose upper tail is so many times their median get bins that grow.
 _SKEWED = 8
+# Tukey's outer fence, in interquartile ranges. Outliers past it share the open bins.
+_FENCE = 3
 # A count that is off by less than both these shares, of itself and of all, is not worth a word.
 _NEGLIGIBLE, _NEGLIGIBLE_OF_ALL = 0.1, 0.005
 
@@ -43,7 +46,7 @@ class Rootogram:
     @classmethod
     def of(cls, record: PredictionRecord, rows: ScoredRows) -> "Rootogram":
         sample = sample_of(rows, _MOST_ROWS)
-        edges, labels = _bins(sample.y, cast(Any, record.head).outcome.law)
+        edges, labels = _bins(sample.y, cast(Any, record.head).outcome)
 
         def wanted(law: Any, y: Floats) -> list[Floats]:
             return [law.cdf(np.full(len(y), edge)) for edge in edges]
@@ -78,37 +81,50 @@ def _totals(edges: Floats, batch: Batch) -> Floats:
     return np.array([np.bincount(places, w, len(edges) + 1) for w in (None, batch.weights)])
 
 
-def _bins(y: Floats, law: str) -> tuple[Floats, list[str]]:
+def _bins(y: Floats, outcome: Outcome) -> tuple[Floats, list[str]]:
     """The upper edges, and the labels. A 0 that the law can give stands alone, as may a 1."""
-    is_whole, is_signed = not (y % 1).any(), law == "normal"
-    ordinary = y if is_signed or not y.any() else y[y != 0]
-    ends = _round_ends(ordinary, is_whole)
-    ends = ends if is_signed else np.r_[0, ends[ends > 0]]
-    digits = max(wording.digits_for(ends), 6)
-    text = partial(wording.number, digits=digits)
-    step = 1.0 * is_whole
+    is_whole, is_signed = not (y % 1).any(), outcome.law == "normal"
+    ends = edges = _round_ends(y if is_signed or not y.any() else y[y != 0], is_whole)
+    if not is_signed:
+        ends = edges = np.r_[0, ends[ends > 0]]
+    if unit := 1.0 if outcome.is_whole else _rounding(y) or float(is_whole):
+        # A rounded y stands for all that lie nearer to it than to the next.
+        halves, firsts = np.unique(np.floor(ends / unit + 1e-6) + 0.5, return_index=True)
+        ends, edges = ends[firsts], unit * halves
+    text = partial(wording.number, digits=max(wording.digits_for(ends), 6))
+    step = float(is_whole and unit == 1)
     labels = [
         text(high) if low + step == high else f"{text(low + step)} to {text(high)}"
         for low, high in pairwise(ends)
     ]
     first = f"up to {text(ends[0])}" if is_signed or y.min() < 0 else "0"
     labels = [first, *labels, f"over {text(ends[-1])}"]
-    if is_whole:  # A continuous law is rounded to the nearest.
-        return ends + 0.5, labels
-    if law == "shares" and ends[-1] == 1 == y.max():
+    if not unit and outcome.law == "shares" and ends[-1] == 1 == y.max():
         return np.r_[ends[:-1], np.nextafter(1, 0)], [*labels[:-1], "1"]
-    return ends, labels
+    return edges, labels
+
+
+def _rounding(y: Floats) -> float:
+    """The unit that all are multiples of, if they are so few that most are ties; or else 0."""
+    values = np.unique(y)
+    if not 1 < len(values) < len(y) / 2:
+        return 0.0
+    unit = float(np.diff(values).min())
+    return unit if np.allclose(values / unit, np.rint(values / unit), rtol=0, atol=1e-3) else 0.0
 
 
 def _round_ends(y: Floats, is_whole: bool) -> Floats:
-    low, middle, high = np.quantile(y, [_TAIL, 0.5, 1 - _TAIL], method="inverted_cdf")
+    levels = [_TAIL, 0.25, 0.5, 0.75, 1 - _TAIL]
+    low, lower, middle, upper, high = np.quantile(y, levels, method="inverted_cdf")
     if is_whole and high - low <= _MOST_VALUES:
         return np.arange(low, high + 1)
     if low > 0 and high > _SKEWED * middle:
         powers = 10 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
         ends = np.outer(powers, [1, 2, 5]).ravel()
         return np.asarray(ends[(low <= ends) & (ends <= high)][-_MOST_BINS:])
-    least = (high - low) / _MOST_BINS or abs(high) or 1.0
+    if reach := _FENCE * (upper - lower):
+        low, high = max(low, lower - reach), min(high, upper + reach)
+    least = max((high - low) / _MOST_BINS, float(is_whole)) or abs(high) or 1.0
     steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
     step = steps[steps >= least][0]
     counts = np.arange(np.ceil(low / step), max(np.floor(high / step), np.ceil(low / step)) + 1)

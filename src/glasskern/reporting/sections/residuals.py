@@ -10,7 +10,7 @@ from glasskern.describing.sums import rate_name, target_name
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.record import PredictionRecord
-from glasskern.reporting.drawing.canvas import ASIDE, EFFECT, INK, MUTED
+from glasskern.reporting.drawing.canvas import ASIDE, EFFECT, INK, MUTED, WEIGHT
 from glasskern.reporting.drawing.readouts import Readout, Readouts
 from glasskern.reporting.sections.checks import blank_axes, page_picture
 from glasskern.reporting.terms.cards import Picture
@@ -24,7 +24,7 @@ from glasskern.validation.samples import effective_rows, sample_of
 from glasskern.validation.validation import HeldOutRows
 
 # With so many rows, chance is far under what is negligible. So many dots keep the page light.
-_MOST_ROWS, _MOST_DOTS = 100_000, 600
+_MOST_ROWS, _MOST_DOTS = 100_000, 400
 # Predictions whose ends are so many times apart are drawn on a log scale.
 _WIDE = 20
 _MOST_NAMED = 3
@@ -75,25 +75,26 @@ def _overall(found: Quantiles) -> Check:
     label = "The residuals' quantiles against those of a bell curve"
     return Check(
         "The shape of the errors",
-        "The sorted residuals stand against a bell curve's (a Q\N{NON-BREAKING HYPHEN}Q plot). They should "
-        "follow the dashed line.",
+        "The sorted residuals stand against a bell curve's (a Q\N{NON-BREAKING HYPHEN}Q plot). "
+        "They should follow the dashed line.",
         page_picture("quantile-plot", label, axes, Readouts(readouts, ["residual", "if right"])),
         bool(sides.any()),
-        _shape_in_words(normal, sides),
+        _shape_in_words(found),
     )
 
 
-def _shape_in_words(normal: Floats, sides: Floats) -> str:
+def _shape_in_words(found: Quantiles) -> str:
+    """A tail is named by the way in which its end leans, if it leaves the envelope that way."""
+    normal, sides, said = found.normal, found.sides, []
     if not sides.any():
         return "All stay within the shading."
-    said = []
-    for rows, words in (
-        (normal < -1, ("the lowest outcomes lie further out", "the lowest lie less far out")),
-        (np.abs(normal) < 0.3, ("the typical outcome is lower", "the typical outcome is higher")),
-        (normal > 1, ("the highest lie less far out", "the highest outcomes lie further out")),
+    for rows, k, words in (
+        (normal < -1, 0, ("the lowest outcomes lie further out", "the lowest lie less far out")),
+        (np.abs(normal) < 0.01, len(normal) // 2, ("the median is lower", "the median is higher")),
+        (normal > 1, -1, ("the highest lie less far out", "the highest outcomes lie further out")),
     ):
-        if len(off := np.flatnonzero(sides * rows)):  # The outermost one speaks for them.
-            said.append(words[int(sides[off[np.abs(normal[off]).argmax()]] > 0)])
+        if (side := np.sign(found.found[k] - normal[k])) and side in sides[rows]:
+            said.append(words[int(side > 0)])
     if not said:
         return "The outcomes scatter in another shape than the model expects."
     return f"Against what the model expects, {'; '.join(said)}."
@@ -111,15 +112,9 @@ def _along_the_fit(
     low, high = np.quantile(rates, [0.005, 0.995])
     dots = np.flatnonzero((low <= rates) & (rates <= high))
     dots = dots[:: -(-len(dots) // _MOST_DOTS) or 1]
-    axes.plot(
-        rates[dots],
-        found.values[dots],
-        ".",
-        color=MUTED,
-        alpha=0.35,
-        markersize=3,
-        markeredgewidth=0,
-    )
+    # As one line of short strokes, the dots take a quarter of the room that markers would.
+    strokes = np.repeat(rates[dots], 3), (found.values[dots, None] + [0, 0.01, np.nan]).ravel()
+    axes.plot(*strokes, color=WEIGHT, linewidth=2.5, solid_capstyle="round", snap=False)
     across = np.r_[min(low, x[0]), x, max(high, x[-1])]
     for k, normal in enumerate(groups[0][1].normal):
         bottom, top = np.pad([lower[k], upper[k]], ((0, 0), (1, 1)), "edge")
@@ -167,7 +162,7 @@ def _counts(record: PredictionRecord, bins: Rootogram, n_rows: float) -> Check:
     axes.set_yticks(ticks, [f"{wording.number(100 * tick**2)}%" for tick in ticks])
     widest = max(map(len, bins.labels[1:-1]), default=0)
     every = 1 if widest < 2 and len(places) < 10 else -(-len(places) * (widest + 3) // 44)
-    labelled = places[: -1 if every > 1 else None : every]
+    labelled = np.r_[places[:-every:every], places[-1]]
     axes.set_xticks(
         labelled, [bins.labels[k].replace("up to", "≤").replace("over ", ">") for k in labelled]
     )
@@ -184,9 +179,9 @@ def _counts(record: PredictionRecord, bins: Rootogram, n_rows: float) -> Check:
         )
     ]
     said = [
-        f"{word} outcomes than expected are {_listed(off, 'or')}."
+        f"{word} outcomes than expected fall in {_listed(off)}."
         for side, word in ((1, "More"), (-1, "Fewer"))
-        if (off := [bins.labels[k] for k in np.flatnonzero(sides == side)])
+        if (off := [f"“{bins.labels[k]}”" for k in np.flatnonzero(sides == side)])
     ]
     shown = Readouts(readouts, ["observed", "expected", "rows"])
     return Check(
@@ -205,6 +200,6 @@ def _mark(axes: Any, x: Floats, y: Floats, sides: Floats, size: float) -> None:
     axes.plot(x[sides != 0], y[sides != 0], "D", color=ASIDE, markersize=size)
 
 
-def _listed(names: list[str], joint: str = "and") -> str:
+def _listed(names: list[str]) -> str:
     *first, last = names if len(names) <= _MOST_NAMED else [*names[:_MOST_NAMED], "others"]
-    return f"{', '.join(first)} {joint} {last}" if first else last
+    return f"{', '.join(first)} and {last}" if first else last

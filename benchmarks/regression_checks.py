@@ -1,0 +1,106 @@
+"""How often a regression's checks speak on true models, and what they say of wrong ones.
+
+python benchmarks/regression_checks.py [SEEDS]
+
+Each seed fits 1,500 simulated rows, and checks the fit on 400 and on 3,000 others.
+"""
+
+import sys
+import time
+import warnings
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import glasskern as gk
+from glasskern.estimators.base import fitted_record
+from glasskern.reporting.sections.residuals import residual_section
+from glasskern.rows.given import given_rows
+from glasskern.validation.family_advice import family_advice
+from glasskern.validation.scorers import scorer_of
+from glasskern.validation.validation import HeldOutRows
+
+TRAINING, TESTS = slice(1500), (slice(1500, 1900), slice(1900, 4900))
+POISSON, GAMMA, TWEEDIE = ({"family": name} for name in ("poisson", "gamma", "tweedie"))
+COUNTS, SHARES, HUBER = ({"family": name} for name in ("negative_binomial", "binomial", "huber"))
+VARYING, HURDLE, ANY_POWER = {"dispersion": "varying"}, {"hurdle": True}, {"power": "auto"}
+# For each target: the true model, if there is one, and any wrong ones.
+CASES = {
+    "normal": ({}, []),
+    "fanning": ({"family": "gaussian"} | VARYING, [{}]),
+    "outliers": (HUBER, [{}]),
+    "skewed": (None, [{}]),
+    "Poisson": (POISSON, [{}]),
+    "negative binomial": (COUNTS, [{}, POISSON]),
+    "extra zeros": (POISSON | HURDLE, [POISSON]),
+    "gamma": (GAMMA, [{}]),
+    "varying gamma": (GAMMA | VARYING, [GAMMA]),
+    "gamma or zero": (GAMMA | HURDLE, [TWEEDIE]),
+    "power 1.2": (TWEEDIE | ANY_POWER, [{}, TWEEDIE]),
+    "power 1.8": (TWEEDIE | ANY_POWER, [TWEEDIE]),
+    "shares": (SHARES, [{}]),
+}
+
+
+def simulated(seed, n=4900):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.uniform(-2, 2, n), "b": rng.random(n)})
+    X["c"] = rng.choice(list("pqrs"), n)
+    eta = (0.7 * np.sin(X["a"]) + 0.4 * (X["c"] == "p")).to_numpy()
+    mean, spread, noise = np.exp(eta + 0.5), np.exp(2.5 * X["b"] - 1.25), rng.normal(size=n)
+    is_kept = rng.random(n) < expit(0.5 * X["a"] - X["b"] + 1)
+
+    def tweedie(p):
+        events = rng.poisson(mean ** (2 - p) / (2 * (2 - p)))
+        return rng.gamma(events * (2 - p) / (p - 1)) * 2 * (p - 1) * mean ** (p - 1)
+
+    return X, {
+        "normal": eta + noise,
+        "fanning": eta + spread * noise,
+        "outliers": eta + noise + 100 * (rng.random(n) < 0.02),
+        "skewed": eta + rng.gamma(2, size=n) - 3,
+        "Poisson": rng.poisson(mean),
+        "negative binomial": rng.poisson(5 * mean * rng.gamma(2, 0.5, n)),
+        "extra zeros": is_kept * rng.poisson(3 * mean),
+        "gamma": mean * rng.gamma(2, 0.5, n),
+        "varying gamma": mean * rng.gamma(2 / spread, spread / 2),
+        "gamma or zero": is_kept * mean * rng.gamma(4, 0.25, n),
+        "power 1.2": tweedie(1.2),
+        "power 1.8": tweedie(1.8),
+        "shares": rng.beta(8 * expit(2 * eta), 8 * expit(-2 * eta)),
+    }
+
+
+def main(n_seeds):
+    alarms, named, seconds = Counter(), {}, Counter()
+    for X, targets in map(simulated, range(n_seeds)):
+        for name, (true, wrong) in CASES.items():
+            y = np.asarray(targets[name], float)
+            for arguments in [true] * (true is not None) + wrong:
+                start = time.process_time()
+                model = gk.AdditiveRegressor(**arguments).fit(X[TRAINING], y[TRAINING])
+                seconds["fit"] += time.process_time() - start
+                scorer = scorer_of(fitted_record(model))
+                for test in TESTS:
+                    rows = scorer.scored(given_rows(X[test], y[test], None, "the model"))
+                    start = time.process_time()
+                    advice = family_advice(scorer.record, rows)
+                    seconds[f"advice on {rows.n_rows:,} rows"] += time.process_time() - start
+                    if arguments is true:
+                        checks = residual_section(HeldOutRows(scorer, rows, False))["checks"]
+                        alarms.update(["all", *(each.title for each in checks if each.is_off)])
+                    if arguments is not true or advice:
+                        key = f"{name}, {'TRUE ' * (arguments is true)}{arguments}"
+                        named.setdefault(key, Counter())[advice and advice.call] += 1
+                    alarms["advice"] += arguments is true and bool(advice)
+    print("On true models:", dict(alarms))
+    for key, calls in named.items():
+        print(key, dict(calls))
+    print("CPU seconds:", {name: round(each, 1) for name, each in seconds.items()})
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    main(int(sys.argv[1]) if sys.argv[1:] else 8)
