@@ -251,6 +251,15 @@ def test_the_calculator_follows_correlated_errors_of_every_kind_of_term(opened):
     assert_close_to_python(opened(model), model, pd.concat([rows.head(12), later]))
 
 
+def test_the_calculator_follows_nested_groups(opened):
+    rows = X.assign(till=X["shop"] + (X["size"] % 3).astype(str))
+    y = CASES["huber"][1] + pd.factorize(rows["till"])[0] % 2
+    model = gk.AdditiveRegressor(groups=["shop", "till"], interactions=0).fit(rows, y)
+    rows = rows.head(8).copy()
+    rows.loc[:3, "till"], rows.loc[2:5, "shop"] = "new", "new"
+    assert_close_to_python(opened(model), model, rows)
+
+
 def test_the_calculator_of_a_hurdle_gives_the_chance_of_0_and_both_parts_reasons(opened):
     model, row = fitted("count hurdle"), KNOWN.head(1)
     page = opened(model)
