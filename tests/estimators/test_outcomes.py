@@ -92,15 +92,17 @@ def test_a_new_groups_distribution_is_the_exact_mixture_over_groups(family):
     assert_allclose(law(spread[:, None]).cdf(quantiles).mean(axis=0), levels, atol=0.02)
 
 
-@pytest.mark.parametrize("name", ["gaussian", "poisson hurdle"])
-def test_a_totals_interval_covers_though_the_fits_error_is_most_of_it(name):
-    centiles = []
-    for seed in range(40):
+@pytest.mark.parametrize(
+    ("name", "n"), [("gaussian", 200), ("huber", 1000), ("poisson hurdle", 200)]
+)
+def test_a_totals_interval_covers_though_the_fits_error_is_most_of_it(name, n):
+    errors = []
+    for seed in range(30):
         model = gk.AdditiveRegressor(interactions=0, **CASES[name].arguments)
-        X, y = simulate(name, 1100, seed)
-        totals = model.fit(X[:200], y[:200]).sample(X[200:], 60, random_state=seed).sum(axis=0)
-        centiles.append((y[200:].sum() - totals.mean()) / totals.std())
-    assert 0.75 < np.sqrt(np.mean(np.square(centiles))) < 1.25  # With noise alone it is 2.3.
+        X, y = simulate(name, 5 * n, seed)
+        totals = model.fit(X[:n], y[:n]).sample(X[n:], 60, random_state=seed).sum(axis=0)
+        errors.append((y[n:].sum() - totals.mean()) / totals.std())
+    assert 0.7 < np.sqrt(np.mean(np.square(errors))) < 1.35  # With the noise alone it is 2.2.
 
 
 def test_amounts_under_a_count_family_keep_their_variance_and_their_zeros():

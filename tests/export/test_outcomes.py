@@ -69,7 +69,7 @@ ODD = pd.DataFrame(
     {
         "x": [3, -6, 1.5, 1.5, np.nan, 0, 0],
         "shop": ["s1", "s2", "new", None, "s3", "s4", "s5"],
-        "size": [5, 5, 9, 9, 5, 0, 400.0],
+        "size": [5, 5, 9, 9, 5, 0, 5000.0],
     }
 )
 ROWS = pd.concat([KNOWN, ODD], ignore_index=True)

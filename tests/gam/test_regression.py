@@ -130,6 +130,13 @@ def test_counts_beyond_a_hurdle_keep_in_proportion_to_their_exposure():
     )
 
 
+def test_a_hurdles_zeros_follow_the_offset_too():
+    X, y = simulate("poisson hurdle", 3000)
+    logged = X.assign(e=np.log(X["e"]))
+    model = gk.AdditiveRegressor(family="poisson", hurdle=True, offset="e").fit(logged, y)
+    assert_allclose(model.cdf(logged, 0), fitted("poisson hurdle")[0].cdf(X, 0), atol=0.06)
+
+
 @pytest.mark.parametrize("name", ["negative binomial hurdle", "gamma hurdle varying"])
 def test_a_monotone_shape_binds_both_parts_of_a_hurdle(name):
     shapes = {"b": "increasing"}  # The zeros contradict it.

@@ -313,7 +313,8 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
         if self.hurdle:
             _check_hurdle(task, problem, target)
         fields = task.record_fields(training)
-        asked = Regression(name, power, exposure, self.dispersion == "varying", bool(self.hurdle))
+        is_varying = self.dispersion == "varying"
+        asked = Regression(name, power, exposure, task.offset, is_varying, bool(self.hurdle))
         (mean, *others), head, certificate, fits = fit_regression(problem, asked)
         for fit in fits:
             warn_about(fit, task.settings, task.features)

@@ -43,6 +43,13 @@ class WarpedNormal(Law):
     def draw(self, random: np.random.Generator) -> Floats:
         return self.at_scores(random.standard_normal(self.centre.shape))
 
+    @property
+    def inefficiency(self) -> float:
+        """Var Q / (E Z·Q)² − 1: by how much less a sample tells of its mean than of its centre."""
+        z = special.ndtri((np.arange(4000) + 0.5) / 4000)
+        residuals = make_interp_spline(self.scores, self.residuals, 1)(z)
+        return max(float(np.corrcoef(z, residuals)[0, 1] ** -2 - 1), 0)
+
     def at_scores(self, z: Floats) -> Floats:
         return np.asarray(
             self.centre + self.scale * make_interp_spline(self.scores, self.residuals, 1)(z)

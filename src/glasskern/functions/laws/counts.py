@@ -78,7 +78,11 @@ class PositiveCounts(Law):
     def cdf(self, y: Floats) -> Floats:
         """From the upper tail, which keeps its digits where nearly all of the whole law is 0."""
         count, a, excess = np.floor(np.clip(y, 0, 1e300)), self.overdispersion, self._excess
-        above = special.betainc(count + 1, 1 / a, excess / (1 + excess))
+        small, above = excess < 1, np.empty(len(y))
+        above[small] = special.betainc(
+            count[small] + 1, 1 / a[small], (excess / (1 + excess))[small]
+        )
+        above[~small] = special.betaincc(1 / a[~small], count[~small] + 1, 1 / (1 + excess[~small]))
         return np.where(y < 1, 0, np.clip(1 - above / self._positive, 0, 1))
 
     def log_density(self, y: Floats) -> Floats:

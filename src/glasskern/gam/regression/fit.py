@@ -36,6 +36,7 @@ class Regression:
     family: str
     power: float | None
     exposure: int | None
+    offset: int | None
     is_varying: bool
     has_hurdle: bool
 
@@ -60,7 +61,7 @@ def fit_regression(problem: Problem, asked: Regression) -> RegressionFit:
     # Rare events come in proportion to the exposure, and so does a count's rate. A cost does not.
     zeros, sizes = Part(asked.exposure, -1.0), Part(asked.exposure, float(are_counts))
     found = _read_out(_fit(sizes.of_sizes(problem), family, asked), asked)
-    of_zeros = zeros.of_zeros(problem).fit(Binomial()).fit
+    of_zeros = zeros.of_zeros(problem, asked.offset).fit(Binomial()).fit
     (size, size_power), (zero, zero_power) = (
         sizes.split(found.predictors[0]),
         zeros.split(of_zeros.predictors[0]),

@@ -17,11 +17,15 @@ from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch
 from glasskern.runtime import values
 
+_LINE = Shape(is_linear=True)
+
 
 @dataclass(frozen=True, kw_only=True)
-class _LogExposure(Smooth):
+class _RoleLine(Smooth):
+    """A straight line in the offset, or in the log of the exposure."""
+
     def refusal(self, others: Sequence[MainEffect]) -> str | None:
-        return "holds the exposure, which joins no interaction"
+        return "holds the exposure or the offset, which joins no interaction"
 
     def may_explain_spread(self, n_rows: int) -> bool:
         return False
@@ -34,12 +38,13 @@ class Part:
     exposure: int | None
     usual: float
 
-    def of_zeros(self, problem: Problem) -> Problem:
-        """A mean that rises has ever fewer zeros. An offset belongs to the size."""
+    def of_zeros(self, problem: Problem, offset: int | None) -> Problem:
+        """A mean that rises has ever fewer zeros. The size's `offset` gets a line here."""
         effects = [
             replace(each, shape=replace(each.shape, slope=-each.shape.slope))
             for each in problem.effects
         ]
+        effects += [] if offset is None else [_RoleLine(offset, shape=_LINE)]
         settings = replace(problem.settings, dispersion=None)
         batches = problem.batches.map(_as_zeros)
         return self._with_exposure(Problem(batches, effects, settings, problem.progress))
@@ -63,7 +68,7 @@ class Part:
     def _with_exposure(self, problem: Problem) -> Problem:
         if self.exposure is None:
             return problem
-        line = _LogExposure(self.exposure, shape=Shape(is_linear=True))
+        line = _RoleLine(self.exposure, shape=_LINE)
         batches = problem.batches.map(partial(_with_log_exposure, self.exposure, self.usual))
         return replace(problem, batches=batches, effects=[*problem.effects, line])
 

@@ -19,8 +19,6 @@ POWERS = (1.02, 1.98)
 _LOG_REACH = 9.0
 # So that one impossible row, such as a mistyped one, does not settle the likeliest law alone.
 _LEAST_LOG_DENSITY = -100.0
-# In normal scores: the space between the points of a table of residuals.
-_SCORE_STEP = 0.25
 # With so many times the variance, a total's 90% interval covers 82%. The ratio is skewed, so it
 # must also be so many of its standard errors from 1.
 _NOTABLE_RATIO, _CLEAR_ERRORS = 1.5, 5
@@ -129,8 +127,10 @@ def with_point_masses(rows: LeftOutRows, outcome: Outcome) -> Outcome:
 def with_residuals(rows: LeftOutRows, outcome: Outcome) -> Outcome:
     """With the left-out residuals' own quantiles in place of the normal ones."""
     standard = (rows.y - rows.means) / np.hypot(rows.deviations(outcome), rows.errors)
-    reach = max(ndtri(len(standard) / (len(standard) + 1)), _SCORE_STEP)
-    scores = np.linspace(-reach, reach, 2 * int(reach / _SCORE_STEP) + 1)
+    n = len(standard)
+    reach = max(ndtri(n / (n + 1)), 0.1)
+    # As with a histogram's bins, more rows pay for finer ones.
+    scores = np.linspace(-reach, reach, 2 * int(reach * n ** (1 / 3) / 1.5) + 3)
     residuals = np.clip(rows.quantile(standard, ndtr(scores)), -1e12, 1e12)
     # Tied residuals would leave a score without a place.
     rises = np.maximum(np.diff(residuals), 1e-9 * np.maximum(np.abs(residuals[1:]), 1))

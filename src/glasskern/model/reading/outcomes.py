@@ -7,7 +7,7 @@ so close that the widened laws run together. Most rows have no rest, and so one 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -82,6 +82,7 @@ def draws(
 ) -> Floats:
     """Rows × draws. The `seed` settles the coefficients, and `labels` tell new levels apart."""
     found = np.empty((len(X), n_draws))
+    tilts = _Tilts(np.random.default_rng([seed, 0, 1]).standard_normal(n_draws), record.n_rows)
 
     def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
         own = {j: each[some][rows.places] for j, each in labels.items()}
@@ -90,11 +91,26 @@ def draws(
             own_seed = 2 * seed + (name == ZERO)
             return predictor_draws(record.predictor(name), rows.feature, own, n_draws, own_seed)
 
-        return {0: _Rows.of(record, rows).draws(rows, errors, noise)}
+        return {0: _Rows.of(record, rows).draws(rows, errors, tilts, noise)}
 
     for some in row_blocks(len(X), max(_DRAWN_CELLS // n_draws, 1)):
         found[some] = record.compute(of_block, X[some], n_jobs=1)[0]
     return found
+
+
+class _Tilts(NamedTuple):
+    """A table of residuals has an error too, such as that of its share of outliers.
+
+    So all the rows of a draw share a part of their normal scores, by which the mean of the
+    residuals varies as that of the `n_rows` training rows does.
+    """
+
+    normals: Floats
+    n_rows: int
+
+    def applied(self, law: WarpedNormal, scores: Floats) -> Floats:
+        share = min(law.inefficiency / self.n_rows, 1)
+        return law.at_scores(np.sqrt(1 - share) * scores + np.sqrt(share) * self.normals)
 
 
 @dataclass(frozen=True)
@@ -148,7 +164,11 @@ class _Rows:
         return Mixture(laws, mean, deviation, weights, counts, self.zero_chances, most)
 
     def draws(
-        self, rows: Computation[Floats], errors: Callable[[str], Floats], noise: np.random.Generator
+        self,
+        rows: Computation[Floats],
+        errors: Callable[[str], Floats],
+        tilts: _Tilts,
+        noise: np.random.Generator,
     ) -> Floats:
         """`errors` gives the draws of a predictor's error, as rows × draws."""
         shifts, owners = errors(LINEAR), np.arange(len(self.centres))[:, None]
@@ -158,7 +178,7 @@ class _Rows:
             whole = np.hypot(deviations, (self.errors * self.exposures)[owners]) + 1e-300
             scores = (shifts * exposures + deviations * noise.standard_normal(shifts.shape)) / whole
             law = self._outcome.law_at((self.centres * self.exposures)[owners], whole, exposures)
-            found = cast(WarpedNormal, law).at_scores(scores)
+            found = tilts.applied(cast(WarpedNormal, law), scores)
         else:
             found = self._outcome.law_at(means, deviations, exposures).draw(noise)
         chances = 1 - self.zero_chances[:, None]
