@@ -14,6 +14,7 @@ PICTURES = {
     "claims": ("counts.md", lambda names: gk.plot(names["model"])),
     "growth_chart": ("quantiles.md", lambda names: names["figure"]),
     "demand": ("forecast.md", lambda names: gk.plot(names["model"])),
+    "subjects": ("repeated-measures.md", lambda names: gk.plot(names["model"], ("Subject", "Days"))),
     "hazard_ratios": ("survival.md", lambda names: gk.plot(names["model"])),
 }
 

@@ -33,7 +33,11 @@ LAYOUTS = {
 
 def table(has_levels):
     rng = np.random.default_rng(0)
-    pupil, days, rater = rng.integers(48, size=500), rng.uniform(0, 3, 500), rng.integers(9, size=500)
+    pupil, days, rater = (
+        rng.integers(48, size=500),
+        rng.uniform(0, 3, 500),
+        rng.integers(9, size=500),
+    )
     X = np.column_stack([days, rng.normal(size=48)[pupil], pupil, pupil // 8, rater])
     signal = days / 3 + X[:, AGE] / 2 + rng.normal(0, 0.3, 48)[pupil] * days
     for j in has_levels:
@@ -46,7 +50,11 @@ def fitted(layout, family=Gaussian, kind=RandomEffect):
     groups, slopes, _ = LAYOUTS[layout]
     X, signal, rng = table(groups)
     y = rng.poisson(np.exp(signal)) if family is Poisson else signal + rng.normal(0, 0.4, 500)
-    effects = [Smooth(DAYS), Smooth(AGE), *(kind(j, n_levels=int(X[:, j].max()) + 1) for j in groups)]
+    effects = [
+        Smooth(DAYS),
+        Smooth(AGE),
+        *(kind(j, n_levels=int(X[:, j].max()) + 1) for j in groups),
+    ]
     rows = LocalBatches.of(Batch(X, 1.0 * y, np.ones(500)))
     fit = fit_additive(rows, effects, family(), Settings(slopes, max_knots=8))
     return fit, X, DenseProblem(fit.solutions[0], X)
@@ -79,7 +87,9 @@ def test_predictions_errors_and_left_out_rows_equal_the_dense_ones(layout, famil
     assert_allclose(predictor_values(predictor, X), expected, atol=1e-9)
     expected = exact_covariance(fit, dense).diagonal()
     assert_allclose(predictor.errors(X.T.__getitem__) ** 2, expected, rtol=tolerance + 0.05)
-    assert_allclose(predictor_variances(predictor, X.T.__getitem__).within, expected, rtol=tolerance + 0.05)
+    assert_allclose(
+        predictor_variances(predictor, X.T.__getitem__).within, expected, rtol=tolerance + 0.05
+    )
     variances = dense.errors(dense.B) ** 2 / dense.dispersion
     steps = variances * dense.residuals / (1 - variances * dense.curvatures)
     found = (fit.left_out_predictors() - units.shift) / units.effect_scale
@@ -105,7 +115,9 @@ def test_the_total_over_a_large_category_has_the_dense_spread():
     fit, X, dense = fitted("one", Gaussian, Factor)
     labels = {PUPIL: np.zeros(len(X), np.uint64)}
     draws = predictor_draws(fit.predictors[0], X.T.__getitem__, labels, 4000, 0)
-    assert draws.sum(axis=0).std() == pytest.approx(exact_covariance(fit, dense).sum() ** 0.5, rel=0.1)
+    assert draws.sum(axis=0).std() == pytest.approx(
+        exact_covariance(fit, dense).sum() ** 0.5, rel=0.1
+    )
 
 
 def test_a_known_groups_own_slope_has_about_the_dense_error():

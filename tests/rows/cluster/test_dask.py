@@ -107,6 +107,20 @@ def test_partitioning_does_not_change_the_model(client, table):
     assert_same_model(model, expected, table)
 
 
+def test_several_groups_and_their_slopes_match_those_in_memory(client, table):
+    rng = np.random.default_rng(0)
+    frame = table.assign(subject=rng.integers(200, size=N))
+    frame["y"] += rng.normal(size=200)[frame["subject"]] * (1 + frame["a"])
+    model = gk.AdditiveRegressor(groups=["subject", "day"], max_knots=4)
+    columns = ["a", "subject", "day"]
+    expected = clone(model).fit(*arguments(frame, "y", columns=columns))
+    model.fit(*arguments(split(frame, (0, 1700, N)), "y", columns=columns))
+    assert_same_model(model, expected, frame)
+    assert model.interactions_ == [("subject", "a")]
+    bounds = (each.confidence_interval(frame[:50]) for each in (model, expected))
+    np.testing.assert_allclose(*bounds, atol=1e-5)
+
+
 def test_time_and_cycles_match_those_in_memory(client, table):
     when = pd.date_range("2020-02-01", periods=N, freq="h", tz="Europe/Oslo")
     wind = 100 * table["a"] % 360

@@ -18,7 +18,6 @@ from glasskern.gam.smoothing.dispersion import spare_share
 from glasskern.gam.solver.group_scores import slope_entries
 from glasskern.gam.solver.likelihood import ExpandedBatch, each_row
 from glasskern.gam.solver.newton import Iterate
-from glasskern.gam.solver.noise import Noise
 from glasskern.gam.terms.random_effect import RandomSlope
 from glasskern.runtime.values import Floats, Ints
 
@@ -73,8 +72,7 @@ def _units(design: Design, k: int) -> Grouping | None:
 def slope_p_value(best: Iterate, term: RandomSlope, edf: float) -> float:
     """By the F test of the groups' scores along its first component, each over its own noise."""
     likelihood = best.expansion.likelihood
-    noise = Noise(likelihood.family, not likelihood.has_known_noise, best.dispersion)
-    scores, variances, excess = slope_entries(best, term, 0, noise)
+    scores, variances, excess = slope_entries(best, term, 0, is_robust=True)
     if (n := len(scores) - np.count_nonzero(term.shares[0])) < 1:
         return 1.0
     spare = spare_share(likelihood.n_rows, edf) * likelihood.n_rows

@@ -186,12 +186,11 @@ def _gain(state: Smoothing, term: RandomSlope, is_robust: bool) -> Gain:
     That is the best over θ of ½·Σ [θ·u²/(1 + θ·v) − log(1 + θ·v)], for the scores u and their
     variances v. If it `is_robust`, both are divided by the excess of their noise.
     """
-    found = [slope_entries(at, term, -1, state.own_noise) for at in state.point.predictors]
+    found = [slope_entries(at, term, -1, is_robust) for at in state.point.predictors]
     scores, variances, excess = map(np.concatenate, zip(*found, strict=True))
     if len(scores) < 2:
         return Gain(-np.inf, float(_STRENGTHS[0]))
-    if is_robust and not state.expansion.likelihood.has_known_noise:
-        scores, variances = scores / excess, variances / excess
+    scores, variances = scores / excess, variances / excess
     tried = _STRENGTHS / np.median(variances)
     gains = [np.sum(k * scores**2 / (1 + k * variances) - np.log1p(k * variances)) for k in tried]
     gain = max(gains) / 2 - _LEAST_GAIN_PER_SCORE * len(scores)
@@ -203,7 +202,7 @@ def _with_covariance(state: Smoothing, place: int) -> Smoothing:
     """With a grouping's offsets, variances and effects as its groups' scores call for."""
     design, grouping = state.design, state.design.grouping(place)
     slopes = [each for each in _slopes(state).values() if each.places[0] == place]
-    found = [GroupScores.of(at, place, state.own_noise) for at in state.point.predictors]
+    found = [GroupScores.of(at, place) for at in state.point.predictors]
     components, shares = design.shares_of(grouping)
     step = -(-sum(len(each.nodes) for each in found) // _EM_GROUPS)
     mixing, variances = _expectation_maximisation(

@@ -139,17 +139,13 @@ class Smoothing:
         return self.expansion.likelihood.uses_wild_bootstrap
 
     @property
-    def own_noise(self) -> Noise:
-        """Of rows that are taken one by one."""
+    def noise(self) -> Noise:
         likelihood = self.expansion.likelihood
         sign, factor = likelihood.orientation, self.dispersion_parts.over_estimate
-        return Noise(likelihood.family, self.uses_wild_bootstrap, self.dispersion, sign, factor)
-
-    @property
-    def noise(self) -> Noise:
+        noise = Noise(likelihood.family, self.uses_wild_bootstrap, self.dispersion, sign, factor)
         if self.design.groupings and self.uses_wild_bootstrap:
-            return self.own_noise.within(self.design.groupings[0], self.expansion)
-        return self.own_noise
+            return noise.within(self.design.groupings[0], self.expansion)
+        return noise
 
     def with_inflations(self, diagonal: Floats) -> "Smoothing":
         """With the residuals inflated by their leverages, given the Hessian's `diagonal`.
@@ -226,6 +222,9 @@ def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tupl
     if is_simulated and n_free == 1:
         step, fits = _simulated(state, precondition, current.gradient)
         expected = mean_squares(fits)
+        if _has_few_groups(state):
+            own = block.chosen[state.design.is_random[block.chosen]]
+            expected[own] = precondition.expected_fits()[own]
     elif is_simulated:  # The pooled predictor shows by how much the closed form errs.
         pooled = state.iterate.preconditioner([block])
         fits = _simulated(state, pooled, 0)[1]
@@ -252,6 +251,11 @@ def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tupl
 
 def _is_tall(state: Smoothing) -> bool:
     return bool(state.expansion.likelihood.n_rows * len(state.design.terms) > _TALL)
+
+
+def _has_few_groups(state: Smoothing) -> bool:
+    """Then the block has room for them, and a simulation would give their variance only roughly."""
+    return bool(state.design.groupings) and state.design.is_random.sum() < _BLOCK_SIZE
 
 
 def _variances_without_passes(state: Smoothing, block: DenseBlock) -> Floats:
@@ -293,7 +297,7 @@ def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
         design.may_overlap and share_outside(strengths, chosen) > _MOST_OUTSIDE[_is_tall(state)]
     )
     is_simulated = design.has_clusters or (is_crowded and may_simulate)
-    needs_noise = state.uses_wild_bootstrap and not is_simulated
+    needs_noise = state.uses_wild_bootstrap and (not is_simulated or _has_few_groups(state))
     if block and is_fresh and not (needs_noise and block.noise is None):
         # It serves while it holds this share of the edf that a new one would.
         covered = 0.8 if is_crowded else 0.95

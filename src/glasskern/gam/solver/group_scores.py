@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.gam.design.matrix import Design
+from glasskern.gam.design.chunks import AnyChunk
+from glasskern.gam.design.matrix import Design, Grouping
 from glasskern.gam.solver.absorbed import Absorbed
+from glasskern.gam.solver.likelihood import RowDerivatives
 from glasskern.gam.solver.newton import Iterate
 from glasskern.gam.solver.noise import Noise, regular
 from glasskern.gam.terms.random_effect import RandomSlope
@@ -18,6 +20,8 @@ from glasskern.runtime.values import Floats, Ints
 
 # Of a function's information. With less left, the other functions can stand in for it.
 _LEFT = 1e-6
+# Of a row's noise. A leverage is an estimate, and 1/(1 − h) would magnify its error without bound.
+_LEAST_LEFT = 0.05
 
 
 class Entries(NamedTuple):
@@ -29,6 +33,25 @@ class Entries(NamedTuple):
     scores: Floats
     variances: Floats
     excess: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithinGroups(Noise):
+    """With each residual inflated by (1 + o)²/(1 + ō), for the odds o of its leverage in its group.
+
+    A fit's own inflations know too little of how far out along a slope a row lies.
+    """
+
+    groups: Grouping
+    covariances: Floats
+    mean_odds: float
+
+    def variances(self, chunk: AnyChunk, derivatives: RowDerivatives) -> Floats:
+        nodes, z = self.groups.at(chunk.rows.positions)
+        variances = np.einsum("ai,iab,bi->i", z, self.covariances[nodes], z) / self.dispersion
+        leverages = variances * chunk.by_row(derivatives.curvature) * chunk.rows.copies
+        inflation = 1 / np.maximum(1 - leverages, _LEAST_LEFT) ** 2 / (1 + self.mean_odds)
+        return super().variances(chunk, derivatives._replace(inflation=inflation))
 
 
 @dataclass(frozen=True)
@@ -47,11 +70,15 @@ class GroupScores:
     priors: Floats
 
     @classmethod
-    def of(cls, at: Iterate, place: int, noise: Noise) -> "GroupScores":
-        """For the grouping of the column at `place`."""
-        groupings = at.design.groupings
+    def of(cls, at: Iterate, place: int, is_robust: bool = False) -> "GroupScores":
+        """For the grouping of the column at `place`. Only if it `is_robust` is any noise the rows'."""
+        groupings, likelihood = at.design.groupings, at.expansion.likelihood
+        noise = Noise(likelihood.family, False, at.dispersion)
         k = [each.place for each in groupings].index(place)
         residuals, _, noisy, plain = noise.group_moments(groupings[k], at.expansion) / at.dispersion
+        if is_robust and not likelihood.has_known_noise:
+            noisy = _own_noise(at, groupings[k], plain).group_moments(groupings[k], at.expansion)[2]
+            noisy /= at.dispersion
         nodes = np.flatnonzero(plain[: groupings[k].n_groups, 0, 0])
         information = (Absorbed(at, groupings[: k + 1]).information[k] if k else plain)[nodes]
         own = groupings[k].coefficients[nodes]
@@ -86,7 +113,18 @@ class GroupScores:
         return Entries((vectors.mT @ scores)[..., 0][is_kept], variances[is_kept], excess[is_kept])
 
 
-def slope_entries(at: Iterate, term: RandomSlope, component: int, noise: Noise) -> Entries:
+def _own_noise(at: Iterate, groups: Grouping, hessians: Floats) -> Noise:
+    likelihood, scales = at.expansion.likelihood, at.scales[groups.coefficients]
+    priors = scales[:, :, None] * scales[:, None]
+    covariances = priors * np.linalg.inv(np.eye(groups.n_functions) + priors * hessians)
+    leverage = min(float(np.vdot(covariances, hessians)) / likelihood.n_rows, 1 - _LEAST_LEFT)
+    own = likelihood.family, True, at.dispersion
+    return _WithinGroups(
+        *own, groups=groups, covariances=covariances, mean_odds=leverage / (1 - leverage)
+    )
+
+
+def slope_entries(at: Iterate, term: RandomSlope, component: int, is_robust: bool) -> Entries:
     """Of one component of a term, which the iterate may lack."""
     old = design = at.design
     if term not in old.terms:  # Its coefficients are 0, so the rows' derivatives stay as they are.
@@ -98,4 +136,4 @@ def slope_entries(at: Iterate, term: RandomSlope, component: int, noise: Noise) 
     place, shares = term.places[0], term.shares[component]
     start = design.coefficient_slices[design.terms.index(term)].start
     tested = np.flatnonzero(design.grouping(place).coefficients[0] == start) + shares.nonzero()[0]
-    return GroupScores.of(at, place, noise).entries(tested, shares[shares > 0])
+    return GroupScores.of(at, place, is_robust).entries(tested, shares[shares > 0])

@@ -147,7 +147,7 @@ def group_lines(model: Effects, key: Key, output: int) -> TermView:
         levels=(),
         beside=(),
         remark=wording.phrases(f"{which} groups", of_class),
-        classes=tuple(f"{rank} slope: {wording.cell(groups.levels[k])}" for k, rank in names),
+        classes=tuple(f"{wording.cell(groups.levels[k])} ({rank} slope)" for k, rank in names),
         knots=tuple(x),
         at_knots=estimates_of(labels, effects, trace.intervals, shares),
         has_own_key=True,
