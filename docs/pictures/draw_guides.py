@@ -12,9 +12,13 @@ HERE = Path(__file__).resolve().parent
 PICTURES = {
     "credit": ("predict.md", lambda names: gk.plot(names["model"], "Income")),
     "claims": ("counts.md", lambda names: gk.plot(names["model"])),
+    "total": ("claims.md", lambda names: names["figure"]),
     "growth_chart": ("quantiles.md", lambda names: names["figure"]),
     "demand": ("forecast.md", lambda names: gk.plot(names["model"])),
-    "subjects": ("repeated-measures.md", lambda names: gk.plot(names["model"], ("Subject", "Days"))),
+    "subjects": (
+        "repeated-measures.md",
+        lambda names: gk.plot(names["model"], ("Subject", "Days")),
+    ),
     "hazard_ratios": ("survival.md", lambda names: gk.plot(names["model"])),
 }
 
