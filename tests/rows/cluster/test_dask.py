@@ -110,8 +110,8 @@ def test_partitioning_does_not_change_the_model(client, table):
 
 def test_several_groups_and_their_slopes_match_those_in_memory(client, table):
     rng = np.random.default_rng(0)
-    frame = table.assign(subject=rng.integers(200, size=N))
-    frame["y"] += rng.normal(size=200)[frame["subject"]] * (1 + frame["a"])
+    frame = table.assign(subject=rng.integers(40, size=N))
+    frame["y"] += rng.normal(size=40)[frame["subject"]] * (1 + frame["a"])
     model = gk.AdditiveRegressor(groups=["subject", "day"], max_knots=4)
     columns = ["a", "subject", "day"]
     expected = clone(model).fit(*arguments(frame, "y", columns=columns))

@@ -71,7 +71,7 @@ class GroupScores:
 
     @classmethod
     def of(cls, at: Iterate, place: int, is_robust: bool = False) -> "GroupScores":
-        """For the grouping of the column at `place`. Only if it `is_robust` is any noise the rows'."""
+        """For the grouping at `place`. Unless it `is_robust`, the rows have the model's noise."""
         groupings, likelihood = at.design.groupings, at.expansion.likelihood
         noise = Noise(likelihood.family, False, at.dispersion)
         k = [each.place for each in groupings].index(place)
