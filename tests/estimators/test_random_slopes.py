@@ -47,6 +47,7 @@ def test_slopes_are_found_and_beat_a_line_for_each_subject(starts, most):
     found = model.summary()["standard_deviation"].to_dict()
     assert found == pytest.approx(expected, rel=0.1, nan_ok=True)
     new = pd.DataFrame({"days": [0, 9], "subject": -1})
+    assert (model.explain(new)["subject"] == 0).all()
     reach = np.ptp(model.confidence_interval(new), axis=1) / 2 / 1.645
     assert_allclose(reach, np.hypot(starts, [0, 4.5]), rtol=0.1, atol=0.25)
 
@@ -73,7 +74,7 @@ def test_slopes_become_curves_where_the_groups_bend():
     X, mean, rng = visits(0, 30, 30, slopes=0.1)
     mean += rng.normal(size=30)[X["subject"]] * np.sin(X["days"].to_numpy() / 4)
     model = gk.AdditiveRegressor(groups="subject").fit(X, mean + rng.normal(0, 0.5, len(X)))
-    assert error(model, X, mean) < 0.25  # Lines leave 0.55.
+    assert error(model, X, mean) < 0.25
 
 
 def test_a_mistyped_number_costs_no_slopes():
@@ -93,7 +94,6 @@ def test_slopes_go_to_the_grouping_that_has_them(owner):
 
 
 def test_p_values_allow_for_slopes_and_for_every_grouping():
-    """With the subjects' intercepts alone, these columns get a p under 0.1 about half the time."""
     found = []
     for seed in range(25):
         X, mean, rng = visits(seed, 36, 5)

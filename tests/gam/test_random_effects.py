@@ -27,7 +27,7 @@ LAYOUTS = {
     "one": ([PUPIL], [], 0.02),
     "slopes": ([PUPIL], [(PUPIL, DAYS)], 0.02),
     "nested": ([PUPIL, SCHOOL], [(PUPIL, DAYS), (SCHOOL, DAYS)], 0.02),
-    "crossed": ([PUPIL, SCHOOL, RATER], [(PUPIL, DAYS)], 0.15),
+    "crossed": ([PUPIL, SCHOOL, RATER], [(PUPIL, DAYS)], 0.12),
 }
 
 
@@ -86,9 +86,9 @@ def test_predictions_errors_and_left_out_rows_equal_the_dense_ones(layout, famil
     expected = units.shift + units.effect_scale * dense.linear
     assert_allclose(predictor_values(predictor, X), expected, atol=1e-9)
     expected = exact_covariance(fit, dense).diagonal()
-    assert_allclose(predictor.errors(X.T.__getitem__) ** 2, expected, rtol=tolerance + 0.05)
+    assert_allclose(predictor.errors(X.T.__getitem__) ** 2, expected, rtol=tolerance + 0.02)
     assert_allclose(
-        predictor_variances(predictor, X.T.__getitem__).within, expected, rtol=tolerance + 0.05
+        predictor_variances(predictor, X.T.__getitem__).within, expected, rtol=tolerance + 0.02
     )
     variances = dense.errors(dense.B) ** 2 / dense.dispersion
     steps = variances * dense.residuals / (1 - variances * dense.curvatures)

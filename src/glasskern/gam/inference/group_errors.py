@@ -36,12 +36,18 @@ class RandomTerm(NamedTuple):
 
 
 def centre_slopes(design: Design, coefficients: Floats, cells: Floats) -> None:
-    """In the `cells`, move what each slope's offset adds to the groups' intercepts."""
+    """In the `cells`, move what each slope's offset adds to the groups' intercepts.
+
+    Its mean over the groups goes to the model's intercept, so that theirs still average to 0.
+    """
     for grouping in design.groupings:
         for k, term in _slopes(design, grouping).items():
             own = coefficients[design.coefficient_slices[k]].reshape(term.counts)
             cells[design.cell_slices[k]] = (own @ term.centred_functions.T).ravel()
-            cells[design.cell_slices[grouping.terms[0]]] += own @ term.offsets
+            moved = own @ term.offsets
+            mean = moved.sum() / np.count_nonzero(term.loadings[0, :: term.counts[1]])
+            cells[design.cell_slices[grouping.terms[0]]] += moved - mean
+            cells[0] += mean
 
 
 def random_terms(
