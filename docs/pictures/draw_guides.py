@@ -15,6 +15,10 @@ PICTURES = {
     "total": ("claims.md", lambda names: names["figure"]),
     "growth_chart": ("quantiles.md", lambda names: names["figure"]),
     "demand": ("forecast.md", lambda names: gk.plot(names["model"])),
+    "subjects": (
+        "repeated-measures.md",
+        lambda names: gk.plot(names["model"], ("Subject", "Days")),
+    ),
     "hazard_ratios": ("survival.md", lambda names: gk.plot(names["model"])),
 }
 
