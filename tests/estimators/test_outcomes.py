@@ -92,6 +92,14 @@ def test_a_new_groups_distribution_is_the_exact_mixture_over_groups(family):
     assert_allclose(law(spread[:, None]).cdf(quantiles).mean(axis=0), levels, atol=0.02)
 
 
+def test_rows_share_a_new_groups_draw_by_its_label_and_none_if_it_is_missing():
+    rng, members = np.random.default_rng(0), np.arange(400) % 40
+    y = 5 * rng.normal(size=40)[members] + rng.normal(size=400)
+    model = gk.AdditiveRegressor(groups="g").fit(pd.DataFrame({"g": members.astype(str)}), y)
+    draws = model.sample(pd.DataFrame({"g": ["x", "x", "y", None, None]}), 2000, random_state=0)
+    assert_allclose(np.corrcoef(draws), np.eye(5)[[0, 0, 2, 3, 4]][:, [0, 0, 2, 3, 4]], atol=0.08)
+
+
 @pytest.mark.parametrize(
     ("name", "n"), [("gaussian", 200), ("huber", 1000), ("poisson hurdle", 200)]
 )

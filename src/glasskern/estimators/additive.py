@@ -91,8 +91,9 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         shapes: Maps a column to "increasing", "decreasing", "linear", "convex" or "concave", or
             to a tuple of two. The log-odds of `classes_[1]` then have that shape at every input.
         offset: A column of X that is added to the log-odds, and gets no term.
-        groups: A column of X whose rows are not independent, such as a patient's visits. Each
-            group gets a shrunk effect, and a new group their mean outcome.
+        groups: A column of X, or a list, whose rows are not independent, such as a patient's
+            visits. Each group gets a shrunk effect, and may pair with a number to get its own
+            slope. A new group gets their mean outcome.
         time: The column of dates that orders the rows. Its curve becomes a slow trend that carries
             on, and it gets the cycles that its span and step allow, such as `"when (week)"`.
         cycles: Terms that wrap around, as `{"wind": 360, "when": ("week", "year")}`: a number's

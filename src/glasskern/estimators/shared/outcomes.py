@@ -77,7 +77,11 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
                 "and another random_state."
             )
         noise = np.random.default_rng([seed, partition_info["number"] if partition_info else 0])
-        return outcomes.draws(record, matrix, _label_hashes(record, X), n_draws, seed, noise)
+        labels = _label_hashes(record, X)
+        for j, hashes in labels.items():  # Rows whose group is missing are independent.
+            is_missing = np.isnan(matrix[:, j])
+            hashes[is_missing] = noise.integers(2**63, size=is_missing.sum())
+        return outcomes.draws(record, matrix, labels, n_draws, seed, noise)
 
     @property
     def _with_errors(self) -> PredictionRecord:

@@ -59,8 +59,7 @@ def predictor_draws(
     """Rows × draws, with the mean 0 and the `predictor_variances`.
 
     A draw's coefficients depend on the seed alone, so all rows share them, also between calls.
-    `labels` has, for each category, a hash of each row's label. It tells new levels apart. Rows
-    whose group is missing share its draw only if their features and that hash are equal.
+    `labels` has, for each category, a hash of each row's label. It tells new levels apart.
     """
     salt = np.random.SeedSequence(seed).generate_state(1, uint64)
 
@@ -178,10 +177,6 @@ def _keyed(
         yield rows, deviations[rows], keys
     for new in new_groups(predictor.terms, feature):
         own = labels[new.column][new.rows].astype(uint64)
-        if (is_missing := np.isnan(feature(new.column)[new.rows])).any():
-            read = sorted({j for term in predictor.terms for j in term.features})
-            values = (np.nan_to_num(feature(j)[new.rows], nan=np.inf).view(uint64) for j in read)
-            own = np.where(is_missing, _keys(own, *values), own)
         for k, loadings in enumerate(new.loadings.T):
             yield new.rows, loadings, _keys(_NEW_GROUP, new.column, k, own)
 
