@@ -14,7 +14,7 @@ from glasskern.families.base import Family
 from glasskern.gam.design.matrix import Design
 from glasskern.gam.design.placing import place_rows
 from glasskern.gam.far_values import bulk_loss, bulk_range
-from glasskern.gam.inference.clusters import autocorrelation_factor
+from glasskern.gam.inference.clusters import autocorrelation_factor, solve_absorbed
 from glasskern.gam.inference.conflicts import CLEAR_COST, Conflict, conflicts_of
 from glasskern.gam.inference.leverage import LeftOut
 from glasskern.gam.inference.p_values import with_p_values
@@ -181,10 +181,13 @@ def _fit(
     start = _smoothed(state, settings)
 
     limits, conflicts, bound_root = (settings.tol, settings.max_iter, progress), {}, None
+    absorbed = None
     if any(each.shape.is_constrained for each in effects):
         (free,) = start.predictors
         solution, forces, bound_root = solve_shaped(free, *limits)
         conflicts = conflicts_of(free, solution.predictors[0], forces)
+    elif design.groupings and isinstance(start, Iterate):
+        solution, absorbed = solve_absorbed(start, *limits)
     else:
         solution = solve(start, *limits)
 
@@ -193,7 +196,8 @@ def _fit(
     factor = autocorrelation_factor(solved[0].expansion, series) if series else 1.0
     ratios = state.noise_ratios.ravel()
     each_own = zip(map(Iterate.with_noise, solved, ratios), blocks, strict=True)
-    read = [read_out(state, *each, units, factor) for each in each_own]
+    read = [read_out(state, *each, units, factor, absorbed) for each in each_own]
+    del absorbed  # It may be the largest thing in memory.
     predictors, posterior = [predictor for predictor, _ in read], read[0][1]
     if bound_root is not None:
         posterior = posterior.with_root(blocks[0].chosen, solved[0].scales, bound_root)

@@ -15,9 +15,10 @@ from glasskern.gam.design.matrix import WRITTEN_ROWS, Design, DesignColumns, Gro
 from glasskern.gam.solver.absorbed import Absorbed
 from glasskern.gam.solver.block import DenseBlock, strongest
 from glasskern.gam.solver.likelihood import ExpandedBatch, Expansion, each_chunk, each_row
-from glasskern.gam.solver.newton import Iterate
+from glasskern.gam.solver.newton import Iterate, Solution, solve
 from glasskern.gam.terms.base import Covariate
 from glasskern.gam.terms.basis import Margin
+from glasskern.runtime.progress import Progress
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -52,6 +53,32 @@ class Absorption(NamedTuple):
         With the groups' effects held, it would seem to be known as well as the rows' number allows.
         """
         return self.gram - self.taken * (1 - 1e-10)
+
+
+def solve_absorbed(
+    start: Iterate, tol: float, max_iter: int, progress: Progress
+) -> tuple[Solution, tuple[DenseBlock, Absorption] | None]:
+    """`solve`, steered by the block elimination of the groups. If that still holds, it is returned.
+
+    Groups can stand in for the intercept and for much else. Steps that ignore it take long.
+    """
+    block = start.final_block()
+    others, absorption = with_groups_absorbed(start, block)
+    of_others, groups = start.preconditioner([others]), absorption.groups
+    own, scales = groups.coefficients, start.scales[others.chosen]
+    inverses = 1 / np.maximum(groups.scales, 1e-100)
+
+    def precondition(residual: Floats) -> Floats:
+        reduced = residual.copy()
+        reduced[others.chosen] -= scales * (inverses * residual[own] @ absorption.moves)
+        step = of_others(reduced)
+        moved = inverses * (absorption.moves @ (scales * step[others.chosen]))
+        step[own] = groups.root @ (groups.root.T @ residual[own]) - moved
+        return step
+
+    solution = solve(start, tol, max_iter, progress, [block], precondition)
+    is_quadratic = start.expansion.likelihood.family.is_quadratic
+    return solution, (others, absorption) if is_quadratic else None
 
 
 def with_groups_absorbed(best: Iterate, block: DenseBlock) -> tuple[DenseBlock, Absorption]:

@@ -28,16 +28,26 @@ from glasskern.runtime.values import Floats, Ints
 
 
 def read_out(
-    state: Smoothing, best: Iterate, block: DenseBlock, units: Units, autocorrelation: float
+    state: Smoothing,
+    best: Iterate,
+    block: DenseBlock,
+    units: Units,
+    autocorrelation: float,
+    absorbed: tuple[DenseBlock, Absorption] | None,
 ) -> tuple[Predictor, Posterior]:
-    """From the chosen smoothing and the optimum. The `autocorrelation` factor multiplies φ."""
+    """From the chosen smoothing and the optimum. The `autocorrelation` factor multiplies φ.
+
+    `absorbed` is `with_groups_absorbed`, where that is known already.
+    """
     design = state.design
     approximation = Preconditioner(block, best.scales, best.dispersion)
     edfs = design.by_term(approximation.edfs)
     if state.simulated is not None:  # The simulation knows how far the coefficients overlap.
         chosen = Preconditioner(block, state.iterate.scales, state.dispersion).edfs
         edfs *= np.minimum(design.by_term(state.edfs) / (design.by_term(chosen) + 1e-9), 1)
-    block, absorption = with_groups_absorbed(best, block) if design.groupings else (block, None)
+    absorption = None
+    if design.groupings:
+        block, absorption = absorbed or with_groups_absorbed(best, block)
     if absorption or autocorrelation > 1:
         approximation = Preconditioner(block, best.scales, autocorrelation * best.dispersion)
     posterior = Posterior.of(approximation, edfs.sum())

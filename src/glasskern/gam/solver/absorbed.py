@@ -52,6 +52,10 @@ class Absorbed:
         The groups' effects move by −A·c if B's coefficients move by c, and so they take SᵀA from
         BᵀWB. That is worked out so that an unfinished solve takes too little, never too much.
         """
+        if len(self.information) == 1:  # L is exact.
+            root = sparse.diags_array(self.scales / np.sqrt(self.dispersion)) @ self.root
+            halves = root.T @ sums
+            return root @ halves, halves.T @ halves
         scales, moves = self.scales[:, None], np.empty(sums.shape)
         taken = np.empty((sums.shape[1],) * 2)
 

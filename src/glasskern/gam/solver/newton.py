@@ -161,11 +161,12 @@ def solve(
     max_iter: int,
     progress: Progress,
     blocks: list[DenseBlock] | None = None,
+    steering: Operator | None = None,
 ) -> Solution:
-    """Newton steps to a gap of tol·objective."""
+    """Newton steps to a gap of tol·objective. `steering` replaces the blocks' preconditioner."""
     is_quadratic = current.predictors[0].expansion.likelihood.family.is_quadratic
     blocks = blocks or [each.final_block() for each in current.predictors]
-    precondition = current.preconditioner(blocks)
+    precondition = steering or current.preconditioner(blocks)
     for iteration in range(1, max_iter + 1):
         step = conjugate_gradients(
             current.hessian_times,
