@@ -12,6 +12,8 @@ from scipy.special import expit
 
 import glasskern as gk
 
+pytestmark = pytest.mark.filterwarnings("ignore:The draws of .* have outliers")
+
 
 @cache
 def fitted(name, n=4000):
@@ -116,7 +118,8 @@ def test_a_totals_interval_covers_though_the_fits_error_is_most_of_it(name, n):
 def test_amounts_under_a_count_family_keep_their_variance_and_their_zeros():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.random(4000)})
-    for y in (gamma(rng, 3 + X["x"], 0.5), tweedie(rng, 3 + X["x"], 2, 1.6)):
+    costs = tweedie(rng, 3 + X["x"], 2, 1.6)
+    for y in (gamma(rng, 3 + X["x"], 0.5), costs, np.rint(1000 * costs)):
         model = gk.AdditiveRegressor(family="poisson").fit(X, y)
         draws = model.sample(X, 50, random_state=0)
         means = model.predict(X)[:, None]
@@ -132,6 +135,32 @@ def test_shares_of_a_few_things_have_their_point_masses_at_both_ends():
     draws, (lower, upper) = model.sample(X, 20, random_state=0), model.predict_interval(X).T
     assert_allclose([np.mean(draws == end) - np.mean(y == end) for end in (0, 1)], 0, atol=0.01)
     assert np.mean((lower <= y) & (y <= upper)) >= 0.88
+
+
+def test_a_level_without_events_does_not_swell_a_new_levels_draws():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"level": rng.choice(list("abcz"), 1500, p=[0.33, 0.33, 0.3, 0.04])})
+    model = gk.AdditiveRegressor(family="poisson").fit(X, rng.poisson(3 * (X["level"] != "z")))
+    new = pd.DataFrame({"level": ["a"] * 9 + ["new"]})
+    assert model.sample(new, 4000, random_state=0)[-1].mean() == pytest.approx(2.9, rel=0.1)
+    assert 1 <= model.predict_quantiles(new, [0.5])[-1] <= 3
+    assert model.predict_interval(new)[-1, 1] < 12
+
+
+def test_one_far_row_is_not_all_of_a_simulated_total():
+    X = simulate("gamma", 2000, seed=1)[0]
+    X.loc[0, "a"] = 999
+    totals = fitted("gamma").sample(X, 200, random_state=0).sum(axis=0)
+    assert np.quantile(totals, 0.9) < 1.1 * fitted("gamma").predict(X).sum()
+
+
+def test_rows_without_a_group_widen_only_their_own_intervals():
+    rng, members = np.random.default_rng(0), np.arange(1200) % 60
+    y = 5 * rng.normal(size=60)[members] + rng.normal(size=1200)
+    X = pd.DataFrame({"g": np.where(rng.random(1200) < 0.2, np.nan, members)})
+    model = gk.AdditiveRegressor(groups="g").fit(X, y)
+    widths = np.ptp(model.predict_interval(pd.DataFrame({"g": [7, np.nan]})), axis=1)
+    assert_allclose(widths / 2 / 1.645, [1, y.std()], rtol=0.12)
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
@@ -151,6 +180,11 @@ def test_sample_warns_that_totals_are_too_narrow_under_a_tail_that_the_family_la
     )
     with pytest.warns(UserWarning, match="heavier tail"):
         model.sample(X)
+
+
+def test_sample_warns_that_hubers_draws_have_the_outliers_that_its_centre_ignores():
+    with pytest.warns(UserWarning, match=r"their mean is \+1\.\d+ robust deviations"):
+        fitted("huber").sample(simulate("huber", 5)[0])
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from outcome_tables import CASES, simulate, tweedie
+from outcome_tables import CASES, counts, simulate, tweedie
 from scipy.special import expit
 
 import glasskern as gk
+from glasskern.gam.regression import sample
 
 
 def fitted(name, n=3000, **changes):
@@ -153,6 +154,7 @@ def test_a_monotone_shape_binds_both_parts_of_a_hurdle(name):
         ({"family": "binomial"}, [0, 1, 2], "too large in 10 of its rows"),
         ({"family": "binomial", "exposure": "e"}, [0, 1, 4], "too large in 10 of its rows"),
         ({"family": "binomial", "dispersion": "varying"}, [0, 1, 1], "one trial"),
+        ({"family": "binomial", "exposure": "e"}, [0, 1 / 3, 1], "Multiply it by 'e'"),
         ({"family": "huber", "dispersion": 2}, [0, 1, 2], "finds the scale"),
         ({"power": "auto"}, [0, 1, 2], 'power is for family="tweedie"'),
         ({"hurdle": True}, [0, 1, 2], "needs a family of sizes"),
@@ -167,17 +169,46 @@ def test_what_cannot_be_fitted_is_refused(arguments, y, message):
         gk.AdditiveRegressor(**arguments).fit(X, y * 10)
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("y", [[1, 1, 1], [0, 1, 1], [0, 0, 1]], ids=str)
-def test_a_target_without_noise_is_fitted_or_refused(name, y):
+@pytest.mark.parametrize(
+    ("name", "y"),
+    [
+        ("gaussian varying", [1, 1, 1]),
+        ("huber varying", [0, 0, 1]),
+        ("gamma varying", [1, 1, 1]),
+        ("tweedie", [0, 0, 1]),
+        ("shares", [0, 1, 1]),
+        ("beta-binomial varying", [0, 1, 1]),
+        ("negative binomial hurdle", [0, 1, 1]),
+        ("gamma hurdle varying", [0, 0, 1]),
+    ],
+)
+def test_a_target_without_noise_is_fitted(name, y):
     X = pd.DataFrame({"x": np.arange(30) % 3, "e": 2})
-    model = gk.AdditiveRegressor(**CASES[name].arguments)
-    try:
-        model.fit(X, y * 10)
-    except ValueError as error:
-        message = str(error)
-    else:
-        assert_allclose(model.predict(X[:3]), y, atol=0.35)
-        assert np.isfinite(model.predict_interval(X)).all()
-        return
-    assert any(each in message for each in ("never 0", "one trial", "0 or negative"))
+    model = gk.AdditiveRegressor(**CASES[name].arguments).fit(X, y * 10)
+    assert_allclose(model.predict(X[:3]), y, atol=0.35)
+    assert np.isfinite(model.predict_interval(X)).all()
+
+
+@pytest.mark.parametrize("family", ["negative_binomial", "gamma", "huber"])
+def test_the_sample_of_a_long_table_of_equal_rows_gives_the_law_of_all(family, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.integers(3, size=100_000)})
+    y = counts(rng, 1.0 + X["x"], 0.5) + (family == "gamma")
+    sampled = gk.AdditiveRegressor(family=family).fit(X, y)
+    monkeypatch.setattr(sample, "SAMPLED", len(X))
+    whole = gk.AdditiveRegressor(family=family).fit(X, y)
+    assert sampled.dispersion_ == pytest.approx(whole.dispersion_, rel=0.02)
+
+
+def test_a_hurdles_given_dispersion_is_the_negative_binomials_a():
+    model = fitted("negative binomial hurdle", dispersion=0.1, interactions=0)[0]
+    assert model.dispersion_ == 0.1
+    assert model.summary()["degrees_of_freedom"].sum() < 15
+
+
+def test_a_new_group_has_a_hurdles_mean_where_frequent_claims_are_large():
+    rng, members = np.random.default_rng(0), np.arange(4000) % 100
+    risks, X = rng.normal(size=100)[members], pd.DataFrame({"g": members})
+    y = rng.binomial(1, expit(1.2 * risks - 0.5)) * rng.gamma(2, np.exp(0.8 * risks))
+    model = gk.AdditiveRegressor(family="gamma", hurdle=True, groups="g").fit(X, y)
+    assert model.predict(X[:1] - 1) == pytest.approx(y.mean(), rel=0.05)

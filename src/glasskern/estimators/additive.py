@@ -25,12 +25,14 @@ from glasskern.families.base import Family
 from glasskern.families.binomial import Binomial
 from glasskern.families.multinomial import Multinomial
 from glasskern.gam.regression.fit import Regression, fit_regression
+from glasskern.gam.regression.sample import Tallies, TrainingRows
 from glasskern.gam.regression.stages import Problem
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.baseline import Baseline
 from glasskern.metrics import scores
 from glasskern.model.heads.classes import OrdinalHead, SequentialHead, class_head
 from glasskern.model.heads.mean import MeanHead
+from glasskern.model.new_levels import across_hurdle
 from glasskern.model.reading.confidence import confidence_bounds
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
@@ -310,9 +312,12 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
         if self.hurdle and checked.variance_function[1] == 2:  # Its zeros are for the hurdle.
             checked = family_named("tweedie")
         checked.check_events(task.batches.total(partial(_count_events, checked, target)), target)
-        problem = Problem(task.batches, task.main_effects, task.settings, progress)
+        rows = TrainingRows(task.batches)
+        problem = Problem(rows, task.main_effects, task.settings, given, progress)
         if self.hurdle:
-            _check_hurdle(task, problem, target)
+            _check_hurdle(task, rows.tallies, target)
+        if name == "binomial":
+            _refuse_shares_of_trials(rows.tallies, target, self.exposure)
         fields = task.record_fields(training)
         is_varying = self.dispersion == "varying"
         asked = Regression(name, power, exposure, task.offset, is_varying, bool(self.hurdle))
@@ -329,6 +334,10 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
             head=head,
             choices={"dispersion": head.outcome.dispersion},
         )
+
+    def _completed(self, record: PredictionRecord) -> PredictionRecord:
+        record = super()._completed(record)
+        return replace(record, predictors=across_hurdle(record)) if self.hurdle else record
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -359,8 +368,8 @@ def _refuse_what_needs_a_link(task: Task) -> None:
     )
 
 
-def _check_hurdle(task: Task, problem: Problem, target: str | None) -> None:
-    if not problem.tallies.zeros:
+def _check_hurdle(task: Task, tallies: Tallies, target: str | None) -> None:
+    if not tallies.zeros:
         raise ValueError(f"The target {target!r} is never 0, so it has no hurdle. Leave that out.")
     for each in task.main_effects:
         if each.shape.bend:
@@ -370,6 +379,16 @@ def _check_hurdle(task: Task, problem: Problem, target: str | None) -> None:
             )
 
 
+def _refuse_shares_of_trials(tallies: Tallies, target: str | None, exposure: Any) -> None:
+    """R's glm takes those, but here they would be read as fractions of one success."""
+    are_shares = tallies.fractions and not tallies.over_one
+    if are_shares and tallies.mean_exposure > 1 and not tallies.fractional_exposures:
+        raise ValueError(
+            f"The target {target!r} holds shares, but beside an exposure it counts successes. "
+            f"Multiply it by {exposure!r}, and round that."
+        )
+
+
 def _count_events(family: Family, target: str | None, batch: Batch) -> int:
-    family.check_target(batch.y / (1 if batch.exposure is None else batch.exposure), target)
+    family.check_target(batch.y / batch.exposures, target)
     return int(np.count_nonzero(family.events(batch.y)))

@@ -153,8 +153,7 @@ class Family:
         """y is a total over its exposure e, so fit y/e with e times the precision."""
         if batch.exposure is None:
             return batch
-        precision = batch.exposure if batch.precision is None else batch.precision * batch.exposure
-        return replace(batch, y=batch.y / batch.exposure, precision=precision)
+        return replace(batch, y=batch.y / batch.exposure).with_precisions(batch.exposure)
 
     def standardisation(self, mean: float, deviation: float) -> tuple[float, float]:
         """A centre and a scale of y that would change nothing but the units of the fit."""

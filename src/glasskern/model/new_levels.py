@@ -9,11 +9,16 @@ from collections.abc import Callable, Collection, Sequence
 from typing import cast
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from glasskern.functions.axes import NumberAxis, node_inputs
 from glasskern.functions.grids import Grid
+from glasskern.model.computation import Computation
+from glasskern.model.heads.base import LINEAR, ZERO
+from glasskern.model.heads.mean import HurdleHead
+from glasskern.model.operations import ArrayOperations
 from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key, Term
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Column
@@ -30,6 +35,8 @@ _CENTRED = 1e-5
 _MOST_STEPS = 50
 # Pooled levels share the node of new ones. So many of them say as much of it as all the others do.
 _POOLED_LEVELS = 32
+# A level is held to so many deviations of the other side; but to no less than a factor of 7.
+_FAR_DEVIATIONS, _FAR_LINK = 3, 2.0
 
 
 def with_new_levels(
@@ -171,10 +178,52 @@ def _with_new_level(term: Term, effect: float, column: Column) -> Term:
         return np.where(term.is_new, np.hypot(errors, spread), errors)
 
     if known and not known.groups:
-        excess = (table[seen].mean() - effect) ** 2 * len(seen) / max(len(seen) - 1, 1)
+        excess = max(spread**2 - _variance_between(table[seen], profile.errors[seen], effect), 0)
         known = replace(
             known, independent=widened(known.independent), new_level_excess=float(excess)
         )
     return Term(
         term.features, function, replace(profile, errors=widened(profile.errors), uncertainty=known)
     )
+
+
+def _variance_between(effects: Floats, errors: Floats, new: float) -> float:
+    """That of the levels' true effects, about their own mean.
+
+    A level without events has an effect far below the rest, and how far says nothing. So on the
+    side that the link flattens, which the `new` level's effect lies away from, they are held in.
+    """
+    side = np.sign(new - effects.mean()) if new else 0.0
+    rises = side * (effects - np.median(effects))
+    reach = max(_FAR_DEVIATIONS * np.sqrt(2 * np.mean(np.maximum(rises, 0) ** 2)), _FAR_LINK)
+    is_far = rises < -reach
+    effects = np.where(is_far, np.median(effects) - side * reach, effects)
+    squares = (effects - effects.mean()) ** 2 + errors**2 * ~is_far
+    return float(squares.sum() / max(len(effects) - 1, 1))
+
+
+def across_hurdle(record: PredictionRecord) -> tuple[Predictor, ...]:
+    """With the size at which a new level has the mean outcome over levels, for a typical row.
+
+    Each part's own mean over levels falls short if those with the most events have the largest.
+    """
+    head, size, zero = cast(HurdleHead, record.head), *map(record.predictor, (LINEAR, ZERO))
+    typical = [np.array([each.typical if each else 0.0]) for each in record.summaries]
+    constants = [replace(each, terms=(), covariance_root=None) for each in (size, zero)]
+    rows = Computation(ArrayOperations(1), typical, constants)
+    start, odds = (head.at_exposure(rows, name) for name in (LINEAR, ZERO))
+    terms = {term.key: term for term in size.terms}
+    for j, column in enumerate(record.schema.columns):
+        if not (
+            column.has_levels and (j,) in terms and (of_zeros := zero.term((j,))).weights[:-2].any()
+        ):
+            continue
+        shares = np.r_[of_zeros.weights[:-2] > 0, 0, 0] if column.is_group else of_zeros.weights
+        chances, table = expit(-odds - of_zeros.table()), terms[j,].table()
+        means = chances * head.rate_at(rows.ops, start + table)
+        wanted, effect = np.average(means, weights=shares) / chances[-2], table[-2]
+        for _ in range(_MOST_STEPS):
+            effect += np.clip(np.log(wanted / head.rate_at(rows.ops, start + effect)[0]), -0.1, 0.1)
+        table = table + _new_shares(of_zeros, column) * (effect - table[-2])
+        terms[j,] = replace(terms[j,], function=of_zeros.axes[0].function(table))
+    return replace(size, terms=tuple(terms.values())), *record.predictors[1:]

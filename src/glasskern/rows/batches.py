@@ -58,6 +58,14 @@ class Batch:
         """The independent observations in each row."""
         return np.broadcast_to(1.0, len(self)) if self.copies is None else 1 / self.copies
 
+    @property
+    def exposures(self) -> Floats:
+        return np.ones(len(self)) if self.exposure is None else self.exposure
+
+    def with_precisions(self, factors: Floats) -> "Batch":
+        """Times any that the rows have."""
+        return replace(self, precision=factors * (1 if self.precision is None else self.precision))
+
     def rows(self, chosen: Any) -> "Batch":
         given = {name: values for name, values in vars(self).items() if values is not None}
         return replace(self, **{name: values[chosen] for name, values in given.items()})

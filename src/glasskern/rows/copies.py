@@ -143,7 +143,7 @@ def _with_factor(factor: float, batch: Batch) -> Batch:
 
 
 def _with_own_copies(keys: Ints, weights: Floats, shares: Floats, batch: Batch) -> Batch:
-    groups = pd.Index(keys).get_indexer(_cell_hashes(batch) + _target_hashes(batch))
+    groups = pd.Index(keys).get_indexer(row_hashes(batch))
     alone = 1 / batch.counts
     together = np.maximum(weights[groups] / batch.weights, alone)
     return replace(batch, copies=alone + shares[groups] * (together - alone))
@@ -200,6 +200,11 @@ def _totals(keys: Ints, counts: Floats) -> Floats:
     return np.bincount(places, counts).astype(float)[places]
 
 
+def row_hashes(batch: Batch) -> Ints:
+    """Equal for rows that are equal in X and y."""
+    return _cell_hashes(batch) + _target_hashes(batch)
+
+
 def _cell_hashes(batch: Batch) -> Ints:
     hashes = np.zeros(len(batch), uint64)
     for rows in row_blocks(len(batch), _BLOCK_ROWS):
@@ -209,7 +214,7 @@ def _cell_hashes(batch: Batch) -> Ints:
 
 def _target_hashes(batch: Batch) -> Ints:
     hashes = np.ones(len(batch), uint64)
-    _add_columns(np.reshape(batch.y, (len(batch), -1)), hashes)
+    _add_columns(np.column_stack([batch.y]), hashes)
     return hashes
 
 

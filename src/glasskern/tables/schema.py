@@ -313,5 +313,6 @@ def role_values(
         if rows.any():
             raise ValueError(
                 f"The {role} column {schema.names[j]!r} {fault} in {rows.sum():,} of its rows."
+                + " Such rows tell nothing of a rate, so drop them." * (fault == "is 0")
             )
     return values

@@ -21,6 +21,8 @@ from glasskern.tables.frames import is_dask_frame
 
 # The draws of one call take at most 4 GB.
 _MOST_DRAWN = 500_000_000
+# In deviations. Even exponential noise has its mean nearer to its centre than this.
+_NOTABLE_SHIFT = 1
 
 
 class OutcomeDistribution(Estimator[PredictionRecord]):
@@ -60,7 +62,7 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
         check_count("n_draws", n_draws)
         check_seed(random_state)
         seed = int(check_random_state(random_state).randint(2**31))
-        _warn_of_heavy_tail(self._with_errors)
+        _warn_of_tails(self._with_errors)
         if not is_dask_frame(X):
             return self._draws(X, n_draws, seed)
         draws = worker_copy(self)._draws
@@ -89,9 +91,16 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
         return self._fitted
 
 
-def _warn_of_heavy_tail(record: PredictionRecord) -> None:
+def _warn_of_tails(record: PredictionRecord) -> None:
     outcome = cast(MeanHead, record.head).outcome
-    if outcome and outcome.variance_ratio > 1:
+    assert outcome
+    if abs(shift := outcome.mean_residual) > _NOTABLE_SHIFT:
+        warn(
+            f"The draws of {record.target!r} have outliers as the training rows did, so their mean "
+            f"is {shift:+.3g} robust deviations from the prediction. To simulate without those "
+            "that are mistyped, mend or drop them and fit again."
+        )
+    if outcome.variance_ratio > 1:
         warn(
             f"The target {record.target!r} has a heavier tail than its family: the training rows "
             f"have {outcome.variance_ratio:.3g} times the variance of these draws. So totals "

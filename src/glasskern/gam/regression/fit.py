@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,9 +16,11 @@ from glasskern.gam.fit import AdditiveFit
 from glasskern.gam.inference.balance import balancing_shift
 from glasskern.gam.regression import laws
 from glasskern.gam.regression.hurdle import Part
+from glasskern.gam.regression.left_out import LeftOutRows
 from glasskern.gam.regression.robust import fit_huber
 from glasskern.gam.regression.stages import Problem, Stage
 from glasskern.gam.regression.trials import fit_trials
+from glasskern.gam.regression.ungrouped import with_ungrouped_rows
 from glasskern.gam.regression.varying import with_varying_dispersion
 from glasskern.model.certificate import Certificate, combined
 from glasskern.model.heads.base import ZERO
@@ -51,22 +54,27 @@ class RegressionFit(NamedTuple):
 
 
 def fit_regression(problem: Problem, asked: Regression) -> RegressionFit:
-    family = family_named(asked.family, asked.power or 1.5, problem.settings.dispersion)
-    if not asked.has_hurdle:
-        return _read_out(_fit(problem, family, asked), asked)
-    variance, power = family.variance_function
-    are_counts = power == 1 and not problem.tallies.fractions
-    if are_counts:
-        family = TruncatedCounts(0.0 if variance == "power" else MOST_TRUNCATION)
+    family = family_named(asked.family, asked.power or 1.5, problem.dispersion)
+    if asked.has_hurdle:
+        return _fit_hurdle(problem, family, asked)
+    return _read_out(_fit(problem, family, asked), asked)
+
+
+def _fit_hurdle(problem: Problem, family: Family, asked: Regression) -> RegressionFit:
+    are_counts = family.variance_function[1] == 1 and not problem.rows.tallies.fractions
     # Rare events come in proportion to the exposure, and so does a count's rate. A cost does not.
     zeros, sizes = Part(asked.exposure, -1.0), Part(asked.exposure, float(are_counts))
-    found = _read_out(_fit(sizes.of_sizes(problem), family, asked), asked)
+    of_sizes = sizes.of_sizes(problem)
+    if are_counts and family.has_overdispersion:
+        family = _truncated(problem.dispersion or MOST_TRUNCATION)
+        of_sizes = of_sizes.with_loss_dispersion(None)  # What was given is a, and not φ.
+    elif are_counts:
+        family = TruncatedCounts()
+    found = _read_out(_fit(of_sizes, family, asked), asked)
     of_zeros = zeros.of_zeros(problem, asked.offset).fit(Binomial()).fit
-    (size, size_power), (zero, zero_power) = (
-        sizes.split(found.predictors[0]),
-        zeros.split(of_zeros.predictors[0]),
-    )
-    truncation = getattr(found.fits[0].family, "overdispersion", None) if are_counts else None
+    size, size_power = sizes.split(found.predictors[0])
+    zero, zero_power = zeros.split(of_zeros.predictors[0])
+    truncation = cast(TruncatedCounts, found.fits[0].family).overdispersion if are_counts else None
     own = found.head.family, found.head.power, asked.exposure, found.head.outcome
     return RegressionFit(
         (size, *found.predictors[1:], values.replace(zero, name=ZERO)),
@@ -77,65 +85,79 @@ def fit_regression(problem: Problem, asked: Regression) -> RegressionFit:
 
 
 def _fit(problem: Problem, family: Family, asked: Regression) -> Stage:
+    if not asked.is_varying:  # Or the dispersion's own terms allow for such rows.
+        problem = with_ungrouped_rows(problem, family)
     if asked.family == "huber":
-        stage = fit_huber(problem)
+        stage = _with_law(problem, fit_huber(problem))
     elif asked.family == "binomial":
-        stage = fit_trials(problem, asked.is_varying)
+        stage = _with_law(problem, fit_trials(problem, asked.is_varying))
     elif asked.is_varying or asked.power is None or _has_truncation(family):
         stage = _with_family(problem, _with_law(problem, problem.rough.fit(family)), asked)
         if not asked.is_varying:
-            stage = problem.fit(stage.model.family)
+            return _settled(problem, stage.model.family, asked)
     else:
-        if family.link != "identity":
-            problem = problem.changed()  # Its sample is taken while a cluster has the rows.
-        stage = problem.fit(family, is_last=True)
-    if asked.is_varying:
-        for is_rough in (True, False):
-            stage = _with_law(problem, with_varying_dispersion(problem, stage, is_rough))
-            stage = _with_family(problem, stage, asked) if is_rough else stage
+        if not (family.link == "identity" or family.variance_function == ("power", 1)):
+            _ = (
+                problem.rows.sample
+            )  # Its law will need that, and a cluster is about to drop the rows.
+        return _with_law(problem, problem.fit(family, is_last=True))
+    if not asked.is_varying:
         return stage
-    stage = _with_law(problem, stage)
-    if asked.power is None:
-        family = _with_family(problem, stage, asked).model.family
-        if abs(family.variance_function[1] - stage.model.outcome.power) > _SETTLED_POWER:
-            stage = _with_law(problem, problem.fit(family))
-    return stage
+    stage = _with_law(problem, with_varying_dispersion(problem, stage, is_rough=True))
+    stage = _with_family(problem, stage, asked)
+    return _with_law(problem, with_varying_dispersion(problem, stage, is_rough=False))
+
+
+def _settled(problem: Problem, family: Family, asked: Regression) -> Stage:
+    """The full fit with parameters from a rough one; and again, if it moves Tweedie's power."""
+    stage = _with_law(problem, problem.fit(family))
+    family = _with_family(problem, stage, asked).model.family
+    if abs(family.variance_function[1] - stage.model.outcome.power) < _SETTLED_POWER:
+        return stage
+    return _with_law(problem, problem.fit(family))
 
 
 def _has_truncation(family: Family) -> bool:
+    """Whether it is a truncated negative binomial, whose loss holds its a."""
     return family.is_truncated and family.variance_function[0] != "power"
+
+
+def _truncated(overdispersion: float) -> TruncatedCounts:
+    return TruncatedCounts(float(np.clip(overdispersion, LEAST_TRUNCATION, MOST_TRUNCATION)))
 
 
 def _with_family(problem: Problem, stage: Stage, asked: Regression) -> Stage:
     """With the parameters of the loss that this fit calls for."""
     model = stage.model
     if _has_truncation(model.family):
-        a = float(np.clip(model.outcome.dispersion, LEAST_TRUNCATION, MOST_TRUNCATION))
-        return stage.with_model(family=TruncatedCounts(a))
+        return stage.with_model(family=_truncated(model.outcome.dispersion))
     if asked.power is not None:
         return stage
-    is_fixed = problem.settings.dispersion is not None
-    power = laws.likeliest_power(problem.left_out(stage), model.outcome, is_fixed)
+    power = laws.likeliest_power(problem.left_out(stage), model.outcome, bool(problem.dispersion))
     outcome = values.replace(model.outcome, power=power, tweedie_power=power)
     return _with_law(problem, stage.with_model(family=Tweedie(power), outcome=outcome))
 
 
 def _with_law(problem: Problem, stage: Stage) -> Stage:
     """With the parameters of the outcome's law that are not those of the fit."""
-    model, outcome = stage.model, stage.model.outcome
-    if model.reach < np.inf:
-        return stage.with_model(outcome=laws.with_residuals(problem.left_out(stage), outcome))
-    has_only_variance = outcome.law == "shares" or (outcome.power == 1 and not outcome.is_whole)
-    if has_only_variance and outcome.law != "gamma":
-        return stage.with_model(outcome=laws.with_point_masses(problem.left_out(stage), outcome))
-    is_pearsons = outcome.law == "normal" or (outcome.variance, outcome.power) == ("power", 1)
-    if is_pearsons or has_only_variance or problem.settings.dispersion:
+    outcome, rows = stage.model.outcome, cache(partial(problem.left_out, stage))
+    if laws.may_be_amounts(outcome) and laws.has_many_more_zeros(rows(), outcome):
+        outcome = values.replace(outcome, law="tweedie")
+    is_poissons = (outcome.variance, outcome.power) == ("power", 1)
+    if stage.model.reach < np.inf:
+        return stage.with_model(outcome=laws.with_residuals(rows(), outcome))
+    if outcome.law == "shares" or (outcome.law, outcome.power) == ("tweedie", 1):
+        return stage.with_model(outcome=laws.with_point_masses(rows(), outcome))
+    was_tested = outcome.law == "successes" and not outcome.is_varying
+    if outcome.law == "normal" or is_poissons or was_tested or problem.dispersion:
         return stage
-    if outcome.law == "successes" and not outcome.is_varying:
-        return stage
-    rows = problem.left_out(stage)
+    return _with_likeliest_dispersion(stage, rows())
+
+
+def _with_likeliest_dispersion(stage: Stage, rows: LeftOutRows) -> Stage:
+    outcome, terms = stage.model.outcome, stage.model.log_dispersion
     factor = laws.likeliest_factor(rows, outcome)
-    if terms := model.log_dispersion:
+    if terms:
         terms = values.replace(terms, intercept=terms.intercept + math.log(factor))
     ratio = laws.variance_ratio(replace(rows, dispersions=factor * rows.dispersions), outcome)
     outcome = values.replace(outcome, dispersion=factor * outcome.dispersion, variance_ratio=ratio)

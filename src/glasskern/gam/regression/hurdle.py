@@ -10,11 +10,12 @@ from functools import partial
 
 import numpy as np
 
+from glasskern.gam.regression.sample import TrainingRows
 from glasskern.gam.regression.stages import Problem
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.curve import Smooth
 from glasskern.model.predictors import Predictor
-from glasskern.rows.batches import Batch
+from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime import values
 
 _LINE = Shape(is_linear=True)
@@ -45,16 +46,14 @@ class Part:
             for each in problem.effects
         ]
         effects += [] if offset is None else [_RoleLine(offset, shape=_LINE)]
-        settings = replace(problem.settings, dispersion=None)
-        batches = problem.batches.map(_as_zeros)
-        return self._with_exposure(Problem(batches, effects, settings, problem.progress))
+        problem = replace(problem.with_loss_dispersion(None), effects=effects, dispersion=None)
+        return self._with_rows(problem, problem.rows.batches.map(_as_zeros))
 
     def of_sizes(self, problem: Problem) -> Problem:
         """With knots of their own, since those of all the rows may have no size nearby."""
-        effects = [replace(each, values=None) for each in problem.effects]
-        batches = problem.batches.map(_without_zeros)
+        batches = problem.rows.batches.map(_without_zeros)
         batches = batches.where(batches.in_order().total(_lengths)).held()
-        return self._with_exposure(Problem(batches, effects, problem.settings, problem.progress))
+        return self._with_rows(problem.with_own_knots, batches)
 
     def split(self, predictor: Predictor) -> tuple[Predictor, float]:
         """The fitted predictor at an exposure of 1, and its slope in the log of the exposure."""
@@ -65,12 +64,12 @@ class Part:
         intercept = float(predictor.intercept + at_one)
         return values.replace(rest, intercept=intercept), float(self.usual + at_e - at_one)
 
-    def _with_exposure(self, problem: Problem) -> Problem:
+    def _with_rows(self, problem: Problem, batches: Batches[Batch]) -> Problem:
         if self.exposure is None:
-            return problem
-        line = _RoleLine(self.exposure, shape=_LINE)
-        batches = problem.batches.map(partial(_with_log_exposure, self.exposure, self.usual))
-        return replace(problem, batches=batches, effects=[*problem.effects, line])
+            return replace(problem, rows=TrainingRows(batches))
+        batches = batches.map(partial(_with_log_exposure, self.exposure, self.usual))
+        effects = [*problem.effects, _RoleLine(self.exposure, shape=_LINE)]
+        return replace(problem, rows=TrainingRows(batches), effects=effects)
 
 
 def _as_zeros(batch: Batch) -> Batch:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, minimize, minimize_scalar
@@ -10,7 +9,6 @@ from scipy.special import ndtr, ndtri
 
 from glasskern.gam.regression.left_out import LeftOutRows
 from glasskern.model.heads.outcome import Outcome
-from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, replace
 
 # Nearer to 1, Tweedie's law is a comb of spikes. Nearer to 2, it has no zeros to speak of.
@@ -22,32 +20,9 @@ _LEAST_LOG_DENSITY = -100.0
 # With so many times the variance, a total's 90% interval covers 82%. The ratio is skewed, so it
 # must also be so many of its standard errors from 1.
 _NOTABLE_RATIO, _CLEAR_ERRORS = 1.5, 5
-MAD_TO_DEVIATION = 1 / ndtri(0.75)
-
-
-class Tallies(NamedTuple):
-    """Of the training rows: those whose y is 0, the others, and those that are not whole numbers.
-
-    `weight` is their sum, and `exposure` that of the weighted exposures.
-    """
-
-    zeros: float
-    others: float
-    fractions: float
-    fractional_exposures: float
-    weight: float
-    exposure: float
-
-    @property
-    def are_trials(self) -> bool:
-        """Whether y and the exposure are both whole numbers."""
-        return not (self.fractions or self.fractional_exposures)
-
-    @staticmethod
-    def sums(batch: Batch) -> Floats:
-        exposures = np.ones(len(batch)) if batch.exposure is None else batch.exposure
-        kinds = batch.y == 0, batch.y != 0, batch.y % 1 != 0, exposures % 1 != 0
-        return np.r_[np.sum(kinds, axis=1), batch.weights.sum(), batch.weights @ exposures]
+# Counts seldom have such a dispersion. With so many more zeros, a lower bound of 90% would be
+# wrong.
+_MANY_UNITS, _MANY_ZEROS = 50, 0.05
 
 
 def log_likelihood(rows: LeftOutRows, outcome: Outcome, factor: float = 1.0) -> float:
@@ -94,12 +69,15 @@ def likeliest_power(rows: LeftOutRows, outcome: Outcome, is_fixed: bool) -> floa
 
 
 def variance_ratio(rows: LeftOutRows, outcome: Outcome) -> float:
-    """Σ w·r² / Σ w·V where that is clearly over 1, as under a tail that the law lacks; else 1."""
+    """Σ w·r² / Σ w·V where that is clearly over 1, as under a tail that the law lacks; else 1.
+
+    Its error is that under a gamma law's kurtosis.
+    """
     deviations = np.hypot(rows.deviations(outcome), rows.errors)
     shares = rows.weights * (deviations / deviations.max()) ** 2
     shares /= shares.sum()
     ratio = float(shares @ ((rows.y - rows.means) / deviations) ** 2)
-    error = np.sqrt(shares**2 @ (2 + 6 * (deviations / rows.means) ** 2))  # By a gamma's kurtosis.
+    error = np.sqrt(shares**2 @ ((2 + 6 * (deviations / rows.means) ** 2) / rows.observations))
     return ratio if ratio > max(_NOTABLE_RATIO, 1 + _CLEAR_ERRORS * error) else 1.0
 
 
@@ -127,12 +105,31 @@ def with_point_masses(rows: LeftOutRows, outcome: Outcome) -> Outcome:
 def with_residuals(rows: LeftOutRows, outcome: Outcome) -> Outcome:
     """With the left-out residuals' own quantiles in place of the normal ones."""
     standard = (rows.y - rows.means) / np.hypot(rows.deviations(outcome), rows.errors)
-    n = len(standard)
+    n = rows.observations.sum()
     reach = max(ndtri(n / (n + 1)), 0.1)
     # As with a histogram's bins, more rows pay for finer ones.
     scores = np.linspace(-reach, reach, 2 * int(reach * n ** (1 / 3) / 1.5) + 3)
-    residuals = np.clip(rows.quantile(standard, ndtr(scores)), -1e12, 1e12)
+    residuals = np.clip(_quantiles(standard, rows, ndtr(scores)), -1e12, 1e12)
     # Tied residuals would leave a score without a place.
     rises = np.maximum(np.diff(residuals), 1e-9 * np.maximum(np.abs(residuals[1:]), 1))
     residuals = residuals + np.r_[0, np.cumsum(rises - np.diff(residuals))]
     return replace(outcome, scores=tuple(scores.tolist()), residuals=tuple(residuals.tolist()))
+
+
+def _quantiles(values: Floats, rows: LeftOutRows, levels: Floats) -> Floats:
+    """Between the sorted values, of which the k-th of n observations has the level k/(n + 1)."""
+    order, n = np.argsort(values), rows.observations.sum()
+    sizes = n * rows.weights[order] / rows.weights.sum()
+    middles, reaches = np.cumsum(sizes) + (1 - sizes) / 2, np.maximum(sizes - 1, 0) / 2
+    places = np.column_stack([middles - reaches, middles + reaches]).ravel() / (n + 1)
+    return np.interp(levels, places, np.repeat(values[order], 2))
+
+
+def may_be_amounts(outcome: Outcome) -> bool:
+    """Whether whole numbers come in steps of so many units that they may be rounded costs."""
+    is_poissons = (outcome.law, outcome.variance) == ("counts", "power")
+    return is_poissons and outcome.dispersion > _MANY_UNITS
+
+
+def has_many_more_zeros(rows: LeftOutRows, outcome: Outcome) -> bool:
+    return rows.mean((rows.y == 0) - rows.law(outcome).cdf(0 * rows.y)) > _MANY_ZEROS

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
 from glasskern.families.base import Family
 from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
-from glasskern.gam.regression.laws import Tallies
-from glasskern.gam.regression.left_out import LeftOutRows, MeanModel, sample_of
+from glasskern.gam.regression.left_out import LeftOutRows, MeanModel
+from glasskern.gam.regression.sample import TrainingRows
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.certificate import Certificate
-from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.batches import Batch
 from glasskern.runtime.progress import Progress
 
 # Far finer than any parameter that is estimated from a rough fit.
@@ -31,49 +31,48 @@ class Stage:
     change: Change | None = None
     others: tuple[Certificate, ...] = ()
 
-    def with_model(self, **changes: object) -> "Stage":
-        return replace(self, model=replace(self.model, **changes))  # type: ignore[arg-type]
+    def with_model(self, **changes: Any) -> "Stage":
+        return replace(self, model=replace(self.model, **changes))
 
 
 @dataclass(frozen=True)
 class Problem:
-    batches: Batches[Batch]
+    """A `dispersion` that was given is the outcome's. That of the `settings` is the loss's."""
+
+    rows: TrainingRows
     effects: Sequence[MainEffect]
     settings: Settings
+    dispersion: float | None
     progress: Progress
-
-    @cached_property
-    def tallies(self) -> Tallies:
-        return Tallies(*self.batches.total(Tallies.sums))
-
-    @cached_property
-    def sample(self) -> Batch:
-        return sample_of(self.batches, self.tallies.zeros, self.tallies.others)
 
     @property
     def rough(self) -> "Problem":
         """With curves alone, and without their shapes. That is enough to estimate a parameter."""
         tol = max(self.settings.tol, _ROUGH_TOL)
         cheap = replace(self.settings, interactions=0, weak_pairs={}, inference=False, tol=tol)
-        return self.changed(effects=[each.without_slope() for each in self.effects], settings=cheap)
+        return replace(
+            self, effects=[each.without_slope() for each in self.effects], settings=cheap
+        )
 
-    def changed(self, **changes: object) -> "Problem":
-        """For the same rows, whose tallies and sample it keeps."""
-        other = replace(self, **changes)  # type: ignore[arg-type]
-        vars(other).update(tallies=self.tallies, sample=self.sample)
-        return other
+    @property
+    def with_own_knots(self) -> "Problem":
+        """For rows that are changed so much that the columns' values must be counted anew."""
+        return replace(self, effects=[replace(each, values=None) for each in self.effects])
+
+    def with_loss_dispersion(self, dispersion: float | None) -> "Problem":
+        return replace(self, settings=replace(self.settings, dispersion=dispersion))
 
     def fit(self, family: Family, change: Change | None = None, is_last: bool = False) -> Stage:
         """If it `is_last`, a cluster drops the rows as soon as they are placed."""
-        batches, tallies = self.batches.map(change) if change else self.batches, self.tallies
+        batches, tallies = self.rows.batches, self.rows.tallies
         asked = self.effects, family, self.settings, self.progress
-        fit = fit_additive(batches, *asked, is_last_use=is_last)
+        fit = fit_additive(batches.map(change) if change else batches, *asked, is_last_use=is_last)
         of_trials = family.link == "logit"
         outcome = fit.family.first_outcome(
-            self.settings.dispersion or fit.dispersion,
+            self.dispersion or fit.dispersion,
             are_whole=tallies.are_trials if of_trials else not tallies.fractions,
             has_zeros=bool(tallies.zeros),
-            trials=float(tallies.exposure / tallies.weight) if of_trials else 1.0,
+            trials=tallies.mean_exposure if of_trials else 1.0,
         )
         # Uneven weights make the rows worth less, by the factor that they raise φ.
         worth = fit.units.weight * fit.own_dispersion / fit.solutions[0].dispersion
@@ -81,4 +80,4 @@ class Problem:
 
     def left_out(self, stage: Stage) -> LeftOutRows:
         """Those of the sample."""
-        return stage.model.left_out(self.sample)
+        return stage.model.left_out(self.rows.sample)

@@ -14,6 +14,7 @@ from glasskern.gam.regression.laws import likeliest_factor, log_likelihood
 from glasskern.gam.regression.stages import Problem, Stage
 from glasskern.model.heads.outcome import Outcome
 from glasskern.rows.batches import Batch
+from glasskern.rows.weights import effective_rows
 from glasskern.runtime import values
 
 # The gain in log-likelihood that chance gives overdispersion in one table of a hundred.
@@ -24,10 +25,10 @@ _FEW_VALUES = 12
 
 def fit_trials(problem: Problem, is_varying: bool) -> Stage:
     """If the dispersion `is_varying`, this is only the start of that fit."""
-    given, tallies = problem.settings.dispersion, problem.tallies
+    given, tallies = problem.dispersion, problem.rows.tallies
     if not tallies.are_trials:
         return problem.fit(Shares())
-    are_single = tallies.exposure <= tallies.weight * (1 + 1e-12)
+    are_single = tallies.mean_exposure <= 1 + 1e-12
     if are_single and (is_varying or (given and given != 1)):
         raise ValueError(
             "Each row is one trial, whose variance follows from its mean. Leave dispersion out."
@@ -37,7 +38,7 @@ def fit_trials(problem: Problem, is_varying: bool) -> Stage:
         return replace(stage, change=partial(_with_fewer_trials, stage.model.outcome))
     if are_single or (given and given <= 1):
         return _independent(problem)
-    columns = problem.sample.X.T
+    columns = problem.rows.sample.X.T
     are_cells = all(
         not each.needs_values or len(np.unique(columns[each.column])) <= _FEW_VALUES
         for each in problem.effects
@@ -45,7 +46,7 @@ def fit_trials(problem: Problem, is_varying: bool) -> Stage:
     stage = _independent(problem) if are_cells and not given else problem.rough.fit(Shares())
     if not (outcome := _overdispersed(problem, stage)):
         return stage if are_cells else _independent(problem)
-    free = problem.changed(settings=replace(problem.settings, dispersion=1.0 if given else None))
+    free = problem.with_loss_dispersion(1.0 if given else None)
     stage = free.fit(Shares(), partial(_with_fewer_trials, outcome)).with_model(outcome=outcome)
     if outcome := _overdispersed(problem, stage):
         return stage.with_model(outcome=outcome)
@@ -54,26 +55,22 @@ def fit_trials(problem: Problem, is_varying: bool) -> Stage:
 
 def _overdispersed(problem: Problem, stage: Stage) -> Outcome | None:
     outcome = stage.model.outcome
-    if given := problem.settings.dispersion:
+    if given := problem.dispersion:
         return values.replace(outcome, dispersion=given)
     rows = problem.left_out(stage)
     factor = likeliest_factor(rows, outcome)
     gain = log_likelihood(rows, outcome, factor) - log_likelihood(rows, outcome, 0)
-    n_rows = rows.weights.sum() ** 2 / (rows.weights**2 @ (1 / problem.sample.counts))
-    is_clear = min(n_rows, len(rows.y)) * gain > _CLEAR_GAIN
+    is_clear = effective_rows(rows.weights, 1 / rows.observations) * gain > _CLEAR_GAIN
     return values.replace(outcome, dispersion=factor * rows.dispersions[0]) if is_clear else None
 
 
 def _independent(problem: Problem) -> Stage:
-    """Knots follow the trials too, so the columns' values are counted anew."""
-    effects = [replace(each, values=None) for each in problem.effects]
-    settings = replace(problem.settings, dispersion=None)
-    return problem.changed(effects=effects, settings=settings).fit(Binomial(), _one_kind_a_row)
+    return problem.with_own_knots.with_loss_dispersion(None).fit(Binomial(), _one_kind_a_row)
 
 
 def _one_kind_a_row(batch: Batch) -> Batch:
     """A row of the successes and one of the failures, each of which stands for so many trials."""
-    trials = np.ones(len(batch)) if batch.exposure is None else batch.exposure
+    trials = batch.exposures
     counts = np.r_[batch.y, trials - batch.y]
     kept = np.flatnonzero(counts)
     rows, counts = batch.rows(kept % len(batch)), counts[kept]
@@ -83,6 +80,5 @@ def _one_kind_a_row(batch: Batch) -> Batch:
 
 
 def _with_fewer_trials(outcome: Outcome, batch: Batch) -> Batch:
-    assert batch.exposure is not None
     correlation = min((outcome.dispersion - 1) / (outcome.trials - 1), 1)
-    return replace(batch, precision=1 / (1 + (batch.exposure - 1) * correlation))
+    return batch.with_precisions(1 / (1 + (batch.exposures - 1) * correlation))

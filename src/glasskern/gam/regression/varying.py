@@ -35,7 +35,10 @@ _PRECISION_REACH = 1e4
 
 def with_varying_dispersion(problem: Problem, stage: Stage, is_rough: bool) -> Stage:
     """The dispersion's terms, from this fit of the mean; and then the mean again."""
-    outcome, n_rows = stage.model.outcome, int(problem.tallies.zeros + problem.tallies.others)
+    outcome, n_rows = (
+        stage.model.outcome,
+        int(problem.rows.tallies.zeros + problem.rows.tallies.others),
+    )
     effects = [
         replace(each, shape=Shape()) for each in problem.effects if each.may_explain_spread(n_rows)
     ]
@@ -49,7 +52,7 @@ def with_varying_dispersion(problem: Problem, stage: Stage, is_rough: bool) -> S
     settings = replace(settings, seeks_weak_pairs=False, weak_pairs={}, inference=not is_rough)
     model, is_whole_variance = stage.model, outcome.variance == "power" or outcome.law == "shares"
     for _ in range(1 if is_whole_variance else _PARTIAL_STEPS):
-        squares = problem.batches.map(partial(_squares, model)).held()
+        squares = problem.rows.batches.map(partial(_squares, model)).held()
         fit = fit_additive(squares, effects, Gamma(), settings, problem.progress)
         terms = values.replace(fit.predictors[0], name=LOG_DISPERSION)
         typical = values.replace(
@@ -101,7 +104,7 @@ def _deviances(rows: LeftOutRows, model: MeanModel) -> tuple[Floats, Floats]:
 
 def _with_precisions(model: MeanModel, change: Change | None, batch: Batch) -> Batch:
     """Each row's is the variance at the typical dispersion, over that at its own."""
-    exposures = np.ones(len(batch)) if batch.exposure is None else batch.exposure
+    exposures = batch.exposures
     means = exposures * model.family.mean_at(model.linear(batch))
     typical = np.full(len(batch), max(model.outcome.dispersion, model.outcome.least_dispersion))
     usual, own = (
@@ -109,7 +112,4 @@ def _with_precisions(model: MeanModel, change: Change | None, batch: Batch) -> B
         for each in (typical, model.dispersions(batch))
     )
     precisions = np.clip((usual / own) ** 2, 1 / _PRECISION_REACH, _PRECISION_REACH)
-    batch = change(batch) if change else batch
-    return replace(
-        batch, precision=precisions * (1 if batch.precision is None else batch.precision)
-    )
+    return (change(batch) if change else batch).with_precisions(precisions)

@@ -56,6 +56,11 @@ class Outcome(Value, frozen=True):
         """Whole numbers vary no less than Poisson's or the binomial law has them."""
         return float(self.is_whole and self.variance != "negative binomial")
 
+    @property
+    def mean_residual(self) -> float:
+        """That of the table of `residuals`."""
+        return float(np.average(self.residuals, weights=np.exp(-np.square(self.scores) / 2)))
+
     def deviations(self, mean: Floats, dispersion: Floats, exposure: Floats) -> Floats:
         """The standard deviation, at the mean m, the dispersion φ and the exposure e. Its square:
 

@@ -29,10 +29,11 @@ from glasskern.runtime.values import Floats, Ints
 _SMALL, _SHARE, _LARGEST_WIDENING = 0.1, 0.25, 0.5
 # In deviations: the space between nodes, at which their ripple is under 1e-4, and their reach.
 _SPACING, _REACH = 1.2, 4.2
-# Of η under a link. A wider law is beyond all use, and its squares beyond the floats.
-_LARGEST_DEVIATION = 30.0
-# Past this deviation, keeping the mean would put nearly all outcomes below the prediction.
-_LARGEST_CENTRED = 2.0
+# Of η under the log link. With more, a row far outside the data would be all of a simulated total,
+# and an interval that keeps the mean would lie below it.
+_LARGEST_LOG_DEVIATION = 3.0
+# Of log-odds, whose outcome is then all or nothing.
+_LARGEST_DEVIATIONS = {"identity": np.inf, "log": _LARGEST_LOG_DEVIATION, "logit": 30.0}
 # e to minus this power is still a float, with room for a law's other factors.
 _LARGEST_LOG = 660
 _THREE_POINTS = np.sqrt(3) * np.array([[-1], [0], [1]]), np.array([1, 4, 1]) / 6
@@ -115,11 +116,15 @@ class _Tilts(NamedTuple):
 
 @dataclass(frozen=True)
 class _Rows:
-    """η is normal about its `centres`. The law's `exposures` multiply the mean, and are never 0."""
+    """η is normal about its `centres`. The law's `exposures` multiply the mean, and are never 0.
+
+    `errors` are the share `kept` of the posterior's.
+    """
 
     head: MeanHead
     centres: Floats
     errors: Floats
+    kept: Floats
     dispersions: Floats
     exposures: Floats
     zero_chances: Floats
@@ -136,9 +141,11 @@ class _Rows:
             zero_chances = 1 - head.chance_at(rows, head.at_exposure(rows, ZERO))
         variances = _variances(rows, LINEAR)
         errors = np.sqrt(variances.within + variances.beyond)
-        errors = errors if head.link == "identity" else np.minimum(errors, _LARGEST_DEVIATION)
-        centres = _centres(head.link, linear, variances.within)
-        return cls(head, centres, errors, head.dispersions(rows), exposures, zero_chances)
+        kept = np.minimum(_LARGEST_DEVIATIONS[head.link] / np.maximum(errors, 1e-300), 1)
+        centres = _centres(head.link, linear, kept**2 * variances.within)
+        return cls(
+            head, centres, kept * errors, kept, head.dispersions(rows), exposures, zero_chances
+        )
 
     def mixture(self) -> Mixture:
         inner = self._widening()
@@ -171,7 +178,7 @@ class _Rows:
         noise: np.random.Generator,
     ) -> Floats:
         """`errors` gives the draws of a predictor's error, as rows × draws."""
-        shifts, owners = errors(LINEAR), np.arange(len(self.centres))[:, None]
+        shifts, owners = self.kept[:, None] * errors(LINEAR), np.arange(len(self.centres))[:, None]
         means, deviations = self._moments(self.centres[owners] + shifts, owners)
         exposures = np.broadcast_to(self.exposures[owners], shifts.shape)
         if self.head.link == "identity":  # The law is that of the noise and the error together.
@@ -222,7 +229,7 @@ def _variances(rows: Computation[Floats], name: str) -> Variances:
 
 def _centres(link: str, linear: Floats, variances: Floats) -> Floats:
     """The c at which the mean of link⁻¹(c + error) is link⁻¹(η), for errors of these variances."""
-    variances = np.minimum(variances, _LARGEST_CENTRED**2)
+    variances = np.minimum(variances, _LARGEST_LOG_DEVIATION**2)
     if link != "logit":
         return linear - variances / 2 if link == "log" else linear
     points, weights = hermegauss(12)
