@@ -11,7 +11,7 @@ import argparse
 
 import numpy as np
 import pandas as pd
-from outcome_tables import CASES, simulate
+from outcome_tables import CASES, simulate, tweedie
 from scipy import stats
 
 import glasskern as gk
@@ -35,11 +35,36 @@ def covers_total(name, seed):
     return lower <= y[500:].sum() <= upper
 
 
+def estimates(seeds):
+    """How far Tweedie's power is off, and Huber's error with 2% of outliers over that without."""
+    powers, ratios = [], {}
+    for seed in range(seeds):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.uniform(-2, 2, (20_000, 3)))
+        truth = np.sin(2 * X[0]) + X[1] * X[2] / 2
+        for power in (1.2, 1.5, 1.8):
+            model = gk.AdditiveRegressor(family="tweedie", power="auto")
+            model.fit(X[:2000], tweedie(rng, np.exp(truth[:2000]), 2, power))
+            powers.append(abs(model.power_ - power))
+        clean = truth + rng.normal(size=len(X))
+        wild = clean + 50 * (rng.random(len(X)) < 0.02)
+        for n in (500, 20_000):
+            huber, plain = (
+                gk.AdditiveRegressor(family=family).fit(X[:n], y[:n]).predict(X) - truth
+                for family, y in (("huber", wild), ("gaussian", clean))
+            )
+            ratios.setdefault(n, []).append(np.linalg.norm(huber) / np.linalg.norm(plain))
+    print(f"The power is off by {np.mean(powers):.3f} on average, and {max(powers):.3f} at most.")
+    for n, found in ratios.items():
+        print(f"Huber on {n:,} rows: {np.mean(found):.2f} times the error; {max(found):.2f} at most.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in (("rows", 2000), ("seeds", 10), ("totals", 100)):
         parser.add_argument(f"--{name}", type=int, default=default)
     asked = parser.parse_args()
+    estimates(asked.seeds)
     print(f"{'':28}covers  least   most  distance  total")
     for name in CASES:
         rows = pd.concat(of_rows(name, asked.rows, seed) for seed in range(asked.seeds))
