@@ -12,6 +12,19 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+from outcome_tables import (
+    BINOMIAL,
+    GAMMA,
+    HUBER,
+    HURDLE,
+    NB,
+    POISSON,
+    VARYING,
+    beta,
+    counts,
+    gamma,
+    tweedie,
+)
 from scipy.special import expit
 
 import glasskern as gk
@@ -23,9 +36,7 @@ from glasskern.validation.scorers import scorer_of
 from glasskern.validation.validation import HeldOutRows
 
 TRAINING, TESTS = slice(1500), (slice(1500, 1900), slice(1900, 4900))
-POISSON, GAMMA, TWEEDIE = ({"family": name} for name in ("poisson", "gamma", "tweedie"))
-COUNTS, SHARES, HUBER = ({"family": name} for name in ("negative_binomial", "binomial", "huber"))
-VARYING, HURDLE, ANY_POWER = {"dispersion": "varying"}, {"hurdle": True}, {"power": "auto"}
+TWEEDIE, ANY_POWER = {"family": "tweedie"}, {"power": "auto"}
 # For each target: the true model, if there is one, and any wrong ones.
 CASES = {
     "normal": ({}, []),
@@ -33,14 +44,14 @@ CASES = {
     "outliers": (HUBER, [{}]),
     "skewed": (None, [{}]),
     "Poisson": (POISSON, [{}]),
-    "negative binomial": (COUNTS, [{}, POISSON]),
+    "negative binomial": (NB, [{}, POISSON]),
     "extra zeros": (POISSON | HURDLE, [POISSON]),
     "gamma": (GAMMA, [{}]),
     "varying gamma": (GAMMA | VARYING, [GAMMA]),
     "gamma or zero": (GAMMA | HURDLE, [TWEEDIE]),
     "power 1.2": (TWEEDIE | ANY_POWER, [{}, TWEEDIE]),
     "power 1.8": (TWEEDIE | ANY_POWER, [TWEEDIE]),
-    "shares": (SHARES, [{}]),
+    "shares": (BINOMIAL, [{}]),
 }
 
 
@@ -52,24 +63,20 @@ def simulated(seed, n=4900):
     mean, spread, noise = np.exp(eta + 0.5), np.exp(2.5 * X["b"] - 1.25), rng.normal(size=n)
     is_kept = rng.random(n) < expit(0.5 * X["a"] - X["b"] + 1)
 
-    def tweedie(p):
-        events = rng.poisson(mean ** (2 - p) / (2 * (2 - p)))
-        return rng.gamma(events * (2 - p) / (p - 1)) * 2 * (p - 1) * mean ** (p - 1)
-
     return X, {
         "normal": eta + noise,
         "fanning": eta + spread * noise,
         "outliers": eta + noise + 100 * (rng.random(n) < 0.02),
         "skewed": eta + rng.gamma(2, size=n) - 3,
         "Poisson": rng.poisson(mean),
-        "negative binomial": rng.poisson(5 * mean * rng.gamma(2, 0.5, n)),
+        "negative binomial": counts(rng, 5 * mean, 0.5),
         "extra zeros": is_kept * rng.poisson(3 * mean),
-        "gamma": mean * rng.gamma(2, 0.5, n),
-        "varying gamma": mean * rng.gamma(2 / spread, spread / 2),
-        "gamma or zero": is_kept * mean * rng.gamma(4, 0.25, n),
-        "power 1.2": tweedie(1.2),
-        "power 1.8": tweedie(1.8),
-        "shares": rng.beta(8 * expit(2 * eta), 8 * expit(-2 * eta)),
+        "gamma": gamma(rng, mean, 0.5),
+        "varying gamma": gamma(rng, mean, spread / 2),
+        "gamma or zero": is_kept * gamma(rng, mean, 0.25),
+        "power 1.2": tweedie(rng, mean, 2, 1.2),
+        "power 1.8": tweedie(rng, mean, 2, 1.8),
+        "shares": beta(rng, 2 * eta, 8),
     }
 
 

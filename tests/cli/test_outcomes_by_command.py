@@ -107,6 +107,15 @@ def test_fit_names_the_flags_of_a_better_family(run, claims):
     run(fit("cost", f"{flags} --test claims.csv"))
 
 
+def test_an_error_in_the_advice_does_not_lose_the_fit(run, claims, monkeypatch):
+    def refuse(*_):
+        raise ValueError("No advice.")
+
+    monkeypatch.setattr("glasskern.cli.fitting.summary.family_advice", refuse)
+    assert "No advice." in run(fit("cost", "--test claims.csv"), status=2).err
+    assert isinstance(gk.load("model.json"), gk.AdditiveRegressor)
+
+
 def test_a_variance_model_gives_its_interval(run, table, no_second_fit):
     run("fit data.csv --target amount --drop zip --drop paid --model heteroscedastic")
     found = written(run("predict model.json data.csv --interval 0.5"))
@@ -130,7 +139,7 @@ def test_mistakes_are_refused(run, claims, no_second_fit):
         "predict model.json claims.csv --interval 90": "--interval must",
         "predict model.json claims.csv --quantiles 0.5,half": "got 'half'",
         "predict model.json claims.csv --predictor mean": "Give that too",
-        "predict model.json claims.csv --explain --predictor zero": "takes mean for this model",
+        "predict model.json claims.csv --explain --predictor zero": "must be 'mean' for this model",
         "export model.json --to xlsx --interval 0": "--interval is for --to sql and",
         "sample model.json -n 5": "A regression takes DATA",
     }.items():

@@ -6,6 +6,7 @@ from functools import cache
 import engines
 import numpy as np
 import openpyxl
+import outcome_tables
 import pandas as pd
 import pytest
 from engines import EVERY_ENGINE, INTERVAL
@@ -37,30 +38,43 @@ SLOPED = ETA + rng.normal(size=12)[SHOPS] * X["x"].to_numpy()
 IS_KEPT = rng.random(N) < expit(1 + X["x"].to_numpy())
 EXPOSED, VARYING = {"exposure": "size"}, {"dispersion": "varying"}
 SLOPES = {"groups": "shop", "interactions": [("shop", "x")]}
-CASES = {
+TRUTH = pd.DataFrame({"a": X["x"], "b": 0, "e": SIZE.astype(int), "f": ETA, "m": MEAN, "d": SPREAD})
+
+
+def simulated(name, **more):
+    """The arguments and the outcomes of one of `outcome_tables`, on these rows."""
+    case = outcome_tables.CASES[name]
+    exposure = EXPOSED if "exposure" in case.arguments else {}
+    return case.arguments | exposure | more, np.asarray(case.draw(rng, TRUTH), float)
+
+
+NORMAL = {
     "gaussian": (EXPOSED | VARYING, SIZE * ETA + np.sqrt(SIZE) * SPREAD * rng.normal(size=N)),
     "huber": ({"family": "huber"}, ETA + rng.standard_t(3, N) / 3),
     "slopes": (SLOPES, SLOPED + rng.normal(size=N) / 4),
+}
+WITH_PARAMETERS = {
     "count slopes": (SLOPES | {"family": "poisson"}, rng.poisson(20 * np.exp(SLOPED / 2))),
     "poisson": (EXPOSED | {"family": "poisson", "dispersion": 1}, rng.poisson(1e4 * MEAN * SIZE)),
-    "overdispersed": ({"family": "poisson"} | VARYING, rng.poisson(9 * MEAN * rng.gamma(3, 1, N))),
-    "negative": (EXPOSED | {"family": "negative_binomial"}, rng.poisson(SIZE * rng.gamma(2, MEAN))),
-    "gamma": (EXPOSED | {"family": "gamma"}, rng.gamma(SIZE / 5, MEAN)),
-    "tweedie": (EXPOSED | {"family": "tweedie"}, rng.gamma(rng.poisson(SIZE * MEAN / 5))),
-    "binomial": (
-        EXPOSED | {"family": "binomial", "dispersion": 1},
-        rng.binomial(SIZE.astype(int), expit(ETA)),
-    ),
-    "beta-binomial": (
-        EXPOSED | {"family": "binomial"},
-        rng.binomial(SIZE.astype(int), rng.beta(3 * MEAN, 3)),
-    ),
+    "overdispersed": simulated("poisson varying"),
+    "negative": simulated("negative binomial"),
+    "gamma": simulated("gamma"),
+    "tweedie": simulated("tweedie", power=1.5),
+    "binomial": simulated("binomial", dispersion=1),
+    "beta-binomial": simulated("beta-binomial"),
     "shares": ({"family": "binomial"}, rng.beta(MEAN, 2).round(1)),
-    "gamma hurdle": (EXPOSED | {"family": "gamma", "hurdle": True}, IS_KEPT * rng.gamma(2, MEAN)),
-    "poisson hurdle": ({"family": "poisson", "hurdle": True}, IS_KEPT * rng.poisson(3 * MEAN)),
-    "count hurdle": (
-        {"family": "negative_binomial", "hurdle": True},
-        IS_KEPT * rng.poisson(rng.gamma(2, 3 * MEAN)),
+    "gamma hurdle": simulated("gamma hurdle varying", dispersion="auto"),
+}
+CASES = NORMAL | WITH_PARAMETERS
+CASES["poisson hurdle"] = simulated("poisson hurdle")
+CASES["count hurdle"] = simulated("negative binomial hurdle")
+VARIANCES = {
+    "d * e": lambda d, e: d * e,
+    "d * e * (m / e)^p": lambda m, d, e, p: d * e * (m / e) ** p,
+    "m + d * m^2": lambda m, d: m + d * m**2,
+    "d * m * (1 - m / e)": lambda m, d, e: d * m * (1 - m / e),
+    "m * (1 - m / e) * (1 + (e - 1) * min((d - 1) / k, 1))": lambda m, d, e, k: (
+        m * (1 - m / e) * (1 + (e - 1) * min((d - 1) / k, 1))
     ),
 }
 KNOWN = X.head(12)
@@ -95,7 +109,7 @@ def exported(target, model, rows, **more):
 
 
 @pytest.mark.parametrize("target", [*EVERY_ENGINE, "onnx"])
-@pytest.mark.parametrize("name", ["gaussian", "huber", "slopes"])
+@pytest.mark.parametrize("name", NORMAL)
 def test_bounds_hold_the_noise_and_the_spread_of_new_levels(name, target):
     model = fitted(name)
     found = exported(target, model, ROWS, interval=0.8)
@@ -129,7 +143,7 @@ def scipy_cdf(given, y, trials):
     return stats.betabinom.cdf(y, trials, given["beta_a"], given["beta_b"])
 
 
-@pytest.mark.parametrize("name", list(CASES)[3:-2])
+@pytest.mark.parametrize("name", WITH_PARAMETERS)
 def test_without_a_closed_form_the_parameters_give_the_law(name):
     model = fitted(name)
     with pytest.warns(UserWarning, match="no closed form. In place of lower and upper"):
@@ -151,9 +165,7 @@ def test_sql_has_the_same_parameters_as_onnx(name, engine):
     pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in CASES if name not in ("huber", *list(CASES)[-2:])]
-)
+@pytest.mark.parametrize("name", ["gaussian", "slopes", *WITH_PARAMETERS])
 def test_the_stated_variance_is_the_laws(name):
     model = fitted(name)
     notes = {each.key: each.value for each in gk.to_onnx(model).metadata_props}
@@ -162,9 +174,12 @@ def test_the_stated_variance_is_the_laws(name):
     assert not set("".join(notes.values())) & set("%?:;'")
     assert ("no closed form" in notes["quantiles"]) == (model.family != "gaussian")
     formula, values = re.fullmatch(r"Its variance is (.*), with (.*)\.", notes["variance"]).groups()
-    known = dict(exported("onnx", model, KNOWN).items()) | {"exposure": KNOWN["size"]}
-    exec(values.replace(", ", ";").replace("the ", ""), known)
-    stated = eval(formula.replace("^", "**"), known | {"min": np.minimum})
+    known = dict(exported("onnx", model, KNOWN).items()) | {"the exposure": KNOWN["size"]}
+    if "zero_probability" in known:
+        size = known["prediction"] / (1 - known["zero_probability"])
+        known["prediction / (1 - zero_probability)"] = size
+    pairs = (each.split(" = ") for each in values.split(", "))
+    stated = VARIANCES[formula](**{k: known[v] if v in known else float(v) for k, v in pairs})
     expected = as_if_exact(model, KNOWN, lambda law, _: [law.deviations**2])[:, 0]
     assert_allclose(stated, expected, rtol=1e-9)
 

@@ -22,16 +22,17 @@ def model():
     return gk.AdditiveRegressor(family="poisson", **settings).fit(X, rng.poisson(np.exp(own + x)))
 
 
-def drawn(model, rows, n_draws=3000, seed=0):
+def drawn(model, rows, n_draws=3000, seed=0, groups=None):
     record = fitted_record(model)
     feature, rows = record.encode(rows, "a test").T.__getitem__, pd.DataFrame(rows)
     labels = {
         j: pd.util.hash_array(np.array([*map(str, rows[c])], object)) for j, c in enumerate(rows)
     }
+    if groups is not None:
+        labels[0] = groups
     predictor = record.predictors[0]
-    return predictor_draws(predictor, feature, labels, n_draws, seed), predictor_variances(
-        predictor, feature
-    )
+    draws = predictor_draws(predictor, feature, labels, n_draws, seed)
+    return draws, predictor_variances(predictor, feature)
 
 
 def table(*rows):
@@ -60,7 +61,6 @@ def test_a_row_gets_the_same_draws_alone_and_others_from_another_seed(model):
     [
         ((98, "1", 0.5), (98, "2", 0.6), True),
         ((98, "1", 0.5), (99, "1", 0.5), False),
-        ((np.nan, "1", 0.5), (np.nan, "1", 0.6), False),
         ((1, "new", 0.5), (2, "new", 0.6), True),
         ((1, "new", 0.5), (1, "other", 0.5), False),
         ((1, "1", 30.0), (2, "2", 50.0), True),
@@ -69,6 +69,13 @@ def test_a_row_gets_the_same_draws_alone_and_others_from_another_seed(model):
 def test_what_rows_share(model, one, other, is_shared):
     correlation = np.corrcoef(drawn(model, table(one, other))[0])[0, 1]
     assert correlation > 0.7 if is_shared else correlation < 0.3
+
+
+def test_rows_without_a_group_share_what_their_labels_say(model):
+    rows = table((np.nan, "1", 0.5), (np.nan, "1", 0.6), (np.nan, "1", 0.6))
+    draws = drawn(model, rows, groups=np.array([7, 7, 8], np.uint64))[0]
+    assert np.corrcoef(draws)[0, 1] > 0.7
+    assert np.corrcoef(draws)[0, 2] < 0.3
 
 
 def test_a_new_level_varies_about_the_levels_mean_and_not_about_its_effect(model):

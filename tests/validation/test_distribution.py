@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from outcome_tables import counts, gamma, tweedie
 from presented import compared
 from scipy import stats
 from scipy.special import expit
@@ -44,10 +45,10 @@ def table(kind, seed=1, n=1500):
         "fanning": eta + noise * np.exp(2 * X["b"]),
         "outliers": eta + noise + 100 * (rng.random(n) < 0.03),
         "skewed": eta + rng.exponential(size=n) - 3,
-        "counts": rng.poisson(8 * mean * rng.gamma(2, 0.5, n)),
+        "counts": counts(rng, 8 * mean, 0.5),
         "extra zeros": (rng.random(n) < expit(2 * X["b"])) * rng.poisson(2 * mean * trials),
-        "costs": mean * rng.gamma(2, 0.5, n),
-        "claims": rng.gamma(4 * rng.poisson(mean**0.8)) * mean**0.2,
+        "costs": gamma(rng, mean, 0.5),
+        "claims": tweedie(rng, mean, 1.25, 1.2),
         "successes": rng.binomial(trials, expit(2 + 2 * eta)),
     }[kind]
     X = X.assign(e=trials) if "exposure" in TRUE.get(kind, ()) else X
@@ -147,6 +148,31 @@ def test_neither_one_mistyped_row_nor_a_drifted_level_changes_the_family():
         assert gk.validate(true_model("normal"), X, changed).advice is None
 
 
+def test_impossible_outcomes_are_counted_and_change_no_advice(tmp_path):
+    model, (X, y) = fitted("costs", family="tweedie", power=1.9), table("costs")
+    y.iloc[:2] = 0
+    with pytest.warns(UserWarning, match="outcome of 2 rows for impossible"):
+        found = gk.validate(model, X, y)
+    assert found.scores.loc["log score", "model"] == -np.inf
+    assert np.isfinite(found.residuals).all(axis=None)
+    assert found.advice is None
+    text = text_of(model, tmp_path, X, y)
+    assert "is −∞; higher is better. The model takes the outcome of 2 rows for impossible" in text
+    fanning = y ** np.exp(X["b"] - 0.5)
+    with pytest.warns(UserWarning, match="impossible"):
+        advice = gk.validate(model, X, fanning).advice
+    without = gk.validate(model, X.iloc[2:], fanning.iloc[2:]).advice
+    assert advice.arguments["dispersion"] == without.arguments["dispersion"] == "varying"
+    assert advice.gain == pytest.approx(without.gain, abs=0.02)
+
+
+def test_rows_without_exposure_change_no_advice():
+    model, (X, y) = fitted("extra zeros", family="poisson", exposure="e"), table("extra zeros")
+    X.loc[:70, "e"], y.loc[:70] = 0, 0
+    assert gk.validate(model, X, y).advice.arguments["hurdle"]
+
+
+@pytest.mark.filterwarnings("ignore:The model takes the outcome of")
 @pytest.mark.parametrize("kind", ["normal", "claims", "extra zeros"])
 def test_one_row_or_equal_outcomes_can_be_checked(kind):
     X, y = table(kind, n=50)
@@ -165,7 +191,7 @@ def test_rounded_outcomes_are_counted_as_the_law_would_round(unit):
 
 def alarms(values, worth=1.0):
     ones = np.ones(len(values))
-    found = Residuals(0, 0, values, ones, values, ones)
+    found = Residuals(0, 0, 0, values, ones, values, ones)
     running = along(np.arange(len(values), dtype=float), found, worth)
     return overall(found, worth).sides.any(), any(own.sides.any() for _, own in running)
 

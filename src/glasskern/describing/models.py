@@ -8,7 +8,6 @@ import numpy as np
 from glasskern.describing import wording
 from glasskern.describing.sums import (
     further_predictors,
-    is_huber,
     role_names,
     shape_promises,
     sum_of,
@@ -19,9 +18,9 @@ from glasskern.functions.gaussian.density import Limits
 from glasskern.metrics.metrics import quantile_levels
 from glasskern.model.heads import MeanHead, SortedQuantileHead, VarianceHead
 from glasskern.model.heads.base import CENTRE
-from glasskern.model.heads.mean import HurdleHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.regression import has_hurdle, is_huber
 from glasskern.model.record import DensityRecord, PredictionRecord, Record, TableDensityRecord
 from glasskern.runtime.words import counted
 
@@ -49,7 +48,7 @@ def drivers(record: Record) -> Effects | None:
         return None
     if model.head.explained:
         return Effects.of(model)
-    if isinstance(model.head, HurdleHead):
+    if has_hurdle(model):
         return Effects.of(model.part())
     has_centre = isinstance(model.head, LevelsHead | VarianceHead) and model.predictor(CENTRE).terms
     return Effects.of(model, CENTRE) if has_centre else None
@@ -68,7 +67,7 @@ def family_lines(record: Record, is_chosen: bool) -> list[str]:
         lines = [f"{named}, so effects are in the target's units"] * is_chosen
     else:
         lines = [f"{named}, so effects are on the {head.link} scale"]
-    if isinstance(head, HurdleHead):
+    if has_hurdle(model):
         lines.append("Hurdle: one sum of terms for the log-odds of a 0, and one for the size")
     if is_varying or head.link != "identity":
         typical = "varies, about " * is_varying
@@ -112,7 +111,7 @@ def _sum_of_terms(record: PredictionRecord) -> Description:
     lead = [f"The model is a sum of one effect for each column{also}."]
     whole = "The terms are the whole model: the reasons for a prediction add up to its score."
     further, target = further_predictors(record), target_name(record)
-    if "zero" in further:
+    if has_hurdle(record):
         lead = [
             f"The model has one sum of effects for the chance that {target} is 0, and one for its "
             "size if it is not."

@@ -10,8 +10,9 @@ from glasskern.describing.effect_scales import EffectScale, Reading
 from glasskern.families import family_named
 from glasskern.model.heads.classes import OrdinalHead, SequentialHead
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.heads.mean import HurdleHead, MeanHead
+from glasskern.model.heads.mean import HurdleHead
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.regression import is_binomial, is_huber, mean_head, outcome_of
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.terms import Key
 from glasskern.runtime.values import Floats
@@ -63,10 +64,6 @@ def further_predictors(record: Record) -> list[str]:
     return [name for name in _FURTHER if model and name in model.head.readable]
 
 
-def is_huber(record: PredictionRecord) -> bool:
-    return isinstance(record.head, MeanHead) and record.head.family == "huber"
-
-
 def target_name(record: Record) -> str:
     return wording.printable(record.target or "y")
 
@@ -80,8 +77,9 @@ def rate_name(record: PredictionRecord) -> str:
     exposure = role_names(record).get("exposure")
     if exposure is None:
         return target_name(record)
-    has_trials = cast(MeanHead, record.head).link == "logit"
-    return f"{target_name(record)} {'as a share' if has_trials else 'per unit'} of {exposure}"
+    return (
+        f"{target_name(record)} {'as a share' if is_binomial(record) else 'per unit'} of {exposure}"
+    )
 
 
 def time_name(record: PredictionRecord, time: float) -> str:
@@ -142,7 +140,7 @@ def shape_promises(record: PredictionRecord, read: Sum) -> list[str]:
 
 
 def _mean(record: PredictionRecord, target: str) -> Sum:
-    rate, link = rate_name(record), cast(MeanHead, record.head).link
+    rate, link = rate_name(record), mean_head(record).link
     if link == "logit":
         return _share(record, target)
     word = "typical" if is_huber(record) else "expected"
@@ -168,7 +166,7 @@ def _mean(record: PredictionRecord, target: str) -> Sum:
 
 
 def _family(record: PredictionRecord) -> list[str]:
-    family = family_named(cast(MeanHead, record.head).family)
+    family = family_named(mean_head(record).family)
     if is_huber(record):
         return [
             "The family is Huber's, whose centre outliers do not move. That is not the mean, so "
@@ -252,8 +250,7 @@ def _at_exposure(record: PredictionRecord, multiplied: str, power: float) -> lis
 
 
 def _dispersion(record: PredictionRecord, target: str) -> Sum:
-    outcome = cast(MeanHead, record.head).outcome
-    assert outcome
+    outcome = outcome_of(record)
     dispersion = f"the dispersion of {target}"
     grows = "the variance" if outcome.variance == "power" else "the variance beyond that of chance"
     meaning = [

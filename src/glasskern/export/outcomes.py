@@ -4,23 +4,26 @@ Only the normal law, warped or not, has quantiles that an engine can work out. F
 export gives the parameters that a library's quantile function takes.
 """
 
-from collections import defaultdict
+import re
 from typing import cast
 
 import numpy as np
 
 from glasskern.export.graph import Node
-from glasskern.functions.axes import LevelAxis
 from glasskern.functions.laws.continuous import WarpedNormal
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
-from glasskern.model.heads.mean import HurdleHead, MeanHead
+from glasskern.model.heads.mean import HurdleHead
 from glasskern.model.heads.outcome import Outcome
+from glasskern.model.predictors import new_group_loadings, own_deviations, random_effects
 from glasskern.model.reading.confidence import refuse_edited
 from glasskern.model.reading.outcomes import has_outcomes
-from glasskern.model.reading.predictor_draws import own_deviations
+from glasskern.model.reading.predictor_draws import is_category
+from glasskern.model.reading.regression import has_hurdle, is_huber, mean_head, outcome_of
 from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.terms import Term
 from glasskern.runtime.arguments import check_level
+from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 
 # Of a variance over Poisson's or the binomial one. With none, a law's parameters are infinite.
@@ -34,6 +37,15 @@ _BOUNDS = (
     "uncertainty of the fit, so they are narrower than those of predict_interval."
 )
 _PARAMETERS = "They leave out the uncertainty of the fit, and the spread of a new level or group."
+# By the law, or else by its variance function.
+_VARIANCES = {
+    "normal": "d * e",
+    "successes": "m * (1 - m / e) * (1 + (e - 1) * min((d - 1) / k, 1))",
+    "shares": "d * m * (1 - m / e)",
+    "positive counts": "that of the law with the mean m, whose size is 1 / d",
+    "power": "d * e * (m / e)^p",
+    "negative binomial": "m + d * m^2",
+}
 
 
 def with_interval(record: Record, rows: Computation[Node], level: float) -> dict[str, Node]:
@@ -45,12 +57,11 @@ def with_interval(record: Record, rows: Computation[Node], level: float) -> dict
             "without it, and that of a variance model its std."
         )
     refuse_edited(record := cast(PredictionRecord, record))
-    head = cast(MeanHead, record.head)
-    if _outcome(head).law == "normal":
-        return _bounds(head, rows, level)
-    found = _parameters(head, rows)
+    if outcome_of(record).law == "normal":
+        return _bounds(record, rows, level)
+    found = _parameters(record, rows)
     warn(
-        f"The quantiles of this outcome, which is {_law(head)}, have no closed form. In place of "
+        f"The quantiles of this outcome, which is {_law(record)}, have no closed form. In place of "
         f"lower and upper, the export gives {', '.join(found)}."
     )
     return found
@@ -60,12 +71,10 @@ def outcome_notes(record: Record, level: float | None, added: list[str]) -> dict
     """Sentences by their topics. `added` names the outputs of `with_interval`, at this level."""
     if not has_outcomes(record):
         return {}
-    head = cast(MeanHead, cast(PredictionRecord, record).head)
-    law, mean = f"The outcome is {_law(head)}.", "m = prediction"
-    if isinstance(head, HurdleHead):
-        law = f"The outcome is 0 with the chance zero_probability, and otherwise {_law(head)}."
-        mean += " / (1 - zero_probability)"
-    if _outcome(head).law != "normal":
+    record = cast(PredictionRecord, record)
+    zero = "0 with the chance zero_probability, and otherwise " if has_hurdle(record) else ""
+    law = f"The outcome is {zero}{_law(record)}."
+    if outcome_of(record).law != "normal":
         quantiles = "Its quantiles have no closed form. "
         if added:
             quantiles += f"Its parameters are {', '.join(added)}. {_PARAMETERS}"
@@ -75,12 +84,7 @@ def outcome_notes(record: Record, level: float | None, added: list[str]) -> dict
         quantiles = f"At the level {level}, {_BOUNDS}"
     else:
         quantiles = "An export with an interval gives lower and upper."
-    return {"law": law, "variance": _variance(head, mean), "quantiles": quantiles}
-
-
-def _outcome(head: MeanHead) -> Outcome:
-    assert head.outcome
-    return head.outcome
+    return {"law": law, "variance": _variance(record), "quantiles": quantiles}
 
 
 def _is_plain(outcome: Outcome) -> bool:
@@ -88,8 +92,8 @@ def _is_plain(outcome: Outcome) -> bool:
     return not outcome.is_varying and outcome.dispersion < outcome.least_dispersion + _LEAST_EXCESS
 
 
-def _law(head: MeanHead) -> str:
-    outcome = _outcome(head)
+def _law(record: PredictionRecord) -> str:
+    outcome = outcome_of(record)
     match outcome.law:
         case "normal" if outcome.scores != outcome.residuals:
             return "spread as the residuals of training were"
@@ -104,45 +108,42 @@ def _law(head: MeanHead) -> str:
         case "shares":
             low, high = outcome.margins
             rounded = f", rounded to 0 below {low} and to 1 above {1 - high}" if low or high else ""
-            return f"a beta share{' of the exposure' * (head.exposure is not None)}{rounded}"
+            return f"a beta share{' of the exposure' * (record.head.exposure is not None)}{rounded}"
     return outcome.law
 
 
-def _variance(head: MeanHead, mean: str) -> str:
+def _variance(record: PredictionRecord) -> str:
     """`Outcome.deviations`, squared, in words."""
-    outcome = _outcome(head)
+    outcome = outcome_of(record)
     if outcome.law == "positive counts" and outcome.variance == "power":
         formula = "d times that of the Poisson law without its zeros whose mean is m"
-    elif outcome.law == "positive counts":
-        formula = "that of the law with the mean m, whose size is 1 / d"
-    elif outcome.variance == "power":
-        formula = f"d * e * (m / e)^{outcome.power}" if outcome.power else "d * e"
-    elif outcome.variance == "negative binomial":
-        formula = "m + d * m^2"
-    elif outcome.is_whole:
-        correlation = f"min((d - 1) / {max(outcome.trials - 1, 1e-9)}, 1)"
-        formula = f"m * (1 - m / e) * (1 + (e - 1) * {correlation})"
     else:
-        formula = "d * m * (1 - m / e)"
+        formula = _VARIANCES.get(outcome.law) or _VARIANCES[outcome.variance]
     typical = float(max(outcome.dispersion, outcome.least_dispersion))
-    values = [mean, f"d = {'dispersion' if outcome.is_varying else typical}"]
-    if "e" in formula.replace(")", " ").split():
-        has_exposure = head.exposure is not None and not isinstance(head, HurdleHead)
-        values.append(f"e = {'the exposure' if has_exposure else 1}")
-    what = "squared scale" if head.family == "huber" else "variance"
-    return f"Its {what} is {formula}, with {', '.join(values)}."
+    values = {
+        "m": "prediction / (1 - zero_probability)" if has_hurdle(record) else "prediction",
+        "d": "dispersion" if outcome.is_varying else typical,
+        "e": "the exposure" if "exposure" in record.roles and not has_hurdle(record) else 1,
+        "p": outcome.power,
+        "k": max(outcome.trials - 1, 1e-9),
+    }
+    used = ", ".join(
+        f"{name} = {values[name]}" for name in values if re.search(rf"\b{name}\b", formula)
+    )
+    return f"Its {'squared scale' if is_huber(record) else 'variance'} is {formula}, with {used}."
 
 
-def _exposure(head: MeanHead, rows: Computation[Node]) -> Node:
+def _exposure(record: PredictionRecord, rows: Computation[Node]) -> Node:
     """That by which the law's mean is multiplied."""
-    if head.exposure is None or isinstance(head, HurdleHead):
+    if record.head.exposure is None or has_hurdle(record):
         return rows.ops.total(1.0, [])
-    return rows.feature(head.exposure)
+    return rows.feature(record.head.exposure)
 
 
-def _bounds(head: MeanHead, rows: Computation[Node], level: float) -> dict[str, Node]:
+def _bounds(record: PredictionRecord, rows: Computation[Node], level: float) -> dict[str, Node]:
     """m + Q(z)·√(φ·e + e²·v), where v is the variance of the row's new levels and groups."""
-    ops, outcome, exposure = rows.ops, _outcome(head), _exposure(head, rows)
+    head, outcome = mean_head(record), outcome_of(record)
+    ops, exposure = rows.ops, _exposure(record, rows)
     squares = [each * each for each in _new_loadings(rows)]
     deviation = ops.sqrt(exposure * (head.dispersions(rows) + exposure * ops.total(0.0, squares)))
     standard = WarpedNormal(np.zeros(2), np.ones(2), outcome.scores, outcome.residuals)
@@ -153,34 +154,25 @@ def _bounds(head: MeanHead, rows: Computation[Node], level: float) -> dict[str, 
 
 def _new_loadings(rows: Computation[Node]) -> list[Node]:
     """The linear predictor's, on the standard normals of each level or group that is new."""
-    ops, found, switches, of_groups = rows.ops, [], {}, defaultdict(list)
-    for term in rows.fitted(LINEAR).terms:
-        axis, *others = term.axes
-        if not isinstance(axis, LevelAxis) or (others and not term.group_errors):
-            continue
-        level, is_new = rows.feature(term.features[0]), term.is_new.astype(float)
-        if not (groups := term.group_errors):
-            found.append(ops.curve(axis.function(own_deviations(term) * is_new), level))
-            continue
-        is_new[-1] = 1  # A missing group is nobody's.
-        for k, by_node in enumerate(groups.prior.T @ groups.functions):
-            if not by_node.any():
-                continue
-            loading = ops.total(by_node[0], [])
-            if others:
-                loading = ops.curve(others[0].function(by_node), rows.feature(term.features[1]))
-            of_groups[term.features[0], k].append(loading)
-        if not others:
-            switches[term.features[0]] = ops.curve(axis.function(is_new), level)
-    return found + [switches[j] * ops.total(0.0, own) for (j, _), own in of_groups.items()]
+    ops, terms, found = rows.ops, rows.fitted(LINEAR).terms, []
+
+    def by_level(term: Term, table: Floats) -> Node:
+        return ops.curve(term.axes[0].function(table), rows.feature(term.features[0]))
+
+    for term in filter(is_category, terms):
+        found.append(by_level(term, own_deviations(term) * term.is_new))
+    for own in random_effects(terms).values():
+        is_new = by_level(own[0], np.r_[own[0].is_new[:-1], 1.0])  # A missing group is nobody's.
+        found += [is_new * each for each in new_group_loadings(own, ops, rows.feature)]
+    return found
 
 
-def _parameters(head: MeanHead, rows: Computation[Node]) -> dict[str, Node]:
+def _parameters(record: PredictionRecord, rows: Computation[Node]) -> dict[str, Node]:
     """As SciPy and R take them. None divides by the exposure, which may be 0."""
-    ops, outcome, exposure = rows.ops, _outcome(head), _exposure(head, rows)
-    is_hurdle = isinstance(head, HurdleHead)
+    head, outcome = mean_head(record), outcome_of(record)
+    ops, exposure = rows.ops, _exposure(record, rows)
     linear = (
-        cast(HurdleHead, head).at_exposure(rows, LINEAR) if is_hurdle else rows.predictor(LINEAR)
+        head.at_exposure(rows, LINEAR) if isinstance(head, HurdleHead) else rows.predictor(LINEAR)
     )
     rate, dispersion = head.rate_at(ops, linear), head.dispersions(rows)
 

@@ -10,6 +10,7 @@ from scipy.linalg import rq
 from glasskern.functions.grids import function_on
 from glasskern.model.extrapolation import onward_errors
 from glasskern.model.group_errors import GroupErrors
+from glasskern.model.operations import ArrayOperations, Operations, V
 from glasskern.model.terms import Key, Term, TermUncertainty
 from glasskern.runtime.values import Flags, Floats, Ints, Value, replace
 
@@ -148,25 +149,51 @@ class Predictor(Value, frozen=True, dict=True):
         return 1 + sum(each.n_shared for each in self._uncertainties)
 
 
-def unshared_variance(terms: Sequence[Term], feature: Features) -> Floats:
-    """What these terms add to a predictor's variance besides their shared functions.
+class Unshared(NamedTuple):
+    """What some terms add to a predictor's variance besides their shared functions.
 
-    That is Σ independent², what any groups add, and Σ onward² for values beyond the data. A new
-    group's effect is shifted to give the mean outcome, and its variance is that about this effect.
+    `within` is Σ independent² and what any groups add, with new levels and groups about their own
+    mean. Their effects are shifted from that to give the mean outcome, which adds the `shifts`.
+    `beyond` is Σ onward², for values beyond the data.
     """
-    variance = np.zeros(len(feature(0)))
-    for term in terms:
-        assert term.uncertainty
-        values = [feature(j) for j in term.features]
-        own = np.sum(onward_errors(term, values) ** 2, axis=0)
-        if not term.group_errors:
-            own = function_on(term.axes, term.uncertainty.independent)(*values) ** 2 + own
-        variance += own
-    if roots := [columns @ own.root for own, columns in group_columns(terms, feature)]:
-        variance += sum(roots[1:], roots[0]).power(2).sum(axis=1)
-    for new in new_groups(terms, feature):
-        variance[new.rows] += np.sum(new.loadings**2, axis=1) + new.shifts**2
-    return variance
+
+    within: Floats
+    shifts: Floats
+    beyond: Floats
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], feature: Features) -> "Unshared":
+        within, shifts, beyond = np.zeros((3, len(feature(0))))
+        for term in terms:
+            assert term.uncertainty
+            values = [feature(j) for j in term.features]
+            beyond += np.sum(onward_errors(term, values) ** 2, axis=0)
+            if term.group_errors:
+                continue
+            own = function_on(term.axes, own_deviations(term))(*values) ** 2
+            within += own
+            if term.uncertainty.new_level_excess:
+                shifts += function_on(term.axes, term.uncertainty.independent)(*values) ** 2 - own
+        if roots := [columns @ own.root for own, columns in group_columns(terms, feature)]:
+            within += sum(roots[1:], roots[0]).power(2).sum(axis=1)
+        for new in new_groups(terms, feature):
+            within[new.rows] += np.sum(new.loadings**2, axis=1)
+            shifts[new.rows] += new.shifts**2
+        return cls(within, shifts, beyond)
+
+
+def unshared_variance(terms: Sequence[Term], feature: Features) -> Floats:
+    within, shifts, beyond = Unshared.of(terms, feature)
+    return within + shifts + beyond
+
+
+def own_deviations(term: Term) -> Floats:
+    """Those of its independent part, by node; at a new level, about the levels' own mean."""
+    assert term.uncertainty
+    table = term.uncertainty.independent
+    if excess := term.uncertainty.new_level_excess:
+        table = np.sqrt(np.maximum(table**2 - excess * term.is_new, 0))
+    return table
 
 
 def group_columns(terms: Iterable[Term], feature: Features) -> Iterator[tuple[GroupErrors, Any]]:
@@ -190,14 +217,38 @@ class NewGroups(NamedTuple):
 
 
 def new_groups(terms: Sequence[Term], feature: Features) -> Iterator[NewGroups]:
-    for j in sorted({term.features[0] for term in terms if term.group_errors}):
-        own = [term for term in terms if term.group_errors and term.features[0] == j]
+    for j, own in random_effects(terms).items():
         is_new = own[0].is_new[own[0].axes[0].locate(feature(j))[0]]
-        rows, loadings, shifts = np.flatnonzero(is_new | np.isnan(feature(j))), [], []
+        rows, shifts = np.flatnonzero(is_new | np.isnan(feature(j))), []
+        at_rows = {k: feature(k)[rows] for term in own for k in term.features}
         for term in own:
-            errors, values = term.group_errors, [feature(k)[rows] for k in term.features]
+            errors, values = term.group_errors, [at_rows[k] for k in term.features]
             assert errors
-            functions = errors.functions_at(term.axes, values)
-            loadings.append(functions @ errors.prior)
-            shifts.append(term.function(*values) * is_new[rows] - functions @ errors.means)
-        yield NewGroups(j, rows, np.sum(loadings, axis=0), np.sum(shifts, axis=0))
+            means = errors.functions_at(term.axes, values) @ errors.means
+            shifts.append(term.function(*values) * is_new[rows] - means)
+        loadings = new_group_loadings(own, ArrayOperations(len(rows)), at_rows.__getitem__)
+        yield NewGroups(j, rows, np.column_stack(loadings), np.sum(shifts, axis=0))
+
+
+def random_effects(terms: Sequence[Term]) -> dict[int, list[Term]]:
+    """By their column of groups."""
+    found = [term for term in terms if term.group_errors]
+    columns = sorted({term.features[0] for term in found})
+    return {j: [term for term in found if term.features[0] == j] for j in columns}
+
+
+def new_group_loadings(
+    terms: Sequence[Term], ops: Operations[V], feature: Callable[[int], V]
+) -> list[V]:
+    """Of one column's random effects, on each standard normal of a group that is new."""
+
+    def at_rows(term: Term, by_node: Floats) -> V:
+        if len(term.axes) == 1:
+            return ops.total(by_node[0], [])
+        return ops.curve(term.axes[1].function(by_node), feature(term.features[1]))
+
+    tables = [own.prior.T @ own.functions for term in terms if (own := term.group_errors)]
+    return [
+        ops.total(0.0, [at_rows(t, row) for t, row in zip(terms, rows, strict=True) if row.any()])
+        for rows in zip(*tables, strict=True)
+    ]

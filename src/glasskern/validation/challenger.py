@@ -17,6 +17,7 @@ from glasskern.metrics.scored_rows import known_classes
 from glasskern.model.heads import MeanHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.predictors import Predictor
+from glasskern.model.reading.regression import is_binomial
 from glasskern.model.record import PredictionRecord
 from glasskern.model.summaries import without_last_bits
 from glasskern.rows.batches import Batch
@@ -57,7 +58,7 @@ def challenger_linear(record: PredictionRecord, batch: Batch, means: Floats) -> 
     rates = means if exposure is None else means / exposure
     if not np.isfinite(rates).all():
         raise ValueError("against has a missing or an infinite value. Each row needs a prediction.")
-    if record.classes or (isinstance(record.head, MeanHead) and record.head.link == "logit"):
+    if record.classes or is_binomial(record):
         if rates.min() < 0 or rates.max() > 1:
             held = (
                 "expected successes, from 0 to the trials"

@@ -6,31 +6,31 @@ thing: the probability of y, to the resolution at which y was recorded.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, ndtr, stdtrit
+from scipy.optimize import minimize_scalar
+from scipy.special import ndtr, stdtrit
+from sklearn.linear_model import LogisticRegression
 
 from glasskern.describing import wording
-from glasskern.describing.sums import is_huber
 from glasskern.functions.laws.base import Law
 from glasskern.functions.laws.continuous import WarpedNormal
-from glasskern.functions.laws.counts import PositiveCounts, positive_moments
 from glasskern.functions.laws.mixture import Mixture
 from glasskern.metrics.scored_rows import ScoredRows
-from glasskern.model.heads import outcome as laws
-from glasskern.model.heads.mean import MeanHead
+from glasskern.model.heads.outcome import Outcome
 from glasskern.model.reading.outcomes import at_rows, has_outcomes
+from glasskern.model.reading.regression import has_hurdle, is_huber, mean_head, outcome_of
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
+from glasskern.rows.weights import effective_rows
 from glasskern.runtime import values
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column
 from glasskern.validation.groups import Grouping
-from glasskern.validation.samples import design_effect, effective_rows, sample_of
+from glasskern.validation.samples import sampled_rows, variance_inflation
 
 # So many rows show a material gain, and cost a small part of a fit. Under the fewest, none shows.
 _MOST_ROWS, _FEWEST_ROWS = 4000, 30
@@ -40,8 +40,8 @@ _MATERIAL, _BEYOND_CHANCE = 0.01, 2.5
 _MOST_ROW_GAIN = 4.0
 # A plainer model is named if it has this share of the best one's gain.
 _NEARLY = 0.8
-# Of the log dispersion: the step of its grid, and the steps each way along which it may vary.
-_STEP, _REACH = 0.6, 4
+# The factors by which a group's dispersion may differ. A finer grid would add under 0.003 a row.
+_FACTORS = np.exp(np.linspace(-2.4, 2.4, 17))
 _GROUPS, _LEAST_LOG = 5, -700.0
 # Within so many units of resolution, a density is too coarse a measure of a probability.
 _COARSE = 3
@@ -78,16 +78,16 @@ def family_advice(record: Record, rows: ScoredRows) -> FamilyAdvice | None:
     """
     if not has_outcomes(record) or rows.n_rows < _FEWEST_ROWS:
         return None
-    held = _Held(cast(PredictionRecord, record), sample_of(rows, _MOST_ROWS))
-    if effective_rows(held.batch.weights) < _FEWEST_ROWS or not np.ptp(held.y):
+    sample = _Sample(cast(PredictionRecord, record), sampled_rows(rows, _MOST_ROWS))
+    if sample.n_rows < _FEWEST_ROWS or not np.ptp(sample.y):
         return None
     with np.errstate(all="ignore"):  # A law may rule rows out, which its score then shows.
-        return _advice(held)
+        return _plainest_better(sample, *_baselines_and_rivals(sample))
 
 
 @dataclass(frozen=True)
-class _Held:
-    """The rows, and what the model says of them."""
+class _Sample:
+    """Some rows, and what the model says of them."""
 
     record: PredictionRecord
     batch: Batch
@@ -96,9 +96,9 @@ class _Held:
     def y(self) -> Floats:
         return cast(Floats, self.batch.y)
 
-    @property
-    def head(self) -> MeanHead:
-        return cast(MeanHead, self.record.head)
+    @cached_property
+    def n_rows(self) -> float:
+        return effective_rows(self.batch.weights)
 
     @cached_property
     def outputs(self) -> dict[str, Floats]:
@@ -106,7 +106,7 @@ class _Held:
 
     @cached_property
     def exposures(self) -> Floats:
-        j = self.head.exposure
+        j = self.record.head.exposure
         return np.ones(len(self.y)) if j is None else self.batch.X[:, j]
 
     @cached_property
@@ -128,15 +128,16 @@ class _Held:
 
     def means(self, link: str) -> Floats:
         """The predictions, within the link's range and at the level of these rows."""
+        own_link = mean_head(self.record).link
         rates, actual = self.outputs["prediction"] / self.exposures, self.y / self.exposures
         if link == "identity":
             shift = self.mean(self.y - rates * self.exposures) / self.mean(self.exposures)
             return (rates + shift) * self.exposures
-        if self.head.link == "identity":
-            rates = np.maximum(rates, _floor(rates, actual))
+        if own_link == "identity":
+            rates = np.maximum(rates, _least_rate(rates, actual))
         rates = rates * self.mean(self.y) / self.mean(rates * self.exposures)
-        if link == "logit" and self.head.link != "logit":
-            rates = np.minimum(rates, 1 - _floor(1 - rates, 1 - actual))
+        if link == "logit" and own_link != "logit":
+            rates = np.minimum(rates, 1 - _least_rate(1 - rates, 1 - actual))
         return np.clip(rates, 1e-300, 1 - 1e-6 if link == "logit" else np.inf) * self.exposures
 
     @cached_property
@@ -144,42 +145,33 @@ class _Held:
         """That y is not 0: a hurdle's own, or else logistic in the log rate and the exposure's."""
         if "zero_probability" in self.outputs:
             return np.clip(1 - self.outputs["zero_probability"], 1e-12, 1 - 1e-12)
-        logs = np.log([self.means("log") / self.exposures, self.exposures])
-        X = np.vstack([np.ones(len(self.y)), logs - logs.mean(axis=1, keepdims=True)])
-        signs, shares = np.where(self.y > 0, 1, -1), self.batch.weights / self.batch.weights.sum()
+        X = np.log([self.means("log") / self.exposures, self.exposures]).T
+        X, weights = X - X.mean(axis=0), self.batch.weights / self.batch.weights.mean()
+        logistic = LogisticRegression(max_iter=1000).fit(X, self.y > 0, weights)
+        return np.clip(logistic.predict_proba(X)[:, 1], 1e-12, 1 - 1e-12)
 
-        def loss(slopes: Floats) -> tuple[float, Floats]:
-            margins = signs * (slopes @ X)
-            return -shares @ log_expit(margins), -X @ (shares * signs * expit(-margins))
+    def log_chances(
+        self, law: Law | Mixture, y: Floats, deviations: Floats, ends: Floats
+    ) -> Floats:
+        """log P(|Y − y| < h/2), for the resolution h.
 
-        return np.clip(expit(minimize(loss, np.zeros(3), jac=True).x @ X), 1e-12, 1 - 1e-12)
-
-    def log_chances(self, law: Law | Mixture, y: Floats, is_coarse: np.ndarray) -> Floats:
-        """log P(|Y − y| < h/2) for the resolution h; by the density, unless a row `is_coarse`."""
-        half = self.resolution / 2
+        The density serves, unless the law is narrow, or y is near 0 or the `ends`, where there may
+        be a point mass or a pole.
+        """
         found = law.log_density(y) + np.log(self.resolution)
-        if is_coarse.any():
+        room = np.minimum(deviations, np.minimum(np.abs(y), np.abs(ends - y)))
+        is_coarse, half = room < _COARSE * self.resolution, self.resolution / 2
+        if is_coarse.any() and not (law.laws if isinstance(law, Mixture) else law).is_whole:
             upper, lower = (law.cdf(np.where(is_coarse, y + side, 0)) for side in (half, -half))
             # Far out in the upper tail, a difference has no digits left.
             found = np.where(is_coarse & (lower < 1 - 1e-10), np.log(upper - lower), found)
         return np.fmax(found, _LEAST_LOG)
 
-    def is_coarse(self, law: str, deviations: Floats) -> np.ndarray:
-        """Where a law is narrow, or may have a point mass or a pole."""
-        room = np.abs(self.y) if law != "shares" else np.minimum(self.y, self.exposures - self.y)
-        lengths = deviations if law == "normal" else np.minimum(deviations, room)
-        return np.asarray(lengths < _COARSE * self.resolution)
-
     def own_scores(self) -> Floats:
         """Those of the model as it is, with its fit's uncertainty."""
-        outcome = cast(laws.Outcome, self.head.outcome)
 
         def wanted(law: Mixture, y: Floats) -> list[Floats]:
-            is_coarse = self.is_whole or (np.abs(y) < _COARSE * self.resolution)
-            is_coarse = (
-                is_coarse | (y == law.most) | (law.deviations.min() < _COARSE * self.resolution)
-            )
-            return [self.log_chances(law, y, is_coarse & np.full(len(y), not outcome.is_whole))]
+            return [self.log_chances(law, y, law.deviations.min(), law.most)]
 
         return at_rows(self.record, self.batch.X, wanted, self.y, 1)[:, 0]
 
@@ -199,149 +191,127 @@ class _Held:
         }
 
 
-def _floor(rates: Floats, actual: Floats) -> float:
+def _least_rate(rates: Floats, actual: Floats) -> float:
     """A sum of effects may fall under 0. Its lowest rows get their own mean outcome."""
     order = np.argsort(rates)
     means = (np.cumsum(actual[order]) + actual.mean()) / np.arange(2, len(order) + 2)
     return float(means[np.argmax((rates[order] >= means) | (order == order[-1]))])
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(NamedTuple):
     """A law about these `means`. With `chances` that y is not 0, it is that of the other rows."""
 
     arguments: dict[str, Any]
     reason: str
-    outcome: laws.Outcome
+    outcome: Outcome
     means: Floats
     chances: Floats | None = None
 
-    def deviations(self, held: _Held, logs: Floats | float) -> Floats:
-        ones, outcome = np.ones(len(self.means)), self.outcome
-        dispersions = np.maximum(np.exp(logs) * ones, outcome.least_dispersion)
-        return outcome.deviations(
-            self.means, dispersions, held.exposures if self.chances is None else ones
-        )
+    def deviations(self, sample: _Sample, dispersions: Floats | float) -> Floats:
+        ones = np.ones(len(self.means))
+        dispersions = np.maximum(dispersions * ones, self.outcome.least_dispersion)
+        exposures = sample.exposures if self.chances is None else ones
+        return self.outcome.deviations(self.means, dispersions, exposures)
 
-    def scores(self, held: _Held, logs: Floats | float) -> Floats:
-        """Each row's log score, at these log dispersions."""
-        law: Law
-        if self.outcome.law == "positive counts":
-            law, is_coarse = _positive_counts(self.means, logs), np.zeros(len(held.y), bool)
-        else:
-            deviations = self.deviations(held, logs)
-            law = self.outcome.law_at(self.means, deviations, held.exposures)
-            is_coarse = held.is_coarse(self.outcome.law, deviations) & (not law.is_whole)
-        found = held.log_chances(law, held.y, is_coarse)
+    def scores(self, sample: _Sample, dispersions: Floats | float) -> Floats:
+        """Each row's log score."""
+        deviations = self.deviations(sample, dispersions)
+        law = self.outcome.law_at(self.means, deviations, sample.exposures)
+        found = sample.log_chances(law, sample.y, deviations, sample.exposures)
         if self.chances is None:
             return found
-        return np.where(held.y == 0, np.log1p(-self.chances), np.log(self.chances) + found)
-
-    def start(self, held: _Held) -> float:
-        """Pearson's log dispersion, where that is a factor of the variance."""
-        if self.outcome.variance == "negative binomial":
-            return -1.0
-        squares = ((held.y - self.means) / self.deviations(held, 0.0)) ** 2
-        counted = np.ones(len(squares)) if self.chances is None else held.y != 0
-        squares = np.minimum(squares, np.quantile(squares, 0.995))
-        found = np.log(held.mean(squares * counted) / held.mean(1.0 * counted))
-        return float(max(found, _STEP) if self.outcome.least_dispersion else found)
-
-
-def _positive_counts(means: Floats, logs: Floats | float) -> PositiveCounts:
-    """With these means, and the overdispersions e^logs. Their rates are read from a table."""
-    overdispersions = np.exp(logs) * np.ones(len(means))
-    grid, rates = np.linspace(-12, np.log(means.max()) + 1, 200), np.empty(len(means))
-    for each in np.unique(overdispersions):
-        rows, above = overdispersions == each, positive_moments(np.exp(grid), each)[0] - 1
-        rates[rows] = np.exp(
-            np.interp(np.log(np.maximum(means[rows] - 1, 0.02)), np.log(above), grid)
-        )
-    return PositiveCounts(rates, overdispersions)
+        return np.where(sample.y == 0, np.log1p(-self.chances), np.log(self.chances) + found)
 
 
 class _Fit(NamedTuple):
-    """`scores` are less Akaike's penalty. `rank` is 0 for a family alone, and more for more."""
+    """`scores` are less Akaike's penalty. `complexity` is 0 for a family alone."""
 
     candidate: _Candidate
-    logs: Any
+    dispersions: Floats | float
     scores: Floats
-    rank: int
+    complexity: int
 
 
-def _advice(held: _Held) -> FamilyAdvice | None:
-    own, *others = (_constant(held, each) for each in _candidates(held))
-    is_varying = "dispersion" in held.outputs
+def _baselines_and_rivals(sample: _Sample) -> tuple[list[Floats], list[_Fit]]:
+    """The scores to beat, and the laws that try. Of equal laws, the commoner come first."""
+    record, is_varying = sample.record, outcome_of(sample.record).is_varying
+    own, *rivals = (_with_one_dispersion(sample, each) for each in _candidates(sample))
 
-    def mean_score(fit: _Fit) -> float:
-        return held.mean(fit.scores)
+    def best_of(*fits: _Fit) -> _Fit:
+        return max(fits, key=lambda fit: sample.mean(fit.scores))
 
-    best = max([own, *others], key=mean_score)
-    own_varying, baselines = _varying(held, own), [held.own_scores()]
-    if cast(laws.Outcome, held.head.outcome).dispersion == 1 and not is_varying:
-        given = {**own.candidate.arguments, "dispersion": "auto"}  # It may have been fixed.
+    best, own_varying = best_of(own, *rivals), _with_varying_dispersion(sample, own)
+    baselines = [sample.own_scores()]
+    if outcome_of(record).dispersion == 1 and not is_varying:  # It may have been fixed.
+        arguments = {**own.candidate.arguments, "dispersion": "auto"}
         reason = "the outcomes vary more than the dispersion of 1 allows"
-        others.append(
-            own._replace(candidate=replace(own.candidate, arguments=given, reason=reason))
-        )
+        freed = own.candidate._replace(arguments=arguments, reason=reason)
+        rivals.append(own._replace(candidate=freed))
     else:  # A level or a dispersion that has only drifted is no fault of the family.
         baselines.append((own_varying if is_varying else own).scores)
-    others += [own_varying] * (not is_varying) + ([] if best is own else [_varying(held, best)])
-    if not (held.typical_count < _LEAST_SHAPED or held.record.roles or is_huber(held.record)):
-        others.append(_of_any_shape(held, max([own, own_varying, *others], key=mean_score)))
+    if not is_varying:
+        rivals.append(own_varying)
+    if best is not own:
+        rivals.append(_with_varying_dispersion(sample, best))
+    if not (sample.typical_count < _LEAST_SHAPED or record.roles or is_huber(record)):
+        rivals.append(_with_any_shape(sample, best_of(own, own_varying, *rivals)))
+    return baselines, rivals
 
-    baseline = max(map(held.mean, baselines))
-    clear = [fit for fit in others if all(_is_clear(held, fit.scores - b) for b in baselines)]
+
+def _plainest_better(
+    sample: _Sample, baselines: list[Floats], rivals: list[_Fit]
+) -> FamilyAdvice | None:
+    gains = [min(_clear_gain(sample, fit.scores - each) for each in baselines) for fit in rivals]
+    clear = [(fit, gain) for fit, gain in zip(rivals, gains, strict=True) if gain]
     if not clear:
         return None
-    enough = baseline + _NEARLY * (max(map(mean_score, clear)) - baseline)
-    rank = min(fit.rank for fit in clear if mean_score(fit) >= enough)
-    plainest = [fit for fit in clear if fit.rank == rank]
-    tie = max(map(mean_score, plainest)) - _MATERIAL / 2
-    chosen = next(fit for fit in plainest if mean_score(fit) >= tie)  # The commoner come first.
-    arguments = chosen.candidate.arguments
-    estimator = "AdditiveRegressor" if arguments else "MultiQuantileRegressor"
-    return FamilyAdvice(
-        estimator, arguments, mean_score(chosen) - baseline, chosen.candidate.reason
-    )
+    least = min(fit.complexity for fit, gain in clear if gain >= _NEARLY * max(gains))
+    plainest = [(fit.candidate, gain) for fit, gain in clear if fit.complexity == least]
+    tie = max(gain for _, gain in plainest) - _MATERIAL / 2
+    chosen, gain = next((candidate, gain) for candidate, gain in plainest if gain >= tie)
+    estimator = "AdditiveRegressor" if chosen.arguments else "MultiQuantileRegressor"
+    return FamilyAdvice(estimator, chosen.arguments, gain, chosen.reason)
 
 
-def _is_clear(held: _Held, gains: Floats) -> bool:
+def _clear_gain(sample: _Sample, gains: Floats) -> float:
+    """The mean of the rows' gains, if that is material and beyond chance; or else 0."""
     gains = np.minimum(gains, _MOST_ROW_GAIN)
-    gain, shares = held.mean(gains), held.batch.weights / held.batch.weights.sum()
-    variance = np.sum((shares * (gains - gain)) ** 2) * design_effect(
-        held.record, held.batch, gains
-    )
-    return bool(gain > max(_MATERIAL, _BEYOND_CHANCE * np.sqrt(variance)))
+    gain, shares = sample.mean(gains), sample.batch.weights / sample.batch.weights.sum()
+    inflation = variance_inflation(sample.record, sample.batch, gains)
+    error = np.sqrt(inflation * np.sum((shares * (gains - gain)) ** 2))
+    return gain if gain > max(_MATERIAL, _BEYOND_CHANCE * error) else 0.0
 
 
-def _candidates(held: _Held) -> Iterator[_Candidate]:
+def _candidates(sample: _Sample) -> Iterator[_Candidate]:
     """First the model's own law. An offset means something else under another link."""
-    head, outcome = held.head, cast(laws.Outcome, held.head.outcome)
-    own: dict[str, Any] = {"family": head.family}
-    own |= {"power": round(head.power, 2)} if head.family == "tweedie" else {}
-    means = held.outputs["prediction"] if is_huber(held.record) else held.means(head.link)
-    if "zero" in head.readable:
-        own["hurdle"] = True
-        if outcome.law == "positive counts":
-            outcome = laws.Outcome(outcome.law, "negative binomial", 1)
-        yield _Candidate(own, "", outcome, means / held.chances, held.chances)
-    else:
-        yield _Candidate(own, "", outcome, means)
-    offered = {"identity": _added, "log": _multiplied, "logit": _shares}
+    record, head = sample.record, mean_head(sample.record)
+    arguments: dict[str, Any] = {"family": head.family}
+    arguments |= {"power": round(head.power, 2)} if head.family == "tweedie" else {}
+    means = sample.outputs["prediction"] if is_huber(record) else sample.means(head.link)
+    own = _Candidate(arguments, "", outcome_of(record), means)
+    own = _beyond_hurdle(sample, own) if has_hurdle(record) else own
+    yield own
+    offered = {"identity": _real_laws, "log": _positive_laws, "logit": _share_laws}
     for link, candidates in offered.items():
-        if link == head.link or "offset" not in held.record.roles:
-            yield from (each for each in candidates(held) if each.arguments != own)
+        if link == head.link or "offset" not in record.roles:
+            yield from (each for each in candidates(sample) if each.arguments != own.arguments)
 
 
-def _added(held: _Held) -> Iterator[_Candidate]:
-    normal = laws.Outcome("normal", "power", 1)
+def _beyond_hurdle(sample: _Sample, plain: _Candidate) -> _Candidate:
+    """With the same means in all. That of a count that is not 0 is over 1."""
+    sizes = np.maximum(plain.means / sample.chances, 1.02 if plain.outcome.is_whole else 0)
+    arguments = {**plain.arguments, "hurdle": True}
+    return _Candidate(arguments, plain.reason, plain.outcome, sizes, sample.chances)
+
+
+def _real_laws(sample: _Sample) -> Iterator[_Candidate]:
+    normal = Outcome("normal", "power", 1)
     reason = "the errors follow a bell curve of one width"
-    yield _Candidate({"family": "gaussian"}, reason, normal, held.means("identity"))
-    if held.typical_count < _LEAST_SHAPED:
+    yield _Candidate({"family": "gaussian"}, reason, normal, sample.means("identity"))
+    if sample.typical_count < _LEAST_SHAPED:
         return
-    centres = held.outputs["prediction"]
-    centres = centres + held.exposures * np.median((held.y - centres) / held.exposures)
+    centres = sample.outputs["prediction"]
+    centres = centres + sample.exposures * np.median((sample.y - centres) / sample.exposures)
     for freedom in (1.5, 4):  # Student's t stands in for a bell curve with outliers.
         residuals = tuple(stdtrit(freedom, ndtr(_SCORES)))
         heavy = values.replace(normal, scores=tuple(_SCORES), residuals=residuals)
@@ -349,32 +319,29 @@ def _added(held: _Held) -> Iterator[_Candidate]:
         yield _Candidate({"family": "huber"}, reason, heavy, centres)
 
 
-def _multiplied(held: _Held) -> Iterator[_Candidate]:
-    if held.y.min() < 0:
+def _positive_laws(sample: _Sample) -> Iterator[_Candidate]:
+    if sample.y.min() < 0:
         return
-    means, has_zeros = held.means("log"), held.y.min() == 0
+    means, has_zeros = sample.means("log"), sample.y.min() == 0
 
-    def plain(family: str, reason: str, outcome: laws.Outcome, **more: Any) -> _Candidate:
+    def plain(family: str, reason: str, outcome: Outcome, **more: Any) -> _Candidate:
         return _Candidate({"family": family, **more}, reason, outcome, means)
 
-    def hurdle(family: str, reason: str, outcome: laws.Outcome) -> _Candidate:
-        arguments = {"family": family, "hurdle": True}
-        return _Candidate(arguments, reason, outcome, means / held.chances, held.chances)
-
-    if held.is_whole:
+    if sample.is_whole:
         reason = "the outcomes are counts whose variance goes as their mean"
-        yield plain("poisson", reason, laws.Outcome("counts", "power", 1, power=1))
+        yield plain("poisson", reason, Outcome("counts", "power", 1, power=1))
         reason = "the outcomes are counts whose variance grows faster than their mean"
-        yield plain("negative_binomial", reason, laws.Outcome("counts", "negative binomial", 1))
+        yield plain("negative_binomial", reason, Outcome("counts", "negative binomial", 1))
         if has_zeros:
-            positive = laws.Outcome("positive counts", "negative binomial", 1)
+            positive = Outcome("positive counts", "negative binomial", 1)
             reason = "the zeros are too many or too few for the other counts"
-            yield hurdle("negative_binomial", reason, positive)
-    if held.typical_count < _LEAST_AMOUNT:
+            yield _beyond_hurdle(sample, plain("negative_binomial", reason, positive))
+    if sample.typical_count < _LEAST_AMOUNT:
         return
-    gamma = laws.Outcome("gamma", "power", 1, power=2)
+    gamma = Outcome("gamma", "power", 1, power=2)
     if has_zeros:
-        yield hurdle("gamma", "whether an amount is 0 follows other rules than its size", gamma)
+        reason = "whether an amount is 0 follows other rules than its size"
+        yield _beyond_hurdle(sample, plain("gamma", reason, gamma))
     else:
         yield plain("gamma", "the outcomes are amounts whose spread goes as their mean", gamma)
     for power in (1.1, 1.3, 1.5, 1.7, 1.9) if has_zeros else (1.1, 1.5):
@@ -383,73 +350,66 @@ def _multiplied(held: _Held) -> Iterator[_Candidate]:
         yield plain("tweedie", reason, values.replace(law, tweedie_power=power), power="auto")
 
 
-def _shares(held: _Held) -> Iterator[_Candidate]:
-    shares = held.y / held.exposures
+def _share_laws(sample: _Sample) -> Iterator[_Candidate]:
+    shares = sample.y / sample.exposures
     if shares.min() < 0 or shares.max() > 1 or shares.min() == 1:
         return
-    if held.is_whole and not (held.exposures % 1).any():
-        outcome = laws.Outcome("successes", "binomial", 1, trials=held.mean(held.exposures))
+    if sample.is_whole and not (sample.exposures % 1).any():
+        outcome = Outcome("successes", "binomial", 1, trials=sample.mean(sample.exposures))
     else:  # The shares nearest to each end say what was rounded to it.
         low, high = (e[e > 0].min() / 2 * (e.min() == 0) for e in (shares, 1 - shares))
-        outcome = laws.Outcome("shares", "binomial", 1, margins=(low, high))
+        outcome = Outcome("shares", "binomial", 1, margins=(low, high))
     reason = "the outcomes are shares of a whole, which vary less near its ends"
-    yield _Candidate({"family": "binomial"}, reason, outcome, held.means("logit"))
+    yield _Candidate({"family": "binomial"}, reason, outcome, sample.means("logit"))
 
 
-def _constant(held: _Held, candidate: _Candidate) -> _Fit:
-    """With the likeliest dispersion, by steps uphill and then a parabola."""
-    start = candidate.start(held)
+def _with_one_dispersion(sample: _Sample, candidate: _Candidate) -> _Fit:
+    """The likeliest, by a few steps of Brent's method from Pearson's estimate."""
+    is_hurdle, least = candidate.chances is not None, candidate.outcome.least_dispersion
+    squares = ((sample.y - candidate.means) / candidate.deviations(sample, 1.0)) ** 2
+    squares = squares[sample.y != 0] if is_hurdle else squares
+    pearson = max(np.minimum(squares, np.quantile(squares, 0.995)).mean(), least)
 
-    @cache
-    def score(step: int) -> float:
-        return held.mean(candidate.scores(held, start + _STEP * step))
+    def loss(log_factor: float) -> float:
+        return -sample.mean(candidate.scores(sample, pearson * np.exp(log_factor)))
 
-    step = 0
-    while (best := max((step, step - 1, step + 1), key=score)) != step and abs(best) < 8 * _REACH:
-        step = best
-    logs = start + _STEP * (step + _peak(np.array([[score(step + k)] for k in (-1, 0, 1)]))[0] - 1)
-    has_hurdle = candidate.chances is not None
-    penalty = (1 + 3 * has_hurdle) / effective_rows(held.batch.weights)
-    return _Fit(candidate, logs, candidate.scores(held, logs) - penalty, int(has_hurdle))
+    found = minimize_scalar(loss, bracket=(0.5, 0), options={"maxiter": 4})
+    dispersion = max(pearson * np.exp(found.x), least)
+    scores = candidate.scores(sample, dispersion) - (1 + 3 * is_hurdle) / sample.n_rows
+    return _Fit(candidate, dispersion, scores, int(is_hurdle))
 
 
-def _varying(held: _Held, fit: _Fit) -> _Fit:
-    """With a dispersion for each group of rows, by the grouping that gains most."""
-    candidate, steps = fit.candidate, _STEP * np.arange(-_REACH, _REACH + 1)
-    grid = np.array([candidate.scores(held, fit.logs + step) for step in steps])
-    weighted, n_rows = grid * held.batch.weights, effective_rows(held.batch.weights)
+def _with_varying_dispersion(sample: _Sample, fit: _Fit) -> _Fit:
+    """One for each group of rows, by the grouping that gains most."""
+    candidate = fit.candidate
+    grid = np.array([candidate.scores(sample, fit.dispersions * factor) for factor in _FACTORS])
     totals = {
-        name: np.array([np.bincount(groups, each) for each in weighted], float)
-        for name, groups in held.groupings.items()
+        name: np.array([np.bincount(groups, each) for each in grid * sample.batch.weights])
+        for name, groups in sample.groupings.items()
     }
     name = max(totals, key=lambda name: totals[name].max(axis=0).sum())
-    groups = held.groupings[name]
-    logs = fit.logs + _STEP * (_peak(totals[name]) - _REACH)[groups]
-    penalty = (len(np.unique(groups)) + 3 * fit.rank + np.log(len(totals))) / n_rows
+    groups = sample.groupings[name]
+    chosen = totals[name].argmax(axis=0)[groups]
+    n_parameters = len(np.unique(groups)) + 3 * fit.complexity + np.log(len(totals))
+    scores = grid[chosen, np.arange(len(chosen))] - n_parameters / sample.n_rows
     reason = ", and ".join(filter(None, [candidate.reason, f"the dispersion changes with {name}"]))
     arguments = {**candidate.arguments, "dispersion": "varying"}
-    varying = replace(candidate, arguments=arguments, reason=reason)
-    return _Fit(varying, logs, candidate.scores(held, logs) - penalty, fit.rank + 1)
+    varying = candidate._replace(arguments=arguments, reason=reason)
+    return _Fit(varying, fit.dispersions * _FACTORS[chosen], scores, fit.complexity + 1)
 
 
-def _peak(heights: Floats) -> Floats:
-    """For each column, the place of the top of the parabola through its three highest rows."""
-    k, columns = np.clip(heights.argmax(axis=0), 1, len(heights) - 2), np.arange(heights.shape[1])
-    left, middle, right = (heights[k + step, columns] for step in (-1, 0, 1))
-    bend = np.maximum(2 * middle - left - right, 1e-300)
-    return np.asarray(k + np.clip((right - left) / (2 * bend), -1, 1))
-
-
-def _of_any_shape(held: _Held, fit: _Fit) -> _Fit:
+def _with_any_shape(sample: _Sample, fit: _Fit) -> _Fit:
     """The best law's centre and spread, with the quantiles of the rows' own residuals."""
-    means, deviations = fit.candidate.means, fit.candidate.deviations(held, fit.logs)
-    scores, standard = np.linspace(-2.5, 2.5, 11), (held.y - means) / deviations
-    found = np.quantile(standard, ndtr(scores), weights=held.batch.weights, method="inverted_cdf")
+    means, deviations = fit.candidate.means, fit.candidate.deviations(sample, fit.dispersions)
+    scores, standard = np.linspace(-2.5, 2.5, 11), (sample.y - means) / deviations
+    found = np.quantile(standard, ndtr(scores), weights=sample.batch.weights, method="inverted_cdf")
     found = found + 1e-3 * np.ptp(found) * scores  # Tied residuals would have no density.
     logs = np.full(len(means), _LEAST_LOG)
     if (np.diff(found) > 0).all():
         law = WarpedNormal(means, deviations, tuple(scores), tuple(found))
-        logs = held.log_chances(law, held.y, held.is_coarse("normal", deviations))
-    penalty = (len(scores) + len(np.unique(fit.logs))) / effective_rows(held.batch.weights)
+        logs = sample.log_chances(law, sample.y, deviations, sample.exposures)
+    penalty = (len(scores) + len(np.unique(fit.dispersions))) / sample.n_rows
     reason = "the errors have a shape that no family has (it predicts quantiles, not the mean)"
-    return _Fit(replace(fit.candidate, arguments={}, reason=reason), fit.logs, logs - penalty, 3)
+    return _Fit(
+        fit.candidate._replace(arguments={}, reason=reason), fit.dispersions, logs - penalty, 3
+    )

@@ -141,8 +141,12 @@ def _latest(rows: Rows, time: Column, n_folds: int) -> Fold:
 
 
 def held_grouping(groups: Sequence[Column], n_folds: int) -> Column:
-    """The coarsest that has a group for each fold. Any that is nested in it is held out too."""
-    return min(groups, key=lambda each: (len(each.levels) < n_folds, len(each.levels)))
+    """The coarsest that has a group for each fold, or else the finest.
+
+    Any that is nested in it is held out too.
+    """
+    by_size = sorted(groups, key=lambda each: len(each.levels))
+    return next((each for each in by_size if len(each.levels) >= n_folds), by_size[-1])
 
 
 def _whole_groups(rows: Rows, groups: Column, n_folds: int) -> Fold:

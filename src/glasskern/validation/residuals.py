@@ -6,20 +6,21 @@ If the model is right they are standard normal, in every family and at every pre
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
 
 from glasskern.functions.laws.mixture import Mixture
 from glasskern.metrics.scored_rows import ScoredRows
-from glasskern.model.heads.outcome import Outcome
 from glasskern.model.reading.outcomes import at_rows
+from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.model.summaries import without_last_bits
 from glasskern.rows.batches import Batch
+from glasskern.rows.weights import effective_rows
 from glasskern.runtime.values import Floats
-from glasskern.validation.samples import design_effect, effective_rows, uniforms
+from glasskern.validation.samples import uniforms, variance_inflation
 
 LEVEL = 0.9
 FALSE_ALARMS = 0.01
@@ -39,10 +40,14 @@ _GROUP_ROWS, _MOST_GROUPS = 50, 10
 
 
 class Residuals(NamedTuple):
-    """The scores are of all the rows, and the arrays may be of a sample."""
+    """The scores are of all the rows, and the arrays may be of a sample.
+
+    One outcome that the law takes for impossible makes the log score −∞.
+    """
 
     log_score: float
     coverage: float
+    n_impossible: int
     actual: Floats
     predictions: Floats
     values: Floats
@@ -53,14 +58,15 @@ class Residuals(NamedTuple):
         """With about so many rows at most. Each costs its cdf and its density, but no quantile."""
         of_batch = partial(_of_batch, record, most / rows.n_rows, rows.n_jobs)
         sums, kept = zip(*rows.batches.in_order().total(of_batch), strict=True)
-        logs, covered, weight = np.sum(sums, axis=0)
-        return cls(logs / weight, covered / weight, *np.concatenate(kept, axis=1))
+        logs, covered, weight, n_impossible = np.sum(sums, axis=0)
+        arrays = np.concatenate(kept, axis=1)
+        return cls(logs / weight, covered / weight, int(n_impossible), *arrays)
 
 
 def _of_batch(
     record: PredictionRecord, share: float, n_jobs: int | None, batch: Batch
 ) -> list[tuple[Floats, Floats]]:
-    outcome: Outcome = cast(Any, record.head).outcome
+    outcome = outcome_of(record)
 
     def wanted(law: Mixture, y: Floats) -> list[Floats]:
         cdf, logs = law.cdf(y), law.log_density(y)
@@ -72,8 +78,13 @@ def _of_batch(
     places = below + uniforms(batch, purpose=0) * (cdf - below)
     values = ndtri(np.clip(places, _LEAST_TAIL, 1 - _LEAST_TAIL))
     found = [batch.y, record.outputs(batch.X, n_jobs)["prediction"], values, batch.weights]
-    sums = np.array([batch.weights @ logs, batch.weights @ is_covered, batch.weights.sum()])
-    return [(sums, np.array(found)[:, uniforms(batch, purpose=1) < share])]
+    sums = [batch.weights @ logs, batch.weights @ is_covered, batch.weights.sum()]
+    return [
+        (
+            np.r_[sums, np.isneginf(logs).sum()],
+            np.array(found)[:, uniforms(batch, purpose=1) < share],
+        )
+    ]
 
 
 @dataclass(frozen=True)
@@ -116,7 +127,9 @@ class Quantiles:
 
 def row_worth(record: PredictionRecord, batch: Batch, residuals: Floats) -> float:
     """The independent rows that one stands for. The fit's own errors are shared by all of them."""
-    inflation = max(design_effect(record, batch, each) for each in (residuals, np.abs(residuals)))
+    inflation = max(
+        variance_inflation(record, batch, each) for each in (residuals, np.abs(residuals))
+    )
     return 1 / (inflation + effective_rows(batch.weights) / record.n_rows)
 
 

@@ -6,7 +6,7 @@ Drawn on a scale of square roots, that is Tukey's rootogram (Kleiber and Zeileis
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,11 +16,12 @@ from glasskern.describing import wording
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.outcome import Outcome
 from glasskern.model.reading.outcomes import at_rows
+from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 from glasskern.validation.residuals import FALSE_ALARMS
-from glasskern.validation.samples import sample_of
+from glasskern.validation.samples import sampled_rows
 
 # Each edge costs a cdf of each row. So many rows give a bin's count to a percent or two.
 _MOST_ROWS = 20_000
@@ -45,8 +46,8 @@ class Rootogram:
 
     @classmethod
     def of(cls, record: PredictionRecord, rows: ScoredRows) -> "Rootogram":
-        sample = sample_of(rows, _MOST_ROWS)
-        edges, labels = _bins(sample.y, cast(Any, record.head).outcome)
+        sample = sampled_rows(rows, _MOST_ROWS)
+        edges, labels = _bins(sample.y, outcome_of(record))
 
         def wanted(law: Any, y: Floats) -> list[Floats]:
             return [law.cdf(np.full(len(y), edge)) for edge in edges]

@@ -19,7 +19,7 @@ def uniforms(batch: Batch, purpose: int) -> Floats:
     return np.random.default_rng([seed, purpose]).random(len(batch))
 
 
-def sample_of(rows: ScoredRows, most: int) -> Batch:
+def sampled_rows(rows: ScoredRows, most: int) -> Batch:
     """About so many of them, in their order; or all, if they are no more."""
     parts = rows.batches.in_order().total(partial(_drawn, most / rows.n_rows))
     return Batch(*map(np.concatenate, zip(*parts, strict=True)))
@@ -30,12 +30,7 @@ def _drawn(share: float, batch: Batch) -> list[tuple[Floats, Floats, Floats]]:
     return [(np.asarray(kept.X), kept.y, kept.weights)]
 
 
-def effective_rows(weights: Floats) -> float:
-    """Kish's (Σ w)²/Σ w²."""
-    return float(1 / np.sum((weights / weights.sum()) ** 2))
-
-
-def design_effect(record: PredictionRecord, batch: Batch, values: Floats) -> float:
+def variance_inflation(record: PredictionRecord, batch: Batch, values: Floats) -> float:
     """How many times the variance of their mean is that of independent rows; at least 1.
 
     With a time or groups, it is read from the totals of √n runs of rows (batch means). Rows are in

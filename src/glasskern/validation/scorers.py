@@ -8,14 +8,14 @@ from scipy.special import ndtri
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_name
-from glasskern.describing.sums import MOST_CLASSES, is_huber, rate_name, role_names
+from glasskern.describing.sums import MOST_CLASSES, rate_name, role_names
 from glasskern.families import family_of
 from glasskern.metrics import constants, metrics
 from glasskern.metrics.metrics import Coverage, Predictions, quantile_levels
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.classes import OrderedHead, class_head
-from glasskern.model.heads.mean import MeanHead
 from glasskern.model.heads.quantiles import LevelsHead
+from glasskern.model.reading.regression import is_binomial, is_huber, outcome_of
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -219,13 +219,13 @@ class VarianceScorer(QuantileScorer):
 
 
 def mean_outcome(predicted: Predictions) -> Outcome:
-    batch, name = predicted.batch, rate_name(cast(PredictionRecord, predicted.record))
+    record = cast(PredictionRecord, predicted.record)
+    batch, name = predicted.batch, rate_name(record)
     means, exposure = predicted.outputs["prediction"], predicted.role("exposure")
     found = Outcome(f"mean {name}", False, batch.y, means, batch.weights)
     if exposure is not None:
         found = replace(found, name=name, exposure=exposure)
-    head = cast(PredictionRecord, predicted.record).head
-    if isinstance(head, MeanHead) and head.link == "logit":
+    if is_binomial(record):
         return replace(found, is_share=True, variances=_deviations(found, predicted) ** 2)
     return found
 
@@ -235,7 +235,7 @@ def _drawn_in(outcome: Outcome, predicted: Predictions) -> Outcome:
 
     The range reaches as far past any challenger's prediction, so that it favours neither.
     """
-    law = cast(Any, predicted.record).head.outcome
+    law = outcome_of(cast(PredictionRecord, predicted.record))
     residuals = np.interp(ndtri(np.linspace(0, 1, 4001)[1::2]), law.scores, law.residuals)
     deviations, theirs = _deviations(outcome, predicted), predicted.batch.offset
     both = outcome.expected, outcome.expected if theirs is None else theirs * outcome.exposure
@@ -246,7 +246,7 @@ def _drawn_in(outcome: Outcome, predicted: Predictions) -> Outcome:
 
 
 def _deviations(outcome: Outcome, predicted: Predictions) -> Floats:
-    law, ones = cast(Any, predicted.record).head.outcome, np.ones(len(outcome.expected))
+    law, ones = outcome_of(cast(PredictionRecord, predicted.record)), np.ones(len(outcome.expected))
     dispersions = predicted.outputs.get("dispersion", max(law.dispersion, law.least_dispersion))
     return np.asarray(law.deviations(outcome.expected, dispersions * ones, outcome.exposure * ones))
 

@@ -25,6 +25,7 @@ from glasskern.rows.summaries import column_values
 from glasskern.runtime import values
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
+from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import LEVEL_KINDS, as_labels, ordered_labels, stored_kind
 from glasskern.tables.frames import Name, as_list
@@ -197,6 +198,12 @@ class Validation:
         record, rows, exponent = self.scorer.record, self.rows, weight_exponent(self.given)
         is_in_memory = rows.batches.is_in_memory
         found = Residuals.of(record, rows, np.inf if is_in_memory else _MOST_SENT)
+        if found.n_impossible:
+            warn(
+                f"The model takes the outcome of {counted(found.n_impossible, 'row')} for "
+                "impossible, so its log score is -inf. A law may rule out a 0 if training had "
+                "none, a negative amount, or a count that is no whole number."
+            )
         residuals = {
             "actual": found.actual,
             "prediction": found.predictions,

@@ -171,12 +171,11 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
             if test_rows
             else scores.of_second_fit(model, target, rows)
         )
+        glasskern.save(model, flags.out)
         if held_out:
             summary.say_advice(held_out)
         summary.say_terms(model)
         summary.say_certificate(model.certificate_)
-
-        glasskern.save(model, flags.out)
         say()
         say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {flags.out}")
         if flags.report:

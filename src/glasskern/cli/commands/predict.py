@@ -55,10 +55,9 @@ def run(
     """Predict each row's mean and interval, probability, class, risk, density or rate."""
     import pandas as pd
 
-    from glasskern.cli.reading.files import conformed, open_files
+    from glasskern.cli.reading.files import rows_to_predict
     from glasskern.cli.reading.lifetimes import parse_times
-    from glasskern.cli.reading.remembered_flags import with_remembered_flags
-    from glasskern.cli.writing.table import write_table
+    from glasskern.cli.writing.table import with_kept, write_table
     from glasskern.estimators.base import fitted_record, outputs_of
     from glasskern.model.reading.effects import free_heading, term_heading
     from glasskern.model.reading.lifetimes import with_times
@@ -72,7 +71,9 @@ def run(
         )
     part = flags.explained_predictor(predictor, explain)
     if predictor is not None:
-        _check_has_predictor(model, part)
+        if not (prediction := fitted_record(model).as_prediction()):
+            raise ValueError("--predictor is not for a density.")
+        prediction.part(part)  # Refuses one that the model lacks, before any rows are read.
     levels = _levels(model, interval, quantiles or [])
     flags.check_adverse_has_reasons(adverse, reasons)
     if reasons:
@@ -80,9 +81,7 @@ def run(
     if asked := parse_times(times, model):
         model._adopt(with_times(fitted_record(model), asked))
     record = fitted_record(model)
-    (file,) = open_files([data], options, record)
-    kept = [file.find(name, "--keep") for name in keep or ()]
-    X = conformed(with_remembered_flags(file, options, record.schema), record)
+    X, kept = rows_to_predict(data, options, record, keep or ())
 
     is_density = record.kind in ("density", "table density")
     with working(f"Predicting {counted(len(X), 'row')}"):
@@ -93,28 +92,13 @@ def run(
             outputs |= dict(model.reasons(X, adverse=adverse, top=reasons).items())
         if explain and is_density:
             outputs |= _odd_rows(model, X)
-    if twice := next((name for name in kept if name in outputs), None):
-        raise ValueError(f"--keep {twice} has the name of an output column. Rename it in {data}.")
-    columns = {name: file.cells[name] for name in kept} | outputs
+    columns = with_kept(kept, outputs, data)
     if explain and not is_density:
         for term, effects in model.explain(X, predictor=part).items():
             columns[free_heading(term_heading(term), columns.__contains__)] = effects
     write_table(pd.DataFrame(columns, index=X.index), out)
     if out:
         note(f"Wrote {counted(len(X), 'row')} to {out}.")
-
-
-def _check_has_predictor(model: Any, predictor: str) -> None:
-    from glasskern.estimators.base import fitted_record
-
-    record = fitted_record(model).as_prediction()
-    known = list(record.head.readable or ["mean"]) if record else []
-    if predictor not in known:
-        takes = f"takes {' or '.join(known)} for" if known else "is not for"
-        raise ValueError(
-            f"--predictor {takes} this model; got {predictor!r}. A regression has dispersion if "
-            "it was fitted with --dispersion varying, and zero with --hurdle."
-        )
 
 
 def _levels(model: Any, interval: float | None, quantiles: list[str]) -> dict[str, float]:
@@ -160,7 +144,7 @@ def _quantiles(
 def _check_gives_reasons(model: Any, adverse: str | None) -> None:
     """Before any rows are read."""
     from glasskern.estimators.base import fitted_record
-    from glasskern.model.reading.reasons import adverse_sign
+    from glasskern.model.reading.reasons import Reasons
 
     record = fitted_record(model).as_prediction()
     if not (record and hasattr(model, "reasons")):
@@ -168,13 +152,8 @@ def _check_gives_reasons(model: Any, adverse: str | None) -> None:
             f"--reasons takes a sum of terms, such as --model additive, and a "
             f"{type(model).__name__} is not one. Leave out --reasons."
         )
-    if "zero" in record.head.readable:
-        raise ValueError(
-            "--reasons takes one sum of terms, and a hurdle's mean is the product of two parts. "
-            "List each with --explain and --predictor, or fit --family tweedie."
-        )
     try:
-        adverse_sign(record, adverse)
+        Reasons.of(record, adverse)
     except ValueError as error:
         raise ValueError(re.sub("^adverse", "--adverse", str(error))) from None
 

@@ -79,21 +79,15 @@ def _outcomes(
 ) -> Any:
     import pandas as pd
 
-    from glasskern.cli.reading.files import conformed, open_files
-    from glasskern.cli.reading.remembered_flags import with_remembered_flags
-    from glasskern.cli.writing.table import outcome_columns
+    from glasskern.cli.reading.files import rows_to_predict
+    from glasskern.cli.writing.table import outcome_columns, with_kept
     from glasskern.estimators.base import fitted_record
 
-    record = fitted_record(model)
-    (file,) = open_files([data], options, record)
-    kept = {name: file.cells[name] for name in (file.find(each, "--keep") for each in keep)}
-    X = conformed(with_remembered_flags(file, options, record.schema), record)
+    X, kept = rows_to_predict(data, options, fitted_record(model), keep)
     with working(f"Drawing outcomes for {counted(len(X), 'row')}"):
         draws = model.sample(X, n, random_state=seed)
     drawn = outcome_columns(model, draws, (f"draw_{k + 1}" for k in range(n)))
-    if twice := next((name for name in kept if name in drawn), None):
-        raise ValueError(f"--keep {twice} has the name of an output column. Rename it in {data}.")
-    return pd.DataFrame(kept | drawn, index=X.index)
+    return pd.DataFrame(with_kept(kept, drawn, data), index=X.index)
 
 
 def _rows(model: Any, n: int | None, seed: int | None, given: Repeated, is_text: bool) -> Any:

@@ -14,6 +14,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
 from glasskern.model.features import TIME, YEAR
+from glasskern.model.reading.regression import has_hurdle
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import as_list, is_dask
@@ -71,7 +72,7 @@ def say_terms(model: Any) -> None:
             (str(term), f"{row['importance']:.4g}", "" if row["shape"] == "free" else row["shape"])
             for term, row in terms.head(_TOP_TERMS).iterrows()
         ]
-        whose = _PREDICTORS[predictor] if predictor != "mean" or "zero" in readable else ""
+        whose = _PREDICTORS[predictor] if predictor != "mean" or has_hurdle(record) else ""
         say_table(f"Top terms{whose}, by the standard deviation of their effect:", lines)
         if random := list(terms["standard_deviation"].dropna().items()):
             title = f"Random effects{whose}, with their standard deviations between groups:"

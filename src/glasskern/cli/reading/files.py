@@ -65,6 +65,16 @@ def conformed(file: TableFile, record: Record, target: Target | None = None) -> 
     return X
 
 
+def rows_to_predict(
+    path: Path, options: FileOptions, record: Record, keep: Sequence[str]
+) -> tuple[Any, dict[str, Any]]:
+    """X, and the cells of the columns to `--keep`."""
+    (file,) = open_files([path], options, record)
+    names = [file.find(name, "--keep") for name in keep]
+    X = conformed(with_remembered_flags(file, options, record.schema), record)
+    return X, {name: file.cells[name] for name in names}
+
+
 def read_rows(X: Any, file: TableFile, target: Target | None, weight: str | None) -> Rows:
     """Those of X, which is from `file`, that have a target and a weight above zero."""
     y = target.read(file) if target else None

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ from pandas.api.types import is_numeric_dtype
 from glasskern.cli.messages import note
 from glasskern.cli.writing.paths import is_parquet, opened
 from glasskern.estimators.base import fitted_record
+from glasskern.model.reading.outcomes import has_outcomes
+from glasskern.model.reading.regression import outcome_of
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import quote_columns
 
@@ -35,9 +37,15 @@ def with_whole_numbers(cells: Any) -> Any:
 
 def outcome_columns(model: Any, outcomes: Floats, headings: Iterable[str]) -> dict[str, Any]:
     """A regression's quantiles or draws. If its law is of whole numbers, they are integers."""
-    outcome = getattr(cast(Any, fitted_record(model)).head, "outcome", None)
-    is_whole = outcome and outcome.is_whole and (outcomes < 2**53).all()
+    record: Any = fitted_record(model)
+    is_whole = has_outcomes(record) and outcome_of(record).is_whole and (outcomes < 2**53).all()
     return dict(zip(headings, outcomes.T.astype(int if is_whole else float), strict=True))
+
+
+def with_kept(kept: dict[str, Any], outputs: dict[str, Any], data: Path) -> dict[str, Any]:
+    if twice := next((name for name in kept if name in outputs), None):
+        raise ValueError(f"--keep {twice} has the name of an output column. Rename it in {data}.")
+    return kept | outputs
 
 
 def write_table(frame: Any, path: Path | None, *, is_for_a_model: bool = False) -> None:

@@ -10,6 +10,7 @@ from glasskern.export.excel.sheets import Formula, Sheet, Working, numbered_name
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.margins import SUFFIXES
 from glasskern.model.reading.rating import RatedTerm, Rating
+from glasskern.model.reading.regression import has_hurdle, is_huber
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.extras import import_extra
 from glasskern.runtime.writing import FilePath, replacing
@@ -29,7 +30,7 @@ def to_excel(
     of `table`. It needs the extra `excel`.
     """
     record = fitted_record(model).as_prediction()
-    if record and "zero" in record.head.readable:
+    if record and has_hurdle(record):
         raise ValueError(
             "to_excel takes one sum of terms, and a hurdle's mean is the product of two parts. "
             "List each with table(predictor=...), or export it to SQL or ONNX."
@@ -59,7 +60,7 @@ def _meaning(record: PredictionRecord, rating: Rating) -> str:
         horizon = from_seconds(head.horizon, "duration" if head.target.is_span else "number")
         return f"The prediction is the cumulative hazard up to {label(horizon)}."
     if not record.classes:
-        middle = "centre" if getattr(head, "family", None) == "huber" else "mean"
+        middle = "centre" if is_huber(record) else "mean"
         return f"The prediction is the {middle} of {target}."
     if not head.has_one_mean:
         return f"The prediction is the likeliest class of {target}."

@@ -93,8 +93,8 @@ function quantilesOf(outcome) {
   }
 
   // Even steps across a standard normal, each with its weight.
-  function grid(step) {
-    const points = range(2 * ceil(4.2 / step) + 1).map((k) => (k - ceil(4.2 / step)) * step);
+  function grid(step, reach = 4.2) {
+    const points = range(2 * ceil(reach / step) + 1).map((k) => (k - ceil(reach / step)) * step);
     const total = sum(points.map((z) => exp((-z * z) / 2)));
     return points.map((z) => [z, exp((-z * z) / 2) / total]);
   }
@@ -102,8 +102,8 @@ function quantilesOf(outcome) {
   // The c at which the mean of link⁻¹(c + error) is link⁻¹(η).
   function centreOf(linear, variance) {
     if (link === "log") return linear - variance / 2;
-    const chance = (c) => sum(grid(0.25).map(([z, weight]) => weight * expit(c + z * sqrt(variance))));
-    return least((c) => log(chance(c) / chance(-c)) >= linear, linear - 3, linear + 3);
+    const chance = (c) => sum(grid(0.25, 7).map(([z, weight]) => weight * expit(c + z * sqrt(variance))));
+    return least((c) => log(chance(c) / chance(-c)) >= linear, linear - 5, linear + 5);
   }
 
   // Laws with their weights, each at one value of the linear predictor and a little widened.
@@ -135,7 +135,8 @@ function quantilesOf(outcome) {
         return linear * exposure + deviation * sum(located(warp, score).map(([k, share]) => share * residuals[k]));
       });
     }
-    const parts = mixture(centreOf(linear, min(within, 4)), min(error, 30), (x) => {
+    const kept = min((link === "log" ? 3 : 30) / error, 1);
+    const parts = mixture(centreOf(linear, min(kept ** 2 * within, 9)), kept * error, (x) => {
       const mean = rateAt(x) * exposure;
       return [mean, laws.deviation(outcome, mean, dispersion, exposure)];
     });

@@ -5,7 +5,7 @@ as packed tables, from which the page works out `predictor_variances`.
 """
 
 import base64
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
@@ -15,9 +15,10 @@ from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.model.computation import Computation
 from glasskern.model.extrapolation import onward_slopes
 from glasskern.model.heads.base import LINEAR, ZERO
-from glasskern.model.heads.mean import HurdleHead, MeanHead
-from glasskern.model.predictors import Predictor
-from glasskern.model.reading.predictor_draws import counted_twice, own_deviations
+from glasskern.model.heads.mean import HurdleHead
+from glasskern.model.predictors import Predictor, own_deviations
+from glasskern.model.reading.predictor_draws import counted_twice
+from glasskern.model.reading.regression import mean_head, outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats
@@ -31,7 +32,7 @@ _MOST_COUPLINGS, _LEAST_DIRECTIONS = 150_000, 2
 
 def outcome_nodes(record: PredictionRecord, rows: Computation[Node]) -> dict[str, Node]:
     """What the distribution reads of a row: these by name, and the features by their places."""
-    head = cast(MeanHead, record.head)
+    head = mean_head(record)
     found = {"linear": rows.predictor(LINEAR), "dispersion": head.dispersions(rows)}
     if isinstance(head, HurdleHead):
         found["linear"] = head.at_exposure(rows, LINEAR)
@@ -43,13 +44,12 @@ def outcome_nodes(record: PredictionRecord, rows: Computation[Node]) -> dict[str
 
 
 def outcome_data(record: PredictionRecord) -> dict[str, Any]:
-    head, predictor = cast(MeanHead, record.head), record.predictor(LINEAR)
-    assert head.outcome
-    return asdict(head.outcome) | {
+    head, outcome = mean_head(record), outcome_of(record)
+    return asdict(outcome) | {
         "link": head.link,
-        "isWhole": head.outcome.is_whole,
+        "isWhole": outcome.is_whole,
         "truncation": getattr(head, "truncation", None),
-        "posterior": _posterior(predictor),
+        "posterior": _posterior(record.predictor(LINEAR)),
     }
 
 

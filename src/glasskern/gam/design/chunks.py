@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from glasskern.families.person_periods import PersonPeriods
-from glasskern.gam.design import hashes
 from glasskern.rows.batches import Batches
+from glasskern.runtime.splitmix import mixed
 from glasskern.runtime.values import Floats, Ints
 
 
@@ -81,7 +81,7 @@ class PersonPeriodChunk:
     @cached_property
     def hashes(self) -> Ints:
         shared = self.rows.hashes.take(self.person_periods.owners)
-        return hashes.mixed(shared + self.person_periods.periods * np.uint64(2) + (self.y < 0))
+        return mixed(shared + self.person_periods.periods * np.uint64(2) + (self.y < 0))
 
     def positions_at(self, chosen: slice | Ints) -> Floats:
         of_rows = self.rows.positions.take(self.person_periods.owners[chosen], axis=1)

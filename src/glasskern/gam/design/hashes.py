@@ -9,6 +9,7 @@ from numpy import uint64
 
 from glasskern.gam.design.lanes import LANES
 from glasskern.runtime.jit import compiled
+from glasskern.runtime.splitmix import STEP, mixed
 from glasskern.runtime.values import Floats, Ints
 
 # Simple fractions are common in data, and must not lie where rounding decides.
@@ -22,17 +23,10 @@ _PARITIES = np.bitwise_count(np.arange(256, dtype=np.uint8)[:, None] & _MASKS) &
 _SIGNS = (1.0 - 2.0 * _PARITIES) * (np.arange(LANES) > 0)
 
 
-def mixed(hashes: Ints) -> Ints:
-    """The last step of the generator SplitMix64, in which every bit stirs every other."""
-    hashes = (hashes ^ (hashes >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    hashes = (hashes ^ (hashes >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return hashes ^ (hashes >> uint64(31))
-
-
 def hashes_of_numbers(values: Floats, step: float) -> Ints:
     """Equal for values that differ by rounding alone."""
     steps = np.floor(np.clip(values / step + _OFF_CENTRE, -1e18, 1e18))
-    return mixed(steps.astype(np.int64).view(np.uint64) + uint64(0x9E3779B97F4A7C15))
+    return mixed(steps.astype(np.int64).view(np.uint64) + STEP)
 
 
 def numbered_hashes(seed: int, count: int) -> Ints:

@@ -16,12 +16,13 @@ from scipy import sparse
 
 from glasskern.gam.design import loops
 from glasskern.gam.design.chunks import AnyChunk, PersonPeriodChunk
-from glasskern.gam.design.hashes import mixed, numbered_hashes, signs_of
+from glasskern.gam.design.hashes import numbered_hashes, signs_of
 from glasskern.gam.design.kronecker import Kronecker
 from glasskern.gam.design.lanes import aligned_empty, aligned_zeros
 from glasskern.gam.terms.basis import Margin, TermBasis
 from glasskern.gam.terms.kernels import Component
 from glasskern.gam.terms.random_effect import fineness
+from glasskern.runtime.splitmix import mixed
 from glasskern.runtime.values import Floats, Ints
 
 # Half of the coefficients whose covariances a model keeps.

@@ -15,6 +15,7 @@ from glasskern.gam.terms.base import Covariate, MainEffect
 from glasskern.gam.units import Units
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
+from glasskern.runtime.splitmix import mixed
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -111,7 +112,7 @@ def _seeds(sums: Sequence[Floats]) -> list[int]:
     for own in sums:
         moments = np.abs(_ramp(len(own)) @ own) / (own[:, 0].sum() + 2 * own[:, 1].sum())
         each = np.multiply(hashes.hashes_of_numbers(moments, 1e-6), np.array([1, 3, 5], np.uint64))
-        seed = int(hashes.mixed(each).sum())
+        seed = int(mixed(each).sum())
         seen[seed] += 1
         found.append(int(hashes.numbered_hashes(seed, seen[seed])[-1]))
     return found

@@ -15,6 +15,7 @@ from glasskern.gam.design.chunks import Chunk, PlacedRows
 from glasskern.gam.terms.base import Covariate
 from glasskern.gam.terms.random_effect import fineness
 from glasskern.gam.units import Units
+from glasskern.runtime.splitmix import mixed
 from glasskern.runtime.values import Floats, Ints
 
 # Equal rows are counted in a table of buckets: enough that unequal rows seldom share one, up to a
@@ -61,7 +62,7 @@ def _with_hashes(
     for chunk in chunks:
         own = hashes.hashes_of_numbers(orientation * (chunk.y - mean), _SAME_TARGET)
         hashes.add_node_hashes(chunk.positions, starts, node_hashes, own)
-        hashed.append(replace(chunk, hashes=hashes.mixed(own)))
+        hashed.append(replace(chunk, hashes=mixed(own)))
     return hashed
 
 

@@ -18,9 +18,9 @@ from glasskern.families.location_scale import (
     left_out_centres,
     weighted_quantile,
 )
-from glasskern.gam.alternation import Formula, sweep
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.location_scale.added_variance import new_level_variances
+from glasskern.gam.location_scale.alternation import Formula, sweep
 from glasskern.gam.selection.interactions import Interactions
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.curve import Smooth

@@ -6,19 +6,27 @@ So rows share what they have in common, in one call or in many.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
 from scipy import sparse
+from scipy.special import ndtri
 
 from glasskern.functions.axes import LevelAxis
 from glasskern.functions.grids import function_on
 from glasskern.model.extrapolation import onward_errors
-from glasskern.model.predictors import Features, Predictor, group_columns, new_groups
+from glasskern.model.predictors import (
+    Features,
+    Predictor,
+    Unshared,
+    group_columns,
+    new_groups,
+    own_deviations,
+)
 from glasskern.model.reading.term_errors import corners
 from glasskern.model.terms import Term
-from glasskern.runtime.jit import compiled
+from glasskern.runtime.splitmix import STEP, mixed
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -42,15 +50,9 @@ class Variances(NamedTuple):
 
 
 def predictor_variances(predictor: Predictor, feature: Features) -> Variances:
-    within = np.sum(_shared_loadings(predictor, feature) ** 2, axis=0)
-    for term in predictor.terms:
-        if not term.group_errors:
-            within += _deviations(term, feature) ** 2
-    if roots := [z @ own.root for own, z in group_columns(predictor.terms, feature)]:
-        within += sum(roots[1:], roots[0]).power(2).sum(axis=1)
-    for new in new_groups(predictor.terms, feature):
-        within[new.rows] += np.sum(new.loadings**2, axis=1)
-    return Variances(within, np.sum(_beyond(predictor, feature) ** 2, axis=0))
+    rest = Unshared.of(predictor.terms, feature)
+    shared = np.sum(_shared_loadings(predictor, feature) ** 2, axis=0)
+    return Variances(shared + rest.within, rest.beyond)
 
 
 def predictor_draws(
@@ -79,7 +81,7 @@ def predictor_draws(
     return draws
 
 
-def _is_category(term: Term) -> bool:
+def is_category(term: Term) -> bool:
     return len(term.axes) == 1 and isinstance(term.axes[0], LevelAxis) and not term.group_errors
 
 
@@ -94,20 +96,11 @@ def _shared_loadings(predictor: Predictor, feature: Features) -> Floats:
 def counted_twice(predictor: Predictor) -> float:
     """Of the intercept's variance: a large category's independent levels err in their total too."""
     twice = 0.0
-    for term in filter(_is_category, predictor.terms):
+    for term in filter(is_category, predictor.terms):
         if term.uncertainty and term.uncertainty.level_slack:
             shares = term.weights[:-2] / term.weights.sum()
             twice += np.sum((shares * term.uncertainty.independent[:-2]) ** 2)
     return float(twice) if predictor.group_directions is None else 0.0
-
-
-def own_deviations(term: Term) -> Floats:
-    """Those of its independent part, by node; at a new level, about the levels' own mean."""
-    assert term.uncertainty
-    table = term.uncertainty.independent
-    if excess := term.uncertainty.new_level_excess:
-        table = np.sqrt(np.maximum(table**2 - excess * term.is_new, 0))
-    return table
 
 
 def _deviations(term: Term, feature: Features) -> Floats:
@@ -127,7 +120,7 @@ def _dense_draws(
     tables = [
         term
         for term in predictor.terms
-        if not (_is_category(term) or term.group_errors)
+        if not (is_category(term) or term.group_errors)
         if term.uncertainty and term.uncertainty.independent.any()
     ]
     of_shared = normals(_keys(_SHARED, np.arange(predictor.n_shared)))
@@ -168,7 +161,7 @@ def _keyed(
     predictor: Predictor, feature: Features, labels: Mapping[int, Ints]
 ) -> Iterator[tuple[Ints, Floats, Ints]]:
     """Some rows, each with a loading and its normal's key: for levels, and for new groups."""
-    for term in filter(_is_category, predictor.terms):
+    for term in filter(is_category, predictor.terms):
         (j,), deviations = term.features, _deviations(term, feature)
         rows = np.flatnonzero(deviations)
         nodes = term.axes[0].locate(feature(j)[rows])[0]
@@ -185,32 +178,11 @@ def _keys(*parts: Ints | int) -> Ints:
     """A hash of whole numbers, for each entry of the arrays among them."""
     keys = np.zeros(1, uint64)
     for part in parts:
-        keys = _mixed(keys + np.asarray(part).astype(uint64))
+        keys = mixed(keys + np.asarray(part).astype(uint64) + STEP)
     return keys
 
 
-@compiled
-def _mixed(state: Any) -> Any:
-    """A step of the generator SplitMix64."""
-    state = state + uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return state ^ (state >> uint64(31))
-
-
-@compiled
 def _normals(keys: Ints, n_draws: int) -> Floats:
-    """Keys × draws, by Marsaglia's polar method. NumPy would take longer to seed each key."""
-    out = np.empty((len(keys), n_draws))
-    for i in range(len(keys)):
-        state, k = keys[i], 0
-        while k < n_draws:
-            state = _mixed(state)
-            x = ((state >> uint64(32)) + 0.5) / 2.0**31 - 1
-            y = ((state & uint64(0xFFFFFFFF)) + 0.5) / 2.0**31 - 1
-            square = x * x + y * y
-            if square < 1:
-                factor = np.sqrt(-2 * np.log(square) / square)
-                out[i, min(k + 1, n_draws - 1)], out[i, k] = y * factor, x * factor
-                k += 2
-    return out
+    """Keys × draws, with each key as a generator's state. NumPy would take longer to seed them."""
+    bits = mixed(keys[:, None] + STEP * np.arange(1, n_draws + 1, dtype=uint64))
+    return np.asarray(ndtri(((bits >> uint64(12)) + 0.5) / 2.0**52))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_in_deviations, interval_name
-from glasskern.describing.sums import further_predictors, is_huber, sum_of, target_name, time_name
+from glasskern.describing.sums import further_predictors, sum_of, target_name, time_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
 from glasskern.export.graph import Node
 from glasskern.export.javascript.outcome import outcome_data, outcome_nodes
@@ -23,6 +23,7 @@ from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.outcomes import has_outcomes
+from glasskern.model.reading.regression import has_hurdle, is_huber, outcome_of
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.reporting.sections.checks import TimeScale
 from glasskern.runtime.values import Floats, replace
@@ -99,7 +100,7 @@ def answers_of(record: PredictionRecord) -> list[Answer]:
             for level in record.head.fitted_levels
         ]
     answers = [Answer("prediction", f"{'Typical' if is_huber(record) else 'Expected'} {target}")]
-    if "zero" in record.head.readable:
+    if has_hurdle(record):
         answers.append(Answer("zero_probability", "Chance of 0", is_probability=True))
     if isinstance(record.head, VarianceHead):
         low, high = interval_in_deviations(record)
@@ -172,9 +173,9 @@ def calculator(
 
 def _sums(record: PredictionRecord, further: list[str]) -> dict[str, str]:
     """For each sum of terms: what it gives the reasons for, and what those add up to."""
-    subjects = _SUBJECTS | ({"mean": "the size, if not 0"} if "zero" in further else {})
+    subjects = _SUBJECTS | ({"mean": "the size, if not 0"} if has_hurdle(record) else {})
     units = {name: sum_of(record, name).unit for name in ("mean", *further)}
-    if "zero" in further and "exposure" in record.roles:
+    if has_hurdle(record) and "exposure" in record.roles:
         units |= {name: f"{units[name]}, at an exposure of 1" for name in ("mean", "zero")}
     return {subjects[name]: unit for name, unit in units.items()}
 
@@ -222,14 +223,16 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
     facts = {
         "name": wording.title(column.name),
         "kind": column.kind,
-        "isTrials": role == "exposure" and _counts_successes(record),
+        "isTrials": role == "exposure"
+        and has_outcomes(record)
+        and outcome_of(record).law == "successes",
         "special": [*column.special, *code_aliases(column.special)],
         "role": role,
         "takesMissing": record.takes_missing and not role,
         **_clock(column),
     }
     if facts["isTrials"]:  # One trial's interval would say nothing.
-        return facts | {"start": str(round(cast(Any, record.head).outcome.trials))}
+        return facts | {"start": str(round(outcome_of(record).trials))}
     if role:
         neutral = "1" if role == "exposure" else "0"
         return facts | {"start": neutral if column.kind == "number" else f"{neutral} s"}
@@ -251,11 +254,6 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
     spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
     ends = None if timing.period else knots[[0, -1]].tolist()
     return facts | {"start": _entry(typical, spread, column.kind), "range": ends}
-
-
-def _counts_successes(record: PredictionRecord) -> bool:
-    outcome = getattr(record.head, "outcome", None)
-    return bool(outcome and outcome.law == "successes")
 
 
 def _knots(record: PredictionRecord, j: int) -> Floats | None:

@@ -9,18 +9,21 @@ from glasskern.describing import wording
 from glasskern.describing.sums import rate_name, target_name
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.reading.outcomes import has_outcomes
+from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import ASIDE, EFFECT, INK, MUTED, WEIGHT
 from glasskern.reporting.drawing.readouts import Readout, Readouts
 from glasskern.reporting.sections.checks import blank_axes, page_picture
 from glasskern.reporting.terms.cards import Picture
 from glasskern.rows.batches import LocalBatches
+from glasskern.rows.weights import effective_rows
 from glasskern.runtime.values import Floats
+from glasskern.runtime.words import listed
 from glasskern.validation import residuals as checks
 from glasskern.validation.family_advice import family_advice
 from glasskern.validation.residuals import Quantiles, Residuals
 from glasskern.validation.rootogram import Rootogram
-from glasskern.validation.samples import effective_rows, sample_of
+from glasskern.validation.samples import sampled_rows
 from glasskern.validation.validation import HeldOutRows
 
 # With so many rows, chance is far under what is negligible. So many dots keep the page light.
@@ -43,15 +46,16 @@ class Check(NamedTuple):
 def residual_section(test: HeldOutRows | None) -> dict[str, Any] | None:
     if not (test and test.batch and has_outcomes(record := test.scorer.record)):
         return None
-    batch = sample_of(test.rows, _MOST_ROWS)
+    batch = sampled_rows(test.rows, _MOST_ROWS)
     found = Residuals.of(record, ScoredRows(LocalBatches([batch]), len(batch), None))
     worth, exposure = checks.row_worth(record, batch, found.values), record.head.exposure
     rates = found.predictions / (1 if exposure is None else batch.X[:, exposure])
     return {
         "log_score": found.log_score,
+        "n_impossible": found.n_impossible,
         "coverage": found.coverage,
         "n_sampled": len(batch) if len(batch) < test.rows.n_rows else None,
-        "has_point_masses": record.head.outcome.law not in ("normal", "gamma") or not batch.y.all(),
+        "has_point_masses": outcome_of(record).law not in ("normal", "gamma") or not batch.y.all(),
         "advice": family_advice(record, test.rows),
         "checks": [
             _overall(checks.overall(found, worth)),
@@ -143,7 +147,7 @@ def _along_the_fit(
         "prediction. They should run level, along the dashed ones.",
         page_picture("residual-plot", "The residuals against the prediction", axes, shown),
         bool(off),
-        f"They leave the shading near {_listed(off)}, so the intervals are off there."
+        f"They leave the shading, so the intervals are off, near {listed(off, _MOST_NAMED)}."
         if off
         else "All stay within the shading.",
     )
@@ -179,7 +183,7 @@ def _counts(record: PredictionRecord, bins: Rootogram, n_rows: float) -> Check:
         )
     ]
     said = [
-        f"{word} outcomes than expected fall in {_listed(off)}."
+        f"{word} outcomes than expected fall in {listed(off, _MOST_NAMED)}."
         for side, word in ((1, "More"), (-1, "Fewer"))
         if (off := [f"“{bins.labels[k]}”" for k in np.flatnonzero(sides == side)])
     ]
@@ -198,8 +202,3 @@ def _mark(axes: Any, x: Floats, y: Floats, sides: Floats, size: float) -> None:
     """Those outside the envelope differ in shape too, for a printout in grey."""
     axes.plot(x[sides == 0], y[sides == 0], "o", color=EFFECT, markersize=size)
     axes.plot(x[sides != 0], y[sides != 0], "D", color=ASIDE, markersize=size)
-
-
-def _listed(names: list[str]) -> str:
-    *first, last = names if len(names) <= _MOST_NAMED else [*names[:_MOST_NAMED], "others"]
-    return f"{', '.join(first)} and {last}" if first else last

@@ -9,10 +9,11 @@ from matplotlib.ticker import PercentFormatter
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_name, middle_name
-from glasskern.describing.sums import is_huber, target_name
+from glasskern.describing.sums import target_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
 from glasskern.metrics.metrics import Predictions
 from glasskern.model.features import YEAR
+from glasskern.model.reading.regression import is_huber
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.axes import coordinates, mark_future, values_across
 from glasskern.reporting.drawing.canvas import (
