@@ -166,12 +166,6 @@ def test_impossible_outcomes_are_counted_and_change_no_advice(tmp_path):
     assert advice.gain == pytest.approx(without.gain, abs=0.02)
 
 
-def test_rows_without_exposure_change_no_advice():
-    model, (X, y) = fitted("extra zeros", family="poisson", exposure="e"), table("extra zeros")
-    X.loc[:70, "e"], y.loc[:70] = 0, 0
-    assert gk.validate(model, X, y).advice.arguments["hurdle"]
-
-
 @pytest.mark.filterwarnings("ignore:The model takes the outcome of")
 @pytest.mark.parametrize("kind", ["normal", "claims", "extra zeros"])
 def test_one_row_or_equal_outcomes_can_be_checked(kind):

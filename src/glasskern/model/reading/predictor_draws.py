@@ -124,7 +124,6 @@ def _dense_draws(
         if term.uncertainty and term.uncertainty.independent.any()
     ]
     of_shared = normals(_keys(_SHARED, np.arange(predictor.n_shared)))
-    of_cells = normals(_keys(_CELL, np.arange(_SKETCH if tables else 0)))
     draws = np.empty((len(feature(0)), of_shared.shape[1]))
     for rows in row_blocks(len(draws), _ROWS):
 
@@ -132,17 +131,18 @@ def _dense_draws(
             return feature(j)[rows]
 
         draws[rows] = _shared_loadings(predictor, some).T @ of_shared
-        if tables:
-            draws[rows] += _sketch(tables, some) @ of_cells
-        beyond = _beyond(predictor, some)
-        if len(ends := np.flatnonzero(beyond.any(axis=1))):
-            draws[rows] += beyond[ends].T @ normals(_keys(_BEYOND, ends))
+        for kind, loadings in (
+            (_CELL, _sketch(tables, some)),
+            (_BEYOND, _beyond(predictor, some).T),
+        ):
+            used = np.flatnonzero(loadings.any(axis=0))
+            draws[rows] += loadings[:, used] @ normals(_keys(kind, used))
     return draws
 
 
 def _sketch(terms: Sequence[Term], feature: Features) -> Floats:
     """Rows × `_SKETCH`: the errors of the cells around each row, scaled to the row's variance."""
-    loadings = np.zeros((len(feature(0)), _SKETCH))
+    loadings = np.zeros((len(feature(0)), _SKETCH if terms else 0))
     rows, variances = np.arange(len(loadings)), np.zeros(len(loadings))
     for term in terms:
         assert term.uncertainty
@@ -176,7 +176,7 @@ def _keyed(
 
 def _keys(*parts: Ints | int) -> Ints:
     """A hash of whole numbers, for each entry of the arrays among them."""
-    keys = np.zeros(1, uint64)
+    keys: Ints = np.zeros(1, uint64)
     for part in parts:
         keys = mixed(keys + np.asarray(part).astype(uint64) + STEP)
     return keys
