@@ -106,7 +106,7 @@ def totals(X):
 def test_totals_of_draws_over_known_groups_have_the_dense_spread(layout):
     fit, X, dense = fitted(layout)
     labels = dict.fromkeys(range(5), np.zeros(len(X), np.uint64))
-    draws = predictor_draws(fit.predictors[0], X.T.__getitem__, labels, 4000, 0)
+    draws = predictor_draws(fit.predictors[0], X.T.__getitem__, labels, 16_000, 0)
     expected = np.sqrt(np.diag(totals(X) @ exact_covariance(fit, dense) @ totals(X).T))
     assert_allclose((totals(X) @ draws).std(axis=1), expected, rtol=0.06)
 
