@@ -56,7 +56,9 @@ def estimates(seeds):
             ratios.setdefault(n, []).append(np.linalg.norm(huber) / np.linalg.norm(plain))
     print(f"The power is off by {np.mean(powers):.3f} on average, and {max(powers):.3f} at most.")
     for n, found in ratios.items():
-        print(f"Huber on {n:,} rows: {np.mean(found):.2f} times the error; {max(found):.2f} at most.")
+        print(
+            f"Huber on {n:,} rows: {np.mean(found):.2f} times the error; {max(found):.2f} at most."
+        )
 
 
 def main():

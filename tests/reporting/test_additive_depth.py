@@ -92,7 +92,7 @@ def test_the_report_words_a_rate_and_its_shapes(counts, policies, tmp_path):
         "D²",
     ):
         assert words in page
-    assert len(page) < 250_000
+    assert len(page) < 350_000  # The law's checks and the calculator's interval take 130,000.
 
 
 def test_an_offset_is_named(policies, tmp_path):

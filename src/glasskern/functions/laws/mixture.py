@@ -30,11 +30,11 @@ class Mixture:
 
     def cdf(self, y: Floats) -> Floats:
         """P(Y ≤ y)"""
-        return self._with_zeros(self._mixed(self.laws.cdf(y[self._owners])), y >= 0)
-
-    def below(self, y: Floats) -> Floats:
-        """P(Y < y)"""
-        return self._with_zeros(self._mixed(self.laws.below(y[self._owners])), y > 0)
+        chances = self.laws.cdf(y[self._owners])
+        # Over the sum of the weights as it is rounded, so that certainty is exactly 1.
+        sums = np.add.reduceat(np.array([self.weights * chances, self.weights]), self._starts, 1)
+        chances = sums[0] / sums[1]
+        return np.asarray(chances + self.zero_chances * ((y >= 0) - chances))
 
     def log_density(self, y: Floats) -> Floats:
         """At a point mass, the log of its probability."""
@@ -85,14 +85,6 @@ class Mixture:
         own = np.arange(len(owners)) + (self._starts[rows] - np.cumsum(counts) + counts)[owners]
         chances = self.laws.rows(own).cdf(y[owners])
         return np.bincount(owners, self.weights[own] * chances, len(rows)).astype(float)
-
-    def _mixed(self, values: Floats) -> Floats:
-        """Over the sum of the weights as it is rounded, so that certainty is exactly 1."""
-        sums = np.add.reduceat(np.array([self.weights * values, self.weights]), self._starts, 1)
-        return np.asarray(sums[0] / sums[1])
-
-    def _with_zeros(self, chances: Floats, has_zero: np.ndarray) -> Floats:
-        return chances + self.zero_chances * (has_zero - chances)
 
     @cached_property
     def _starts(self) -> Ints:
