@@ -107,3 +107,16 @@ def test_a_random_number_per_patient_costs_little_on_new_patients():
 def test_refusals(arguments, message):
     with pytest.raises(ValueError, match=message):
         gk.AdditiveRegressor(**{"groups": "patient"} | arguments).fit(*visits()[:2])
+
+
+@pytest.mark.parametrize(("size", "follow_up", "spread"), [(2, 3, 0), (3, 0.15, 0), (5, 3, 0.8)])
+def test_early_events_in_small_groups_do_not_pass_for_slopes(size, follow_up, spread):
+    for seed in range(4):
+        rng, members = np.random.default_rng(seed), np.arange(1200) // size
+        X = pd.DataFrame({"g": members, "a": rng.normal(size=1200), "b": rng.lognormal(size=1200)})
+        levels, slopes = rng.normal(size=(2, 1200))[:, members]
+        times = rng.exponential(np.exp(-0.7 * levels - X["a"] * (0.5 + spread * slopes)))
+        ends = rng.exponential(follow_up, 1200)
+        y = pd.DataFrame({"time": np.minimum(times, ends), "event": times < ends})
+        found = gk.AdditiveSurvival(groups="g").fit(X, y).interactions_
+        assert [term for term in found if "g" in term] == [("g", "a")] * bool(spread)

@@ -22,6 +22,8 @@ from glasskern.runtime.values import Floats, Ints
 _LEFT = 1e-6
 # Of a row's noise. A leverage is an estimate, and 1/(1 − h) would magnify its error without bound.
 _LEAST_LEFT = 0.05
+# In η, as a root mean square. Over it, a link may change the curvature more than threefold.
+_LONGEST_STEP = 1.25
 
 
 class Entries(NamedTuple):
@@ -81,11 +83,15 @@ class GroupScores:
             noisy /= at.dispersion
         nodes = np.flatnonzero(plain[: groupings[k].n_groups, 0, 0])
         information = (Absorbed(at, groupings[: k + 1]).information[k] if k else plain)[nodes]
+        plain, noisy = plain[nodes], noisy[nodes] / at.dispersion
+        if likelihood.family.link != "identity":
+            stiffness = _stiffness(residuals[nodes, 0], plain)
+            information, plain, noisy = (stiffness * each for each in (information, plain, noisy))
         own = groupings[k].coefficients[nodes]
         fitted = np.einsum("gab,gb->ga", information, at.expansion.coefficients[own])
         priors = at.scales[own].max(axis=0, initial=0) ** 2
         scores = residuals[nodes, 0] + fitted
-        return cls(nodes, scores, information, plain[nodes], noisy[nodes] / at.dispersion, priors)
+        return cls(nodes, scores, information, plain, noisy, priors)
 
     def entries(self, tested: Ints, shares: Floats) -> Entries:
         """Of some functions with these shares of a prior variance, given the group's others.
@@ -111,6 +117,17 @@ class GroupScores:
         )
         excess = np.maximum(noisy / np.maximum(plain, 1e-100), 1)[:, None] * is_kept
         return Entries((vectors.mT @ scores)[..., 0][is_kept], variances[is_kept], excess[is_kept])
+
+
+def _stiffness(residuals: Floats, hessians: Floats) -> Floats:
+    """For each group, the factor on its curvature by which its Newton step is not too long.
+
+    One event at a tiny mean has a score of 1 and next to no curvature. Its quadratic would promise
+    a vast gain from a vast step, which the true loss does not give.
+    """
+    squares = residuals[:, None] @ np.linalg.solve(regular(hessians), residuals[..., None])
+    steps = np.sqrt(np.maximum(squares, 0) / hessians[:, :1, :1])
+    return np.maximum(steps / _LONGEST_STEP, 1)
 
 
 def _own_noise(at: Iterate, groups: Grouping, hessians: Floats) -> Noise:
