@@ -120,3 +120,10 @@ def test_early_events_in_small_groups_do_not_pass_for_slopes(size, follow_up, sp
         y = pd.DataFrame({"time": np.minimum(times, ends), "event": times < ends})
         found = gk.AdditiveSurvival(groups="g").fit(X, y).interactions_
         assert [term for term in found if "g" in term] == [("g", "a")] * bool(spread)
+
+
+def test_groups_of_a_row_or_two_get_no_slopes_that_would_leave_no_noise():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"g": np.arange(600) // 2, "a": rng.normal(size=600)})
+    y = rng.normal(size=300)[X["g"]] * 3 * X["a"] + rng.normal(size=600)
+    assert not gk.AdditiveRegressor(groups="g").fit(X, y).interactions_

@@ -77,14 +77,14 @@ def test_the_multinomials_gradient_and_hessian_equal_finite_differences():
 
 
 @pytest.mark.parametrize("a", [0, 1e-3, 0.4, MOST_TRUNCATION])
-def test_a_truncated_loss_is_its_convex_log_likelihood_with_fishers_curvature(a):
+def test_a_truncated_loss_is_its_convex_log_likelihood(a):
     family, f, counts = TruncatedCounts(a), np.linspace(-8, 3, 45), np.arange(1.0, 900)[:, None]
     law = stats.nbinom(1 / a, 1 / (1 + a * np.exp(f))) if a else stats.poisson(np.exp(f))
     logs = law.logpmf(counts) - law.logsf(0)
     at, below, above = (family(counts, f + step) for step in (0, -1e-5, 1e-5))
     assert_allclose(np.diff(at.value[:30]), -np.diff(logs[:30]), atol=1e-6)
     assert_allclose(at.residual[:30], (below.value - above.value)[:30] / 2e-5, atol=1e-5)
-    assert_allclose(at.curvature, np.sum(np.exp(logs) * at.residual**2, axis=0), rtol=1e-6)
+    assert_allclose(at.curvature[:30], (below.residual - above.residual)[:30] / 2e-5, atol=1e-5)
     wide = family(counts, np.linspace(-300, 300, 1201))
     assert (wide.value >= 0).all()
     assert (np.diff(wide.residual) <= 1e-9 * (1 + np.abs(wide.residual[:, 1:]))).all()

@@ -20,7 +20,7 @@ class TruncatedCounts(LogLinkFamily):
     """The negative binomial loss, plus log P(y > 0), plus log 4 so that it is never negative.
 
     η is the log of the mean λ that the count would have with its zeros, and λ + aλ² that count's
-    variance. The curvature is Fisher's, and φ takes up any variance that a leaves.
+    variance. φ takes up any variance that a leaves.
     """
 
     overdispersion: float = 0.0
@@ -35,7 +35,12 @@ class TruncatedCounts(LogLinkFamily):
         residual = (y - mean) / (1 + a * rate)
         whole = (NegativeBinomial(a) if a else Poisson())(y, within).value
         value = whole + np.log(4 * rate / mean) + residual * (within - linear)
-        return Derivatives(np.maximum(value, 0), residual, variance / (1 + a * rate) ** 2)
+        curvature = (variance / (1 + a * rate) + residual * a * rate) / (1 + a * rate)
+        return Derivatives(np.maximum(value, 0), residual, np.maximum(curvature, 0))
+
+    def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
+        """As the whole count's, which is exact at both ends of a's range, and close between."""
+        return NegativeBinomial(self.overdispersion).information(residual, curvature, weights)
 
     def linear_at(self, mean: float) -> float:
         return float(np.log(rate_behind(np.array([mean]), self.overdispersion)[0]))

@@ -17,6 +17,8 @@ POWERS = (1.02, 1.98)
 _LOG_REACH = 9.0
 # So that one impossible row, such as a mistyped one, does not settle the likeliest law alone.
 _LEAST_LOG_DENSITY = -100.0
+# A lesser share is 0 to any reader.
+_LEAST_LOG_MARGIN = -100.0
 # With so many times the variance, a total's 90% interval covers 82%. The ratio is skewed, so it
 # must also be so many of its standard errors from 1.
 _NOTABLE_RATIO, _CLEAR_ERRORS = 1.5, 5
@@ -91,15 +93,25 @@ def with_point_masses(rows: LeftOutRows, outcome: Outcome) -> Outcome:
     def root(rising: Callable[[float], float], low: float, high: float) -> float:
         if rising(low) >= 0 or rising(high) <= 0:
             return low if rising(low) >= 0 else high
-        return float(brentq(rising, low, high, rtol=1e-4, xtol=1e-300, maxiter=500))
+        return float(brentq(rising, low, high, xtol=1e-4))
 
     zeros = np.zeros(len(rows.y))
     if outcome.law == "tweedie":
         power = root(lambda p: -surplus(replace(outcome, tweedie_power=p), zeros), *POWERS)
         return replace(outcome, tweedie_power=power)
-    low = root(lambda m: surplus(replace(outcome, margins=(m, 0)), zeros), 0, 0.5)
-    high = root(lambda m: surplus(replace(outcome, margins=(0, m)), rows.exposures), 0, 0.5)
-    return replace(outcome, margins=(low, high))
+
+    def margin(at_end: Floats, side: Floats) -> float:
+        """By its log, since under a steep law it is tiny."""
+        if not (rows.y == at_end).any():
+            return 0.0
+
+        def rising(log: float) -> float:
+            return surplus(replace(outcome, margins=tuple(np.exp(log) * side)), at_end)
+
+        return float(np.exp(root(rising, _LEAST_LOG_MARGIN, np.log(0.5))))
+
+    low, high = np.eye(2)
+    return replace(outcome, margins=(margin(zeros, low), margin(rows.exposures, high)))
 
 
 def with_residuals(rows: LeftOutRows, outcome: Outcome) -> Outcome:

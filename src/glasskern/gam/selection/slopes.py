@@ -32,6 +32,8 @@ _LEAST_GAIN = 2.5
 # So much is gained where the scores vary a fifth more than they should. With very many groups, the
 # approximations of a fit would else pass for slopes.
 _LEAST_GAIN_PER_SCORE = 0.01
+# Of the rows. With fewer left over, slopes could take the place of all the noise.
+_SPARE_SHARE = 0.1
 # Rows times candidates, each of which costs a pass. Even a tall table gets a choice.
 _BUDGET, _FEWEST_CANDIDATES = 2e7, 10
 # The values of θ that are tried, times a typical score's variance.
@@ -111,7 +113,8 @@ class SlopeSearch:
         for each in candidates:
             self.progress("screening random slopes")
             term = _term(state, each)
-            if each.places not in held or len(term.components) > 1:
+            is_new = each.places not in held or len(term.components) > 1
+            if is_new and _leaves_noise(state, term):
                 gains[each] = _gain(state, term, False)
         best: dict[int, _Candidate] = {}
         for each in sorted(gains, key=lambda each: -np.float32(gains[each].gain)):
@@ -130,6 +133,17 @@ class SlopeSearch:
                 state = _with_covariance(state, place)
             state = choose_smoothing(state, self.rule, self.progress, updates)
         return state
+
+
+def _leaves_noise(state: Smoothing, term: RandomSlope) -> bool:
+    """Whether enough rows are left beyond their groups' own coefficients, once it has joined."""
+    slopes = (_slopes(state) | {term.places: term}).values()
+    n_functions = 1 + sum(each.counts[1] for each in slopes if each.places[0] == term.places[0])
+    groups = term.margins[0].covariate
+    sizes = groups.weights[: groups.n_own_levels]
+    if not state.expansion.likelihood.is_even:  # Then one heavy row would pass for several.
+        sizes = np.full(np.count_nonzero(sizes), sizes.sum() / np.count_nonzero(sizes))
+    return bool(np.maximum(sizes - n_functions, 0).sum() >= _SPARE_SHARE * sizes.sum())
 
 
 def _slopes(state: Smoothing) -> dict[Places, RandomSlope]:
@@ -224,6 +238,9 @@ def _with_covariance(state: Smoothing, place: int) -> Smoothing:
         terms[k] = term.with_offsets(term.offsets + moved)
     likelihood = replace(state.expansion.likelihood, design=Design(terms))
     expansion = likelihood.at(coefficients if len(found) > 1 else coefficients[0])
+    # The groups' quadratics can be far off under a link. Shrinking alone costs no row so much.
+    if not expansion.loss < state.expansion.loss + state.dispersion * likelihood.n_rows:
+        return state
     every = state.variances.copy()
     every[..., components] *= variances / state.pooled_variances[components]
     state = replace(state, expansion=expansion, variances=every, block=None, simulated=None)

@@ -24,6 +24,9 @@ from glasskern.runtime.values import Floats
 _SUFFICIENT_DECREASE = 1e-4
 # Objectives closer than this share differ by rounding alone.
 ROUNDING = 1e-12
+# Failed steps. One says little: the first are solved only roughly, and Huber's Hessian is not
+# exact.
+_PATIENCE = 3
 # The final block also gives the intervals, so it is larger and from more rows than those before.
 _FINAL_SIZE, _FINAL_ROWS_PER_COEFFICIENT = 600, 20
 
@@ -167,6 +170,7 @@ def solve(
     is_quadratic = current.predictors[0].expansion.likelihood.family.is_quadratic
     blocks = blocks or [each.final_block() for each in current.predictors]
     precondition = steering or current.preconditioner(blocks)
+    failures = 0
     for iteration in range(1, max_iter + 1):
         step = conjugate_gradients(
             current.hessian_times,
@@ -182,11 +186,10 @@ def solve(
             if not is_quadratic and blocks[k].has_moved(each.expansion.coefficients):
                 blocks[k] = each.final_block()
                 precondition = current.preconditioner(blocks)
-        is_stuck = (
+        failures += (
             current.objective >= last.objective * (1 - ROUNDING) and current.gap > last.gap / 2
         )
-        # The first steps are solved only roughly, so one that fails says little.
-        if current.gap <= tol * current.objective or (is_stuck and (is_quadratic or iteration > 2)):
+        if current.gap <= tol * current.objective or failures == (1 if is_quadratic else _PATIENCE):
             break
     certificate = certify(current.objective, current.gap, tol, iteration, least_scale=ROUNDING)
     return Solution(current.predictors, blocks, certificate)
