@@ -117,7 +117,9 @@ def main():
             found[family, source[1]] = log - peer[0], crps / peer[1], seconds, peer[2]
     names = ["log score less mgcv's", "CRPS over mgcv's", "CPU s", "mgcv's CPU s"]
     frame = pd.DataFrame(found, names).T.sort_index()
-    for shown in (frame, frame.groupby(level=0).mean(), frame.mean()):
+    frame["CPU over mgcv's"] = frame["CPU s"] / frame["mgcv's CPU s"]
+    by_family = frame.groupby(level=0).agg(["mean", "median"])
+    for shown in (frame, by_family, frame.agg(["mean", "median"])):
         print(shown.round(3).to_string(), end="\n\n")
 
 
