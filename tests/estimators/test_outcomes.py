@@ -182,6 +182,18 @@ def test_sample_warns_that_totals_are_too_narrow_under_a_tail_that_the_family_la
         model.sample(X)
 
 
+@pytest.mark.parametrize("unit", [1, 0.37], ids=["counts", "amounts"])
+def test_a_heavy_tail_leaves_the_poisson_median_among_the_rows(unit):
+    X, random = simulate("poisson", 2000)[0], np.random.default_rng(0)
+    y = unit * random.poisson(random.lognormal(5, 2, 2000))
+    model = gk.AdditiveRegressor(family="poisson").fit(X, y)
+    shares = np.mean(y[:, None] < model.predict_quantiles(X, [0.5, 0.95]), axis=0)
+    assert 0.35 < shares[0] < 0.7
+    assert 0.92 < shares[1] < 0.98
+    with pytest.warns(UserWarning, match="heavier tail"):
+        model.sample(X)
+
+
 def test_sample_warns_that_hubers_draws_have_the_outliers_that_its_centre_ignores():
     with pytest.warns(UserWarning, match=r"their mean is \+1\.\d+ robust deviations"):
         fitted("huber").sample(simulate("huber", 5)[0])

@@ -147,11 +147,26 @@ def _with_law(problem: Problem, stage: Stage) -> Stage:
     if stage.model.reach < np.inf:
         return stage.with_model(outcome=laws.with_residuals(rows(), outcome))
     if outcome.law == "shares" or (outcome.law, outcome.power) == ("tweedie", 1):
-        return stage.with_model(outcome=laws.with_point_masses(rows(), outcome))
+        stage = stage.with_model(outcome=laws.with_point_masses(rows(), outcome))
     was_tested = outcome.law == "successes" and not outcome.is_varying
-    if outcome.law == "normal" or is_poissons or was_tested or problem.dispersion:
+    if outcome.law in ("normal", "shares") or was_tested or problem.dispersion:
         return stage
-    return _with_likeliest_dispersion(stage, rows())
+    if not is_poissons:
+        return _with_likeliest_dispersion(stage, rows())
+    return _without_tail(stage, rows()) if laws.may_have_tail(outcome) else stage
+
+
+def _without_tail(stage: Stage, rows: LeftOutRows) -> Stage:
+    """With the quasi-Poisson φ, unless a tail so inflates it that the law's median sinks to 0."""
+    likeliest = _with_likeliest_dispersion(stage, rows)
+    outcome = likeliest.model.outcome
+    if outcome.variance_ratio == 1:
+        return stage
+    if outcome.law == "tweedie":  # Its share of zeros has moved with φ.
+        factor = outcome.dispersion / stage.model.outcome.dispersion
+        rows = replace(rows, dispersions=factor * rows.dispersions)
+        outcome = laws.with_point_masses(rows, outcome)
+    return likeliest.with_model(outcome=outcome)
 
 
 def _with_likeliest_dispersion(stage: Stage, rows: LeftOutRows) -> Stage:

@@ -83,6 +83,11 @@ def variance_ratio(rows: LeftOutRows, outcome: Outcome) -> float:
     return ratio if ratio > max(_NOTABLE_RATIO, 1 + _CLEAR_ERRORS * error) else 1.0
 
 
+def may_have_tail(outcome: Outcome) -> bool:
+    """Whether the least dispersion leaves room for a notable `variance_ratio`."""
+    return outcome.dispersion > _NOTABLE_RATIO * outcome.least_dispersion
+
+
 def with_point_masses(rows: LeftOutRows, outcome: Outcome) -> Outcome:
     """For a law that was given only its variance: with as many rows at each end as there are."""
 
