@@ -77,8 +77,8 @@ def variance_ratio(rows: LeftOutRows, outcome: Outcome) -> float:
     """
     deviations = np.hypot(rows.deviations(outcome), rows.errors)
     shares = rows.weights * (deviations / deviations.max()) ** 2
+    ratio = float(rows.weights @ ((rows.y - rows.means) / deviations.max()) ** 2 / shares.sum())
     shares /= shares.sum()
-    ratio = float(shares @ ((rows.y - rows.means) / deviations) ** 2)
     error = np.sqrt(shares**2 @ ((2 + 6 * (deviations / rows.means) ** 2) / rows.observations))
     return ratio if ratio > max(_NOTABLE_RATIO, 1 + _CLEAR_ERRORS * error) else 1.0
 

@@ -21,6 +21,8 @@ from glasskern.runtime.values import Floats
 _MOST_LEVERAGE = 0.95
 # In its own deviations. One Newton step can overshoot, and a link would magnify that.
 _LONGEST_STEP = 3
+# On a link's scale. A row far beyond the others may have any error, which the link would overflow.
+_MOST_ERROR = 1e3
 # The shared functions of so many rows are written out at a time.
 _BLOCK_ROWS = 4096
 
@@ -97,6 +99,8 @@ class MeanModel:
         linear, dispersions = self.linear(batch), self.dispersions(batch)
         blocks = (batch.X[rows] for rows in row_blocks(len(batch), _BLOCK_ROWS))
         errors = np.concatenate([self.predictor.errors(partial(_column, X)) for X in blocks])
+        if self.family.link != "identity":
+            errors = np.minimum(errors, _MOST_ERROR)
         fitted = exposures * self.family.mean_at(linear)
         deviations = self.outcome.deviations(fitted, dispersions, exposures) + 1e-300
         worth = self.row_worth * batch.weights / batch.counts
