@@ -8,6 +8,7 @@ from the uniform law. A total is over 1,000 new rows, from a fit to 500.
 """
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,7 @@ def main():
     for name, default in (("rows", 2000), ("seeds", 10), ("totals", 100)):
         parser.add_argument(f"--{name}", type=int, default=default)
     asked = parser.parse_args()
+    warnings.filterwarnings("ignore", "The draws of .* have outliers")  # Huber's tables do.
     estimates(asked.seeds)
     print(f"{'':28}covers  least   most  distance  total")
     for name in CASES:
