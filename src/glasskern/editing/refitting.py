@@ -10,6 +10,7 @@ from glasskern.estimators.shared.additive import Additive
 from glasskern.model.features import CalendarFeature
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.regression import has_hurdle
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import replace
 from glasskern.tables.frames import as_frame, as_list, as_name, is_dask_frame, select
@@ -22,7 +23,7 @@ def additive_record(model: Any, function: str) -> PredictionRecord:
             f"{function} takes AdditiveClassifier, AdditiveRegressor or AdditiveSurvival, and this "
             f"is {type(model).__name__}."
         )
-    if "zero" in model._fitted.head.readable:
+    if has_hurdle(model._fitted):
         raise ValueError(
             f"{function} takes one sum of terms, and a hurdle has two. Fit a model without it, "
             'such as family="tweedie"; or one of the chance and one of the size.'

@@ -10,7 +10,8 @@ from typing import cast
 import numpy as np
 
 from glasskern.export.graph import Node
-from glasskern.functions.laws.continuous import WarpedNormal
+from glasskern.functions.laws.continuous import PRECISIONS, WarpedNormal
+from glasskern.functions.laws.counts import NO_EXCESS
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.mean import HurdleHead
@@ -25,11 +26,6 @@ from glasskern.model.terms import Term
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-
-# Of a variance over Poisson's or the binomial one. With none, a law's parameters are infinite.
-_LEAST_EXCESS = 1e-7
-# Of a beta law, a + b. At this it is all but a coin's toss.
-_LEAST_PRECISION = 1e-6
 
 # No name of the user's stands in these, nor a mark that a driver takes for a parameter.
 _BOUNDS = (
@@ -89,7 +85,7 @@ def outcome_notes(record: Record, level: float | None, added: list[str]) -> dict
 
 def _is_plain(outcome: Outcome) -> bool:
     """Whether whole numbers vary just as Poisson's or the binomial law has them."""
-    return not outcome.is_varying and outcome.dispersion < outcome.least_dispersion + _LEAST_EXCESS
+    return not outcome.is_varying and outcome.dispersion < outcome.least_dispersion + NO_EXCESS
 
 
 def _law(record: PredictionRecord) -> str:
@@ -197,13 +193,13 @@ def _parameters(record: PredictionRecord, rows: Computation[Node]) -> dict[str, 
         if _is_plain(outcome):
             return {"poisson_mean": mean}
         excess = dispersion - 1.0 if outcome.variance == "power" else dispersion * mean
-        excess = at_least(excess, _LEAST_EXCESS)
+        excess = at_least(excess, NO_EXCESS)
         return {"nbinom_size": mean / excess, "nbinom_probability": 1.0 / (excess + 1.0)}
     if outcome.law == "shares":
         precision = exposure / dispersion - 1.0
     elif _is_plain(outcome):
         return {"binomial_probability": rate}
     else:
-        precision = (outcome.trials - 1) / at_least(dispersion - 1.0, _LEAST_EXCESS) - 1.0
-    precision = at_least(precision, _LEAST_PRECISION)
+        precision = (outcome.trials - 1) / at_least(dispersion - 1.0, NO_EXCESS) - 1.0
+    precision = at_least(precision, PRECISIONS[0])
     return {"beta_a": precision * rate, "beta_b": precision * head.rate_at(ops, -linear)}

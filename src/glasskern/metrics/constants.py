@@ -35,8 +35,7 @@ def constant_rate(record: PredictionRecord, rows: ScoredRows) -> PredictionRecor
     """The best intercept in the record's family. Any offset and exposure stay."""
     family, head, intercept = family_of(record), record.head, 0.0
     if isinstance(head, MeanHead):
-        name, power = head.family_and_power
-        head = MeanHead(head.link, name, power, head.exposure)
+        head = head.stand_in
     for _ in range(_MOST_STEPS):
         step = family.constant(rows.batches.total(partial(_rate_sums, record, intercept)))
         intercept += step

@@ -19,6 +19,7 @@ from glasskern.model.heads import VarianceHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.classes import ClassHead
 from glasskern.model.heads.quantiles import LevelsHead
+from glasskern.model.reading.regression import has_hurdle
 from glasskern.model.record import DensityRecord, PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -173,7 +174,7 @@ class Deviance(Metric):
         family, exposure = family_of(record), predicted.role("exposure")
         rates = y if exposure is None else y / exposure
         family.check_target(rates, record.target)
-        if "zero" not in record.head.readable:
+        if not has_hurdle(record):
             return family.deviances(y, predicted.linear, exposure)
         means = predicted.outputs["prediction"] / (1 if exposure is None else exposure)
         return family.deviances(y, np.log(np.maximum(means, 1e-300)), exposure)

@@ -79,7 +79,7 @@ def challenger_record(record: PredictionRecord) -> PredictionRecord:
     """A model whose linear predictor is one more column."""
     columns, head = record.schema.columns, record.head
     if isinstance(head, MeanHead):
-        head = MeanHead(head.link, *head.family_and_power, head.exposure)
+        head = head.stand_in
     return replace(
         record,
         schema=Schema((*columns, Column(_COLUMN, "number"))),

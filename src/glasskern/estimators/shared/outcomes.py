@@ -1,6 +1,6 @@
 """The regressor's predictive distribution: its intervals, quantiles, centiles and draws."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,9 @@ from sklearn.utils import check_random_state
 from glasskern.estimators.base import Estimator
 from glasskern.estimators.shared.calibration import encoded_rows
 from glasskern.estimators.shared.partitionwise import partitionwise, worker_copy
-from glasskern.model.heads.mean import MeanHead
 from glasskern.model.reading import outcomes
 from glasskern.model.reading.confidence import refuse_edited
+from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.arguments import check_count, check_level, check_seed
 from glasskern.runtime.values import Floats, Ints
@@ -92,8 +92,7 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
 
 
 def _warn_of_tails(record: PredictionRecord) -> None:
-    outcome = cast(MeanHead, record.head).outcome
-    assert outcome
+    outcome = outcome_of(record)
     if abs(shift := outcome.mean_residual) > _NOTABLE_SHIFT:
         warn(
             f"The draws of {record.target!r} have outliers as the training rows did, so their mean "

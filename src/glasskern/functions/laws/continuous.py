@@ -14,7 +14,7 @@ _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 # Past this shape, Stirling's series is exact, and the plain formula loses digits.
 _LARGE_SHAPE = 1e4
 # Of a beta law, a + b. At the least it is all but a coin's toss between 0 and 1.
-_PRECISIONS = (1e-6, 1e12)
+PRECISIONS = (1e-6, 1e12)
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Beta(Law):
     @classmethod
     def of(cls, mean: Floats, deviation: Floats, whole: Floats, margins: tuple[float, ...]) -> Self:
         share, rest = shares_of(mean, whole)
-        precision = np.clip(rest / share / variation(mean, deviation) ** 2 - 1, *_PRECISIONS)
+        precision = np.clip(rest / share / variation(mean, deviation) ** 2 - 1, *PRECISIONS)
         return cls(share * precision, rest * precision, whole, margins)
 
     def cdf(self, y: Floats) -> Floats:

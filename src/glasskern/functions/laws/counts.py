@@ -14,7 +14,7 @@ from glasskern.runtime.values import Floats
 
 # A variance within this share of the Poisson or the binomial one is taken for that. The general
 # formulas would lose more to rounding.
-_NO_EXCESS = 1e-7
+NO_EXCESS = 1e-7
 # A truncated law's a is sought from this to its inverse: from Poisson's to the logarithmic series.
 _EDGE = 1e-9
 # Of a search, which takes about five.
@@ -56,8 +56,8 @@ class NegativeBinomial(Law):
     @property
     def _parameters(self) -> tuple[np.ndarray, Floats, Floats]:
         """Whether it is Poisson's; and the shape and the scale of the gamma law of its rate."""
-        excess = np.maximum(self.excess, _NO_EXCESS)
-        return self.excess < _NO_EXCESS, self.mean / excess, excess
+        excess = np.maximum(self.excess, NO_EXCESS)
+        return self.excess < NO_EXCESS, self.mean / excess, excess
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ class BetaBinomial(Law):
     def of(cls, mean: Floats, deviation: Floats, trials: Floats) -> Self:
         share, rest = shares_of(mean, trials)
         excess = variation(mean, deviation) ** 2 * share * trials / rest - 1
-        excess = np.where(excess < _NO_EXCESS, 0, excess)
+        excess = np.where(excess < NO_EXCESS, 0, excess)
         return cls(trials, share, np.minimum(excess / np.maximum(trials - 1, 1), 1 - 1e-6))
 
     def cdf(self, y: Floats) -> Floats:

@@ -92,14 +92,14 @@ def _fit(problem: Problem, family: Family, asked: Regression) -> Stage:
     elif asked.family == "binomial":
         stage = _with_law(problem, fit_trials(problem, asked.is_varying))
     elif asked.is_varying or asked.power is None or _has_truncation(family):
-        stage = _with_family(problem, _with_law(problem, problem.rough.fit(family)), asked)
+        stage = _with_law(problem, problem.rough.fit(family))
         if not asked.is_varying:
-            return _settled(problem, stage.model.family, asked)
+            return _settled(problem, _next_family(problem, stage, asked), asked)
+        stage = _with_family(problem, stage, asked)
     else:
         if not (family.link == "identity" or family.variance_function == ("power", 1)):
-            _ = (
-                problem.rows.sample
-            )  # Its law will need that, and a cluster is about to drop the rows.
+            # Its law will need the sample, and a cluster is about to drop the rows.
+            _ = problem.rows.sample
         return _with_law(problem, problem.fit(family, is_last=True))
     if not asked.is_varying:
         return stage
@@ -111,7 +111,7 @@ def _fit(problem: Problem, family: Family, asked: Regression) -> Stage:
 def _settled(problem: Problem, family: Family, asked: Regression) -> Stage:
     """The full fit with parameters from a rough one; and again, if it moves Tweedie's power."""
     stage = _with_law(problem, problem.fit(family))
-    family = _with_family(problem, stage, asked).model.family
+    family = _next_family(problem, stage, asked)
     if abs(family.variance_function[1] - stage.model.outcome.power) < _SETTLED_POWER:
         return stage
     return _with_law(problem, problem.fit(family))
@@ -126,16 +126,25 @@ def _truncated(overdispersion: float) -> TruncatedCounts:
     return TruncatedCounts(float(np.clip(overdispersion, LEAST_TRUNCATION, MOST_TRUNCATION)))
 
 
-def _with_family(problem: Problem, stage: Stage, asked: Regression) -> Stage:
+def _next_family(problem: Problem, stage: Stage, asked: Regression) -> Family:
     """With the parameters of the loss that this fit calls for."""
     model = stage.model
     if _has_truncation(model.family):
-        return stage.with_model(family=_truncated(model.outcome.dispersion))
+        return _truncated(model.outcome.dispersion)
     if asked.power is not None:
-        return stage
-    power = laws.likeliest_power(problem.left_out(stage), model.outcome, bool(problem.dispersion))
-    outcome = values.replace(model.outcome, power=power, tweedie_power=power)
-    return _with_law(problem, stage.with_model(family=Tweedie(power), outcome=outcome))
+        return model.family
+    is_fixed = bool(problem.dispersion)
+    return Tweedie(laws.likeliest_power(problem.left_out(stage), model.outcome, is_fixed))
+
+
+def _with_family(problem: Problem, stage: Stage, asked: Regression) -> Stage:
+    """With the next family, and the law that goes with any new power."""
+    family = _next_family(problem, stage, asked)
+    if asked.power is not None:
+        return stage.with_model(family=family)
+    power = family.variance_function[1]
+    outcome = values.replace(stage.model.outcome, power=power, tweedie_power=power)
+    return _with_law(problem, stage.with_model(family=family, outcome=outcome))
 
 
 def _with_law(problem: Problem, stage: Stage) -> Stage:

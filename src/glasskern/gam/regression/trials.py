@@ -80,5 +80,4 @@ def _one_kind_a_row(batch: Batch) -> Batch:
 
 
 def _with_fewer_trials(outcome: Outcome, batch: Batch) -> Batch:
-    correlation = min((outcome.dispersion - 1) / (outcome.trials - 1), 1)
-    return batch.with_precisions(1 / (1 + (batch.exposures - 1) * correlation))
+    return batch.with_precisions(1 / outcome.trial_inflation(outcome.dispersion, batch.exposures))

@@ -72,6 +72,11 @@ class MeanHead(Head, frozen=True, tag="mean"):
     def has_ratios(self) -> bool:
         return self.link != "identity"
 
+    @property
+    def stand_in(self) -> "MeanHead":
+        """The head of one predictor that is scored as this model is: a constant, or a rival."""
+        return MeanHead(self.link, *self.family_and_power, self.exposure)
+
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         return {"prediction": self.mean_at(rows, rows.predictor(LINEAR)), **self._varying(rows)}
 

@@ -66,8 +66,7 @@ class Outcome(Value, frozen=True):
 
         power               φ·e·(m/e)ᵖ
         negative binomial   m + φ·m²
-        binomial            m·(1 − m/e)·φ for shares; for successes, with 1 + (e − 1)·ρ for φ,
-                            where ρ = (φ − 1)/(trials − 1)
+        binomial            m·(1 − m/e)·φ for shares; for successes, `trial_inflation` for φ
         positive counts     that of the truncated law: Poisson's times φ, or the negative binomial's
         """
         if self.law == "positive counts":
@@ -78,9 +77,13 @@ class Outcome(Value, frozen=True):
         if self.variance == "negative binomial":
             return np.sqrt(mean) * np.sqrt(1 + dispersion * mean)
         if self.is_whole:
-            correlation = np.minimum((dispersion - 1) / max(self.trials - 1, 1e-9), 1)
-            dispersion = 1 + (exposure - 1) * correlation
+            dispersion = self.trial_inflation(dispersion, exposure)
         return np.sqrt(mean * np.maximum(1 - mean / exposure, 1e-15) * dispersion)
+
+    def trial_inflation(self, dispersion: Floats | float, exposure: Floats) -> Floats:
+        """1 + (e − 1)·ρ, for e trials with the correlation ρ = (φ − 1)/(`trials` − 1)."""
+        correlation = np.minimum((dispersion - 1) / max(self.trials - 1, 1e-9), 1)
+        return 1 + (exposure - 1) * correlation
 
     def law_at(self, mean: Floats, deviation: Floats, exposure: Floats) -> Law:
         match self.law:

@@ -20,6 +20,7 @@ from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.heads.outcome import Outcome
 from glasskern.model.operations import ArrayOperations
 from glasskern.model.reading.predictor_draws import Variances, predictor_draws, predictor_variances
+from glasskern.model.reading.regression import mean_head
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
@@ -131,7 +132,7 @@ class _Rows:
 
     @classmethod
     def of(cls, record: PredictionRecord, rows: Computation[Floats]) -> "_Rows":
-        head = cast(MeanHead, record.head)
+        head = mean_head(record)
         linear = rows.predictor(LINEAR)
         exposures = np.ones(len(linear)) if head.exposure is None else rows.feature(head.exposure)
         _check_trials(record, exposures)
@@ -240,7 +241,7 @@ def _centres(link: str, linear: Floats, variances: Floats) -> Floats:
 
 
 def _check_trials(record: PredictionRecord, trials: Floats) -> None:
-    head = cast(MeanHead, record.head)
+    head = mean_head(record)
     if head.outcome and head.outcome.law == "successes" and (trials != np.rint(trials)).any():
         raise ValueError(
             f"The exposure column {record.schema.names[cast(int, head.exposure)]!r} counts trials, "

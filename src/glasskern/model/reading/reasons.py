@@ -13,6 +13,7 @@ from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.features import CutFeature, TimeFeature
 from glasskern.model.operations import V
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.regression import has_hurdle
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term, has_unweighed_knots
 from glasskern.runtime.arguments import check_choice, check_count
@@ -68,7 +69,7 @@ class Reasons:
 
     @classmethod
     def of(cls, record: PredictionRecord, adverse: object) -> "Reasons":
-        if "zero" in record.head.readable:
+        if has_hurdle(record):
             raise ValueError(
                 "A hurdle's mean is the product of two parts, so no one sum of terms gives its "
                 'reasons. Read each with explain(X, predictor=...), or fit family="tweedie".'
