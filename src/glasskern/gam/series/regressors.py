@@ -1,0 +1,91 @@
+"""The other columns' coefficients beside the states, by generalised least squares.
+
+The filter's innovations whiten each column (de Jong's augmented filter, 1991). So an effect is told
+from what a level or a season could explain as well, and has the error that goes with that.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glasskern.gam.series import kalman
+from glasskern.gam.series.cells import Cells
+from glasskern.gam.series.states import Series
+from glasskern.gam.solver.block import inverse_root
+from glasskern.runtime.threads import map_in_order
+from glasskern.runtime.values import Floats
+
+# So many draws from their posterior stand for their error, where the states' variances are chosen.
+_DRAWS = 4
+# Updates of their variance components at one Hessian, and the gain at which those end.
+_MOST_UPDATES, _SMALL_GAIN = 12, 0.05
+
+
+@dataclass
+class Regressors:
+    """The `matrix` is rows × coefficients, and the `variances` are their components'.
+
+    `scales` gives the coefficients' prior deviations at any variances. `update` takes a step on
+    those, from each coefficient's z² and degrees of freedom, and returns its gain too. `root` is
+    that of their posterior covariance.
+    """
+
+    matrix: Floats
+    coefficients: Floats
+    variances: Floats
+    scales: Callable[[Floats], Floats]
+    update: Callable[[Floats, Floats, Floats], tuple[Floats, float]]
+    hessian: Floats | None = None
+    root: Floats | None = None
+
+    def effects(self) -> Floats:
+        """At the rows: their sum, and then draws of its error whose squares add up to its variance."""
+        if self.root is None:
+            return self.matrix @ self.coefficients[:, None]
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.root), _DRAWS))
+        errors = self.root @ signs / np.sqrt(_DRAWS)
+        return self.matrix @ np.column_stack([self.coefficients, errors])
+
+    def fit(
+        self,
+        cells: Cells,
+        series: Sequence[Series],
+        responses: Floats,
+        precisions: Floats,
+        uses_scatter: bool,
+        n_jobs: int | None,
+    ) -> None:
+        """To the rows' working responses. If it `uses_scatter`, their precisions are the true ones."""
+        means = cells.means(precisions)
+        y, columns = means @ responses, means @ self.matrix
+
+        def whitened_gram(k: int) -> Floats:
+            model, span = series[k].model(), cells.spans[k]
+            filtered = kalman.gains_of(model)
+            own = np.column_stack([y[span] - series[k].centre, columns[span]])
+            missed = kalman.innovations(model, filtered.gains, own)
+            missed /= np.sqrt(filtered.variances)[:, None]
+            return missed.T @ missed
+
+        gram = np.asarray(sum(map_in_order(whitened_gram, range(len(series)), n_jobs)))
+        if uses_scatter:
+            apart = responses - y[cells.of_rows], self.matrix - columns[cells.of_rows]
+            scaled = np.column_stack(apart) * np.sqrt(precisions)[:, None]
+            gram += scaled.T @ scaled
+        self.hessian = gram[1:, 1:]
+        for _ in range(_MOST_UPDATES):
+            z, edfs = self._solve(gram[1:, 0])
+            variances, gain = self.update(self.variances, z**2, edfs)
+            if gain < _SMALL_GAIN:
+                return
+            self.variances = variances
+        self._solve(gram[1:, 0])
+
+    def _solve(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the coefficients in units of their prior deviations, and their degrees of freedom."""
+        scales = self.scales(self.variances)
+        root = inverse_root(self.hessian * np.outer(scales, scales) + np.eye(len(scales)))
+        z = root @ (root.T @ (scales * scores))
+        self.coefficients, self.root = scales * z, scales[:, None] * root
+        return z, np.maximum(1 - np.einsum("ij,ij->i", root, root), 0)

@@ -1,0 +1,188 @@
+"""One series under a Gaussian working model: its variances, its breaks and its outliers."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from glasskern.gam.series import kalman
+from glasskern.gam.series.structure import C, Prior, Structure
+from glasskern.runtime.values import Floats
+
+# The variances are chosen on the latest dates. More would cost time and change little.
+_WINDOW = 4000
+# A search ends when a step promises so little log-likelihood, or after so many steps.
+_SMALL_GAIN, _MOST_STEPS = 0.005, 60
+# In log variance. A longer step leaves the range in which the curvature is known.
+_LONGEST_STEP = 3.0
+# Of the mean squared change. With less noise, rounding would be all that is left to fit.
+_LEAST_NOISE = 1e-6
+# A large event makes echoes elsewhere, so those under this share of its t wait for the next round.
+_BESIDE_LARGEST = 0.6
+# Of the mean squared change. Wide enough to leave the first level free, and yet leave it digits.
+_FIRST_LEVEL = 1e4
+# The median of |t| under normal noise.
+_MEDIAN_SIZE = 0.6745
+
+
+class Working(NamedTuple):
+    """Each date's y, whose noise has the variance `known` + θ·`unit` for a θ that is estimated."""
+
+    y: Floats
+    known: Floats
+    unit: Floats
+
+
+@dataclass
+class Series:
+    """Where its fit stands. `logs` are those of its variance components over `scale`.
+
+    Its first level lies about `centre`. A date with an outlier has a variance in `spikes`, and one
+    with a break has it in `jumps`. The noise's component is in terms of a `typical_unit`.
+    `log_variances` are the posterior's of the logs, and `inverse` is where BFGS stood.
+    """
+
+    structure: Structure
+    rows: Floats
+    gaps: Floats
+    moves: Floats
+    working: Working
+    scale: float
+    centre: float
+    typical_unit: float
+    logs: Floats
+    spikes: Floats
+    jumps: Floats
+    log_variances: Floats = field(default_factory=lambda: np.zeros(1))
+    evidence: float = 0.0
+    inverse: Floats | None = None
+    final_noise: Floats | None = None
+
+    @classmethod
+    def of(
+        cls, structure: Structure, rows: Floats, steps: Floats, working: Working, scale: float
+    ) -> "Series":
+        gaps = np.diff(steps, prepend=steps[0])
+        moves = kalman.moves_over(gaps, structure.rates, len(structure.slopes))
+        sizes = scale, float(np.median(working.y[:5])), 1 / np.mean(1 / working.unit)
+        events = np.zeros((2, len(gaps)))
+        return cls(structure, rows, gaps, moves, working, *sizes, structure.prior.means, *events)
+
+    def variances(self, logs: Floats) -> Floats:
+        """Those of the state at first, of its shocks, and of the noise."""
+        found: Floats = np.exp(logs) @ self.structure.loadings
+        found[0] = _FIRST_LEVEL
+        found[-1] = (found[-1] + _LEAST_NOISE) / self.typical_unit
+        return self.scale * found
+
+    @property
+    def dispersion(self) -> float:
+        """The θ of its working model."""
+        return float(self.variances(self.logs)[-1])
+
+    @property
+    def noise(self) -> Floats:
+        """The part of each date's that is estimated."""
+        return self.dispersion * self.working.unit
+
+    def model(self, logs: Floats | None = None) -> kalman.Model:
+        variances, size = self.variances(self.logs if logs is None else logs), self.structure.size
+        noise = self.working.known + variances[-1] * self.working.unit + self.spikes
+        first, shocks = variances[:size], variances[size:-1]
+        return kalman.Model(self.rows, self.gaps, self.moves, first, shocks, noise, self.jumps)
+
+    def choose_variances(self, prior: Prior, columns: Floats) -> None:
+        """The mode of their posterior, by BFGS from where they stand.
+
+        The first of the `columns` is y less the other terms. The rest stand for those terms' error.
+        """
+        own = self._latest()
+        columns = columns[-len(own.gaps) :].copy()
+        columns[:, 0] -= self.centre if own is self else columns[0, 0]
+        logs, (value, gradient, curvature) = self.logs, own._objective(self.logs, prior, columns)
+        inverse = np.diag(1 / curvature) if self.inverse is None else self.inverse
+        for _ in range(_MOST_STEPS):
+            step = -inverse @ gradient
+            if -(step @ gradient) < 2 * _SMALL_GAIN:
+                break
+            step *= min(_LONGEST_STEP / np.abs(step).max(), 1)
+            for _ in range(8):
+                trial = own._objective(logs + step, prior, columns)
+                if trial[0] < value:
+                    break
+                step /= 3
+            else:
+                break
+            change = trial[1] - gradient
+            if (product := step @ change) > 0:
+                shear = np.eye(len(step)) - np.outer(step, change / product)
+                inverse = shear @ inverse @ shear.T + np.outer(step, step / product)
+            logs, (value, gradient, curvature) = logs + step, trial
+        self.logs, self.log_variances, self.evidence = logs, 1 / curvature, -value
+        self.inverse = inverse
+
+    def _objective(self, logs: Floats, prior: Prior, columns: Floats) -> tuple[float, Floats, Floats]:
+        """Minus the log posterior, its gradient, and about its curvature in each log variance."""
+        model = self.model(logs)
+        filtered = kalman.gains_of(model)
+        missed = kalman.innovations(model, filtered.gains, columns)
+        scores = kalman.scores_of(model, filtered, missed)
+        _, *of_noise = self.working.unit @ scores.of_noise / self.typical_unit
+        loadings, sizes = self.structure.loadings, self.scale * np.exp(logs)
+        fits, means = (
+            sizes * (loadings[:, :-1] @ each + loadings[:, -1] * noise)
+            for each, noise in zip(scores[:2], of_noise, strict=True)
+        )
+        z = (logs - prior.means) / prior.deviations
+        squares = np.einsum("ij,ij->i", missed, missed) / filtered.variances
+        nu = C["nu"]
+        value = (np.log(filtered.variances).sum() + squares.sum() + (nu + 1) * np.log1p(z * z / nu).sum()) / 2
+        gradient = (means - fits) / 2 + z * (nu + 1) / (nu + z * z) / prior.deviations
+        return float(value), gradient, np.maximum(means, 0) / 4 + prior.deviations**-2
+
+    def _latest(self) -> "Series":
+        if len(self.gaps) <= _WINDOW:
+            return self
+        rows, gaps, moves, spikes, jumps, *working = (
+            each[-_WINDOW:].copy()
+            for each in (self.rows, self.gaps, self.moves, self.spikes, self.jumps, *self.working)
+        )
+        gaps[0], moves[0] = 0, self.moves[0]
+        return replace(
+            self, rows=rows, gaps=gaps, moves=moves, spikes=spikes, jumps=jumps, working=Working(*working)
+        )
+
+    def find_events(self, y: Floats, is_linear: bool, is_robust: bool) -> bool:
+        """Admit the clearest outliers and breaks, and drop faded ones. Return whether any changed.
+
+        An event's score u has the variance D, so its size is u/D. With its own variance s in the
+        model, its t-statistic is u/√(D·(1 − s·D)) (de Jong and Penzer, 1998).
+        """
+        model = self.model()
+        filtered = kalman.gains_of(model)
+        scores = kalman.scores_of(model, filtered, kalman.innovations(model, filtered.gains, y[:, None] - self.centre))
+        own = np.array([self.spikes, self.jumps])
+        u, D = np.array([scores.of_noise[:, ::2].T, scores.of_jumps[:, ::2].T]).transpose(1, 0, 2)
+        D = np.maximum(D, 1e-300)
+        t = np.abs(u) / np.sqrt(D * np.maximum(1 - own * D, 1e-9))
+        sizes = np.abs(u / D)
+        if is_robust:  # The noise is as large as the outliers make it, until they are admitted.
+            t[0] /= np.clip(np.median(t[0]) / _MEDIAN_SIZE, 0.2, 1)
+        if not is_linear:  # Under a tiny mean, one count is far out only as a Pearson residual.
+            x = np.maximum(sizes, 1e-4)
+            t = np.where(own > 0, t, t * np.sqrt(2 * ((1 + x) * np.log1p(x) - x)) / x)
+            sizes = np.where(own > 0, sizes, np.log1p(sizes))
+        # At the first two dates and the last, a break is no more than an outlier.
+        t[1, :2] = 0
+        t[1, -C["endstep"]:] = 0
+        least = max(C["thr"], np.sqrt(2 * np.log(len(y))) + C["thr"] - 3)
+        fresh = np.where(own > 0, 0, t)
+        is_new = fresh > max(least, _BESIDE_LARGEST * fresh.max())
+        if is_new.any():
+            is_new &= fresh == maximum_filter1d(fresh.max(axis=0), 2 * C.get("apart", 6) + 1)
+        is_kept = (own > 0) & (t > least - 1)
+        self.spikes, self.jumps = np.where(is_new | is_kept, sizes**2, 0)
+        if is_new.any():
+            self.inverse = None
+        return bool(is_new.any() or (is_kept != (own > 0)).any())
