@@ -11,6 +11,8 @@ import glasskern as gk
 
 LEVELS = ["=1+1", "*", "a?", "ab", "AB", "~", "007", "7", "<r>&</r>"]
 NUMBERS = ["age", "income"]
+FAIRS = pd.date_range("2020-02-29", "2031", freq="4D")
+DATED = {"cycles": {"day": ["week", "month", "year"]}, "holidays": {"=Fair": FAIRS}}
 TIMED_EDGES = {
     "when": [pd.Timestamp("2021-07-01 18:00", tz="America/Los_Angeles")],
     "wait": [pd.Timedelta(50, "h")],
@@ -111,8 +113,12 @@ def fitted(name):
         "classes": (gk.AdditiveClassifier(**alone), np.digitize(z, [0, 1.5])),
         "ordinal": (gk.AdditiveClassifier(ordinal=True, **alone), np.digitize(z, [0, 1.5])),
         "calendar": (
-            gk.AdditiveRegressor(time="day", cycles={"day": ["week", "year"]}, **alone),
-            z + X["day"].dt.day_of_week + np.sin(X["day"].dt.day_of_year / 58),
+            gk.AdditiveRegressor(time="day", **DATED, **alone),
+            z
+            + X["day"].dt.day_of_week
+            + np.sin(X["day"].dt.day_of_year / 58)
+            + X["day"].dt.day / 9
+            + X["day"].isin(FAIRS),
         ),
         "survival": (
             gk.AdditiveSurvival(proportional=True, **alone),

@@ -34,6 +34,13 @@ def test_the_latest_whole_dates_are_held_out(run, months, flags):
     assert not run("predict model.json far.csv").err
 
 
+def test_holidays_are_fitted_and_listed(run, table):
+    hours("2023-03-20", 1000).to_parquet("hours.parquet")
+    printed = run("fit hours.parquet --target y --time when --holidays AU-VIC")
+    assert "holidays: anzac day" in printed.out.lower()
+    assert gk.load("model.json").holidays == "AU-VIC"
+
+
 def test_the_flag_is_suggested_and_cycles_can_be_set(run, months):
     assert "give --time month." in run("fit months.csv --target y").out
     printed = run('fit months.csv --target y --time month --set cycles={"month":[]}')
@@ -45,6 +52,8 @@ def test_the_flag_is_suggested_and_cycles_can_be_set(run, months):
     ("flags", "message"),
     [
         ("--time month --event shop", "does not go with --event"),
+        ("--holidays DE", "--holidays needs --time"),
+        ("--time month --holidays XX", "unknown code"),
         ("--time month --model nonnegative", "takes no --time. It is for additive"),
         ("--time month --drop month", "cannot also be"),
         ("--time month --set time=month", "not both"),

@@ -220,13 +220,6 @@ def test_what_cannot_be_fitted_is_refused(arguments, message):
         gk.AdditiveRegressor(**arguments).fit(X.assign(price=np.cos(X.index), shop="a"), y)
 
 
-def test_a_stray_date_gets_a_warning():
-    X, _, y = series(periods=180, freq="MS")
-    X.loc[100, "when"] = pd.Timestamp("2060")
-    with pytest.warns(UserWarning, match="'when' has 1 row dated 2060-01-01 or later"):
-        gk.AdditiveRegressor(time="when").fit(X, y)
-
-
 def test_survival_has_a_time_of_its_own():
     with pytest.raises(TypeError, match="time"):
         gk.AdditiveSurvival(time="when")

@@ -144,6 +144,18 @@ def with_calendar(X, y):
     return model.fit(X.assign(day=local), y + local.dt.hour.fillna(0) / 8)
 
 
+def with_holidays(X, y):
+    """A third of all days are holidays, so that the rows meet many."""
+    days = pd.date_range("2020", "2024")
+    holidays = {"it's <b>": days[::5], "--": days[1::7]}
+    pairs = [("day (holiday)", NUMBER), ("day (near holiday)", "member"), ("day (month)", "plan")]
+    dates = {"time": "day", "cycles": {"day": "month"}, "holidays": holidays}
+    local = pd.to_datetime(X["day"], utc=True).dt.tz_convert("Australia/Lord_Howe")
+    lift = local.dt.tz_localize(None).dt.normalize().isin(days[::5]) + local.dt.day.fillna(0) / 9
+    model = gk.AdditiveRegressor(**SETTINGS | {"interactions": pairs}, **dates)
+    return model.fit(X.assign(day=local), y + 3 * lift)
+
+
 def regression(target, **arguments):
     """With few terms, as the heads are what differs. `target` takes the signal and the trials."""
 
@@ -220,6 +232,7 @@ MODELS = {
     "sequential": sequential,
     "survival": survival,
     "calendar": with_calendar,
+    "holidays": with_holidays,
     "forecast": lambda X, y: gk.MultiQuantileRegressor(
         quantiles=QUANTILES,
         time="day",

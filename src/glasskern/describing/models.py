@@ -16,6 +16,7 @@ from glasskern.describing.sums import (
 from glasskern.describing.timing import timing_of
 from glasskern.functions.gaussian.density import Limits
 from glasskern.metrics.metrics import quantile_levels
+from glasskern.model.features import HolidayFeature
 from glasskern.model.heads import MeanHead, SortedQuantileHead, VarianceHead
 from glasskern.model.heads.base import CENTRE
 from glasskern.model.heads.quantiles import LevelsHead
@@ -23,6 +24,8 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.regression import has_hurdle, is_huber
 from glasskern.model.record import DensityRecord, PredictionRecord, Record, TableDensityRecord
 from glasskern.runtime.words import counted
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.dates import DAY
 
 _MOST_NAMED = 4
 
@@ -242,6 +245,9 @@ def _time_promises(record: PredictionRecord) -> list[str]:
             said.append(f"The effect of {name} comes round again every {timing.cycle}{clock}.")
         elif timing.period:
             said.append(f"The effect of {name} wraps around: its cycle ends where it starts.")
+    for feature in [each for each in record.derived if isinstance(each, HolidayFeature)][:1]:
+        since, until = (from_seconds(DAY * day, "date").year for day in feature.span)
+        said.append(f"The model knows the holidays from {since} to {until}, and no others.")
     return said
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from glasskern.describing import wording
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.features import CalendarFeature, Cycle
+from glasskern.model.features import LAST_DAYS, PERIODS, CalendarFeature, Cycle
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
@@ -87,6 +87,8 @@ class Timing:
         if self.cycle == "week":
             weekday = WEEKDAYS[day % 7]
             return weekday if self.is_daily else f"{weekday} {_clock_time(minutes)}"
+        if self.cycle == "month":
+            return _day_of_month(day % PERIODS["month"])
         month = int(np.searchsorted(MONTH_STARTS, day % 365, "right")) - 1
         return f"{day % 365 - MONTH_STARTS[month] + 1} {MONTHS[month]}"
 
@@ -150,6 +152,18 @@ def _axis_in_pairs(record: PredictionRecord, j: int) -> NumberAxis | None:
 def _training_span(record: PredictionRecord, j: int) -> tuple[float, float] | None:
     summary = record.summaries[j] if j < len(record.summaries) else None
     return summary.bins.span if summary and summary.bins else None
+
+
+def _day_of_month(place: int) -> str:
+    left = PERIODS["month"] - 1 - place
+    if left >= LAST_DAYS:
+        return _ordinal(place + 1)
+    return f"{_ordinal(left + 1)} last day" if left else "last day"
+
+
+def _ordinal(number: int) -> str:
+    ending = "th" if 10 < number < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{ending}"
 
 
 def _clock_time(minutes: int) -> str:

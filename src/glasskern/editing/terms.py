@@ -10,7 +10,7 @@ import numpy as np
 
 from glasskern.functions.axes import Axis, NumberAxis, beside, node_inputs
 from glasskern.functions.grids import Grid, function_on
-from glasskern.model.features import CalendarFeature
+from glasskern.model.features import DateFeature
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import Pooled, new_level_effects
 from glasskern.model.predictors import Predictor
@@ -118,7 +118,7 @@ def _with_line(
 def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
     """For an edited additive model, and a column that is neither its offset nor its exposure.
 
-    Its cycles and its terms go with it, and new rows need not hold it.
+    Its cycles, its holidays and its terms go with it, and new rows need not hold it.
     """
     kept = [k for k in range(len(record.features)) if record.source_of(k) != j]
     moved = {old: new for new, old in enumerate(kept)}
@@ -133,7 +133,7 @@ def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
         if moved.keys() >= set(term.features)
     )
     derived = tuple(
-        replace(each, source=moved[each.source]) if isinstance(each, CalendarFeature) else each
+        replace(each, source=moved[each.source]) if isinstance(each, DateFeature) else each
         for k, each in enumerate(record.derived, len(record.schema.columns))
         if k in moved
     )

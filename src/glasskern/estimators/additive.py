@@ -54,6 +54,7 @@ class _OfOneOutcome(Additive):
 
     time: Any = None
     cycles: Any = None
+    holidays: Any = None
 
     @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
@@ -68,7 +69,8 @@ class _OfOneOutcome(Additive):
         return bounds[:, np.argsort(self.order_)]
 
     def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
-        asked = self.time, self.cycles, self.max_knots
+        kept = self._revision.record.derived if self._revision else None
+        asked = self.time, self.cycles, self.max_knots, self.holidays, kept
         return read_calendar(training.schema, main_effects, training.batches, *asked)
 
 
@@ -99,7 +101,10 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         time: The column of dates that orders the rows. Its curve becomes a slow trend that carries
             on, and it gets the cycles that its span and step allow, such as `"when (week)"`.
         cycles: Terms that wrap around, as `{"wind": 360, "when": ("week", "year")}`: a number's
-            period, or some of a date's "day", "week" and "year", by its own time zone.
+            period, or some of a date's "day", "week", "month" and "year", by its own time zone.
+        holidays: With `time`, a country's code, as "DE" or "US-CA" for a region; or a mapping from
+            names to dates, past and future. Each holiday, and each day near it, gets a shrunk
+            effect in `"when (holiday)"` or `"when (near holiday)"`.
         smoothing: Times the automatic choice; more is smoother. Or a factor for some terms, as
             `{"age": 10, ("age", "sex"): 3}`.
         max_knots: The most points at which a curve may bend.

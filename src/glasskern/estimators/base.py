@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from glasskern.describing.html import summary_html
+from glasskern.estimators.fitting.stray_dates import without_stray_dates
 from glasskern.metrics.reference import rows_to_keep, with_training_predictions
 from glasskern.model.certificate import shortfall
 from glasskern.model.new_rows import refuse_missing_values
@@ -116,13 +117,16 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         )
 
     def _training(self, given: GivenRows) -> TrainingSet:
-        training = TrainingSet.of(
-            given,
-            self._schema,
+        encoded = partial(
+            TrainingSet.of,
+            choose_schema=self._schema,
             kind=self._target_kind(),
             n_jobs=self._n_jobs,
             shares_columns=self._takes_dask,
         )
+        training = encoded(given)
+        if usual := without_stray_dates(given, training, getattr(self, "time", None)):
+            training = encoded(usual)
         if len(training.classes) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise ValueError(
                 f"Only binary classification is supported. The target {training.target!r} has "

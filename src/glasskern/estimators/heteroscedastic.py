@@ -50,6 +50,7 @@ class HeteroscedasticRegressor(SpreadBase):
         time: The column of dates that orders the rows, as in `AdditiveRegressor`. Past the last
             date, intervals widen by the errors that forecasts from earlier dates made.
         cycles: Terms that wrap around, as in `AdditiveRegressor`.
+        holidays: With `time`, a country's code or named dates, as in `AdditiveRegressor`.
         random_state: The seed for the Gaussian kernel's landmarks and held-out rows.
         tol: The optimality gap to reach, relative to the objective or to 1, whichever is larger.
         max_iter: The most steps.

@@ -39,7 +39,7 @@ class AdditiveSurvival(Additive):
     Survival starts at 1 and never rises. The baseline is the term "(time)", and an effect that
     changes over time is a pair such as `("age", "(time)")`.
 
-    It takes the arguments of `AdditiveClassifier` but `ordinal`, `time` and `cycles`. Shapes are
+    It takes the arguments of `AdditiveClassifier` but `ordinal` and those for dates. Shapes are
     those of the log hazard, and hold at every time.
 
     Args:

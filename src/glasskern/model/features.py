@@ -12,18 +12,21 @@ import numpy as np
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
-from glasskern.model.computation import Computation
-from glasskern.model.operations import V
-from glasskern.runtime.values import Value
+from glasskern.model.computation import Computation, compute_rows
+from glasskern.model.operations import ArrayOperations, Operations, V
+from glasskern.runtime.values import Floats, Value, replace
 from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.schema import Column
 
 TIME, CUT = "(time)", "(cut)"
-Cycle = Literal["day", "week", "year"]
+Cycle = Literal["day", "week", "month", "year"]
 YEAR = 365.2425 * DAY
-PERIODS: dict[Cycle, int] = {"day": 24, "week": 7, "year": 365}
-"""In the feature's own unit: hours since midnight, and days since Monday or since 1 January."""
-SECONDS: dict[Cycle, float] = {"day": DAY, "week": 7 * DAY, "year": YEAR}
+PERIODS: dict[Cycle, int] = {"day": 24, "week": 7, "month": 31, "year": 365}
+"""In the feature's own unit: hours since midnight, and days since Monday, the 1st or 1 January."""
+SECONDS: dict[Cycle, float] = {"day": DAY, "week": 7 * DAY, "month": YEAR / 12, "year": YEAR}
+LAST_DAYS = 5
+"""So many of a month's are counted from its end. With more, a payday on the 25th would move."""
+NO_HOLIDAY = "(none)"
 
 _FIRST_MONDAY = 4 * DAY
 # From 1970, four years are 1,461 days, of which this one and the next are 28 and 29 February.
@@ -74,11 +77,12 @@ class CutFeature(Value, frozen=True, tag="cut"):
 
 
 class CalendarFeature(Value, frozen=True, tag="calendar"):
-    """A moment's place in its day, week or year, by the local clock. `source` is its column.
+    """A moment's place in its day, week, month or year, by the local clock of column `source`.
 
     It is written in curves and one remainder, so that every export works it out as Python does.
     `offsets` is local time less UTC, if any. Every year has 365 days: in a leap year, 28 and 29
-    February share one. So a holiday keeps its place from year to year.
+    February share one. So a holiday keeps its place from year to year. Every month has 31 whole
+    days: a shorter one skips some before its `LAST_DAYS`.
     """
 
     name: str
@@ -92,25 +96,77 @@ class CalendarFeature(Value, frozen=True, tag="calendar"):
 
     def value(self, rows: Computation[V]) -> V:
         ops, moment = rows.ops, rows.feature(self.source)
-        local = moment if self.offsets is None else moment + ops.curve(self.offsets, moment)
+        local = _local(ops, moment, self.offsets)
         if self.cycle == "day":
             return ops.remainder(local, DAY) / HOUR
         if self.cycle == "week":
             return ops.remainder(local - _FIRST_MONDAY, 7 * DAY) / DAY
-        as_if_all_leap = local + ops.curve(_skipped_leap_days(), moment)
+        if self.cycle == "month":
+            skipped = ops.curve(_skipped_leap_days(2, 29 - LAST_DAYS), local)
+            days = ops.remainder(_whole_days(ops, local + skipped), _FOUR_YEARS)
+            return days - ops.curve(_days_before_this_month(), days)
+        as_if_all_leap = local + ops.curve(_skipped_leap_days(3, 1), moment)
         days = ops.remainder(as_if_all_leap, _FOUR_YEARS * DAY) / DAY
         return days - ops.curve(_days_before_this_year(), days)
 
 
-DerivedFeature = PredictorFeature | TimeFeature | CutFeature | CalendarFeature
+class HolidayFeature(Value, frozen=True, tag="holiday"):
+    """A date's holiday, or the one that it is near, as a level. The first level is none.
+
+    `table` gives the level's place by the local day since 1970, so that no package is needed. It is
+    complete for the days of `span`. `source` and `offsets` are as in a `CalendarFeature`.
+    """
+
+    name: str
+    source: int
+    levels: tuple[str, ...]
+    table: Curve
+    span: tuple[int, int]
+    offsets: Curve | None = None
+
+    def _check(self) -> None:
+        places = np.r_[self.table.pieces[:, 0], self.table.missing, self.table.special_effects]
+        fits = np.isin(places, range(len(self.levels))).all() and not self.table.pieces[:, 1:].any()
+        self._require(fits, "each day must have one of the levels")
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, "text", self.levels)
+
+    def value(self, rows: Computation[V]) -> V:
+        local = _local(rows.ops, rows.feature(self.source), self.offsets)
+        return rows.ops.curve(self.table, _whole_days(rows.ops, local))
+
+
+DateFeature = CalendarFeature | HolidayFeature
+DerivedFeature = PredictorFeature | TimeFeature | CutFeature | CalendarFeature | HolidayFeature
+
+
+def values_at(feature: DateFeature, moments: Floats) -> Floats:
+    alone = replace(feature, source=0)
+    return compute_rows(lambda rows: {0: alone.value(rows)}, moments[:, None], (), n_jobs=1)[0]
+
+
+def local_days(moments: Floats, offsets: Curve | None) -> Floats:
+    """Whole days since 1970."""
+    ops = ArrayOperations(len(moments))
+    return _whole_days(ops, _local(ops, moments, offsets))
+
+
+def _local(ops: Operations[V], moment: V, offsets: Curve | None) -> V:
+    return moment if offsets is None else moment + ops.curve(offsets, moment)
+
+
+def _whole_days(ops: Operations[V], seconds: V) -> V:
+    return (seconds - ops.remainder(seconds, DAY)) / DAY
 
 
 @cache
-def _skipped_leap_days() -> Curve:
-    """In seconds, since 1970. Three centuries of four start without one."""
+def _skipped_leap_days(month: int, day: int) -> Curve:
+    """In seconds, since 1970. Three centuries of four start without one, skipped on that date."""
     years = [year for year in range(100, 10_000, 100) if year % 400]
-    marches = [dt.datetime(year, 3, 1, tzinfo=dt.UTC).timestamp() for year in years]
-    knots = np.array([marches[0] - 100 * YEAR, *marches])
+    skips = [dt.datetime(year, month, day, tzinfo=dt.UTC).timestamp() for year in years]
+    knots = np.array([skips[0] - 100 * YEAR, *skips])
     counts = np.arange(len(knots)) - np.count_nonzero(knots[1:] < 0)
     return NumberAxis(knots, stepped=True).function(np.r_[DAY * counts, 0.0])
 
@@ -121,3 +177,12 @@ def _days_before_this_year() -> Curve:
     knots = np.array([0.0, 365, 730, _LEAP_FEBRUARY_28, _LEAP_FEBRUARY_28 + 2, 1096])
     pieces = np.array([[0, 0], [0, 0], [365, 0], [730, 0], [730, 0.5], [731, 0], [1096, 0]])
     return Curve(knots, pieces)
+
+
+@cache
+def _days_before_this_month() -> Curve:
+    """Of the same days. For its last days, a month counts as if it began 31 before its end."""
+    firsts = np.arange(49).astype("M8[M]").astype("M8[D]").astype(float)
+    knots = np.column_stack([firsts[:-1], firsts[1:] - LAST_DAYS]).ravel()
+    before = np.column_stack([firsts[:-1], firsts[1:] - PERIODS["month"]]).ravel()
+    return NumberAxis(knots, stepped=True).function(np.r_[before, 0.0])

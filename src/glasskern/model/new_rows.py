@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from glasskern.functions.curves import Curve
-from glasskern.model.features import CalendarFeature
+from glasskern.model.features import CalendarFeature, HolidayFeature, local_days
 from glasskern.model.predictors import Predictor
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
-from glasskern.runtime.words import counted
+from glasskern.runtime.words import counted, listed
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.dates import HOUR, own_offsets
+from glasskern.tables.dates import DAY, HOUR, own_offsets
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Schema
 
@@ -43,6 +43,31 @@ def warn_past_last_date(predictor: Predictor, schema: Schema, X: Floats, time: i
                 f"Column {column.name!r} has dates past {shown}, the last "
                 "one in training. Its curve is flat there: no trend is carried on."
             )
+
+
+def warn_of_unknown_holidays(
+    predictor: Predictor, derived: Sequence[object], schema: Schema, X: Floats
+) -> None:
+    """Of dates beyond the model's table, and of holidays that training never saw."""
+    for j, feature in enumerate(derived, len(schema.columns)):
+        if not (isinstance(feature, HolidayFeature) and (j,) in predictor.keys):
+            continue
+        days, (first, last) = local_days(X[:, feature.source], feature.offsets), feature.span
+        name, term = schema.names[feature.source], predictor.term((j,))
+        if ((days < first) | (days > last)).any():
+            since, until = (from_seconds(DAY * day, "date").year for day in feature.span)
+            warn(
+                f"Column {name!r} has dates outside {since} to {until}, the years whose holidays "
+                "the model knows. They are read as ordinary days."
+            )
+        if term.profile and term.errors is not None:  # An edit may have given them effects.
+            places = np.unique(feature.table(days)).astype(int)
+            if unseen := [repr(feature.levels[k]) for k in places if k and not term.weights[k]]:
+                warn(
+                    f"Column {name!r} has dates on {listed(unseen)}, which training never saw. "
+                    "Such a holiday has no effect."
+                )
+        return  # The days near holidays have nothing to add.
 
 
 def warn_of_other_clocks(derived: Sequence[object], schema: Schema, table: Any, X: Floats) -> None:

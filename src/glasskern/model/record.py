@@ -13,7 +13,7 @@ from glasskern.functions.gaussian.density import Density, Limits
 from glasskern.functions.table.density import TableDensity
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
-from glasskern.model.features import CalendarFeature, DerivedFeature, PredictorFeature
+from glasskern.model.features import DateFeature, DerivedFeature, PredictorFeature
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.base import LINEAR, Layout
 from glasskern.model.heads.classes import SequentialHead
@@ -21,6 +21,7 @@ from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_rows import (
     refuse_missing_values,
     warn_of_other_clocks,
+    warn_of_unknown_holidays,
     warn_outside_shapes,
     warn_past_last_date,
 )
@@ -137,7 +138,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         roles = {self.head.exposure, *(predictor.offset for predictor in self.predictors)}
         self._require(roles <= {None, *range(n_columns)}, "a role needs a column")
         dates = {j for j, column in enumerate(self.schema.columns) if column.kind == "date"}
-        sources = [each.source for each in self.derived if isinstance(each, CalendarFeature)]
+        sources = [each.source for each in self.derived if isinstance(each, DateFeature)]
         self._require({self.time, *sources} <= {None, *dates}, "a calendar needs a column of dates")
         explained = [self.predictor(name) for name in self.head.explained]
         self._require(all(p.keys == explained[0].keys for p in explained), "terms must agree")
@@ -173,7 +174,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         if feature < len(self.schema.columns):
             return feature
         derived = self.derived[feature - len(self.schema.columns)]
-        return derived.source if isinstance(derived, CalendarFeature) else None
+        return derived.source if isinstance(derived, DateFeature) else None
 
     def as_prediction(self) -> "PredictionRecord":
         return self
@@ -200,6 +201,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         matrix = super().encode(X, reader)
         for predictor in self.predictors[:1]:
             warn_past_last_date(predictor, self.schema, matrix, self.time)
+            warn_of_unknown_holidays(predictor, self.derived, self.schema, matrix)
         warn_of_other_clocks(self.derived, self.schema, X, matrix)
         warn_outside_shapes(self.predictors, self.schema, matrix)
         return matrix

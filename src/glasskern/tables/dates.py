@@ -19,7 +19,7 @@ from glasskern.runtime.values import Floats
 from glasskern.tables.arrow import unwrapped
 from glasskern.tables.frames import Name
 
-HOUR, DAY = 3600, 86_400
+MINUTE, HOUR, DAY = 60, 3600, 86_400
 """In seconds, the unit of every encoded date, time and duration."""
 
 _OFFSET = r"\d[T ]\d[\d:.,]* ?(?P<offset>Z|[+-]\d\d?:?(?:\d\d)?)\s*$"

@@ -6,7 +6,7 @@ A grouping is chosen first, and totals then add up over batches. So the rows may
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -142,6 +142,10 @@ def _parts_of_cycle(timing: Timing, most: int) -> tuple[Any, list[str]]:
         if most < len(WEEKDAYS):
             return [0, 5], ["Mon to Fri", "Sat and Sun"]
         return range(len(WEEKDAYS)), list(WEEKDAYS)
+    if timing.cycle == "month":  # The first day and the last are those that most often stand out.
+        starts = [0, *range(1, 30, -(-29 // max(most - 2, 1))), 30]
+        ends = [dict.fromkeys(map(timing.label, (a, b - 1))) for a, b in pairwise([*starts, 31])]
+        return starts, [" to ".join(each) for each in ends]
     step = -(-12 // most)
     names = [f"{MONTHS[k]} to {MONTHS[k + step - 1]}" for k in range(0, 12, step)]
     return MONTH_STARTS[::step], names

@@ -155,6 +155,18 @@ def test_time_and_cycles_match_those_in_memory(client, table):
     assert "when (day)" in model.summary().index
 
 
+def test_holidays_months_and_stray_dates_match_those_in_memory(client, table):
+    when = pd.Series(pd.date_range("2020-02-01", periods=N, freq="6h"), table.index)
+    frame = table.assign(when=when, y=table["y"] + 9 * (when.dt.day == 1))
+    frame.loc[7, "when"] = pd.Timestamp("2201")
+    model = gk.AdditiveRegressor(time="when", holidays="DE", max_knots=12, interactions=0)
+    with pytest.warns(UserWarning, match="1 row dated far"):
+        model.fit(*arguments(split(frame, (0, 7, 8, N)), "y", None, ["when"]))
+    clean = frame.drop(index=7)
+    assert_same_model(model, clone(model).fit(clean[["when"]], clean["y"]), clean)
+    assert {"when (month)", "when (holiday)"} <= set(model.summary().index)
+
+
 def test_fits_in_stages_match_those_in_memory(client, table):
     ordinal = gk.AdditiveClassifier(ordinal=[2, 1, 0], max_knots=8, interactions=0)
     survival = gk.AdditiveSurvival(max_knots=8, interactions=[("a", "(time)")])

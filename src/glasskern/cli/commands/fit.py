@@ -126,6 +126,14 @@ class Flags:
             "are held out.",
         ),
     ] = None
+    holidays: Annotated[
+        str | None,
+        Option(
+            metavar="CODE",
+            help="With --time: the country whose holidays get effects, as DE, or US-CA for a "
+            "region.",
+        ),
+    ] = None
     settings: Annotated[
         Repeated,
         Option(
@@ -196,6 +204,8 @@ def _check(flags: Flags, settings: dict[str, Any]) -> None:
     own = [name for name in _OF_REGRESSION if getattr(flags, name) not in (None, False)]
     if own and (ordering or flags.event is not None):
         raise ValueError(f"--{own[0]} is for a regression, not for {ordering or '--event'}.")
+    if flags.holidays is not None and flags.time is None and "time" not in settings:
+        raise ValueError("--holidays needs --time, the column of dates on which they fall.")
     if flags.event is None:
         if flags.entry is not None:
             raise ValueError("--entry is for the time to an event, and needs --event.")
@@ -254,6 +264,7 @@ def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dic
         ("--hurdle", "hurdle", flags.hurdle or None),
         ("--groups", "groups", _groups(flags.groups, file) if flags.groups else None),
         ("--time", "time", flags.time),
+        ("--holidays", "holidays", flags.holidays),
         ("--shape", "shapes", _shapes(flags.shape, file) if flags.shape else None),
         ("--proportional", "proportional", flags.proportional or None),
     ):

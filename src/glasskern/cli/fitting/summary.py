@@ -13,9 +13,9 @@ from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
-from glasskern.model.features import TIME, YEAR
+from glasskern.model.features import TIME, YEAR, HolidayFeature
 from glasskern.model.reading.regression import has_hurdle
-from glasskern.runtime.words import counted
+from glasskern.runtime.words import counted, listed
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import as_list, is_dask
 from glasskern.tables.schema import Column
@@ -127,6 +127,8 @@ def _say_dates(model: Any) -> None:
             say(f"Cycles of {column.name!r}: {', '.join(own)}{clock}")
         elif j == record.time:
             say(f"Cycles of {column.name!r}: none")
+    for feature in [each for each in record.derived if isinstance(each, HolidayFeature)][:1]:
+        say(f"Holidays: {listed(feature.levels[1:])}")
     dates = [str(column.name) for column in record.schema.columns if column.kind == "date"]
     if dates and record.time is None:
         say(

@@ -1,43 +1,52 @@
-"""The arguments `time` and `cycles`: a slow trend, and terms that wrap around."""
+"""The arguments `time`, `cycles` and `holidays`: the terms that a column of dates gets."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from glasskern.estimators.arguments.holiday_features import holiday_features
+from glasskern.estimators.arguments.monthly_pattern import shows_monthly_pattern
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.gam.terms import cycle as cyclic
 from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.factor import DayKind
 from glasskern.gam.terms.trend import Trend
-from glasskern.model.computation import compute_rows
-from glasskern.model.features import PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
+from glasskern.model.features import (
+    PERIODS,
+    SECONDS,
+    YEAR,
+    CalendarFeature,
+    Cycle,
+    DateFeature,
+    HolidayFeature,
+    local_days,
+    values_at,
+)
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.columns import SharedColumns
 from glasskern.rows.value_weights import ValueWeights
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
-from glasskern.runtime.words import counted
-from glasskern.tables.cells import from_seconds
-from glasskern.tables.dates import DAY, HOUR, clock_changes
+from glasskern.tables.dates import DAY, HOUR, MINUTE, clock_changes
 from glasskern.tables.frames import as_list
 from glasskern.tables.schema import Column, Schema
 
 # A cycle is found if the usual step is at most this share of it. Half a year can be 184 days.
-_LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "year": 0.51}
-# It must also come about twice, or it cannot be told from the trend.
-_LEAST_REPEATS = 1.9
+_LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "month": 0.1, "year": 0.51}
+# It must also come about twice, or it cannot be told from the trend. A year is too long to wait
+# for, and a season too large to leave out. A month's pattern must stand a test, which needs more.
+_LEAST_REPEATS: dict[Cycle, float] = {"day": 1.9, "week": 1.9, "month": 2.9, "year": 1.25}
 # With more, the trend zigzags with the seasons, and its end is little but noise.
 _KNOTS_PER_YEAR, _LEAST_KNOTS = 1, 4
 # Rows so close together are not independent evidence. A short series needs shorter blocks.
 _BLOCK, _BLOCK_STEPS, _LEAST_BLOCKS = 28 * DAY, 3, 12
 # A year of days gets this many times `max_knots`, so that a holiday can have a knot of its own.
 _YEAR_KNOTS = 6
-# So few of the rows are stray, after a break of so many steps that is a quarter of the span too.
-_STRAY_SHARE, _STRAY_STEPS = 0.01, 20
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class Calendar:
     """
 
     main_effects: list[MainEffect]
-    features: tuple[CalendarFeature, ...] = ()
+    features: tuple[DateFeature, ...] = ()
     time: int | None = None
 
     def schema(self, table: Schema) -> Schema:
@@ -61,34 +70,41 @@ class Calendar:
             return batch
         X = batch.X
         columns = list(X.columns) if isinstance(X, SharedColumns) else list(X.T)
-        return replace(batch, X=SharedColumns([*columns, *map(partial(_values, X), self.features)]))
+        derived = [values_at(each, X[:, each.source]) for each in self.features]
+        return replace(batch, X=SharedColumns([*columns, *derived]))
 
 
 @dataclass(frozen=True)
 class _Span:
-    """The hours that hold rows, in seconds, and how many rows each holds."""
+    """The minutes that hold rows, in seconds."""
 
-    hours: Floats
-    counts: Floats
+    moments: Floats
 
     @classmethod
     def of(cls, batches: Batches[Batch], j: int, name: object) -> "_Span":
-        found = batches.total(partial(_distinct_hours, j))
+        found = batches.total(partial(distinct_minutes, j))
         if not len(found.values):
             raise ValueError(f"Column {name!r} holds no date.")
-        return cls(found.values * HOUR, found.weights)
+        return cls(found.values * MINUTE)
 
     @property
     def steps(self) -> Floats:
-        return np.diff(self.hours) if len(self.hours) > 1 else np.full(1, float(HOUR))
+        return np.diff(self.moments) if len(self.moments) > 1 else np.full(1, float(HOUR))
 
-    @property
+    @cached_property
     def step(self) -> float:
         return float(np.median(self.steps))
 
     @property
+    def months(self) -> int:
+        return round(self.step / SECONDS["month"]) if self.step > 27 * DAY else 0
+
+    @property
     def length(self) -> float:
-        return float(np.ptp(self.hours)) + self.step
+        return float(self.moments[-1] - self.moments[0]) + self.step
+
+    def days(self, offsets: Curve | None) -> Ints:
+        return np.unique(local_days(self.moments, offsets)).astype(int)
 
     def resolves(self, cycle: Cycle) -> bool:
         return self.step <= _LONGEST_STEP[cycle] * SECONDS[cycle]
@@ -104,11 +120,16 @@ def read_calendar(
     time: Any,
     cycles: Any,
     max_knots: int,
+    holidays: Any = None,
+    kept: Sequence[object] | None = None,
 ) -> Calendar:
+    """A fit that revises a model gives that one's derived features, whose holidays are `kept`."""
     by_column = {each.column: each for each in main_effects}
     place = _time_place(schema, time, by_column)
+    if holidays is not None and place is None:
+        raise ValueError("holidays needs time, the column of dates on which they fall.")
     asked = _asked_cycles(schema, cycles, by_column)
-    features, extra = list[CalendarFeature](), list[MainEffect]()
+    features, special_days = list[DateFeature](), list[HolidayFeature]()
     for j in sorted(asked if place is None else {*asked, place}):
         column = schema.columns[j]
         if column.kind != "date":
@@ -116,16 +137,23 @@ def read_calendar(
             continue
         span = _Span.of(batches, j, column.name)
         if j == place:
-            _warn_of_stray_dates(column, span)
             by_column[j] = _trend(by_column[j], span, max_knots)
         found = _named_cycles(column, asked[j], span) if j in asked else _found_cycles(span)
-        offsets = _offsets(column, span) if found else None
+        has_holidays = j == place and holidays is not None and kept is None
+        offsets = _offsets(column, span) if found or has_holidays else None
         for cycle in found:
-            features.append(CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets))
-            extra.append(_cycle_term(len(schema.columns) + len(extra), cycle, max_knots))
+            feature = CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets)
+            needs_test = cycle == "month" and j not in asked
+            if not needs_test or shows_monthly_pattern(batches, feature, span.days(offsets)):
+                features.append(feature)
+        if has_holidays:
+            dates = span.days(offsets), span.months
+            special_days = holiday_features(holidays, column.name, j, offsets, *dates)
+    features += special_days or [each for each in kept or () if isinstance(each, HolidayFeature)]
     for feature in features:
         if feature.name in schema.names:
-            raise ValueError(f"Column {feature.name!r} has the name of a cycle's term. Rename it.")
+            raise ValueError(f"Column {feature.name!r} has the name of a date's term. Rename it.")
+    extra = [_term(k, each, max_knots) for k, each in enumerate(features, len(schema.columns))]
     return Calendar([*by_column.values(), *extra], tuple(features), place)
 
 
@@ -175,15 +203,15 @@ def _periodic(plain: MainEffect, column: Column, period: Any) -> MainEffect:
 
 
 def _found_cycles(span: _Span) -> list[Cycle]:
-    return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= _LEAST_REPEATS]
+    return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= _LEAST_REPEATS[c]]
 
 
 def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
     names = as_list(given)
     if not all(isinstance(name, str) and name in PERIODS for name in names):
         raise ValueError(
-            f"The cycles of column {column.name!r} must be among 'day', 'week' and 'year'; "
-            f"got {given!r}."
+            f"The cycles of column {column.name!r} must be among 'day', 'week', 'month' and "
+            f"'year'; got {given!r}."
         )
     cycles = [cycle for cycle in PERIODS if cycle in names]
     for cycle in cycles:
@@ -210,24 +238,8 @@ def _offsets(column: Column, span: _Span) -> Curve | None:
     zone = column.clock or column.zone
     if not zone or zone == "UTC":
         return None
-    moments, offsets = clock_changes(zone, span.hours[0], span.hours[-1])
+    moments, offsets = clock_changes(zone, span.moments[0], span.moments[-1])
     return NumberAxis(moments, stepped=True).function(np.r_[offsets, 0])
-
-
-def _warn_of_stray_dates(column: Column, span: _Span) -> None:
-    """A few rows after a long break would be all that the trend's end rests on."""
-    later = np.cumsum(span.counts[::-1])[-2::-1]
-    elapsed = span.hours[:-1] - span.hours[0]
-    is_few = later <= max(_STRAY_SHARE * span.counts.sum(), 1)
-    is_stray = is_few & (np.diff(span.hours) > np.maximum(elapsed / 4, _STRAY_STEPS * span.step))
-    if is_stray.any():
-        k = int(is_stray.argmax())
-        usual, stray = (from_seconds(each, "date").date() for each in span.hours[k : k + 2])
-        warn(
-            f"Column {column.name!r} has {counted(int(later[k]), 'row')} dated {stray} or later, "
-            f"long after all the others end on {usual}. The trend runs through such a row, and a "
-            "forecast starts only after it. Mend or drop it if it is mistyped."
-        )
 
 
 def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
@@ -238,18 +250,14 @@ def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
     )
 
 
-def _cycle_term(place: int, cycle: Cycle, max_knots: int) -> MainEffect:
-    most_knots = _YEAR_KNOTS * max_knots if cycle == "year" else None
-    kind = cyclic.Week if cycle == "week" else cyclic.Cycle
-    return kind(place, period=PERIODS[cycle], most_knots=most_knots)
+def _term(place: int, feature: DateFeature, max_knots: int) -> MainEffect:
+    if isinstance(feature, HolidayFeature):
+        return DayKind(place, n_levels=len(feature.levels))
+    most_knots = _YEAR_KNOTS * max_knots if feature.cycle == "year" else None
+    kind = cyclic.Week if feature.cycle == "week" else cyclic.Cycle
+    return kind(place, period=PERIODS[feature.cycle], most_knots=most_knots)
 
 
-def _distinct_hours(j: int, batch: Batch) -> ValueWeights:
-    return ValueWeights.of(np.floor(batch.X[:, j] / HOUR), np.ones(len(batch)))
-
-
-def _values(X: Any, feature: CalendarFeature) -> Floats:
-    alone = CalendarFeature(feature.name, 0, feature.cycle, feature.offsets)
-    return compute_rows(
-        lambda rows: {0: alone.value(rows)}, X[:, feature.source][:, None], (), n_jobs=1
-    )[0]
+def distinct_minutes(j: int, batch: Batch) -> ValueWeights:
+    """Since 1970, with the number of rows in each."""
+    return ValueWeights.of(np.floor(batch.X[:, j] / MINUTE), np.ones(len(batch)))

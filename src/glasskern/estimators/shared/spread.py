@@ -60,7 +60,7 @@ from glasskern.tables.schema import Schema
 # The arguments of the additive models behind learned features, with their defaults.
 _ONLY_FOR_LEARNED = {
     "interactions": "auto",
-    **dict.fromkeys(("categorical", "special", "shapes", "groups", "time", "cycles")),
+    **dict.fromkeys(("categorical", "special", "shapes", "groups", "time", "cycles", "holidays")),
 }
 
 
@@ -110,6 +110,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     groups: Any = None
     time: Any = None
     cycles: Any = None
+    holidays: Any = None
     random_state: Any = 0
     tol: float = 1e-6
     max_iter: int = 5000
@@ -144,7 +145,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
 
     def _task(self, training: TrainingSet) -> SpreadTask:
         main_effects = read_main_effects(training.schema, getattr(self, "shapes", None))
-        asked = self.time, self.cycles, Settings().max_knots
+        asked = self.time, self.cycles, Settings().max_knots, self.holidays
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))

@@ -33,8 +33,9 @@ class _Row(Computation[Formula]):
         key, x = (margin.feature, margin.axis.key), self.feature(margin.feature)
         if key not in self._locations:
             source = self._record.source_of(margin.feature)
-            if source is not None and source != margin.feature:  # A cycle of a date.
-                x = Formula(f'IF({self.columns[source]}="","",{x})', x.value)
+            if source is not None and source != margin.feature:  # A date's cycle or holiday.
+                undated = "0" if margin.column.has_levels else '""'
+                x = Formula(f'IF({self.columns[source]}="",{undated},{x})', x.value)
                 x = self._working.step(str(margin.column.name), x)
             self._locations[key] = locate(margin, x, self._working)
         return self._locations[key]

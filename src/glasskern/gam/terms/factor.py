@@ -62,6 +62,14 @@ class Factor(MainEffect):
         return bool(self.n_levels) and not (self.is_flag or self.shape.is_constrained)
 
 
+class DayKind(Factor):
+    """Its levels are kinds of day, such as holidays, which every series has."""
+
+    @property
+    def tells_series_apart(self) -> bool:
+        return False
+
+
 def indicators(component: Component, is_used: np.ndarray) -> Prior:
     """The used levels share the component. The last node, the missing value, has its own."""
     is_missing = np.arange(len(is_used)) == len(is_used) - 1

@@ -195,6 +195,9 @@ def _cycle_ticks(axis: Axis, timing: Timing, period: float, inches: float) -> No
         axis.set_ticks(range(8), minor=True)
         axis.set_tick_params(which="major", length=0, pad=7)
         axis.set_tick_params(which="minor", length=3.5 * isinstance(axis, XAxis))
+    elif timing.cycle == "month":
+        days = [0, 4, 9, 14, 19, 24, 30] if inches > 3 else [0, 9, 19, 30]
+        axis.set_ticks(days, [timing.label(day).removesuffix(" day") for day in days])
     elif timing.cycle == "year":
         step = 1 if inches > 4 else 2 if inches > 2 else 3
         axis.set_ticks(MONTH_STARTS[::step], MONTHS[::step])

@@ -18,8 +18,13 @@ MOST_ON_A_CURVE, MOST_ON_A_MAP = 64, 14
 
 _SECONDS = np.r_[1, 5, 15, 60, 300, 900, 1800, HOUR * np.array([1, 3, 6, 12])]
 _DAYS = DAY * np.array([1, 2, 7, 14, 28, 91, 182, 365, 1826, 3652, 36_524, 365_242])
-# In hours for a day, and in days for a week or a year.
-_CYCLE_STEPS = {"day": (0.5, 1, 2, 3), "week": (0.125, 0.25, 0.5, 1), "year": (1, 7, 14, 31)}
+# In hours for a day, and in days for the others.
+_CYCLE_STEPS = {
+    "day": (0.5, 1, 2, 3),
+    "week": (0.125, 0.25, 0.5, 1),
+    "month": (1, 2, 5),
+    "year": (1, 7, 14, 31),
+}
 _MOST_DECIMALS = 3
 # Knots hold about equal weights. One with this many times its neighbours' is a value that many rows
 # share, such as the 0 of a cost.

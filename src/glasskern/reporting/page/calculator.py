@@ -17,6 +17,8 @@ from glasskern.export.javascript.program import Program, evaluator
 from glasskern.export.lowering import NotExportableError, TooLargeError, lower
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
+from glasskern.model.computation import Computation
+from glasskern.model.features import HolidayFeature
 from glasskern.model.heads import VarianceHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
@@ -154,7 +156,7 @@ def calculator(
             }
             for node, each in zip(shown, answers, strict=True)
         ],
-        "reasons": [_reasons(record, each, program) for each in sums],
+        "reasons": [_reasons(record, each, program, lowered.rows) for each in sums],
         "curve": curve and {**curve, "steps": [program.places[node] for node in points]},
         "interval": None,
     }
@@ -186,13 +188,19 @@ def _node_of(answer: Answer, outputs: Mapping[str, Node]) -> Node:
 
 
 def _reasons(
-    record: PredictionRecord, parts: list[tuple[Name, Node]], program: Program
+    record: PredictionRecord,
+    parts: list[tuple[Name, Node]],
+    program: Program,
+    rows: Computation[Node],
 ) -> list[dict[str, Any]]:
-    """That of a cycle also says which, and of which column."""
+    """That of a cycle also says which, and of which column. A holiday's has its level's step."""
     cycles: dict[Name, dict[str, Any]] = {
         each.name: {"cycle": each.cycle, "source": each.source}
         for each in calendar_features(record).values()
     }
+    for j, each in enumerate(record.derived, len(record.schema.columns)):
+        if isinstance(each, HolidayFeature) and rows.feature(j) in program.places:
+            cycles[each.name] = {"levels": each.levels, "level": program.places[rows.feature(j)]}
     return [
         {"name": wording.title(name), "step": program.places[node], **cycles.get(name, {})}
         for name, node in parts

@@ -46,7 +46,7 @@ from glasskern.validation.validation import HeldOutRows
 
 _MOST_SERIES = 4
 # A close-up reaches so far each way, by the shortest cycle: enough to see it come round.
-_REACH = {"day": 7 * DAY, "week": 56 * DAY, "year": 2 * YEAR}
+_REACH = {"day": 7 * DAY, "week": 56 * DAY, "month": YEAR / 2, "year": 2 * YEAR}
 # A share of fewer rows is mostly noise.
 _ROWS_PER_SHARE, _FEWEST_SHARES = 20, 12
 _HEIGHT, _CARD_WIDTH = 2.6, 4.4  # In inches.

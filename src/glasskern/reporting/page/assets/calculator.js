@@ -54,6 +54,7 @@
   const CYCLES = {
     day: { hour: "2-digit", minute: "2-digit", hourCycle: "h23" },
     week: { weekday: "short" },
+    month: { day: "numeric", month: "short" },
     year: { day: "numeric", month: "short" },
   };
 
@@ -284,10 +285,10 @@
     if (model.interval) showInterval(model.interval, found);
     if (model.curve) showSurvival(model.curve, model.curve.steps.map((step) => found[step]));
     const reasons = model.reasons[explained?.selectedIndex ?? 0];
-    const reason = ({ name, step, cycle, source }) => ({
+    const reason = ({ name, step, cycle, source, levels, level }) => ({
       name,
       effect: found[step],
-      place: cycle && placeInCycle(cycle, model.columns[source], entries[source].value),
+      place: cycle ? placeInCycle(cycle, model.columns[source], entries[source].value) : levels?.[found[level]],
     });
     if (reasons) showReasons(reasons.map(reason));
   }
