@@ -108,10 +108,10 @@ def test_days_in_lieu_shared_days_and_the_days_between(german, monkeypatch):
     ]
     assert levels(fit("DE", "2007", "2009"), ["2008-05-01"]) == ["Labor Day"]
     assert levels(german, pd.date_range("2025-04-17", periods=5), NEAR) == [
-        "Good Friday, 1 day before",
+        "Good Friday -1 day",
         "(none)",
-        "Good Friday, 1 day after",
-        "Easter Monday, 1 day before",
+        "Good Friday +1 day",
+        "Easter Monday -1 day",
         "(none)",
     ]
 
@@ -126,6 +126,8 @@ def test_what_the_model_does_not_know_gets_a_warning(german):
     assert np.ptp(edited.predict(table(["2024-06-05", "2024-06-12"]))) == pytest.approx(25, abs=1)
     with pytest.warns(UserWarning, match="no date after 2023-12-31.*'Easter'"):
         fit({"Easter": EASTERS[:24], "Fair": ["2022-06-05", "2024-06-05"]})
+    with pytest.warns(UserWarning, match="outside 2000 to 2024"):
+        fit({"Easter": EASTERS[:25], "Fair": "2028-06-05"}).predict(table(["2025-04-20"]))
     with pytest.warns(UserWarning, match="No holiday falls on"):
         fit("DE", "2023-07-01", "2023-09-01")
     with pytest.warns(UserWarning, match="known only from 1991"):
@@ -196,4 +198,4 @@ def test_every_reading_names_the_holidays(german, tmp_path):
     gk.report(german, tmp_path / "report.html", X, y)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "knows the holidays from 2018 to 2053" in page
-    assert "Good Friday, 1 day before" in page
+    assert "Good Friday -1 day" in page

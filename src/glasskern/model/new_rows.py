@@ -58,7 +58,7 @@ def warn_of_unknown_holidays(
             since, until = (from_seconds(DAY * day, "date").year for day in feature.span)
             warn(
                 f"Column {name!r} has dates outside {since} to {until}, the years whose holidays "
-                "the model knows. They are read as ordinary days."
+                "the model knows. A holiday there may be read as an ordinary day."
             )
         if term.profile and term.errors is not None:  # An edit may have given them effects.
             places = np.unique(feature.table(days)).astype(int)

@@ -150,9 +150,9 @@ def read_calendar(
             dates = span.days(offsets), span.months
             special_days = holiday_features(holidays, column.name, j, offsets, *dates)
     features += special_days or [each for each in kept or () if isinstance(each, HolidayFeature)]
-    for feature in features:
-        if feature.name in schema.names:
-            raise ValueError(f"Column {feature.name!r} has the name of a date's term. Rename it.")
+    for name in (each.name for each in features):
+        if name in schema.names:
+            raise ValueError(f"Column {name!r} has the name of a date's term. Rename it.")
     extra = [_term(k, each, max_knots) for k, each in enumerate(features, len(schema.columns))]
     return Calendar([*by_column.values(), *extra], tuple(features), place)
 

@@ -57,8 +57,10 @@ def read_holidays(given: Any, first: dt.date, last: dt.date) -> Holidays:
             "comes again, list its future dates too."
         )
     every = {first.year, last.year}.union(*years.values())
+    # The list is complete only until the dates of a recurring holiday run out.
+    ends = [max(own) for name, own in years.items() if len(own) > 1 and name not in ended]
     days = {name: list(map(day_number, own)) for name, own in dates.items()}
-    return Holidays(days, range(min(every), max(every) + 1))
+    return Holidays(days, range(min(every), min(ends, default=max(every)) + 1))
 
 
 def _listed_dates(name: str, given: Any) -> list[dt.date]:

@@ -63,9 +63,9 @@ class _Periods:
         unit, length = ("day", 1) if self.days == 1 else ("week", self.days // 7)
         reach = 0 if self.months else _NEAR_DAYS if self.days == 1 else 1
         return {
-            side * k: f"{counted(k * length, unit)} {word}"
+            side * k: sign + counted(k * length, unit)
             for k in range(1, reach + 1)
-            for side, word in ((-1, "before"), (1, "after"))
+            for side, sign in ((-1, "-"), (1, "+"))
         }
 
 
@@ -81,7 +81,7 @@ def holiday_features(
     for distance, words in periods.neighbours.items():
         for period, holiday in on.items():
             if period + distance not in on:
-                near.setdefault(period + distance, f"{holiday.removesuffix(OBSERVED)}, {words}")
+                near.setdefault(period + distance, f"{holiday.removesuffix(OBSERVED)} {words}")
     learned = {near[period] for period in seen & near.keys()}
     near = {period: level for period, level in near.items() if level in learned}
     if seen.isdisjoint(on):
@@ -123,7 +123,7 @@ def _holidays_by_period(holidays: Holidays, periods: _Periods, seen: set[int]) -
 
 def _is_seasonal(periods: list[int], months: int, years: range) -> bool:
     """Whether it falls in the same months every year, so that the yearly cycle holds it."""
-    starts = {period * months for period in periods}
+    starts = {period * months for period in periods if 1970 + period * months // 12 in years}
     return len(starts) >= len(years) * len({start % 12 for start in starts})
 
 

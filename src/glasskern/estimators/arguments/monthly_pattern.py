@@ -25,7 +25,7 @@ def shows_monthly_pattern(batches: Batches[Batch], month: CalendarFeature, days:
     """
     weights, sums = batches.total(partial(_daily_sums, month, days))
     residuals = _innovations(sums / weights, days)
-    places = values_at(CalendarFeature("", 0, "month"), days * float(DAY)).astype(int)
+    places = values_at(CalendarFeature("", 0, "month"), DAY * days.astype(float)).astype(int)
     months = days.astype("M8[D]").astype("M8[M]").astype(int) % 12
     cells, owners, sizes = np.unique(12 * places + months, return_inverse=True, return_counts=True)
     values = np.bincount(owners, residuals) / np.sqrt(sizes)
