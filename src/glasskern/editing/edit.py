@@ -74,7 +74,9 @@ def edit(
     is_barred = new is None and len(key) == 1 and key[0] < len(record.schema.columns)
     terms = tuple(filter(None, (new if each.key == key else each for each in before.terms)))
     if is_barred:
-        terms = tuple(t for t in terms if key[0] not in map(record.source_of, t.features))
+        terms = tuple(
+            t for t in terms if all(key[0] not in record.sources_of(k) for k in t.features)
+        )
     if all(known.name(each.key) in (TIME, CUT) for each in terms):
         raise ValueError(f"{known.name(key)!r} is the model's last term, so it cannot be dropped.")
     changed = {*key, *(j for each in before.terms if each not in terms for j in each.features)}

@@ -76,6 +76,7 @@ def _arguments_of(model: Additive, record: PredictionRecord) -> dict[str, Any]:
         "max_order": 3,
         "shapes": of_present(model.shapes),
         "time": time,
+        "series": None,  # The revision has its own.
         "cycles": of_present(getattr(model, "cycles", None)) | cycles,
     }
     if isinstance(model.smoothing, Mapping):

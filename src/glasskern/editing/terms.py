@@ -10,12 +10,13 @@ import numpy as np
 
 from glasskern.functions.axes import Axis, NumberAxis, beside, node_inputs
 from glasskern.functions.grids import Grid, function_on
-from glasskern.model.features import CalendarFeature
+from glasskern.model.features import CalendarFeature, DerivedFeature
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import Pooled, new_level_effects
 from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term, TermProfile
+from glasskern.model.timeline import SeriesFeature
 from glasskern.runtime.values import Floats, Ints, replace
 from glasskern.tables.schema import Column
 
@@ -120,7 +121,7 @@ def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
 
     Its cycles and its terms go with it, and new rows need not hold it.
     """
-    kept = [k for k in range(len(record.features)) if record.source_of(k) != j]
+    kept = [k for k in range(len(record.features)) if j not in record.sources_of(k)]
     moved = {old: new for new, old in enumerate(kept)}
 
     def place(old: int | None) -> int | None:
@@ -133,12 +134,13 @@ def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
         if moved.keys() >= set(term.features)
     )
     derived = tuple(
-        replace(each, source=moved[each.source]) if isinstance(each, CalendarFeature) else each
+        _reading(each, moved)
         for k, each in enumerate(record.derived, len(record.schema.columns))
         if k in moved
     )
     if isinstance(head, MeanHead):
         head = replace(head, exposure_column=place(head.exposure_column))
+    timeline = None if j in (record.time, *record.series_columns) else record.timeline
     return replace(
         record,
         schema=record.schema.without(j),
@@ -147,4 +149,14 @@ def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
         head=head,
         derived=derived,
         time=place(record.time),
+        timeline=timeline and timeline.without(j, place(timeline.series)),
     )
+
+
+def _reading(feature: DerivedFeature, moved: dict[int, int]) -> DerivedFeature:
+    """The feature, with its columns at their new places."""
+    if isinstance(feature, SeriesFeature):
+        return replace(feature, sources=tuple(moved[j] for j in feature.sources))
+    if isinstance(feature, CalendarFeature):
+        return replace(feature, source=moved[feature.source])
+    return feature

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
+from glasskern.estimators.arguments.series import with_series
 from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
@@ -53,6 +54,7 @@ class _OfOneOutcome(Additive):
     """What the classifier and the regressor have, and a survival model has not."""
 
     time: Any = None
+    series: Any = None
     cycles: Any = None
 
     @partitionwise
@@ -69,7 +71,9 @@ class _OfOneOutcome(Additive):
 
     def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
         asked = self.time, self.cycles, self.max_knots
-        return read_calendar(training.schema, main_effects, training.batches, *asked)
+        calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
+        revised = self._revision.record if self._revision else None
+        return with_series(calendar, training, self.series, revised)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -98,6 +102,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             slope. A new group gets their mean outcome.
         time: The column of dates that orders the rows. Its curve becomes a slow trend that carries
             on, and it gets the cycles that its span and step allow, such as `"when (week)"`.
+        series: A column of X, or a list, of any type, that tells series apart. Without it, the
+            fewest categories that make repeated dates distinct are taken, if any do.
         cycles: Terms that wrap around, as `{"wind": 360, "when": ("week", "year")}`: a number's
             period, or some of a date's "day", "week" and "year", by its own time zone.
         smoothing: Times the automatic choice; more is smoother. Or a factor for some terms, as

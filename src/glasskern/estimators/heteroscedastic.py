@@ -49,6 +49,7 @@ class HeteroscedasticRegressor(SpreadBase):
             group gets a shrunk effect, and a new one an interval that is wider by their spread.
         time: The column of dates that orders the rows, as in `AdditiveRegressor`. Past the last
             date, intervals widen by the errors that forecasts from earlier dates made.
+        series: The column, or the list, that tells series apart, as in `AdditiveRegressor`.
         cycles: Terms that wrap around, as in `AdditiveRegressor`.
         random_state: The seed for the Gaussian kernel's landmarks and held-out rows.
         tol: The optimality gap to reach, relative to the objective or to 1, whichever is larger.

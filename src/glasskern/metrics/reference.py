@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -46,8 +46,8 @@ def rows_to_keep(batches: Batches[Batch], n_rows: int, n_columns: int) -> Batche
 def row_terms(record: PredictionRecord, predictor: str) -> list[tuple[Term, set[int]]]:
     """The terms that a row alone settles, each with the columns that it reads."""
     terms = record.predictor(predictor).terms
-    read: list[tuple[Term, set[Any]]] = [(t, set(map(record.source_of, t.features))) for t in terms]
-    return [(term, columns) for term, columns in read if None not in columns]
+    read = [(term, list(map(record.sources_of, term.features))) for term in terms]
+    return [(term, set[int]().union(*sources)) for term, sources in read if all(sources)]
 
 
 def parts(record: PredictionRecord, X: Floats) -> Floats:

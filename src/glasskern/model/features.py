@@ -14,6 +14,7 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.computation import Computation
 from glasskern.model.operations import V
+from glasskern.model.timeline import SeriesFeature
 from glasskern.runtime.values import Value
 from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.schema import Column
@@ -102,7 +103,7 @@ class CalendarFeature(Value, frozen=True, tag="calendar"):
         return days - ops.curve(_days_before_this_year(), days)
 
 
-DerivedFeature = PredictorFeature | TimeFeature | CutFeature | CalendarFeature
+DerivedFeature = PredictorFeature | TimeFeature | CutFeature | CalendarFeature | SeriesFeature
 
 
 @cache

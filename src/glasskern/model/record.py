@@ -26,6 +26,7 @@ from glasskern.model.new_rows import (
 )
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, TrainingPredictions
+from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.runtime.values import Floats, Value, replace
 from glasskern.tables.schema import Column, Schema, role_values
 from glasskern.tables.surprises import UsualShares
@@ -108,6 +109,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
 
     `objectives` holds the training loss of any predictor that could stand in for the head's own.
     `time` is the place of the column of dates that orders the rows, and whose trend carries on.
+    `timeline` has the series and their last dates, from which a forecast starts.
     `training_predictions` is None where they are unknown; whoever changes a term must renew them.
     `loading` is what edits have added to the fitted intercept, which a later fit adds again.
     """
@@ -119,6 +121,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     time: int | None = None
     training_predictions: TrainingPredictions | None = None
     loading: float = 0.0
+    timeline: Timeline | None = None
 
     def _check(self) -> None:
         super()._check()
@@ -139,6 +142,11 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         dates = {j for j, column in enumerate(self.schema.columns) if column.kind == "date"}
         sources = [each.source for each in self.derived if isinstance(each, CalendarFeature)]
         self._require({self.time, *sources} <= {None, *dates}, "a calendar needs a column of dates")
+        joined = (each for each in self.derived if isinstance(each, SeriesFeature))
+        self._require(all(f.suits(self.schema.columns) for f in joined), "series need categories")
+        if self.timeline:
+            suits = self.time is not None and self.timeline.suits(features, n_columns)
+            self._require(suits, "the timeline must suit the columns")
         explained = [self.predictor(name) for name in self.head.explained]
         self._require(all(p.keys == explained[0].keys for p in explained), "terms must agree")
         self._require(all(t.profile for p in explained for t in p.terms), "a term needs a profile")
@@ -168,8 +176,21 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         """The place of the feature "(cut)", where effects differ between ordered classes."""
         return len(self.features) - 1 if isinstance(self.head, SequentialHead) else None
 
+    @property
+    def series_columns(self) -> tuple[int, ...]:
+        """The places of the columns that tell series apart."""
+        series = self.timeline.series if self.timeline else None
+        return () if series is None else self.sources_of(series)
+
+    def sources_of(self, feature: int) -> tuple[int, ...]:
+        """All the columns that a feature comes from."""
+        derived = dict(enumerate(self.derived, len(self.schema.columns))).get(feature)
+        if isinstance(derived, SeriesFeature):
+            return derived.sources
+        return () if (source := self.source_of(feature)) is None else (source,)
+
     def source_of(self, feature: int) -> int | None:
-        """The column that a feature comes from. A predictor, a time and a cut have none."""
+        """The one column that a feature comes from, if there is just one."""
         if feature < len(self.schema.columns):
             return feature
         derived = self.derived[feature - len(self.schema.columns)]

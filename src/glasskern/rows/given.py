@@ -42,6 +42,7 @@ class GivenRows:
     largest_weight: float = 1.0
     is_weighted: bool = False
     """Whether the rows that were given differ in weight."""
+    dtypes: Any = ()
 
 
 def given_rows(
@@ -71,6 +72,7 @@ def given_rows(
         kept=weights > 0,
         largest_weight=float(weights.max()),
         is_weighted=bool(weights.min() < weights.max()),
+        dtypes=frame.dtypes,
     )
 
 
@@ -97,7 +99,13 @@ def _of_dask(X: Any, y: Any, sample_weight: Any, reader: str, read: ReadTarget |
     counted = batches.where(kept).map(partial(_rows_that_count, reader, read))
     top = max(largest)
     return GivenRows(
-        counted, names, sum(kept), target, largest_weight=top, is_weighted=min(least) < top
+        counted,
+        names,
+        sum(kept),
+        target,
+        largest_weight=top,
+        is_weighted=min(least) < top,
+        dtypes=X._meta.dtypes,
     )
 
 

@@ -45,7 +45,7 @@ def infer_schema(
     """Type each column. The schema is the same however the rows are split."""
     names, batches = given.names, given.batches
     declared = {names[position_of(name, names, "categorical")] for name in as_list(categorical)}
-    declared |= use.groups
+    declared |= use.groups | use.series
     codes = _special_codes(special, names)
     storages = given.storages or batches.total(survey_storages)
     kinds = {name: _kind(storage, name in declared) for name, storage in storages.items()}

@@ -37,6 +37,7 @@ class TrainingSet:
     index: Any = None
     lifetime_columns: LifetimeColumns | None = None
     is_weighted: bool = False
+    dtypes: Any = ()
 
     @classmethod
     def of(
@@ -79,6 +80,7 @@ class TrainingSet:
             index,
             facts.lifetime_columns,
             given.is_weighted,
+            given.dtypes,
         )
 
     @property

@@ -12,7 +12,7 @@ from glasskern.tables.frames import Name
 # Up to this many levels, even one that is seen once keeps its own effect.
 FEW_LEVELS = 32
 # Each level is an unknown of the fit, and a few numbers in the model file.
-_MOST_LEVELS = 100_000
+MOST_LEVELS = 100_000
 # A level costs far more in an interaction, where it is a row of a table, or under a shape.
 _MOST_COSTLY_LEVELS = 1000
 # More levels of one row than this are an ID, even where rows are totals.
@@ -45,19 +45,21 @@ class RowMeaning:
 class LevelUse:
     """The columns that a shape or a named interaction makes `costly`, and those of the `groups`.
 
-    `shaped` names those with a shape.
+    `shaped` names those with a shape, and `series` those that tell series apart.
     """
 
     costly: frozenset[Name] = frozenset()
     groups: frozenset[Name] = frozenset()
     shaped: frozenset[Name] = frozenset()
+    series: frozenset[Name] = frozenset()
 
     def pools_lone_levels(self, name: Name) -> bool:
         """A pooled level would leave its place in the order that a shape follows."""
-        return name not in self.groups and name not in self.shaped
+        return name not in self.groups | self.shaped | self.series
 
     def most_levels(self, name: Name) -> int:
-        return _MOST_COSTLY_LEVELS if name in self.costly - self.groups else _MOST_LEVELS
+        is_costly = name in self.costly - self.groups - self.series
+        return _MOST_COSTLY_LEVELS if is_costly else MOST_LEVELS
 
 
 def lone_levels(rows: Counter[str], information: Counter[str], meaning: RowMeaning) -> set[str]:

@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from glasskern.describing import wording
 from glasskern.describing.sums import importances
-from glasskern.describing.timing import calendar_features, timing_of
+from glasskern.describing.timing import timing_of
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.summaries import without_last_bits
@@ -239,7 +239,8 @@ def _by_features(
 
 def _with_calendar(record: PredictionRecord, X: Floats) -> Floats:
     """The encoded rows, and then the calendar's features, which lead the derived ones."""
-    if not (places := calendar_features(record)):
+    places = [j for j in range(X.shape[1], len(record.features)) if record.sources_of(j)]
+    if not places:
         return X
     found = record.compute(lambda rows: {j: rows.feature(j) for j in places}, X)
     return np.column_stack([X, *found.values()])

@@ -15,6 +15,7 @@ from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.trend import Trend
 from glasskern.model.computation import compute_rows
 from glasskern.model.features import PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
+from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.columns import SharedColumns
 from glasskern.rows.value_weights import ValueWeights
@@ -24,6 +25,7 @@ from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.dates import DAY, HOUR, clock_changes
 from glasskern.tables.frames import as_list
+from glasskern.tables.frequency import Frequency
 from glasskern.tables.schema import Column, Schema
 
 # A cycle is found if the usual step is at most this share of it. Half a year can be 184 days.
@@ -48,8 +50,18 @@ class Calendar:
     """
 
     main_effects: list[MainEffect]
-    features: tuple[CalendarFeature, ...] = ()
+    features: tuple[CalendarFeature | SeriesFeature, ...] = ()
     time: int | None = None
+    timeline: Timeline | None = None
+
+    @property
+    def frequency(self) -> Frequency | None:
+        return self.timeline.frequency if self.timeline else None
+
+    @property
+    def series(self) -> int | None:
+        """The place of the feature whose level tells a row's series, if there are several."""
+        return self.timeline.series if self.timeline else None
 
     def schema(self, table: Schema) -> Schema:
         """The table's schema, with the features as if they were columns."""
@@ -248,7 +260,9 @@ def _distinct_hours(j: int, batch: Batch) -> ValueWeights:
     return ValueWeights.of(np.floor(batch.X[:, j] / HOUR), np.ones(len(batch)))
 
 
-def _values(X: Any, feature: CalendarFeature) -> Floats:
+def _values(X: Any, feature: CalendarFeature | SeriesFeature) -> Floats:
+    if isinstance(feature, SeriesFeature):
+        return feature.codes([X[:, j] for j in feature.sources])
     alone = CalendarFeature(feature.name, 0, feature.cycle, feature.offsets)
     return compute_rows(
         lambda rows: {0: alone.value(rows)}, X[:, feature.source][:, None], (), n_jobs=1

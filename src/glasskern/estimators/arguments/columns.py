@@ -1,4 +1,4 @@
-"""The arguments `categorical`, `special`, `shapes` and `groups`, as a schema and terms."""
+"""The arguments `categorical`, `special`, `shapes`, `groups` and `series`, as a schema."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -33,23 +33,29 @@ def requested_schema(table: GivenRows, meaning: RowMeaning, arguments: Mapping[s
         raise ValueError(
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
         )
-    shaped, groups = {as_name(name) for name in shapes or ()}, _groups(arguments["groups"], table)
+    shaped = {as_name(name) for name in shapes or ()}
+    groups, series = (_names(arguments.get(role), role, table) for role in ("groups", "series"))
+    if arguments.get("series") is not None and time is None:
+        raise ValueError("series tells apart series of dates, so it needs time, their column.")
+    for role in ("time", "offset", "exposure"):
+        if isinstance(name := arguments.get(role), str | int) and name in series:
+            raise ValueError(f"Column {name!r} cannot be both the {role} and the series.")
     if both := [name for name in groups if name in shaped]:
         raise ValueError(
             f"shapes names column {both[0]!r}, which holds the groups. They take none."
         )
     costly = frozenset(shaped | interacting_columns(interactions))
-    use = LevelUse(costly, frozenset(groups), frozenset(shaped))
+    use = LevelUse(costly, frozenset(groups), frozenset(shaped), frozenset(series))
     schema = infer_schema(table, arguments["categorical"], arguments["special"], meaning, use)
     return Schema(tuple(_in_its_role(column, shaped, time) for column in schema.columns))
 
 
-def _groups(given: Any, table: GivenRows) -> list[Name]:
+def _names(given: Any, argument: str, table: GivenRows) -> list[Name]:
     if getattr(given, "ndim", 0) > 1 or len(listed := as_list(given)) > len(table.names):
-        raise ValueError("groups takes the name of a column of X, or a list; not its values.")
-    names = [table.names[position_of(name, table.names, "groups")] for name in listed]
+        raise ValueError(f"{argument} takes the name of a column of X, or a list; not its values.")
+    names = [table.names[position_of(name, table.names, argument)] for name in listed]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"groups names column {twice[0]!r} twice.")
+        raise ValueError(f"{argument} names column {twice[0]!r} twice.")
     return names
 
 

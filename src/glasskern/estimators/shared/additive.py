@@ -46,7 +46,7 @@ class Task(NamedTuple):
 
     def record_fields(self, training: TrainingSet) -> dict[str, Any]:
         dated = {"derived": self.calendar.features, "time": self.calendar.time}
-        return training.record_fields() | dated
+        return training.record_fields() | dated | {"timeline": self.calendar.timeline}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -172,7 +172,8 @@ class Additive(SumOfTerms):
         record = self._revision.with_held_terms(record) if self._revision else record
         j = record.predictors[0].offset
         summary = None if j is None else record.summaries[j]
-        columns, found = record.schema.columns, dict[str, Predictor]()
+        found = dict[str, Predictor]()
+        columns = record.features[: record.cut]
         for names, pooled in record.head.poolings:
             own = [record.predictor(name) for name in names]
             offset = summary.typical if summary and own[0].offset is not None else 0.0

@@ -16,6 +16,7 @@ from sklearn.base import RegressorMixin
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
+from glasskern.estimators.arguments.series import with_series
 from glasskern.estimators.base import Estimator
 from glasskern.gam.fit import Settings
 from glasskern.gam.location_scale.added_variance import onward_variances
@@ -60,7 +61,7 @@ from glasskern.tables.schema import Schema
 # The arguments of the additive models behind learned features, with their defaults.
 _ONLY_FOR_LEARNED = {
     "interactions": "auto",
-    **dict.fromkeys(("categorical", "special", "shapes", "groups", "time", "cycles")),
+    **dict.fromkeys(("categorical", "special", "shapes", "groups", "time", "series", "cycles")),
 }
 
 
@@ -109,6 +110,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
     special: Any = None
     groups: Any = None
     time: Any = None
+    series: Any = None
     cycles: Any = None
     random_state: Any = 0
     tol: float = 1e-6
@@ -146,6 +148,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         main_effects = read_main_effects(training.schema, getattr(self, "shapes", None))
         asked = self.time, self.cycles, Settings().max_knots
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
+        calendar = with_series(calendar, training, self.series)
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))
         return SpreadTask(rows, with_values(calendar.main_effects, training), calendar)
@@ -162,6 +165,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
             basis = self._learned_basis(learned, rows.weights, n_rows)
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
+            fields |= {"timeline": calendar.timeline}
         else:
             (centre,), (scale,) = centre_and_scale(rows.y[:, None], rows.weights)
             scale = scale or 1e-12 * abs(centre) or 1e-12
@@ -212,7 +216,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
         learned = learned.with_variance(terms)
         centre, *others = learned.predictors
         mean = MeanHead("log" if learned.family.link == "log" else "identity", "gaussian")
-        centres = with_new_levels([centre], training.schema.columns, mean.pooled)
+        centres = with_new_levels([centre], calendar.schema(training.schema).columns, mean.pooled)
         return replace(learned, predictors=(*centres, *others))
 
     def _learned_basis(

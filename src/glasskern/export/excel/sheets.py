@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.functions.curves import Curve
+from glasskern.functions.curves import Curve, LevelTable
 from glasskern.model.operations import LARGEST_LOG
 from glasskern.tables.targets import Label
 
@@ -170,8 +170,12 @@ class Working:
         cells = [self._lists.write(row, column, each) for row, each in enumerate(entries, 1)]
         return self._lists.address(1, column, len(cells))
 
-    def curve(self, function: Curve, x: Formula) -> Formula:
-        """Of a calendar, which is made of straight pieces and has no special codes."""
+    def curve(self, function: Curve | LevelTable, x: Formula) -> Formula:
+        """Of a calendar or of the series, which are made of straight pieces and have no codes."""
+        if isinstance(function, LevelTable):
+            table = [*function.effects, function.other, function.missing]
+            text = f"INDEX({self.listed('series', table)},{x}+1)"
+            return self.step("series", Formula(text, table[int(x.value)]))
         knots = self.listed("calendar: from", function.knots)
         values = self.listed("calendar: value", function.pieces[:, 0])
         slopes = self.listed("calendar: slope", function.pieces[:, 1])

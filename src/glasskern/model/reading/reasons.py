@@ -80,7 +80,7 @@ class Reasons:
         derived = enumerate(record.derived, len(record.schema.columns))
         held = {j: each.at for j, each in derived if isinstance(each, TimeFeature | CutFeature)}
         for place, term in enumerate(predictor.terms):
-            columns = [j for j in set(map(record.source_of, term.features)) if j is not None]
+            columns = {j for feature in term.features for j in record.sources_of(feature)}
             table = term.table(held)
             for j in columns:
                 share = sign / len(columns)
@@ -145,7 +145,7 @@ class Reasons:
         if known and known.means is not None and has_unweighed_knots(part.term):
             # The means are of the terms that do not change with time.
             earlier = self.record.predictors[0].terms[: part.place]
-            place = sum(None not in map(self.record.source_of, term.key) for term in earlier)
+            place = sum(all(map(self.record.sources_of, term.key)) for term in earlier)
             return part.share * float(known.means[0, place])
         return float(np.average(part.table, weights=part.term.weights))
 
@@ -153,7 +153,7 @@ class Reasons:
         """The least sum of the column's parts. A date's trend and each of its cycles add theirs."""
         by_feature: dict[int, list[tuple[_Part, int]]] = {}
         for part in self.parts[j]:
-            k = [self.record.source_of(f) for f in part.term.features].index(j)
+            k = [j in self.record.sources_of(f) for f in part.term.features].index(True)
             by_feature.setdefault(part.term.features[k], []).append((part, k))
         return sum(map(_least_sum, by_feature.values()))
 

@@ -1,0 +1,232 @@
+"""How dates follow one another: inferred from those of training, and carried on after any date.
+
+The work is done in whole microseconds, in which equal steps are equal.
+"""
+
+from itertools import product
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import field
+
+from glasskern.runtime.values import Flags, Floats, Ints, Value, is_increasing
+from glasskern.tables.dates import DAY, HOUR, as_moments, as_seconds
+
+MONTH = 365.2425 / 12 * DAY
+
+_SECOND = 1_000_000
+_DAY, _WEEK = DAY * _SECOND, 7 * DAY * _SECOND
+_FIRST_MONDAY = 4 * _DAY
+_EVERY_DAY, _BUSINESS_DAYS = "1111111", "1111100"
+_LAST_DAY = 31
+# Dates a month apart may be only this far apart: from a Monday 3rd to a Friday 28th.
+_SHORTEST_MONTH = 25 * _DAY
+# A step with this share is the usual one, though most dates are missing. Else it is the median.
+_COMMON = 0.25
+# A rule of the month must give this share of the dates. Holidays move some of the rest.
+_MOST = 0.7
+# A time of the week that comes this seldom, beside the usual one, is a stray. So is one that
+# comes once, if the usual one comes so many times.
+_SELDOM, _TELLS_STRAYS = 0.15, 5
+# The chance that dates which are missing at random are taken for closing times.
+_FALSE_CLOSING = 0.05
+# So many of the latest dates tell the rules of the month apart.
+_TELLING_DATES = 120
+
+
+class MonthDay(Value, frozen=True):
+    """A `day` of the month, or its last if it is shorter; rolled to one of the `weekdays`.
+
+    Those are seven flags from Monday on. So the second Tuesday is day 8, rolled forward.
+    """
+
+    day: int
+    roll: Literal["forward", "backward"] = "forward"
+    weekdays: str = _EVERY_DAY
+
+    def _check(self) -> None:
+        self._require(1 <= self.day <= _LAST_DAY, "a day must be in the month")
+        is_mask = len(self.weekdays) == 7 and {"1"} <= set(self.weekdays) <= {"0", "1"}
+        self._require(is_mask, "weekdays must be seven flags")
+
+    def of(self, months: Any) -> Any:
+        days = _day_of(months, self.day)
+        if self.weekdays == _EVERY_DAY:
+            return days
+        return np.busday_offset(days, 0, self.roll, self.weekdays)
+
+
+class Frequency(Value, frozen=True):
+    """`seconds` is the usual step within a series, and `months` the same in whole months, or 0.
+
+    Such dates fall on the `month_day`; without one, each series keeps its own day. Others may keep
+    to the `open_times`, in seconds since the start of Monday. Steps follow the clock of the `zone`,
+    and without one they are elapsed time.
+    """
+
+    seconds: float
+    months: int = 0
+    month_day: MonthDay | None = None
+    open_times: Floats = field(default_factory=lambda: np.empty(0))
+    zone: str | None = None
+
+    def _check(self) -> None:
+        self._require(0 < self.seconds < np.inf and self.months >= 0, "a step must be positive")
+        self._require(is_increasing(self.open_times), "the open times must increase")
+
+    @classmethod
+    def of(cls, dates: Floats, series: Ints, zone: str | None = None) -> "Frequency | None":
+        """Of encoded dates in any order, none missing. None if no series has two of them."""
+        order = np.lexsort((dates, series))
+        dates, series = dates[order], series[order]
+        is_new = np.append(True, (dates[1:] != dates[:-1]) | (series[1:] != series[:-1]))
+        dates, series = dates[is_new[: len(dates)]], series[is_new[: len(dates)]]
+        if not (follows := series[1:] == series[:-1]).any():
+            return None
+        local = _local(dates, zone)
+        step, share = _usual(np.diff(local)[follows])
+        if step >= _SHORTEST_MONTH and (found := _by_months(local, follows, share, zone)):
+            return found
+        times = _open_times(local, follows, step) if step < _WEEK and share < 1 else np.empty(0)
+        if zone and not len(times):
+            elapsed, elapsed_share = _usual(np.diff(_local(dates, None))[follows])
+            # Hours go on through a change of the clocks, which would skip or repeat one.
+            if elapsed <= HOUR * _SECOND or elapsed_share > share:
+                step, zone = elapsed, None
+        return cls(max(step, 1) / _SECOND, open_times=times / _SECOND, zone=zone)
+
+    def after(self, dates: Floats, steps: int) -> Floats:
+        """Dates × steps: the next ones after each. A monthly date stands for its month."""
+        local, ahead = _local(dates, self.zone)[:, None], np.arange(1, steps + 1)
+        if self.months:
+            days, months = _days_and_months(local)
+            later = months + self.months * ahead
+            found = self.month_day.of(later) if self.month_day else _own_day(days, later)
+            future = found.astype(np.int64) * _DAY + local % _DAY
+        elif len(times := _whole(self.open_times)):
+            weeks, places = np.divmod(_count_of(local, times) + ahead, len(times))
+            future = _FIRST_MONDAY + weeks * _WEEK + times[places]
+        else:
+            future = local + round(self.seconds * _SECOND) * ahead
+        return _instants(future.ravel(), self.zone).reshape(future.shape)
+
+
+def _whole(seconds: Floats) -> Ints:
+    return np.round(seconds * _SECOND).astype(np.int64)
+
+
+def _local(dates: Floats, zone: str | None) -> Ints:
+    return _whole(as_seconds(as_moments(dates, zone).tz_localize(None)) if zone else dates)
+
+
+def _instants(local: Ints, zone: str | None) -> Floats:
+    """A time that comes twice is its first, and one that is skipped is the next that exists."""
+    if not zone:
+        return local / _SECOND
+    moments = as_moments(local / _SECOND, None)
+    moments = moments.tz_localize(zone, np.ones(len(local), bool), "shift_forward")
+    return as_seconds(moments.tz_convert(None))
+
+
+def _usual(steps: Ints) -> tuple[int, float]:
+    """The usual step, and the share of the steps that are just that."""
+    values, counts = np.unique(steps, return_counts=True)
+    k = counts.argmax()
+    if counts[k] < max(_COMMON * len(steps), 2):
+        k = np.searchsorted(np.cumsum(counts), len(steps) / 2)
+    return int(values[k]), counts[k] / len(steps)
+
+
+def _days_and_months(local: Ints) -> tuple[Any, Any]:
+    days = (local // _DAY).astype("datetime64[D]")
+    return days, days.astype("datetime64[M]")
+
+
+def _day_of(months: Any, day: Any) -> Any:
+    firsts, next_firsts = (each.astype("datetime64[D]") for each in (months, months + 1))
+    return np.minimum(firsts + (day - 1), next_firsts - 1)
+
+
+def _own_day(days: Any, later: Any) -> Any:
+    months = days.astype("datetime64[M]")
+    is_last = days == _day_of(months, _LAST_DAY)
+    return _day_of(later, np.where(is_last, _LAST_DAY, (days - months).astype(int) + 1))
+
+
+def _by_months(local: Ints, follows: Flags, even: float, zone: str | None) -> Frequency | None:
+    """None if an `even` share of equal steps, as of four weeks, explains the dates better."""
+    days, months = _days_and_months(local)
+    step, share = _usual(np.diff(months).astype(int)[follows])
+    if not step:
+        return None
+    telling = slice(None, None, -(-len(days) // _TELLING_DATES))
+    rule, matched = _month_day(days[telling], months[telling])
+    if matched >= _MOST and (matched > even or (matched == even and rule.weekdays == _EVERY_DAY)):
+        return Frequency(step * MONTH, step, rule, zone=zone)
+    kept = np.mean((_own_day(days[:-1], months[1:]) == days[1:])[follows])
+    if kept >= max(even, _MOST) or even < _MOST <= share:
+        return Frequency(step * MONTH, step, zone=zone)
+    return None
+
+
+def _month_day(days: Any, months: Any) -> tuple[MonthDay, float]:
+    """The simplest rule that gives the most of the dates, and their share."""
+    usual = int(np.bincount((days - months).astype(int)).argmax()) + 1
+    weekday = np.bincount((days.astype(int) - _FIRST_MONDAY // _DAY) % 7).argmax()
+    alone = "".join("01"[int(k == weekday)] for k in range(7))
+    rules: list[tuple[Any, ...]] = [
+        (_LAST_DAY,),
+        (usual,),
+        *product((_LAST_DAY, 1, usual), ("backward", "forward"), [_BUSINESS_DAYS]),
+        (_LAST_DAY, "backward", alone),
+        ((usual - 1) // 7 * 7 + 1, "forward", alone),
+    ]
+    best = MonthDay(usual), 0.0
+    for rule in (MonthDay(*each) for each in rules):
+        if (share := float(np.mean(rule.of(months) == days))) > best[1]:
+            best = rule, share
+        if share == 1:
+            break
+    return best
+
+
+def _count_of(local: Ints, times: Ints) -> Ints:
+    """The number of the last open time that is not later, counted from the first Monday."""
+    weeks, within = np.divmod(local - _FIRST_MONDAY, _WEEK)
+    counts: Ints = weeks * len(times) + np.searchsorted(times, within, "right") - 1
+    return counts
+
+
+def _open_times(local: Ints, follows: Flags, step: int) -> Ints:
+    """The times of the week that the dates keep to; none if they skip no time for good.
+
+    Dates that are too few to show each time of the week may still show the hours and the days.
+    """
+    distinct = np.unique(local) - _FIRST_MONDAY
+    times = _kept_to(distinct, _WEEK)
+    if not len(times):
+        days = np.unique(distinct // _DAY)
+        skips_weekend = np.diff(days).max(initial=0) > 2 and (days % 7 < 5).all()
+        weekdays = _kept_to(days, 7)
+        weekdays = weekdays if len(weekdays) else np.arange(5 if skips_weekend else 7)
+        # Counted by the open days, a weekend is no missing stretch.
+        by_open_days = np.searchsorted(days, distinct // _DAY) * _DAY + distinct % _DAY
+        times = np.add.outer(weekdays * _DAY, _kept_to(by_open_days, _DAY)).ravel()
+    if not len(times) or (np.diff(times, append=times[0] + _WEEK) == step).all():
+        return times[:0]
+    is_followed = np.mean(np.diff(_count_of(local, times))[follows] == 1) >= _COMMON
+    return times if is_followed else times[:0]
+
+
+def _kept_to(moments: Ints, period: int) -> Ints:
+    """The places in the period at which these distinct moments recur, unless chance could tell."""
+    places, counts = np.unique(moments % period, return_counts=True)
+    usual = int(np.sort(np.repeat(counts, counts))[len(moments) // 2])
+    strays = int(max(_SELDOM * usual, usual >= _TELLS_STRAYS))
+    places = places[counts > strays]
+    moves = np.diff(moments // period * len(places) + np.searchsorted(places, moments % period))
+    missed = np.count_nonzero(moves > 1) / (len(moves) + 1)
+    # Each place that is closed must have been passed twice.
+    is_long = usual >= 2 and moments[-1] - moments[0] + period / len(places) >= 2 * period
+    is_clear = is_long and missed ** (usual - strays) * len(places) < _FALSE_CLOSING
+    return places if is_clear else places[:0]
