@@ -41,6 +41,15 @@ def test_holidays_are_fitted_and_listed(run, table):
     assert gk.load("model.json").holidays == "AU-VIC"
 
 
+def test_a_stray_date_is_neither_fitted_nor_scored(run, months):
+    frame = pd.read_csv("months.csv")
+    frame.loc[0, "month"] = "2201-01"
+    frame.to_csv("typo.csv", index=False)
+    printed = run("fit typo.csv --target y --time month")
+    assert "1 row dated far" in printed.err
+    assert float(printed.out.split("R²")[1].split()[0]) > 0.8
+
+
 def test_the_flag_is_suggested_and_cycles_can_be_set(run, months):
     assert "give --time month." in run("fit months.csv --target y").out
     printed = run('fit months.csv --target y --time month --set cycles={"month":[]}')

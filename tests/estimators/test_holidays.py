@@ -75,6 +75,17 @@ def test_a_classifier_takes_holidays():
     assert model.predict(table(["2025-04-21", "2025-04-28"])).tolist() == [True, False]
 
 
+def test_several_series_share_the_holidays_through_a_refit():
+    X, mean, _ = sales("2021", "2024-04-10")
+    X = X.merge(pd.DataFrame({"shop": list("aabb"), "item": list("xyxy")}), how="cross")
+    mean, past = np.repeat(mean, 4) + 9 * (X["shop"] == "a"), X["when"] < "2024"
+    rows = {"X": X[past], "y": (mean + noise(len(X)))[past]}
+    model = gk.AdditiveRegressor(time="when", holidays="DE", interactions=0).fit(*rows.values())
+    edited = gk.edit(model, NEAR, {"Good Friday -1 day": 30.0}, reason="A campaign", **rows)
+    lift = (edited.predict(X) - mean)[~past]
+    assert_allclose(lift, 10 * after_easter(X["when"][~past], -3), atol=1.5)
+
+
 def test_hours_follow_the_local_day():
     when = pd.date_range("2021", "2024-04-03", freq="2h", tz="Pacific/Auckland")
     mean = -20 * after_easter(when.tz_localize(None).normalize(), 1)

@@ -14,6 +14,7 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.operations import ArrayOperations, Operations, V
+from glasskern.model.timeline import SeriesFeature
 from glasskern.runtime.values import Floats, Value, replace
 from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.schema import Column
@@ -139,7 +140,7 @@ class HolidayFeature(Value, frozen=True, tag="holiday"):
 
 
 DateFeature = CalendarFeature | HolidayFeature
-DerivedFeature = PredictorFeature | TimeFeature | CutFeature | CalendarFeature | HolidayFeature
+DerivedFeature = PredictorFeature | TimeFeature | CutFeature | DateFeature | SeriesFeature
 
 
 def values_at(feature: DateFeature, moments: Floats) -> Floats:

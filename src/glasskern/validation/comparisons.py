@@ -11,7 +11,6 @@ from scipy.special import ndtr, ndtri
 from glasskern.describing import wording
 from glasskern.describing.sums import importances
 from glasskern.describing.timing import timing_of
-from glasskern.model.features import DateFeature
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.summaries import without_last_bits
@@ -240,8 +239,8 @@ def _by_features(
 
 def _with_calendar(record: PredictionRecord, X: Floats) -> Floats:
     """The encoded rows, and then the calendar's features, which lead the derived ones."""
-    derived = enumerate(record.derived, len(record.schema.columns))
-    if not (places := [j for j, each in derived if isinstance(each, DateFeature)]):
+    places = [j for j in range(X.shape[1], len(record.features)) if record.sources_of(j)]
+    if not places:
         return X
     found = record.compute(lambda rows: {j: rows.feature(j) for j in places}, X)
     return np.column_stack([X, *found.values()])

@@ -1,4 +1,4 @@
-"""The arguments `time`, `cycles` and `holidays`: the terms that a column of dates gets."""
+"""The arguments `time` and `cycles`: a slow trend, and terms that wrap around."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.estimators.arguments.holiday_features import holiday_features
 from glasskern.estimators.arguments.monthly_pattern import shows_monthly_pattern
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.gam.terms import cycle as cyclic
 from glasskern.gam.terms.base import MainEffect
-from glasskern.gam.terms.factor import DayKind
 from glasskern.gam.terms.trend import Trend
 from glasskern.model.features import (
     PERIODS,
@@ -23,10 +21,10 @@ from glasskern.model.features import (
     CalendarFeature,
     Cycle,
     DateFeature,
-    HolidayFeature,
     local_days,
     values_at,
 )
+from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.columns import SharedColumns
 from glasskern.rows.value_weights import ValueWeights
@@ -34,6 +32,7 @@ from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
 from glasskern.tables.dates import DAY, HOUR, MINUTE, clock_changes
 from glasskern.tables.frames import as_list
+from glasskern.tables.frequency import Frequency
 from glasskern.tables.schema import Column, Schema
 
 # A cycle is found if the usual step is at most this share of it. Half a year can be 184 days.
@@ -57,8 +56,18 @@ class Calendar:
     """
 
     main_effects: list[MainEffect]
-    features: tuple[DateFeature, ...] = ()
+    features: tuple[DateFeature | SeriesFeature, ...] = ()
     time: int | None = None
+    timeline: Timeline | None = None
+
+    @property
+    def frequency(self) -> Frequency | None:
+        return self.timeline.frequency if self.timeline else None
+
+    @property
+    def series(self) -> int | None:
+        """The place of the feature whose level tells a row's series, if there are several."""
+        return self.timeline.series if self.timeline else None
 
     def schema(self, table: Schema) -> Schema:
         """The table's schema, with the features as if they were columns."""
@@ -70,18 +79,17 @@ class Calendar:
             return batch
         X = batch.X
         columns = list(X.columns) if isinstance(X, SharedColumns) else list(X.T)
-        derived = [values_at(each, X[:, each.source]) for each in self.features]
-        return replace(batch, X=SharedColumns([*columns, *derived]))
+        return replace(batch, X=SharedColumns([*columns, *map(partial(_values, X), self.features)]))
 
 
 @dataclass(frozen=True)
-class _Span:
-    """The minutes that hold rows, in seconds."""
+class Span:
+    """The minutes that hold rows, in seconds. Its steps are those of all series together."""
 
     moments: Floats
 
     @classmethod
-    def of(cls, batches: Batches[Batch], j: int, name: object) -> "_Span":
+    def of(cls, batches: Batches[Batch], j: int, name: object) -> "Span":
         found = batches.total(partial(distinct_minutes, j))
         if not len(found.values):
             raise ValueError(f"Column {name!r} holds no date.")
@@ -94,10 +102,6 @@ class _Span:
     @cached_property
     def step(self) -> float:
         return float(np.median(self.steps))
-
-    @property
-    def months(self) -> int:
-        return round(self.step / SECONDS["month"]) if self.step > 27 * DAY else 0
 
     @property
     def length(self) -> float:
@@ -120,40 +124,32 @@ def read_calendar(
     time: Any,
     cycles: Any,
     max_knots: int,
-    holidays: Any = None,
-    kept: Sequence[object] | None = None,
 ) -> Calendar:
-    """A fit that revises a model gives that one's derived features, whose holidays are `kept`."""
     by_column = {each.column: each for each in main_effects}
     place = _time_place(schema, time, by_column)
-    if holidays is not None and place is None:
-        raise ValueError("holidays needs time, the column of dates on which they fall.")
     asked = _asked_cycles(schema, cycles, by_column)
-    features, special_days = list[DateFeature](), list[HolidayFeature]()
+    features = list[CalendarFeature]()
     for j in sorted(asked if place is None else {*asked, place}):
         column = schema.columns[j]
         if column.kind != "date":
             by_column[j] = _periodic(by_column[j], column, asked[j])
             continue
-        span = _Span.of(batches, j, column.name)
+        span = Span.of(batches, j, column.name)
         if j == place:
             by_column[j] = _trend(by_column[j], span, max_knots)
         found = _named_cycles(column, asked[j], span) if j in asked else _found_cycles(span)
-        has_holidays = j == place and holidays is not None and kept is None
-        offsets = _offsets(column, span) if found or has_holidays else None
+        offsets = clock_offsets(column, span) if found else None
         for cycle in found:
             feature = CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets)
             needs_test = cycle == "month" and j not in asked
             if not needs_test or shows_monthly_pattern(batches, feature, span.days(offsets)):
                 features.append(feature)
-        if has_holidays:
-            dates = span.days(offsets), span.months
-            special_days = holiday_features(holidays, column.name, j, offsets, *dates)
-    features += special_days or [each for each in kept or () if isinstance(each, HolidayFeature)]
-    for name in (each.name for each in features):
-        if name in schema.names:
-            raise ValueError(f"Column {name!r} has the name of a date's term. Rename it.")
-    extra = [_term(k, each, max_knots) for k, each in enumerate(features, len(schema.columns))]
+    for feature in features:
+        if feature.name in schema.names:
+            raise ValueError(f"Column {feature.name!r} has the name of a cycle's term. Rename it.")
+    extra = [
+        _cycle_term(k, each, max_knots) for k, each in enumerate(features, len(schema.columns))
+    ]
     return Calendar([*by_column.values(), *extra], tuple(features), place)
 
 
@@ -202,11 +198,11 @@ def _periodic(plain: MainEffect, column: Column, period: Any) -> MainEffect:
     return cyclic.Cycle(plain.column, special=plain.special, period=float(period))
 
 
-def _found_cycles(span: _Span) -> list[Cycle]:
+def _found_cycles(span: Span) -> list[Cycle]:
     return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= _LEAST_REPEATS[c]]
 
 
-def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
+def _named_cycles(column: Column, given: Any, span: Span) -> list[Cycle]:
     names = as_list(given)
     if not all(isinstance(name, str) and name in PERIODS for name in names):
         raise ValueError(
@@ -228,7 +224,7 @@ def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
     return cycles
 
 
-def _offsets(column: Column, span: _Span) -> Curve | None:
+def clock_offsets(column: Column, span: Span) -> Curve | None:
     if column.clock == "":
         warn(
             f"Column {column.name!r} has several offsets from UTC that fit no one time zone, so "
@@ -242,7 +238,7 @@ def _offsets(column: Column, span: _Span) -> Curve | None:
     return NumberAxis(moments, stepped=True).function(np.r_[offsets, 0])
 
 
-def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
+def _trend(plain: MainEffect, span: Span, max_knots: int) -> MainEffect:
     knots = max(round(_KNOTS_PER_YEAR * span.length / YEAR) + 1, _LEAST_KNOTS)
     block = min(max(_BLOCK, _BLOCK_STEPS * span.step), span.length / _LEAST_BLOCKS)
     return Trend(
@@ -250,12 +246,16 @@ def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
     )
 
 
-def _term(place: int, feature: DateFeature, max_knots: int) -> MainEffect:
-    if isinstance(feature, HolidayFeature):
-        return DayKind(place, n_levels=len(feature.levels))
+def _cycle_term(place: int, feature: CalendarFeature, max_knots: int) -> MainEffect:
     most_knots = _YEAR_KNOTS * max_knots if feature.cycle == "year" else None
     kind = cyclic.Week if feature.cycle == "week" else cyclic.Cycle
     return kind(place, period=PERIODS[feature.cycle], most_knots=most_knots)
+
+
+def _values(X: Any, feature: DateFeature | SeriesFeature) -> Floats:
+    if isinstance(feature, SeriesFeature):
+        return feature.codes([X[:, j] for j in feature.sources])
+    return values_at(feature, X[:, feature.source])
 
 
 def distinct_minutes(j: int, batch: Batch) -> ValueWeights:

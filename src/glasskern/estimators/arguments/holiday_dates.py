@@ -1,4 +1,4 @@
-"""The argument `holidays`, a country's code or a mapping, as named days."""
+"""A country's code, or a user's mapping, as named days."""
 
 import datetime as dt
 import re

@@ -1,15 +1,16 @@
-"""From named days to two categories of a date: its holiday, and the holiday that it is near.
+"""The argument `holidays`, as two categories of a date: its holiday, and the one that it is near.
 
 Both are tables by period. A period is a day, or the weeks or months that each date stands for.
 """
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from glasskern.estimators.arguments.calendar import Calendar, Span, clock_offsets
 from glasskern.estimators.arguments.holiday_dates import (
     OBSERVED,
     Holidays,
@@ -19,10 +20,15 @@ from glasskern.estimators.arguments.holiday_dates import (
 )
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
-from glasskern.model.features import NO_HOLIDAY, HolidayFeature
+from glasskern.gam.terms.factor import DayKind
+from glasskern.model.features import NO_HOLIDAY, CalendarFeature, HolidayFeature
+from glasskern.model.record import PredictionRecord
+from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
+from glasskern.tables.dates import DAY
+from glasskern.tables.frequency import Frequency
 
 # Two days reach over a bridge day, and over the weekend beside a Friday or a Monday.
 _NEAR_DAYS = 2
@@ -39,13 +45,13 @@ class _Periods:
     months: int = 0
 
     @classmethod
-    def of(cls, days: Ints, months: int) -> "_Periods":
+    def of(cls, days: Ints, frequency: Frequency | None) -> "_Periods":
         """A week that is dated Friday to Sunday ends on that day. Any other starts on its date."""
-        steps = np.diff(days)
-        if months or not len(steps) or np.mean(steps % 7 == 0) < 0.9:
-            return cls(months=months)
-        length, last = max(int(np.sort(steps)[len(steps) // 2]), 7), int(days[-1])
-        return cls(length, last + ((last - _FIRST_MONDAY) % 7 >= _FRIDAY))
+        if frequency is None or frequency.months or frequency.seconds % (7 * DAY):
+            return cls(months=frequency.months if frequency else 0)
+        length = int(frequency.seconds // DAY)
+        usual = int(np.bincount(days % length).argmax())
+        return cls(length, usual + ((usual - _FIRST_MONDAY) % 7 >= _FRIDAY))
 
     def holding(self, days: Any) -> Ints:
         if self.months:
@@ -69,12 +75,37 @@ class _Periods:
         }
 
 
-def holiday_features(
-    given: Any, name: object, source: int, offsets: Curve | None, days: Ints, months: int
-) -> list[HolidayFeature]:
-    """`days` are the distinct local ones of training, whose step is so many `months`, or 0."""
+def with_holidays(
+    calendar: Calendar, training: TrainingSet, given: Any, revised: PredictionRecord | None = None
+) -> Calendar:
+    """A record that is being `revised` keeps its tables."""
+    if revised:
+        features = [each for each in revised.derived if isinstance(each, HolidayFeature)]
+    elif given is None:
+        return calendar
+    else:
+        features = _features(given, calendar, training)
+    for name in {each.name for each in features} & {*training.schema.names}:
+        raise ValueError(f"Column {name!r} has the name of the holidays' term. Rename it.")
+    placed = enumerate(features, len(training.schema.columns) + len(calendar.features))
+    terms = [DayKind(place, n_levels=len(each.levels)) for place, each in placed]
+    return replace(
+        calendar,
+        main_effects=[*calendar.main_effects, *terms],
+        features=(*calendar.features, *features),
+    )
+
+
+def _features(given: Any, calendar: Calendar, training: TrainingSet) -> list[HolidayFeature]:
+    if (time := calendar.time) is None:
+        raise ValueError("holidays needs time, the column of dates on which they fall.")
+    column = training.schema.columns[time]
+    name, dates = column.name, Span.of(training.batches, time, column.name)
+    cycles = [f for f in calendar.features if isinstance(f, CalendarFeature) and f.source == time]
+    offsets = cycles[0].offsets if cycles else clock_offsets(column, dates)
+    days = dates.days(offsets)
     holidays = read_holidays(given, date_of(days[0]), date_of(days[-1]))
-    years, periods = holidays.years, _Periods.of(days, months)
+    years, periods = holidays.years, _Periods.of(days, calendar.frequency)
     seen = set(periods.holding(days).tolist())
     on = _holidays_by_period(holidays, periods, seen)
     near: dict[int, str] = {}
@@ -85,7 +116,7 @@ def holiday_features(
     learned = {near[period] for period in seen & near.keys()}
     near = {period: level for period, level in near.items() if level in learned}
     if seen.isdisjoint(on):
-        kind = "that moves between its periods " if months else ""
+        kind = "that moves between its periods " if periods.months else ""
         warn(f"No holiday {kind}falls on a date of column {name!r}, so holidays has no effect.")
         return []
     span = day_number(dt.date(years[0], 1, 1)), day_number(dt.date(years[-1], 12, 31))
@@ -96,7 +127,7 @@ def holiday_features(
         )
     tables = {f"{name} (holiday)": on, f"{name} (near holiday)": near}
     return [
-        HolidayFeature(title, source, *_lookup(table, periods), span, offsets)
+        HolidayFeature(title, time, *_lookup(table, periods), span, offsets)
         for title, table in tables.items()
         if table
     ]
