@@ -81,7 +81,7 @@ def test_several_series_share_the_holidays_through_a_refit():
     mean, past = np.repeat(mean, 4) + 9 * (X["shop"] == "a"), X["when"] < "2024"
     rows = {"X": X[past], "y": (mean + noise(len(X)))[past]}
     model = gk.AdditiveRegressor(time="when", holidays="DE", interactions=0).fit(*rows.values())
-    edited = gk.edit(model, NEAR, {"Good Friday -1 day": 30.0}, reason="A campaign", **rows)
+    edited = gk.edit(model, NEAR, {"Good Friday -1d": 30.0}, reason="A campaign", **rows)
     lift = (edited.predict(X) - mean)[~past]
     assert_allclose(lift, 10 * after_easter(X["when"][~past], -3), atol=1.5)
 
@@ -119,10 +119,10 @@ def test_days_in_lieu_shared_days_and_the_days_between(german, monkeypatch):
     ]
     assert levels(fit("DE", "2007", "2009"), ["2008-05-01"]) == ["Labor Day"]
     assert levels(german, pd.date_range("2025-04-17", periods=5), NEAR) == [
-        "Good Friday -1 day",
+        "Good Friday -1d",
         "(none)",
-        "Good Friday +1 day",
-        "Easter Monday -1 day",
+        "Good Friday +1d",
+        "Easter Monday -1d",
         "(none)",
     ]
 
@@ -209,4 +209,4 @@ def test_every_reading_names_the_holidays(german, tmp_path):
     gk.report(german, tmp_path / "report.html", X, y)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "knows the holidays from 2018 to 2053" in page
-    assert "Good Friday -1 day" in page
+    assert "Good Friday -1d" in page

@@ -26,7 +26,6 @@ from glasskern.model.record import PredictionRecord
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
-from glasskern.runtime.words import counted
 from glasskern.tables.dates import DAY
 from glasskern.tables.frequency import Frequency
 
@@ -66,13 +65,10 @@ class _Periods:
     @property
     def neighbours(self) -> dict[int, str]:
         """The nearest first. A month is too long to be moved by a holiday in the next one."""
-        unit, length = ("day", 1) if self.days == 1 else ("week", self.days // 7)
+        unit, length = ("d", 1) if self.days == 1 else ("w", self.days // 7)  # Short, for plots.
         reach = 0 if self.months else _NEAR_DAYS if self.days == 1 else 1
-        return {
-            side * k: sign + counted(k * length, unit)
-            for k in range(1, reach + 1)
-            for side, sign in ((-1, "-"), (1, "+"))
-        }
+        distances = (side * k for k in range(1, reach + 1) for side in (-1, 1))
+        return {k: f"{k * length:+}{unit}" for k in distances}
 
 
 def with_holidays(
