@@ -73,7 +73,8 @@ def hold_out(model: Any, rows: Rows, n_folds: int = 5) -> Fold:
     """One of `n_folds` parts of the rows that the model was fitted to, and the rest."""
     record = fitted_record(model)
     if isinstance(record, PredictionRecord) and record.time is not None:
-        fold = _latest(rows, record.schema.columns[record.time], n_folds)
+        last = record.timeline.last_dates.max() if record.timeline else np.inf
+        fold = _latest(rows, record.schema.columns[record.time], n_folds, last)
         if _lacks_a_class(model, fold.train, rows):
             raise NoFold("Without the latest rows, a fit lacks a class.")
     elif groups := [column for column in record.schema.columns if column.is_group]:
@@ -130,14 +131,15 @@ def first_test_moment(rows: Rows, time: Column, n_folds: int) -> float:
     return float(bins["min"].iloc[min(k + 1, len(bins) - 1)]) if len(bins) > 1 else np.inf
 
 
-def _latest(rows: Rows, time: Column, n_folds: int) -> Fold:
-    """A row without a date is never held out."""
+def _latest(rows: Rows, time: Column, n_folds: int, last: float) -> Fold:
+    """A row without a date is never held out. One past the model's `last` date is a stray."""
     start = first_test_moment(rows, time, n_folds)
     if np.isinf(start):
         raise NoFold("Without the latest rows, a fit lacks a second date.")
-    is_test = _by_parts(partial(_encoded, time), rows.X[time.name]) >= start
+    moments = _by_parts(partial(_encoded, time), rows.X[time.name])
+    is_late = moments >= start
     date = label(as_moments(np.array([start]), time.clock or time.zone)[0])
-    return Fold(rows.where(~is_test), rows.where(is_test), start=date)
+    return Fold(rows.where(~is_late), rows.where(is_late & (moments <= last)), start=date)
 
 
 def held_grouping(groups: Sequence[Column], n_folds: int) -> Column:
