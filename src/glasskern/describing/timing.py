@@ -10,7 +10,7 @@ import pandas as pd
 
 from glasskern.describing import wording
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.features import LAST_DAYS, PERIODS, CalendarFeature, Cycle
+from glasskern.model.features import LAST_DAYS, MONTH_STARTS, PERIODS, CalendarFeature, Cycle
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
@@ -18,7 +18,6 @@ from glasskern.tables.dates import DAY
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 # A picture carries the trend on for this share of the span of training.
 _AHEAD = 0.2
 

@@ -3,6 +3,7 @@
 The classifier and the regressor share one fit, and differ in their family and their head.
 """
 
+import dataclasses
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -13,9 +14,11 @@ from sklearn.base import RegressorMixin
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.arguments.holidays import with_holidays
 from glasskern.estimators.arguments.series import with_series
+from glasskern.estimators.arguments.states import clock_of, with_periods, with_states
 from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
+from glasskern.estimators.fitting.series import fit_regression_in_time, series_family
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.estimators.shared.additive import Additive, Task, has_intervals
 from glasskern.estimators.shared.ordinal import Cuts, fit_ordered
@@ -29,6 +32,7 @@ from glasskern.families.multinomial import Multinomial
 from glasskern.gam.regression.fit import Regression, fit_regression
 from glasskern.gam.regression.sample import Tallies, TrainingRows
 from glasskern.gam.regression.stages import Problem
+from glasskern.gam.series.clock import Clock
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.baseline import Baseline
 from glasskern.metrics import scores
@@ -76,7 +80,14 @@ class _OfOneOutcome(Additive):
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         revised = self._revision.record if self._revision else None
         calendar = with_series(calendar, training, self.series, revised)
-        return with_holidays(calendar, training, self.holidays, revised)
+        calendar = with_holidays(calendar, training, self.holidays, revised)
+        calendar = with_periods(calendar, training.schema)
+        return with_states(calendar, training.schema, revised) if self._has_states else calendar
+
+    @property
+    def _has_states(self) -> bool:
+        """Whether its series get a state. If not, their trend is a slow curve."""
+        return False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -240,7 +251,7 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
             varies, its geometric mean.
     """
 
-    family: str = "gaussian"
+    family: str | None = None
     power: float | str = 1.5
     exposure: Any = None
     dispersion: float | str = "auto"
@@ -278,7 +289,11 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
     @property
     def _first_family(self) -> Family:
         """The one asked for. Until "auto" has chosen, the table is read as for the Gaussian."""
-        return family_named(ADDING if self.family == "auto" else self.family)
+        return family_named(ADDING if self.family in (None, "auto") else self.family)
+
+    @property
+    def _has_states(self) -> bool:
+        return not (self.hurdle or self.dispersion == "varying")
 
     def _target_kind(self) -> TargetKind:
         return Numbers(is_squared=not self._first_family.is_scale_free)
@@ -289,7 +304,9 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        check_choice("family", self.family, (*REGRESSION_FAMILIES, "auto"))
+        check_choice(
+            "family", ADDING if self.family is None else self.family, (*REGRESSION_FAMILIES, "auto")
+        )
         check_positive("power", self.power, also=("auto",))
         check_positive("dispersion", self.dispersion, also=("auto", "varying"))
         check_flag("hurdle", self.hurdle)
@@ -311,14 +328,12 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
             )
 
     def _solve(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
-        name, given, target = self.family, self._given_dispersion, training.target
+        given, target = self._given_dispersion, training.target
         exposure = role_position(training.schema, self.exposure, "exposure")
         task = self._task(training, exposure, given)
-        if name == "auto":
-            _refuse_what_needs_a_link(task)
-            name = choose_family(
-                task.batches, task.main_effects, task.settings, task.calendar.time, progress
-            )
+        clock = clock_of(task.calendar, training.schema, self._pools_series(task))
+        whole = task.batches.gathered() if clock else None
+        name = self._family_name(task, whole, clock, progress)
         power = None if isinstance(self.power, str) else float(self.power)
         checked = family_named(name, power or 1.5)
         if self.hurdle and checked.variance_function[1] == 2:  # Its zeros are for the hurdle.
@@ -333,10 +348,19 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
         fields = task.record_fields(training)
         is_varying = self.dispersion == "varying"
         asked = Regression(name, power, exposure, task.offset, is_varying, bool(self.hurdle))
-        (mean, *others), head, certificate, fits = fit_regression(problem, asked)
+        if clock and whole:
+            if power is None:  # By a fit with a slow trend.
+                asked = dataclasses.replace(
+                    asked, power=fit_regression(problem.rough, asked).head.power
+                )
+            found, head = fit_regression_in_time(whole, problem, asked, clock, self.n_jobs)
+            mean, others, certificate = found.predictor, [], found.certificate
+            fits, fields["events"] = [found.pilot] if found.pilot else [], found.events
+        else:
+            (mean, *others), head, certificate, fits = fit_regression(problem, asked)
         for fit in fits:
             warn_about(fit, task.settings, task.features)
-        if not (self.hurdle or head.link == "logit" or name == "huber"):
+        if not (clock or self.hurdle or head.link == "logit" or name == "huber"):
             warn_of_wild_rows(fits[0], training)
         assert head.outcome
         return PredictionRecord(
@@ -346,6 +370,34 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
             head=head,
             choices={"dispersion": head.outcome.dispersion},
         )
+
+    def _pools_series(self, task: Task) -> bool:
+        """Whether the series were only found, and `interactions` leaves out their pairs."""
+        asked, series = task.settings.interactions, task.calendar.series
+        if self.series is not None or self._revision or asked == "auto":
+            return False
+        if isinstance(asked, int):
+            return not asked
+        pairs = [{task.main_effects[k].column for k in places} for places in asked]
+        return not any(series in pair and pair & task.calendar.dated for pair in pairs)
+
+    def _family_name(
+        self, task: Task, whole: Batch | None, clock: Clock | None, progress: Progress
+    ) -> str:
+        if self.family not in (None, "auto"):
+            return self.family
+        cause = _need_for_a_link(task)
+        if self.family is None and (cause or task.calendar.time is None):
+            return ADDING
+        if cause:
+            raise ValueError(
+                f'family="auto" chooses between "gaussian" and a log link, but {cause}. Name the '
+                "family."
+            )
+        if clock and whole:
+            return series_family(whole, task.main_effects, clock, self.max_knots)
+        asked = task.settings, task.calendar.time, progress
+        return choose_family(task.batches, task.main_effects, *asked)
 
     def _completed(self, record: PredictionRecord) -> PredictionRecord:
         record = super()._completed(record)
@@ -359,25 +411,19 @@ class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
         return tags
 
 
-def _refuse_what_needs_a_link(task: Task) -> None:
+def _need_for_a_link(task: Task) -> str | None:
     """An exposure and a monotone shape mean the same under both links. These do not."""
-    straight = [
-        task.features.names[each.column] for each in task.main_effects if each.shape.is_straight
-    ]
     if task.offset is not None:
-        cause = "offset is added to the mean under one, and to its log under the other"
-    elif task.settings.dispersion is not None:
-        cause = "dispersion has other units under each"
-    elif straight:
-        cause = (
-            f"the shape of column {straight[0]!r} is that of the mean under one, and of its log "
-            "under the other"
-        )
-    else:
-        return
-    raise ValueError(
-        f'family="auto" chooses between "gaussian" and a log link, but {cause}. Name the family.'
-    )
+        return "offset is added to the mean under one, and to its log under the other"
+    if task.settings.dispersion is not None:
+        return "dispersion has other units under each"
+    for each in task.main_effects:
+        if each.shape.is_straight:
+            return (
+                f"the shape of column {task.features.names[each.column]!r} is that of the mean "
+                "under one, and of its log under the other"
+            )
+    return None
 
 
 def _check_hurdle(task: Task, tallies: Tallies, target: str | None) -> None:

@@ -6,6 +6,7 @@ the final convex problem, and reads the terms out.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_expit
@@ -14,7 +15,7 @@ from glasskern.families.base import Family
 from glasskern.gam.design.matrix import Design
 from glasskern.gam.design.placing import place_rows
 from glasskern.gam.far_values import bulk_loss, bulk_range
-from glasskern.gam.inference.clusters import autocorrelation_factor, solve_absorbed
+from glasskern.gam.inference.clusters import Absorption, autocorrelation_factor, solve_absorbed
 from glasskern.gam.inference.conflicts import CLEAR_COST, Conflict, conflicts_of
 from glasskern.gam.inference.leverage import LeftOut
 from glasskern.gam.inference.p_values import with_p_values
@@ -29,7 +30,7 @@ from glasskern.gam.solver.active_set import solve_shaped
 from glasskern.gam.solver.block import DenseBlock
 from glasskern.gam.solver.joint import JointLikelihood, point_at
 from glasskern.gam.solver.likelihood import Likelihood
-from glasskern.gam.solver.newton import Iterate, Point, solve
+from glasskern.gam.solver.newton import Iterate, Point, Solution, solve
 from glasskern.gam.solver.person_periods import PersonPeriodLikelihood
 from glasskern.gam.terms.base import Covariate, MainEffect
 from glasskern.gam.terms.basis import INTERCEPT, TermBasis
@@ -75,7 +76,7 @@ class AdditiveFit:
     """The family's `predictors`, and their `solutions` in the solver's `units`.
 
     `posterior` is the first predictor's, with any binding shapes held fixed. `conflicts` say what
-    each column's shape costs.
+    each column's shape costs. `variances` are the components that REML chose.
     """
 
     predictors: tuple[Predictor, ...]
@@ -86,6 +87,7 @@ class AdditiveFit:
     covariates: list[Covariate]
     conflicts: dict[int, Conflict]
     own_dispersion: float
+    variances: Floats
 
     @property
     def family(self) -> Family:
@@ -178,19 +180,9 @@ def _fit(
         kind = PersonPeriodLikelihood if effects[-1].varies_by_period else Likelihood
         likelihood = separated = kind(rows, design, family, constants[0], *common)
     state = _chosen_smoothing(likelihood, separated, covariates, units, settings, progress)
-    start = _smoothed(state, settings)
-
-    limits, conflicts, bound_root = (settings.tol, settings.max_iter, progress), {}, None
-    absorbed = None
-    if any(each.shape.is_constrained for each in effects):
-        (free,) = start.predictors
-        solution, forces, bound_root = solve_shaped(free, *limits)
-        conflicts = conflicts_of(free, solution.predictors[0], forces)
-    elif design.groupings and isinstance(start, Iterate):
-        solution, absorbed = solve_absorbed(start, *limits)
-    else:
-        solution = solve(start, *limits)
-
+    scales = state.design.scales(smoothed_variances(state.design, state.variances, settings))
+    start = point_at(state.expansion, scales, state.dispersion)
+    solution, conflicts, bound_root, absorbed = optimum(start, settings, progress)
     solved, blocks, certificate = solution
     series = design.unabsorbed_clusters if settings.inference else None
     factor = autocorrelation_factor(solved[0].expansion, series) if series else 1.0
@@ -211,7 +203,32 @@ def _fit(
     names = zip(predictors, family.predictors, strict=True)
     whole = tuple(values.replace(each, name=name) for each, name in names)
     own = state.dispersion_parts.own
-    return AdditiveFit(whole, certificate, solved, posterior, units, covariates, conflicts, own)
+    known = units, covariates, conflicts, own, state.variances
+    return AdditiveFit(whole, certificate, solved, posterior, *known)
+
+
+class Optimum(NamedTuple):
+    """Under shapes: what each costs, and the posterior's root with those that bind held fixed.
+
+    With groups, it may have them `absorbed`.
+    """
+
+    solution: Solution
+    conflicts: dict[int, Conflict]
+    bound_root: Floats | None = None
+    absorbed: tuple[DenseBlock, Absorption] | None = None
+
+
+def optimum(start: Point, settings: Settings, progress: Progress) -> Optimum:
+    limits, design = (settings.tol, settings.max_iter, progress), start.predictors[0].design
+    if any(term.is_shaped for term in design.terms):
+        (free,) = start.predictors
+        solution, forces, bound_root = solve_shaped(free, *limits)
+        return Optimum(solution, conflicts_of(free, solution.predictors[0], forces), bound_root)
+    if design.groupings and isinstance(start, Iterate):
+        solution, absorbed = solve_absorbed(start, *limits)
+        return Optimum(solution, {}, absorbed=absorbed)
+    return Optimum(solve(start, *limits), {})
 
 
 def _chosen_smoothing(
@@ -252,15 +269,15 @@ def _chosen_smoothing(
     return with_small_groups(with_reestimated_family(state, rule, progress), rule)
 
 
-def _smoothed(state: Smoothing, settings: Settings) -> Point:
+def smoothed_variances(design: Design, variances: Floats, settings: Settings) -> Floats:
     """With each term's variance components divided by the smoothing that the user asked for."""
-    design, variances = state.design, state.variances.copy()
+    variances = variances.copy()
     for term, block in zip(design.terms, design.component_slices, strict=True):
         # The intercept and a baseline stay all but free.
         if len(term.margins) > 1 or not any(each.is_fixed for each in term.components):
             key = key_of(margin.effect.column for margin in term.margins)
             variances[..., block] /= settings.term_smoothing.get(key, settings.smoothing)
-    return point_at(state.expansion, design.scales(variances), state.dispersion)
+    return variances
 
 
 def _against_the_rest(

@@ -29,6 +29,9 @@ LAST_DAYS = 5
 """So many of a month's are counted from its end. With more, a payday on the 25th would move."""
 NO_HOLIDAY = "(none)"
 
+MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
+"""In days since 1 January."""
+
 _FIRST_MONDAY = 4 * DAY
 # From 1970, four years are 1,461 days, of which this one and the next are 28 and 29 February.
 _FOUR_YEARS, _LEAP_FEBRUARY_28 = 1461, 2 * 365 + 58
@@ -139,7 +142,21 @@ class HolidayFeature(Value, frozen=True, tag="holiday"):
         return rows.ops.curve(self.table, _whole_days(rows.ops, local))
 
 
-DateFeature = CalendarFeature | HolidayFeature
+class SameDate(Value, frozen=True, tag="same date"):
+    """The date of column `source` again, for a second term of it that has a name of its own."""
+
+    name: str
+    source: int
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, "date", zone="")
+
+    def value(self, rows: Computation[V]) -> V:
+        return rows.feature(self.source)
+
+
+DateFeature = CalendarFeature | HolidayFeature | SameDate
 DerivedFeature = PredictorFeature | TimeFeature | CutFeature | DateFeature | SeriesFeature
 
 

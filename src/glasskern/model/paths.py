@@ -44,9 +44,15 @@ class Paths(Value, frozen=True):
     def _check(self) -> None:
         square = (len(self.reading),) * 2
         fits = self.covariances.shape == self.shocks.shape == (*self.ends.shape, *square)
-        self._require(fits and self.transition.shape == square and self.step > 0, "sizes must agree")
+        self._require(
+            fits and self.transition.shape == square and self.step > 0, "sizes must agree"
+        )
         fits = self.dispersions is None or self.dispersions.shape == self.ends.shape
         self._require(fits, "each series needs a dispersion")
+
+    def steps_after(self, moments: Floats, nodes: Ints) -> Floats:
+        """A period of months ends at the start of its last one, which may be a tenth early."""
+        return np.floor((moments - self.ends[nodes]) / self.step + 0.1)
 
     def draws(
         self,
@@ -79,7 +85,9 @@ class Paths(Value, frozen=True):
                 x, root = transition @ x + root @ drawn, later
                 now = rows[ends[k] : ends[k + 1]]
                 out[now] = self.reading @ x[places[now] - some.start]
-                variances[now] = (covariance @ self.reading @ self.reading)[places[now] - some.start]
+                variances[now] = (covariance @ self.reading @ self.reading)[
+                    places[now] - some.start
+                ]
                 covariance = transition @ covariance @ transition.T + added
         return variances
 

@@ -154,7 +154,7 @@ class Unshared(NamedTuple):
 
     `within` is Σ independent² and what any groups add, with new levels and groups about their own
     mean. Their effects are shifted from that to give the mean outcome, which adds the `shifts`.
-    `beyond` is Σ onward², for values beyond the data.
+    `beyond` is Σ onward², for values beyond the data, and the variance of a trend with a state.
     """
 
     within: Floats
@@ -171,6 +171,9 @@ class Unshared(NamedTuple):
             if term.group_errors:
                 continue
             own = function_on(term.axes, own_deviations(term))(*values) ** 2
+            if term.paths:
+                beyond += own
+                continue
             within += own
             if term.uncertainty.new_level_excess:
                 shifts += function_on(term.axes, term.uncertainty.independent)(*values) ** 2 - own

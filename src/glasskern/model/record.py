@@ -25,6 +25,7 @@ from glasskern.model.new_rows import (
     warn_outside_shapes,
     warn_past_last_date,
 )
+from glasskern.model.paths import Event
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, TrainingPredictions
 from glasskern.model.timeline import SeriesFeature, Timeline
@@ -110,7 +111,8 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
 
     `objectives` holds the training loss of any predictor that could stand in for the head's own.
     `time` is the place of the column of dates that orders the rows, and whose trend carries on.
-    `timeline` has the series and their last dates, from which a forecast starts.
+    `timeline` has the series and their last dates, from which a forecast starts. `events`
+    are the breaks and outliers that their states had.
     `training_predictions` is None where they are unknown; whoever changes a term must renew them.
     `loading` is what edits have added to the fitted intercept, which a later fit adds again.
     """
@@ -123,6 +125,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     training_predictions: TrainingPredictions | None = None
     loading: float = 0.0
     timeline: Timeline | None = None
+    events: tuple[Event, ...] = ()
 
     def _check(self) -> None:
         super()._check()

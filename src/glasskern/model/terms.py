@@ -9,6 +9,7 @@ from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, node_inputs
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.group_errors import GroupErrors
+from glasskern.model.paths import Paths
 from glasskern.runtime.values import Flags, Floats, Ints, Value
 from glasskern.tables.schema import Column
 
@@ -37,6 +38,7 @@ class TermUncertainty(Value, frozen=True):
     distance from their mean effect to the one that gives their mean outcome.
 
     A random effect has `groups`. They then speak for predictions, in the place of `independent`.
+    A trend with a state has `paths`, which tie together its `independent` errors in the future.
     """
 
     shared: tuple[Floats, ...]
@@ -47,6 +49,7 @@ class TermUncertainty(Value, frozen=True):
     level_slack: float = 0.0
     new_level_excess: float = 0.0
     groups: GroupErrors | None = None
+    paths: Paths | None = None
 
     def _check(self) -> None:
         sizes = self.independent.shape
@@ -147,6 +150,10 @@ class Term(Value, frozen=True):
     @property
     def group_errors(self) -> GroupErrors | None:
         return self.uncertainty.groups if self.uncertainty else None
+
+    @property
+    def paths(self) -> Paths | None:
+        return self.uncertainty.paths if self.uncertainty else None
 
     @property
     def is_new(self) -> Flags:

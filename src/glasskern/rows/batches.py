@@ -109,6 +109,14 @@ class Batches(ABC, Generic[Item]):
     def zip(self, other: "Batches[Result]") -> "Batches[tuple[Item, Result]]":
         """Each item paired with the one that was made of it in `other`. Both must be held."""
 
+    def gathered(self: "Batches[Batch]") -> Batch:
+        """All the rows, brought together in this process."""
+        if isinstance(self, LocalBatches) and (self.source or len(self.items) == 1):
+            return self.whole
+        parts = self.in_order().total(_listed)
+        fields = [name for name, values in vars(parts[0]).items() if values is not None]
+        return Batch(**{n: np.concatenate([vars(each)[n] for each in parts]) for n in fields})
+
     @property
     def whole(self) -> Batch:
         """All the rows of a table in memory."""
@@ -152,3 +160,7 @@ class LocalBatches(Batches[Item]):
         (whole,) = self.items if self.source is None else [self.source]
         assert isinstance(whole, Batch)
         return whole
+
+
+def _listed(batch: Batch) -> list[Batch]:
+    return [batch]

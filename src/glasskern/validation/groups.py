@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from glasskern.describing import wording
-from glasskern.describing.timing import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Timing
+from glasskern.describing.timing import MONTHS, PLAIN, WEEKDAYS, Timing
+from glasskern.model.features import MONTH_STARTS
 from glasskern.model.summaries import interval_starts
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints

@@ -69,6 +69,12 @@ class Calendar:
         """The place of the feature whose level tells a row's series, if there are several."""
         return self.timeline.series if self.timeline else None
 
+    @property
+    def dated(self) -> set[int]:
+        """The places of the time and of the cycles."""
+        found = (each for each in self.main_effects if isinstance(each, Trend | cyclic.Cycle))
+        return {each.column for each in found}
+
     def schema(self, table: Schema) -> Schema:
         """The table's schema, with the features as if they were columns."""
         return Schema((*table.columns, *(feature.column for feature in self.features)))

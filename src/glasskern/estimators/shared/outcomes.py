@@ -1,5 +1,6 @@
 """The regressor's predictive distribution: its intervals, quantiles, centiles and draws."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from glasskern.model.reading.confidence import refuse_edited
 from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.arguments import check_count, check_level, check_seed
+from glasskern.runtime.splitmix import mixed
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import as_labels, unwrapped
@@ -84,6 +86,10 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
             if j < matrix.shape[1]:
                 is_missing = np.isnan(matrix[:, j])
                 hashes[is_missing] = noise.integers(2**63, size=is_missing.sum())
+        for j in range(len(record.schema.columns), len(record.features)):
+            if record.features[j].has_levels:  # Holidays, or series that several columns name.
+                own = (labels[k] for k in record.sources_of(j) if k in labels)
+                labels[j] = reduce(lambda a, b: mixed(a) + b, own, np.zeros(len(matrix), np.uint64))
         return outcomes.draws(record, matrix, labels, n_draws, seed, noise)
 
     @property

@@ -15,12 +15,17 @@ from glasskern.families.base import Family
 from glasskern.families.negative_binomial import NegativeBinomial
 from glasskern.families.poisson import Poisson
 from glasskern.gam.series.states import Working
+from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 
 # Where a total is 0, it starts from this share of the least that any row has.
 _FOR_ZERO = 0.3
 # A row whose mean has all but vanished must keep a working response.
 _LEAST_INFORMATION = 1e-30
+# A series with fewer rows takes a part of its dispersion from the others.
+_FEW_ROWS = 6
+# Below this, a negative binomial count is Poisson's.
+_LEAST_OVERDISPERSION = 1e-8
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,20 @@ class Observations:
     least: float
     dispersions: Floats | None = None
 
-    def shifted(self, by: Floats) -> "Observations":
+    @classmethod
+    def of(
+        cls, rows: Batch, family: Family, least: float = 0.0, dispersion: float | None = None
+    ) -> "Observations":
+        """An observation has the mean weight 1. A single trial's dispersion is known to be 1."""
+        rates = family.as_rates(rows)
+        weights = rates.loss_weights * (rows.counts.sum() / rows.weights.sum())
+        offset = np.zeros(len(rows)) if rates.offset is None else rates.offset
+        if family.link == "logit" and least and rows.exposures.max() <= 1:
+            dispersion = 1.0
+        known = np.full(len(rows), dispersion) if dispersion else None
+        return cls(family, np.asarray(rates.y, float), weights, offset, least, known)
+
+    def shifted(self, by: Floats | float) -> "Observations":
         return replace(self, offset=self.offset + by)
 
     def rows(self, chosen: Any) -> "Observations":
@@ -150,19 +168,38 @@ class Observations:
         curvature = np.maximum(curvature, _LEAST_INFORMATION)
         return float(weights @ value), weights * residual, weights * curvature
 
-    def with_dispersions(self, squares: Floats, information: Floats, series: Ints) -> "Observations":
-        """Each series' own, from its rows' squared Pearson residuals. NaN stands for none.
+    def pearson(self, linear: Floats) -> tuple[Floats, Floats]:
+        """At η, with the offset: each row's Pearson residual, and its information."""
+        residuals, information = self.responses(linear)
+        return residuals * np.sqrt(self.weights * information), information
 
-        A row at a tiny mean says little. The typical series counts for a few rows of each.
+    def within(self, cells: Cells) -> Floats:
+        """Each row's dispersion, from the scatter within its series' cells."""
+        residuals, information = self.pearson(
+            self.offset + self.effects_of(cells.of_rows)[cells.of_rows]
+        )
+        counts = np.bincount(cells.of_rows)[cells.of_rows]
+        is_told = (counts > 1) & (
+            (cells.sums(self.y) > 0)[cells.of_rows] | (self.family.link == "identity")
+        )
+        squares = residuals**2 * counts / np.maximum(counts - 1, 1)
+        return self.dispersions_from(
+            np.where(is_told, squares, np.nan), information, cells.series_of_rows
+        )
+
+    def dispersions_from(self, squares: Floats, information: Floats, series: Ints) -> Floats:
+        """Each row's, which is that of its series, from squared Pearson residuals or NaN.
+
+        A count at a tiny mean says little. The typical series makes up for a lack of rows.
         """
-        is_known, sizes = ~np.isnan(squares), np.ones(len(squares))
-        says = is_known * (information / (information + 0.5) if self.least else 1.0)
+        says = ~np.isnan(squares) * (information / (information + 0.5) if self.least else 1.0)
+        sizes, least = np.ones(len(squares)), self.least
         if self.family.has_overdispersion:
-            squares, sizes = squares - 1, information
-        found, counts = (np.bincount(series, says * np.nan_to_num(v)) for v in (squares, sizes))
-        rows = np.bincount(series, says)
+            squares, sizes, least = squares - 1, information, _LEAST_OVERDISPERSION
+        rows, found, counts = (
+            np.bincount(series, says * np.nan_to_num(v)) for v in (1, squares, sizes)
+        )
         own = found / np.maximum(counts, 1e-300)
-        typical = np.median(own[rows > 0]) if rows.any() else 1.0
-        own = np.where(rows > 3, own, (rows * own + 3 * typical) / (rows + 3))
-        least = 1e-8 if self.family.has_overdispersion else self.least
-        return replace(self, dispersions=np.maximum(own, max(least, 1e-12 * own.max(), 1e-200))[series])
+        typical = np.median(own[own > 0]) if (own > 0).any() else 1e-12
+        shares = np.minimum(rows / _FEW_ROWS, 1) * (own > 0)
+        return np.maximum(shares * own + (1 - shares) * typical, least)[series]

@@ -1,18 +1,32 @@
 """The dates of a table as the states count them: in steps, and by their places in the cycles."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from glasskern.functions.axes import NumberAxis
+from glasskern.gam.series.structure import C, Season, Structure
+from glasskern.gam.terms.base import MainEffect
 from glasskern.model.computation import Computation
-from glasskern.model.features import CalendarFeature
+from glasskern.model.features import MONTH_STARTS, PERIODS, SECONDS, CalendarFeature
 from glasskern.model.operations import ArrayOperations
-from glasskern.runtime.values import Floats
+from glasskern.rows.batches import Batch
+from glasskern.rows.value_weights import ValueWeights
+from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.clocks import local_times, moments_at
 
 # The most distinct dates of a series. Finer ones, such as those of single orders, are rounded.
 _MOST_DATES = 200_000
+
+
+class Dates(NamedTuple):
+    """The table's distinct ones: their `moments`, their `steps`, and their `rows` in the state."""
+
+    moments: Floats
+    steps: Floats
+    rows: Floats
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,7 @@ class Clock:
 
     `disturbances` and `past_seasons` are the time again, under names of their own. Where dates step
     by whole `months`, each stands for its period, and one period starts in `first_month`, from 0.
+    The columns `constants` never change within a series.
     """
 
     time: int
@@ -32,8 +47,39 @@ class Clock:
     months: int = 0
     first_month: int = 0
     zone: str | None = None
+    constants: frozenset[int] = frozenset()
 
-    def starts(self, moments: Floats) -> Floats:
+    def read(
+        self, rows: Batch, effects: Sequence[MainEffect], max_knots: int
+    ) -> tuple[list[MainEffect], Structure, Dates, Ints]:
+        """The effects with their cycles' values, the state, the dates, and each row's among those."""
+        given, places = np.unique(rows.X[:, self.time], return_inverse=True)
+        moments, merged = np.unique(self._starts(given), return_inverse=True)
+        found, seasons, phases = list(effects), [], []
+        for k, each in enumerate(effects):
+            if each.column in self.cycles:
+                phases.append(self.phases(each.column, moments))
+                found[k] = replace(each, values=ValueWeights.of(phases[-1], np.ones(len(moments))))
+                seasons.append(self._season(found[k], max_knots))
+        structure = Structure(seasons, SECONDS["year"] / self.step)
+        dates = Dates(moments, self.steps(moments), structure.rows(len(moments), phases))
+        return found, structure, dates, merged[places]
+
+    def _season(self, effect: MainEffect, max_knots: int) -> Season:
+        cycle, (axis, phases, _) = self.cycles[effect.column].cycle, effect.nodes(max_knots)
+        assert isinstance(axis, NumberAxis)
+        assert phases is not None
+        steps = SECONDS[cycle] / self.step
+        if self.months:  # A period that runs over the new year has two knots.
+            months = np.searchsorted(MONTH_STARTS, axis.knots % PERIODS["year"])
+            steps, phases = (
+                12 / self.months,
+                (months - self.first_month) // self.months * self.months / 12,
+            )
+        most = {"day": C["dh"], "week": 3, "year": 26 if steps < 54 else C["yh"]}[cycle]
+        return Season.of(effect.column, axis, phases, steps, most)
+
+    def _starts(self, moments: Floats) -> Floats:
         """For each distinct moment, in rising order: the start of the period that it stands for."""
         if self.months:
             return self.moments(self.steps(moments))

@@ -8,7 +8,6 @@ all its coefficients are solved for with the states held, under any shapes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -159,7 +158,9 @@ def _regressors(pilot: AdditiveFit, chosen: Ints, settings: Settings) -> Regress
     chunks = best.expansion.likelihood.rows.total(list)
     matrix, start = np.empty((sum(map(len, chunks)), len(chosen))), 0
     for chunk in chunks:
-        matrix[start : start + len(chunk)] = pilot.units.effect_scale * columns.at(chunk.positions).T
+        matrix[start : start + len(chunk)] = (
+            pilot.units.effect_scale * columns.at(chunk.positions).T
+        )
         start += len(chunk)
     is_told = design.loadings[:, chosen].sum(axis=1) > 0
 

@@ -1,9 +1,12 @@
 """What the series of one table lend each other: the prior on their variances, by empirical Bayes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from glasskern.families.poisson import Poisson
+from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.states import Series, Working
 from glasskern.gam.series.structure import Prior
 from glasskern.runtime.threads import map_in_order
@@ -21,6 +24,8 @@ _FEW_CHANGES = 6
 _LARGEST_CHANGE = 5
 # Where the known noise explains all the changes, the states keep this share of their square.
 _LEAST_SHARE = 0.02
+# One is exact if the series share their dates. More settle those that overlap only in part.
+_TWO_WAY_STEPS = 8
 
 
 def pooled_scales(series: Sequence[Working]) -> Floats:
@@ -67,3 +72,32 @@ def pooled_prior(series: Sequence[Series], columns: Sequence[Floats], n_jobs: in
         if series[k].inverse is None:
             series[k].logs, series[k].inverse = prior.means, inverse
     return prior
+
+
+def as_one_series(seen: Observations, cells: Cells, together: Cells) -> tuple[Observations, Floats]:
+    """With each row's dispersion about what all series do at its date; and its series' level.
+
+    They come from a two-way fit of series and dates. A series' own wandering is no noise, so the
+    dispersion is half the mean squared change in its residuals.
+    """
+    if seen.family.has_overdispersion:
+        seen = replace(seen, family=Poisson())
+    series, dates = cells.series_of_rows, together.of_rows
+    order = np.argsort(cells.of_rows, kind="stable")
+    is_first = np.diff(series[order], prepend=-1) > 0
+
+    def dispersions(linear: Floats, leverages: Floats) -> Floats:
+        residuals, information = seen.pearson(seen.offset + linear)
+        residuals = np.where(leverages < 0.99, residuals, np.nan) / np.sqrt(1.001 - leverages)
+        squares = np.empty(len(order))
+        squares[order] = np.where(is_first, np.nan, np.diff(residuals[order], prepend=0) ** 2 / 2)
+        return seen.dispersions_from(squares, information, series)
+
+    levels = seen.effects_of(series)[series]
+    weighted = replace(seen, weights=seen.weights / dispersions(levels, np.zeros(len(order))))
+    for _ in range(_TWO_WAY_STEPS):
+        common = weighted.shifted(levels).effects_of(dates)[dates]
+        levels = seen.shifted(common).effects_of(series)[series]
+    precisions = weighted.weights * seen.responses(seen.offset + levels + common)[1]
+    leverages = precisions / together.sums(precisions)[dates]
+    return replace(seen, dispersions=dispersions(levels + common, leverages)), levels

@@ -26,7 +26,7 @@ _MOST_UPDATES, _SMALL_GAIN = 12, 0.05
 class Regressors:
     """The `matrix` is rows × coefficients, and the `variances` are their components'.
 
-    `scales` gives the coefficients' prior deviations at any variances. `update` takes a step on
+    `scales` gives the coefficients' prior deviations at any variances, with or without the user's smoothing. `update` takes a step on
     those, from each coefficient's z² and degrees of freedom, and returns its gain too. `root` is
     that of their posterior covariance.
     """
@@ -34,7 +34,7 @@ class Regressors:
     matrix: Floats
     coefficients: Floats
     variances: Floats
-    scales: Callable[[Floats], Floats]
+    scales: Callable[[Floats, bool], Floats]
     update: Callable[[Floats, Floats, Floats], tuple[Floats, float]]
     hessian: Floats | None = None
     root: Floats | None = None
@@ -75,16 +75,16 @@ class Regressors:
             gram += scaled.T @ scaled
         self.hessian = gram[1:, 1:]
         for _ in range(_MOST_UPDATES):
-            z, edfs = self._solve(gram[1:, 0])
+            z, edfs = self._solve(gram[1:, 0], False)
             variances, gain = self.update(self.variances, z**2, edfs)
             if gain < _SMALL_GAIN:
-                return
+                break
             self.variances = variances
-        self._solve(gram[1:, 0])
+        self._solve(gram[1:, 0], True)
 
-    def _solve(self, scores: Floats) -> tuple[Floats, Floats]:
+    def _solve(self, scores: Floats, is_final: bool) -> tuple[Floats, Floats]:
         """Return the coefficients in units of their prior deviations, and their degrees of freedom."""
-        scales = self.scales(self.variances)
+        scales = self.scales(self.variances, is_final)
         root = inverse_root(self.hessian * np.outer(scales, scales) + np.eye(len(scales)))
         z = root @ (root.T @ (scales * scores))
         self.coefficients, self.root = scales * z, scales[:, None] * root

@@ -7,22 +7,57 @@ change from one date to the next, so that one prior serves series of any size.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis
+from glasskern.gam.fit import Settings
 from glasskern.runtime.values import Floats
 
-C = dict(noise=.15,ar=.15,art=2.8,ar2=0,ar2t=20,level=.15,slope=.015,damp=3,drift=.1,smooth=.3,rough=.15,ch=.008,chr=.017,sd=2,nu=1e3,pw=3,thr=3.5,tie=1,sds={},endstep=1,dyear=3,lslope=.03,yh=6,dh=12)
+C = dict(
+    noise=0.15,
+    ar=0.15,
+    art=2.8,
+    ar2=0,
+    ar2t=20,
+    level=0.15,
+    slope=0.015,
+    damp=3,
+    drift=0.1,
+    smooth=0.3,
+    rough=0.15,
+    ch=0.008,
+    sd=2,
+    nu=1e3,
+    pw=3,
+    thr=3.5,
+    endstep=1,
+    lslope=0,
+    ly=3,
+    yh=6,
+    dh=12,
+    ev=0,
+    wn=0,
+    br=0,
+    sp=0,
+    cap=16,
+    margin=2,
+    low=0.7,
+    lose=10,
+    ldrift=0,
+)
 import os
+
 C.update(eval("dict(%s)" % os.environ.get("GKC", "")))
 
 
 class Season(NamedTuple):
     """The sines and cosines of one cycle's first harmonics, as functions of its `feature`.
 
-    `waves` is the nodes of the `axis` × those. The cycle is so many `steps` long.
+    `waves` is the nodes of the `axis` × those. The cycle is so many `steps` long. If it `is_whole`,
+    the dates could show no quicker wave.
     """
 
     feature: int
@@ -30,14 +65,19 @@ class Season(NamedTuple):
     waves: Floats
     harmonics: Floats
     steps: float
+    is_whole: bool
 
     @classmethod
-    def of(cls, feature: int, axis: NumberAxis, phases: Floats, count: int, steps: float) -> "Season":
+    def of(
+        cls, feature: int, axis: NumberAxis, phases: Floats, steps: float, most: int
+    ) -> "Season":
         """`phases` are those of the knots, from 0 to 1. Each wave has the mean square 1."""
+        count = int(np.clip(round(steps) // 2, 1, most))
         harmonics = np.repeat(np.arange(1.0, count + 1), 2)
         angles = 2 * np.pi * np.outer(phases, harmonics) + np.pi / 2 * (np.arange(2 * count) % 2)
-        waves = np.sqrt(2) * np.cos(angles)
-        return cls(feature, axis, np.pad(waves, ((0, 1), (0, 0))), harmonics, steps)
+        waves = np.zeros((axis.size, 2 * count))
+        waves[:-1] = np.sqrt(2) * np.cos(angles)
+        return cls(feature, axis, waves, harmonics, steps, round(steps) // 2 <= most)
 
     def at(self, values: Floats) -> Floats:
         """Rows × waves."""
@@ -53,6 +93,15 @@ class Prior(NamedTuple):
     deviations: Floats
 
 
+class _Component(NamedTuple):
+    """It gives `shares` of itself to some `places` among the variances. A season has a `feature`."""
+
+    median: float
+    places: slice | int
+    shares: Floats | float = 1.0
+    feature: int | None = None
+
+
 @dataclass(frozen=True)
 class Structure:
     """The state is the level, its slopes, the disturbances, and then each season's waves."""
@@ -62,71 +111,94 @@ class Structure:
 
     @property
     def period(self) -> float:
+        """The steps of its shortest cycle."""
         return min((each.steps for each in self.seasons), default=1.0)
 
     @cached_property
     def slopes(self) -> list[tuple[float, float]]:
         """Each one's rate of decay, and the median of its variance."""
-        found = [(C.get("dr",0)/self.period, C["drift"] / self.period), (1 / (C["damp"] * self.period), C["slope"] / self.period)]
+        found = [
+            (
+                0.0,
+                C["drift"]
+                / (max(self.year, self.period) if C["ldrift"] else self.period)
+                ** max(C["ldrift"], 1)
+                * self.period ** max(C["ldrift"] - 1, 0),
+            ),
+            (1 / (C["damp"] * self.period), C["slope"] / self.period),
+        ]
+        if C["lslope"] and self.year > 2 * self.period:
+            found.append((1 / (C["ly"] * self.year), C["lslope"] / self.year))
         return found
 
     @cached_property
     def disturbances(self) -> list[tuple[float, float]]:
-        return [(1 / C["art"], C["ar"])] + ([(1 / C["ar2t"], C["ar2"])] if C["ar2"] else [])
+        return [(1 / C["art"], C["ar"])] + (
+            [(1 / C["ar2t"] / self.period, C["ar2"])] if C["ar2"] and self.year > 20 else []
+        )
 
     @cached_property
     def rates(self) -> Floats:
         return np.array([rate for rate, _ in (*self.slopes, *self.disturbances)])
 
     @cached_property
+    def passing(self) -> slice:
+        """The disturbances' places in the state."""
+        return slice(1 + len(self.slopes), 1 + len(self.rates))
+
+    @cached_property
     def spans(self) -> list[slice]:
-        """Those of the seasons in the state."""
-        ends = np.cumsum([1 + len(self.rates), *(len(each.harmonics) for each in self.seasons)])
-        return [slice(*each) for each in zip(ends[:-1], ends[1:], strict=True)]
+        """Those of the seasons."""
+        ends = np.cumsum([self.passing.stop, *(len(each.harmonics) for each in self.seasons)])
+        return [slice(*each) for each in pairwise(ends.tolist())]
 
     @cached_property
     def size(self) -> int:
-        return 1 + len(self.rates) + sum(len(each.harmonics) for each in self.seasons)
+        return self.passing.stop + sum(len(each.harmonics) for each in self.seasons)
+
+    @property
+    def reading(self) -> Floats:
+        """How an observation reads the state before its seasons."""
+        return np.array([1.0, *[0] * len(self.slopes), *[1] * len(self.disturbances)])
 
     def rows(self, n_dates: int, phases: Sequence[Floats]) -> Floats:
         """Dates × the state: how an observation reads it. `phases` has each season's feature."""
-        parts = np.r_[1, np.zeros(len(self.slopes)), np.ones(len(self.disturbances))]
         waves = (each.at(own) for each, own in zip(self.seasons, phases, strict=True))
-        return np.hstack([np.tile(parts, (n_dates, 1)), *waves])
-
-    @property
-    def loadings(self) -> Floats:
-        return self.components[0]
-
-    @property
-    def prior(self) -> Prior:
-        return self.components[1]
+        return np.hstack([np.tile(self.reading, (n_dates, 1)), *waves])
 
     @cached_property
-    def components(self) -> tuple[Floats, Prior]:
-        """Components × the variances at first, those of the shocks, and the noise's; and a prior."""
-        size, found = self.size, []
+    def loadings(self) -> Floats:
+        """Components × the state's variances at first, those of its shocks, and the noise's."""
+        loadings = np.zeros((len(self._components), 2 * self.size + 1))
+        for row, each in zip(loadings, self._components, strict=True):
+            row[each.places] = each.shares
+        return loadings
 
-        def add(median: float, places: slice | int, shares: Floats | float = 1.0) -> None:
-            found.append((median, np.zeros(2 * size + 1)))
-            found[-1][1][places] = shares
+    @cached_property
+    def prior(self) -> Prior:
+        means = np.log([each.median for each in self._components])
+        return Prior(means, np.full(len(means), 1.0 * C["sd"]))
 
-        add(C["noise"], -1)
-        add(C["level"], size)
-        for k, (_, median) in enumerate((*self.slopes, *self.disturbances)):
-            add(median, size + 1 + k)
+    def smoothing(self, settings: Settings, time: int) -> Floats:
+        """The factor that the user asks of each component. The first is the noise's."""
+        keys = ((time if each.feature is None else each.feature,) for each in self._components)
+        factors = np.array(
+            [settings.term_smoothing.get(key, settings.smoothing) for key in keys], float
+        )
+        factors[[0, *range(self.passing.start + 1, self.passing.stop + 1)]] = 1
+        return factors
+
+    @cached_property
+    def _components(self) -> list[_Component]:
+        size, parts = self.size, enumerate((*self.slopes, *self.disturbances), 1)
+        found = [_Component(C["noise"], -1), _Component(C["level"], size)]
+        found += [_Component(median, size + k) for k, (_, median) in parts]
         for season, span in zip(self.seasons, self.spans, strict=True):
             smooth = season.harmonics ** -C["pw"] / np.sum(season.harmonics ** -C["pw"])
             rough, changes = 1 / len(smooth), slice(span.start + size, span.stop + size)
-            add(C["smooth"], span, smooth)
-            add(C["rough"], span, rough)
-            if C["tie"]:
-                add(C["ch"], changes, (smooth + rough) / season.steps)
-            else:
-                add(C["ch"], changes, smooth / season.steps)
-                add(C["chr"], changes, rough / season.steps)
-        medians, loadings = map(np.array, zip(*found, strict=True))
-        sds = np.full(len(medians), 1.0 * C["sd"])
-        for k, v in C["sds"].items():
-            if k < len(sds): sds[k] = v
-        return loadings, Prior(np.log(medians), sds)
+            found += [
+                _Component(C["smooth"], span, smooth, season.feature),
+                _Component(C["rough"], span, rough, season.feature),
+                _Component(C["ch"], changes, (smooth + rough) / season.steps, season.feature),
+            ]
+        return found

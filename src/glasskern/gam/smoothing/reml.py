@@ -244,7 +244,7 @@ def _updated(state: Smoothing, rule: DispersionRule, may_simulate: bool) -> tupl
     state = replace(state, expansion=current.expansion, edfs=edfs, block=block, simulated=fits)
     state = state.with_inflations(block.diagonal)
     found = (current.z**2 / state.noise_ratios).reshape(current.z.shape)
-    variances, gain = _fellner_schall(state.design, state.variances, found, expected)
+    variances, gain = fellner_schall(state.design, state.variances, found, expected)
     dispersion_parts = rule.updated(state.expansion, state.dispersion_parts.own)
     return replace(state, variances=variances, dispersion_parts=dispersion_parts), gain
 
@@ -268,7 +268,7 @@ def _variances_without_passes(state: Smoothing, block: DenseBlock) -> Floats:
             break
         z = current.z - precondition(current.gradient)
         z = (z / np.sqrt(state.noise_ratios)).reshape(z.shape)
-        variances, gain = _fellner_schall(
+        variances, gain = fellner_schall(
             state.design, variances, z**2, precondition.expected_fits()
         )
         if gain < _SMALL_GAIN:
@@ -308,7 +308,7 @@ def _block(state: Smoothing, may_simulate: bool) -> tuple[DenseBlock, bool]:
     return block, is_simulated
 
 
-def _fellner_schall(
+def fellner_schall(
     design: Design, variances: Floats, squares: Floats, expected: Floats
 ) -> tuple[Floats, float]:
     """Multiply each θ by (fit / mean fit)^1.3, within e^±2. Also return about the gain in REML.

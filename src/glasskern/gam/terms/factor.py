@@ -1,5 +1,6 @@
 """A factor: an effect for each level of a category, all shrunk towards their mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -68,6 +69,18 @@ class DayKind(Factor):
     @property
     def tells_series_apart(self) -> bool:
         return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeriesFactor(Factor):
+    """Its levels are series with states of their own, which are its pairs with `dated` features."""
+
+    dated: frozenset[int]
+
+    def refusal(self, others: Sequence[MainEffect]) -> str | None:
+        if len(others) == 1 and others[0].column in self.dated:
+            return "is a part of each series' own state"
+        return super().refusal(others)
 
 
 def indicators(component: Component, is_used: np.ndarray) -> Prior:

@@ -99,6 +99,10 @@ class MeanHead(Head, frozen=True, tag="mean"):
     def dispersions(self, rows: Computation[V]) -> V:
         assert self.outcome
         ops, least = rows.ops, self.outcome.least_dispersion
+        for term in rows.fitted(LINEAR).terms:
+            if term.paths and (ratios := term.paths.dispersions) is not None:
+                of_series = term.axes[1].function(self.outcome.dispersion * ratios)
+                return ops.curve(of_series, rows.feature(term.features[1]))
         if not self.outcome.is_varying:
             return ops.total(max(self.outcome.dispersion, least), [])
         found = ops.exp(rows.predictor(LOG_DISPERSION))

@@ -19,9 +19,15 @@ from glasskern.model.heads.base import LINEAR, ZERO, pooled_log_odds
 from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.heads.outcome import Outcome
 from glasskern.model.operations import ArrayOperations
-from glasskern.model.reading.predictor_draws import Variances, predictor_draws, predictor_variances
+from glasskern.model.reading.predictor_draws import (
+    Variances,
+    add_path_draws,
+    predictor_draws,
+    predictor_variances,
+)
 from glasskern.model.reading.regression import mean_head
 from glasskern.model.record import PredictionRecord, Record
+from glasskern.model.terms import Term
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -83,7 +89,9 @@ def draws(
     noise: np.random.Generator,
 ) -> Floats:
     """Rows × draws. The `seed` settles the coefficients, and `labels` tell new levels apart."""
-    found = np.empty((len(X), n_draws))
+    found = np.zeros((len(X), n_draws))
+    for term in (each for each in record.predictor(LINEAR).terms if each.paths):
+        _add_paths(record, term, X, labels, seed, found)
     tilts = _Tilts(np.random.default_rng([seed, 0, 1]).standard_normal(n_draws), record.n_rows)
 
     def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
@@ -91,13 +99,28 @@ def draws(
 
         def errors(name: str) -> Floats:
             own_seed = 2 * seed + (name == ZERO)
-            return predictor_draws(record.predictor(name), rows.feature, own, n_draws, own_seed)
+            drawn = predictor_draws(record.predictor(name), rows.feature, own, n_draws, own_seed)
+            return drawn + found[some][rows.places] if name == LINEAR else drawn
 
         return {0: _Rows.of(record, rows).draws(rows, errors, tilts, noise)}
 
     for some in row_blocks(len(X), max(_DRAWN_CELLS // n_draws, 1)):
         found[some] = record.compute(of_block, X[some], n_jobs=1)[0]
     return found
+
+
+def _add_paths(
+    record: PredictionRecord,
+    term: Term,
+    X: Floats,
+    labels: Mapping[int, Ints],
+    seed: int,
+    draws: Floats,
+) -> None:
+    """For all the rows at once, since a path is simulated from its start."""
+    values = record.compute(lambda rows: {j: rows.feature(j) for j in term.features}, X, n_jobs=1)
+    of_series = labels[term.features[1]] if term.features[1:] else None
+    add_path_draws(term, list(values.values()), of_series, seed, draws)
 
 
 class _Tilts(NamedTuple):

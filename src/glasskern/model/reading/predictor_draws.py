@@ -36,7 +36,7 @@ _SKETCH = 512
 # The rows whose dense loadings are written out at a time.
 _ROWS = 4096
 # What a key stands for.
-_SHARED, _CELL, _BEYOND, _LEVEL, _NEW_LEVEL, _GROUP, _NEW_GROUP = range(7)
+_SHARED, _CELL, _BEYOND, _LEVEL, _NEW_LEVEL, _GROUP, _NEW_GROUP, _PATH, _DATE = range(9)
 
 
 class Variances(NamedTuple):
@@ -58,7 +58,7 @@ def predictor_variances(predictor: Predictor, feature: Features) -> Variances:
 def predictor_draws(
     predictor: Predictor, feature: Features, labels: Mapping[int, Ints], n_draws: int, seed: int
 ) -> Floats:
-    """Rows × draws, with the mean 0 and the `predictor_variances`.
+    """Rows × draws, with the mean 0. With the `path_draws`, they have the `predictor_variances`.
 
     A draw's coefficients depend on the seed alone, so all rows share them, also between calls.
     `labels` has, for each category, a hash of each row's label. It tells new levels apart.
@@ -79,6 +79,39 @@ def predictor_draws(
         reached = np.unique(root.indices)
         draws += columns[:, used] @ (root[:, reached] @ normals(_keys(_GROUP, reached)))
     return draws
+
+
+def add_path_draws(
+    term: Term, values: Sequence[Floats], labels: Ints | None, seed: int, draws: Floats
+) -> None:
+    """Add a trend's errors at some rows to their draws. `labels` tell new series apart.
+
+    A series' rows follow one path of its state. What that lacks of their variance, such as the
+    error of a season, is drawn for each date by itself.
+    """
+    paths, (moments, *codes), n_draws = term.paths, values, draws.shape[1]
+    assert paths
+    salt = np.random.SeedSequence([seed, *term.features]).generate_state(1, uint64)
+    nodes = term.axes[1].locate(codes[0])[0] if codes else np.zeros(len(moments), int)
+    owners = _keys(nodes)
+    if codes and labels is not None:
+        owners = np.where(nodes == term.axes[1].size - 2, _keys(_NEW_LEVEL, labels), owners)
+    variances = function_on(term.axes, own_deviations(term))(*values) ** 2
+    steps = np.nan_to_num(paths.steps_after(moments, nodes)).astype(np.int64)
+    if len(later := np.flatnonzero(steps > 0)):
+        found = np.empty((len(later), n_draws))
+
+        def normals(keys: Ints, stride: int, entry: int) -> Floats:
+            return _normals(_keys(_PATH, keys, stride, entry) ^ salt, n_draws)
+
+        of_paths = paths.draws(steps[later], nodes[later], owners[later], normals, found)
+        shares = np.minimum(variances[later] / np.maximum(of_paths, 1e-300), 1)
+        found *= np.sqrt(shares)[:, None]
+        draws[later] += found
+        variances[later] -= shares * of_paths
+    keys, rest = _keys(_DATE, owners, steps) ^ salt, np.sqrt(np.maximum(variances, 0))
+    for rows in row_blocks(len(draws), _ROWS):
+        draws[rows] += rest[rows, None] * _normals(keys[rows], n_draws)
 
 
 def is_category(term: Term) -> bool:
@@ -120,7 +153,7 @@ def _dense_draws(
     tables = [
         term
         for term in predictor.terms
-        if not (is_category(term) or term.group_errors)
+        if not (is_category(term) or term.group_errors or term.paths)
         if term.uncertainty and term.uncertainty.independent.any()
     ]
     of_shared = normals(_keys(_SHARED, np.arange(predictor.n_shared)))

@@ -7,7 +7,8 @@ from matplotlib.axis import Axis, XAxis
 
 from glasskern.describing import wording
 from glasskern.describing.effect_scales import ADDED, RATIO, EffectScale
-from glasskern.describing.timing import MONTH_STARTS, MONTHS, PLAIN, WEEKDAYS, Timing
+from glasskern.describing.timing import MONTHS, PLAIN, WEEKDAYS, Timing
+from glasskern.model.features import MONTH_STARTS
 from glasskern.model.summaries import Histogram
 from glasskern.reporting.drawing.canvas import MUTED, NOTE, WEIGHT, PageCanvas, Range, Ruler, Span
 from glasskern.reporting.drawing.readouts import knot_cells

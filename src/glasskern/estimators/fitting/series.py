@@ -1,0 +1,50 @@
+"""A regression on series with a state: its family, its fit, and the head that goes with it."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from glasskern.families import family_named
+from glasskern.families.binomial import Shares
+from glasskern.gam.regression.fit import Regression
+from glasskern.gam.regression.stages import Problem
+from glasskern.gam.series.clock import Clock
+from glasskern.gam.series.fit import SeriesFit, fit_series
+from glasskern.gam.series.links import multiplies
+from glasskern.gam.terms.base import MainEffect
+from glasskern.model.heads.mean import MeanHead
+from glasskern.rows.batches import Batch
+
+# Whole numbers that come down to so few are counts, whose noise is Poisson's and no share of them.
+_SMALL_COUNT = 10
+
+
+def series_family(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_knots: int) -> str:
+    """For `family="auto"`."""
+    if not multiplies(rows, effects, clock, max_knots):
+        return "gaussian"
+    are_counts = rows.y.min() <= _SMALL_COUNT and (rows.y == np.rint(rows.y)).all()
+    return "poisson" if are_counts or not rows.y.all() else "gamma"
+
+
+def fit_regression_in_time(
+    rows: Batch, problem: Problem, asked: Regression, clock: Clock, n_jobs: int | None
+) -> tuple[SeriesFit, MeanHead]:
+    """The Huber family is the Gaussian one, with as many outliers as there may be."""
+    assert asked.power
+    tallies, is_robust = problem.rows.tallies, asked.family == "huber"
+    family = family_named(
+        "gaussian" if is_robust else asked.family, asked.power, problem.dispersion
+    )
+    of_trials = family.link == "logit"
+    are_whole = tallies.are_trials if of_trials else not tallies.fractions
+    facts: dict[str, Any] = {"are_whole": are_whole, "has_zeros": bool(tallies.zeros)}
+    facts["trials"] = tallies.mean_exposure if of_trials else 1.0
+    least = (
+        1.0 if family.has_overdispersion else family.first_outcome(1.0, **facts).least_dispersion
+    )
+    given = Shares() if of_trials else family, problem.settings, clock, problem.progress
+    fit = fit_series(rows, problem.effects, *given, least=least, is_robust=is_robust, n_jobs=n_jobs)
+    outcome = family.first_outcome(fit.dispersion, **facts)
+    return fit, MeanHead(cast(Any, family.link), asked.family, asked.power, asked.exposure, outcome)

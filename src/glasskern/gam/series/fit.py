@@ -1,0 +1,214 @@
+"""The fit of one series or of many, with any other columns: from rows to a predictor.
+
+Several series are fitted in two stages. What they do together is one series, of which all rows are
+noisy readings. Each then has a state of its own for what is left. If the series are alike and share
+their dates, that is their joint posterior.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glasskern.families.base import Family
+from glasskern.functions.axes import LevelAxis
+from glasskern.gam.fit import AdditiveFit, Settings
+from glasskern.gam.series.cells import Cells, Observations
+from glasskern.gam.series.clock import Clock
+from glasskern.gam.series.columns import Columns
+from glasskern.gam.series.pooling import as_one_series
+from glasskern.gam.series.readout import Layout, Readout, read_states, with_added
+from glasskern.gam.series.rounds import Controls, States, chosen_states, solved_states
+from glasskern.gam.series.structure import Structure
+from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.factor import Factor, SeriesFactor
+from glasskern.model.certificate import Certificate, combined
+from glasskern.model.computation import predictor_values
+from glasskern.model.heads.base import LINEAR
+from glasskern.model.paths import Event
+from glasskern.model.predictors import Predictor
+from glasskern.model.terms import Term, TermProfile, TermUncertainty, key_of
+from glasskern.rows.batches import Batch
+from glasskern.runtime import values
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Floats
+
+# A robust pilot sees y within so many times the range of its middle four fifths.
+_PILOT_REACH = 2
+
+
+@dataclass(frozen=True)
+class SeriesFit:
+    """`dispersion` is that of the typical series, and `pilot` is None without other terms.
+
+    `left_out` is each row's η as its series' earlier dates predict it, and `one_step` has the
+    variance of that for each node of the series.
+    """
+
+    predictor: Predictor
+    certificate: Certificate
+    dispersion: float
+    events: tuple[Event, ...]
+    pilot: AdditiveFit | None
+    left_out: Floats
+    one_step: Floats
+
+
+def fit_series(
+    given: Batch,
+    effects: Sequence[MainEffect],
+    family: Family,
+    settings: Settings,
+    clock: Clock,
+    progress: Progress,
+    *,
+    least: float = 0.0,
+    is_robust: bool = False,
+    n_jobs: int | None = None,
+) -> SeriesFit:
+    """The dispersion is at `least` so much. A row without a date takes no part."""
+    is_dated = ~np.isnan(given.X[:, clock.time])
+    rows = given if is_dated.all() else given.rows(is_dated)
+    effects, structure, dates, places = clock.read(rows, effects, settings.max_knots)
+    seen = Observations.of(rows, family, least, settings.dispersion)
+    smoothing = structure.smoothing(settings, clock.time)
+    controls = Controls(settings.tol, settings.max_iter, smoothing, is_robust, progress, n_jobs)
+    columns, hidden = _columns(rows, effects, family, settings, clock, structure, controls)
+    regressors, held = (columns.regressors, columns.held) if columns else (None, 0.0)
+    axis = _series_axis(effects, clock)
+    codes = axis.locate(rows.X[:, clock.series])[0] if axis else np.zeros(len(rows), int)
+    cells, weights = Cells.of(codes, places), rows.weights * rows.exposures
+
+    def of_columns() -> Floats:
+        return columns.effects if columns else np.zeros(len(rows))
+
+    readouts, certificates, common, shared = list[Readout](), [], None, np.zeros(len(rows))
+    if axis:
+        together = Cells.of(0 * codes, places)
+        as_one, levels = as_one_series(seen.shifted(of_columns()), cells, together)
+        as_one = replace(as_one, offset=seen.offset + levels)
+        common = chosen_states(
+            as_one.shifted(held), together, dates, structure, regressors, controls
+        )
+        common = solved_states(common, as_one.shifted(of_columns()), controls)
+        seen, shared = seen.shifted(common.at_rows), common.at_rows
+    if cells.are_repeated and seen.dispersions is None:
+        seen = replace(seen, dispersions=seen.shifted(of_columns()).within(cells))
+    states = chosen_states(seen.shifted(held), cells, dates, structure, regressors, controls)
+    states = solved_states(states, seen.shifted(of_columns()), controls)
+    predictor = Predictor(LINEAR, 0.0, (), None, np.zeros(1))
+    if columns:
+        precisions = _precisions(states, family)
+        of_states = shared + states.at_rows + hidden
+        predictor, certificate, of_others = columns.solved(
+            of_states, precisions, states.dispersion, progress
+        )
+        states = solved_states(states, seen.shifted(of_others), controls)
+        certificates.append(certificate)
+    else:
+        of_others = np.zeros(len(rows))
+
+    progress("reading the states")
+    layout = Layout.of(clock, structure, dates, common or states, len(cells.codes))
+    for each, own_axis in [(common, None), (states, axis)] if common else [(states, None)]:
+        readouts.append(
+            read_states(each, dates, layout, each.cells.sums(weights), own_axis, n_jobs)
+        )
+        certificates.append(each.certificate)
+    own = readouts[-1]
+    sizes = np.bincount(cells.series_of_rows, weights)
+    mean = float(np.average(own.levels, weights=sizes))
+    terms = [term for each in readouts for term in each.terms]
+    if axis and clock.series is not None:
+        terms.append(
+            _series_term(clock.series, axis, cells, own.levels - mean, own.level_errors, sizes)
+        )
+        mean += readouts[0].levels.item()
+    predictor = _joined(predictor, mean, terms)
+
+    left_out = np.empty(len(given))
+    left_out[is_dated] = of_others + shared + (states.working_means - own.missed)[cells.of_rows]
+    if not is_dated.all():
+        left_out[~is_dated] = predictor_values(predictor, np.asarray(given.X[~is_dated]))
+    one_step = np.zeros(axis.size if axis else 1)
+    one_step[cells.codes] = own.one_step
+    events = sorted((e for each in readouts for e in each.events), key=lambda each: each.moment)
+    pilot = columns.pilot if columns else None
+    return SeriesFit(
+        predictor,
+        combined(certificates),
+        states.dispersion,
+        tuple(events),
+        pilot,
+        left_out,
+        one_step,
+    )
+
+
+def _series_axis(effects: Sequence[MainEffect], clock: Clock) -> LevelAxis | None:
+    found = (each for each in effects if each.column == clock.series and isinstance(each, Factor))
+    return next((LevelAxis(each.n_levels) for each in found), None)
+
+
+def _columns(
+    rows: Batch,
+    effects: Sequence[MainEffect],
+    family: Family,
+    settings: Settings,
+    clock: Clock,
+    structure: Structure,
+    controls: Controls,
+) -> tuple[Columns | None, Floats | float]:
+    """None if the states are the whole model. Also return what the pilot was not shown of y."""
+    dated = frozenset({clock.time, *(each.feature for each in structure.seasons)})
+    whole = {clock.time, clock.series, *(s.feature for s in structure.seasons if s.is_whole)}
+    interactions = settings.interactions
+    if not isinstance(interactions, str | int):  # The states bring these themselves.
+        own = {key_of((j, clock.series)) for j in dated if clock.series is not None}
+        interactions = [p for p in interactions if key_of(effects[k].column for k in p) not in own]
+    may_pair = len(structure.seasons) > 1 or not isinstance(interactions, str | int)
+    if whole.issuperset(each.column for each in effects) and not (interactions and may_pair):
+        return None, 0.0
+    effects = [
+        SeriesFactor(each.column, n_levels=each.n_levels, dated=dated)
+        if each.column == clock.series and isinstance(each, Factor)
+        else each
+        for each in effects
+    ]
+    hidden: Floats | float = 0.0
+    if controls.is_robust:
+        rates = rows.y / rows.exposures
+        low, high = np.quantile(rates, [0.1, 0.9])
+        reach = _PILOT_REACH * (high - low) or np.inf
+        held = np.clip(rates, low - reach, high + reach)
+        rows, hidden = replace(rows, y=held * rows.exposures), held - rates
+    asked = replace(settings, interactions=interactions), clock, structure
+    return Columns.of(rows, effects, family, *asked, controls.progress, controls.n_jobs), hidden
+
+
+def _precisions(states: States, family: Family) -> Floats:
+    """Of each row, beside one of the typical series. A negative binomial's loss has no factor."""
+    ratios = states.dispersion / states.dispersions[states.cells.series_of_rows]
+    return np.ones(len(ratios)) if family.has_overdispersion else ratios
+
+
+def _series_term(
+    j: int, axis: LevelAxis, cells: Cells, levels: Floats, errors: Floats, sizes: Floats
+) -> Term:
+    """The errors of the series' mean levels count in their trends'."""
+    tables = np.zeros((3, axis.size))
+    tables[:, cells.codes] = levels, sizes, errors
+    importance = float(np.sqrt(np.average(levels**2, weights=sizes)))
+    known = TermUncertainty((), np.zeros(axis.size))
+    profile = TermProfile((axis,), tables[1], importance, len(levels) - 1.0, (), tables[2], known)
+    return Term((j,), axis.function(tables[0]), profile)
+
+
+def _joined(others: Predictor, intercept: float, of_states: list[Term]) -> Predictor:
+    """Main effects come first, in the order of their features. Shared functions keep theirs."""
+    own = {term.key: term for term in of_states}
+    terms = [with_added(own.pop(t.key), t) if t.key in own else t for t in others.terms]
+    every = sorted([*terms, *own.values()], key=lambda term: len(term.key) > 1)
+    if not others.terms:
+        every.sort(key=lambda term: (len(term.key), term.key))
+    return values.replace(others, intercept=others.intercept + intercept, terms=tuple(every))
