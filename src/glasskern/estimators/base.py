@@ -16,6 +16,7 @@ from glasskern.metrics.reference import rows_to_keep, with_training_predictions
 from glasskern.model.certificate import shortfall
 from glasskern.model.new_rows import refuse_missing_values
 from glasskern.model.operations import label_array
+from glasskern.model.reading.events import events_frame
 from glasskern.model.record import Record
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.rows.inference import numbers_only_schema
@@ -158,6 +159,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         self.n_features_in_ = len(record.schema.columns)
         if all(isinstance(name, str) for name in record.schema.names):
             self.feature_names_in_ = np.array(record.schema.names, dtype=object)
+        if (model := record.as_prediction()) and model.has_states:
+            self.events_ = events_frame(model)
         if record.classes:
             self.classes_ = label_array(record.classes)
         for name, value in (record.choices | record.arrays).items():

@@ -13,7 +13,7 @@ from glasskern.functions.gaussian.density import Density, Limits
 from glasskern.functions.table.density import TableDensity
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
-from glasskern.model.features import DateFeature, DerivedFeature, PredictorFeature
+from glasskern.model.features import DateFeature, DerivedFeature, PredictorFeature, SameDate
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.base import LINEAR, Layout
 from glasskern.model.heads.classes import SequentialHead
@@ -179,6 +179,11 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     def cut(self) -> int | None:
         """The place of the feature "(cut)", where effects differ between ordered classes."""
         return len(self.features) - 1 if isinstance(self.head, SequentialHead) else None
+
+    @property
+    def has_states(self) -> bool:
+        """Whether the terms of its time came from a state, and are no slow curve."""
+        return any(isinstance(each, SameDate) for each in self.derived)
 
     @property
     def series_columns(self) -> tuple[int, ...]:

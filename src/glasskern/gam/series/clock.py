@@ -61,7 +61,7 @@ class Clock:
                 phases.append(self.phases(each.column, moments))
                 found[k] = replace(each, values=ValueWeights.of(phases[-1], np.ones(len(moments))))
                 seasons.append(self._season(found[k], max_knots))
-        structure = Structure(seasons, SECONDS["year"] / self.step)
+        structure = Structure(seasons, max(SECONDS["year"] / self.step, 1))
         dates = Dates(moments, self.steps(moments), structure.rows(len(moments), phases))
         return found, structure, dates, merged[places]
 

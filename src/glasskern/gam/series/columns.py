@@ -2,8 +2,8 @@
 
 A *pilot* is an additive fit with a slow trend. It gives their knots, interactions and first
 variances. The states then take the place of its trend, of its cycles' slowest waves and of its
-series' effects, and its strongest other coefficients are fitted again together with them. Last,
-all its coefficients are solved for with the states held, under any shapes.
+series' effects, and its strongest other coefficients are fitted again together with them. The
+weaker ones stay as the pilot has them.
 """
 
 from collections.abc import Sequence
@@ -36,10 +36,6 @@ from glasskern.runtime.values import Flags, Floats, Ints
 _FEWEST, _MOST, _WORK = 40, 500, 3e9
 # The pilot's noise holds all that the states will explain, which may be so many times the rest.
 _HIDDEN_STRENGTH = 100
-# Far finer than anything that the pilot settles.
-_PILOT_TOL = 1e-5
-# In the solver's units, as in any additive fit.
-_LEAST_DISPERSION = 1e-6
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ class Columns:
         progress: Progress,
         n_jobs: int | None,
     ) -> "Columns":
-        rough = replace(settings, inference=False, tol=max(settings.tol, _PILOT_TOL))
+        rough = replace(settings, inference=False)
         pilot = fit_additive(LocalBatches.of(rows, n_jobs), effects, family, rough, progress)
         (best,) = pilot.solutions
         design, likelihood = best.design, best.expansion.likelihood
@@ -90,49 +86,48 @@ class Columns:
         """Their sum at each row, as it stands."""
         return self.held + (self.regressors.effects()[:, 0] if self.regressors else 0)
 
-    def solved(
-        self, of_states: Floats, precisions: Floats, dispersion: float, progress: Progress
-    ) -> tuple[Predictor, Certificate, Floats]:
-        """Their predictor, given the states' sum at each row; its certificate; and its own sums.
+    @property
+    def is_shaped(self) -> bool:
+        return any(term.is_shaped for term in self.pilot.solutions[0].design.terms)
 
-        A row's noise has this `dispersion` over its precision. The errors are not those of this
-        problem, but of the regressors, which allow for the states' own.
+    def read(
+        self, of_states: Floats, dispersion: float, progress: Progress
+    ) -> tuple[Predictor, Certificate, Floats]:
+        """Their predictor, its certificate, and its sum at each row.
+
+        Under shapes, all coefficients are solved for once more, given the sum `of_states` and the
+        `dispersion` that those leave.
         """
         (best,), units, settings = self.pilot.solutions, self.pilot.units, self.settings
-        design, scale = best.design, units.effect_scale
+        design, certificate = best.design, self.pilot.certificate
         coefficients, variances = best.expansion.coefficients * self.is_free, self.pilot.variances
         if self.regressors:
             coefficients[self.chosen] = self.regressors.coefficients
             variances = self.regressors.variances
-        offsets = (of_states - units.shift) / scale
-        likelihood = _beside(best.expansion.likelihood, offsets, precisions)
-        if likelihood.family.has_overdispersion:
-            family, dispersion = likelihood.family.with_dispersion(dispersion), 1.0
-            likelihood = replace(likelihood, family=family)
-        else:
-            dispersion = max(units.solver_dispersion(dispersion), _LEAST_DISPERSION)
+        offsets = (of_states - units.shift) / units.effect_scale
+        likelihood = _beside(best.expansion.likelihood, offsets)
+        left = units.solver_dispersion(dispersion) if likelihood.family.has_dispersion else 1.0
         scales = design.scales(smoothed_variances(design, variances, settings)) * self.is_free
         scales[0] = best.scales[0]
-        start = Iterate(likelihood.at(coefficients), scales, dispersion)
-        (best,), (block,), certificate = optimum(start, settings, progress).solution
-        edfs = np.zeros(design.size)
-        state = Smoothing(best.expansion, variances, Dispersion(dispersion, 1.0), edfs)
-        predictor, _ = read_out(state, best, self._block(block, dispersion), units, 1.0, None)
+        best = Iterate(likelihood.at(coefficients), scales, max(left, best.dispersion / _HIDDEN_STRENGTH))
+        if self.is_shaped:
+            (best,), _, certificate = optimum(best, settings, progress).solution
+        state = Smoothing(best.expansion, variances, Dispersion(best.dispersion, 1.0), 0 * scales)
+        predictor, _ = read_out(state, best, self._block(best), units, 1.0, None)
         predictor = values.replace(predictor, intercept=predictor.intercept - units.shift)
         for each in self.pilot.covariates:
             predictor = each.effect.extended(predictor)
         return predictor, certificate, _at_rows(self.pilot, likelihood, best.expansion.coefficients)
 
-    def _block(self, given: DenseBlock, dispersion: float) -> DenseBlock:
-        """The regressors' Hessian, in the place of one that takes the states as `given`."""
-        if not self.regressors or self.regressors.hessian is None:
-            return given
-        hessian = np.pad(dispersion * self.regressors.hessian, (1, 0))
-        hessian[0, 0] = given.diagonal[0]  # The intercept's error is the level's.
-        share = np.median(hessian.diagonal()[1:] / (given.diagonal[self.chosen] + 1e-300))
-        chosen, diagonal = np.r_[0, self.chosen], min(share, 1) * given.diagonal
+    def _block(self, best: Iterate) -> DenseBlock:
+        """The regressors' Hessian, which allows for the states' errors. The intercept has none."""
+        chosen, diagonal = np.r_[0, self.chosen], best.expansion.diagonal.copy()
+        hessian = np.diag(diagonal[chosen])
+        if self.regressors:
+            hessian[1:, 1:] = best.dispersion * self.regressors.hessian
+        diagonal *= best.dispersion / self.pilot.solutions[0].dispersion
         diagonal[chosen] = hessian.diagonal()
-        return replace(given, chosen=chosen, hessian=hessian, diagonal=diagonal)
+        return DenseBlock(chosen, hessian, diagonal, best.expansion.coefficients, best.design.may_overlap)
 
 
 def _roles(design: Design, clock: Clock, structure: Structure) -> tuple[Flags, Flags]:
@@ -184,15 +179,15 @@ def _at_rows(pilot: AdditiveFit, likelihood: Likelihood, coefficients: Floats) -
     return pilot.units.effect_scale * np.concatenate(found)
 
 
-def _beside(likelihood: Likelihood, offsets: Floats, precisions: Floats) -> Likelihood:
-    """With each row's offset in the place of the base, and its loss times its precision."""
+def _beside(likelihood: Likelihood, offsets: Floats) -> Likelihood:
+    """With each row's offset in the place of the base."""
     start = 0
 
     def changed(chunk: Chunk) -> Chunk:
         nonlocal start
         rows, start = slice(start, start + len(chunk)), start + len(chunk)
         offset = offsets[rows] + (0 if chunk.offset is None else chunk.offset)
-        return replace(chunk, offset=offset, loss_weights=chunk.loss_weights * precisions[rows])
+        return replace(chunk, offset=offset)
 
     assert isinstance(rows := likelihood.rows, LocalBatches)
     items = [list(map(changed, chunks)) for chunks in rows.items]

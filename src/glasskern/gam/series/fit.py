@@ -18,7 +18,12 @@ from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.columns import Columns
 from glasskern.gam.series.pooling import as_one_series
 from glasskern.gam.series.readout import Layout, Readout, read_states, with_added
-from glasskern.gam.series.rounds import Controls, States, chosen_states, solved_states
+from glasskern.gam.series.rounds import (
+    Controls,
+    chosen_states,
+    solved_states,
+    solved_together,
+)
 from glasskern.gam.series.structure import Structure
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.factor import Factor, SeriesFactor
@@ -90,23 +95,19 @@ def fit_series(
         common = chosen_states(
             as_one.shifted(held), together, dates, structure, regressors, controls
         )
-        common = solved_states(common, as_one.shifted(of_columns()), controls)
+        common = solved_together(common, as_one.shifted(held), regressors, controls)
         seen, shared = seen.shifted(common.at_rows), common.at_rows
     if cells.are_repeated and seen.dispersions is None:
         seen = replace(seen, dispersions=seen.shifted(of_columns()).within(cells))
     states = chosen_states(seen.shifted(held), cells, dates, structure, regressors, controls)
-    states = solved_states(states, seen.shifted(of_columns()), controls)
-    predictor = Predictor(LINEAR, 0.0, (), None, np.zeros(1))
+    states = solved_together(states, seen.shifted(held), regressors, controls)
+    predictor, of_others = Predictor(LINEAR, 0.0, (), None, np.zeros(1)), np.zeros(len(rows))
     if columns:
-        precisions = _precisions(states, family)
         of_states = shared + states.at_rows + hidden
-        predictor, certificate, of_others = columns.solved(
-            of_states, precisions, states.dispersion, progress
-        )
-        states = solved_states(states, seen.shifted(of_others), controls)
+        predictor, certificate, of_others = columns.read(of_states, states.dispersion, progress)
         certificates.append(certificate)
-    else:
-        of_others = np.zeros(len(rows))
+        if columns.is_shaped:
+            states = solved_states(states, seen.shifted(of_others), controls)
 
     progress("reading the states")
     layout = Layout.of(clock, structure, dates, common or states, len(cells.codes))
@@ -184,12 +185,6 @@ def _columns(
         rows, hidden = replace(rows, y=held * rows.exposures), held - rates
     asked = replace(settings, interactions=interactions), clock, structure
     return Columns.of(rows, effects, family, *asked, controls.progress, controls.n_jobs), hidden
-
-
-def _precisions(states: States, family: Family) -> Floats:
-    """Of each row, beside one of the typical series. A negative binomial's loss has no factor."""
-    ratios = states.dispersion / states.dispersions[states.cells.series_of_rows]
-    return np.ones(len(ratios)) if family.has_overdispersion else ratios
 
 
 def _series_term(

@@ -51,7 +51,7 @@ class Scores(NamedTuple):
 
     `fits` and `means` run over `first` and then `shocks`. `of_noise` and `of_jumps` are dates × 3:
     the first column's score, whose square is its fit; the fit of all the columns; and the mean.
-    `level_variances` are the level's, given all the dates.
+    `level_variances` are the level's, given all the dates. Only final scores have them.
     """
 
     fits: Floats
@@ -199,7 +199,7 @@ def innovations(model: Model, gains: Floats, columns: Floats) -> Floats:
 
 
 @compiled
-def scores_of(model: Model, filtered: Gains, missed: Floats) -> Scores:
+def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> Scores:
     """From the `innovations` of some columns, whose fits add up."""
     rows, gaps, moves = model.rows, model.gaps, model.moves
     (n, size), n_parts = rows.shape, moves.shape[1]
@@ -215,7 +215,8 @@ def scores_of(model: Model, filtered: Gains, missed: Floats) -> Scores:
             left, right = row[i], moved[i]
             for k in range(size):
                 N[i, k] += left * moved[k] + right * row[k]
-        level_variances[t] = filtered.of_level[t, 0] - _times(N, filtered.of_level[t], moved)
+        if is_final:
+            level_variances[t] = filtered.of_level[t, 0] - _times(N, filtered.of_level[t], moved)
         of_noise[t, 2], of_jumps[t, 2] = precision, N[0, 0]
         means[size] += gap * N[0, 0]
         for j in range(1, n_parts + 1):

@@ -89,3 +89,18 @@ class Regressors:
         z = root @ (root.T @ (scales * scores))
         self.coefficients, self.root = scales * z, scales[:, None] * root
         return z, np.maximum(1 - np.einsum("ij,ij->i", root, root), 0)
+
+    def step(self, scores: Floats) -> tuple[Floats, float]:
+        """A Newton step by the last Hessian, and their share in the optimality gap before it.
+
+        The rows' `scores` are at the states' optimum for the coefficients as they stand.
+        """
+        assert self.root is not None
+        scales = np.maximum(self.scales(self.variances, True), 1e-150)
+        gradient = self.coefficients / scales - scales * (scores @ self.matrix)
+        return -self.root @ (self.root.T @ (gradient / scales)), float(gradient @ gradient / 2)
+
+    @property
+    def penalty(self) -> float:
+        z = self.coefficients / np.maximum(self.scales(self.variances, True), 1e-150)
+        return float(z @ z / 2)

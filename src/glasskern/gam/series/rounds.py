@@ -24,13 +24,17 @@ from glasskern.runtime.values import Floats
 Result = TypeVar("Result")
 
 # Each round admits the clearest events that are left.
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 12
 # Products that the regressors' fits may take together, beyond the two that every table gets.
 _REGRESSION_WORK = 6e9
 # On the link's scale. A Newton step from a tiny mean would overshoot by far more.
 _LONGEST_STEP = 2.0
 # A working model whose η moves less, in root mean square deviations of the noise, has settled.
 _SETTLED = 0.1
+# The regressors' Hessian is that of the last round, so each step takes most of what is left.
+_MOST_JOINT_STEPS = 30
+# The first rounds of counts or shares still see their start, at which every row is fitted exactly.
+_SETTLING_ROUNDS = 3
 
 
 class Controls(NamedTuple):
@@ -96,6 +100,7 @@ def chosen_states(
     working, responses, precisions = seen.working(cells, linear)
     series = started(structure, cells, dates, working._replace(y=fitted))
     is_known, is_open = seen.dispersions is not None, np.ones(len(series), bool)
+    is_moving = np.full(len(series), not seen.is_linear)
     n_fits = (
         2 + _REGRESSION_WORK / regressors.matrix.size / regressors.matrix.shape[1]
         if regressors
@@ -111,14 +116,11 @@ def chosen_states(
 
     def revised(k: int) -> bool:
         """Return whether its events changed."""
-        if not is_open[k]:
-            return False
-        if is_last:
-            series[k].choose_variances(prior, columns[cells.spans[k]])
+        if not (is_open[k] or is_moving[k]):
             return False
         series[k].choose_variances(prior, columns[cells.spans[k]])
-        if regressors and regressors.root is None:  # What they explain is no event.
-            return True
+        if is_last or number < (int(bool(regressors)) if seen.is_linear else _SETTLING_ROUNDS):
+            return not is_last  # What the regressors will explain is no event.
         return series[k].find_events(columns[cells.spans[k], 0], seen.is_linear, controls.is_robust)
 
     for number in range(_MOST_ROUNDS):
@@ -129,7 +131,7 @@ def chosen_states(
         if number == 0 or (number == 2 and not seen.is_linear):
             prior = pooled_prior(series, [columns[span] for span in cells.spans], controls.n_jobs)
         is_open = np.array(_each(revised, len(series), controls))
-        is_done = is_last or (seen.is_linear and not is_open.any())
+        is_done = is_last or not (is_open.any() or is_moving.any())
         if regressors and (is_done or number < n_fits - 1):
             regressors.fit(cells, series, responses, precisions, is_known, controls.n_jobs)
             effects = regressors.effects()
@@ -150,20 +152,16 @@ def chosen_states(
             moves = np.bincount(cells.series_of_rows, precisions * steps**2) / np.bincount(
                 cells.series_of_rows
             )
-            is_open |= moves > _SETTLED**2 * np.maximum(
+            is_moving = moves > _SETTLED**2 * np.maximum(
                 _dispersions(seen, cells, series), 1 if seen.least else 0
             )
-            if not is_open.any() and number > 1:
-                break
     for each in series:
         each.logs = each.logs - np.log(controls.smoothing)
-    if seen.is_linear:
-        y = columns_at_cells()[:, 0]
-        fitted = np.concatenate(
-            _each(
-                lambda k: _smoothed(series[k], y[cells.spans[k]], is_known), len(series), controls
-            )
-        )
+    y = columns_at_cells()[:, 0]
+    fitted = np.concatenate(_each(lambda k: _smoothed(series[k], y[cells.spans[k]], is_known), len(series), controls))
+    if not seen.is_linear:
+        steps = np.clip(seen.offset + effects[:, 0] + fitted[cells.of_rows] - linear, None, _LONGEST_STEP)
+        fitted = cells.means(precisions) @ (linear + steps - seen.offset - effects[:, 0])
     return States(cells, series, _dispersions(seen, cells, series), is_known, fitted)
 
 
@@ -249,3 +247,23 @@ def solved_states(states: States, seen: Observations, controls: Controls) -> Sta
         if certificate.converged or objective >= last:
             break
     return replace(states, fitted=fitted, u=u, noise=noise, certificate=certificate)
+
+
+def solved_together(
+    states: States, seen: Observations, regressors: Regressors | None, controls: Controls
+) -> States:
+    """With the regressors' coefficients at their optimum too. The two parts of the gap add up."""
+    if not regressors:
+        return solved_states(states, seen, controls)
+    dispersions, inner = states.dispersions[states.cells.series_of_rows], controls._replace(tol=controls.tol / 2)
+    for iteration in range(1, min(controls.max_iter, _MOST_JOINT_STEPS) + 1):
+        given = seen.shifted(regressors.matrix @ regressors.coefficients)
+        states = solved_states(states, given, inner)
+        assert states.certificate
+        objective, gap = states.certificate.objective + regressors.penalty, states.certificate.gap
+        step, own = regressors.step(given.losses(given.offset + states.at_rows, dispersions)[1])
+        certificate = certify(objective, (gap or 0) + own, controls.tol, iteration, least_scale=1.0)
+        if certificate.converged or iteration == min(controls.max_iter, _MOST_JOINT_STEPS):
+            break
+        regressors.coefficients = regressors.coefficients + step
+    return replace(states, certificate=certificate)

@@ -128,7 +128,7 @@ class Series:
         model = self.model(logs)
         filtered = kalman.gains_of(model)
         missed = kalman.innovations(model, filtered.gains, columns)
-        scores = kalman.scores_of(model, filtered, missed)
+        scores = kalman.scores_of(model, filtered, missed, False)
         _, *of_noise = self.working.unit @ scores.of_noise / self.typical_unit
         loadings, sizes = self.structure.loadings, self.scale * np.exp(logs)
         fits, means = (
@@ -170,9 +170,8 @@ class Series:
         """
         model = self.model()
         filtered = kalman.gains_of(model)
-        scores = kalman.scores_of(
-            model, filtered, kalman.innovations(model, filtered.gains, y[:, None] - self.centre)
-        )
+        missed = kalman.innovations(model, filtered.gains, y[:, None] - self.centre)
+        scores = kalman.scores_of(model, filtered, missed, False)
         own = np.array([self.spikes, self.jumps])
         u, D = np.array([scores.of_noise[:, ::2].T, scores.of_jumps[:, ::2].T]).transpose(1, 0, 2)
         D = np.maximum(D, 1e-300)

@@ -46,7 +46,7 @@ C = dict(
     margin=2,
     low=0.7,
     lose=10,
-    ldrift=0,
+    long=1,short=0,st=1,ratio=6.,most=4,frac=.34,
 )
 import os
 
@@ -117,25 +117,22 @@ class Structure:
     @cached_property
     def slopes(self) -> list[tuple[float, float]]:
         """Each one's rate of decay, and the median of its variance."""
-        found = [
-            (
-                0.0,
-                C["drift"]
-                / (max(self.year, self.period) if C["ldrift"] else self.period)
-                ** max(C["ldrift"], 1)
-                * self.period ** max(C["ldrift"] - 1, 0),
-            ),
-            (1 / (C["damp"] * self.period), C["slope"] / self.period),
-        ]
-        if C["lslope"] and self.year > 2 * self.period:
-            found.append((1 / (C["ly"] * self.year), C["lslope"] / self.year))
+        months = min(self.year, 12)
+        found = [(0.0, C["drift"] / months * self._month_share**2)]
+        if C["long"] or self.year < 20:
+            found.append((1 / (C["damp"] * self.year), C["slope"] / months * self._month_share**2))
+        if C["short"] and self.year > 20:
+            found.append((1 / (C["st"] * self.period), C["short"] / self.period))
         return found
+
+    @property
+    def _month_share(self) -> float:
+        return min(12 / self.year, 1)
 
     @cached_property
     def disturbances(self) -> list[tuple[float, float]]:
-        return [(1 / C["art"], C["ar"])] + (
-            [(1 / C["ar2t"] / self.period, C["ar2"])] if C["ar2"] and self.year > 20 else []
-        )
+        lifetimes = C["art"] * C["ratio"] ** np.arange(C["most"])
+        return [(1 / each, C["ar"]) for each in lifetimes if each == C["art"] or each < C["frac"] * self.year]
 
     @cached_property
     def rates(self) -> Floats:
@@ -191,7 +188,7 @@ class Structure:
     @cached_property
     def _components(self) -> list[_Component]:
         size, parts = self.size, enumerate((*self.slopes, *self.disturbances), 1)
-        found = [_Component(C["noise"], -1), _Component(C["level"], size)]
+        found = [_Component(C["noise"], -1), _Component(C["level"] * self._month_share, size)]
         found += [_Component(median, size + k) for k, (_, median) in parts]
         for season, span in zip(self.seasons, self.spans, strict=True):
             smooth = season.harmonics ** -C["pw"] / np.sum(season.harmonics ** -C["pw"])

@@ -67,7 +67,7 @@ class Track:
         filtered = kalman.gains_of(model)
         y = solved.fitted[span] - series.centre + noise * u
         missed = kalman.innovations(model, filtered.gains, y[:, None])
-        scores = kalman.scores_of(model, filtered, missed)
+        scores = kalman.scores_of(model, filtered, missed, True)
         states = kalman.states_of(model, u)
         states[:, 0] += series.centre
         outliers, breaks = series.spikes * u, series.jumps * scores.of_jumps[:, 0]
