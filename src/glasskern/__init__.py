@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from glasskern.saturnn.expected import expected_kernel
     from glasskern.saturnn.tangent import tangent_kernel
     from glasskern.storage.model_file import load, save
+    from glasskern.validation.backtest import backtest
     from glasskern.validation.drift import drift
     from glasskern.validation.validation import validate
 
@@ -42,6 +43,7 @@ __all__ = [
     "PSDIntensity",
     "PSDSolution",
     "SaturnnClassifier",
+    "backtest",
     "discretize",
     "drift",
     "edit",
@@ -67,6 +69,7 @@ _MODULES = {
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
+    "validation.backtest": ("backtest",),
     "validation.drift": ("drift",),
     "validation.validation": ("validate",),
     "reporting.plots": ("plot",),

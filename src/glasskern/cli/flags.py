@@ -42,6 +42,11 @@ Keep = Annotated[
 Weight = Annotated[
     str | None, Option(metavar="COL", help="The rows' weights, in fitting and in scoring.")
 ]
+Steps = Annotated[int, Option(metavar="N", min=1, help="How many dates ahead to forecast.")]
+Level = Annotated[
+    float | None,
+    Option(metavar="P", help="What the prediction interval is to cover; by default 0.9, for 90%."),
+]
 
 
 def file_options(
@@ -127,6 +132,12 @@ def by_column(
             raise ValueError(f"{flag} names column {name!r} twice.{advice}")
         found[named[name]] = text
     return found
+
+
+def checked_level(level: float | None) -> float:
+    if level is not None and not 0 < level < 1:
+        raise ValueError(f"--level must be between 0 and 1, as 0.9 is for 90%; got {level:g}.")
+    return 0.9 if level is None else level
 
 
 def explained_predictor(predictor: str | None, explain: bool) -> str:

@@ -11,7 +11,18 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from glasskern.cli.commands import demo, discretize, export, fit, impute, predict, report, sample
+from glasskern.cli.commands import (
+    backtest,
+    demo,
+    discretize,
+    export,
+    fit,
+    forecast,
+    impute,
+    predict,
+    report,
+    sample,
+)
 from glasskern.cli.flags import with_grouped_flags
 from glasskern.cli.messages import checked_output, note, one_line_warnings, say
 from glasskern.runtime.progress import on_first_compilation
@@ -49,7 +60,18 @@ def glasskern(
     """Readable, certified models of tables. Start with: glasskern demo"""
 
 
-for _command in (demo, fit, predict, discretize, report, export, sample, impute):
+for _command in (
+    demo,
+    fit,
+    predict,
+    forecast,
+    backtest,
+    discretize,
+    report,
+    export,
+    sample,
+    impute,
+):
     _name, _epilog = _command.__name__.rpartition(".")[2], _examples(*_command.EXAMPLES)
     app.command(_name, epilog=_epilog)(with_grouped_flags(_command.run))
 

@@ -17,6 +17,7 @@ from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
 from glasskern.estimators.shared.additive import Additive, Task, has_intervals
+from glasskern.estimators.shared.forecasts import Forecasts, beside_dates
 from glasskern.estimators.shared.ordinal import Cuts, fit_ordered
 from glasskern.estimators.shared.outcomes import OutcomeDistribution
 from glasskern.estimators.shared.partitionwise import partitionwise
@@ -35,11 +36,18 @@ from glasskern.model.heads.classes import OrdinalHead, SequentialHead, class_hea
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import across_hurdle
 from glasskern.model.reading.confidence import confidence_bounds
+from glasskern.model.reading.future import future_rows
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.target_kinds import KnownClasses, Numbers, OrderedClasses, TargetKind
 from glasskern.rows.training import TrainingSet
-from glasskern.runtime.arguments import check_choice, check_flag, check_level, check_positive
+from glasskern.runtime.arguments import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_level,
+    check_positive,
+)
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.pooling import RowMeaning
@@ -128,6 +136,15 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
     ordinal: Any = False
     proportional: bool = False
 
+    def forecast(self, steps: int, X: Any = None) -> Any:
+        """A frame of the series, the dates, the likeliest class and the probabilities.
+
+        `steps` and `X` are as in the regressor's `forecast`. A class has no prediction interval.
+        """
+        check_count("steps", steps)
+        rows = future_rows(self._fitted, steps, X)
+        return beside_dates(self._fitted, rows, self._outputs(rows))
+
     @classmethod
     def _accepts(cls, record: Any) -> bool:
         return record.kind == "softmax" or (
@@ -206,7 +223,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class AdditiveRegressor(RegressorMixin, OutcomeDistribution, _OfOneOutcome):
+class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOutcome):
     """The mean of y, through a link, as a sum of one curve per column and interactions.
 
     It also gives the outcome's whole distribution. It takes the arguments of `AdditiveClassifier`

@@ -112,6 +112,23 @@ class MultiQuantileRegressor(SpreadBase):
         """The share of the pinball loss that is explained (D²), averaged over the levels."""
         return scores.explained_pinball(self._fitted, self._given(X, y, sample_weight), self._name)
 
+    def _interval(self, X: Any, level: float) -> Floats:
+        levels = self._head.levels
+        pairs = {
+            round(high - low, 9): [k, m]
+            for k, low in enumerate(levels)
+            for m, high in enumerate(levels)
+            if low < high and np.isclose(low + high, 1, rtol=0, atol=1e-9)
+        }
+        if round(level, 9) not in pairs:
+            able = " or ".join(f"{each:g}" for each in sorted(pairs))
+            raise ValueError(
+                f"An interval of level {level:g} needs the quantiles {(1 - level) / 2:g} and "
+                f"{(1 + level) / 2:g}, and this model has {', '.join(map(str, sorted(levels)))}. "
+                f"Fit it with those{f', or ask for the level {able}' if able else ''}."
+            )
+        return self.predict_quantiles(X)[:, pairs[round(level, 9)]]
+
     @classmethod
     def _accepts(cls, record: Any) -> bool:
         return record.kind in ("quantiles", "sorted quantiles")

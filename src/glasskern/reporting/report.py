@@ -70,11 +70,13 @@ def report(
     write_page(model, path, test, given)
 
 
-def write_page(model: Any, path: FilePath, test: HeldOutRows | None, new: GivenRows | None) -> None:
-    """With the scores of any `test` rows, and the drift of any `new` ones."""
+def write_page(
+    model: Any, path: FilePath, test: HeldOutRows | None, new: GivenRows | None, future: Any = None
+) -> None:
+    """With the scores of `test` rows, the drift of `new` ones and the forecast of `future` ones."""
     from glasskern.reporting.page.whole import whole_page
 
-    page = whole_page(model, test, new)
+    page = whole_page(model, test, new, future)
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))
 

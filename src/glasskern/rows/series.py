@@ -137,12 +137,11 @@ class _Ranges:
 
 @dataclass(frozen=True)
 class DatedRows:
-    """Where a batch has its dates and its series. Rows that are dated after the `end` are stray."""
+    """Where a batch has its dates and its series."""
 
     features: Schema
     time: int
     series: int | None
-    end: float = np.inf
 
     def timeline(self, batches: Batches[Batch], types: tuple[str, ...]) -> Timeline:
         """In two passes. `types` are those of the table's columns."""
@@ -178,7 +177,7 @@ class DatedRows:
         return np.zeros(len(batch), np.intp)
 
     def _ranges(self, n_columns: int, batch: Batch) -> _Ranges:
-        is_dated = batch.X[:, self.time] <= self.end
+        is_dated = ~np.isnan(batch.X[:, self.time])
         codes, size = self._codes(batch)[is_dated], self._axis.size if self._axis else 1
         least, most = np.full((n_columns, size), np.inf), np.full((n_columns, size), -np.inf)
         for j in range(n_columns):
@@ -189,7 +188,7 @@ class DatedRows:
 
     def _dates(self, is_telling: np.ndarray, batch: Batch) -> list[np.ndarray]:
         dates, codes = batch.X[:, self.time], self._codes(batch)
-        is_kept = is_telling[codes] & (dates <= self.end)
+        is_kept = is_telling[codes] & ~np.isnan(dates)
         return [_latest(dates[is_kept] + 1j * codes[is_kept])]
 
 

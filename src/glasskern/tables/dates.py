@@ -23,7 +23,7 @@ HOUR, DAY = 3600, 86_400
 """In seconds, the unit of every encoded date, time and duration."""
 
 _OFFSET = r"\d[T ]\d[\d:.,]* ?(?P<offset>Z|[+-]\d\d?:?(?:\d\d)?)\s*$"
-_LAST_SECOND = dt.datetime(9999, 12, 31, 23, 59, 59, tzinfo=dt.UTC).timestamp()
+LAST_SECOND = dt.datetime(9999, 12, 31, 23, 59, 59, tzinfo=dt.UTC).timestamp()
 
 _WEEK = 7 * DAY
 # Changes are listed at least from 1970 to 2100, and at most over the years that have rules.
@@ -59,8 +59,8 @@ def read_moments(cells: Any) -> tuple[Floats, set[str]]:
 
 def within_calendar(seconds: Floats) -> Floats:
     """Rounding, or a zone, takes the usual "end of time" into a year that no calendar shows."""
-    is_past = (seconds > _LAST_SECOND) & (seconds < _LAST_SECOND + DAY)
-    return np.where(is_past, _LAST_SECOND, seconds)
+    is_past = (seconds > LAST_SECOND) & (seconds < LAST_SECOND + DAY)
+    return np.where(is_past, LAST_SECOND, seconds)
 
 
 def written_zones(words: Any) -> Any:

@@ -97,18 +97,34 @@ class Frequency(Value, frozen=True):
 
     def after(self, dates: Floats, steps: int) -> Floats:
         """Dates × steps: the next ones after each. A monthly date stands for its month."""
-        local, ahead = _local(dates, self.zone)[:, None], np.arange(1, steps + 1)
+        return self.at(dates, np.arange(1, steps + 1))
+
+    def at(self, dates: Floats, counts: Ints) -> Floats:
+        """Dates × counts: those so many steps later, or earlier."""
+        local = _local(dates, self.zone)[:, None]
         if self.months:
             days, months = _days_and_months(local)
-            later = months + self.months * ahead
+            later = months + self.months * counts
             found = self.month_day.of(later) if self.month_day else _own_day(days, later)
             future = found.astype(np.int64) * _DAY + local % _DAY
         elif len(times := _whole(self.open_times)):
-            weeks, places = np.divmod(_count_of(local, times) + ahead, len(times))
+            weeks, places = np.divmod(_count_of(local, times) + counts, len(times))
             future = _FIRST_MONDAY + weeks * _WEEK + times[places]
         else:
-            future = local + round(self.seconds * _SECOND) * ahead
+            future = local + round(self.seconds * _SECOND) * counts
         return _instants(future.ravel(), self.zone).reshape(future.shape)
+
+    def seasons(self, dates: Floats) -> Ints:
+        """Equal for dates at one place in the shortest cycle that the step shows, if any does."""
+        local, step = _local(dates, self.zone), round(self.seconds * _SECOND)
+        if self.months:
+            months: Ints = _days_and_months(local)[1].astype(int) % 12
+            return months
+        if step < _DAY:
+            return local % _DAY // step
+        if step < _WEEK:
+            return local // _DAY % 7
+        return local // step % max(round(12 * MONTH / self.seconds), 1)
 
 
 def _whole(seconds: Floats) -> Ints:

@@ -54,6 +54,15 @@ def in_type(x: Floats, column: Column, name: str) -> Any:
     return cells.astype(dtype) if dtype.kind == "f" else cells
 
 
+def dates_in_type(x: Floats, column: Column, name: str) -> Any:
+    """As `in_type`, but whole years and periods stay so, and written offsets keep their clock."""
+    if column.in_years:
+        return in_type(np.asarray(as_moments(x, None).year, float), Column("", "number"), name)
+    if name.startswith("period["):
+        return pd.Series(as_moments(x, None).to_period(pd.PeriodDtype(name).freq))
+    return pd.Series(as_moments(x, column.clock)) if column.clock else in_type(x, column, name)
+
+
 def with_missing_filled(X: Any, schema: Schema, rows: Floats, filled: Floats) -> Any:
     """A copy of X, with the values that its encoded `rows` lack. Every other cell stays."""
     frame = as_frame(X).copy()

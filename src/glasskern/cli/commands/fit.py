@@ -27,6 +27,7 @@ EXAMPLES = [
     "fit wages.xlsx --target wage --model quantiles --shape age=increasing",
     "fit policies.csv --target claims --family poisson --exposure years",
     "fit claims.csv --target cost --family gamma --hurdle --dispersion varying",
+    "fit sales.csv --target sales --time week --series shop",
     "fit trial.csv --target days --event died",
     "fit survey.csv --target health --order poor --order fair --order good",
     "fit loans.csv --model density --drop id --out density.json",
@@ -126,6 +127,14 @@ class Flags:
             "are held out.",
         ),
     ] = None
+    series: Annotated[
+        Repeated,
+        Option(
+            metavar="COL",
+            help="With --time: a column that tells series apart, such as the shop. May be "
+            "repeated.",
+        ),
+    ] = None
     settings: Annotated[
         Repeated,
         Option(
@@ -154,6 +163,7 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
 
     settings = models.parse_settings(flags.settings or ())
     _check(flags, settings)
+    is_on_dask = flags.dask or flags.dask_scheduler
     check_outputs({"--out": flags.out, "--report": flags.report}, [data, flags.test])
     with _opened(data, flags, options) as source:
         arguments = _arguments(flags, settings, source.file)
@@ -179,8 +189,9 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
         say()
         say(f"Model, fitted on all {counted(fitted_record(model).n_rows, 'row')}: {flags.out}")
         if flags.report:
-            scores.write_report(model, flags.report, held_out, test_rows)
+            scores.write_report(model, flags.report, held_out, test_rows, source.unlabelled)
             say(f"Report: {flags.report}")
+        summary.say_how_to_forecast(model, flags.out, None if is_on_dask else data)
 
 
 def _check(flags: Flags, settings: dict[str, Any]) -> None:
@@ -192,6 +203,8 @@ def _check(flags: Flags, settings: dict[str, Any]) -> None:
             "In place of --set ordinal, give --ordinal, or --order LABEL for each class from the "
             "lowest to the highest."
         )
+    if flags.series and flags.time is None and "time" not in settings:
+        raise ValueError("--series tells apart series of dates, and needs --time.")
     ordering = "--ordinal" if flags.ordinal else "--order" if flags.order else None
     own = [name for name in _OF_REGRESSION if getattr(flags, name) not in (None, False)]
     if own and (ordering or flags.event is not None):
@@ -252,8 +265,9 @@ def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dic
         ("--power", "power", _number_or_word(flags.power)),
         ("--dispersion", "dispersion", _number_or_word(flags.dispersion)),
         ("--hurdle", "hurdle", flags.hurdle or None),
-        ("--groups", "groups", _groups(flags.groups, file) if flags.groups else None),
+        ("--groups", "groups", _columns(flags.groups, file, "--groups") if flags.groups else None),
         ("--time", "time", flags.time),
+        ("--series", "series", _columns(flags.series, file, "--series") if flags.series else None),
         ("--shape", "shapes", _shapes(flags.shape, file) if flags.shape else None),
         ("--proportional", "proportional", flags.proportional or None),
     ):
@@ -273,14 +287,14 @@ def _number_or_word(text: str | None) -> Any:
         return text
 
 
-def _groups(given: list[str], file: "TableFile") -> Any:
+def _columns(given: list[str], file: "TableFile", flag: str) -> Any:
     """Commas part several, unless a column has that whole name."""
     names = []
     for each in given:
         try:
-            names.append(file.find(each, "--groups"))
+            names.append(file.find(each, flag))
         except ValueError:
-            names += [file.find(word, "--groups") for word in each.split(",")]
+            names += [file.find(word, flag) for word in each.split(",")]
     return names if len(names) > 1 else names[0]
 
 
@@ -353,6 +367,11 @@ def _features(
             dropped.add(weight)
     taken = {*targets, *dropped}
     names = [name for name in file.cells.columns if name not in taken]
+    for column in as_list(arguments.get("series")):
+        if isinstance(column, str) and column in taken:
+            raise ValueError(
+                f"The series, {column!r}, cannot also be the target, the weight or be dropped."
+            )
     roles = [("groups", each, "the weight") for each in as_list(arguments.get("groups"))]
     for role, column, others in (*roles, ("time", arguments.get("time"), "the weight, the groups")):
         if isinstance(column, str):

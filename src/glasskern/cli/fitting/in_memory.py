@@ -23,6 +23,9 @@ from glasskern.validation.folds import Rows
 
 
 class InMemory:
+    unlabelled: Any = None
+    """The rows without a target, once it has fitted. With a time, they may be the future."""
+
     def __init__(self, data: Path, test: Path | None, options: FileOptions) -> None:
         if data.is_dir():
             raise ValueError(f"{data} is a folder. To fit its Parquet files, give --dask.")
@@ -46,11 +49,14 @@ class InMemory:
         declared: Any = arguments.get("categorical")
         listed = declared if isinstance(declared, list) else [declared]
         categories: list[Any] = [*listed, *as_list(arguments.get("groups"))]
+        categories += as_list(arguments.get("series"))
         with working(f"Reading the columns of {file.path}"):
             X = file.infer(features, categories)
         if hasattr(model, "impute") and file.written:  # A density's samples get these types.
             X = pd.DataFrame({name: with_whole_numbers(X[name]) for name in X})
         rows = read_rows(X, file, target, weight)
+        if target and arguments.get("time") is not None:
+            self.unlabelled = X[pd.DataFrame(target.typed(file)).isna().any(axis=1)]
         if test:  # Refuse an absent column now. The cells can be read once the fit has typed them.
             for name in [*X, *(target.names if target else ()), *([weight] if weight else ())]:
                 test.find(name, "--test")

@@ -32,6 +32,8 @@ _MOST_VALUES = 1000
 class OnDask:
     """As `InMemory`, but its `file` has only the names of the columns."""
 
+    unlabelled = None
+
     def __init__(self, data: Path, test: Path | None) -> None:
         self.file, self._test = _header(data), _header(test) if test else None
 

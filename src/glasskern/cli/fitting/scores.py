@@ -67,10 +67,14 @@ def of_second_fit(model: Any, target: Target | None, rows: Rows) -> HeldOutRows 
     return test._replace(second_fit=source)
 
 
-def write_report(model: Any, path: Path, test: HeldOutRows | None, rows: Rows | None) -> None:
-    """With the scores that `fit` has just printed, and the drift of a test file's `rows`."""
+def write_report(
+    model: Any, path: Path, test: HeldOutRows | None, rows: Rows | None, future: Any
+) -> None:
+    """With the scores just printed, the drift of a test file's `rows`, and any `future` ones."""
     with working(f"Writing {path}"), _without_warnings():  # The rows have had theirs.
-        write_page(model, path, test, rows.for_scoring() if rows and not is_dask(rows.X) else None)
+        write_page(
+            model, path, test, rows.for_scoring() if rows and not is_dask(rows.X) else None, future
+        )
 
 
 def _say_scores(model: Any, rows: Rows, source: str) -> HeldOutRows:

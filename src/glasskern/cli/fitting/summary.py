@@ -1,6 +1,7 @@
 """What `fit` and `discretize` tell about a table and a model."""
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from glasskern.cli.messages import say, say_rows, say_table
 from glasskern.cli.reading.lifetimes import LifetimeTarget
 from glasskern.cli.reading.targets import Target
+from glasskern.describing import wording
 from glasskern.describing.models import family_lines
 from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
@@ -18,6 +20,7 @@ from glasskern.model.reading.regression import has_hurdle
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.frames import as_list, is_dask
+from glasskern.tables.frequency import Frequency
 from glasskern.tables.schema import Column
 from glasskern.validation.family_advice import family_advice
 from glasskern.validation.folds import Rows
@@ -113,11 +116,32 @@ def say_certificate(certificate: Certificate) -> None:
     )
 
 
+def say_how_to_forecast(model: Any, path: Path, data: Path | None) -> None:
+    record = fitted_record(model).as_prediction()
+    if record and record.timeline and record.timeline.frequency:
+        files = shlex.join(str(each) for each in (path, data) if each)
+        plot = "" if record.classes else " --plot forecast.png"
+        say(f"To forecast: glasskern forecast {files} --steps 12{plot}")
+
+
+def _step(frequency: Frequency) -> str:
+    if frequency.months:
+        years, months = divmod(frequency.months, 12)
+        return counted(frequency.months, "month") if months else counted(years, "year")
+    skips = ", without the times of the week that training skips" * bool(len(frequency.open_times))
+    return wording.elapsed(frequency.seconds, is_span=True) + skips
+
+
 def _say_dates(model: Any) -> None:
     """The trend, the cycles, and the clock that those follow."""
     record: Any = fitted_record(model)
     if record.time is not None:
         say(f"Time: {record.schema.names[record.time]!r}")
+        if timeline := record.timeline:
+            if timeline.frequency:
+                say(f"Step: {_step(timeline.frequency)}")
+            if names := [repr(record.schema.names[j]) for j in record.series_columns]:
+                say(f"Series: {len(timeline.codes):,}, by {', '.join(names)}")
         say(f"Trend: {_trend(record)}")
     for j, column in enumerate(record.schema.columns):
         if own := [each.cycle for each in calendar_features(record).values() if each.source == j]:

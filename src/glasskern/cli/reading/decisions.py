@@ -116,6 +116,7 @@ def survey(schema: Schema, X: Any) -> Sums:
 
 def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) -> Iterator[str]:
     roles = (arguments.get("exposure"), arguments.get("offset"), *as_list(arguments.get("groups")))
+    roles += tuple(as_list(arguments.get("series")))
     rows = counts["rows"]
     ids = [n for n in schema.names if counts["id", n] > rows / 2 and n not in roles]
     pooled = [

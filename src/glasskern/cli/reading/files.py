@@ -20,7 +20,7 @@ from glasskern.tables.cells import as_numbers
 from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile, read_file
 from glasskern.tables.frames import quote_columns
-from glasskern.tables.schema import Column
+from glasskern.tables.schema import Column, Schema
 from glasskern.tables.targets import row_weights
 from glasskern.validation.folds import Rows
 
@@ -54,14 +54,17 @@ def open_files(
     return files
 
 
-def conformed(file: TableFile, record: Record, target: Target | None = None) -> Any:
-    schema = record.schema
+def conformed(
+    file: TableFile, record: Record, target: Target | None = None, part: Schema | None = None
+) -> Any:
+    """The model's columns, or that `part` of them."""
+    schema = part or record.schema
     with working(f"Reading the columns of {file.path}"):
         X = file.conform(schema)
     typed = {own: X[name] for own, name in zip(file.names_for(schema), schema.names, strict=True)}
     for line in (*about_layout(file), *about_scales(file, typed)):
         note(f"{file.path}: {line}")
-    _check_bare_numbers(file, record, target)
+    _check_bare_numbers(file, record, schema, target)
     return X
 
 
@@ -98,7 +101,7 @@ def saved_rows(
         target = LifetimeTarget.of(lifetimes)
     elif record.as_prediction():
         target = saved_target(record)
-    if target and not (to_refit or any(_has(file, name) for name in target.names)):
+    if target and not (to_refit or any(has_column(file, name) for name in target.names)):
         say(
             f"{data} has no {quote_columns(target.names)}, so the report shows drift and no scores."
         )
@@ -112,7 +115,7 @@ def saved_rows(
     return rows
 
 
-def _has(file: TableFile, name: str) -> bool:
+def has_column(file: TableFile, name: str) -> bool:
     try:
         file.find(name, "the report")
     except ValueError:
@@ -120,10 +123,11 @@ def _has(file: TableFile, name: str) -> bool:
     return True
 
 
-def _check_bare_numbers(file: TableFile, record: Record, target: Target | None) -> None:
+def _check_bare_numbers(
+    file: TableFile, record: Record, schema: Schema, target: Target | None
+) -> None:
     """Where the fit had 6%, a 6 could be on either scale. Zero is on both."""
-    schema = record.schema
-    summaries = dict(zip(schema.names, record.summaries, strict=True))
+    summaries = dict(zip(record.schema.names, record.summaries, strict=True))
     percentages = schema.notation.percentages if schema.notation else ()
     bare = []
     for column in [*schema.columns, *(target.roles.values() if target else [])]:

@@ -30,7 +30,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Sequence[Path | No
         taken.append((path, f"is also {flag}"))
 
 
-def check_table_output(path: Path | None, inputs: Sequence[Path]) -> None:
+def check_table_output(path: Path | None, inputs: Sequence[Path | None]) -> None:
     check_outputs({"--out": path}, inputs)
     if path and path.suffix.lower() in _NO_TABLES:
         raise ValueError(f"--out {path}: a table is written as .csv, .tsv or .parquet.")

@@ -1,9 +1,11 @@
 """The argument `series`: the columns that tell series apart, and the timeline that follows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from glasskern.estimators.arguments.calendar import Calendar
+from glasskern.estimators.arguments.columns import read_main_effects
 from glasskern.gam.terms.base import Shape
 from glasskern.gam.terms.kinds import main_effect
 from glasskern.model.record import PredictionRecord
@@ -42,3 +44,16 @@ def with_series(
         batches = batches.map(calendar.widened)
     rows = DatedRows(calendar.schema(schema), time, place)
     return replace(calendar, timeline=rows.timeline(batches, tuple(map(str, training.dtypes))))
+
+
+def series_of(
+    training: TrainingSet, arguments: Mapping[str, Any]
+) -> tuple[Calendar, tuple[int, ...]]:
+    """Without a fit: a calendar of no cycles, and the places of the series' columns."""
+    time = training.schema.position(arguments["time"], "time")
+    if training.schema.columns[time].kind != "date":
+        raise ValueError(f"time names column {arguments['time']!r}, which must hold dates.")
+    main_effects = read_main_effects(training.schema, arguments.get("shapes"))
+    calendar = with_series(Calendar(main_effects, time=time), training, arguments["series"])
+    joined = (each.sources for each in calendar.features if isinstance(each, SeriesFeature))
+    return calendar, next(joined, () if calendar.series is None else (calendar.series,))

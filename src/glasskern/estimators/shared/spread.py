@@ -17,7 +17,7 @@ from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.arguments.series import with_series
-from glasskern.estimators.base import Estimator
+from glasskern.estimators.shared.forecasts import Forecasts
 from glasskern.gam.fit import Settings
 from glasskern.gam.location_scale.added_variance import onward_variances
 from glasskern.gam.location_scale.backtest import forecast_variance
@@ -30,7 +30,6 @@ from glasskern.model.heads.location import Location
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
-from glasskern.model.record import PredictionRecord
 from glasskern.psd.conditional.basis import (
     PRIOR_ROWS,
     ChosenBasis,
@@ -100,7 +99,7 @@ class SpreadFit:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SpreadBase(RegressorMixin, PSDArguments, Estimator[PredictionRecord]):
+class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
     features: str = "learned"
     bandwidth: float | str = "auto"
     n_landmarks: int | str | None = "auto"

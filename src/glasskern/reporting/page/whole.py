@@ -30,7 +30,9 @@ from glasskern.validation.drift import measure_drift
 from glasskern.validation.validation import HeldOutRows
 
 
-def whole_page(model: Any, test: HeldOutRows | None, new: GivenRows | None) -> str:
+def whole_page(
+    model: Any, test: HeldOutRows | None, new: GivenRows | None, future: Any = None
+) -> str:
     record, compared = fitted_record(model), Comparisons([], [])
     if test and test.batch:
         compared = test.scorer.comparisons(test.batch, record)
@@ -60,7 +62,7 @@ def whole_page(model: Any, test: HeldOutRows | None, new: GivenRows | None) -> s
             "misses": worst_misses([*compared.terms, *compared.calibration]),
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": _drift(record, new, type(model).__name__) if new else None,
-            "all_series": series_sections(predicts, test) if predicts else [],
+            "all_series": series_sections(predicts, test, future) if predicts else [],
             "calculator": predicts and calculator_of(predicts),
             "style": asset("page.css") + asset("calculator.css") + asset("print.css"),
             "script": asset("navigation.js") + asset("readouts.js"),

@@ -1,8 +1,8 @@
 """A series and its forecast, with the end of training marked."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.ticker import PercentFormatter
@@ -13,6 +13,8 @@ from glasskern.describing.sums import target_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
 from glasskern.metrics.metrics import Predictions
 from glasskern.model.features import YEAR
+from glasskern.model.reading.future import remembered, series_places
+from glasskern.model.reading.outcomes import has_outcomes, quantiles
 from glasskern.model.reading.regression import is_huber
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.axes import coordinates, mark_future, values_across
@@ -34,17 +36,23 @@ from glasskern.reporting.sections.typical_rows import (
     in_whole_periods,
     periods,
     rows_along,
+    series_rows,
     usual_moments,
 )
 from glasskern.reporting.terms.cards import Picture
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.dates import DAY
+from glasskern.tables.restoring import as_cells
 from glasskern.validation.comparisons import Outcome
 from glasskern.validation.scorers import mean_outcome, scorer_of
 from glasskern.validation.validation import HeldOutRows
 
 _MOST_SERIES = 4
+# Two years of months, or a day of hours.
+_TABLE_STEPS = 24
+# A longer series is drawn at the knots of its cycles, which are far fewer.
+_MOST_STEPS = 100_000
 # A close-up reaches so far each way, by the shortest cycle: enough to see it come round.
 _REACH = {"day": 7 * DAY, "week": 56 * DAY, "year": 2 * YEAR}
 # A share of fewer rows is mostly noise.
@@ -78,18 +86,28 @@ class SeriesView:
     is_share: bool
 
 
+class _Series(NamedTuple):
+    """Its `timing` ends where it does."""
+
+    name: str
+    timing: Timing
+    batch: Batch
+
+
 def series_views(record: PredictionRecord, given: Batch | None = None) -> list[SeriesView]:
     """The whole span of each series, and any close-up. Without rows, at typical values."""
-    if record.time is None:
-        return []
-    timing, views = timing_of(record, record.time), []
-    for name, batch in _series(record, record.time, given).items():
+    return _views(record, _series(record, given, None), has_actual=given is not None)
+
+
+def _views(record: PredictionRecord, series: list[_Series], has_actual: bool) -> list[SeriesView]:
+    views = []
+    for name, timing, batch in series:
         moments, found = batch.X[:, record.time], _forecast(record, batch)
         for part, rows in _spans(record, timing, moments).items():
-            if given is None:
+            if not has_actual:
                 rows[rows.copy()] = in_whole_periods(moments[rows], timing)
             title = f"{name}: {part}" if name else part.capitalize()
-            views.append(_view(title, timing, moments, *found, rows, has_actual=given is not None))
+            views.append(_view(title, timing, moments, *found, rows, has_actual))
     return views
 
 
@@ -105,84 +123,149 @@ def add_series(canvas: Canvas, record: PredictionRecord) -> None:
         row, column = divmod(place, across)
         cell = Box(column * wide, top - (row + 1) * height, wide, height)
         box = canvas.heading(cell.inset(left=MARGIN, right=MARGIN / 2), view.title, view.remark)
-        _draw_series(canvas, box, view)
+        draw_series(canvas, box, view)
     held = ", at typical values" * (len(record.schema.columns) > 1)
     legend = [(wording.one_line(name, 30), colour) for name, colour in _key(views[0])]
     canvas.caption(f"The fitted series and its forecast{held}", legend=legend)
 
 
-def series_sections(record: PredictionRecord, test: HeldOutRows | None) -> list[dict[str, Any]]:
-    """The test rows beside their forecast, and the model's own unless that is the same one."""
-    shown: list[tuple[PredictionRecord, Batch | None]] = []
-    if test and test.batch:
-        shown.append((test.scorer.record, test.batch))
-    if not shown or (test and test.second_fit):
-        shown.append((record, None))
-    return [_section(own, views) for own, rows in shown if (views := series_views(own, rows))]
+def series_sections(
+    record: PredictionRecord, test: HeldOutRows | None, future: Any = None
+) -> list[dict[str, Any]]:
+    """The test rows beside their forecast; and the model's own, of any `future` rows."""
+    sections = []
+    if test and test.batch and (series := _series(test.scorer.record, test.batch, None)):
+        sections.append(_section(test.scorer.record, series, has_actual=True))
+    ahead = _future(record, future)
+    if series := _series(record, None, ahead):
+        section = _section(record, series, has_actual=False)
+        sections.append(section | {"table": _table(record, series), "is_given": ahead is not None})
+    return sections
 
 
-def _section(record: PredictionRecord, views: list[SeriesView]) -> dict[str, Any]:
+def _section(record: PredictionRecord, series: list[_Series], has_actual: bool) -> dict[str, Any]:
     assert record.time is not None
-    first, names, j = views[0], record.schema.names, _series_column(record)
+    views, names = _views(record, series, has_actual), record.schema.names
+    first = max(views, key=lambda view: view.timing.last)
     timing, name = first.timing, "forecast" if first.actual is None else "backtest"
     pictures = []
     for k, view in enumerate(views):
         canvas = PageCanvas(_CARD_WIDTH + MARGIN, _HEIGHT + MARGIN)
-        _draw_series(canvas, Box(0, 0, _CARD_WIDTH, _HEIGHT), view)
+        draw_series(canvas, Box(0, 0, _CARD_WIDTH, _HEIGHT), view)
         label = f"The series and its forecast. {view.title}"
         caption = wording.phrases(view.title, view.remark)
         pictures.append(Picture(f"{name}-{k}", label, canvas, caption, _key(view)))
     return {
         "id": name,
         "time": wording.title(names[record.time]),
-        "column": None if j is None else wording.title(names[j]),
+        "column": " and ".join(wording.title(names[j]) for j in record.series_columns),
         "last": wording.phrases(timing.label(timing.last), timing.note),
-        "held": typical_values(record, left_out=(record.time, j)),
+        "held": typical_values(record, left_out=(record.time, *remembered(record))),
         "has_actual": first.actual is not None,
         "has_classes": len(first.names) > 1,
         "has_mean_interval": any(view.interval and view.remark for view in views),
         "pictures": pictures,
+        "table": None,
+        "is_given": False,
     }
 
 
-def _series_column(record: PredictionRecord) -> int | None:
-    """The category whose pair with the trend matters most."""
-    pairs = [
-        (term.profile.importance, j)
-        for predictor in record.predictors
-        for term in predictor.terms
-        if term.profile and len(term.key) == 2 and record.time in term.key
-        for j in term.key
-        if record.features[j].has_levels
-    ]
-    return max(pairs)[1] if pairs else None
+def _table(record: PredictionRecord, series: list[_Series]) -> dict[str, Any] | None:
+    """The first steps of each series. A classifier has none."""
+    if record.classes or record.time is None:
+        return None
+    lines, heading = [], None
+    for name, timing, batch in series:
+        dates = batch.X[:, record.time]
+        ahead = np.flatnonzero(dates > timing.last)
+        if not len(rows := ahead[np.argsort(dates[ahead], kind="stable")][:_TABLE_STEPS]):
+            continue
+        (outcome, *_), interval = _forecast(record, batch.rows(rows))
+        heading = interval.name if interval else None
+        ends = (interval.lower, interval.upper) if interval else ()
+        figures = np.array([outcome.expected, *ends])
+        largest = float(np.abs(figures).max())
+        for date, own in zip(dates[rows], figures.T, strict=True):
+            cells = [wording.in_column(each, largest) for each in own]
+            lines.append({"series": name, "date": timing.label(date), "cells": cells})
+    return {"lines": lines, "interval": heading} if lines else None
 
 
-def _series(record: PredictionRecord, time: int, given: Batch | None) -> dict[str, Batch]:
-    """The rows of the commonest levels that tell series apart, or else all as one."""
-    batch = _typical_rows(record, time) if given is None else given
-    is_shown = ~np.isnan(batch.X[:, time]) & (batch.weights > 0)
-    if (j := _series_column(record)) is None:
-        return {"": batch.rows(is_shown)} if is_shown.any() else {}
-    column, summary = record.schema.columns[j], record.summaries[j]
-    names = [*column.levels, "(other)", "(missing)"]
-    codes = np.nan_to_num(batch.X[:, j], nan=len(names) - 1).astype(np.intp)
-    sizes = summary.shares if given is None and summary else np.bincount(codes, is_shown)
-    series = {}
-    for k in np.sort(np.argsort(-sizes, kind="stable")[:_MOST_SERIES]):
-        if sizes[k]:
-            own = batch.rows(is_shown if given is None else is_shown & (codes == k))
-            if given is None:
-                own.X[:, j] = k
-            series[f"{wording.title(column.name)} {wording.printable(names[k])}"] = own
-    return series
+def _series(record: PredictionRecord, given: Batch | None, future: Floats | None) -> list[_Series]:
+    """The commonest series, or else all the rows as one."""
+    if (time := record.time) is None:
+        return []
+    timing, timeline = timing_of(record, time), record.timeline
+    if given is not None:
+        given = given.rows(~np.isnan(given.X[:, time]) & (given.weights > 0))
+        if not len(given):
+            return []
+    if not timeline:
+        rows = given or _batch(record, rows_along(record, time, usual_moments(record, time)))
+        return [_Series("", timing, rows)]
+    shown = given.X if given else future
+    if shown is None:  # Those that last longest.
+        places, sizes = np.zeros(0, int), timeline.last_dates - timeline.last_dates.min() + 1
+    else:
+        places = series_places(record, shown)
+        sizes = np.bincount(places + 1, minlength=len(timeline.codes) + 1)[1:].astype(float)
+    found = []
+    for k in np.sort(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:_MOST_SERIES]):
+        own = replace(timing, span=timing.span and (timing.span[0], timeline.last_dates[k]))
+        if given:
+            batch = given.rows(places == k)
+        else:
+            batch = _own_rows(record, time, own, k, None if future is None else future[places == k])
+        found.append(_Series(_name(record, k), own, batch))
+    return found
 
 
-def _typical_rows(record: PredictionRecord, time: int) -> Batch:
-    X = rows_along(record, time, usual_moments(record, time))
+def _name(record: PredictionRecord, place: int) -> str:
+    names = []
+    for j in record.series_columns:
+        column = record.schema.columns[j]
+        (cell,) = as_cells(remembered(record)[j][[place]], column)
+        shown = "(missing)" if cell is None else wording.printable(str(cell))
+        names.append(f"{wording.title(column.name)} {shown}")
+    return ", ".join(names)
+
+
+def _own_rows(
+    record: PredictionRecord, time: int, timing: Timing, place: int, future: Floats | None
+) -> Batch:
+    """A series at typical values, from the first date to the horizon or through its `future`."""
+    frequency = record.timeline.frequency if record.timeline else None
+    assert timing.span
+    first, last = timing.span
+    if frequency and last - first < _MOST_STEPS * frequency.seconds:
+        ends = np.ceil(np.array([last - first, timing.horizon - last]) / frequency.seconds)
+        counts = np.arange(-int(ends[0]), max(int(ends[1]), 1) + 1)
+        dates = frequency.at(np.array([last]), counts)[0]
+        dates = dates[(first <= dates) & ((dates <= timing.horizon) | (counts == 1))]
+    else:
+        dates = usual_moments(record, time)
+    if future is None:
+        return _batch(record, series_rows(record, place, dates))
+    X = np.vstack([series_rows(record, place, dates[dates <= last]), future])
+    return Batch(X, np.zeros(len(X)), np.ones(len(X)))
+
+
+def _batch(record: PredictionRecord, X: Floats) -> Batch:
     for role, j in record.roles.items():
         X[:, j] = role == "exposure"
     return Batch(X, np.zeros(len(X)), np.ones(len(X)))
+
+
+def _future(record: PredictionRecord, rows: Any) -> Floats | None:
+    """Those that come after the end of a known series, and can be predicted."""
+    if rows is None or not (record.timeline and len(rows)):
+        return None
+    X = record.encode(rows)
+    places = series_places(record, X)
+    is_ahead = (places >= 0) & (X[:, record.time] > record.timeline.last_dates[places])
+    for role, j in record.roles.items():
+        is_ahead &= X[:, j] > (0 if role == "exposure" else -np.inf)
+    return X[is_ahead] if is_ahead.any() else None
 
 
 def _spans(record: PredictionRecord, timing: Timing, moments: Floats) -> dict[str, np.ndarray]:
@@ -200,13 +283,20 @@ def _spans(record: PredictionRecord, timing: Timing, moments: Floats) -> dict[st
 def _forecast(record: PredictionRecord, batch: Batch) -> tuple[list[Outcome], Interval | None]:
     """For each row: a line's outcome and its prediction, and any prediction interval."""
     if is_huber(record):  # A series shows its outliers as they are.
-        return [mean_outcome(Predictions(record, batch))], None
+        return [mean_outcome(Predictions(record, batch))], _interval(record, batch)
     if (scorer := scorer_of(record)).is_sum_of_terms:
-        return scorer.leading(scorer.outcomes(batch)), None
+        return scorer.leading(scorer.outcomes(batch)), _interval(record, batch)
     lines, name = quantiles_at(record, batch.X), f"{middle_name(record)} {target_name(record)}"
     widest = Interval(f"{interval_name(record)} band", lines[min(lines)], lines[max(lines)])
     middle = Outcome(name, False, batch.y, lines[0.5], batch.weights)
     return [middle], widest if len(lines) > 1 else None
+
+
+def _interval(record: PredictionRecord, batch: Batch) -> Interval | None:
+    """A regression's. Beside an exposure the line is a rate, and an edit leaves no interval."""
+    if not has_outcomes(record) or record.is_edited or record.head.exposure is not None:
+        return None
+    return Interval("90% prediction interval", *quantiles(record, batch.X, (0.05, 0.95)).T)
 
 
 def _view(
@@ -252,7 +342,7 @@ def _key(view: SeriesView) -> list[tuple[str, str]]:
     return [*key, (view.interval.name, SHADES[1])] if view.interval else key
 
 
-def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
+def draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
     axes = canvas.axes_in(box.inset(left=0.6, bottom=0.42), view.title)
     steps, last = np.diff(view.x), view.timing.last
     usual = np.median(steps) if len(steps) else 0.0
@@ -261,10 +351,13 @@ def _draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
     def broken(values: Floats) -> Floats:
         return np.insert(values, pauses, np.nan)
 
-    x, marker = broken(coordinates(view.x, "date")), "o" if len(view.x) == 1 else ""
+    x = broken(coordinates(view.x, "date"))
+    marker = "o" if np.isfinite(view.predicted[0]).sum() == 1 else ""
     if interval := view.interval:
         lower, upper = broken(interval.lower), broken(interval.upper)
         axes.fill_between(x, lower, upper, color=SHADES[0], linewidth=0)
+        if np.isfinite(lower).sum() == 1:  # One step has no area.
+            axes.vlines(x, lower, upper, color=SHADES[0], linewidth=6)
     for k, (line, colour) in enumerate(zip(view.predicted, CLASSES, strict=False)):
         axes.plot(x, broken(line), color=colour, linewidth=1.3, marker=marker, zorder=3)
         if view.actual is not None:

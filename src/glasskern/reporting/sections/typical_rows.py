@@ -47,6 +47,17 @@ def rows_along(record: Record, position: int, x: Floats) -> Floats:
     return rows
 
 
+def series_rows(record: PredictionRecord, place: int, dates: Floats) -> Floats:
+    """Of the series at that place in the timeline, with the values that it always had."""
+    assert record.timeline
+    assert record.time is not None
+    rows = rows_along(record, record.time, dates)
+    for j, constant in enumerate(record.timeline.constants):
+        if constant:
+            rows[:, j] = constant.values[place]
+    return rows
+
+
 def histogram_of(record: Record, position: int) -> Histogram | None:
     summary = record.summaries[position]
     return summary.histogram if summary else None

@@ -1,0 +1,62 @@
+"""`glasskern backtest`: how a saved model's settings would have forecast the rows of a file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import glasskern
+from glasskern.cli import flags
+from glasskern.cli.messages import note, say, say_rows, working
+from glasskern.cli.writing.paths import check_table_output
+from glasskern.runtime.words import counted
+from glasskern.tables.files.options import FileOptions
+
+EXAMPLES = ["backtest model.json sales.csv --steps 13 --out forecasts.csv"]
+
+
+def run(
+    path: flags.Model,
+    data: Annotated[Path, Argument(metavar="DATA", help="The whole table, with its target.")],
+    steps: flags.Steps,
+    origins: Annotated[
+        int, Option(metavar="N", min=1, help="The dates to fit up to and forecast from.")
+    ] = 5,
+    level: flags.Level = None,
+    weight: Annotated[
+        str | None, Option(metavar="COL", help="The rows' weights in the fits.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each forecast, as .csv, .tsv or .parquet.")
+    ] = None,
+    *,
+    options: FileOptions,
+) -> None:
+    """Fit a model again up to several earlier dates, and score its forecasts from each."""
+    from glasskern.cli.reading.files import saved_rows
+    from glasskern.cli.writing.table import write_table
+    from glasskern.validation.backtest import check_model
+
+    check_table_output(out, [path, data])
+    level = flags.checked_level(level)
+    model: Any = glasskern.load(path)
+    check_model(model, weight)
+    X, y, weights = saved_rows(data, options, model._fitted, weight, to_refit=True)
+    with working(f"Fitting at {counted(origins, 'origin')}"):
+        found = glasskern.backtest(
+            model, X, y, steps=steps, origins=origins, level=level, sample_weight=weights
+        )
+    say(f"Forecasts from {counted(origins, 'origin')}, by steps ahead:")
+    lines = [
+        (str(step), f"{row['rows']:,.0f}", *(f"{each:.4g}" for each in row.iloc[1:]))
+        for step, row in (*found.scores.iterrows(), ("all", found.overall))
+    ]
+    say_rows([("step", *found.scores.columns), *lines])
+    say()
+    if naive := found.overall["naive_mae"]:
+        ratio = found.overall["mae"] / naive
+        say(f"The mean absolute error is {ratio:.3g} times that of the seasonal naive forecast.")
+    say(f"The {100 * level:g}% interval covered {found.overall['coverage']:.0%} of the outcomes.")
+    if out:
+        write_table(found.forecasts, out)
+        note(f"Wrote {counted(len(found.forecasts), 'row')} to {out}.")
