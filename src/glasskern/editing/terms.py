@@ -10,7 +10,7 @@ import numpy as np
 
 from glasskern.functions.axes import Axis, NumberAxis, beside, node_inputs
 from glasskern.functions.grids import Grid, function_on
-from glasskern.model.features import CalendarFeature, DerivedFeature
+from glasskern.model.features import DateFeature, DerivedFeature
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import Pooled, new_level_effects
 from glasskern.model.predictors import Predictor
@@ -119,7 +119,7 @@ def _with_line(
 def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
     """For an edited additive model, and a column that is neither its offset nor its exposure.
 
-    Its cycles and its terms go with it, and new rows need not hold it.
+    Its cycles, its holidays and its terms go with it, and new rows need not hold it.
     """
     kept = [k for k in range(len(record.features)) if j not in record.sources_of(k)]
     moved = {old: new for new, old in enumerate(kept)}
@@ -157,6 +157,6 @@ def _reading(feature: DerivedFeature, moved: dict[int, int]) -> DerivedFeature:
     """The feature, with its columns at their new places."""
     if isinstance(feature, SeriesFeature):
         return replace(feature, sources=tuple(moved[j] for j in feature.sources))
-    if isinstance(feature, CalendarFeature):
+    if isinstance(feature, DateFeature):
         return replace(feature, source=moved[feature.source])
     return feature

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
+from glasskern.estimators.arguments.holidays import with_holidays
 from glasskern.estimators.arguments.series import with_series
 from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
@@ -64,6 +65,7 @@ class _OfOneOutcome(Additive):
     time: Any = None
     series: Any = None
     cycles: Any = None
+    holidays: Any = None
 
     @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
@@ -81,7 +83,8 @@ class _OfOneOutcome(Additive):
         asked = self.time, self.cycles, self.max_knots
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         revised = self._revision.record if self._revision else None
-        return with_series(calendar, training, self.series, revised)
+        calendar = with_series(calendar, training, self.series, revised)
+        return with_holidays(calendar, training, self.holidays, revised)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -113,7 +116,10 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         series: A column of X, or a list, of any type, that tells series apart. Without it, the
             fewest categories that make repeated dates distinct are taken, if any do.
         cycles: Terms that wrap around, as `{"wind": 360, "when": ("week", "year")}`: a number's
-            period, or some of a date's "day", "week" and "year", by its own time zone.
+            period, or some of a date's "day", "week", "month" and "year", by its own time zone.
+        holidays: With `time`, a country's code, as "DE" or "US-CA" for a region; or a mapping from
+            names to dates, past and future. Each holiday, and each day near it, gets a shrunk
+            effect in `"when (holiday)"` or `"when (near holiday)"`.
         smoothing: Times the automatic choice; more is smoother. Or a factor for some terms, as
             `{"age": 10, ("age", "sex"): 3}`.
         max_knots: The most points at which a curve may bend.

@@ -2,44 +2,50 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from glasskern.estimators.arguments.monthly_pattern import shows_monthly_pattern
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.gam.terms import cycle as cyclic
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.trend import Trend
-from glasskern.model.computation import compute_rows
-from glasskern.model.features import PERIODS, SECONDS, YEAR, CalendarFeature, Cycle
+from glasskern.model.features import (
+    PERIODS,
+    SECONDS,
+    YEAR,
+    CalendarFeature,
+    Cycle,
+    DateFeature,
+    local_days,
+    values_at,
+)
 from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.columns import SharedColumns
 from glasskern.rows.value_weights import ValueWeights
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
-from glasskern.runtime.words import counted
-from glasskern.tables.cells import from_seconds
-from glasskern.tables.dates import DAY, HOUR, clock_changes
+from glasskern.tables.dates import DAY, HOUR, MINUTE, clock_changes
 from glasskern.tables.frames import as_list
 from glasskern.tables.frequency import Frequency
 from glasskern.tables.schema import Column, Schema
 
 # A cycle is found if the usual step is at most this share of it. Half a year can be 184 days.
-_LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "year": 0.51}
-# It must also come about twice, or it cannot be told from the trend.
-_LEAST_REPEATS = 1.9
+_LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "month": 0.1, "year": 0.51}
+# It must also come about twice, or it cannot be told from the trend. A year is too long to wait
+# for, and a season too large to leave out. A month's pattern must stand a test, which needs more.
+_LEAST_REPEATS: dict[Cycle, float] = {"day": 1.9, "week": 1.9, "month": 2.9, "year": 1.25}
 # With more, the trend zigzags with the seasons, and its end is little but noise.
 _KNOTS_PER_YEAR, _LEAST_KNOTS = 1, 4
 # Rows so close together are not independent evidence. A short series needs shorter blocks.
 _BLOCK, _BLOCK_STEPS, _LEAST_BLOCKS = 28 * DAY, 3, 12
 # A year of days gets this many times `max_knots`, so that a holiday can have a knot of its own.
 _YEAR_KNOTS = 6
-# So few of the rows are stray, after a break of so many steps that is a quarter of the span too.
-_STRAY_SHARE, _STRAY_STEPS = 0.01, 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class Calendar:
     """
 
     main_effects: list[MainEffect]
-    features: tuple[CalendarFeature | SeriesFeature, ...] = ()
+    features: tuple[DateFeature | SeriesFeature, ...] = ()
     time: int | None = None
     timeline: Timeline | None = None
 
@@ -77,30 +83,32 @@ class Calendar:
 
 
 @dataclass(frozen=True)
-class _Span:
-    """The hours that hold rows, in seconds, and how many rows each holds."""
+class Span:
+    """The minutes that hold rows, in seconds. Its steps are those of all series together."""
 
-    hours: Floats
-    counts: Floats
+    moments: Floats
 
     @classmethod
-    def of(cls, batches: Batches[Batch], j: int, name: object) -> "_Span":
-        found = batches.total(partial(_distinct_hours, j))
+    def of(cls, batches: Batches[Batch], j: int, name: object) -> "Span":
+        found = batches.total(partial(distinct_minutes, j))
         if not len(found.values):
             raise ValueError(f"Column {name!r} holds no date.")
-        return cls(found.values * HOUR, found.weights)
+        return cls(found.values * MINUTE)
 
     @property
     def steps(self) -> Floats:
-        return np.diff(self.hours) if len(self.hours) > 1 else np.full(1, float(HOUR))
+        return np.diff(self.moments) if len(self.moments) > 1 else np.full(1, float(HOUR))
 
-    @property
+    @cached_property
     def step(self) -> float:
         return float(np.median(self.steps))
 
     @property
     def length(self) -> float:
-        return float(np.ptp(self.hours)) + self.step
+        return float(self.moments[-1] - self.moments[0]) + self.step
+
+    def days(self, offsets: Curve | None) -> Ints:
+        return np.unique(local_days(self.moments, offsets)).astype(int)
 
     def resolves(self, cycle: Cycle) -> bool:
         return self.step <= _LONGEST_STEP[cycle] * SECONDS[cycle]
@@ -120,24 +128,28 @@ def read_calendar(
     by_column = {each.column: each for each in main_effects}
     place = _time_place(schema, time, by_column)
     asked = _asked_cycles(schema, cycles, by_column)
-    features, extra = list[CalendarFeature](), list[MainEffect]()
+    features = list[CalendarFeature]()
     for j in sorted(asked if place is None else {*asked, place}):
         column = schema.columns[j]
         if column.kind != "date":
             by_column[j] = _periodic(by_column[j], column, asked[j])
             continue
-        span = _Span.of(batches, j, column.name)
+        span = Span.of(batches, j, column.name)
         if j == place:
-            _warn_of_stray_dates(column, span)
             by_column[j] = _trend(by_column[j], span, max_knots)
         found = _named_cycles(column, asked[j], span) if j in asked else _found_cycles(span)
-        offsets = _offsets(column, span) if found else None
+        offsets = clock_offsets(column, span) if found else None
         for cycle in found:
-            features.append(CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets))
-            extra.append(_cycle_term(len(schema.columns) + len(extra), cycle, max_knots))
+            feature = CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets)
+            needs_test = cycle == "month" and j not in asked
+            if not needs_test or shows_monthly_pattern(batches, feature, span.days(offsets)):
+                features.append(feature)
     for feature in features:
         if feature.name in schema.names:
             raise ValueError(f"Column {feature.name!r} has the name of a cycle's term. Rename it.")
+    extra = [
+        _cycle_term(k, each, max_knots) for k, each in enumerate(features, len(schema.columns))
+    ]
     return Calendar([*by_column.values(), *extra], tuple(features), place)
 
 
@@ -186,16 +198,16 @@ def _periodic(plain: MainEffect, column: Column, period: Any) -> MainEffect:
     return cyclic.Cycle(plain.column, special=plain.special, period=float(period))
 
 
-def _found_cycles(span: _Span) -> list[Cycle]:
-    return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= _LEAST_REPEATS]
+def _found_cycles(span: Span) -> list[Cycle]:
+    return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= _LEAST_REPEATS[c]]
 
 
-def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
+def _named_cycles(column: Column, given: Any, span: Span) -> list[Cycle]:
     names = as_list(given)
     if not all(isinstance(name, str) and name in PERIODS for name in names):
         raise ValueError(
-            f"The cycles of column {column.name!r} must be among 'day', 'week' and 'year'; "
-            f"got {given!r}."
+            f"The cycles of column {column.name!r} must be among 'day', 'week', 'month' and "
+            f"'year'; got {given!r}."
         )
     cycles = [cycle for cycle in PERIODS if cycle in names]
     for cycle in cycles:
@@ -212,7 +224,7 @@ def _named_cycles(column: Column, given: Any, span: _Span) -> list[Cycle]:
     return cycles
 
 
-def _offsets(column: Column, span: _Span) -> Curve | None:
+def clock_offsets(column: Column, span: Span) -> Curve | None:
     if column.clock == "":
         warn(
             f"Column {column.name!r} has several offsets from UTC that fit no one time zone, so "
@@ -222,27 +234,11 @@ def _offsets(column: Column, span: _Span) -> Curve | None:
     zone = column.clock or column.zone
     if not zone or zone == "UTC":
         return None
-    moments, offsets = clock_changes(zone, span.hours[0], span.hours[-1])
+    moments, offsets = clock_changes(zone, span.moments[0], span.moments[-1])
     return NumberAxis(moments, stepped=True).function(np.r_[offsets, 0])
 
 
-def _warn_of_stray_dates(column: Column, span: _Span) -> None:
-    """A few rows after a long break would be all that the trend's end rests on."""
-    later = np.cumsum(span.counts[::-1])[-2::-1]
-    elapsed = span.hours[:-1] - span.hours[0]
-    is_few = later <= max(_STRAY_SHARE * span.counts.sum(), 1)
-    is_stray = is_few & (np.diff(span.hours) > np.maximum(elapsed / 4, _STRAY_STEPS * span.step))
-    if is_stray.any():
-        k = int(is_stray.argmax())
-        usual, stray = (from_seconds(each, "date").date() for each in span.hours[k : k + 2])
-        warn(
-            f"Column {column.name!r} has {counted(int(later[k]), 'row')} dated {stray} or later, "
-            f"long after all the others end on {usual}. The trend runs through such a row, and a "
-            "forecast starts only after it. Mend or drop it if it is mistyped."
-        )
-
-
-def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
+def _trend(plain: MainEffect, span: Span, max_knots: int) -> MainEffect:
     knots = max(round(_KNOTS_PER_YEAR * span.length / YEAR) + 1, _LEAST_KNOTS)
     block = min(max(_BLOCK, _BLOCK_STEPS * span.step), span.length / _LEAST_BLOCKS)
     return Trend(
@@ -250,20 +246,18 @@ def _trend(plain: MainEffect, span: _Span, max_knots: int) -> MainEffect:
     )
 
 
-def _cycle_term(place: int, cycle: Cycle, max_knots: int) -> MainEffect:
-    most_knots = _YEAR_KNOTS * max_knots if cycle == "year" else None
-    kind = cyclic.Week if cycle == "week" else cyclic.Cycle
-    return kind(place, period=PERIODS[cycle], most_knots=most_knots)
+def _cycle_term(place: int, feature: CalendarFeature, max_knots: int) -> MainEffect:
+    most_knots = _YEAR_KNOTS * max_knots if feature.cycle == "year" else None
+    kind = cyclic.Week if feature.cycle == "week" else cyclic.Cycle
+    return kind(place, period=PERIODS[feature.cycle], most_knots=most_knots)
 
 
-def _distinct_hours(j: int, batch: Batch) -> ValueWeights:
-    return ValueWeights.of(np.floor(batch.X[:, j] / HOUR), np.ones(len(batch)))
-
-
-def _values(X: Any, feature: CalendarFeature | SeriesFeature) -> Floats:
+def _values(X: Any, feature: DateFeature | SeriesFeature) -> Floats:
     if isinstance(feature, SeriesFeature):
         return feature.codes([X[:, j] for j in feature.sources])
-    alone = CalendarFeature(feature.name, 0, feature.cycle, feature.offsets)
-    return compute_rows(
-        lambda rows: {0: alone.value(rows)}, X[:, feature.source][:, None], (), n_jobs=1
-    )[0]
+    return values_at(feature, X[:, feature.source])
+
+
+def distinct_minutes(j: int, batch: Batch) -> ValueWeights:
+    """Since 1970, with the number of rows in each."""
+    return ValueWeights.of(np.floor(batch.X[:, j] / MINUTE), np.ones(len(batch)))

@@ -15,6 +15,7 @@ from sklearn.base import RegressorMixin
 
 from glasskern.estimators.arguments.calendar import Calendar, read_calendar
 from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
+from glasskern.estimators.arguments.holidays import with_holidays
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.arguments.series import with_series
 from glasskern.estimators.shared.forecasts import Forecasts
@@ -60,7 +61,8 @@ from glasskern.tables.schema import Schema
 # The arguments of the additive models behind learned features, with their defaults.
 _ONLY_FOR_LEARNED = {
     "interactions": "auto",
-    **dict.fromkeys(("categorical", "special", "shapes", "groups", "time", "series", "cycles")),
+    **dict.fromkeys(("categorical", "special", "shapes", "groups")),
+    **dict.fromkeys(("time", "series", "cycles", "holidays")),
 }
 
 
@@ -111,6 +113,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
     time: Any = None
     series: Any = None
     cycles: Any = None
+    holidays: Any = None
     random_state: Any = 0
     tol: float = 1e-6
     max_iter: int = 5000
@@ -148,6 +151,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         asked = self.time, self.cycles, Settings().max_knots
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         calendar = with_series(calendar, training, self.series)
+        calendar = with_holidays(calendar, training, self.holidays)
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))
         return SpreadTask(rows, with_values(calendar.main_effects, training), calendar)

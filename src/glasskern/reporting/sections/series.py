@@ -54,7 +54,7 @@ _TABLE_STEPS = 24
 # A longer series is drawn at the knots of its cycles, which are far fewer.
 _MOST_STEPS = 100_000
 # A close-up reaches so far each way, by the shortest cycle: enough to see it come round.
-_REACH = {"day": 7 * DAY, "week": 56 * DAY, "year": 2 * YEAR}
+_REACH = {"day": 7 * DAY, "week": 56 * DAY, "month": YEAR / 2, "year": 2 * YEAR}
 # A share of fewer rows is mostly noise.
 _ROWS_PER_SHARE, _FEWEST_SHARES = 20, 12
 _HEIGHT, _CARD_WIDTH = 2.6, 4.4  # In inches.
