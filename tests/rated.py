@@ -120,6 +120,10 @@ def fitted(name):
             + X["day"].dt.day / 9
             + X["day"].isin(FAIRS),
         ),
+        "series": (
+            gk.AdditiveRegressor(time="day", series=["zone", "it's [a/b]", "History"], **alone),
+            z + 3 * np.sin(X["zone"] * X["it's [a/b]"].str.len().fillna(7) + X["History"]),
+        ),
         "survival": (
             gk.AdditiveSurvival(proportional=True, **alone),
             pd.DataFrame({"duration": rng.exponential(np.exp(-z / 2)), "event": z > -1}),

@@ -103,3 +103,12 @@ def test_mistakes_are_refused(run, sales):
         "forecast model.json data.csv --steps 3": "none of the model's columns",
     }.items():
         assert message in run(line, status=2).err
+
+
+def test_years_and_codes_are_written_whole(run):
+    years = pd.DataFrame({"year": np.repeat(np.arange(1990, 2020), 2), "plot": [1, 2] * 30})
+    years.assign(crop=np.random.default_rng(0).normal(size=60)).to_csv("crops.csv", index=False)
+    assert "Step: 1 year" in run("fit crops.csv --target crop --time year --series plot").out
+    assert "\n1,2020," in run("forecast model.json crops.csv --steps 2 --plot crops.png").out
+    run("backtest model.json crops.csv --steps 2 --origins 1 --out tried.csv")
+    assert "\n1,2018,2017,1," in Path("tried.csv").read_text("utf-8")

@@ -79,7 +79,7 @@ def test_constants_are_remembered_and_may_be_changed():
     assert_frame_equal(model.forecast(3, future[:1]), model.forecast(3))
     grown = future.assign(area=np.where(future.index == 1, 70, future["area"]))
     assert_array_equal(model.forecast(3, grown[:3])["prediction"], model.predict(grown))
-    with pytest.raises(ValueError, match="'area'.* no row for shop 10"):
+    with pytest.raises(ValueError, match=r"'area'.* no row for shop 10"):
         model.forecast(3, grown[1:2])
 
 
@@ -92,7 +92,7 @@ def test_a_new_series_starts_after_the_last_date():
     assert found["week"][-4:].tolist() == list(WEEKS[60:62]) * 2
     rows = found[-4:].assign(area=[30, 30, 60, 60])
     assert_array_equal(rows["prediction"], model.predict(rows))
-    with pytest.raises(ValueError, match="'area' lacks a value for shop 7. That series is new"):
+    with pytest.raises(ValueError, match=r"'area' lacks a value for shop 7\. That series is new"):
         model.forecast(2, {"shop": [7]})
 
 
@@ -160,7 +160,7 @@ def test_a_classifier_forecasts_its_probabilities():
     X, y, future = shops()
     model = gk.AdditiveClassifier(time="week", series="shop").fit(X, y > 28)
     found = model.forecast(3, future)
-    assert_array_equal(found["probability_True"], model.predict_proba(future)[:, 1])
+    assert_array_equal(found["prediction"], model.predict_proba(future)[:, 1])
 
 
 def test_an_edited_model_forecasts_without_an_interval():

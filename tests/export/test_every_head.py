@@ -156,6 +156,15 @@ def with_holidays(X, y):
     return model.fit(X.assign(day=local), y + 3 * lift)
 
 
+def with_series(X, y):
+    """Three columns tell them apart, and training lacks some of the combinations."""
+    name = f"({TEXT}, plan, member)"
+    dates = {"time": "day", "series": [TEXT, "plan", "member"], "cycles": {"day": ()}}
+    model = gk.AdditiveRegressor(**SETTINGS | {"interactions": [(name, NUMBER)]}, **dates)
+    own = X.groupby(dates["series"], dropna=False).ngroup().to_numpy()
+    return model.fit(X[own % 5 > 0], (y + 3 * np.sin(own**2))[own % 5 > 0])
+
+
 def regression(target, **arguments):
     """With few terms, as the heads are what differs. `target` takes the signal and the trials."""
 
@@ -233,6 +242,7 @@ MODELS = {
     "survival": survival,
     "calendar": with_calendar,
     "holidays": with_holidays,
+    "series": with_series,
     "forecast": lambda X, y: gk.MultiQuantileRegressor(
         quantiles=QUANTILES,
         time="day",

@@ -18,6 +18,7 @@ from glasskern.estimators.base import outputs_of
 # How many of the awkward rows each model scores. Each row takes a workbook of its own.
 CASES = {"stepped": 12, "edited": 5, "counts": 3, "calendar": 4}
 CASES |= {"classes": 1, "ordinal": 1, "survival": 1, "timed cycle": 3, "decimal": 2}
+CASES |= {"series": 5}
 SCORECARD = {"points": (600, 50, 20), "adverse": "bad", "base": {"zone": 2}}
 # The first sheet in UTF-8, with each number's digits and not as its cell shows it.
 AS_CSV = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false"

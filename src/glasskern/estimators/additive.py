@@ -143,9 +143,10 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
     proportional: bool = False
 
     def forecast(self, steps: int, X: Any = None) -> Any:
-        """A frame of the series, the dates, the likeliest class and the probabilities.
+        """A frame of the series, the dates, and the `prediction` for the next steps.
 
-        `steps` and `X` are as in the regressor's `forecast`. A class has no prediction interval.
+        That is the probability of `classes_[1]`. With more classes it is the likeliest, and each
+        class's probability follows. `steps` and `X` are as in the regressor's `forecast`.
         """
         check_count("steps", steps)
         rows = future_rows(self._fitted, steps, X)

@@ -11,7 +11,7 @@ import pandas as pd
 from glasskern.describing import wording
 from glasskern.describing.sums import target_name
 from glasskern.describing.timing import timing_of
-from glasskern.model.reading.future import remembered, timeline_of
+from glasskern.model.reading.future import needed_ahead, remembered, timeline_of
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import CLASSES, INK, MARGIN, Box, Canvas, styled
 from glasskern.reporting.sections.fans import SHADES
@@ -58,7 +58,7 @@ def forecast_figure(
     notes = []
     if len(shown) < len(sizes):
         notes.append(f"These are the {len(shown)} largest of {len(sizes):,} series.")
-    if not past and len(remembered(record)) + 1 < len(record.schema.columns):
+    if not past and needed_ahead(record):
         notes.append("The fitted past holds the other columns at their typical values.")
     canvas.caption(f"The forecast of {target_name(record)}", notes, legend)
     return canvas

@@ -34,7 +34,7 @@ def run(
 ) -> None:
     """Fit a model again up to several earlier dates, and score its forecasts from each."""
     from glasskern.cli.reading.files import saved_rows
-    from glasskern.cli.writing.table import write_table
+    from glasskern.cli.writing.table import with_whole_labels, write_table
     from glasskern.validation.backtest import check_model
 
     check_table_output(out, [path, data])
@@ -58,5 +58,6 @@ def run(
         say(f"The mean absolute error is {ratio:.3g} times that of the seasonal naive forecast.")
     say(f"The {100 * level:g}% interval covered {found.overall['coverage']:.0%} of the outcomes.")
     if out:
-        write_table(found.forecasts, out)
+        labels = found.forecasts.loc[:, :"origin"].columns
+        write_table(with_whole_labels(found.forecasts, labels), out)
         note(f"Wrote {counted(len(found.forecasts), 'row')} to {out}.")

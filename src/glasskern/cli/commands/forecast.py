@@ -40,7 +40,7 @@ def run(
 ) -> None:
     """Forecast the steps after each series' last date, with a prediction interval."""
     from glasskern.cli.reading.future import past_and_future
-    from glasskern.cli.writing.table import write_table
+    from glasskern.cli.writing.table import with_whole_labels, write_table
     from glasskern.model.reading.future import timeline_of
 
     if data is None and options != FileOptions():
@@ -63,6 +63,7 @@ def run(
     past, future = past_and_future(data, options, record) if data else (None, None)
     with working(f"Forecasting {counted(steps, 'step')}"):
         found = model.forecast(steps, future, **asked)
+    found = with_whole_labels(found, found.columns[: len(record.series_columns) + 1])
     if plot:
         from glasskern.reporting.forecast import write_forecast
 

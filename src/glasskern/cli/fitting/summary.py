@@ -16,10 +16,12 @@ from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
 from glasskern.model.features import TIME, YEAR, HolidayFeature
+from glasskern.model.reading.future import needed_ahead
 from glasskern.model.reading.regression import has_hurdle
 from glasskern.runtime.words import counted, listed
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.frames import as_list, is_dask
+from glasskern.tables.dates import DAY
+from glasskern.tables.frames import as_list, is_dask, quote_columns
 from glasskern.tables.frequency import Frequency
 from glasskern.tables.schema import Column
 from glasskern.validation.family_advice import family_advice
@@ -122,6 +124,8 @@ def say_how_to_forecast(model: Any, path: Path, data: Path | None) -> None:
         files = shlex.join(str(each) for each in (path, data) if each)
         plot = "" if record.classes else " --plot forecast.png"
         say(f"To forecast: glasskern forecast {files} --steps 12{plot}")
+        if needed := [record.schema.names[j] for j in needed_ahead(record)]:
+            say(f"For each step, that needs a row with {quote_columns(needed)} and no target.")
 
 
 def _step(frequency: Frequency) -> str:
@@ -129,7 +133,8 @@ def _step(frequency: Frequency) -> str:
         years, months = divmod(frequency.months, 12)
         return counted(frequency.months, "month") if months else counted(years, "year")
     skips = ", without the times of the week that training skips" * bool(len(frequency.open_times))
-    return wording.elapsed(frequency.seconds, is_span=True) + skips
+    days, rest = divmod(frequency.seconds, DAY)
+    return (wording.elapsed(frequency.seconds, True) if rest else counted(int(days), "day")) + skips
 
 
 def _say_dates(model: Any) -> None:

@@ -35,6 +35,14 @@ def with_whole_numbers(cells: Any) -> Any:
     return pd.Series(values, cells.index, name=cells.name).astype("Int64")
 
 
+def with_whole_labels(frame: Any, names: Iterable[Any]) -> Any:
+    """A file's codes and years are read as floats, and are to be written as they were."""
+    frame = frame.copy(deep=False)
+    for name in names:
+        frame[name] = with_whole_numbers(frame[name])
+    return frame
+
+
 def outcome_columns(model: Any, outcomes: Floats, headings: Iterable[str]) -> dict[str, Any]:
     """A regression's quantiles or draws. If its law is of whole numbers, they are integers."""
     record: Any = fitted_record(model)

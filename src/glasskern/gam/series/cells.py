@@ -150,9 +150,7 @@ class Observations:
         curvature = np.maximum(curvature, _LEAST_INFORMATION)
         return float(weights @ value), weights * residual, weights * curvature
 
-    def with_dispersions(
-        self, squares: Floats, information: Floats, series: Ints
-    ) -> "Observations":
+    def with_dispersions(self, squares: Floats, information: Floats, series: Ints) -> "Observations":
         """Each series' own, from its rows' squared Pearson residuals. NaN stands for none.
 
         A row at a tiny mean says little. The typical series counts for a few rows of each.
@@ -167,6 +165,4 @@ class Observations:
         typical = np.median(own[rows > 0]) if rows.any() else 1.0
         own = np.where(rows > 3, own, (rows * own + 3 * typical) / (rows + 3))
         least = 1e-8 if self.family.has_overdispersion else self.least
-        return replace(
-            self, dispersions=np.maximum(own, max(least, 1e-12 * own.max(), 1e-200))[series]
-        )
+        return replace(self, dispersions=np.maximum(own, max(least, 1e-12 * own.max(), 1e-200))[series])

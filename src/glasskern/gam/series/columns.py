@@ -159,9 +159,7 @@ def _regressors(pilot: AdditiveFit, chosen: Ints, settings: Settings) -> Regress
     chunks = best.expansion.likelihood.rows.total(list)
     matrix, start = np.empty((sum(map(len, chunks)), len(chosen))), 0
     for chunk in chunks:
-        matrix[start : start + len(chunk)] = (
-            pilot.units.effect_scale * columns.at(chunk.positions).T
-        )
+        matrix[start : start + len(chunk)] = pilot.units.effect_scale * columns.at(chunk.positions).T
         start += len(chunk)
     is_told = design.loadings[:, chosen].sum(axis=1) > 0
 

@@ -42,9 +42,7 @@ class Layout:
     moments: Floats
 
     @classmethod
-    def of(
-        cls, clock: Clock, structure: Structure, dates: Dates, common: States, n_series: int
-    ) -> "Layout":
+    def of(cls, clock: Clock, structure: Structure, dates: Dates, common: States, n_series: int) -> "Layout":
         """The events of the `common` series keep their dates, however old they are."""
         steps, most = dates.steps, int(np.clip(_MOST_CELLS / n_series, _FEWEST_DATES, _MOST_DATES))
         first_whole = len(steps) - (len(steps) if len(steps) <= most else 2 * most // 3)
@@ -54,17 +52,13 @@ class Layout:
         # What passes at one date must not hold through a gap after it.
         closing = steps[kept[:-1]][np.diff(steps[kept]) > 1.5] + 1
         span = max(np.ptp(steps), 1)
-        furthest = max(
-            _LIFETIMES / structure.rates[structure.rates > 0].min(), span, 2 * _NEAR_STEPS
-        )
+        furthest = max(_LIFETIMES / structure.rates[structure.rates > 0].min(), span, 2 * _NEAR_STEPS)
         count = np.ceil(np.log(furthest / _NEAR_STEPS) / np.log(_GROWTH))
         ahead = np.r_[1:_NEAR_STEPS, np.round(_NEAR_STEPS * _GROWTH ** np.arange(count + 2))]
         added = np.r_[steps[0] - np.ceil(span) - 1, steps[0] - 1, closing, steps[-1] + ahead]
         every, order = np.unique(np.r_[steps[kept], added], return_index=True)
         moments = np.r_[dates.moments[kept], clock.moments(added)][order]
-        rows = structure.rows(
-            len(every), [clock.phases(s.feature, moments) for s in structure.seasons]
-        )
+        rows = structure.rows(len(every), [clock.phases(s.feature, moments) for s in structure.seasons])
         return cls(clock, Points(every, rows, every < steps[first_whole]), moments)
 
     @cached_property
@@ -74,9 +68,7 @@ class Layout:
         if not self.clock.months:
             return NumberAxis(self.moments, straight=True), places
         ended = np.flatnonzero(np.diff(self.points.steps) == 1)
-        knots, order = np.unique(
-            np.r_[self.moments, self.moments[ended + 1] - 1], return_index=True
-        )
+        knots, order = np.unique(np.r_[self.moments, self.moments[ended + 1] - 1], return_index=True)
         return NumberAxis(knots, straight=True), np.r_[places, ended][order]
 
 
@@ -124,23 +116,17 @@ def read_states(
         spreads.append(track.signal.var())
         moments, code = dates.moments[cells.dates[cells.spans[k]]], series and int(cells.codes[k])
         for kind, sizes in (("break", track.breaks), ("outlier", track.outliers)):
-            events += [
-                Event(kind, float(moments[t]), float(sizes[t]), code) for t in np.flatnonzero(sizes)
-            ]
+            events += [Event(kind, float(moments[t]), float(sizes[t]), code) for t in np.flatnonzero(sizes)]
     parts, tabulate = Parts(*tables), _Tabulator(solved, weights, series, clock.series)
     at_cells, terms, levels = dates.moments[cells.dates], [], np.zeros(count)
 
     for k, (season, span) in enumerate(zip(structure.seasons, structure.spans, strict=True)):
-        nodes = tabulate.weights(
-            season.axis, clock.phases(season.feature, dates.moments)[cells.dates]
-        )
+        nodes = tabulate.weights(season.axis, clock.phases(season.feature, dates.moments)[cells.dates])
         effects = season.waves @ np.array(lasts)[:, span].T
         means = np.average(effects, axis=0, weights=nodes)
         errors = np.sqrt(np.transpose([each[1][k] for each in covariances]))
         effects[:-1] -= means
-        terms.append(
-            tabulate(season.feature, season.axis, effects, nodes, errors, edfs[span].sum())
-        )
+        terms.append(tabulate(season.feature, season.axis, effects, nodes, errors, edfs[span].sum()))
         levels += means
 
     axis, places = layout.trend
@@ -148,17 +134,8 @@ def read_states(
     means = np.average(parts.level[places], axis=0, weights=nodes[:-1])
     effects = np.vstack([parts.level[places] - means, np.zeros(count)])
     errors, whole = (np.sqrt(np.vstack([each[places], spreads])) for each in parts[-2:])
-    trend = tabulate(
-        clock.time, axis, effects, nodes, errors, edfs[: structure.passing.start].sum() - count
-    )
-    paths = _paths(
-        solved,
-        dates,
-        clock,
-        np.array(shocks),
-        np.array([each[0] for each in covariances]),
-        tabulate,
-    )
+    trend = tabulate(clock.time, axis, effects, nodes, errors, edfs[: structure.passing.start].sum() - count)
+    paths = _paths(solved, dates, clock, np.array(shocks), np.array([each[0] for each in covariances]), tabulate)
     unknown = np.sqrt(np.mean(whole**2, axis=1) + np.mean(spreads))
     known = TermUncertainty((), rounded(tabulate.spread(whole, unknown[:, None])), paths=paths)
     terms.insert(0, values.replace(trend, profile=values.replace(trend.profile, uncertainty=known)))
@@ -173,9 +150,7 @@ def read_states(
         is_kept |= np.r_[True, is_kept[:-1]] | np.isin(layout.moments, dates.moments[[0, -1]])
         axis = NumberAxis(layout.moments[is_kept], stepped=True)
         effects = np.pad(rounded(effects * is_left)[is_kept], ((0, 1), (0, 0)))
-        terms.append(
-            tabulate(feature, axis, effects, tabulate.weights(axis, at_cells), 0 * effects, edf)
-        )
+        terms.append(tabulate(feature, axis, effects, tabulate.weights(axis, at_cells), 0 * effects, edf))
     level_errors = np.sqrt(one_step / np.diff([0, *(span.stop for span in cells.spans)]))
     return Readout(terms, levels + means, level_errors, events, np.concatenate(missed), one_step)
 
@@ -215,13 +190,7 @@ class _Tabulator:
         return found
 
     def __call__(
-        self,
-        feature: int,
-        axis: NumberAxis,
-        effects: Floats,
-        weights: Floats,
-        errors: Floats,
-        edf: float,
+        self, feature: int, axis: NumberAxis, effects: Floats, weights: Floats, errors: Floats, edf: float
     ) -> Term:
         axes: tuple[Axis, ...] = (axis, self.series) if self.series else (axis,)
         features = (feature, self.feature) if self.series else (feature,)
@@ -274,7 +243,5 @@ def with_added(term: Term, other: Term) -> Term:
     if known and (known.n_shared or known.independent.any()):  # A cycle, on the same axis.
         freedom = (profile.degrees_of_freedom or 0) + (other.profile.degrees_of_freedom or 0)
         errors = rounded(np.hypot(profile.errors, other.errors))  # type: ignore[arg-type]
-        profile = values.replace(
-            profile, uncertainty=known, errors=errors, degrees_of_freedom=freedom
-        )
+        profile = values.replace(profile, uncertainty=known, errors=errors, degrees_of_freedom=freedom)
     return Term(term.features, axis.function(table), profile)

@@ -92,16 +92,10 @@ def chosen_states(
     working, responses, precisions = seen.working(cells, linear)
     series = started(structure, cells, dates, working._replace(y=fitted))
     is_known, is_open = seen.dispersions is not None, np.ones(len(series), bool)
-    n_fits = (
-        2 + _REGRESSION_WORK / regressors.matrix.size / regressors.matrix.shape[1]
-        if regressors
-        else 0
-    )
+    n_fits = 2 + _REGRESSION_WORK / regressors.matrix.size / regressors.matrix.shape[1] if regressors else 0
 
     def columns_at_cells() -> Floats:
-        columns = (
-            np.zeros((len(fitted), 1)) if regressors is None else cells.means(precisions) @ effects
-        )
+        columns = np.zeros((len(fitted), 1)) if regressors is None else cells.means(precisions) @ effects
         columns[:, 0] = working.y - columns[:, 0]
         return columns
 
@@ -133,33 +127,19 @@ def chosen_states(
             break
         if not seen.is_linear:
             y = columns_at_cells()[:, 0]
-            fitted = np.concatenate(
-                _each(
-                    lambda k: _smoothed(series[k], y[cells.spans[k]], is_known),
-                    len(series),
-                    controls,
-                )
-            )
+            fitted = np.concatenate(_each(lambda k: _smoothed(series[k], y[cells.spans[k]], is_known), len(series), controls))
             steps = seen.offset + effects[:, 0] + fitted[cells.of_rows] - linear
             linear = linear + np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP)
             working, responses, precisions = seen.working(cells, linear)
-            moves = np.bincount(cells.series_of_rows, precisions * steps**2) / np.bincount(
-                cells.series_of_rows
-            )
-            is_open |= moves > _SETTLED**2 * np.maximum(
-                _dispersions(seen, cells, series), 1 if seen.least else 0
-            )
+            moves = np.bincount(cells.series_of_rows, precisions * steps**2) / np.bincount(cells.series_of_rows)
+            is_open |= moves > _SETTLED**2 * np.maximum(_dispersions(seen, cells, series), 1 if seen.least else 0)
             if not is_open.any() and number > 1:
                 break
     for each in series:
         each.logs = each.logs - np.log(controls.smoothing)
     if seen.is_linear:
         y = columns_at_cells()[:, 0]
-        fitted = np.concatenate(
-            _each(
-                lambda k: _smoothed(series[k], y[cells.spans[k]], is_known), len(series), controls
-            )
-        )
+        fitted = np.concatenate(_each(lambda k: _smoothed(series[k], y[cells.spans[k]], is_known), len(series), controls))
     return States(cells, series, _dispersions(seen, cells, series), is_known, fitted)
 
 
@@ -167,9 +147,7 @@ def started(structure: Structure, cells: Cells, dates: Dates, working: Working) 
     """At the prior's medians."""
     own = [Working(*(values[span] for values in working)) for span in cells.spans]
     return [
-        Series.of(
-            structure, dates.rows[cells.dates[span]], dates.steps[cells.dates[span]], each, scale
-        )
+        Series.of(structure, dates.rows[cells.dates[span]], dates.steps[cells.dates[span]], each, scale)
         for span, each, scale in zip(cells.spans, own, pooled_scales(own), strict=True)
     ]
 
@@ -223,9 +201,7 @@ def solved_states(states: States, seen: Observations, controls: Controls) -> Sta
     _, scores, curvatures = expansion(fitted)
     for iteration in range(1, controls.max_iter + 1):
         y = fitted - centres + scores / curvatures
-        next_u = np.concatenate(
-            _each(lambda k: kalman.solved(model(k), y[cells.spans[k]]), count, controls)
-        )
+        next_u = np.concatenate(_each(lambda k: kalman.solved(model(k), y[cells.spans[k]]), count, controls))
         next_fitted, last = centres + y - next_u / curvatures, objective
         for _ in range(30):
             loss, scores, curvatures = expansion(next_fitted)
@@ -235,11 +211,7 @@ def solved_states(states: States, seen: Observations, controls: Controls) -> Sta
             next_fitted, next_u = (next_fitted + fitted) / 2, (next_u + u) / 2
         fitted, u = next_fitted, next_u
         gradient = u - scores
-        gap = (
-            gradient
-            @ (gradient / curvatures if seen.family.is_quadratic else times_prior(gradient))
-            / 2
-        )
+        gap = gradient @ (gradient / curvatures if seen.family.is_quadratic else times_prior(gradient)) / 2
         certificate = certify(objective, abs(gap), controls.tol, iteration, least_scale=1.0)
         controls.progress(f"solving the states: gap {gap:.1e}")
         if certificate.converged or objective >= last:

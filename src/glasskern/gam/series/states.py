@@ -122,9 +122,7 @@ class Series:
         self.logs, self.log_variances, self.evidence = logs, 1 / curvature, -value
         self.inverse = inverse
 
-    def _objective(
-        self, logs: Floats, prior: Prior, columns: Floats
-    ) -> tuple[float, Floats, Floats]:
+    def _objective(self, logs: Floats, prior: Prior, columns: Floats) -> tuple[float, Floats, Floats]:
         """Minus the log posterior, its gradient, and about its curvature in each log variance."""
         model = self.model(logs)
         filtered = kalman.gains_of(model)
@@ -139,9 +137,7 @@ class Series:
         z = (logs - prior.means) / prior.deviations
         squares = np.einsum("ij,ij->i", missed, missed) / filtered.variances
         nu = C["nu"]
-        value = (
-            np.log(filtered.variances).sum() + squares.sum() + (nu + 1) * np.log1p(z * z / nu).sum()
-        ) / 2
+        value = (np.log(filtered.variances).sum() + squares.sum() + (nu + 1) * np.log1p(z * z / nu).sum()) / 2
         gradient = (means - fits) / 2 + z * (nu + 1) / (nu + z * z) / prior.deviations
         return float(value), gradient, np.maximum(means, 0) / 4 + prior.deviations**-2
 
@@ -154,13 +150,7 @@ class Series:
         )
         gaps[0], moves[0] = 0, self.moves[0]
         return replace(
-            self,
-            rows=rows,
-            gaps=gaps,
-            moves=moves,
-            spikes=spikes,
-            jumps=jumps,
-            working=Working(*working),
+            self, rows=rows, gaps=gaps, moves=moves, spikes=spikes, jumps=jumps, working=Working(*working)
         )
 
     def find_events(self, y: Floats, is_linear: bool, is_robust: bool) -> bool:
@@ -171,9 +161,7 @@ class Series:
         """
         model = self.model()
         filtered = kalman.gains_of(model)
-        scores = kalman.scores_of(
-            model, filtered, kalman.innovations(model, filtered.gains, y[:, None] - self.centre)
-        )
+        scores = kalman.scores_of(model, filtered, kalman.innovations(model, filtered.gains, y[:, None] - self.centre))
         own = np.array([self.spikes, self.jumps])
         u, D = np.array([scores.of_noise[:, ::2].T, scores.of_jumps[:, ::2].T]).transpose(1, 0, 2)
         D = np.maximum(D, 1e-300)
@@ -187,7 +175,7 @@ class Series:
             sizes = np.where(own > 0, sizes, np.log1p(sizes))
         # At the first two dates and the last, a break is no more than an outlier.
         t[1, :2] = 0
-        t[1, -C["endstep"] :] = 0
+        t[1, -C["endstep"]:] = 0
         least = max(C["thr"], np.sqrt(2 * np.log(len(y))) + C["thr"] - 3)
         fresh = np.where(own > 0, 0, t)
         is_new = fresh > max(least, _BESIDE_LARGEST * fresh.max())

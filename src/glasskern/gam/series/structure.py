@@ -14,34 +14,8 @@ import numpy as np
 from glasskern.functions.axes import NumberAxis
 from glasskern.runtime.values import Floats
 
-C = dict(
-    noise=0.15,
-    ar=0.15,
-    art=2.8,
-    ar2=0,
-    ar2t=20,
-    level=0.15,
-    slope=0.015,
-    damp=3,
-    drift=0.1,
-    smooth=0.3,
-    rough=0.15,
-    ch=0.008,
-    chr=0.017,
-    sd=2,
-    nu=1e3,
-    pw=3,
-    thr=3.5,
-    tie=1,
-    sds={},
-    endstep=1,
-    dyear=3,
-    lslope=0.03,
-    yh=6,
-    dh=12,
-)
+C = dict(noise=.15,ar=.15,art=2.8,ar2=0,ar2t=20,level=.15,slope=.015,damp=3,drift=.1,smooth=.3,rough=.15,ch=.008,chr=.017,sd=2,nu=1e3,pw=3,thr=3.5,tie=1,sds={},endstep=1,dyear=3,lslope=.03,yh=6,dh=12)
 import os
-
 C.update(eval("dict(%s)" % os.environ.get("GKC", "")))
 
 
@@ -58,9 +32,7 @@ class Season(NamedTuple):
     steps: float
 
     @classmethod
-    def of(
-        cls, feature: int, axis: NumberAxis, phases: Floats, count: int, steps: float
-    ) -> "Season":
+    def of(cls, feature: int, axis: NumberAxis, phases: Floats, count: int, steps: float) -> "Season":
         """`phases` are those of the knots, from 0 to 1. Each wave has the mean square 1."""
         harmonics = np.repeat(np.arange(1.0, count + 1), 2)
         angles = 2 * np.pi * np.outer(phases, harmonics) + np.pi / 2 * (np.arange(2 * count) % 2)
@@ -95,10 +67,7 @@ class Structure:
     @cached_property
     def slopes(self) -> list[tuple[float, float]]:
         """Each one's rate of decay, and the median of its variance."""
-        found = [
-            (C.get("dr", 0) / self.period, C["drift"] / self.period),
-            (1 / (C["damp"] * self.period), C["slope"] / self.period),
-        ]
+        found = [(C.get("dr",0)/self.period, C["drift"] / self.period), (1 / (C["damp"] * self.period), C["slope"] / self.period)]
         return found
 
     @cached_property
@@ -159,6 +128,5 @@ class Structure:
         medians, loadings = map(np.array, zip(*found, strict=True))
         sds = np.full(len(medians), 1.0 * C["sd"])
         for k, v in C["sds"].items():
-            if k < len(sds):
-                sds[k] = v
+            if k < len(sds): sds[k] = v
         return loadings, Prior(np.log(medians), sds)

@@ -76,9 +76,7 @@ class Track:
         edfs[len(series.structure.rates)] += own @ scores.of_noise[:, 2]
         usual = filtered.variances - series.spikes - series.jumps
         one_step = float(np.median(usual[len(usual) // 2 :]))
-        settled = np.sqrt(
-            np.minimum(np.maximum(one_step, noise + own) / np.maximum(usual, 1e-300), 1)
-        )
+        settled = np.sqrt(np.minimum(np.maximum(one_step, noise + own) / np.maximum(usual, 1e-300), 1))
         shocks, widening = _future_shocks(series, outliers, breaks, one_step)
         date_noise = solved.has_date_noise * series.dispersion
         date_noise += (widening - 1) * np.median(noise + own)
@@ -142,24 +140,16 @@ class Track:
         moves = kalman.moves_over(gaps, structure.rates, len(structure.slopes))
         rows = np.vstack([self.series.rows[-1], points.rows])
         model = kalman.Model(rows, gaps, moves, self.shocks, self.shocks, gaps, gaps)
-        states, variances = (
-            each[1:] for each in kalman.carried_on(model, self.states[-1], self.last)
-        )
+        states, variances = (each[1:] for each in kalman.carried_on(model, self.states[-1], self.last))
         disturbances = states[:, structure.passing].sum(axis=1)
         of_level, of_signal = np.maximum(variances, 0).T
-        return Parts(
-            states[:, 0], disturbances, 0 * of_level, of_level, of_signal + self.date_noise
-        )
+        return Parts(states[:, 0], disturbances, 0 * of_level, of_level, of_signal + self.date_noise)
 
 
-def _future_shocks(
-    series: Series, outliers: Floats, breaks: Floats, one_step: float
-) -> tuple[Floats, float]:
+def _future_shocks(series: Series, outliers: Floats, breaks: Floats, one_step: float) -> tuple[Floats, float]:
     size = series.structure.size
     shocks = series.variances(series.logs + C["ev"] * series.log_variances / 2)[size:-1]
     n = len(series.gaps)
-    shocks[0] += (
-        C["br"] * np.minimum(breaks**2, C["cap"] * one_step).sum() / max(series.gaps.sum(), 1)
-    )
+    shocks[0] += C["br"] * np.minimum(breaks**2, C["cap"] * one_step).sum() / max(series.gaps.sum(), 1)
     widening = 1 + C["wn"] / max(n, 2)
     return widening * shocks, widening

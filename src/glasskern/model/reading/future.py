@@ -54,6 +54,12 @@ def remembered(record: PredictionRecord) -> dict[int, Floats]:
     return found
 
 
+def needed_ahead(record: PredictionRecord) -> list[int]:
+    """The places of the columns whose future a forecast must be given."""
+    known = {record.time, *remembered(record)}
+    return [j for j in range(len(record.schema.columns)) if j not in known]
+
+
 def series_places(record: PredictionRecord, X: Floats) -> Ints:
     """Each encoded row's place among the timeline's series; −1 for one that training lacked."""
     assert record.timeline
@@ -83,8 +89,9 @@ def _given(record: PredictionRecord, X: Any) -> dict[int, Any]:
     """The cells of those of the model's columns that X has, by their places."""
     if X is None:
         return {}
-    frame, names = as_frame(pd.DataFrame(X) if isinstance(X, Mapping) else X), record.schema.names
-    if not hasattr(X, "columns") and not isinstance(X, Mapping):
+    X = pd.DataFrame(X) if isinstance(X, Mapping | pd.Series) else X
+    frame, names = as_frame(X), record.schema.names
+    if isinstance(X, np.ndarray | list):  # By position, so it must have every column.
         frame = as_frame(record.schema.select(X)).set_axis(names, axis=1)
     indexed = [name for name in frame.index.names if name in names and name not in frame.columns]
     frame = (frame.reset_index(indexed) if indexed else frame).reset_index(drop=True)
@@ -128,8 +135,7 @@ class _Future:
 
     @cached_property
     def _needed(self) -> list[int]:
-        places = range(len(self.record.schema.columns))
-        return [j for j in places if j != self.time and j not in self._remembered]
+        return needed_ahead(self.record)
 
     @cached_property
     def _encoded(self) -> dict[int, Floats]:
