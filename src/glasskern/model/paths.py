@@ -13,14 +13,17 @@ _MOST_STRIDES = 4096
 # Series × draws that are simulated at a time, which bounds the memory.
 _CELLS = 2**18
 
+Kind = Literal["outlier", "break", "shock"]
+KINDS: tuple[Kind, ...] = ("outlier", "break", "shock")
+
 
 class Event(Value, frozen=True):
-    """A break moves the level by its `effect` from that moment on, and an outlier that date alone.
+    """An outlier has its `effect` on one date, and a break from then on. A shock's fades.
 
     `series` is the code of the one that had it, or None if all had.
     """
 
-    kind: Literal["break", "outlier"]
+    kind: Kind
     moment: float
     effect: float
     series: int | None = None

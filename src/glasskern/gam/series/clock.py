@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis
-from glasskern.gam.series.structure import C, Season, Structure
+from glasskern.gam.series.structure import Season, Structure
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.computation import Computation
 from glasskern.model.features import MONTH_STARTS, PERIODS, SECONDS, CalendarFeature
@@ -19,6 +19,11 @@ from glasskern.tables.clocks import local_times, moments_at
 
 # The most distinct dates of a series. Finer ones, such as those of single orders, are rounded.
 _MOST_DATES = 200_000
+# The harmonics that a state holds, since a date costs the square of its size. They are all that
+# hours, days or months can show. Quicker ones are left to the additive fit, and never change.
+_HARMONICS = {"day": 12, "week": 3, "year": 6}
+# A year of weeks has all of its own too, so that each series may have its own Christmas.
+_WEEKS = 52
 
 
 class Dates(NamedTuple):
@@ -76,7 +81,7 @@ class Clock:
                 12 / self.months,
                 (months - self.first_month) // self.months * self.months / 12,
             )
-        most = {"day": C["dh"], "week": 3, "year": 26 if steps < 54 else C["yh"]}[cycle]
+        most = _WEEKS // 2 if cycle == "year" and steps < _WEEKS + 1 else _HARMONICS[cycle]
         return Season.of(effect.column, axis, phases, steps, most)
 
     def _starts(self, moments: Floats) -> Floats:

@@ -109,7 +109,9 @@ class Columns:
         left = units.solver_dispersion(dispersion) if likelihood.family.has_dispersion else 1.0
         scales = design.scales(smoothed_variances(design, variances, settings)) * self.is_free
         scales[0] = best.scales[0]
-        best = Iterate(likelihood.at(coefficients), scales, max(left, best.dispersion / _HIDDEN_STRENGTH))
+        best = Iterate(
+            likelihood.at(coefficients), scales, max(left, best.dispersion / _HIDDEN_STRENGTH)
+        )
         if self.is_shaped:
             (best,), _, certificate = optimum(best, settings, progress).solution
         state = Smoothing(best.expansion, variances, Dispersion(best.dispersion, 1.0), 0 * scales)
@@ -127,7 +129,9 @@ class Columns:
             hessian[1:, 1:] = best.dispersion * self.regressors.hessian
         diagonal *= best.dispersion / self.pilot.solutions[0].dispersion
         diagonal[chosen] = hessian.diagonal()
-        return DenseBlock(chosen, hessian, diagonal, best.expansion.coefficients, best.design.may_overlap)
+        return DenseBlock(
+            chosen, hessian, diagonal, best.expansion.coefficients, best.design.may_overlap
+        )
 
 
 def _roles(design: Design, clock: Clock, structure: Structure) -> tuple[Flags, Flags]:

@@ -18,12 +18,8 @@ from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.columns import Columns
 from glasskern.gam.series.pooling import as_one_series
 from glasskern.gam.series.readout import Layout, Readout, read_states, with_added
-from glasskern.gam.series.rounds import (
-    Controls,
-    chosen_states,
-    solved_states,
-    solved_together,
-)
+from glasskern.gam.series.rounds import chosen_states
+from glasskern.gam.series.solution import Controls, solved_states, solved_together
 from glasskern.gam.series.structure import Structure
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.factor import Factor, SeriesFactor

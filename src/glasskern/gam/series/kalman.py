@@ -22,7 +22,8 @@ class Model(NamedTuple):
 
     For each entry of the state: the variance that it has at `first`, and that of its `shocks`, by
     the step for a random walk and in the long run for a part that decays. For each date again: the
-    variance of its `noise`, and that of any jump in the level.
+    variance of its `noise`, and as 2 × dates that of any `jumps`: in the level, and in the part that
+    is `shaken`.
     """
 
     rows: Floats
@@ -32,6 +33,7 @@ class Model(NamedTuple):
     shocks: Floats
     noise: Floats
     jumps: Floats
+    shaken: int
 
 
 class Gains(NamedTuple):
@@ -49,15 +51,17 @@ class Gains(NamedTuple):
 class Scores(NamedTuple):
     """The log-likelihood has the derivative (fit − mean)/2 in each variance.
 
-    `fits` and `means` run over `first` and then `shocks`. `of_noise` and `of_jumps` are dates × 3:
-    the first column's score, whose square is its fit; the fit of all the columns; and the mean.
+    `fits` and `means` run over `first` and then `shocks`. For the noise and the two jumps at each date,
+    `events` has the first column's score, whose square is its fit, and `precisions` has the mean.
+    `noise_fits` are those of all the columns.
     `level_variances` are the level's, given all the dates. Only final scores have them.
     """
 
     fits: Floats
     means: Floats
-    of_noise: Floats
-    of_jumps: Floats
+    events: Floats
+    precisions: Floats
+    noise_fits: Floats
     level_variances: Floats
 
 
@@ -152,13 +156,14 @@ def _times(matrix: Floats, vector: Floats, out: Floats) -> float:
 
 @compiled
 def gains_of(model: Model) -> Gains:
-    rows, gaps, moves, first, shocks, noise, jumps = model
+    rows, gaps, moves, first, shocks, noise, jumps, shaken = model
     n, size = rows.shape
     gains, variances, of_level = np.empty((n, size)), np.empty(n), np.empty((n, size))
     covariance, moved = np.diag(first), np.empty(size)
     for t in range(n):
         _predict(covariance, moves[t], gaps[t], shocks)
-        covariance[0, 0] += jumps[t]
+        covariance[0, 0] += jumps[0, t]
+        covariance[shaken, shaken] += jumps[1, t]
         variances[t] = max(_times(covariance, rows[t], moved), 0) + noise[t]
         root = 1 / np.sqrt(variances[t])
         for i in range(size):
@@ -204,7 +209,12 @@ def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> 
     rows, gaps, moves = model.rows, model.gaps, model.moves
     (n, size), n_parts = rows.shape, moves.shape[1]
     fits, means, level_variances = np.zeros(2 * size), np.zeros(2 * size), np.empty(n)
-    of_noise, of_jumps = np.zeros((n, 3)), np.zeros((n, 3))
+    events, precisions, noise_fits, shaken = (
+        np.empty((3, n)),
+        np.empty((3, n)),
+        np.zeros(n),
+        model.shaken,
+    )
     r, N, moved = np.zeros((missed.shape[1], size)), np.zeros((size, size)), np.empty(size)
     for t in range(n - 1, -1, -1):
         row, gain, own, gap = rows[t], filtered.gains[t], moves[t], gaps[t]
@@ -217,7 +227,7 @@ def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> 
                 N[i, k] += left * moved[k] + right * row[k]
         if is_final:
             level_variances[t] = filtered.of_level[t, 0] - _times(N, filtered.of_level[t], moved)
-        of_noise[t, 2], of_jumps[t, 2] = precision, N[0, 0]
+        precisions[0, t], precisions[1, t], precisions[2, t] = precision, N[0, 0], N[shaken, shaken]
         means[size] += gap * N[0, 0]
         for j in range(1, n_parts + 1):
             means[size + j] += _of_part(own[j - 1], N[0, 0], N[0, j], N[j, j])
@@ -229,9 +239,8 @@ def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> 
                 u -= gain[i] * s[i]
             for i in range(size):
                 s[i] += row[i] * u
-            of_noise[t, 0], of_jumps[t, 0] = u, s[0]
-            of_noise[t, 1] += u**2
-            of_jumps[t, 1] += s[0] ** 2
+            events[0, t], events[1, t], events[2, t] = u, s[0], s[shaken]
+            noise_fits[t] += u**2
             fits[size] += gap * s[0] ** 2
             for j in range(n_parts + 1, size):
                 fits[size + j] += gap * s[j] ** 2
@@ -244,7 +253,7 @@ def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> 
         means[i] = N[i, i]
         for k in range(len(r)):
             fits[i] += r[k, i] ** 2
-    return Scores(fits, means, of_noise, of_jumps, level_variances)
+    return Scores(fits, means, events, precisions, noise_fits, level_variances)
 
 
 @compiled
@@ -260,7 +269,7 @@ def states_of(model: Model, u: Floats) -> Floats:
 
     At u = V⁻¹·y those are the smoothed states.
     """
-    rows, gaps, moves, first, shocks, _, jumps = model
+    rows, gaps, moves, first, shocks, _, jumps, shaken = model
     (n, size), n_parts = rows.shape, moves.shape[1]
     found, r, state = np.empty((n, size)), np.zeros((size, 1)), np.empty((size, 1))
     for t in range(n - 1, -1, -1):
@@ -273,7 +282,8 @@ def states_of(model: Model, u: Floats) -> Floats:
     for t in range(n):
         own, s = moves[t], found[t]
         _advance(own, state)
-        state[0, 0] += (gaps[t] * shocks[0] + jumps[t]) * s[0]
+        state[0, 0] += (gaps[t] * shocks[0] + jumps[0, t]) * s[0]
+        state[shaken, 0] += jumps[1, t] * s[shaken]
         for j in range(1, n_parts + 1):
             state[0, 0] += shocks[j] * (own[j - 1, TO_LEVEL] * s[0] + own[j - 1, TO_BOTH] * s[j])
             state[j, 0] += shocks[j] * (own[j - 1, TO_BOTH] * s[0] + own[j - 1, TO_ITSELF] * s[j])
@@ -290,7 +300,7 @@ def carried_on(model: Model, last: Floats, covariance: Floats) -> tuple[Floats, 
 
     Dates × entries, and dates × 2: the variances of the level and of z·state.
     """
-    rows, gaps, moves, _, shocks, _, _ = model
+    rows, gaps, moves, _, shocks = model[:5]
     states, variances = np.empty(rows.shape), np.empty((len(rows), 2))
     state, covariance, moved = last.copy().reshape(-1, 1), covariance.copy(), np.empty(len(last))
     for t in range(len(rows)):

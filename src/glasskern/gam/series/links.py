@@ -11,7 +11,6 @@ from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.rounds import started
 from glasskern.gam.series.states import Series
-from glasskern.gam.series.structure import C
 from glasskern.gam.terms.base import MainEffect
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -20,6 +19,10 @@ from glasskern.runtime.values import Floats
 _MOST_SERIES, _MOST_DATES = 24, 1500
 # With this share of zeros, effects that add would keep predicting less than that.
 _MANY_ZEROS = 0.05
+# In log-likelihood: what the log must gain, and what it may lose if a series would head for 0.
+_CLEAR_GAIN, _TO_AVOID_ZERO = 2, 10
+# That is a forecast under this share of its least value, in over this share of the series.
+_FAR_UNDER, _MANY_SERIES = 0.7, 0.2
 
 
 def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_knots: int) -> bool:
@@ -65,8 +68,8 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
         scatter[cells.series_of_rows] > 0, 1, 1 / cells.sums(np.ones(len(logs.y)))[cells.of_rows]
     )
     gain = of_logs - of_plain - counts @ logs.y + sum(each.centre for each in multiplying)
-    falls = np.mean([_falls(each) for each in adding]) > 0.2
-    return bool(gain > (-C["lose"] * len(adding) if falls else C["margin"]))
+    falls = np.mean([_falls(each) for each in adding]) > _MANY_SERIES
+    return bool(gain > (-_TO_AVOID_ZERO * len(adding) if falls else _CLEAR_GAIN))
 
 
 def _some_series(rows: Batch, j: int) -> tuple[Batch, np.ndarray]:
@@ -83,9 +86,7 @@ def _falls(series: Series) -> bool:
     """Whether its forecast, within a third of its span, falls far under its least value."""
     model, y, structure = series.model(), series.working.y, series.structure
     last = kalman.states_of(model, kalman.solved(model, y - series.centre))[-1]
-    moves = kalman.moves_over(
-        np.array([0, series.gaps.sum() / 3]), structure.rates, len(structure.slopes)
-    )
+    moves = structure.moves(np.array([0, series.gaps.sum() / 3]))
     change: Floats = moves[1, :, kalman.CARRIED] @ last[1 : structure.passing.stop]
     latest = y[-int(np.ceil(structure.period)) :].min()
-    return bool(change < 0 and latest + change < C["low"] * y.min())
+    return bool(change < 0 and latest + change < _FAR_UNDER * y.min())

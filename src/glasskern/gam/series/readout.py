@@ -15,10 +15,10 @@ from glasskern.functions.grids import function_on
 from glasskern.gam.inference.posterior import rounded
 from glasskern.gam.series import kalman
 from glasskern.gam.series.clock import Clock, Dates
-from glasskern.gam.series.rounds import States
+from glasskern.gam.series.solution import States
 from glasskern.gam.series.structure import Structure
 from glasskern.gam.series.tracks import Parts, Points, Track
-from glasskern.model.paths import Event, Paths
+from glasskern.model.paths import KINDS, Event, Paths
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
 from glasskern.runtime import values
 from glasskern.runtime.threads import map_in_order
@@ -49,7 +49,7 @@ class Layout:
         steps, most = dates.steps, int(np.clip(_MOST_CELLS / n_series, _FEWEST_DATES, _MOST_DATES))
         first_whole = len(steps) - (len(steps) if len(steps) <= most else 2 * most // 3)
         older = np.linspace(0, first_whole, most // 3).astype(int)
-        events = np.flatnonzero(common.series[0].spikes + common.series[0].jumps)
+        events = np.flatnonzero(common.series[0].events.any(axis=0))
         kept = np.unique(np.r_[older, events, np.maximum(events - 1, 0), first_whole : len(steps)])
         # What passes at one date must not hold through a gap after it.
         closing = steps[kept[:-1]][np.diff(steps[kept]) > 1.5] + 1
@@ -123,7 +123,7 @@ def read_states(
         missed.append(track.missed)
         spreads.append(track.signal.var())
         moments, code = dates.moments[cells.dates[cells.spans[k]]], series and int(cells.codes[k])
-        for kind, sizes in (("break", track.breaks), ("outlier", track.outliers)):
+        for kind, sizes in zip(KINDS, track.events, strict=True):
             events += [
                 Event(kind, float(moments[t]), float(sizes[t]), code) for t in np.flatnonzero(sizes)
             ]
@@ -239,7 +239,7 @@ def _paths(
     """A series that training lacked moves as the others do on average, from the last date on."""
     structure = solved.series[0].structure
     size, parts = structure.passing.stop, np.arange(1, structure.passing.stop)
-    moves = kalman.moves_over(np.array([0.0, 1.0]), structure.rates, len(structure.slopes))[1]
+    moves = structure.moves(np.array([0.0, 1.0]))[1]
     transition, units = np.diag(np.r_[1, moves[:, kalman.KEPT]]), np.zeros((size, size, size))
     transition[0, 1:], units[0, 0, 0] = moves[:, kalman.CARRIED], 1
     units[parts, 0, 0], units[parts, parts, parts] = moves[:, [kalman.TO_LEVEL, kalman.TO_ITSELF]].T

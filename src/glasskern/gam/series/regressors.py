@@ -39,6 +39,11 @@ class Regressors:
     hessian: Floats | None = None
     root: Floats | None = None
 
+    @property
+    def work(self) -> float:
+        """The products of one fit."""
+        return float(self.matrix.size * self.matrix.shape[1])
+
     def effects(self) -> Floats:
         """At the rows: their sum, and then draws of its error whose squares add up to its variance."""
         if self.root is None:

@@ -1,4 +1,4 @@
-"""One series under a Gaussian working model: its variances, its breaks and its outliers."""
+"""One series under a Gaussian working model: its variances, and its events."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from glasskern.gam.series import kalman
-from glasskern.gam.series.structure import C, Prior, Structure
+from glasskern.gam.series.structure import Prior, Structure
 from glasskern.runtime.values import Floats
 
 # The variances are chosen on the latest dates. More would cost time and change little.
@@ -20,6 +20,12 @@ _LONGEST_STEP = 3.0
 _LEAST_NOISE = 1e-6
 # A large event makes echoes elsewhere, so those under this share of its t wait for the next round.
 _BESIDE_LARGEST = 0.6
+# So do those within so many dates of a larger one.
+_APART = 6
+# An event's t must pass this, and by so much the largest that chance gives as many dates.
+_LEAST_T, _OVER_CHANCE = 3.5, 0.5
+# A break must have lasted a week.
+_WEEKS_A_YEAR = 52.2
 # Of the mean squared change. Wide enough to leave the first level free, and yet leave it digits.
 _FIRST_LEVEL = 1e4
 # The median of |t| under normal noise.
@@ -33,13 +39,16 @@ class Working(NamedTuple):
     known: Floats
     unit: Floats
 
+    def of(self, dates: slice) -> "Working":
+        return Working(self.y[dates], self.known[dates], self.unit[dates])
+
 
 @dataclass
 class Series:
     """Where its fit stands. `logs` are those of its variance components over `scale`.
 
-    Its first level lies about `centre`. A date with an outlier has a variance in `spikes`, and one
-    with a break has it in `jumps`. The noise's component is in terms of a `typical_unit`.
+    Its first level lies about `centre`. `events` has the variance of any outlier, break and shock at
+    each date, as 3 × dates. The noise's component is in terms of a `typical_unit`.
     `log_variances` are the posterior's of the logs, and `inverse` is where BFGS stood.
     """
 
@@ -52,8 +61,7 @@ class Series:
     centre: float
     typical_unit: float
     logs: Floats
-    spikes: Floats
-    jumps: Floats
+    events: Floats
     log_variances: Floats = field(default_factory=lambda: np.zeros(1))
     evidence: float = 0.0
     inverse: Floats | None = None
@@ -63,10 +71,10 @@ class Series:
         cls, structure: Structure, rows: Floats, steps: Floats, working: Working, scale: float
     ) -> "Series":
         gaps = np.diff(steps, prepend=steps[0])
-        moves = kalman.moves_over(gaps, structure.rates, len(structure.slopes))
+        moves = structure.moves(gaps)
         sizes = scale, float(np.median(working.y[:5])), 1 / np.mean(1 / working.unit)
-        events = np.zeros((2, len(gaps)))
-        return cls(structure, rows, gaps, moves, working, *sizes, structure.prior.means, *events)
+        events = np.zeros((3, len(gaps)))
+        return cls(structure, rows, gaps, moves, working, *sizes, structure.prior.means, events)
 
     def variances(self, logs: Floats) -> Floats:
         """Those of the state at first, of its shocks, and of the noise."""
@@ -87,9 +95,18 @@ class Series:
 
     def model(self, logs: Floats | None = None) -> kalman.Model:
         variances, size = self.variances(self.logs if logs is None else logs), self.structure.size
-        noise = self.working.known + variances[-1] * self.working.unit + self.spikes
+        noise = self.working.known + variances[-1] * self.working.unit + self.events[0]
         first, shocks = variances[:size], variances[size:-1]
-        return kalman.Model(self.rows, self.gaps, self.moves, first, shocks, noise, self.jumps)
+        return kalman.Model(
+            self.rows,
+            self.gaps,
+            self.moves,
+            first,
+            shocks,
+            noise,
+            self.events[1:],
+            self.structure.shaken,
+        )
 
     def choose_variances(self, prior: Prior, columns: Floats) -> None:
         """The mode of their posterior, by BFGS from where they stand.
@@ -129,7 +146,10 @@ class Series:
         filtered = kalman.gains_of(model)
         missed = kalman.innovations(model, filtered.gains, columns)
         scores = kalman.scores_of(model, filtered, missed, False)
-        _, *of_noise = self.working.unit @ scores.of_noise / self.typical_unit
+        of_noise = (
+            self.working.unit @ each / self.typical_unit
+            for each in (scores.noise_fits, scores.precisions[0])
+        )
         loadings, sizes = self.structure.loadings, self.scale * np.exp(logs)
         fits, means = (
             sizes * (loadings[:, :-1] @ each + loadings[:, -1] * noise)
@@ -137,62 +157,53 @@ class Series:
         )
         z = (logs - prior.means) / prior.deviations
         squares = np.einsum("ij,ij->i", missed, missed) / filtered.variances
-        nu = C["nu"]
-        value = (
-            np.log(filtered.variances).sum() + squares.sum() + (nu + 1) * np.log1p(z * z / nu).sum()
-        ) / 2
-        gradient = (means - fits) / 2 + z * (nu + 1) / (nu + z * z) / prior.deviations
+        value = (np.log(filtered.variances).sum() + squares.sum() + z @ z) / 2
+        gradient = (means - fits) / 2 + z / prior.deviations
         return float(value), gradient, np.maximum(means, 0) / 4 + prior.deviations**-2
 
     def _latest(self) -> "Series":
         if len(self.gaps) <= _WINDOW:
             return self
-        rows, gaps, moves, spikes, jumps, *working = (
-            each[-_WINDOW:].copy()
-            for each in (self.rows, self.gaps, self.moves, self.spikes, self.jumps, *self.working)
+        rows, gaps, moves, *working = (
+            each[-_WINDOW:].copy() for each in (self.rows, self.gaps, self.moves, *self.working)
         )
-        gaps[0], moves[0] = 0, self.moves[0]
+        gaps[0], moves[0], events = 0, self.moves[0], self.events[:, -_WINDOW:].copy()
         return replace(
-            self,
-            rows=rows,
-            gaps=gaps,
-            moves=moves,
-            spikes=spikes,
-            jumps=jumps,
-            working=Working(*working),
+            self, rows=rows, gaps=gaps, moves=moves, events=events, working=Working(*working)
         )
 
     def find_events(self, y: Floats, is_linear: bool, is_robust: bool) -> bool:
-        """Admit the clearest outliers and breaks, and drop faded ones. Return whether any changed.
+        """Admit the clearest events, and drop faded ones. Return whether any changed.
 
-        An event's score u has the variance D, so its size is u/D. With its own variance s in the
-        model, its t-statistic is u/√(D·(1 − s·D)) (de Jong and Penzer, 1998).
+        An event's score u has the variance D, so its size is u/D, whose square becomes its variance
+        s. Its t-statistic is then u/√(D·(1 − s·D)) (de Jong and Penzer, 1998).
         """
         model = self.model()
         filtered = kalman.gains_of(model)
         missed = kalman.innovations(model, filtered.gains, y[:, None] - self.centre)
         scores = kalman.scores_of(model, filtered, missed, False)
-        own = np.array([self.spikes, self.jumps])
-        u, D = np.array([scores.of_noise[:, ::2].T, scores.of_jumps[:, ::2].T]).transpose(1, 0, 2)
-        D = np.maximum(D, 1e-300)
-        t = np.abs(u) / np.sqrt(D * np.maximum(1 - own * D, 1e-9))
-        sizes = np.abs(u / D)
+        u, D, is_old = scores.events, np.maximum(scores.precisions, 1e-300), self.events > 0
+        t, sizes = np.abs(u) / np.sqrt(D * np.maximum(1 - self.events * D, 1e-9)), np.abs(u / D)
         if is_robust:  # The noise is as large as the outliers make it, until they are admitted.
             t[0] /= np.clip(np.median(t[0]) / _MEDIAN_SIZE, 0.2, 1)
-        if not is_linear:  # Under a tiny mean, one count is far out only as a Pearson residual.
+        if not is_linear:  # As a deviance residual, a count above a tiny mean lies far less out.
             x = np.maximum(sizes, 1e-4)
-            t = np.where(own > 0, t, t * np.sqrt(2 * ((1 + x) * np.log1p(x) - x)) / x)
-            sizes = np.where(own > 0, sizes, np.log1p(sizes))
-        # At the first two dates and the last, a break is no more than an outlier.
-        t[1, :2] = 0
-        t[1, -C["endstep"] :] = 0
-        least = max(C["thr"], np.sqrt(2 * np.log(len(y))) + C["thr"] - 3)
-        fresh = np.where(own > 0, 0, t)
+            t = np.where(is_old, t, t * np.sqrt(2 * ((1 + x) * np.log1p(x) - x)) / x)
+            sizes = np.where(is_old, sizes, np.log1p(sizes))
+        t[1:, :2] = t[1:, -1] = 0  # There, a break or a shock is no more than an outlier.
+        t[1, self._is_too_young(u[1])] = 0
+        least = max(_LEAST_T, np.sqrt(2 * np.log(len(y))) + _OVER_CHANCE)
+        fresh = np.where(is_old, 0, t)
         is_new = fresh > max(least, _BESIDE_LARGEST * fresh.max())
         if is_new.any():
-            is_new &= fresh == maximum_filter1d(fresh.max(axis=0), 2 * C.get("apart", 6) + 1)
-        is_kept = (own > 0) & (t > least - 1)
-        self.spikes, self.jumps = np.where(is_new | is_kept, sizes**2, 0)
-        if is_new.any():
+            is_new &= fresh == maximum_filter1d(fresh.max(axis=0), 2 * _APART + 1)
             self.inverse = None
-        return bool(is_new.any() or (is_kept != (own > 0)).any())
+        is_kept = is_old & (t > least - 1)
+        self.events = np.where(is_new | is_kept, sizes**2, 0)
+        return bool(is_new.any() or (is_kept != is_old).any())
+
+    def _is_too_young(self, signs: Floats) -> np.ndarray:
+        """Where a break, of these signs, may be a holiday. One that undoes the last is none."""
+        is_young = self.gaps[::-1].cumsum()[::-1] * _WEEKS_A_YEAR <= self.structure.year
+        earlier = signs[(self.events[1] > 0) & ~is_young][-1:].sum()
+        return np.asarray(is_young & (signs * earlier >= 0))

@@ -14,43 +14,24 @@ import numpy as np
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.fit import Settings
+from glasskern.gam.series import kalman
 from glasskern.runtime.values import Floats
 
-C = dict(
-    noise=0.15,
-    ar=0.15,
-    art=2.8,
-    ar2=0,
-    ar2t=20,
-    level=0.15,
-    slope=0.015,
-    damp=3,
-    drift=0.1,
-    smooth=0.3,
-    rough=0.15,
-    ch=0.008,
-    sd=2,
-    nu=1e3,
-    pw=3,
-    thr=3.5,
-    endstep=1,
-    lslope=0,
-    ly=3,
-    yh=6,
-    dh=12,
-    ev=0,
-    wn=0,
-    br=0,
-    sp=0,
-    cap=16,
-    margin=2,
-    low=0.7,
-    lose=10,
-    long=1,short=0,st=1,ratio=6.,most=4,frac=.34,
-)
-import os
-
-C.update(eval("dict(%s)" % os.environ.get("GKC", "")))
+# The medians of the variance components, for monthly dates or coarser ones. The noise, the level's
+# shocks and each disturbance share the changes about evenly, and leave room for a season.
+_NOISE = _LEVEL = _DISTURBANCE = 0.15
+# A year's worth of steps has so much of a slope that lasts for ever, and of one that fades.
+_DRIFT, _SLOPE = 0.1, 0.015
+# A season's smooth waves, all its waves alike, and how both change over one cycle.
+_SMOOTH, _ROUGH, _CHANGING = 0.3, 0.15, 0.008
+# A smooth season's k-th harmonic has a variance in proportion to k to this power.
+_SMOOTHNESS = -3
+# Of each log variance: a factor of 50 either way is no surprise.
+_DEVIATION = 2.0
+# A slope fades to 1/e in so many years, or in as many steps as those have months.
+_SLOPE_YEARS = 3
+# In steps, the same for the disturbances. But for the first, they must pass within a third of a year.
+_LIFETIMES = (2.8, 17.0, 100.0, 600.0)
 
 
 class Season(NamedTuple):
@@ -93,6 +74,13 @@ class Prior(NamedTuple):
     deviations: Floats
 
 
+class _Part(NamedTuple):
+    """A slope or a disturbance: its rate of decay by the step, and the median of its variance."""
+
+    rate: float
+    median: float
+
+
 class _Component(NamedTuple):
     """It gives `shares` of itself to some `places` among the variances. A season has a `feature`."""
 
@@ -104,10 +92,13 @@ class _Component(NamedTuple):
 
 @dataclass(frozen=True)
 class Structure:
-    """The state is the level, its slopes, the disturbances, and then each season's waves."""
+    """The state is the level, its slopes, the disturbances, and then each season's waves.
+
+    A `year` has so many steps, and at least one.
+    """
 
     seasons: Sequence[Season]
-    year: float = 1.0
+    year: float
 
     @property
     def period(self) -> float:
@@ -115,28 +106,33 @@ class Structure:
         return min((each.steps for each in self.seasons), default=1.0)
 
     @cached_property
-    def slopes(self) -> list[tuple[float, float]]:
-        """Each one's rate of decay, and the median of its variance."""
-        months = min(self.year, 12)
-        found = [(0.0, C["drift"] / months * self._month_share**2)]
-        if C["long"] or self.year < 20:
-            found.append((1 / (C["damp"] * self.year), C["slope"] / months * self._month_share**2))
-        if C["short"] and self.year > 20:
-            found.append((1 / (C["st"] * self.period), C["short"] / self.period))
-        return found
+    def slopes(self) -> list[_Part]:
+        """A drift, and a damped slope."""
+        months, share = min(self.year, 12), self._month_share
+        damped = _Part(1 / (_SLOPE_YEARS * months), _SLOPE / months * share)
+        return [_Part(0.0, _DRIFT / months * share**2), damped]
+
+    @cached_property
+    def disturbances(self) -> list[_Part]:
+        longest = max(self.year / 3, _LIFETIMES[0])
+        return [_Part(1 / each, _DISTURBANCE) for each in _LIFETIMES if each <= longest]
 
     @property
     def _month_share(self) -> float:
+        """That of a step. From hour to hour or day to day, most of what changes will pass."""
         return min(12 / self.year, 1)
 
-    @cached_property
-    def disturbances(self) -> list[tuple[float, float]]:
-        lifetimes = C["art"] * C["ratio"] ** np.arange(C["most"])
-        return [(1 / each, C["ar"]) for each in lifetimes if each == C["art"] or each < C["frac"] * self.year]
+    @property
+    def shaken(self) -> int:
+        """The place of the disturbance that a shock moves: the second, if there are several."""
+        return self.passing.start + min(1, len(self.disturbances) - 1)
 
     @cached_property
     def rates(self) -> Floats:
-        return np.array([rate for rate, _ in (*self.slopes, *self.disturbances)])
+        return np.array([each.rate for each in (*self.slopes, *self.disturbances)])
+
+    def moves(self, gaps: Floats) -> Floats:
+        return kalman.moves_over(gaps, self.rates, len(self.slopes))
 
     @cached_property
     def passing(self) -> slice:
@@ -156,7 +152,7 @@ class Structure:
     @property
     def reading(self) -> Floats:
         """How an observation reads the state before its seasons."""
-        return np.array([1.0, *[0] * len(self.slopes), *[1] * len(self.disturbances)])
+        return np.repeat([1.0, 0.0, 1.0], [1, len(self.slopes), len(self.disturbances)])
 
     def rows(self, n_dates: int, phases: Sequence[Floats]) -> Floats:
         """Dates × the state: how an observation reads it. `phases` has each season's feature."""
@@ -174,28 +170,29 @@ class Structure:
     @cached_property
     def prior(self) -> Prior:
         means = np.log([each.median for each in self._components])
-        return Prior(means, np.full(len(means), 1.0 * C["sd"]))
+        return Prior(means, np.full(len(means), _DEVIATION))
 
     def smoothing(self, settings: Settings, time: int) -> Floats:
-        """The factor that the user asks of each component. The first is the noise's."""
-        keys = ((time if each.feature is None else each.feature,) for each in self._components)
+        """The factor that the user asks of each component. Noise and disturbances take none."""
+        terms = [(time if each.feature is None else each.feature,) for each in self._components]
         factors = np.array(
-            [settings.term_smoothing.get(key, settings.smoothing) for key in keys], float
+            [settings.term_smoothing.get(k, settings.smoothing) for k in terms], float
         )
-        factors[[0, *range(self.passing.start + 1, self.passing.stop + 1)]] = 1
+        factors[self.passing] = factors[-1] = 1
         return factors
 
     @cached_property
     def _components(self) -> list[_Component]:
+        """Those of the state's first entries in their order, the seasons', and the noise's."""
         size, parts = self.size, enumerate((*self.slopes, *self.disturbances), 1)
-        found = [_Component(C["noise"], -1), _Component(C["level"] * self._month_share, size)]
-        found += [_Component(median, size + k) for k, (_, median) in parts]
+        found = [_Component(_LEVEL * self._month_share, size)]
+        found += [_Component(part.median, size + k) for k, part in parts]
         for season, span in zip(self.seasons, self.spans, strict=True):
-            smooth = season.harmonics ** -C["pw"] / np.sum(season.harmonics ** -C["pw"])
+            smooth = season.harmonics**_SMOOTHNESS / np.sum(season.harmonics**_SMOOTHNESS)
             rough, changes = 1 / len(smooth), slice(span.start + size, span.stop + size)
             found += [
-                _Component(C["smooth"], span, smooth, season.feature),
-                _Component(C["rough"], span, rough, season.feature),
-                _Component(C["ch"], changes, (smooth + rough) / season.steps, season.feature),
+                _Component(_SMOOTH, span, smooth, season.feature),
+                _Component(_ROUGH, span, rough, season.feature),
+                _Component(_CHANGING, changes, (smooth + rough) / season.steps, season.feature),
             ]
-        return found
+        return [*found, _Component(_NOISE, -1)]

@@ -6,10 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from glasskern.gam.series import kalman
-from glasskern.gam.series.rounds import States
+from glasskern.gam.series.solution import States
 from glasskern.gam.series.states import Series
-from glasskern.gam.series.structure import C
 from glasskern.runtime.values import Floats
+
+# A forecast's variance is wider by so many over the number of dates, as with Student's t: about so
+# many variances were estimated from those.
+_ESTIMATED = 6
+# In deviations of one step. A larger event, such as a mistyped value, is not expected to recur.
+_LARGEST_EVENT = 4
 
 
 class Points(NamedTuple):
@@ -46,8 +51,7 @@ class Track:
     steps: Floats
     states: Floats
     alone: Floats
-    outliers: Floats
-    breaks: Floats
+    events: Floats
     level_variances: Floats
     variances: Floats
     edfs: Floats
@@ -70,30 +74,29 @@ class Track:
         scores = kalman.scores_of(model, filtered, missed, True)
         states = kalman.states_of(model, u)
         states[:, 0] += series.centre
-        outliers, breaks = series.spikes * u, series.jumps * scores.of_jumps[:, 0]
+        events, precisions = series.events * scores.events, scores.precisions
         edfs = np.sum((np.r_[model.first, model.shocks] * scores.means).reshape(2, -1), axis=0)
-        edfs[0] += series.jumps @ scores.of_jumps[:, 2]
-        edfs[len(series.structure.rates)] += own @ scores.of_noise[:, 2]
-        usual = filtered.variances - series.spikes - series.jumps
+        edfs[0] += series.events[1] @ precisions[1]
+        edfs[len(series.structure.rates)] += own @ precisions[0] + series.events[2] @ precisions[2]
+        usual = filtered.variances - series.events.sum(axis=0)
         one_step = float(np.median(usual[len(usual) // 2 :]))
         settled = np.sqrt(
             np.minimum(np.maximum(one_step, noise + own) / np.maximum(usual, 1e-300), 1)
         )
-        shocks, widening = _future_shocks(series, outliers, breaks, one_step)
-        date_noise = solved.has_date_noise * series.dispersion
+        widening = 1 + _ESTIMATED / max(len(u), 2)
+        shocks, of_outliers = _future_variances(series, events, one_step)
+        date_noise = of_outliers + solved.has_date_noise * series.dispersion
         date_noise += (widening - 1) * np.median(noise + own)
-        date_noise += C["sp"] * np.minimum(outliers**2, C["cap"] * one_step).mean()
         return cls(
             series,
             steps,
             states,
             own * u,
-            outliers,
-            breaks,
+            events,
             np.maximum(scores.level_variances, 0),
-            np.maximum(noise - noise**2 * scores.of_noise[:, 2], 0),
+            np.maximum(noise - noise**2 * precisions[0], 0),
             edfs,
-            shocks,
+            widening * shocks,
             widening * filtered.last,
             float(date_noise),
             settled * missed[:, 0],
@@ -113,7 +116,10 @@ class Track:
     def _past(self, points: Points) -> Parts:
         structure, steps = self.series.structure, self.steps
         passing, waves = structure.passing, slice(structure.passing.stop, None)
-        disturbances = self.states[:, passing].sum(axis=1) + self.alone
+        disturbances = (
+            np.einsum("ij,ij->i", self.states[:, passing], self.series.rows[:, passing])
+            + self.alone
+        )
         changes = self.states[:, waves] - self.states[-1, waves]
         seasons = np.einsum("ij,ij->i", changes, self.series.rows[:, waves])
         nearest = np.minimum(np.searchsorted(steps, points.steps), len(steps) - 1)
@@ -127,10 +133,10 @@ class Track:
         before = steps[np.maximum(nearest - 1, 0)]
         away = np.minimum(np.abs(steps[nearest] - points.steps), np.abs(points.steps - before))
         level_variances += self.shocks[0] * away
-        lacking = np.mean((disturbances - self.outliers + seasons) ** 2) + self.shocks[0] * away
+        lacking = np.mean((disturbances - self.events[0] + seasons) ** 2) + self.shocks[0] * away
         return Parts(
             level,
-            np.where(is_whole, disturbances[nearest], is_seen * self.outliers[nearest]),
+            np.where(is_whole, disturbances[nearest], is_seen * self.events[0][nearest]),
             is_whole * seasons[nearest],
             level_variances,
             variances + ~is_whole * lacking,
@@ -139,27 +145,31 @@ class Track:
     def _future(self, points: Points) -> Parts:
         structure = self.series.structure
         gaps = np.diff(points.steps, prepend=np.full(2, self.steps[-1]))
-        moves = kalman.moves_over(gaps, structure.rates, len(structure.slopes))
+        moves = structure.moves(gaps)
         rows = np.vstack([self.series.rows[-1], points.rows])
-        model = kalman.Model(rows, gaps, moves, self.shocks, self.shocks, gaps, gaps)
+        model = kalman.Model(
+            rows, gaps, moves, self.shocks, self.shocks, gaps, self.series.events[1:], 0
+        )
         states, variances = (
             each[1:] for each in kalman.carried_on(model, self.states[-1], self.last)
         )
-        disturbances = states[:, structure.passing].sum(axis=1)
+        disturbances = np.einsum(
+            "ij,ij->i", states[:, structure.passing], points.rows[:, structure.passing]
+        )
         of_level, of_signal = np.maximum(variances, 0).T
         return Parts(
             states[:, 0], disturbances, 0 * of_level, of_level, of_signal + self.date_noise
         )
 
 
-def _future_shocks(
-    series: Series, outliers: Floats, breaks: Floats, one_step: float
-) -> tuple[Floats, float]:
-    size = series.structure.size
-    shocks = series.variances(series.logs + C["ev"] * series.log_variances / 2)[size:-1]
-    n = len(series.gaps)
-    shocks[0] += (
-        C["br"] * np.minimum(breaks**2, C["cap"] * one_step).sum() / max(series.gaps.sum(), 1)
-    )
-    widening = 1 + C["wn"] / max(n, 2)
-    return widening * shocks, widening
+def _future_variances(series: Series, events: Floats, one_step: float) -> tuple[Floats, float]:
+    """Those of the state's shocks, and of outliers. Events will go on at the rate that they had.
+
+    Each component is at its posterior mean, which lies above the mode.
+    """
+    structure, span = series.structure, max(series.gaps.sum(), 1)
+    shocks = series.variances(series.logs + series.log_variances / 2)[structure.size : -1]
+    outliers, breaks, passing = np.minimum(events**2, _LARGEST_EVENT**2 * one_step).sum(axis=1)
+    shocks[0] += breaks / span
+    shocks[structure.shaken] += passing / span / (2 * structure.rates[structure.shaken - 1])
+    return shocks, outliers / len(series.gaps)

@@ -1,0 +1,149 @@
+"""The states' convex problem, once their variances and events are chosen, and its certificate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from glasskern.gam.series import kalman
+from glasskern.gam.series.cells import Cells, Observations
+from glasskern.gam.series.regressors import Regressors
+from glasskern.gam.series.states import Series
+from glasskern.model.certificate import Certificate, certify
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.threads import map_in_order
+from glasskern.runtime.values import Floats
+
+Result = TypeVar("Result")
+
+# The regressors' Hessian is that of the last round, so each step takes most of what is left.
+_MOST_JOINT_STEPS = 30
+# A step that is a billion times too long is no step.
+_MOST_HALVINGS = 30
+
+
+class Controls(NamedTuple):
+    """`smoothing` divides each variance component. If it `is_robust`, outliers may be many."""
+
+    tol: float
+    max_iter: int
+    smoothing: Floats
+    is_robust: bool
+    progress: Progress
+    n_jobs: int | None
+
+    def each(self, work: Callable[[int], Result], n_series: int) -> list[Result]:
+        return list(map_in_order(work, range(n_series), self.n_jobs))
+
+
+@dataclass(frozen=True)
+class States:
+    """The `series` with their variances and events, and each one's dispersion.
+
+    Once solved, the cells have the values `fitted`, which are K·u for their prior covariance K, and
+    the working model at the optimum has the `noise`. K holds the events, and any noise of a date's own.
+    """
+
+    cells: Cells
+    series: Sequence[Series]
+    dispersions: Floats
+    has_date_noise: bool
+    fitted: Floats
+    u: Floats | None = None
+    noise: Floats | None = None
+    certificate: Certificate | None = None
+
+    @property
+    def at_rows(self) -> Floats:
+        return self.fitted[self.cells.of_rows]
+
+    @property
+    def dispersion(self) -> float:
+        """That of the typical series."""
+        return float(np.median(self.dispersions))
+
+    @property
+    def working_means(self) -> Floats:
+        """The cells' working responses at the optimum."""
+        return self.fitted + self.noise * self.u
+
+    def own_variances(self, k: int) -> Floats:
+        """Those of the effects that each date of a series has for itself."""
+        each = self.series[k]
+        return each.events[0] + self.has_date_noise * each.noise
+
+
+def solved_states(states: States, seen: Observations, controls: Controls) -> States:
+    """Minimise Σ w·loss/φ + ½·uᵀKu by Newton's method, with one pass of the smoother for a step.
+
+    For the cells' scores s, and g = u − s, the optimality gap is at most ½·gᵀKg. For least squares
+    it is also at most ½·Σ g²/W, which rounding spoils less.
+    """
+    cells, series, count = states.cells, states.series, len(states.series)
+    dispersions = states.dispersions[cells.series_of_rows]
+    centres = np.array([each.centre for each in series])[cells.series]
+    models, own = (
+        [each.model() for each in series],
+        np.concatenate(list(map(states.own_variances, range(count)))),
+    )
+
+    def expansion(fitted: Floats) -> tuple[float, Floats, Floats]:
+        loss, scores, curvatures = seen.losses(seen.offset + fitted[cells.of_rows], dispersions)
+        return loss, cells.sums(scores), cells.sums(curvatures)
+
+    def solved(y: Floats, noise: Floats) -> Floats:
+        def of_series(k: int) -> Floats:
+            return kalman.solved(models[k]._replace(noise=noise[cells.spans[k]]), y[cells.spans[k]])
+
+        return np.concatenate(controls.each(of_series, count))
+
+    def times_prior(values: Floats) -> Floats:
+        def of_series(k: int) -> Floats:
+            found = kalman.states_of(models[k], values[cells.spans[k]])
+            return np.asarray(np.einsum("ij,ij->i", found, series[k].rows))
+
+        return np.concatenate(controls.each(of_series, count)) + own * values
+
+    fitted, u, objective = states.fitted, None, np.inf
+    _, scores, curvatures = expansion(fitted)
+    for iteration in range(1, controls.max_iter + 1):
+        y = fitted - centres + scores / curvatures
+        next_u = solved(y, 1 / curvatures + own)
+        next_fitted, last = centres + y - next_u / curvatures, objective
+        for _ in range(_MOST_HALVINGS):
+            loss, scores, curvatures = expansion(next_fitted)
+            objective = loss + next_u @ (next_fitted - centres) / 2
+            if u is None or objective <= last * (1 + 1e-10):
+                break
+            next_fitted, next_u = (next_fitted + fitted) / 2, (next_u + u) / 2
+        fitted, u, g = next_fitted, next_u, next_u - scores
+        gap = abs(g @ (g / curvatures if seen.family.is_quadratic else times_prior(g))) / 2
+        certificate = certify(objective, gap, controls.tol, iteration, least_scale=1.0)
+        controls.progress(f"solving the states: gap {gap:.1e}")
+        if certificate.converged or objective >= last:
+            break
+    return replace(states, fitted=fitted, u=u, noise=1 / curvatures, certificate=certificate)
+
+
+def solved_together(
+    states: States, seen: Observations, regressors: Regressors | None, controls: Controls
+) -> States:
+    """With the regressors' coefficients at their optimum too. The two parts of the gap add up."""
+    if not regressors:
+        return solved_states(states, seen, controls)
+    dispersions, inner = (
+        states.dispersions[states.cells.series_of_rows],
+        controls._replace(tol=controls.tol / 2),
+    )
+    for iteration in range(1, min(controls.max_iter, _MOST_JOINT_STEPS) + 1):
+        given = seen.shifted(regressors.matrix @ regressors.coefficients)
+        states = solved_states(states, given, inner)
+        assert states.certificate
+        objective, gap = states.certificate.objective + regressors.penalty, states.certificate.gap
+        step, own = regressors.step(given.losses(given.offset + states.at_rows, dispersions)[1])
+        certificate = certify(objective, (gap or 0) + own, controls.tol, iteration, least_scale=1.0)
+        if certificate.converged or iteration == min(controls.max_iter, _MOST_JOINT_STEPS):
+            break
+        regressors.coefficients = regressors.coefficients + step
+    return replace(states, certificate=certificate)
