@@ -9,7 +9,7 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.gam.series import kalman
 from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock
-from glasskern.gam.series.rounds import started
+from glasskern.gam.series.rounds import MOST_OF_LOGS, started
 from glasskern.gam.series.states import Series
 from glasskern.gam.terms.base import MainEffect
 from glasskern.rows.batches import Batch
@@ -51,9 +51,9 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
         Observations.of(rows, Gaussian()).rows(is_kept),
     )
     logs, found = replace(plain, y=np.log(plain.y)), []
-    for seen in (plain, logs):
+    for seen, most in ((plain, np.inf), (logs, MOST_OF_LOGS)):
         working = seen.working(cells, seen.y)[0]
-        series = started(structure, cells, dates, working)
+        series = started(structure, cells, dates, working, most)
         for each in series:
             each.choose_variances(structure.prior, each.working.y[:, None])
         scatter = np.bincount(cells.series_of_rows, (seen.y - working.y[cells.of_rows]) ** 2)

@@ -24,7 +24,10 @@ _REGRESSION_WORK = 6e9
 _LONGEST_STEP = 2.0
 # A working model whose η moves less, in root mean square deviations of the noise, has settled.
 _SETTLED = 0.1
-# The first rounds of counts or shares still see their start, at which every row is fitted exactly.
+# On a link's scale, a larger mean squared change than these is mostly noise, and no reason to
+# expect a larger season or slope. Rare counts would else be followed one by one.
+MOST_OF_LOGS, _MOST_OF_COUNTS = 0.2, 0.05
+# The first rounds of counts or shares still see their rough start.
 _SETTLING_ROUNDS = 3
 
 
@@ -53,11 +56,11 @@ def chosen_states(
                 each.logs = each.logs - np.log(controls.smoothing)
         if is_last or number <= n_fits:
             search.fit_regressors()
-        if is_last or not seen.is_linear:
-            search.step()
         if is_last:
             break
-    return States(cells, search.series, search.dispersions, search.is_known, search.fitted)
+        if not seen.is_linear:
+            search.step()
+    return States(cells, search.series, search.dispersions, search.is_known, search.finish())
 
 
 class _Search:
@@ -80,9 +83,11 @@ class _Search:
         self.is_open = np.ones(len(cells.codes), bool)
         self.is_moving = self.is_open & (not seen.is_linear)
         self.effects = regressors.effects() if regressors else np.zeros((len(seen.y), 1))
-        self.fitted = seen.shifted(self.effects[:, 0]).effects_of(cells.of_rows)
+        # Counts start from their series' mean. Any pattern in a start would confirm itself.
+        groups = np.arange(len(cells.series)) if seen.is_linear else cells.series
+        self.fitted = seen.shifted(self.effects[:, 0]).effects_of(groups[cells.of_rows])[groups]
         self.working, self.responses, self.precisions = seen.working(cells, self._linear)
-        self.series = started(structure, cells, dates, self.working._replace(y=self.fitted))
+        self.series = started(structure, cells, dates, self.working, _most_scale(seen))
         self._hand_out()
 
     @property
@@ -116,22 +121,31 @@ class _Search:
             self.effects = self.regressors.effects()
             self._hand_out()
 
-    def step(self) -> None:
-        """To the working model's optimum."""
+    def finish(self) -> Floats:
+        """The working model's optimum, from which Newton's method starts."""
 
         def smoothed(k: int) -> Floats:
             series, y = self.series[k], self.columns[k][:, 0]
-            noise = self.working.known[self.cells.spans[k]] + series.noise * (not self.is_known)
+            noise = series.working.known + series.noise * (not self.is_known)
             return y - noise * kalman.solved(series.model(), y - series.centre)
 
         found = np.concatenate(self.controls.each(smoothed, len(self.series)))
-        if self.seen.is_linear:
-            self.fitted = found
-            return
-        steps, self.fitted = (
-            found - self.fitted,
-            np.clip(found, self.fitted - _LONGEST_STEP, self.fitted + _LONGEST_STEP),
-        )
+        return np.minimum(found, self.fitted + _LONGEST_STEP) if not self.seen.is_linear else found
+
+    def step(self) -> None:
+        """To the working model about each date's prediction from all the others.
+
+        About its own fit, a large count would weigh more than a small one. The disturbances would
+        then take over the noise, and the level would sink to the zeros.
+        """
+
+        def left_out(k: int) -> Floats:
+            series, y = self.series[k], self.columns[k][:, 0]
+            scores = series.scores(y)
+            return np.asarray(y - scores.events[0] / scores.precisions[0])
+
+        steps = np.concatenate(self.controls.each(left_out, len(self.series))) - self.fitted
+        self.fitted = self.fitted + np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP)
         noise = self.working.known + np.concatenate([each.noise for each in self.series])
         moves = np.bincount(self.cells.series, steps**2 / noise) / np.bincount(self.cells.series)
         self.is_moving = moves > _SETTLED**2
@@ -153,12 +167,19 @@ class _Search:
             each.working = self.working.of(span)
 
 
-def started(structure: Structure, cells: Cells, dates: Dates, working: Working) -> list[Series]:
+def _most_scale(seen: Observations) -> float:
+    if seen.family.link == "identity":
+        return np.inf
+    return MOST_OF_LOGS if seen.is_linear else _MOST_OF_COUNTS
+
+
+def started(
+    structure: Structure, cells: Cells, dates: Dates, working: Working, most: float
+) -> list[Series]:
     """At the prior's medians."""
     own = list(map(working.of, cells.spans))
+    places = (cells.dates[span] for span in cells.spans)
     return [
-        Series.of(
-            structure, dates.rows[cells.dates[span]], dates.steps[cells.dates[span]], each, scale
-        )
-        for span, each, scale in zip(cells.spans, own, pooled_scales(own), strict=True)
+        Series.of(structure, dates.rows[at], dates.steps[at], each, scale, most)
+        for at, each, scale in zip(places, own, pooled_scales(own), strict=True)
     ]

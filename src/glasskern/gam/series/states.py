@@ -68,11 +68,13 @@ class Series:
 
     @classmethod
     def of(
-        cls, structure: Structure, rows: Floats, steps: Floats, working: Working, scale: float
+        cls, structure: Structure, rows: Floats, steps: Floats, working: Working, scale: float, most: float
     ) -> "Series":
+        """The state's own scale is at `most` so much, however noisy the series is."""
         gaps = np.diff(steps, prepend=steps[0])
         moves = structure.moves(gaps)
-        sizes = scale, float(np.median(working.y[:5])), 1 / np.mean(1 / working.unit)
+        unit = min(most / scale, 1) / np.mean(1 / working.unit)
+        sizes = min(scale, most), float(np.median(working.y[:5])), unit
         events = np.zeros((3, len(gaps)))
         return cls(structure, rows, gaps, moves, working, *sizes, structure.prior.means, events)
 
@@ -172,24 +174,28 @@ class Series:
             self, rows=rows, gaps=gaps, moves=moves, events=events, working=Working(*working)
         )
 
+    def scores(self, y: Floats) -> kalman.Scores:
+        model = self.model()
+        filtered = kalman.gains_of(model)
+        missed = kalman.innovations(model, filtered.gains, y[:, None] - self.centre)
+        return kalman.scores_of(model, filtered, missed, False)
+
     def find_events(self, y: Floats, is_linear: bool, is_robust: bool) -> bool:
         """Admit the clearest events, and drop faded ones. Return whether any changed.
 
         An event's score u has the variance D, so its size is u/D, whose square becomes its variance
         s. Its t-statistic is then u/√(D·(1 − s·D)) (de Jong and Penzer, 1998).
         """
-        model = self.model()
-        filtered = kalman.gains_of(model)
-        missed = kalman.innovations(model, filtered.gains, y[:, None] - self.centre)
-        scores = kalman.scores_of(model, filtered, missed, False)
+        scores = self.scores(y)
         u, D, is_old = scores.events, np.maximum(scores.precisions, 1e-300), self.events > 0
         t, sizes = np.abs(u) / np.sqrt(D * np.maximum(1 - self.events * D, 1e-9)), np.abs(u / D)
         if is_robust:  # The noise is as large as the outliers make it, until they are admitted.
             t[0] /= np.clip(np.median(t[0]) / _MEDIAN_SIZE, 0.2, 1)
         if not is_linear:  # As a deviance residual, a count above a tiny mean lies far less out.
             x = np.maximum(sizes, 1e-4)
-            t = np.where(is_old, t, t * np.sqrt(2 * ((1 + x) * np.log1p(x) - x)) / x)
-            sizes = np.where(is_old, sizes, np.log1p(sizes))
+            is_linked = is_old & [[False], [True], [True]]
+            t = np.where(is_linked, t, t * np.sqrt(2 * ((1 + x) * np.log1p(x) - x)) / x)
+            sizes[1:] = np.where(is_linked, sizes, np.log1p(sizes))[1:]
         t[1:, :2] = t[1:, -1] = 0  # There, a break or a shock is no more than an outlier.
         t[1, self._is_too_young(u[1])] = 0
         least = max(_LEAST_T, np.sqrt(2 * np.log(len(y))) + _OVER_CHANCE)

@@ -26,8 +26,9 @@ _DRIFT, _SLOPE = 0.1, 0.015
 _SMOOTH, _ROUGH, _CHANGING = 0.3, 0.15, 0.008
 # A smooth season's k-th harmonic has a variance in proportion to k to this power.
 _SMOOTHNESS = -3
-# Of each log variance: a factor of 50 either way is no surprise.
-_DEVIATION = 2.0
+# Of each log variance: a factor of 50 either way is no surprise. The drift is one number, which
+# could never outweigh as narrow a prior.
+_DEVIATION, _OF_DRIFT = 2.0, 4.0
 # A slope fades to 1/e in so many years, or in as many steps as those have months.
 _SLOPE_YEARS = 3
 # In steps, the same for the disturbances. But for the first, they must pass within a third of a year.
@@ -170,7 +171,9 @@ class Structure:
     @cached_property
     def prior(self) -> Prior:
         means = np.log([each.median for each in self._components])
-        return Prior(means, np.full(len(means), _DEVIATION))
+        deviations = np.full(len(means), _DEVIATION)
+        deviations[1] = _OF_DRIFT
+        return Prior(means, deviations)
 
     def smoothing(self, settings: Settings, time: int) -> Floats:
         """The factor that the user asks of each component. Noise and disturbances take none."""
