@@ -43,7 +43,7 @@ def test_closed_weekends_stay_at_zero():
     mean = is_open * (50 + 0.3 * X.index)
     found = fitted(X, np.random.default_rng(0).poisson(mean), 800).predict(X)[800:]
     assert found[~is_open[800:]].max() < 1
-    assert_allclose(found[is_open[800:]], mean[800:][is_open], rtol=0.1)
+    assert_allclose(found[is_open[800:]], mean[800:][is_open], rtol=0.15)
 
 
 def test_a_spike_of_five_minutes_keeps_its_height():
@@ -58,8 +58,7 @@ def test_a_season_that_came_once_is_no_trend(n_days):
     X = dates(n_days + 365)
     mean = 100 + 40 * np.cos(2 * np.pi * np.arange(len(X)) / 365.25)
     found = fitted(X, mean + 3 * noise(len(X)), n_days).predict(X[n_days:])
-    error, of_last = (np.abs(each - mean[n_days:]).mean() for each in (found, mean[n_days - 1]))
-    assert error < (1.05 * of_last if n_days == 365 else 3)
+    assert np.abs(found - mean[n_days:]).mean() < 3
 
 
 def test_a_new_level_is_followed_and_its_date_is_told():

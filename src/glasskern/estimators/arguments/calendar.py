@@ -39,7 +39,7 @@ from glasskern.tables.schema import Column, Schema
 _LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "month": 0.1, "year": 0.51}
 # It must also come about twice, or it cannot be told from the trend. A year is too long to wait
 # for, and a season too large to leave out. A month's pattern must stand a test, which needs more.
-_LEAST_REPEATS: dict[Cycle, float] = {"day": 1.9, "week": 1.9, "month": 2.9, "year": 1.25}
+_LEAST_REPEATS: dict[Cycle, float] = {"day": 1.9, "week": 1.9, "month": 2.9, "year": 0.99}
 # With more, the trend zigzags with the seasons, and its end is little but noise.
 _KNOTS_PER_YEAR, _LEAST_KNOTS = 1, 4
 # Rows so close together are not independent evidence. A short series needs shorter blocks.

@@ -68,7 +68,13 @@ class Series:
 
     @classmethod
     def of(
-        cls, structure: Structure, rows: Floats, steps: Floats, working: Working, scale: float, most: float
+        cls,
+        structure: Structure,
+        rows: Floats,
+        steps: Floats,
+        working: Working,
+        scale: float,
+        most: float,
     ) -> "Series":
         """The state's own scale is at `most` so much, however noisy the series is."""
         gaps = np.diff(steps, prepend=steps[0])
@@ -180,7 +186,9 @@ class Series:
         missed = kalman.innovations(model, filtered.gains, y[:, None] - self.centre)
         return kalman.scores_of(model, filtered, missed, False)
 
-    def find_events(self, y: Floats, is_linear: bool, is_robust: bool) -> bool:
+    def find_events(
+        self, y: Floats, is_linear: bool = True, is_robust: bool = False, least: float = _LEAST_T
+    ) -> bool:
         """Admit the clearest events, and drop faded ones. Return whether any changed.
 
         An event's score u has the variance D, so its size is u/D, whose square becomes its variance
@@ -198,7 +206,7 @@ class Series:
             sizes[1:] = np.where(is_linked, sizes, np.log1p(sizes))[1:]
         t[1:, :2] = t[1:, -1] = 0  # There, a break or a shock is no more than an outlier.
         t[1, self._is_too_young(u[1])] = 0
-        least = max(_LEAST_T, np.sqrt(2 * np.log(len(y))) + _OVER_CHANCE)
+        least = max(least, np.sqrt(2 * np.log(len(y))) + _OVER_CHANCE)
         fresh = np.where(is_old, 0, t)
         is_new = fresh > max(least, _BESIDE_LARGEST * fresh.max())
         if is_new.any():
