@@ -236,7 +236,10 @@ def _held_terms(record: PredictionRecord) -> tuple[Term, ...]:
     keys = predictor.keys
     held = {key for key in keys if effects.profile(key).errors is None}
     shaped = {key[0] for key in keys if effects.profile(key).shape}
+    states = record.state_keys.intersection(keys)
     while True:
+        if held & states or (record.time,) not in keys:  # They are fitted together or not at all.
+            held |= states
         fixed = {j for key in keys for j in key if (j,) in held or (j,) not in keys}
         fixed |= shaped.intersection(j for key in held for j in key)
         if not (more := {key for key in keys if fixed.intersection(key)} - held):

@@ -350,6 +350,8 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
         exposure = role_position(training.schema, self.exposure, "exposure")
         task = self._task(training, exposure, given)
         clock = clock_of(task.calendar, training.schema, self._pools_series(task))
+        if self._revision and not self._revision.refits_states:
+            clock = None
         whole = task.batches.gathered() if clock else None
         name = self._family_name(task, whole, clock, progress)
         power = None if isinstance(self.power, str) else float(self.power)
@@ -392,7 +394,12 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
     def _pools_series(self, task: Task) -> bool:
         """Whether the series were only found, and `interactions` leaves out their pairs."""
         asked, series = task.settings.interactions, task.calendar.series
-        if self.series is not None or self._revision or asked == "auto":
+        if self._revision:
+            return not any(
+                len(t.key) > 1 and t.key in self._revision.record.state_keys
+                for t in self._revision.record.predictors[0].terms
+            )
+        if self.series is not None or asked == "auto":
             return False
         if isinstance(asked, int):
             return not asked

@@ -48,7 +48,7 @@ class HeteroscedasticRegressor(SpreadBase):
         groups: A column of X whose rows are not independent, such as a patient's visits. Each
             group gets a shrunk effect, and a new one an interval that is wider by their spread.
         time: The column of dates that orders the rows, as in `AdditiveRegressor`. Past the last
-            date, intervals widen by the errors that forecasts from earlier dates made.
+            date, intervals widen as its state grows less certain.
         series: The column, or the list, that tells series apart, as in `AdditiveRegressor`.
         cycles: Terms that wrap around, as in `AdditiveRegressor`.
         holidays: With `time`, a country's code or named dates, as in `AdditiveRegressor`.
@@ -122,7 +122,7 @@ class HeteroscedasticRegressor(SpreadBase):
         warn_if_too_few(training, _USUAL_LEVELS)
         task = self._task(training)
         fit = self._fit_forms(training, task, progress)
-        if fit.learned:
+        if fit.learned and not fit.learned.series:  # States have outliers of their own.
             tamed = without_wild_rows(fit.learned.plain_centre, training)
             if tamed is not training:
                 fit = self._fit_forms(tamed, task.with_target(tamed.whole.y), progress)

@@ -6,7 +6,7 @@ A new kind of feature is one more class here, with a `column` and a `value`, in 
 
 import datetime as dt
 from functools import cache
-from typing import Literal
+from typing import Literal, TypeGuard
 
 import numpy as np
 
@@ -158,6 +158,13 @@ class SameDate(Value, frozen=True, tag="same date"):
 
 DateFeature = CalendarFeature | HolidayFeature | SameDate
 DerivedFeature = PredictorFeature | TimeFeature | CutFeature | DateFeature | SeriesFeature
+
+
+def is_season(feature: DerivedFeature, time: int | None) -> TypeGuard[CalendarFeature]:
+    """Whether it is a cycle of the time that has a state. A month's is a few spikes, and has none."""
+    return (
+        isinstance(feature, CalendarFeature) and feature.source == time and feature.cycle != "month"
+    )
 
 
 def values_at(feature: DateFeature, moments: Floats) -> Floats:

@@ -13,7 +13,13 @@ from glasskern.functions.gaussian.density import Density, Limits
 from glasskern.functions.table.density import TableDensity
 from glasskern.model.certificate import Certificate
 from glasskern.model.computation import Computation, compute_rows
-from glasskern.model.features import DateFeature, DerivedFeature, PredictorFeature, SameDate
+from glasskern.model.features import (
+    DateFeature,
+    DerivedFeature,
+    PredictorFeature,
+    SameDate,
+    is_season,
+)
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.base import LINEAR, Layout
 from glasskern.model.heads.classes import SequentialHead
@@ -28,6 +34,7 @@ from glasskern.model.new_rows import (
 from glasskern.model.paths import Event
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, TrainingPredictions
+from glasskern.model.terms import Key, key_of
 from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.runtime.values import Floats, Value, replace
 from glasskern.tables.schema import Column, Schema, role_values
@@ -184,6 +191,22 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     def has_states(self) -> bool:
         """Whether the terms of its time came from a state, and are no slow curve."""
         return any(isinstance(each, SameDate) for each in self.derived)
+
+    @property
+    def state_keys(self) -> set[Key]:
+        """Of the terms that the states give: those of the time and its seasons, and each series'."""
+        if not self.has_states:
+            return set()
+        derived = enumerate(self.derived, len(self.schema.columns))
+        dated = {j for j, f in derived if isinstance(f, SameDate) or is_season(f, self.time)}
+        series = self.timeline.series if self.timeline else None
+        keys = {
+            key_of(each)
+            for j in (self.time, *dated)
+            for each in [(j,), (j, series)]
+            if None not in each
+        }
+        return keys | {(series,)} if series is not None else keys
 
     @property
     def series_columns(self) -> tuple[int, ...]:

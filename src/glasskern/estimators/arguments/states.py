@@ -8,7 +8,7 @@ from glasskern.estimators.arguments.calendar import Calendar
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.cycle import Cycle
-from glasskern.model.features import MONTH_STARTS, CalendarFeature, SameDate
+from glasskern.model.features import MONTH_STARTS, CalendarFeature, SameDate, is_season
 from glasskern.model.record import PredictionRecord
 from glasskern.tables.clocks import local_times
 from glasskern.tables.dates import DAY, HOUR
@@ -89,14 +89,8 @@ def clock_of(calendar: Calendar, schema: Schema, is_pooled: bool = False) -> Clo
 
 
 def _cycles(calendar: Calendar, schema: Schema) -> dict[int, CalendarFeature]:
-    """Those of the time that have seasons. A month's pattern is a few spikes, and has none."""
-    return {
-        j: each
-        for j, each in enumerate(calendar.features, len(schema.columns))
-        if isinstance(each, CalendarFeature)
-        and each.source == calendar.time
-        and each.cycle != "month"
-    }
+    features = enumerate(calendar.features, len(schema.columns))
+    return {j: each for j, each in features if is_season(each, calendar.time)}
 
 
 def _first_month(calendar: Calendar, schema: Schema) -> int:

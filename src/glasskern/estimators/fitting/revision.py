@@ -36,10 +36,16 @@ class Revision:
     held: tuple[Term, ...] = ()
     is_edit: bool = False
 
+    @property
+    def refits_states(self) -> bool:
+        """They are fitted all together, or not at all."""
+        keys, held = self.record.predictors[0].keys, {term.key for term in self.held}
+        return (self.record.time,) in keys and not held & self.record.state_keys
+
     def applied(
         self, batches: Batches[Batch], main_effects: list[MainEffect], settings: Settings
     ) -> tuple[Batches[Batch], list[MainEffect], Settings]:
-        held = {term.key for term in self.held}
+        held, states = {term.key for term in self.held}, self.record.state_keys
         free = [term for term in self.record.predictors[0].terms if term.key not in held]
         keys = {term.key for term in free}
         main_effects = [each for each in main_effects if (each.column,) in keys]
@@ -58,7 +64,7 @@ class Revision:
         shared = {
             tuple(place[j] for j in term.features): term.profile and term.profile.shared_variance
             for term in free
-            if len(term.key) > 1
+            if len(term.key) > 1 and term.key not in states
         }
         settings = replace(
             settings,
@@ -107,7 +113,8 @@ class Revision:
         by_key = {term.key: term for term in (*found.terms, *self.held)}
         terms = tuple(by_key[key] for key in before.keys if key in by_key)
         predictor = runtime_values.replace(found.without_uncertainty(), terms=terms)
-        return runtime_values.replace(fitted, predictors=(predictor,))
+        events = fitted.events if self.refits_states else self.record.events
+        return runtime_values.replace(fitted, predictors=(predictor,), events=events)
 
 
 def _node_weights(axes: Mapping[int, Axis], batch: Batch) -> Sums:

@@ -18,10 +18,10 @@ from glasskern.estimators.arguments.columns import read_main_effects, requested_
 from glasskern.estimators.arguments.holidays import with_holidays
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
 from glasskern.estimators.arguments.series import with_series
+from glasskern.estimators.arguments.states import clock_of, with_periods, with_states
 from glasskern.estimators.shared.forecasts import Forecasts
 from glasskern.gam.fit import Settings
 from glasskern.gam.location_scale.added_variance import onward_variances
-from glasskern.gam.location_scale.backtest import forecast_variance
 from glasskern.gam.location_scale.fit import CentreAndSpread, learn_centre_and_spread
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import PredictorFeature
@@ -152,6 +152,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         calendar = with_series(calendar, training, self.series)
         calendar = with_holidays(calendar, training, self.holidays)
+        calendar = with_states(with_periods(calendar, training.schema), training.schema)
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))
         return SpreadTask(rows, with_values(calendar.main_effects, training), calendar)
@@ -166,6 +167,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
             learned = self._centre_and_spread(training, task, progress)
             z, spread, predictors = learned.z, learned.spread_of_y, learned.predictors
             basis = self._learned_basis(learned, rows.weights, n_rows)
+            fields["events"] = learned.series.events if learned.series else ()
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
             fields |= {"timeline": calendar.timeline}
@@ -210,12 +212,10 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
             training.whole.y,
             progress,
             for_quantiles=self._has_quantiles,
-            in_time=calendar.time is not None,
+            clock=clock_of(calendar, training.schema),
         )
         is_log = learned.location.link == "log"
         terms = onward_variances(learned.predictors[0], task.main_effects, learned.unit, is_log)
-        if calendar.time is not None:
-            terms += forecast_variance(rows, main_effects, learned, calendar.time, progress)
         learned = learned.with_variance(terms)
         centre, *others = learned.predictors
         mean = MeanHead("log" if learned.family.link == "log" else "identity", "gaussian")

@@ -37,14 +37,25 @@ def sweep(
     """Fit each predictor once. Without fits from `before`, it is a start, with no interactions."""
     latest = list(before)
     for k, (effects, settings) in enumerate(formulas):
-        working, glm = family.working(k, rows, latest)
-        if any(each.column == rows.X.shape[1] for each in effects):
-            working = replace(working, X=np.column_stack([rows.X, latest[0].linear]))
         settings = settings if before else replace(settings, interactions=0, inference=False)
-        fit = fit_additive(LocalBatches.of(working), effects, glm, settings, progress)
-        predictor = values.replace(fit.predictors[0], name=family.predictors[k])
-        linear = predictor_values(predictor, np.asarray(working.X))
-        found = predictor, fit.certificate, fit.interactions, linear, fit.left_out_predictors()
-        latest[k : k + 1] = [Fitted(glm, working.y, *found)]
-        del fit  # Its placed rows are as large as X.
+        latest[k : k + 1] = [fit_one(k, rows, family, Formula(effects, settings), latest, progress)]
     return latest
+
+
+def fit_one(
+    k: int,
+    rows: Batch,
+    family: Family,
+    formula: Formula,
+    latest: Sequence[Fitted],
+    progress: Progress,
+) -> Fitted:
+    """Predictor k, with the `latest` fits of the others held."""
+    working, glm = family.working(k, rows, latest)
+    if any(each.column == rows.X.shape[1] for each in formula.effects):
+        working = replace(working, X=np.column_stack([rows.X, latest[0].linear]))
+    fit = fit_additive(LocalBatches.of(working), formula.effects, glm, formula.settings, progress)
+    predictor = values.replace(fit.predictors[0], name=family.predictors[k])
+    linear = predictor_values(predictor, np.asarray(working.X))
+    found = predictor, fit.certificate, fit.interactions, linear, fit.left_out_predictors()
+    return Fitted(glm, working.y, *found)

@@ -20,8 +20,12 @@ from glasskern.families.location_scale import (
 )
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.location_scale.added_variance import new_level_variances
-from glasskern.gam.location_scale.alternation import Formula, sweep
+from glasskern.gam.location_scale.alternation import Formula, fit_one, sweep
+from glasskern.gam.location_scale.series import centre_in_time, forecast_variances
 from glasskern.gam.selection.interactions import Interactions
+from glasskern.gam.series.clock import Clock
+from glasskern.gam.series.fit import SeriesFit
+from glasskern.gam.series.links import multiplies
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.curve import Smooth
 from glasskern.model.computation import predictor_values
@@ -75,6 +79,8 @@ class CentreAndSpread:
     """The factor by which the errors of new rows exceed those of left-out ones."""
     unit: float
     """The typical standard deviation of the noise, on the link's scale."""
+    series: SeriesFit | None
+    """The centre's fit, if it has states."""
 
     @property
     def z(self) -> Floats:
@@ -110,9 +116,11 @@ def learn_centre_and_spread(
     progress: Progress,
     *,
     for_quantiles: bool,
-    in_time: bool,
+    clock: Clock | None,
 ) -> CentreAndSpread:
     """Two sweeps of the `LocationScale` family. The first also chooses the link.
+
+    With a `clock`, the centre has states, and each predictor is fitted once.
 
     If the `given_y` is never negative, it is tried with effects that add and with effects that
     multiply. They are judged by likelihood, since a squared error sees only the largest rows. The
@@ -125,28 +133,40 @@ def learn_centre_and_spread(
     of_noise = [each for each in effects if each.may_explain_spread(len(rows))]
     of_centre = Formula(effects, Settings(interactions))
 
-    def swept(family: LocationScale, before: Sequence[Fitted] = ()) -> list[Fitted]:
-        # Where a series grows past all that it has been, so must its spread.
-        shape = Shape(is_linear=in_time and family.location.link == "log")
-        of_spread = Formula([*of_noise, Smooth(rows.X.shape[1], shape=shape)], NOISE_SETTINGS)
-        return sweep(rows, family, (of_centre, of_spread), progress, before)
-
     family = LocationScale(Location(), _most_spreads(given_y, weights) if for_quantiles else None)
-    first = plain = swept(family)
+    multiplying, series = None, None
     if given_y.min() >= 0 and np.ptp(given_y) > 0:
         knee = _knee(rows.y, weights) if for_quantiles else None
         multiplying = dataclasses.replace(family, location=Location("log", knee=knee))
-        challenger = swept(multiplying)
-        gains = family.losses(rows.y, plain[1]) - multiplying.losses(rows.y, challenger[1])
-        gains = np.clip(gains, -_MOST_ROW_GAIN, _MOST_ROW_GAIN)
-        if n_rows * np.average(gains, weights=weights) > _CLEAR_GAIN:
-            family, first = multiplying, challenger
-    centre, spread = swept(family, first)
-    if for_quantiles and (
-        reach := _predictable_threshold(rows, family, first[0], centre, of_centre, progress)
-    ):
-        family = dataclasses.replace(family, reach=reach)
-        centre, spread = swept(family, swept(family))
+
+    def of_spread(family: LocationScale) -> Formula:
+        # Where a series grows past all that it has been, so must its spread.
+        shape = Shape(is_linear=bool(clock) and family.location.link == "log")
+        return Formula([*of_noise, Smooth(rows.X.shape[1], shape=shape)], NOISE_SETTINGS)
+
+    def swept(family: LocationScale, before: Sequence[Fitted] = ()) -> list[Fitted]:
+        return sweep(rows, family, (of_centre, of_spread(family)), progress, before)
+
+    if clock:
+        given = dataclasses.replace(rows, y=given_y)
+        if multiplying and multiplies(given, effects, clock, of_centre.settings.max_knots):
+            family = multiplying
+        centre, series = centre_in_time(rows, effects, family, of_centre.settings, clock, progress)
+        spread, plain = fit_one(1, rows, family, of_spread(family), [centre], progress), [centre]
+    else:
+        first = plain = swept(family)
+        if multiplying:
+            challenger = swept(multiplying)
+            gains = family.losses(rows.y, plain[1]) - multiplying.losses(rows.y, challenger[1])
+            gains = np.clip(gains, -_MOST_ROW_GAIN, _MOST_ROW_GAIN)
+            if n_rows * np.average(gains, weights=weights) > _CLEAR_GAIN:
+                family, first = multiplying, challenger
+        centre, spread = swept(family, first)
+        if for_quantiles and (
+            reach := _predictable_threshold(rows, family, first[0], centre, of_centre, progress)
+        ):
+            family = dataclasses.replace(family, reach=reach)
+            centre, spread = swept(family, swept(family))
 
     predictors = [each.predictor.without_uncertainty() for each in (centre, spread)]
     fitted, centres = [centre.linear, spread.linear], left_out_centres(centre)
@@ -168,12 +188,12 @@ def learn_centre_and_spread(
         plain_centre=plain[0].left_out,
         optimism=_optimism(predictors, n_rows),
         unit=unit,
+        series=series,
     )
     squares = np.minimum(np.abs(z), family.most_spreads or np.inf) ** 2
     unexplained = (squares - DEVIATION_PER_SPREAD**2) * (noise / unit) ** 2
-    return learned.with_variance(
-        new_level_variances(centre.predictor, rows.X, effects, unexplained, unit)
-    )
+    added = new_level_variances(centre.predictor, rows.X, effects, unexplained, unit)
+    return learned.with_variance(added + (forecast_variances(series, unit) if series else []))
 
 
 def _predictable_threshold(

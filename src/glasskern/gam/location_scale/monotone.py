@@ -15,13 +15,16 @@ from glasskern.families.location_scale import precision_of
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.inference.conflicts import Conflict, judged_together
 from glasskern.gam.location_scale.fit import CentreAndSpread
+from glasskern.gam.series.readout import with_states
 from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.trend import Trend
 from glasskern.model.certificate import Certificate
 from glasskern.model.heads.location import DEVIATION_PER_SPREAD, Location
 from glasskern.model.predictors import Predictor
+from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats, replace
+from glasskern.runtime.values import Floats
 
 
 class MonotoneFit(NamedTuple):
@@ -52,6 +55,15 @@ def fit_monotone(
     y, weights, spread = left_out.target, rows.weights, np.exp(left_out.log_spread)
     frees = left_out.centre[:, None] + spread[:, None] * standardised
     precision = precision_of(left_out.log_spread)
+    held, of_states = list[Term](), np.zeros(len(y))
+    if series := left_out.series:  # Every level has the centre's states, in the place of a trend.
+        held, of_states = series.terms, series.left_out - series.of_columns
+        places = {k: each for k, each in enumerate(effects) if not isinstance(each, Trend)}
+        pairs = [
+            tuple(map(list(places).index, p)) for p in left_out.pairs if places.keys() >= set(p)
+        ]
+        effects, settings = list(places.values()), dataclasses.replace(settings, interactions=pairs)
+    y, frees = y - of_states, frees - of_states[:, None]
     models, certificates, conflicts, scales, below = [], [], [], [], []
 
     def quantile(values: Floats, at: Floats | float) -> Floats:
@@ -67,7 +79,7 @@ def fit_monotone(
         fit = fit_additive(LocalBatches.of(working_rows), effects, Gaussian(), settings, progress)
         residuals, model = y - fit.left_out_predictors(), fit.predictors[0].without_uncertainty()
         shift = float(quantile(residuals, level))
-        models.append(replace(model, intercept=model.intercept + shift))
+        models.append(with_states(model, shift + (series.level if series else 0), held))
         certificates.append(fit.certificate)
         conflicts.append(fit.conflicts)
         scales.append(fit.units.scale)

@@ -17,7 +17,7 @@ from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.columns import Columns
 from glasskern.gam.series.pooling import as_one_series
-from glasskern.gam.series.readout import Layout, Readout, read_states, with_added
+from glasskern.gam.series.readout import Layout, Readout, read_states, with_states
 from glasskern.gam.series.rounds import chosen_states
 from glasskern.gam.series.solution import Controls, solved_states, solved_together
 from glasskern.gam.series.structure import Structure
@@ -30,7 +30,6 @@ from glasskern.model.paths import Event
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty, key_of
 from glasskern.rows.batches import Batch
-from glasskern.runtime import values
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 
@@ -43,7 +42,8 @@ class SeriesFit:
     """`dispersion` is that of the typical series, and `pilot` is None without other terms.
 
     `left_out` is each row's η as its series' earlier dates predict it, and `one_step` has the
-    variance of that for each node of the series.
+    variance of that for each node of the series. The states' own `terms` lie about a `level`, and
+    the others add `of_columns` to each row.
     """
 
     predictor: Predictor
@@ -53,6 +53,9 @@ class SeriesFit:
     pilot: AdditiveFit | None
     left_out: Floats
     one_step: Floats
+    terms: list[Term]
+    level: float
+    of_columns: Floats
 
 
 def fit_series(
@@ -121,12 +124,14 @@ def fit_series(
             _series_term(clock.series, axis, cells, own.levels - mean, own.level_errors, sizes)
         )
         mean += readouts[0].levels.item()
-    predictor = _joined(predictor, mean, terms)
+    predictor = with_states(predictor, mean, terms)
 
-    left_out = np.empty(len(given))
+    left_out, of_rows = np.zeros((2, len(given)))
+    of_rows[is_dated] = of_others
     left_out[is_dated] = of_others + shared + (states.working_means - own.missed)[cells.of_rows]
     if not is_dated.all():
         left_out[~is_dated] = predictor_values(predictor, np.asarray(given.X[~is_dated]))
+        of_rows[~is_dated] = left_out[~is_dated] - mean
     one_step = np.zeros(axis.size if axis else 1)
     one_step[cells.codes] = own.one_step
     events = sorted((e for each in readouts for e in each.events), key=lambda each: each.moment)
@@ -139,6 +144,9 @@ def fit_series(
         pilot,
         left_out,
         one_step,
+        terms,
+        mean,
+        of_rows,
     )
 
 
@@ -193,13 +201,3 @@ def _series_term(
     known = TermUncertainty((), np.zeros(axis.size))
     profile = TermProfile((axis,), tables[1], importance, len(levels) - 1.0, (), tables[2], known)
     return Term((j,), axis.function(tables[0]), profile)
-
-
-def _joined(others: Predictor, intercept: float, of_states: list[Term]) -> Predictor:
-    """Main effects come first, in the order of their features. Shared functions keep theirs."""
-    own = {term.key: term for term in of_states}
-    terms = [with_added(own.pop(t.key), t) if t.key in own else t for t in others.terms]
-    every = sorted([*terms, *own.values()], key=lambda term: len(term.key) > 1)
-    if not others.terms:
-        every.sort(key=lambda term: (len(term.key), term.key))
-    return values.replace(others, intercept=others.intercept + intercept, terms=tuple(every))

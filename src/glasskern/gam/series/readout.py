@@ -19,6 +19,7 @@ from glasskern.gam.series.solution import States
 from glasskern.gam.series.structure import Structure
 from glasskern.gam.series.tracks import Parts, Points, Track
 from glasskern.model.paths import KINDS, Event, Paths
+from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
 from glasskern.runtime import values
 from glasskern.runtime.threads import map_in_order
@@ -263,7 +264,7 @@ def _paths(
     )
 
 
-def with_added(term: Term, other: Term) -> Term:
+def _with_added(term: Term, other: Term) -> Term:
     """The main effect of the states, plus what the additive fit has along the same feature."""
     (axis,), profile, known = term.axes, term.profile, other.uncertainty
     assert profile
@@ -278,3 +279,16 @@ def with_added(term: Term, other: Term) -> Term:
             profile, uncertainty=known, errors=errors, degrees_of_freedom=freedom
         )
     return Term(term.features, axis.function(table), profile)
+
+
+def with_states(others: Predictor, intercept: float, of_states: list[Term]) -> Predictor:
+    """With these terms and this much more intercept.
+
+    Main effects come first, in the order of their features. Shared functions keep theirs.
+    """
+    own = {term.key: term for term in of_states}
+    terms = [_with_added(own.pop(t.key), t) if t.key in own else t for t in others.terms]
+    every = sorted([*terms, *own.values()], key=lambda term: len(term.key) > 1)
+    if not others.terms:
+        every.sort(key=lambda term: (len(term.key), term.key))
+    return values.replace(others, intercept=others.intercept + intercept, terms=tuple(every))

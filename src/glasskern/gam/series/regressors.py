@@ -39,10 +39,9 @@ class Regressors:
     hessian: Floats | None = None
     root: Floats | None = None
 
-    @property
-    def work(self) -> float:
-        """The products of one fit."""
-        return float(self.matrix.size * self.matrix.shape[1])
+    def work(self, size: int) -> float:
+        """The products of one fit, beside a state of this size."""
+        return float(self.matrix.size * (self.matrix.shape[1] + 4 * size))
 
     def effects(self) -> Floats:
         """At the rows: their sum, and then draws of its error whose squares add up to its variance."""

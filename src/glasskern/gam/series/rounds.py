@@ -19,7 +19,7 @@ from glasskern.runtime.values import Floats
 # Each round admits the clearest events that are left.
 _MOST_ROUNDS = 12
 # Products that the regressors' fits may take together, beyond the first and the last.
-_REGRESSION_WORK = 6e9
+_REGRESSION_WORK = 4e9
 # On the link's scale. A Newton step from a tiny mean would overshoot by far more.
 _LONGEST_STEP = 2.0
 # A working model whose η moves less, in root mean square deviations of the noise, has settled.
@@ -41,7 +41,7 @@ def chosen_states(
 ) -> States:
     """With the variances and events of each series. The regressors are fitted along with them."""
     search = _Search(seen, cells, dates, structure, regressors, controls)
-    n_fits = 1 + _REGRESSION_WORK / regressors.work if regressors else 0
+    n_fits = 1 + _REGRESSION_WORK / regressors.work(structure.size) if regressors else 0
     # What the regressors will explain is no event.
     first_events = int(bool(regressors)) if seen.is_linear else _SETTLING_ROUNDS
     for number in range(1, _MOST_ROUNDS + 1):

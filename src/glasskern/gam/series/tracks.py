@@ -83,6 +83,9 @@ class Track:
         settled = np.sqrt(
             np.minimum(np.maximum(one_step, noise + own) / np.maximum(usual, 1e-300), 1)
         )
+        largest = np.where(
+            events.any(axis=0), _LARGEST_EVENT * np.sqrt(np.maximum(one_step, noise)), np.inf
+        )
         widening = 1 + _ESTIMATED / max(len(u), 2)
         shocks, of_outliers = _future_variances(series, events, one_step)
         date_noise = of_outliers + solved.has_date_noise * series.dispersion
@@ -99,7 +102,7 @@ class Track:
             widening * shocks,
             widening * filtered.last,
             float(date_noise),
-            settled * missed[:, 0],
+            np.clip(settled * missed[:, 0], -largest, largest),
             max(one_step - float(np.median(noise)), 0),
         )
 

@@ -164,10 +164,6 @@ class MainEffect:
         """The value that each knot stands for in a random slope. None if it has no line."""
         return None
 
-    def for_past(self, share: float) -> Self:
-        """For a fit to the rows in that first share of a series' span."""
-        return replace(self, values=None)
-
     def refusal(self, others: Sequence["MainEffect"]) -> str | None:
         """Why it cannot join the others in an interaction, as the end of a sentence."""
         if self.shape.is_straight and any(other.shape.is_constrained for other in others):

@@ -1,9 +1,7 @@
 """A trend: the curve of the time, which carries on past the last date."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -31,11 +29,6 @@ class Trend(Smooth):
     cluster_seconds: float
     has_clusters = True
     varies_by_group = False
-
-    def for_past(self, share: float) -> Self:
-        """It keeps the spacing of its knots."""
-        knots = self.most_knots and max(round(share * (self.most_knots - 1)) + 1, 2)
-        return dataclasses.replace(self, values=None, most_knots=knots)
 
     def refusal(self, others: Sequence[MainEffect]) -> str | None:
         if len(others) > 1 or not others[0].tells_series_apart:
