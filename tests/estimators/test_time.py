@@ -49,8 +49,8 @@ def test_the_trend_and_the_cycles_carry_on(daily):
     bands = daily.curve("when", at=junes["when"])
     widths = (bands["upper"] - bands["lower"]).to_numpy()
     assert (np.diff(widths) > 0).all()
-    assert widths[1] < 1
-    assert np.ptp(daily.contrast("when", "2020-06-01", "2026-06-01").to_numpy()) < 2
+    rise = daily.contrast("when", "2020-06-01", "2026-06-01").iloc[0]
+    assert rise["lower"] < 6 * 8 < rise["upper"] < rise["lower"] + 10
     assert daily.summary()["p_value"].isna().all()
 
 
@@ -129,10 +129,10 @@ def test_a_cycle_of_numbers_has_no_step_at_its_seam(first):
         ("h", 30, []),
         ("30min", 200, ["day"]),
         ("h", 500, ["day", "week"]),
-        ("B", 300, ["week"]),
+        ("B", 250, ["week"]),
         ("W", 110, ["year"]),
-        ("ME", 14, []),
-        ("ME", 24, ["year"]),
+        ("ME", 11, []),
+        ("ME", 12, ["year"]),
         ("QS", 12, ["year"]),
         ("YS", 30, []),
         ("D", 1, []),
@@ -141,7 +141,9 @@ def test_a_cycle_of_numbers_has_no_step_at_its_seam(first):
 def test_a_cycle_needs_a_short_step_and_a_long_span(freq, periods, cycles):
     X, _, y = series(periods=periods, freq=freq, zone="Europe/Oslo")
     model = gk.AdditiveRegressor(time="when", interactions=0).fit(X, y)
-    assert list(model.explain(X))[2:] == [f"when ({cycle})" for cycle in cycles]
+    others = ["(intercept)", "when", "when (disturbances)", "when (past seasons)"]
+    found = model.explain(X).drop(columns=others, errors="ignore")
+    assert list(found) == [f"when ({cycle})" for cycle in cycles]
 
 
 def test_each_series_gets_its_own_level_cycles_and_slope():

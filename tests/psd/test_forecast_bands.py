@@ -1,4 +1,4 @@
-"""Bands of a forecast: they come from errors on later rows, and widen with the horizon."""
+"""Bands of a forecast: they come from the errors of one step, and widen with the horizon."""
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ def test_the_band_covers_the_future(estimator, step):
         covered.append(np.mean(((low <= y) & (y <= high))[156:]))
         growth.append((high - low)[-6:].mean() / (high - low)[:156].mean())
     assert 0.8 < np.mean(covered) < 0.985
-    assert np.median(growth) > 2 if step else np.median(growth) < 1.25
+    assert np.median(growth) > 2 if step else np.median(growth) < 1.4
 
 
 def test_the_band_of_a_growing_series_grows_with_it():

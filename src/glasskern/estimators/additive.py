@@ -90,7 +90,7 @@ class _OfOneOutcome(Additive):
         calendar = with_series(calendar, training, self.series, revised)
         calendar = with_holidays(calendar, training, self.holidays, revised)
         calendar = with_periods(calendar, training.schema)
-        return with_states(calendar, training.schema, revised) if self._has_states else calendar
+        return with_states(calendar, training, revised) if self._has_states else calendar
 
     @property
     def _has_states(self) -> bool:
@@ -465,7 +465,7 @@ def _check_hurdle(task: Task, tallies: Tallies, target: str | None) -> None:
 def _refuse_shares_of_trials(tallies: Tallies, target: str | None, exposure: Any) -> None:
     """R's glm takes those, but here they would be read as fractions of one success."""
     are_shares = tallies.fractions and not tallies.over_one
-    if are_shares and tallies.mean_exposure > 1 and not tallies.fractional_exposures:
+    if are_shares and tallies.mean_exposure > 1 + 1e-9 and not tallies.fractional_exposures:
         raise ValueError(
             f"The target {target!r} holds shares, but beside an exposure it counts successes. "
             f"Multiply it by {exposure!r}, and round that."

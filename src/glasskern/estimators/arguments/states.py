@@ -10,6 +10,8 @@ from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.cycle import Cycle
 from glasskern.model.features import MONTH_STARTS, CalendarFeature, SameDate, is_season
 from glasskern.model.record import PredictionRecord
+from glasskern.rows.batches import Batch
+from glasskern.rows.training import TrainingSet
 from glasskern.tables.clocks import local_times
 from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.schema import Schema
@@ -43,9 +45,12 @@ def with_periods(calendar: Calendar, schema: Schema) -> Calendar:
 
 
 def with_states(
-    calendar: Calendar, schema: Schema, revised: PredictionRecord | None = None
+    calendar: Calendar, training: TrainingSet, revised: PredictionRecord | None = None
 ) -> Calendar:
-    """A trend with a shape stays a slow curve, and dates that never step have no state."""
+    """A trend with a shape stays a slow curve. Dates that never step have no state, nor has a
+    target that never changes.
+    """
+    schema = training.schema
     if (time := calendar.time) is None:
         return calendar
     if revised:
@@ -54,6 +59,8 @@ def with_states(
     if not calendar.frequency or any(
         e.column == time and e.shape.words for e in calendar.main_effects
     ):
+        return calendar
+    if not np.ptp(training.batches.total(_ends)):
         return calendar
     parts = ["disturbances", "past seasons"] if _cycles(calendar, schema) else ["disturbances"]
     features = [SameDate(f"{schema.names[time]} ({part})", time) for part in parts]
@@ -102,3 +109,7 @@ def _first_month(calendar: Calendar, schema: Schema) -> int:
     zone = column.clock or column.zone
     day = (local_times(last, zone) if zone else last).astype("datetime64[s]").item()
     return int(day.month - (day.day <= _LAST_STARTING_DAY)) % months
+
+
+def _ends(batch: Batch) -> list[float]:
+    return [batch.y.min(), batch.y.max()]

@@ -152,7 +152,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         calendar = with_series(calendar, training, self.series)
         calendar = with_holidays(calendar, training, self.holidays)
-        calendar = with_states(with_periods(calendar, training.schema), training.schema)
+        calendar = with_states(with_periods(calendar, training.schema), training)
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))
         return SpreadTask(rows, with_values(calendar.main_effects, training), calendar)

@@ -24,6 +24,9 @@ _FOR_ZERO = 0.3
 _LEAST_INFORMATION = 1e-30
 # A series with fewer rows takes a part of its dispersion from the others.
 _FEW_ROWS = 6
+# Amounts have at least this dispersion, in units of the least of them. With less, rounding would
+# pass for a misfit, and a series of zeros would seem ever more exact as its mean sank.
+_LEAST_VARIATION, _LEAST_WITH_ZEROS = 1e-9, 1e-3
 # Below this, a negative binomial count is Poisson's.
 _LEAST_OVERDISPERSION = 1e-8
 
@@ -96,7 +99,12 @@ class Observations:
         if family.link == "logit" and least and rows.exposures.max() <= 1:
             dispersion = 1.0
         known = np.full(len(rows), dispersion) if dispersion else None
-        return cls(family, np.asarray(rates.y, float), weights, offset, least, known)
+        y = np.asarray(rates.y, float)
+        if family.link != "identity" and not least:
+            power = 2 if family.link == "logit" else family.variance_function[1]
+            unit = np.min(y, where=y > 0, initial=y.max()) ** (2 - power)
+            least = float(unit * (_LEAST_VARIATION if y.all() else _LEAST_WITH_ZEROS))
+        return cls(family, y, weights, offset, least, known)
 
     def shifted(self, by: Floats | float) -> "Observations":
         return replace(self, offset=self.offset + by)
@@ -110,6 +118,17 @@ class Observations:
     def is_linear(self) -> bool:
         """Whether the link of y has a constant variance, so that it serves as a working response."""
         return self.family.link == "identity" or self.family.variance_function == ("power", 2)
+
+    def sizes(self, cells: Cells) -> Floats:
+        """For each series, about the variance of y on the link's scale. No outlier moves it far."""
+        series = cells.series_of_rows
+        order, counts = np.lexsort((self.y, series)), np.bincount(series)
+        distances = np.abs(self.y - self.y[order[np.cumsum(counts) - 1 - counts // 2]][series])
+        is_apart = distances > 0
+        logs, counts = (np.bincount(series, v) for v in (np.log(distances + ~is_apart), is_apart))
+        if self.family.link != "identity":
+            return 1.0 * (counts > 0)
+        return np.asarray(np.exp(2 * logs / np.maximum(counts, 1)) * (counts > 0))
 
     def effects_of(self, groups: Ints) -> Floats:
         """For each group of rows, about the constant that fits them best beside their offsets."""
@@ -183,23 +202,23 @@ class Observations:
             (cells.sums(self.y) > 0)[cells.of_rows] | (self.family.link == "identity")
         )
         squares = residuals**2 * counts / np.maximum(counts - 1, 1)
-        return self.dispersions_from(
-            np.where(is_told, squares, np.nan), information, cells.series_of_rows
-        )
+        return self.dispersions_from(np.where(is_told, squares, np.nan), information, cells)
 
-    def dispersions_from(self, squares: Floats, information: Floats, series: Ints) -> Floats:
+    def dispersions_from(self, squares: Floats, information: Floats, cells: Cells) -> Floats:
         """Each row's, which is that of its series, from squared Pearson residuals or NaN.
 
         A count at a tiny mean says little. The typical series makes up for a lack of rows.
         """
-        says = ~np.isnan(squares) * (information / (information + 0.5) if self.least else 1.0)
-        sizes, least = np.ones(len(squares)), self.least
+        says = ~np.isnan(squares) * (information / (information + self.least / 2))
+        series, sizes, least = cells.series_of_rows, np.ones(len(squares)), self.least
+        if self.family.link == "identity":
+            least = np.maximum(_LEAST_VARIATION * self.sizes(cells), 1e-200)
         if self.family.has_overdispersion:
             squares, sizes, least = squares - 1, information, _LEAST_OVERDISPERSION
         rows, found, counts = (
             np.bincount(series, says * np.nan_to_num(v)) for v in (1, squares, sizes)
         )
         own = found / np.maximum(counts, 1e-300)
-        typical = np.median(own[own > 0]) if (own > 0).any() else 1e-12
+        typical = np.median(own[own > 0]) if (own > 0).any() else 0.0
         shares = np.minimum(rows / _FEW_ROWS, 1) * (own > 0)
         return np.maximum(shares * own + (1 - shares) * typical, least)[series]

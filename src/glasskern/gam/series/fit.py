@@ -17,7 +17,7 @@ from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.columns import Columns
 from glasskern.gam.series.pooling import as_one_series
-from glasskern.gam.series.readout import Layout, Readout, read_states, with_states
+from glasskern.gam.series.readout import Layout, Readout, margin_of, read_states, with_states
 from glasskern.gam.series.rounds import chosen_states
 from glasskern.gam.series.solution import Controls, solved_states, solved_together
 from glasskern.gam.series.structure import Structure
@@ -87,14 +87,13 @@ def fit_series(
         return columns.effects if columns else np.zeros(len(rows))
 
     readouts, certificates, common, shared = list[Readout](), [], None, np.zeros(len(rows))
-    if axis:
-        together = Cells.of(0 * codes, places)
-        as_one, levels = as_one_series(seen.shifted(of_columns()), cells, together)
-        as_one = replace(as_one, offset=seen.offset + levels)
-        common = chosen_states(
-            as_one.shifted(held), together, dates, structure, regressors, controls
-        )
-        common = solved_together(common, as_one.shifted(held), regressors, controls)
+    together = Cells.of(0 * codes, places) if axis else cells
+    if axis and (
+        found := as_one_series(seen.shifted(of_columns()), cells, together, structure.year)
+    ):
+        as_one = replace(found[0], offset=seen.offset + held + found[1])
+        common = chosen_states(as_one, together, dates, structure, regressors, controls)
+        common = solved_together(common, as_one, regressors, controls)
         seen, shared = seen.shifted(common.at_rows), common.at_rows
     if cells.are_repeated and seen.dispersions is None:
         seen = replace(seen, dispersions=seen.shifted(of_columns()).within(cells))
@@ -109,8 +108,8 @@ def fit_series(
             states = solved_states(states, seen.shifted(of_others), controls)
 
     progress("reading the states")
-    layout = Layout.of(clock, structure, dates, common or states, len(cells.codes))
-    for each, own_axis in [(common, None), (states, axis)] if common else [(states, None)]:
+    layout = Layout.of(clock, structure, dates, common if axis else states, len(cells.codes))
+    for each, own_axis in [(common, None), (states, axis)] if common else [(states, axis)]:
         readouts.append(
             read_states(each, dates, layout, each.cells.sums(weights), own_axis, n_jobs)
         )
@@ -123,7 +122,8 @@ def fit_series(
         terms.append(
             _series_term(clock.series, axis, cells, own.levels - mean, own.level_errors, sizes)
         )
-        mean += readouts[0].levels.item()
+        mean += readouts[0].levels.item() if common else 0
+        terms += [] if common else list(map(margin_of, own.terms))
     predictor = with_states(predictor, mean, terms)
 
     left_out, of_rows = np.zeros((2, len(given)))

@@ -18,8 +18,6 @@ from glasskern.runtime.values import Floats, Ints
 
 # The choice is made on so many series, and on so many of the latest dates of each.
 _MOST_SERIES, _MOST_DATES = 24, 1500
-# With this share of zeros, effects that add would keep predicting less than that.
-_MANY_ZEROS = 0.05
 # In log-likelihood: what the log must gain, and what it may lose if a series would head for 0.
 _CLEAR_GAIN, _TO_AVOID_ZERO = 2, 10
 # That is a forecast under this share of its least value, in over this share of the series.
@@ -33,12 +31,11 @@ _MOST_BINS, _ROWS_PER_BIN = 12, 20
 def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_knots: int) -> bool:
     """Errors of a slope compound under the log, so that must be clearly likelier.
 
-    But it need only be about as likely if a straight line would soon head for 0.
+    But it need only be about as likely if a straight line would soon head for 0. Zeros have no
+    log, and no say.
     """
     if rows.y.min() < 0 or not np.ptp(rows.y):
         return False
-    if np.mean(rows.y == 0) > _MANY_ZEROS:
-        return True
     rows = rows.rows((rows.y > 0) & ~np.isnan(rows.X[:, clock.time]))
     if not len(rows):
         return False
@@ -65,7 +62,7 @@ def _evidence(
 ) -> tuple[list[Series], float]:
     """The series as they were fitted, and their log marginal likelihood up to a constant."""
     working = seen.working(cells, seen.y)[0]
-    series = started(structure, cells, dates, working, most)
+    series = started(structure, cells, dates, seen, working, most)
     for each in series:
         for _ in range(_ROUNDS):
             each.choose_variances(structure.prior, each.working.y[:, None])

@@ -24,30 +24,38 @@ _FEW_CHANGES = 6
 _LARGEST_CHANGE = 5
 # Where the known noise explains all the changes, the states keep this share of their square.
 _LEAST_SHARE = 0.02
+# Of a variance. What other terms leave of an exact series is rounding, which needs no state.
+_ROUNDING = 1e-8
 # One is exact if the series share their dates. More settle those that overlap only in part.
 _TWO_WAY_STEPS = 8
+# Of the series, by their rows. Unrelated ones are forecast better by themselves.
+_MOST_SERIES = 0.75
 
 
-def pooled_scales(series: Sequence[Working]) -> Floats:
-    """Each one's mean squared change, beyond what its known noise explains."""
-    scales = np.array([_scale(each) for each in series])
-    sizes = np.array([max(np.abs(each.y).max(), 1e-100) for each in series])
-    if not scales.any():  # Nothing ever changes, and any scale gives the same fit.
-        return (1e-6 * sizes) ** 2
+def pooled_scales(series: Sequence[Working], sizes: Floats, is_linear: bool) -> Floats:
+    """Each one's mean squared change, beyond what its known noise explains.
+
+    `sizes` are their variances before any other term was taken off, or 0 if they never change.
+    """
+    scales = np.maximum([_scale(each, is_linear) for each in series], _ROUNDING * sizes) * (
+        sizes > 0
+    )
+    if not scales.any():  # Any scale gives the same fit.
+        return np.full(len(series), _ROUNDING)
     changes = np.array([len(each.y) - 1 for each in series]) * (scales > 0)
     typical, shares = np.median(scales[scales > 0]), np.minimum(changes / _FEW_CHANGES, 1)
     return np.where(scales > 0, scales, typical) ** shares * typical ** (1 - shares)
 
 
-def _scale(working: Working) -> float:
-    """Changes count by their precision, and an outlier's is held in."""
+def _scale(working: Working, is_linear: bool) -> float:
+    """Changes count by their precision, and an outlier's is held in. A rare count's is not."""
     y, known, unit = working
     if not (squares := np.diff(y) ** 2).any():
         return 0.0
     noise = known[1:] + known[:-1]
     weights = 1 / (noise + np.median(squares) + 1e-9 * squares.max())
     usual = np.sort(squares)[int(0.9 * (len(squares) - 1))] or squares.max()
-    mean = weights @ np.minimum(squares, _LARGEST_CHANGE**2 * usual)
+    mean = weights @ (np.minimum(squares, _LARGEST_CHANGE**2 * usual) if is_linear else squares)
     return float(max(mean - weights @ noise, _LEAST_SHARE * mean) / weights.sum())
 
 
@@ -74,30 +82,50 @@ def pooled_prior(series: Sequence[Series], columns: Sequence[Floats], n_jobs: in
     return prior
 
 
-def as_one_series(seen: Observations, cells: Cells, together: Cells) -> tuple[Observations, Floats]:
+def as_one_series(
+    seen: Observations, cells: Cells, together: Cells, year: float
+) -> tuple[Observations, Floats] | None:
     """With each row's dispersion about what all series do at its date; and its series' level.
 
     They come from a two-way fit of series and dates. A series' own wandering is no noise, so the
-    dispersion is half the mean squared change in its residuals.
+    dispersion is half the mean squared change in its residuals. None if the series don't move
+    together: if the others' mean tells most of them nothing, over one step or over a season.
     """
     if seen.family.has_overdispersion:
         seen = replace(seen, family=Poisson())
     series, dates = cells.series_of_rows, together.of_rows
     order = np.argsort(cells.of_rows, kind="stable")
-    is_first = np.diff(series[order], prepend=-1) > 0
 
-    def dispersions(linear: Floats, leverages: Floats) -> Floats:
-        residuals, information = seen.pearson(seen.offset + linear)
-        residuals = np.where(leverages < 0.99, residuals, np.nan) / np.sqrt(1.001 - leverages)
-        squares = np.empty(len(order))
-        squares[order] = np.where(is_first, np.nan, np.diff(residuals[order], prepend=0) ** 2 / 2)
-        return seen.dispersions_from(squares, information, series)
+    def changes(residuals: Floats, lag: int) -> Floats:
+        """Each row's half square, or NaN."""
+        later, earlier, found = order[lag:], order[:-lag], np.full(len(order), np.nan)
+        squares = (residuals[later] - residuals[earlier]) ** 2 / 2
+        found[later] = np.where(series[later] == series[earlier], squares, np.nan)
+        return found
 
     levels = seen.effects_of(series)[series]
-    weighted = replace(seen, weights=seen.weights / dispersions(levels, np.zeros(len(order))))
+    alone, information = seen.pearson(seen.offset + levels)
+    weighted = replace(
+        seen, weights=seen.weights / seen.dispersions_from(changes(alone, 1), information, cells)
+    )
     for _ in range(_TWO_WAY_STEPS):
         common = weighted.shifted(levels).effects_of(dates)[dates]
         levels = seen.shifted(common).effects_of(series)[series]
-    precisions = weighted.weights * seen.responses(seen.offset + levels + common)[1]
-    leverages = precisions / together.sums(precisions)[dates]
-    return replace(seen, dispersions=dispersions(levels + common, leverages)), levels
+    residuals, information = seen.pearson(seen.offset + levels + common)
+    kept = 1 - weighted.weights * information / together.sums(weighted.weights * information)[dates]
+    kept = np.where(kept > 0.01, kept, np.nan)  # A date's only row says nothing.
+
+    def helps(lag: int) -> bool:
+        gains = changes(alone, lag) - changes(residuals / kept, lag)
+        votes = np.bincount(series, ~np.isnan(gains))
+        return bool(
+            votes @ (np.bincount(series, np.nan_to_num(gains)) > 0) > _MOST_SERIES * votes.sum()
+        )
+
+    season = (
+        min(year / 2, np.median(np.bincount(cells.series)) / 4) * len(order) / len(cells.series)
+    )
+    if not (helps(1) or helps(max(int(season), 1))):
+        return None
+    squares = changes(residuals / np.sqrt(kept), 1)
+    return replace(seen, dispersions=seen.dispersions_from(squares, information, cells)), levels

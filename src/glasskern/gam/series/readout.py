@@ -44,13 +44,13 @@ class Layout:
 
     @classmethod
     def of(
-        cls, clock: Clock, structure: Structure, dates: Dates, common: States, n_series: int
+        cls, clock: Clock, structure: Structure, dates: Dates, common: States | None, n_series: int
     ) -> "Layout":
         """The events of the `common` series keep their dates, however old they are."""
         steps, most = dates.steps, int(np.clip(_MOST_CELLS / n_series, _FEWEST_DATES, _MOST_DATES))
         first_whole = len(steps) - (len(steps) if len(steps) <= most else 2 * most // 3)
         older = np.linspace(0, first_whole, most // 3).astype(int)
-        events = np.flatnonzero(common.series[0].events.any(axis=0))
+        events = np.flatnonzero(common.series[0].events.any(axis=0) if common else [])
         kept = np.unique(np.r_[older, events, np.maximum(events - 1, 0), first_whole : len(steps)])
         # What passes at one date must not hold through a gap after it.
         closing = steps[kept[:-1]][np.diff(steps[kept]) > 1.5] + 1
@@ -262,6 +262,15 @@ def _paths(
         by_node(covariances, covariances.mean(axis=0)),
         by_node(ratios, 1.0) if tabulate.series else None,
     )
+
+
+def margin_of(pair: Term) -> Term:
+    """The main effect 0, for series that have nothing in common."""
+    axes, weights = pair.axes[:1], pair.weights.sum(axis=1)
+    profile = TermProfile(
+        axes, weights, 0.0, 0.0, (), 0 * weights, TermUncertainty((), 0 * weights)
+    )
+    return Term(pair.features[:1], function_on(axes, 0 * weights), profile)
 
 
 def _with_added(term: Term, other: Term) -> Term:

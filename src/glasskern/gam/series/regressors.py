@@ -11,7 +11,6 @@ import numpy as np
 
 from glasskern.gam.series import kalman
 from glasskern.gam.series.cells import Cells
-from glasskern.gam.series.states import Series
 from glasskern.gam.solver.block import inverse_root
 from glasskern.runtime.threads import map_in_order
 from glasskern.runtime.values import Floats
@@ -51,32 +50,38 @@ class Regressors:
         errors = self.root @ signs / np.sqrt(_DRAWS)
         return self.matrix @ np.column_stack([self.coefficients, errors])
 
-    def fit(
+    def gram(
         self,
         cells: Cells,
-        series: Sequence[Series],
+        models: Sequence[kalman.Model],
         responses: Floats,
         precisions: Floats,
         uses_scatter: bool,
         n_jobs: int | None,
-    ) -> None:
-        """To the rows' working responses. If it `uses_scatter`, their precisions are the true ones."""
+    ) -> Floats:
+        """Of the rows' responses and then the columns, under the inverse of their covariance.
+
+        If it `uses_scatter` within the cells, the rows' `precisions` must be the true ones.
+        """
         means = cells.means(precisions)
         y, columns = means @ responses, means @ self.matrix
 
-        def whitened_gram(k: int) -> Floats:
-            model, span = series[k].model(), cells.spans[k]
-            filtered = kalman.gains_of(model)
-            own = np.column_stack([y[span] - series[k].centre, columns[span]])
-            missed = kalman.innovations(model, filtered.gains, own)
+        def of_series(k: int) -> Floats:
+            filtered, span = kalman.gains_of(models[k]), cells.spans[k]
+            own = np.column_stack([y[span], columns[span]])
+            missed = kalman.innovations(models[k], filtered.gains, own)
             missed /= np.sqrt(filtered.variances)[:, None]
             return missed.T @ missed
 
-        gram = np.asarray(sum(map_in_order(whitened_gram, range(len(series)), n_jobs)))
-        if uses_scatter:
+        gram = np.asarray(sum(map_in_order(of_series, range(len(models)), n_jobs)))
+        if uses_scatter and len(y) < len(responses):
             apart = responses - y[cells.of_rows], self.matrix - columns[cells.of_rows]
             scaled = np.column_stack(apart) * np.sqrt(precisions)[:, None]
             gram += scaled.T @ scaled
+        return gram
+
+    def fit(self, gram: Floats) -> None:
+        """Their variances and then themselves."""
         self.hessian = gram[1:, 1:]
         for _ in range(_MOST_UPDATES):
             z, edfs = self._solve(gram[1:, 0], False)
@@ -87,12 +92,22 @@ class Regressors:
         self._solve(gram[1:, 0], True)
 
     def _solve(self, scores: Floats, is_final: bool) -> tuple[Floats, Floats]:
-        """Return the coefficients in units of their prior deviations, and their degrees of freedom."""
+        """Return the coefficients over their prior deviations, and their degrees of freedom."""
         scales = self.scales(self.variances, is_final)
-        root = inverse_root(self.hessian * np.outer(scales, scales) + np.eye(len(scales)))
+        root = self._factor(scales)
         z = root @ (root.T @ (scales * scores))
-        self.coefficients, self.root = scales * z, scales[:, None] * root
+        self.coefficients = scales * z
         return z, np.maximum(1 - np.einsum("ij,ij->i", root, root), 0)
+
+    def _factor(self, scales: Floats) -> Floats:
+        root = inverse_root(self.hessian * np.outer(scales, scales) + np.eye(len(scales)))
+        self.root = scales[:, None] * root
+        return root
+
+    def renew(self, gram: Floats) -> None:
+        """Take its Hessian for the next steps."""
+        self.hessian = gram[1:, 1:]
+        self._factor(self.scales(self.variances, True))
 
     def step(self, scores: Floats) -> tuple[Floats, float]:
         """A Newton step by the last Hessian, and their share in the optimality gap before it.

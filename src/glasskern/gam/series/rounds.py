@@ -10,7 +10,7 @@ from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Dates
 from glasskern.gam.series.pooling import pooled_prior, pooled_scales
 from glasskern.gam.series.regressors import Regressors
-from glasskern.gam.series.solution import Controls, States
+from glasskern.gam.series.solution import LONGEST_STEP, Controls, States
 from glasskern.gam.series.states import Series, Working
 from glasskern.gam.series.structure import Structure
 from glasskern.runtime.threads import map_in_order
@@ -20,8 +20,6 @@ from glasskern.runtime.values import Floats
 _MOST_ROUNDS = 12
 # Products that the regressors' fits may take together, beyond the first and the last.
 _REGRESSION_WORK = 4e9
-# On the link's scale. A Newton step from a tiny mean would overshoot by far more.
-_LONGEST_STEP = 2.0
 # A working model whose η moves less, in root mean square deviations of the noise, has settled.
 _SETTLED = 0.1
 # On a link's scale, a larger mean squared change than these is mostly noise, and no reason to
@@ -87,7 +85,7 @@ class _Search:
         groups = np.arange(len(cells.series)) if seen.is_linear else cells.series
         self.fitted = seen.shifted(self.effects[:, 0]).effects_of(groups[cells.of_rows])[groups]
         self.working, self.responses, self.precisions = seen.working(cells, self._linear)
-        self.series = started(structure, cells, dates, self.working, _most_scale(seen))
+        self.series = started(structure, cells, dates, seen, self.working, _most_scale(seen))
         self._hand_out()
 
     @property
@@ -116,8 +114,12 @@ class _Search:
 
     def fit_regressors(self) -> None:
         if self.regressors:
-            rows = self.responses, self.precisions, self.is_known
-            self.regressors.fit(self.cells, self.series, *rows, self.controls.n_jobs)
+            models = [each.model() for each in self.series]
+            centres = np.array([each.centre for each in self.series])[self.cells.series_of_rows]
+            rows = self.responses - centres, self.precisions, self.is_known
+            self.regressors.fit(
+                self.regressors.gram(self.cells, models, *rows, self.controls.n_jobs)
+            )
             self.effects = self.regressors.effects()
             self._hand_out()
 
@@ -130,7 +132,7 @@ class _Search:
             return y - noise * kalman.solved(series.model(), y - series.centre)
 
         found = np.concatenate(self.controls.each(smoothed, len(self.series)))
-        return np.minimum(found, self.fitted + _LONGEST_STEP) if not self.seen.is_linear else found
+        return found if self.seen.is_linear else np.minimum(found, self.fitted + LONGEST_STEP)
 
     def step(self) -> None:
         """To the working model about each date's prediction from all the others.
@@ -145,7 +147,7 @@ class _Search:
             return np.asarray(y - scores.events[0] / scores.precisions[0])
 
         steps = np.concatenate(self.controls.each(left_out, len(self.series))) - self.fitted
-        self.fitted = self.fitted + np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP)
+        self.fitted = self.fitted + np.clip(steps, -LONGEST_STEP, LONGEST_STEP)
         noise = self.working.known + np.concatenate([each.noise for each in self.series])
         moves = np.bincount(self.cells.series, steps**2 / noise) / np.bincount(self.cells.series)
         self.is_moving = moves > _SETTLED**2
@@ -174,12 +176,19 @@ def _most_scale(seen: Observations) -> float:
 
 
 def started(
-    structure: Structure, cells: Cells, dates: Dates, working: Working, most: float
+    structure: Structure,
+    cells: Cells,
+    dates: Dates,
+    seen: Observations,
+    working: Working,
+    most: float,
 ) -> list[Series]:
     """At the prior's medians."""
-    own = list(map(working.of, cells.spans))
+    own, sizes = list(map(working.of, cells.spans)), seen.sizes(cells)
     places = (cells.dates[span] for span in cells.spans)
     return [
         Series.of(structure, dates.rows[at], dates.steps[at], each, scale, most)
-        for at, each, scale in zip(places, own, pooled_scales(own), strict=True)
+        for at, each, scale in zip(
+            places, own, pooled_scales(own, sizes, seen.is_linear), strict=True
+        )
     ]

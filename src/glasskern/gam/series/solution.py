@@ -1,7 +1,7 @@
 """The states' convex problem, once their variances and events are chosen, and its certificate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,9 +18,13 @@ from glasskern.runtime.values import Floats
 Result = TypeVar("Result")
 
 # The regressors' Hessian is that of the last round, so each step takes most of what is left.
-_MOST_JOINT_STEPS = 30
+_MOST_JOINT_STEPS = 40
+# If one leaves this share of the gap, the Hessian is computed anew.
+_SLOW = 0.1
 # A step that is a billion times too long is no step.
 _MOST_HALVINGS = 30
+# On the link's scale. A Newton step from a tiny mean would overshoot by far more.
+LONGEST_STEP = 2.0
 
 
 class Controls(NamedTuple):
@@ -50,8 +54,8 @@ class States:
     dispersions: Floats
     has_date_noise: bool
     fitted: Floats
-    u: Floats | None = None
-    noise: Floats | None = None
+    u: Floats = field(default_factory=lambda: np.empty(0))
+    noise: Floats = field(default_factory=lambda: np.empty(0))
     certificate: Certificate | None = None
 
     @property
@@ -67,6 +71,11 @@ class States:
     def working_means(self) -> Floats:
         """The cells' working responses at the optimum."""
         return self.fitted + self.noise * self.u
+
+    def model(self, k: int) -> kalman.Model:
+        """That of a series at the optimum."""
+        noise = self.noise[self.cells.spans[k]] + self.own_variances(k)
+        return self.series[k].model()._replace(noise=noise)
 
     def own_variances(self, k: int) -> Floats:
         """Those of the effects that each date of a series has for itself."""
@@ -111,6 +120,11 @@ def solved_states(states: States, seen: Observations, controls: Controls) -> Sta
         y = fitted - centres + scores / curvatures
         next_u = solved(y, 1 / curvatures + own)
         next_fitted, last = centres + y - next_u / curvatures, objective
+        is_far = not seen.family.is_quadratic and np.abs(next_fitted - fitted).max() > LONGEST_STEP
+        if u is None and is_far and iteration < controls.max_iter:  # No objective is known yet.
+            fitted = np.clip(next_fitted, fitted - LONGEST_STEP, fitted + LONGEST_STEP)
+            _, scores, curvatures = expansion(fitted)
+            continue
         for _ in range(_MOST_HALVINGS):
             loss, scores, curvatures = expansion(next_fitted)
             objective = loss + next_u @ (next_fitted - centres) / 2
@@ -132,18 +146,29 @@ def solved_together(
     """With the regressors' coefficients at their optimum too. The two parts of the gap add up."""
     if not regressors:
         return solved_states(states, seen, controls)
-    dispersions, inner = (
-        states.dispersions[states.cells.series_of_rows],
-        controls._replace(tol=controls.tol / 2),
-    )
+    cells, inner = states.cells, controls._replace(tol=controls.tol / 2)
+    dispersions, best = states.dispersions[cells.series_of_rows], None
+    coefficients = regressors.coefficients
     for iteration in range(1, min(controls.max_iter, _MOST_JOINT_STEPS) + 1):
         given = seen.shifted(regressors.matrix @ regressors.coefficients)
-        states = solved_states(states, given, inner)
-        assert states.certificate
-        objective, gap = states.certificate.objective + regressors.penalty, states.certificate.gap
-        step, own = regressors.step(given.losses(given.offset + states.at_rows, dispersions)[1])
-        certificate = certify(objective, (gap or 0) + own, controls.tol, iteration, least_scale=1.0)
-        if certificate.converged or iteration == min(controls.max_iter, _MOST_JOINT_STEPS):
+        trial = solved_states(states, given, inner)
+        assert trial.certificate
+        objective = trial.certificate.objective + regressors.penalty
+        if best and not objective <= best.objective * (1 + 1e-10):
+            regressors.coefficients = (regressors.coefficients + coefficients) / 2
+            continue
+        _, scores, curvatures = given.losses(given.offset + trial.at_rows, dispersions)
+        gap = (trial.certificate.gap or 0) + regressors.step(scores)[1]
+        is_slow = best and gap > _SLOW * (best.gap or 0)
+        best = certify(objective, gap, controls.tol, iteration, least_scale=1.0)
+        states, coefficients = replace(trial, certificate=best), regressors.coefficients
+        if best.converged:
             break
-        regressors.coefficients = regressors.coefficients + step
-    return replace(states, certificate=certificate)
+        if is_slow:
+            models = list(map(states.model, range(len(states.series))))
+            regressors.renew(
+                regressors.gram(cells, models, scores, curvatures, True, controls.n_jobs)
+            )
+        regressors.coefficients = coefficients + regressors.step(scores)[0]
+    regressors.coefficients = coefficients
+    return states

@@ -64,10 +64,8 @@ class Track:
     @classmethod
     def of(cls, solved: States, k: int, steps: Floats) -> "Track":
         series, span = solved.series[k], solved.cells.spans[k]
-        assert solved.u is not None
-        assert solved.noise is not None
         u, own, noise = solved.u[span], solved.own_variances(k), solved.noise[span]
-        model = series.model()._replace(noise=noise + own)
+        model = solved.model(k)
         filtered = kalman.gains_of(model)
         y = solved.fitted[span] - series.centre + noise * u
         missed = kalman.innovations(model, filtered.gains, y[:, None])

@@ -79,7 +79,9 @@ def test_the_seat_belt_law_is_followed():
 
 @pytest.mark.parametrize("n_shops", [1, 5])
 def test_a_lockdown_leaves_the_season_alone(n_shops):
-    X = dates(1826, start="2018").merge(pd.DataFrame({"shop": list("abcde")[:n_shops]}), how="cross")
+    X = dates(1826, start="2018").merge(
+        pd.DataFrame({"shop": list("abcde")[:n_shops]}), how="cross"
+    )
     mean = 100 + 10 * np.sin(2 * np.pi * X["when"].dt.day_of_year / 365)
     y = mean * np.where(X["when"].between("2020-03-16", "2020-05-31"), 0.2, 1)
     n = 1461 * n_shops
@@ -98,7 +100,9 @@ def test_an_item_that_stopped_selling_stays_stopped(family):
 def test_rare_sales_are_no_outliers():
     rng = np.random.default_rng(0)
     y = (rng.random(700) < 0.08) * (1 + rng.poisson(8, 700))
-    assert fitted(X := dates(800), y, 700).predict(X[700:]).mean() == pytest.approx(y.mean(), rel=0.3)
+    assert fitted(X := dates(800), y, 700).predict(X[700:]).mean() == pytest.approx(
+        y.mean(), rel=0.3
+    )
 
 
 @pytest.mark.parametrize("typed", [1e6, -1e4, 0])
