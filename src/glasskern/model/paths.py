@@ -9,7 +9,7 @@ from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints, Value
 
 # A path takes at most so many strides. To reach further, each stride covers several steps.
-_MOST_STRIDES = 4096
+_MOST_STRIDES = 2048
 # Series × draws that are simulated at a time, which bounds the memory.
 _CELLS = 2**18
 

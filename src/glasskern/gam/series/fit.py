@@ -17,7 +17,14 @@ from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.columns import Columns
 from glasskern.gam.series.pooling import as_one_series
-from glasskern.gam.series.readout import Layout, Readout, margin_of, read_states, with_states
+from glasskern.gam.series.readout import (
+    Layout,
+    Readout,
+    counted_once,
+    margin_of,
+    read_states,
+    with_states,
+)
 from glasskern.gam.series.rounds import chosen_states
 from glasskern.gam.series.solution import Controls, solved_states, solved_together
 from glasskern.gam.series.structure import Structure
@@ -115,6 +122,8 @@ def fit_series(
         )
         certificates.append(each.certificate)
     own = readouts[-1]
+    if common:
+        readouts[0].terms[0], own.terms[0] = counted_once(readouts[0].terms[0], own.terms[0])
     sizes = np.bincount(cells.series_of_rows, weights)
     mean = float(np.average(own.levels, weights=sizes))
     terms = [term for each in readouts for term in each.terms]

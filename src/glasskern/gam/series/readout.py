@@ -264,6 +264,30 @@ def _paths(
     )
 
 
+def counted_once(common: Term, own: Term) -> tuple[Term, Term]:
+    """The two trends, with a part of the common one's variance moved to each series' own.
+
+    The common trend holds the mean of the series' own wandering, and a total would count it twice.
+    For S series with the variances v, that is S/(S − 1)/Σ(1/v).
+    """
+    assert common.errors is not None
+    assert own.errors is not None
+    errors = own.errors[:, own.weights.any(axis=0)]
+    twice = (
+        errors.shape[1] / (errors.shape[1] - 1) / np.sum(np.maximum(errors, 1e-150) ** -2, axis=1)
+    )
+    moved = np.minimum(twice, common.errors**2)
+
+    def changed(term: Term, by: Floats) -> Term:
+        assert term.profile
+        assert term.uncertainty
+        deviations = rounded(np.sqrt(np.maximum(term.uncertainty.independent**2 + by, 0)))
+        known = values.replace(term.uncertainty, independent=deviations)
+        return values.replace(term, profile=values.replace(term.profile, uncertainty=known))
+
+    return changed(common, -moved), changed(own, moved[:, None])
+
+
 def margin_of(pair: Term) -> Term:
     """The main effect 0, for series that have nothing in common."""
     axes, weights = pair.axes[:1], pair.weights.sum(axis=1)

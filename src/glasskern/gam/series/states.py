@@ -24,8 +24,6 @@ _BESIDE_LARGEST = 0.6
 _APART = 6
 # An event's t must pass this, and by so much the largest that chance gives as many dates.
 _LEAST_T, _OVER_CHANCE = 3.5, 0.5
-# A break must have lasted a week.
-_WEEKS_A_YEAR = 52.2
 # Of the mean squared change. Wide enough to leave the first level free, and yet leave it digits.
 _FIRST_LEVEL = 1e4
 # The median of |t| under normal noise.
@@ -205,7 +203,6 @@ class Series:
             t = np.where(is_linked, t, t * np.sqrt(2 * ((1 + x) * np.log1p(x) - x)) / x)
             sizes[1:] = np.where(is_linked, sizes, np.log1p(sizes))[1:]
         t[1:, :2] = t[1:, -1] = 0  # There, a break or a shock is no more than an outlier.
-        t[1, self._is_too_young(u[1])] = 0
         least = max(least, np.sqrt(2 * np.log(len(y))) + _OVER_CHANCE)
         fresh = np.where(is_old, 0, t)
         is_new = fresh > max(least, _BESIDE_LARGEST * fresh.max())
@@ -215,9 +212,3 @@ class Series:
         is_kept = is_old & (t > least - 1)
         self.events = np.where(is_new | is_kept, sizes**2, 0)
         return bool(is_new.any() or (is_kept != is_old).any())
-
-    def _is_too_young(self, signs: Floats) -> np.ndarray:
-        """Where a break, of these signs, may be a holiday. One that undoes the last is none."""
-        is_young = self.gaps[::-1].cumsum()[::-1] * _WEEKS_A_YEAR <= self.structure.year
-        earlier = signs[(self.events[1] > 0) & ~is_young][-1:].sum()
-        return np.asarray(is_young & (signs * earlier >= 0))

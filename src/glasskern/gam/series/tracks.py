@@ -15,6 +15,8 @@ from glasskern.runtime.values import Floats
 _ESTIMATED = 6
 # In deviations of one step. A larger event, such as a mistyped value, is not expected to recur.
 _LARGEST_EVENT = 4
+# A break must have lasted a week. Till then, so much of it is the level's standard error.
+_WEEKS_A_YEAR, _MAY_LAST = 52.2, 0.6
 
 
 class Points(NamedTuple):
@@ -84,6 +86,7 @@ class Track:
         largest = np.where(
             events.any(axis=0), _LARGEST_EVENT * np.sqrt(np.maximum(one_step, noise)), np.inf
         )
+        last = _with_young_breaks_passing(series, states, events, filtered.last)
         widening = 1 + _ESTIMATED / max(len(u), 2)
         shocks, of_outliers = _future_variances(series, events, one_step)
         date_noise = of_outliers + solved.has_date_noise * series.dispersion
@@ -98,7 +101,7 @@ class Track:
             np.maximum(noise - noise**2 * precisions[0], 0),
             edfs,
             widening * shocks,
-            widening * filtered.last,
+            widening * last,
             float(date_noise),
             np.clip(settled * missed[:, 0], -largest, largest),
             max(one_step - float(np.median(noise)), 0),
@@ -161,6 +164,24 @@ class Track:
         return Parts(
             states[:, 0], disturbances, 0 * of_level, of_level, of_signal + self.date_noise
         )
+
+
+def _with_young_breaks_passing(
+    series: Series, states: Floats, events: Floats, last: Floats
+) -> Floats:
+    """Move those of the last week to the shocks, in place, and return the last state's covariance.
+
+    They may be a holiday, unless they undo the break before them. The level is as unsure as that.
+    """
+    is_young = series.gaps[::-1].cumsum()[::-1] * _WEEKS_A_YEAR <= series.structure.year
+    young, earlier = events[1] * is_young, events[1, (events[1] != 0) & ~is_young]
+    if not young.any() or young.sum() * earlier[-1:].sum() < 0:
+        return last
+    way = np.zeros(len(last))
+    way[[0, series.structure.shaken]] = -1, 1
+    states += np.outer(np.cumsum(young), way)
+    events[1:] += [-young, young]
+    return last + (_MAY_LAST * young.sum()) ** 2 * np.outer(way, way)
 
 
 def _future_variances(series: Series, events: Floats, one_step: float) -> tuple[Floats, float]:
