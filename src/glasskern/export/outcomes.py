@@ -1,7 +1,8 @@
 """A regression's outcome for SQL and ONNX: its law in words, and its interval or parameters by row.
 
 Only the normal law, warped or not, has quantiles that an engine can work out. For any other, an
-export gives the parameters that a library's quantile function takes.
+export gives the parameters that a library's quantile function takes. With a trend's state it gives
+the trend's error in their place, since their quantiles would be far too narrow for a forecast.
 """
 
 import re
@@ -10,12 +11,12 @@ from typing import cast
 import numpy as np
 
 from glasskern.export.graph import Node
+from glasskern.functions.grids import function_on
 from glasskern.functions.laws.continuous import PRECISIONS, WarpedNormal
 from glasskern.functions.laws.counts import NO_EXCESS
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.mean import HurdleHead
-from glasskern.model.heads.outcome import Outcome
 from glasskern.model.predictors import new_group_loadings, own_deviations, random_effects
 from glasskern.model.reading.confidence import refuse_edited
 from glasskern.model.reading.outcomes import has_outcomes
@@ -31,6 +32,16 @@ from glasskern.runtime.warning import warn
 _BOUNDS = (
     "lower and upper hold the noise and the spread of a new level or group. They leave out the "
     "uncertainty of the fit, so they are narrower than those of predict_interval."
+)
+_TREND_BOUNDS = (
+    "lower and upper hold the noise, the error of the trend, and the spread of a new level or "
+    "group. They leave out the uncertainty of the other terms, so they can be narrower than those "
+    "of predict_interval."
+)
+_TREND_ERROR = (
+    "The mean is uncertain too. On the scale of the link its error is normal, with the standard "
+    "deviation trend_std, which leaves out the uncertainty of the other terms. For an interval, "
+    "draw the mean and then the outcome. The law at the prediction alone is too narrow."
 )
 _PARAMETERS = "They leave out the uncertainty of the fit, and the spread of a new level or group."
 # By the law, or else by its variance function.
@@ -53,12 +64,18 @@ def with_interval(record: Record, rows: Computation[Node], level: float) -> dict
             "without it, and that of a variance model its std."
         )
     refuse_edited(record := cast(PredictionRecord, record))
-    if outcome_of(record).law == "normal":
-        return _bounds(record, rows, level)
-    found = _parameters(record, rows)
+    outcome, dispersions = outcome_of(record), mean_head(record).dispersions(rows)
+    least = rows.ops.total(outcome.least_dispersion, [])
+    own = {"dispersion": rows.ops.maximum([dispersions, least])}
+    if outcome.law == "normal":
+        return _bounds(record, rows, level) | (own if _series_ratios(record) else {})
+    if errors := _trend_errors(rows):
+        found = {"trend_std": rows.ops.sqrt(_sum_of_squares(rows, errors)), **own}
+    else:
+        found = _parameters(record, rows)
     warn(
         f"The quantiles of this outcome, which is {_law(record)}, have no closed form. In place of "
-        f"lower and upper, the export gives {', '.join(found)}."
+        f"lower and upper, the export gives {', '.join(found)}.{f' {_TREND_ERROR}' * bool(errors)}"
     )
     return found
 
@@ -70,22 +87,33 @@ def outcome_notes(record: Record, level: float | None, added: list[str]) -> dict
     record = cast(PredictionRecord, record)
     zero = "0 with the chance zero_probability, and otherwise " if has_hurdle(record) else ""
     law = f"The outcome is {zero}{_law(record)}."
+    has_trend = any(term.paths for term in record.predictor(LINEAR).terms)
     if outcome_of(record).law != "normal":
         quantiles = "Its quantiles have no closed form. "
-        if added:
+        if has_trend:
+            quantiles += _TREND_ERROR if added else "An export with an interval gives trend_std."
+        elif added:
             quantiles += f"Its parameters are {', '.join(added)}. {_PARAMETERS}"
         else:
             quantiles += "An export with an interval gives its parameters."
     elif added:
-        quantiles = f"At the level {level}, {_BOUNDS}"
+        quantiles = f"At the level {level}, {_TREND_BOUNDS if has_trend else _BOUNDS}"
     else:
         quantiles = "An export with an interval gives lower and upper."
     return {"law": law, "variance": _variance(record), "quantiles": quantiles}
 
 
-def _is_plain(outcome: Outcome) -> bool:
+def _series_ratios(record: PredictionRecord) -> list[float]:
+    """Of each series' dispersion to the model's, if each has its own."""
+    found = (term.paths.dispersions for term in record.predictor(LINEAR).terms if term.paths)
+    return [ratio for each in found if each is not None for ratio in each]
+
+
+def _is_plain(record: PredictionRecord) -> bool:
     """Whether whole numbers vary just as Poisson's or the binomial law has them."""
-    return not outcome.is_varying and outcome.dispersion < outcome.least_dispersion + NO_EXCESS
+    outcome = outcome_of(record)
+    largest = outcome.dispersion * max(_series_ratios(record), default=1)
+    return not outcome.is_varying and largest < outcome.least_dispersion + NO_EXCESS
 
 
 def _law(record: PredictionRecord) -> str:
@@ -96,11 +124,11 @@ def _law(record: PredictionRecord) -> str:
         case "tweedie":
             return f"Tweedie, a Poisson sum of gamma amounts, of the power {outcome.tweedie_power}"
         case "counts":
-            return "Poisson" if _is_plain(outcome) else "negative binomial"
+            return "Poisson" if _is_plain(record) else "negative binomial"
         case "positive counts":
-            return f"{'Poisson' if _is_plain(outcome) else 'negative binomial'} without its zeros"
+            return f"{'Poisson' if _is_plain(record) else 'negative binomial'} without its zeros"
         case "successes":
-            return "binomial" if _is_plain(outcome) else "beta-binomial"
+            return "binomial" if _is_plain(record) else "beta-binomial"
         case "shares":
             low, high = outcome.margins
             rounded = f", rounded to 0 below {low} and to 1 above {1 - high}" if low or high else ""
@@ -115,7 +143,9 @@ def _variance(record: PredictionRecord) -> str:
         formula = "d times that of the Poisson law without its zeros whose mean is m"
     else:
         formula = _VARIANCES.get(outcome.law) or _VARIANCES[outcome.variance]
-    typical = float(max(outcome.dispersion, outcome.least_dispersion))
+    typical: object = float(max(outcome.dispersion, outcome.least_dispersion))
+    if _series_ratios(record):
+        typical = "dispersion (that of the series, which an export with an interval gives)"
     values = {
         "m": "prediction / (1 - zero_probability)" if has_hurdle(record) else "prediction",
         "d": "dispersion" if outcome.is_varying else typical,
@@ -137,15 +167,25 @@ def _exposure(record: PredictionRecord, rows: Computation[Node]) -> Node:
 
 
 def _bounds(record: PredictionRecord, rows: Computation[Node], level: float) -> dict[str, Node]:
-    """m + Q(z)·√(φ·e + e²·v), where v is the variance of the row's new levels and groups."""
+    """m + Q(z)·√(φ·e + e²·v), where v is the variance of the row's trend, new levels and groups."""
     head, outcome = mean_head(record), outcome_of(record)
     ops, exposure = rows.ops, _exposure(record, rows)
-    squares = [each * each for each in _new_loadings(rows)]
-    deviation = ops.sqrt(exposure * (head.dispersions(rows) + exposure * ops.total(0.0, squares)))
+    variance = _sum_of_squares(rows, _new_loadings(rows) + _trend_errors(rows))
+    deviation = ops.sqrt(exposure * (head.dispersions(rows) + exposure * variance))
     standard = WarpedNormal(np.zeros(2), np.ones(2), outcome.scores, outcome.residuals)
     low, high = standard.quantile(np.array([1 - level, 1 + level]) / 2)
     mean = head.mean_at(rows, rows.predictor(LINEAR))
     return {"lower": mean + deviation * low, "upper": mean + deviation * high}
+
+
+def _sum_of_squares(rows: Computation[Node], values: list[Node]) -> Node:
+    return rows.ops.total(0.0, [each * each for each in values])
+
+
+def _trend_errors(rows: Computation[Node]) -> list[Node]:
+    """The standard deviation of each trend that has a state."""
+    trends = (term for term in rows.fitted(LINEAR).terms if term.paths)
+    return [rows.effect(Term(t.features, function_on(t.axes, own_deviations(t)))) for t in trends]
 
 
 def _new_loadings(rows: Computation[Node]) -> list[Node]:
@@ -190,14 +230,14 @@ def _parameters(record: PredictionRecord, rows: Computation[Node]) -> dict[str, 
         }
     if outcome.law == "counts":
         mean = rate * exposure
-        if _is_plain(outcome):
+        if _is_plain(record):
             return {"poisson_mean": mean}
         excess = dispersion - 1.0 if outcome.variance == "power" else dispersion * mean
         excess = at_least(excess, NO_EXCESS)
         return {"nbinom_size": mean / excess, "nbinom_probability": 1.0 / (excess + 1.0)}
     if outcome.law == "shares":
         precision = exposure / dispersion - 1.0
-    elif _is_plain(outcome):
+    elif _is_plain(record):
         return {"binomial_probability": rate}
     else:
         precision = (outcome.trials - 1) / at_least(dispersion - 1.0, NO_EXCESS) - 1.0

@@ -73,7 +73,7 @@ class Computation(Generic[V]):
         for term in self._predictors[name].terms:
             if isinstance(grid := term.function, Grid) and term.features[-1] == j:
                 rest = function_on(grid.axes[:-1], np.ascontiguousarray(grid.effects[..., node]))
-                found.append(self._effect(Term(term.features[:-1], rest)))
+                found.append(self.effect(Term(term.features[:-1], rest)))
         return found
 
     def _total(self, predictor: Predictor, constant: float, terms: Sequence[Term]) -> V:
@@ -81,9 +81,10 @@ class Computation(Generic[V]):
         return self.ops.total(constant, self._effects(predictor.name, terms) + offset)
 
     def _effects(self, name: str, terms: Sequence[Term]) -> list[V]:
-        return [self._once((name, t.features), partial(self._effect, t)) for t in terms]
+        return [self._once((name, t.features), partial(self.effect, t)) for t in terms]
 
-    def _effect(self, term: Term) -> V:
+    def effect(self, term: Term) -> V:
+        """Of any term on these features, also one that no predictor has."""
         if not isinstance(term.function, Grid):
             return self.ops.curve(term.function, self.feature(term.features[0]))
         return self.ops.grid(

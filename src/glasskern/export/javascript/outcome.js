@@ -46,12 +46,12 @@ function quantilesOf(outcome) {
     return min(max(onward[0] * (knots[0] - x), onward[1] * (x - knots.at(-1)), 0), 1e150);
   }
 
-  // Those of the linear predictor: `within` the posterior, and for lying `beyond` the data.
+  // Those of the linear predictor: `within` the posterior, and for a trend or lying `beyond` the data.
   function variances({ root, twice, directions, terms }, row) {
     const [shared, moves, loadings] = [[1], range(directions.shape[0]).fill(0), new Map()];
     const load = (normal, value) => loadings.set(normal, (loadings.get(normal) ?? 0) + value);
     let [within, beyond] = [0, 0];
-    for (const { axes, tables, factors, independent, groups } of terms) {
+    for (const { axes, tables, factors, independent, trend, groups } of terms) {
       const places = axes.map((axis) => located(axis, row[axis.feature]));
       beyond += squares(axes.map((axis) => beyondData(axis, row[axis.feature])));
       shared.push(...tables.map((table) => between(table, places)));
@@ -59,7 +59,8 @@ function quantilesOf(outcome) {
         shared.push(factors.reduce((product, factor, j) => product * between(factor, [places[j]], k), 1));
       }
       if (!groups) {
-        within += between(independent, places) ** 2;
+        if (trend) beyond += between(trend, places) ** 2;
+        else within += between(independent, places) ** 2;
         continue;
       }
       const { functions, couplings, starts, normals, values, prior } = groups;

@@ -63,8 +63,17 @@ def _posterior(predictor: Predictor) -> dict[str, Any]:
         "root": _packed(predictor.covariance_root, _ERRORS),
         "twice": counted_twice(predictor),
         "directions": _packed(np.empty(0) if directions is None else directions[kept], _FUNCTIONS),
-        "terms": [_term(term, kept) for term in predictor.terms],
+        "terms": [_term(term, kept) for term in predictor.terms if _is_uncertain(term)],
     }
+
+
+def _is_uncertain(term: Term) -> bool:
+    """A trend's uncertainty speaks for the other terms of its state, whose tables are large."""
+    own = term.uncertainty
+    assert own
+    if own.n_shared or own.groups or own.independent.any():
+        return True
+    return any(onward_slopes(term, k) is not None for k in range(len(term.axes)))
 
 
 def _term(term: Term, directions: slice) -> dict[str, Any]:
@@ -78,7 +87,10 @@ def _term(term: Term, directions: slice) -> dict[str, Any]:
         "factors": [_packed(each, _FUNCTIONS) for each in own.factors],
     }
     if not (groups := own.groups):
-        return found | {"independent": _packed(own_deviations(term), _ERRORS)}
+        deviations = own_deviations(term)
+        if not term.paths:
+            return found | {"independent": _packed(deviations, _ERRORS)}
+        return found | {"trend": _packed(deviations, _FUNCTIONS)}
     found["groups"] = {
         "new": np.flatnonzero(term.is_new).tolist(),
         "functions": _packed(groups.functions, _FUNCTIONS),

@@ -53,9 +53,9 @@ def to_sql(
         reasons: How many of `model.reasons` to add, as `reason_1`, `effect_1` and so on; up to 20.
         adverse: For a classifier's reasons, the class that counts against a row.
         interval: For AdditiveRegressor, the level of a prediction interval, which is added as
-            `lower` and `upper`. It leaves out the uncertainty of the fit. Only the
-            Gaussian and Huber families have one in closed form. Any other gets a warning, and its
-            law's parameters in their place.
+            `lower` and `upper`. Of the fit's uncertainty it holds only that of a forecast's trend.
+            Only the Gaussian and Huber families have one in closed form. Any other gets a warning,
+            and its law's parameters in their place; for a forecast, `trend_std` and `dispersion`.
         predictor: The sum of terms that `explain` lists, as for `model.explain`.
     """
     lowered = lower_model(model, "to_sql", times, interval, predictor)
