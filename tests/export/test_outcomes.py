@@ -15,10 +15,8 @@ from scipy import stats
 from scipy.special import expit
 
 import glasskern as gk
-from glasskern.describing.html import render
 from glasskern.estimators.base import fitted_record
 from glasskern.model.reading import outcomes
-from glasskern.reporting.page.calculator import calculator_of
 from glasskern.runtime.values import replace
 
 TYPES = {"shop": "TEXT"}
@@ -211,23 +209,6 @@ def test_the_workbook_gives_the_mean(name, tmp_path):
     cells = {line[0]: line[1] for line in reversed(list(lines))}
     row = pd.DataFrame({column: [cells[column]] for column in X})
     assert cells["prediction"] == pytest.approx(fitted(name).predict(row)[0], rel=1e-9)
-
-
-@pytest.fixture(scope="module")
-def opened():
-    with engines.chromium() as browser:
-        page, errors = browser.new_page(), []
-        page.on("pageerror", lambda error: errors.append(str(error)))
-
-        def calculator(model):
-            facts = {"calculator": calculator_of(fitted_record(model)), "unit": "the sum"}
-            page.goto("about:blank")
-            page.set_content(render("parts/calculator.html", facts, "glasskern.reporting.page"))
-            assert not errors
-            return page
-
-        yield calculator
-    assert not errors
 
 
 def assert_close_to_python(page, model, rows):

@@ -45,6 +45,21 @@ class TooLargeError(ValueError):
         super().__init__(count, limit, what)
         self.count, self.limit, self.what = count, limit, what
 
+    def refusal(self, exporter: str, record: Record) -> ValueError:
+        advice = (
+            "An exact kernel fit has a knot at every training value; the additive model has at "
+            "most max_knots per column."
+        )
+        if (model := record.as_prediction()) and model.has_states:
+            advice = (
+                "Each series has cells for its dates and its seasons. Store the frame that "
+                "forecast gives, or fit fewer series at a time."
+            )
+        return ValueError(
+            f"{exporter} takes at most {self.limit:,} {self.what}, and this model has "
+            f"{self.count:,}. {advice}"
+        )
+
 
 @dataclass(frozen=True)
 class Lowered:
@@ -104,19 +119,15 @@ def lower_model(
     predictor: str = "mean",
 ) -> Lowered:
     """`lower` for a fitted estimator, with refusals in the name of the public function."""
+    record = with_times(fitted_record(model), times)
     try:
-        record = with_times(fitted_record(model), times)
         return lower(record, reads_years=True, interval=interval, predictor=predictor)
     except NotExportableError as reason:
         raise ValueError(
             f"{exporter} takes a sum of terms, and {type(model).__name__} is not one. {reason}"
         ) from None
     except TooLargeError as size:
-        raise ValueError(
-            f"{exporter} takes at most {size.limit:,} {size.what}, and this model has "
-            f"{size.count:,}. An exact kernel fit has a knot at every training value; the additive "
-            "model has at most max_knots per column."
-        ) from None
+        raise size.refusal(exporter, record) from None
 
 
 class GraphOperations:

@@ -1,5 +1,6 @@
 """The sheet that scores one row: its entries, the results, and each term's part in them."""
 
+import math
 from collections.abc import Hashable
 from typing import Any, cast
 
@@ -42,9 +43,14 @@ class _Row(Computation[Formula]):
 
 
 def write_score(
-    sheet: Sheet, rating: Rating, effects: list[list[str]], working: Working, meaning: str
+    sheet: Sheet,
+    rating: Rating,
+    effects: list[list[str]],
+    working: Working,
+    meaning: str,
+    first: float | None,
 ) -> None:
-    """`effects` has each term's range of cells for each predictor."""
+    """`effects` has each term's range of cells for each predictor. They hold from any `first` date."""
     record, points = rating.record, rating.points
     sheet.write(0, 0, "Score one row", "title")
     sheet.write(1, 0, f"{meaning} Type in the yellow cells; an empty one is missing.")
@@ -52,7 +58,7 @@ def write_score(
     top = _FIRST_RESULT + n_results + 1
     sheet.headings(top, ["column", "entry", ""], numeric=[1])
     n_columns = len(record.schema.columns)
-    entries = [_entry(sheet, top + 1 + j, rating, j, working) for j in range(n_columns)]
+    entries = [_entry(sheet, top + 1 + j, rating, j, working, first) for j in range(n_columns)]
     row = _Row(rating, entries, working)
     _write_terms(sheet, top + len(entries) + 2, rating, effects, row)
     results = record.head.outputs(row)
@@ -87,7 +93,9 @@ def write_measures(
         sheet.write(row, column + 1, points + scale.at_zero if has_intercept else points, "points")
 
 
-def _entry(sheet: Sheet, row: int, rating: Rating, j: int, working: Working) -> Formula:
+def _entry(
+    sheet: Sheet, row: int, rating: Rating, j: int, working: Working, first: float | None
+) -> Formula:
     """It starts at the base, or else at the column's typical value."""
     record = rating.record
     column, summary = record.schema.columns[j], record.summaries[j]
@@ -97,7 +105,11 @@ def _entry(sheet: Sheet, row: int, rating: Rating, j: int, working: Working) -> 
     if column.has_levels:
         return level_entry(sheet, row, column, start, working)
     role = next((role for role, place in record.roles.items() if place == j), None)
-    return number_entry(sheet, row, column, start, working, role)
+    if first is None or j != record.time:
+        return number_entry(sheet, row, column, start, working, role)
+    date = number_entry(sheet, row, column, max(start, math.ceil(first)), working, role)
+    text = f'IF({date}="","",IF({date}<{Formula.of(first)},NA(),{date}))'
+    return working.step(f"{column.name}: if the tables hold it", Formula(text, date.value))
 
 
 def _write_terms(

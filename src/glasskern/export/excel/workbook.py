@@ -7,12 +7,15 @@ from typing import Any
 from glasskern.estimators.base import fitted_record
 from glasskern.export.excel.score import effect_headings, write_measures, write_score
 from glasskern.export.excel.sheets import Formula, Sheet, Working, numbered_name
+from glasskern.export.lowering import TooLargeError
+from glasskern.export.recent import Recent
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.margins import SUFFIXES
 from glasskern.model.reading.rating import RatedTerm, Rating
 from glasskern.model.reading.regression import has_hurdle, is_huber
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.extras import import_extra
+from glasskern.runtime.warning import warn
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.tables.cells import from_seconds, label
 
@@ -27,7 +30,7 @@ def to_excel(
     """Write a model's `table` as an .xlsx workbook, whose live formulas score one row.
 
     It has a sheet for each term, and one for `history_`. `base`, `points` and `adverse` are those
-    of `table`. It needs the extra `excel`.
+    of `table`. It needs the extra `excel`. Of many series it holds only the later dates, and warns.
     """
     record = fitted_record(model).as_prediction()
     if record and has_hurdle(record):
@@ -40,15 +43,25 @@ def to_excel(
             f"to_excel takes a sum of terms, and {type(model).__name__} is not one. "
             "AdditiveRegressor and AdditiveClassifier are."
         )
-    record = record.part()  # Without any varying dispersion.
+    try:
+        record, first = recent = Recent.of(record.part())  # Without any varying dispersion.
+    except TooLargeError as size:
+        raise size.refusal("to_excel", record) from None
     rating = Rating.of(record, base, points, adverse)
+    meaning = _meaning(record, rating)
+    if first is not None:
+        notice = f"The series are so many that the workbook starts at {recent.first_shown}."
+        if any(j == record.time and at < first for j, (at,) in rating.base.items()):
+            raise ValueError(f"{notice} Give base a date from then on.")
+        meaning += f" {notice}"
+        warn(f"{notice} An earlier date gets #N/A.")
     content = BytesIO()
     book = import_extra("xlsxwriter", "excel", "to_excel").Workbook(content, {"in_memory": True})
     book.set_properties({"created": dt.datetime(2000, 1, 1)})  # So that files are reproducible.
     score = Sheet(book, "Score", [34, 22, *[18] * max(len(rating.intercepts), 2)])
     effects = [_write_term(book, k, rating, term) for k, term in enumerate(rating.terms, 1)]
     _write_history(book, record)
-    write_score(score, rating, effects, Working(book), _meaning(record, rating))
+    write_score(score, rating, effects, Working(book), meaning, first)
     book.close()
     with replacing(path) as file:
         file.write(content.getvalue())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from glasskern.export.graph import Node
 from glasskern.export.javascript.outcome import outcome_data, outcome_nodes
 from glasskern.export.javascript.program import Program, evaluator
 from glasskern.export.lowering import NotExportableError, TooLargeError, lower
+from glasskern.export.recent import Recent
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.computation import Computation
@@ -124,18 +125,21 @@ def calculator(
     end "The reasons add up to …". A `curve` has the "outputs" that hold the survival at its
     "times", between which its log must be straight.
 
-    A regressor also gets its prediction interval, unless an edit has left it none.
+    A regressor also gets its prediction interval, unless an edit has left it none. A model of many
+    series loses its oldest dates, which are then refused.
 
     With a calculator, the result has its "script".
     Without one, "script" is None, and the template says why: too large, or not exportable.
     """
     try:
-        lowered = lower(record)
+        recent = Recent.of(record) if isinstance(record, PredictionRecord) else None
+        lowered = lower(recent.record if recent else record)
     except TooLargeError as size:
         return {"script": None, "count": size.count, "limit": size.limit, "what": size.what}
     except NotExportableError as reason:
         return {"script": None, "reason": str(reason)}
-    record = cast(PredictionRecord, record)
+    assert recent
+    record = recent.record
     shown = [_node_of(answer, lowered.outputs) for answer in answers]
     sums, further = lowered.reasons, further_predictors(record)
     for name in further:
@@ -160,6 +164,8 @@ def calculator(
         "curve": curve and {**curve, "steps": [program.places[node] for node in points]},
         "interval": None,
     }
+    if recent.first is not None:
+        model["columns"][record.time]["first"] = recent.first, recent.first_shown
     if has_interval:
         steps = {name: program.places[node] for name, node in inputs.items()}
         model["interval"] = {"steps": steps, "levels": _ENDS, "outcome": outcome_data(record)}

@@ -108,6 +108,9 @@
     const typed = reader(text);
     if (!Number.isFinite(typed)) return { fault: `Enter ${example}.` };
     const { value, note } = column.kind === "date" ? onModelClock(column, text, typed) : { value: typed };
+    if (column.first && value < column.first[0]) {
+      return { fault: `The series are so many that this page starts at ${column.first[1]}.` };
+    }
     if (note) return { value, note };
     if (column.isTrend && value > column.range[1]) return { value, note: "A forecast: the trend is carried on." };
     if (column.role === "exposure" && value < 0) return { fault: "An exposure cannot be negative." };
