@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from msgspec import field
+from msgspec.structs import force_setattr
 
 from glasskern.functions.curves import Curve, LevelTable
 from glasskern.functions.lookup import count_at_most, find_positions
@@ -40,6 +41,8 @@ class NumberAxis(Value, frozen=True, dict=True, tag="numbers"):
         self._require(is_increasing(self.special), "special codes must increase")
         self._require(not (self.straight and self.stepped), "steps cannot go on straight")
         self._require(self.period is None or self.period == self.knots[-1] > 0, "a cycle must end")
+        if self.period is not None:  # A file spells 365 and 365.0 apart, and reads both as floats.
+            force_setattr(self, "period", float(self.period))
 
     @property
     def size(self) -> int:

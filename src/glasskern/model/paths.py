@@ -1,10 +1,11 @@
 """What a record keeps of a series' state: the events that it had, and how its future may run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
 
+from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints, Value
 
@@ -45,13 +46,24 @@ class Paths(Value, frozen=True):
     dispersions: Floats | None = None
 
     def _check(self) -> None:
+        self._require(self.reading.ndim == self.ends.ndim == 1 <= self.reading.size, "bad shapes")
+        self._require(self.step > 0, "the step must be positive")
         square = (len(self.reading),) * 2
         fits = self.covariances.shape == self.shocks.shape == (*self.ends.shape, *square)
-        self._require(
-            fits and self.transition.shape == square and self.step > 0, "sizes must agree"
-        )
-        fits = self.dispersions is None or self.dispersions.shape == self.ends.shape
-        self._require(fits, "each series needs a dispersion")
+        self._require(fits and self.transition.shape == square, "sizes must agree")
+        variances = np.diagonal([self.covariances, self.shocks], axis1=2, axis2=3)
+        self._require((variances >= 0).all(), "a variance cannot be negative")
+        if (ratios := self.dispersions) is not None:
+            fits = ratios.shape == self.ends.shape and (ratios >= 0).all()
+            self._require(fits, "each series needs a dispersion")
+
+    def suits(self, axes: Sequence[Axis]) -> bool:
+        """Those of its term: the time, and any series."""
+        time, *series = axes
+        if not series:
+            return isinstance(time, NumberAxis) and len(self.ends) == 1 and self.dispersions is None
+        kinds = list(map(type, axes))
+        return kinds == [NumberAxis, LevelAxis] and series[0].size == len(self.ends)
 
     def steps_after(self, moments: Floats, nodes: Ints) -> Floats:
         """A period of months ends at the start of its last one, which may be a tenth early."""

@@ -41,6 +41,9 @@ from glasskern.tables.schema import Column, Schema, role_values
 from glasskern.tables.surprises import UsualShares
 from glasskern.tables.targets import Label
 
+# In seconds from 1970. A date that counts microseconds in 64 bits ends a little later.
+_LAST_MOMENT = 9e12
+
 
 class Change(Value, frozen=True):
     """What the function `action` did to a model. It has no time, so that files are reproducible."""
@@ -158,9 +161,20 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         if self.timeline:
             suits = self.time is not None and self.timeline.suits(features, n_columns)
             self._require(suits, "the timeline must suit the columns")
+        self._require(self._events_suit(), "an event needs a date, and a series of the model's")
         explained = [self.predictor(name) for name in self.head.explained]
         self._require(all(p.keys == explained[0].keys for p in explained), "terms must agree")
         self._require(all(t.profile for p in explained for t in p.terms), "a term needs a profile")
+
+    def _events_suit(self) -> bool:
+        series = self.timeline.series if self.timeline else None
+        n_nodes = 0 if series is None else len(self.features[series].levels) + 2
+        return all(
+            self.time is not None
+            and abs(each.moment) < _LAST_MOMENT
+            and (each.series is None or 0 <= each.series < n_nodes)
+            for each in self.events
+        )
 
     @property
     def kind(self) -> str:

@@ -103,6 +103,8 @@ class TermProfile(Value, frozen=True):
         self._require(self.p_value is None or 0 <= self.p_value <= 1, "a p-value is from 0 to 1")
         if self.uncertainty:
             self._require(self.uncertainty.independent.shape == sizes, "sizes must agree")
+            paths = self.uncertainty.paths
+            self._require(not paths or paths.suits(self.axes), "the paths must suit the axes")
 
     def weights_along(self, k: int) -> Floats:
         """The weight at each node of axis k."""
