@@ -170,7 +170,7 @@ def test_the_stated_variance_is_the_laws(name):
     query = gk.to_sql(model, table="t", dialect="postgres")
     assert all(f"/* {sentence} */" in query for sentence in notes.values())
     assert not set("".join(notes.values())) & set("%?:;'")
-    assert ("no closed form" in notes["quantiles"]) == (model.family != "gaussian")
+    assert ("no closed form" in notes["quantiles"]) == (model.family_ != "gaussian")
     formula, values = re.fullmatch(r"Its variance is (.*), with (.*)\.", notes["variance"]).groups()
     known = dict(exported("onnx", model, KNOWN).items()) | {"the exposure": KNOWN["size"]}
     if "zero_probability" in known:

@@ -12,7 +12,7 @@ from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.dates import as_moments
 
-# So many take 4 MB of a page, and half a minute to write as a workbook.
+# So many take 4 MB of a page, and under a minute to write as a workbook.
 MOST_CELLS = 300_000
 
 

@@ -51,11 +51,10 @@ class Paths(Value, frozen=True):
         square = (len(self.reading),) * 2
         fits = self.covariances.shape == self.shocks.shape == (*self.ends.shape, *square)
         self._require(fits and self.transition.shape == square, "sizes must agree")
-        variances = np.diagonal([self.covariances, self.shocks], axis1=2, axis2=3)
-        self._require((variances >= 0).all(), "a variance cannot be negative")
+        self._require(np.isfinite([self.covariances, self.shocks]).all(), "a variance overflowed")
         if (ratios := self.dispersions) is not None:
-            fits = ratios.shape == self.ends.shape and (ratios >= 0).all()
-            self._require(fits, "each series needs a dispersion")
+            self._require(ratios.shape == self.ends.shape, "each series needs a dispersion")
+            self._require((ratios >= 0).all(), "a dispersion cannot be negative")
 
     def suits(self, axes: Sequence[Axis]) -> bool:
         """Those of its term: the time, and any series."""
