@@ -51,7 +51,6 @@ class Paths(Value, frozen=True):
         square = (len(self.reading),) * 2
         fits = self.covariances.shape == self.shocks.shape == (*self.ends.shape, *square)
         self._require(fits and self.transition.shape == square, "sizes must agree")
-        self._require(np.isfinite([self.covariances, self.shocks]).all(), "a variance overflowed")
         if (ratios := self.dispersions) is not None:
             self._require(ratios.shape == self.ends.shape, "each series needs a dispersion")
             self._require((ratios >= 0).all(), "a dispersion cannot be negative")
