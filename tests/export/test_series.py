@@ -86,7 +86,7 @@ def test_the_variance_is_that_of_each_series():
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("kind", [gk.MultiQuantileRegressor, gk.HeteroscedasticRegressor])
-@pytest.mark.parametrize("name", ["months", "shops"])
+@pytest.mark.parametrize("name", ["months", "shops", "products"])
 def test_quantiles_and_variances_equal_python(name, kind, target):
     model, rows = fitted(name, kind), awkward_rows(name)
     assert_equal(exported(target, model, rows), outputs_of(model, rows))

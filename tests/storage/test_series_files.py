@@ -55,11 +55,13 @@ def test_a_damaged_state_is_refused_or_leaves_a_model(name, tmp_path):
 
 
 def test_paths_must_be_those_of_their_term(tmp_path):
-    document = saved(fitted("products"), path := tmp_path / "model.json")
-    content = document["model"]
-    both = [w for w in places(content) if w[-1] == "paths" and reduce(getitem, w, content)]
-    for where, other in (both, both[::-1]):
-        write_edit(document, where, reduce(getitem, other, content), path)
+    path, both = tmp_path / "model.json", []
+    for name in ("months", "products"):
+        content = (document := saved(fitted(name), path))["model"]
+        found = {w: reduce(getitem, w, content) for w in places(content) if w[-1] == "paths"}
+        both.append([(document, where, paths) for where, paths in found.items() if paths][-1])
+    for (document, where, _), (*_, other) in (both, both[::-1]):
+        write_edit(document, where, other, path)
         with pytest.raises(ValueError, match="the paths must suit the axes"):
             gk.load(path)
 
