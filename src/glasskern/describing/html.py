@@ -3,6 +3,7 @@
 from typing import Any
 
 from glasskern.describing import wording
+from glasskern.describing.findings import event_lines, latest_slope
 from glasskern.describing.models import describe, drivers
 from glasskern.describing.sums import further_predictors, sum_of
 from glasskern.model.reading.effects import Effects
@@ -10,7 +11,7 @@ from glasskern.model.record import Record
 from glasskern.runtime.words import counted
 
 _WORDINGS = ("bound", "in_column", "number", "p_value", "percent")
-_MOST_TERMS = 8
+_MOST_TERMS, _MOST_EVENTS = 8, 3
 
 
 def summary_html(record: Record, estimator: str) -> str:
@@ -29,6 +30,8 @@ def summary_html(record: Record, estimator: str) -> str:
         "tables": {heading: terms[:_MOST_TERMS] for heading, terms in tables.items() if terms},
         "n_more": sum(len(terms[_MOST_TERMS:]) for terms in tables.values()),
         "further": further_predictors(record),
+        "slope": model and latest_slope(model),
+        "events": event_lines(record, _MOST_EVENTS),
     }
     return render("notebook.html", facts | describe(record)._asdict())
 

@@ -13,7 +13,7 @@ from glasskern.describing.sums import (
     sum_of,
     target_name,
 )
-from glasskern.describing.timing import timing_of
+from glasskern.describing.timing import Timing, timing_of
 from glasskern.functions.gaussian.density import Limits
 from glasskern.metrics.metrics import quantile_levels
 from glasskern.model.features import HolidayFeature
@@ -230,9 +230,12 @@ def _conditioning(record: Record) -> list[str]:
 def _time_promises(record: PredictionRecord) -> list[str]:
     """What the model takes for granted about its cycles and about the future."""
     timings = {wording.title(c.name): timing_of(record, j) for j, c in enumerate(record.features)}
+    time = None if record.time is None else wording.title(record.schema.names[record.time])
     said = []
     for name, timing in timings.items():
-        if timing.is_trend:
+        if timing.has_states and timing.is_trend:
+            said += [_state_promise(name, timing)] * (name == time)
+        elif timing.is_trend:
             said.append(
                 f"Past {timing.label(timing.last)}, the last date in training, the trend of {name} "
                 "carries on in a straight line. Its slope is a mean of the past ones, in which "
@@ -249,6 +252,15 @@ def _time_promises(record: PredictionRecord) -> list[str]:
         since, until = (from_seconds(DAY * day, "date").year for day in feature.span)
         said.append(f"The model knows the holidays from {since} to {until}, and no others.")
     return said
+
+
+def _state_promise(name: str, timing: Timing) -> str:
+    return (
+        f"Past {timing.label(timing.last)}, the last date in training, the trend of {name} carries "
+        "on from its latest level, at its latest slope, of which a passing part fades. Cycles "
+        "repeat as they last were, and disturbances die away. The model foresees no break or "
+        "turn, but its intervals widen by as much as the series has wandered before."
+    )
 
 
 def _input_promise(record: Record) -> str:

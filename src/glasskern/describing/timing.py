@@ -11,6 +11,7 @@ import pandas as pd
 from glasskern.describing import wording
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.features import LAST_DAYS, MONTH_STARTS, PERIODS, CalendarFeature, Cycle
+from glasskern.model.reading.states import passing_features
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
@@ -28,7 +29,8 @@ class Timing:
 
     Any cycle has a `period`, and one of the calendar is named in `cycle`. If it `is_daily`, its
     values are whole days. A column of dates that is the time, or has cycles, has the `span` of
-    training and any `zone`.
+    training and any `zone`. If it `has_states`, it has a knot at each date and far beyond, or as a
+    cycle a step for each place.
     """
 
     period: float | None = None
@@ -37,6 +39,7 @@ class Timing:
     zone: str = ""
     span: tuple[float, float] | None = None
     is_trend: bool = False
+    has_states: bool = False
 
     @property
     def last(self) -> float:
@@ -100,7 +103,13 @@ def timing_of(record: PredictionRecord, j: int) -> Timing:
     cycles, axis = calendar_features(record), own_axis(record, j) or _axis_in_pairs(record, j)
     if j in cycles and axis:
         cycle, zone = cycles[j].cycle, _zone(record, cycles[j].source)
-        return Timing(axis.period, cycle, cycle != "day" and not (axis.knots % 1).any(), zone)
+        is_daily = cycle != "day" and not (axis.knots % 1).any()
+        has_states = record.has_states and axis.stepped and cycles[j].source == record.time
+        return Timing(axis.period, cycle, is_daily, zone, has_states=has_states)
+    if record.has_states and record.time is not None:
+        if j in (record.time, *passing_features(record)):
+            span, zone = _span_of_states(record, record.time), _zone(record, record.time)
+            return Timing(zone=zone, span=span, is_trend=True, has_states=True)
     if j != record.time and all(each.source != j for each in cycles.values()):
         return Timing(axis.period) if axis else PLAIN
     zone = _zone(record, j)
@@ -109,6 +118,14 @@ def timing_of(record: PredictionRecord, j: int) -> Timing:
     knots = axis.knots[trained_knots(axis, j == record.time)]
     span = span_of_steps(record, j) or (knots[0], knots[-1])
     return Timing(zone=zone, span=span, is_trend=j == record.time)
+
+
+def _span_of_states(record: PredictionRecord, time: int) -> tuple[float, float] | None:
+    """Without stray dates, which the column's own range would hold."""
+    terms = (each.term((time,)) for each in record.predictors if (time,) in each.keys)
+    if not (record.timeline and (term := next(terms, None))):
+        return _training_span(record, time)
+    return term.axes[0].points[np.argmax(term.weights > 0)], record.timeline.last_dates.max()
 
 
 def _zone(record: PredictionRecord, j: int) -> str:
@@ -123,7 +140,7 @@ def span_of_steps(record: PredictionRecord, j: int) -> tuple[float, float] | Non
 
 
 def trained_knots(axis: NumberAxis, is_trend: bool) -> slice:
-    """A trend has a knot beyond each end, only to set its slope there."""
+    """A slow trend has a knot beyond each end, only to set its slope there."""
     extra = int(is_trend and axis.straight and len(axis.knots) > 3)
     return slice(extra, len(axis.knots) - extra)
 

@@ -15,7 +15,7 @@ from glasskern.model.reading.future import needed_ahead, remembered, timeline_of
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import CLASSES, INK, MARGIN, Box, Canvas, styled
 from glasskern.reporting.sections.fans import SHADES
-from glasskern.reporting.sections.series import Interval, SeriesView, draw_series
+from glasskern.reporting.sections.series import Interval, SeriesView, draw_series, event_key, marked_events
 from glasskern.reporting.sections.typical_rows import series_rows
 from glasskern.runtime.values import Floats
 from glasskern.runtime.writing import replacing
@@ -46,9 +46,9 @@ def forecast_figure(
     across, height = (1, _LONE_HEIGHT) if len(shown) == 1 else (2, _HEIGHT)
     canvas = Canvas(figsize=(_WIDTH, math.ceil(len(shown) / across) * height))
     wide, top = (_WIDTH - MARGIN) / across, canvas.get_figheight()
-    for place, k in enumerate(shown):
+    views = [_view(record, forecast[k * steps : (k + 1) * steps], past) for k in shown]
+    for place, view in enumerate(views):
         row, column = divmod(place, across)
-        view = _view(record, forecast[k * steps : (k + 1) * steps], past)
         box = Box(column * wide, top - (row + 1) * height, wide, height).inset(left=MARGIN)
         draw_series(canvas, canvas.heading(box, view.title) if view.title else box, view)
     legend = [("actual", INK)] if past else []
@@ -60,7 +60,7 @@ def forecast_figure(
         notes.append(f"These are the {len(shown)} largest of {len(sizes):,} series.")
     if not past and needed_ahead(record):
         notes.append("The fitted past holds the other columns at their typical values.")
-    canvas.caption(f"The forecast of {target_name(record)}", notes, legend)
+    canvas.caption(f"The forecast of {target_name(record)}", notes, legend + event_key(views))
     return canvas
 
 
@@ -94,6 +94,7 @@ def _view(record: PredictionRecord, rows: Any, past: Rows | None) -> SeriesView:
         actual=lines[["actual"]].to_numpy().T if past else None,
         interval=Interval("", lines["lower"].to_numpy(), lines["upper"].to_numpy()),
         is_share=False,
+        events=marked_events(record, places[0], lines.index.to_numpy()) if len(places) else (),
     )
 
 

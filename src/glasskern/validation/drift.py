@@ -48,6 +48,9 @@ def drift(model: Any, X: Any, *, sample_weight: Any = None) -> Any:
     value, with a level that has no effect of its own, and with a number beyond those of training.
     `effect_shift` is what the column's shift adds to the mean linear predictor.
 
+    A model that follows a series expects later dates, and predictions that move with them. So its
+    time and its prediction have no `psi`, and no `out_of_range`.
+
     A figure that an edited model or an older file cannot give is NaN, and a warning says why.
     """
     record, name = fitted_record(model), type(model).__name__
@@ -86,6 +89,8 @@ def measure_drift(record: Record, rows: GivenRows, reader: str) -> Drift:
         names, shifts = [*names, PREDICTION], _effect_shifts(model, sums)
     index = pd.Index(names, name="column")
     frame = pd.DataFrame(table, index, ["psi", *_ODD_CELLS])
+    if model and model.has_states and model.time is not None:
+        frame.iloc[[model.time, -1], [0, -1]] = np.nan
     return Drift(frame.assign(effect_shift=shifts), _lacks(record))
 
 

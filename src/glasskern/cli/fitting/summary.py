@@ -10,6 +10,7 @@ from glasskern.cli.messages import say, say_rows, say_table
 from glasskern.cli.reading.lifetimes import LifetimeTarget
 from glasskern.cli.reading.targets import Target
 from glasskern.describing import wording
+from glasskern.describing.findings import event_lines, latest_slope
 from glasskern.describing.models import family_lines
 from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
@@ -30,6 +31,7 @@ from glasskern.validation.scorers import scorer_of
 from glasskern.validation.validation import HeldOutRows
 
 _TOP_TERMS = 10
+_TOP_EVENTS = 5
 _LEVELS_SHOWN = 4
 _CLASSES_SHOWN = 10
 # The mean's terms need a name only beside a hurdle.
@@ -50,7 +52,8 @@ def say_task(model: Any, target: Target | None, rows: Rows) -> None:
             _say_lifetimes(model, target, y)
         elif target.classes:
             _say_classes(target, y)
-    is_chosen = model.get_params().get("family") == "auto"
+    family = model.get_params().get("family", "")
+    is_chosen = family == "auto" or (family is None and model.time is not None)
     for line in family_lines(fitted_record(model), is_chosen):
         say(line)
     if model.get_params().get("power") == "auto":
@@ -158,6 +161,8 @@ def _say_dates(model: Any) -> None:
             say(f"Cycles of {column.name!r}: none")
     for feature in [each for each in record.derived if isinstance(each, HolidayFeature)][:1]:
         say(f"Holidays: {listed(feature.levels[1:])}")
+    if record.time is not None and record.has_states:
+        _say_events(record)
     dates = [str(column.name) for column in record.schema.columns if column.kind == "date"]
     if dates and record.time is None:
         say(
@@ -166,7 +171,17 @@ def _say_dates(model: Any) -> None:
         )
 
 
+def _say_events(record: Any) -> None:
+    lines, count = event_lines(record, _TOP_EVENTS), len(record.events)
+    some = f", of which these are the {len(lines)} largest" * (len(lines) < count)
+    say(f"Breaks and outliers: {count:,}{some}" if count else "Breaks and outliers: none")
+    if lines:
+        say_rows(lines)
+
+
 def _trend(record: Any) -> str:
+    if slope := latest_slope(record):
+        return f"its latest slope is {slope}"
     terms = [t for each in record.predictors for t in each.terms if record.time in t.features]
     curves = [term.function for term in terms if len(term.features) == 1]
     slopes = [np.diff(curve(curve.knots[-1] + np.array([0, YEAR])))[0] for curve in curves]

@@ -1,6 +1,6 @@
 """Contrasts: how far a predictor moves when some columns go from one value to another."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any, cast
 
@@ -12,8 +12,9 @@ from glasskern.model.extrapolation import onward_errors
 from glasskern.model.heads.classes import SequentialHead
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
-from glasskern.model.reading.term_errors import node_loadings, within_rows
-from glasskern.model.terms import UNDERSMOOTHING, Term
+from glasskern.model.reading.states import passing_features, state_keys
+from glasskern.model.reading.term_errors import difference_bound, node_loadings, within_rows
+from glasskern.model.terms import UNDERSMOOTHING, Key, Term
 from glasskern.runtime.values import Floats
 
 # The root has the digits of a float32, so a smaller share of the precision is rounding.
@@ -59,7 +60,10 @@ def contrast(
         {j: np.resize(x, len(after)) for j, x in zip(features, each.encoded, strict=True)}
         for each in (before, after)
     )
-    difference, centre, errors = differences(effects.predictors[0], start, end, held)
+    of_states = state_keys(effects.record)
+    difference, centre, errors = differences(effects.predictors[0], start, end, held, of_states)
+    if passing_features(effects.record) & set(features):
+        errors = np.nan * errors
     reach = ndtri((1 + level) / 2) * errors
     found = {
         "difference": difference,
@@ -74,13 +78,14 @@ def contrast(
 
 
 def differences(
-    predictor: Predictor, base: Setting, value: Setting, held: Setting
+    predictor: Predictor, base: Setting, value: Setting, held: Setting, of_states: Container[Key] = ()
 ) -> tuple[Floats, Floats, Floats]:
     """η(value) − η(base), and the centre and the standard deviation of its interval.
 
     Before `_less_shrunk`, the variance is ‖rootᵀ(v(value) − v(base))‖² plus the independent rest.
     v holds the shared functions. It and η are averaged over the training rows in every feature that
     is neither set nor `held`. The deviation is NaN for a predictor without covariances.
+    The terms `of_states` have errors but no correlations, so their part is a bound.
     """
     start, end = {**held, **base}, {**held, **value}
     terms = [term for term in predictor.terms if not value.keys().isdisjoint(term.features)]
@@ -97,6 +102,10 @@ def differences(
         return difference, difference, np.full(len(difference), np.nan)
     loadings, rest = np.zeros((1, len(difference))), np.zeros(len(difference))
     centre = difference
+    for term in (t for t in terms if t.key in of_states and set(t.features) <= end.keys()):
+        ends = [[each[j] for j in term.features] for each in (start, end)]
+        rest += difference_bound(term, *ends) ** 2
+    terms = [term for term in terms if term.key not in of_states]
     for term in terms:
         own = term.uncertainty
         assert own

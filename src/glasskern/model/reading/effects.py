@@ -1,6 +1,6 @@
 """A record's terms as frames that a person can read: `explain`, `curve` and `summary`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.margins import SUFFIXES, crossed, margins_of, typed
+from glasskern.model.reading.states import passing_features
 from glasskern.model.reading.term_errors import effect_errors, weights_near
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key, Term, TermProfile, key_of
@@ -94,6 +95,12 @@ class Effects:
         """The term's standard deviation; over several classes, the root of their mean square."""
         return float(np.sqrt(np.mean([p.importance**2 for p in self._profiles(key)])))
 
+    def errors(self, key: Key, values: Sequence[Floats], output: int = 0) -> Floats:
+        """The standard errors of a term's effects at encoded values; NaN if it has none."""
+        if self._is_passing(key):
+            return np.full(len(values[0]), np.nan)
+        return effect_errors(self.predictors[output], key, values)
+
     def by_importance(self) -> list[Key]:
         return sorted(self.keys, key=self.importance, reverse=True)
 
@@ -116,7 +123,7 @@ class Effects:
         term = self.term(key, output)
         columns, nodes = crossed([each.values() for each in margins_of(term, self.columns(key))])
         effects = term.function(*term.inputs_at(nodes))
-        errors = np.nan if term.errors is None else term.errors[nodes]
+        errors = np.nan if term.errors is None or self._is_passing(key) else term.errors[nodes]
         return _with_intervals(columns, effects, errors, term.weights[nodes], level)
 
     def curves(self, key: Key, level: float = CONFIDENCE_LEVEL) -> Any:
@@ -142,7 +149,7 @@ class Effects:
 
         def frame(output: int) -> Any:
             effects = self.term(key, output).function(*values)
-            errors = effect_errors(self.predictors[output], key, values)
+            errors = self.errors(key, values, output)
             return _with_intervals(columns, effects, errors, weights, level)
 
         return self._by_class(frame)
@@ -166,6 +173,9 @@ class Effects:
     @cached_property
     def _features(self) -> tuple[Column, ...]:
         return self.record.features
+
+    def _is_passing(self, key: Key) -> bool:
+        return not passing_features(self.record).isdisjoint(key)
 
     def _by_class(self, frame: Callable[[int], Any]) -> Any:
         if not self.labels:

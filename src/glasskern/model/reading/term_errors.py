@@ -52,12 +52,26 @@ def effect_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> F
     return np.asarray(reduce(np.hypot, [np.linalg.norm(shared, axis=0), bound, onward, carried]))
 
 
+def difference_bound(term: Term, start: Sequence[Floats], end: Sequence[Floats]) -> Floats:
+    """For a term whose correlations are not saved: sd(A − B) ≤ sd(A) + sd(B), whatever they are.
+
+    Two values in one step, such as a month, have the very same effect.
+    """
+    assert term.errors is not None
+    before, after = (abs(node_loadings(term, term.errors, x)).sum(axis=1) for x in (start, end))
+    is_same = (term.function(*start) == term.function(*end)) & np.isclose(before, after, 1e-9, 0)
+    return np.where(is_same, 0, before + after)
+
+
 def within_rows(term: Term, values: Sequence[Floats]) -> list[Floats]:
-    """The values, with a date held within the trend's rows. Its two outer knots have none."""
+    """The values, with a date held within a slow trend's rows. Its two outer knots have none.
+
+    A trend with a state has errors at knots far into the future, and so is not held.
+    """
     within = list(values)
     for k, axis in enumerate(term.axes):
         is_straight = isinstance(axis, NumberAxis) and axis.straight and len(axis.knots) > 3
-        if is_straight and not term.weights.take(0, k).any():
+        if is_straight and not term.paths and not term.weights.take(0, k).any():
             within[k] = np.clip(values[k], axis.points[1], axis.points[-3])
     return within
 

@@ -189,7 +189,7 @@ def _cycle_ticks(axis: Axis, timing: Timing, period: float, inches: float) -> No
     if timing.cycle == "day":
         hours = range(0, 25, 3 if inches > 4.5 else 6)
         axis.set_ticks(hours, [timing.label(hour) for hour in hours])
-    elif timing.cycle == "week" and timing.is_daily:
+    elif timing.cycle == "week" and timing.is_daily and not timing.has_states:
         axis.set_ticks(range(8), [*WEEKDAYS, WEEKDAYS[0]], size=8)
     elif timing.cycle == "week":  # A name stands amid its day, between two marks.
         axis.set_ticks(np.arange(7) + 0.5, WEEKDAYS, size=8)

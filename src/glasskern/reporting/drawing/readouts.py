@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from glasskern.describing import wording
-from glasskern.describing.timing import Timing
+from glasskern.describing.timing import WEEKDAYS, Timing
 from glasskern.functions.axes import beside
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind, from_seconds
@@ -106,6 +106,8 @@ def step_labels(starts: Sequence[str], timing: Timing) -> list[str]:
 
     The last knot of a cycle only closes it, and so gets no label.
     """
+    if timing.has_states and tuple(starts[:-1]) == WEEKDAYS:
+        return list(WEEKDAYS)
     if timing.period:
         return [f"{low} to under {high}" for low, high in pairwise(starts)]
     cuts = starts[1:]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.describing import wording
+from glasskern.describing.findings import event_lines
 from glasskern.describing.html import render
 from glasskern.describing.models import describe
 from glasskern.describing.sums import further_predictors
@@ -28,6 +29,9 @@ from glasskern.storage.arguments import restore, store
 from glasskern.validation.comparisons import Comparison, Comparisons, worst_misses
 from glasskern.validation.drift import measure_drift
 from glasskern.validation.validation import HeldOutRows
+
+# A screenful.
+_MOST_EVENTS = 20
 
 
 def whole_page(
@@ -63,6 +67,8 @@ def whole_page(
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": _drift(record, new, type(model).__name__) if new else None,
             "all_series": series_sections(predicts, test, future) if predicts else [],
+            "events": event_lines(record, _MOST_EVENTS),
+            "has_states": bool(predicts and predicts.has_states),
             "calculator": predicts and calculator_of(predicts),
             "style": asset("page.css") + asset("calculator.css") + asset("print.css"),
             "script": asset("navigation.js") + asset("readouts.js"),

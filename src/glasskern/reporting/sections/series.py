@@ -1,18 +1,22 @@
 """A series and its forecast, with the end of training marked."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from glasskern.describing import wording
+from glasskern.describing.findings import largest_events
 from glasskern.describing.models import interval_name, middle_name
 from glasskern.describing.sums import target_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
 from glasskern.metrics.metrics import Predictions
 from glasskern.model.features import YEAR
+from glasskern.model.paths import Event
 from glasskern.model.reading.future import remembered, series_places
 from glasskern.model.reading.outcomes import has_outcomes, quantiles
 from glasskern.model.reading.regression import is_huber
@@ -60,6 +64,10 @@ _ROWS_PER_SHARE, _FEWEST_SHARES = 20, 12
 _HEIGHT, _CARD_WIDTH = 2.6, 4.4  # In inches.
 # A line breaks where the rows pause for this many of their usual steps.
 _PAUSE = 20
+# More marks would hide the line.
+_MOST_MARKS = 20
+_BREAK, _PASSING = ("break", CLASSES[1]), ("outlier or shock", CLASSES[2])
+_MARKS = {"break": _BREAK, "outlier": _PASSING, "shock": _PASSING}
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,7 @@ class SeriesView:
     actual: Floats | None
     interval: Interval | None
     is_share: bool
+    events: tuple[Event, ...] = ()
 
 
 class _Series(NamedTuple):
@@ -92,6 +101,7 @@ class _Series(NamedTuple):
     name: str
     timing: Timing
     batch: Batch
+    place: int | None = None
 
 
 def series_views(record: PredictionRecord, given: Batch | None = None) -> list[SeriesView]:
@@ -101,14 +111,27 @@ def series_views(record: PredictionRecord, given: Batch | None = None) -> list[S
 
 def _views(record: PredictionRecord, series: list[_Series], has_actual: bool) -> list[SeriesView]:
     views = []
-    for name, timing, batch in series:
+    for name, timing, batch, place in series:
         moments, found = batch.X[:, record.time], _forecast(record, batch)
         for part, rows in _spans(record, timing, moments).items():
             if not has_actual:
                 rows[rows.copy()] = in_whole_periods(moments[rows], timing)
             title = f"{name}: {part}" if name else part.capitalize()
-            views.append(_view(title, timing, moments, *found, rows, has_actual))
+            view = _view(title, timing, moments, *found, rows, has_actual)
+            views.append(replace(view, events=marked_events(record, place, moments[rows])))
     return views
+
+
+def marked_events(record: PredictionRecord, place: int | None, dates: Floats) -> tuple[Event, ...]:
+    """The largest among these dates: of the series at that place in the timeline, and of all."""
+    own = record.timeline.codes[place] if record.timeline and place is not None else None
+    first, last = dates.min(), dates.max()
+    events = (e for e in record.events if e.series in (None, own) and first <= e.moment <= last)
+    return tuple(largest_events(events, _MOST_MARKS))
+
+
+def event_key(views: Iterable[SeriesView]) -> list[tuple[str, str]]:
+    return sorted({_MARKS[event.kind] for view in views for event in view.events})
 
 
 def add_series(canvas: Canvas, record: PredictionRecord) -> None:
@@ -124,9 +147,14 @@ def add_series(canvas: Canvas, record: PredictionRecord) -> None:
         cell = Box(column * wide, top - (row + 1) * height, wide, height)
         box = canvas.heading(cell.inset(left=MARGIN, right=MARGIN / 2), view.title, view.remark)
         draw_series(canvas, box, view)
-    held = ", at typical values" * (len(record.schema.columns) > 1)
+    held = ", at typical values" * _holds_others(record)
     legend = [(wording.one_line(name, 30), colour) for name, colour in _key(views[0])]
-    canvas.caption(f"The fitted series and its forecast{held}", legend=legend)
+    canvas.caption(f"The fitted series and its forecast{held}", legend=legend + event_key(views))
+
+
+def _holds_others(record: PredictionRecord) -> bool:
+    own = remembered(record) if record.has_states else ()
+    return len(record.schema.columns) > 1 + len(own)
 
 
 def series_sections(
@@ -154,7 +182,7 @@ def _section(record: PredictionRecord, series: list[_Series], has_actual: bool) 
         draw_series(canvas, Box(0, 0, _CARD_WIDTH, _HEIGHT), view)
         label = f"The series and its forecast. {view.title}"
         caption = wording.phrases(view.title, view.remark)
-        pictures.append(Picture(f"{name}-{k}", label, canvas, caption, _key(view)))
+        pictures.append(Picture(f"{name}-{k}", label, canvas, caption, _key(view) + event_key([view])))
     return {
         "id": name,
         "time": wording.title(names[record.time]),
@@ -175,7 +203,7 @@ def _table(record: PredictionRecord, series: list[_Series]) -> dict[str, Any] | 
     if record.classes or record.time is None:
         return None
     lines, heading = [], None
-    for name, timing, batch in series:
+    for name, timing, batch, _ in series:
         dates = batch.X[:, record.time]
         ahead = np.flatnonzero(dates > timing.last)
         if not len(rows := ahead[np.argsort(dates[ahead], kind="stable")][:_TABLE_STEPS]):
@@ -216,7 +244,7 @@ def _series(record: PredictionRecord, given: Batch | None, future: Floats | None
             batch = given.rows(places == k)
         else:
             batch = _own_rows(record, time, own, k, None if future is None else future[places == k])
-        found.append(_Series(_name(record, k), own, batch))
+        found.append(_Series(_name(record, k), own, batch, k))
     return found
 
 
@@ -363,6 +391,7 @@ def draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
         if view.actual is not None:
             colour, width = (INK, 0.5) if len(view.names) == 1 else (colour, 0)
             axes.plot(x, broken(view.actual[k]), ".-", color=colour, lw=width, ms=3 - 3 * width)
+    _mark_events(axes, view)
     ends = view.x[[0, -1]] if len(steps) else view.x + np.array([-1, 1]) * DAY
     if ends[0] - np.ptp(ends) <= last <= ends[1] + np.ptp(ends):
         ends = np.array([min(ends[0], last), max(ends[1], last)])
@@ -375,6 +404,20 @@ def draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")
     make_readable(axes, _readouts, view)
+
+
+def _mark_events(axes: Axes, view: SeriesView) -> None:
+    """A break is a line. What passes is a ring, at the point that holds its date."""
+    heights = (view.predicted if view.actual is None else view.actual)[0]
+    for event in view.events:
+        colour = _MARKS[event.kind][1]
+        if event.kind == "break":
+            at = float(coordinates(np.array(event.moment), "date"))
+            axes.axvline(at, color=colour, linewidth=1, linestyle=":", zorder=4)
+        else:
+            k = np.abs(view.x - event.moment).argmin()
+            x = coordinates(view.x, "date")[k]
+            axes.plot(x, heights[k], "o", color=colour, fillstyle="none", ms=7, mew=1.3, zorder=4)
 
 
 def _readouts(view: SeriesView) -> Readouts:

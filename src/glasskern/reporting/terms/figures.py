@@ -25,6 +25,7 @@ from glasskern.reporting.drawing.canvas import (
     Range,
 )
 from glasskern.reporting.terms.cards import Card, Picture, Scales, under_any_reading
+from glasskern.reporting.terms.dated import dated_view, is_dated
 from glasskern.reporting.terms.heat_maps import draw_heat_map
 from glasskern.reporting.terms.lines import baseline_view, change_view, group_lines, joint_lines
 from glasskern.reporting.terms.pairs import PairView, heat_maps, levels_shown
@@ -50,6 +51,8 @@ def views_of(model: Effects, key: Key, most_classes: int) -> list[View]:
     """A column has one view. A pair or a triple has maps for the classes that it moves most."""
     record = model.record
     reads_time = isinstance(record.head, HazardHead) and len(record.schema.columns) in key
+    if is_dated(model, key):
+        return [dated_view(model, key)]
     if len(key) == 1:
         return [baseline_view(model, key) if reads_time else term_view(model, key)]
     if reads_time and (view := change_view(model, key)):
@@ -143,7 +146,8 @@ def term_cards(
                 pictures.append(joint)
         columns = tuple(wording.title(column.name) for column in model.columns(key))
         remark = wording.phrases(*model.profile(key).shape, levels_shown(model, key))
-        remark = group[0].remark if len(key) == 1 or model.columns(key)[0].is_group else remark
+        if len(key) == 1 or model.columns(key)[0].is_group or is_dated(model, key):
+            remark = group[0].remark
         cards.append(Card(name, columns, pictures, model.importance(key), remark, key in weak))
     return cards
 

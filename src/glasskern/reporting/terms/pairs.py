@@ -222,7 +222,7 @@ def margin_of(axis: Axis, column: Column, weights: Floats, timing: Timing) -> Ma
         ends = axis.knots[[0, -1] if timing.period else [start, stop - 1]]
         if timing.is_trend:
             ends = np.array(timing.span)
-        ends[1] += axis.stepped * RUN_ON * np.ptp(ends)
+        ends[1] += (axis.stepped and not timing.has_states) * RUN_ON * np.ptp(ends)
         centres = ends[0] + np.ptp(ends) * (np.arange(_CELLS) + 0.5) / _CELLS
         centres = _off_codes(centres, axis.special)
         apart = np.abs(centres[:, None] - axis.knots)

@@ -147,14 +147,15 @@ def _draw_trace(axes: Axes, trace: Trace, kind: Kind, scale: Range, timing: Timi
     opacity = 0.2 if len(trace.effects) == 1 else 0.12
     intervals = trace.intervals.swapaxes(0, 1)
     style = "steps-post" if trace.is_stepped else "default"
+    width = 1.2 if timing.has_states and timing.is_trend else 2  # It turns at every date.
     if trace.crowd is not None:
         axes.plot(x, trace.crowd.T, color=MUTED, alpha=0.3, linewidth=0.6, drawstyle=style)
     for effects, ends, colour in zip(trace.effects, intervals, CLASSES, strict=False):
-        lines += axes.plot(x, effects, color=colour, linewidth=2, zorder=3, drawstyle=style)
+        lines += axes.plot(x, effects, color=colour, linewidth=width, zorder=3, drawstyle=style)
         if np.isfinite(ends[:, trace.x <= trace.knots[-1]]).all():
             # Between close knots an interval is all but straight, so its corners are enough.
             corners = np.isin(trace.x, trace.knots) | (trace.x > trace.knots[-1])
-            corners |= trace.is_stepped or len(knots) <= FEW_KNOTS
+            corners |= trace.is_stepped or timing.has_states or len(knots) <= FEW_KNOTS
             lower, upper = np.clip(ends, *scale)[:, corners]
             step: Literal["post"] | None = "post" if trace.is_stepped else None
             axes.fill_between(
@@ -199,6 +200,8 @@ def _trace_readouts(view: TermView, trace: Trace) -> Readouts:
 
 
 def _places(view: TermView, trace: Trace) -> Floats:
+    if view.timing.has_states:  # Between its dates, a thinned line is not the term.
+        return np.r_[view.knots, trace.x[-1]]
     if len(trace.x) <= MOST_ON_A_CURVE:  # A pair's lines are known only at their own round values.
         return trace.x
     span = np.union1d(trace.knots, trace.x[[0, -1]])

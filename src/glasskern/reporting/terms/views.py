@@ -148,6 +148,9 @@ def term_view(model: Effects, key: Key) -> TermView:
             far.append(replace(values[end], label=label, kind="far", share=rest.sum()))
     view = replace(view, levels=(), beside=(*far, *view.beside))
     view = replace(view, knots=tuple(knots), at_knots=tuple(values))
+    if timing.has_states:  # A cycle, whose last knot only closes it.
+        trace = stepped_trace(knots[:-1], values[:-1])
+        return replace(view, trace=replace(trace, x=knots))
     if axis.stepped:
         last, span = knots[stop - 1], span_of_steps(model.record, key[0])
         if span and stop == len(knots):  # The last bin may take up to half of the picture.
@@ -284,6 +287,8 @@ def _carried_on(view: TermView) -> list[Estimate]:
 
 
 def _curve_lines(view: TermView) -> list[Estimate]:
+    if view.timing.has_states and view.timing.is_trend:  # Its dates are chosen already.
+        return list(view.at_knots)
     knots, estimates = np.array(view.knots), view.at_knots
     shares = np.array([each.share for each in estimates])
     is_stepped = view.trace and view.trace.is_stepped

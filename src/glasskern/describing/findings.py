@@ -1,0 +1,89 @@
+"""What a model with states found in its series, in words: the latest slope, and the events."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from glasskern.describing import wording
+from glasskern.describing.effect_scales import RATIO
+from glasskern.describing.timing import timing_of
+from glasskern.model.features import YEAR
+from glasskern.model.paths import Event
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.tables.dates import DAY, HOUR
+
+# A slope is told by the longest of these that training spans.
+_UNITS = {"a year": YEAR, "a week": 7 * DAY, "a day": DAY, "an hour": HOUR, "a minute": 60}
+# From a factor of so much, a percentage is hard to read.
+_LARGE_FACTOR = 10
+
+
+class EventLine(NamedTuple):
+    """`series` is empty if the model has only one."""
+
+    date: str
+    kind: str
+    size: str
+    series: str
+
+
+def largest_events(events: Iterable[Event], most: int) -> list[Event]:
+    return sorted(events, key=lambda each: -abs(each.effect))[:most]
+
+
+def event_lines(record: Record, most: int) -> list[EventLine]:
+    """All of them by date; or of more than `most`, the largest first."""
+    model = record.as_prediction()
+    if not (model and model.events) or model.time is None:
+        return []
+    events = model.events if len(model.events) <= most else largest_events(model.events, most)
+    timing = timing_of(model, model.time)
+    return [
+        EventLine(timing.label(e.moment), e.kind, _change(model, e.effect), _whose(model, e))
+        for e in events
+    ]
+
+
+def latest_slope(record: PredictionRecord) -> str:
+    """Over the first step of the future. Of several series: the median, the least and the most."""
+    timeline, time = record.timeline, record.time
+    if time is None or not (timeline and timeline.frequency):
+        return ""
+    first, last = timing_of(record, time).span or (0, 0)
+    dates = timeline.frequency.at(np.array([last]), np.arange(2))[0]
+    values = {time: np.repeat(dates, len(timeline.codes))}
+    if timeline.series is not None:
+        values[timeline.series] = np.tile(timeline.codes, 2).astype(float)
+    levels = np.zeros(len(values[time]))
+    for term in (t for each in record.predictors for t in each.terms if t.paths):
+        levels += term.function(*(values[j] for j in term.features))
+    if not levels.any():  # An edit has taken the states' place.
+        return ""
+    unit = next((name for name, size in _UNITS.items() if size <= last - first), "a minute")
+    slopes = np.diff(levels.reshape(2, -1), axis=0) * _UNITS[unit] / timeline.frequency.seconds
+    low, middle, high = (_change(record, each) for each in np.quantile(slopes, [0, 0.5, 1]))
+    spread = f" in the median series, and from {low} to {high} among them" * (slopes.size > 1)
+    return f"{middle} {unit}{spread}"
+
+
+def _change(record: PredictionRecord, effect: float) -> str:
+    """A percentage under a log link, and one of the odds under a logit."""
+    link = getattr(record.head, "link", "identity")
+    sign = "+" if effect >= 0 else "-"
+    if link == "identity":
+        return sign + wording.number(abs(effect))
+    whose = " in the odds" * (link == "logit")
+    if effect > np.log(_LARGE_FACTOR):
+        return f"{wording.number(RATIO.values(effect).item())} times{whose}"
+    return f"{sign}{wording.number(100 * abs(np.expm1(effect)))}%{whose}"
+
+
+def _whose(record: PredictionRecord, event: Event) -> str:
+    if not record.timeline or record.timeline.series is None:
+        return ""
+    if event.series is None:
+        return "all series"
+    series = record.features[record.timeline.series]
+    label = [*series.levels, "(other)", "(missing)"][event.series]
+    return f"{wording.title(series.name)} {wording.printable(label)}"
