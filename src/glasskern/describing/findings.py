@@ -7,6 +7,7 @@ import numpy as np
 
 from glasskern.describing import wording
 from glasskern.describing.effect_scales import RATIO
+from glasskern.describing.models import drivers
 from glasskern.describing.timing import timing_of
 from glasskern.model.features import YEAR
 from glasskern.model.paths import Event
@@ -48,18 +49,18 @@ def event_lines(record: Record, most: int) -> list[EventLine]:
 def latest_slope(record: PredictionRecord) -> str:
     """Over the first step of the future. Of several series: the median, the least and the most."""
     timeline, time = record.timeline, record.time
-    if time is None or not (timeline and timeline.frequency):
+    if time is None or not (record.has_states and timeline and timeline.frequency):
+        return ""
+    # A quantile model may be a sum for each level, and then has no one trend.
+    if not (model := drivers(record)) or (time,) not in model.keys:
         return ""
     first, last = timing_of(record, time).span or (0, 0)
     dates = timeline.frequency.at(np.array([last]), np.arange(2))[0]
     values = {time: np.repeat(dates, len(timeline.codes))}
     if timeline.series is not None:
         values[timeline.series] = np.tile(timeline.codes, 2).astype(float)
-    levels = np.zeros(len(values[time]))
-    for term in (t for each in record.predictors for t in each.terms if t.paths):
-        levels += term.function(*(values[j] for j in term.features))
-    if not levels.any():  # An edit has taken the states' place.
-        return ""
+    terms = [model.term(key) for key in model.keys if time in key and key in record.state_keys]
+    levels = np.sum([t.function(*(values[j] for j in t.features)) for t in terms], axis=0)
     unit = next((name for name, size in _UNITS.items() if size <= last - first), "a minute")
     slopes = np.diff(levels.reshape(2, -1), axis=0) * _UNITS[unit] / timeline.frequency.seconds
     low, middle, high = (_change(record, each) for each in np.quantile(slopes, [0, 0.5, 1]))
@@ -69,7 +70,7 @@ def latest_slope(record: PredictionRecord) -> str:
 
 def _change(record: PredictionRecord, effect: float) -> str:
     """A percentage under a log link, and one of the odds under a logit."""
-    link = getattr(record.head, "link", "identity")
+    link = getattr(getattr(record.head, "location", record.head), "link", "identity")
     sign = "+" if effect >= 0 else "-"
     if link == "identity":
         return sign + wording.number(abs(effect))

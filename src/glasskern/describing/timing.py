@@ -11,7 +11,7 @@ import pandas as pd
 from glasskern.describing import wording
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.features import LAST_DAYS, MONTH_STARTS, PERIODS, CalendarFeature, Cycle
-from glasskern.model.reading.states import passing_features
+from glasskern.model.reading.term_errors import is_passing
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
@@ -104,12 +104,12 @@ def timing_of(record: PredictionRecord, j: int) -> Timing:
     if j in cycles and axis:
         cycle, zone = cycles[j].cycle, _zone(record, cycles[j].source)
         is_daily = cycle != "day" and not (axis.knots % 1).any()
-        has_states = record.has_states and axis.stepped and cycles[j].source == record.time
+        has_states = axis.stepped and (j,) in record.state_keys
         return Timing(axis.period, cycle, is_daily, zone, has_states=has_states)
-    if record.has_states and record.time is not None:
-        if j in (record.time, *passing_features(record)):
-            span, zone = _span_of_states(record, record.time), _zone(record, record.time)
-            return Timing(zone=zone, span=span, is_trend=True, has_states=True)
+    is_dated = j == record.time or is_passing(record, (j,))
+    if is_dated and record.has_states and record.time is not None:
+        span, zone = _span_of_states(record, record.time), _zone(record, record.time)
+        return Timing(zone=zone, span=span, is_trend=True, has_states=True)
     if j != record.time and all(each.source != j for each in cycles.values()):
         return Timing(axis.period) if axis else PLAIN
     zone = _zone(record, j)

@@ -30,7 +30,7 @@ from glasskern.runtime import values
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column
 from glasskern.validation.groups import Grouping
-from glasskern.validation.samples import sampled_rows, variance_inflation
+from glasskern.validation.samples import sampled_rows, shared_error, variance_inflation
 
 # So many rows show a material gain, and cost a small part of a fit. Under the fewest, none shows.
 _MOST_ROWS, _FEWEST_ROWS = 4000, 30
@@ -99,6 +99,11 @@ class _Sample:
     @cached_property
     def n_rows(self) -> float:
         return effective_rows(self.batch.weights)
+
+    @cached_property
+    def least_gain(self) -> float:
+        """By how a forecast happens to stray, a law may gain about that share of the variance."""
+        return _MATERIAL + shared_error(self.record, self.batch)
 
     @cached_property
     def outputs(self) -> dict[str, Floats]:
@@ -181,6 +186,11 @@ class _Sample:
         sorts = {"the prediction": self.outputs["prediction"] / self.exposures}
         if "dispersion" in self.outputs:
             sorts["the columns"] = self.outputs["dispersion"]
+        elif self.record.has_states and self.record.series_columns:
+            head = mean_head(self.record)
+            sorts |= self.record.compute(
+                lambda rows: {"the series": head.dispersions(rows)}, self.batch.X, 1
+            )
         columns = [(name, Column(name, "number"), x) for name, x in sorts.items()]
         for j, column in enumerate(self.record.schema.columns):
             if not (column.is_group or j in (self.record.time, *self.record.roles.values())):
@@ -249,10 +259,16 @@ def _baselines_and_rivals(sample: _Sample) -> tuple[list[Floats], list[_Fit]]:
         rivals.append(own._replace(candidate=freed))
     else:  # A level or a dispersion that has only drifted is no fault of the family.
         baselines.append((own_varying if is_varying else own).scores)
-    if not is_varying:
-        rivals.append(own_varying)
-    if best is not own:
-        rivals.append(_with_varying_dispersion(sample, best))
+    if not record.has_states:
+        rivals += [own_varying] * (not is_varying)
+        rivals += [] if best is own else [_with_varying_dispersion(sample, best)]
+    elif record.series_columns:  # Under any family, each series gets its own dispersion.
+        baselines.append(own_varying.scores)
+        rivals.append(_with_varying_dispersion(sample, best)._replace(candidate=best.candidate))
+    else:  # dispersion="varying" would give up the states, which a quantile model keeps.
+        reason = f"{own_varying.candidate.reason} (it predicts quantiles, not the mean)"
+        quantiles = own.candidate._replace(arguments={}, reason=reason)
+        rivals.append(own_varying._replace(candidate=quantiles))
     if not (sample.typical_count < _LEAST_SHAPED or record.roles or is_huber(record)):
         rivals.append(_with_any_shape(sample, best_of(own, own_varying, *rivals)))
     return baselines, rivals
@@ -270,7 +286,9 @@ def _plainest_better(
     tie = max(gain for _, gain in plainest) - _MATERIAL / 2
     chosen, gain = next((candidate, gain) for candidate, gain in plainest if gain >= tie)
     estimator = "AdditiveRegressor" if chosen.arguments else "MultiQuantileRegressor"
-    return FamilyAdvice(estimator, chosen.arguments, gain, chosen.reason)
+    loses_states = sample.record.has_states and "hurdle" in chosen.arguments
+    reason = chosen.reason + " (but with a hurdle, the trend is only a slow curve)" * loses_states
+    return FamilyAdvice(estimator, chosen.arguments, gain, reason)
 
 
 def _clear_gain(sample: _Sample, gains: Floats) -> float:
@@ -279,7 +297,7 @@ def _clear_gain(sample: _Sample, gains: Floats) -> float:
     gain, shares = sample.mean(gains), sample.batch.weights / sample.batch.weights.sum()
     inflation = variance_inflation(sample.record, sample.batch, gains)
     error = np.sqrt(inflation * np.sum((shares * (gains - gain)) ** 2))
-    return gain if gain > max(_MATERIAL, _BEYOND_CHANCE * error) else 0.0
+    return gain if gain > max(sample.least_gain, _BEYOND_CHANCE * error) else 0.0
 
 
 def _candidates(sample: _Sample) -> Iterator[_Candidate]:

@@ -4,7 +4,7 @@ Such a residual is Φ⁻¹(u), for a u that is uniform from P(Y < y) to P(Y ≤ 
 If the model is right they are standard normal, in every family and at every prediction.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -114,6 +114,17 @@ class Quantiles:
         return cls(
             levels, found, np.minimum(lower, normal - slack), np.maximum(upper, normal + slack)
         )
+
+    def allowing(self, shared: float) -> "Quantiles":
+        """For an error that all the rows have, with this share of the variance.
+
+        It may shift the quantiles, and leaves them less spread; but it gives them no other shape.
+        """
+        own, reach = np.sqrt(1 - shared), -ndtri(FALSE_ALARMS / 2) * np.sqrt(shared)
+        shift = np.clip(self.found.mean(), -reach, reach)
+        lower = np.minimum(self.lower, own * self.lower) + min(shift, 0)
+        upper = np.maximum(self.upper, own * self.upper) + max(shift, 0)
+        return replace(self, lower=lower, upper=upper)
 
     @property
     def normal(self) -> Floats:

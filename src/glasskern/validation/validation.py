@@ -43,6 +43,7 @@ from glasskern.validation.family_advice import family_advice
 from glasskern.validation.groups import TENTHS, Grouping, Totals
 from glasskern.validation.residuals import LEVEL, Residuals
 from glasskern.validation.rootogram import Rootogram
+from glasskern.validation.samples import count_fitted
 from glasskern.validation.scorer import Score, Scorer, measured
 from glasskern.validation.scorers import scorer_of
 
@@ -86,6 +87,11 @@ def validate(
         given = given_rows(X, y, sample_weight, name)
     checks = Validation.of(scorer, given, by_columns(record, given, by), name)
     scores = checks.score_frame(has_challenger)
+    if record.has_states and (count := checks.rows.batches.total(partial(_n_fitted, record))):
+        warn(
+            f"X has {counted(count, 'row')} within the dates of training, which the model follows "
+            "closely. To measure its forecasts, give only later rows, or use backtest."
+        )
     if has_outcomes(record):
         return Bunch(**checks.frames(has_challenger), **checks.of_distribution(scores))
     if len(record.head.explained) < 2:
@@ -263,6 +269,10 @@ def _encoded(
     if given.offset is not None:
         batch = replace(batch, offset=challenger_linear(record, batch, given.offset))
     return _Part(batch, _encoded_columns(record, by, given.X))
+
+
+def _n_fitted(record: PredictionRecord, batch: Batch) -> int:
+    return count_fitted(record, batch.X)
 
 
 def _outcomes(scorer: Scorer[Any], batch: Batch) -> list[Outcome]:

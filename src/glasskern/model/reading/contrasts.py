@@ -12,8 +12,12 @@ from glasskern.model.extrapolation import onward_errors
 from glasskern.model.heads.classes import SequentialHead
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
-from glasskern.model.reading.states import passing_features, state_keys
-from glasskern.model.reading.term_errors import difference_bound, node_loadings, within_rows
+from glasskern.model.reading.term_errors import (
+    difference_bound,
+    is_passing,
+    node_loadings,
+    within_rows,
+)
 from glasskern.model.terms import UNDERSMOOTHING, Key, Term
 from glasskern.runtime.values import Floats
 
@@ -60,9 +64,9 @@ def contrast(
         {j: np.resize(x, len(after)) for j, x in zip(features, each.encoded, strict=True)}
         for each in (before, after)
     )
-    of_states = state_keys(effects.record)
+    of_states = effects.record.state_keys
     difference, centre, errors = differences(effects.predictors[0], start, end, held, of_states)
-    if passing_features(effects.record) & set(features):
+    if is_passing(effects.record, key):
         errors = np.nan * errors
     reach = ndtri((1 + level) / 2) * errors
     found = {
@@ -78,7 +82,11 @@ def contrast(
 
 
 def differences(
-    predictor: Predictor, base: Setting, value: Setting, held: Setting, of_states: Container[Key] = ()
+    predictor: Predictor,
+    base: Setting,
+    value: Setting,
+    held: Setting,
+    of_states: Container[Key] = (),
 ) -> tuple[Floats, Floats, Floats]:
     """η(value) − η(base), and the centre and the standard deviation of its interval.
 

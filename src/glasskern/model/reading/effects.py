@@ -14,8 +14,7 @@ from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.margins import SUFFIXES, crossed, margins_of, typed
-from glasskern.model.reading.states import passing_features
-from glasskern.model.reading.term_errors import effect_errors, weights_near
+from glasskern.model.reading.term_errors import effect_errors, is_passing, weights_near
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key, Term, TermProfile, key_of
 from glasskern.runtime.values import Floats
@@ -97,7 +96,7 @@ class Effects:
 
     def errors(self, key: Key, values: Sequence[Floats], output: int = 0) -> Floats:
         """The standard errors of a term's effects at encoded values; NaN if it has none."""
-        if self._is_passing(key):
+        if is_passing(self.record, key):
             return np.full(len(values[0]), np.nan)
         return effect_errors(self.predictors[output], key, values)
 
@@ -123,7 +122,9 @@ class Effects:
         term = self.term(key, output)
         columns, nodes = crossed([each.values() for each in margins_of(term, self.columns(key))])
         effects = term.function(*term.inputs_at(nodes))
-        errors = np.nan if term.errors is None or self._is_passing(key) else term.errors[nodes]
+        errors = (
+            np.nan if term.errors is None or is_passing(self.record, key) else term.errors[nodes]
+        )
         return _with_intervals(columns, effects, errors, term.weights[nodes], level)
 
     def curves(self, key: Key, level: float = CONFIDENCE_LEVEL) -> Any:
@@ -173,9 +174,6 @@ class Effects:
     @cached_property
     def _features(self) -> tuple[Column, ...]:
         return self.record.features
-
-    def _is_passing(self, key: Key) -> bool:
-        return not passing_features(self.record).isdisjoint(key)
 
     def _by_class(self, frame: Callable[[int], Any]) -> Any:
         if not self.labels:

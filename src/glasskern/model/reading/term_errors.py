@@ -10,7 +10,9 @@ from scipy import sparse
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.extrapolation import onward_errors
+from glasskern.model.features import SameDate
 from glasskern.model.predictors import Predictor
+from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key, Term
 from glasskern.runtime.values import Floats, Ints
 
@@ -50,6 +52,12 @@ def effect_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> F
     bound = abs(node_loadings(term, rest, within)).sum(axis=1)
     onward = np.linalg.norm(onward_errors(term, within), axis=0)
     return np.asarray(reduce(np.hypot, [np.linalg.norm(shared, axis=0), bound, onward, carried]))
+
+
+def is_passing(record: PredictionRecord, key: Key) -> bool:
+    """Of the disturbances or the past seasons, which have no errors of their own."""
+    derived = enumerate(record.derived, len(record.schema.columns))
+    return any(j in key and isinstance(feature, SameDate) for j, feature in derived)
 
 
 def difference_bound(term: Term, start: Sequence[Floats], end: Sequence[Floats]) -> Floats:

@@ -49,6 +49,7 @@ from glasskern.reporting.sections.typical_rows import (
     typical_row,
     usual_moments,
 )
+from glasskern.reporting.terms.dated import dated_view, is_dated
 from glasskern.reporting.terms.views import has_own_order, term_view
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
@@ -149,7 +150,7 @@ def _places(
     if centre is None:  # The Gaussian kernel takes only numbers.
         x, shares = even_steps(record, position)
         return x, x, shares, ()
-    if trace := term_view(centre, key).trace:
+    if trace := (dated_view if is_dated(centre, key) else term_view)(centre, key).trace:
         return trace.x, trace.knots, trace.shares, ()
     frame, (axis,) = centre.curve(key), centre.profile(key).axes
     values = frame[frame["kind"] == "value"]

@@ -23,7 +23,7 @@ from glasskern.validation import residuals as checks
 from glasskern.validation.family_advice import family_advice
 from glasskern.validation.residuals import Quantiles, Residuals
 from glasskern.validation.rootogram import Rootogram
-from glasskern.validation.samples import sampled_rows
+from glasskern.validation.samples import sampled_rows, shared_error
 from glasskern.validation.validation import HeldOutRows
 
 # With so many rows, chance is far under what is negligible. So many dots keep the page light.
@@ -50,6 +50,9 @@ def residual_section(test: HeldOutRows | None) -> dict[str, Any] | None:
     found = Residuals.of(record, ScoredRows(LocalBatches([batch]), len(batch), None))
     worth, exposure = checks.row_worth(record, batch, found.values), record.head.exposure
     rates = found.predictions / (1 if exposure is None else batch.X[:, exposure])
+    shared = shared_error(record, batch)
+    groups = [(at, own.allowing(shared)) for at, own in checks.along(rates, found, worth)]
+    n_rows = 1 / (1 / (worth * effective_rows(batch.weights)) + shared)
     return {
         "log_score": found.log_score,
         "n_impossible": found.n_impossible,
@@ -58,9 +61,9 @@ def residual_section(test: HeldOutRows | None) -> dict[str, Any] | None:
         "has_point_masses": outcome_of(record).law not in ("normal", "gamma") or not batch.y.all(),
         "advice": family_advice(record, test.rows),
         "checks": [
-            _overall(checks.overall(found, worth)),
-            _along_the_fit(record, rates, found, checks.along(rates, found, worth)),
-            _counts(record, Rootogram.of(record, test.rows), worth * effective_rows(batch.weights)),
+            _overall(checks.overall(found, worth).allowing(shared)),
+            _along_the_fit(record, rates, found, groups),
+            _counts(record, Rootogram.of(record, test.rows), n_rows),
         ],
     }
 

@@ -49,6 +49,7 @@ from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.dates import DAY
 from glasskern.tables.restoring import as_cells
 from glasskern.validation.comparisons import Outcome
+from glasskern.validation.samples import count_fitted
 from glasskern.validation.scorers import mean_outcome, scorer_of
 from glasskern.validation.validation import HeldOutRows
 
@@ -182,7 +183,9 @@ def _section(record: PredictionRecord, series: list[_Series], has_actual: bool) 
         draw_series(canvas, Box(0, 0, _CARD_WIDTH, _HEIGHT), view)
         label = f"The series and its forecast. {view.title}"
         caption = wording.phrases(view.title, view.remark)
-        pictures.append(Picture(f"{name}-{k}", label, canvas, caption, _key(view) + event_key([view])))
+        pictures.append(
+            Picture(f"{name}-{k}", label, canvas, caption, _key(view) + event_key([view]))
+        )
     return {
         "id": name,
         "time": wording.title(names[record.time]),
@@ -190,6 +193,7 @@ def _section(record: PredictionRecord, series: list[_Series], has_actual: bool) 
         "last": wording.phrases(timing.label(timing.last), timing.note),
         "held": typical_values(record, left_out=(record.time, *remembered(record))),
         "has_actual": first.actual is not None,
+        "is_fitted": has_actual and any(count_fitted(record, each.batch.X) for each in series),
         "has_classes": len(first.names) > 1,
         "has_mean_interval": any(view.interval and view.remark for view in views),
         "pictures": pictures,

@@ -10,7 +10,6 @@ from glasskern.describing.timing import Timing, own_axis, timing_of
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.margins import node_labels
-from glasskern.model.reading.states import state_keys
 from glasskern.model.summaries import Histogram
 from glasskern.model.terms import Key
 from glasskern.reporting.terms.views import (
@@ -32,7 +31,7 @@ _WEIGHT_POINTS = 33
 
 def is_dated(model: Effects, key: Key) -> bool:
     record = model.record
-    return key in state_keys(record) and timing_of(record, model.term(key).features[0]).is_trend
+    return key in record.state_keys and timing_of(record, model.term(key).features[0]).is_trend
 
 
 def dated_view(model: Effects, key: Key) -> TermView:
@@ -126,4 +125,6 @@ def _weights(model: Effects, key: Key) -> Histogram:
 
 def _shares(weights: Histogram, dates: Floats) -> Floats:
     """Of the rows that are nearest to each date."""
-    return weights.rebinned(np.r_[weights.edges[0], (dates[1:] + dates[:-1]) / 2, weights.edges[-1]])
+    return weights.rebinned(
+        np.r_[weights.edges[0], (dates[1:] + dates[:-1]) / 2, weights.edges[-1]]
+    )
