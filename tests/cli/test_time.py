@@ -28,10 +28,23 @@ def test_the_latest_whole_dates_are_held_out(run, months, flags):
     printed = run(f"fit months.csv --target y --time month {flags}")
     assert "on 27 rows from 1952-04-01 on" in printed.out
     assert "Cycles of 'month': year\n" in printed.out
-    assert float(printed.out.split("last date, by ")[1].split()[0]) == pytest.approx(12, abs=0.5)
+    assert float(printed.out.split("latest slope is ")[1].split()[0]) == pytest.approx(12, abs=0.5)
     assert float(printed.out.split("R²")[1].split()[0]) > 0.8
     pd.DataFrame({"month": ["1900-01", "2000-01"], "shop": "a"}).to_csv("far.csv", index=False)
     assert not run("predict model.json far.csv").err
+
+
+def test_fit_says_what_it_found(run, table):
+    days = pd.DataFrame({"when": pd.date_range("2023-01-01", periods=400)})
+    level = np.exp(days.index / 365.25 * np.log(1.2)) * np.where(days.index < 200, 100, 300)
+    days.assign(y=level * np.random.default_rng(0).normal(1, 0.01, 400)).to_csv(
+        "d.csv", index=False
+    )
+    out = run("fit d.csv --target y --time when").out
+    assert "Family: gamma, chosen" in out
+    assert float(out.split("latest slope is ")[1].split("% a year")[0]) == pytest.approx(20, abs=2)
+    size = out.split("Breaks and outliers: 1\n  2023-07-20  break")[1].split("%")[0]
+    assert float(size) == pytest.approx(200, abs=4)
 
 
 def test_holidays_are_fitted_and_listed(run, table):

@@ -31,7 +31,7 @@ def summary_html(record: Record, estimator: str) -> str:
         "n_more": sum(len(terms[_MOST_TERMS:]) for terms in tables.values()),
         "further": further_predictors(record),
         "slope": model and latest_slope(model),
-        "events": event_lines(record, _MOST_EVENTS),
+        "event_lines": event_lines(record, _MOST_EVENTS),
     }
     return render("notebook.html", facts | describe(record)._asdict())
 

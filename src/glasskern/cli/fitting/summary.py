@@ -172,7 +172,7 @@ def _say_dates(model: Any) -> None:
 
 
 def _say_events(record: Any) -> None:
-    lines, count = event_lines(record, _TOP_EVENTS), len(record.events)
+    lines, count = event_lines(record, _TOP_EVENTS)
     some = f", of which these are the {len(lines)} largest" * (len(lines) < count)
     say(f"Breaks and outliers: {count:,}{some}" if count else "Breaks and outliers: none")
     if lines:

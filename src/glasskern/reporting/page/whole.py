@@ -67,7 +67,7 @@ def whole_page(
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": _drift(record, new, type(model).__name__) if new else None,
             "all_series": series_sections(predicts, test, future) if predicts else [],
-            "events": event_lines(record, _MOST_EVENTS),
+            "event_lines": event_lines(record, _MOST_EVENTS),
             "has_states": bool(predicts and predicts.has_states),
             "calculator": predicts and calculator_of(predicts),
             "style": asset("page.css") + asset("calculator.css") + asset("print.css"),
