@@ -35,9 +35,9 @@ def test_the_latest_whole_dates_are_held_out(run, months, flags):
 
 
 def test_fit_says_what_it_found(run, table):
-    days = pd.DataFrame({"when": pd.date_range("2023-01-01", periods=400)})
+    days = pd.DataFrame({"when": pd.date_range("2023-01-01", periods=800)})
     level = np.exp(days.index / 365.25 * np.log(1.2)) * np.where(days.index < 200, 100, 300)
-    days.assign(y=level * np.random.default_rng(0).normal(1, 0.01, 400)).to_csv(
+    days.assign(y=level * np.random.default_rng(0).normal(1, 0.01, 800)).to_csv(
         "d.csv", index=False
     )
     out = run("fit d.csv --target y --time when").out

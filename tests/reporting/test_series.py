@@ -86,7 +86,7 @@ def test_each_shop_has_its_own_forecast():
 def test_the_report_says_what_it_assumes(path):
     page = " ".join(re.sub("<[^>]*>", "", path.read_text(encoding="utf-8")).split())
     assert f"Training ends at 2024-04-11 14:00:00, {ZONE} time" in page
-    for words in ("carries on in a straight line", "no p-values", "(carried on)", "03:00 to 06:00"):
+    for words in ("from its latest level", "no p-values", "(carried on)", "03:00 to 06:00"):
         assert words in page
 
 
