@@ -65,7 +65,7 @@ def test_a_dated_term_spans_training_and_a_little_more(model, term):
     assert ends == ["2018-01-01", "2021-12-31"]
     assert view.timing.label(view.trace.x[-1]).startswith("2022-10")
     assert len(view.trace.x) < 520
-    assert len(table_lines(view)) < 30
+    assert len(table_lines(view)) <= 25 + 10 + 1
     assert view.has_intervals == (term == "when")
 
 

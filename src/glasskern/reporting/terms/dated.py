@@ -22,8 +22,10 @@ from glasskern.reporting.terms.views import (
 from glasskern.runtime.values import Floats, Ints
 
 # A line keeps its highest and lowest point in each of so many stretches, so no spike is lost.
-# Several lines share them, and a table has far fewer.
-_STRETCHES, _LISTED_STRETCHES = 240, 12
+# Several lines share them.
+_STRETCHES = 240
+# A table has evenly spread dates, and a few more where those miss this share of the effects' range.
+_EVEN_DATES, _MORE_DATES, _MISSED = 25, 10, 0.1
 # More series' lines would be a blot. Those that differ most from the rest are named.
 _CROWD, _NAMED = 20, 4
 _WEIGHT_POINTS = 33
@@ -54,7 +56,7 @@ def dated_view(model: Effects, key: Key) -> TermView:
     drawn = np.union1d(_extremes(dates, effects, _STRETCHES // len(effects)), [last])
     # A month has a second knot in its last second, which is no date to list.
     whole = np.flatnonzero(np.r_[np.diff(dates) > 1, True] & (dates <= timing.last))
-    listed = whole[_extremes(dates[whole], effects[:, whole], _LISTED_STRETCHES // len(effects))]
+    listed = whole[_telling(dates[whole], effects[:, whole])]
     drawn, weights = np.union1d(drawn, listed), _weights(model, key)
     even = np.linspace(dates[0], timing.last, _WEIGHT_POINTS)
     trace = Trace(
@@ -111,6 +113,17 @@ def _extremes(x: Floats, lines: Floats, count: int) -> Ints:
     stretches = zip(starts, np.split(lines, starts[1:], axis=1), strict=True)
     found = [start + np.r_[own.argmin(axis=1), own.argmax(axis=1)] for start, own in stretches]
     return np.unique(np.concatenate([[0, len(x) - 1], *found]))
+
+
+def _telling(x: Floats, lines: Floats) -> Ints:
+    """The places to list, which hold the largest outliers and both sides of a break."""
+    listed = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], _EVEN_DATES)))
+    for _ in range(_MORE_DATES):
+        joined = [np.interp(x, x[listed], line[listed]) for line in lines]
+        missed = np.abs(lines - joined).max(axis=0)
+        if missed.max() > _MISSED * np.ptp(lines):
+            listed = np.union1d(listed, [missed.argmax()])
+    return listed
 
 
 def _weights(model: Effects, key: Key) -> Histogram:
