@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import glasskern as gk
-from glasskern.describing.findings import event_lines
+from glasskern.describing.findings import event_lines, latest_slope
 from glasskern.describing.timing import timing_of
 from glasskern.estimators.base import fitted_record
 from glasskern.model.reading.effects import Effects
@@ -120,7 +120,28 @@ def test_each_shop_has_a_line_of_its_whole_trend(shops):
     view = view_of(shops, ("when", "shop"))
     rises = dict(zip(view.classes, np.ptp(view.trace.effects, axis=1), strict=True))
     assert rises.pop(SHOPS[2]) == pytest.approx(40, abs=2)
-    assert len(view.trace.effects) + len(view.trace.crowd) == 5
+    assert sorted(view.classes) == sorted(SHOPS)
+
+
+@pytest.mark.parametrize("freq", ["B", "ME"])
+def test_the_slope_goes_by_the_calendar(freq):
+    X = days(400, freq=freq)
+    y = 10 * (X["when"] - X["when"][0]).dt.days / 365.25 + 0.01 * noise(400)
+    model = gk.AdditiveRegressor(time="when", family="gaussian").fit(X, y)
+    slope, unit = latest_slope(fitted_record(model)).split(" ", 1)
+    assert (float(slope), unit) == (pytest.approx(10, rel=0.05), "a year")
+
+
+def test_dates_a_second_apart_are_listed():
+    model = gk.AdditiveRegressor(time="when").fit(days(400, freq="s"), noise(400))
+    assert len(table_lines(view_of(model, "when"))) >= 25
+
+
+def test_quantiles_of_series_that_two_columns_name_have_a_report(tmp_path):
+    X = days(60).merge(pd.DataFrame({"a": list("uuvv"), "b": list("xyxy")}), how="cross")
+    y = 30 + noise(len(X))
+    model = gk.MultiQuantileRegressor(time="when", series=["a", "b"]).fit(X, y)
+    assert "The forecast against what happened" in page_of(model, tmp_path, X, y)
 
 
 def test_a_slow_trend_keeps_its_picture(lockdown):

@@ -102,7 +102,8 @@ def _without_terms(
     record: PredictionRecord, head: AnyHead, intercepts: Floats | list[float]
 ) -> PredictionRecord:
     named = zip(head.predictors, map(float, intercepts), strict=True)
-    return replace(record, head=head, predictors=tuple(Predictor(*n) for n in named), derived=())
+    predictors = tuple(Predictor(*n) for n in named)
+    return replace(record, head=head, predictors=predictors, derived=(), timeline=None)
 
 
 def _rate_sums(record: PredictionRecord, shift: float, batch: Batch) -> Floats:

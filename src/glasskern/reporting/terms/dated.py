@@ -20,6 +20,7 @@ from glasskern.reporting.terms.views import (
     node_label,
 )
 from glasskern.runtime.values import Floats, Ints
+from glasskern.tables.dates import DAY
 
 # A line keeps its highest and lowest point in each of so many stretches, so no spike is lost.
 # Several lines share them.
@@ -27,7 +28,7 @@ _STRETCHES = 240
 # A table has evenly spread dates, and a few more where those miss this share of the effects' range.
 _EVEN_DATES, _MORE_DATES, _MISSED = 25, 10, 0.1
 # More series' lines would be a blot. Those that differ most from the rest are named.
-_CROWD, _NAMED = 20, 4
+_CROWD, _NAMED = 20, 5
 _WEIGHT_POINTS = 33
 
 
@@ -55,7 +56,8 @@ def dated_view(model: Effects, key: Key) -> TermView:
     last = np.searchsorted(dates, timing.last)
     drawn = np.union1d(_extremes(dates, effects, _STRETCHES // len(effects)), [last])
     # A month has a second knot in its last second, which is no date to list.
-    whole = np.flatnonzero(np.r_[np.diff(dates) > 1, True] & (dates <= timing.last))
+    gaps = np.diff(dates, append=np.inf)
+    whole = np.flatnonzero(((gaps > 1) | (np.mean(gaps[:-1]) < DAY)) & (dates <= timing.last))
     listed = whole[_telling(dates[whole], effects[:, whole])]
     drawn, weights = np.union1d(drawn, listed), _weights(model, key)
     even = np.linspace(dates[0], timing.last, _WEIGHT_POINTS)
