@@ -1,0 +1,123 @@
+"""What a model with states found in its series, in words: the latest slope, and the events."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from glasskern.describing import wording
+from glasskern.describing.effect_scales import RATIO
+from glasskern.describing.models import drivers
+from glasskern.describing.timing import timing_of
+from glasskern.model.features import YEAR
+from glasskern.model.paths import Event
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.runtime.values import replace
+from glasskern.tables.dates import DAY, HOUR
+
+# A slope is told by the longest of these that training spans.
+_UNITS = {"a year": YEAR, "a week": 7 * DAY, "a day": DAY, "an hour": HOUR, "a minute": 60}
+# From a factor of so much, a percentage is hard to read.
+_LARGE_FACTOR = 10
+# A small break is dated only to within about so many steps.
+_NEAR_STEPS = 3
+
+
+class EventLine(NamedTuple):
+    """`series` is empty if the model has only one."""
+
+    date: str
+    kind: str
+    size: str
+    series: str
+
+
+def net_events(record: PredictionRecord) -> list[Event]:
+    """By date. A series' own event includes any that all had then, which it may only undo.
+
+    One series' break moves the mean of a few. Where most have such an event, none is of them all.
+    """
+    own = [each for each in record.events if each.series is not None]
+    if not (own and record.timeline and record.timeline.frequency):
+        return list(record.events)
+    codes, step = record.timeline.codes.tolist(), record.timeline.frequency.seconds
+    found = []
+    for common in (each for each in record.events if each.series is None):
+        reach = _NEAR_STEPS * step * (common.kind == "break")
+        near = {
+            each.series: each
+            for each in own
+            if each.kind == common.kind and abs(each.moment - common.moment) <= reach
+        }
+        own = [each for each in own if near.get(each.series) is not each]
+        net = [replace(each, effect=each.effect + common.effect) for each in near.values()]
+        if 2 * len(near) < len(codes):
+            found += [common, *net]
+        else:
+            found += [each for each in net if abs(each.effect) > abs(common.effect) / 2]
+            found += [replace(common, series=int(code)) for code in codes if code not in near]
+    return sorted([*found, *own], key=lambda each: each.moment)
+
+
+def largest_events(events: Iterable[Event], most: int) -> list[Event]:
+    return sorted(events, key=lambda each: -abs(each.effect))[:most]
+
+
+def event_lines(record: Record, most: int) -> tuple[list[EventLine], int]:
+    """All of them by date, or of more than `most` the largest first; and how many there are."""
+    model = record.as_prediction()
+    if not (model and model.events) or model.time is None:
+        return [], 0
+    every, timing = net_events(model), timing_of(model, model.time)
+    events = every if len(every) <= most else largest_events(every, most)
+    lines = [
+        EventLine(timing.label(e.moment), e.kind, _change(model, e.effect), _whose(model, e))
+        for e in events
+    ]
+    return lines, len(every)
+
+
+def latest_slope(record: PredictionRecord) -> str:
+    """Over the first step of the future. Of several series: the median, the least and the most."""
+    timeline, time = record.timeline, record.time
+    if time is None or not (record.has_states and timeline and timeline.frequency):
+        return ""
+    # A quantile model may be a sum for each level, and then has no one trend.
+    if not (model := drivers(record)) or (time,) not in model.keys:
+        return ""
+    first, last = timing_of(record, time).span or (0, 0)
+    n_open = len(timeline.frequency.open_times)  # Then steps are uneven, so a week is taken.
+    dates = timeline.frequency.at(np.array([last]), np.array([0, n_open or 1]))[0]
+    values = {time: np.repeat(dates, len(timeline.codes))}
+    if timeline.series is not None:
+        values[timeline.series] = np.tile(timeline.codes, 2).astype(float)
+    terms = [model.term(key) for key in model.keys if time in key and key in record.state_keys]
+    levels = np.sum([t.function(*(values[j] for j in t.features)) for t in terms], axis=0)
+    unit = next((name for name, size in _UNITS.items() if size <= last - first), "a minute")
+    step = 7 * DAY if n_open else timeline.frequency.seconds
+    slopes = np.diff(levels.reshape(2, -1), axis=0) * _UNITS[unit] / step
+    low, middle, high = (_change(record, each) for each in np.quantile(slopes, [0, 0.5, 1]))
+    spread = f" in the median series, and from {low} to {high} among them" * (slopes.size > 1)
+    return f"{middle} {unit}{spread}"
+
+
+def _change(record: PredictionRecord, effect: float) -> str:
+    """A percentage under a log link, and one of the odds under a logit."""
+    link = getattr(getattr(record.head, "location", record.head), "link", "identity")
+    sign = "+" if effect >= 0 else "-"
+    if link == "identity":
+        return sign + wording.number(abs(effect))
+    whose = " in the odds" * (link == "logit")
+    if effect > np.log(_LARGE_FACTOR):
+        return f"{wording.number(RATIO.values(effect).item())} times{whose}"
+    return f"{sign}{wording.number(100 * abs(np.expm1(effect)))}%{whose}"
+
+
+def _whose(record: PredictionRecord, event: Event) -> str:
+    if not record.timeline or record.timeline.series is None:
+        return ""
+    if event.series is None:
+        return "all series"
+    series = record.features[record.timeline.series]
+    label = [*series.levels, "(other)", "(missing)"][event.series]
+    return f"{wording.title(series.name)} {wording.printable(label)}"
