@@ -84,7 +84,7 @@ class _OfOneOutcome(Additive):
         return bounds[:, np.argsort(self.order_)]
 
     def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
-        asked = self.time, self.cycles, self.max_knots
+        asked = self.time, self.cycles, self.max_knots, self._has_states
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         revised = self._revision.record if self._revision else None
         calendar = with_series(calendar, training, self.series, revised)

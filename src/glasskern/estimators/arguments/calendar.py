@@ -37,9 +37,11 @@ from glasskern.tables.schema import Column, Schema
 
 # A cycle is found if the usual step is at most this share of it. Half a year can be 184 days.
 _LONGEST_STEP: dict[Cycle, float] = {"day": 0.5, "week": 0.5, "month": 0.1, "year": 0.51}
-# It must also come about twice, or it cannot be told from the trend. A year is too long to wait
-# for, and a season too large to leave out. A month's pattern must stand a test, which needs more.
-_LEAST_REPEATS: dict[Cycle, float] = {"day": 1.9, "week": 1.9, "month": 2.9, "year": 0.99}
+# It must also come about twice, or it cannot be told from the trend. A month's pattern must stand
+# a test, which needs more.
+_LEAST_REPEATS: dict[Cycle, float] = {"day": 1.9, "week": 1.9, "month": 2.9, "year": 1.9}
+# But a year is too long to wait for. A state weighs one year's season against its level.
+_WITH_STATES: dict[Cycle, float] = _LEAST_REPEATS | {"year": 0.99}
 # With more, the trend zigzags with the seasons, and its end is little but noise.
 _KNOTS_PER_YEAR, _LEAST_KNOTS = 1, 4
 # Rows so close together are not independent evidence. A short series needs shorter blocks.
@@ -130,6 +132,7 @@ def read_calendar(
     time: Any,
     cycles: Any,
     max_knots: int,
+    has_states: bool,
 ) -> Calendar:
     by_column = {each.column: each for each in main_effects}
     place = _time_place(schema, time, by_column)
@@ -143,7 +146,9 @@ def read_calendar(
         span = Span.of(batches, j, column.name)
         if j == place:
             by_column[j] = _trend(by_column[j], span, max_knots)
-        found = _named_cycles(column, asked[j], span) if j in asked else _found_cycles(span)
+        is_state = has_states and j == place and not by_column[j].shape.words
+        found = _found_cycles(span, _WITH_STATES if is_state else _LEAST_REPEATS)
+        found = _named_cycles(column, asked[j], span) if j in asked else found
         offsets = clock_offsets(column, span) if found else None
         for cycle in found:
             feature = CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets)
@@ -204,8 +209,8 @@ def _periodic(plain: MainEffect, column: Column, period: Any) -> MainEffect:
     return cyclic.Cycle(plain.column, special=plain.special, period=float(period))
 
 
-def _found_cycles(span: Span) -> list[Cycle]:
-    return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= _LEAST_REPEATS[c]]
+def _found_cycles(span: Span, least: Mapping[Cycle, float]) -> list[Cycle]:
+    return [c for c in PERIODS if span.resolves(c) and span.repeats(c) >= least[c]]
 
 
 def _named_cycles(column: Column, given: Any, span: Span) -> list[Cycle]:

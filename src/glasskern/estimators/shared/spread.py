@@ -148,7 +148,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
 
     def _task(self, training: TrainingSet) -> SpreadTask:
         main_effects = read_main_effects(training.schema, getattr(self, "shapes", None))
-        asked = self.time, self.cycles, Settings().max_knots
+        asked = self.time, self.cycles, Settings().max_knots, True
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         calendar = with_series(calendar, training, self.series)
         calendar = with_holidays(calendar, training, self.holidays)

@@ -24,6 +24,8 @@ _MOST_DATES = 200_000
 _HARMONICS = {"day": 12, "week": 3, "year": 6}
 # A year of weeks has all of its own too, so that each series may have its own Christmas.
 _WEEKS = 52
+# About twice, in cycles.
+_TWICE = 1.9
 
 
 class Dates(NamedTuple):
@@ -65,7 +67,9 @@ class Clock:
             if each.column in self.cycles:
                 phases.append(self.phases(each.column, moments))
                 found[k] = replace(each, values=ValueWeights.of(phases[-1], np.ones(len(moments))))
-                seasons.append(self._season(found[k], max_knots))
+                season = self._season(found[k], max_knots)
+                came_once = np.ptp(moments) < _TWICE * (season.steps - 1) * self.step
+                seasons.append(season._replace(came_once=came_once))
         structure = Structure(seasons, max(SECONDS["year"] / self.step, 1))
         dates = Dates(moments, self.steps(moments), structure.rows(len(moments), phases))
         return found, structure, dates, merged[places]

@@ -141,7 +141,10 @@ def _roles(design: Design, clock: Clock, structure: Structure) -> tuple[Flags, F
     """
     is_free, is_constant = np.ones(design.size, bool), np.zeros(design.size, bool)
     taken = {(): None, (clock.time,): None, (clock.series,): None}
-    of_seasons = {(s.feature,): None if s.is_whole else len(s.harmonics) for s in structure.seasons}
+    of_seasons = {
+        (s.feature,): None if s.is_whole or s.came_once else len(s.harmonics)
+        for s in structure.seasons
+    }
     counts: dict[tuple[int | None, ...], int | None] = {**taken, **of_seasons}
     for term, block in zip(design.terms, design.coefficient_slices, strict=True):
         columns = tuple(margin.effect.column for margin in term.margins)

@@ -29,6 +29,7 @@ from glasskern.gam.series.rounds import chosen_states
 from glasskern.gam.series.solution import Controls, solved_states, solved_together
 from glasskern.gam.series.structure import Structure
 from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.cycle import LoneCycle
 from glasskern.gam.terms.factor import Factor, SeriesFactor
 from glasskern.model.certificate import Certificate, combined
 from glasskern.model.computation import predictor_values
@@ -175,20 +176,16 @@ def _columns(
 ) -> tuple[Columns | None, Floats | float]:
     """None if the states are the whole model. Also return what the pilot was not shown of y."""
     dated = frozenset({clock.time, *(each.feature for each in structure.seasons)})
-    whole = {clock.time, clock.series, *(s.feature for s in structure.seasons if s.is_whole)}
+    once = {each.feature for each in structure.seasons if each.came_once}
+    whole = {clock.time, clock.series, *once, *(s.feature for s in structure.seasons if s.is_whole)}
     interactions = settings.interactions
     if not isinstance(interactions, str | int):  # The states bring these themselves.
         own = {key_of((j, clock.series)) for j in dated if clock.series is not None}
         interactions = [p for p in interactions if key_of(effects[k].column for k in p) not in own]
-    may_pair = len(structure.seasons) > 1 or not isinstance(interactions, str | int)
+    may_pair = len(structure.seasons) - len(once) > 1 or not isinstance(interactions, str | int)
     if whole.issuperset(each.column for each in effects) and not (interactions and may_pair):
         return None, 0.0
-    effects = [
-        SeriesFactor(each.column, n_levels=each.n_levels, dated=dated)
-        if each.column == clock.series and isinstance(each, Factor)
-        else each
-        for each in effects
-    ]
+    effects = [_in_pilot(each, clock, dated, once) for each in effects]
     hidden: Floats | float = 0.0
     if controls.is_robust:
         rates = rows.y / rows.exposures
@@ -198,6 +195,15 @@ def _columns(
         rows, hidden = replace(rows, y=held * rows.exposures), held - rates
     asked = replace(settings, interactions=interactions), clock, structure
     return Columns.of(rows, effects, family, *asked, controls.progress, controls.n_jobs), hidden
+
+
+def _in_pilot(
+    effect: MainEffect, clock: Clock, dated: frozenset[int], once: set[int]
+) -> MainEffect:
+    """The series pair with no date, and a cycle that came `once` pairs with nothing by itself."""
+    if effect.column == clock.series and isinstance(effect, Factor):
+        return SeriesFactor(effect.column, n_levels=effect.n_levels, dated=dated)
+    return LoneCycle(**vars(effect)) if effect.column in once else effect
 
 
 def _series_term(

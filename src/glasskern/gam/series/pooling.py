@@ -78,7 +78,8 @@ def pooled_prior(series: Sequence[Series], columns: Sequence[Floats], n_jobs: in
     inverse = np.mean([series[k].inverse for k in chosen], axis=0)
     for k in np.setdiff1d(order, chosen):
         if series[k].inverse is None:
-            series[k].logs, series[k].inverse = prior.means, inverse
+            series[k].start_from(prior.means)
+            series[k].inverse = inverse
     return prior
 
 

@@ -177,7 +177,8 @@ def read_states(
         terms.append(
             tabulate(feature, axis, effects, tabulate.weights(axis, at_cells), 0 * effects, edf)
         )
-    level_errors = np.sqrt(one_step / np.diff([0, *(span.stop for span in cells.spans)]))
+    noise = 1 / np.bincount(cells.series, 1 / solved.noise)
+    level_errors = np.sqrt(noise + one_step / np.bincount(cells.series))
     return Readout(terms, levels + means, level_errors, events, np.concatenate(missed), one_step)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from glasskern.gam.series import kalman
-from glasskern.gam.series.structure import Prior, Structure
+from glasskern.gam.series.structure import DRIFT, Prior, Structure
 from glasskern.runtime.values import Floats
 
 # The variances are chosen on the latest dates. More would cost time and change little.
@@ -80,7 +80,16 @@ class Series:
         unit = min(most / scale, 1) / np.mean(1 / working.unit)
         sizes = min(scale, most), float(np.median(working.y[:5])), unit
         events = np.zeros((3, len(gaps)))
-        return cls(structure, rows, gaps, moves, working, *sizes, structure.prior.means, events)
+        found = cls(structure, rows, gaps, moves, working, *sizes, structure.prior.means, events)
+        found.start_from(structure.prior.means)
+        return found
+
+    def start_from(self, logs: Floats) -> None:
+        """But with room for the drift from end to end. From far too little, no slope leads there."""
+        rise = np.median(self.working.y[-5:]) - self.centre
+        drift = (rise / max(self.gaps.sum(), 1)) ** 2 / self.scale
+        self.logs = logs.copy()
+        self.logs[DRIFT] = np.log(np.exp(logs[DRIFT]) + drift)
 
     def variances(self, logs: Floats) -> Floats:
         """Those of the state at first, of its shocks, and of the noise."""

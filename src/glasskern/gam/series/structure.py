@@ -33,13 +33,17 @@ _DEVIATION, _OF_DRIFT = 2.0, 4.0
 _SLOPE_YEARS = 3
 # In steps, the same for the disturbances. But for the first, they must pass within a third of a year.
 _LIFETIMES = (2.8, 17.0, 100.0, 600.0)
+# Of a month. Dates that are closer than about an hour have the prior of those.
+_LEAST_SHARE = 1e-3
+# The drift's place among the components.
+DRIFT = 1
 
 
 class Season(NamedTuple):
     """The sines and cosines of one cycle's first harmonics, as functions of its `feature`.
 
     `waves` is the nodes of the `axis` × those. The cycle is so many `steps` long. If it `is_whole`,
-    the dates could show no quicker wave.
+    the dates could show no quicker wave. If it `came_once`, such a wave could as well be a break.
     """
 
     feature: int
@@ -48,6 +52,7 @@ class Season(NamedTuple):
     harmonics: Floats
     steps: float
     is_whole: bool
+    came_once: bool = False
 
     @classmethod
     def of(
@@ -121,7 +126,7 @@ class Structure:
     @property
     def _month_share(self) -> float:
         """That of a step. From hour to hour or day to day, most of what changes will pass."""
-        return min(12 / self.year, 1)
+        return float(np.clip(12 / self.year, _LEAST_SHARE, 1))
 
     @property
     def shaken(self) -> int:
@@ -172,7 +177,7 @@ class Structure:
     def prior(self) -> Prior:
         means = np.log([each.median for each in self._components])
         deviations = np.full(len(means), _DEVIATION)
-        deviations[1] = _OF_DRIFT
+        deviations[DRIFT] = _OF_DRIFT
         return Prior(means, deviations)
 
     def smoothing(self, settings: Settings, time: int) -> Floats:

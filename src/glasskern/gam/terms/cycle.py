@@ -1,11 +1,12 @@
 """A cycle: a curve that wraps around, like mgcv's cyclic spline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from glasskern.functions.axes import NumberAxis
-from glasskern.gam.terms.base import Covariate, Nodes
+from glasskern.gam.terms.base import Covariate, MainEffect, Nodes
 from glasskern.gam.terms.curve import Smooth
 from glasskern.gam.terms.kernels import ROUGH, SPLINE, WHITE, Kernels
 from glasskern.gam.terms.knots import choose_knots
@@ -74,6 +75,13 @@ class Cycle(Smooth):
 
     def _coordinates(self, knots: Floats) -> Floats:
         return knots / self.period
+
+
+class LoneCycle(Cycle):
+    """One that came only once. In a pair, it would take up whatever happened then."""
+
+    def refusal(self, others: Sequence[MainEffect]) -> str | None:
+        return "holds a cycle that came only once"
 
 
 class Week(Cycle):
