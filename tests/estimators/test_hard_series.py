@@ -128,3 +128,27 @@ def test_each_of_many_series_has_its_own_slope_and_season(n_series):
     model = fitted(X, mean + 2 * noise(len(X)), n := 60 * n_series)
     assert np.abs(model.predict(X) - mean)[n:].mean() < 1
     assert_allclose(model.explain(X).sum(axis=1), model.predict(X))
+
+
+@pytest.mark.parametrize(("freq", "per_year", "years"), [("W", 52.18, 4), ("MS", 12, 6)])
+def test_a_recent_lockdown_is_two_breaks_at_any_step(freq, per_year, years):
+    n = int(years * per_year) + 1
+    t = np.arange(n + int(per_year)) / per_year
+    mean = 100 * 1.05**t * (1 + 0.1 * np.sin(2 * np.pi * t))
+    y = mean * np.where(abs(t - years + 0.675) < 0.125, 0.2, 1) + 4 * noise(len(t))
+    model = fitted(X := dates(len(t), freq), y, n)
+    assert_allclose(model.predict(X[n:]), mean[n:], rtol=0.07)
+
+
+def test_a_break_in_the_only_year_is_no_season():
+    X = dates(765)
+    mean = 300 * 1.2 ** (X.index / 365.25)
+    y = mean * np.where(X.index < 200, 1 / 3, 1) * (1 + 0.01 * noise(765))
+    assert_allclose(fitted(X, y, 400).predict(X[400:]), mean[400:], rtol=0.03)
+
+
+@pytest.mark.parametrize("freq", ["s", "min", "h", "D", "W", "YS"])
+def test_a_line_goes_on_at_any_step(freq):
+    X = dates(230, freq)
+    found = fitted(X, X.index / 6 - 9 + 0.01 * noise(230), 200).predict(X[200:])
+    assert_allclose(found, X.index[200:] / 6 - 9, atol=0.05)

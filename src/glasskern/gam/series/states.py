@@ -217,7 +217,10 @@ class Series:
         is_new = fresh > max(least, _BESIDE_LARGEST * fresh.max())
         if is_new.any():
             is_new &= fresh == maximum_filter1d(fresh.max(axis=0), 2 * _APART + 1)
+            # Until the variances have let go of it, a break can't be told from a shock.
+            is_new[1:] = is_new[1:].any(axis=0)
             self.inverse = None
         is_kept = is_old & (t > least - 1)
+        is_kept[1:] = np.where(is_old[1:].all(axis=0), t[1:] == t[1:].max(axis=0), is_kept[1:])
         self.events = np.where(is_new | is_kept, sizes**2, 0)
         return bool(is_new.any() or (is_kept != is_old).any())
