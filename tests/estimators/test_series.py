@@ -109,7 +109,7 @@ def test_reasons_share_the_combination_among_its_columns():
     model, X = fitted(), panel()[0]
     effects, reasons = model.explain(X), model.reasons(X, top=1)
     pairs = effects.filter(like=" & (shop, item)").sum(axis=1)
-    share = effects["item"] + effects["(shop, item)"] / 2 + pairs / 4
+    share = effects["item"] + effects["(shop, item)"] / 2 + pairs / 3
     is_item = reasons["reason_1"] == "item"
     assert is_item.any()
     np.testing.assert_allclose(reasons["effect_1"][is_item], share[is_item])

@@ -3,7 +3,6 @@
 The classifier and the regressor share one fit, and differ in their family and their head.
 """
 
-import dataclasses
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
@@ -28,18 +27,20 @@ from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
 from glasskern.families import REGRESSION_FAMILIES, family_named
 from glasskern.families.base import Family
-from glasskern.families.binomial import Binomial
+from glasskern.families.binomial import Binomial, Shares
 from glasskern.families.multinomial import Multinomial
 from glasskern.gam.regression.fit import Regression, fit_regression
 from glasskern.gam.regression.sample import Tallies, TrainingRows
 from glasskern.gam.regression.stages import Problem
 from glasskern.gam.series.clock import Clock
+from glasskern.gam.series.fit import fit_series
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.baseline import Baseline
 from glasskern.metrics import scores
 from glasskern.model.heads.classes import OrdinalHead, SequentialHead, class_head
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import across_hurdle
+from glasskern.model.predictors import Predictor
 from glasskern.model.reading.confidence import confidence_bounds
 from glasskern.model.reading.future import future_rows
 from glasskern.model.record import PredictionRecord
@@ -84,18 +85,34 @@ class _OfOneOutcome(Additive):
         return bounds[:, np.argsort(self.order_)]
 
     def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
-        asked = self.time, self.cycles, self.max_knots, self._has_states
+        asked = self.time, self.cycles, self.max_knots, self._has_states(training)
         calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         revised = self._revision.record if self._revision else None
         calendar = with_series(calendar, training, self.series, revised)
         calendar = with_holidays(calendar, training, self.holidays, revised)
         calendar = with_periods(calendar, training.schema)
-        return with_states(calendar, training, revised) if self._has_states else calendar
+        return with_states(calendar, training, revised) if self._has_states(training) else calendar
 
-    @property
-    def _has_states(self) -> bool:
+    def _has_states(self, training: TrainingSet) -> bool:
         """Whether its series get a state. If not, their trend is a slow curve."""
-        return False
+        raise NotImplementedError
+
+    def _clock(self, training: TrainingSet, task: Task) -> Clock | None:
+        """None if no states are to be fitted."""
+        if self._revision and not self._revision.refits_states:
+            return None
+        return clock_of(task.calendar, training.schema, self._pools_series(task))
+
+    def _pools_series(self, task: Task) -> bool:
+        """Whether the series were only found, and `interactions` leaves out their pairs."""
+        asked, series = task.settings.interactions, task.calendar.series
+        if self._revision:
+            record = self._revision.record
+            return all(len(key) == 1 for key in record.state_keys & {*record.predictors[0].keys})
+        if self.series is not None or isinstance(asked, str | int):
+            return self.series is None and not asked
+        pairs = [{task.main_effects[k].column for k in places} for places in asked]
+        return not any(series in pair and pair & task.calendar.dated for pair in pairs)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -122,8 +139,9 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         groups: A column of X, or a list, whose rows are not independent, such as a patient's
             visits. Each group gets a shrunk effect, and may pair with a number to get its own
             slope. A new group gets their mean outcome.
-        time: The column of dates that orders the rows. Its curve becomes a slow trend that carries
-            on, and it gets the cycles that its span and step allow, such as `"when (week)"`.
+        time: The column of dates that orders the rows. Its curve becomes a level that moves, with
+            the seasons that its span and step allow, such as `"when (week)"`, and disturbances that
+            pass. With more than two classes, it is a slow trend with fixed cycles.
         series: A column of X, or a list, of any type, that tells series apart. Without it, the
             fewest categories that make repeated dates distinct are taken, if any do.
         cycles: Terms that wrap around, as `{"wind": 360, "when": ("week", "year")}`: a number's
@@ -142,6 +160,7 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
 
     Attributes:
         interactions_: The pairs and triples of columns in the model.
+        events_: With `time`, a frame of the outliers, breaks and shocks, with their dates.
         order_: Of ordered classes, the labels from the lowest to the highest. `classes_` is sorted.
         thresholds_: Of more than two ordered classes with proportional odds, one after each but the
             last. The log-odds of a class above the k-th are the sum of `explain` less
@@ -214,10 +233,21 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
                 )
         head = class_head(training.classes)
         likelihood = Multinomial(head.predictors) if n_classes > 2 else Binomial()
-        _, predictors, fields = self._fit_terms(
-            training, self._task(training), likelihood, progress
-        )
+        task = self._task(training)
+        if clock := self._clock(training, task):
+            asked = task.main_effects, Shares(), task.settings, clock, progress
+            found = fit_series(task.batches.gathered(), *asked, least=1.0, n_jobs=self.n_jobs)
+            if found.pilot:
+                warn_about(found.pilot, task.settings, task.features)
+            fields = task.record_fields(training)
+            fields |= {"certificate": found.certificate, "events": found.events}
+            predictors = [replace(found.predictor, offset=task.offset)]
+        else:
+            _, predictors, fields = self._fit_terms(training, task, likelihood, progress)
         return PredictionRecord(**fields, predictors=tuple(predictors), head=head)
+
+    def _has_states(self, training: TrainingSet) -> bool:
+        return len(training.classes) == 2
 
     def _solve_ordered(self, training: TrainingSet, progress: Progress) -> PredictionRecord:
         revised = self._revision.record.head if self._revision else None
@@ -250,7 +280,8 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
     Args:
         family: "gaussian", or "huber" for a centre that outliers do not move; with a log link,
             "poisson", "gamma", "tweedie" or "negative_binomial"; or with the logit, "binomial".
-            "auto" takes effects that add or that multiply, whichever predict left-out rows better.
+            "auto" takes effects that add or that multiply, whichever suit the rows better.
+            None is "auto" with `time`, and "gaussian" without it or where "auto" would refuse.
         power: The Tweedie variance is proportional to the mean to this power, from 1 to 2. "auto"
             estimates it.
         exposure: A column of X over which y is a total; for "binomial", the trials, without which y
@@ -262,6 +293,7 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
 
     Attributes:
         interactions_: The pairs and triples of columns that move the prediction.
+        events_: With `time`, a frame of the outliers, breaks and shocks, with their dates.
         family_: The family that was fitted.
         power_: Of the Tweedie family, the power that was given or estimated.
         dispersion_: The variance of y over that of its family, at an exposure of 1, or at the mean
@@ -309,8 +341,7 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
         """The one asked for. Until "auto" has chosen, the table is read as for the Gaussian."""
         return family_named(ADDING if self.family in (None, "auto") else self.family)
 
-    @property
-    def _has_states(self) -> bool:
+    def _has_states(self, training: TrainingSet) -> bool:
         return not (self.hurdle or self.dispersion == "varying")
 
     def _target_kind(self) -> TargetKind:
@@ -349,9 +380,7 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
         given, target = self._given_dispersion, training.target
         exposure = role_position(training.schema, self.exposure, "exposure")
         task = self._task(training, exposure, given)
-        clock = clock_of(task.calendar, training.schema, self._pools_series(task))
-        if self._revision and not self._revision.refits_states:
-            clock = None
+        clock = self._clock(training, task)
         whole = task.batches.gathered() if clock else None
         name = self._family_name(task, whole, clock, progress)
         power = None if isinstance(self.power, str) else float(self.power)
@@ -369,15 +398,12 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
         is_varying = self.dispersion == "varying"
         asked = Regression(name, power, exposure, task.offset, is_varying, bool(self.hurdle))
         if clock and whole:
-            if power is None:  # By a fit with a slow trend.
-                asked = dataclasses.replace(
-                    asked, power=fit_regression(problem.rough, asked).head.power
-                )
             found, head = fit_regression_in_time(whole, problem, asked, clock, self.n_jobs)
-            mean, others, certificate = found.predictor, [], found.certificate
+            predictors: tuple[Predictor, ...] = (found.predictor,)
+            certificate = found.certificate
             fits, fields["events"] = [found.pilot] if found.pilot else [], found.events
         else:
-            (mean, *others), head, certificate, fits = fit_regression(problem, asked)
+            predictors, head, certificate, fits = fit_regression(problem, asked)
         for fit in fits:
             warn_about(fit, task.settings, task.features)
         if not (clock or self.hurdle or head.link == "logit" or name == "huber"):
@@ -386,25 +412,10 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
         return PredictionRecord(
             **fields,
             certificate=certificate,
-            predictors=(replace(mean, offset=task.offset), *others),
+            predictors=(replace(predictors[0], offset=task.offset), *predictors[1:]),
             head=head,
             choices={"dispersion": head.outcome.dispersion},
         )
-
-    def _pools_series(self, task: Task) -> bool:
-        """Whether the series were only found, and `interactions` leaves out their pairs."""
-        asked, series = task.settings.interactions, task.calendar.series
-        if self._revision:
-            return not any(
-                len(t.key) > 1 and t.key in self._revision.record.state_keys
-                for t in self._revision.record.predictors[0].terms
-            )
-        if self.series is not None or asked == "auto":
-            return False
-        if isinstance(asked, int):
-            return not asked
-        pairs = [{task.main_effects[k].column for k in places} for places in asked]
-        return not any(series in pair and pair & task.calendar.dated for pair in pairs)
 
     def _family_name(
         self, task: Task, whole: Batch | None, clock: Clock | None, progress: Progress

@@ -161,7 +161,7 @@ DerivedFeature = PredictorFeature | TimeFeature | CutFeature | DateFeature | Ser
 
 
 def is_season(feature: DerivedFeature, time: int | None) -> TypeGuard[CalendarFeature]:
-    """Whether it is a cycle of the time that has a state. A month's is a few spikes, and has none."""
+    """Whether it is a cycle of the time that has a state. A month's, of spikes, has none."""
     return (
         isinstance(feature, CalendarFeature) and feature.source == time and feature.cycle != "month"
     )

@@ -208,19 +208,14 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
 
     @property
     def state_keys(self) -> set[Key]:
-        """Of the terms that the states give: those of the time and its seasons, and each series'."""
+        """Of the terms that the states give: the time's, its seasons', and each series' own."""
         if not self.has_states:
             return set()
         derived = enumerate(self.derived, len(self.schema.columns))
         dated = {j for j, f in derived if isinstance(f, SameDate) or is_season(f, self.time)}
         series = self.timeline.series if self.timeline else None
-        keys = {
-            key_of(each)
-            for j in (self.time, *dated)
-            for each in [(j,), (j, series)]
-            if None not in each
-        }
-        return keys | {(series,)} if series is not None else keys
+        keys: set[Key] = {(j,) for j in (self.time, *dated) if j is not None}
+        return keys if series is None else {*keys, (series,), *(key_of((*k, series)) for k in keys)}
 
     @property
     def series_columns(self) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from glasskern.families import family_named
 from glasskern.families.binomial import Shares
-from glasskern.gam.regression.fit import Regression
+from glasskern.gam.regression.fit import Regression, fit_regression
 from glasskern.gam.regression.stages import Problem
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.fit import SeriesFit, fit_series
@@ -35,11 +35,9 @@ def fit_regression_in_time(
     rows: Batch, problem: Problem, asked: Regression, clock: Clock, n_jobs: int | None
 ) -> tuple[SeriesFit, MeanHead]:
     """The Huber family is the Gaussian one, with as many outliers as there may be."""
-    assert asked.power
+    power = asked.power or fit_regression(problem.rough, asked).head.power  # With a slow trend.
     tallies, is_robust = problem.rows.tallies, asked.family == "huber"
-    family = family_named(
-        "gaussian" if is_robust else asked.family, asked.power, problem.dispersion
-    )
+    family = family_named("gaussian" if is_robust else asked.family, power, problem.dispersion)
     of_trials = family.link == "logit"
     are_whole = tallies.are_trials if of_trials else not tallies.fractions
     facts: dict[str, Any] = {"are_whole": are_whole, "has_zeros": bool(tallies.zeros)}
@@ -50,4 +48,4 @@ def fit_regression_in_time(
     given = Shares() if of_trials else family, problem.settings, clock, problem.progress
     fit = fit_series(rows, problem.effects, *given, least=least, is_robust=is_robust, n_jobs=n_jobs)
     outcome = family.first_outcome(fit.dispersion, **facts)
-    return fit, MeanHead(cast(Any, family.link), asked.family, asked.power, asked.exposure, outcome)
+    return fit, MeanHead(cast(Any, family.link), asked.family, power, asked.exposure, outcome)

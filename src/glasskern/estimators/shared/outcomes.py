@@ -1,6 +1,5 @@
 """The regressor's predictive distribution: its intervals, quantiles, centiles and draws."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -88,8 +87,9 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
                 hashes[is_missing] = noise.integers(2**63, size=is_missing.sum())
         for j in range(len(record.schema.columns), len(record.features)):
             if record.features[j].has_levels:  # Holidays, or series that several columns name.
-                own = (labels[k] for k in record.sources_of(j) if k in labels)
-                labels[j] = reduce(lambda a, b: mixed(a) + b, own, np.zeros(len(matrix), np.uint64))
+                labels[j] = np.zeros(len(matrix), np.uint64)
+                for k in labels.keys() & record.sources_of(j):
+                    labels[j] = mixed(labels[j]) + labels[k]
         return outcomes.draws(record, matrix, labels, n_draws, seed, noise)
 
     @property

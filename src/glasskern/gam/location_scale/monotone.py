@@ -15,7 +15,7 @@ from glasskern.families.location_scale import precision_of
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.inference.conflicts import Conflict, judged_together
 from glasskern.gam.location_scale.fit import CentreAndSpread
-from glasskern.gam.series.readout import with_states
+from glasskern.gam.series.joining import with_states
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.trend import Trend
 from glasskern.model.certificate import Certificate

@@ -116,7 +116,7 @@ class Observations:
 
     @property
     def is_linear(self) -> bool:
-        """Whether the link of y has a constant variance, so that it serves as a working response."""
+        """Whether the link of y has a constant variance, so that it is a working response."""
         return self.family.link == "identity" or self.family.variance_function == ("power", 2)
 
     def sizes(self, cells: Cells) -> Floats:
@@ -135,7 +135,7 @@ class Observations:
         link, weights, y = self.family.link, self.weights, self.y
 
         def sums(values: Floats | float) -> Floats:
-            return np.bincount(groups, weights * values) + 1e-300
+            return np.asarray(np.bincount(groups, weights * values) + 1e-300)
 
         if link == "identity":
             return sums(y - self.offset) / sums(1.0)
@@ -210,7 +210,8 @@ class Observations:
         A count at a tiny mean says little. The typical series makes up for a lack of rows.
         """
         says = ~np.isnan(squares) * (information / (information + self.least / 2))
-        series, sizes, least = cells.series_of_rows, np.ones(len(squares)), self.least
+        series, sizes = cells.series_of_rows, np.ones(len(squares))
+        least: Floats | float = self.least
         if self.family.link == "identity":
             least = np.maximum(_LEAST_VARIATION * self.sizes(cells), 1e-200)
         if self.family.has_overdispersion:

@@ -59,7 +59,7 @@ class Clock:
     def read(
         self, rows: Batch, effects: Sequence[MainEffect], max_knots: int
     ) -> tuple[list[MainEffect], Structure, Dates, Ints]:
-        """The effects with their cycles' values, the state, the dates, and each row's among those."""
+        """The effects with their cycles' values, the state, the dates, and each row's date."""
         given, places = np.unique(rows.X[:, self.time], return_inverse=True)
         moments, merged = np.unique(self._starts(given), return_inverse=True)
         found, seasons, phases = list(effects), [], []
@@ -69,7 +69,7 @@ class Clock:
                 found[k] = replace(each, values=ValueWeights.of(phases[-1], np.ones(len(moments))))
                 season = self._season(found[k], max_knots)
                 came_once = np.ptp(moments) < _TWICE * (season.steps - 1) * self.step
-                seasons.append(season._replace(came_once=came_once))
+                seasons.append(season._replace(came_once=bool(came_once)))
         structure = Structure(seasons, max(SECONDS["year"] / self.step, 1))
         dates = Dates(moments, self.steps(moments), structure.rows(len(moments), phases))
         return found, structure, dates, merged[places]

@@ -18,6 +18,7 @@ from glasskern.gam.fit import AdditiveFit, Settings, fit_additive, optimum, smoo
 from glasskern.gam.inference.readout import read_out
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.regressors import Regressors
+from glasskern.gam.series.solution import Controls
 from glasskern.gam.series.structure import Structure
 from glasskern.gam.smoothing.dispersion import Dispersion
 from glasskern.gam.smoothing.reml import Smoothing, fellner_schall
@@ -25,6 +26,8 @@ from glasskern.gam.solver.block import DenseBlock, strongest
 from glasskern.gam.solver.likelihood import Likelihood
 from glasskern.gam.solver.newton import Iterate
 from glasskern.gam.terms.base import MainEffect
+from glasskern.gam.terms.cycle import LoneCycle
+from glasskern.gam.terms.factor import Factor, SeriesFactor
 from glasskern.model.certificate import Certificate
 from glasskern.model.predictors import Predictor
 from glasskern.rows.batches import Batch, LocalBatches
@@ -36,13 +39,16 @@ from glasskern.runtime.values import Flags, Floats, Ints
 _FEWEST, _MOST, _WORK = 40, 500, 3e9
 # The pilot's noise holds all that the states will explain, which may be so many times the rest.
 _HIDDEN_STRENGTH = 100
+# A robust pilot sees y within so many times the range of its middle four fifths.
+_ROBUST_REACH = 2
 
 
 @dataclass(frozen=True)
 class Columns:
     """`is_free` marks the coefficients that the states leave, and `chosen` those of `regressors`.
 
-    `held` is what the other free ones add to each row's η.
+    `held` is what the other free ones add to each row's η. `hidden` is what a robust pilot was
+    not shown of y.
     """
 
     pilot: AdditiveFit
@@ -51,6 +57,7 @@ class Columns:
     chosen: Ints
     regressors: Regressors | None
     held: Floats
+    hidden: Floats
 
     @classmethod
     def of(
@@ -61,11 +68,16 @@ class Columns:
         settings: Settings,
         clock: Clock,
         structure: Structure,
-        progress: Progress,
-        n_jobs: int | None,
-    ) -> "Columns":
-        rough = replace(settings, inference=False)
-        pilot = fit_additive(LocalBatches.of(rows, n_jobs), effects, family, rough, progress)
+        controls: Controls,
+    ) -> "Columns | None":
+        """None if the states are the whole model."""
+        if not (
+            asked := _left_to_pilot(effects, replace(settings, inference=False), clock, structure)
+        ):
+            return None
+        shown = _tamed(rows) if controls.is_robust else rows
+        batches = LocalBatches.of(shown, controls.n_jobs)
+        pilot = fit_additive(batches, asked[0], family, asked[1], controls.progress)
         (best,) = pilot.solutions
         design, likelihood = best.design, best.expansion.likelihood
         is_free, is_constant = _roles(design, clock, structure)
@@ -79,7 +91,8 @@ class Columns:
         rest = best.expansion.coefficients * is_free
         rest[chosen] = 0
         regressors = _regressors(pilot, chosen, settings) if len(chosen) else None
-        return cls(pilot, settings, is_free, chosen, regressors, _at_rows(pilot, likelihood, rest))
+        held, hidden = _at_rows(pilot, likelihood, rest), (rows.y - shown.y) / rows.exposures
+        return cls(pilot, settings, is_free, chosen, regressors, held, hidden)
 
     @property
     def effects(self) -> Floats:
@@ -104,7 +117,7 @@ class Columns:
         if self.regressors:
             coefficients[self.chosen] = self.regressors.coefficients
             variances = self.regressors.variances
-        offsets = (of_states - units.shift) / units.effect_scale
+        offsets = (of_states - self.hidden - units.shift) / units.effect_scale
         likelihood = _beside(best.expansion.likelihood, offsets)
         left = units.solver_dispersion(dispersion) if likelihood.family.has_dispersion else 1.0
         scales = design.scales(smoothed_variances(design, variances, settings)) * self.is_free
@@ -134,23 +147,51 @@ class Columns:
         )
 
 
+def _left_to_pilot(
+    effects: Sequence[MainEffect], settings: Settings, clock: Clock, structure: Structure
+) -> tuple[list[MainEffect], Settings] | None:
+    """The series pair with no date, since their states do. None if nothing is left."""
+    dated = frozenset({clock.time, *(each.feature for each in structure.seasons)})
+    once = {each.feature for each in structure.seasons if each.came_once}
+    whole = {clock.time, clock.series, *once, *(s.feature for s in structure.seasons if s.is_whole)}
+    pairs, may_pair = settings.interactions, len(structure.seasons) - len(once) > 1
+    if not isinstance(pairs, str | int):
+        own, may_pair = [{j, clock.series} for j in dated], True
+        pairs = [places for places in pairs if {effects[k].column for k in places} not in own]
+    if whole.issuperset(each.column for each in effects) and not (pairs and may_pair):
+        return None
+
+    def in_pilot(effect: MainEffect) -> MainEffect:
+        if effect.column == clock.series and isinstance(effect, Factor):
+            return SeriesFactor(effect.column, n_levels=effect.n_levels, dated=dated)
+        return LoneCycle(**vars(effect)) if effect.column in once else effect
+
+    return list(map(in_pilot, effects)), replace(settings, interactions=pairs)
+
+
+def _tamed(rows: Batch) -> Batch:
+    rates = rows.y / rows.exposures
+    low, high = np.quantile(rates, [0.1, 0.9])
+    reach = _ROBUST_REACH * (high - low) or np.inf
+    return replace(rows, y=np.clip(rates, low - reach, high + reach) * rows.exposures)
+
+
 def _roles(design: Design, clock: Clock, structure: Structure) -> tuple[Flags, Flags]:
     """Which coefficients the states leave free, and which are constant within every series.
 
     Only the pilot can tell the latter from the series' own levels, which it shrinks.
     """
     is_free, is_constant = np.ones(design.size, bool), np.zeros(design.size, bool)
-    taken = {(): None, (clock.time,): None, (clock.series,): None}
-    of_seasons = {
-        (s.feature,): None if s.is_whole or s.came_once else len(s.harmonics)
-        for s in structure.seasons
-    }
-    counts: dict[tuple[int | None, ...], int | None] = {**taken, **of_seasons}
+    taken: dict[tuple[int | None, ...], int | None] = dict.fromkeys(
+        [(), (clock.time,), (clock.series,)]
+    )
+    for each in structure.seasons:  # A cycle's functions run from the slowest wave to the quickest.
+        taken[each.feature,] = None if each.is_whole or each.came_once else len(each.harmonics)
     for term, block in zip(design.terms, design.coefficient_slices, strict=True):
         columns = tuple(margin.effect.column for margin in term.margins)
         is_constant[block] = clock.constants.issuperset(columns)
-        if columns in counts:
-            is_free[block][: counts[columns]] = False
+        if columns in taken:
+            is_free[block][: taken[columns]] = False
     return is_free, is_constant
 
 
@@ -196,6 +237,7 @@ def _beside(likelihood: Likelihood, offsets: Floats) -> Likelihood:
         offset = offsets[rows] + (0 if chunk.offset is None else chunk.offset)
         return replace(chunk, offset=offset)
 
-    assert isinstance(rows := likelihood.rows, LocalBatches)
+    rows = likelihood.rows
+    assert isinstance(rows, LocalBatches)
     items = [list(map(changed, chunks)) for chunks in rows.items]
     return replace(likelihood, rows=replace(rows, items=items), base=0.0)

@@ -13,7 +13,8 @@ from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats
 
 # The last axis of `moves`. A part keeps a share of itself, and may carry over into the level. At a
-# variance of 1, its shocks add the next three to the level's variance, their covariance and its own.
+# variance of 1, its shocks add the next three to the level's variance, their covariance and its
+# own.
 KEPT, CARRIED, TO_LEVEL, TO_BOTH, TO_ITSELF = range(5)
 
 
@@ -22,8 +23,8 @@ class Model(NamedTuple):
 
     For each entry of the state: the variance that it has at `first`, and that of its `shocks`, by
     the step for a random walk and in the long run for a part that decays. For each date again: the
-    variance of its `noise`, and as 2 × dates that of any `jumps`: in the level, and in the part that
-    is `shaken`.
+    variance of its `noise`, and as 2 × dates that of any `jumps`: in the level, and in the part
+    that is `shaken`.
     """
 
     rows: Floats
@@ -51,10 +52,10 @@ class Gains(NamedTuple):
 class Scores(NamedTuple):
     """The log-likelihood has the derivative (fit − mean)/2 in each variance.
 
-    `fits` and `means` run over `first` and then `shocks`. For the noise and the two jumps at each date,
-    `events` has the first column's score, whose square is its fit, and `precisions` has the mean.
-    `noise_fits` are those of all the columns.
-    `level_variances` are the level's, given all the dates. Only final scores have them.
+    `fits` and `means` run over `first` and then `shocks`. For the noise and the two jumps at each
+    date, `events` has the first column's score, whose square is its fit, and `precisions` has the
+    mean. `noise_fits` are those of all the columns. `level_variances` are the level's, given all
+    the dates. Only final scores have them.
     """
 
     fits: Floats

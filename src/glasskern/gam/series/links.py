@@ -1,4 +1,4 @@
-"""Whether a series' effects add or multiply, by the marginal likelihood of y against that of log y."""
+"""Whether a series' effects add or multiply, by the marginal likelihoods of y and log y."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
     cells, plain = Cells.of(codes, places), Observations.of(rows, Gaussian())
     logs, dated = replace(plain, y=np.log(plain.y)), {clock.time, clock.series, *clock.cycles}
     others = _coarse_columns(rows, [each.column for each in effects if each.column not in dated])
-    (adding, of_plain), (multiplying, of_logs) = (
+    (adding, of_plain), (_, of_logs) = (
         _evidence(_without(others, seen, cells), cells, dates, structure, most)
         for seen, most in ((plain, np.inf), (logs, MOST_OF_LOGS))
     )
@@ -88,7 +88,7 @@ def _coarse_columns(rows: Batch, places: list[int]) -> Floats:
 
 
 def _without(columns: Floats, seen: Observations, cells: Cells) -> Observations:
-    """Less the effects that their changes from row to row show. They would pass for skewed noise."""
+    """Less the effects that their changes show. Those would pass for skewed noise."""
     if not columns.size:
         return seen
     order = np.argsort(cells.of_rows, kind="stable")

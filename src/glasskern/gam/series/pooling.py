@@ -1,4 +1,4 @@
-"""What the series of one table lend each other: the prior on their variances, by empirical Bayes."""
+"""What the series of one table share: the prior on their variances, and how they move."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,7 +49,7 @@ def pooled_scales(series: Sequence[Working], sizes: Floats, is_linear: bool) -> 
 
 def _scale(working: Working, is_linear: bool) -> float:
     """Changes count by their precision, and an outlier's is held in. A rare count's is not."""
-    y, known, unit = working
+    y, known, _ = working
     if not (squares := np.diff(y) ** 2).any():
         return 0.0
     noise = known[1:] + known[:-1]

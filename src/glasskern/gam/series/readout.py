@@ -5,218 +5,176 @@ term of the *past seasons*. The *disturbances* hold the outliers too. The trend'
 for all of them together, since their errors offset each other.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, node_inputs
+from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.functions.grids import function_on
 from glasskern.gam.inference.posterior import rounded
-from glasskern.gam.series import kalman
-from glasskern.gam.series.clock import Clock, Dates
+from glasskern.gam.series.layout import Layout
 from glasskern.gam.series.solution import States
-from glasskern.gam.series.structure import Structure
-from glasskern.gam.series.tracks import Parts, Points, Track
+from glasskern.gam.series.tracks import Parts, Track
 from glasskern.model.paths import KINDS, Event, Paths
-from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
-from glasskern.runtime import values
 from glasskern.runtime.threads import map_in_order
-from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.values import Floats
 
-# The past dates that a term keeps: at most so many, and fewer where series are so many that a table
-# would have more cells. Two thirds of them are the latest.
-_MOST_DATES, _FEWEST_DATES, _MOST_CELLS = 3000, 48, 4e6
-# The future has a knot at each of so many steps, and then at steps that grow by this factor.
-_NEAR_STEPS, _GROWTH = 60, 1.2
-# By so many of its lifetimes a slope has faded, and the level goes on straight.
-_LIFETIMES = 12
+# Of its largest. A disturbance that has faded to less needs no more knots.
+_FADED = 1e-4
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The `points` in time at which the terms are read, at these `moments`."""
+class _Kept(NamedTuple):
+    """Of a series' `Track`, which is too large to keep for thousands of them."""
 
-    clock: Clock
-    points: Points
-    moments: Floats
-
-    @classmethod
-    def of(
-        cls, clock: Clock, structure: Structure, dates: Dates, common: States | None, n_series: int
-    ) -> "Layout":
-        """The events of the `common` series keep their dates, however old they are."""
-        steps, most = dates.steps, int(np.clip(_MOST_CELLS / n_series, _FEWEST_DATES, _MOST_DATES))
-        first_whole = len(steps) - (len(steps) if len(steps) <= most else 2 * most // 3)
-        older = np.linspace(0, first_whole, most // 3).astype(int)
-        events = np.flatnonzero(common.series[0].events.any(axis=0) if common else [])
-        kept = np.unique(np.r_[older, events, np.maximum(events - 1, 0), first_whole : len(steps)])
-        # What passes at one date must not hold through a gap after it.
-        closing = steps[kept[:-1]][np.diff(steps[kept]) > 1.5] + 1
-        span = max(np.ptp(steps), 1)
-        furthest = max(
-            _LIFETIMES / structure.rates[structure.rates > 0].min(), span, 2 * _NEAR_STEPS
-        )
-        count = np.ceil(np.log(furthest / _NEAR_STEPS) / np.log(_GROWTH))
-        ahead = np.r_[1:_NEAR_STEPS, np.round(_NEAR_STEPS * _GROWTH ** np.arange(count + 2))]
-        added = np.r_[steps[0] - np.ceil(span) - 1, steps[0] - 1, closing, steps[-1] + ahead]
-        every, order = np.unique(np.r_[steps[kept], added], return_index=True)
-        moments = np.r_[dates.moments[kept], clock.moments(added)][order]
-        rows = structure.rows(
-            len(every), [clock.phases(s.feature, moments) for s in structure.seasons]
-        )
-        return cls(clock, Points(every, rows, every < steps[first_whole]), moments)
-
-    @cached_property
-    def trend(self) -> tuple[NumberAxis, Ints]:
-        """Its axis, and the point that each knot reads. Over a period of months it is level."""
-        places = np.arange(len(self.moments))
-        if not self.clock.months:
-            return NumberAxis(self.moments, straight=True), places
-        ended = np.flatnonzero(np.diff(self.points.steps) == 1)
-        knots, order = np.unique(
-            np.r_[self.moments, self.moments[ended + 1] - 1], return_index=True
-        )
-        return NumberAxis(knots, straight=True), np.r_[places, ended][order]
+    last_state: Floats
+    last_covariance: Floats
+    season_variances: list[Floats]
+    shocks: Floats
+    edfs: Floats
+    spread: float
+    one_step: float
+    missed: Floats
+    events: Floats
 
 
-@dataclass(frozen=True)
 class Readout:
-    """The `terms` are each series' own if there are several. They lack each one's mean `levels`.
+    """Its tables are nodes × the series that were fitted. With several, `series` is their axis.
 
-    For each cell, `missed` is the error of predicting it from the earlier ones. Beyond the noise,
-    that has each series' variance in `one_step`.
+    `weights` are those of the cells. The terms lack each series' mean, which is in `levels`.
     """
 
-    terms: list[Term]
-    levels: Floats
-    level_errors: Floats
-    events: list[Event]
-    missed: Floats
-    one_step: Floats
+    def __init__(
+        self,
+        solved: States,
+        layout: Layout,
+        weights: Floats,
+        series: LevelAxis | None,
+        n_jobs: int | None,
+    ) -> None:
+        self.solved, self.layout, self.weights, self.series = solved, layout, weights, series
+        self.cells, self.structure = solved.cells, solved.series[0].structure
+        self.moments = layout.dates.moments[self.cells.dates]
+        self.sizes = np.bincount(self.cells.series, weights).astype(float)
+        count, self.kept = len(solved.series), list[_Kept]()
+        tables = np.empty((len(Parts._fields), len(layout.moments), count))
+        for k, (parts, kept) in enumerate(map_in_order(self._read, range(count), n_jobs)):
+            tables[..., k] = parts
+            self.kept.append(kept)
+        self.parts, self.edfs = Parts(*tables), self._each("edfs").sum(axis=0)
+        self.levels = np.zeros(count)
+        self._centred = [self._trend(), *map(self._season, range(len(self.structure.seasons)))]
 
+    def terms(self) -> list[Term]:
+        """The trend first."""
+        clock, edf = self.layout.clock, self.edfs[self.structure.passing].sum()
+        found = [*self._centred, self._passing(clock.disturbances, self.parts.disturbances, edf)]
+        if clock.past_seasons is not None:
+            found.append(self._passing(clock.past_seasons, self.parts.past_seasons, 0.0))
+        return found
 
-def read_states(
-    solved: States,
-    dates: Dates,
-    layout: Layout,
-    weights: Floats,
-    series: LevelAxis | None,
-    n_jobs: int | None,
-) -> Readout:
-    """`weights` are those of the cells."""
-    cells, clock, structure = solved.cells, layout.clock, solved.series[0].structure
-    count, points = len(solved.series), layout.points
+    def events(self) -> Iterator[Event]:
+        for code, span, kept in zip(self.cells.codes, self.cells.spans, self.kept, strict=True):
+            for kind, t in np.argwhere(kept.events):
+                facts = float(self.moments[span][t]), float(kept.events[kind, t])
+                yield Event(KINDS[kind], *facts, int(code) if self.series else None)
 
-    def read(k: int) -> tuple[Track, Parts]:
-        track = Track.of(solved, k, dates.steps[cells.dates[cells.spans[k]]])
-        return track, track.at(points)
+    @property
+    def missed(self) -> Floats:
+        """For each cell, the error of predicting it from the earlier ones."""
+        return np.concatenate([each.missed for each in self.kept])
 
-    tables = np.empty((len(Parts._fields), len(points.steps), count))
-    lasts, covariances, shocks, edfs, events, missed, spreads = [], [], [], 0, [], [], []
-    one_step = np.empty(count)
-    for k, (track, parts) in enumerate(map_in_order(read, range(count), n_jobs)):
-        tables[..., k], one_step[k], edfs = parts, track.one_step, edfs + track.edfs
-        lasts.append(track.states[-1].copy())
-        covariances.append(_summary(track, structure))
-        shocks.append(track.shocks[: structure.passing.stop])
-        missed.append(track.missed)
-        spreads.append(track.signal.var())
-        moments, code = dates.moments[cells.dates[cells.spans[k]]], series and int(cells.codes[k])
-        for kind, sizes in zip(KINDS, track.events, strict=True):
-            events += [
-                Event(kind, float(moments[t]), float(sizes[t]), code) for t in np.flatnonzero(sizes)
-            ]
-    parts, tabulate = Parts(*tables), _Tabulator(solved, weights, series, clock.series)
-    at_cells, terms, levels = dates.moments[cells.dates], [], np.zeros(count)
+    @property
+    def one_step(self) -> Floats:
+        """Each series' variance of that, beyond its noise."""
+        return self._each("one_step")
 
-    for k, (season, span) in enumerate(zip(structure.seasons, structure.spans, strict=True)):
-        nodes = tabulate.weights(
-            season.axis, clock.phases(season.feature, dates.moments)[cells.dates]
-        )
-        effects = season.waves @ np.array(lasts)[:, span].T
-        means = np.average(effects, axis=0, weights=nodes)
-        errors = np.sqrt(np.transpose([each[1][k] for each in covariances]))
-        effects[:-1] -= means
-        terms.append(
-            tabulate(season.feature, season.axis, effects, nodes, errors, edfs[span].sum())
-        )
-        levels += means
+    @property
+    def level_errors(self) -> Floats:
+        noise = 1 / np.bincount(self.cells.series, 1 / self.solved.noise)
+        return np.asarray(np.sqrt(noise + self.one_step / np.bincount(self.cells.series)))
 
-    axis, places = layout.trend
-    nodes = tabulate.weights(axis, at_cells)
-    means = np.average(parts.level[places], axis=0, weights=nodes[:-1])
-    effects = np.vstack([parts.level[places] - means, np.zeros(count)])
-    errors, whole = (np.sqrt(np.vstack([each[places], spreads])) for each in parts[-2:])
-    trend = tabulate(
-        clock.time, axis, effects, nodes, errors, edfs[: structure.passing.start].sum() - count
-    )
-    paths = _paths(
-        solved,
-        dates,
-        clock,
-        np.array(shocks),
-        np.array([each[0] for each in covariances]),
-        tabulate,
-    )
-    unknown = np.sqrt(np.mean(whole**2, axis=1) + np.mean(spreads))
-    known = TermUncertainty((), rounded(tabulate.spread(whole, unknown[:, None])), paths=paths)
-    terms.insert(0, values.replace(trend, profile=values.replace(trend.profile, uncertainty=known)))
-
-    passing = {clock.disturbances: (parts.disturbances, edfs[structure.passing].sum())}
-    if clock.past_seasons is not None:
-        passing[clock.past_seasons] = parts.past_seasons, 0.0
-    for feature, (effects, edf) in passing.items():
-        is_left = np.abs(effects) > 1e-4 * np.abs(effects).max(axis=0)
-        is_left[[0, -1]] = False
-        is_kept = is_left.any(axis=1)
-        is_kept |= np.r_[True, is_kept[:-1]] | np.isin(layout.moments, dates.moments[[0, -1]])
-        axis = NumberAxis(layout.moments[is_kept], stepped=True)
-        effects = np.pad(rounded(effects * is_left)[is_kept], ((0, 1), (0, 0)))
-        terms.append(
-            tabulate(feature, axis, effects, tabulate.weights(axis, at_cells), 0 * effects, edf)
-        )
-    noise = 1 / np.bincount(cells.series, 1 / solved.noise)
-    level_errors = np.sqrt(noise + one_step / np.bincount(cells.series))
-    return Readout(terms, levels + means, level_errors, events, np.concatenate(missed), one_step)
-
-
-def _summary(track: Track, structure: Structure) -> tuple[Floats, list[Floats]]:
-    """Of the last state: the covariance of all but the seasons, and each season's variances."""
-    size, last = structure.passing.stop, track.last
-    seasons = zip(structure.seasons, structure.spans, strict=True)
-    variances = [np.sum(s.waves @ last[span, span] * s.waves, axis=1) for s, span in seasons]
-    return last[:size, :size].copy(), [np.maximum(each, 0) for each in variances]
-
-
-@dataclass(frozen=True)
-class _Tabulator:
-    """Makes terms from tables of nodes × the series that were fitted."""
-
-    solved: States
-    cell_weights: Floats
-    series: LevelAxis | None
-    feature: int | None
-
-    def weights(self, axis: NumberAxis, x: Floats) -> Floats:
-        """From the cells' values."""
-        cells, (nodes, shares) = self.solved.cells, axis.locate(x)
-        count, places = len(cells.codes), nodes * len(cells.codes) + cells.series
-        found = np.bincount(places, self.cell_weights * (1 - shares), axis.size * count)
-        found[count:] += np.bincount(places, self.cell_weights * shares, axis.size * count)[:-count]
-        return found.reshape(axis.size, count)
-
-    def spread(self, table: Floats, unknown: Floats | float = 0.0) -> Floats:
-        """Over the nodes of the series' axis, along the last; or that of the one series."""
+    def by_node(self, table: Floats, unknown: Floats | float = 0.0) -> Floats:
+        """With the last axis over the nodes of the `series`; or without it, if there is one."""
         if not self.series:
             return table[..., 0]
         found = np.empty((*table.shape[:-1], self.series.size))
         found[:] = unknown
-        found[..., self.solved.cells.codes] = table
+        found[..., self.cells.codes] = table
         return found
 
-    def __call__(
+    def _read(self, k: int) -> tuple[Parts, _Kept]:
+        steps = self.layout.dates.steps[self.cells.dates[self.cells.spans[k]]]
+        track, size = Track.of(self.solved, k, steps), self.structure.passing.stop
+        seasons = zip(self.structure.seasons, self.structure.spans, strict=True)
+        variances = [np.sum(s.waves @ track.last[at, at] * s.waves, axis=1) for s, at in seasons]
+        return track.at(self.layout.points), _Kept(
+            last_state=track.states[-1].copy(),
+            last_covariance=track.last[:size, :size].copy(),
+            season_variances=variances,
+            shocks=track.shocks[:size],
+            edfs=track.edfs,
+            spread=float(track.signal.var()),
+            one_step=track.one_step,
+            missed=track.missed,
+            events=track.events,
+        )
+
+    def _each(self, field: str) -> Floats:
+        return np.array([getattr(each, field) for each in self.kept])
+
+    def _trend(self) -> Term:
+        """A missing date has the series' mean level, and all its spread as its error."""
+        (axis, places), spreads = self.layout.trend, self._each("spread")
+        weights, level = self._weights(axis, self.moments), self.parts.level[places]
+        means = np.average(level, axis=0, weights=weights[:-1])
+        self.levels += means
+        effects = np.vstack([level - means, 0 * means])
+        errors, of_signal = (
+            np.sqrt(np.vstack([each[places], spreads]))
+            for each in (self.parts.level_variances, self.parts.variances)
+        )
+        unknown = np.sqrt(np.mean(of_signal**2, axis=1, keepdims=True) + spreads.mean())
+        known = TermUncertainty((), rounded(self.by_node(of_signal, unknown)), paths=self._paths())
+        edf = self.edfs[: self.structure.passing.start].sum() - len(means)
+        return self._term(self.layout.clock.time, axis, effects, weights, errors, edf, known)
+
+    def _season(self, k: int) -> Term:
+        season, span, layout = self.structure.seasons[k], self.structure.spans[k], self.layout
+        phases = layout.clock.phases(season.feature, layout.dates.moments)[self.cells.dates]
+        weights = self._weights(season.axis, phases)
+        effects = season.waves @ self._each("last_state")[:, span].T
+        means = np.average(effects, axis=0, weights=weights)
+        effects[:-1] -= means
+        self.levels += means
+        errors = np.sqrt(np.maximum([each.season_variances[k] for each in self.kept], 0).T)
+        return self._term(
+            season.feature, season.axis, effects, weights, errors, self.edfs[span].sum()
+        )
+
+    def _passing(self, feature: int, effects: Floats, edf: float) -> Term:
+        """In steps, with no knot where it stays 0."""
+        moments, ends = self.layout.moments, self.layout.dates.moments[[0, -1]]
+        is_left = np.abs(effects) > _FADED * np.abs(effects).max(axis=0)
+        is_left[[0, -1]] = False
+        is_kept = is_left.any(axis=1)
+        is_kept |= np.r_[True, is_kept[:-1]] | np.isin(moments, ends)
+        axis = NumberAxis(moments[is_kept], stepped=True)
+        effects = np.pad(rounded(effects * is_left)[is_kept], ((0, 1), (0, 0)))
+        return self._term(
+            feature, axis, effects, self._weights(axis, self.moments), 0 * effects, edf
+        )
+
+    def _weights(self, axis: NumberAxis, x: Floats) -> Floats:
+        """From the cells' values."""
+        (nodes, shares), count = axis.locate(x), len(self.cells.codes)
+        places, size = nodes * count + self.cells.series, axis.size * count
+        found = np.bincount(places, self.weights * (1 - shares), size).astype(float)
+        found[count:] += np.bincount(places, self.weights * shares, size)[:-count]
+        return found.reshape(axis.size, count)
+
+    def _term(
         self,
         feature: int,
         axis: NumberAxis,
@@ -224,105 +182,36 @@ class _Tabulator:
         weights: Floats,
         errors: Floats,
         edf: float,
+        known: TermUncertainty | None = None,
     ) -> Term:
-        axes: tuple[Axis, ...] = (axis, self.series) if self.series else (axis,)
-        features = (feature, self.feature) if self.series else (feature,)
+        axes, features = list[Axis]([axis]), [feature]
+        if self.series and (of_series := self.layout.clock.series) is not None:
+            axes, features = [axis, self.series], [feature, of_series]
         importance = float(np.sqrt(np.average(effects**2, weights=weights)))
         unknown = np.sqrt(np.mean(effects**2 + errors**2, axis=1, keepdims=True))
-        weights, errors = rounded(self.spread(weights)), rounded(self.spread(errors, unknown))
-        known = TermUncertainty((), np.zeros(weights.shape))
-        profile = TermProfile(axes, weights, importance, max(float(edf), 0.0), (), errors, known)
-        return Term(features, function_on(axes, self.spread(effects)), profile)  # type: ignore[arg-type]
-
-
-def _paths(
-    solved: States, dates: Dates, clock: Clock, shocks: Floats, lasts: Floats, tabulate: _Tabulator
-) -> Paths:
-    """A series that training lacked moves as the others do on average, from the last date on."""
-    structure = solved.series[0].structure
-    size, parts = structure.passing.stop, np.arange(1, structure.passing.stop)
-    moves = structure.moves(np.array([0.0, 1.0]))[1]
-    transition, units = np.diag(np.r_[1, moves[:, kalman.KEPT]]), np.zeros((size, size, size))
-    transition[0, 1:], units[0, 0, 0] = moves[:, kalman.CARRIED], 1
-    units[parts, 0, 0], units[parts, parts, parts] = moves[:, [kalman.TO_LEVEL, kalman.TO_ITSELF]].T
-    units[parts, 0, parts] = units[parts, parts, 0] = moves[:, kalman.TO_BOTH]
-    ends = dates.moments[solved.cells.dates[[span.stop - 1 for span in solved.cells.spans]]]
-
-    def by_node(each: Floats, unknown: Floats | float) -> Floats:
-        found = tabulate.spread(np.moveaxis(each, 0, -1), np.expand_dims(unknown, -1))
-        return np.moveaxis(found, -1, 0) if tabulate.series else found[None]
-
-    ratios = solved.dispersions / solved.dispersion
-    covariances = np.tensordot(shocks, units, 1)
-    return Paths(
-        clock.step,
-        structure.reading,
-        transition,
-        by_node(ends, dates.moments[-1]),
-        by_node(lasts, lasts.mean(axis=0)),
-        by_node(covariances, covariances.mean(axis=0)),
-        by_node(ratios, 1.0) if tabulate.series else None,
-    )
-
-
-def counted_once(common: Term, own: Term) -> tuple[Term, Term]:
-    """The two trends, with a part of the common one's variance moved to each series' own.
-
-    The common trend holds the mean of the series' own wandering, and a total would count it twice.
-    For S series with the variances v, that is S/(S − 1)/Σ(1/v).
-    """
-    assert common.errors is not None
-    assert own.errors is not None
-    errors = own.errors[:, own.weights.any(axis=0)]
-    twice = (
-        errors.shape[1] / (errors.shape[1] - 1) / np.sum(np.maximum(errors, 1e-150) ** -2, axis=1)
-    )
-    moved = np.minimum(twice, common.errors**2)
-
-    def changed(term: Term, by: Floats) -> Term:
-        assert term.profile
-        assert term.uncertainty
-        deviations = rounded(np.sqrt(np.maximum(term.uncertainty.independent**2 + by, 0)))
-        known = values.replace(term.uncertainty, independent=deviations)
-        return values.replace(term, profile=values.replace(term.profile, uncertainty=known))
-
-    return changed(common, -moved), changed(own, moved[:, None])
-
-
-def margin_of(pair: Term) -> Term:
-    """The main effect 0, for series that have nothing in common."""
-    axes, weights = pair.axes[:1], pair.weights.sum(axis=1)
-    profile = TermProfile(
-        axes, weights, 0.0, 0.0, (), 0 * weights, TermUncertainty((), 0 * weights)
-    )
-    return Term(pair.features[:1], function_on(axes, 0 * weights), profile)
-
-
-def _with_added(term: Term, other: Term) -> Term:
-    """The main effect of the states, plus what the additive fit has along the same feature."""
-    (axis,), profile, known = term.axes, term.profile, other.uncertainty
-    assert profile
-    assert other.profile
-    table = term.table() + other.function(node_inputs(axis))
-    importance = float(np.sqrt(np.average(table**2, weights=term.weights)))
-    profile = values.replace(profile, importance=importance)
-    if known and (known.n_shared or known.independent.any()):  # A cycle, on the same axis.
-        freedom = (profile.degrees_of_freedom or 0) + (other.profile.degrees_of_freedom or 0)
-        errors = rounded(np.hypot(profile.errors, other.errors))  # type: ignore[arg-type]
-        profile = values.replace(
-            profile, uncertainty=known, errors=errors, degrees_of_freedom=freedom
+        weights, errors = rounded(self.by_node(weights)), rounded(self.by_node(errors, unknown))
+        known = known or TermUncertainty((), np.zeros(weights.shape))
+        profile = TermProfile(
+            tuple(axes), weights, importance, max(float(edf), 0.0), (), errors, known
         )
-    return Term(term.features, axis.function(table), profile)
+        return Term(tuple(features), function_on(axes, self.by_node(effects)), profile)
 
+    def _paths(self) -> Paths:
+        """A series that training lacked moves as the others do on average, from the last date."""
 
-def with_states(others: Predictor, intercept: float, of_states: list[Term]) -> Predictor:
-    """With these terms and this much more intercept.
+        def by_node(each: Floats, unknown: Floats | float) -> Floats:
+            found = self.by_node(np.moveaxis(each, 0, -1), np.expand_dims(unknown, -1))
+            return np.moveaxis(found, -1, 0) if self.series else found[None]
 
-    Main effects come first, in the order of their features. Shared functions keep theirs.
-    """
-    own = {term.key: term for term in of_states}
-    terms = [_with_added(own.pop(t.key), t) if t.key in own else t for t in others.terms]
-    every = sorted([*terms, *own.values()], key=lambda term: len(term.key) > 1)
-    if not others.terms:
-        every.sort(key=lambda term: (len(term.key), term.key))
-    return values.replace(others, intercept=others.intercept + intercept, terms=tuple(every))
+        (transition, units), lasts = self.structure.one_step(), self._each("last_covariance")
+        shocks = np.tensordot(self._each("shocks"), units, 1)
+        ends = self.moments[[span.stop - 1 for span in self.cells.spans]]
+        return Paths(
+            self.layout.clock.step,
+            self.structure.reading,
+            transition,
+            by_node(ends, ends.max()),
+            by_node(lasts, lasts.mean(axis=0)),
+            by_node(shocks, shocks.mean(axis=0)),
+            by_node(self.solved.dispersions / self.solved.dispersion, 1.0) if self.series else None,
+        )

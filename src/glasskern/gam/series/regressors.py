@@ -1,11 +1,12 @@
 """The other columns' coefficients beside the states, by generalised least squares.
 
 The filter's innovations whiten each column (de Jong's augmented filter, 1991). So an effect is told
+from dataclasses import field
 from what a level or a season could explain as well, and has the error that goes with that.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,9 +26,9 @@ _MOST_UPDATES, _SMALL_GAIN = 12, 0.05
 class Regressors:
     """The `matrix` is rows × coefficients, and the `variances` are their components'.
 
-    `scales` gives the coefficients' prior deviations at any variances, with or without the user's smoothing. `update` takes a step on
-    those, from each coefficient's z² and degrees of freedom, and returns its gain too. `root` is
-    that of their posterior covariance.
+    `scales` gives the coefficients' prior deviations at any variances, with or without the user's
+    smoothing. `update` takes a step on those, from each coefficient's z² and degrees of freedom,
+    and returns its gain too. `root` is that of their posterior covariance.
     """
 
     matrix: Floats
@@ -35,7 +36,7 @@ class Regressors:
     variances: Floats
     scales: Callable[[Floats, bool], Floats]
     update: Callable[[Floats, Floats, Floats], tuple[Floats, float]]
-    hessian: Floats | None = None
+    hessian: Floats = field(default_factory=lambda: np.empty((0, 0)))
     root: Floats | None = None
 
     def work(self, size: int) -> float:
@@ -43,7 +44,7 @@ class Regressors:
         return float(self.matrix.size * (self.matrix.shape[1] + 4 * size))
 
     def effects(self) -> Floats:
-        """At the rows: their sum, and then draws of its error whose squares add up to its variance."""
+        """At each row: their sum, and draws of its error whose squares sum to its variance."""
         if self.root is None:
             return self.matrix @ self.coefficients[:, None]
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.root), _DRAWS))

@@ -108,7 +108,7 @@ class _Search:
             kinds = self.seen.is_linear, self.controls.is_robust
             return seeks_events and series.find_events(columns[:, 0], *kinds)
 
-        chosen = np.flatnonzero(self.is_open | self.is_moving)
+        chosen = np.flatnonzero(self.is_open | self.is_moving).tolist()
         self.is_open[chosen] = list(map_in_order(has_new_events, chosen, self.controls.n_jobs))
         self.is_open |= self.is_moving
 
@@ -159,7 +159,7 @@ class _Search:
         return np.asarray(self.seen.offset + self.effects[:, 0] + self.fitted[self.cells.of_rows])
 
     def _hand_out(self) -> None:
-        """Give each series its working model, and the `columns` that its variances are chosen on."""
+        """Give each series its working model, and the `columns` to choose its variances on."""
         columns = np.zeros((len(self.fitted), 1))
         if self.regressors:
             columns = self.cells.means(self.precisions) @ self.effects

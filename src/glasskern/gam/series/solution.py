@@ -25,6 +25,7 @@ _SLOW = 0.1
 _MOST_HALVINGS = 30
 # On the link's scale. A Newton step from a tiny mean would overshoot by far more.
 LONGEST_STEP = 2.0
+_UNSOLVED = Certificate(np.inf, None, False, 0)
 
 
 class Controls(NamedTuple):
@@ -46,7 +47,8 @@ class States:
     """The `series` with their variances and events, and each one's dispersion.
 
     Once solved, the cells have the values `fitted`, which are K·u for their prior covariance K, and
-    the working model at the optimum has the `noise`. K holds the events, and any noise of a date's own.
+    the working model at the optimum has the `noise`. K holds the events, and any noise of a date's
+    own.
     """
 
     cells: Cells
@@ -56,7 +58,7 @@ class States:
     fitted: Floats
     u: Floats = field(default_factory=lambda: np.empty(0))
     noise: Floats = field(default_factory=lambda: np.empty(0))
-    certificate: Certificate | None = None
+    certificate: Certificate = _UNSOLVED
 
     @property
     def at_rows(self) -> Floats:
@@ -114,25 +116,27 @@ def solved_states(states: States, seen: Observations, controls: Controls) -> Sta
 
         return np.concatenate(controls.each(of_series, count)) + own * values
 
-    fitted, u, objective = states.fitted, None, np.inf
+    fitted, u, objective = states.fitted, 0 * states.fitted, np.inf
     _, scores, curvatures = expansion(fitted)
     for iteration in range(1, controls.max_iter + 1):
         y = fitted - centres + scores / curvatures
         next_u = solved(y, 1 / curvatures + own)
         next_fitted, last = centres + y - next_u / curvatures, objective
         is_far = not seen.family.is_quadratic and np.abs(next_fitted - fitted).max() > LONGEST_STEP
-        if u is None and is_far and iteration < controls.max_iter:  # No objective is known yet.
+        if (
+            last == np.inf and is_far and iteration < controls.max_iter
+        ):  # No objective is known yet.
             fitted = np.clip(next_fitted, fitted - LONGEST_STEP, fitted + LONGEST_STEP)
             _, scores, curvatures = expansion(fitted)
             continue
         for _ in range(_MOST_HALVINGS):
             loss, scores, curvatures = expansion(next_fitted)
             objective = loss + next_u @ (next_fitted - centres) / 2
-            if u is None or objective <= last * (1 + 1e-10):
+            if objective <= last * (1 + 1e-10):
                 break
             next_fitted, next_u = (next_fitted + fitted) / 2, (next_u + u) / 2
         fitted, u, g = next_fitted, next_u, next_u - scores
-        gap = abs(g @ (g / curvatures if seen.family.is_quadratic else times_prior(g))) / 2
+        gap = float(abs(g @ (g / curvatures if seen.family.is_quadratic else times_prior(g)))) / 2
         certificate = certify(objective, gap, controls.tol, iteration, least_scale=1.0)
         controls.progress(f"solving the states: gap {gap:.1e}")
         if certificate.converged or objective >= last:
@@ -152,7 +156,6 @@ def solved_together(
     for iteration in range(1, min(controls.max_iter, _MOST_JOINT_STEPS) + 1):
         given = seen.shifted(regressors.matrix @ regressors.coefficients)
         trial = solved_states(states, given, inner)
-        assert trial.certificate
         objective = trial.certificate.objective + regressors.penalty
         if best and not objective <= best.objective * (1 + 1e-10):
             regressors.coefficients = (regressors.coefficients + coefficients) / 2

@@ -45,8 +45,8 @@ class Working(NamedTuple):
 class Series:
     """Where its fit stands. `logs` are those of its variance components over `scale`.
 
-    Its first level lies about `centre`. `events` has the variance of any outlier, break and shock at
-    each date, as 3 × dates. The noise's component is in terms of a `typical_unit`.
+    Its first level lies about `centre`. `events` has the variance of any outlier, break and shock
+    at each date, as 3 × dates. The noise's component is in terms of a `typical_unit`.
     `log_variances` are the posterior's of the logs, and `inverse` is where BFGS stood.
     """
 
@@ -85,7 +85,7 @@ class Series:
         return found
 
     def start_from(self, logs: Floats) -> None:
-        """But with room for the drift from end to end. From far too little, no slope leads there."""
+        """But with room for the drift from end to end. From far less, no gradient leads there."""
         rise = np.median(self.working.y[-5:]) - self.centre
         drift = (rise / max(self.gaps.sum(), 1)) ** 2 / self.scale
         self.logs = logs.copy()

@@ -31,7 +31,8 @@ _SMOOTHNESS = -3
 _DEVIATION, _OF_DRIFT = 2.0, 4.0
 # A slope fades to 1/e in so many years, or in as many steps as those have months.
 _SLOPE_YEARS = 3
-# In steps, the same for the disturbances. But for the first, they must pass within a third of a year.
+# In steps, the same for the disturbances. But for the first, they must pass within a third of a
+# year.
 _LIFETIMES = (2.8, 17.0, 100.0, 600.0)
 # Of a month. Dates that are closer than about an hour have the prior of those.
 _LEAST_SHARE = 1e-3
@@ -140,6 +141,16 @@ class Structure:
     def moves(self, gaps: Floats) -> Floats:
         return kalman.moves_over(gaps, self.rates, len(self.slopes))
 
+    def one_step(self) -> tuple[Floats, Floats]:
+        """For the state before its seasons: the transition, and each entry's unit shocks."""
+        size, parts = self.passing.stop, np.arange(1, self.passing.stop)
+        kept, carried, to_level, to_both, to_itself = self.moves(np.array([0.0, 1.0]))[1].T
+        transition, shocks = np.diag(np.r_[1, kept]), np.zeros((size, size, size))
+        transition[0, 1:], shocks[:, 0, 0] = carried, np.r_[1, to_level]
+        shocks[parts, parts, parts] = to_itself
+        shocks[parts, 0, parts] = shocks[parts, parts, 0] = to_both
+        return transition, shocks
+
     @cached_property
     def passing(self) -> slice:
         """The disturbances' places in the state."""
@@ -161,7 +172,7 @@ class Structure:
         return np.repeat([1.0, 0.0, 1.0], [1, len(self.slopes), len(self.disturbances)])
 
     def rows(self, n_dates: int, phases: Sequence[Floats]) -> Floats:
-        """Dates × the state: how an observation reads it. `phases` has each season's feature."""
+        """Dates × the state: how an observation reads it, at the seasons' `phases`."""
         waves = (each.at(own) for each, own in zip(self.seasons, phases, strict=True))
         return np.hstack([np.tile(self.reading, (n_dates, 1)), *waves])
 
