@@ -14,7 +14,8 @@ PICTURES = {
     "claims": ("counts.md", lambda names: gk.plot(names["model"])),
     "total": ("claims.md", lambda names: names["figure"]),
     "growth_chart": ("quantiles.md", lambda names: names["figure"]),
-    "demand": ("forecast.md", lambda names: gk.plot(names["model"])),
+    "wine": ("forecast.md", lambda names: gk.plot(names["model"])),
+    "demand": ("forecast.md", lambda names: gk.plot(names["power"])),
     "subjects": (
         "repeated-measures.md",
         lambda names: gk.plot(names["model"], ("Subject", "Days")),

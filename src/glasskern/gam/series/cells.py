@@ -127,7 +127,7 @@ class Observations:
         is_apart = distances > 0
         logs, counts = (np.bincount(series, v) for v in (np.log(distances + ~is_apart), is_apart))
         if self.family.link != "identity":
-            return 1.0 * (counts > 0)
+            return (counts > 0).astype(float)
         return np.asarray(np.exp(2 * logs / np.maximum(counts, 1)) * (counts > 0))
 
     def effects_of(self, groups: Ints) -> Floats:

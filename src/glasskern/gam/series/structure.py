@@ -89,7 +89,7 @@ class _Part(NamedTuple):
 
 
 class _Component(NamedTuple):
-    """It gives `shares` of itself to some `places` among the variances. A season has a `feature`."""
+    """It gives `shares` of itself to the variances at `places`. A season's has a `feature`."""
 
     median: float
     places: slice | int
