@@ -167,10 +167,10 @@ def test_a_holiday_at_the_end_is_no_break():
 
 
 def test_a_long_series_keeps_few_knots_and_its_events():
-    rng, X = np.random.default_rng(0), pd.DataFrame({"when": pd.date_range("1990", periods=9000)})
-    y = np.cumsum(rng.normal(0, 0.1, 9000)) + rng.normal(size=9000) + 30 * (X.index == 777)
+    rng, X = np.random.default_rng(0), pd.DataFrame({"when": pd.date_range("1900", periods=30_000)})
+    y = np.cumsum(rng.normal(0, 0.1, 30_000)) + rng.normal(size=30_000) + 30 * (X.index == 777)
     model = gk.AdditiveRegressor(time="when", cycles={"when": ()}).fit(X, y)
-    assert fitted_record(model).predictors[0].term((0,)).axes[0].size < 4500
+    assert fitted_record(model).predictors[0].term((0,)).axes[0].size < 14_000
     low, high = model.predict_interval(X).T
     assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.91, abs=0.03)
     assert model.predict(X[776:779]) == pytest.approx(y[776:779], abs=3)
@@ -196,3 +196,9 @@ def test_an_edited_model_is_fitted_again_around_its_edit(term):
     assert set(model.explain(X)) - set(edited.explain(X)) == (set() if effects else {"when & shop"})
     assert edited.score(X, y) > 0.9
     assert_allclose(edited.explain(X).sum(axis=1), edited.predict(X))
+
+
+def test_series_of_many_sizes_share_a_factor():
+    X, linear, rng = shops(0, 12)
+    y = rng.poisson(np.exp(linear + X["shop"] / 3 + 0.2 * X["price"]))
+    assert fitted(X[["when", "shop"]], y).family_ == "gamma"

@@ -16,8 +16,6 @@ from glasskern.gam.terms.base import MainEffect
 from glasskern.model.heads.mean import MeanHead
 from glasskern.rows.batches import Batch
 
-# Whole numbers that come down to so few are counts, whose noise is Poisson's and no share of them.
-_SMALL_COUNT = 10
 # With this share of zeros, effects that add would keep predicting less than that.
 _MANY_ZEROS = 0.05
 
@@ -27,8 +25,7 @@ def series_family(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_
     has_many_zeros = rows.y.min() == 0 and _MANY_ZEROS < np.mean(rows.y == 0) < 1
     if not (has_many_zeros or multiplies(rows, effects, clock, max_knots)):
         return "gaussian"
-    are_counts = rows.y.min() <= _SMALL_COUNT and (rows.y == np.rint(rows.y)).all()
-    return "poisson" if are_counts or not rows.y.all() else "gamma"
+    return "gamma" if rows.y.all() else "poisson"
 
 
 def fit_regression_in_time(

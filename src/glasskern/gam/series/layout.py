@@ -12,9 +12,9 @@ from glasskern.gam.series.structure import Structure
 from glasskern.gam.series.tracks import Points
 from glasskern.runtime.values import Floats, Ints
 
-# The past dates that a term keeps: at most so many, and fewer where series are so many that a table
-# would have more cells. Two thirds of them are the latest.
-_MOST_DATES, _FEWEST_DATES, _MOST_CELLS = 3000, 48, 4e6
+# The past dates that a term keeps: at most over a year of hours, and fewer where series are so many
+# that a table would have more cells. Two thirds of them are the latest.
+_MOST_DATES, _FEWEST_DATES, _MOST_CELLS = 10_000, 48, 4e6
 # The future has a knot at each of so many steps, and then at steps that grow by this factor.
 _NEAR_STEPS, _GROWTH = 60, 1.2
 # By so many of its lifetimes a slope has faded, and the level goes on straight.

@@ -18,10 +18,12 @@ from glasskern.runtime.values import Floats, Ints
 
 # The choice is made on so many series, and on so many of the latest dates of each.
 _MOST_SERIES, _MOST_DATES = 24, 1500
-# In log-likelihood: what the log must gain, and what it may lose if a series would head for 0.
-_CLEAR_GAIN, _TO_AVOID_ZERO = 2, 10
-# That is a forecast under this share of its least value, in over this share of the series.
+# In log-likelihood: what the log must gain, and what it may lose for each series where it is due.
+_CLEAR_GAIN, _MAY_LOSE = 2, 10
+# A fall is a forecast under this share of its least value, in over this share of the series.
 _FAR_UNDER, _MANY_SERIES = 0.7, 0.2
+# Of the logs of the series' mean squared changes: their sizes differ by about half.
+_UNEVEN = 0.8
 # An event with such a t, found within so many rounds, would choose the link by itself.
 _GROSS, _ROUNDS = 6, 3
 # The bins of another column.
@@ -31,8 +33,9 @@ _MOST_BINS, _ROWS_PER_BIN = 12, 20
 def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_knots: int) -> bool:
     """Errors of a slope compound under the log, so that must be clearly likelier.
 
-    But it need only be about as likely if a straight line would soon head for 0. Zeros have no
-    log, and no say.
+    But it need only be about as likely if a straight line would soon head for 0; or if the series
+    differ in size and change in proportion, so that what they share is a factor. Zeros have no log,
+    and no say.
     """
     if rows.y.min() < 0 or not np.ptp(rows.y):
         return False
@@ -44,7 +47,7 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
     cells, plain = Cells.of(codes, places), Observations.of(rows, Gaussian())
     logs, dated = replace(plain, y=np.log(plain.y)), {clock.time, clock.series, *clock.cycles}
     others = _coarse_columns(rows, [each.column for each in effects if each.column not in dated])
-    (adding, of_plain), (_, of_logs) = (
+    (adding, of_plain), (multiplying, of_logs) = (
         _evidence(_without(others, seen, cells), cells, dates, structure, most)
         for seen, most in ((plain, np.inf), (logs, MOST_OF_LOGS))
     )
@@ -53,7 +56,9 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
     firsts = cells.means(plain.weights) @ logs.y
     jacobian = np.sum(counts * logs.y) - sum(np.median(firsts[span][:5]) for span in cells.spans)
     falls = np.mean([_falls(each) for each in adding]) > _MANY_SERIES
-    least = -_TO_AVOID_ZERO * len(adding) if falls else _CLEAR_GAIN
+    sizes, shares = (np.std(np.log([each.scale for each in own])) for own in (adding, multiplying))
+    is_due = falls or sizes > max(2 * shares, _UNEVEN)
+    least = -_MAY_LOSE * len(adding) if is_due else _CLEAR_GAIN
     return bool(of_logs - of_plain - jacobian > least)
 
 
