@@ -129,8 +129,7 @@ def _span_of_states(record: PredictionRecord, time: int) -> tuple[float, float] 
 
 
 def _zone(record: PredictionRecord, j: int) -> str:
-    column = record.schema.columns[j]
-    return column.clock or column.zone or ""
+    return record.schema.columns[j].shown_zone or ""
 
 
 def span_of_steps(record: PredictionRecord, j: int) -> tuple[float, float] | None:

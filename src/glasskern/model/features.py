@@ -16,7 +16,7 @@ from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.operations import ArrayOperations, Operations, V
 from glasskern.model.timeline import SeriesFeature
 from glasskern.runtime.values import Floats, Value, replace
-from glasskern.tables.dates import DAY, HOUR
+from glasskern.tables.dates import DAY, FIRST_MONDAY, HOUR
 from glasskern.tables.schema import Column
 
 TIME, CUT = "(time)", "(cut)"
@@ -32,7 +32,6 @@ NO_HOLIDAY = "(none)"
 MONTH_STARTS = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 """In days since 1 January."""
 
-_FIRST_MONDAY = 4 * DAY
 # From 1970, four years are 1,461 days, of which this one and the next are 28 and 29 February.
 _FOUR_YEARS, _LEAP_FEBRUARY_28 = 1461, 2 * 365 + 58
 
@@ -104,7 +103,7 @@ class CalendarFeature(Value, frozen=True, tag="calendar"):
         if self.cycle == "day":
             return ops.remainder(local, DAY) / HOUR
         if self.cycle == "week":
-            return ops.remainder(local - _FIRST_MONDAY, 7 * DAY) / DAY
+            return ops.remainder(local - FIRST_MONDAY, 7 * DAY) / DAY
         if self.cycle == "month":
             skipped = ops.curve(_skipped_leap_days(2, 29 - LAST_DAYS), local)
             days = ops.remainder(_whole_days(ops, local + skipped), _FOUR_YEARS)

@@ -85,7 +85,7 @@ def warn_of_other_clocks(derived: Sequence[object], schema: Schema, table: Any, 
         if count := int(((own != 0) & (apart > 0) & (apart <= HOUR)).sum()):
             warn(
                 f"Column {column.name!r} has {counted(count, 'row')} whose offset from UTC is not "
-                f"that of the model's clock, {column.clock or column.zone}. If the local clocks "
+                f"that of the model's clock, {column.shown_zone}. If the local clocks "
                 "have changed, the cycles are off by as much. Fit again on times in a named zone, "
                 "as tz_convert gives and Parquet keeps, or on local times without offsets."
             )

@@ -35,12 +35,17 @@ def local_times(moments: Floats, zone: str | None) -> Floats:
     return moments + (as_seconds(as_moments(known, zone).tz_localize(None)) - known)
 
 
-def moments_at(local: Floats, zone: str | None) -> Floats:
-    """When the clock first shows these times, or a later one."""
+def first_moments(local: Floats, zone: str | None) -> Floats:
+    """A time that comes twice is its first, and one that is skipped is the next that exists."""
     if not zone:
         return local
     shown = as_moments(local, None).tz_localize(zone, np.ones(len(local), bool), "shift_forward")
-    return np.maximum.accumulate(as_seconds(shown.tz_convert(None)))
+    return as_seconds(shown.tz_convert(None))
+
+
+def moments_at(local: Floats, zone: str | None) -> Floats:
+    """When the clock first shows these rising times, or a later one."""
+    return np.maximum.accumulate(first_moments(local, zone)) if zone else local
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from glasskern.tables.frames import Name
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 """In seconds, the unit of every encoded date, time and duration."""
+FIRST_MONDAY = 4 * DAY
+"""Its start, in seconds since 1970."""
 
 _OFFSET = r"\d[T ]\d[\d:.,]* ?(?P<offset>Z|[+-]\d\d?:?(?:\d\d)?)\s*$"
 LAST_SECOND = dt.datetime(9999, 12, 31, 23, 59, 59, tzinfo=dt.UTC).timestamp()

@@ -10,13 +10,14 @@ import numpy as np
 from msgspec import field
 
 from glasskern.runtime.values import Flags, Floats, Ints, Value, is_increasing
-from glasskern.tables.dates import DAY, HOUR, as_moments, as_seconds
+from glasskern.tables.clocks import first_moments
+from glasskern.tables.dates import DAY, FIRST_MONDAY, HOUR, as_moments, as_seconds
 
 MONTH = 365.2425 / 12 * DAY
 
 _SECOND = 1_000_000
 _DAY, _WEEK = DAY * _SECOND, 7 * DAY * _SECOND
-_FIRST_MONDAY = 4 * _DAY
+_FIRST_MONDAY = FIRST_MONDAY * _SECOND
 _EVERY_DAY, _BUSINESS_DAYS = "1111111", "1111100"
 _LAST_DAY = 31
 # Dates a month apart may be only this far apart: from a Monday 3rd to a Friday 28th.
@@ -112,7 +113,7 @@ class Frequency(Value, frozen=True):
             future = _FIRST_MONDAY + weeks * _WEEK + times[places]
         else:
             future = local + round(self.seconds * _SECOND) * counts
-        return _instants(future.ravel(), self.zone).reshape(future.shape)
+        return first_moments(future.ravel() / _SECOND, self.zone).reshape(future.shape)
 
     def seasons(self, dates: Floats) -> Ints:
         """Equal for dates at one place in the shortest cycle that the step shows, if any does."""
@@ -133,15 +134,6 @@ def _whole(seconds: Floats) -> Ints:
 
 def _local(dates: Floats, zone: str | None) -> Ints:
     return _whole(as_seconds(as_moments(dates, zone).tz_localize(None)) if zone else dates)
-
-
-def _instants(local: Ints, zone: str | None) -> Floats:
-    """A time that comes twice is its first, and one that is skipped is the next that exists."""
-    if not zone:
-        return local / _SECOND
-    moments = as_moments(local / _SECOND, None)
-    moments = moments.tz_localize(zone, np.ones(len(local), bool), "shift_forward")
-    return as_seconds(moments.tz_convert(None))
 
 
 def _usual(steps: Ints) -> tuple[int, float]:

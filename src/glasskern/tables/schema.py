@@ -22,7 +22,13 @@ from glasskern.tables.cells import (
     numbers_and_zones,
     stored_kind,
 )
-from glasskern.tables.dates import local_changes, own_offsets, read_years, within_calendar
+from glasskern.tables.dates import (
+    as_moments,
+    local_changes,
+    own_offsets,
+    read_years,
+    within_calendar,
+)
 from glasskern.tables.frames import Name, as_name, quote_columns, select
 from glasskern.tables.levels import bin_spellings, plain_spelling
 from glasskern.tables.narrow_floats import (
@@ -74,10 +80,19 @@ class Column(Value, frozen=True, dict=True):
         return self.kind in LEVEL_KINDS
 
     @property
+    def shown_zone(self) -> str | None:
+        """The zone in which its dates are shown. Unlike the `local_zone`, it may be UTC."""
+        return self.clock or self.zone
+
+    @property
     def local_zone(self) -> str | None:
         """The zone of the model's clock, on which times without one are read; None for UTC."""
-        zone = self.clock or self.zone
+        zone = self.shown_zone
         return zone if zone and zone != "UTC" else None
+
+    def date_label(self, moment: float) -> str:
+        """An encoded date as a message shows it."""
+        return str(label(as_moments(np.array([moment]), self.shown_zone)[0]))
 
     def encode(self, cells: Any, usual: Callable[[], UsualShares] | None = None) -> Floats:
         if self.in_years and stored_kind(cells, self.name) in ("number", "code"):

@@ -18,8 +18,6 @@ from glasskern.estimators.shared.forecasts import Forecasts
 from glasskern.runtime.arguments import check_count, check_level
 from glasskern.runtime.values import Floats
 from glasskern.runtime.words import counted
-from glasskern.tables.cells import label
-from glasskern.tables.dates import as_moments
 from glasskern.tables.frames import as_frame
 from glasskern.tables.frequency import Frequency
 from glasskern.tables.restoring import dates_in_type
@@ -109,7 +107,7 @@ def backtest(
         try:
             twin = clone(model).fit(X.iloc[own], target.iloc[own], weights)
         except ValueError as error:
-            date = label(as_moments(np.array([origin]), column.clock or column.zone)[0])
+            date = column.date_label(origin)
             raise ValueError(f"The rows up to {date} give no fit. {error}") from None
         rows = X.iloc[ahead.index]
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # predict gives them.

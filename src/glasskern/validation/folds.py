@@ -18,8 +18,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.values import replace
-from glasskern.tables.cells import as_numbers, label
-from glasskern.tables.dates import as_moments
+from glasskern.tables.cells import as_numbers
 from glasskern.tables.frames import is_dask
 from glasskern.tables.lifetimes import EVENT, lifetime_frame
 from glasskern.tables.schema import Column
@@ -138,7 +137,7 @@ def _latest(rows: Rows, time: Column, n_folds: int, last: float) -> Fold:
         raise NoFold("Without the latest rows, a fit lacks a second date.")
     moments = _by_parts(partial(_encoded, time), rows.X[time.name])
     is_late = moments >= start
-    date = label(as_moments(np.array([start]), time.clock or time.zone)[0])
+    date = time.date_label(start)
     return Fold(rows.where(~is_late), rows.where(is_late & (moments <= last)), start=date)
 
 

@@ -153,7 +153,7 @@ def _say_dates(model: Any) -> None:
         say(f"Trend: {_trend(record)}")
     for j, column in enumerate(record.schema.columns):
         if own := [each.cycle for each in calendar_features(record).values() if each.source == j]:
-            zone = column.clock or column.zone
+            zone = column.shown_zone
             clock = f", by the clock of {zone}" if zone else ""
             clock += ", which has the same offsets from UTC" if column.clock else ""
             say(f"Cycles of {column.name!r}: {', '.join(own)}{clock}")

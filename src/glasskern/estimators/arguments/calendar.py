@@ -242,8 +242,7 @@ def clock_offsets(column: Column, span: Span) -> Curve | None:
             "its cycles follow UTC, not the local clock. Convert it to one zone, as tz_convert "
             "does, or drop the offsets to keep each row's local time."
         )
-    zone = column.clock or column.zone
-    if not zone or zone == "UTC":
+    if not (zone := column.local_zone):
         return None
     moments, offsets = clock_changes(zone, span.moments[0], span.moments[-1])
     return NumberAxis(moments, stepped=True).function(np.r_[offsets, 0])

@@ -26,13 +26,13 @@ from glasskern.model.record import PredictionRecord
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
-from glasskern.tables.dates import DAY
+from glasskern.tables.dates import DAY, FIRST_MONDAY
 from glasskern.tables.frequency import Frequency
 
 # Two days reach over a bridge day, and over the weekend beside a Friday or a Monday.
 _NEAR_DAYS = 2
-# In days since 1970, and since Monday.
-_FIRST_MONDAY, _FRIDAY = 4, 4
+# In days since Monday.
+_FRIDAY = 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ class _Periods:
             return cls(months=frequency.months if frequency else 0)
         length = int(frequency.seconds // DAY)
         usual = int(np.bincount(days % length).argmax())
-        return cls(length, usual + ((usual - _FIRST_MONDAY) % 7 >= _FRIDAY))
+        weekday = (usual - FIRST_MONDAY // DAY) % 7
+        return cls(length, usual + 1 if weekday >= _FRIDAY else usual)
 
     def holding(self, days: Any) -> Ints:
         if self.months:

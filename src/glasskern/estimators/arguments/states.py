@@ -90,7 +90,7 @@ def clock_of(calendar: Calendar, schema: Schema, is_pooled: bool = False) -> Clo
         step=frequency.seconds,
         months=frequency.months,
         first_month=_first_month(calendar, schema),
-        zone=column.clock or column.zone,
+        zone=column.shown_zone,
         constants=frozenset(constants),
     )
 
@@ -106,8 +106,7 @@ def _first_month(calendar: Calendar, schema: Schema) -> int:
         return 0
     assert calendar.time is not None
     column, last = schema.columns[calendar.time], calendar.timeline.last_dates.max(keepdims=True)
-    zone = column.clock or column.zone
-    day = (local_times(last, zone) if zone else last).astype("datetime64[s]").item()
+    day = local_times(last, column.shown_zone).astype("datetime64[s]").item()
     return int(day.month - (day.day <= _LAST_STARTING_DAY)) % months
 
 

@@ -16,7 +16,7 @@ def events_frame(record: PredictionRecord) -> Any:
     """
     assert record.time is not None
     events, column = record.events, record.schema.columns[record.time]
-    dates = as_moments(np.array([each.moment for each in events]), column.clock or column.zone)
+    dates = as_moments(np.array([each.moment for each in events]), column.shown_zone)
     found = [(column.name, dates.year if column.in_years else dates)]
     if record.timeline and record.timeline.series is not None:
         series = record.features[record.timeline.series]

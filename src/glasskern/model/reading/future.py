@@ -14,8 +14,8 @@ from glasskern.model.timeline import Timeline
 from glasskern.runtime.values import Flags, Floats, Ints
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
-from glasskern.tables.cells import as_labels, label
-from glasskern.tables.dates import LAST_SECOND, as_moments
+from glasskern.tables.cells import as_labels
+from glasskern.tables.dates import LAST_SECOND
 from glasskern.tables.frames import as_frame, quote_columns
 from glasskern.tables.frequency import Frequency
 from glasskern.tables.restoring import as_cells, dates_in_type, in_type
@@ -299,8 +299,7 @@ class _Future:
         return quote_columns([self.record.schema.names[j] for j in places])
 
     def _date(self, seconds: float) -> str:
-        column = self.record.schema.columns[self.time]
-        return str(label(as_moments(np.array([seconds]), column.clock or column.zone)[0]))
+        return self.record.schema.columns[self.time].date_label(seconds)
 
     def _name(self, series: int) -> str:
         parts = []

@@ -81,7 +81,7 @@ def column_axis(
     if is_discrete and column.kind == "date":
         if step and not decimals:  # Weeks need not start on a Thursday, as 1970 did.
             step = float(np.gcd.reduce(np.diff(values).astype(np.int64)))
-        zone = column.clock or column.zone or ""
+        zone = column.shown_zone or ""
         step, origin, calendar = _calendar(values[~is_mass], rows, step, zone)
     clocked = calendar or np.asarray
     places, half = (values, 0.0) if step is None else (np.rint((values - origin) / step), 0.5)
