@@ -11,6 +11,7 @@ from glasskern.describing.models import drivers
 from glasskern.describing.timing import timing_of
 from glasskern.model.features import YEAR
 from glasskern.model.paths import Event
+from glasskern.model.reading.events import series_label
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.runtime.values import replace
 from glasskern.tables.dates import DAY, HOUR
@@ -114,10 +115,10 @@ def _change(record: PredictionRecord, effect: float) -> str:
 
 
 def _whose(record: PredictionRecord, event: Event) -> str:
-    if not record.timeline or record.timeline.series is None:
+    if record.series is None:
         return ""
     if event.series is None:
         return "all series"
-    series = record.features[record.timeline.series]
-    label = [*series.levels, "(other)", "(missing)"][event.series]
+    series = record.features[record.series]
+    label = series_label(series, event.series)
     return f"{wording.title(series.name)} {wording.printable(label)}"

@@ -13,10 +13,9 @@ from glasskern.describing.sums import (
     sum_of,
     target_name,
 )
-from glasskern.describing.timing import Timing, timing_of
+from glasskern.describing.timing import Timing, holiday_feature, timing_of
 from glasskern.functions.gaussian.density import Limits
 from glasskern.metrics.metrics import quantile_levels
-from glasskern.model.features import HolidayFeature
 from glasskern.model.heads import MeanHead, SortedQuantileHead, VarianceHead
 from glasskern.model.heads.base import CENTRE
 from glasskern.model.heads.quantiles import LevelsHead
@@ -24,8 +23,6 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.regression import has_hurdle, is_huber
 from glasskern.model.record import DensityRecord, PredictionRecord, Record, TableDensityRecord
 from glasskern.runtime.words import counted
-from glasskern.tables.cells import from_seconds
-from glasskern.tables.dates import DAY
 
 _MOST_NAMED = 4
 
@@ -234,7 +231,8 @@ def _time_promises(record: PredictionRecord) -> list[str]:
     said = []
     for name, timing in timings.items():
         if timing.has_states and timing.is_trend:
-            said += [_state_promise(name, timing)] * (name == time)
+            if name == time:  # Its promise speaks for the disturbances and the past seasons too.
+                said.append(_state_promise(name, timing))
         elif timing.is_trend:
             said.append(
                 f"Past {timing.label(timing.last)}, the last date in training, the trend of {name} "
@@ -248,9 +246,8 @@ def _time_promises(record: PredictionRecord) -> list[str]:
             said.append(f"The effect of {name} comes round again every {timing.cycle}{clock}.")
         elif timing.period:
             said.append(f"The effect of {name} wraps around: its cycle ends where it starts.")
-    for feature in [each for each in record.derived if isinstance(each, HolidayFeature)][:1]:
-        since, until = (from_seconds(DAY * day, "date").year for day in feature.span)
-        said.append(f"The model knows the holidays from {since} to {until}, and no others.")
+    if holidays := holiday_feature(record):
+        said.append(f"The model knows the holidays from {holidays.years}, and no others.")
     return said
 
 

@@ -10,7 +10,14 @@ import pandas as pd
 
 from glasskern.describing import wording
 from glasskern.functions.axes import NumberAxis
-from glasskern.model.features import LAST_DAYS, MONTH_STARTS, PERIODS, CalendarFeature, Cycle
+from glasskern.model.features import (
+    LAST_DAYS,
+    MONTH_STARTS,
+    PERIODS,
+    CalendarFeature,
+    Cycle,
+    HolidayFeature,
+)
 from glasskern.model.reading.term_errors import is_passing
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.values import Floats
@@ -118,6 +125,11 @@ def timing_of(record: PredictionRecord, j: int) -> Timing:
     knots = axis.knots[trained_knots(axis, j == record.time)]
     span = span_of_steps(record, j) or (knots[0], knots[-1])
     return Timing(zone=zone, span=span, is_trend=j == record.time)
+
+
+def holiday_feature(record: PredictionRecord) -> HolidayFeature | None:
+    """That of the holidays themselves, which comes before that of the days near them."""
+    return next((each for each in record.derived if isinstance(each, HolidayFeature)), None)
 
 
 def _span_of_states(record: PredictionRecord, time: int) -> tuple[float, float] | None:

@@ -16,6 +16,7 @@ from glasskern.model.computation import Computation, compute_rows
 from glasskern.model.operations import ArrayOperations, Operations, V
 from glasskern.model.timeline import SeriesFeature
 from glasskern.runtime.values import Floats, Value, replace
+from glasskern.tables.cells import from_seconds
 from glasskern.tables.dates import DAY, FIRST_MONDAY, HOUR
 from glasskern.tables.schema import Column
 
@@ -135,6 +136,12 @@ class HolidayFeature(Value, frozen=True, tag="holiday"):
     @property
     def column(self) -> Column:
         return Column(self.name, "text", self.levels)
+
+    @property
+    def years(self) -> str:
+        """Those of its `span`, in words."""
+        since, until = (from_seconds(DAY * day, "date").year for day in self.span)
+        return f"{since} to {until}"
 
     def value(self, rows: Computation[V]) -> V:
         local = _local(rows.ops, rows.feature(self.source), self.offsets)

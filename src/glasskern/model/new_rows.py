@@ -13,7 +13,7 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted, listed
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.dates import DAY, HOUR, own_offsets
+from glasskern.tables.dates import HOUR, own_offsets
 from glasskern.tables.frames import quote_columns
 from glasskern.tables.schema import Schema
 
@@ -55,9 +55,8 @@ def warn_of_unknown_holidays(
         days, (first, last) = local_days(X[:, feature.source], feature.offsets), feature.span
         name, term = schema.names[feature.source], predictor.term((j,))
         if ((days < first) | (days > last)).any():
-            since, until = (from_seconds(DAY * day, "date").year for day in feature.span)
             warn(
-                f"Column {name!r} has dates outside {since} to {until}, the years whose holidays "
+                f"Column {name!r} has dates outside {feature.years}, the years whose holidays "
                 "the model knows. A holiday there may be read as an ordinary day."
             )
         if term.profile and term.errors is not None:  # An edit may have given them effects.

@@ -167,8 +167,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         self._require(all(t.profile for p in explained for t in p.terms), "a term needs a profile")
 
     def _events_suit(self) -> bool:
-        series = self.timeline.series if self.timeline else None
-        n_nodes = 0 if series is None else len(self.features[series].levels) + 2
+        n_nodes = 0 if self.series is None else len(self.features[self.series].levels) + 2
         return all(
             self.time is not None
             and abs(each.moment) < _LAST_MOMENT
@@ -213,15 +212,20 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
             return set()
         derived = enumerate(self.derived, len(self.schema.columns))
         dated = {j for j, f in derived if isinstance(f, SameDate) or is_season(f, self.time)}
-        series = self.timeline.series if self.timeline else None
         keys: set[Key] = {(j,) for j in (self.time, *dated) if j is not None}
-        return keys if series is None else {*keys, (series,), *(key_of((*k, series)) for k in keys)}
+        if (series := self.series) is None:
+            return keys
+        return {*keys, (series,), *(key_of((*k, series)) for k in keys)}
+
+    @property
+    def series(self) -> int | None:
+        """The place of the feature whose level tells a row's series, if there are several."""
+        return self.timeline.series if self.timeline else None
 
     @property
     def series_columns(self) -> tuple[int, ...]:
         """The places of the columns that tell series apart."""
-        series = self.timeline.series if self.timeline else None
-        return () if series is None else self.sources_of(series)
+        return () if self.series is None else self.sources_of(self.series)
 
     def sources_of(self, feature: int) -> tuple[int, ...]:
         """All the columns that a feature comes from."""

@@ -12,11 +12,11 @@ from glasskern.cli.reading.targets import Target
 from glasskern.describing import wording
 from glasskern.describing.findings import event_lines, latest_slope
 from glasskern.describing.models import family_lines
-from glasskern.describing.timing import calendar_features
+from glasskern.describing.timing import calendar_features, holiday_feature
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.certificate import Certificate
-from glasskern.model.features import TIME, YEAR, HolidayFeature
+from glasskern.model.features import TIME, YEAR
 from glasskern.model.reading.future import needed_ahead
 from glasskern.model.reading.regression import has_hurdle
 from glasskern.runtime.words import counted, listed
@@ -159,8 +159,8 @@ def _say_dates(model: Any) -> None:
             say(f"Cycles of {column.name!r}: {', '.join(own)}{clock}")
         elif j == record.time:
             say(f"Cycles of {column.name!r}: none")
-    for feature in [each for each in record.derived if isinstance(each, HolidayFeature)][:1]:
-        say(f"Holidays: {listed(feature.levels[1:])}")
+    if holidays := holiday_feature(record):
+        say(f"Holidays: {listed(holidays.levels[1:])}")
     if record.time is not None and record.has_states:
         _say_events(record)
     dates = [str(column.name) for column in record.schema.columns if column.kind == "date"]

@@ -82,9 +82,8 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
         noise = np.random.default_rng([seed, partition_info["number"] if partition_info else 0])
         labels = _label_hashes(record, X)
         for j, hashes in labels.items():  # Rows whose group is missing are independent.
-            if j < matrix.shape[1]:
-                is_missing = np.isnan(matrix[:, j])
-                hashes[is_missing] = noise.integers(2**63, size=is_missing.sum())
+            is_missing = np.isnan(matrix[:, j])
+            hashes[is_missing] = noise.integers(2**63, size=is_missing.sum())
         for j in range(len(record.schema.columns), len(record.features)):
             if record.features[j].has_levels:  # Holidays, or series that several columns name.
                 labels[j] = np.zeros(len(matrix), np.uint64)
@@ -122,7 +121,4 @@ def _label_hashes(record: PredictionRecord, X: Any) -> dict[int, Ints]:
         if column.has_levels:
             places, labels = as_labels(unwrapped(frame.iloc[:, j]), column.kind)
             found[j] = pd.util.hash_array(np.array(list(map(str, labels)), object))[places]
-    if len(sources := record.series_columns) > 1 and record.timeline and record.timeline.series:
-        parts = pd.DataFrame({j: found[j] for j in sources})
-        found[record.timeline.series] = pd.util.hash_pandas_object(parts, index=False).to_numpy()
     return found
