@@ -10,10 +10,9 @@ from typing import Any, cast
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from glasskern.estimators.arguments.calendar import Calendar, read_calendar
-from glasskern.estimators.arguments.holidays import with_holidays
-from glasskern.estimators.arguments.series import with_series
-from glasskern.estimators.arguments.states import clock_of, with_periods, with_states
+from glasskern.estimators.arguments.calendar import Calendar
+from glasskern.estimators.arguments.dates import read_date_arguments
+from glasskern.estimators.arguments.states import clock_of
 from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
@@ -85,13 +84,11 @@ class _OfOneOutcome(Additive):
         return bounds[:, np.argsort(self.order_)]
 
     def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
-        asked = self.time, self.cycles, self.max_knots, self._has_states(training)
-        calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
         revised = self._revision.record if self._revision else None
-        calendar = with_series(calendar, training, self.series, revised)
-        calendar = with_holidays(calendar, training, self.holidays, revised)
-        calendar = with_periods(calendar, training.schema)
-        return with_states(calendar, training, revised) if self._has_states(training) else calendar
+        has_states = self._has_states(training)
+        return read_date_arguments(
+            self, training, main_effects, self.max_knots, has_states=has_states, revised=revised
+        )
 
     def _has_states(self, training: TrainingSet) -> bool:
         """Whether its series get a state. If not, their trend is a slow curve."""

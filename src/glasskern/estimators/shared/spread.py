@@ -13,12 +13,11 @@ import numpy as np
 from scipy.linalg import block_diag
 from sklearn.base import RegressorMixin
 
-from glasskern.estimators.arguments.calendar import Calendar, read_calendar
+from glasskern.estimators.arguments.calendar import Calendar
 from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
-from glasskern.estimators.arguments.holidays import with_holidays
+from glasskern.estimators.arguments.dates import read_date_arguments
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
-from glasskern.estimators.arguments.series import with_series
-from glasskern.estimators.arguments.states import clock_of, with_periods, with_states
+from glasskern.estimators.arguments.states import clock_of
 from glasskern.estimators.shared.forecasts import Forecasts
 from glasskern.gam.fit import Settings
 from glasskern.gam.location_scale.added_variance import onward_variances
@@ -148,11 +147,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
 
     def _task(self, training: TrainingSet) -> SpreadTask:
         main_effects = read_main_effects(training.schema, getattr(self, "shapes", None))
-        asked = self.time, self.cycles, Settings().max_knots, True
-        calendar = read_calendar(training.schema, main_effects, training.batches, *asked)
-        calendar = with_series(calendar, training, self.series)
-        calendar = with_holidays(calendar, training, self.holidays)
-        calendar = with_states(with_periods(calendar, training.schema), training)
+        max_knots = Settings().max_knots
+        calendar = read_date_arguments(self, training, main_effects, max_knots, has_states=True)
         rows = calendar.widened(training.whole)
         rows = replace(rows, X=np.asarray(rows.X))
         return SpreadTask(rows, with_values(calendar.main_effects, training), calendar)
@@ -170,7 +166,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
             fields["events"] = learned.series.events if learned.series else ()
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
-            fields |= {"timeline": calendar.timeline}
+            fields["timeline"] = calendar.timeline
         else:
             (centre,), (scale,) = centre_and_scale(rows.y[:, None], rows.weights)
             scale = scale or 1e-12 * abs(centre) or 1e-12
