@@ -15,12 +15,12 @@ from glasskern.model.reading.future import needed_ahead, remembered, timeline_of
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import CLASSES, INK, MARGIN, Box, Canvas, styled
 from glasskern.reporting.sections.fans import SHADES
-from glasskern.reporting.sections.series import (
+from glasskern.reporting.sections.series import marked_events
+from glasskern.reporting.sections.series_picture import (
     Interval,
     SeriesView,
     draw_series,
     event_key,
-    marked_events,
 )
 from glasskern.reporting.sections.typical_rows import series_rows
 from glasskern.runtime.values import Floats

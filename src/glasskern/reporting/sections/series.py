@@ -1,13 +1,10 @@
 """A series and its forecast, with the end of training marked."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from glasskern.describing import wording
 from glasskern.describing.findings import largest_events, net_events
@@ -21,20 +18,22 @@ from glasskern.model.reading.future import remembered, series_places
 from glasskern.model.reading.outcomes import has_outcomes, quantiles
 from glasskern.model.reading.regression import is_huber
 from glasskern.model.record import PredictionRecord
-from glasskern.reporting.drawing.axes import coordinates, mark_future, values_across
 from glasskern.reporting.drawing.canvas import (
-    CLASSES,
-    INK,
     MARGIN,
     TITLE,
     Box,
     Canvas,
     PageCanvas,
-    make_readable,
 )
-from glasskern.reporting.drawing.readouts import Readout, Readouts
 from glasskern.reporting.sections.columns import typical_values
-from glasskern.reporting.sections.fans import SHADES, quantiles_at
+from glasskern.reporting.sections.fans import quantiles_at
+from glasskern.reporting.sections.series_picture import (
+    Interval,
+    SeriesView,
+    draw_series,
+    event_key,
+    line_key,
+)
 from glasskern.reporting.sections.typical_rows import (
     MOST_POINTS,
     in_whole_periods,
@@ -45,7 +44,7 @@ from glasskern.reporting.sections.typical_rows import (
 )
 from glasskern.reporting.terms.cards import Picture
 from glasskern.rows.batches import Batch
-from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.values import Floats
 from glasskern.tables.dates import DAY
 from glasskern.tables.restoring import as_cells
 from glasskern.validation.comparisons import Outcome
@@ -63,37 +62,8 @@ _REACH = {"day": 7 * DAY, "week": 56 * DAY, "month": YEAR / 2, "year": 2 * YEAR}
 # A share of fewer rows is mostly noise.
 _ROWS_PER_SHARE, _FEWEST_SHARES = 20, 12
 _HEIGHT, _CARD_WIDTH = 2.6, 4.4  # In inches.
-# A line breaks where the rows pause for this many of their usual steps.
-_PAUSE = 20
 # More marks would hide the line.
 _MOST_MARKS = 20
-_BREAK, _PASSING = ("break", CLASSES[1]), ("outlier or shock", CLASSES[2])
-_MARKS = {"break": _BREAK, "outlier": _PASSING, "shock": _PASSING}
-
-
-@dataclass(frozen=True)
-class Interval:
-    """A prediction interval."""
-
-    name: str
-    lower: Floats
-    upper: Floats
-
-
-@dataclass(frozen=True)
-class SeriesView:
-    """`predicted` and any `actual` are lines × points. `remark` says what a point stands for."""
-
-    title: str
-    remark: str
-    timing: Timing
-    x: Floats
-    names: tuple[str, ...]
-    predicted: Floats
-    actual: Floats | None
-    interval: Interval | None
-    is_share: bool
-    events: tuple[Event, ...] = ()
 
 
 class _Series(NamedTuple):
@@ -131,10 +101,6 @@ def marked_events(record: PredictionRecord, place: int | None, dates: Floats) ->
     return tuple(largest_events((e for e in events if first <= e.moment <= last), _MOST_MARKS))
 
 
-def event_key(views: Iterable[SeriesView]) -> list[tuple[str, str]]:
-    return sorted({_MARKS[event.kind] for view in views for event in view.events})
-
-
 def add_series(canvas: Canvas, record: PredictionRecord) -> None:
     """Above all that the figure holds, if the model has a time."""
     if not (views := series_views(record)):
@@ -149,7 +115,7 @@ def add_series(canvas: Canvas, record: PredictionRecord) -> None:
         box = canvas.heading(cell.inset(left=MARGIN, right=MARGIN / 2), view.title, view.remark)
         draw_series(canvas, box, view)
     held = ", at typical values" * _holds_others(record)
-    legend = [(wording.one_line(name, 30), colour) for name, colour in _key(views[0])]
+    legend = [(wording.one_line(name, 30), colour) for name, colour in line_key(views[0])]
     canvas.caption(f"The fitted series and its forecast{held}", legend=legend + event_key(views))
 
 
@@ -184,7 +150,7 @@ def _section(record: PredictionRecord, series: list[_Series], has_actual: bool) 
         label = f"The series and its forecast. {view.title}"
         caption = wording.phrases(view.title, view.remark)
         pictures.append(
-            Picture(f"{name}-{k}", label, canvas, caption, _key(view) + event_key([view]))
+            Picture(f"{name}-{k}", label, canvas, caption, line_key(view) + event_key([view]))
         )
     return {
         "id": name,
@@ -362,85 +328,3 @@ def _view(
         interval=interval and Interval(interval.name, mean(interval.lower), mean(interval.upper)),
         is_share=first.is_share,
     )
-
-
-def _key(view: SeriesView) -> list[tuple[str, str]]:
-    """The words and the colour of each line and interval."""
-    key = list(zip(view.names, CLASSES, strict=False))
-    if len(key) == 1:
-        key = [(f"predicted {view.names[0]}", CLASSES[0])]
-        if view.actual is not None:
-            key.append(("actual", INK))
-    return [*key, (view.interval.name, SHADES[1])] if view.interval else key
-
-
-def draw_series(canvas: Canvas, box: Box, view: SeriesView) -> None:
-    axes = canvas.axes_in(box.inset(left=0.6, bottom=0.42), view.title)
-    steps, last = np.diff(view.x), view.timing.last
-    usual = np.median(steps) if len(steps) else 0.0
-    pauses: Ints = np.flatnonzero(steps > _PAUSE * usual) + 1
-
-    def broken(values: Floats) -> Floats:
-        return np.insert(values, pauses, np.nan)
-
-    x = broken(coordinates(view.x, "date"))
-    marker = "o" if np.isfinite(view.predicted[0]).sum() == 1 else ""
-    if interval := view.interval:
-        lower, upper = broken(interval.lower), broken(interval.upper)
-        axes.fill_between(x, lower, upper, color=SHADES[0], linewidth=0)
-        if np.isfinite(lower).sum() == 1:  # One step has no area.
-            axes.vlines(x, lower, upper, color=SHADES[0], linewidth=6)
-    for k, (line, colour) in enumerate(zip(view.predicted, CLASSES, strict=False)):
-        axes.plot(x, broken(line), color=colour, linewidth=1.3, marker=marker, zorder=3)
-        if view.actual is not None:
-            colour, width = (INK, 0.5) if len(view.names) == 1 else (colour, 0)
-            axes.plot(x, broken(view.actual[k]), ".-", color=colour, lw=width, ms=3 - 3 * width)
-    _mark_events(axes, view)
-    ends = view.x[[0, -1]] if len(steps) else view.x + np.array([-1, 1]) * DAY
-    if ends[0] - np.ptp(ends) <= last <= ends[1] + np.ptp(ends):
-        ends = np.array([min(ends[0], last), max(ends[1], last)])
-    values_across(axes, ends, "date", box.width, has_margin=False, timing=view.timing)
-    axes.set_xlim(*coordinates(ends + np.array([-0.02, 0.02]) * np.ptp(ends), "date"))
-    low, high = axes.get_ylim()
-    axes.set_ylim(low, high + 0.08 * (high - low))
-    mark_future(axes, view.timing, "forecast")
-    if view.is_share:
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.grid(axis="y")
-    make_readable(axes, _readouts, view)
-
-
-def _mark_events(axes: Axes, view: SeriesView) -> None:
-    """A break is a line. What passes is a ring, at the point that holds its date."""
-    heights = (view.predicted if view.actual is None else view.actual)[0]
-    for event in view.events:
-        colour = _MARKS[event.kind][1]
-        if event.kind == "break":
-            at = float(coordinates(np.array(event.moment), "date"))
-            axes.axvline(at, color=colour, linewidth=1, linestyle=":", zorder=4)
-        else:
-            k = np.abs(view.x - event.moment).argmin()
-            x = coordinates(view.x, "date")[k]
-            axes.plot(x, heights[k], "o", color=colour, fillstyle="none", ms=7, mew=1.3, zorder=4)
-
-
-def _readouts(view: SeriesView) -> Readouts:
-    digits = wording.digits_for(view.predicted)
-
-    def texts(line: Floats) -> list[str]:
-        return [wording.percent(v) if view.is_share else wording.number(v, digits) for v in line]
-
-    lines = {}
-    for k, name in enumerate(view.names):
-        lines[f"predicted {name}"] = texts(view.predicted[k])
-        if view.actual is not None:
-            lines[f"actual {name}"] = texts(view.actual[k])
-    if interval := view.interval:
-        ends = zip(texts(interval.lower), texts(interval.upper), strict=True)
-        lines[interval.name] = [f"{low} to {high}" for low, high in ends]
-    readouts = []
-    for k, x in enumerate(coordinates(view.x, "date")):
-        points = [(x, height) for height in view.predicted[:, k]]
-        label = view.timing.label(round(view.x[k]))
-        readouts.append(Readout(points, label, [line[k] for line in lines.values()]))
-    return Readouts(readouts, list(lines))
