@@ -134,7 +134,7 @@ def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
         if moved.keys() >= set(term.features)
     )
     derived = tuple(
-        _reading(each, moved)
+        _with_moved_columns(each, moved)
         for k, each in enumerate(record.derived, len(record.schema.columns))
         if k in moved
     )
@@ -153,8 +153,7 @@ def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
     )
 
 
-def _reading(feature: DerivedFeature, moved: dict[int, int]) -> DerivedFeature:
-    """The feature, with its columns at their new places."""
+def _with_moved_columns(feature: DerivedFeature, moved: dict[int, int]) -> DerivedFeature:
     if isinstance(feature, SeriesFeature):
         return replace(feature, sources=tuple(moved[j] for j in feature.sources))
     if isinstance(feature, DateFeature):

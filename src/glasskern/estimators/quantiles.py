@@ -121,11 +121,12 @@ class MultiQuantileRegressor(SpreadBase):
             if low < high and np.isclose(low + high, 1, rtol=0, atol=1e-9)
         }
         if round(level, 9) not in pairs:
-            able = " or ".join(f"{each:g}" for each in sorted(pairs))
+            offered = " or ".join(f"{each:g}" for each in sorted(pairs))
+            otherwise = f", or ask for the level {offered}" if offered else ""
             raise ValueError(
                 f"An interval of level {level:g} needs the quantiles {(1 - level) / 2:g} and "
                 f"{(1 + level) / 2:g}, and this model has {', '.join(map(str, sorted(levels)))}. "
-                f"Fit it with those{f', or ask for the level {able}' if able else ''}."
+                f"Fit it with those{otherwise}."
             )
         return self.predict_quantiles(X)[:, pairs[round(level, 9)]]
 

@@ -39,7 +39,8 @@ class Recent(NamedTuple):
         if (fewest := n_cells - line * len(frees)) > MOST_CELLS:
             raise TooLargeError(fewest, MOST_CELLS, "cells for the future of its series")
         first = float(frees[(n_cells - MOST_CELLS - 1) // line])
-        first += first + 1 in frees  # The last second of a month would be an odd start.
+        if first + 1 in frees:  # The last second of a month would be an odd start.
+            first += 1
         predictors = tuple(
             replace(p, terms=tuple(_since(t, first) if t in dated else t for t in p.terms))
             for p in record.predictors

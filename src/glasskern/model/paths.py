@@ -97,10 +97,9 @@ class Paths(Value, frozen=True):
                 drawn = np.stack([normals(distinct[some], k, j) for j in range(size)], axis=1)
                 x, root = transition @ x + root @ drawn, later
                 now = rows[ends[k] : ends[k + 1]]
-                out[now] = self.reading @ x[places[now] - some.start]
-                variances[now] = (covariance @ self.reading @ self.reading)[
-                    places[now] - some.start
-                ]
+                paths = places[now] - some.start
+                out[now] = self.reading @ x[paths]
+                variances[now] = (covariance @ self.reading @ self.reading)[paths]
                 covariance = transition @ covariance @ transition.T + added
         return variances
 

@@ -82,7 +82,9 @@ def _pairs(codes: Ints) -> float:
     return float(counts @ (counts - 1) / 2)
 
 
-def combined(batches: Batches[Batch], schema: Schema, sources: Sequence[int]) -> SeriesFeature:
+def series_feature(
+    batches: Batches[Batch], schema: Schema, sources: Sequence[int]
+) -> SeriesFeature:
     """The feature whose levels are the combinations of these categories that the rows have."""
     columns = [schema.columns[j] for j in sources]
     sizes = tuple(len(column.levels) + 2 for column in columns)

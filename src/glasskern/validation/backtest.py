@@ -116,9 +116,10 @@ def backtest(
         parts.append(ahead.assign(lower=lower, upper=upper))
     found = pd.concat(parts)
     forecasts = pd.DataFrame({name: X[name].array[found.index] for name in names})
-    forecasts[list(_OWN_COLUMNS)] = (found := found.reset_index())[list(_OWN_COLUMNS)]
-    kind = str(X[column.name].dtype)
-    forecasts["origin"] = dates_in_type(found["origin"].to_numpy(), column, kind)
+    found = found.reset_index()
+    forecasts[list(_OWN_COLUMNS)] = found[list(_OWN_COLUMNS)]
+    dtype = str(X[column.name].dtype)
+    forecasts["origin"] = dates_in_type(found["origin"].to_numpy(), column, dtype)
     overall = _scores(found.assign(step=0)).iloc[0].rename(None)
     return Backtest(forecasts, _scores(found), overall)
 

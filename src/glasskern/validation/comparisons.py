@@ -238,7 +238,7 @@ def _by_features(
 
 
 def _with_calendar(record: PredictionRecord, X: Floats) -> Floats:
-    """The encoded rows, and then the calendar's features, which lead the derived ones."""
+    """The encoded rows, and then the leading derived features: those of dates and series."""
     places = [j for j in range(X.shape[1], len(record.features)) if record.sources_of(j)]
     if not places:
         return X

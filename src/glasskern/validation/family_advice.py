@@ -260,8 +260,10 @@ def _baselines_and_rivals(sample: _Sample) -> tuple[list[Floats], list[_Fit]]:
     else:  # A level or a dispersion that has only drifted is no fault of the family.
         baselines.append((own_varying if is_varying else own).scores)
     if not record.has_states:
-        rivals += [own_varying] * (not is_varying)
-        rivals += [] if best is own else [_with_varying_dispersion(sample, best)]
+        if not is_varying:
+            rivals.append(own_varying)
+        if best is not own:
+            rivals.append(_with_varying_dispersion(sample, best))
     elif record.series_columns:  # Under any family, each series gets its own dispersion.
         baselines.append(own_varying.scores)
         rivals.append(_with_varying_dispersion(sample, best)._replace(candidate=best.candidate))

@@ -146,9 +146,11 @@ def read_calendar(
         span = Span.of(batches, j, column.name)
         if j == place:
             by_column[j] = _trend(by_column[j], span, max_knots)
-        is_state = has_states and j == place and not by_column[j].shape.words
-        found = _found_cycles(span, _WITH_STATES if is_state else _LEAST_REPEATS)
-        found = _named_cycles(column, asked[j], span) if j in asked else found
+        if j in asked:
+            found = _named_cycles(column, asked[j], span)
+        else:  # It is the time, which has no state if it has a shape.
+            is_state = has_states and not by_column[j].shape.words
+            found = _found_cycles(span, _WITH_STATES if is_state else _LEAST_REPEATS)
         offsets = clock_offsets(column, span) if found else None
         for cycle in found:
             feature = CalendarFeature(f"{column.name} ({cycle})", j, cycle, offsets)

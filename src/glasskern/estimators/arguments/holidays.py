@@ -82,8 +82,8 @@ def with_holidays(
         return calendar
     else:
         features = _features(given, calendar, training)
-    for name in {each.name for each in features} & {*training.schema.names}:
-        raise ValueError(f"Column {name!r} has the name of the holidays' term. Rename it.")
+    if taken := [each.name for each in features if each.name in training.schema.names]:
+        raise ValueError(f"Column {taken[0]!r} has the name of the holidays' term. Rename it.")
     placed = enumerate(features, len(training.schema.columns) + len(calendar.features))
     terms = [DayKind(place, n_levels=len(each.levels)) for place, each in placed]
     return replace(

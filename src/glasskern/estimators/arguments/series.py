@@ -10,7 +10,7 @@ from glasskern.gam.terms.base import Shape
 from glasskern.gam.terms.kinds import main_effect
 from glasskern.model.record import PredictionRecord
 from glasskern.model.timeline import SeriesFeature
-from glasskern.rows.series import DatedRows, combined, find_series
+from glasskern.rows.series import DatedRows, find_series, series_feature
 from glasskern.rows.training import TrainingSet
 from glasskern.tables.frames import as_list
 
@@ -25,15 +25,16 @@ def with_series(
     if revised:
         sources = revised.series_columns
     elif series is None:
-        able = [each.column for each in calendar.main_effects if each.tells_series_apart]
-        able = [j for j in able if j < len(schema.columns) and not schema.columns[j].is_group]
-        sources = find_series(batches, time, able, training.n_rows)
+        places = [each.column for each in calendar.main_effects if each.tells_series_apart]
+        columns = schema.columns
+        candidates = [j for j in places if j < len(columns) and not columns[j].is_group]
+        sources = find_series(batches, time, candidates, training.n_rows)
     else:
         sources = tuple(schema.position(name, "series") for name in as_list(series))
     place = sources[0] if sources else None
     if len(sources) > 1:
         known = (f for f in (revised.derived if revised else ()) if isinstance(f, SeriesFeature))
-        feature = next(known, None) or combined(batches, schema, sources)
+        feature = next(known, None) or series_feature(batches, schema, sources)
         if feature.name in schema.names:
             raise ValueError(f"Column {feature.name!r} has the name of the series. Rename it.")
         place = len(schema.columns) + len(calendar.features)

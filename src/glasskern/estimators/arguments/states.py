@@ -47,8 +47,10 @@ def with_periods(calendar: Calendar, schema: Schema) -> Calendar:
 def with_states(
     calendar: Calendar, training: TrainingSet, revised: PredictionRecord | None = None
 ) -> Calendar:
-    """A trend with a shape stays a slow curve. Dates that never step have no state, nor has a
-    target that never changes.
+    """With the features of the disturbances and the past seasons, which mark a model with states.
+
+    A trend with a shape stays a slow curve. Dates that never step have no state, nor has a target
+    that never changes.
     """
     schema = training.schema
     if (time := calendar.time) is None:
@@ -56,11 +58,8 @@ def with_states(
     if revised:
         kept = (each for each in revised.derived if isinstance(each, SameDate))
         return replace(calendar, features=(*calendar.features, *kept))
-    if not calendar.frequency or any(
-        e.column == time and e.shape.words for e in calendar.main_effects
-    ):
-        return calendar
-    if not np.ptp(training.batches.total(_ends)):
+    is_shaped = any(each.column == time and each.shape.words for each in calendar.main_effects)
+    if is_shaped or not calendar.frequency or not np.ptp(training.batches.total(_target_range)):
         return calendar
     parts = ["disturbances", "past seasons"] if _cycles(calendar, schema) else ["disturbances"]
     features = [SameDate(f"{schema.names[time]} ({part})", time) for part in parts]
@@ -110,5 +109,5 @@ def _first_month(calendar: Calendar, schema: Schema) -> int:
     return int(day.month - (day.day <= _LAST_STARTING_DAY)) % months
 
 
-def _ends(batch: Batch) -> list[float]:
+def _target_range(batch: Batch) -> list[float]:
     return [batch.y.min(), batch.y.max()]

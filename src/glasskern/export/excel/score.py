@@ -50,7 +50,10 @@ def write_score(
     meaning: str,
     first: float | None,
 ) -> None:
-    """`effects` has each term's range of cells for each predictor. They start at any `first`."""
+    """`effects` has each term's range of cells for each predictor.
+
+    If the tables lost their oldest dates, they start at the moment `first`.
+    """
     record, points = rating.record, rating.points
     sheet.write(0, 0, "Score one row", "title")
     sheet.write(1, 0, f"{meaning} Type in the yellow cells; an empty one is missing.")

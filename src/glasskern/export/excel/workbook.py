@@ -44,9 +44,10 @@ def to_excel(
             "AdditiveRegressor and AdditiveClassifier are."
         )
     try:
-        record, first = recent = Recent.of(record.part())  # Without any varying dispersion.
+        recent = Recent.of(record.part())  # Without any varying dispersion.
     except TooLargeError as size:
         raise size.refusal("to_excel", record) from None
+    record, first = recent
     rating = Rating.of(record, base, points, adverse)
     meaning = _meaning(record, rating)
     if first is not None:

@@ -152,7 +152,8 @@ def learn_centre_and_spread(
         if multiplying and multiplies(given, effects, clock, of_centre.settings.max_knots):
             family = multiplying
         centre, series = centre_in_time(rows, effects, family, of_centre.settings, clock, progress)
-        spread, plain = fit_one(1, rows, family, of_spread(family), [centre], progress), [centre]
+        plain = [centre]
+        spread = fit_one(1, rows, family, of_spread(family), plain, progress)
     else:
         first = plain = swept(family)
         if multiplying:

@@ -58,11 +58,10 @@ def fit_monotone(
     held, of_states = list[Term](), np.zeros(len(y))
     if series := left_out.series:  # Every level has the centre's states, in the place of a trend.
         held, of_states = series.terms, series.left_out - series.of_columns
-        places = {k: each for k, each in enumerate(effects) if not isinstance(each, Trend)}
-        pairs = [
-            tuple(map(list(places).index, p)) for p in left_out.pairs if places.keys() >= set(p)
-        ]
-        effects, settings = list(places.values()), dataclasses.replace(settings, interactions=pairs)
+        kept = [k for k, each in enumerate(effects) if not isinstance(each, Trend)]
+        pairs = [tuple(map(kept.index, pair)) for pair in left_out.pairs if set(pair) <= set(kept)]
+        effects = [effects[k] for k in kept]
+        settings = dataclasses.replace(settings, interactions=pairs)
     y, frees = y - of_states, frees - of_states[:, None]
     models, certificates, conflicts, scales, below = [], [], [], [], []
 

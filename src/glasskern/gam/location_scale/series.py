@@ -35,13 +35,10 @@ def centre_in_time(
     is_robust = bool(family.most_spreads)
     glm = Gaussian() if is_robust else glm
     fit = fit_series(working, effects, glm, settings, clock, progress, is_robust=is_robust)
-    predictor, pairs = (
-        replace(fit.predictor, name=CENTRE),
-        fit.pilot.interactions if fit.pilot else [],
-    )
-    return Fitted(
-        glm, working.y, predictor, fit.certificate, pairs, fit.left_out, fit.left_out
-    ), fit
+    predictor = replace(fit.predictor, name=CENTRE)
+    pairs = fit.pilot.interactions if fit.pilot else []
+    centre = Fitted(glm, working.y, predictor, fit.certificate, pairs, fit.left_out, fit.left_out)
+    return centre, fit
 
 
 def forecast_variances(fit: SeriesFit, unit: float) -> list[Term]:

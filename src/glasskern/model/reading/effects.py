@@ -122,9 +122,8 @@ class Effects:
         term = self.term(key, output)
         columns, nodes = crossed([each.values() for each in margins_of(term, self.columns(key))])
         effects = term.function(*term.inputs_at(nodes))
-        errors = (
-            np.nan if term.errors is None or is_passing(self.record, key) else term.errors[nodes]
-        )
+        known = None if is_passing(self.record, key) else term.errors
+        errors = np.nan if known is None else known[nodes]
         return _with_intervals(columns, effects, errors, term.weights[nodes], level)
 
     def curves(self, key: Key, level: float = CONFIDENCE_LEVEL) -> Any:

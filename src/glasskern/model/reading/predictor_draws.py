@@ -58,7 +58,7 @@ def predictor_variances(predictor: Predictor, feature: Features) -> Variances:
 def predictor_draws(
     predictor: Predictor, feature: Features, labels: Mapping[int, Ints], n_draws: int, seed: int
 ) -> Floats:
-    """Rows × draws, with the mean 0. With the `path_draws`, they have the `predictor_variances`.
+    """Rows × draws, with the mean 0. After `add_path_draws`, they have the `predictor_variances`.
 
     A draw's coefficients depend on the seed alone, so all rows share them, also between calls.
     `labels` has, for each category, a hash of each row's label. It tells new levels apart.

@@ -190,7 +190,7 @@ def _table(record: PredictionRecord, series: list[_Series]) -> dict[str, Any] | 
 
 
 def _series(record: PredictionRecord, given: Batch | None, future: Floats | None) -> list[_Series]:
-    """The commonest series, or else all the rows as one."""
+    """Those with the most rows, or else those that end last. Without a timeline, all are one."""
     if (time := record.time) is None:
         return []
     timing, timeline = timing_of(record, time), record.timeline
@@ -202,7 +202,7 @@ def _series(record: PredictionRecord, given: Batch | None, future: Floats | None
         rows = given or _batch(record, rows_along(record, time, usual_moments(record, time)))
         return [_Series("", timing, rows)]
     shown = given.X if given else future
-    if shown is None:  # Those that last longest.
+    if shown is None:
         places, sizes = np.zeros(0, int), timeline.last_dates - timeline.last_dates.min() + 1
     else:
         places = series_places(record, shown)

@@ -98,7 +98,7 @@ def _series_lines(model: Effects, key: Key, dates: Floats) -> tuple[tuple[str, .
     at = np.meshgrid(term.axes[1].points[nodes], dates, indexing="ij")
     values = {series: at[0].ravel(), j: at[1].ravel()}
     is_trend = j == model.record.time
-    keys = [key, (j,), *[(series,)] * is_trend]
+    keys = [key, (j,), (series,)] if is_trend else [key, (j,)]
     parts = [model.term(each) for each in keys if each in model.keys]
     lines = np.sum([each.function(*(values[k] for k in each.features)) for each in parts], axis=0)
     labels, kinds = node_labels(term.axes[1], model.columns(key)[1])
