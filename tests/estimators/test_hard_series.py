@@ -152,3 +152,57 @@ def test_a_line_goes_on_at_any_step(freq):
     X = dates(230, freq)
     found = fitted(X, X.index / 6 - 9 + 0.01 * noise(230), 200).predict(X[200:])
     assert_allclose(found, X.index[200:] / 6 - 9, atol=0.05)
+
+
+def test_closed_hours_leave_the_open_ones_their_intervals():
+    X = dates(24 * 74, "h")
+    is_open = X["when"].dt.hour.between(9, 17).to_numpy()
+    y, later = np.random.default_rng(0).poisson(50 * is_open), X[1440:][is_open[1440:]]
+    model = fitted(X, y, 1440)
+    assert_allclose(model.predict_interval(later), [[38, 63]] * len(later), atol=6)
+    totals = model.sample(X[1440:1608], 300, random_state=0).sum(axis=0)
+    assert_allclose(np.quantile(totals, [0.05, 0.95]), 3150, rtol=0.15)
+    bands = gk.MultiQuantileRegressor(time="when").fit(X[:1440], y[:1440]).predict_quantiles(later)
+    assert_allclose(bands[:, [0, -1]].mean(axis=0), [38, 63], atol=4)
+
+
+@pytest.mark.parametrize("is_sold", [np.arange(72) >= 30, np.arange(72) % 12 > 9])
+def test_months_without_sales_leave_the_others_their_intervals(is_sold):
+    model = fitted(X := dates(72, "MS"), np.random.default_rng(0).poisson(1000 * is_sold), 60)
+    assert_allclose(model.predict_interval(X[70:]), 1000, rtol=0.25)
+
+
+def test_a_column_that_tells_closed_days_widens_no_interval():
+    X = dates(1095)
+    X["open"] = (X["when"].dt.day_of_week < 6) & (X["when"].dt.day_of_year < 359)
+    model = fitted(X, np.random.default_rng(0).poisson(100 * X["open"]), 1060)
+    assert_allclose(
+        model.predict_interval(X[1060:1070].assign(open=True)[:2]), [[83, 118]] * 2, atol=5
+    )
+
+
+@pytest.mark.parametrize(("years", "eve"), [(2, 0), (4, 400), (9, 0)])
+def test_what_befalls_one_day_of_every_year_is_a_season(years, eve):
+    X = dates(365 * (years + 1) + 3)
+    mean = np.where(X["when"].dt.strftime("%m-%d") == "12-24", eve, 100)
+    model = fitted(X, np.random.default_rng(0).poisson(mean), -30)
+    assert_allclose(model.predict(X[-30:]), mean[-30:], rtol=0.1, atol=10)
+    assert "12-24" not in set(model.events_["when"].dt.strftime("%m-%d"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sales_that_end_never_turn_negative(seed):
+    months, rng = np.arange(60), np.random.default_rng(seed)
+    seasonal = rng.poisson(1000 + 300 * np.cos(months * np.pi / 6))
+    for y in (
+        seasonal * (months < 58),
+        seasonal * np.where(months < 54, 1, 0.1),
+        1000 - 16 * months + 10 * noise(60, seed),
+    ):
+        assert fitted(dates(60, "MS"), y).forecast(12)["prediction"].min() >= 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stock_out_of_the_last_days_passes(seed):
+    y = np.random.default_rng(seed).poisson(100, 1000) * (np.arange(1000) < 997)
+    assert_allclose(fitted(dates(1000), y).forecast(28)["prediction"][14:], 100, rtol=0.1)

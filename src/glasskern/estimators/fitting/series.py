@@ -16,14 +16,17 @@ from glasskern.gam.terms.base import MainEffect
 from glasskern.model.heads.mean import MeanHead
 from glasskern.rows.batches import Batch
 
-# With this share of zeros, effects that add would keep predicting less than that.
+# With this share of zeros, or any in this last share of the rows, effects that add would predict
+# less than 0.
 _MANY_ZEROS = 0.05
 
 
 def series_family(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_knots: int) -> str:
     """For `family="auto"`."""
-    has_many_zeros = rows.y.min() == 0 and _MANY_ZEROS < np.mean(rows.y == 0) < 1
-    if not (has_many_zeros or multiplies(rows, effects, clock, max_knots)):
+    is_zero, dates = rows.y == 0, rows.X[:, clock.time]
+    nears_zero = is_zero.mean() > _MANY_ZEROS
+    nears_zero |= is_zero[dates >= np.nanquantile(dates, 1 - _MANY_ZEROS)].any()
+    if not ((nears_zero and rows.y.min() == 0) or multiplies(rows, effects, clock, max_knots)):
         return "gaussian"
     return "gamma" if rows.y.all() else "poisson"
 

@@ -15,7 +15,7 @@ from glasskern.families.location_scale import precision_of
 from glasskern.gam.fit import Settings, fit_additive
 from glasskern.gam.inference.conflicts import Conflict, judged_together
 from glasskern.gam.location_scale.fit import CentreAndSpread
-from glasskern.gam.series.joining import with_states
+from glasskern.gam.series.joining import with_state_terms
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.trend import Trend
 from glasskern.model.certificate import Certificate
@@ -78,7 +78,7 @@ def fit_monotone(
         fit = fit_additive(LocalBatches.of(working_rows), effects, Gaussian(), settings, progress)
         residuals, model = y - fit.left_out_predictors(), fit.predictors[0].without_uncertainty()
         shift = float(quantile(residuals, level))
-        models.append(with_states(model, shift + (series.level if series else 0), held))
+        models.append(with_state_terms(model, shift + (series.level if series else 0), held))
         certificates.append(fit.certificate)
         conflicts.append(fit.conflicts)
         scales.append(fit.units.scale)

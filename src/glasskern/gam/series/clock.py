@@ -9,9 +9,7 @@ import numpy as np
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.series.structure import Season, Structure
 from glasskern.gam.terms.base import MainEffect
-from glasskern.model.computation import Computation
-from glasskern.model.features import MONTH_STARTS, PERIODS, SECONDS, CalendarFeature
-from glasskern.model.operations import ArrayOperations
+from glasskern.model.features import MONTH_STARTS, PERIODS, SECONDS, CalendarFeature, values_at
 from glasskern.rows.batches import Batch
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
@@ -81,10 +79,8 @@ class Clock:
         steps = SECONDS[cycle] / self.step
         if self.months:  # A period that runs over the new year has two knots.
             months = np.searchsorted(MONTH_STARTS, axis.knots % PERIODS["year"])
-            steps, phases = (
-                12 / self.months,
-                (months - self.first_month) // self.months * self.months / 12,
-            )
+            steps = 12 / self.months
+            phases = (months - self.first_month) // self.months / steps
         most = _WEEKS // 2 if cycle == "year" and steps < _WEEKS + 1 else _HARMONICS[cycle]
         return Season.of(effect.column, axis, phases, steps, most)
 
@@ -114,5 +110,4 @@ class Clock:
 
     def phases(self, feature: int, moments: Floats) -> Floats:
         """The values of one cycle's feature."""
-        rows = Computation(ArrayOperations(len(moments)), [moments] * (self.time + 1), ())
-        return self.cycles[feature].value(rows)
+        return values_at(self.cycles[feature], moments)

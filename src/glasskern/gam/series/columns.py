@@ -135,11 +135,16 @@ class Columns:
         return predictor, certificate, _at_rows(self.pilot, likelihood, best.expansion.coefficients)
 
     def _block(self, best: Iterate) -> DenseBlock:
-        """The regressors' Hessian, which allows for the states' errors. The intercept has none."""
+        """The regressors' Hessian, which allows for the states' errors.
+
+        The error of their mean effect is the level's, so the intercept moves against it.
+        """
         chosen, diagonal = np.r_[0, self.chosen], best.expansion.diagonal.copy()
         hessian = np.diag(diagonal[chosen])
         if self.regressors:
-            hessian[1:, 1:] = best.dispersion * self.regressors.hessian
+            means = np.r_[1, self.regressors.means / self.pilot.units.effect_scale]
+            hessian = diagonal[0] * np.outer(means, means)
+            hessian[1:, 1:] += best.dispersion * self.regressors.hessian
         diagonal *= best.dispersion / self.pilot.solutions[0].dispersion
         diagonal[chosen] = hessian.diagonal()
         return DenseBlock(

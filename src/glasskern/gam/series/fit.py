@@ -16,7 +16,7 @@ from glasskern.gam.fit import AdditiveFit, Settings
 from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock, Dates
 from glasskern.gam.series.columns import Columns
-from glasskern.gam.series.joining import state_terms, with_states
+from glasskern.gam.series.joining import state_terms, with_state_terms
 from glasskern.gam.series.layout import Layout
 from glasskern.gam.series.pooling import as_one_series
 from glasskern.gam.series.readout import Readout
@@ -107,7 +107,7 @@ def fit_series(
         Readout(common, layout, common.cells.sums(weights), None, n_jobs) if common else None
     )
     terms, level = state_terms(of_own, of_common)
-    predictor = with_states(predictor, level, terms)
+    predictor = with_state_terms(predictor, level, terms)
     events = [*(of_common.events() if of_common else ()), *of_own.events()]
 
     left_out, of_others = np.zeros((2, len(given)))

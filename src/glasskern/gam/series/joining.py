@@ -88,7 +88,7 @@ def _with_added(term: Term, other: Term) -> Term:
     return Term(term.features, axis.function(table), profile)
 
 
-def with_states(others: Predictor, intercept: float, of_states: list[Term]) -> Predictor:
+def with_state_terms(others: Predictor, intercept: float, of_states: list[Term]) -> Predictor:
     """With these terms and this much more intercept.
 
     Main effects come first, in the order of their features. Shared functions keep theirs.

@@ -210,12 +210,8 @@ def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> 
     rows, gaps, moves = model.rows, model.gaps, model.moves
     (n, size), n_parts = rows.shape, moves.shape[1]
     fits, means, level_variances = np.zeros(2 * size), np.zeros(2 * size), np.empty(n)
-    events, precisions, noise_fits, shaken = (
-        np.empty((3, n)),
-        np.empty((3, n)),
-        np.zeros(n),
-        model.shaken,
-    )
+    events, precisions = np.empty((3, n)), np.empty((3, n))
+    noise_fits, shaken = np.zeros(n), model.shaken
     r, N, moved = np.zeros((missed.shape[1], size)), np.zeros((size, size)), np.empty(size)
     for t in range(n - 1, -1, -1):
         row, gain, own, gap = rows[t], filtered.gains[t], moves[t], gaps[t]
@@ -296,12 +292,13 @@ def states_of(model: Model, u: Floats) -> Floats:
 
 
 @compiled
-def carried_on(model: Model, last: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """From a state at the model's first date, with no observation after it.
+def carried_on(
+    rows: Floats, gaps: Floats, moves: Floats, shocks: Floats, last: Floats, covariance: Floats
+) -> tuple[Floats, Floats]:
+    """From the `last` state at the first of these dates, with no observation after it.
 
     Dates × entries, and dates × 2: the variances of the level and of z·state.
     """
-    rows, gaps, moves, _, shocks = model[:5]
     states, variances = np.empty(rows.shape), np.empty((len(rows), 2))
     state, covariance, moved = last.copy().reshape(-1, 1), covariance.copy(), np.empty(len(last))
     for t in range(len(rows)):

@@ -33,7 +33,8 @@ _MOST_BINS, _ROWS_PER_BIN = 12, 20
 def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_knots: int) -> bool:
     """Errors of a slope compound under the log, so that must be clearly likelier.
 
-    But it need only be about as likely if a straight line would soon head for 0; or if the series
+    It is taken if effects that add would soon give less than 0. And it need only be about as likely
+    if they would head for that; or if the series
     differ in size and change in proportion, so that what they share is a factor. Zeros have no log,
     and no say.
     """
@@ -55,9 +56,10 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
     counts = 1 if cells.are_repeated else 1 / np.bincount(cells.of_rows)[cells.of_rows]
     firsts = cells.means(plain.weights) @ logs.y
     jacobian = np.sum(counts * logs.y) - sum(np.median(firsts[span][:5]) for span in cells.spans)
-    falls = np.mean([_falls(each) for each in adding]) > _MANY_SERIES
+    if (lowest := np.quantile([_lowest(each) for each in adding], _MANY_SERIES)) < 0:
+        return True
     sizes, shares = (np.std(np.log([each.scale for each in own])) for own in (adding, multiplying))
-    is_due = falls or sizes > max(2 * shares, _UNEVEN)
+    is_due = lowest < _FAR_UNDER or sizes > max(2 * shares, _UNEVEN)
     least = -_MAY_LOSE * len(adding) if is_due else _CLEAR_GAIN
     return bool(of_logs - of_plain - jacobian > least)
 
@@ -122,11 +124,13 @@ def _some_series(rows: Batch, j: int | None) -> tuple[Batch, Ints]:
     return rows.rows(is_kept), codes[is_kept]
 
 
-def _falls(series: Series) -> bool:
-    """Whether its forecast, within a third of its span, falls far under its least value."""
+def _lowest(series: Series) -> float:
+    """Its forecast a third of its span ahead, in the trough of the last season; over its least y."""
     model, y, structure = series.model(), series.working.y, series.structure
     last = kalman.states_of(model, kalman.solved(model, y - series.centre))[-1]
     moves = structure.moves(np.array([0, series.gaps.sum() / 3]))
-    change: Floats = moves[1, :, kalman.CARRIED] @ last[1 : structure.passing.stop]
-    latest = y[-int(np.ceil(structure.period)) :].min()
-    return bool(change < 0 and latest + change < _FAR_UNDER * y.min())
+    level = series.centre + last[0] + moves[1, :, kalman.CARRIED] @ last[1 : structure.passing.stop]
+    waves = slice(structure.passing.stop, None)
+    trough = np.min(series.rows[-int(np.ceil(structure.year)) :, waves] @ last[waves])
+    is_falling = level - series.centre < last[0] or level < np.quantile(y, 0.1)
+    return float((level + trough) / y.min()) if is_falling and y.min() > 0 else 1.0

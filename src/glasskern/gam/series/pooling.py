@@ -29,7 +29,7 @@ _ROUNDING = 1e-8
 # One is exact if the series share their dates. More settle those that overlap only in part.
 _TWO_WAY_STEPS = 8
 # Of the series, by their rows. Unrelated ones are forecast better by themselves.
-_MOST_SERIES = 0.75
+_HELPED_SHARE = 0.75
 
 
 def pooled_scales(series: Sequence[Working], sizes: Floats, is_linear: bool) -> Floats:
@@ -120,7 +120,7 @@ def as_one_series(
         gains = changes(alone, lag) - changes(residuals / kept, lag)
         votes = np.bincount(series, ~np.isnan(gains))
         return bool(
-            votes @ (np.bincount(series, np.nan_to_num(gains)) > 0) > _MOST_SERIES * votes.sum()
+            votes @ (np.bincount(series, np.nan_to_num(gains)) > 0) > _HELPED_SHARE * votes.sum()
         )
 
     season = (

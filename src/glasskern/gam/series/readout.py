@@ -15,11 +15,13 @@ from glasskern.functions.grids import function_on
 from glasskern.gam.inference.posterior import rounded
 from glasskern.gam.series.layout import Layout
 from glasskern.gam.series.solution import States
+from glasskern.gam.series.structure import Season
 from glasskern.gam.series.tracks import Parts, Track
+from glasskern.model.features import PERIODS
 from glasskern.model.paths import KINDS, Event, Paths
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
 from glasskern.runtime.threads import map_in_order
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # Of its largest. A disturbance that has faded to less needs no more knots.
 _FADED = 1e-4
@@ -28,9 +30,9 @@ _FADED = 1e-4
 class _Kept(NamedTuple):
     """Of a series' `Track`, which is too large to keep for thousands of them."""
 
-    last_state: Floats
-    last_covariance: Floats
+    seasons: list[Floats]
     season_variances: list[Floats]
+    last_covariance: Floats
     shocks: Floats
     edfs: Floats
     spread: float
@@ -57,6 +59,7 @@ class Readout:
         self.cells, self.structure = solved.cells, solved.series[0].structure
         self.moments = layout.dates.moments[self.cells.dates]
         self.sizes = np.bincount(self.cells.series, weights).astype(float)
+        self.days = list(map(self._days, self.structure.seasons))
         count, self.kept = len(solved.series), list[_Kept]()
         tables = np.empty((len(Parts._fields), len(layout.moments), count))
         for k, (parts, kept) in enumerate(map_in_order(self._read, range(count), n_jobs)):
@@ -105,21 +108,35 @@ class Readout:
         return found
 
     def _read(self, k: int) -> tuple[Parts, _Kept]:
-        steps = self.layout.dates.steps[self.cells.dates[self.cells.spans[k]]]
-        track, size = Track.of(self.solved, k, steps), self.structure.passing.stop
-        seasons = zip(self.structure.seasons, self.structure.spans, strict=True)
-        variances = [np.sum(s.waves @ track.last[at, at] * s.waves, axis=1) for s, at in seasons]
+        dates, size = self.cells.dates[self.cells.spans[k]], self.structure.passing.stop
+        track = Track(self.solved, k, self.layout.dates.steps[dates])
+        effects, variances = [], []
+        for season, at, days in zip(
+            self.structure.seasons, self.structure.spans, self.days, strict=True
+        ):
+            effects.append(season.waves @ track.last[at])
+            variances.append(np.sum(season.waves @ track.covariance[at, at] * season.waves, axis=1))
+            if days is not None:
+                recurring = track.take_recurring(days[dates], season.axis.size - 2)
+                effects[-1][:-1] += np.r_[recurring, recurring[0]]
         return track.at(self.layout.points), _Kept(
-            last_state=track.states[-1].copy(),
-            last_covariance=track.last[:size, :size].copy(),
+            seasons=effects,
             season_variances=variances,
+            last_covariance=track.path_covariance,
             shocks=track.shocks[:size],
             edfs=track.edfs,
-            spread=float(track.signal.var()),
+            spread=track.spread,
             one_step=track.one_step,
             missed=track.missed,
             events=track.events,
         )
+
+    def _days(self, season: Season) -> Ints | None:
+        """For a year of days that came twice, each date's knot. No wave is as sharp as one day."""
+        if season.came_once or round(season.steps) != PERIODS["year"]:
+            return None
+        phases = self.layout.clock.phases(season.feature, self.layout.dates.moments)
+        return np.rint(season.axis.positions(phases)).astype(int) % (season.axis.size - 2)
 
     def _each(self, field: str) -> Floats:
         return np.array([getattr(each, field) for each in self.kept])
@@ -144,7 +161,7 @@ class Readout:
         season, span, layout = self.structure.seasons[k], self.structure.spans[k], self.layout
         phases = layout.clock.phases(season.feature, layout.dates.moments)[self.cells.dates]
         weights = self._weights(season.axis, phases)
-        effects = season.waves @ self._each("last_state")[:, span].T
+        effects = np.transpose([each.seasons[k] for each in self.kept])
         means = np.average(effects, axis=0, weights=weights)
         effects[:-1] -= means
         self.levels += means

@@ -1,7 +1,6 @@
 """The other columns' coefficients beside the states, by generalised least squares.
 
 The filter's innovations whiten each column (de Jong's augmented filter, 1991). So an effect is told
-from dataclasses import field
 from what a level or a season could explain as well, and has the error that goes with that.
 """
 
@@ -28,7 +27,8 @@ class Regressors:
 
     `scales` gives the coefficients' prior deviations at any variances, with or without the user's
     smoothing. `update` takes a step on those, from each coefficient's z² and degrees of freedom,
-    and returns its gain too. `root` is that of their posterior covariance.
+    and returns its gain too. `root` is that of their posterior covariance. The level takes up the
+    columns' `means`, by precision.
     """
 
     matrix: Floats
@@ -38,6 +38,7 @@ class Regressors:
     update: Callable[[Floats, Floats, Floats], tuple[Floats, float]]
     hessian: Floats = field(default_factory=lambda: np.empty((0, 0)))
     root: Floats | None = None
+    means: Floats = field(default_factory=lambda: np.empty(0))
 
     def work(self, size: int) -> float:
         """The products of one fit, beside a state of this size."""
@@ -64,7 +65,7 @@ class Regressors:
 
         If it `uses_scatter` within the cells, the rows' `precisions` must be the true ones.
         """
-        means = cells.means(precisions)
+        means, self.means = cells.means(precisions), precisions @ self.matrix / precisions.sum()
         y, columns = means @ responses, means @ self.matrix
 
         def of_series(k: int) -> Floats:

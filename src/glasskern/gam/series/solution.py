@@ -94,10 +94,8 @@ def solved_states(states: States, seen: Observations, controls: Controls) -> Sta
     cells, series, count = states.cells, states.series, len(states.series)
     dispersions = states.dispersions[cells.series_of_rows]
     centres = np.array([each.centre for each in series])[cells.series]
-    models, own = (
-        [each.model() for each in series],
-        np.concatenate(list(map(states.own_variances, range(count)))),
-    )
+    models = [each.model() for each in series]
+    own = np.concatenate(list(map(states.own_variances, range(count))))
 
     def expansion(fitted: Floats) -> tuple[float, Floats, Floats]:
         loss, scores, curvatures = seen.losses(seen.offset + fitted[cells.of_rows], dispersions)

@@ -26,8 +26,11 @@ _APART = 6
 _LEAST_T, _OVER_CHANCE = 3.5, 0.5
 # Of the mean squared change. Wide enough to leave the first level free, and yet leave it digits.
 _FIRST_LEVEL = 1e4
-# The median of |t| under normal noise.
-_MEDIAN_SIZE = 0.6745
+# A robust fit takes this share of the dates to be no outliers. Under normal noise, their |t| is
+# under this size.
+_CLEAN_SHARE, _CLEAN_SIZE = 0.8, 1.28
+# A count that falls to 0 has fallen to about this share of its mean.
+_ALL_BUT_ZERO = 0.01
 
 
 class Working(NamedTuple):
@@ -205,12 +208,14 @@ class Series:
         u, D, is_old = scores.events, np.maximum(scores.precisions, 1e-300), self.events > 0
         t, sizes = np.abs(u) / np.sqrt(D * np.maximum(1 - self.events * D, 1e-9)), np.abs(u / D)
         if is_robust:  # The noise is as large as the outliers make it, until they are admitted.
-            t[0] /= np.clip(np.median(t[0]) / _MEDIAN_SIZE, 0.2, 1)
+            t[0] /= np.clip(np.quantile(t[0], _CLEAN_SHARE) / _CLEAN_SIZE, 0.5, 1)
         if not is_linear:  # As a deviance residual, a count above a tiny mean lies far less out.
             x = np.maximum(sizes, 1e-4)
             is_linked = is_old & [[False], [True], [True]]
             t = np.where(is_linked, t, t * np.sqrt(2 * ((1 + x) * np.log1p(x) - x)) / x)
-            sizes[1:] = np.where(is_linked, sizes, np.log1p(sizes))[1:]
+            logs = np.abs(np.log(np.maximum(1 + u / D, _ALL_BUT_ZERO)))
+            sizes = np.where(is_linked, sizes, logs)
+            sizes[0] = np.maximum(logs[0], x[0])  # An outlier's working response stays far out.
         t[1:, :2] = t[1:, -1] = 0  # There, a break or a shock is no more than an outlier.
         least = max(least, np.sqrt(2 * np.log(len(y))) + _OVER_CHANCE)
         fresh = np.where(is_old, 0, t)

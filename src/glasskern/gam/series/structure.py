@@ -131,8 +131,8 @@ class Structure:
 
     @property
     def shaken(self) -> int:
-        """The place of the disturbance that a shock moves: the second, if there are several."""
-        return self.passing.start + min(1, len(self.disturbances) - 1)
+        """The place of the disturbance that a shock moves: the second, if it fades within a week."""
+        return self.passing.start + int(_LIFETIMES[1] < self.year / 52)
 
     @cached_property
     def rates(self) -> Floats:

@@ -1,14 +1,15 @@
 """One solved series, read at some points in time: its past as smoothed, and its future."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from glasskern.gam.series import kalman
 from glasskern.gam.series.solution import States
 from glasskern.gam.series.states import Series
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # A forecast's variance is wider by so many over the number of dates, as with Student's t: about so
 # many variances were estimated from those.
@@ -17,6 +18,8 @@ _ESTIMATED = 6
 _LARGEST_EVENT = 4
 # A break must have lasted a week. Till then, so much of it is the level's standard error.
 _WEEKS_A_YEAR, _MAY_LAST = 52.2, 0.6
+# A day recurs if it lies so many deviations of one step from its fortnight in this share of years.
+_RECURRING, _FORTNIGHT, _MOST_YEARS = 2.5, 15, 0.7
 
 
 class Points(NamedTuple):
@@ -40,76 +43,82 @@ class Parts(NamedTuple):
     variances: Floats
 
 
-@dataclass(frozen=True)
 class Track:
-    """The smoothed `states` at the series' own `steps`, and the effects that each date has alone.
+    """Its past at its own `steps`, in three parts, and the state at the `last` with a `covariance`.
 
-    `ahead` is the model of its future, whose state starts with the covariance `last`. A date then
-    also has an effect of the variance `date_noise`. `missed` are the errors of predicting each date
-    from those before, as large as they would be once the filter has settled at `one_step`.
+    The future has these `shocks`, and an effect of each date's own with the variance `date_noise`.
+    `missed` are the errors of predicting each date from those before, as large as they would be
+    once the filter has settled. Beyond the noise, those have the variance `one_step`.
+
+    What is *usual* goes by precision: the hours at which a shop is closed have no say.
     """
 
-    series: Series
-    steps: Floats
-    states: Floats
-    alone: Floats
-    events: Floats
-    level_variances: Floats
-    variances: Floats
-    edfs: Floats
-    shocks: Floats
-    last: Floats
-    date_noise: float
-    missed: Floats
-    one_step: float
-
-    @classmethod
-    def of(cls, solved: States, k: int, steps: Floats) -> "Track":
-        series, span = solved.series[k], solved.cells.spans[k]
+    def __init__(self, solved: States, k: int, steps: Floats) -> None:
+        series, span, model = solved.series[k], solved.cells.spans[k], solved.model(k)
         u, own, noise = solved.u[span], solved.own_variances(k), solved.noise[span]
-        model = solved.model(k)
+        self.series, self.steps, structure = series, steps, series.structure
         filtered = kalman.gains_of(model)
         y = solved.fitted[span] - series.centre + noise * u
         missed = kalman.innovations(model, filtered.gains, y[:, None])
         scores = kalman.scores_of(model, filtered, missed, True)
-        states = kalman.states_of(model, u)
+        self.events, self.edfs = series.events * scores.events, _edfs(model, scores, own)
+        self.level_variances = np.maximum(scores.level_variances, 0)
+        self.variances = np.maximum(noise - noise**2 * scores.precisions[0], 0)
+
+        ordinary = np.maximum(filtered.variances - series.events.sum(axis=0), noise)
+        self.shares = 1 / ordinary / np.sum(1 / ordinary)
+        order = np.argsort(ordinary)
+        usual = order[np.searchsorted(np.cumsum(self.shares[order]), 0.5)]
+        self.usual, self.one_step = ordinary[usual], float(ordinary[usual] - noise[usual])
+        settled = np.minimum(np.maximum(self.usual, noise + own) / ordinary, 1)
+        self.missed, is_event = np.sqrt(settled) * missed[:, 0], self.events.any(axis=0)
+        largest = np.abs(self.missed[~is_event]).max(initial=_LARGEST_EVENT * self.one_step**0.5)
+        self.missed = np.clip(self.missed, -largest, largest)
+
+        states, rows = kalman.states_of(model, u), series.rows
+        covariance = _with_young_breaks_passing(series, states, self.events, filtered.last)
         states[:, 0] += series.centre
-        events, precisions = series.events * scores.events, scores.precisions
-        edfs = np.sum((np.r_[model.first, model.shocks] * scores.means).reshape(2, -1), axis=0)
-        edfs[0] += series.events[1] @ precisions[1]
-        edfs[len(series.structure.rates)] += own @ precisions[0] + series.events[2] @ precisions[2]
-        usual = filtered.variances - series.events.sum(axis=0)
-        one_step = float(np.median(usual[len(usual) // 2 :]))
-        settled = np.sqrt(
-            np.minimum(np.maximum(one_step, noise + own) / np.maximum(usual, 1e-300), 1)
-        )
-        largest = np.where(
-            events.any(axis=0), _LARGEST_EVENT * np.sqrt(np.maximum(one_step, noise)), np.inf
-        )
-        last = _with_young_breaks_passing(series, states, events, filtered.last)
+        passing, waves = structure.passing, slice(structure.passing.stop, None)
+        self.level, self.last = states[:, 0].copy(), states[-1].copy()
+        self.disturbances = states[:, passing].sum(axis=1) + own * u
+        self.past_seasons = np.sum((states[:, waves] - self.last[waves]) * rows[:, waves], axis=1)
+        signal = np.sum(states * rows, axis=1) + own * u
+        self.spread = float(self.shares @ (signal - self.shares @ signal) ** 2)
+
         widening = 1 + _ESTIMATED / max(len(u), 2)
-        shocks, of_outliers = _future_variances(series, events, one_step)
-        date_noise = of_outliers + solved.has_date_noise * series.dispersion
-        date_noise += (widening - 1) * np.median(noise + own)
-        return cls(
-            series,
-            steps,
-            states,
-            own * u,
-            events,
-            np.maximum(scores.level_variances, 0),
-            np.maximum(noise - noise**2 * precisions[0], 0),
-            edfs,
-            widening * shocks,
-            widening * last,
-            float(date_noise),
-            np.clip(settled * missed[:, 0], -largest, largest),
-            max(one_step - float(np.median(noise)), 0),
-        )
+        shocks, of_outliers = _future_variances(series, self.events, self.usual)
+        self.shocks, self.covariance = widening * shocks, widening * covariance
+        own_noise = solved.has_date_noise * series.dispersion
+        self.date_noise = of_outliers + widening * own_noise + (widening - 1) * noise[usual]
+
+    @cached_property
+    def usual_row(self) -> Floats:
+        return self.shares @ self.series.rows
 
     @property
-    def signal(self) -> Floats:
-        return np.einsum("ij,ij->i", self.states, self.series.rows) + self.alone
+    def path_covariance(self) -> Floats:
+        """Of the last state before its seasons, with their usual effect counted in the level."""
+        size = self.series.structure.passing.stop
+        change = np.eye(size, len(self.last))
+        change[0, size:] = self.usual_row[size:]
+        return change @ self.covariance @ change.T
+
+    def take_recurring(self, days: Ints, n_days: int) -> Floats:
+        """The mean of what befalls most years on one of these days of the year, for each of them.
+
+        That is no event but a part of the season, so it leaves the disturbances and the events.
+        """
+        unusual = (
+            self.disturbances + self.level - median_filter(self.level, _FORTNIGHT, mode="mirror")
+        )
+        signs = np.sign(unusual) * (unusual**2 > _RECURRING**2 * self.usual)
+        counts = np.bincount(days, minlength=n_days)
+        recurs = np.abs(np.bincount(days, signs, n_days)) >= np.maximum(_MOST_YEARS * counts, 2)
+        effects = recurs * np.bincount(days, unusual, n_days) / np.maximum(counts, 1)
+        self.disturbances = self.disturbances - effects[days]
+        self.events[:, recurs[days]] = 0
+        self.events[1:, 1:][:, recurs[days[:-1]]] = 0  # The way back.
+        return np.asarray(effects)
 
     def at(self, points: Points) -> Parts:
         n_past = np.searchsorted(points.steps, self.steps[-1], "right")
@@ -118,52 +127,47 @@ class Track:
         return Parts(*map(np.concatenate, zip(past, future, strict=True)))
 
     def _past(self, points: Points) -> Parts:
-        structure, steps = self.series.structure, self.steps
-        passing, waves = structure.passing, slice(structure.passing.stop, None)
-        disturbances = (
-            np.einsum("ij,ij->i", self.states[:, passing], self.series.rows[:, passing])
-            + self.alone
-        )
-        changes = self.states[:, waves] - self.states[-1, waves]
-        seasons = np.einsum("ij,ij->i", changes, self.series.rows[:, waves])
+        steps, outliers = self.steps, self.events[0]
         nearest = np.minimum(np.searchsorted(steps, points.steps), len(steps) - 1)
         is_seen = steps[nearest] == points.steps
         is_whole = is_seen & ~points.is_sparse
-        level, level_variances, variances = (
-            np.interp(points.steps, steps, each)
-            for each in (self.states[:, 0], self.level_variances, self.variances)
-        )
+        level = np.interp(points.steps, steps, self.level)
         # Away from its dates, the level wanders and what passes is unknown.
         before = steps[np.maximum(nearest - 1, 0)]
         away = np.minimum(np.abs(steps[nearest] - points.steps), np.abs(points.steps - before))
-        level_variances += self.shocks[0] * away
-        lacking = np.mean((disturbances - self.events[0] + seasons) ** 2) + self.shocks[0] * away
+        wandering, passing = self.shocks[0] * away, self.disturbances - outliers + self.past_seasons
+        lacking = self.shares @ (passing**2 + self.variances) + wandering
         return Parts(
             level,
-            np.where(is_whole, disturbances[nearest], is_seen * self.events[0][nearest]),
-            is_whole * seasons[nearest],
-            level_variances,
-            variances + ~is_whole * lacking,
+            np.where(is_whole, self.disturbances[nearest], is_seen * outliers[nearest]),
+            is_whole * self.past_seasons[nearest],
+            np.interp(points.steps, steps, self.level_variances) + wandering,
+            np.where(is_whole, self.variances[nearest], lacking),
         )
 
     def _future(self, points: Points) -> Parts:
-        structure = self.series.structure
-        gaps = np.diff(points.steps, prepend=np.full(2, self.steps[-1]))
-        moves = structure.moves(gaps)
-        rows = np.vstack([self.series.rows[-1], points.rows])
-        model = kalman.Model(
-            rows, gaps, moves, self.shocks, self.shocks, gaps, self.series.events[1:], 0
+        """A point that stands for several steps has the usual error of the seasons, not its own."""
+        structure, ahead = self.series.structure, points.steps - self.steps[-1]
+        gaps, is_wide = np.diff(ahead, prepend=[0, 0]), np.diff(ahead, append=np.inf) > 1.5
+        rows = np.vstack([self.usual_row, np.where(is_wide[:, None], self.usual_row, points.rows)])
+        states, variances = kalman.carried_on(
+            rows, gaps, structure.moves(gaps), self.shocks, self.last, self.covariance
         )
-        states, variances = (
-            each[1:] for each in kalman.carried_on(model, self.states[-1], self.last)
-        )
-        disturbances = np.einsum(
-            "ij,ij->i", states[:, structure.passing], points.rows[:, structure.passing]
-        )
-        of_level, of_signal = np.maximum(variances, 0).T
-        return Parts(
-            states[:, 0], disturbances, 0 * of_level, of_level, of_signal + self.date_noise
-        )
+        apart = (self.series.rows - self.usual_row) * np.sqrt(self.shares)[:, None]
+        moments = apart.T @ apart
+        of_seasons = np.vdot(moments, self.covariance) + ahead * (moments.diagonal() @ self.shocks)
+        of_level, of_signal = np.maximum(variances[1:], 0).T
+        of_signal = of_signal + self.date_noise + is_wide * of_seasons
+        disturbances = states[1:, structure.passing].sum(axis=1)
+        return Parts(states[1:, 0], disturbances, 0 * ahead, of_level, of_signal)
+
+
+def _edfs(model: kalman.Model, scores: kalman.Scores, own: Floats) -> Floats:
+    """For each entry of the state. Each date's `own` effects count with the disturbances."""
+    edfs: Floats = np.sum((np.r_[model.first, model.shocks] * scores.means).reshape(2, -1), axis=0)
+    edfs[0] += model.jumps[0] @ scores.precisions[1]
+    edfs[model.shaken] += own @ scores.precisions[0] + model.jumps[1] @ scores.precisions[2]
+    return edfs
 
 
 def _with_young_breaks_passing(
