@@ -113,3 +113,13 @@ def test_irregular_dates_get_their_usual_step():
     steps = np.random.default_rng(0).exponential(5000, 201).round()
     found = Frequency.of(np.cumsum(np.r_[0, steps]), np.zeros(202, int))
     assert (found.seconds, found.months, len(found.open_times)) == (np.median(steps), 0, 0)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize("days", [(1, 15), (15, 31), (1, 16), (10, 20, 30), (1, 5)])
+def test_fixed_days_of_each_month_go_on(days, zone):
+    months = pd.date_range("2020-01-01 09:00", periods=40, freq="MS", tz=zone)
+    dates = [month + pd.DateOffset(day=day) for month in months for day in days]
+    for n_past, kept in ((9, slice(None)), (61, np.delete(np.arange(61), [7, 30]))):
+        found = assert_carries_on(dates, n_past, kept, zone)
+        assert (found.days, found.months, found.seconds) == (days, 0, MONTH / len(days))

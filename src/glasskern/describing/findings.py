@@ -88,14 +88,15 @@ def latest_slope(record: PredictionRecord) -> str:
         return ""
     first, last = timing_of(record, time).span or (0, 0)
     n_open = len(timeline.frequency.open_times)  # Then steps are uneven, so a week is taken.
-    dates = timeline.frequency.at(np.array([last]), np.array([0, n_open or 1]))[0]
+    count = n_open or len(timeline.frequency.days) or 1
+    dates = timeline.frequency.at(np.array([last]), np.array([0, count]))[0]
     values = {time: np.repeat(dates, len(timeline.codes))}
     if timeline.series is not None:
         values[timeline.series] = np.tile(timeline.codes, 2).astype(float)
     terms = [model.term(key) for key in model.keys if time in key and key in record.state_keys]
     levels = np.sum([t.function(*(values[j] for j in t.features)) for t in terms], axis=0)
     unit = next((name for name, size in _UNITS.items() if size <= last - first), "a minute")
-    step = 7 * DAY if n_open else timeline.frequency.seconds
+    step = 7 * DAY if n_open else count * timeline.frequency.seconds
     slopes = np.diff(levels.reshape(2, -1), axis=0) * _UNITS[unit] / step
     low, middle, high = (_change(record, each) for each in np.quantile(slopes, [0, 0.5, 1]))
     spread = f" in the median series, and from {low} to {high} among them" * (slopes.size > 1)

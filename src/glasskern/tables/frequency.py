@@ -33,6 +33,8 @@ _SELDOM, _TELLS_STRAYS = 0.15, 5
 _FALSE_CLOSING = 0.05
 # So many of the latest dates tell the rules of the month apart.
 _TELLING_DATES = 120
+# From this day on, a day may be the month's last, so that two such days could be one date.
+_FEBRUARY_DAYS = 28
 
 
 class MonthDay(Value, frozen=True):
@@ -61,8 +63,8 @@ class Frequency(Value, frozen=True):
     """`seconds` is the usual step within a series, and `months` the same in whole months, or 0.
 
     Such dates fall on the `month_day`; without one, each series keeps its own day. Others may keep
-    to the `open_times`, in seconds since the start of Monday. Steps follow the clock of the `zone`,
-    and without one they are elapsed time.
+    to the `open_times`, in seconds since the start of Monday, or to several `days` of each month.
+    Steps follow the clock of the `zone`, and without one they are elapsed time.
     """
 
     seconds: float
@@ -70,10 +72,12 @@ class Frequency(Value, frozen=True):
     month_day: MonthDay | None = None
     open_times: Floats = field(default_factory=lambda: np.empty(0))
     zone: str | None = None
+    days: tuple[int, ...] = ()
 
     def _check(self) -> None:
         self._require(0 < self.seconds < np.inf and self.months >= 0, "a step must be positive")
         self._require(is_increasing(self.open_times), "the open times must increase")
+        self._require(is_increasing(np.r_[0, self.days, _LAST_DAY + 1]), "days must be in order")
 
     @classmethod
     def of(cls, dates: Floats, series: Ints, zone: str | None = None) -> "Frequency | None":
@@ -86,6 +90,8 @@ class Frequency(Value, frozen=True):
             return None
         local = _local(dates, zone)
         step, share = _usual(np.diff(local)[follows])
+        if step > _DAY and share < 1 and (days := _fixed_days(local, follows, share)):
+            return cls(MONTH / len(days), zone=zone, days=days)
         if step >= _SHORTEST_MONTH and (found := _by_months(local, follows, share, zone)):
             return found
         times = _open_times(local, follows, step) if step < _WEEK and share < 1 else np.empty(0)
@@ -108,6 +114,10 @@ class Frequency(Value, frozen=True):
             later = months + self.months * counts
             found = self.month_day.of(later) if self.month_day else _own_day(days, later)
             future = found.astype(np.int64) * _DAY + local % _DAY
+        elif self.days:
+            months, places = np.divmod(_count_of_days(local, self.days) + counts, len(self.days))
+            found = _day_of(months.astype("datetime64[M]"), np.array(self.days)[places])
+            future = found.astype(np.int64) * _DAY + local % _DAY
         elif len(times := _whole(self.open_times)):
             weeks, places = np.divmod(_count_of(local, times) + counts, len(times))
             future = _FIRST_MONDAY + weeks * _WEEK + times[places]
@@ -121,6 +131,8 @@ class Frequency(Value, frozen=True):
         if self.months:
             months: Ints = _days_and_months(local)[1].astype(int) % 12
             return months
+        if self.days:
+            return _count_of_days(local, self.days) % (12 * len(self.days))
         if step < _DAY:
             return local % _DAY // step
         if step < _WEEK:
@@ -196,6 +208,28 @@ def _month_day(days: Any, months: Any) -> tuple[MonthDay, float]:
         if share == 1:
             break
     return best
+
+
+def _fixed_days(local: Ints, follows: Flags, even: float) -> tuple[int, ...]:
+    """The days that each month has, if several explain more than an `even` share of the steps."""
+    days, months = _days_and_months(np.unique(local // _DAY) * _DAY)
+    is_on = {day: _day_of(months, day) == days for day in range(1, _LAST_DAY + 1)}
+    counts = {day: np.count_nonzero(each) for day, each in is_on.items()}
+    late = max(range(_LAST_DAY, _FEBRUARY_DAYS - 1, -1), key=counts.__getitem__)
+    least = max(_MOST * max(counts.values()), 2)
+    kept = tuple(day for day in (*range(1, _FEBRUARY_DAYS), late) if counts[day] >= least)
+    if len(kept) < 2 or sum(counts[day] for day in kept) < _MOST * len(days):
+        return ()
+    followed = np.mean(np.diff(_count_of_days(local, kept))[follows] == 1)
+    return kept if followed > max(even, _MOST) else ()
+
+
+def _count_of_days(local: Ints, fixed: tuple[int, ...]) -> Ints:
+    """The number of the last of the `fixed` days that is not later, counted from 1970."""
+    days, months = _days_and_months(local)
+    passed = sum(_day_of(months, day) <= days for day in fixed)
+    counts: Ints = months.astype(np.int64) * len(fixed) + passed - 1
+    return counts
 
 
 def _count_of(local: Ints, times: Ints) -> Ints:

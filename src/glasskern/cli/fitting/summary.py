@@ -135,6 +135,8 @@ def _step(frequency: Frequency) -> str:
     if frequency.months:
         years, months = divmod(frequency.months, 12)
         return counted(frequency.months, "month") if months else counted(years, "year")
+    if frequency.days:
+        return f"days {', '.join(map(str, frequency.days))} of each month"
     skips = ", without the times of the week that training skips" * bool(len(frequency.open_times))
     days, rest = divmod(frequency.seconds, DAY)
     return (wording.elapsed(frequency.seconds, True) if rest else counted(int(days), "day")) + skips
