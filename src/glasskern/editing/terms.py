@@ -141,8 +141,10 @@ def without_column(record: PredictionRecord, j: int) -> PredictionRecord:
     if isinstance(head, MeanHead):
         head = replace(head, exposure_column=place(head.exposure_column))
     timeline = None if j in (record.time, *record.series_columns) else record.timeline
+    events = (e for e in record.events if j != record.time and (timeline or e.series is None))
     return replace(
         record,
+        events=tuple(events),
         schema=record.schema.without(j),
         summaries=(*record.summaries[:j], *record.summaries[j + 1 :]),
         predictors=(replace(predictor, terms=terms, offset=place(predictor.offset)),),
