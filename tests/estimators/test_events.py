@@ -30,3 +30,14 @@ def test_a_dropped_column_takes_its_events_along(column, has_rows):
     edited = gk.edit(model, column, None, reason="It is not known.", **rows)
     assert np.isfinite(edited.predict(X.drop(columns=column))).all()
     assert column not in getattr(edited, "events_", ())
+
+
+@pytest.mark.parametrize("shared", [0, 3])
+@pytest.mark.parametrize("count", [2, 5, 40])
+def test_a_break_is_told_of_those_that_had_it(count, shared):
+    own = fitted(*shops(count, shared)).events_.query("kind == 'break'")
+    assert (own["shop"].astype(int).tolist(), own["when"].tolist()) == ([1], [DAYS[200]])
+    assert own["effect"].item() == pytest.approx(40, abs=1.5)
+    common = fitted(*shops(count, shared, of_one=0, of_all=40)).events_.query("kind == 'break'")
+    assert common["shop"].isna().tolist() == [True]
+    assert common["effect"].item() == pytest.approx(40, abs=3)

@@ -13,15 +13,12 @@ from glasskern.model.features import YEAR
 from glasskern.model.paths import Event
 from glasskern.model.reading.events import series_label
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.runtime.values import replace
 from glasskern.tables.dates import DAY, HOUR
 
 # A slope is told by the longest of these that training spans.
 _UNITS = {"a year": YEAR, "a week": 7 * DAY, "a day": DAY, "an hour": HOUR, "a minute": 60}
 # From a factor of so much, a percentage is hard to read.
 _LARGE_FACTOR = 10
-# A small break is dated only to within about so many steps.
-_NEAR_STEPS = 3
 
 
 class EventLine(NamedTuple):
@@ -33,33 +30,6 @@ class EventLine(NamedTuple):
     series: str
 
 
-def net_events(record: PredictionRecord) -> list[Event]:
-    """By date. A series' own event includes any that all had then, which it may only undo.
-
-    One series' break moves the mean of a few. Where most have such an event, none is of them all.
-    """
-    own = [each for each in record.events if each.series is not None]
-    if not (own and record.timeline and record.timeline.frequency):
-        return list(record.events)
-    codes, step = record.timeline.codes.tolist(), record.timeline.frequency.seconds
-    found = []
-    for common in (each for each in record.events if each.series is None):
-        reach = _NEAR_STEPS * step * (common.kind == "break")
-        near = {
-            each.series: each
-            for each in own
-            if each.kind == common.kind and abs(each.moment - common.moment) <= reach
-        }
-        own = [each for each in own if near.get(each.series) is not each]
-        net = [replace(each, effect=each.effect + common.effect) for each in near.values()]
-        if 2 * len(near) < len(codes):
-            found += [common, *net]
-        else:
-            found += [each for each in net if abs(each.effect) > abs(common.effect) / 2]
-            found += [replace(common, series=int(code)) for code in codes if code not in near]
-    return sorted([*found, *own], key=lambda each: each.moment)
-
-
 def largest_events(events: Iterable[Event], most: int) -> list[Event]:
     return sorted(events, key=lambda each: -abs(each.effect))[:most]
 
@@ -69,8 +39,8 @@ def event_lines(record: Record, most: int) -> tuple[list[EventLine], int]:
     model = record.as_prediction()
     if not (model and model.events) or model.time is None:
         return [], 0
-    every, timing = net_events(model), timing_of(model, model.time)
-    events = every if len(every) <= most else largest_events(every, most)
+    every, timing = model.events, timing_of(model, model.time)
+    events = list(every) if len(every) <= most else largest_events(every, most)
     lines = [
         EventLine(timing.label(e.moment), e.kind, _change(model, e.effect), _whose(model, e))
         for e in events

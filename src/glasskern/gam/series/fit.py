@@ -18,6 +18,7 @@ from glasskern.gam.series.clock import Clock, Dates
 from glasskern.gam.series.columns import Columns
 from glasskern.gam.series.joining import state_terms, with_states
 from glasskern.gam.series.layout import Layout
+from glasskern.gam.series.netting import net_events
 from glasskern.gam.series.pooling import as_one_series
 from glasskern.gam.series.readout import Readout
 from glasskern.gam.series.rounds import chosen_states
@@ -108,7 +109,7 @@ def fit_series(
     )
     terms, level = state_terms(of_own, of_common)
     predictor = with_states(predictor, level, terms)
-    events = [*(of_common.events() if of_common else ()), *of_own.events()]
+    events = net_events(of_common, of_own)
 
     left_out, of_others = np.zeros((2, len(given)))
     left_out[is_dated] = of_columns + shared + (own.working_means - of_own.missed)[cells.of_rows]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glasskern.describing import wording
-from glasskern.describing.findings import largest_events, net_events
+from glasskern.describing.findings import largest_events
 from glasskern.describing.models import interval_name, middle_name
 from glasskern.describing.sums import target_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
@@ -97,7 +97,7 @@ def marked_events(record: PredictionRecord, place: int | None, dates: Floats) ->
     """The largest among these dates: of the series at that place in the timeline, and of all."""
     own = record.timeline.codes[place] if record.timeline and place is not None else None
     first, last = dates.min(), dates.max()
-    events = (e for e in net_events(record) if e.series in (None, own))
+    events = (e for e in record.events if e.series in (None, own))
     return tuple(largest_events((e for e in events if first <= e.moment <= last), _MOST_MARKS))
 
 
