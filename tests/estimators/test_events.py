@@ -41,3 +41,23 @@ def test_a_break_is_told_of_those_that_had_it(count, shared):
     common = fitted(*shops(count, shared, of_one=0, of_all=40)).events_.query("kind == 'break'")
     assert common["shop"].isna().tolist() == [True]
     assert common["effect"].item() == pytest.approx(40, abs=3)
+
+
+def test_events_have_the_columns_of_a_forecast():
+    X, y = shops(4)
+    X = X.assign(shop=X["shop"] // 2, item=pd.Categorical(X["shop"] % 2))
+    model = fitted(X, y, ["shop", "item"])
+    events, forecast = model.events_.query("kind == 'break'"), model.forecast(1)
+    assert list(events)[:3] == list(forecast)[:3]
+    assert events.dtypes.iloc[1:3].equals(forecast.dtypes.iloc[1:3])
+    joined = events.merge(forecast, on=["shop", "item"])
+    assert joined["prediction"].tolist() == pytest.approx([140], abs=2)
+
+
+@pytest.mark.filterwarnings("ignore:.*(constant|same|one value)")
+def test_a_model_without_states_has_no_events():
+    X, y = shops(2)
+    slow = gk.AdditiveRegressor(time="when", series="shop", shapes={"when": "linear"}).fit(X, y)
+    for model in (slow, fitted(X, 0 * y + 1)):
+        assert model.events_.empty
+        assert list(model.events_) == ["shop", "when", "kind", "effect"]

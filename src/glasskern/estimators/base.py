@@ -159,7 +159,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         self.n_features_in_ = len(record.schema.columns)
         if all(isinstance(name, str) for name in record.schema.names):
             self.feature_names_in_ = np.array(record.schema.names, dtype=object)
-        if (model := record.as_prediction()) and model.has_states:
+        if (model := record.as_prediction()) and model.time is not None:
             self.events_ = events_frame(model)
         if record.classes:
             self.classes_ = label_array(record.classes)
