@@ -160,7 +160,10 @@ def test_a_classifier_forecasts_its_probabilities():
     X, y, future = shops()
     model = gk.AdditiveClassifier(time="week", series="shop").fit(X, y > 28)
     found = model.forecast(3, future)
-    assert_array_equal(found["prediction"], model.predict_proba(future)[:, 1])
+    assert_array_equal(found["prediction"], model.predict(future))
+    assert_array_equal(
+        found[["probability_False", "probability_True"]], model.predict_proba(future)
+    )
 
 
 def test_an_edited_model_forecasts_without_an_interval():

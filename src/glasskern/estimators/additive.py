@@ -172,12 +172,16 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
     def forecast(self, steps: int, X: Any = None) -> Any:
         """A frame of the series, the dates, and the `prediction` for the next steps.
 
-        That is the probability of `classes_[1]`. With more classes it is the likeliest, and each
-        class's probability follows. `steps` and `X` are as in the regressor's `forecast`.
+        That is the class, as `predict` gives it, and each class's probability follows. `steps` and
+        `X` are as in the regressor's `forecast`.
         """
         check_count("steps", steps)
         rows = future_rows(self._fitted, steps, X)
-        return beside_dates(self._fitted, rows, self._outputs(rows))
+        if len(self.classes_) > 2:
+            return beside_dates(self._fitted, rows, self._outputs(rows))
+        each = zip(self.classes_, self.predict_proba(rows).T, strict=True)
+        outputs = {"prediction": self.predict(rows), **{f"probability_{c}": p for c, p in each}}
+        return beside_dates(self._fitted, rows, outputs)
 
     @classmethod
     def _accepts(cls, record: Any) -> bool:
