@@ -183,3 +183,14 @@ def test_what_cannot_be_forecast_is_refused():
     for steps, message in ((0, "positive whole"), (10**6, "year 9999"), (10**9, "more than")):
         with pytest.raises(ValueError, match=message):
             fitted("price").forecast(steps)
+
+
+def test_a_late_series_of_its_own_is_no_stray():
+    days, late = pd.date_range("2022", periods=300), pd.date_range("2023-06", periods=5)
+    X = pd.DataFrame({"shop": np.repeat(list("abc"), [300, 300, 5]), "t": [*days, *days, *late]})
+    y = np.random.default_rng(0).normal(size=605)
+    model = gk.AdditiveRegressor(time="t", series="shop")
+    assert model.fit(X, y)._fitted.n_rows == 605
+    X.loc[0, "t"] = late[0]
+    with pytest.warns(UserWarning, match="has 1 row dated far"):
+        assert model.fit(X, y)._fitted.n_rows == 604

@@ -126,7 +126,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             shares_columns=self._takes_dask,
         )
         training = encoded(given)
-        if usual := without_stray_dates(given, training, getattr(self, "time", None)):
+        time, series = getattr(self, "time", None), getattr(self, "series", None)
+        if usual := without_stray_dates(given, training, time, series):
             training = encoded(usual)
         if len(training.classes) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise ValueError(
