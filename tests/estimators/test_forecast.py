@@ -194,3 +194,12 @@ def test_a_late_series_of_its_own_is_no_stray():
     X.loc[0, "t"] = late[0]
     with pytest.warns(UserWarning, match="has 1 row dated far"):
         assert model.fit(X, y)._fitted.n_rows == 604
+
+
+def test_a_series_that_ended_long_ago_is_warned_of():
+    X, y, _ = shops()
+    kept = (X["shop"] != 20) | (X["week"] <= WEEKS[30])
+    model = gk.AdditiveRegressor(time="week", series="shop").fit(X[kept][["shop", "week"]], y[kept])
+    with pytest.warns(UserWarning, match="1 series ended .* shop 20 on 2023-07-30") as caught:
+        assert model.forecast(2)["week"][2] == WEEKS[31]
+    assert len(caught) == 1

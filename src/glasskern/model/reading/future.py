@@ -22,6 +22,10 @@ from glasskern.tables.restoring import as_cells, dates_in_type, in_type
 
 # A frame of more takes several gigabytes.
 _MOST_ROWS = 50_000_000
+# A series may lag by so many steps because its figures come late. One that lags more has ended.
+_LATE_STEPS = 3
+# So many series or dates are named in a warning.
+_NAMED = 3
 
 
 def timeline_of(record: PredictionRecord) -> tuple[Timeline, Frequency]:
@@ -189,7 +193,20 @@ class _Future:
                     "is given."
                 )
                 is_kept[ended] = False
-        return np.flatnonzero(is_kept)
+        self._warn_of_ended(series := np.flatnonzero(is_kept))
+        return series
+
+    def _warn_of_ended(self, series: Ints) -> None:
+        due = self.frequency.at(self._last_dates[series], np.array([_LATE_STEPS + 1]))[:, 0]
+        if len(ended := series[due <= (last := self._last_dates.max())]):
+            named = (
+                f"{self._name(k)} on {self._date(self._last_dates[k])}" for k in ended[:_NAMED]
+            )
+            warn(
+                f"{len(ended):,} series ended well before the table's last date, "
+                f"{self._date(last)}, such as {'; '.join(named)}. Each is forecast from its own "
+                "end, for dates that have passed. Leave those rows out of any total."
+            )
 
     def _rows(self, series: Ints, dates: Floats) -> Ints:
         """Series × steps: the given row that each takes its values from, or −1."""
