@@ -203,3 +203,18 @@ def test_a_series_that_ended_long_ago_is_warned_of():
     with pytest.warns(UserWarning, match="1 series ended .* shop 20 on 2023-07-30") as caught:
         assert model.forecast(2)["week"][2] == WEEKS[31]
     assert len(caught) == 1
+
+
+def test_business_days_skip_a_holiday_that_the_future_lacks():
+    rng, days = np.random.default_rng(0), pd.bdate_range("2023-06", "2024-01-05")
+    X = pd.DataFrame({"t": days.drop(["2023-07-04", "2023-12-25", "2024-01-01"])})
+    X["price"] = rng.uniform(size=len(X))
+    model = gk.AdditiveRegressor(time="t").fit(
+        X[:-10], X["price"][:-10] + rng.normal(size=len(X) - 10)
+    )
+    with pytest.warns(UserWarning, match="skips 2 dates .* 2023-12-25, 2024-01-01"):
+        found = model.forecast(10, X[-10:])
+    assert found["t"].tolist() == X["t"][-10:].tolist()
+    assert_array_equal(found["prediction"], model.predict(X[-10:]))
+    with pytest.raises(ValueError, match=r"no row .* predict takes any"):
+        model.forecast(2, X[-5:])

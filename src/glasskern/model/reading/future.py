@@ -123,7 +123,7 @@ class _Future:
                 "or without their dates; or fit a model without what cannot be known ahead."
             )
         series = self._forecast_series()
-        dates = self.frequency.after(self._last_dates[series], self.steps)
+        dates = self._next_dates(self._last_dates[series])
         rows = self._rows(series, dates).ravel()
         series, found = series.repeat(self.steps), {}
         for j, column in enumerate(self.record.schema.columns):
@@ -208,6 +208,25 @@ class _Future:
                 "end, for dates that have passed. Leave those rows out of any total."
             )
 
+    def _next_dates(self, lasts: Floats) -> Floats:
+        """Series × steps. Where training skips closing times, X may skip holidays too."""
+        week = len(self.frequency.open_times)
+        if not (week and self._needed and self.time in self.given and len(self._ahead)):
+            return self.frequency.after(lasts, self.steps)
+        given = self._encoded[self.time]
+        dates = self.frequency.after(lasts, 2 * self.steps + week)  # Room for the closed ones.
+        is_closed = (np.nanmin(given) < dates) & (dates < np.nanmax(given))
+        is_closed &= ~np.isin(_exact(dates), _exact(given))
+        kept = np.sort(np.argsort(is_closed, axis=1, kind="stable")[:, : self.steps], axis=1)
+        found = np.take_along_axis(dates, kept, axis=1)
+        if len(skipped := np.setdiff1d(dates[dates < found[:, -1:]], found)):
+            warn(
+                f"The forecast skips {counted(len(skipped), 'date')} that the future has no row "
+                f"for, such as {', '.join(map(self._date, skipped[:_NAMED]))}. Add rows for any "
+                "that is no holiday."
+            )
+        return found
+
     def _rows(self, series: Ints, dates: Floats) -> Ints:
         """Series × steps: the given row that each takes its values from, or −1."""
         keys, by_key = self._keys[0][series], self._ahead.groupby("key")["row"]
@@ -254,7 +273,7 @@ class _Future:
                     f"{self._name(series[k])} at {self._date(dates[k, step])} in "
                     f"{self._quoted([self.time])}. That is step {step + 1:,} of {self.steps:,} "
                     f"after the last date in training, {self._date(self._last_dates[series[k]])}."
-                    f"{self._hint}"
+                    f"{self._hint}" + " For other dates, predict takes any." * (fault == "no row")
                 )
         return np.asarray(found["row"], np.intp).reshape(dates.shape)
 
