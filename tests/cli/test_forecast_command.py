@@ -112,3 +112,35 @@ def test_years_and_codes_are_written_whole(run):
     assert "\n1,2020," in run("forecast model.json crops.csv --steps 2 --plot crops.png").out
     run("backtest model.json crops.csv --steps 2 --origins 1 --out tried.csv")
     assert "\n1,2018,2017,1," in Path("tried.csv").read_text("utf-8")
+
+
+def test_the_suggested_steps_are_those_that_the_file_has(run, sales):
+    hint = run(FIT).out.split("To forecast: glasskern ")[1].splitlines()[0]
+    assert len(read(run(hint).out)) == 6
+
+
+def test_rows_that_share_a_date_or_lack_one_are_told_of(run, sales):
+    rows = sales.dropna().assign(shop=lambda rows: rows.index // 51)
+    pd.concat([rows, rows[:1].assign(month=pd.NaT)]).to_csv("sales.csv", index=False)
+    printed = run("fit sales.csv --target sales --time month")
+    assert "96 rows share their date" in printed.out
+    assert "--series shop" in printed.err
+    assert "no date in 1 row" in printed.err
+    printed = run(FIT)
+    assert "share their" not in printed.out + printed.err
+
+
+def test_dates_in_an_unknown_form_get_only_the_advice_that_helps(run):
+    rows = pd.DataFrame({"month": pd.date_range("2001", periods=240, freq="MS").strftime("%b-%y")})
+    rows.assign(y=np.random.default_rng(0).normal(size=240)).to_csv("m.csv", index=False)
+    refusal = run("fit m.csv --target y --time month", status=2).err
+    assert "--date-format" in refusal
+    assert "an ID" not in refusal
+    assert "Step: 1 month" in run("fit m.csv --target y --time month --date-format %b-%y").out
+
+
+def test_a_launch_has_no_factor(run):
+    sold = np.random.default_rng(0).poisson(500, 200) * (np.arange(200) >= 80)
+    rows = pd.DataFrame({"day": pd.date_range("2022", periods=200), "sold": sold})
+    rows.to_csv("launch.csv", index=False)
+    assert "up from about 0" in run("fit launch.csv --target sold --time day").out

@@ -19,6 +19,8 @@ from glasskern.tables.dates import DAY, HOUR
 _UNITS = {"a year": YEAR, "a week": 7 * DAY, "a day": DAY, "an hour": HOUR, "a minute": 60}
 # From a factor of so much, a percentage is hard to read.
 _LARGE_FACTOR = 10
+# A level that rises by more was 0 before, and its factor means nothing.
+_LAUNCH_FACTOR = 1000
 
 
 class EventLine(NamedTuple):
@@ -42,8 +44,7 @@ def event_lines(record: Record, most: int) -> tuple[list[EventLine], int]:
     every, timing = model.events, timing_of(model, model.time)
     events = list(every) if len(every) <= most else largest_events(every, most)
     lines = [
-        EventLine(timing.label(e.moment), e.kind, _change(model, e.effect), _whose(model, e))
-        for e in events
+        EventLine(timing.label(e.moment), e.kind, _size(model, e), _whose(model, e)) for e in events
     ]
     return lines, len(every)
 
@@ -73,10 +74,20 @@ def latest_slope(record: PredictionRecord) -> str:
     return f"{middle} {unit}{spread}"
 
 
+def _size(record: PredictionRecord, event: Event) -> str:
+    is_steep = event.kind != "outlier" and event.effect > np.log(_LAUNCH_FACTOR)
+    return (
+        "up from about 0" if is_steep and _link(record) == "log" else _change(record, event.effect)
+    )
+
+
+def _link(record: PredictionRecord) -> str:
+    return getattr(getattr(record.head, "location", record.head), "link", "identity")
+
+
 def _change(record: PredictionRecord, effect: float) -> str:
     """A percentage under a log link, and one of the odds under a logit."""
-    link = getattr(getattr(record.head, "location", record.head), "link", "identity")
-    sign = "+" if effect >= 0 else "-"
+    link, sign = _link(record), "+" if effect >= 0 else "-"
     if link == "identity":
         return sign + wording.number(abs(effect))
     whose = " in the odds" * (link == "logit")

@@ -40,7 +40,12 @@ _LEAST_WORD_SHARE = 0.1
 
 
 def infer_schema(
-    given: GivenRows, categorical: Any, special: Any, meaning: RowMeaning, use: LevelUse
+    given: GivenRows,
+    categorical: Any,
+    special: Any,
+    meaning: RowMeaning,
+    use: LevelUse,
+    time: Name | None = None,
 ) -> Schema:
     """Type each column. The schema is the same however the rows are split."""
     names, batches = given.names, given.batches
@@ -49,6 +54,8 @@ def infer_schema(
     codes = _special_codes(special, names)
     storages = given.storages or batches.total(survey_storages)
     kinds = {name: _kind(storage, name in declared) for name, storage in storages.items()}
+    if time is not None and kinds.get(time) in LEVEL_KINDS:  # Before any advice on its labels.
+        raise undated_time(time)
     for name, kind in kinds.items():
         if name in codes and kind != "number":
             raise ValueError(f"special is for columns of numbers, but {name!r} is read as {kind}.")
@@ -82,6 +89,14 @@ def infer_schema(
             Column(name, kind, tuple(levels), pooled, ordered=bool(place), is_group=is_group)
         )
     return Schema(tuple(columns))
+
+
+def undated_time(name: Name) -> ValueError:
+    return ValueError(
+        f"time names column {name!r}, which must hold plain dates, timestamps or whole years. In a "
+        "file, write dates as 2024-01-31 and a quarter as its first day, or give --date-format, "
+        "such as %b-%y for Jan-19. In Python, convert text with pandas.to_datetime."
+    )
 
 
 def numbers_only_schema(frame: Any, reader: str) -> Schema:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, islice
+from itertools import combinations, compress, islice
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ _MOST_SETS = 175
 def find_series(
     batches: Batches[Batch], time: int, candidates: Sequence[int], n_rows: int
 ) -> tuple[int, ...]:
-    """The fewest of these categories that make repeated dates all but distinct, if any do."""
+    """The fewest of these columns that make repeated dates all but distinct. Fractions don't."""
     if not candidates:
         return ()
     rows = np.empty((0, 0))
@@ -39,6 +39,8 @@ def find_series(
     while not len(rows) and share < 8:  # A sample of a few crowded dates may hold none.
         rows = np.vstack(batches.total(partial(_on_some_dates, [time, *candidates], share)))
         share *= 8
+    is_whole = ~(rows[:, 1:] != np.floor(rows[:, 1:])).any(axis=0, where=~np.isnan(rows[:, 1:]))
+    candidates, rows = list(compress(candidates, is_whole)), rows[:, np.r_[True, is_whole]]
     dates, *codes = (pd.factorize(each, use_na_sentinel=False)[0] for each in rows.T)
     few = _FEW_REPEATS * len(dates)
     if not len(dates) or _repeats(dates) <= few or _repeats(_joined([dates, *codes])) > few:

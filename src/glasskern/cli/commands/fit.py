@@ -199,7 +199,9 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
         if flags.report:
             scores.write_report(model, flags.report, held_out, test_rows, source.unlabelled)
             say(f"Report: {flags.report}")
-        summary.say_how_to_forecast(model, flags.out, None if is_on_dask else data)
+        summary.say_how_to_forecast(
+            model, flags.out, None if is_on_dask else data, source.unlabelled
+        )
 
 
 def _check(flags: Flags, settings: dict[str, Any]) -> None:

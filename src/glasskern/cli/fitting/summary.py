@@ -32,6 +32,8 @@ from glasskern.validation.validation import HeldOutRows
 
 _TOP_TERMS = 10
 _TOP_EVENTS = 5
+# The steps of the suggested forecast: a year of months.
+_STEPS = 12
 _LEVELS_SHOWN = 4
 _CLASSES_SHOWN = 10
 # The mean's terms need a name only beside a hurdle.
@@ -67,6 +69,7 @@ def say_task(model: Any, target: Target | None, rows: Rows) -> None:
         say(f"Weights: {rows.weights.name!r}, in fitting and in scoring")
     if "time" in model.get_params():
         _say_dates(model)
+        _say_shared_dates(fitted_record(model), rows.X)
 
 
 def say_terms(model: Any) -> None:
@@ -121,14 +124,40 @@ def say_certificate(certificate: Certificate) -> None:
     )
 
 
-def say_how_to_forecast(model: Any, path: Path, data: Path | None) -> None:
+def say_how_to_forecast(model: Any, path: Path, data: Path | None, unlabelled: Any) -> None:
     record = fitted_record(model).as_prediction()
     if record and record.timeline and record.timeline.frequency:
         files = shlex.join(str(each) for each in (path, data) if each)
         plot = "" if record.classes else " --plot forecast.png"
-        say(f"To forecast: glasskern forecast {files} --steps 12{plot}")
-        if needed := [record.schema.names[j] for j in needed_ahead(record)]:
+        needed = [record.schema.names[j] for j in needed_ahead(record)]
+        steps = min(_steps_given(record, unlabelled) or _STEPS, _STEPS) if needed else _STEPS
+        say(f"To forecast: glasskern forecast {files} --steps {steps}{plot}")
+        if needed:
             say(f"For each step, that needs a row with {quote_columns(needed)} and no target.")
+
+
+def _steps_given(record: Any, unlabelled: Any) -> int:
+    """The fewest future dates that a series has, of those that have any."""
+    if unlabelled is None:
+        return 0
+    time = record.schema.columns[record.time]
+    dates = time.encode(unlabelled[time.name])
+    future = unlabelled[dates > record.timeline.last_dates.max()]
+    if not (len(future) and (names := [record.schema.names[j] for j in record.series_columns])):
+        return int(future[time.name].nunique())
+    return int(future.groupby(names, dropna=False, observed=True)[time.name].nunique().min())
+
+
+def _say_shared_dates(record: Any, X: Any) -> None:
+    if record.time is None or record.classes or is_dask(X):  # Counting would take a pass.
+        return
+    keys = X[[record.schema.names[j] for j in (*record.series_columns, record.time)]]
+    if count := int(keys[keys.iloc[:, -1].notna()].duplicated(keep=False).sum()):
+        shared = "series and date" if record.series_columns else "date"
+        say(
+            f"{count:,} rows share their {shared} with another, so a forecast is the mean of a "
+            "row, and not the date's total. For totals, add up each date's rows first."
+        )
 
 
 def _step(frequency: Frequency) -> str:

@@ -27,6 +27,7 @@ from glasskern.model.features import (
 from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.columns import SharedColumns
+from glasskern.rows.inference import undated_time
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
@@ -173,10 +174,7 @@ def _time_place(schema: Schema, time: Any, main_effects: Mapping[int, MainEffect
         raise ValueError("time takes the name of one column of X, not its values or a list.")
     j = schema.position(time, "time")
     if schema.columns[j].kind != "date" or schema.columns[j].special or j not in main_effects:
-        raise ValueError(
-            f"time names column {time!r}, which must hold plain dates, timestamps or whole years. "
-            "In a file, write dates as 2024-01-31. In Python, convert text with pandas.to_datetime."
-        )
+        raise undated_time(time)
     return j
 
 

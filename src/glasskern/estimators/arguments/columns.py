@@ -46,7 +46,10 @@ def requested_schema(table: GivenRows, meaning: RowMeaning, arguments: Mapping[s
         )
     costly = frozenset(shaped | interacting_columns(interactions))
     use = LevelUse(costly, frozenset(groups), frozenset(shaped), frozenset(series))
-    schema = infer_schema(table, arguments["categorical"], arguments["special"], meaning, use)
+    dated = None if time is None or np.ndim(time) else as_name(time)
+    schema = infer_schema(
+        table, arguments["categorical"], arguments["special"], meaning, use, dated
+    )
     return Schema(tuple(_in_its_role(column, shaped, time) for column in schema.columns))
 
 

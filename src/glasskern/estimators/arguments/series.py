@@ -1,6 +1,7 @@
 """The argument `series`: the columns that tell series apart, and the timeline that follows."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,8 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.timeline import SeriesFeature
 from glasskern.rows.series import DatedRows, find_series, series_feature
 from glasskern.rows.training import TrainingSet
-from glasskern.tables.frames import as_list
+from glasskern.runtime.warning import warn
+from glasskern.tables.frames import as_list, quote_columns
 
 
 def with_series(
@@ -28,9 +30,12 @@ def with_series(
         places = [each.column for each in calendar.main_effects if each.tells_series_apart]
         columns = schema.columns
         candidates = [j for j in places if j < len(columns) and not columns[j].is_group]
-        sources = find_series(batches, time, candidates, training.n_rows)
+        if not (sources := find_series(batches, time, candidates, training.n_rows)):
+            _warn_of_numbered_series(calendar, training, candidates, ())
     else:
         sources = tuple(schema.position(name, "series") for name in as_list(series))
+        if sources:
+            _warn_of_numbered_series(calendar, training, sources, sources)
     place = sources[0] if sources else None
     if len(sources) > 1:
         known = (f for f in (revised.derived if revised else ()) if isinstance(f, SeriesFeature))
@@ -45,6 +50,25 @@ def with_series(
         batches = batches.map(calendar.widened)
     rows = DatedRows(calendar.schema(schema), time, place)
     return replace(calendar, timeline=rows.timeline(batches, tuple(map(str, training.dtypes))))
+
+
+def _warn_of_numbered_series(
+    calendar: Calendar, training: TrainingSet, categories: Sequence[int], named: Sequence[int]
+) -> None:
+    """Whole numbers are never taken for series, since they may as well be hours or sizes."""
+    assert calendar.time is not None
+    columns, terms = training.schema.columns, {each.column for each in calendar.main_effects}
+    numbers = [j for j, column in enumerate(columns) if column.kind == "number" and j in terms]
+    if not numbers:
+        return
+    found = find_series(training.batches, calendar.time, [*categories, *numbers], training.n_rows)
+    if set(found) > set(named):
+        names = [columns[j].name for j in found]
+        warn(
+            f"Rows share their dates, and are told apart by {quote_columns(names)}. They are "
+            f"fitted as readings of one series. If they are several, give series={names!r}, or "
+            f"--series {shlex.quote(','.join(map(str, names)))}."
+        )
 
 
 def series_of(

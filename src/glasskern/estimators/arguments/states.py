@@ -1,6 +1,7 @@
 """What `time` brings to a model whose series have a state: its terms' features, and their clock."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from glasskern.model.features import MONTH_STARTS, CalendarFeature, SameDate, is
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.training import TrainingSet
+from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted
 from glasskern.tables.clocks import local_times
 from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.schema import Schema
@@ -68,6 +71,11 @@ def with_states(
             raise ValueError(
                 f"Column {feature.name!r} has the name of a term of the time. Rename it."
             )
+    if count := training.batches.total(partial(_n_undated, time)):
+        warn(
+            f"Column {schema.names[time]!r} has no date in {counted(count, 'row')}. Such rows take "
+            "no part in the fit. Give each its date, or remove it if it is a total."
+        )
     return replace(calendar, features=(*calendar.features, *features))
 
 
@@ -111,3 +119,7 @@ def _first_month(calendar: Calendar, schema: Schema) -> int:
 
 def _target_range(batch: Batch) -> list[float]:
     return [batch.y.min(), batch.y.max()]
+
+
+def _n_undated(time: int, batch: Batch) -> int:
+    return int(np.isnan(batch.X[:, time]).sum())
