@@ -218,3 +218,13 @@ def test_business_days_skip_a_holiday_that_the_future_lacks():
     assert_array_equal(found["prediction"], model.predict(X[-10:]))
     with pytest.raises(ValueError, match=r"no row .* predict takes any"):
         model.forecast(2, X[-5:])
+
+
+@pytest.mark.parametrize("kind", [gk.HeteroscedasticRegressor, gk.MultiQuantileRegressor])
+def test_series_that_were_only_found_are_pooled_without_interactions(kind):
+    X, y, _ = shops()
+    X = X[["week"]].assign(shop=X["shop"].astype(str))
+    for interactions, has_pairs in ((0, False), ("auto", True)):
+        model = kind(time="week", interactions=interactions).fit(X, y)
+        assert ((0, 1) in model._fitted.predictors[0].keys) == has_pairs
+        assert_allclose(model.forecast(1)["prediction"], [18, 28, 38], atol=3)

@@ -12,7 +12,7 @@ from sklearn.base import RegressorMixin
 
 from glasskern.estimators.arguments.calendar import Calendar
 from glasskern.estimators.arguments.dates import read_date_arguments
-from glasskern.estimators.arguments.states import clock_of
+from glasskern.estimators.arguments.states import clock_of, pools_series
 from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
@@ -101,15 +101,12 @@ class _OfOneOutcome(Additive):
         return clock_of(task.calendar, training.schema, self._pools_series(task))
 
     def _pools_series(self, task: Task) -> bool:
-        """Whether the series were only found, and `interactions` leaves out their pairs."""
-        asked, series = task.settings.interactions, task.calendar.series
         if self._revision:
             record = self._revision.record
             return all(len(key) == 1 for key in record.state_keys & {*record.predictors[0].keys})
-        if self.series is not None or isinstance(asked, str | int):
-            return self.series is None and not asked
-        pairs = [{task.main_effects[k].column for k in places} for places in asked]
-        return not any(series in pair and pair & task.calendar.dated for pair in pairs)
+        return pools_series(
+            task.calendar, self.series, task.settings.interactions, task.main_effects
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

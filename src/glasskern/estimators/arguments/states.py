@@ -1,11 +1,14 @@
 """What `time` brings to a model whose series have a state: its terms' features, and their clock."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from glasskern.estimators.arguments.calendar import Calendar
+from glasskern.gam.selection.interactions import Interactions
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.cycle import Cycle
@@ -77,6 +80,16 @@ def with_states(
             "no part in the fit. Give each its date, or remove it if it is a total."
         )
     return replace(calendar, features=(*calendar.features, *features))
+
+
+def pools_series(
+    calendar: Calendar, series: Any, asked: Interactions, main_effects: Sequence[MainEffect]
+) -> bool:
+    """Whether the `series` were only found, and the `asked` interactions leave out their pairs."""
+    if series is not None or isinstance(asked, str | int):
+        return series is None and not asked
+    pairs = [{main_effects[k].column for k in places} for places in asked]
+    return not any(calendar.series in pair and pair & calendar.dated for pair in pairs)
 
 
 def clock_of(calendar: Calendar, schema: Schema, is_pooled: bool = False) -> Clock | None:

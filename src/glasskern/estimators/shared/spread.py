@@ -17,7 +17,7 @@ from glasskern.estimators.arguments.calendar import Calendar
 from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
 from glasskern.estimators.arguments.dates import read_date_arguments
 from glasskern.estimators.arguments.named_terms import asked_interactions, read_interactions
-from glasskern.estimators.arguments.states import clock_of
+from glasskern.estimators.arguments.states import clock_of, pools_series
 from glasskern.estimators.shared.forecasts import Forecasts
 from glasskern.gam.fit import Settings
 from glasskern.gam.location_scale.added_variance import onward_variances
@@ -201,14 +201,16 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         """With the variance that new levels, values beyond the data and a forecast add."""
         rows, main_effects, calendar = task.rows, task.free_effects, task.calendar
         asked = asked_interactions(self.interactions)
+        pairs = read_interactions(asked, calendar.schema(training.schema), main_effects)
+        is_pooled = pools_series(calendar, self.series, pairs, main_effects)
         learned = learn_centre_and_spread(
             rows,
             main_effects,
-            read_interactions(asked, calendar.schema(training.schema), main_effects),
+            pairs,
             training.whole.y,
             progress,
             for_quantiles=self._has_quantiles,
-            clock=clock_of(calendar, training.schema),
+            clock=clock_of(calendar, training.schema, is_pooled),
         )
         is_log = learned.location.link == "log"
         terms = onward_variances(learned.predictors[0], task.main_effects, learned.unit, is_log)
