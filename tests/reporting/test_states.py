@@ -190,3 +190,16 @@ def test_what_passes_has_no_interval_of_its_own(model):
     term = "when (disturbances)"
     for frame in model.curve(term), model.contrast(term, "2019-02-04", "2019-02-05"):
         assert frame[["lower", "upper"]].isna().all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'shop' has unseen")
+def test_new_series_are_drawn_against_their_forecast(shops, tmp_path):
+    X = days(430)[400:].assign(shop="new")
+    assert "The forecast against what happened" in page_of(shops, tmp_path, X, 100 + noise(30))
+
+
+def test_too_many_series_for_a_calculator_are_named_as_the_cause(shops, tmp_path, monkeypatch):
+    monkeypatch.setattr("glasskern.export.recent.MOST_CELLS", 1)
+    page = page_of(shops, tmp_path)
+    assert "a model of fewer series" in page
+    assert "exact kernel fit" not in page

@@ -135,7 +135,9 @@ def calculator(
         recent = Recent.of(record) if isinstance(record, PredictionRecord) else None
         lowered = lower(recent.record if recent else record)
     except TooLargeError as size:
-        return {"script": None, "count": size.count, "limit": size.limit, "what": size.what}
+        has_series = isinstance(record, PredictionRecord) and record.has_states
+        facts = {"count": size.count, "limit": size.limit, "what": size.what}
+        return {"script": None, "has_series": has_series, **facts}
     except NotExportableError as reason:
         return {"script": None, "reason": str(reason)}
     assert recent

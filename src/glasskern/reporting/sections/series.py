@@ -215,6 +215,8 @@ def _series(record: PredictionRecord, given: Batch | None, future: Floats | None
         else:
             batch = _own_rows(record, time, own, k, None if future is None else future[places == k])
         found.append(_Series(_name(record, k), own, batch, k))
+    if given and not found:  # Once encoded, new series can't be told apart.
+        return [_Series("All new series together", timing, given)]
     return found
 
 
