@@ -61,3 +61,8 @@ def test_a_model_without_states_has_no_events():
     for model in (slow, fitted(X, 0 * y + 1)):
         assert model.events_.empty
         assert list(model.events_) == ["shop", "when", "kind", "effect"]
+
+
+def test_two_series_that_moved_unlike_each_have_their_own_break():
+    breaks = fitted(*shops(2, shared=3, of_all=20)).events_.query("kind == 'break'")
+    assert breaks.sort_values("shop")["effect"].tolist() == pytest.approx([20, 60], abs=2)

@@ -9,7 +9,7 @@ import numpy as np
 
 from glasskern.gam.series.readout import Readout
 from glasskern.model.paths import KINDS, Event
-from glasskern.runtime.values import Floats, replace
+from glasskern.runtime.values import Floats, Ints, replace
 
 # A small break is dated only to within about so many steps.
 _NEAR_STEPS = 3
@@ -17,13 +17,15 @@ _NEAR_STEPS = 3
 _WINDOW = 14
 # An event is still of all series if fewer than this share lack it. Else each has its own.
 _FEW = 0.1
+# A series undoes the event of all if less than this share is left, which noise may leave.
+_UNDONE = 1 / 3
 
 
 def net_events(common: Readout | None, own: Readout) -> list[Event]:
     """A series' own event includes any that all had then."""
     if not common:
         return list(own.events())
-    shared, left, found = list(common.events()), list(own.events()), []
+    shared, left, found = list(common.events()), list(own.events()), list[Event]()
     step, of_own, of_common = own.layout.clock.step, _Moves(own), _Moves(common)
     for kind in KINDS:
         of_kind = sorted((e for e in left if e.kind == kind), key=lambda e: -abs(e.effect))
@@ -48,7 +50,7 @@ class _Moves:
         self.series, self.codes = readout.cells.series[order], readout.cells.codes
         self.step = readout.layout.clock.step
 
-    def at(self, event: Event) -> tuple[Floats, Floats]:
+    def at(self, event: Event) -> tuple[Ints, Floats]:
         """The codes of the series that have readings on both sides, and their moves."""
         steps = np.array([-_WINDOW, 0, _WINDOW if event.kind == "break" else 1]) - 0.5
         start, middle, end = np.searchsorted(self.moments, event.moment + steps * self.step)
@@ -78,11 +80,11 @@ def _netted(leader: Event, own: list[Event], of_own: _Moves, of_common: _Moves) 
         usual = float(middles[np.abs(middles + of_common.at(leader)[1].sum()).argmin()])
         kept = [each for each in own if not _is_about(each.effect, usual)]
         yield from own if kept == own else (replace(e, effect=e.effect - usual) for e in kept)
-    elif np.mean(undoes := _is_about(moves, -shift)) < _FEW:
-        yield replace(leader, effect=shift + usual)
-        yield from (
-            replace(e, effect=e.effect + shift) for e in own if not _is_about(e.effect, usual)
-        )
+    elif np.mean(undoes := np.abs(moves + shift) < _UNDONE * abs(shift)) < _FEW:
+        kept = [each for each in own if not _is_about(each.effect, usual)]
+        if len(kept) < len(moves):
+            yield replace(leader, effect=shift + usual)
+        yield from (replace(each, effect=each.effect + shift) for each in kept)
     else:
         shift = -float(np.median(moves[undoes]))  # Free of any noise that the series share.
         every = *own, *(replace(leader, series=int(code)) for code in codes[is_quiet])
@@ -91,6 +93,6 @@ def _netted(leader: Event, own: list[Event], of_own: _Moves, of_common: _Moves) 
                 yield replace(each, effect=float(move + shift))
 
 
-def _is_about(moves: Floats | float, size: float) -> Floats:
-    """Nearer to that size than half of it."""
-    return np.asarray(np.abs(moves - size) < abs(size) / 2)
+def _is_about(effect: float, usual: float) -> bool:
+    """Within a factor of two, since a small move is an event only where noise has enlarged it."""
+    return abs(effect - usual) < max(abs(effect), abs(usual)) / 2
