@@ -126,4 +126,5 @@ def test_stray_dates_are_left_out(model, years):
 def test_a_series_that_resumes_after_a_long_pause_keeps_its_rows():
     X = pd.concat([dated(2000), dated(15, start="2031")], ignore_index=True)
     X.loc[5, "when"] = pd.NaT
-    assert gk.AdditiveRegressor(time="when").fit(X, noise(2015))._fitted.n_rows == 2015
+    with pytest.warns(UserWarning, match="no date in 1 row"):
+        assert gk.AdditiveRegressor(time="when").fit(X, noise(2015))._fitted.n_rows == 2015

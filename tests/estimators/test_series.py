@@ -56,7 +56,8 @@ def test_the_fewest_categories_that_part_the_dates_are_found(kind):
 
 def test_categories_that_part_no_series_are_not_taken():
     X, y = panel()
-    assert series_of(gk.AdditiveRegressor(time="when").fit(X, y)) == []
+    with pytest.warns(UserWarning, match=r"give series=\['shop', 'item'\]"):
+        assert series_of(gk.AdditiveRegressor(time="when").fit(X, y)) == []
     assert series_of(gk.AdditiveRegressor(time="when").fit(X[:30], y[:30])) == []
     rng = np.random.default_rng(0)
     sales = pd.DataFrame(rng.integers(25, size=(1500, 2)), columns=["a", "b"])

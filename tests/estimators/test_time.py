@@ -54,6 +54,7 @@ def test_the_trend_and_the_cycles_carry_on(daily):
     assert daily.summary()["p_value"].isna().all()
 
 
+@pytest.mark.filterwarnings("ignore:Column 'when' has no date")
 def test_unsorted_rows_with_holes_and_gaps_give_the_same_forecast():
     X, mean, y = series(periods=1900)
     rng = np.random.default_rng(1)
