@@ -27,7 +27,9 @@ from glasskern.tables.schema import Column
 TEXT, NUMBER = 'O\'Brien "a"; --', "größe $x$ %s"
 LEVELS = ["O'Brien", 'a"b', "</script>", "=1+1", "größe", "back\\slash", "?"]
 TYPES = {TEXT: "TEXT", "plan": "INTEGER", "member": "BOOLEAN", "day": "TIMESTAMP", "at": "TIME"}
-pytestmark = pytest.mark.filterwarnings("ignore:Column 'day' has dates (past|outside)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:Column 'day' has (dates past|dates outside|no date)"
+)
 
 
 @cache
