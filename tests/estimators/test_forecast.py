@@ -160,7 +160,10 @@ def test_a_classifier_forecasts_its_probabilities():
     X, y, future = shops()
     model = gk.AdditiveClassifier(time="week", series="shop").fit(X, y > 28)
     found = model.forecast(3, future)
-    assert_array_equal(found["prediction"], model.predict_proba(future)[:, 1])
+    assert_array_equal(found["prediction"], model.predict(future))
+    assert_array_equal(
+        found[["probability_False", "probability_True"]], model.predict_proba(future)
+    )
 
 
 def test_an_edited_model_forecasts_without_an_interval():
@@ -180,3 +183,48 @@ def test_what_cannot_be_forecast_is_refused():
     for steps, message in ((0, "positive whole"), (10**6, "year 9999"), (10**9, "more than")):
         with pytest.raises(ValueError, match=message):
             fitted("price").forecast(steps)
+
+
+def test_a_late_series_of_its_own_is_no_stray():
+    days, late = pd.date_range("2022", periods=300), pd.date_range("2023-06", periods=5)
+    X = pd.DataFrame({"shop": np.repeat(list("abc"), [300, 300, 5]), "t": [*days, *days, *late]})
+    y = np.random.default_rng(0).normal(size=605)
+    model = gk.AdditiveRegressor(time="t", series="shop")
+    assert model.fit(X, y)._fitted.n_rows == 605
+    X.loc[0, "t"] = late[0]
+    with pytest.warns(UserWarning, match="has 1 row dated far"):
+        assert model.fit(X, y)._fitted.n_rows == 604
+
+
+def test_a_series_that_ended_long_ago_is_warned_of():
+    X, y, _ = shops()
+    kept = (X["shop"] != 20) | (X["week"] <= WEEKS[30])
+    model = gk.AdditiveRegressor(time="week", series="shop").fit(X[kept][["shop", "week"]], y[kept])
+    with pytest.warns(UserWarning, match="1 series ended .* shop 20 on 2023-07-30") as caught:
+        assert model.forecast(2)["week"][2] == WEEKS[31]
+    assert len(caught) == 1
+
+
+def test_business_days_skip_a_holiday_that_the_future_lacks():
+    rng, days = np.random.default_rng(0), pd.bdate_range("2023-06", "2024-01-05")
+    X = pd.DataFrame({"t": days.drop(["2023-07-04", "2023-12-25", "2024-01-01"])})
+    X["price"] = rng.uniform(size=len(X))
+    model = gk.AdditiveRegressor(time="t").fit(
+        X[:-10], X["price"][:-10] + rng.normal(size=len(X) - 10)
+    )
+    with pytest.warns(UserWarning, match="skips 2 dates .* 2023-12-25, 2024-01-01"):
+        found = model.forecast(10, X[-10:])
+    assert found["t"].tolist() == X["t"][-10:].tolist()
+    assert_array_equal(found["prediction"], model.predict(X[-10:]))
+    with pytest.raises(ValueError, match=r"no row .* predict takes any"):
+        model.forecast(2, X[-5:])
+
+
+@pytest.mark.parametrize("kind", [gk.HeteroscedasticRegressor, gk.MultiQuantileRegressor])
+def test_series_that_were_only_found_are_pooled_without_interactions(kind):
+    X, y, _ = shops()
+    X = X[["week"]].assign(shop=X["shop"].astype(str))
+    for interactions, has_pairs in ((0, False), ("auto", True)):
+        model = kind(time="week", interactions=interactions).fit(X, y)
+        assert ((0, 1) in model._fitted.predictors[0].keys) == has_pairs
+        assert_allclose(model.forecast(1)["prediction"], [18, 28, 38], atol=3)

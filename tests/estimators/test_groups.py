@@ -53,7 +53,7 @@ def test_groups_of_one_row_are_kept_without_a_warning():
 
 
 def test_a_new_group_gets_the_mean_past_the_limit_too(monkeypatch):
-    monkeypatch.setattr(pooling, "_MOST_LEVELS", 50)
+    monkeypatch.setattr(pooling, "MOST_LEVELS", 50)
     X, y, _ = visits()
     with pytest.warns(UserWarning, match="can keep only 50"):
         model = gk.AdditiveRegressor(groups="patient").fit(X, y)

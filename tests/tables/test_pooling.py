@@ -14,7 +14,7 @@ from glasskern.tables import pooling
 @pytest.fixture
 def low_cap(monkeypatch):
     """The usual cap of 100,000 levels would need large tables."""
-    monkeypatch.setattr(pooling, "_MOST_LEVELS", 100)
+    monkeypatch.setattr(pooling, "MOST_LEVELS", 100)
 
 
 def labels(count, start=0):
@@ -115,7 +115,7 @@ def test_a_faulty_exposure_is_still_refused(exposure, value, message):
 
 
 def test_ties_past_the_cap_are_split_by_label(monkeypatch):
-    monkeypatch.setattr(pooling, "_MOST_LEVELS", 1000)
+    monkeypatch.setattr(pooling, "MOST_LEVELS", 1000)
     X = stores([2] * 1100 + [3] * 100).sample(frac=1, random_state=0)
     with pytest.warns(UserWarning, match=r"'store' can keep only 1,000 of its 1,200.*'s0900'"):
         model = gk.AdditiveRegressor().fit(X, noise(X))

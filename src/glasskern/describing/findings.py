@@ -13,15 +13,14 @@ from glasskern.model.features import YEAR
 from glasskern.model.paths import Event
 from glasskern.model.reading.events import series_label
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.runtime.values import replace
 from glasskern.tables.dates import DAY, HOUR
 
 # A slope is told by the longest of these that training spans.
 _UNITS = {"a year": YEAR, "a week": 7 * DAY, "a day": DAY, "an hour": HOUR, "a minute": 60}
 # From a factor of so much, a percentage is hard to read.
 _LARGE_FACTOR = 10
-# A small break is dated only to within about so many steps.
-_NEAR_STEPS = 3
+# A level that rises by more was 0 before, and its factor means nothing.
+_LAUNCH_FACTOR = 1000
 
 
 class EventLine(NamedTuple):
@@ -33,33 +32,6 @@ class EventLine(NamedTuple):
     series: str
 
 
-def net_events(record: PredictionRecord) -> list[Event]:
-    """By date. A series' own event includes any that all had then, which it may only undo.
-
-    One series' break moves the mean of a few. Where most have such an event, none is of them all.
-    """
-    own = [each for each in record.events if each.series is not None]
-    if not (own and record.timeline and record.timeline.frequency):
-        return list(record.events)
-    codes, step = record.timeline.codes.tolist(), record.timeline.frequency.seconds
-    found = []
-    for common in (each for each in record.events if each.series is None):
-        reach = _NEAR_STEPS * step * (common.kind == "break")
-        near = {
-            each.series: each
-            for each in own
-            if each.kind == common.kind and abs(each.moment - common.moment) <= reach
-        }
-        own = [each for each in own if near.get(each.series) is not each]
-        net = [replace(each, effect=each.effect + common.effect) for each in near.values()]
-        if 2 * len(near) < len(codes):
-            found += [common, *net]
-        else:
-            found += [each for each in net if abs(each.effect) > abs(common.effect) / 2]
-            found += [replace(common, series=int(code)) for code in codes if code not in near]
-    return sorted([*found, *own], key=lambda each: each.moment)
-
-
 def largest_events(events: Iterable[Event], most: int) -> list[Event]:
     return sorted(events, key=lambda each: -abs(each.effect))[:most]
 
@@ -69,11 +41,10 @@ def event_lines(record: Record, most: int) -> tuple[list[EventLine], int]:
     model = record.as_prediction()
     if not (model and model.events) or model.time is None:
         return [], 0
-    every, timing = net_events(model), timing_of(model, model.time)
-    events = every if len(every) <= most else largest_events(every, most)
+    every, timing = model.events, timing_of(model, model.time)
+    events = list(every) if len(every) <= most else largest_events(every, most)
     lines = [
-        EventLine(timing.label(e.moment), e.kind, _change(model, e.effect), _whose(model, e))
-        for e in events
+        EventLine(timing.label(e.moment), e.kind, _size(model, e), _whose(model, e)) for e in events
     ]
     return lines, len(every)
 
@@ -88,24 +59,35 @@ def latest_slope(record: PredictionRecord) -> str:
         return ""
     first, last = timing_of(record, time).span or (0, 0)
     n_open = len(timeline.frequency.open_times)  # Then steps are uneven, so a week is taken.
-    dates = timeline.frequency.at(np.array([last]), np.array([0, n_open or 1]))[0]
+    count = n_open or len(timeline.frequency.days) or 1
+    dates = timeline.frequency.at(np.array([last]), np.array([0, count]))[0]
     values = {time: np.repeat(dates, len(timeline.codes))}
     if timeline.series is not None:
         values[timeline.series] = np.tile(timeline.codes, 2).astype(float)
     terms = [model.term(key) for key in model.keys if time in key and key in record.state_keys]
     levels = np.sum([t.function(*(values[j] for j in t.features)) for t in terms], axis=0)
     unit = next((name for name, size in _UNITS.items() if size <= last - first), "a minute")
-    step = 7 * DAY if n_open else timeline.frequency.seconds
+    step = 7 * DAY if n_open else count * timeline.frequency.seconds
     slopes = np.diff(levels.reshape(2, -1), axis=0) * _UNITS[unit] / step
     low, middle, high = (_change(record, each) for each in np.quantile(slopes, [0, 0.5, 1]))
     spread = f" in the median series, and from {low} to {high} among them" * (slopes.size > 1)
     return f"{middle} {unit}{spread}"
 
 
+def _size(record: PredictionRecord, event: Event) -> str:
+    is_steep = event.kind != "outlier" and event.effect > np.log(_LAUNCH_FACTOR)
+    return (
+        "up from about 0" if is_steep and _link(record) == "log" else _change(record, event.effect)
+    )
+
+
+def _link(record: PredictionRecord) -> str:
+    return getattr(getattr(record.head, "location", record.head), "link", "identity")
+
+
 def _change(record: PredictionRecord, effect: float) -> str:
     """A percentage under a log link, and one of the odds under a logit."""
-    link = getattr(getattr(record.head, "location", record.head), "link", "identity")
-    sign = "+" if effect >= 0 else "-"
+    link, sign = _link(record), "+" if effect >= 0 else "-"
     if link == "identity":
         return sign + wording.number(abs(effect))
     whose = " in the odds" * (link == "logit")

@@ -126,7 +126,8 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             shares_columns=self._takes_dask,
         )
         training = encoded(given)
-        if usual := without_stray_dates(given, training, getattr(self, "time", None)):
+        time, series = getattr(self, "time", None), getattr(self, "series", None)
+        if usual := without_stray_dates(given, training, time, series):
             training = encoded(usual)
         if len(training.classes) > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
             raise ValueError(
@@ -159,7 +160,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         self.n_features_in_ = len(record.schema.columns)
         if all(isinstance(name, str) for name in record.schema.names):
             self.feature_names_in_ = np.array(record.schema.names, dtype=object)
-        if (model := record.as_prediction()) and model.has_states:
+        if (model := record.as_prediction()) and model.time is not None:
             self.events_ = events_frame(model)
         if record.classes:
             self.classes_ = label_array(record.classes)

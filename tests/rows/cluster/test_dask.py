@@ -466,7 +466,7 @@ def test_objects_that_dask_turns_into_text_get_a_warning(client, cells, what):
 
 def test_levels_are_pooled_as_in_memory(client, monkeypatch):
     """80 zones tie, though sums of their exposures in another order differ by rounding."""
-    monkeypatch.setattr(pooling, "_MOST_LEVELS", 40)
+    monkeypatch.setattr(pooling, "MOST_LEVELS", 40)
     rng = np.random.default_rng(0)
     years = rng.permuted(np.tile([0.1, 0.2, 0.3, 0.7, 1.1], (90, 1)), axis=1)
     years[:10] /= 2

@@ -1,10 +1,14 @@
 """What `time` brings to a model whose series have a state: its terms' features, and their clock."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from glasskern.estimators.arguments.calendar import Calendar
+from glasskern.gam.selection.interactions import Interactions
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.cycle import Cycle
@@ -12,6 +16,8 @@ from glasskern.model.features import MONTH_STARTS, CalendarFeature, SameDate, is
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.training import TrainingSet
+from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted
 from glasskern.tables.clocks import local_times
 from glasskern.tables.dates import DAY, HOUR
 from glasskern.tables.schema import Schema
@@ -68,7 +74,22 @@ def with_states(
             raise ValueError(
                 f"Column {feature.name!r} has the name of a term of the time. Rename it."
             )
+    if count := training.batches.total(partial(_n_undated, time)):
+        warn(
+            f"Column {schema.names[time]!r} has no date in {counted(count, 'row')}. Such rows take "
+            "no part in the fit. Give each its date, or remove it if it is a total."
+        )
     return replace(calendar, features=(*calendar.features, *features))
+
+
+def pools_series(
+    calendar: Calendar, series: Any, asked: Interactions, main_effects: Sequence[MainEffect]
+) -> bool:
+    """Whether the `series` were only found, and the `asked` interactions leave out their pairs."""
+    if series is not None or isinstance(asked, str | int):
+        return series is None and not asked
+    pairs = [{main_effects[k].column for k in places} for places in asked]
+    return not any(calendar.series in pair and pair & calendar.dated for pair in pairs)
 
 
 def clock_of(calendar: Calendar, schema: Schema, is_pooled: bool = False) -> Clock | None:
@@ -111,3 +132,7 @@ def _first_month(calendar: Calendar, schema: Schema) -> int:
 
 def _target_range(batch: Batch) -> list[float]:
     return [batch.y.min(), batch.y.max()]
+
+
+def _n_undated(time: int, batch: Batch) -> int:
+    return int(np.isnan(batch.X[:, time]).sum())

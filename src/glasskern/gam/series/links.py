@@ -125,7 +125,7 @@ def _some_series(rows: Batch, j: int | None) -> tuple[Batch, Ints]:
 
 
 def _lowest(series: Series) -> float:
-    """Its forecast a third of its span ahead, in the trough of the last season; over its least y."""
+    """Its forecast a third of its span ahead, in the last season's trough, over its least y."""
     model, y, structure = series.model(), series.working.y, series.structure
     last = kalman.states_of(model, kalman.solved(model, y - series.centre))[-1]
     moves = structure.moves(np.array([0, series.gaps.sum() / 3]))

@@ -131,7 +131,7 @@ class Structure:
 
     @property
     def shaken(self) -> int:
-        """The place of the disturbance that a shock moves: the second, if it fades within a week."""
+        """The disturbance that a shock moves: the second, if that fades within a week."""
         return self.passing.start + int(_LIFETIMES[1] < self.year / 52)
 
     @cached_property
