@@ -108,6 +108,8 @@ def fitted(name):
         return quietly(gk.edit, fitted("risk"), "age", {30: 1.0, 41: 2.0}, reason="=1+1")
     if name == "decimal":
         return quietly(gk.edit, fitted("risk"), "income", {30.3: 1.0, 41.7: 2.0}, reason="Jumps")
+    if name == "series":  # A workbook has a row for each date of each series.
+        X = X.assign(day=X["day"].dt.floor("30D"))
     model, y = {
         "risk": (gk.AdditiveClassifier(**pairs), np.where(z > 1, "bad", "good")),
         "classes": (gk.AdditiveClassifier(**alone), np.digitize(z, [0, 1.5])),

@@ -23,11 +23,11 @@ def noise(n, seed=0):
     return np.random.default_rng(seed).normal(size=n)
 
 
-def cycles(X, y):
+def cycles(X, y, has_states=False):
     model = gk.AdditiveRegressor(time="when")
     training = model._training(model._given(X, y, None))
     effects = read_main_effects(training.schema, None)
-    found = read_calendar(training.schema, effects, training.batches, "when", None, 64)
+    found = read_calendar(training.schema, effects, training.batches, "when", None, 64, has_states)
     return [feature.cycle for feature in found.features]
 
 
@@ -80,15 +80,20 @@ def test_a_monthly_cycle_can_be_named_where_the_dates_can_show_it():
 @pytest.mark.parametrize(
     ("periods", "freq", "expected"),
     [
-        (14, "MS", []),
-        (16, "MS", ["year"]),
-        (450, "D", ["week"]),
-        (460, "D", ["week", "year"]),
+        (22, "MS", []),
+        (23, "MS", ["year"]),
+        (690, "D", ["week"]),
+        (700, "D", ["week", "year"]),
         (12 * 24 * 2, "5min", ["day"]),
     ],
 )
 def test_the_span_and_the_step_decide_the_cycles(periods, freq, expected):
     assert cycles(dated(periods, freq), noise(periods)) == expected
+
+
+@pytest.mark.parametrize(("periods", "expected"), [(11, []), (12, ["year"])])
+def test_one_year_is_enough_for_a_state(periods, expected):
+    assert cycles(dated(periods, "MS"), noise(periods), has_states=True) == expected
 
 
 def mistyped(years, zone=None):

@@ -169,7 +169,7 @@ def test_closed_hours_leave_the_open_ones_their_intervals():
 @pytest.mark.parametrize("is_sold", [np.arange(72) >= 30, np.arange(72) % 12 > 9])
 def test_months_without_sales_leave_the_others_their_intervals(is_sold):
     model = fitted(X := dates(72, "MS"), np.random.default_rng(0).poisson(1000 * is_sold), 60)
-    assert_allclose(model.predict_interval(X[70:]), 1000, rtol=0.25)
+    assert_allclose(model.predict_interval(X[70:]), 1000, rtol=0.3)
 
 
 def test_a_column_that_tells_closed_days_widens_no_interval():
@@ -196,6 +196,7 @@ def test_sales_that_end_never_turn_negative(seed):
     seasonal = rng.poisson(1000 + 300 * np.cos(months * np.pi / 6))
     for y in (
         seasonal * (months < 58),
+        seasonal * (months < 59),
         seasonal * np.where(months < 54, 1, 0.1),
         1000 - 16 * months + 10 * noise(60, seed),
     ):

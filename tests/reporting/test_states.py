@@ -146,7 +146,7 @@ def test_quantiles_of_series_that_two_columns_name_have_a_report(tmp_path):
 
 def test_a_slow_trend_keeps_its_picture(lockdown):
     X, y = lockdown
-    record = fitted_record(gk.AdditiveClassifier(time="when").fit(X, y > 101))
+    record = fitted_record(gk.AdditiveClassifier(time="when").fit(X, pd.qcut(y, 3, False)))
     assert not any(timing_of(record, j).has_states for j in range(len(record.features)))
 
 

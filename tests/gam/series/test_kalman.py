@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, minimize
 from scipy.stats import multivariate_normal
 
 from glasskern.functions.axes import NumberAxis
@@ -85,7 +85,8 @@ def test_the_state_is_carried_on_as_the_posterior_is(series):
 
     past, future = part(slice(n)), part(slice(n - 1, None))
     last = kalman.states_of(past, kalman.solved(past, y[:n]))[-1]
-    states, variances = kalman.carried_on(future, last, kalman.gains_of(past).last)
+    steps = future.rows, future.gaps, future.moves, future.shocks
+    states, variances = kalman.carried_on(*steps, last, kalman.gains_of(past).last)
     assert_allclose(np.sum(states * future.rows, axis=1)[1:], weights @ y[:n], atol=1e-7)
     expected = np.diag(signal[n:, n:] - weights @ signal[:n, n:])
     assert_allclose(variances[1:, 1], expected, rtol=1e-6)
@@ -103,5 +104,6 @@ def test_the_variances_are_the_mode_of_their_posterior(series):
     assert np.abs(approx_fprime(series.logs, log_posterior, 1e-4)).max() > 1
     chosen = Series(**vars(series))
     chosen.choose_variances(prior, y[:, None])
-    assert np.abs(approx_fprime(chosen.logs, log_posterior, 1e-4)).max() < 0.1
+    best = minimize(lambda logs: -log_posterior(logs), chosen.logs)
+    assert -best.fun - log_posterior(chosen.logs) < 0.05
     assert chosen.evidence - N / 2 * np.log(2 * np.pi) == pytest.approx(log_posterior(chosen.logs))

@@ -16,8 +16,8 @@ from glasskern.gam.terms.base import MainEffect
 from glasskern.model.heads.mean import MeanHead
 from glasskern.rows.batches import Batch
 
-# With this share of zeros, or any in this last share of the rows, effects that add would predict
-# less than 0.
+# With this share of zeros, or two in this last share of the rows, effects that add would predict
+# less than 0. A lone zero is an outlier.
 _MANY_ZEROS = 0.05
 
 
@@ -25,7 +25,7 @@ def series_family(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_
     """For `family="auto"`."""
     is_zero, dates = rows.y == 0, rows.X[:, clock.time]
     nears_zero = is_zero.mean() > _MANY_ZEROS
-    nears_zero |= is_zero[dates >= np.nanquantile(dates, 1 - _MANY_ZEROS)].any()
+    nears_zero |= is_zero[dates >= np.nanquantile(dates, 1 - _MANY_ZEROS)].sum() > 1
     if not ((nears_zero and rows.y.min() == 0) or multiplies(rows, effects, clock, max_knots)):
         return "gaussian"
     return "gamma" if rows.y.all() else "poisson"

@@ -58,7 +58,8 @@ def chosen_states(
             break
         if not seen.is_linear:
             search.step()
-    return States(cells, search.series, search.dispersions, search.is_known, search.finish())
+    kinds = search.is_known, seen.family.is_quadratic
+    return States(cells, search.series, search.dispersions, *kinds, search.finish())
 
 
 class _Search:

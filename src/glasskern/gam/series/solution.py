@@ -55,6 +55,7 @@ class States:
     series: Sequence[Series]
     dispersions: Floats
     has_date_noise: bool
+    is_least_squares: bool
     fitted: Floats
     u: Floats = field(default_factory=lambda: np.empty(0))
     noise: Floats = field(default_factory=lambda: np.empty(0))

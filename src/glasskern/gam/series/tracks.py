@@ -20,6 +20,8 @@ _LARGEST_EVENT = 4
 _WEEKS_A_YEAR, _MAY_LAST = 52.2, 0.6
 # A day recurs if it lies so many deviations of one step from its fortnight in this share of years.
 _RECURRING, _FORTNIGHT, _MOST_YEARS = 2.5, 15, 0.7
+# In standard errors of its mean. Chance gives that on one of 365 days in one series of 400.
+_BEYOND_CHANCE = 4.5
 
 
 class Points(NamedTuple):
@@ -82,6 +84,8 @@ class Track:
         self.level, self.last = states[:, 0].copy(), states[-1].copy()
         self.disturbances = states[:, passing].sum(axis=1) + own * u
         self.past_seasons = np.sum((states[:, waves] - self.last[waves]) * rows[:, waves], axis=1)
+        # Under another loss, a working residual may be far larger than the effect that it asks for.
+        self.residuals = solved.is_least_squares * noise * u
         signal = np.sum(states * rows, axis=1) + own * u
         self.spread = float(self.shares @ (signal - self.shares @ signal) ** 2)
 
@@ -108,14 +112,15 @@ class Track:
 
         That is no event but a part of the season, so it leaves the disturbances and the events.
         """
-        unusual = (
-            self.disturbances + self.level - median_filter(self.level, _FORTNIGHT, mode="mirror")
-        )
+        around = median_filter(self.level, _FORTNIGHT, mode="mirror")
+        unusual = self.level - around + self.disturbances + self.residuals
         signs = np.sign(unusual) * (unusual**2 > _RECURRING**2 * self.usual)
         counts = np.bincount(days, minlength=n_days)
         recurs = np.abs(np.bincount(days, signs, n_days)) >= np.maximum(_MOST_YEARS * counts, 2)
-        effects = recurs * np.bincount(days, unusual, n_days) / np.maximum(counts, 1)
-        self.disturbances = self.disturbances - effects[days]
+        effects = np.bincount(days, unusual, n_days) / np.maximum(counts, 1)
+        recurs &= counts * effects**2 > _BEYOND_CHANCE**2 * self.usual
+        effects *= recurs
+        self.disturbances = self.disturbances - effects[days] + recurs[days] * self.residuals
         self.events[:, recurs[days]] = 0
         self.events[1:, 1:][:, recurs[days[:-1]]] = 0  # The way back.
         return np.asarray(effects)
