@@ -132,6 +132,8 @@ class _Search:
             noise = series.working.known + series.noise * (not self.is_known)
             return y - noise * kalman.solved(series.model(), y - series.centre)
 
+        if self.seen.family.is_quadratic:  # One step solves it from anywhere.
+            return self.fitted
         found = np.concatenate(self.controls.each(smoothed, len(self.series)))
         return found if self.seen.is_linear else np.minimum(found, self.fitted + LONGEST_STEP)
 
