@@ -14,7 +14,7 @@ from distributed import Client
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.rows.given import given_rows
 from glasskern.rows.inference import numbers_only_schema
-from glasskern.rows.target_kinds import LIFETIMES
+from glasskern.rows.target_kinds import Lifetimes
 from glasskern.rows.training import TrainingSet
 from glasskern.tables.lifetimes import LifetimeColumns, lifetime_frame
 from glasskern.tables.spans import read_times
@@ -51,7 +51,7 @@ def trained(*rows, means=None):
             means.append(mean)
         return SCHEMA
 
-    return TrainingSet.of(given(*rows), schema, kind=LIFETIMES)
+    return TrainingSet.of(given(*rows), schema, kind=Lifetimes())
 
 
 def lifetimes(rows):

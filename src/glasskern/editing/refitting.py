@@ -28,6 +28,11 @@ def additive_record(model: Any, function: str) -> PredictionRecord:
             f"{function} takes one sum of terms, and a hurdle has two. Fit a model without it, "
             'such as family="tweedie"; or one of the chance and one of the size.'
         )
+    if model._fitted.causes:
+        raise ValueError(
+            f"{function} takes one sum of terms, and competing risks have one for each cause. Fit "
+            "an AdditiveSurvival to one cause, with the others as censored, for its hazard ratios."
+        )
     return model._fitted
 
 

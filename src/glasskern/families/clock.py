@@ -30,6 +30,8 @@ _CONFIDENCE_LIMIT = 1.8
 _HORIZON_SHARE = 2 / 3
 # Sums of weights that differ by less are equal but for rounding.
 _TIE = 1e-9
+EMPTY_STEP = 0.5
+"""The events that a step without any is given, so that its hazard is above 0."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,21 @@ class Clock:
     def intervals(self) -> Ints:
         count = int(np.clip(self.events.sum() / _EVENTS_PER_INTERVAL + _TIE, 1, _MOST_INTERVALS))
         inner = _cells_reaching(self.events, np.arange(1, count) / count)
+        inner = inner[inner <= np.flatnonzero(self.events)[-1]]
         return np.unique(np.r_[0, inner, len(self.times)])
 
     @cached_property
     def steps(self) -> Ints:
         tolerances = _tolerances(self.events, self.at_risk)
-        return _steps(self.intervals, self._observed, self.exposures, tolerances)
+        return _steps(self.intervals, self.observed, self.exposures, tolerances)
+
+    def steps_against(self, expected: Floats) -> Ints:
+        """Those of one level's ratio to the events that are `expected` of it.
+
+        It needs a surplus of two events, where all rows together need less than one.
+        """
+        tolerances = (1 - _tolerances(self.events, self.at_risk)[1]) * np.array([[1], [-1]])
+        return _steps(np.array([0, len(self.times)]), self.observed, expected, tolerances)
 
     @cached_property
     def exposures(self) -> Floats:
@@ -79,7 +90,7 @@ class Clock:
         There the last interval's hazard counts as half an event, against those that did not come.
         """
         last = slice(self.intervals[-2], None)
-        observed, exposures = self._observed[last].sum(), self.exposures[last].sum()
+        observed, exposures = self.observed[last].sum(), self.exposures[last].sum()
         missed = self.time_after * self.risks[-1] * observed / exposures
         return np.r_[self.mean_rates(self.steps), observed / exposures * 0.5 / (0.5 + missed)]
 
@@ -92,9 +103,9 @@ class Clock:
     def mean_rates(self, runs: Ints) -> Floats:
         """The hazard in each run of cells: the steps, or the intervals."""
         observed, exposures = (
-            np.add.reduceat(c, runs[:-1]) for c in (self._observed, self.exposures)
+            np.add.reduceat(c, runs[:-1]) for c in (self.observed, self.exposures)
         )
-        rates: Floats = observed / exposures
+        rates: Floats = np.where(observed > 0, observed, EMPTY_STEP) / exposures
         return rates
 
     def axis(self, first_cells: Ints) -> NumberAxis:
@@ -103,7 +114,7 @@ class Clock:
         return NumberAxis(np.r_[self.edges[0], knots[1:]], stepped=True)
 
     @cached_property
-    def _observed(self) -> Floats:
+    def observed(self) -> Floats:
         """−n·log(1 − d/n) for d events among n, which is about d unless many are tied.
 
         Where all who are left have their event, half a row is taken to survive.
@@ -118,9 +129,15 @@ class Clock:
         return -self.at_risk * np.log1p(-shares) * evidence
 
 
-def choose_clock(batches: Batches[Batch], name: str = "duration") -> Clock:
-    """The batches' y holds lifetimes, with at least one event. `name` is the duration's."""
-    times = column_values(batches.map(_event_times), {0: ()})[0].values
+def choose_clock(
+    batches: Batches[Batch], name: str = "duration", times: Floats | None = None
+) -> Clock:
+    """The batches' y holds lifetimes, with at least one event. `name` is the duration's.
+
+    One of several causes is given the `times` of them all.
+    """
+    if times is None:
+        times = column_values(batches.map(_event_times), {0: ()})[0].values
     largest = max(batches.total(_largest_weight))
     sums = batches.total(partial(_risk_sums, times, largest))
     scale = sums["weights"] / sums["squared_weights"]
@@ -148,6 +165,7 @@ def _tolerances(events: Floats, at_risk: Floats) -> Floats:
     After a time with few at risk, Greenwood's error would stay large for good.
     """
     so_far = np.cumsum(events)
+    so_far[so_far == 0] = 1
     greenwood = at_risk * np.sqrt(np.cumsum(events / at_risk**2))
     either = _TOLERANCE * np.minimum(greenwood, np.sqrt(so_far)) + 1
     return np.array(
@@ -194,7 +212,7 @@ def _risk_sums(times: Floats, unit: float, batch: Batch) -> Sums:
     first, last = survived_spans(times, y)
     after = np.maximum(y[:, DURATION] - np.maximum(y[:, ENTRY], times[-1]), 0)
     return Sums(
-        events=np.bincount(last, weights * y[:, EVENT], n_cells + 1)[:n_cells],
+        events=np.bincount(last, weights * (y[:, EVENT] == 1), n_cells + 1)[:n_cells],
         at_risk=at_risk_sums(first, last, y[:, EVENT], weights, n_cells),
         weights=weights.sum(),
         squared_weights=weights @ (weights / batch.counts),

@@ -7,14 +7,16 @@ few intervals are enough.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from glasskern.families.base import LARGEST_FITTED_LOG, Derivatives, Family
 from glasskern.families.clock import Clock
 from glasskern.families.person_periods import PersonPeriodFamily, PersonPeriods
-from glasskern.families.risk_sets import at_risk_sums, survived_spans
+from glasskern.families.risk_sets import COMPETING, survived_spans
+from glasskern.families.strata import Strata, sums_by_level
 from glasskern.rows.batches import Batch
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
@@ -49,12 +51,10 @@ class _Period(Family):
 
 @dataclass(frozen=True, eq=False)
 class Hazard(PersonPeriodFamily):
-    """y is a row's history as one number: event + (last + first/`_BASE`)/`_BASE`.
-
-    The row survived the cells from `first` to before `last`, and any event is in the cell `last`.
-    """
+    """y is a row's `_History` as one number, whose whole part is its event."""
 
     clock: Clock
+    strata: Strata | None = None
     is_estimated: bool = False
     title = "hazard"
     link = "log"
@@ -63,10 +63,11 @@ class Hazard(PersonPeriodFamily):
     least_noise = 1.0
 
     @classmethod
-    def on(cls, clock: Clock, is_estimated: bool = False) -> Self:
+    def on(cls, clock: Clock, strata: Strata | None = None, is_estimated: bool = False) -> Self:
         starts, n_events = clock.intervals[:-1], clock.events.sum()
         return cls(
             clock,
+            strata,
             is_estimated,
             baseline=np.zeros(len(starts)),
             shares=np.add.reduceat(clock.events, starts) / n_events,
@@ -76,14 +77,29 @@ class Hazard(PersonPeriodFamily):
     def with_histories(self, batch: Batch) -> Batch:
         """The batch with each lifetime packed into one number, as this family reads its y."""
         first, last = survived_spans(self.clock.times, batch.y)
-        return replace(batch, y=batch.y[:, EVENT] + (last + first / _BASE) / _BASE)
+        nodes = self.strata.axis.locate(batch.X[:, self.strata.column])[0] if self.strata else 0
+        rest = 2 * nodes + (batch.y[:, EVENT] == COMPETING)
+        packed = (last + (first + rest / _BASE) / _BASE) / _BASE
+        return replace(batch, y=np.floor(batch.y[:, EVENT]) + packed)
+
+    @cached_property
+    def ratios(self) -> Floats:
+        """Strata × cells: each one's clock over that of all the rows."""
+        return self.strata.ratios(self.clock) if self.strata else np.ones((1, 1))
+
+    @cached_property
+    def _readings(self) -> Floats:
+        if not self.strata:
+            return self.clock.readings[None]
+        totals = np.cumsum(self.ratios * np.diff(self.clock.readings), axis=1)
+        return np.pad(totals, ((0, 0), (1, 0)))
 
     def person_periods(self, y: Floats) -> PersonPeriods:
         intervals = self.clock.intervals
         interval_of = np.repeat(np.arange(len(intervals) - 1), np.diff(intervals))
         most = len(y) * len(intervals)
         room = np.empty(most, np.uint32), np.empty(most, np.uint8), np.empty(most)
-        count = _write_periods(*_history(y), self.clock.readings, intervals, interval_of, *room)
+        count = _write_periods(*_History.of(y), self._readings, intervals, interval_of, *room)
         return PersonPeriods(room[0][:count], room[1][:count], room[2][:count])
 
     @property
@@ -93,26 +109,43 @@ class Hazard(PersonPeriodFamily):
     def estimation_sums(
         self, y: Floats, linear: Floats, weights: Floats, inflations: Floats | float
     ) -> Floats:
-        """Σ w·exp(η) and Σ w over the rows at risk in each cell, for η without the time."""
+        """Strata × cells: Σ w·exp(η) and Σ w over the rows at risk, for η without the time."""
         ratios = np.exp(np.clip(linear, -_LARGEST_LOG_RISK, _LARGEST_LOG_RISK))
-        history, n_cells = _history(y), len(self.clock.times)
-        return np.array([at_risk_sums(*history, w, n_cells) for w in (weights * ratios, weights)])
+        first, last, events, nodes = _History.of(y)
+        rows, n_cells = (nodes, len(self._readings), first, last, events), len(self.clock.times)
+        return np.array([sums_by_level(*rows, w, n_cells) for w in (weights * ratios, weights)])
 
     def reestimated(self, sums: Floats) -> Self:
         """The hazard of all rows together falls as the frail ones leave, even within an interval.
 
         A clock that ignored that would shrink strong effects by several per cent.
         """
-        risks = np.divide(
-            sums[0], sums[1], out=np.ones(sums.shape[1]), where=(sums > 0).all(axis=0)
-        )
-        return self.on(replace(self.clock, risks=risks), is_estimated=True)
+        clock = replace(self.clock, risks=_mean_ratios(sums.sum(axis=1)))
+        strata = self.strata and replace(self.strata, risks=_mean_ratios(sums))
+        return self.on(clock, strata, is_estimated=True)
 
 
-def _history(y: Floats) -> tuple[Ints, Ints, Floats]:
-    """Each row's `first`, `last` and event, unpacked."""
-    whole = (y * _BASE**2).astype(np.int64)
-    return whole & (_BASE - 1), (whole >> _BITS) & (_BASE - 1), np.floor(y)
+def _mean_ratios(sums: Floats) -> Floats:
+    is_known = (sums > 0).all(axis=0)
+    return np.where(is_known, sums[0] / np.where(is_known, sums[1], 1), 1)
+
+
+class _History(NamedTuple):
+    """A row survived the cells from `first` to before `last`, which holds any event.
+
+    That is 1, or `COMPETING`. `nodes` are the rows' strata.
+    """
+
+    first: Ints
+    last: Ints
+    events: Floats
+    nodes: Ints
+
+    @classmethod
+    def of(cls, y: Floats) -> "_History":
+        whole = (y * _BASE**3).astype(np.int64)
+        rest, first, last = (whole >> (k * _BITS) & (_BASE - 1) for k in range(3))
+        return cls(first, last, np.floor(y) + COMPETING * (rest & 1), rest >> 1)
 
 
 @compiled
@@ -120,7 +153,8 @@ def _write_periods(
     firsts: Ints,
     lasts: Ints,
     events: Floats,
-    readings: Floats,
+    nodes: Ints,
+    clocks: Floats,
     intervals: Ints,
     interval_of: Ints,
     owners: Ints,
@@ -130,7 +164,7 @@ def _write_periods(
     """Fill the last three arrays with the fields of `PersonPeriods`, and return their length."""
     n = np.uint64(0)
     for i in range(len(events)):
-        first, last = firsts[i], lasts[i]
+        first, last, readings = firsts[i], lasts[i], clocks[nodes[i]]
         if first < last:
             for k in range(interval_of[first], interval_of[last - 1] + 1):
                 start, stop = max(first, intervals[k]), min(last, intervals[k + 1])
@@ -139,6 +173,7 @@ def _write_periods(
                 n += np.uint64(1)
         if events[i]:
             owners[n], periods[n] = i, interval_of[last]
-            times[n] = readings[last] - readings[last + 1]
+            length = readings[last + 1] - readings[last]
+            times[n] = -length if events[i] == 1 else COMPETING * length
             n += np.uint64(1)
     return int(n)

@@ -7,7 +7,9 @@ entry of 0 at time 0 too. Where times tie, events come before censoring.
 import numpy as np
 
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
+from glasskern.tables.lifetimes import CAUSE, DURATION, ENTRY, EVENT
+
+COMPETING = 0.5
 
 
 def is_at_risk(y: Floats, time: float) -> np.ndarray:
@@ -31,5 +33,16 @@ def span_sums(starts: Ints, stops: Ints, values: Floats, n_times: int) -> Floats
 
 
 def at_risk_sums(starts: Ints, stops: Ints, events: Floats, values: Floats, n_times: int) -> Floats:
-    """`span_sums` over the rows at risk: those that survive a time, or have their event then."""
-    return span_sums(starts, stops + (events > 0), values, n_times)
+    """`span_sums` over the rows at risk: those that survive a time, or have their event then.
+
+    A row whose event is `COMPETING` counts half at its own time, as in a life table.
+    """
+    ending = np.bincount(stops, values * events, n_times + 1)[:n_times]
+    return span_sums(starts, stops, values, n_times) + ending
+
+
+def for_cause(y: Floats, place: int) -> Floats:
+    """The lifetimes from which one cause's hazard is fitted. Other events are `COMPETING`."""
+    found = y[:, :CAUSE].copy()
+    found[y[:, CAUSE] != place + 1, EVENT] *= COMPETING
+    return found

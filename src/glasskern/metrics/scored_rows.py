@@ -59,8 +59,8 @@ class ScoredRows:
         n_jobs: int | None = None,
     ) -> "ScoredRows":
         """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
-        rows.batches.total(_lifetime_survey).check_for_scoring(fitted)
-        return cls.of(record, rows, lifetime_array, reader, n_jobs)
+        rows.batches.total(partial(_lifetime_survey, fitted)).check_for_scoring(fitted)
+        return cls.of(record, rows, partial(lifetime_array, causes=fitted.causes), reader, n_jobs)
 
     def scores(
         self, record: Record, metrics: Mapping[MetricName, Metric]
@@ -130,8 +130,8 @@ def _mismatch(target: str, value: object, classes: tuple[Label, ...]) -> str:
     )
 
 
-def _lifetime_survey(batch: Batch) -> LifetimeSurvey:
-    return LifetimeSurvey.of(batch.y)
+def _lifetime_survey(fitted: LifetimeColumns, batch: Batch) -> LifetimeSurvey:
+    return (LifetimeSurvey.of_causes if fitted.causes else LifetimeSurvey.of)(batch.y)
 
 
 def _metric_sums(

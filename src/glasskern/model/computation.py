@@ -6,17 +6,19 @@ for what it needs by name, and each thing is worked out once.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import Any, Generic, Protocol
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
 from glasskern.functions.axes import Axis
-from glasskern.functions.grids import Grid, function_on
+from glasskern.functions.grids import Grid
 from glasskern.model.operations import ArrayOperations, Operations, V
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.runtime.threads import map_in_order, row_blocks
 from glasskern.runtime.values import Floats
+
+Result = TypeVar("Result")
 
 # A block's rows stay in cache while each term reads its column.
 _BLOCK_ROWS = 8192
@@ -49,7 +51,7 @@ class Computation(Generic[V]):
     def feature(self, j: int) -> V:
         if j < len(self.columns):
             return self.columns[j]
-        return self._once(("feature", j), lambda: self._derived[j - len(self.columns)].value(self))
+        return self.once(("feature", j), lambda: self._derived[j - len(self.columns)].value(self))
 
     def fitted(self, name: str) -> Predictor:
         return self._predictors[name]
@@ -60,7 +62,7 @@ class Computation(Generic[V]):
 
     def predictor(self, name: str) -> V:
         own = self._predictors[name]
-        return self._once(("predictor", name), lambda: self._total(own, own.intercept, own.terms))
+        return self.once(("predictor", name), lambda: self._total(own, own.intercept, own.terms))
 
     def predictor_without(self, name: str, j: int) -> V:
         """Without its intercept, and the terms that read feature j."""
@@ -69,19 +71,15 @@ class Computation(Generic[V]):
 
     def interactions_at(self, name: str, j: int, node: int) -> list[V]:
         """The effects of those whose last feature is j, with that held at one node of its axis."""
-        found = []
-        for term in self._predictors[name].terms:
-            if isinstance(grid := term.function, Grid) and term.features[-1] == j:
-                rest = function_on(grid.axes[:-1], np.ascontiguousarray(grid.effects[..., node]))
-                found.append(self.effect(Term(term.features[:-1], rest)))
-        return found
+        terms = self._predictors[name].terms
+        return [self.effect(t.held(node)) for t in terms if t.features[1:] and t.features[-1] == j]
 
     def _total(self, predictor: Predictor, constant: float, terms: Sequence[Term]) -> V:
         offset = [] if predictor.offset is None else [self.feature(predictor.offset)]
         return self.ops.total(constant, self._effects(predictor.name, terms) + offset)
 
     def _effects(self, name: str, terms: Sequence[Term]) -> list[V]:
-        return [self._once((name, t.features), partial(self.effect, t)) for t in terms]
+        return [self.once((name, t.features), partial(self.effect, t)) for t in terms]
 
     def effect(self, term: Term) -> V:
         """Of any term on these features, also one that no predictor has."""
@@ -92,12 +90,12 @@ class Computation(Generic[V]):
         )
 
     def _located(self, j: int, axis: Axis) -> Any:
-        return self._once(("located", j, axis.key), lambda: self.ops.locate(axis, self.feature(j)))
+        return self.once(("located", j, axis.key), lambda: self.ops.locate(axis, self.feature(j)))
 
-    def _once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+    def once(self, key: Hashable, compute: Callable[[], Result]) -> Result:
         if key not in self._known:
             self._known[key] = compute()
-        return self._known[key]
+        return cast(Result, self._known[key])
 
 
 def compute_rows(

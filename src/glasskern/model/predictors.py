@@ -88,9 +88,13 @@ class Predictor(Value, frozen=True, dict=True):
 
     def root_of(self, key: Key) -> Floats:
         """The rows of the covariance's root that belong to one term's shared functions."""
+        return self.root(self.span_of(key))
+
+    def span_of(self, key: Key) -> range:
+        """The places of one term's shared functions among all."""
         ends = np.cumsum([1, *(each.n_shared for each in self._uncertainties)])
         place = self.keys.index(key)
-        return self.root(range(ends[place], ends[place + 1]))
+        return range(ends[place], ends[place + 1])
 
     def without_feature(self, j: int) -> "Predictor":
         """Without the terms that read it. The others keep their own covariances."""

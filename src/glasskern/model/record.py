@@ -23,6 +23,7 @@ from glasskern.model.features import (
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.base import LINEAR, Layout
 from glasskern.model.heads.classes import SequentialHead
+from glasskern.model.heads.hazard import CompetingHead
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_rows import (
     refuse_missing_values,
@@ -37,6 +38,7 @@ from glasskern.model.summaries import ColumnSummary, TrainingPredictions
 from glasskern.model.terms import Key, key_of
 from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.runtime.values import Floats, Value, replace
+from glasskern.tables.causes import place_among
 from glasskern.tables.schema import Column, Schema, role_values
 from glasskern.tables.surprises import UsualShares
 from glasskern.tables.targets import Label
@@ -184,6 +186,16 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         return self.head.labels
 
     @property
+    def causes(self) -> tuple[Label, ...]:
+        """Those of competing risks."""
+        return self.head.target.causes if isinstance(self.head, CompetingHead) else ()
+
+    @property
+    def part_names(self) -> list[str]:
+        """What `part` takes, with the main one first."""
+        return list(self.head.readable) or ["mean"]
+
+    @property
     def features(self) -> tuple[Column, ...]:
         """The table's columns, and then the derived features as if they were columns."""
         return (*self.schema.columns, *(feature.column for feature in self.derived))
@@ -249,6 +261,9 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
 
     def part(self, predictor: object = "mean") -> "PredictionRecord":
         """A record of that sum of terms alone, by the name that the user knows it by."""
+        if isinstance(self.head, CompetingHead):
+            place = place_among(self.causes, predictor, "predictor")
+            return self._alone(self.head.predictors[place], self.head.part(place))
         readable = self.head.readable or {"mean": LINEAR}
         if not (isinstance(predictor, str) and predictor in readable):
             raise ValueError(
@@ -258,8 +273,10 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
             )
         if len(readable) == 1:
             return self
-        alone = replace(self.predictor(readable[predictor]), name=LINEAR)
-        head = cast(MeanHead, self.head).part(predictor)
+        return self._alone(readable[predictor], cast(MeanHead, self.head).part(predictor))
+
+    def _alone(self, name: str, head: AnyHead) -> "PredictionRecord":
+        alone = replace(self.predictor(name), name=LINEAR)
         return replace(self, predictors=(alone,), head=head, training_predictions=None)
 
     def encode(self, X: Any, reader: str = "the model") -> Floats:

@@ -174,6 +174,13 @@ class Term(Value, frozen=True):
         cells = (each.ravel() for each in np.meshgrid(*points, indexing="ij"))
         return self.function(*cells).reshape(self.weights.shape)
 
+    def held(self, node: int) -> "Term":
+        """An interaction as a function of its other features, with the last at one node."""
+        grid = self.function
+        assert isinstance(grid, Grid)
+        effects = np.ascontiguousarray(grid.effects[..., node])
+        return Term(self.features[:-1], function_on(grid.axes[:-1], effects))
+
     def inputs_at(self, nodes: Sequence[Ints]) -> list[Floats]:
         """The values of its features at these nodes of each axis."""
         return [node_inputs(axis)[at] for axis, at in zip(self.axes, nodes, strict=True)]

@@ -146,20 +146,24 @@ class OrderedClasses(Classes):
         return TargetFacts(classes=_in_order(seen, asked, list(surveyed["orders"]), name))
 
 
+@dataclass(frozen=True)
 class Lifetimes(TargetKind):
+    are_competing: bool = False
     read = staticmethod(lifetime_frame)
 
     def survey(self, batch: Batch, n_rows: int) -> LifetimeSurvey:
-        return LifetimeSurvey.of(batch.y, batch.X)
+        of = LifetimeSurvey.of_causes if self.are_competing else LifetimeSurvey.of
+        return of(batch.y, batch.X)
 
     def facts(self, surveyed: LifetimeSurvey, name: str, n_rows: int) -> TargetFacts:
         return TargetFacts(surveyed.n_events / n_rows, lifetime_columns=surveyed.for_fitting())
 
     def encode(self, y: Any, facts: TargetFacts) -> Floats:
-        return lifetime_array(y)
+        assert facts.lifetime_columns
+        return lifetime_array(y, facts.lifetime_columns.causes)
 
 
-NUMBERS, CLASSES, LIFETIMES = Numbers(), Classes(), Lifetimes()
+NUMBERS, CLASSES = Numbers(), Classes()
 
 
 def _listed_labels(ordinal: Any) -> Order | None:

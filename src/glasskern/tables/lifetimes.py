@@ -4,23 +4,25 @@ Its times are plain numbers or time spans.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from glasskern.runtime import values
 from glasskern.runtime.values import Floats, Value
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted, listed
 from glasskern.tables.arrow import is_arrow_column
+from glasskern.tables.causes import CENSORED, MOST_CAUSES, cause_codes, cause_numbers, read_causes
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_frame, is_dask
 from glasskern.tables.spans import SPAN_TEXT, check_kind, kind_words
-from glasskern.tables.targets import check_target_length, refuse_rows, require_target
+from glasskern.tables.targets import Label, check_target_length, refuse_rows, require_target
 
-DURATION, EVENT, ENTRY = range(3)
-"""The places in an array of lifetimes, rows × 3."""
+DURATION, EVENT, ENTRY, CAUSE = range(4)
+"""The places in an array of lifetimes, rows × 3. Competing risks add the `cause_numbers`."""
 
 _ROLES = ("duration", "event", "entry")
 _LAYOUT = "y must have two columns, the duration and then the event, and a third for late entry"
@@ -37,6 +39,7 @@ class LifetimeColumns(Value, frozen=True):
     event: str
     entry: str | None
     is_span: bool
+    causes: tuple[Label, ...] = ()
 
 
 def lifetime_frame(y: Any, n_rows: int, reader: str) -> Any:
@@ -65,9 +68,18 @@ def lifetime_frame(y: Any, n_rows: int, reader: str) -> Any:
     return frame
 
 
-def lifetime_array(frame: Any) -> Floats:
-    """Rows × 3, of a frame that a `LifetimeSurvey` has passed. Without an entry, that is 0."""
-    return _read_lifetimes(frame)[0]
+def lifetime_array(frame: Any, causes: tuple[Label, ...] = ()) -> Floats:
+    """Of a frame that a `LifetimeSurvey` has passed. Without an entry, that is 0."""
+    if not causes:
+        return _read_lifetimes(frame)[0]
+    numbers = cause_numbers(frame.iloc[:, EVENT], causes)
+    return np.column_stack([_read_lifetimes(_with_events(frame, numbers > 0))[0], numbers])
+
+
+def _with_events(frame: Any, happened: Any) -> Any:
+    frame = frame.copy(deep=False)
+    frame.isetitem(EVENT, happened)
+    return frame
 
 
 def _read_lifetimes(frame: Any) -> tuple[Floats, list[bool]]:
@@ -123,7 +135,7 @@ class LifetimeSurvey:
     """What only all the rows together can tell. The surveys of a table's parts add up.
 
     For each column, `codes` has its smallest distinct values and `spans` whether it held time
-    spans. `leaks` names the columns that X holds too.
+    spans. `leaks` names the columns that X holds too. Competing risks have the `causes`' codes.
     """
 
     names: tuple[str, ...]
@@ -132,6 +144,17 @@ class LifetimeSurvey:
     leaks: frozenset[str]
     n_events: int
     n_events_at_zero: int
+    causes: frozenset[str] = frozenset()
+
+    @classmethod
+    def of_causes(cls, frame: Any, X: Any = None) -> "LifetimeSurvey":
+        cells = frame.iloc[:, EVENT]
+        places, codes = cause_codes(cells)
+        found = cls.of(_with_events(frame, np.not_equal(codes, CENSORED)[places]), X)
+        is_leak = X is not None and cells.name in X and np.array_equal(X[cells.name], cells)
+        seen = sorted({codes[k] for k in np.unique(places)})[: 2 * MOST_CAUSES]
+        leaks = found.leaks | {cells.name} if is_leak else found.leaks
+        return replace(found, causes=frozenset(seen), leaks=leaks)
 
     @classmethod
     def of(cls, frame: Any, X: Any = None) -> "LifetimeSurvey":
@@ -162,6 +185,7 @@ class LifetimeSurvey:
             self.leaks & other.leaks,
             self.n_events + other.n_events,
             self.n_events_at_zero + other.n_events_at_zero,
+            self.causes | other.causes,
         )
 
     def for_fitting(self) -> LifetimeColumns:
@@ -182,7 +206,9 @@ class LifetimeSurvey:
                 f"{columns.entry!r} and the duration {columns.duration!r} both 0. Such a row "
                 "counts as watched from the start. Drop it if its event came before its entry."
             )
-        return columns
+        if not self.causes:
+            return columns
+        return values.replace(columns, causes=read_causes(self.causes, columns.event))
 
     def check_for_scoring(self, fitted: LifetimeColumns) -> None:
         columns = self.columns()
@@ -229,8 +255,8 @@ class LifetimeSurvey:
             return f"{start} holds {shown} and more. {_CODING} Are duration and event swapped?"
         if all(code >= 0 and code % 1 == 0 for code in codes):
             return (
-                f"{start} holds {shown}, as if for several causes. {_CODING} For the hazard of "
-                f"one cause, give {names[EVENT]} == {max(codes):g} or the like."
+                f"{start} holds {shown}, as if for several causes. {_CODING} If they are "
+                "competing risks, with 0 for censored, give competing=True."
             )
         return f"{start} holds {shown}. {_CODING}"
 
@@ -249,9 +275,9 @@ def _check_entries(y: Floats, names: tuple[str, ...]) -> None:
     )
 
 
-def _holds(cells: Any, values: Floats, role: str) -> bool:
+def _holds(cells: Any, wanted: Floats, role: str) -> bool:
     try:
-        return np.array_equal(_read_column(cells, role)[0], values)
+        return np.array_equal(_read_column(cells, role)[0], wanted)
     except ValueError:
         return False
 

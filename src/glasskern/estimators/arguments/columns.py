@@ -34,7 +34,8 @@ def requested_schema(table: GivenRows, meaning: RowMeaning, arguments: Mapping[s
             f'shapes must map columns to shapes, as in {{"age": "increasing"}}; got {shapes!r}.'
         )
     shaped = {as_name(name) for name in shapes or ()}
-    groups, series = (_names(arguments.get(role), role, table) for role in ("groups", "series"))
+    roles = "groups", "series", "strata"
+    groups, series, strata = (_names(arguments.get(role), role, table) for role in roles)
     if arguments.get("series") is not None and time is None:
         raise ValueError("series tells apart series of dates, so it needs time, their column.")
     for role in ("time", "offset", "exposure"):
@@ -47,9 +48,8 @@ def requested_schema(table: GivenRows, meaning: RowMeaning, arguments: Mapping[s
     costly = frozenset(shaped | interacting_columns(interactions))
     use = LevelUse(costly, frozenset(groups), frozenset(shaped), frozenset(series))
     dated = None if time is None or np.ndim(time) else as_name(time)
-    schema = infer_schema(
-        table, arguments["categorical"], arguments["special"], meaning, use, dated
-    )
+    categorical = [*as_list(arguments["categorical"]), *strata]
+    schema = infer_schema(table, categorical, arguments["special"], meaning, use, dated)
     return Schema(tuple(_in_its_role(column, shaped, time) for column in schema.columns))
 
 

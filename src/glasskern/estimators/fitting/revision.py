@@ -11,6 +11,8 @@ from glasskern.gam.fit import Settings
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.kinds import main_effect
 from glasskern.model.computation import predictor_values
+from glasskern.model.hazards import Steps
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.margins import Margin
@@ -46,6 +48,9 @@ class Revision:
         self, batches: Batches[Batch], main_effects: list[MainEffect], settings: Settings
     ) -> tuple[Batches[Batch], list[MainEffect], Settings]:
         held, states = {term.key for term in self.held}, self.record.state_keys
+        if isinstance(self.record.head, HazardHead):  # Strata are no term of the solver's either.
+            strata = Steps.of(self.record.predictors[0]).strata
+            states = {strata.key} if strata else set()
         free = [term for term in self.record.predictors[0].terms if term.key not in held]
         keys = {term.key for term in free}
         main_effects = [each for each in main_effects if (each.column,) in keys]

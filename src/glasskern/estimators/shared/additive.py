@@ -19,7 +19,6 @@ from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
 from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
 from glasskern.gam.terms.base import MainEffect
-from glasskern.model.heads.base import LINEAR
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
@@ -183,11 +182,12 @@ class Additive(SumOfTerms):
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
-        # A hurdle's mean has the interactions of both its parts.
-        parts = [record.part(name) for name in ("mean", "zero") if name in record.head.readable]
+        # A hurdle's mean has the interactions of both its parts, and a survival those of each
+        # cause.
+        parts = [record.part(name) for name in record.part_names if name != "dispersion"]
         found = {
             key: tuple(column.name for column in effects.columns(key))
-            for effects in map(Effects.of, parts or [record])
+            for effects in map(Effects.of, parts)
             for key in effects.keys
             if len(key) > 1
         }
@@ -197,4 +197,4 @@ class Additive(SumOfTerms):
 
 def has_intervals(record: PredictionRecord) -> bool:
     """Whether the record has a covariance, as an additive fit does, or lost it by an edit."""
-    return record.is_edited or record.predictor(LINEAR).covariance_root is not None
+    return record.is_edited or record.predictors[0].covariance_root is not None

@@ -5,7 +5,9 @@ from typing import cast
 import numpy as np
 from scipy.special import chdtrc
 
-from glasskern.families.clock import Clock
+from glasskern.families.clock import EMPTY_STEP, Clock
+from glasskern.families.hazard import Hazard
+from glasskern.functions.grids import Grid
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
 from glasskern.runtime.values import Floats, replace
@@ -28,7 +30,9 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
     mean = float(np.average(logs, weights=events))
     in_interval = np.bincount(intervals[:-1], events)
     within = np.r_[
-        1 / np.maximum(events, 0.5) - 1 / np.maximum(in_interval, 0.5)[intervals[:-1]], 0
+        1 / np.maximum(events, EMPTY_STEP)
+        - 1 / np.maximum(in_interval, EMPTY_STEP)[intervals[:-1]],
+        0,
     ]
     profile = TermProfile(
         (axis,),
@@ -48,6 +52,41 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
     fine = Term((time,), axis.function(np.r_[logs - mean, 0]), profile)
     terms = tuple(fine if term is coarse else term for term in predictor.terms)
     return replace(predictor, intercept=predictor.intercept + mean, terms=terms)
+
+
+def with_strata(predictor: Predictor, time: int, family: Hazard) -> Predictor:
+    """Any strata become a pair with the time, whose steps are those of all their clocks.
+
+    Its weights are the events that each level is fitted to have in each step.
+    """
+    if not (strata := family.strata):
+        return predictor
+    clock, ratios = family.clock, family.ratios
+    steps = np.union1d(clock.steps, 1 + np.flatnonzero(np.diff(ratios).any(axis=0)))
+    fitted = np.add.reduceat(strata.expected(clock) * ratios, steps[:-1], axis=1)
+    seen = np.maximum(strata.events.sum(axis=1, keepdims=True), EMPTY_STEP)
+    fitted *= seen / np.maximum(fitted.sum(axis=1, keepdims=True), 1e-300)
+    logs = np.log(ratios[:, steps[:-1]])
+    errors = np.array([_of_own_steps(*each) for each in zip(logs, fitted, strict=True)]) ** -0.5
+    # The time after the last event, and a missing one, have the common baseline.
+    logs, fitted, errors = (np.pad(each, ((0, 0), (0, 2))) for each in (logs, fitted, errors))
+    axes = strata.axis, clock.axis(steps)
+    profile = TermProfile(
+        axes,
+        fitted * (predictor.term((time,)).weights.sum() / fitted.sum()),
+        float(np.sqrt(np.average(logs**2, weights=fitted))),
+        float(np.count_nonzero(np.diff(ratios))),
+        errors=errors,
+        uncertainty=TermUncertainty((), errors),
+    )
+    pair = Term((strata.column, time), Grid(axes, logs), profile)
+    return replace(predictor, terms=(*predictor.terms, pair))
+
+
+def _of_own_steps(logs: Floats, events: Floats) -> Floats:
+    """The events in the run of equal `logs` that each step belongs to."""
+    runs = np.r_[0, np.cumsum(np.diff(logs) != 0)]
+    return np.maximum(np.bincount(runs, events), EMPTY_STEP)[runs]
 
 
 def _constant_hazard_p_value(clock: Clock, intercepts: Floats, errors: Floats) -> float:

@@ -23,11 +23,12 @@ _INTERCEPTS = Component("baseline", start=400.0, is_fixed=True)
 class Baseline(Smooth):
     """Its `values` are the periods' starts, each with its share in an average over the periods.
 
-    If effects are `proportional`, none pairs with it.
+    If effects are `proportional`, none pairs with it. Nor does the column of any `strata`.
     """
 
     proportional: bool = False
     joins_triples: bool = False
+    strata: int | None = None
     varies_by_period = True
     varies_by_group = False
 
@@ -45,6 +46,8 @@ class Baseline(Smooth):
         return Prior(functions, (_INTERCEPTS,), np.ones((1, functions.shape[1])))
 
     def refusal(self, others: Sequence[MainEffect]) -> str | None:
+        if any(each.column == self.strata for each in others):
+            return "holds the strata, which have their own baselines already"
         if self.proportional:
             return "is an effect that changes, which proportional=True forbids"
         is_allowed = len(others) < 2 or self.joins_triples

@@ -6,7 +6,7 @@ from its `outputs`.
 
 from glasskern.model.heads.classes import LogitHead, OrdinalHead, SequentialHead, SoftmaxHead
 from glasskern.model.heads.forms import SquareHead
-from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.heads.hazard import CompetingHead, HazardHead
 from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.heads.quantiles import QuantileHead, SortedQuantileHead
 from glasskern.model.heads.variance import VarianceHead
@@ -23,4 +23,5 @@ AnyHead = (
     | OrdinalHead
     | SequentialHead
     | HazardHead
+    | CompetingHead
 )

@@ -4,15 +4,17 @@ from typing import Any, cast
 
 import numpy as np
 
-from glasskern.model.computation import compute_rows
+from glasskern.functions.axes import LevelAxis
 from glasskern.model.features import TimeFeature
+from glasskern.model.hazards import Steps
 from glasskern.model.heads.base import LINEAR
-from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.heads.hazard import CompetingHead, HazardHead
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.reading.contrasts import contrast
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.runtime.values import Floats, replace
+from glasskern.tables.causes import place_among
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.spans import read_times
 
@@ -32,6 +34,8 @@ def hazard_contrast(
 ) -> Any:
     effects, time = Effects.of(at_time(record, at)), len(record.schema.columns)
     if time not in effects.find(address):
+        if at is None:  # Among steps without events, a mean of logs would say nothing.
+            effects = Effects.of(_without_strata(record))
         feature = cast(TimeFeature, effects.record.derived[0])
         found = contrast(
             effects, address, base, value, level, {} if at is None else {time: feature.at}
@@ -48,6 +52,13 @@ def hazard_contrast(
     return found
 
 
+def _without_strata(record: PredictionRecord) -> PredictionRecord:
+    (predictor,) = record.predictors
+    strata = Steps.of(predictor).strata
+    terms = tuple(term for term in predictor.terms if term is not strata)
+    return replace(record, predictors=(replace(predictor, terms=terms),))
+
+
 def with_times(record: Record, times: Any) -> Record:
     """The record whose outputs also hold the survival to each time. None is no time."""
     if times is None:
@@ -62,6 +73,28 @@ def survival(
     record: PredictionRecord, X: Floats, times: Floats, n_jobs: int | None = None
 ) -> Floats:
     return np.exp(-cumulative_hazards(record, X, times, n_jobs))
+
+
+def cause_place(record: PredictionRecord, cause: object) -> int | None:
+    """Among the record's causes, from 0. None stands for any cause."""
+    return None if cause is None else place_among(record.causes, cause)
+
+
+def risks(
+    record: PredictionRecord,
+    X: Floats,
+    times: Floats,
+    cause: int | None,
+    n_jobs: int | None = None,
+) -> Floats:
+    """Rows × times: the cumulative incidence of the cause at this place, or of any event."""
+    if cause is None:
+        return -np.expm1(-cumulative_hazards(record, X, times, n_jobs))
+    head = cast(CompetingHead, record.head)
+    found = record.compute(
+        lambda rows: dict(enumerate(head.incidences(rows, times.tolist(), cause))), X, n_jobs
+    )
+    return np.minimum(np.column_stack(list(found.values())), 1)
 
 
 def cumulative_hazards(
@@ -82,16 +115,24 @@ def _head(record: PredictionRecord) -> HazardHead:
 def at_horizon(record: PredictionRecord) -> PredictionRecord:
     """The model as a sum of terms under a log link, if no effect changes with time.
 
-    H(horizon) = exp(log H₀(horizon) + the columns' effects).
+    H(horizon) = exp(log H₀(horizon) + the columns' effects). A stratum's effect takes in its own
+    H₀.
     """
     time, predictor = len(record.schema.columns), record.predictor(LINEAR)
-    if changing := [key[0] for key in predictor.keys if key[1:] == (time,)]:
+    steps, horizon = Steps.of(predictor), np.array([_head(record).horizon])
+    strata = [steps.strata] if steps.strata else []
+    if changing := steps.pairs or [t for t in strata if not isinstance(t.axes[0], LevelAxis)]:
         raise ValueError(
-            f"The effect of column {record.schema.names[changing[0]]!r} changes with time, so no "
-            "one table gives the prediction. Fit an AdditiveSurvival with proportional=True."
+            f"The effect of column {record.schema.names[changing[0].features[0]]!r} changes with "
+            "time, so no one table gives the prediction. Fit an AdditiveSurvival with "
+            "proportional=True."
         )
-    baseline = replace(predictor.without_profiles(), terms=(predictor.term((time,)),), offset=None)
-    hazard = compute_rows(record.head.outputs, np.zeros((1, time)), [baseline], record.derived)
+    common = float(np.log(steps._replace(strata=None).integrals(horizon).item()))
     steady = predictor.without_uncertainty().without_feature(time)
-    steady = replace(steady, intercept=float(np.log(hazard["prediction"][0])))
+    terms = {term.key: term for term in steady.terms}
+    for pair in strata:
+        term = terms[pair.features[:1]]
+        effects = term.table() + np.log(steps.integrals(horizon)[:, 0]) - common
+        terms[term.key] = replace(term, function=term.axes[0].function(effects))
+    steady = replace(steady, intercept=common, terms=tuple(terms.values()))
     return replace(record, predictors=(steady,), head=MeanHead("log", "poisson"), derived=())

@@ -74,6 +74,11 @@ class Reasons:
                 "A hurdle's mean is the product of two parts, so no one sum of terms gives its "
                 'reasons. Read each with explain(X, predictor=...), or fit family="tweedie".'
             )
+        if record.causes:
+            raise ValueError(
+                "Each competing cause has its own sum of terms, so no one sum gives the reasons. "
+                "Read each with explain(X, predictor=cause), or fit without competing."
+            )
         sign = adverse_sign(record, adverse)
         (predictor,) = Effects.of(record).predictors
         parts: dict[int, list[_Part]] = {}
