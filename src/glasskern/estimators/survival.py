@@ -10,13 +10,13 @@ import pandas as pd
 
 from glasskern.estimators.arguments.columns import read_main_effects
 from glasskern.estimators.arguments.named_terms import asked_interactions
-from glasskern.estimators.fitting.hazards import (
+from glasskern.estimators.shared.additive import Additive, Task, has_intervals
+from glasskern.estimators.shared.hazards import (
     chosen_strata,
     fit_hazard,
     named_strata,
     possible_strata,
 )
-from glasskern.estimators.shared.additive import Additive, Task, has_intervals
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.families.clock import choose_clock
 from glasskern.families.hazard import Hazard
@@ -116,14 +116,14 @@ class AdditiveSurvival(Additive):
         return risk_bounds(self._fitted, self._encode(X), asked, place, level, self.n_jobs)
 
     @partitionwise
-    def explain(self, X: Any, *, at: Any = None, predictor: str = "mean") -> Any:
+    def explain(self, X: Any, *, at: Any = None, predictor: Any = "mean") -> Any:
         """Split each row's log hazard at `horizon_`, or at the time `at`, into its terms."""
         index = X.index if isinstance(X, pd.DataFrame) else None
         record = at_time(self._fitted.part(predictor), at)
         return Effects.of(record).explanation(self._encode(X), index)
 
     def curve(
-        self, term: Any, *, at: Any = None, level: float = 0.9, predictor: str = "mean"
+        self, term: Any, *, at: Any = None, level: float = 0.9, predictor: Any = "mean"
     ) -> Any:
         """List the effect of one term on the log hazard, as `AdditiveClassifier.curve` does.
 
@@ -144,7 +144,7 @@ class AdditiveSurvival(Additive):
         *,
         level: float = 0.95,
         at: Any = None,
-        predictor: str = "mean",
+        predictor: Any = "mean",
     ) -> Any:
         """The log hazard ratio of `value` to `base`, and the ratio itself, with their intervals.
 

@@ -81,7 +81,7 @@ def lower(
     *,
     reads_years: bool = False,
     interval: float | None = None,
-    predictor: str = "mean",
+    predictor: object = "mean",
 ) -> Lowered:
     """If it `reads_years`, dates that training had as whole years are a column of numbers."""
     if (record := fitted.as_prediction()) is None:
@@ -99,8 +99,8 @@ def lower(
     rows = Computation(ops, columns, record.predictors, record.derived)
     outputs = record.head.outputs(rows)
     added = {} if interval is None else with_interval(record, rows, interval)
-    record.part(predictor)  # Refuses one that the model lacks.
-    effects = Effects.of(record, record.head.readable.get(predictor))
+    name = None if record.causes and predictor == "mean" else record.predictor_name(predictor)
+    effects = Effects.of(record, name if record.head.readable else None)
     if ops.n_pieces > MOST_PIECES:
         raise TooLargeError(ops.n_pieces, MOST_PIECES, "knots and cells")
     if ops.n_long_knots > _MOST_LONG_KNOTS:
@@ -116,7 +116,7 @@ def lower_model(
     exporter: str,
     times: Any = None,
     interval: float | None = None,
-    predictor: str = "mean",
+    predictor: object = "mean",
 ) -> Lowered:
     """`lower` for a fitted estimator, with refusals in the name of the public function."""
     record = with_times(fitted_record(model), times)

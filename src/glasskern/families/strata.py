@@ -52,10 +52,12 @@ class Strata:
 
         D is Kolmogorov's distance between the times of a level's n events and those that the hazard
         of all rows gives it. By chance, 2·n·D² passes z with at most 2·exp(−z) (Massart, 1990). A
-        window is two intervals long, since a pair with the time follows any slower change.
+        window is an interval, within which no pair with the time could follow a level. One of a
+        single cell, such as a date of renewal, takes in the cell before it.
         """
-        found, ends = [0.0], clock.intervals
-        windows = [slice(a, b) for a, b in zip(ends, ends[2:], strict=False)] or [slice(None)]
+        found, starts = [0.0], clock.intervals[:-1]
+        starts = np.where(np.diff(clock.intervals) > 1, starts, np.maximum(starts - 1, 0))
+        windows = list(map(slice, starts, clock.intervals[1:]))
         for _, own, _ in self._levels(clock):
             expected = own.at_risk * clock.observed / clock.at_risk
             for window in windows:

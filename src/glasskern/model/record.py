@@ -259,11 +259,10 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
     def predictor(self, name: str) -> Predictor:
         return next(predictor for predictor in self.predictors if predictor.name == name)
 
-    def part(self, predictor: object = "mean") -> "PredictionRecord":
-        """A record of that sum of terms alone, by the name that the user knows it by."""
-        if isinstance(self.head, CompetingHead):
-            place = place_among(self.causes, predictor, "predictor")
-            return self._alone(self.head.predictors[place], self.head.part(place))
+    def predictor_name(self, predictor: object) -> str:
+        """From the name that the user knows a sum of terms by."""
+        if self.causes:
+            return self.head.predictors[place_among(self.causes, predictor, "predictor")]
         readable = self.head.readable or {"mean": LINEAR}
         if not (isinstance(predictor, str) and predictor in readable):
             raise ValueError(
@@ -271,11 +270,17 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
                 f'{predictor!r}. AdditiveRegressor has "dispersion" with dispersion="varying", and '
                 '"zero" with hurdle=True.'
             )
-        if len(readable) == 1:
-            return self
-        return self._alone(readable[predictor], cast(MeanHead, self.head).part(predictor))
+        return readable[predictor]
 
-    def _alone(self, name: str, head: AnyHead) -> "PredictionRecord":
+    def part(self, predictor: object = "mean") -> "PredictionRecord":
+        """A record of that sum of terms alone."""
+        name = self.predictor_name(predictor)
+        if isinstance(self.head, CompetingHead):
+            head: AnyHead = self.head.part(self.head.predictors.index(name))
+        elif len(self.part_names) > 1:
+            head = cast(MeanHead, self.head).part(str(predictor))
+        else:
+            return self
         alone = replace(self.predictor(name), name=LINEAR)
         return replace(self, predictors=(alone,), head=head, training_predictions=None)
 

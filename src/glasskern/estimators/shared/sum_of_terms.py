@@ -23,7 +23,7 @@ from glasskern.runtime.values import Floats
 
 class SumOfTerms(Estimator[PredictionRecord]):
     @partitionwise
-    def explain(self, X: Any, *, predictor: str = "mean") -> Any:
+    def explain(self, X: Any, *, predictor: Any = "mean") -> Any:
         """Split each row's linear predictor into its terms.
 
         Returns a frame with X's index, and the columns "(intercept)", "(offset)" if there is one,
@@ -32,7 +32,8 @@ class SumOfTerms(Estimator[PredictionRecord]):
 
         `predictor` says which sum of terms to read, here and in `curve`, `contrast`, `table` and
         `summary`. A regressor may also have "dispersion", its log; and "zero", the log-odds that y
-        is 0. Beside that hurdle, "mean" is the log of the size of a y that is not 0.
+        is 0. Beside that hurdle, "mean" is the log of the size of a y that is not 0. Under
+        competing risks, it must name a cause.
         """
         index = X.index if isinstance(X, pd.DataFrame) else None
         return Effects.of(self._fitted.part(predictor)).explanation(self._encode(X), index)
@@ -60,7 +61,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
         return ranking.frame(self._encode(X), index, top, baseline, self._n_jobs)
 
     def curve(
-        self, term: Any, *, at: Any = None, level: float = 0.9, predictor: str = "mean"
+        self, term: Any, *, at: Any = None, level: float = 0.9, predictor: Any = "mean"
     ) -> Any:
         """List the effect of one term, which is addressed by its column or by a tuple of columns.
 
@@ -84,7 +85,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
         return effects.curves_at(term, at, level)
 
     def contrast(
-        self, term: Any, base: Any, value: Any, *, level: float = 0.95, predictor: str = "mean"
+        self, term: Any, base: Any, value: Any, *, level: float = 0.95, predictor: Any = "mean"
     ) -> Any:
         """Say how far the linear predictor moves when a column goes from `base` to `value`.
 
@@ -104,7 +105,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
         return contrast(Effects.of(self._fitted.part(predictor)), term, base, value, level)
 
     def table(
-        self, *, base: Any = None, points: Any = None, adverse: Any = None, predictor: str = "mean"
+        self, *, base: Any = None, points: Any = None, adverse: Any = None, predictor: Any = "mean"
     ) -> Any:
         """List the whole model as a rating table, from which any prediction can be worked out.
 
@@ -124,7 +125,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
         """
         return Rating.of(self._fitted.part(predictor), base, points, adverse).frame()
 
-    def summary(self, *, predictor: str = "mean") -> Any:
+    def summary(self, *, predictor: Any = "mean") -> Any:
         """List the terms, the most important first.
 
         Returns a frame of `importance` (the term's standard deviation over the training rows),

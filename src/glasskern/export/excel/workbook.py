@@ -38,6 +38,11 @@ def to_excel(
             "to_excel takes one sum of terms, and a hurdle's mean is the product of two parts. "
             "List each with table(predictor=...), or export it to SQL or ONNX."
         )
+    if record and record.causes:
+        raise ValueError(
+            "to_excel takes one sum of terms, and competing risks have one for each cause. List "
+            "each with table(predictor=cause), or export the incidences to SQL or ONNX."
+        )
     if record is None or not record.head.explained:
         raise ValueError(
             f"to_excel takes a sum of terms, and {type(model).__name__} is not one. "

@@ -30,7 +30,7 @@ def to_sql(
     reasons: int = 0,
     adverse: Any = None,
     interval: float | None = None,
-    predictor: str = "mean",
+    predictor: Any = "mean",
 ) -> str:
     """Return a SELECT that scores each row of a table.
 
@@ -63,6 +63,11 @@ def to_sql(
     if predictor != "mean" and not explain:
         raise ValueError("predictor says what explain lists. Give explain=True, or leave it out.")
     check_count("reasons", reasons, least=0)
+    record = fitted_record(model).as_prediction()
+    if record and record.causes and reasons:
+        Reasons.of(record, adverse)  # These refuse in words that suit competing risks.
+    if record and explain:
+        record.part(predictor)
     if (explain or reasons) and not lowered.reasons:
         raise ValueError(
             f"{'explain=True' if explain else 'reasons'} takes a sum of terms, such as "
@@ -72,7 +77,6 @@ def to_sql(
         raise ValueError(f"SQL gives at most {MOST_REASONS} reasons; got {reasons}.")
     if adverse is not None and not reasons:
         raise ValueError("adverse is for reasons. Say how many, as in reasons=4, or leave it out.")
-    record = fitted_record(model).as_prediction()
     ranking = Reasons.of(record, adverse) if record and reasons else None
     if not (isinstance(table, str) and all(table.split("."))):
         raise ValueError(f"table must be the name of a table; got {table!r}.")
