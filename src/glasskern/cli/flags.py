@@ -22,7 +22,8 @@ Times = Annotated[
     Repeated,
     Option(
         metavar="T,T",
-        help="Add the survival to each time: 365,730 or, for time spans, '365 days,730 days'.",
+        help="Add the survival to each time, and any cause's incidence: 365,730 or, for time "
+        "spans, '365 days,730 days'.",
     ),
 ]
 Reasons = Annotated[
@@ -34,7 +35,9 @@ Adverse = Annotated[
 ]
 Predictor = Annotated[
     str | None,
-    Option(metavar="NAME", help="The terms that --explain lists: mean, dispersion or zero."),
+    Option(
+        metavar="NAME", help="The terms that --explain lists: mean, dispersion, zero or a cause."
+    ),
 ]
 Keep = Annotated[
     Repeated, Option(metavar="COL", help="Copy a column to the output. May be repeated.")
@@ -144,6 +147,14 @@ def explained_predictor(predictor: str | None, explain: bool) -> str:
     if predictor is not None and not explain:
         raise ValueError("--predictor says which terms --explain lists. Give that too.")
     return "mean" if predictor is None else predictor
+
+
+def check_predictor(record: Any, predictor: str | None) -> None:
+    """Before any rows are read."""
+    if predictor is None and record.causes:
+        causes = " or ".join(record.part_names)
+        raise ValueError(f"Each cause has its own terms, so --explain needs --predictor {causes}.")
+    record.part("mean" if predictor is None else predictor)
 
 
 def check_adverse_has_reasons(adverse: str | None, reasons: int | None) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 from glasskern.describing import wording
 from glasskern.describing.findings import event_lines, latest_slope
 from glasskern.describing.models import describe, drivers
-from glasskern.describing.sums import further_predictors, sum_of
+from glasskern.describing.sums import further_predictors, sum_names, sum_of
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import Record
 from glasskern.runtime.words import counted
@@ -17,8 +17,8 @@ _MOST_TERMS, _MOST_EVENTS = 8, 3
 def summary_html(record: Record, estimator: str) -> str:
     """What a notebook shows of a fitted model: a few lines, with no picture and no script."""
     sums = {"": drivers(record)}
-    if (model := record.as_prediction()) and (further := further_predictors(model)):
-        sums = {sum_of(model, n).heading: Effects.of(model.part(n)) for n in ("mean", *further)}
+    if (model := record.as_prediction()) and (model.causes or further_predictors(model)):
+        sums = {sum_of(model, n).heading: Effects.of(model.part(n)) for n in sum_names(model)}
     tables = {
         heading: [(wording.title(each.name(k)), each.importance(k)) for k in each.by_importance()]
         for heading, each in sums.items()

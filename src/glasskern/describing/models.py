@@ -1,12 +1,14 @@
 """What each kind of model gives and promises, in plain words."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from glasskern.describing import wording
 from glasskern.describing.sums import (
+    SURVIVAL_PROMISE,
     further_predictors,
     role_names,
     shape_promises,
@@ -18,6 +20,7 @@ from glasskern.functions.gaussian.density import Limits
 from glasskern.metrics.metrics import quantile_levels
 from glasskern.model.heads import MeanHead, SortedQuantileHead, VarianceHead
 from glasskern.model.heads.base import CENTRE
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.regression import has_hurdle, is_huber
@@ -125,6 +128,26 @@ def _sum_of_terms(record: PredictionRecord) -> Description:
         lead.append("A further sum says how widely the outcomes scatter.")
     lead.append(f"All {'the effects' if lead[1:] or further else 'of them'} are on this page.")
     return Description(read.title, lead, [whole, *read.promises, *shape_promises(record, read)])
+
+
+def _competing(record: PredictionRecord) -> Description:
+    reads = [sum_of(record, cause) for cause in record.part_names]
+    event = wording.printable(cast(HazardHead, record.head).target.event)
+    lead = [
+        f"Each of the {counted(len(reads), 'cause')} has a hazard of its own, which is a sum of "
+        "effects. Together they give each cause's incidence: the chance that it comes first, and "
+        "by a given time."
+    ]
+    hazards = replace(reads[0], outcome="each cause's hazard", summed="each cause's log hazard")
+    shapes = shape_promises(record, hazards)
+    promises = [
+        "The causes' incidences and the survival add up to 1, at every time. No incidence falls.",
+        SURVIVAL_PROMISE,
+        *(each for read in reads for each in read.promises),
+        *shapes,
+        *["A shape holds for the hazards, and need not hold for an incidence."] * bool(shapes),
+    ]
+    return Description(f"The time until each cause in “{event}”", lead, promises)
 
 
 def _nonnegative(record: PredictionRecord) -> Description:
@@ -273,6 +296,7 @@ def _input_promise(record: Record) -> str:
 
 # Any other kind is a sum of terms.
 _BY_KIND: dict[str, Callable[[Any], Description]] = {
+    "competing": _competing,
     "square": _nonnegative,
     "quantiles": _quantiles,
     "sorted quantiles": _quantiles,

@@ -8,6 +8,7 @@ import numpy as np
 from glasskern.describing import wording
 from glasskern.describing.effect_scales import EffectScale, Reading
 from glasskern.families import family_named
+from glasskern.model.hazards import Steps
 from glasskern.model.heads.classes import OrdinalHead, SequentialHead
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.heads.mean import HurdleHead
@@ -20,6 +21,7 @@ from glasskern.runtime.values import Floats
 MOST_CLASSES = 8
 """So many classes get a line in a picture."""
 
+SURVIVAL_PROMISE = "Survival starts at 1, never rises, and never falls below 0."
 _ADD_UP = "The probabilities lie between 0 and 1, and add up to 1 over the classes."
 _SHAPES = {
     "increasing": "never falls",
@@ -54,6 +56,8 @@ class Sum:
 
 def sum_of(record: PredictionRecord, predictor: str = "mean") -> Sum:
     """What the terms of `record.part(predictor)` add up to."""
+    if record.causes:
+        return _cause(record.part(predictor), target_name(record), predictor)
     read = _BY_KIND[record.kind] if predictor == "mean" else _FURTHER[predictor]
     return read(record, target_name(record))
 
@@ -61,7 +65,13 @@ def sum_of(record: PredictionRecord, predictor: str = "mean") -> Sum:
 def further_predictors(record: Record) -> list[str]:
     """The names of a regression's sums of terms, beside that of its mean or its size."""
     model = record.as_prediction()
-    return [name for name in _FURTHER if model and name in model.head.readable]
+    names = model.part_names if model and not model.causes else []
+    return [name for name in _FURTHER if name in names]
+
+
+def sum_names(record: PredictionRecord) -> list[str]:
+    """Of all its sums of terms, in the order in which they are shown."""
+    return record.part_names if record.causes else ["mean", *further_predictors(record)]
 
 
 def target_name(record: Record) -> str:
@@ -88,10 +98,10 @@ def time_name(record: PredictionRecord, time: float) -> str:
     return ("" if is_span else "time ") + wording.elapsed(time, is_span)
 
 
-def changes_with_time(record: PredictionRecord) -> bool:
-    """Whether a survival model has an effect that does. Its time follows the columns."""
-    time = len(record.schema.columns)
-    return any(time in key and len(key) > 1 for key in record.predictors[0].keys)
+def strata_name(record: PredictionRecord) -> str | None:
+    """The column whose levels have baselines of their own, in a record of one hazard."""
+    pair = Steps.of(record.predictors[0]).strata
+    return wording.title(record.schema.names[pair.features[0]]) if pair else None
 
 
 def shown_outputs(model: Effects) -> list[int]:
@@ -122,7 +132,7 @@ def sum_in_words(record: PredictionRecord, predictor: str = "mean") -> list[str]
 
 
 def shape_promises(record: PredictionRecord, read: Sum) -> list[str]:
-    model, said = Effects.of(record.part()), []
+    model, said = Effects.of(record.part(record.part_names[0])), []
     for key in model.keys:
         if len(key) > 1 or not (shape := model.profile(key).shape):
             continue
@@ -375,13 +385,14 @@ def _sequential_classes(record: PredictionRecord, target: str) -> Sum:
     )
 
 
-def _hazard(record: PredictionRecord, target: str) -> Sum:
+def _hazard(record: PredictionRecord, target: str, event: str = "") -> Sum:
     head = cast(HazardHead, record.head)
     name = wording.printable(head.target.event)
-    event = "the event" if name == "event" else f"the event “{name}”"
-    promises = ["Survival starts at 1, never rises, and never falls below 0."]
-    if not changes_with_time(record):
-        promises.append("The hazard ratio of any two rows is the same at every time.")
+    event = event or ("the event" if name == "event" else f"the event “{name}”")
+    promises = [SURVIVAL_PROMISE]
+    if not Steps.of(record.predictors[0]).pairs:
+        alike = f" with the same {strata}" if (strata := strata_name(record)) else ""
+        promises.append(f"The hazard ratio of any two rows{alike} is the same at every time.")
     return Sum(
         title=f"The time until {event}",
         unit=f"the log hazard at {time_name(record, head.horizon)}",
@@ -400,6 +411,23 @@ def _hazard(record: PredictionRecord, target: str) -> Sum:
         start="The model starts from a baseline that changes over time, and adds",
         ratios=f"Hazard ratios for {event}",
         shapes_hold=", at every time",
+    )
+
+
+def _cause(part: PredictionRecord, target: str, cause: str) -> Sum:
+    event = f"cause “{wording.printable(str(cause))}”"
+    read = _hazard(part, target, event)
+    meaning = (
+        f"The sum is the log of the hazard of {event}: its rate among rows that have had no event "
+        "yet. So effects multiply, and a hazard ratio of 2 doubles that rate. It need not raise "
+        "the cause's incidence, which also depends on how many rows the other causes take first."
+    )
+    return replace(
+        read,
+        unit=read.unit.replace("hazard", f"hazard of {event}", 1),
+        meaning=[meaning, *read.meaning[1:]],
+        promises=[f"For {event}, t{each[1:]}" for each in read.promises[1:]],
+        heading=f"The hazard of {event}",
     )
 
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot(model: Any, term: Any = None, *, predictor: str = "mean") -> "Figure":
+def plot(model: Any, term: Any = None, *, predictor: Any = "mean") -> "Figure":
     """Draw every column and the 12 strongest interactions, on one scale; or the term named.
 
     Grey bars show where the training data lie. The effects of missing values, special codes, pooled
@@ -18,7 +18,8 @@ def plot(model: Any, term: Any = None, *, predictor: str = "mean") -> "Figure":
     its own line or maps.
 
     Ordered classes show odds ratios, and a survival model hazard ratios, on a log scale. Its term
-    "(time)" is the baseline hazard, and a pair with that is a hazard ratio over time. A pair with
+    "(time)" is the baseline hazard, and a pair with that is a hazard ratio over time, or the
+    cumulative hazard of each stratum. A pair with
     "(cut)" is its column's whole effect, with a line for each cut between ordered classes.
 
     A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
@@ -33,7 +34,8 @@ def plot(model: Any, term: Any = None, *, predictor: str = "mean") -> "Figure":
     columns. A cycle is a term, as in `term="when (week)"`.
 
     `predictor` is "zero" for a hurdle's odds ratios of a 0, and "dispersion" for the factors on a
-    varying one. Beside a hurdle, "mean" is the size of an outcome that is not 0.
+    varying one. Beside a hurdle, "mean" is the size of an outcome that is not 0. Under competing
+    risks it is a cause, and by default all causes stand side by side.
 
     The figure is not known to pyplot: show it in a notebook, or call its `savefig`.
     """
@@ -45,7 +47,7 @@ def plot(model: Any, term: Any = None, *, predictor: str = "mean") -> "Figure":
     with styled():
         if predictor != "mean":
             if not (predicts := record.as_prediction()):
-                raise ValueError("predictor is for AdditiveRegressor, and a density has none.")
+                raise ValueError("predictor is for a sum of terms, and a density has none.")
             return sums.figure(predicts, term, predictor)
         canvas = LAYOUTS[record.kind].figure(record, term)
         if term is None and (predicts := record.as_prediction()):

@@ -62,6 +62,7 @@ def run(
 ) -> None:
     """Write a model as SQL, ONNX or a workbook, to score without Python."""
     from glasskern.cli.reading.lifetimes import parse_times
+    from glasskern.estimators.base import fitted_record
 
     if to not in _FORMATS:
         raise ValueError(f"--to takes sql, onnx or xlsx; got {to!r}.")
@@ -94,6 +95,8 @@ def run(
     with working(f"Exporting {path}"):
         model = glasskern.load(path)
         asked = parse_times(times, model)
+        if explain and (prediction := fitted_record(model).as_prediction()):
+            flags.check_predictor(prediction, predictor)
         if table is not None and dialect is not None:
             query = glasskern.to_sql(
                 model,

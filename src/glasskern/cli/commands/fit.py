@@ -29,6 +29,7 @@ EXAMPLES = [
     "fit claims.csv --target cost --family gamma --hurdle --dispersion varying",
     "fit sales.csv --target sales --time week --series shop",
     "fit trial.csv --target days --event died",
+    "fit trial.csv --target days --event cause --competing --strata centre",
     "fit survey.csv --target health --order poor --order fair --order good",
     "fit loans.csv --model density --drop id --out density.json",
 ]
@@ -53,6 +54,18 @@ class Flags:
     ] = None
     entry: Annotated[
         str | None, Option(metavar="COL", help="With --event: when each row came under watch.")
+    ] = None
+    competing: Annotated[
+        bool,
+        Option(
+            "--competing",
+            help="--event holds each row's cause, as a number or a word, and 0 where the row is "
+            "censored.",
+        ),
+    ] = False
+    strata: Annotated[
+        str | None,
+        Option(metavar="COL", help="With --event: each level gets a baseline of its own."),
     ] = None
     proportional: Annotated[
         bool,
@@ -222,8 +235,9 @@ def _check(flags: Flags, settings: dict[str, Any]) -> None:
     if flags.holidays is not None and flags.time is None and "time" not in settings:
         raise ValueError("--holidays needs --time, the column of dates on which they fall.")
     if flags.event is None:
-        if flags.entry is not None:
-            raise ValueError("--entry is for the time to an event, and needs --event.")
+        for name in ("entry", "competing", "strata"):
+            if getattr(flags, name) not in (None, False):
+                raise ValueError(f"--{name} is for the time to an event, and needs --event.")
         if flags.proportional and not ordering:
             raise ValueError("--proportional needs --event, --ordinal or --order.")
     elif flags.time is not None:
@@ -283,12 +297,15 @@ def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dic
         ("--holidays", "holidays", flags.holidays),
         ("--shape", "shapes", _shapes(flags.shape, file) if flags.shape else None),
         ("--proportional", "proportional", flags.proportional or None),
+        ("--competing", "competing", flags.competing or None),
+        ("--strata", "strata", flags.strata),
     ):
         if value is not None:
             models.check_takes(flags.model, name, flag)
             if name in arguments:
                 raise ValueError(f"Give {flag} or --set {name}, not both.")
-            arguments[name] = file.find(str(value), flag) if name in ("exposure", "time") else value
+            is_column = name in ("exposure", "time", "strata")
+            arguments[name] = file.find(str(value), flag) if is_column else value
     return arguments
 
 
@@ -333,7 +350,9 @@ def _target(
     name = source.file.find(flags.target, "--target")
     values = source.values(name, for_order=flags.ordinal)
     if flags.event is not None:
-        return lifetimes.choose_lifetimes(values, name, flags.event, flags.entry)
+        return lifetimes.choose_lifetimes(
+            values, name, flags.event, flags.entry, arguments.get("competing") is True
+        )
     if flags.ordinal or flags.order:
         return targets.choose_ordered(values, name, flags.order or ())
     asked = [
@@ -394,8 +413,9 @@ def _features(
                     "column."
                 )
             taken.add(column)
-    if isinstance(exposure := arguments.get("exposure"), str) and exposure in {*targets, *dropped}:
-        raise ValueError(f"The exposure, {exposure!r}, cannot also be the target or be dropped.")
+    for role in ("exposure", "strata"):
+        if isinstance(column := arguments.get(role), str) and column in {*targets, *dropped}:
+            raise ValueError(f"The {role}, {column!r}, cannot also be the target or be dropped.")
     if "Unnamed: 0" in names:
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
     return names

@@ -70,10 +70,10 @@ def run(
             "up terms. Leave out --explain."
         )
     part = flags.explained_predictor(predictor, explain)
-    if predictor is not None:
-        if not (prediction := fitted_record(model).as_prediction()):
-            raise ValueError("--predictor is not for a density.")
-        prediction.part(part)  # Refuses one that the model lacks, before any rows are read.
+    if explain and (prediction := fitted_record(model).as_prediction()):
+        flags.check_predictor(prediction, predictor)
+    elif predictor is not None:
+        raise ValueError("--predictor is not for a density.")
     levels = _levels(model, interval, quantiles or [])
     flags.check_adverse_has_reasons(adverse, reasons)
     if reasons:

@@ -10,7 +10,7 @@ from glasskern.cli.fitting.summary import column_row
 from glasskern.cli.messages import note, say, say_rows, working
 from glasskern.cli.reading import decisions
 from glasskern.cli.reading.files import conformed, open_files, read_rows
-from glasskern.cli.reading.lifetimes import LifetimeTarget, indicators
+from glasskern.cli.reading.lifetimes import LifetimeTarget
 from glasskern.cli.reading.remembered_flags import remember_flags
 from glasskern.cli.reading.targets import Target, fit_rows
 from glasskern.cli.writing.table import with_whole_numbers
@@ -72,7 +72,7 @@ class InMemory:
         typed = {**rows.X, **(target.typed(file) if target else {})}
         if isinstance(target, LifetimeTarget):  # Its marks for a missing value are no levels.
             cells = typed[target.event.name]
-            typed[target.event.name] = pd.Series(indicators(cells), cells.index)
+            typed[target.event.name] = pd.Series(target.events(cells), cells.index)
         if rows.weights is not None:
             typed[rows.weights.name] = rows.weights
         counts = decisions.survey(record.schema, rows.X)

@@ -84,7 +84,7 @@ def with_names(arguments: Mapping[str, Any], columns: Collection[str]) -> dict[s
             return [named(item) for item in value]
         return str(value) if type(value) is int and str(value) in columns else value
 
-    naming = {"categorical", "exposure", "offset", "groups", "time", "series"}
+    naming = {"categorical", "exposure", "offset", "groups", "time", "series", "strata"}
     if isinstance(arguments.get("interactions"), list):  # A bare number of them is a count.
         naming.add("interactions")
     return {name: named(value) if name in naming else value for name, value in arguments.items()}

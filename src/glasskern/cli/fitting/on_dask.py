@@ -11,7 +11,7 @@ from pyarrow.dataset import ParquetFileFormat
 
 from glasskern.cli.messages import note, say, say_rows
 from glasskern.cli.reading import decisions
-from glasskern.cli.reading.lifetimes import LifetimeTarget, indicators
+from glasskern.cli.reading.lifetimes import LifetimeTarget
 from glasskern.cli.reading.targets import Target, fit_rows
 from glasskern.estimators.base import fitted_record
 from glasskern.rows.cluster.batches import ClusterBatches
@@ -59,7 +59,7 @@ class OnDask:
         assert target is not None, "Only additive models run on Dask."
         if isinstance(target, LifetimeTarget):  # A partition may hold only some of the wrong codes.
             event = str(target.event.name)
-            indicators(self.values(event).cells[event])
+            target.events(self.values(event).cells[event])
         weight = None if weight is None else self.file.find(weight, "--weight")
         rows = _rows(self.file, features, target, weight)
         test_rows = _rows(self._test, features, target, weight) if self._test else None

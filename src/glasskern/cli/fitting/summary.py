@@ -12,6 +12,7 @@ from glasskern.cli.reading.targets import Target
 from glasskern.describing import wording
 from glasskern.describing.findings import event_lines, latest_slope
 from glasskern.describing.models import family_lines
+from glasskern.describing.sums import strata_name
 from glasskern.describing.timing import calendar_features, holiday_feature
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
@@ -20,6 +21,7 @@ from glasskern.model.features import TIME, YEAR
 from glasskern.model.reading.future import needed_ahead
 from glasskern.model.reading.regression import has_hurdle
 from glasskern.runtime.words import counted, listed
+from glasskern.tables.causes import cause_numbers
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.dates import DAY
 from glasskern.tables.frames import as_list, is_dask, quote_columns
@@ -83,7 +85,10 @@ def say_terms(model: Any) -> None:
             (str(term), f"{row['importance']:.4g}", "" if row["shape"] == "free" else row["shape"])
             for term, row in terms.head(_TOP_TERMS).iterrows()
         ]
-        whose = _PREDICTORS[predictor] if predictor != "mean" or has_hurdle(record) else ""
+        if record.causes:
+            whose = f" of the log hazard of cause {predictor}"
+        else:
+            whose = _PREDICTORS[predictor] if predictor != "mean" or has_hurdle(record) else ""
         say_table(f"Top terms{whose}, by the standard deviation of their effect:", lines)
         if random := list(terms["standard_deviation"].dropna().items()):
             title = f"Random effects{whose}, with their standard deviations between groups:"
@@ -225,14 +230,31 @@ def _trend(record: Any) -> str:
 
 
 def _say_lifetimes(model: Any, target: LifetimeTarget, y: Any) -> None:
-    event = target.event.name
-    count = "" if y is None else f", in {int(y[event].sum()):,} of {counted(len(y), 'row')}"
-    say(f"Event: {event!r}{count}")
+    event, record = target.event.name, model._fitted
+    if record.causes:
+        counts = (
+            None if y is None else np.bincount(cause_numbers(y[event], record.causes).astype(int))
+        )
+        shown = [
+            repr(c) + ("" if counts is None else f" in {counts[k]:,}")
+            for k, c in enumerate(record.causes, 1)
+        ]
+        whole = "" if y is None else f" of {counted(len(y), 'row')}"
+        say(f"Causes in {event!r}: {', '.join(shown)}{whole}")
+    else:
+        count = "" if y is None else f", in {int(y[event].sum()):,} of {counted(len(y), 'row')}"
+        say(f"Event: {event!r}{count}")
+    for name in record.part_names:
+        if strata := strata_name(record.part(name)):
+            whose = f" of cause {name}" * bool(record.causes)
+            found = ", since the data demand them" * (model.strata is None)
+            say(f"Strata{whose}: {strata!r}, whose levels have their own baselines{found}")
     if target.entry:
         say(f"Entry: {target.entry.name!r}")
     is_span = target.column.kind == "duration"
     horizon = model.horizon_ if is_span else f"{model.horizon_:.6g}"
-    say(f"Horizon: {horizon}; a prediction is the cumulative hazard up to then")
+    whose = " of any cause" * bool(record.causes)
+    say(f"Horizon: {horizon}; a prediction is the cumulative hazard{whose} up to then")
 
 
 def _say_classes(target: Target, y: Any) -> None:

@@ -10,14 +10,15 @@ import pandas as pd
 from glasskern.cli.messages import note
 from glasskern.cli.reading.targets import Target
 from glasskern.estimators.base import fitted_record
+from glasskern.model.hazards import Steps
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import Record
-from glasskern.runtime.values import Floats
 from glasskern.runtime.words import listed
+from glasskern.tables.causes import CENSORED, MOST_CAUSES
 from glasskern.tables.cells import Kind, as_labels, from_seconds, label, stored_kind
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.files.written.columns import MISSING_MARKS
-from glasskern.tables.lifetimes import LifetimeColumns
+from glasskern.tables.lifetimes import LifetimeColumns, LifetimeSurvey
 from glasskern.tables.schema import Column
 from glasskern.tables.spans import read_times
 from glasskern.tables.targets import refuse_rows
@@ -31,8 +32,6 @@ _CODING = (
     "It must be 1, true or yes where the event happened, and 0, false or no where the row is "
     "censored."
 )
-# More codes than this are hardly causes, and may be durations.
-_MOST_CAUSES = 10
 # So many times the last event's time is more often a mistake of unit than a question.
 _FAR = 2
 
@@ -43,14 +42,18 @@ class LifetimeTarget(Target):
 
     event: Column
     entry: Column | None
+    is_competing: bool = False
 
     lacking = "a duration or an event"
 
     @classmethod
-    def of(cls, names: LifetimeColumns) -> "LifetimeTarget":
+    def of(cls, names: LifetimeColumns, is_competing: bool = False) -> "LifetimeTarget":
         kind: Kind = "duration" if names.is_span else "number"
         entry = None if names.entry is None else Column(names.entry, kind)
-        return cls(Column(names.duration, kind), event=Column(names.event, "text"), entry=entry)
+        event, is_competing = Column(names.event, "text"), is_competing or bool(names.causes)
+        return cls(
+            Column(names.duration, kind), event=event, entry=entry, is_competing=is_competing
+        )
 
     @property
     def task(self) -> str:
@@ -65,7 +68,7 @@ class LifetimeTarget(Target):
         y = pd.DataFrame(index=cells.index)
         for column in self.roles.values():
             own = cells[column.name]
-            values = indicators(own) if column is self.event else column.encode(own)
+            values = self.events(own) if column is self.event else column.encode(own)
             is_span = column.kind == "duration"
             y[column.name] = pd.to_timedelta(values, unit="s").as_unit("us") if is_span else values
         is_known = y[self.column.name].notna() & y[self.event.name].notna()
@@ -77,8 +80,25 @@ class LifetimeTarget(Target):
             )
         return y[is_known]
 
+    def events(self, cells: Any) -> Any:
+        """1 for an event and 0 for a censored row, or else each row's cause as text."""
+        places, words = as_labels(cells, "text")
+        codes = [label((word or "").strip(), "code") for word in words]
+        if self.is_competing:
+            known = [None if code.lower() in ("", *MISSING_MARKS) else code for code in codes]
+            return pd.array(known, "string")[places]
+        codes = [code.lower() if code.lower() in _INDICATORS else code for code in codes]
+        if not set(codes) <= set(_INDICATORS):
+            raise ValueError(f"The event {cells.name!r} {_fault(set(codes))}")
+        return np.array([_INDICATORS[code] for code in codes])[places]
 
-def choose_lifetimes(times: TableFile, duration: str, event: str, entry: str | None) -> Target:
+    def check(self, y: Any) -> None:
+        (LifetimeSurvey.of_causes if self.is_competing else LifetimeSurvey.of)(y)
+
+
+def choose_lifetimes(
+    times: TableFile, duration: str, event: str, entry: str | None, is_competing: bool
+) -> Target:
     """`times` needs every column's name, but the cells of only the duration."""
     event = times.find(event, "--event")
     entry = None if entry is None else times.find(entry, "--entry")
@@ -95,7 +115,9 @@ def choose_lifetimes(times: TableFile, duration: str, event: str, entry: str | N
             f"With --event, the target {duration!r} must hold numbers or time spans such as "
             f"'365 days', but it holds {found}. {advice}"
         )
-    return LifetimeTarget.of(LifetimeColumns(duration, event, entry, kind == "duration"))
+    return LifetimeTarget.of(
+        LifetimeColumns(duration, event, entry, kind == "duration"), is_competing
+    )
 
 
 def saved_lifetimes(record: Record) -> LifetimeColumns | None:
@@ -117,8 +139,7 @@ def parse_times(given: Sequence[str] | None, model: object) -> list[str] | None:
         )
     times = [time.strip() for each in given for time in each.split(",")]
     values = read_times(times, columns.is_span, "--times")
-    baseline = record.predictors[0].term((len(record.schema.columns),))
-    last = float(baseline.function.knots[-1])  # The last event.
+    last = max(float(Steps.of(each).knots[-1]) for each in record.predictors)  # The last event.
     if far := [time for time, value in zip(times, values, strict=True) if value > _FAR * last]:
         shown = from_seconds(last, "duration") if columns.is_span else f"{last:.6g}"
         note(
@@ -128,25 +149,15 @@ def parse_times(given: Sequence[str] | None, model: object) -> list[str] | None:
     return times
 
 
-def indicators(cells: Any) -> Floats:
-    """1 for an event, 0 for a censored row, and NaN for a missing value."""
-    places, words = as_labels(cells, "text")
-    codes = [label((word or "").strip(), "code") for word in words]
-    codes = [code.lower() if code.lower() in _INDICATORS else code for code in codes]
-    if not set(codes) <= set(_INDICATORS):
-        raise ValueError(f"The event {cells.name!r} {_fault(set(codes))}")
-    return np.array([_INDICATORS[code] for code in codes])[places]
-
-
 def _fault(codes: set[str]) -> str:
     codes = codes - {"", *MISSING_MARKS}
     if codes <= {"1", "2"}:
         return f"is coded 1 and 2. {_CODING} If 2 is the event, subtract 1 from that column."
-    if len(codes) > _MOST_CAUSES:
+    if len(codes) > MOST_CAUSES + 1:
         return f"holds many different values. {_CODING} Are --target and --event swapped?"
+    advice = "If they are competing causes, with 0 for censored, give --competing."
     if all(code.isdecimal() for code in codes):
-        return (
-            f"holds {listed(sorted(codes, key=int), _MOST_CAUSES)}, as if for several causes. "
-            f"{_CODING} For the hazard of one cause, write 1 for it and 0 for all else."
-        )
-    return f"holds {min(codes - set(_INDICATORS))!r}. {_CODING} If it means missing, give --na."
+        return f"holds {listed(sorted(codes, key=int), MOST_CAUSES + 1)}. {_CODING} {advice}"
+    others = codes - set(_INDICATORS)
+    advice = f" {advice}" * (CENSORED in codes and len(others) > 1)
+    return f"holds {min(others)!r}. {_CODING} If it means missing, give --na.{advice}"

@@ -16,7 +16,6 @@ from glasskern.tables.cells import Kind, as_labels, as_numbers, label, ordered_l
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.files.written.columns import tidy
 from glasskern.tables.frames import is_dask, quote_columns
-from glasskern.tables.lifetimes import LifetimeSurvey
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import Label, RowError, warn_of_class_spellings
 from glasskern.validation.folds import Rows
@@ -76,13 +75,15 @@ class Target:
             )
         return pd.Series(self.classes, name=name).take(y.to_numpy(int)).set_axis(y.index)
 
+    def check(self, y: Any) -> None:
+        """Refuse the `values` that a fit would, which could not name their line."""
+
     def read(self, file: TableFile) -> Any:
         """The `values` in a file."""
         y = cells = pd.DataFrame(self.typed(file))
         try:
             y = self.values(cells)
-            if y.ndim == 2:  # The fit would check them too, but could not name a line.
-                LifetimeSurvey.of(y)
+            self.check(y)
         except RowError as error:
             (fault, advice), first = error.fault, y.index[error.first]
             place = f"on line {first}" if file.written else f"in row {first + 1}"

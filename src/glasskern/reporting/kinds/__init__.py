@@ -9,7 +9,7 @@ from typing import Any
 from glasskern.reporting.kinds import densities, nonnegative, ranges, samples, sums
 
 LAYOUTS: dict[str, Any] = {
-    **dict.fromkeys(("mean", "hurdle", "hazard"), sums),
+    **dict.fromkeys(("mean", "hurdle", "hazard", "competing"), sums),
     **dict.fromkeys(("logit", "softmax", "ordinal", "sequential"), sums),
     **dict.fromkeys(("quantiles", "sorted quantiles", "variance"), ranges),
     **dict.fromkeys(("density", "intensity"), densities),

@@ -1,16 +1,18 @@
 """A model whose terms are the whole of it: of a mean, of classes or of a hazard."""
 
+import math
 from dataclasses import replace
 from typing import Any, cast
 
 from glasskern.describing import wording
 from glasskern.describing.sums import (
     MOST_CLASSES,
-    changes_with_time,
-    further_predictors,
+    strata_name,
     sum_in_words,
+    sum_names,
     sum_of,
 )
+from glasskern.model.hazards import Steps
 from glasskern.model.heads.classes import OrderedHead, OrdinalHead, SequentialHead
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
@@ -38,6 +40,8 @@ from glasskern.validation.validation import HeldOutRows
 
 
 def figure(record: PredictionRecord, term: Any, predictor: str = "mean") -> Canvas:
+    if record.causes and predictor == "mean" not in record.part_names:
+        return _all_causes(record, term)
     model, read = Effects.of(record.part(predictor)), sum_of(record, predictor)
     caption, n_outputs = read.ratios or f"Effect on {read.unit}", len(model.predictors)
     if n_outputs > MOST_CLASSES:
@@ -59,25 +63,51 @@ def figure(record: PredictionRecord, term: Any, predictor: str = "mean") -> Canv
         # Of a triple, each class has a row of maps.
         across = len(views) // min(n_outputs, MOST_CLASSES) if len(key) > 2 else None
         return grid(views, caption, across)
-    is_baseline = isinstance(views[0], TermView) and views[0].is_baseline
-    return close_up(views, "The baseline hazard" if is_baseline else caption)
+    if isinstance(views[0], TermView) and views[0].is_baseline:
+        caption = "The baseline hazard" + " of each stratum" * (len(key) > 1)
+    return close_up(views, caption)
+
+
+def _all_causes(record: PredictionRecord, term: Any) -> Canvas:
+    """A term's causes stand side by side. Any that not all of them have come last."""
+    found, refusals = dict[Key, list[View]](), []
+    for cause in record.part_names:
+        model = Effects.of(record.part(cause))
+        keys = [key for key in model.by_importance() if key not in weak_interactions(model)]
+        try:
+            keys = keys if term is None else [model.find(term)]
+        except ValueError as error:
+            refusals.append(error)
+            continue
+        for key in keys:
+            view = strongest(views_of(model, key, 1))
+            title = f"{wording.one_line(cause, 14)}: {view.title}"
+            found.setdefault(key, []).append(replace(view, title=title, is_ratio=True))
+    if not found:
+        raise refusals[0]
+    views = [view for own in sorted(found.values(), key=len, reverse=True) for view in own]
+    across = len(record.causes) * max(1, math.isqrt(len(views)) // len(record.causes))
+    return grid(views, "Hazard ratios for each cause", min(across, len(views)))
 
 
 def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
-    model, read = Effects.of(record.part()), sum_of(record)
+    first, *others = sum_names(record)
+    model, read = Effects.of(record.part(first)), sum_of(record, first)
     scales = dict(read.scales)
     if "offset" in record.roles:  # Without its offset, a sum is no row's outcome.
         scales.pop("outcome", None)
-    sums = [_sum(record, "mean", scales)]
-    for name in further_predictors(record):
-        sums.append(_sum(record, name, under_any_reading(sum_of(record, name).scales["ratio"])))
+    sums = [_sum(record, first, "term", scales)]
+    for k, name in enumerate(others, 2):
+        ratios = under_any_reading(sum_of(record, name).scales["ratio"])
+        sums.append(_sum(record, name, f"cause-{k}" if record.causes else name, ratios))
+    keys = [key for each in record.predictors for key in each.keys] if record.causes else model.keys
     found = {
         "template": "kinds/additive.html",
         "galleries": [each["gallery"] for each in sums],
         "sums": sums,
         "has_intervals": any(model.profile(key).errors is not None for key in model.keys),
         "has_trend": (record.time,) in model.keys,
-        "interactions": wording.interactions(model.keys),
+        "interactions": wording.interactions(keys),
         "n_classes": len(model.labels),
         "most_classes": MOST_CLASSES,
         "maps_per_pair": MAPS_PER_PAIR,
@@ -89,12 +119,12 @@ def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
     return found | _survival(record, test) if isinstance(record.head, HazardHead) else found
 
 
-def _sum(record: PredictionRecord, predictor: str, scales: Scales) -> dict[str, Any]:
+def _sum(record: PredictionRecord, predictor: str, name: str, scales: Scales) -> dict[str, Any]:
     model, read = Effects.of(record.part(predictor)), sum_of(record, predictor)
-    cards = term_cards(model, scales, "term" if predictor == "mean" else predictor)
+    cards = term_cards(model, scales, name)
     summary = model.summary()
     return {
-        "id": predictor,
+        "id": name,
         "heading": read.heading,
         "scale": next(iter(scales.values())),
         "gallery": Gallery(read.heading or "Terms", cards),
@@ -121,9 +151,11 @@ def _cuts(head: OrderedHead) -> dict[str, Any]:
 
 def _survival(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
     rows = Lifetimes(test.scorer.record, test.batch) if test and test.batch else None
+    strata = (strata_name(record.part(name)) for name in record.part_names)
     return {
         "template": "kinds/hazard.html",
+        "strata": list(dict.fromkeys(filter(None, strata))),
         "survival": rows and survival_section(rows, cast(HazardHead, record.head).target.is_span),
         "has_entry": rows and rows.batch.y[:, ENTRY].any(),
-        "has_changes": changes_with_time(record),
+        "has_changes": any(Steps.of(each).pairs for each in record.predictors),
     }

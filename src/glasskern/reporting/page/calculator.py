@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_in_deviations, interval_name
-from glasskern.describing.sums import further_predictors, sum_of, target_name, time_name
+from glasskern.describing.sums import sum_names, sum_of, target_name
 from glasskern.describing.timing import Timing, calendar_features, timing_of
 from glasskern.export.graph import Node
 from glasskern.export.javascript.outcome import outcome_data, outcome_nodes
@@ -20,6 +21,7 @@ from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.computation import Computation
 from glasskern.model.features import HolidayFeature
+from glasskern.model.hazards import Steps, cumulative_hazard, step_edges
 from glasskern.model.heads import VarianceHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
@@ -28,19 +30,17 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.reading.regression import has_hurdle, is_huber, outcome_of
 from glasskern.model.record import PredictionRecord, Record
+from glasskern.reporting.drawing.canvas import CLASSES
 from glasskern.reporting.sections.checks import TimeScale
-from glasskern.runtime.values import Floats, replace
+from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.dates import all_changes
 from glasskern.tables.frames import Name
 from glasskern.tables.narrow_floats import code_aliases
 from glasskern.tables.schema import Column
-from glasskern.validation.lifetimes import step_times
 
 # A browser is slow to open a longer list, and nobody could find a level in it.
 _MOST_LISTED = 1000
-# Of a survival curve: the even times at which it is drawn, and those at which it is given.
-_CURVE_POINTS, _MOST_TIMES = 60, 3
 # The levels of a regression's 90% prediction interval.
 _ENDS = (0.05, 0.95)
 # What each of several sums of terms gives the reasons for.
@@ -64,26 +64,24 @@ def asset(name: str) -> str:
 
 
 def calculator_of(record: PredictionRecord) -> dict[str, Any]:
-    """A survival curve runs to the training rows' last event, through each step of the baseline."""
-    if not isinstance(head := record.head, HazardHead):
-        return calculator(record, answers=answers_of(record))
-    steps = step_times(record)
-    scale = TimeScale(0, float(steps[-1]), head.target.is_span)
-    times = np.unique(np.r_[steps, np.linspace(0, scale.end, _CURVE_POINTS), scale.ticks]).tolist()
-    answers = [
-        Answer(head.heading(time), f"Survival to {time_name(record, time)}", is_probability=True)
-        for time in scale.ticks[1 : 1 + _MOST_TIMES]
-    ]
-    curve = {
-        "times": times,
-        "outputs": list(map(head.heading, times)),
+    is_hazard = isinstance(record.head, HazardHead)
+    return calculator(record, answers=[] if is_hazard else answers_of(record))
+
+
+def _curve(record: PredictionRecord, head: HazardHead) -> dict[str, Any]:
+    """Its `times` hold every step of the hazards, and then one past the last event."""
+    end = max(float(Steps.of(each).knots[-1]) for each in record.predictors)
+    scale = TimeScale(0, end, head.target.is_span)
+    start = min(scale.ticks[1:] or [end], key=lambda tick: abs(tick - head.horizon))
+    return {
+        "times": step_edges(record.predictors, [end, 2 * end + 1]),
+        "causes": list(zip(map(wording.cell, record.causes), cycle(CLASSES), strict=False)),
         "ticks": list(zip(scale.ticks, scale.labels, strict=True)),
+        "start": f"{start / scale.unit[0]:.12g}",
         "name": scale.name,
         "unit": scale.unit[0],
         "suffix": f" {scale.name}" if scale.is_span else "",
     }
-    record = replace(record, head=replace(head, times=tuple(times)))
-    return calculator(record, answers=answers, curve=curve)
 
 
 def answers_of(record: PredictionRecord) -> list[Answer]:
@@ -115,15 +113,12 @@ def answers_of(record: PredictionRecord) -> list[Answer]:
     return answers
 
 
-def calculator(
-    record: Record, *, answers: Sequence[Answer], curve: dict[str, Any] | None = None
-) -> dict[str, Any]:
+def calculator(record: Record, *, answers: Sequence[Answer]) -> dict[str, Any]:
     """What parts/calculator.html needs as `calculator`, also when there is no calculator.
 
     `answers` are shown in their order, such as Answer("prediction", "Expected price"). Reasons are
     shown for `record.head.explained`, if any; the template then also reads `unit`, the words that
-    end "The reasons add up to …". A `curve` has the "outputs" that hold the survival at its
-    "times", between which its log must be straight.
+    end "The reasons add up to …". A survival model gets each cause's cumulative hazard.
 
     A regressor also gets its prediction interval, unless an edit has left it none. A model of many
     series loses its oldest dates, which are then refused.
@@ -143,13 +138,18 @@ def calculator(
     assert recent
     record = recent.record
     shown = [_node_of(answer, lowered.outputs) for answer in answers]
-    sums, further = lowered.reasons, further_predictors(record)
-    for name in further:
-        sums = [*sums, Effects.of(record, record.head.readable[name]).parts(lowered.rows)]
+    head, names = record.head, sum_names(record)
+    sums = lowered.reasons + [
+        Effects.of(record, head.readable[name]).parts(lowered.rows)
+        for name in names[0 if record.causes else 1 :]
+    ]
     parts = [node for reasons in sums for _, node in reasons]
     has_interval = has_outcomes(record) and record.predictor(LINEAR).covariance_root is not None
     inputs = outcome_nodes(record, lowered.rows) if has_interval else {}
-    points = [lowered.outputs[output] for output in curve.pop("outputs")] if curve else []
+    curve, hazards = _curve(record, head) if isinstance(head, HazardHead) else None, []
+    if curve:
+        hazards = [cumulative_hazard(lowered.rows, n, curve["times"]) for n in head.predictors]
+    points = [node for own in hazards for node in own]
     program = Program([*shown, *parts, *points, *inputs.values()], lowered.columns)
     model: dict[str, Any] = {
         "steps": program.steps,
@@ -163,7 +163,8 @@ def calculator(
             for node, each in zip(shown, answers, strict=True)
         ],
         "reasons": [_reasons(record, each, program, lowered.rows) for each in sums],
-        "curve": curve and {**curve, "steps": [program.places[node] for node in points]},
+        "curve": curve
+        and {**curve, "steps": [[program.places[n] for n in own] for own in hazards]},
         "interval": None,
     }
     if recent.first is not None:
@@ -176,15 +177,17 @@ def calculator(
         "model": model,
         "takes_missing": record.takes_missing,
         "classes": [wording.cell(label) for label in lowered.labels],
-        "sums": _sums(record, further) if further else {},
+        "sums": _sums(record, names) if record.causes or names[1:] else {},
         "lost_interval": has_outcomes(record) and not has_interval,
     }
 
 
-def _sums(record: PredictionRecord, further: list[str]) -> dict[str, str]:
+def _sums(record: PredictionRecord, names: list[str]) -> dict[str, str]:
     """For each sum of terms: what it gives the reasons for, and what those add up to."""
     subjects = _SUBJECTS | ({"mean": "the size, if not 0"} if has_hurdle(record) else {})
-    units = {name: sum_of(record, name).unit for name in ("mean", *further)}
+    if record.causes:
+        subjects = {name: f"cause {wording.printable(name)}" for name in names}
+    units = {name: sum_of(record, name).unit for name in names}
     if has_hurdle(record) and "exposure" in record.roles:
         units |= {name: f"{units[name]}, at an exposure of 1" for name in ("mean", "zero")}
     return {subjects[name]: unit for name, unit in units.items()}

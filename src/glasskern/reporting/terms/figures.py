@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import softmax
 
 from glasskern.describing import wording
-from glasskern.describing.effect_scales import EffectScale
 from glasskern.describing.sums import most_moved
+from glasskern.model.hazards import Steps
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.terms import Key
@@ -27,7 +27,13 @@ from glasskern.reporting.drawing.canvas import (
 from glasskern.reporting.terms.cards import Card, Picture, Scales, under_any_reading
 from glasskern.reporting.terms.dated import dated_view, is_dated
 from glasskern.reporting.terms.heat_maps import draw_heat_map
-from glasskern.reporting.terms.lines import baseline_view, change_view, group_lines, joint_lines
+from glasskern.reporting.terms.lines import (
+    baseline_view,
+    change_view,
+    group_lines,
+    joint_lines,
+    strata_view,
+)
 from glasskern.reporting.terms.pairs import PairView, heat_maps, levels_shown
 from glasskern.reporting.terms.panels import ROW, TICKS_BELOW, draw_panel, fits_side_by_side
 from glasskern.reporting.terms.views import TermView, effect_range, table_lines, term_view
@@ -37,7 +43,6 @@ View = TermView | PairView
 MAPS_PER_PAIR = 3
 # A fit may have 150, and on the scale of the strongest, the maps of the rest are all but blank.
 _LEADING_INTERACTIONS = 12
-_HAZARD = EffectScale("Hazard", "log")
 # In inches.
 _CELL_WIDTH, _CELL_HEIGHT, _CLOSE_UP_WIDTH, _CARD_WIDTH = 3.7, 2.65, 7.0, 4.0
 
@@ -55,6 +60,8 @@ def views_of(model: Effects, key: Key, most_classes: int) -> list[View]:
         return [dated_view(model, key)]
     if len(key) == 1:
         return [baseline_view(model, key) if reads_time else term_view(model, key)]
+    if reads_time and Steps.of(model.predictors[0]).strata is model.term(key):
+        return [strata_view(model, key)]
     if reads_time and (view := change_view(model, key)):
         return [view]
     if key[1:] == (record.cut,):
@@ -145,8 +152,9 @@ def term_cards(
                 joint.caption, joint.form = wording.phrases(together, held, lines.remark), "lines"
                 pictures.append(joint)
         columns = tuple(wording.title(column.name) for column in model.columns(key))
+        is_baseline = isinstance(group[0], TermView) and group[0].is_baseline
         remark = wording.phrases(*model.profile(key).shape, levels_shown(model, key))
-        if len(key) == 1 or model.columns(key)[0].is_group or is_dated(model, key):
+        if len(key) == 1 or model.columns(key)[0].is_group or is_dated(model, key) or is_baseline:
             remark = group[0].remark
         cards.append(Card(name, columns, pictures, model.importance(key), remark, key in weak))
     return cards
@@ -181,7 +189,7 @@ def term_picture(
         label,
         canvas,
         key=list(zip(view.classes, CLASSES, strict=False)),
-        scales=under_any_reading(_HAZARD) if view.is_baseline else scales,
+        scales=under_any_reading(view.own_scale) if view.own_scale else scales,
         weight="events" if view.count_events else weight,
         table=(view, table_lines(view)) if has_table else None,
     )

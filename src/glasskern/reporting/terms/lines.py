@@ -6,11 +6,14 @@ from typing import cast
 import numpy as np
 
 from glasskern.describing import wording
+from glasskern.describing.effect_scales import EffectScale
 from glasskern.describing.sums import MOST_CLASSES
-from glasskern.describing.timing import timing_of
+from glasskern.describing.timing import PLAIN, timing_of
 from glasskern.functions.axes import NumberAxis, node_inputs
+from glasskern.model.hazards import Steps
 from glasskern.model.reading.contrasts import differences
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.margins import node_labels
 from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.readouts import place_labels, pooling, round_places
@@ -23,6 +26,7 @@ from glasskern.reporting.terms.views import (
     has_own_order,
     intervals_around,
     is_curve,
+    node_label,
     stepped_trace,
     term_view,
 )
@@ -172,7 +176,41 @@ def baseline_view(model: Effects, key: Key) -> TermView:
         at_knots=estimates,
         beside=(),
         remark=f"hazard per {unit}",
-        is_baseline=True,
+        own_scale=EffectScale("Hazard", "log"),
+        count_events=True,
+    )
+
+
+def strata_view(model: Effects, key: Key) -> TermView:
+    """Each stratum's cumulative hazard, with its own effect, for a row whose others are 0.
+
+    The hazards themselves are spikes where events cluster. The strata with most events are named.
+    """
+    steps, profile = Steps.of(model.predictors[0]), model.profile(key)
+    (column, when), axis, events = model.columns(key), profile.axes[0], profile.weights_along(0)
+    x = round_places(steps.knots, when.kind, PLAIN, _MOST_POINTS)
+    hazards, own = steps.integrals(x), model.term(key).features[:1]
+    if own in model.keys:
+        hazards *= np.exp(model.term(own).function(node_inputs(axis)))[:, None]
+    # A level without rows is still given a trace of an event.
+    rows = model.profile(own).weights if column.has_levels and own in model.keys else events
+    seen = [node for node in np.argsort(-events, kind="stable") if rows[node] > 0]
+    named, rest = sorted(seen[:MOST_CLASSES]), seen[MOST_CLASSES:]
+    shares = profile.weights_along(1)[: len(steps.knots)] / events.sum()
+    shares = pooling(steps.knots, shares, x, PLAIN) @ shares
+    intervals, (values, kinds) = intervals_around(hazards[named], np.nan), node_labels(axis, column)
+    return TermView(
+        title=wording.title(model.name(key)),
+        kind=when.kind,
+        trace=Trace(x, hazards[named], intervals, x, shares, crowd=hazards[rest] if rest else None),
+        levels=(),
+        beside=(),
+        remark="cumulative hazard",
+        classes=tuple(node_label(values[node], kinds[node]) for node in named),
+        knots=tuple(x),
+        at_knots=estimates_of(place_labels(x, when.kind, PLAIN), hazards[named], intervals, shares),
+        own_scale=EffectScale("Cumulative hazard"),
+        has_own_key=True,
         count_events=True,
     )
 

@@ -86,7 +86,7 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
         _note(canvas, box, f"{len(view.beside) - len(beside)} more not shown")
     main = box.inset(right=_width(beside) + _SPACE) if beside else box
     axes = canvas.axes_in(main, view.title)
-    effects_upward(axes, effects, view.is_ratio)
+    effects_upward(axes, effects, view.own_scale.link == "log" if view.own_scale else view.is_ratio)
     if view.is_baseline:  # A rate of 1 is nothing special.
         axes.lines[0].remove()
     span = trace.x if trace.is_stepped or view.timing.is_trend else trace.knots

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from glasskern.describing import wording
+from glasskern.describing.effect_scales import EffectScale
 from glasskern.describing.sums import shown_outputs
 from glasskern.describing.timing import PLAIN, Timing, span_of_steps, timing_of, trained_knots
 from glasskern.functions.axes import NumberAxis, node_weights
@@ -84,8 +85,8 @@ class TermView:
     Levels without an order of their own may be drawn in that of their effects. Of very many,
     `levels` has those that matter most, and `left_out` counts the rest.
 
-    With `is_ratio`, effects are logs, and are labelled by their exponentials. A baseline is the log
-    of a rate, on a scale of its own. With `has_own_key`, no other view has its `classes`.
+    With `is_ratio`, effects are logs, and are labelled by their exponentials. A baseline is no
+    effect, and has its `own_scale`. With `has_own_key`, no other view has its `classes`.
     Along the time of a survival model, its shares `count_events` and not rows.
     """
 
@@ -101,10 +102,14 @@ class TermView:
     has_own_order: bool = True
     left_out: int = 0
     is_ratio: bool = False
-    is_baseline: bool = False
+    own_scale: EffectScale | None = None
     has_own_key: bool = False
     count_events: bool = False
     timing: Timing = PLAIN
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.own_scale is not None
 
     @property
     def has_intervals(self) -> bool:

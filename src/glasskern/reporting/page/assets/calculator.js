@@ -205,37 +205,73 @@
     );
   }
 
-  // The log of the survival is straight between the curve's times, so this is exact.
-  function medianOf(times, heights) {
-    const k = heights.findIndex((height) => height <= 0.5);
-    if (k < 0) return NaN;
-    const [before, after] = [heights[k - 1], heights[k]].map(Math.log);
-    return times[k - 1] + ((times[k] - times[k - 1]) * (before + Math.LN2)) / (before - after);
+  // The survival, and then each cause's incidence. Hazards are constant between the curve's times,
+  // and what the survival loses there is shared out by them. The last ones carry on.
+  function chancesAt(times, hazards, time) {
+    let survival = 1;
+    const incidences = hazards.map(() => 0);
+    for (let k = 1; k < times.length && times[k - 1] < time; k++) {
+      const end = k === times.length - 1 ? time : Math.min(time, times[k]);
+      const rises = hazards.map((own) => own[k] - own[k - 1]);
+      const rise = rises.reduce((sum, each) => sum + each);
+      if (!rise) continue;
+      const left = survival * Math.exp((-rise * (end - times[k - 1])) / (times[k] - times[k - 1]));
+      rises.forEach((own, cause) => (incidences[cause] += ((survival - left) * own) / rise));
+      survival = left;
+    }
+    return [survival, ...incidences];
   }
 
-  function showSurvival({ times, ticks, name, unit, suffix }, heights) {
+  function medianOf(times, hazards) {
+    const whole = times.slice(0, -1).map((_, k) => hazards.reduce((sum, own) => sum + own[k], 0));
+    const k = whole.findIndex((hazard) => hazard >= Math.LN2);
+    if (k < 0) return NaN;
+    return times[k - 1] + ((times[k] - times[k - 1]) * (Math.LN2 - whole[k - 1])) / (whole[k] - whole[k - 1]);
+  }
+
+  const CURVE_POINTS = 160; // One for every other pixel.
+
+  function readTime({ times, unit }, text) {
+    const value = READERS.number[0](text.trim()) * unit;
+    if (!(value >= 0 && value < Infinity)) return { fault: "Enter a number from 0 on, with no commas." };
+    return { value, note: value > times.at(-2) ? "Past the last event in training: the last hazard is carried on." : "" };
+  }
+
+  function showSurvival({ times, causes, ticks, name, unit, suffix }, hazards, asked) {
+    const end = times.at(-2) || 1;
     const draw = (tag, attributes, text = "") => {
       const made = document.createElementNS(chart.namespaceURI, tag);
       for (const [key, value] of Object.entries(attributes)) made.setAttribute(key, value);
       made.textContent = text;
       chart.append(made);
     };
-    const x = (time) => 44 + (336 * time) / times.at(-1);
+    const x = (time) => 44 + (336 * time) / end;
     const y = (height) => 170 - 160 * height;
     for (const height of [0, 0.25, 0.5, 0.75, 1]) {
-      draw("path", { d: `M${x(0)} ${y(height)}H${x(times.at(-1))}` });
+      draw("path", { d: `M${x(0)} ${y(height)}H${x(end)}` });
       draw("text", { x: 38, y: y(height) + 4, "text-anchor": "end" }, `${100 * height}%`);
     }
     for (const [time, label] of ticks) {
       draw("path", { d: `M${x(time)} ${y(0)}V${y(1)}` });
       draw("text", { x: x(time), y: 187, "text-anchor": "middle" }, label);
     }
-    draw("text", { x: x(times.at(-1) / 2), y: 204, "text-anchor": "middle" }, name);
-    draw("polyline", { points: times.map((time, k) => `${x(time)},${y(heights[k])}`).join(" ") });
+    draw("text", { x: x(end / 2), y: 204, "text-anchor": "middle" }, name);
+    const drawn = Array.from({ length: CURVE_POINTS + 1 }, (_, k) => (end * k) / CURVE_POINTS);
+    const heights = drawn.map((time) => chancesAt(times, hazards, time));
+    const chances = chancesAt(times, hazards, asked);
+    const when = `${suffix ? "" : "time "}${written(asked / unit, { maximumSignificantDigits: 6 })}${suffix}`;
+    const lines = [[`Survival to ${when}`, "var(--ink)"], ...causes.map(([cause, colour]) => [`Cause ${cause} by then`, colour])];
+    lines.forEach(([label, colour], line) => {
+      const style = `--colour: ${colour}`;
+      draw("polyline", { style, points: drawn.map((time, k) => `${x(time)},${y(heights[k][line])}`).join(" ") });
+      if (asked <= end) draw("circle", { style, cx: x(asked), cy: y(chances[line]), r: 4 });
+      const key = element("small", causes.length ? { className: "key", style } : {}, label);
+      answer.append(element("p", {}, key, figure(chances[line], percent(chances[line]))));
+    });
+    if (!causes.length) answer.append(element("p", {}, element("small", {}, "Event by then"), figure(chances[1], percent(chances[1]))));
 
-    const median = medianOf(times, heights);
+    const median = medianOf(times, hazards);
     const isReached = !Number.isNaN(median);
-    if (isReached) draw("circle", { cx: x(median), cy: y(0.5), r: 4 });
     const text = isReached ? written(median / unit, { maximumSignificantDigits: 4 }) + suffix : "not reached";
     answer.append(element("p", {}, element("small", {}, "Median survival"), figure(median, text)));
   }
@@ -265,12 +301,12 @@
     reasonRows?.replaceChildren();
     chart?.replaceChildren();
     const entries = fields.map(({ input, note }, j) => {
-      const entry = read(j, input.value);
+      const entry = j < model.columns.length ? read(j, input.value) : readTime(model.curve, input.value);
       note.textContent = entry.fault ?? entry.note ?? "";
       input.setAttribute("aria-invalid", Boolean(entry.fault));
       return entry;
     });
-    const faulty = model.columns.filter((_, j) => entries[j].fault).map(({ name }) => name);
+    const faulty = [...model.columns, { name: "the time" }].filter((_, j) => entries[j]?.fault).map(({ name }) => name);
     if (faulty.length) return refuse(`No prediction: check ${faulty.join(", ")}.`);
 
     const found = evaluate(model.steps, entries.map(({ value }) => value));
@@ -286,7 +322,7 @@
       answer.append(element("p", {}, element("small", {}, label), figure(value, text)));
     }
     if (model.interval) showInterval(model.interval, found);
-    if (model.curve) showSurvival(model.curve, model.curve.steps.map((step) => found[step]));
+    if (model.curve) showSurvival(model.curve, model.curve.steps.map((own) => own.map((step) => found[step])), entries.at(-1).value);
     const reasons = model.reasons[explained?.selectedIndex ?? 0];
     const reason = ({ name, step, cycle, source, levels, level }) => ({
       name,
@@ -301,6 +337,7 @@
   );
   const chart = document.querySelector("#survival svg");
   const fields = model.columns.map(field);
+  if (model.curve) fields.push({ input: document.getElementById("asked-time"), note: document.getElementById("time-note") });
   // After Back or a reload, a browser may refill entries without an event. `autocomplete` asks it
   // not to; where it does all the same, the answer follows.
   panel.addEventListener("input", update);
