@@ -15,7 +15,7 @@ import glasskern as gk
 from glasskern.describing.timing import Timing
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
-from glasskern.metrics.survival import integrated_brier_score, kaplan_meier
+from glasskern.metrics.follow_up import FollowUp
 from glasskern.model.reading.effects import Effects
 from glasskern.reporting.page.calculator import calculator_of
 from glasskern.reporting.terms.figures import views_of
@@ -97,12 +97,15 @@ def test_scores_are_those_of_the_predictions(model, cohort):
     X, y = cohort
     weights, lifetimes = np.arange(len(X)) % 3 + 1, y.to_numpy(float)
     times = Lifetimes(scorer(model).record, scored(model, X, y, weights).batches.whole).brier.times
-    plain = np.tile(kaplan_meier(lifetimes, weights).at(times), (len(X), 1))
+    rows = FollowUp(lifetimes, weights)
+    plain = np.tile(1 - rows.incidence().at(times), (len(X), 1))
     for scores, curves, concordance in (
         (held_out_scores, model.predict_survival(X, times), model.score(X, y, weights)),
         (constant_scores, plain, 0.5),
     ):
-        brier = integrated_brier_score(lifetimes, curves, times, weights)
+        each = zip(map(rows.status, times), np.transpose(curves), strict=True)
+        errors = [status.mass @ (1 - status.outcome - curve) ** 2 for status, curve in each]
+        brier = np.trapezoid(errors, times) / np.ptp(times)
         expected = {"concordance": concordance, "integrated Brier score": brier}
         assert scores(model, X, y, weights) == pytest.approx(expected)
 

@@ -14,7 +14,8 @@ from scipy.special import log_softmax, softmax
 from sklearn.metrics import roc_auc_score
 
 from glasskern.families import family_of
-from glasskern.metrics.survival import concordance
+from glasskern.metrics.concordance import concordance
+from glasskern.metrics.follow_up import FollowUp
 from glasskern.model.heads import VarianceHead
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.classes import ClassHead
@@ -145,7 +146,8 @@ class Concordance(Metric):
         return [(predicted.batch.y, predicted.outputs["prediction"], predicted.batch.weights)]
 
     def finish(self, sums: Any) -> float:
-        return concordance(*map(np.concatenate, zip(*sums, strict=True)))
+        y, risks, weights = map(np.concatenate, zip(*sums, strict=True))
+        return concordance(FollowUp(y, weights), risks)[0]
 
 
 class SquaredError(Metric):

@@ -11,15 +11,10 @@ from scipy.optimize import brentq
 from glasskern.describing.sums import time_name
 from glasskern.families.risk_sets import is_at_risk
 from glasskern.functions.curves import Curve
+from glasskern.metrics.concordance import NoComparablePairError
+from glasskern.metrics.follow_up import FollowUp, Incidence
 from glasskern.metrics.metrics import Concordance
 from glasskern.metrics.scored_rows import ANY_READER, ScoredRows
-from glasskern.metrics.survival import (
-    KaplanMeier,
-    NoComparablePairError,
-    brier_scores,
-    kaplan_meier,
-    mean_over_time,
-)
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.lifetimes import cumulative_hazards
@@ -79,7 +74,7 @@ class HazardScorer(Scorer[PredictionRecord]):
                 f"The squared error of the predicted survival, averaged from {first} to {last}. "
                 "Lower is better."
             )
-            ours, theirs = (mean_over_time(s, brier.times) for s in (brier.model, brier.baseline))
+            ours, theirs = np.trapezoid(brier[1:], brier.times) / np.ptp(brier.times)
             lines.append(ScoreLine("integrated Brier score", ours, theirs, meaning))
         return lines
 
@@ -110,7 +105,7 @@ class RiskGroup:
 
     name: str
     y: Floats
-    observed: KaplanMeier
+    observed: Incidence
     times: Floats
     predicted: Floats
     median: float | None
@@ -143,9 +138,11 @@ class Lifetimes:
         times = np.array([time for time in even if is_at_risk(y, time).any()])
         if len(times) < 2 or not y[:, EVENT].any():
             return None
-        ours = self._survival(self.batch.X, times)
-        theirs = np.broadcast_to(kaplan_meier(y, weights).at(times), ours.shape)
-        return BrierCurves(times, *(brier_scores(y, s, times, weights) for s in (ours, theirs)))
+        rows, risks = FollowUp(y, weights), 1 - self._survival(self.batch.X, times).T
+        each = zip(map(rows.status, times), risks, strict=True)
+        ours = np.array([status.mass @ (status.outcome - risk) ** 2 for status, risk in each])
+        overall = rows.incidence().at(times)
+        return BrierCurves(times, ours, overall * (1 - overall))
 
     def risk_groups(self) -> list[RiskGroup]:
         """Of about equal weight, from the lowest predicted risk up."""
@@ -159,7 +156,7 @@ class Lifetimes:
     def _group(self, name: str, rows: Batch) -> RiskGroup:
         own = Lifetimes(self.record, rows)
         times = np.linspace(own.start, rows.y[:, DURATION].max(), _CURVE_TIMES)
-        observed = kaplan_meier(rows.y, rows.weights)
+        observed = FollowUp(rows.y, rows.weights).incidence()
         return RiskGroup(name, rows.y, observed, times, own._mean_survival(times), own._median())
 
     def _median(self) -> float | None:

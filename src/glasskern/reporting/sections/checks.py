@@ -146,9 +146,9 @@ def _risk_picture(groups: Sequence[RiskGroup], scale: TimeScale) -> Picture:
     for group, colour in zip(groups, _RISKS, strict=False):
         curve = group.observed
         times = np.r_[group.times[0], curve.times, group.times[-1]]
-        lower, upper = curve.interval_at(times)
+        upper, lower = 1 - np.array(curve.interval_at(times))
         axes.fill_between(times, lower, upper, step="post", color=colour, alpha=0.13, lw=0)
-        axes.step(times, curve.at(times), where="post", color=colour, linewidth=1.2)
+        axes.step(times, 1 - curve.at(times), where="post", color=colour, linewidth=1.2)
         axes.plot(group.times, group.predicted, "--", color=colour, linewidth=1.8)
     axes.set_ylim(0, 1.02)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -166,7 +166,8 @@ def _risk_readouts(groups: Sequence[RiskGroup], scale: TimeScale) -> Readouts:
                 values.append("no rows at risk")
                 continue
             predicted = float(np.interp(time, group.times, group.predicted))
-            observed, (lower, upper) = group.observed.at(time), group.observed.interval_at(time)
+            observed = 1 - group.observed.at(time)
+            upper, lower = 1 - np.array(group.observed.interval_at(time))
             points.append((time, predicted))
             values.append(
                 f"predicted {predicted:.0%}, observed {observed:.0%} ({lower:.0%} to {upper:.0%}), "
