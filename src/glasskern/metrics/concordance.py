@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.metrics.follow_up import CAUSE, FollowUp
+from glasskern.metrics.follow_up import FollowUp
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.lifetimes import DURATION, EVENT
+from glasskern.tables.lifetimes import CAUSE, DURATION, EVENT
 
 
 class NoComparablePairError(ValueError):

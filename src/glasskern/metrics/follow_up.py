@@ -19,10 +19,9 @@ from scipy.special import ndtri
 
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
-from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
+from glasskern.tables.lifetimes import CAUSE, DURATION, ENTRY, EVENT
 from glasskern.tables.targets import row_weights
 
-CAUSE = 3
 # A product that is one half on paper may round to just above it.
 _ROUNDING = 1e-12
 
