@@ -82,12 +82,15 @@ def test_the_curves_error_is_that_of_the_influences(cause):
 def test_risks_of_groups_are_those_of_their_own_rows(time, late):
     y, risk, w = cohort(2, late=late)
     y[risk == 8, :3:2] /= 2  # So this group's follow-up ends early.
-    for firsts in (risk, 0 * risk):
-        groups = [(firsts <= g) & (g <= risk) for g in range(9)]
-        each = [FollowUp(y[group], w[group]) for group in groups]
-        expected = [own.incidence(1).at(time) if own.tells_of(time) else np.nan for own in each]
-        found = FollowUp(y, w).status(time, 1).group_risks(firsts, risk + 1, 9)
-        assert_allclose(found, expected, atol=1e-12)
+    risks, influences = FollowUp(y, w).status(time, 1).group_risks(risk - 1, 8)
+    assert not influences[risk == 0].any()
+    for k, found in enumerate(risks, 1):
+        rows = FollowUp(y[risk == k], w[risk == k])
+        if rows.tells_of(time):
+            expected = rows.status(time, 1).risk
+            assert_allclose(np.r_[found, influences[risk == k]], np.r_[expected], atol=1e-12)
+        else:
+            assert np.isnan(found)
 
 
 @pytest.mark.parametrize("late", [False, True])

@@ -43,19 +43,15 @@ class Incidence:
         return self._steps(self.risks, times)
 
     def interval_at(self, times: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        return risk_interval(self.at(times), self._steps(self.errors, times), level)
+        """Normal on the scale of log(−log(1 − F)). It has no width at 0 and at 1."""
+        left, errors = np.maximum(1 - self.at(times), 0), self._steps(self.errors, times)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            factor = np.exp(ndtri(0.5 + level / 2) * errors / (-left * np.log(left)))
+            factor = np.where((left > 0) & (left < 1), factor, 1)
+            return 1 - left ** (1 / factor), 1 - left**factor
 
     def _steps(self, values: Floats, times: Any) -> Floats:
         return np.append(0.0, values)[np.searchsorted(self.times, times, side="right")]
-
-
-def risk_interval(risks: Any, errors: Any, level: float) -> tuple[Floats, Floats]:
-    """Normal on the scale of log(−log(1 − F)). It has no width at 0 and at 1."""
-    left = np.maximum(1 - risks, 0)
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        factor = np.exp(ndtri(0.5 + level / 2) * errors / (-left * np.log(left)))
-        factor = np.where((left > 0) & (left < 1), factor, 1)
-        return 1 - left ** (1 / factor), 1 - left**factor
 
 
 class FollowUp:
@@ -161,15 +157,14 @@ class Status:
         by_change = np.cumsum(by_at_risk * own._inverses)[:-1]
         return on_masses + np.bincount(own.rows, own.changes * by_change, len(on_masses))
 
-    def group_risks(self, firsts: Ints, stops: Ints, n_groups: int) -> Floats:
-        """The incidence within each group. A row is in those from its first up to its stop.
+    def group_risks(self, groups: Ints, n_groups: int) -> tuple[Floats, Floats]:
+        """The incidence within each group, and each row's ∂F/∂log w for its own. Group −1 is none.
 
-        It is NaN where the group's follow-up ends with a censoring before this time.
+        It is NaN where a group's follow-up ends with a censoring before this time.
         """
         own = self.follow_up
-        kinds = own.is_event.astype(np.int8) + self._is_case
-        ranges = firsts[own.rows], stops[own.rows]
-        return _group_risks(own.changes, kinds, self._cut, *ranges, n_groups)
+        arguments = own.rows, own.changes, own.is_event, self._is_case, self._cut
+        return _group_risks(groups, n_groups, *arguments)
 
 
 def _sums_from(values: Any) -> Floats:
@@ -179,19 +174,40 @@ def _sums_from(values: Any) -> Floats:
 
 @compiled
 def _group_risks(
-    changes: Floats, kinds: Any, cut: int, firsts: Ints, stops: Ints, n_groups: int
-) -> Floats:
-    """Backwards from the cut, an event turns F into F + (o − F)·w/n. Its kind is 1 + o."""
-    at_risk, counts, risks = np.zeros(n_groups), np.zeros(n_groups), np.full(n_groups, np.nan)
-    for j in range(len(changes) - 1, -1, -1):
-        if j == cut - 1:
-            risks[counts > 0] = 0
-        for g in range(firsts[j], stops[j]):
+    groups: Ints, n_groups: int, rows: Ints, changes: Floats, is_event: Any, is_case: Any, cut: int
+) -> tuple[Floats, Floats]:
+    """Backwards from the cut, an event of outcome o adds h·(o − F) to F, for the hazard h = w/n.
+
+    Forwards, that step times the survival so far is the event's own influence. The rows then at
+    risk take it back between them.
+    """
+    places, influences = groups[rows], np.zeros(len(groups))
+    at_risk, counts = np.zeros(n_groups), np.zeros(n_groups)
+    for j in range(cut, len(rows)):
+        g = places[j]
+        if g >= 0:
             counts[g] += np.sign(changes[j])
-            at_risk[g] = at_risk[g] + changes[j] if counts[g] else 0.0
-            if j < cut and kinds[j]:
-                share = changes[j] / at_risk[g]
-                risks[g] = (1 - share) * (risks[g] if counts[g] > 1 else 0) + share * (kinds[j] - 1)
-    if cut == 0:
-        risks[counts > 0] = 0
-    return risks
+            at_risk[g] += changes[j]
+    risks, hazards, steps = np.where(counts > 0, 0.0, np.nan), np.empty(cut), np.empty(cut)
+    for j in range(cut - 1, -1, -1):
+        g = places[j]
+        if g >= 0:
+            if not counts[g]:
+                at_risk[g] = 0
+                if is_event[j]:  # None survives it, so what is unknown later does not matter.
+                    risks[g] = is_case[j]
+            counts[g] += np.sign(changes[j])
+            at_risk[g] += changes[j]
+            hazards[j] = changes[j] / at_risk[g] if is_event[j] else 0
+            steps[j] = hazards[j] * (is_case[j] - risks[g])
+            risks[g] += steps[j]
+    survival, owed = np.ones(n_groups), np.zeros(n_groups)
+    for j in range(len(rows)):
+        g = places[j]
+        if g >= 0:
+            if j < cut and is_event[j] and survival[g]:
+                influences[rows[j]] += survival[g] * steps[j]
+                owed[g] += survival[g] * steps[j] * hazards[j] / changes[j]
+                survival[g] *= 1 - hazards[j]
+            influences[rows[j]] -= changes[j] * owed[g]
+    return risks, influences
