@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from glasskern.storage.model_file import load, save
     from glasskern.validation.backtest import backtest
     from glasskern.validation.drift import drift
-    from glasskern.validation.validation import validate
+    from glasskern.validation.validate import validate
 
 __all__ = [
     "AdditiveClassifier",
@@ -71,7 +71,7 @@ _MODULES = {
     "storage.model_file": ("load", "save"),
     "validation.backtest": ("backtest",),
     "validation.drift": ("drift",),
-    "validation.validation": ("validate",),
+    "validation.validate": ("validate",),
     "reporting.plots": ("plot",),
     "reporting.report": ("report",),
     "psd.solver.general": ("PSDSolution", "fit_psd"),

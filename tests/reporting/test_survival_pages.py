@@ -15,6 +15,7 @@ import glasskern as gk
 from glasskern.describing.timing import Timing
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
+from glasskern.metrics.metrics import Predictions
 from glasskern.metrics.survival import integrated_brier_score, kaplan_meier
 from glasskern.model.reading.effects import Effects
 from glasskern.reporting.page.calculator import calculator_of
@@ -120,7 +121,7 @@ def test_expected_events_and_risk_groups_follow_the_curves(model, cohort):
     X, y = (part.head(25) for part in cohort)
     rows = Lifetimes(scorer(model).record, scored(model, X, y).batches.whole)
     entered, left = (np.diag(model.predict_survival(X, y[c])) for c in ("entry", "t"))
-    (events,) = scorer(model).outcomes(rows.batch)
+    (events,) = scorer(model).outcomes(Predictions(model._fitted, rows.batch))
     assert_allclose(events.expected, np.log(entered / left), atol=1e-9)
     (group,) = rows.risk_groups()
     assert_allclose(group.predicted, model.predict_survival(X, group.times).mean(axis=0))

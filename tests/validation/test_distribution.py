@@ -229,7 +229,8 @@ def test_outliers_are_no_miss_of_a_huber_fit_but_a_group_that_is_far_off_is():
 @pytest.mark.parametrize("kind", ["extra zeros", "successes", "fanning", "outliers"])
 def test_a_model_scores_as_its_own_challenger(kind):
     model, (X, y) = true_model(kind), table(kind, n=300)
-    scores = gk.validate(model, X, y, against=model).scores.iloc[:-2]
+    scores = gk.validate(model, X, y, against=model).scores
+    scores = scores.drop(["log score", "coverage of the 90% interval"])
     np.testing.assert_allclose(scores["against"], scores["model"])
     assert gk.drift(model, X).loc["(prediction)", "psi"] < 0.15
     if kind == "extra zeros":

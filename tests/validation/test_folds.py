@@ -8,11 +8,11 @@ import pytest
 
 import glasskern as gk
 from glasskern.tables.schema import Column
+from glasskern.validation.dependence import held_grouping
 from glasskern.validation.folds import (
     NoFold,
     Rows,
     first_test_moment,
-    held_grouping,
     hold_out,
     refit,
 )
@@ -121,4 +121,4 @@ def test_the_second_fit_keeps_the_family_that_the_model_chose(visits):
 @pytest.mark.parametrize(("sizes", "held"), [((40, 3, 5), 5), ((2, 4, 3), 4), ((9, 7), 7)])
 def test_the_coarsest_grouping_with_enough_groups_is_held_out_or_else_the_finest(sizes, held):
     groups = [Column(str(n), "category", levels=tuple(map(str, range(n)))) for n in sizes]
-    assert len(held_grouping(groups, n_folds=5).levels) == held
+    assert len(held_grouping(groups, 5).levels) == held

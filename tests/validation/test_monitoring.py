@@ -166,7 +166,7 @@ def test_validation_of_classes(labelled):
     many = gk.AdditiveClassifier(interactions=0).fit(X, three)
     assert set(gk.validate(many, X, three).calibration["class"]) == set(three)
     assert gk.drift(many, X)[["psi", "effect_shift"]].abs().max().max() < 1e-9
-    with pytest.raises(ValueError, match="PSDDensity does not give"):
+    with pytest.raises(ValueError, match="PSDDensity has no target"):
         gk.validate(gk.load(SAVED / "density.model.json"), X, y)
 
 

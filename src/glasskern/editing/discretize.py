@@ -9,7 +9,7 @@ import numpy as np
 from glasskern.editing.edges import best_edges
 from glasskern.editing.refitting import additive_record, refitted
 from glasskern.estimators.fitting.revision import Revision
-from glasskern.estimators.shared.history import with_change
+from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import TIME
@@ -59,7 +59,8 @@ def discretize(
     _refuse_what_cannot_be_steps(record)
     choose = partial(_steps, record, _given_edges(record, edges), max_bands)
     stepped = refitted(model, Revision(record, choose), X, y, sample_weight)
-    change = Change("discretize", {"max_bands": int(max_bands), "rows": stepped.n_rows})
+    details: Any = {"max_bands": int(max_bands), "rows": stepped.n_rows}
+    change = Change("discretize", details, on_record(edges=edges, max_bands=max_bands))
     return with_change(model, stepped, change)
 
 

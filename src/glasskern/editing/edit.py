@@ -17,7 +17,7 @@ from glasskern.editing.terms import (
     without_column,
 )
 from glasskern.estimators.fitting.revision import Revision
-from glasskern.estimators.shared.history import with_change
+from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.features import CUT, TIME
 from glasskern.model.heads.hazard import HazardHead
@@ -26,6 +26,7 @@ from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.effects import INTERCEPT, Effects
 from glasskern.model.record import Change, PredictionRecord
 from glasskern.model.terms import Key, Term
+from glasskern.runtime.stored import Stored
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import from_seconds
 
@@ -88,13 +89,15 @@ def edit(
         edited = _with_others_refitted(model, edited, X, y, sample_weight)
     shown = "dropped" if effects is None else _listed(effects)
     n_rows = None if X is None else edited.n_rows
-    return with_change(model, edited, _change(str(known.name(key)), shown, reason, n_rows))
+    columns = {"columns": record.schema.names} if is_barred else {}
+    given = on_record(term=term, effects=effects, has_rows=X is not None, **columns)
+    return with_change(model, edited, _change(str(known.name(key)), shown, reason, given, n_rows))
 
 
-def _change(term: str, effects: str, reason: str, refitted_rows: int | None = None) -> Change:
+def _change(term: str, effects: str, reason: str, given: Stored, n_rows: int | None) -> Change:
     """The edit as `history_` and the model file hold it."""
     return Change(
-        "edit", {"term": term, "effects": effects, "reason": reason, "refitted_rows": refitted_rows}
+        "edit", {"term": term, "effects": effects, "reason": reason, "refitted_rows": n_rows}, given
     )
 
 
@@ -108,7 +111,8 @@ def _with_intercept(model: Any, record: PredictionRecord, value: Any, reason: st
     predictor = replace(record.predictors[0].without_uncertainty(), intercept=float(value))
     loading = record.loading + predictor.intercept - record.predictors[0].intercept
     edited = replace(_overruled(record, predictor), loading=loading)
-    return with_change(model, edited, _change(INTERCEPT, repr(float(value)), reason))
+    given = on_record(term=INTERCEPT, effects=value, has_rows=False)
+    return with_change(model, edited, _change(INTERCEPT, repr(float(value)), reason, given, None))
 
 
 def _overruled(record: PredictionRecord, predictor: Predictor) -> PredictionRecord:

@@ -1,19 +1,21 @@
 """Metrics: sums over one batch, and then a finish. Sums add up, so rows may lie anywhere.
 
-Most are the weighted mean of one value per row, and need only say what that value is.
+Most are the weighted mean of one value per row, and need only say what that value is. Of rows in
+memory, each also gives an `Estimate`, from which a confidence interval follows.
 """
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.linalg import norm
 from scipy.special import log_softmax, softmax
-from sklearn.metrics import roc_auc_score
 
 from glasskern.families import family_of
+from glasskern.metrics.estimates import POSITIVE, SHARE, UNBOUNDED, Estimate
 from glasskern.metrics.survival import concordance
 from glasskern.model.heads import VarianceHead
 from glasskern.model.heads.base import LINEAR
@@ -22,11 +24,13 @@ from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.reading.regression import has_hurdle
 from glasskern.model.record import DensityRecord, PredictionRecord, Record
 from glasskern.rows.batches import Batch
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import role_values
 
 # A Gaussian has every quantile, so the usual five stand in.
 _GAUSSIAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+# The textbook rule for a normal share: so many rows are expected on its rarer side.
+_ENOUGH_FOR_WALD = 5
 
 
 def quantile_levels(record: PredictionRecord) -> list[float]:
@@ -35,27 +39,57 @@ def quantile_levels(record: PredictionRecord) -> list[float]:
     return head.fitted_levels if isinstance(head, LevelsHead) else list(_GAUSSIAN_LEVELS)
 
 
+def _unless_known(compute: Callable[["Predictions"], Floats]) -> "cached_property[Floats]":
+    name = compute.__name__
+    return cached_property(lambda self: self.known[name] if name in self.known else compute(self))
+
+
 @dataclass(frozen=True)
 class Predictions:
     """What a record says of an encoded batch. Several metrics read it, so each is worked out once.
 
-    Whoever chooses a metric knows which of these the record can give.
+    Whoever chooses a metric knows which of these the record can give. What is `known` takes the
+    record's place, by the name of an output or a property, with an entry for each row. So it may be
+    a challenger's, or come from the fits without each of the rows' `folds`.
     """
 
     record: Record
     batch: Batch
     n_jobs: int | None = None
+    known: Mapping[str, Floats] = field(default_factory=dict)
+    folds: Ints | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        if len(parts) == 1:
+            return parts[0]
+
+        def stacked(each: list[Mapping[str, Any]]) -> dict[str, Any]:
+            names = [name for name, values in each[0].items() if values is not None]
+            return {name: np.concatenate([own[name] for own in each]) for name in names}
+
+        return replace(
+            parts[0],
+            batch=Batch(**stacked([vars(part.batch) for part in parts])),
+            known=stacked([part.known for part in parts]),
+            **stacked([{"folds": part.folds} for part in parts]),
+        )
+
+    def rows(self, chosen: Any) -> "Predictions":
+        known = {name: values[chosen] for name, values in self.known.items()}
+        folds = None if self.folds is None else self.folds[chosen]
+        return replace(self, batch=self.batch.rows(chosen), known=known, folds=folds)
 
     @cached_property
-    def outputs(self) -> dict[str, Any]:
-        return self._model.outputs(self.batch.X, self.n_jobs)
+    def outputs(self) -> Mapping[str, Any]:
+        return self.known or self._model.outputs(self.batch.X, self.n_jobs)
 
-    @cached_property
+    @_unless_known
     def linear(self) -> Floats:
         """The linear predictor, with any offset."""
         return self._model.linear_predictors(self.batch.X, self.n_jobs)[LINEAR]
 
-    @cached_property
+    @_unless_known
     def log_odds(self) -> Floats:
         """Rows × classes."""
         head = cast(ClassHead, self._model.head)
@@ -68,12 +102,14 @@ class Predictions:
     def quantiles(self) -> dict[float, Floats]:
         """At each of `quantile_levels`."""
         head = self._model.head
+        if "quantiles" in self.known:
+            return dict(zip(quantile_levels(self._model), self.known["quantiles"].T, strict=True))
         if isinstance(head, VarianceHead):
             mean, std = self.outputs["prediction"], self.outputs["std"]
             return {level: head.quantile(mean, std, level) for level in _GAUSSIAN_LEVELS}
         return self._model.compute(cast(LevelsHead, head).quantiles, self.batch.X, self.n_jobs)
 
-    @cached_property
+    @_unless_known
     def log_densities(self) -> Floats:
         return cast(DensityRecord, self.record).density.log_density(self.batch.X)
 
@@ -88,6 +124,8 @@ class Predictions:
 
 
 class Metric:
+    bounds: ClassVar[tuple[float, float]] = POSITIVE
+
     def row_values(self, predicted: Predictions) -> Floats:
         raise NotImplementedError
 
@@ -99,9 +137,15 @@ class Metric:
     def finish(self, sums: Any) -> float:
         return float(sums[0] / sums[1])
 
+    def estimate(self, predicted: Predictions) -> Estimate | None:
+        """None if these rows leave it undefined."""
+        return Estimate.of_mean(self.row_values(predicted), predicted.batch.weights, self.bounds)
+
 
 class Accuracy(Metric):
     """Whether the likeliest class is the true one. Of equally likely classes the first counts."""
+
+    bounds = SHARE
 
     def row_values(self, predicted: Predictions) -> Floats:
         return np.equal(predicted.log_odds.argmax(axis=1), predicted.batch.y).astype(float)
@@ -127,15 +171,48 @@ class RankedProbabilityScore(Metric):
 class AreaUnderRoc(Metric):
     """Of two classes. It ranks all the rows together, so its sums are the rows themselves.
 
-    That suits only a table in memory.
+    Out of fold, only rows of one fold are compared, since each fold's fit has a level of its own.
     """
 
     def sums(self, predicted: Predictions) -> Any:
-        return [(predicted.batch.y, predicted.log_odds[:, 1], predicted.batch.weights)]
+        return [(predicted.batch.y, predicted.log_odds @ [-1, 1], predicted.batch.weights)]
 
     def finish(self, sums: Any) -> float:
         y, log_odds, weights = map(np.concatenate, zip(*sums, strict=True))
-        return float(roc_auc_score(y, log_odds, sample_weight=weights))
+        concordant, pairs = _placements(y, log_odds, weights, np.zeros(len(y), np.intp))
+        return float(weights @ concordant / (weights @ pairs))
+
+    def estimate(self, predicted: Predictions) -> Estimate | None:
+        """The influences are the placement values of DeLong and others (1988), less the AUC."""
+        batch, classes = predicted.batch, predicted.batch.y.astype(np.intp)
+        shares = batch.weights / batch.weights.sum()
+        folds = np.zeros(len(batch), np.intp) if predicted.folds is None else predicted.folds
+        concordant, pairs = _placements(batch.y, predicted.log_odds @ [-1, 1], shares, folds)
+        if not (total := shares @ pairs):
+            return None
+        area, singles = float(shares @ concordant / total), shares / batch.counts
+        sizes = np.bincount(classes, shares) ** 2 / np.bincount(classes, shares * singles)
+        # Each class loses a degree of freedom, in place of the one that all the rows lose.
+        lost = np.divide(sizes, sizes - 1, out=np.full(2, np.nan), where=sizes > 1 + 1e-9)
+        factors = np.sqrt(lost * (1 - 1 / max(batch.counts.sum(), 1)))
+        influences = 2 * (concordant - area * pairs) / total * factors[classes]
+        is_even = np.allclose(singles, singles[0], atol=0)
+        is_normal = is_even and sizes.min() * min(area, 1 - area) >= _ENOUGH_FOR_WALD
+        return Estimate(area, influences, SHARE, bool(is_normal))
+
+
+def _placements(y: Floats, scores: Floats, weights: Floats, folds: Ints) -> tuple[Floats, Floats]:
+    """For each row, the share of its fold that is of the other class and ranked rightly beside it,
+    with ties as half; and the share that is of the other class."""
+    found = np.empty((2, len(y)))
+    for rows in (folds == fold for fold in np.flatnonzero(np.bincount(folds))):
+        ranks, is_case = np.unique(scores[rows], return_inverse=True)[1], y[rows] == 1
+        shares = weights[rows] / weights[rows].sum()
+        cases, others = (np.bincount(ranks, shares * each) for each in (is_case, ~is_case))
+        below, above = np.cumsum(others), np.cumsum(cases[::-1])[::-1]
+        found[0, rows] = np.where(is_case, (below - others / 2)[ranks], (above - cases / 2)[ranks])
+        found[1, rows] = np.where(is_case, below[-1], above[0])
+    return found[0], found[1]
 
 
 class Concordance(Metric):
@@ -164,6 +241,11 @@ class RootMeanSquaredError(Metric):
     def finish(self, sums: Any) -> float:
         norms, weights = zip(*sums, strict=True)
         return math.hypot(*norms) / math.sqrt(sum(weights))
+
+    def estimate(self, predicted: Predictions) -> Estimate:
+        value = self.finish(self.sums(predicted))
+        errors = (predicted.batch.y - predicted.outputs["prediction"]) / (value or 1)
+        return Estimate(value, value * (errors**2 - 1) / 2, POSITIVE)
 
 
 class Deviance(Metric):
@@ -198,6 +280,7 @@ class Coverage(Metric):
 
     high: float
     low: float | None = None
+    bounds = SHARE
 
     def row_values(self, predicted: Predictions) -> Floats:
         y, found = predicted.batch.y, predicted.quantiles
@@ -208,12 +291,25 @@ class Coverage(Metric):
 class GaussianLogLikelihood(Metric):
     """−(z² + log 2π)/2 − log std, for z = (y − mean)/std."""
 
+    bounds = UNBOUNDED
+
     def row_values(self, predicted: Predictions) -> Floats:
         y, mean, std = predicted.batch.y, predicted.outputs["prediction"], predicted.outputs["std"]
         return -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
 
 
+class IsCovered(Metric):
+    """By a regression's prediction interval, which must be known."""
+
+    bounds = SHARE
+
+    def row_values(self, predicted: Predictions) -> Floats:
+        return predicted.known["is_covered"]
+
+
 class LogDensity(Metric):
+    bounds = UNBOUNDED
+
     def row_values(self, predicted: Predictions) -> Floats:
         return predicted.log_densities
 
@@ -227,6 +323,12 @@ class PoissonLogLikelihood(LogDensity):
     def finish(self, sums: Any) -> float:
         return float(super().finish(sums) + np.log(self.expected) - self.expected / sums[1])
 
+    def estimate(self, predicted: Predictions) -> Estimate:
+        """The number of events is random too, so the influences do not add up to 0."""
+        value = self.finish(self.sums(predicted))
+        logs = predicted.log_densities + np.log(self.expected)
+        return Estimate(value, logs - (value if np.isfinite(value) else np.nan))
+
 
 @dataclass(frozen=True)
 class ShareExplained(Metric):
@@ -239,9 +341,19 @@ class ShareExplained(Metric):
     constant: PredictionRecord
 
     def sums(self, predicted: Predictions) -> Any:
-        both = predicted, replace(predicted, record=self.constant)
+        both = predicted, replace(predicted, record=self.constant, known={})
         return np.array([self.loss.sums(each) for each in both])
 
     def finish(self, sums: Any) -> float:
         ours, constant = map(self.loss.finish, sums)
         return 1 - ours / constant if constant > 0 else float(ours == 0)
+
+    def estimate(self, predicted: Predictions) -> Estimate | None:
+        """The constant is at its best, so that fitting it has no influence."""
+        plain = replace(predicted, record=self.constant, known={})
+        ours, constant = (cast(Estimate, self.loss.estimate(each)) for each in (predicted, plain))
+        if not constant.value > 0:
+            return None
+        ratio = ours.value / constant.value
+        influences = (ratio * constant.influences - ours.influences) / constant.value
+        return Estimate(1 - ratio, influences, (-np.inf, 1.0))

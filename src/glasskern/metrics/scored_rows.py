@@ -10,7 +10,7 @@ import pandas as pd
 
 from glasskern.metrics.metrics import Metric, Predictions
 from glasskern.model.record import Record
-from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
@@ -61,6 +61,10 @@ class ScoredRows:
         """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
         rows.batches.total(_lifetime_survey).check_for_scoring(fitted)
         return cls.of(record, rows, lifetime_array, reader, n_jobs)
+
+    @classmethod
+    def of_batch(cls, batch: Batch) -> "ScoredRows":
+        return cls(LocalBatches([batch]), len(batch), None)
 
     def scores(
         self, record: Record, metrics: Mapping[MetricName, Metric]

@@ -36,6 +36,7 @@ from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, TrainingPredictions
 from glasskern.model.terms import Key, key_of
 from glasskern.model.timeline import SeriesFeature, Timeline
+from glasskern.runtime.stored import Stored
 from glasskern.runtime.values import Floats, Value, replace
 from glasskern.tables.schema import Column, Schema, role_values
 from glasskern.tables.surprises import UsualShares
@@ -46,10 +47,14 @@ _LAST_MOMENT = 9e12
 
 
 class Change(Value, frozen=True):
-    """What the function `action` did to a model. It has no time, so that files are reproducible."""
+    """What the function `action` did to a model. It has no time, so that files are reproducible.
+
+    `details` are for a reader. `arguments` are those with which it can be done again, if known.
+    """
 
     action: str
     details: dict[str, str | int | float | None] = {}  # noqa: RUF012 (msgspec copies it)
+    arguments: Stored = None
 
     def _check(self) -> None:
         self._require("action" not in self.details, "no detail may be named action")

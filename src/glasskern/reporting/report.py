@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from glasskern.estimators.base import fitted_record
+from glasskern.metrics.scored_rows import weight_exponent
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.tables.frames import as_list, is_dask_frame
+from glasskern.validation.by_columns import by_columns
 from glasskern.validation.challenger import given_with_challenger
+from glasskern.validation.parts import Reading
 from glasskern.validation.scorer import Scorer
 from glasskern.validation.scorers import scorer_of
-from glasskern.validation.validation import HeldOutRows, Validation, by_columns
+from glasskern.validation.validation import HeldOutRows, Validation
 
 
 def report(
@@ -60,13 +63,17 @@ def report(
         return write_page(model, path, None, None)
     if is_scored and is_dask_frame(X):
         raise TypeError("A report takes rows in memory, but X is a Dask frame. Compute a sample.")
-    if against is None:
-        reading: dict[str, Any] = {"needs_target": y is not None, "read_target": scorer.read_y}
-        given = given_rows(X, y, sample_weight, name, **reading)
-    else:
-        given = given_with_challenger(scorer, X, y, sample_weight, against, name)
-    is_weighted = sample_weight is not None
-    test = _held_out(scorer, given, name, is_weighted, by, against) if is_scored else None
+    if not is_scored:
+        return write_page(
+            model, path, None, given_rows(X, y, sample_weight, name, needs_target=False)
+        )
+    if against is not None and not scorer.takes_challenger:
+        raise ValueError(
+            f"against is for a model of one mean or of two classes, and this {name} is neither. "
+            "validate compares it with a challenger."
+        )
+    given, _ = given_with_challenger(scorer, X, y, sample_weight, against, name)
+    test = _held_out(scorer, given, name, sample_weight is not None, by, against)
     write_page(model, path, test, given)
 
 
@@ -87,6 +94,6 @@ def _held_out(
     if against is None and not as_list(by):
         return HeldOutRows(scorer, scorer.scored(given, name), is_weighted)
     columns = by_columns(scorer.record, given, by) if as_list(by) else []
-    checks = Validation.of(scorer, given, columns, name)
+    checks = Validation.of(Reading(scorer, columns, name, weight_exponent(given)), given)
     challenge = None if against is None else checks.challenge(against)
     return HeldOutRows(scorer, checks.rows, is_weighted, None, checks.comparisons(), challenge)

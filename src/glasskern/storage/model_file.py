@@ -17,9 +17,9 @@ import numpy as np
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.registry import ESTIMATORS, estimator_named
 from glasskern.model.record import DensityRecord, PredictionRecord, TableDensityRecord
+from glasskern.runtime.stored import Stored, restore, store
 from glasskern.runtime.values import Value
 from glasskern.runtime.writing import FilePath, replacing
-from glasskern.storage.arguments import Stored, restore, store
 from glasskern.storage.arrays import from_json, store_array
 from glasskern.storage.v1 import from_version_1
 from glasskern.storage.v2 import from_version_2, later_arguments, with_outcome

@@ -1,10 +1,11 @@
 """The challenger in a validation: another model, or its predictions.
 
-They travel as the `offset` of each batch. A record whose linear predictor is that offset alone
-then stands for the challenger, so that every metric can score it.
+Means and probabilities travel as the `offset` of each batch. Any other challenger is a glasskern
+model of the same kind, which predicts each batch as the model does.
 """
 
 import dataclasses
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,45 +15,67 @@ from scipy.special import logit
 from glasskern.estimators.base import Estimator, fitted_record
 from glasskern.metrics.metrics import Predictions
 from glasskern.metrics.scored_rows import known_classes
-from glasskern.model.heads import MeanHead
-from glasskern.model.heads.base import LINEAR
-from glasskern.model.predictors import Predictor
 from glasskern.model.reading.regression import is_binomial
-from glasskern.model.record import PredictionRecord
+from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import without_last_bits
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows, given_rows
-from glasskern.runtime.values import Floats, replace
+from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.tables.frames import Name, as_frame, is_dask, is_dask_frame
-from glasskern.tables.schema import Column, Schema
+from glasskern.validation.calibration import LEAST_PROBABILITY
 from glasskern.validation.comparisons import Outcome
 from glasskern.validation.scorer import Scorer
 
 _COLUMN = "(against)"
 _MEAN_KINDS = ("mean", "hurdle", "logit", "square", "variance")
-# As in scikit-learn's log-loss, a certainty that is wrong costs much, but not infinitely much.
-_LEAST_PROBABILITY = float(np.finfo(float).eps)
 # Two predictions that differ by less than this share of their size are the same.
 _ROUNDING = 1e-12
+# Probabilities that were written with three decimals still add up to within this of 1.
+_ROUNDED_SHARES = 0.01
 
 
 def given_with_challenger(
     scorer: Scorer[Any], X: Any, y: Any, weights: Any, against: Any, reader: str
-) -> GivenRows:
-    """Each batch's offset is the challenger's means, or its probabilities of the second class."""
-    if not scorer.takes_challenger:
-        raise ValueError(
-            f"against is for a model of one mean or of two classes, and this {reader} is "
-            "neither. Score each model alone."
-        )
-    # As a column of X, they stay with their rows while those without weight are dropped.
+) -> tuple[GivenRows, Record | None]:
+    """The rows, whose offset is any means or probabilities; and else the challenger's record."""
+    reading: dict[str, Any] = {"needs_target": scorer.has_target, "read_target": scorer.read_y}
+    if against is None or not takes_numbers(scorer):
+        record = None if against is None else like_record(scorer, against, reader)
+        return given_rows(X, y, weights, reader, **reading), record
+    # As columns of X, they stay with their rows while those without weight are dropped.
     given = given_rows(_with_predictions(scorer.record, X, against), y, weights, reader)
-    names = [name for name in given.names if name != _COLUMN]
-    return dataclasses.replace(given, batches=given.batches.map(_column_as_offset), names=names)
+    added = _added_columns(scorer.record)
+    batches = given.batches.map(partial(_columns_as_offset, added))
+    return dataclasses.replace(given, batches=batches, names=given.names[: -len(added)]), None
 
 
-def challenger_linear(record: PredictionRecord, batch: Batch, means: Floats) -> Floats:
+def takes_numbers(scorer: Scorer[Any]) -> bool:
+    return scorer.takes_challenger or bool(scorer.record.classes)
+
+
+def like_record(scorer: Scorer[Any], against: Any, reader: str) -> Record:
+    if not (isinstance(against, Estimator) and scorer.is_like(fitted_record(against))):
+        raise ValueError(
+            f"Beside this {reader}, against must be a glasskern model of the same kind: with the "
+            "same quantiles, or a density of the same columns. An intensity takes none."
+        )
+    return fitted_record(against)
+
+
+def as_known(record: PredictionRecord, batch: Batch, given: Floats) -> dict[str, Floats]:
+    """A challenger's means or probabilities, as the scores read them."""
+    if len(record.classes) > 2:
+        if not (given.min() >= 0 and np.allclose(given.sum(axis=1), 1, atol=_ROUNDED_SHARES)):
+            raise ValueError("against must hold probabilities that add up to 1 in each row.")
+        return {"log_odds": np.log(np.maximum(given, LEAST_PROBABILITY))}
+    linear = _linear(record, batch, given[:, 0])
+    if record.classes:
+        return {"log_odds": np.column_stack([np.zeros(len(linear)), linear])}
+    return {"prediction": given[:, 0], "linear": linear}
+
+
+def _linear(record: PredictionRecord, batch: Batch, means: Floats) -> Floats:
     """The linear predictor at which the record's head gives these means or probabilities."""
     exposure = Predictions(record, batch).role("exposure")
     rates = means if exposure is None else means / exposure
@@ -67,33 +90,12 @@ def challenger_linear(record: PredictionRecord, batch: Batch, means: Floats) -> 
             )
             held = f"probabilities of {record.classes[1]!r}, 0 to 1" if record.classes else held
             raise ValueError(f"against must hold {held}.")
-        return np.asarray(logit(np.clip(rates, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)))
+        return np.asarray(logit(np.clip(rates, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)))
     if not record.head.has_ratios:
         return rates
     if rates.min() <= 0:
         raise ValueError("against must be above 0 in each row, as the model has a log link.")
     return np.log(rates)
-
-
-def challenger_record(record: PredictionRecord) -> PredictionRecord:
-    """A model whose linear predictor is one more column."""
-    columns, head = record.schema.columns, record.head
-    if isinstance(head, MeanHead):
-        head = head.stand_in
-    return replace(
-        record,
-        schema=Schema((*columns, Column(_COLUMN, "number"))),
-        summaries=(*record.summaries, None),
-        predictors=(Predictor(LINEAR, 0.0, offset=len(columns)),),
-        head=head if head.has_one_mean else MeanHead("identity", "gaussian"),
-        derived=(),
-    )
-
-
-def challenger_batch(batch: Batch) -> Batch:
-    """The rows as the challenger's record reads them."""
-    assert batch.offset is not None
-    return Batch(np.column_stack([batch.X, batch.offset]), batch.y, batch.weights)
 
 
 def disagreement(record: PredictionRecord, outcome: Outcome) -> Floats:
@@ -110,19 +112,26 @@ def disagreement_name(record: PredictionRecord) -> str:
     return "ratio" if record.head.has_ratios else "difference"
 
 
-def _column_as_offset(batch: Batch) -> Batch:
-    means = batch.X[_COLUMN].to_numpy(float)
-    return Batch(batch.X.drop(columns=_COLUMN), batch.y, batch.weights, offset=means)
+def _added_columns(record: PredictionRecord) -> list[str]:
+    return [f"{_COLUMN}{k}" for k in range(len(record.classes) if len(record.classes) > 2 else 1)]
+
+
+def _columns_as_offset(added: list[str], batch: Batch) -> Batch:
+    given = batch.X[added].to_numpy(float)
+    return Batch(batch.X.drop(columns=added), batch.y, batch.weights, offset=given)
+
+
+def is_model(against: Any) -> bool:
+    return hasattr(against, "predict") or isinstance(against, Estimator)
 
 
 def _with_predictions(record: PredictionRecord, X: Any, against: Any) -> Any:
-    is_model = hasattr(against, "predict") or isinstance(against, Estimator)
-    if is_model:
-        _check_model(record, against)
+    if is_model(against):
+        check_model(record, against)
     if not is_dask_frame(X):
         return _beside(record, X, against)
-    meta = X._meta.assign(**{_COLUMN: np.empty(0)})
-    if not is_model:
+    meta = X._meta.assign(**dict.fromkeys(_added_columns(record), np.empty(0)))
+    if not is_model(against):
         if not (is_dask(against) and against.ndim == 1 and against.npartitions == X.npartitions):
             raise TypeError(
                 "X is a Dask frame, so against must be a model, or a Dask series or array of one "
@@ -134,8 +143,9 @@ def _with_predictions(record: PredictionRecord, X: Any, against: Any) -> Any:
     return X.map_partitions(lambda part: _beside(record, part, against), meta=meta)
 
 
-def _check_model(record: PredictionRecord, challenger: Any) -> None:
-    if isinstance(challenger, Estimator) and fitted_record(challenger).kind not in _MEAN_KINDS:
+def check_model(record: PredictionRecord, challenger: Any) -> None:
+    is_ours = isinstance(challenger, Estimator) and len(record.classes) <= 2
+    if is_ours and fitted_record(challenger).kind not in _MEAN_KINDS:
         raise ValueError(
             f"against is a {type(challenger).__name__} that gives no single mean or probability. "
             "Give an AdditiveRegressor, an AdditiveClassifier of two classes, or predictions."
@@ -154,9 +164,14 @@ def _check_model(record: PredictionRecord, challenger: Any) -> None:
 
 
 def _beside(record: PredictionRecord, X: Any, against: Any) -> Any:
-    frame = as_frame(X)
-    if not len(frame):
-        return frame.assign(**{_COLUMN: np.empty(0)})
+    frame, added = as_frame(X), _added_columns(record)
+    values = challenger_numbers(record, X, against) if len(frame) else np.empty((0, len(added)))
+    return frame.assign(**dict(zip(added, values.T, strict=True)))
+
+
+def challenger_numbers(record: PredictionRecord, X: Any, against: Any) -> Floats:
+    """Rows × one mean or probability, or × those of more than two classes."""
+    frame, width = as_frame(X), len(_added_columns(record))
     if hasattr(against, "predict"):
         against = _predictions(record, X, against)
     elif isinstance(against, pd.Series) and not against.index.equals(frame.index):
@@ -168,38 +183,38 @@ def _beside(record: PredictionRecord, X: Any, against: Any) -> Any:
     except (TypeError, ValueError):
         wanted = "probability, as predict_proba gives," if record.classes else "number"
         raise ValueError(f"against must be a fitted model, or a {wanted} for each row.") from None
-    if record.classes and values.shape == (len(frame), 2):
+    if len(record.classes) == 2 and values.shape == (len(frame), 2):
         values = values[:, 1]
-    if values.shape != (len(frame),):
+    if values.shape != ((len(frame),) if width == 1 else (len(frame), width)):
+        wanted = "one prediction" if width == 1 else f"the probabilities of {list(record.classes)}"
         raise ValueError(
-            f"against needs one prediction for each of {len(frame):,} rows, but its shape is "
+            f"against needs {wanted} for each of {len(frame):,} rows, but its shape is "
             f"{values.shape}."
         )
-    return frame.assign(**{_COLUMN: values})
+    return values.reshape(len(frame), width)
 
 
 def _predictions(record: PredictionRecord, X: Any, challenger: Any) -> Any:
-    X = X if isinstance(challenger, Estimator) else _columns_read(X, challenger)
+    X = X if isinstance(challenger, Estimator) else columns_read(X, challenger)
     try:
         found = challenger.predict_proba(X) if record.classes else challenger.predict(X)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"against could not predict these rows, so give its predictions instead. {error}"
         ) from error
-    return found[:, _place_of_second_class(record, challenger)] if record.classes else found
-
-
-def _place_of_second_class(record: PredictionRecord, challenger: Any) -> int:
+    if not record.classes:
+        return found
     try:
-        return list(known_classes(record.classes, pd.Series(challenger.classes_))).index(1)
+        places = known_classes(record.classes, pd.Series(challenger.classes_)).astype(np.intp)
     except ValueError:
         raise ValueError(
             f"against has the classes {np.asarray(challenger.classes_).tolist()}, and the model "
-            f"has {list(record.classes)}. Give its probabilities of {record.classes[1]!r}."
+            f"has {list(record.classes)}. Give its probabilities of the model's classes."
         ) from None
+    return np.asarray(found) @ np.eye(len(record.classes))[places]
 
 
-def _columns_read(X: Any, challenger: Any) -> Any:
+def columns_read(X: Any, challenger: Any) -> Any:
     """X may hold more columns than another library's model takes, or in another order."""
     frame, names = as_frame(X), _names_read(challenger)
     by_plain_name = {_plain(name): name for name in frame.columns}

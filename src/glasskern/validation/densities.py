@@ -1,6 +1,7 @@
 """A density or an intensity has no target. It is scored by how likely it finds the rows."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy.special import logsumexp
@@ -9,7 +10,7 @@ from glasskern.describing import wording
 from glasskern.functions.gaussian.density import Density, as_arrays
 from glasskern.functions.gaussian.gaussians import Gaussians
 from glasskern.metrics.constants import best_gaussian_log_density, even_rate_log_likelihood
-from glasskern.metrics.metrics import LogDensity, PoissonLogLikelihood
+from glasskern.metrics.metrics import LogDensity, PoissonLogLikelihood, Predictions
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.record import DensityRecord, Record, TableDensityRecord
 from glasskern.rows.batches import Batch
@@ -36,6 +37,14 @@ class DensityScorer(Scorer[DensityRecord]):
         metric = LogDensity() if total is None else PoissonLogLikelihood(total)
         meaning = "How well the model expected these rows, per row. Higher is better."
         return [Score("mean log-likelihood", metric, meaning)]
+
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        return {"log_densities": predicted.log_densities}
+
+    def is_like(self, other: Record) -> bool:
+        """Of other columns, or with another number of events, a likelihood means another thing."""
+        is_alike = other.kind == self.record.kind == "density"
+        return is_alike and set(other.schema.names) == set(self.record.schema.names)
 
     def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         value = best_gaussian_log_density(self.record, rows)
@@ -97,11 +106,20 @@ class TableDensityScorer(Scorer[TableDensityRecord]):
         )
         return [Score("mean log-likelihood", LogDensity(), meaning)]
 
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        independent = _independent(cast(TableDensityRecord, predicted.record), predicted.batch)
+        return {"log_densities": predicted.log_densities, "independent": independent}
+
+    def is_like(self, other: Record) -> bool:
+        return super().is_like(other) and set(other.schema.names) == set(self.record.schema.names)
+
+    def constants(self, predicted: Predictions) -> dict[str, float]:
+        logs, weights = predicted.known["independent"], predicted.batch.weights
+        return {"mean log-likelihood": float(np.average(logs, weights=weights))}
+
     def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
-        """The mean of Σⱼ log fⱼ(xⱼ), for the marginals fⱼ."""
-        density, batch = self.record.density, rows.batches.whole
-        places = range(len(self.record.schema.columns))
-        logs = sum(density.marginal([j]).log_density(batch.X[:, [j]]) for j in places)
+        batch = rows.batches.whole
+        logs = _independent(self.record, batch)
         return {scores[0].name: float(np.average(logs, weights=batch.weights))}
 
     def count_outside(self, rows: ScoredRows) -> int:
@@ -113,6 +131,12 @@ class TableDensityScorer(Scorer[TableDensityRecord]):
     def comparisons(self, batch: Batch, shown: Record | None = None) -> Comparisons:
         """None as tables: pictures of its samples compare the rows with the model."""
         return Comparisons([], [])
+
+
+def _independent(record: TableDensityRecord, batch: Batch) -> Floats:
+    """Σⱼ log fⱼ(xⱼ), for the marginals fⱼ."""
+    places = range(len(record.schema.columns))
+    return np.sum([record.density.marginal([j]).log_density(batch.X[:, [j]]) for j in places], 0)
 
 
 def weighted_draws(density: Density) -> tuple[Floats, Floats]:

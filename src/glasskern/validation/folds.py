@@ -1,11 +1,12 @@
 """Folds: rows to fit a model to again, and the other rows, to score that fit on.
 
 A fold must test what the model is for. So it holds out the latest rows of a model with a time,
-whole groups of one with groups, and otherwise rows at random from each class. The rows may be in
-memory or on Dask, where scikit-learn's splitters cannot go, and the same rows give the same fold.
+whole groups of one with groups, and otherwise rows at random from each class. `Splits` are all the
+folds of rows in memory. `hold_out` makes one, also on Dask, and the same rows give the same fold.
 """
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable
 from functools import partial
 from operator import getitem
 from typing import Any, NamedTuple
@@ -15,19 +16,31 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from glasskern.estimators.base import fitted_record
-from glasskern.model.record import PredictionRecord
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.rows.batches import Batch
+from glasskern.rows.copies import row_hashes
 from glasskern.rows.given import GivenRows, given_rows
-from glasskern.runtime.values import replace
+from glasskern.runtime.values import Floats, Ints, replace
+from glasskern.runtime.warning import warn
 from glasskern.tables.cells import as_numbers
 from glasskern.tables.frames import is_dask
 from glasskern.tables.lifetimes import EVENT, lifetime_frame
 from glasskern.tables.schema import Column
 from glasskern.tables.targets import target_series
+from glasskern.validation.dependence import (
+    copy_labels,
+    dates_of,
+    group_keys,
+    group_labels,
+    held_grouping,
+)
 
 # On Dask the rows are drawn one by one, so a small table might leave none on one side.
 _LEAST_ROWS_ON_DASK = 100
 # Each pass narrows the search for a date by this factor, and sends back only as many counts.
 _BINS = 4096
+# Where under this share of the rows repeat another, they can stay together whatever the cause.
+_FEW_REPEATS = 0.05
 
 
 class Rows(NamedTuple):
@@ -50,6 +63,9 @@ class Rows(NamedTuple):
     def where(self, mask: Any) -> "Rows":
         return Rows(*(part if part is None else _by_parts(getitem, part, mask) for part in self))
 
+    def take(self, places: Ints) -> "Rows":
+        return Rows(*(part if part is None else part.iloc[places] for part in self))
+
     def for_scoring(self) -> GivenRows:
         read = lifetime_frame if self.has_lifetimes else target_series
         return given_rows(*self, "Scoring", needs_target=self.y is not None, read_target=read)
@@ -66,6 +82,86 @@ class Fold(NamedTuple):
 
 class NoFold(ValueError):
     """The rows are too few, or too uneven, to hold some out."""
+
+
+class Splits(NamedTuple):
+    """Each row's unit, which stays whole; its class or event, as a stratum; and any date."""
+
+    units: Ints
+    strata: Ints
+    dates: Floats | None
+
+    @classmethod
+    def of(cls, record: Record, batch: Batch, rows: Rows, n_folds: int) -> "Splits":
+        """From the rows as they were given, and as the record encodes them."""
+        if (groups := group_keys(record, rows.X, n_folds)) is not None:
+            units = group_labels(groups)
+        elif (copies := copy_labels(batch)) is not None:
+            units = copies
+        else:
+            units = pd.factorize(row_hashes(batch))[0]
+            units = (
+                units
+                if units.max() + 1 > (1 - _FEW_REPEATS) * len(units)
+                else np.arange(len(units))
+            )
+        strata = batch.y if record.classes else np.zeros(len(batch))
+        strata = rows.y.iloc[:, EVENT] if rows.has_lifetimes else strata
+        strata = pd.factorize(strata, use_na_sentinel=False)[0]
+        return cls(pd.factorize(units)[0], strata, dates_of(record, batch))
+
+    def rows(self, places: Ints) -> "Splits":
+        dates = None if self.dates is None else self.dates[places]
+        return Splits(pd.factorize(self.units[places])[0], self.strata[places], dates)
+
+    def into(self, n_folds: int) -> list[tuple[Ints, Ints]]:
+        """The places of each fold's training rows and test rows.
+
+        Units are shuffled, sorted by their rarest stratum, and dealt out in turn.
+        """
+        if self.dates is not None:
+            return _rolling_origins(self.dates, n_folds)
+        if (count := self.units.max() + 1) < n_folds:
+            raise NoFold(
+                f"{n_folds} folds need as many distinct rows or groups, and X has {count}."
+            )
+        rarity = np.argsort(np.argsort(np.bincount(self.strata)))
+        rarest = pd.Series(rarity[self.strata]).groupby(self.units).min()
+        order = np.lexsort((np.random.default_rng(0).random(count), rarest))
+        folds = (np.argsort(order) % n_folds)[self.units]
+        return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)]
+
+    def by(self, cv: Any, rows: Rows) -> list[tuple[Ints, Ints]]:
+        """So many folds; or a splitter's, which gets the strata as y and the units as groups."""
+        if not hasattr(cv, "split"):
+            return self.into(cv)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            pairs = [
+                (np.asarray(a), np.asarray(b)) for a, b in cv.split(rows.X, self.strata, self.units)
+            ]
+        if not (pairs and all(len(train) and len(test) for train, test in pairs)):
+            raise NoFold("cv must give folds that each have rows to fit and rows to test.")
+        if self.dates is None:
+            leaks = (np.isin(self.units[test], self.units[train]).any() for train, test in pairs)
+            fault = "parts a group, or copies of a row"
+        else:
+            leaks = (np.nanmax(self.dates[a]) >= np.nanmin(self.dates[b]) for a, b in pairs)
+            fault = "fits on dates that are not before those it tests"
+        if any(leaks):
+            warn(f"The splitter {fault}, which may flatter the model. A number of folds does not.")
+        return pairs
+
+
+def _rolling_origins(dates: Floats, n_folds: int) -> list[tuple[Ints, Ints]]:
+    """The later half of the dates, in equal runs. Each is predicted from all the rows before it."""
+    distinct = np.unique(dates[~np.isnan(dates)])
+    if len(distinct) < 2 * n_folds:
+        raise NoFold(f"{n_folds} folds need {2 * n_folds} dates, and X has {len(distinct)}.")
+    runs = np.array_split(distinct[-(len(distinct) // 2) :], n_folds)
+    return [
+        (np.flatnonzero(~(dates >= run[0])), np.flatnonzero(np.isin(dates, run))) for run in runs
+    ]
 
 
 def hold_out(model: Any, rows: Rows, n_folds: int = 5) -> Fold:
@@ -139,15 +235,6 @@ def _latest(rows: Rows, time: Column, n_folds: int, last: float) -> Fold:
     is_late = moments >= start
     date = time.date_label(start)
     return Fold(rows.where(~is_late), rows.where(is_late & (moments <= last)), start=date)
-
-
-def held_grouping(groups: Sequence[Column], n_folds: int) -> Column:
-    """The coarsest that has a group for each fold, or else the finest.
-
-    Any that is nested in it is held out too.
-    """
-    by_size = sorted(groups, key=lambda each: len(each.levels))
-    return next((each for each in by_size if len(each.levels) >= n_folds), by_size[-1])
 
 
 def _whole_groups(rows: Rows, groups: Column, n_folds: int) -> Fold:

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from glasskern.describing.sums import time_name
 from glasskern.families.risk_sets import is_at_risk
 from glasskern.functions.curves import Curve
-from glasskern.metrics.metrics import Concordance
+from glasskern.metrics.metrics import Concordance, Predictions
 from glasskern.metrics.scored_rows import ANY_READER, ScoredRows
 from glasskern.metrics.survival import (
     KaplanMeier,
@@ -83,8 +83,9 @@ class HazardScorer(Scorer[PredictionRecord]):
             lines.append(ScoreLine("integrated Brier score", ours, theirs, meaning))
         return lines
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
         """Events, against H(exit) − H(entry): the hazard that a row ran up while it was watched."""
+        batch = predicted.batch
         expected = hazards_between(self.record, batch.X, batch.y[:, ENTRY], batch.y[:, DURATION])
         return [Outcome("events per row", False, batch.y[:, EVENT], expected, batch.weights)]
 

@@ -5,14 +5,13 @@ If the model is right they are standard normal, in every family and at every pre
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
 
 from glasskern.functions.laws.mixture import Mixture
-from glasskern.metrics.scored_rows import ScoredRows
+from glasskern.metrics.metrics import Predictions
 from glasskern.model.reading.outcomes import at_rows
 from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
@@ -40,10 +39,7 @@ _GROUP_ROWS, _MOST_GROUPS = 50, 10
 
 
 class Residuals(NamedTuple):
-    """The scores are of all the rows, and the arrays may be of a sample.
-
-    One outcome that the law takes for impossible makes the log score −∞.
-    """
+    """One outcome that the law takes for impossible makes the log score −∞."""
 
     log_score: float
     coverage: float
@@ -54,18 +50,17 @@ class Residuals(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, record: PredictionRecord, rows: ScoredRows, most: float = np.inf) -> "Residuals":
-        """With about so many rows at most. Each costs its cdf and its density, but no quantile."""
-        of_batch = partial(_of_batch, record, most / rows.n_rows, rows.n_jobs)
-        sums, kept = zip(*rows.batches.in_order().total(of_batch), strict=True)
-        logs, covered, weight, n_impossible = np.sum(sums, axis=0)
-        arrays = np.concatenate(kept, axis=1)
-        return cls(logs / weight, covered / weight, int(n_impossible), *arrays)
+    def of(cls, predicted: Predictions) -> "Residuals":
+        batch = predicted.batch
+        known = predicted.known or {**predicted.outputs, **law_checks(predicted)}
+        logs, shares = known["log_densities"], batch.weights / batch.weights.sum()
+        scores = shares @ logs, shares @ known["is_covered"], int(np.isneginf(logs).sum())
+        return cls(*scores, batch.y, known["prediction"], known["residual"], batch.weights)
 
 
-def _of_batch(
-    record: PredictionRecord, share: float, n_jobs: int | None, batch: Batch
-) -> list[tuple[Floats, Floats]]:
+def law_checks(predicted: Predictions) -> dict[str, Floats]:
+    """Each row costs its cdf and its density, but no quantile."""
+    record, batch = cast(PredictionRecord, predicted.record), predicted.batch
     outcome = outcome_of(record)
 
     def wanted(law: Mixture, y: Floats) -> list[Floats]:
@@ -73,18 +68,13 @@ def _of_batch(
         is_mass = outcome.is_whole | (y == law.most) | ((y == 0) & (outcome.law != "normal"))
         return [np.maximum(cdf - np.exp(np.where(is_mass, logs, -np.inf)), 0), cdf, logs]
 
-    below, cdf, logs = at_rows(record, batch.X, wanted, batch.y, n_jobs).T
-    is_covered = (cdf >= (1 - LEVEL) / 2) & (below < (1 + LEVEL) / 2)
+    below, cdf, logs = at_rows(record, batch.X, wanted, batch.y, predicted.n_jobs).T
     places = below + uniforms(batch, purpose=0) * (cdf - below)
-    values = ndtri(np.clip(places, _LEAST_TAIL, 1 - _LEAST_TAIL))
-    found = [batch.y, record.outputs(batch.X, n_jobs)["prediction"], values, batch.weights]
-    sums = [batch.weights @ logs, batch.weights @ is_covered, batch.weights.sum()]
-    return [
-        (
-            np.r_[sums, np.isneginf(logs).sum()],
-            np.array(found)[:, uniforms(batch, purpose=1) < share],
-        )
-    ]
+    return {
+        "log_densities": logs.copy(),
+        "is_covered": 1.0 * ((cdf >= (1 - LEVEL) / 2) & (below < (1 + LEVEL) / 2)),
+        "residual": ndtri(np.clip(places, _LEAST_TAIL, 1 - _LEAST_TAIL)),
+    }
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 Drawn on a scale of square roots, that is Tukey's rootogram (Kleiber and Zeileis, 2016).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -13,6 +14,7 @@ from scipy.special import ndtri
 from scipy.stats import poisson
 
 from glasskern.describing import wording
+from glasskern.metrics.metrics import Predictions
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.outcome import Outcome
 from glasskern.model.reading.outcomes import at_rows
@@ -45,14 +47,24 @@ class Rootogram:
     variances: Floats
 
     @classmethod
-    def of(cls, record: PredictionRecord, rows: ScoredRows) -> "Rootogram":
-        sample = sampled_rows(rows, _MOST_ROWS)
+    def of(
+        cls,
+        record: PredictionRecord,
+        rows: ScoredRows,
+        folds: Sequence[tuple[PredictionRecord, Batch]] = (),
+    ) -> "Rootogram":
+        """Any `folds` hold the same rows, each with the record that predicts them."""
+        tested = [(own, ScoredRows.of_batch(batch)) for own, batch in folds] or [(record, rows)]
+        drawn = [sampled_rows(own, _MOST_ROWS * own.n_rows // rows.n_rows) for _, own in tested]
+        sample = Predictions.joined([Predictions(record, batch) for batch in drawn]).batch
         edges, labels = _bins(sample.y, outcome_of(record))
 
         def wanted(law: Any, y: Floats) -> list[Floats]:
             return [law.cdf(np.full(len(y), edge)) for edge in edges]
 
-        chances = np.diff(at_rows(record, sample.X, wanted), prepend=0, append=1).clip(0)
+        each = zip(tested, drawn, strict=True)
+        cdfs = np.vstack([at_rows(own, batch.X, wanted) for (own, _), batch in each if len(batch)])
+        chances = np.diff(cdfs, prepend=0, append=1).clip(0)
         counts, actual = rows.batches.total(partial(_totals, edges))
         shares = sample.weights / sample.weights.sum()
         means, unseen = shares @ chances, max(1 - len(sample) / rows.n_rows, 0)

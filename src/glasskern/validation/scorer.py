@@ -1,10 +1,12 @@
 """What the scorer of every kind of model answers, so that no check or command asks its kind."""
 
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
+from collections.abc import Iterator
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 from glasskern.describing.models import drivers
 from glasskern.describing.sums import shown_outputs
-from glasskern.metrics.metrics import Metric
+from glasskern.metrics.estimates import Clusters, Estimate
+from glasskern.metrics.metrics import Metric, Predictions
 from glasskern.metrics.scored_rows import ANY_READER, ScoredRows, known_classes
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
@@ -47,14 +49,26 @@ class ScoreLine(NamedTuple):
     meaning: str
 
 
+class NetBenefit(NamedTuple):
+    """Of treating the rows whose risk reaches a threshold. `labels` name that, and any time."""
+
+    labels: dict[str, Any]
+    estimate: Estimate
+    treat_all: float
+
+
 class Scorer(Generic[Scored]):
-    """Scores take rows in memory or on Dask. A batch is encoded."""
+    """Scores take rows in memory or on Dask. A batch is encoded.
+
+    For `validate`, it says what to `predict` of each row. Its `estimates`, `outcomes`, calibration
+    and net benefits read only what is then known, which may be out of fold or a challenger's.
+    """
 
     has_target: ClassVar[bool] = True
     counts_events: ClassVar[bool] = False
     """Whether the rows are one whole observation, so that a part of them must be weighted up."""
     has_outcomes: ClassVar[bool] = False
-    """Whether its `outcomes` are means or probabilities, as `validate` needs."""
+    """Whether its `outcomes` are means or probabilities, to be compared in groups of rows."""
     takes_challenger: ClassVar[bool] = False
     """Whether one number a row is all that its scores read."""
     read_y = staticmethod(target_series)
@@ -106,6 +120,44 @@ class Scorer(Generic[Scored]):
     def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         return measured(self.constant(rows), rows, scores)
 
+    def at(self, rows: GivenRows, times: Any, cause: Any) -> Self:
+        """The scorer with which these rows are validated."""
+        if times is not None or cause is not None:
+            name = "cause" if times is None else "times"
+            raise ValueError(f"{name} is for a survival model, and this is none. Leave it out.")
+        return self
+
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        """What its checks read of each row, by its own record, a fold's or a challenger's."""
+        raise NotImplementedError
+
+    def is_like(self, other: Record) -> bool:
+        """Whether it can `predict` by that record, as a challenger."""
+        return other.kind == self.record.kind
+
+    def estimates(self, predicted: Predictions) -> dict[str, Estimate]:
+        """Every score that these rows define, however few they are."""
+        scores = self.known_scores(ScoredRows.of_batch(predicted.batch), predicted)
+        found = {score.name: score.metric.estimate(predicted) for score in scores}
+        return {name: estimate for name, estimate in found.items() if estimate}
+
+    def known_scores(self, rows: ScoredRows, predicted: Predictions) -> list[Score]:
+        """With any that only such predictions have."""
+        return self.all_scores(rows)
+
+    def constants(self, predicted: Predictions) -> dict[str, float]:
+        """The baseline's values of those `estimates` that it has."""
+        rows = ScoredRows.of_batch(predicted.batch)
+        return self.baseline_scores(rows, self.all_scores(rows))
+
+    def calibration_curve(self, predicted: Predictions, clusters: Clusters, level: float) -> Any:
+        """A frame of `prediction`, `observed`, `lower` and `upper`; or None if it has none."""
+        return None
+
+    def net_benefits(self, predicted: Predictions) -> Iterator[NetBenefit]:
+        """One at a time, since each has an influence for every row."""
+        return iter(())
+
     def coverage(self, rows: ScoredRows) -> dict[float, float]:
         """For each level of quantile that it has, the share of the outcomes at or below it."""
         return {}
@@ -114,7 +166,7 @@ class Scorer(Generic[Scored]):
         """The rows that the model rules out."""
         return 0
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
         """What happened and what was expected: of the mean, or of each class's predictor."""
         raise NotImplementedError
 
@@ -128,7 +180,8 @@ class Scorer(Generic[Scored]):
 
     def comparisons(self, batch: Batch, shown: Record | None = None) -> Comparisons:
         """Actual against expected, by the terms of the record that is `shown`, or else its own."""
-        record, outcomes = cast(PredictionRecord, self.record), self.outcomes(batch)
+        record = cast(PredictionRecord, self.record)
+        outcomes = self.outcomes(Predictions(self.record, batch))
         if not self.is_sum_of_terms:
             return by_each_column(record, batch.X, outcomes)
         model = Effects.of(cast(PredictionRecord, shown or record).part())

@@ -1,31 +1,38 @@
 """How a model of a mean, of classes or of a range is scored, and the scorer of every kind."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-from scipy.special import ndtri
+import pandas as pd
+from scipy.special import expit, log_softmax, ndtri, softmax
 
 from glasskern.describing import wording
 from glasskern.describing.models import interval_name
 from glasskern.describing.sums import MOST_CLASSES, rate_name, role_names
 from glasskern.families import family_of
 from glasskern.metrics import constants, metrics
+from glasskern.metrics.estimates import Clusters, Estimate
 from glasskern.metrics.metrics import Coverage, Predictions, quantile_levels
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.classes import OrderedHead, class_head
 from glasskern.model.heads.quantiles import LevelsHead
+from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.reading.regression import is_binomial, is_huber, outcome_of
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
+from glasskern.validation.calibration import LEAST_PROBABILITY, Calibration
 from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, by_each_column
 from glasskern.validation.densities import DensityScorer, IntensityScorer, TableDensityScorer
 from glasskern.validation.lifetimes import HazardScorer
-from glasskern.validation.scorer import Baseline, Score, Scorer
+from glasskern.validation.residuals import LEVEL, law_checks
+from glasskern.validation.scorer import Baseline, NetBenefit, Score, Scorer
 
 # In standard deviations: how far from Huber's centre an outcome counts in full.
 _OUTLYING = 3
+_THRESHOLDS = np.arange(1, 100) / 100
 
 _RMSE = Score(
     "RMSE",
@@ -58,14 +65,56 @@ _RANKED = Score(
     "The squared error of the probability of being above each class, so that a near miss costs "
     "less than a far one. Lower is better.",
 )
+_OF_LAW = [
+    Score("log score", metrics.LogDensity(), "The outcomes' mean log density. Higher is better."),
+    Score(
+        f"coverage of the {LEVEL:.0%} interval",
+        metrics.IsCovered(),
+        "The share of outcomes inside the interval. Nearer to what it promises is better.",
+    ),
+]
 
 
 def scorer_of(record: Record) -> Scorer[Any]:
     return _BY_KIND[record.kind](record)
 
 
-class MeanScorer(Scorer[PredictionRecord]):
-    has_outcomes = takes_challenger = True
+class OutcomeScorer(Scorer[PredictionRecord]):
+    """Of means or probabilities, on which the outcomes can be regressed."""
+
+    has_outcomes = True
+
+    def estimates(self, predicted: Predictions) -> dict[str, Estimate]:
+        """Several classes have no one slope."""
+        found = super().estimates(predicted)
+        if len(self.record.classes) > 2:
+            return found
+        return found | self._regressions(predicted)[0].estimates(predicted.folds)
+
+    def calibration_curve(self, predicted: Predictions, clusters: Clusters, level: float) -> Any:
+        curves = [each.curve(clusters, level) for each in self._regressions(predicted)]
+        return of_each_class(self.record, curves)
+
+    def _regressions(self, predicted: Predictions) -> list[Calibration]:
+        family = family_of(self.record)
+        return [
+            Calibration(
+                each, "logit" if each.is_share else family.link, family.variance_function[1]
+            )
+            for each in self.outcomes(predicted)
+        ]
+
+
+def of_each_class(record: Record, frames: list[Any]) -> Any:
+    """One frame, from one for each of a scorer's `outcomes`."""
+    if len(frames) == 1:
+        return frames[0]
+    each = zip(record.classes, frames, strict=True)
+    return pd.concat([frame.assign(**{"class": label}) for label, frame in each], ignore_index=True)
+
+
+class MeanScorer(OutcomeScorer):
+    takes_challenger = True
 
     @property
     def baseline(self) -> Baseline:
@@ -94,28 +143,38 @@ class MeanScorer(Scorer[PredictionRecord]):
         best = constants.constant_rate if self.is_sum_of_terms else constants.constant_mean
         return best(self.record, rows)
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
-        predicted = Predictions(self.record, batch)
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        linear = {"linear": predicted.linear} if self.record.head.has_one_mean else {}
+        of_law = law_checks(predicted) if has_outcomes(predicted.record) else {}
+        return {**predicted.outputs, **linear, **of_law}
+
+    def known_scores(self, rows: ScoredRows, predicted: Predictions) -> list[Score]:
+        return self.all_scores(rows) + _OF_LAW * ("is_covered" in predicted.known)
+
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
         found = mean_outcome(predicted)
         return [_drawn_in(found, predicted) if is_huber(self.record) else found]
 
 
-class ClassesScorer(Scorer[PredictionRecord]):
-    has_outcomes = True
-
+class ClassesScorer(OutcomeScorer):
     def chosen_scores(self, rows: ScoredRows) -> list[Score]:
         return [_LOG_LOSS, _ACCURACY]
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
         return constants.constant_shares(self.record, rows)
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
-        return [self._share(batch, k, own) for k, own in enumerate(self._probabilities(batch))]
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        """A fold's fit may lack a rare class, or have the classes in another order."""
+        classes, found = predicted.record.classes, predicted.log_odds
+        if classes != self.record.classes:
+            logs = dict(zip(classes, log_softmax(found, axis=1).T, strict=True))
+            never = np.full(len(found), np.log(LEAST_PROBABILITY))
+            found = np.column_stack([logs.get(label, never) for label in self.record.classes])
+        return {"log_odds": found}
 
-    def _probabilities(self, batch: Batch) -> Floats:
-        """Classes × rows."""
-        found = self.record.outputs(batch.X)
-        return np.array([found[f"probability_{label}"] for label in self.record.classes])
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
+        each = enumerate(softmax(predicted.log_odds, axis=1).T)
+        return [self._share(predicted.batch, k, own) for k, own in each]
 
     def _share(self, batch: Batch, k: int, probabilities: Floats) -> Outcome:
         name = f"share of {wording.cell(self.record.classes[k])}"
@@ -131,8 +190,17 @@ class TwoClassesScorer(ClassesScorer):
     def all_scores(self, rows: ScoredRows) -> list[Score]:
         return [_LOG_LOSS, _AUC, _ACCURACY] if rows.target_varies() else [_LOG_LOSS, _ACCURACY]
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
-        return [self._share(batch, 1, self.record.outputs(batch.X)["prediction"])]
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
+        return [self._share(predicted.batch, 1, expit(predicted.log_odds @ [-1, 1]))]
+
+    def net_benefits(self, predicted: Predictions) -> Iterator[NetBenefit]:
+        """The mean of 1{risk ≥ t}·(y − t)/(1 − t), at the threshold t (Vickers and Elkin, 2006)."""
+        y, weights = predicted.batch.y, predicted.batch.weights
+        # A challenger's risk of just 0.3 must reach 0.3, also after its way through the log-odds.
+        risks, share = self.outcomes(predicted)[0].expected.round(12), weights @ y / weights.sum()
+        for t in _THRESHOLDS:
+            found = Estimate.of_mean((risks >= t) * (y - t) / (1 - t), weights)
+            yield NetBenefit({"threshold": t}, found, (share - t) / (1 - t))
 
 
 class OrdinalScorer(ClassesScorer):
@@ -145,15 +213,15 @@ class OrdinalScorer(ClassesScorer):
         """The classes' shares, which need no order."""
         return constants.constant_shares(self.record, rows, class_head(self.record.classes))
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
-        ranks = np.arange(1, len(self.record.classes) + 1)
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
+        batch, ranks = predicted.batch, np.arange(1, len(self.record.classes) + 1)
         name = f"mean rank of the class, from 1 to {ranks[-1]}"
-        expected = ranks @ self._probabilities(batch)
+        expected = softmax(predicted.log_odds, axis=1) @ ranks
         return [Outcome(name, False, batch.y + 1, expected, batch.weights)]
 
     def calibration(self, batch: Batch, outcomes: list[Outcome]) -> list[Comparison]:
         """At each threshold, or at evenly spread ones of very many."""
-        probabilities = self._probabilities(batch)
+        probabilities = softmax(Predictions(self.record, batch).log_odds, axis=1).T
         cuts, found = cast(OrderedHead, self.record.head).seen[:-1], []
         for place in np.unique(np.linspace(0, len(cuts) - 1, MOST_CLASSES).round().astype(int)):
             k = cuts[place]
@@ -171,6 +239,16 @@ class QuantileScorer(Scorer[PredictionRecord]):
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
         return constants.constant_quantiles(self.record, rows)
+
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        found = predicted.quantiles
+        return {"quantiles": np.column_stack([found[at] for at in quantile_levels(self.record)])}
+
+    def is_like(self, other: Record) -> bool:
+        model = other.as_prediction()
+        if not (model and isinstance(scorer_of(model), QuantileScorer)):
+            return False
+        return set(quantile_levels(self.record)) <= set(quantile_levels(model))
 
     def coverage(self, rows: ScoredRows) -> dict[float, float]:
         return rows.scores(self.record, {at: Coverage(at) for at in quantile_levels(self.record)})
@@ -197,8 +275,12 @@ class QuantileScorer(Scorer[PredictionRecord]):
         return [Coverage(high=levels[-1], low=levels[0])] if len(levels) > 1 else []
 
 
-class VarianceScorer(QuantileScorer):
-    has_outcomes = True
+class VarianceScorer(QuantileScorer, OutcomeScorer):
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        return dict(predicted.outputs)
+
+    def is_like(self, other: Record) -> bool:
+        return other.kind == self.record.kind
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
         return constants.constant_gaussian(self.record, rows)
@@ -207,8 +289,8 @@ class VarianceScorer(QuantileScorer):
         """Equal outcomes have no best Gaussian."""
         return super().baseline_scores(rows, scores) if rows.target_varies() else {}
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
-        return [mean_outcome(Predictions(self.record, batch))]
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
+        return [mean_outcome(predicted)]
 
     def _loss(self) -> Score:
         meaning = "How well the model expected each outcome. Higher is better."
@@ -237,8 +319,8 @@ def _drawn_in(outcome: Outcome, predicted: Predictions) -> Outcome:
     """
     law = outcome_of(cast(PredictionRecord, predicted.record))
     residuals = np.interp(ndtri(np.linspace(0, 1, 4001)[1::2]), law.scores, law.residuals)
-    deviations, theirs = _deviations(outcome, predicted), predicted.batch.offset
-    both = outcome.expected, outcome.expected if theirs is None else theirs * outcome.exposure
+    deviations = _deviations(outcome, predicted)
+    both = outcome.expected, predicted.known.get("against", outcome.expected)
     reach = _OUTLYING * deviations
     clipped = np.clip(outcome.actual, np.minimum(*both) - reach, np.maximum(*both) + reach)
     usual = deviations * np.clip(residuals, -_OUTLYING, _OUTLYING).mean()

@@ -1,10 +1,6 @@
-"""`validate`: a model's scores, calibration, lift, and actual against expected, as frames.
+"""A `Validation`: predicted rows and their checks, which `validate` and the report both read."""
 
-The report shows the same checks of the same `Validation`.
-"""
-
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
@@ -12,96 +8,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Bunch
 
 from glasskern.describing.timing import PLAIN, timing_of
-from glasskern.estimators.base import fitted_record
-from glasskern.metrics.scored_rows import ScoredRows, encoded_batch, weight_exponent
-from glasskern.model.reading.outcomes import has_outcomes
-from glasskern.model.record import PredictionRecord
+from glasskern.metrics.estimates import Clusters, Estimate
+from glasskern.metrics.scored_rows import ScoredRows
+from glasskern.model.record import Record
 from glasskern.rows.batches import Batch, Batches
-from glasskern.rows.given import GivenRows, given_rows
+from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import column_values
-from glasskern.runtime import values
 from glasskern.runtime.sums import Sums
-from glasskern.runtime.values import Floats
-from glasskern.runtime.warning import warn
+from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.words import counted
-from glasskern.tables.cells import LEVEL_KINDS, as_labels, ordered_labels, stored_kind
-from glasskern.tables.frames import Name, as_list
-from glasskern.tables.schema import Column, Schema, position_of
-from glasskern.validation.challenger import (
-    challenger_batch,
-    challenger_linear,
-    challenger_record,
-    disagreement,
-    disagreement_name,
-    given_with_challenger,
-)
-from glasskern.validation.comparisons import Comparison, Outcome
-from glasskern.validation.family_advice import family_advice
+from glasskern.tables.schema import Column
+from glasskern.validation.challenger import disagreement, disagreement_name
+from glasskern.validation.comparisons import Comparison
+from glasskern.validation.dependence import cluster_labels
 from glasskern.validation.groups import TENTHS, Grouping, Totals
-from glasskern.validation.residuals import LEVEL, Residuals
+from glasskern.validation.parts import Part, Reading
 from glasskern.validation.rootogram import Rootogram
-from glasskern.validation.samples import count_fitted
-from glasskern.validation.scorer import Score, Scorer, measured
-from glasskern.validation.scorers import scorer_of
+from glasskern.validation.samples import uniforms
+from glasskern.validation.scorer import Score, Scorer
+from glasskern.validation.scorers import of_each_class
 
 # Enough for a country's regions, and still a table that can be read on a page.
 _MOST_LEVELS = 60
-# A cluster sends the residuals of about so many rows.
-_MOST_SENT = 100_000
-
-
-def validate(
-    model: Any, X: Any, y: Any, *, by: Any = None, against: Any = None, sample_weight: Any = None
-) -> Any:
-    """Measure a model on rows that it was not fitted on. X, y and the weights may be on Dask.
-
-    Returns the frames `scores`, `calibration`, `actual_expected` and `lift`, as attributes and by
-    key. With an exposure, values are rates, and groups hold about equal exposure.
-
-    An `AdditiveRegressor` also gets its randomised quantile `residuals`; the `rootogram`, of
-    observed against expected counts; and `advice`, which is None unless another family would
-    clearly fit better.
-
-    Args:
-        model: A fitted model of classes or of a mean.
-        X: The rows, which may hold more columns than the model reads.
-        y: Their outcomes.
-        by: The columns of X for `actual_expected`. By default, those that the model reads.
-        against: A challenger model, or its predictions: means for each row's own exposure, or
-            probabilities of `classes_[1]`. It is scored too, and `lift` adds the double lift.
-        sample_weight: The rows' weights.
-    """
-    record, name = fitted_record(model).as_prediction(), type(model).__name__
-    scorer = scorer_of(fitted_record(model))
-    if record is None or not scorer.has_outcomes:
-        raise ValueError(
-            f"validate compares outcomes with means or probabilities, which {name} does not give. "
-            "It takes AdditiveRegressor, AdditiveClassifier and their like; report scores this one."
-        )
-    if has_challenger := against is not None:
-        given = given_with_challenger(scorer, X, y, sample_weight, against, name)
-    else:
-        given = given_rows(X, y, sample_weight, name)
-    checks = Validation.of(scorer, given, by_columns(record, given, by), name)
-    scores = checks.score_frame(has_challenger)
-    if record.has_states and (count := checks.rows.batches.total(partial(_n_fitted, record))):
-        warn(
-            f"X has {counted(count, 'row')} within the dates of training, which the model follows "
-            "closely. To measure its forecasts, give only later rows, or use backtest."
-        )
-    if has_outcomes(record):
-        return Bunch(**checks.frames(has_challenger), **checks.of_distribution(scores))
-    if len(record.head.explained) < 2:
-        return Bunch(scores=scores, **checks.frames(has_challenger))
-    each = {label: checks.frames(False, k) for k, label in enumerate(record.classes)}
-    tables = {
-        key: pd.concat([t[key].assign(**{"class": c}) for c, t in each.items()], ignore_index=True)
-        for key in each[record.classes[0]]
-    }
-    return Bunch(scores=scores, **tables)
+# A cluster sends about so many cells of X at most, which is 160 MB.
+_MOST_SENT = 20_000_000
+_PAIRED = ["against", "difference", "difference_lower", "difference_upper"]
 
 
 class Challenge(NamedTuple):
@@ -132,124 +65,139 @@ class HeldOutRows(NamedTuple):
         return self.rows.batches.whole if self.rows.batches.is_in_memory else None
 
 
-class _Part(NamedTuple):
-    """An encoded batch, whose offset is any challenger's linear predictor; and the `by` columns."""
+class OutOfFold(NamedTuple):
+    """For each fold, its fit's record and its rows as that encodes them.
 
-    batch: Batch
-    by: list[Floats]
+    `places` are those of the predicted rows among the given ones. A splitter may skip or repeat
+    one.
+    """
+
+    fits: list[tuple[Any, Batch]]
+    places: Ints
+    clusters: Clusters
 
 
 @dataclass(frozen=True)
 class Validation:
-    """Rows with outcomes, read once. Frames suit Dask too, and the report's tables only memory."""
+    """Rows that are read and predicted once. Each frame is worked out when it is first asked for.
 
-    scorer: Scorer[PredictionRecord]
+    A frame is None if it has no meaning for the model. Frames suit Dask too, and the report's
+    tables only memory.
+    """
+
+    reading: Reading
     given: GivenRows
-    by: list[Column]
-    parts: Batches[_Part]
+    parts: Batches[Part]
+    level: float = 0.95
+    folds: OutOfFold | None = None
 
     @classmethod
     def of(
-        cls, scorer: Scorer[Any], given: GivenRows, by: list[Column], reader: str
+        cls,
+        reading: Reading,
+        given: GivenRows,
+        challenger: Record | None = None,
+        level: float = 0.95,
     ) -> "Validation":
-        encoded = partial(_encoded, scorer, by, reader, weight_exponent(given))
-        return cls(scorer, given, by, given.batches.map(encoded).held())
+        parts = given.batches.map(partial(reading.part, challenger=challenger)).held()
+        return cls(reading, given, parts, level)
+
+    @property
+    def scorer(self) -> Scorer[Any]:
+        return self.reading.scorer
 
     @cached_property
     def rows(self) -> ScoredRows:
-        n_jobs = None if self.parts.is_in_memory else 1
-        return ScoredRows(self.parts.map(itemgetter(0)), self.given.n_rows, n_jobs)
+        n_rows = len(self.folds.places) if self.folds else self.given.n_rows
+        return ScoredRows(self.parts.map(_batch), n_rows, self.reading.n_jobs)
 
-    def challenger_scores(self, scores: list[Score]) -> dict[str, float]:
-        rows = replace(self.rows, batches=self.rows.batches.map(challenger_batch))
-        return measured(challenger_record(self.scorer.record), rows, scores)
+    @cached_property
+    def sample(self) -> Part:
+        """All the rows; but of very many on Dask, a sample that keeps each group whole."""
+        return Part.joined(self.parts.in_order().total(partial(_sampled, self._sent_share)))
 
-    def score_frame(self, has_challenger: bool) -> Any:
-        scores = self.scorer.all_scores(self.rows)
-        found = {"model": measured(self.scorer.record, self.rows, scores)}
-        if has_challenger:
-            found["against"] = self.challenger_scores(scores)
-        found["constant"] = self.scorer.baseline_scores(self.rows, scores)
-        index = pd.Index([score.name for score in scores], name="score")
-        return pd.DataFrame(found, index, dtype=float)
+    @cached_property
+    def clusters(self) -> Clusters:
+        if self.folds:
+            return self.folds.clusters
+        batch, groups = self.sample.ours.batch, self.sample.groups
+        return Clusters.of(batch, cluster_labels(self.scorer.record, batch, groups))
 
-    def frames(self, has_challenger: bool, output: int = 0) -> dict[str, Any]:
-        """Of one outcome. Every level has its own group."""
-        sorts = ["prediction", *[disagreement_name(self.scorer.record)] * has_challenger]
-        columns = [*(Column(name, "number") for name in sorts), *self.by]
-        grouped = self.parts.map(partial(_grouped, self.scorer, output)).held()
-        numbers = {j: column.special for j, column in enumerate(columns) if not column.has_levels}
-        found = column_values(grouped.map(itemgetter(0)), numbers)
-        groupings = [
-            Grouping.of(column, found[j].values, found[j].weights, TENTHS)
-            if j in found
-            else Grouping.of_every_level(column)
-            for j, column in enumerate(columns)
-        ]
-        totals = grouped.total(partial(_totals, groupings))
-        frames = [pd.DataFrame(totals[j].table([each])) for j, each in enumerate(groupings)]
-        overall = np.average(frames[0]["actual"], weights=frames[0]["weight"])
-        for frame in frames:
-            frame["weight"] = np.ldexp(frame["weight"], weight_exponent(self.given))
-            frame["ratio"] = frame["actual"] / frame["expected"]
-        lift = _stacked("sorted_by", sorts, frames[: len(sorts)]).drop(columns="ratio")
-        return {
-            "calibration": frames[0],
-            "actual_expected": _stacked("column", [c.name for c in self.by], frames[len(sorts) :]),
-            "lift": lift.assign(lift=lift["actual"] / (overall if overall > 0 else np.nan)),
-        }
+    @cached_property
+    def scores(self) -> Any:
+        found = self._scores(self.sample, self.clusters)
+        return found if self._sent_share >= 1 else self._of_all_rows(found)
 
-    def of_distribution(self, scores: Any) -> dict[str, Any]:
-        """The checks of a regression's law. Only the model has the two `scores` that they add."""
-        record, rows, exponent = self.scorer.record, self.rows, weight_exponent(self.given)
-        is_in_memory = rows.batches.is_in_memory
-        found = Residuals.of(record, rows, np.inf if is_in_memory else _MOST_SENT)
-        if found.n_impossible:
-            warn(
-                f"The model takes the outcome of {counted(found.n_impossible, 'row')} for "
-                "impossible, so its log score is -inf. A law may rule out a 0 if training had "
-                "none, a negative amount, or a count that is no whole number."
-            )
-        residuals = {
-            "actual": found.actual,
-            "prediction": found.predictions,
-            "residual": found.values,
-            "weight": np.ldexp(found.weights, exponent),
-        }
-        bins = Rootogram.of(record, rows)
-        counts = {
-            "group": bins.labels,
-            "rows": bins.counts.astype(int),
-            "actual": np.ldexp(bins.actual, exponent),
-            "expected": np.ldexp(bins.expected, exponent),
-        }
-        added = {
-            "log score": found.log_score,
-            f"coverage of the {LEVEL:.0%} interval": found.coverage,
-        }
-        return {
-            "scores": pd.concat([scores, pd.DataFrame({"model": added})]).rename_axis("score"),
-            "residuals": pd.DataFrame(
-                residuals, self.given.batches.whole.X.index if is_in_memory else None
-            ),
-            "rootogram": pd.DataFrame(counts),
-            "advice": family_advice(record, rows),
-        }
+    @cached_property
+    def subgroups(self) -> Any:
+        """The scores within each level or bin of each `by` column."""
+        part, frames = self.sample, []
+        for column, x in zip(self.reading.by, part.by, strict=True):
+            grouping = _grouping(column, x, part.ours.batch.weights)
+            places, ends = grouping.places(x)
+            labels = grouping.labels(ends)
+            for k, rows in sorted(pd.Series(places).groupby(places).indices.items()):
+                frame = self._scores(part.rows(rows), self.clusters.rows(rows)).reset_index()
+                heads = {
+                    "column": [column.name] * len(frame),
+                    "group": labels[k],
+                    "rows": len(rows),
+                }
+                frames.append(pd.DataFrame(heads).join(frame))
+        return pd.concat(frames, ignore_index=True) if frames else None
+
+    @cached_property
+    def calibration_curve(self) -> Any:
+        return self.scorer.calibration_curve(self.sample.ours, self.clusters, self.level)
+
+    @cached_property
+    def decision(self) -> Any:
+        theirs, lines = self.sample.theirs and self.scorer.net_benefits(self.sample.theirs), []
+        for labels, ours, treat_all in self.scorer.net_benefits(self.sample.ours):
+            line = self._line(ours, next(theirs).estimate if theirs else None, self.clusters)
+            lines.append(labels | line | {"treat_all": treat_all, "treat_none": 0.0})
+        return pd.DataFrame(lines) if lines else None
+
+    @cached_property
+    def tables(self) -> dict[str, Any]:
+        """`calibration`, `actual_expected` and `lift`, for a model of means or classes."""
+        if not self.scorer.has_outcomes:
+            return {}
+        n_outcomes = len(self.scorer.outcomes(self.sample.ours.rows(slice(1))))
+        each = list(map(self._tables, range(n_outcomes)))
+        return {key: of_each_class(self.scorer.record, [t[key] for t in each]) for key in each[0]}
+
+    @cached_property
+    def residuals(self) -> Any:
+        """Of a regression, as is the `rootogram`."""
+        batch, known, index = self.sample.ours.batch, self.sample.ours.known, None
+        if self.parts.is_in_memory:
+            index = self.given.batches.whole.X.index[
+                self.folds.places if self.folds else slice(None)
+            ]
+        found = {"actual": batch.y, **{name: known[name] for name in ("prediction", "residual")}}
+        return pd.DataFrame(found | {"weight": self._as_given(batch.weights)}, index)
+
+    @cached_property
+    def rootogram(self) -> Any:
+        bins = Rootogram.of(self.scorer.record, self.rows, self.folds.fits if self.folds else ())
+        found = {"actual": self._as_given(bins.actual), "expected": self._as_given(bins.expected)}
+        return pd.DataFrame({"group": bins.labels, "rows": bins.counts.astype(int), **found})
 
     def challenge(self, against: Any) -> Challenge:
-        record, (outcome,) = self.scorer.record, _outcomes(self.scorer, self.rows.batches.whole)
+        record, (outcome,) = self.scorer.record, self.sample.outcomes(self.scorer)
         heading = disagreement_name(record).capitalize()
         return Challenge(
             name=type(against).__name__ if hasattr(against, "predict") else None,
-            scores=self.challenger_scores(self.scorer.all_scores(self.rows)),
+            scores=self.scores["against"].dropna().to_dict(),
             double_lift=outcome.in_tenths(heading, disagreement(record, outcome)),
         )
 
     def comparisons(self) -> list[Comparison]:
         """By each of the `by` columns, for a page."""
         record, found = self.scorer.record, []
-        outcomes = self.scorer.leading(self.scorer.outcomes(self.rows.batches.whole))
-        for column, x in zip(self.by, self.parts.total(itemgetter(1)), strict=True):
+        outcomes = self.scorer.leading(self.scorer.outcomes(self.sample.ours))
+        for column, x in zip(self.reading.by, self.sample.by, strict=True):
             timing, most = PLAIN, _MOST_LEVELS if column.has_levels else TENTHS
             if column.kind == "number" and column.name in record.schema.names:
                 timing = timing_of(record, record.schema.names.index(column.name))
@@ -260,32 +208,110 @@ class Validation:
             found += [outcome.by([grouping], [x]) for outcome in outcomes]
         return found
 
+    @property
+    def _sent_share(self) -> float:
+        n_cells = self.given.n_rows * len(self.scorer.record.schema.columns)
+        return 1.0 if self.parts.is_in_memory else _MOST_SENT / n_cells
 
-def _encoded(
-    scorer: Scorer[Any], by: list[Column], reader: str, exponent: int, given: Batch
-) -> _Part:
-    record = scorer.record
-    batch = encoded_batch(record, scorer.read_target, reader, exponent, given)
-    if given.offset is not None:
-        batch = replace(batch, offset=challenger_linear(record, batch, given.offset))
-    return _Part(batch, _encoded_columns(record, by, given.X))
+    def _as_given(self, weights: Any) -> Any:
+        return np.ldexp(weights, self.reading.exponent)
+
+    def _line(
+        self, ours: Estimate, theirs: Estimate | None, clusters: Clusters
+    ) -> dict[str, float]:
+        lower, upper = clusters.interval(ours, self.level)
+        line = {"model": ours.value, "lower": lower, "upper": upper}
+        if theirs:
+            gain = ours - theirs
+            paired = theirs.value, gain.value, *clusters.interval(gain, self.level)
+            line |= zip(_PAIRED, paired, strict=True)
+        return line
+
+    def _scores(self, part: Part, clusters: Clusters) -> Any:
+        ours, constants = self.scorer.estimates(part.ours), self.scorer.constants(part.ours)
+        theirs = self.scorer.estimates(part.theirs) if part.theirs else {}
+        lines = [
+            self._line(own, theirs.get(name), clusters) | {"constant": constants.get(name, np.nan)}
+            for name, own in ours.items()
+        ]
+        columns = ["model", "lower", "upper", *(_PAIRED if part.theirs else ()), "constant"]
+        return pd.DataFrame(lines, pd.Index(list(ours), name="score"), columns, float)
+
+    def _of_all_rows(self, frame: Any) -> Any:
+        """A sample's scores, moved to those that add up over all the rows, and as much surer."""
+        scorer, sample, exact, summed = self.scorer, self.sample, frame.copy(), set[str]()
+        for column, side in {"model": "ours", "against": "theirs"}.items():
+            if predicted := getattr(sample, side):
+                scores = {each.name: each for each in scorer.known_scores(self.rows, predicted)}
+                sums = self.parts.total(partial(_score_sums, scores, side))
+                found = {name: own.metric.finish(sums[name]) for name, own in scores.items()}
+                exact.update(pd.Series(found, name=column))
+                summed |= found.keys()
+        constants = scorer.baseline_scores(self.rows, scorer.all_scores(self.rows))
+        exact.update(pd.Series(constants, name="constant"))
+        ends = {"lower": "model", "upper": "model"}
+        if sample.theirs:
+            exact["difference"] = exact["model"] - exact["against"]
+            ends |= dict.fromkeys(_PAIRED[2:], "difference")
+        shrink = np.where(exact.index.isin(summed), np.sqrt(self._sent_share), 1)
+        return exact.assign(
+            **{e: exact[c] + shrink * (frame[e] - frame[c]) for e, c in ends.items()}
+        )
+
+    def _tables(self, output: int) -> dict[str, Any]:
+        """Of one outcome. Every level has its own group."""
+        by, has_challenger = self.reading.by, self.sample.theirs is not None
+        sorts = ["prediction", *[disagreement_name(self.scorer.record)] * has_challenger]
+        columns = [*(Column(name, "number") for name in sorts), *by]
+        grouped = self.parts.map(partial(_grouped, self.scorer, output)).held()
+        numbers = {j: column.special for j, column in enumerate(columns) if not column.has_levels}
+        found = column_values(grouped.map(itemgetter(0)), numbers)
+        groupings = [
+            _grouping(column, found[j].values, found[j].weights)
+            if j in found
+            else Grouping.of_every_level(column)
+            for j, column in enumerate(columns)
+        ]
+        totals = grouped.total(partial(_totals, groupings))
+        frames = [pd.DataFrame(totals[j].table([each])) for j, each in enumerate(groupings)]
+        overall = np.average(frames[0]["actual"], weights=frames[0]["weight"])
+        for frame in frames:
+            frame["weight"] = self._as_given(frame["weight"])
+            frame["ratio"] = frame["actual"] / frame["expected"]
+        lift = _stacked("sorted_by", sorts, frames[: len(sorts)]).drop(columns="ratio")
+        return {
+            "calibration": frames[0],
+            "actual_expected": _stacked("column", [c.name for c in by], frames[len(sorts) :]),
+            "lift": lift.assign(lift=lift["actual"] / (overall if overall > 0 else np.nan)),
+        }
 
 
-def _n_fitted(record: PredictionRecord, batch: Batch) -> int:
-    return count_fitted(record, batch.X)
+def _batch(part: Part) -> Batch:
+    return part.ours.batch
 
 
-def _outcomes(scorer: Scorer[Any], batch: Batch) -> list[Outcome]:
-    outcomes = scorer.outcomes(batch)
-    if batch.offset is None:
-        return outcomes
-    theirs = challenger_record(scorer.record).outputs(challenger_batch(batch).X)
-    return [replace(outcomes[0], against=theirs["prediction"])]
+def _sampled(share: float, part: Part) -> list[Part]:
+    if share >= 1:
+        return [part]
+    draws = uniforms(part.ours.batch, purpose=1)
+    if part.groups is not None:
+        draws = np.where(part.groups == 0, draws, part.groups / 2.0**64)
+    return [part.rows(draws < share)]
 
 
-def _grouped(scorer: Scorer[Any], output: int, part: _Part) -> tuple[Batch, dict[str, Floats]]:
+def _score_sums(scores: Mapping[str, Score], side: str, part: Part) -> Sums:
+    return Sums({name: score.metric.sums(getattr(part, side)) for name, score in scores.items()})
+
+
+def _grouping(column: Column, x: Floats, weights: Floats) -> Grouping:
+    if column.has_levels:
+        return Grouping.of_every_level(column)
+    return Grouping.of(column, x, weights, TENTHS)
+
+
+def _grouped(scorer: Scorer[Any], output: int, part: Part) -> tuple[Batch, dict[str, Floats]]:
     """What rows are grouped by, with their weights times any exposure; and what is added up."""
-    outcome = _outcomes(scorer, part.batch)[output]
+    outcome = part.outcomes(scorer)[output]
     sorts = [outcome.rates]
     if outcome.against is not None:
         sorts.append(disagreement(scorer.record, outcome))
@@ -301,74 +327,3 @@ def _stacked(heading: str, names: list[Any], frames: list[Any]) -> Any:
     stacked = pd.concat(frames, ignore_index=True)
     stacked.insert(0, heading, [n for n, f in zip(names, frames, strict=True) for _ in f.index])
     return stacked
-
-
-def by_columns(record: PredictionRecord, given: GivenRows, by: Any) -> list[Column]:
-    """Those that `by` names, which the model need not read.
-
-    Its own are read as it reads them, but with every label that these rows hold.
-    """
-    names = given.names
-    own = dict(zip(record.schema.names, record.schema.columns, strict=True))
-    if by is None:
-        asked = list(own)
-    elif isinstance(by, pd.Series) and len(by) > len(names):
-        raise ValueError("by takes the names of columns, and not their values. Add those to X.")
-    else:
-        is_by_position = len(names) == len(own) and set(names) != set(own)
-        known = list(own) if is_by_position else names
-        asked = list(dict.fromkeys(known[position_of(n, names, "by")] for n in as_list(by)))
-        if not asked:
-            raise ValueError("by names no column. Leave it out for those that the model reads.")
-    found = given.batches.total(partial(_survey, record.schema, asked))
-    columns = []
-    for name in asked:
-        kinds = list(dict.fromkeys(found["kinds", name])) or ["number"]
-        if len(kinds) > 1:
-            raise ValueError(
-                f"Column {name!r} holds {kinds[0]}s and {kinds[1]}s. Give it one type."
-            )
-        column = own.get(name) or Column(name, kinds[0])
-        if column.has_levels:
-            labels = sorted(found["labels", name], key=float if column.kind == "code" else str)
-            order = column.levels if column.ordered else found["order", name]
-            levels = tuple(dict.fromkeys([*order, *labels]))
-            column = Column(name, column.kind, levels, is_group=True)
-        columns.append(column)
-    return columns
-
-
-def _encoded_columns(record: PredictionRecord, columns: list[Column], frame: Any) -> list[Floats]:
-    """Dates with a time zone are grouped and labelled by their own clock."""
-    found = []
-    named = _named(record.schema, frame, [column.name for column in columns])
-    for column in columns:
-        cells = named[column.name]
-        if column.kind == "date" and isinstance(cells.dtype, pd.DatetimeTZDtype):
-            cells = cells.dt.tz_localize(None)
-        found.append(values.replace(column, zone=None).encode(cells))
-        if np.isinf(found[-1]).any():
-            raise ValueError(f"Column {column.name!r} has an infinite value. Make it missing.")
-    return found
-
-
-def _named(own: Schema, frame: Any, asked: list[Name]) -> Any:
-    """A frame that has the asked names. The model's columns may match those of X by position."""
-    if all(name in frame.columns for name in asked):
-        return frame
-    by_position = own.select(frame)
-    return by_position.set_axis(pd.Index(own.names, dtype=object), axis=1)
-
-
-def _survey(own: Schema, asked: list[Name], batch: Batch) -> Sums:
-    found, named = Sums(), _named(own, batch.X, asked)
-    kinds = {column.name: column.kind for column in own.columns}
-    for name in asked:
-        cells = named[name]
-        kind = kinds[name] if name in kinds else stored_kind(cells, name)
-        has_levels = kind in LEVEL_KINDS
-        found["kinds", name] = [kind] if cells.notna().any() else []
-        labels = as_labels(cells, kind)[1] if has_levels else []
-        found["labels", name] = Counter(filter(None, labels))
-        found["order", name] = list(ordered_labels(cells, kind) or ()) if has_levels else []
-    return found

@@ -25,7 +25,7 @@ from glasskern.reporting.sections.residuals import residual_section
 from glasskern.reporting.sections.series import series_sections
 from glasskern.reporting.terms.cards import Card, Gallery
 from glasskern.rows.given import GivenRows
-from glasskern.storage.arguments import restore, store
+from glasskern.runtime.stored import restore, store
 from glasskern.validation.comparisons import Comparison, Comparisons, worst_misses
 from glasskern.validation.drift import measure_drift
 from glasskern.validation.validation import HeldOutRows

@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from glasskern.describing import wording
 from glasskern.describing.sums import rate_name, target_name
-from glasskern.metrics.scored_rows import ScoredRows
+from glasskern.metrics.metrics import Predictions
 from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
@@ -15,7 +15,6 @@ from glasskern.reporting.drawing.canvas import ASIDE, EFFECT, INK, MUTED, WEIGHT
 from glasskern.reporting.drawing.readouts import Readout, Readouts
 from glasskern.reporting.sections.checks import blank_axes, page_picture
 from glasskern.reporting.terms.cards import Picture
-from glasskern.rows.batches import LocalBatches
 from glasskern.rows.weights import effective_rows
 from glasskern.runtime.values import Floats
 from glasskern.runtime.words import listed
@@ -47,7 +46,7 @@ def residual_section(test: HeldOutRows | None) -> dict[str, Any] | None:
     if not (test and test.batch and has_outcomes(record := test.scorer.record)):
         return None
     batch = sampled_rows(test.rows, _MOST_ROWS)
-    found = Residuals.of(record, ScoredRows(LocalBatches([batch]), len(batch), None))
+    found = Residuals.of(Predictions(record, batch))
     worth, exposure = checks.row_worth(record, batch, found.values), record.head.exposure
     rates = found.predictions / (1 if exposure is None else batch.X[:, exposure])
     shared = shared_error(record, batch)

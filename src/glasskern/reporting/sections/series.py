@@ -285,7 +285,7 @@ def _forecast(record: PredictionRecord, batch: Batch) -> tuple[list[Outcome], In
     if is_huber(record):  # A series shows its outliers as they are.
         return [mean_outcome(Predictions(record, batch))], _interval(record, batch)
     if (scorer := scorer_of(record)).is_sum_of_terms:
-        return scorer.leading(scorer.outcomes(batch)), _interval(record, batch)
+        return scorer.leading(scorer.outcomes(Predictions(record, batch))), _interval(record, batch)
     lines, name = quantiles_at(record, batch.X), f"{middle_name(record)} {target_name(record)}"
     widest = Interval(f"{interval_name(record)} band", lines[min(lines)], lines[max(lines)])
     middle = Outcome(name, False, batch.y, lines[0.5], batch.weights)

@@ -1,4 +1,4 @@
-"""Constructor arguments as JSON, which has no tuples, no dates, and only text for keys."""
+"""Arguments as JSON, which has no tuples, no dates, and only text for keys."""
 
 from __future__ import annotations
 

@@ -1,0 +1,157 @@
+"""Cross-validation: each fold is predicted by a model that was made without it, by the same steps.
+
+The model of all the rows only says how they are read and scored: its columns, classes and family.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from glasskern.editing.replay import first_columns, recorded_steps, replayed
+from glasskern.estimators.base import Estimator, fitted_record
+from glasskern.metrics.estimates import Clusters
+from glasskern.model.record import Record
+from glasskern.rows.batches import LocalBatches
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.arguments import check_count
+from glasskern.runtime.progress import Progress
+from glasskern.runtime.values import Ints
+from glasskern.tables.frames import is_dask_frame
+from glasskern.validation.challenger import (
+    challenger_numbers,
+    check_model,
+    columns_read,
+    like_record,
+    takes_numbers,
+)
+from glasskern.validation.dependence import cluster_labels, group_keys
+from glasskern.validation.folds import Fold, Rows, Splits, refit
+from glasskern.validation.parts import Part, Reading
+from glasskern.validation.validation import OutOfFold, Validation
+
+
+def whole_fit(model: Any, X: Any, y: Any, weights: Any, cv: Any, progress: Progress) -> Any:
+    """A fitted model, or else its twin of all the rows. An intensity must expect just so many."""
+    if isinstance(cv, Integral | str) or not hasattr(cv, "split"):
+        check_count("cv, unless it is a scikit-learn splitter,", cv, least=2)
+    if is_dask_frame(X):
+        raise TypeError("cv takes rows in memory, but X is a Dask frame. Hold out a part instead.")
+    if isinstance(model, Estimator) and (
+        not model.__sklearn_is_fitted__() or fitted_record(model).kind == "intensity"
+    ):
+        progress("all rows")
+        return _quiet(clone(model)).fit(X, y, sample_weight=weights)
+    record = fitted_record(model)
+    recorded_steps(record)
+    if record.is_weighted and weights is None:
+        raise ValueError(
+            "This model was fitted with weights, and without them cv would measure another model. "
+            "Give sample_weight; or weights of 1, if these rows all count alike."
+        )
+    return model
+
+
+def cross_validated(
+    model: Any,
+    reading: Reading,
+    given: GivenRows,
+    X: Any,
+    cv: Any,
+    against: Any,
+    level: float,
+    progress: Progress,
+) -> Validation:
+    """`against` is a model to fit on each fold too, or None. Another library's gets X as it is."""
+    whole, scorer = given.batches.whole, reading.scorer
+    record, batch = scorer.record, reading.encoded(whole)
+    rows = Rows(whole.X, whole.y, pd.Series(whole.weights, whole.X.index))
+    splits = Splits.of(record, batch, rows, 1 if hasattr(cv, "split") else cv)
+    if against is not None and takes_numbers(scorer):
+        check_model(record, against)
+    elif against is not None:
+        like_record(scorer, against, reading.reader)
+    pairs = splits.by(cv, rows)
+    parts, fits, kept = [], [], np.flatnonzero(given.kept)
+    for k, (train, test) in enumerate(pairs):
+        progress(fold := f"fold {k + 1} of {len(pairs)}")
+        tested, theirs = whole.rows(test), None
+        with _speaking_of(fold):
+            fit = fitted_record(_fitted_alike(model, rows, splits, train, test))
+            if isinstance(against, Estimator):
+                twin, own = _fitted_alike(against, rows, splits, train, test), tested.X
+                theirs = None if takes_numbers(scorer) else fitted_record(twin)
+            elif against is not None:
+                table = columns_read(X, against)
+                twin = _other_fitted(against, _safe_indexing(table, kept[train]), rows.take(train))
+                own = _safe_indexing(table, kept[test])
+            if against is not None and theirs is None:
+                tested = replace(tested, offset=challenger_numbers(record, own, twin))
+            parts.append(reading.part(tested, theirs, fit))
+            fits.append((fit, replace(parts[-1].ours.batch, X=fit.encode(tested.X))))
+    places = np.concatenate([test for _, test in pairs])
+    folds = np.repeat(np.arange(len(pairs)), [len(test) for _, test in pairs])
+    order = np.argsort(places, kind="stable")
+    part, places = Part.joined(parts).rows(order), places[order]
+    ours = replace(part.ours, folds=folds[order])
+    part = part._replace(ours=ours, theirs=part.theirs and replace(part.theirs, folds=ours.folds))
+    seen = np.unique(places)
+    labels = cluster_labels(record, batch.rows(seen), group_keys(record, whole.X.iloc[seen]))
+    clusters = Clusters.of(batch.rows(seen), labels).repeated(np.searchsorted(seen, places))
+    found = OutOfFold(fits, places, clusters)
+    return Validation(reading, given, LocalBatches([part]), level, found)
+
+
+def _fitted_alike(model: Any, rows: Rows, splits: Splits, train: Ints, test: Ints) -> Any:
+    """A calibration gets about the share of the training rows that it had, from a fifth to half."""
+    record = fitted_record(model)
+    rows, aside = rows._replace(X=first_columns(record, rows.X)), None
+    if record.history and (last := record.history[-1]).action == "calibrate":
+        n_parts = int(np.clip(round(1 + record.n_rows / float(last.details["rows"] or 1)), 2, 5))
+        train, aside = (train[own] for own in splits.rows(train).into(n_parts)[-1])
+    twin = refit(model, Fold(rows.take(train), rows.take(test)), partial(_replayed, record))[0]
+    return twin if aside is None else twin.calibrate(*rows.take(aside)[:2])
+
+
+def _replayed(record: Record, twin: Any, rows: Rows) -> Any:
+    return replayed(record, _quiet(twin), *rows)
+
+
+def _quiet(model: Any) -> Any:
+    """One bar speaks for all the fits."""
+    return model.set_params(verbose=False)
+
+
+def _other_fitted(model: Any, X: Any, rows: Rows) -> Any:
+    if not hasattr(model, "get_params"):
+        raise ValueError(
+            f"against is a {type(model).__name__}, which can't be fitted again. Give a "
+            "scikit-learn estimator, or predictions that were made without these rows."
+        )
+    name = (
+        f"{model.steps[-1][0]}__sample_weight" if isinstance(model, Pipeline) else "sample_weight"
+    )
+    weights = {name: rows.weights.to_numpy()} if (rows.weights != 1).any() else {}
+    return clone(model).fit(X, rows.y, **weights)
+
+
+@contextmanager
+def _speaking_of(fold: str) -> Iterator[None]:
+    """Warnings about the table have been given once, of all its rows."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        warnings.simplefilter("default", ConvergenceWarning)
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(f"cv could not fit or predict {fold}. {error}") from error
