@@ -16,6 +16,7 @@ from glasskern.describing.timing import Timing
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.metrics.follow_up import FollowUp
+from glasskern.metrics.metrics import Predictions
 from glasskern.model.reading.effects import Effects
 from glasskern.reporting.page.calculator import calculator_of
 from glasskern.reporting.terms.figures import views_of
@@ -123,7 +124,7 @@ def test_expected_events_and_risk_groups_follow_the_curves(model, cohort):
     X, y = (part.head(25) for part in cohort)
     rows = Lifetimes(scorer(model).record, scored(model, X, y).batches.whole)
     entered, left = (np.diag(model.predict_survival(X, y[c])) for c in ("entry", "t"))
-    (events,) = scorer(model).outcomes(rows.batch)
+    (events,) = scorer(model).outcomes(Predictions(model._fitted, rows.batch))
     assert_allclose(events.expected, np.log(entered / left), atol=1e-9)
     (group,) = rows.risk_groups()
     assert_allclose(group.predicted, model.predict_survival(X, group.times).mean(axis=0))
