@@ -21,6 +21,11 @@ def cohort(seed, *, late, n=120):
     return y.astype(float), rng.integers(0, 9, n), weights
 
 
+def risk_by(rows, time, cause):
+    status = rows.status(time, cause)
+    return status.mean(status.outcome)
+
+
 def outlasts(y, t):
     duration, event, entry = y.T[:3]
     return ((entry < t) | (entry == 0)) & ((duration > t) | ((duration == t) & (event == 0)))
@@ -54,7 +59,7 @@ def test_against_brute_force(seed, late, cause):
 @pytest.mark.parametrize(
     "score",
     [
-        lambda rows, risk: rows.status(7, 1).risk,
+        lambda rows, risk: risk_by(rows, 7, 1),
         lambda rows, risk: rows.status(9.5).mean(np.sin(risk)),
         concordance,
     ],
@@ -73,7 +78,7 @@ def test_the_curves_error_is_that_of_the_influences(cause):
     """With late entry the two agree only in the limit."""
     rows = FollowUp(cohort(3, late=False)[0])
     curve = rows.incidence(cause)
-    errors = [np.linalg.norm(rows.status(t, cause).risk[1]) for t in curve.times]
+    errors = [np.linalg.norm(risk_by(rows, t, cause)[1]) for t in curve.times]
     assert_allclose(curve.errors, errors, atol=1e-12)
 
 
@@ -87,7 +92,7 @@ def test_risks_of_groups_are_those_of_their_own_rows(time, late):
     for k, found in enumerate(risks, 1):
         rows = FollowUp(y[risk == k], w[risk == k])
         if rows.tells_of(time):
-            expected = rows.status(time, 1).risk
+            expected = risk_by(rows, time, 1)
             assert_allclose(np.r_[found, influences[risk == k]], np.r_[expected], atol=1e-12)
         else:
             assert np.isnan(found)

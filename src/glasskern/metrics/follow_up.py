@@ -11,7 +11,6 @@ is a place counted from 1, and None is any. Tied events are taken one by one, wh
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -125,18 +124,14 @@ class Status:
     """By one time: each row's `outcome`, 1 for an event of the cause, and its `mass`."""
 
     def __init__(self, follow_up: FollowUp, cut: int, cause: int | None) -> None:
-        self.follow_up, self._cut, self._is_case = follow_up, cut, follow_up._is_of(cause)
+        self.follow_up, self.cause = follow_up, cause
+        self._cut, self._is_case = cut, follow_up._is_of(cause)
         rows, weights = follow_up.rows, follow_up.weights
         self._is_lasting = np.bincount(rows[cut:], follow_up.signs[cut:], len(weights)) > 0
         share = follow_up.survival[cut] * follow_up._inverses[cut]
-        self.mass = np.bincount(rows[:cut], follow_up._masses[:cut], len(weights))
-        self.mass = self.mass + self._is_lasting * weights * share
+        ended = np.bincount(rows[:cut], follow_up._masses[:cut], len(weights))
+        self.mass: Floats = ended + self._is_lasting * weights * share
         self.outcome = np.bincount(rows[:cut], self._is_case[:cut], len(weights)).astype(float)
-
-    @cached_property
-    def risk(self) -> tuple[float, Floats]:
-        """The cumulative incidence, and each row's influence on it."""
-        return self.mean(self.outcome)
 
     def mean(self, values: Floats) -> tuple[float, Floats]:
         value = float(self.mass @ values)

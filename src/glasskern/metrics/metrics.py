@@ -184,22 +184,26 @@ class AreaUnderRoc(Metric):
         return float(weights @ concordant / (weights @ pairs))
 
     def estimate(self, predicted: Predictions) -> Estimate | None:
-        """The influences are the placement values of DeLong and others (1988), less the AUC."""
-        batch, classes = predicted.batch, predicted.batch.y.astype(np.intp)
-        shares = batch.weights / batch.weights.sum()
-        folds = np.zeros(len(batch), np.intp) if predicted.folds is None else predicted.folds
-        concordant, pairs = _placements(batch.y, predicted.log_odds @ [-1, 1], shares, folds)
-        if not (total := shares @ pairs):
-            return None
-        area, singles = float(shares @ concordant / total), shares / batch.counts
-        sizes = np.bincount(classes, shares) ** 2 / np.bincount(classes, shares * singles)
-        # Each class loses a degree of freedom, in place of the one that all the rows lose.
-        lost = np.divide(sizes, sizes - 1, out=np.full(2, np.nan), where=sizes > 1 + 1e-9)
-        factors = np.sqrt(lost * (1 - 1 / max(batch.counts.sum(), 1)))
-        influences = 2 * (concordant - area * pairs) / total * factors[classes]
-        is_even = np.allclose(singles, singles[0], atol=0)
-        is_normal = is_even and sizes.min() * min(area, 1 - area) >= _ENOUGH_FOR_WALD
-        return Estimate(area, influences, SHARE, bool(is_normal))
+        return area_under_roc(predicted.batch, predicted.log_odds @ [-1, 1], predicted.folds)
+
+
+def area_under_roc(batch: Batch, scores: Floats, folds: Ints | None) -> Estimate | None:
+    """The influences are the placement values of DeLong and others (1988), less the AUC."""
+    classes = batch.y.astype(np.intp)
+    shares = batch.weights / batch.weights.sum()
+    folds = np.zeros(len(batch), np.intp) if folds is None else folds
+    concordant, pairs = _placements(batch.y, scores, shares, folds)
+    if not (total := shares @ pairs):
+        return None
+    area, singles = float(shares @ concordant / total), shares / batch.counts
+    sizes = np.bincount(classes, shares) ** 2 / np.bincount(classes, shares * singles)
+    # Each class loses a degree of freedom, in place of the one that all the rows lose.
+    lost = np.divide(sizes, sizes - 1, out=np.full(2, np.nan), where=sizes > 1 + 1e-9)
+    factors = np.sqrt(lost * (1 - 1 / max(batch.counts.sum(), 1)))
+    influences = 2 * (concordant - area * pairs) / total * factors[classes]
+    is_even = np.allclose(singles, singles[0], atol=0)
+    is_normal = is_even and sizes.min() * min(area, 1 - area) >= _ENOUGH_FOR_WALD
+    return Estimate(area, influences, SHARE, bool(is_normal))
 
 
 def _placements(y: Floats, scores: Floats, weights: Floats, folds: Ints) -> tuple[Floats, Floats]:

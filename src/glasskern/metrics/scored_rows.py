@@ -58,8 +58,7 @@ class ScoredRows:
         reader: str = ANY_READER,
         n_jobs: int | None = None,
     ) -> "ScoredRows":
-        """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
-        rows.batches.total(partial(_lifetime_survey, fitted)).check_for_scoring(fitted)
+        check_lifetimes(rows, fitted)
         return cls.of(record, rows, partial(lifetime_array, causes=fitted.causes), reader, n_jobs)
 
     @classmethod
@@ -78,6 +77,11 @@ class ScoredRows:
 
     def target_varies(self) -> bool:
         return bool(np.ptp(self.batches.total(_target_range)) > 0)
+
+
+def check_lifetimes(rows: GivenRows, fitted: LifetimeColumns) -> None:
+    """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
+    rows.batches.total(partial(_lifetime_survey, fitted)).check_for_scoring(fitted)
 
 
 def weight_exponent(rows: GivenRows) -> int:

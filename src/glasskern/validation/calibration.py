@@ -5,6 +5,7 @@ a with b held at 1. The curve has a restricted cubic spline in place of the line
 quasi-likelihood, and its influence values are those of the sandwich.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -34,11 +35,15 @@ _ROUNDING = 1e-10
 
 @dataclass(frozen=True)
 class Calibration:
-    """Under the log link, the outcome's variance grows as this `power` of its mean."""
+    """Under the log link, the outcome's variance grows as this `power` of its mean.
+
+    If the outcome's weights are themselves estimated, `to_rows` adds that to each influence.
+    """
 
     outcome: Outcome
     link: str
     power: float = 1.0
+    to_rows: Callable[[Floats], Floats] = np.asarray
 
     def estimates(self, folds: Ints | None) -> dict[str, Estimate]:
         """A score is left out if it has no finite value, as a slope of equal predictions.
@@ -95,7 +100,8 @@ class Calibration:
             length = np.sqrt(weights @ (step @ basis) ** 2)
             if length < _TOLERANCE * (1 + np.abs(found).max()):
                 exposures = weights / self.outcome.weights * self.outcome.weights.sum()
-                return found + step, inverse @ basis * (residuals * exposures)
+                influences = inverse @ basis * (residuals * exposures)
+                return found + step, np.array(list(map(self.to_rows, influences)))
             found += step / (1 if self.link == "identity" else max(length / _LONGEST_STEP, 1))
         return None
 

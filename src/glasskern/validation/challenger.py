@@ -15,6 +15,7 @@ from scipy.special import logit
 from glasskern.estimators.base import Estimator, fitted_record
 from glasskern.metrics.metrics import Predictions
 from glasskern.metrics.scored_rows import known_classes
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.regression import is_binomial
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import without_last_bits
@@ -22,6 +23,7 @@ from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
+from glasskern.runtime.words import counted
 from glasskern.tables.frames import Name, as_frame, is_dask, is_dask_frame
 from glasskern.validation.calibration import LEAST_PROBABILITY
 from glasskern.validation.comparisons import Outcome
@@ -40,11 +42,12 @@ def given_with_challenger(
 ) -> tuple[GivenRows, Record | None]:
     """The rows, whose offset is any means or probabilities; and else the challenger's record."""
     reading: dict[str, Any] = {"needs_target": scorer.has_target, "read_target": scorer.read_y}
-    if against is None or not takes_numbers(scorer):
+    are_risks = bool(_times(scorer.record)) and not is_model(against)
+    if against is None or not (are_risks or takes_numbers(scorer)):
         record = None if against is None else like_record(scorer, against, reader)
         return given_rows(X, y, weights, reader, **reading), record
     # As columns of X, they stay with their rows while those without weight are dropped.
-    given = given_rows(_with_predictions(scorer.record, X, against), y, weights, reader)
+    given = given_rows(_with_predictions(scorer.record, X, against), y, weights, reader, **reading)
     added = _added_columns(scorer.record)
     batches = given.batches.map(partial(_columns_as_offset, added))
     return dataclasses.replace(given, batches=batches, names=given.names[: -len(added)]), None
@@ -58,13 +61,18 @@ def like_record(scorer: Scorer[Any], against: Any, reader: str) -> Record:
     if not (isinstance(against, Estimator) and scorer.is_like(fitted_record(against))):
         raise ValueError(
             f"Beside this {reader}, against must be a glasskern model of the same kind: with the "
-            "same quantiles, or a density of the same columns. An intensity takes none."
+            "same quantiles, a density of the same columns, or a survival model of the same causes "
+            "and kind of time, for which its risks by `times` may stand. An intensity takes none."
         )
     return fitted_record(against)
 
 
 def as_known(record: PredictionRecord, batch: Batch, given: Floats) -> dict[str, Floats]:
     """A challenger's means or probabilities, as the scores read them."""
+    if _times(record):
+        if not (given.min() >= 0 and given.max() <= 1):
+            raise ValueError("against must hold risks from 0 to 1, and none may be missing.")
+        return {"risks": given}
     if len(record.classes) > 2:
         if not (given.min() >= 0 and np.allclose(given.sum(axis=1), 1, atol=_ROUNDED_SHARES)):
             raise ValueError("against must hold probabilities that add up to 1 in each row.")
@@ -113,7 +121,14 @@ def disagreement_name(record: PredictionRecord) -> str:
 
 
 def _added_columns(record: PredictionRecord) -> list[str]:
-    return [f"{_COLUMN}{k}" for k in range(len(record.classes) if len(record.classes) > 2 else 1)]
+    width = len(_times(record)) or (len(record.classes) if len(record.classes) > 2 else 1)
+    return [f"{_COLUMN}{k}" for k in range(width)]
+
+
+def _times(record: Record) -> tuple[float, ...]:
+    """Those by which a survival model's risks are validated."""
+    model = record.as_prediction()
+    return model.head.times if model and isinstance(model.head, HazardHead) else ()
 
 
 def _columns_as_offset(added: list[str], batch: Batch) -> Batch:
@@ -185,8 +200,11 @@ def challenger_numbers(record: PredictionRecord, X: Any, against: Any) -> Floats
         raise ValueError(f"against must be a fitted model, or a {wanted} for each row.") from None
     if len(record.classes) == 2 and values.shape == (len(frame), 2):
         values = values[:, 1]
+    if _times(record) and values.shape == (len(frame), 1):
+        values = values[:, 0]
     if values.shape != ((len(frame),) if width == 1 else (len(frame), width)):
         wanted = "one prediction" if width == 1 else f"the probabilities of {list(record.classes)}"
+        wanted = f"a risk at {counted(width, 'time')}" if _times(record) else wanted
         raise ValueError(
             f"against needs {wanted} for each of {len(frame):,} rows, but its shape is "
             f"{values.shape}."

@@ -10,6 +10,7 @@ from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glasskern.describing import wording
 from glasskern.describing.timing import MONTHS, PLAIN, WEEKDAYS, Timing
@@ -55,6 +56,12 @@ class Grouping:
         values, inverse = np.unique(_on_clock(timing, x[plain]), return_inverse=True)
         firsts = interval_starts(np.bincount(inverse, weights[plain]).astype(float), most)
         return cls(column, values[firsts[1:] - 1], timing=timing)
+
+    @classmethod
+    def for_frame(cls, column: Column, x: Floats, weights: Floats) -> "Grouping":
+        if column.has_levels:
+            return cls.of_every_level(column)
+        return cls.of(column, x, weights, TENTHS)
 
     @classmethod
     def of_every_level(cls, column: Column) -> "Grouping":
@@ -150,3 +157,10 @@ def _parts_of_cycle(timing: Timing, most: int) -> tuple[Any, list[str]]:
     step = -(-12 // most)
     names = [f"{MONTHS[k]} to {MONTHS[k + step - 1]}" for k in range(0, 12, step)]
     return MONTH_STARTS[::step], names
+
+
+def stacked(heading: str, frames: dict[Any, Any]) -> Any:
+    """One frame, whose first column has each part's key."""
+    found = pd.concat(frames.values(), ignore_index=True)
+    found.insert(0, heading, [key for key, frame in frames.items() for _ in frame.index])
+    return found

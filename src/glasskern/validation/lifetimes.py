@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import brentq
@@ -17,16 +17,17 @@ from glasskern.metrics.metrics import Concordance, Predictions
 from glasskern.metrics.scored_rows import ANY_READER, ScoredRows
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.reading.lifetimes import cumulative_hazards
+from glasskern.model.reading.lifetimes import cumulative_hazards, with_times
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.threads import row_blocks
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT, lifetime_frame
 from glasskern.tables.schema import Column
 from glasskern.validation.comparisons import Comparison, Outcome
 from glasskern.validation.groups import Grouping
+from glasskern.validation.risks import RiskScorer
 from glasskern.validation.scorer import Baseline, ScoreLine, Scorer
 
 _BRIER_TIMES, _CURVE_TIMES = 50, 120
@@ -56,6 +57,14 @@ class HazardScorer(Scorer[PredictionRecord]):
     def scored(self, rows: GivenRows, reader: str = ANY_READER) -> ScoredRows:
         target = cast(HazardHead, self.record.head).target
         return ScoredRows.of_lifetimes(self.record, rows, target, reader)
+
+    def at(self, times: Any, cause: Any) -> RiskScorer:
+        head = cast(HazardHead, self.record.head)
+        if times is None:
+            return RiskScorer(
+                replace(self.record, head=replace(head, times=(head.horizon,))), cause
+            )
+        return RiskScorer(cast(PredictionRecord, with_times(self.record, times)), cause)
 
     def own_scores(self, rows: ScoredRows) -> dict[str, float]:
         return {line.name: line.value for line in self.score_lines(rows)}

@@ -1,7 +1,9 @@
 """What the scorer of every kind of model answers, so that no check or command asks its kind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
+
+import numpy as np
 
 from glasskern.describing.models import drivers
 from glasskern.describing.sums import shown_outputs
@@ -13,6 +15,7 @@ from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
+from glasskern.tables.schema import Column
 from glasskern.tables.targets import numeric_target, target_series
 from glasskern.validation.comparisons import (
     Comparison,
@@ -23,6 +26,7 @@ from glasskern.validation.comparisons import (
 )
 
 Scored = TypeVar("Scored", bound=Record)
+THRESHOLDS = np.arange(1, 100) / 100
 
 
 class Score(NamedTuple):
@@ -71,6 +75,8 @@ class Scorer(Generic[Scored]):
     """Whether its `outcomes` are means or probabilities, to be compared in groups of rows."""
     takes_challenger: ClassVar[bool] = False
     """Whether one number a row is all that its scores read."""
+    score_keys: ClassVar[tuple[str, ...]] = ("score",)
+    """What names each of its `estimates`."""
     read_y = staticmethod(target_series)
     """The `read_target` of `given_rows`, for the rows that it scores."""
 
@@ -120,11 +126,15 @@ class Scorer(Generic[Scored]):
     def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
         return measured(self.constant(rows), rows, scores)
 
-    def at(self, rows: GivenRows, times: Any, cause: Any) -> Self:
-        """The scorer with which these rows are validated."""
+    def at(self, times: Any, cause: Any) -> "Scorer[Any]":
+        """The scorer with which the model is validated."""
         if times is not None or cause is not None:
             name = "cause" if times is None else "times"
             raise ValueError(f"{name} is for a survival model, and this is none. Leave it out.")
+        return self
+
+    def for_rows(self, rows: GivenRows) -> Self:
+        """Once it has seen what only all the rows together can tell."""
         return self
 
     def predict(self, predicted: Predictions) -> dict[str, Floats]:
@@ -135,7 +145,7 @@ class Scorer(Generic[Scored]):
         """Whether it can `predict` by that record, as a challenger."""
         return other.kind == self.record.kind
 
-    def estimates(self, predicted: Predictions) -> dict[str, Estimate]:
+    def estimates(self, predicted: Predictions) -> dict[Any, Estimate]:
         """Every score that these rows define, however few they are."""
         scores = self.known_scores(ScoredRows.of_batch(predicted.batch), predicted)
         found = {score.name: score.metric.estimate(predicted) for score in scores}
@@ -145,7 +155,7 @@ class Scorer(Generic[Scored]):
         """With any that only such predictions have."""
         return self.all_scores(rows)
 
-    def constants(self, predicted: Predictions) -> dict[str, float]:
+    def constants(self, predicted: Predictions) -> dict[Any, float]:
         """The baseline's values of those `estimates` that it has."""
         rows = ScoredRows.of_batch(predicted.batch)
         return self.baseline_scores(rows, self.all_scores(rows))
@@ -157,6 +167,16 @@ class Scorer(Generic[Scored]):
     def net_benefits(self, predicted: Predictions) -> Iterator[NetBenefit]:
         """One at a time, since each has an influence for every row."""
         return iter(())
+
+    def own_tables(
+        self,
+        sides: Sequence[Predictions],
+        by: Sequence[tuple[Column, Floats]],
+        clusters: Clusters,
+        level: float,
+    ) -> dict[str, Any]:
+        """Actual against expected of the model and any challenger, where totals can't give it."""
+        return {}
 
     def coverage(self, rows: ScoredRows) -> dict[float, float]:
         """For each level of quantile that it has, the share of the outcomes at or below it."""

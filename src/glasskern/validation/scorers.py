@@ -28,11 +28,10 @@ from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, b
 from glasskern.validation.densities import DensityScorer, IntensityScorer, TableDensityScorer
 from glasskern.validation.lifetimes import HazardScorer
 from glasskern.validation.residuals import LEVEL, law_checks
-from glasskern.validation.scorer import Baseline, NetBenefit, Score, Scorer
+from glasskern.validation.scorer import THRESHOLDS, Baseline, NetBenefit, Score, Scorer
 
 # In standard deviations: how far from Huber's centre an outcome counts in full.
 _OUTLYING = 3
-_THRESHOLDS = np.arange(1, 100) / 100
 
 _RMSE = Score(
     "RMSE",
@@ -198,7 +197,7 @@ class TwoClassesScorer(ClassesScorer):
         y, weights = predicted.batch.y, predicted.batch.weights
         # A challenger's risk of just 0.3 must reach 0.3, also after its way through the log-odds.
         risks, share = self.outcomes(predicted)[0].expected.round(12), weights @ y / weights.sum()
-        for t in _THRESHOLDS:
+        for t in THRESHOLDS:
             found = Estimate.of_mean((risks >= t) * (y - t) / (1 - t), weights)
             yield NetBenefit({"threshold": t}, found, (share - t) / (1 - t))
 
@@ -348,6 +347,7 @@ _BY_KIND: dict[str, type[Scorer[Any]]] = {
     "ordinal": OrdinalScorer,
     "sequential": OrdinalScorer,
     "hazard": HazardScorer,
+    "competing": HazardScorer,
     "quantiles": QuantileScorer,
     "sorted quantiles": QuantileScorer,
     "variance": VarianceScorer,

@@ -108,7 +108,7 @@ def validation(
             fitted(against) if isinstance(against, Estimator) else against,
         )
     record, name = fitted_record(model), type(model).__name__
-    scorer = scorer_of(record)
+    scorer = scorer_of(record).at(times, cause)
     if y is not None and not scorer.has_target:
         raise ValueError(f"{name} has no target. Give X without y.")
     if by is not None and scorer.counts_events:
@@ -117,7 +117,7 @@ def validation(
     as_given = against if refitted is None else None
     given, challenger = given_with_challenger(scorer, X, y, sample_weight, as_given, name)
     reading = Reading(
-        scorer.at(given, times, cause),
+        scorer.for_rows(given),
         by_columns(record, given, by) if by is not None or scorer.has_outcomes else [],
         name,
         0 if scorer.counts_events else weight_exponent(given),

@@ -23,7 +23,7 @@ from glasskern.tables.schema import Column
 from glasskern.validation.challenger import disagreement, disagreement_name
 from glasskern.validation.comparisons import Comparison
 from glasskern.validation.dependence import cluster_labels
-from glasskern.validation.groups import TENTHS, Grouping, Totals
+from glasskern.validation.groups import TENTHS, Grouping, Totals, stacked
 from glasskern.validation.parts import Part, Reading
 from glasskern.validation.rootogram import Rootogram
 from glasskern.validation.samples import uniforms
@@ -126,14 +126,15 @@ class Validation:
     @cached_property
     def scores(self) -> Any:
         found = self._scores(self.sample, self.clusters)
-        return found if self._sent_share >= 1 else self._of_all_rows(found)
+        is_final = self._sent_share >= 1 or not self.scorer.all_scores(self.rows)
+        return found if is_final else self._of_all_rows(found)
 
     @cached_property
     def subgroups(self) -> Any:
         """The scores within each level or bin of each `by` column."""
         part, frames = self.sample, []
         for column, x in zip(self.reading.by, part.by, strict=True):
-            grouping = _grouping(column, x, part.ours.batch.weights)
+            grouping = Grouping.for_frame(column, x, part.ours.batch.weights)
             places, ends = grouping.places(x)
             labels = grouping.labels(ends)
             for k, rows in sorted(pd.Series(places).groupby(places).indices.items()):
@@ -163,6 +164,10 @@ class Validation:
         """`calibration`, `actual_expected` and `lift`, for a model of means or classes."""
         if not self.scorer.has_outcomes:
             return {}
+        part = self.sample
+        sides, by = list(filter(None, part[:2])), list(zip(self.reading.by, part.by, strict=True))
+        if own := self.scorer.own_tables(sides, by, self.clusters, self.level):
+            return {key: t.assign(weight=self._as_given(t["weight"])) for key, t in own.items()}
         n_outcomes = len(self.scorer.outcomes(self.sample.ours.rows(slice(1))))
         each = list(map(self._tables, range(n_outcomes)))
         return {key: of_each_class(self.scorer.record, [t[key] for t in each]) for key in each[0]}
@@ -235,7 +240,9 @@ class Validation:
             for name, own in ours.items()
         ]
         columns = ["model", "lower", "upper", *(_PAIRED if part.theirs else ()), "constant"]
-        return pd.DataFrame(lines, pd.Index(list(ours), name="score"), columns, float)
+        keys = list(self.scorer.score_keys)
+        index = pd.DataFrame(list(ours), columns=keys).set_index(keys).index
+        return pd.DataFrame(lines, index, columns, float)
 
     def _of_all_rows(self, frame: Any) -> Any:
         """A sample's scores, moved to those that add up over all the rows, and as much surer."""
@@ -267,7 +274,7 @@ class Validation:
         numbers = {j: column.special for j, column in enumerate(columns) if not column.has_levels}
         found = column_values(grouped.map(itemgetter(0)), numbers)
         groupings = [
-            _grouping(column, found[j].values, found[j].weights)
+            Grouping.for_frame(column, found[j].values, found[j].weights)
             if j in found
             else Grouping.of_every_level(column)
             for j, column in enumerate(columns)
@@ -278,10 +285,12 @@ class Validation:
         for frame in frames:
             frame["weight"] = self._as_given(frame["weight"])
             frame["ratio"] = frame["actual"] / frame["expected"]
-        lift = _stacked("sorted_by", sorts, frames[: len(sorts)]).drop(columns="ratio")
+        lift = stacked("sorted_by", dict(zip(sorts, frames, strict=False))).drop(columns="ratio")
         return {
             "calibration": frames[0],
-            "actual_expected": _stacked("column", [c.name for c in by], frames[len(sorts) :]),
+            "actual_expected": stacked(
+                "column", {c.name: frames[j] for j, c in enumerate(by, len(sorts))}
+            ),
             "lift": lift.assign(lift=lift["actual"] / (overall if overall > 0 else np.nan)),
         }
 
@@ -303,12 +312,6 @@ def _score_sums(scores: Mapping[str, Score], side: str, part: Part) -> Sums:
     return Sums({name: score.metric.sums(getattr(part, side)) for name, score in scores.items()})
 
 
-def _grouping(column: Column, x: Floats, weights: Floats) -> Grouping:
-    if column.has_levels:
-        return Grouping.of_every_level(column)
-    return Grouping.of(column, x, weights, TENTHS)
-
-
 def _grouped(scorer: Scorer[Any], output: int, part: Part) -> tuple[Batch, dict[str, Floats]]:
     """What rows are grouped by, with their weights times any exposure; and what is added up."""
     outcome = part.outcomes(scorer)[output]
@@ -321,9 +324,3 @@ def _grouped(scorer: Scorer[Any], output: int, part: Part) -> tuple[Batch, dict[
 def _totals(groupings: list[Grouping], grouped: tuple[Batch, dict[str, Floats]]) -> Sums:
     batch, weighted = grouped
     return Sums({j: Totals.of([g], [batch.X[:, j]], weighted) for j, g in enumerate(groupings)})
-
-
-def _stacked(heading: str, names: list[Any], frames: list[Any]) -> Any:
-    stacked = pd.concat(frames, ignore_index=True)
-    stacked.insert(0, heading, [n for n, f in zip(names, frames, strict=True) for _ in f.index])
-    return stacked

@@ -1,0 +1,207 @@
+"""How `validate` scores a survival model: by its risks at given times, as probabilities.
+
+In a group of rows, what happened is the group's own Aalen-Johansen estimate. So censoring may
+differ between the groups.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+
+from glasskern.describing.sums import time_name
+from glasskern.metrics.estimates import POSITIVE, SHARE, Clusters, Estimate
+from glasskern.metrics.follow_up import FollowUp
+from glasskern.metrics.metrics import Predictions
+from glasskern.metrics.risks import Risks
+from glasskern.metrics.scored_rows import ScoredRows, check_lifetimes
+from glasskern.model.heads.hazard import HazardHead
+from glasskern.model.reading.lifetimes import cause_place, risks, survival
+from glasskern.model.record import PredictionRecord, Record
+from glasskern.rows.given import GivenRows
+from glasskern.runtime.values import Floats
+from glasskern.tables.cells import from_seconds
+from glasskern.tables.lifetimes import DURATION, ENTRY, lifetime_array, lifetime_frame
+from glasskern.tables.schema import Column
+from glasskern.validation.calibration import Calibration
+from glasskern.validation.comparisons import Outcome
+from glasskern.validation.groups import Grouping, stacked
+from glasskern.validation.scorer import THRESHOLDS, NetBenefit, Score, Scorer
+
+
+class RiskScorer(Scorer[PredictionRecord]):
+    """The record's head has the times. With late entry, risks are given survival to `start`."""
+
+    has_outcomes = True
+    read_y = staticmethod(lifetime_frame)
+    score_keys = ("score", "time")
+
+    def __init__(self, record: PredictionRecord, cause: Any) -> None:
+        super().__init__(record)
+        self.head, self.cause, self.start = cast(HazardHead, record.head), cause, 0.0
+        self._number = None if (place := cause_place(record, cause)) is None else place + 1
+
+    def read_target(self, y: Any) -> Floats:
+        return lifetime_array(y, self.record.causes)
+
+    def for_rows(self, rows: GivenRows) -> Self:
+        check_lifetimes(rows, self.head.target)
+        parts = rows.batches.total(lambda batch: [(self.read_target(batch.y), batch.weights)])
+        y, weights = map(np.concatenate, zip(*parts, strict=True))
+        follow_up, self.start, end = FollowUp(y, weights), y[:, ENTRY].min(), y[:, DURATION].max()
+        for time in self.head.times:
+            if time > end or not follow_up.tells_of(time):
+                asked, first, last = (time_name(self.record, t) for t in (time, self.start, end))
+                raise ValueError(
+                    f"No row is at risk at {asked}, so a risk by then can't be checked. These rows "
+                    f"were followed from {first} to {last}. Give times within their follow-up."
+                )
+        return self
+
+    def is_like(self, other: Record) -> bool:
+        model = other.as_prediction()
+        return bool(
+            model
+            and isinstance(model.head, HazardHead)
+            and model.head.target.is_span == self.head.target.is_span
+            and (self.cause is None or model.causes)
+        )
+
+    def predict(self, predicted: Predictions) -> dict[str, Floats]:
+        record, X = cast(PredictionRecord, predicted.record), predicted.batch.X
+        times, place = np.array([self.start, *self.head.times]), cause_place(record, self.cause)
+        found = risks(record, X, times, place, predicted.n_jobs)
+        if not self.start:
+            return {"risks": found[:, 1:]}
+        entered = np.maximum(survival(record, X, times[:1], predicted.n_jobs), np.finfo(float).tiny)
+        return {"risks": np.clip((found[:, 1:] - found[:, :1]) / entered, 0, 1)}
+
+    def estimates(self, predicted: Predictions) -> dict[Any, Estimate]:
+        found: dict[Any, Estimate | None] = {}
+        for time, own in self._by_time(predicted):
+            scores = {
+                "AUC": own.auc(),
+                "concordance": own.concordance(),
+                "Brier score": own.brier(),
+                "observed/expected": own.observed_to_expected(),
+                **_calibration(own).estimates(own.known_folds),
+            }
+            found |= {(name, time): estimate for name, estimate in scores.items()}
+        kept = {key: estimate for key, estimate in found.items() if estimate}
+        if shares := self._trapezoid(kept):
+            value = sum(share * kept[key].value for key, share in shares.items())
+            influences = sum(share * kept[key].influences for key, share in shares.items())
+            kept[self._integrated] = Estimate(value, np.asarray(influences), POSITIVE)
+        names = list(dict.fromkeys(name for name, _ in kept))
+        return dict(sorted(kept.items(), key=lambda item: (names.index(item[0][0]), item[0][1])))
+
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
+        """None adds up over batches."""
+        return []
+
+    def constants(self, predicted: Predictions) -> dict[Any, float]:
+        """Those of the rows' own incidence F, whose Brier score is F·(1 − F)."""
+        found: dict[Any, float] = {}
+        for time, own in self._by_time(predicted):
+            risk = own.status.mass @ own.status.outcome
+            scores = {"AUC": 0.5, "concordance": 0.5, "Brier score": risk * (1 - risk)}
+            found |= {(name, time): value for name, value in scores.items()}
+        shares = self._trapezoid(found)
+        return found | {self._integrated: sum(found[key] * shares[key] for key in shares)}
+
+    def calibration_curve(self, predicted: Predictions, clusters: Clusters, level: float) -> Any:
+        each = self._by_time(predicted)
+        return stacked(
+            "time", {time: _calibration(own).curve(clusters, level) for time, own in each}
+        )
+
+    def net_benefits(self, predicted: Predictions) -> Iterator[NetBenefit]:
+        for time, own in self._by_time(predicted):
+            risk = own.status.mass @ own.status.outcome
+            for t, estimate in zip(THRESHOLDS, own.net_benefits(THRESHOLDS), strict=True):
+                yield NetBenefit({"time": time, "threshold": t}, estimate, (risk - t) / (1 - t))
+
+    def own_tables(
+        self,
+        sides: Sequence[Predictions],
+        by: Sequence[tuple[Column, Floats]],
+        clusters: Clusters,
+        level: float,
+    ) -> dict[str, Any]:
+        ours, *theirs = (dict(self._by_time(side)) for side in sides)
+        both = {time: [own, *(other[time] for other in theirs)] for time, own in ours.items()}
+        tenths = {
+            time: _Groups(Column("risk", "number"), own[0].predicted, sides[0].batch.weights).table(
+                own, clusters, level
+            )
+            for time, own in both.items()
+        }
+        columns = {}
+        for column, x in by:
+            groups = _Groups(column, x, sides[0].batch.weights)
+            columns[column.name] = stacked(
+                "time", {t: groups.table(own) for t, own in both.items()}
+            )
+        return {
+            "calibration": stacked("time", tenths),
+            "actual_expected": stacked("column", columns),
+        }
+
+    def _by_time(self, predicted: Predictions) -> Iterator[tuple[Any, Risks]]:
+        """But for times that these rows' follow-up does not reach, as a subgroup's may not."""
+        rows = FollowUp(predicted.batch.y, predicted.batch.weights)
+        for time, own in zip(self.head.times, predicted.known["risks"].T, strict=True):
+            if rows.tells_of(time):
+                status = rows.status(time, self._number)
+                yield self._label(time), Risks(own.copy(), status, predicted.folds)
+
+    def _label(self, time: float) -> Any:
+        return from_seconds(time, "duration" if self.head.target.is_span else "number")
+
+    @property
+    def _integrated(self) -> tuple[str, Any]:
+        return "integrated Brier score", self._label(max(self.head.times))
+
+    def _trapezoid(self, scores: dict[Any, Any]) -> dict[Any, float]:
+        """Each Brier score's share in their mean over time, if there are several and all exist."""
+        times = np.sort(self.head.times)
+        keys = [("Brier score", self._label(time)) for time in times]
+        if len(keys) < 2 or not scores.keys() >= set(keys):
+            return {}
+        return dict(zip(keys, np.trapezoid(np.eye(len(keys)), times) / np.ptp(times), strict=True))
+
+
+class _Groups:
+    """Rows by every level of a column, or by tenths of its numbers."""
+
+    def __init__(self, column: Column, x: Floats, weights: Floats) -> None:
+        grouping = Grouping.for_frame(column, x, weights)
+        self.places, ends = grouping.places(x)
+        self.labels, self.weights = grouping.labels(ends), weights
+
+    def table(self, sides: list[Risks], clusters: Clusters | None = None, level: float = 0) -> Any:
+        """Of the model and any challenger. With `clusters`, what happened gets an interval."""
+        own, size = sides[0], len(self.labels)
+        actual, slopes = own.status.group_risks(self.places, size)
+        totals = np.bincount(self.places, self.weights, size)
+        frame = pd.DataFrame({"group": self.labels, "rows": np.bincount(self.places, None, size)})
+        frame = frame.assign(weight=totals, actual=actual)[frame["rows"] > 0]
+        if clusters:
+            ends = []
+            for k in frame.index:
+                rows = np.flatnonzero(self.places == k)
+                found = Estimate(actual[k], slopes[rows] * totals[k] / self.weights[rows], SHARE)
+                ends.append(clusters.rows(rows).interval(found, level))
+            frame[["lower", "upper"]] = ends
+        shares = pd.Series(np.bincount(self.places, own.shares, size))
+        for name, side in zip(("expected", "against"), sides, strict=False):
+            frame[name] = np.bincount(self.places, own.shares * side.predicted, size) / shares
+        return frame.assign(ratio=frame["actual"] / frame["expected"])
+
+
+def _calibration(own: Risks) -> Calibration:
+    """Of the rows whose outcome is known, by their masses."""
+    status, known = own.status, own.status.mass > 0
+    outcome = Outcome("", True, status.outcome[known], own.predicted[known], status.mass[known])
+    return Calibration(outcome, "logit", to_rows=own.through_censoring)
