@@ -10,7 +10,7 @@ import pandas as pd
 
 from glasskern.metrics.metrics import Metric, Predictions
 from glasskern.model.record import Record
-from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats
@@ -58,9 +58,12 @@ class ScoredRows:
         reader: str = ANY_READER,
         n_jobs: int | None = None,
     ) -> "ScoredRows":
-        """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
-        rows.batches.total(partial(_lifetime_survey, fitted)).check_for_scoring(fitted)
+        check_lifetimes(rows, fitted)
         return cls.of(record, rows, partial(lifetime_array, causes=fitted.causes), reader, n_jobs)
+
+    @classmethod
+    def of_batch(cls, batch: Batch) -> "ScoredRows":
+        return cls(LocalBatches([batch]), len(batch), None)
 
     def scores(
         self, record: Record, metrics: Mapping[MetricName, Metric]
@@ -74,6 +77,11 @@ class ScoredRows:
 
     def target_varies(self) -> bool:
         return bool(np.ptp(self.batches.total(_target_range)) > 0)
+
+
+def check_lifetimes(rows: GivenRows, fitted: LifetimeColumns) -> None:
+    """For rows read by `lifetime_frame`. It takes a pass, to judge them all together."""
+    rows.batches.total(partial(_lifetime_survey, fitted)).check_for_scoring(fitted)
 
 
 def weight_exponent(rows: GivenRows) -> int:

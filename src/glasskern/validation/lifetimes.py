@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,27 +11,23 @@ from scipy.optimize import brentq
 from glasskern.describing.sums import time_name
 from glasskern.families.risk_sets import is_at_risk
 from glasskern.functions.curves import Curve
-from glasskern.metrics.metrics import Concordance
+from glasskern.metrics.concordance import NoComparablePairError
+from glasskern.metrics.follow_up import FollowUp, Incidence
+from glasskern.metrics.metrics import Concordance, Predictions
 from glasskern.metrics.scored_rows import ANY_READER, ScoredRows
-from glasskern.metrics.survival import (
-    KaplanMeier,
-    NoComparablePairError,
-    brier_scores,
-    kaplan_meier,
-    mean_over_time,
-)
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.reading.lifetimes import cumulative_hazards
+from glasskern.model.reading.lifetimes import cumulative_hazards, with_times
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.threads import row_blocks
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT, lifetime_frame
 from glasskern.tables.schema import Column
 from glasskern.validation.comparisons import Comparison, Outcome
 from glasskern.validation.groups import Grouping
+from glasskern.validation.risks import RiskScorer
 from glasskern.validation.scorer import Baseline, ScoreLine, Scorer
 
 _BRIER_TIMES, _CURVE_TIMES = 50, 120
@@ -62,6 +58,14 @@ class HazardScorer(Scorer[PredictionRecord]):
         target = cast(HazardHead, self.record.head).target
         return ScoredRows.of_lifetimes(self.record, rows, target, reader)
 
+    def at(self, times: Any, cause: Any) -> RiskScorer:
+        head = cast(HazardHead, self.record.head)
+        if times is None:
+            return RiskScorer(
+                replace(self.record, head=replace(head, times=(head.horizon,))), cause
+            )
+        return RiskScorer(cast(PredictionRecord, with_times(self.record, times)), cause)
+
     def own_scores(self, rows: ScoredRows) -> dict[str, float]:
         return {line.name: line.value for line in self.score_lines(rows)}
 
@@ -79,12 +83,13 @@ class HazardScorer(Scorer[PredictionRecord]):
                 f"The squared error of the predicted survival, averaged from {first} to {last}. "
                 "Lower is better."
             )
-            ours, theirs = (mean_over_time(s, brier.times) for s in (brier.model, brier.baseline))
+            ours, theirs = np.trapezoid(brier[1:], brier.times) / np.ptp(brier.times)
             lines.append(ScoreLine("integrated Brier score", ours, theirs, meaning))
         return lines
 
-    def outcomes(self, batch: Batch) -> list[Outcome]:
+    def outcomes(self, predicted: Predictions) -> list[Outcome]:
         """Events, against H(exit) − H(entry): the hazard that a row ran up while it was watched."""
+        batch = predicted.batch
         expected = hazards_between(self.record, batch.X, batch.y[:, ENTRY], batch.y[:, DURATION])
         return [Outcome("events per row", False, batch.y[:, EVENT], expected, batch.weights)]
 
@@ -110,7 +115,7 @@ class RiskGroup:
 
     name: str
     y: Floats
-    observed: KaplanMeier
+    observed: Incidence
     times: Floats
     predicted: Floats
     median: float | None
@@ -143,9 +148,11 @@ class Lifetimes:
         times = np.array([time for time in even if is_at_risk(y, time).any()])
         if len(times) < 2 or not y[:, EVENT].any():
             return None
-        ours = self._survival(self.batch.X, times)
-        theirs = np.broadcast_to(kaplan_meier(y, weights).at(times), ours.shape)
-        return BrierCurves(times, *(brier_scores(y, s, times, weights) for s in (ours, theirs)))
+        rows, risks = FollowUp(y, weights), 1 - self._survival(self.batch.X, times).T
+        each = zip(map(rows.status, times), risks, strict=True)
+        ours = np.array([status.mass @ (status.outcome - risk) ** 2 for status, risk in each])
+        overall = rows.incidence().at(times)
+        return BrierCurves(times, ours, overall * (1 - overall))
 
     def risk_groups(self) -> list[RiskGroup]:
         """Of about equal weight, from the lowest predicted risk up."""
@@ -159,7 +166,7 @@ class Lifetimes:
     def _group(self, name: str, rows: Batch) -> RiskGroup:
         own = Lifetimes(self.record, rows)
         times = np.linspace(own.start, rows.y[:, DURATION].max(), _CURVE_TIMES)
-        observed = kaplan_meier(rows.y, rows.weights)
+        observed = FollowUp(rows.y, rows.weights).incidence()
         return RiskGroup(name, rows.y, observed, times, own._mean_survival(times), own._median())
 
     def _median(self) -> float | None:
