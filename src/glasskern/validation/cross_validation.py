@@ -85,7 +85,8 @@ def cross_validated(
     parts, fits, kept = [], [], np.flatnonzero(given.kept)
     for k, (train, test) in enumerate(pairs):
         progress(fold := f"fold {k + 1} of {len(pairs)}")
-        tested, theirs = whole.rows(test), None
+        offset, theirs = None if whole.offset is None else whole.offset[test], None
+        tested = Batch(*rows.take(test)[:2], whole.weights[test], offset)
         with _speaking_of(fold):
             fit = fitted_record(_fitted_alike(model, rows, splits, train, test))
             if isinstance(against, Estimator):
