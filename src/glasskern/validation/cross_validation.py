@@ -22,7 +22,7 @@ from glasskern.editing.replay import first_columns, recorded_steps, replayed
 from glasskern.estimators.base import Estimator, fitted_record
 from glasskern.metrics.estimates import Clusters
 from glasskern.model.record import Record
-from glasskern.rows.batches import LocalBatches
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.arguments import check_count
 from glasskern.runtime.progress import Progress
