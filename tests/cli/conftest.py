@@ -46,7 +46,7 @@ def run(capsys, table):
 @pytest.fixture
 def no_second_fit(monkeypatch):
     """For tests of how files are read, to which its scores add only time."""
-    monkeypatch.setattr(scores, "of_second_fit", lambda *_: None)
+    monkeypatch.setattr(scores, "of_further_fits", lambda *_: None)
 
 
 @pytest.fixture

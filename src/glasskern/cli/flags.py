@@ -52,6 +52,40 @@ Level = Annotated[
 ]
 
 
+@dataclasses.dataclass(frozen=True)
+class Checks:
+    """The flags that say how a model is validated."""
+
+    cv: Annotated[
+        int | None,
+        Option(
+            metavar="K", min=2, help="Fit the model again without each of K folds, and score on it."
+        ),
+    ] = None
+    by: Annotated[
+        Repeated, Option(metavar="COL", help="Score each of a column's groups. May be repeated.")
+    ] = None
+    against: Annotated[
+        Repeated,
+        Option(
+            metavar="MODEL|COL",
+            help="A challenger: a model file, or a column of its predictions. Repeat it for a "
+            "column for each time, or for each of several classes.",
+        ),
+    ] = None
+    times: Annotated[
+        Repeated,
+        Option(metavar="T,T", help="When to score a survival model; by default its horizon."),
+    ] = None
+    cause: Annotated[
+        str | None, Option(metavar="NAME", help="The competing cause to score; by default any.")
+    ] = None
+    level: Annotated[
+        float | None, Option(metavar="P", help="That of the confidence intervals; by default 0.95.")
+    ] = None
+    weight: Weight = None
+
+
 def file_options(
     sep: Annotated[
         str | None, Option(metavar="CHAR", help="What separates cells: ',', ';' or tab.")

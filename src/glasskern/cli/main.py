@@ -22,6 +22,7 @@ from glasskern.cli.commands import (
     predict,
     report,
     sample,
+    validate,
 )
 from glasskern.cli.flags import with_grouped_flags
 from glasskern.cli.messages import checked_output, note, one_line_warnings, say
@@ -64,6 +65,7 @@ for _command in (
     demo,
     fit,
     predict,
+    validate,
     forecast,
     backtest,
     discretize,

@@ -33,7 +33,7 @@ def run(
     options: FileOptions,
 ) -> None:
     """Fit a model again up to several earlier dates, and score its forecasts from each."""
-    from glasskern.cli.reading.files import saved_rows
+    from glasskern.cli.reading.files import rows_to_refit
     from glasskern.cli.writing.table import with_whole_labels, write_table
     from glasskern.validation.backtest import check_model
 
@@ -41,7 +41,7 @@ def run(
     level = flags.checked_level(level)
     model: Any = glasskern.load(path)
     check_model(model, weight)
-    X, y, weights = saved_rows(data, options, model._fitted, weight, to_refit=True)
+    X, y, weights = rows_to_refit(data, options, model._fitted, weight)
     with working(f"Fitting at {counted(origins, 'origin')}"):
         found = glasskern.backtest(
             model, X, y, steps=steps, origins=origins, level=level, sample_weight=weights

@@ -36,7 +36,7 @@ def run(
 ) -> None:
     """Refit a model as steps on round edges, for a rating table or a scorecard."""
     from glasskern.cli.fitting import summary
-    from glasskern.cli.reading.files import saved_rows
+    from glasskern.cli.reading.files import rows_to_refit
     from glasskern.estimators.base import fitted_record
     from glasskern.validation.scorers import scorer_of
 
@@ -51,7 +51,7 @@ def run(
     advice = " List all its edges at once."
     listed = by_column(edges or (), record.schema.columns, "--edges", _EDGES, advice)
     asked = {column.name: _edges(text, column) for column, text in listed.items()} or None
-    rows = saved_rows(data, options, record, weight, to_refit=True)
+    rows = rows_to_refit(data, options, record, weight)
     with working(f"Refitting to {counted(len(rows.X), 'row')}"):
         stepped = glasskern.discretize(
             model, rows.X, rows.y, edges=asked, max_bands=max_bands, sample_weight=rows.weights

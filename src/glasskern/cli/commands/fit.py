@@ -165,7 +165,8 @@ class Flags:
         ),
     ] = None
     test: Annotated[
-        Path | None, Option(metavar="FILE", help="Score on this file, not on a fifth of DATA.")
+        Path | None,
+        Option(metavar="FILE", help="Score on this file, not on rows held out of DATA."),
     ] = None
     out: Annotated[Path, Option(metavar="FILE", help="The model file.")] = Path("model.json")
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")] = None
@@ -200,7 +201,7 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
         held_out = (
             scores.on_test_rows(model, test_rows, flags.test)
             if test_rows
-            else scores.of_second_fit(model, target, rows)
+            else scores.of_further_fits(model, target, rows)
         )
         glasskern.save(model, flags.out)
         if held_out:

@@ -1,43 +1,63 @@
-"""Honest scores for `fit`: on a test file, or on rows that a second fit is made without.
+"""Honest scores for `fit`: on a test file, or on rows that further fits are made without.
 
 The saved model is fitted on all the rows, so it cannot be scored on any of them.
 """
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from glasskern.cli.messages import note, say_table, working
+from glasskern.cli.reading.held_out import validated
 from glasskern.cli.reading.targets import Target, fit_rows
+from glasskern.describing import wording
 from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.report import write_page
+from glasskern.reporting.sections.scores import score_name
 from glasskern.runtime.words import counted
+from glasskern.tables.causes import CENSORED
 from glasskern.tables.frames import is_dask
-from glasskern.validation.folds import NoFold, Rows, hold_out, refit
-from glasskern.validation.scorers import scorer_of
-from glasskern.validation.validation import HeldOutRows
+from glasskern.tables.lifetimes import EVENT
+from glasskern.validation.folds import Fold, NoFold, Rows, hold_out, refit
+
+# Under so many rows, a fifth gives an AUC to no better than ±0.07, and five more fits are quick.
+_FEW_ROWS, _FOLDS = 1000, 5
+_CAUSE = "(cause)"
 
 
-def on_test_rows(model: Any, rows: Rows, path: Path | None) -> HeldOutRows:
-    test = _say_scores(model, rows, f"of {path}")
-    if outside := test.scorer.count_outside(test.rows):
-        note(
-            f"Warning: {path} has {counted(outside, 'row')} outside the model's bounds, so the "
-            "score is -inf. Widen them with --set bounds."
-        )
+def on_test_rows(model: Any, rows: Rows, path: Path | None) -> HeldOut:
+    say_scores(test := HeldOut.of(model, *rows), f"of {path}")
     return test
 
 
-def of_second_fit(model: Any, target: Target | None, rows: Rows) -> HeldOutRows | None:
-    """Where no rows can be held out, print why and return None."""
+def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | None:
+    """By cross-validation on a small table, but for a forecast or a rate, and else on one fold.
+
+    Where no rows can be held out, print why and return None.
+    """
+    record = fitted_record(model)
     try:
         with _without_warnings():  # The fit has given them.
-            fold = hold_out(model, rows)
+            fold = _hold_out(model, rows)
     except NoFold as error:
         note(f"Warning: {error} Give --test for a score.")
         return None
+    if (
+        not (fold.start or is_dask(rows.X) or record.kind == "intensity")
+        and len(rows.X) < _FEW_ROWS
+    ):
+        try:
+            with _without_warnings():
+                say_scores(test := validated(model, rows, cv=_FOLDS))
+            return test
+        except ValueError as error:
+            note(f"Warning: {error} So the scores are of one split.")
     source = "left out of a second fit"
     if fold.start:
         held, source = f"the rows from {fold.start} on", f"from {fold.start} on, {source}"
@@ -50,13 +70,13 @@ def of_second_fit(model: Any, target: Target | None, rows: Rows) -> HeldOutRows 
     with _without_warnings():  # They would speak of a model that nobody gets.
         try:
             twin, test_rows = refit(model, fold, partial(fit_rows, target))
+            test = replace(HeldOut.of(twin, *test_rows), source=source)
         except ValueError as error:
-            if not fold.start:
-                raise
-            # A cycle may be one that only all the rows span.
-            note(f"Warning: The earlier rows give no fit, so give --test for a score. {error}")
+            # A cycle may be one that only all the rows span, and a cause may have one event.
+            which = "earlier" if fold.start else "other"
+            note(f"Warning: The {which} rows give no fit, so give --test for a score. {error}")
             return None
-        test = _say_scores(twin, test_rows, source)
+        say_scores(test)
     if fold.start:
         ours, theirs = (calendar_features(each._fitted).values() for each in (model, twin))
         for name in sorted({cycle.name for cycle in ours} - {cycle.name for cycle in theirs}):
@@ -64,11 +84,24 @@ def of_second_fit(model: Any, target: Target | None, rows: Rows) -> HeldOutRows 
                 f"Warning: The earlier rows are too few for the cycle {name!r}, so the scores are "
                 "of a model without it."
             )
-    return test._replace(second_fit=source)
+    return test
+
+
+def _hold_out(model: Any, rows: Rows) -> Fold:
+    """Under competing risks, by whether a row has an event of any cause."""
+    if not getattr(fitted_record(model), "causes", ()):
+        return hold_out(model, rows)
+    names, event = list(rows.y.columns), rows.y.columns[EVENT]
+    y = rows.y.assign(**{_CAUSE: rows.y[event], event: (rows.y[event] != CENSORED).astype(float)})
+    fold = hold_out(model, rows._replace(y=y))
+    train, test = (
+        own._replace(y=own.y.assign(**{event: own.y[_CAUSE]})[names]) for own in fold[:2]
+    )
+    return fold._replace(train=train, test=test)
 
 
 def write_report(
-    model: Any, path: Path, test: HeldOutRows | None, rows: Rows | None, future: Any
+    model: Any, path: Path, test: HeldOut | None, rows: Rows | None, future: Any = None
 ) -> None:
     """With the scores just printed, the drift of a test file's `rows`, and any `future` ones."""
     with working(f"Writing {path}"), _without_warnings():  # The rows have had theirs.
@@ -77,22 +110,50 @@ def write_report(
         )
 
 
-def _say_scores(model: Any, rows: Rows, source: str) -> HeldOutRows:
-    scorer = scorer_of(fitted_record(model))
-    scored = scorer.scored(rows.for_scoring())
-    named = f"{counted(scored.n_rows, 'row')} {source}"
-    if scores := scorer.own_scores(scored):
-        say_table(f"Held-out scores, on {named}:", [(n, f"{v:.4g}") for n, v in scores.items()])
-        if rows.has_lifetimes and is_dask(rows.y):
-            note("The Brier score needs its rows in memory. For it, give report a held-out file.")
-    else:  # Only those of lifetimes can all be undefined.
-        note(f"Warning: The {named} have too few events for a score.")
-    if coverage := scorer.coverage(scored):
+def say_scores(test: HeldOut, source: str = "") -> None:
+    """`source` follows the count of the rows, if the model's own fit predicts them."""
+    checks, cause = test.checks, getattr(test.scorer, "cause", None)
+    named = f"{counted(test.rows.n_rows, 'row')} {test.source or source}"
+    title = "Held-out scores"
+    if getattr(test.scorer.record, "causes", ()):
+        title += " of any cause" if cause is None else f" of cause {cause}"
+    say_table(f"{title}, on {named}:", _lines(checks.scores, test))
+    if coverage := test.coverage:
         say_table(
             "Held-out coverage, the share of those outcomes at or below each quantile:",
             [(f"q{level}", f"{share:.3f}") for level, share in coverage.items()],
         )
-    return HeldOutRows(scorer, scored, rows.weights is not None)
+    if test.has_by and checks.subgroups is not None:
+        for (column, group, n), own in checks.subgroups.groupby(
+            ["column", "group", "rows"], sort=False
+        ):
+            lines = _lines(own.set_index(list(test.scorer.score_keys)), test)
+            say_table(f"Where {column!r} is {group}, on {counted(n, 'row')}:", lines)
+    if "time" in test.scorer.score_keys and "concordance" not in checks.scores.index:
+        note(f"Warning: The {named} have too few events for a score of how well they are ranked.")
+    if outside := test.n_outside:
+        note(
+            f"Warning: Of the {named}, {outside:,} lie outside the model's bounds, so the score is "
+            "-inf. Widen them with --set bounds."
+        )
+
+
+def _lines(scores: Any, test: HeldOut) -> list[list[str]]:
+    interval = f"{wording.level_name(test.checks.level)} interval"
+    columns = [("model", ["model"]), (interval, ["lower", "upper"])]
+    if test.challenger:
+        columns += [("against", ["against"]), ("difference", ["difference"])]
+        columns += [(interval, ["difference_lower", "difference_upper"])]
+    columns += [(test.scorer.baseline.name.lower(), ["constant"])]
+
+    def cell(values: Any) -> str:
+        return "" if np.isnan(values).any() else " to ".join(f"{each:.4g}" for each in values)
+
+    lines = [
+        [score_name(key), *(cell(line[names].to_numpy(float)) for _, names in columns)]
+        for key, line in scores.iterrows()
+    ]
+    return [["", *(heading for heading, _ in columns)], *lines]
 
 
 def _without_warnings() -> warnings.catch_warnings:

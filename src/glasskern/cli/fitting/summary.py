@@ -20,6 +20,7 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.features import TIME, YEAR
 from glasskern.model.reading.future import needed_ahead
 from glasskern.model.reading.regression import has_hurdle
+from glasskern.reporting.held_out import HeldOut
 from glasskern.runtime.words import counted, listed
 from glasskern.tables.causes import cause_numbers
 from glasskern.tables.cells import from_seconds
@@ -30,7 +31,6 @@ from glasskern.tables.schema import Column
 from glasskern.validation.family_advice import family_advice
 from glasskern.validation.folds import Rows
 from glasskern.validation.scorers import scorer_of
-from glasskern.validation.validation import HeldOutRows
 
 _TOP_TERMS = 10
 _TOP_EVENTS = 5
@@ -95,7 +95,7 @@ def say_terms(model: Any) -> None:
             say_table(title, [(str(term), f"{each:.4g}") for term, each in random])
 
 
-def say_advice(held_out: HeldOutRows) -> None:
+def say_advice(held_out: HeldOut) -> None:
     """Where another family would clearly fit better, by the flags that give it."""
     if advice := family_advice(held_out.scorer.record, held_out.rows):
         given = advice.arguments.items()

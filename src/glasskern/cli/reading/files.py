@@ -91,23 +91,26 @@ def read_rows(X: Any, file: TableFile, target: Target | None, weight: str | None
     return Rows(X, y, weights).where(weights > 0)
 
 
-def saved_rows(
-    data: Path, options: FileOptions, record: Record, weight: str | None = None, *, to_refit: bool
-) -> Rows:
-    """A file's rows for a saved model. Unless they are `to_refit` it, they may lack the target."""
+def rows_to_refit(data: Path, options: FileOptions, record: Record, weight: str | None) -> Rows:
     (file,) = open_files([data], options, record)
+    return rows_for(file, options, record, weight, "refitting the model")
+
+
+def rows_for(
+    file: TableFile, options: FileOptions, record: Record, weight: str | None, purpose: str | None
+) -> Rows:
+    """A file's rows for a saved model. They may lack the target, unless a `purpose` needs it."""
     target: Target | None = None
     if lifetimes := saved_lifetimes(record):
         target = LifetimeTarget.of(lifetimes)
     elif record.as_prediction():
         target = saved_target(record)
-    if target and not (to_refit or any(has_column(file, name) for name in target.names)):
-        say(
-            f"{data} has no {quote_columns(target.names)}, so the report shows drift and no scores."
-        )
+    if target and not (purpose or any(has_column(file, name) for name in target.names)):
+        absent = quote_columns(target.names)
+        say(f"{file.path} has no {absent}, so the report shows drift and no scores.")
         target = None
     for name in target.names if target else ():
-        file.find(name, "refitting the model" if to_refit else "scoring the model")
+        file.find(name, purpose or "scoring the model")
     file = with_remembered_flags(file, options, record.schema, target)
     rows = read_rows(conformed(file, record, target), file, target, weight)
     if target and target.classes:  # A model from Python may store them in another type.

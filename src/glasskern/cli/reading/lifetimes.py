@@ -85,8 +85,8 @@ class LifetimeTarget(Target):
         places, words = as_labels(cells, "text")
         codes = [label((word or "").strip(), "code") for word in words]
         if self.is_competing:
-            known = [None if code.lower() in ("", *MISSING_MARKS) else code for code in codes]
-            return pd.array(known, "string")[places]
+            spelled = dict.fromkeys(["", *MISSING_MARKS]) | {"True": "1", "False": CENSORED}
+            return pd.array([spelled.get(code, code) for code in codes], "string")[places]
         codes = [code.lower() if code.lower() in _INDICATORS else code for code in codes]
         if not set(codes) <= set(_INDICATORS):
             raise ValueError(f"The event {cells.name!r} {_fault(set(codes))}")

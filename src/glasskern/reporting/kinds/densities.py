@@ -41,13 +41,13 @@ from glasskern.reporting.drawing.readouts import (
     place_labels,
     round_places,
 )
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.typical_rows import histogram_of
 from glasskern.reporting.terms.cards import Card, Gallery, Picture
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.dates import DAY
 from glasskern.validation.densities import WORK_BUDGET, weighted_draws
-from glasskern.validation.validation import HeldOutRows
 
 MOST_COLUMNS = 6
 SHARES = (0.99, 0.9, 0.75, 0.5, 0.25)
@@ -242,7 +242,7 @@ def figure(record: DensityRecord, term: Any) -> Canvas:
     return canvas
 
 
-def facts(record: DensityRecord, test: HeldOutRows | None) -> dict[str, Any]:
+def facts(record: DensityRecord, test: HeldOut | None) -> dict[str, Any]:
     source, places = Marginals(record), list(range(len(record.schema.columns)))
     alone = places if len(places) == 2 else places[MOST_COLUMNS:_MOST_DRAWN]
     groups = [places[:MOST_COLUMNS], *([j] for j in alone)]
@@ -263,7 +263,7 @@ def facts(record: DensityRecord, test: HeldOutRows | None) -> dict[str, Any]:
         "heading": density_heading(record),
         "key": _notes(marginals),
         "most_paired": MOST_COLUMNS,
-        "n_outside": test and test.scorer.count_outside(test.rows),
+        "n_outside": test and test.n_outside,
     }
 
 

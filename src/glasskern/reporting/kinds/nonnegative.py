@@ -9,11 +9,11 @@ from glasskern.describing.effect_scales import EffectScale
 from glasskern.describing.sums import target_name
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import Canvas
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.typical_rows import even_steps, rows_along
 from glasskern.reporting.terms.cards import Card, Gallery, under_any_reading
 from glasskern.reporting.terms.figures import close_up, grid, term_picture
 from glasskern.reporting.terms.views import TermView, Trace, effect_range, intervals_around
-from glasskern.validation.validation import HeldOutRows
 
 
 def figure(record: PredictionRecord, term: Any) -> Canvas:
@@ -26,7 +26,7 @@ def figure(record: PredictionRecord, term: Any) -> Canvas:
     return close_up([_slice(record, position)], caption)
 
 
-def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
+def facts(record: PredictionRecord, test: HeldOut | None) -> dict[str, Any]:
     """A column's importance is the standard deviation of its slice over the training rows."""
     views = [_slice(record, j) for j in range(len(record.schema.columns))]
     scales = under_any_reading(EffectScale(f"Expected {wording.one_line(target_name(record), 28)}"))

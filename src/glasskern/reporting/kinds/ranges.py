@@ -22,6 +22,7 @@ from glasskern.reporting.drawing.canvas import (
     Canvas,
     PageCanvas,
 )
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.checks import draw_coverage
 from glasskern.reporting.sections.fans import (
     MIDDLE,
@@ -34,7 +35,6 @@ from glasskern.reporting.sections.fans import (
 )
 from glasskern.reporting.terms.cards import Card, Gallery, Picture, under_any_reading
 from glasskern.reporting.terms.figures import term_cards
-from glasskern.validation.validation import HeldOutRows
 
 _MOST_FANS, _MOST_CARDS, _MOST_RANKED = 40, 12, 8
 # In inches.
@@ -72,7 +72,7 @@ def figure(record: PredictionRecord, term: Any) -> Canvas:
     return canvas
 
 
-def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
+def facts(record: PredictionRecord, test: HeldOut | None) -> dict[str, Any]:
     galleries = [_fan_gallery(fan_views(record)[:_MOST_FANS])]
     change = EffectScale(f"Change in {wording.one_line(target_name(record), 28)}")
     scales = {
@@ -83,7 +83,7 @@ def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
         cards = term_cards(model, under_any_reading(scales[part]), part, _MOST_CARDS)
         galleries.append(Gallery(f"The {part}", cards))
     training, picture = _training_coverage(record), None
-    tested = test.scorer.coverage(test.rows) if test else {}
+    tested = test.coverage if test else {}
     if training or tested:
         canvas = PageCanvas(4 + MARGIN, 3.2 + MARGIN)
         draw_coverage(canvas, Box(0, 0, 3.9, 3.2), training, tested)

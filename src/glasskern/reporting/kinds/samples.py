@@ -32,13 +32,13 @@ from glasskern.reporting.drawing.canvas import (
     make_readable,
 )
 from glasskern.reporting.drawing.readouts import Readout, Readouts
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.kinds.densities import chosen_columns, mutual_information
 from glasskern.reporting.terms.cards import Card, Gallery, Picture
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column
-from glasskern.validation.validation import HeldOutRows
 
 N_SAMPLES = 10_000
 """Chance then moves a share by at most half a percentage point, as a standard error."""
@@ -219,8 +219,8 @@ def figure(record: TableDensityRecord, term: Any) -> Canvas:
     return _figure(columns, pairs, caption)
 
 
-def facts(record: TableDensityRecord, test: HeldOutRows | None) -> dict[str, Any]:
-    record, batch = (test.scorer.record, test.batch) if test else (record, None)
+def facts(record: TableDensityRecord, test: HeldOut | None) -> dict[str, Any]:
+    record, batch = test.last_fit if test else (record, None)
     samples = Samples(record, batch)
     columns = [samples.column(j) for j in range(len(record.schema.columns))]
     pairs = samples.leading_pairs(_MOST_PAIRS)

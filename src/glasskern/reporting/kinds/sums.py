@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from glasskern.describing import wording
 from glasskern.describing.sums import (
@@ -19,7 +19,8 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.canvas import Canvas
-from glasskern.reporting.sections.checks import survival_section
+from glasskern.reporting.held_out import HeldOut
+from glasskern.reporting.sections.lifetimes import survival_section
 from glasskern.reporting.terms.cards import Gallery, Scales, under_any_reading
 from glasskern.reporting.terms.figures import (
     MAPS_PER_PAIR,
@@ -34,9 +35,6 @@ from glasskern.reporting.terms.figures import (
 from glasskern.reporting.terms.pairs import levels_shown
 from glasskern.reporting.terms.views import TermView
 from glasskern.runtime.words import counted
-from glasskern.tables.lifetimes import ENTRY
-from glasskern.validation.lifetimes import Lifetimes
-from glasskern.validation.validation import HeldOutRows
 
 
 def figure(record: PredictionRecord, term: Any, predictor: str = "mean") -> Canvas:
@@ -90,7 +88,7 @@ def _all_causes(record: PredictionRecord, term: Any) -> Canvas:
     return grid(views, "Hazard ratios for each cause", min(across, len(views)))
 
 
-def facts(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
+def facts(record: PredictionRecord, test: HeldOut | None) -> dict[str, Any]:
     first, *others = sum_names(record)
     model, read = Effects.of(record.part(first)), sum_of(record, first)
     scales = dict(read.scales)
@@ -149,13 +147,11 @@ def _cuts(head: OrderedHead) -> dict[str, Any]:
     }
 
 
-def _survival(record: PredictionRecord, test: HeldOutRows | None) -> dict[str, Any]:
-    rows = Lifetimes(test.scorer.record, test.batch) if test and test.batch else None
+def _survival(record: PredictionRecord, test: HeldOut | None) -> dict[str, Any]:
     strata = (strata_name(record.part(name)) for name in record.part_names)
     return {
         "template": "kinds/hazard.html",
         "strata": list(dict.fromkeys(filter(None, strata))),
-        "survival": rows and survival_section(rows, cast(HazardHead, record.head).target.is_span),
-        "has_entry": rows and rows.batch.y[:, ENTRY].any(),
+        "survival": test and test.batch and survival_section(test, test.batch),
         "has_changes": any(Steps.of(each).pairs for each in record.predictors),
     }

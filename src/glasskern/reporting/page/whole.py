@@ -17,37 +17,35 @@ from glasskern.estimators.base import fitted_record
 from glasskern.model.record import Record
 from glasskern.reporting.drawing.canvas import styled
 from glasskern.reporting.drawing.svg import PAGE_STYLE
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.kinds import LAYOUTS
 from glasskern.reporting.page.calculator import asset, calculator_of
 from glasskern.reporting.sections.checks import calibration_picture, double_lift_picture
 from glasskern.reporting.sections.columns import columns
+from glasskern.reporting.sections.misses import comparisons_of, reads_one_fold
 from glasskern.reporting.sections.residuals import residual_section
+from glasskern.reporting.sections.scores import score_sections
 from glasskern.reporting.sections.series import series_sections
 from glasskern.reporting.terms.cards import Card, Gallery
 from glasskern.rows.given import GivenRows
 from glasskern.runtime.stored import restore, store
-from glasskern.validation.comparisons import Comparison, Comparisons, worst_misses
+from glasskern.validation.comparisons import Comparison, worst_misses
 from glasskern.validation.drift import measure_drift
-from glasskern.validation.validation import HeldOutRows
 
 # A screenful.
 _MOST_EVENTS = 20
+_OF_SCORES = ("scores", "smooth_curves", "decisions", "subgroups")
 
 
-def whole_page(
-    model: Any, test: HeldOutRows | None, new: GivenRows | None, future: Any = None
-) -> str:
-    record, compared = fitted_record(model), Comparisons([], [])
-    if test and test.batch:
-        compared = test.scorer.comparisons(test.batch, record)
-        # A comparison that was asked for takes the place of the usual one, which is coarser.
-        asked = {(each.columns, each.measure) for each in test.by}
-        usual = [each for each in compared.terms if (each.columns, each.measure) not in asked]
-        compared = compared._replace(terms=[*usual, *test.by])
-    challenge, predicts = test.challenge if test else None, record.as_prediction()
+def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: Any = None) -> str:
+    record = fitted_record(model)
+    compared, predicts = comparisons_of(record, test), record.as_prediction()
+    lift = None
+    if test and test.challenger and test.batch and test.scorer.takes_challenger:
+        lift = test.checks.challenge(None).double_lift
     with styled(PAGE_STYLE):
         own = LAYOUTS[record.kind].facts(record, test)
-        galleries = _with_comparisons(own["galleries"], compared.terms)
+        galleries = _with_comparisons(own["galleries"], compared.terms, record.kind == "competing")
         facts = {
             "record": record,
             "estimator": type(model).__name__,
@@ -57,12 +55,13 @@ def whole_page(
             "columns": columns(record),
             "galleries": galleries,
             "test": test,
-            "scores": test and test.scorer.score_lines(test.rows),
+            **(score_sections(test) if test else dict.fromkeys(_OF_SCORES)),
+            "reads_one_fold": test and reads_one_fold(test),
             "compared": compared,
             "calibration": compared.calibration and calibration_picture(compared.calibration),
             "residuals": residual_section(test),
-            "against": challenge,
-            "double_lift": challenge and double_lift_picture(challenge.double_lift),
+            "lift": lift,
+            "double_lift": lift and double_lift_picture(lift),
             "misses": worst_misses([*compared.terms, *compared.calibration]),
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": _drift(record, new, type(model).__name__) if new else None,
@@ -77,13 +76,21 @@ def whole_page(
     return render(own["template"], own | facts, __package__)
 
 
-def _with_comparisons(galleries: Sequence[Gallery], by_terms: list[Comparison]) -> list[Gallery]:
-    """Each stands on the first gallery's card of its columns. The rest get a last gallery."""
+def _with_comparisons(
+    galleries: Sequence[Gallery], by_terms: list[Comparison], are_apart: bool
+) -> list[Gallery]:
+    """Each stands on the first gallery's card of its columns. The rest get a last gallery.
+
+    Those of several causes `are_apart`, since the first gallery is of one cause alone.
+    """
     waiting: dict[tuple[str, ...], list[Comparison]] = {}
     for comparison in by_terms:
         waiting.setdefault(comparison.columns, []).append(comparison)
     first, *others = galleries
-    cards = [replace(card, comparisons=waiting.pop(card.columns, [])) for card in first.cards]
+    cards = [
+        replace(card, comparisons=[] if are_apart else waiting.pop(card.columns, []))
+        for card in first.cards
+    ]
     rest = [
         Card(f"compared-{k}", columns, [], comparisons=own)
         for k, (columns, own) in enumerate(waiting.items())

@@ -1,7 +1,7 @@
-"""Predictions against outcomes: calibration, the double lift, coverage, and survival over time."""
+"""Predictions against outcomes: calibration, the double lift and coverage."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +9,6 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from glasskern.describing import wording
-from glasskern.reporting.drawing.axes import round_values
 from glasskern.reporting.drawing.canvas import (
     ASIDE,
     CLASSES,
@@ -25,13 +24,10 @@ from glasskern.reporting.drawing.canvas import (
 from glasskern.reporting.drawing.readouts import Readout, Readouts
 from glasskern.reporting.terms.cards import Picture
 from glasskern.validation.comparisons import Comparison
-from glasskern.validation.lifetimes import BrierCurves, Lifetimes, RiskGroup
 
 Shares = Mapping[float, float]
 
-_RISKS = (EFFECT, "#6f54b5", ASIDE)  # From the lowest to the highest.
 _MOST_TICKS = 5  # The numbers at risk at each must fit on a phone.
-_MOST_TIMES = 40
 
 
 class TimeScale(NamedTuple):
@@ -79,7 +75,7 @@ def calibration_picture(lines: Sequence[Comparison]) -> Picture:
             texts = [group.actual, group.expected, f"{group.count:,}"]
             readouts.append(Readout([(x, y)], f"Group {group.label}, {line.measure}", texts))
     for axis in (axes.xaxis, axes.yaxis):
-        _tick_outcomes(axis, lines[0].is_share)
+        tick_outcomes(axis, lines[0].is_share)
     key = list(zip((line.measure for line in lines), CLASSES, strict=False)) if lines[1:] else []
     shown = Readouts(readouts, ["actual", "expected", "rows"], "both" if key else "x")
     return page_picture("calibration", "Actual against expected", axes, shown, key)
@@ -94,7 +90,7 @@ def double_lift_picture(lift: Comparison) -> Picture:
         axes.plot(places, values, style, color=colour, markersize=5, linewidth=1.2)
     axes.set_xticks(places)
     axes.grid(False, axis="x")
-    _tick_outcomes(axes.yaxis, lift.is_share)
+    tick_outcomes(axes.yaxis, lift.is_share)
     readouts = []
     for k, line, values in zip(places, lift.lines, lift.values.T, strict=True):
         texts = [line.actual, line.expected, line.against, f"{line.count:,}"]
@@ -130,76 +126,6 @@ def _coverage_readouts(sources: dict[str, Shares]) -> Readouts:
     return Readouts(readouts, [f"{name} at or below it" for name in sources])
 
 
-def survival_section(rows: Lifetimes, is_span: bool) -> dict[str, Any]:
-    groups = rows.risk_groups()
-    scale = TimeScale(rows.start, max(group.times[-1] for group in groups), is_span)
-    return {
-        "scale": scale,
-        "groups": list(zip(groups, _RISKS, strict=False)),
-        "curves": _risk_picture(groups, scale),
-        "brier": rows.brier and _brier_picture(rows.brier, scale),
-    }
-
-
-def _risk_picture(groups: Sequence[RiskGroup], scale: TimeScale) -> Picture:
-    axes = _over_time(scale, "survival")
-    for group, colour in zip(groups, _RISKS, strict=False):
-        curve = group.observed
-        times = np.r_[group.times[0], curve.times, group.times[-1]]
-        upper, lower = 1 - np.array(curve.interval_at(times))
-        axes.fill_between(times, lower, upper, step="post", color=colour, alpha=0.13, lw=0)
-        axes.step(times, 1 - curve.at(times), where="post", color=colour, linewidth=1.2)
-        axes.plot(group.times, group.predicted, "--", color=colour, linewidth=1.8)
-    axes.set_ylim(0, 1.02)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    label = "Predicted survival against Kaplan-Meier's, by risk group"
-    return page_picture("risk-curves", label, axes, _risk_readouts(groups, scale))
-
-
-def _risk_readouts(groups: Sequence[RiskGroup], scale: TimeScale) -> Readouts:
-    size, readouts = scale.unit[0], []
-    ends = np.array([scale.start, scale.end]) / size
-    for time in size * round_values(ends[0], ends[1], _MOST_TIMES):
-        points, values = [], []
-        for group in groups:
-            if not group.times[0] <= time <= group.times[-1]:
-                values.append("no rows at risk")
-                continue
-            predicted = float(np.interp(time, group.times, group.predicted))
-            observed = 1 - group.observed.at(time)
-            upper, lower = 1 - np.array(group.observed.interval_at(time))
-            points.append((time, predicted))
-            values.append(
-                f"predicted {predicted:.0%}, observed {observed:.0%} ({lower:.0%} to {upper:.0%}), "
-                f"{group.n_at_risk(time):,} at risk"
-            )
-        label = f"Survival to {scale.label(time)}"
-        readouts.append(Readout(points or [(time, 0.0)], label, values))
-    return Readouts(readouts, [group.name for group in groups])
-
-
-def _brier_picture(curves: BrierCurves, scale: TimeScale) -> Picture:
-    axes = _over_time(scale, "Brier score")
-    axes.plot(curves.times, curves.baseline, color=MUTED, linewidth=1.2, label="Kaplan-Meier")
-    axes.plot(curves.times, curves.model, color=EFFECT, linewidth=2, label="model")
-    axes.set_ylim(bottom=0)
-    axes.legend(frameon=False)
-    readouts = [
-        Readout([(time, s) for s in both], f"At {scale.label(time)}", [f"{s:.3f}" for s in both])
-        for time, *both in zip(*curves, strict=True)
-    ]
-    shown = Readouts(readouts, ["model", "Kaplan-Meier"])
-    return page_picture("brier-curves", "The Brier score over time", axes, shown)
-
-
-def _over_time(scale: TimeScale, height: str) -> Axes:
-    axes = blank_axes(scale.name, height)
-    axes.set_xticks(scale.ticks, scale.labels)
-    if scale.end > scale.start:
-        axes.set_xlim(scale.start, scale.end)
-    return axes
-
-
 def blank_axes(across: str, up: str) -> Axes:
     axes = PageCanvas(4.15, 3.5).axes_in(Box(0.8, 0.5, 3.15, 2.8))
     axes.set_xlabel(across, color=MUTED)
@@ -209,13 +135,13 @@ def blank_axes(across: str, up: str) -> Axes:
 
 
 def page_picture(
-    name: str, label: str, axes: Axes, readouts: Readouts, key: Legend = ()
+    name: str, label: str, axes: Axes, readouts: Readouts, key: Legend = (), caption: str = ""
 ) -> Picture:
     make_readable(axes, lambda: readouts)
-    return Picture(name, label, cast(PageCanvas, axes.figure), key=key)
+    return Picture(name, label, cast(PageCanvas, axes.figure), caption, key)
 
 
-def _tick_outcomes(axis: Axis, is_share: bool) -> None:
+def tick_outcomes(axis: Axis, is_share: bool) -> None:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     if is_share:
         axis.set_major_formatter(PercentFormatter(1))

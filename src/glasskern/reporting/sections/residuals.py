@@ -7,12 +7,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from glasskern.describing import wording
 from glasskern.describing.sums import rate_name, target_name
-from glasskern.metrics.metrics import Predictions
 from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import ASIDE, EFFECT, INK, MUTED, WEIGHT
 from glasskern.reporting.drawing.readouts import Readout, Readouts
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.checks import blank_axes, page_picture
 from glasskern.reporting.terms.cards import Picture
 from glasskern.rows.weights import effective_rows
@@ -22,8 +22,7 @@ from glasskern.validation import residuals as checks
 from glasskern.validation.family_advice import family_advice
 from glasskern.validation.residuals import Quantiles, Residuals
 from glasskern.validation.rootogram import Rootogram
-from glasskern.validation.samples import sampled_rows, shared_error
-from glasskern.validation.validation import HeldOutRows
+from glasskern.validation.samples import shared_error, uniforms
 
 # With so many rows, chance is far under what is negligible. So many dots keep the page light.
 _MOST_ROWS, _MOST_DOTS = 100_000, 400
@@ -42,27 +41,26 @@ class Check(NamedTuple):
     finding: str
 
 
-def residual_section(test: HeldOutRows | None) -> dict[str, Any] | None:
+def residual_section(test: HeldOut | None) -> dict[str, Any] | None:
     if not (test and test.batch and has_outcomes(record := test.scorer.record)):
         return None
-    batch = sampled_rows(test.rows, _MOST_ROWS)
-    found = Residuals.of(Predictions(record, batch))
+    is_drawn = uniforms(test.batch, purpose=1) < _MOST_ROWS / test.rows.n_rows
+    sample, folds = test.checks.sample.ours.rows(is_drawn), test.checks.folds
+    batch, found = sample.batch, Residuals.of(sample)
     worth, exposure = checks.row_worth(record, batch, found.values), record.head.exposure
     rates = found.predictions / (1 if exposure is None else batch.X[:, exposure])
     shared = shared_error(record, batch)
     groups = [(at, own.allowing(shared)) for at, own in checks.along(rates, found, worth)]
     n_rows = 1 / (1 / (worth * effective_rows(batch.weights)) + shared)
     return {
-        "log_score": found.log_score,
         "n_impossible": found.n_impossible,
-        "coverage": found.coverage,
         "n_sampled": len(batch) if len(batch) < test.rows.n_rows else None,
         "has_point_masses": outcome_of(record).law not in ("normal", "gamma") or not batch.y.all(),
         "advice": family_advice(record, test.rows),
         "checks": [
             _overall(checks.overall(found, worth).allowing(shared)),
             _along_the_fit(record, rates, found, groups),
-            _counts(record, Rootogram.of(record, test.rows), n_rows),
+            _counts(record, Rootogram.of(record, test.rows, folds.fits if folds else ()), n_rows),
         ],
     }
 

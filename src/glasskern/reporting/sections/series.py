@@ -25,6 +25,7 @@ from glasskern.reporting.drawing.canvas import (
     Canvas,
     PageCanvas,
 )
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.columns import typical_values
 from glasskern.reporting.sections.fans import quantiles_at
 from glasskern.reporting.sections.series_picture import (
@@ -50,7 +51,6 @@ from glasskern.tables.restoring import as_cells
 from glasskern.validation.comparisons import Outcome
 from glasskern.validation.samples import count_fitted
 from glasskern.validation.scorers import mean_outcome, scorer_of
-from glasskern.validation.validation import HeldOutRows
 
 _MOST_SERIES = 4
 # Two years of months, or a day of hours.
@@ -125,12 +125,13 @@ def _holds_others(record: PredictionRecord) -> bool:
 
 
 def series_sections(
-    record: PredictionRecord, test: HeldOutRows | None, future: Any = None
+    record: PredictionRecord, test: HeldOut | None, future: Any = None
 ) -> list[dict[str, Any]]:
     """The test rows beside their forecast; and the model's own, of any `future` rows."""
     sections = []
-    if test and test.batch and (series := _series(test.scorer.record, test.batch, None)):
-        sections.append(_section(test.scorer.record, series, has_actual=True))
+    fit, rows = test.last_fit if test else (record, None)
+    if rows and (series := _series(fit, rows, None)):
+        sections.append(_section(fit, series, has_actual=True))
     ahead = _future(record, future)
     if series := _series(record, None, ahead):
         section = _section(record, series, has_actual=False)
