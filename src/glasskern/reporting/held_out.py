@@ -42,7 +42,7 @@ class HeldOut:
     def of(cls, model: Any, X: Any, y: Any, weights: Any = None, **asked: Any) -> "HeldOut":
         """Takes the arguments of `validation`."""
         if asked.get("times") is None:
-            asked["times"] = _default_time(model, X, y, weights)
+            asked["times"] = default_times(model, X, y, weights)
         with warnings.catch_warnings():  # The page says these in their places.
             warnings.filterwarnings("ignore", "X has .* within the dates|The model takes the outc")
             checks = validation(model, X, y, weights, **asked)
@@ -114,7 +114,7 @@ class HeldOut:
         return [(fit, fit.schema.encode(frame)) for fit, _ in self.checks.folds.fits]
 
 
-def _default_time(model: Any, X: Any, y: Any, weights: Any) -> Any:
+def default_times(model: Any, X: Any, y: Any, weights: Any) -> Any:
     """A survival model's horizon, unless no row is at risk then. Then it is their last event."""
     head = getattr(fitted_record(model), "head", None)
     if not isinstance(head, HazardHead):
@@ -125,5 +125,4 @@ def _default_time(model: Any, X: Any, y: Any, weights: Any) -> Any:
     lifetimes = np.concatenate(rows.batches.total(lambda batch: [lifetime_array(batch.y, causes)]))
     if time > lifetimes[:, DURATION].max() or not FollowUp(lifetimes).tells_of(time):
         time = max(lifetimes[lifetimes[:, EVENT] == lifetimes[:, EVENT].max(), DURATION])
-        return [from_seconds(time, "duration" if head.target.is_span else "number")]
-    return None
+    return [from_seconds(time, "duration" if head.target.is_span else "number")]

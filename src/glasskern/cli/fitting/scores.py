@@ -9,17 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from glasskern.cli.messages import note, say_table, working
 from glasskern.cli.reading.held_out import validated
 from glasskern.cli.reading.targets import Target, fit_rows
 from glasskern.describing import wording
 from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.held_out import HeldOut
+from glasskern.reporting.held_out import HeldOut, default_times
 from glasskern.reporting.report import write_page
-from glasskern.reporting.sections.scores import score_name
+from glasskern.reporting.sections.scores import score_figure, score_name
 from glasskern.runtime.words import counted
 from glasskern.tables.causes import CENSORED
 from glasskern.tables.frames import is_dask
@@ -70,7 +68,8 @@ def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | 
     with _without_warnings():  # They would speak of a model that nobody gets.
         try:
             twin, test_rows = refit(model, fold, partial(fit_rows, target))
-            test = replace(HeldOut.of(twin, *test_rows), source=source)
+            times = default_times(model, *test_rows)
+            test = replace(HeldOut.of(twin, *test_rows, times=times), source=source)
         except ValueError as error:
             # A cycle may be one that only all the rows span, and a cause may have one event.
             which = "earlier" if fold.start else "other"
@@ -140,20 +139,16 @@ def say_scores(test: HeldOut, source: str = "") -> None:
 
 def _lines(scores: Any, test: HeldOut) -> list[list[str]]:
     interval = f"{wording.level_name(test.checks.level)} interval"
-    columns = [("model", ["model"]), (interval, ["lower", "upper"])]
-    if test.challenger:
-        columns += [("against", ["against"]), ("difference", ["difference"])]
-        columns += [(interval, ["difference_lower", "difference_upper"])]
-    columns += [(test.scorer.baseline.name.lower(), ["constant"])]
-
-    def cell(values: Any) -> str:
-        return "" if np.isnan(values).any() else " to ".join(f"{each:.4g}" for each in values)
-
-    lines = [
-        [score_name(key), *(cell(line[names].to_numpy(float)) for _, names in columns)]
-        for key, line in scores.iterrows()
-    ]
-    return [["", *(heading for heading, _ in columns)], *lines]
+    lines = [["", "model", interval, test.scorer.baseline.name.lower()]]
+    lines[0] += ["against", "difference", interval] * bool(test.challenger)
+    for key, line in scores.iterrows():
+        cells = [*score_figure(line), score_figure(line, "constant").value]
+        if test.challenger:
+            cells += [score_figure(line, "against").value, *score_figure(line, "difference")]
+        lines.append(
+            [score_name(key), *(each.replace("−", "-").replace("∞", "inf") for each in cells)]
+        )
+    return lines
 
 
 def _without_warnings() -> warnings.catch_warnings:

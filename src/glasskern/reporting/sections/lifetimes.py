@@ -131,7 +131,7 @@ def _risk_picture(k: int, cause: Any, groups: Sequence[RiskGroup], scale: TimeSc
         axes.step(times, shown(curve.at(times)), where="post", color=colour, linewidth=1.2)
         axes.plot(group.times, shown(group.predicted), "--", color=colour, linewidth=1.8)
     axes.set_ylim(0, 1.02 if cause is None else min(axes.get_ylim()[1], 1.02))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if axes.get_ylim()[1] > 0.2 else None))
     size, readouts = scale.unit[0], []
     for time in size * round_values(scale.start / size, scale.end / size, _MOST_READOUTS):
         points, values = [], []

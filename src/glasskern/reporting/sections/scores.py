@@ -55,10 +55,10 @@ def score_sections(test: HeldOut) -> dict[str, Any]:
     lines = [
         {
             "name": score_name(key),
-            "model": _figure(line),
-            "against": _figure(line, "against").value,
-            "difference": _figure(line, "difference", "difference_"),
-            "constant": _figure(line, "constant").value,
+            "model": score_figure(line),
+            "against": score_figure(line, "against").value,
+            "difference": score_figure(line, "difference"),
+            "constant": score_figure(line, "constant").value,
             "meaning": "" if names[k] in names[k + 1 :] else meanings.get(names[k], ""),
         }
         for k, (key, line) in enumerate(checks.scores.iterrows())
@@ -99,13 +99,22 @@ def _at_each_time(frame: Any) -> list[tuple[str, Any]]:
     return [(_by_time(time), own) for time, own in frame.groupby("time")]
 
 
-def _figure(line: Any, name: str = "model", prefix: str = "", digits: int = 4) -> Figure:
+def score_figure(line: Any, name: str = "model", is_brief: bool = False) -> Figure:
+    """Of a column of `scores`. An interval has two digits of its width, as has a brief value."""
+    prefix = {"model": "", "difference": "difference_"}.get(name, name)
     value, *ends = (line.get(key, np.nan) for key in (name, f"{prefix}lower", f"{prefix}upper"))
-    digits = max(digits, wording.digits_for(np.array([value, *ends])) - 2) - 1
-    interval = " to ".join(wording.number(end, digits) for end in ends)
+    if not (np.isfinite(ends).all() and ends[1] > ends[0]):
+        return Figure("" if np.isnan(value) else wording.number(value, 4), "")
+    last = np.floor(np.log10(ends[1] - ends[0])) - 1
+
+    def text(each: float) -> str:
+        if -6 <= last <= 0:
+            return f"{round(each, -int(last)) + 0.0:,.{-int(last)}f}".replace("-", "−")
+        return wording.number(each, int(np.clip(np.log10(abs(each) or 1) // 1 - last + 1, 1, 15)))
+
+    is_brief |= name == "difference"
     return Figure(
-        "" if np.isnan(value) else wording.number(value, digits + 1),
-        "" if np.isnan(ends).any() else interval,
+        text(value) if is_brief else wording.number(value, 4), " to ".join(map(text, ends))
     )
 
 
@@ -119,7 +128,10 @@ def _subgroups(checks: Validation) -> dict[str, Any]:
         for when, own in _at_each_time(whole):
             names, lines = own["score"].unique().tolist(), []
             for (group, rows), scores in own.groupby(["group", "rows"], sort=False):
-                found = {line["score"]: _figure(line, digits=3) for _, line in scores.iterrows()}
+                found = {
+                    line["score"]: score_figure(line, is_brief=True)
+                    for _, line in scores.iterrows()
+                }
                 lines.append((group, rows, [found.get(name, Figure("", "")) for name in names]))
             tables.append((wording.phrases(wording.title(column), when), names, lines))
     too_many = [wording.title(column.name) for k, column in enumerate(by) if k not in kept]
@@ -172,7 +184,7 @@ def _decision(k: int, when: str, frame: Any) -> Picture:
     lines = {name: style for name, style in lines.items() if name in frame}
     reached = np.flatnonzero(frame[list(lines)].to_numpy().any(axis=1))
     frame = frame.head(int(1.1 * reached.max(initial=0)) + 5)
-    lines |= {"treat_all": ("Treat all", MUTED, "-."), "treat_none": ("Treat none", INK, ":")}
+    lines |= {"treat_all": ("Treat all", CLASSES[2], "-."), "treat_none": ("Treat none", INK, ":")}
     axes, x = blank_axes("threshold of risk", "net benefit"), frame["threshold"]
     axes.fill_between(x, frame["lower"], frame["upper"], color=EFFECT, alpha=0.15, linewidth=0)
     for name, (_, colour, style) in lines.items():
