@@ -34,7 +34,7 @@ class Estimate:
     def of_mean(
         cls, values: Floats, weights: Floats, bounds: tuple[float, float] = UNBOUNDED
     ) -> "Estimate":
-        mean = float(weights @ values / weights.sum())
+        mean = float(np.sum(weights * values) / weights.sum())  # Of ones, this is exactly 1.
         return cls(mean, values - (mean if np.isfinite(mean) else np.nan), bounds)
 
     def __sub__(self, other: "Estimate") -> "Estimate":

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import norm
@@ -124,7 +124,7 @@ class Predictions:
 
 
 class Metric:
-    bounds: ClassVar[tuple[float, float]] = POSITIVE
+    bounds = POSITIVE
 
     def row_values(self, predicted: Predictions) -> Floats:
         raise NotImplementedError
@@ -298,13 +298,23 @@ class GaussianLogLikelihood(Metric):
         return -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
 
 
-class IsCovered(Metric):
-    """By a regression's prediction interval, which must be known."""
+class MeanOfKnown(Metric):
+    """Of what is known by this name, over the rows where that is not NaN: a sample, or all."""
 
-    bounds = SHARE
+    def __init__(self, name: str, bounds: tuple[float, float]) -> None:
+        self.name, self.bounds = name, bounds
 
-    def row_values(self, predicted: Predictions) -> Floats:
-        return predicted.known["is_covered"]
+    def sums(self, predicted: Predictions) -> Any:
+        values, weights = predicted.known[self.name], predicted.batch.weights
+        return np.array([np.nansum(weights * values), weights @ ~np.isnan(values)])
+
+    def estimate(self, predicted: Predictions) -> Estimate | None:
+        values, weights = predicted.known[self.name], predicted.batch.weights
+        if not (is_known := ~np.isnan(values)).any():
+            return None
+        found, influences = Estimate.of_mean(values[is_known], weights[is_known]), 0 * weights
+        influences[is_known] = found.influences * weights.sum() / (weights @ is_known)
+        return Estimate(found.value, influences, self.bounds)
 
 
 class LogDensity(Metric):

@@ -51,17 +51,17 @@ class Residuals(NamedTuple):
 
     @classmethod
     def of(cls, predicted: Predictions) -> "Residuals":
-        batch = predicted.batch
-        known = predicted.known or {**predicted.outputs, **law_checks(predicted)}
+        batch, known = predicted.batch, {**predicted.outputs, **law_checks(predicted)}
         logs, shares = known["log_densities"], batch.weights / batch.weights.sum()
         scores = shares @ logs, shares @ known["is_covered"], int(np.isneginf(logs).sum())
         return cls(*scores, batch.y, known["prediction"], known["residual"], batch.weights)
 
 
-def law_checks(predicted: Predictions) -> dict[str, Floats]:
-    """Each row costs its cdf and its density, but no quantile."""
+def law_checks(predicted: Predictions, share: float = 1.0) -> dict[str, Floats]:
+    """Of a seeded share of the rows, and NaN for the rest. Each costs its cdf and its density."""
     record, batch = cast(PredictionRecord, predicted.record), predicted.batch
-    outcome = outcome_of(record)
+    outcome, is_drawn = outcome_of(record), uniforms(batch, purpose=2) < share
+    found, batch = np.full((3, len(batch)), np.nan), batch if share >= 1 else batch.rows(is_drawn)
 
     def wanted(law: Mixture, y: Floats) -> list[Floats]:
         cdf, logs = law.cdf(y), law.log_density(y)
@@ -70,11 +70,9 @@ def law_checks(predicted: Predictions) -> dict[str, Floats]:
 
     below, cdf, logs = at_rows(record, batch.X, wanted, batch.y, predicted.n_jobs).T
     places = below + uniforms(batch, purpose=0) * (cdf - below)
-    return {
-        "log_densities": logs.copy(),
-        "is_covered": 1.0 * ((cdf >= (1 - LEVEL) / 2) & (below < (1 + LEVEL) / 2)),
-        "residual": ndtri(np.clip(places, _LEAST_TAIL, 1 - _LEAST_TAIL)),
-    }
+    is_covered = (cdf >= (1 - LEVEL) / 2) & (below < (1 + LEVEL) / 2)
+    found[:, is_drawn] = logs, is_covered, ndtri(np.clip(places, _LEAST_TAIL, 1 - _LEAST_TAIL))
+    return dict(zip(("log_densities", "is_covered", "residual"), found, strict=True))
 
 
 @dataclass(frozen=True)

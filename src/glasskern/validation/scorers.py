@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from glasskern.describing.models import interval_name
 from glasskern.describing.sums import MOST_CLASSES, rate_name, role_names
 from glasskern.families import family_of
 from glasskern.metrics import constants, metrics
-from glasskern.metrics.estimates import Clusters, Estimate
+from glasskern.metrics.estimates import SHARE, UNBOUNDED, Clusters, Estimate
 from glasskern.metrics.metrics import Coverage, Predictions, quantile_levels
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.classes import OrderedHead, class_head
@@ -22,6 +22,7 @@ from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.reading.regression import is_binomial, is_huber, outcome_of
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
+from glasskern.rows.given import GivenRows
 from glasskern.runtime.values import Floats
 from glasskern.validation.calibration import LEAST_PROBABILITY, Calibration
 from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, by_each_column
@@ -32,6 +33,8 @@ from glasskern.validation.scorer import Baseline, NetBenefit, Score, Scorer
 
 # In standard deviations: how far from Huber's centre an outcome counts in full.
 _OUTLYING = 3
+# A row's law costs many predictions. So many rows give its coverage to a tenth of a point.
+_MOST_LAWS = 200_000
 _THRESHOLDS = np.arange(1, 100) / 100
 
 _RMSE = Score(
@@ -66,10 +69,14 @@ _RANKED = Score(
     "less than a far one. Lower is better.",
 )
 _OF_LAW = [
-    Score("log score", metrics.LogDensity(), "The outcomes' mean log density. Higher is better."),
+    Score(
+        "log score",
+        metrics.MeanOfKnown("log_densities", UNBOUNDED),
+        "The outcomes' mean log density. Higher is better.",
+    ),
     Score(
         f"coverage of the {LEVEL:.0%} interval",
-        metrics.IsCovered(),
+        metrics.MeanOfKnown("is_covered", SHARE),
         "The share of outcomes inside the interval. Nearer to what it promises is better.",
     ),
 ]
@@ -115,6 +122,11 @@ def of_each_class(record: Record, frames: list[Any]) -> Any:
 
 class MeanScorer(OutcomeScorer):
     takes_challenger = True
+    _law_share = 1.0
+
+    def at(self, rows: GivenRows, times: Any, cause: Any) -> Self:
+        self._law_share = _MOST_LAWS / rows.n_rows
+        return super().at(rows, times, cause)
 
     @property
     def baseline(self) -> Baseline:
@@ -145,7 +157,7 @@ class MeanScorer(OutcomeScorer):
 
     def predict(self, predicted: Predictions) -> dict[str, Floats]:
         linear = {"linear": predicted.linear} if self.record.head.has_one_mean else {}
-        of_law = law_checks(predicted) if has_outcomes(predicted.record) else {}
+        of_law = law_checks(predicted, self._law_share) if has_outcomes(predicted.record) else {}
         return {**predicted.outputs, **linear, **of_law}
 
     def known_scores(self, rows: ScoredRows, predicted: Predictions) -> list[Score]:

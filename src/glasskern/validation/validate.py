@@ -136,7 +136,7 @@ def validation(
             "backtest."
         )
     if counts["impossible"]:
-        cause = (
+        why = (
             "A law may rule out a 0 if training had none, a negative amount, or a count that is no "
             "whole number."
             if scorer.has_target
@@ -144,7 +144,7 @@ def validation(
         )
         warn(
             f"The model takes the outcome of {counted(counts['impossible'], 'row')} for "
-            f"impossible, so its log score is -inf. {cause}"
+            f"impossible, so its log score is -inf. {why}"
         )
     return checks
 

@@ -13,7 +13,7 @@ from glasskern.describing.timing import PLAIN, timing_of
 from glasskern.metrics.estimates import Clusters, Estimate
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.record import Record
-from glasskern.rows.batches import Batch, Batches
+from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import column_values
 from glasskern.runtime.sums import Sums
@@ -176,7 +176,7 @@ class Validation:
                 self.folds.places if self.folds else slice(None)
             ]
         found = {"actual": batch.y, **{name: known[name] for name in ("prediction", "residual")}}
-        return pd.DataFrame(found | {"weight": self._as_given(batch.weights)}, index)
+        return pd.DataFrame(found | {"weight": self._as_given(batch.weights)}, index).dropna()
 
     @cached_property
     def rootogram(self) -> Any:
@@ -265,7 +265,9 @@ class Validation:
         columns = [*(Column(name, "number") for name in sorts), *by]
         grouped = self.parts.map(partial(_grouped, self.scorer, output)).held()
         numbers = {j: column.special for j, column in enumerate(columns) if not column.has_levels}
-        found = column_values(grouped.map(itemgetter(0)), numbers)
+        keys: Batches[Batch] = grouped.map(itemgetter(0))
+        # As one table in memory, each column is sorted just once.
+        found = column_values(LocalBatches.of(keys.whole) if keys.is_in_memory else keys, numbers)
         groupings = [
             _grouping(column, found[j].values, found[j].weights)
             if j in found
