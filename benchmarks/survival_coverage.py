@@ -46,7 +46,9 @@ def intervals(model, challenger, X, y, weights):
     paired = scores.filter(like="difference").loc[["AUC", "Brier score"]]
     parts = [
         scores,
-        paired.set_axis(["model", "lower", "upper"], axis=1).rename("{}, difference".format, level=0),
+        paired.set_axis(["model", "lower", "upper"], axis=1).rename(
+            "{}, difference".format, level=0
+        ),
         decision.loc[[0.2, 0.4]].rename("net benefit at {}".format, level=0),
     ]
     return pd.concat(parts)[["model", "lower", "upper"]]

@@ -39,13 +39,11 @@ answer <- function(name) {
   scores <- Score(risks, Hist(time, cause) ~ 1, rows, times = times, cause = 1, cens.model = "km")
   auc <- scores$AUC$score[model == "risk"]
   brier <- scores$Brier$score[model == "risk"]
-  null <- scores$Brier$score[model == "Null model"]
   auc_gain <- scores$AUC$contrasts[reference == "risk"]
   brier_gain <- scores$Brier$contrasts[reference == "risk"]
   c(found, list(
     auc = estimate(auc$AUC, auc$se),
     brier = estimate(brier$Brier, brier$se),
-    null_brier = estimate(null$Brier, null$se),
     auc_difference = estimate(-auc_gain$delta.AUC, auc_gain$se),
     brier_difference = estimate(-brier_gain$delta.Brier, brier_gain$se),
     net_benefit = sapply(asked$thresholds, net_benefit, rows, times[2])

@@ -152,7 +152,7 @@ class Status:
         by_change = np.cumsum(by_at_risk * own._inverses)[:-1]
         return on_masses + np.bincount(own.rows, own.changes * by_change, len(on_masses))
 
-    def group_risks(self, groups: Ints, n_groups: int) -> tuple[Floats, Floats]:
+    def group_risks(self, groups: Any, n_groups: int) -> tuple[Floats, Floats]:
         """The incidence within each group, and each row's ∂F/∂log w for its own. Group −1 is none.
 
         It is NaN where a group's follow-up ends with a censoring before this time.

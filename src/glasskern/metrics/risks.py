@@ -5,7 +5,7 @@ Their influences hold the part that comes from estimating the censoring.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,7 +40,9 @@ class Risks:
         known = status.mass > 0
         rows = Batch(self.predicted[known], status.outcome[known], status.mass[known])
         found = area_under_roc(rows, rows.X, self.known_folds)
-        return found and Estimate(found.value, self.through_censoring(found.influences), SHARE)
+        if not found:
+            return None
+        return replace(found, influences=self.through_censoring(found.influences), is_normal=False)
 
     def concordance(self) -> Estimate | None:
         """Harrell's C of these risks, over the whole follow-up."""
@@ -83,7 +85,10 @@ class Risks:
             if not (is_high := self.predicted >= t).any():
                 yield Estimate(0.0, np.zeros(len(is_high)))
                 continue
-            share, (risks, slopes) = self._mean(is_high), self.status.group_risks(is_high - 1, 1)
+            share, (risks, slopes) = (
+                self._mean(is_high),
+                self.status.group_risks(is_high - np.int8(1), 1),
+            )
             gain = self._estimate((risks[0] - t) / (1 - t), slopes / (1 - t))
             influences = share.value * gain.influences + gain.value * share.influences
             yield Estimate(share.value * gain.value, influences)

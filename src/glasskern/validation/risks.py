@@ -20,6 +20,7 @@ from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.lifetimes import cause_place, risks, survival
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.given import GivenRows
+from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.lifetimes import DURATION, ENTRY, lifetime_array, lifetime_frame
@@ -41,6 +42,7 @@ class RiskScorer(Scorer[PredictionRecord]):
         super().__init__(record)
         self.head, self.cause, self.start = cast(HazardHead, record.head), cause, 0.0
         self._number = None if (place := cause_place(record, cause)) is None else place + 1
+        self._last_sorted: FollowUp | None = None
 
     def read_target(self, y: Any) -> Floats:
         return lifetime_array(y, self.record.causes)
@@ -94,7 +96,7 @@ class RiskScorer(Scorer[PredictionRecord]):
             influences = sum(share * kept[key].influences for key, share in shares.items())
             kept[self._integrated] = Estimate(value, np.asarray(influences), POSITIVE)
         names = list(dict.fromkeys(name for name, _ in kept))
-        return dict(sorted(kept.items(), key=lambda item: (names.index(item[0][0]), item[0][1])))
+        return dict(sorted(kept.items(), key=lambda item: names.index(item[0][0])))
 
     def all_scores(self, rows: ScoredRows) -> list[Score]:
         """None adds up over batches."""
@@ -150,11 +152,16 @@ class RiskScorer(Scorer[PredictionRecord]):
 
     def _by_time(self, predicted: Predictions) -> Iterator[tuple[Any, Risks]]:
         """But for times that these rows' follow-up does not reach, as a subgroup's may not."""
-        rows = FollowUp(predicted.batch.y, predicted.batch.weights)
-        for time, own in zip(self.head.times, predicted.known["risks"].T, strict=True):
-            if rows.tells_of(time):
-                status = rows.status(time, self._number)
-                yield self._label(time), Risks(own.copy(), status, predicted.folds)
+        y, weights, rows = predicted.batch.y, predicted.batch.weights, self._last_sorted
+        if not (rows and np.array_equal(rows.y, y) and np.array_equal(rows.weights, weights)):
+            rows = self._last_sorted = FollowUp(y, weights)
+        for k in np.argsort(self.head.times):
+            if rows.tells_of(time := self.head.times[k]):
+                own = predicted.known["risks"][:, k].copy()
+                yield (
+                    self._label(time),
+                    Risks(own, rows.status(time, self._number), predicted.folds),
+                )
 
     def _label(self, time: float) -> Any:
         return from_seconds(time, "duration" if self.head.target.is_span else "number")
@@ -176,7 +183,8 @@ class _Groups:
     """Rows by every level of a column, or by tenths of its numbers."""
 
     def __init__(self, column: Column, x: Floats, weights: Floats) -> None:
-        grouping = Grouping.for_frame(column, x, weights)
+        found = ValueWeights.at_quantiles(x, weights, np.array(column.special, float))
+        grouping = Grouping.for_frame(column, found.values, found.weights)
         self.places, ends = grouping.places(x)
         self.labels, self.weights = grouping.labels(ends), weights
 

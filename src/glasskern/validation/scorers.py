@@ -123,9 +123,9 @@ class MeanScorer(OutcomeScorer):
     takes_challenger = True
     _law_share = 1.0
 
-    def at(self, rows: GivenRows, times: Any, cause: Any) -> Self:
+    def for_rows(self, rows: GivenRows) -> Self:
         self._law_share = _MOST_LAWS / rows.n_rows
-        return super().at(rows, times, cause)
+        return self
 
     @property
     def baseline(self) -> Baseline:
