@@ -21,12 +21,13 @@ from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
+from glasskern.model.reading.average_effects import average_effect
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet
-from glasskern.runtime.arguments import check_count, check_flag, check_n_jobs
+from glasskern.runtime.arguments import check_count, check_flag, check_level, check_n_jobs
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import replace
 from glasskern.tables.pooling import RowMeaning
@@ -70,6 +71,34 @@ class Additive(SumOfTerms):
     max_iter: int = 200
     verbose: bool = False
     _seeks_weak_pairs = True
+
+    def average_effect(
+        self,
+        X: Any,
+        column: Any,
+        base: Any,
+        value: Any,
+        *,
+        times: Any = None,
+        cause: Any = None,
+        level: float = 0.95,
+    ) -> Any:
+        """Compare the mean outcome over the rows of X, with one column set to each of two values.
+
+        Returns a frame of the means `base` and `value`, their `difference`, and its interval from
+        `lower` to `upper`. The outcome of two classes is the probability of `classes_[1]`. The
+        difference is causal only if the model's columns hold every common cause of the column and
+        the outcome, and nothing that the column itself causes.
+
+        Args:
+            times: For a survival model, whose outcome is the risk by each time; by default
+                `horizon_`. `rmst_difference`, `rmst_lower` and `rmst_upper` then give the change
+                in the restricted mean: the time that is spent without the event until then.
+            cause: Under competing risks, the cause whose incidence is the risk. None is any cause.
+        """
+        check_level("level", level)
+        asked = column, {"base": base, "value": value}, times, cause, level
+        return average_effect(self._fitted, self._encode(X), *asked, self.n_jobs)
 
     def _check_arguments(self) -> None:
         asked_interactions(self.interactions)

@@ -1,6 +1,6 @@
 """Contrasts: how far a predictor moves when some columns go from one value to another."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import partial
 from typing import Any, cast
 
@@ -90,7 +90,7 @@ def differences(
 ) -> tuple[Floats, Floats, Floats]:
     """η(value) − η(base), and the centre and the standard deviation of its interval.
 
-    Before `_less_shrunk`, the variance is ‖rootᵀ(v(value) − v(base))‖² plus the independent rest.
+    Before `less_shrunk`, the variance is ‖rootᵀ(v(value) − v(base))‖² plus the independent rest.
     v holds the shared functions. It and η are averaged over the training rows in every feature that
     is neither set nor `held`. The deviation is NaN for a predictor without covariances.
     The terms `of_states` have errors but no correlations, so their part is a bound.
@@ -117,7 +117,6 @@ def differences(
     for term in terms:
         own = term.uncertainty
         assert own
-        errors = own.independent
         if own.groups and len(term.features) > 1:
             if term.features[1] in end:
                 made_up, variance = _of_slope(predictor, term, start, end)
@@ -126,13 +125,9 @@ def differences(
         if own.n_shared:
             shared = change(term, partial(_shared, term))
             loadings = loadings + predictor.root_of(term.key).T @ shared
-        elif term.errors is not None and not own.groups:
-            errors = term.errors  # `independent` is scaled down, for a sum of all the terms.
-        if own.level_slack:  # As in `_less_shrunk`, for coefficients that are independent.
-            (axis,) = term.axes
-            kept = np.maximum(1 - own.level_slack * errors**2, 1 / UNDERSMOOTHING)
-            shifts = term.function(axis.points) * (1 / kept - 1)
-            centre, errors = centre + change(term, axis.function(shifts)), errors / np.sqrt(kept)
+        shifts, errors = less_shrunk_levels(term)
+        if shifts:
+            centre = centre + change(term, shifts)
         # An interaction's functions are centred along each axis, so averaging removes the rest.
         if set(term.features) <= end.keys():
             ends = [[each[j] for j in term.features] for each in (start, end)]
@@ -140,7 +135,7 @@ def differences(
             rest += (after - before).power(2).sum(axis=1)
             before, after = (onward_errors(term, x) for x in ends)
             rest += np.sum((after - before) ** 2, axis=0)
-    shift, variance = _less_shrunk(predictor, terms, loadings)
+    shift, variance = less_shrunk(predictor, terms, loadings)
     return difference, centre + shift, np.sqrt(variance + rest)
 
 
@@ -154,7 +149,9 @@ def _of_slope(predictor: Predictor, term: Term, start: Setting, end: Setting) ->
     return predictor.root().T @ (columns @ own.couplings @ predictor.group_directions).T, variance
 
 
-def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> tuple[Any, Floats]:
+def less_shrunk(
+    predictor: Predictor, terms: Iterable[Term], loadings: Floats
+) -> tuple[Any, Floats]:
     """The shift of a contrast, and its variance, had these terms been fitted with a wider prior.
 
     The smoothing is chosen from the same rows. An effect that is small by chance is shrunk more,
@@ -172,6 +169,20 @@ def _less_shrunk(predictor: Predictor, terms: list[Term], loadings: Floats) -> t
     shares, directions = np.linalg.eigh(kept)
     shares, along = np.maximum(shares, _LEAST_KEPT), directions.T @ loadings
     return (gradient @ directions / shares) @ along, (1 / shares) @ along**2
+
+
+def less_shrunk_levels(term: Term) -> tuple[Callable[..., Floats] | None, Floats]:
+    """As `less_shrunk`, for what is independent: any shift of each level, and the nodes' errors."""
+    own = term.uncertainty
+    assert own
+    errors = own.independent
+    if term.errors is not None and not (own.n_shared or own.groups):
+        errors = term.errors  # `independent` is scaled down, for a sum of all the terms.
+    if not own.level_slack:
+        return None, errors
+    (axis,) = term.axes
+    kept = np.maximum(1 - own.level_slack * errors**2, 1 / UNDERSMOOTHING)
+    return axis.function(term.function(axis.points) * (1 / kept - 1)), errors / np.sqrt(kept)
 
 
 def _shared(term: Term, *values: Floats) -> Floats:

@@ -92,9 +92,9 @@ class HazardErrors:
         return found
 
     def intervals(self, feature: Features, slopes: Floats) -> Iterator[tuple[Features, Floats]]:
-        """For each that has any: the rows at its start, and their slopes in it."""
+        """The rows at the start of each, and their slopes in it. Later ones may have none."""
         for start, slope in zip(self.starts, self._in_interval @ slopes, strict=True):
-            if slope.any():
+            if slope.any() or start == self.starts[0]:
                 yield _with_value(feature, self.time, start), slope
 
     def strata(self, feature: Features) -> Ints:
