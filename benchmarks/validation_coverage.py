@@ -91,7 +91,7 @@ def lines(checks):
 
 def held_out(case, n_draws, rng):
     X, y, weights = case.rows(3000, rng)
-    if case.has == "time":  # The errors of a forecast from one origin would have no one mean.
+    if case.has == "time":  # Before the states start, the errors have one mean at every date.
         X["day"] += pd.Timedelta(days=10_000)
     model = case.model().fit(X, y, weights)
     against = case.model().fit(X.drop(columns="a"), y, weights)
@@ -100,6 +100,8 @@ def held_out(case, n_draws, rng):
         return lines(validation(model, *case.rows(n, rng), against=against))
 
     truth = found(200_000)["model"]
+    if case.has == "time":  # The law changes with the date, so its scores have no one truth.
+        truth = truth.drop(["log score", "coverage of the 90% interval"])
     return [(found(case.n_rows), truth) for _ in range(n_draws)]
 
 

@@ -22,25 +22,33 @@ class Estimate:
     """A row's influence is the derivative of the `value` in that row's weight, times all weight.
 
     For a weighted mean, that is the row's own value less the mean. If it `is_normal`, independent
-    rows give it Wald's plain interval.
+    rows give it Wald's plain interval. A score that counts rows has a `step`: the influence of a
+    kind of row that may be too rare to have been seen.
     """
 
     value: float
     influences: Floats
     bounds: tuple[float, float] = UNBOUNDED
     is_normal: bool = False
+    step: float = 0.0
 
     @classmethod
     def of_mean(
         cls, values: Floats, weights: Floats, bounds: tuple[float, float] = UNBOUNDED
     ) -> "Estimate":
         mean = float(np.sum(weights * values) / weights.sum())  # Of ones, this is exactly 1.
-        return cls(mean, values - (mean if np.isfinite(mean) else np.nan), bounds)
+        return cls(
+            mean,
+            values - (mean if np.isfinite(mean) else np.nan),
+            bounds,
+            step=float(bounds == SHARE),
+        )
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """Of two scores of the same rows, whose shared errors cancel."""
         influences, is_normal = self.influences - other.influences, self.is_normal & other.is_normal
-        return Estimate(self.value - other.value, influences, is_normal=is_normal)
+        step = max(self.step, other.step)
+        return Estimate(self.value - other.value, influences, is_normal=is_normal, step=step)
 
 
 @dataclass(frozen=True)
@@ -82,12 +90,10 @@ class Clusters:
         unit = max(parts.max(), -parts.min())  # Powers of extreme amounts must stay in range.
         if count <= 1 or not np.isfinite(value + unit):
             return np.nan, np.nan
-        if estimate.bounds == SHARE and not 0 < value < 1:
-            # As Clopper and Pearson's, since equal rows show no variance.
-            reach = ((1 - level) / 2) ** (1 / self._n_effective)
-            return (reach, 1.0) if value > 0 else (0.0, 1 - reach)
-        if not unit:
-            return value, value
+        # Clopper and Pearson's bound on the share of a kind of row that was not seen.
+        unseen = estimate.step * (1 - ((1 - level) / 2) ** (1 / self._n_effective))
+        if not unit or (estimate.bounds == SHARE and not 0 < value < 1):
+            return max(value - unseen, low), min(value + unseen, high)
         parts /= unit
         squares = parts * parts
         weighted = squares if self.counts is None else squares * self._repeats
@@ -101,6 +107,7 @@ class Clusters:
             ends = expit(logit(value) + t * error / (value * (1 - value)))
         else:
             ends = value - error * _skewed(-t, third / second**1.5)
+            ends = np.array([min(ends[0], value - unseen), max(ends[1], value + unseen)])
         lower, upper = np.clip(ends, low, high).tolist()
         return lower, upper
 

@@ -190,7 +190,7 @@ class AreaUnderRoc(Metric):
         concordant, pairs = _placements(batch.y, predicted.log_odds @ [-1, 1], shares, folds)
         if not (total := shares @ pairs):
             return None
-        area, singles = float(shares @ concordant / total), shares / batch.counts
+        area, singles = min(float(shares @ concordant / total), 1.0), shares / batch.counts
         sizes = np.bincount(classes, shares) ** 2 / np.bincount(classes, shares * singles)
         # Each class loses a degree of freedom, in place of the one that all the rows lose.
         lost = np.divide(sizes, sizes - 1, out=np.full(2, np.nan), where=sizes > 1 + 1e-9)
@@ -198,7 +198,9 @@ class AreaUnderRoc(Metric):
         influences = 2 * (concordant - area * pairs) / total * factors[classes]
         is_even = np.allclose(singles, singles[0], atol=0)
         is_normal = is_even and sizes.min() * min(area, 1 - area) >= _ENOUGH_FOR_WALD
-        return Estimate(area, influences, SHARE, bool(is_normal))
+        return Estimate(
+            area, influences, SHARE, bool(is_normal), 1 / np.bincount(classes, shares).min()
+        )
 
 
 def _placements(y: Floats, scores: Floats, weights: Floats, folds: Ints) -> tuple[Floats, Floats]:
@@ -312,9 +314,10 @@ class MeanOfKnown(Metric):
         values, weights = predicted.known[self.name], predicted.batch.weights
         if not (is_known := ~np.isnan(values)).any():
             return None
-        found, influences = Estimate.of_mean(values[is_known], weights[is_known]), 0 * weights
+        found = Estimate.of_mean(values[is_known], weights[is_known], self.bounds)
+        influences = np.zeros(len(values))
         influences[is_known] = found.influences * weights.sum() / (weights @ is_known)
-        return Estimate(found.value, influences, self.bounds)
+        return replace(found, influences=influences)
 
 
 class LogDensity(Metric):

@@ -62,7 +62,8 @@ class Calibration:
         """With fewer knots where the rows can't bear four, down to a constant."""
         x = self._linear
         quantiles = np.r_[_POINTS, *_KNOTS]
-        found: Any = np.quantile(x, quantiles, weights=self._weights, method="inverted_cdf")
+        short = quantiles * (1 - _ROUNDING)  # So that no rounding of weights picks the next row.
+        found: Any = np.quantile(x, short, weights=self._weights, method="inverted_cdf")
         at = dict(zip(quantiles, found, strict=True))
         points = np.unique(found[: len(_POINTS)])
         ends = np.full((3, len(points)), np.nan)

@@ -212,7 +212,7 @@ class TwoClassesScorer(ClassesScorer):
         risks, share = self.outcomes(predicted)[0].expected.round(12), weights @ y / weights.sum()
         for t in _THRESHOLDS:
             found = Estimate.of_mean((risks >= t) * (y - t) / (1 - t), weights)
-            yield NetBenefit({"threshold": t}, found, (share - t) / (1 - t))
+            yield NetBenefit({"threshold": t}, replace(found, step=1.0), (share - t) / (1 - t))
 
 
 class OrdinalScorer(ClassesScorer):
