@@ -199,7 +199,8 @@ class _Groups:
             ends = []
             for k in frame.index:
                 rows = np.flatnonzero(self.places == k)
-                found = Estimate(actual[k], slopes[rows] * totals[k] / self.weights[rows], SHARE)
+                influences = slopes[rows] * totals[k] / self.weights[rows]
+                found = Estimate(actual[k], influences, SHARE, step=own.step)
                 ends.append(clusters.rows(rows).interval(found, level))
             frame[["lower", "upper"]] = ends
         shares = pd.Series(np.bincount(self.places, own.shares, size))
