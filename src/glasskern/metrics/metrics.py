@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import norm
@@ -125,7 +125,7 @@ class Predictions:
 
 
 class Metric:
-    bounds: ClassVar[tuple[float, float]] = POSITIVE
+    bounds = POSITIVE
 
     def row_values(self, predicted: Predictions) -> Floats:
         raise NotImplementedError
@@ -195,7 +195,7 @@ def area_under_roc(batch: Batch, scores: Floats, folds: Ints | None) -> Estimate
     concordant, pairs = _placements(batch.y, scores, shares, folds)
     if not (total := shares @ pairs):
         return None
-    area, singles = float(shares @ concordant / total), shares / batch.counts
+    area, singles = min(float(shares @ concordant / total), 1.0), shares / batch.counts
     sizes = np.bincount(classes, shares) ** 2 / np.bincount(classes, shares * singles)
     # Each class loses a degree of freedom, in place of the one that all the rows lose.
     lost = np.divide(sizes, sizes - 1, out=np.full(2, np.nan), where=sizes > 1 + 1e-9)
@@ -203,7 +203,8 @@ def area_under_roc(batch: Batch, scores: Floats, folds: Ints | None) -> Estimate
     influences = 2 * (concordant - area * pairs) / total * factors[classes]
     is_even = np.allclose(singles, singles[0], atol=0)
     is_normal = is_even and sizes.min() * min(area, 1 - area) >= _ENOUGH_FOR_WALD
-    return Estimate(area, influences, SHARE, bool(is_normal))
+    step = 1 / np.bincount(classes, shares).min()
+    return Estimate(area, influences, SHARE, bool(is_normal), step)
 
 
 def _placements(y: Floats, scores: Floats, weights: Floats, folds: Ints) -> tuple[Floats, Floats]:
@@ -304,13 +305,24 @@ class GaussianLogLikelihood(Metric):
         return -(((y - mean) / std) ** 2 + np.log(2 * np.pi)) / 2 - np.log(std)
 
 
-class IsCovered(Metric):
-    """By a regression's prediction interval, which must be known."""
+class MeanOfKnown(Metric):
+    """Of what is known by this name, over the rows where that is not NaN: a sample, or all."""
 
-    bounds = SHARE
+    def __init__(self, name: str, bounds: tuple[float, float]) -> None:
+        self.name, self.bounds = name, bounds
 
-    def row_values(self, predicted: Predictions) -> Floats:
-        return predicted.known["is_covered"]
+    def sums(self, predicted: Predictions) -> Any:
+        values, weights = predicted.known[self.name], predicted.batch.weights
+        return np.array([np.nansum(weights * values), weights @ ~np.isnan(values)])
+
+    def estimate(self, predicted: Predictions) -> Estimate | None:
+        values, weights = predicted.known[self.name], predicted.batch.weights
+        if not (is_known := ~np.isnan(values)).any():
+            return None
+        found = Estimate.of_mean(values[is_known], weights[is_known], self.bounds)
+        influences = np.zeros(len(values))
+        influences[is_known] = found.influences * weights.sum() / (weights @ is_known)
+        return replace(found, influences=influences)
 
 
 class LogDensity(Metric):

@@ -5,7 +5,7 @@ Their influences hold the part that comes from estimating the censoring.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,7 +40,9 @@ class Risks:
         known = status.mass > 0
         rows = Batch(self.predicted[known], status.outcome[known], status.mass[known])
         found = area_under_roc(rows, rows.X, self.known_folds)
-        return found and Estimate(found.value, self.through_censoring(found.influences), SHARE)
+        if not found:
+            return None
+        return replace(found, influences=self.through_censoring(found.influences), is_normal=False)
 
     def concordance(self) -> Estimate | None:
         """Harrell's C of these risks, over the whole follow-up."""
@@ -56,7 +58,8 @@ class Risks:
         if not (weights := rows.weights * ~np.isnan(values)).any():
             return None
         value = float(weights @ np.nan_to_num(values) / weights.sum())
-        return self._estimate(value, np.nan_to_num(influences) / weights.sum(), SHARE)
+        found = self._estimate(value, np.nan_to_num(influences) / weights.sum(), SHARE)
+        return replace(found, step=rows.weights.sum() / (rows.changes @ rows.is_event))
 
     def brier(self) -> Estimate:
         """The mean of (outcome − risk)² (Graf and others, 1999)."""
@@ -72,7 +75,7 @@ class Risks:
             return None
         ratio = observed.value / expected.value
         influences = (observed.influences - ratio * expected.influences) / expected.value
-        return Estimate(ratio, influences, POSITIVE)
+        return Estimate(ratio, influences, POSITIVE, step=self.step / expected.value)
 
     def net_benefits(self, thresholds: Floats) -> Iterator[Estimate]:
         """P·(F − t)/(1 − t), for the share P of rows whose risk reaches t, and their incidence F.
@@ -81,12 +84,15 @@ class Risks:
         """
         for t in thresholds:
             if not (is_high := self.predicted >= t).any():
-                yield Estimate(0.0, np.zeros(len(is_high)))
+                yield Estimate(0.0, np.zeros(len(is_high)), step=self.step)
                 continue
-            share, (risks, slopes) = self._mean(is_high), self.status.group_risks(is_high - 1, 1)
+            share, (risks, slopes) = (
+                self._mean(is_high),
+                self.status.group_risks(is_high - np.int8(1), 1),
+            )
             gain = self._estimate((risks[0] - t) / (1 - t), slopes / (1 - t))
             influences = share.value * gain.influences + gain.value * share.influences
-            yield Estimate(share.value * gain.value, influences)
+            yield Estimate(share.value * gain.value, influences, step=self.step)
 
     def through_censoring(self, influences: Floats) -> Floats:
         """A score's influences, from those that it has among the rows with mass, as weighted so."""
@@ -97,6 +103,12 @@ class Risks:
     @property
     def known_folds(self) -> Ints | None:
         return None if self.folds is None else self.folds[self.status.mass > 0]
+
+    @cached_property
+    def step(self) -> float:
+        """The influence of an event that was not seen: a known row stands for so many."""
+        weights = self.status.follow_up.weights
+        return float(weights.sum() / (weights @ (self.status.mass > 0)))
 
     @cached_property
     def shares(self) -> Floats:
