@@ -62,3 +62,12 @@ def cohort(n, seed=0, strength=1, shape=1.5, late=False, ends=2):
         return X, y
     y["entry"] = rng.uniform(0, 0.5, n) * (1 + X["b"])
     return X[y["entry"] < y["time"]], y[y["entry"] < y["time"]]
+
+
+def causes_cohort(n, seed=0, ends=3):
+    """Two competing causes. The first has another baseline at the site "b"."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"age": rng.normal(size=n), "site": rng.choice(["a", "b"], n)})
+    first, second = rng.exponential(size=(2, n)) / np.exp(np.outer([0.7, -0.3], X["age"]) - 0.5)
+    times = [ends * rng.random(n), first ** np.where(X["site"] == "a", 0.6, 1.3), 1.5 * second]
+    return X, pd.DataFrame({"time": np.min(times, axis=0), "cause": np.argmin(times, axis=0)})

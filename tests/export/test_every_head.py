@@ -125,6 +125,15 @@ def survival(X, y):
     return model.fit(X, np.column_stack([np.minimum(np.exp(-y), 0.8), np.exp(-y) < 0.8]))
 
 
+def competing(X, y):
+    pairs = [PAIRS[0], (NUMBER, "(time)")]
+    model = gk.AdditiveSurvival(
+        **SETTINGS | {"interactions": pairs}, shapes={NUMBER: "linear"}, competing=True, strata=TEXT
+    )
+    causes = np.where(np.exp(-y) < 0.8, np.where(X["years"] > 1, "it's", "größe"), "0")
+    return model.fit(X, pd.DataFrame({"time": np.minimum(np.exp(-y), 0.8), "cause": causes}))
+
+
 def sequential(X, y):
     """One of its classes has no rows."""
     terms = [(NUMBER, "(cut)"), (TEXT, "(cut)"), ("income", "plan", "(cut)"), *PAIRS[:2]]
@@ -242,6 +251,7 @@ MODELS = {
     ),
     "sequential": sequential,
     "survival": survival,
+    "competing": competing,
     "calendar": with_calendar,
     "holidays": with_holidays,
     "series": with_series,
@@ -393,17 +403,22 @@ def test_sql_explains_as_python_does(name, engine):
     assert_equal(found, expected | dict(zip(names, terms.to_numpy().T, strict=True)))
 
 
+@pytest.mark.parametrize("name", ["survival", "competing"])
 @pytest.mark.parametrize("target", [*EVERY_ENGINE, "onnx"])
-def test_survival_is_exported_at_chosen_times(target):
-    model, times = fitted("survival"), [0.25, 0, 3, 1e9]
+def test_survival_is_exported_at_chosen_times(target, name):
+    model, times = fitted(name), [0.25, 0, 3, 1e9]
     rows = awkward_rows(model)
     if target == "onnx":
         found = engines.by_onnx(model, in_seconds(rows, model), times=times)
     else:
         found = engines.by_sql(target, model, rows, TYPES, times=times).drop(columns="id")
-    names = ["survival_0.25", "survival_0", "survival_3", "survival_1000000000"]
-    assert list(found) == ["prediction", *names]
-    assert_equal(found, dict(zip(names, model.predict_survival(rows, times).T, strict=True)))
+    chances = {"survival": model.predict_survival(rows, times)}
+    for cause in getattr(model, "causes_", ()):
+        chances[f"incidence_{cause}"] = model.predict_incidence(rows, times, cause)
+    ends = ["0.25", "0", "3", "1000000000"]
+    expected = {f"{n}_{end}": c[:, k] for n, c in chances.items() for k, end in enumerate(ends)}
+    assert list(found) == ["prediction", *expected]
+    assert_equal(found, expected)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -67,7 +67,7 @@ def cause_numbers(cells: Any, causes: Collection[Label]) -> Floats:
     if unknown := [codes[k] for k in np.unique(places) if codes[k] not in known]:
         raise ValueError(
             f"The event {cells.name!r} holds {unknown[0]!r}, but the model's causes are "
-            f"{listed(known[1:], MOST_CAUSES)}, and 0 is censored."
+            f"{' and '.join(known[1:])}, with 0 for censored."
         )
     return np.array([known.index(c) if c in known else 0 for c in codes], float)[places]
 

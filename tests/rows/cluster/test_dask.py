@@ -23,7 +23,7 @@ from distributed import wait
 from distributed.protocol.pickle import dumps
 from outcome_tables import CASES, simulate
 from references import assert_same_summaries
-from samples import SPECIAL_CODES, summarised_table
+from samples import SPECIAL_CODES, causes_cohort, summarised_table
 from sklearn.base import clone
 
 import glasskern as gk
@@ -181,6 +181,16 @@ def test_fits_in_stages_match_those_in_memory(client, table):
         assert model.score(*spread) == pytest.approx(model.score(*local), abs=1e-12)
     lazy, found = (survival.predict_survival(rows[0], [0.5, 1]) for rows in (spread, local))
     np.testing.assert_allclose(lazy.compute(), found, atol=1e-12)
+
+
+def test_competing_risks_with_strata_match_those_in_memory(client):
+    X, y = causes_cohort(900)
+    model = gk.AdditiveSurvival(competing=True, strata="site", max_knots=8, interactions=0)
+    spread = split(X.join(y))
+    found = clone(model).fit(spread[list(X)], spread[list(y)])
+    lazy = found.confidence_interval(spread[list(X)], [0.5, 1], cause=2)
+    expected = model.fit(X, y).confidence_interval(X, [0.5, 1], cause=2)
+    np.testing.assert_allclose(lazy.compute(), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ def answers(model, X):
         names.remove("predict_quantiles")  # It takes the levels.
         if any(change["action"] == "edit" for change in model.history_):
             names.remove("predict_interval")
-    if len(getattr(model, "classes_", ())) > 2 or model.certificate_ is None:
+    needs_times = isinstance(model, gk.AdditiveSurvival)
+    if len(getattr(model, "classes_", ())) > 2 or model.certificate_ is None or needs_times:
         names = [name for name in names if name != "confidence_interval"]
     return {name: np.asarray(getattr(model, name)(X)).tolist() for name in names}
 

@@ -131,7 +131,8 @@ class CompetingHead(HazardHead, frozen=True, tag="competing"):
         for k in range(len(edges) - 1):
             rise, part = whole[k + 1] - whole[k], own[k + 1] - own[k]
             # Rounding may lose a part in the whole. The floors keep SQL from an underflow.
-            share = (part + rise * _LEAST_SHARE) / (ops.maximum([rise, part]) + _LEAST_RISE)
+            rise = ops.maximum([ops.maximum([rise, part]), ops.total(_LEAST_RISE, [])])
+            share = (part + rise * _LEAST_SHARE) / rise
             gains.append((survival[k] - survival[k + 1]) * share)
         totals = ops.running_totals(gains)
         return [totals[k] for k in np.searchsorted(edges, times)]

@@ -4,7 +4,7 @@ The interval is the delta method's, given those rows. As in a contrast, it is le
 fit. Every error is a sum of loadings times standard normals, so those of the rows add up.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -16,7 +16,7 @@ from glasskern.model.extrapolation import onward_errors
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.predictors import Features, Predictor, group_columns
 from glasskern.model.reading.asked_values import AskedValues
-from glasskern.model.reading.contrasts import less_shrunk, less_shrunk_levels
+from glasskern.model.reading.contrasts import SLACK_SHARE, less_shrunk, less_shrunk_levels
 from glasskern.model.reading.lifetimes import cause_place
 from glasskern.model.reading.risk_errors import Course, HazardErrors, hazard_errors
 from glasskern.model.reading.term_errors import node_loadings, within_rows
@@ -69,7 +69,8 @@ def average_effect(
 
     base, value = map(mean_at, values)
     change = Sums({name: value[name] - base[name] for name in base})
-    shift, variance = work.errors(change) if _has_errors(record) else (0, np.nan)
+    moved = {k for k in range(len(record.features)) if j in record.sources_of(k)}
+    shift, variance = work.errors(change, moved) if _has_errors(record) else (0, np.nan)
     difference, reach = change[_OUTCOME], ndtri(0.5 + level / 2) * np.sqrt(variance)
     found = pd.DataFrame({"base": base[_OUTCOME], "value": value[_OUTCOME]})
     found["difference"] = difference
@@ -123,10 +124,10 @@ class _Means:
 
         return np.asarray((moved(step) - moved(-step)) / (2 * step))
 
-    def errors(self, change: Sums) -> tuple[Floats, Floats]:
+    def errors(self, change: Sums, moved: Container[int]) -> tuple[Floats, Floats]:
         """The shift of the interval's centre, and its variance."""
         predictors = map(self.record.predictor, self.record.head.predictors)
-        shifts, variances = np.sum([_errors(each, change) for each in predictors], axis=0)
+        shifts, variances = np.sum([_errors(each, change, moved) for each in predictors], axis=0)
         return shifts, variances
 
 
@@ -157,11 +158,11 @@ class _Risks:
         found[name, "steps", ()] = own.by_stratum(feature, slopes)[..., None]
         return found
 
-    def errors(self, change: Sums) -> tuple[Floats, Floats]:
+    def errors(self, change: Sums, moved: Container[int]) -> tuple[Floats, Floats]:
         shifts, variances = np.zeros((2, 2 * len(self.times)))
         for own in self.causes:
             (shift, variance), slopes = (
-                _errors(own.predictor, change),
+                _errors(own.predictor, change, moved),
                 change[own.predictor.name, "steps", ()],
             )
             shifts += shift
@@ -210,9 +211,12 @@ def _of_term(term: Term, feature: Features, slopes: Floats) -> Iterator[tuple[st
             yield "shift", shifts(*values)[None] @ slopes
 
 
-def _errors(predictor: Predictor, change: Sums) -> tuple[Floats, Floats]:
+def _errors(predictor: Predictor, change: Sums, moved: Container[int]) -> tuple[Floats, Floats]:
+    """The terms that read a `moved` feature give up all of their slack, as in a contrast."""
+    shares = {key: 1 if any(j in moved for j in key) else SLACK_SHARE for key in predictor.keys}
+    shifts, widening = less_shrunk(predictor, shares)
     loadings = predictor.root().T @ change[predictor.name, "shared", ()]
-    shift, variance = less_shrunk(predictor, predictor.terms, loadings)
+    shift, variance = shifts @ loadings, np.sum((widening @ loadings) ** 2, axis=0)
     for (name, kind, _), part in change.items():
         if name == predictor.name and kind == "shift":
             shift = shift + part[0]

@@ -1,6 +1,6 @@
 """Contrasts: how far a predictor moves when some columns go from one value to another."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any, cast
 
@@ -23,6 +23,8 @@ from glasskern.runtime.values import Floats
 
 # The root has the digits of a float32, so a smaller share of the precision is rounding.
 _LEAST_KEPT = 1e-6
+SLACK_SHARE = 0.5
+"""About doubles a prior variance, as that was only estimated. Few rows need this to cover."""
 
 Setting = Mapping[int, Floats]
 """Encoded values for some features, by their places. All have one length."""
@@ -108,7 +110,7 @@ def differences(
     difference: Any = sum(change(term, term.function) for term in terms)
     if predictor.covariance_root is None:
         return difference, difference, np.full(len(difference), np.nan)
-    loadings, rest = np.zeros((1, len(difference))), np.zeros(len(difference))
+    loadings, rest = np.zeros((predictor.n_shared, len(difference))), np.zeros(len(difference))
     centre = difference
     for term in (t for t in terms if t.key in of_states and set(t.features) <= end.keys()):
         ends = [[each[j] for j in term.features] for each in (start, end)]
@@ -135,8 +137,9 @@ def differences(
             rest += (after - before).power(2).sum(axis=1)
             before, after = (onward_errors(term, x) for x in ends)
             rest += np.sum((after - before) ** 2, axis=0)
-    shift, variance = less_shrunk(predictor, terms, loadings)
-    return difference, centre + shift, np.sqrt(variance + rest)
+    moves, widening = less_shrunk(predictor, {term.key: 1 for term in terms})
+    variance = np.sum((widening @ loadings) ** 2, axis=0) + rest
+    return difference, centre + moves @ loadings, np.sqrt(variance)
 
 
 def _of_slope(predictor: Predictor, term: Term, start: Setting, end: Setting) -> tuple[Any, Floats]:
@@ -149,26 +152,31 @@ def _of_slope(predictor: Predictor, term: Term, start: Setting, end: Setting) ->
     return predictor.root().T @ (columns @ own.couplings @ predictor.group_directions).T, variance
 
 
-def less_shrunk(
-    predictor: Predictor, terms: Iterable[Term], loadings: Floats
-) -> tuple[Any, Floats]:
-    """The shift of a contrast, and its variance, had these terms been fitted with a wider prior.
+def less_shrunk(predictor: Predictor, shares: Mapping[Key, float]) -> tuple[Floats, Floats]:
+    """The posterior, had these terms given up such shares of their slack, and so had wider priors.
 
     The smoothing is chosen from the same rows. An effect that is small by chance is shrunk more,
     and its posterior is narrower too, so the posterior misses real effects too often. With the
-    slack Δ taken from the prior precision of the coefficients c, and M = I − rootᵀ·Δ·root, the
-    loadings l give the shift lᵀ·M⁻¹·rootᵀ·Δ·c and the variance lᵀ·M⁻¹·l.
+    slack Δ taken from the prior precision of the coefficients c, and M = I − rootᵀ·Δ·root, this is
+    m = M⁻¹·rootᵀ·Δ·c and a W with WᵀW = M⁻¹. The loadings l give the shift m·l and the variance
+    ‖W·l‖².
     """
-    kept, gradient = np.eye(len(loadings)), np.zeros(len(loadings))
-    for term in terms:
-        own = term.uncertainty
+    kept, gradient = np.eye(predictor.n_shared), np.zeros(predictor.n_shared)
+    for key, share in shares.items():
+        own = predictor.term(key).uncertainty
         if own and own.n_shared and own.slack is not None and own.coefficients is not None:
-            root = predictor.root_of(term.key)
-            kept -= root.T @ (own.slack[:, None] * root)
-            gradient += root.T @ (own.slack * own.coefficients)
-    shares, directions = np.linalg.eigh(kept)
-    shares, along = np.maximum(shares, _LEAST_KEPT), directions.T @ loadings
-    return (gradient @ directions / shares) @ along, (1 / shares) @ along**2
+            root, slack = predictor.root_of(key), share * own.slack
+            kept -= root.T @ (slack[:, None] * root)
+            gradient += root.T @ (slack * own.coefficients)
+    left, directions = np.linalg.eigh(kept)
+    widening = directions.T / np.sqrt(np.maximum(left, _LEAST_KEPT))[:, None]
+    return widening.T @ (widening @ gradient), widening
+
+
+def widened_root(predictor: Predictor) -> Floats:
+    """From the shared functions at a row to its loadings, with every term's `SLACK_SHARE`."""
+    _, widening = less_shrunk(predictor, dict.fromkeys(predictor.keys, SLACK_SHARE))
+    return widening @ predictor.root().T
 
 
 def less_shrunk_levels(term: Term) -> tuple[Callable[..., Floats] | None, Floats]:

@@ -5,6 +5,7 @@ derivatives by the logs of those. The causes' fits are independent, so their var
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -15,6 +16,7 @@ from glasskern.model.hazards import LARGEST_HAZARD, Steps, cumulative_hazard, st
 from glasskern.model.heads.hazard import EventCounts, HazardHead
 from glasskern.model.predictors import Features, Predictor, unshared_variance
 from glasskern.model.reading.confidence import refuse_edited
+from glasskern.model.reading.contrasts import widened_root
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, Ints
@@ -118,9 +120,13 @@ class HazardErrors:
         """The same over the intervals. The fit's covariance holds this in the place of that."""
         return _shape_variance(self._in_interval @ slopes, self._of_intervals[:, None])
 
+    @cached_property
+    def _widened_root(self) -> Floats:
+        return widened_root(self.predictor)
+
     def variances(self, feature: Features, slopes: Floats, at_rows: Floats) -> Floats:
         """Of each row's own outcome."""
-        loadings = self.predictor.root().T @ self.shared(feature, slopes, at_rows)
+        loadings = self._widened_root @ self.shared(feature, slopes, at_rows)
         found = np.sum(loadings**2, axis=0) - self.coarse_shape_variance(slopes)
         found += slopes.sum(axis=0) ** 2 * unshared_variance(self.steady, feature)
         for at, slope in self.intervals(feature, slopes) if self.steps.pairs else ():
