@@ -41,6 +41,10 @@ def _rows(kind):
     if kind == "survival":
         times = np.exp(-y / 2)
         return X, pd.DataFrame({y.name: np.minimum(times, 2), "<died>": times < 2})
+    if kind == "competing":
+        times, causes = np.exp(-y / 2), np.resize(LEVELS[:2], len(X))
+        ends = {y.name: np.minimum(times, 2), "<why>": np.where(times < 2, causes, "0")}
+        return X.iloc[:, :3], pd.DataFrame(ends)
     if kind == "forecast":
         when = pd.date_range("2021-01-01", periods=len(X), tz="Europe/Oslo")
         return X[[NUMBER]].assign(when=when), y + 3 * (when.day_of_week > 4)
@@ -66,6 +70,7 @@ KINDS = {
         ordinal=LEVELS, interactions=[("age", "(cut)"), (TEXT, "(cut)"), (NUMBER, TEXT, "(cut)")]
     ),
     "survival": gk.AdditiveSurvival(interactions=[PAIRS[0], ("age", "(time)")]),
+    "competing": gk.AdditiveSurvival(competing=True, strata=TEXT, proportional=True),
     "forecast": gk.AdditiveRegressor(time="when", interactions=[(NUMBER, "when (week)")]),
     "kernel": gk.KernelLogisticClassifier(),
     "quantiles": gk.MultiQuantileRegressor(),

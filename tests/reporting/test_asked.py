@@ -44,7 +44,9 @@ def table_at(page, start):
     body = page[page.index(start) :].split("<tbody>")[1].split("</tbody>")[0]
     found = {}
     for heading, cells in re.findall(r'<th scope="row">(.*?)</th>(.*?)</tr>', body, re.S):
-        numbers = re.sub("<.*?>|[,%▲▼]", "", cells.replace("</td>", " ")).replace("−", "-")
+        numbers = re.sub(
+            "<small.*?</small>|none|<.*?>|[,%▲▼]", "", cells.replace("</td>", " ")
+        ).replace("−", "-")
         found[html.unescape(re.sub("<.*?>", "", heading))] = list(map(float, numbers.split()))
     return found
 
@@ -123,8 +125,9 @@ def test_what_cannot_be_compared_is_refused_and_nothing_is_written(claims, page,
         (claims, {"by": "agnet"}, "agnet"),
         (claims, {"by": X["agent"]}, "names of columns"),
         (claims, {"against": y[:10] + 1}, "each of 1,000 rows"),
-        (fitted("classes"), {"against": model}, "one mean or of two classes"),
-        (fitted("survival"), {"by": "age"}, "AdditiveSurvival does not give"),
+        (fitted("classes"), {"against": model}, "a classifier with predict_proba"),
+        (fitted("survival"), {"times": 1e6}, "No row is at risk"),
+        (claims, {"times": 3}, "for a survival model"),
     ]:
         with pytest.raises(ValueError, match=cause):
             page(*rows, **asked)

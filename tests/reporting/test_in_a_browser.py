@@ -55,6 +55,8 @@ def address(tmp_path_factory):
         if kind == "scorecard":
             X = X.assign(**{"<s>agent</s>": np.resize(LEVELS, len(X))})
             asked = {"by": "<s>agent</s>", "against": fitted("two classes")[0]}
+        if kind == "competing":
+            asked = {"by": TEXT, "against": model, "times": [0.5, 1], "cause": LEVELS[0]}
         gk.report(model, path, X, y, **asked)
         return path.as_uri()
 
@@ -128,7 +130,7 @@ def test_every_kind_can_be_read(opened, kind):
         ("scorecard", DESK),
         ("classes", PHONE),
         ("ordinal", DESK),
-        ("survival", PHONE),
+        ("competing", PHONE),
         ("forecast", DESK),
         ("quantiles", PHONE),
         ("density", PHONE),

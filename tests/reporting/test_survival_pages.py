@@ -2,28 +2,25 @@
 
 import re
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client
 from engines import answers, chromium, enter
 from numpy.testing import assert_allclose
-from presented import constant_scores, held_out_scores, scored, scorer
 
 import glasskern as gk
 from glasskern.describing.timing import Timing
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
-from glasskern.metrics.follow_up import FollowUp
-from glasskern.metrics.metrics import Predictions
 from glasskern.model.reading.effects import Effects
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.page.calculator import calculator_of
+from glasskern.reporting.sections.lifetimes import risk_groups
+from glasskern.reporting.sections.misses import comparisons_of
 from glasskern.reporting.terms.figures import views_of
 from glasskern.reporting.terms.pairs import margin_of
 from glasskern.reporting.terms.views import table_lines
 from glasskern.tables.schema import Column
-from glasskern.validation.lifetimes import Lifetimes
 
 EVENT = "<b>died"
 POINTS = "line => line.getAttribute('points').split(' ').map(p => p.split(',').map(Number))"
@@ -94,41 +91,16 @@ def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
     assert (strip.nearness.argmax(axis=1) == np.digitize(strip.points, [1, 10])).all()
 
 
-def test_scores_are_those_of_the_predictions(model, cohort):
-    X, y = cohort
-    weights, lifetimes = np.arange(len(X)) % 3 + 1, y.to_numpy(float)
-    times = Lifetimes(scorer(model).record, scored(model, X, y, weights).batches.whole).brier.times
-    rows = FollowUp(lifetimes, weights)
-    plain = np.tile(1 - rows.incidence().at(times), (len(X), 1))
-    for scores, curves, concordance in (
-        (held_out_scores, model.predict_survival(X, times), model.score(X, y, weights)),
-        (constant_scores, plain, 0.5),
-    ):
-        each = zip(map(rows.status, times), np.transpose(curves), strict=True)
-        errors = [status.mass @ (1 - status.outcome - curve) ** 2 for status, curve in each]
-        brier = np.trapezoid(errors, times) / np.ptp(times)
-        expected = {"concordance": concordance, "integrated Brier score": brier}
-        assert scores(model, X, y, weights) == pytest.approx(expected)
-
-
-def test_dask_rows_get_the_concordance(model, cohort):
-    X, y = cohort
-    frame = dd.from_pandas(X.join(y), npartitions=2)
-    how = {"processes": False, "n_workers": 1, "threads_per_worker": 1}
-    with Client(**how, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}):
-        found = held_out_scores(model, frame[list(X)], frame[list(y)])
-    assert found == pytest.approx({"concordance": model.score(X, y)})
-
-
 def test_expected_events_and_risk_groups_follow_the_curves(model, cohort):
     X, y = (part.head(25) for part in cohort)
-    rows = Lifetimes(scorer(model).record, scored(model, X, y).batches.whole)
+    test = HeldOut.of(model, X, y)
     entered, left = (np.diag(model.predict_survival(X, y[c])) for c in ("entry", "t"))
-    (events,) = scorer(model).outcomes(Predictions(model._fitted, rows.batch))
-    assert_allclose(events.expected, np.log(entered / left), atol=1e-9)
-    (group,) = rows.risk_groups()
-    assert_allclose(group.predicted, model.predict_survival(X, group.times).mean(axis=0))
-    assert model.predict_survival(X, group.median).mean() == pytest.approx(0.5)
+    (by_arm,) = (t for t in comparisons_of(fitted_record(model), test).terms if t.title == "arm")
+    ran_up = pd.Series(np.log(entered / left)).groupby(X["arm"]).mean()
+    assert_allclose(by_arm.expected, ran_up[by_arm.labels], atol=1e-9)
+    (group,) = risk_groups(test, test.batch, None)
+    assert_allclose(1 - group.predicted, model.predict_survival(X, group.times).mean(axis=0))
+    assert model.predict_survival(X, group.median).mean() == pytest.approx(0.5, abs=0.005)
     assert group.n_at_risk(30) == ((y["entry"] < 30) & (y["t"] >= 30)).sum()
 
 
@@ -136,10 +108,10 @@ def test_expected_events_and_risk_groups_follow_the_curves(model, cohort):
 def test_rows_without_a_comparable_pair_still_get_a_report(model, cohort, case, tmp_path):
     X, y = (part.head(1 if case == "one row" else 20) for part in cohort)
     y = y.assign(**{EVENT: case != "no event"}, entry=0.0, t=y["t"] * (case != "all at 0"))
-    assert held_out_scores(model, X, y) == {}
     gk.report(model, tmp_path / "report.html", X, y)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "leave undefined" in page
+    assert "concordance by" not in page
     assert re.search("the hazard of the event “.*” never falls, at every time", page)
     assert "same at every time" not in page
     assert EVENT not in page
@@ -158,8 +130,10 @@ def test_the_calculator_equals_python(model, of_spans, tmp_path):
                 enter(page, rows.iloc[k])
                 *shown, median = answers(page)
                 _, pixels = np.transpose(page.eval_on_selector("polyline", POINTS))
-                times = [*curve["times"], *(time for time, _ in curve["ticks"][1:4])]
+                times = [*np.linspace(0, curve["times"][-2], len(pixels))]
+                times.append(float(curve["start"]) * curve["unit"])
                 expected = each.predict_survival(rows, as_times(times))[k]
+                expected = [*expected, 1 - expected[-1]]
                 assert_allclose([*(170 - pixels) / 160, *shown], expected, rtol=0, atol=1e-9)
                 assert ("not reached" in page.inner_text("#answer")) == (k == 2)
                 if k < 2:

@@ -94,14 +94,14 @@ def risk_groups(test: HeldOut, batch: Batch, cause: Any) -> list[RiskGroup]:
         own = batch.rows(chosen := np.flatnonzero(places == k))
         times = np.linspace(own.y[:, ENTRY].min(), own.y[:, DURATION].max(), _CURVE_TIMES)
         predict = partial(_risks, cause, times[0], times)
-        totals = sum(batch.weights[b] @ test.predicted(predict, b) for b in _blocks(chosen))
+        totals = sum(batch.weights[b] @ test.predicted(predict, b) for b in blocks(chosen))
         observed, n_events = FollowUp(own.y, own.weights).incidence(number), is_case[chosen].sum()
         mean = totals / own.weights.sum()
         groups.append(RiskGroup(name, _RISKS[k], own.y, n_events, observed, times, mean))
     return groups
 
 
-def _blocks(places: Ints) -> list[Ints]:
+def blocks(places: Ints) -> list[Ints]:
     return [places[block] for block in row_blocks(len(places), _BLOCK_ROWS)]
 
 
@@ -131,7 +131,9 @@ def _risk_picture(k: int, cause: Any, groups: Sequence[RiskGroup], scale: TimeSc
         axes.step(times, shown(curve.at(times)), where="post", color=colour, linewidth=1.2)
         axes.plot(group.times, shown(group.predicted), "--", color=colour, linewidth=1.8)
     axes.set_ylim(0, 1.02 if cause is None else min(axes.get_ylim()[1], 1.02))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if axes.get_ylim()[1] > 0.2 else None))
+    axes.yaxis.set_major_formatter(
+        PercentFormatter(1, decimals=0 if axes.get_ylim()[1] > 0.2 else None)
+    )
     size, readouts = scale.unit[0], []
     for time in size * round_values(scale.start / size, scale.end / size, _MOST_READOUTS):
         points, values = [], []

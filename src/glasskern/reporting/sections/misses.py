@@ -4,16 +4,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from glasskern.describing import wording
+from glasskern.model.hazards import Steps
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.lifetimes import cumulative_hazards
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.held_out import HeldOut
+from glasskern.reporting.sections.lifetimes import blocks
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats
 from glasskern.tables.lifetimes import CAUSE, DURATION, ENTRY, EVENT
 from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, by_terms
-from glasskern.validation.lifetimes import hazards_between
 from glasskern.validation.scorers import scorer_of
 
 
@@ -49,7 +53,8 @@ def _of_events(
     record: PredictionRecord, name: str, test: HeldOut, batch: Batch
 ) -> list[Comparison]:
     """Events, against H(exit) − H(entry): the hazard that a row ran up while it was watched."""
-    expected = test.predicted(partial(_hazards, name))
+    each = blocks(np.arange(len(batch)))
+    expected = np.concatenate([test.predicted(partial(_hazards, name), rows) for rows in each])
     outcome = Outcome("events per row", False, batch.y[:, EVENT], expected, batch.weights)
     if record.causes:
         is_case = batch.y[:, CAUSE] == test.scorer.record.part_names.index(name) + 1
@@ -59,4 +64,11 @@ def _of_events(
 
 
 def _hazards(name: str, fit: PredictionRecord, rows: Batch) -> Floats:
-    return hazards_between(fit.part(name), rows.X, rows.y[:, ENTRY], rows.y[:, DURATION])
+    """H is straight between the steps of the baseline and of any strata."""
+    part, times = fit.part(name), rows.y[:, [ENTRY, DURATION]].T
+    knots = Steps.of(part.predictors[0]).knots
+    knots = np.union1d(knots, [0, 2 * max(knots[-1], times.max()) + 1])
+    hazards, k = cumulative_hazards(part, rows.X, knots), np.searchsorted(knots, times, "right") - 1
+    places, shares = np.arange(len(rows)), (times - knots[k]) / np.diff(knots)[k]
+    before, after = hazards[places, k] + shares * np.diff(hazards)[places, k]
+    return np.asarray(after - before)

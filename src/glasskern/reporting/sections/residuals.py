@@ -44,9 +44,15 @@ class Check(NamedTuple):
 def residual_section(test: HeldOut | None) -> dict[str, Any] | None:
     if not (test and test.batch and has_outcomes(record := test.scorer.record)):
         return None
-    is_drawn = uniforms(test.batch, purpose=1) < _MOST_ROWS / test.rows.n_rows
-    sample, folds = test.checks.sample.ours.rows(is_drawn), test.checks.folds
-    batch, found = sample.batch, Residuals.of(sample)
+    ours, folds = test.checks.sample.ours, test.checks.folds
+    is_known = ~np.isnan(ours.known["residual"])  # Of very many rows, only some are.
+    sample = ours.rows(is_known & (uniforms(test.batch, purpose=1) < _MOST_ROWS / is_known.sum()))
+    batch, known = sample.batch, sample.known
+    n_impossible = int(np.isneginf(ours.known["log_densities"]).sum())
+    scores = known["log_densities"], known["is_covered"]
+    log_score, coverage = np.average(scores, 1, batch.weights)
+    rows = batch.y, known["prediction"], known["residual"], batch.weights
+    found = Residuals(log_score, coverage, n_impossible, *rows)
     worth, exposure = checks.row_worth(record, batch, found.values), record.head.exposure
     rates = found.predictions / (1 if exposure is None else batch.X[:, exposure])
     shared = shared_error(record, batch)
