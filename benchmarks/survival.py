@@ -1,7 +1,7 @@
 """AdditiveSurvival against the 21 learners of Burk and others on their 34 cohorts, and at scale.
 
 python benchmarks/survival.py FOLDER     Harrell's C and the integrated Brier score
-python benchmarks/survival.py --speed    a million rows of 20 columns
+python benchmarks/survival.py --speed    fitting and validating a million rows of 20 columns
 
 The study is arXiv:2406.04098, and its data are in slds-lmu/paper_2023_survival_benchmark on GitHub.
 The project does not ship them. FOLDER holds a Parquet file for each cohort, with its columns and
@@ -103,9 +103,21 @@ def timed(fit):
     return f"{seconds:.1f} s, {cpu:.1f} s of CPU, peak {peak:.2f} GB, concordance {found:.4f}"
 
 
+def timed_validation(times):
+    model = fit_glasskern(*large_cohort(20_000, 2))
+    gk.validate(model, *large_cohort(2000, 4))  # Compiles.
+    X, y = large_cohort(1_000_000, 0)
+    start, cpu = time.perf_counter(), time.process_time()
+    gk.validate(model, X, y, times=times)
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    return f"{seconds:.1f} s, {cpu:.1f} s of CPU, peak {peak_gigabytes():.2f} GB"
+
+
 if __name__ == "__main__":
     if "--speed" in sys.argv:
         for fit in (fit_glasskern, fit_default_xgboost):
             print(fit.__name__, in_fresh_process(timed, fit))
+        for times in (None, [0.5, 1, 2]):
+            print("validate at", times, in_fresh_process(timed_validation, times))
     else:
         compare(Path(sys.argv[1]))

@@ -43,7 +43,7 @@ def intervals(model, challenger, X, y, weights):
         model, X, y, sample_weight=weights, times=TIMES, cause=cause, against=challenger
     )
     scores, decision = found.scores, found.decision.set_index(["threshold", "time"])
-    paired = scores.filter(like="difference").loc[["AUC", "Brier score"]]
+    paired = scores.filter(like="difference").loc[["AUC", "concordance", "Brier score"]]
     parts = [
         scores,
         paired.set_axis(["model", "lower", "upper"], axis=1).rename(
@@ -63,7 +63,7 @@ def coverage(case, repeats):
         intervals(*models, *cohort(case, 300_000, rng, is_complete))["model"]
         for is_complete in (True, False)
     )
-    truth.update(watched[["concordance"]])
+    truth.update(watched[["concordance", "concordance, difference"]])
     held = []
     for _ in range(repeats):
         found = intervals(*models, *cohort(case, 400, rng)).reindex(truth.index)
@@ -73,5 +73,5 @@ def coverage(case, repeats):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", category=UserWarning)  # Every held-out site is new.
-    repeats = int(sys.argv[1]) if sys.argv[1:] else 500
+    repeats = int(sys.argv[1]) if sys.argv[1:] else 400
     print(pd.DataFrame({case: coverage(case, repeats) for case in CASES}).round(1).to_string())

@@ -195,7 +195,7 @@ def area_under_roc(batch: Batch, scores: Floats, folds: Ints | None) -> Estimate
     concordant, pairs = _placements(batch.y, scores, shares, folds)
     if not (total := shares @ pairs):
         return None
-    area, singles = min(float(shares @ concordant / total), 1.0), shares / batch.counts
+    area, singles = round(float(shares @ concordant / total), 14), shares / batch.counts
     sizes = np.bincount(classes, shares) ** 2 / np.bincount(classes, shares * singles)
     # Each class loses a degree of freedom, in place of the one that all the rows lose.
     lost = np.divide(sizes, sizes - 1, out=np.full(2, np.nan), where=sizes > 1 + 1e-9)
@@ -203,7 +203,8 @@ def area_under_roc(batch: Batch, scores: Floats, folds: Ints | None) -> Estimate
     influences = 2 * (concordant - area * pairs) / total * factors[classes]
     is_even = np.allclose(singles, singles[0], atol=0)
     is_normal = is_even and sizes.min() * min(area, 1 - area) >= _ENOUGH_FOR_WALD
-    step = 1 / np.bincount(classes, shares).min()
+    # Only where no pair is ranked wrongly do the influences say nothing.
+    step = 1 / np.bincount(classes, shares).min() if area in (0, 1) else 0.0
     return Estimate(area, influences, SHARE, bool(is_normal), step)
 
 

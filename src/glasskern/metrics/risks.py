@@ -57,9 +57,10 @@ class Risks:
                 influences[own] = slopes * fold.weights.sum()
         if not (weights := rows.weights * ~np.isnan(values)).any():
             return None
-        value = float(weights @ np.nan_to_num(values) / weights.sum())
+        value = round(float(weights @ np.nan_to_num(values) / weights.sum()), 14)
         found = self._estimate(value, np.nan_to_num(influences) / weights.sum(), SHARE)
-        return replace(found, step=rows.weights.sum() / (rows.changes @ rows.is_event))
+        step = rows.weights.sum() / (rows.changes @ rows.is_event) if value in (0, 1) else 0.0
+        return replace(found, step=step)
 
     def brier(self) -> Estimate:
         """The mean of (outcome − risk)² (Graf and others, 1999)."""
