@@ -63,7 +63,7 @@ def test_an_edit_keeps_its_direction_and_skips_a_level_that_a_fold_lacks():
     model = with_classes(gk.AdditiveClassifier(interactions=0).fit(X, y > 1), ("yes", "no"))
     model = gk.edit(model, "town", {"Ely": 30.0, "Hay": 0.0}, reason="Agreed.")
     checks = validation(model, X, np.where(y > 1, "no", "yes"), cv=KFold(2))
-    assert checks.sample.ours.log_odds[X["town"] == "Ely", 1].min() > 15
+    assert (checks.sample.ours.log_odds[X["town"] == "Ely"] @ [-1, 1]).min() > 15
 
 
 def test_an_unfitted_model_and_a_challenger_score_as_by_scikit_learn():
@@ -84,13 +84,12 @@ def test_a_challenger_is_fitted_with_the_weights():
     X, weights = X[["a", "b"]], np.arange(len(y)) % 3
     model = gk.AdditiveRegressor(interactions=0).fit(X, y, weights)
     found = gk.validate(model, X, y, against=LinearRegression(), sample_weight=weights, cv=FOLDS)
-    X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     theirs = cross_val_predict(
         LinearRegression(), X, y, cv=FOLDS, params={"sample_weight": weights}
     )
     expected = np.average((y - theirs) ** 2, weights=weights)
     assert found.scores.loc["RMSE", "against"] ** 2 == pytest.approx(expected)
-    assert found.residuals.index.equals(X.index)
+    assert found.residuals.index.equals(X.index[weights > 0])
     with pytest.raises(ValueError, match="fitted with weights"):
         gk.validate(model, X, y, cv=3)
 

@@ -104,6 +104,13 @@ def test_a_draw_on_dask_needs_events_on_both_sides(visits):
         hold_out(model, one)
 
 
+def test_copies_of_a_row_are_held_out_together(visits):
+    rows = rows_of(visits.loc[visits.index.repeat(3)], ["x"])
+    fold = hold_out(gk.AdditiveRegressor().fit(rows.X, rows.y), rows)
+    assert len(fold.test.X) == 3 * N / 5
+    assert not set(fold.train.X.x) & set(fold.test.X.x)
+
+
 def test_no_fold_leaves_the_training_rows_without_a_class(visits):
     rows = rows_of(visits.assign(y=visits.day > "2024-05-15"), ["day"])
     model = gk.AdditiveClassifier(time="day").fit(rows.X, visits.y > 0)

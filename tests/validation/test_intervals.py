@@ -163,14 +163,14 @@ def test_every_kind_is_validated_and_ties_with_itself(kind):
 
 @pytest.mark.filterwarnings("ignore:bounds gives no window")
 def test_an_intensity_is_scored_on_all_its_events(intensity, events):
-    scores = gk.validate(intensity, events).scores.iloc[0]
+    scores = gk.validate(intensity, events, None).scores.iloc[0]
     assert scores["model"] == pytest.approx(intensity.score(events))
-    found = gk.validate(intensity, events, cv=2).scores.iloc[0]
+    found = gk.validate(intensity, events, None, cv=2).scores.iloc[0]
     assert scores["lower"] < found["model"] < scores["model"]
     with pytest.raises(ValueError, match="by is not for it"):
-        gk.validate(intensity, events, by=0)
+        gk.validate(intensity, events, None, by=0)
     with pytest.raises(ValueError, match="An intensity takes none"):
-        gk.validate(intensity, events, against=intensity)
+        gk.validate(intensity, events, None, against=intensity)
 
 
 @pytest.mark.parametrize("given", [{"times": [1]}, {"cause": 1}, {"level": 95}])

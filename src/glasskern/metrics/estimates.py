@@ -91,7 +91,7 @@ class Clusters:
         if count <= 1 or not np.isfinite(value + unit):
             return np.nan, np.nan
         # Clopper and Pearson's bound on the share of a kind of row that was not seen.
-        unseen = estimate.step * (1 - ((1 - level) / 2) ** (1 / self._n_effective))
+        unseen = estimate.step * (1 - ((1 - level) / 2) ** (1 / self._n_effective_rows))
         if not unit or (estimate.bounds == SHARE and not 0 < value < 1):
             return max(value - unseen, low), min(value + unseen, high)
         parts /= unit
@@ -142,6 +142,10 @@ class Clusters:
     @cached_property
     def _n_clusters(self) -> float:
         return float(self._repeats.sum())
+
+    @cached_property
+    def _n_effective_rows(self) -> float:
+        return float(self.weights.sum() / (self.weights @ self._shares))
 
     @cached_property
     def _n_effective(self) -> float:

@@ -190,7 +190,7 @@ class AreaUnderRoc(Metric):
         concordant, pairs = _placements(batch.y, predicted.log_odds @ [-1, 1], shares, folds)
         if not (total := shares @ pairs):
             return None
-        area, singles = min(float(shares @ concordant / total), 1.0), shares / batch.counts
+        area, singles = round(float(shares @ concordant / total), 14), shares / batch.counts
         sizes = np.bincount(classes, shares) ** 2 / np.bincount(classes, shares * singles)
         # Each class loses a degree of freedom, in place of the one that all the rows lose.
         lost = np.divide(sizes, sizes - 1, out=np.full(2, np.nan), where=sizes > 1 + 1e-9)
@@ -198,9 +198,9 @@ class AreaUnderRoc(Metric):
         influences = 2 * (concordant - area * pairs) / total * factors[classes]
         is_even = np.allclose(singles, singles[0], atol=0)
         is_normal = is_even and sizes.min() * min(area, 1 - area) >= _ENOUGH_FOR_WALD
-        return Estimate(
-            area, influences, SHARE, bool(is_normal), 1 / np.bincount(classes, shares).min()
-        )
+        # Only where no pair is ranked wrongly do the influences say nothing.
+        step = 1 / np.bincount(classes, shares).min() if area in (0, 1) else 0.0
+        return Estimate(area, influences, SHARE, bool(is_normal), step)
 
 
 def _placements(y: Floats, scores: Floats, weights: Floats, folds: Ints) -> tuple[Floats, Floats]:

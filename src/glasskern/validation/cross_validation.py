@@ -47,10 +47,10 @@ def whole_fit(model: Any, X: Any, y: Any, weights: Any, cv: Any, progress: Progr
         check_count("cv, unless it is a scikit-learn splitter,", cv, least=2)
     if is_dask_frame(X):
         raise TypeError("cv takes rows in memory, but X is a Dask frame. Hold out a part instead.")
-    if isinstance(model, Estimator) and (
-        not model.__sklearn_is_fitted__() or fitted_record(model).kind == "intensity"
-    ):
+    is_fitted = not isinstance(model, Estimator) or model.__sklearn_is_fitted__()
+    if not is_fitted or fitted_record(model).kind == "intensity":
         progress("all rows")
+        X = first_columns(fitted_record(model), X) if is_fitted else X
         return _quiet(clone(model)).fit(X, y, sample_weight=weights)
     record = fitted_record(model)
     recorded_steps(record)
@@ -81,7 +81,7 @@ def cross_validated(
         check_model(record, against)
     elif against is not None:
         like_record(scorer, against, reading.reader)
-    pairs = splits.by(cv, rows)
+    pairs = splits.by(cv, X, given.kept) if hasattr(cv, "split") else splits.into(cv)
     parts, fits, kept = [], [], np.flatnonzero(given.kept)
     for k, (train, test) in enumerate(pairs):
         progress(fold := f"fold {k + 1} of {len(pairs)}")

@@ -21,6 +21,8 @@ from glasskern.tables.schema import Column
 
 # With fewer clusters than this, a variance is little more than a guess.
 _FEW_GROUPS = 5
+# Chance would give more of so many values a second outcome than one in twenty.
+_MANY_VALUES, _FEW_MIXED = 30, 0.05
 
 
 def held_grouping(groups: Sequence[Column], least: int = _FEW_GROUPS) -> Column:
@@ -61,7 +63,19 @@ def cluster_labels(record: Record, batch: Batch, groups: Ints | None) -> Ints | 
 
 
 def copy_labels(batch: Batch) -> Ints | None:
-    """Equal for rows that are likelier to be copies than to be equal by chance, as a fit judges."""
+    """Equal for rows that are likelier to be copies than to be equal by chance, as a fit judges.
+
+    A fit judges by how columns combine. One column alone is judged by whether its outcomes differ.
+    """
+    if batch.X.shape[1] == 1:
+        places, n_values = pd.factorize(row_hashes(batch))[0], len(np.unique(batch.X))
+        if (
+            _MANY_VALUES
+            <= n_values
+            <= places.max() + 1
+            < min((1 + _FEW_MIXED) * n_values, (1 - _FEW_MIXED) * len(batch))
+        ):
+            return np.asarray(places)
     whole = LocalBatches.of(replace(batch, copies=None))
     copies = with_copies(whole, {}, batch.X.shape, frequency_weights=False).whole.copies
     if copies is None:

@@ -20,7 +20,7 @@ from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.rows.copies import row_hashes
 from glasskern.rows.given import GivenRows, given_rows
-from glasskern.runtime.values import Floats, Ints, replace
+from glasskern.runtime.values import Flags, Floats, Ints, replace
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import as_numbers
 from glasskern.tables.frames import is_dask
@@ -131,15 +131,16 @@ class Splits(NamedTuple):
         folds = (np.argsort(order) % n_folds)[self.units]
         return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(n_folds)]
 
-    def by(self, cv: Any, rows: Rows) -> list[tuple[Ints, Ints]]:
-        """So many folds; or a splitter's, which gets the strata as y and the units as groups."""
-        if not hasattr(cv, "split"):
-            return self.into(cv)
+    def by(self, cv: Any, X: Any, kept: Flags) -> list[tuple[Ints, Ints]]:
+        """A splitter's folds, with the strata as its y and the units as its groups.
+
+        It parts all the rows of X, since it may go by their places. These are the `kept` ones.
+        """
+        places = np.maximum(np.cumsum(kept) - 1, 0)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
-            pairs = [
-                (np.asarray(a), np.asarray(b)) for a, b in cv.split(rows.X, self.strata, self.units)
-            ]
+            found = list(cv.split(X, self.strata[places], self.units[places]))
+        pairs = [(places[a][kept[a]], places[b][kept[b]]) for a, b in found]
         if not (pairs and all(len(train) and len(test) for train, test in pairs)):
             raise NoFold("cv must give folds that each have rows to fit and rows to test.")
         if self.dates is None:
@@ -179,7 +180,7 @@ def hold_out(model: Any, rows: Rows, n_folds: int = 5) -> Fold:
     elif is_dask(rows.X):
         fold = _drawn(rows, record.n_rows, n_folds)
     else:
-        fold = _stratified(rows, is_classifier(model), n_folds)
+        fold = _one_fold(record, rows, n_folds)
     return fold
 
 
@@ -256,19 +257,18 @@ def _whole_groups(rows: Rows, groups: Column, n_folds: int) -> Fold:
     return Fold(rows.where(~is_test), rows.where(is_test), n_groups=len(held))
 
 
-def _stratified(rows: Rows, has_classes: bool, n_folds: int) -> Fold:
-    """A share of each class, or of the rows with and without an event."""
-    if rows.has_lifetimes:
-        strata = pd.Series(rows.has_event.to_numpy())
-        scarce, count = "events", strata.sum()
-    else:
-        strata = pd.Series(rows.y.to_numpy() if has_classes else np.zeros(len(rows.X)))
-        scarce, count = "rows", strata.value_counts().head(2).min()
-    if count < n_folds:
-        raise _too_few(scarce)
-    held = strata.groupby(strata).sample(frac=1 / n_folds, random_state=0)
-    is_test = strata.index.isin(held.index)
-    return Fold(rows.where(~is_test), rows.where(is_test))
+def _one_fold(record: Record, rows: Rows, n_folds: int) -> Fold:
+    """The last of the `Splits` of rows in memory."""
+    rows = rows if rows.weights is None else rows.where(_is_positive(rows.weights))
+    y = np.zeros(len(rows.X))
+    if rows.y is not None:
+        y = pd.factorize(pd.util.hash_pandas_object(rows.y, index=False))[0].astype(float)
+    sizes = np.sort(np.bincount(y.astype(np.intp)))[-2:] if record.classes else [len(y)]
+    if (rows.has_event.sum() if rows.has_lifetimes else min(sizes)) < n_folds:
+        raise _too_few("events" if rows.has_lifetimes else "rows")
+    batch = Batch(record.schema.encode(rows.X), y, np.ones(len(y)))
+    train, test = Splits.of(record, batch, rows, n_folds).into(n_folds)[-1]
+    return Fold(rows.take(train), rows.take(test))
 
 
 def _drawn(rows: Rows, n_rows: int, n_folds: int) -> Fold:

@@ -176,11 +176,11 @@ class ClassesScorer(OutcomeScorer):
         return constants.constant_shares(self.record, rows)
 
     def predict(self, predicted: Predictions) -> dict[str, Floats]:
-        """A fold's fit may lack a rare class, or have the classes in another order."""
+        """A fold's fit may lack a rare class, which then costs what a challenger's 0 does."""
         classes, found = predicted.record.classes, predicted.log_odds
-        if classes != self.record.classes:
-            logs = dict(zip(classes, log_softmax(found, axis=1).T, strict=True))
+        if predicted.record is not self.record:
             never = np.full(len(found), np.log(LEAST_PROBABILITY))
+            logs = dict(zip(classes, np.maximum(log_softmax(found, axis=1).T, never), strict=True))
             found = np.column_stack([logs.get(label, never) for label in self.record.classes])
         return {"log_odds": found}
 

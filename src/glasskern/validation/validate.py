@@ -29,7 +29,7 @@ from glasskern.validation.validation import Validation
 def validate(
     model: Any,
     X: Any,
-    y: Any = None,
+    y: Any,
     *,
     by: Any = None,
     against: Any = None,
@@ -54,7 +54,7 @@ def validate(
         model: Any glasskern model. Without `cv`, it must be fitted.
         X: The rows, which may hold more columns than a fitted model reads. Without `cv`, X, y and
             the weights may be on Dask.
-        y: Their outcomes. A density or an intensity has none.
+        y: Their outcomes. For a density or an intensity, None.
         by: The columns of X for `subgroups` and `actual_expected`. By default, the latter has
             those that the model reads.
         against: A challenger model, or its means or probabilities. It is scored too, with the
@@ -110,7 +110,7 @@ def validation(
     record, name = fitted_record(model), type(model).__name__
     scorer = scorer_of(record)
     if y is not None and not scorer.has_target:
-        raise ValueError(f"{name} has no target. Give X without y.")
+        raise ValueError(f"{name} has no target. Give None for y.")
     if by is not None and scorer.counts_events:
         raise ValueError(f"{name} is scored on all the events of its window, so by is not for it.")
     refitted = against if cv is not None and is_model(against) else None
