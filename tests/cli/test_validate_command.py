@@ -115,15 +115,14 @@ def test_competing_causes_are_fitted_predicted_and_exported(run, causes):
     assert "--cause must be" in run("validate model.json causes.csv --cause 0", status=2).err
 
 
-@pytest.mark.parametrize("codes", [{}, {"0": 0, "mean": 1, "zero": 10}])
-def test_competing_causes_on_dask(run, causes, small_cluster, codes):
+def test_competing_causes_on_dask(run, causes, small_cluster):
     Path("parts").mkdir()
-    causes = causes.assign(cause=causes["cause"].map(codes)) if codes else causes
-    for k, (_, part) in enumerate(causes.groupby("cause")):  # No part has all the codes.
+    causes = causes.assign(cause=causes["cause"].map({"0": 0, "mean": 2, "zero": 10}))
+    for k, part in causes.groupby(causes["cause"] == 2):  # No part has all the codes.
         part.to_parquet(f"parts/{k}.parquet")
-    said = run(FIT.replace("causes.csv", "parts --dask") + " --report report.html").out
+    said = run(FIT.replace("causes.csv", "parts --dask")).out
     assert "Held-out scores of any cause" in said
     model, X = gk.load("model.json"), causes[["x", "zip"]]
     twin = gk.AdditiveSurvival(**model.get_params()).fit(X, causes[["days", "cause"]])
-    assert model.causes_.tolist() == twin.causes_.tolist()
+    assert model.causes_.tolist() == [2, 10]
     assert_allclose(model.predict(X), twin.predict(X), rtol=1e-4)

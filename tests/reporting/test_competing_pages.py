@@ -10,7 +10,7 @@ from sklearn.model_selection import ShuffleSplit
 import glasskern as gk
 from glasskern.model.reading.lifetimes import risks
 from glasskern.reporting.held_out import HeldOut
-from glasskern.reporting.sections.lifetimes import risk_groups
+from glasskern.reporting.sections.lifetimes import risk_groups, survival_section
 from glasskern.reporting.sections.misses import comparisons_of
 
 CAUSES = ["<b>$x$", "zero"]
@@ -83,6 +83,18 @@ def test_observed_and_expected_are_of_each_cause(model, cohort):
         assert table.actual @ table.counts == pytest.approx((y["why"] == cause).sum())
     ran_up = pd.Series(-np.log(np.diag(model.predict_survival(X, y["t"])))).groupby(X["plan"])
     assert_allclose(sum(each.expected for each in tables), ran_up.mean()[tables[0].labels])
+
+
+def test_the_brier_curve_passes_through_the_score(model, cohort):
+    X, y = cohort
+    weights = np.arange(len(X)) % 3 + 1
+    test = HeldOut.of(model, X, y, weights, cause="zero")
+    _, _, shown, *_ = survival_section(test, test.batch)["brier"].readout["entries"][0]
+    time = np.quantile(y["t"], 0.1, weights=weights, method="inverted_cdf")
+    found = gk.validate(model, X, y, sample_weight=weights, cause="zero", times=[time]).scores
+    assert shown == [
+        f"{each:.3f}" for each in found.loc[("Brier score", time), ["model", "constant"]]
+    ]
 
 
 def test_under_cv_each_row_is_predicted_by_the_fit_without_it(model, cohort):
