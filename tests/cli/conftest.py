@@ -15,6 +15,18 @@ def no_word_of_compiling(monkeypatch):
     monkeypatch.setattr(jit, "announce_compilation", lambda: None)
 
 
+@pytest.fixture(autouse=True)
+def one_split(monkeypatch, request):
+    """As on a large table, since five more fits in each test would only add time."""
+    if "as_a_small_table" not in request.fixturenames:
+        monkeypatch.setattr(scores, "_FEW_ROWS", 0)
+
+
+@pytest.fixture
+def as_a_small_table():
+    """Lets `fit` cross-validate."""
+
+
 @pytest.fixture
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -37,17 +37,22 @@ def text_of(markup):
 
 
 @pytest.mark.parametrize("kind", FITS)
-def test_the_report_has_the_scores_that_fit_printed(run, files, kind):
+def test_the_report_has_the_scores_that_fit_printed(run, files, as_a_small_table, kind):
     printed = run(f"fit {FITS[kind]} --report report.html").out
     source, lines = re.search(r"Held-out scores, on (.*):\n((?:.+\n)+)", printed).groups()
     page = Path("report.html").read_text("utf-8")
     scores = text_of(page.split('<section id="scores"')[1].split("</section>")[0])
-    for line in lines.splitlines():
-        name, value = line.strip().rsplit(maxsplit=1)
-        shown = re.search(rf"{re.escape(name.strip())} (\S+)", scores)[1]
-        assert float(shown.replace("−", "-").replace(",", "")) == float(value)
-    assert (source in scores.replace("weighted ", "")) == ("test" not in kind)
-    assert ("That fit had the same settings" in scores) == ("test" not in kind)
+    for line in lines.splitlines()[1:]:
+        name, value, *rest = re.split(" {2,}", line.strip())
+        shown = " ".join([name, value, *rest[:1]])
+        assert shown in scores.replace("−", "-").replace("/ ", "/")
+    assert (source in scores.replace("weighted ", "").replace(", predicted", "")) == (
+        "test" not in kind
+    )
+    is_split = kind in ("intensity", "time", "dask")
+    assert ("That fit had the same settings" in scores) == is_split
+    assert ("cross-validation" in source) == (not is_split and "test" not in kind)
+    assert ("of whole groups" in source) == ("groups" in kind)
     has_comparisons = kind not in ("dask", "dask test", "table density")
     assert ('id="misses"' in page) == has_comparisons
     assert 'id="comparisons"' not in page  # Each stands beside its own term.

@@ -82,7 +82,7 @@ def test_mistakes_are_refused_and_nothing_is_written(run, table, no_second_fit):
     assert set(Path().iterdir()) == before
 
 
-def test_fit_cross_validates_only_a_small_table(run, table, monkeypatch):
+def test_fit_cross_validates_only_a_small_table(run, table, as_a_small_table, monkeypatch):
     fit = "fit data.csv --target amount --drop zip --drop paid"
     said = run(fit).out
     found = gk.validate(gk.AdditiveRegressor(), table[["x"]], table["amount"], cv=5)

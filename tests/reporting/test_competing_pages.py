@@ -47,8 +47,8 @@ def test_a_plot_has_every_cause_unless_one_is_named(model):
 
 
 def test_strata_are_drawn_as_each_level_s_cumulative_hazard(cohort):
-    X, y = cohort
-    model = gk.AdditiveSurvival(strata="plan").fit(X[["plan"]], y.assign(why=y["why"] == CAUSES[0]))
+    X, y = cohort[0], cohort[1].assign(why=cohort[1]["why"] == CAUSES[0])
+    model = gk.AdditiveSurvival(strata="plan").fit(X[["plan"]], y)
     (axes,) = gk.plot(model, ("plan", "(time)")).axes
     levels = [text.get_text() for text in axes.get_legend().get_texts()]
     assert levels == ["month", "year"]
@@ -57,6 +57,8 @@ def test_strata_are_drawn_as_each_level_s_cumulative_hazard(cohort):
         survival = model.predict_survival(pd.DataFrame({"plan": [level]}), times)[0]
         assert_allclose(np.exp(-hazards), survival)
     assert "any two rows with the same plan is the same" in model._repr_html_()
+    (table,) = comparisons_of(model._fitted, HeldOut.of(model, X, y)).terms
+    assert_allclose(table.expected, table.actual, rtol=0.1)  # Though most leave at one moment.
 
 
 def test_the_summary_names_each_cause_and_what_holds(model):
@@ -67,7 +69,7 @@ def test_the_summary_names_each_cause_and_what_holds(model):
 
 
 def test_observed_and_expected_are_of_each_cause(model, cohort):
-    X, y = cohort
+    X, y = cohort[0], cohort[1].assign(t=cohort[1]["t"] + 1e-6)  # So that none ends with a step.
     test = HeldOut.of(model, X, y)
     tables = [each for each in comparisons_of(model._fitted, test).terms if each.title == "plan"]
     for cause, table in zip(CAUSES, tables, strict=True):

@@ -93,6 +93,7 @@ def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
 
 def test_expected_events_and_risk_groups_follow_the_curves(model, cohort):
     X, y = (part.head(25) for part in cohort)
+    y = y.assign(t=y["t"] + 1e-6)  # So that none ends with a step.
     test = HeldOut.of(model, X, y)
     entered, left = (np.diag(model.predict_survival(X, y[c])) for c in ("entry", "t"))
     (by_arm,) = (t for t in comparisons_of(fitted_record(model), test).terms if t.title == "arm")

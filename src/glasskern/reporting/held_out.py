@@ -49,6 +49,8 @@ class HeldOut:
         against, source = asked.get("against"), None
         if checks.folds:
             source = f"by {len(checks.folds.fits)}-fold cross-validation"
+            is_grouped = checks.sample.groups is not None and isinstance(asked["cv"], int)
+            source += " of whole groups" * (is_grouped and getattr(model, "time", None) is None)
         name = type(against).__name__ if is_model(against) else "set of predictions"
         challenger = None if against is None else name
         return cls(checks, weights is not None, source, challenger, asked.get("by") is not None)

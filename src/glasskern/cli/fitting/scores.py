@@ -113,6 +113,9 @@ def say_scores(test: HeldOut, source: str = "") -> None:
     """`source` follows the count of the rows, if the model's own fit predicts them."""
     checks, cause = test.checks, getattr(test.scorer, "cause", None)
     named = f"{counted(test.rows.n_rows, 'row')} {test.source or source}"
+    if "time" in test.scorer.score_keys and "concordance" not in checks.scores.index:
+        note(f"Warning: The {named} have too few events for a score.")
+        return
     title = "Held-out scores"
     if getattr(test.scorer.record, "causes", ()):
         title += " of any cause" if cause is None else f" of cause {cause}"
@@ -128,12 +131,10 @@ def say_scores(test: HeldOut, source: str = "") -> None:
         ):
             lines = _lines(own.set_index(list(test.scorer.score_keys)), test)
             say_table(f"Where {column!r} is {group}, on {counted(n, 'row')}:", lines)
-    if "time" in test.scorer.score_keys and "concordance" not in checks.scores.index:
-        note(f"Warning: The {named} have too few events for a score of how well they are ranked.")
     if outside := test.n_outside:
         note(
-            f"Warning: Of the {named}, {outside:,} lie outside the model's bounds, so the score is "
-            "-inf. Widen them with --set bounds."
+            f"Warning: The {named} have {counted(outside, 'row')} outside the model's bounds, so "
+            "the score is -inf. Widen them with --set bounds."
         )
 
 

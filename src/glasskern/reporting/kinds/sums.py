@@ -104,6 +104,9 @@ def facts(record: PredictionRecord, test: HeldOut | None) -> dict[str, Any]:
         "galleries": [each["gallery"] for each in sums],
         "sums": sums,
         "has_intervals": any(model.profile(key).errors is not None for key in model.keys),
+        "has_maps": any(
+            p.form == "map" for s in sums for c in s["gallery"].cards for p in c.pictures
+        ),
         "has_trend": (record.time,) in model.keys,
         "interactions": wording.interactions(keys),
         "n_classes": len(model.labels),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from glasskern.describing import wording
-from glasskern.model.hazards import Steps
+from glasskern.model.hazards import Steps, step_edges
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.lifetimes import cumulative_hazards
@@ -64,11 +64,23 @@ def _of_events(
 
 
 def _hazards(name: str, fit: PredictionRecord, rows: Batch) -> Floats:
-    """H is straight between the steps of the baseline and of any strata."""
-    part, times = fit.part(name), rows.y[:, [ENTRY, DURATION]].T
-    knots = Steps.of(part.predictors[0]).knots
-    knots = np.union1d(knots, [0, 2 * max(knots[-1], times.max()) + 1])
-    hazards, k = cumulative_hazards(part, rows.X, knots), np.searchsorted(knots, times, "right") - 1
-    places, shares = np.arange(len(rows)), (times - knots[k]) / np.diff(knots)[k]
-    before, after = hazards[places, k] + shares * np.diff(hazards)[places, k]
-    return np.asarray(after - before)
+    """H is straight between its steps.
+
+    An event at a step's very end, as at a renewal, stands for one anywhere within it. So of that
+    step's hazard h, its row has run up only the mean share 1/h − 1/(eʰ − 1).
+    """
+    times, places = rows.y[:, [ENTRY, DURATION]].T, np.arange(len(rows))
+    last = max(times.max(), *(Steps.of(each).knots[-1] for each in fit.predictors))
+    knots = np.array(step_edges(fit.predictors, [2 * last + 1]))
+    own, k = (
+        cumulative_hazards(fit.part(name), rows.X, knots),
+        np.searchsorted(knots, times, "right") - 1,
+    )
+    before, after = (
+        own[places, k] + (times - knots[k]) / np.diff(knots)[k] * np.diff(own)[places, k]
+    )
+    ends_step = np.nextafter(times[1], np.inf) == knots[k[1] + 1]  # A knot is just past its edge.
+    whole = cumulative_hazards(fit, rows.X, knots) if fit.causes else own
+    h = np.clip(np.diff(whole)[places, k[1]], 1e-6, 700)  # Where the formula keeps its digits.
+    spared = np.minimum(np.diff(own)[places, k[1]], after - before) * (1 - 1 / h + 1 / np.expm1(h))
+    return np.asarray(after - before - spared * rows.y[:, EVENT] * ends_step)
