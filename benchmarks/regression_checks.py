@@ -29,11 +29,11 @@ from scipy.special import expit
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
+from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.residuals import residual_section
 from glasskern.rows.given import given_rows
 from glasskern.validation.family_advice import family_advice
 from glasskern.validation.scorers import scorer_of
-from glasskern.validation.validation import HeldOutRows
 
 TRAINING, TESTS = slice(1500), (slice(1500, 1900), slice(1900, 4900))
 TWEEDIE, ANY_POWER = {"family": "tweedie"}, {"power": "auto"}
@@ -96,7 +96,7 @@ def main(n_seeds):
                     advice = family_advice(scorer.record, rows)
                     seconds[f"advice on {rows.n_rows:,} rows"] += time.process_time() - start
                     if arguments is true:
-                        checks = residual_section(HeldOutRows(scorer, rows, False))["checks"]
+                        checks = residual_section(HeldOut.of(model, X[test], y[test]))["checks"]
                         alarms.update(["all", *(each.title for each in checks if each.is_off)])
                     if arguments is not true or advice:
                         key = f"{name}, {'TRUE ' * (arguments is true)}{arguments}"

@@ -57,8 +57,17 @@ def test_strata_are_drawn_as_each_level_s_cumulative_hazard(cohort):
         survival = model.predict_survival(pd.DataFrame({"plan": [level]}), times)[0]
         assert_allclose(np.exp(-hazards), survival)
     assert "any two rows with the same plan is the same" in model._repr_html_()
+
+
+def test_events_that_tie_at_a_renewal_are_no_miss():
+    rng, n = np.random.default_rng(0), 600
+    X = pd.DataFrame({"plan": rng.choice(["month", "year"], n)})
+    times = rng.exponential(12, n)
+    times = np.where(X["plan"] == "year", 12 * np.ceil(times / 12), times)
+    y = pd.DataFrame({"t": np.minimum(times, 30), "left": times < 30})
+    model = gk.AdditiveSurvival(strata="plan").fit(X, y)
     (table,) = comparisons_of(model._fitted, HeldOut.of(model, X, y)).terms
-    assert_allclose(table.expected, table.actual, rtol=0.1)  # Though most leave at one moment.
+    assert_allclose(table.expected, table.actual, rtol=0.05)
 
 
 def test_the_summary_names_each_cause_and_what_holds(model):
@@ -92,7 +101,7 @@ def test_the_brier_curve_passes_through_the_score(model, cohort):
     weights = np.arange(len(X)) % 3 + 1
     test = HeldOut.of(model, X, y, weights, cause="zero")
     _, _, shown, *_ = survival_section(test, test.batch)["brier"].readout["entries"][0]
-    time = np.quantile(y["t"], 0.1, weights=weights, method="inverted_cdf")
+    time = float(np.quantile(y["t"], 0.1, weights=weights, method="inverted_cdf"))
     found = gk.validate(model, X, y, sample_weight=weights, cause="zero", times=[time]).scores
     assert shown == [
         f"{each:.3f}" for each in found.loc[("Brier score", time), ["model", "constant"]]
@@ -105,6 +114,14 @@ def test_under_cv_each_row_is_predicted_by_the_fit_without_it(model, cohort):
     chosen = np.arange(0, len(test.batch), 3)
     found = test.predicted(lambda fit, rows: risks(fit, rows.X, times, None), chosen)
     assert_allclose(found, test.checks.sample.ours.known["risks"][chosen])
+
+
+def test_a_cause_that_a_fold_lacks_is_still_shown(cohort, tmp_path):
+    X, y = (each.head(60) for each in cohort)
+    y = y.assign(why=["rare", *y["why"][1:].replace(CAUSES[0], "0")])
+    model = gk.AdditiveSurvival(competing=True, interactions=0).fit(X[["x"]], y)
+    gk.report(model, tmp_path / "report.html", X, y, cv=2)
+    assert "events of cause “rare” per row" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_calculator_gives_the_incidences_at_any_time(model, cohort, tmp_path):

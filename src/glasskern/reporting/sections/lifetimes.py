@@ -112,6 +112,8 @@ def _number(test: HeldOut, cause: Any) -> int | None:
 
 def _risks(cause: Any, start: float, times: Floats, fit: PredictionRecord, rows: Batch) -> Floats:
     """Given survival to `start`, which is all that rows with late entry can tell of."""
+    if cause is not None and cause not in fit.causes:  # A fold's fit may lack a rare one.
+        return np.zeros((len(rows), len(times)))
     found = risks(fit, rows.X, np.r_[start, times], cause_place(fit, cause))
     entered = np.maximum(survival(fit, rows.X, np.array([start])), np.finfo(float).tiny)
     return np.clip((found[:, 1:] - found[:, :1]) / entered, 0, 1)

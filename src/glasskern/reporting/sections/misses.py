@@ -69,6 +69,8 @@ def _hazards(name: str, fit: PredictionRecord, rows: Batch) -> Floats:
     An event at a step's very end, as at a renewal, stands for one anywhere within it. So of that
     step's hazard h, its row has run up only the mean share 1/h − 1/(eʰ − 1).
     """
+    if name not in fit.part_names:  # A fold's fit may lack a rare cause.
+        return np.zeros(len(rows))
     times, places = rows.y[:, [ENTRY, DURATION]].T, np.arange(len(rows))
     last = max(times.max(), *(Steps.of(each).knots[-1] for each in fit.predictors))
     knots = np.array(step_edges(fit.predictors, [2 * last + 1]))

@@ -88,7 +88,7 @@ def _is_ranked(checks: Validation) -> bool:
 def _by_time(time: Any) -> str:
     if isinstance(time, pd.Timedelta):
         return f"by {wording.elapsed(time.total_seconds(), True)}"
-    return f"by time {wording.number(time, 6)}"
+    return f"by time {wording.number(time, 5)}"
 
 
 def _at_each_time(frame: Any) -> list[tuple[str, Any]]:
