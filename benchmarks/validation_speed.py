@@ -3,6 +3,8 @@
 python benchmarks/validation_speed.py
 """
 
+import time
+
 import numpy as np
 from measuring import best_time, in_fresh_process, large_table, log_odds, peak_gigabytes
 from sklearn import metrics
@@ -22,6 +24,13 @@ def of_means(model, X, y):
     return metrics.root_mean_squared_error(y, means), metrics.r2_score(y, means)
 
 
+def seconds(function, *arguments):
+    """Of the processor, over all threads, which other programs move little; and of the clock."""
+    start = time.process_time()
+    wall = best_time(lambda: function(*arguments), 1)[0]
+    return time.process_time() - start, wall
+
+
 def run(family):
     (X, y), rng = large_table(1_020_000), np.random.default_rng(1)
     model, peer = gk.AdditiveClassifier(), of_classes
@@ -37,9 +46,9 @@ def run(family):
     model.fit(X[:20_000], y[:20_000])
     X, y = X[20_000:], y[20_000:]
     gk.validate(model, X[:2000], y[:2000])  # Compiles.
-    ours, peak = best_time(lambda: gk.validate(model, X, y), 1)[0], peak_gigabytes()
-    theirs = best_time(lambda: peer(model, X, y), 1)[0]
-    return f"{family}: {ours:.1f} s, peak {peak:.2f} GB, {ours / theirs:.1f} times the bare scores"
+    (ours, wall), peak = seconds(gk.validate, model, X, y), peak_gigabytes()
+    ratio = ours / seconds(peer, model, X, y)[0]
+    return f"{family}: {ours:.1f} s of processor, {wall:.1f} s, {peak:.2f} GB, ratio {ratio:.0f}"
 
 
 if __name__ == "__main__":
