@@ -20,6 +20,7 @@ PICTURES = {
         "repeated-measures.md",
         lambda names: gk.plot(names["model"], ("Subject", "Days")),
     ),
+    "clinical": ("clinical.md", lambda names: names["figure"]),
     "hazard_ratios": ("survival.md", lambda names: gk.plot(names["model"])),
 }
 
