@@ -22,7 +22,8 @@ Times = Annotated[
     Repeated,
     Option(
         metavar="T,T",
-        help="Add the survival to each time: 365,730 or, for time spans, '365 days,730 days'.",
+        help="Add the survival to each time, and any cause's incidence: 365,730 or, for time "
+        "spans, '365 days,730 days'.",
     ),
 ]
 Reasons = Annotated[
@@ -34,7 +35,9 @@ Adverse = Annotated[
 ]
 Predictor = Annotated[
     str | None,
-    Option(metavar="NAME", help="The terms that --explain lists: mean, dispersion or zero."),
+    Option(
+        metavar="NAME", help="The terms that --explain lists: mean, dispersion, zero or a cause."
+    ),
 ]
 Keep = Annotated[
     Repeated, Option(metavar="COL", help="Copy a column to the output. May be repeated.")
@@ -47,6 +50,40 @@ Level = Annotated[
     float | None,
     Option(metavar="P", help="What the prediction interval is to cover; by default 0.9, for 90%."),
 ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Checks:
+    """The flags that say how a model is validated."""
+
+    cv: Annotated[
+        int | None,
+        Option(
+            metavar="K", min=2, help="Fit the model again without each of K folds, and score on it."
+        ),
+    ] = None
+    by: Annotated[
+        Repeated, Option(metavar="COL", help="Score each of a column's groups. May be repeated.")
+    ] = None
+    against: Annotated[
+        Repeated,
+        Option(
+            metavar="MODEL|COL",
+            help="A challenger: a model file, or a column of its predictions. Repeat it for a "
+            "column for each time, or for each of several classes.",
+        ),
+    ] = None
+    times: Annotated[
+        Repeated,
+        Option(metavar="T,T", help="When to score a survival model; by default its horizon."),
+    ] = None
+    cause: Annotated[
+        str | None, Option(metavar="NAME", help="The competing cause to score; by default any.")
+    ] = None
+    level: Annotated[
+        float | None, Option(metavar="P", help="That of the confidence intervals; by default 0.95.")
+    ] = None
+    weight: Weight = None
 
 
 def file_options(
@@ -144,6 +181,14 @@ def explained_predictor(predictor: str | None, explain: bool) -> str:
     if predictor is not None and not explain:
         raise ValueError("--predictor says which terms --explain lists. Give that too.")
     return "mean" if predictor is None else predictor
+
+
+def check_predictor(record: Any, predictor: str | None) -> None:
+    """Before any rows are read."""
+    if predictor is None and record.causes:
+        causes = " or ".join(record.part_names)
+        raise ValueError(f"Each cause has its own terms, so --explain needs --predictor {causes}.")
+    record.part("mean" if predictor is None else predictor)
 
 
 def check_adverse_has_reasons(adverse: str | None, reasons: int | None) -> None:
