@@ -200,3 +200,18 @@ def test_a_cause_needs_competing_risks(model, plain):
         gk.validate(plain, X, any_cause(y), cause="relapse")
     with pytest.raises(ValueError, match="same causes"):
         gk.validate(model, X, y, cause="relapse", against=plain)
+
+
+def test_a_site_that_enters_late_is_not_blamed_for_what_came_before():
+    rng, n = np.random.default_rng(0), 6000
+    X = pd.DataFrame({"age": rng.normal(size=n), "site": rng.choice(["early", "late"], n)})
+    times = rng.exponential(size=n) / np.exp(X["age"] / 2)
+    y = pd.DataFrame({"exit": times.clip(upper=3), "died": times < 3, "entry": X["site"] == "late"})
+    X, y = X[times > y["entry"]], y[times > y["entry"]].astype(float)
+    model = gk.AdditiveSurvival(interactions=0).fit(X[["age"]], y)
+    found = gk.validate(model, X, y, times=1.5, by="site")
+    assert set(found.subgroups["group"]) == {"early"}
+    assert found.actual_expected["ratio"].tolist() == pytest.approx([1, np.nan], 0.05, nan_ok=True)
+    is_late = X["site"] == "late"
+    alone = gk.validate(model, X[is_late], y[is_late], times=1.5).scores
+    assert alone.loc["observed/expected", "model"].item() == pytest.approx(1, abs=0.1)

@@ -13,6 +13,7 @@ import numpy as np
 
 from glasskern.families.risk_sets import at_risk_sums, survived_spans
 from glasskern.functions.axes import NumberAxis
+from glasskern.model.hazards import EMPTY_STEP
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.runtime.sums import Sums
@@ -30,8 +31,6 @@ _CONFIDENCE_LIMIT = 1.8
 _HORIZON_SHARE = 2 / 3
 # Sums of weights that differ by less are equal but for rounding.
 _TIE = 1e-9
-EMPTY_STEP = 0.5
-"""The events that a step without any is given, so that its hazard is above 0."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,9 @@ class Clock:
         last = slice(self.intervals[-2], None)
         observed, exposures = self.observed[last].sum(), self.exposures[last].sum()
         missed = self.time_after * self.risks[-1] * observed / exposures
-        return np.r_[self.mean_rates(self.steps), observed / exposures * 0.5 / (0.5 + missed)]
+        return np.r_[
+            self.mean_rates(self.steps), observed / exposures * EMPTY_STEP / (EMPTY_STEP + missed)
+        ]
 
     @cached_property
     def readings(self) -> Floats:

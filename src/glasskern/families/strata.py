@@ -10,9 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from glasskern.families.clock import EMPTY_STEP, Clock
+from glasskern.families.clock import Clock
 from glasskern.families.risk_sets import at_risk_sums, survived_spans
 from glasskern.functions.axes import Axis
+from glasskern.model.hazards import EMPTY_STEP
 from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints

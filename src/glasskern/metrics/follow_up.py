@@ -23,6 +23,8 @@ from glasskern.tables.targets import row_weights
 
 # A product that is one half on paper may round to just above it.
 _ROUNDING = 1e-12
+# Of the risk by some time: how much of it may have passed before a group's first row enters.
+_UNWATCHED = 0.05
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,17 @@ class FollowUp:
         cut = self._cut(time)
         return bool(self.at_risk[cut] > 0 or self.survival[cut] == 0)
 
+    def latest_entry(self, time: float) -> float:
+        """A group whose rows all enter after this tells too little of the risk from the start."""
+        risks = 1 - self.survival[1 : self._cut(time) + 1]
+        if not risks[-1:].any():
+            return time
+        return float(self.moments[np.searchsorted(risks, _UNWATCHED * risks[-1], "right")])
+
     def status(self, time: float, cause: int | None = None) -> "Status":
         if not self.tells_of(time):
             raise ValueError(f"No row is at risk at the time {time:g}, so nothing is known of it.")
-        return Status(self, self._cut(time), cause)
+        return Status(self, time, cause)
 
     def _cut(self, time: float) -> int:
         """How many changes come before the time, with its own events."""
@@ -123,7 +132,9 @@ class FollowUp:
 class Status:
     """By one time: each row's `outcome`, 1 for an event of the cause, and its `mass`."""
 
-    def __init__(self, follow_up: FollowUp, cut: int, cause: int | None) -> None:
+    def __init__(self, follow_up: FollowUp, time: float, cause: int | None) -> None:
+        cut = follow_up._cut(time)
+        self._is_early = follow_up.y[:, ENTRY] <= follow_up.latest_entry(time)
         self.follow_up, self.cause = follow_up, cause
         self._cut, self._is_case = cut, follow_up._is_of(cause)
         rows, weights = follow_up.rows, follow_up.weights
@@ -155,11 +166,15 @@ class Status:
     def group_risks(self, groups: Any, n_groups: int) -> tuple[Floats, Floats]:
         """The incidence within each group, and each row's ∂F/∂log w for its own. Group −1 is none.
 
-        It is NaN where a group's follow-up ends with a censoring before this time.
+        It is NaN where a group's follow-up ends with a censoring before this time, or starts too
+        late.
         """
         own = self.follow_up
         arguments = own.rows, own.changes, own.is_event, self._is_case, self._cut
-        return _group_risks(groups, n_groups, *arguments)
+        risks, influences = _group_risks(groups, n_groups, *arguments)
+        if not self._is_early.all():
+            risks[~np.isin(np.arange(n_groups), groups[self._is_early])] = np.nan
+        return risks, influences
 
 
 def _sums_from(values: Any) -> Floats:

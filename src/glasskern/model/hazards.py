@@ -19,6 +19,8 @@ from glasskern.runtime.values import Floats
 LARGEST_LOG_RATIO = 300
 # A cap on the baseline's integral, so that its product with such a ratio is still a float.
 LARGEST_HAZARD = 1e100
+EMPTY_STEP = 0.5
+"""The events that a step without any is given, so that its hazard is above 0."""
 
 
 def step_edges(predictors: Iterable[Predictor], times: Sequence[float]) -> list[float]:

@@ -43,6 +43,7 @@ class RiskScorer(Scorer[PredictionRecord]):
         self.head, self.cause, self.start = cast(HazardHead, record.head), cause, 0.0
         self._number = None if (place := cause_place(record, cause)) is None else place + 1
         self._last_sorted: FollowUp | None = None
+        self._latest_entries = dict[float, float]()
 
     def read_target(self, y: Any) -> Floats:
         return lifetime_array(y, self.record.causes)
@@ -59,6 +60,7 @@ class RiskScorer(Scorer[PredictionRecord]):
                     f"No row is at risk at {asked}, so a risk by then can't be checked. These rows "
                     f"were followed from {first} to {last}. Give times within their follow-up."
                 )
+            self._latest_entries[time] = follow_up.latest_entry(time)
         return self
 
     def is_like(self, other: Record) -> bool:
@@ -151,12 +153,13 @@ class RiskScorer(Scorer[PredictionRecord]):
         }
 
     def _by_time(self, predicted: Predictions) -> Iterator[tuple[Any, Risks]]:
-        """But for times that these rows' follow-up does not reach, as a subgroup's may not."""
+        """But for times that these rows' follow-up does not span, as a subgroup's may not."""
         y, weights, rows = predicted.batch.y, predicted.batch.weights, self._last_sorted
         if not (rows and np.array_equal(rows.y, y) and np.array_equal(rows.weights, weights)):
             rows = self._last_sorted = FollowUp(y, weights)
         for k in np.argsort(self.head.times):
-            if rows.tells_of(time := self.head.times[k]):
+            time = self.head.times[k]
+            if rows.tells_of(time) and y[:, ENTRY].min() <= self._latest_entries[time]:
                 own = predicted.known["risks"][:, k].copy()
                 yield (
                     self._label(time),

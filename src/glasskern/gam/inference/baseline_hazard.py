@@ -5,9 +5,10 @@ from typing import cast
 import numpy as np
 from scipy.special import chdtrc
 
-from glasskern.families.clock import EMPTY_STEP, Clock
+from glasskern.families.clock import Clock
 from glasskern.families.hazard import Hazard
 from glasskern.functions.grids import Grid
+from glasskern.model.hazards import EMPTY_STEP
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile, TermUncertainty
 from glasskern.runtime.values import Floats, replace

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from glasskern.model.computation import Computation
-from glasskern.model.hazards import LARGEST_HAZARD, Steps, cumulative_hazard, step_edges
+from glasskern.model.hazards import EMPTY_STEP, LARGEST_HAZARD, Steps, cumulative_hazard, step_edges
 from glasskern.model.heads.hazard import EventCounts, HazardHead
 from glasskern.model.predictors import Features, Predictor, unshared_variance
 from glasskern.model.reading.confidence import refuse_edited
@@ -21,8 +21,6 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, Ints
 
-# The fit gives a step without events half of one.
-_EMPTY_STEP = 0.5
 # An incidence that is nearer to 1 has lost the digits that its interval needs.
 _ALL_BUT_ONE = 1 - 1e-12
 _TINY = 1e-300
@@ -114,7 +112,7 @@ class HazardErrors:
         That is Nelson and Aalen's variance, less that of the hazard's height.
         """
         events, slopes = self._events[strata].T, self._in_step @ slopes
-        return _shape_variance(slopes, np.where(events > 0, events, _EMPTY_STEP))
+        return _shape_variance(slopes, np.where(events > 0, events, EMPTY_STEP))
 
     def coarse_shape_variance(self, slopes: Floats) -> Floats:
         """The same over the intervals. The fit's covariance holds this in the place of that."""
