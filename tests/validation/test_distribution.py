@@ -157,7 +157,8 @@ def test_impossible_outcomes_are_counted_and_change_no_advice(tmp_path):
     assert np.isfinite(found.residuals).all(axis=None)
     assert found.advice is None
     text = text_of(model, tmp_path, X, y)
-    assert "is −∞; higher is better. The model takes the outcome of 2 rows for impossible" in text
+    assert "log score −∞" in text
+    assert "The model takes the outcome of 2 rows for impossible" in text
     fanning = y ** np.exp(X["b"] - 0.5)
     with pytest.warns(UserWarning, match="impossible"):
         advice = gk.validate(model, X, fanning).advice

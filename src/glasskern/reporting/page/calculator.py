@@ -64,8 +64,9 @@ def asset(name: str) -> str:
 
 
 def calculator_of(record: PredictionRecord) -> dict[str, Any]:
-    is_hazard = isinstance(record.head, HazardHead)
-    return calculator(record, answers=[] if is_hazard else answers_of(record))
+    if isinstance(record.head, HazardHead):
+        return calculator(record, answers=[], curve=_curve(record, record.head))
+    return calculator(record, answers=answers_of(record))
 
 
 def _curve(record: PredictionRecord, head: HazardHead) -> dict[str, Any]:
@@ -113,12 +114,14 @@ def answers_of(record: PredictionRecord) -> list[Answer]:
     return answers
 
 
-def calculator(record: Record, *, answers: Sequence[Answer]) -> dict[str, Any]:
+def calculator(
+    record: Record, *, answers: Sequence[Answer], curve: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """What parts/calculator.html needs as `calculator`, also when there is no calculator.
 
     `answers` are shown in their order, such as Answer("prediction", "Expected price"). Reasons are
     shown for `record.head.explained`, if any; the template then also reads `unit`, the words that
-    end "The reasons add up to …". A survival model gets each cause's cumulative hazard.
+    end "The reasons add up to …". A `curve` gets each cause's cumulative hazard at its times.
 
     A regressor also gets its prediction interval, unless an edit has left it none. A model of many
     series loses its oldest dates, which are then refused.
@@ -146,7 +149,7 @@ def calculator(record: Record, *, answers: Sequence[Answer]) -> dict[str, Any]:
     parts = [node for reasons in sums for _, node in reasons]
     has_interval = has_outcomes(record) and record.predictor(LINEAR).covariance_root is not None
     inputs = outcome_nodes(record, lowered.rows) if has_interval else {}
-    curve, hazards = _curve(record, head) if isinstance(head, HazardHead) else None, []
+    hazards = []
     if curve:
         hazards = [cumulative_hazard(lowered.rows, n, curve["times"]) for n in head.predictors]
     points = [node for own in hazards for node in own]
