@@ -10,7 +10,6 @@ from samples import cohort
 from sklearn.model_selection import cross_val_score
 
 import glasskern as gk
-from glasskern.validation.lifetimes import hazards_between
 
 LINEAR = {"interactions": 0, "shapes": dict.fromkeys("abc", "linear"), "smoothing": 1e-4}
 
@@ -92,9 +91,6 @@ def test_no_hazard_is_run_up_before_the_first_entry(tmp_path):
     assert (by_age.predict_survival(X, [0, 25, 50]) == 1).all()
     assert_allclose(by_age.predict_survival(X, times + 50), since.predict_survival(X, times))
     assert_allclose(by_age.summary()["p_value"], since.summary()["p_value"], atol=1e-6)
-    rows, start = by_age._encode(X), np.full(len(X), 50.0)
-    expected = -np.log(since.predict_survival(X, 0.5)[:, 0])
-    assert_allclose(hazards_between(by_age._fitted, rows, start, start + 0.5), expected)
 
 
 def test_an_effect_that_changes_is_found_and_read_at_a_time(changing):

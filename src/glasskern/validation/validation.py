@@ -1,6 +1,6 @@
 """A `Validation`: predicted rows and their checks, which `validate` and the report both read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import itemgetter
@@ -35,34 +35,6 @@ _MOST_LEVELS = 60
 # A cluster sends about so many cells of X at most, which is 160 MB.
 _MOST_SENT = 20_000_000
 _PAIRED = ["against", "difference", "difference_lower", "difference_upper"]
-
-
-class Challenge(NamedTuple):
-    """`name` is that of the challenger's class, or None if only its predictions were given."""
-
-    name: str | None
-    scores: dict[str, float]
-    double_lift: Comparison
-
-
-class HeldOutRows(NamedTuple):
-    """A report's test rows, and the scorer of the fit that predicts them.
-
-    That is the model's own, unless the model was fitted on these rows too. `second_fit` then
-    follows their count in a sentence, as in "left out of a second fit".
-    """
-
-    scorer: Scorer[Any]
-    rows: ScoredRows
-    is_weighted: bool
-    second_fit: str | None = None
-    by: Sequence[Comparison] = ()
-    challenge: Challenge | None = None
-
-    @property
-    def batch(self) -> Batch | None:
-        """None for rows on Dask, which only get scores."""
-        return self.rows.batches.whole if self.rows.batches.is_in_memory else None
 
 
 class OutOfFold(NamedTuple):
@@ -189,14 +161,10 @@ class Validation:
         found = {"actual": self._as_given(bins.actual), "expected": self._as_given(bins.expected)}
         return pd.DataFrame({"group": bins.labels, "rows": bins.counts.astype(int), **found})
 
-    def challenge(self, against: Any) -> Challenge:
+    def double_lift(self) -> Comparison:
         record, (outcome,) = self.scorer.record, self.sample.outcomes(self.scorer)
         heading = disagreement_name(record).capitalize()
-        return Challenge(
-            name=type(against).__name__ if hasattr(against, "predict") else None,
-            scores=self.scores["against"].dropna().to_dict(),
-            double_lift=outcome.in_tenths(heading, disagreement(record, outcome)),
-        )
+        return outcome.in_tenths(heading, disagreement(record, outcome))
 
     def comparisons(self) -> list[Comparison]:
         """By each of the `by` columns, for a page."""

@@ -42,7 +42,7 @@ def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: 
     compared, predicts = comparisons_of(record, test), record.as_prediction()
     lift = None
     if test and test.challenger and test.batch and test.scorer.takes_challenger:
-        lift = test.checks.challenge(None).double_lift
+        lift = test.checks.double_lift()
     with styled(PAGE_STYLE):
         own = LAYOUTS[record.kind].facts(record, test)
         galleries = _with_comparisons(own["galleries"], compared.terms, record.kind == "competing")
