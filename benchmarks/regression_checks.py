@@ -29,11 +29,11 @@ from scipy.special import expit
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.held_out import HeldOut
+from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.reporting.sections.residuals import residual_section
 from glasskern.rows.given import given_rows
 from glasskern.validation.family_advice import family_advice
-from glasskern.validation.scorers import scorer_of
+from glasskern.validation.held_out import HeldOut
 
 TRAINING, TESTS = slice(1500), (slice(1500, 1900), slice(1900, 4900))
 TWEEDIE, ANY_POWER = {"family": "tweedie"}, {"power": "auto"}
@@ -89,11 +89,11 @@ def main(n_seeds):
                 start = time.process_time()
                 model = gk.AdditiveRegressor(**arguments).fit(X[TRAINING], y[TRAINING])
                 seconds["fit"] += time.process_time() - start
-                scorer = scorer_of(fitted_record(model))
+                record = fitted_record(model)
                 for test in TESTS:
-                    rows = scorer.scored(given_rows(X[test], y[test], None, "the model"))
+                    rows = ScoredRows.of(record, given_rows(X[test], y[test], None, "the model"))
                     start = time.process_time()
-                    advice = family_advice(scorer.record, rows)
+                    advice = family_advice(record, rows)
                     seconds[f"advice on {rows.n_rows:,} rows"] += time.process_time() - start
                     if arguments is true:
                         checks = residual_section(HeldOut.of(model, X[test], y[test]))["checks"]

@@ -16,7 +16,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 import glasskern as gk
-from glasskern.validation.validate import validation
+from glasskern.validation.validate import validation_of
 
 GROUP_ROWS, COPIES = 10, 3
 
@@ -97,7 +97,7 @@ def held_out(case, n_draws, rng):
     against = case.model().fit(X.drop(columns="a"), y, weights)
 
     def found(n):
-        return lines(validation(model, *case.rows(n, rng), against=against))
+        return lines(validation_of(model, *case.rows(n, rng), against=against))
 
     truth = found(200_000)["model"]
     if case.has == "time":  # The law changes with the date, so its scores have no one truth.
@@ -110,8 +110,8 @@ def cross_validated(case, n_draws, rng):
     for _ in range(n_draws):
         rows = case.rows(case.n_rows, rng)
         model = case.model().fit(*rows)
-        truth = validation(model, *many).scores["model"]
-        found.append((validation(model, *rows, cv=5).scores, truth))
+        truth = validation_of(model, *many).scores["model"]
+        found.append((validation_of(model, *rows, cv=5).scores, truth))
     return found
 
 

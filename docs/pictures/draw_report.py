@@ -41,4 +41,4 @@ with TemporaryDirectory() as folder, chdir(folder), sync_playwright() as playwri
     in_use = gk.AdditiveClassifier().fit(X[["Income", "Records"]], y)
     gk.report(model, "validation.html", X_test, y_test, against=in_use)
     page.goto(Path("validation.html").resolve().as_uri())
-    page.locator("#rival").screenshot(path=HERE / "report_rival.png")
+    page.locator("#challenger").screenshot(path=HERE / "report_challenger.png")

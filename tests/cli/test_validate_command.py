@@ -126,3 +126,32 @@ def test_competing_causes_on_dask(run, causes, small_cluster):
     twin = gk.AdditiveSurvival(**model.get_params()).fit(X, causes[["days", "cause"]])
     assert model.causes_.tolist() == [2, 10]
     assert_allclose(model.predict(X), twin.predict(X), rtol=1e-4)
+
+
+def test_rows_within_the_dates_of_training_get_a_warning(run):
+    days = pd.date_range("2024-01-01", periods=200)
+    walk = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(size=200).cumsum()})
+    gk.save(gk.AdditiveRegressor(time="day").fit(walk[["day"]][:150], walk["y"][:150]), "walk.json")
+    walk.to_csv("all.csv", index=False)
+    walk[150:].to_csv("later.csv", index=False)
+    assert "150 rows within the dates of training" in run("validate walk.json all.csv").err
+    assert "within the dates" not in run("validate walk.json later.csv").err
+
+
+def test_an_impossible_outcome_gets_a_warning(run, table):
+    counts = table.assign(amount=table["amount"].abs().round())
+    model = gk.AdditiveRegressor(family="poisson").fit(counts[["x"]], counts["amount"])
+    gk.save(model, "model.json")
+    counts.assign(amount=counts["amount"] + 0.5 * (counts.index < 2)).to_csv("new.csv", index=False)
+    assert "2 rows for impossible" in run("validate model.json new.csv").err
+
+
+def test_discretize_prints_the_survival_scores_of_validate(run, causes, no_second_fit):
+    rows = causes.assign(cause=1 * (causes["cause"] != "0"))
+    rows.to_csv("events.csv", index=False)
+    run("fit events.csv --target days --event cause --drop zip --proportional")
+    said = run("discretize model.json events.csv --out steps.json").out
+    shown = said.split("  Brier score by time")[1].split()[1:3]
+    for text, path in zip(shown, ("model.json", "steps.json"), strict=True):
+        found = gk.validate(gk.load(path), rows, rows[["days", "cause"]]).scores
+        assert float(text) == pytest.approx(found.loc["Brier score", "model"].item(), abs=1e-4)

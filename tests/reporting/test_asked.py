@@ -79,7 +79,7 @@ def test_a_challenger_from_another_library_is_scored_on_an_array(page):
     scores, p = table_at(text, 'id="scores"'), challenger.predict_proba(X)[:, 1]
     assert scores["log-loss"][1] == pytest.approx(log_loss(y, p), rel=1e-3)
     assert scores["AUC"][1] == pytest.approx(roc_auc_score(y, p), rel=1e-3)
-    assert "The rival is the LogisticRegression" in text
+    assert "The challenger is the LogisticRegression" in text
 
 
 def test_by_shows_every_level_and_finds_what_the_model_does_not_read(claims, page):

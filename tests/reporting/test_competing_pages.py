@@ -9,9 +9,10 @@ from sklearn.model_selection import ShuffleSplit
 
 import glasskern as gk
 from glasskern.model.reading.lifetimes import risks
-from glasskern.reporting.held_out import HeldOut
-from glasskern.reporting.sections.lifetimes import risk_groups, survival_section
+from glasskern.reporting.sections.lifetimes import survival_section
 from glasskern.reporting.sections.misses import comparisons_of
+from glasskern.validation.held_out import HeldOut
+from glasskern.validation.risk_curves import risk_groups
 
 CAUSES = ["<b>$x$", "zero"]
 

@@ -13,14 +13,14 @@ from glasskern.describing.timing import Timing
 from glasskern.estimators.base import fitted_record
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.reading.effects import Effects
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.page.calculator import calculator_of
-from glasskern.reporting.sections.lifetimes import risk_groups
 from glasskern.reporting.sections.misses import comparisons_of
 from glasskern.reporting.terms.figures import views_of
 from glasskern.reporting.terms.pairs import margin_of
 from glasskern.reporting.terms.views import table_lines
 from glasskern.tables.schema import Column
+from glasskern.validation.held_out import HeldOut
+from glasskern.validation.risk_curves import risk_groups
 
 EVENT = "<b>died"
 POINTS = "line => line.getAttribute('points').split(' ').map(p => p.split(',').map(Number))"
@@ -112,7 +112,7 @@ def test_rows_without_a_comparable_pair_still_get_a_report(model, cohort, case, 
     gk.report(model, tmp_path / "report.html", X, y)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "leave undefined" in page
-    assert "concordance by" not in page
+    assert "concordance of the risks by" not in page
     assert re.search("the hazard of the event “.*” never falls, at every time", page)
     assert "same at every time" not in page
     assert EVENT not in page
@@ -140,3 +140,19 @@ def test_the_calculator_equals_python(model, of_spans, tmp_path):
                 if k < 2:
                     half = each.predict_survival(rows, as_times([median]))[k]
                     assert_allclose(half, 0.5, rtol=0, atol=1e-9)
+
+
+def test_concordance_is_not_said_to_stop_at_the_time(model, cohort, tmp_path):
+    gk.report(model, tmp_path / "report.html", *cohort)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "concordance of the risks by" in page
+    assert "comes first, at any time in the follow-up" in page
+
+
+@pytest.mark.parametrize("counts_rows", [False, True])
+def test_the_band_takes_weights_as_the_scores_do(cohort, counts_rows):
+    X, y = cohort
+    model = gk.AdditiveSurvival(interactions=0, frequency_weights=counts_rows).fit(X, y)
+    tests = (HeldOut.of(model, X, y, np.full(len(X), weight)) for weight in (1, 100))
+    once, heavy = (risk_groups(test, test.batch, None)[0].observed.errors for test in tests)
+    np.testing.assert_allclose(heavy, once / 10 if counts_rows else once, atol=1e-9)

@@ -9,12 +9,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from reported import LEVELS, TEXT, fitted
+from sklearn.base import clone
+from sklearn.model_selection import RepeatedKFold
 
 import glasskern as gk
-from glasskern.reporting.held_out import HeldOut
+from glasskern.describing.scores import score_figure
 from glasskern.reporting.sections.misses import comparisons_of
 from glasskern.reporting.sections.residuals import residual_section
-from glasskern.reporting.sections.scores import score_figure
+from glasskern.validation.held_out import HeldOut
 
 
 def section(page, name):
@@ -36,7 +38,7 @@ def test_scores_differences_subgroups_and_curves_are_those_of_validate(tmp_path)
         line = found.scores.loc[name]
         shown = numbers_after(section(page, "scores"), name)[:4]
         assert_allclose(shown, line[["model", "lower", "upper", "against"]], atol=0.005)
-        shown = numbers_after(section(page, "rival"), name)
+        shown = numbers_after(section(page, "challenger"), name)
         assert_allclose(shown, line.filter(like="difference"), atol=0.005)
     own = found.subgroups[found.subgroups["group"] == LEVELS[0]].iloc[0]
     shown = numbers_after(section(page, "subgroups"), LEVELS[0])[:4]
@@ -59,8 +61,21 @@ def test_under_cv_no_check_reads_the_fit_of_all_rows():
     (table, _), (in_sample, _) = (comparisons_of(model._fitted, t).terms for t in (test, own))
     assert table.expected @ table.counts == pytest.approx(predictions.sum())
     assert not np.allclose(table.expected, in_sample.expected)
-    ours, theirs = (residual_section(t)["checks"][0].picture.readout for t in (test, own))
-    assert ours != theirs
+    shown = residual_section(test)["checks"][0].picture.readout["entries"]
+    median = shown[len(shown) // 2][2][0]
+    assert float(median) == pytest.approx(np.sort(test.checks.residuals["residual"])[74], abs=0.006)
+    # Another fit of all the rows changes nothing, since only the folds' fits are read.
+    wrong = HeldOut.of(clone(model).fit(X, -y), X, y, cv=3)
+    assert residual_section(wrong)["checks"][0].picture.readout["entries"] == shown
+    assert residual_section(own)["checks"][0].picture.readout["entries"] != shown
+
+
+def test_a_row_counts_once_however_many_splits_test_it(tmp_path):
+    model, X, y = fitted("two classes")
+    cv = RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
+    gk.report(model, tmp_path / "report.html", X, y, cv=cv)
+    said = section((tmp_path / "report.html").read_text("utf-8"), "scores")
+    assert f"the {len(X):,} rows, predicted by cross-validation in 4 splits" in said
 
 
 @pytest.mark.parametrize("kind", ["ordinal", "forecast", "variance"])

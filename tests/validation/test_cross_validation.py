@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import glasskern as gk
 from glasskern.estimators.base import with_classes
 from glasskern.storage.model_file import _checksum
-from glasskern.validation.validate import validation
+from glasskern.validation.validate import validation_of
 
 FOLDS = KFold(3, shuffle=True, random_state=0)
 
@@ -62,7 +62,7 @@ def test_an_edit_keeps_its_direction_and_skips_a_level_that_a_fold_lacks():
     X.loc[:1, "town"] = "Hay"
     model = with_classes(gk.AdditiveClassifier(interactions=0).fit(X, y > 1), ("yes", "no"))
     model = gk.edit(model, "town", {"Ely": 30.0, "Hay": 0.0}, reason="Agreed.")
-    checks = validation(model, X, np.where(y > 1, "no", "yes"), cv=KFold(2))
+    checks = validation_of(model, X, np.where(y > 1, "no", "yes"), cv=KFold(2))
     assert (checks.sample.ours.log_odds[X["town"] == "Ely"] @ [-1, 1]).min() > 15
 
 
@@ -71,7 +71,7 @@ def test_an_unfitted_model_and_a_challenger_score_as_by_scikit_learn():
     X, y, steps = X[["a", "b"]].to_numpy(), np.digitize(y, [0.7, 1.6]), []
     ours = gk.AdditiveClassifier(interactions=0)
     theirs = make_pipeline(StandardScaler(), LogisticRegression())
-    scores = validation(ours, X, y, against=theirs, cv=FOLDS, progress=steps.append).scores
+    scores = validation_of(ours, X, y, against=theirs, cv=FOLDS, progress=steps.append).scores
     for name, model in {"model": ours, "against": theirs}.items():
         expected = log_loss(y, cross_val_predict(model, X, y, cv=FOLDS, method="predict_proba"))
         assert scores.loc["log-loss", name] == pytest.approx(expected)
@@ -117,6 +117,23 @@ def test_noise_shows_no_skill(kind):
     np.testing.assert_allclose(np.mean(areas, axis=0), 0.5, atol=0.09)
 
 
+@pytest.mark.parametrize("is_stepped", [False, True])
+def test_no_outcome_of_a_fold_moves_its_own_predictions(is_stepped):
+    """However slight a leak were, other outcomes in the fold would show it."""
+    X, rng = table(120, 0)[0][["a", "b"]], np.random.default_rng(0)
+    y, found = (X["a"] - X["a"].mean()) / X["a"].std() + rng.normal(size=120) > 0, []
+    for outcomes in (y, y ^ (np.arange(120) < 40)):
+        model = gk.AdditiveClassifier(interactions=0).fit(X, outcomes)
+        if is_stepped:
+            model = gk.discretize(model, X, outcomes)
+            model = gk.edit(model, "b", None, reason="Barred.", X=X, y=outcomes)
+        tree = DecisionTreeClassifier(random_state=0)
+        part = validation_of(model, X, outcomes, against=tree, cv=KFold(3)).sample
+        found.append(np.hstack([side.known["log_odds"] for side in part[:2]]))
+    np.testing.assert_array_equal(found[0][:40], found[1][:40])
+    assert not np.allclose(found[0][40:, :2], found[1][40:, :2])
+
+
 def test_levels_of_the_folds_are_not_ranked():
     """A fold with many cases is predicted from few. Pooled, the AUC would be far below a half."""
     X, y = pd.DataFrame({"a": np.zeros(90)}), np.arange(90) % 30 < np.repeat([5, 15, 25], 30)
@@ -130,7 +147,7 @@ def test_levels_of_the_folds_are_not_ranked():
 def test_folds_share_out_rare_classes_and_part_rows_that_are_equal_by_chance():
     X, y = table()
     X, y = X[["town"]], np.arange(len(y)) < 8
-    folds = folds_of(validation(gk.AdditiveClassifier(), X, y, cv=4))
+    folds = folds_of(validation_of(gk.AdditiveClassifier(), X, y, cv=4))
     assert np.bincount(folds[y]).tolist() == [2] * 4
     assert np.bincount(folds).tolist() == [60] * 4
 
@@ -161,7 +178,7 @@ def test_a_calibration_is_repeated_on_rows_that_the_fold_was_not_fitted_on():
     X, y = table(300)
     X = X[["a"]]
     model = gk.HeteroscedasticRegressor().fit(X[:200], y[:200]).calibrate(X[200:], y[200:])
-    for record, batch in validation(model, X, y, cv=2).folds.fits:
+    for record, batch in validation_of(model, X, y, cv=2).folds.fits:
         assert (record.n_rows, record.history[-1].details["rows"], len(batch)) == (100, 50, 150)
 
 

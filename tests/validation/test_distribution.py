@@ -186,7 +186,7 @@ def test_rounded_outcomes_are_counted_as_the_law_would_round(unit):
 
 def alarms(values, worth=1.0):
     ones = np.ones(len(values))
-    found = Residuals(0, 0, 0, values, ones, values, ones)
+    found = Residuals(ones, values, ones)
     running = along(np.arange(len(values), dtype=float), found, worth)
     return overall(found, worth).sides.any(), any(own.sides.any() for _, own in running)
 

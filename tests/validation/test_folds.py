@@ -58,14 +58,30 @@ def test_rows_without_a_weight_or_a_date_do_not_move_the_cut(visits, lazy):
     assert pd.Timestamp(start, unit="s") == pd.Timestamp("2024-03-31")
 
 
-@pytest.mark.parametrize("role", [{"groups": "ward"}, {"time": "day"}], ids=["groups", "time"])
-def test_partitions_hold_out_the_rows_that_memory_does(visits, role):
-    (column,) = role.values()
-    local, lazy = (rows_of(visits, ["x", column], lazy=lazy) for lazy in (False, True))
-    model = gk.AdditiveRegressor(interactions=0, **role).fit(local.X, local.y)
+@pytest.mark.parametrize("lazy", [False, True])
+def test_whole_groups_are_held_out_and_no_row_without_one(visits, lazy):
+    frame = visits.assign(ward=visits.ward.mask(visits.ward >= 40))
+    model = gk.AdditiveRegressor(interactions=0, groups="ward").fit(frame[["x", "ward"]], frame.y)
+    fold = hold_out(model, rows_of(frame, ["x", "ward"], lazy=lazy))
+    train, test = dask.compute(fold.train.X, fold.test.X)
+    assert (fold.n_groups, test.ward.nunique(), len(test), len(train)) == (8, 8, 48, N - 48)
+    assert not set(train.ward) & set(test.ward)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("codes", [["0", "death", "relapse"], [0, 1, 2], [False, True, True]])
+def test_an_event_is_of_any_cause_and_has_weight(visits, codes, lazy):
+    frame = visits.assign(cause=np.resize(codes, N), w=1.0 * (visits.index >= 30))
+    (found,) = dask.compute(rows_of(frame, ["x"], ["y", "cause"], lazy=lazy).has_event)
+    assert found.tolist() == [k % 3 > 0 and k >= 30 for k in range(N)]
+
+
+def test_partitions_hold_out_the_dates_that_memory_does(visits):
+    local, lazy = (rows_of(visits, ["x", "day"], lazy=lazy) for lazy in (False, True))
+    model = gk.AdditiveRegressor(interactions=0, time="day").fit(local.X, local.y)
     expected, found = hold_out(model, local), hold_out(model, lazy)
     assert len(expected.test.X) == N / 5
-    assert not set(expected.train.X[column]) & set(expected.test.X[column])
+    assert not set(expected.train.X["day"]) & set(expected.test.X["day"])
     for ours, theirs in ((found.train, expected.train), (found.test, expected.test)):
         assert ours.X.x.compute().tolist() == theirs.X.x.tolist()
         assert ours.y.compute().tolist() == theirs.y.tolist()

@@ -12,7 +12,7 @@ import glasskern as gk
 from glasskern.metrics.estimates import SHARE, Clusters, Estimate
 from glasskern.validation import scorers
 from glasskern.validation import validation as module
-from glasskern.validation.validate import validation
+from glasskern.validation.validate import validation_of
 
 
 def table(n=300, seed=0):
@@ -46,7 +46,7 @@ def test_an_influence_is_the_derivative_in_the_weight(kind):
 
     def estimates(change):
         changed = weights + change * (X.index == 7)
-        checks = validation(model, X, Y[kind], changed)
+        checks = validation_of(model, X, Y[kind], changed)
         return checks.scorer.estimates(checks.sample.ours)
 
     before, after = estimates(0), estimates(1e-3)

@@ -15,6 +15,7 @@ import glasskern as gk
 from glasskern.metrics.follow_up import FollowUp
 from glasskern.metrics.risks import Risks
 from glasskern.validation.risks import _calibration
+from glasskern.validation.validate import validation_of
 
 TIMES = [1.0, 0.4]
 
@@ -215,3 +216,29 @@ def test_a_site_that_enters_late_is_not_blamed_for_what_came_before():
     is_late = X["site"] == "late"
     alone = gk.validate(model, X[is_late], y[is_late], times=1.5).scores
     assert alone.loc["observed/expected", "model"].item() == pytest.approx(1, abs=0.1)
+
+
+def test_on_short_follow_up_the_default_time_is_the_last_event(model):
+    X, y = cohort(300, 1)
+    end = model.horizon_ / 2
+    y = y.assign(t=y["t"].clip(upper=end), cause=y["cause"].where(y["t"] < end, "0"))
+    last = y["t"][y["cause"] != "0"].max()
+    scores = gk.validate(model, X, y).scores
+    assert_frame_equal(scores, gk.validate(model, X, y, times=last).scores)
+    for asked in ({"times": model.horizon_}, {"against": np.full(len(X), 0.5)}):
+        with pytest.raises(ValueError, match="No row is at risk"):
+            gk.validate(model, X, y, **asked)
+
+
+def test_a_fold_may_lack_the_cause_but_a_challenger_may_not(model):
+    X, y = cohort(200, 1)
+    y.loc[y["t"].sort_values().index[20], "cause"] = "rare"
+    rare = gk.AdditiveSurvival(competing=True, interactions=0).fit(X, y)
+    checks = validation_of(rare, X, y, cause="rare", cv=2)
+    risks, folds = checks.sample.ours.known["risks"], checks.sample.ours.folds
+    is_beside_it = folds == folds[y["cause"] == "rare"]
+    assert not risks[is_beside_it].any()
+    assert risks[~is_beside_it].all()
+    assert np.isfinite(checks.scores.loc["Brier score", "model"]).all()
+    with pytest.raises(ValueError, match="same causes"):
+        gk.validate(rare, X, y, cause="rare", against=model)

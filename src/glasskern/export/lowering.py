@@ -82,8 +82,12 @@ def lower(
     reads_years: bool = False,
     interval: float | None = None,
     predictor: object = "mean",
+    explains: bool = False,
 ) -> Lowered:
-    """If it `reads_years`, dates that training had as whole years are a column of numbers."""
+    """If it `reads_years`, dates that training had as whole years are a column of numbers.
+
+    Under competing risks, `predictor` must name a cause only if it `explains`.
+    """
     if (record := fitted.as_prediction()) is None:
         raise NotExportableError(
             "It has no target to predict. A model that has, such as AdditiveRegressor, can be "
@@ -99,7 +103,7 @@ def lower(
     rows = Computation(ops, columns, record.predictors, record.derived)
     outputs = record.head.outputs(rows)
     added = {} if interval is None else with_interval(record, rows, interval)
-    name = None if record.causes and predictor == "mean" else record.predictor_name(predictor)
+    name = None if record.causes and not explains else record.predictor_name(predictor)
     effects = Effects.of(record, name if record.head.readable else None)
     if ops.n_pieces > MOST_PIECES:
         raise TooLargeError(ops.n_pieces, MOST_PIECES, "knots and cells")
@@ -117,11 +121,14 @@ def lower_model(
     times: Any = None,
     interval: float | None = None,
     predictor: object = "mean",
+    explains: bool = False,
 ) -> Lowered:
     """`lower` for a fitted estimator, with refusals in the name of the public function."""
     record = with_times(fitted_record(model), times)
     try:
-        return lower(record, reads_years=True, interval=interval, predictor=predictor)
+        return lower(
+            record, reads_years=True, interval=interval, predictor=predictor, explains=explains
+        )
     except NotExportableError as reason:
         raise ValueError(
             f"{exporter} takes a sum of terms, and {type(model).__name__} is not one. {reason}"

@@ -110,3 +110,9 @@ def has_steps(predictor: Predictor, time: int) -> bool:
     if not all(cast(NumberAxis, cast(Grid, term.function).axes[1]).stepped for term in timed):
         return False
     return len({_knots(term).tobytes() for term in Steps.of(predictor).pairs}) < 2
+
+
+def mean_way_through(hazard: Floats) -> Floats:
+    """The share of a step that an event within it waits on average: 1/h − 1/(eʰ − 1)."""
+    h = np.clip(hazard, 1e-6, 700)  # Where the formula keeps its digits.
+    return np.asarray(1 / h - 1 / np.expm1(h))

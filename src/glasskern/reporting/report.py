@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.held_out import HeldOut
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.progress import progress_bar
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.tables.frames import as_list, is_dask_frame
+from glasskern.validation.held_out import HeldOut
 from glasskern.validation.scorers import scorer_of
 
 

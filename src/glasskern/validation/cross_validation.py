@@ -6,7 +6,7 @@ The model of all the rows only says how they are read and scored: its columns, c
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -73,31 +73,23 @@ def cross_validated(
     progress: Progress,
 ) -> Validation:
     """`against` is a model to fit on each fold too, or None. Another library's gets X as it is."""
-    whole, scorer = given.batches.whole, reading.scorer
-    record, batch = scorer.record, reading.encoded(whole)
+    whole = given.batches.whole
+    record, batch = reading.scorer.record, reading.encoded(whole)
     rows = Rows(whole.X, whole.y, pd.Series(whole.weights, whole.X.index))
     splits = Splits.of(record, batch, rows, 1 if hasattr(cv, "split") else cv)
-    if against is not None and takes_numbers(scorer):
-        check_model(record, against)
-    elif against is not None:
-        like_record(scorer, against, reading.reader)
+    challenger = None
+    if against is not None:
+        challenger = _Challenger(against, reading, rows, splits, X, np.flatnonzero(given.kept))
     pairs = splits.by(cv, X, given.kept) if hasattr(cv, "split") else splits.into(cv)
-    parts, fits, kept = [], [], np.flatnonzero(given.kept)
+    parts, fits = [], []
     for k, (train, test) in enumerate(pairs):
         progress(fold := f"fold {k + 1} of {len(pairs)}")
-        offset, theirs = None if whole.offset is None else whole.offset[test], None
-        tested = Batch(*rows.take(test)[:2], whole.weights[test], offset)
+        offset = None if whole.offset is None else whole.offset[test]
+        tested, theirs = Batch(*rows.take(test)[:2], whole.weights[test], offset), None
         with _speaking_of(fold):
             fit = fitted_record(_fitted_alike(model, rows, splits, train, test))
-            if isinstance(against, Estimator):
-                twin, own = _fitted_alike(against, rows, splits, train, test), tested.X
-                theirs = None if takes_numbers(scorer) else fitted_record(twin)
-            elif against is not None:
-                table = columns_read(X, against)
-                twin = _other_fitted(against, _safe_indexing(table, kept[train]), rows.take(train))
-                own = _safe_indexing(table, kept[test])
-            if against is not None and theirs is None:
-                tested = replace(tested, offset=challenger_numbers(record, own, twin))
+            if challenger:
+                tested, theirs = challenger.on_fold(tested, train, test)
             parts.append(reading.part(tested, theirs, fit))
             fits.append((fit, replace(parts[-1].ours.batch, X=fit.encode(tested.X))))
     places = np.concatenate([test for _, test in pairs])
@@ -111,6 +103,37 @@ def cross_validated(
     clusters = Clusters.of(batch.rows(seen), labels).repeated(np.searchsorted(seen, places))
     found = OutOfFold(fits, places, clusters)
     return Validation(reading, given, LocalBatches([part]), level, found)
+
+
+@dataclass(frozen=True)
+class _Challenger:
+    """A model to fit on each fold. `kept` are the places of the `rows` in X, as it was given."""
+
+    model: Any
+    reading: Reading
+    rows: Rows
+    splits: Splits
+    X: Any
+    kept: Ints
+
+    def __post_init__(self) -> None:
+        if takes_numbers(scorer := self.reading.scorer):
+            check_model(scorer.record, self.model)
+        else:
+            like_record(scorer, self.model, self.reading.reader)
+
+    def on_fold(self, tested: Batch, train: Ints, test: Ints) -> tuple[Batch, Record | None]:
+        """The test rows with its means or probabilities; or else as they are, with its fit."""
+        scorer = self.reading.scorer
+        if isinstance(self.model, Estimator):
+            twin, X = _fitted_alike(self.model, self.rows, self.splits, train, test), tested.X
+            if not takes_numbers(scorer):
+                return tested, fitted_record(twin)
+        else:
+            table = columns_read(self.X, self.model)
+            trained, X = (_safe_indexing(table, self.kept[own]) for own in (train, test))
+            twin = _other_fitted(self.model, trained, self.rows.take(train))
+        return replace(tested, offset=challenger_numbers(scorer.record, X, twin)), None
 
 
 def _fitted_alike(model: Any, rows: Rows, splits: Splits, train: Ints, test: Ints) -> Any:

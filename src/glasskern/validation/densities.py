@@ -32,7 +32,7 @@ class DensityScorer(Scorer[DensityRecord]):
     has_target = False
     baseline = Baseline("Gaussian", "the single Gaussian that fits them best")
 
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
         total = self.record.total
         metric = LogDensity() if total is None else PoissonLogLikelihood(total)
         meaning = "How well the model expected these rows, per row. Higher is better."
@@ -99,7 +99,7 @@ class TableDensityScorer(Scorer[TableDensityRecord]):
     has_target = False
     baseline = Baseline("Independent", "the same model with its columns taken as independent")
 
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
         meaning = (
             "How well the model expected these rows, per row: a log probability for discrete "
             "cells, and a log density for continuous ones. Higher is better."

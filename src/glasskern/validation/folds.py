@@ -2,7 +2,7 @@
 
 A fold must test what the model is for. So it holds out the latest rows of a model with a time,
 whole groups of one with groups, and otherwise rows at random from each class. `Splits` are all the
-folds of rows in memory. `hold_out` makes one, also on Dask, and the same rows give the same fold.
+folds of rows in memory. `hold_out` makes one, also on Dask, and the same one on every run.
 """
 
 import warnings
@@ -22,6 +22,7 @@ from glasskern.rows.copies import row_hashes
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.values import Flags, Floats, Ints, replace
 from glasskern.runtime.warning import warn
+from glasskern.tables.causes import CENSORED, cause_codes
 from glasskern.tables.cells import as_numbers
 from glasskern.tables.frames import is_dask
 from glasskern.tables.lifetimes import EVENT, lifetime_frame
@@ -56,9 +57,9 @@ class Rows(NamedTuple):
 
     @property
     def has_event(self) -> Any:
-        """For each lifetime, whether it ends in an event, and has any weight."""
-        events = self.y[self.y.columns[EVENT]]
-        return (events if self.weights is None else events * self.weights) > 0
+        """For each lifetime, whether it ends in an event of any cause, and has any weight."""
+        columns = self.y[self.y.columns[EVENT]], *([] if self.weights is None else [self.weights])
+        return _by_parts(_is_event, *columns)
 
     def where(self, mask: Any) -> "Rows":
         return Rows(*(part if part is None else _by_parts(getitem, part, mask) for part in self))
@@ -174,7 +175,10 @@ def hold_out(model: Any, rows: Rows, n_folds: int = 5) -> Fold:
         if _lacks_a_class(model, fold.train, rows):
             raise NoFold("Without the latest rows, a fit lacks a class.")
     elif groups := [column for column in record.schema.columns if column.is_group]:
-        fold = _whole_groups(rows, held_grouping(groups, n_folds), n_folds)
+        if is_dask(rows.X):
+            fold = _whole_groups(rows, held_grouping(groups, n_folds), n_folds)
+        else:
+            fold = _one_fold(record, rows, n_folds)
         if _lacks_a_class(model, fold.train, rows):
             raise _too_few("groups")
     elif is_dask(rows.X):
@@ -239,7 +243,7 @@ def _latest(rows: Rows, time: Column, n_folds: int, last: float) -> Fold:
 
 
 def _whole_groups(rows: Rows, groups: Column, n_folds: int) -> Fold:
-    """For lifetimes, a share of the groups with an event, and of the rest.
+    """On Dask. For lifetimes, a share of the groups with an event, and of the rest.
 
     A row without a group is never held out.
     """
@@ -258,17 +262,28 @@ def _whole_groups(rows: Rows, groups: Column, n_folds: int) -> Fold:
 
 
 def _one_fold(record: Record, rows: Rows, n_folds: int) -> Fold:
-    """The last of the `Splits` of rows in memory."""
+    """The last of the `Splits` of rows in memory. Beside groups, a row of none is not held out."""
     rows = rows if rows.weights is None else rows.where(_is_positive(rows.weights))
     y = np.zeros(len(rows.X))
     if rows.y is not None:
         y = pd.factorize(pd.util.hash_pandas_object(rows.y, index=False))[0].astype(float)
-    sizes = np.sort(np.bincount(y.astype(np.intp)))[-2:] if record.classes else [len(y)]
-    if (rows.has_event.sum() if rows.has_lifetimes else min(sizes)) < n_folds:
-        raise _too_few("events" if rows.has_lifetimes else "rows")
     batch = Batch(record.schema.encode(rows.X), y, np.ones(len(y)))
-    train, test = Splits.of(record, batch, rows, n_folds).into(n_folds)[-1]
-    return Fold(rows.take(train), rows.take(test))
+    splits = Splits.of(record, batch, rows, n_folds)
+    if (groups := group_keys(record, rows.X, n_folds)) is None:
+        sizes = np.sort(np.bincount(y.astype(np.intp)))[-2:] if record.classes else [len(y)]
+        if (rows.has_event.sum() if rows.has_lifetimes else min(sizes)) < n_folds:
+            raise _too_few("events" if rows.has_lifetimes else "rows")
+        train, test = splits.into(n_folds)[-1]
+        return Fold(rows.take(train), rows.take(test))
+    if (
+        np.count_nonzero(np.unique(groups[rows.has_event] if rows.has_lifetimes else groups))
+        < n_folds
+    ):
+        raise _too_few("groups with events" if rows.has_lifetimes else "groups")
+    grouped = np.flatnonzero(groups)
+    test = grouped[splits.rows(grouped).into(n_folds)[-1][1]]
+    train = np.setdiff1d(np.arange(len(groups)), test)
+    return Fold(rows.take(train), rows.take(test), n_groups=len(np.unique(groups[test])))
 
 
 def _drawn(rows: Rows, n_rows: int, n_folds: int) -> Fold:
@@ -303,6 +318,14 @@ def _standing_for(n_events: int, part: Rows) -> Rows:
 
 def _encoded(column: Column, cells: Any) -> Any:
     return pd.Series(column.encode(cells), cells.index)
+
+
+def _is_event(cells: Any, weights: Any = None) -> Any:
+    found = np.ones(len(cells), bool) if weights is None else np.array(_is_positive(weights))
+    if found.any():
+        places, codes = cause_codes(cells[found])
+        found[found] = (np.array(codes) != CENSORED)[places]
+    return pd.Series(found, cells.index)
 
 
 def _is_positive(weights: Any) -> Any:

@@ -39,22 +39,9 @@ _GROUP_ROWS, _MOST_GROUPS = 50, 10
 
 
 class Residuals(NamedTuple):
-    """One outcome that the law takes for impossible makes the log score −∞."""
-
-    log_score: float
-    coverage: float
-    n_impossible: int
-    actual: Floats
     predictions: Floats
     values: Floats
     weights: Floats
-
-    @classmethod
-    def of(cls, predicted: Predictions) -> "Residuals":
-        batch, known = predicted.batch, {**predicted.outputs, **law_checks(predicted)}
-        logs, shares = known["log_densities"], batch.weights / batch.weights.sum()
-        scores = shares @ logs, shares @ known["is_covered"], int(np.isneginf(logs).sum())
-        return cls(*scores, batch.y, known["prediction"], known["residual"], batch.weights)
 
 
 def law_checks(predicted: Predictions, share: float = 1.0) -> dict[str, Floats]:

@@ -17,13 +17,18 @@ from glasskern.metrics.metrics import Predictions
 from glasskern.metrics.risks import Risks
 from glasskern.metrics.scored_rows import ScoredRows, check_lifetimes
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.reading.lifetimes import cause_place, risks, survival
+from glasskern.model.reading.lifetimes import (
+    cause_number,
+    lacks_cause,
+    risks_from,
+    with_times,
+)
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.given import GivenRows
 from glasskern.rows.value_weights import ValueWeights
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.cells import from_seconds
-from glasskern.tables.lifetimes import DURATION, ENTRY, lifetime_array, lifetime_frame
+from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT, lifetime_array, lifetime_frame
 from glasskern.tables.schema import Column
 from glasskern.validation.calibration import Calibration
 from glasskern.validation.comparisons import Outcome
@@ -38,23 +43,51 @@ class RiskScorer(Scorer[PredictionRecord]):
     read_y = staticmethod(lifetime_frame)
     score_keys = ("score", "time")
 
-    def __init__(self, record: PredictionRecord, cause: Any) -> None:
+    def __init__(self, record: PredictionRecord, cause: Any = None) -> None:
         super().__init__(record)
-        self.head, self.cause, self.start = cast(HazardHead, record.head), cause, 0.0
-        self._number = None if (place := cause_place(record, cause)) is None else place + 1
+        self.cause, self.start, self._number = cause, 0.0, cause_number(record, cause)
+        self._cause_label = None if self._number is None else record.causes[self._number - 1]
+        self._are_times_asked = False
         self._last_sorted: FollowUp | None = None
         self._latest_entries = dict[float, float]()
+
+    @property
+    def head(self) -> HazardHead:
+        return cast(HazardHead, self.record.head)
+
+    @property
+    def times(self) -> list[Any]:
+        return list(map(self._label, self.head.times))
+
+    def at(self, times: Any, cause: Any) -> "RiskScorer":
+        scorer = RiskScorer(cast(PredictionRecord, with_times(self.record, times)), cause)
+        scorer._are_times_asked = times is not None
+        if times is None:
+            scorer._move_to(self.head.horizon)
+        return scorer
 
     def read_target(self, y: Any) -> Floats:
         return lifetime_array(y, self.record.causes)
 
     def for_rows(self, rows: GivenRows) -> Self:
+        """If no row is at risk at the horizon, their last event takes its place.
+
+        A challenger's given risks can't move with it.
+        """
         check_lifetimes(rows, self.head.target)
-        parts = rows.batches.total(lambda batch: [(self.read_target(batch.y), batch.weights)])
-        y, weights = map(np.concatenate, zip(*parts, strict=True))
+        parts = rows.batches.total(
+            lambda batch: [(self.read_target(batch.y), batch.weights, [batch.offset is not None])]
+        )
+        y, weights, has_given_risks = map(np.concatenate, zip(*parts, strict=True))
         follow_up, self.start, end = FollowUp(y, weights), y[:, ENTRY].min(), y[:, DURATION].max()
+
+        def is_followed(time: float) -> bool:
+            return time <= end and follow_up.tells_of(time)
+
+        if not (self._are_times_asked or has_given_risks.any() or is_followed(self.head.horizon)):
+            self._move_to(float(y[y[:, EVENT] == y[:, EVENT].max(), DURATION].max()))
         for time in self.head.times:
-            if time > end or not follow_up.tells_of(time):
+            if not is_followed(time):
                 asked, first, last = (time_name(self.record, t) for t in (time, self.start, end))
                 raise ValueError(
                     f"No row is at risk at {asked}, so a risk by then can't be checked. These rows "
@@ -69,17 +102,13 @@ class RiskScorer(Scorer[PredictionRecord]):
             model
             and isinstance(model.head, HazardHead)
             and model.head.target.is_span == self.head.target.is_span
-            and (self.cause is None or model.causes)
+            and not lacks_cause(model, self._cause_label)
         )
 
     def predict(self, predicted: Predictions) -> dict[str, Floats]:
         record, X = cast(PredictionRecord, predicted.record), predicted.batch.X
-        times, place = np.array([self.start, *self.head.times]), cause_place(record, self.cause)
-        found = risks(record, X, times, place, predicted.n_jobs)
-        if not self.start:
-            return {"risks": found[:, 1:]}
-        entered = np.maximum(survival(record, X, times[:1], predicted.n_jobs), np.finfo(float).tiny)
-        return {"risks": np.clip((found[:, 1:] - found[:, :1]) / entered, 0, 1)}
+        times, cause = np.array(self.head.times), self._cause_label
+        return {"risks": risks_from(record, X, self.start, times, cause, predicted.n_jobs)}
 
     def estimates(self, predicted: Predictions) -> dict[Any, Estimate]:
         found: dict[Any, Estimate | None] = {}
@@ -165,6 +194,9 @@ class RiskScorer(Scorer[PredictionRecord]):
                     self._label(time),
                     Risks(own, rows.status(time, self._number), predicted.folds),
                 )
+
+    def _move_to(self, time: float) -> None:
+        self.record = replace(self.record, head=replace(self.head, times=(time,)))
 
     def _label(self, time: float) -> Any:
         return from_seconds(time, "duration" if self.head.target.is_span else "number")

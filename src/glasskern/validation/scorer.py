@@ -9,7 +9,7 @@ from glasskern.describing.models import drivers
 from glasskern.describing.sums import shown_outputs
 from glasskern.metrics.estimates import Clusters, Estimate
 from glasskern.metrics.metrics import Metric, Predictions
-from glasskern.metrics.scored_rows import ANY_READER, ScoredRows, known_classes
+from glasskern.metrics.scored_rows import ScoredRows, known_classes
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
@@ -42,15 +42,6 @@ class Baseline(NamedTuple):
 
     name: str = "Constant"
     in_words: str = "the best prediction that is the same for each of them"
-
-
-class ScoreLine(NamedTuple):
-    """A score of the model, beside any of its baseline."""
-
-    name: str
-    value: float
-    baseline: float | None
-    meaning: str
 
 
 class NetBenefit(NamedTuple):
@@ -93,38 +84,25 @@ class Scorer(Generic[Scored]):
         model = self.record.as_prediction()
         return bool(model and model.part().head.explained)
 
+    @property
+    def times(self) -> list[Any] | None:
+        """When a survival model is scored, as `validate` takes them."""
+        return None
+
     def read_target(self, y: Any) -> Floats:
         classes = self.record.classes
         return known_classes(classes, y) if classes else numeric_target(y)
 
-    def scored(self, rows: GivenRows, reader: str = ANY_READER) -> ScoredRows:
-        return ScoredRows.of(self.record, rows, self.read_target, reader, None, self.counts_events)
-
-    def scores(self, rows: GivenRows) -> dict[str, float]:
-        return self.own_scores(self.scored(rows))
-
-    def own_scores(self, rows: ScoredRows) -> dict[str, float]:
-        return measured(self.record, rows, self.chosen_scores(rows))
-
-    def score_lines(self, rows: ScoredRows) -> list[ScoreLine]:
-        scores = self.chosen_scores(rows)
-        ours, theirs = measured(self.record, rows, scores), self.baseline_scores(rows, scores)
-        return [ScoreLine(name, ours[name], theirs.get(name), said) for name, _, said in scores]
-
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
         """One that the rows leave undefined is left out: AUC for one class, R² for a constant y."""
         raise NotImplementedError
-
-    def all_scores(self, rows: ScoredRows) -> list[Score]:
-        """With those for which a cluster must send a few numbers of each row."""
-        return self.chosen_scores(rows)
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
         """The best model of these rows that reads no column."""
         raise NotImplementedError
 
     def baseline_scores(self, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
-        return measured(self.constant(rows), rows, scores)
+        return rows.scores(self.constant(rows), {score.name: score.metric for score in scores})
 
     def at(self, times: Any, cause: Any) -> "Scorer[Any]":
         """The scorer with which the model is validated."""
@@ -209,7 +187,3 @@ class Scorer(Generic[Scored]):
         return Comparisons(
             self.calibration(batch, outcomes), terms, picks_classes=len(outcomes) > 1
         )
-
-
-def measured(record: Record, rows: ScoredRows, scores: list[Score]) -> dict[str, float]:
-    return rows.scores(record, {score.name: score.metric for score in scores})

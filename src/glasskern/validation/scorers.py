@@ -27,8 +27,8 @@ from glasskern.runtime.values import Floats
 from glasskern.validation.calibration import LEAST_PROBABILITY, Calibration
 from glasskern.validation.comparisons import Comparison, Comparisons, Outcome, by_each_column
 from glasskern.validation.densities import DensityScorer, IntensityScorer, TableDensityScorer
-from glasskern.validation.lifetimes import HazardScorer
 from glasskern.validation.residuals import LEVEL, law_checks
+from glasskern.validation.risks import RiskScorer
 from glasskern.validation.scorer import THRESHOLDS, Baseline, NetBenefit, Score, Scorer
 
 # In standard deviations: how far from Huber's centre an outcome counts in full.
@@ -137,7 +137,7 @@ class MeanScorer(OutcomeScorer):
             return Baseline(in_words=f"the best constant, with each row's {offset} as an offset")
         return Baseline()
 
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
         constant, varies = self.constant(rows), rows.target_varies()
         if family_of(self.record).is_quadratic and not self.record.roles:
             meaning = "The share of the target's variance that is explained. Higher is better."
@@ -168,7 +168,7 @@ class MeanScorer(OutcomeScorer):
 
 
 class ClassesScorer(OutcomeScorer):
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
         return [_LOG_LOSS, _ACCURACY]
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
@@ -195,9 +195,6 @@ class ClassesScorer(OutcomeScorer):
 class TwoClassesScorer(ClassesScorer):
     takes_challenger = True
 
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
-        return self.all_scores(rows) if rows.batches.is_in_memory else [_LOG_LOSS, _ACCURACY]
-
     def all_scores(self, rows: ScoredRows) -> list[Score]:
         return [_LOG_LOSS, _AUC, _ACCURACY] if rows.target_varies() else [_LOG_LOSS, _ACCURACY]
 
@@ -217,7 +214,7 @@ class TwoClassesScorer(ClassesScorer):
 class OrdinalScorer(ClassesScorer):
     baseline = Baseline("Shares", "the classes' shares among them")
 
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
         return [_LOG_LOSS, _ACCURACY, _RANKED]
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:
@@ -243,7 +240,7 @@ class OrdinalScorer(ClassesScorer):
 
 
 class QuantileScorer(Scorer[PredictionRecord]):
-    def chosen_scores(self, rows: ScoredRows) -> list[Score]:
+    def all_scores(self, rows: ScoredRows) -> list[Score]:
         meaning = "The share of outcomes inside the band. Nearer to what it promises is better."
         name = f"coverage of the {interval_name(self.record)} band"
         return [self._loss(), *(Score(name, interval, meaning) for interval in self._intervals())]
@@ -358,8 +355,8 @@ _BY_KIND: dict[str, type[Scorer[Any]]] = {
     "softmax": ClassesScorer,
     "ordinal": OrdinalScorer,
     "sequential": OrdinalScorer,
-    "hazard": HazardScorer,
-    "competing": HazardScorer,
+    "hazard": RiskScorer,
+    "competing": RiskScorer,
     "quantiles": QuantileScorer,
     "sorted quantiles": QuantileScorer,
     "variance": VarianceScorer,

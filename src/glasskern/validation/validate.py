@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.utils import Bunch
 
 from glasskern.estimators.base import Estimator, fitted_record
@@ -12,7 +11,6 @@ from glasskern.metrics.scored_rows import weight_exponent
 from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.progress import Progress, progress_bar, silent
-from glasskern.runtime.sums import Sums
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
 from glasskern.tables.frames import is_dask_frame
@@ -20,8 +18,7 @@ from glasskern.validation.by_columns import by_columns
 from glasskern.validation.challenger import given_with_challenger, is_model
 from glasskern.validation.cross_validation import cross_validated, whole_fit
 from glasskern.validation.family_advice import family_advice
-from glasskern.validation.parts import Part, Reading
-from glasskern.validation.samples import count_fitted
+from glasskern.validation.parts import Reading
 from glasskern.validation.scorers import scorer_of
 from glasskern.validation.validation import Validation
 
@@ -70,22 +67,16 @@ def validate(
     asked = {"by": by, "against": against, "cv": cv, "times": times, "cause": cause}
     is_shown = cv is not None and bool(getattr(model, "verbose", False))
     with progress_bar("validate", is_shown) as progress:
-        checks = validation(model, X, y, sample_weight, level=level, progress=progress, **asked)
-    found = {
-        "scores": checks.scores,
-        **checks.tables,
-        "calibration_curve": checks.calibration_curve,
-        "decision": checks.decision,
-        "subgroups": None if by is None else checks.subgroups,
-    }
-    found = {name: frame for name, frame in found.items() if frame is not None}
+        checks = validation_of(model, X, y, sample_weight, level=level, progress=progress, **asked)
+    for doubt in doubts(checks).values():
+        warn(doubt)
+    found = checks.frames(has_subgroups=by is not None)
     if has_outcomes(record := checks.scorer.record):
-        advice = family_advice(record, checks.rows)
-        found |= {"residuals": checks.residuals, "rootogram": checks.rootogram, "advice": advice}
+        found["advice"] = family_advice(record, checks.rows)
     return Bunch(**found)
 
 
-def validation(
+def validation_of(
     model: Any,
     X: Any,
     y: Any = None,
@@ -125,33 +116,24 @@ def validation(
         1 if is_dask_frame(X) else None,  # Dask runs a task on each core already.
     )
     if cv is None:
-        checks = Validation.of(reading, given, challenger, level)
-    else:
-        checks = cross_validated(model, reading, given, X, cv, refitted, level, progress)
-    counts = checks.parts.total(partial(_doubtful_rows, cv is None))
-    if counts["fitted"]:
-        warn(
-            f"X has {counted(counts['fitted'], 'row')} within the dates of training, which the "
-            "model follows closely. To measure its forecasts, give only later rows, or use "
-            "backtest."
-        )
-    if counts["impossible"]:
-        why = (
-            "A law may rule out a 0 if training had none, a negative amount, or a count that is no "
-            "whole number."
-            if scorer.has_target
-            else "A density rules out rows beyond its bounds, and may rule out new levels."
-        )
-        warn(
-            f"The model takes the outcome of {counted(counts['impossible'], 'row')} for "
-            f"impossible, so its log score is -inf. {why}"
-        )
-    return checks
+        return Validation.of(reading, given, challenger, level)
+    return cross_validated(model, reading, given, X, cv, refitted, level, progress)
 
 
-def _doubtful_rows(is_own_fit: bool, part: Part) -> Sums:
-    model = part.ours.record.as_prediction()
-    return Sums(
-        fitted=count_fitted(model, part.ours.batch.X) if model and is_own_fit else 0,
-        impossible=int(np.isneginf(part.ours.known.get("log_densities", 0)).sum()),
+def doubts(checks: Validation, table: str = "X") -> dict[str, str]:
+    """A warning for each kind of `doubtful_rows` that there is. A report has its own words."""
+    counts = checks.doubtful_rows
+    why = (
+        "A law may rule out a 0 if training had none, a negative amount, or a count that is no "
+        "whole number."
+        if checks.scorer.has_target
+        else "A density rules out rows beyond its bounds, and may rule out new levels."
     )
+    said = {
+        "fitted": f"{table} has {counted(counts['fitted'], 'row')} within the dates of training, "
+        "which the model follows closely. To measure its forecasts, give only later rows, or use "
+        "backtest.",
+        "impossible": f"The model takes the outcome of {counted(counts['impossible'], 'row')} for "
+        f"impossible, so its log score is -inf. {why}",
+    }
+    return {kind: text for kind, text in said.items() if counts[kind]}

@@ -12,6 +12,7 @@ import pandas as pd
 from glasskern.describing.timing import PLAIN, timing_of
 from glasskern.metrics.estimates import Clusters, Estimate
 from glasskern.metrics.scored_rows import ScoredRows
+from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.record import Record
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.given import GivenRows
@@ -26,12 +27,12 @@ from glasskern.validation.dependence import cluster_labels
 from glasskern.validation.groups import TENTHS, Grouping, Totals, stacked
 from glasskern.validation.parts import Part, Reading
 from glasskern.validation.rootogram import Rootogram
-from glasskern.validation.samples import uniforms
+from glasskern.validation.samples import count_fitted, uniforms
 from glasskern.validation.scorer import Score, Scorer
 from glasskern.validation.scorers import of_each_class
 
 # Enough for a country's regions, and still a table that can be read on a page.
-_MOST_LEVELS = 60
+MOST_LEVELS = 60
 # A cluster sends about so many cells of X at most, which is 160 MB.
 _MOST_SENT = 20_000_000
 _PAIRED = ["against", "difference", "difference_lower", "difference_upper"]
@@ -161,7 +162,25 @@ class Validation:
         found = {"actual": self._as_given(bins.actual), "expected": self._as_given(bins.expected)}
         return pd.DataFrame({"group": bins.labels, "rows": bins.counts.astype(int), **found})
 
-    def double_lift(self) -> Comparison:
+    @cached_property
+    def doubtful_rows(self) -> Sums:
+        """How many are `fitted`, within the dates of training, and how many are `impossible`."""
+        return self.parts.total(partial(_doubtful_rows, self.folds is None))
+
+    def frames(self, has_subgroups: bool) -> dict[str, Any]:
+        """All that have a meaning for the model."""
+        found = {"scores": self.scores, **self.tables}
+        found |= {"calibration_curve": self.calibration_curve, "decision": self.decision}
+        if has_subgroups:
+            found["subgroups"] = self.subgroups
+        if has_outcomes(self.scorer.record):
+            found |= {"residuals": self.residuals, "rootogram": self.rootogram}
+        return {name: frame for name, frame in found.items() if frame is not None}
+
+    @property
+    def double_lift(self) -> Comparison | None:
+        if not (self.scorer.takes_challenger and self.parts.is_in_memory and self.sample.theirs):
+            return None
         record, (outcome,) = self.scorer.record, self.sample.outcomes(self.scorer)
         heading = disagreement_name(record).capitalize()
         return outcome.in_tenths(heading, disagreement(record, outcome))
@@ -171,7 +190,7 @@ class Validation:
         record, found = self.scorer.record, []
         outcomes = self.scorer.leading(self.scorer.outcomes(self.sample.ours))
         for column, x in zip(self.reading.by, self.sample.by, strict=True):
-            timing, most = PLAIN, _MOST_LEVELS if column.has_levels else TENTHS
+            timing, most = PLAIN, MOST_LEVELS if column.has_levels else TENTHS
             if column.kind == "number" and column.name in record.schema.names:
                 timing = timing_of(record, record.schema.names.index(column.name))
             grouping = Grouping.of(column, x, outcomes[0].sizes, most, timing)
@@ -267,6 +286,14 @@ class Validation:
 
 def _batch(part: Part) -> Batch:
     return part.ours.batch
+
+
+def _doubtful_rows(is_own_fit: bool, part: Part) -> Sums:
+    model = part.ours.record.as_prediction()
+    return Sums(
+        fitted=count_fitted(model, part.ours.batch.X) if model and is_own_fit else 0,
+        impossible=int(np.isneginf(part.ours.known.get("log_densities", 0)).sum()),
+    )
 
 
 def _sampled(share: float, part: Part) -> list[Part]:

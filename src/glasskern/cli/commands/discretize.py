@@ -38,7 +38,6 @@ def run(
     from glasskern.cli.fitting import summary
     from glasskern.cli.reading.files import rows_to_refit
     from glasskern.estimators.base import fitted_record
-    from glasskern.validation.scorers import scorer_of
 
     check_outputs({"--out": out}, [path, data])
     model = glasskern.load(path)
@@ -57,17 +56,29 @@ def run(
             model, rows.X, rows.y, edges=asked, max_bands=max_bands, sample_weight=rows.weights
         )
     summary.say_bands(stepped)
-    given = rows.for_scoring()
-    before, after = (scorer_of(fitted_record(each)).scores(given) for each in (model, stepped))
-    lines = [
-        (name, f"{before[name]:.4g}", f"{after[name]:.4g}") for name in after if name in before
-    ]
-    title = f"Scores on the {counted(given.n_rows, 'row')} of {data}, which are not held out:"
-    say_table(title, [("", "before", "after"), *lines])
+    _say_scores(model, stepped, rows, data)
     summary.say_certificate(stepped.certificate_)
     glasskern.save(stepped, out)
     say()
     say(f"Model: {out}")
+
+
+def _say_scores(model: Any, stepped: Any, rows: Any, data: Path) -> None:
+    """Those of `validate`, but for a mean's or a class's calibration, which a refit makes right."""
+    from glasskern.describing.scores import score_name
+    from glasskern.validation.validate import validation_of
+
+    checks = validation_of(model, *rows)
+    before = checks.scores["model"]
+    after = validation_of(stepped, *rows, times=checks.scorer.times).scores["model"]
+    names = [score.name for score in checks.scorer.all_scores(checks.rows)] or before.index
+    lines = [
+        (score_name(name), f"{before[name]:.4g}", f"{after[name]:.4g}")
+        for name in names
+        if name in before and name in after
+    ]
+    title = f"Scores on the {counted(checks.rows.n_rows, 'row')} of {data}, which are not held out:"
+    say_table(title, [("", "before", "after"), *lines])
 
 
 def _edges(text: str, column: Any) -> list[Any]:

@@ -66,11 +66,6 @@ def run(
 
 
 def _frames(test: Any) -> dict[str, Any]:
-    from glasskern.model.reading.outcomes import has_outcomes
-
-    checks = test.checks
-    found = {"scores": checks.scores.reset_index(), **checks.tables}
-    names = ["calibration_curve", "decision", *["subgroups"] * test.has_by]
-    names += ["residuals", "rootogram"] * has_outcomes(test.scorer.record)
-    found |= {name: getattr(checks, name) for name in names}
-    return {name: found[name] for name in _FRAMES if found.get(name) is not None}
+    found = test.checks.frames(test.has_by)
+    found["scores"] = found["scores"].reset_index()
+    return {name: found[name] for name in _FRAMES if name in found}

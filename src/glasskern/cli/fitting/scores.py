@@ -13,20 +13,18 @@ from glasskern.cli.messages import note, say_table, working
 from glasskern.cli.reading.held_out import validated
 from glasskern.cli.reading.targets import Target, fit_rows
 from glasskern.describing import wording
+from glasskern.describing.scores import score_figure, score_name
 from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.held_out import HeldOut, default_times
-from glasskern.reporting.report import write_page
-from glasskern.reporting.sections.scores import score_figure, score_name
 from glasskern.runtime.words import counted
-from glasskern.tables.causes import CENSORED
 from glasskern.tables.frames import is_dask
-from glasskern.tables.lifetimes import EVENT
-from glasskern.validation.folds import Fold, NoFold, Rows, hold_out, refit
+from glasskern.validation.folds import NoFold, Rows, hold_out, refit
+from glasskern.validation.held_out import HeldOut
+from glasskern.validation.scorers import scorer_of
+from glasskern.validation.validate import doubts
 
 # Under so many rows, a fifth gives an AUC to no better than ±0.07, and five more fits are quick.
 _FEW_ROWS, _FOLDS = 1000, 5
-_CAUSE = "(cause)"
 
 
 def on_test_rows(model: Any, rows: Rows, path: Path | None) -> HeldOut:
@@ -42,7 +40,7 @@ def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | 
     record = fitted_record(model)
     try:
         with _without_warnings():  # The fit has given them.
-            fold = _hold_out(model, rows)
+            fold = hold_out(model, rows)
     except NoFold as error:
         note(f"Warning: {error} Give --test for a score.")
         return None
@@ -68,7 +66,8 @@ def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | 
     with _without_warnings():  # They would speak of a model that nobody gets.
         try:
             twin, test_rows = refit(model, fold, partial(fit_rows, target))
-            times = default_times(model, *test_rows)
+            # By the model's horizon, which is printed, and not by the twin's.
+            times = scorer_of(record).at(None, None).for_rows(test_rows.for_scoring()).times
             test = replace(HeldOut.of(twin, *test_rows, times=times), source=source)
         except ValueError as error:
             # A cycle may be one that only all the rows span, and a cause may have one event.
@@ -86,23 +85,12 @@ def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | 
     return test
 
 
-def _hold_out(model: Any, rows: Rows) -> Fold:
-    """Under competing risks, by whether a row has an event of any cause."""
-    if not getattr(fitted_record(model), "causes", ()):
-        return hold_out(model, rows)
-    names, event = list(rows.y.columns), rows.y.columns[EVENT]
-    y = rows.y.assign(**{_CAUSE: rows.y[event], event: (rows.y[event] != CENSORED).astype(float)})
-    fold = hold_out(model, rows._replace(y=y))
-    train, test = (
-        own._replace(y=own.y.assign(**{event: own.y[_CAUSE]})[names]) for own in fold[:2]
-    )
-    return fold._replace(train=train, test=test)
-
-
 def write_report(
     model: Any, path: Path, test: HeldOut | None, rows: Rows | None, future: Any = None
 ) -> None:
     """With the scores just printed, the drift of a test file's `rows`, and any `future` ones."""
+    from glasskern.reporting.report import write_page
+
     with working(f"Writing {path}"), _without_warnings():  # The rows have had theirs.
         write_page(
             model, path, test, rows.for_scoring() if rows and not is_dask(rows.X) else None, future
@@ -112,7 +100,7 @@ def write_report(
 def say_scores(test: HeldOut, source: str = "") -> None:
     """`source` follows the count of the rows, if the model's own fit predicts them."""
     checks, cause = test.checks, getattr(test.scorer, "cause", None)
-    named = f"{counted(test.rows.n_rows, 'row')} {test.source or source}"
+    named = f"{counted(test.n_rows, 'row')} {test.source or source}"
     if "time" in test.scorer.score_keys and "concordance" not in checks.scores.index:
         note(f"Warning: The {named} have too few events for a score.")
         return
@@ -131,11 +119,15 @@ def say_scores(test: HeldOut, source: str = "") -> None:
         ):
             lines = _lines(own.set_index(list(test.scorer.score_keys)), test)
             say_table(f"Where {column!r} is {group}, on {counted(n, 'row')}:", lines)
+    said = doubts(checks, "The table")
     if outside := test.n_outside:
+        said.pop("impossible", None)
         note(
             f"Warning: The {named} have {counted(outside, 'row')} outside the model's bounds, so "
             "the score is -inf. Widen them with --set bounds."
         )
+    for doubt in said.values():
+        note(f"Warning: {doubt}")
 
 
 def _lines(scores: Any, test: HeldOut) -> list[list[str]]:

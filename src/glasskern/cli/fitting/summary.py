@@ -20,7 +20,6 @@ from glasskern.model.certificate import Certificate
 from glasskern.model.features import TIME, YEAR
 from glasskern.model.reading.future import needed_ahead
 from glasskern.model.reading.regression import has_hurdle
-from glasskern.reporting.held_out import HeldOut
 from glasskern.runtime.words import counted, listed
 from glasskern.tables.causes import cause_numbers
 from glasskern.tables.cells import from_seconds
@@ -30,6 +29,7 @@ from glasskern.tables.frequency import Frequency
 from glasskern.tables.schema import Column
 from glasskern.validation.family_advice import family_advice
 from glasskern.validation.folds import Rows
+from glasskern.validation.held_out import HeldOut
 from glasskern.validation.scorers import scorer_of
 
 _TOP_TERMS = 10

@@ -12,7 +12,6 @@ from glasskern.cli.reading.lifetimes import parse_times
 from glasskern.cli.reading.remembered_flags import with_remembered_flags
 from glasskern.editing.replay import recorded_steps
 from glasskern.estimators.base import fitted_record
-from glasskern.reporting.held_out import HeldOut
 from glasskern.runtime.progress import progress_bar
 from glasskern.runtime.words import counted
 from glasskern.tables.causes import place_among
@@ -20,6 +19,7 @@ from glasskern.tables.files.options import FileOptions
 from glasskern.tables.files.table_file import TableFile
 from glasskern.tables.schema import Column
 from glasskern.validation.folds import Rows
+from glasskern.validation.held_out import HeldOut
 
 
 def checked_rows(

@@ -58,16 +58,14 @@ def to_sql(
             and its law's parameters in their place; for a forecast, `trend_std` and `dispersion`.
         predictor: The sum of terms that `explain` lists, as for `model.explain`.
     """
-    lowered = lower_model(model, "to_sql", times, interval, predictor)
     check_flag("explain", explain)
+    lowered = lower_model(model, "to_sql", times, interval, predictor, explain)
     if predictor != "mean" and not explain:
         raise ValueError("predictor says what explain lists. Give explain=True, or leave it out.")
     check_count("reasons", reasons, least=0)
     record = fitted_record(model).as_prediction()
-    if record and record.causes and reasons:
-        Reasons.of(record, adverse)  # These refuse in words that suit competing risks.
-    if record and explain:
-        record.part(predictor)
+    has_sums = record and (lowered.reasons or record.causes)
+    ranking = Reasons.of(record, adverse) if record and has_sums and reasons else None
     if (explain or reasons) and not lowered.reasons:
         raise ValueError(
             f"{'explain=True' if explain else 'reasons'} takes a sum of terms, such as "
@@ -77,7 +75,6 @@ def to_sql(
         raise ValueError(f"SQL gives at most {MOST_REASONS} reasons; got {reasons}.")
     if adverse is not None and not reasons:
         raise ValueError("adverse is for reasons. Say how many, as in reasons=4, or leave it out.")
-    ranking = Reasons.of(record, adverse) if record and reasons else None
     if not (isinstance(table, str) and all(table.split("."))):
         raise ValueError(f"table must be the name of a table; got {table!r}.")
     dialect = str(dialect).lower().replace("postgresql", "postgres")

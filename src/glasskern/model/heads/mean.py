@@ -74,7 +74,7 @@ class MeanHead(Head, frozen=True, tag="mean"):
 
     @property
     def stand_in(self) -> "MeanHead":
-        """The head of one predictor that is scored as this model is: a constant, or a rival."""
+        """The head of one predictor that is scored as this model is: a constant or a challenger."""
         return MeanHead(self.link, *self.family_and_power, self.exposure)
 
     def outputs(self, rows: Computation[V]) -> dict[str, V]:

@@ -17,6 +17,7 @@ from glasskern.runtime.values import Floats, replace
 from glasskern.tables.causes import place_among
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.spans import read_times
+from glasskern.tables.targets import Label
 
 
 def at_time(record: PredictionRecord, at: Any) -> PredictionRecord:
@@ -78,6 +79,34 @@ def survival(
 def cause_place(record: PredictionRecord, cause: object) -> int | None:
     """Among the record's causes, from 0. None stands for any cause."""
     return None if cause is None else place_among(record.causes, cause)
+
+
+def cause_number(record: PredictionRecord, cause: object) -> int | None:
+    """As lifetimes hold it, from 1."""
+    return None if (place := cause_place(record, cause)) is None else place + 1
+
+
+def lacks_cause(record: PredictionRecord, cause: Label | None) -> bool:
+    """Of another record's causes, which may be text where these are numbers."""
+    return cause is not None and str(cause) not in map(str, record.causes)
+
+
+def risks_from(
+    record: PredictionRecord,
+    X: Floats,
+    start: float,
+    times: Floats,
+    cause: Label | None,
+    n_jobs: int | None = None,
+) -> Floats:
+    """Given survival to `start`, which is all that rows with late entry can tell of."""
+    if lacks_cause(record, cause):  # A fold's fit may lack a rare one.
+        return np.zeros((len(X), len(times)))
+    found = risks(record, X, np.r_[start, times], cause_place(record, cause), n_jobs)
+    if not start:
+        return found[:, 1:]
+    entered = np.maximum(survival(record, X, np.array([start]), n_jobs), np.finfo(float).tiny)
+    return np.clip((found[:, 1:] - found[:, :1]) / entered, 0, 1)
 
 
 def risks(

@@ -12,7 +12,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from glasskern.model.computation import Computation
-from glasskern.model.hazards import EMPTY_STEP, LARGEST_HAZARD, Steps, cumulative_hazard, step_edges
+from glasskern.model.hazards import (
+    EMPTY_STEP,
+    LARGEST_HAZARD,
+    Steps,
+    cumulative_hazard,
+    mean_way_through,
+    step_edges,
+)
 from glasskern.model.heads.hazard import EventCounts, HazardHead
 from glasskern.model.predictors import Features, Predictor, unshared_variance
 from glasskern.model.reading.confidence import refuse_edited
@@ -43,12 +50,8 @@ class Course(NamedTuple):
         return (self.edges[1:, None] <= time).astype(float)
 
     def time_lost(self, time: float) -> Floats:
-        """Steps × rows: from the mean time of an event within each, until then.
-
-        With the hazard D in all, that mean lies 1/D − 1/(e^D − 1) of the way through the step.
-        """
-        whole = np.clip(self.hazards.sum(axis=0), 1e-6, 700)
-        ways = (1 / whole - 1 / np.expm1(whole)) * np.diff(self.edges)[:, None]
+        """Steps × rows: from the mean time of an event within each, until then."""
+        ways = mean_way_through(self.hazards.sum(axis=0)) * np.diff(self.edges)[:, None]
         return np.asarray(self.until(time) * (time - self.edges[:-1, None] - ways))
 
     def outcome(self, worths: Floats, cause: int | None) -> tuple[Floats, Floats]:

@@ -41,13 +41,13 @@ from glasskern.reporting.drawing.readouts import (
     place_labels,
     round_places,
 )
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.typical_rows import histogram_of
 from glasskern.reporting.terms.cards import Card, Gallery, Picture
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.dates import DAY
 from glasskern.validation.densities import WORK_BUDGET, weighted_draws
+from glasskern.validation.held_out import HeldOut
 
 MOST_COLUMNS = 6
 SHARES = (0.99, 0.9, 0.75, 0.5, 0.25)

@@ -9,11 +9,11 @@ from glasskern.describing.effect_scales import EffectScale
 from glasskern.describing.sums import target_name
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import Canvas
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.typical_rows import even_steps, rows_along
 from glasskern.reporting.terms.cards import Card, Gallery, under_any_reading
 from glasskern.reporting.terms.figures import close_up, grid, term_picture
 from glasskern.reporting.terms.views import TermView, Trace, effect_range, intervals_around
+from glasskern.validation.held_out import HeldOut
 
 
 def figure(record: PredictionRecord, term: Any) -> Canvas:

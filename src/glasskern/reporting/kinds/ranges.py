@@ -22,7 +22,6 @@ from glasskern.reporting.drawing.canvas import (
     Canvas,
     PageCanvas,
 )
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.checks import draw_coverage
 from glasskern.reporting.sections.fans import (
     MIDDLE,
@@ -35,6 +34,7 @@ from glasskern.reporting.sections.fans import (
 )
 from glasskern.reporting.terms.cards import Card, Gallery, Picture, under_any_reading
 from glasskern.reporting.terms.figures import term_cards
+from glasskern.validation.held_out import HeldOut
 
 _MOST_FANS, _MOST_CARDS, _MOST_RANKED = 40, 12, 8
 # In inches.

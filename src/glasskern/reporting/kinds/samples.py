@@ -32,13 +32,13 @@ from glasskern.reporting.drawing.canvas import (
     make_readable,
 )
 from glasskern.reporting.drawing.readouts import Readout, Readouts
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.kinds.densities import chosen_columns, mutual_information
 from glasskern.reporting.terms.cards import Card, Gallery, Picture
 from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column
+from glasskern.validation.held_out import HeldOut
 
 N_SAMPLES = 10_000
 """Chance then moves a share by at most half a percentage point, as a standard error."""

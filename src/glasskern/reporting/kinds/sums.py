@@ -19,7 +19,6 @@ from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.canvas import Canvas
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.lifetimes import survival_section
 from glasskern.reporting.terms.cards import Gallery, Scales, under_any_reading
 from glasskern.reporting.terms.figures import (
@@ -35,6 +34,7 @@ from glasskern.reporting.terms.figures import (
 from glasskern.reporting.terms.pairs import levels_shown
 from glasskern.reporting.terms.views import TermView
 from glasskern.runtime.words import counted
+from glasskern.validation.held_out import HeldOut
 
 
 def figure(record: PredictionRecord, term: Any, predictor: str = "mean") -> Canvas:

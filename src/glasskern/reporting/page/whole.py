@@ -17,7 +17,6 @@ from glasskern.estimators.base import fitted_record
 from glasskern.model.record import Record
 from glasskern.reporting.drawing.canvas import styled
 from glasskern.reporting.drawing.svg import PAGE_STYLE
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.kinds import LAYOUTS
 from glasskern.reporting.page.calculator import asset, calculator_of
 from glasskern.reporting.sections.checks import calibration_picture, double_lift_picture
@@ -31,6 +30,7 @@ from glasskern.rows.given import GivenRows
 from glasskern.runtime.stored import restore, store
 from glasskern.validation.comparisons import Comparison, worst_misses
 from glasskern.validation.drift import measure_drift
+from glasskern.validation.held_out import HeldOut
 
 # A screenful.
 _MOST_EVENTS = 20
@@ -40,9 +40,7 @@ _OF_SCORES = ("scores", "smooth_curves", "decisions", "subgroups")
 def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: Any = None) -> str:
     record = fitted_record(model)
     compared, predicts = comparisons_of(record, test), record.as_prediction()
-    lift = None
-    if test and test.challenger and test.batch and test.scorer.takes_challenger:
-        lift = test.checks.double_lift()
+    lift = test.checks.double_lift if test else None
     with styled(PAGE_STYLE):
         own = LAYOUTS[record.kind].facts(record, test)
         galleries = _with_comparisons(own["galleries"], compared.terms, record.kind == "competing")

@@ -83,8 +83,8 @@ def calibration_picture(lines: Sequence[Comparison]) -> Picture:
 
 def double_lift_picture(lift: Comparison) -> Picture:
     """The marks differ as well as the colours, for a printout in grey."""
-    axes = blank_axes("group, from model below rival to model above", "")
-    key = ("Actual", INK), ("Model", EFFECT), ("Rival", ASIDE)
+    axes = blank_axes("group, from model below challenger to model above", "")
+    key = ("Actual", INK), ("Model", EFFECT), ("Challenger", ASIDE)
     places = range(1, len(lift.labels) + 1)
     for values, (_, colour), style in zip(lift.values, key, ("o", ".-", ".--"), strict=True):
         axes.plot(places, values, style, color=colour, markersize=5, linewidth=1.2)
@@ -97,7 +97,7 @@ def double_lift_picture(lift: Comparison) -> Picture:
         label = f"Group {k}, {lift.title.lower()} {line.label}"
         readouts.append(Readout([(k, value) for value in values], label, texts))
     label = "What happened and what each model expected, by how far the two disagree"
-    shown = Readouts(readouts, ["actual", "model", "rival", "rows"])
+    shown = Readouts(readouts, ["actual", "model", "challenger", "rows"])
     return page_picture("double-lift", label, axes, shown, key)
 
 

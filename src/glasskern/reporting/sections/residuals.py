@@ -12,7 +12,6 @@ from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
 from glasskern.reporting.drawing.canvas import ASIDE, EFFECT, INK, MUTED, WEIGHT
 from glasskern.reporting.drawing.readouts import Readout, Readouts
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.checks import blank_axes, page_picture
 from glasskern.reporting.terms.cards import Picture
 from glasskern.rows.weights import effective_rows
@@ -20,6 +19,7 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.words import listed
 from glasskern.validation import residuals as checks
 from glasskern.validation.family_advice import family_advice
+from glasskern.validation.held_out import HeldOut
 from glasskern.validation.residuals import Quantiles, Residuals
 from glasskern.validation.rootogram import Rootogram
 from glasskern.validation.samples import shared_error, uniforms
@@ -48,18 +48,14 @@ def residual_section(test: HeldOut | None) -> dict[str, Any] | None:
     is_known = ~np.isnan(ours.known["residual"])  # Of very many rows, only some are.
     sample = ours.rows(is_known & (uniforms(test.batch, purpose=1) < _MOST_ROWS / is_known.sum()))
     batch, known = sample.batch, sample.known
-    n_impossible = int(np.isneginf(ours.known["log_densities"]).sum())
-    scores = known["log_densities"], known["is_covered"]
-    log_score, coverage = np.average(scores, 1, batch.weights)
-    rows = batch.y, known["prediction"], known["residual"], batch.weights
-    found = Residuals(log_score, coverage, n_impossible, *rows)
+    found = Residuals(known["prediction"], known["residual"], batch.weights)
     worth, exposure = checks.row_worth(record, batch, found.values), record.head.exposure
     rates = found.predictions / (1 if exposure is None else batch.X[:, exposure])
     shared = shared_error(record, batch)
     groups = [(at, own.allowing(shared)) for at, own in checks.along(rates, found, worth)]
     n_rows = 1 / (1 / (worth * effective_rows(batch.weights)) + shared)
     return {
-        "n_impossible": found.n_impossible,
+        "n_impossible": test.checks.doubtful_rows["impossible"],
         "n_sampled": len(batch) if len(batch) < test.rows.n_rows else None,
         "has_point_masses": outcome_of(record).law not in ("normal", "gamma") or not batch.y.all(),
         "advice": family_advice(record, test.rows),

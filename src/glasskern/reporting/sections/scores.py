@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from glasskern.describing import wording
+from glasskern.describing.scores import Figure, by_time, score_figure, score_name
 from glasskern.describing.sums import MOST_CLASSES
 from glasskern.reporting.drawing.canvas import ASIDE, CLASSES, EFFECT, INK, MUTED
 from glasskern.reporting.drawing.readouts import Readout, Readouts
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.checks import blank_axes, page_picture, tick_outcomes
 from glasskern.reporting.terms.cards import Picture
-from glasskern.validation.validation import Validation
+from glasskern.validation.held_out import HeldOut
+from glasskern.validation.validation import MOST_LEVELS, Validation
 
-# Enough for a country's regions, and still a table that can be read on a page.
-_MOST_SUBGROUPS = 60
 # Of the scores that are no `Score`, which has its own.
 _MEANINGS = {
     "calibration slope": "1 is right. Under 1, the predictions are too extreme, and above it too "
@@ -26,24 +24,12 @@ _MEANINGS = {
     "calibration intercept": "0 is right. Above 0, the predictions are too low on the whole.",
     "AUC": "The chance that a row that has had the event by then has a higher risk than one that "
     "has not. Higher is better.",
-    "concordance": "Of two rows, the chance that the one whose event comes first, and by then, has "
-    "the higher risk. Higher is better.",
+    "concordance": "Of two rows, the chance that the one whose event comes first, at any time in "
+    "the follow-up, has the higher risk. Higher is better.",
     "Brier score": "The squared error of the risk by then. Lower is better.",
     "integrated Brier score": "Its mean from the first time to the last. Lower is better.",
     "observed/expected": "The risk that was seen by then, over the mean predicted one. 1 is right.",
 }
-
-
-class Figure(NamedTuple):
-    """A score in words. Either part is empty if the rows leave it undefined."""
-
-    value: str
-    interval: str
-
-
-def score_name(key: Any) -> str:
-    """Of a line of `scores`, which for a survival model is also named by its time."""
-    return key if isinstance(key, str) else f"{key[0]} {_by_time(key[1])}"
 
 
 def score_sections(test: HeldOut) -> dict[str, Any]:
@@ -85,43 +71,18 @@ def _is_ranked(checks: Validation) -> bool:
     return checks.scorer.record.kind in ("ordinal", "sequential")
 
 
-def _by_time(time: Any) -> str:
-    if isinstance(time, pd.Timedelta):
-        return f"by {wording.elapsed(time.total_seconds(), True)}"
-    return f"by time {wording.number(time, 5)}"
-
-
 def _at_each_time(frame: Any) -> list[tuple[str, Any]]:
     if frame is None or frame.empty:
         return []
     if "time" not in frame:
         return [("", frame)]
-    return [(_by_time(time), own) for time, own in frame.groupby("time")]
-
-
-def score_figure(line: Any, name: str = "model", is_brief: bool = False) -> Figure:
-    """Of a column of `scores`. An interval has two digits of its width, as has a brief value."""
-    prefix = {"model": "", "difference": "difference_"}.get(name, name)
-    value, *ends = (line.get(key, np.nan) for key in (name, f"{prefix}lower", f"{prefix}upper"))
-    if not (np.isfinite(ends).all() and ends[1] > ends[0]):
-        return Figure("" if np.isnan(value) else wording.number(value, 4), "")
-    last = np.floor(np.log10(ends[1] - ends[0])) - 1
-
-    def text(each: float) -> str:
-        if -6 <= last <= 0:
-            return f"{round(each, -int(last)) + 0.0:,.{-int(last)}f}".replace("-", "−")
-        return wording.number(each, int(np.clip(np.log10(abs(each) or 1) // 1 - last + 1, 1, 15)))
-
-    is_brief |= name == "difference"
-    return Figure(
-        text(value) if is_brief else wording.number(value, 4), " to ".join(map(text, ends))
-    )
+    return [(by_time(time), own) for time, own in frame.groupby("time")]
 
 
 def _subgroups(checks: Validation) -> dict[str, Any]:
     """A table for each column and any time: a line for each group, and a cell for each score."""
     by = checks.reading.by
-    kept = [k for k, column in enumerate(by) if len(column.levels) <= _MOST_SUBGROUPS]
+    kept = [k for k, column in enumerate(by) if len(column.levels) <= MOST_LEVELS]
     frame = checks.subgroups if len(kept) == len(by) else _only_by(checks, kept).subgroups
     tables = []
     for column, whole in () if frame is None else frame.groupby("column", sort=False):
@@ -135,7 +96,7 @@ def _subgroups(checks: Validation) -> dict[str, Any]:
                 lines.append((group, rows, [found.get(name, Figure("", "")) for name in names]))
             tables.append((wording.phrases(wording.title(column), when), names, lines))
     too_many = [wording.title(column.name) for k, column in enumerate(by) if k not in kept]
-    return {"tables": tables, "too_many": too_many, "most": _MOST_SUBGROUPS}
+    return {"tables": tables, "too_many": too_many, "most": MOST_LEVELS}
 
 
 def _only_by(checks: Validation, kept: Sequence[int]) -> Validation:
@@ -180,7 +141,7 @@ def _calibration_curve(k: int, when: str, frame: Any, tenths: Any, is_share: boo
 
 def _decision(k: int, when: str, frame: Any) -> Picture:
     """Up to a little past the last threshold that any row reaches."""
-    lines = {"model": ("Model", EFFECT, "-"), "against": ("Rival", ASIDE, "--")}
+    lines = {"model": ("Model", EFFECT, "-"), "against": ("Challenger", ASIDE, "--")}
     lines = {name: style for name, style in lines.items() if name in frame}
     reached = np.flatnonzero(frame[list(lines)].to_numpy().any(axis=1))
     frame = frame.head(int(1.1 * reached.max(initial=0)) + 5)

@@ -25,7 +25,6 @@ from glasskern.reporting.drawing.canvas import (
     Canvas,
     PageCanvas,
 )
-from glasskern.reporting.held_out import HeldOut
 from glasskern.reporting.sections.columns import typical_values
 from glasskern.reporting.sections.fans import quantiles_at
 from glasskern.reporting.sections.series_picture import (
@@ -49,6 +48,7 @@ from glasskern.runtime.values import Floats
 from glasskern.tables.dates import DAY
 from glasskern.tables.restoring import as_cells
 from glasskern.validation.comparisons import Outcome
+from glasskern.validation.held_out import HeldOut
 from glasskern.validation.samples import count_fitted
 from glasskern.validation.scorers import mean_outcome, scorer_of
 

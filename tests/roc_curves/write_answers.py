@@ -2,7 +2,7 @@
 
 micromamba create -p build/R -c conda-forge r-base r-proc r-sandwich r-jsonlite
 pip install dcurves
-PYTHONPATH=tests micromamba run -p build/R "$(which python)" -m proc.write_answers
+PYTHONPATH=tests micromamba run -p build/R "$(which python)" -m roc_curves.write_answers
 """
 
 import json
@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from dcurves import dca
-from proc.table import ANSWERS, THRESHOLDS, risks
+from roc_curves.table import ANSWERS, THRESHOLDS, risks
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,5 @@
-"""A report's test rows: their validation, where they came from, and the fits that predict them."""
+"""The test rows of a report or a command: their validation, their source, and their fits."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,21 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.estimators.base import fitted_record
-from glasskern.metrics.follow_up import FollowUp
-from glasskern.metrics.scored_rows import ScoredRows, check_lifetimes
-from glasskern.model.heads.hazard import HazardHead
+from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.record import Record
 from glasskern.rows.batches import Batch
-from glasskern.rows.given import given_rows
-from glasskern.runtime.values import Floats
-from glasskern.tables.cells import from_seconds
-from glasskern.tables.lifetimes import DURATION, EVENT, lifetime_array, lifetime_frame
+from glasskern.runtime.threads import row_blocks
+from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.words import counted
 from glasskern.validation.challenger import is_model
 from glasskern.validation.scorer import Scorer
 from glasskern.validation.scorers import scorer_of
-from glasskern.validation.validate import validation
+from glasskern.validation.validate import validation_of
 from glasskern.validation.validation import Validation
+
+# So many rows' curves are held at once.
+_BLOCK_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -36,24 +34,34 @@ class HeldOut:
     is_weighted: bool = False
     source: str | None = None
     challenger: str | None = None
+    refits_challenger: bool = False
     has_by: bool = False
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any, weights: Any = None, **asked: Any) -> "HeldOut":
-        """Takes the arguments of `validation`."""
-        if asked.get("times") is None:
-            asked["times"] = default_times(model, X, y, weights)
-        with warnings.catch_warnings():  # The page says these in their places.
-            warnings.filterwarnings("ignore", "X has .* within the dates|The model takes the outc")
-            checks = validation(model, X, y, weights, **asked)
-        against, source = asked.get("against"), None
-        if checks.folds:
-            source = f"by {len(checks.folds.fits)}-fold cross-validation"
-            is_grouped = checks.sample.groups is not None and isinstance(asked["cv"], int)
-            source += " of whole groups" * (is_grouped and getattr(model, "time", None) is None)
+        """Takes the arguments of `validation_of`."""
+        checks = validation_of(model, X, y, weights, **asked)
+        against, cv, source = asked.get("against"), asked.get("cv"), None
+        if checks.folds and hasattr(cv, "split"):
+            source = f"by cross-validation in {counted(len(checks.folds.fits), 'split')}"
+        elif checks.folds:
+            is_grouped = checks.sample.groups is not None and getattr(model, "time", None) is None
+            source = f"by {cv}-fold cross-validation" + " of whole groups" * is_grouped
         name = type(against).__name__ if is_model(against) else "set of predictions"
-        challenger = None if against is None else name
-        return cls(checks, weights is not None, source, challenger, asked.get("by") is not None)
+        return cls(
+            checks,
+            is_weighted=weights is not None,
+            source=source,
+            challenger=None if against is None else name,
+            refits_challenger=cv is not None and is_model(against),
+            has_by=asked.get("by") is not None,
+        )
+
+    @property
+    def n_rows(self) -> int:
+        """Each counts once, however many splits test it."""
+        folds = self.checks.folds
+        return len(np.unique(folds.places)) if folds else self.rows.n_rows
 
     @property
     def scorer(self) -> Scorer[Any]:
@@ -116,15 +124,5 @@ class HeldOut:
         return [(fit, fit.schema.encode(frame)) for fit, _ in self.checks.folds.fits]
 
 
-def default_times(model: Any, X: Any, y: Any, weights: Any) -> Any:
-    """A survival model's horizon, unless no row is at risk then. Then it is their last event."""
-    head = getattr(fitted_record(model), "head", None)
-    if not isinstance(head, HazardHead):
-        return None
-    rows = given_rows(X, y, weights, type(model).__name__, read_target=lifetime_frame)
-    check_lifetimes(rows, head.target)
-    causes, time = head.target.causes, head.horizon
-    lifetimes = np.concatenate(rows.batches.total(lambda batch: [lifetime_array(batch.y, causes)]))
-    if time > lifetimes[:, DURATION].max() or not FollowUp(lifetimes).tells_of(time):
-        time = max(lifetimes[lifetimes[:, EVENT] == lifetimes[:, EVENT].max(), DURATION])
-    return [from_seconds(time, "duration" if head.target.is_span else "number")]
+def blocks(places: Ints) -> list[Ints]:
+    return [places[block] for block in row_blocks(len(places), _BLOCK_ROWS)]

@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from proc.table import ANSWERS, THRESHOLDS, risks
+from roc_curves.table import ANSWERS, THRESHOLDS, risks
 from scipy.special import logit
 
 import glasskern as gk
 from glasskern.runtime.values import replace
-from glasskern.validation.validate import validation
+from glasskern.validation.validate import validation_of
 
 STORED = json.loads(ANSWERS.read_text())
 
@@ -22,7 +22,7 @@ def checks():
     (fitted,) = model._fitted.predictors
     alone = replace(fitted.without_uncertainty(), intercept=0.0, terms=(), offset=0)
     model._adopt(replace(model._fitted, predictors=(alone,), training_predictions=None))
-    return validation(model, X, rows["y"], against=rows["theirs"])
+    return validation_of(model, X, rows["y"], against=rows["theirs"])
 
 
 def test_the_auc_and_its_paired_difference_have_the_intervals_of_delong(checks):
