@@ -1,6 +1,6 @@
 """The challenger in a validation: another model, or its predictions.
 
-Means and probabilities travel as the `offset` of each batch. Any other challenger is a glasskern
+Means and probabilities travel in a `ChallengedBatch`. Any other challenger is a glasskern
 model of the same kind, which predicts each batch as the model does.
 """
 
@@ -37,10 +37,17 @@ _ROUNDING = 1e-12
 _ROUNDED_SHARES = 0.01
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ChallengedBatch(Batch):
+    """Given rows, with a challenger's means, probabilities or risks."""
+
+    against: Floats
+
+
 def given_with_challenger(
     scorer: Scorer[Any], X: Any, y: Any, weights: Any, against: Any, reader: str
 ) -> tuple[GivenRows, Record | None]:
-    """The rows, whose offset is any means or probabilities; and else the challenger's record."""
+    """The rows, with any means or probabilities; and else the challenger's record."""
     reading: dict[str, Any] = {"needs_target": scorer.has_target, "read_target": scorer.read_y}
     are_risks = bool(_times(scorer.record)) and not is_model(against)
     if against is None or not (are_risks or takes_numbers(scorer)):
@@ -49,7 +56,7 @@ def given_with_challenger(
     # As columns of X, they stay with their rows while those without weight are dropped.
     given = given_rows(_with_predictions(scorer.record, X, against), y, weights, reader, **reading)
     added = _added_columns(scorer.record)
-    batches = given.batches.map(partial(_columns_as_offset, added))
+    batches = given.batches.map(partial(_challenged, added))
     return dataclasses.replace(given, batches=batches, names=given.names[: -len(added)]), None
 
 
@@ -131,9 +138,9 @@ def _times(record: Record) -> tuple[float, ...]:
     return model.head.times if model and isinstance(model.head, HazardHead) else ()
 
 
-def _columns_as_offset(added: list[str], batch: Batch) -> Batch:
+def _challenged(added: list[str], batch: Batch) -> Batch:
     given = batch.X[added].to_numpy(float)
-    return Batch(batch.X.drop(columns=added), batch.y, batch.weights, offset=given)
+    return ChallengedBatch(batch.X.drop(columns=added), batch.y, batch.weights, against=given)
 
 
 def is_model(against: Any) -> bool:

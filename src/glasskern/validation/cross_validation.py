@@ -29,6 +29,7 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Ints
 from glasskern.tables.frames import is_dask_frame
 from glasskern.validation.challenger import (
+    ChallengedBatch,
     challenger_numbers,
     check_model,
     columns_read,
@@ -84,8 +85,11 @@ def cross_validated(
     parts, fits = [], []
     for k, (train, test) in enumerate(pairs):
         progress(fold := f"fold {k + 1} of {len(pairs)}")
-        offset = None if whole.offset is None else whole.offset[test]
-        tested, theirs = Batch(*rows.take(test)[:2], whole.weights[test], offset), None
+        tested, theirs = Batch(*rows.take(test)[:2], whole.weights[test]), None
+        if isinstance(whole, ChallengedBatch):
+            tested = ChallengedBatch(
+                tested.X, tested.y, tested.weights, against=whole.against[test]
+            )
         with _speaking_of(fold):
             fit = fitted_record(_fitted_alike(model, rows, splits, train, test))
             if challenger:
@@ -133,7 +137,8 @@ class _Challenger:
             table = columns_read(self.X, self.model)
             trained, X = (_safe_indexing(table, self.kept[own]) for own in (train, test))
             twin = _other_fitted(self.model, trained, self.rows.take(train))
-        return replace(tested, offset=challenger_numbers(scorer.record, X, twin)), None
+        numbers = challenger_numbers(scorer.record, X, twin)
+        return ChallengedBatch(tested.X, tested.y, tested.weights, against=numbers), None
 
 
 def _fitted_alike(model: Any, rows: Rows, splits: Splits, train: Ints, test: Ints) -> Any:

@@ -13,7 +13,7 @@ from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column
 from glasskern.validation.by_columns import encoded_columns
-from glasskern.validation.challenger import as_known
+from glasskern.validation.challenger import ChallengedBatch, as_known
 from glasskern.validation.comparisons import Outcome
 from glasskern.validation.dependence import group_keys
 from glasskern.validation.scorer import Scorer
@@ -78,7 +78,7 @@ class Reading:
     def part(
         self, given: Batch, challenger: Record | None = None, fit: Record | None = None
     ) -> Part:
-        """Predicted by a fold's `fit`, or else by the model. Any offset is a challenger's."""
+        """Predicted by a fold's `fit`, or else by the model."""
         record, batch = self.scorer.record, self.encoded(given)
 
         def predicted(own: Record) -> Predictions:
@@ -87,7 +87,7 @@ class Reading:
             return Predictions(record, batch, self.n_jobs, known)
 
         ours, theirs = predicted(fit or record), predicted(challenger) if challenger else None
-        if given.offset is not None:
-            theirs = replace(ours, known=as_known(record, batch, given.offset))
+        if isinstance(given, ChallengedBatch):
+            theirs = replace(ours, known=as_known(record, batch, given.against))
         by = encoded_columns(record, self.by, given.X)
         return Part(ours, theirs, by, group_keys(record, given.X))

@@ -24,6 +24,7 @@ from glasskern.model.reading.lifetimes import (
     with_times,
 )
 from glasskern.model.record import PredictionRecord, Record
+from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats, replace
@@ -31,6 +32,7 @@ from glasskern.tables.cells import from_seconds
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT, lifetime_array, lifetime_frame
 from glasskern.tables.schema import Column
 from glasskern.validation.calibration import Calibration
+from glasskern.validation.challenger import ChallengedBatch
 from glasskern.validation.comparisons import Outcome
 from glasskern.validation.groups import Grouping, stacked
 from glasskern.validation.scorer import THRESHOLDS, NetBenefit, Score, Scorer
@@ -75,16 +77,15 @@ class RiskScorer(Scorer[PredictionRecord]):
         A challenger's given risks can't move with it.
         """
         check_lifetimes(rows, self.head.target)
-        parts = rows.batches.total(
-            lambda batch: [(self.read_target(batch.y), batch.weights, [batch.offset is not None])]
-        )
-        y, weights, has_given_risks = map(np.concatenate, zip(*parts, strict=True))
-        follow_up, self.start, end = FollowUp(y, weights), y[:, ENTRY].min(), y[:, DURATION].max()
+        ys, weights, have_risks = zip(*rows.batches.total(self._follow_up), strict=True)
+        y = np.concatenate(ys)
+        follow_up = FollowUp(y, np.concatenate(weights))
+        self.start, end = y[:, ENTRY].min(), y[:, DURATION].max()
 
         def is_followed(time: float) -> bool:
             return time <= end and follow_up.tells_of(time)
 
-        if not (self._are_times_asked or has_given_risks.any() or is_followed(self.head.horizon)):
+        if not (self._are_times_asked or any(have_risks) or is_followed(self.head.horizon)):
             self._move_to(float(y[y[:, EVENT] == y[:, EVENT].max(), DURATION].max()))
         for time in self.head.times:
             if not is_followed(time):
@@ -194,6 +195,9 @@ class RiskScorer(Scorer[PredictionRecord]):
                     self._label(time),
                     Risks(own, rows.status(time, self._number), predicted.folds),
                 )
+
+    def _follow_up(self, given: Batch) -> list[tuple[Floats, Floats, bool]]:
+        return [(self.read_target(given.y), given.weights, isinstance(given, ChallengedBatch))]
 
     def _move_to(self, time: float) -> None:
         self.record = replace(self.record, head=replace(self.head, times=(time,)))
