@@ -142,6 +142,7 @@ def test_counted_rows_equal_repeated_ones():
     ("codes", "message"),
     [
         (["censored", "death", "relapse"], "never 0"),
+        (["0", "Death", "death"], "spells one cause as Death, death"),
         ([0, 1, 1.5], "1.5, which is no cause"),
         ([0, 1, -1], "-1, which is no cause"),
         ([0, 1, None], "is missing"),
@@ -164,7 +165,11 @@ def test_what_needs_one_cause_asks_for_it(model):
         with pytest.raises(ValueError, match=r"each cause|Each competing cause"):
             call()
     with pytest.raises(ValueError, match="'3', but the model's causes are 1 and 2"):
-        model.score(X, y.assign(cause=3))
+        model.score(X, y.replace({"cause": {2: 3}}))
+    with pytest.raises(ValueError, match="holds booleans"):
+        model.score(X, y.assign(cause=y["cause"] > 0))
+    with pytest.warns(UserWarning, match="never 0"):
+        model.score(X[y["cause"] > 0], y[y["cause"] > 0])
     with pytest.raises(ValueError, match="give competing=True"):
         gk.AdditiveSurvival().fit(X, y)
     with pytest.raises(ValueError, match="leaks the answer"):

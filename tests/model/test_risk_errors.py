@@ -114,9 +114,11 @@ def test_where_effects_add_it_is_the_contrast(n_levels):
     model = gk.AdditiveRegressor(interactions=0, groups="clinic", categorical="arm").fit(
         X, 1e9 * rng.normal(sums)
     )
-    for asked in (("arm", "0", "1"), ("age", -1, 6)):
-        found, expected = model.average_effect(X, *asked), model.contrast(*asked)
-        assert_allclose(found[expected.columns], expected, rtol=0.02)
+    found = model.average_effect(X, "arm", "0", "1")
+    assert_allclose(found.iloc[:, 2:], model.contrast("arm", "0", "1"), rtol=0.02)
+    with pytest.warns(UserWarning, match="value is 6, which lies beyond"):
+        found = model.average_effect(X, "age", -1, 6)
+    assert_allclose(found.iloc[:, 2:], model.contrast("age", -1, 6), rtol=0.02)
 
 
 @pytest.mark.parametrize("kind", ["classes", "counts", "hurdle"])
@@ -160,3 +162,12 @@ def test_what_has_no_answer_is_refused_or_unbounded():
     assert list(found.index[found.isna()]) == ["lower", "upper", "rmst_lower", "rmst_upper"]
     with pytest.raises(ValueError, match="was edited"):
         edited.confidence_interval(X, 1)
+
+
+def test_weights_count_in_the_means():
+    (X, y), counts = cohort(300), np.arange(300) % 4
+    for model, target in ((gk.AdditiveSurvival(), y), (gk.AdditiveClassifier(), y["event"])):
+        found = model.fit(X, target).average_effect(X, "b", 0, 1, sample_weight=counts)
+        assert_allclose(found, model.average_effect(X.loc[X.index.repeat(counts)], "b", 0, 1))
+    with pytest.warns(UserWarning, match="fitted with weights"):
+        model.fit(X, target, counts).average_effect(X, "b", 0, 1)

@@ -154,7 +154,7 @@ def _sizes(batch: Batch) -> Floats:
 
 
 def _cells_and_counts(last_cell: uint64, batch: Batch) -> list[tuple[Ints, Floats]]:
-    cells = _cell_hashes(batch)
+    cells = cell_hashes(batch)
     return [(cells[cells <= last_cell], batch.counts[cells <= last_cell])]
 
 
@@ -169,7 +169,7 @@ def _mean_twins(cells: Ints, counts: Floats) -> float:
 def _groups_in_batch(
     values: Mapping[int, ValueWeights], total_weight: float, last_cell: uint64, batch: Batch
 ) -> list[tuple[np.ndarray, ...]]:
-    cells = _cell_hashes(batch)
+    cells = cell_hashes(batch)
     sampled = np.flatnonzero(cells <= last_cell)
     keys = (cells + _target_hashes(batch))[sampled]
     keys, first, places = _distinct(keys)
@@ -202,10 +202,10 @@ def _totals(keys: Ints, counts: Floats) -> Floats:
 
 def row_hashes(batch: Batch) -> Ints:
     """Equal for rows that are equal in X and y."""
-    return _cell_hashes(batch) + _target_hashes(batch)
+    return cell_hashes(batch) + _target_hashes(batch)
 
 
-def _cell_hashes(batch: Batch) -> Ints:
+def cell_hashes(batch: Batch) -> Ints:
     hashes = np.zeros(len(batch), uint64)
     for rows in row_blocks(len(batch), _BLOCK_ROWS):
         _add_columns(np.asarray(batch.X[rows]), hashes[rows])

@@ -44,13 +44,28 @@ def read_causes(codes: Collection[str], name: str) -> tuple[Label, ...]:
         )
     if odd := [each for each in causes if each[0] in "-.0123456789" and _is_fraction(each)]:
         raise ValueError(f"The event {name!r} holds {odd[0]}, which is no cause. {_CODING}")
+    folded = [each.casefold() for each in causes]
+    if twins := [each for each in causes if folded.count(each.casefold()) > 1]:
+        raise ValueError(
+            f"The event {name!r} spells one cause as {listed(twins)}. Use one of them."
+        )
     are_numbers = all(each.isdecimal() for each in causes)
-    if CENSORED not in codes:
-        said = f"The event {name!r} holds {listed(causes, MOST_CAUSES)}, and never 0. {_CODING}"
-        if not are_numbers:
-            raise ValueError(f"{said} If no row is censored, number the causes from 1.")
-        warn(f"{said} So every row is taken to have had an event.")
+    if not (are_numbers or CENSORED in codes):
+        raise ValueError(f"{_uncensored(codes, name)} If none is, number the causes from 1.")
+    warn_if_uncensored(codes, name)
     return tuple(sorted(map(int, causes))) if are_numbers else tuple(causes)
+
+
+def warn_if_uncensored(codes: Collection[str], name: str) -> None:
+    if CENSORED not in codes:
+        warn(f"{_uncensored(codes, name)} As it is, every row counts as having had an event.")
+
+
+def _uncensored(codes: Collection[str], name: str) -> str:
+    return (
+        f"The event {name!r} holds {listed(sorted(codes), MOST_CAUSES)}, and never 0. If a word, a "
+        "code or a blank cell marks the rows that are censored, write 0 there."
+    )
 
 
 def _is_fraction(code: str) -> bool:
@@ -64,6 +79,8 @@ def _is_fraction(code: str) -> bool:
 def cause_numbers(cells: Any, causes: Collection[Label]) -> Floats:
     """0 where a row is censored, and else its cause's place, counted from 1."""
     (places, codes), known = cause_codes(cells), [CENSORED, *map(str, causes)]
+    if len(causes) > 1 and stored_kind(cells, cells.name) == "boolean":
+        raise ValueError(f"The event {cells.name!r} holds booleans, which name no cause. {_CODING}")
     if unknown := [codes[k] for k in np.unique(places) if codes[k] not in known]:
         raise ValueError(
             f"The event {cells.name!r} holds {unknown[0]!r}, but the model's causes are "

@@ -15,7 +15,14 @@ from glasskern.runtime.values import Floats, Value
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted, listed
 from glasskern.tables.arrow import is_arrow_column
-from glasskern.tables.causes import CENSORED, MOST_CAUSES, cause_codes, cause_numbers, read_causes
+from glasskern.tables.causes import (
+    CENSORED,
+    MOST_CAUSES,
+    cause_codes,
+    cause_numbers,
+    read_causes,
+    warn_if_uncensored,
+)
 from glasskern.tables.cells import as_numbers, stored_kind
 from glasskern.tables.frames import as_frame, is_dask
 from glasskern.tables.spans import SPAN_TEXT, check_kind, kind_words
@@ -213,6 +220,8 @@ class LifetimeSurvey:
     def check_for_scoring(self, fitted: LifetimeColumns) -> None:
         columns = self.columns()
         check_kind(columns.is_span, fitted.is_span, f"The duration {columns.duration!r}")
+        if self.causes:
+            warn_if_uncensored(self.causes, columns.event)
 
     def columns(self) -> LifetimeColumns:
         """Refuses what can be neither fitted nor scored."""

@@ -49,7 +49,7 @@ def _time(given: Any, is_span: bool, argument: str) -> float:
     except (ValueError, TypeError, OverflowError):
         raise ValueError(
             f"{argument} must be {kind_words(is_span)} that count from the start, but holds "
-            f"{given!r}."
+            f"{given!r}.{' Count years and months in days.' * is_span}"
         ) from None
     if not 0 <= time < np.inf:
         raise ValueError(f"{argument} must be finite and at least 0, but holds {given}.")

@@ -24,6 +24,7 @@ from glasskern.rows.given import GivenRows, given_rows
 from glasskern.runtime.values import Floats
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
+from glasskern.tables.cells import label
 from glasskern.tables.frames import Name, as_frame, is_dask, is_dask_frame
 from glasskern.validation.calibration import LEAST_PROBABILITY
 from glasskern.validation.comparisons import Outcome
@@ -189,10 +190,12 @@ def challenger_numbers(record: PredictionRecord, X: Any, against: Any) -> Floats
     frame, width = as_frame(X), len(_added_columns(record))
     if hasattr(against, "predict"):
         against = _predictions(record, X, against)
-    elif isinstance(against, pd.Series) and not against.index.equals(frame.index):
+    elif isinstance(against, pd.Series | pd.DataFrame) and not against.index.equals(frame.index):
         is_shuffled = against.index.sort_values().equals(frame.index.sort_values())
         if is_shuffled and isinstance(X, pd.DataFrame):
             raise ValueError("against has the index of X in another order. Use .loc[X.index].")
+    if isinstance(against, pd.DataFrame) and not isinstance(against.columns, pd.RangeIndex):
+        against = _in_order(record, against)
     try:
         values = np.asarray(against, float)
     except (TypeError, ValueError):
@@ -210,6 +213,17 @@ def challenger_numbers(record: PredictionRecord, X: Any, against: Any) -> Floats
             f"{values.shape}."
         )
     return values.reshape(len(frame), width)
+
+
+def _in_order(record: PredictionRecord, table: Any) -> Any:
+    """Columns that are headed by the classes or the times are read by those, not by their place."""
+    wanted = [label(each, "code") for each in _times(record) or record.classes]
+    heads = [
+        label(each.total_seconds() if isinstance(each, pd.Timedelta) else each, "code")
+        for each in table.columns
+    ]
+    heads = [each.removeprefix("probability_") for each in heads]
+    return table.iloc[:, list(map(heads.index, wanted))] if set(heads) == set(wanted) else table
 
 
 def _predictions(record: PredictionRecord, X: Any, challenger: Any) -> Any:

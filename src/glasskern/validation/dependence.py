@@ -13,7 +13,7 @@ import pandas as pd
 
 from glasskern.model.record import Record
 from glasskern.rows.batches import Batch, LocalBatches
-from glasskern.rows.copies import row_hashes, with_copies
+from glasskern.rows.copies import cell_hashes, row_hashes, with_copies
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import as_labels
 from glasskern.tables.frames import as_frame
@@ -65,21 +65,18 @@ def cluster_labels(record: Record, batch: Batch, groups: Ints | None) -> Ints | 
 def copy_labels(batch: Batch) -> Ints | None:
     """Equal for rows that are likelier to be copies than to be equal by chance, as a fit judges.
 
-    A fit judges by how columns combine. One column alone is judged by whether its outcomes differ.
+    A fit judges by how columns combine, which says little if only one has many values. So rows are
+    copies too where many different ones repeat, and hardly any has two outcomes.
     """
-    if batch.X.shape[1] == 1:
-        places, n_values = pd.factorize(row_hashes(batch))[0], len(np.unique(batch.X))
-        if (
-            _MANY_VALUES
-            <= n_values
-            <= places.max() + 1
-            < min((1 + _FEW_MIXED) * n_values, (1 - _FEW_MIXED) * len(batch))
-        ):
-            return np.asarray(places)
+    places, n_cells = pd.factorize(row_hashes(batch))[0], len(pd.unique(cell_hashes(batch)))
+    most = min((1 + _FEW_MIXED) * n_cells, (1 - _FEW_MIXED) * len(batch))
+    if n_cells >= _MANY_VALUES and places.max() + 1 < most and batch.y.any():
+        return np.asarray(places)
+    if places.max() + 1 == len(batch):
+        return None
     whole = LocalBatches.of(replace(batch, copies=None))
     copies = with_copies(whole, {}, batch.X.shape, frequency_weights=False).whole.copies
     if copies is None:
         return None
-    places = pd.factorize(row_hashes(batch))[0]
     if_copied = np.bincount(places, batch.weights)[places] / batch.weights
     return np.where(copies > (1 + if_copied) / 2, places, -1 - np.arange(len(places)))

@@ -30,8 +30,10 @@ from glasskern.rows.training import TrainingSet
 from glasskern.runtime.arguments import check_count, check_flag, check_level, check_n_jobs
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import replace
+from glasskern.runtime.warning import warn
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.schema import Column, Schema, role_position
+from glasskern.tables.targets import row_weights
 
 
 class Task(NamedTuple):
@@ -82,6 +84,7 @@ class Additive(SumOfTerms):
         times: Any = None,
         cause: Any = None,
         level: float = 0.95,
+        sample_weight: Any = None,
     ) -> Any:
         """Compare the mean outcome over the rows of X, with one column set to each of two values.
 
@@ -95,10 +98,15 @@ class Additive(SumOfTerms):
                 `horizon_`. `rmst_difference`, `rmst_lower` and `rmst_upper` then give the change
                 in the restricted mean: the time that is spent without the event until then.
             cause: Under competing risks, the cause whose incidence is the risk. None is any cause.
+            sample_weight: The rows' weights in the means.
         """
         check_level("level", level)
         asked = column, {"base": base, "value": value}, times, cause, level
-        return average_effect(self._fitted, self._encode(X), *asked, self.n_jobs)
+        if self._fitted.is_weighted and sample_weight is None:
+            warn("This model was fitted with weights, but without sample_weight rows count alike.")
+        rows = self._encode(X)
+        weights = row_weights(sample_weight, len(rows))
+        return average_effect(self._fitted, rows, weights, *asked, self.n_jobs)
 
     def _check_arguments(self) -> None:
         asked_interactions(self.interactions)

@@ -24,6 +24,7 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, replace
+from glasskern.runtime.warning import warn
 from glasskern.tables.spans import read_times
 
 # Of a predictor's size: the step of a central difference, whose error is about its square.
@@ -37,6 +38,7 @@ _OUTCOME = "", "outcome", ()
 def average_effect(
     record: PredictionRecord,
     X: Floats,
+    weights: Floats,
     column: Any,
     values: dict[str, Any],
     times: Any,
@@ -61,11 +63,16 @@ def average_effect(
     else:
         work = _Means(record)
 
+    shares = weights / weights.max() / np.sum(weights / weights.max())
+
+    def of_block(rows: Computation[Floats]) -> dict[Any, Floats]:
+        return {name: each[None] for name, each in work.totals(rows, shares[rows.places]).items()}
+
     def mean_at(argument: str) -> Sums:
         rows = X.copy()
         rows[:, j] = _encoded(record, j, argument, values[argument])
-        totals = record.compute(lambda block: _as_rows(work.totals(block)), rows, n_jobs)
-        return Sums({name: each.sum(axis=0) / len(X) for name, each in totals.items()})
+        totals = record.compute(of_block, rows, n_jobs)
+        return Sums({name: each.sum(axis=0) for name, each in totals.items()})
 
     base, value = map(mean_at, values)
     change = Sums({name: value[name] - base[name] for name in base})
@@ -86,11 +93,15 @@ def _encoded(record: PredictionRecord, j: int, argument: str, given: Any) -> flo
         raise ValueError(f"{argument} takes one value of column {column.name!r}; got {len(asked)}.")
     if (j,) in record.predictors[0].keys and (own := record.predictors[0].term((j,)).profile):
         asked.refuse_unseen(argument, own)
-    return float(asked.encoded[0][0])
-
-
-def _as_rows(totals: Sums) -> dict[Any, Floats]:
-    return {name: each[None] for name, each in totals.items()}
+    x, summary = float(asked.encoded[0][0]), record.summaries[j]
+    if summary and summary.histogram and x not in column.special:
+        low, high = summary.histogram.edges[[0, -1]]
+        if x < low or x > high:
+            warn(
+                f"{argument} is {given!r}, which lies beyond the training rows of column "
+                f"{column.name!r}. They say nothing of the effect there."
+            )
+    return x
 
 
 def _has_errors(record: PredictionRecord) -> bool:
@@ -103,12 +114,12 @@ class _Means:
     def __init__(self, record: PredictionRecord) -> None:
         self.record = record
 
-    def totals(self, rows: Computation[Floats]) -> Sums:
-        """Over the rows: the outcomes, and their loadings. Each has the outcomes last."""
+    def totals(self, rows: Computation[Floats], shares: Floats) -> Sums:
+        """The outcomes and their loadings, times the rows' shares. Each has the outcomes last."""
         head = self.record.head
-        found = Sums({_OUTCOME: head.outputs(rows)["prediction"].sum(keepdims=True)})
+        found = Sums({_OUTCOME: head.outputs(rows)["prediction"][None] @ shares})
         for own in map(rows.fitted, head.predictors if _has_errors(self.record) else ()):
-            slopes = self._slopes(rows, own)[:, None]
+            slopes = (self._slopes(rows, own) * shares)[:, None]
             found[own.name, "shared", ()] = own.shared_at(rows.feature) @ slopes
             found |= _unshared(own, [(own.terms, rows.feature, slopes)])
         return found
@@ -139,11 +150,11 @@ class _Risks:
         self.grid = np.r_[times, np.linspace(0, times.max(), _PARTS + 1)]
         self.causes = hazard_errors(record, self.grid) if _has_errors(record) else []
 
-    def totals(self, rows: Computation[Floats]) -> Sums:
+    def totals(self, rows: Computation[Floats], shares: Floats) -> Sums:
         course, found = Course.of(self.head, rows, self.grid), list[Sums]()
         shared = [each.predictor.shared_at(rows.feature) for each in self.causes]
         for worths in (*map(course.until, self.times), *map(course.time_lost, self.times)):
-            outcomes, slopes = course.outcome(worths, self.cause)
+            outcomes, slopes = course.outcome(worths * shares, self.cause)
             found.append(Sums({_OUTCOME: outcomes.sum(keepdims=True)}))
             for each in zip(self.causes, slopes, shared, strict=False):
                 found[-1] |= self._loadings(rows.feature, *each)
