@@ -50,7 +50,8 @@ def plain():
 def test_without_censoring_the_scores_are_those_of_a_classifier(model):
     X, y = cohort(500, 1)
     X, y = X[y["cause"] != "0"], y[y["cause"] != "0"]
-    found = gk.validate(model, X, y, times=TIMES, cause="relapse")
+    with pytest.warns(UserWarning, match="never 0"):
+        found = gk.validate(model, X, y, times=TIMES, cause="relapse")
     scores, risks = found.scores["model"], np.asarray(model.predict_incidence(X, TIMES, "relapse"))
     for time, risk in zip(TIMES, risks.T, strict=True):
         happened = (y["t"] <= time) & (y["cause"] == "relapse")
