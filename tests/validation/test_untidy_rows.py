@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import cohort
+from sklearn.model_selection import KFold
 
 import glasskern as gk
 
@@ -35,3 +36,44 @@ def test_a_challengers_columns_are_read_by_their_headings():
     own = pd.DataFrame(1 - model.predict_survival(X, [1, 0.5]), columns=[1, 0.5])
     scores = gk.validate(model, X, y, times=[0.5, 1], against=own).scores
     assert_allclose(scores["difference"], 0, atol=1e-9)
+
+
+def test_one_early_row_does_not_move_the_start():
+    X, y = cohort(6000, strength=0.5, ends=np.inf)
+    model = gk.AdditiveSurvival(interactions=0).fit(X, y)
+    X, y = X[y["time"] > 0.5], y[y["time"] > 0.5].assign(entry=0.5)
+    expected = gk.validate(model, X, y, times=1).scores
+    y.iloc[0, 2] = 0
+    with pytest.warns(UserWarning, match=r"before time 0\.5, so each risk is checked given"):
+        assert_allclose(gk.validate(model, X, y, times=1).scores, expected)
+
+
+def test_periods_of_one_subject_and_a_lost_entry_are_named():
+    X, y = cohort(400)
+    first = y.assign(time=y["time"] / 2, event=False, entry=0.0)
+    rows, periods = pd.concat([X, X]), pd.concat([first, y.assign(entry=first["time"])])
+    model = gk.AdditiveSurvival(interactions=0).fit(rows, periods)
+    with pytest.warns(UserWarning, match="periods of one subject"):
+        gk.validate(model, rows, periods)
+    with pytest.warns(UserWarning, match="fitted with the entry 'entry', but y has none"):
+        gk.validate(model, X, y)
+
+
+def test_follow_up_that_depends_on_the_risk_is_named(tmp_path):
+    X, y = cohort(1000, ends=np.inf)
+    ends = np.where(X["a"] > 0, 0.6, 9) * np.random.default_rng(0).random(1000)
+    y = y.assign(time=np.minimum(y["time"], ends), event=y["time"] <= ends)
+    model = gk.AdditiveSurvival(interactions=0).fit(X, y)
+    with pytest.warns(UserWarning, match="depends on their predicted risk"):
+        gk.validate(model, X, y, times=0.55)
+    gk.report(model, tmp_path / "report.html", X, y, times=0.55)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "depends on their predicted risk" in page
+    assert 'value="0.55"' in page
+
+
+def test_a_list_of_splits_is_its_splitter():
+    X, y = cohort(200)
+    model, folds = gk.AdditiveRegressor(interactions=0), KFold(2)
+    found = (gk.validate(model, X, y["time"], cv=cv).scores for cv in (folds, list(folds.split(X))))
+    assert_allclose(*found)

@@ -220,6 +220,11 @@ class LifetimeSurvey:
     def check_for_scoring(self, fitted: LifetimeColumns) -> None:
         columns = self.columns()
         check_kind(columns.is_span, fitted.is_span, f"The duration {columns.duration!r}")
+        if fitted.entry is not None and columns.entry is None:
+            warn(
+                f"The model was fitted with the entry {fitted.entry!r}, but y has none. Each row "
+                "counts as watched from 0. If that is so, give entries of 0."
+            )
         if self.causes:
             warn_if_uncensored(self.causes, columns.event)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ class HeldOut:
         """Takes the arguments of `validation_of`."""
         checks = validation_of(model, X, y, weights, **asked)
         against, cv, source = asked.get("against"), asked.get("cv"), None
-        if checks.folds and hasattr(cv, "split"):
+        if checks.folds and not isinstance(cv, Integral):
             source = f"by cross-validation in {counted(len(checks.folds.fits), 'split')}"
         elif checks.folds:
             is_grouped = checks.sample.groups is not None and getattr(model, "time", None) is None

@@ -34,6 +34,12 @@ from glasskern.tables.schema import Column
 from glasskern.validation.calibration import Calibration
 from glasskern.validation.challenger import ChallengedBatch
 from glasskern.validation.comparisons import Outcome
+from glasskern.validation.follow_up_checks import (
+    are_periods,
+    censoring_follows,
+    first_watched,
+    watched_from,
+)
 from glasskern.validation.groups import Grouping, stacked
 from glasskern.validation.scorer import THRESHOLDS, NetBenefit, Score, Scorer
 
@@ -51,7 +57,7 @@ class RiskScorer(Scorer[PredictionRecord]):
         self._cause_label = None if self._number is None else record.causes[self._number - 1]
         self._are_times_asked = False
         self._last_sorted: FollowUp | None = None
-        self._latest_entries = dict[float, float]()
+        self._latest_entries, self._of_entries = dict[float, float](), list[str]()
 
     @property
     def head(self) -> HazardHead:
@@ -69,7 +75,7 @@ class RiskScorer(Scorer[PredictionRecord]):
         return scorer
 
     def read_target(self, y: Any) -> Floats:
-        return lifetime_array(y, self.record.causes)
+        return watched_from(lifetime_array(y, self.record.causes), self.start)
 
     def for_rows(self, rows: GivenRows) -> Self:
         """If no row is at risk at the horizon, their last event takes its place.
@@ -77,10 +83,11 @@ class RiskScorer(Scorer[PredictionRecord]):
         A challenger's given risks can't move with it.
         """
         check_lifetimes(rows, self.head.target)
-        ys, weights, have_risks = zip(*rows.batches.total(self._follow_up), strict=True)
-        y = np.concatenate(ys)
-        follow_up = FollowUp(y, np.concatenate(weights))
-        self.start, end = y[:, ENTRY].min(), y[:, DURATION].max()
+        ys, each_weights, have_risks = zip(*rows.batches.total(self._follow_up), strict=True)
+        y, weights = np.concatenate(ys), np.concatenate(each_weights)
+        self.start = first_watched(y[:, ENTRY], weights, min(self.head.times))
+        self._of_entries = list(self._entry_cautions(y))
+        follow_up, end = FollowUp(watched_from(y, self.start), weights), y[:, DURATION].max()
 
         def is_followed(time: float) -> bool:
             return time <= end and follow_up.tells_of(time)
@@ -96,6 +103,31 @@ class RiskScorer(Scorer[PredictionRecord]):
                 )
             self._latest_entries[time] = follow_up.latest_entry(time)
         return self
+
+    def cautions(self, predicted: Predictions) -> list[str]:
+        batch, last = predicted.batch, int(np.argmax(self.head.times))
+        risks = predicted.known["risks"][:, last]
+        if not censoring_follows(batch.y, batch.weights, risks, self.head.times[last]):
+            return self._of_entries
+        said = (
+            "How long rows were followed depends on their predicted risk, which biases the scores "
+            "of all rows together. Check them by the site, the year or whatever set the follow-up, "
+            "or at an earlier time."
+        )
+        return [*self._of_entries, said]
+
+    def _entry_cautions(self, y: Floats) -> Iterator[str]:
+        if self.start > y[:, ENTRY].min():
+            yield (
+                f"Too few rows had entered before {time_name(self.record, self.start)}, so each "
+                "risk is checked given survival to then."
+            )
+        if are_periods(y):
+            yield (
+                "Each late entry comes just as another row ends, as if rows were periods of one "
+                "subject. These scores take a row's columns to have held from the start, and so "
+                "misjudge such a model. Give one row for each subject."
+            )
 
     def is_like(self, other: Record) -> bool:
         model = other.as_prediction()

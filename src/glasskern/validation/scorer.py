@@ -115,6 +115,10 @@ class Scorer(Generic[Scored]):
         """Once it has seen what only all the rows together can tell."""
         return self
 
+    def cautions(self, predicted: Predictions) -> list[str]:
+        """Why its scores of these rows may mislead, in sentences."""
+        return []
+
     def predict(self, predicted: Predictions) -> dict[str, Floats]:
         """What its checks read of each row, by its own record, a fold's or a challenger's."""
         raise NotImplementedError

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch
 
 from glasskern.estimators.base import Estimator, fitted_record
@@ -93,6 +94,7 @@ def validation_of(
     """What `validate` reads its frames from. `progress` hears of each fit."""
     check_level("level", level)
     if cv is not None:
+        cv = check_cv(cv) if isinstance(cv, list | Iterator) else cv
         fitted = partial(whole_fit, X=X, y=y, weights=sample_weight, cv=cv, progress=progress)
         model, against = (
             fitted(model),
@@ -121,7 +123,7 @@ def validation_of(
 
 
 def doubts(checks: Validation, table: str = "X") -> dict[str, str]:
-    """A warning for each kind of `doubtful_rows` that there is. A report has its own words."""
+    """A warning for each kind of `doubtful_rows` that there is, and for the `cautions`."""
     counts = checks.doubtful_rows
     why = (
         "A law may rule out a 0 if training had none, a negative amount, or a count that is no "
@@ -136,4 +138,5 @@ def doubts(checks: Validation, table: str = "X") -> dict[str, str]:
         "impossible": f"The model takes the outcome of {counted(counts['impossible'], 'row')} for "
         f"impossible, so its log score is -inf. {why}",
     }
-    return {kind: text for kind, text in said.items() if counts[kind]}
+    found = {kind: text for kind, text in said.items() if counts[kind]}
+    return found | {text: text for text in checks.cautions}

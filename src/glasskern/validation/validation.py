@@ -167,6 +167,10 @@ class Validation:
         """How many are `fitted`, within the dates of training, and how many are `impossible`."""
         return self.parts.total(partial(_doubtful_rows, self.folds is None))
 
+    @cached_property
+    def cautions(self) -> list[str]:
+        return self.scorer.cautions(self.sample.ours)
+
     def frames(self, has_subgroups: bool) -> dict[str, Any]:
         """All that have a meaning for the model."""
         found = {"scores": self.scores, **self.tables}

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import glasskern
 from glasskern.cli.flags import Checks, Model
-from glasskern.cli.messages import say
+from glasskern.cli.messages import note, say
 from glasskern.cli.writing.paths import check_outputs
 from glasskern.tables.files.options import FileOptions
 
@@ -39,6 +39,7 @@ def run(
     from glasskern.cli.fitting import scores
     from glasskern.cli.reading.held_out import checked_rows, validated
     from glasskern.cli.writing.table import write_table
+    from glasskern.estimators.base import fitted_record
 
     inputs = [path, data, *map(Path, checks.against or ())]
     outputs = {"--report": report}
@@ -51,6 +52,8 @@ def run(
     rows, asked = checked_rows(model, data, checks, options, needs_target=True)
     test = validated(model, rows, **asked)
     scores.say_scores(test, f"of {data}")
+    if not checks.cv and test.n_rows == fitted_record(model).n_rows:
+        note("The model was fitted on as many rows. If on these, the scores flatter it: give --cv.")
     frames = _frames(test) if out else {}
     if report:
         scores.write_report(model, report, test, None if checks.cv else rows)

@@ -94,8 +94,8 @@ def _encoded(record: PredictionRecord, j: int, argument: str, given: Any) -> flo
     if (j,) in record.predictors[0].keys and (own := record.predictors[0].term((j,)).profile):
         asked.refuse_unseen(argument, own)
     x, summary = float(asked.encoded[0][0]), record.summaries[j]
-    if summary and summary.histogram and x not in column.special:
-        low, high = summary.histogram.edges[[0, -1]]
+    if summary and summary.bins and summary.bins.span and x not in column.special:
+        low, high = summary.bins.span
         if x < low or x > high:
             warn(
                 f"{argument} is {given!r}, which lies beyond the training rows of column "

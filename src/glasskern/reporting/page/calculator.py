@@ -63,17 +63,19 @@ def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
-def calculator_of(record: PredictionRecord) -> dict[str, Any]:
+def calculator_of(record: PredictionRecord, times: Sequence[float] = ()) -> dict[str, Any]:
+    """That of a survival model opens at the last of any `times`."""
     if isinstance(record.head, HazardHead):
-        return calculator(record, answers=[], curve=_curve(record, record.head))
+        return calculator(record, answers=[], curve=_curve(record, record.head, times))
     return calculator(record, answers=answers_of(record))
 
 
-def _curve(record: PredictionRecord, head: HazardHead) -> dict[str, Any]:
+def _curve(record: PredictionRecord, head: HazardHead, asked: Sequence[float]) -> dict[str, Any]:
     """Its `times` hold every step of the hazards, and then one past the last event."""
     end = max(float(Steps.of(each).knots[-1]) for each in record.predictors)
     scale = TimeScale(0, end, head.target.is_span)
     start = min(scale.ticks[1:] or [end], key=lambda tick: abs(tick - head.horizon))
+    start = max((time for time in asked if time != head.horizon), default=start)
     return {
         "times": step_edges(record.predictors, [end, 2 * end + 1]),
         "causes": list(zip(map(wording.cell, record.causes), cycle(CLASSES), strict=False)),

@@ -31,6 +31,7 @@ from glasskern.runtime.stored import restore, store
 from glasskern.validation.comparisons import Comparison, worst_misses
 from glasskern.validation.drift import measure_drift
 from glasskern.validation.held_out import HeldOut
+from glasskern.validation.risks import RiskScorer
 
 # A screenful.
 _MOST_EVENTS = 20
@@ -41,6 +42,7 @@ def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: 
     record = fitted_record(model)
     compared, predicts = comparisons_of(record, test), record.as_prediction()
     lift = test.checks.double_lift if test else None
+    times = test.scorer.head.times if test and isinstance(test.scorer, RiskScorer) else ()
     with styled(PAGE_STYLE):
         own = LAYOUTS[record.kind].facts(record, test)
         galleries = _with_comparisons(own["galleries"], compared.terms, record.kind == "competing")
@@ -66,7 +68,7 @@ def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: 
             "all_series": series_sections(predicts, test, future) if predicts else [],
             "event_lines": event_lines(record, _MOST_EVENTS),
             "has_states": bool(predicts and predicts.has_states),
-            "calculator": predicts and calculator_of(predicts),
+            "calculator": predicts and calculator_of(predicts, times),
             "style": asset("page.css") + asset("calculator.css") + asset("print.css"),
             "script": asset("navigation.js") + asset("readouts.js"),
             "sha256": _sha256,
