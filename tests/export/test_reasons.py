@@ -84,7 +84,7 @@ def test_reasons_are_the_largest_shares_of_explain(mixed):
     found = model.reasons(rows, top=6)
     assert found.index.equals(rows.index)
     assert list(found)[:3] == ["reason_1", "effect_1", "reason_2"]
-    assert_ranks(found, pushes_by_explain(model, rows))
+    assert_ranks(found, model.explain(rows, by="column")[rows.columns])
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,8 @@ def test_reasons_are_the_largest_shares_of_explain(mixed):
 )
 def test_reasons_point_to_the_adverse_class(mixed, head, adverse, sign):
     model, rows = classifier(mixed[0], head), mixed[1]
-    assert_ranks(model.reasons(rows, adverse=adverse), sign * pushes_by_explain(model, rows))
+    pushes = sign * model.explain(rows, by="column")[rows.columns]
+    assert_ranks(model.reasons(rows, adverse=adverse), pushes)
 
 
 def test_best_is_among_what_training_reached():
@@ -126,7 +127,11 @@ def test_best_takes_a_column_and_its_pair_at_one_value():
     )
     model = with_terms(numbers("ab"), [term((0,), [LINE], [-1, 1, 0], [1, 1, 0]), pair])
     found = model.reasons(pd.DataFrame({"a": [1], "b": [0]}), top=1, baseline="best")
-    assert found.iloc[0].tolist() == ["a", (1 - 1 / 2) - (-1 + 1 / 2)]
+    # The pair's marginal means are 5/3 and −10/3 along a, and 1 and −2 along b. So beside a
+    # constant, a's share is (−1 − 10/3 − 1)/2 in this row, its best, and (1 + 5/3 + 2)/2 next.
+    assert found.iloc[0].tolist() == [None, pytest.approx(np.nan, nan_ok=True)]
+    found = model.reasons(pd.DataFrame({"a": [0], "b": [1]}), top=1, baseline="best")
+    assert found.iloc[0].tolist() == ["a", pytest.approx((-1 + 7 / 3) - (1 - 8 / 3))]
 
 
 @pytest.mark.parametrize("engine", EVERY_ENGINE)

@@ -21,7 +21,7 @@ from glasskern.model.summaries import ColumnSummary
 from glasskern.psd.table.fit import fit_table
 from glasskern.rows.given import GivenRows
 from glasskern.rows.training import TrainingSet
-from glasskern.runtime.arguments import check_count, check_flag
+from glasskern.runtime.arguments import check_choice, check_count, check_flag
 from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
@@ -102,8 +102,9 @@ class PSDDensity(DensityMixin, DensityBase):
             filled = self._fitted.density.filled(rows)
         return with_missing_filled(X, schema, rows, filled)
 
-    def explain(self, X: Any) -> Any:
-        """A frame of each cell's log density, given the rest of its row."""
+    def explain(self, X: Any, *, by: str = "column") -> Any:
+        """A frame of each cell's log density, given the rest of its row. It has no terms."""
+        check_choice("by", by, ("column",))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(self._explained(self._encode(X)), index, self._fitted.schema.names)
 

@@ -116,11 +116,14 @@ class AdditiveSurvival(Additive):
         return risk_bounds(self._fitted, self._encode(X), asked, place, level, self.n_jobs)
 
     @partitionwise
-    def explain(self, X: Any, *, at: Any = None, predictor: Any = "mean") -> Any:
-        """Split each row's log hazard at `horizon_`, or at the time `at`, into its terms."""
+    def explain(self, X: Any, *, by: str = "term", at: Any = None, predictor: Any = "mean") -> Any:
+        """Split each row's log hazard at `horizon_`, or at the time `at`, into its terms.
+
+        `by="column"` splits it among the columns of X, with the baseline in "(intercept)".
+        """
         index = X.index if isinstance(X, pd.DataFrame) else None
         record = at_time(self._fitted.part(predictor), at)
-        return Effects.of(record).explanation(self._encode(X), index)
+        return Effects.of(record).explanation(self._encode(X), index, by)
 
     def curve(
         self, term: Any, *, at: Any = None, level: float = 0.9, predictor: Any = "mean"

@@ -165,14 +165,18 @@ class Term(Value, frozen=True):
         is_new[-2] = True
         return is_new
 
-    def table(self, fixed: Mapping[int, float] | None = None) -> Floats:
-        """Its effect at each combination of nodes, with some features `fixed` at one value."""
+    def cells(self, fixed: Mapping[int, float] | None = None) -> dict[int, Floats]:
+        """Each feature's value at each combination of nodes, with some `fixed` at one value."""
         points = [
             np.full(axis.size, fixed[j]) if fixed and j in fixed else node_inputs(axis)
             for j, axis in zip(self.features, self.axes, strict=True)
         ]
-        cells = (each.ravel() for each in np.meshgrid(*points, indexing="ij"))
-        return self.function(*cells).reshape(self.weights.shape)
+        mesh = np.meshgrid(*points, indexing="ij")
+        return {j: each.ravel() for j, each in zip(self.features, mesh, strict=True)}
+
+    def table(self, fixed: Mapping[int, float] | None = None) -> Floats:
+        """Its effect at those `cells`."""
+        return self.function(*self.cells(fixed).values()).reshape(self.weights.shape)
 
     def held(self, node: int) -> "Term":
         """An interaction as a function of its other features, with the last at one node."""

@@ -44,6 +44,10 @@ def run(
             "its oddest column and each cell's log density.",
         ),
     ] = False,
+    by_column: Annotated[
+        bool,
+        Option("--by-column", help="With --explain, give each column's share, not each term's."),
+    ] = False,
     predictor: flags.Predictor = None,
     times: flags.Times = None,
     reasons: flags.Reasons = None,
@@ -69,6 +73,8 @@ def run(
             f"--explain lists the effect of each term, but a {type(model).__name__} does not add "
             "up terms. Leave out --explain."
         )
+    if by_column and not explain:
+        raise ValueError("--by-column says how --explain splits a prediction. Give that too.")
     part = flags.explained_predictor(predictor, explain)
     if explain and (prediction := fitted_record(model).as_prediction()):
         flags.check_predictor(prediction, predictor)
@@ -94,7 +100,8 @@ def run(
             outputs |= _odd_rows(model, X)
     columns = with_kept(kept, outputs, data)
     if explain and not is_density:
-        for term, effects in model.explain(X, predictor=part).items():
+        by = "column" if by_column else "term"
+        for term, effects in model.explain(X, by=by, predictor=part).items():
             columns[free_heading(term_heading(term), columns.__contains__)] = effects
     write_table(pd.DataFrame(columns, index=X.index), out)
     if out:

@@ -16,19 +16,32 @@ from glasskern.model.reading.contrasts import contrast
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.rating import Rating
 from glasskern.model.reading.reasons import Reasons
+from glasskern.model.reading.shares import column_importances
 from glasskern.model.record import PredictionRecord
 from glasskern.runtime.arguments import check_level
 from glasskern.runtime.values import Floats
 
 
 class SumOfTerms(Estimator[PredictionRecord]):
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each column of X, the standard deviation of its value in `explain(by="column")`.
+
+        It is on the link scale, and is estimated from the training rows' weights in each term.
+        """
+        return column_importances(self._fitted)
+
     @partitionwise
-    def explain(self, X: Any, *, predictor: Any = "mean") -> Any:
-        """Split each row's linear predictor into its terms.
+    def explain(self, X: Any, *, by: str = "term", predictor: Any = "mean") -> Any:
+        """Split each row's linear predictor into its terms, or among the columns of X.
 
         Returns a frame with X's index, and the columns "(intercept)", "(offset)" if there is one,
         and one per term; a pair is headed "a & b". The effects are on the link scale, and a row
         sums to that predictor. With more than two classes the columns are (class, term).
+
+        `by="column"` gives one value for each column of X instead: its Shapley (SHAP) value, with
+        the columns taken as independent. An interaction's marginal means go to its columns, the
+        rest is shared equally, and its overall mean joins "(intercept)".
 
         `predictor` says which sum of terms to read, here and in `curve`, `contrast`, `table` and
         `summary`. A regressor may also have "dispersion", its log; and "zero", the log-odds that y
@@ -36,7 +49,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
         competing risks, it must name a cause.
         """
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return Effects.of(self._fitted.part(predictor)).explanation(self._encode(X), index)
+        return Effects.of(self._fitted.part(predictor)).explanation(self._encode(X), index, by)
 
     @partitionwise
     def reasons(
@@ -46,8 +59,8 @@ class SumOfTerms(Estimator[PredictionRecord]):
 
         Returns a frame with X's index: `reason_1`, a column's name; `effect_1`, its push on the
         link scale, which is positive; `reason_2`, and so on. Where a row runs out of reasons they
-        are None and NaN: a column that helps it, or does nothing, is never one. A pair or a triple
-        is shared equally between its columns, and of equal pushes the earlier column's is first.
+        are None and NaN: a column that helps it, or does nothing, is never one. Pushes are the
+        values of `explain(by="column")`, and of equal ones the earlier column's is first.
 
         Args:
             adverse: The class that counts against a row; of ordered classes, the lowest or the

@@ -14,9 +14,11 @@ from glasskern.model.operations import V
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.margins import SUFFIXES, crossed, margins_of, typed
+from glasskern.model.reading.shares import Shares
 from glasskern.model.reading.term_errors import effect_errors, is_passing, weights_near
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key, Term, TermProfile, key_of
+from glasskern.runtime.arguments import check_choice
 from glasskern.runtime.values import Floats
 from glasskern.tables.dates import DAY
 from glasskern.tables.frames import Name, as_list, as_name
@@ -103,19 +105,27 @@ class Effects:
     def by_importance(self) -> list[Key]:
         return sorted(self.keys, key=self.importance, reverse=True)
 
-    def parts(self, rows: Computation[V], output: int = 0) -> list[tuple[Name, V]]:
-        """The named parts that add up to a predictor: intercept, any offset, and each term."""
-        predictor = self.predictors[output]
-        parts: list[tuple[Name, V]] = [(INTERCEPT, rows.ops.total(predictor.intercept, []))]
-        if predictor.offset is not None:
-            parts.append((OFFSET, rows.feature(predictor.offset)))
-        return [*parts, *zip(map(self.name, self.keys), rows.effects(predictor.name), strict=True)]
+    def parts(
+        self, rows: Computation[V], output: int = 0, shares: Shares | None = None
+    ) -> list[tuple[Name, V]]:
+        """The named parts that add up to a predictor: intercept, any offset, and each term.
 
-    def explanation(self, X: Floats, index: Any) -> Any:
-        frames = [self._explanation(X, index, output) for output in range(len(self.predictors))]
+        With its `shares`, each column stands in place of the terms.
+        """
+        predictor = self.predictors[output]
+        offset = [] if predictor.offset is None else [(OFFSET, rows.feature(predictor.offset))]
+        if shares:
+            columns = [(n, shares.value(rows, j)) for j, n in enumerate(self.record.schema.names)]
+            return [(INTERCEPT, shares.base(rows)), *offset, *columns]
+        terms = zip(map(self.name, self.keys), rows.effects(predictor.name), strict=True)
+        return [(INTERCEPT, rows.ops.total(predictor.intercept, [])), *offset, *terms]
+
+    def explanation(self, X: Floats, index: Any, by: str = "term") -> Any:
+        check_choice("by", by, ("term", "column"))
+        frames = [self._explanation(X, index, k, by) for k in range(len(self.predictors))]
         if not self.labels:
             return frames[0]
-        return pd.concat(frames, axis=1, keys=self.labels, names=["class", "term"])
+        return pd.concat(frames, axis=1, keys=self.labels, names=["class", by])
 
     def curve(self, key: Key, output: int = 0, level: float = CONFIDENCE_LEVEL) -> Any:
         """One predictor's term, with a row for each combination of nodes that is worth showing."""
@@ -183,11 +193,12 @@ class Effects:
     def _profiles(self, key: Key) -> list[TermProfile]:
         return [self.profile(key, output) for output in range(len(self.predictors))]
 
-    def _explanation(self, X: Floats, index: Any, output: int) -> Any:
+    def _explanation(self, X: Floats, index: Any, output: int, by: str) -> Any:
         names: list[Name] = []
+        shares = Shares.of(self.record, self.predictors[output]) if by == "column" else None
 
         def by_place(rows: Computation[Floats]) -> dict[int, Floats]:
-            names[:], values = zip(*self.parts(rows, output), strict=True)
+            names[:], values = zip(*self.parts(rows, output, shares), strict=True)
             return dict(enumerate(values))  # A column may be named like a pair.
 
         found = self.record.compute(by_place, X, only_role="offset")

@@ -3,19 +3,19 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from glasskern.functions.axes import NumberAxis, node_inputs
 from glasskern.model.computation import Computation, compute_rows
-from glasskern.model.features import CutFeature, TimeFeature
 from glasskern.model.operations import V
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.regression import has_hurdle
+from glasskern.model.reading.shares import Share, Shares
 from glasskern.model.record import PredictionRecord
-from glasskern.model.terms import Term, has_unweighed_knots
+from glasskern.model.terms import Term
 from glasskern.runtime.arguments import check_choice, check_count
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import Name
@@ -31,32 +31,20 @@ def reason_headings(top: int) -> list[str]:
     return [f"{word}_{k}" for k in range(1, top + 1) for word in ("reason", "effect")]
 
 
-class _Part(NamedTuple):
-    """A column's part in the term at `place`: `share` of its effect, signed to count as adverse.
-
-    `table` holds that part at the term's nodes.
-    """
-
-    place: int
-    term: Term
-    share: float
-    table: Floats
-
-    @property
-    def is_reached(self) -> Any:
-        is_reached = self.term.weights > _LEAST_WEIGHT * self.term.weights.sum()
-        axis, *others = self.term.axes
-        if others or not isinstance(axis, NumberAxis) or axis.stepped:
-            return is_reached
-        # An edit adds knots that have no weight of their own, though rows lie around them.
-        if len(ends := np.flatnonzero(is_reached[: len(axis.knots)])):
-            is_reached[ends[0] : ends[-1]] = True
+def _is_reached(term: Term) -> Any:
+    is_reached = term.weights > _LEAST_WEIGHT * term.weights.sum()
+    axis, *others = term.axes
+    if others or not isinstance(axis, NumberAxis) or axis.stepped:
         return is_reached
+    # An edit adds knots that have no weight of their own, though rows lie around them.
+    if len(ends := np.flatnonzero(is_reached[: len(axis.knots)])):
+        is_reached[ends[0] : ends[-1]] = True
+    return is_reached
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """A column's push is the sum of its `parts`, less its mean over the training rows.
+    """A column's push is its value among the `shares`, times the `sign` that makes it adverse.
 
     It is a reason only if that is over twice the `tolerance`. With m the largest push that is
     left, the next reason is the first column whose push is at least m·(1 − TIE) − tolerance.
@@ -64,7 +52,8 @@ class Reasons:
     """
 
     record: PredictionRecord
-    parts: dict[int, list[_Part]]
+    shares: Shares
+    sign: int
     tolerance: float
 
     @classmethod
@@ -80,36 +69,24 @@ class Reasons:
                 "Read each with explain(X, predictor=cause), or fit without competing."
             )
         sign = adverse_sign(record, adverse)
-        (predictor,) = Effects.of(record).predictors
-        parts: dict[int, list[_Part]] = {}
-        derived = enumerate(record.derived, len(record.schema.columns))
-        held = {j: each.at for j, each in derived if isinstance(each, TimeFeature | CutFeature)}
-        for place, term in enumerate(predictor.terms):
-            columns = {j for feature in term.features for j in record.sources_of(feature)}
-            table = term.table(held)
-            for j in columns:
-                share = sign / len(columns)
-                parts.setdefault(j, []).append(_Part(place, term, share, share * table))
-        sizes = (np.abs(p.table[p.is_reached]).max(initial=0) for c in parts.values() for p in c)
-        return cls(record, dict(sorted(parts.items())), TIE * float(max(sizes, default=0)))
+        shares = Shares.of(record, *Effects.of(record).predictors)
+        every = (share for own in shares.by_column.values() for share in own)
+        sizes = (np.abs(s.table(shares.held)[_is_reached(s.term)]).max(initial=0) for s in every)
+        return cls(record, shares, sign, TIE * float(max(sizes, default=0)))
 
     @property
     def names(self) -> list[Name]:
         """Of the columns that have a term, in the table's order."""
-        return [self.record.schema.names[j] for j in self.parts]
+        return [self.record.schema.names[j] for j in self.shares.by_column]
 
     def pushes(self, rows: Computation[V]) -> list[V]:
         """One for each of `names`."""
-        effects = rows.effects(self.record.head.explained[0])
-        return [
-            rows.ops.total(-self._mean(j), [effects[part.place] * part.share for part in parts])
-            for j, parts in self.parts.items()
-        ]
+        return [self.shares.value(rows, j) * float(self.sign) for j in self.shares.by_column]
 
     def frame(self, X: Floats, index: Any, top: int, baseline: str, n_jobs: int | None) -> Any:
         check_count("top", top)
         check_choice("baseline", baseline, ("average", "best"))
-        leads = [self._mean(j) - self._best(j) if baseline == "best" else 0.0 for j in self.parts]
+        leads = [self._lead(j) if baseline == "best" else 0.0 for j in self.shares.by_column]
 
         def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
             # The last column is no reason, and is chosen once the others have run out.
@@ -138,47 +115,24 @@ class Reasons:
             left[rows, first] = 0
         return found
 
-    def _mean(self, j: int) -> float:
-        """A fit centres its terms. An edit does not."""
-        if not self.record.is_edited:
-            return 0.0
-        return sum(map(self._part_mean, self.parts[j]))
+    def _lead(self, j: int) -> float:
+        """How far the column's best lies below its mean. A date's trend and cycles add theirs."""
+        least = sum(map(self._least_sum, self.shares.by_feature(j)))
+        return self.sign * self.shares.mean(j) - least
 
-    def _part_mean(self, part: _Part) -> float:
-        """Where an edit added knots, only a fit on rows knows it exactly."""
-        known = self.record.training_predictions
-        if known and known.means is not None and has_unweighed_knots(part.term):
-            # The means are of the terms that do not change with time.
-            earlier = self.record.predictors[0].terms[: part.place]
-            place = sum(all(map(self.record.sources_of, term.key)) for term in earlier)
-            return part.share * float(known.means[0, place])
-        return float(np.average(part.table, weights=part.term.weights))
-
-    def _best(self, j: int) -> float:
-        """The least sum of the column's parts. A date's trend and each of its cycles add theirs."""
-        by_feature: dict[int, list[tuple[_Part, int]]] = {}
-        for part in self.parts[j]:
-            k = [j in self.record.sources_of(f) for f in part.term.features].index(True)
-            by_feature.setdefault(part.term.features[k], []).append((part, k))
-        return sum(map(_least_sum, by_feature.values()))
-
-
-def _least_sum(parts: list[tuple[_Part, int]]) -> float:
-    """minₓ Σ (the part's least value at x), over the x and the cells that training rows reached.
-
-    Each part comes with the place of x among its axes.
-    """
-    points, curves = [], []
-    for part, k in parts:
-        axis, others = part.term.axes[k], tuple(np.delete(range(part.table.ndim), k))
-        least = np.where(part.is_reached, part.table, np.inf).min(axis=others)
-        is_reached = np.isfinite(least)
-        points.append(node_inputs(axis)[is_reached])
-        curves.append(axis.function(np.where(is_reached, least, least.min())))
-    # A pair's knots are coarser than the column's own, and may lie where no row does.
-    own = [x for x, (part, _) in zip(points, parts, strict=True) if part.table.ndim == 1]
-    x = np.concatenate(own or points)
-    return float(np.sum([curve(x) for curve in curves], axis=0).min())
+    def _least_sum(self, shares: list[Share]) -> float:
+        """minₓ Σ (the share's least value at x), over the x and the cells that training reached."""
+        points, curves = [], []
+        for share in shares:
+            axis, table = share.term.axes[share.k], self.sign * share.table(self.shares.held)
+            least = np.where(_is_reached(share.term), table, np.inf).min(axis=share.others)
+            is_reached = np.isfinite(least)
+            points.append(node_inputs(axis)[is_reached])
+            curves.append(axis.function(np.where(is_reached, least, least.min())))
+        # A pair's knots are coarser than the column's own, and may lie where no row does.
+        own = [x for x, share in zip(points, shares, strict=True) if not share.others]
+        x = np.concatenate(own or points)
+        return float(np.sum([curve(x) for curve in curves], axis=0).min())
 
 
 def adverse_sign(record: PredictionRecord, adverse: object) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 from glasskern.describing import wording
 from glasskern.describing.sums import (
     MOST_CLASSES,
+    most_moved,
     strata_name,
     sum_in_words,
     sum_names,
@@ -31,9 +32,12 @@ from glasskern.reporting.terms.figures import (
     views_of,
     weak_interactions,
 )
-from glasskern.reporting.terms.pairs import levels_shown
+from glasskern.reporting.terms.geography import map_axes
+from glasskern.reporting.terms.lines import lines_by
+from glasskern.reporting.terms.pairs import PairView, levels_shown
 from glasskern.reporting.terms.views import TermView
 from glasskern.runtime.words import counted
+from glasskern.tables.frames import as_name
 from glasskern.validation.held_out import HeldOut
 
 
@@ -63,6 +67,23 @@ def figure(record: PredictionRecord, term: Any, predictor: str = "mean") -> Canv
         return grid(views, caption, across)
     if isinstance(views[0], TermView) and views[0].is_baseline:
         caption = "The baseline hazard" + " of each stratum" * (len(key) > 1)
+    return close_up(views, caption)
+
+
+def figure_by(record: PredictionRecord, term: Any, by: Any, predictor: Any) -> Canvas:
+    """A column's whole effect, with a line for each level of a column that it pairs with."""
+    model, read = Effects.of(record.part(predictor)), sum_of(record, predictor)
+    key = model.find((term, by))
+    k = [column.name for column in model.columns(key)].index(as_name(by))
+    if not isinstance(views_of(model, key, 1)[0], PairView):
+        if not model.columns(key)[k].has_levels:
+            raise ValueError(f"This pair has its own lines. Draw it with term={(term, by)!r}.")
+        return figure(record, (term, by), predictor)
+    found = [lines_by(model, key, each, k) for each in most_moved(model, key, MAPS_PER_PAIR)]
+    views: list[View] = [replace(v, is_ratio=bool(read.ratios)) for own, _ in found for v in own]
+    caption = f"{read.ratios or f'Effect on {read.unit}'}, of both columns together"
+    if left_out := found[0][1]:
+        caption += f" ({counted(left_out, 'rarer level')} not shown)"
     return close_up(views, caption)
 
 
@@ -107,6 +128,7 @@ def facts(record: PredictionRecord, test: HeldOut | None) -> dict[str, Any]:
         "has_maps": any(
             p.form == "map" for s in sums for c in s["gallery"].cards for p in c.pictures
         ),
+        "has_geography": any(map_axes(model, key) for key in model.keys),
         "has_trend": (record.time,) in model.keys,
         "interactions": wording.interactions(keys),
         "n_classes": len(model.labels),

@@ -41,6 +41,7 @@ from glasskern.reporting.terms.views import TermView, effect_range, table_lines,
 View = TermView | PairView
 
 MAPS_PER_PAIR = 3
+WHOLE_MAP = "both columns and their pair, on a scale of its own"
 # A fit may have 150, and on the scale of the strongest, the maps of the rest are all but blank.
 _LEADING_INTERACTIONS = 12
 # In inches.
@@ -78,16 +79,17 @@ def strongest(views: Sequence[View]) -> View:
 
 
 def shared_ranges(views: Sequence[View]) -> list[tuple[float, float]]:
-    """One for all columns, one about zero for all maps, and its own for a baseline."""
+    """One for all columns, one about zero for all heat maps, and its own for a baseline or a map."""
     of_columns = effect_range([v for v in views if isinstance(v, TermView) and not v.is_baseline])
-    sizes = [view.largest for view in views if isinstance(view, PairView)]
-    if len(sizes) < len(views):  # Beside the curves, a negligible pair must look pale.
+    sizes = [view.largest for view in views if isinstance(view, PairView) and not view.aspect]
+    if any(isinstance(view, TermView) for view in views):  # Beside the curves, a negligible pair must look pale.
         sizes.append(0.05 * (of_columns[1] - of_columns[0]))
     largest = max(sizes, default=0) or 1
 
     def range_of(view: View) -> tuple[float, float]:
         if isinstance(view, PairView):
-            return -largest, largest
+            size = (view.aspect and view.largest) or largest
+            return -size, size
         return effect_range([view]) if view.is_baseline else of_columns
 
     return list(map(range_of, views))
@@ -173,13 +175,12 @@ def term_picture(
     label = f"The effect of {view.title}"
     _draw(canvas, box, view, effects)
     if isinstance(view, PairView):
+        alone = f"the part of the {'triple' if view.held else 'pair'} alone"
         return Picture(
             name,
             " ".join(filter(None, [label, view.remark, view.held])),
             canvas,
-            caption=wording.phrases(
-                f"the part of the {'triple' if view.held else 'pair'} alone", view.remark
-            ),
+            caption=wording.phrases(WHOLE_MAP if view.aspect else alone, view.remark),
             scales=scales,
             weight=weight,
             form="map",
@@ -226,6 +227,7 @@ def _figure(
         "Grey bars show where the training data lie.": bool(terms),
         "Shading is a 90% band.": any(view.has_intervals for view in terms),
         "Grey cells have no training rows.": len(terms) < len(views),
+        f"The map shows {WHOLE_MAP}.": any(getattr(view, "aspect", None) for view in views),
     }
     classes = next((view.classes for view in terms if not view.has_own_key), ())
     legend = list(zip(wording.told_apart(classes, 24), CLASSES, strict=False))
@@ -243,7 +245,7 @@ def _draw(canvas: Canvas, box: Box, view: View, effects: Range) -> None:
 def _height(view: View, width: float, least: float, most_rows: int) -> float:
     """A list of levels makes its panel taller, up to a point."""
     if isinstance(view, PairView):
-        return max(least, 0.62 * width)
+        return max(least, float(np.clip(view.aspect or 0, 0.62, 0.85)) * width)
     rows = min(len(view.levels + view.beside), most_rows)
     if view.trace or fits_side_by_side(view, width):
         return least

@@ -51,6 +51,11 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
     inner = inner.inset(bottom=_SLANT * is_slanted)
     columns = _spans(view.across, inner.width, per_label=7 * LETTER)
     rows = _spans(view.up, inner.height, per_label=_ROW)
+    if view.aspect:
+        width = min(columns[0][1], rows[0][1] / view.aspect)
+        spare = columns[0][1] - width, rows[0][1] - width * view.aspect
+        columns, rows = _shortened(columns, spare[0]), _shortened(rows, spare[1])
+        box, inner = (b.inset(*(each / 2 for each in 2 * spare)) for b in (box, inner))
     for (i, j), patch in view.patches.items():
         (x, width), (y, height) = columns[i], rows[j]
         across, up = view.across.strips[i], view.up.strips[j]
@@ -61,7 +66,7 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
             text.set(rotation=40, ha="right", rotation_mode="anchor")
         _ticks(axes.yaxis, up, view.up, 1.3 * height, letters)
         extent = (*_limits(across, view.across.kind), *_limits(up, view.up.kind))
-        pixels = _pixels(patch, effects)
+        pixels = _pixels(patch, effects, 1 if view.aspect else _FADE)
         axes.imshow(pixels, extent=extent, origin="lower", aspect="auto", interpolation="none")
         axes.spines[:].set_visible(True)
         make_readable(axes, _readouts, view, i, j)
@@ -103,6 +108,11 @@ def _spans(margin: Margin, inches: float, per_label: float) -> list[tuple[float,
     return [(0, inches - beside - _SPACE), (inches - beside, beside)]
 
 
+def _shortened(spans: list[tuple[float, float]], by: float) -> list[tuple[float, float]]:
+    """The first strip loses so many inches, and any other moves up to it."""
+    return [(0, spans[0][1] - by), *((start - by, length) for start, length in spans[1:])]
+
+
 def _limits(strip: Strip, kind: Kind) -> Range:
     if strip.ends is None:
         return -0.5, len(strip.labels) - 0.5
@@ -129,9 +139,9 @@ def _is_crowded(labels: tuple[str, ...], inches: float) -> bool:
     return wanted > 0 and _letters_each(labels, inches) < wanted
 
 
-def _pixels(patch: Patch, effects: Range) -> Floats:
+def _pixels(patch: Patch, effects: Range, fade: float) -> Floats:
     colours = _COLOURS(Normalize(*effects)(patch.effects.T))[..., :3]
-    return np.where(patch.has_data.T[..., None], colours, colours + _FADE * (_NO_DATA - colours))
+    return np.where(patch.has_data.T[..., None], colours, colours + fade * (_NO_DATA - colours))
 
 
 def _name(margin: Margin, inches: float) -> str:

@@ -17,7 +17,7 @@ from glasskern.model.reading.margins import node_labels
 from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.readouts import place_labels, pooling, round_places
-from glasskern.reporting.terms.pairs import Margin, held_labels, margin_of, slices_of
+from glasskern.reporting.terms.pairs import Margin, held_labels, margin_of, slices_of, together
 from glasskern.reporting.terms.views import (
     Estimate,
     TermView,
@@ -36,6 +36,8 @@ from glasskern.runtime.values import Floats, Ints
 _MOST_POINTS = 48
 # More groups' lines would be a blot. Those that are named stand at these ranks of the slopes.
 _MOST_GROUPS, _NAMED_RANKS = 60, {0.1: "low", 0.5: "middle", 0.9: "high"}
+# Four pictures of lines fill a page.
+_MOST_LEVELS = 4 * MOST_CLASSES
 
 
 def joint_lines(model: Effects, key: Key, output: int) -> dict[str, TermView]:
@@ -56,8 +58,30 @@ def joint_lines(model: Effects, key: Key, output: int) -> dict[str, TermView]:
     }
 
 
-def _lines(model: Effects, key: Key, output: int, fixed: dict[int, float]) -> TermView:
-    """Along one of the two axes that are not `fixed`, at a few values of the other."""
+def lines_by(model: Effects, key: Key, output: int, k: int) -> tuple[list[TermView], int]:
+    """A pair's columns together, with a line for each level of axis k; and the levels left out.
+
+    A view has as many lines as there are colours. A number is held at a few values.
+    """
+    profile, column = model.profile(key), model.columns(key)[k]
+    if not column.has_levels:
+        return [_lines(model, key, output, {}, k)], 0
+    weights, (values, kinds) = profile.weights_along(k), node_labels(profile.axes[k], column)
+    seen = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+    named = [(node, node_label(values[node], kinds[node])) for node in sorted(seen[:_MOST_LEVELS])]
+    each = (dict(named[i : i + MOST_CLASSES]) for i in range(0, len(named), MOST_CLASSES))
+    return [_lines(model, key, output, {}, k, held) for held in each], len(seen) - len(named)
+
+
+def _lines(
+    model: Effects,
+    key: Key,
+    output: int,
+    fixed: dict[int, float],
+    by: int | None = None,
+    held: dict[int, str] | None = None,
+) -> TermView:
+    """Along one of the two axes that are not `fixed`, at a few values of the other, or of `by`."""
     profile, columns = model.profile(key, output), model.columns(key)
     features = model.term(key).features
     weights = [profile.weights_along(k) / profile.weights.sum() for k in range(len(key))]
@@ -71,7 +95,9 @@ def _lines(model: Effects, key: Key, output: int, fixed: dict[int, float]) -> Te
         return margins[k].strips[0].ends is not None, int(np.count_nonzero(seen))
 
     along, other = sorted(set(range(len(key))) - set(fixed), key=detail, reverse=True)
-    held = held_labels(profile.axes[other], columns[other], weights[other], timings[other])
+    if by is not None:
+        along, other = 1 - by, by
+    held = held or held_labels(profile.axes[other], columns[other], weights[other], timings[other])
     prefix = f"{margins[other].title} "
     if key[1:] == (model.record.cut,):  # A line for each cut, or for evenly spread ones of many.
         along, other, prefix, cuts = 0, 1, "", columns[1].levels
@@ -83,7 +109,7 @@ def _lines(model: Effects, key: Key, output: int, fixed: dict[int, float]) -> Te
         at = np.meshgrid(node_inputs(profile.axes[other])[list(held)], x, indexing="ij")
         values = {features[k]: np.full(at[0].size, value) for k, value in fixed.items()}
         values |= {features[other]: at[0].ravel(), features[along]: at[1].ravel()}
-        effects, errors = (a.reshape(at[0].shape) for a in _together(model, key, output, values))
+        effects, errors = (a.reshape(at[0].shape) for a in together(model, key, output, values))
         return effects, intervals_around(effects, errors)
 
     first, last = margin.strips[0], margin.strips[-1]
@@ -256,23 +282,6 @@ def change_view(model: Effects, key: Key) -> TermView | None:
         has_own_key=True,
         count_events=True,
     )
-
-
-def _together(
-    model: Effects, key: Key, output: int, values: dict[int, Floats]
-) -> tuple[Floats, Floats]:
-    """The sum of the terms that read only these columns, and a bound on its standard error.
-
-    The errors are added, since sd(A + B) ≤ sd(A) + sd(B) whatever their correlation.
-    """
-    effects, errors = [], []
-    # The baseline at each cut is no effect of a column.
-    for part in (k for k in model.keys if {*k} <= {*key} and k != (model.record.cut,)):
-        term = model.term(part, output)
-        x = [values[j] for j in term.features]
-        effects.append(term.function(*x))
-        errors.append(effect_errors(model.predictors[output], part, x))
-    return np.sum(effects, axis=0), np.sum(errors, axis=0)
 
 
 def _points(

@@ -6,7 +6,7 @@ A triple is a few such maps, each with one of its columns held at one node.
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from glasskern.reporting.drawing.readouts import (
     round_places,
     step_labels,
 )
+from glasskern.reporting.terms.geography import map_aspect, map_axes
 from glasskern.reporting.terms.views import RUN_ON, in_view, intervals_around, is_curve, node_label
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import Kind
@@ -35,8 +36,8 @@ _CELLS = 64
 _MOST_LEVELS, _MOST_BESIDE = 10, 4
 # A cell with less than this many rows' weight near it has no data.
 _FEWEST_ROWS = 0.5
-# How far "near" reaches, as a share of a margin.
-_NEAR = 0.04
+# How far "near" reaches, as a share of a margin. On a map it is under a cell, to keep a coast.
+_NEAR, _NEAR_ON_A_MAP = 0.04, 0.008
 # A column of numbers is held at these quantiles. A missing value or a code may get one more map.
 _HELD_AT = np.array([0.1, 0.5, 0.9])
 _MOST_SLICES = 4
@@ -92,7 +93,8 @@ class PairView:
     """Patches under the places of their strips. `remark` names any class and shape.
 
     For a triple, `held` says where its other column is, and `size` is the weighted sum of the
-    squared effects over the rows there.
+    squared effects over the rows there. A map of longitude and latitude has an `aspect`, its height
+    over its width, and shows its columns' own effects too.
     """
 
     title: str
@@ -103,6 +105,7 @@ class PairView:
     held: str = ""
     size: float = 0.0
     is_ratio: bool = False
+    aspect: float | None = None
 
     @property
     def largest(self) -> float:
@@ -117,11 +120,15 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     named = [f"class {wording.cell(model.labels[output])}"] if model.labels else []
     title, remark = wording.title(model.name(key)), ", ".join([*named, *profile.shape])
     timings = [timing_of(model.record, j) for j in term.features]
-    margins = list(map(margin_of, profile.axes, columns, weights, timings))
+    on_earth = map_axes(model, key)
+    near = [_NEAR_ON_A_MAP if on_earth else _NEAR] * len(key)
+    margins = list(map(margin_of, profile.axes, columns, weights, timings, near))
     held, slices = slices_of(model, key)
     # The labels of levels are easier to read one under the other, so they go up.
     order = sorted(set(range(len(key))) - set(held), key=lambda k: _label_room(margins[k])) + held
+    order = on_earth or order
     across, up = (margins[k] for k in order[:2])
+    aspect = map_aspect(*(cast(Floats, m.strips[0].ends) for m in (across, up))) if on_earth else None
     all_shares = profile.weights.transpose(order) / profile.weights.sum()
 
     def view(nodes: tuple[int, ...], words: str) -> PairView:
@@ -132,24 +139,49 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
             mesh = np.meshgrid(x, y, *value, indexing="ij")
             return function(*(mesh[k].ravel() for k in np.argsort(order))).reshape(len(x), len(y))
 
+        def whole(*values: Floats) -> tuple[Floats, Floats]:
+            return together(model, key, output, dict(zip(term.features, values, strict=True)))
+
+        def effect(*values: Floats) -> Floats:
+            return whole(*values)[0] if aspect else term.function(*values)
+
         def errors(*values: Floats) -> Floats:
+            if aspect:
+                return whole(*values)[1]
             return effect_errors(model.predictors[output], key, values)
 
         patches = {}
         for (i, first), (j, second) in product(enumerate(across.strips), enumerate(up.strips)):
             rows_near = first.nearness @ shares @ second.nearness.T * model.record.n_rows
             at = first.readouts.values, second.readouts.values
-            effects = on_mesh(term.function, *at)
+            effects = on_mesh(effect, *at)
             pooled = first.readouts.pooling @ shares @ second.readouts.pooling.T
             intervals = intervals_around(effects, on_mesh(errors, *at))
             at_readouts = np.array([effects, *intervals, pooled])
-            cells = on_mesh(term.function, first.points, second.points)
+            cells = on_mesh(effect, first.points, second.points)
             patches[i, j] = Patch(cells, rows_near >= _FEWEST_ROWS, at_readouts)
         inputs = (node_inputs(profile.axes[k]) for k in order[:2])
         size = float(np.sum(shares * on_mesh(term.function, *inputs) ** 2)) if value else 0.0
-        return PairView(title, remark, across, up, patches, words, size)
+        return PairView(title, remark, across, up, patches, words, size, aspect=aspect)
 
     return [view(*each) for each in slices.items()]
+
+
+def together(
+    model: Effects, key: Key, output: int, values: dict[int, Floats]
+) -> tuple[Floats, Floats]:
+    """The sum of the terms that read only these columns, and a bound on its standard error.
+
+    The errors are added, since sd(A + B) ≤ sd(A) + sd(B) whatever their correlation.
+    """
+    effects, errors = [], []
+    # The baseline at each cut is no effect of a column.
+    for part in (k for k in model.keys if {*k} <= {*key} and k != (model.record.cut,)):
+        term = model.term(part, output)
+        x = [values[j] for j in term.features]
+        effects.append(term.function(*x))
+        errors.append(effect_errors(model.predictors[output], part, x))
+    return np.sum(effects, axis=0), np.sum(errors, axis=0)
 
 
 def slices_of(model: Effects, key: Key) -> tuple[list[int], dict[tuple[int, ...], str]]:
@@ -213,7 +245,7 @@ def _held_knots(weights: Floats) -> Ints:
     return np.union1d(held, np.searchsorted(others, others[-1] / 2))
 
 
-def margin_of(axis: Axis, column: Column, weights: Floats, timing: Timing) -> Margin:
+def margin_of(axis: Axis, column: Column, weights: Floats, timing: Timing, near: float = _NEAR) -> Margin:
     values, kinds = node_labels(axis, column)
     seen = np.flatnonzero(weights > 0).tolist()
     strips, most = [], _MOST_LEVELS
@@ -228,7 +260,7 @@ def margin_of(axis: Axis, column: Column, weights: Floats, timing: Timing) -> Ma
         apart = np.abs(centres[:, None] - axis.knots)
         if timing.period:
             apart = np.minimum(apart, timing.period - apart)
-        squares = (apart / (_NEAR * np.ptp(ends))) ** 2
+        squares = (apart / (near * np.ptp(ends))) ** 2
         nearness = np.zeros((_CELLS, axis.size))
         # The nearest knot counts in full, as it stands for all the rows up to the next.
         nearness[:, : len(axis.knots)] = np.exp((squares.min(axis=1)[:, None] - squares) / 2)
