@@ -1,6 +1,8 @@
-"""Redraw the guides' pictures from their own code: python docs/pictures/draw_guides.py"""
+"""Redraw the guides' pictures from their own code: python docs/pictures/draw_guides.py [NAME ...]"""
 
 import re
+import subprocess
+import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +13,7 @@ HERE = Path(__file__).resolve().parent
 # For each picture: its guide, and how it is drawn from the names that the examples above it define.
 PICTURES = {
     "credit": ("predict.md", lambda names: gk.plot(names["model"], "Income")),
+    "waterfall": ("reasons.md", lambda names: names["figure"]),
     "claims": ("counts.md", lambda names: gk.plot(names["model"])),
     "total": ("claims.md", lambda names: names["figure"]),
     "growth_chart": ("quantiles.md", lambda names: names["figure"]),
@@ -25,8 +28,13 @@ PICTURES = {
 }
 
 with TemporaryDirectory() as folder, chdir(folder):
-    for picture, (guide, draw) in PICTURES.items():
+    for picture in sys.argv[1:] or PICTURES:
+        guide, draw = PICTURES[picture]
         text, names = (HERE.parent / "guides" / guide).read_text("utf-8"), {}
         above = text[: text.index(f"pictures/{picture}.png")]
-        exec("\n".join(re.findall(r"^```python\n(.*?)^```", above, re.M | re.S)), names)
+        for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", above, re.M | re.S):
+            if language == "python":
+                exec(code, names)
+            elif guide == "reasons.md":  # Its Python loads the model that its commands fit.
+                subprocess.run(code, shell=True, check=True)
         draw(names).savefig(HERE / f"{picture}.png", dpi=90)

@@ -38,6 +38,15 @@ def test_predict_and_export_give_reasons(run, table, model):
     assert_both_give_reasons(run, table, model)
 
 
+def test_predict_explains_by_column(run, table):
+    X = table[["x", "amount"]]
+    model = gk.AdditiveClassifier(interactions=[tuple(X)], max_knots=5).fit(X, table.paid)
+    gk.save(model, "model.json")
+    printed = pd.read_csv(io.StringIO(run("predict model.json data.csv --explain --by-column").out))
+    assert list(printed) == ["prediction", "(intercept)", *X]
+    assert_allclose(printed.iloc[:, 1:], model.explain(X, by="column"))
+
+
 def test_discretize_saves_what_python_gives(run, table, model):
     table = table.assign(w=1 + np.arange(len(table)) % 3)
     table.to_csv("data.csv", index=False)

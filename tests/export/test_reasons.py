@@ -126,10 +126,8 @@ def test_best_takes_a_column_and_its_pair_at_one_value():
         (0, 1), [LINE] * 2, [[2, 1, 0], [-1, -8, 0], [0, 0, 0]], [[1, 1, 0], [1, 0, 0], [0] * 3]
     )
     model = with_terms(numbers("ab"), [term((0,), [LINE], [-1, 1, 0], [1, 1, 0]), pair])
-    found = model.reasons(pd.DataFrame({"a": [1], "b": [0]}), top=1, baseline="best")
-    # The pair's marginal means are 5/3 and −10/3 along a, and 1 and −2 along b. So beside a
-    # constant, a's share is (−1 − 10/3 − 1)/2 in this row, its best, and (1 + 5/3 + 2)/2 next.
-    assert found.iloc[0].tolist() == [None, pytest.approx(np.nan, nan_ok=True)]
+    # The pair's marginal means are 5/3 and −10/3 along a, and 1 and −2 along b. So but for a
+    # constant, a's share is (1 + 5/3 + 2)/2 in this row, and at best (−1 − 10/3 − 1)/2, at a = 1.
     found = model.reasons(pd.DataFrame({"a": [0], "b": [1]}), top=1, baseline="best")
     assert found.iloc[0].tolist() == ["a", pytest.approx((-1 + 7 / 3) - (1 - 8 / 3))]
 

@@ -175,7 +175,9 @@ def test_latitude_and_longitude_make_a_map(tmp_path):
     assert_allclose(axes.get_xlim(), [0, 16], atol=0.2)
     assert height / width == pytest.approx(4 / (16 * np.cos(np.radians(60))), rel=0.03)
     pixels = axes.images[0].get_array()
-    south, north, empty = (pixels[i, j, 0] - pixels[i, j, 2] for i, j in [(3, 9), (60, 9), (60, 60)])
+    south, north, empty = (
+        pixels[i, j, 0] - pixels[i, j, 2] for i, j in [(3, 9), (60, 9), (60, 60)]
+    )
     assert south < -0.2 < -0.03 < empty < 0.03 < 0.2 < north
     gk.report(model, tmp_path / "report.html")
     assert "both columns and their pair" in (tmp_path / "report.html").read_text("utf-8")

@@ -42,7 +42,9 @@ def waterfall(record: PredictionRecord, row: Any, predictor: Any) -> Canvas:
         unit = f"the score of the likeliest class, {wording.cell(model.labels[output])}"
     canvas = _bars(starts[0], steps, unit)
     outputs = [(name, found.tolist()[0]) for name, found in record.outputs(X).items()]
-    notes = [f"{wording.one_line(n, 40)}: {_in_words(value)}" for n, value in outputs[:_MOST_OUTPUTS]]
+    notes = [
+        f"{wording.one_line(n, 40)}: {_in_words(value)}" for n, value in outputs[:_MOST_OUTPUTS]
+    ]
     canvas.caption("What each column adds for this row", notes)
     return canvas
 
@@ -62,7 +64,9 @@ def _bars(start: float, steps: list[tuple[str, Any]], unit: str) -> Canvas:
     left = 2 * MARGIN + LETTER * max(map(wording.display_width, labels))
     box = Box(0, 0, _WIDTH, canvas.get_figheight()).inset(left, _TICKS, MARGIN)
     axes, places = canvas.axes_in(box, "waterfall"), np.arange(len(labels))
-    axes.barh(places[1:-1], sizes, 0.62, ends[:-1], color=[ASIDE if s > 0 else EFFECT for s in sizes])
+    axes.barh(
+        places[1:-1], sizes, 0.62, ends[:-1], color=[ASIDE if s > 0 else EFFECT for s in sizes]
+    )
     axes.vlines(ends, places[:-1], places[1:], color=MUTED, linewidth=0.7)
     axes.plot(ends[[0, -1]], places[[0, -1]], "D", color=MUTED, markersize=5)
     digits = wording.digits_for(ends) - 1

@@ -78,7 +78,9 @@ class Shares:
     def base(self, rows: Computation[V]) -> V:
         """The intercept, the terms' means, and the terms that read no column."""
         shared = {share.place for own in self.by_column.values() for share in own}
-        rest = [v for place, v in enumerate(rows.effects(self.predictor.name)) if place not in shared]
+        rest = [
+            v for place, v in enumerate(rows.effects(self.predictor.name)) if place not in shared
+        ]
         return rows.ops.total(self.predictor.intercept + sum(map(self.mean, self.by_column)), rest)
 
     def value(self, rows: Computation[V], j: int) -> V:
@@ -113,10 +115,10 @@ class Shares:
         for share in shares:
             term, table = share.term, share.table(self.held)
             assert term.profile
-            if table.ndim == 1:  # The fit measured it on the rows themselves.
-                total += (share.fraction * term.profile.importance) ** 2
-            else:
-                total += _variance(table, term.weights)
+            variance, whole = (_variance(t, term.weights) for t in (table, term.table(self.held)))
+            # Rows vary less than the knots around them. The term's importance says by how much.
+            is_measured = whole > 0 and self.held.keys().isdisjoint(term.features)
+            total += variance * term.profile.importance**2 / whole if is_measured else variance
             along = term.weights.sum(axis=share.others)
             sums = (table * term.weights).sum(axis=share.others)
             given = np.divide(sums, along, out=np.zeros(len(sums)), where=along > 0)
@@ -148,7 +150,9 @@ def _shares_of(
     if n > 1:
         mean = float(np.average(term.table(held), weights=_independent(term, [*players.values()])))
         for known in (each for size in range(1, n) for each in combinations(players, size)):
-            marginals[known] = _marginal(term, [own for p, own in players.items() if p not in known])
+            marginals[known] = _marginal(
+                term, [own for p, own in players.items() if p not in known]
+            )
     else:  # A fit centres its terms. An edit does not.
         mean = _edited_mean(record, predictor, place, held) if n and record.is_edited else 0.0
     for player, axes in players.items():

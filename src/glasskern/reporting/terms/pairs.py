@@ -128,7 +128,9 @@ def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     order = sorted(set(range(len(key))) - set(held), key=lambda k: _label_room(margins[k])) + held
     order = on_earth or order
     across, up = (margins[k] for k in order[:2])
-    aspect = map_aspect(*(cast(Floats, m.strips[0].ends) for m in (across, up))) if on_earth else None
+    aspect = (
+        map_aspect(*(cast(Floats, m.strips[0].ends) for m in (across, up))) if on_earth else None
+    )
     all_shares = profile.weights.transpose(order) / profile.weights.sum()
 
     def view(nodes: tuple[int, ...], words: str) -> PairView:
@@ -245,7 +247,9 @@ def _held_knots(weights: Floats) -> Ints:
     return np.union1d(held, np.searchsorted(others, others[-1] / 2))
 
 
-def margin_of(axis: Axis, column: Column, weights: Floats, timing: Timing, near: float = _NEAR) -> Margin:
+def margin_of(
+    axis: Axis, column: Column, weights: Floats, timing: Timing, near: float = _NEAR
+) -> Margin:
     values, kinds = node_labels(axis, column)
     seen = np.flatnonzero(weights > 0).tolist()
     strips, most = [], _MOST_LEVELS
