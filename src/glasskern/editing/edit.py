@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glasskern.editing.refitting import additive_record, refitted, without_p_values
+from glasskern.editing.refitting import additive_record, refitted
 from glasskern.editing.shape_breaks import new_break
 from glasskern.editing.terms import (
     edited_term,
     has_cells,
     with_empty_levels_following,
-    without_column,
 )
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
+from glasskern.model.dropping import without_column
 from glasskern.model.features import CUT, TIME
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.predictors import Predictor
@@ -89,7 +89,7 @@ def edit(
         edited = _with_others_refitted(model, edited, X, y, sample_weight)
     shown = "dropped" if effects is None else _listed(effects)
     n_rows = None if X is None else edited.n_rows
-    columns = {"columns": record.schema.names} if is_barred else {}
+    columns = {"columns": record.schema.offered_names} if is_barred else {}
     given = on_record(term=term, effects=effects, has_rows=X is not None, **columns)
     return with_change(model, edited, _change(str(known.name(key)), shown, reason, given, n_rows))
 
@@ -117,7 +117,7 @@ def _with_intercept(model: Any, record: PredictionRecord, value: Any, reason: st
 
 def _overruled(record: PredictionRecord, predictor: Predictor) -> PredictionRecord:
     """The record with this predictor, and without what held only for the fitted one."""
-    predictors = (without_p_values(predictor),)
+    predictors = (predictor.without_facts("p_value", "concurvity"),)
     return replace(record, predictors=predictors, certificate=None, training_predictions=None)
 
 

@@ -8,7 +8,6 @@ from glasskern.estimators.base import fitted_record
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.additive import Additive
 from glasskern.model.features import CalendarFeature
-from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.regression import has_hurdle
 from glasskern.model.record import PredictionRecord
@@ -50,7 +49,7 @@ def refitted(model: Additive, revision: Revision, X: Any, y: Any, weights: Any) 
     found: PredictionRecord = fitter.fit(_own_columns(record, X), y, weights)._fitted
     # The terms and their steps were chosen by the fit before, so no test of them would hold.
     predictors = tuple(
-        replace(without_p_values(each), intercept=each.intercept + record.loading)
+        replace(each.without_facts("p_value"), intercept=each.intercept + record.loading)
         for each in found.predictors
     )
     return replace(found, predictors=predictors, history=record.history, loading=record.loading)
@@ -99,11 +98,3 @@ def _own_columns(record: PredictionRecord, X: Any) -> Any:
         select(X._meta, names, "the model")  # Refuses a table that lacks one.
         return X[names]
     return as_frame(record.schema.select(X)).set_axis(names, axis=1)
-
-
-def without_p_values(predictor: Predictor) -> Predictor:
-    terms = (
-        replace(term, profile=term.profile and replace(term.profile, p_value=None))
-        for term in predictor.terms
-    )
-    return replace(predictor, terms=tuple(terms))

@@ -31,7 +31,7 @@ def recorded_steps(record: Record) -> list[tuple[str, dict[str, Any]]]:
 def first_columns(record: Record, X: Any) -> Any:
     """Those that the first fit read, with any that an edit dropped."""
     before = (given["columns"] for _, given in recorded_steps(record) if "columns" in given)
-    names = next(before, record.schema.names)
+    names = next(before, record.schema.offered_names)
     return as_frame(select(X, names, "cv, which repeats the first fit,")).set_axis(names, axis=1)
 
 

@@ -125,6 +125,8 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
             a middle one, and its `explain` sums to the log-odds of a class above that.
         interactions: "auto", a number of pairs, or a list of pairs and triples of columns.
         max_order: 2 keeps "auto" to pairs. Beside a number or a list, it is not used.
+        max_terms: At most so many terms, chosen by what they add together. An interaction needs
+            its columns' own terms, which count too. New rows may lack a column that none reads.
         categorical: Columns of numbers to read as categories.
         special: Codes with effects of their own, as `{"income": [-999]}`.
         shapes: Maps a column to "increasing", "decreasing", "linear", "convex" or "concave", or

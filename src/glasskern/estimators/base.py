@@ -18,6 +18,7 @@ from glasskern.model.new_rows import refuse_missing_values
 from glasskern.model.operations import label_array
 from glasskern.model.reading.events import events_frame
 from glasskern.model.record import Record
+from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.given import GivenRows, given_rows
 from glasskern.rows.inference import numbers_only_schema
 from glasskern.rows.target_kinds import CLASSES, NUMBERS, TargetKind
@@ -59,7 +60,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         training = fitter._training(fitter._given(X, y, sample_weight))
         kept = rows_to_keep(training.batches, training.n_rows, len(training.schema.columns))
         with single_threaded_blas(), progress_bar(self._name, self.verbose) as progress:
-            record = fitter._completed(fitter._solve(training, progress))
+            record = fitter._fitted_record(training, kept, progress)
         certificate = record.certificate
         assert certificate
         if not np.isfinite(certificate.objective):
@@ -68,7 +69,7 @@ class Estimator(BaseEstimator, Generic[RecordType]):
                 "Look for mistyped values of extreme size in the target, the weights and X."
             )
         with single_threaded_blas():
-            record = with_training_predictions(record, kept)
+            record = fitter._with_summaries(record, kept)
         self._adopt(record)
         if not certificate.converged:
             message = shortfall(certificate, self._name, self.max_iter)
@@ -82,6 +83,15 @@ class Estimator(BaseEstimator, Generic[RecordType]):
             if isinstance(value, Iterator):
                 setattr(fitter, name, list(value))
         return fitter
+
+    def _fitted_record(
+        self, training: TrainingSet, kept: Batches[Batch], progress: Progress
+    ) -> RecordType:
+        """The rows that are `kept` outlast a fit."""
+        return self._completed(self._solve(training, progress))
+
+    def _with_summaries(self, record: RecordType, kept: Batches[Batch]) -> RecordType:
+        return with_training_predictions(record, kept)
 
     def _completed(self, record: RecordType) -> RecordType:
         """With any part of the model that the solver did not fit."""
@@ -157,9 +167,10 @@ class Estimator(BaseEstimator, Generic[RecordType]):
         self.certificate_ = record.certificate
         self.history_ = [change.as_dict() for change in record.history]
         self.n_iter_ = record.certificate.iterations if record.certificate else 0
-        self.n_features_in_ = len(record.schema.columns)
-        if all(isinstance(name, str) for name in record.schema.names):
-            self.feature_names_in_ = np.array(record.schema.names, dtype=object)
+        names = record.schema.offered_names
+        self.n_features_in_ = len(names)
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
         if (model := record.as_prediction()) and model.time is not None:
             self.events_ = events_frame(model)
         if record.classes:

@@ -114,6 +114,14 @@ class Predictor(Value, frozen=True, dict=True):
         )
         return replace(self, terms=terms, covariance_root=None, group_directions=None)
 
+    def without_facts(self, *names: str) -> "Predictor":
+        """With these fields of its terms' profiles unknown."""
+        unknown = dict.fromkeys(names)
+        terms = (
+            replace(t, profile=t.profile and replace(t.profile, **unknown)) for t in self.terms
+        )
+        return replace(self, terms=tuple(terms))
+
     def without_profiles(self) -> "Predictor":
         """It can still predict."""
         terms = tuple(replace(term, profile=None) for term in self.terms)

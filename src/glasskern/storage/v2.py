@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from glasskern.editing.terms import without_column
 from glasskern.families import family_named
+from glasskern.model.dropping import without_column
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import MOST_INTERVALS, Bins, ColumnSummary, interval_starts

@@ -224,11 +224,13 @@ class Schema(Value, frozen=True):
     """Only the command reads `notation`, for a file that it would refuse or might misread.
 
     `dropped` has the places, in the training table, of the columns that edits have barred.
+    It also has those that `max_terms` left `unread`, which keep their names there.
     """
 
     columns: tuple[Column, ...]
     notation: Notation | None = None
     dropped: tuple[int, ...] = ()
+    unread: tuple[tuple[int, Name], ...] = ()
 
     def _check(self) -> None:
         self._require(len(set(self.names)) == len(self.columns), "column names must differ")
@@ -245,11 +247,21 @@ class Schema(Value, frozen=True):
         """Its own columns of a table, not yet converted."""
         return select(X, self.names, reader, self.dropped)
 
-    def without(self, j: int) -> "Schema":
-        width = len(self.columns) + len(self.dropped)
-        place = [k for k in range(width) if k not in self.dropped][j]
-        columns = (*self.columns[:j], *self.columns[j + 1 :])
-        return Schema(columns, self.notation, tuple(sorted((*self.dropped, place))))
+    @property
+    def offered_names(self) -> list[Name]:
+        """With the `unread` ones in their places."""
+        named = dict([*zip(self._places, self.names, strict=True), *self.unread])
+        return [named[place] for place in sorted(named)]
+
+    def without(self, j: int, is_barred: bool = True) -> "Schema":
+        place, columns = self._places[j], (*self.columns[:j], *self.columns[j + 1 :])
+        unread = self.unread if is_barred else (*self.unread, (place, self.names[j]))
+        return Schema(columns, self.notation, tuple(sorted((*self.dropped, place))), unread)
+
+    @property
+    def _places(self) -> list[int]:
+        dropped = set(self.dropped)
+        return [k for k in range(len(self.columns) + len(dropped)) if k not in dropped]
 
     def encode(
         self, X: Any, reader: str = "the model", usual: Callable[[int], UsualShares] | None = None

@@ -1,5 +1,6 @@
 """What the additive estimators share: their arguments, and one fit of the terms."""
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,11 +15,15 @@ from glasskern.estimators.arguments.named_terms import (
     read_term_smoothing,
 )
 from glasskern.estimators.fitting.cautions import warn_about
+from glasskern.estimators.fitting.few_terms import with_few_terms
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
 from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
 from glasskern.gam.terms.base import MainEffect
+from glasskern.metrics.overlap import with_concurvity
+from glasskern.model.dropping import without_column
+from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.average_effects import average_effect
@@ -60,6 +65,7 @@ class Additive(SumOfTerms):
 
     interactions: Any = "auto"
     max_order: int = 3
+    max_terms: int | None = None
     categorical: Any = None
     special: Any = None
     shapes: Any = None
@@ -112,6 +118,15 @@ class Additive(SumOfTerms):
         asked_interactions(self.interactions)
         check_max_order(self.max_order)
         check_smoothing(self.smoothing)
+        check_count("max_terms", self.max_terms, also=(None,))
+        plain = {"time": None, "hurdle": False, "competing": False}
+        several = [name for name, usual in plain.items() if getattr(self, name, usual) != usual]
+        several += ['dispersion="varying"'] * (getattr(self, "dispersion", None) == "varying")
+        if several and self.max_terms is not None:
+            raise ValueError(
+                f"max_terms chooses among the terms of one plain sum, so it can't go with "
+                f"{several[0]}. Choose the columns by a model without that."
+            )
         check_count("max_knots", self.max_knots, least=2)
         check_flag("frequency_weights", self.frequency_weights)
         check_n_jobs(self.n_jobs)
@@ -203,6 +218,37 @@ class Additive(SumOfTerms):
         warn_about(fit, task.settings, task.features)
         predictors = [replace(fit.predictors[0], offset=task.offset), *fit.predictors[1:]]
         return fit, predictors, fields | {"certificate": fit.certificate}
+
+    def _fitted_record(
+        self, training: TrainingSet, kept: Batches[Batch], progress: Progress
+    ) -> PredictionRecord:
+        record = super()._fitted_record(training, kept, progress)
+        if self.max_terms is None or self._revision:
+            return record
+        progress("choosing terms")
+        has_strata = getattr(self, "strata", None) is not None
+        if not (few := with_few_terms(record, kept, self.max_terms, has_strata)):
+            return record
+        fitter = copy.copy(self)
+        fitter._revision = Revision(few, lambda *_: {})
+        if isinstance(record.head, MeanHead):
+            fitter.set_params(family=record.head.family)
+        record = fitter._fitted_record(training, kept, progress)
+        # These rows chose the terms, so no test of them would hold.
+        return replace(
+            record, predictors=tuple(p.without_facts("p_value") for p in record.predictors)
+        )
+
+    def _with_summaries(self, record: PredictionRecord, kept: Batches[Batch]) -> PredictionRecord:
+        record = with_concurvity(super()._with_summaries(record, kept), kept)
+        if self.max_terms is not None and not self._revision:
+            read = {
+                j for key in record.predictors[0].keys for k in key for j in record.sources_of(k)
+            }
+            read |= set(record.roles.values())
+            for j in sorted(set(range(len(record.schema.columns))) - read, reverse=True):
+                record = without_column(record, j, is_barred=False)
+        return record
 
     def _completed(self, record: PredictionRecord) -> PredictionRecord:
         record = self._revision.with_held_terms(record) if self._revision else record

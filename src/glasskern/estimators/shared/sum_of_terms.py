@@ -131,7 +131,8 @@ class SumOfTerms(Estimator[PredictionRecord]):
         Returns a frame of `importance` (the term's standard deviation over the training rows),
         `degrees_of_freedom`, `shape` and `p_value`. That tests whether the term is 0, given the
         others, and is NaN where no test can be trusted. `standard_deviation` is that of a random
-        effect, and else NaN.
+        effect, and else NaN. `concurvity` is the share of the term's variance that the other terms
+        could take over: near 1, it cannot be told from them.
         """
         return Effects.of(self._fitted.part(predictor)).summary()
 

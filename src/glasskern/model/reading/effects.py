@@ -168,6 +168,8 @@ class Effects:
         units = [DAY if self.columns(key)[-1].kind in ("date", "duration") else 1 for key in keys]
         variances = np.mean(np.array(deviations, float) ** 2, axis=1)
         columns["standard_deviation"] = np.sqrt(variances) * units
+        overlaps = [[p.concurvity for p in self._profiles(key)] for key in keys]
+        columns["concurvity"] = np.array(overlaps, float).mean(axis=1)
         return pd.DataFrame(columns, pd.Index([self.name(key) for key in keys], name="term"))
 
     @cached_property

@@ -36,6 +36,9 @@ from glasskern.reporting.terms.views import TermView
 from glasskern.runtime.words import counted
 from glasskern.validation.held_out import HeldOut
 
+# Below this in every term, it is not worth a column of the ranking.
+_NOTABLE_CONCURVITY = 0.5
+
 
 def figure(record: PredictionRecord, term: Any, predictor: str = "mean") -> Canvas:
     if record.causes and predictor == "mean" not in record.part_names:
@@ -132,6 +135,7 @@ def _sum(record: PredictionRecord, predictor: str, name: str, scales: Scales) ->
         "ranking": list(zip(cards, summary.itertuples(), strict=True)),
         "has_freedom": summary["degrees_of_freedom"].notna().all(),
         "has_shapes": (summary["shape"] != "free").any(),
+        "has_concurvity": (summary["concurvity"] > _NOTABLE_CONCURVITY).any(),
         "has_p_values": summary["p_value"].notna().any(),
         "in_words": sum_in_words(record, predictor),
     }
