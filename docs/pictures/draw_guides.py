@@ -1,4 +1,4 @@
-"""Redraw the guides' pictures from their own code: python docs/pictures/draw_guides.py [NAME ...]"""
+"""Redraw the guides' pictures from their own code: python docs/pictures/draw_guides.py [NAMES]"""
 
 import re
 import subprocess

@@ -128,6 +128,21 @@ def test_select_from_model(table):
     assert not hasattr(gk.AdditiveRegressor(), "feature_importances_")
 
 
+def test_columns_that_max_terms_left_out_get_nothing(table):
+    X, y = table[0][["noise", "a", "b", "g"]], table[1] + table[0].a
+    selector = SelectFromModel(gk.AdditiveRegressor(max_terms=2, **PAIR), threshold=1e-9).fit(X, y)
+    assert list(selector.transform(X).T[0]) == list(X.a)
+    assert list(selector.get_feature_names_out()) == ["a", "b"]
+    model, rows = selector.estimator_, X[["b", "a"]]
+    found = model.explain(rows, by="column")
+    assert list(found) == ["(intercept)", *X]
+    assert_allclose(found, model.explain(rows).reindex(columns=found.columns, fill_value=0))
+    assert_allclose(model.feature_importances_, found[X.columns].std(ddof=0))
+    (axes,) = gk.plot(model, row=rows[:1]).axes
+    labels = [text.get_text().split(" = ")[0] for text in axes.get_yticklabels()[1:-1]]
+    assert [bar.get_width() for bar in axes.patches] == pytest.approx(found.loc[0, labels].tolist())
+
+
 def test_a_waterfall_runs_from_the_intercept_to_the_prediction():
     names = [f"${j}$" for j in range(15)]
     terms = {(j,): [built.even_axis(4)] for j in range(15)}

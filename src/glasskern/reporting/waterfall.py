@@ -24,16 +24,17 @@ def waterfall(record: PredictionRecord, row: Any, predictor: Any) -> Canvas:
         raise ValueError(f"row takes a table of one row, as X.iloc[[0]] is; got {len(X):,} rows.")
     sums = model.explanation(X, None, "column").to_numpy().reshape(len(model.predictors), -1)
     output = int(sums.sum(axis=1).argmax())
-    n_columns = len(record.schema.columns)
-    starts, effects = sums[output, :-n_columns], sums[output, -n_columns:]
+    names = record.schema.offered_names
+    starts, effects = np.split(sums[output], [-len(names)])
     cells = pd.DataFrame(record.schema.select(row, "the model")).astype(object).iloc[0]
-    labels = [
-        f"{wording.one_line(wording.title(name), 22)} = {_in_words(cell)}"
+    labels = {
+        name: f"{wording.one_line(wording.title(name), 22)} = {_in_words(cell)}"
         for name, cell in zip(record.schema.names, cells, strict=True)
-    ]
+    }
     order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
     shown = order if len(order) <= _MOST_BARS else order[: _MOST_BARS - 1]
-    steps = [(OFFSET, each) for each in starts[1:]] + [(labels[j], effects[j]) for j in shown]
+    steps = [(OFFSET, each) for each in starts[1:]]
+    steps += [(labels[names[j]], effects[j]) for j in shown]
     if len(rest := order[len(shown) :]):
         steps.append((counted(len(rest), "other column"), effects[rest].sum()))
 

@@ -115,7 +115,7 @@ class Effects:
         predictor = self.predictors[output]
         offset = [] if predictor.offset is None else [(OFFSET, rows.feature(predictor.offset))]
         if shares:
-            columns = [(n, shares.value(rows, j)) for j, n in enumerate(self.record.schema.names)]
+            columns = [(name, shares.value(rows, j)) for name, j in shares.places.items()]
             return [(INTERCEPT, shares.base(rows)), *offset, *columns]
         terms = zip(map(self.name, self.keys), rows.effects(predictor.name), strict=True)
         return [(INTERCEPT, rows.ops.total(predictor.intercept, [])), *offset, *terms]

@@ -23,6 +23,7 @@ from glasskern.model.predictors import Predictor
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term, has_unweighed_knots
 from glasskern.runtime.values import Floats
+from glasskern.tables.frames import Name
 
 
 class Share(NamedTuple):
@@ -71,6 +72,12 @@ class Shares:
             for j, share in _shares_of(record, predictor, place, held):
                 found.setdefault(j, []).append(share)
         return cls(record, predictor, dict(sorted(found.items())), held)
+
+    @property
+    def places(self) -> dict[Name, int]:
+        """Of each column of the training table. It is −1 for one that `max_terms` left out."""
+        schema = self.record.schema
+        return dict.fromkeys(schema.offered_names, -1) | {n: j for j, n in enumerate(schema.names)}
 
     def mean(self, j: int) -> float:
         return sum(share.mean for share in self.by_column.get(j, ()))
@@ -133,8 +140,7 @@ def column_importances(record: PredictionRecord) -> Floats:
     names = [name for name in record.part_names if record.causes or name != "dispersion"]
     parts = map(record.part, names)
     sums = [Shares.of(part, part.predictor(n)) for part in parts for n in part.head.explained]
-    columns = range(len(record.schema.columns))
-    return np.sqrt([np.mean([each.variance(j) for each in sums]) for j in columns])
+    return np.sqrt([np.mean([s.variance(j) for s in sums]) for j in sums[0].places.values()])
 
 
 def _shares_of(

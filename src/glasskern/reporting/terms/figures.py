@@ -79,7 +79,7 @@ def strongest(views: Sequence[View]) -> View:
 
 
 def shared_ranges(views: Sequence[View]) -> list[tuple[float, float]]:
-    """One for all columns, one about zero for all heat maps, and its own for a baseline or a map."""
+    """One for all columns, one about zero for all heat maps; a baseline or a map has its own."""
     of_columns = effect_range([v for v in views if isinstance(v, TermView) and not v.is_baseline])
     sizes = [view.largest for view in views if isinstance(view, PairView) and not view.aspect]
     if any(

@@ -14,7 +14,6 @@ from glasskern.model.hazards import Steps
 from glasskern.model.reading.contrasts import differences
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.margins import node_labels
-from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.readouts import place_labels, pooling, round_places
 from glasskern.reporting.terms.pairs import Margin, held_labels, margin_of, slices_of, together
