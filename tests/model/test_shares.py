@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.feature_selection import SelectFromModel
+from storage.saved.read import SAVED, recorded
 
 import glasskern as gk
 from glasskern.functions.axes import LevelAxis
@@ -122,6 +123,18 @@ def test_importances_are_the_spread_of_the_shares(model, table):
     assert_allclose(model.feature_importances_, spread, rtol=0.15)
 
 
+@pytest.mark.parametrize("file", SAVED, ids=lambda file: f"{file.parent.name}-{file.name}")
+def test_older_files_are_read_by_column_or_refused(file):
+    model, X = gk.load(file), recorded(file)[0]
+    if not hasattr(model, "feature_importances_"):
+        with pytest.raises(ValueError, match="sum of terms"):
+            gk.plot(model, row=X[:1])
+        return
+    assert_allclose(model.explain(X, by="column").sum(axis=1), model.explain(X).sum(axis=1))
+    assert len(model.feature_importances_) == model.n_features_in_
+    assert model.feature_importances_.max() > 0
+
+
 def test_select_from_model(table):
     selector = SelectFromModel(gk.AdditiveRegressor(**PAIR), threshold=0.1).fit(*table)
     assert list(selector.get_feature_names_out()) == ["a", "b", "g"]
@@ -161,10 +174,18 @@ def test_a_waterfall_runs_from_the_intercept_to_the_prediction():
 
 def test_a_line_for_each_level(model):
     axes = gk.plot(model, "a", by="g").axes[0]
-    assert [text.get_text() for text in axes.get_legend().texts] == ["g $u$", "g v", "g w"]
+    assert [text.get_text() for text in axes.get_legend().texts] == ["$u$", "v", "w"]
     x, effects = axes.lines[2].get_data()
     rows = pd.DataFrame({"a": x, "b": 0, "noise": 0, "g": "v"})
     assert_allclose(effects, model.explain(rows)[["a", "g", "a & g"]].sum(axis=1))
+
+
+def test_two_categories_have_a_key_and_count_the_levels_left_out():
+    X = pd.MultiIndex.from_product([list("abcdefghijkl"), ["$u$", "v"] * 3], names=["k", "g"])
+    X = X.to_frame(index=False)
+    model = gk.AdditiveRegressor(interactions=[("k", "g")]).fit(X, np.arange(len(X)) % 5)
+    texts = " ".join(text.get_text() for text in gk.plot(model, "k", by="g").texts)
+    assert all(words in texts for words in ("by g", "● $u$", "● v", "2 rarer levels"))
 
 
 def test_plot_refuses(model, table):

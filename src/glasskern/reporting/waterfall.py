@@ -27,9 +27,10 @@ def waterfall(record: PredictionRecord, row: Any, predictor: Any) -> Canvas:
     names = record.schema.offered_names
     starts, effects = np.split(sums[output], [-len(names)])
     cells = pd.DataFrame(record.schema.select(row, "the model")).astype(object).iloc[0]
+    titles = wording.told_apart([wording.title(name) for name in record.schema.names], 28)
     labels = {
-        name: f"{wording.one_line(wording.title(name), 22)} = {_in_words(cell)}"
-        for name, cell in zip(record.schema.names, cells, strict=True)
+        name: f"{title} = {_in_words(cell)}"
+        for name, title, cell in zip(record.schema.names, titles, cells, strict=True)
     }
     order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(effects)]
     shown = order if len(order) <= _MOST_BARS else order[: _MOST_BARS - 1]
@@ -81,6 +82,7 @@ def _bars(start: float, steps: list[tuple[str, Any]], unit: str) -> Canvas:
     axes.set_yticks(places, labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.set_xlabel(wording.one_line(unit, int(box.width / LETTER)), color=MUTED)
-    axes.locator_params("x", nbins=5)
+    axes.locator_params("x", nbins=4)
+    axes.xaxis.set_major_formatter(lambda value, _: wording.number(value, digits))
     axes.xaxis.grid(True)
     return canvas

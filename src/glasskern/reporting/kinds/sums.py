@@ -85,7 +85,7 @@ def figure_by(record: PredictionRecord, term: Any, by: Any, predictor: Any) -> C
     found = [lines_by(model, key, each, k) for each in most_moved(model, key, MAPS_PER_PAIR)]
     views: list[View] = [replace(v, is_ratio=bool(read.ratios)) for own, _ in found for v in own]
     caption = f"{read.ratios or f'Effect on {read.unit}'}, of both columns together"
-    if left_out := found[0][1]:
+    if left_out := found[0][1] + found[0][0][0].left_out:
         caption += f" ({counted(left_out, 'rarer level')} not shown)"
     return close_up(views, caption)
 

@@ -97,7 +97,9 @@ def _lines(
     if by is not None:
         along, other = 1 - by, by
     held = held or held_labels(profile.axes[other], columns[other], weights[other], timings[other])
-    prefix = f"{margins[other].title} "
+    prefix, remark = f"{margins[other].title} ", ""
+    if by is not None:  # In a key, a long name would leave no room for the level.
+        prefix, remark = "", f"by {margins[other].title}"
     if key[1:] == (model.record.cut,):  # A line for each cut, or for evenly spread ones of many.
         along, other, prefix, cuts = 0, 1, "", columns[1].levels
         places = np.linspace(0, len(cuts) - 1, MOST_CLASSES).round().astype(int)
@@ -129,7 +131,9 @@ def _lines(
         trace=trace,
         levels=() if trace else levels,
         beside=levels if trace else (),
-        remark=f"class {wording.cell(model.labels[output])}" if model.labels else "",
+        remark=wording.phrases(
+            f"class {wording.cell(model.labels[output])}" if model.labels else "", remark
+        ),
         classes=tuple(prefix + label for label in held.values()),
         knots=tuple(trace.knots) if trace else (),
         at_knots=at_knots,

@@ -61,6 +61,8 @@ _MOST_IN_CYCLE = 400
 
 def draw_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None:
     box = box.inset(bottom=TICKS_BELOW)
+    if view.has_own_key and not view.trace and not isinstance(canvas, PageCanvas):
+        box = _key_beside(canvas, box, view.classes)
     if view.trace:
         _trace_panel(canvas, box.inset(left=_TICKS_LEFT), view, view.trace, effects)
     elif fits_side_by_side(view, box.width):
@@ -70,6 +72,16 @@ def draw_panel(canvas: Canvas, box: Box, view: TermView, effects: Range) -> None
         _draw_columns(axes, every, effects, whole=max(each.share for each in every))
     else:
         _row_panel(canvas, box, view, effects)
+
+
+def _key_beside(canvas: Canvas, box: Box, classes: Sequence[str]) -> Box:
+    """Marks fill their box, and leave a key no corner. Returns the room that is left for them."""
+    names = wording.told_apart(classes, int(0.25 * box.width / LETTER))
+    rest = box.inset(right=LETTER * max(map(wording.display_width, names)) + 2 * _SPACE)
+    for k, (name, colour) in enumerate(zip(names, CLASSES, strict=False), 1):
+        x, y = rest.x + rest.width + _SPACE, box.y + box.height - k * ROW
+        canvas.write(x, y, f"● {name}", color=colour, size=8)
+    return rest
 
 
 def fits_side_by_side(view: TermView, width: float) -> bool:
