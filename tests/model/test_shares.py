@@ -118,6 +118,14 @@ def test_every_kind_adds_up_and_is_drawn(table, estimator, target, predictor):
     assert gk.plot(model, row=X.head(1), predictor=predictor).axes[0].patches
 
 
+def test_strata_are_measured_from_the_mean_row(table):
+    X, y = table
+    model = gk.AdditiveSurvival(strata="g", **PAIR | {"interactions": 0})
+    model.fit(X, lifetimes(y, [0, 1, 1]))
+    assert abs(model.explain(X)[["g", "g & (time)"]].sum(axis=1).mean()) > 0.01
+    assert_allclose(model.explain(X, by="column").mean()[1:], 0, atol=1e-9)
+
+
 def test_importances_are_the_spread_of_the_shares(model, table):
     spread = model.explain(table[0], by="column").std(ddof=0)[1:]
     assert_allclose(model.feature_importances_, spread, rtol=0.15)

@@ -159,6 +159,12 @@ def _shares_of(
             marginals[known] = _marginal(
                 term, [own for p, own in players.items() if p not in known]
             )
+    elif n and (own := tuple(j for j in term.key if j not in held)) != term.key:
+        # Strata are not centred at each time. Their weights are of events, so take the column's.
+        rows = next((each for each in predictor.terms if each.key == own), term)
+        cells = rows.cells() | {j: np.full(rows.weights.size, at) for j, at in held.items()}
+        effects = term.function(*(cells[j] for j in term.features))
+        mean = float(np.average(effects, weights=rows.weights.ravel()))
     else:  # A fit centres its terms. An edit does not.
         mean = _edited_mean(record, predictor, place, held) if n and record.is_edited else 0.0
     for player, axes in players.items():
