@@ -337,10 +337,16 @@ def test_drift_and_reasons_are_measured_from_the_revised_model(stepped):
     assert np.isnan(unknown.loc["(prediction)", "psi"])
     south = X[X["region"] == "south"].tail(20)
     parts = refitted.explain(pd.concat([south, X]))
-    push = (parts["region"] + parts["age & region"] / 2).to_numpy()
+    shares = X["region"].value_counts(normalize=True, dropna=False)
+    pair = pd.DataFrame(
+        {r: refitted.explain(X.assign(region=r))["age & region"] for r in shares.index}
+    )
+    given_age = pair @ shares
+    rest = (pair["south"] + pair["south"].mean() - given_age - given_age.mean()) / 2
+    push = parts["region"].to_numpy()
     first = refitted.reasons(south, top=5)
     listed = first.filter(like="effect").to_numpy()[first.filter(like="reason") == "region"]
-    assert_allclose(listed, push[:20] - push[20:].mean(), atol=1e-6)
+    assert_allclose(listed, push[:20] - push[20:].mean() + rest[south.index], atol=1e-6)
 
 
 def test_an_edit_between_knots_shows_no_false_drift_or_reason():

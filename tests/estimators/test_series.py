@@ -109,8 +109,11 @@ def test_exports_and_files_work_out_the_combination(tmp_path):
 def test_reasons_share_the_combination_among_its_columns():
     model, X = fitted(), panel()[0]
     effects, reasons = model.explain(X), model.reasons(X, top=1)
-    pairs = effects.filter(like=" & (shop, item)").sum(axis=1)
-    share = effects["item"] + effects["(shop, item)"] / 2 + pairs / 3
+    crossed = X.drop(columns="when").merge(X[["when"]], how="cross")
+    pairs = model.explain(crossed).filter(like=" & (shop, item)").sum(axis=1)
+    pairs = pairs.to_numpy().reshape(len(X), len(X))  # Each row's series at each row's date.
+    shapley = (pairs.diagonal() + pairs.mean(axis=1) - pairs.mean(axis=0) - pairs.mean()) / 2
+    share = effects["item"] + (effects["(shop, item)"] + shapley) / 2
     is_item = reasons["reason_1"] == "item"
     assert is_item.any()
     np.testing.assert_allclose(reasons["effect_1"][is_item], share[is_item])
