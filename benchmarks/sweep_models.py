@@ -48,12 +48,15 @@ class Model:
         """A mean says nothing true of a table with wild targets, and neither does its interval."""
         if not hasattr(model, "confidence_interval") or case.hazard == "wild_targets":
             return np.nan
-        low, high = model.confidence_interval(case.new_X).T
+        low, high = self.interval(model, case.new_X).T
         true = self.amounts(self.truth(case))
         return float(np.mean((low <= true) & (true <= high)))
 
     def predict(self, model, X):
         return model.predict(X)
+
+    def interval(self, model, X):
+        return model.confidence_interval(X)
 
     def amounts(self, predictions):
         return predictions
@@ -209,6 +212,9 @@ class Survival(Model):
 
     def predict(self, model, X):
         return 1 - model.predict_survival(X, [1])[:, 0]
+
+    def interval(self, model, X):
+        return 1 - model.confidence_interval(X, [1])[:, 0, ::-1]
 
     def is_of_interest(self, y):
         return y[:, 1] > 0

@@ -1,6 +1,7 @@
 """Fitted models with states, and rows at which a copy of them could go wrong."""
 
 from functools import cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ CASES = {
 
 def table(frequency, count, series=None, are_counts=False):
     """With a wandering level, seasons, a break and an outlier. Each series has its own noise."""
-    rng, zone = np.random.default_rng(0), "America/New_York" if frequency == "h" else None
+    rng, zone = np.random.default_rng(0), ZoneInfo("America/New_York") if frequency == "h" else None
     X = pd.DataFrame({"when": pd.date_range("2014", periods=count, freq=frequency, tz=zone)})
     X = X if series is None else X.merge(series, how="cross")
     when, n_series = X["when"].dt, len(X) // count

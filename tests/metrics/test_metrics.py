@@ -6,7 +6,6 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 import pytest
-from presented import given
 from scipy.stats import multivariate_normal, norm
 from sklearn import metrics as reference
 from sklearn.exceptions import UndefinedMetricWarning
@@ -16,6 +15,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.metrics import constants, metrics
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.rows.batches import LocalBatches
+from glasskern.rows.given import given_rows
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.random((150, 2)), columns=["a", "b"])
@@ -47,7 +47,8 @@ def scored(request):
 
     def of(name):
         model, y = fitted(name)
-        record, rows = fitted_record(model), given(X, y, weights)
+        record = fitted_record(model)
+        rows = given_rows(X, y, weights, "Scoring", needs_target=y is not None)
         if request.param == "split":
             cuts = (slice(1), slice(1, 40), slice(40, None))
             rows = replace(rows, batches=LocalBatches([rows.batches.whole.rows(c) for c in cuts]))
@@ -88,7 +89,7 @@ def test_area_under_roc(scored):
 @pytest.mark.parametrize("only", [0, 1, 2])
 def test_the_constant_of_one_class_is_certain(only):
     record = fitted_record(fitted("three")[0])
-    rows = ScoredRows.of(record, given(X, np.full(150, only)))
+    rows = ScoredRows.of(record, given_rows(X, np.full(150, only), None, "Scoring"))
     assert rows.score(constants.constant_shares(record, rows), metrics.LogLoss()) == 0
 
 

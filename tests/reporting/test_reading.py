@@ -90,7 +90,8 @@ def test_a_notebook_shows_a_short_summary(kind):
     assert not any(tag in shown["text/html"] for tag in ("<img", "<script", "<i>", "<u>"))
     if hasattr(model, "summary"):
         assert NUMBER.replace("<", "&lt;").replace(">", "&gt;") in shown["text/html"]
-        assert "<img" not in model.summary()._repr_html_()
+        predictor = model.causes_[0] if kind == "competing" else "mean"
+        assert "<img" not in model.summary(predictor=predictor)._repr_html_()
     gk.plot(model).savefig(io.BytesIO(), format="png", dpi=30)
 
 

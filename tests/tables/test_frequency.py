@@ -7,6 +7,7 @@ import pytest
 from glasskern.tables.dates import DAY, read_moments
 from glasskern.tables.frequency import MONTH, Frequency
 
+LAST_FRIDAY = pd.offsets.LastWeekOfMonth(weekday=4)
 RULES = {
     "250ms": (0.25, 0),
     "5min": (300, 0),
@@ -21,7 +22,7 @@ RULES = {
     "30D": (30 * DAY, 0),
     "91D": (91 * DAY, 0),
     "364D": (364 * DAY, 0),
-    **dict.fromkeys(["MS", "ME", "BMS", "BME", "WOM-2TUE", "LWOM-FRI"], (MONTH, 1)),
+    **dict.fromkeys(["MS", "ME", "BMS", "BME", "WOM-2TUE", LAST_FRIDAY], (MONTH, 1)),
     **dict.fromkeys(["QS", "QE-NOV", "BQE"], (3 * MONTH, 3)),
     "6MS": (6 * MONTH, 6),
     **dict.fromkeys(["YS", "YE"], (12 * MONTH, 12)),
@@ -41,14 +42,16 @@ def assert_carries_on(dates, n_past, kept=slice(None), zone=None):
 
 
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", RULES, ids=str)
 def test_regular_dates_go_on(rule, zone):
     dates = pd.date_range("1924-01-04", periods=110, freq=rule, tz=zone)
     found = assert_carries_on(dates, 100, zone=zone)
     assert (found.seconds, found.months) == RULES[rule]
 
 
-@pytest.mark.parametrize("rule", sorted(RULES.keys() - {"YS", "YE", "364D", "6MS"}))
+@pytest.mark.parametrize(
+    "rule", [rule for rule in RULES if rule not in ("YS", "YE", "364D", "6MS")], ids=str
+)
 def test_breaks_repeats_disorder_and_a_stray_date_do_not_mislead(rule):
     rng = np.random.default_rng(0)
     x = seconds(pd.date_range("1950-01-04", periods=330, freq=rule))

@@ -18,6 +18,7 @@ MONTH = 365.2425 / 12 * DAY
 _SECOND = 1_000_000
 _DAY, _WEEK = DAY * _SECOND, 7 * DAY * _SECOND
 _FIRST_MONDAY = FIRST_MONDAY * _SECOND
+_ONE_DAY, _ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _EVERY_DAY, _BUSINESS_DAYS = "1111111", "1111100"
 _LAST_DAY = 31
 # Dates a month apart may be only this far apart: from a Monday 3rd to a Friday 28th.
@@ -111,7 +112,7 @@ class Frequency(Value, frozen=True):
         local = _local(dates, self.zone)[:, None]
         if self.months:
             days, months = _days_and_months(local)
-            later = months + self.months * counts
+            later = months + self.months * counts * _ONE_MONTH
             found = self.month_day.of(later) if self.month_day else _own_day(days, later)
             future = found.astype(np.int64) * _DAY + local % _DAY
         elif self.days:
@@ -163,8 +164,8 @@ def _days_and_months(local: Ints) -> tuple[Any, Any]:
 
 
 def _day_of(months: Any, day: Any) -> Any:
-    firsts, next_firsts = (each.astype("datetime64[D]") for each in (months, months + 1))
-    return np.minimum(firsts + (day - 1), next_firsts - 1)
+    firsts, next_firsts = (each.astype("datetime64[D]") for each in (months, months + _ONE_MONTH))
+    return np.minimum(firsts + (day - 1) * _ONE_DAY, next_firsts - _ONE_DAY)
 
 
 def _own_day(days: Any, later: Any) -> Any:

@@ -117,7 +117,8 @@ class Validation:
                     "group": labels[k],
                     "rows": len(rows),
                 }
-                frames.append(pd.DataFrame(heads).join(frame))
+                if len(frame):
+                    frames.append(pd.DataFrame(heads).join(frame))
         return pd.concat(frames, ignore_index=True) if frames else None
 
     @cached_property

@@ -431,8 +431,9 @@ def test_the_command_scores_a_test_folder(client, table, tmp_path, capsys, monke
     assert main(["fit", folder, "--dask", *flags]) == 0
     said, model = capsys.readouterr().out, gk.load("model.json")
     error = np.sqrt(np.mean((model.predict(table) - table["y"]) ** 2))
-    assert f"RMSE  {error:.4g}" in said
-    assert f"R²    {model.score(table, table['y']):.4g}" in said
+    said = " ".join(said.split())
+    assert f"RMSE {error:.4g} " in said
+    assert f"R² {model.score(table, table['y']):.4g} " in said
 
     for more, cause in [
         ([], "give --dask"),
