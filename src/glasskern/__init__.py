@@ -8,6 +8,7 @@ from glasskern.estimators.registry import ESTIMATORS, estimator_named
 if TYPE_CHECKING:
     from glasskern.editing.discretize import discretize
     from glasskern.editing.edit import edit
+    from glasskern.editing.refit import refit
     from glasskern.estimators.additive import AdditiveClassifier, AdditiveRegressor
     from glasskern.estimators.density import PSDDensity
     from glasskern.estimators.heteroscedastic import HeteroscedasticRegressor
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from glasskern.saturnn.tangent import tangent_kernel
     from glasskern.storage.model_file import load, save
     from glasskern.validation.backtest import backtest
+    from glasskern.validation.changes import compare
     from glasskern.validation.drift import drift
     from glasskern.validation.validate import validate
 
@@ -44,6 +46,7 @@ __all__ = [
     "PSDSolution",
     "SaturnnClassifier",
     "backtest",
+    "compare",
     "discretize",
     "drift",
     "edit",
@@ -51,6 +54,7 @@ __all__ = [
     "fit_psd",
     "load",
     "plot",
+    "refit",
     "report",
     "save",
     "tangent_kernel",
@@ -65,11 +69,13 @@ _MODULES = {
     "model.certificate": ("Certificate",),
     "editing.discretize": ("discretize",),
     "editing.edit": ("edit",),
+    "editing.refit": ("refit",),
     "export.excel.workbook": ("to_excel",),
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
     "validation.backtest": ("backtest",),
+    "validation.changes": ("compare",),
     "validation.drift": ("drift",),
     "validation.validate": ("validate",),
     "reporting.plots": ("plot",),

@@ -1,1 +1,1 @@
-"""New models from a fitted one: edited, or cut into steps."""
+"""New models from a fitted one: edited, cut into steps, or fitted to new rows."""

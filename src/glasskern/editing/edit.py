@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glasskern.editing.refitting import additive_record, refitted, without_p_values
+from glasskern.editing.refitting import additive_record, refitted, steps_of, without_p_values
 from glasskern.editing.shape_breaks import new_break
 from glasskern.editing.terms import (
     edited_term,
@@ -221,16 +221,12 @@ def _listed(effects: Mapping[Any, Any]) -> str:
 def _with_others_refitted(
     model: Any, edited: PredictionRecord, X: Any, y: Any, weights: Any
 ) -> PredictionRecord:
-    (before,), held = edited.predictors, _held_terms(edited)
-    steps = {
-        term.features[0]: axis.knots[: -1 if axis.period else None]
-        for term in before.terms
-        if len(term.key) == 1 and isinstance(axis := term.axes[0], NumberAxis) and axis.stepped
-    }
-    return refitted(model, Revision(edited, lambda *_: steps, held, is_edit=True), X, y, weights)
+    steps = steps_of(edited)
+    revision = Revision(edited, lambda *_: steps, held_terms(edited), is_edit=True)
+    return refitted(model, revision, X, y, weights)
 
 
-def _held_terms(record: PredictionRecord) -> tuple[Term, ...]:
+def held_terms(record: PredictionRecord) -> tuple[Term, ...]:
     """The edited terms, and those that a fit could not change without them.
 
     A fit moves a part of each pair into its columns' curves, so a pair needs those to be free. And

@@ -1,18 +1,21 @@
-"""What `edit` and `discretize` share: which models they take, and fitting one again."""
+"""What `edit`, `discretize` and `refit` share: which models they take, and fitting one again."""
 
 import copy
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from glasskern.editing.empty_nodes import with_old_effects
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.additive import Additive
+from glasskern.functions.axes import NumberAxis
 from glasskern.model.features import CalendarFeature
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.regression import has_hurdle
 from glasskern.model.record import PredictionRecord
-from glasskern.runtime.values import replace
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import as_frame, as_list, as_name, is_dask_frame, select
 
 
@@ -46,14 +49,35 @@ def refitted(model: Additive, revision: Revision, X: Any, y: Any, weights: Any) 
         )
     chosen = _arguments_of(model, record)
     fitter.set_params(**{name: chosen[name] for name in chosen.keys() & fitter.get_params().keys()})
+    if any(change.action == "refit" for change in record.history):
+        # It may hold effects that no rows of its own stand for, which this fit must not lose.
+        revision = dataclasses.replace(revision, allows_empty=True)
     fitter._revision = revision
     found: PredictionRecord = fitter.fit(_own_columns(record, X), y, weights)._fitted
+    if revision.allows_empty:
+        found = with_old_effects(record, _with_held_as_before(found, revision))
     # The terms and their steps were chosen by the fit before, so no test of them would hold.
     predictors = tuple(
         replace(without_p_values(each), intercept=each.intercept + record.loading)
         for each in found.predictors
     )
     return replace(found, predictors=predictors, history=record.history, loading=record.loading)
+
+
+def steps_of(record: PredictionRecord) -> dict[int, Floats]:
+    """For each feature that is cut into bins, the knots at which they start."""
+    return {
+        term.features[0]: axis.knots[: -1 if axis.period else None]
+        for term in record.predictors[0].terms
+        if len(term.key) == 1 and isinstance(axis := term.axes[0], NumberAxis) and axis.stepped
+    }
+
+
+def _with_held_as_before(found: PredictionRecord, revision: Revision) -> PredictionRecord:
+    """A fit gives each level without rows a new level's effect, even in a term that it holds."""
+    held, (first, *others) = {term.key: term for term in revision.held}, found.predictors
+    terms = tuple(held.get(term.key, term) for term in first.terms)
+    return replace(found, predictors=(replace(first, terms=terms), *others))
 
 
 def _arguments_of(model: Additive, record: PredictionRecord) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from glasskern.editing.discretize import discretize
 from glasskern.editing.edit import edit
+from glasskern.editing.refit import refit
 from glasskern.estimators.base import with_classes
 from glasskern.metrics.scored_rows import known_classes
 from glasskern.model.reading.effects import INTERCEPT, Effects
@@ -49,6 +50,8 @@ def replayed(record: Record, twin: Any, X: Any, y: Any, weights: Any) -> Any:
     for action, given in recorded_steps(record):
         if action == "discretize":
             model = discretize(model, X, y, sample_weight=weights, **given)
+        elif action == "refit":
+            model = refit(model, X, y, sample_weight=weights)
         else:
             rows = {"X": X, "y": y, "sample_weight": weights} if given["has_rows"] else {}
             model = _edited(model, given["term"], given["effects"], rows)

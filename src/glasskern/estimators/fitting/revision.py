@@ -31,12 +31,16 @@ ChooseSteps = Callable[[Batches[Batch], list[MainEffect]], Mapping[int, Floats]]
 
 @dataclass(frozen=True)
 class Revision:
-    """The `held` terms are not fitted, but added to the offset."""
+    """The `held` terms are not fitted, but added to the offset.
+
+    If it `allows_empty` bins and levels, its caller gives them their effects.
+    """
 
     record: PredictionRecord
     choose_steps: ChooseSteps
     held: tuple[Term, ...] = ()
     is_edit: bool = False
+    allows_empty: bool = False
 
     @property
     def refits_states(self) -> bool:
@@ -54,7 +58,8 @@ class Revision:
         free = [term for term in self.record.predictors[0].terms if term.key not in held]
         keys = {term.key for term in free}
         main_effects = [each for each in main_effects if (each.column,) in keys]
-        self._check_coverage(batches, main_effects)
+        if not self.allows_empty:
+            self._check_coverage(batches, main_effects)
         steps = self.choose_steps(batches, main_effects)
         main_effects = [
             e.in_steps(steps[e.column]) if e.column in steps else e for e in main_effects

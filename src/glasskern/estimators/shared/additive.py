@@ -56,7 +56,7 @@ class Additive(SumOfTerms):
     _takes_any_table = True
     _takes_dask = True
     _revision: Revision | None = field(default=None, init=False)
-    """Set on the copy that `edit` or `discretize` fits."""
+    """Set on the copy that `edit`, `discretize` or `refit` fits."""
 
     interactions: Any = "auto"
     max_order: int = 3

@@ -83,6 +83,12 @@ class Smooth(MainEffect):
         spacing = (covariate.coordinates + np.linspace(0, 1, n_knots)) / 2
         return np.r_[evenly_spaced(spacing, most_knots), n_knots : covariate.axis.size]
 
+    def shaped_nodes(self, covariate: Covariate) -> tuple[Ints, Floats]:
+        """A step without rows has no effect, and must not pin its neighbours to that."""
+        nodes, values = super().shaped_nodes(covariate)
+        is_kept = covariate.is_reached[nodes] | (self.steps is None)
+        return (nodes[is_kept], values[is_kept]) if is_kept.any() else (nodes, values)
+
     def line(self, covariate: Covariate) -> Floats | None:
         """A step stands for the mean of its values."""
         knots = covariate.axis.points[: covariate.n_ordinary]

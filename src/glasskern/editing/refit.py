@@ -1,0 +1,100 @@
+"""`refit`: last year's model, with its structure and its edits, on this year's rows."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasskern.editing.edit import held_terms
+from glasskern.editing.empty_nodes import empty_margins, empty_places, few
+from glasskern.editing.refitting import additive_record, refitted, steps_of
+from glasskern.estimators.fitting.revision import Revision
+from glasskern.estimators.shared.history import on_record, with_change
+from glasskern.model.reading.effects import Effects
+from glasskern.model.record import Change, PredictionRecord
+from glasskern.model.terms import Term
+from glasskern.runtime.values import Floats, replace
+from glasskern.runtime.warning import warn
+from glasskern.tables.cells import label
+from glasskern.tables.frames import is_dask_frame
+from glasskern.tables.targets import row_weights
+
+
+def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
+    """A new additive model with this one's structure, and coefficients from these rows.
+
+    It has the same terms, bins, levels, shapes and barred columns. An edited term stays whole, as
+    do the terms that `edit` holds with it and a change that was made to the intercept. A bin or a
+    level without rows keeps its old effect, relative to the rest of its column. A level that the
+    model does not know is scored as unseen. Both get a warning, and are named in `history_`.
+
+    Args:
+        sample_weight: The rows' weights. It is required if the model was fitted with weights.
+    """
+    record = additive_record(model, "refit")
+    if record.time is not None:
+        raise ValueError(
+            "refit takes an additive model without time, as a series needs its whole past. Call "
+            "fit on the old and the new rows together."
+        )
+    if is_dask_frame(X):
+        raise TypeError("refit takes rows in memory, but X is a Dask frame. Compute it first.")
+    table = pd.DataFrame(record.schema.select(X))
+    rows, weights = record.schema.encode(X), row_weights(sample_weight, len(table))
+    held, steps = held_terms(record) if record.is_edited else (), steps_of(record)
+    held = tuple(_on_rows(term, record, rows, weights) for term in held)
+    revision = Revision(record, lambda *_: steps, held, record.is_edited, allows_empty=True)
+    new = refitted(model, revision, X, y, sample_weight)
+    empty = {m.column.name: empty_places(m, nodes) for m, nodes in empty_margins(record, new)}
+    details = {
+        "rows": new.n_rows,
+        "held": ", ".join(str(Effects.of(record).name(term.key)) for term in held),
+        "new_levels": _by_column(_new_levels(record, table, rows, weights)),
+        "empty": _by_column(empty),
+    }
+    said: Any = {name: value for name, value in details.items() if value}
+    return with_change(model, new, Change("refit", said, on_record()))
+
+
+def _by_column(labels: dict[Any, list[str]]) -> str:
+    return "; ".join(f"{name}: {few(own)}" for name, own in labels.items())
+
+
+def _new_levels(
+    record: PredictionRecord, table: Any, rows: Floats, weights: Floats
+) -> dict[Any, list[str]]:
+    """With a warning for each column. The commonest come first."""
+    found, terms = {}, record.predictors[0].terms
+    for j, column in enumerate(record.schema.columns):
+        is_new = (rows[:, j] == len(column.levels)) & (weights > 0)
+        if column.has_levels and is_new.any() and any(j in term.key for term in terms):
+            counts = table.iloc[is_new, j].astype(object).value_counts()
+            found[column.name] = labels = [str(label(each)) for each in counts.index]
+            what = "new or pooled" if column.pooled else "new"
+            warn(
+                f"Column {column.name!r} has {what} levels in {is_new.sum():,} of its rows: "
+                f"{few(labels)}. refit keeps the model's levels, so these are scored as unseen. "
+                "For effects of their own, fit a new model."
+            )
+    return found
+
+
+def _on_rows(term: Term, record: PredictionRecord, rows: Floats, weights: Floats) -> Term:
+    """A held term with the new rows' weights, so that a table's shares are all of one year."""
+    assert term.profile
+    found = record.compute(lambda own: {j: own.feature(j) for j in term.features}, rows)
+    values = [found[j] for j in term.features]
+    effects = term.function(*values)
+    spread = np.average((effects - np.average(effects, weights=weights)) ** 2, weights=weights)
+    if (exposure := record.head.exposure) is not None:
+        weights = weights * rows[:, exposure]
+    places = np.array([axis.positions(x) for axis, x in zip(term.axes, values, strict=True)])
+    shares, nodes = np.modf(places)
+    totals = np.zeros(term.weights.shape)
+    for corner in product((0, 1), repeat=len(values)):  # A row between two knots is shared.
+        is_upper = np.array(corner, bool)[:, None]
+        at = nodes.astype(int) + (is_upper & (shares > 0))
+        np.add.at(totals, tuple(at), weights * np.where(is_upper, shares, 1 - shares).prod(axis=0))
+    profile = replace(term.profile, weights=totals, importance=float(np.sqrt(spread)))
+    return replace(term, profile=profile)

@@ -1,0 +1,159 @@
+"""`compare`: how far each term and each prediction moves from one model to the next."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasskern.estimators.base import fitted_record
+from glasskern.model.heads.hazard import CompetingHead, HazardHead
+from glasskern.model.reading.effects import Effects
+from glasskern.model.record import PredictionRecord
+from glasskern.model.terms import Key
+from glasskern.runtime.values import Floats
+from glasskern.tables.frames import is_dask_frame
+
+# Round steps either way. For a ratio they are percentages, as a rate filing lists them.
+_STEPS = np.array([-20, -10, -5, -2, -1, 1, 2, 5, 10, 20])
+_TERM_COLUMNS = ["status", "old", "new", "change", "largest"]
+
+
+@dataclass(frozen=True, repr=False)
+class Changes:
+    """What `compare` returns.
+
+    Attributes:
+        terms: For each term, its `status` ("both", "old only" or "new only") and its standard
+            deviation over the rows in the `old` and the `new` model, on the link scale. `change` is
+            that of the difference, and `largest` the furthest that it moves one row against the
+            mean. They are NaN between models with different links.
+        rows: For each range from `low` to under `high`, the `count` and the `share` of the rows
+            whose prediction moves by so much.
+        measure: What is compared, such as "prediction".
+        is_ratio: Whether a move is new / old. If not, it is new − old.
+        means: The mean over the rows, in the old model and in the new one.
+    """
+
+    terms: Any
+    rows: Any
+    measure: str
+    is_ratio: bool
+    means: tuple[float, float]
+
+    @property
+    def headline(self) -> str:
+        old, new = self.means
+        moved = f" ({new / old - 1:+.1%})" if self.is_ratio and old else ""
+        return f"The mean {self.measure} goes from {old:.4g} to {new:.4g}{moved}."
+
+    def __repr__(self) -> str:
+        return f"{self.headline}\n\n{self.terms}\n\n{self.rows}"
+
+
+def compare(old: Any, new: Any, X: Any) -> Changes:
+    """How two models differ on the rows of X: the frames `terms` and `rows`.
+
+    Predictions move by ratios if both models have a log link, and else by differences. For two
+    classes the prediction is the probability of the last; for more, that of the class that the old
+    model finds likeliest. For survival it is the risk by the earlier of the two horizons.
+    """
+    records = [fitted_record(model).as_prediction() for model in (old, new)]
+    before, after = records
+    if not (before and after) or any(hasattr(model, "quantiles") for model in (old, new)):
+        raise ValueError(
+            "compare takes two models with one prediction for each row, such as "
+            "AdditiveClassifier, AdditiveRegressor or AdditiveSurvival."
+        )
+    if is_dask_frame(X):
+        raise TypeError("compare takes rows in memory, but X is a Dask frame. Compute a sample.")
+    if before.classes != after.classes or _is_survival(before) != _is_survival(after):
+        raise ValueError(
+            "compare takes two models of one outcome, but these differ in their kind, their "
+            "classes, or the order of those."
+        )
+    if not len(X):
+        raise ValueError("compare needs at least one row.")
+    measure, (was, now) = _predictions(old, new, X)
+    is_ratio = all(getattr(each.head, "link", None) == "log" for each in (before, after))
+    means = float(was.mean()), float(now.mean())
+    return Changes(_terms(before, after, X), _rows(was, now, is_ratio), measure, is_ratio, means)
+
+
+def terms_by_name(record: PredictionRecord) -> dict[Any, tuple[str, Effects, Key]]:
+    """Each term's title and place, by what is the same whatever the order of a table's columns."""
+    parts, found = [name for name in record.part_names if name != "dispersion"], {}
+    for part in parts:
+        effects = Effects.of(record.part(part))
+        for key in effects.keys if effects.predictors else ():
+            title = f"{part}: " * (len(parts) > 1) + str(effects.name(key))
+            found[part, frozenset(c.name for c in effects.columns(key))] = title, effects, key
+    return found
+
+
+def link_of(effects: Effects) -> Any:
+    """Equal for models whose effects are on one scale."""
+    head = effects.record.head
+    return getattr(head, "link", None) or (len(head.labels), len(effects.predictors), head.has_ratios)
+
+
+def _is_survival(record: PredictionRecord) -> bool:
+    return isinstance(record.head, HazardHead | CompetingHead)
+
+
+def _predictions(old: Any, new: Any, X: Any) -> tuple[str, list[Floats]]:
+    if _is_survival(old._fitted):
+        time = min(old.horizon_, new.horizon_)
+        risks = [1 - np.asarray(each.predict_survival(X, [time]))[:, 0] for each in (old, new)]
+        return f"risk by {time:.6g}" if isinstance(time, float) else f"risk by {time}", risks
+    if not old._fitted.classes:
+        return "prediction", [np.asarray(each.predict(X), float) for each in (old, new)]
+    was, now = (each.predict_proba(X)[:, np.argsort(each.classes_)] for each in (old, new))
+    if len(old.classes_) == 2:
+        return f"probability of {max(old.classes_)}", [was[:, 1], now[:, 1]]
+    likeliest = np.arange(len(was)), was.argmax(axis=1)
+    return "probability of the old model's likeliest class", [was[likeliest], now[likeliest]]
+
+
+def _terms(old: PredictionRecord, new: PredictionRecord, X: Any) -> Any:
+    before, after = terms_by_name(old), terms_by_name(new)
+    old_rows, new_rows, lines = old.schema.encode(X), new.schema.encode(X), {}
+    scales = {link_of(effects) for _, effects, _ in (*before.values(), *after.values())}
+    is_comparable = bool(before and after) and (
+        len(scales) == 1 or old.part_names == new.part_names != ["mean"]
+    )
+    for name, (title, *_) in (before | after).items():
+        was = _centred(*before[name][1:], old_rows) if name in before else np.zeros(1)
+        now = _centred(*after[name][1:], new_rows) if name in after else np.zeros(1)
+        moves = now - was if is_comparable else np.full(1, np.nan)
+        status = "new only" if name not in before else "both" if name in after else "old only"
+        sizes = (np.sqrt(np.mean(each**2)) for each in (was, now, moves))
+        lines[name] = (title, status, *sizes, np.abs(moves).max())
+    frame = pd.DataFrame(list(lines.values()), columns=["term", *_TERM_COLUMNS]).set_index("term")
+    return frame.sort_values("change", ascending=False, kind="stable")
+
+
+def _centred(effects: Effects, key: Key, rows: Floats) -> Floats:
+    """Predictors × rows. A constant belongs to the intercept, wherever a fit has put it."""
+    features = effects.record.compute(lambda own: {j: own.feature(j) for j in key}, rows)
+    terms = [predictor.term(key) for predictor in effects.predictors]
+    values = np.array([term.function(*(features[j] for j in term.features)) for term in terms])
+    return np.asarray(values - values.mean(axis=1, keepdims=True))
+
+
+def _rows(was: Floats, now: Floats, is_ratio: bool) -> Any:
+    if is_ratio:  # Without exposure, both are 0.
+        moves, edges = np.divide(now, was, np.ones(len(was)), where=now != was), 1 + _STEPS / 100
+        shown = [f"{step:+d}%" for step in _STEPS]
+    else:
+        moves = now - was
+        # The power of ten that puts all but a hundredth of the rows within 4 to 40 steps.
+        reach = np.quantile(np.abs(moves), 0.99) or np.abs(moves).max() or 1.0
+        edges = _STEPS * 10 ** np.floor(np.log10(reach / 4))
+        shown = [f"{edge:+g}" for edge in edges]
+    counts = np.bincount(np.searchsorted(edges, moves, "right"), minlength=len(edges) + 1)
+    inner = (f"{low} to {high}" for low, high in pairwise(shown))
+    index = pd.Index([f"under {shown[0]}", *inner, f"{shown[-1]} and over"], name="move")
+    ends = {"low": np.r_[-np.inf, edges], "high": np.r_[edges, np.inf]}
+    return pd.DataFrame(ends | {"count": counts, "share": counts / len(moves)}, index)
