@@ -206,7 +206,8 @@ def test_the_demo_ends_by_naming_its_report(run):
 
 
 @pytest.mark.parametrize(
-    "command", ["demo", "fit", "predict", "discretize", "report", "export", "sample", "impute"]
+    "command",
+    ["demo", "fit", "predict", "discretize", "refit", "report", "export", "sample", "impute"],
 )
 def test_help_gives_an_example(run, command):
     assert f"    glasskern {command} " in run(f"{command} --help").out.split("For example:")[1]

@@ -91,3 +91,18 @@ def test_a_model_whose_positive_class_sorts_first_can_be_refitted(run, table):
     for model in (steps, edited):
         assert model.classes_.tolist() == ["yes", "no"]
         assert np.abs(model.predict_proba(table) - smooth.predict_proba(table)).mean() < 0.1
+
+
+def test_refit_saves_the_new_model_and_shows_what_moved(run, table, model):
+    later = table.iloc[::2].reset_index(drop=True)
+    later.to_csv("later.csv", index=False)
+    said = run("refit model.json later.csv --out new.json --report new.html").out
+    expected = gk.refit(model, later, later.paid)
+    assert_allclose(gk.load("new.json").predict_proba(table), expected.predict_proba(table), 1e-6)
+    headline, page = (
+        gk.compare(model, expected, later).headline,
+        Path("new.html").read_text("utf-8"),
+    )
+    assert headline in said
+    assert headline in page
+    assert page.split('<section id="changes">')[1].split("</section>")[0].count("<svg") == 3

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.base import clone
 
 import glasskern as gk
+from glasskern.editing.replay import replayed
 
 PLACES = ["term", "value", "kind"]
 
@@ -66,7 +68,14 @@ def test_a_scorecard_keeps_its_rows_edits_and_shapes(tmp_path):
     assert np.ptp(income) > 1.4 * np.ptp(effects(card(), "income")[:5])
     assert expit(new.decision_function(X) + 0.3).mean() == pytest.approx(y.mean(), abs=1e-3)
     assert new.history_ == [*card().history_, {"action": "refit", "rows": 900, "held": "home"}]
-    assert gk.validate(new, X, y, cv=2).scores.loc["auc", "model"] > 0.75
+
+
+def test_cross_validation_repeats_a_refit():
+    X, y = loans(2)
+    old = gk.AdditiveClassifier(interactions=0).fit(X[["job"]], y)
+    old = gk.edit(old, "(intercept)", 1.0, reason="Prudence.")
+    again = replayed(gk.refit(old, X, y)._fitted, clone(old), X[["job"]], y, None)
+    assert [change["action"] for change in again.history_] == ["edit", "refit"]
 
 
 @pytest.mark.parametrize("pairs", [(), (("income", "job"), ("age", "job"))])
@@ -109,7 +118,7 @@ def test_the_same_rows_give_the_same_model_and_a_level_outlives_its_rows(kind):
     X, grades = X[["income", "job"]], np.digitize(z + np.log(draws / (1 - draws)), [-1, 1])
     model, y = {
         "classes": (gk.AdditiveClassifier(), grades),
-        "ordered": (gk.AdditiveClassifier(ordinal=True), grades),
+        "ordered": (gk.AdditiveClassifier(ordinal=list("lmh")), np.array(list("lmh"))[grades]),
         "counts": (gk.AdditiveRegressor(family="poisson"), grades),
         "survival": (
             gk.AdditiveSurvival(),

@@ -44,7 +44,9 @@ def empty_margins(old: PredictionRecord, new: PredictionRecord) -> list[tuple[Ma
 
 def empty_places(margin: Margin, is_empty: Flags) -> list[str]:
     """As a rating table names them."""
-    return [place.value for k, place in zip(margin.nodes, margin.places, strict=True) if is_empty[k]]
+    return [
+        place.value for k, place in zip(margin.nodes, margin.places, strict=True) if is_empty[k]
+    ]
 
 
 def with_old_effects(old: PredictionRecord, new: PredictionRecord) -> PredictionRecord:
@@ -102,7 +104,8 @@ def _predictor(
             for j in sorted(empty.keys() & term.key):
                 main = old.term((j,)) if (j,) in old.keys else None
                 terms[i] = _term(old.term(term.key), terms[i], main, *empty[j], keeps)
-        asked = ((j, word) for j, words in shapes.items() for word in words)
+        touched = {j for term in terms if empty.keys() & term.key for j in term.key}
+        asked = ((j, word) for j in touched & shapes.keys() for word in shapes[j])
         # Against the old terms, since the fit left the empty bins out of their shapes.
         if not any(new_break(old.terms, terms, j, word) for j, word in asked):
             return replace(new, terms=tuple(terms))
@@ -159,7 +162,7 @@ def _references(margin: Margin, is_empty: Flags, main: Term | None) -> sparse.cs
         # Levels that were merged have one effect, and go on sharing it.
         twins = seen[(old[seen] == old[node]) & margin.column.has_levels & (node < n)]
         if has_order and node < n and len(seen) and not len(twins):
-            after = np.searchsorted(seen, node)
+            after = int(np.searchsorted(seen, node))
             low, high = seen[max(after - 1, 0)], seen[min(after, len(seen) - 1)]
             # Under a shape it keeps its share of the way between them, which cannot overshoot.
             way = old if is_shaped and old[low] != old[high] else np.arange(n)

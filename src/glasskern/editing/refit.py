@@ -32,12 +32,7 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     Args:
         sample_weight: The rows' weights. It is required if the model was fitted with weights.
     """
-    record = additive_record(model, "refit")
-    if record.time is not None:
-        raise ValueError(
-            "refit takes an additive model without time, as a series needs its whole past. Call "
-            "fit on the old and the new rows together."
-        )
+    record = refittable_record(model)
     if is_dask_frame(X):
         raise TypeError("refit takes rows in memory, but X is a Dask frame. Compute it first.")
     table = pd.DataFrame(record.schema.select(X))
@@ -55,6 +50,16 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     }
     said: Any = {name: value for name, value in details.items() if value}
     return with_change(model, new, Change("refit", said, on_record()))
+
+
+def refittable_record(model: Any) -> PredictionRecord:
+    record = additive_record(model, "refit")
+    if record.time is not None:
+        raise ValueError(
+            "refit takes an additive model without time, as a series needs its whole past. Call "
+            "fit on the old and the new rows together."
+        )
+    return record
 
 
 def _by_column(labels: dict[Any, list[str]]) -> str:

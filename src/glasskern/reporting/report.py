@@ -25,6 +25,7 @@ def report(
     times: Any = None,
     cause: Any = None,
     level: float = 0.95,
+    previous: Any = None,
 ) -> None:
     """Write one HTML file: what the model predicts and promises, what drives it, and every term.
 
@@ -38,7 +39,8 @@ def report(
 
     The further arguments are those of `validate`. `by` adds the scores of subgroups, and actual
     against expected by those columns of X, which the model need not read. `against` adds a
-    challenger's scores, the paired differences, and the double lift.
+    challenger's scores, the paired differences, and the double lift. `previous` is an earlier
+    model: the report adds what `compare` finds on X, with a picture of each term in both.
 
     A model with a `time` shows those rows as a series, beside its forecast. A survival model stands
     beside Kaplan-Meier's curve, or each cause beside Aalen-Johansen's. A density or an intensity is
@@ -53,6 +55,9 @@ def report(
         raise ValueError("report got y without X; it needs both to score the model.")
     if X is None and sample_weight is not None:
         raise ValueError("sample_weight weights the rows of X and y, but report got neither.")
+    if previous is not None and X is None:
+        raise ValueError("previous is compared with the model on rows, so give X too.")
+    earlier = None if previous is None else (previous, X)
     is_scored = X is not None and (y is not None or not scorer.has_target)
     by = list(by) if isinstance(by, Iterator) else by
     asked = {"by": by if as_list(by) else None, "against": against, "cv": cv}
@@ -63,20 +68,28 @@ def report(
                 f"{ignored[0]} compares predictions with outcomes, so give X and y too."
             )
         rows = None if X is None else given_rows(X, y, sample_weight, name, needs_target=False)
-        return write_page(model, path, None, rows)
+        return write_page(model, path, None, rows, previous=earlier)
     if is_dask_frame(X):
         raise TypeError("A report takes rows in memory, but X is a Dask frame. Compute a sample.")
     with progress_bar("report", cv is not None and bool(model.verbose)) as progress:
         test = HeldOut.of(model, X, y, sample_weight, **asked | {"level": level}, progress=progress)
-    write_page(model, path, test, test.checks.given if cv is None else None)
+    write_page(model, path, test, test.checks.given if cv is None else None, previous=earlier)
 
 
 def write_page(
-    model: Any, path: FilePath, test: HeldOut | None, new: GivenRows | None, future: Any = None
+    model: Any,
+    path: FilePath,
+    test: HeldOut | None,
+    new: GivenRows | None,
+    future: Any = None,
+    previous: tuple[Any, Any] | None = None,
 ) -> None:
-    """With the scores of `test` rows, the drift of `new` ones and the forecast of `future` ones."""
+    """With the scores of `test` rows, the drift of `new` ones and the forecast of `future` ones.
+
+    `previous` is an earlier model, and the rows on which to compare the two.
+    """
     from glasskern.reporting.page.whole import whole_page
 
-    page = whole_page(model, test, new, future)
+    page = whole_page(model, test, new, future, previous)
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))

@@ -1,19 +1,22 @@
 """`compare`: how far each term and each prediction moves from one model to the next."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from glasskern.estimators.base import fitted_record
+from glasskern.model.features import CUT, TIME
 from glasskern.model.heads.hazard import CompetingHead, HazardHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
 from glasskern.runtime.values import Floats
 from glasskern.tables.frames import is_dask_frame
+from glasskern.tables.schema import Column
 
 # Round steps either way. For a ratio they are percentages, as a rate filing lists them.
 _STEPS = np.array([-20, -10, -5, -2, -1, 1, 2, 5, 10, 20])
@@ -59,9 +62,8 @@ def compare(old: Any, new: Any, X: Any) -> Changes:
     classes the prediction is the probability of the last; for more, that of the class that the old
     model finds likeliest. For survival it is the risk by the earlier of the two horizons.
     """
-    records = [fitted_record(model).as_prediction() for model in (old, new)]
-    before, after = records
-    if not (before and after) or any(hasattr(model, "quantiles") for model in (old, new)):
+    before, after = (fitted_record(model).as_prediction() for model in (old, new))
+    if not (before and after) or any("quantiles" in each.kind for each in (before, after)):
         raise ValueError(
             "compare takes two models with one prediction for each row, such as "
             "AdditiveClassifier, AdditiveRegressor or AdditiveSurvival."
@@ -81,7 +83,7 @@ def compare(old: Any, new: Any, X: Any) -> Changes:
     return Changes(_terms(before, after, X), _rows(was, now, is_ratio), measure, is_ratio, means)
 
 
-def terms_by_name(record: PredictionRecord) -> dict[Any, tuple[str, Effects, Key]]:
+def _terms_by_name(record: PredictionRecord) -> dict[Any, tuple[str, Effects, Key]]:
     """Each term's title and place, by what is the same whatever the order of a table's columns."""
     parts, found = [name for name in record.part_names if name != "dispersion"], {}
     for part in parts:
@@ -92,10 +94,10 @@ def terms_by_name(record: PredictionRecord) -> dict[Any, tuple[str, Effects, Key
     return found
 
 
-def link_of(effects: Effects) -> Any:
-    """Equal for models whose effects are on one scale."""
-    head = effects.record.head
-    return getattr(head, "link", None) or (len(head.labels), len(effects.predictors), head.has_ratios)
+def _scales(record: PredictionRecord) -> Any:
+    """Equal for models whose effects mean the same."""
+    heads = [record.part(name).head for name in record.part_names if name != "dispersion"]
+    return [getattr(head, "link", None) or type(head) for head in heads]
 
 
 def _is_survival(record: PredictionRecord) -> bool:
@@ -117,29 +119,63 @@ def _predictions(old: Any, new: Any, X: Any) -> tuple[str, list[Floats]]:
 
 
 def _terms(old: PredictionRecord, new: PredictionRecord, X: Any) -> Any:
-    before, after = terms_by_name(old), terms_by_name(new)
-    old_rows, new_rows, lines = old.schema.encode(X), new.schema.encode(X), {}
-    scales = {link_of(effects) for _, effects, _ in (*before.values(), *after.values())}
-    is_comparable = bool(before and after) and (
-        len(scales) == 1 or old.part_names == new.part_names != ["mean"]
-    )
-    for name, (title, *_) in (before | after).items():
-        was = _centred(*before[name][1:], old_rows) if name in before else np.zeros(1)
-        now = _centred(*after[name][1:], new_rows) if name in after else np.zeros(1)
-        moves = now - was if is_comparable else np.full(1, np.nan)
-        status = "new only" if name not in before else "both" if name in after else "old only"
-        sizes = (np.sqrt(np.mean(each**2)) for each in (was, now, moves))
-        lines[name] = (title, status, *sizes, np.abs(moves).max())
-    frame = pd.DataFrame(list(lines.values()), columns=["term", *_TERM_COLUMNS]).set_index("term")
+    lines = []
+    for move in term_moves(old, new, X):
+        moves = (move.size, np.abs(move.now - move.was).max()) if move.is_comparable else ()
+        sizes = move.was.std(), move.now.std(), *(moves or (np.nan, np.nan))
+        lines.append((move.title, move.status, *sizes))
+    frame = pd.DataFrame(lines, columns=["term", *_TERM_COLUMNS]).set_index("term")
     return frame.sort_values("change", ascending=False, kind="stable")
 
 
-def _centred(effects: Effects, key: Key, rows: Floats) -> Floats:
-    """Predictors × rows. A constant belongs to the intercept, wherever a fit has put it."""
+class TermMove(NamedTuple):
+    """A term's centred effects as predictors × rows, which are 0 in a model that lacks it.
+
+    A function of one `column` has its `values` too. `are_steps` has a flag for each model.
+    """
+
+    title: str
+    status: str
+    was: Floats
+    now: Floats
+    is_comparable: bool
+    column: Column | None
+    values: Floats
+    are_steps: list[bool]
+
+    @property
+    def size(self) -> float:
+        return float((self.now - self.was).std())
+
+
+def term_moves(old: PredictionRecord, new: PredictionRecord, X: Any) -> Iterator[TermMove]:
+    """One at a time, since each is as long as the table."""
+    sides = [(_terms_by_name(record), record.schema.encode(X)) for record in (old, new)]
+    (before, _), (after, _) = sides
+    is_comparable = bool(before and after) and _scales(old) == _scales(new)
+    for name, (title, effects, key) in (before | after).items():
+        if {each.name for each in effects.columns(key)} <= {TIME, CUT}:  # The same for all rows.
+            continue
+        found, are_steps = [], []
+        for terms, rows in sides:
+            centred, is_stepped = np.zeros((1, len(rows))), False
+            if name in terms:
+                centred, values = _centred(*terms[name][1:], rows)
+                is_stepped = getattr(terms[name][1].term(terms[name][2]).axes[0], "stepped", False)
+            found.append(centred)
+            are_steps.append(is_stepped)
+        was, now = np.broadcast_arrays(*found)
+        column = effects.columns(key)[0] if len(key) == len(was) == 1 else None
+        status = "new only" if name not in before else "both" if name in after else "old only"
+        yield TermMove(title, status, was, now, is_comparable, column, values, are_steps)
+
+
+def _centred(effects: Effects, key: Key, rows: Floats) -> tuple[Floats, Floats]:
+    """With its first feature. A constant belongs to the intercept, wherever a fit has put it."""
     features = effects.record.compute(lambda own: {j: own.feature(j) for j in key}, rows)
     terms = [predictor.term(key) for predictor in effects.predictors]
     values = np.array([term.function(*(features[j] for j in term.features)) for term in terms])
-    return np.asarray(values - values.mean(axis=1, keepdims=True))
+    return values - values.mean(axis=1, keepdims=True), features[key[0]]
 
 
 def _rows(was: Floats, now: Floats, is_ratio: bool) -> Any:

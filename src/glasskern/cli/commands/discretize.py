@@ -42,11 +42,6 @@ def run(
     check_outputs({"--out": out}, [path, data])
     model = glasskern.load(path)
     record = fitted_record(model)
-    if record.is_weighted and weight is None:
-        raise ValueError(
-            "This model was fitted with weights, and without them the rows would give another "
-            "model. Give --weight, which may name a column of ones."
-        )
     advice = " List all its edges at once."
     listed = by_column(edges or (), record.schema.columns, "--edges", _EDGES, advice)
     asked = {column.name: _edges(text, column) for column, text in listed.items()} or None

@@ -92,6 +92,11 @@ def read_rows(X: Any, file: TableFile, target: Target | None, weight: str | None
 
 
 def rows_to_refit(data: Path, options: FileOptions, record: Record, weight: str | None) -> Rows:
+    if record.is_weighted and weight is None:
+        raise ValueError(
+            "This model was fitted with weights, and without them the rows would give another "
+            "model. Give --weight, which may name a column of ones."
+        )
     (file,) = open_files([data], options, record)
     return rows_for(file, options, record, weight, "refitting the model")
 

@@ -19,6 +19,7 @@ from glasskern.reporting.drawing.canvas import styled
 from glasskern.reporting.drawing.svg import PAGE_STYLE
 from glasskern.reporting.kinds import LAYOUTS
 from glasskern.reporting.page.calculator import asset, calculator_of
+from glasskern.reporting.sections.changes import change_section
 from glasskern.reporting.sections.checks import calibration_picture, double_lift_picture
 from glasskern.reporting.sections.columns import columns
 from glasskern.reporting.sections.misses import comparisons_of, reads_one_fold
@@ -38,7 +39,13 @@ _MOST_EVENTS = 20
 _OF_SCORES = ("scores", "smooth_curves", "decisions", "subgroups")
 
 
-def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: Any = None) -> str:
+def whole_page(
+    model: Any,
+    test: HeldOut | None,
+    new: GivenRows | None,
+    future: Any = None,
+    previous: tuple[Any, Any] | None = None,
+) -> str:
     record = fitted_record(model)
     compared, predicts = comparisons_of(record, test), record.as_prediction()
     lift = test.checks.double_lift if test else None
@@ -65,6 +72,7 @@ def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: 
             "misses": worst_misses([*compared.terms, *compared.calibration]),
             "card_of": {c.columns: c for each in galleries for c in each.cards if c.comparisons},
             "drift": _drift(record, new, type(model).__name__) if new else None,
+            "changes": previous and change_section(previous[0], model, previous[1]),
             "all_series": series_sections(predicts, test, future) if predicts else [],
             "event_lines": event_lines(record, _MOST_EVENTS),
             "has_states": bool(predicts and predicts.has_states),
