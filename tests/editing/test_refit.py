@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 import glasskern as gk
 from glasskern.editing.replay import replayed
+from glasskern.runtime.values import replace
 
 PLACES = ["term", "value", "kind"]
 
@@ -162,6 +163,26 @@ def test_prices_move_by_ratios():
         gk.compare(old, banded(), X)
 
 
+def test_an_effect_that_changes_over_time_is_compared_at_one_time():
+    X, _, draws = year(1)
+    X = X[["income"]]
+    y = pd.DataFrame({"duration": (-np.log(draws)) ** (0.3 + X["income"] / 50), "event": True})
+    y.loc[::20, "event"] = False
+    old = gk.AdditiveSurvival(interactions=[("income", "(time)")], max_knots=4).fit(X, y)
+    (time,) = old._fitted.derived
+    later = clone(old)._adopt(replace(old._fitted, derived=(replace(time, at=4 * time.at),)))
+    assert (later.explain(X) - old.explain(X))["income & (time)"].std() > 0.05
+    assert gk.compare(old, later, X).terms["change"].max() == 0
+
+
+def test_a_curve_that_loses_a_stretch_is_reported():
+    old, (X, y) = gk.AdditiveClassifier(interactions=0).fit(*loans(1)), loans(2)
+    assert "narrower" not in gk.refit(old, X[:100], y[:100]).history_[-1]
+    with pytest.warns(UserWarning, match="'age' had at least .* outside its range"):
+        new = gk.refit(old, X[X["age"] < 55], y[X["age"] < 55])
+    assert new.history_[-1]["narrower"] == "age"
+
+
 def test_what_cannot_be_served_is_refused():
     X, y = loans(2)
     smooth = gk.AdditiveClassifier(interactions=0).fit(X[["age", "job"]], y, X["income"] + 1)
@@ -169,6 +190,13 @@ def test_what_cannot_be_served_is_refused():
         gk.refit(smooth, X, y)
     with pytest.raises(ValueError, match="'age' has no values"):
         gk.refit(smooth, X.assign(age=np.nan), y, sample_weight=X["income"] + 1)
+    paired = gk.AdditiveClassifier(interactions=[("age", "job")]).fit(X[["age", "job"]], y)
+    with pytest.raises(ValueError, match="'age & job' cannot be fitted again"):
+        gk.refit(paired, X.assign(age=40), y)
+    dated = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=60)})
+    series = gk.AdditiveRegressor(time="day", family="gaussian").fit(dated, X["age"][:60])
+    with pytest.raises(ValueError, match="without time"):
+        gk.refit(series, dated, X["age"][:60])
     frame = pytest.importorskip("dask.dataframe").from_pandas(X, npartitions=2)
     with pytest.raises(TypeError, match="Dask"):
         gk.compare(smooth, smooth, frame)

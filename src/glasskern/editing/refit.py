@@ -20,6 +20,10 @@ from glasskern.tables.cells import label
 from glasskern.tables.frames import is_dask_frame
 from glasskern.tables.targets import row_weights
 
+# The share of the old rows that may lie outside the new range unremarked. Of n new rows, chance
+# leaves about 2/n outside, and all but never ten times that.
+_OUTSIDE, _OUTSIDE_ROWS = 0.05, 20
+
 
 def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     """A new additive model with this one's structure, and coefficients from these rows.
@@ -27,7 +31,8 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     It has the same terms, bins, levels, shapes and barred columns. An edited term stays whole, as
     do the terms that `edit` holds with it and a change that was made to the intercept. A bin or a
     level without rows keeps its old effect, relative to the rest of its column. A level that the
-    model does not know is scored as unseen. Both get a warning, and are named in `history_`.
+    model does not know is scored as unseen. Both get a warning, and are named in `history_`, as is
+    a smooth curve whose new rows cover much less than its old ones.
 
     Args:
         sample_weight: The rows' weights. It is required if the model was fitted with weights.
@@ -41,12 +46,19 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     held = tuple(_on_rows(term, record, rows, weights) for term in held)
     revision = Revision(record, lambda *_: steps, held, record.is_edited, allows_empty=True)
     new = refitted(model, revision, X, y, sample_weight)
+    effects = Effects.of(record)
+    if lost := [effects.name(key) for key in effects.keys if key not in new.predictors[0].keys]:
+        raise ValueError(
+            f"The term {lost[0]!r} cannot be fitted again, as its columns do not vary enough in "
+            "these rows. Give rows in which they do, or drop the term with edit."
+        )
     empty = {m.column.name: empty_places(m, nodes) for m, nodes in empty_margins(record, new)}
     details = {
         "rows": new.n_rows,
-        "held": ", ".join(str(Effects.of(record).name(term.key)) for term in held),
+        "held": ", ".join(str(effects.name(term.key)) for term in held),
         "new_levels": _by_column(_new_levels(record, table, rows, weights)),
         "empty": _by_column(empty),
+        "narrower": ", ".join(_narrower(record, new, {*steps, *(j for t in held for j in t.key)})),
     }
     said: Any = {name: value for name, value in details.items() if value}
     return with_change(model, new, Change("refit", said, on_record()))
@@ -82,6 +94,23 @@ def _new_levels(
                 f"{few(labels)}. refit keeps the model's levels, so these are scored as unseen. "
                 "For effects of their own, fit a new model."
             )
+    return found
+
+
+def _narrower(old: PredictionRecord, new: PredictionRecord, kept: set[int]) -> list[str]:
+    """The smooth columns that lose a stretch of their curves, with a warning for each."""
+    found = []
+    for j, (before, after) in enumerate(zip(old.summaries, new.summaries, strict=True)):
+        was, span = before and before.histogram, after and after.bins and after.bins.span
+        if was and span and j not in kept and (j,) in old.predictors[0].keys:
+            outside = was.shares[(was.edges[1:] < span[0]) | (was.edges[:-1] > span[1])].sum()
+            if outside > max(_OUTSIDE, _OUTSIDE_ROWS / new.n_rows):
+                found.append(str(name := old.schema.names[j]))
+                warn(
+                    f"Column {name!r} had at least {outside:.0%} of the old rows outside its range "
+                    "in these, and the new curve keeps nothing of the old one there. Give rows "
+                    "that cover the column, or discretize first, as empty bins keep their effects."
+                )
     return found
 
 

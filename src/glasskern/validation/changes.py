@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from glasskern.estimators.base import fitted_record
-from glasskern.model.features import CUT, TIME
+from glasskern.model.features import CUT, TIME, CutFeature, TimeFeature
 from glasskern.model.heads.hazard import CompetingHead, HazardHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.tables.frames import is_dask_frame
 from glasskern.tables.schema import Column
 
@@ -150,7 +150,8 @@ class TermMove(NamedTuple):
 
 def term_moves(old: PredictionRecord, new: PredictionRecord, X: Any) -> Iterator[TermMove]:
     """One at a time, since each is as long as the table."""
-    sides = [(_terms_by_name(record), record.schema.encode(X)) for record in (old, new)]
+    both = _read_alike(old, new), _read_alike(new, old)
+    sides = [(_terms_by_name(record), record.schema.encode(X)) for record in both]
     (before, _), (after, _) = sides
     is_comparable = bool(before and after) and _scales(old) == _scales(new)
     for name, (title, effects, key) in (before | after).items():
@@ -168,6 +169,18 @@ def term_moves(old: PredictionRecord, new: PredictionRecord, X: Any) -> Iterator
         column = effects.columns(key)[0] if len(key) == len(was) == 1 else None
         status = "new only" if name not in before else "both" if name in after else "old only"
         yield TermMove(title, status, was, now, is_comparable, column, values, are_steps)
+
+
+def _read_alike(record: PredictionRecord, other: PredictionRecord) -> PredictionRecord:
+    """Each model reads its pairs with the time or the cut at its own. Both take the earlier."""
+    at = {type(f): f.at for f in other.derived if isinstance(f, TimeFeature | CutFeature)}
+    derived = (
+        replace(f, at=min(f.at, at.get(type(f), f.at)))
+        if isinstance(f, TimeFeature | CutFeature)
+        else f
+        for f in record.derived
+    )
+    return replace(record, derived=tuple(derived))
 
 
 def _centred(effects: Effects, key: Key, rows: Floats) -> tuple[Floats, Floats]:
