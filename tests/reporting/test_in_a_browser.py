@@ -55,6 +55,7 @@ def address(tmp_path_factory):
         if kind == "scorecard":
             X = X.assign(**{"<s>agent</s>": np.resize(LEVELS, len(X))})
             asked = {"by": "<s>agent</s>", "against": fitted("two classes")[0]}
+            asked["previous"] = asked["against"]
         if kind == "competing":
             asked = {"by": TEXT, "against": model, "times": [0.5, 1], "cause": LEVELS[0]}
         gk.report(model, path, X, y, **asked)
