@@ -105,4 +105,4 @@ def test_refit_saves_the_new_model_and_shows_what_moved(run, table, model):
     )
     assert headline in said
     assert headline in page
-    assert page.split('<section id="changes">')[1].split("</section>")[0].count("<svg") == 3
+    assert page.split('id="changed-terms"')[1].split("</section>")[0].count("<svg") == 2

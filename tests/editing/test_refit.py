@@ -71,6 +71,18 @@ def test_a_scorecard_keeps_its_rows_edits_and_shapes(tmp_path):
     assert new.history_ == [*card().history_, {"action": "refit", "rows": 900, "held": "home"}]
 
 
+def test_a_scorecard_keeps_its_edits_where_rows_are_new_or_lacking():
+    X, y = loans(2)
+    kept = ~X["income"].between(60, 79)
+    with pytest.warns(UserWarning, match="no rows at|new levels"):
+        new = gk.refit(card(), X[kept].replace({"home": {"rent": "boat"}}), y[kept])
+    assert new.table()[PLACES].equals(card().table()[PLACES])
+    assert effects(new, "home").equals(effects(card(), "home"))
+    assert effects(new, "income")[:5].is_monotonic_increasing
+    assert new.history_[-1]["new_levels"] == "home: 'boat'"
+    assert new.history_[-1]["empty"] == "income: '60 to under 80'; home: 'rent'"
+
+
 def test_cross_validation_repeats_a_refit():
     X, y = loans(2)
     old = gk.AdditiveClassifier(interactions=0).fit(X[["job"]], y)
