@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from glasskern.estimators.registry import ESTIMATORS, estimator_named
 
 if TYPE_CHECKING:
+    from glasskern.editing.combine import combine
     from glasskern.editing.discretize import discretize
     from glasskern.editing.edit import edit
     from glasskern.estimators.additive import AdditiveClassifier, AdditiveRegressor
@@ -44,6 +45,7 @@ __all__ = [
     "PSDSolution",
     "SaturnnClassifier",
     "backtest",
+    "combine",
     "discretize",
     "drift",
     "edit",
@@ -63,6 +65,7 @@ __all__ = [
 # Names load on first use, so that the command starts without the libraries it does not need.
 _MODULES = {
     "model.certificate": ("Certificate",),
+    "editing.combine": ("combine",),
     "editing.discretize": ("discretize",),
     "editing.edit": ("edit",),
     "export.excel.workbook": ("to_excel",),

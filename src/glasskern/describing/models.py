@@ -72,7 +72,7 @@ def family_lines(record: Record, is_chosen: bool) -> list[str]:
         lines = [f"{named}, so effects are on the {head.link} scale"]
     if has_hurdle(model):
         lines.append("Hurdle: one sum of terms for the log-odds of a 0, and one for the size")
-    if is_varying or head.link != "identity":
+    if (is_varying or head.link != "identity") and not record.is_combined:
         typical = "varies, about " * is_varying
         lines.append(f"Dispersion: {typical}{record.choices['dispersion']:.4g}")
     return lines

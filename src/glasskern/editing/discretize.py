@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
 
 from glasskern.editing.edges import best_edges
+from glasskern.editing.merging import best_groups
 from glasskern.editing.refitting import additive_record, refitted
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import TIME
+from glasskern.model.hazards import Steps
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import Change, PredictionRecord
@@ -21,10 +25,10 @@ from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.arguments import check_count
-from glasskern.runtime.values import Floats, is_increasing
+from glasskern.runtime.values import Floats, is_increasing, replace
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.narrow_floats import as_decimals
-from glasskern.tables.schema import Column, position_of
+from glasskern.tables.schema import Column, Schema, position_of
 
 # Of the variance of all the terms. An edge that gains less is not worth a line of the table.
 _LEAST_GAIN = 2e-6
@@ -39,6 +43,7 @@ def discretize(
     *,
     edges: Any = None,
     max_bands: int = 8,
+    max_levels: Any = None,
     sample_weight: Any = None,
 ) -> Any:
     """A new additive model whose curves are steps, fitted again on these rows.
@@ -51,20 +56,33 @@ def discretize(
         edges: For some columns, where their bands meet, as `{"age": [25, 40, 65]}`. The others get
             round edges that follow the model's curves.
         max_bands: The most bands of a column whose edges are not given.
+        max_levels: The most groups into which each category's levels are merged, by their effects
+            and their weight; or that for some, as `{"state": 5}`. An ordered category merges only
+            neighbours. New rows still hold the levels' own labels.
     """
     record = additive_record(model, "discretize")
     check_count("max_bands", max_bands, least=2)
     if max_bands > _MOST_BANDS:
         raise ValueError(f"max_bands may be at most {_MOST_BANDS}; got {max_bands}.")
     _refuse_what_cannot_be_steps(record)
+    most_groups = _most_groups(record, max_levels)
     choose = partial(_steps, record, _given_edges(record, edges), max_bands)
     stepped = refitted(model, Revision(record, choose), X, y, sample_weight)
+    # Levels make up for some of what bands lose, so they are merged by their effects beside those.
+    if (merged := _merged_schema(stepped, most_groups)) != record.schema:
+        revision = Revision(replace(record, schema=merged), choose)
+        stepped = refitted(model, revision, X, y, sample_weight)
     details: Any = {"max_bands": int(max_bands), "rows": stepped.n_rows}
-    change = Change("discretize", details, on_record(edges=edges, max_bands=max_bands))
+    for column in (each for each in merged.columns if each.merged):
+        groups = (f"{k}: {', '.join(group)}" for k, group in enumerate(column.merged, 1))
+        details[f"groups of {column.name}"] = "; ".join(groups)
+    merging = {} if max_levels is None else {"max_levels": max_levels}
+    change = Change("discretize", details, on_record(edges=edges, max_bands=max_bands, **merging))
     return with_change(model, stepped, change)
 
 
 def _refuse_what_cannot_be_steps(record: PredictionRecord) -> None:
+    record.refuse_combined("cannot be discretized")
     if record.is_edited:
         raise ValueError(
             "This model was edited, and fitting its steps would undo that. Discretize the model "
@@ -102,6 +120,52 @@ def _given_edges(record: PredictionRecord, edges: Any) -> dict[int, Floats]:
             )
         found[j] = own
     return found
+
+
+def _most_groups(record: PredictionRecord, max_levels: Any) -> dict[int, int]:
+    """By column. Random effects and strata are no effects of levels, and so are left alone."""
+    if max_levels is None:
+        return {}
+    predictor = record.predictors[0]
+    strata = Steps.of(predictor).strata if isinstance(record.head, HazardHead) else None
+    categories = [
+        j
+        for j, column in enumerate(record.schema.columns)
+        if column.has_levels and not column.is_group and (j,) in predictor.keys
+        if not (strata and j in strata.features)
+    ]
+    if not isinstance(max_levels, Mapping):
+        check_count("max_levels", max_levels, least=2)
+        if not categories:
+            raise ValueError("max_levels merges levels, but this model has no category to merge.")
+        return dict.fromkeys(categories, max_levels)
+    found = {}
+    for name, most in max_levels.items():
+        check_count(f"max_levels of {name!r}", most, least=2)
+        if (j := record.schema.position(name, "max_levels")) not in categories:
+            raise ValueError(
+                f"max_levels names column {name!r}, which has no levels to merge. It takes a "
+                "category that is neither the groups nor the strata."
+            )
+        found[j] = most
+    return found
+
+
+def _merged_schema(record: PredictionRecord, most: Mapping[int, int]) -> Schema:
+    """With the groups, which every later fit keeps. Earlier ones stay whole."""
+    effects, columns = Effects.of(record), list(record.schema.columns)
+    for j, count in most.items():
+        column, profile = columns[j], effects.profile((j,))
+        leaders, units = np.unique(column.leaders[:-2], return_inverse=True)
+        weights = np.bincount(units, profile.weights[:-2]).astype(float)
+        if len(leaders) <= count or not weights.any():
+            continue
+        terms = [t for p in effects.predictors for t in p.terms if j in t.features]
+        along = np.hstack([_along(term, j, leaders.astype(float)) for term in terms])
+        groups = best_groups(along, weights, count, column.ordered or bool(profile.shape))[units]
+        merged = (tuple(compress(column.levels, groups == k)) for k in np.unique(groups))
+        columns[j] = replace(column, merged=tuple(merged))
+    return replace(record.schema, columns=tuple(columns))
 
 
 def _steps(

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from glasskern.rows.value_weights import ValueWeights
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import Kind
 from glasskern.tables.dates import DAY, HOUR
 
@@ -46,27 +46,35 @@ def best_edges(
     shares = summary.weights / summary.weights.sum()
     effects = effects - shares @ effects
     cuts = np.r_[0, np.searchsorted(summary.values, edges), len(shares)]
+    gains = explained_by_runs(shares, effects, cuts, _LEAST_SHARE)
+    variance = shares @ np.sum(effects**2, axis=1)
+    gains[:, 1:-1] -= least_gain + variance * (_EDGE_COST + _DIGIT_COST * digits)
+    return edges[best_cuts(gains, max_bands) - 1]
+
+
+def explained_by_runs(shares: Floats, effects: Floats, cuts: Ints, least_share: float) -> Floats:
+    """The variance of centred effects that the run from cut i to cut j explains, if it may be."""
     masses = np.r_[0, np.cumsum(shares)][cuts]
     running = np.cumsum(shares[:, None] * effects, axis=0)
     sums = np.vstack([np.zeros(effects.shape[1]), running])[cuts]
-    # What the band from cut i to cut j explains.
     widths, products = masses - masses[:, None], sums @ sums.T
     squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
-    gains = np.where(widths >= _LEAST_SHARE, squares / np.maximum(widths, _LEAST_SHARE), -np.inf)
-    variance = shares @ np.sum(effects**2, axis=1)
-    gains[:, 1:-1] -= least_gain + variance * (_EDGE_COST + _DIGIT_COST * digits)
-    gains[-1, -1] = 0  # A band that is not used.
+    gains = np.where(widths >= least_share, squares / np.maximum(widths, least_share), -np.inf)
+    gains[-1, -1] = 0  # A run that is not used.
+    return gains
 
+
+def best_cuts(gains: Floats, most_runs: int) -> Ints:
+    """The inner cuts, by their places, between the runs that gain most in all."""
     totals, choices = gains[0], []
-    for _ in range(min(max_bands, len(cuts)) - 1):
+    for _ in range(min(most_runs, len(gains)) - 1):
         options = totals[:, None] + gains
         choices.append(options.astype(np.float32).argmax(axis=0))  # So that rounding breaks no tie.
         totals = options.max(axis=0)
-    chosen = [len(cuts) - 1]
+    chosen = [len(gains) - 1]
     for choice in reversed(choices):
         chosen.append(choice[chosen[-1]])
-    inner = np.setdiff1d(chosen, [0, len(cuts) - 1]).astype(int)
-    return edges[inner - 1]
+    return np.setdiff1d(chosen, [0, len(gains) - 1]).astype(int)
 
 
 def _roundest(low: float, high: float, kind: Kind) -> tuple[float, float]:

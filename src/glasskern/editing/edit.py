@@ -14,6 +14,7 @@ from glasskern.editing.terms import (
     edited_term,
     has_cells,
     with_empty_levels_following,
+    with_whole_groups,
     without_column,
 )
 from glasskern.estimators.fitting.revision import Revision
@@ -51,9 +52,9 @@ def edit(
         term: A column, or a tuple of columns; or "(intercept)", whose `effects` is one number.
         effects: Maps levels or values to effects, with a line between values and no change outside
             them. The key None is the missing value. In a term of steps, a value stands for its
-            whole band. A pair or a triple of levels or steps takes tuples. None in place of the
-            mapping drops the term; for a column, it drops every term that reads it, and new rows
-            may lack it.
+            whole band, and a merged level for its group. A pair or a triple of levels or steps
+            takes tuples. None in place of the mapping drops the term; for a column, it drops every
+            term that reads it, and new rows may lack it.
         reason: Why. It is kept in `history_`, in the model file and in the report.
         X: With `y`, rows on which the intercept and the other terms are fitted again. Terms that
             were edited, and the interactions of their columns, stay as they are, and so does a
@@ -86,6 +87,7 @@ def edit(
     if is_barred:
         edited = without_column(edited, key[0])
     if X is not None:
+        record.refuse_combined("cannot be fitted around an edit")
         edited = _with_others_refitted(model, edited, X, y, sample_weight)
     shown = "dropped" if effects is None else _listed(effects)
     n_rows = None if X is None else edited.n_rows
@@ -163,18 +165,20 @@ def _edited(known: Effects, key: Key, address: Any, effects: Any) -> Term:
     asked = known.asked("effects", list(effects), address)
     numbers = np.array(list(effects.values()), float)
     _refuse_contradictions(known, key, asked, numbers)
-    term, column = edited_term(known.term(key), asked.encoded, numbers), known.columns(key)[0]
+    values, numbers = with_whole_groups(known.columns(key), asked.encoded, numbers)
+    term, column = edited_term(known.term(key), values, numbers), known.columns(key)[0]
     if len(key) > 1 or not (column.has_levels and known.profile(key).weights[:-2].any()):
         return term
     terms = tuple(term if each.key == key else each for each in known.predictors[0].terms)
     after = replace(known.predictors[0], terms=terms, covariance_root=None)
     pooled = known.record.head.pooled
-    return with_empty_levels_following(known.term(key), after, column, asked.encoded[0], pooled)
+    return with_empty_levels_following(known.term(key), after, column, values[0], pooled)
 
 
 def _refuse_contradictions(known: Effects, key: Key, asked: AskedValues, effects: Floats) -> None:
     name, places = known.name(key), []
-    for axis, x in zip(known.profile(key).axes, asked.encoded, strict=True):
+    axes = known.profile(key).axes
+    for axis, column, x in zip(axes, known.columns(key), asked.encoded, strict=True):
         period = axis.period if isinstance(axis, NumberAxis) else None
         plain = x[~np.isin(x, getattr(axis, "special", ()))]
         if period and ((plain < 0) | (plain >= period)).any():
@@ -182,13 +186,15 @@ def _refuse_contradictions(known: Effects, key: Key, asked: AskedValues, effects
                 f"{name!r} wraps around, so its values are from 0 to under {period:g}."
             )
         places.append(axis.locate(x)[0] if has_cells(axis) else np.nan_to_num(x, nan=np.inf))
+        if column.merged:
+            places[-1] = column.leaders[axis.locate(x)[0]]
     first: dict[tuple[Any, ...], int] = {}
     for i, place in enumerate(zip(*places, strict=True)):
         if effects[first.setdefault(place, i)] != effects[i]:
             both = [asked.given[0].tolist()[k] for k in (first[place], i)]
             raise ValueError(
                 f"effects gives {both[0]!r} and {both[1]!r} different effects, but in "
-                f"{name!r} they are one band or level."
+                f"{name!r} they are one band or level, or one group of levels."
             )
 
 

@@ -17,6 +17,7 @@ from glasskern.tables.frames import as_frame, select
 
 def recorded_steps(record: Record) -> list[tuple[str, dict[str, Any]]]:
     """Each action but a calibration, with its arguments."""
+    record.refuse_combined("cannot be fitted again, as cv would")
     changes = [change for change in record.history if change.action != "calibrate"]
     for change in changes:
         if change.arguments is None:

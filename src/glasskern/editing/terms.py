@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glasskern.functions.axes import Axis, NumberAxis, beside, node_inputs
+from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, beside, node_inputs
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.features import DateFeature, DerivedFeature
 from glasskern.model.heads.mean import MeanHead
@@ -27,6 +27,21 @@ _JOINS = 1e-12
 def has_cells(axis: Axis) -> bool:
     """Whether each value lies in one node: levels and steps do, and a curve's values do not."""
     return not isinstance(axis, NumberAxis) or axis.stepped
+
+
+def with_whole_groups(
+    columns: Sequence[Column], values: Sequence[Floats], effects: Floats
+) -> tuple[list[Floats], Floats]:
+    """The values and their effects, in which a merged level stands for all those of its group."""
+    values = list(values)
+    for k, column in enumerate(columns):
+        if column.merged:
+            axis = LevelAxis(len(column.levels))
+            named = column.leaders[axis.locate(values[k])[0]]
+            rows, nodes = np.nonzero(np.equal.outer(named, column.leaders))
+            values, effects = [each[rows] for each in values], effects[rows]
+            values[k] = axis.points[nodes]
+    return values, effects
 
 
 def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
@@ -65,7 +80,8 @@ def with_empty_levels_following(
 
     The `named` nodes stay, and so does any that an earlier edit set apart.
     """
-    term, (axis,), is_seen = edited.term(before.key), before.axes, before.weights > 0
+    term, (axis,) = edited.term(before.key), before.axes
+    is_seen = column.group_weights(before.weights) > 0
     old, table = before.table(), term.table()
     nodes, seen = np.arange(len(table)), np.flatnonzero(is_seen[:-2])
     mean = new_level_effects([edited], before.features[0], column, pooled)

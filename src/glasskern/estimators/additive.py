@@ -320,7 +320,7 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
     def _accepts(cls, record: Any) -> bool:
         if record.kind not in ("mean", "hurdle") or record.head.family not in REGRESSION_FAMILIES:
             return False
-        return bool(record.head.outcome) and has_intervals(record)
+        return record.is_combined or (bool(record.head.outcome) and has_intervals(record))
 
     @property
     def _given_dispersion(self) -> float | None:

@@ -58,6 +58,7 @@ _VARIANCES = {
 def with_interval(record: Record, rows: Computation[Node], level: float) -> dict[str, Node]:
     """The outputs that `interval` adds."""
     check_level("interval", level)
+    record.refuse_combined("has no intervals and no distribution")
     if not has_outcomes(record):
         raise ValueError(
             "interval is for AdditiveRegressor. The export of a quantile model has its quantiles "

@@ -148,7 +148,7 @@ def _new_slopes(
 def _new_shares(term: Term, column: Column) -> Floats:
     """How far each node of the category takes a new level's effect."""
     assert term.profile
-    is_seen = term.profile.weights_along(0) > 0
+    is_seen = column.group_weights(term.profile.weights_along(0)) > 0
     shares = np.where(is_seen, 0.0, 1.0)
     if column.ordered:  # Its empty levels lie between their neighbours.
         shares[:-2] = 0

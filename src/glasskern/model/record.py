@@ -105,6 +105,17 @@ class Record(Value, frozen=True, kw_only=True):
     def is_edited(self) -> bool:
         return any(change.action == "edit" for change in self.history)
 
+    @property
+    def is_combined(self) -> bool:
+        return any(change.action == "combine" for change in self.history)
+
+    def refuse_combined(self, lack: str) -> None:
+        if self.is_combined:
+            raise ValueError(
+                f"This model is the product of a frequency and a severity, so it {lack}. Use each "
+                "of those two instead; if that changes them, combine them again."
+            )
+
     def as_prediction(self) -> "PredictionRecord | None":
         """Itself, if it predicts a target."""
         return None

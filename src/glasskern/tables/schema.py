@@ -55,7 +55,8 @@ class Column(Value, frozen=True, dict=True):
     `ordered` category are in its own order, and those of any other are sorted. If it `is_group`,
     its levels are groups of rows, and new ones are to be expected. For dates that came with several
     offsets from UTC, `clock` is a zone that has just those, or "" if none has. Dates that
-    were given `in_years` may be whole years in new rows too, and exports read them so.
+    were given `in_years` may be whole years in new rows too, and exports read them so. If levels
+    were `merged`, that lists the groups which share their effects, and each level is in one.
     """
 
     name: Name
@@ -68,12 +69,16 @@ class Column(Value, frozen=True, dict=True):
     is_group: bool = False
     clock: str | None = None
     in_years: bool = False
+    merged: tuple[tuple[str, ...], ...] = ()
 
     def _check(self) -> None:
         self._require(len(set(self.levels)) == len(self.levels), "levels must differ")
         self._require(self.has_levels or not self.ordered, "only a category can be ordered")
         self._require(self.has_levels or not self.is_group, "only a category can hold groups")
         self._require(self.kind == "date" or not self.in_years, "only dates can be in years")
+        if self.merged:
+            members = sorted(level for group in self.merged for level in group)
+            self._require(all(self.merged) and members == sorted(self.levels), "bad merged levels")
 
     @property
     def has_levels(self) -> bool:
@@ -132,6 +137,26 @@ class Column(Value, frozen=True, dict=True):
             for spelling in bin_spellings(level):
                 places.setdefault(spelling, i)
         return places
+
+    @cached_property
+    def leaders(self) -> Ints:
+        """For each level, any other label and the missing value: the first place in its group."""
+        leaders = np.arange(len(self.levels) + 2)
+        for group in self.merged:
+            places = [self.places[level] for level in group]
+            leaders[places] = min(places)
+        return leaders
+
+    @cached_property
+    def group_names(self) -> dict[str, str]:
+        """Of the merged levels."""
+        return {level: f"group {k}" for k, own in enumerate(self.merged, 1) for level in own}
+
+    def group_weights(self, weights: Floats) -> Floats:
+        """From the weight at each node, that of its whole group."""
+        if not self.merged:
+            return weights
+        return np.bincount(self.leaders, weights).astype(float)[self.leaders]
 
     @cached_property
     def _places_of_numbers(self) -> dict[str, int]:

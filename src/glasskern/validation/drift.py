@@ -54,6 +54,7 @@ def drift(model: Any, X: Any, *, sample_weight: Any = None) -> Any:
     A figure that an edited model or an older file cannot give is NaN, and a warning says why.
     """
     record, name = fitted_record(model), type(model).__name__
+    record.refuse_combined("has no training rows of its own to drift from")
     rows = given_rows(X, None, sample_weight, name, needs_target=False)
     frame, lacks = measure_drift(record, rows, name)
     if lacks:

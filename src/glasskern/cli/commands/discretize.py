@@ -30,6 +30,9 @@ def run(
     edges: Annotated[
         Repeated, Option(metavar="COL=a,b,c", help="A column's own edges. May be repeated.")
     ] = None,
+    max_levels: Annotated[
+        int | None, Option(metavar="N", min=2, help="Merge each category into at most N groups.")
+    ] = None,
     weight: Weight = None,
     *,
     options: FileOptions,
@@ -52,9 +55,8 @@ def run(
     asked = {column.name: _edges(text, column) for column, text in listed.items()} or None
     rows = rows_to_refit(data, options, record, weight)
     with working(f"Refitting to {counted(len(rows.X), 'row')}"):
-        stepped = glasskern.discretize(
-            model, rows.X, rows.y, edges=asked, max_bands=max_bands, sample_weight=rows.weights
-        )
+        given: Any = {"edges": asked, "max_bands": max_bands, "max_levels": max_levels}
+        stepped = glasskern.discretize(model, rows.X, rows.y, sample_weight=rows.weights, **given)
     summary.say_bands(stepped)
     _say_scores(model, stepped, rows, data)
     summary.say_certificate(stepped.certificate_)

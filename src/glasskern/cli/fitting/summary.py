@@ -117,6 +117,9 @@ def say_bands(model: Any) -> None:
             lines.append((str(column.name), counted(len(starts), "band"), edges))
     say("Bands, and the edges between them; a value on an edge is in the band above:")
     say_rows(lines)
+    for column in (each for each in record.schema.columns if each.merged):
+        say(f"Groups of {column.name}:")
+        say_rows([(column.group_names[group[0]], ", ".join(group)) for group in column.merged])
 
 
 def say_certificate(certificate: Certificate) -> None:

@@ -183,6 +183,7 @@ def choose_ordered(file: TableFile, name: str, order: Sequence[str]) -> Target:
 
 def saved_target(record: Record) -> Target:
     """The target that a model was fitted on, to read from another file."""
+    record.refuse_combined("has no target to read from a file")
     if record.target is None:
         raise ValueError(
             "The model does not know its target's name, so it cannot be scored on a file, or "

@@ -92,6 +92,7 @@ class Revision:
         for each in main_effects:
             j, lost = each.column, []
             side = Margin(j, self.record.features[j], axes[j], profiles[j].weights)
+            found[j] = side.column.group_weights(found[j])
             for node, (value, kind, *_) in zip(side.nodes, side.places, strict=True):
                 if found[j][node] or not side.weights[node]:
                     continue

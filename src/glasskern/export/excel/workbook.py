@@ -21,7 +21,7 @@ from glasskern.tables.cells import from_seconds, label
 
 _HEADINGS_ROW = 2
 # The columns of text. All others hold numbers.
-_WORDS = ("value", "kind")
+_WORDS = ("value", "kind", "group")
 
 
 def to_excel(

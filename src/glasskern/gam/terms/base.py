@@ -52,7 +52,7 @@ class Shape:
 class Nodes(NamedTuple):
     """An axis, and the coordinate t in [0, 1] of each knot, by which the prior measures distance.
 
-    Levels have no coordinates. A `tied` knot has no effect of its own, but follows others.
+    Levels have no coordinates. A `tied` node has no effect of its own, but follows others.
     """
 
     axis: Axis
@@ -143,6 +143,10 @@ class MainEffect:
     def hats(self, covariate: "Covariate", nodes: Ints, own: Ints) -> Floats:
         """`nodes` × `own`: the function that is 1 at each of those, none of which is tied."""
         return 1.0 * np.equal.outer(nodes, own)
+
+    def shared_weights(self, weights: Floats) -> Floats:
+        """From the weight at each node, all the weight that speaks for its effect."""
+        return weights
 
     def coarse_nodes(self, covariate: "Covariate", most_knots: int) -> Ints:
         """Those that the margin of an interaction keeps."""
@@ -238,8 +242,9 @@ class Covariate:
     @cached_property
     def is_reached(self) -> np.ndarray:
         """For each node, whether the rows say anything of its effect."""
-        is_reached = self.weights > 0
-        is_reached[list(self.tied)] = is_reached[: self.n_ordinary].any()
+        is_reached = self.effect.shared_weights(self.weights) > 0
+        if not self.has_levels:
+            is_reached[list(self.tied)] = is_reached[: self.n_ordinary].any()
         return is_reached
 
     @cached_property

@@ -63,6 +63,37 @@ class Factor(MainEffect):
         return bool(self.n_levels) and not (self.is_flag or self.shape.is_constrained)
 
 
+@dataclass(frozen=True, kw_only=True)
+class MergedFactor(Factor):
+    """The levels of each of the `category`'s groups are tied to the first."""
+
+    category: Column
+
+    @classmethod
+    def for_column(cls, place: int, column: Column, shape: Shape) -> Self | None:
+        if not column.merged:
+            return None
+        return cls(place, shape=shape, n_levels=len(column.levels), category=column)
+
+    def nodes(self, max_knots: int) -> Nodes:
+        leaders = self.category.leaders
+        tied = np.flatnonzero(leaders != np.arange(len(leaders)))
+        return Nodes(LevelAxis(self.n_levels), tied=tuple(tied.tolist()))
+
+    def prior(self, covariate: Covariate) -> Prior:
+        return MainEffect.prior(self, covariate)  # Indicators would not be tied.
+
+    def hats(self, covariate: Covariate, nodes: Ints, own: Ints) -> Floats:
+        return super().hats(covariate, self.category.leaders[nodes], own)
+
+    def shared_weights(self, weights: Floats) -> Floats:
+        return self.category.group_weights(weights)
+
+    def shaped_nodes(self, covariate: Covariate) -> tuple[Ints, Floats]:
+        levels = np.unique(self.category.leaders[super().shaped_nodes(covariate)[0]])
+        return levels, levels.astype(float)
+
+
 class DayKind(Factor):
     """Its levels are kinds of day, such as holidays, which every series has."""
 

@@ -2,11 +2,11 @@
 
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.curve import Smooth
-from glasskern.gam.terms.factor import Factor
+from glasskern.gam.terms.factor import Factor, MergedFactor
 from glasskern.gam.terms.random_effect import RandomEffect
 from glasskern.tables.schema import Column
 
-KINDS: list[type[MainEffect]] = [RandomEffect, Factor, Smooth]
+KINDS: list[type[MainEffect]] = [RandomEffect, MergedFactor, Factor, Smooth]
 """The first that takes a column has it. Cycles and trends come from the estimators' arguments."""
 
 

@@ -68,10 +68,11 @@ class TensorProduct(TermBasis):
             solved = np.linalg.solve(gram, sums)
         curves = np.split(solved, ends[1:-1])
         is_reached = np.ones(1, bool)
-        for k in axes:
+        for k, margin in enumerate(self.margins):
             others = tuple(j for j in axes if j != k)
             tables = tables - np.expand_dims(curves[k], others)
-            is_known = (totals[k] > 0) | is_tied[k]
+            is_known = margin.effect.shared_weights(totals[k]) > 0
+            is_known |= is_tied[k] & (not margin.covariate.has_levels)
             is_reached = is_reached & np.expand_dims(is_known[:, None], others)
         return constants, curves, tables * is_reached
 
@@ -123,7 +124,8 @@ class TensorProducts:
 def _modes(place: int, covariate: Covariate, curves: Floats, knots: int) -> Modes:
     effect = covariate.effect
     margin = Margin(place, covariate, effect.coarse_nodes(covariate, knots), None)
-    weights = covariate.weights[margin.nodes]
+    weights = effect.shared_weights(covariate.weights)[margin.nodes]
+    weights[np.isin(margin.nodes, covariate.tied)] = 0
     most = MOST_LEVELS if covariate.has_levels else len(weights)
     used = np.sort(np.argsort(-weights.astype(np.float32), kind="stable")[:most])
     nodes = np.intersect1d(margin.nodes[used], covariate.free)

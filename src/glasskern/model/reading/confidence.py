@@ -51,6 +51,7 @@ def confidence_bounds(
 
 
 def refuse_edited(record: PredictionRecord) -> None:
+    record.refuse_combined("has no intervals and no distribution")
     if any(record.predictor(name).covariance_root is None for name in record.head.predictors):
         raise ValueError(
             "This model was edited, so no interval speaks for its predictions. The model from "

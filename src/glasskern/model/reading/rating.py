@@ -90,7 +90,7 @@ class RatedTerm:
             if (axis := _exact_axis(curves, term.axes[0], name)) is not term.axes[0]:
                 weights = node_weights(axis, term.axes[0].points, weights)
             margins = [replace(margins[0], axis=axis, weights=weights)]
-        places, nodes = crossed([pd.DataFrame(each.places, each.nodes) for each in margins])
+        places, nodes = crossed([_listing(each) for each in margins])
         inputs = node_inputs(margins[0].axis)
         tables = (each.effects if isinstance(each, Grid) else each(inputs) for each in functions)
         effects = np.array([table[nodes] for table in tables]) - at_base[:, None]
@@ -135,7 +135,8 @@ class Rating:
     def frame(self) -> Any:
         """With several predictors, each class's table follows the last."""
         n_margins = max((len(term.margins) for term in self.terms), default=1)
-        places = [field + suffix for suffix in SUFFIXES[:n_margins] for field in Place._fields]
+        fields = [*Place._fields, *["group"] * any(c.merged for c in self.record.schema.columns)]
+        places = [field + suffix for suffix in SUFFIXES[:n_margins] for field in fields]
         headings = ["term", *places, "effect", "ratio", "share"]
         labels, frames = Effects.of(self.record).labels, []
         for output in range(len(self.intercepts)):
@@ -163,6 +164,13 @@ class Rating:
             for below, cut in zip(head.classes, head.cuts, strict=False):
                 rows.append(("(threshold)", f"above {below}", "threshold", -cut, np.nan))
         return pd.DataFrame(rows, columns=["term", "value", "kind", "effect", "share"])
+
+
+def _listing(margin: Margin) -> Any:
+    listing, groups = pd.DataFrame(margin.places, margin.nodes), margin.column.group_names
+    if groups:
+        listing["group"] = listing["value"].map(groups).where(listing["kind"] == "level")
+    return listing
 
 
 def _encoded_base(model: Effects, base: Any) -> dict[int, Floats]:

@@ -43,6 +43,7 @@ def whole_page(model: Any, test: HeldOut | None, new: GivenRows | None, future: 
     compared, predicts = comparisons_of(record, test), record.as_prediction()
     lift = test.checks.double_lift if test else None
     times = test.scorer.head.times if test and isinstance(test.scorer, RiskScorer) else ()
+    new = None if record.is_combined else new  # Only its parts have training rows to drift from.
     with styled(PAGE_STYLE):
         own = LAYOUTS[record.kind].facts(record, test)
         galleries = _with_comparisons(own["galleries"], compared.terms, record.kind == "competing")

@@ -18,6 +18,7 @@ from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.readouts import as_asked, step_labels
 from glasskern.runtime.values import Floats, Ints
+from glasskern.runtime.words import counted
 from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.dates import DAY
 from glasskern.tables.schema import Column
@@ -124,14 +125,15 @@ def term_view(model: Effects, key: Key) -> TermView:
     estimates, left_out = _estimates([model.curve(key, k) for k in outputs], most)
     timing = timing_of(model.record, key[0])
     values = [each for each in estimates if each.kind == "value"]
-    edited = ["edited"] if model.record.is_edited and profile.errors is None else []
+    is_edited = model.record.is_edited and not model.record.is_combined and profile.errors is None
+    remarks = ["edited"] * is_edited + [counted(len(column.merged), "group")] * bool(column.merged)
     view = TermView(
         title=wording.title(column.name),
         kind=column.kind,
         trace=None,
         levels=tuple(each for each in values if each.share > 0),
         beside=tuple(each for each in estimates if each.kind != "value"),
-        remark=", ".join([*profile.shape, *edited]),
+        remark=", ".join([*profile.shape, *remarks]),
         classes=tuple(wording.cell(model.labels[k]) for k in outputs if model.labels),
         has_own_order=has_own_order(column),
         left_out=left_out,
