@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from glasskern.editing.combine import combine
     from glasskern.editing.discretize import discretize
     from glasskern.editing.edit import edit
+    from glasskern.editing.refit import refit
     from glasskern.estimators.additive import AdditiveClassifier, AdditiveRegressor
     from glasskern.estimators.density import PSDDensity
     from glasskern.estimators.heteroscedastic import HeteroscedasticRegressor
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from glasskern.saturnn.tangent import tangent_kernel
     from glasskern.storage.model_file import load, save
     from glasskern.validation.backtest import backtest
+    from glasskern.validation.changes import compare
     from glasskern.validation.drift import drift
     from glasskern.validation.validate import validate
 
@@ -46,6 +48,7 @@ __all__ = [
     "SaturnnClassifier",
     "backtest",
     "combine",
+    "compare",
     "discretize",
     "drift",
     "edit",
@@ -53,6 +56,7 @@ __all__ = [
     "fit_psd",
     "load",
     "plot",
+    "refit",
     "report",
     "save",
     "tangent_kernel",
@@ -68,11 +72,13 @@ _MODULES = {
     "editing.combine": ("combine",),
     "editing.discretize": ("discretize",),
     "editing.edit": ("edit",),
+    "editing.refit": ("refit",),
     "export.excel.workbook": ("to_excel",),
     "export.onnx.model": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
     "validation.backtest": ("backtest",),
+    "validation.changes": ("compare",),
     "validation.drift": ("drift",),
     "validation.validate": ("validate",),
     "reporting.plots": ("plot",),
