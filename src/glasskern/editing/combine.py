@@ -154,6 +154,7 @@ def _joint_column(a: Column, b: Column) -> Column:
         pooled=max(a.pooled, b.pooled),
         special=tuple(sorted({*a.special, *b.special})),
         is_group=a.is_group or b.is_group,
+        level_variance=None,
         merged=a.merged if a == b else tuple(map(tuple, groups.values())),
     )
 

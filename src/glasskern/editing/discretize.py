@@ -162,10 +162,25 @@ def _merged_schema(record: PredictionRecord, most: Mapping[int, int]) -> Schema:
             continue
         terms = [t for p in effects.predictors for t in p.terms if j in t.features]
         along = np.hstack([_along(term, j, leaders.astype(float)) for term in terms])
-        groups = best_groups(along, weights, count, column.ordered or bool(profile.shape))[units]
+        is_ordered = column.ordered or bool(profile.shape)
+        groups = best_groups(along, weights, count, is_ordered)[units]
         merged = (tuple(compress(column.levels, groups == k)) for k in np.unique(groups))
-        columns[j] = replace(column, merged=tuple(merged))
+        # Neighbours are chosen too little by chance to need their levels' shrinkage.
+        is_free = not (is_ordered or column.merged)
+        variance = _level_variance(effects, j) if is_free else column.level_variance
+        columns[j] = replace(column, merged=tuple(merged), level_variance=variance)
     return replace(record.schema, columns=tuple(columns))
+
+
+def _level_variance(effects: Effects, j: int) -> float | None:
+    """At REML's optimum, the prior variance is the levels' mean of effect² + its error²."""
+    squares = []
+    for term in (predictor.term((j,)) for predictor in effects.predictors):
+        if term.errors is None:
+            return None
+        seen = np.flatnonzero(term.weights[:-2])
+        squares.append(term.table()[seen].var() + np.mean(term.errors[seen] ** 2))
+    return float(np.mean(squares)) or None
 
 
 def _steps(

@@ -87,7 +87,7 @@ def _is_empty(before: Term, margin: Margin) -> Flags:
                 f"Column {margin.column.name!r} has no values in these rows, so its curve cannot "
                 "be fitted again. Give rows that have some, or drop the column with edit."
             )
-    return np.asarray(is_known & (margin.weights == 0))
+    return np.asarray(is_known & (margin.column.group_weights(margin.weights) == 0))
 
 
 def _predictor(

@@ -35,6 +35,9 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     record = refittable_record(model)
     if is_dask_frame(X):
         raise TypeError("refit takes rows in memory, but X is a Dask frame. Compute it first.")
+    # New rows did not choose the groups of levels, and so can say how far those differ.
+    columns = tuple(replace(each, level_variance=None) for each in record.schema.columns)
+    record = replace(record, schema=replace(record.schema, columns=columns))
     table = pd.DataFrame(record.schema.select(X))
     rows, weights = record.schema.encode(X), row_weights(sample_weight, len(table))
     held, steps = held_terms(record) if record.is_edited else (), steps_of(record)
@@ -54,6 +57,11 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
 
 def refittable_record(model: Any) -> PredictionRecord:
     record = additive_record(model, "refit")
+    if record.is_combined:
+        raise ValueError(
+            "This model is the product of a frequency and a severity, so it cannot be refitted. "
+            "Refit each of those two, and combine them again."
+        )
     if record.time is not None:
         raise ValueError(
             "refit takes an additive model without time, as a series needs its whole past. Call "

@@ -56,6 +56,7 @@ class Settings:
     `smoothing` holds for every term but those in `term_smoothing`, by their columns in the table.
     With `inference`, terms get p-values; or in a series, intervals that allow for dependent rows.
     `weak_pairs` join a list of `interactions`, each with the prior variance that a fit gave it.
+    `level_variances` are those that a fit gave the levels of columns that are now merged.
     """
 
     interactions: Interactions = "auto"
@@ -69,6 +70,7 @@ class Settings:
     inference: bool = False
     seeks_weak_pairs: bool = False
     weak_pairs: Mapping[tuple[int, ...], float] = field(default_factory=dict)
+    level_variances: Mapping[int, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,8 @@ def _fit(
     progress("placing knots")
     units = choose_units(batches, family.per_predictor[0])
     constants = np.array([best_constant(batches, units, each) for each in family.per_predictor])
+    fixed = {j: each / units.effect_scale**2 for j, each in settings.level_variances.items()}
+    effects = [e.with_level_variance(fixed[e.column]) if e.column in fixed else e for e in effects]
     rows, covariates, sign = place_rows(batches, effects, units, settings.max_knots, is_last_use)
     design = Design([INTERCEPT, *map(TermBasis.of, range(len(covariates)), covariates)])
     common = units.n_rows, units.is_even, sign

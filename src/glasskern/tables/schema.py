@@ -57,6 +57,7 @@ class Column(Value, frozen=True, dict=True):
     offsets from UTC, `clock` is a zone that has just those, or "" if none has. Dates that
     were given `in_years` may be whole years in new rows too, and exports read them so. If levels
     were `merged`, that lists the groups which share their effects, and each level is in one.
+    Where the rows chose them freely, `level_variance` is the prior variance that the levels had.
     """
 
     name: Name
@@ -70,12 +71,15 @@ class Column(Value, frozen=True, dict=True):
     clock: str | None = None
     in_years: bool = False
     merged: tuple[tuple[str, ...], ...] = ()
+    level_variance: float | None = None
 
     def _check(self) -> None:
         self._require(len(set(self.levels)) == len(self.levels), "levels must differ")
         self._require(self.has_levels or not self.ordered, "only a category can be ordered")
         self._require(self.has_levels or not self.is_group, "only a category can hold groups")
         self._require(self.kind == "date" or not self.in_years, "only dates can be in years")
+        if self.level_variance is not None:
+            self._require(self.merged and self.level_variance > 0, "bad variance of merged levels")
         if self.merged:
             members = sorted(level for group in self.merged for level in group)
             self._require(all(self.merged) and members == sorted(self.levels), "bad merged levels")

@@ -81,6 +81,11 @@ class Revision:
             interactions=[places for places, variance in shared.items() if not variance],
             weak_pairs={places: variance for places, variance in shared.items() if variance},
             term_smoothing={k: v for k, v in settings.term_smoothing.items() if k in keys},
+            level_variances={
+                j: column.level_variance
+                for j, column in enumerate(self.record.schema.columns)
+                if column.level_variance and (j,) in keys
+            },
         )
         return batches, main_effects, settings
 

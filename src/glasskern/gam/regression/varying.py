@@ -49,6 +49,7 @@ def with_varying_dispersion(problem: Problem, stage: Stage, is_rough: bool) -> S
     is_free = problem.settings.interactions == "auto"
     pairs = "auto" if is_free and not is_rough else 0
     settings = replace(problem.settings, interactions=pairs, max_order=2, term_smoothing={})
+    settings = replace(settings, level_variances={})  # They are in the mean's units.
     settings = replace(settings, seeks_weak_pairs=False, weak_pairs={}, inference=not is_rough)
     model, is_whole_variance = stage.model, outcome.variance == "power" or outcome.law == "shares"
     for _ in range(1 if is_whole_variance else _PARTIAL_STEPS):

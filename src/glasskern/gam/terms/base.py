@@ -160,6 +160,10 @@ class MainEffect:
         """With an effect that is constant from each of these values to the next."""
         raise NotImplementedError
 
+    def with_level_variance(self, variance: float) -> Self:
+        """With its levels' prior variance fixed, in the solver's units."""
+        raise NotImplementedError
+
     def without_slope(self) -> Self:
         free = replace(self.shape, slope=0)
         return replace(self, shape=free, awaits_shape=bool(self.shape.slope))

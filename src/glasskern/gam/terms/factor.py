@@ -1,19 +1,20 @@
 """A factor: an effect for each level of a category, all shrunk towards their mean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from glasskern.functions.axes import LevelAxis
 from glasskern.gam.terms.base import Covariate, MainEffect, Nodes, Prior, Shape
-from glasskern.gam.terms.kernels import LEVELS, MISSING, Component, Kernels
+from glasskern.gam.terms.kernels import LEVELS, MISSING, Component, Kernels, centred, eigenfunctions
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import Column
 
 # With more, each level has an indicator, which needs no matrix.
 _FEW_LEVELS = 32
+_OF_LEVELS = Component("merged levels", start=1.0, is_fixed=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,9 +66,15 @@ class Factor(MainEffect):
 
 @dataclass(frozen=True, kw_only=True)
 class MergedFactor(Factor):
-    """The levels of each of the `category`'s groups are tied to the first."""
+    """The levels of each of the `category`'s groups are tied to the first.
+
+    Groups that were chosen by their effects differ even in pure noise, and REML would take that for
+    signal. So with a `level_variance` σ², a group of m levels has the fixed prior variance σ²/m,
+    and is shrunk as far as its levels were.
+    """
 
     category: Column
+    level_variance: float | None = None
 
     @classmethod
     def for_column(cls, place: int, column: Column, shape: Shape) -> Self | None:
@@ -81,7 +88,20 @@ class MergedFactor(Factor):
         return Nodes(LevelAxis(self.n_levels), tied=tuple(tied.tolist()))
 
     def prior(self, covariate: Covariate) -> Prior:
-        return MainEffect.prior(self, covariate)  # Indicators would not be tied.
+        prior = MainEffect.prior(self, covariate)  # Indicators would not be tied.
+        if self.level_variance is None or LEVELS not in prior.components:
+            return prior
+        assert prior.functions is not None
+        own = covariate.free[covariate.free < covariate.n_ordinary]
+        hats, n = self.hats(covariate, np.arange(covariate.axis.size), own), len(own) - 1
+        gram = covariate.gram(hats) / covariate.weights.sum()
+        kernel = np.diag(self.level_variance / np.maximum((covariate.weights > 0) @ hats, 1))
+        prior.loadings[0, :n], functions = eigenfunctions(centred(kernel, gram.sum(axis=0)), gram)
+        prior.functions[:, :n] = hats @ functions
+        return prior._replace(components=(_OF_LEVELS, *prior.components[1:]))
+
+    def with_level_variance(self, variance: float) -> Self:
+        return replace(self, level_variance=variance)
 
     def hats(self, covariate: Covariate, nodes: Ints, own: Ints) -> Floats:
         return super().hats(covariate, self.category.leaders[nodes], own)
