@@ -19,7 +19,7 @@ import pandas as pd
 
 import glasskern as gk
 
-CAP, WORKBOOKS = 20_000, 5
+CAP, WORKBOOKS = 20_000, 25
 AS_CSV = "csv:Text - txt - csv (StarCalc):44,34,76,1,,0,false,true,false"
 
 

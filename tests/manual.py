@@ -68,6 +68,7 @@ def simulated_policies(n=6000):
     table["Exposure"] = rng.uniform(0.1, 1, n)
     table["ClaimNb"] = rng.poisson(table["Exposure"] * table["BonusMalus"] / 400)
     table["ClaimTotal"] = table["ClaimNb"] * rng.gamma(1, 2000, n)
+    table["Region"] = rng.choice([f"R{k}" for k in range(11, 33)], n)
     return table
 
 

@@ -151,6 +151,22 @@ def test_what_only_a_fit_has_is_refused(call):
         call(gk.combine(*parts("bands")), policies(), policies()["cost"])
 
 
+def test_the_second_year_refits_the_parts():
+    X, (frequency, severity) = policies(), parts("bands")
+    old = gk.combine(frequency, severity)
+    with pytest.raises(ValueError, match="Refit each of those two, and combine"):
+        gk.refit(old, X, X["cost"])
+    dearer = X.query("claims > 0")
+    dearer = gk.refit(severity, dearer, dearer["cost"] * np.where(dearer["fuel"] == "gas", 2, 1))
+    new = gk.combine(frequency, dearer, loading=1.1)
+    assert new.table()["value"].equals(old.table()["value"])
+    changes, moves = gk.compare(old, new, X), 1.1 * dearer.predict(X) / severity.predict(X)
+    assert changes.terms.index[0] == "fuel"
+    assert set(changes.terms["status"]) == {"both"}
+    edges = [*changes.rows["low"], np.inf]
+    assert list(changes.rows["count"]) == list(np.histogram(moves, edges)[0])
+
+
 def test_what_cannot_be_exact_is_refused():
     X, frequency = policies(), part("frequency")
 

@@ -87,6 +87,32 @@ def test_a_level_that_later_rows_lack_keeps_its_group():
     assert_tied(gk.edit(merged(), "grade", {"f": 0}, reason="Filed", X=X[kept], y=y[kept]))
 
 
+@pytest.mark.parametrize("lacking", [[], ["s00", "s04", "f"], STATES[1::3], ["d", "c"]])
+def test_a_refit_keeps_the_groups(lacking):
+    X, y = rows()
+    kept = ~X.isin(lacking).any(axis=1)
+    new = gk.refit(merged(), X[kept], y[kept] + np.where(X["grade"][kept] > "c", 0.5, 0))
+    assert_tied(new)
+    assert new.table()["group"].equals(merged().table()["group"])
+    grades = new.table().query("term == 'grade'").groupby("group")["effect"]
+    assert (grades.max() - grades.min()).max() < 1e-12
+    assert grades.mean().iloc[2] - grades.mean().iloc[0] == pytest.approx(0.5, abs=0.1)
+    assert ("empty" in new.history_[-1]) == (len(lacking) in (2, 14))  # Only a whole group is.
+
+
+def test_groups_of_noise_stay_small_until_new_rows_speak():
+    X, rng = rows()[0][["state", "age"]], np.random.default_rng(1)
+    y = 1000 * rng.normal(size=len(X))
+    whole = gk.AdditiveRegressor(interactions=0).fit(X, y)
+    model = gk.discretize(whole, X, y, max_levels=3)
+    edited = gk.edit(model, "age", None, reason="Barred", X=X, y=y)
+    levels, *grouped = (each.explain(X)["state"] for each in (whole, model, edited))
+    assert all(0.5 * levels.std() < each.std() < 1.1 * levels.std() for each in grouped)
+    signal = 1000 * grouped[0] / grouped[0].std()
+    new = gk.refit(model, X, signal + rng.permutation(y))
+    assert new.explain(X)["state"].std() == pytest.approx(1000, rel=0.1)
+
+
 def test_any_member_edits_its_group():
     edited = gk.edit(merged(), "state", {"s04": 9}, reason="Filed")
     assert_tied(gk.edit(edited, ("age", "state"), {(0.9, "s05"): -1}, reason="Filed"))

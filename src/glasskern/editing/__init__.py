@@ -1,1 +1,1 @@
-"""New models from a fitted one: edited, cut into steps, or fitted to new rows."""
+"""New models from fitted ones: edited, cut into steps, fitted to new rows, or multiplied."""

@@ -140,6 +140,7 @@ def _joint_column(a: Column, b: Column) -> Column:
         )
     _refuse_other_spellings(a, b)
     _refuse_other_spellings(b, a)
+    a, b = (replace(each, level_variance=None) for each in (a, b))  # Only a fit reads it.
     wider, every = max(a, b, key=lambda each: len(each.levels)), {*a.levels, *b.levels}
     if len(every) > len(wider.levels):
         levels = sorted(every, key=float) if a.kind == "code" else sorted(every)
@@ -154,7 +155,6 @@ def _joint_column(a: Column, b: Column) -> Column:
         pooled=max(a.pooled, b.pooled),
         special=tuple(sorted({*a.special, *b.special})),
         is_group=a.is_group or b.is_group,
-        level_variance=None,
         merged=a.merged if a == b else tuple(map(tuple, groups.values())),
     )
 

@@ -159,18 +159,17 @@ def _references(margin: Margin, is_empty: Flags, main: Term | None) -> sparse.cs
     mixing = sparse.lil_array(sparse.identity(axis.size))
     for node in np.flatnonzero(is_empty):
         mixing[node, node] = 0
-        # Levels that were merged have one effect, and go on sharing it.
-        twins = seen[(old[seen] == old[node]) & margin.column.has_levels & (node < n)]
-        if has_order and node < n and len(seen) and not len(twins):
+        if has_order and node < n and len(seen):
             after = int(np.searchsorted(seen, node))
             low, high = seen[max(after - 1, 0)], seen[min(after, len(seen) - 1)]
             # Under a shape it keeps its share of the way between them, which cannot overshoot.
             way = old if is_shaped and old[low] != old[high] else np.arange(n)
-            share = np.clip((way[node] - way[low]) / (way[high] - way[low] or 1), 0, 1)
+            first = margin.column.leaders[node] if margin.column.merged else node  # Of its group.
+            share = np.clip((way[first] - way[low]) / (way[high] - way[low] or 1), 0, 1)
             mixing[node, low] = 1 - share
             mixing[node, high] += share
         else:
-            among = twins if len(twins) else np.flatnonzero(weights)
+            among = np.flatnonzero(weights)
             mixing[node, among] = weights[among] / weights[among].sum()
     if isinstance(axis, NumberAxis) and axis.period:
         mixing[[n - 1]] = mixing[[0]]
