@@ -126,6 +126,7 @@ def test_it_is_checked_reported_and_loaded_further(tmp_path):
     gk.report(premium, tmp_path / "report.html", X, X["cost"])
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "product</a> of two fits" in page
+    assert "18 to 79; " in page  # The ages in training, and not the last band's start.
     assert "was edited" not in page + premium._repr_html_()
     intercept = premium.table()["effect"][0] + np.log(1.05)
     raised = gk.edit(premium, "(intercept)", intercept, reason="Inflation")

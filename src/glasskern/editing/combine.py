@@ -173,11 +173,11 @@ def _refuse_other_spellings(a: Column, b: Column) -> None:
 
 
 def _joint_summary(summary: ColumnSummary, own: Column, joint: Column) -> ColumnSummary:
-    """Without what only drift reads."""
+    """A number keeps its bins for their span, which is its range in training."""
     if not own.has_levels:
         shares = dict(zip(own.special, summary.shares, strict=True))
         of_codes = np.array([shares.get(code, 0.0) for code in joint.special])
-        return ColumnSummary(summary.typical, summary.missing, of_codes, summary.histogram)
+        return replace(summary, shares=of_codes)
     places = [*(joint.places[level] for level in own.levels), len(joint.levels)]
     of_levels = np.bincount(places, summary.shares).astype(float)
     return ColumnSummary(float(places[int(summary.typical)]), summary.missing, of_levels)
