@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from glasskern.estimators.registry import ESTIMATORS, estimator_named
 
 if TYPE_CHECKING:
+    from glasskern.editing.combine import combine
     from glasskern.editing.discretize import discretize
     from glasskern.editing.edit import edit
     from glasskern.editing.refit import refit
@@ -46,6 +47,7 @@ __all__ = [
     "PSDSolution",
     "SaturnnClassifier",
     "backtest",
+    "combine",
     "compare",
     "discretize",
     "drift",
@@ -67,6 +69,7 @@ __all__ = [
 # Names load on first use, so that the command starts without the libraries it does not need.
 _MODULES = {
     "model.certificate": ("Certificate",),
+    "editing.combine": ("combine",),
     "editing.discretize": ("discretize",),
     "editing.edit": ("edit",),
     "editing.refit": ("refit",),

@@ -81,6 +81,11 @@ class Revision:
             interactions=[places for places, variance in shared.items() if not variance],
             weak_pairs={places: variance for places, variance in shared.items() if variance},
             term_smoothing={k: v for k, v in settings.term_smoothing.items() if k in keys},
+            level_variances={
+                j: column.level_variance
+                for j, column in enumerate(self.record.schema.columns)
+                if column.level_variance and (j,) in keys
+            },
         )
         return batches, main_effects, settings
 
@@ -97,6 +102,7 @@ class Revision:
         for each in main_effects:
             j, lost = each.column, []
             side = Margin(j, self.record.features[j], axes[j], profiles[j].weights)
+            found[j] = side.column.group_weights(found[j])
             for node, (value, kind, *_) in zip(side.nodes, side.places, strict=True):
                 if found[j][node] or not side.weights[node]:
                     continue
