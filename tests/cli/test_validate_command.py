@@ -59,6 +59,12 @@ def test_cv_reads_a_column_that_an_edit_dropped(run, table):
     assert "by 2-fold cross-validation" in run("validate model.json data.csv --cv 2").out
 
 
+def test_cv_reads_a_column_that_max_terms_left_out(run, table):
+    model = gk.AdditiveRegressor(interactions=0, max_terms=1)
+    gk.save(model.fit(table[["x", "paid"]], table["amount"]), "model.json")
+    assert "by 2-fold cross-validation" in run("validate model.json data.csv --cv 2").out
+
+
 def test_mistakes_are_refused_and_nothing_is_written(run, table, no_second_fit):
     run("fit data.csv --target paid --drop amount")
     table.drop(columns="paid").to_csv("bare.csv", index=False)

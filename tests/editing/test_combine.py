@@ -133,6 +133,29 @@ def test_it_is_checked_reported_and_loaded_further(tmp_path):
     np.testing.assert_allclose(raised.predict(X), 1.05 * premium.predict(X))
 
 
+def test_its_columns_are_measured_from_the_mean_row():
+    X = policies()
+    model, rows = gk.AdditiveRegressor(family="poisson", interactions=0), X[["zone", "fuel"]]
+    frequency = gk.edit(model.fit(rows, X["claims"]), "zone", {"a": 3}, reason="Filed")
+    premium = gk.combine(frequency, model.fit(rows, X["cost"], 1 + 9 * (X["fuel"] == "gas")))
+    assert premium.explain(X).mean()[1:].abs().min() > 0.2
+    np.testing.assert_allclose(premium.explain(X, by="column").mean()[1:], 0, atol=1e-12)
+
+
+def test_dropping_the_terms_of_the_exposure_leaves_it_the_exposure():
+    premium, X = gk.combine(*parts("curves")), policies()
+    edited = gk.edit(premium, "years", None, reason="Counted twice")
+    wanted = premium.predict(X) / np.exp(premium.explain(X)["years"])
+    np.testing.assert_allclose(edited.predict(X), wanted)
+
+
+def test_it_keeps_the_columns_that_max_terms_left_out_of_both():
+    X = policies()
+    rows = np.c_[X.index % 7, X["power"]]
+    small = gk.AdditiveRegressor(family="poisson", max_terms=1).fit(rows, X["claims"])
+    assert (gk.combine(small, small).feature_importances_ > 0).tolist() == [False, True]
+
+
 @pytest.mark.parametrize(
     "call",
     [

@@ -64,6 +64,7 @@ def test_a_scorecard_keeps_its_rows_edits_and_shapes(tmp_path):
     assert effects(new, "home").equals(effects(card(), "home"))
     shares = new.table().query("term == 'home'").set_index("value")["share"]
     assert shares["own"] == pytest.approx((X["home"] == "own").mean())
+    assert new.summary()["concurvity"].notna().all()
     income = effects(new, "income")[:5]
     assert income.is_monotonic_increasing
     assert np.ptp(income) > 1.4 * np.ptp(effects(card(), "income")[:5])

@@ -90,12 +90,16 @@ def test_the_search_finds_what_trying_every_set_does(seed):
     assert error(found) == pytest.approx(min(map(error, allowed)))
 
 
-def test_concurvity_is_the_share_that_other_columns_explain():
+def test_concurvity_is_the_share_that_other_columns_explain(tmp_path):
     X, sums, rng = table(3000)
     X["twin"] = X["a"] + rng.normal(size=3000) / 2
     lines = gk.AdditiveRegressor(interactions=0, shapes=dict.fromkeys(["a", "twin"], "linear"))
     found = lines.fit(X, rng.normal(sums + X["twin"])).summary()["concurvity"]
     assert_allclose(found[["a", "twin", "small", "b"]], [0.8, 0.8, 0, 0], atol=0.02)
+    gk.report(lines, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    paragraph = page.split("<p>A term's importance")[1].split("</p>")[0]
+    assert all(f"Its {words}" in paragraph for words in ("concurvity", "p-value"))
     assert gk.edit(lines, "twin", None, reason="Barred").summary()["concurvity"].isna().all()
 
 

@@ -127,8 +127,8 @@ def _joint_table(
         joint = _joint_column(own, column)
         found[column.name] = joint, summary and _joint_summary(summary, own, joint)
     columns, summaries = zip(*found.values(), strict=True)
-    dropped = first.schema.dropped if is_same else ()
-    return Schema(columns, first.schema.notation, dropped), summaries
+    layout = first.schema if is_same else Schema((), first.schema.notation)
+    return replace(layout, columns=columns), summaries
 
 
 def _joint_column(a: Column, b: Column) -> Column:

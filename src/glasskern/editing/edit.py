@@ -84,7 +84,7 @@ def edit(
     changed = {*key, *(j for each in before.terms if each not in terms for j in each.features)}
     _refuse_broken_shapes(known, sorted(changed), terms)
     edited = _overruled(record, replace(before, terms=terms))
-    if is_barred:
+    if is_barred and key[0] not in record.roles.values():  # A premium's exposure may have terms.
         edited = without_column(edited, key[0])
     if X is not None:
         record.refuse_combined("cannot be fitted around an edit")

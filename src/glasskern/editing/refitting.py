@@ -76,8 +76,12 @@ def steps_of(record: PredictionRecord) -> dict[int, Floats]:
 def _with_held_as_before(found: PredictionRecord, revision: Revision) -> PredictionRecord:
     """A fit gives each level without rows a new level's effect, even in a term that it holds."""
     held, (first, *others) = {term.key: term for term in revision.held}, found.predictors
-    terms = tuple(held.get(term.key, term) for term in first.terms)
-    return replace(found, predictors=(replace(first, terms=terms), *others))
+    terms = []
+    for term in first.terms:
+        if (old := held.get(term.key)) and old.profile and term.profile:
+            term = replace(old, profile=replace(old.profile, concurvity=term.profile.concurvity))
+        terms.append(term)
+    return replace(found, predictors=(replace(first, terms=tuple(terms)), *others))
 
 
 def _arguments_of(model: Additive, record: PredictionRecord) -> dict[str, Any]:

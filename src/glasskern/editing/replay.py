@@ -30,10 +30,14 @@ def recorded_steps(record: Record) -> list[tuple[str, dict[str, Any]]]:
     return [(change.action, restore(change.arguments)) for change in changes]
 
 
-def first_columns(record: Record, X: Any) -> Any:
-    """Those that the first fit read, with any that an edit dropped."""
+def first_names(record: Record) -> list[Any]:
+    """Of the columns that the first fit read, with any that it left out or an edit dropped."""
     before = (given["columns"] for _, given in recorded_steps(record) if "columns" in given)
-    names = next(before, record.schema.offered_names)
+    return list(next(before, record.schema.offered_names))
+
+
+def first_columns(record: Record, X: Any) -> Any:
+    names = first_names(record)
     return as_frame(select(X, names, "cv, which repeats the first fit,")).set_axis(names, axis=1)
 
 

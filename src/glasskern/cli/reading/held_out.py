@@ -10,7 +10,7 @@ from glasskern.cli.messages import note, working
 from glasskern.cli.reading.files import conformed, open_files, rows_for
 from glasskern.cli.reading.lifetimes import parse_times
 from glasskern.cli.reading.remembered_flags import with_remembered_flags
-from glasskern.editing.replay import recorded_steps
+from glasskern.editing.replay import first_names
 from glasskern.estimators.base import fitted_record
 from glasskern.runtime.progress import progress_bar
 from glasskern.runtime.words import counted
@@ -40,8 +40,8 @@ def checked_rows(
     purpose = "validating the model" if needs_target else None
     rows = rows_for(file, options, record, flags.weight, purpose)
     X, names = rows.X.copy(deep=False), [file.find(name, "--by") for name in flags.by or ()]
-    steps = recorded_steps(record) if flags.cv else []  # An edit may have dropped a column.
-    dropped = [file.find(name, "--cv") for _, own in steps for name in own.get("columns", ())]
+    needed = first_names(record) if flags.cv else []
+    dropped = [file.find(name, "--cv") for name in needed if name not in X]
     if against := flags.against:
         asked["against"], columns = _challenger(against, file, options, X.index)
         X = X.join(columns.drop(columns=X.columns, errors="ignore"))

@@ -165,8 +165,10 @@ def _shares_of(
         cells = rows.cells() | {j: np.full(rows.weights.size, at) for j, at in held.items()}
         effects = term.function(*(cells[j] for j in term.features))
         mean = float(np.average(effects, weights=rows.weights.ravel()))
-    else:  # A fit centres its terms. An edit does not.
-        mean = _edited_mean(record, predictor, place, held) if n and record.is_edited else 0.0
+    elif n and (record.is_edited or record.is_combined):
+        mean = _uncentred_mean(record, predictor, place, held)
+    else:  # A fit centres its terms.
+        mean = 0.0
     for player, axes in players.items():
         fraction = 1 / (n * len(player))
         pieces = [
@@ -200,7 +202,7 @@ def _marginal(term: Term, groups: Sequence[list[int]]) -> Term:
     return Term(tuple(term.features[k] for k in kept), function)
 
 
-def _edited_mean(
+def _uncentred_mean(
     record: PredictionRecord, predictor: Predictor, place: int, held: Mapping[int, float]
 ) -> float:
     """Where an edit added knots, only a fit on rows knows it exactly."""
