@@ -108,10 +108,8 @@ def test_refit_saves_the_new_model_and_shows_what_moved(run, table, model):
     said = run("refit model.json later.csv --out new.json --report new.html").out
     expected = gk.refit(model, later, later.paid)
     assert_allclose(gk.load("new.json").predict_proba(table), expected.predict_proba(table), 1e-6)
-    headline, page = (
-        gk.compare(model, expected, later).headline,
-        Path("new.html").read_text("utf-8"),
-    )
+    headline = gk.compare(model, expected, later).headline
+    page = Path("new.html").read_text("utf-8")
     assert headline in said
     assert headline in page
     assert page.split('id="changed-terms"')[1].split("</section>")[0].count("<svg") == 2

@@ -167,6 +167,7 @@ def test_it_keeps_the_columns_that_max_terms_left_out_of_both():
         lambda model, X, y: gk.drift(model, X),
         lambda model, X, y: gk.validate(model, X, y, cv=2),
         lambda model, X, y: gk.discretize(model, X, y),
+        lambda model, X, y: gk.refit(model, X, y),
         lambda model, X, y: gk.edit(model, "fuel", None, reason="Barred", X=X, y=y),
     ],
 )
@@ -178,8 +179,6 @@ def test_what_only_a_fit_has_is_refused(call):
 def test_the_second_year_refits_the_parts():
     X, (frequency, severity) = policies(), parts("bands")
     old = gk.combine(frequency, severity)
-    with pytest.raises(ValueError, match="Refit each of those two, and combine"):
-        gk.refit(old, X, X["cost"])
     dearer = X.query("claims > 0")
     dearer = gk.refit(severity, dearer, dearer["cost"] * np.where(dearer["fuel"] == "gas", 2, 1))
     new = gk.combine(frequency, dearer, loading=1.1)

@@ -5,12 +5,14 @@ for bins and ordered levels, and the mean over the rows for the rest. With M the
 each node's reference, a term's table becomes M·new + (old − M·old) along each of its axes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from glasskern.editing.shape_breaks import new_break
+from glasskern.editing.terms import times_along
 from glasskern.functions.axes import LevelAxis, NumberAxis, node_inputs
 from glasskern.functions.grids import function_on
 from glasskern.model.features import CUT, TIME
@@ -20,14 +22,14 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Flags, Floats, replace
 from glasskern.runtime.warning import warn
+from glasskern.runtime.words import listed
 
 # A line of a message or of the history. A column of groups may lack thousands.
 _MOST_NAMED = 10
 
 
 def few(labels: list[str]) -> str:
-    rest = len(labels) - _MOST_NAMED
-    return ", ".join(map(repr, labels[:_MOST_NAMED])) + f" and {rest:,} more" * (rest > 0)
+    return listed(list(map(repr, labels)), _MOST_NAMED)
 
 
 def empty_margins(old: PredictionRecord, new: PredictionRecord) -> list[tuple[Margin, Flags]]:
@@ -126,23 +128,19 @@ def _term(
         apart = is_empty[_n_ordinary(whole) :]
         is_empty = np.r_[np.zeros(axis.size - len(apart), bool), apart]
     margin = Margin(whole.feature, whole.column, axis, new.profile.weights_along(k))
-    mixing = _references(margin, is_empty, main)
+    mixed = partial(times_along, _references(margin, is_empty, main), k=k)
 
-    def mixed(table: Floats) -> Floats:
-        along = np.moveaxis(table, k, 0)
-        return np.moveaxis((mixing @ along.reshape(len(along), -1)).reshape(along.shape), 0, k)
-
-    def on_new_nodes(table: Floats | None) -> Floats:
-        term = old if table is None else replace(old, function=function_on(old.axes, table))
+    def on_new_nodes(function: Callable[..., Floats]) -> Floats:
         inputs = new.inputs_at([nodes.ravel() for nodes in np.indices(new.weights.shape)])
         ordered = (inputs[new.features.index(j)] for j in old.features)
-        return term.function(*ordered).reshape(new.weights.shape)
+        return function(*ordered).reshape(new.weights.shape)
 
-    before, profile = on_new_nodes(None), new.profile
+    before, profile = on_new_nodes(old.function), new.profile
     table = mixed(new.table()) + keeps * (before - mixed(before))
     if profile.errors is not None and old.errors is not None:
         here = np.expand_dims(is_empty, [i for i in range(table.ndim) if i != k])
-        errors = here * np.hypot(on_new_nodes(old.errors), mixed(profile.errors))
+        old_errors = on_new_nodes(function_on(old.axes, old.errors))
+        errors = here * np.hypot(old_errors, mixed(profile.errors))
         if (known := profile.uncertainty) and not known.groups:
             known = replace(known, independent=np.maximum(known.independent, errors))
         profile = replace(profile, errors=np.maximum(profile.errors, errors), uncertainty=known)

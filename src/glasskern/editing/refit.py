@@ -69,11 +69,7 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
 
 def refittable_record(model: Any) -> PredictionRecord:
     record = additive_record(model, "refit")
-    if record.is_combined:
-        raise ValueError(
-            "This model is the product of a frequency and a severity, so it cannot be refitted. "
-            "Refit each of those two, and combine them again."
-        )
+    record.refuse_combined("cannot be refitted")
     if record.time is not None:
         raise ValueError(
             "refit takes an additive model without time, as a series needs its whole past. Call "

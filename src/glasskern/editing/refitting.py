@@ -41,7 +41,6 @@ def additive_record(model: Any, function: str) -> PredictionRecord:
 def refitted(model: Additive, revision: Revision, X: Any, y: Any, weights: Any) -> PredictionRecord:
     """The choices of the first fit stand: its family, its classes' order, and its cycles."""
     record, fitter = revision.record, copy.copy(model)
-    record.refuse_combined("cannot be fitted again")
     if record.is_weighted and weights is None:
         raise ValueError(
             "This model was fitted with weights, and without them the rows would give another "

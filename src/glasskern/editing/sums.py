@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from glasskern.editing.terms import times_along
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, beside, node_inputs
 from glasskern.functions.grids import Grid, function_on
 from glasskern.model.summaries import Histogram
@@ -53,12 +54,12 @@ def summed_term(
         table = table.transpose([term.features.index(j) for j in places])
         for k, (j, axis) in enumerate(zip(places, axes, strict=True)):
             hats = _hats(*each.along(j), axis, features[j])
-            table = _along(hats, table, k)
+            table = times_along(hats, table, k)
             if each is first:
                 masses = _masses(axis, histograms[j], first.columns[k], features[j])
                 parts = hats.maximum(0).minimum(1) * masses[:, None]
                 parts = parts * (1 / np.maximum(parts.sum(axis=0), np.finfo(float).tiny))
-                weights = _along(parts, weights, k)
+                weights = times_along(parts, weights, k)
         total += table
     weights = np.ascontiguousarray(weights / weights.sum())
     importance = np.sqrt(np.sum(weights * (total - np.sum(weights * total)) ** 2))
@@ -118,9 +119,3 @@ def _masses(axis: Axis, histogram: Histogram | None, own: Column, joint: Column)
     if histogram and not axis.period:
         masses = histogram.rebinned(np.r_[-np.inf, edges, np.inf])
     return np.r_[masses, np.zeros(axis.size - len(masses))] + _TRACE
-
-
-def _along(matrix: Any, table: Floats, k: int) -> Floats:
-    moved = np.moveaxis(table, k, 0)
-    product = matrix @ moved.reshape(len(moved), -1)
-    return np.moveaxis(product.reshape(-1, *moved.shape[1:]), 0, k)

@@ -1,10 +1,11 @@
-"""A term with effects that a person has chosen, and a record without one of its columns.
+"""A term with effects that a person has chosen.
 
 Levels, steps and the cells of an interaction take the new effects as they are. A curve gains a knot
 at each chosen value, runs straight between those, and stays as it was outside them.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,13 @@ _JOINS = 1e-12
 def has_cells(axis: Axis) -> bool:
     """Whether each value lies in one node: levels and steps do, and a curve's values do not."""
     return not isinstance(axis, NumberAxis) or axis.stepped
+
+
+def times_along(matrix: Any, table: Floats, k: int) -> Floats:
+    """The matrix, which may be sparse, times each line of the table along its axis k."""
+    moved = np.moveaxis(table, k, 0)
+    product = matrix @ moved.reshape(len(moved), -1)
+    return np.moveaxis(product.reshape(-1, *moved.shape[1:]), 0, k)
 
 
 def with_whole_groups(

@@ -22,7 +22,7 @@ from glasskern.runtime.values import Floats, Ints, replace
 _DEGREE, _MOST_LEVELS = 3, 8
 # With fewer rows for each function, they would explain each other by chance. More are slow.
 _ROWS_PER_FUNCTION, _MOST_FUNCTIONS = 10, 800
-# A share of variance is then known to about 0.01.
+# From so many rows, a share of variance is known to about 0.01.
 _CONCURVITY_ROWS = 4000
 # Of a function's size. One that varies less is a constant.
 _ROUNDING = 1e-9

@@ -212,6 +212,11 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         return list(self.head.readable) or ["mean"]
 
     @property
+    def predicting_parts(self) -> dict[str, "PredictionRecord"]:
+        """Each `part` by its name, but for a dispersion, which moves no prediction."""
+        return {n: self.part(n) for n in self.part_names if self.causes or n != "dispersion"}
+
+    @property
     def features(self) -> tuple[Column, ...]:
         """The table's columns, and then the derived features as if they were columns."""
         return (*self.schema.columns, *(feature.column for feature in self.derived))

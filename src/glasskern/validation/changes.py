@@ -85,9 +85,9 @@ def compare(old: Any, new: Any, X: Any) -> Changes:
 
 def _terms_by_name(record: PredictionRecord) -> dict[Any, tuple[str, Effects, Key]]:
     """Each term's title and place, by what is the same whatever the order of a table's columns."""
-    parts, found = [name for name in record.part_names if name != "dispersion"], {}
-    for part in parts:
-        effects = Effects.of(record.part(part))
+    parts, found = record.predicting_parts, {}
+    for part, own in parts.items():
+        effects = Effects.of(own)
         for key in effects.keys if effects.predictors else ():
             title = f"{part}: " * (len(parts) > 1) + str(effects.name(key))
             found[part, frozenset(c.name for c in effects.columns(key))] = title, effects, key
@@ -96,7 +96,7 @@ def _terms_by_name(record: PredictionRecord) -> dict[Any, tuple[str, Effects, Ke
 
 def _scales(record: PredictionRecord) -> Any:
     """Equal for models whose effects mean the same."""
-    heads = [record.part(name).head for name in record.part_names if name != "dispersion"]
+    heads = [part.head for part in record.predicting_parts.values()]
     return [getattr(head, "link", None) or type(head) for head in heads]
 
 

@@ -21,7 +21,7 @@ from glasskern.rows.batches import Batch, Batches
 from glasskern.runtime import values
 from glasskern.runtime.values import Floats
 
-# They show any term that adds a thousandth of the variance.
+# So many rows show any term that adds a thousandth of the variance.
 _SAMPLE_ROWS = 20_000
 # Of what the terms explain: a smaller gain is rounding.
 _LEAST_GAIN = 1e-6
@@ -36,14 +36,14 @@ def with_few_terms(
 
     A baseline does not count, and nor do those of strata. Groups and given strata stay.
     """
-    keys, needed, baselines = record.predictors[0].keys, set[Key](), set[Key]()
-    baselines |= {key for key in keys if len(key) == 1 and not record.sources_of(key[0])}
+    keys = record.predictors[0].keys
+    baselines: set[Key] = {key for key in keys if len(key) == 1 and not record.sources_of(key[0])}
+    needed: set[Key] = {(j,) for j, column in enumerate(record.schema.columns) if column.is_group}
     if isinstance(record.head, HazardHead) and (pair := Steps.of(record.predictors[0]).strata):
         baselines.add(pair.key)
         needed |= {pair.key[:1]} if keeps_strata else set()
     if len(keys) - len(baselines) <= most:
         return None
-    needed |= {(j,) for j, column in enumerate(record.schema.columns) if column.is_group}
     if len(needed) > most:
         raise ValueError(
             f"max_terms is {most}, but the groups and strata alone take {len(needed)}."

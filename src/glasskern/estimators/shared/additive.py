@@ -242,10 +242,8 @@ class Additive(SumOfTerms):
     def _with_summaries(self, record: PredictionRecord, kept: Batches[Batch]) -> PredictionRecord:
         record = with_concurvity(super()._with_summaries(record, kept), kept)
         if self.max_terms is not None and not self._revision:
-            read = {
-                j for key in record.predictors[0].keys for k in key for j in record.sources_of(k)
-            }
-            read |= set(record.roles.values())
+            features = {k for key in record.predictors[0].keys for k in key}
+            read = {*record.roles.values(), *(j for k in features for j in record.sources_of(k))}
             for j in sorted(set(range(len(record.schema.columns))) - read, reverse=True):
                 record = without_column(record, j, is_barred=False)
         return record
@@ -265,12 +263,9 @@ class Additive(SumOfTerms):
 
     def _adopt(self, record: PredictionRecord) -> Any:
         super()._adopt(record)
-        # A hurdle's mean has the interactions of both its parts, and a survival those of each
-        # cause.
-        parts = [record.part(name) for name in record.part_names if name != "dispersion"]
         found = {
             key: tuple(column.name for column in effects.columns(key))
-            for effects in map(Effects.of, parts)
+            for effects in map(Effects.of, record.predicting_parts.values())
             for key in effects.keys
             if len(key) > 1
         }

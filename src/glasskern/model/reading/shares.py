@@ -136,9 +136,7 @@ class Shares:
 
 def column_importances(record: PredictionRecord) -> Floats:
     """Over classes, causes or a hurdle's two parts, the root of the mean of their variances."""
-    # A dispersion moves no prediction, and is in other units.
-    names = [name for name in record.part_names if record.causes or name != "dispersion"]
-    parts = map(record.part, names)
+    parts = record.predicting_parts.values()
     sums = [Shares.of(part, part.predictor(n)) for part in parts for n in part.head.explained]
     return np.sqrt([np.mean([s.variance(j) for s in sums]) for j in sums[0].places.values()])
 

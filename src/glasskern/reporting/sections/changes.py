@@ -59,9 +59,8 @@ def _spread_picture(rows: Any, measure: str) -> Picture:
 
 def _term_picture(name: str, move: TermMove) -> Picture:
     """An interaction, or a term of several classes, has its new effects against its old ones."""
-    caption = wording.title(move.title) + {"old only": " (dropped)", "new only": " (new)"}.get(
-        move.status, ""
-    )
+    remark = {"both": "", "old only": " (dropped)", "new only": " (new)"}[move.status]
+    caption = wording.title(move.title) + remark
     was, now, column, x = move.was.ravel(), move.now.ravel(), move.column, move.values
     names = [words.lower() for words, _ in _KEY]
 

@@ -82,9 +82,8 @@ def shared_ranges(views: Sequence[View]) -> list[tuple[float, float]]:
     """One for all columns, one about zero for all heat maps; a baseline or a map has its own."""
     of_columns = effect_range([v for v in views if isinstance(v, TermView) and not v.is_baseline])
     sizes = [view.largest for view in views if isinstance(view, PairView) and not view.aspect]
-    if any(
-        isinstance(view, TermView) for view in views
-    ):  # Beside the curves, a negligible pair must look pale.
+    # Beside the curves, a negligible pair must look pale.
+    if any(isinstance(view, TermView) for view in views):
         sizes.append(0.05 * (of_columns[1] - of_columns[0]))
     largest = max(sizes, default=0) or 1
 

@@ -55,7 +55,8 @@ def draw_heat_map(canvas: Canvas, box: Box, view: PairView, effects: Range) -> N
         width = min(columns[0][1], rows[0][1] / view.aspect)
         spare = columns[0][1] - width, rows[0][1] - width * view.aspect
         columns, rows = _shortened(columns, spare[0]), _shortened(rows, spare[1])
-        box, inner = (b.inset(*(each / 2 for each in 2 * spare)) for b in (box, inner))
+        sides = [spare[0] / 2, spare[1] / 2] * 2  # So that the map stays in the middle.
+        box, inner = box.inset(*sides), inner.inset(*sides)
     for (i, j), patch in view.patches.items():
         (x, width), (y, height) = columns[i], rows[j]
         across, up = view.across.strips[i], view.up.strips[j]
