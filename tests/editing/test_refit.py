@@ -215,3 +215,34 @@ def test_what_cannot_be_served_is_refused():
         gk.compare(smooth, smooth, frame)
     with pytest.raises(TypeError, match="Dask"):
         gk.refit(smooth, frame, y)
+
+
+def sloped(slope, lead):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(0, 10, 1500), "g": rng.choice(list("abc"), 1500)})
+    return X, X["x"] * (slope + lead * (X["g"] == "c")) + rng.normal(size=1500)
+
+
+def test_a_shaped_curve_beside_an_edit_is_fitted_again_where_its_shape_allows():
+    model = gk.AdditiveRegressor(interactions=[("x", "g")], shapes={"x": "increasing"})
+    edited = gk.edit(model.fit(*sloped(1, -0.8)), "g", {"a": 0.0}, reason="A cap.")
+    steeper = gk.refit(edited, *sloped(2, -0.8))
+    assert steeper.history_[-1]["held"] == "g, x & g"
+    ends = pd.DataFrame({"x": [2, 8], "g": "b"})
+    assert np.diff(steeper.predict(ends)) == pytest.approx(12, abs=0.6)
+    with pytest.warns(UserWarning, match="The curve of 'x' stays as it was"):
+        flatter = gk.refit(edited, *sloped(0, 0))
+    line = pd.DataFrame({"x": np.linspace(-5, 15, 200), "g": "c"})
+    assert np.diff(flatter.predict(line)).min() > -1e-9
+
+
+def test_only_a_place_that_once_had_rows_is_ever_empty():
+    X, y = sloped(1, 1)
+    model = gk.AdditiveRegressor(family="gamma", interactions=0).fit(X, y := y + 9)
+    with pytest.warns(UserWarning, match="new levels|no rows at 'c'"):
+        second = gk.refit(model, X.replace("c", "new"), y)
+    is_kept = X["g"] != "c"
+    with pytest.warns(UserWarning, match="no rows at 'c', so"):
+        third = gk.refit(second, X[is_kept], y[is_kept])
+    assert third.history_[-1]["empty"] == "g: 'c'"
+    assert "empty" not in gk.refit(third, X, y).history_[-1]

@@ -114,3 +114,26 @@ def test_concurvity_is_the_share_that_other_columns_explain(tmp_path):
 def test_bad_limits_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         gk.AdditiveRegressor(**arguments).fit(*table(50)[:2])
+
+
+def test_a_strong_pair_displaces_weaker_columns():
+    rng, n = np.random.default_rng(0), 2000
+    X = pd.DataFrame(rng.normal(size=(n, 5)), columns=["a", "b", "c", "d", "noise"])
+    X["g"] = rng.choice([-1, 1], n)
+    y = 2 * X["a"] + 0.6 * X["b"] * (1 + X["g"]) + 0.5 * X["c"] + 0.4 * X["d"] + rng.normal(size=n)
+    model = gk.AdditiveRegressor(max_terms=5).fit(X, y)
+    assert set(model.summary().index) == {"a", "b", "c", "g", "b & g"}
+    for name in (lambda: gk.plot(model, "d"), lambda: gk.discretize(model, X, y, edges={"d": [0]})):
+        with pytest.raises(ValueError, match="'d', which max_terms left out"):
+            name()
+
+
+def test_postcodes_can_stand_in_for_their_region_and_other_levels_cannot():
+    rng, n = np.random.default_rng(0), 2000
+    codes = rng.integers(100, size=n)
+    X = pd.DataFrame({"code": codes, "region": codes // 10, "other": rng.integers(10, size=n)})
+    y = codes // 10 % 2 + X["other"] % 2 + rng.normal(size=n)
+    model = gk.AdditiveRegressor(interactions=0, categorical=list(X)).fit(X, y)
+    found = model.summary()["concurvity"]
+    assert found["region"] == 1
+    assert found["other"] < 0.03

@@ -229,3 +229,26 @@ def test_latitude_and_longitude_make_a_map(tmp_path):
     other = X.set_axis(["homeLat", "workLon"], axis=1)
     model = gk.AdditiveRegressor(interactions=[tuple(other)], **SMALL).fit(other, y)
     assert_allclose(gk.plot(model, tuple(other)).axes[0].get_xlim(), [58, 62], atol=0.2)
+
+
+def test_the_mean_row_counts_exposure_before_an_edit_as_after_it():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.integers(6, size=800)}).assign(years=lambda X: 1 + X["x"])
+    model = gk.AdditiveRegressor(family="poisson", exposure="years")
+    shares = model.fit(X, rng.poisson(X["years"] * np.exp(X["x"] / 5))).explain(X, by="column")
+    assert np.average(shares["x"], weights=X["years"]) == pytest.approx(0, abs=1e-9)
+    edited = gk.edit(model, "(intercept)", 1.0, reason="A rise.")
+    assert_allclose(edited.explain(X, by="column")["x"], shares["x"])
+
+
+def test_a_banded_pair_is_drawn_to_the_end_of_its_last_band():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.uniform(18, 84, 800), "g": rng.choice(["a", "b"], 800)})
+    y = X["age"] * (X["g"] == "a") + rng.normal(size=800)
+    model = gk.AdditiveRegressor(interactions=[("age", "g")]).fit(X, y)
+    banded = gk.discretize(model, X, y, edges={"age": [30, 60]})
+    for figure in (gk.plot(banded, "age", by="g"), gk.plot(banded, ("age", "g"))):
+        assert figure.axes[0].get_xlim()[1] > 83
+    assert gk.plot(banded, row={"age": 40, "g": "a"}).axes
+    with pytest.raises(ValueError, match=r"a table of one row.*got 0"):
+        gk.plot(banded, row=0)

@@ -121,7 +121,7 @@ def timing_of(record: PredictionRecord, j: int) -> Timing:
         return Timing(axis.period) if axis else PLAIN
     zone = _zone(record, j)
     if axis is None:  # It has no curve of its own, but its cycles go by its clock.
-        return Timing(zone=zone, span=_training_span(record, j))
+        return Timing(zone=zone, span=training_span(record, j))
     knots = axis.knots[trained_knots(axis, j == record.time)]
     span = span_of_steps(record, j) or (knots[0], knots[-1])
     return Timing(zone=zone, span=span, is_trend=j == record.time)
@@ -136,7 +136,7 @@ def _span_of_states(record: PredictionRecord, time: int) -> tuple[float, float] 
     """Without stray dates, which the column's own range would hold."""
     terms = (each.term((time,)) for each in record.predictors if (time,) in each.keys)
     if not (record.timeline and (term := next(terms, None))):
-        return _training_span(record, time)
+        return training_span(record, time)
     return term.axes[0].points[np.argmax(term.weights > 0)], record.timeline.last_dates.max()
 
 
@@ -147,7 +147,7 @@ def _zone(record: PredictionRecord, j: int) -> str:
 def span_of_steps(record: PredictionRecord, j: int) -> tuple[float, float] | None:
     """The training range of a column that was cut into bins, whose last knot is only an edge."""
     axis = own_axis(record, j)
-    return _training_span(record, j) if axis and axis.stepped and not axis.period else None
+    return training_span(record, j) if axis and axis.stepped and not axis.period else None
 
 
 def trained_knots(axis: NumberAxis, is_trend: bool) -> slice:
@@ -176,7 +176,7 @@ def _axis_in_pairs(record: PredictionRecord, j: int) -> NumberAxis | None:
     return axis if isinstance(axis, NumberAxis) else None
 
 
-def _training_span(record: PredictionRecord, j: int) -> tuple[float, float] | None:
+def training_span(record: PredictionRecord, j: int) -> tuple[float, float] | None:
     summary = record.summaries[j] if j < len(record.summaries) else None
     return summary.bins.span if summary and summary.bins else None
 

@@ -28,7 +28,7 @@ _FAMILY = "tweedie"
 def combine(frequency: Any, severity: Any, *, loading: float = 1.0) -> Any:
     """One model that predicts `loading` × the frequency × the severity of one claim.
 
-    Both are `AdditiveRegressor`s with a log link, and their columns may differ. The frequency's
+    Each is an `AdditiveRegressor` with a log link, and their columns may differ. The frequency's
     exposure is applied, and the severity's, which counts claims, is not. The product explains,
     tabulates, saves and exports. It has no intervals, and only its parts can be fitted again.
     """
@@ -66,6 +66,7 @@ def combine(frequency: Any, severity: Any, *, loading: float = 1.0) -> Any:
         schema=schema,
         certificate=None,
         n_rows=first.n_rows,
+        target="premium",
         summaries=summaries,
         history=(*earlier, Change("combine", details)),
         predictors=(predictor,),

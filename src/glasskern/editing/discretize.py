@@ -107,6 +107,7 @@ def _given_edges(record: PredictionRecord, edges: Any) -> dict[int, Floats]:
         raise ValueError(f'edges must map columns to lists, as {{"age": [25, 65]}}; got {edges!r}.')
     features, found = record.features, {}
     for name, given in (edges or {}).items():
+        record.schema.refuse_unread(name, "edges")
         j = position_of(name, [column.name for column in features], "edges")
         if features[j].has_levels or (j,) not in record.predictors[0].keys or name == TIME:
             raise ValueError(f"edges names column {name!r}, which has no curve to cut.")

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from glasskern.editing.refitting import additive_record, refitted, steps_of
+from glasskern.editing.held_terms import refitted_around_edits
+from glasskern.editing.refitting import additive_record
 from glasskern.editing.shape_breaks import new_break
 from glasskern.editing.terms import (
     edited_term,
@@ -16,7 +17,6 @@ from glasskern.editing.terms import (
     with_empty_levels_following,
     with_whole_groups,
 )
-from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.dropping import without_column
@@ -88,7 +88,7 @@ def edit(
         edited = without_column(edited, key[0])
     if X is not None:
         record.refuse_combined("cannot be fitted around an edit")
-        edited = _with_others_refitted(model, edited, X, y, sample_weight)
+        edited, _ = refitted_around_edits(model, edited, X, y, sample_weight)
     shown = "dropped" if effects is None else _listed(effects)
     n_rows = None if X is None else edited.n_rows
     columns = {"columns": record.schema.offered_names} if is_barred else {}
@@ -222,40 +222,3 @@ def _shown(x: float, kind: Any) -> str:
 
 def _listed(effects: Mapping[Any, Any]) -> str:
     return "; ".join(f"{'gap' if v is None else v}: {float(e)!r}" for v, e in effects.items())
-
-
-def _with_others_refitted(
-    model: Any, edited: PredictionRecord, X: Any, y: Any, weights: Any
-) -> PredictionRecord:
-    steps = steps_of(edited)
-    revision = Revision(edited, lambda *_: steps, held_terms(edited), is_edit=True)
-    return refitted(model, revision, X, y, weights)
-
-
-def held_terms(record: PredictionRecord) -> tuple[Term, ...]:
-    """The edited terms, and those that a fit could not change without them.
-
-    A fit moves a part of each pair into its columns' curves, so a pair needs those to be free. And
-    a shape binds all the terms of its column together.
-    """
-    (predictor,), effects = record.predictors, Effects.of(record)
-    keys = predictor.keys
-    held = {key for key in keys if effects.profile(key).errors is None}
-    shaped = {key[0] for key in keys if effects.profile(key).shape}
-    states = record.state_keys.intersection(keys)
-    while True:
-        if held & states or (record.time,) not in keys:  # They are fitted together or not at all.
-            held |= states
-        fixed = {j for key in keys for j in key if (j,) in held or (j,) not in keys}
-        fixed |= shaped.intersection(j for key in held for j in key)
-        if not (more := {key for key in keys if fixed.intersection(key)} - held):
-            break
-        held |= more
-    for key in held:
-        if (last := effects.columns(key)[-1].name) in (TIME, CUT):
-            varies = "changes over time" if last == TIME else "differs between the cuts"
-            raise ValueError(
-                f"The other terms cannot be fitted around {effects.name(key)!r}, an effect that "
-                f"{varies}. Drop that term first, or edit without rows."
-            )
-    return tuple(term for term in predictor.terms if term.key in held)

@@ -70,14 +70,12 @@ def _n_ordinary(margin: Margin) -> int:
 
 
 def _is_empty(before: Term, margin: Margin) -> Flags:
-    """A node that had no rows before either is known by an effect that no unseen value gets."""
+    """The nodes without rows that had some before, or had an effect that was carried over."""
     assert before.profile
     axis, n, k = margin.axis, _n_ordinary(margin), before.features.index(margin.feature)
     nodes = before.axes[k].locate(node_inputs(axis))[0]
-    is_known = before.profile.weights_along(k)[nodes] > 0
-    if len(before.key) == 1:
-        table = before.table()
-        is_known |= table[nodes] != (table[-2] if isinstance(axis, LevelAxis) else 0)
+    had_rows = margin.column.group_weights(before.profile.weights_along(k)) > 0
+    is_known = had_rows[nodes] | np.isin(nodes, before.profile.carried)
     if isinstance(axis, LevelAxis):
         is_known[n] = bool(margin.column.pooled)
     else:
@@ -144,6 +142,8 @@ def _term(
         if (known := profile.uncertainty) and not known.groups:
             known = replace(known, independent=np.maximum(known.independent, errors))
         profile = replace(profile, errors=np.maximum(profile.errors, errors), uncertainty=known)
+    if len(new.key) == 1:
+        profile = replace(profile, carried=tuple(np.flatnonzero(is_empty).tolist()))
     return Term(new.features, function_on(new.axes, table), profile)
 
 

@@ -1,15 +1,15 @@
 """`refit`: last year's model, with its structure and its edits, on this year's rows."""
 
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glasskern.editing.edit import held_terms
 from glasskern.editing.empty_nodes import empty_margins, empty_places, few
-from glasskern.editing.refitting import additive_record, refitted, steps_of
-from glasskern.estimators.fitting.revision import Revision
+from glasskern.editing.held_terms import refitted_around_edits
+from glasskern.editing.refitting import additive_record, steps_of
 from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import Change, PredictionRecord
@@ -29,7 +29,7 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     """A new additive model with this one's structure, and coefficients from these rows.
 
     It has the same terms, bins, levels, shapes and barred columns. An edited term stays whole, as
-    do the terms that `edit` holds with it and a change that was made to the intercept. A bin or a
+    do the interactions of its columns and a change that was made to the intercept. A bin or a
     level without rows keeps its old effect, relative to the rest of its column. A level that the
     model does not know is scored as unseen. Both get a warning, and are named in `history_`, as is
     a smooth curve whose new rows cover much less than its old ones.
@@ -45,11 +45,9 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     record = replace(record, schema=replace(record.schema, columns=columns))
     table = pd.DataFrame(record.schema.select(X))
     rows, weights = record.schema.encode(X), row_weights(sample_weight, len(table))
-    held, steps = held_terms(record) if record.is_edited else (), steps_of(record)
-    held = tuple(_on_rows(term, record, rows, weights) for term in held)
-    revision = Revision(record, lambda *_: steps, held, record.is_edited, allows_empty=True)
-    new = refitted(model, revision, X, y, sample_weight)
-    effects = Effects.of(record)
+    on_rows = partial(_on_rows, record=record, rows=rows, weights=weights)
+    new, held = refitted_around_edits(model, record, X, y, sample_weight, on_rows)
+    effects, steps = Effects.of(record), steps_of(record)
     if lost := [effects.name(key) for key in effects.keys if key not in new.predictors[0].keys]:
         raise ValueError(
             f"The term {lost[0]!r} cannot be fitted again, as its columns do not vary enough in "

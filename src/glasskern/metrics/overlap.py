@@ -4,11 +4,12 @@ A term *spans* its fitted effect and, if it has one column, a few plain function
 take over what another term said, also in a shape that it did not have.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.computation import Computation
@@ -116,10 +117,11 @@ def with_concurvity(record: PredictionRecord, batches: Batches[Batch]) -> Predic
     for predictor in record.predictors:
         spans, found = Spans.of(record, [predictor], rows), {}
         inverse = np.linalg.inv(spans.correlations + RIDGE * np.eye(len(spans.correlations)))
+        nested = _explained_by_levels(record, predictor, spans.places, rows)
         for key, own in spans.places.items():
             if spans.correlations[own[0], own[0]]:
                 left = np.linalg.inv(inverse[np.ix_(own, own)])[0, 0]
-                found[key] = round(float(np.clip(1 - left, 0, 1)), 3)
+                found[key] = round(float(np.clip(max(1 - left, nested[key]), 0, 1)), 3)
         terms = tuple(
             replace(term, profile=replace(term.profile, concurvity=found.get(term.key)))
             for term in predictor.terms
@@ -127,3 +129,32 @@ def with_concurvity(record: PredictionRecord, batches: Batches[Batch]) -> Predic
         )
         predictors.append(replace(predictor, terms=terms))
     return replace(record, predictors=tuple(predictors))
+
+
+def _explained_by_levels(
+    record: PredictionRecord, predictor: Predictor, keys: Collection[Key], rows: Batch
+) -> dict[Key, float]:
+    """Each term's highest adjusted R² on all the levels of one other category.
+
+    A span has few levels, and so misses that postcodes settle their region. With L levels in n
+    rows, that R² is 1 − (variance within levels / variance)·(n − 1) / (n − L).
+    """
+    found, columns = dict.fromkeys(keys, 0.0), record.schema.columns
+    categories = [j for j, column in enumerate(columns) if column.has_levels and (j,) in keys]
+    if not categories:
+        return found
+    terms = list(map(predictor.term, keys))
+    effects = record.compute(lambda own: {term.key: own.effect(term) for term in terms}, rows.X, 1)
+    shares = rows.weights / rows.weights.sum()
+    centred = np.array([_centred(each, shares) for each in effects.values()])
+    variances, n = np.sum(centred**2, axis=1), len(rows)
+    for j in categories:
+        levels = np.unique(rows.X[:, j], return_inverse=True)[1]
+        if 2 * (count := levels.max() + 1) > n:
+            continue
+        roots = np.sqrt(shares / np.bincount(levels, shares)[levels])
+        between = np.sum((sparse.csr_array((roots, (levels, np.arange(n)))) @ centred.T) ** 2, 0)
+        within = 1 - between / np.maximum(variances, _ROUNDING**2)
+        for key, share in zip(effects, 1 - within * (n - 1) / (n - count), strict=True):
+            found[key] = found[key] if j in key else max(found[key], share)
+    return found

@@ -83,7 +83,8 @@ class TermProfile(Value, frozen=True):
     of its effect at each node. `p_value` tests that the term is 0, in every class if there are
     several. A weak pair has the `shared_variance` that its prior gave it, which a revision keeps.
     A random effect has the `standard_deviation` of its prior; a slope's is per unit of its number.
-    `concurvity` is the share of its variance that the other terms could take over.
+    `concurvity` is the share of its variance that the other terms could take over. The
+    `carried` nodes of a main effect had no rows, and keep their effects from before a refit.
     """
 
     axes: tuple[Axis, ...]
@@ -97,6 +98,7 @@ class TermProfile(Value, frozen=True):
     shared_variance: float | None = None
     standard_deviation: float | None = None
     concurvity: float | None = None
+    carried: tuple[int, ...] = ()
 
     def _check(self) -> None:
         sizes = tuple(axis.size for axis in self.axes)

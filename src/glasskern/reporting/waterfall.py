@@ -19,9 +19,12 @@ _WIDTH, _BAR, _TICKS = 7.5, 0.3, 0.55
 
 
 def waterfall(record: PredictionRecord, row: Any, predictor: Any) -> Canvas:
+    if isinstance(row, dict | pd.Series):
+        row = pd.DataFrame([dict(row)])
+    if np.shape(row)[:1] != (1,):
+        got = f"{len(row):,} rows" if np.ndim(row) else repr(row)
+        raise ValueError(f"row takes a table of one row, as X.iloc[[0]] is; got {got}.")
     model, X = Effects.of(record.part(predictor)), record.encode(row)
-    if len(X) != 1:
-        raise ValueError(f"row takes a table of one row, as X.iloc[[0]] is; got {len(X):,} rows.")
     sums = model.explanation(X, None, "column").to_numpy().reshape(len(model.predictors), -1)
     output = int(sums.sum(axis=1).argmax())
     names = record.schema.offered_names

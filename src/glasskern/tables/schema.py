@@ -270,7 +270,12 @@ class Schema(Value, frozen=True):
 
     def position(self, name: object, argument: str) -> int:
         """The place of the column that the user named in `argument`."""
+        self.refuse_unread(name, argument)
         return position_of(name, self.names, argument)
+
+    def refuse_unread(self, name: object, argument: str) -> None:
+        if as_name(name) in dict(self.unread).values():
+            raise ValueError(f"{argument} names column {name!r}, which max_terms left out.")
 
     def select(self, X: Any, reader: str = "the model") -> Any:
         """Its own columns of a table, not yet converted."""

@@ -59,8 +59,8 @@ def compare(old: Any, new: Any, X: Any) -> Changes:
     """How two models differ on the rows of X: the frames `terms` and `rows`.
 
     Predictions move by ratios if both models have a log link, and else by differences. For two
-    classes the prediction is the probability of the last; for more, that of the class that the old
-    model finds likeliest. For survival it is the risk by the earlier of the two horizons.
+    classes the prediction is the probability of `classes_[1]`; for more, that of the class that the
+    old model finds likeliest. For survival it is the risk by the earlier of the two horizons.
     """
     before, after = (fitted_record(model).as_prediction() for model in (old, new))
     if not (before and after) or any("quantiles" in each.kind for each in (before, after)):
@@ -111,9 +111,9 @@ def _predictions(old: Any, new: Any, X: Any) -> tuple[str, list[Floats]]:
         return f"risk by {time:.6g}" if isinstance(time, float) else f"risk by {time}", risks
     if not old._fitted.classes:
         return "prediction", [np.asarray(each.predict(X), float) for each in (old, new)]
-    was, now = (each.predict_proba(X)[:, np.argsort(each.classes_)] for each in (old, new))
+    was, now = (each.predict_proba(X) for each in (old, new))
     if len(old.classes_) == 2:
-        return f"probability of {max(old.classes_)}", [was[:, 1], now[:, 1]]
+        return f"probability of {old.classes_[1]}", [was[:, 1], now[:, 1]]
     likeliest = np.arange(len(was)), was.argmax(axis=1)
     return "probability of the old model's likeliest class", [was[likeliest], now[likeliest]]
 
@@ -198,7 +198,7 @@ def _rows(was: Floats, now: Floats, is_ratio: bool) -> Any:
     else:
         moves = now - was
         # The power of ten that puts all but a hundredth of the rows within 4 to 40 steps.
-        reach = np.quantile(np.abs(moves), 0.99) or np.abs(moves).max() or 1.0
+        reach = np.quantile(np.abs(moves), 0.99) or np.abs(moves).max() or 0.1
         edges = _STEPS * 10 ** np.floor(np.log10(reach / 4))
         shown = [f"{edge:+g}" for edge in edges]
     counts = np.bincount(np.searchsorted(edges, moves, "right"), minlength=len(edges) + 1)

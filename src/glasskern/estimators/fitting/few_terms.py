@@ -80,21 +80,34 @@ def _information(record: PredictionRecord, X: Floats) -> Floats:
 
 
 def best_terms(spans: Spans, most: int, needed: Chosen = frozenset()) -> Chosen:
-    """Forward selection, and then exchanges while they gain. An interaction needs its columns.
-
-    An exchange drops a term, with any that need it, and fills the room anew without it.
-    """
+    """Forward selection, and then exchanges while they gain. An interaction needs its columns."""
     chosen = _filled(spans, needed, most, set())
     best = _Projection(spans, chosen).explained
     while True:
-        for key in sorted(chosen - needed):
-            rest = frozenset(other for other in chosen if not set(key) <= set(other))
-            trial = _filled(spans, rest | needed, most, {key})
+        for trial in _exchanges(spans, chosen, most, needed):
             if (found := _Projection(spans, trial).explained) > best * (1 + _LEAST_GAIN):
                 chosen, best = trial, found
                 break
         else:
             return chosen
+
+
+def _exchanges(spans: Spans, chosen: Chosen, most: int, needed: Chosen) -> Iterator[Chosen]:
+    """One term goes, and its room is filled anew; or a strong addition pushes out the weakest."""
+    for key in sorted(chosen - needed):
+        rest = frozenset(other for other in chosen if not set(key) <= set(other))
+        yield _filled(spans, rest | needed, most, {key})
+    additions = _additions(spans, chosen, len(spans.places), set())
+    for added in sorted(additions, key=_Projection(spans, chosen).gain, reverse=True)[:most]:
+        trial = chosen | added
+        while len(trial) > most:
+            in_use = {(j,) for key in trial if len(key) > 1 for j in key}
+            if not (free := sorted(trial - needed - added - in_use)):
+                break
+            smaller = (trial - {key} for key in free)
+            trial = max(smaller, key=lambda rest: _Projection(spans, rest).explained)
+        else:
+            yield trial
 
 
 def _filled(spans: Spans, chosen: Chosen, most: int, barred: Set[Key]) -> Chosen:

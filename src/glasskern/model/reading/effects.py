@@ -74,6 +74,8 @@ class Effects:
         if isinstance(address, str) and address in named:
             return named[address]
         names = [column.name for column in self._features]
+        for name in as_list(address):
+            self.record.schema.refuse_unread(name, "term")
         key = key_of(position_of(name, names, "term") for name in as_list(address))
         if key not in self.keys:
             known = [self.name(key) for key in self.keys if len(key) > 1]

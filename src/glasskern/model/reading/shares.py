@@ -151,6 +151,7 @@ def _shares_of(
         if sources := record.sources_of(feature):
             players.setdefault(sources, []).append(k)
     n, marginals = len(players), {}
+    is_set_by_hand = record.is_edited and term.errors is None
     if n > 1:
         mean = float(np.average(term.table(held), weights=_independent(term, [*players.values()])))
         for known in (each for size in range(1, n) for each in combinations(players, size)):
@@ -163,9 +164,9 @@ def _shares_of(
         cells = rows.cells() | {j: np.full(rows.weights.size, at) for j, at in held.items()}
         effects = term.function(*(cells[j] for j in term.features))
         mean = float(np.average(effects, weights=rows.weights.ravel()))
-    elif n and (record.is_edited or record.is_combined):
+    elif n and (is_set_by_hand or record.is_combined or record.head.exposure is not None):
         mean = _uncentred_mean(record, predictor, place, held)
-    else:  # A fit centres its terms.
+    else:  # A fit centres its terms, by the rows' weights alone.
         mean = 0.0
     for player, axes in players.items():
         fraction = 1 / (n * len(player))

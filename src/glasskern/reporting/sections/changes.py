@@ -10,6 +10,7 @@ from glasskern.reporting.drawing.canvas import EFFECT, MUTED, Box, PageCanvas
 from glasskern.reporting.drawing.readouts import MOST_ON_A_CURVE, Readout, Readouts
 from glasskern.reporting.sections.checks import blank_axes, page_picture
 from glasskern.reporting.terms.cards import Picture
+from glasskern.reporting.terms.views import in_view
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column
@@ -87,6 +88,9 @@ def _term_picture(name: str, move: TermMove) -> Picture:
         caption += f": the {len(shown)} levels that moved most" * (len(shown) < len(firsts))
         return page_picture(name, caption, axes, Readouts(read, names, "y"), _KEY, caption)
     shown, axes = _evenly(firsts[~is_apart], _MOST_POINTS), blank_axes("", "effect")
+    start, stop = in_view(x[shown], np.ones(len(shown))) if len(shown) > 2 else (0, len(shown))
+    caption += "; without far outliers" * (stop - start < len(shown))
+    shown = shown[start:stop]
     for effects, is_stepped, (_, colour), style in zip(
         (was, now), move.are_steps, _KEY, ("--", "-"), strict=True
     ):

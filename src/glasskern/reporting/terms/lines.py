@@ -1,6 +1,7 @@
 """Interactions that are read as a few lines, and the baseline of a survival model."""
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -9,7 +10,7 @@ from glasskern.describing import wording
 from glasskern.describing.effect_scales import EffectScale
 from glasskern.describing.sums import MOST_CLASSES
 from glasskern.describing.timing import PLAIN, timing_of
-from glasskern.functions.axes import NumberAxis, node_inputs
+from glasskern.functions.axes import NumberAxis, beside, node_inputs
 from glasskern.model.hazards import Steps
 from glasskern.model.reading.contrasts import differences
 from glasskern.model.reading.effects import Effects
@@ -85,7 +86,7 @@ def _lines(
     features = model.term(key).features
     weights = [profile.weights_along(k) / profile.weights.sum() for k in range(len(key))]
     timings = [timing_of(model.record, j) for j in features]
-    margins = list(map(margin_of, profile.axes, columns, weights, timings))
+    margins = [margin_of(model, key, k) for k in range(len(key))]
 
     def detail(k: int) -> tuple[bool, int]:
         """A triple's curves have equally few knots, so those of a column's own term count."""
@@ -146,9 +147,8 @@ def _lines(
 
 def group_lines(model: Effects, key: Key, output: int) -> TermView:
     """A random slope: the groups' whole effects along the number, at even ranks of their slopes."""
-    term, (groups, number) = model.term(key, output), model.columns(key)
-    (j, along), weights = term.features, model.profile(key).weights_along(1)
-    margin = margin_of(term.axes[1], number, weights, timing_of(model.record, along))
+    term, groups, margin = model.term(key, output), model.columns(key)[0], margin_of(model, key, 1)
+    j, along = term.features
     ends = cast(NumberAxis, term.axes[1]).knots[[0, -1]]
     ends = ends if margin.strips[0].ends is None else margin.strips[0].ends
     x, shares, is_stepped = _points(model, key, 1, margin, ends)
@@ -301,5 +301,6 @@ def _points(
     if axis.stepped:
         return knots, shares, True
     places = round_places(np.union1d(knots, ends), margin.kind, margin.timing, _MOST_POINTS)
-    x = np.setdiff1d(places, axis.special)
+    jumps = [x for low, high in pairwise(knots) if high <= beside(low, 1) for x in (low, high)]
+    x = np.setdiff1d(np.r_[places, jumps], axis.special)
     return x, pooling(knots, shares, x, margin.timing) @ shares, False

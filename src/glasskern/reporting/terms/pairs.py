@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from glasskern.describing import wording
-from glasskern.describing.timing import PLAIN, Timing, timing_of
+from glasskern.describing.timing import PLAIN, Timing, timing_of, training_span
 from glasskern.functions.axes import Axis, NumberAxis, node_inputs
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.margins import node_labels
@@ -27,7 +27,14 @@ from glasskern.reporting.drawing.readouts import (
     step_labels,
 )
 from glasskern.reporting.terms.geography import map_aspect, map_axes
-from glasskern.reporting.terms.views import RUN_ON, in_view, intervals_around, is_curve, node_label
+from glasskern.reporting.terms.views import (
+    RUN_ON,
+    end_of_last_bin,
+    in_view,
+    intervals_around,
+    is_curve,
+    node_label,
+)
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import Kind
 from glasskern.tables.schema import Column
@@ -116,13 +123,11 @@ class PairView:
 def heat_maps(model: Effects, key: Key, output: int) -> list[PairView]:
     """One for a pair. Those of a triple have the same margins."""
     term, profile = model.term(key, output), model.profile(key, output)
-    columns, weights = model.columns(key), list(map(profile.weights_along, range(len(key))))
     named = [f"class {wording.cell(model.labels[output])}"] if model.labels else []
     title, remark = wording.title(model.name(key)), ", ".join([*named, *profile.shape])
-    timings = [timing_of(model.record, j) for j in term.features]
     on_earth = map_axes(model, key)
-    near = [_NEAR_ON_A_MAP if on_earth else _NEAR] * len(key)
-    margins = list(map(margin_of, profile.axes, columns, weights, timings, near))
+    near = _NEAR_ON_A_MAP if on_earth else _NEAR
+    margins = [margin_of(model, key, k, near) for k in range(len(key))]
     held, slices = slices_of(model, key)
     # The labels of levels are easier to read one under the other, so they go up.
     order = sorted(set(range(len(key))) - set(held), key=lambda k: _label_room(margins[k])) + held
@@ -247,9 +252,10 @@ def _held_knots(weights: Floats) -> Ints:
     return np.union1d(held, np.searchsorted(others, others[-1] / 2))
 
 
-def margin_of(
-    axis: Axis, column: Column, weights: Floats, timing: Timing, near: float = _NEAR
-) -> Margin:
+def margin_of(model: Effects, key: Key, k: int, near: float = _NEAR) -> Margin:
+    """Of a term's axis k."""
+    profile, column, j = model.profile(key), model.columns(key)[k], model.term(key).features[k]
+    axis, weights, timing = profile.axes[k], profile.weights_along(k), timing_of(model.record, j)
     values, kinds = node_labels(axis, column)
     seen = np.flatnonzero(weights > 0).tolist()
     strips, most = [], _MOST_LEVELS
@@ -258,6 +264,9 @@ def margin_of(
         ends = axis.knots[[0, -1] if timing.period else [start, stop - 1]]
         if timing.is_trend:
             ends = np.array(timing.span)
+        elif axis.stepped and not timing.period and stop == len(axis.knots):
+            highest = (training_span(model.record, j) or ends)[1]
+            ends[1] = end_of_last_bin(ends[0], ends[1], highest)
         ends[1] += (axis.stepped and not timing.has_states) * RUN_ON * np.ptp(ends)
         centres = ends[0] + np.ptp(ends) * (np.arange(_CELLS) + 0.5) / _CELLS
         centres = _off_codes(centres, axis.special)

@@ -160,8 +160,8 @@ def term_view(model: Effects, key: Key) -> TermView:
         return replace(view, trace=replace(trace, x=knots))
     if axis.stepped:
         last, span = knots[stop - 1], span_of_steps(model.record, key[0])
-        if span and stop == len(knots):  # The last bin may take up to half of the picture.
-            last = float(np.clip(span[1], last, 2 * last - knots[start]))
+        if span and stop == len(knots):
+            last = end_of_last_bin(knots[start], last, span[1])
         return replace(view, trace=stepped_trace(knots[start:stop], values[start:stop], last))
     # A curve may bend between knots, and a special code among its values is no part of it.
     x = np.union1d(knots[start:stop], np.linspace(knots[start], knots[stop - 1], _TRACE_POINTS))
@@ -188,6 +188,11 @@ def estimates_of(
         Estimate(label, "value", effects[:, k], intervals[..., k], shares[k])
         for k, label in enumerate(labels)
     )
+
+
+def end_of_last_bin(first: float, edge: float, highest: float) -> float:
+    """At the highest training value, unless the bin would then take over half of the picture."""
+    return float(np.clip(highest, edge, 2 * edge - first))
 
 
 def stepped_trace(knots: Floats, estimates: Sequence[Estimate], last: float | None = None) -> Trace:
