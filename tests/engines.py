@@ -16,6 +16,7 @@ import pandas as pd
 import psycopg
 from numpy.testing import assert_allclose
 from playwright.sync_api import sync_playwright
+from selenium import webdriver
 from services import lacking
 
 import glasskern as gk
@@ -125,6 +126,19 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=program)
         yield browser
         browser.close()
+
+
+@contextmanager
+def firefox():
+    """Playwright drives only its own build of Firefox, so this takes Selenium."""
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not (program and (driver := shutil.which("geckodriver"))):
+        lacking("The tests in a second browser need firefox and geckodriver on the PATH.")
+    options = webdriver.FirefoxOptions()
+    options.binary_location, options.enable_bidi = program, True
+    options.add_argument("--headless")
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
+        yield browser
 
 
 def _texts(row):

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from glasskern.validation.drift import drift
     from glasskern.validation.validate import validate
 
+__version__ = "1.0.0"
+
 __all__ = [
     "AdditiveClassifier",
     "AdditiveRegressor",

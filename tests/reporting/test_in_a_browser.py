@@ -1,4 +1,4 @@
-"""Every kind of report in Chromium, on a phone and on a desk, by pointer and by keyboard."""
+"""Every kind of report in two browsers, on a phone and on a desk, by pointer and by keyboard."""
 
 import re
 from functools import cache
@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from engines import chromium
+from engines import chromium, firefox
 from reported import KINDS, LEVELS, LONG, NUMBER, TEXT, fitted
 from scipy.special import expit
+from selenium.webdriver import ActionChains, Keys
 
 import glasskern as gk
 
@@ -33,6 +34,13 @@ FIRST_LAST_AND_POINTED = """plots => plots.map(plot => {
         return plot.querySelector(".readout").textContent;
     });
 })"""
+A_TERMS_PLOT = """() => {
+    document.querySelector("nav details").open = false;
+    const shown = [...document.querySelectorAll(".plot")].filter(each => each.checkVisibility());
+    const plot = shown.find(each => each.closest(".card")) ?? shown[0];
+    plot.scrollIntoView({ block: "center", behavior: "instant" });
+    return plot;
+}"""
 IS_IN_VIEW = """element => {
     const { left, top, width } = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(left + width / 2, top + 4));
@@ -42,6 +50,12 @@ IS_IN_VIEW = """element => {
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def second_browser():
+    with firefox() as browser:
         yield browser
 
 
@@ -99,6 +113,12 @@ def numbers_in(text):
     ]
 
 
+def assert_read(texts):
+    """Each has a number, and the first two differ."""
+    assert texts[0] != texts[1]
+    assert all(re.search(r"\d", t) and not re.search("NaN|nan|undefined", t) for t in texts)
+
+
 def read_until(plot, start):
     """The lines of the first readout, by the keyboard, that starts so."""
     plot.focus()
@@ -116,13 +136,46 @@ def test_every_kind_can_be_read(opened, kind):
     assert NUMBER in page.locator("#terms").text_content()
 
     for seen in page.locator(".plot:visible").evaluate_all(FIRST_LAST_AND_POINTED):
-        assert seen[0] != seen[1]
-        assert all(
-            re.search(r"\d", each) and not re.search("NaN|nan|undefined", each) for each in seen
-        )
+        assert_read(seen)
     for width in (DESK, PHONE):
         page.set_viewport_size({"width": width, "height": 640})
         assert set(page.evaluate(OVERFLOWS)) == {0}
+        plot, seen = page.evaluate_handle(A_TERMS_PLOT).as_element(), []
+        readout = plot.query_selector(".readout")
+        for key in ("Home", "End", "Escape"):
+            plot.press(key)
+            seen.append(readout.inner_text())
+        assert not seen.pop()
+        plot.hover()
+        assert_read([*seen, readout.inner_text()])
+        page.mouse.move(0, 0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_can_be_read_in_firefox(second_browser, address, kind):
+    page, errors = second_browser, []
+    listener = page.script.add_javascript_error_handler(errors.append)
+    page.get(address(kind))
+    for width in (DESK, PHONE):
+        size = {"width": width, "height": 640}
+        page.browsing_context.set_viewport(page.current_window_handle, size)
+        assert page.execute_script("return innerWidth") == width
+        assert set(page.execute_script(f"return ({OVERFLOWS})()")) == {0}
+        plot, seen = page.execute_script(f"return ({A_TERMS_PLOT})()"), []
+        readout = plot.find_element("css selector", ".readout")
+        for key in (Keys.HOME, Keys.END, Keys.ESCAPE):
+            plot.send_keys(key)
+            seen.append(readout.text)
+        assert not seen.pop()
+        ActionChains(page, duration=0).move_to_element(plot).perform()
+        assert_read([*seen, readout.text])
+    for answer in page.find_elements("id", "answer"):
+        before, entry = answer.text, page.find_element("id", "entry-0")
+        entry.clear()
+        entry.send_keys("1.5")
+        assert_read([before, answer.text])
+    page.script.remove_javascript_error_handler(listener)
+    assert not errors
 
 
 @pytest.mark.parametrize(
