@@ -1,5 +1,6 @@
 """Reading by column: Shapley values, importances, and their pictures."""
 
+from functools import partial
 from itertools import permutations
 
 import built
@@ -132,13 +133,14 @@ def test_importances_are_the_spread_of_the_shares(model, table):
 
 
 @pytest.mark.parametrize("file", SAVED, ids=lambda file: f"{file.parent.name}-{file.name}")
-def test_older_files_are_read_by_column_or_refused(file):
+def test_saved_files_are_read_by_column_or_refused(file):
     model, X = gk.load(file), recorded(file)[0]
     if not hasattr(model, "feature_importances_"):
         with pytest.raises(ValueError, match="sum of terms"):
             gk.plot(model, row=X[:1])
         return
-    assert_allclose(model.explain(X, by="column").sum(axis=1), model.explain(X).sum(axis=1))
+    explain = partial(model.explain, X, predictor=next(iter(model._fitted.causes), "mean"))
+    assert_allclose(explain(by="column").sum(axis=1), explain().sum(axis=1))
     assert len(model.feature_importances_) == model.n_features_in_
     assert model.feature_importances_.max() > 0
 

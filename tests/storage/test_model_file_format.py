@@ -12,7 +12,7 @@ import jsonschema
 import numpy as np
 import pytest
 from storage.saved.read import SAVED, each_file, recorded
-from storage.saved.write import answers, cases, new_rows
+from storage.saved.write import answers, cases, further_answers, new_rows
 
 import glasskern as gk
 from glasskern.estimators.base import fitted_record
@@ -44,10 +44,15 @@ def test_a_saved_file_gives_its_recorded_answers(file, path):
     model, (rows, expected) = gk.load(file), recorded(file)
     found = answers(model, rows)
     assert answers(gk.load(resaved(file, path)), rows) == found
-    if hasattr(model, "order_"):  # These files' answers have the classes in their order.
+    is_older = file.parent.name in ("version_1", "version_2")
+    if not is_older:
+        found |= further_answers(model, rows)
+    if is_older and hasattr(
+        model, "order_"
+    ):  # These files' answers have the classes in their order.
         places = np.searchsorted(model.classes_, model.order_)
         found["predict_proba"] = np.array(found["predict_proba"])[:, places]
-    if "confidence_interval" in expected and "age" in model.feature_names_in_:
+    if is_older and "confidence_interval" in expected and "age" in model.feature_names_in_:
         # The first two rows' ages lie beyond the data, where an interval may have widened.
         now, then = found["confidence_interval"], expected["confidence_interval"]
         assert (np.subtract(now[:2], then[:2]) * [-1, 1] > -1e-12).all()

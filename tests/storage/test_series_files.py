@@ -67,7 +67,8 @@ def test_paths_must_be_those_of_their_term(tmp_path):
 
 
 def test_an_old_file_keeps_its_family_and_has_no_states():
-    models = [each for each in map(gk.load, SAVED) if isinstance(each, gk.AdditiveRegressor)]
+    old = [gk.load(file) for file in SAVED if file.parent.name in ("version_1", "version_2")]
+    models = [each for each in old if isinstance(each, gk.AdditiveRegressor)]
     assert models
     for model in models:
         assert model.family == model.family_

@@ -26,12 +26,27 @@ def answers(model, X):
     names = [name for name in METHODS if hasattr(model, name)]
     if isinstance(model, gk.AdditiveRegressor):
         names.remove("predict_quantiles")  # It takes the levels.
-        if any(change["action"] == "edit" for change in model.history_):
+        if {"edit", "combine"} & {change["action"] for change in model.history_}:
             names.remove("predict_interval")
     needs_times = isinstance(model, gk.AdditiveSurvival)
     if len(getattr(model, "classes_", ())) > 2 or model.certificate_ is None or needs_times:
         names = [name for name in names if name != "confidence_interval"]
     return {name: np.asarray(getattr(model, name)(X)).tolist() for name in names}
+
+
+def further_answers(model, X):
+    """What only the files from version 3 on record."""
+    found = {}
+    if hasattr(model, "feature_importances_") and not getattr(model, "competing", False):
+        found["by_column"] = model.explain(X, by="column")
+    if isinstance(model, gk.AdditiveSurvival):
+        found["survival"] = model.predict_survival(X, [0.5, 1])
+        found["survival_interval"] = model.confidence_interval(X, [0.5, 1])
+        for cause in model.causes_ if model.competing else ():
+            found[f"incidence_{cause}"] = model.predict_incidence(X, [0.5, 1], cause)
+    if isinstance(model, gk.AdditiveRegressor) and model.time:
+        found["forecast"] = model.forecast(3)[["prediction", "lower", "upper"]]
+    return {name: np.asarray(values).tolist() for name, values in found.items()}
 
 
 def table(rng, n):
@@ -99,14 +114,52 @@ def cases(seed=0, n=150):
     }
 
 
+def further_cases():
+    """The kinds that version 3 added."""
+    rng = np.random.default_rng(0)
+    (_, X, y), (*_, counts) = cases()["quantiles"], cases()["additive_counts"]
+    X, few = cases()["additive_counts"][1], {"interactions": 0, "max_knots": 6}
+    two, ends = X[["age", "region"]], cases()["survival"][2]
+    causes = ends.assign(died=np.where(ends["died"], rng.choice(["ill", "hurt"], len(X)), "0"))
+    days = pd.DataFrame({"opened": pd.date_range("2024-01-01", periods=70)})
+    shops = days.merge(pd.DataFrame({"region": ["north", "süd"]}), how="cross")
+    sales = rng.poisson(20 + 9 * (shops["opened"].dt.day_of_week > 4) + 20 * (shops.index > 90))
+    regressors = {
+        "binomial": ({"family": "binomial"}, two, rng.binomial(9, 1 / (1 + np.exp(-y))) / 9),
+        "huber": ({"family": "huber"}, two, y),
+        "tweedie": ({"family": "tweedie", "power": "auto"}, two, rng.gamma(counts)),
+        "dispersion": ({"dispersion": "varying"}, two, y),
+        "hurdle": ({"family": "poisson", "hurdle": True}, two, counts),
+        "few_terms": ({"max_terms": 2}, X.drop(columns="opened"), y),
+        "slopes": (
+            {"groups": ["region", "income"], "interactions": [("region", "size")]},
+            X[["size", "region", "income"]],
+            y,
+        ),
+    }
+    series = {"time": "opened", "series": "region", "holidays": {"fair": ["2024-02-14"]}}
+    cuts = few | {"ordinal": list("cba"), "interactions": [("age", "(cut)")]}
+    return {
+        **{k: (gk.AdditiveRegressor(**few | own), *rows) for k, (own, *rows) in regressors.items()},
+        "series": (gk.AdditiveRegressor(**series), shops, sales),
+        "cuts": (gk.AdditiveClassifier(**cuts), two, cases()["additive_ordinal"][2]),
+        "competing": (gk.AdditiveSurvival(competing=True, **few), two, causes),
+        "strata": (gk.AdditiveSurvival(strata="region", **few), two, ends),
+    }
+
+
 def fitted():
-    """By name, a fitted model and its columns: each of the `cases`, and one that was revised."""
-    for name, (model, X, y) in cases().items():
+    """By name, a fitted model and its columns: each of the cases, and some that were revised."""
+    for name, (model, X, y) in (cases() | further_cases()).items():
         yield name, model.fit(X, y), X.columns
     model, X, y = cases()["additive_counts"]
     model.set_params(shapes={"age": "increasing"})
     steps = gk.discretize(model.fit(X, y), X, y, max_bands=4)
     yield "revised", gk.edit(steps, "region", {"north": 0.25}, reason="A cap."), X.columns
+    merged, is_later = gk.discretize(model, X, y, max_bands=4, max_levels=2), X["income"] != -999
+    yield "refitted", gk.refit(merged, X[is_later], y[is_later]), X.columns
+    sizes = gk.AdditiveRegressor(family="gamma", max_knots=6).fit(X[["age"]], X["years"])
+    yield "premium", gk.combine(merged, sizes, loading=1.1), X.columns
 
 
 def new_rows():
@@ -128,5 +181,5 @@ if __name__ == "__main__":
             gk.save(model, path)
             rows = new_rows()[columns]
             expected = {"rows": json.loads(rows.to_json(orient="records", date_format="iso"))}
-            expected["answers"] = answers(model, rows)
+            expected["answers"] = answers(model, rows) | further_answers(model, rows)
             (folder / f"{name}.answers.json").write_text(json.dumps(expected) + "\n")
