@@ -67,11 +67,11 @@ def write_generated_pages(app):
 
 
 def menu(start_page):
-    """A part for each section of the start page, with the pages that begin its tables' rows."""
+    """A part for each section of the start page, with the pages that begin its lists' items."""
     parts = []
     for section in start_page.split("\n## ")[1:]:
         caption = section.partition("\n")[0]
-        pages = "\n".join(re.findall(r"^\| \[.*?\]\((\S+)\.md\)", section, re.MULTILINE))
+        pages = "\n".join(re.findall(r"^- \[.*?\]\((\S+)\.md\)", section, re.MULTILINE))
         if pages:
             parts.append(f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{pages}\n```\n")
     return "".join(parts)

@@ -6,8 +6,6 @@ import subprocess
 from pathlib import Path
 
 import distributed
-import numpy as np
-import pandas as pd
 
 from glasskern.cli.main import main
 from glasskern.rows.cluster import clients
@@ -43,8 +41,9 @@ def run_commands(script):
 
 def run_examples(name, blocks, monkeypatch):
     """In the current folder, which should be empty."""
-    if name.endswith("tariff.md"):
-        simulated_policies().to_csv("policies.csv", index=False)
+    if name.endswith("tariff.md") and "to_csv" not in blocks[0][1]:
+        # The released guide reads the user's own policies. Today's first block simulates some.
+        blocks = [examples(ROOT / name)[0], *blocks]
     if name.endswith("large-tables.md"):
         monkeypatch.setattr(distributed, "Client", OneThreadClient)
         monkeypatch.setattr(clients, "local_client", OneThreadClient)
@@ -56,20 +55,6 @@ def run_examples(name, blocks, monkeypatch):
             run_commands(code)
             written = re.findall(r"--(?:out|report) (\S+)", code)
             assert all(Path(name).stat().st_size for name in written)
-
-
-def simulated_policies(n=6000):
-    """With the columns of freMTPL2, which the project does not ship."""
-    rng = np.random.default_rng(0)
-    ranges = {"DrivAge": (18, 90), "BonusMalus": (50, 130), "VehAge": (0, 20), "VehPower": (4, 12)}
-    table = pd.DataFrame({name: rng.integers(*ends, n) for name, ends in ranges.items()})
-    table["VehGas"] = rng.choice(["Regular", "Diesel"], n)
-    table["Area"] = rng.choice(list("ABCDEF"), n)
-    table["Exposure"] = rng.uniform(0.1, 1, n)
-    table["ClaimNb"] = rng.poisson(table["Exposure"] * table["BonusMalus"] / 400)
-    table["ClaimTotal"] = table["ClaimNb"] * rng.gamma(1, 2000, n)
-    table["Region"] = rng.choice([f"R{k}" for k in range(11, 33)], n)
-    return table
 
 
 class OneThreadClient(distributed.Client):
