@@ -13,8 +13,8 @@ from glasskern.validation.folds import (
     NoFold,
     Rows,
     first_test_moment,
+    fit_twin,
     hold_out,
-    refit,
 )
 
 N = 300
@@ -137,7 +137,7 @@ def test_no_fold_leaves_the_training_rows_without_a_class(visits):
 def test_the_second_fit_keeps_the_family_that_the_model_chose(visits):
     rows = rows_of(visits.assign(y=np.exp(3 * visits.x + visits.y / 2)), ["x"])
     model = gk.AdditiveRegressor(family="auto").fit(rows.X, rows.y)
-    twin, _ = refit(model, hold_out(model, rows), lambda twin, train: twin.fit(train.X, train.y))
+    twin, _ = fit_twin(model, hold_out(model, rows), lambda twin, train: twin.fit(train.X, train.y))
     assert twin.family == model.family_ != "gaussian"
 
 

@@ -31,6 +31,11 @@ def combine(frequency: Any, severity: Any, *, loading: float = 1.0) -> Any:
     Each is an `AdditiveRegressor` with a log link, and their columns may differ. The frequency's
     exposure is applied, and the severity's, which counts claims, is not. The product explains,
     tabulates, saves and exports. It has no intervals, and only its parts can be fitted again.
+
+    Args:
+        frequency: A model of the number of claims, without a `time` or a hurdle.
+        severity: A model of the cost of one claim, likewise.
+        loading: A factor on every prediction, as for expenses or a trend.
     """
     check_positive("loading", loading)
     named = {"frequency": _part(frequency, "frequency"), "severity": _part(severity, "severity")}

@@ -15,12 +15,9 @@ from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import TIME
-from glasskern.model.hazards import Steps
-from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import Change, PredictionRecord
-from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch, Batches
 from glasskern.rows.summaries import column_values
 from glasskern.rows.value_weights import ValueWeights
@@ -48,17 +45,23 @@ def discretize(
 ) -> Any:
     """A new additive model whose curves are steps, fitted again on these rows.
 
-    It has the model's terms, and keeps its rising and falling shapes. A band holds its lower edge
-    and not its upper one. Levels, special codes and missing values keep effects of their own. A
-    linear, convex or concave column, or a trend, cannot be steps, and is refused.
+    It has the model's terms, and keeps its monotone shapes. A bin, which a rating table calls a
+    band, holds its lower edge and not its upper one. Levels, special codes and missing values keep
+    effects of their own. A linear, convex or concave column, or a trend, cannot be steps, and is
+    refused.
 
     Args:
-        edges: For some columns, where their bands meet, as `{"age": [25, 40, 65]}`. The others get
+        model: A fitted additive model, without edits, a hurdle or competing risks. It is left as
+            it is.
+        X: The rows to fit the steps to, usually those of training.
+        y: Their target.
+        edges: For some columns, where their bins meet, as `{"age": [25, 40, 65]}`. The others get
             round edges that follow the model's curves.
-        max_bands: The most bands of a column whose edges are not given.
+        max_bands: The most bins of a column whose edges are not given.
         max_levels: The most groups into which each category's levels are merged, by their effects
             and their weight; or that for some, as `{"state": 5}`. An ordered category merges only
             neighbours. New rows still hold the levels' own labels.
+        sample_weight: The rows' weights. It is required if the model was fitted with weights.
     """
     record = additive_record(model, "discretize")
     check_count("max_bands", max_bands, least=2)
@@ -68,7 +71,7 @@ def discretize(
     most_groups = _most_groups(record, max_levels)
     choose = partial(_steps, record, _given_edges(record, edges), max_bands)
     stepped = refitted(model, Revision(record, choose), X, y, sample_weight)
-    # Levels make up for some of what bands lose, so they are merged by their effects beside those.
+    # Levels make up for some of what bins lose, so they are merged by their effects beside those.
     if (merged := _merged_schema(stepped, most_groups)) != record.schema:
         revision = Revision(replace(record, schema=merged), choose)
         stepped = refitted(model, revision, X, y, sample_weight)
@@ -127,8 +130,7 @@ def _most_groups(record: PredictionRecord, max_levels: Any) -> dict[int, int]:
     """By column. Random effects and strata are no effects of levels, and so are left alone."""
     if max_levels is None:
         return {}
-    predictor = record.predictors[0]
-    strata = Steps.of(predictor).strata if isinstance(record.head, HazardHead) else None
+    predictor, strata = record.predictors[0], record.strata
     categories = [
         j
         for j, column in enumerate(record.schema.columns)
@@ -161,8 +163,7 @@ def _merged_schema(record: PredictionRecord, most: Mapping[int, int]) -> Schema:
         weights = np.bincount(units, profile.weights[:-2]).astype(float)
         if len(leaders) <= count or not weights.any():
             continue
-        terms = [t for p in effects.predictors for t in p.terms if j in t.features]
-        along = np.hstack([_along(term, j, leaders.astype(float)) for term in terms])
+        along = _along(effects, j, leaders.astype(float))
         is_ordered = column.ordered or bool(profile.shape)
         groups = best_groups(along, weights, count, is_ordered)[units]
         merged = (tuple(compress(column.levels, groups == k)) for k in np.unique(groups))
@@ -209,24 +210,26 @@ def _steps(
                 raise ValueError(f"edges names column {name!r}, which has no values in these rows.")
             continue
         if (edges := given.get(j)) is None:
-            terms = [t for p in effects.predictors for t in p.terms if j in t.features]
-            along = np.hstack([_along(term, j, summary.values) for term in terms])
+            along = _along(effects, j, summary.values)
             edges = best_edges(summary, along, record.features[j].kind, max_bands, least_gain)
-        _refuse_empty_bands(record.features[j], edges, summary.values)
+        _refuse_empty_bins(record.features[j], edges, summary.values)
         steps[j] = np.r_[0 if period else summary.values[0], edges]
     return steps
 
 
-def _along(term: Term, j: int, values: Floats) -> Floats:
-    """Values × the term's cells in its other columns, each times the root of its share of rows."""
-    k = term.features.index(j)
-    cells, shares = term.cells_across((k,))
-    points = [np.tile(each, len(values)) for each in cells]
-    points[k] = np.repeat(values, len(shares))
-    return term.function(*points).reshape(len(values), -1) * np.sqrt(shares)
+def _along(effects: Effects, j: int, values: Floats) -> Floats:
+    """Values × the cells of feature j's terms in their other columns, times √(share of rows)."""
+    found = []
+    for term in (t for each in effects.predictors for t in each.terms if j in t.features):
+        k = term.features.index(j)
+        cells, shares = term.cells_across((k,))
+        points = [np.tile(each, len(values)) for each in cells]
+        points[k] = np.repeat(values, len(shares))
+        found.append(term.function(*points).reshape(len(values), -1) * np.sqrt(shares))
+    return np.hstack(found)
 
 
-def _refuse_empty_bands(column: Column, edges: Floats, values: Floats) -> None:
+def _refuse_empty_bins(column: Column, edges: Floats, values: Floats) -> None:
     counts = np.diff(np.r_[0, np.searchsorted(values, edges), len(values)])
     if not counts.all():
         k = int(counts.argmin())

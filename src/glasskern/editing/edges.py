@@ -12,9 +12,9 @@ from glasskern.tables.dates import DAY, HOUR
 
 # One edge is tried between each two of these quantiles, which are closer in the tails.
 _LEVELS = np.r_[0.005, 0.01, 0.02, 0.035, np.linspace(0.05, 0.95, 37), 0.965, 0.98, 0.99, 0.995]
-# A value with this share of the weight may get a band of its own.
+# A value with this share of the weight may get a bin of its own.
 _POINT_MASS = 0.02
-# Of the weight. A smaller band would have an effect that is mostly noise.
+# Of the weight. A smaller bin would have an effect that is mostly noise.
 _LEAST_SHARE = 0.005
 # Of the variance of the column's effects: what an edge must gain, and what each further digit must.
 _EDGE_COST, _DIGIT_COST = 2e-4, 2e-4
@@ -36,9 +36,9 @@ def round_edges(summary: ValueWeights, kind: Kind) -> tuple[Floats, Floats]:
 
 
 def best_edges(
-    summary: ValueWeights, effects: Floats, kind: Kind, max_bands: int, least_gain: float
+    summary: ValueWeights, effects: Floats, kind: Kind, most_bins: int, least_gain: float
 ) -> Floats:
-    """The edges that leave the least variance within the bands, by dynamic programming.
+    """The edges that leave the least variance within the bins, by dynamic programming.
 
     That is Fisher's (1958) grouping. `effects` is the summary's values × the functions to follow.
     """
@@ -49,7 +49,7 @@ def best_edges(
     gains = explained_by_runs(shares, effects, cuts, _LEAST_SHARE)
     variance = shares @ np.sum(effects**2, axis=1)
     gains[:, 1:-1] -= least_gain + variance * (_EDGE_COST + _DIGIT_COST * digits)
-    return edges[best_cuts(gains, max_bands) - 1]
+    return edges[best_cuts(gains, most_bins) - 1]
 
 
 def explained_by_runs(shares: Floats, effects: Floats, cuts: Ints, least_share: float) -> Floats:

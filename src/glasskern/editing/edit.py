@@ -49,16 +49,18 @@ def edit(
     certificate.
 
     Args:
+        model: A fitted additive model with one sum of terms. It is left as it is.
         term: A column, or a tuple of columns; or "(intercept)", whose `effects` is one number.
         effects: Maps levels or values to effects, with a line between values and no change outside
             them. The key None is the missing value. In a term of steps, a value stands for its
-            whole band, and a merged level for its group. A pair or a triple of levels or steps
+            whole bin, and a merged level for its group. A pair or a triple of levels or steps
             takes tuples. None in place of the mapping drops the term; for a column, it drops every
             term that reads it, and new rows may lack it.
         reason: Why. It is kept in `history_`, in the model file and in the report.
         X: With `y`, rows on which the intercept and the other terms are fitted again. Terms that
             were edited, and the interactions of their columns, stay as they are, and so does a
             change that was made to the intercept.
+        y: Those rows' target.
         sample_weight: Those rows' weights. It is required if the model was fitted with weights.
     """
     record = additive_record(model, "edit")

@@ -28,7 +28,7 @@ from glasskern.runtime.words import listed
 _MOST_NAMED = 10
 
 
-def few(labels: list[str]) -> str:
+def quoted_labels(labels: list[str]) -> str:
     return listed(list(map(repr, labels)), _MOST_NAMED)
 
 
@@ -56,9 +56,10 @@ def with_old_effects(old: PredictionRecord, new: PredictionRecord) -> Prediction
     if not empty:
         return new
     for margin, nodes in empty.values():
+        places = quoted_labels(empty_places(margin, nodes))
         warn(
-            f"Column {margin.column.name!r} has no rows at {few(empty_places(margin, nodes))}, so "
-            "the effect there is the old one, relative to the rest of the column."
+            f"Column {margin.column.name!r} has no rows at {places}, so the effect there is the "
+            "old one, relative to the rest of the column."
         )
     kept = (_predictor(old.predictor(each.name), each, empty) for each in new.predictors)
     return replace(new, predictors=tuple(kept))

@@ -1,17 +1,18 @@
 """`refit`: last year's model, with its structure and its edits, on this year's rows."""
 
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glasskern.editing.empty_nodes import empty_margins, empty_places, few
+from glasskern.editing.empty_nodes import empty_margins, empty_places, quoted_labels
 from glasskern.editing.held_terms import refitted_around_edits
 from glasskern.editing.refitting import additive_record, steps_of
 from glasskern.estimators.shared.history import on_record, with_change
+from glasskern.functions.axes import NumberAxis
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.term_errors import corners
 from glasskern.model.record import Change, PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, replace
@@ -35,6 +36,10 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     a smooth curve whose new rows cover much less than its old ones.
 
     Args:
+        model: A fitted additive model, without a `time`, a hurdle or competing risks. It is left
+            as it is.
+        X: The new rows, in memory.
+        y: Their target.
         sample_weight: The rows' weights. It is required if the model was fitted with weights.
     """
     record = refittable_record(model)
@@ -77,7 +82,7 @@ def refittable_record(model: Any) -> PredictionRecord:
 
 
 def _by_column(labels: dict[Any, list[str]]) -> str:
-    return "; ".join(f"{name}: {few(own)}" for name, own in labels.items())
+    return "; ".join(f"{name}: {quoted_labels(own)}" for name, own in labels.items())
 
 
 def _new_levels(
@@ -93,14 +98,14 @@ def _new_levels(
             what = "new or pooled" if column.pooled else "new"
             warn(
                 f"Column {column.name!r} has {what} levels in {is_new.sum():,} of its rows: "
-                f"{few(labels)}. refit keeps the model's levels, so these are scored as unseen. "
-                "For effects of their own, fit a new model."
+                f"{quoted_labels(labels)}. refit keeps the model's levels, so these are scored as "
+                "unseen. For effects of their own, fit a new model."
             )
     return found
 
 
 def _narrower(old: PredictionRecord, new: PredictionRecord, kept: set[int]) -> list[str]:
-    """The smooth columns that lose a stretch of their curves, with a warning for each."""
+    """The smooth columns that lose a part of their curves, with a warning for each."""
     found = []
     for j, (before, after) in enumerate(zip(old.summaries, new.summaries, strict=True)):
         was, span = before and before.histogram, after and after.bins and after.bins.span
@@ -119,18 +124,15 @@ def _narrower(old: PredictionRecord, new: PredictionRecord, kept: set[int]) -> l
 def _on_rows(term: Term, record: PredictionRecord, rows: Floats, weights: Floats) -> Term:
     """A held term with the new rows' weights, so that a table's shares are all of one year."""
     assert term.profile
-    found = record.compute(lambda own: {j: own.feature(j) for j in term.features}, rows)
-    values = [found[j] for j in term.features]
+    values = record.feature_values(term.features, rows)
     effects = term.function(*values)
     spread = np.average((effects - np.average(effects, weights=weights)) ** 2, weights=weights)
     if (exposure := record.head.exposure) is not None:
         weights = weights * rows[:, exposure]
-    places = np.array([axis.positions(x) for axis, x in zip(term.axes, values, strict=True)])
-    shares, nodes = np.modf(places)
+    # A row between two knots is shared. One beyond them counts at the last, even on a line.
+    axes = [replace(a, straight=False) if isinstance(a, NumberAxis) else a for a in term.axes]
     totals = np.zeros(term.weights.shape)
-    for corner in product((0, 1), repeat=len(values)):  # A row between two knots is shared.
-        is_upper = np.array(corner, bool)[:, None]
-        at = nodes.astype(int) + (is_upper & (shares > 0))
-        np.add.at(totals, tuple(at), weights * np.where(is_upper, shares, 1 - shares).prod(axis=0))
+    for nodes, shares in corners(axes, values):
+        np.add.at(totals, nodes, weights * shares)
     profile = replace(term.profile, weights=totals, importance=float(np.sqrt(spread)))
     return replace(term, profile=profile)

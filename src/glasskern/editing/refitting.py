@@ -41,11 +41,7 @@ def additive_record(model: Any, function: str) -> PredictionRecord:
 def refitted(model: Additive, revision: Revision, X: Any, y: Any, weights: Any) -> PredictionRecord:
     """The choices of the first fit stand: its family, its classes' order, and its cycles."""
     record, fitter = revision.record, copy.copy(model)
-    if record.is_weighted and weights is None:
-        raise ValueError(
-            "This model was fitted with weights, and without them the rows would give another "
-            "model. Give sample_weight; or weights of 1, if these rows all count alike."
-        )
+    record.refuse_unweighted(weights)
     chosen = _arguments_of(model, record)
     fitter.set_params(**{name: chosen[name] for name in chosen.keys() & fitter.get_params().keys()})
     if any(change.action == "refit" for change in record.history):

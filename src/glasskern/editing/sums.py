@@ -84,7 +84,7 @@ def _joint_axis(axes: Sequence[Any], column: Column, is_alone: bool) -> Axis:
             f"Column {column.name!r} has bands in one model and a curve in the other, in a cycle "
             "or an interaction of both, where no table can jump. Discretize both, or neither."
         )
-    else:  # Where a band starts, the sum jumps between two neighbouring floats.
+    else:  # Where a bin starts, the sum jumps between two neighbouring floats.
         curves = (axis.knots for axis in axes if not axis.stepped)
         knots = np.concatenate([*curves, edges, [beside(edge, -1) for edge in edges]])
     if (straight := any(axis.straight for axis in axes)) and len(axes) > 1:

@@ -11,7 +11,8 @@ import numpy as np
 
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis, beside, node_inputs
 from glasskern.functions.grids import Grid, function_on
-from glasskern.model.new_levels import Pooled, new_level_effects
+from glasskern.model.heads.base import Pooling
+from glasskern.model.new_levels import new_level_effects
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term, TermProfile
 from glasskern.runtime.values import Floats, Ints, replace
@@ -78,7 +79,7 @@ def edited_term(term: Term, values: Sequence[Floats], effects: Floats) -> Term:
 
 
 def with_empty_levels_following(
-    before: Term, edited: Predictor, column: Column, named: Floats, pooled: Pooled
+    before: Term, edited: Predictor, column: Column, named: Floats, pooled: Pooling
 ) -> Term:
     """A category's edited term, in which the nodes without rows follow those with rows.
 

@@ -4,6 +4,7 @@
 `constants` gives the best model that reads no column, which is a record like any other. `scores`
 puts those together as the estimators' `score` methods.
 
-`survival` holds the metrics of lifetimes, and `reference` what a record keeps of its predictions
-for the training rows, so that drift can be measured.
+`estimates` gives a score its confidence interval. `follow_up`, `risks` and `concordance` score
+censored lifetimes. Of the training rows, `reference` measures what drift needs, and `overlap` the
+terms' concurvity.
 """

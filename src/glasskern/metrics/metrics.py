@@ -24,7 +24,7 @@ from glasskern.model.heads.classes import ClassHead
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.reading.regression import has_hurdle
 from glasskern.model.record import DensityRecord, PredictionRecord, Record
-from glasskern.rows.batches import Batch
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.schema import role_values
 
@@ -62,19 +62,10 @@ class Predictions:
 
     @classmethod
     def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
-        if len(parts) == 1:
-            return parts[0]
-
-        def stacked(each: list[Mapping[str, Any]]) -> dict[str, Any]:
-            names = [name for name, values in each[0].items() if values is not None]
-            return {name: np.concatenate([own[name] for own in each]) for name in names}
-
-        return replace(
-            parts[0],
-            batch=Batch(**stacked([vars(part.batch) for part in parts])),
-            known=stacked([part.known for part in parts]),
-            **stacked([{"folds": part.folds} for part in parts]),
-        )
+        """Of parts that have no `folds` yet."""
+        first, batch = parts[0], LocalBatches([part.batch for part in parts]).gathered()
+        known = {name: np.concatenate([part.known[name] for part in parts]) for name in first.known}
+        return replace(first, batch=batch, known=known)
 
     def rows(self, chosen: Any) -> "Predictions":
         known = {name: values[chosen] for name, values in self.known.items()}
@@ -94,10 +85,7 @@ class Predictions:
     def log_odds(self) -> Floats:
         """Rows × classes."""
         head = cast(ClassHead, self._model.head)
-        found = self._model.compute(
-            lambda rows: dict(enumerate(head.log_odds(rows))), self.batch.X, self.n_jobs
-        )
-        return np.column_stack(list(found.values()))
+        return self._model.compute_matrix(head.log_odds, self.batch.X, self.n_jobs)
 
     @cached_property
     def quantiles(self) -> dict[float, Floats]:

@@ -87,10 +87,9 @@ class Risks:
             if not (is_high := self.predicted >= t).any():
                 yield Estimate(0.0, np.zeros(len(is_high)), step=self.step)
                 continue
-            share, (risks, slopes) = (
-                self._mean(is_high),
-                self.status.group_risks(is_high - np.int8(1), 1),
-            )
+            share = self._mean(is_high)
+            groups = is_high - np.int8(1)  # The high risks are group 0, and the rest in none.
+            risks, slopes = self.status.group_risks(groups, 1)
             gain = self._estimate((risks[0] - t) / (1 - t), slopes / (1 - t))
             influences = share.value * gain.influences + gain.value * share.influences
             yield Estimate(share.value * gain.value, influences, step=self.step)

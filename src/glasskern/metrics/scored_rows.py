@@ -19,9 +19,6 @@ from glasskern.tables.lifetimes import LifetimeColumns, LifetimeSurvey, lifetime
 from glasskern.tables.targets import Label, numeric_target, scored_labels
 
 MetricName = TypeVar("MetricName")
-ANY_READER = "the model"
-"""What messages call a model whose estimator is not named."""
-
 # Weights within this power of two of 1 leave any sum far from overflow and underflow.
 _MODERATE_EXPONENT = 64
 _UNKNOWN = -1
@@ -39,7 +36,7 @@ class ScoredRows:
         record: Record,
         rows: GivenRows,
         read_target: Callable[[Any], Floats] = numeric_target,
-        reader: str = ANY_READER,
+        reader: str = "the model",
         n_jobs: int | None = None,
         counts_events: bool = False,
     ) -> "ScoredRows":
@@ -55,7 +52,7 @@ class ScoredRows:
         record: Record,
         rows: GivenRows,
         fitted: LifetimeColumns,
-        reader: str = ANY_READER,
+        reader: str = "the model",
         n_jobs: int | None = None,
     ) -> "ScoredRows":
         check_lifetimes(rows, fitted)
@@ -76,7 +73,11 @@ class ScoredRows:
         return self.scores(record, {"": metric})[""]
 
     def target_varies(self) -> bool:
-        return bool(np.ptp(self.batches.total(_target_range)) > 0)
+        return target_varies(self.batches)
+
+
+def target_varies(batches: Batches[Batch]) -> bool:
+    return bool(np.ptp(batches.total(_target_range)) > 0)
 
 
 def check_lifetimes(rows: GivenRows, fitted: LifetimeColumns) -> None:

@@ -29,9 +29,7 @@ def without_column(record: PredictionRecord, j: int, is_barred: bool = True) -> 
 
     head = record.head
     derived = tuple(
-        _with_moved_columns(each, moved)
-        for k, each in enumerate(record.derived, len(record.schema.columns))
-        if k in moved
+        _with_moved_columns(f, moved) for k, f in record.derived_by_place.items() if k in moved
     )
     if isinstance(head, MeanHead):
         head = replace(head, exposure_column=place(head.exposure_column))

@@ -69,9 +69,7 @@ class GroupErrors(Value, frozen=True, dict=True):
     def columns_at(self, axes: Sequence[Axis], values: Sequence[Floats]) -> Any:
         """Sparse rows × coefficients."""
         count, nodes = len(self.functions), axes[0].locate(values[0])[0]
-        places, starts = (
-            nodes[:, None] * count + np.arange(count),
-            np.arange(len(nodes) + 1) * count,
-        )
+        places = nodes[:, None] * count + np.arange(count)
+        starts = np.arange(len(nodes) + 1) * count
         entries = self.functions_at(axes, values).ravel(), places.ravel(), starts
         return sparse.csr_array(entries, (len(nodes), len(self.couplings)))

@@ -5,7 +5,7 @@ speak for the median level. A missing value in a category that had none counts a
 With random slopes, the groups' mean outcome is matched at each value of the number.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from typing import cast
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.special import expit, ndtri
 from glasskern.functions.axes import NumberAxis, node_inputs
 from glasskern.functions.grids import Grid
 from glasskern.model.computation import Computation
-from glasskern.model.heads.base import LINEAR, ZERO
+from glasskern.model.heads.base import LINEAR, ZERO, Pooling
 from glasskern.model.heads.mean import HurdleHead
 from glasskern.model.operations import ArrayOperations
 from glasskern.model.predictors import Predictor
@@ -22,9 +22,6 @@ from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key, Term
 from glasskern.runtime.values import Floats, replace
 from glasskern.tables.schema import Column
-
-Pooled = Callable[[Sequence[Predictor], Floats, Floats], Floats]
-"""As `Head.pooled`."""
 
 # A standard normal as a few points of equal weight.
 _NORMAL = ndtri((np.arange(8) + 0.5) / 8)
@@ -40,7 +37,7 @@ _FAR_DEVIATIONS, _FAR_LINK = 3, 2.0
 
 
 def with_new_levels(
-    predictors: Sequence[Predictor], columns: Sequence[Column], pooled: Pooled, offset: float = 0.0
+    predictors: Sequence[Predictor], columns: Sequence[Column], pooled: Pooling, offset: float = 0.0
 ) -> tuple[Predictor, ...]:
     """For predictors with the same terms. `offset` is a typical one. An edited term stays."""
     terms = [{term.key: term for term in each.terms} for each in predictors]
@@ -62,7 +59,7 @@ def with_new_levels(
 
 
 def new_level_effects(
-    predictors: Sequence[Predictor], j: int, column: Column, pooled: Pooled, offset: float = 0.0
+    predictors: Sequence[Predictor], j: int, column: Column, pooled: Pooling, offset: float = 0.0
 ) -> Floats:
     """The e with pooled(rest + e) = pooled(rest + each level's effect), for each predictor.
 
@@ -78,7 +75,7 @@ def _matching(
     predictors: Sequence[Predictor],
     j: int,
     column: Column,
-    pooled: Pooled,
+    pooled: Pooling,
     levels: Floats,
     centre: Floats | float,
     without: Collection[Key],
@@ -118,7 +115,7 @@ def _slopes(predictor: Predictor, j: int, column: Column) -> list[Key]:
 
 
 def _new_slopes(
-    predictors: Sequence[Predictor], key: Key, column: Column, pooled: Pooled, offset: float
+    predictors: Sequence[Predictor], key: Key, column: Column, pooled: Pooling, offset: float
 ) -> Floats:
     """Predictors × the number's nodes: a new group's effect with its slope's.
 
@@ -214,9 +211,8 @@ def across_hurdle(record: PredictionRecord) -> tuple[Predictor, ...]:
     start, odds = (head.at_exposure(rows, name) for name in (LINEAR, ZERO))
     terms = {term.key: term for term in size.terms}
     for j, column in enumerate(record.schema.columns):
-        if not (
-            column.has_levels and (j,) in terms and (of_zeros := zero.term((j,))).weights[:-2].any()
-        ):
+        of_zeros = zero.term((j,)) if column.has_levels and (j,) in terms else None
+        if not (of_zeros and of_zeros.weights[:-2].any()):
             continue
         shares = np.r_[of_zeros.weights[:-2] > 0, 0, 0] if column.is_group else of_zeros.weights
         chances, table = expit(-odds - of_zeros.table()), terms[j,].table()

@@ -108,11 +108,8 @@ class Predictor(Value, frozen=True, dict=True):
 
     def without_uncertainty(self) -> "Predictor":
         """Its terms keep their own confidence intervals, and it saves in far less room."""
-        terms = tuple(
-            replace(term, profile=term.profile and replace(term.profile, uncertainty=None))
-            for term in self.terms
-        )
-        return replace(self, terms=terms, covariance_root=None, group_directions=None)
+        alone = replace(self, covariance_root=None, group_directions=None)
+        return alone.without_facts("uncertainty")
 
     def without_facts(self, *names: str) -> "Predictor":
         """With these fields of its terms' profiles unknown."""

@@ -4,9 +4,10 @@ Every model of a target is one `PredictionRecord`: table → features → terms 
 A density has no target, and stays a record of its own.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
+import numpy as np
 from msgspec import field
 
 from glasskern.functions.gaussian.density import Density, Limits
@@ -20,10 +21,11 @@ from glasskern.model.features import (
     SameDate,
     is_season,
 )
+from glasskern.model.hazards import Steps
 from glasskern.model.heads import AnyHead
 from glasskern.model.heads.base import LINEAR, Layout
 from glasskern.model.heads.classes import SequentialHead
-from glasskern.model.heads.hazard import CompetingHead
+from glasskern.model.heads.hazard import CompetingHead, HazardHead
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_rows import (
     refuse_missing_values,
@@ -35,7 +37,7 @@ from glasskern.model.new_rows import (
 from glasskern.model.paths import Event
 from glasskern.model.predictors import Predictor
 from glasskern.model.summaries import ColumnSummary, TrainingPredictions
-from glasskern.model.terms import Key, key_of
+from glasskern.model.terms import Key, Term, key_of
 from glasskern.model.timeline import SeriesFeature, Timeline
 from glasskern.runtime.stored import Stored
 from glasskern.runtime.values import Floats, Value, replace
@@ -114,6 +116,14 @@ class Record(Value, frozen=True, kw_only=True):
             raise ValueError(
                 f"This model is the product of a frequency and a severity, so it {lack}. Use each "
                 "of those two instead; if that changes them, combine them again."
+            )
+
+    def refuse_unweighted(self, weights: Any) -> None:
+        """Before the model is fitted again, with these weights or None."""
+        if self.is_weighted and weights is None:
+            raise ValueError(
+                "This model was fitted with weights, and without them the rows would give another "
+                "model. Give sample_weight (or --weight); or weights of 1, if the rows count alike."
             )
 
     def as_prediction(self) -> "PredictionRecord | None":
@@ -222,6 +232,21 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         return (*self.schema.columns, *(feature.column for feature in self.derived))
 
     @property
+    def derived_by_place(self) -> dict[int, DerivedFeature]:
+        """By their places among the `features`."""
+        return dict(enumerate(self.derived, len(self.schema.columns)))
+
+    @property
+    def has_covariance(self) -> bool:
+        """An additive fit keeps its posterior covariance, and an edit loses it."""
+        return all(self.predictor(n).covariance_root is not None for n in self.head.predictors)
+
+    @property
+    def strata(self) -> Term | None:
+        """Of a survival model's first hazard: the pair that gives each stratum its baseline."""
+        return Steps.of(self.predictors[0]).strata if isinstance(self.head, HazardHead) else None
+
+    @property
     def roles(self) -> dict[str, int]:
         """The places of the offset and the exposure, where the model has them."""
         offset = self.predictors[0].offset if self.predictors else None
@@ -243,7 +268,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
         """Of the terms that the states give: the time's, its seasons', and each series' own."""
         if not self.has_states:
             return set()
-        derived = enumerate(self.derived, len(self.schema.columns))
+        derived = self.derived_by_place.items()
         dated = {j for j, f in derived if isinstance(f, SameDate) or is_season(f, self.time)}
         keys: set[Key] = {(j,) for j in (self.time, *dated) if j is not None}
         if (series := self.series) is None:
@@ -262,7 +287,7 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
 
     def sources_of(self, feature: int) -> tuple[int, ...]:
         """All the columns that a feature comes from."""
-        derived = dict(enumerate(self.derived, len(self.schema.columns))).get(feature)
+        derived = self.derived_by_place.get(feature)
         if isinstance(derived, SeriesFeature):
             return derived.sources
         return () if (source := self.source_of(feature)) is None else (source,)
@@ -335,6 +360,22 @@ class PredictionRecord(Record, frozen=True, kw_only=True, tag="prediction"):
             if only_role in (None, role):
                 role_values(X, self.schema, j, role)
         return compute_rows(wanted, X, self.predictors, self.derived, n_jobs)
+
+    def compute_matrix(
+        self,
+        wanted: Callable[[Computation[Floats]], Iterable[Floats]],
+        X: Floats,
+        n_jobs: int | None = None,
+        only_role: str | None = None,
+    ) -> Floats:
+        """As `compute`, for values without names: rows × those."""
+        found = self.compute(lambda rows: dict(enumerate(wanted(rows))), X, n_jobs, only_role)
+        return np.column_stack(list(found.values()))
+
+    def feature_values(self, places: Iterable[int], X: Floats) -> list[Floats]:
+        """Those of the features at these places, at each row of an encoded table."""
+        own = tuple(places)
+        return list(self.compute(lambda rows: {j: rows.feature(j) for j in own}, X, 1).values())
 
 
 class DensityRecord(Record, frozen=True, kw_only=True, tag="density"):

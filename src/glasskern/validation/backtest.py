@@ -137,11 +137,8 @@ def check_model(model: Any, weights: Any) -> None:
             f"backtest fits the model afresh, which would lose what {model.history_[0]['action']} "
             "did to it. Give the model from before that."
         )
-    if model.__sklearn_is_fitted__() and model._fitted.is_weighted and weights is None:
-        raise ValueError(
-            "This model was fitted with weights, and without them the rows would give another "
-            "model. Give the weights; or weights of 1, if these rows all count alike."
-        )
+    if model.__sklearn_is_fitted__():
+        model._fitted.refuse_unweighted(weights)
 
 
 def _origins(dates: Floats, frequency: Frequency, steps: int, count: int) -> Floats:

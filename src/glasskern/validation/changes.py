@@ -10,7 +10,7 @@ import pandas as pd
 
 from glasskern.estimators.base import fitted_record
 from glasskern.model.features import CUT, TIME, CutFeature, TimeFeature
-from glasskern.model.heads.hazard import CompetingHead, HazardHead
+from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Key
@@ -61,6 +61,13 @@ def compare(old: Any, new: Any, X: Any) -> Changes:
     Predictions move by ratios if both models have a log link, and else by differences. For two
     classes the prediction is the probability of `classes_[1]`; for more, that of the class that the
     old model finds likeliest. For survival it is the risk by the earlier of the two horizons.
+
+    The result also has the two `means`, and a `headline` that words them.
+
+    Args:
+        old: A fitted model with one prediction for each row.
+        new: Another of the same outcome, such as one from `refit`.
+        X: Rows in memory, with the columns of both.
     """
     before, after = (fitted_record(model).as_prediction() for model in (old, new))
     if not (before and after) or any("quantiles" in each.kind for each in (before, after)):
@@ -83,14 +90,34 @@ def compare(old: Any, new: Any, X: Any) -> Changes:
     return Changes(_terms(before, after, X), _rows(was, now, is_ratio), measure, is_ratio, means)
 
 
-def _terms_by_name(record: PredictionRecord) -> dict[Any, tuple[str, Effects, Key]]:
-    """Each term's title and place, by what is the same whatever the order of a table's columns."""
+class _NamedTerm(NamedTuple):
+    title: str
+    effects: Effects
+    key: Key
+
+    @property
+    def is_stepped(self) -> bool:
+        return getattr(self.effects.term(self.key).axes[0], "stepped", False)
+
+    def centred(self, rows: Floats) -> tuple[Floats, Floats]:
+        """With its first feature. A constant is the intercept's, wherever a fit has put it."""
+        found = self.effects.record.feature_values(self.key, rows)
+        features = dict(zip(self.key, found, strict=True))
+        terms = [predictor.term(self.key) for predictor in self.effects.predictors]
+        values = np.array([term.function(*(features[j] for j in term.features)) for term in terms])
+        return values - values.mean(axis=1, keepdims=True), found[0]
+
+
+def _terms_by_name(record: PredictionRecord) -> dict[Any, _NamedTerm]:
+    """By what is the same whatever the order of a table's columns. A baseline moves no row."""
     parts, found = record.predicting_parts, {}
     for part, own in parts.items():
         effects = Effects.of(own)
         for key in effects.keys if effects.predictors else ():
             title = f"{part}: " * (len(parts) > 1) + str(effects.name(key))
-            found[part, frozenset(c.name for c in effects.columns(key))] = title, effects, key
+            names = frozenset(column.name for column in effects.columns(key))
+            if not names <= {TIME, CUT}:
+                found[part, names] = _NamedTerm(title, effects, key)
     return found
 
 
@@ -101,7 +128,7 @@ def _scales(record: PredictionRecord) -> Any:
 
 
 def _is_survival(record: PredictionRecord) -> bool:
-    return isinstance(record.head, HazardHead | CompetingHead)
+    return isinstance(record.head, HazardHead)
 
 
 def _predictions(old: Any, new: Any, X: Any) -> tuple[str, list[Floats]]:
@@ -150,24 +177,20 @@ class TermMove(NamedTuple):
 
 def term_moves(old: PredictionRecord, new: PredictionRecord, X: Any) -> Iterator[TermMove]:
     """One at a time, since each is as long as the table."""
-    both = _read_alike(old, new), _read_alike(new, old)
-    sides = [(_terms_by_name(record), record.schema.encode(X)) for record in both]
-    (before, _), (after, _) = sides
+    before, after = _terms_by_name(_read_alike(old, new)), _terms_by_name(_read_alike(new, old))
+    encoded = old.schema.encode(X), new.schema.encode(X)
     is_comparable = bool(before and after) and _scales(old) == _scales(new)
     for name, (title, effects, key) in (before | after).items():
-        if {each.name for each in effects.columns(key)} <= {TIME, CUT}:  # The same for all rows.
-            continue
-        found, are_steps = [], []
-        for terms, rows in sides:
-            centred, is_stepped = np.zeros((1, len(rows))), False
-            if name in terms:
-                centred, values = _centred(*terms[name][1:], rows)
-                is_stepped = getattr(terms[name][1].term(terms[name][2]).axes[0], "stepped", False)
+        both, found = (before.get(name), after.get(name)), []
+        for term, rows in zip(both, encoded, strict=True):
+            centred = np.zeros((1, len(rows)))
+            if term:
+                centred, values = term.centred(rows)
             found.append(centred)
-            are_steps.append(is_stepped)
         was, now = np.broadcast_arrays(*found)
         column = effects.columns(key)[0] if len(key) == len(was) == 1 else None
         status = "new only" if name not in before else "both" if name in after else "old only"
+        are_steps = [bool(term and term.is_stepped) for term in both]
         yield TermMove(title, status, was, now, is_comparable, column, values, are_steps)
 
 
@@ -181,14 +204,6 @@ def _read_alike(record: PredictionRecord, other: PredictionRecord) -> Prediction
         for f in record.derived
     )
     return replace(record, derived=tuple(derived))
-
-
-def _centred(effects: Effects, key: Key, rows: Floats) -> tuple[Floats, Floats]:
-    """With its first feature. A constant belongs to the intercept, wherever a fit has put it."""
-    features = effects.record.compute(lambda own: {j: own.feature(j) for j in key}, rows)
-    terms = [predictor.term(key) for predictor in effects.predictors]
-    values = np.array([term.function(*(features[j] for j in term.features)) for term in terms])
-    return values - values.mean(axis=1, keepdims=True), features[key[0]]
 
 
 def _rows(was: Floats, now: Floats, is_ratio: bool) -> Any:

@@ -240,10 +240,7 @@ def _by_features(
 def _with_calendar(record: PredictionRecord, X: Floats) -> Floats:
     """The encoded rows, and then the leading derived features: those of dates and series."""
     places = [j for j in range(X.shape[1], len(record.features)) if record.sources_of(j)]
-    if not places:
-        return X
-    found = record.compute(lambda rows: {j: rows.feature(j) for j in places}, X)
-    return np.column_stack([X, *found.values()])
+    return np.column_stack([X, *record.feature_values(places, X)]) if places else X
 
 
 class Miss(NamedTuple):

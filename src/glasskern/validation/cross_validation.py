@@ -37,7 +37,7 @@ from glasskern.validation.challenger import (
     takes_numbers,
 )
 from glasskern.validation.dependence import cluster_labels, group_keys
-from glasskern.validation.folds import Fold, Rows, Splits, refit
+from glasskern.validation.folds import Fold, Rows, Splits, fit_twin
 from glasskern.validation.parts import Part, Reading
 from glasskern.validation.validation import OutOfFold, Validation
 
@@ -54,12 +54,8 @@ def whole_fit(model: Any, X: Any, y: Any, weights: Any, cv: Any, progress: Progr
         X = first_columns(fitted_record(model), X) if is_fitted else X
         return _quiet(clone(model)).fit(X, y, sample_weight=weights)
     record = fitted_record(model)
-    recorded_steps(record)
-    if record.is_weighted and weights is None:
-        raise ValueError(
-            "This model was fitted with weights, and without them cv would measure another model. "
-            "Give sample_weight; or weights of 1, if these rows all count alike."
-        )
+    recorded_steps(record)  # Refuses a history that cannot be repeated.
+    record.refuse_unweighted(weights)
     return model
 
 
@@ -87,9 +83,7 @@ def cross_validated(
         progress(fold := f"fold {k + 1} of {len(pairs)}")
         tested, theirs = Batch(*rows.take(test)[:2], whole.weights[test]), None
         if isinstance(whole, ChallengedBatch):
-            tested = ChallengedBatch(
-                tested.X, tested.y, tested.weights, against=whole.against[test]
-            )
+            tested = ChallengedBatch(**vars(tested), against=whole.against[test])
         with _speaking_of(fold):
             fit = fitted_record(_fitted_alike(model, rows, splits, train, test))
             if challenger:
@@ -148,7 +142,7 @@ def _fitted_alike(model: Any, rows: Rows, splits: Splits, train: Ints, test: Int
     if record.history and (last := record.history[-1]).action == "calibrate":
         n_parts = int(np.clip(round(1 + record.n_rows / float(last.details["rows"] or 1)), 2, 5))
         train, aside = (train[own] for own in splits.rows(train).into(n_parts)[-1])
-    twin = refit(model, Fold(rows.take(train), rows.take(test)), partial(_replayed, record))[0]
+    twin = fit_twin(model, Fold(rows.take(train), rows.take(test)), partial(_replayed, record))[0]
     return twin if aside is None else twin.calibrate(*rows.take(aside)[:2])
 
 
@@ -167,10 +161,10 @@ def _other_fitted(model: Any, X: Any, rows: Rows) -> Any:
             f"against is a {type(model).__name__}, which can't be fitted again. Give a "
             "scikit-learn estimator, or predictions that were made without these rows."
         )
-    name = (
-        f"{model.steps[-1][0]}__sample_weight" if isinstance(model, Pipeline) else "sample_weight"
+    prefix = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    weights = (
+        {f"{prefix}sample_weight": rows.weights.to_numpy()} if (rows.weights != 1).any() else {}
     )
-    weights = {name: rows.weights.to_numpy()} if (rows.weights != 1).any() else {}
     return clone(model).fit(X, rows.y, **weights)
 
 

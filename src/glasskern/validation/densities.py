@@ -20,11 +20,14 @@ from glasskern.tables.schema import Column
 from glasskern.validation.comparisons import GROUPS_PER_COLUMN, Comparison, Comparisons
 from glasskern.validation.scorer import Baseline, Score, Scorer
 
+# The highest density regions whose coverage is checked.
 _MASSES = np.array([0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
+# So many give a region's mass to within about 0.01.
 _RANKED_DRAWS = 4000
 # Gaussians times points: a few seconds of work at most.
 WORK_BUDGET = 20_000_000
 _LEAST_DRAWS, _MOST_DRAWS = 20_000, 600_000
+# Draws × Gaussians at a time, which bounds the memory.
 _BLOCK_CELLS = 1_000_000
 
 

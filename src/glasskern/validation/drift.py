@@ -51,7 +51,7 @@ def drift(model: Any, X: Any, *, sample_weight: Any = None) -> Any:
     A model that follows a series expects later dates, and predictions that move with them. So its
     time and its prediction have no `psi`, and no `out_of_range`.
 
-    A figure that an edited model or an older file cannot give is NaN, and a warning says why.
+    A figure that the model cannot give, as after an edit, is NaN, and a warning says why.
     """
     record, name = fitted_record(model), type(model).__name__
     record.refuse_combined("has no training rows of its own to drift from")

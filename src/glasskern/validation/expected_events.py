@@ -42,10 +42,8 @@ def _hazards(name: str, fit: PredictionRecord, rows: Batch) -> Floats:
     times, places = rows.y[:, [ENTRY, DURATION]].T, np.arange(len(rows))
     last = max(times.max(), *(Steps.of(each).knots[-1] for each in fit.predictors))
     knots = np.array(step_edges(fit.predictors, [2 * last + 1]))
-    own, k = (
-        cumulative_hazards(fit.part(name), rows.X, knots),
-        np.searchsorted(knots, times, "right") - 1,
-    )
+    own = cumulative_hazards(fit.part(name), rows.X, knots)
+    k = np.searchsorted(knots, times, "right") - 1
     before, after = (
         own[places, k] + (times - knots[k]) / np.diff(knots)[k] * np.diff(own)[places, k]
     )

@@ -42,12 +42,16 @@ _MOST_ROW_GAIN = 4.0
 _NEARLY = 0.8
 # The factors by which a group's dispersion may differ. A finer grid would add under 0.003 a row.
 _FACTORS = np.exp(np.linspace(-2.4, 2.4, 17))
-_GROUPS, _LEAST_LOG = 5, -700.0
+# Fifths of the rows show a dispersion that rises, falls or bends.
+_GROUPS = 5
+# The log score of a row that a law rules out. e to this power is still a float.
+_LEAST_LOG = -700.0
 # Within so many units of resolution, a density is too coarse a measure of a probability.
 _COARSE = 3
 # Whole numbers under these have too few values to show a shape, and the laws of counts serve them
 # as well as those of amounts.
 _LEAST_SHAPED, _LEAST_AMOUNT = 10, 100
+# The normal scores at which a heavy-tailed law is tabulated.
 _SCORES = np.linspace(-6, 6, 49)
 
 
@@ -82,7 +86,7 @@ def family_advice(record: Record, rows: ScoredRows) -> FamilyAdvice | None:
     if sample.n_rows < _FEWEST_ROWS or not np.ptp(sample.y):
         return None
     with np.errstate(all="ignore"):  # A law may rule rows out, which its score then shows.
-        return _plainest_better(sample, *_baselines_and_rivals(sample))
+        return _plainest_better(sample, *_baselines_and_others(sample))
 
 
 @dataclass(frozen=True)
@@ -125,8 +129,8 @@ class _Sample:
 
     @cached_property
     def resolution(self) -> float:
-        gaps = np.diff(np.unique(self.y))
-        return 1.0 if self.is_whole else float(max(gaps.min(), 1e-7 * np.median(gaps)))
+        steps = np.diff(np.unique(self.y))
+        return 1.0 if self.is_whole else float(max(steps.min(), 1e-7 * np.median(steps)))
 
     def mean(self, each: Floats) -> float:
         return float(np.average(each, weights=self.batch.weights))
@@ -242,45 +246,45 @@ class _Fit(NamedTuple):
     complexity: int
 
 
-def _baselines_and_rivals(sample: _Sample) -> tuple[list[Floats], list[_Fit]]:
+def _baselines_and_others(sample: _Sample) -> tuple[list[Floats], list[_Fit]]:
     """The scores to beat, and the laws that try. Of equal laws, the commoner come first."""
     record, is_varying = sample.record, outcome_of(sample.record).is_varying
-    own, *rivals = (_with_one_dispersion(sample, each) for each in _candidates(sample))
+    own, *others = (_with_one_dispersion(sample, each) for each in _candidates(sample))
 
     def best_of(*fits: _Fit) -> _Fit:
         return max(fits, key=lambda fit: sample.mean(fit.scores))
 
-    best, own_varying = best_of(own, *rivals), _with_varying_dispersion(sample, own)
+    best, own_varying = best_of(own, *others), _with_varying_dispersion(sample, own)
     baselines = [sample.own_scores()]
     if outcome_of(record).dispersion == 1 and not is_varying:  # It may have been fixed.
         arguments = {**own.candidate.arguments, "dispersion": "auto"}
         reason = "the outcomes vary more than the dispersion of 1 allows"
         freed = own.candidate._replace(arguments=arguments, reason=reason)
-        rivals.append(own._replace(candidate=freed))
+        others.append(own._replace(candidate=freed))
     else:  # A level or a dispersion that has only drifted is no fault of the family.
         baselines.append((own_varying if is_varying else own).scores)
     if not record.has_states:
         if not is_varying:
-            rivals.append(own_varying)
+            others.append(own_varying)
         if best is not own:
-            rivals.append(_with_varying_dispersion(sample, best))
+            others.append(_with_varying_dispersion(sample, best))
     elif record.series_columns:  # Under any family, each series gets its own dispersion.
         baselines.append(own_varying.scores)
-        rivals.append(_with_varying_dispersion(sample, best)._replace(candidate=best.candidate))
+        others.append(_with_varying_dispersion(sample, best)._replace(candidate=best.candidate))
     else:  # dispersion="varying" would give up the states, which a quantile model keeps.
         reason = f"{own_varying.candidate.reason} (it predicts quantiles, not the mean)"
         quantiles = own.candidate._replace(arguments={}, reason=reason)
-        rivals.append(own_varying._replace(candidate=quantiles))
+        others.append(own_varying._replace(candidate=quantiles))
     if not (sample.typical_count < _LEAST_SHAPED or record.roles or is_huber(record)):
-        rivals.append(_with_any_shape(sample, best_of(own, own_varying, *rivals)))
-    return baselines, rivals
+        others.append(_with_any_shape(sample, best_of(own, own_varying, *others)))
+    return baselines, others
 
 
 def _plainest_better(
-    sample: _Sample, baselines: list[Floats], rivals: list[_Fit]
+    sample: _Sample, baselines: list[Floats], others: list[_Fit]
 ) -> FamilyAdvice | None:
-    gains = [min(_clear_gain(sample, fit.scores - each) for each in baselines) for fit in rivals]
-    clear = [(fit, gain) for fit, gain in zip(rivals, gains, strict=True) if gain]
+    gains = [min(_clear_gain(sample, fit.scores - each) for each in baselines) for fit in others]
+    clear = [(fit, gain) for fit, gain in zip(others, gains, strict=True) if gain]
     if not clear:
         return None
     least = min(fit.complexity for fit, gain in clear if gain >= _NEARLY * max(gains))

@@ -101,11 +101,8 @@ class Splits(NamedTuple):
             units = copies
         else:
             units = pd.factorize(row_hashes(batch))[0]
-            units = (
-                units
-                if units.max() + 1 > (1 - _FEW_REPEATS) * len(units)
-                else np.arange(len(units))
-            )
+            if units.max() + 1 <= (1 - _FEW_REPEATS) * len(units):
+                units = np.arange(len(units))
         strata = batch.y if record.classes else np.zeros(len(batch))
         strata = rows.y.iloc[:, EVENT] if rows.has_lifetimes else strata
         strata = pd.factorize(strata, use_na_sentinel=False)[0]
@@ -188,7 +185,7 @@ def hold_out(model: Any, rows: Rows, n_folds: int = 5) -> Fold:
     return fold
 
 
-def refit(model: Any, fold: Fold, fit: Callable[[Any, Rows], Any]) -> tuple[Any, Rows]:
+def fit_twin(model: Any, fold: Fold, fit: Callable[[Any, Rows], Any]) -> tuple[Any, Rows]:
     """A model of the same settings, which `fit` fits to the training rows, and its test rows."""
     twin = clone(model)
     if hasattr(model, "family_"):  # The scores of another family would not speak for the model.
@@ -275,10 +272,8 @@ def _one_fold(record: Record, rows: Rows, n_folds: int) -> Fold:
             raise _too_few("events" if rows.has_lifetimes else "rows")
         train, test = splits.into(n_folds)[-1]
         return Fold(rows.take(train), rows.take(test))
-    if (
-        np.count_nonzero(np.unique(groups[rows.has_event] if rows.has_lifetimes else groups))
-        < n_folds
-    ):
+    telling = groups[rows.has_event] if rows.has_lifetimes else groups
+    if np.count_nonzero(np.unique(telling)) < n_folds:
         raise _too_few("groups with events" if rows.has_lifetimes else "groups")
     grouped = np.flatnonzero(groups)
     test = grouped[splits.rows(grouped).into(n_folds)[-1][1]]

@@ -17,12 +17,7 @@ from glasskern.metrics.metrics import Predictions
 from glasskern.metrics.risks import Risks
 from glasskern.metrics.scored_rows import ScoredRows, check_lifetimes
 from glasskern.model.heads.hazard import HazardHead
-from glasskern.model.reading.lifetimes import (
-    cause_number,
-    lacks_cause,
-    risks_from,
-    with_times,
-)
+from glasskern.model.reading.lifetimes import cause_number, lacks_cause, risks_from, with_times
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
@@ -178,9 +173,7 @@ class RiskScorer(Scorer[PredictionRecord]):
 
     def calibration_curve(self, predicted: Predictions, clusters: Clusters, level: float) -> Any:
         each = self._by_time(predicted)
-        return stacked(
-            "time", {time: _calibration(own).curve(clusters, level) for time, own in each}
-        )
+        return stacked("time", {t: _calibration(own).curve(clusters, level) for t, own in each})
 
     def net_benefits(self, predicted: Predictions) -> Iterator[NetBenefit]:
         for time, own in self._by_time(predicted):
@@ -197,18 +190,14 @@ class RiskScorer(Scorer[PredictionRecord]):
     ) -> dict[str, Any]:
         ours, *theirs = (dict(self._by_time(side)) for side in sides)
         both = {time: [own, *(other[time] for other in theirs)] for time, own in ours.items()}
-        tenths = {
-            time: _Groups(Column("risk", "number"), own[0].predicted, sides[0].batch.weights).table(
-                own, clusters, level
-            )
-            for time, own in both.items()
-        }
-        columns = {}
+        weights, tenths, columns = sides[0].batch.weights, {}, {}
+        for time, own in both.items():
+            by_risk = _Groups(Column("risk", "number"), own[0].predicted, weights)
+            tenths[time] = by_risk.table(own, clusters, level)
         for column, x in by:
-            groups = _Groups(column, x, sides[0].batch.weights)
-            columns[column.name] = stacked(
-                "time", {t: groups.table(own) for t, own in both.items()}
-            )
+            groups = _Groups(column, x, weights)
+            tables = {time: groups.table(own) for time, own in both.items()}
+            columns[column.name] = stacked("time", tables)
         return {
             "calibration": stacked("time", tenths),
             "actual_expected": stacked("column", columns),
@@ -222,11 +211,8 @@ class RiskScorer(Scorer[PredictionRecord]):
         for k in np.argsort(self.head.times):
             time = self.head.times[k]
             if rows.tells_of(time) and y[:, ENTRY].min() <= self._latest_entries[time]:
-                own = predicted.known["risks"][:, k].copy()
-                yield (
-                    self._label(time),
-                    Risks(own, rows.status(time, self._number), predicted.folds),
-                )
+                own, status = predicted.known["risks"][:, k].copy(), rows.status(time, self._number)
+                yield self._label(time), Risks(own, status, predicted.folds)
 
     def _follow_up(self, given: Batch) -> list[tuple[Floats, Floats, bool]]:
         return [(self.read_target(given.y), given.weights, isinstance(given, ChallengedBatch))]

@@ -14,13 +14,12 @@ from scipy.special import ndtri
 from scipy.stats import poisson
 
 from glasskern.describing import wording
-from glasskern.metrics.metrics import Predictions
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.outcome import Outcome
 from glasskern.model.reading.outcomes import at_rows
 from glasskern.model.reading.regression import outcome_of
 from glasskern.model.record import PredictionRecord
-from glasskern.rows.batches import Batch
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.runtime.values import Floats
 from glasskern.validation.residuals import FALSE_ALARMS
 from glasskern.validation.samples import sampled_rows
@@ -56,7 +55,7 @@ class Rootogram:
         """Any `folds` hold the same rows, each with the record that predicts them."""
         tested = [(own, ScoredRows.of_batch(batch)) for own, batch in folds] or [(record, rows)]
         drawn = [sampled_rows(own, _MOST_ROWS * own.n_rows // rows.n_rows) for _, own in tested]
-        sample = Predictions.joined([Predictions(record, batch) for batch in drawn]).batch
+        sample = LocalBatches(drawn).gathered()
         edges, labels = _bins(sample.y, outcome_of(record))
 
         def wanted(law: Any, y: Floats) -> list[Floats]:
@@ -81,9 +80,9 @@ class Rootogram:
         """
         actual, expected = self.actual / self.actual.sum(), self.expected / self.actual.sum()
         tail = FALSE_ALARMS / (2 * len(actual))
-        doubt = -ndtri(tail) * np.sqrt(self.variances)
-        least = poisson.ppf(tail, n_rows * np.maximum(expected - doubt, 1e-300)) / n_rows
-        most = poisson.isf(tail, n_rows * (expected + doubt + 1e-300)) / n_rows
+        margin = -ndtri(tail) * np.sqrt(self.variances)
+        least = poisson.ppf(tail, n_rows * np.maximum(expected - margin, 1e-300)) / n_rows
+        most = poisson.isf(tail, n_rows * (expected + margin + 1e-300)) / n_rows
         slack = np.maximum(_NEGLIGIBLE * expected, _NEGLIGIBLE_OF_ALL)
         is_over = actual > np.maximum(most, expected + slack)
         return np.asarray(1.0 * is_over - (actual < np.minimum(least, expected - slack)))

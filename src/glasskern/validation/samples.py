@@ -2,7 +2,6 @@
 
 import math
 import zlib
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -26,13 +25,12 @@ def uniforms(batch: Batch, purpose: int) -> Floats:
 
 def sampled_rows(rows: ScoredRows, most: int) -> Batch:
     """About so many of them, in their order; or all, if they are no more."""
-    parts = rows.batches.in_order().total(partial(_drawn, most / rows.n_rows))
-    return Batch(*map(np.concatenate, zip(*parts, strict=True)))
+    return rows.batches.map(partial(_drawn, most / rows.n_rows)).gathered()
 
 
-def _drawn(share: float, batch: Batch) -> list[tuple[Floats, Floats, Floats]]:
-    kept = replace(batch, offset=None).rows(uniforms(batch, purpose=1) < share)
-    return [(np.asarray(kept.X), kept.y, kept.weights)]
+def _drawn(share: float, batch: Batch) -> Batch:
+    kept = batch.rows(uniforms(batch, purpose=1) < share)
+    return Batch(np.asarray(kept.X), kept.y, kept.weights)
 
 
 def count_fitted(record: PredictionRecord, X: Floats) -> int:

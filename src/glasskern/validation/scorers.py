@@ -103,12 +103,8 @@ class OutcomeScorer(Scorer[PredictionRecord]):
 
     def _regressions(self, predicted: Predictions) -> list[Calibration]:
         family = family_of(self.record)
-        return [
-            Calibration(
-                each, "logit" if each.is_share else family.link, family.variance_function[1]
-            )
-            for each in self.outcomes(predicted)
-        ]
+        power, outcomes = family.variance_function[1], self.outcomes(predicted)
+        return [Calibration(o, "logit" if o.is_share else family.link, power) for o in outcomes]
 
 
 def of_each_class(record: Record, frames: list[Any]) -> Any:

@@ -48,6 +48,8 @@ def validate(
     observed against expected counts; and `advice`, which is None unless another family would
     clearly fit better.
 
+    A survival model is scored by its risks at `times`: the time-dependent AUC, the concordance, the
+    Brier score and observed/expected. It has the frames of two classes but `lift`, by `time`.
     Args:
         model: Any glasskern model. Without `cv`, it must be fitted.
         X: The rows, which may hold more columns than a fitted model reads. Without `cv`, X, y and
@@ -55,13 +57,14 @@ def validate(
         y: Their outcomes. For a density or an intensity, None.
         by: The columns of X for `subgroups` and `actual_expected`. By default, the latter has
             those that the model reads.
-        against: A challenger model, or its means or probabilities. It is scored too, with the
-            paired differences, and `lift` adds the double lift.
+        against: A challenger model, or its means, probabilities or risks. It is scored too, with
+            the paired differences, and `lift` adds the double lift.
         sample_weight: The rows' weights. They count rows only if the model has `frequency_weights`.
         cv: A number of folds, or a scikit-learn splitter. The model and any challenger model are
             fitted afresh without each fold, by the same steps, and predict that fold.
-        times: For a survival model, when to measure it.
-        cause: Under competing risks, the one to measure.
+        times: For a survival model, when to measure it. By default that is `horizon_`, or the last
+            event of rows that are not followed so long.
+        cause: Under competing risks, the one to measure. None is any cause.
         level: That of the confidence intervals.
     """
     by = list(by) if isinstance(by, Iterator) else by
@@ -69,8 +72,8 @@ def validate(
     is_shown = cv is not None and bool(getattr(model, "verbose", False))
     with progress_bar("validate", is_shown) as progress:
         checks = validation_of(model, X, y, sample_weight, level=level, progress=progress, **asked)
-    for doubt in doubts(checks).values():
-        warn(doubt)
+    for message in row_warnings(checks).values():
+        warn(message)
     found = checks.frames(has_subgroups=by is not None)
     if has_outcomes(record := checks.scorer.record):
         found["advice"] = family_advice(record, checks.rows)
@@ -96,10 +99,8 @@ def validation_of(
     if cv is not None:
         cv = check_cv(cv) if isinstance(cv, list | Iterator) else cv
         fitted = partial(whole_fit, X=X, y=y, weights=sample_weight, cv=cv, progress=progress)
-        model, against = (
-            fitted(model),
-            fitted(against) if isinstance(against, Estimator) else against,
-        )
+        model = fitted(model)
+        against = fitted(against) if isinstance(against, Estimator) else against
     record, name = fitted_record(model), type(model).__name__
     scorer = scorer_of(record).at(times, cause)
     if y is not None and not scorer.has_target:
@@ -118,11 +119,12 @@ def validation_of(
         1 if is_dask_frame(X) else None,  # Dask runs a task on each core already.
     )
     if cv is None:
-        return Validation.of(reading, given, challenger, level)
+        parts = given.batches.map(partial(reading.part, challenger=challenger)).held()
+        return Validation(reading, given, parts, level)
     return cross_validated(model, reading, given, X, cv, refitted, level, progress)
 
 
-def doubts(checks: Validation, table: str = "X") -> dict[str, str]:
+def row_warnings(checks: Validation, table: str = "X") -> dict[str, str]:
     """A warning for each kind of `doubtful_rows` that there is, and for the `cautions`."""
     counts = checks.doubtful_rows
     why = (

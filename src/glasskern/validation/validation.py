@@ -13,7 +13,6 @@ from glasskern.describing.timing import PLAIN, timing_of
 from glasskern.metrics.estimates import Clusters, Estimate
 from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.reading.outcomes import has_outcomes
-from glasskern.model.record import Record
 from glasskern.rows.batches import Batch, Batches, LocalBatches
 from glasskern.rows.given import GivenRows
 from glasskern.rows.summaries import column_values
@@ -64,17 +63,6 @@ class Validation:
     level: float = 0.95
     folds: OutOfFold | None = None
 
-    @classmethod
-    def of(
-        cls,
-        reading: Reading,
-        given: GivenRows,
-        challenger: Record | None = None,
-        level: float = 0.95,
-    ) -> "Validation":
-        parts = given.batches.map(partial(reading.part, challenger=challenger)).held()
-        return cls(reading, given, parts, level)
-
     @property
     def scorer(self) -> Scorer[Any]:
         return self.reading.scorer
@@ -112,12 +100,9 @@ class Validation:
             labels = grouping.labels(ends)
             for k, rows in sorted(pd.Series(places).groupby(places).indices.items()):
                 frame = self._scores(part.rows(rows), self.clusters.rows(rows)).reset_index()
-                heads = {
-                    "column": [column.name] * len(frame),
-                    "group": labels[k],
-                    "rows": len(rows),
-                }
                 if len(frame):
+                    names = [column.name] * len(frame)
+                    heads = {"column": names, "group": labels[k], "rows": len(rows)}
                     frames.append(pd.DataFrame(heads).join(frame))
         return pd.concat(frames, ignore_index=True) if frames else None
 
@@ -139,7 +124,8 @@ class Validation:
         if not self.scorer.has_outcomes:
             return {}
         part = self.sample
-        sides, by = list(filter(None, part[:2])), list(zip(self.reading.by, part.by, strict=True))
+        sides = [part.ours, part.theirs] if part.theirs else [part.ours]
+        by = list(zip(self.reading.by, part.by, strict=True))
         if own := self.scorer.own_tables(sides, by, self.clusters, self.level):
             return {key: t.assign(weight=self._as_given(t["weight"])) for key, t in own.items()}
         n_outcomes = len(self.scorer.outcomes(self.sample.ours.rows(slice(1))))
@@ -151,9 +137,8 @@ class Validation:
         """Of a regression, as is the `rootogram`."""
         batch, known, index = self.sample.ours.batch, self.sample.ours.known, None
         if self.parts.is_in_memory:
-            index = self.given.batches.whole.X.index[
-                self.folds.places if self.folds else slice(None)
-            ]
+            index = self.given.batches.whole.X.index
+            index = index[self.folds.places] if self.folds else index
         found = {"actual": batch.y, **{name: known[name] for name in ("prediction", "residual")}}
         return pd.DataFrame(found | {"weight": self._as_given(batch.weights)}, index).dropna()
 
@@ -280,11 +265,10 @@ class Validation:
             frame["weight"] = self._as_given(frame["weight"])
             frame["ratio"] = frame["actual"] / frame["expected"]
         lift = stacked("sorted_by", dict(zip(sorts, frames, strict=False))).drop(columns="ratio")
+        by_column = {column.name: frames[j] for j, column in enumerate(by, len(sorts))}
         return {
             "calibration": frames[0],
-            "actual_expected": stacked(
-                "column", {c.name: frames[j] for j, c in enumerate(by, len(sorts))}
-            ),
+            "actual_expected": stacked("column", by_column),
             "lift": lift.assign(lift=lift["actual"] / (overall if overall > 0 else np.nan)),
         }
 

@@ -18,10 +18,10 @@ from glasskern.describing.timing import calendar_features
 from glasskern.estimators.base import fitted_record
 from glasskern.runtime.words import counted
 from glasskern.tables.frames import is_dask
-from glasskern.validation.folds import NoFold, Rows, hold_out, refit
+from glasskern.validation.folds import NoFold, Rows, fit_twin, hold_out
 from glasskern.validation.held_out import HeldOut
 from glasskern.validation.scorers import scorer_of
-from glasskern.validation.validate import doubts
+from glasskern.validation.validate import row_warnings
 
 # Under so many rows, a fifth gives an AUC to no better than ±0.07, and five more fits are quick.
 _FEW_ROWS, _FOLDS = 1000, 5
@@ -65,7 +65,7 @@ def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | 
     note(f"Fitting again without {held}, to score on them...")
     with _without_warnings():  # They would speak of a model that nobody gets.
         try:
-            twin, test_rows = refit(model, fold, partial(fit_rows, target))
+            twin, test_rows = fit_twin(model, fold, partial(fit_rows, target))
             # By the model's horizon, which is printed, and not by the twin's.
             times = scorer_of(record).at(None, None).for_rows(test_rows.for_scoring()).times
             test = replace(HeldOut.of(twin, *test_rows, times=times), source=source)
@@ -119,7 +119,7 @@ def say_scores(test: HeldOut, source: str = "") -> None:
         ):
             lines = _lines(own.set_index(list(test.scorer.score_keys)), test)
             say_table(f"Where {column!r} is {group}, on {counted(n, 'row')}:", lines)
-    said = doubts(checks, "The table")
+    said = row_warnings(checks, "The table")
     if outside := test.n_outside:
         said.pop("impossible", None)
         note(

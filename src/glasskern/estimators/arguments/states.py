@@ -12,6 +12,7 @@ from glasskern.gam.selection.interactions import Interactions
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.cycle import Cycle
+from glasskern.metrics.scored_rows import target_varies
 from glasskern.model.features import MONTH_STARTS, CalendarFeature, SameDate, is_season
 from glasskern.model.record import PredictionRecord
 from glasskern.rows.batches import Batch
@@ -65,7 +66,7 @@ def with_states(
         kept = (each for each in revised.derived if isinstance(each, SameDate))
         return replace(calendar, features=(*calendar.features, *kept))
     is_shaped = any(each.column == time and each.shape.words for each in calendar.main_effects)
-    if is_shaped or not calendar.frequency or not np.ptp(training.batches.total(_target_range)):
+    if is_shaped or not calendar.frequency or not target_varies(training.batches):
         return calendar
     parts = ["disturbances", "past seasons"] if _cycles(calendar, schema) else ["disturbances"]
     features = [SameDate(f"{schema.names[time]} ({part})", time) for part in parts]
@@ -128,10 +129,6 @@ def _first_month(calendar: Calendar, schema: Schema) -> int:
     column, last = schema.columns[calendar.time], calendar.timeline.last_dates.max(keepdims=True)
     day = local_times(last, column.shown_zone).astype("datetime64[s]").item()
     return int(day.month - (day.day <= _LAST_STARTING_DAY)) % months
-
-
-def _target_range(batch: Batch) -> list[float]:
-    return [batch.y.min(), batch.y.max()]
 
 
 def _n_undated(time: int, batch: Batch) -> int:

@@ -12,7 +12,6 @@ import numpy as np
 
 from glasskern.families import family_of
 from glasskern.metrics.overlap import RIDGE, Spans, sample_of
-from glasskern.model.hazards import Steps
 from glasskern.model.heads.base import LINEAR
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.record import PredictionRecord
@@ -39,7 +38,7 @@ def with_few_terms(
     keys = record.predictors[0].keys
     baselines: set[Key] = {key for key in keys if len(key) == 1 and not record.sources_of(key[0])}
     needed: set[Key] = {(j,) for j, column in enumerate(record.schema.columns) if column.is_group}
-    if isinstance(record.head, HazardHead) and (pair := Steps.of(record.predictors[0]).strata):
+    if pair := record.strata:
         baselines.add(pair.key)
         needed |= {pair.key[:1]} if keeps_strata else set()
     if len(keys) - len(baselines) <= most:

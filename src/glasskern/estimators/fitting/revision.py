@@ -11,8 +11,6 @@ from glasskern.gam.fit import Settings
 from glasskern.gam.terms.base import MainEffect, Shape
 from glasskern.gam.terms.kinds import main_effect
 from glasskern.model.computation import predictor_values
-from glasskern.model.hazards import Steps
-from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.predictors import Predictor
 from glasskern.model.reading.effects import Effects
 from glasskern.model.reading.margins import Margin
@@ -52,9 +50,8 @@ class Revision:
         self, batches: Batches[Batch], main_effects: list[MainEffect], settings: Settings
     ) -> tuple[Batches[Batch], list[MainEffect], Settings]:
         held, states = {term.key for term in self.held}, self.record.state_keys
-        if isinstance(self.record.head, HazardHead):  # Strata are no term of the solver's either.
-            strata = Steps.of(self.record.predictors[0]).strata
-            states = {strata.key} if strata else set()
+        if strata := self.record.strata:  # Like states, they are no term of the solver's.
+            states = {strata.key}
         free = [term for term in self.record.predictors[0].terms if term.key not in held]
         keys = {term.key for term in free}
         main_effects = [each for each in main_effects if (each.column,) in keys]
@@ -101,23 +98,23 @@ class Revision:
         found = batches.total(partial(_node_weights, axes)) if axes else {}
         for each in main_effects:
             j, lost = each.column, []
-            side = Margin(j, self.record.features[j], axes[j], profiles[j].weights)
-            found[j] = side.column.group_weights(found[j])
-            for node, (value, kind, *_) in zip(side.nodes, side.places, strict=True):
-                if found[j][node] or not side.weights[node]:
+            margin = Margin(j, self.record.features[j], axes[j], profiles[j].weights)
+            found[j] = margin.column.group_weights(found[j])
+            for node, (value, kind, *_) in zip(margin.nodes, margin.places, strict=True):
+                if found[j][node] or not margin.weights[node]:
                     continue
                 if (kind == "band" and self.is_edit) or (
                     kind == "level" and each.shape.is_constrained
                 ):
                     raise ValueError(
-                        f"Column {side.column.name!r} has no rows in its {kind} {value!r}, so it "
-                        "cannot be fitted again. Give rows that cover it."
+                        f"Column {margin.column.name!r} has no rows in its {kind} {value!r}, so "
+                        "it cannot be fitted again. Give rows that cover it."
                     )
                 if kind in ("level", "gap", "special code"):
                     lost.append(repr(value))
             if lost:
                 warn(
-                    f"Column {side.column.name!r} has no rows at {listed(lost)}, so the new model "
+                    f"Column {margin.column.name!r} has no rows at {listed(lost)}, so the new model "
                     "loses the effect that was fitted there. Give rows that cover the column."
                 )
 

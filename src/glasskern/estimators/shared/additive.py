@@ -107,12 +107,13 @@ class Additive(SumOfTerms):
             sample_weight: The rows' weights in the means.
         """
         check_level("level", level)
-        asked = column, {"base": base, "value": value}, times, cause, level
         if self._fitted.is_weighted and sample_weight is None:
             warn("This model was fitted with weights, but without sample_weight rows count alike.")
         rows = self._encode(X)
         weights = row_weights(sample_weight, len(rows))
-        return average_effect(self._fitted, rows, weights, *asked, self.n_jobs)
+        return average_effect(
+            self._fitted, rows, weights, column, base, value, times, cause, level, self.n_jobs
+        )
 
     def _check_arguments(self) -> None:
         asked_interactions(self.interactions)
@@ -275,4 +276,4 @@ class Additive(SumOfTerms):
 
 def has_intervals(record: PredictionRecord) -> bool:
     """Whether the record has a covariance, as an additive fit does, or lost it by an edit."""
-    return record.is_edited or record.predictors[0].covariance_root is not None
+    return record.is_edited or record.has_covariance

@@ -149,9 +149,8 @@ class HurdleHead(MeanHead, frozen=True, tag="hurdle"):
     def outputs(self, rows: Computation[V]) -> dict[str, V]:
         chance = self.chance_at(rows, self.at_exposure(rows, ZERO))
         size = self.rate_at(rows.ops, self.at_exposure(rows, LINEAR))
-        return {"prediction": chance * size, "zero_probability": -chance + 1.0} | self._varying(
-            rows
-        )
+        found = {"prediction": chance * size, "zero_probability": -chance + 1.0}
+        return found | self._varying(rows)
 
     def at_exposure(self, rows: Computation[V], name: str) -> V:
         """A predictor, with what the row's exposure adds to it."""

@@ -17,7 +17,7 @@ from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.predictors import Features, Predictor, group_columns
 from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.contrasts import SLACK_SHARE, less_shrunk, less_shrunk_levels
-from glasskern.model.reading.lifetimes import cause_place
+from glasskern.model.reading.lifetimes import cause_place, encoded_times
 from glasskern.model.reading.risk_errors import Course, HazardErrors, hazard_errors
 from glasskern.model.reading.term_errors import node_loadings, within_rows
 from glasskern.model.record import PredictionRecord
@@ -25,7 +25,6 @@ from glasskern.model.terms import Term
 from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
-from glasskern.tables.spans import read_times
 
 # Of a predictor's size: the step of a central difference, whose error is about its square.
 _STEP = 1e-5
@@ -40,13 +39,14 @@ def average_effect(
     X: Floats,
     weights: Floats,
     column: Any,
-    values: dict[str, Any],
+    base: Any,
+    value: Any,
     times: Any,
     cause: Any,
     level: float,
     n_jobs: int | None,
 ) -> Any:
-    """The user's frame, for encoded rows and the two `values` by the names "base" and "value"."""
+    """The user's frame, for encoded rows. The other arguments are as the user gave them."""
     if len(record.classes) > 2:
         raise ValueError(
             f"average_effect takes two classes; this model has {len(record.classes)}. Fit an "
@@ -55,35 +55,33 @@ def average_effect(
     if not len(X):
         raise ValueError("X has no rows to average over.")
     j, place = record.schema.position(column, "column"), cause_place(record, cause)
-    if is_survival := isinstance(head := record.head, HazardHead):
-        asked = [head.horizon] if times is None else read_times(times, head.target.is_span, "times")
-        work: Any = _Risks(record, np.array(asked), place)
-    elif times is not None:
-        raise ValueError("times is for a survival model, AdditiveSurvival, and this is not one.")
-    else:
-        work = _Means(record)
+    work: _Means | _Risks = _Means(record)
+    if times is not None:
+        work = _Risks(record, encoded_times(record, times), place)
+    elif isinstance(record.head, HazardHead):
+        work = _Risks(record, np.array([record.head.horizon]), place)
 
     shares = weights / weights.max() / np.sum(weights / weights.max())
 
     def of_block(rows: Computation[Floats]) -> dict[Any, Floats]:
         return {name: each[None] for name, each in work.totals(rows, shares[rows.places]).items()}
 
-    def mean_at(argument: str) -> Sums:
+    def mean_at(argument: str, given: Any) -> Sums:
         rows = X.copy()
-        rows[:, j] = _encoded(record, j, argument, values[argument])
+        rows[:, j] = _encoded(record, j, argument, given)
         totals = record.compute(of_block, rows, n_jobs)
         return Sums({name: each.sum(axis=0) for name, each in totals.items()})
 
-    base, value = map(mean_at, values)
-    change = Sums({name: value[name] - base[name] for name in base})
+    before, after = mean_at("base", base), mean_at("value", value)
+    change = Sums({name: after[name] - before[name] for name in before})
     moved = {k for k in range(len(record.features)) if j in record.sources_of(k)}
-    shift, variance = work.errors(change, moved) if _has_errors(record) else (0, np.nan)
+    shift, variance = work.errors(change, moved) if record.has_covariance else (0, np.nan)
     difference, reach = change[_OUTCOME], ndtri(0.5 + level / 2) * np.sqrt(variance)
-    found = pd.DataFrame({"base": base[_OUTCOME], "value": value[_OUTCOME]})
+    found = pd.DataFrame({"base": before[_OUTCOME], "value": after[_OUTCOME]})
     found["difference"] = difference
     found["lower"] = np.minimum(difference + shift - reach, difference)
     found["upper"] = np.maximum(difference + shift + reach, difference)
-    return work.frame(found) if is_survival else found
+    return work.frame(found) if isinstance(work, _Risks) else found
 
 
 def _encoded(record: PredictionRecord, j: int, argument: str, given: Any) -> float:
@@ -104,10 +102,6 @@ def _encoded(record: PredictionRecord, j: int, argument: str, given: Any) -> flo
     return x
 
 
-def _has_errors(record: PredictionRecord) -> bool:
-    return all(each.covariance_root is not None for each in record.predictors)
-
-
 class _Means:
     """One outcome: the prediction."""
 
@@ -118,7 +112,7 @@ class _Means:
         """The outcomes and their loadings, times the rows' shares. Each has the outcomes last."""
         head = self.record.head
         found = Sums({_OUTCOME: head.outputs(rows)["prediction"][None] @ shares})
-        for own in map(rows.fitted, head.predictors if _has_errors(self.record) else ()):
+        for own in map(rows.fitted, head.predictors if self.record.has_covariance else ()):
             slopes = (self._slopes(rows, own) * shares)[:, None]
             found[own.name, "shared", ()] = own.shared_at(rows.feature) @ slopes
             found |= _unshared(own, [(own.terms, rows.feature, slopes)])
@@ -148,7 +142,7 @@ class _Risks:
     def __init__(self, record: PredictionRecord, times: Floats, cause: int | None) -> None:
         self.head, self.times, self.cause = cast(HazardHead, record.head), times, cause
         self.grid = np.r_[times, np.linspace(0, times.max(), _PARTS + 1)]
-        self.causes = hazard_errors(record, self.grid) if _has_errors(record) else []
+        self.causes = hazard_errors(record, self.grid) if record.has_covariance else []
 
     def totals(self, rows: Computation[Floats], shares: Floats) -> Sums:
         course, found = Course.of(self.head, rows, self.grid), list[Sums]()
@@ -172,10 +166,8 @@ class _Risks:
     def errors(self, change: Sums, moved: Container[int]) -> tuple[Floats, Floats]:
         shifts, variances = np.zeros((2, 2 * len(self.times)))
         for own in self.causes:
-            (shift, variance), slopes = (
-                _errors(own.predictor, change, moved),
-                change[own.predictor.name, "steps", ()],
-            )
+            shift, variance = _errors(own.predictor, change, moved)
+            slopes = change[own.predictor.name, "steps", ()]
             shifts += shift
             variances += np.maximum(variance - own.coarse_shape_variance(slopes.sum(axis=1)), 0)
             for k in range(slopes.shape[1]):

@@ -42,17 +42,15 @@ def confidence_bounds(
 ) -> Floats:
     """Rows × 2; or with more than two classes, rows × the head's classes × 2."""
     refuse_edited(record)
-    of_head = {"softmax": _of_softmax, "ordinal": _of_ordered, "sequential": _of_sequential}
-    of_head["hurdle"] = _of_hurdle
-    work = partial(of_head.get(record.kind, _of_mean), record, float(ndtri((1 + level) / 2)))
-    found = record.compute(lambda rows: dict(enumerate(work(rows))), matrix, n_jobs)
-    bounds = np.column_stack(list(found.values()))
-    return bounds if len(found) == 2 else bounds.reshape(len(bounds), len(found) // 2, 2)
+    of_head, z = _BY_KIND.get(record.kind, _of_mean), float(ndtri((1 + level) / 2))
+    bounds = record.compute_matrix(partial(of_head, record, z), matrix, n_jobs)
+    n_classes = len(record.classes)
+    return bounds.reshape(len(bounds), n_classes, 2) if n_classes > 2 else bounds
 
 
 def refuse_edited(record: PredictionRecord) -> None:
     record.refuse_combined("has no intervals and no distribution")
-    if any(record.predictor(name).covariance_root is None for name in record.head.predictors):
+    if not record.has_covariance:
         raise ValueError(
             "This model was edited, so no interval speaks for its predictions. The model from "
             "before the edit has one."
@@ -113,7 +111,7 @@ def _log_odds_variances(linears: Floats, held: Floats) -> Iterator[Floats]:
         yield np.sum(apart * slopes**2, axis=0) + n * shared**2 / rest
 
 
-def _of_ordered(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+def _of_ordinal(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
     """From the joint posterior of the log-odds at the cuts below and above each class."""
     head, predictor = cast(OrdinalHead, record.head), record.predictor(LINEAR)
     if head.covariances is None:
@@ -196,3 +194,11 @@ def _between(u: Floats, v: Floats, of_middle: Floats, of_width: Floats, of_both:
 
     least, most = chances(np.maximum(widths - across, 0)), chances(np.maximum(widths + across, 0))
     return np.array([least.min(axis=0), most.max(axis=0)])
+
+
+_BY_KIND = {
+    "hurdle": _of_hurdle,
+    "softmax": _of_softmax,
+    "ordinal": _of_ordinal,
+    "sequential": _of_sequential,
+}

@@ -56,9 +56,8 @@ def contrast(
         )
     head, cut = effects.record.head, effects.record.cut
     if cut is not None and cut not in features:
-        fixed = {
-            cut: cast(SequentialHead, head).middle
-        }  # Only there are the log-odds those of all rows.
+        # Only at the middle cut are the log-odds those of all rows.
+        fixed = {cut: cast(SequentialHead, head).middle}
     held = {j: np.full(len(after), x, float) for j, x in (fixed or {}).items()}
     if not held.keys().isdisjoint(features):
         raise ValueError(f"A contrast of {address!r} cannot also hold one of its columns fixed.")

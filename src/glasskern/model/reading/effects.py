@@ -201,12 +201,12 @@ class Effects:
         names: list[Name] = []
         shares = Shares.of(self.record, self.predictors[output]) if by == "column" else None
 
-        def by_place(rows: Computation[Floats]) -> dict[int, Floats]:
+        def effects(rows: Computation[Floats]) -> Sequence[Floats]:
             names[:], values = zip(*self.parts(rows, output, shares), strict=True)
-            return dict(enumerate(values))  # A column may be named like a pair.
+            return values  # By place, since a column may be named like a pair.
 
-        found = self.record.compute(by_place, X, only_role="offset")
-        return pd.DataFrame(np.column_stack(list(found.values())), index=index, columns=names)
+        found = self.record.compute_matrix(effects, X, only_role="offset")
+        return pd.DataFrame(found, index=index, columns=names)
 
 
 def _with_intervals(

@@ -1,5 +1,6 @@
 """A survival record at the times that a user asks about."""
 
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -20,11 +21,17 @@ from glasskern.tables.spans import read_times
 from glasskern.tables.targets import Label
 
 
+def encoded_times(record: Record, times: Any, argument: str = "times") -> Floats:
+    if not (isinstance(record, PredictionRecord) and isinstance(record.head, HazardHead)):
+        raise ValueError("times is for a survival model, AdditiveSurvival, and this is not one.")
+    return read_times(times, record.head.target.is_span, argument)
+
+
 def at_time(record: PredictionRecord, at: Any) -> PredictionRecord:
     """The record whose terms are read at that time. None is its horizon."""
     if at is None:
         return record
-    times = read_times(at, _head(record).target.is_span, "at")
+    times = encoded_times(record, at, "at")
     if len(times) != 1:
         raise ValueError(f"at takes one time; got {len(times)}.")
     return replace(record, derived=(replace(record.derived[0], at=float(times[0])),))
@@ -55,8 +62,7 @@ def hazard_contrast(
 
 def _without_strata(record: PredictionRecord) -> PredictionRecord:
     (predictor,) = record.predictors
-    strata = Steps.of(predictor).strata
-    terms = tuple(term for term in predictor.terms if term is not strata)
+    terms = tuple(term for term in predictor.terms if term is not record.strata)
     return replace(record, predictors=(replace(predictor, terms=terms),))
 
 
@@ -64,10 +70,8 @@ def with_times(record: Record, times: Any) -> Record:
     """The record whose outputs also hold the survival to each time. None is no time."""
     if times is None:
         return record
-    if not (isinstance(record, PredictionRecord) and isinstance(record.head, HazardHead)):
-        raise ValueError("times is for a survival model, AdditiveSurvival, and this is not one.")
-    distinct = dict.fromkeys(read_times(times, record.head.target.is_span, "times").tolist())
-    return replace(record, head=replace(record.head, times=tuple(distinct)))
+    distinct = tuple(dict.fromkeys(encoded_times(record, times).tolist()))
+    return replace(record, head=replace(cast(PredictionRecord, record).head, times=distinct))
 
 
 def survival(
@@ -120,21 +124,16 @@ def risks(
     if cause is None:
         return -np.expm1(-cumulative_hazards(record, X, times, n_jobs))
     head = cast(CompetingHead, record.head)
-    found = record.compute(
-        lambda rows: dict(enumerate(head.incidences(rows, times.tolist(), cause))), X, n_jobs
-    )
-    return np.minimum(np.column_stack(list(found.values())), 1)
+    incidences = partial(head.incidences, times=times.tolist(), place=cause)
+    return np.minimum(record.compute_matrix(incidences, X, n_jobs), 1)
 
 
 def cumulative_hazards(
     record: PredictionRecord, X: Floats, times: Floats, n_jobs: int | None = None
 ) -> Floats:
     """Rows × times, for an encoded table and encoded times."""
-    head = _head(record)
-    hazards = record.compute(
-        lambda rows: dict(enumerate(head.cumulative_hazards(rows, times.tolist()))), X, n_jobs
-    )
-    return np.column_stack(list(hazards.values()))
+    hazards = partial(_head(record).cumulative_hazards, times=times.tolist())
+    return record.compute_matrix(hazards, X, n_jobs)
 
 
 def _head(record: PredictionRecord) -> HazardHead:

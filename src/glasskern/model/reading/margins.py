@@ -24,7 +24,7 @@ SUFFIXES = ("", "_2", "_3")
 
 
 class Place(NamedTuple):
-    """The fields that say which values a row of the table is for. A band has low ≤ x < high."""
+    """The fields that say which values a row of the table is for. A bin has low ≤ x < high."""
 
     value: str
     kind: str
@@ -70,11 +70,11 @@ class Margin:
             Place(self._shown(code), "special code" if weight else "unseen", code, code)
             for code, weight in zip(axis.special, self.weights[len(axis.knots) : -1], strict=True)
         ]
-        return [*(self._bands(axis) if axis.stepped else self._knots(axis)), *codes, missing]
+        return [*(self._bins(axis) if axis.stepped else self._knots(axis)), *codes, missing]
 
-    def _bands(self, axis: NumberAxis) -> list[Place]:
+    def _bins(self, axis: NumberAxis) -> list[Place]:
         edges = axis.knots if axis.period else np.r_[-np.inf, axis.knots[1:], np.inf]
-        for code in axis.special:  # Which keeps its own effect, so a band starts just above it.
+        for code in axis.special:  # Which keeps its own effect, so a bin starts just above it.
             edges = np.where(edges == beside(code, 1), code, edges)
         cycle = f" (repeats every {label(axis.period)})" if axis.period else ""
         return [Place(self._span(*ends) + cycle, "band", *ends) for ends in pairwise(edges)]

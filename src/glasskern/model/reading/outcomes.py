@@ -27,7 +27,6 @@ from glasskern.model.reading.predictor_draws import (
 )
 from glasskern.model.reading.regression import mean_head
 from glasskern.model.record import PredictionRecord, Record
-from glasskern.model.terms import Term
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats, Ints
 
@@ -62,13 +61,13 @@ def at_rows(
 ) -> Floats:
     """Rows × what is `wanted` of the distribution and y. An edited fit counts as exact."""
 
-    def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
+    def of_block(rows: Computation[Floats]) -> Sequence[Floats]:
         mixture = _Rows.of(record, rows).mixture()
         with np.errstate(over="ignore"):  # A y may be infinitely far out.
-            return dict(enumerate(wanted(mixture, outcomes[rows.places])))
+            return wanted(mixture, outcomes[rows.places])
 
     outcomes = np.zeros(len(X)) if y is None else y
-    return np.column_stack(list(record.compute(of_block, X, n_jobs).values()))
+    return record.compute_matrix(of_block, X, n_jobs)
 
 
 def quantiles(
@@ -90,8 +89,10 @@ def draws(
 ) -> Floats:
     """Rows × draws. The `seed` settles the coefficients, and `labels` tell new levels apart."""
     found = np.zeros((len(X), n_draws))
+    # For all the rows at once, since a path is simulated from its start.
     for term in (each for each in record.predictor(LINEAR).terms if each.paths):
-        _add_paths(record, term, X, labels, seed, found)
+        of_series = labels[term.features[1]] if term.features[1:] else None
+        add_path_draws(term, record.feature_values(term.features, X), of_series, seed, found)
     tilts = _Tilts(np.random.default_rng([seed, 0, 1]).standard_normal(n_draws), record.n_rows)
 
     def of_block(rows: Computation[Floats]) -> dict[int, Floats]:
@@ -107,20 +108,6 @@ def draws(
     for some in row_blocks(len(X), max(_DRAWN_CELLS // n_draws, 1)):
         found[some] = record.compute(of_block, X[some], n_jobs=1)[0]
     return found
-
-
-def _add_paths(
-    record: PredictionRecord,
-    term: Term,
-    X: Floats,
-    labels: Mapping[int, Ints],
-    seed: int,
-    draws: Floats,
-) -> None:
-    """For all the rows at once, since a path is simulated from its start."""
-    values = record.compute(lambda rows: {j: rows.feature(j) for j in term.features}, X, n_jobs=1)
-    of_series = labels[term.features[1]] if term.features[1:] else None
-    add_path_draws(term, list(values.values()), of_series, seed, draws)
 
 
 class _Tilts(NamedTuple):

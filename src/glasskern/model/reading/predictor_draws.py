@@ -180,7 +180,7 @@ def _sketch(terms: Sequence[Term], feature: Features) -> Floats:
     for term in terms:
         assert term.uncertainty
         errors = term.uncertainty.independent
-        for nodes, shares in corners(term, list(map(feature, term.features))):
+        for nodes, shares in corners(term.axes, list(map(feature, term.features))):
             keys = _keys(*term.features, np.ravel_multi_index(nodes, errors.shape))
             signs = 1.0 - 2.0 * (keys >> uint64(63))
             loadings[rows, keys % uint64(_SKETCH)] += signs * shares * errors[nodes]

@@ -158,9 +158,7 @@ def hazard_errors(record: PredictionRecord, times: Floats) -> list[HazardErrors]
     refuse_edited(record)
     head = cast(HazardHead, record.head)
     if not head.counts:
-        raise ValueError(
-            "This model's file lacks the counts that such an interval needs. Refit it."
-        )
+        raise ValueError("This model's file lacks the counts that an interval needs. Refit it.")
     predictors = list(map(record.predictor, head.predictors))
     edges = np.array(step_edges(predictors, times.tolist()))
     return [HazardErrors(*each, edges) for each in zip(predictors, head.counts, strict=True)]
@@ -178,11 +176,8 @@ def risk_bounds(
 
     The interval is symmetric in log(−log S).
     """
-    head, causes, z = (
-        cast(HazardHead, record.head),
-        hazard_errors(record, times),
-        ndtri(0.5 + level / 2),
-    )
+    head, causes = cast(HazardHead, record.head), hazard_errors(record, times)
+    z = ndtri(0.5 + level / 2)
 
     def bounds(rows: Computation[Floats]) -> Iterator[Floats]:
         course = Course.of(head, rows, times)
@@ -201,5 +196,4 @@ def risk_bounds(
             least, most = hazard / factor, hazard * factor
             yield from np.exp([-most, -least]) if cause is None else -np.expm1([-least, -most])
 
-    found = record.compute(lambda rows: dict(enumerate(bounds(rows))), X, n_jobs)
-    return np.column_stack(list(found.values())).reshape(len(X), len(times), 2)
+    return record.compute_matrix(bounds, X, n_jobs).reshape(len(X), len(times), 2)

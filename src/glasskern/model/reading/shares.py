@@ -65,7 +65,7 @@ class Shares:
 
     @classmethod
     def of(cls, record: PredictionRecord, predictor: Predictor) -> "Shares":
-        derived = enumerate(record.derived, len(record.schema.columns))
+        derived = record.derived_by_place.items()
         held = {j: 1.0 * f.at for j, f in derived if isinstance(f, TimeFeature | CutFeature)}
         found: dict[int, list[Share]] = {}
         for place in range(len(predictor.terms)):

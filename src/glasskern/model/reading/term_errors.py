@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from glasskern.functions.axes import NumberAxis
+from glasskern.functions.axes import Axis, NumberAxis
 from glasskern.model.extrapolation import onward_errors
 from glasskern.model.features import SameDate
 from glasskern.model.predictors import Predictor
@@ -38,7 +38,7 @@ def effect_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> F
     carried: Any = 0.0
     if own and own.n_shared and predictor.covariance_root is not None:
         root = predictor.root_of(key)
-        for nodes, shares in corners(term, within):
+        for nodes, shares in corners(term.axes, within):
             loadings = loadings_at(term.inputs_at(nodes))
             saved = np.hypot(np.linalg.norm(loadings, axis=0), own.independent[nodes])
             # The profile's errors allow for centring, and for covariances that were not saved.
@@ -55,9 +55,8 @@ def effect_errors(predictor: Predictor, key: Key, values: Sequence[Floats]) -> F
 
 
 def is_passing(record: PredictionRecord, key: Key) -> bool:
-    """Of the disturbances or the past seasons, which have no errors of their own."""
-    derived = enumerate(record.derived, len(record.schema.columns))
-    return any(j in key and isinstance(feature, SameDate) for j, feature in derived)
+    """Whether it is a series' disturbances or past seasons, which have no errors of their own."""
+    return any(isinstance(record.derived_by_place.get(j), SameDate) for j in key)
 
 
 def difference_bound(term: Term, start: Sequence[Floats], end: Sequence[Floats]) -> Floats:
@@ -92,7 +91,7 @@ def node_loadings(term: Term, errors: Floats, values: Sequence[Floats]) -> Any:
     """
     n, opposites = len(values[0]), [_opposites(term, k) for k in range(len(values))]
     loadings = sparse.csr_array((n, errors.size))
-    for nodes, shares in corners(term, values):
+    for nodes, shares in corners(term.axes, values):
         entries, merged = shares * errors[nodes], list(nodes)
         for k, two in enumerate(opposites):
             if len(two) == 2:
@@ -105,7 +104,7 @@ def node_loadings(term: Term, errors: Floats, values: Sequence[Floats]) -> Any:
 
 def weights_near(term: Term, values: Sequence[Floats]) -> Floats:
     """The training weight near each row: that of the nodes around it, and 0 beyond the knots."""
-    weights = sum(shares * term.weights[nodes] for nodes, shares in corners(term, values))
+    weights = sum(shares * term.weights[nodes] for nodes, shares in corners(term.axes, values))
     for axis, x in zip(term.axes, values, strict=True):
         if isinstance(axis, NumberAxis):
             slack = 1e-6 * np.ptp(axis.knots)  # A date is shown, and so given back, rounded.
@@ -122,10 +121,12 @@ def _opposites(term: Term, k: int) -> Ints:
     return np.flatnonzero(term.profile.weights_along(k)[:n_ordinary])
 
 
-def corners(term: Term, values: Sequence[Floats]) -> Iterator[tuple[tuple[Ints, ...], Floats]]:
+def corners(
+    axes: Sequence[Axis], values: Sequence[Floats]
+) -> Iterator[tuple[tuple[Ints, ...], Floats]]:
     """Each corner of the cells that the rows lie in: its nodes, and its share in each row."""
     ends = []
-    for axis, x in zip(term.axes, values, strict=True):
+    for axis, x in zip(axes, values, strict=True):
         nodes, shares = axis.locate(x)
         ends.append([(nodes, 1 - shares), (nodes + (shares != 0), shares)])
     for corner in product(*ends):
