@@ -229,3 +229,12 @@ def test_dask_does_not_guess_an_order_from_row_groups(grades, small_cluster, cap
             writer.write_table(each)
     assert main(["fit", "groups.parquet", "--dask", "--target", "grade", "--ordinal"]) == 2
     assert "--order" in capsys.readouterr().err
+
+
+def test_a_challengers_columns_are_in_the_order_that_predict_writes(run, grades):
+    model = glasskern.AdditiveClassifier(ordinal=True).fit(grades[["x"]], grades["grade"])
+    glasskern.save(model, "model.json")
+    own = pd.DataFrame(model.predict_proba(grades), columns=model.classes_)
+    grades.join(own).to_csv("both.csv", index=False)
+    run("validate model.json both.csv --out . " + " ".join(f"--against {g}" for g in GRADES))
+    assert pd.read_csv("scores.csv")["difference"].abs().max() < 1e-9

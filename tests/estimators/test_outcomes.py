@@ -216,3 +216,11 @@ def test_sample_warns_that_hubers_draws_have_the_outliers_that_its_centre_ignore
 def test_what_cannot_be_answered_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(fitted("binomial"), simulate("binomial", 5)[0])
+
+
+def test_a_cdf_at_one_y_warns_once_of_unseen_labels():
+    X = pd.DataFrame({"kind": ["a", "b"] * 50})
+    model = gk.AdditiveRegressor().fit(X, np.random.default_rng(0).normal(size=100))
+    with pytest.warns(UserWarning, match="unseen labels") as caught:
+        model.cdf(X.assign(kind="c"), 0)
+    assert len(caught) == 1

@@ -90,3 +90,11 @@ def test_sharply_ordered_classes_are_not_said_to_be_out_of_order(n_classes):
         with warnings.catch_warnings(record=True, action="always") as told:
             gk.AdditiveClassifier(ordinal=True, max_knots=16).fit(x, x[:, 0].astype(int))
         assert not [each for each in told if "contradict" in str(each.message)]
+
+
+def test_the_interval_of_two_ordered_classes_is_that_of_the_second_sorted_one():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 1))
+    y = np.where(X[:, 0] + 1 > rng.logistic(size=200), "high", "low")
+    ordered, plain = (gk.AdditiveClassifier(ordinal=o).fit(X, y) for o in (["low", "high"], False))
+    np.testing.assert_allclose(ordered.confidence_interval(X), plain.confidence_interval(X), 1e-4)

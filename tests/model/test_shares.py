@@ -252,3 +252,11 @@ def test_a_banded_pair_is_drawn_to_the_end_of_its_last_band():
     assert gk.plot(banded, row={"age": 40, "g": "a"}).axes
     with pytest.raises(ValueError, match=r"a table of one row.*got 0"):
         gk.plot(banded, row=0)
+
+
+def test_a_density_is_explained_by_column_alone():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    model = gk.PSDDensity().fit(X)
+    pd.testing.assert_frame_equal(model.explain(X, by="column"), model.explain(X))
+    with pytest.raises(ValueError, match="by must be one of 'column'"):
+        model.explain(X, by="term")

@@ -38,6 +38,18 @@ def test_a_challengers_columns_are_read_by_their_headings():
     assert_allclose(scores["difference"], 0, atol=1e-9)
 
 
+@pytest.mark.parametrize("order", [["low", "high"], ["low", "middle", "high"]])
+def test_a_challengers_probabilities_of_ordered_classes_are_those_of_predict_proba(order):
+    X, y = cohort(300)
+    grades = np.take(order, np.digitize(y["time"], [0.3, 0.7][: len(order) - 1]))
+    model = gk.AdditiveClassifier(ordinal=order, interactions=0).fit(X, grades)
+    own = model.predict_proba(X)
+    forms = [own, pd.DataFrame(own, columns=model.classes_)[order]]
+    for against in [*forms, own[:, 1]] if len(order) == 2 else forms:
+        scores = gk.validate(model, X, grades, against=against).scores
+        assert_allclose(scores["difference"], 0, atol=1e-9)
+
+
 def test_one_early_row_does_not_move_the_start():
     X, y = cohort(6000, strength=0.5, ends=np.inf)
     model = gk.AdditiveSurvival(interactions=0).fit(X, y)

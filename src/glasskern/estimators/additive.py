@@ -15,12 +15,13 @@ from glasskern.estimators.arguments.dates import read_date_arguments
 from glasskern.estimators.arguments.states import clock_of, pools_series
 from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
-from glasskern.estimators.fitting.family_choice import ADDING, choose_family
-from glasskern.estimators.fitting.series import fit_regression_in_time, series_family
+from glasskern.estimators.fitting.family_choice import ADDING, family_name
+from glasskern.estimators.fitting.ordinal import Cuts, fit_ordered
+from glasskern.estimators.fitting.series import fit_regression_in_time
+from glasskern.estimators.fitting.task import Task
 from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
-from glasskern.estimators.shared.additive import Additive, Task, has_intervals
+from glasskern.estimators.shared.additive import Additive, has_intervals
 from glasskern.estimators.shared.forecasts import Forecasts, beside_dates
-from glasskern.estimators.shared.ordinal import Cuts, fit_ordered
 from glasskern.estimators.shared.outcomes import OutcomeDistribution
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.estimators.shared.sum_of_terms import SumOfTermsClassifier
@@ -73,15 +74,20 @@ class _OfOneOutcome(Additive):
 
     @partitionwise
     def confidence_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Bounds on each row's fitted mean or probability, not on its outcome, as rows × 2.
+        """The confidence interval of each row's fitted mean, not of its outcome, as rows × 2.
 
-        With more than two classes, they are rows × `classes_` × 2.
+        For two classes, it is that of the probability of `classes_[1]`. With more, the result is
+        rows × `classes_` × 2.
         """
         check_level("level", level)
         bounds = confidence_bounds(self._fitted, self._encode(X), level, self.n_jobs)
-        if bounds.ndim == 2 or not hasattr(self, "order_"):
-            return bounds
-        return bounds[:, np.argsort(self.order_)]
+        if hasattr(self, "order_"):
+            bounds = bounds[:, np.argsort(self.order_)]
+        return bounds[:, 1] if len(self._fitted.classes) == 2 else bounds
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        self._refuse_max_terms_beside("time", self.time is not None)
 
     def _calendar(self, training: TrainingSet, main_effects: list[MainEffect]) -> Calendar:
         revised = self._revision.record if self._revision else None
@@ -111,9 +117,11 @@ class _OfOneOutcome(Additive):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
-    """Log-odds as a sum of one curve per column and interactions; a softmax for more classes.
+    """A generalised additive model (GAM) of classes: one curve per column, plus interactions.
 
-    X may hold numbers, text, booleans, dates and missing values. Nothing is random.
+    Their sum is the log-odds, or for more than two classes the input of a softmax. The smoothness
+    is chosen by REML. X may hold numbers, text, booleans, dates and missing values. Nothing is
+    random.
 
     Args:
         ordinal: True, or the labels from the lowest to the highest, for classes with an order.
@@ -123,18 +131,20 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
         proportional: With `ordinal`, whether to forbid effects that differ between the cuts. Such
             an effect is a pair, as `("age", "(cut)")`. A model with one reads the cuts outward from
             a middle one, and its `explain` sums to the log-odds of a class above that.
-        interactions: "auto", a number of pairs, or a list of pairs and triples of columns.
+        interactions: "auto", a number of pairs, or a list of pairs and triples of columns. Each is
+            a tensor product interaction.
         max_order: 2 keeps "auto" to pairs. Beside a number or a list, it is not used.
         max_terms: At most so many terms, chosen by what they add together. An interaction needs
             its columns' own terms, which count too. New rows may lack a column that none reads.
         categorical: Columns of numbers to read as categories.
         special: Codes with effects of their own, as `{"income": [-999]}`.
         shapes: Maps a column to "increasing", "decreasing", "linear", "convex" or "concave", or
-            to a tuple of two. The log-odds of `classes_[1]` then have that shape at every input.
+            to a tuple of two. The log-odds of `classes_[1]`, or with `ordinal` of a higher class,
+            then have that shape at every input.
         offset: A column of X that is added to the log-odds, and gets no term.
         groups: A column of X, or a list, whose rows are not independent, such as a patient's
-            visits. Each group gets a shrunk effect, and may pair with a number to get its own
-            slope. A new group gets their mean outcome.
+            visits. Each group gets a random effect, as in a mixed model, and may pair with a number
+            to get a random slope. A new group gets their mean outcome.
         time: The column of dates that orders the rows. Its curve becomes a level that moves, with
             the seasons that its span and step allow, such as `"when (week)"`, and disturbances that
             pass. With more than two classes, it is a slow trend with fixed cycles.
@@ -272,10 +282,11 @@ class AdditiveClassifier(SumOfTermsClassifier, _OfOneOutcome):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOutcome):
-    """The mean of y, through a link, as a sum of one curve per column and interactions.
+    """A generalised additive model (GAM) of a number: one curve per column, plus interactions.
 
-    It also gives the outcome's whole distribution. It takes the arguments of `AdditiveClassifier`
-    but those for ordered classes, and these.
+    Their sum gives the mean of y, through a link. The model also gives the outcome's whole
+    distribution. It takes the arguments of `AdditiveClassifier` but those for ordered classes, and
+    these.
 
     Args:
         family: "gaussian", or "huber" for a centre that outliers do not move; with a log link,
@@ -353,12 +364,13 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        check_choice(
-            "family", ADDING if self.family is None else self.family, (*REGRESSION_FAMILIES, "auto")
-        )
+        if self.family is not None:
+            check_choice("family", self.family, (*REGRESSION_FAMILIES, "auto"))
         check_positive("power", self.power, also=("auto",))
         check_positive("dispersion", self.dispersion, also=("auto", "varying"))
         check_flag("hurdle", self.hurdle)
+        self._refuse_max_terms_beside("hurdle", self.hurdle)
+        self._refuse_max_terms_beside('dispersion="varying"', self.dispersion == "varying")
         if not self._first_family.takes_power and self.power != 1.5:
             raise ValueError(f'power is for family="tweedie", but family is {self.family!r}.')
         if not isinstance(self.power, str) and not 1 <= self.power <= 2:
@@ -382,7 +394,7 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
         task = self._task(training, exposure, given)
         clock = self._clock(training, task)
         whole = task.batches.gathered() if clock else None
-        name = self._family_name(task, whole, clock, progress)
+        name = family_name(self.family, task, whole, clock, progress)
         power = None if isinstance(self.power, str) else float(self.power)
         checked = family_named(name, power or 1.5)
         if self.hurdle and checked.variance_function[1] == 2:  # Its zeros are for the hurdle.
@@ -417,24 +429,6 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
             choices={"dispersion": head.outcome.dispersion},
         )
 
-    def _family_name(
-        self, task: Task, whole: Batch | None, clock: Clock | None, progress: Progress
-    ) -> str:
-        if self.family not in (None, "auto"):
-            return self.family
-        cause = _need_for_a_link(task)
-        if self.family is None and (cause or task.calendar.time is None):
-            return ADDING
-        if cause:
-            raise ValueError(
-                f'family="auto" chooses between "gaussian" and a log link, but {cause}. Name the '
-                "family."
-            )
-        if clock and whole:
-            return series_family(whole, task.main_effects, clock, self.max_knots)
-        asked = task.settings, task.calendar.time, progress
-        return choose_family(task.batches, task.main_effects, *asked)
-
     def _completed(self, record: PredictionRecord) -> PredictionRecord:
         record = super()._completed(record)
         return replace(record, predictors=across_hurdle(record)) if self.hurdle else record
@@ -445,21 +439,6 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
             self.family in REGRESSION_FAMILIES and family_named(self.family).link != "identity"
         )
         return tags
-
-
-def _need_for_a_link(task: Task) -> str | None:
-    """An exposure and a monotone shape mean the same under both links. These do not."""
-    if task.offset is not None:
-        return "offset is added to the mean under one, and to its log under the other"
-    if task.settings.dispersion is not None:
-        return "dispersion has other units under each"
-    for each in task.main_effects:
-        if each.shape.is_straight:
-            return (
-                f"the shape of column {task.features.names[each.column]!r} is that of the mean "
-                "under one, and of its log under the other"
-            )
-    return None
 
 
 def _check_hurdle(task: Task, tallies: Tallies, target: str | None) -> None:

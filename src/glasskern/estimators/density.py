@@ -103,7 +103,10 @@ class PSDDensity(DensityMixin, DensityBase):
         return with_missing_filled(X, schema, rows, filled)
 
     def explain(self, X: Any, *, by: str = "column") -> Any:
-        """A frame of each cell's log density, given the rest of its row. It has no terms."""
+        """A frame of each cell's log density, given the rest of its row.
+
+        `by` is as in the additive models, but a density has no terms, so it takes only "column".
+        """
         check_choice("by", by, ("column",))
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(self._explained(self._encode(X)), index, self._fitted.schema.names)

@@ -10,13 +10,14 @@ import pandas as pd
 
 from glasskern.estimators.arguments.columns import read_main_effects
 from glasskern.estimators.arguments.named_terms import asked_interactions
-from glasskern.estimators.shared.additive import Additive, Task, has_intervals
-from glasskern.estimators.shared.hazards import (
+from glasskern.estimators.fitting.hazards import (
     chosen_strata,
     fit_hazard,
     named_strata,
     possible_strata,
 )
+from glasskern.estimators.fitting.task import Task
+from glasskern.estimators.shared.additive import Additive, has_intervals
 from glasskern.estimators.shared.partitionwise import partitionwise
 from glasskern.families.clock import choose_clock
 from glasskern.families.hazard import Hazard
@@ -26,12 +27,17 @@ from glasskern.gam.terms.baseline import Baseline
 from glasskern.metrics import scores
 from glasskern.model.certificate import combined
 from glasskern.model.features import TIME, TimeFeature
-from glasskern.model.hazards import Steps
 from glasskern.model.heads.hazard import CompetingHead, HazardHead
 from glasskern.model.operations import label_array
-from glasskern.model.reading.asked_values import AskedValues
 from glasskern.model.reading.effects import Effects
-from glasskern.model.reading.lifetimes import at_time, cause_place, hazard_contrast, risks, survival
+from glasskern.model.reading.lifetimes import (
+    at_time,
+    cause_place,
+    encoded_times,
+    hazard_contrast,
+    risks,
+    survival,
+)
 from glasskern.model.reading.margins import SUFFIXES
 from glasskern.model.reading.risk_errors import risk_bounds
 from glasskern.model.record import PredictionRecord
@@ -44,12 +50,11 @@ from glasskern.runtime.progress import Progress
 from glasskern.runtime.values import Floats
 from glasskern.tables.causes import place_among
 from glasskern.tables.schema import Column, role_position
-from glasskern.tables.spans import read_times
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AdditiveSurvival(Additive):
-    """The log hazard as a baseline in time, plus one curve per column and interactions.
+    """A GAM of the log hazard: a baseline in time, plus one curve per column and interactions.
 
     y has two columns, the duration and then whether it ended in the event, and a third for a late
     entry; or it is scikit-survival's structured array. Durations are numbers or time spans.
@@ -76,7 +81,7 @@ class AdditiveSurvival(Additive):
     proportional: bool = False
     competing: bool = False
     strata: Any = None
-    # With few events or uneven weights, noise passed for them in simulation.
+    # With few events or uneven weights, noise passed for weak pairs in simulation.
     _seeks_weak_pairs = False
 
     @partitionwise
@@ -92,16 +97,17 @@ class AdditiveSurvival(Additive):
         It is 1 up to the training rows' first entry. Beyond their last event, the last hazard
         carries on.
         """
-        asked = read_times(times, self._head.target.is_span, "times")
+        asked = encoded_times(self._fitted, times)
         return survival(self._fitted, self._encode(X), asked, self.n_jobs)
 
     @partitionwise
     def predict_incidence(self, X: Any, times: Any, cause: Any) -> Floats:
-        """The probability that this cause comes first, and by each time, as rows × times.
+        """The cumulative incidence of this cause by each time, as rows × times.
 
-        The causes' incidences and the survival add up to 1.
+        That is the probability that it comes first, and by then. The causes' incidences and the
+        survival add up to 1.
         """
-        asked = read_times(times, self._head.target.is_span, "times")
+        asked = encoded_times(self._fitted, times)
         place = place_among(self._fitted.causes, cause)
         return risks(self._fitted, self._encode(X), asked, place, self.n_jobs)
 
@@ -109,9 +115,9 @@ class AdditiveSurvival(Additive):
     def confidence_interval(
         self, X: Any, times: Any, level: float = 0.9, *, cause: Any = None
     ) -> Floats:
-        """Bounds on the survival, or on a cause's incidence, as rows × times × 2."""
+        """The confidence interval of the survival, or of a cause's incidence: rows × times × 2."""
         check_level("level", level)
-        asked = read_times(times, self._head.target.is_span, "times")
+        asked = encoded_times(self._fitted, times)
         place = cause_place(self._fitted, cause)
         return risk_bounds(self._fitted, self._encode(X), asked, place, level, self.n_jobs)
 
@@ -157,9 +163,8 @@ class AdditiveSurvival(Additive):
         check_level("level", level)
         found = hazard_contrast(self._fitted.part(predictor), term, base, value, level, at)
         effects = Effects.of(self._fitted.part(predictor))
-        key = effects.find(term)
         for argument, given in (("base", base), ("value", value)):
-            asked = AskedValues.of(argument, given, effects.columns(key), effects.order(key, term))
+            asked = effects.asked(argument, given, term)
             for column, cells in zip(asked.columns, asked.given, strict=True):
                 if column.name == TIME:
                     _refuse_negative_times(argument, column, cells)
@@ -190,6 +195,7 @@ class AdditiveSurvival(Additive):
         super()._check_arguments()
         check_flag("proportional", self.proportional)
         check_flag("competing", self.competing)
+        self._refuse_max_terms_beside("competing", self.competing)
         if np.ndim(self.strata):
             raise ValueError(
                 "strata takes the name of one column of X. For several, join them in a new column."
@@ -230,7 +236,7 @@ class AdditiveSurvival(Additive):
     def _strata_axes(self, training: TrainingSet) -> dict[int, Axis]:
         """Of the columns that may get their own baselines."""
         if self._revision:
-            pair = Steps.of(self._revision.record.predictors[0]).strata
+            pair = self._revision.record.strata
             return {pair.features[0]: pair.axes[0]} if pair else {}
         offset = role_position(training.schema, self.offset, "offset")
         roles = [] if offset is None else [offset]

@@ -21,11 +21,12 @@ from glasskern.model.record import PredictionRecord, Record
 from glasskern.model.summaries import without_last_bits
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows, given_rows
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, replace
 from glasskern.runtime.warning import warn
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import label
 from glasskern.tables.frames import Name, as_frame, is_dask, is_dask_frame
+from glasskern.tables.targets import Label
 from glasskern.validation.calibration import LEAST_PROBABILITY
 from glasskern.validation.comparisons import Outcome
 from glasskern.validation.scorer import Scorer
@@ -46,18 +47,30 @@ class ChallengedBatch(Batch):
 
 
 def given_with_challenger(
-    scorer: Scorer[Any], X: Any, y: Any, weights: Any, against: Any, reader: str
+    scorer: Scorer[Any],
+    X: Any,
+    y: Any,
+    weights: Any,
+    against: Any,
+    reader: str,
+    classes: tuple[Label, ...] = (),
 ) -> tuple[GivenRows, Record | None]:
-    """The rows, with any means or probabilities; and else the challenger's record."""
+    """The rows, with any means or probabilities; and else the challenger's record.
+
+    Given probabilities follow the order of any `classes`, and else the record's own.
+    """
     reading: dict[str, Any] = {"needs_target": scorer.has_target, "read_target": scorer.read_y}
     are_risks = bool(_times(scorer.record)) and not is_model(against)
     if against is None or not (are_risks or takes_numbers(scorer)):
         record = None if against is None else like_record(scorer, against, reader)
         return given_rows(X, y, weights, reader, **reading), record
     # As columns of X, they stay with their rows while those without weight are dropped.
-    given = given_rows(_with_predictions(scorer.record, X, against), y, weights, reader, **reading)
-    added = _added_columns(scorer.record)
-    batches = given.batches.map(partial(_challenged, added))
+    listed, added = scorer.record, _added_columns(scorer.record)
+    if classes and not is_model(against):
+        listed = replace(listed, head=replace(listed.head, classes=classes))
+    given = given_rows(_with_predictions(listed, X, against), y, weights, reader, **reading)
+    places = list(map(listed.classes.index, scorer.record.classes))
+    batches = given.batches.map(partial(_challenged, added, places))
     return dataclasses.replace(given, batches=batches, names=given.names[: -len(added)]), None
 
 
@@ -99,12 +112,9 @@ def _linear(record: PredictionRecord, batch: Batch, means: Floats) -> Floats:
         raise ValueError("against has a missing or an infinite value. Each row needs a prediction.")
     if record.classes or is_binomial(record):
         if rates.min() < 0 or rates.max() > 1:
-            held = (
-                "expected successes, from 0 to the trials"
-                if "exposure" in record.roles
-                else "shares, 0 to 1"
-            )
-            held = f"probabilities of {record.classes[1]!r}, 0 to 1" if record.classes else held
+            held = "probabilities, 0 to 1" if record.classes else "shares, 0 to 1"
+            if exposure is not None:
+                held = "expected successes, from 0 to the trials"
             raise ValueError(f"against must hold {held}.")
         return np.asarray(logit(np.clip(rates, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)))
     if not record.head.has_ratios:
@@ -139,8 +149,11 @@ def _times(record: Record) -> tuple[float, ...]:
     return model.head.times if model and isinstance(model.head, HazardHead) else ()
 
 
-def _challenged(added: list[str], batch: Batch) -> Batch:
+def _challenged(added: list[str], places: list[int], batch: Batch) -> Batch:
+    """`places` are those of the record's classes among the given ones. Two have one column."""
     given = batch.X[added].to_numpy(float)
+    if places != sorted(places):
+        given = given[:, places] if len(places) > 2 else 1 - given
     return ChallengedBatch(batch.X.drop(columns=added), batch.y, batch.weights, against=given)
 
 

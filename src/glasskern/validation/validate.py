@@ -58,7 +58,8 @@ def validate(
         by: The columns of X for `subgroups` and `actual_expected`. By default, the latter has
             those that the model reads.
         against: A challenger model, or its means, probabilities or risks. It is scored too, with
-            the paired differences, and `lift` adds the double lift.
+            the paired differences, and `lift` adds the double lift. Probabilities are as
+            `predict_proba` gives them, or for two classes just those of `classes_[1]`.
         sample_weight: The rows' weights. They count rows only if the model has `frequency_weights`.
         cv: A number of folds, or a scikit-learn splitter. The model and any challenger model are
             fitted afresh without each fold, by the same steps, and predict that fold.
@@ -93,8 +94,13 @@ def validation_of(
     cause: Any = None,
     level: float = 0.95,
     progress: Progress = silent,
+    in_model_order: bool = False,
 ) -> Validation:
-    """What `validate` reads its frames from. `progress` hears of each fit."""
+    """What `validate` reads its frames from. `progress` hears of each fit.
+
+    Given probabilities follow `classes_`, as those of `predict_proba` do. The command's are
+    `in_model_order`, as it writes them. The two differ only for ordered classes.
+    """
     check_level("level", level)
     if cv is not None:
         cv = check_cv(cv) if isinstance(cv, list | Iterator) else cv
@@ -109,7 +115,8 @@ def validation_of(
         raise ValueError(f"{name} is scored on all the events of its window, so by is not for it.")
     refitted = against if cv is not None and is_model(against) else None
     as_given = against if refitted is None else None
-    given, challenger = given_with_challenger(scorer, X, y, sample_weight, as_given, name)
+    classes = tuple(model.classes_.tolist()) if record.classes and not in_model_order else ()
+    given, challenger = given_with_challenger(scorer, X, y, sample_weight, as_given, name, classes)
     reading = Reading(
         scorer.for_rows(given),
         by_columns(record, given, by) if by is not None or scorer.has_outcomes else [],

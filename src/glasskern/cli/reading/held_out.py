@@ -44,6 +44,7 @@ def checked_rows(
     dropped = [file.find(name, "--cv") for name in needed if name not in X]
     if against := flags.against:
         asked["against"], columns = _challenger(against, file, options, X.index)
+        asked["in_model_order"] = True
         X = X.join(columns.drop(columns=X.columns, errors="ignore"))
     if absent := [name for name in dict.fromkeys([*names, *dropped]) if name not in X]:
         X = X.join(file.infer(absent))

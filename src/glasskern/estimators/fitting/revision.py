@@ -114,8 +114,8 @@ class Revision:
                     lost.append(repr(value))
             if lost:
                 warn(
-                    f"Column {margin.column.name!r} has no rows at {listed(lost)}, so the new model "
-                    "loses the effect that was fitted there. Give rows that cover the column."
+                    f"Column {margin.column.name!r} has no rows at {listed(lost)}, so the new "
+                    "model loses the effect that was fitted there. Give rows that cover the column."
                 )
 
     def with_held_terms(self, fitted: PredictionRecord) -> PredictionRecord:

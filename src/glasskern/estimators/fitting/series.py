@@ -1,9 +1,6 @@
-"""A regression on series with a state: its family, its fit, and the head that goes with it."""
+"""A regression on series with a state: its fit, and the head that goes with it."""
 
-from collections.abc import Sequence
 from typing import Any, cast
-
-import numpy as np
 
 from glasskern.families import family_named
 from glasskern.families.binomial import Shares
@@ -11,24 +8,8 @@ from glasskern.gam.regression.fit import Regression, fit_regression
 from glasskern.gam.regression.stages import Problem
 from glasskern.gam.series.clock import Clock
 from glasskern.gam.series.fit import SeriesFit, fit_series
-from glasskern.gam.series.links import multiplies
-from glasskern.gam.terms.base import MainEffect
 from glasskern.model.heads.mean import MeanHead
 from glasskern.rows.batches import Batch
-
-# With this share of zeros, or two in this last share of the rows, effects that add would predict
-# less than 0. A lone zero is an outlier.
-_MANY_ZEROS = 0.05
-
-
-def series_family(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_knots: int) -> str:
-    """For `family="auto"`."""
-    is_zero, dates = rows.y == 0, rows.X[:, clock.time]
-    nears_zero = is_zero.mean() > _MANY_ZEROS
-    nears_zero |= is_zero[dates >= np.nanquantile(dates, 1 - _MANY_ZEROS)].sum() > 1
-    if not ((nears_zero and rows.y.min() == 0) or multiplies(rows, effects, clock, max_knots)):
-        return "gaussian"
-    return "gamma" if rows.y.all() else "poisson"
 
 
 def fit_regression_in_time(

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from glasskern.estimators.arguments.calendar import Calendar
 from glasskern.estimators.arguments.columns import read_main_effects, requested_schema, with_values
@@ -17,6 +17,7 @@ from glasskern.estimators.arguments.named_terms import (
 from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.few_terms import with_few_terms
 from glasskern.estimators.fitting.revision import Revision
+from glasskern.estimators.fitting.task import Task
 from glasskern.estimators.shared.sum_of_terms import SumOfTerms
 from glasskern.families.base import Family
 from glasskern.gam.fit import AdditiveFit, Settings, fit_additive
@@ -39,21 +40,6 @@ from glasskern.runtime.warning import warn
 from glasskern.tables.pooling import RowMeaning
 from glasskern.tables.schema import Column, Schema, role_position
 from glasskern.tables.targets import row_weights
-
-
-class Task(NamedTuple):
-    """What the solver is given, whatever the family, and the place of any offset."""
-
-    batches: Batches[Batch]
-    main_effects: list[MainEffect]
-    settings: Settings
-    offset: int | None
-    features: Schema
-    calendar: Calendar
-
-    def record_fields(self, training: TrainingSet) -> dict[str, Any]:
-        dated = {"derived": self.calendar.features, "time": self.calendar.time}
-        return training.record_fields() | dated | {"timeline": self.calendar.timeline}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -94,16 +80,22 @@ class Additive(SumOfTerms):
     ) -> Any:
         """Compare the mean outcome over the rows of X, with one column set to each of two values.
 
-        Returns a frame of the means `base` and `value`, their `difference`, and its interval from
-        `lower` to `upper`. The outcome of two classes is the probability of `classes_[1]`. The
-        difference is causal only if the model's columns hold every common cause of the column and
-        the outcome, and nothing that the column itself causes.
+        That is standardisation, or g-computation. Returns a frame of the means `base` and `value`,
+        their `difference`, and its confidence interval from `lower` to `upper`. The outcome of two
+        classes is the probability of `classes_[1]`, or with `ordinal` of the higher one; more
+        classes are refused. The difference is causal only if the model's columns hold every common
+        cause of the column and the outcome, and nothing that the column itself causes.
 
         Args:
+            X: The rows to average over, in memory.
+            column: The column of X to set.
+            base: One value in the column's own type, or None for a missing one.
+            value: Another, likewise.
             times: For a survival model, whose outcome is the risk by each time; by default
                 `horizon_`. `rmst_difference`, `rmst_lower` and `rmst_upper` then give the change
                 in the restricted mean: the time that is spent without the event until then.
             cause: Under competing risks, the cause whose incidence is the risk. None is any cause.
+            level: That of the confidence intervals.
             sample_weight: The rows' weights in the means.
         """
         check_level("level", level)
@@ -120,17 +112,16 @@ class Additive(SumOfTerms):
         check_max_order(self.max_order)
         check_smoothing(self.smoothing)
         check_count("max_terms", self.max_terms, also=(None,))
-        plain = {"time": None, "hurdle": False, "competing": False}
-        several = [name for name, usual in plain.items() if getattr(self, name, usual) != usual]
-        several += ['dispersion="varying"'] * (getattr(self, "dispersion", None) == "varying")
-        if several and self.max_terms is not None:
-            raise ValueError(
-                f"max_terms chooses among the terms of one plain sum, so it can't go with "
-                f"{several[0]}. Choose the columns by a model without that."
-            )
         check_count("max_knots", self.max_knots, least=2)
         check_flag("frequency_weights", self.frequency_weights)
         check_n_jobs(self.n_jobs)
+
+    def _refuse_max_terms_beside(self, argument: str, is_given: bool) -> None:
+        if is_given and self.max_terms is not None:
+            raise ValueError(
+                "max_terms chooses among the terms of one plain sum, so it can't go with "
+                f"{argument}. Choose the columns by a model without that."
+            )
 
     def _schema(self, given: GivenRows, mean_target: float) -> Schema:
         if self.n_jobs is not None and not given.batches.is_in_memory:

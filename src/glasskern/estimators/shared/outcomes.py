@@ -18,7 +18,7 @@ from glasskern.runtime.splitmix import mixed
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
 from glasskern.tables.cells import as_labels, unwrapped
-from glasskern.tables.frames import is_dask_frame
+from glasskern.tables.frames import as_frame, is_dask_frame
 
 # The draws of one call take at most 4 GB.
 _MOST_DRAWN = 500_000_000
@@ -29,10 +29,11 @@ _NOTABLE_SHIFT = 1
 class OutcomeDistribution(Estimator[PredictionRecord]):
     @partitionwise
     def predict_interval(self, X: Any, level: float = 0.9) -> Floats:
-        """Bounds on each row's outcome, as rows × 2, with as much chance below as above.
+        """The prediction interval of each row's outcome, as rows × 2.
 
-        They allow for the noise and for the fit's own uncertainty. Those of a count are whole
-        numbers, and both belong to the interval, so it covers at least the `level`.
+        It leaves as much chance below as above, and allows for the noise and for the fit's own
+        uncertainty. The bounds of a count are whole numbers, and both belong to the interval, so
+        it covers at least the `level`.
         """
         check_level("level", level)
         return self.predict_quantiles(X, [(1 - level) / 2, (1 + level) / 2])
@@ -49,8 +50,8 @@ class OutcomeDistribution(Estimator[PredictionRecord]):
         """Each row's P(Y ≤ y), for one y in each row or one for all."""
         if is_dask_frame(X):
             return X.map_partitions(worker_copy(self).cdf, y, meta=np.empty(0))
-        record, n_rows = self._with_errors, len(self._encode(X)) if np.isscalar(y) else 0
-        matrix, y = encoded_rows(self, X, np.full(n_rows, y) if np.isscalar(y) else y)
+        record = self._with_errors
+        matrix, y = encoded_rows(self, X, np.full(len(as_frame(X)), y) if np.isscalar(y) else y)
         found = outcomes.at_rows(record, matrix, lambda law, y: [law.cdf(y)], y, self._n_jobs)
         return found[:, 0]
 

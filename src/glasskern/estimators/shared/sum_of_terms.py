@@ -37,7 +37,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
 
         Returns a frame with X's index, and the columns "(intercept)", "(offset)" if there is one,
         and one per term; a pair is headed "a & b". The effects are on the link scale, and a row
-        sums to that predictor. With more than two classes the columns are (class, term).
+        sums to that predictor. With more than two unordered classes the columns are (class, term).
 
         `by="column"` gives one value for each column of X instead: its Shapley (SHAP) value, with
         the columns taken as independent. An interaction's marginal means go to its columns, the
@@ -81,15 +81,16 @@ class SumOfTerms(Estimator[PredictionRecord]):
         Returns a frame of `value`, `kind` ("value", "missing", "special" or "pooled"), `effect`,
         its confidence interval from `lower` to `upper`, and the `weight` of the training rows at or
         near that value, times any exposure. A pair adds `value_2` and `kind_2`, and a triple
-        `value_3` and `kind_3` too; more than two classes add `class`. SATURNN and its kernels have
-        no interval, and give NaN for it.
+        `value_3` and `kind_3` too; more than two unordered classes add `class`. SATURNN, its
+        kernels and an edited term have no interval, and give NaN for it.
 
         Args:
             term: A column, or a tuple of columns.
             at: A value or a list, in the column's own type, with None in a list for a missing one.
                 For a pair or a triple, tuples in the order of `term`, or a frame. By default, the
                 term's own knots and levels.
-            level: The probability of the interval.
+            level: That of the confidence interval.
+            predictor: Which sum of terms to read, as in `explain`.
         """
         check_level("level", level)
         effects = Effects.of(self._fitted.part(predictor))
@@ -102,17 +103,19 @@ class SumOfTerms(Estimator[PredictionRecord]):
     ) -> Any:
         """Say how far the linear predictor moves when a column goes from `base` to `value`.
 
-        Returns a frame with a row for each value: the `difference`, and its interval from `lower`
-        to `upper`. A log or logit link adds `ratio`, `ratio_lower` and `ratio_upper`, of means or
-        of the odds of `classes_[1]`. The column's pairs and triples count too, averaged over the
-        training rows. SATURNN and its kernels give NaN for the bounds.
+        Returns a frame with a row for each value: the `difference`, and its confidence interval
+        from `lower` to `upper`. A log or logit link adds `ratio`, `ratio_lower` and `ratio_upper`:
+        a rate ratio, or the odds ratio of `classes_[1]`, or with `ordinal` of a higher class. The
+        column's pairs and triples count too, averaged over the training rows. SATURNN, its kernels
+        and an edited model give NaN for the bounds.
 
         Args:
             term: A column; or a pair or a triple, whose columns then move together.
             base: A value in the column's own type, None for a missing one, or a list with one for
                 each `value`. For a pair or a triple, a value is a tuple in the order of `term`.
             value: A value or a list.
-            level: The probability of the interval.
+            level: That of the confidence interval.
+            predictor: Which sum of terms to read, as in `explain`.
         """
         check_level("level", level)
         return contrast(Effects.of(self._fitted.part(predictor)), term, base, value, level)
@@ -123,11 +126,12 @@ class SumOfTerms(Estimator[PredictionRecord]):
         """List the whole model as a rating table, from which any prediction can be worked out.
 
         Returns a frame with "(intercept)" and then every term's rows: `term`, `value` (a label),
-        `kind` ("band", "knot", "level", "gap", "special code" or "unseen"), `low` and `high`,
-        `effect`, `ratio` (NaN without a log or logit link), and the `share` of the training
-        weight. A band holds low ≤ x < high, with dates and times in seconds. Between knots,
-        interpolate the effects. A pair or a triple repeats the four columns that place a row, with
-        `_2` and `_3`; more than two unordered classes add `class`.
+        `kind` ("band", "knot", "level", "special code", "unseen", or "gap" for a missing value),
+        `low` and `high`, `effect`, `ratio` (NaN without a log or logit link), and the `share` of
+        the training weight. A band holds low ≤ x < high, with dates and times in seconds. Between
+        knots, interpolate the effects. Merged levels add their `group`. A pair or a triple repeats
+        the columns that place a row, with `_2` and `_3`; more than two unordered classes add
+        `class`.
 
         Args:
             base: A dict from columns to the values whose effect is to be 0, and whose ratio 1.
@@ -135,6 +139,7 @@ class SumOfTerms(Estimator[PredictionRecord]):
             points: For two classes, (a score, the odds against `adverse` at that score, the points
                 that double those odds). It adds `points`, which sum to a row's score.
             adverse: The class that gets likelier as the points fall.
+            predictor: Which sum of terms to read, as in `explain`.
         """
         return Rating.of(self._fitted.part(predictor), base, points, adverse).frame()
 

@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit, logsumexp, ndtri, softmax
 
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR, ZERO
-from glasskern.model.heads.classes import OrderedHead, OrdinalHead, SequentialHead
+from glasskern.model.heads.classes import LogitHead, OrderedHead, OrdinalHead, SequentialHead
 from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.predictors import unshared_variance
 from glasskern.model.record import PredictionRecord
@@ -40,12 +40,11 @@ class _Way(NamedTuple):
 def confidence_bounds(
     record: PredictionRecord, matrix: Floats, level: float, n_jobs: int | None
 ) -> Floats:
-    """Rows × 2; or with more than two classes, rows × the head's classes × 2."""
+    """Rows × 2; or for a classifier, rows × the head's classes × 2."""
     refuse_edited(record)
     of_head, z = _BY_KIND.get(record.kind, _of_mean), float(ndtri((1 + level) / 2))
     bounds = record.compute_matrix(partial(of_head, record, z), matrix, n_jobs)
-    n_classes = len(record.classes)
-    return bounds.reshape(len(bounds), n_classes, 2) if n_classes > 2 else bounds
+    return bounds.reshape(len(bounds), len(record.classes), 2) if record.classes else bounds
 
 
 def refuse_edited(record: PredictionRecord) -> None:
@@ -75,6 +74,12 @@ def _of_mean(record: PredictionRecord, z: float, rows: Computation[Floats]) -> l
     reach = z * record.predictor(LINEAR).errors(rows.feature)
     head, linear = cast(MeanHead, record.head), rows.predictor(LINEAR)
     return [head.mean_at(rows, linear - reach), head.mean_at(rows, linear + reach)]
+
+
+def _of_logit(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+    reach = z * record.predictor(LINEAR).errors(rows.feature)
+    head, linear = cast(LogitHead, record.head), rows.predictor(LINEAR)
+    return [head.mean_at(rows, each + e) for each in (-linear, linear) for e in (-reach, reach)]
 
 
 def _of_softmax(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
@@ -198,6 +203,7 @@ def _between(u: Floats, v: Floats, of_middle: Floats, of_width: Floats, of_both:
 
 _BY_KIND = {
     "hurdle": _of_hurdle,
+    "logit": _of_logit,
     "softmax": _of_softmax,
     "ordinal": _of_ordinal,
     "sequential": _of_sequential,

@@ -13,7 +13,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from glasskern.estimators.shared.additive import Task
+from glasskern.estimators.fitting.task import Task
 from glasskern.families.base import Family
 from glasskern.families.ordinal import Cumulative, OrderedFamily, Sequential
 from glasskern.functions.axes import LevelAxis

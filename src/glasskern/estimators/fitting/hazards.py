@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from glasskern.estimators.fitting.cautions import warn_about
-from glasskern.estimators.shared.additive import Task
+from glasskern.estimators.fitting.task import Task
 from glasskern.families.clock import Clock
 from glasskern.families.hazard import Hazard
 from glasskern.families.strata import Strata, count_strata, demanded_strata
