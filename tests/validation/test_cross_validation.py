@@ -190,3 +190,15 @@ def test_what_cannot_be_cross_validated_is_refused():
             gk.validate(model, X, y, cv=cv)
     with pytest.warns(UserWarning, match="parts a group"):
         gk.validate(model, X, y, cv=KFold(2))
+
+
+@pytest.mark.parametrize("order", [["low", "high"], [True, False]])
+def test_each_fold_keeps_the_order_of_two_listed_classes(order):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 1))
+    y = np.take(order, 2 * X[:, 0] > rng.logistic(size=200))
+    model = gk.AdditiveClassifier(ordinal=order, shapes={0: "increasing"})
+    plain = gk.AdditiveClassifier(shapes={0: "decreasing"})  # The lower class sorts last.
+    expected = log_loss(y, cross_val_predict(plain, X, y, cv=FOLDS, method="predict_proba"))
+    found = gk.validate(model, X, y, cv=FOLDS).scores.loc["log-loss", "model"]
+    assert found == pytest.approx(expected, rel=1e-4)

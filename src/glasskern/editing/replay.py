@@ -46,7 +46,7 @@ def replayed(record: Record, twin: Any, X: Any, y: Any, weights: Any) -> Any:
 
     Nothing that the record learned is used. Classes keep its order, on which edits depend.
     """
-    classes, is_ordered = record.classes, record.kind in ("ordinal", "sequential")
+    classes, is_ordered = record.classes, getattr(twin, "_is_ordinal", False)
     if classes:
         places = known_classes(classes, y).astype(int)
         y = pd.Series(pd.Series(classes).to_numpy()[places] if is_ordered else places, y.index)
