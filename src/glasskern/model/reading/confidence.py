@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit, logsumexp, ndtri, softmax
 
 from glasskern.model.computation import Computation
 from glasskern.model.heads.base import LINEAR, ZERO
-from glasskern.model.heads.classes import OrderedHead, OrdinalHead, SequentialHead
+from glasskern.model.heads.classes import LogitHead, OrderedHead, OrdinalHead, SequentialHead
 from glasskern.model.heads.mean import HurdleHead, MeanHead
 from glasskern.model.predictors import unshared_variance
 from glasskern.model.record import PredictionRecord
@@ -40,19 +40,16 @@ class _Way(NamedTuple):
 def confidence_bounds(
     record: PredictionRecord, matrix: Floats, level: float, n_jobs: int | None
 ) -> Floats:
-    """Rows × 2; or with more than two classes, rows × the head's classes × 2."""
+    """Rows × 2; or for a classifier, rows × the head's classes × 2."""
     refuse_edited(record)
-    of_head = {"softmax": _of_softmax, "ordinal": _of_ordered, "sequential": _of_sequential}
-    of_head["hurdle"] = _of_hurdle
-    work = partial(of_head.get(record.kind, _of_mean), record, float(ndtri((1 + level) / 2)))
-    found = record.compute(lambda rows: dict(enumerate(work(rows))), matrix, n_jobs)
-    bounds = np.column_stack(list(found.values()))
-    return bounds if len(found) == 2 else bounds.reshape(len(bounds), len(found) // 2, 2)
+    of_head, z = _BY_KIND.get(record.kind, _of_mean), float(ndtri((1 + level) / 2))
+    bounds = record.compute_matrix(partial(of_head, record, z), matrix, n_jobs)
+    return bounds.reshape(len(bounds), len(record.classes), 2) if record.classes else bounds
 
 
 def refuse_edited(record: PredictionRecord) -> None:
     record.refuse_combined("has no intervals and no distribution")
-    if any(record.predictor(name).covariance_root is None for name in record.head.predictors):
+    if not record.has_covariance:
         raise ValueError(
             "This model was edited, so no interval speaks for its predictions. The model from "
             "before the edit has one."
@@ -77,6 +74,12 @@ def _of_mean(record: PredictionRecord, z: float, rows: Computation[Floats]) -> l
     reach = z * record.predictor(LINEAR).errors(rows.feature)
     head, linear = cast(MeanHead, record.head), rows.predictor(LINEAR)
     return [head.mean_at(rows, linear - reach), head.mean_at(rows, linear + reach)]
+
+
+def _of_logit(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+    reach = z * record.predictor(LINEAR).errors(rows.feature)
+    head, linear = cast(LogitHead, record.head), rows.predictor(LINEAR)
+    return [head.mean_at(rows, each + e) for each in (-linear, linear) for e in (-reach, reach)]
 
 
 def _of_softmax(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
@@ -113,7 +116,7 @@ def _log_odds_variances(linears: Floats, held: Floats) -> Iterator[Floats]:
         yield np.sum(apart * slopes**2, axis=0) + n * shared**2 / rest
 
 
-def _of_ordered(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
+def _of_ordinal(record: PredictionRecord, z: float, rows: Computation[Floats]) -> list[Floats]:
     """From the joint posterior of the log-odds at the cuts below and above each class."""
     head, predictor = cast(OrdinalHead, record.head), record.predictor(LINEAR)
     if head.covariances is None:
@@ -196,3 +199,12 @@ def _between(u: Floats, v: Floats, of_middle: Floats, of_width: Floats, of_both:
 
     least, most = chances(np.maximum(widths - across, 0)), chances(np.maximum(widths + across, 0))
     return np.array([least.min(axis=0), most.max(axis=0)])
+
+
+_BY_KIND = {
+    "hurdle": _of_hurdle,
+    "logit": _of_logit,
+    "softmax": _of_softmax,
+    "ordinal": _of_ordinal,
+    "sequential": _of_sequential,
+}
