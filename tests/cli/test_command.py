@@ -1,4 +1,5 @@
 import io
+import re
 import sqlite3
 import sys
 from contextlib import closing
@@ -11,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import glasskern as gk
+from glasskern.cli.fitting.models import ESTIMATORS
+from glasskern.cli.main import app
 
 
 def parsed(printed, **how):
@@ -205,12 +208,17 @@ def test_the_demo_ends_by_naming_its_report(run):
         assert "<svg" in report.with_stem(name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["demo", "fit", "predict", "discretize", "refit", "report", "export", "sample", "impute"],
-)
-def test_help_gives_an_example(run, command):
-    assert f"    glasskern {command} " in run(f"{command} --help").out.split("For example:")[1]
+@pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.name)
+def test_help_gives_examples_with_only_the_commands_own_flags(run, command):
+    flags, examples = run(f"{command.name} --help").out.split("For example:")
+    assert f"    glasskern {command.name} " in examples
+    assert set(re.findall(r"--[\w-]+", examples)) <= set(re.findall(r"\n  (--[\w-]+)", flags))
+
+
+def test_help_cuts_no_summary_short_and_names_every_model(run):
+    assert "..." not in run("--help").out.split("Commands:")[1]
+    listed = run("fit --help").out.split("--model NAME")[1].split("--family")[0]
+    assert set(ESTIMATORS) <= set(re.findall(r"\w+", listed))
 
 
 def test_progress_is_shown_only_on_a_terminal(run, monkeypatch):

@@ -208,6 +208,8 @@ def test_explain_ranks_the_odd_row_first_and_names_its_cell(run, flats):
 def test_a_continuous_density_explains_and_imputes(run, table):
     run("fit data.csv --model density --drop zip --drop paid")
     assert as_text(run("predict model.json data.csv --explain"))["rank"].astype(int).min() == 1
+    for flag in ("--by-column", "--predictor mean"):
+        assert "not for a density" in run(f"predict model.json data.csv --explain {flag}", 2).err
     table.assign(amount=None).to_csv("new.csv", index=False)
     filled = as_text(run("impute model.json new.csv"))
     assert np.corrcoef(filled.amount.astype(float), table.amount)[0, 1] > 0.85

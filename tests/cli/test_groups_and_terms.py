@@ -43,7 +43,10 @@ def test_too_few_groups_give_a_model_but_no_score(run):
     [
         ("--groups ward", "'ward'"),
         ("--groups amount", "cannot also be the target"),
-        ("--groups zip --drop zip", "cannot also be the target"),
+        ("--groups zip --drop zip", "The groups, 'zip', cannot also be dropped"),
+        ("--groups zip --groups zip", "groups names column 'zip' twice"),
+        ("--groups x --time x", "The time, 'x', cannot also be the groups"),
+        ("--set offset=x --weight x --drop x", "The offset, 'x', cannot also be dropped"),
         ("--groups zip --set groups=zip", "not both"),
         ("--groups zip --model nonnegative", "takes no --groups"),
     ],

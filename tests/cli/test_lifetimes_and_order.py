@@ -123,7 +123,7 @@ def test_a_test_file_without_events_gets_no_score(run, lives):
         ("--event died --drop died", "--drop names the event"),
         ("--event died --weight died", "--weight names the event"),
         ("--event died --groups died", "cannot also be"),
-        ("--event died --set offset=days", "--set names the target"),
+        ("--event died --set offset=days", "The offset, 'days', cannot also be the target"),
         ("--event died --set family=poisson", "no argument 'family'"),
     ],
 )

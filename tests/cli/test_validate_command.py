@@ -74,6 +74,7 @@ def test_mistakes_are_refused_and_nothing_is_written(run, table, no_second_fit):
         "validate model.json data.csv --cause 1": "fitted with --competing",
         "validate model.json data.csv --by sex": "--by",
         "validate model.json data.csv --against old.json": "model file",
+        "validate model.json data.csv --against model.json --against x": "one model file",
         "validate model.json data.csv --against amount": "probabilities",
         "validate model.json data.csv --level 95": "between 0 and 1",
         "validate model.json data.csv --cv 500": "500 folds",

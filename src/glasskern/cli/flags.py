@@ -12,7 +12,12 @@ from glasskern.runtime.words import listed
 from glasskern.tables.files.options import FileOptions
 
 Repeated = list[str] | None
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or Parquet file, or a workbook.")]
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA", help="A CSV, TSV or Parquet file or a workbook, which may be compressed."
+    ),
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, as fit saves it.")]
 TableOut = Annotated[
     Path | None,
@@ -31,12 +36,16 @@ Reasons = Annotated[
     Option(metavar="N", min=1, help="Add the N columns that count most against each row."),
 ]
 Adverse = Annotated[
-    str | None, Option(metavar="LABEL", help="A classifier's class that counts against a row.")
+    str | None,
+    Option(
+        metavar="LABEL", help="The class that counts against a row. A classifier's reasons need it."
+    ),
 ]
 Predictor = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="The terms that --explain lists: mean, dispersion, zero or a cause."
+        metavar="NAME",
+        help="The terms that --explain lists: mean (the default), dispersion, zero or a cause.",
     ),
 ]
 Keep = Annotated[
@@ -44,6 +53,10 @@ Keep = Annotated[
 ]
 Weight = Annotated[
     str | None, Option(metavar="COL", help="The rows' weights, in fitting and in scoring.")
+]
+FitWeight = Annotated[
+    str | None,
+    Option(metavar="COL", help="The rows' weights in fitting. A weighted model needs them."),
 ]
 Steps = Annotated[int, Option(metavar="N", min=1, help="How many dates ahead to forecast.")]
 Level = Annotated[
@@ -63,7 +76,12 @@ class Checks:
         ),
     ] = None
     by: Annotated[
-        Repeated, Option(metavar="COL", help="Score each of a column's groups. May be repeated.")
+        Repeated,
+        Option(
+            metavar="COL",
+            help="Also score each level of a column, or each tenth of its numbers. May be "
+            "repeated.",
+        ),
     ] = None
     against: Annotated[
         Repeated,
@@ -81,14 +99,15 @@ class Checks:
         str | None, Option(metavar="NAME", help="The competing cause to score; by default any.")
     ] = None
     level: Annotated[
-        float | None, Option(metavar="P", help="That of the confidence intervals; by default 0.95.")
+        float | None,
+        Option(metavar="P", help="The level of the confidence intervals; by default 0.95."),
     ] = None
     weight: Weight = None
 
 
 def file_options(
     sep: Annotated[
-        str | None, Option(metavar="CHAR", help="What separates cells: ',', ';' or tab.")
+        str | None, Option(metavar="CHAR", help="What separates cells: ',', ';', '|', ' ' or tab.")
     ] = None,
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The encoding, such as cp1251.")
@@ -171,24 +190,30 @@ def by_column(
     return found
 
 
-def checked_level(level: float | None) -> float:
+def check_has_data(data: Path | None, options: FileOptions) -> None:
+    if data is None and options != FileOptions():
+        raise ValueError("Flags such as --sep and --na say how to read DATA, and none is given.")
+
+
+def checked_level(level: float | None, default: float = 0.9) -> float:
     if level is not None and not 0 < level < 1:
         raise ValueError(f"--level must be between 0 and 1, as 0.9 is for 90%; got {level:g}.")
-    return 0.9 if level is None else level
+    return default if level is None else level
 
 
-def explained_predictor(predictor: str | None, explain: bool) -> str:
+def explained_predictor(record: Any, predictor: str | None, explain: bool) -> str:
+    """The one that --explain lists. It is checked before any rows are read."""
     if predictor is not None and not explain:
         raise ValueError("--predictor says which terms --explain lists. Give that too.")
-    return "mean" if predictor is None else predictor
-
-
-def check_predictor(record: Any, predictor: str | None) -> None:
-    """Before any rows are read."""
-    if predictor is None and record.causes:
-        causes = " or ".join(record.part_names)
-        raise ValueError(f"Each cause has its own terms, so --explain needs --predictor {causes}.")
-    record.part("mean" if predictor is None else predictor)
+    name = "mean" if predictor is None else predictor
+    if explain and record.as_prediction():
+        if predictor is None and record.causes:
+            causes = " or ".join(record.part_names)
+            raise ValueError(
+                f"Each cause has its own terms, so --explain needs --predictor {causes}."
+            )
+        record.part(name)  # Refuses one that the model lacks.
+    return name
 
 
 def check_adverse_has_reasons(adverse: str | None, reasons: int | None) -> None:

@@ -26,9 +26,13 @@ def run(
         Path, Argument(metavar="DATA", help="The rows to refit to, with their target.")
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The new model file.")],
-    max_bands: Annotated[int, Option(metavar="N", min=2, help="The most bands of a column.")] = 8,
+    max_bands: Annotated[int, Option(metavar="N", min=2, help="The most bins of a column.")] = 8,
     edges: Annotated[
-        Repeated, Option(metavar="COL=a,b,c", help="A column's own edges. May be repeated.")
+        Repeated,
+        Option(
+            metavar="COL=a,b,c",
+            help="A column's own edges. A value on one is in the bin above. May be repeated.",
+        ),
     ] = None,
     max_levels: Annotated[
         int | None, Option(metavar="N", min=2, help="Merge each category into at most N groups.")
@@ -37,7 +41,11 @@ def run(
     *,
     options: FileOptions,
 ) -> None:
-    """Refit a model as steps on round edges, for a rating table or a scorecard."""
+    """Refit a model in bins, for a rating table or a scorecard.
+
+    Each curve becomes steps on round edges. It prints the edges, and the scores before and after,
+    which are of DATA and so are not held out.
+    """
     from glasskern.cli.fitting import summary
     from glasskern.cli.reading.files import rows_to_refit
     from glasskern.estimators.base import fitted_record
@@ -52,7 +60,7 @@ def run(
     with working(f"Refitting to {counted(len(rows.X), 'row')}"):
         given: Any = {"edges": asked, "max_bands": max_bands, "max_levels": max_levels}
         stepped = glasskern.discretize(model, rows.X, rows.y, sample_weight=rows.weights, **given)
-    summary.say_bands(stepped)
+    summary.say_bins(stepped)
     _say_scores(model, stepped, rows, data)
     summary.say_certificate(stepped.certificate_)
     glasskern.save(stepped, out)

@@ -14,6 +14,7 @@ from glasskern.cli.writing.paths import check_outputs, opened
 EXAMPLES = [
     "export model.json --to sql --table loans --dialect postgres --keep id",
     "export model.json --to onnx --out model.onnx",
+    "export card.json --to xlsx --points 600,50,20 --adverse bad",
 ]
 
 _FORMATS = {"sql": "SQL", "onnx": "ONNX", "xlsx": "the workbook"}
@@ -40,8 +41,8 @@ def run(
         float | None,
         Option(
             metavar="LEVEL",
-            help="Add a regression's prediction interval, as in 0.9; or, where that has no closed "
-            "form, the parameters of its law.",
+            help="SQL and ONNX: add a regression's prediction interval, as in 0.9; or, where that "
+            "has no closed form, the parameters of its law.",
         ),
     ] = None,
     times: flags.Times = None,
@@ -53,14 +54,22 @@ def run(
     ] = None,
     points: Annotated[
         str | None,
-        Option(metavar="S,O,D", help="xlsx: a score, its odds, and the points that double them."),
+        Option(
+            metavar="S,O,D",
+            help="xlsx: a score, its odds, and the points that double them, as in 600,50,20. "
+            "Needs --adverse.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="By default standard output, model.onnx or model.xlsx."),
     ] = None,
 ) -> None:
-    """Write a model as SQL, ONNX or a workbook, to score without Python."""
+    """Write a model as SQL, ONNX or an Excel workbook.
+
+    --to sql needs --table and --dialect. --times is for SQL and ONNX, and --predictor and --reasons
+    are for SQL. A flag of another format is refused.
+    """
     from glasskern.cli.reading.lifetimes import parse_times
     from glasskern.estimators.base import fitted_record
 
@@ -81,22 +90,21 @@ def run(
     ):
         if value is not None and value is not False and to not in formats:
             raise ValueError(f"{flag} is for --to {' and --to '.join(formats)}.")
-    if to != "sql":
-        out = out or Path(f"model.{to}")
-    elif table is None or dialect is None:
-        raise ValueError(
-            "--to sql needs --table, the table to score, and --dialect, such as sqlite, duckdb or "
-            "postgres."
-        )
-    else:
+    if to == "sql":
+        if table is None or dialect is None:
+            raise ValueError(
+                "--to sql needs --table, the table to score, and --dialect, such as sqlite, duckdb "
+                "or postgres."
+            )
         flags.check_adverse_has_reasons(adverse, reasons)
+    else:
+        out = out or Path(f"model.{to}")
     check_outputs({"--out": out}, [path])
 
     with working(f"Exporting {path}"):
         model = glasskern.load(path)
         asked = parse_times(times, model)
-        if explain and (prediction := fitted_record(model).as_prediction()):
-            flags.check_predictor(prediction, predictor)
+        record = fitted_record(model)
         if table is not None and dialect is not None:
             query = glasskern.to_sql(
                 model,
@@ -108,13 +116,13 @@ def run(
                 reasons=reasons or 0,
                 adverse=adverse,
                 interval=interval,
-                predictor=flags.explained_predictor(predictor, explain),
+                predictor=flags.explained_predictor(record, predictor, explain),
             )
             content = f"{query}\n".encode()
         elif to == "onnx":
             content = glasskern.to_onnx(model, times=asked, interval=interval).SerializeToString()
         elif out:
-            levels = _base(base or [], model)
+            levels = _base(base or [], record)
             glasskern.to_excel(model, out, base=levels, points=_points(points), adverse=adverse)
     if to != "xlsx":
         with opened(out) as file:
@@ -123,10 +131,7 @@ def run(
         note(f"Wrote {_FORMATS[to]} to {out}.")
 
 
-def _base(given: list[str], model: object) -> dict[Any, str | None]:
-    from glasskern.estimators.base import fitted_record
-
-    record = fitted_record(model)
+def _base(given: list[str], record: Any) -> dict[Any, str | None]:
     columns = getattr(record, "features", record.schema.columns)
     levels = flags.by_column(given, columns, "--base", "COL=LEVEL")
     return {column.name: level or None for column, level in levels.items()}

@@ -39,10 +39,20 @@ _OF_REGRESSION = ("family", "exposure", "power", "dispersion", "hurdle")
 
 @dataclass(frozen=True)
 class Flags:
-    target: Annotated[str | None, Option(metavar="COL", help="The column to predict.")] = None
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="The column to predict. Text or two distinct numbers are classes. More numbers "
+            "give a regression, and so does any flag of one, such as --family.",
+        ),
+    ] = None
     positive: Annotated[
         str | None,
-        Option(metavar="LABEL", help="The class to predict; by default the last in sorted order."),
+        Option(
+            metavar="LABEL",
+            help="Of two classes, the one to predict; by default the last in sorted order.",
+        ),
     ] = None
     event: Annotated[
         str | None,
@@ -88,13 +98,21 @@ class Flags:
             help="Repeat for each class, from the lowest to the highest. Implies --ordinal.",
         ),
     ] = None
-    model: Annotated[str, Option(metavar="NAME", help=f"One of {models.NAMES}.")] = "additive"
+    model: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="additive, a generalised additive model; for two classes, saturnn, klr or eklr; "
+            "for a regression, nonnegative, quantiles or heteroscedastic; without --target, "
+            "density or intensity.",
+        ),
+    ] = "additive"
     family: Annotated[
         str | None,
         Option(
             metavar="NAME",
             help="A regression's: gaussian, huber, poisson, negative_binomial, gamma, tweedie, "
-            "binomial or auto.",
+            "binomial or auto. By default gaussian, or auto with --time.",
         ),
     ] = None
     exposure: Annotated[
@@ -128,7 +146,7 @@ class Flags:
         Repeated,
         Option(
             metavar="COL",
-            help="A column whose rows belong together, such as a patient's visits. Whole groups "
+            help="A column whose levels get a random effect, such as the patient. Whole groups "
             "are held out. May be repeated.",
         ),
     ] = None
@@ -136,8 +154,8 @@ class Flags:
         str | None,
         Option(
             metavar="COL",
-            help="A column of dates to forecast along, with a trend and cycles. The latest rows "
-            "are held out.",
+            help="A column of dates or whole years to forecast along, with a trend and cycles. "
+            "The latest rows are held out.",
         ),
     ] = None
     series: Annotated[
@@ -145,7 +163,7 @@ class Flags:
         Option(
             metavar="COL",
             help="With --time: a column that tells series apart, such as the shop. May be "
-            "repeated.",
+            "repeated. By default they are found among the categories.",
         ),
     ] = None
     holidays: Annotated[
@@ -161,7 +179,8 @@ class Flags:
         Option(
             "--set",
             metavar="NAME=VALUE",
-            help="An argument of the estimator, as JSON or a bare word. May be repeated.",
+            help="Any argument of the estimator, as JSON or a bare word, such as max_terms=10. "
+            "May be repeated.",
         ),
     ] = None
     test: Annotated[
@@ -179,7 +198,12 @@ class Flags:
 
 
 def run(data: Data, flags: Flags, options: FileOptions) -> None:
-    """Fit a model to a table, score it on held-out rows, and save it."""
+    """Fit a model to a table, score it, and save it.
+
+    The saved model is fitted on all the rows that have a target. Without --test, further fits give
+    the scores: 5-fold cross-validation on a table of under 1,000 rows, and one fit without a fifth
+    of the rows on a larger table, a forecast, an intensity or Dask.
+    """
     from glasskern.cli.fitting import scores, summary
     from glasskern.estimators.base import fitted_record
 
@@ -221,45 +245,48 @@ def run(data: Data, flags: Flags, options: FileOptions) -> None:
 def _check(flags: Flags, settings: dict[str, Any]) -> None:
     """Refuse flags that would be ignored or contradicted, before the long read."""
     if flags.model not in models.ESTIMATORS:
-        raise ValueError(f"--model takes one of {models.NAMES}; got {flags.model!r}.")
+        names = ", ".join(models.ESTIMATORS)
+        raise ValueError(f"--model takes one of {names}; got {flags.model!r}.")
     if "ordinal" in settings:
         raise ValueError(
             "In place of --set ordinal, give --ordinal, or --order LABEL for each class from the "
             "lowest to the highest."
         )
-    if flags.series and flags.time is None and "time" not in settings:
-        raise ValueError("--series tells apart series of dates, and needs --time.")
-    ordering = "--ordinal" if flags.ordinal else "--order" if flags.order else None
-    own = [name for name in _OF_REGRESSION if getattr(flags, name) not in (None, False)]
-    if own and (ordering or flags.event is not None):
-        raise ValueError(f"--{own[0]} is for a regression, not for {ordering or '--event'}.")
-    if flags.holidays is not None and flags.time is None and "time" not in settings:
-        raise ValueError("--holidays needs --time, the column of dates on which they fall.")
-    if flags.event is None:
-        for name in ("entry", "competing", "strata"):
-            if getattr(flags, name) not in (None, False):
-                raise ValueError(f"--{name} is for the time to an event, and needs --event.")
-        if flags.proportional and not ordering:
-            raise ValueError("--proportional needs --event, --ordinal or --order.")
-    elif flags.time is not None:
-        raise ValueError(
-            "--time names the dates of a forecast, and does not go with --event. Give the "
-            "duration as --target."
-        )
-    elif ordering:
-        raise ValueError(f"{ordering} is for classes, but with --event the target is a time.")
-    if ordering or flags.event is not None:
-        flag = ordering or "--event"
-        if flags.model != "additive":
-            raise ValueError(f"--model {flags.model} takes no {flag}. additive does.")
-        if flags.positive is not None:
-            raise ValueError(f"--positive is for two classes without an order, not for {flag}.")
+    has_time = flags.time is not None or "time" in settings
+    if (own := _given(flags, "series", "holidays")) and not has_time:
+        raise ValueError(f"{own[0]} needs --time, the column of dates.")
+    if (own := _given(flags, "entry", "competing", "strata")) and flags.event is None:
+        raise ValueError(f"{own[0]} is for the time to an event, and needs --event.")
+    if tasks := _given(flags, "ordinal", "order", "event"):
+        _check_order_or_event(flags, tasks[0])
+    elif flags.proportional:
+        raise ValueError("--proportional needs --event, --ordinal or --order.")
     if "no target" in models.ESTIMATORS[flags.model]:
         if flags.target is not None or flags.positive is not None:
             raise ValueError(f"--model {flags.model} takes no --target or --positive.")
     elif flags.target is None:
         column = "to predict" if flags.event is None else "of durations"
         raise ValueError(f"Give --target, the column {column}.")
+
+
+def _check_order_or_event(flags: Flags, flag: str) -> None:
+    if own := _given(flags, *_OF_REGRESSION):
+        raise ValueError(f"{own[0]} is for a regression, not for {flag}.")
+    if flags.event is not None and flags.time is not None:
+        raise ValueError(
+            "--time names the dates of a forecast, and does not go with --event. Give the "
+            "duration as --target."
+        )
+    if flags.event is not None and flag != "--event":
+        raise ValueError(f"{flag} is for classes, but with --event the target is a time.")
+    if flags.model != "additive":
+        raise ValueError(f"--model {flags.model} takes no {flag}. additive does.")
+    if flags.positive is not None:
+        raise ValueError(f"--positive is for two classes without an order, not for {flag}.")
+
+
+def _given(flags: Flags, *names: str) -> list[str]:
+    return [f"--{name}" for name in names if getattr(flags, name) not in (None, False)]
 
 
 @contextmanager
@@ -285,28 +312,31 @@ def _opened(data: Path, flags: Flags, options: FileOptions) -> "Iterator[InMemor
 
 def _arguments(flags: Flags, settings: dict[str, Any], file: "TableFile") -> dict[str, Any]:
     """The estimator's: those of `--set`, and those that have a flag of their own."""
+
+    def column(name: str | None, flag: str) -> str | None:
+        return None if name is None else file.find(name, flag)
+
     arguments = models.with_names(settings, file.cells.columns)
     for flag, name, value in (
         ("--family", "family", flags.family),
-        ("--exposure", "exposure", flags.exposure),
+        ("--exposure", "exposure", column(flags.exposure, "--exposure")),
         ("--power", "power", _number_or_word(flags.power)),
         ("--dispersion", "dispersion", _number_or_word(flags.dispersion)),
         ("--hurdle", "hurdle", flags.hurdle or None),
-        ("--groups", "groups", _columns(flags.groups, file, "--groups") if flags.groups else None),
-        ("--time", "time", flags.time),
-        ("--series", "series", _columns(flags.series, file, "--series") if flags.series else None),
+        ("--groups", "groups", _columns(flags.groups, file, "--groups")),
+        ("--time", "time", column(flags.time, "--time")),
+        ("--series", "series", _columns(flags.series, file, "--series")),
         ("--holidays", "holidays", flags.holidays),
-        ("--shape", "shapes", _shapes(flags.shape, file) if flags.shape else None),
+        ("--shape", "shapes", _shapes(flags.shape or [], file) or None),
         ("--proportional", "proportional", flags.proportional or None),
         ("--competing", "competing", flags.competing or None),
-        ("--strata", "strata", flags.strata),
+        ("--strata", "strata", column(flags.strata, "--strata")),
     ):
         if value is not None:
             models.check_takes(flags.model, name, flag)
             if name in arguments:
                 raise ValueError(f"Give {flag} or --set {name}, not both.")
-            is_column = name in ("exposure", "time", "strata")
-            arguments[name] = file.find(str(value), flag) if is_column else value
+            arguments[name] = value
     return arguments
 
 
@@ -318,8 +348,10 @@ def _number_or_word(text: str | None) -> Any:
         return text
 
 
-def _columns(given: list[str], file: "TableFile", flag: str) -> Any:
+def _columns(given: Repeated, file: "TableFile", flag: str) -> Any:
     """Commas part several, unless a column has that whole name."""
+    if not given:
+        return None
     names = []
     for each in given:
         try:
@@ -345,9 +377,9 @@ def _target(
 ) -> "Target | None":
     from glasskern.cli.reading import lifetimes, targets
 
-    model, tasks = flags.model, models.ESTIMATORS[flags.model]
     if flags.target is None:
         return None
+    model, tasks = flags.model, models.ESTIMATORS[flags.model]
     name = source.file.find(flags.target, "--target")
     values = source.values(name, for_order=flags.ordinal)
     if flags.event is not None:
@@ -382,41 +414,28 @@ def _features(
     """The columns of X: all but the target's, the weight, row names and those dropped."""
     from glasskern.tables.frames import as_list
 
-    dropped = {file.find(name, "--drop") for name in flags.drop or ()}
     targets = {column.name: role for role, column in target.roles.items()} if target else {}
-    offsets = arguments.get("exposure"), arguments.get("offset")
-    for name, role in targets.items():
-        if name in dropped:
-            raise ValueError(f"--drop names the {role}, {name!r}.")
-        if name in offsets and len(targets) > 1:
-            raise ValueError(f"--set names the {role}, {name!r}, which is never a model's column.")
+    # For each column that X will lack, what a message says that it is.
+    left_out = {name: f"the {role}" for name, role in targets.items()}
     if file.has_row_names:
-        dropped.add(file.cells.columns[0])
-    if flags.weight is not None:
-        weight = file.find(flags.weight, "--weight")
-        if weight in targets:
-            raise ValueError(f"--weight names the {targets[weight]}, {weight!r}.")
-        if weight not in offsets:
-            dropped.add(weight)
-    taken = {*targets, *dropped}
-    names = [name for name in file.cells.columns if name not in taken]
-    for column in as_list(arguments.get("series")):
-        if isinstance(column, str) and column in taken:
-            raise ValueError(
-                f"The series, {column!r}, cannot also be the target, the weight or be dropped."
-            )
-    roles = [("groups", each, "the weight") for each in as_list(arguments.get("groups"))]
-    for role, column, others in (*roles, ("time", arguments.get("time"), "the weight, the groups")):
-        if isinstance(column, str):
-            if column in taken:
-                raise ValueError(
-                    f"The {role}, {column!r}, cannot also be the target, {others} or a dropped "
-                    "column."
-                )
-            taken.add(column)
-    for role in ("exposure", "strata"):
-        if isinstance(column := arguments.get(role), str) and column in {*targets, *dropped}:
-            raise ValueError(f"The {role}, {column!r}, cannot also be the target or be dropped.")
+        left_out.setdefault(file.cells.columns[0], "the row names")
+    for flag, given, use in (
+        ("--drop", flags.drop, "dropped"),
+        ("--weight", flags.weight, "the weight"),
+    ):
+        for name in (file.find(each, flag) for each in as_list(given)):
+            if name in targets:
+                raise ValueError(f"{flag} names the {targets[name]}, {name!r}.")
+            # An exposure or an offset may weigh the rows too, and the model still reads it.
+            if flag == "--drop" or name not in (arguments.get("exposure"), arguments.get("offset")):
+                left_out.setdefault(name, use)
+    for role in models.ROLES:
+        for name in as_list(arguments.get(role)):
+            if isinstance(name, str) and name in left_out:
+                raise ValueError(f"The {role}, {name!r}, cannot also be {left_out[name]}.")
+    if (time := arguments.get("time")) in as_list(arguments.get("groups")):
+        raise ValueError(f"The time, {time!r}, cannot also be the groups.")
+    names = [name for name in file.cells.columns if name not in left_out]
     if "Unnamed: 0" in names:
         note("Warning: The first column has no name. If it numbers the rows, --drop 'Unnamed: 0'.")
     return names

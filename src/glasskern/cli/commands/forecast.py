@@ -38,13 +38,18 @@ def run(
     *,
     options: FileOptions,
 ) -> None:
-    """Forecast the steps after each series' last date, with a prediction interval."""
+    """Forecast the next steps of each series.
+
+    Each goes on from its own last date in training. A regression gets prediction, and its
+    prediction interval as lower and upper; a classifier gets its likeliest class and each class's
+    probability. DATA is needed only if the model reads a column that changed within a series.
+    """
     from glasskern.cli.reading.future import past_and_future
-    from glasskern.cli.writing.table import with_whole_labels, write_table
+    from glasskern.cli.writing.table import with_whole_labels, write_result
+    from glasskern.estimators.base import fitted_record
     from glasskern.model.reading.future import timeline_of
 
-    if data is None and options != FileOptions():
-        raise ValueError("Flags such as --sep and --na say how to read DATA, and none is given.")
+    flags.check_has_data(data, options)
     check_table_output(out, [path, data])
     check_outputs({"--out": out, "--plot": plot}, [path, data])
     if plot and plot.suffix.lower() not in _PICTURES:
@@ -55,7 +60,7 @@ def run(
             f"A {type(model).__name__} has no time to forecast along. Fit --model additive, "
             "quantiles or heteroscedastic with --time."
         )
-    record = model._fitted
+    record: Any = fitted_record(model)
     timeline_of(record)  # Refuses a model without one, before any rows are read.
     if record.classes and (plot or level is not None):
         raise ValueError("--level and --plot are for a regression. A classifier has no interval.")
@@ -68,8 +73,6 @@ def run(
         from glasskern.reporting.forecast import write_forecast
 
         write_forecast(plot, record, found, past, steps, asked["level"])
-    write_table(found, out)
-    if out:
-        note(f"Wrote {counted(len(found), 'row')} to {out}.")
+    write_result(found, out)
     if plot:
         note(f"Picture: {plot}")

@@ -13,13 +13,17 @@ EXAMPLES = ["impute density.json loans.csv --out filled.csv"]
 
 
 def run(path: Model, data: Data, out: TableOut = None, *, options: FileOptions) -> None:
-    """Copy a table, with missing values filled from a density, given the rest of the row."""
+    """Copy a table, with its missing values filled from a density.
+
+    Each is the likeliest level or the mean number, given the rest of its row. Only the model's
+    columns are filled.
+    """
     import pandas as pd
 
     from glasskern.cli.reading.files import conformed, open_files
     from glasskern.cli.reading.remembered_flags import all_flags, with_remembered_flags
     from glasskern.cli.writing.filled_cells import among_written
-    from glasskern.cli.writing.table import with_whole_numbers, write_table
+    from glasskern.cli.writing.table import with_whole_numbers, write_result
     from glasskern.estimators.base import fitted_record
     from glasskern.tables.frames import quote_columns
 
@@ -49,15 +53,13 @@ def run(path: Model, data: Data, out: TableOut = None, *, options: FileOptions) 
             table[name] = with_whole_numbers(values) if cells is None else cells
         elif is_new.any():
             table[name] = values if is_parquet(out) else with_whole_numbers(values)
-    write_table(table, out, is_for_a_model=True)
     if rewritten:
         note(
             f"Warning: New values could not be written like the others in "
             f"{quote_columns(rewritten)}, so all are written plainly there."
         )
     note(f"Filled {counted(count, 'missing value')}.")
-    if out:
-        note(f"Wrote {counted(len(table), 'row')} to {out}.")
+    write_result(table, out, is_for_a_model=True)
 
 
 def _is_missing(cells: Any) -> Any:

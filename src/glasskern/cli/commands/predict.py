@@ -8,7 +8,7 @@ from typer import Option
 
 import glasskern
 from glasskern.cli import flags
-from glasskern.cli.messages import note, working
+from glasskern.cli.messages import working
 from glasskern.cli.writing.paths import check_table_output
 from glasskern.runtime.words import counted
 from glasskern.tables.files.options import FileOptions
@@ -34,7 +34,9 @@ def run(
     ] = None,
     quantiles: Annotated[
         flags.Repeated,
-        Option(metavar="P,P", help="Add quantiles of a regression's outcome, as in 0.5,0.99."),
+        Option(
+            metavar="P,P", help="Add quantiles of an additive regression's outcome, as in 0.5,0.99."
+        ),
     ] = None,
     explain: Annotated[
         bool,
@@ -46,7 +48,10 @@ def run(
     ] = False,
     by_column: Annotated[
         bool,
-        Option("--by-column", help="With --explain, give each column's share, not each term's."),
+        Option(
+            "--by-column",
+            help="With --explain, give each column's share (a Shapley value), not each term's.",
+        ),
     ] = False,
     predictor: flags.Predictor = None,
     times: flags.Times = None,
@@ -56,12 +61,17 @@ def run(
     *,
     options: FileOptions,
 ) -> None:
-    """Predict each row's mean and interval, probability, class, risk, density or rate."""
+    """Predict each row of a table.
+
+    The column prediction holds a regression's mean or a quantile model's median, the probability of
+    the positive class, the likeliest of more classes, the cumulative hazard at the horizon, or a
+    density or a rate. Columns are matched by name.
+    """
     import pandas as pd
 
     from glasskern.cli.reading.files import rows_to_predict
     from glasskern.cli.reading.lifetimes import parse_times
-    from glasskern.cli.writing.table import with_kept, write_table
+    from glasskern.cli.writing.table import with_kept, write_result
     from glasskern.estimators.base import fitted_record, outputs_of
     from glasskern.model.reading.effects import free_heading, term_heading
     from glasskern.model.reading.lifetimes import with_times
@@ -75,21 +85,19 @@ def run(
         )
     if by_column and not explain:
         raise ValueError("--by-column says how --explain splits a prediction. Give that too.")
-    part = flags.explained_predictor(predictor, explain)
-    if explain and (prediction := fitted_record(model).as_prediction()):
-        flags.check_predictor(prediction, predictor)
-    elif predictor is not None:
-        raise ValueError("--predictor is not for a density.")
+    record = fitted_record(model)
+    is_density = record.kind in ("density", "table density")
+    part = flags.explained_predictor(record, predictor, explain)
+    if is_density and (by_column or predictor is not None):
+        raise ValueError("--by-column and --predictor are for a sum of terms, not for a density.")
     levels = _levels(model, interval, quantiles or [])
     flags.check_adverse_has_reasons(adverse, reasons)
     if reasons:
         _check_gives_reasons(model, adverse)
     if asked := parse_times(times, model):
-        model._adopt(with_times(fitted_record(model), asked))
-    record = fitted_record(model)
+        model._adopt(with_times(record, asked))
     X, kept = rows_to_predict(data, options, record, keep or ())
 
-    is_density = record.kind in ("density", "table density")
     with working(f"Predicting {counted(len(X), 'row')}"):
         outputs = outputs_of(model, X)
         if levels:
@@ -103,9 +111,7 @@ def run(
         by = "column" if by_column else "term"
         for term, effects in model.explain(X, by=by, predictor=part).items():
             columns[free_heading(term_heading(term), columns.__contains__)] = effects
-    write_table(pd.DataFrame(columns, index=X.index), out)
-    if out:
-        note(f"Wrote {counted(len(X), 'row')} to {out}.")
+    write_result(pd.DataFrame(columns, index=X.index), out)
 
 
 def _levels(model: Any, interval: float | None, quantiles: list[str]) -> dict[str, float]:

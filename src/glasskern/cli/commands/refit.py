@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import glasskern
-from glasskern.cli.flags import Model, Weight
+from glasskern.cli.flags import FitWeight, Model
 from glasskern.cli.messages import say, say_table, working
 from glasskern.cli.writing.paths import check_outputs
 from glasskern.runtime.words import counted
@@ -19,14 +19,18 @@ def run(
     path: Model,
     data: Annotated[Path, Argument(metavar="DATA", help="The new rows, with their target.")],
     out: Annotated[Path, Option(metavar="FILE", help="The new model file.")],
-    weight: Weight = None,
+    weight: FitWeight = None,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="An HTML report of the new model against the old.")
     ] = None,
     *,
     options: FileOptions,
 ) -> None:
-    """Fit a model's coefficients to new rows, and keep its terms, bands and edits."""
+    """Give a model new coefficients, and keep all else.
+
+    Its terms, bins, merged levels, shapes and edits stay. It prints how far each term and each
+    prediction moved.
+    """
     from glasskern.cli.fitting import summary
     from glasskern.cli.reading.files import rows_to_refit
     from glasskern.editing.refit import refittable_record

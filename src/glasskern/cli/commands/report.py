@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import glasskern
-from glasskern.cli.flags import Checks, Model
+from glasskern.cli.flags import Checks, Model, check_has_data
 from glasskern.cli.messages import say
 from glasskern.cli.writing.paths import check_outputs
 from glasskern.tables.files.options import FileOptions
@@ -33,8 +33,7 @@ def run(
     from glasskern.cli.reading.held_out import checked_rows, validated
     from glasskern.estimators.base import fitted_record
 
-    if data is None and options != FileOptions():
-        raise ValueError("Flags such as --sep and --na say how to read DATA, and none is given.")
+    check_has_data(data, options)
     if data is None and checks != Checks():
         raise ValueError("Flags such as --cv and --by say how to score on DATA, and none is given.")
     check_outputs({"--out": out}, [path, data, *map(Path, checks.against or ())])

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import glasskern
 from glasskern.cli.flags import Keep, Model, Repeated, TableOut
-from glasskern.cli.messages import note, working
+from glasskern.cli.messages import working
 from glasskern.cli.writing.paths import check_table_output, is_parquet
 from glasskern.runtime.words import counted
 from glasskern.tables.files.options import FileOptions
@@ -30,7 +30,7 @@ def run(
             "-n",
             metavar="N",
             min=1,
-            help="How many rows of a density, or outcomes for each row of DATA.",
+            help="How many rows of a density, or outcomes for each row of DATA (by default 1).",
         ),
     ] = None,
     seed: Annotated[
@@ -38,17 +38,25 @@ def run(
     ] = None,
     given: Annotated[
         Repeated,
-        Option(metavar="COL=VALUE", help="Fix a column; COL= makes it missing. May be repeated."),
+        Option(
+            metavar="COL=VALUE",
+            help="Fix a density's column; COL= makes it missing. May be repeated.",
+        ),
     ] = None,
     keep: Keep = None,
     out: TableOut = None,
     *,
     options: FileOptions,
 ) -> None:
-    """Draw rows from a density or an intensity, or simulate a regression's outcomes."""
-    from glasskern.cli.writing.table import write_table
+    """Draw rows from a density, or a regression's outcomes.
 
-    check_table_output(out, [path, data] if data else [path])
+    An intensity gives one realisation, with a random number of events. An additive regression gives
+    the columns draw_1, draw_2 and so on. The rows of one column share their coefficients, so its
+    sum is a draw of the total.
+    """
+    from glasskern.cli.writing.table import write_result
+
+    check_table_output(out, [path, data])
     model = glasskern.load(path)
     if not hasattr(model, "sample"):
         raise ValueError(
@@ -69,9 +77,7 @@ def run(
         )
     else:
         table = _rows(model, n, seed, given, is_text=not is_parquet(out))
-    write_table(table, out, is_for_a_model=data is None)
-    if out:
-        note(f"Wrote {counted(len(table), 'row')} to {out}.")
+    write_result(table, out, is_for_a_model=data is None)
 
 
 def _outcomes(

@@ -35,7 +35,11 @@ def run(
     *,
     options: FileOptions,
 ) -> None:
-    """Score a model on new rows or by cross-validation, with confidence intervals."""
+    """Score a model on new rows, or by cross-validation.
+
+    Each score has a confidence interval, and stands beside that of a constant prediction. The
+    target must have the name that it had in the fit.
+    """
     from glasskern.cli.fitting import scores
     from glasskern.cli.reading.held_out import checked_rows, validated
     from glasskern.cli.writing.table import write_table

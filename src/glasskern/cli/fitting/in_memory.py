@@ -46,10 +46,8 @@ class InMemory:
     ) -> tuple[Rows, Rows | None]:
         """Fit the model, and print how its columns were read. Return its rows and any test rows."""
         file, test = self.file, self._test
-        declared: Any = arguments.get("categorical")
-        listed = declared if isinstance(declared, list) else [declared]
-        categories: list[Any] = [*listed, *as_list(arguments.get("groups"))]
-        categories += as_list(arguments.get("series"))
+        declaring = ("categorical", "groups", "series")
+        categories = [name for each in declaring for name in as_list(arguments.get(each))]
         with working(f"Reading the columns of {file.path}"):
             X = file.infer(features, categories)
         if hasattr(model, "impute") and file.written:  # A density's samples get these types.

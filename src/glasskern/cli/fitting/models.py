@@ -1,6 +1,6 @@
 """From `--model` and `--set` to an estimator. A new model is an entry in `ESTIMATORS`.
 
-`--help` lists the models, so this module imports no estimator until one is asked for.
+`--help` loads this module, so it imports no estimator until one is asked for.
 """
 
 import json
@@ -26,7 +26,8 @@ ESTIMATORS = {
     "density": {"no target": "PSDDensity"},
     "intensity": {"no target": "PSDIntensity"},
 }
-NAMES = ", ".join(ESTIMATORS)
+ROLES = ("exposure", "offset", "groups", "time", "series", "strata")
+"""The arguments that give columns of X a role."""
 _KERNELS = {"eklr": "expected", "klr": "tangent"}
 
 
@@ -84,7 +85,7 @@ def with_names(arguments: Mapping[str, Any], columns: Collection[str]) -> dict[s
             return [named(item) for item in value]
         return str(value) if type(value) is int and str(value) in columns else value
 
-    naming = {"categorical", "exposure", "offset", "groups", "time", "series", "strata"}
+    naming = {"categorical", *ROLES}
     if isinstance(arguments.get("interactions"), list):  # A bare number of them is a count.
         naming.add("interactions")
     return {name: named(value) if name in naming else value for name, value in arguments.items()}

@@ -44,10 +44,8 @@ def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | 
     except NoFold as error:
         note(f"Warning: {error} Give --test for a score.")
         return None
-    if (
-        not (fold.start or is_dask(rows.X) or record.kind == "intensity")
-        and len(rows.X) < _FEW_ROWS
-    ):
+    takes_one_fold = fold.start or is_dask(rows.X) or record.kind == "intensity"
+    if not takes_one_fold and len(rows.X) < _FEW_ROWS:
         try:
             with _without_warnings():
                 say_scores(test := validated(model, rows, cv=_FOLDS))
@@ -76,13 +74,17 @@ def of_further_fits(model: Any, target: Target | None, rows: Rows) -> HeldOut | 
             return None
         say_scores(test)
     if fold.start:
-        ours, theirs = (calendar_features(each._fitted).values() for each in (model, twin))
-        for name in sorted({cycle.name for cycle in ours} - {cycle.name for cycle in theirs}):
+        for name in sorted(_cycles(model) - _cycles(twin)):
             note(
                 f"Warning: The earlier rows are too few for the cycle {name!r}, so the scores are "
                 "of a model without it."
             )
     return test
+
+
+def _cycles(model: Any) -> set[str]:
+    record: Any = fitted_record(model)
+    return {cycle.name for cycle in calendar_features(record).values()}
 
 
 def write_report(

@@ -1,4 +1,4 @@
-"""What `fit` and `discretize` tell about a table and a model."""
+"""What `fit`, `discretize` and `refit` tell about a table and a model."""
 
 import shlex
 from pathlib import Path
@@ -32,12 +32,10 @@ from glasskern.validation.folds import Rows
 from glasskern.validation.held_out import HeldOut
 from glasskern.validation.scorers import scorer_of
 
-_TOP_TERMS = 10
-_TOP_EVENTS = 5
+# So many of each keep the summary to about a screen. The report has them all.
+_TOP_TERMS, _TOP_EVENTS, _LEVELS_SHOWN, _CLASSES_SHOWN = 10, 5, 4, 10
 # The steps of the suggested forecast: a year of months.
 _STEPS = 12
-_LEVELS_SHOWN = 4
-_CLASSES_SHOWN = 10
 # The mean's terms need a name only beside a hurdle.
 _PREDICTORS = {
     "mean": " of the log size, if it is not 0",
@@ -104,7 +102,7 @@ def say_advice(held_out: HeldOut) -> None:
         say(f"{flags or '--model quantiles'} would clearly fit those rows better: {advice.reason}.")
 
 
-def say_bands(model: Any) -> None:
+def say_bins(model: Any) -> None:
     record: Any = fitted_record(model)
     lines = []
     for term in record.predictors[0].terms:
@@ -233,16 +231,14 @@ def _trend(record: Any) -> str:
 
 
 def _say_lifetimes(model: Any, target: LifetimeTarget, y: Any) -> None:
-    event, record = target.event.name, model._fitted
+    record: Any = fitted_record(model)
+    event = target.event.name
     if record.causes:
-        counts = (
-            None if y is None else np.bincount(cause_numbers(y[event], record.causes).astype(int))
-        )
-        shown = [
-            repr(c) + ("" if counts is None else f" in {counts[k]:,}")
-            for k, c in enumerate(record.causes, 1)
-        ]
-        whole = "" if y is None else f" of {counted(len(y), 'row')}"
+        shown, whole = [repr(cause) for cause in record.causes], ""
+        if y is not None:
+            numbers = cause_numbers(y[event], record.causes)
+            shown = [f"{cause} in {np.sum(numbers == k):,}" for k, cause in enumerate(shown, 1)]
+            whole = f" of {counted(len(y), 'row')}"
         say(f"Causes in {event!r}: {', '.join(shown)}{whole}")
     else:
         count = "" if y is None else f", in {int(y[event].sum()):,} of {counted(len(y), 'row')}"

@@ -115,8 +115,8 @@ def survey(schema: Schema, X: Any) -> Sums:
 
 
 def about_columns(schema: Schema, counts: Sums, arguments: Mapping[str, Any]) -> Iterator[str]:
-    roles = (arguments.get("exposure"), arguments.get("offset"), *as_list(arguments.get("groups")))
-    roles += tuple(as_list(arguments.get("series")))
+    naming = ("exposure", "offset", "groups", "series")
+    roles = [name for each in naming for name in as_list(arguments.get(each))]
     rows = counts["rows"]
     ids = [n for n in schema.names if counts["id", n] > rows / 2 and n not in roles]
     pooled = [

@@ -27,13 +27,16 @@ def checked_rows(
 ) -> tuple[Rows, dict[str, Any]]:
     """The rows, with every column that the flags need; and the arguments of `validate`."""
     record = fitted_record(model)
-    asked: dict[str, Any] = {"cv": flags.cv, "cause": flags.cause}
-    asked["times"] = parse_times(flags.times, model)
-    asked["level"] = 0.95 if flags.level is None else checked_level(flags.level)
+    asked: dict[str, Any] = {
+        "cv": flags.cv,
+        "cause": flags.cause,
+        "times": parse_times(flags.times, model),
+        "level": checked_level(flags.level, default=0.95),
+    }
     if flags.cause is not None:
-        if not getattr(record, "causes", ()):
+        if not (causes := getattr(record, "causes", ())):
             raise ValueError("--cause is for a model that was fitted with --competing.")
-        place_among(getattr(record, "causes", ()), flags.cause, "--cause")
+        place_among(causes, flags.cause, "--cause")
     if flags.cv and record.is_weighted and flags.weight is None:
         raise ValueError("This model was fitted with weights, so --cv needs --weight.")
     (file,) = open_files([data], options, record)
@@ -64,12 +67,15 @@ def _challenger(
     given: list[str], file: TableFile, options: FileOptions, index: Any
 ) -> tuple[Any, Any]:
     """A model and the columns that it reads; or the predictions in some columns, and no more."""
-    if len(given) == 1 and given[0] not in file.cells and Path(given[0]).is_file():
+    if any(each not in file.cells and Path(each).is_file() for each in given):
+        if len(given) > 1:
+            raise ValueError("--against takes one model file, or else only columns.")
         record = fitted_record(model := glasskern.load(given[0]))
         return model, conformed(with_remembered_flags(file, options, record.schema), record)
-    names = [file.find(name, "--against, unless it names a model file,") for name in given]
-    columns = [Column(name, "number") for name in names]
-    found = file.cells[[]].assign(
-        **{n: c.encode(file.column(n, c)) for n, c in zip(names, columns, strict=True)}
-    )
-    return found.loc[index].to_numpy().squeeze(axis=1 if len(names) == 1 else ()), found[[]]
+    predictions = file.cells[[]].copy()
+    for each in given:
+        name = file.find(each, "--against, unless it names a model file,")
+        column = Column(name, "number")
+        predictions[name] = column.encode(file.column(name, column))
+    matrix = predictions.loc[index].to_numpy()
+    return matrix[:, 0] if len(given) == 1 else matrix, file.cells[[]]

@@ -16,6 +16,7 @@ from glasskern.estimators.base import fitted_record
 from glasskern.model.reading.outcomes import has_outcomes
 from glasskern.model.reading.regression import outcome_of
 from glasskern.runtime.values import Floats
+from glasskern.runtime.words import counted
 from glasskern.tables.frames import quote_columns
 
 # How a cell starts that a spreadsheet would run, unless it is only a number with its sign.
@@ -54,6 +55,13 @@ def with_kept(kept: dict[str, Any], outputs: dict[str, Any], data: Path) -> dict
     if twice := next((name for name in kept if name in outputs), None):
         raise ValueError(f"--keep {twice} has the name of an output column. Rename it in {data}.")
     return kept | outputs
+
+
+def write_result(frame: Any, path: Path | None, *, is_for_a_model: bool = False) -> None:
+    """A command's one table, and a line on where it went."""
+    write_table(frame, path, is_for_a_model=is_for_a_model)
+    if path:
+        note(f"Wrote {counted(len(frame), 'row')} to {path}.")
 
 
 def write_table(frame: Any, path: Path | None, *, is_for_a_model: bool = False) -> None:
