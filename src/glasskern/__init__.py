@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from glasskern.estimators.saturnn import KernelLogisticClassifier, SaturnnClassifier
     from glasskern.estimators.survival import AdditiveSurvival
     from glasskern.export.excel.workbook import to_excel
-    from glasskern.export.onnx.model import to_onnx
+    from glasskern.export.onnx import to_onnx
     from glasskern.export.sql.query import to_sql
     from glasskern.model.certificate import Certificate
     from glasskern.psd.solver.general import PSDSolution, fit_psd
@@ -74,7 +74,7 @@ _MODULES = {
     "editing.edit": ("edit",),
     "editing.refit": ("refit",),
     "export.excel.workbook": ("to_excel",),
-    "export.onnx.model": ("to_onnx",),
+    "export.onnx": ("to_onnx",),
     "export.sql.query": ("to_sql",),
     "storage.model_file": ("load", "save"),
     "validation.backtest": ("backtest",),

@@ -16,7 +16,8 @@ from glasskern.rows.given import given_rows
 from glasskern.rows.inference import numbers_only_schema
 from glasskern.rows.target_kinds import Lifetimes
 from glasskern.rows.training import TrainingSet
-from glasskern.tables.lifetimes import LifetimeColumns, lifetime_frame
+from glasskern.tables.causes import MOST_CAUSES
+from glasskern.tables.lifetimes import LifetimeColumns, LifetimeSurvey, lifetime_frame
 from glasskern.tables.spans import read_times
 
 T, E, S = [5.0, 0, 3, 3, 8, 2], [1, 1, 0, 1, 0, 0], [1.0, 0, 3, 0, 2, 0]
@@ -174,3 +175,9 @@ def test_times():
     for bad in (365, "365", ["1 day", 2], "-1 days", pd.NaT, np.timedelta64("NaT", "s")):
         with pytest.raises(ValueError, match=r"^times "):
             read_times(bad, True, "times")
+
+
+def test_the_most_causes_that_a_fit_takes_get_the_advice_of_competing():
+    y = pd.DataFrame({"t": 2.5, "e": range(MOST_CAUSES + 1)})
+    with pytest.raises(ValueError, match="give competing=True"):
+        LifetimeSurvey.of(y).columns()

@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from glasskern.export.graph import Node
+from glasskern.export.graph import Node, as_node
 from glasskern.functions.grids import function_on
 from glasskern.functions.laws.continuous import PRECISIONS, WarpedNormal
 from glasskern.functions.laws.counts import NO_EXCESS
@@ -64,10 +64,10 @@ def with_interval(record: Record, rows: Computation[Node], level: float) -> dict
             "interval is for AdditiveRegressor. The export of a quantile model has its quantiles "
             "without it, and that of a variance model its std."
         )
-    refuse_edited(record := cast(PredictionRecord, record))
+    record = cast(PredictionRecord, record)
+    refuse_edited(record)
     outcome, dispersions = outcome_of(record), mean_head(record).dispersions(rows)
-    least = rows.ops.total(outcome.least_dispersion, [])
-    own = {"dispersion": rows.ops.maximum([dispersions, least])}
+    own = {"dispersion": _at_least(dispersions, outcome.least_dispersion)}
     if outcome.law == "normal":
         return _bounds(record, rows, level) | (own if _series_ratios(record) else {})
     if errors := _trend_errors(rows):
@@ -76,7 +76,8 @@ def with_interval(record: Record, rows: Computation[Node], level: float) -> dict
         found = _parameters(record, rows)
     warn(
         f"The quantiles of this outcome, which is {_law(record)}, have no closed form. In place of "
-        f"lower and upper, the export gives {', '.join(found)}.{f' {_TREND_ERROR}' * bool(errors)}"
+        f"lower and upper, the export gives {', '.join(found)}."
+        + (f" {_TREND_ERROR}" if errors else "")
     )
     return found
 
@@ -163,7 +164,7 @@ def _variance(record: PredictionRecord) -> str:
 def _exposure(record: PredictionRecord, rows: Computation[Node]) -> Node:
     """That by which the law's mean is multiplied."""
     if record.head.exposure is None or has_hurdle(record):
-        return rows.ops.total(1.0, [])
+        return as_node(1)
     return rows.feature(record.head.exposure)
 
 
@@ -177,6 +178,10 @@ def _bounds(record: PredictionRecord, rows: Computation[Node], level: float) -> 
     low, high = standard.quantile(np.array([1 - level, 1 + level]) / 2)
     mean = head.mean_at(rows, rows.predictor(LINEAR))
     return {"lower": mean + deviation * low, "upper": mean + deviation * high}
+
+
+def _at_least(value: Node, least: float) -> Node:
+    return Node("at least", (value,), float(least))
 
 
 def _sum_of_squares(rows: Computation[Node], values: list[Node]) -> Node:
@@ -212,10 +217,6 @@ def _parameters(record: PredictionRecord, rows: Computation[Node]) -> dict[str, 
         head.at_exposure(rows, LINEAR) if isinstance(head, HurdleHead) else rows.predictor(LINEAR)
     )
     rate, dispersion = head.rate_at(ops, linear), head.dispersions(rows)
-
-    def at_least(value: Node, least: float) -> Node:
-        return ops.maximum([value, ops.total(least, [])])
-
     if outcome.law == "positive counts":  # Its own parameters are the roots of equations.
         return {"positive_mean": rate} | ({} if outcome.is_varying else {"dispersion": dispersion})
     if outcome.law in ("gamma", "tweedie"):
@@ -226,7 +227,7 @@ def _parameters(record: PredictionRecord, rows: Computation[Node]) -> dict[str, 
             return {"gamma_shape": shape, "gamma_scale": scale}
         return {
             "poisson_mean": shape / (2 - q),
-            "gamma_shape": ops.total((2 - q) / (q - 1), []),
+            "gamma_shape": as_node((2 - q) / (q - 1)),
             "gamma_scale": scale * (q - 1),
         }
     if outcome.law == "counts":
@@ -234,13 +235,13 @@ def _parameters(record: PredictionRecord, rows: Computation[Node]) -> dict[str, 
         if _is_plain(record):
             return {"poisson_mean": mean}
         excess = dispersion - 1.0 if outcome.variance == "power" else dispersion * mean
-        excess = at_least(excess, NO_EXCESS)
+        excess = _at_least(excess, NO_EXCESS)
         return {"nbinom_size": mean / excess, "nbinom_probability": 1.0 / (excess + 1.0)}
     if outcome.law == "shares":
         precision = exposure / dispersion - 1.0
     elif _is_plain(record):
         return {"binomial_probability": rate}
     else:
-        precision = (outcome.trials - 1) / at_least(dispersion - 1.0, NO_EXCESS) - 1.0
-    precision = at_least(precision, PRECISIONS[0])
+        precision = (outcome.trials - 1) / _at_least(dispersion - 1.0, NO_EXCESS) - 1.0
+    precision = _at_least(precision, PRECISIONS[0])
     return {"beta_a": precision * rate, "beta_b": precision * head.rate_at(ops, -linear)}

@@ -10,6 +10,7 @@ from glasskern.functions.grids import Grid
 from glasskern.model.record import PredictionRecord
 from glasskern.model.terms import Term
 from glasskern.runtime.values import Floats, replace
+from glasskern.tables.cells import label
 from glasskern.tables.dates import as_moments
 
 # So many take 4 MB of a page, and under a minute to write as a workbook.
@@ -53,7 +54,7 @@ class Recent(NamedTuple):
         assert self.record.time is not None
         zone = self.record.schema.columns[self.record.time].local_zone
         (moment,) = as_moments(np.array([self.first]), zone).tz_localize(None)
-        return str(moment).removesuffix(" 00:00:00")
+        return label(moment)
 
 
 def _knots(axes: tuple[Axis, ...]) -> Floats:

@@ -6,6 +6,7 @@ from numpy import uint64
 from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 
+# A block stays in the fastest cache through all the steps of its search.
 _BLOCK_ROWS = 512
 _LARGEST = float(np.finfo(float).max)
 

@@ -82,8 +82,6 @@ class Batches(ABC, Generic[Item]):
 
     def changed(self: "Batches[Batch]", change: Callable[[Batch], Batch]) -> "Batches[Batch]":
         """As `map`, but a table in memory is changed as one whole, and stays one."""
-        if isinstance(self, LocalBatches):
-            return LocalBatches.of(change(self.whole), self.n_jobs)
         return self.map(change)
 
     @abstractmethod
@@ -111,8 +109,6 @@ class Batches(ABC, Generic[Item]):
 
     def gathered(self: "Batches[Batch]") -> Batch:
         """All the rows, brought together in this process."""
-        if isinstance(self, LocalBatches) and (self.source or len(self.items) == 1):
-            return self.whole
         parts = self.in_order().total(_listed)
         fields = [name for name, values in vars(parts[0]).items() if values is not None]
         return Batch(**{n: np.concatenate([vars(each)[n] for each in parts]) for n in fields})
@@ -139,6 +135,12 @@ class LocalBatches(Batches[Item]):
 
     def map(self, function: Callable[[Item], Result]) -> "LocalBatches[Result]":
         return LocalBatches(list(map_in_order(function, self.items, self.n_jobs)), self.n_jobs)
+
+    def changed(self, change: Callable[[Batch], Batch]) -> "LocalBatches[Batch]":
+        return LocalBatches.of(change(self.whole), self.n_jobs)
+
+    def gathered(self: "LocalBatches[Any]") -> Batch:
+        return self.whole if self.source or len(self.items) == 1 else super().gathered()
 
     def total(self, function: Callable[[Item], Result]) -> Result:
         results: Any = map_in_order(function, self.items, self.n_jobs)

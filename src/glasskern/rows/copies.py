@@ -220,7 +220,7 @@ def _target_hashes(batch: Batch) -> Ints:
 
 @compiled
 def _add_columns(X: Floats, hashes: Ints) -> None:
-    """Each value is stirred in as in SplitMix64 (Steele, Lea and Flood, 2014).
+    """Each value is stirred in as by `runtime.splitmix`, which a cached loop may not call.
 
     All NaNs are one value, and so are 0 and −0.
     """

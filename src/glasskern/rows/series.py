@@ -34,12 +34,8 @@ def find_series(
     """The fewest of these columns that make repeated dates all but distinct. Fractions don't."""
     if not candidates:
         return ()
-    rows = np.empty((0, 0))
-    share = min(_GATHERED_ROWS / n_rows, 1)
-    while not len(rows) and share < 8:  # A sample of a few crowded dates may hold none.
-        rows = np.vstack(batches.total(partial(_on_some_dates, [time, *candidates], share)))
-        share *= 8
-    is_whole = ~(rows[:, 1:] != np.floor(rows[:, 1:])).any(axis=0, where=~np.isnan(rows[:, 1:]))
+    rows = _sampled_by_date(batches, [time, *candidates], min(_GATHERED_ROWS / n_rows, 1))
+    is_whole = (np.nan_to_num(rows[:, 1:]) % 1 == 0).all(axis=0)
     candidates, rows = list(compress(candidates, is_whole)), rows[:, np.r_[True, is_whole]]
     dates, *codes = (pd.factorize(each, use_na_sentinel=False)[0] for each in rows.T)
     few = _FEW_REPEATS * len(dates)
@@ -59,6 +55,12 @@ def find_series(
     return tuple(candidates[k] for k in min(found)[2]) if found else ()
 
 
+def _sampled_by_date(batches: Batches[Batch], places: list[int], share: float) -> Floats:
+    """A share of a few crowded dates may hold none of them, and is then raised."""
+    rows = np.vstack(batches.total(partial(_on_some_dates, places, share)))
+    return rows if len(rows) or share >= 1 else _sampled_by_date(batches, places, 8 * share)
+
+
 def _on_some_dates(places: list[int], share: float, batch: Batch) -> list[Floats]:
     """All the rows of a share of the dates, which are the same in every batch."""
     dates = batch.X[:, places[0]]
@@ -76,10 +78,12 @@ def _joined(codes: Sequence[Ints]) -> Ints:
 
 
 def _repeats(codes: Ints) -> int:
+    """The entries that repeat an earlier one, of codes from 0 up that skip none."""
     return len(codes) - int(codes.max()) - 1
 
 
 def _pairs(codes: Ints) -> float:
+    """The pairs of equal entries."""
     counts = np.bincount(codes).astype(float)
     return float(counts @ (counts - 1) / 2)
 

@@ -22,7 +22,7 @@ from glasskern.runtime.values import Value
 from glasskern.runtime.writing import FilePath, replacing
 from glasskern.storage.arrays import from_json, store_array
 from glasskern.storage.v1 import from_version_1
-from glasskern.storage.v2 import from_version_2, later_arguments, with_outcome
+from glasskern.storage.v2 import from_version_2, later_arguments
 
 FORMAT = "glasskern-model"
 VERSION = 3
@@ -142,7 +142,6 @@ def _rebuilt(content: Any, version: int) -> Any:
         content = content | {"record": from_version_1(content["record"], content["estimator"])}
     saved: SavedModel = from_json(content, SavedModel)
     record = from_version_2(saved.record) if version == 2 else saved.record
-    record = with_outcome(record) if version <= 2 else record
     if saved.estimator not in ESTIMATORS:
         raise ValueError(f"there is no estimator {saved.estimator!r}")
     arguments = {name: restore(value) for name, value in saved.arguments.items()}

@@ -14,14 +14,11 @@ import numpy as np
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.model.record import DensityRecord, PredictionRecord, Record
-from glasskern.model.summaries import (
-    ColumnSummary,
-    Histogram,
-)
+from glasskern.model.summaries import ColumnSummary, Histogram
 from glasskern.model.terms import Term
 from glasskern.runtime.values import replace
 from glasskern.storage.arrays import from_json, restore_array
-from glasskern.storage.v2 import with_bins
+from glasskern.storage.v2 import with_bins, with_outcome
 from glasskern.tables.narrow_floats import rounded_code
 from glasskern.tables.schema import Column
 
@@ -58,7 +55,8 @@ def from_version_1(stored: Json, estimator: str) -> Record:
     record = replace(record, schema=replace(record.schema, columns=columns), summaries=summaries)
     # These summaries come from the terms' weights, which were times any exposure.
     model = record.as_prediction()
-    return with_bins(record, by_exposure=model is not None and model.head.exposure is not None)
+    by_exposure = model is not None and model.head.exposure is not None
+    return with_outcome(with_bins(record, by_exposure))
 
 
 def _additive(

@@ -26,7 +26,7 @@ def later_arguments(estimator: str, arguments: Mapping[str, Any]) -> dict[str, A
 
 def from_version_2(record: Record) -> Record:
     """Such a file may lack drift's bins, and kept a column whose last term edits had dropped."""
-    record = with_bins(record)
+    record = with_outcome(with_bins(record))
     if not (isinstance(record, PredictionRecord) and record.is_edited):
         return record
     for j in reversed(range(len(record.schema.columns))):

@@ -42,7 +42,7 @@ def read_causes(codes: Collection[str], name: str) -> tuple[Label, ...]:
             f"The event {name!r} holds more than {MOST_CAUSES} causes. {_CODING} Join the rare "
             "ones; or are duration and event swapped?"
         )
-    if odd := [each for each in causes if each[0] in "-.0123456789" and _is_fraction(each)]:
+    if odd := list(filter(_is_negative_or_fraction, causes)):
         raise ValueError(f"The event {name!r} holds {odd[0]}, which is no cause. {_CODING}")
     folded = [each.casefold() for each in causes]
     if twins := [each for each in causes if folded.count(each.casefold()) > 1]:
@@ -68,12 +68,12 @@ def _uncensored(codes: Collection[str], name: str) -> str:
     )
 
 
-def _is_fraction(code: str) -> bool:
-    """Or a negative number."""
+def _is_negative_or_fraction(code: str) -> bool:
     try:
-        return float(code) < 0 or float(code) % 1 != 0
+        number = float(code)
     except ValueError:
         return False
+    return not code[0].isalpha() and (number < 0 or number % 1 != 0)  # "nan" is a word.
 
 
 def cause_numbers(cells: Any, causes: Collection[Label]) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import field
 
 from glasskern.runtime.values import Flags, Floats, Ints, Value, is_increasing
-from glasskern.tables.clocks import first_moments
-from glasskern.tables.dates import DAY, FIRST_MONDAY, HOUR, as_moments, as_seconds
+from glasskern.tables.clocks import first_moments, local_times
+from glasskern.tables.dates import DAY, FIRST_MONDAY, HOUR
 
 MONTH = 365.2425 / 12 * DAY
 
@@ -119,8 +119,8 @@ class Frequency(Value, frozen=True):
             months, places = np.divmod(_count_of_days(local, self.days) + counts, len(self.days))
             found = _day_of(months.astype("datetime64[M]"), np.array(self.days)[places])
             future = found.astype(np.int64) * _DAY + local % _DAY
-        elif len(times := _whole(self.open_times)):
-            weeks, places = np.divmod(_count_of(local, times) + counts, len(times))
+        elif len(times := _microseconds(self.open_times)):
+            weeks, places = np.divmod(_count_of_times(local, times) + counts, len(times))
             future = _FIRST_MONDAY + weeks * _WEEK + times[places]
         else:
             future = local + round(self.seconds * _SECOND) * counts
@@ -141,12 +141,12 @@ class Frequency(Value, frozen=True):
         return local // step % max(round(12 * MONTH / self.seconds), 1)
 
 
-def _whole(seconds: Floats) -> Ints:
+def _microseconds(seconds: Floats) -> Ints:
     return np.round(seconds * _SECOND).astype(np.int64)
 
 
 def _local(dates: Floats, zone: str | None) -> Ints:
-    return _whole(as_seconds(as_moments(dates, zone).tz_localize(None)) if zone else dates)
+    return _microseconds(local_times(dates, zone) if zone else dates)
 
 
 def _usual(steps: Ints) -> tuple[int, float]:
@@ -233,7 +233,7 @@ def _count_of_days(local: Ints, fixed: tuple[int, ...]) -> Ints:
     return counts
 
 
-def _count_of(local: Ints, times: Ints) -> Ints:
+def _count_of_times(local: Ints, times: Ints) -> Ints:
     """The number of the last open time that is not later, counted from the first Monday."""
     weeks, within = np.divmod(local - _FIRST_MONDAY, _WEEK)
     counts: Ints = weeks * len(times) + np.searchsorted(times, within, "right") - 1
@@ -252,12 +252,12 @@ def _open_times(local: Ints, follows: Flags, step: int) -> Ints:
         skips_weekend = np.diff(days).max(initial=0) > 2 and (days % 7 < 5).all()
         weekdays = _kept_to(days, 7)
         weekdays = weekdays if len(weekdays) else np.arange(5 if skips_weekend else 7)
-        # Counted by the open days, a weekend is no missing stretch.
+        # Counted by the open days, a weekend is no break in the dates.
         by_open_days = np.searchsorted(days, distinct // _DAY) * _DAY + distinct % _DAY
         times = np.add.outer(weekdays * _DAY, _kept_to(by_open_days, _DAY)).ravel()
     if not len(times) or (np.diff(times, append=times[0] + _WEEK) == step).all():
         return times[:0]
-    is_followed = np.mean(np.diff(_count_of(local, times))[follows] == 1) >= _COMMON
+    is_followed = np.mean(np.diff(_count_of_times(local, times))[follows] == 1) >= _COMMON
     return times if is_followed else times[:0]
 
 

@@ -35,8 +35,8 @@ _ROLES = ("duration", "event", "entry")
 _LAYOUT = "y must have two columns, the duration and then the event, and a third for late entry"
 _CODING = "It must be 1 or True where the event happened, and 0 or False where the row is censored."
 
-# Of more distinct codes than this, a message need only know that they are many.
-_MOST_CODES = 10
+# The causes and 0. Of more distinct codes, a message need only know that they are many.
+_MOST_CODES = MOST_CAUSES + 1
 
 
 class LifetimeColumns(Value, frozen=True):

@@ -23,10 +23,11 @@ from glasskern.tables.schema import Column
 from glasskern.tables.spans import read_times
 from glasskern.tables.targets import refuse_rows
 
+_NO_CODES = ("", *MISSING_MARKS)
 _INDICATORS = {
     **dict.fromkeys(["1", "true", "yes"], 1.0),
     **dict.fromkeys(["0", "false", "no"], 0.0),
-    **dict.fromkeys(["", *MISSING_MARKS], np.nan),
+    **dict.fromkeys(_NO_CODES, np.nan),
 }
 _CODING = (
     "It must be 1, true or yes where the event happened, and 0, false or no where the row is "
@@ -85,8 +86,8 @@ class LifetimeTarget(Target):
         places, words = as_labels(cells, "text")
         codes = [label((word or "").strip(), "code") for word in words]
         if self.is_competing:
-            spelled = dict.fromkeys(["", *MISSING_MARKS]) | {"True": "1", "False": CENSORED}
-            return pd.array([spelled.get(code, code) for code in codes], "string")[places]
+            causes = [None if code in _NO_CODES else code for code in codes]
+            return pd.array(causes, "string")[places]
         codes = [code.lower() if code.lower() in _INDICATORS else code for code in codes]
         if not set(codes) <= set(_INDICATORS):
             raise ValueError(f"The event {cells.name!r} {_fault(set(codes))}")
@@ -150,7 +151,7 @@ def parse_times(given: Sequence[str] | None, model: object) -> list[str] | None:
 
 
 def _fault(codes: set[str]) -> str:
-    codes = codes - {"", *MISSING_MARKS}
+    codes = codes.difference(_NO_CODES)
     if codes <= {"1", "2"}:
         return f"is coded 1 and 2. {_CODING} If 2 is the event, subtract 1 from that column."
     if len(codes) > MOST_CAUSES + 1:

@@ -43,7 +43,7 @@ def _sqlite_seconds(moment: str) -> str:
     return f"(STRFTIME('%s', {moment}) + (STRFTIME('%f', {moment}) - STRFTIME('%S', {moment})))"
 
 
-def with_times(number: str, seconds: str) -> dict[Kind, str]:
+def numbers_and_times(number: str, seconds: str) -> dict[Kind, str]:
     shown = seconds.format("CAST({0} AS TIMESTAMP)")
     return {"number": number, "date": shown, "time": seconds, "duration": seconds}
 
@@ -99,7 +99,7 @@ TESTED = {
         chains=True,  # Up to version 3.45, its parser holds only about a dozen nested ones.
     ),
     "duckdb": Dialect(
-        with_times("NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))", "EPOCH({0})"),
+        numbers_and_times("NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))", "EPOCH({0})"),
         instant="CASE TYPEOF({0}) WHEN 'TIMESTAMP WITH TIME ZONE' THEN EPOCH({0}) END",
         text='CAST({0} AS TEXT) COLLATE "binary"',
         digits=_DIGITS,
@@ -107,7 +107,7 @@ TESTED = {
         levels=VALUES_TABLE,
     ),
     "postgres": Dialect(
-        with_times(_POSTGRES_NUMBER, _EPOCH),
+        numbers_and_times(_POSTGRES_NUMBER, _EPOCH),
         instant=f"CASE PG_TYPEOF({{0}}) WHEN CAST('timestamptz' AS REGTYPE) THEN {_EPOCH} END",
         text='CAST({0} AS TEXT) COLLATE "C"',
         padded='CONCAT({0}) COLLATE "C"',

@@ -11,7 +11,7 @@ from typing import Any
 
 from glasskern.export.graph import Node, in_order
 from glasskern.export.sql import entries
-from glasskern.export.sql.dialects import VALUES_TABLE, Dialect, with_times
+from glasskern.export.sql.dialects import VALUES_TABLE, Dialect, numbers_and_times
 from glasskern.export.sql.entries import NATIVE, native
 from glasskern.runtime.extras import import_extra
 from glasskern.runtime.warning import warn
@@ -28,7 +28,7 @@ _WITHOUT_DATES = Dialect(
 )
 PORTABLE = replace(
     _WITHOUT_DATES,
-    numbers={**_WITHOUT_DATES.numbers, **with_times(_NUMBER, "EPOCH({0})")},
+    numbers={**_WITHOUT_DATES.numbers, **numbers_and_times(_NUMBER, "EPOCH({0})")},
     instant=f"CASE WHEN {_SHOWS_OFFSET} THEN EPOCH({{0}}) END",
     entry=entries.text_entry,
 )

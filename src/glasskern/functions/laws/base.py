@@ -1,11 +1,9 @@
 """What every law answers. Its fields are its parameters, with an entry for each row."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 
 from glasskern.runtime.values import Floats, Ints
 
@@ -46,12 +44,6 @@ class Law:
 def variation(mean: Floats, deviation: Floats) -> Floats:
     """The coefficient of variation."""
     return np.clip(deviation / mean, _LEAST_VARIATION, 1 / _LEAST_VARIATION)
-
-
-def root_within(rising: Callable[..., Floats], low: Floats, high: Floats, *args: Floats) -> Floats:
-    """For each entry, the x at which rising(x, *args) is 0; or the nearer end, if there is none."""
-    found = find_root(rising, (low, high), args=args, tolerances={"xatol": 1e-12, "xrtol": 1e-12})
-    return np.where(found.success, found.x, np.where(found.f_bracket[0] > 0, low, high))
 
 
 def poisson_draws(random: np.random.Generator, rates: Floats) -> Floats:

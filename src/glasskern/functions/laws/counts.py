@@ -17,6 +17,8 @@ from glasskern.runtime.values import Floats
 NO_EXCESS = 1e-7
 # A truncated law's a is sought from this to its inverse: from Poisson's to the logarithmic series.
 _EDGE = 1e-9
+# It stands in for a = 0. The general formulas then give Poisson's law, and divide by no 0.
+_LEAST_OVERDISPERSION = 1e-100
 # Of a search, which takes about five.
 _MOST_STEPS = 40
 # So many of a beta-binomial's probabilities are added up. Further from both ends it is a beta law.
@@ -114,8 +116,8 @@ def _log_chances(count: Floats, size: Floats, excess: Floats) -> Floats:
 
 def positive_moments(rate: Floats, overdispersion: Floats | float) -> tuple[Floats, Floats]:
     """The mean m = λ/(1 − p) and the variance m·(1 + aλ − m·p), for p = P(0) = (1 + aλ)^(−1/a)."""
-    a = overdispersion
-    log_zero = -np.log1p(np.maximum(a, 1e-100) * rate) / np.maximum(a, 1e-100)
+    a = np.maximum(overdispersion, _LEAST_OVERDISPERSION)
+    log_zero = -np.log1p(a * rate) / a
     mean = rate / -np.expm1(log_zero)
     # Where that cancels to nothing, the variance is about λ/2 or more.
     return mean, np.maximum(mean * (1 + a * rate - mean * np.exp(log_zero)), rate / 2)
@@ -123,7 +125,7 @@ def positive_moments(rate: Floats, overdispersion: Floats | float) -> tuple[Floa
 
 def rate_behind(mean: Floats, overdispersion: Floats | float) -> Floats:
     """The λ at which a positive count has this mean."""
-    a = np.maximum(np.broadcast_to(overdispersion, mean.shape), 1e-100)
+    a = np.maximum(np.broadcast_to(overdispersion, mean.shape), _LEAST_OVERDISPERSION)
     return _rates(mean.ravel(), a.ravel()).reshape(mean.shape)
 
 

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize.elementwise import find_root
 
-from glasskern.functions.laws.base import Law, root_within
+from glasskern.functions.laws.base import Law
 from glasskern.runtime.values import Floats, Ints
 
 # Quantiles are sought down to e to this power of their upper bound. A lesser one is as good as 0.
-_LOG_RANGE = 200
+_LOG_RANGE = 200.0
+# The search ends at this power, just under any point mass at the upper bound.
+_JUST_UNDER = -1e-15
 
 
 @dataclass(frozen=True)
@@ -68,16 +71,7 @@ class Mixture:
 
         if self.laws.is_whole:
             return _least_whole(surplus, np.ceil(high))
-        found, places = np.zeros(len(rows)), np.arange(len(rows))
-        places = places[surplus(found, places) < 0]
-        logs = root_within(
-            lambda log, at: surplus(high[at.astype(int)] * np.exp(log), at.astype(int)),
-            np.full(len(places), -_LOG_RANGE, float),
-            np.full(len(places), -1e-15),  # Just under any point mass at the upper end.
-            places.astype(float),
-        )
-        found[places] = high[places] * np.exp(np.where(logs < -1e-15, logs, 0))
-        return found
+        return _least_amount(surplus, high)
 
     def _cdf_of_laws(self, rows: Ints, y: Floats) -> Floats:
         counts = self.counts[rows]
@@ -93,6 +87,22 @@ class Mixture:
     @cached_property
     def _owners(self) -> Ints:
         return np.repeat(np.arange(len(self.counts)), self.counts)
+
+
+def _least_amount(surplus: Callable[[Floats, Ints], Floats], high: Floats) -> Floats:
+    """The least y from 0 to `high` at which the surplus is not negative, sought as log(y/high)."""
+    found, places = np.zeros(len(high)), np.arange(len(high))
+    places = places[surplus(found, places) < 0]
+    root = find_root(
+        lambda log, at: surplus(high[at] * np.exp(log), at),
+        (np.full(len(places), -_LOG_RANGE), np.full(len(places), _JUST_UNDER)),
+        args=(places,),
+        tolerances={"xatol": 1e-12, "xrtol": 1e-12},
+    )
+    nearer_end = np.where(root.f_bracket[0] > 0, -_LOG_RANGE, 0)
+    logs = np.where(root.success, root.x, nearer_end)
+    found[places] = high[places] * np.exp(np.where(logs < _JUST_UNDER, logs, 0))
+    return found
 
 
 def _least_whole(surplus: Callable[[Floats, Ints], Floats], high: Floats) -> Floats:

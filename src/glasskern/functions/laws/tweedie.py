@@ -19,6 +19,8 @@ from glasskern.runtime.values import Floats
 _NEGLIGIBLE = -30.0
 # Terms to a standard deviation of the bell. The sum is then exact to rounding.
 _TERMS_PER_DEVIATION = 3
+# A Poisson count is all but never so many standard deviations under its mean.
+_DEVIATIONS_BELOW = 8
 # With more amounts than this in a sum, logs of factorials lose their digits. A gamma law serves.
 _MANY = 1e8
 
@@ -42,8 +44,8 @@ class Tweedie(Law):
         # The second factor falls from 1 to 0 within √(λ/shape) terms, which must be met too.
         width = np.sqrt(rate / max(self.shape, 1))
         strides = np.maximum(np.floor(width / _TERMS_PER_DEVIATION), 1)
-        counts, found = np.maximum(np.floor(rate - 8 * np.sqrt(rate)), 1), np.exp(-rate)
-        rows = np.flatnonzero((y > 0) & (self.rate < _MANY))
+        counts = np.maximum(np.floor(rate - _DEVIATIONS_BELOW * np.sqrt(rate)), 1)
+        found, rows = np.exp(-rate), np.flatnonzero((y > 0) & (self.rate < _MANY))
         while len(rows):
             n = counts[rows]
             logs = n * np.log(rate[rows]) - rate[rows] - special.gammaln(n + 1)

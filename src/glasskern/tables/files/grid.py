@@ -12,6 +12,7 @@ from glasskern.tables.files.written.numbers import LIKE_A_NUMBER
 TEXT = "string[pyarrow]"
 # The layout is judged from so many rows at the top.
 SAMPLE_ROWS = 200
+# A wider table more likely has its cases in columns, and each column is typed by itself.
 MOST_COLUMNS = 5000
 
 # The byte-order mark of a second file stays in its first cell, and so do the quotes behind it.
