@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from glasskern import __version__
 from glasskern.cli.commands import (
     backtest,
     demo,
@@ -41,9 +42,7 @@ def _examples(*commands: str) -> str:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        say(f"glasskern {version('glasskern')}")
+        say(f"glasskern {__version__}")
         raise typer.Exit
 
 
