@@ -31,6 +31,11 @@ class EffectScale:
     meaning: str = ""
     digits: int = 3
 
+    @property
+    def plain(self) -> list[Any]:
+        """As the page's script reads it."""
+        return [self.name, self.link, self.start, self.is_share, self.digits]
+
     def values(self, effects: Any) -> Floats:
         sums = self.start + np.asarray(effects, float)
         if self.link == "log":

@@ -8,7 +8,7 @@ import numpy as np
 from glasskern.describing import wording
 from glasskern.describing.effect_scales import RATIO
 from glasskern.describing.models import drivers
-from glasskern.describing.timing import timing_of
+from glasskern.describing.timing import link_of, timing_of
 from glasskern.model.features import YEAR
 from glasskern.model.paths import Event
 from glasskern.model.reading.events import series_label
@@ -77,17 +77,15 @@ def latest_slope(record: PredictionRecord) -> str:
 def _size(record: PredictionRecord, event: Event) -> str:
     is_steep = event.kind != "outlier" and event.effect > np.log(_LAUNCH_FACTOR)
     return (
-        "up from about 0" if is_steep and _link(record) == "log" else _change(record, event.effect)
+        "up from about 0"
+        if is_steep and link_of(record) == "log"
+        else _change(record, event.effect)
     )
-
-
-def _link(record: PredictionRecord) -> str:
-    return getattr(getattr(record.head, "location", record.head), "link", "identity")
 
 
 def _change(record: PredictionRecord, effect: float) -> str:
     """A percentage under a log link, and one of the odds under a logit."""
-    link, sign = _link(record), "+" if effect >= 0 else "-"
+    link, sign = link_of(record), "+" if effect >= 0 else "-"
     if link == "identity":
         return sign + wording.number(abs(effect))
     whose = " in the odds" * (link == "logit")

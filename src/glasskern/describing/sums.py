@@ -310,13 +310,13 @@ def _many_classes(record: PredictionRecord, target: str) -> Sum:
     if count <= MOST_CLASSES:  # Probabilities can be drawn only where every class has a line.
         meaning = (
             "Each picture shows the probability of each class, for a row whose other terms are all "
-            "at their average. Probabilities have no bands, and pairs stay as factors."
+            "at their average. Probabilities have no intervals, and pairs stay as factors."
         )
         scales["outcome"] = EffectScale("Probability", is_share=True, meaning=meaning)
     meaning = (
         "Each class has a factor, and only their ratios count: where one class's factor is "
         "twice another's, its odds against that class are doubled. So a class loses ground "
-        "when the others gain, even if its own band holds 1."
+        "when the others gain, even if its own confidence interval holds 1."
     )
     scales["ratio"] = EffectScale("Factor", "log", meaning=meaning)
     scales["sum"] = _added("Score", unit)
@@ -448,7 +448,7 @@ def _as_outcome(record: PredictionRecord, scale: EffectScale, outcome: str) -> E
     """The scale, started from the intercept."""
     meaning = (
         f"Each picture shows {outcome}, for a row whose other terms are all at their average. "
-        "A band is that of the one term alone."
+        "A confidence interval is that of the one term alone."
     )
     model = Effects.of(record)
     start = scale.start + model.predictors[0].intercept

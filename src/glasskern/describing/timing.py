@@ -1,4 +1,4 @@
-"""How a feature's values are read off: round a cycle, or as dates by a zone's clock."""
+"""How a feature's values are read off: round a cycle, as dates by a zone's clock, or as logs."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from glasskern.model.features import (
     CalendarFeature,
     Cycle,
     HolidayFeature,
+    PredictorFeature,
 )
 from glasskern.model.reading.term_errors import is_passing
 from glasskern.model.record import PredictionRecord
@@ -37,7 +38,8 @@ class Timing:
     Any cycle has a `period`, and one of the calendar is named in `cycle`. If it `is_daily`, its
     values are whole days. A column of dates that is the time, or has cycles, has the `span` of
     training and any `zone`. If it `has_states`, it has a knot at each date and far beyond, or as a
-    cycle a step for each place.
+    cycle a step for each place. The centre that a spread reads is in the `unit` of the target, and
+    is shown so even where its value `is_log`.
     """
 
     period: float | None = None
@@ -47,6 +49,8 @@ class Timing:
     span: tuple[float, float] | None = None
     is_trend: bool = False
     has_states: bool = False
+    unit: str = ""
+    is_log: bool = False
 
     @property
     def last(self) -> float:
@@ -69,6 +73,8 @@ class Timing:
 
     @property
     def note(self) -> str:
+        if self.unit:
+            return f"the row's centre of {self.unit}" + ", on a log scale" * self.is_log
         return f"{self.zone} time" if self.zone and self.cycle != "year" else ""
 
     def local(self, moments: Floats) -> Floats:
@@ -87,7 +93,9 @@ class Timing:
         return np.unique(dates.as_unit("us").asi8 / 1e6)
 
     def label(self, value: float) -> str:
-        """Of a date, or of a place in a cycle of the calendar."""
+        """Of a date, of a place in a cycle of the calendar, or of a log."""
+        if self.is_log:
+            return wording.number(float(np.exp(value)), 4)
         if not self.cycle:
             return wording.cell(from_seconds(self.local(np.array([value]))[0], "date"))
         if self.cycle == "day":
@@ -107,6 +115,10 @@ PLAIN = Timing()
 
 def timing_of(record: PredictionRecord, j: int) -> Timing:
     """For the feature at that place."""
+    place = j - len(record.schema.columns)
+    if place >= 0 and isinstance(record.derived[place], PredictorFeature):
+        unit = wording.one_line(record.target or "y", 20)
+        return Timing(unit=unit, is_log=link_of(record) == "log")
     cycles, axis = calendar_features(record), own_axis(record, j) or _axis_in_pairs(record, j)
     if j in cycles and axis:
         cycle, zone = cycles[j].cycle, _zone(record, cycles[j].source)
@@ -123,8 +135,13 @@ def timing_of(record: PredictionRecord, j: int) -> Timing:
     if axis is None:  # It has no curve of its own, but its cycles go by its clock.
         return Timing(zone=zone, span=training_span(record, j))
     knots = axis.knots[trained_knots(axis, j == record.time)]
-    span = span_of_steps(record, j) or (knots[0], knots[-1])
-    return Timing(zone=zone, span=span, is_trend=j == record.time)
+    span = training_span(record, j) if axis.stepped or record.is_edited else None
+    return Timing(zone=zone, span=span or (knots[0], knots[-1]), is_trend=j == record.time)
+
+
+def link_of(record: PredictionRecord) -> str:
+    """That of the mean, or of the centre of a quantile or variance model."""
+    return getattr(getattr(record.head, "location", record.head), "link", "identity")
 
 
 def holiday_feature(record: PredictionRecord) -> HolidayFeature | None:
@@ -177,6 +194,7 @@ def _axis_in_pairs(record: PredictionRecord, j: int) -> NumberAxis | None:
 
 
 def training_span(record: PredictionRecord, j: int) -> tuple[float, float] | None:
+    """The knots need not say: an edit may add some beyond, and the last bin starts at its edge."""
     summary = record.summaries[j] if j < len(record.summaries) else None
     return summary.bins.span if summary and summary.bins else None
 

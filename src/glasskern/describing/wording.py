@@ -25,10 +25,13 @@ _NOT_IN_XML = "\ufffe\uffff"
 
 
 def number(value: float, digits: int = 3) -> str:
-    """To so many significant digits; whole numbers below a billion are written out."""
+    """To so many significant digits; whole numbers below a billion are written out.
+
+    Four digits take no comma, since they may be a year.
+    """
     text = f"{value + 0.0:.{digits}g}"  # Adding zero turns −0 into 0.
     if 1000 <= abs(float(text)) < 1e9 and abs(value) >= 10 ** (digits - 1):
-        text = f"{value:,.0f}"
+        text = f"{value:,.0f}" if abs(value) >= 9999.5 else f"{value:.0f}"
     text = text.replace("inf", "∞")
     return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
 
@@ -69,7 +72,8 @@ def in_column(value: float, largest: float) -> str:
     """With the decimals that give the largest number of a table's column three digits."""
     if not 0.001 <= largest < 1e9:
         return number(value)
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+    text = f"{value:,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+    return text if max(largest, abs(value)) >= 9999.5 else text.replace(",", "")
 
 
 def percent(share: float) -> str:

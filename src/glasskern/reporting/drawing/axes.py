@@ -11,7 +11,7 @@ from glasskern.describing.timing import MONTHS, PLAIN, WEEKDAYS, Timing
 from glasskern.model.features import MONTH_STARTS
 from glasskern.model.summaries import Histogram
 from glasskern.reporting.drawing.canvas import MUTED, NOTE, WEIGHT, PageCanvas, Range, Ruler, Span
-from glasskern.reporting.drawing.readouts import knot_cells
+from glasskern.reporting.drawing.readouts import FEW_KNOTS, knot_cells
 from glasskern.runtime.values import Floats
 from glasskern.tables.cells import Kind
 from glasskern.tables.dates import DAY, HOUR
@@ -28,8 +28,6 @@ _RATIO_SERIES = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
 _SHORT_RATIO = 3
 # Up to a half, the roundest first. Each stands for its complement too.
 _PROBABILITIES = (0.5, *10.0 ** -np.arange(1, 7), 0.25, 0.05, 0.02, 0.005, 0.002, 5e-4, 2e-4)
-# With so few knots, the column takes no values between them.
-FEW_KNOTS = 12
 _BINS = 32
 
 
@@ -79,6 +77,8 @@ def effect_ticks(ruler: Ruler, scale: EffectScale) -> tuple[Floats, list[str]]:
         ticks = round_values(low, high, ruler.most)
     if scale.is_share:
         return scale.effects(ticks), [f"{wording.number(100 * tick, 10)}%" for tick in ticks]
+    if np.abs(ticks).max(initial=0) < 10_000:  # They may be years.
+        return scale.effects(ticks), [wording.number(tick, 10) for tick in ticks]
     return scale.effects(ticks), [_short(tick) for tick in ticks]
 
 
@@ -154,6 +154,8 @@ def value_ticks(
     most = max(3, round(inches / 0.6))
     if timing.period and kind == "number":
         _cycle_ticks(axis, timing, timing.period, inches)
+    elif timing.is_log:
+        axis.set_ticks(*effect_ticks(Ruler((limits[0], limits[1]), most, None), RATIO))
     elif kind == "date":
         locator = dates.AutoDateLocator(tz=timing.clock, minticks=2, maxticks=max(6, most))
         axis.set_major_locator(locator)

@@ -9,12 +9,14 @@ import numpy as np
 from glasskern.describing import wording
 from glasskern.describing.timing import WEEKDAYS, Timing
 from glasskern.functions.axes import beside
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import Kind, from_seconds
 from glasskern.tables.dates import DAY, HOUR
 
 MOST_ON_A_CURVE, MOST_ON_A_MAP = 64, 14
 """Readouts along a curve, and along a side of a map, which the keyboard must cross quickly."""
+FEW_KNOTS = 12
+"""With so few knots, the column takes no values between them."""
 
 _SECONDS = np.r_[1, 5, 15, 60, 300, 900, 1800, HOUR * np.array([1, 3, 6, 12])]
 _DAYS = DAY * np.array([1, 2, 7, 14, 28, 91, 182, 365, 1826, 3652, 36_524, 365_242])
@@ -29,6 +31,8 @@ _MOST_DECIMALS = 3
 # Knots hold about equal weights. One with this many times its neighbours' is a value that many rows
 # share, such as the 0 of a cost.
 _POINT_MASS = 3
+# Of a curve's range, so that a typed value is read to the three digits that are shown.
+_UNREAD = 1e-4
 
 
 class Readout(NamedTuple):
@@ -45,18 +49,59 @@ class Readout(NamedTuple):
     rows: str = ""
 
 
+class WholeCurve(NamedTuple):
+    """Lines × points, from which the page reads any value that is typed, but the `special` codes.
+
+    Each name of the readouts has an effect and the two ends of its confidence interval. With
+    `digits`, it is a fan: the first name has a middle, and each other the ends of an interval.
+    """
+
+    x: Floats
+    lines: Floats
+    special: Sequence[float] = ()
+    is_log: bool = False
+    digits: int = 0
+
+    def thinned(self) -> "WholeCurve":
+        kept = telling_points(self.x, np.nan_to_num(self.lines), [0, len(self.x) - 1], _UNREAD)
+        return self._replace(x=self.x[kept], lines=self.lines[:, kept])
+
+
+def telling_points(
+    x: Floats, lines: Floats, start: Any, share: float, in_view: slice = slice(None)
+) -> Ints:
+    """The places `start`, and more until straight lines are within that share of the range."""
+    tolerance, listed = share * np.ptp(lines[:, in_view]), np.unique(start)
+    tolerance += 1e-12 * np.abs(lines).max()  # Rounding alone is no bend.
+    while True:
+        errors = np.abs(lines - [np.interp(x, x[listed], line[listed]) for line in lines]).max(0)
+        worst = [a + errors[a:b].argmax() for a, b in pairwise(listed)]
+        if not (missed := [k for k in worst if errors[k] > tolerance and k not in listed]):
+            return listed
+        listed = np.union1d(listed, missed)
+
+
 class Readouts(NamedTuple):
     """Those of one axes, which lie `along` x, y or both. `names` are those of the values."""
 
     readouts: list[Readout]
     names: Sequence[str] = ()
     along: Literal["x", "y", "both"] = "x"
+    curve: WholeCurve | None = None
 
 
-def round_places(knots: Floats, kind: Kind, timing: Timing, most: int) -> Floats:
+def round_places(
+    knots: Floats, kind: Kind, timing: Timing, most: int, most_knots: int | None = None
+) -> Floats:
     """The knots if they are few and round; or else up to so many round values among them."""
+    knots = without_jump_knots(knots)
     low, high, step = knots[0], knots[-1], lattice_step(knots)
-    if len(knots) <= most and (step or low == high):
+    if timing.is_log:
+        values = np.exp(np.linspace(low, high, most))
+        values = np.unique([float(f"{at:.{wording.digits_for(values) - 2}g}") for at in values])
+        places = np.log(values[(np.exp(low) <= values) & (values <= np.exp(high))])
+        return places if len(places) > 1 else np.unique([low, high])
+    if len(knots) <= (most_knots or most) and (step or low == high):
         return knots[np.r_[True, np.diff(knots) > step / 2]]  # Two may differ only by rounding.
     least = max((high - low) / most, step)
     if timing.cycle:
@@ -69,6 +114,29 @@ def round_places(knots: Floats, kind: Kind, timing: Timing, most: int) -> Floats
     places = step * np.arange(np.ceil(low / step), np.floor(high / step) + 1)
     places = np.array([float(f"{at:.15g}") for at in places])  # So that 3 × 0.1 is 0.3.
     return places if 2 <= len(np.unique(places)) <= 2 * most else np.array([low, high])
+
+
+def curve_places(knots: Floats, kind: Kind, timing: Timing, most: int) -> Floats:
+    """Whole ages as knots may skip 40, so of a plain number only a few knots are the places."""
+    is_plain = kind == "number" and not timing.cycle
+    return round_places(knots, kind, timing, most, FEW_KNOTS if is_plain else most)
+
+
+def jump_sides(knots: Floats) -> Ints:
+    """−1 for a knot just under a value at which an edit jumps, 1 for one just over, or else 0.
+
+    It holds the effect from before the edit. Of two neighbouring floats, the value is the shorter.
+    """
+    sides = np.zeros(len(knots), int)
+    for k, (low, high) in enumerate(pairwise(knots.tolist())):
+        if high <= beside(low, 1):
+            is_under = len(repr(low)) > len(repr(high))
+            sides[k if is_under else k + 1] = -1 if is_under else 1
+    return sides
+
+
+def without_jump_knots(knots: Floats) -> Floats:
+    return knots[jump_sides(knots) == 0]
 
 
 def readout_values(places: Floats, timing: Timing, special: Any = ()) -> Floats:
@@ -94,7 +162,7 @@ def lattice_step(values: Floats) -> float:
 
 
 def place_labels(places: Floats, kind: Kind, timing: Timing) -> list[str]:
-    if timing.cycle or timing.span:
+    if timing.cycle or timing.span or timing.is_log:
         return [timing.label(at) for at in places]
     if kind == "number" and (digits := wording.digits_for(places)) > wording.CELL_DIGITS:
         return [wording.number(at, digits) for at in places]

@@ -1,11 +1,12 @@
 """A quantile or variance model: its fans, its coverage, and what drives its centre and spread."""
 
-from typing import Any, cast
+from typing import Any
 
 from glasskern.describing import wording
 from glasskern.describing.effect_scales import RATIO, EffectScale
 from glasskern.describing.models import calibration_rows, drivers
 from glasskern.describing.sums import target_name
+from glasskern.describing.timing import link_of
 from glasskern.metrics.metrics import quantile_levels
 from glasskern.model.heads import SortedQuantileHead
 from glasskern.model.heads.base import LOG_SPREAD
@@ -108,7 +109,7 @@ def _parts(record: PredictionRecord) -> dict[str, Effects]:
 
 
 def _multiplies(record: PredictionRecord, part: str) -> bool:
-    return bool(part == "spread" or cast(Any, record.head).location.link == "log")
+    return part == "spread" or link_of(record) == "log"
 
 
 def _training_coverage(record: PredictionRecord) -> dict[float, float]:

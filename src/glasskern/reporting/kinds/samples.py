@@ -8,12 +8,13 @@ placeholder can squash the others.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.colors import LinearSegmentedColormap
+from scipy.special import betainc, ndtri
 
 from glasskern.describing import wording
 from glasskern.model.record import TableDensityRecord
@@ -38,6 +39,7 @@ from glasskern.rows.batches import Batch
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.cells import from_seconds
 from glasskern.tables.schema import Column
+from glasskern.validation.comparisons import Comparison, worst_misses
 from glasskern.validation.held_out import HeldOut
 
 N_SAMPLES = 10_000
@@ -49,6 +51,8 @@ _PER_COLUMN, _PER_MARGIN = 10, 6
 # The share from which one value is a bin of its own.
 _MASS_IN_COLUMN, _MASS_IN_PAIR = 0.05, 0.15
 _MOST_PLOTTED, _MOST_PAIRS = 24, 6
+# So many rarer levels get a bin, from a miss of so many standard errors.
+_MOST_MISFITS, _MISFIT = 5, 3
 # In inches.
 _WIDTH, _ROW, _SPACE, _LINE = 3.9, 0.2, 0.12, 0.22
 _MOST_LETTERS = 24  # Enough for an interval between two dates.
@@ -94,10 +98,56 @@ class Samples:
         summary, column = self._record.summaries[j], self._record.schema.columns[j]
         training = summary.bins if summary and TEST not in self._sources else None
         bins = training or _bins(column, self._drawn[:, j], _PER_COLUMN, _MASS_IN_COLUMN)
+        if column.has_levels and TEST in self._sources:  # "(other)" must not hide a misfit.
+            sizes = np.abs(self._of_levels(j).misses[: len(column.levels)])
+            sizes[bins.values.astype(int)] = 0
+            worst = np.argsort(-sizes, kind="stable")[:_MOST_MISFITS]
+            bins = Bins.empty(bins.edges, np.union1d(bins.values, worst[sizes[worst] >= _MISFIT]))
         shares = {name: bins.weights_of(X[:, j], w) for name, (X, w) in self._sources.items()}
         if training:
             shares[TRAINING] = training.shares
         return _view([column], [bins], shares)
+
+    def comparisons(self, columns: Sequence[SharesView]) -> list[Comparison]:
+        """Of the test rows: by every level of a category, or else by the bins of these views."""
+        each = enumerate(zip(self._record.schema.columns, columns, strict=True))
+        return [
+            self._of_levels(j) if c.has_levels else self.compared(view) for j, (c, view) in each
+        ]
+
+    def compared(self, view: SharesView) -> Comparison:
+        """Of the rows in a bin, the number that are test rows is binomial if the model is right.
+
+        Its exact tail gives the standard errors of a miss, as a rare level is far from normal.
+        Weighted rows count as n = 1/Σ w².
+        """
+        weights = self._sources[TEST][1]
+        drawn, real, n = *(each.ravel() for each in view.shares.values()), 1 / (weights @ weights)
+        is_high, test_share = real > drawn, n / (n + N_SAMPLES)
+        counts = np.array([n * real, N_SAMPLES * drawn])
+        more, fewer = np.where(is_high, counts, counts[::-1])
+        share = np.where(is_high, test_share, 1 - test_share)
+        tails = betainc(np.maximum(more, 1e-9), fewer + 1, share)
+        sizes = -ndtri(np.clip(tails, 1e-300, 0.49))
+        return Comparison(
+            columns=tuple(view.names),
+            measure="share of rows",
+            is_share=True,
+            labels=list(map(" & ".join, product(*view.labels))),
+            actual=real,
+            expected=drawn,
+            counts=np.round(real * len(weights)).astype(int),
+            errors=np.abs(real - drawn) / sizes,
+        )
+
+    def _of_levels(self, j: int) -> Comparison:
+        column = self._record.schema.columns[j]
+        labels = [*map(wording.printable, column.levels), "(new or pooled levels)", "missing"]
+        shares = {}
+        for name, (X, weights) in self._sources.items():
+            nodes = np.nan_to_num(X[:, j], nan=len(labels) - 1).astype(int)
+            shares[name] = np.bincount(nodes, weights, len(labels)).astype(float)
+        return self.compared(SharesView([wording.title(column.name)], [labels], shares))
 
     def pair(self, j: int, k: int) -> SharesView:
         columns, margins = self._record.schema.columns, self._margins
@@ -139,8 +189,10 @@ def _bins(column: Column, x: Floats, most: int, point_mass: float) -> Bins:
     is_plain = x < len(column.levels) if column.has_levels else ~np.isin(x, column.special)
     values, counts = np.unique(x[is_plain & ~np.isnan(x)], return_counts=True)
     edges = np.empty(0)
-    if column.has_levels or len(values) <= most:
+    if column.has_levels:
         own = np.sort(np.argsort(-counts, kind="stable")[:most])
+    elif len(values) <= max(most, 1 / point_mass):  # Or chance would pick the point masses.
+        own = np.arange(len(values))
     else:
         own = np.flatnonzero(counts > point_mass * counts.sum())
         others, sizes = np.delete(values, own), np.delete(counts, own).astype(float)
@@ -225,8 +277,10 @@ def facts(record: TableDensityRecord, test: HeldOut | None) -> dict[str, Any]:
     columns = [samples.column(j) for j in range(len(record.schema.columns))]
     pairs = samples.leading_pairs(_MOST_PAIRS)
     logs = np.empty(0) if batch is None else record.density.log_density(batch.X)
+    compared = [*samples.comparisons(columns), *map(samples.compared, pairs)] if batch else []
     return {
         "template": "kinds/table_density.html",
+        "misfits": worst_misses(compared) if compared else None,
         "galleries": [
             Gallery("Columns", [_card(f"column-{j}", view) for j, view in enumerate(columns)]),
             Gallery("Pairs", [_card(f"pair-{j}", view) for j, view in enumerate(pairs)]),

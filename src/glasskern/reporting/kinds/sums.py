@@ -22,6 +22,7 @@ from glasskern.model.terms import Key
 from glasskern.reporting.drawing.canvas import Canvas
 from glasskern.reporting.sections.lifetimes import survival_section
 from glasskern.reporting.terms.cards import Gallery, Scales, under_any_reading
+from glasskern.reporting.terms.contrasts import level_contrasts
 from glasskern.reporting.terms.figures import (
     MAPS_PER_PAIR,
     View,
@@ -147,7 +148,10 @@ def facts(record: PredictionRecord, test: HeldOut | None) -> dict[str, Any]:
 
 def _sum(record: PredictionRecord, predictor: str, name: str, scales: Scales) -> dict[str, Any]:
     model, read = Effects.of(record.part(predictor)), sum_of(record, predictor)
-    cards = term_cards(model, scales, name)
+    cards = [
+        replace(card, contrasts=level_contrasts(model, key, card, scales))
+        for key, card in zip(model.by_importance(), term_cards(model, scales, name), strict=True)
+    ]
     summary = model.summary()
     return {
         "id": name,

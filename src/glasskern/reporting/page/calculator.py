@@ -11,7 +11,7 @@ import pandas as pd
 from glasskern.describing import wording
 from glasskern.describing.models import interval_in_deviations, interval_name
 from glasskern.describing.sums import sum_names, sum_of, target_name
-from glasskern.describing.timing import Timing, calendar_features, timing_of
+from glasskern.describing.timing import Timing, calendar_features, timing_of, training_span
 from glasskern.export.graph import Node
 from glasskern.export.javascript.outcome import outcome_data, outcome_nodes
 from glasskern.export.javascript.program import Program, evaluator
@@ -110,7 +110,9 @@ def answers_of(record: PredictionRecord) -> list[Answer]:
         low, high = interval_in_deviations(record)
         answers += [
             Answer("std", "Standard deviation"),
-            Answer("prediction", f"{interval_name(record)} range, from", deviations=low),
+            Answer(
+                "prediction", f"{interval_name(record)} prediction interval, from", deviations=low
+            ),
             Answer("prediction", "to", deviations=high),
         ]
     return answers
@@ -273,15 +275,16 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
         return facts | _calendar_entry(timing)
     if column.local_zone:
         typical = float(Timing(zone=column.local_zone).local(np.array([typical]))[0])
-    if (knots := _knots(record, j)) is None:
-        return facts | {"start": _entry(typical, 0.0, column.kind)}
-    spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
-    ends = None if timing.period else knots[[0, -1]].tolist()
+    span, spread = training_span(record, j), 0.0
+    if (knots := _knots(record, j)) is not None:
+        spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
+        span = span or (float(knots[0]), float(knots[-1]))
+    ends = None if timing.period else span
     return facts | {"start": _entry(typical, spread, column.kind), "range": ends}
 
 
 def _knots(record: PredictionRecord, j: int) -> Floats | None:
-    """They span the training values. A network's curve may bend beyond, but not its profile."""
+    """Those of the profile, since a network's curve may bend beyond the training values."""
     term = next((p.term((j,)) for p in record.predictors if (j,) in p.keys), None)
     axis = term and (term.profile.axes[0] if term.profile else term.function)
     return axis.knots if isinstance(axis, NumberAxis | Curve) else None

@@ -10,6 +10,7 @@ import numpy as np
 
 from glasskern.describing import wording
 from glasskern.describing.findings import event_lines
+from glasskern.describing.history import history_sentences
 from glasskern.describing.html import render
 from glasskern.describing.models import describe
 from glasskern.describing.sums import further_predictors
@@ -36,6 +37,11 @@ from glasskern.validation.risks import RiskScorer
 
 # A screenful.
 _MOST_EVENTS = 20
+# The customary limit of a stable PSI.
+_SHIFTED = 0.1
+# Without drift, the PSI over 1/n + 1/m is about χ², which for 20 bins passes this once in 1,000.
+# With few rows, empty bins make it far larger.
+_PSI_BY_CHANCE, _FEW_ROWS = 44, 100
 _OF_SCORES = ("scores", "smooth_curves", "decisions", "subgroups")
 
 
@@ -59,6 +65,7 @@ def whole_page(
             "estimator": type(model).__name__,
             **describe(record)._asdict(),
             "settings": {name: repr(_plain(v)) for name, v in model.get_params(deep=False).items()},
+            "history": history_sentences(record),
             "further": further_predictors(record),
             "columns": columns(record),
             "galleries": galleries,
@@ -114,7 +121,16 @@ def _drift(record: Record, rows: GivenRows, name: str) -> dict[str, Any]:
     frame = frame.astype(object).where(frame.notna(), None)
     lines = [{"name": wording.title(name), **line} for name, line in frame.iterrows()]
     lines[:count] = sorted(lines[:count], key=lambda line: -(line["psi"] or 0))
-    return {"n_rows": rows.n_rows, "lines": lines, "lacks": lacks}
+    moved = [line for line in lines if (line["psi"] or 0) >= _SHIFTED]
+    largest = max((line["psi"] for line in moved), default=0)
+    by_chance = _PSI_BY_CHANCE * (1 / rows.n_rows + 1 / max(record.n_rows, 1))
+    return {
+        "n_rows": rows.n_rows,
+        "lines": lines,
+        "lacks": lacks,
+        "moved": moved,
+        "may_be_chance": largest < by_chance or rows.n_rows < _FEW_ROWS,
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from glasskern.describing import wording
 from glasskern.describing.models import drivers
-from glasskern.describing.timing import span_of_steps, timing_of
+from glasskern.describing.timing import timing_of, training_span
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import DensityRecord, PredictionRecord, Record, TableDensityRecord
 from glasskern.runtime.words import counted
@@ -92,11 +92,11 @@ def _range(model: Effects, j: int) -> list[str]:
     if column.has_levels:
         return []
     frame = model.curve((j,))
-    values = frame[frame["kind"] == "value"]
-    if not values["weight"].any():
+    values = frame[(frame["kind"] == "value") & (frame["weight"] > 0)]
+    if values.empty:
         return []
     ends = [values["value"].iloc[end] for end in (0, -1)]
-    if span := span_of_steps(model.record, j):
+    if span := training_span(model.record, j):
         ends = [from_seconds(end, column.kind) for end in span]
     low, high = (wording.cell(end) for end in ends)
     if column.kind == "number":  # Few digits, but enough to tell the ends apart.

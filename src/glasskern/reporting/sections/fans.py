@@ -35,11 +35,12 @@ from glasskern.reporting.drawing.readouts import (
     MOST_ON_A_CURVE,
     Readout,
     Readouts,
+    WholeCurve,
+    curve_places,
     of_rows,
     place_labels,
     pooling,
     readout_values,
-    round_places,
 )
 from glasskern.reporting.sections.typical_rows import (
     even_steps,
@@ -81,6 +82,7 @@ class FanView:
     names: list[str]
     lines: Floats
     has_own_order: bool
+    importance: float
     timing: Timing = PLAIN
     special: tuple[float, ...] = ()
 
@@ -88,13 +90,6 @@ class FanView:
     def shaded(self) -> Iterator[tuple[str, Floats, Floats, str]]:
         """Each interval's name, ends and shade."""
         return zip(self.names[1:], self.lines[1::2], self.lines[2::2], SHADES, strict=False)
-
-    @property
-    def importance(self) -> float:
-        """The standard deviation of a line over the rows, as a root mean square over the lines."""
-        lines = np.array([np.interp(self.knots, self.x, line) for line in self.lines])
-        shares = self.shares / (self.shares.sum() or 1)
-        return float(np.sqrt(np.mean((lines - (lines @ shares)[:, None]) ** 2 @ shares)))
 
 
 def quantiles_at(record: PredictionRecord, X: Floats) -> dict[float, Floats]:
@@ -104,12 +99,12 @@ def quantiles_at(record: PredictionRecord, X: Floats) -> dict[float, Floats]:
 def fan_view(record: PredictionRecord, position: int) -> FanView:
     column = record.schema.columns[position]
     x, knots, shares, labels = _places(record, position)
-    left_out = len(labels[_MOST_LEVELS:])
+    left_out, timing = len(labels[_MOST_LEVELS:]), timing_of(record, position)
+    importance = _importance(record, position, knots, shares)
     if labels:
         kept = np.sort(np.argsort(-shares, kind="stable")[:_MOST_LEVELS])
         x, knots, shares = x[kept], knots[kept], shares[kept]
         labels = tuple(labels[k] for k in kept)
-    timing = timing_of(record, position)
     if timing.span and not labels:  # Even steps would beat against the cycles.
         moments = usual_moments(record, position)
         moments = moments[in_whole_periods(moments, timing)]
@@ -131,9 +126,23 @@ def fan_view(record: PredictionRecord, position: int) -> FanView:
         names=[middle_name(record), *names],
         lines=np.array([quantiles[level] for level in (0.5, *chain(*ends))]),
         has_own_order=has_own_order(column),
+        importance=importance,
         timing=timing,
         special=column.special,
     )
+
+
+def _importance(record: PredictionRecord, position: int, x: Floats, shares: Floats) -> float:
+    """The standard deviation of a quantile over the rows, as a root mean square over the levels.
+
+    A date counts with its cycles, which the picture of a long series averages away.
+    """
+    if (timing := timing_of(record, position)).span:
+        x = usual_moments(record, position)
+        shares = (x <= timing.last).astype(float)
+    lines = np.array([*quantiles_at(record, rows_along(record, position, x)).values()])
+    shares = shares / (shares.sum() or 1)
+    return float(np.sqrt(np.mean((lines - (lines @ shares)[:, None]) ** 2 @ shares)))
 
 
 def fan_views(record: PredictionRecord) -> list[FanView]:
@@ -209,12 +218,14 @@ def _readouts_along(view: FanView) -> Readouts:
     """At round values; but at its own points where those are means over periods."""
     places = view.x.round()
     if not view.timing.span:
-        places = round_places(view.knots, view.kind, view.timing, MOST_ON_A_CURVE)
+        places = curve_places(view.knots, view.kind, view.timing, MOST_ON_A_CURVE)
         places = readout_values(places, view.timing, view.special)
     lines = np.array([np.interp(places, view.x, line) for line in view.lines])
     labels = place_labels(places, view.kind, view.timing)
     shares = pooling(view.knots, view.shares, places, view.timing) @ view.shares
-    return _readouts(view, coordinates(places, view.kind), labels, lines, shares)
+    found = _readouts(view, coordinates(places, view.kind), labels, lines, shares)
+    curve = WholeCurve(view.x, view.lines, view.special, digits=wording.digits_for(lines))
+    return found._replace(curve=curve if view.kind == "number" else None)
 
 
 def _readouts(

@@ -40,7 +40,8 @@ def score_sections(test: HeldOut) -> dict[str, Any]:
     names = checks.scores.index.get_level_values(0)
     lines = [
         {
-            "name": score_name(key),
+            # Programs look a score up by its name, so the frame keeps the old word.
+            "name": score_name(key).replace("% band", "% prediction interval"),
             "model": score_figure(line),
             "against": score_figure(line, "against").value,
             "difference": score_figure(line, "difference"),

@@ -55,6 +55,8 @@ from glasskern.validation.scorers import mean_outcome, scorer_of
 _MOST_SERIES = 4
 # Two years of months, or a day of hours.
 _TABLE_STEPS = 24
+# Rows of the future were asked for, so a year of days is listed.
+_MOST_GIVEN = 400
 # A longer series is drawn at the knots of its cycles, which are far fewer.
 _MOST_STEPS = 100_000
 # A close-up reaches so far each way, by the shortest cycle: enough to see it come round.
@@ -135,7 +137,8 @@ def series_sections(
     ahead = _future(record, future)
     if series := _series(record, None, ahead):
         section = _section(record, series, has_actual=False)
-        sections.append(section | {"table": _table(record, series), "is_given": ahead is not None})
+        table = _table(record, series, _TABLE_STEPS if ahead is None else _MOST_GIVEN)
+        sections.append(section | {"table": table, "is_given": ahead is not None})
     return sections
 
 
@@ -169,7 +172,7 @@ def _section(record: PredictionRecord, series: list[_Series], has_actual: bool) 
     }
 
 
-def _table(record: PredictionRecord, series: list[_Series]) -> dict[str, Any] | None:
+def _table(record: PredictionRecord, series: list[_Series], most: int) -> dict[str, Any] | None:
     """The first steps of each series. A classifier has none."""
     if record.classes or record.time is None:
         return None
@@ -177,13 +180,18 @@ def _table(record: PredictionRecord, series: list[_Series]) -> dict[str, Any] | 
     for name, timing, batch, _ in series:
         dates = batch.X[:, record.time]
         ahead = np.flatnonzero(dates > timing.last)
-        if not len(rows := ahead[np.argsort(dates[ahead], kind="stable")][:_TABLE_STEPS]):
+        if not len(rows := ahead[np.argsort(dates[ahead], kind="stable")][:most]):
             continue
         (outcome, *_), interval = _forecast(record, batch.rows(rows))
         heading = interval.name if interval else None
         ends = (interval.lower, interval.upper) if interval else ()
         figures = np.array([outcome.expected, *ends])
+        # A large level must not round away the width of its interval.
         largest = float(np.abs(figures).max())
+        if interval:
+            largest = (
+                min(largest, 10 * float(np.median(interval.upper - interval.lower))) or largest
+            )
         for date, own in zip(dates[rows], figures.T, strict=True):
             cells = [wording.in_column(each, largest) for each in own]
             lines.append({"series": name, "date": timing.label(date), "cells": cells})
@@ -288,7 +296,8 @@ def _forecast(record: PredictionRecord, batch: Batch) -> tuple[list[Outcome], In
     if (scorer := scorer_of(record)).is_sum_of_terms:
         return scorer.leading(scorer.outcomes(Predictions(record, batch))), _interval(record, batch)
     lines, name = quantiles_at(record, batch.X), f"{middle_name(record)} {target_name(record)}"
-    widest = Interval(f"{interval_name(record)} band", lines[min(lines)], lines[max(lines)])
+    ends = lines[min(lines)], lines[max(lines)]
+    widest = Interval(f"{interval_name(record)} prediction interval", *ends)
     middle = Outcome(name, False, batch.y, lines[0.5], batch.weights)
     return [middle], widest if len(lines) > 1 else None
 

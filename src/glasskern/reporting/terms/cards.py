@@ -10,10 +10,11 @@ from dataclasses import InitVar, dataclass, field
 from typing import Any, Literal, get_args
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from glasskern.describing.effect_scales import EffectScale, Reading
 from glasskern.reporting.drawing.canvas import Legend, PageCanvas
-from glasskern.reporting.drawing.readouts import Readout
+from glasskern.reporting.drawing.readouts import Readout, WholeCurve
 from glasskern.reporting.drawing.svg import inline_svg, shares_of_canvas
 from glasskern.reporting.terms.views import Estimate, TermView
 from glasskern.validation.comparisons import Comparison
@@ -70,10 +71,7 @@ class Picture:
                 _plain(readout, [next(places) for _ in readout.points]) for readout in own.readouts
             ]
         first = canvas.readable[0][1]
-        scales = {
-            reading: [scale.name, scale.link, scale.start, scale.is_share, scale.digits]
-            for reading, scale in self.scales.items()
-        }
+        scales = {reading: scale.plain for reading, scale in self.scales.items()}
         key = () if first.names else self.key  # Lines of effects are named by the key.
         return {
             "entries": readouts,
@@ -82,12 +80,16 @@ class Picture:
             "colours": [colour for _, colour in key],
             "scales": scales,
             "weight": self.weight,
+            "curve": first.curve and _plain_curve(first.curve, canvas.readable[0][0]),
         }
 
 
 @dataclass(frozen=True)
 class Card:
-    """`remark` is a few words beside its title, such as a shape. A weak one `is_folded` away."""
+    """`remark` is a few words beside its title, such as a shape. A weak one `is_folded` away.
+
+    `contrasts` set each level against a base.
+    """
 
     id: str
     columns: tuple[str, ...]
@@ -96,6 +98,7 @@ class Card:
     remark: str = ""
     is_folded: bool = False
     comparisons: list[Comparison] = field(default_factory=list)
+    contrasts: dict[str, Any] | None = None
 
     @property
     def title(self) -> str:
@@ -130,15 +133,29 @@ def reading_classes(readings: Sequence[Reading]) -> str:
     return " ".join(["scaled", *(f"as-{reading}" for reading in readings)])
 
 
+def _brief(value: float | str, digits: int = 6) -> float | str | None:
+    """JSON has no NaN. Six digits are more than any readout of an effect shows."""
+    if isinstance(value, str):
+        return value
+    return float(f"{value:.{digits}g}") if abs(value) < np.inf else None
+
+
+def _plain_curve(curve: WholeCurve, axes: Axes) -> dict[str, Any]:
+    """Its `frame` has, for x and for y, the two limits and their places in the picture."""
+    curve, limits = curve.thinned(), np.array([axes.get_xlim(), axes.get_ylim()])
+    places = 100 * np.array(shares_of_canvas(axes, limits.T))
+    return {
+        "x": curve.x.tolist(),
+        "lines": [[_brief(y, max(5, curve.digits + 1)) for y in line] for line in curve.lines],
+        "special": list(curve.special),
+        "isLog": curve.is_log,
+        "digits": curve.digits,
+        "frame": np.hstack([limits, places.round(1)]).tolist(),
+    }
+
+
 def _plain(readout: Readout, places: list[list[float]]) -> list[Any]:
-    """JSON has no NaN. Six digits are more than any readout shows."""
-
-    def brief(value: float | str) -> float | str | None:
-        if isinstance(value, str):
-            return value
-        return float(f"{value:.6g}") if abs(value) < np.inf else None
-
     intervals = [
-        [*map(brief, ends)] if np.isfinite(ends).all() else None for ends in readout.intervals
+        [*map(_brief, ends)] if np.isfinite(ends).all() else None for ends in readout.intervals
     ]
-    return [places, readout.label, [*map(brief, readout.values)], intervals, readout.rows]
+    return [places, readout.label, [*map(_brief, readout.values)], intervals, readout.rows]

@@ -56,8 +56,8 @@ def dated_view(model: Effects, key: Key) -> TermView:
     last = np.searchsorted(dates, timing.last)
     drawn = np.union1d(_extremes(dates, effects, _STRETCHES // len(effects)), [last])
     # A month has a second knot in its last second, which is no date to list.
-    gaps = np.diff(dates, append=np.inf)
-    whole = np.flatnonzero(((gaps > 1) | (np.mean(gaps[:-1]) < DAY)) & (dates <= timing.last))
+    steps = np.diff(dates, append=np.inf)
+    whole = np.flatnonzero(((steps > 1) | (np.mean(steps[:-1]) < DAY)) & (dates <= timing.last))
     listed = whole[_telling(dates[whole], effects[:, whole])]
     drawn, weights = np.union1d(drawn, listed), _weights(model, key)
     even = np.linspace(dates[0], timing.last, _WEIGHT_POINTS)

@@ -226,7 +226,7 @@ def _figure(
     terms = [view for view in views if isinstance(view, TermView)]
     notes = {
         "Grey bars show where the training data lie.": bool(terms),
-        "Shading is a 90% band.": any(view.has_intervals for view in terms),
+        "Shading is a 90% confidence interval.": any(view.has_intervals for view in terms),
         "Grey cells have no training rows.": len(terms) < len(views),
         f"The map shows {WHOLE_MAP}.": any(getattr(view, "aspect", None) for view in views),
     }

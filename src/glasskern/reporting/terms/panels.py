@@ -11,7 +11,6 @@ from glasskern.describing import wording
 from glasskern.describing.timing import Timing
 from glasskern.model.summaries import Histogram
 from glasskern.reporting.drawing.axes import (
-    FEW_KNOTS,
     WEIGHT_ROOM,
     coordinates,
     draw_histogram,
@@ -37,14 +36,17 @@ from glasskern.reporting.drawing.canvas import (
     make_readable,
 )
 from glasskern.reporting.drawing.readouts import (
+    FEW_KNOTS,
     MOST_ON_A_CURVE,
     Readout,
     Readouts,
+    WholeCurve,
+    curve_places,
     of_rows,
     place_labels,
     pooling,
     readout_values,
-    round_places,
+    without_jump_knots,
 )
 from glasskern.reporting.terms.views import Estimate, TermView, Trace, table_lines
 from glasskern.runtime.values import Floats
@@ -101,7 +103,7 @@ def _trace_panel(canvas: Canvas, box: Box, view: TermView, trace: Trace, effects
     effects_upward(axes, effects, view.own_scale.link == "log" if view.own_scale else view.is_ratio)
     if view.is_baseline:  # A rate of 1 is nothing special.
         axes.lines[0].remove()
-    span = trace.x if trace.is_stepped or view.timing.is_trend else trace.knots
+    span = trace.x if trace.is_stepped or view.timing.is_trend else _span(trace)
     values_across(axes, span, view.kind, main.width, not trace.is_stepped, view.timing)
     lines = _draw_trace(axes, trace, view.kind, effects, view.timing)
     if view.timing.is_trend:
@@ -208,17 +210,32 @@ def _trace_readouts(view: TermView, trace: Trace) -> Readouts:
         for x, label, heights, own, share in found
         if label not in codes
     ]
-    return Readouts(readouts)
+    return Readouts(readouts, curve=_whole_curve(view, trace))
+
+
+def _whole_curve(view: TermView, trace: Trace) -> WholeCurve | None:
+    """With the knots that are out of view. Steps and a pair's lines are read in full already."""
+    if trace.is_stepped or view.has_own_key or view.kind != "number" or view.timing.cycle:
+        return None
+    at_knots = np.stack([np.vstack([e.effects, e.intervals]) for e in view.at_knots], axis=-1)
+    lines = np.concatenate([np.vstack([trace.effects[None], trace.intervals]), at_knots], axis=-1)
+    x, firsts = np.unique(np.r_[trace.x, view.knots], return_index=True)
+    lines = lines[..., firsts].swapaxes(0, 1).reshape(-1, len(x))
+    return WholeCurve(x, lines, view.special, view.timing.is_log)
+
+
+def _span(trace: Trace) -> Floats:
+    """Its knots, and its ends, which an edit may have put beyond them."""
+    return without_jump_knots(np.union1d(trace.knots, trace.x[[0, -1]]))
 
 
 def _places(view: TermView, trace: Trace) -> Floats:
     if view.timing.has_states:  # Between its dates, a thinned line is not the term.
         return np.r_[view.knots, trace.x[-1]]
     if len(trace.x) <= MOST_ON_A_CURVE:  # A pair's lines are known only at their own round values.
-        return trace.x
-    span = np.union1d(trace.knots, trace.x[[0, -1]])
+        return without_jump_knots(trace.x)
     most = _MOST_IN_CYCLE if view.timing.cycle else MOST_ON_A_CURVE
-    return round_places(span, view.kind, view.timing, most)
+    return curve_places(_span(trace), view.kind, view.timing, most)
 
 
 def _draw_columns(axes: Axes, estimates: Sequence[Estimate], effects: Range, whole: float) -> None:

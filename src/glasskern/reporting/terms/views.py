@@ -16,7 +16,7 @@ from glasskern.functions.axes import NumberAxis, node_weights
 from glasskern.model.reading.effects import CONFIDENCE_LEVEL, Effects
 from glasskern.model.reading.term_errors import effect_errors
 from glasskern.model.terms import Key
-from glasskern.reporting.drawing.readouts import as_asked, step_labels
+from glasskern.reporting.drawing.readouts import as_asked, jump_sides, step_labels, telling_points
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.words import counted
 from glasskern.tables.cells import Kind, from_seconds
@@ -107,6 +107,7 @@ class TermView:
     has_own_key: bool = False
     count_events: bool = False
     timing: Timing = PLAIN
+    special: tuple[float, ...] = ()
 
     @property
     def is_baseline(self) -> bool:
@@ -138,20 +139,22 @@ def term_view(model: Effects, key: Key) -> TermView:
         has_own_order=has_own_order(column),
         left_out=left_out,
         timing=timing,
+        special=column.special,
     )
     if not isinstance(axis, NumberAxis) or not is_curve(axis):
         return view
 
     trained = trained_knots(axis, timing.is_trend)
     knots, values = axis.knots[trained], values[trained]
-    if timing.cycle or timing.span:
+    if timing.cycle or timing.span or timing.is_log:
         values = [replace(s, label=timing.label(at)) for s, at in zip(values, knots, strict=True)]
     shares = np.array([each.share for each in values])
     start, stop = (0, len(knots)) if timing.period or timing.is_trend else in_view(knots, shares)
     far = []
     for words, end, rest in (("down to", 0, shares[:start]), ("up to", -1, shares[stop:])):
         if len(rest):
-            label = f"{words}\n{_brief(knots[end], column.kind)}"
+            value = np.exp(knots[end]) if timing.is_log else knots[end]
+            label = f"{words}\n{_brief(value, column.kind)}"
             far.append(replace(values[end], label=label, kind="far", share=rest.sum()))
     view = replace(view, levels=(), beside=(*far, *view.beside))
     view = replace(view, knots=tuple(knots), at_knots=tuple(values))
@@ -173,7 +176,10 @@ def term_view(model: Effects, key: Key) -> TermView:
     if timing.is_trend and not profile.uncertainty:  # The knots' errors say nothing of the slope's.
         errors[:, -_POINTS_AHEAD:] = np.nan
     intervals = intervals_around(effects, errors)
-    return replace(view, trace=Trace(x, effects, intervals, knots[start:stop], shares[start:stop]))
+    shown = np.arange(start, stop)
+    if is_edited and np.count_nonzero(shares[shown]) > 1:  # An edit's own knots have no rows.
+        shown = shown[shares[shown] > 0]
+    return replace(view, trace=Trace(x, effects, intervals, knots[shown], shares[shown]))
 
 
 def intervals_around(effects: Floats, errors: Any) -> Floats:
@@ -308,13 +314,16 @@ def _curve_lines(view: TermView) -> list[Estimate]:
     listed = np.arange(len(knots)) if is_stepped else _telling_knots(knots, estimates, shares)
     pooled = node_weights(NumberAxis(knots[listed]), knots, shares)
     spacing = np.pad(np.diff(knots), 1, "edge") if len(knots) > 1 else np.zeros(2)
-    lines = []
+    lines, sides = [], jump_sides(knots) * (not is_stepped)
     for k, share in zip(listed, pooled[: len(listed)], strict=True):
         label, slack = estimates[k].label, _ROUNDING * spacing[k : k + 2].min()
-        if view.kind == "number" and not view.timing.cycle:
-            label = _rounded(shown[k], slack)
-        elif slack >= 1:
+        if view.kind == "number" and not (view.timing.cycle or view.timing.is_log):
+            label = _rounded(shown[k - sides[k]], slack)
+        elif sides[k]:
+            label = estimates[k - sides[k]].label
+        elif slack >= 1 and not view.timing.is_log:
             label = re.sub(r"\.\d+", "", label)  # The fraction of a second.
+        label = ("", "just over ", "just under ")[sides[k]] + label
         lines.append(replace(estimates[k], label=label, share=share))
     if is_stepped:
         labels = step_labels([line.label for line in lines], view.timing)
@@ -328,15 +337,8 @@ def _telling_knots(knots: Floats, estimates: tuple[Estimate, ...], shares: Float
     ends = np.stack([each.intervals for each in estimates], axis=-1)
     edges = np.where(np.isnan(ends), effects, ends).reshape(-1, len(knots))
     start, stop = in_view(knots, shares)
-    tolerance = _UNSEEN * np.ptp(edges[:, start:stop])
     even = np.linspace(0, len(knots) - 1, _EVEN_LINES).round().astype(int)
-    listed = np.union1d(even, [start, stop - 1])
-    while True:
-        joined = [np.interp(knots, knots[listed], edge[listed]) for edge in edges]
-        errors = np.abs(edges - joined).max(axis=0)
-        if not errors.max() > tolerance:
-            return listed
-        listed = np.union1d(listed, [errors.argmax()])
+    return telling_points(knots, edges, [*even, start, stop - 1], _UNSEEN, slice(start, stop))
 
 
 def _rounded(knot: float, slack: float) -> str:

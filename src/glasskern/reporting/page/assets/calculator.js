@@ -131,7 +131,7 @@
   function written(value, options) {
     const isExtreme = value !== 0 && !(Math.abs(value) >= 1e-6 && Math.abs(value) < 1e12);
     const notation = isExtreme ? "scientific" : "standard";
-    return value.toLocaleString("en-US", { notation, ...options }).replaceAll("-", "−");
+    return value.toLocaleString("en-US", { notation, useGrouping: "min2", ...options }).replaceAll("-", "−");
   }
 
   function percent(share) {
@@ -230,6 +230,7 @@
   }
 
   const CURVE_POINTS = 160; // One for every other pixel.
+  const FEWEST_POINTED = 20; // The pointer moves by a power of ten, in at least so many steps.
 
   function readTime({ times, unit }, text) {
     const value = READERS.number[0](text.trim()) * unit;
@@ -268,6 +269,24 @@
       const key = element("small", causes.length ? { className: "key", style } : {}, label);
       answer.append(element("p", {}, key, figure(chances[line], percent(chances[line]))));
     });
+    const pointedAt = ({ clientX }) => {
+      const { left, width } = chart.getBoundingClientRect();
+      const share = ((chart.viewBox.baseVal.width * (clientX - left)) / width - x(0)) / (x(end) - x(0));
+      const step = 10 ** Math.floor(Math.log10(end / unit / FEWEST_POINTED));
+      return Number((step * Math.round((Math.min(Math.max(share, 0), 1) * end) / unit / step)).toPrecision(6));
+    };
+    chart.onpointermove = (event) => {
+      const time = pointedAt(event);
+      const found = chancesAt(times, hazards, time * unit).map(percent);
+      const others = causes.map(([cause], k) => `, cause ${cause} ${found[k + 1]}`).join("");
+      document.getElementById("pointed-time").textContent = `At ${suffix ? "" : "time "}${time}${suffix}: survival ${found[0]}${others}`;
+      chart.querySelector(".pointed")?.remove();
+      draw("path", { class: "pointed", d: `M${x(time * unit)} ${y(0)}V${y(1)}` });
+    };
+    chart.onclick = (event) => {
+      fields.at(-1).input.value = pointedAt(event);
+      update();
+    };
     if (!causes.length) answer.append(element("p", {}, element("small", {}, "Event by then"), figure(chances[1], percent(chances[1]))));
 
     const median = medianOf(times, hazards);
@@ -299,7 +318,11 @@
   function update() {
     answer.replaceChildren();
     reasonRows?.replaceChildren();
-    chart?.replaceChildren();
+    if (chart) {
+      chart.replaceChildren();
+      chart.onpointermove = chart.onclick = null;
+      document.getElementById("pointed-time").textContent = "Point at the curve to read it, or click to ask for that time.";
+    }
     const entries = fields.map(({ input, note }, j) => {
       const entry = j < model.columns.length ? read(j, input.value) : readTime(model.curve, input.value);
       note.textContent = entry.fault ?? entry.note ?? "";

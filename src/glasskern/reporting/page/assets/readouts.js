@@ -1,4 +1,5 @@
-// Reading values off a picture, under the pointer or with the arrow keys. Names only ever become text.
+// Reading values off a picture: under the pointer, with the arrow keys, at a typed value, or against
+// a base. Names only ever become text.
 // Each picture carries its entries, as `Picture._readout` in cards.py lays them out.
 (() => {
   const INVERSE_LINKS = { identity: (sum) => sum, log: Math.exp, logit: (sum) => 1 / (1 + Math.exp(-sum)) };
@@ -19,7 +20,7 @@
     const notation = size === 0 || (size >= 1e-4 && size < 1e9) ? "standard" : "scientific";
     const isWhole = notation === "standard" && size >= 10 ** digits;
     const rounding = isWhole ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
-    return value.toLocaleString("en-US", { notation, ...rounding }).replaceAll("-", "−");
+    return value.toLocaleString("en-US", { notation, useGrouping: "min2", ...rounding }).replaceAll("-", "−");
   }
 
   function element(tag, ...children) {
@@ -28,9 +29,11 @@
     return made;
   }
 
+  const readings = document.getElementById("readings");
+  const chosenReading = () => readings?.querySelector(":checked").value;
+
   function described([, label, values, intervals, rows], { names, colours, scales, weight }) {
-    const reading = document.querySelector("#readings :checked")?.value;
-    const scale = scales[reading] ?? Object.values(scales)[0];
+    const scale = scales[chosenReading()] ?? Object.values(scales)[0];
     const lines = values.flatMap((value, k) => {
       const name = names[k] ?? scale[0];
       if (typeof value !== "number") return [element("span", `${name}: ${value ?? "none"} `)];
@@ -40,9 +43,9 @@
         line.style.setProperty("--colour", colours[k]);
       }
       if (!intervals[k]) return [line];
-      const band = intervals[k].map((end) => onScale(end, scale)).join(" to ");
-      if (values.length === 1) return [line, element("small", `90% band: ${band} `)];
-      line.append(element("small", `(${band}) `));
+      const ends = intervals[k].map((end) => onScale(end, scale)).join(" to ");
+      if (values.length === 1) return [line, element("small", `90% confidence interval: ${ends} `)];
+      line.append(element("small", `(${ends}) `));
       return [line];
     });
     const share = rows ? [element("small", `${rows} of the ${weight}`)] : [];
@@ -81,6 +84,76 @@
     return step && Math.max(0, Math.min(data.entries.length - 1, current + step));
   }
 
+  const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+  const plainNumber = (value, digits) => onScale(value, ["", "identity", 0, false, digits]);
+
+  // The entry of a `WholeCurve` at a typed value, or else a sentence that says why there is none.
+  function entryAt({ x, lines, special, isLog, digits, frame }, text) {
+    if (!NUMBER.test(text)) return "Enter a number such as 1234.5, with no commas.";
+    if (special.includes(Number(text))) return "That is a special code, which is not on the curve.";
+    const at = isLog ? Math.log(text) : Number(text);
+    if (!(x[0] <= at && at <= x.at(-1))) {
+      const [low, high] = [x[0], x.at(-1)].map((end) => plainNumber(isLog ? Math.exp(end) : end, 7));
+      return `The curve runs from ${low} to ${high}.`;
+    }
+    const k = x.findLastIndex((knot) => knot <= at);
+    const between = (line) => line[k] + ((line[k + 1] - line[k]) * (at - x[k])) / (x[k + 1] - x[k]);
+    const heights = lines.map((line) => (line[k] === null ? NaN : at === x[k] ? line[k] : between(line)));
+    const inFrame = (value, [low, high, from, to]) => (value < low || value > high ? NaN : from + ((to - from) * (value - low)) / (high - low));
+    const marks = (own) => own.map((y) => [inFrame(at, frame[0]), inFrame(y, frame[1])]).filter((mark) => mark.every(Number.isFinite));
+    if (digits) {
+      const [middle, ...ends] = heights.map((height) => plainNumber(height, digits));
+      const intervals = ends.flatMap((end, j) => (j % 2 ? [] : [`${end} to ${ends[j + 1]}`]));
+      return [marks([heights[0]]), text, [middle, ...intervals], []];
+    }
+    const effects = heights.filter((_, j) => j % 3 === 0);
+    const intervals = effects.map((_, j) => (Number.isNaN(heights[3 * j + 1]) ? null : heights.slice(3 * j + 1, 3 * j + 3)));
+    return [marks(effects), text, effects, intervals];
+  }
+
+  function addMarks(plot, marks, className) {
+    for (const [x, y] of marks) plot.append(Object.assign(element("i"), { className, style: `left: ${x}%; top: ${y}%` }));
+  }
+
+  function readTyped(plot, box, data) {
+    const [input, output] = box.querySelectorAll("input, output");
+    function update() {
+      for (const mark of plot.querySelectorAll(":scope > .typed")) mark.remove();
+      const text = input.value.trim().replaceAll("−", "-");
+      const entry = text && entryAt(data().curve, text);
+      if (typeof entry === "string") return output.replaceChildren(entry);
+      addMarks(plot, entry[0], "typed");
+      output.replaceChildren(...described(entry, data()).slice(1));
+    }
+    input.addEventListener("input", update);
+    readings?.addEventListener("change", update);
+    box.hidden = false;
+  }
+
+  // As `level_contrasts` in contrasts.py lays them out.
+  for (const box of document.querySelectorAll(".contrasts")) {
+    const { labels, pairs, scales } = JSON.parse(box.dataset.contrasts);
+    const select = box.querySelector("select");
+    function update() {
+      const [base, scale] = [select.selectedIndex, scales[chosenReading()] ?? scales.ratio];
+      const rows = labels.flatMap((label, k) => {
+        if (k === base) return [];
+        const [later, earlier] = k > base ? [k, base] : [base, k];
+        const [effect, ...ends] = pairs[(later * (later - 1)) / 2 + earlier].map((each) => (k > base ? each : -each) + 0);
+        const interval = ends.sort((a, b) => a - b).map((end) => onScale(end, scale)).join(" to ");
+        const figures = [element("strong", onScale(effect, scale)), ...(interval ? [interval] : [])];
+        const cells = figures.map((figure) => Object.assign(element("td", figure), { className: "number" }));
+        return [element("tr", element("td", `${label} against ${labels[base]}`), ...cells)];
+      });
+      box.querySelector("th.number").textContent = scale[0];
+      box.querySelector("tbody").replaceChildren(...rows);
+    }
+    select.addEventListener("change", update);
+    readings?.addEventListener("change", update);
+    update();
+    box.hidden = false;
+  }
+
   for (const plot of document.querySelectorAll(".plot")) {
     const readout = Object.assign(element("div"), { className: "readout" });
     readout.setAttribute("aria-live", "polite");
@@ -93,7 +166,7 @@
     const data = () => (parsed ??= JSON.parse(plot.dataset.readout));
 
     function hide() {
-      for (const mark of plot.querySelectorAll(":scope > i")) mark.remove();
+      for (const mark of plot.querySelectorAll(":scope > .pointed")) mark.remove();
       readout.replaceChildren();
     }
 
@@ -102,7 +175,7 @@
       hide();
       if (!entry) return;
       current = k;
-      for (const [x, y] of entry[0]) plot.appendChild(element("i")).style.cssText = `left: ${x}%; top: ${y}%`;
+      addMarks(plot, entry[0], "pointed");
       readout.style.cssText = placeOf(entry)[0] < 50 ? "right: 0" : "left: 0";
       // Several lines of values would hide the picture, so they stand under it.
       readout.classList.toggle("long", entry[2].length > 1);
@@ -127,6 +200,8 @@
       show(next);
     });
     // A readout on the last scale must not outlive it.
-    document.getElementById("readings")?.addEventListener("change", hide);
+    readings?.addEventListener("change", hide);
+    const box = plot.parentElement.querySelector(".read-at");
+    if (box) readTyped(plot, box, data);
   }
 })();
