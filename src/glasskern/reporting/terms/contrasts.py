@@ -17,7 +17,8 @@ from glasskern.runtime.values import Floats
 # That of `contrast`, and the one in which such ratios are published.
 _LEVEL = 0.95
 # Every two levels are worked out beforehand, so the cost grows as the square of their number.
-_MOST_LEVELS = 25
+# Each is also averaged over the cells of the column's interactions. With many, fewer are taken.
+_MOST_LEVELS, _FEWER_LEVELS, _MANY_CELLS = 25, 10, 500
 _UNTREATED = {"control", "placebo", "untreated", "no", "none", "never", "false", "standard"}
 
 
@@ -40,7 +41,10 @@ def level_contrasts(model: Effects, key: Key, card: Card, scales: Scales) -> dic
         return None
     weights = frame["weight"].to_numpy()
     seen = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    if len(kept := np.sort(seen[:_MOST_LEVELS])) < 2:
+    joint = [model.profile(other) for other in model.keys if other != key and key[0] in other]
+    n_cells = sum(each.weights.size for each in joint) / model.profile(key).weights.size
+    most = _FEWER_LEVELS if n_cells > _MANY_CELLS else _MOST_LEVELS
+    if len(kept := np.sort(seen[:most])) < 2:
         return None
     labels, values = [labels[k] for k in kept], frame["value"].to_numpy()[kept]
     later, earlier = np.tril_indices(len(kept), -1)
@@ -58,7 +62,7 @@ def level_contrasts(model: Effects, key: Key, card: Card, scales: Scales) -> dic
         "pairs": [[float(f"{x:.5g}") for x in each if np.isfinite(x)] for each in pairs],
         "scales": {"sum": scales["sum"].plain, "ratio": ratio.plain},
         "n_levels": len(seen),
-        "is_averaged": any(key[0] in other for other in model.keys if other != key),
+        "is_averaged": bool(joint),
     }
 
 
