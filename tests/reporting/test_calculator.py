@@ -191,7 +191,7 @@ def test_the_answer_belongs_to_the_entries_on_coming_back(browser, opened, name,
         )
         page.reload()
     at_first = answers(page)
-    for each in page.locator("select").all():
+    for each in page.locator("#calculator select").all():
         each.select_option(index=(int(each.evaluate("e => e.selectedIndex")) + 1) % 2)
     page.fill("#entry-0", "1.5")
     assert answers(page) != at_first

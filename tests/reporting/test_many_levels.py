@@ -53,6 +53,6 @@ def test_the_report_is_small_and_its_calculator_takes_typed_levels(model, tmp_pa
             page.fill("#entry-1", row[1])
             assert engines.answers(page) == [pytest.approx(value, abs=1e-12)]
         assert page.locator("#entry-0-levels option").count() == 20
-        assert page.locator("option").count() <= 40
+        assert page.locator("#calculator option").count() <= 40
         page.fill("#entry-0", "Shop 7")
         assert "Not a level" in page.inner_text("#note-0")

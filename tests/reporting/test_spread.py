@@ -113,7 +113,7 @@ def test_the_report_states_its_assumption(models, tmp_path, name, rows):
     [
         ("quantiles", ["10% quantile", "Median y", "90% quantile"]),
         ("shaped", ["Median y", "80% quantile"]),
-        ("variance", ["Expected y", "Standard deviation", "90% range, from", "to"]),
+        ("variance", ["Expected y", "Standard deviation", "90% prediction interval, from", "to"]),
     ],
 )
 def test_the_calculator_gives_the_models_outputs(models, name, labels):

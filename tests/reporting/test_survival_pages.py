@@ -9,16 +9,13 @@ from engines import answers, chromium, enter
 from numpy.testing import assert_allclose
 
 import glasskern as gk
-from glasskern.describing.timing import Timing
 from glasskern.estimators.base import fitted_record
-from glasskern.functions.axes import NumberAxis
 from glasskern.model.reading.effects import Effects
 from glasskern.reporting.page.calculator import calculator_of
 from glasskern.reporting.sections.misses import comparisons_of
 from glasskern.reporting.terms.figures import views_of
 from glasskern.reporting.terms.pairs import margin_of
 from glasskern.reporting.terms.views import table_lines
-from glasskern.tables.schema import Column
 from glasskern.validation.held_out import HeldOut
 from glasskern.validation.risk_curves import risk_groups
 
@@ -85,8 +82,9 @@ def test_an_effect_that_changes_is_the_contrast_at_each_time(model):
 
 
 def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
-    axis = NumberAxis(np.array([0.0, 1, 10]), stepped=True)
-    (strip,) = margin_of(axis, Column("x", "number"), np.array([1.0, 1, 1, 0]), Timing()).strips
+    X = pd.DataFrame({"x": np.linspace(0, 10, 200).round()})
+    steps = gk.discretize(gk.AdditiveRegressor().fit(X, X["x"]), X, X["x"], edges={"x": [1, 10]})
+    (strip,) = margin_of(Effects.of(steps._fitted), (0,), 0).strips
     assert set(strip.nearness.argmax(axis=1)) == {0, 1, 2}
     assert (strip.nearness.argmax(axis=1) == np.digitize(strip.points, [1, 10])).all()
 

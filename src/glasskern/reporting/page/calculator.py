@@ -1,5 +1,6 @@
 """The report's what-if calculator: an entry for each column, beside the record in JavaScript."""
 
+import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from itertools import cycle
@@ -60,7 +61,9 @@ class Answer(NamedTuple):
 
 
 def asset(name: str) -> str:
-    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+    """Without its indents and lines of comment, which every report would carry."""
+    text = (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+    return re.sub(r"^\s*(//.*\n)?", "", text, flags=re.MULTILINE)
 
 
 def calculator_of(record: PredictionRecord, times: Sequence[float] = ()) -> dict[str, Any]:

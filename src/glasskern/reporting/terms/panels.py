@@ -217,8 +217,8 @@ def _whole_curve(view: TermView, trace: Trace) -> WholeCurve | None:
     """With the knots that are out of view. Steps and a pair's lines are read in full already."""
     if trace.is_stepped or view.has_own_key or view.kind != "number" or view.timing.cycle:
         return None
-    at_knots = np.stack([np.vstack([e.effects, e.intervals]) for e in view.at_knots], axis=-1)
-    lines = np.concatenate([np.vstack([trace.effects[None], trace.intervals]), at_knots], axis=-1)
+    at_knots = (np.vstack([each.effects, each.intervals]) for each in view.at_knots)
+    lines = np.dstack([np.vstack([trace.effects[None], trace.intervals]), *at_knots])
     x, firsts = np.unique(np.r_[trace.x, view.knots], return_index=True)
     lines = lines[..., firsts].swapaxes(0, 1).reshape(-1, len(x))
     return WholeCurve(x, lines, view.special, view.timing.is_log)
