@@ -82,7 +82,7 @@ def test_an_effect_that_changes_is_the_contrast_at_each_time(model):
 
 
 def test_a_stepped_side_of_a_heat_map_shows_its_last_step():
-    X = pd.DataFrame({"x": np.linspace(0, 10, 200).round()})
+    X = pd.DataFrame({"x": np.linspace(0, 12, 200)})
     steps = gk.discretize(gk.AdditiveRegressor().fit(X, X["x"]), X, X["x"], edges={"x": [1, 10]})
     (strip,) = margin_of(Effects.of(steps._fitted), (0,), 0).strips
     assert set(strip.nearness.argmax(axis=1)) == {0, 1, 2}

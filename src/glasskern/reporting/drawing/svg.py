@@ -1,6 +1,7 @@
 """A figure as an element of an HTML page, with a ruler for each scale of its effects."""
 
 import io
+import re
 from collections.abc import Sequence
 from typing import Any, cast
 from xml.etree import ElementTree
@@ -39,6 +40,7 @@ def inline_svg(canvas: PageCanvas, name: str, scales: Sequence[tuple[str, Effect
     root.remove(root[0])  # Matplotlib's style sheet, which would apply to the whole page.
     for element in root.iter():
         _slim(element)
+    _ungroup(root)
     height, parts = canvas.get_figheight(), []
     for classes, scale in scales:
         for ruler, span in canvas.rulers:
@@ -61,6 +63,8 @@ def _slim(element: ElementTree.Element) -> None:
     tag = element.tag = element.tag.rpartition("}")[2]
     own = element.attrib = {name.rpartition("}")[2]: text for name, text in element.items()}
     element.tail = None
+    for name in own.keys() & {"x", "y"}:
+        own[name] = re.sub(r"(\.\d\d)\d+$", r"\1", own[name])
     if tag == "text":  # The page sets the font, and a turn by no angle does nothing.
         rules = own["style"].split("; ")
         own["style"] = ";".join(rule for rule in rules if not rule.startswith("font-family"))
@@ -68,11 +72,21 @@ def _slim(element: ElementTree.Element) -> None:
             del own["transform"]
         return
     element.text = None
+    if "style" in own:
+        own["style"] = own["style"].replace(": ", ":").replace("; ", ";")
     if tag in ("g", "image"):  # Nothing refers to these.
         own.pop("id", None)
     if "d" in own:  # A hundredth of a point is far finer than any screen or printer.
         words = (w[: w.index(".") + 3] if "." in w else w for w in own["d"].split())
         own["d"] = " ".join(words).replace(" L ", "L")
+
+
+def _ungroup(parent: ElementTree.Element) -> None:
+    """A group without attributes gives way to what it holds."""
+    for child in parent:
+        _ungroup(child)
+    parts = (list(each) if each.tag == "g" and not each.attrib else [each] for each in parent)
+    parent[:] = [each for own in parts for each in own]
 
 
 def _taken_over(axis: Axis) -> str:
