@@ -72,7 +72,7 @@ def in_column(value: float, largest: float) -> str:
     """With the decimals that give the largest number of a table's column three digits."""
     if not 0.001 <= largest < 1e9:
         return number(value)
-    text = f"{value:,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+    text = f"{value:z,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
     return text if max(largest, abs(value)) >= 9999.5 else text.replace(",", "")
 
 

@@ -61,8 +61,11 @@ class Answer(NamedTuple):
 
 
 def asset(name: str) -> str:
+    return _bare((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+
+
+def _bare(text: str) -> str:
     """Without its indents and lines of comment, which every report would carry."""
-    text = (files(__package__) / "assets" / name).read_text(encoding="utf-8")
     return re.sub(r"^\s*(//.*\n)?", "", text, flags=re.MULTILINE)
 
 
@@ -183,7 +186,7 @@ def calculator(
         steps = {name: program.places[node] for name, node in inputs.items()}
         model["interval"] = {"steps": steps, "levels": _ENDS, "outcome": outcome_data(record)}
     return {
-        "script": evaluator(has_interval) + asset("calculator.js"),
+        "script": _bare(evaluator(has_interval)) + asset("calculator.js"),
         "model": model,
         "takes_missing": record.takes_missing,
         "classes": [wording.cell(label) for label in lowered.labels],
