@@ -1,5 +1,6 @@
 """The report's what-if calculator: an entry for each column, beside the record in JavaScript."""
 
+import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from itertools import cycle
@@ -11,7 +12,7 @@ import pandas as pd
 from glasskern.describing import wording
 from glasskern.describing.models import interval_in_deviations, interval_name
 from glasskern.describing.sums import sum_names, sum_of, target_name
-from glasskern.describing.timing import Timing, calendar_features, timing_of
+from glasskern.describing.timing import Timing, calendar_features, timing_of, training_span
 from glasskern.export.graph import Node
 from glasskern.export.javascript.outcome import outcome_data, outcome_nodes
 from glasskern.export.javascript.program import Program, evaluator
@@ -60,7 +61,12 @@ class Answer(NamedTuple):
 
 
 def asset(name: str) -> str:
-    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+    return _bare((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+
+
+def _bare(text: str) -> str:
+    """Without its indents and lines of comment, which every report would carry."""
+    return re.sub(r"^\s*(//.*\n)?", "", text, flags=re.MULTILINE)
 
 
 def calculator_of(record: PredictionRecord, times: Sequence[float] = ()) -> dict[str, Any]:
@@ -110,7 +116,9 @@ def answers_of(record: PredictionRecord) -> list[Answer]:
         low, high = interval_in_deviations(record)
         answers += [
             Answer("std", "Standard deviation"),
-            Answer("prediction", f"{interval_name(record)} range, from", deviations=low),
+            Answer(
+                "prediction", f"{interval_name(record)} prediction interval, from", deviations=low
+            ),
             Answer("prediction", "to", deviations=high),
         ]
     return answers
@@ -178,7 +186,7 @@ def calculator(
         steps = {name: program.places[node] for name, node in inputs.items()}
         model["interval"] = {"steps": steps, "levels": _ENDS, "outcome": outcome_data(record)}
     return {
-        "script": evaluator(has_interval) + asset("calculator.js"),
+        "script": _bare(evaluator(has_interval)) + asset("calculator.js"),
         "model": model,
         "takes_missing": record.takes_missing,
         "classes": [wording.cell(label) for label in lowered.labels],
@@ -273,15 +281,16 @@ def _column(record: PredictionRecord, j: int) -> dict[str, Any]:
         return facts | _calendar_entry(timing)
     if column.local_zone:
         typical = float(Timing(zone=column.local_zone).local(np.array([typical]))[0])
-    if (knots := _knots(record, j)) is None:
-        return facts | {"start": _entry(typical, 0.0, column.kind)}
-    spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
-    ends = None if timing.period else knots[[0, -1]].tolist()
+    span, spread = training_span(record, j), 0.0
+    if (knots := _knots(record, j)) is not None:
+        spread = np.subtract(*np.quantile(knots, [0.75, 0.25]))
+        span = span or (float(knots[0]), float(knots[-1]))
+    ends = None if timing.period else span
     return facts | {"start": _entry(typical, spread, column.kind), "range": ends}
 
 
 def _knots(record: PredictionRecord, j: int) -> Floats | None:
-    """They span the training values. A network's curve may bend beyond, but not its profile."""
+    """Those of the profile, since a network's curve may bend beyond the training values."""
     term = next((p.term((j,)) for p in record.predictors if (j,) in p.keys), None)
     axis = term and (term.profile.axes[0] if term.profile else term.function)
     return axis.knots if isinstance(axis, NumberAxis | Curve) else None
