@@ -287,7 +287,7 @@ def test_exports_are_those_of_the_library(run):
 
 
 def test_version(run):
-    assert run("--version").out.startswith("glasskern 0.")
+    assert run("--version").out.strip() == f"glasskern {gk.__version__}"
 
 
 @pytest.mark.parametrize("name", ["saturnn", "klr"])

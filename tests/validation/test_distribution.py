@@ -268,3 +268,19 @@ def test_the_report_names_a_misfit_and_then_shows_the_dispersion(tmp_path):
     assert "The dispersion of y" in text
     assert "fitted in turns" in text
     assert "Misfit." not in text
+
+
+@pytest.mark.parametrize("family", [{"family": "tweedie"}, {"family": "gamma", "hurdle": True}])
+def test_a_level_without_claims_is_marked_only_beyond_chance(family):
+    """One row in ten has a claim, so 10 rows have none a third of the time, and 300 never."""
+    rng = np.random.default_rng(0)
+
+    def policies(n_rare, n=2000):
+        X = pd.DataFrame({"car": ["luxury"] * n_rare + ["small"] * n})
+        return X, rng.gamma(2 * rng.poisson(0.1, len(X)), np.where(X["car"] == "small", 1, 30))
+
+    model = gk.AdditiveRegressor(**family).fit(*policies(2000))
+    for n_rare, is_marked in ((10, False), (300, True)):
+        X, y = policies(n_rare)
+        (cars,) = compared(model, X, y * (X["car"] == "small")).terms
+        assert (cars.lines[0].label, cars.lines[0].is_marked) == ("luxury", is_marked)

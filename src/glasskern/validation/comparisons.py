@@ -130,8 +130,8 @@ class Comparisons(NamedTuple):
 class Outcome:
     """What happened and what was expected, per row; and `against`, what a challenger expected.
 
-    A group's value is its weighted total over its weighted exposure. `variances` are those of a
-    share that is not one trial.
+    A group's value is its weighted total over its weighted exposure. `variances` are the model's
+    own, where it has them. A share of one trial needs none.
     """
 
     name: str
@@ -162,15 +162,18 @@ class Outcome:
     def by(self, groupings: Sequence[Grouping], X: Sequence[Floats]) -> Comparison:
         """A group's variance is the larger of Σ (w·residual)² and Σ w²·(what the model implies).
 
-        The first alone would be far too small in a group that happened to have no event.
+        The first alone would be far too small in a group that happened to have no event. Such a
+        group has at least the model's own variance too, as its claims may be rare but large.
         """
         residuals = self.actual - self.expected
         unit = np.abs(residuals).max() or 1.0  # Squares of large amounts must stay in range.
         squares = (residuals / unit) ** 2
         variances = {"observed": squares, "implied": self._implied_variances(squares, unit)}
+        variances["own"] = 0.0 if self.variances is None else self.variances / unit / unit
         weighted = self.weighted | {name: self.weights**2 * own for name, own in variances.items()}
         table = Totals.of(groupings, X, weighted).table(groupings)
-        variance = np.maximum(table["observed"], table["implied"]) / table["weight"]
+        variance = np.maximum(table["observed"], table["implied"])
+        variance = np.maximum(variance, table["own"] * (table["actual"] == 0)) / table["weight"]
         return Comparison(
             columns=tuple(wording.title(grouping.column.name) for grouping in groupings),
             measure=self.name,
@@ -186,12 +189,12 @@ class Outcome:
 
     def _implied_variances(self, squares: Floats, unit: float) -> Floats | float:
         """p(1 − p) for a share, and φ·μ for counts or costs that may be 0; in squares of `unit`."""
-        if self.variances is not None:
+        if self.is_share and self.variances is not None:
             return self.variances / unit**2
         if self.is_share:
             return self.expected * (1 - self.expected) / unit**2
-        if self.actual.min() == 0 and self.expected.min() >= 0 and self.expected.any():
-            return self.expected * squares.sum() / self.expected.sum()
+        if self.actual.min() == 0 and (means := np.maximum(self.expected, 0)).any():
+            return means * squares.sum() / means.sum()
         return 0.0
 
     def in_tenths(self, heading: str, x: Floats) -> Comparison:

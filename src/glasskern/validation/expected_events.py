@@ -24,6 +24,7 @@ def events_by_terms(
     each = blocks(np.arange(len(batch)))
     expected = np.concatenate([test.predicted(partial(_hazards, name), rows) for rows in each])
     outcome = Outcome("events per row", False, batch.y[:, EVENT], expected, batch.weights)
+    outcome = replace(outcome, variances=expected)  # Events are a Poisson process.
     if record.causes:
         is_case = batch.y[:, CAUSE] == test.scorer.record.part_names.index(name) + 1
         measure = f"events of cause “{wording.printable(name)}” per row"

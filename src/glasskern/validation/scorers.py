@@ -19,7 +19,7 @@ from glasskern.metrics.scored_rows import ScoredRows
 from glasskern.model.heads.classes import OrderedHead, class_head
 from glasskern.model.heads.quantiles import LevelsHead
 from glasskern.model.reading.outcomes import has_outcomes
-from glasskern.model.reading.regression import is_binomial, is_huber, outcome_of
+from glasskern.model.reading.regression import has_hurdle, is_binomial, is_huber, outcome_of
 from glasskern.model.record import PredictionRecord, Record
 from glasskern.rows.batches import Batch
 from glasskern.rows.given import GivenRows
@@ -237,7 +237,7 @@ class OrdinalScorer(ClassesScorer):
 
 class QuantileScorer(Scorer[PredictionRecord]):
     def all_scores(self, rows: ScoredRows) -> list[Score]:
-        meaning = "The share of outcomes inside the band. Nearer to what it promises is better."
+        meaning = "The share of outcomes inside the interval. Nearer to what it promises is better."
         name = f"coverage of the {interval_name(self.record)} band"
         return [self._loss(), *(Score(name, interval, meaning) for interval in self._intervals())]
 
@@ -261,7 +261,7 @@ class QuantileScorer(Scorer[PredictionRecord]):
         """For the middle, and for the widest prediction interval."""
         predicted, name = Predictions(self.record, batch), interval_name(self.record)
         inside = [
-            _covered(f"share in the {name} band", each, predicted) for each in self._intervals()
+            _covered(f"share in the {name} interval", each, predicted) for each in self._intervals()
         ]
         return by_each_column(self.record, batch.X, [self._middle(predicted), *inside])
 
@@ -313,6 +313,11 @@ def mean_outcome(predicted: Predictions) -> Outcome:
         found = replace(found, name=name, exposure=exposure)
     if is_binomial(record):
         return replace(found, is_share=True, variances=_deviations(found, predicted) ** 2)
+    if "zero_probability" in predicted.outputs:  # With the chance p of 0, at least μ²·p/(1 − p).
+        zeros = np.minimum(predicted.outputs["zero_probability"], 1 - 1e-12)
+        return replace(found, variances=means**2 * zeros / (1 - zeros))
+    if has_outcomes(record) and not has_hurdle(record) and batch.y.min() == 0:
+        return replace(found, variances=_deviations(found, predicted) ** 2)
     return found
 
 
