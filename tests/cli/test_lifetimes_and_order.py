@@ -238,3 +238,10 @@ def test_a_challengers_columns_are_in_the_order_that_predict_writes(run, grades)
     grades.join(own).to_csv("both.csv", index=False)
     run("validate model.json both.csv --out . " + " ".join(f"--against {g}" for g in GRADES))
     assert pd.read_csv("scores.csv")["difference"].abs().max() < 1e-9
+
+
+@pytest.mark.parametrize("flags", ["", "--competing"])
+def test_blanks_that_may_stand_for_censoring_are_refused(lives, capsys, flags):
+    lives.assign(died=lives["died"].replace(0, np.nan)).to_csv("lives.csv", index=False)
+    assert main(f"fit lives.csv {FIT} {flags}".split()) == 2
+    assert "The event 'died' is never 0, and has a missing value" in capsys.readouterr().err

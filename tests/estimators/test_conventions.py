@@ -34,7 +34,7 @@ ESTIMATORS = [
 EQUIVALENCE = "check_sample_weight_equivalence_on_dense_data"
 # The checks give no window to an intensity, and some have dependent columns or few rows.
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:(bounds gives no window|The rows lie in a plane|Too few rows for a band)"
+    "ignore:(bounds gives no window|The rows lie in a plane|Too few rows for an interval)"
 )
 
 

@@ -284,3 +284,12 @@ def test_a_risk_set_of_a_row_or_two_is_little_evidence(early):
         for each in (y, np.r_[y, early])
     )
     assert found == pytest.approx(without, abs=0.05)
+
+
+def test_the_steps_of_a_constant_hazard_have_intervals_that_hold_it():
+    rng = np.random.default_rng(2)
+    times, ends = rng.exponential(60, 1000), rng.uniform(20, 140, 1000)
+    y = np.c_[np.minimum(times, ends), times < ends]
+    model = gk.AdditiveSurvival().fit(X := rng.normal(size=(1000, 1)), y)
+    steps, true = model.curve("(time)"), -np.log(60) - model.explain(X)["(intercept)"].iloc[0]
+    assert np.mean((steps["lower"] <= true) & (true <= steps["upper"])) >= 0.9

@@ -112,7 +112,7 @@ def test_every_level_is_monotone_and_none_cross(seed):
         assert (np.diff(found, axis=2) >= 0).all()
 
 
-@pytest.mark.filterwarnings("ignore:Too few rows for a band")
+@pytest.mark.filterwarnings("ignore:Too few rows for an interval")
 @pytest.mark.parametrize("seed", range(3))
 def test_a_contradicted_shape_leaves_about_the_unconditional_quantiles(seed):
     """Leverages that ignored the binding shape would be near 1, and blow the residuals up."""

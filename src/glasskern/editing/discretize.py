@@ -9,7 +9,7 @@ import numpy as np
 
 from glasskern.editing.edges import best_edges
 from glasskern.editing.merging import best_groups
-from glasskern.editing.refitting import additive_record, refitted
+from glasskern.editing.refitting import additive_record, level_variance, refitted
 from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
@@ -169,20 +169,9 @@ def _merged_schema(record: PredictionRecord, most: Mapping[int, int]) -> Schema:
         merged = (tuple(compress(column.levels, groups == k)) for k in np.unique(groups))
         # Neighbours are chosen too little by chance to need their levels' shrinkage.
         is_free = not (is_ordered or column.merged)
-        variance = _level_variance(effects, j) if is_free else column.level_variance
+        variance = level_variance(effects, j) if is_free else column.level_variance
         columns[j] = replace(column, merged=tuple(merged), level_variance=variance)
     return replace(record.schema, columns=tuple(columns))
-
-
-def _level_variance(effects: Effects, j: int) -> float | None:
-    """At REML's optimum, the prior variance is the levels' mean of effect² + its error²."""
-    squares = []
-    for term in (predictor.term((j,)) for predictor in effects.predictors):
-        if term.errors is None:
-            return None
-        seen = np.flatnonzero(term.weights[:-2])
-        squares.append(term.table()[seen].var() + np.mean(term.errors[seen] ** 2))
-    return float(np.mean(squares)) or None
 
 
 def _steps(

@@ -1,5 +1,6 @@
 """`refit`: last year's model, with its structure and its edits, on this year's rows."""
 
+import warnings
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,8 @@ import pandas as pd
 
 from glasskern.editing.empty_nodes import empty_margins, empty_places, quoted_labels
 from glasskern.editing.held_terms import refitted_around_edits
-from glasskern.editing.refitting import additive_record, steps_of
+from glasskern.editing.refitting import additive_record, level_variance, refitted, steps_of
+from glasskern.estimators.fitting.revision import Revision
 from glasskern.estimators.shared.history import on_record, with_change
 from glasskern.functions.axes import NumberAxis
 from glasskern.model.reading.effects import Effects
@@ -45,9 +47,7 @@ def refit(model: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     record = refittable_record(model)
     if is_dask_frame(X):
         raise TypeError("refit takes rows in memory, but X is a Dask frame. Compute it first.")
-    # New rows did not choose the groups of levels, and so can say how far those differ.
-    columns = tuple(replace(each, level_variance=None) for each in record.schema.columns)
-    record = replace(record, schema=replace(record.schema, columns=columns))
+    record = _with_level_variances(model, record, X, y, sample_weight)
     table = pd.DataFrame(record.schema.select(X))
     rows, weights = record.schema.encode(X), row_weights(sample_weight, len(table))
     on_rows = partial(_on_rows, record=record, rows=rows, weights=weights)
@@ -79,6 +79,32 @@ def refittable_record(model: Any) -> PredictionRecord:
             "fit on the old and the new rows together."
         )
     return record
+
+
+def _with_level_variances(
+    model: Any, record: PredictionRecord, X: Any, y: Any, weights: Any
+) -> PredictionRecord:
+    """Merged levels are shrunk as far as these rows would shrink them unmerged.
+
+    The rows may include those that chose the groups, in which the groups differ even by chance.
+    """
+    columns, steps = list(record.schema.columns), steps_of(record)
+    keys = record.predictors[0].keys
+    merged = [j for j, each in enumerate(columns) if each.level_variance and (j,) in keys]
+    if not merged:
+        return record
+    apart = [
+        replace(each, merged=(), level_variance=None) if j in merged else each
+        for j, each in enumerate(columns)
+    ]
+    unmerged = replace(record, schema=replace(record.schema, columns=tuple(apart)))
+    with warnings.catch_warnings(action="ignore"):  # The fit that counts gives them again.
+        revision = Revision(unmerged, lambda *_: steps, allows_empty=True)
+        effects = Effects.of(refitted(model, revision, X, y, weights))
+    for j in (j for j in merged if (j,) in effects.keys):
+        variance = level_variance(effects, j) or columns[j].level_variance
+        columns[j] = replace(columns[j], level_variance=variance)
+    return replace(record, schema=replace(record.schema, columns=tuple(columns)))
 
 
 def _by_column(labels: dict[Any, list[str]]) -> str:

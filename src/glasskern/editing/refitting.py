@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from glasskern.editing.empty_nodes import with_old_effects
 from glasskern.estimators.base import fitted_record
 from glasskern.estimators.fitting.revision import Revision
@@ -57,6 +59,17 @@ def refitted(model: Additive, revision: Revision, X: Any, y: Any, weights: Any) 
         for each in found.predictors
     )
     return replace(found, predictors=predictors, history=record.history, loading=record.loading)
+
+
+def level_variance(effects: Effects, j: int) -> float | None:
+    """At REML's optimum, the prior variance is the levels' mean of effect² + its error²."""
+    squares = []
+    for term in (predictor.term((j,)) for predictor in effects.predictors):
+        if term.errors is None:
+            return None
+        seen = np.flatnonzero(term.weights[:-2])
+        squares.append(term.table()[seen].var() + np.mean(term.errors[seen] ** 2))
+    return float(np.mean(squares)) or None
 
 
 def steps_of(record: PredictionRecord) -> dict[int, Floats]:

@@ -124,7 +124,8 @@ def _levels(model: Any, interval: float | None, quantiles: list[str]) -> dict[st
         if not hasattr(model, "predict_interval"):
             raise ValueError(
                 "--interval is for a regression by --model additive or heteroscedastic, and this "
-                f"is a {name}. --model quantiles gives its quantiles without a flag."
+                f"is a {name}. --model quantiles gives its quantiles without a flag. For a "
+                "probability or a risk, Python has confidence_interval."
             )
         levels = {"lower": (1 - interval) / 2, "upper": (1 + interval) / 2}
     if quantiles and not isinstance(model, glasskern.AdditiveRegressor):

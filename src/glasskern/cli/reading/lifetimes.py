@@ -73,6 +73,13 @@ class LifetimeTarget(Target):
             is_span = column.kind == "duration"
             y[column.name] = pd.to_timedelta(values, unit="s").as_unit("us") if is_span else values
         is_known = y[self.column.name].notna() & y[self.event.name].notna()
+        events = y[self.event.name]
+        if not (events == (CENSORED if self.is_competing else 0)).any():
+            refuse_rows(
+                (y[self.column.name].notna() & events.isna()).to_numpy(),
+                f"The event {self.event.name!r} is never 0, and has a missing value",
+                " Write 0 where a row is censored.",
+            )
         if self.entry:  # A missing one may mean no late entry, so skipping it could bias the fit.
             refuse_rows(
                 (is_known & y[self.entry.name].isna()).to_numpy(),

@@ -256,8 +256,9 @@ def warn_if_too_few(training: TrainingSet, levels: Sequence[float]) -> None:
     if round(n_rows) < needed:
         counted = "has" if round(n_rows) == len(training.whole) else "has weights worth"
         warn(
-            f"Too few rows for a band: the table {counted} {n_rows:.0f}, and the {outermost:g} "
-            f"quantile needs at least {needed:,.0f}. Expect the band to cover less than it says."
+            f"Too few rows for an interval: the table {counted} {n_rows:.0f}, and the "
+            f"{outermost:g} quantile needs at least {needed:,.0f}. Expect the interval to cover "
+            "less than it says."
         )
 
 

@@ -19,6 +19,10 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
 
     That is its interval's intercept plus the log of the clock's rate, centred over the events. The
     error also holds how well each step is known within its interval: 1/events, less the interval's.
+
+    Steps follow chance clusters of events. The most extreme run of n of the N events lies about
+    √(2·log(N/n)/n) from its true log hazard, so a step's own error holds that too. A cumulative
+    hazard does not depend on where the steps fall, and so its error does not.
     """
     coarse, axis = predictor.term((time,)), clock.axis(clock.steps)
     by_interval = cast(TermProfile, coarse.profile)
@@ -35,12 +39,14 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
         - 1 / np.maximum(in_interval, EMPTY_STEP)[intervals[:-1]],
         0,
     ]
+    in_step = np.maximum(events, 1)
+    chosen = np.r_[2 * np.log(in_step.sum() / in_step) / in_step, 0]
     profile = TermProfile(
         (axis,),
         np.r_[by_interval.weights.sum() * events / events.sum(), 0],
         float(np.sqrt(np.average((logs - mean) ** 2, weights=events))),
         len(clock.steps) - 2.0,
-        errors=np.sqrt(errors[intervals] ** 2 + within),
+        errors=np.sqrt(errors[intervals] ** 2 + within + chosen),
         uncertainty=TermUncertainty(
             (),
             np.sqrt(known.independent[intervals] ** 2 + within),
