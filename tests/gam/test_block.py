@@ -84,3 +84,12 @@ def test_a_sampled_block_is_near_the_whole_one_and_leads_to_the_same_optimum(fam
     for block in blocks:
         certificate = solve(best.at(0 * best.z), 1e-10, 200, silent, [block]).certificate
         assert certificate.objective == pytest.approx(fit.certificate.objective, rel=1e-8)
+
+
+def test_a_solve_that_renews_a_block_leaves_its_callers_list_alone():
+    best = small_fit(Binomial())[0].solutions[0]
+    start = best.at(0 * best.z)
+    first = start.final_block()
+    given = [first]
+    assert solve(start, 1e-8, 200, silent, given).blocks[0] is not first
+    assert given[0] is first

@@ -86,6 +86,11 @@ class Family:
         raise NotImplementedError
 
     @property
+    def is_share(self) -> bool:
+        """Whether y is a share of trials, whose number is the exposure."""
+        return self.link == "logit"
+
+    @property
     def per_predictor(self) -> Sequence["Family"]:
         """For each predictor, a family of that one alone."""
         return [self]
@@ -129,6 +134,11 @@ class Family:
     def variance_function(self) -> tuple[VarianceName, float]:
         """As an `Outcome` has it: its name, and the power of the mean where that is small."""
         raise NotImplementedError
+
+    @property
+    def variance_power(self) -> float:
+        """The p of a variance that grows like μᵖ."""
+        return self.variance_function[1]
 
     def first_outcome(
         self, dispersion: float, *, are_whole: bool, has_zeros: bool, trials: float = 1.0
@@ -227,7 +237,6 @@ class LogLinkFamily(Family):
 
     @property
     def variance_power(self) -> float:
-        """The p of a variance that grows like μᵖ."""
         return 1
 
     @property

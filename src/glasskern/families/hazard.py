@@ -22,7 +22,8 @@ from glasskern.runtime.jit import compiled
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.lifetimes import EVENT
 
-# A power of two, so that a history is exact as a float. The cells must be fewer.
+# A power of two, so that a history is exact as a float. The cells must be fewer, and so must
+# twice the strata.
 _BITS = 12
 _BASE = 2**_BITS
 # Sums over the rows at risk are differences, which would lose ratios of a wider range.

@@ -66,10 +66,8 @@ class LocationScale(Family):
         if self.most_spreads:
             median = weighted_quantile(y, weights, 0.5)
             least = _LEAST_THRESHOLD * self.threshold(np.abs(y - median), weights)
-            threshold = self.threshold(
-                np.abs(y - (median if centres is None else centres)), weights
-            )
-            return rows, Huber(median, max(threshold, least) or 1.0)
+            sizes = np.abs(y - (median if centres is None else centres))
+            return rows, Huber(median, max(self.threshold(sizes, weights), least) or 1.0)
         if self.location.link == "identity":
             return rows, Gaussian()
         return rows, Gamma() if y.min() > 0 else Poisson()
@@ -87,9 +85,8 @@ class LocationScale(Family):
         if not self.most_spreads:
             return replace(rows, y=sizes), Gamma()
         usual = typical(sizes)
-        return replace(rows, y=sizes), RobustGamma(
-            usual, max(self.most_spreads, self.reach / usual)
-        )
+        most = max(self.most_spreads, self.reach / usual)
+        return replace(rows, y=sizes), RobustGamma(usual, most)
 
 
 def left_out_centres(centre: Fitted) -> Floats:

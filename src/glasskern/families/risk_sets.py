@@ -9,6 +9,7 @@ import numpy as np
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.lifetimes import CAUSE, DURATION, ENTRY, EVENT
 
+# In the place of an event of another cause. It is the share of its cell that such a row is at risk.
 COMPETING = 0.5
 
 
@@ -42,7 +43,7 @@ def at_risk_sums(starts: Ints, stops: Ints, events: Floats, values: Floats, n_ti
 
 
 def for_cause(y: Floats, place: int) -> Floats:
-    """The lifetimes from which one cause's hazard is fitted. Other events are `COMPETING`."""
+    """The lifetimes that a cause-specific hazard is fitted to. Other events are `COMPETING`."""
     found = y[:, :CAUSE].copy()
     found[y[:, CAUSE] != place + 1, EVENT] *= COMPETING
     return found

@@ -1,4 +1,4 @@
-"""Strata: a clock for each level of one column, as a ratio to the clock of all the rows.
+"""Strata, as in a stratified Cox model: each level's clock, as a ratio to that of all the rows.
 
 Such a ratio is a step function that follows the level's own Kaplan-Meier curve, and has the mean 1.
 The column's own term then says how high the level's hazard is in all.

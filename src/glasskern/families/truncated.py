@@ -1,4 +1,4 @@
-"""The family of counts that are never 0: the sizes beyond a hurdle."""
+"""The zero-truncated Poisson and negative binomial family: the counts beyond a hurdle."""
 
 from dataclasses import dataclass
 

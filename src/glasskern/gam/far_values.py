@@ -36,7 +36,7 @@ def bulk_range(covariate: Covariate) -> tuple[float, float] | None:
         return None
     weights = covariate.weights[: len(knots)]
     below = np.cumsum(weights)[:-1] / weights.sum()
-    few = max(_FEW_ROWS, 1.01 / weights.sum())
+    few = max(_FEW_ROWS, 1.01 / weights.sum())  # One row is always few.
     is_wide = np.diff(knots) > np.ptp(np.quantile(knots, [0.1, 0.9], method="nearest"))
     first = 1 + np.flatnonzero(is_wide & (below <= few)).max(initial=-1)
     last = np.flatnonzero(is_wide & (below >= 1 - few)).min(initial=len(knots) - 1)

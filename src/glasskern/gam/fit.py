@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import log_expit
 
 from glasskern.families.base import Family
+from glasskern.gam.design.chunks import PlacedRows
 from glasskern.gam.design.matrix import Design
 from glasskern.gam.design.placing import place_rows
 from glasskern.gam.far_values import bulk_loss, bulk_range
@@ -172,17 +173,7 @@ def _fit(
     effects = [e.with_level_variance(fixed[e.column]) if e.column in fixed else e for e in effects]
     rows, covariates, sign = place_rows(batches, effects, units, settings.max_knots, is_last_use)
     design = Design([INTERCEPT, *map(TermBasis.of, range(len(covariates)), covariates)])
-    common = units.n_rows, units.is_even, sign
-    if len(constants) > 1:
-        shares = log_expit(constants)
-        likelihood: Likelihood = JointLikelihood(rows, design, family, 0, *common, shares)
-        separated: Likelihood = JointLikelihood(
-            rows, design, family.separated, 0, *common, constants
-        )
-    else:
-        kind: type[Likelihood]
-        kind = PersonPeriodLikelihood if effects[-1].varies_by_period else Likelihood
-        likelihood = separated = kind(rows, design, family, constants[0], *common)
+    likelihood, separated = _likelihoods(rows, design, family, constants, units, sign)
     state = _chosen_smoothing(likelihood, separated, covariates, units, settings, progress)
     scales = state.design.scales(smoothed_variances(state.design, state.variances, settings))
     start = point_at(state.expansion, scales, state.dispersion)
@@ -209,6 +200,20 @@ def _fit(
     own = state.dispersion_parts.own
     known = units, covariates, conflicts, own, state.variances
     return AdditiveFit(whole, certificate, solved, posterior, *known)
+
+
+def _likelihoods(
+    rows: PlacedRows, design: Design, family: Family, constants: Floats, units: Units, sign: float
+) -> tuple[Likelihood, Likelihood]:
+    """The family's, and that of its `separated` one. With one predictor they are the same."""
+    common = units.n_rows, units.is_even, sign
+    if len(constants) > 1:
+        joint = JointLikelihood(rows, design, family, 0, *common, log_expit(constants))
+        return joint, JointLikelihood(rows, design, family.separated, 0, *common, constants)
+    kind: type[Likelihood]
+    kind = PersonPeriodLikelihood if design.terms[-1].varies_by_period else Likelihood
+    likelihood = kind(rows, design, family, constants[0], *common)
+    return likelihood, likelihood
 
 
 class Optimum(NamedTuple):

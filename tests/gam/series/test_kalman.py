@@ -29,7 +29,7 @@ def series():
 
 def covariances(series, model):
     """Of the level, and of the signal, from each part's own kernel."""
-    structure, t = series.structure, np.cumsum(model.gaps)
+    structure, t = series.structure, np.cumsum(model.elapsed)
     earlier, apart = np.minimum.outer(t, t), np.abs(np.subtract.outer(t, t))
     drift, slope = model.shocks[1:3]
     rate = structure.rates[1]
@@ -80,12 +80,14 @@ def test_the_state_is_carried_on_as_the_posterior_is(series):
     weights = np.linalg.solve(signal[:n, :n] + np.diag(model.noise[:n]), signal[:n, n:]).T
 
     def part(dates):
-        by_date = {name: getattr(model, name)[dates] for name in ("rows", "gaps", "moves", "noise")}
+        by_date = {
+            name: getattr(model, name)[dates] for name in ("rows", "elapsed", "moves", "noise")
+        }
         return model._replace(**by_date, jumps=model.jumps[:, dates].copy())
 
     past, future = part(slice(n)), part(slice(n - 1, None))
     last = kalman.states_of(past, kalman.solved(past, y[:n]))[-1]
-    steps = future.rows, future.gaps, future.moves, future.shocks
+    steps = future.rows, future.elapsed, future.moves, future.shocks
     states, variances = kalman.carried_on(*steps, last, kalman.gains_of(past).last)
     assert_allclose(np.sum(states * future.rows, axis=1)[1:], weights @ y[:n], atol=1e-7)
     expected = np.diag(signal[n:, n:] - weights @ signal[:n, n:])
@@ -106,4 +108,6 @@ def test_the_variances_are_the_mode_of_their_posterior(series):
     chosen.choose_variances(prior, y[:, None])
     best = minimize(lambda logs: -log_posterior(logs), chosen.logs)
     assert -best.fun - log_posterior(chosen.logs) < 0.05
-    assert chosen.evidence - N / 2 * np.log(2 * np.pi) == pytest.approx(log_posterior(chosen.logs))
+    assert chosen.log_posterior - N / 2 * np.log(2 * np.pi) == pytest.approx(
+        log_posterior(chosen.logs)
+    )

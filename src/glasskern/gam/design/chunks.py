@@ -93,9 +93,8 @@ class PersonPeriodChunk:
 
     def squares(self, residual: Floats, curvature: Floats, inflation: Floats | float) -> Floats:
         """Each row's squared residual, shared among its periods, whose own may cancel."""
-        of_rows = (
-            inflation * self.by_row(residual) ** 2 / np.maximum(self.by_row(curvature), 1e-300)
-        )
+        squares = inflation * self.by_row(residual) ** 2
+        of_rows = squares / np.maximum(self.by_row(curvature), 1e-300)
         return of_rows.take(self.person_periods.owners) * curvature
 
 

@@ -68,20 +68,16 @@ class Layout:
         """The sum of all tables at each row, or at each person-period."""
         out = aligned_empty((len(chunk.rows), *cells.shape[1:]))
         loops.read_tables(chunk.rows.positions, coarse, self.terms, cells, out)
-        return (
-            self.at_periods(chunk, coarse, cells, out)
-            if isinstance(chunk, PersonPeriodChunk)
-            else out
-        )
+        if isinstance(chunk, PersonPeriodChunk):
+            return self.at_periods(chunk, coarse, cells, out)
+        return out
 
     def at_periods(
         self, chunk: PersonPeriodChunk, coarse: Floats, cells: Floats, of_rows: Floats
     ) -> Floats:
         """The rows' values, plus the tables that vary by period."""
-        out, (owners, periods, _) = (
-            aligned_empty((len(chunk), *cells.shape[1:])),
-            chunk.person_periods,
-        )
+        owners, periods, _ = chunk.person_periods
+        out = aligned_empty((len(chunk), *cells.shape[1:]))
         loops.read_periods(coarse, self.by_period, owners, periods, cells, of_rows, out)
         return out
 

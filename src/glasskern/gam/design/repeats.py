@@ -78,10 +78,7 @@ def _bucket_counts(size: int, chunks: list[Chunk]) -> Floats:
 
 
 def _with_repeats(
-    counts: Floats,
-    crowding: float,
-    group: tuple[int, Covariate] | None,
-    chunks: list[Chunk],
+    counts: Floats, crowding: float, group: tuple[int, Covariate] | None, chunks: list[Chunk]
 ) -> list[Chunk]:
     finished = []
     for chunk in chunks:

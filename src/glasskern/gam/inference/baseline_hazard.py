@@ -23,18 +23,14 @@ def in_real_time(predictor: Predictor, time: int, clock: Clock) -> Predictor:
     coarse, axis = predictor.term((time,)), clock.axis(clock.steps)
     by_interval = cast(TermProfile, coarse.profile)
     known, errors = cast(TermUncertainty, by_interval.uncertainty), cast(Floats, by_interval.errors)
-    # Each step's interval. The time after the last event joins the last, and a missing one stays
-    # so.
+    # Each step's interval. The time after the last event joins the last, and missing stays missing.
     intervals = by_interval.axes[0].locate(axis.points)[0]
     events = np.r_[np.add.reduceat(clock.events, clock.steps[:-1]), 0]
     logs = coarse.function(axis.knots) + np.log(clock.rates)
     mean = float(np.average(logs, weights=events))
     in_interval = np.bincount(intervals[:-1], events)
-    within = np.r_[
-        1 / np.maximum(events, EMPTY_STEP)
-        - 1 / np.maximum(in_interval, EMPTY_STEP)[intervals[:-1]],
-        0,
-    ]
+    of_interval = 1 / np.maximum(in_interval, EMPTY_STEP)[intervals[:-1]]
+    within = np.r_[1 / np.maximum(events, EMPTY_STEP) - of_interval, 0]
     profile = TermProfile(
         (axis,),
         np.r_[by_interval.weights.sum() * events / events.sum(), 0],

@@ -1,7 +1,7 @@
 """Whether a category has any effect, where its levels are too many for a dense block.
 
 It has none if the residuals of two independent *units* of one level are unrelated. A unit is a
-row, or all the rows that a group has in that level. The test assumes no variance for them.
+row, or all the rows that a group has in that level. This score test assumes no variance for them.
 """
 
 from functools import partial
@@ -35,10 +35,8 @@ def level_p_value(best: Iterate, k: int, edfs: Floats) -> float:
     """
     expansion, likelihood = best.expansion, best.expansion.likelihood
     design = likelihood.design
-    (margin,), effects = (
-        design.terms[k].margins,
-        expansion.coefficients[design.coefficient_slices[k]],
-    )
+    (margin,) = design.terms[k].margins
+    effects = expansion.coefficients[design.coefficient_slices[k]]
     if margin.effect.is_absorbed:  # As they are read out: at the mean of each number.
         cells = design.tables(expansion.coefficients)
         centre_slopes(design, expansion.coefficients, cells)
@@ -104,10 +102,7 @@ def _powers(levels: Ints, residuals: Floats, counts: Floats | float, n_levels: i
 
 
 def _row_powers(
-    place: int,
-    effects: Floats,
-    grouped: tuple[int, int] | None,
-    batch: ExpandedBatch,
+    place: int, effects: Floats, grouped: tuple[int, int] | None, batch: ExpandedBatch
 ) -> Floats:
     """Of the rows in no group. `grouped` is the place of the groups, and their number."""
     total = np.zeros((4, len(effects)))

@@ -1,4 +1,4 @@
-"""Each training row's linear predictor as if that row had been left out."""
+"""Approximate leave-one-out cross-validation of each training row's η, from its leverage."""
 
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,7 +17,9 @@ from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
 # A leverage is an estimate, and 1/(1 − h) would magnify its error without bound.
-_MOST_LEVERAGE = 0.95
+MOST_LEVERAGE = 0.95
+# Of a mean, so that its square is still a float.
+_LARGEST_LOG = 100
 
 
 class _Groups(NamedTuple):
@@ -75,7 +77,7 @@ def _listed(left_out: partial, chunk: Chunk, linear: Floats) -> list[Floats]:
 
 def _squared_error(left_out: partial, is_log: bool, chunk: Chunk, linear: Floats) -> float:
     linear = left_out(chunk, linear)
-    means = np.exp(np.minimum(linear, 100)) if is_log else linear
+    means = np.exp(np.minimum(linear, _LARGEST_LOG)) if is_log else linear
     return float(chunk.loss_weights @ (chunk.y - means) ** 2)
 
 
@@ -103,5 +105,5 @@ def _left_out(
     # One observation is left out: a row with its copies, or one of those that a row counts.
     influences = np.array([apart, joint]) * chunk.loss_weights * chunk.copies
     # The two parts were fitted to the row each on its own. Their variances add only without it.
-    without = influences / (1 - np.minimum(influences * curvature, _MOST_LEVERAGE))
+    without = influences / (1 - np.minimum(influences * curvature, MOST_LEVERAGE))
     return linear - without.sum(axis=0) * residual

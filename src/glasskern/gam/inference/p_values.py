@@ -126,10 +126,8 @@ def _leading(term: TermBasis, n_functions: int, n_events: float) -> tuple[Ints, 
     if len(term.margins) > 1:
         return own, weights
     (margin,) = term.margins
-    shares, squares = (
-        margin.covariate.weights / margin.covariate.weights.sum(),
-        margin.fine_functions**2,
-    )
+    shares = margin.covariate.weights / margin.covariate.weights.sum()
+    squares = margin.fine_functions**2
     events = n_events * (shares @ squares) ** 2 / (shares @ squares**2)
     return own, weights * events[own] / (events[own] + _FEW_EVENTS)
 

@@ -69,12 +69,11 @@ def _predictor(
     design, rows = likelihood.design, likelihood.rows
     weights = rows.total(partial(_weight_sums, design.layout, False))
     _share_among_periods(design, weights)
-    shown = (
-        rows.total(partial(_weight_sums, design.layout, True)) if units.has_exposure else weights
-    )
-    cells, errors = _centred(
-        design, likelihood.tables(best.expansion.coefficients), weights, posterior
-    )
+    shown = weights
+    if units.has_exposure:
+        shown = rows.total(partial(_weight_sums, design.layout, True))
+    cells = likelihood.tables(best.expansion.coefficients)
+    cells, errors = _centred(design, cells, weights, posterior)
     centre_slopes(design, best.expansion.coefficients, cells)
     is_alone = len(state.expansion.members) == 1
     random, directions = (
@@ -111,9 +110,8 @@ def _predictor(
         features = tuple(margin.effect.column for margin in basis.margins)
         terms.append(Term(features, function_on(axes, scale * cells[span].reshape(shape)), profile))
     root = rounded(scale * saved.root[np.triu_indices(len(saved.root))])
-    return Predictor(
-        LINEAR, float(units.shift + scale * cells[0]), tuple(terms), None, root, directions
-    )
+    intercept = float(units.shift + scale * cells[0])
+    return Predictor(LINEAR, intercept, tuple(terms), None, root, directions)
 
 
 def _centred(
@@ -124,14 +122,9 @@ def _centred(
     variances = squared.apply(posterior.variances, design.layout.zeros())
     # For each column: the block's coefficients that move its curve, and by how much at each node.
     movers: dict[int, list[tuple[Ints, Floats]]] = {}
-    curve_spans = {
-        t.places[0]: s
-        for t, s in zip(design.terms, design.cell_slices, strict=True)
-        if len(t.margins) == 1
-    }
-    for term, block, span in list(
-        zip(design.terms, design.coefficient_slices, design.cell_slices, strict=True)
-    )[1:]:
+    _, *terms = zip(design.terms, design.coefficient_slices, design.cell_slices, strict=True)
+    curve_spans = {term.places[0]: span for term, _, span in terms if len(term.margins) == 1}
+    for term, block, span in terms:
         if term.is_random:
             continue
         among, own = _within(posterior, block)
@@ -206,11 +199,8 @@ def _uncertainty(
 
 def _level_slack(best: Iterate, k: int, scale: float) -> float:
     """For a category whose levels are its functions; else 0."""
-    term, widest = (
-        best.design.terms[k],
-        best.scales[best.design.coefficient_slices[k]].max(initial=0),
-    )
-    has_levels = all(margin.functions is None for margin in term.margins)
+    widest = best.scales[best.design.coefficient_slices[k]].max(initial=0)
+    has_levels = all(margin.functions is None for margin in best.design.terms[k].margins)
     return float((1 - 1 / UNDERSMOOTHING) / (scale * widest) ** 2) if has_levels and widest else 0.0
 
 
@@ -232,10 +222,8 @@ def _sums_of_squares(design: Design, rows: PlacedRows, cells: Floats, weights: F
             squares[k] = weights[span] @ cells[span] ** 2
         elif term.varies_by_period:
             margin, shares = term.margins[0], term.margins[1].covariate.weights
-            by_period = margin.covariate.gram(
-                margin.refined(cells[span].reshape(term.shape))
-            ).diagonal()
-            squares[k] = np.average(by_period, weights=shares)
+            curves = margin.refined(cells[span].reshape(term.shape))
+            squares[k] = np.average(margin.covariate.gram(curves).diagonal(), weights=shares)
     if design.order > 1:
         plain = [
             k for k, term in enumerate(design.terms) if term.margins and not term.varies_by_period

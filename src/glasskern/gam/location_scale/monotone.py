@@ -1,4 +1,4 @@
-"""Quantiles that are monotone in some columns.
+"""Quantiles that are monotone in some columns, by quantile rearrangement.
 
 Each level gets an additive model under the shapes, and the levels are sorted at each row. The k-th
 smallest of increasing functions is increasing, and sorting never raises the summed pinball loss.
@@ -83,10 +83,5 @@ def fit_monotone(
         conflicts.append(fit.conflicts)
         scales.append(fit.units.scale)
         below.append(residuals <= shift)
-    return MonotoneFit(
-        models,
-        certificates,
-        judged_together(conflicts, scales),
-        np.column_stack(below),
-        left_out.location,
-    )
+    judged = judged_together(conflicts, scales)
+    return MonotoneFit(models, certificates, judged, np.column_stack(below), left_out.location)

@@ -1,4 +1,4 @@
-"""Point masses of a target, such as a cost of 0 or a cap.
+"""Point masses of a target, such as a cost of 0 or a cap, as in censored quantile regression.
 
 A smooth fit only comes near a point mass. So the rows on a bound are moved beyond it, the quantiles
 of that latent target are fitted, and the head cuts them off at the bound. Since the cut is
@@ -15,6 +15,7 @@ from scipy.stats import norm
 
 from glasskern.families.binomial import Binomial
 from glasskern.families.gamma import RobustGamma
+from glasskern.families.location_scale import weighted_quantile
 from glasskern.gam.fit import fit_additive
 from glasskern.gam.location_scale.fit import NOISE_SETTINGS
 from glasskern.gam.terms.base import MainEffect
@@ -27,8 +28,7 @@ from glasskern.runtime.values import Floats, replace
 
 # Fewer equal rows than this, or a smaller share, come about by rounding alone.
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.01
-# With this share a value is a point mass whatever its neighbours hold. So there are at most ten of
-# them.
+# With this share a value is a point mass whatever its neighbours hold. There are at most ten such.
 _LARGE_SHARE = 0.1
 # Surer than this, a fitted probability says little, and would move a row very far.
 _SUREST = 0.999
@@ -77,9 +77,8 @@ def fit_point_masses(
         if value in (low, high):
             inwards = 1 if value == low else -1
             share = expit(inwards * predictor_values(odds, rows.X))
-            depths = _DEPTH * _depths(
-                dataclasses.replace(rows, y=distances), effects, share, progress
-            )
+            from_bound = dataclasses.replace(rows, y=distances)
+            depths = _DEPTH * _depths(from_bound, effects, share, progress)
             latent[on_mass] -= inwards * depths[on_mass]
     return FittedMasses(tuple(masses), tuple(predictors), latent)
 
@@ -97,8 +96,7 @@ def _depths(
     a = ndtri(share)
     sizes = distances.y / (norm.pdf(a) / (1 - share) - a)
     inside = dataclasses.replace(distances, y=sizes).rows(others)
-    typical = np.quantile(inside.y, 0.5, weights=inside.weights, method="inverted_cdf")
-    family = RobustGamma(float(typical), _MOST_SIZES)
+    family = RobustGamma(weighted_quantile(inside.y, inside.weights, 0.5), _MOST_SIZES)
     fit = fit_additive(LocalBatches.of(inside), effects, family, NOISE_SETTINGS, progress)
     log_scale = predictor_values(fit.predictors[0], distances.X)
     scale = np.exp(np.minimum(log_scale, log_scale[others].max()))

@@ -1,7 +1,7 @@
 """The fit of a regression: its mean, then any varying dispersion, and last the outcome's law."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple, cast
 
@@ -30,6 +30,8 @@ from glasskern.runtime import values
 
 # A power that is off by less gives all but the same fit.
 _SETTLED_POWER = 0.02
+# The variance function φ·μ. Its φ comes from the moments, as in a quasi-Poisson GLM.
+_POISSONS = ("power", 1)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def fit_regression(problem: Problem, asked: Regression) -> RegressionFit:
 
 
 def _fit_hurdle(problem: Problem, family: Family, asked: Regression) -> RegressionFit:
-    are_counts = family.variance_function[1] == 1 and not problem.rows.tallies.fractions
+    are_counts = family.variance_power == 1 and not problem.rows.tallies.fractions
     # Rare events come in proportion to the exposure, and so does a count's rate. A cost does not.
     zeros, sizes = Part(asked.exposure, -1.0), Part(asked.exposure, float(are_counts))
     of_sizes = sizes.of_sizes(problem)
@@ -85,6 +87,7 @@ def _fit_hurdle(problem: Problem, family: Family, asked: Regression) -> Regressi
 
 
 def _fit(problem: Problem, family: Family, asked: Regression) -> Stage:
+    """Parameters of the loss come from a rough fit. A varying dispersion then takes two turns."""
     if not asked.is_varying:  # Or the dispersion's own terms allow for such rows.
         problem = with_ungrouped_rows(problem, family)
     if asked.family == "huber":
@@ -97,7 +100,7 @@ def _fit(problem: Problem, family: Family, asked: Regression) -> Stage:
             return _settled(problem, _next_family(problem, stage, asked), asked)
         stage = _with_family(problem, stage, asked)
     else:
-        if not (family.link == "identity" or family.variance_function == ("power", 1)):
+        if not (family.link == "identity" or family.variance_function == _POISSONS):
             # Its law will need the sample, and a cluster is about to drop the rows.
             _ = problem.rows.sample
         return _with_law(problem, problem.fit(family, is_last=True))
@@ -112,7 +115,7 @@ def _settled(problem: Problem, family: Family, asked: Regression) -> Stage:
     """The full fit with parameters from a rough one; and again, if it moves Tweedie's power."""
     stage = _with_law(problem, problem.fit(family))
     family = _next_family(problem, stage, asked)
-    if abs(family.variance_function[1] - stage.model.outcome.power) < _SETTLED_POWER:
+    if abs(family.variance_power - stage.model.outcome.power) < _SETTLED_POWER:
         return stage
     return _with_law(problem, problem.fit(family))
 
@@ -142,7 +145,7 @@ def _with_family(problem: Problem, stage: Stage, asked: Regression) -> Stage:
     family = _next_family(problem, stage, asked)
     if asked.power is not None:
         return stage.with_model(family=family)
-    power = family.variance_function[1]
+    power = family.variance_power
     outcome = values.replace(stage.model.outcome, power=power, tweedie_power=power)
     return _with_law(problem, stage.with_model(family=family, outcome=outcome))
 
@@ -152,7 +155,6 @@ def _with_law(problem: Problem, stage: Stage) -> Stage:
     outcome, rows = stage.model.outcome, cache(partial(problem.left_out, stage))
     if laws.may_be_amounts(outcome) and laws.has_many_more_zeros(rows(), outcome):
         outcome = values.replace(outcome, law="tweedie")
-    is_poissons = (outcome.variance, outcome.power) == ("power", 1)
     if stage.model.reach < np.inf:
         return stage.with_model(outcome=laws.with_residuals(rows(), outcome))
     if outcome.law == "shares" or (outcome.law, outcome.power) == ("tweedie", 1):
@@ -160,7 +162,7 @@ def _with_law(problem: Problem, stage: Stage) -> Stage:
     was_tested = outcome.law == "successes" and not outcome.is_varying
     if outcome.law in ("normal", "shares") or was_tested or problem.dispersion:
         return stage
-    if not is_poissons:
+    if (outcome.variance, outcome.power) != _POISSONS:
         return _with_likeliest_dispersion(stage, rows())
     return _without_tail(stage, rows()) if laws.may_have_tail(outcome) else stage
 
@@ -173,8 +175,7 @@ def _without_tail(stage: Stage, rows: LeftOutRows) -> Stage:
         return stage
     if outcome.law == "tweedie":  # Its share of zeros has moved with φ.
         factor = outcome.dispersion / stage.model.outcome.dispersion
-        rows = replace(rows, dispersions=factor * rows.dispersions)
-        outcome = laws.with_point_masses(rows, outcome)
+        outcome = laws.with_point_masses(rows.scaled(factor), outcome)
     return likeliest.with_model(outcome=outcome)
 
 
@@ -183,7 +184,7 @@ def _with_likeliest_dispersion(stage: Stage, rows: LeftOutRows) -> Stage:
     factor = laws.likeliest_factor(rows, outcome)
     if terms:
         terms = values.replace(terms, intercept=terms.intercept + math.log(factor))
-    ratio = laws.variance_ratio(replace(rows, dispersions=factor * rows.dispersions), outcome)
+    ratio = laws.variance_ratio(rows.scaled(factor), outcome)
     outcome = values.replace(outcome, dispersion=factor * outcome.dispersion, variance_ratio=ratio)
     return stage.with_model(outcome=outcome, log_dispersion=terms)
 

@@ -1,4 +1,4 @@
-"""The two fits of a hurdle: whether y is 0, on all the rows, and its size, on the others.
+"""The two fits of a hurdle model: whether y is 0, on all the rows, and its size, on the others.
 
 Neither need be proportional to an exposure: twice the time at risk makes a claim likelier, but
 hardly larger. So each predictor gets a straight line in the log of the exposure.

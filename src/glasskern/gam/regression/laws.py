@@ -22,14 +22,13 @@ _LEAST_LOG_MARGIN = -100.0
 # With so many times the variance, a total's 90% interval covers 82%. The ratio is skewed, so it
 # must also be so many of its standard errors from 1.
 _NOTABLE_RATIO, _CLEAR_ERRORS = 1.5, 5
-# Counts seldom have such a dispersion. With so many more zeros, a lower bound of 90% would be
-# wrong.
+# Counts seldom have such a dispersion. With so many more zeros, a 90% lower bound would be wrong.
 _MANY_UNITS, _MANY_ZEROS = 50, 0.05
 
 
 def log_likelihood(rows: LeftOutRows, outcome: Outcome, factor: float = 1.0) -> float:
     """The mean over the rows, with their dispersions so many times as large."""
-    found = rows.law(outcome, factor).log_density(rows.y)
+    found = rows.scaled(factor).law(outcome).log_density(rows.y)
     if not outcome.is_whole:  # In units of the mean, so that the floor means the same in any.
         found = found + np.where(rows.y > 0, np.log(rows.means), 0)
     return rows.mean(np.fmax(found, _LEAST_LOG_DENSITY))
@@ -75,7 +74,7 @@ def variance_ratio(rows: LeftOutRows, outcome: Outcome) -> float:
 
     Its error is that under a gamma law's kurtosis.
     """
-    deviations = np.hypot(rows.deviations(outcome), rows.errors)
+    deviations = rows.total_deviations(outcome)
     shares = rows.weights * (deviations / deviations.max()) ** 2
     ratio = float(rows.weights @ ((rows.y - rows.means) / deviations.max()) ** 2 / shares.sum())
     shares /= shares.sum()
@@ -121,7 +120,7 @@ def with_point_masses(rows: LeftOutRows, outcome: Outcome) -> Outcome:
 
 def with_residuals(rows: LeftOutRows, outcome: Outcome) -> Outcome:
     """With the left-out residuals' own quantiles in place of the normal ones."""
-    standard = (rows.y - rows.means) / np.hypot(rows.deviations(outcome), rows.errors)
+    standard = (rows.y - rows.means) / rows.total_deviations(outcome)
     n = rows.observations.sum()
     reach = max(ndtri(n / (n + 1)), 0.1)
     # As with a histogram's bins, more rows pay for finer ones.

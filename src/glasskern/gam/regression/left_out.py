@@ -1,14 +1,17 @@
-"""What a fit would have said of training rows had each been left out, which is what noise is read
-from. A row that was fitted lies too close.
+"""Approximate leave-one-out predictions, from which the noise is read: a fitted row lies too close.
+
+These come from a finished predictor, so they serve any batch of the training rows, on a cluster
+too. Those of `inference.leverage` come from the solver's fuller posterior, and need its rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from glasskern.families.base import Family
 from glasskern.functions.laws.base import Law
+from glasskern.gam.inference.leverage import MOST_LEVERAGE
 from glasskern.gam.regression.sample import SAMPLED
 from glasskern.model.computation import predictor_values
 from glasskern.model.heads.outcome import Outcome
@@ -17,12 +20,11 @@ from glasskern.rows.batches import Batch
 from glasskern.runtime.threads import row_blocks
 from glasskern.runtime.values import Floats
 
-# A leverage is an estimate, and 1/(1 − h) would magnify its error without bound.
-_MOST_LEVERAGE = 0.95
 # In its own deviations. One Newton step can overshoot, and a link would magnify that.
 _LONGEST_STEP = 3
 # On a link's scale. A row far beyond the others may have any error, which the link would overflow.
-_MOST_ERROR = 1e3
+# A left-out mean's error goes through the link in full, so it is held tighter.
+_MOST_ERROR, _MOST_LEFT_OUT_ERROR = 1e3, 3
 # The shared functions of so many rows are written out at a time.
 _BLOCK_ROWS = 4096
 
@@ -43,15 +45,21 @@ class LeftOutRows:
     errors: Floats
     dispersions: Floats
 
-    def deviations(self, outcome: Outcome, factor: float = 1.0) -> Floats:
-        """Of y about its true mean, with the dispersions so many times as large."""
-        dispersions = np.maximum(factor * self.dispersions, outcome.least_dispersion)
+    def scaled(self, factor: float) -> "LeftOutRows":
+        """With the dispersions so many times as large."""
+        return replace(self, dispersions=factor * self.dispersions)
+
+    def deviations(self, outcome: Outcome) -> Floats:
+        """Of y about its true mean."""
+        dispersions = np.maximum(self.dispersions, outcome.least_dispersion)
         return outcome.deviations(self.means, dispersions, self.exposures)
 
-    def law(self, outcome: Outcome, factor: float = 1.0) -> Law:
+    def total_deviations(self, outcome: Outcome) -> Floats:
         """Of y about its left-out mean."""
-        deviations = np.hypot(self.deviations(outcome, factor), self.errors)
-        return outcome.law_at(self.means, deviations, self.exposures)
+        return np.hypot(self.deviations(outcome), self.errors)
+
+    def law(self, outcome: Outcome) -> Law:
+        return outcome.law_at(self.means, self.total_deviations(outcome), self.exposures)
 
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weights))
@@ -104,20 +112,18 @@ class MeanModel:
         fitted = exposures * self.family.mean_at(linear)
         deviations = self.outcome.deviations(fitted, dispersions, exposures) + 1e-300
         worth = self.row_worth * batch.weights / batch.counts
+        # √v·dμ/dη over y's deviation, by a central difference. h is its square times the worth.
         pulls = 1e3 * exposures * self.moves(linear, 1e-3 * errors) / deviations
-        kept = 1 - np.minimum(worth * pulls**2, _MOST_LEVERAGE)
+        kept = 1 - np.minimum(worth * pulls**2, MOST_LEVERAGE)
         residuals = np.clip(batch.y - fitted, -self.reach * exposures, self.reach * exposures)
-        steps, errors = (
-            worth * pulls * residuals / deviations / np.sqrt(kept),
-            errors / np.sqrt(kept),
-        )
+        steps = worth * pulls * residuals / deviations / np.sqrt(kept)
+        errors = errors / np.sqrt(kept)
         if self.family.link != "identity":
-            steps, errors = np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP), np.minimum(errors, 3)
+            steps = np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP)
+            errors = np.minimum(errors, _MOST_LEFT_OUT_ERROR)
         linear = linear - steps * errors
-        means, errors = (
-            exposures * self.family.mean_at(linear),
-            exposures * self.moves(linear, errors),
-        )
+        means = exposures * self.family.mean_at(linear)
+        errors = exposures * self.moves(linear, errors)
         given = batch.y, batch.weights, batch.counts, exposures
         return LeftOutRows(*given, fitted, means, errors, dispersions)
 

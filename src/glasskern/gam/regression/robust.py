@@ -1,4 +1,4 @@
-"""The Huber fit: its threshold follows the residuals, and gross outliers are left out altogether.
+"""Huber's M-estimator, with a threshold from the residuals' median size, and no gross outliers.
 
 A bounded pull is still a pull. Where outliers all lie on one side, it would not fade with more
 rows.

@@ -67,12 +67,11 @@ class Problem:
         batches, tallies = self.rows.batches, self.rows.tallies
         asked = self.effects, family, self.settings, self.progress
         fit = fit_additive(batches.map(change) if change else batches, *asked, is_last_use=is_last)
-        of_trials = family.link == "logit"
         outcome = fit.family.first_outcome(
             self.dispersion or fit.dispersion,
-            are_whole=tallies.are_trials if of_trials else not tallies.fractions,
+            are_whole=tallies.are_trials if family.is_share else not tallies.fractions,
             has_zeros=bool(tallies.zeros),
-            trials=tallies.mean_exposure if of_trials else 1.0,
+            trials=tallies.mean_exposure if family.is_share else 1.0,
         )
         # Uneven weights make the rows worth less, by the factor that they raise φ.
         worth = fit.units.weight * fit.own_dispersion / fit.solutions[0].dispersion

@@ -15,7 +15,7 @@ from glasskern.runtime import values
 def with_ungrouped_rows(problem: Problem, family: Family) -> Problem:
     """With the precision that each row has. They would else raise the dispersion of all."""
     places = [each.column for each in problem.effects if each.is_absorbed]
-    if not (places and family.has_dispersion) or family.link == "logit":
+    if not (places and family.has_dispersion) or family.is_share:
         return problem
     is_grouped = ~np.isnan(problem.rows.sample.X[:, places]).any(axis=1)
     if is_grouped.all() or not is_grouped.any():
@@ -23,9 +23,8 @@ def with_ungrouped_rows(problem: Problem, family: Family) -> Problem:
     model = problem.rough.fit(family).model
     rows = model.left_out(problem.rows.sample.rows(is_grouped))
     if not problem.dispersion:
-        squares = (
-            (rows.y - rows.fitted) * (rows.y - rows.means) / rows.deviations(model.outcome) ** 2
-        )
+        variances = rows.deviations(model.outcome) ** 2
+        squares = (rows.y - rows.fitted) * (rows.y - rows.means) / variances
         dispersion = model.outcome.dispersion * max(rows.mean(squares), 1e-6)
         model = replace(model, outcome=values.replace(model.outcome, dispersion=dispersion))
     batches = problem.rows.batches.map(partial(_with_precisions, model, places))

@@ -35,10 +35,8 @@ _PRECISION_REACH = 1e4
 
 def with_varying_dispersion(problem: Problem, stage: Stage, is_rough: bool) -> Stage:
     """The dispersion's terms, from this fit of the mean; and then the mean again."""
-    outcome, n_rows = (
-        stage.model.outcome,
-        int(problem.rows.tallies.zeros + problem.rows.tallies.others),
-    )
+    outcome, tallies = stage.model.outcome, problem.rows.tallies
+    n_rows = int(tallies.zeros + tallies.others)
     effects = [
         replace(each, shape=Shape()) for each in problem.effects if each.may_explain_spread(n_rows)
     ]
@@ -56,9 +54,8 @@ def with_varying_dispersion(problem: Problem, stage: Stage, is_rough: bool) -> S
         squares = problem.rows.batches.map(partial(_squares, model)).held()
         fit = fit_additive(squares, effects, Gamma(), settings, problem.progress)
         terms = values.replace(fit.predictors[0], name=LOG_DISPERSION)
-        typical = values.replace(
-            outcome, is_varying=True, dispersion=float(np.exp(terms.intercept))
-        )
+        dispersion = float(np.exp(terms.intercept))
+        typical = values.replace(outcome, is_varying=True, dispersion=dispersion)
         model = replace(model, log_dispersion=terms, outcome=typical)
 
     change = partial(_with_precisions, model, stage.change)
@@ -76,7 +73,7 @@ def _squares(model: MeanModel, batch: Batch) -> Batch:
     rows, outcome = model.left_out(batch), model.outcome
     deviations = rows.deviations(outcome)
     squares, variances = (_deviances if outcome.law == "gamma" else _pearsons)(rows, model)
-    shares = 2 * np.log(rows.deviations(outcome, 1.01) / deviations) / np.log(1.01)
+    shares = 2 * np.log(rows.scaled(1.01).deviations(outcome) / deviations) / np.log(1.01)
     most = _MOST_SQUARE * variances if model.reach == np.inf else _MOST_ROBUST_SQUARE
     y = rows.dispersions * np.clip(squares, 1e-6, most)  # An exact fit would leave no logarithm.
     return Batch(batch.X, y, batch.weights, None, None, shares / variances + 1e-12, batch.copies)
@@ -87,7 +84,7 @@ def _pearsons(rows: LeftOutRows, model: MeanModel) -> tuple[Floats, Floats]:
     deviations, variances = rows.deviations(model.outcome), np.full(len(rows.y), 2.0)
     fitted, left_out = (rows.y - np.array([rows.fitted, rows.means])) / deviations
     if model.family.link != "identity":
-        room = rows.exposures - rows.means if model.family.link == "logit" else np.inf
+        room = rows.exposures - rows.means if model.family.is_share else np.inf
         variances += _KURTOSIS * (deviations / np.clip(room, 1e-9 * rows.means, rows.means)) ** 2
     return np.abs(fitted * left_out), variances
 

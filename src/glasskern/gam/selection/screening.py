@@ -97,9 +97,8 @@ def _sifted(
     state: Smoothing, products: TensorProducts, pairs: Ints, least: float, most: int
 ) -> Ints:
     """The likeliest pairs of two columns. Those with the period are few, and all get a look."""
-    varies_by_period = np.array([each.effect.varies_by_period for each in products.covariates])[
-        pairs[:, 1]
-    ]
+    is_period = np.array([each.effect.varies_by_period for each in products.covariates])
+    varies_by_period = is_period[pairs[:, 1]]
     plain = pairs[~varies_by_period]
     gains = _leading_gains(state, products, plain) if len(plain) else np.empty(0)
     likely = np.flatnonzero(gains > least / 4)
@@ -153,17 +152,15 @@ def _gains(state: Smoothing, design: Design, sums: list[Floats]) -> dict[Places,
     gradients = [design.projected(each) for each in sums]
     alone = design.diagonal(sums[0][:, -1].copy()) / state.dispersion
     simulated = np.mean(np.hstack([each[:, 1:-1] for each in gradients]) ** 2, axis=1)
-    starts, priors = (
-        np.array([block.start for block in design.coefficient_slices]),
-        design.loadings.sum(axis=0),
-    )
+    starts = np.array([block.start for block in design.coefficient_slices])
+    counts, priors = np.diff(starts, append=design.size), design.loadings.sum(axis=0)
     found, whole = (np.add.reduceat(priors * each, starts) for each in (simulated, alone + 1e-300))
     if not state.design.has_clusters:
         # The model can only take from independent rows' noise. More is an unfinished simulation.
         excess = np.maximum(found / whole, 1)
-        simulated /= np.repeat(excess, np.diff(starts, append=design.size))
+        simulated /= np.repeat(excess, counts)
         found /= excess
-    rescaled = alone * np.repeat(found / whole, np.diff(starts, append=design.size))
+    rescaled = alone * np.repeat(found / whole, counts)
     variances = _SIMULATED_SHARE * simulated + (1 - _SIMULATED_SHARE) * rescaled
     variances = np.maximum(variances, _LEAST_USUAL * np.median((found / whole)[1:]) * alone)
     if state.expansion.likelihood.n_free > 1:

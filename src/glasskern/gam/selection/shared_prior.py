@@ -2,7 +2,8 @@
 
 The pair of columns i and j has the prior variance γ·aᵢ·aⱼ, for weights a that follow what each
 column does in the model. One γ serves all, and is chosen by the marginal likelihood of all
-candidates together. So a pair that is kept for its luck gets no variance to match.
+candidates together, which is empirical Bayes. So a pair that is kept for its luck gets no variance
+to match.
 """
 
 from collections.abc import Sequence

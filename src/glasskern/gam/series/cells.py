@@ -96,12 +96,12 @@ class Observations:
         rates = family.as_rates(rows)
         weights = rates.loss_weights * (rows.counts.sum() / rows.weights.sum())
         offset = np.zeros(len(rows)) if rates.offset is None else rates.offset
-        if family.link == "logit" and least and rows.exposures.max() <= 1:
+        if family.is_share and least and rows.exposures.max() <= 1:
             dispersion = 1.0
         known = np.full(len(rows), dispersion) if dispersion else None
         y = np.asarray(rates.y, float)
         if family.link != "identity" and not least:
-            power = 2 if family.link == "logit" else family.variance_function[1]
+            power = 2 if family.is_share else family.variance_power
             unit = np.min(y, where=y > 0, initial=y.max()) ** (2 - power)
             least = float(unit * (_LEAST_VARIATION if y.all() else _LEAST_WITH_ZEROS))
         return cls(family, y, weights, offset, least, known)
@@ -194,13 +194,11 @@ class Observations:
 
     def within(self, cells: Cells) -> Floats:
         """Each row's dispersion, from the scatter within its series' cells."""
-        residuals, information = self.pearson(
-            self.offset + self.effects_of(cells.of_rows)[cells.of_rows]
-        )
+        of_cells = self.effects_of(cells.of_rows)[cells.of_rows]
+        residuals, information = self.pearson(self.offset + of_cells)
         counts = np.bincount(cells.of_rows)[cells.of_rows]
-        is_told = (counts > 1) & (
-            (cells.sums(self.y) > 0)[cells.of_rows] | (self.family.link == "identity")
-        )
+        may_scatter = (cells.sums(self.y) > 0)[cells.of_rows] | (self.family.link == "identity")
+        is_told = (counts > 1) & may_scatter
         squares = residuals**2 * counts / np.maximum(counts - 1, 1)
         return self.dispersions_from(np.where(is_told, squares, np.nan), information, cells)
 

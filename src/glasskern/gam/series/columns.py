@@ -71,9 +71,8 @@ class Columns:
         controls: Controls,
     ) -> "Columns | None":
         """None if the states are the whole model."""
-        if not (
-            asked := _left_to_pilot(effects, replace(settings, inference=False), clock, structure)
-        ):
+        asked = _left_to_pilot(effects, replace(settings, inference=False), clock, structure)
+        if not asked:
             return None
         shown = _tamed(rows) if controls.is_robust else rows
         batches = LocalBatches.of(shown, controls.n_jobs)
@@ -83,6 +82,7 @@ class Columns:
         is_free, is_constant = _roles(design, clock, structure)
         strengths = _HIDDEN_STRENGTH * best.strengths(best.expansion.diagonal)
         is_open = is_free & ~is_constant & ~design.is_random
+        # The largest size whose `Regressors.work` is within the budget.
         size = np.roots([1, 4 * structure.size, -_WORK / len(rows)]).max()
         plain = best.parametric & is_open
         most = int(np.clip(size, _FEWEST, _MOST))
@@ -206,9 +206,8 @@ def _regressors(pilot: AdditiveFit, chosen: Ints, settings: Settings) -> Regress
     chunks = best.expansion.likelihood.rows.total(list)
     matrix, start = np.empty((sum(map(len, chunks)), len(chosen))), 0
     for chunk in chunks:
-        matrix[start : start + len(chunk)] = (
-            pilot.units.effect_scale * columns.at(chunk.positions).T
-        )
+        written = columns.at(chunk.positions).T
+        matrix[start : start + len(chunk)] = pilot.units.effect_scale * written
         start += len(chunk)
     is_told = design.loadings[:, chosen].sum(axis=1) > 0
 

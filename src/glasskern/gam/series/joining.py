@@ -47,9 +47,8 @@ def _counted_once(common: Term, own: Term) -> tuple[Term, Term]:
     assert common.errors is not None
     assert own.errors is not None
     errors = own.errors[:, own.weights.any(axis=0)]
-    twice = (
-        errors.shape[1] / (errors.shape[1] - 1) / np.sum(np.maximum(errors, 1e-150) ** -2, axis=1)
-    )
+    n_series = errors.shape[1]
+    twice = n_series / (n_series - 1) / np.sum(np.maximum(errors, 1e-150) ** -2, axis=1)
     moved = np.minimum(twice, common.errors**2)
 
     def changed(term: Term, by: Floats) -> Term:

@@ -19,7 +19,7 @@ KEPT, CARRIED, TO_LEVEL, TO_BOTH, TO_ITSELF = range(5)
 
 
 class Model(NamedTuple):
-    """For each date: its row z, the steps since the last, and `moves` as parts × the fields above.
+    """For each date: its row z, the steps `elapsed`, and `moves` as parts × the fields above.
 
     For each entry of the state: the variance that it has at `first`, and that of its `shocks`, by
     the step for a random walk and in the long run for a part that decays. For each date again: the
@@ -28,7 +28,7 @@ class Model(NamedTuple):
     """
 
     rows: Floats
-    gaps: Floats
+    elapsed: Floats
     moves: Floats
     first: Floats
     shocks: Floats
@@ -67,24 +67,24 @@ class Scores(NamedTuple):
 
 
 @compiled
-def moves_over(gaps: Floats, rates: Floats, n_slopes: int) -> Floats:
+def moves_over(elapsed: Floats, rates: Floats, n_slopes: int) -> Floats:
     """Those of Ornstein–Uhlenbeck processes, of which the level integrates the first `n_slopes`.
 
-    At the rate λ, with x = λ·gap and e = exp(−x): e, (1 − e)/λ, (2x − 3 + 4e − e²)/λ², (1 − e)²/λ
+    At the rate λ, with x = λ·steps and e = exp(−x): e, (1 − e)/λ, (2x − 3 + 4e − e²)/λ², (1 − e)²/λ
     and 1 − e². At the first date, each has its long-run variance.
     """
-    moves = np.zeros((len(gaps), len(rates), 5))
+    moves = np.zeros((len(elapsed), len(rates), 5))
     moves[0, :, TO_ITSELF] = 1
-    for t in range(1, len(gaps)):
-        if t > 1 and gaps[t] == gaps[t - 1]:
+    for t in range(1, len(elapsed)):
+        if t > 1 and elapsed[t] == elapsed[t - 1]:
             moves[t] = moves[t - 1]
             continue
         for j, rate in enumerate(rates):
-            x, own = rate * gaps[t], moves[t, j]
+            x, own = rate * elapsed[t], moves[t, j]
             lost = -np.expm1(-x)
             own[KEPT], own[TO_ITSELF] = 1 - lost, lost * (2 - lost)
             if j < n_slopes and not rate:
-                own[CARRIED] = gaps[t]
+                own[CARRIED] = elapsed[t]
             elif j < n_slopes:
                 own[CARRIED], own[TO_BOTH] = lost / rate, lost**2 / rate
                 own[TO_LEVEL] = max(2 * (x - lost) - lost**2, 0) / rate**2
@@ -127,18 +127,18 @@ def _mirror(matrix: Floats, moves: Floats, is_forward: bool) -> None:
 
 
 @compiled
-def _predict(covariance: Floats, moves: Floats, gap: float, shocks: Floats) -> None:
+def _predict(covariance: Floats, moves: Floats, steps: float, shocks: Floats) -> None:
     """T·P·Tᵀ + Q, in place."""
     _advance(moves, covariance)
     _mirror(covariance, moves, True)
-    covariance[0, 0] += gap * shocks[0]
+    covariance[0, 0] += steps * shocks[0]
     for j in range(1, len(moves) + 1):
         covariance[0, 0] += shocks[j] * moves[j - 1, TO_LEVEL]
         covariance[0, j] += shocks[j] * moves[j - 1, TO_BOTH]
         covariance[j, 0] = covariance[0, j]
         covariance[j, j] += shocks[j] * moves[j - 1, TO_ITSELF]
     for j in range(len(moves) + 1, len(shocks)):
-        covariance[j, j] += gap * shocks[j]
+        covariance[j, j] += steps * shocks[j]
 
 
 @compiled
@@ -157,12 +157,12 @@ def _times(matrix: Floats, vector: Floats, out: Floats) -> float:
 
 @compiled
 def gains_of(model: Model) -> Gains:
-    rows, gaps, moves, first, shocks, noise, jumps, shaken = model
+    rows, elapsed, moves, first, shocks, noise, jumps, shaken = model
     n, size = rows.shape
     gains, variances, of_level = np.empty((n, size)), np.empty(n), np.empty((n, size))
     covariance, moved = np.diag(first), np.empty(size)
     for t in range(n):
-        _predict(covariance, moves[t], gaps[t], shocks)
+        _predict(covariance, moves[t], elapsed[t], shocks)
         covariance[0, 0] += jumps[0, t]
         covariance[shaken, shaken] += jumps[1, t]
         variances[t] = max(_times(covariance, rows[t], moved), 0) + noise[t]
@@ -207,14 +207,14 @@ def innovations(model: Model, gains: Floats, columns: Floats) -> Floats:
 @compiled
 def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> Scores:
     """From the `innovations` of some columns, whose fits add up."""
-    rows, gaps, moves = model.rows, model.gaps, model.moves
+    rows, elapsed, moves = model.rows, model.elapsed, model.moves
     (n, size), n_parts = rows.shape, moves.shape[1]
     fits, means, level_variances = np.zeros(2 * size), np.zeros(2 * size), np.empty(n)
     events, precisions = np.empty((3, n)), np.empty((3, n))
     noise_fits, shaken = np.zeros(n), model.shaken
     r, N, moved = np.zeros((missed.shape[1], size)), np.zeros((size, size)), np.empty(size)
     for t in range(n - 1, -1, -1):
-        row, gain, own, gap = rows[t], filtered.gains[t], moves[t], gaps[t]
+        row, gain, own, steps = rows[t], filtered.gains[t], moves[t], elapsed[t]
         precision = 1 / filtered.variances[t] + _times(N, gain, moved)
         for i in range(size):
             moved[i] = precision / 2 * row[i] - moved[i]
@@ -225,11 +225,11 @@ def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> 
         if is_final:
             level_variances[t] = filtered.of_level[t, 0] - _times(N, filtered.of_level[t], moved)
         precisions[0, t], precisions[1, t], precisions[2, t] = precision, N[0, 0], N[shaken, shaken]
-        means[size] += gap * N[0, 0]
+        means[size] += steps * N[0, 0]
         for j in range(1, n_parts + 1):
             means[size + j] += _of_part(own[j - 1], N[0, 0], N[0, j], N[j, j])
         for j in range(n_parts + 1, size):
-            means[size + j] += gap * N[j, j]
+            means[size + j] += steps * N[j, j]
         for k in range(len(r) - 1, -1, -1):
             u, s = missed[t, k] / filtered.variances[t], r[k]
             for i in range(size):
@@ -238,9 +238,9 @@ def scores_of(model: Model, filtered: Gains, missed: Floats, is_final: bool) -> 
                 s[i] += row[i] * u
             events[0, t], events[1, t], events[2, t] = u, s[0], s[shaken]
             noise_fits[t] += u**2
-            fits[size] += gap * s[0] ** 2
+            fits[size] += steps * s[0] ** 2
             for j in range(n_parts + 1, size):
-                fits[size + j] += gap * s[j] ** 2
+                fits[size + j] += steps * s[j] ** 2
             for j in range(1, n_parts + 1):
                 fits[size + j] += _of_part(own[j - 1], s[0] ** 2, s[0] * s[j], s[j] ** 2)
                 s[j] = own[j - 1, KEPT] * s[j] + own[j - 1, CARRIED] * s[0]
@@ -266,7 +266,7 @@ def states_of(model: Model, u: Floats) -> Floats:
 
     At u = V⁻¹·y those are the smoothed states.
     """
-    rows, gaps, moves, first, shocks, _, jumps, shaken = model
+    rows, elapsed, moves, first, shocks, _, jumps, shaken = model
     (n, size), n_parts = rows.shape, moves.shape[1]
     found, r, state = np.empty((n, size)), np.zeros((size, 1)), np.empty((size, 1))
     for t in range(n - 1, -1, -1):
@@ -279,13 +279,13 @@ def states_of(model: Model, u: Floats) -> Floats:
     for t in range(n):
         own, s = moves[t], found[t]
         _advance(own, state)
-        state[0, 0] += (gaps[t] * shocks[0] + jumps[0, t]) * s[0]
+        state[0, 0] += (elapsed[t] * shocks[0] + jumps[0, t]) * s[0]
         state[shaken, 0] += jumps[1, t] * s[shaken]
         for j in range(1, n_parts + 1):
             state[0, 0] += shocks[j] * (own[j - 1, TO_LEVEL] * s[0] + own[j - 1, TO_BOTH] * s[j])
             state[j, 0] += shocks[j] * (own[j - 1, TO_BOTH] * s[0] + own[j - 1, TO_ITSELF] * s[j])
         for j in range(n_parts + 1, size):
-            state[j, 0] += gaps[t] * shocks[j] * s[j]
+            state[j, 0] += elapsed[t] * shocks[j] * s[j]
         for i in range(size):
             s[i] = state[i, 0]
     return found
@@ -293,7 +293,7 @@ def states_of(model: Model, u: Floats) -> Floats:
 
 @compiled
 def carried_on(
-    rows: Floats, gaps: Floats, moves: Floats, shocks: Floats, last: Floats, covariance: Floats
+    rows: Floats, elapsed: Floats, moves: Floats, shocks: Floats, last: Floats, covariance: Floats
 ) -> tuple[Floats, Floats]:
     """From the `last` state at the first of these dates, with no observation after it.
 
@@ -304,7 +304,7 @@ def carried_on(
     for t in range(len(rows)):
         if t:
             _advance(moves[t], state)
-            _predict(covariance, moves[t], gaps[t], shocks)
+            _predict(covariance, moves[t], elapsed[t], shocks)
         for i in range(len(last)):
             states[t, i] = state[i, 0]
         variances[t, 0], variances[t, 1] = covariance[0, 0], _times(covariance, rows[t], moved)

@@ -40,7 +40,7 @@ class Layout:
         older = np.linspace(0, first_whole, most // 3).astype(int)
         events = np.flatnonzero(common.series[0].events.any(axis=0) if common else [])
         kept = np.unique(np.r_[older, events, np.maximum(events - 1, 0), first_whole : len(steps)])
-        # What passes at one date must not hold through a gap after it.
+        # What passes at one date must not hold through a break in the dates after it.
         closing = steps[kept[:-1]][np.diff(steps[kept]) > 1.5] + 1
         span = max(np.ptp(steps), 1)
         furthest = max(

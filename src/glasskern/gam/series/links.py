@@ -9,6 +9,7 @@ from glasskern.families.gaussian import Gaussian
 from glasskern.gam.series import kalman
 from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock, Dates
+from glasskern.gam.series.pooling import evenly_picked
 from glasskern.gam.series.rounds import MOST_OF_LOGS, started
 from glasskern.gam.series.states import Series
 from glasskern.gam.series.structure import Structure
@@ -34,9 +35,8 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
     """Errors of a slope compound under the log, so that must be clearly likelier.
 
     It is taken if effects that add would soon give less than 0. And it need only be about as likely
-    if they would head for that; or if the series
-    differ in size and change in proportion, so that what they share is a factor. Zeros have no log,
-    and no say.
+    if they would head for that; or if the series differ in size and change in proportion, so that
+    what they share is a factor. Zeros have no log, and no say.
     """
     if rows.y.min() < 0 or not np.ptp(rows.y):
         return False
@@ -49,7 +49,7 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
     logs, dated = replace(plain, y=np.log(plain.y)), {clock.time, clock.series, *clock.cycles}
     others = _coarse_columns(rows, [each.column for each in effects if each.column not in dated])
     (adding, of_plain), (multiplying, of_logs) = (
-        _evidence(_without(others, seen, cells), cells, dates, structure, most)
+        _log_likelihood(_without(others, seen, cells), cells, dates, structure, most)
         for seen, most in ((plain, np.inf), (logs, MOST_OF_LOGS))
     )
     # The Jacobian, but for the first level of each series, which is free.
@@ -64,7 +64,7 @@ def multiplies(rows: Batch, effects: Sequence[MainEffect], clock: Clock, max_kno
     return bool(of_logs - of_plain - jacobian > least)
 
 
-def _evidence(
+def _log_likelihood(
     seen: Observations, cells: Cells, dates: Dates, structure: Structure, most: float
 ) -> tuple[list[Series], float]:
     """The series as they were fitted, and their log marginal likelihood up to a constant."""
@@ -75,12 +75,12 @@ def _evidence(
             each.choose_variances(structure.prior, each.working.y[:, None])
             if not each.find_events(each.working.y, least=_GROSS):
                 break
-    evidence = sum(each.evidence + np.log(each.scale) / 2 for each in series)
+    total = sum(each.log_posterior + np.log(each.scale) / 2 for each in series)
     if cells.are_repeated:
         scatter = np.bincount(cells.series_of_rows, (seen.y - working.y[cells.of_rows]) ** 2)
         spare = np.bincount(cells.series_of_rows) - np.bincount(cells.series)
-        evidence -= spare @ np.log(scatter + 1e-20 * np.array([each.scale for each in series])) / 2
-    return series, float(evidence)
+        total -= spare @ np.log(scatter + 1e-20 * np.array([each.scale for each in series])) / 2
+    return series, float(total)
 
 
 def _coarse_columns(rows: Batch, places: list[int]) -> Floats:
@@ -118,9 +118,7 @@ def _some_series(rows: Batch, j: int | None) -> tuple[Batch, Ints]:
         return rows, np.zeros(len(rows), int)
     codes = np.unique(rows.X[:, j], return_inverse=True)[1]
     order = np.argsort(np.bincount(codes, rows.y), kind="stable")
-    is_kept = np.isin(
-        codes, order[np.linspace(0, len(order) - 1, _MOST_SERIES).round().astype(int)]
-    )
+    is_kept = np.isin(codes, evenly_picked(order, _MOST_SERIES))
     return rows.rows(is_kept), codes[is_kept]
 
 
@@ -128,7 +126,7 @@ def _lowest(series: Series) -> float:
     """Its forecast a third of its span ahead, in the last season's trough, over its least y."""
     model, y, structure = series.model(), series.working.y, series.structure
     last = kalman.states_of(model, kalman.solved(model, y - series.centre))[-1]
-    moves = structure.moves(np.array([0, series.gaps.sum() / 3]))
+    moves = structure.moves(np.array([0, series.elapsed.sum() / 3]))
     level = series.centre + last[0] + moves[1, :, kalman.CARRIED] @ last[1 : structure.passing.stop]
     waves = slice(structure.passing.stop, None)
     trough = np.min(series.rows[-int(np.ceil(structure.year)) :, waves] @ last[waves])

@@ -1,4 +1,4 @@
-"""What the series of one table share: the prior on their variances, and how they move."""
+"""What the series of one table share: an empirical Bayes prior, and how they move."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,9 +8,9 @@ import numpy as np
 from glasskern.families.poisson import Poisson
 from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.states import Series, Working
-from glasskern.gam.series.structure import Prior
+from glasskern.gam.series.structure import Hyperprior
 from glasskern.runtime.threads import map_in_order
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 # So many series give the prior to within a tenth of its deviation.
 _MOST_LENDERS = 100
@@ -37,9 +37,8 @@ def pooled_scales(series: Sequence[Working], sizes: Floats, is_linear: bool) -> 
 
     `sizes` are their variances before any other term was taken off, or 0 if they never change.
     """
-    scales = np.maximum([_scale(each, is_linear) for each in series], _ROUNDING * sizes) * (
-        sizes > 0
-    )
+    scales = np.maximum([_scale(each, is_linear) for each in series], _ROUNDING * sizes)
+    scales *= sizes > 0
     if not scales.any():  # Any scale gives the same fit.
         return np.full(len(series), _ROUNDING)
     changes = np.array([len(each.y) - 1 for each in series]) * (scales > 0)
@@ -59,14 +58,16 @@ def _scale(working: Working, is_linear: bool) -> float:
     return float(max(mean - weights @ noise, _LEAST_SHARE * mean) / weights.sum())
 
 
-def pooled_prior(series: Sequence[Series], columns: Sequence[Floats], n_jobs: int | None) -> Prior:
+def pooled_prior(
+    series: Sequence[Series], columns: Sequence[Floats], n_jobs: int | None
+) -> Hyperprior:
     """The series that were not asked start from its means."""
     prior = own = series[0].structure.prior
     if len(series) == 1:
         return prior
     # By their scales, so that their names and their order change nothing.
     order = np.argsort([each.scale for each in series], kind="stable")
-    chosen = order[np.unique(np.linspace(0, len(order) - 1, _MOST_LENDERS).round().astype(int))]
+    chosen = evenly_picked(order, _MOST_LENDERS).tolist()
     for _ in range(_STEPS):
         list(map_in_order(lambda k: series[k].choose_variances(prior, columns[k]), chosen, n_jobs))  # noqa: B023
         logs = np.array([series[k].logs for k in chosen])
@@ -74,13 +75,17 @@ def pooled_prior(series: Sequence[Series], columns: Sequence[Floats], n_jobs: in
         total = len(chosen) + _OWN_WORTH
         means = (logs.sum(axis=0) + _OWN_WORTH * own.means) / total
         squares = np.sum((logs - means) ** 2, axis=0) + errors + _OWN_WORTH * own.deviations**2
-        prior = Prior(means, np.sqrt(squares / total))
+        prior = Hyperprior(means, np.sqrt(squares / total))
     inverse = np.mean([series[k].inverse for k in chosen], axis=0)
     for k in np.setdiff1d(order, chosen):
         if series[k].inverse is None:
             series[k].start_from(prior.means)
             series[k].inverse = inverse
     return prior
+
+
+def evenly_picked(order: Ints, most: int) -> Ints:
+    return order[np.unique(np.linspace(0, len(order) - 1, most).round().astype(int))]
 
 
 def as_one_series(
@@ -119,13 +124,11 @@ def as_one_series(
     def helps(lag: int) -> bool:
         gains = changes(alone, lag) - changes(residuals / kept, lag)
         votes = np.bincount(series, ~np.isnan(gains))
-        return bool(
-            votes @ (np.bincount(series, np.nan_to_num(gains)) > 0) > _HELPED_SHARE * votes.sum()
-        )
+        is_helped = np.bincount(series, np.nan_to_num(gains)) > 0
+        return bool(votes @ is_helped > _HELPED_SHARE * votes.sum())
 
-    season = (
-        min(year / 2, np.median(np.bincount(cells.series)) / 4) * len(order) / len(cells.series)
-    )
+    season_in_dates = min(year / 2, np.median(np.bincount(cells.series)) / 4)
+    season = season_in_dates * len(order) / len(cells.series)
     if not (helps(1) or helps(max(int(season), 1))):
         return None
     squares = changes(residuals / np.sqrt(kept), 1)

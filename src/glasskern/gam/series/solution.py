@@ -122,9 +122,8 @@ def solved_states(states: States, seen: Observations, controls: Controls) -> Sta
         next_u = solved(y, 1 / curvatures + own)
         next_fitted, last = centres + y - next_u / curvatures, objective
         is_far = not seen.family.is_quadratic and np.abs(next_fitted - fitted).max() > LONGEST_STEP
-        if (
-            last == np.inf and is_far and iteration < controls.max_iter
-        ):  # No objective is known yet.
+        if last == np.inf and is_far and iteration < controls.max_iter:
+            # No objective is known yet, by which to shorten the step.
             fitted = np.clip(next_fitted, fitted - LONGEST_STEP, fitted + LONGEST_STEP)
             _, scores, curvatures = expansion(fitted)
             continue

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from glasskern.gam.series import kalman
-from glasskern.gam.series.structure import DRIFT, Prior, Structure
+from glasskern.gam.series.structure import DRIFT, Hyperprior, Structure
 from glasskern.runtime.values import Floats
 
 # The variances are chosen on the latest dates. More would cost time and change little.
@@ -50,12 +50,13 @@ class Series:
 
     Its first level lies about `centre`. `events` has the variance of any outlier, break and shock
     at each date, as 3 × dates. The noise's component is in terms of a `typical_unit`.
-    `log_variances` are the posterior's of the logs, and `inverse` is where BFGS stood.
+    `log_variances` are the posterior's of the logs, `log_posterior` is its height at them, and
+    `inverse` is where BFGS stood.
     """
 
     structure: Structure
     rows: Floats
-    gaps: Floats
+    elapsed: Floats
     moves: Floats
     working: Working
     scale: float
@@ -64,7 +65,7 @@ class Series:
     logs: Floats
     events: Floats
     log_variances: Floats = field(default_factory=lambda: np.zeros(1))
-    evidence: float = 0.0
+    log_posterior: float = 0.0
     inverse: Floats | None = None
 
     @classmethod
@@ -78,19 +79,19 @@ class Series:
         most: float,
     ) -> "Series":
         """The state's own scale is at `most` so much, however noisy the series is."""
-        gaps = np.diff(steps, prepend=steps[0])
-        moves = structure.moves(gaps)
+        elapsed = np.diff(steps, prepend=steps[0])
+        moves = structure.moves(elapsed)
         unit = min(most / scale, 1) / np.mean(1 / working.unit)
         sizes = min(scale, most), float(np.median(working.y[:5])), unit
-        events = np.zeros((3, len(gaps)))
-        found = cls(structure, rows, gaps, moves, working, *sizes, structure.prior.means, events)
+        events = np.zeros((3, len(elapsed)))
+        found = cls(structure, rows, elapsed, moves, working, *sizes, structure.prior.means, events)
         found.start_from(structure.prior.means)
         return found
 
     def start_from(self, logs: Floats) -> None:
         """But with room for the drift from end to end. From far less, no gradient leads there."""
         rise = np.median(self.working.y[-5:]) - self.centre
-        drift = (rise / max(self.gaps.sum(), 1)) ** 2 / self.scale
+        drift = (rise / max(self.elapsed.sum(), 1)) ** 2 / self.scale
         self.logs = logs.copy()
         self.logs[DRIFT] = np.log(np.exp(logs[DRIFT]) + drift)
 
@@ -115,24 +116,18 @@ class Series:
         variances, size = self.variances(self.logs if logs is None else logs), self.structure.size
         noise = self.working.known + variances[-1] * self.working.unit + self.events[0]
         first, shocks = variances[:size], variances[size:-1]
+        jumps, shaken = self.events[1:], self.structure.shaken
         return kalman.Model(
-            self.rows,
-            self.gaps,
-            self.moves,
-            first,
-            shocks,
-            noise,
-            self.events[1:],
-            self.structure.shaken,
+            self.rows, self.elapsed, self.moves, first, shocks, noise, jumps, shaken
         )
 
-    def choose_variances(self, prior: Prior, columns: Floats) -> None:
+    def choose_variances(self, prior: Hyperprior, columns: Floats) -> None:
         """The mode of their posterior, by BFGS from where they stand.
 
         The first of the `columns` is y less the other terms. The rest stand for those terms' error.
         """
         own = self._latest()
-        columns = columns[-len(own.gaps) :].copy()
+        columns = columns[-len(own.elapsed) :].copy()
         columns[:, 0] -= self.centre if own is self else columns[0, 0]
         logs, (value, gradient, curvature) = self.logs, own._objective(self.logs, prior, columns)
         inverse = np.diag(1 / curvature) if self.inverse is None else self.inverse
@@ -153,11 +148,11 @@ class Series:
                 shear = np.eye(len(step)) - np.outer(step, change / product)
                 inverse = shear @ inverse @ shear.T + np.outer(step, step / product)
             logs, (value, gradient, curvature) = logs + step, trial
-        self.logs, self.log_variances, self.evidence = logs, 1 / curvature, -value
+        self.logs, self.log_variances, self.log_posterior = logs, 1 / curvature, -value
         self.inverse = inverse
 
     def _objective(
-        self, logs: Floats, prior: Prior, columns: Floats
+        self, logs: Floats, prior: Hyperprior, columns: Floats
     ) -> tuple[float, Floats, Floats]:
         """Minus the log posterior, its gradient, and about its curvature in each log variance."""
         model = self.model(logs)
@@ -180,14 +175,14 @@ class Series:
         return float(value), gradient, np.maximum(means, 0) / 4 + prior.deviations**-2
 
     def _latest(self) -> "Series":
-        if len(self.gaps) <= _WINDOW:
+        if len(self.elapsed) <= _WINDOW:
             return self
-        rows, gaps, moves, *working = (
-            each[-_WINDOW:].copy() for each in (self.rows, self.gaps, self.moves, *self.working)
+        rows, elapsed, moves, *working = (
+            each[-_WINDOW:].copy() for each in (self.rows, self.elapsed, self.moves, *self.working)
         )
-        gaps[0], moves[0], events = 0, self.moves[0], self.events[:, -_WINDOW:].copy()
+        elapsed[0], moves[0], events = 0, self.moves[0], self.events[:, -_WINDOW:].copy()
         return replace(
-            self, rows=rows, gaps=gaps, moves=moves, events=events, working=Working(*working)
+            self, rows=rows, elapsed=elapsed, moves=moves, events=events, working=Working(*working)
         )
 
     def scores(self, y: Floats) -> kalman.Scores:

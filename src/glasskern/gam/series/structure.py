@@ -74,7 +74,7 @@ class Season(NamedTuple):
         return self.waves[nodes] + shares[:, None] * (following - self.waves[nodes])
 
 
-class Prior(NamedTuple):
+class Hyperprior(NamedTuple):
     """Each log variance is normal."""
 
     means: Floats
@@ -107,11 +107,6 @@ class Structure:
     seasons: Sequence[Season]
     year: float
 
-    @property
-    def period(self) -> float:
-        """The steps of its shortest cycle."""
-        return min((each.steps for each in self.seasons), default=1.0)
-
     @cached_property
     def slopes(self) -> list[_Part]:
         """A drift, and a damped slope."""
@@ -138,8 +133,8 @@ class Structure:
     def rates(self) -> Floats:
         return np.array([each.rate for each in (*self.slopes, *self.disturbances)])
 
-    def moves(self, gaps: Floats) -> Floats:
-        return kalman.moves_over(gaps, self.rates, len(self.slopes))
+    def moves(self, elapsed: Floats) -> Floats:
+        return kalman.moves_over(elapsed, self.rates, len(self.slopes))
 
     def one_step(self) -> tuple[Floats, Floats]:
         """For the state before its seasons: the transition, and each entry's unit shocks."""
@@ -185,11 +180,11 @@ class Structure:
         return loadings
 
     @cached_property
-    def prior(self) -> Prior:
+    def prior(self) -> Hyperprior:
         means = np.log([each.median for each in self._components])
         deviations = np.full(len(means), _DEVIATION)
         deviations[DRIFT] = _OF_DRIFT
-        return Prior(means, deviations)
+        return Hyperprior(means, deviations)
 
     def smoothing(self, settings: Settings, time: int) -> Floats:
         """The factor that the user asks of each component. Noise and disturbances take none."""

@@ -153,10 +153,10 @@ class Track:
     def _future(self, points: Points) -> Parts:
         """A point that stands for several steps has the usual error of the seasons, not its own."""
         structure, ahead = self.series.structure, points.steps - self.steps[-1]
-        gaps, is_wide = np.diff(ahead, prepend=[0, 0]), np.diff(ahead, append=np.inf) > 1.5
+        elapsed, is_wide = np.diff(ahead, prepend=[0, 0]), np.diff(ahead, append=np.inf) > 1.5
         rows = np.vstack([self.usual_row, np.where(is_wide[:, None], self.usual_row, points.rows)])
         states, variances = kalman.carried_on(
-            rows, gaps, structure.moves(gaps), self.shocks, self.last, self.covariance
+            rows, elapsed, structure.moves(elapsed), self.shocks, self.last, self.covariance
         )
         apart = (self.series.rows - self.usual_row) * np.sqrt(self.shares)[:, None]
         moments = apart.T @ apart
@@ -182,7 +182,7 @@ def _with_young_breaks_passing(
 
     They may be a holiday, unless they undo the break before them. The level is as unsure as that.
     """
-    is_young = series.gaps[::-1].cumsum()[::-1] * _WEEKS_A_YEAR <= series.structure.year
+    is_young = series.elapsed[::-1].cumsum()[::-1] * _WEEKS_A_YEAR <= series.structure.year
     young, earlier = events[1] * is_young, events[1, (events[1] != 0) & ~is_young]
     if not young.any() or young.sum() * earlier[-1:].sum() < 0:
         return last
@@ -198,9 +198,9 @@ def _future_variances(series: Series, events: Floats, one_step: float) -> tuple[
 
     Each component is at its posterior mean, which lies above the mode.
     """
-    structure, span = series.structure, max(series.gaps.sum(), 1)
+    structure, span = series.structure, max(series.elapsed.sum(), 1)
     shocks = series.variances(series.logs + series.log_variances / 2)[structure.size : -1]
     outliers, breaks, passing = np.minimum(events**2, _LARGEST_EVENT**2 * one_step).sum(axis=1)
     shocks[0] += breaks / span
     shocks[structure.shaken] += passing / span / (2 * structure.rates[structure.shaken - 1])
-    return shocks, outliers / len(series.gaps)
+    return shocks, outliers / len(series.elapsed)

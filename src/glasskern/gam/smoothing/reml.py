@@ -44,6 +44,10 @@ _FREE_WORK, _WORK_PER_COEFFICIENT = 1e6, 20
 _INNER_STEPS = 5
 # In log marginal likelihood: less is not worth another update.
 _SMALL_GAIN, _SMALL_GAIN_PER_ROW = 0.05, 1e-5
+# Nor is a smaller relative change of the dispersion.
+_SMALL_CHANGE = 0.01
+# The terms' first θ share this much of a standardised target's variance.
+_FIRST_VARIANCE = 0.1
 # Separated classes would push θ up for ever, and pure noise down.
 VARIANCE_RANGE = (1e-10, 100.0)
 # The plain fixed point creeps, and with this power it does not yet overshoot.
@@ -78,7 +82,7 @@ class Smoothing:
     def first(cls, likelihood: Likelihood, rule: DispersionRule) -> "Smoothing":
         """From the intercept alone: from a predictor of zero, a rare class is smoothed away."""
         design = likelihood.design
-        usual, n_rows = 0.1 / (len(design.terms) - 1), likelihood.n_rows
+        usual, n_rows = _FIRST_VARIANCE / (len(design.terms) - 1), likelihood.n_rows
         variances = np.array(
             [c.start or min(usual, c.start_rows / n_rows) for c in design.components]
         )
@@ -158,9 +162,8 @@ class Smoothing:
             return self
         variances, n_rows = self.pooled_variances, self.expansion.likelihood.n_rows
         priors = variances @ self.design.loadings
-        of_components = variances * (
-            self.design.loadings @ (self.edfs / np.maximum(priors, 1e-300))
-        )
+        edfs_per_variance = self.edfs / np.maximum(priors, 1e-300)
+        of_components = variances * (self.design.loadings @ edfs_per_variance)
         edf = self.edfs.sum() + np.sum(of_components / (1 + of_components))
         mean_odds = 1 / spare_share(n_rows, edf) - 1
         alone = priors / (self.dispersion + priors * diagonal)
@@ -188,7 +191,7 @@ def choose_smoothing(
         n_simulated += state.simulated is not None
         is_settled = (
             gain / len(state.expansion.members) < max(_SMALL_GAIN, _SMALL_GAIN_PER_ROW * n_rows)
-            and abs(np.log(state.dispersion / last_dispersion)) < 0.01
+            and abs(np.log(state.dispersion / last_dispersion)) < _SMALL_CHANGE
             and not (state.block and state.block.has_moved(state.expansion.coefficients))
         )
         if is_settled or n_simulated == most_simulated:
@@ -331,8 +334,6 @@ def fellner_schall(
     damping = (1 + len(centres)) / 4  # With less, the pulls would overshoot.
     up = fit + damping + np.maximum(-pulls, 0).sum(axis=0)
     down = mean + damping + np.maximum(pulls, 0).sum(axis=0)
-    updated = np.clip(
-        variances * np.exp(np.clip(_OVERRELAXATION * np.log(up / down), -2, 2)), *VARIANCE_RANGE
-    )
-    updated = np.where(is_fixed, variances, updated)
+    steps = np.clip(_OVERRELAXATION * np.log(up / down), -2, 2)
+    updated = np.where(is_fixed, variances, np.clip(variances * np.exp(steps), *VARIANCE_RANGE))
     return updated, float(np.vdot(up - down, np.log(updated / variances)) / 2 / _OVERRELAXATION)

@@ -80,7 +80,6 @@ def _residual_sums(layout: Layout, errors: Floats, noise: Noise, batch: Expanded
     sums = layout.zeros((LANES,))
     for chunk, own in each_chunk(batch):
         coarse = layout.coarse(chunk)
-        layout.add(
-            chunk, coarse, simulated_residuals(layout, errors, noise, chunk, coarse, own), sums
-        )
+        residuals = simulated_residuals(layout, errors, noise, chunk, coarse, own)
+        layout.add(chunk, coarse, residuals, sums)
     return sums

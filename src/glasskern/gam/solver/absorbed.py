@@ -1,7 +1,7 @@
 """The Hessian among the random effects, which is sparse, so that they can be *absorbed*.
 
 In the coordinates z it is D = I + σ·ZᵀWZ·σ/φ, for the groups' columns Z. Within one grouping that
-is a small block for each group. The groupings are eliminated from the finest on, which gives a
+is a small block for each group. Block Cholesky elimination from the finest grouping on gives a
 sparse L with L·Lᵀ = D⁻¹ if they are nested. Where they cross, L leaves out how the groups of one
 grouping are linked through another's, and conjugate gradients make up for that.
 """

@@ -100,9 +100,8 @@ class DenseBlock:
         """Whether η has changed by more than `stale`, as a root mean square weighted by W."""
         change = coefficients - self.coefficients
         inside = change[self.chosen]
-        square = (
-            inside @ self.hessian @ inside + np.delete(self.diagonal * change**2, self.chosen).sum()
-        )
+        outside = np.delete(self.diagonal * change**2, self.chosen)
+        square = inside @ self.hessian @ inside + outside.sum()
         return bool(square > self.stale**2 * self.diagonal[0])
 
 

@@ -1,4 +1,4 @@
-"""Preconditioned conjugate gradients."""
+"""Preconditioned conjugate gradients, with full reorthogonalisation."""
 
 from collections.abc import Callable
 

@@ -24,8 +24,7 @@ from glasskern.runtime.values import Floats
 _SUFFICIENT_DECREASE = 1e-4
 # Objectives closer than this share differ by rounding alone.
 ROUNDING = 1e-12
-# Failed steps. One says little: the first are solved only roughly, and Huber's Hessian is not
-# exact.
+# Failed steps. One says little: the first are solved roughly, and Huber's Hessian is not exact.
 _PATIENCE = 3
 # The final block also gives the intervals, so it is larger and from more rows than those before.
 _FINAL_SIZE, _FINAL_ROWS_PER_COEFFICIENT = 600, 20
@@ -163,12 +162,15 @@ def solve(
     tol: float,
     max_iter: int,
     progress: Progress,
-    blocks: list[DenseBlock] | None = None,
+    first_blocks: Sequence[DenseBlock] = (),
     steering: Operator | None = None,
 ) -> Solution:
-    """Newton steps to a gap of tol·objective. `steering` replaces the blocks' preconditioner."""
+    """Newton steps to an optimality gap of tol·objective.
+
+    A block is made anew once η has moved from it. Until then, any `steering` preconditions instead.
+    """
     is_quadratic = current.predictors[0].expansion.likelihood.family.is_quadratic
-    blocks = blocks or [each.final_block() for each in current.predictors]
+    blocks = list(first_blocks) or [each.final_block() for each in current.predictors]
     precondition = steering or current.preconditioner(blocks)
     failures = 0
     for iteration in range(1, max_iter + 1):
@@ -186,9 +188,8 @@ def solve(
             if not is_quadratic and blocks[k].has_moved(each.expansion.coefficients):
                 blocks[k] = each.final_block()
                 precondition = current.preconditioner(blocks)
-        failures += (
-            current.objective >= last.objective * (1 - ROUNDING) and current.gap > last.gap / 2
-        )
+        if current.objective >= last.objective * (1 - ROUNDING) and current.gap > last.gap / 2:
+            failures += 1
         if current.gap <= tol * current.objective or failures == (1 if is_quadratic else _PATIENCE):
             break
     certificate = certify(current.objective, current.gap, tol, iteration, least_scale=ROUNDING)

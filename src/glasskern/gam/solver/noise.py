@@ -15,12 +15,7 @@ from glasskern.families.base import Family
 from glasskern.gam.design import hashes, loops
 from glasskern.gam.design.chunks import AnyChunk
 from glasskern.gam.design.matrix import Grouping
-from glasskern.gam.solver.likelihood import (
-    ExpandedBatch,
-    Expansion,
-    RowDerivatives,
-    each_chunk,
-)
+from glasskern.gam.solver.likelihood import ExpandedBatch, Expansion, RowDerivatives, each_chunk
 from glasskern.runtime.values import Floats
 
 # A row that the fit has memorised would claim to have no noise, but for the family's `least_noise`.

@@ -82,9 +82,8 @@ class ColumnShape:
     def repair(self, coefficients: Floats, leeway: float) -> None:
         """Change the curve so that each condition has room. A flat curve would rise by `leeway`."""
         slacks = self.worst(coefficients) @ coefficients[self.unknowns]
-        coefficients[self._block] += (
-            np.maximum(leeway / max(len(slacks), 1) - slacks, 0) @ self._rays
-        )
+        lacking = np.maximum(leeway / max(len(slacks), 1) - slacks, 0)
+        coefficients[self._block] += lacking @ self._rays
 
 
 def column_shapes(design: Design) -> list[ColumnShape]:

@@ -48,10 +48,8 @@ class Smooth(MainEffect):
         The spline is without its constant and its line.
         """
         assert coordinates is not None
-        distance, flat = (
-            np.abs(coordinates[:, None] - coordinates),
-            kernels.without_line(gram, coordinates),
-        )
+        distance = np.abs(coordinates[:, None] - coordinates)
+        flat = kernels.without_line(gram, coordinates)
         return {
             LINEAR: np.outer(coordinates, coordinates),
             SPLINE: flat @ distance**3 @ flat.T,

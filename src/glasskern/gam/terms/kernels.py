@@ -60,12 +60,10 @@ def mixture(found: Kernels) -> Floats:
 def without_line(gram: Floats, coordinates: Floats) -> Floats:
     """The matrix that takes a function's best straight line in t out of it."""
     weights = gram.sum(axis=0)
-    line = np.column_stack(
-        [np.ones(len(coordinates)), coordinates - np.average(coordinates, weights=weights)]
-    )
-    return np.eye(len(coordinates)) - line @ (
-        line.T @ gram / np.diag(line.T @ gram @ line)[:, None]
-    )
+    t = coordinates - np.average(coordinates, weights=weights)
+    line = np.column_stack([np.ones(len(t)), t])
+    least_squares = line.T @ gram / np.diag(line.T @ gram @ line)[:, None]
+    return np.eye(len(t)) - line @ least_squares
 
 
 def centred(covariance: Floats, weights: Floats) -> Floats:

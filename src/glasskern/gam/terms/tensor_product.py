@@ -23,6 +23,8 @@ from glasskern.runtime.values import Floats, Ints
 POWERS = (1.3, 0.7, 0.3)
 # Effects often multiply, so a column's own curve is a likely factor of its interactions.
 _OWN_CURVE = 0.5
+# For a convex or concave column, x itself is the one function that a pair can add freely.
+_LINE_IN_X = 3
 # Modes need a dense matrix over the levels. Of a larger category, only the commonest take part.
 MOST_LEVELS = 200
 # The products that a p-value speaks of.
@@ -141,10 +143,11 @@ def _modes(place: int, covariate: Covariate, curves: Floats, knots: int) -> Mode
         covariance[:n, :n] = sum(each.in_products * kernel for each, kernel in found.items())
     own = kernels.centred(curves[:, nodes].T @ curves[:, nodes], shares)
     covariance += _OWN_CURVE * own / (np.vdot(own, gram) + 1e-12)
-    if effect.shape.bend and n > 2:  # x itself is the one function that a pair can add freely.
+    if effect.shape.bend and n > 2:
         line = margin.axis.points[:n] - margin.axis.points[0]
         line = np.outer(line / line[-1], line / line[-1])
-        covariance[:n, :n] += 3 * kernels.standardised(line, gram[:n, :n] / shares[:n].sum())
+        line = kernels.standardised(line, gram[:n, :n] / shares[:n].sum())
+        covariance[:n, :n] += _LINE_IN_X * line
     variances, functions = kernels.eigenfunctions(kernels.tilted(covariance, shares), gram)
     return Modes(Margin(place, covariate, margin.nodes, hats @ functions), variances)
 
