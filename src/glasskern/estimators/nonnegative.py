@@ -44,7 +44,8 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
     """Least squares with a prediction f(x) = φ(x)ᵀAφ(x), A ⪰ 0, that is never negative.
 
     It minimises ½·mean (f − y)² + α·tr A + (0.01·α/2)·‖A‖², with y in units of its root mean
-    square. X must hold numbers without missing values. Noise may take y itself below zero.
+    square. With learned features, y is first rid of what their additive model's penalty shrank
+    away. X must hold numbers without missing values. Noise may take y itself below zero.
 
     Args:
         features: "learned" from an additive model, or the paper's "gaussian" kernel.
@@ -84,7 +85,8 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
         unit = float(np.sqrt(np.average(training.whole.y**2, weights=weights))) or 1.0
         y, centre = snapped(training.whole.y / unit), None
         if self.features == "learned":
-            centre, basis = _learned_basis(training, unit, settings.alpha, progress)
+            centre, fitted, basis = _learned_basis(training, unit, settings.alpha, progress)
+            y = snapped(y - _shrinkage(y, fitted / unit, weights))
         else:
 
             def held_out_loss(phi: Floats, alpha: float, fit: Ints, held: Ints) -> float:
@@ -115,7 +117,8 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
 
 def _learned_basis(
     training: TrainingSet, unit: float, alpha: float | None, progress: Progress
-) -> tuple[Predictor, ChosenBasis]:
+) -> tuple[Predictor, Floats, ChosenBasis]:
+    """An additive model, its values at the rows, and the features that are made of it."""
     rows = training.whole
     main_effects = [Smooth(j, values=values) for j, values in training.values.items()]
     fit = fit_additive(training.batches, main_effects, Gaussian(), Settings(), progress)
@@ -129,7 +132,18 @@ def _learned_basis(
     n_rows = effective_rows(rows.weights, rows.copies)
     alpha = alpha or max(PRIOR_ROWS * fit.dispersion / unit**2 / n_rows, 1e-7)
     matrix = BasisMatrix(len(rows), basis.size, lambda at: waves_at(basis, [fitted], at) @ mixing)
-    return centre, ChosenBasis(basis, mixing, matrix, alpha, {})
+    return centre, fitted, ChosenBasis(basis, mixing, matrix, alpha, {})
+
+
+def _shrinkage(y: Floats, fitted: Floats, weights: Floats) -> Floats:
+    """The least-squares line of the residuals on the fitted values, through their mean.
+
+    Only the additive model's penalty gives it a slope. Left in y, it would lead the form to
+    stretch that model until the noise which the penalty kept out was back.
+    """
+    centred = fitted - centre_and_scale(fitted[:, None], weights)[0]
+    squares = weights @ centred**2
+    return centred * (weights @ (centred * (y - fitted)) / squares if squares else 0.0)
 
 
 def _least_squares(

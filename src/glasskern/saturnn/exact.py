@@ -65,9 +65,7 @@ def fit_kernel(
     knots = _KnotModel(table, kernel)
     start, system = knots.fit(alpha, progress)
     a, certificate = _newton(kernel, knots, start, system.alpha, tol, max_iter, progress)
-    by_column = np.split(np.r_[0, system.freedoms()[1:]], knots.cuts)
-    freedoms = [max(float(each.sum()), 0.0) for each in by_column]
-    return KernelFit(a, system.alpha, freedoms, certificate)
+    return KernelFit(a, system.alpha, knots.freedoms(system, start.curvatures), certificate)
 
 
 class _Iterate(NamedTuple):
@@ -107,7 +105,7 @@ class _System:
 
 
 class _KnotModel:
-    """The log-odds are B·L·z. `cuts` splits z by column; the first entry is the constant's."""
+    """The log-odds are B·L·z. The entries of z are by column, after one for the constant."""
 
     def __init__(self, table: ScaledTable, kernel: Kernel) -> None:
         budget = int(np.clip(22 * len(table.rows) ** (1 / 3), *_ALL_KNOTS))
@@ -121,11 +119,11 @@ class _KnotModel:
             self._factors.append(np.pad(factor, ((0, 1), (0, 0))))  # The missing value's node.
         # A column's hat functions sum to 1, so the first column carries the constant too.
         self._factors[0] = np.insert(self._factors[0], 0, np.sqrt(kernel.constant), axis=1)
-        self.cuts = np.cumsum([factor.shape[1] for factor in self._factors])[:-1]
+        self._cuts = np.cumsum([factor.shape[1] for factor in self._factors])[:-1]
 
     def expand(self, z: Floats) -> Floats:
         """B·L·z"""
-        by_column = map(np.matmul, self._factors, np.split(z, self.cuts))
+        by_column = map(np.matmul, self._factors, np.split(z, self._cuts))
         return self._hats.expand(np.concatenate(list(by_column)))
 
     def project(self, per_row: Floats) -> Floats:
@@ -135,6 +133,16 @@ class _KnotModel:
     def system(self, weights: Floats, alpha: float) -> _System:
         """For H = LᵀBᵀWBL, with these weights W."""
         return _System(self._from_nodes(self._from_nodes(self._hats.gram(weights)).T), alpha)
+
+    def freedoms(self, system: _System, weights: Floats) -> list[float]:
+        """Each centred curve's degrees of freedom.
+
+        Every column's kernel holds a constant, whose freedom is the intercept's. With m = LᵀBᵀW·1,
+        a direction's share of that is m ⊙ (αI + H)⁻¹m / ΣW.
+        """
+        totals = self.project(weights)
+        centred = system.freedoms() - totals * system.solve(totals) / weights.sum()
+        return [max(float(each.sum()), 0.0) for each in np.split(centred, self._cuts)]
 
     def fit(self, alpha: float | None, progress: Progress) -> tuple[_Iterate, _System]:
         """Minimise Σ w·logloss + (α/2)·‖z‖² by Newton's method, and choose α if there is none."""

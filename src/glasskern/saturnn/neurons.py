@@ -29,15 +29,24 @@ class Start:
 
     @classmethod
     def draw(cls, width: int, n_columns: int, radius: float, random_state: Any) -> "Start":
-        """Columns and signs are uniform, β₀ and β standard normal, and b uniform on [−r, r]."""
+        """Columns and signs are uniform, β₀ and β standard normal, and b uniform on [−r, r].
+
+        The signs of β are not independent: they make neighbouring neurons cancel, so that ψ starts
+        near 0. Training would else spend its distance on undoing a random function. The tangent
+        kernel reads only β², and so is the paper's.
+        """
         rng = check_random_state(random_state)
         counts = np.bincount(rng.randint(n_columns, size=width), minlength=n_columns)
-        edges = np.cumsum([0, *counts])
-        spans = [slice(*ends) for ends in pairwise(edges.tolist())]
+        spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *counts]).tolist())]
         signs = rng.choice([-1.0, 1.0], width)
-        return cls(
-            spans, signs, rng.normal(), rng.normal(size=width), rng.uniform(-radius, radius, width)
-        )
+        beta_0, beta = rng.normal(), rng.normal(size=width)
+        biases = rng.uniform(-radius, radius, width)
+        for span in spans:
+            for sign in (-1, 1):
+                alike = span.start + np.flatnonzero(signs[span] == sign)
+                as_activated = alike[np.argsort(-biases[alike])]
+                beta[as_activated] = _cancelling(beta[as_activated])
+        return cls(spans, signs, beta_0, beta, biases)
 
 
 class SortedColumn:
@@ -86,6 +95,16 @@ class Neurons:
         heights = np.cumsum(np.r_[offsets[signs < 0].sum(), np.bincount(knot_of, signs * offsets)])
         anchors = scale(np.r_[knots[0], knots])
         return scale.curve(knots, np.column_stack([heights + slopes * anchors, slopes]))
+
+
+@compiled
+def _cancelling(slopes: Floats) -> Floats:
+    """Each slope with the sign that takes their running total back towards 0."""
+    signed, total = np.empty(len(slopes)), 0.0
+    for k, slope in enumerate(slopes):
+        signed[k] = -slope if slope * total > 0 else slope
+        total += signed[k]
+    return signed
 
 
 @compiled
