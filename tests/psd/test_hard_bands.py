@@ -179,3 +179,26 @@ def test_a_computed_level_is_named_as_its_decimal(levels, names):
     X, y = np.arange(100.0)[:, None], np.random.default_rng(0).normal(size=100)
     model = gk.MultiQuantileRegressor(quantiles=levels).fit(X, y)
     assert list(outputs_of(model, X)) == ["prediction", *names]
+
+
+@pytest.mark.parametrize("estimator", BOTH)
+def test_a_rows_own_noise_does_not_stretch_the_effects_of_small_groups(estimator):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"unit": np.repeat(np.arange(300), 3).astype(str)})
+    truth = np.repeat(rng.normal(0, 0.7, 300), 3)
+    model = estimator(groups="unit").fit(X, truth + rng.normal(size=900))
+    # Effects that are shrunk by the right amount have the slope 1.
+    assert np.polyfit(model.predict(X), truth, 1)[0] == pytest.approx(1, abs=0.15)
+
+
+def test_levels_that_nearly_tie_do_not_give_the_target_away():
+    def draw(n):
+        shop = rng.integers(5, size=n)
+        means, deviations = np.array([[0, 0, 0, 0, 5], [1, 1, 6, 6, 1]])[:, shop]
+        return pd.DataFrame({"shop": shop.astype(str)}), rng.normal(means, deviations)
+
+    rng = np.random.default_rng(0)
+    model = gk.MultiQuantileRegressor(quantiles=(0.05, 0.5, 0.95)).fit(*draw(2000))
+    X, y = draw(20_000)
+    for rows in X.groupby("shop").indices.values():
+        assert coverage(model, X.iloc[rows], y[rows]) == pytest.approx(0.9, abs=0.03)

@@ -44,3 +44,9 @@ def test_a_constant_target_is_reproduced(constant):
     assert_allclose(
         gk.NonNegativeRegressor().fit(X, np.full(200, constant)).predict(X), constant, atol=1e-6
     )
+
+
+def test_rare_costs_keep_their_total():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2000, 4)), 100.0 * (rng.random(2000) < 0.01)
+    assert gk.NonNegativeRegressor().fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.02)

@@ -80,3 +80,13 @@ def test_a_constant_column_has_no_effect():
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(c=5.0)
     model = gk.KernelLogisticClassifier().fit(frame, y)
     assert (model.explain(frame.assign(c=X[:, 2]))["c"] == 0).all()
+
+
+def test_the_curves_freedom_is_the_dense_fits_without_the_intercepts():
+    X, _, _, y = numbers(300)
+    model = gk.KernelLogisticClassifier().fit(X, y)
+    K = gk.expected_kernel(to_unit_box(X), to_unit_box(X))
+    W = 1 / (2 + 2 * np.cosh(model.decision_function(X)))
+    influence = np.linalg.solve(model.alpha_ * np.eye(300) + K * W, K * W)
+    centred = influence - np.average(influence, axis=0, weights=W)
+    assert model.summary()["degrees_of_freedom"].sum() == pytest.approx(centred.trace(), rel=0.02)

@@ -6,7 +6,6 @@ linear form.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,18 +24,17 @@ from glasskern.gam.location_scale.fit import CentreAndSpread, learn_centre_and_s
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
-from glasskern.model.heads.forms import Forms, WaveBasis
+from glasskern.model.heads.forms import Forms
 from glasskern.model.heads.location import Location
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.basis import (
-    PRIOR_ROWS,
     ChosenBasis,
+    learned_basis,
     most_scales,
-    ranks_of,
+    spread_of_y,
     wave_scales,
-    waves_at,
 )
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
@@ -161,8 +159,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         n_rows, fields = effective_rows(rows.weights, rows.copies), training.record_fields()
         if self.features == "learned":
             learned = self._centre_and_spread(training, task, progress)
-            z, spread, predictors = learned.z, learned.spread_of_y, learned.predictors
-            basis = self._learned_basis(learned, rows.weights, n_rows)
+            z, spread, predictors = learned.z, spread_of_y(learned), learned.predictors
+            basis = learned_basis(learned, rows.weights, n_rows, self._settings().alpha)
             fields["events"] = learned.series.events if learned.series else ()
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
@@ -219,16 +217,6 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         mean = MeanHead("log" if learned.family.link == "log" else "identity", "gaussian")
         centres = with_new_levels([centre], calendar.schema(training.schema).columns, mean.pooled)
         return replace(learned, predictors=(*centres, *others))
-
-    def _learned_basis(
-        self, learned: CentreAndSpread, weights: Floats, n_rows: float
-    ) -> ChosenBasis:
-        names = tuple(each.name for each in learned.predictors[: len(learned.fitted)])
-        basis = WaveBasis(names, tuple(ranks_of(each, weights) for each in learned.fitted))
-        size = basis.size
-        alpha = self._settings().alpha or PRIOR_ROWS / n_rows
-        matrix = BasisMatrix(len(learned.centre), size, partial(waves_at, basis, learned.fitted))
-        return ChosenBasis(basis, np.eye(size), matrix, alpha, {})
 
     def _kernel_basis(
         self, training: TrainingSet, z: Floats, n_rows: float, progress: Progress

@@ -7,14 +7,17 @@ noise over the whole range, so each predictor's waves get a prior of their own.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+from scipy.special import ndtr
 
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
 from glasskern.gam.location_scale.fit import CentreAndSpread
 from glasskern.model.heads.forms import HARMONICS, Basis, WaveBasis
 from glasskern.model.operations import ArrayOperations
+from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.standard_units import centre_and_scale
@@ -29,6 +32,8 @@ _QUANTILES = 64
 _STRENGTHS = np.geomspace(0.05, 1e6, 60)
 # Under the usual penalty, this gives the first wave about half the predictor's standard deviation.
 _ROOM = 3
+# Ranks are blurred over so many standard errors. With one, levels that nearly tie give y away.
+_BLUR = 3
 
 
 @dataclass(frozen=True)
@@ -62,17 +67,69 @@ def waves_at(basis: WaveBasis, fitted: Sequence[Floats], rows: slice) -> Floats:
     return np.column_stack(basis.functions(ArrayOperations(len(values[0])), values))
 
 
-def ranks_of(predicted: Floats, weights: Floats) -> Curve:
-    """Interpolated quantiles move little with the values, even where those nearly tie."""
+def learned_basis(
+    learned: CentreAndSpread, weights: Floats, n_rows: float, alpha: float | None
+) -> ChosenBasis:
+    """Waves in the ranks of the centre, the log spread and any skew.
+
+    Ranks must not tell apart values that differ by noise, or they would magnify the little that a
+    row's y still moves its value. At the mean leverage h, a standard error is a row's pull over √h.
+    """
+    values, ranks = _as_if_new(learned), []
+    for predictor, fitted, own in zip(learned.predictors, learned.fitted, values, strict=False):
+        pull = np.average(np.abs(fitted - own), weights=weights)
+        standard_error = pull * np.sqrt(n_rows / _freedom(predictor))
+        ranks.append(ranks_of(fitted, weights, _BLUR * standard_error))
+    names = tuple(each.name for each in learned.predictors[: len(values)])
+    basis = WaveBasis(names, tuple(ranks))
+    matrix = BasisMatrix(len(weights), basis.size, partial(waves_at, basis, values))
+    return ChosenBasis(basis, np.eye(basis.size), matrix, alpha or PRIOR_ROWS / n_rows, {})
+
+
+def spread_of_y(learned: CentreAndSpread) -> Floats:
+    """Each row's spread times dy/d(link). As weights, they must not favour a high or a low z."""
+    spread, knee = np.exp(learned.log_spread), learned.location.knee
+    if knee is None:
+        return spread
+    centre = _as_if_new(learned)[0]
+    return spread * (2 * knee * np.cosh(centre - np.log(knee)) if knee else np.exp(centre))
+
+
+def _as_if_new(learned: CentreAndSpread) -> list[Floats]:
+    """Each predictor at the training rows, without the pull of the row's own y on its terms.
+
+    A fitted value leans towards its row's noise, so waves in it would learn to stretch it. A
+    left-out one leans away, through the intercept, which in a flat fit gives y away. So it keeps
+    the intercept's share of the pull: one of all the degrees of freedom.
+    """
+    centre = np.log(learned.centre) if learned.family.link == "log" else learned.centre
+    values = list(learned.fitted)
+    for k, left_out in enumerate([centre, learned.log_spread]):
+        share_of_terms = 1 - 1 / _freedom(learned.predictors[k])
+        values[k] = values[k] - share_of_terms * (values[k] - left_out)
+    return values
+
+
+def _freedom(predictor: Predictor) -> float:
+    profiles = (term.profile for term in predictor.terms)
+    return 1 + sum(each.degrees_of_freedom or 0 for each in profiles if each)
+
+
+def ranks_of(predicted: Floats, weights: Floats, blur: float = 0.0) -> Curve:
+    """The share of the values below each, when they have a normal error of deviation `blur`.
+
+    Interpolated quantiles move little with the values, even where those nearly tie.
+    """
     summary = ValueWeights.of(predicted, weights)
     below = (np.cumsum(summary.weights) - summary.weights / 2) / summary.weights.sum()
-    shares = np.linspace(0, 1, _QUANTILES)
-    values = np.interp(shares, below, summary.values)
+    values = np.interp(np.linspace(0, 1, _QUANTILES), below, summary.values)
     # Values that differ by rounding alone must not get different ranks.
     is_new = np.r_[True, np.diff(values) > 1e-9 * max(np.ptp(values), np.abs(values).max() * 1e-3)]
-    group = np.cumsum(is_new) - 1
-    ranks = np.bincount(group, shares) / np.bincount(group)
-    return NumberAxis(values[is_new]).function(np.append(ranks, 0))
+    knots = values[is_new]
+    distances = knots[:, None] - knots[np.cumsum(is_new) - 1]
+    are_below = ndtr(distances / blur) if blur else np.heaviside(distances, 0.5)
+    ranks = (are_below.sum(axis=1) - 0.5) / (_QUANTILES - 1)
+    return NumberAxis(knots).function(np.append(ranks, 0))
 
 
 def wave_scales(
