@@ -84,7 +84,7 @@ def test_a_constant_column_has_no_effect():
 
 def test_the_curves_freedom_is_the_dense_fits_without_the_intercepts():
     X, _, _, y = numbers(300)
-    model = gk.KernelLogisticClassifier().fit(X, y)
+    model = gk.KernelLogisticClassifier(alpha=5).fit(X, y)
     K = gk.expected_kernel(to_unit_box(X), to_unit_box(X))
     W = 1 / (2 + 2 * np.cosh(model.decision_function(X)))
     influence = np.linalg.solve(model.alpha_ * np.eye(300) + K * W, K * W)

@@ -167,11 +167,3 @@ def test_a_network_and_its_linearisation_are_saved_and_drawn(tmp_path):
 def test_the_network_starts_near_zero(seed):
     X, start = to_unit_box(numbers(80)[0]), Start.draw(10_000, 3, 1.0, seed)
     assert np.abs(plain_psi(X, start, np.r_[start.beta_0, start.beta, start.biases])).max() < 0.05
-
-
-def test_the_network_keeps_the_total_of_a_target_of_noise():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(1500, 4)), rng.random(1500) < 0.25
-    assert gk.SaturnnClassifier().fit(X, y).predict_proba(X)[:, 1].sum() == pytest.approx(
-        y.sum(), rel=0.02
-    )

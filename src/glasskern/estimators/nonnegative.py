@@ -37,6 +37,8 @@ from glasskern.runtime.values import Floats, Ints, replace
 _L2_RATIO = 0.01
 # With learned features, the clipped additive model is one feature, and nearly free of penalty.
 _ROOT_BOOST = 100.0
+# An exact fit would else have no penalty, and no finite duality gap.
+_LEAST_ALPHA = 1e-7
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -85,7 +87,7 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
         unit = float(np.sqrt(np.average(training.whole.y**2, weights=weights))) or 1.0
         y, centre = snapped(training.whole.y / unit), None
         if self.features == "learned":
-            centre, fitted, basis = _learned_basis(training, unit, settings.alpha, progress)
+            centre, fitted, basis = _additive_basis(training, unit, settings.alpha, progress)
             y = snapped(y - _shrinkage(y, fitted / unit, weights))
         else:
 
@@ -115,7 +117,7 @@ class NonNegativeRegressor(RegressorMixin, PSDArguments, Estimator[PredictionRec
         return tags
 
 
-def _learned_basis(
+def _additive_basis(
     training: TrainingSet, unit: float, alpha: float | None, progress: Progress
 ) -> tuple[Predictor, Floats, ChosenBasis]:
     """An additive model, its values at the rows, and the features that are made of it."""
@@ -130,7 +132,7 @@ def _learned_basis(
     variation = centre_and_scale(fitted[:, None], rows.weights)[1].item() / unit
     mixing = np.diag(np.r_[_ROOT_BOOST, np.full(basis.size - 1, np.clip(variation, 1e-6, 1))])
     n_rows = effective_rows(rows.weights, rows.copies)
-    alpha = alpha or max(PRIOR_ROWS * fit.dispersion / unit**2 / n_rows, 1e-7)
+    alpha = alpha or max(PRIOR_ROWS * fit.dispersion / unit**2 / n_rows, _LEAST_ALPHA)
     matrix = BasisMatrix(len(rows), basis.size, lambda at: waves_at(basis, [fitted], at) @ mixing)
     return centre, fitted, ChosenBasis(basis, mixing, matrix, alpha, {})
 

@@ -45,7 +45,7 @@ _LISTED_VALUES = 128
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SaturnnFamily(SumOfTermsClassifier):
+class _SaturnnBase(SumOfTermsClassifier):
     width: int = 10_000
     radius: float = 1.0
     scale: bool = True
@@ -63,7 +63,7 @@ class SaturnnFamily(SumOfTermsClassifier):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SaturnnClassifier(SaturnnFamily):
+class SaturnnClassifier(_SaturnnBase):
     """A ReLU network in which each neuron reads one column, so that it is a sum of curves.
 
     The log-odds are ψ(x) = [β₀ + Σₖ βₖ·relu(sₖ·x[vₖ] + bₖ)] / √p. Training moves β and b, but no
@@ -148,7 +148,7 @@ class SaturnnClassifier(SaturnnFamily):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class KernelLogisticClassifier(SaturnnFamily):
+class KernelLogisticClassifier(_SaturnnBase):
     """Logistic regression in a kernel of SATURNN, solved exactly with no n × n matrix.
 
     It minimises Σᵢ wᵢ·logloss(yᵢ, fᵢ) + (α/2)·aᵀKa with f = Ka. X must hold numbers with no

@@ -18,6 +18,8 @@ Split = tuple[Ints, Ints]
 
 def splits(n_rows: int, rng: np.random.RandomState, most_rows: int = _MOST_ROWS) -> list[Split]:
     """Rows to fit on and rows to score on: five folds of a small table, one of a large one."""
+    if n_rows < 2:
+        return []
     order = rng.permutation(n_rows)[:most_rows]
     folds = np.array_split(order, min(_FOLDS, len(order)))
     used = folds[: math.ceil(_ENOUGH_HELD_OUT / len(folds[0]))]

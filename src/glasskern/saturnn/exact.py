@@ -38,6 +38,8 @@ _STALE_LOG_ODDS = 0.1
 # The relative change in W past which the preconditioner is built anew. Until then steps use the
 # old W throughout, as Woodbury's identity needs the same one on both sides.
 _STALE_WEIGHTS = 5e-3
+# The start's f is rougher than the knot model's, whose W is the better guess at first.
+_STALE_FIRST_WEIGHTS = 0.2
 
 
 @dataclass(frozen=True)
@@ -163,10 +165,7 @@ class _KnotModel:
             if settled and decrease < 1e-4 * alpha:
                 break
             if not settled:
-                # The marginal likelihood is stationary where α·‖z‖² equals the degrees of freedom.
-                fit, freedom = alpha * point.square_norm / one_row, system.freedoms().sum()
-                change = (freedom - fit) / (max(fit, freedom) + 0.5)
-                proposed = one_row * float(np.clip(alpha / one_row * np.exp(change), *_ALPHA_RANGE))
+                proposed = _next_alpha(alpha, point.square_norm, system.freedoms().sum(), one_row)
                 is_still = abs(np.log(proposed / alpha)) < 0.01
                 settled = (is_still and decrease < one_row) or step >= _MAX_STEPS
                 alpha = alpha if settled else proposed
@@ -183,6 +182,16 @@ class _KnotModel:
         """Lᵀ times a vector or a matrix."""
         blocks = zip(self._factors, np.split(at_nodes, self._hats.edges[1:-1]), strict=True)
         return np.concatenate([factor.T @ block for factor, block in blocks])
+
+
+def _next_alpha(alpha: float, square_norm: float, freedom: float, one_row: float) -> float:
+    """A damped Fellner–Schall update: the marginal likelihood peaks where α·‖z‖² = freedom.
+
+    `one_row` is the weight that is worth one independent row.
+    """
+    penalty = alpha * square_norm / one_row
+    change = (freedom - penalty) / (max(penalty, freedom) + 0.5)
+    return one_row * float(np.clip(alpha / one_row * np.exp(change), *_ALPHA_RANGE))
 
 
 def _newton(
@@ -217,9 +226,8 @@ def _newton(
             return a, certify(objective, gap, tol, iteration)
         iteration += 1
         goal = max(0.1 * tol * objective, gap * min(1e-4, gap / objective))
-        # The start's f is rougher than the knot model's, whose W is the better guess at first.
         change = np.abs(point.curvatures - weights).sum() / weights.sum()
-        if change > (_STALE_WEIGHTS if iteration > 1 else 0.2):
+        if change > (_STALE_WEIGHTS if iteration > 1 else _STALE_FIRST_WEIGHTS):
             weights, system = point.curvatures, knots.system(point.curvatures, alpha)
         root = np.sqrt(weights)
         v, k_v = _conjugate_gradients(kernel, knots, system, root, root * k_residual, goal)

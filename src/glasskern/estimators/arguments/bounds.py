@@ -12,13 +12,13 @@ from glasskern.runtime.values import Floats
 from glasskern.runtime.words import counted
 
 
-def is_auto(bounds: Any) -> bool:
+def _is_auto(bounds: Any) -> bool:
     return isinstance(bounds, str) and bounds == "auto"
 
 
 def given_ends(bounds: Any) -> tuple[float, float]:
     """An open end is infinite, as both are for None and "auto"."""
-    if bounds is None or is_auto(bounds):
+    if bounds is None or _is_auto(bounds):
         return -math.inf, math.inf
     ends = bounds.tolist() if isinstance(bounds, np.ndarray) else bounds
     if not (isinstance(ends, tuple | list) and len(ends) == 2 and all(map(_is_end, ends))):
@@ -39,7 +39,7 @@ def chosen_bounds(
     """An end's margin reaches to the nearest row, but no further than the rows spread."""
     (low, high), least, most = given_ends(bounds), float(y.min()), float(y.max())
     refuse_outside(y, (low, high), target, "Widen bounds, or mend those rows.")
-    if is_auto(bounds):
+    if _is_auto(bounds):
         if has_mass_at_minimum(y, weights, weights_count):
             low = least
         elif least >= 0:

@@ -32,9 +32,8 @@ from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.basis import (
     ChosenBasis,
     learned_basis,
-    most_scales,
     spread_of_y,
-    wave_scales,
+    with_priors,
 )
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
@@ -177,8 +176,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         is_skewed = any(each.name == SKEW for each in predictors)
         loss = self._loss(z, rows.weights, spread, n_rows, is_skewed)
         if learned and self.alpha == "auto":
-            scales = wave_scales(loss, basis.rows, rows.copies, basis.alpha)
-            basis = basis.scaled(np.minimum(scales, most_scales(learned, rows.weights)))
+            basis = with_priors(basis, loss, learned, rows)
         start = loss.start(basis.rows, basis.alpha)
         point, certificate = solve(
             start, loss.gap, self.tol, self.max_iter, progress, least_scale=1.0

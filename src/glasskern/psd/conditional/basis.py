@@ -21,6 +21,7 @@ from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.losses import Quantiles, Variance
 from glasskern.psd.solver.features import BasisMatrix
 from glasskern.psd.standard_units import centre_and_scale
+from glasskern.rows.batches import Batch
 from glasskern.rows.value_weights import ValueWeights
 from glasskern.runtime.values import Floats
 
@@ -49,16 +50,6 @@ class ChosenBasis:
     @property
     def choices(self) -> dict[str, float | None]:
         return {"alpha": self.alpha, **self.other_choices}
-
-    def scaled(self, factors: Floats) -> "ChosenBasis":
-        """With each feature times its factor, which divides its penalty by the square of that."""
-        rows = self.rows
-        matrix = BasisMatrix(
-            rows.n_rows,
-            rows.size,
-            lambda some: rows.rows(np.arange(some.start, some.stop)) * factors,
-        )
-        return replace(self, mixing=self.mixing * factors, rows=matrix)
 
 
 def waves_at(basis: WaveBasis, fitted: Sequence[Floats], rows: slice) -> Floats:
@@ -132,7 +123,16 @@ def ranks_of(predicted: Floats, weights: Floats, blur: float = 0.0) -> Curve:
     return NumberAxis(knots).function(np.append(ranks, 0))
 
 
-def wave_scales(
+def with_priors(
+    basis: ChosenBasis, loss: Variance | Quantiles, learned: CentreAndSpread, rows: Batch
+) -> ChosenBasis:
+    """The waves times factors of at most 1, whose squares divide their penalty."""
+    scales = _likeliest_scales(loss, basis.rows, rows.copies, basis.alpha)
+    scales = np.minimum(scales, _most_scales(learned, rows.weights))
+    return replace(basis, mixing=basis.mixing * scales, rows=basis.rows.scaled(scales))
+
+
+def _likeliest_scales(
     loss: Variance | Quantiles, waves: BasisMatrix, copies: Floats | None, alpha: float
 ) -> Floats:
     """A factor of at most 1 on each function of a `WaveBasis`, whose penalty is `alpha`.
@@ -149,7 +149,7 @@ def wave_scales(
     return np.r_[1, np.repeat(np.sqrt(np.minimum(2 * strengths * alpha, 1)), HARMONICS)]
 
 
-def most_scales(learned: CentreAndSpread, weights: Floats) -> Floats:
+def _most_scales(learned: CentreAndSpread, weights: Floats) -> Floats:
     """Waves only bend a predictor, so they get no more room than it has variation of its own.
 
     The scores cannot show that, since the predictor was fitted to the same rows.

@@ -52,7 +52,7 @@ def choose_kernel(
     owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(X)))
     folds = [
         (order[np.isin(owners, fit)], order[np.isin(owners, held)])
-        for fit, held in (splits(len(starts), rng, _SEARCHED_ROWS) if len(starts) > 1 else [])
+        for fit, held in splits(len(starts), rng, _SEARCHED_ROWS)
     ]
     searched = np.concatenate(folds[0]) if folds else np.arange(1)
     candidates = Z[order[starts]]

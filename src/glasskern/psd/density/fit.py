@@ -35,6 +35,8 @@ _FURTHER_SIZES = (96, 128)
 _NEIGHBOURS = 4
 # The mixtures are fitted on at most so many rows. The convex step sees them all.
 _MIXTURE_ROWS = 50_000
+# The search for a kernel makes many fits, so it takes only a sample.
+_SEARCHED_ROWS = 5000
 # The trace penalty of a form that is added to the mixtures, and of one that stands alone.
 _ALPHA, _ALPHA_ALONE = 0.3, 0.003
 # The mixtures' mass, against at most 1 in all: it leaves about half to the fitted form.
@@ -86,7 +88,7 @@ def fit_on_landmarks(
     if settings.bandwidth is None:
         points, least_widths = points.unrounded(rng), 0.8 * points.steps
     folds = []
-    for fit, held in splits(n, rng, 5000) if n > 1 else []:
+    for fit, held in splits(n, rng, _SEARCHED_ROWS):
         some = fit[landmark_rows(points.Z[fit], settings.few_landmarks, rng)]
         folds.append((points.rows(fit), points.rows(held), points.Z[some]))
 
@@ -119,7 +121,8 @@ def _choose_option(
     """Take the sizes whose averaged mixtures score best on held-out rows."""
     folds = [_Fold(points.rows(a), points.rows(b), {}) for a, b in splits(len(points.Z), rng)]
     further = _affordable(_FURTHER_SIZES, points) if len(points.Z) <= _MIXTURE_ROWS else []
-    for more in _affordable(_SIZES, points), *([size] for size in further):
+    rounds = [_affordable(_SIZES, points), *([size] for size in further)]
+    for more in rounds:
         for fold in folds:
             fold.mixtures.update(_mixtures(fold.fit, more, rng))
         sizes = list(folds[0].mixtures)

@@ -26,6 +26,12 @@ class BasisMatrix:
     def of(cls, phi: Floats) -> "BasisMatrix":
         return cls(len(phi), phi.shape[1], phi.__getitem__)
 
+    def scaled(self, factors: Floats) -> "BasisMatrix":
+        """Φ·diag(factors)"""
+        return BasisMatrix(
+            self.n_rows, self.size, lambda rows: self._blocks[rows.start // _BLOCK_ROWS] * factors
+        )
+
     def times(self, matrix: Floats) -> Floats:
         """Φ·matrix"""
         product = np.empty((self.n_rows, matrix.shape[1]))

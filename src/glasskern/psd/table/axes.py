@@ -64,10 +64,10 @@ def column_axis(
     has_missing = bool(is_missing.any())
     if column.has_levels:
         return TableAxis(np.arange(len(column.levels), dtype=float), None, has_missing)
-    spelt, place = np.unique(x[~is_missing], return_inverse=True)
-    step, decimals = _rounding(spelt) if is_discrete else (None, 0)
+    given, place = np.unique(x[~is_missing], return_inverse=True)
+    step, decimals = _rounding(given) if is_discrete else (None, 0)
     # 0.1 + 0.2 and 0.3 are one value.
-    values, same = np.unique(np.round(spelt, decimals) if step else spelt, return_inverse=True)
+    values, same = np.unique(np.round(given, decimals) if step else given, return_inverse=True)
     rows = np.asarray(np.bincount(same[place], counts[~is_missing], len(values)), float)
     # One heavy row is no sign that its value will come again.
     is_shared = is_discrete & (
@@ -76,13 +76,12 @@ def column_axis(
     is_mass = is_shared & (rows > _OWN_STATE_SHARE * rows.sum())
     is_few = is_discrete and len(values) <= _FEW_VALUES
     if is_few or len(values) - is_mass.sum() < 2:
-        return TableAxis(spelt, None, has_missing, bounds)
+        return TableAxis(given, None, has_missing, bounds)
     rows, is_shared, origin, calendar = rows[~is_mass], is_shared[~is_mass], 0.0, None
     if is_discrete and column.kind == "date":
         if step and not decimals:  # Weeks need not start on a Thursday, as 1970 did.
             step = float(np.gcd.reduce(np.diff(values).astype(np.int64)))
-        zone = column.shown_zone or ""
-        step, origin, calendar = _calendar(values[~is_mass], rows, step, zone)
+        step, origin, calendar = _calendar(values[~is_mass], rows, step, column.shown_zone or "")
     clocked = calendar or np.asarray
     places, half = (values, 0.0) if step is None else (np.rint((values - origin) / step), 0.5)
     ends = [
@@ -131,8 +130,7 @@ def _calendar(
 def _reach(places: Floats, rows: Floats) -> float:
     """The range of the outermost few rows, which a tail's first score spans too."""
     middles = np.cumsum(rows) - rows / 2
-    reach = np.interp(_AROUND, middles - middles[0], np.abs(places - places[0]))
-    return float(reach)
+    return float(np.interp(_AROUND, middles - middles[0], np.abs(places - places[0])))
 
 
 def _rounding(values: Floats) -> tuple[float | None, int]:
