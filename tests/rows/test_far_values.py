@@ -39,7 +39,7 @@ def with_heavy_tails(X):
     [
         gk.KernelLogisticClassifier(),
         gk.KernelLogisticClassifier(kernel="tangent", width=500),
-        gk.SaturnnClassifier(width=500),
+        gk.SaturnnClassifier(width=2000),
     ],
     ids=repr,
 )
