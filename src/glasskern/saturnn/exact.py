@@ -38,6 +38,8 @@ _STALE_LOG_ODDS = 0.1
 # The relative change in W past which the preconditioner is built anew. Until then steps use the
 # old W throughout, as Woodbury's identity needs the same one on both sides.
 _STALE_WEIGHTS = 5e-3
+# The start's f is rougher than the knot model's, whose W is the better guess at first.
+_STALE_FIRST_WEIGHTS = 0.2
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,7 @@ def fit_kernel(
     knots = _KnotModel(table, kernel)
     start, system = knots.fit(alpha, progress)
     a, certificate = _newton(kernel, knots, start, system.alpha, tol, max_iter, progress)
-    by_column = np.split(np.r_[0, system.freedoms()[1:]], knots.cuts)
-    freedoms = [max(float(each.sum()), 0.0) for each in by_column]
-    return KernelFit(a, system.alpha, freedoms, certificate)
+    return KernelFit(a, system.alpha, knots.freedoms(system, start.curvatures), certificate)
 
 
 class _Iterate(NamedTuple):
@@ -107,7 +107,7 @@ class _System:
 
 
 class _KnotModel:
-    """The log-odds are B·L·z. `cuts` splits z by column; the first entry is the constant's."""
+    """The log-odds are B·L·z. The entries of z are by column, after one for the constant."""
 
     def __init__(self, table: ScaledTable, kernel: Kernel) -> None:
         budget = int(np.clip(22 * len(table.rows) ** (1 / 3), *_ALL_KNOTS))
@@ -121,11 +121,11 @@ class _KnotModel:
             self._factors.append(np.pad(factor, ((0, 1), (0, 0))))  # The missing value's node.
         # A column's hat functions sum to 1, so the first column carries the constant too.
         self._factors[0] = np.insert(self._factors[0], 0, np.sqrt(kernel.constant), axis=1)
-        self.cuts = np.cumsum([factor.shape[1] for factor in self._factors])[:-1]
+        self._cuts = np.cumsum([factor.shape[1] for factor in self._factors])[:-1]
 
     def expand(self, z: Floats) -> Floats:
         """B·L·z"""
-        by_column = map(np.matmul, self._factors, np.split(z, self.cuts))
+        by_column = map(np.matmul, self._factors, np.split(z, self._cuts))
         return self._hats.expand(np.concatenate(list(by_column)))
 
     def project(self, per_row: Floats) -> Floats:
@@ -135,6 +135,16 @@ class _KnotModel:
     def system(self, weights: Floats, alpha: float) -> _System:
         """For H = LᵀBᵀWBL, with these weights W."""
         return _System(self._from_nodes(self._from_nodes(self._hats.gram(weights)).T), alpha)
+
+    def freedoms(self, system: _System, weights: Floats) -> list[float]:
+        """Each centred curve's degrees of freedom.
+
+        Every column's kernel holds a constant, whose freedom is the intercept's. With m = LᵀBᵀW·1,
+        a direction's share of that is m ⊙ (αI + H)⁻¹m / ΣW.
+        """
+        totals = self.project(weights)
+        centred = system.freedoms() - totals * system.solve(totals) / weights.sum()
+        return [max(float(each.sum()), 0.0) for each in np.split(centred, self._cuts)]
 
     def fit(self, alpha: float | None, progress: Progress) -> tuple[_Iterate, _System]:
         """Minimise Σ w·logloss + (α/2)·‖z‖² by Newton's method, and choose α if there is none."""
@@ -155,10 +165,7 @@ class _KnotModel:
             if settled and decrease < 1e-4 * alpha:
                 break
             if not settled:
-                # The marginal likelihood is stationary where α·‖z‖² equals the degrees of freedom.
-                fit, freedom = alpha * point.square_norm / one_row, system.freedoms().sum()
-                change = (freedom - fit) / (max(fit, freedom) + 0.5)
-                proposed = one_row * float(np.clip(alpha / one_row * np.exp(change), *_ALPHA_RANGE))
+                proposed = _next_alpha(alpha, point.square_norm, system.freedoms().sum(), one_row)
                 is_still = abs(np.log(proposed / alpha)) < 0.01
                 settled = (is_still and decrease < one_row) or step >= _MAX_STEPS
                 alpha = alpha if settled else proposed
@@ -175,6 +182,16 @@ class _KnotModel:
         """Lᵀ times a vector or a matrix."""
         blocks = zip(self._factors, np.split(at_nodes, self._hats.edges[1:-1]), strict=True)
         return np.concatenate([factor.T @ block for factor, block in blocks])
+
+
+def _next_alpha(alpha: float, square_norm: float, freedom: float, one_row: float) -> float:
+    """A damped Fellner–Schall update: the marginal likelihood peaks where α·‖z‖² = freedom.
+
+    `one_row` is the weight that is worth one independent row.
+    """
+    penalty = alpha * square_norm / one_row
+    change = (freedom - penalty) / (max(penalty, freedom) + 0.5)
+    return one_row * float(np.clip(alpha / one_row * np.exp(change), *_ALPHA_RANGE))
 
 
 def _newton(
@@ -209,9 +226,8 @@ def _newton(
             return a, certify(objective, gap, tol, iteration)
         iteration += 1
         goal = max(0.1 * tol * objective, gap * min(1e-4, gap / objective))
-        # The start's f is rougher than the knot model's, whose W is the better guess at first.
         change = np.abs(point.curvatures - weights).sum() / weights.sum()
-        if change > (_STALE_WEIGHTS if iteration > 1 else 0.2):
+        if change > (_STALE_WEIGHTS if iteration > 1 else _STALE_FIRST_WEIGHTS):
             weights, system = point.curvatures, knots.system(point.curvatures, alpha)
         root = np.sqrt(weights)
         v, k_v = _conjugate_gradients(kernel, knots, system, root, root * k_residual, goal)

@@ -6,7 +6,6 @@ linear form.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,18 +24,16 @@ from glasskern.gam.location_scale.fit import CentreAndSpread, learn_centre_and_s
 from glasskern.gam.terms.base import MainEffect
 from glasskern.model.features import PredictorFeature
 from glasskern.model.heads.base import CENTRE, LOG_SPREAD, SKEW
-from glasskern.model.heads.forms import Forms, WaveBasis
+from glasskern.model.heads.forms import Forms
 from glasskern.model.heads.location import Location
 from glasskern.model.heads.mean import MeanHead
 from glasskern.model.new_levels import with_new_levels
 from glasskern.model.predictors import Predictor
 from glasskern.psd.conditional.basis import (
-    PRIOR_ROWS,
     ChosenBasis,
-    most_scales,
-    ranks_of,
-    wave_scales,
-    waves_at,
+    learned_basis,
+    spread_of_y,
+    with_priors,
 )
 from glasskern.psd.conditional.kernel_search import choose_kernel
 from glasskern.psd.conditional.losses import Quantiles, Variance
@@ -161,8 +158,8 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         n_rows, fields = effective_rows(rows.weights, rows.copies), training.record_fields()
         if self.features == "learned":
             learned = self._centre_and_spread(training, task, progress)
-            z, spread, predictors = learned.z, learned.spread_of_y, learned.predictors
-            basis = self._learned_basis(learned, rows.weights, n_rows)
+            z, spread, predictors = learned.z, spread_of_y(learned), learned.predictors
+            basis = learned_basis(learned, rows.weights, n_rows, self._settings().alpha)
             fields["events"] = learned.series.events if learned.series else ()
             centre_feature = PredictorFeature(_centre_name(training.schema), CENTRE)
             fields |= {"derived": (*calendar.features, centre_feature), "time": calendar.time}
@@ -179,8 +176,7 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         is_skewed = any(each.name == SKEW for each in predictors)
         loss = self._loss(z, rows.weights, spread, n_rows, is_skewed)
         if learned and self.alpha == "auto":
-            scales = wave_scales(loss, basis.rows, rows.copies, basis.alpha)
-            basis = basis.scaled(np.minimum(scales, most_scales(learned, rows.weights)))
+            basis = with_priors(basis, loss, learned, rows)
         start = loss.start(basis.rows, basis.alpha)
         point, certificate = solve(
             start, loss.gap, self.tol, self.max_iter, progress, least_scale=1.0
@@ -219,16 +215,6 @@ class SpreadBase(RegressorMixin, PSDArguments, Forecasts):
         mean = MeanHead("log" if learned.family.link == "log" else "identity", "gaussian")
         centres = with_new_levels([centre], calendar.schema(training.schema).columns, mean.pooled)
         return replace(learned, predictors=(*centres, *others))
-
-    def _learned_basis(
-        self, learned: CentreAndSpread, weights: Floats, n_rows: float
-    ) -> ChosenBasis:
-        names = tuple(each.name for each in learned.predictors[: len(learned.fitted)])
-        basis = WaveBasis(names, tuple(ranks_of(each, weights) for each in learned.fitted))
-        size = basis.size
-        alpha = self._settings().alpha or PRIOR_ROWS / n_rows
-        matrix = BasisMatrix(len(learned.centre), size, partial(waves_at, basis, learned.fitted))
-        return ChosenBasis(basis, np.eye(size), matrix, alpha, {})
 
     def _kernel_basis(
         self, training: TrainingSet, z: Floats, n_rows: float, progress: Progress
