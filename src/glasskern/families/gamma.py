@@ -27,11 +27,13 @@ class Gamma(PowerVarianceFamily):
 class RobustGamma(Gamma):
     """The gamma loss while y/μ ≤ `most`. So μ is the mean of y, with y held to `most` times μ.
 
-    Its curvature and its units follow the same reasons as those of `Huber`.
+    Its curvature and its units follow the same reasons as those of `Huber`. A row's information
+    is its weight times the `efficiency`, the square of the loss's mean curvature.
     """
 
     typical: float
     most: float
+    efficiency: float = 1.0
 
     def __call__(self, y: Floats, linear: Floats) -> Derivatives:
         logs = np.log(y) - linear
@@ -47,7 +49,7 @@ class RobustGamma(Gamma):
         return 0.0, self.typical
 
     def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
-        return weights
+        return self.efficiency * weights
 
 
 FAMILY = Gamma

@@ -86,7 +86,11 @@ class LocationScale(Family):
             return replace(rows, y=sizes), Gamma()
         usual = typical(sizes)
         most = max(self.most_spreads, self.reach / usual)
-        return replace(rows, y=sizes), RobustGamma(usual, most)
+        # Rows that are held have no curvature, so its mean is 1 − most·P(held), and not 1.
+        mean = np.average(np.minimum(sizes, most * usual), weights=rows.weights)
+        held = np.minimum(sizes, most * mean)
+        curvature = rows.weights @ (held * (held == sizes)) / (rows.weights @ held)
+        return replace(rows, y=sizes), RobustGamma(usual, most, float(curvature) ** 2)
 
 
 def left_out_centres(centre: Fitted) -> Floats:

@@ -87,14 +87,6 @@ class CentreAndSpread:
         """The standardised residuals, as large as those of new rows would be."""
         return (self.target - self.centre) / np.exp(self.log_spread) * self.optimism
 
-    @property
-    def spread_of_y(self) -> Floats:
-        """As weights, the fitted centre would favour high z, and the left-out one low z."""
-        centre = (self.fitted[0] + self.centre) / 2
-        if not (knee := self.location.knee):
-            return np.exp(self.log_spread + (0 if knee is None else centre))
-        return 2 * knee * np.cosh(centre - np.log(knee)) * np.exp(self.log_spread)
-
     def with_variance(self, more: Sequence[Term]) -> "CentreAndSpread":
         """A copy with more terms in the variance that widens the prediction intervals."""
         if not more:
