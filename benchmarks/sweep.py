@@ -19,9 +19,11 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from sweep_models import MODELS
+from sweep_models import FAMILIES
+from sweep_structures import STRUCTURES
 from sweep_tables import HAZARDS, draw_case
 
+MODELS = FAMILIES | STRUCTURES
 LIMITS = {
     "error": (0, 1.25),
     "noise": (0, 1.25),
@@ -42,7 +44,7 @@ def figures(name: str, hazard: str, has_signal: bool, seed: int) -> dict[str, fl
             "ours": kind.error(case, kind.predict(model, case.new_X)),
             "constant": kind.error(case, kind.peer(case, with_columns=False)),
             "GLM": kind.error(case, kind.peer(case, with_columns=True)),
-            "freedom": freedom(model, case.X.columns.drop("unit", errors="ignore")),
+            "freedom": freedom(model, case.plain_columns),
             "total": kind.total(case, model),
             "coverage": kind.coverage(case, model),
         }
@@ -52,9 +54,10 @@ def freedom(model, columns) -> float:
     """Of these columns in one sum of terms, over a GLM's. One is a category of four levels."""
     if not hasattr(model, "summary"):
         return np.nan
-    freedoms = model.summary()["degrees_of_freedom"]
+    first_cause = {"predictor": model.causes_[0]} if hasattr(model, "causes_") else {}
+    freedoms = model.summary(**first_cause)["degrees_of_freedom"]
     is_noise = [any(name in columns for name in term.split(" & ")) for term in freedoms.index]
-    is_softmax = len(getattr(model, "classes_", ())) > 2 and not hasattr(model, "thresholds_")
+    is_softmax = len(getattr(model, "classes_", ())) > 2 and not hasattr(model, "order_")
     n_sums = len(model.classes_) if is_softmax else 1
     return freedoms[is_noise].sum(min_count=1) / n_sums / (len(columns) + 2)
 

@@ -1,15 +1,20 @@
 """The sweep's kinds of model: how each target is drawn, fitted by a peer, and judged."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from scipy.special import expit, rel_entr, softmax
-from sklearn.linear_model import LogisticRegression, QuantileRegressor, TweedieRegressor
+from sklearn.linear_model import (
+    HuberRegressor,
+    LogisticRegression,
+    QuantileRegressor,
+    TweedieRegressor,
+)
 from sklearn.metrics import mean_tweedie_deviance
-from sweep_tables import ROWS_PER_UNIT, Case
+from sweep_tables import ROWS_PER_UNIT, WILD, Case, signal
 
 import glasskern as gk
 
@@ -19,11 +24,27 @@ RARE = ("rare_events", "sampled_by_target")
 NEED_AN_ADDITIVE_MODEL = (*ROWS_PER_UNIT, "beyond_the_data")
 
 
+def tweedie_glm(power, matrix, y, weights, alpha=1e-9):
+    glm = TweedieRegressor(power=power, alpha=alpha, solver="newton-cholesky")
+    return glm.fit(matrix, y, weights)
+
+
+def share_within(bounds, values) -> float:
+    return float(np.mean((bounds[:, 0] <= values) & (values <= bounds[:, 1])))
+
+
 class Model:
     """`truth` and `predict` give the same thing for each row, such as a mean or probabilities."""
 
     takes_text = True
     cannot_meet: tuple[str, ...] = ()
+
+    def effects(self, rng, X, new_X, has_signal: bool):
+        """The true sum of effects in both tables, to which a kind may add columns of its own."""
+        return [has_signal * signal(each) for each in (X, new_X)]
+
+    def outcomes(self, rng, X, linear, hazard: str):
+        return self.draw(rng, linear, hazard)
 
     def fit(self, case: Case):
         groups = {"groups": "unit"} if case.hazard == "small_groups" else {}
@@ -31,11 +52,14 @@ class Model:
 
     def peer(self, case: Case, with_columns: bool):
         """The predictions of a GLM without the units, or of a constant."""
-        both = pd.concat([case.X, case.new_X]).drop(columns="unit", errors="ignore")
-        matrix = pd.get_dummies(both, drop_first=True).to_numpy(float) * with_columns
-        matrix /= np.maximum(matrix[: len(case.X)].std(axis=0), 1e-9)
         with warnings.catch_warnings(action="ignore"):
-            return self.glm(case, *np.split(matrix, [len(case.X)]))
+            return self.glm(case, *np.split(self.matrix(case, with_columns), [len(case.X)]))
+
+    def matrix(self, case: Case, with_columns: bool):
+        """The peer's, for the old rows and then the new."""
+        both = pd.concat([case.X, case.new_X])[case.plain_columns]
+        matrix = pd.get_dummies(both, drop_first=True).to_numpy(float) * with_columns
+        return matrix / np.maximum(matrix[: len(case.X)].std(axis=0), 1e-9)
 
     def total(self, case: Case, model) -> float:
         if case.hazard in ROWS_PER_UNIT:
@@ -48,9 +72,7 @@ class Model:
         """A mean says nothing true of a table with wild targets, and neither does its interval."""
         if not hasattr(model, "confidence_interval") or case.hazard == "wild_targets":
             return np.nan
-        low, high = self.interval(model, case.new_X).T
-        true = self.amounts(self.truth(case))
-        return float(np.mean((low <= true) & (true <= high)))
+        return share_within(self.interval(model, case.new_X), self.amounts(self.truth(case)))
 
     def predict(self, model, X):
         return model.predict(X)
@@ -104,11 +126,156 @@ class Mean(Model):
         return self.mean(case.new_linear, case.hazard)
 
     def glm(self, case, matrix, new):
-        glm = TweedieRegressor(power=self.power, alpha=1e-9, solver="newton-cholesky")
-        return glm.fit(matrix, case.y, case.weights).predict(new)
+        return tweedie_glm(self.power, matrix, case.y, case.weights).predict(new)
 
     def error(self, case, predictions):
         return mean_tweedie_deviance(self.truth(case), predictions, power=self.power)
+
+
+class Huber(Mean):
+    """Its centre is the mean of the rows that are not wild. Where most are 0, it is no mean."""
+
+    cannot_meet = ("rare_events",)
+
+    def estimator(self, **arguments):
+        return gk.AdditiveRegressor(family="huber", **arguments)
+
+    def glm(self, case, matrix, new):
+        return HuberRegressor(alpha=0).fit(matrix, case.y, case.weights).predict(new)
+
+    def actual(self, case):
+        return np.where(case.y == WILD, np.median(case.y), case.y)
+
+    def coverage(self, case, model):
+        return share_within(model.confidence_interval(case.new_X), self.truth(case))
+
+
+class EstimatedPower(Mean):
+    """The peer knows the power."""
+
+    def estimator(self, **arguments):
+        return super().estimator(power="auto", **arguments)
+
+    def draw(self, rng, linear, hazard):
+        if hazard == "rare_events":
+            return super().draw(rng, linear, hazard)
+        mean, p = self.mean(linear, hazard), self.power
+        mean = mean * (rng.lognormal(-1.125, 1.5, len(mean)) if hazard == "heavy_tails" else 1)
+        claims = rng.poisson(mean ** (2 - p) / (2 * (2 - p)))
+        return rng.gamma(claims * (2 - p) / (p - 1), 2 * (p - 1) * mean ** (p - 1))
+
+
+class VaryingDispersion(Mean):
+    """The noise grows with a column of its own. The peer knows how, and weighs the rows by that."""
+
+    def estimator(self, **arguments):
+        return super().estimator(dispersion="varying", **arguments)
+
+    def effects(self, rng, X, new_X, has_signal):
+        for each in (X, new_X):
+            each["noisiness"] = rng.normal(0, 0.5, len(X))
+        return super().effects(rng, X, new_X, has_signal)
+
+    def outcomes(self, rng, X, linear, hazard):
+        mean, drawn = self.mean(linear, hazard), self.draw(rng, linear, hazard)
+        spread = np.exp(X["noisiness"].to_numpy())
+        return drawn if hazard == "rare_events" else mean + spread * (drawn - mean)
+
+    def glm(self, case, matrix, new):
+        weights = case.weights * np.exp(-2 * case.X["noisiness"] * (case.hazard != "rare_events"))
+        return super().glm(replace(case, weights=weights), matrix, new)
+
+    def coverage(self, case, model):
+        """Of the means, or of the outcomes in the noisier half of the rows."""
+        is_noisy = case.new_X["noisiness"] > 0
+        outcomes = share_within(model.predict_interval(case.new_X[is_noisy]), case.new_y[is_noisy])
+        return np.fmin(super().coverage(case, model), outcomes)
+
+
+class Hurdle(Mean):
+    """Both the chance and the size rise with the signal. The peer is a GLM for each."""
+
+    cannot_meet = ()
+
+    def estimator(self, **arguments):
+        return super().estimator(hurdle=True, **arguments)
+
+    def chance(self, linear, hazard):
+        return expit(linear - (4.2 if hazard in RARE else 0.5))
+
+    def mean(self, linear, hazard):
+        size = 2 * np.exp(linear / 2)
+        size /= -np.expm1(-size) if self.family == "poisson" else 1
+        return self.chance(linear, hazard) * size
+
+    def draw(self, rng, linear, hazard):
+        size, n_rows = 2 * np.exp(linear / 2), len(linear)
+        tail = rng.lognormal(-1.125, 1.5, n_rows) if hazard == "heavy_tails" else 1
+        if self.family == "poisson":
+            counts = stats.poisson.ppf(rng.uniform(np.exp(-size), 1), size)
+            drawn = 1 + np.floor((counts - 1) * tail + rng.random(n_rows))
+        else:
+            drawn = rng.gamma(2, size * tail / 2)
+        return drawn * (rng.random(n_rows) < self.chance(linear, hazard))
+
+    def is_of_interest(self, y):
+        return y > 0
+
+    def glm(self, case, matrix, new):
+        has_size, power = case.y > 0, 1 if self.family == "poisson" else 2
+        chances = LogisticRegression(C=1e6).fit(matrix, has_size, case.weights).predict_proba(new)
+        sizes = tweedie_glm(power, matrix[has_size], case.y[has_size], case.weights[has_size])
+        return chances[:, 1] * sizes.predict(new)
+
+
+class Successes(Model):
+    """y holds the successes and the trials. More successes than trials are refused."""
+
+    cannot_meet = ("wild_targets",)
+
+    def fit(self, case):
+        with_trials = replace(case, X=case.X.assign(trials=case.y[:, 1]), y=case.y[:, 0])
+        return super().fit(with_trials)
+
+    def estimator(self, **arguments):
+        return gk.AdditiveRegressor(family="binomial", exposure="trials", **arguments)
+
+    def chance(self, linear, hazard):
+        return expit(linear - (6.3 if hazard in RARE else 1))
+
+    def draw(self, rng, linear, hazard):
+        chances, trials = self.chance(linear, hazard), rng.geometric(1 / 8, len(linear))
+        if hazard == "heavy_tails":
+            chances = rng.beta(chances, 1 - chances)
+        return np.column_stack([rng.binomial(trials, chances), trials])
+
+    def truth(self, case):
+        return self.chance(case.new_linear, case.hazard)
+
+    def predict(self, model, X):
+        return model.predict(X.assign(trials=1))
+
+    def interval(self, model, X):
+        return model.confidence_interval(X.assign(trials=1))
+
+    def total(self, case, model):
+        per_trial = replace(
+            case, y=case.y[:, 0] / case.y[:, 1], weights=case.weights * case.y[:, 1]
+        )
+        return super().total(per_trial, model)
+
+    def is_of_interest(self, y):
+        return y[:, 0] > 0
+
+    def glm(self, case, matrix, new):
+        successes, trials = case.weights * case.y.T
+        rows = np.vstack([matrix, matrix]), np.repeat([1, 0], len(matrix))
+        glm = LogisticRegression(C=1e6).fit(*rows, np.r_[successes, trials - successes])
+        return glm.predict_proba(new)[:, 1]
+
+    def error(self, case, predictions):
+        true = self.truth(case)
+        return np.mean(rel_entr(true, predictions) + rel_entr(1 - true, 1 - predictions))
 
 
 class NonNegative(Mean):
@@ -140,7 +307,7 @@ class TwoClasses(Model):
 
     def draw(self, rng, linear, hazard):
         below = np.cumsum(self.probabilities(linear, hazard), axis=1)[:, :-1]
-        return np.sum(rng.random((len(linear), 1)) > below, axis=1)
+        return np.sum(rng.random((len(below), 1)) > below, axis=1)
 
     def truth(self, case):
         return self.probabilities(case.new_linear, case.hazard)
@@ -203,8 +370,10 @@ class Survival(Model):
         return np.exp(linear - (4.5 if hazard in RARE else 1))
 
     def draw(self, rng, linear, hazard):
-        times = rng.exponential(1 / self.rate(linear, hazard))
-        ends = rng.uniform(1, 2, len(linear))
+        return self.censored(rng, rng.exponential(1 / self.rate(linear, hazard)))
+
+    def censored(self, rng, times):
+        ends = rng.uniform(1, 2, len(times))
         return np.column_stack([np.minimum(times, ends), times <= ends])
 
     def truth(self, case):
@@ -280,12 +449,18 @@ class Quantiles(Model):
         return float(np.mean((low <= case.new_y) & (case.new_y <= high)))
 
 
-MODELS = {
+FAMILIES = {
     "gaussian": Mean("gaussian", 0),
     "poisson": Mean("poisson", 1),
     "negative_binomial": Mean("negative_binomial", 1.5),
     "tweedie": Mean("tweedie", 1.5),
     "gamma": Mean("gamma", 2),
+    "binomial": Successes(),
+    "huber": Huber("gaussian", 0),
+    "estimated_power": EstimatedPower("tweedie", 1.25),
+    "varying_dispersion": VaryingDispersion("gaussian", 0),
+    "hurdle": Hurdle("gamma", 1.5),
+    "count_hurdle": Hurdle("poisson", 1),
     "two_classes": TwoClasses(),
     "three_classes": ThreeClasses(),
     "ordered_classes": OrderedClasses(),

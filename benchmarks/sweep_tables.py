@@ -20,7 +20,7 @@ HAZARDS = (
     "unseen_levels",
     "short_and_wide",
 )
-N_ROWS = 1500
+N_ROWS, WILD = 1500, 99_999
 OTHER_LENGTHS = {"rare_events": 4500, "sampled_by_target": 12_000, "short_and_wide": 120}
 # The rows in each level of the column "unit".
 ROWS_PER_UNIT = {"small_groups": 3, "unseen_levels": 15}
@@ -28,7 +28,10 @@ ROWS_PER_UNIT = {"small_groups": 3, "unseen_levels": 15}
 
 @dataclass(frozen=True)
 class Case:
-    """`new_linear` is the true sum of effects in each new row, and `new_y` a draw from it."""
+    """`new_linear` is the true sum of effects in each new row, and `new_y` a draw from it.
+
+    Where the outcome has several such sums, it is sums × rows.
+    """
 
     hazard: str
     X: pd.DataFrame
@@ -37,6 +40,11 @@ class Case:
     new_X: pd.DataFrame
     new_linear: np.ndarray
     new_y: np.ndarray
+
+    @property
+    def plain_columns(self) -> list[str]:
+        """Those that bear on the target only if it has a signal."""
+        return [c for c in self.X if c in ("a", "b", "c", "kind") or c.startswith("more")]
 
     def rows(self, chosen: np.ndarray) -> "Case":
         return replace(self, X=self.X.iloc[chosen], y=self.y[chosen], weights=self.weights[chosen])
@@ -56,8 +64,8 @@ def draw_case(model, hazard: str, has_signal: bool, seed: int) -> Case:
             X["c"] = X["c"].to_numpy()[units]
     if hazard == "beyond_the_data":
         new_X["a"] = rng.choice([-1, 1], n_rows) * rng.uniform(2, 4, n_rows)
-    linear, new_linear = (of_units + has_signal * signal(each) for each in (X, new_X))
-    y, new_y = (model.draw(rng, each, hazard) for each in (linear, new_linear))
+    linear, new_linear = (of_units + each for each in model.effects(rng, X, new_X, has_signal))
+    y, new_y = (model.outcomes(rng, *each, hazard) for each in ((X, linear), (new_X, new_linear)))
     if not model.takes_text:
         X, new_X = (each.assign(kind=each["kind"].map(ord)) for each in (X, new_X))
     return spoiled(Case(hazard, X, y, np.ones(n_rows), new_X, new_linear, new_y), model, rng)
@@ -90,7 +98,7 @@ def spoiled(case: Case, model, rng: np.random.Generator) -> Case:
             return case.rows(np.repeat(np.arange(n_rows), rng.geometric(0.3, n_rows)))
         case "wild_targets":
             y = case.y.copy()
-            y.reshape(n_rows, -1)[few, 0] = 99_999
+            y.reshape(n_rows, -1)[few, 0] = WILD
             return replace(case, y=y)
         case "uneven_weights":
             return replace(case, weights=rng.lognormal(0, 1.2, n_rows))
