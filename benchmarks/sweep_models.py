@@ -125,6 +125,16 @@ class Mean(Model):
     def truth(self, case):
         return self.mean(case.new_linear, case.hazard)
 
+    def peer(self, case, with_columns):
+        """Under a log link a GLM gains by chasing wild rows, even with columns of pure noise.
+
+        So there the peer is told which they are, and is only scaled to the total that they give.
+        """
+        if case.hazard != "wild_targets" or not self.power:
+            return super().peer(case, with_columns)
+        tame = case.rows(np.flatnonzero(self.actual(case) != WILD))
+        return super().peer(tame, with_columns) * self.actual(case).mean() / self.actual(tame).mean()
+
     def glm(self, case, matrix, new):
         return tweedie_glm(self.power, matrix, case.y, case.weights).predict(new)
 

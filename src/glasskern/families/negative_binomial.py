@@ -15,14 +15,22 @@ from glasskern.runtime.values import Floats
 _TRIED = np.geomspace(1e-8, 1e5, 79)
 # A smaller relative change of a is not worth another fit.
 _SETTLED = 0.02
+# With a larger a, a 0 costs much the same at any mean, down to 1/a. Where chance left no events, a
+# fit would then gain by taking the mean that far down.
+_MOST_IN_LOSS = 10.0
 
 
 @dataclass(frozen=True)
 class NegativeBinomial(LogLinkFamily):
-    """y·log(y/μ) − (y + 1/a)·log((1 + ay)/(1 + aμ))"""
+    """y·log(y/μ) − (y + 1/a)·log((1 + ay)/(1 + aμ))
+
+    An estimate of a that is over `_MOST_IN_LOSS` is held to that in the loss, which is divided by
+    the `excess` of the variance that this leaves. That quasi-likelihood is for the same mean.
+    """
 
     overdispersion: float = 1.0
     is_given: bool = False
+    excess: float = 1.0
     title = "negative binomial"
     has_overdispersion = True
     is_count = True
@@ -31,20 +39,25 @@ class NegativeBinomial(LogLinkFamily):
     def of(cls, power: float, dispersion: float | None) -> Self:
         return cls(dispersion or 1.0, is_given=dispersion is not None)
 
+    @property
+    def _in_loss(self) -> float:
+        return self.overdispersion if self.excess == 1 else _MOST_IN_LOSS
+
     def __call__(self, y: Floats, linear: Floats) -> Derivatives:
         within = np.clip(linear, -LARGEST_FITTED_LOG, LARGEST_FITTED_LOG)
-        a, mean = self.overdispersion, np.exp(within)
+        a, mean = self._in_loss, np.exp(within)
         inflation = 1 + a * mean
         residual = (y - mean) / inflation
         # log1p is exact near the optimum, and log where the mean is far too high.
         log_ratio = np.log1p(np.maximum(a * residual, -0.5))
         log_ratio += np.log(np.minimum(2 * (1 + a * y) / inflation, 1))
         value = xlogy(y, y / mean) - (y + 1 / a) * log_ratio + residual * (within - linear)
-        return Derivatives(np.maximum(value, 0), residual, mean * (1 + a * y) / inflation**2)
+        found = np.maximum(value, 0), residual, mean * (1 + a * y) / inflation**2
+        return Derivatives(*(each / self.excess for each in found))
 
     def information(self, residual: Floats, curvature: Floats, weights: Floats) -> Floats:
         """μ/(1 + aμ)"""
-        return curvature / np.maximum(1 + self.overdispersion * residual / weights, 1e-12)
+        return curvature / np.maximum(1 + self._in_loss * self.excess * residual / weights, 1e-12)
 
     @property
     def variance_function(self) -> tuple[VarianceName, float]:
@@ -86,7 +99,10 @@ class NegativeBinomial(LogLinkFamily):
         """The a at which the mean squared Pearson residual is 1."""
         means = np.minimum.accumulate(sums[0] / sums[1]) + 1e-300
         a = float(np.exp(np.interp(0, -np.log(means), np.log(_TRIED))))
-        return self if abs(np.log(a / self.overdispersion)) < _SETTLED else type(self)(a)
+        if abs(np.log(a / self.overdispersion)) < _SETTLED:
+            return self
+        excess = np.exp(np.interp(np.log(_MOST_IN_LOSS), np.log(_TRIED), np.log(means)))
+        return type(self)(a, excess=max(float(excess), 1.0))
 
 
 FAMILY = NegativeBinomial

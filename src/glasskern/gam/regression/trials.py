@@ -12,6 +12,7 @@ import numpy as np
 from glasskern.families.binomial import Binomial, Shares
 from glasskern.gam.regression.laws import likeliest_factor, log_likelihood
 from glasskern.gam.regression.stages import Problem, Stage
+from glasskern.gam.units import choose_units
 from glasskern.model.heads.outcome import Outcome
 from glasskern.rows.batches import Batch
 from glasskern.rows.weights import effective_rows
@@ -36,21 +37,24 @@ def fit_trials(problem: Problem, is_varying: bool) -> Stage:
     if is_varying:
         stage = problem.rough.fit(Shares())
         return replace(stage, change=partial(_with_fewer_trials, stage.model.outcome))
-    if are_single or (given and given <= 1):
-        return _independent(problem)
+    if are_single:
+        return _trial_by_trial(problem)
     columns = problem.rows.sample.X.T
     are_cells = all(
         not each.needs_values or len(np.unique(columns[each.column])) <= _FEW_VALUES
         for each in problem.effects
     )
-    stage = _independent(problem) if are_cells and not given else problem.rough.fit(Shares())
+    independent = _trial_by_trial if are_cells else _independent
+    if given and given <= 1:
+        return independent(problem)
+    stage = independent(problem) if are_cells and not given else problem.rough.fit(Shares())
     if not (outcome := _overdispersed(problem, stage)):
-        return stage if are_cells else _independent(problem)
+        return stage if are_cells else independent(problem)
     free = problem.with_loss_dispersion(1.0 if given else None)
     stage = free.fit(Shares(), partial(_with_fewer_trials, outcome)).with_model(outcome=outcome)
     if outcome := _overdispersed(problem, stage):
         return stage.with_model(outcome=outcome)
-    return _independent(problem)  # The rough fit had only missed an interaction.
+    return independent(problem)  # The rough fit had only missed an interaction.
 
 
 def _overdispersed(problem: Problem, stage: Stage) -> Outcome | None:
@@ -65,6 +69,17 @@ def _overdispersed(problem: Problem, stage: Stage) -> Outcome | None:
 
 
 def _independent(problem: Problem) -> Stage:
+    """Uneven weights may say how the rows were sampled, and a row's trials were drawn together.
+
+    So then each row is one observation, whose own residual shows its noise.
+    """
+    if choose_units(problem.rows.batches, Shares()).is_even:
+        return _trial_by_trial(problem)
+    stage = problem.with_loss_dispersion(None).fit(Shares())
+    return stage.with_model(outcome=values.replace(stage.model.outcome, dispersion=1.0))
+
+
+def _trial_by_trial(problem: Problem) -> Stage:
     return problem.with_own_knots.with_loss_dispersion(None).fit(Binomial(), _one_kind_a_row)
 
 
