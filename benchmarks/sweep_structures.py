@@ -96,7 +96,7 @@ class SeveralGroups(Grouped, TwoClasses):
 
 
 class Series(Mixed, Mean):
-    """Two shops by the day, with levels that wander, a week and a holiday. New rows lie ahead."""
+    """Two shops by the day, each with its level and seasons, and a holiday. New rows lie ahead."""
 
     # Units of a few rows in a run would be the level under another name.
     cannot_meet = tuple(ROWS_PER_UNIT)
@@ -121,8 +121,10 @@ class Series(Mixed, Mean):
         shops, week = (
             pd.get_dummies(each).to_numpy(float) for each in (both["shop"], days[:, 0] % 7)
         )
+        year = 2 * np.pi * days / 365.25 * (days.max() > 730)
         fair = both["when"].isin(self.holidays).to_numpy()[:, None]
-        return np.hstack([moves, 0.3 * shops, 0.3 * week, 0.7 * fair])
+        own = np.hstack([moves, 0.3 * week, 0.2 * np.sin(year), 0.2 * np.cos(year)])
+        return np.hstack([own * shops[:, :1], own * shops[:, 1:], 0.7 * fair])
 
     def total(self, case, model):
         """Wild targets are set aside as outliers, and so are no part of the total."""

@@ -141,7 +141,7 @@ def choose_clock(
         times = column_values(batches.map(_event_times), {0: ()})[0].values
     largest = max(batches.total(_largest_weight))
     sums = batches.total(partial(_risk_sums, times, largest))
-    scale = sums["weights"] / sums["squared_weights"]
+    scale = _rows_per_weight(*sums["of_kinds"])
     events = scale * sums["events"]
     at_risk = np.maximum(scale * sums["at_risk"], events)
     edges = np.r_[min(batches.total(_first_entry)), times]
@@ -153,6 +153,16 @@ def choose_clock(
     risks = np.ones(len(times))
     time_after, n_rows = scale * sums["time_after"], scale * sums["weights"]
     return Clock(times, edges, events, at_risk, risks, time_after, n_rows)
+
+
+def _rows_per_weight(of_events: Floats, of_others: Floats) -> float:
+    """Σ w·r² / Σ w²·r², from both kinds' Σ w and Σ w². r is 1 for an event, and else their share.
+
+    If every event was kept and a sample of the others, each event so counts almost in full.
+    """
+    share = of_events[0] / (of_events[0] + of_others[0])
+    once, twice = of_events + share**2 * of_others
+    return float(once / twice)
 
 
 def _cells_reaching(events: Floats, shares: Floats) -> Ints:
@@ -208,14 +218,15 @@ def _shortest_time(batch: Batch) -> list[float]:
 
 
 def _risk_sums(times: Floats, unit: float, batch: Batch) -> Sums:
-    """With weights in this unit: two sums for each cell, and three over all the rows."""
+    """With weights in this unit: two sums for each cell, and some over all the rows."""
     y, weights, n_cells = batch.y, batch.weights / unit, len(times)
     first, last = survived_spans(times, y)
     after = np.maximum(y[:, DURATION] - np.maximum(y[:, ENTRY], times[-1]), 0)
+    is_event, powers = y[:, EVENT] == 1, np.array([weights, weights**2 / batch.counts])
     return Sums(
-        events=np.bincount(last, weights * (y[:, EVENT] == 1), n_cells + 1)[:n_cells],
+        events=np.bincount(last, weights * is_event, n_cells + 1)[:n_cells],
         at_risk=at_risk_sums(first, last, y[:, EVENT], weights, n_cells),
         weights=weights.sum(),
-        squared_weights=weights @ (weights / batch.counts),
+        of_kinds=np.array([powers @ is_event, powers @ ~is_event]),
         time_after=weights @ after,
     )

@@ -40,20 +40,29 @@ _FAR_DEVIATIONS, _FAR_LINK = 3, 2.0
 
 
 def with_new_levels(
-    predictors: Sequence[Predictor], columns: Sequence[Column], pooled: Pooled, offset: float = 0.0
+    predictors: Sequence[Predictor],
+    columns: Sequence[Column],
+    pooled: Pooled,
+    offset: float = 0.0,
+    is_hazard: bool = False,
 ) -> tuple[Predictor, ...]:
-    """For predictors with the same terms. `offset` is a typical one. An edited term stays."""
+    """For predictors with the same terms. `offset` is a typical one. An edited term stays.
+
+    A fit gives a level its mean outcome, but that of a hazard gives it its mean hazard. One that is
+    uncertain lets more survive than its mean would, so there the level's error is a frailty.
+    """
     terms = [{term.key: term for term in each.terms} for each in predictors]
     for j, column in enumerate(columns):
         term = terms[0].get((j,))
         if not (term and term.errors is not None and column.has_levels):
             continue
         if term.weights[:-2].any():
-            effects = new_level_effects(predictors, j, column, pooled, offset)
+            given = column, pooled, offset, term.errors * is_hazard
+            effects = new_level_effects(predictors, j, *given)
             for own, effect in zip(terms, effects, strict=True):
                 own[j,] = _with_new_level(own[j,], float(effect), column)
             for key in _slopes(predictors[0], j, column):
-                along = _new_slopes(predictors, key, column, pooled, offset) - effects[:, None]
+                along = _new_slopes(predictors, key, *given) - effects[:, None]
                 for own, row in zip(terms, along, strict=True):
                     own[key] = _with_new_slope(own[key], row, column)
     return tuple(
@@ -62,7 +71,12 @@ def with_new_levels(
 
 
 def new_level_effects(
-    predictors: Sequence[Predictor], j: int, column: Column, pooled: Pooled, offset: float = 0.0
+    predictors: Sequence[Predictor],
+    j: int,
+    column: Column,
+    pooled: Pooled,
+    offset: float = 0.0,
+    frailties: Floats | float = 0.0,
 ) -> Floats:
     """The e with pooled(rest + e) = pooled(rest + each level's effect), for each predictor.
 
@@ -71,7 +85,7 @@ def new_level_effects(
     """
     levels = np.array([each.term((j,)).table() for each in predictors])
     without = [(j,), *_slopes(predictors[0], j, column)]
-    return _matching(predictors, j, column, pooled, levels, offset, without)
+    return _matching(predictors, j, column, pooled, levels, offset, without, frailties)
 
 
 def _matching(
@@ -82,15 +96,21 @@ def _matching(
     levels: Floats,
     centre: Floats | float,
     without: Collection[Key],
+    frailties: Floats | float,
 ) -> Floats:
-    """`levels` is predictors × nodes. The rest has this `centre`, and is `without` some terms."""
+    """`levels` is predictors × nodes. The rest has this `centre`, and is `without` some terms.
+
+    Each level's exp(effect) is the mean of a log-normal, whose log has the deviation `frailties`.
+    """
     sizes = predictors[0].term((j,)).weights
     if column.is_group:  # A new group is a draw from the groups, whatever their sizes.
         sizes = np.r_[sizes[:-2] > 0, 0, 0]
     levels, shares = np.ascontiguousarray(levels[:, sizes > 0]), sizes[sizes > 0] / sizes.sum()
     apart, joint = np.transpose([_deviations(each, j, without) for each in predictors])[..., None]
     normal = np.array([np.roll(_NORMAL, 3 * k) for k in range(len(predictors))])
-    rows = levels[:, :, None] + (centre + np.hypot(apart, joint) * normal)[:, None]
+    unknown = np.broadcast_to(frailties, sizes.shape)[sizes > 0, None]
+    spreads = np.hypot(np.hypot(apart, joint)[:, None], unknown)
+    rows = (levels + centre)[:, :, None] - unknown**2 / 2 + spreads * normal[:, None]
     even = np.full(len(_NORMAL), 1 / len(_NORMAL))
     wanted = pooled(predictors, rows.reshape(len(rows), -1), np.outer(shares, even).ravel())
     effects, largest = levels @ shares, np.abs(levels).max()
@@ -118,7 +138,12 @@ def _slopes(predictor: Predictor, j: int, column: Column) -> list[Key]:
 
 
 def _new_slopes(
-    predictors: Sequence[Predictor], key: Key, column: Column, pooled: Pooled, offset: float
+    predictors: Sequence[Predictor],
+    key: Key,
+    column: Column,
+    pooled: Pooled,
+    offset: float,
+    frailties: Floats,
 ) -> Floats:
     """Predictors × the number's nodes: a new group's effect with its slope's.
 
@@ -134,7 +159,8 @@ def _new_slopes(
         cells = [groups.points, np.repeat(x, groups.size)]
         levels = intercepts + np.array([each.term(key).function(*cells) for each in predictors])
         common = np.array([each.term((number,)).function(x) for each in predictors])
-        found.append(_matching(predictors, j, column, pooled, levels, offset + common, without))
+        centre = offset + common
+        found.append(_matching(predictors, j, column, pooled, levels, centre, without, frailties))
     hats = np.transpose([axis.function(unit)(points) for unit in np.eye(axis.size)])
     if axis.period:  # Its last knot is its first.
         hats[:, 0] += hats[:, len(axis.knots) - 1]

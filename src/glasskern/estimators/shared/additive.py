@@ -253,11 +253,11 @@ class Additive(SumOfTerms):
         j = record.predictors[0].offset
         summary = None if j is None else record.summaries[j]
         found = dict[str, Predictor]()
-        columns = record.features[: record.cut]
+        columns, is_hazard = record.features[: record.cut], record.kind in ("hazard", "competing")
         for names, pooled in record.head.poolings:
             own = [record.predictor(name) for name in names]
             offset = summary.typical if summary and own[0].offset is not None else 0.0
-            completed = with_new_levels(own, columns, pooled, offset)
+            completed = with_new_levels(own, columns, pooled, offset, is_hazard)
             found |= zip(names, completed, strict=True)
         return replace(record, predictors=tuple(found[each.name] for each in record.predictors))
 

@@ -346,7 +346,9 @@ def _candidates(search: _Search, order: int) -> Ints:
 def _are_allowed(effects: Sequence[MainEffect], candidates: Ints) -> np.ndarray:
     """Most main effects differ in nothing but their column, and those are asked only once."""
     numbers: dict[MainEffect, int] = {}
-    codes = np.array([numbers.setdefault(replace(e, column=0), len(numbers)) for e in effects])
+    barred = {column for each in effects for column in each.barred_columns}
+    kinds = (e if e.column in barred else replace(e, column=-1) for e in effects)
+    codes = np.array([numbers.setdefault(each, len(numbers)) for each in kinds])
     distinct, order = list(numbers), candidates.shape[1]
     cells = tuple(codes[candidates].T)
     is_allowed = np.zeros([len(distinct)] * order, bool)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from glasskern.families.base import Family
 from glasskern.functions.axes import LevelAxis
@@ -33,8 +34,9 @@ from glasskern.model.paths import Event
 from glasskern.model.predictors import Predictor
 from glasskern.model.terms import Term
 from glasskern.rows.batches import Batch
+from glasskern.rows.copies import row_hashes
 from glasskern.runtime.progress import Progress
-from glasskern.runtime.values import Floats
+from glasskern.runtime.values import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def fit_series(
 ) -> SeriesFit:
     """The dispersion is at `least` so much. A row without a date takes no part."""
     is_dated = ~np.isnan(given.X[:, clock.time])
-    rows = given if is_dated.all() else given.rows(is_dated)
+    rows, of_dated = _without_copies(given if is_dated.all() else given.rows(is_dated))
     effects, structure, dates, places = clock.read(rows, effects, settings.max_knots)
     smoothing = structure.smoothing(settings, clock.time)
     controls = Controls(settings.tol, settings.max_iter, smoothing, is_robust, progress, n_jobs)
@@ -112,8 +114,8 @@ def fit_series(
     events = net_events(of_common, of_own)
 
     left_out, of_others = np.zeros((2, len(given)))
-    left_out[is_dated] = of_columns + shared + (own.working_means - of_own.missed)[cells.of_rows]
-    of_others[is_dated] = of_columns
+    predicted = of_columns + shared + (own.working_means - of_own.missed)[cells.of_rows]
+    left_out[is_dated], of_others[is_dated] = predicted[of_dated], of_columns[of_dated]
     if not is_dated.all():
         left_out[~is_dated] = predictor_values(predictor, np.asarray(given.X[~is_dated]))
         of_others[~is_dated] = left_out[~is_dated] - level
@@ -129,6 +131,20 @@ def fit_series(
         level=level,
         of_columns=of_others,
     )
+
+
+def _without_copies(rows: Batch) -> tuple[Batch, Ints | slice]:
+    """With the place that each row then has. The weights keep their sum.
+
+    A state takes a weight for a precision, and a copy makes its reading no more precise.
+    """
+    if rows.counts.min() >= 1:
+        return rows, slice(None)
+    places = pd.factorize(row_hashes(rows))[0]
+    weights = np.bincount(places, rows.weights * np.minimum(rows.counts, 1))
+    weights = weights * (rows.weights.sum() / weights.sum())
+    firsts = rows.rows(np.unique(places, return_index=True)[1])
+    return replace(firsts, weights=weights, copies=1 / np.bincount(places, rows.counts)), places
 
 
 def _common(

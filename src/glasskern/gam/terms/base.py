@@ -172,6 +172,11 @@ class MainEffect:
         """The value that each knot stands for in a random slope. None if it has no line."""
         return None
 
+    @property
+    def barred_columns(self) -> frozenset[int]:
+        """Those that its `refusal` knows by their places, and not by their kind."""
+        return frozenset()
+
     def refusal(self, others: Sequence["MainEffect"]) -> str | None:
         """Why it cannot join the others in an interaction, as the end of a sentence."""
         if self.shape.is_straight and any(other.shape.is_constrained for other in others):

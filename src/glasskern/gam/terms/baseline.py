@@ -45,6 +45,10 @@ class Baseline(Smooth):
         assert functions is not None
         return Prior(functions, (_INTERCEPTS,), np.ones((1, functions.shape[1])))
 
+    @property
+    def barred_columns(self) -> frozenset[int]:
+        return frozenset(() if self.strata is None else [self.strata])
+
     def refusal(self, others: Sequence[MainEffect]) -> str | None:
         if any(each.column == self.strata for each in others):
             return "holds the strata, which have their own baselines already"

@@ -128,6 +128,10 @@ class SeriesFactor(Factor):
 
     dated: frozenset[int]
 
+    @property
+    def barred_columns(self) -> frozenset[int]:
+        return self.dated
+
     def refusal(self, others: Sequence[MainEffect]) -> str | None:
         if len(others) == 1 and others[0].column in self.dated:
             return "is a part of each series' own state"

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_expit, log_softmax
 
 from glasskern.model.computation import Computation
 from glasskern.model.features import CutFeature
@@ -221,8 +221,12 @@ class SequentialHead(OrderedHead, frozen=True, tag="sequential"):
         return [*reversed(list(along(-1))), *along(1)]
 
     def pooled(self, predictors: Sequence[Predictor], effects: Floats, shares: Floats) -> Floats:
-        """At the middle cut."""
-        return pooled_log_odds(self._baseline(predictors[0])[1][self.middle] + effects, shares)
+        """On average over the cuts, as the log-odds of a class above each."""
+        linears, found = self._baseline(predictors[0])[1][:, None] + effects, []
+        for side, way in self.ways.items():
+            beyond = log_mean_exp(np.cumsum(log_expit(side * linears[way]), axis=0), shares)
+            found.append(side * (beyond - np.log(np.maximum(-np.expm1(beyond), 1e-300))))
+        return np.r_[found[0][1:], found[1]].mean(keepdims=True)
 
     def _baseline(self, predictor: Predictor) -> tuple[int, Floats]:
         """The place of the cut among the features, and the intercept at each cut."""
