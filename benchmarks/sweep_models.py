@@ -133,7 +133,9 @@ class Mean(Model):
         if case.hazard != "wild_targets" or not self.power:
             return super().peer(case, with_columns)
         tame = case.rows(np.flatnonzero(self.actual(case) != WILD))
-        return super().peer(tame, with_columns) * self.actual(case).mean() / self.actual(tame).mean()
+        return (
+            super().peer(tame, with_columns) * self.actual(case).mean() / self.actual(tame).mean()
+        )
 
     def glm(self, case, matrix, new):
         return tweedie_glm(self.power, matrix, case.y, case.weights).predict(new)

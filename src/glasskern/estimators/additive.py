@@ -17,7 +17,7 @@ from glasskern.estimators.fitting.cautions import warn_about
 from glasskern.estimators.fitting.class_order import warn_if_out_of_order
 from glasskern.estimators.fitting.family_choice import ADDING, choose_family
 from glasskern.estimators.fitting.series import fit_regression_in_time, series_family
-from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
+from glasskern.estimators.fitting.wild_rows import warn_of_wild_readings, warn_of_wild_rows
 from glasskern.estimators.shared.additive import Additive, Task, has_intervals
 from glasskern.estimators.shared.forecasts import Forecasts, beside_dates
 from glasskern.estimators.shared.ordinal import Cuts, fit_ordered
@@ -402,6 +402,8 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
             predictors: tuple[Predictor, ...] = (found.predictor,)
             certificate = found.certificate
             fits, fields["events"] = [found.pilot] if found.pilot else [], found.events
+            if head.link == "log":
+                warn_of_wild_readings(found.predictor, whole, training)
         else:
             predictors, head, certificate, fits = fit_regression(problem, asked)
         for fit in fits:

@@ -13,7 +13,9 @@ import numpy as np
 from glasskern.families.base import Family
 from glasskern.gam.design.chunks import Chunk
 from glasskern.gam.fit import AdditiveFit
-from glasskern.rows.batches import LocalBatches
+from glasskern.model.computation import predictor_values
+from glasskern.model.predictors import Predictor
+from glasskern.rows.batches import Batch, LocalBatches
 from glasskern.rows.training import TrainingSet
 from glasskern.runtime.values import Floats, Ints
 from glasskern.runtime.warning import warn
@@ -52,19 +54,22 @@ def warn_of_wild_rows(fit: AdditiveFit, training: TrainingSet) -> None:
         _warn(np.concatenate([own + start for own, start in found]), training, _FOLLOWED)
 
 
+def warn_of_wild_readings(fitted: Predictor, rows: Batch, training: TrainingSet) -> None:
+    """For a series under a log link. Outliers that it has set aside are a part of what it fits."""
+    logs = predictor_values(fitted, np.asarray(rows.X))
+    logs = logs if rows.offset is None else logs + rows.offset
+    if (is_wild := _are_wild(rows.exposures * np.exp(logs), rows)).any():
+        _warn(np.flatnonzero(is_wild), training, _FOLLOWED)
+
+
 def without_wild_rows(means: Floats, training: TrainingSet) -> TrainingSet:
     """For a table in memory, by squared error. A few wild targets are cut to the others' range.
 
     A variance would else grow around those rows, and take the mean with it.
     """
-    y, weights = training.whole.y, training.whole.weights
-    errors = np.array([y - means, y])
-    errors -= np.median(errors, axis=1, keepdims=True)
-    errors /= np.abs(errors).max() or 1.0  # So that no square leaves the range of a float.
-    first = _first_wild_bin(_tallies(errors, y != 0, weights))
-    if first is None:
+    y, is_wild = training.whole.y, _are_wild(means, training.whole)
+    if not is_wild.any():
         return training
-    is_wild = _bins(errors) >= first
     if is_wild.sum() > max(_MOST_CUT_SHARE * len(y), _MOST_CUT_ROWS):
         _warn(np.flatnonzero(is_wild), training, _FOLLOWED)
         return training
@@ -72,6 +77,14 @@ def without_wild_rows(means: Floats, training: TrainingSet) -> TrainingSet:
     _warn(np.flatnonzero(is_wild), training, consequence)
     tamed = replace(training.whole, y=np.clip(y, y[~is_wild].min(), y[~is_wild].max()))
     return replace(training, batches=LocalBatches.of(tamed))
+
+
+def _are_wild(means: Floats, rows: Batch) -> np.ndarray:
+    errors = np.array([rows.y - means, rows.y])
+    errors -= np.median(errors, axis=1, keepdims=True)
+    errors /= np.abs(errors).max() or 1.0  # So that no square leaves the range of a float.
+    first = _first_wild_bin(_tallies(errors, rows.y != 0, rows.weights))
+    return _bins(errors) >= (_N_BINS if first is None else first)
 
 
 @dataclass(frozen=True)

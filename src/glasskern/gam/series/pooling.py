@@ -104,7 +104,7 @@ def as_one_series(
         found[later] = np.where(series[later] == series[earlier], squares, np.nan)
         return found
 
-    levels = seen.effects_of(series)[series]
+    levels = own_levels = seen.effects_of(series)[series]
     alone, information = seen.pearson(seen.offset + levels)
     weighted = replace(
         seen, weights=seen.weights / seen.dispersions_from(changes(alone, 1), information, cells)
@@ -115,9 +115,13 @@ def as_one_series(
     residuals, information = seen.pearson(seen.offset + levels + common)
     kept = 1 - weighted.weights * information / together.sums(weighted.weights * information)[dates]
     kept = np.where(kept > 0.01, kept, np.nan)  # A date's only row says nothing.
+    left_out = residuals / kept
+    if seen.family.link == "log" and not seen.is_linear:
+        # In the units of `alone`. A large count raises its date's mean, and would seem foretold.
+        left_out *= np.exp(seen.family.variance_function[1] / 2 * (levels + common - own_levels))
 
     def helps(lag: int) -> bool:
-        gains = changes(alone, lag) - changes(residuals / kept, lag)
+        gains = changes(alone, lag) - changes(left_out, lag)
         votes = np.bincount(series, ~np.isnan(gains))
         return bool(
             votes @ (np.bincount(series, np.nan_to_num(gains)) > 0) > _HELPED_SHARE * votes.sum()
