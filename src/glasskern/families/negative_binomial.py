@@ -15,9 +15,9 @@ from glasskern.runtime.values import Floats
 _TRIED = np.geomspace(1e-8, 1e5, 79)
 # A smaller relative change of a is not worth another fit.
 _SETTLED = 0.02
-# With a larger a, a 0 costs much the same at any mean, down to 1/a. Where chance left no events, a
-# fit would then gain by taking the mean that far down.
-_MOST_IN_LOSS = 10.0
+# The cost of a 0 is all but straight in η, down to a mean of 1/a. With a larger a, a fit would take
+# the mean that far down wherever chance left no events.
+_MOST_IN_LOSS = 1.0
 
 
 @dataclass(frozen=True)
