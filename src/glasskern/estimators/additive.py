@@ -19,7 +19,7 @@ from glasskern.estimators.fitting.family_choice import ADDING, family_name
 from glasskern.estimators.fitting.ordinal import Cuts, fit_ordered
 from glasskern.estimators.fitting.series import fit_regression_in_time
 from glasskern.estimators.fitting.task import Task
-from glasskern.estimators.fitting.wild_rows import warn_of_wild_rows
+from glasskern.estimators.fitting.wild_rows import warn_of_wild_readings, warn_of_wild_rows
 from glasskern.estimators.shared.additive import Additive, has_intervals
 from glasskern.estimators.shared.forecasts import Forecasts, beside_dates
 from glasskern.estimators.shared.outcomes import OutcomeDistribution
@@ -414,6 +414,8 @@ class AdditiveRegressor(RegressorMixin, Forecasts, OutcomeDistribution, _OfOneOu
             predictors: tuple[Predictor, ...] = (found.predictor,)
             certificate = found.certificate
             fits, fields["events"] = [found.pilot] if found.pilot else [], found.events
+            if head.link == "log":
+                warn_of_wild_readings(found.predictor, whole, training)
         else:
             predictors, head, certificate, fits = fit_regression(problem, asked)
         for fit in fits:
