@@ -20,8 +20,7 @@ from glasskern.runtime.sums import Sums
 from glasskern.runtime.values import Floats, Ints
 from glasskern.tables.lifetimes import DURATION, ENTRY, EVENT
 
-# Each interval has an intercept of its own, which needs some events. The fit's time grows with
-# them.
+# Each interval has an intercept of its own, which needs some events and slows the fit.
 _MOST_INTERVALS, _EVENTS_PER_INTERVAL = 12, 10
 # In standard errors of the Kaplan-Meier curve: how far a step may stray from it.
 _TOLERANCE = 0.5
@@ -38,7 +37,7 @@ class Clock:
     """Cell m runs from `edges[m]` to `edges[m + 1]`, and holds the events up to `times[m]`.
 
     A cell ends at its time, except that events at 0 get a short cell after 0. The first cell starts
-    at the first entry. `events` and `at_risk` count rows of evidence, whatever the weights' scale.
+    at the first entry. `events` and `at_risk` count effective rows, whatever the weights' scale.
     `risks` is the mean hazard ratio of the rows at risk. `time_after` is the time that rows spent
     at risk after the last event.
 
@@ -121,13 +120,13 @@ class Clock:
         Where all who are left have their event, half a row is taken to survive.
 
         With late entry, a few early rows would settle everyone's later survival. So as in Lai and
-        Ying (1991), a risk set is little evidence while n is under the cube root m of the largest
+        Ying (1991), a risk set says little while n is under the cube root m of the largest
         that follows. It counts (n/m)² as much.
         """
         shares = np.minimum(self.events / self.at_risk, 1 - 0.5 / (self.at_risk + 1))
         enough = np.cbrt(np.maximum.accumulate(self.at_risk[::-1])[::-1])
-        evidence = np.minimum(np.maximum(self.at_risk, 1) / enough, 1) ** 2
-        return -self.at_risk * np.log1p(-shares) * evidence
+        credibility = np.minimum(np.maximum(self.at_risk, 1) / enough, 1) ** 2
+        return -self.at_risk * np.log1p(-shares) * credibility
 
 
 def choose_clock(

@@ -46,6 +46,8 @@ _LEAST_GAIN_PER_ROW, _LEAST_SHARE_OF_GAIN = 1e-4, 1e-3
 _FIRST_SHARES = np.array([0.1, 0.02, 0.002])
 # Of any term. The k-th best also needs this/k more than chance would give it.
 _LEAST_GAIN, _BEYOND_CHANCE = 2.5, 1.5
+# A named term was never screened. It starts with a small θ, on the usual grid.
+_UNSCREENED = Gain(_LITTLE_GAIN, 0.01)
 # With weak pairs, the most interactions in all.
 _MOST_INTERACTIONS = 150
 # The candidates for the shared prior. A tall table gets fewer, by this budget of rows × pairs. With
@@ -53,7 +55,7 @@ _MOST_INTERACTIONS = 150
 _MOST_WEAK, _FEWEST_WEAK, _WEAK_BUDGET = 400, 100, 2e7
 # Chance gains the shared prior this much in one table of fifty.
 _LUCKY_GAIN = 2.0
-# The rest pays for the largest weak pairs, so that a model grows with the evidence for them. Each
+# The rest pays for the largest weak pairs, so that a model grows with their gain. Each
 # costs this, or this share of what a term must gain. More pairs than that gained little.
 _WEAK_PRICE, _WEAK_SHARE = 0.125, 0.3
 # A term with such a sum of squares is no weak one, even if others hid it at screening.
@@ -227,8 +229,7 @@ def _add_named(
     search: _Search, named: list[Places], found: dict[Places, Gain] | None = None
 ) -> None:
     if named:
-        unknown = Gain(_LITTLE_GAIN, 0.01)
-        search.admit({places: (found or {}).get(places, unknown) for places in named})
+        search.admit({places: (found or {}).get(places, _UNSCREENED) for places in named})
         search.grow_busy()
         search.admit({})
 
@@ -288,6 +289,13 @@ def _with_weak_pairs(search: _Search, floor: float) -> _Search:
         return search
     if len(crossed) < len(weak):
         trial.rebuild({}, weak := crossed)
+    return _with_paid_pairs(search, trial, weak, floor)
+
+
+def _with_paid_pairs(
+    search: _Search, trial: _Search, weak: Sequence[TermBasis], floor: float
+) -> _Search:
+    """The largest `weak` pairs, as far as their gain in the `trial` pays for them."""
     shared = weigh(trial.state, weak)
     n_paid = int((shared.gain - _LUCKY_GAIN) / max(_WEAK_PRICE, _WEAK_SHARE * floor))
     if n_paid < 2:

@@ -7,5 +7,5 @@ dates.
 
 Start at `fit`. A `clock` counts the dates, a `structure` lays out the state, and the rows become
 `cells`. `rounds` choose the variances and events of each series' `states`, and `solution` solves
-for them. Their `tracks` along a `layout` then give the terms, in `readout`.
+for them. Their `tracks` along a `timeline` then give the terms, in `readout`.
 """

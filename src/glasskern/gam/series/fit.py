@@ -18,13 +18,13 @@ from glasskern.gam.series.cells import Cells, Observations
 from glasskern.gam.series.clock import Clock, Dates
 from glasskern.gam.series.columns import Columns
 from glasskern.gam.series.joining import state_terms, with_state_terms
-from glasskern.gam.series.layout import Layout
 from glasskern.gam.series.netting import net_events
 from glasskern.gam.series.pooling import as_one_series
 from glasskern.gam.series.readout import Readout
 from glasskern.gam.series.rounds import chosen_states
 from glasskern.gam.series.solution import Controls, States, solved_states, solved_together
 from glasskern.gam.series.structure import Structure
+from glasskern.gam.series.timeline import Timeline
 from glasskern.gam.terms.base import MainEffect
 from glasskern.gam.terms.factor import Factor
 from glasskern.model.certificate import Certificate, combined
@@ -103,11 +103,11 @@ def fit_series(
             own = solved_states(own, seen.shifted(of_columns), controls)
 
     progress("reading the states")
-    layout = Layout.of(clock, structure, dates, common if axis else own, len(cells.codes))
+    timeline = Timeline.of(clock, structure, dates, common if axis else own, len(cells.codes))
     weights = rows.weights * rows.exposures
-    of_own = Readout(own, layout, cells.sums(weights), axis, n_jobs)
+    of_own = Readout(own, timeline, cells.sums(weights), axis, n_jobs)
     of_common = (
-        Readout(common, layout, common.cells.sums(weights), None, n_jobs) if common else None
+        Readout(common, timeline, common.cells.sums(weights), None, n_jobs) if common else None
     )
     terms, level = state_terms(of_own, of_common)
     predictor = with_state_terms(predictor, level, terms)

@@ -28,7 +28,7 @@ def state_terms(own: Readout, common: Readout | None) -> tuple[list[Term], float
 
 def _of_levels(own: Readout, mean: float) -> Term:
     """Their errors count in the trends', so a prediction takes none from here."""
-    axis, feature, levels = own.series, own.layout.clock.series, own.levels - mean
+    axis, feature, levels = own.series, own.timeline.clock.series, own.levels - mean
     assert axis
     assert feature is not None
     effects, weights, errors = map(own.by_node, (levels, own.sizes, own.level_errors))

@@ -26,7 +26,7 @@ def net_events(common: Readout | None, own: Readout) -> list[Event]:
     if not common:
         return list(own.events())
     shared, left, found = list(common.events()), list(own.events()), list[Event]()
-    step, of_own, of_common = own.layout.clock.step, _Moves(own), _Moves(common)
+    step, of_own, of_common = own.timeline.clock.step, _Moves(own), _Moves(common)
     for kind in KINDS:
         of_kind = sorted((e for e in left if e.kind == kind), key=lambda e: -abs(e.effect))
         moments, is_left = np.array([e.moment for e in of_kind]), np.ones(len(of_kind), bool)
@@ -48,7 +48,7 @@ class _Moves:
         order = np.argsort(readout.moments, kind="stable")
         self.moments, self.readings = readout.moments[order], readout.solved.working_means[order]
         self.series, self.codes = readout.cells.series[order], readout.cells.codes
-        self.step = readout.layout.clock.step
+        self.step = readout.timeline.clock.step
 
     def at(self, event: Event) -> tuple[Ints, Floats]:
         """The codes of the series that have readings on both sides, and their moves."""

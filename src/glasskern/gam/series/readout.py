@@ -13,9 +13,9 @@ import numpy as np
 from glasskern.functions.axes import Axis, LevelAxis, NumberAxis
 from glasskern.functions.grids import function_on
 from glasskern.gam.inference.posterior import rounded
-from glasskern.gam.series.layout import Layout
 from glasskern.gam.series.solution import States
 from glasskern.gam.series.structure import Season
+from glasskern.gam.series.timeline import Timeline
 from glasskern.gam.series.tracks import Parts, Track
 from glasskern.model.features import PERIODS
 from glasskern.model.paths import KINDS, Event, Paths
@@ -50,18 +50,18 @@ class Readout:
     def __init__(
         self,
         solved: States,
-        layout: Layout,
+        timeline: Timeline,
         weights: Floats,
         series: LevelAxis | None,
         n_jobs: int | None,
     ) -> None:
-        self.solved, self.layout, self.weights, self.series = solved, layout, weights, series
+        self.solved, self.timeline, self.weights, self.series = solved, timeline, weights, series
         self.cells, self.structure = solved.cells, solved.series[0].structure
-        self.moments = layout.dates.moments[self.cells.dates]
+        self.moments = timeline.dates.moments[self.cells.dates]
         self.sizes = np.bincount(self.cells.series, weights).astype(float)
         self.days = list(map(self._days, self.structure.seasons))
         count, self.kept = len(solved.series), list[_Kept]()
-        tables = np.empty((len(Parts._fields), len(layout.moments), count))
+        tables = np.empty((len(Parts._fields), len(timeline.moments), count))
         for k, (parts, kept) in enumerate(map_in_order(self._read, range(count), n_jobs)):
             tables[..., k] = parts
             self.kept.append(kept)
@@ -71,7 +71,7 @@ class Readout:
 
     def terms(self) -> list[Term]:
         """The trend first."""
-        clock, edf = self.layout.clock, self.edfs[self.structure.passing].sum()
+        clock, edf = self.timeline.clock, self.edfs[self.structure.passing].sum()
         found = [*self._centred, self._passing(clock.disturbances, self.parts.disturbances, edf)]
         if clock.past_seasons is not None:
             found.append(self._passing(clock.past_seasons, self.parts.past_seasons, 0.0))
@@ -109,7 +109,7 @@ class Readout:
 
     def _read(self, k: int) -> tuple[Parts, _Kept]:
         dates, size = self.cells.dates[self.cells.spans[k]], self.structure.passing.stop
-        track = Track(self.solved, k, self.layout.dates.steps[dates])
+        track = Track(self.solved, k, self.timeline.dates.steps[dates])
         effects, variances = [], []
         for season, at, days in zip(
             self.structure.seasons, self.structure.spans, self.days, strict=True
@@ -119,7 +119,7 @@ class Readout:
             if days is not None:
                 recurring = track.take_recurring(days[dates], season.axis.size - 2)
                 effects[-1][:-1] += np.r_[recurring, recurring[0]]
-        return track.at(self.layout.points), _Kept(
+        return track.at(self.timeline.points), _Kept(
             seasons=effects,
             season_variances=variances,
             last_covariance=track.path_covariance,
@@ -135,7 +135,7 @@ class Readout:
         """For a year of days that came twice, each date's knot. No wave is as sharp as one day."""
         if season.came_once or round(season.steps) != PERIODS["year"]:
             return None
-        phases = self.layout.clock.phases(season.feature, self.layout.dates.moments)
+        phases = self.timeline.clock.phases(season.feature, self.timeline.dates.moments)
         return np.rint(season.axis.positions(phases)).astype(int) % (season.axis.size - 2)
 
     def _each(self, field: str) -> Floats:
@@ -143,7 +143,7 @@ class Readout:
 
     def _trend(self) -> Term:
         """A missing date has the series' mean level, and all its spread as its error."""
-        (axis, places), spreads = self.layout.trend, self._each("spread")
+        (axis, places), spreads = self.timeline.trend, self._each("spread")
         weights, level = self._weights(axis, self.moments), self.parts.level[places]
         means = np.average(level, axis=0, weights=weights[:-1])
         self.levels += means
@@ -155,11 +155,11 @@ class Readout:
         unknown = np.sqrt(np.mean(of_signal**2, axis=1, keepdims=True) + spreads.mean())
         known = TermUncertainty((), rounded(self.by_node(of_signal, unknown)), paths=self._paths())
         edf = self.edfs[: self.structure.passing.start].sum() - len(means)
-        return self._term(self.layout.clock.time, axis, effects, weights, errors, edf, known)
+        return self._term(self.timeline.clock.time, axis, effects, weights, errors, edf, known)
 
     def _season(self, k: int) -> Term:
-        season, span, layout = self.structure.seasons[k], self.structure.spans[k], self.layout
-        phases = layout.clock.phases(season.feature, layout.dates.moments)[self.cells.dates]
+        season, span, timeline = self.structure.seasons[k], self.structure.spans[k], self.timeline
+        phases = timeline.clock.phases(season.feature, timeline.dates.moments)[self.cells.dates]
         weights = self._weights(season.axis, phases)
         effects = np.transpose([each.seasons[k] for each in self.kept])
         means = np.average(effects, axis=0, weights=weights)
@@ -172,7 +172,7 @@ class Readout:
 
     def _passing(self, feature: int, effects: Floats, edf: float) -> Term:
         """In steps, with no knot where it stays 0."""
-        moments, ends = self.layout.moments, self.layout.dates.moments[[0, -1]]
+        moments, ends = self.timeline.moments, self.timeline.dates.moments[[0, -1]]
         is_left = np.abs(effects) > _FADED * np.abs(effects).max(axis=0)
         is_left[[0, -1]] = False
         is_kept = is_left.any(axis=1)
@@ -202,7 +202,7 @@ class Readout:
         known: TermUncertainty | None = None,
     ) -> Term:
         axes, features = list[Axis]([axis]), [feature]
-        if self.series and (of_series := self.layout.clock.series) is not None:
+        if self.series and (of_series := self.timeline.clock.series) is not None:
             axes, features = [axis, self.series], [feature, of_series]
         importance = float(np.sqrt(np.average(effects**2, weights=weights)))
         unknown = np.sqrt(np.mean(effects**2 + errors**2, axis=1, keepdims=True))
@@ -224,7 +224,7 @@ class Readout:
         shocks = np.tensordot(self._each("shocks"), units, 1)
         ends = self.moments[[span.stop - 1 for span in self.cells.spans]]
         return Paths(
-            self.layout.clock.step,
+            self.timeline.clock.step,
             self.structure.reading,
             transition,
             by_node(ends, ends.max()),

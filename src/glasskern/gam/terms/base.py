@@ -272,12 +272,9 @@ class Covariate:
     def kernels(self, nodes: Ints, gram: Floats) -> Kernels:
         """The term's among these nodes, each centred and of variance 1 over the rows."""
         # Two values mean the same whether they are stored as numbers, booleans or text.
-        is_binary = len(nodes) == 2
-        found = (
-            {LEVELS: np.eye(2)}
-            if is_binary
-            else self.effect.kernels(gram, self.coordinates_of(nodes))
-        )
+        found: Kernels = {LEVELS: np.eye(2)}
+        if len(nodes) != 2:
+            found = self.effect.kernels(gram, self.coordinates_of(nodes))
         return {each: kernels.standardised(kernel, gram) for each, kernel in found.items()}
 
     def with_function(

@@ -22,7 +22,7 @@ _LIFETIMES = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class Timeline:
     """The `points` in time at which the terms are read, at these `moments`."""
 
     clock: Clock
@@ -33,7 +33,7 @@ class Layout:
     @classmethod
     def of(
         cls, clock: Clock, structure: Structure, dates: Dates, common: States | None, n_series: int
-    ) -> "Layout":
+    ) -> "Timeline":
         """The events of the `common` series keep their dates, however old they are."""
         steps, most = dates.steps, int(np.clip(_MOST_CELLS / n_series, _FEWEST_DATES, _MOST_DATES))
         first_whole = len(steps) - (len(steps) if len(steps) <= most else 2 * most // 3)
