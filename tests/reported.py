@@ -48,7 +48,18 @@ def _rows(kind):
     if kind == "forecast":
         when = pd.date_range("2021-01-01", periods=len(X), tz="Europe/Oslo")
         return X[[NUMBER]].assign(when=when), y + 3 * (when.day_of_week > 4)
+    if kind == "series":
+        when = pd.date_range("2021-10-01", periods=len(X) // 2).repeat(2)
+        shops = np.resize(LEVELS[:2], len(X))
+        sales = y + 100 * (shops == LEVELS[0]) + 3 * (when.day_of_week > 4)
+        return X[[NUMBER]].assign(**{"when": when, TEXT: shops}), sales
+    if kind == "shares":
+        trials = np.resize([3, 5, 10], len(X))
+        won = (trials / (1 + np.exp(-y / 2))).round()
+        return X.drop(columns="age").assign(**{"<s>trials</s>": trials}), won
     return {
+        "hurdle": (X.iloc[:, :2], np.exp(y / 3) * (y > -1)),
+        "tariff": (X, np.exp(y / 3).round()),
         "counts": (X, np.exp(y / 3).round()),
         "quantiles": (X.iloc[:, :3], y),
         "variance": (X.iloc[:, :3], y),
@@ -72,6 +83,18 @@ KINDS = {
     "survival": gk.AdditiveSurvival(interactions=[PAIRS[0], ("age", "(time)")]),
     "competing": gk.AdditiveSurvival(competing=True, strata=TEXT, proportional=True),
     "forecast": gk.AdditiveRegressor(time="when", interactions=[(NUMBER, "when (week)")]),
+    "series": gk.AdditiveRegressor(time="when", series=TEXT, holidays="DE", interactions=0),
+    "shares": gk.AdditiveRegressor(
+        family="binomial",
+        exposure="<s>trials</s>",
+        groups=[TEXT, LONG.format(0)],
+        interactions=[(TEXT, NUMBER)],
+    ),
+    "hurdle": gk.AdditiveRegressor(
+        family="gamma", hurdle=True, dispersion="varying", interactions=0
+    ),
+    "tariff": gk.AdditiveRegressor(family="poisson", interactions=0, max_terms=3),
+    "premium": None,
     "kernel": gk.KernelLogisticClassifier(),
     "quantiles": gk.MultiQuantileRegressor(),
     "variance": gk.HeteroscedasticRegressor(),
@@ -85,6 +108,10 @@ KINDS = {
 @cache
 def fitted(kind):
     """The model, and X and y of the rows that it was not fitted on."""
+    if kind == "premium":
+        frequency, X, y = fitted("tariff")
+        severity = gk.AdditiveRegressor(family="gamma", interactions=0).fit(X[[NUMBER]], 1 + y)
+        return gk.combine(frequency, severity, loading=1.1), X, y * (1 + y)
     X, y = _rows(kind)
     train, test = ([X[at], None if y is None else y[at]] for at in (slice(600), slice(600, None)))
     with warnings.catch_warnings(action="ignore"):
@@ -92,4 +119,6 @@ def fitted(kind):
         if kind == "scorecard":
             steps = gk.discretize(model, *train)
             model = gk.edit(steps, TEXT, {LEVELS[0]: 0.0}, reason="<script>alert(1)</script>")
+        if kind == "tariff":
+            model = gk.refit(gk.discretize(model, *train, max_levels={TEXT: 2}), *train)
     return model, *test

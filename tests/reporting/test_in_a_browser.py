@@ -70,6 +70,8 @@ def address(tmp_path_factory):
             X = X.assign(**{"<s>agent</s>": np.resize(LEVELS, len(X))})
             asked = {"by": "<s>agent</s>", "against": fitted("two classes")[0]}
             asked["previous"] = asked["against"]
+        if kind == "tariff":
+            asked = {"previous": fitted("counts")[0]}
         if kind == "competing":
             asked = {"by": TEXT, "against": model, "times": [0.5, 1], "cause": LEVELS[0]}
         gk.report(model, path, X, y, **asked)

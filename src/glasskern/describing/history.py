@@ -48,9 +48,9 @@ def _edit(record: Record, details: Details) -> list[str]:
         values, sizes = zip(*_EFFECT.findall(effects), strict=True)
         places = (_place(record, term, value) for value in values)
         each = map("{} {}".format, (wording.number(float(size), 6) for size in sizes), places)
-        said = [f"The effect of “{term}” was set to {_joined(list(each))}."]
+        said = [f"The effect of “{term}” was set to {wording.joined(list(each))}."]
         if (model := record.as_prediction()) and model.head.has_ratios:
-            ratios = _joined([RATIO.text(float(size)) for size in sizes])
+            ratios = wording.joined([RATIO.text(float(size)) for size in sizes])
             said.append(
                 f"As ratios, those are {ratios}." if sizes[1:] else f"Its ratio is {ratios}."
             )
@@ -75,7 +75,9 @@ def _discretize(_: Record, details: Details) -> list[str]:
         if name.startswith("groups of "):
             groups = [f"({levels})" for levels in _GROUP_NUMBER.split(text)[1:]]
             column, count = name.removeprefix("groups of "), counted(len(groups), "group")
-            said.append(f"The levels of “{column}” were merged into {count}: {_joined(groups)}.")
+            said.append(
+                f"The levels of “{column}” were merged into {count}: {wording.joined(groups)}."
+            )
     return said
 
 
@@ -95,10 +97,6 @@ def _combine(_: Record, details: Details) -> list[str]:
 
 def _calibrate(_: Record, details: Details) -> list[str]:
     return [f"The prediction intervals were calibrated on {counted(details['rows'], 'row')}."]
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 _BY_ACTION: dict[str, Callable[[Record, Details], list[str]]] = {

@@ -11,7 +11,9 @@ from glasskern.describing.sums import (
     SURVIVAL_PROMISE,
     further_predictors,
     role_names,
+    role_word,
     shape_promises,
+    strata_name,
     sum_of,
     target_name,
 )
@@ -108,8 +110,11 @@ def density_heading(record: DensityRecord) -> str:
 
 
 def _sum_of_terms(record: PredictionRecord) -> Description:
-    read, words = sum_of(record), wording.interactions(record.predictors[0].keys)
-    joint = " and ".join(f"{word}s" for word in words)
+    read, keys = (
+        sum_of(record),
+        (t.key for t in record.predictors[0].terms if t is not record.strata),
+    )
+    joint = " and ".join(f"{word}s" for word in wording.interactions(keys))
     also = f", and for some {joint} of columns" if joint else ""
     lead = [f"The model is a sum of one effect for each column{also}."]
     whole = "The terms are the whole model: the reasons for a prediction add up to its score."
@@ -122,6 +127,14 @@ def _sum_of_terms(record: PredictionRecord) -> Description:
         if exposure := role_names(record).get("exposure"):
             lead.append(f"The prediction need not be proportional to {exposure}.")
         whole = f"The prediction is the chance that {target} is not 0, times its expected size."
+    if record.is_combined:
+        lead.append("It is the product of a frequency, a severity and a loading.")
+    if strata := strata_name(record):
+        lead.append(f"Each level of {strata} is a stratum, with a baseline hazard of its own.")
+    if groups := [
+        wording.title(column.name) for column in record.schema.columns if column.is_group
+    ]:
+        lead.append(f"The levels of {wording.joined(groups)} are groups, with random effects.")
     if is_huber(record):
         lead.append("It gives a centre that outliers do not move, which need not be the mean.")
     if "dispersion" in further:
@@ -230,10 +243,8 @@ def _table_density(record: TableDensityRecord) -> Description:
 
 
 def _density_title(record: DensityRecord) -> str:
-    *first, last = names = list(map(wording.title, record.schema.names))
-    subject = f"{', '.join(first)} and {last}" if first else last
-    if len(names) > _MOST_NAMED:
-        subject = f"{len(names)} columns"
+    names = list(map(wording.title, record.schema.names))
+    subject = wording.joined(names) if len(names) <= _MOST_NAMED else f"{len(names)} columns"
     return f"The {density_heading(record).lower()} {subject}"
 
 
@@ -290,7 +301,8 @@ def _input_promise(record: Record) -> str:
     if record.takes_missing:
         said = "A missing value or a level that training never saw still gets a prediction."
     if (model := record.as_prediction()) and model.roles:
-        said += f" Only the {' and the '.join(model.roles)} must be given."
+        needed = " and the ".join(role_word(model, role) for role in model.roles)
+        said += f" Only the {needed} must be given."
     return said
 
 

@@ -83,6 +83,10 @@ def role_names(record: PredictionRecord) -> dict[str, str]:
     return {role: wording.title(record.schema.names[j]) for role, j in record.roles.items()}
 
 
+def role_word(record: PredictionRecord, role: str) -> str:
+    return "number of trials" if role == "exposure" and is_binomial(record) else role
+
+
 def rate_name(record: PredictionRecord) -> str:
     exposure = role_names(record).get("exposure")
     if exposure is None:
@@ -100,7 +104,7 @@ def time_name(record: PredictionRecord, time: float) -> str:
 
 def strata_name(record: PredictionRecord) -> str | None:
     """The column whose levels have baselines of their own, in a record of one hazard."""
-    pair = Steps.of(record.predictors[0]).strata
+    pair = record.strata
     return wording.title(record.schema.names[pair.features[0]]) if pair else None
 
 
@@ -182,6 +186,8 @@ def _family(record: PredictionRecord) -> list[str]:
             "The family is Huber's, whose centre outliers do not move. That is not the mean, so "
             "where large errors lie on one side, the predictions do not add up to the total."
         ]
+    if record.is_combined:
+        return [f"It is scored by the deviance of the {family.title} family."]
     return [] if family.is_quadratic else [f"The family is {family.title}."]
 
 

@@ -122,6 +122,11 @@ def interactions(keys: Iterable[Sized]) -> list[str]:
     return [word for order, word in ((2, "pair"), (3, "triple")) if order in orders]
 
 
+def joined(parts: list[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
 def level_name(level: float) -> str:
     """That of a quantile."""
     return f"{100 * level:.10g}%"

@@ -20,6 +20,7 @@ from glasskern.export.lowering import NotExportableError, TooLargeError, lower
 from glasskern.export.recent import Recent
 from glasskern.functions.axes import NumberAxis
 from glasskern.functions.curves import Curve
+from glasskern.functions.grids import Grid
 from glasskern.model.computation import Computation
 from glasskern.model.features import HolidayFeature
 from glasskern.model.hazards import Steps, cumulative_hazard, step_edges
@@ -42,10 +43,18 @@ from glasskern.tables.schema import Column
 
 # A browser is slow to open a longer list, and nobody could find a level in it.
 _MOST_LISTED = 1000
+# A page holds every cell of an interaction, and its error, in about 18 bytes. So this is 9 MB,
+# which a mail can still carry.
+_MOST_CELLS = 500_000
 # The levels of a regression's 90% prediction interval.
 _ENDS = (0.05, 0.95)
 # What each of several sums of terms gives the reasons for.
 _SUBJECTS = {"mean": "the prediction", "zero": "the chance of 0", "dispersion": "the dispersion"}
+_POOL_LEVELS = "A pair of categories has a cell for every two levels, so fewer levels would help."
+_FEWER_KNOTS = (
+    "An exact kernel fit has a knot at every training value; the additive model has far fewer."
+)
+_FEWER_SERIES = "Each series has cells for its dates and its seasons, so a model of fewer series would have one."
 
 
 class Answer(NamedTuple):
@@ -137,17 +146,20 @@ def calculator(
     series loses its oldest dates, which are then refused.
 
     With a calculator, the result has its "script".
-    Without one, "script" is None, and the template says why: too large, or not exportable.
+    Without one, "script" is None, and "excuse" says why: too large, or not exportable.
     """
     try:
         recent = Recent.of(record) if isinstance(record, PredictionRecord) else None
+        if recent and (count := _interaction_cells(recent.record)) > _MOST_CELLS:
+            what = "cells in its interactions"
+            return _too_large(TooLargeError(count, _MOST_CELLS, what), _POOL_LEVELS)
         lowered = lower(recent.record if recent else record)
     except TooLargeError as size:
         has_series = isinstance(record, PredictionRecord) and record.has_states
-        facts = {"count": size.count, "limit": size.limit, "what": size.what}
-        return {"script": None, "has_series": has_series, **facts}
+        return _too_large(size, _FEWER_SERIES if has_series else _FEWER_KNOTS)
     except NotExportableError as reason:
-        return {"script": None, "reason": str(reason)}
+        excuse = f"There is no calculator, as this model cannot be exported. {reason}"
+        return {"script": None, "excuse": excuse}
     assert recent
     record = recent.record
     shown = [_node_of(answer, lowered.outputs) for answer in answers]
@@ -193,6 +205,18 @@ def calculator(
         "sums": _sums(record, names) if record.causes or names[1:] else {},
         "lost_interval": has_outcomes(record) and not has_interval,
     }
+
+
+def _interaction_cells(record: PredictionRecord) -> int:
+    """Without those of the series' states, which `Recent` keeps within a limit of their own."""
+    of_states = record.state_keys
+    terms = (t for each in record.predictors for t in each.terms if t.key not in of_states)
+    return sum(term.function.effects.size for term in terms if isinstance(term.function, Grid))
+
+
+def _too_large(size: TooLargeError, advice: str) -> dict[str, Any]:
+    found = f"this model has {size.count:,} {size.what}, and a page holds at most {size.limit:,}"
+    return {"script": None, "excuse": f"There is no calculator: {found}. {advice}"}
 
 
 def _sums(record: PredictionRecord, names: list[str]) -> dict[str, str]:

@@ -68,6 +68,7 @@ def whole_page(
             "history": history_sentences(record),
             "further": further_predictors(record),
             "columns": columns(record),
+            "unread": ", ".join(wording.title(name) for _, name in record.schema.unread),
             "galleries": galleries,
             "test": test,
             **(score_sections(test) if test else dict.fromkeys(_OF_SCORES)),

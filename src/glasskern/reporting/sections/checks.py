@@ -78,7 +78,7 @@ def calibration_picture(lines: Sequence[Comparison]) -> Picture:
         tick_outcomes(axis, lines[0].is_share)
     key = list(zip((line.measure for line in lines), CLASSES, strict=False)) if lines[1:] else []
     shown = Readouts(readouts, ["actual", "expected", "rows"], "both" if key else "x")
-    return page_picture("calibration", "Actual against expected", axes, shown, key)
+    return page_picture("calibration", "Actual against expected", axes, shown, key, "In groups")
 
 
 def double_lift_picture(lift: Comparison) -> Picture:

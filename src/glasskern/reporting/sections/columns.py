@@ -1,12 +1,12 @@
 """How each column was read, and what training saw of it, in words."""
 
 from collections.abc import Collection
-from typing import cast
 
 import numpy as np
 
 from glasskern.describing import wording
 from glasskern.describing.models import drivers
+from glasskern.describing.sums import role_word
 from glasskern.describing.timing import timing_of, training_span
 from glasskern.model.reading.effects import Effects
 from glasskern.model.record import DensityRecord, PredictionRecord, Record, TableDensityRecord
@@ -30,7 +30,9 @@ def columns(record: Record) -> list[dict[str, str]]:
     return [
         {
             "name": wording.title(column.name),
-            "kind": "ordered " * column.ordered + _READ_AS[column.kind],
+            "kind": "groups"
+            if column.is_group
+            else "ordered " * column.ordered + _READ_AS[column.kind],
             "details": _details(column, _notes(record, j)),
         }
         for j, column in enumerate(record.schema.columns)
@@ -69,10 +71,11 @@ def _first(levels: tuple[str, ...]) -> str:
 
 
 def _notes(record: Record, j: int) -> list[str]:
-    if model := drivers(record):
-        places = cast(PredictionRecord, record).roles
-        if roles := [role for role, place in places.items() if place == j]:
-            return [f"the {roles[0]}, which has no term"]
+    whole = record.as_prediction()
+    model = drivers(whole.part(whole.part_names[0]) if whole and whole.causes else record)
+    if whole and model:
+        if roles := [role for role, place in whole.roles.items() if place == j]:
+            return [f"the {role_word(whole, roles[0])}, which has no term"]
         if (j,) not in model.keys:
             return ["without a term of its own"]
     notes = _range(model, j) if model else _median(record, j) + _limits(record, j)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from glasskern.describing import wording
+from glasskern.model.features import SameDate
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
 from glasskern.validation.comparisons import Comparisons, by_terms
@@ -28,7 +30,15 @@ def comparisons_of(record: Any, test: HeldOut | None) -> Comparisons:
     # A comparison that was asked for takes the place of the usual one, which is coarser.
     by = test.checks.comparisons() if test.has_by and scorer.has_outcomes else []
     asked = {(each.columns, each.measure) for each in by}
-    usual = [each for each in compared.terms if (each.columns, each.measure) not in asked]
+    # The disturbances and the past seasons are read at the date, so they would repeat its tables.
+    repeats = {
+        wording.title(f.name) for f in getattr(record, "derived", ()) if isinstance(f, SameDate)
+    }
+    usual = [
+        each
+        for each in compared.terms
+        if (each.columns, each.measure) not in asked and repeats.isdisjoint(each.columns)
+    ]
     return compared._replace(terms=[*usual, *by])
 
 

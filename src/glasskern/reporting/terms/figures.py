@@ -11,9 +11,9 @@ from scipy.special import softmax
 
 from glasskern.describing import wording
 from glasskern.describing.sums import most_moved
-from glasskern.model.hazards import Steps
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
+from glasskern.model.reading.regression import is_binomial
 from glasskern.model.terms import Key
 from glasskern.reporting.drawing.canvas import (
     CLASSES,
@@ -53,6 +53,14 @@ def weak_interactions(model: Effects) -> list[Key]:
     return [key for key in model.by_importance() if len(key) > 1][_LEADING_INTERACTIONS:]
 
 
+def series_sizes(model: Effects) -> list[Key]:
+    """The terms whose pictures show how large each series is: its own, and that with the time."""
+    record = model.record
+    if not record.has_states or record.series is None:
+        return []
+    return [key for key in model.keys if {*key} - {record.time} == {record.series}]
+
+
 def views_of(model: Effects, key: Key, most_classes: int) -> list[View]:
     """A column has one view. A pair or a triple has maps for the classes that it moves most."""
     record = model.record
@@ -61,7 +69,7 @@ def views_of(model: Effects, key: Key, most_classes: int) -> list[View]:
         return [dated_view(model, key)]
     if len(key) == 1:
         return [baseline_view(model, key) if reads_time else term_view(model, key)]
-    if reads_time and Steps.of(model.predictors[0]).strata is model.term(key):
+    if reads_time and record.strata is model.term(key):
         return [strata_view(model, key)]
     if reads_time and (view := change_view(model, key)):
         return [view]
@@ -119,9 +127,12 @@ def term_cards(
     keys, cards = model.by_importance()[:most], []
     groups = {key: views_of(model, key, MAPS_PER_PAIR if len(key) == 2 else 1) for key in keys}
     weak = weak_interactions(model)
+    # Series may differ a hundredfold in size, beside which a season or a holiday would look flat.
+    sizes = series_sizes(model)
+    shares = {key: "sizes" if key in sizes else "weak" if key in weak else "rest" for key in keys}
     ranges = {
-        is_weak: iter(shared_ranges([v for k in keys if (k in weak) == is_weak for v in groups[k]]))
-        for is_weak in (False, True)
+        share: iter(shared_ranges([v for k in keys if shares[k] == share for v in groups[k]]))
+        for share in set(shares.values())
     }
     # What an interaction adds is no outcome by itself, so it stays a ratio or a change.
     of_a_part: Scales = {**scales, "outcome": scales.get("ratio") or scales["sum"]}
@@ -131,7 +142,9 @@ def term_cards(
         of_lines = of_a_part
         chances = {key: _as_probabilities(model, groups[key][0]) for key in keys if len(key) == 1}
     chances_range = effect_range(list(chances.values()))
-    weight = "rows" if model.record.head.exposure is None else "exposure"
+    weight = "rows"
+    if model.record.head.exposure is not None:
+        weight = "trials" if is_binomial(model.record) else "exposure"
     picture = partial(term_picture, weight=weight)
     for key, group in groups.items():
         name, pictures = f"{prefix}-{model.keys.index(key)}", []
@@ -140,7 +153,7 @@ def term_cards(
             pictures.append(picture(f"{name}-p", chances[key], chances_range, own))
         for k, view in enumerate(group):
             own = of_a_part if isinstance(view, PairView) else of_columns
-            pictures.append(picture(f"{name}-{k}", view, next(ranges[key in weak]), own))
+            pictures.append(picture(f"{name}-{k}", view, next(ranges[shares[key]]), own))
         if isinstance(group[0], PairView):
             slices = joint_lines(model, key, *most_moved(model, key, 1))
             effects = effect_range(list(slices.values()))

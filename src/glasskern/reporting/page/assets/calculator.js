@@ -172,7 +172,7 @@
     input.setAttribute("aria-describedby", `note-${j}`);
     const note = element("small", { id: `note-${j}` });
     const role = column.role ? ` (${column.isTrials ? "trials" : column.role})` : column.zone ? ` (${column.zone})` : "";
-    const label = element("label", { htmlFor: id }, column.name + role);
+    const label = element("label", { htmlFor: id }, column.name + (column.name.toLowerCase() === column.role ? "" : role));
     const entry = element("div", { className: column.kind === "date" ? "date" : "" }, label, input, note, ...lists);
     document.getElementById("entries").append(entry);
     return { input, note };
