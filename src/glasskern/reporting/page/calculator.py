@@ -54,7 +54,9 @@ _POOL_LEVELS = "A pair of categories has a cell for every two levels, so fewer l
 _FEWER_KNOTS = (
     "An exact kernel fit has a knot at every training value; the additive model has far fewer."
 )
-_FEWER_SERIES = "Each series has cells for its dates and its seasons, so a model of fewer series would have one."
+_FEWER_SERIES = (
+    "Each series has cells for its dates and seasons, so a model of fewer series would have one."
+)
 
 
 class Answer(NamedTuple):
