@@ -24,8 +24,8 @@ def plot(
 
     Ordered classes show odds ratios, and a survival model hazard ratios, on a log scale. Its term
     "(time)" is the baseline hazard, and a pair with that is a hazard ratio over time, or the
-    cumulative hazard of each stratum. A pair with
-    "(cut)" is its column's whole effect, with a line for each cut between ordered classes.
+    cumulative hazard of each stratum. A pair with "(cut)" is its column's whole effect, with a line
+    for each cut between ordered classes.
 
     A density or an intensity is a curve, contours or a grid of pairs, and `term` picks a column or
     a pair. A non-negative regression is its prediction along each column, the others at their

@@ -6,6 +6,7 @@ from glasskern.describing import wording
 from glasskern.model.features import SameDate
 from glasskern.model.heads.hazard import HazardHead
 from glasskern.model.reading.effects import Effects
+from glasskern.model.record import PredictionRecord, Record
 from glasskern.validation.comparisons import Comparisons, by_terms
 from glasskern.validation.expected_events import events_by_terms
 from glasskern.validation.held_out import HeldOut
@@ -16,7 +17,7 @@ def comparisons_of(record: Any, test: HeldOut | None) -> Comparisons:
     """By the terms of this record, though other fits may have predicted the rows."""
     if not (test and (batch := test.batch)):
         return Comparisons([], [])
-    if isinstance(getattr(record, "head", None), HazardHead):
+    if _is_survival(record):
         each = (events_by_terms(record, name, test, batch) for name in record.part_names)
         return Comparisons([], [table for own in each for table in own])
     scorer, (fit, rows) = test.scorer, test.last_fit
@@ -44,5 +45,9 @@ def comparisons_of(record: Any, test: HeldOut | None) -> Comparisons:
 
 def reads_one_fold(test: HeldOut) -> bool:
     """Whether the tables under cross-validation are the last fold's, as they need a whole fit."""
-    is_hazard = isinstance(getattr(test.scorer.record, "head", None), HazardHead)
-    return bool(test.checks.folds) and not (is_hazard or test.scorer.is_sum_of_terms)
+    scorer = test.scorer
+    return bool(test.checks.folds) and not (_is_survival(scorer.record) or scorer.is_sum_of_terms)
+
+
+def _is_survival(record: Record) -> bool:
+    return isinstance(record, PredictionRecord) and isinstance(record.head, HazardHead)

@@ -159,7 +159,7 @@ def _section(record: PredictionRecord, series: list[_Series], has_actual: bool) 
     return {
         "id": name,
         "time": wording.title(names[record.time]),
-        "column": " and ".join(wording.title(names[j]) for j in record.series_columns),
+        "column": wording.joined([wording.title(names[j]) for j in record.series_columns]),
         "last": wording.phrases(timing.label(timing.last), timing.note),
         "held": typical_values(record, left_out=(record.time, *remembered(record))),
         "has_actual": first.actual is not None,
