@@ -110,10 +110,8 @@ def density_heading(record: DensityRecord) -> str:
 
 
 def _sum_of_terms(record: PredictionRecord) -> Description:
-    read, keys = (
-        sum_of(record),
-        (t.key for t in record.predictors[0].terms if t is not record.strata),
-    )
+    read, baselines = sum_of(record), record.strata
+    keys = (term.key for term in record.predictors[0].terms if term is not baselines)
     joint = " and ".join(f"{word}s" for word in wording.interactions(keys))
     also = f", and for some {joint} of columns" if joint else ""
     lead = [f"The model is a sum of one effect for each column{also}."]
@@ -131,9 +129,7 @@ def _sum_of_terms(record: PredictionRecord) -> Description:
         lead.append("It is the product of a frequency, a severity and a loading.")
     if strata := strata_name(record):
         lead.append(f"Each level of {strata} is a stratum, with a baseline hazard of its own.")
-    if groups := [
-        wording.title(column.name) for column in record.schema.columns if column.is_group
-    ]:
+    if groups := [wording.title(each.name) for each in record.schema.columns if each.is_group]:
         lead.append(f"The levels of {wording.joined(groups)} are groups, with random effects.")
     if is_huber(record):
         lead.append("It gives a centre that outliers do not move, which need not be the mean.")

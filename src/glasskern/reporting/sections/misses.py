@@ -32,9 +32,8 @@ def comparisons_of(record: Any, test: HeldOut | None) -> Comparisons:
     by = test.checks.comparisons() if test.has_by and scorer.has_outcomes else []
     asked = {(each.columns, each.measure) for each in by}
     # The disturbances and the past seasons are read at the date, so they would repeat its tables.
-    repeats = {
-        wording.title(f.name) for f in getattr(record, "derived", ()) if isinstance(f, SameDate)
-    }
+    derived = record.derived if isinstance(record, PredictionRecord) else ()
+    repeats = {wording.title(each.name) for each in derived if isinstance(each, SameDate)}
     usual = [
         each
         for each in compared.terms
