@@ -64,6 +64,11 @@ def test_the_sizes_of_the_series_do_not_flatten_a_season():
     assert max(heights) - min(heights) > 5  # In percent of the picture.
 
 
+def test_a_hurdles_shift_is_that_of_its_mean_prediction(text_of):
+    assert "The effect shift is how far the mean prediction has moved." in text_of("hurdle")
+    assert "adds to the mean of the model's sum of effects" in text_of("tariff")
+
+
 def test_competing_risks_give_the_range_of_a_column():
     assert columns(fitted("competing")[0]._fitted)[2]["details"].startswith("20 to 59")
 

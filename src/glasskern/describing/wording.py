@@ -124,7 +124,7 @@ def interactions(keys: Iterable[Sized]) -> list[str]:
 
 def joined(parts: list[str]) -> str:
     """As in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def level_name(level: float) -> str:
