@@ -32,6 +32,8 @@ def number(value: float, digits: int = 3) -> str:
     text = f"{value + 0.0:.{digits}g}"  # Adding zero turns −0 into 0.
     if 1000 <= abs(float(text)) < 1e9 and abs(value) >= 10 ** (digits - 1):
         text = f"{value:,.0f}" if abs(value) >= 9999.5 else f"{value:.0f}"
+    elif 1 <= abs(float(text)) < 1000:  # One digit of 70 is not "7e1".
+        text = f"{float(text):.{max(digits, 3)}g}"
     text = text.replace("inf", "∞")
     return text.replace("e+0", "e").replace("e+", "e").replace("e-0", "e-").replace("-", "−")
 
