@@ -50,6 +50,7 @@ def validate(
 
     A survival model is scored by its risks at `times`: the time-dependent AUC, the concordance, the
     Brier score and observed/expected. It has the frames of two classes but `lift`, by `time`.
+
     Args:
         model: Any glasskern model. Without `cv`, it must be fitted.
         X: The rows, which may hold more columns than a fitted model reads. Without `cv`, X, y and
