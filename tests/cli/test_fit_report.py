@@ -53,7 +53,7 @@ def test_the_report_has_the_scores_that_fit_printed(run, files, as_a_small_table
     assert ("That fit had the same settings" in scores) == is_split
     assert ("cross-validation" in source) == (not is_split and "test" not in kind)
     assert ("of whole groups" in source) == ("groups" in kind)
-    has_comparisons = kind not in ("dask", "dask test", "table density")
+    has_comparisons = kind not in ("dask", "dask test")
     assert ('id="misses"' in page) == has_comparisons
     assert 'id="comparisons"' not in page  # Each stands beside its own term.
 

@@ -57,7 +57,7 @@ def test_rows_without_a_target_are_the_future(run, sales):
     assert "future of column 'price'" in run("forecast model.json --steps 3", status=2).err
     assert "at 2023-04-30" in run("forecast model.json sales.csv --steps 4", status=2).err
     page = Path("report.html").read_text("utf-8")
-    table = page.split("The first steps of the forecast")[1].split("</table>")[0]
+    table = page.split("The forecast, as a table")[1].split("</table>")[0]
     shown = np.reshape(re.findall("<td[^>]*>(.*?)</td>", table), (6, 5))
     assert shown[:, 1].tolist() == found["month"].tolist()
     assert_allclose(shown[:, 2].astype(float), found["prediction"], atol=0.5)

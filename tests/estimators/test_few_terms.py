@@ -99,7 +99,7 @@ def test_concurvity_is_the_share_that_other_columns_explain(tmp_path):
     gk.report(lines, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     paragraph = page.split("<p>A term's importance")[1].split("</p>")[0]
-    assert all(f"Its {words}" in paragraph for words in ("concurvity", "p-value"))
+    assert all(f"{words} is" in paragraph for words in ("concurvity", "p-value"))
     assert gk.edit(lines, "twin", None, reason="Barred").summary()["concurvity"].isna().all()
 
 

@@ -123,5 +123,5 @@ def test_the_report_tells_of_bounds_and_calibration(models, name, tmp_path):
     gk.report(models[name].calibrate(*rows(50, 1)), tmp_path / "report.html", *rows(50, 2))
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "calibrated on 50 rows" in page
-    assert "<code>calibrate</code>: rows 50" in page
+    assert "The prediction intervals were calibrated on 50 rows." in page
     assert ("No quantile is below 0." in page) == (name == "free")

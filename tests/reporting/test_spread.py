@@ -53,7 +53,7 @@ def test_quantiles_are_scored_at_the_levels_asked_for(models):
     pairs = ((high, 0.9), (low, 0.1))
     losses = [mean_pinball_loss(y, q, alpha=level, sample_weight=weights) for q, level in pairs]
     inside = np.average(y.between(low, high), weights=weights)
-    expected = {"pinball loss": np.mean(losses), "coverage of the 80% band": inside}
+    expected = {"pinball loss": np.mean(losses), "coverage of the 80% interval": inside}
     assert held_out_scores(model, X, y, weights) == pytest.approx(expected)
     assert constant_scores(model, X, y, weights)["pinball loss"] > np.mean(losses)
     below = scorer(model).coverage(scored(model, X, y, weights))
@@ -63,7 +63,7 @@ def test_quantiles_are_scored_at_the_levels_asked_for(models):
 def test_a_variance_model_is_scored_beside_one_gaussian(models):
     model = models["variance"]
     inside = y.between(*model.predict_interval(X).T).mean()
-    expected = {"log-likelihood": model.score(X, y), "coverage of the 90% band": inside}
+    expected = {"log-likelihood": model.score(X, y), "coverage of the 90% interval": inside}
     assert held_out_scores(model, X, y) == pytest.approx(expected)
     challenger = norm.logpdf(y, *norm.fit(y)).mean()
     assert constant_scores(model, X, y)["log-likelihood"] == pytest.approx(challenger)

@@ -238,7 +238,7 @@ class OrdinalScorer(ClassesScorer):
 class QuantileScorer(Scorer[PredictionRecord]):
     def all_scores(self, rows: ScoredRows) -> list[Score]:
         meaning = "The share of outcomes inside the interval. Nearer to what it promises is better."
-        name = f"coverage of the {interval_name(self.record)} band"
+        name = f"coverage of the {interval_name(self.record)} interval"
         return [self._loss(), *(Score(name, interval, meaning) for interval in self._intervals())]
 
     def constant(self, rows: ScoredRows) -> PredictionRecord:

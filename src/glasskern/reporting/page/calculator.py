@@ -72,7 +72,8 @@ class Answer(NamedTuple):
 
 
 def asset(name: str) -> str:
-    return _bare((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+    text = _bare((files(__package__) / "assets" / name).read_text(encoding="utf-8"))
+    return re.sub(r"(?<=[{;}])\s+", "", text) if name.endswith(".css") else text
 
 
 def _bare(text: str) -> str:

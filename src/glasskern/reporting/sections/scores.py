@@ -41,7 +41,7 @@ def score_sections(test: HeldOut) -> dict[str, Any]:
     lines = [
         {
             # Programs look a score up by its name, so the frame keeps the old word.
-            "name": score_name(key).replace("% band", "% prediction interval"),
+            "name": score_name(key),
             "model": score_figure(line),
             "against": score_figure(line, "against").value,
             "difference": score_figure(line, "difference"),
